@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.22)
+project(sapwood LANGUAGES CXX)
+
+option(SAPWOOD_PYTHON "Build the Python module" ${SKBUILD})
+option(SAPWOOD_TESTS "Build the C++ tests" OFF)
+option(SAPWOOD_WERROR "Treat compiler warnings as errors" OFF)
+set(SAPWOOD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+# A fused multiply-add rounds differently, so the same model everywhere needs them off. The other
+# two flags change no result, and let loops with conditions and square roots vectorise.
+add_compile_options(-ffp-contract=off -fno-trapping-math -fno-math-errno)
+add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion)
+if(SAPWOOD_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(SAPWOOD_SANITIZE)
+  add_compile_options(-fsanitize=${SAPWOOD_SANITIZE} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${SAPWOOD_SANITIZE})
+endif()
+
+add_subdirectory(cpp)
+if(SAPWOOD_PYTHON)
+  add_subdirectory(python)
+endif()
+if(SAPWOOD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/cpp)
+endif()

@@ -1,0 +1,50 @@
+// Where one call runs: its threads, instruction set and fellow workers. None of these may change
+// a result. A context serves one caller at a time.
+#pragma once
+
+#include <functional>
+
+#include "base/communicator.hpp"
+#include "base/simd.hpp"
+#include "base/thread_pool.hpp"
+
+namespace sapwood {
+
+class Context {
+ public:
+  struct Options {
+    size_t threads = 1;
+    Isa isa = chosen_isa();
+    Communicator* communicator = nullptr;  // none for a single process
+    std::function<void()> poll = {};       // called often on the caller's thread; throws to cancel
+  };
+
+  explicit Context(Options options) : options_(std::move(options)), pool_(options_.threads) {}
+
+  size_t threads() const { return pool_.threads(); }
+  Communicator& communicator() { return options_.communicator ? *options_.communicator : alone_; }
+
+  template <class Table>
+  Table kernels() const {
+    return kernels_for<Table>(options_.isa);
+  }
+
+  // Runs `count` tasks that together take about `nanoseconds`. Small work stays on the caller.
+  void parallel_for(size_t count, size_t nanoseconds, Task task) {
+    const auto polled = [&](size_t index, size_t worker) {
+      if (worker == 0 && options_.poll) options_.poll();
+      task(index, worker);
+    };
+    if (nanoseconds >= kLeastSharedWork) return pool_.run(count, polled);
+    for (size_t index = 0; index < count; ++index) polled(index, 0);
+  }
+
+ private:
+  static constexpr size_t kLeastSharedWork = 4000;
+
+  Options options_;
+  ThreadPool pool_;
+  Alone alone_;
+};
+
+}  // namespace sapwood

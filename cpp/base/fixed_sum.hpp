@@ -1,0 +1,77 @@
+// Sums of real numbers that do not depend on the order of the terms, or on who holds which.
+//
+// Each term is cut to 62 bits below the largest term's leading bit, and added as an integer.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "base/context.hpp"
+#include "base/maths.hpp"
+
+namespace sapwood {
+
+// The largest |term(i)| over all workers. A NaN counts as larger than anything.
+template <class Term>
+double largest_magnitude(Context& context, size_t count, const Term& term);
+
+// For each group g below `groups`, the sum of term(i) over the i with group(i) == g, over all
+// workers. A term that is not finite makes every sum infinite.
+template <class Term, class Group>
+std::vector<double> fixed_sums(Context& context, size_t count, const Term& term, size_t groups,
+                               const Group& group);
+
+template <class Term>
+double fixed_sum(Context& context, size_t count, const Term& term) {
+  return fixed_sums(context, count, term, 1, [](size_t) { return size_t{0}; })[0];
+}
+
+inline constexpr size_t kTermsPerTask = 1 << 14;
+
+template <class Term>
+double largest_magnitude(Context& context, size_t count, const Term& term) {
+  std::vector<int64_t> largest(context.threads());  // magnitudes order as their bits do
+  context.parallel_for(ceil_div(count, kTermsPerTask), count, [&](size_t task, size_t worker) {
+    const Range terms = run(task, kTermsPerTask, count);
+    int64_t bits = largest[worker];
+    for (size_t i = terms.begin; i < terms.end; ++i) {
+      bits = std::max(bits, bits_as<int64_t>(magnitude(static_cast<double>(term(i)))));
+    }
+    largest[worker] = bits;
+  });
+  int64_t bits = *std::max_element(largest.begin(), largest.end());
+  context.communicator().maximum({&bits, 1});
+  return bits_as<double>(bits);
+}
+
+template <class Term, class Group>
+std::vector<double> fixed_sums(Context& context, size_t count, const Term& term, size_t groups,
+                               const Group& group) {
+  const double largest = largest_magnitude(context, count, term);
+  if (!std::isfinite(largest)) return std::vector(groups, kInfinity);
+  const double scale = power_of_two(62 - exponent_above(largest));
+
+  // The halves of each term are summed apart, so that kMaxRows of them fit in 64 bits.
+  const size_t stride = 2 * groups + 8;  // a cache line keeps the workers apart
+  std::vector<int64_t> halves(context.threads() * stride);
+  context.parallel_for(ceil_div(count, kTermsPerTask), count, [&](size_t task, size_t worker) {
+    const Range terms = run(task, kTermsPerTask, count);
+    int64_t* own = &halves[worker * stride];
+    for (size_t i = terms.begin; i < terms.end; ++i) {
+      const auto fixed = static_cast<int64_t>(static_cast<double>(term(i)) * scale);
+      own[2 * group(i)] += fixed >> 32;
+      own[2 * group(i) + 1] += fixed & 0xffffffff;
+    }
+  });
+  for (size_t i = stride; i < halves.size(); ++i) halves[i % stride] += halves[i];
+  context.communicator().sum({halves.data(), 2 * groups});
+
+  std::vector<double> sums(groups);
+  for (size_t g = 0; g < groups; ++g) {
+    sums[g] = static_cast<double>((Int128{halves[2 * g]} << 32) + halves[2 * g + 1]) / scale;
+  }
+  return sums;
+}
+
+}  // namespace sapwood

@@ -1,0 +1,67 @@
+// Named settings, as every front end passes them and as a model file keeps them.
+//
+// A learner declares each parameter once, in a call to a ParameterReader that gives its name,
+// default and range. The reader checks the caller's value, and records the value in force.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "base/types.hpp"
+
+namespace sapwood {
+
+using Value = std::variant<std::monostate, bool, int64_t, double, std::string>;
+using Parameters = std::map<std::string, Value>;
+
+struct Bounds {
+  double low = 0;
+  double high = kInfinity;
+  bool open_low = false;
+  bool open_high = false;
+};
+
+inline constexpr Bounds kNotNegative{0, kInfinity, false, true};
+inline constexpr Bounds kPositive{0, kInfinity, true, true};
+inline constexpr Bounds kFraction{0, 1, true, false};
+
+class ParameterReader {
+ public:
+  static constexpr int64_t kLargestCount = (int64_t{1} << 31) - 1;
+
+  explicit ParameterReader(Parameters given) : given_(std::move(given)) {}
+
+  // Whether the caller left the value to Sapwood, by omitting it or by passing "auto".
+  bool is_auto(const std::string& name) const;
+
+  bool flag(const std::string& name, bool fallback);
+  double real(const std::string& name, double fallback, Bounds bounds);
+  int64_t integer(const std::string& name, int64_t fallback, int64_t least,
+                  int64_t most = kLargestCount);
+
+  // An integer, None for no limit, or "auto" for `picked`.
+  std::optional<int64_t> limit(const std::string& name, std::optional<int64_t> picked,
+                               int64_t least);
+
+  // The index of one of `options`, or `picked` for "auto".
+  size_t choice(const std::string& name, size_t picked,
+                const std::vector<std::string_view>& options);
+
+  // Names separated by commas, or None for no names.
+  std::vector<std::string> words(const std::string& name);
+
+  // Refuses any parameter that was not read, and returns the values in force.
+  Parameters finish();
+
+ private:
+  const Value& take(const std::string& name, Value fallback);
+
+  Parameters given_;
+  Parameters in_force_;
+};
+
+}  // namespace sapwood

@@ -1,0 +1,55 @@
+// Counter-based random numbers. A draw depends only on its key and its index, never on what was
+// drawn before, so any thread, device or worker can make any draw.
+#pragma once
+
+#include "base/types.hpp"
+
+namespace sapwood {
+
+// These values are part of what a seed means: add to the list, and never renumber it.
+enum class Purpose : uint64_t {
+  kCutSample = 1,
+  kRowSample = 2,
+  kFeatureSample = 3,
+  kRounding = 4,
+  kHoldOut = 5,
+};
+
+// A bijection that spreads every input bit over the output (the SplitMix64 finaliser).
+SAPWOOD_INLINE uint64_t mix(uint64_t x) {
+  x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9;
+  x = (x ^ x >> 27) * 0x94d049bb133111eb;
+  return x ^ x >> 31;
+}
+
+struct RandomKey {
+  uint64_t state = 0;
+
+  // 32 uniform bits for one row or feature. Narrow multiplies keep this cheap in vectors.
+  SAPWOOD_INLINE uint32_t draw(uint32_t index) const {
+    uint32_t x = index * 0x9e3779b1u + static_cast<uint32_t>(state);
+    x = (x ^ x >> 16) * 0x85ebca6bu + static_cast<uint32_t>(state >> 32);
+    x = (x ^ x >> 13) * 0xc2b2ae35u;
+    return x ^ x >> 16;
+  }
+};
+
+// `step` is the round or the tree that the draws belong to.
+inline RandomKey random_key(uint64_t seed, Purpose purpose, uint64_t step = 0) {
+  return {mix(mix(mix(seed + 0x9e3779b97f4a7c15) + static_cast<uint64_t>(purpose)) + step)};
+}
+
+// Keeps each row with a fixed probability.
+struct RowSample {
+  RandomKey key;
+  uint32_t last_kept = ~uint32_t{0};  // the largest draw that keeps a row
+
+  SAPWOOD_INLINE bool keeps_all() const { return last_kept == ~uint32_t{0}; }
+  SAPWOOD_INLINE bool keeps(RowId row) const { return key.draw(row) <= last_kept; }
+};
+
+inline RowSample row_sample(RandomKey key, double fraction) {
+  return {key, fraction >= 1 ? ~uint32_t{0} : static_cast<uint32_t>(fraction * 0x1p32)};
+}
+
+}  // namespace sapwood
