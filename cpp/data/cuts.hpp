@@ -1,0 +1,23 @@
+// Where to cut a numeric column into bins.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/types.hpp"
+
+namespace sapwood {
+
+struct ValueCount {
+  double value = 0;
+  uint64_t count = 0;
+};
+
+// A threshold t with low <= t < high: the midpoint, where there is one.
+double threshold_between(double low, double high);
+
+// Ascending cuts that divide ascending, distinct `values` into at most `max_bins` bins of about
+// equal count. A value common enough to fill a bin, or an infinity, gets a bin of its own.
+std::vector<double> choose_cuts(std::span<const ValueCount> values, size_t max_bins);
+
+}  // namespace sapwood

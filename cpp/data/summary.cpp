@@ -1,0 +1,68 @@
+#include "data/summary.hpp"
+
+#include <algorithm>
+#include <functional>
+
+#include "base/radix_sort.hpp"
+#include "base/random.hpp"
+
+namespace sapwood {
+
+void ValueSummary::add(std::span<const uint64_t> keys, const uint8_t* present,
+                       std::span<const uint32_t> sampled) {
+  uint64_t least = least_, greatest = greatest_;
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (!present[i]) {
+      has_missing_ = true;
+      continue;
+    }
+    least = std::min(least, keys[i]);
+    greatest = std::max(greatest, keys[i]);
+    const uint64_t hash = mix(keys[i]);
+    if (hash > largest_hash_) continue;
+    count(keys[i], hash, 1);
+    while (distinct_ > kMaxDistinct) thin_distinct();
+  }
+  least_ = least;
+  greatest_ = greatest;
+  for (const uint32_t i : sampled) {
+    if (present[i]) row_sample_.push_back(keys[i]);
+  }
+}
+
+inline void ValueSummary::count(uint64_t key, uint64_t hash, uint64_t times) {
+  constexpr size_t kMask = (1 << kSlotBits) - 1;
+  size_t slot = hash & kMask;
+  while (slots_[slot].key != key && slots_[slot].count != 0) slot = (slot + 1) & kMask;
+  distinct_ += slots_[slot].count == 0;
+  slots_[slot] = {key, slots_[slot].count + times};
+}
+
+void ValueSummary::thin_distinct() {
+  largest_hash_ /= 2;
+  distinct_ = 0;
+  for (const KeyCount& old : std::exchange(slots_, std::vector<KeyCount>(slots_.size()))) {
+    if (old.count != 0 && mix(old.key) <= largest_hash_) count(old.key, mix(old.key), old.count);
+  }
+}
+
+std::vector<KeyCount> ValueSummary::finish() {
+  std::erase_if(slots_, [](const KeyCount& slot) { return slot.count == 0; });
+  if (largest_hash_ == ~uint64_t{0}) {
+    radix_sort(slots_, [](const KeyCount& slot) { return slot.key; });
+    return std::move(slots_);
+  }
+  std::vector<uint64_t> keys = std::move(row_sample_);
+  keys.insert(keys.end(), {least_, greatest_});
+  for (const KeyCount& slot : slots_) keys.push_back(slot.key);
+  radix_sort(keys, std::identity());
+  std::vector<KeyCount> counted;
+  counted.reserve(keys.size());
+  for (const uint64_t key : keys) {
+    if (counted.empty() || counted.back().key != key) counted.push_back({key, 0});
+    ++counted.back().count;
+  }
+  return counted;
+}
+
+}  // namespace sapwood

@@ -1,0 +1,48 @@
+// What one pass learns of a numeric column, in bounded memory and whatever the order of the rows.
+//
+// It keeps two samples. One is of rows, chosen by hashed row number, and gives the quantiles. The
+// other is of distinct values, chosen by hashed value, so a rare value is as likely to be in it as
+// a common one. While a column has few distinct values that sample holds them all, with counts.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/types.hpp"
+
+namespace sapwood {
+
+struct KeyCount {
+  uint64_t key = 0;
+  uint64_t count = 0;
+};
+
+class ValueSummary {
+ public:
+  static constexpr size_t kMaxDistinct = 1024;
+
+  // Adds a run of rows, as read_keys gives them. `sampled` lists those in the sample of rows.
+  void add(std::span<const uint64_t> keys, const uint8_t* present,
+           std::span<const uint32_t> sampled);
+
+  bool has_missing() const { return has_missing_; }
+
+  // Ascending distinct keys with relative frequencies. The two extremes are always among them.
+  std::vector<KeyCount> finish();
+
+ private:
+  static constexpr int kSlotBits = 12;
+
+  void count(uint64_t key, uint64_t hash, uint64_t times);
+  void thin_distinct();
+
+  std::vector<uint64_t> row_sample_;
+  std::vector<KeyCount> slots_ = std::vector<KeyCount>(1 << kSlotBits);  // open addressing
+  size_t distinct_ = 0;
+  uint64_t largest_hash_ = ~uint64_t{0};  // a value that hashes above this is not sampled
+  uint64_t least_ = ~uint64_t{0};
+  uint64_t greatest_ = 0;
+  bool has_missing_ = false;
+};
+
+}  // namespace sapwood

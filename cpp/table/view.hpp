@@ -1,0 +1,96 @@
+// Borrowed views of the caller's columns, in their own types and layouts.
+//
+// The core never holds a converted table. It reads a short run of one column at a time, as doubles
+// with NaN for a missing value. A categorical column holds LevelIds, negative where missing.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/function_ref.hpp"
+#include "base/types.hpp"
+#include "table/schema.hpp"
+
+namespace sapwood {
+
+enum class ValueType : uint8_t {
+  kInt8,
+  kInt16,
+  kInt32,
+  kInt64,
+  kUInt8,
+  kUInt16,
+  kUInt32,
+  kUInt64,
+  kFloat32,
+  kFloat64,
+  kTicks,  // int64 counts of a time unit; the least int64 is missing
+};
+
+// An array of any stride and alignment.
+struct Strided {
+  const char* data = nullptr;
+  ptrdiff_t stride = 0;
+
+  template <class T>
+  T at(size_t index) const {
+    T value;
+    __builtin_memcpy(&value, data + static_cast<ptrdiff_t>(index) * stride, sizeof value);
+    return value;
+  }
+};
+
+struct ColumnView {
+  ValueType type = ValueType::kFloat64;
+  Strided values;
+  Strided missing = {};  // optional: a byte per row, non-zero where the value is missing
+  int64_t tick = 1;      // nanoseconds in one unit of kTicks
+
+  // A sparse column stores `stored` values, and their rows in ascending order, as int32 or int64
+  // according to the stride. Every other row holds 0.
+  bool sparse = false;
+  Strided stored_rows = {};
+  size_t stored = 0;
+
+  // Whether a double could round this column's values.
+  bool has_wide_integers() const {
+    return type == ValueType::kInt64 || type == ValueType::kUInt64 || type == ValueType::kTicks;
+  }
+};
+
+struct TableView {
+  size_t rows = 0;
+  std::vector<ColumnView> columns;
+};
+
+// A table that is visited a batch of rows at a time, as often as needed.
+class TableSource {
+ public:
+  virtual ~TableSource() = default;
+
+  virtual size_t rows() const = 0;
+
+  // Visits the batches in row order. Each view holds just `columns`.
+  virtual void scan(Range columns, FunctionRef<void(const TableView&)> visit) = 0;
+};
+
+// As source.scan, with each batch's first row, and a check that the batches add up to the table.
+void scan_checked(TableSource& source, Range columns,
+                  FunctionRef<void(const TableView&, size_t first_row)> visit);
+
+// Writes `rows` of the column to `out`, less `origin`.
+void read_values(const ColumnView& column, Range rows, double origin, double* out);
+
+// Writes keys that order exactly as the column's values do, one for each of `rows`, and sets
+// present[i] to whether that row has a value.
+void read_keys(const ColumnView& column, Range rows, uint64_t* keys, uint8_t* present);
+
+// The value that a key from this column stands for, less `origin`, exactly as read_values gives it.
+double value_of_key(const ColumnView& column, uint64_t key, double origin);
+
+// The LevelId in a value read from a categorical column, or kNone for a missing or unknown one.
+inline LevelId level_of(double value, size_t levels) {
+  return value >= 0 && value < static_cast<double>(levels) ? static_cast<LevelId>(value) : kNone;
+}
+
+}  // namespace sapwood
