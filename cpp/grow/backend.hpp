@@ -1,0 +1,53 @@
+// What the grower needs of a device: to divide rows, and to find splits, for a batch of nodes.
+//
+// The grower decides everything else, including which histograms are built, derived and kept.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "grow/split.hpp"
+
+namespace sapwood {
+
+using SlotId = uint32_t;  // a place for one node's histograms
+
+// Divides a part between two new ones: `left`, and the one numbered after it.
+struct Division {
+  PartId part;
+  PartId left;
+  const Split* split;
+};
+
+struct Search {
+  PartId part;  // its histograms are built from its rows, in `slot`
+  SlotId slot;
+  int64_t rows;
+  bool scanned;  // whether its own split is wanted
+  // If there is one, it holds the parent's histograms. Subtraction turns them into the sibling's,
+  // whose split is wanted too.
+  SlotId sibling_slot = kNone;
+};
+
+struct Found {
+  Split own;
+  Split sibling;
+};
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // How many slots there are; at least 4.
+  virtual size_t slots() const = 0;
+
+  // How many leaves are worth expanding at once when growing leaf by leaf.
+  virtual size_t leaf_batch() const = 0;
+
+  virtual void divide(std::span<const Division> divisions) = 0;
+
+  // On a tie the first column wins.
+  virtual std::vector<Found> find_splits(std::span<const Search> searches) = 0;
+};
+
+}  // namespace sapwood

@@ -1,0 +1,79 @@
+// Split search by histograms on the CPU: builds, subtracts and scans them for a batch of nodes.
+//
+// A unit of work is some columns of one panel, for one node and its sibling. It is scanned by the
+// thread that built it, while it is still in that thread's cache. A large unit is built in pieces,
+// by blocks, and whichever piece finishes last does the scan.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "grow/row_parts.hpp"
+#include "grow/split_search.hpp"
+
+namespace sapwood {
+
+class HistogramSearch {
+ public:
+  HistogramSearch(Context& context, const BinTable& table, const RowParts& parts);
+
+  size_t slots() const { return slots_.size(); }
+
+  // Only `columns`, in ascending order, will be summed and searched.
+  void start_tree(std::span<const ColumnId> columns, RowCells cells, const SplitRules& rules);
+
+  std::vector<Found> find_splits(std::span<const Search> searches);
+
+ private:
+  // A column that this tree uses.
+  struct Column {
+    ColumnId id;
+    bool categorical;
+    size_t panel_offset;  // in bytes
+    size_t first_word;    // of its histogram, in a slot
+    size_t bins;
+  };
+
+  struct PanelColumns {
+    const Panel* panel;
+    Range columns;  // in columns_
+  };
+
+  struct Unit;
+
+  struct Piece {
+    Unit* unit;
+    Range blocks;
+  };
+
+  struct Workspace {
+    Buffer<RowChunk> chunk;
+    Buffer<int64_t> totals;  // a piece's share of a unit
+    Buffer<uint64_t> wide_cells;
+    SplitSearch search;
+  };
+
+  struct Plan;
+
+  Plan plan(std::span<const Search> searches) const;
+  Range words_of(Range columns) const;
+  void build(const Piece& piece, int64_t* totals, Workspace& space) const;
+  bool build_share(const Piece& piece, Workspace& space);
+  void sum_over_workers(std::span<const Search> searches);
+  void scan(Unit& unit, Workspace& space);
+
+  Context& context_;
+  const BinTable& table_;
+  const RowParts& parts_;
+  const HistogramKernels kernels_;
+  size_t slot_words_ = 0;
+  std::vector<Buffer<int64_t>> slots_;  // each is allocated when first used
+  std::vector<Workspace> spaces_;
+
+  std::vector<Column> columns_;
+  std::vector<PanelColumns> panels_;
+  RowCells cells_{};
+  SplitRules rules_;
+};
+
+}  // namespace sapwood

@@ -1,0 +1,125 @@
+#include "grow/row_parts.hpp"
+
+#include <algorithm>
+
+namespace sapwood {
+namespace {
+
+bool has_only_leaves_below(const GrownTree& tree, const GrownNode& node) {
+  return tree[node.left].is_leaf() && tree[node.left + 1].is_leaf();
+}
+
+void label_with(NodeId leaf, std::span<const LocalRow> rows, NodeId* leaves) {
+  for (const LocalRow row : rows) leaves[row] = leaf;
+}
+
+}  // namespace
+
+RowParts::RowParts(Context& context, const BinTable& table, RowId first_row)
+    : context_(context),
+      table_(table),
+      first_row_(first_row),
+      kernels_(context.kernels<PartitionKernels>()),
+      lists_(table.rows()),
+      segments_(table.blocks(), std::vector<Segment>(1)) {
+  for (size_t worker = 0; worker < context.threads(); ++worker) {
+    spares_.emplace_back(table.block_capacity() + PartitionKernels::kSpareSlack);
+  }
+}
+
+size_t RowParts::reset(RowSample sample) {
+  context_.parallel_for(table_.blocks(), table_.rows(), [&](size_t block, size_t worker) {
+    const Range rows = table_.rows_of(block);
+    const size_t kept = kernels_.list_rows(sample, static_cast<RowId>(first_row_ + rows.begin),
+                                           rows.size(), list(block), spares_[worker].data());
+    segment(0, block) = {0, static_cast<uint32_t>(kept)};
+  });
+  return row_count(0);
+}
+
+void RowParts::divide(std::span<const Division> divisions) {
+  if (divisions.empty()) return;
+  size_t rows = 0;
+  for (const Division& division : divisions) {
+    rows += static_cast<size_t>(division.split->left_rows + division.split->right_rows);
+  }
+  const size_t parts = divisions.back().left + 2;
+  context_.parallel_for(table_.blocks(), rows, [&](size_t block, size_t worker) {
+    if (segments_[block].size() < parts) segments_[block].resize(parts);
+    for (const Division& division : divisions) {
+      const Segment whole = segment(division.part, block);
+      const size_t left =
+          kernels_.partition(route(*division.split, block), list(block) + whole.begin,
+                             whole.end - whole.begin, spares_[worker].data());
+      const auto middle = static_cast<uint32_t>(whole.begin + left);
+      segment(division.left, block) = {whole.begin, middle};
+      segment(division.left + 1, block) = {middle, whole.end};
+    }
+  });
+}
+
+std::span<const LocalRow> RowParts::rows(PartId part, size_t block) const {
+  const Segment found = segments_[block][part];
+  return lists_.span().subspan(table_.rows_of(block).begin + found.begin, found.end - found.begin);
+}
+
+size_t RowParts::row_count(PartId part) const {
+  size_t count = 0;
+  for (const auto& segments : segments_) count += segments[part].end - segments[part].begin;
+  return count;
+}
+
+void RowParts::label_sampled(const GrownTree& tree, size_t block, NodeId* leaves) const {
+  for (NodeId id = 0; id < tree.size(); ++id) {
+    const GrownNode& node = tree[id];
+    if (node.part == kNone) continue;
+    const auto own = rows(node.part, block);
+    if (node.is_leaf()) {
+      label_with(id, own, leaves);
+    } else if (tree[node.left].part == kNone) {
+      kernels_.label(route(node.split, block), own.data(), own.size(), node.left, leaves);
+    }
+  }
+}
+
+void RowParts::label_idle(const GrownTree& tree, size_t block, size_t worker, NodeId* leaves) {
+  const Segment idle{segment(0, block).end, static_cast<uint32_t>(table_.rows_of(block).size())};
+  route_from_root(tree, block, idle, worker, leaves);
+}
+
+void RowParts::label_all(const GrownTree& tree, size_t block, size_t worker, NodeId* leaves) {
+  const size_t count =
+      kernels_.list_rows({}, 0, table_.rows_of(block).size(), list(block), nullptr);
+  route_from_root(tree, block, {0, static_cast<uint32_t>(count)}, worker, leaves);
+}
+
+void RowParts::route_from_root(const GrownTree& tree, size_t block, Segment all, size_t worker,
+                               NodeId* leaves) {
+  if (all.begin == all.end) return;
+  std::vector<std::pair<NodeId, Segment>> pending{{0, all}};
+  while (!pending.empty()) {
+    const auto [id, place] = pending.back();
+    pending.pop_back();
+    const GrownNode& node = tree[id];
+    const std::span<LocalRow> own(list(block) + place.begin, place.end - place.begin);
+    if (node.is_leaf() || own.empty()) {
+      label_with(id, own, leaves);
+    } else if (has_only_leaves_below(tree, node)) {
+      kernels_.label(route(node.split, block), own.data(), own.size(), node.left, leaves);
+    } else {
+      const size_t left = kernels_.partition(route(node.split, block), own.data(), own.size(),
+                                             spares_[worker].data());
+      const auto middle = static_cast<uint32_t>(place.begin + left);
+      pending.push_back({node.left, {place.begin, middle}});
+      pending.push_back({node.left + 1, {middle, place.end}});
+    }
+  }
+}
+
+Route RowParts::route(const Split& split, size_t block) const {
+  const BinnedColumn& column = table_.binning().columns[split.column];
+  return {table_.column(block, split.column), column.wide(), split.missing_left, split.last_left,
+          column.categorical ? split.against_missing().words().data() : nullptr};
+}
+
+}  // namespace sapwood

@@ -1,0 +1,58 @@
+// Which rows of a table are in which node.
+//
+// Each block keeps its own list of its rows, and a part is one segment of that list in each block.
+// So dividing a part needs no merging, and a row's number takes two bytes. Rows that the tree does
+// not learn from, such as those left out of the sample, stand idle at the end of the list.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "base/buffer.hpp"
+#include "data/bin_table.hpp"
+#include "grow/backend.hpp"
+#include "kernels/partition.hpp"
+
+namespace sapwood {
+
+class RowParts {
+ public:
+  // `first_row` is the number of rows that workers of lower rank hold.
+  RowParts(Context& context, const BinTable& table, RowId first_row);
+
+  // Puts the sampled rows in part 0, and returns their number.
+  size_t reset(RowSample sample);
+
+  void divide(std::span<const Division> divisions);
+
+  std::span<const LocalRow> rows(PartId part, size_t block) const;
+  size_t row_count(PartId part) const;
+
+  // These write the leaf of each row of a block to leaves[its place in the block].
+  // The sampled rows are in the parts that the tree names; any others are routed from the root.
+  void label_sampled(const GrownTree& tree, size_t block, NodeId* leaves) const;
+  void label_idle(const GrownTree& tree, size_t block, size_t worker, NodeId* leaves);
+  void label_all(const GrownTree& tree, size_t block, size_t worker, NodeId* leaves);
+
+ private:
+  struct Segment {
+    uint32_t begin;
+    uint32_t end;
+  };
+
+  Route route(const Split& split, size_t block) const;
+  void route_from_root(const GrownTree& tree, size_t block, Segment rows, size_t worker,
+                       NodeId* leaves);
+  LocalRow* list(size_t block) { return lists_.data() + table_.rows_of(block).begin; }
+  Segment& segment(PartId part, size_t block) { return segments_[block][part]; }
+
+  Context& context_;
+  const BinTable& table_;
+  const RowId first_row_;
+  const PartitionKernels kernels_;
+  Buffer<LocalRow> lists_;
+  std::vector<Buffer<LocalRow>> spares_;        // one for each worker
+  std::vector<std::vector<Segment>> segments_;  // by block, then by part
+};
+
+}  // namespace sapwood

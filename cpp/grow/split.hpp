@@ -1,0 +1,44 @@
+// Splits and trees as they are while growing: in bins, and in the units of the rounded gradients.
+#pragma once
+
+#include <vector>
+
+#include "base/bit_set.hpp"
+#include "data/binning.hpp"
+
+namespace sapwood {
+
+// The rows of a node, as a backend numbers them. The root's are part 0.
+using PartId = uint32_t;
+
+struct Split {
+  ColumnId column = kNone;
+  double score = 0;  // what splits of one node are compared by
+  double gain = 0;
+  BinId last_left = 0;  // numeric
+  BitSet left_bins;     // categorical: the levels that the node's rows have, by side
+  BitSet right_bins;
+  bool missing_left = false;
+  bool saw_missing = false;  // if not, `missing_left` is settled once the children are weighed
+  int64_t left_rows = 0;
+  int64_t right_rows = 0;
+
+  bool found() const { return column != kNone; }
+
+  // The levels that go the other way from missing values. All other levels go with them.
+  const BitSet& against_missing() const { return missing_left ? right_bins : left_bins; }
+};
+
+struct GrownNode {
+  Split split;
+  NodeId left = kNone;  // the right child is the next node
+  int64_t rows = 0;
+  PartId part = kNone;  // none where the parent's rows never needed dividing
+
+  bool is_leaf() const { return left == kNone; }
+};
+
+// Nodes in breadth-first order.
+using GrownTree = std::vector<GrownNode>;
+
+}  // namespace sapwood

@@ -1,0 +1,192 @@
+#include "kernels/histogram.hpp"
+
+namespace sapwood {
+namespace {
+
+// GCC and Clang let a vector alias its own element type.
+using WideCell = uint64_t __attribute__((vector_size(16)));
+
+constexpr size_t kTileBins = 256;
+constexpr size_t kNearLookAhead = 8;  // for rows that an earlier tile has brought close
+
+// One-word tiles stop short of filling the cache, to leave room for the rows that stream through.
+template <class Cell>
+constexpr size_t kTileColumns = sizeof(Cell) == 8 ? 14 : 8;
+static_assert(kTileColumns<WideCell> * kTileBins * 2 <= RowChunk::kTileWords);
+static_assert(kTileColumns<uint64_t> * kTileBins <= RowChunk::kTileWords);
+
+SAPWOOD_INLINE void fetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+void append(RowChunk& chunk, const LocalRow* rows, size_t count, RowId first, const uint8_t* panel,
+            size_t stride) {
+  const uint8_t** __restrict bins = chunk.bins + chunk.count;
+  RowId* __restrict ids = chunk.rows + chunk.count;
+  const int shift = __builtin_ctzll(stride);
+  for (size_t i = 0; i < count; ++i) {
+    bins[i] = panel + (uint32_t{rows[i]} << shift);
+    ids[i] = first + rows[i];
+  }
+  chunk.count += count;
+}
+
+// Calls add(bins, cell) for each row. The first pass over a chunk takes the cache misses, and
+// gathers the rows' cells for the later ones.
+template <class Cell, bool First, class Add>
+SAPWOOD_INLINE void for_each_row(RowChunk& chunk, const uint64_t* source, const Add& add) {
+  const auto* row_cells = reinterpret_cast<const Cell*>(source);
+  auto* gathered = reinterpret_cast<Cell*>(chunk.gradients);
+  const size_t count = chunk.count;
+  if constexpr (First) {
+    for (size_t i = 0; i < RowChunk::kLookAhead; ++i) {
+      chunk.bins[count + i] = chunk.bins[0];
+      chunk.rows[count + i] = chunk.rows[0];
+    }
+    for (size_t i = 0; i < smaller(count, RowChunk::kLookAhead); ++i) {
+      fetch_far(chunk.bins[i]);
+      fetch_far(row_cells + chunk.rows[i]);
+    }
+  }
+  for (size_t i = 0; i < count; ++i) {
+    if constexpr (First) {
+      fetch_far(chunk.bins[i + RowChunk::kLookAhead]);
+      fetch_far(row_cells + chunk.rows[i + RowChunk::kLookAhead]);
+      const Cell cell = row_cells[chunk.rows[i]];
+      gathered[i] = cell;
+      add(chunk.bins[i], cell);
+    } else {
+      __builtin_prefetch(chunk.bins[i + kNearLookAhead]);
+      add(chunk.bins[i], gathered[i]);
+    }
+  }
+}
+
+// Sums a tile of `columns` columns, at most Width. Each width has its own unrolled loop.
+template <class Cell, bool First, size_t Width = kTileColumns<Cell>>
+void add_tile(RowChunk& chunk, const uint64_t* source, const HistogramTarget* targets,
+              size_t columns) {
+  if constexpr (Width > 1) {
+    if (columns < Width) return add_tile<Cell, First, Width - 1>(chunk, source, targets, columns);
+  }
+  auto* cells = reinterpret_cast<Cell*>(chunk.tile);
+  size_t offsets[Width];
+  for (size_t j = 0; j < Width; ++j) offsets[j] = targets[j].offset;
+  const auto add_rows = [&](const auto& offset_of) {
+    for_each_row<Cell, First>(chunk, source, [&](const uint8_t* bins, Cell cell) {
+      bins += offsets[0];
+#pragma GCC unroll 16
+      for (size_t j = 0; j < Width; ++j) cells[j * kTileBins + bins[offset_of(j)]] += cell;
+    });
+  };
+  if (offsets[Width - 1] - offsets[0] == Width - 1) {
+    add_rows([](size_t j) { return j; });
+  } else {
+    for (size_t j = 1; j < Width; ++j) offsets[j] -= offsets[0];
+    add_rows([&](size_t j) { return j == 0 ? 0 : offsets[j]; });
+  }
+}
+
+template <CellFormat Format, bool Replace>
+void flush_cells(uint64_t* __restrict cells, int64_t* __restrict g, int64_t* __restrict h,
+                 int64_t* __restrict rows, size_t bins) {
+  for (size_t bin = 0; bin < bins; ++bin) {
+    const Sums sums = unpack<Format>(cells + bin * words_in(Format));
+    g[bin] = (Replace ? 0 : g[bin]) + sums.g;
+    h[bin] = (Replace ? 0 : h[bin]) + sums.h;
+    rows[bin] = (Replace ? 0 : rows[bin]) + sums.rows;
+    pack<Format>({}, cells + bin * words_in(Format));
+  }
+}
+
+template <bool Replace>
+void flush_any(CellFormat format, uint64_t* cells, Histogram to) {
+  const auto kernel = format == CellFormat::kNarrow ? flush_cells<CellFormat::kNarrow, Replace>
+                      : format == CellFormat::kWide
+                          ? flush_cells<CellFormat::kWide, Replace>
+                          : flush_cells<CellFormat::kUnitHessian, Replace>;
+  kernel(cells, to.g(), to.h(), to.rows(), to.bins);
+}
+
+void flush(CellFormat format, uint64_t* cells, Histogram histogram, bool replace) {
+  (replace ? flush_any<true> : flush_any<false>)(format, cells, histogram);
+}
+
+template <class Cell>
+void add_tiles(RowChunk& chunk, RowCells source, const HistogramTarget* targets, size_t columns,
+               bool replace) {
+  const size_t tiles = ceil_div(columns, kTileColumns<Cell>);
+  for (size_t tile = 0, done = 0; tile < tiles; ++tile) {
+    const size_t width = (columns - done) / (tiles - tile);
+    (tile == 0 ? add_tile<Cell, true> : add_tile<Cell, false>)(chunk, source.cells, targets + done,
+                                                               width);
+    for (size_t j = 0; j < width; ++j, ++done) {
+      flush(source.format, chunk.tile + j * kTileBins * words_in(source.format),
+            targets[done].histogram, replace);
+    }
+  }
+}
+
+void add_byte_bins(RowChunk& chunk, RowCells source, const HistogramTarget* targets, size_t columns,
+                   bool replace) {
+  const auto kernel =
+      source.format == CellFormat::kWide ? add_tiles<WideCell> : add_tiles<uint64_t>;
+  kernel(chunk, source, targets, columns, replace);
+}
+
+template <class Cell, CellFormat Format>
+void add_spilling(RowChunk& chunk, const uint64_t* source, const HistogramTarget* targets,
+                  size_t columns) {
+  for (size_t j = 0; j < columns; ++j) {
+    const HistogramTarget target = targets[j];
+    const auto add = [&](const uint8_t* bins, Cell cell) {
+      BinId bin;
+      __builtin_memcpy(&bin, bins + target.offset, sizeof bin);
+      uint64_t* words = target.cells + bin * words_in(Format);
+      *reinterpret_cast<Cell*>(words) += cell;
+      if ((words[0] & kRowsPerFlush) == kRowsPerFlush) [[unlikely]] {
+        target.histogram.add(bin, unpack<Format>(words));
+        pack<Format>({}, words);
+      }
+    };
+    j == 0 ? for_each_row<Cell, true>(chunk, source, add)
+           : for_each_row<Cell, false>(chunk, source, add);
+  }
+}
+
+void add_wide_bins(RowChunk& chunk, RowCells source, const HistogramTarget* targets,
+                   size_t columns) {
+  const auto kernel =
+      source.format == CellFormat::kNarrow ? add_spilling<uint64_t, CellFormat::kNarrow>
+      : source.format == CellFormat::kWide ? add_spilling<WideCell, CellFormat::kWide>
+                                           : add_spilling<uint64_t, CellFormat::kUnitHessian>;
+  kernel(chunk, source.cells, targets, columns);
+}
+
+void add(int64_t* __restrict totals, const int64_t* others, size_t words) {
+  for (size_t i = 0; i < words; ++i) totals[i] += others[i];
+}
+
+void subtract(int64_t* __restrict totals, const int64_t* others, size_t words) {
+  for (size_t i = 0; i < words; ++i) totals[i] -= others[i];
+}
+
+void cumulate(Histogram histogram) {
+  int64_t *g = histogram.g(), *h = histogram.h(), *rows = histogram.rows();
+  Sums sums;
+#pragma GCC unroll 8
+  for (size_t bin = 0; bin < histogram.bins; ++bin) {
+    g[bin] = sums.g += g[bin];
+    h[bin] = sums.h += h[bin];
+    rows[bin] = sums.rows += rows[bin];
+  }
+}
+
+}  // namespace
+
+template <Isa>
+HistogramKernels HistogramKernels::compiled() {
+  return {sapwood::append, sapwood::add_byte_bins, sapwood::add_wide_bins, sapwood::flush,
+          sapwood::add,    sapwood::subtract,      sapwood::cumulate};
+}
+template HistogramKernels HistogramKernels::compiled<kCompiledIsa>();
+
+}  // namespace sapwood

@@ -1,0 +1,141 @@
+#include "kernels/partition.hpp"
+
+#include "base/intrinsics.hpp"
+
+namespace sapwood {
+namespace {
+
+// Each row is written to both sides, and only its own side's count moves on.
+struct Sides {
+  LocalRow* left;
+  LocalRow* right;
+
+  SAPWOOD_INLINE void put(LocalRow row, bool goes_left) {
+    *left = row;
+    *right = row;
+    left += goes_left;
+    right += !goes_left;
+  }
+
+  SAPWOOD_INLINE size_t join(LocalRow* rows, const LocalRow* spare) const {
+    __builtin_memcpy(left, spare, static_cast<size_t>(right - spare) * sizeof(LocalRow));
+    return static_cast<size_t>(left - rows);
+  }
+};
+
+size_t list_rows(RowSample sample, RowId first, size_t count, LocalRow* rows, LocalRow* spare) {
+  if (sample.keeps_all()) {
+    for (size_t i = 0; i < count; ++i) rows[i] = static_cast<LocalRow>(i);
+    return count;
+  }
+  constexpr uint32_t kRunRows = 256;
+  Sides sides{rows, spare};
+  for (uint32_t start = 0; start < count; start += kRunRows) {
+    bool kept[kRunRows];
+    for (uint32_t i = 0; i < kRunRows; ++i) kept[i] = sample.keeps(first + start + i);
+    for (size_t i = 0; i < smaller<size_t>(kRunRows, count - start); ++i) {
+      sides.put(static_cast<LocalRow>(start + i), kept[i]);
+    }
+  }
+  return sides.join(rows, spare);
+}
+
+template <class Bin, bool Subset>
+struct Test {
+  static constexpr size_t kLine = 64 / sizeof(Bin);
+
+  Route route;
+
+  SAPWOOD_INLINE const Bin* bins() const { return reinterpret_cast<const Bin*>(route.column); }
+
+  SAPWOOD_INLINE bool sends_left(LocalRow row) const {
+    return Subset ? route.subset_sends_left(bins()[row]) : route.cut_sends_left(bins()[row]);
+  }
+
+  // Asks for all the lines that these ascending rows will read, before the first is needed.
+  SAPWOOD_INLINE void fetch(const LocalRow* rows, size_t count) const {
+    if (count == 0) return;
+    if (count * kLine < size_t{rows[count - 1]} - rows[0]) {
+      for (size_t i = 0; i < count; ++i) __builtin_prefetch(bins() + rows[i], 0, 2);
+    } else {
+      for (size_t row = rows[0]; row <= rows[count - 1]; row += kLine) {
+        __builtin_prefetch(bins() + row, 0, 2);
+      }
+    }
+  }
+
+#ifdef __AVX512F__
+  SAPWOOD_INLINE __mmask16 sends_left(__m512i rows) const {
+    const __m512i bin = _mm512_and_si512(_mm512_i32gather_epi32(rows, bins(), sizeof(Bin)),
+                                         _mm512_set1_epi32(static_cast<Bin>(~0)));
+    if constexpr (Subset) {
+      const __m512i word =
+          _mm512_i32gather_epi32(_mm512_srli_epi32(bin, 5), route.against_missing, 4);
+      const __mmask16 against =
+          _mm512_test_epi32_mask(_mm512_rorv_epi32(word, bin), _mm512_set1_epi32(1));
+      return against ^ (route.missing_left ? 0xffff : 0);
+    } else {
+      const int first_left = !route.missing_left;
+      return _mm512_cmple_epu32_mask(_mm512_sub_epi32(bin, _mm512_set1_epi32(first_left)),
+                                     _mm512_set1_epi32(route.last_left - first_left));
+    }
+  }
+#endif
+};
+
+template <class Use>
+SAPWOOD_INLINE void with_test(const Route& route, const Use& use) {
+  if (route.against_missing == nullptr) {
+    route.wide ? use(Test<uint16_t, false>{route}) : use(Test<uint8_t, false>{route});
+  } else {
+    route.wide ? use(Test<uint16_t, true>{route}) : use(Test<uint8_t, true>{route});
+  }
+}
+
+#ifdef __AVX512F__
+// Stores a whole vector. On the left that reaches no further than the rows already loaded.
+SAPWOOD_INLINE void put_some(LocalRow*& side, __m512i rows, __mmask16 chosen) {
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(side),
+                      _mm512_cvtepi32_epi16(_mm512_mask_compress_epi32(rows, chosen, rows)));
+  side += __builtin_popcount(chosen);
+}
+#endif
+
+size_t partition(const Route& route, LocalRow* rows, size_t count, LocalRow* spare) {
+  Sides sides{rows, spare};
+  with_test(route, [&](const auto test) {
+    test.fetch(rows, count);
+    size_t i = 0;
+#ifdef __AVX512F__
+    for (; i + 16 <= count; i += 16) {
+      const __m512i some =
+          _mm512_cvtepu16_epi32(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(rows + i)));
+      const __mmask16 left = test.sends_left(some);
+      put_some(sides.left, some, left);
+      put_some(sides.right, some, static_cast<__mmask16>(~left));
+    }
+#endif
+#pragma GCC unroll 4
+    for (; i < count; ++i) sides.put(rows[i], test.sends_left(rows[i]));
+  });
+  return sides.join(rows, spare);
+}
+
+void label(const Route& route, const LocalRow* rows, size_t count, NodeId left,
+           NodeId* __restrict leaves) {
+  with_test(route, [&](const auto test) {
+    test.fetch(rows, count);
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; ++i) leaves[rows[i]] = left + !test.sends_left(rows[i]);
+  });
+}
+
+}  // namespace
+
+template <Isa>
+PartitionKernels PartitionKernels::compiled() {
+  return {sapwood::list_rows, sapwood::partition, sapwood::label};
+}
+template PartitionKernels PartitionKernels::compiled<kCompiledIsa>();
+
+}  // namespace sapwood
