@@ -1,0 +1,24 @@
+// The model file. docs/file-format.md gives its layout.
+//
+// It holds nothing about when or where the model was trained, so equal models are equal bytes.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "model/model.hpp"
+
+namespace sapwood {
+
+inline constexpr uint32_t kFormatVersion = 1;
+
+std::string to_bytes(const Model& model);
+
+// Throws InvalidInput unless the bytes are one whole, undamaged model.
+FrozenModel from_bytes(std::string_view bytes);
+
+void save(const Model& model, const std::filesystem::path& path);
+FrozenModel load(const std::filesystem::path& path);
+
+}  // namespace sapwood

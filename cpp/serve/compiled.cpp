@@ -1,0 +1,172 @@
+#include "serve/compiled.hpp"
+
+#include <algorithm>
+
+#include "base/bit_set.hpp"
+#include "table/view.hpp"
+
+namespace sapwood {
+namespace {
+
+using std::int8_t;
+
+constexpr int kLookupBits = 7;  // the eighth would make the byte negative
+
+// Signed bytes order as unsigned ones do once their top bit is flipped.
+int8_t to_signed(size_t rank) { return static_cast<int8_t>(rank ^ 0x80); }
+
+bool is_plain_binary(const Tree& tree) {
+  return std::all_of(tree.nodes().begin(), tree.nodes().end(), [&](const Node& node) {
+    if (node.is_leaf()) return true;
+    const RuleKind kind = tree.rules(node)[0].kind;
+    return node.children == 2 && node.rule_count == 1 && node.unplaced < 2 &&
+           kind != RuleKind::kReversedThresholds && kind != RuleKind::kBranchPerLevel;
+  });
+}
+
+class Compiler {
+ public:
+  explicit Compiler(const Model& model) : model_(model), thresholds_(model.schema.features.size()) {
+    compiled_.features.resize(model.schema.features.size());
+    for (const Tree& tree : model.trees) {
+      if (is_plain_binary(tree)) collect_thresholds(tree);
+    }
+    for (FeatureId feature = 0; feature < thresholds_.size(); ++feature) make_searches(feature);
+  }
+
+  CompiledModel finish() {
+    for (const Tree& tree : model_.trees) {
+      const bool small = tree.nodes().size() < 2 * kMaxSweptLeaves;
+      compiled_.trees.push_back(!is_plain_binary(tree) ? CompiledTree{}
+                                : small                ? for_sweeping(tree)
+                                                       : for_hopping(tree));
+      compiled_.walks |= compiled_.trees.back().method == CompiledTree::Method::kWalk;
+    }
+    return std::move(compiled_);
+  }
+
+ private:
+  void collect_thresholds(const Tree& tree) {
+    for (const Node& node : tree.nodes()) {
+      for (const Rule& rule : tree.rules(node)) {
+        if (uses_thresholds(rule.kind))
+          thresholds_[rule.feature].push_back(tree.thresholds(rule)[0]);
+      }
+    }
+  }
+
+  void make_searches(FeatureId feature) {
+    std::vector<double>& all = thresholds_[feature];
+    std::sort(all.begin(), all.end());
+    all.erase(std::unique(all.begin(), all.end()), all.end());
+    for (size_t index = 0; index < ceil_div(all.size(), CutSearch::kMaxCuts); ++index) {
+      const Range some = run(index, CutSearch::kMaxCuts, all.size());
+      compiled_.features[feature].ranks.push_back(
+          {CutSearch(std::span(all).subspan(some.begin, some.size()))});
+    }
+  }
+
+  uint32_t new_plane() { return static_cast<uint32_t>(compiled_.planes++); }
+
+  PlaneTest threshold_test(FeatureId feature, double threshold, bool missing_right) {
+    const std::vector<double>& all = thresholds_[feature];
+    const auto index =
+        static_cast<size_t>(std::lower_bound(all.begin(), all.end(), threshold) - all.begin());
+    auto& ranks = compiled_.features[feature].ranks[index / CutSearch::kMaxCuts];
+    uint32_t& plane = missing_right ? ranks.missing_highest : ranks.missing_lowest;
+    if (plane == kNone) plane = new_plane();
+    return {plane, -1, to_signed(index % CutSearch::kMaxCuts + !missing_right)};
+  }
+
+  PlaneTest subset_test(const Rule& rule, std::span<const uint32_t> members, bool missing_right) {
+    auto& lookups = compiled_.features[rule.feature].lookups;
+    if (lookups.empty() || lookups.back().bits_used == kLookupBits) {
+      const size_t levels = model_.schema.features[rule.feature].levels.size();
+      lookups.push_back({new_plane(), std::vector<int8_t>(levels + 1)});
+    }
+    FeaturePlanes::Lookup& lookup = lookups.back();
+    const auto bit = static_cast<int8_t>(1 << lookup.bits_used++);
+    if (missing_right) {
+      for (int8_t& bits : lookup.bits) bits |= bit;
+    }
+    if (missing_right != (rule.kind == RuleKind::kRightSubset)) {
+      for_each_bit(members, [&](size_t level) { lookup.bits[level] ^= bit; });
+    }
+    return {lookup.plane, bit, 0};
+  }
+
+  PlaneTest test_of(const Tree& tree, const Node& node) {
+    const Rule& rule = tree.rules(node)[0];
+    return uses_thresholds(rule.kind)
+               ? threshold_test(rule.feature, tree.thresholds(rule)[0], node.unplaced == 1)
+               : subset_test(rule, tree.level_words(rule), node.unplaced == 1);
+  }
+
+  CompiledTree for_sweeping(const Tree& tree) {
+    CompiledTree out;
+    out.method = CompiledTree::Method::kSweep;
+    out.leaf_of_label = {0};
+    std::vector<uint8_t> label_of(tree.nodes().size());
+    for (NodeId id = 0; id < tree.nodes().size(); ++id) {
+      const Node& node = tree.nodes()[id];
+      if (node.is_leaf()) continue;
+      const auto fresh = static_cast<uint8_t>(out.leaf_of_label.size());
+      out.steps.push_back({test_of(tree, node), label_of[id], fresh});
+      label_of[node.first_child] = label_of[id];
+      label_of[node.first_child + 1] = fresh;
+      out.leaf_of_label[label_of[id]] = node.first_child;
+      out.leaf_of_label.push_back(node.first_child + 1);
+    }
+    for (size_t output = 0; output < tree.width(); ++output) {
+      for (const NodeId leaf : out.leaf_of_label) {
+        out.value_of_label.push_back(tree.values(leaf)[output]);
+      }
+    }
+    return out;
+  }
+
+  CompiledTree for_hopping(const Tree& tree) {
+    CompiledTree out;
+    out.method = CompiledTree::Method::kHop;
+    for (NodeId id = 0; id < tree.nodes().size(); ++id) {
+      const Node& node = tree.nodes()[id];
+      out.nodes.push_back(node.is_leaf() ? HopNode{{}, id}
+                                         : HopNode{test_of(tree, node), node.first_child});
+    }
+    return out;
+  }
+
+  const Model& model_;
+  std::vector<std::vector<double>> thresholds_;  // by feature
+  CompiledModel compiled_;
+};
+
+}  // namespace
+
+void FeaturePlanes::fill(std::span<const double> values, int8_t* planes) const {
+  const size_t rows = values.size();
+  for (const Ranks& some : ranks) {
+    uint8_t rank[kPlaneRows];
+    some.search.rank(values, rank);
+    const auto write = [&](uint32_t plane, uint8_t less) {
+      if (plane == kNone) return;
+      int8_t* out = planes + plane * kPlaneRows;
+      for (size_t i = 0; i < rows; ++i) out[i] = to_signed(static_cast<uint8_t>(rank[i] - less));
+    };
+    write(some.missing_lowest, 0);
+    write(some.missing_highest, 1);  // the missing rank, 0, wraps round to the top
+  }
+  if (lookups.empty()) return;
+  const auto levels = static_cast<LevelId>(lookups[0].bits.size() - 1);
+  LevelId entry[kPlaneRows];
+  for (size_t i = 0; i < rows; ++i) entry[i] = std::min(level_of(values[i], levels), levels);
+  for (const Lookup& lookup : lookups) {
+    const int8_t* bits = lookup.bits.data();
+    int8_t* out = planes + lookup.plane * kPlaneRows;
+    for (size_t i = 0; i < rows; ++i) out[i] = bits[entry[i]];
+  }
+}
+
+CompiledModel compile(const Model& model) { return Compiler(model).finish(); }
+
+}  // namespace sapwood

@@ -1,0 +1,56 @@
+// A model's binary trees, compiled to tests on planes of bytes (see sweep.hpp).
+//
+// A numeric feature's plane holds each row's rank among the thresholds that the model uses, in two
+// forms: with missing values lowest, and with them highest. A categorical feature's plane holds a
+// bit for each of seven splits, looked up by level. A feature takes as many planes as it needs.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "model/model.hpp"
+#include "serve/sweep.hpp"
+#include "table/cut_search.hpp"
+
+namespace sapwood {
+
+// The planes that come from one feature.
+struct FeaturePlanes {
+  struct Ranks {
+    CutSearch search;
+    uint32_t missing_lowest = kNone;  // a plane, if any split needs it
+    uint32_t missing_highest = kNone;
+  };
+  struct Lookup {
+    uint32_t plane;
+    std::vector<std::int8_t> bits;  // by level, and last for a missing value
+    int bits_used = 0;
+  };
+
+  std::vector<Ranks> ranks;
+  std::vector<Lookup> lookups;
+
+  // Writes the planes of rows with these values.
+  void fill(std::span<const double> values, std::int8_t* planes) const;
+};
+
+struct CompiledTree {
+  enum class Method { kSweep, kHop, kWalk };
+
+  Method method = Method::kWalk;
+  std::vector<SweepStep> steps;
+  std::vector<NodeId> leaf_of_label;
+  std::vector<double> value_of_label;  // for the tree's first output, then for its second...
+  std::vector<HopNode> nodes;
+};
+
+struct CompiledModel {
+  size_t planes = 0;
+  std::vector<FeaturePlanes> features;
+  std::vector<CompiledTree> trees;
+  bool walks = false;  // whether any tree has nodes that only the plain walk handles
+};
+
+CompiledModel compile(const Model& model);
+
+}  // namespace sapwood

@@ -1,0 +1,50 @@
+// Predictions for tables of rows. One predictor may serve any number of threads at once.
+//
+// Each row's trees are added in the model's order, so the result does not depend on the method,
+// the threads, or the rows that it is predicted with.
+#pragma once
+
+#include <mutex>
+#include <span>
+#include <vector>
+
+#include "base/context.hpp"
+#include "model/model.hpp"
+#include "serve/compiled.hpp"
+#include "table/view.hpp"
+
+namespace sapwood {
+
+enum class Output { kRawScores, kLinked };
+
+class Predictor {
+ public:
+  explicit Predictor(FrozenModel model);
+
+  const Model& model() const { return *model_; }
+
+  // How many numbers a row gets.
+  size_t width(Output output) const;
+
+  // `table` has the schema's columns, in its order. `out` is filled row by row.
+  void predict(Context& context, const TableView& table, Output output,
+               std::span<double> out) const;
+
+  // For each row and tree, the last node that the whole row reaches.
+  void apply(Context& context, const TableView& table, std::span<NodeId> out) const;
+
+ private:
+  class Block;
+
+  const CompiledModel& compiled() const;
+  void for_each_block(Context& context, const TableView& table, size_t outputs,
+                      FunctionRef<void(Block&)> visit) const;
+
+  FrozenModel model_;
+  std::vector<FeatureId> used_features_;
+  std::vector<uint32_t> place_of_feature_;  // in used_features_
+  mutable std::once_flag compile_once_;  // a model that only ever sees single rows is not compiled
+  mutable CompiledModel compiled_;
+};
+
+}  // namespace sapwood

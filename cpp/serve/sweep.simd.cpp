@@ -1,0 +1,82 @@
+#include "serve/sweep.hpp"
+
+#include "base/intrinsics.hpp"
+
+namespace sapwood {
+namespace {
+
+using std::int8_t;
+
+#if defined(__AVX512BW__)
+constexpr size_t kVectorBytes = 64;
+#elif defined(__AVX2__)
+constexpr size_t kVectorBytes = 32;
+#else
+constexpr size_t kVectorBytes = 16;
+#endif
+constexpr size_t kVectors = kVectorBytes == 64 ? 4 : 8;  // of labels, held in registers
+using Bytes = int8_t __attribute__((vector_size(kVectorBytes), aligned(1), may_alias));
+
+SAPWOOD_INLINE Bytes relabel(Bytes labels, Bytes bytes, const SweepStep& step) {
+  const Bytes tested = bytes & step.test.mask;
+  const auto from = static_cast<int8_t>(step.from), to = static_cast<int8_t>(step.to);
+#ifdef __AVX512BW__
+  const auto old = reinterpret_cast<__m512i>(labels);
+  const __mmask64 moved =
+      _mm512_mask_cmpeq_epi8_mask(_mm512_cmpgt_epi8_mask(reinterpret_cast<__m512i>(tested),
+                                                         _mm512_set1_epi8(step.test.threshold)),
+                                  old, _mm512_set1_epi8(from));
+  return reinterpret_cast<Bytes>(_mm512_mask_mov_epi8(old, moved, _mm512_set1_epi8(to)));
+#else
+  const auto change = static_cast<int8_t>(from ^ to);
+  return labels ^ ((labels == from) & ((tested > step.test.threshold) & change));
+#endif
+}
+
+void sweep(const SweepStep* steps, size_t count, const int8_t* planes, uint8_t* out) {
+  for (size_t first = 0; first < kPlaneRows; first += kVectors * kVectorBytes) {
+    Bytes labels[kVectors] = {};
+    for (const SweepStep* step = steps; step != steps + count; ++step) {
+      const auto* bytes =
+          reinterpret_cast<const Bytes*>(planes + step->test.plane * kPlaneRows + first);
+#pragma GCC unroll 8
+      for (size_t v = 0; v < kVectors; ++v) labels[v] = relabel(labels[v], bytes[v], *step);
+    }
+#pragma GCC unroll 8
+    for (size_t v = 0; v < kVectors; ++v) reinterpret_cast<Bytes*>(out + first)[v] = labels[v];
+  }
+}
+
+void hop(const HopNode* nodes, const int8_t* planes, NodeId* __restrict leaves) {
+  constexpr size_t kLanes = 16;  // independent rows, whose loads overlap
+  for (size_t first = 0; first < kPlaneRows; first += kLanes) {
+    NodeId* at = leaves + first;
+    for (size_t lane = 0; lane < kLanes; ++lane) at[lane] = 0;
+    for (NodeId moved = 1; moved != 0;) {
+      moved = 0;
+#pragma GCC unroll 16
+      for (size_t lane = 0; lane < kLanes; ++lane) {
+        const HopNode& node = nodes[at[lane]];
+        const int8_t byte = planes[node.test.plane * kPlaneRows + first + lane];
+        const NodeId next = node.left + ((byte & node.test.mask) > node.test.threshold);
+        moved |= next ^ at[lane];
+        at[lane] = next;
+      }
+    }
+  }
+}
+
+void add_values(const double* values, const uint8_t* labels, double* __restrict scores) {
+#pragma GCC unroll 8
+  for (size_t row = 0; row < kPlaneRows; ++row) scores[row] += values[labels[row]];
+}
+
+}  // namespace
+
+template <Isa>
+SweepKernels SweepKernels::compiled() {
+  return {sapwood::sweep, sapwood::hop, sapwood::add_values};
+}
+template SweepKernels SweepKernels::compiled<kCompiledIsa>();
+
+}  // namespace sapwood

@@ -1,0 +1,72 @@
+// The plain way through a tree: one row, one node at a time. It handles every kind of node.
+//
+// `value_of(feature)` gives the row's value as read_values does.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "base/bit_set.hpp"
+#include "model/tree.hpp"
+#include "table/view.hpp"
+
+namespace sapwood {
+
+// The branch that the rule gives this value, or kNone.
+inline uint32_t place(const Tree& tree, const Rule& rule, double value) {
+  if (uses_thresholds(rule.kind)) {
+    if (value != value) return kNone;
+    uint32_t below = 0;
+    for (const double threshold : tree.thresholds(rule)) below += threshold < value;
+    return rule.kind == RuleKind::kThresholds ? below : rule.count - below;
+  }
+  const auto words = tree.level_words(rule);
+  if (rule.kind == RuleKind::kBranchPerLevel) {
+    const LevelId level = level_of(value, words.size());
+    return level == kNone ? kNone : words[level];
+  }
+  if (!has_bit(words, level_of(value, words.size() * 32))) return kNone;
+  return rule.kind == RuleKind::kRightSubset;
+}
+
+// Follows a row from `id` for as long as it takes a single branch.
+template <class ValueOf>
+NodeId descend(const Tree& tree, NodeId id, const ValueOf& value_of) {
+  for (;;) {
+    const Node& node = tree.nodes()[id];
+    if (node.is_leaf()) return id;
+    uint32_t branch = kNone;
+    for (const Rule& rule : tree.rules(node)) {
+      branch = place(tree, rule, value_of(rule.feature));
+      if (branch != kNone) break;
+    }
+    if (branch == kNone) branch = node.unplaced;
+    if (branch >= kStopHere) return id;
+    id = node.first_child + branch;
+  }
+}
+
+// Calls arrive(node, share) for each node at which some share of the row ends.
+template <class ValueOf, class Arrive>
+void walk(const Tree& tree, const ValueOf& value_of, const Arrive& arrive) {
+  std::vector<std::pair<NodeId, double>> pending;  // allocates only if the row is shared out
+  for (std::pair<NodeId, double> at{0, 1.0};; pending.pop_back()) {
+    const NodeId id = descend(tree, at.first, value_of);
+    const Node& node = tree.nodes()[id];
+    if (node.is_leaf() || node.unplaced == kStopHere) {
+      arrive(id, at.second);
+    } else {
+      const auto children = std::span(tree.nodes()).subspan(node.first_child, node.children);
+      double total = 0;
+      for (const Node& child : children) total += child.facts.weight;
+      for (uint32_t branch = node.children; branch-- > 0;) {
+        const double share = children[branch].facts.weight / total;
+        if (share > 0) pending.emplace_back(node.first_child + branch, at.second * share);
+      }
+    }
+    if (pending.empty()) return;
+    at = pending.back();
+  }
+}
+
+}  // namespace sapwood
