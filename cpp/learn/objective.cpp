@@ -1,0 +1,37 @@
+#include "learn/objective.hpp"
+
+#include "base/error.hpp"
+#include "base/fixed_sum.hpp"
+
+namespace sapwood {
+namespace {
+
+Objective squared_error(Context& context, const Targets& targets) {
+  const auto y = targets.values();
+  const auto mean_about = [&](double centre) {
+    const auto term = [&](size_t row) { return (y[row] - centre) * targets.weight(row); };
+    return centre + fixed_sum(context, y.size(), term) / targets.total_weight();
+  };
+  const double mean = mean_about(mean_about(0));  // the second pass makes a constant target exact
+  const double spread = largest_magnitude(context, y.size(), [&](size_t i) { return y[i] - mean; });
+  const double scale = spread > 0 ? power_of_two(-exponent_above(spread)) : 1;
+  return {Loss::kSquaredError, Link::kIdentity, {mean}, scale, !targets.weighted()};
+}
+
+Objective log_loss(Context& context, const Targets& targets, size_t classes) {
+  std::vector<double> scores = fixed_sums(
+      context, targets.rows(), [&](size_t row) { return targets.weight(row); }, classes,
+      [&](size_t row) { return static_cast<size_t>(targets.values()[row]); });
+  for (double& score : scores) score = log_positive(larger(score / targets.total_weight(), 1e-18));
+  if (classes == 2) return {Loss::kLogistic, Link::kLogistic, {scores[1] - scores[0]}};
+  return {Loss::kSoftmax, Link::kSoftmax, scores};
+}
+
+}  // namespace
+
+Objective make_objective(Context& context, const Targets& targets, size_t classes) {
+  if (classes == 1) fail("there is only one class, and a classifier needs two or more.");
+  return classes == 0 ? squared_error(context, targets) : log_loss(context, targets, classes);
+}
+
+}  // namespace sapwood

@@ -1,0 +1,69 @@
+#include "learn/targets.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "base/error.hpp"
+#include "base/fixed_sum.hpp"
+
+namespace sapwood {
+namespace {
+
+void check(RawTargets raw, size_t rows, size_t classes) {
+  if (raw.values.size() != rows || !(raw.weights.empty() || raw.weights.size() == rows)) {
+    fail("the targets or the weights do not match the table's ", rows, " rows.");
+  }
+  for (size_t row = 0; row < rows; ++row) {
+    const double y = raw.values[row];
+    const bool usable = classes == 0 ? std::abs(y) <= kLargestTarget
+                                     : y >= 0 && y < static_cast<double>(classes) &&
+                                           y == static_cast<double>(static_cast<int64_t>(y));
+    if (!usable) fail("the target of row ", row, " is ", y, ", which is out of range.");
+  }
+  for (size_t row = 0; row < raw.weights.size(); ++row) {
+    if (!(raw.weights[row] > 0 && raw.weights[row] <= kLargestWeight)) {
+      fail("the weight of row ", row, " is ", raw.weights[row], ", which is out of range.");
+    }
+  }
+}
+
+}  // namespace
+
+Targets::Targets(Context& context, RawTargets raw, size_t rows, size_t classes)
+    : values_(raw.values) {
+  check(raw, rows, classes);
+  Communicator& workers = context.communicator();
+  const auto own = static_cast<int64_t>(rows);
+  const std::vector<int64_t> counts = workers.gather({&own, 1});
+  total_rows_ = std::accumulate(counts.begin(), counts.end(), int64_t{0});
+  if (total_rows_ == 0 || total_rows_ > static_cast<int64_t>(kMaxRows)) {
+    fail("there are ", total_rows_, " rows, and there must be from 1 to ", kMaxRows, ".");
+  }
+  first_row_ = static_cast<RowId>(
+      std::accumulate(counts.data(), counts.data() + workers.rank(), int64_t{0}));
+  total_weight_ = static_cast<double>(total_rows_);
+  take_weights(context, raw.weights);
+}
+
+void Targets::take_weights(Context& context, std::span<const double> raw) {
+  const auto given = [&](size_t row) { return raw[row]; };
+  const double largest = largest_magnitude(context, raw.size(), given);
+  if (largest == 0) return;  // no worker has weights
+  // Equal weights of 1 or less all become 1, and are then the same as none.
+  const auto shortfall = [&](size_t row) { return largest - raw[row]; };
+  if (largest_magnitude(context, raw.size(), shortfall) == 0 && largest <= 1) return;
+
+  const auto relative = [&](size_t row) { return raw[row] / largest; };
+  const double mean = fixed_sum(context, raw.size(), relative) / static_cast<double>(total_rows_);
+  const bool raised = mean * largest < 1;
+  weighted_ = true;
+  weights_.resize(raw.size());
+  for (size_t row = 0; row < raw.size(); ++row) {
+    weights_[row] = static_cast<float>(raised ? relative(row) / mean : raw[row]);
+  }
+  const auto kept = [&](size_t row) { return weights_[row]; };
+  total_weight_ = fixed_sum(context, raw.size(), kept);
+  largest_weight_ = largest_magnitude(context, raw.size(), kept);
+}
+
+}  // namespace sapwood
