@@ -27,7 +27,7 @@ SAPWOOD_INLINE float softmax_term(double score, double top_score) {
 
 // K scores have K - 1 degrees of freedom, hence the factor (Friedman, 2001).
 SAPWOOD_INLINE float softmax_curvature(size_t classes) {
-  return static_cast<float>(classes) / static_cast<float>(classes - 1);
+  return static_cast<float>(classes) / static_cast<float>(larger<size_t>(classes - 1, 1));
 }
 
 SAPWOOD_INLINE Gradient softmax_gradient(float probability, float is_label, float curvature) {

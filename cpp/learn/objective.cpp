@@ -1,6 +1,5 @@
 #include "learn/objective.hpp"
 
-#include "base/error.hpp"
 #include "base/fixed_sum.hpp"
 
 namespace sapwood {
@@ -30,7 +29,6 @@ Objective log_loss(Context& context, const Targets& targets, size_t classes) {
 }  // namespace
 
 Objective make_objective(Context& context, const Targets& targets, size_t classes) {
-  if (classes == 1) fail("there is only one class, and a classifier needs two or more.");
   return classes == 0 ? squared_error(context, targets) : log_loss(context, targets, classes);
 }
 
