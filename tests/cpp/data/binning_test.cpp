@@ -1,0 +1,138 @@
+#include "data/binning.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "data/bin_table.hpp"
+#include "support/harness.hpp"
+#include "support/training.hpp"
+
+namespace sapwood::test {
+namespace {
+
+constexpr size_t kSampledRows = 400'000;  // enough that cuts come from a sample
+
+size_t stored_bin(const uint8_t* bytes, bool wide) {
+  BinId bin = 0;
+  std::memcpy(&bin, bytes, wide ? 2 : 1);
+  return bin;
+}
+
+TEST(binning_does_not_depend_on_batches_or_threads) {
+  const Table table = random_table({150'000, 3, {9}}, 1);
+  Context serial({});
+  const Binning expected = bin(serial, table);
+  CHECK_EQ(expected.columns.size(), 4);
+  for (const auto& [threads, batch] : {std::pair<size_t, size_t>{1, 37}, {2, 1025}, {5, 100'000}}) {
+    Context context({.threads = threads});
+    const Binning found = bin(context, table, 255, batch);
+    CHECK_EQ(found.columns.size(), 4);
+    for (size_t id = 0; id < 4; ++id) {
+      CHECK_ITEMS(found.columns[id].cuts, expected.columns[id].cuts);
+      CHECK_ITEMS(found.columns[id].levels, expected.columns[id].levels);
+    }
+  }
+}
+
+TEST(sampling_keeps_the_quantiles_the_rare_values_and_the_extremes) {
+  Table table = random_table({kSampledRows, 1}, 2);
+  std::vector<double> mostly_zero(kSampledRows), many_rare(kSampledRows);
+  for (size_t i = 1; i <= 100; ++i) mostly_zero[i * 3001] = static_cast<double>(i);
+  for (size_t i = 1; i <= 1500; ++i) many_rare[i * 251] = static_cast<double>(i);
+  table.add(mostly_zero);
+  table.add(many_rare);
+  table.columns[0][12] = -kInfinity;
+  table.columns[0][13] = kInfinity;
+  Context context({});
+  const Binning binning = bin(context, table);
+
+  std::vector<size_t> counts(256);
+  for (const double x : table.columns[0]) ++counts.at(plain_bin(binning.columns[0], x));
+  CHECK(counts[1] == 1 && counts[255] == 1);
+  for (size_t b = 2; b < 255; ++b) CHECK_NEAR(counts[b], kSampledRows / 253, 400);
+  for (size_t i = 0; i <= 100; ++i) CHECK_EQ(plain_bin(binning.columns[1], double(i)), i + 1);
+  CHECK_EQ(binning.columns[2].cuts.size(), 254);
+}
+
+TEST(only_columns_that_vary_are_binned) {
+  Table table;
+  table.add({4, 4, 4});
+  table.add({kNaN, kNaN, kNaN});
+  table.add({4, kNaN, 4});
+  table.add({0.0, -0.0, 0.0});
+  table.add({1, 1, 1}, 3);
+  table.add({1, -1, 1}, 3);
+  Context context({});
+  std::vector<FeatureId> features;
+  for (const BinnedColumn& column : bin(context, table).columns) features.push_back(column.feature);
+  CHECK_ITEMS(features, std::vector{2, 5});
+}
+
+TEST(integers_past_the_range_of_exact_doubles_stay_apart) {
+  for (const ValueType type : {ValueType::kInt64, ValueType::kUInt64, ValueType::kTicks}) {
+    for (const int64_t first : {int64_t{1'700'000'000'000'000'001}, -(int64_t{1} << 62) - 777}) {
+      std::vector<int64_t> values(200);
+      for (size_t i = 0; i < values.size(); ++i) values[i] = first + static_cast<int64_t>(i);
+      MemorySource source({values.size(), {{type, strided(values)}}}, 7);
+      Context context({});
+      const Binning binning = choose_binning(context, source, {{{"id"}}}, 255);
+      CHECK_EQ(binning.columns.size(), 1);
+      const BinTable table(context, source, binning, BinTable::Layout::kColumns);
+      for (size_t i = 0; i < values.size(); ++i) CHECK_EQ(table.column(0, 0)[i], i + 1);
+    }
+  }
+}
+
+void check_block(const BinTable& bins, const Table& table, size_t block) {
+  const Range rows = bins.rows_of(block);
+  std::vector<int> panels_holding(bins.binning().columns.size());
+  for (const Panel& panel : bins.panels()) {
+    const size_t width = panel.wide ? 2 : 1;
+    for (size_t place = 0; place < panel.columns.size(); ++place) {
+      const ColumnId id = panel.columns[place];
+      const BinnedColumn& column = bins.binning().columns[id];
+      ++panels_holding[id];
+      CHECK_EQ(panel.wide, column.bins() > 256);
+      for (size_t i = 0; i < rows.size(); ++i) {
+        const size_t expected = plain_bin(column, table.columns[column.feature][rows.begin + i]);
+        CHECK_EQ(stored_bin(bins.column(block, id) + i * width, panel.wide), expected);
+        const uint8_t* row = bins.panel(block, panel) + i * panel.stride;
+        CHECK_EQ(stored_bin(row + place * width, panel.wide), expected);
+      }
+    }
+  }
+  CHECK_ITEMS(panels_holding, std::vector(panels_holding.size(), 1));
+}
+
+TEST(columns_and_panels_hold_the_bins_of_a_plain_search) {
+  for (const size_t rows : {2, 257, 9001}) {
+    const Note note(rows, " rows");
+    const Table table = random_table({rows, 35, {3, 255, 256, 700, 5000}}, rows);
+    Context context({.threads = 3});
+    const Binning binning = bin(context, table);
+    for (const size_t batch : {size_t{100}, kOneBatch}) {
+      MemorySource source(table.view(), batch);
+      const BinTable bins(context, source, binning, BinTable::Layout::kColumnsAndPanels);
+      CHECK_EQ(bins.rows_of(bins.blocks() - 1).end, rows);
+      for (size_t block = 0; block < bins.blocks(); ++block) check_block(bins, table, block);
+    }
+  }
+}
+
+TEST(the_rarest_levels_count_as_missing_when_bins_run_out) {
+  constexpr size_t kLevels = kMaxBins + 9;
+  std::vector<double> values;
+  for (size_t level = 0; level < kLevels; ++level)
+    values.insert(values.end(), level < 10 ? 1 : 2, double(level));
+  Table table;
+  table.add(values, kLevels);
+  Context context({});
+  const Binning binning = bin(context, table);
+  for (size_t level = 0; level < kLevels; ++level) {
+    CHECK_EQ(binning.columns[0].bin_of_level[level], level < 10 ? 0 : level - 9);
+  }
+}
+
+}  // namespace
+}  // namespace sapwood::test

@@ -1,0 +1,75 @@
+#include "data/cuts.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "support/harness.hpp"
+#include "support/rng.hpp"
+
+namespace sapwood::test {
+namespace {
+
+std::vector<ValueCount> evenly(size_t size) {
+  std::vector<ValueCount> values;
+  for (size_t i = 0; i < size; ++i) values.push_back({static_cast<double>(i), 1});
+  return values;
+}
+
+std::vector<uint64_t> bin_counts(const std::vector<ValueCount>& values, size_t max_bins) {
+  const std::vector<double> cuts = choose_cuts(values, max_bins);
+  CHECK(std::is_sorted(cuts.begin(), cuts.end()));
+  std::vector<uint64_t> counts(cuts.size() + 1);
+  for (const auto& [value, count] : values) {
+    counts[std::lower_bound(cuts.begin(), cuts.end(), value) - cuts.begin()] += count;
+  }
+  return counts;
+}
+
+TEST(a_threshold_separates_any_two_values) {
+  constexpr double kMost = std::numeric_limits<double>::max();
+  const double values[] = {-kInfinity,  -kMost, -1 - 0x1p-52, -1,    -1e-323,  -5e-324,
+                           0,           5e-324, 1e-323,       1e-40, 1,        1 + 0x1p-52,
+                           1 + 0x1p-51, 1e308,  1.7e308,      kMost, kInfinity};
+  for (const double low : values) {
+    for (const double high : values) {
+      if (low >= high) continue;
+      CHECK_LE(low, threshold_between(low, high));
+      CHECK_LT(threshold_between(low, high), high);
+    }
+  }
+  CHECK_EQ(threshold_between(1, 2), 1.5);
+}
+
+TEST(equal_counts_give_equal_bins) {
+  CHECK_ITEMS(bin_counts(evenly(1000), 10), std::vector(10, 100));
+  CHECK_ITEMS(bin_counts(evenly(255), 255), std::vector(255, 1));
+}
+
+TEST(heavy_values_and_infinities_get_bins_of_their_own) {
+  std::vector<ValueCount> values = evenly(603);
+  values.front().value = -kInfinity;
+  values.back().value = kInfinity;
+  values[201].count = 5000;
+  CHECK_ITEMS(bin_counts(values, 9), std::vector{1, 100, 100, 5000, 100, 100, 100, 100, 1});
+}
+
+TEST(no_bin_is_empty_and_there_are_at_most_max_bins) {
+  Rng rng(1);
+  for (int trial = 0; trial < 2000; ++trial) {
+    const Note note("trial ", trial);
+    std::vector<ValueCount> values = evenly(2 + rng.below(400));
+    const double heavy = rng.uniform();
+    for (ValueCount& value : values) value.count = 1 + rng.below(rng.chance(heavy) ? 10'000 : 3);
+    if (rng.chance(0.3)) values.front().value = -kInfinity;
+    if (rng.chance(0.3)) values.back().value = kInfinity;
+    const size_t max_bins = 2 + rng.below(trial % 2 ? 254 : 8);
+    const std::vector<uint64_t> counts = bin_counts(values, max_bins);
+    CHECK_LE(counts.size(), max_bins);
+    CHECK_LE(2, counts.size());
+    CHECK_EQ(std::count(counts.begin(), counts.end(), 0), 0);
+    if (values.size() <= max_bins) CHECK_EQ(counts.size(), values.size());
+  }
+}
+
+}  // namespace
+}  // namespace sapwood::test
