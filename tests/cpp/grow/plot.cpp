@@ -1,0 +1,102 @@
+#include "grow/plot.hpp"
+
+#include <numeric>
+
+#include "grow/histogram_search.hpp"
+#include "support/harness.hpp"
+#include "support/rng.hpp"
+
+namespace sapwood::test {
+namespace {
+
+// The processor's backend, with as few slots and as large a batch as a test asks for.
+class LimitedBackend final : public Backend {
+ public:
+  LimitedBackend(RowParts& parts, HistogramSearch& search, Resources resources)
+      : parts_(parts), search_(search), resources_(resources) {}
+
+  size_t slots() const override { return std::min(resources_.slots, search_.slots()); }
+  size_t leaf_batch() const override { return resources_.leaf_batch; }
+  void divide(std::span<const Division> divisions) override { parts_.divide(divisions); }
+
+  std::vector<Found> find_splits(std::span<const Search> searches) override {
+    for (const Search& search : searches) {
+      CHECK_LT(search.slot, slots());
+      CHECK_EQ(search.rows, parts_.row_count(search.part));
+    }
+    return search_.find_splits(searches);
+  }
+
+ private:
+  RowParts& parts_;
+  HistogramSearch& search_;
+  Resources resources_;
+};
+
+}  // namespace
+
+Plot::Plot(const TableShape& shape, size_t max_bins, uint64_t seed)
+    : problem_(random_problem(shape, 0, false, seed)) {
+  Context context({});
+  binning_ = bin(context, problem_.table, max_bins);
+  for (const BinnedColumn& column : columns()) {
+    auto& bins = bins_.emplace_back();
+    for (const double value : problem_.table.columns[column.feature]) {
+      bins.push_back(plain_bin(column, value));
+    }
+  }
+  Rng rng(seed + 100);
+  for (const double y : problem_.targets) {
+    gradients_.push_back({std::llrint(1000 * y), rng.between(20, 180), 1});
+  }
+}
+
+Rows Plot::all_rows() const {
+  Rows rows(gradients_.size());
+  std::iota(rows.begin(), rows.end(), 0);
+  return rows;
+}
+
+bool Plot::goes_left(RowId row, const Split& split) const {
+  const BinId own = bin_of(split.column, row);
+  if (own == kMissingBin) return split.missing_left;
+  return columns()[split.column].categorical ? split.left_bins.contains(own)
+                                             : own <= split.last_left;
+}
+
+std::pair<Rows, Rows> Plot::divide(const Rows& rows, const Split& split) const {
+  std::pair<Rows, Rows> sides;
+  for (const RowId row : rows) (goes_left(row, split) ? sides.first : sides.second).push_back(row);
+  return sides;
+}
+
+GrownTree Plot::grow(const GrowSettings& settings, const SplitRules& rules,
+                     Resources resources) const {
+  Context context({.threads = resources.threads});
+  MemorySource source(problem_.table.view());
+  const BinTable table(context, source, binning_, BinTable::Layout::kColumnsAndPanels);
+  RowParts parts(context, table, 0);
+  HistogramSearch search(context, table, parts);
+  std::vector<ColumnId> ids(columns().size());
+  std::iota(ids.begin(), ids.end(), 0);
+  const Buffer<uint64_t> cells = packed(CellFormat::kWide, gradients_);
+  search.start_tree(ids, {CellFormat::kWide, cells.data()}, rules);
+  LimitedBackend backend(parts, search, resources);
+  const GrownTree tree = sapwood::grow(backend, settings, static_cast<int64_t>(parts.reset({})));
+
+  std::vector<NodeId> expected(table.rows()), from_parts(table.rows(), kNone), routed = from_parts;
+  for (RowId row = 0; row < table.rows(); ++row) {
+    for (NodeId& id = expected[row]; !tree[id].is_leaf();) {
+      id = tree[id].left + !goes_left(row, tree[id].split);
+    }
+  }
+  for (size_t block = 0; block < table.blocks(); ++block) {
+    parts.label_sampled(tree, block, &from_parts[table.rows_of(block).begin]);
+    parts.label_all(tree, block, 0, &routed[table.rows_of(block).begin]);
+  }
+  CHECK_ITEMS(from_parts, expected);
+  CHECK_ITEMS(routed, expected);
+  return tree;
+}
+
+}  // namespace sapwood::test

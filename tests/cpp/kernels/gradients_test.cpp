@@ -1,0 +1,168 @@
+#include "kernels/gradients.hpp"
+
+#include "support/cells.hpp"
+#include "support/harness.hpp"
+#include "support/machine.hpp"
+#include "support/rng.hpp"
+
+namespace sapwood::test {
+namespace {
+
+constexpr size_t kCounts[] = {0, 1, 7, 17, 255, 256, 257, 1001};
+
+// The gradient and the Hessian, from the textbook formulas.
+std::pair<double, double> derivatives(const GradientRows& rows, size_t output, size_t row) {
+  const double score = rows.scores[output * rows.stride + row], y = rows.targets[row];
+  if (rows.loss == Loss::kSquaredError) return {(score - y) * rows.residual_scale, 1};
+  if (rows.loss == Loss::kLogistic) {
+    const double p = 1 / (1 + std::exp(-score));
+    return {p - y, p * (1 - p)};
+  }
+  double total = 0;
+  for (size_t k = 0; k < rows.outputs; ++k) total += std::exp(rows.scores[k * rows.stride + row]);
+  const double p = std::exp(score) / total, classes = static_cast<double>(rows.outputs);
+  return {p - (y == static_cast<double>(output)), classes / (classes - 1) * p * (1 - p)};
+}
+
+void check_gradients(Isa isa, GradientRows rows) {
+  std::vector<Gradient> portable(rows.outputs * rows.stride), found = portable;
+  std::vector<Extent> unused(rows.outputs), extents(rows.outputs);
+  rows.gradients = portable.data();
+  kernels_for<GradientKernels>(Isa::kPortable).compute(rows, unused.data());
+  rows.gradients = found.data();
+  kernels_for<GradientKernels>(isa).compute(rows, extents.data());
+  for (size_t output = 0; output < rows.outputs; ++output) {
+    Gradient largest{0, 0};
+    for (size_t row = 0; row < rows.count; ++row) {
+      const size_t at = output * rows.stride + row;
+      const double weight = rows.weights ? rows.weights[row] : 1;
+      const auto [g, h] = derivatives(rows, output, row);
+      // Softmax subtracts from 1, so its error is absolute.
+      const double floor = rows.loss == Loss::kSoftmax ? 1e-6 : 1e-14;
+      CHECK_NEAR(found[at].g / weight, g, 2e-6 * std::abs(g) + floor);
+      CHECK_NEAR(found[at].h / weight, h, 2e-6 * h + floor);
+      CHECK(found[at].g == portable[at].g && found[at].h == portable[at].h);
+      largest = {std::max(largest.g, std::abs(found[at].g)), std::max(largest.h, found[at].h)};
+    }
+    CHECK_EQ(bits_as<float>(extents[output].g), largest.g);
+    CHECK_EQ(bits_as<float>(extents[output].h), largest.h);
+    CHECK_EQ(found[output * rows.stride + rows.count].h, 0.0f);
+  }
+}
+
+TEST(gradients_follow_their_formulas_with_the_same_bits_everywhere) {
+  Rng rng(1);
+  for (const Loss loss : {Loss::kSquaredError, Loss::kLogistic, Loss::kSoftmax}) {
+    for (const size_t count : kCounts) {
+      const Note note("loss ", static_cast<int>(loss), " and ", count, " rows");
+      const size_t outputs = loss == Loss::kSoftmax ? 5 : 1, stride = count + 3;
+      std::vector<double> scores(outputs * stride), targets(count);
+      std::vector<float> weights(count);
+      for (double& score : scores) score = 5 * rng.bell();
+      for (double& y : targets) y = static_cast<double>(rng.below(loss == Loss::kLogistic ? 2 : 5));
+      for (float& weight : weights) weight = static_cast<float>(0.1 + 3 * rng.uniform());
+      for (const float* given : {static_cast<float*>(nullptr), weights.data()}) {
+        for_each_isa([&](Isa isa) {
+          check_gradients(isa, {loss, 0.25, outputs, stride, count, scores.data(), targets.data(),
+                                given, nullptr});
+        });
+      }
+    }
+  }
+}
+
+std::vector<Gradient> random_gradients(size_t count, Rng& rng) {
+  std::vector<Gradient> gradients(count);
+  for (Gradient& one : gradients) {
+    one = {static_cast<float>(std::pow(rng.bell() / 3, 3)),
+           static_cast<float>(std::pow(rng.uniform(), 3))};
+  }
+  return gradients;
+}
+
+TEST(quantise_packs_each_rows_own_rounding) {
+  Rng rng(2);
+  constexpr RowId kFirst = 70'001;
+  for (const CellFormat format : kCellFormats) {
+    const Scales scales =
+        format == CellFormat::kNarrow ? Scales{0x1p14, 0x1p13} : Scales{0x1p39, 0x1p39};
+    const Quantiser quantiser{format, scales, 0x1p30, random_key(1, Purpose::kRounding)};
+    for (const size_t count : kCounts) {
+      const std::vector<Gradient> gradients = random_gradients(count, rng);
+      std::vector<Sums> rounded;
+      GradientProfile expected;
+      for (RowId i = 0; i < count; ++i) {
+        const double g = gradients[i].g, h = gradients[i].h;
+        const Sums sums = rounded.emplace_back(quantiser.round(gradients[i], kFirst + i));
+        CHECK_NEAR(sums.g, g * scales.g, 1);
+        CHECK_NEAR(sums.h, h * scales.h, 1);
+        expected.flattened += (g != 0 && std::abs(g) * scales.g < 1) || h * scales.h < 1;
+        expected.squares += std::llrint(g * g * 0x1p30);
+        expected.hessians += format == CellFormat::kUnitHessian ? 1 : sums.h;
+      }
+      for_each_isa([&](Isa isa) {
+        Buffer<uint64_t> cells(count * words_in(format));
+        const GradientProfile profile = kernels_for<GradientKernels>(isa).quantise(
+            quantiser, gradients.data(), count, kFirst, cells.data());
+        CHECK_ITEMS(cells, packed(format, rounded));
+        if (format == CellFormat::kNarrow) CHECK_EQ(profile.flattened, expected.flattened);
+        CHECK_EQ(profile.squares, expected.squares);
+        CHECK_EQ(profile.hessians, expected.hessians);
+      });
+    }
+  }
+}
+
+TEST(rounding_has_no_bias_and_leaves_integers_alone) {
+  constexpr RowId kRows = 100'000;
+  const Quantiser quantiser{.scales = {}, .key = random_key(2, Purpose::kRounding)};
+  Sums total;
+  for (RowId row = 0; row < kRows; ++row) {
+    total = total + quantiser.round({-0.1f, 2.9f}, row);
+    const Sums whole = quantiser.round({-16384, 0}, row);
+    CHECK(whole.g == -16384 && whole.h == 0);
+  }
+  const double deviation = std::sqrt(kRows * 0.1 * 0.9);
+  CHECK_NEAR(total.g, -0.1 * kRows, 5 * deviation);
+  CHECK_NEAR(total.h, 2.9 * kRows, 5 * deviation);
+}
+
+TEST(leaf_sums_and_score_updates_equal_plain_loops) {
+  Rng rng(3);
+  constexpr size_t kLeaves = 11;
+  for (const size_t count : kCounts) {
+    const std::vector<Gradient> gradients = random_gradients(count, rng);
+    std::vector<double> values(kLeaves), scores, updated;
+    for (double& value : values) value = rng.bell();
+    std::vector<NodeId> leaves;
+    std::vector<float> weights;
+    std::vector<LeafSums> expected(kLeaves, {1, 2, 3});
+    for (size_t i = 0; i < count; ++i) {
+      leaves.push_back(static_cast<NodeId>(rng.below(kLeaves)));
+      weights.push_back(static_cast<float>(rng.uniform()));
+      updated.push_back(scores.emplace_back(rng.bell()) + values[leaves[i]]);
+      expected[leaves[i]] +=
+          {std::llrint(gradients[i].g * 0x1p50), std::llrint(gradients[i].h * 0x1p40),
+           std::llrint(weights[i] * 0x1p20)};
+    }
+    for_each_isa([&](Isa isa) {
+      const auto kernels = kernels_for<GradientKernels>(isa);
+      for (const bool weighted : {false, true}) {
+        std::vector<LeafSums> sums(kLeaves, {1, 2, 3});
+        kernels.sum_leaves(gradients.data(), weighted ? weights.data() : nullptr, leaves.data(),
+                           count, {{0x1p50, 0x1p40}, 0x1p20}, sums.data());
+        for (size_t leaf = 0; leaf < kLeaves; ++leaf) {
+          CHECK_EQ(sums[leaf].g, expected[leaf].g);
+          CHECK_EQ(sums[leaf].h, expected[leaf].h);
+          CHECK_EQ(sums[leaf].weight, weighted ? expected[leaf].weight : 3);
+        }
+      }
+      std::vector<double> found = scores;
+      kernels.add_leaf_values(values.data(), leaves.data(), count, found.data());
+      CHECK_ITEMS(found, updated);
+    });
+  }
+}
+
+}  // namespace
+}  // namespace sapwood::test
