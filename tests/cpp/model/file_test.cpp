@@ -1,0 +1,126 @@
+#include "model/file.hpp"
+
+#include <cstring>
+
+#include "support/harness.hpp"
+#include "support/machine.hpp"
+#include "support/models.hpp"
+#include "support/rng.hpp"
+#include "support/training.hpp"
+
+namespace sapwood::test {
+namespace {
+
+constexpr size_t kVersionAt = 8, kLengthAt = 12, kHeaderBytes = 20;
+
+Model small_model() { return random_model({{0}, {4}, {5, true, 2}}, 1); }
+
+// CRC-32, a bit at a time.
+uint32_t plain_checksum(std::string_view bytes) {
+  uint32_t crc = ~0u;
+  for (const char byte : bytes) {
+    crc ^= static_cast<uint8_t>(byte);
+    for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ (crc & 1) * 0xedb88320;
+  }
+  return ~crc;
+}
+
+// Puts the right length and checksum in a file.
+std::string resealed(std::string bytes) {
+  const uint64_t length = bytes.size();
+  std::memcpy(&bytes[kLengthAt], &length, sizeof length);
+  const uint32_t crc = plain_checksum({bytes.data(), length - 4});
+  std::memcpy(&bytes[length - 4], &crc, sizeof crc);
+  return bytes;
+}
+
+TEST(a_saved_model_loads_as_it_was) {
+  const Model model = random_model({{0}, {30}, {300, false, 3}, {40, true, 2}}, 2);
+  const ScratchFolder folder;
+  save(model, folder.path() / "model");
+  const FrozenModel loaded = load(folder.path() / "model");
+  CHECK(to_bytes(*loaded) == to_bytes(model));
+  CHECK(loaded->schema == model.schema && loaded->settings == model.settings);
+  CHECK(loaded->family == model.family && loaded->link == model.link &&
+        loaded->history == model.history);
+  CHECK(loaded->classes.labels == model.classes.labels &&
+        loaded->classes.type == model.classes.type);
+  CHECK_ITEMS(feature_gains(*loaded), feature_gains(model));
+  CHECK_EQ(loaded->trees[1].nodes()[5].facts.rows, model.trees[1].nodes()[5].facts.rows);
+  const Table rows = random_rows(model.schema, 300, 3);
+  CHECK_ITEMS(raw_scores(*loaded, rows.view()), raw_scores(model, rows.view()));
+}
+
+TEST(the_checksum_is_the_standard_crc_32) {
+  CHECK_EQ(plain_checksum("123456789"), 0xcbf43926);
+  const std::string bytes = to_bytes(small_model());
+  CHECK(resealed(bytes) == bytes);
+}
+
+TEST(a_file_of_any_other_length_is_refused) {
+  const std::string bytes = to_bytes(small_model());
+  for (size_t length = 0; length < bytes.size(); ++length) {
+    const Note note(length, " bytes");
+    const std::string cut = bytes.substr(0, length);
+    CHECK_THROWS(InvalidInput, "model file", from_bytes(cut));
+    if (length >= kHeaderBytes + 4)
+      CHECK_THROWS(InvalidInput, "damaged", from_bytes(resealed(cut)));
+  }
+  CHECK_THROWS(InvalidInput, "damaged", from_bytes(bytes + '\0'));
+  CHECK_THROWS(InvalidInput, "bytes to spare", from_bytes(resealed(bytes + '\0')));
+}
+
+TEST(a_file_with_any_byte_changed_is_refused) {
+  const std::string bytes = to_bytes(small_model());
+  for (size_t at = 0; at < bytes.size(); ++at) {
+    const Note note("byte ", at);
+    for (const int change : {0x01, 0x80, 0xff}) {
+      std::string changed = bytes;
+      changed[at] = static_cast<char>(changed[at] ^ change);
+      CHECK_THROWS(InvalidInput, "model file", from_bytes(changed));
+    }
+  }
+}
+
+TEST(a_newer_or_foreign_file_is_refused_as_such) {
+  std::string bytes = to_bytes(small_model());
+  ++bytes[kVersionAt];
+  CHECK_THROWS(InvalidInput, "Upgrade Sapwood", from_bytes(resealed(bytes)));
+  const ScratchFolder folder;
+  CHECK_THROWS(InvalidInput, "not a Sapwood model", load(folder.write("table.csv", "a,b\n1,2\n")));
+}
+
+// A model that loads must predict the same by both methods. The sanitizers check the rest.
+bool loads_and_predicts(const std::string& bytes) {
+  FrozenModel model;
+  try {
+    model = from_bytes(bytes);
+  } catch (const InvalidInput&) {
+    return false;
+  }
+  const Table rows = random_rows(model->schema, 40, 1);
+  const std::vector<double> few = raw_scores(*model, rows.view({0, 5}));
+  const std::vector<double> all = raw_scores(*model, rows.view());
+  CHECK_ITEMS(few, std::span(all).first(few.size()));
+  return true;
+}
+
+TEST(damage_under_a_correct_checksum_is_refused_or_harmless) {
+  const std::string bytes = to_bytes(small_model());
+  Rng rng(4);
+  size_t tried = 0, loaded = 0;
+  for (size_t at = kHeaderBytes; at < bytes.size() - 4; ++at) {
+    for (const int value : {0, 1, 2, 0x7f, 0xff, bytes[at] + 1, static_cast<int>(rng.below(256))}) {
+      const Note note("byte ", at, " set to ", value);
+      std::string changed = bytes;
+      changed[at] = static_cast<char>(value);
+      if (rng.chance(0.2)) changed.insert(at, rng.below(5), '\xff');  // makes a count huge
+      ++tried;
+      loaded += loads_and_predicts(resealed(changed));
+    }
+  }
+  CHECK(0 < loaded && loaded < tried);
+}
+
+}  // namespace
+}  // namespace sapwood::test
