@@ -16,7 +16,16 @@ constexpr size_t kSampleRows = 1 << 17;
 constexpr size_t kRunRows = 1024;  // a run of a row-major table stays in cache for all its columns
 constexpr size_t kRowsPerLoop = 1 << 20;  // bounds the time between two polls
 
-// The median distinct value past 2^53, or 0 if doubles hold the whole column exactly.
+// How many of the ascending keys round to the same double as the one before.
+size_t merged_by(double origin, const ColumnView& view, std::span<const KeyCount> keys) {
+  const auto value = [&](size_t i) { return value_of_key(view, keys[i].key, origin); };
+  size_t merged = 0;
+  for (size_t i = 1; i < keys.size(); ++i) merged += value(i) == value(i - 1);
+  return merged;
+}
+
+// The median distinct value past 2^53. It is 0 if there is none, or if 0 keeps more values apart,
+// as when the large one is a sentinel among small ones.
 double choose_origin(const ColumnView& view, std::span<const KeyCount> keys) {
   if (!view.has_wide_integers()) return 0;
   std::vector<double> large;
@@ -24,7 +33,9 @@ double choose_origin(const ColumnView& view, std::span<const KeyCount> keys) {
     const double value = value_of_key(view, key.key, 0);
     if (std::abs(value) >= 0x1p53) large.push_back(value);
   }
-  return large.empty() ? 0 : large[large.size() / 2];
+  if (large.empty()) return 0;
+  const double median = large[large.size() / 2];
+  return merged_by(median, view, keys) <= merged_by(0, view, keys) ? median : 0;
 }
 
 // Gathers what is needed to bin one feature.

@@ -69,19 +69,30 @@ TEST(only_columns_that_vary_are_binned) {
   CHECK_ITEMS(features, std::vector{2, 5});
 }
 
+void check_a_bin_for_each(ValueType type, const std::vector<int64_t>& ascending) {
+  MemorySource source({ascending.size(), {{type, strided(ascending)}}}, 7);
+  Context context({});
+  const Binning binning = choose_binning(context, source, {{{"id"}}}, 255);
+  CHECK_EQ(binning.columns.size(), 1);
+  const BinTable table(context, source, binning, BinTable::Layout::kColumns);
+  for (size_t i = 0; i < ascending.size(); ++i) CHECK_EQ(table.column(0, 0)[i], i + 1);
+}
+
 TEST(integers_past_the_range_of_exact_doubles_stay_apart) {
   for (const ValueType type : {ValueType::kInt64, ValueType::kUInt64, ValueType::kTicks}) {
     for (const int64_t first : {int64_t{1'700'000'000'000'000'001}, -(int64_t{1} << 62) - 777}) {
       std::vector<int64_t> values(200);
       for (size_t i = 0; i < values.size(); ++i) values[i] = first + static_cast<int64_t>(i);
-      MemorySource source({values.size(), {{type, strided(values)}}}, 7);
-      Context context({});
-      const Binning binning = choose_binning(context, source, {{{"id"}}}, 255);
-      CHECK_EQ(binning.columns.size(), 1);
-      const BinTable table(context, source, binning, BinTable::Layout::kColumns);
-      for (size_t i = 0; i < values.size(); ++i) CHECK_EQ(table.column(0, 0)[i], i + 1);
+      check_a_bin_for_each(type, values);
     }
   }
+}
+
+TEST(a_sentinel_far_from_the_other_integers_does_not_merge_them) {
+  constexpr int64_t kMost = std::numeric_limits<int64_t>::max();
+  check_a_bin_for_each(ValueType::kInt64, {0, 1, 2, 3, kMost});
+  check_a_bin_for_each(ValueType::kInt64, {-kMost, 0, 1, 2, 3});
+  check_a_bin_for_each(ValueType::kInt64, {-1, kMost - 2, kMost - 1, kMost});
 }
 
 void check_block(const BinTable& bins, const Table& table, size_t block) {
