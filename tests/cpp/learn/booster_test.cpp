@@ -93,6 +93,25 @@ TEST(close_and_extreme_values_can_be_told_apart) {
   }
 }
 
+// Weights rule out the cells for unit Hessians, and the size makes narrow cells the first choice.
+TEST(one_outlier_does_not_flatten_the_other_gradients) {
+  Problem problem = random_problem({34'000, 33}, 0, true, 6);
+  const size_t rows = problem.table.rows();
+  problem.weights[0] = problem.weights[1] = 1;
+  problem.targets[0] = 1e9;
+  problem.targets[1] = -1e9;  // so that the mean stays where it was
+  problem.table.columns[32][0] = kInfinity;
+  problem.table.columns[32][1] = -kInfinity;
+  Context context({});
+  const Model model =
+      train(context, problem, {{"n_estimators", 1}, {"learning_rate", 1}, {"min_samples_leaf", 1}});
+  const std::vector<double> scores = raw_scores(model, problem.table.view());
+  double squares = 0;
+  for (size_t row = 2; row < rows; ++row)
+    squares += std::pow(scores[row] - problem.targets[row], 2);
+  CHECK_LT(squares / double(rows), 0.8);  // the noise's variance is 0.25, and the target's about 2
+}
+
 TEST(a_poll_that_throws_at_any_point_leaves_the_finished_rounds_usable) {
   struct Interrupt : std::exception {};
   const Problem problem = random_problem({300, 3}, 3, false, 4);
