@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
 project(sapwood LANGUAGES CXX)
 
-option(SAPWOOD_PYTHON "Build the Python module" ${SKBUILD})
+option(SAPWOOD_PYTHON "Build the Python module" OFF)
 option(SAPWOOD_TESTS "Build the C++ tests" OFF)
 option(SAPWOOD_WERROR "Treat compiler warnings as errors" OFF)
 set(SAPWOOD_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")

@@ -1,0 +1,31 @@
+// The parts of sapwood._core. src/sapwood/_core.pyi describes each to Python.
+#pragma once
+
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <span>
+
+namespace sapwood::python {
+
+namespace py = pybind11;
+
+template <class T>
+using Contiguous = py::array_t<T, py::array::c_style>;
+
+template <class T>
+std::span<const T> span_of(const Contiguous<T>& array) {
+  return {array.data(), static_cast<size_t>(array.size())};
+}
+
+template <class T>
+std::span<T> writable_span_of(Contiguous<T>& array) {
+  return {array.mutable_data(), static_cast<size_t>(array.size())};
+}
+
+void bind_tables(py::module_& module);
+void bind_models(py::module_& module);
+void bind_boosting(py::module_& module);
+
+}  // namespace sapwood::python

@@ -1,0 +1,92 @@
+// sapwood._core.Booster: one boosting fit, which Python steps a round at a time.
+#include "interpreter.hpp"
+#include "learn/booster.hpp"
+#include "learn/sampling.hpp"
+#include "serve/predictor.hpp"
+#include "tables.hpp"
+
+namespace sapwood::python {
+namespace {
+
+// A sapwood.data.Examples.
+class PythonExamples {
+ public:
+  explicit PythonExamples(const py::object& examples)
+      : source_(examples.attr("source")),
+        targets_(examples.attr("targets")),
+        weights_(examples.attr("weights").cast<std::optional<Contiguous<double>>>()),
+        raw_{span_of(targets_), weights_ ? span_of(*weights_) : std::span<const double>()} {}
+
+  LabelledRows rows() { return {source_, raw_}; }
+
+ private:
+  PythonSource source_;
+  Contiguous<double> targets_;
+  std::optional<Contiguous<double>> weights_;
+  RawTargets raw_;
+};
+
+class BoostingFit {
+ public:
+  BoostingFit(Parameters given, SchemaFields schema,
+              std::pair<std::vector<std::string>, std::string> classes, const py::object& training,
+              const py::object& validation, std::optional<int64_t> n_jobs)
+      : context_(context_options(n_jobs)), training_(training) {
+    if (!validation.is_none()) validation_.emplace(validation);
+    const Unlocked unlocked;
+    BoostSettings settings = read_boost_settings(std::move(given), classes.first.size());
+    Binning binning = choose_binning(context_, training_.rows().table, to_schema(std::move(schema)),
+                                     settings.max_bins);
+    booster_.emplace(context_, std::move(settings), std::move(binning),
+                     Classes{std::move(classes.first), std::move(classes.second)}, training_.rows(),
+                     validation_ ? std::optional(validation_->rows()) : std::nullopt);
+  }
+
+  void step() { booster_->step(); }
+  bool finished() const { return booster_->finished(); }
+  size_t rounds_done() const { return booster_->rounds_done(); }
+
+  std::map<std::string, double> latest_metrics() const {
+    std::map<std::string, double> latest;
+    for (const auto& [name, values] : booster_->history()) latest[name] = values.back();
+    return latest;
+  }
+
+  std::unique_ptr<Predictor> model(Parameters more_settings) const {
+    Model model = booster_->model();
+    model.settings.merge(more_settings);
+    return std::make_unique<Predictor>(freeze(std::move(model)));
+  }
+
+ private:
+  Context context_;
+  PythonExamples training_;
+  std::optional<PythonExamples> validation_;
+  std::optional<Booster> booster_;
+};
+
+}  // namespace
+
+void bind_boosting(py::module_& module) {
+  module.attr("BOOSTING_FAMILY") = kBoostingFamily;
+  module.attr("LARGEST_TARGET") = kLargestTarget;
+  module.attr("LARGEST_WEIGHT") = kLargestWeight;
+  module.def("boosting_settings", [](Parameters given, size_t classes) {
+    return read_boost_settings(std::move(given), classes).in_force;
+  });
+  module.def("choose_hold_out",
+             [](const Contiguous<double>& targets, size_t classes, double fraction, uint64_t seed) {
+               const auto held = choose_hold_out(span_of(targets), classes, fraction, seed);
+               return py::array(py::dtype::of<bool>(), held.size(), held.data());
+             });
+  py::class_<BoostingFit>(module, "Booster")
+      .def(py::init<Parameters, SchemaFields, std::pair<std::vector<std::string>, std::string>,
+                    const py::object&, const py::object&, std::optional<int64_t>>())
+      .def("step", &BoostingFit::step, py::call_guard<Unlocked>())
+      .def("finished", &BoostingFit::finished)
+      .def("rounds_done", &BoostingFit::rounds_done)
+      .def("latest_metrics", &BoostingFit::latest_metrics)
+      .def("model", &BoostingFit::model);
+}
+
+}  // namespace sapwood::python

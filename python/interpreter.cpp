@@ -1,0 +1,47 @@
+#include "interpreter.hpp"
+
+#include <unistd.h>
+
+#include <chrono>
+
+#include "base/cpu_count.hpp"
+
+namespace sapwood::python {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Taking the lock can mean waiting for another Python thread, so it is done seldom.
+constexpr auto kSignalInterval = std::chrono::milliseconds(100);
+
+unsigned long main_thread = 0;
+
+}  // namespace
+
+Unlocked::~Unlocked() {
+  try {
+    PyEval_RestoreThread(state_);
+  } catch (...) {
+    // An exiting interpreter ends this thread by unwinding it, which would abort the process.
+    for (;;) pause();
+  }
+}
+
+void note_main_thread() {
+  main_thread =
+      py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
+}
+
+Context::Options context_options(std::optional<int64_t> n_jobs) {
+  Context::Options options{.threads = thread_count(n_jobs)};
+  if (PyThread_get_thread_ident() != main_thread) return options;
+  options.poll = [due = Clock::now() + kSignalInterval]() mutable {
+    if (Clock::now() < due) return;
+    const py::gil_scoped_acquire locked;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    due = Clock::now() + kSignalInterval;
+  };
+  return options;
+}
+
+}  // namespace sapwood::python

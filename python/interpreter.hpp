@@ -1,0 +1,29 @@
+// Running the core as a guest of the interpreter: without its lock, and open to Ctrl-C.
+#pragma once
+
+#include <optional>
+
+#include "base/context.hpp"
+#include "bindings.hpp"
+
+namespace sapwood::python {
+
+// Releases the interpreter's lock for a scope. Unlike pybind11's guard, it survives a daemon thread
+// coming back while the interpreter exits.
+class Unlocked {
+ public:
+  Unlocked() : state_(PyEval_SaveThread()) {}
+  Unlocked(const Unlocked&) = delete;
+  ~Unlocked();
+
+ private:
+  PyThreadState* state_;
+};
+
+// Call this once, on import.
+void note_main_thread();
+
+// On the main thread, a context with these options raises whatever a signal handler raises.
+Context::Options context_options(std::optional<int64_t> n_jobs);
+
+}  // namespace sapwood::python

@@ -1,0 +1,68 @@
+// sapwood._core.Model: a frozen model with its predictor.
+#include "interpreter.hpp"
+#include "model/file.hpp"
+#include "serve/predictor.hpp"
+#include "tables.hpp"
+
+// After pybind11 itself.
+#include <pybind11/stl/filesystem.h>
+
+namespace sapwood::python {
+namespace {
+
+Output output_of(bool raw) { return raw ? Output::kRawScores : Output::kLinked; }
+
+void predict(const Predictor& self, const Batch& batch, Contiguous<double> out,
+             std::optional<int64_t> n_jobs, bool raw) {
+  Context context(context_options(n_jobs));
+  const auto values = writable_span_of(out);
+  const Unlocked unlocked;
+  self.predict(context, batch.view, output_of(raw), values);
+}
+
+void apply(const Predictor& self, const Batch& batch, Contiguous<NodeId> out,
+           std::optional<int64_t> n_jobs) {
+  Context context(context_options(n_jobs));
+  const auto leaves = writable_span_of(out);
+  const Unlocked unlocked;
+  self.apply(context, batch.view, leaves);
+}
+
+template <class Field>
+auto getter(Field Model::* field) {
+  return [field](const Predictor& self) { return self.model().*field; };
+}
+
+}  // namespace
+
+void bind_models(py::module_& module) {
+  using Path = std::filesystem::path;
+  const py::call_guard<Unlocked> unlocked;
+  py::class_<Predictor>(module, "Model")
+      .def_static(
+          "from_bytes",
+          [](std::string_view bytes) { return std::make_unique<Predictor>(from_bytes(bytes)); })
+      .def_static(
+          "load", [](const Path& path) { return std::make_unique<Predictor>(load(path)); },
+          unlocked)
+      .def("to_bytes", [](const Predictor& self) { return py::bytes(to_bytes(self.model())); })
+      .def(
+          "save", [](const Predictor& self, const Path& path) { save(self.model(), path); },
+          unlocked)
+      .def("family", getter(&Model::family))
+      .def("settings", getter(&Model::settings))
+      .def("history", getter(&Model::history))
+      .def("schema", [](const Predictor& self) { return fields_of(self.model().schema); })
+      .def("classes",
+           [](const Predictor& self) {
+             return std::pair(self.model().classes.labels, self.model().classes.type);
+           })
+      .def("trees", [](const Predictor& self) { return self.model().trees.size(); })
+      .def("feature_gains", [](const Predictor& self) { return feature_gains(self.model()); })
+      .def("width", [](const Predictor& self, bool raw) { return self.width(output_of(raw)); })
+      .def("predict", predict, py::arg("batch"), py::arg("out").noconvert(), py::arg("n_jobs"),
+           py::arg("raw"))
+      .def("apply", apply, py::arg("batch"), py::arg("out").noconvert(), py::arg("n_jobs"));
+}
+
+}  // namespace sapwood::python

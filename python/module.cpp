@@ -1,0 +1,32 @@
+// sapwood._core, and the Python exception for each of the core's.
+#include <filesystem>
+
+#include "base/cpu_count.hpp"
+#include "interpreter.hpp"
+
+namespace sapwood::python {
+namespace {
+
+// pybind11 already maps InvalidInput to ValueError, and OutOfMemory to MemoryError.
+void translate(std::exception_ptr thrown) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const std::filesystem::filesystem_error& error) {
+    errno = error.code().value();
+    PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
+  }
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_core, module) {
+  py::register_local_exception_translator(translate);
+  note_main_thread();
+  module.def("thread_count", &thread_count);
+  module.def("instruction_set", [] { return name_of(chosen_isa()); });
+  bind_tables(module);
+  bind_models(module);
+  bind_boosting(module);
+}
+
+}  // namespace sapwood::python

@@ -1,0 +1,114 @@
+#include "tables.hpp"
+
+#include <bit>
+
+#include "base/error.hpp"
+#include "interpreter.hpp"
+
+namespace sapwood::python {
+namespace {
+
+ValueType type_of(const py::array& array) {
+  const py::dtype type = array.dtype();
+  const auto size = static_cast<size_t>(type.itemsize());
+  const auto of_size = [&](ValueType narrowest) {
+    return static_cast<ValueType>(static_cast<int>(narrowest) + std::countr_zero(size));
+  };
+  if (type.byteorder() != '>') {
+    if (type.kind() == 'i') return of_size(ValueType::kInt8);
+    if (type.kind() == 'u' || type.kind() == 'b') return of_size(ValueType::kUInt8);
+    if (type.kind() == 'f' && size == 4) return ValueType::kFloat32;
+    if (type.kind() == 'f' && size == 8) return ValueType::kFloat64;
+  }
+  fail("the core cannot read ", std::string(py::str(type)), " values.");
+}
+
+// Checks the array's shape, keeps it alive, and returns its first column.
+Strided borrow(Batch& batch, const py::array& array, int dimensions, size_t length) {
+  if (array.ndim() != dimensions || static_cast<size_t>(array.shape(0)) != length) {
+    fail("a column does not have the ", length, " values that it should.");
+  }
+  batch.owners.push_back(array);
+  return {static_cast<const char*>(array.data()), array.strides(0)};
+}
+
+void add_column(Batch& batch, const py::array& values, const std::optional<py::array>& missing,
+                int64_t tick) {
+  ColumnView column{type_of(values), borrow(batch, values, 1, batch.view.rows)};
+  if (missing) column.missing = borrow(batch, *missing, 1, batch.view.rows);
+  if (tick != 0 && column.type == ValueType::kInt64) {
+    column.type = ValueType::kTicks;
+    column.tick = tick;
+  }
+  batch.view.columns.push_back(column);
+}
+
+void add_matrix(Batch& batch, const py::array& matrix) {
+  ColumnView column{type_of(matrix), borrow(batch, matrix, 2, batch.view.rows)};
+  for (py::ssize_t j = 0; j < matrix.shape(1); ++j, column.values.data += matrix.strides(1)) {
+    batch.view.columns.push_back(column);
+  }
+}
+
+void add_sparse(Batch& batch, const py::array& values, const py::array& rows,
+                const Contiguous<int64_t>& starts) {
+  const auto stored = static_cast<size_t>(values.size());
+  const Strided all_values = borrow(batch, values, 1, stored);
+  const Strided all_rows = borrow(batch, rows, 1, stored);
+  const ValueType type = type_of(values);
+  if (stored > 0 && (all_rows.stride != rows.itemsize() || rows.itemsize() < 4)) {
+    fail("a sparse matrix's indices must be contiguous 32-bit or 64-bit integers.");
+  }
+  const auto bounds = span_of(starts);
+  for (size_t j = 1; j < bounds.size(); ++j) {
+    const int64_t first = bounds[j - 1];
+    if (first < 0 || first > bounds[j] || bounds[j] > values.size()) {
+      fail("the sparse matrix is damaged: its column offsets are out of order.");
+    }
+    batch.view.columns.push_back(
+        {.type = type,
+         .values = {all_values.data + first * all_values.stride, all_values.stride},
+         .sparse = true,
+         .stored_rows = {all_rows.data + first * all_rows.stride, all_rows.stride},
+         .stored = static_cast<size_t>(bounds[j] - first)});
+  }
+}
+
+}  // namespace
+
+void PythonSource::scan(Range columns, FunctionRef<void(const TableView&)> visit) {
+  const py::gil_scoped_acquire locked;
+  for (const py::handle item : source_.attr("batches")(columns.begin, columns.end)) {
+    const auto& batch = item.cast<const Batch&>();
+    const Unlocked unlocked;
+    visit(batch.view);
+  }
+}
+
+Schema to_schema(SchemaFields fields) {
+  Schema schema{{}, fields.second};
+  for (auto& [name, kind, levels] : fields.first) {
+    schema.features.push_back({std::move(name), ColumnKind{kind}, 0, std::move(levels)});
+  }
+  return schema;
+}
+
+SchemaFields fields_of(const Schema& schema) {
+  SchemaFields fields{{}, schema.named};
+  for (const Feature& feature : schema.features) {
+    fields.first.emplace_back(feature.name, static_cast<uint8_t>(feature.kind), feature.levels);
+  }
+  return fields;
+}
+
+void bind_tables(py::module_& module) {
+  module.attr("MAX_ROWS") = kMaxRows;
+  py::class_<Batch>(module, "Batch")
+      .def(py::init([](size_t rows) { return Batch{{rows, {}}, {}}; }))
+      .def_property_readonly("rows", [](const Batch& batch) { return batch.view.rows; })
+      .def("add_column", add_column)
+      .def("add_matrix", add_matrix)
+      .def("add_sparse", add_sparse);
+}
+
+}  // namespace sapwood::python

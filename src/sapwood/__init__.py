@@ -1,0 +1,14 @@
+"""Sapwood: fast tree learning on the table you have, with the same model everywhere."""
+
+from importlib.metadata import version as _version
+
+from sapwood._load import load
+from sapwood.ensemble._boosting import GradientBoostingClassifier, GradientBoostingRegressor
+from sapwood.ensemble._progress import Progress
+
+__all__ = ["GradientBoostingClassifier", "GradientBoostingRegressor", "Progress", "load"]
+__version__ = _version("sapwood")
+
+# Pickles name a class by its module. Naming this one leaves the private modules free to move.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,133 @@
+"""What every Sapwood estimator shares: its model, prediction, saving and pickling.
+
+All that a fit learns is in one immutable object, which a fit replaces in a single assignment. So a
+fit that fails changes nothing, and threads may predict while another thread refits.
+"""
+
+import inspect
+import os
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+
+from sapwood import _core
+from sapwood._settings import plain_jobs
+from sapwood.data._columns import Array
+from sapwood.data._schema import Schema
+from sapwood.data._tables import open_table
+from sapwood.data._targets import classes_from_fields
+
+_MODEL_KEY = "sapwood_model"  # in a pickle's state
+
+
+class Fitted:
+    """A model, with the parts of it that Python needs on every call."""
+
+    def __init__(self, model: _core.Model) -> None:
+        self.model = model
+        self.schema = Schema.from_fields(*model.schema())
+        self.classes = classes_from_fields(*model.classes())
+
+
+class TreeEstimator(BaseEstimator):  # type: ignore[misc]
+    n_jobs: int | None
+    _fitted: Fitted | None = None
+
+    def _keep_arguments(self, arguments: dict[str, Any]) -> None:
+        """Stores a constructor's `locals()` unchanged, as scikit-learn requires."""
+        for name in arguments.keys() - {"self", "__class__"}:
+            setattr(self, name, arguments[name])
+
+    def _adopt(self, model: _core.Model) -> Self:
+        self._fitted = Fitted(model)
+        return self
+
+    def _require_fitted(self) -> Fitted:
+        if (fitted := self._fitted) is None:
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return fitted
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns in training."""
+        return len(self._require_fitted().schema.features)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        """The names of the columns in training, as text. Absent if they had none."""
+        schema = self._require_fitted().schema
+        if not schema.named:
+            raise AttributeError("feature_names_in_ is absent: the training columns had no names.")
+        return np.array([feature.name for feature in schema.features], object)
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each column's share of the total gain of all splits. All 0 if there is no split."""
+        gains = np.array(self._require_fitted().model.feature_gains())
+        return gains / gains.sum() if gains.any() else gains
+
+    @property
+    def settings_(self) -> dict[str, Any]:
+        """The arguments that shaped the model, with the value picked for each "auto"."""
+        return self._arguments_of(self._require_fitted())
+
+    @classmethod
+    def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
+        return fitted.model.settings() | {"categorical_features": fitted.schema.number_categories()}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to a file, which `sapwood.load` reads.
+
+        The file is replaced in one step: if saving fails, any earlier file is left whole.
+        """
+        self._require_fitted().model.save(path)
+
+    def _scores(self, fitted: Fitted, X: Any, *, raw: bool) -> NDArray[np.float64]:
+        return self._each_batch(
+            fitted, X, fitted.model.width(raw), np.float64, fitted.model.predict, raw
+        )
+
+    def _leaves(self, fitted: Fitted, X: Any) -> NDArray[np.int32]:
+        model = fitted.model
+        return self._each_batch(fitted, X, model.trees(), np.uint32, model.apply).view(np.int32)
+
+    def _each_batch(
+        self, fitted: Fitted, X: Any, width: int, dtype: type, fill: Callable[..., None], *more: Any
+    ) -> Array:
+        n_jobs = plain_jobs(self.n_jobs)
+        source = fitted.schema.match(open_table(X), type(self).__name__)
+        out: Array = np.empty((source.rows, width), dtype)
+        done = 0
+        for batch in source.batches(0, len(fitted.schema.features)):
+            fill(batch, out[done : done + batch.rows], n_jobs, *more)
+            done += batch.rows
+        return out
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if fitted := state.pop("_fitted", None):
+            state[_MODEL_KEY] = fitted.model.to_bytes()
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An argument that is newer than the pickle takes its default.
+        for name, parameter in inspect.signature(type(self)).parameters.items():
+            if parameter.default is not parameter.empty:
+                setattr(self, name, parameter.default)
+        vars(self).update(state)
+        if model := vars(self).pop(_MODEL_KEY, None):
+            self._adopt(_core.Model.from_bytes(model))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted is not None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.sparse = True
+        return tags

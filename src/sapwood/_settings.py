@@ -1,0 +1,40 @@
+"""Constructor arguments, as the plain values that the core checks."""
+
+from numbers import Integral, Real
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Value: TypeAlias = bool | int | float | str | None
+
+
+def plain_value(name: str, value: Any) -> Value:
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, Integral) and abs(int(value)) < 2**63:
+        return int(value)
+    if isinstance(value, Real):
+        return float(value)
+    raise ValueError(f"{name} is {value!r}, but it must be a single number, flag or word.")
+
+
+def plain_words(name: str, value: Any) -> Value:
+    """One name, or a list of them."""
+    if isinstance(value, list | tuple) and all(isinstance(word, str) for word in value):
+        return ",".join(value) or None
+    return plain_value(name, value)
+
+
+def plain_seed(random_state: Any) -> Value:
+    """None stands for 0, so that a fit is repeatable unless the caller asks otherwise."""
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(7), "little")
+    return 0 if random_state is None else plain_value("random_state", random_state)
+
+
+def plain_jobs(n_jobs: Any) -> int | None:
+    if n_jobs is None or (isinstance(n_jobs, Integral) and abs(int(n_jobs)) < 2**31):
+        return None if n_jobs is None else int(n_jobs)
+    raise ValueError(f"n_jobs is {n_jobs!r}, but it must be a number of threads, or None.")

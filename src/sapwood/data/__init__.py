@@ -1,0 +1,1 @@
+"""The input layer: from the caller's tables and targets to what the core reads."""

@@ -1,0 +1,108 @@
+"""What every library's columns are reduced to: numbers, or coded categories."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Mask: TypeAlias = NDArray[np.bool_]
+
+NOT_A_TIME = np.iinfo(np.int64).min
+
+
+class Kind(IntEnum):
+    """The core's ColumnKind."""
+
+    NUMBER = 0
+    TIMESTAMP = 1
+    ZONED_TIMESTAMP = 2
+    DURATION = 3
+    TEXT = 4
+    NUMBER_CATEGORY = 5
+
+    @property
+    def phrase(self) -> str:
+        return (
+            "numbers",
+            "dates or times with no time zone",
+            "times with a time zone",
+            "durations or times of day",
+            "text",
+            "numbered categories",
+        )[self]
+
+
+class Values(NamedTuple):
+    """Some rows of one column, in a type that the core reads."""
+
+    array: Array
+    missing: Mask | None = None  # besides NaN and NOT_A_TIME
+    tick: int = 0  # for times: the nanoseconds in one unit
+
+    def take(self, rows: Array | slice) -> "Values":
+        missing = None if self.missing is None else self.missing[rows]
+        return Values(self.array[rows], missing, self.tick)
+
+    def gaps(self) -> Mask:
+        gaps: Mask = self.array == NOT_A_TIME if self.tick else self.array != self.array
+        return gaps if self.missing is None else gaps | self.missing
+
+
+@dataclass(frozen=True)
+class Numbers:
+    """A numeric column. It is converted, if it must be, only a stretch of rows at a time."""
+
+    kind: Kind
+    type_name: str
+    read: Callable[[slice], Values]
+
+    def is_empty(self) -> bool:
+        return bool(self.read(slice(None)).gaps().all())
+
+    def categories(self) -> "Categories":
+        values = self.read(slice(None))
+        present = ~values.gaps()
+        distinct, places = np.unique(values.array[present], return_inverse=True)
+        codes = np.full(len(present), -1, code_type(len(distinct)))
+        codes[present] = places
+        levels = [number_level(number * (values.tick or 1)) for number in distinct.tolist()]
+        return Categories(Kind.NUMBER_CATEGORY, self.type_name, codes, levels)
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A categorical column. A code is a place in `levels`, or -1 for a missing value."""
+
+    kind: Kind
+    type_name: str
+    codes: Array
+    levels: Sequence[str]
+
+    def is_empty(self) -> bool:
+        return bool((self.codes < 0).all())
+
+    def categories(self) -> "Categories":
+        return self
+
+    def take(self, places: Array, type_name: str) -> "Categories":
+        """The column whose rows are these rows, with -1 for a missing value."""
+        codes = np.append(self.codes, -1).astype(code_type(len(self.levels)))[places]
+        return Categories(self.kind, type_name, codes, self.levels)
+
+
+Column: TypeAlias = Numbers | Categories
+
+
+def code_type(levels: int) -> np.dtype[Any]:
+    return np.min_scalar_type(-max(levels, 1))
+
+
+def number_level(number: float) -> str:
+    """One spelling for each value, so that 3, 3.0 and numpy.int8(3) are one category."""
+    return (
+        repr(number) if isinstance(number, float) and not number.is_integer() else str(int(number))
+    )

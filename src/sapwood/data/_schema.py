@@ -1,0 +1,176 @@
+"""A model's schema: learnt from the training table, and matched to every later one."""
+
+import warnings
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from itertools import repeat
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sapwood.data._columns import Categories, Column, Kind, Mask, Numbers, Values, code_type
+from sapwood.data._source import ColumnSource, Reader, Source, matrix_source
+from sapwood.data._tables import Table
+
+
+class Feature(NamedTuple):
+    name: str
+    kind: Kind = Kind.NUMBER
+    levels: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Schema:
+    features: Sequence[Feature]
+    named: bool  # whether columns are matched by name, and not by position
+
+    @classmethod
+    def from_fields(
+        cls, features: Sequence[tuple[str, int, Sequence[str]]], named: bool
+    ) -> "Schema":
+        return cls([Feature(name, Kind(kind), levels) for name, kind, levels in features], named)
+
+    def fields(self) -> tuple[Sequence[Feature], bool]:
+        return self.features, self.named
+
+    def number_categories(self) -> list[str] | list[int] | None:
+        """The value of `categorical_features` that gives this schema."""
+        places = [i for i, f in enumerate(self.features) if f.kind == Kind.NUMBER_CATEGORY]
+        return ([self.features[i].name for i in places] if self.named else places) or None
+
+    def match(self, table: Table, owner: str, keep: Mask | None = None) -> Source:
+        """Reads `table` as the training table was read. `owner` names the estimator in errors."""
+        positions = self._positions(table, owner)
+        if table.matrix is not None and self._all_numbers:
+            return matrix_source(table.matrix, keep)
+        readers = [
+            self.reader(index, _conform(table.title(position), table.column(position), feature))
+            for index, (feature, position) in enumerate(zip(self.features, positions, strict=True))
+        ]
+        return ColumnSource(readers, table.rows, keep)
+
+    def reader(self, index: int, column: Column) -> Reader:
+        if not isinstance(column, Categories):
+            return column.read
+        known = self._level_ids[index]
+        ids = np.array([*map(known.get, column.levels, repeat(-1)), -1], code_type(len(known)))
+        return lambda rows: Values(ids[column.codes[rows]])
+
+    @cached_property
+    def _all_numbers(self) -> bool:
+        return all(feature.kind == Kind.NUMBER for feature in self.features)
+
+    @cached_property
+    def _level_ids(self) -> list[dict[str, int]]:
+        return [{level: i for i, level in enumerate(feature.levels)} for feature in self.features]
+
+    def _positions(self, table: Table, owner: str) -> Sequence[int]:
+        if self.named and table.names is not None:
+            return _find_columns(table, [feature.name for feature in self.features], "The model")
+        if table.width != len(self.features):
+            raise ValueError(
+                f"{table.argument} has {table.width} features, but {owner} is expecting "
+                f"{len(self.features)} features as input."
+            )
+        if self.named:
+            warnings.warn(
+                f"{table.argument} does not have valid feature names, but {owner} was fitted with "
+                "feature names. Its columns are taken in the training order.",
+                stacklevel=5,
+            )
+        return range(table.width)
+
+
+class Survey:
+    """A training table's schema, from the rows that `keep` marks, and its columns as read once."""
+
+    def __init__(self, table: Table, categorical_features: Any, keep: Mask | None) -> None:
+        declared = _declared_categorical(table, categorical_features)
+        names = table.names or [f"x{position}" for position in range(table.width)]
+        _find_columns(table, table.names or [], "Training")
+        self._table = table
+        self._columns: list[Column] = []
+        if table.matrix is not None and not declared:
+            self.schema = Schema(list(map(Feature, names)), named=False)
+            return
+        features = []
+        for position, name in enumerate(names):
+            column = table.column(position)
+            if position in declared:
+                column = column.categories()
+            self._columns.append(column)
+            features.append(Feature(name, column.kind, _levels_seen(column, keep)))
+        self.schema = Schema(features, named=table.names is not None)
+
+    def source(self, keep: Mask | None) -> Source:
+        if not self._columns:
+            return matrix_source(self._table.matrix, keep)
+        readers = [self.schema.reader(index, column) for index, column in enumerate(self._columns)]
+        return ColumnSource(readers, self._table.rows, keep)
+
+
+def _levels_seen(column: Column, keep: Mask | None) -> list[str]:
+    """Sorted, so that neither the order of the rows nor the declared categories shape the model."""
+    if not isinstance(column, Categories):
+        return []
+    seen = np.zeros(len(column.levels) + 1, bool)
+    seen[column.codes if keep is None else column.codes[keep]] = True
+    levels = {column.levels[code] for code in np.flatnonzero(seen[:-1]).tolist()}
+    return sorted(levels) if column.kind == Kind.TEXT else sorted(levels, key=Decimal)
+
+
+def _conform(title: str, column: Column, feature: Feature) -> Column:
+    if feature.kind == Kind.NUMBER_CATEGORY and column.kind != Kind.TEXT:
+        return column.categories()
+    if column.kind == feature.kind:
+        return column
+    if column.is_empty():  # readers can only guess the type of a column with no values
+        return Numbers(feature.kind, column.type_name, _gaps)
+    raise ValueError(
+        f"{title} held {feature.kind.phrase} in training but holds {column.type_name} here. "
+        f"Convert it to {feature.kind.phrase}, or train on {column.kind.phrase}."
+    )
+
+
+def _gaps(rows: slice) -> Values:
+    return Values(np.broadcast_to(np.nan, rows.stop - rows.start))
+
+
+def _find_columns(table: Table, wanted: Sequence[str], needer: str) -> list[int]:
+    names = table.names or []
+    positions = {name: position for position, name in enumerate(names)}
+    if absent := [name for name in wanted if name not in positions]:
+        more = f", and {len(absent) - 5} more" if len(absent) > 5 else ""
+        raise ValueError(
+            f"{needer} needs columns that {table.argument} lacks: "
+            f"{', '.join(map(repr, absent[:5]))}{more}."
+        )
+    if len(positions) < len(names):
+        counts = Counter(names)
+        for name in wanted:
+            if counts[name] > 1:
+                raise ValueError(
+                    f"{table.argument} has {counts[name]} columns named {name!r}. Rename them."
+                )
+    return [positions[name] for name in wanted]
+
+
+def _declared_categorical(table: Table, given: Any) -> set[int]:
+    if given is None:
+        return set()
+    items = list(given) if np.iterable(given) and not isinstance(given, str) else [None]
+    if items and all(isinstance(item, bool | np.bool_) for item in items):
+        if len(items) == table.width:
+            return set(np.flatnonzero(items).tolist())
+    elif all(isinstance(item, str) for item in items):
+        return set(_find_columns(table, items, "categorical_features"))
+    elif all(isinstance(item, Integral) and 0 <= int(item) < table.width for item in items):
+        return set(map(int, items))
+    raise ValueError(
+        f"categorical_features is {given!r}, but it must be a list of column names, a list of "
+        f"positions from 0 to {table.width - 1}, or a mask of {table.width} booleans."
+    )

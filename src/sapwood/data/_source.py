@@ -1,0 +1,94 @@
+"""Feeds a table's rows to the core, a batch at a time.
+
+What the core can read in place is handed over as it is. Anything else is converted in batches of
+bounded size, so that no copy of the table ever exists.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sapwood import _core
+from sapwood.data._arrays import is_readable, readable
+from sapwood.data._columns import Array, Mask, Values
+
+Reader: TypeAlias = Callable[[slice], Values]
+
+BATCH_CELLS = 1 << 20
+LEAST_BATCH_ROWS = 1 << 12
+
+
+class Source(ABC):
+    """The rows of a table that `keep` marks, or all of them, in the columns of a schema."""
+
+    def __init__(self, rows: int, keep: Mask | None) -> None:
+        self._all_rows = rows
+        self._keep = keep
+        self.rows = rows if keep is None else int(np.count_nonzero(keep))
+
+    @abstractmethod
+    def batches(self, first: int, last: int) -> Iterator[_core.Batch]:
+        """Columns [first, last) of all the rows, in order."""
+
+    def _stretches(self, columns: int) -> Iterator[tuple[_core.Batch, slice, Any]]:
+        """An empty batch, its stretch of the table's rows, and those of them that it keeps."""
+        length = max(BATCH_CELLS // max(columns, 1), LEAST_BATCH_ROWS)
+        for start in range(0, self._all_rows, length):
+            rows = slice(start, min(start + length, self._all_rows))
+            if self._keep is None:
+                yield _core.Batch(rows.stop - start), rows, slice(None)
+            elif len(kept := np.flatnonzero(self._keep[rows])):
+                yield _core.Batch(len(kept)), rows, kept
+
+
+class ColumnSource(Source):
+    def __init__(self, readers: Sequence[Reader], rows: int, keep: Mask | None) -> None:
+        super().__init__(rows, keep)
+        self._readers = readers
+
+    def batches(self, first: int, last: int) -> Iterator[_core.Batch]:
+        for batch, rows, kept in self._stretches(last - first):
+            for read in self._readers[first:last]:
+                batch.add_column(*read(rows).take(kept))
+            yield batch
+
+
+class DenseSource(Source):
+    def __init__(self, matrix: Array, keep: Mask | None) -> None:
+        super().__init__(len(matrix), keep)
+        self._matrix = matrix
+
+    def batches(self, first: int, last: int) -> Iterator[_core.Batch]:
+        columns = self._matrix[:, first:last]
+        if self._keep is None and is_readable(columns.dtype):
+            whole = _core.Batch(self.rows)
+            whole.add_matrix(columns)
+            yield whole
+            return
+        for batch, rows, kept in self._stretches(last - first):
+            batch.add_matrix(readable(columns[rows][kept]))
+            yield batch
+
+
+class SparseSource(Source):
+    """A CSC matrix with sorted indices and no duplicates."""
+
+    def __init__(self, matrix: Any, keep: Mask | None) -> None:
+        super().__init__(matrix.shape[0], keep)
+        if keep is not None:
+            matrix = matrix[keep]
+            matrix.sort_indices()
+        self._values = readable(matrix.data)
+        self._indices = np.ascontiguousarray(matrix.indices)
+        self._starts = matrix.indptr
+
+    def batches(self, first: int, last: int) -> Iterator[_core.Batch]:
+        batch = _core.Batch(self.rows)
+        batch.add_sparse(self._values, self._indices, self._starts[first : last + 1])
+        yield batch
+
+
+def matrix_source(matrix: Any, keep: Mask | None) -> Source:
+    return (DenseSource if isinstance(matrix, np.ndarray) else SparseSource)(matrix, keep)

@@ -1,0 +1,119 @@
+"""Opens whatever the caller passed as a table, without converting any of it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
+from scipy import sparse
+
+from sapwood import _core
+from sapwood.data._arrays import array_column, as_array, readable
+from sapwood.data._columns import Array, Column, Kind, Numbers, Values
+from sapwood.data._frames import pandas_column, series_column
+
+
+@dataclass(frozen=True)
+class Table:
+    argument: str  # what the caller knows it as
+    rows: int
+    width: int
+    read_column: Callable[[str, int], Column]  # from its title and its position
+    names: list[str] | None = None
+    matrix: Any = None  # if all the columns are plain numbers: a NumPy array, or a CSC matrix
+
+    def title(self, position: int) -> str:
+        return f"column {self.names[position] if self.names else position!r} of {self.argument}"
+
+    def column(self, position: int) -> Column:
+        return self.read_column(self.title(position), position)
+
+
+def open_table(X: Any, argument: str = "X") -> Table:
+    if isinstance(X, np.ndarray):
+        return _array_table(X, argument)
+    if sparse.issparse(X):
+        return _sparse_table(X, argument)
+    if is_pandas_dataframe(X):
+        return _pandas_table(X, argument)
+    frame = nw.from_native(_as_frame(X), pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise TypeError(f"{argument} is a lazy frame. Collect it first.")
+    if isinstance(frame, nw.DataFrame):
+        return Table(
+            argument,
+            *frame.shape,
+            lambda title, position: series_column(title, frame[:, position]),
+            list(map(str, frame.columns)),
+        )
+    return _array_table(as_array(X), argument)
+
+
+def _as_frame(X: Any) -> Any:
+    """narwhals takes Arrow's tables, but not its record batches."""
+    if type(X).__name__ == "RecordBatch" and (arrow := nw.dependencies.get_pyarrow()):
+        return arrow.table(X)
+    return X
+
+
+def _pandas_table(frame: Any, argument: str) -> Table:
+    labels = frame.columns.tolist()
+    by_label = frame.columns.is_unique and frame.columns.nlevels == 1  # quicker than by position
+
+    def read_column(title: str, position: int) -> Column:
+        return pandas_column(
+            title, frame[labels[position]] if by_label else frame.iloc[:, position]
+        )
+
+    return Table(argument, len(frame), len(labels), read_column, list(map(str, labels)))
+
+
+def _array_table(X: Array, argument: str) -> Table:
+    masked = isinstance(X, np.ma.MaskedArray)
+    array = np.asarray(X)
+    fields = array.dtype.names if array.ndim == 1 else None
+    if not fields:
+        _check_shape(array.shape, argument)
+
+    def read_column(title: str, position: int) -> Column:
+        key: Any = fields[position] if fields else np.s_[:, position]
+        if array[key].ndim != 1:
+            raise ValueError(f"{title} holds an array in each row. Give each item its own column.")
+        return array_column(title, array[key], np.ma.getmaskarray(X[key]) if masked else None)
+
+    if fields:
+        return Table(argument, len(array), len(fields), read_column, list(fields))
+    matrix = array if array.dtype.kind in "biuf" and not masked else None
+    return Table(argument, len(array), array.shape[1], read_column, matrix=matrix)
+
+
+def _sparse_table(X: Any, argument: str) -> Table:
+    _check_shape(X.shape, argument)
+    if X.dtype.kind == "c":
+        raise ValueError(f"{argument} holds {X.dtype}. Complex data not supported.")
+    matrix = X.tocsc()
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy() if matrix is X else matrix
+        matrix.sum_duplicates()
+
+    def read_column(_: str, position: int) -> Column:
+        column = matrix[:, [position]]
+        return Numbers(
+            Kind.NUMBER,
+            matrix.dtype.name,
+            lambda rows: Values(readable(column[rows].toarray().ravel())),
+        )
+
+    return Table(argument, X.shape[0], X.shape[1], read_column, matrix=matrix)
+
+
+def _check_shape(shape: tuple[int, ...], argument: str) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"{argument} has shape {shape}, but it must be a 2D table. Reshape your data with "
+            "reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row."
+        )
+    if shape[0] > _core.MAX_ROWS:
+        raise ValueError(f"{argument} has {shape[0]} rows, and the limit is {_core.MAX_ROWS}.")

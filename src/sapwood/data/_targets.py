@@ -1,0 +1,160 @@
+"""Targets, class labels and weights, checked row by row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils.validation import column_or_1d
+
+from sapwood import _core
+from sapwood.data._arrays import as_array
+from sapwood.data._columns import Array, Kind, Mask
+from sapwood.data._objects import common_kind, factorize
+from sapwood.data._tables import Table
+
+Doubles: TypeAlias = NDArray[np.float64]
+
+
+def read_numbers(y: Any, argument: str, table: Table) -> Doubles:
+    numbers = _as_doubles(_vector(y, argument, table), argument)
+    _require(
+        np.abs(numbers) <= _core.LARGEST_TARGET,
+        numbers,
+        argument,
+        f"a finite number, at most {_core.LARGEST_TARGET:g} in size",
+    )
+    return numbers
+
+
+def read_weights(weights: Any, argument: str, table: Table) -> Doubles | None:
+    if weights is None:
+        return None
+    array = (
+        np.full(table.rows, weights) if np.isscalar(weights) else _vector(weights, argument, table)
+    )
+    numbers = _as_doubles(array, argument)
+    usable = (numbers >= 0) & (numbers <= _core.LARGEST_WEIGHT)
+    _require(usable, numbers, argument, f"a number from 0 to {_core.LARGEST_WEIGHT:g}")
+    return numbers
+
+
+@dataclass(frozen=True)
+class Labels:
+    classes: Array  # sorted
+    codes: Array  # each row's place in `classes`
+
+    def recode(self, classes: Array) -> Array:
+        """Each row's place in other classes, or -1."""
+        places = {label: place for place, label in enumerate(classes.tolist())}
+        recoded: Array = np.array([places.get(x, -1) for x in self.classes.tolist()], float)
+        return recoded[self.codes]
+
+
+def read_labels(y: Any, argument: str, table: Table) -> Labels:
+    labels = _vector(y, argument, table)
+    if labels.dtype.kind in "OT":
+        codes, distinct = factorize(argument, labels.astype(object, copy=False))
+        _require(codes >= 0, labels, argument, "a class label")
+        if common_kind(argument, codes, distinct) == Kind.TEXT and isinstance(distinct[0], str):
+            classes, places = np.unique(np.array(distinct, object), return_inverse=True)
+            return Labels(classes, places[codes])
+        labels = np.array(distinct)[codes]
+    if labels.dtype.kind not in "biufUS":
+        raise ValueError(
+            f"Unknown label type: {argument} holds {labels.dtype}. "
+            "Class labels must be booleans, integers or text."
+        )
+    if labels.dtype.kind == "f":
+        _require(np.isfinite(labels), labels, argument, "a class label")
+        wanted = "a class label. Unknown label type: continuous. Use a regressor for such a target"
+        _require(labels == np.round(labels), labels, argument, wanted)
+    classes = np.unique(labels)
+    codes = np.searchsorted(classes, labels).astype(np.min_scalar_type(len(classes)))
+    return Labels(classes, codes)
+
+
+def class_fields(classes: Array | None) -> tuple[list[str], str]:
+    """Class labels as a model file keeps them: as text, with the name of their type."""
+    if classes is None:
+        return [], ""
+    type_name = {"U": "str", "S": "bytes"}.get(classes.dtype.kind, classes.dtype.name)
+    if type_name == "bytes":
+        classes = np.char.decode(classes, "latin-1")
+    return list(map(str, classes.tolist())), type_name
+
+
+def classes_from_fields(labels: Sequence[str], type_name: str) -> Array | None:
+    if not labels:
+        return None
+    if type_name == "bool":
+        return np.array([label == "True" for label in labels])
+    if type_name == "bytes":
+        return np.char.encode(labels, "latin-1")
+    return np.array(labels, type_name)
+
+
+def weigh_classes(class_weight: Any, labels: Labels, weights: Doubles | None) -> dict[Any, float]:
+    """The weight of each class label."""
+    names = labels.classes.tolist()
+    if isinstance(class_weight, str) and class_weight == "balanced":
+        totals = np.bincount(labels.codes, weights, len(names)).tolist()
+        share = sum(totals) / max(np.count_nonzero(totals), 1)
+        return {name: share / total for name, total in zip(names, totals, strict=True) if total}
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(
+            f"class_weight is {class_weight!r}, but it must be 'balanced', a dict or None."
+        )
+    # A fold of cross-validation may lack a class, so only a likely misspelling is refused.
+    if (unknown := set(class_weight) - set(names)) and not set(names) <= set(class_weight):
+        raise ValueError(f"class_weight names {unknown.pop()!r}, but the classes are {names}.")
+    for name, weight in class_weight.items():
+        if not (isinstance(weight, int | float | np.number) and 0 <= float(weight) < np.inf):
+            raise ValueError(
+                f"class_weight gives {name!r} the weight {weight!r}, but a weight must be a "
+                "finite number, 0 or more."
+            )
+    return {name: float(class_weight[name]) for name in names if name in class_weight}
+
+
+def _vector(values: Any, argument: str, table: Table) -> Array:
+    if values is None:
+        raise ValueError(
+            f"fit requires {argument} to be passed, but the target {argument} is None."
+        )
+    if sparse.issparse(values):
+        raise ValueError(f"{argument} is a sparse matrix, but it must be a dense vector.")
+    if np.ma.is_masked(values):
+        values = np.where(values.mask, np.array(None), values)
+    array = as_array(values)
+    if array.dtype.kind == "c":
+        raise ValueError(f"{argument} holds {array.dtype}. Complex data not supported.")
+    if array.shape[1:] == (1,):
+        column_or_1d(np.empty((1, 1)), warn=True)  # scikit-learn's own warning
+        array = array[:, 0]
+    if array.shape != (table.rows,):
+        raise ValueError(
+            f"{argument} has shape {array.shape}, but it must hold one value for each of the "
+            f"{table.rows} rows of {table.argument}."
+        )
+    return array
+
+
+def _as_doubles(array: Array, argument: str) -> Doubles:
+    if array.dtype.kind == "O":
+        codes, distinct = factorize(argument, array)
+        if (kind := common_kind(argument, codes, distinct)) == Kind.NUMBER:
+            return np.array([*distinct, np.nan], np.float64)[codes]
+        raise ValueError(f"{argument} holds {kind.phrase}, but it must hold numbers.")
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{argument} holds {array.dtype}, but it must hold real numbers.")
+    return np.ascontiguousarray(array, np.float64)
+
+
+def _require(usable: Mask, values: Array, argument: str, wanted: str) -> None:
+    if not usable.all():
+        row = int(np.argmin(usable))
+        shown = str(values[row]).replace("nan", "NaN")
+        raise ValueError(f"{argument} holds {shown} in row {row}, but it must be {wanted}.")

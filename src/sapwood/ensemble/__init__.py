@@ -1,0 +1,1 @@
+"""Estimators made of many trees."""

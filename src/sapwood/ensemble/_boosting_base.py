@@ -1,0 +1,155 @@
+"""The fit that the gradient boosting estimators share."""
+
+import json
+import warnings
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+
+from sapwood import _core
+from sapwood._estimator import Fitted, TreeEstimator
+from sapwood._settings import Value, plain_jobs, plain_seed, plain_value, plain_words
+from sapwood.data._examples import Given, HoldOut, prepare
+from sapwood.data._targets import class_fields
+from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds
+
+_DEFAULTS = _core.boosting_settings({}, 0)  # names every setting that the core reads
+
+
+class GradientBoosting(TreeEstimator):
+    categorical_features: Any
+    metrics: str | Sequence[str] | None
+    random_state: Any
+    verbose: int
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        callbacks: Sequence[Callback] | None = None,
+    ) -> Self:
+        """Fit the model.
+
+        If the fit fails, the estimator keeps any earlier model. If it is interrupted with Ctrl-C,
+        the estimator keeps the rounds that were finished, and KeyboardInterrupt is raised.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, or pandas, polars or Arrow table
+            Text, categories, dates and missing values need no preparation.
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+            A row of weight 0 is as if absent. Weights whose mean is below 1 are scaled to mean 1.
+        X_val, y_val, sample_weight_val : optional
+            Rows that are scored after each round, for `history_` and early stopping.
+        callbacks : list of callable, optional
+            Each is called with a `Progress` after each round. Returning True ends the fit.
+
+        Returns
+        -------
+        self
+        """
+        classifies = is_classifier(self)
+        given = self._core_settings()
+        settings = _core.boosting_settings(given, 2 if classifies else 0)
+        listeners, n_jobs = check_callbacks(callbacks), plain_jobs(self.n_jobs)
+        _warn_of_inert_settings(given, settings, has_validation=X_val is not None)
+
+        validation: Given | HoldOut | None = None
+        training = Given(X, y, sample_weight, classifies)
+        if X_val is not None:
+            validation = Given(X_val, y_val, sample_weight_val, classifies, "_val")
+        elif y_val is not None or sample_weight_val is not None:
+            raise ValueError("y_val and sample_weight_val need X_val, which is None.")
+        elif settings["early_stopping"]:
+            validation = HoldOut(settings["validation_fraction"], settings["random_state"])
+        class_weight = getattr(self, "class_weight", None)
+        data = prepare(
+            training,
+            validation,
+            class_weight=class_weight,
+            categorical_features=self.categorical_features,
+            owner=type(self).__name__,
+        )
+
+        recorded: dict[str, Value] = {}
+        if class_weight is not None:
+            recorded["class_weight"] = _class_weight_text(class_weight, data.class_weights)
+        booster = _core.Booster(
+            given,
+            data.schema.fields(),
+            class_fields(data.classes),
+            data.training,
+            data.validation,
+            n_jobs,
+        )
+        try:
+            run_rounds(booster, settings["n_estimators"], listeners, bool(self.verbose))
+        except KeyboardInterrupt:
+            if booster.rounds_done():
+                self._adopt(booster.model(recorded))
+            raise
+        return self._adopt(booster.model(recorded))
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of rounds in the model. Under early stopping it ends at the best round."""
+        model = self._require_fitted().model
+        return model.trees() // model.width(True)
+
+    @property
+    def history_(self) -> dict[str, NDArray[np.float64]]:
+        """Each logged metric after each round that ran, such as "validation_log_loss"."""
+        return {name: np.array(x) for name, x in self._require_fitted().model.history().items()}
+
+    def _core_settings(self) -> dict[str, Value]:
+        special = {
+            "random_state": plain_seed(self.random_state),
+            "metrics": plain_words("metrics", self.metrics),
+        }
+        plain = _DEFAULTS.keys() - special.keys()
+        return {name: plain_value(name, getattr(self, name)) for name in plain} | special
+
+    @classmethod
+    def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
+        arguments = super()._arguments_of(fitted)
+        if names := arguments.get("metrics"):
+            arguments["metrics"] = names.split(",")
+        if (text := arguments.get("class_weight")) not in (None, "balanced"):
+            arguments["class_weight"] = _class_weight_from(text, fitted)
+        return arguments
+
+
+def _class_weight_text(class_weight: Any, weights: dict[Any, float]) -> str:
+    """A dict is kept as JSON pairs of label and weight."""
+    if isinstance(class_weight, str):
+        return class_weight
+    return json.dumps(list(weights.items()), default=lambda label: label.decode("latin-1"))
+
+
+def _class_weight_from(text: Any, fitted: Fitted) -> dict[Any, float]:
+    in_bytes = fitted.classes is not None and fitted.classes.dtype.kind == "S"
+    return {label.encode("latin-1") if in_bytes else label: x for label, x in json.loads(text)}
+
+
+def _warn_of_inert_settings(
+    given: dict[str, Value], settings: dict[str, Any], *, has_validation: bool
+) -> None:
+    reasons = {}
+    if not settings["early_stopping"]:
+        reasons["n_iter_no_change"] = reasons["validation_fraction"] = "early_stopping is False"
+    elif has_validation:
+        reasons["validation_fraction"] = "X_val is given"
+    inert = {name: why for name, why in reasons.items() if settings[name] != _DEFAULTS[name]}
+    if given["grow_policy"] == "leafwise" and settings["max_leaf_nodes"] is None:
+        inert["grow_policy"] = "max_leaf_nodes sets no limit"
+    for name, why in inert.items():
+        warnings.warn(f"{name}={given[name]!r} has no effect, because {why}.", stacklevel=3)
