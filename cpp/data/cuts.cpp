@@ -1,31 +1,60 @@
 #include "data/cuts.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 namespace sapwood {
 namespace {
 
-// The values that share bins, and the bins that are left for them.
-struct Shared {
-  uint64_t count = 0;
-  size_t values = 0;
-  size_t bins = 0;
-};
-
-// Giving one value its own bin leaves fewer rows for each other bin, so more may qualify.
-std::vector<bool> find_loners(std::span<const ValueCount> values, Shared& shared) {
-  std::vector<bool> alone(values.size());
-  for (bool found = true; found;) {
-    found = false;
-    for (size_t i = 0; i < values.size() && shared.bins > 1; ++i) {
-      const bool fills_a_bin = values[i].count * shared.bins >= shared.count;
-      if (alone[i] || !(fills_a_bin || std::isinf(values[i].value))) continue;
-      alone[i] = found = true;
-      shared = {shared.count - values[i].count, shared.values - 1, shared.bins - 1};
-    }
+// Divides the values among bins. A bin is a Range of them.
+class Packer {
+ public:
+  explicit Packer(std::span<const ValueCount> values) : before_(values.size() + 1) {
+    for (size_t i = 0; i < values.size(); ++i) before_[i + 1] = before_[i] + values[i].count;
   }
-  return alone;
-}
+
+  // The fullest shared bin is as small as it can be. Bins left over then halve the fullest.
+  std::vector<Range> pack(Range all, size_t max_bins) const {
+    uint64_t low = 0;
+    for (uint64_t high = rows_in(all); low < high;) {
+      const uint64_t middle = (low + high) / 2;
+      fill(all, middle, max_bins).size() > max_bins ? low = middle + 1 : high = middle;
+    }
+    std::vector<Range> bins = fill(all, low, max_bins);
+    const auto shared_rows = [&](Range bin) { return bin.size() > 1 ? rows_in(bin) : 0; };
+    while (bins.size() < std::min(max_bins, all.size())) {
+      const auto fullest = std::max_element(bins.begin(), bins.end(), [&](Range a, Range b) {
+        return shared_rows(a) < shared_rows(b);
+      });
+      const Range lower = first_bin(*fullest, rows_in(*fullest) / 2);
+      fullest->begin = lower.end;
+      bins.insert(fullest, lower);
+    }
+    return bins;
+  }
+
+ private:
+  uint64_t rows_in(Range bin) const { return before_[bin.end] - before_[bin.begin]; }
+
+  // As many values as fit in `capacity` rows, and at least one.
+  Range first_bin(Range rest, uint64_t capacity) const {
+    const uint64_t* beyond =
+        std::upper_bound(before_.data() + rest.begin + 2, before_.data() + rest.end + 1,
+                         before_[rest.begin] + capacity);
+    return {rest.begin, static_cast<size_t>(beyond - before_.data()) - 1};
+  }
+
+  // Gives up once there are too many bins.
+  std::vector<Range> fill(Range rest, uint64_t capacity, size_t max_bins) const {
+    std::vector<Range> bins;
+    for (; rest.size() > 0 && bins.size() <= max_bins; rest.begin = bins.back().end) {
+      bins.push_back(first_bin(rest, capacity));
+    }
+    return bins;
+  }
+
+  std::vector<uint64_t> before_;  // the rows below each value
+};
 
 }  // namespace
 
@@ -36,26 +65,19 @@ double threshold_between(double low, double high) {
 }
 
 std::vector<double> choose_cuts(std::span<const ValueCount> values, size_t max_bins) {
-  Shared left{0, values.size(), max_bins};
-  for (const ValueCount& value : values) left.count += value.count;
-  const std::vector<bool> alone =
-      values.size() <= max_bins ? std::vector(values.size(), true) : find_loners(values, left);
+  if (values.size() < 2) return {};
+  const size_t low_infinity = std::isinf(values.front().value);
+  const size_t high_infinity = std::isinf(values.back().value) && max_bins > 1 + low_infinity;
+  const Range finite{low_infinity, values.size() - high_infinity};
 
   std::vector<double> cuts;
-  uint64_t filled = 0;
-  for (size_t i = 0; i + 1 < values.size(); ++i) {
-    if (!alone[i]) {
-      filled += values[i].count;
-      --left.values;
-      // Close the bin where that comes nearest to an equal share of what is left.
-      const bool full = (2 * filled + values[i + 1].count) * left.bins >= 2 * left.count;
-      const bool can_spare = left.bins > 1 || left.values == 0;
-      if (!can_spare || !(full || alone[i + 1] || left.values < left.bins)) continue;
-      --left.bins;
-    }
-    left.count -= filled;
-    filled = 0;
-    cuts.push_back(threshold_between(values[i].value, values[i + 1].value));
+  const auto cut_before = [&](size_t i) {
+    if (i == 0 || i == values.size()) return;
+    cuts.push_back(threshold_between(values[i - 1].value, values[i].value));
+  };
+  cut_before(finite.begin);
+  for (const Range bin : Packer(values).pack(finite, max_bins - low_infinity - high_infinity)) {
+    cut_before(bin.end);
   }
   return cuts;
 }
