@@ -2,18 +2,17 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
 #include <numbers>
 #include <tuple>
 
 namespace sapwood {
 namespace {
 
-double env(const char* n, double d) { return getenv(n) ? atof(getenv(n)) : d; }
 // A level's ratio is shrunk as if it had this many more rows, all typical of the node.
-const double kPriorRows = env("PRIOR", 10);
-const double kPen = env("PEN", 1);
-const double kFree = env("FREE", 32);
+constexpr double kPriorRows = 50;
+
+// What a split gains by fitting noise, it loses again on new rows. So it is charged twice over.
+constexpr double kOptimism = 2;
 
 }  // namespace
 
@@ -119,8 +118,8 @@ double SplitSearch::noise_gain(Histogram histogram, const SplitRules& rules) con
     roots += std::sqrt(count);
     rows += count;
   }
-  const double levels = std::max(roots * roots / rows - kFree, 0.0);
-  return kPen * 2 * std::numbers::inv_pi * levels * rules.noise;
+  const double levels = std::max(roots * roots / rows - static_cast<double>(kFewLevels), 0.0);
+  return kOptimism * 2 * std::numbers::inv_pi * levels * rules.noise;
 }
 
 }  // namespace sapwood

@@ -5,8 +5,8 @@
 //
 // With many levels the best subset fits noise: L levels of pure noise gain about 2L/pi times the
 // noise variance. So beyond kFewLevels the ratios are shrunk towards the node's, and a split
-// competes with its gain less that amount. The order is then needed only roughly, and comes from
-// bucketing the ratios, with no sort.
+// competes with its gain less a charge for that. The order is then needed only roughly, and comes
+// from bucketing the ratios, with no sort.
 #pragma once
 
 #include <vector>

@@ -119,9 +119,11 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         for name, parameter in inspect.signature(type(self)).parameters.items():
             if parameter.default is not parameter.empty:
                 setattr(self, name, parameter.default)
-        vars(self).update(state)
-        if model := vars(self).pop(_MODEL_KEY, None):
-            self._adopt(_core.Model.from_bytes(model))
+        for name, value in state.items():
+            if name == _MODEL_KEY:
+                self._adopt(_core.Model.from_bytes(value))
+            else:
+                setattr(self, name, value)
 
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted is not None

@@ -162,7 +162,7 @@ def _find_columns(table: Table, wanted: Sequence[str], needer: str) -> list[int]
 def _declared_categorical(table: Table, given: Any) -> set[int]:
     if given is None:
         return set()
-    items = list(given) if np.iterable(given) and not isinstance(given, str) else [None]
+    items: list[Any] = list(given) if np.iterable(given) and not isinstance(given, str) else [None]
     if items and all(isinstance(item, bool | np.bool_) for item in items):
         if len(items) == table.width:
             return set(np.flatnonzero(items).tolist())

@@ -101,7 +101,7 @@ def weigh_classes(class_weight: Any, labels: Labels, weights: Doubles | None) ->
     names = labels.classes.tolist()
     if isinstance(class_weight, str) and class_weight == "balanced":
         totals = np.bincount(labels.codes, weights, len(names)).tolist()
-        share = sum(totals) / max(np.count_nonzero(totals), 1)
+        share = sum(totals) / max(len(totals) - totals.count(0), 1)
         return {name: share / total for name, total in zip(names, totals, strict=True) if total}
     if not isinstance(class_weight, Mapping):
         raise ValueError(
