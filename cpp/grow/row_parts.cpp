@@ -44,9 +44,13 @@ void RowParts::divide(std::span<const Division> divisions) {
     rows += static_cast<size_t>(division.split->left_rows + division.split->right_rows);
   }
   const size_t parts = divisions.back().left + 2;
+  // Parts that split on one column read the same cache lines, so they go one after another.
+  std::vector<Division> by_column(divisions.begin(), divisions.end());
+  std::sort(by_column.begin(), by_column.end(),
+            [](const Division& a, const Division& b) { return a.split->column < b.split->column; });
   context_.parallel_for(table_.blocks(), rows, [&](size_t block, size_t worker) {
     if (segments_[block].size() < parts) segments_[block].resize(parts);
-    for (const Division& division : divisions) {
+    for (const Division& division : by_column) {
       const Segment whole = segment(division.part, block);
       const size_t left =
           kernels_.partition(route(*division.split, block), list(block) + whole.begin,

@@ -65,9 +65,7 @@ struct Test {
   }
 
 #ifdef __AVX512F__
-  SAPWOOD_INLINE __mmask16 sends_left(__m512i rows) const {
-    const __m512i bin = _mm512_and_si512(_mm512_i32gather_epi32(rows, bins(), sizeof(Bin)),
-                                         _mm512_set1_epi32(static_cast<Bin>(~0)));
+  SAPWOOD_INLINE __mmask16 sends_left(__m512i bin) const {
     if constexpr (Subset) {
       const __m512i word =
           _mm512_i32gather_epi32(_mm512_srli_epi32(bin, 5), route.against_missing, 4);
@@ -107,12 +105,18 @@ size_t partition(const Route& route, LocalRow* rows, size_t count, LocalRow* spa
     test.fetch(rows, count);
     size_t i = 0;
 #ifdef __AVX512F__
-    for (; i + 16 <= count; i += 16) {
-      const __m512i some =
-          _mm512_cvtepu16_epi32(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(rows + i)));
-      const __mmask16 left = test.sends_left(some);
-      put_some(sides.left, some, left);
-      put_some(sides.right, some, static_cast<__mmask16>(~left));
+    // Plain loads fetch the bins, since a gather instruction takes several times as long.
+    for (alignas(64) uint32_t bins[256]; count - i >= 16;) {
+      const size_t run = smaller<size_t>(256, (count - i) & ~size_t{15});
+#pragma GCC unroll 16
+      for (size_t j = 0; j < run; ++j) bins[j] = test.bins()[rows[i + j]];
+      for (size_t j = 0; j < run; j += 16, i += 16) {
+        const __m512i some =
+            _mm512_cvtepu16_epi32(_mm256_loadu_si256(reinterpret_cast<const __m256i*>(rows + i)));
+        const __mmask16 left = test.sends_left(_mm512_load_si512(bins + j));
+        put_some(sides.left, some, left);
+        put_some(sides.right, some, static_cast<__mmask16>(~left));
+      }
     }
 #endif
 #pragma GCC unroll 4
