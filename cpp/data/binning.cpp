@@ -41,8 +41,11 @@ double choose_origin(const ColumnView& view, std::span<const KeyCount> keys) {
 // Gathers what is needed to bin one feature.
 class ColumnSurvey {
  public:
-  ColumnSurvey(FeatureId id, Feature& feature)
-      : id_(id), feature_(&feature), level_counts_(feature.levels.size()) {}
+  // Memory is taken here, on the caller's heap, where the rest of the fit can use it again.
+  ColumnSurvey(FeatureId id, Feature& feature, size_t rows)
+      : id_(id), feature_(&feature), level_counts_(feature.levels.size()) {
+    if (!is_categorical(feature.kind)) values_.expect(std::min(rows, kSampleRows));
+  }
 
   void add(const ColumnView& view, Range rows, std::span<const uint32_t> sampled) {
     if (is_categorical(feature_->kind)) return add_levels(view, rows);
@@ -164,7 +167,7 @@ Binning choose_binning(Context& context, TableSource& source, Schema schema, siz
     std::vector<ColumnSurvey> surveys;
     surveys.reserve(group.size());
     for (size_t id = group.begin; id < group.end; ++id) {
-      surveys.emplace_back(static_cast<FeatureId>(id), binning.schema.features[id]);
+      surveys.emplace_back(static_cast<FeatureId>(id), binning.schema.features[id], source.rows());
     }
     scan_checked(source, group, [&](const TableView& batch, size_t first_row) {
       for (size_t loop = 0; loop < ceil_div(batch.rows, kRowsPerLoop); ++loop) {

@@ -21,6 +21,9 @@ class ValueSummary {
  public:
   static constexpr size_t kMaxDistinct = 1024;
 
+  // Makes room for a sample of about this many rows.
+  void expect(size_t rows) { row_sample_.reserve(rows + rows / 32 + kMaxDistinct + 2); }
+
   // Adds a run of rows, as read_keys gives them. `sampled` lists those in the sample of rows.
   void add(std::span<const uint64_t> keys, const uint8_t* present,
            std::span<const uint32_t> sampled);
