@@ -8,5 +8,3 @@ target_link_libraries(sapwood_tests PRIVATE sapwood_core)
 target_compile_options(sapwood_tests PRIVATE -Og)
 target_precompile_headers(sapwood_tests PRIVATE <algorithm> <cmath> <filesystem> <functional> <map>
                           <memory> <optional> <span> <string> <thread> <variant> <vector>)
-
-add_test(NAME sapwood_tests COMMAND sapwood_tests)

@@ -1,0 +1,94 @@
+"""Time Sapwood beside XGBoost and LightGBM, and print a Markdown table. Use an idle machine."""
+
+import argparse
+import multiprocessing
+import os
+import statistics
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from typing import NamedTuple
+
+import psutil
+import tables
+from libraries import LIBRARIES, Shape
+from sklearn.metrics import log_loss, root_mean_squared_error
+
+CASES: dict[str, tuple[Callable[[], tables.Task], Shape]] = {
+    "deep": (lambda: tables.numeric(1_000_000, 28), Shape(100, depth=8)),
+    "leafy": (lambda: tables.numeric(500_000, 28), Shape(100, leaves=255)),
+    "mixed": (lambda: tables.mixed(300_000), Shape(100, leaves=31)),
+    "small": (lambda: tables.numeric(20_000, 8, classifies=False), Shape(500, depth=6)),
+}
+
+
+class Figures(NamedTuple):
+    fit_seconds: float
+    megabytes: float
+    predict_seconds: float
+    loss: float
+
+
+def seconds(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def seconds_and_megabytes(call: Callable[[], object]) -> tuple[float, float]:
+    """The memory is the most that the process grew by, sampled every 20 ms."""
+    process, done = psutil.Process(), threading.Event()
+    sizes = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not done.wait(0.02):
+            sizes.append(process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    taken = seconds(call)
+    done.set()
+    return taken, (max(sizes) - sizes[0]) / 1e6
+
+
+def measure(case: str, library: str, threads: int) -> Figures:
+    make_task, shape = CASES[case]
+    task = make_task()
+    model = LIBRARIES[library](task.classifies, shape, threads)
+    fit = seconds_and_megabytes(lambda: model.fit(task.X, task.y))
+    predict = model.predict_proba if task.classifies else model.predict
+    loss = (log_loss if task.classifies else root_mean_squared_error)(
+        task.y_test, predict(task.X_test)
+    )
+    return Figures(*fit, min(seconds(lambda: predict(task.X_test)) for _ in range(3)), loss)
+
+
+def measure_in_new_process(case: str, library: str, threads: int) -> Figures:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(measure, case, library, threads).result()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    parser.add_argument("--repeats", type=int, default=3, help="the median is shown")
+    options = parser.parse_args()
+
+    print("| Case | Library | Fit, s | Fit, MB | Predict, ms | Test loss |")
+    print("|---|---|--:|--:|--:|--:|")
+    for case in options.cases:
+        turns = [
+            {name: measure_in_new_process(case, name, options.threads) for name in LIBRARIES}
+            for _ in range(options.repeats)
+        ]
+        for name in LIBRARIES:
+            fit, megabytes, predict, loss = map(
+                statistics.median, zip(*(turn[name] for turn in turns), strict=True)
+            )
+            row = f"{fit:.2f} | {megabytes:.0f} | {predict * 1e3:.0f} | {loss:.4f}"
+            print(f"| {case} | {name} | {row} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

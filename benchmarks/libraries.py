@@ -1,0 +1,54 @@
+"""Each library's booster, set to grow the same shape of tree."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Shape:
+    rounds: int
+    depth: int | None = None
+    leaves: int | None = None
+
+
+def _estimator(module: str, prefix: str, classifies: bool, shape: Shape, **settings: Any) -> Any:
+    kind = getattr(import_module(module), prefix + ("Classifier" if classifies else "Regressor"))
+    return kind(n_estimators=shape.rounds, learning_rate=0.1, **settings)
+
+
+def _sapwood(classifies: bool, shape: Shape, threads: int, **more: Any) -> Any:
+    limits = {"max_depth": shape.depth, "max_leaf_nodes": shape.leaves}
+    return _estimator(
+        "sapwood", "GradientBoosting", classifies, shape, n_jobs=threads, **limits, **more
+    )
+
+
+def _xgboost(classifies: bool, shape: Shape, threads: int, **more: Any) -> Any:
+    settings = {
+        "max_depth": shape.depth or 0,
+        "max_leaves": shape.leaves or 0,
+        "grow_policy": "lossguide" if shape.leaves else "depthwise",
+        "enable_categorical": True,
+    }
+    return _estimator("xgboost", "XGB", classifies, shape, n_jobs=threads, **settings, **more)
+
+
+def _lightgbm(classifies: bool, shape: Shape, threads: int, **more: Any) -> Any:
+    settings = {
+        "max_depth": shape.depth or -1,
+        "num_leaves": shape.leaves or 2 ** (shape.depth or 0),
+        "reg_lambda": 1.0,
+        "verbose": -1,
+    }
+    return _estimator("lightgbm", "LGBM", classifies, shape, n_jobs=threads, **settings, **more)
+
+
+LIBRARIES: dict[str, Callable[..., Any]] = {
+    "Sapwood": _sapwood,
+    "XGBoost": _xgboost,
+    "LightGBM": _lightgbm,
+    "LightGBM, quantised": partial(_lightgbm, use_quantized_grad=True),
+}

@@ -1,0 +1,56 @@
+"""Generated tables to benchmark on. Each is the same on every run."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+TEST_ROWS = 100_000
+
+
+class Task(NamedTuple):
+    X: Any
+    y: NDArray[Any]
+    X_test: Any
+    y_test: NDArray[Any]
+    classifies: bool
+
+
+def numeric(rows: int, columns: int, *, classifies: bool = True) -> Task:
+    """Continuous float32 columns. The target depends on each, and on neighbouring pairs."""
+    rng = np.random.default_rng(1)
+    X = rng.standard_normal((rows + TEST_ROWS, columns), np.float32)
+    return _task(X, _signal(X, rng), rng, classifies)
+
+
+def mixed(rows: int) -> Task:
+    """A pandas frame: 16 numeric columns with gaps, and categories of 5 to 5,000 levels."""
+    rng = np.random.default_rng(2)
+    total = rows + TEST_ROWS
+    numbers = rng.standard_normal((total, 16))
+    signal = _signal(numbers, rng)
+    numbers[rng.random(numbers.shape) < 0.05] = np.nan
+    frame = pd.DataFrame(numbers).add_prefix("number_")
+    for levels in (5, 20, 100, 1000, 5000):
+        codes = (levels * rng.random(total) ** 3).astype(int)  # a few levels are common
+        signal += 0.3 * rng.standard_normal(levels)[codes]
+        names = [f"level {code}" for code in range(levels)]
+        frame[f"category_{levels}"] = pd.Categorical.from_codes(codes, names)
+    return _task(frame, signal, rng, classifies=True)
+
+
+def _signal(X: NDArray[Any], rng: np.random.Generator) -> NDArray[np.float64]:
+    signal = np.zeros(len(X))
+    for j in range(X.shape[1]):
+        own, neighbour = X[:, j], X[:, j - 1]
+        alone, together = rng.standard_normal(2)
+        signal += alone * np.cos(own + j) + together * np.maximum(own, 0) * (neighbour > 0)
+    return (signal - signal.mean()) / signal.std()
+
+
+def _task(X: Any, signal: NDArray[np.float64], rng: np.random.Generator, classifies: bool) -> Task:
+    y = 2 * signal + rng.logistic(size=len(signal))
+    if classifies:
+        y = (y > 0).astype(np.int64)
+    return Task(X[:-TEST_ROWS], y[:-TEST_ROWS], X[-TEST_ROWS:], y[-TEST_ROWS:], classifies)
