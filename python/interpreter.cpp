@@ -18,13 +18,16 @@ unsigned long main_thread = 0;
 
 }  // namespace
 
-Unlocked::~Unlocked() {
+void call_or_park(FunctionRef<void()> call) {
   try {
-    PyEval_RestoreThread(state_);
+    call();
   } catch (...) {
-    // An exiting interpreter ends this thread by unwinding it, which would abort the process.
     for (;;) pause();
   }
+}
+
+Unlocked::~Unlocked() {
+  call_or_park([&] { PyEval_RestoreThread(state_); });
 }
 
 void note_main_thread() {

@@ -4,9 +4,15 @@
 #include <optional>
 
 #include "base/context.hpp"
+#include "base/function_ref.hpp"
 #include "bindings.hpp"
 
 namespace sapwood::python {
+
+// Makes a call to Python's C API that may wait for the interpreter's lock. An exiting interpreter
+// ends a daemon thread there by unwinding it, which would run our destructors without the lock and
+// crash the process. Such a thread sleeps for good instead. `call` must not throw.
+void call_or_park(FunctionRef<void()> call);
 
 // Releases the interpreter's lock for a scope. Unlike pybind11's guard, it survives a daemon thread
 // coming back while the interpreter exits.

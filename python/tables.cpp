@@ -74,11 +74,24 @@ void add_sparse(Batch& batch, const py::array& values, const py::array& rows,
   }
 }
 
+// The result of a C API call that runs Python code. It is null at the end of an iterator.
+py::object owned(FunctionRef<PyObject*()> call) {
+  PyObject* result = nullptr;
+  call_or_park([&] { result = call(); });
+  if (result == nullptr && PyErr_Occurred()) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
+
 }  // namespace
 
 void PythonSource::scan(Range columns, FunctionRef<void(const TableView&)> visit) {
-  const py::gil_scoped_acquire locked;
-  for (const py::handle item : source_.attr("batches")(columns.begin, columns.end)) {
+  std::optional<py::gil_scoped_acquire> locked;
+  call_or_park([&] { locked.emplace(); });
+  const py::object batches = owned([&] {
+    return PyObject_CallMethod(source_.ptr(), "batches", "nn", py::ssize_t(columns.begin),
+                               py::ssize_t(columns.end));
+  });
+  while (const py::object item = owned([&] { return PyIter_Next(batches.ptr()); })) {
     const auto& batch = item.cast<const Batch&>();
     const Unlocked unlocked;
     visit(batch.view);
