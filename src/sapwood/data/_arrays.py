@@ -9,9 +9,11 @@ from sapwood.data._objects import object_column
 
 
 def as_array(values: Any) -> Array:
-    """As numpy.asarray, except that numbers in a list with text are not turned into text."""
+    """As numpy.asarray, except that a list's numbers are neither turned into text nor rounded."""
     array = np.asarray(values)
-    if array.dtype.kind in "US" and isinstance(values, list | tuple):
+    if isinstance(values, list | tuple) and (
+        array.dtype.kind in "US" or (array.dtype == float and (np.abs(array) >= 2**53).any())
+    ):
         return np.asarray(values, dtype=object)
     return array
 

@@ -40,22 +40,40 @@ def pandas_column(title: str, series: Any) -> Column:
 
 
 def series_column(title: str, series: nw.Series[Any]) -> Column:
-    dtype = series.dtype
+    series, dtype = series.alias("column"), series.dtype  # polars takes some names for patterns
     if dtype == nw.Categorical and series.implementation.is_pyarrow():
-        native = series.to_native()  # a dictionary, whose values need not be text
-        decoded = nw.from_native(native.cast(native.type.value_type), series_only=True)
-        return series_column(title, decoded).categories()
+        return series_column(title, _decoded(series.to_native())).categories()
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         return _text_column(series.cast(nw.String))
     if isinstance(dtype, nw.Datetime):
         kind = Kind.ZONED_TIMESTAMP if dtype.time_zone else Kind.TIMESTAMP
-    elif dtype in (nw.Date, nw.Duration):
+    elif dtype in (nw.Date, nw.Duration, nw.Time):
         kind = Kind.TIMESTAMP if dtype == nw.Date else Kind.DURATION
     elif dtype == nw.Boolean or (dtype.is_numeric() and not _may_pass_64_bits(dtype)):
         kind = Kind.NUMBER
     else:
         return object_column(title, np.fromiter(series.to_list(), object, len(series)))
     return Numbers(kind, str(dtype), lambda rows: _values(series[rows]))
+
+
+def numpy_friendly(values: Any) -> Any:
+    """A vector, as a list if its own conversion to NumPy would fail or could hide a null."""
+    held = nw.from_native(values, allow_series=True, pass_through=True)
+    is_frame = isinstance(held, nw.DataFrame) and held.shape[1] == 1
+    series = held[:, 0] if is_frame else held
+    if isinstance(series, nw.Series) and (series.null_count() or _may_pass_64_bits(series.dtype)):
+        return held.rows() if is_frame else series.to_list()
+    return values
+
+
+def _decoded(dictionary: Any) -> nw.Series[Any]:
+    """An Arrow dictionary's values, which need not be text."""
+    arrow, values = nw.dependencies.get_pyarrow(), dictionary.type.value_type
+    if str(values) == "string_view":  # Arrow cannot look these up
+        values = arrow.large_string()
+        dictionary = dictionary.cast(arrow.dictionary(dictionary.type.index_type, values))
+    decoded: nw.Series[Any] = nw.from_native(dictionary.cast(values), series_only=True)
+    return decoded
 
 
 def _may_pass_64_bits(dtype: nw.dtypes.DType) -> bool:
@@ -65,7 +83,9 @@ def _may_pass_64_bits(dtype: nw.dtypes.DType) -> bool:
 def _values(series: nw.Series[Any]) -> Values:
     dtype = series.dtype
     if dtype.is_decimal():
-        series = series.cast(nw.Float64)
+        series = series.cast(nw.String).cast(nw.Float64)  # a direct cast can miss by a last digit
+    elif dtype == nw.Time:  # the first cast brings every unit to nanoseconds
+        series = series.cast(nw.Time).cast(nw.Int64).cast(nw.Duration("ns"))
     elif (dtype.is_integer() or dtype == nw.Boolean) and series.null_count():
         # NumPy would hold these as doubles, or as objects.
         filled = series.fill_null(False if dtype == nw.Boolean else 0)

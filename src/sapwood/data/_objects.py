@@ -25,8 +25,12 @@ def factorize(title: str, objects: Array) -> tuple[Array, list[Any]]:
     try:
         places = dict.fromkeys(items, -1)
     except TypeError:
-        row = next(row for row, item in enumerate(items) if item.__hash__ is None)
-        raise _unreadable(title, items[row], row) from None
+        for row, item in enumerate(items):
+            try:
+                hash(item)
+            except TypeError:
+                raise _unreadable(title, item, row) from None
+        raise
     distinct = [value for value in places if not is_missing(value)]
     places.update(zip(distinct, range(len(distinct)), strict=True))
     codes = np.fromiter(map(places.__getitem__, items), code_type(len(distinct)), len(items))
@@ -57,7 +61,7 @@ def object_column(title: str, objects: Array) -> Column:
     kind = Kind.TEXT if types == {str} else common_kind(title, codes, distinct)
     if kind == Kind.TEXT:
         return Categories(kind, "text", codes, list(map(as_text, distinct)))
-    typed = _numbers(distinct) if kind == Kind.NUMBER else _times(distinct)
+    typed = number_values(distinct) if kind == Kind.NUMBER else _times(distinct)
     array = np.append(typed.array, np.zeros(1, typed.array.dtype))  # the place of code -1
     return Numbers(
         kind, kind.phrase, lambda rows: Values(array[codes[rows]], codes[rows] < 0, typed.tick)
@@ -73,7 +77,7 @@ def _kind_of(value: Any) -> Kind | None:
         return Kind.TEXT
     if isinstance(value, dt.timedelta | dt.time | np.timedelta64):
         return Kind.DURATION
-    if isinstance(value, dt.date | np.datetime64):
+    if isinstance(value, dt.date | np.datetime64) or type(value).__name__ == "Period":
         return Kind.ZONED_TIMESTAMP if getattr(value, "tzinfo", None) else Kind.TIMESTAMP
     return Kind.NUMBER if isinstance(value, Real | Decimal | np.bool_) else None
 
@@ -85,7 +89,7 @@ def _unreadable(title: str, value: Any, row: int) -> TypeError:
     )
 
 
-def _numbers(distinct: list[Any]) -> Values:
+def number_values(distinct: list[Any]) -> Values:
     """Integers stay integers where they can, since doubles would merge large ones."""
     if all(isinstance(x, Integral) or (abs(x) < 2**64 and x == int(x)) for x in distinct):
         integers = list(map(int, distinct))
@@ -106,6 +110,7 @@ def _times(distinct: list[Any]) -> Values:
 
 
 def _nanoseconds(value: Any) -> int:
+    value = getattr(value, "start_time", value)  # of a pandas period
     if isinstance(value, np.datetime64 | np.timedelta64):
         whole = value.astype(f"{value.dtype.kind}8[us]")
         rest = (value - whole).astype("m8[ns]")

@@ -80,7 +80,7 @@ class Schema:
             warnings.warn(
                 f"{table.argument} does not have valid feature names, but {owner} was fitted with "
                 "feature names. Its columns are taken in the training order.",
-                stacklevel=5,
+                stacklevel=6,
             )
         return range(table.width)
 

@@ -12,7 +12,8 @@ from sklearn.utils.validation import column_or_1d
 from sapwood import _core
 from sapwood.data._arrays import as_array
 from sapwood.data._columns import Array, Kind, Mask
-from sapwood.data._objects import common_kind, factorize
+from sapwood.data._frames import numpy_friendly
+from sapwood.data._objects import common_kind, factorize, number_values
 from sapwood.data._tables import Table
 
 Doubles: TypeAlias = NDArray[np.float64]
@@ -61,7 +62,8 @@ def read_labels(y: Any, argument: str, table: Table) -> Labels:
         if common_kind(argument, codes, distinct) == Kind.TEXT and isinstance(distinct[0], str):
             classes, places = np.unique(np.array(distinct, object), return_inverse=True)
             return Labels(classes, places[codes])
-        labels = np.array(distinct)[codes]
+        integers = set(map(type, distinct)) == {int}  # NumPy would round those past int64
+        labels = (number_values(distinct).array if integers else np.array(distinct))[codes]
     if labels.dtype.kind not in "biufUS":
         raise ValueError(
             f"Unknown label type: {argument} holds {labels.dtype}. "
@@ -126,9 +128,9 @@ def _vector(values: Any, argument: str, table: Table) -> Array:
         )
     if sparse.issparse(values):
         raise ValueError(f"{argument} is a sparse matrix, but it must be a dense vector.")
-    if np.ma.is_masked(values):
+    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         values = np.where(values.mask, np.array(None), values)
-    array = as_array(values)
+    array = as_array(numpy_friendly(values))
     if array.dtype.kind == "c":
         raise ValueError(f"{argument} holds {array.dtype}. Complex data not supported.")
     if array.shape[1:] == (1,):
