@@ -1,5 +1,6 @@
 """Constructor arguments, as the plain values that the core checks."""
 
+from contextlib import suppress
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
@@ -16,7 +17,8 @@ def plain_value(name: str, value: Any) -> Value:
     if isinstance(value, Integral) and abs(int(value)) < 2**63:
         return int(value)
     if isinstance(value, Real):
-        return float(value)
+        with suppress(OverflowError):
+            return float(value)
     raise ValueError(f"{name} is {value!r}, but it must be a single number, flag or word.")
 
 
@@ -32,6 +34,12 @@ def plain_seed(random_state: Any) -> Value:
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int.from_bytes(random_state.bytes(7), "little")
     return 0 if random_state is None else plain_value("random_state", random_state)
+
+
+def plain_verbose(verbose: Any) -> bool:
+    if verbose is None or isinstance(verbose, Integral | np.bool_):
+        return bool(verbose)
+    raise ValueError(f"verbose is {verbose!r}, but it must be an integer or a flag.")
 
 
 def plain_jobs(n_jobs: Any) -> int | None:

@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 
 from sapwood import _core
 from sapwood._estimator import Fitted, TreeEstimator
-from sapwood._settings import Value, plain_jobs, plain_seed, plain_value, plain_words
+from sapwood._settings import Value, plain_jobs, plain_seed, plain_value, plain_verbose, plain_words
 from sapwood.data._examples import Given, HoldOut, prepare
 from sapwood.data._targets import class_fields
 from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds
@@ -61,6 +61,7 @@ class GradientBoosting(TreeEstimator):
         given = self._core_settings()
         settings = _core.boosting_settings(given, 2 if classifies else 0)
         listeners, n_jobs = check_callbacks(callbacks), plain_jobs(self.n_jobs)
+        verbose = plain_verbose(self.verbose)
         _warn_of_inert_settings(given, settings, has_validation=X_val is not None)
 
         validation: Given | HoldOut | None = None
@@ -92,7 +93,7 @@ class GradientBoosting(TreeEstimator):
             n_jobs,
         )
         try:
-            run_rounds(booster, settings["n_estimators"], listeners, bool(self.verbose))
+            run_rounds(booster, settings["n_estimators"], listeners, verbose)
         except KeyboardInterrupt:
             if booster.rounds_done():
                 self._adopt(booster.model(recorded))
