@@ -1,0 +1,214 @@
+"""Columns are matched by name, and what cannot be read is refused with a reason."""
+
+import datetime as dt
+import tracemalloc
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from scipy import sparse
+
+from sapwood import GradientBoostingRegressor
+from support import base, both_estimators, cases, reloaded, scores
+
+NAMES = ["a[0]", "b, km", "c<1", "年龄"]
+DAY = dt.datetime(2024, 1, 1)
+every_library = pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
+
+
+def fit(X, y=None, **settings):
+    y = np.arange(len(X)) if y is None else y
+    return GradientBoostingRegressor(n_estimators=2, **settings).fit(X, y)
+
+
+@both_estimators
+@every_library
+@pytest.mark.parametrize("names", [NAMES, ["", "*", "^.*$", "a\0\n"]])
+def test_columns_are_found_by_name_in_any_order(kind, library, names):
+    X, y = base(kind)
+    columns = dict(zip(names, X.T, strict=True))
+    model = reloaded(kind(n_estimators=5).fit(library(columns), y))
+    assert model.feature_names_in_.tolist() == names
+    turned = library({"extra": [[1]] * len(y)} | dict(reversed(columns.items())))
+    np.testing.assert_array_equal(scores(model, turned), scores(kind(n_estimators=5).fit(X, y), X))
+
+
+@every_library
+@pytest.mark.parametrize("name", ["", "*", "^a$"])
+@pytest.mark.parametrize("values", [["a", "b", None], [1, 2, None]])
+def test_a_name_is_never_taken_for_a_pattern(library, name, values):
+    X = library({name: values * 30, "a": [0] * 90})
+    assert len(set(fit(X, [0, 1, 5] * 30).predict(X))) == 3
+
+
+@cases(
+    "names",
+    {"integers": [3, 1, 0, 2], "two levels": pd.MultiIndex.from_product([["a", "b"], [1, 2]])},
+)
+def test_pandas_labels_that_are_not_text_are_names_too(names):
+    X, y = base()
+    frame = pd.DataFrame(X, columns=names)
+    np.testing.assert_array_equal(fit(frame, y).predict(frame.iloc[:, ::-1]), fit(X, y).predict(X))
+
+
+def test_columns_go_by_position_if_either_side_has_no_names():
+    X, y = base()
+    frame, wanted = pd.DataFrame(X, columns=NAMES), fit(X, y).predict(X)
+    np.testing.assert_array_equal(fit(X, y).predict(frame), wanted)
+    with pytest.warns(UserWarning, match="training order") as caught:
+        np.testing.assert_array_equal(fit(frame, y).predict(X), wanted)
+    assert caught[0].filename == __file__
+    with pytest.raises(ValueError, match=r"has 3 features, but .* is expecting 4"):
+        fit(X, y).predict(X[:, :3])
+
+
+@every_library
+def test_a_missing_column_is_named(library):
+    with pytest.raises(ValueError, match="needs columns that X lacks: 'b'"):
+        fit(library({"a": [1, 2], "b": [3, 4]})).predict(library({"a": [1], "c": [3]}))
+
+
+@cases(
+    "make",
+    {
+        "pandas": lambda names: pd.DataFrame(np.eye(3), columns=names),
+        "arrow": lambda names: pa.table(list(np.eye(3)), names=names),
+    },
+)
+def test_a_name_that_is_needed_must_not_occur_twice(make):
+    with pytest.raises(ValueError, match=r"2 columns named 'a'|'a' 2 times"):
+        fit(make(["a", "b", "a"]))
+    with pytest.raises(ValueError, match=r"2 columns named 'a'|'a' 2 times"):
+        fit(pd.DataFrame({"a": [1, 2]})).predict(make(["a", "b", "a"]))
+
+
+KINDS = {
+    "numbers": [1, 2],
+    "text": ["1", "2"],
+    "dates or times with no time zone": [DAY, DAY],
+    "times with a time zone": [DAY.replace(tzinfo=dt.UTC)] * 2,
+    "durations or times of day": [DAY - DAY] * 2,
+}
+
+
+@every_library
+@pytest.mark.parametrize("trained", KINDS)
+def test_a_column_whose_kind_has_changed_is_named_with_the_fix(library, trained):
+    model = fit(library({"zip": KINDS[trained]}))
+    for other in KINDS.keys() - {trained}:
+        with pytest.raises(ValueError, match=f"'zip' of X held {trained} in .* train on {other}"):
+            model.predict(library({"zip": KINDS[other]}))
+
+
+@both_estimators
+@cases("codes", {"array": np.array([[0]]), "sparse": sparse.csr_array([[1]]), "list": [[1]]})
+def test_codes_are_refused_in_place_of_text(kind, codes):
+    with pytest.raises(ValueError, match="column 0 of X held text in training"):
+        kind().fit([["a"], ["b"]], [0, 1]).predict(codes)
+
+
+def test_text_and_numbered_categories_are_not_confused():
+    numbered, text = (pd.DataFrame({"c": pd.Categorical(x)}) for x in ([1, 2], ["1", "2"]))
+    for trained, given in ((numbered, text), (text, numbered)):
+        with pytest.raises(ValueError, match="column 'c' of X held"):
+            fit(trained).predict(given)
+
+
+@every_library
+@pytest.mark.parametrize("value", [[1, 2], {"a": 1}], ids=["list", "struct"])
+def test_a_nested_value_is_refused_with_its_column_and_row(library, value):
+    with pytest.raises(TypeError, match=r"column 'c' of X holds a (list|dict) in row 1.* must be"):
+        fit(library({"c": [None, value]}))
+
+
+@pytest.mark.parametrize("value", [(1, 2), (1, [2]), {1}, np.arange(2), 1j, object()], ids=type)
+def test_an_unreadable_object_is_refused_with_its_column_and_row(value):
+    with pytest.raises(TypeError, match=f"'c' of X holds a {type(value).__name__} in row 2"):
+        fit(pd.DataFrame({"c": pd.Series([1, 2, value], dtype=object)}))
+
+
+@pytest.mark.parametrize(
+    "pair", [("a", 1), (1.5, "a"), (DAY, 3), (DAY, DAY.replace(tzinfo=dt.UTC))], ids=str
+)
+def test_mixed_objects_are_refused_with_both_rows(pair):
+    column = pd.Series([None, pair[0], pair[0], pair[1]], dtype=object)
+    with pytest.raises(ValueError, match=r"'c' of X holds .* in row 1 but .* in row 3\. Convert"):
+        fit(pd.DataFrame({"c": column}))
+
+
+@cases(
+    ("X", "message"),
+    {
+        "one dimension": (np.arange(2), "Reshape your data"),
+        "a series": (pl.Series([1, 2]), "Reshape your data"),
+        "three dimensions": (np.zeros((2, 2, 2)), "must be a 2D table"),
+        "no rows": (pd.DataFrame({"a": []}), "0 sample"),
+        "no columns": (np.zeros((2, 0)), "0 feature"),
+        "complex": (np.zeros((2, 1), complex), "column 0 of X holds complex128"),
+        "sparse complex": (sparse.csr_array(np.ones((2, 1), complex)), "holds complex128"),
+        "array field": (np.zeros(2, [("a", "f8", 3)]), "'a' of X holds an array in each row"),
+        "lazy": (pl.LazyFrame({"a": [1, 2]}), "Collect it first"),
+        "ragged": ([[1, 2], [3]], "inhomogeneous"),
+    },
+)
+def test_what_is_not_a_table_is_refused(X, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        fit(X, [0, 1])
+
+
+@both_estimators
+@every_library
+def test_no_rows_give_no_predictions(kind, library):
+    X = library({"a": [1.0, 2.0] * 30, "b": ["x", "y"] * 30})
+    model = kind(n_estimators=2).fit(X, [0, 1] * 30)
+    for method in (model.predict, model.apply, lambda X: scores(model, X)):
+        assert method(X[:0]).shape == (0, *method(X).shape[1:])
+
+
+@both_estimators
+@cases(
+    "X",
+    {
+        "dense": np.broadcast_to(np.uint8(0), (2**32 + 5, 2)),
+        "sparse": sparse.coo_array((2**32 + 5, 2)),
+    },
+)
+def test_too_many_rows_are_refused_before_anything_is_allocated(kind, X):
+    with pytest.raises(ValueError, match="4294967301 rows, and the limit is"):
+        kind().fit(X, np.broadcast_to(0, X.shape[:1]))
+    with pytest.raises(ValueError, match="4294967301 rows, and the limit is"):
+        kind().fit(np.eye(2), [0, 1]).predict(X)
+
+
+def test_cells_more_than_2_to_the_31_bytes_apart_are_read():
+    try:
+        storage = np.zeros((100, 2**25), np.uint8)  # only the pages that are touched exist
+    except MemoryError:
+        pytest.skip("this system does not lend 3 GiB of address space")
+    X, y = storage[:, :1], np.arange(100) >= 70
+    X[:, 0] = y
+    np.testing.assert_array_equal(fit(X, y).predict(X), fit(X.copy(), y).predict(X.copy()))
+
+
+@cases(
+    "store",
+    {
+        "uint8": lambda a: a,
+        "float16": lambda a: a.astype(np.float16),
+        "pandas": pd.DataFrame,
+        "nullable": lambda a: pd.DataFrame(a, dtype="UInt8").mask(a == 0),
+        "polars": pl.DataFrame,
+    },
+)
+def test_no_widened_copy_of_a_table_is_made(store):
+    cells = np.random.default_rng(0).integers(0, 9, (100_000, 100), np.uint8)
+    X, y = store(cells), cells[:, 0] * 1.0
+    tracemalloc.start()
+    try:
+        fit(X, y).predict(X)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 2 * cells.size  # a copy as float32 would take 4 bytes a cell

@@ -1,0 +1,92 @@
+"""Tables and comparisons that several test files share."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import textwrap
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.base import is_classifier
+
+import sapwood
+from sapwood import GradientBoostingClassifier, GradientBoostingRegressor
+
+TESTS = Path(__file__).parent
+ESTIMATORS = [GradientBoostingRegressor, GradientBoostingClassifier]
+
+# Enough to predict any target that is a function of one column with 50 rows of each value.
+THOROUGH = {"n_estimators": 30, "learning_rate": 0.5}
+
+both_estimators = pytest.mark.parametrize("kind", ESTIMATORS, ids=["regressor", "classifier"])
+
+
+def cases(names, table):
+    """Parametrizes a test by a dict, whose keys name the cases."""
+    return pytest.mark.parametrize(names, table.values(), ids=table.keys())
+
+
+def base(kind=GradientBoostingRegressor, rows=400, seed=0, classes=2):
+    """Four normal columns, and a noisy smooth target that ignores the last of them."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rows, 4))
+    y = 2 * X[:, 0] + np.sin(2 * X[:, 1]) + 0.5 * X[:, 2] + rng.normal(0, 0.5, rows)
+    if kind is GradientBoostingClassifier:
+        y = np.digitize(y, np.linspace(-3, 3, classes + 1)[1:-1])
+    return X, y
+
+
+def levels(values):
+    """One column with 50 rows of each value, whose target is the value's position."""
+    return np.repeat(values, 50)[:, None], np.repeat(np.arange(len(values)), 50)
+
+
+def scores(model, X):
+    return model.predict_proba(X) if is_classifier(model) else model.predict(X)
+
+
+def assert_predicts(model, X, y):
+    wanted = model.classes_ == np.asarray(y)[:, None] if is_classifier(model) else y
+    np.testing.assert_allclose(scores(model, X), wanted, rtol=0, atol=0.05)
+
+
+def saved_bytes(model):
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model"))
+        return path.read_bytes()
+
+
+def reloaded(model):
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model"))
+        return sapwood.load(path)
+
+
+def assert_read_alike(X, plain, y):
+    """Both tables give one model, which uses its columns and predicts the same from either."""
+    model, reference = (GradientBoostingRegressor(n_estimators=5).fit(x, y) for x in (X, plain))
+    assert reference.feature_importances_.any()
+    assert saved_bytes(model) == saved_bytes(reference)
+    np.testing.assert_array_equal(reference.predict(X), reference.predict(plain))
+
+
+def run_python(script, *arguments, env=None):
+    """Runs a script in a process of its own, and returns what it prints."""
+    done = subprocess.run(
+        [sys.executable, "-c", textwrap.dedent(script), *map(str, arguments)],
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        timeout=120,
+        check=False,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def shared_file(name):
+    if not (folder := os.environ.get("SAPWOOD_TEST_DATA")):
+        pytest.skip("SAPWOOD_TEST_DATA does not name the folder of real data sets")
+    return Path(folder, "data", name)
