@@ -1,0 +1,166 @@
+"""Each constructor argument has its documented effect, and a bad value is refused by name."""
+
+import numpy as np
+import pytest
+
+from sapwood import GradientBoostingClassifier, GradientBoostingRegressor, _core
+from support import base, both_estimators, cases, saved_bytes, scores
+
+BAD_VALUES = {
+    "loss": ["hinge", None],
+    "class_weight": ["equal", [1, 2], {0: -1}, {0: np.nan}, {"0": 2}],
+    "n_estimators": [0, 2.5, "10", None, True, 10**30, [1]],
+    "learning_rate": [0, -1, np.nan, np.inf, "fast", 10**400],
+    "max_depth": [0, -1, 1.5, "deep"],
+    "max_leaf_nodes": [1, "many"],
+    "grow_policy": ["lossguide", 1],
+    "split_method": ["best"],
+    "min_samples_leaf": [0, 0.1],
+    "min_child_weight": [-1],
+    "min_split_gain": [-1],
+    "l1_regularization": [-1],
+    "l2_regularization": [-1, np.nan],
+    "subsample": [0, 1.1],
+    "max_features": [0, 2, "sqrt"],
+    "max_bins": [1, 256],
+    "categorical_features": ["x0", ["absent"], [4], [-1], [True], [0.5], 3],
+    "early_stopping": ["auto", None],
+    "n_iter_no_change": [0],
+    "validation_fraction": [0, 1],
+    "metrics": ["auc", ["loss", "auc"], 3, [len], len],
+    "n_jobs": [0, 1.5, "all", 10**6, 10**30],
+    "random_state": [-1, 0.5, "seed"],
+    "verbose": ["no", [1]],
+}
+
+
+def fitted(kind, **settings):
+    X, y = base(kind, rows=2000)
+    return kind(**{"n_estimators": 5} | settings).fit(X, y), X
+
+
+def leaves_per_tree(model, X):
+    return [len(set(tree)) for tree in model.apply(X).reshape(len(X), -1).T]
+
+
+@both_estimators
+def test_a_bad_value_is_refused_with_the_name_of_its_argument(kind):
+    X, y = base(kind)
+    for name in kind().get_params():
+        for value in BAD_VALUES[name]:
+            with pytest.raises(ValueError, match=name):
+                kind(**{name: value}).fit(X, y)
+
+
+@both_estimators
+def test_a_misspelt_argument_is_refused(kind):
+    with pytest.raises(TypeError, match="max_dpeth"):
+        kind(max_dpeth=3)
+    with pytest.raises(ValueError, match="max_dpeth"):
+        kind().set_params(max_dpeth=3)
+
+
+@both_estimators
+def test_the_defaults_are_those_of_the_core(kind):
+    defaults = _core.boosting_settings({}, 2 if kind is GradientBoostingClassifier else 0)
+    assert kind().fit(*base(kind)).settings_ == defaults | {"categorical_features": None}
+
+
+@both_estimators
+def test_every_argument_is_documented(kind):
+    lines = [line.partition(" : ")[0] for line in kind.__doc__.splitlines() if " : " in line]
+    assert {name.strip() for line in lines for name in line.split(",")} == set(kind().get_params())
+
+
+@both_estimators
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"learning_rate": 0.2},
+        {"min_samples_leaf": 100},
+        {"min_child_weight": 100},
+        {"min_split_gain": 20},
+        {"l1_regularization": 1},
+        {"l2_regularization": 0},
+        {"subsample": 0.5},
+        {"max_features": 0.5},
+        {"max_bins": 16},
+        {"grow_policy": "depthwise"},
+    ],
+    ids=str,
+)
+def test_a_setting_changes_the_predictions_by_itself(kind, setting):
+    assert not np.allclose(scores(*fitted(kind, **setting)), scores(*fitted(kind)))
+
+
+@cases(
+    ("given", "picked"),
+    {
+        "nothing": ({}, (None, 31, "leafwise")),
+        "depth": ({"max_depth": 3}, (3, None, "depthwise")),
+        "leaves": ({"max_leaf_nodes": 40}, (None, 40, "leafwise")),
+        "both": ({"max_depth": 3, "max_leaf_nodes": 6}, (3, 6, "leafwise")),
+        "depth-wise": ({"grow_policy": "depthwise"}, (6, None, "depthwise")),
+        "no limit": ({"max_leaf_nodes": None}, (None, None, "depthwise")),
+    },
+)
+def test_trees_grow_to_the_limits_in_force(given, picked):
+    X = np.arange(128)[:, None]  # every split halves its node
+    model = GradientBoostingRegressor(
+        n_estimators=1, min_samples_leaf=1, l2_regularization=0, **given
+    ).fit(X, X[:, 0])
+    assert tuple(map(model.settings_.get, ["max_depth", "max_leaf_nodes", "grow_policy"])) == picked
+    assert leaves_per_tree(model, X) == [picked[1] or 2 ** (picked[0] or 7)]
+
+
+def test_the_learning_rate_multiplies_a_trees_values():
+    X, y = base()
+    steps = [
+        GradientBoostingRegressor(n_estimators=1, learning_rate=rate).fit(X, y).predict(X)
+        - y.mean()
+        for rate in (0.1, 0.3)
+    ]
+    np.testing.assert_allclose(3 * steps[0], steps[1], atol=1e-5)
+
+
+def test_max_bins_limits_the_values_that_a_column_can_tell_apart():
+    X = np.arange(1000)[:, None]
+    assert len(set(GradientBoostingRegressor(max_bins=5).fit(X, X[:, 0]).predict(X))) == 5
+
+
+@both_estimators
+def test_max_features_limits_the_columns_of_a_tree(kind):
+    model, _ = fitted(kind, n_estimators=1, max_features=0.5)
+    assert np.count_nonzero(model.feature_importances_) == 2
+
+
+@both_estimators
+@pytest.mark.parametrize("seed", [int, np.int8, np.random.RandomState, np.random.default_rng])
+def test_the_seed_decides_the_sample(kind, seed):
+    first, again, other = (
+        scores(*fitted(kind, subsample=0.5, random_state=seed(x))) for x in (1, 1, 2)
+    )
+    np.testing.assert_array_equal(first, again)
+    assert not np.allclose(first, other)
+
+
+@both_estimators
+def test_no_seed_is_the_seed_zero(kind):
+    models = [fitted(kind, subsample=0.5, random_state=seed)[0] for seed in (None, 0)]
+    assert saved_bytes(models[0]) == saved_bytes(models[1])
+
+
+@both_estimators
+@cases(
+    ("settings", "validates"),
+    {
+        "patience": ({"n_iter_no_change": 3}, False),
+        "fraction": ({"validation_fraction": 0.3}, False),
+        "fraction beside X_val": ({"validation_fraction": 0.3, "early_stopping": True}, True),
+        "policy": ({"grow_policy": "leafwise", "max_depth": 2}, False),
+    },
+)
+def test_a_setting_left_without_effect_warns(kind, settings, validates):
+    X, y = base(kind)
+    with pytest.warns(UserWarning, match=f"{next(iter(settings))}=.* has no effect"):
+        kind(n_estimators=2, **settings).fit(X, y, **{"X_val": X, "y_val": y} if validates else {})

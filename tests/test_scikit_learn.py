@@ -1,0 +1,50 @@
+"""The estimators behave as scikit-learn expects, and their examples run."""
+
+import doctest
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from support import ESTIMATORS, base, both_estimators, saved_bytes
+
+
+@pytest.mark.filterwarnings("ignore:n_iter_no_change=20 has no effect")  # one check sets it
+@parametrize_with_checks([kind(n_estimators=30) for kind in ESTIMATORS])
+def test_scikit_learns_own_checks_pass(estimator, check):
+    check(estimator)
+
+
+@both_estimators
+def test_a_grid_search_over_a_pipeline_picks_the_better_setting(kind):
+    X, y = base(kind)
+    X = pd.DataFrame({"band": np.round(X[:, 0]).astype(str), "x": X[:, 1]})
+    pipeline = Pipeline([("same", FunctionTransformer()), ("model", kind(n_estimators=20))])
+    search = GridSearchCV(pipeline, {"model__min_samples_leaf": np.array([500, 10])}, cv=3)
+    assert search.fit(X, y).best_params_ == {"model__min_samples_leaf": 10}
+    direct = kind(n_estimators=20, min_samples_leaf=10).fit(X, y)
+    assert saved_bytes(search.best_estimator_[-1]) == saved_bytes(direct)
+
+
+@both_estimators
+def test_a_clone_has_the_arguments_and_not_the_model(kind, tmp_path):
+    model = kind(n_estimators=3, metrics=["loss"]).fit(*base(kind))
+    copy = clone(model)
+    assert copy.get_params() == model.get_params()
+    assert not hasattr(copy, "n_estimators_")
+    with pytest.raises(NotFittedError):
+        copy.save(tmp_path / "model")
+
+
+@both_estimators
+def test_the_example_in_the_docstring_runs(kind):
+    example = doctest.DocTestParser().get_doctest(kind.__doc__, {}, kind.__name__, None, None)
+    outcome = doctest.DocTestRunner().run(example)
+    assert outcome.attempted > 0
+    assert outcome.failed == 0
