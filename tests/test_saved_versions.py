@@ -1,0 +1,43 @@
+"""Files that earlier releases wrote still open, and predict the same.
+
+The files under saved/ are never rewritten. A new format version gets a new folder. Each model was
+fitted for 4 rounds at depth 3 on generated rows like those that `rows` gives.
+"""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sapwood
+from support import TESTS, scores
+
+FOLDER = TESTS / "saved" / "v1"
+
+
+def rows(count):
+    i = np.arange(count)
+    return pd.DataFrame(
+        {
+            "city": np.array(["北京", "Oslo", "Lima", None, "Accra"])[i % 5],
+            "shop": np.array([5_000_000, -3, 17])[i % 3],
+            "opened": np.datetime64("2024-01-01", "ns") + (i * 7 % 11).astype("m8[D]"),
+            "size": np.where(i % 4 == 0, np.nan, i * 5 % 13 / 4),
+        }
+    )
+
+
+@pytest.mark.parametrize("name", ["classifier.sapwood", "regressor.sapwood", "classifier.pickle"])
+def test_a_version_1_file_opens_whole_and_predicts_the_same(name):
+    path = FOLDER / name
+    model = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else sapwood.load(path)
+    record = json.loads(path.with_suffix(".json").read_text("utf-8"))
+    X = rows(len(record["predictions"]))
+    assert scores(model, X).tolist() == record["scores"]
+    assert model.predict(X).tolist() == record["predictions"]
+    assert model.feature_names_in_.tolist() == list(X)
+    assert model.feature_importances_.tolist() == pytest.approx(record["importances"])
+    assert {key: x.tolist() for key, x in model.history_.items()} == record["history"]
+    assert model.settings_.items() >= record["settings"].items()
