@@ -6,7 +6,7 @@ list(REMOVE_ITEM sources ${kernel_sources})
 
 add_library(sapwood_core STATIC ${sources})
 target_include_directories(sapwood_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(sapwood_core PUBLIC Threads::Threads)
+target_link_libraries(sapwood_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 
 # Compiles every *.simd.cpp once more, for one instruction set. See base/simd.hpp.
 function(add_kernels isa)

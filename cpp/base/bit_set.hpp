@@ -17,6 +17,7 @@ class BitSet {
  public:
   BitSet() = default;
   explicit BitSet(size_t capacity) : words_(ceil_div(capacity, 32)) {}
+  explicit BitSet(std::span<const uint32_t> words) : words_(words.begin(), words.end()) {}
 
   std::span<const uint32_t> words() const { return words_; }
   bool contains(size_t member) const { return has_bit(words_, member); }

@@ -29,10 +29,15 @@ class Context {
     return kernels_for<Table>(options_.isa);
   }
 
+  // Throws if the caller has cancelled the work.
+  void poll() {
+    if (options_.poll) options_.poll();
+  }
+
   // Runs `count` tasks that together take about `nanoseconds`. Small work stays on the caller.
   void parallel_for(size_t count, size_t nanoseconds, Task task) {
     const auto polled = [&](size_t index, size_t worker) {
-      if (worker == 0 && options_.poll) options_.poll();
+      if (worker == 0) poll();
       task(index, worker);
     };
     if (nanoseconds >= kLeastSharedWork) return pool_.run(count, polled);

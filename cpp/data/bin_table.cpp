@@ -13,15 +13,6 @@ namespace {
 constexpr size_t kRunRows = 256;
 constexpr size_t kCacheLine = 64;
 
-// Equal blocks: as large as they may be, but enough of them to share among threads.
-size_t block_rows_for(size_t rows) {
-  constexpr size_t kLeastBlockRows = 4096, kWantedBlocks = 16;
-  const size_t wanted =
-      std::bit_floor(std::clamp<size_t>(rows / kLeastBlockRows, 1, kWantedBlocks));
-  const size_t blocks = std::max(wanted, ceil_div(rows, kMaxBlockRows));
-  return round_up(std::max<size_t>(1, ceil_div(rows, blocks)), kRunRows);
-}
-
 template <class Bin>
 void bin_levels(const BinnedColumn& column, std::span<const double> values, uint8_t* out) {
   for (size_t i = 0; i < values.size(); ++i) {
@@ -37,6 +28,14 @@ void spread(const uint8_t* column, size_t rows, uint8_t* panel, size_t stride) {
 }
 
 }  // namespace
+
+size_t block_rows_for(size_t rows) {
+  constexpr size_t kLeastBlockRows = 4096, kWantedBlocks = 16;
+  const size_t wanted =
+      std::bit_floor(std::clamp<size_t>(rows / kLeastBlockRows, 1, kWantedBlocks));
+  const size_t blocks = std::max(wanted, ceil_div(rows, kMaxBlockRows));
+  return round_up(std::max<size_t>(1, ceil_div(rows, blocks)), kRunRows);
+}
 
 BinTable::BinTable(Context& context, TableSource& source, const Binning& binning, Layout layout)
     : binning_(binning), rows_(source.rows()), block_rows_(block_rows_for(rows_)) {

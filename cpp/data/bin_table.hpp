@@ -17,6 +17,9 @@ namespace sapwood {
 inline constexpr size_t kMaxBlockRows = size_t{1} << 16;
 inline constexpr size_t kPanelBytes = 32;
 
+// Equal blocks: as large as they may be, but enough of them to share among threads.
+size_t block_rows_for(size_t rows);
+
 struct Panel {
   std::vector<ColumnId> columns;  // ascending
   bool wide = false;              // two bytes a bin

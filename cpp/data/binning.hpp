@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/context.hpp"
+#include "data/survey.hpp"
 #include "table/cut_search.hpp"
 #include "table/schema.hpp"
 #include "table/view.hpp"
@@ -40,7 +41,8 @@ struct Binning {
   std::vector<BinnedColumn> columns;  // the features that vary, and so could be split on
 };
 
-// Reads the table once. The result depends on neither the seed nor the batches.
-Binning choose_binning(Context& context, TableSource& source, Schema schema, size_t max_bins);
+// Reads the table once. The result depends on neither the seed, the batches nor the device.
+Binning choose_binning(Context& context, TableSource& source, Schema schema, size_t max_bins,
+                       DeviceSurveyor* device = nullptr);
 
 }  // namespace sapwood

@@ -46,15 +46,24 @@ void ValueSummary::thin_distinct() {
   }
 }
 
-std::vector<KeyCount> ValueSummary::finish() {
+ValueSample ValueSummary::finish() {
   std::erase_if(slots_, [](const KeyCount& slot) { return slot.count == 0; });
-  if (largest_hash_ == ~uint64_t{0}) {
-    radix_sort(slots_, [](const KeyCount& slot) { return slot.key; });
-    return std::move(slots_);
+  return {std::move(row_sample_),
+          std::move(slots_),
+          largest_hash_ == ~uint64_t{0},
+          least_,
+          greatest_,
+          has_missing_};
+}
+
+std::vector<KeyCount> count_keys(ValueSample sample) {
+  if (sample.complete) {
+    radix_sort(sample.distinct, [](const KeyCount& value) { return value.key; });
+    return std::move(sample.distinct);
   }
-  std::vector<uint64_t> keys = std::move(row_sample_);
-  keys.insert(keys.end(), {least_, greatest_});
-  for (const KeyCount& slot : slots_) keys.push_back(slot.key);
+  std::vector<uint64_t> keys = std::move(sample.rows);
+  keys.insert(keys.end(), {sample.least, sample.greatest});
+  for (const KeyCount& value : sample.distinct) keys.push_back(value.key);
   radix_sort(keys, std::identity());
   std::vector<KeyCount> counted;
   counted.reserve(keys.size());

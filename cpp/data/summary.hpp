@@ -17,6 +17,19 @@ struct KeyCount {
   uint64_t count = 0;
 };
 
+struct ValueSample {
+  std::vector<uint64_t> rows;  // the keys of the sampled rows, in any order
+  // The keys that hash to at most 2^k - 1, for the largest k that leaves kMaxDistinct or fewer.
+  std::vector<KeyCount> distinct;
+  bool complete = true;  // whether k is 64
+  uint64_t least = ~uint64_t{0};
+  uint64_t greatest = 0;
+  bool has_missing = false;
+};
+
+// Ascending distinct keys with relative frequencies. The two extremes are always among them.
+std::vector<KeyCount> count_keys(ValueSample sample);
+
 class ValueSummary {
  public:
   static constexpr size_t kMaxDistinct = 1024;
@@ -28,10 +41,7 @@ class ValueSummary {
   void add(std::span<const uint64_t> keys, const uint8_t* present,
            std::span<const uint32_t> sampled);
 
-  bool has_missing() const { return has_missing_; }
-
-  // Ascending distinct keys with relative frequencies. The two extremes are always among them.
-  std::vector<KeyCount> finish();
+  ValueSample finish();
 
  private:
   static constexpr int kSlotBits = 12;

@@ -5,23 +5,18 @@
 
 #include "base/bit_set.hpp"
 #include "data/binning.hpp"
+#include "kernels/scan.hpp"
 
 namespace sapwood {
 
 // The rows of a node, as a backend numbers them. The root's are part 0.
 using PartId = uint32_t;
 
-struct Split {
+// The splits of one node are compared by score.
+struct Split : AssessedCut {
   ColumnId column = kNone;
-  double score = 0;  // what splits of one node are compared by
-  double gain = 0;
-  BinId last_left = 0;  // numeric
-  BitSet left_bins;     // categorical: the levels that the node's rows have, by side
-  BitSet right_bins;
-  bool missing_left = false;
-  bool saw_missing = false;  // if not, `missing_left` is settled once the children are weighed
-  int64_t left_rows = 0;
-  int64_t right_rows = 0;
+  BitSet left_bins = {};  // categorical: the levels that the node's rows have, by side
+  BitSet right_bins = {};
 
   bool found() const { return column != kNone; }
 

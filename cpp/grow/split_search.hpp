@@ -1,23 +1,16 @@
 // The best split of one column, from its histogram.
 //
-// A numeric column is cut between two bins. A categorical column's levels are first put in order
-// of gradient over Hessian, because the best subset is then a prefix (Fisher, 1958).
-//
-// With many levels the best subset fits noise: L levels of pure noise gain about 2L/pi times the
-// noise variance. So beyond kFewLevels the ratios are shrunk towards the node's, and a split
-// competes with its gain less a charge for that. The order is then needed only roughly, and comes
-// from bucketing the ratios, with no sort.
+// A numeric column is cut between two bins. A categorical column's levels are first put in the
+// order that kernels/levels.hpp gives, and then cut in the same way.
 #pragma once
 
 #include <vector>
 
 #include "grow/split.hpp"
 #include "kernels/histogram.hpp"
-#include "kernels/scan.hpp"
+#include "kernels/levels.hpp"
 
 namespace sapwood {
-
-inline constexpr size_t kFewLevels = 32;
 
 // One thread's searcher.
 class SplitSearch {
@@ -36,9 +29,8 @@ class SplitSearch {
   };
 
   void improve_by_subset(Split& best, ColumnId id, Histogram histogram, const SplitRules& rules);
-  size_t rank_few_levels(Histogram histogram);
-  size_t rank_many_levels(Histogram histogram);
-  double noise_gain(Histogram histogram, const SplitRules& rules) const;
+  size_t rank_by_sorting();
+  size_t rank_by_bucket(LevelOrder order);
   bool improve_by_cut(Split& best, ColumnId id, Histogram cumulated, const SplitRules& rules,
                       double handicap);
 

@@ -20,6 +20,10 @@ struct Sums {
   int64_t g = 0;
   int64_t h = 0;
   int64_t rows = 0;
+
+  SAPWOOD_INLINE Sums operator+(Sums other) const {
+    return {g + other.g, h + other.h, rows + other.rows};
+  }
 };
 
 enum class CellFormat {
@@ -86,6 +90,10 @@ struct GradientProfile {
   int64_t flattened = 0;  // rows with a value smaller than one unit, yet not zero
   int64_t squares = 0;    // the sum of squared gradients, on Quantiser::square_scale
   int64_t hessians = 0;   // the sum of the rounded Hessians
+
+  SAPWOOD_INLINE GradientProfile operator+(GradientProfile other) const {
+    return {flattened + other.flattened, squares + other.squares, hessians + other.hessians};
+  }
 };
 
 struct Quantiser {
@@ -101,6 +109,15 @@ struct Quantiser {
     const double h_dither = (static_cast<int32_t>(draw & 0xffff) - 32767.5) * 0x1p-16;
     return {nearest_integer(gradient.g * scales.g + g_dither),
             nearest_integer(gradient.h * scales.h + h_dither), 1};
+  }
+
+  // Writes one row's cell, and returns its share of the profile.
+  template <CellFormat Format>
+  SAPWOOD_INLINE GradientProfile write(Gradient gradient, RowId row, uint64_t* cell) const {
+    const Sums sums = round(gradient, row);
+    pack<Format>(sums, cell);
+    return {Format == CellFormat::kNarrow ? flattens(gradient) : 0, square(gradient),
+            Format == CellFormat::kUnitHessian ? 1 : sums.h};
   }
 
   SAPWOOD_INLINE int64_t flattens(Gradient gradient) const {

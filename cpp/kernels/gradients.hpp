@@ -10,6 +10,13 @@ namespace sapwood {
 struct Extent {
   uint32_t g = 0;
   uint32_t h = 0;
+
+  SAPWOOD_INLINE static Extent of(Gradient gradient) {
+    return {bits_as<uint32_t>(magnitude(gradient.g)), bits_as<uint32_t>(gradient.h)};
+  }
+  SAPWOOD_INLINE Extent joined(Extent other) const {
+    return {larger(g, other.g), larger(h, other.h)};
+  }
 };
 
 struct GradientRows {

@@ -13,8 +13,8 @@ void store(const float* weights, size_t count, Gradient* __restrict out, Extent&
   const auto put = [&](size_t i, Gradient gradient) {
     out[i].g = gradient.g;
     out[i].h = gradient.h;
-    g_bits = larger(g_bits, bits_as<uint32_t>(magnitude(gradient.g)));
-    h_bits = larger(h_bits, bits_as<uint32_t>(gradient.h));
+    g_bits = larger(g_bits, Extent::of(gradient).g);
+    h_bits = larger(h_bits, Extent::of(gradient).h);
   };
   if (weights == nullptr) {
     for (size_t i = 0; i < count; ++i) put(i, gradient_of(i));
@@ -77,11 +77,10 @@ GradientProfile quantise_as(const Quantiser quantiser, const Gradient* gradients
   RowId row = first;
   for (size_t i = 0; i < count; ++i, ++row) {
     const Gradient gradient{gradients[i].g, gradients[i].h};
-    const Sums sums = quantiser.round(gradient, row);
-    pack<Format>(sums, cells + i * words_in(Format));
-    if constexpr (Format == CellFormat::kNarrow) flattened += quantiser.flattens(gradient);
-    squares += quantiser.square(gradient);
-    hessians += Format == CellFormat::kUnitHessian ? 1 : sums.h;
+    const auto own = quantiser.write<Format>(gradient, row, cells + i * words_in(Format));
+    flattened += own.flattened;
+    squares += own.squares;
+    hessians += own.hessians;
   }
   return {flattened, squares, hessians};
 }

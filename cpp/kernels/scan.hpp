@@ -20,6 +20,22 @@ SAPWOOD_INLINE Side side_of(Sums sums) {
   return {exact_double(sums.g), exact_double(sums.h), exact_double(sums.rows)};
 }
 
+// A cut, and what it does to its node.
+struct AssessedCut : Cut {
+  double gain = 0;
+  bool saw_missing = false;  // if not, `missing_left` is settled once the children are weighed
+  int64_t left_rows = 0;
+  int64_t right_rows = 0;
+};
+
+// `rows_up_to` counts bins 0 to `cut.last_left`.
+SAPWOOD_INLINE AssessedCut assess(Cut cut, Sums total, int64_t missing_rows, int64_t rows_up_to,
+                                  const SplitRules& rules) {
+  const int64_t left_rows = rows_up_to - (cut.missing_left ? 0 : missing_rows);
+  return {cut, cut.score - node_score(side_of(total), rules), missing_rows > 0, left_rows,
+          total.rows - left_rows};
+}
+
 struct ScanKernels {
   // The best cut of a cumulated histogram, if it scores above `to_beat`. On a tie, missing rows
   // go right, and then the lowest cut wins.

@@ -7,7 +7,7 @@
 namespace sapwood {
 
 Booster::Booster(Context& context, BoostSettings settings, Binning binning, Classes classes,
-                 LabelledRows training, std::optional<LabelledRows> validation)
+                 LabelledRows training, std::optional<LabelledRows> validation, Device* device)
     : context_(context),
       settings_(std::move(settings)),
       binning_(std::move(binning)),
@@ -22,7 +22,7 @@ Booster::Booster(Context& context, BoostSettings settings, Binning binning, Clas
   }
   const EngineInputs inputs{context,  binning_,       objective_,
                             targets_, training.table, validation ? &validation->table : nullptr};
-  engine_ = make_cpu_engine(inputs);
+  engine_ = device ? make_device_engine(*device, inputs) : make_cpu_engine(inputs);
   fitter_.emplace(inputs, settings_, *engine_);
 }
 

@@ -6,6 +6,7 @@
 
 #include <optional>
 
+#include "learn/device.hpp"
 #include "learn/tree_fitter.hpp"
 
 namespace sapwood {
@@ -22,7 +23,7 @@ class Booster {
  public:
   // Workers of one fit pass the same settings, binning and classes, and their own rows.
   Booster(Context& context, BoostSettings settings, Binning binning, Classes classes,
-          LabelledRows training, std::optional<LabelledRows> validation);
+          LabelledRows training, std::optional<LabelledRows> validation, Device* device = nullptr);
   Booster(const Booster&) = delete;
 
   // Whether all the rounds are done, or early stopping has ended them.

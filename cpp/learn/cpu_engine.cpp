@@ -1,5 +1,6 @@
 // The engine that runs on the processor. Its loops over rows take a block to a task.
 #include <algorithm>
+#include <numeric>
 #include <optional>
 
 #include "base/error.hpp"
@@ -53,20 +54,8 @@ class CpuEngine final : public Engine {
   }
 
   std::vector<Extent> compute_gradients() override {
-    const size_t outputs = objective_.outputs();
-    std::vector<Extent> extents(training_.table.blocks() * outputs + outputs);
-    for_each_block(training_, [&](size_t block, Range rows, size_t) {
-      kernels_.compute({objective_.loss, objective_.residual_scale, outputs, targets_.rows(),
-                        rows.size(), &training_.scores[rows.begin], &targets_.values()[rows.begin],
-                        weights_from(rows.begin), &gradients_[rows.begin]},
-                       &extents[block * outputs]);
-    });
-    for (size_t i = outputs; i < extents.size(); ++i) {
-      Extent& whole = extents[i % outputs];
-      whole = {std::max(whole.g, extents[i].g), std::max(whole.h, extents[i].h)};
-    }
-    extents.resize(outputs);
-    return extents;
+    return gradients_on_host(context_, objective_, targets_, training_.scores.span(),
+                             gradients_.span());
   }
 
   GradientProfile quantise(size_t output, const Quantiser& quantiser) override {
@@ -78,12 +67,7 @@ class CpuEngine final : public Engine {
                                           static_cast<RowId>(targets_.first_row() + rows.begin),
                                           &cells_[rows.begin * words_in(format_)]);
     });
-    GradientProfile sum;
-    for (const GradientProfile& some : profiles) {
-      sum = {sum.flattened + some.flattened, sum.squares + some.squares,
-             sum.hessians + some.hessians};
-    }
-    return sum;
+    return std::reduce(profiles.begin(), profiles.end());
   }
 
   size_t start_tree(RowSample rows, std::span<const ColumnId> columns,

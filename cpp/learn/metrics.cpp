@@ -29,7 +29,7 @@ double mean_over_probabilities(Context& context, const Scored& scored, const Ter
     const Range some = run(task, kTaskRows, rows);
     for (size_t row = some.begin; row < some.end; ++row) {
       for (size_t k = 0; k < scored.outputs; ++k) probabilities[k] = scored.scores[k * rows + row];
-      apply_link(scored.link, probabilities);
+      apply_link(scored.link, probabilities.data(), probabilities.size());
       terms[row] = term(probabilities, static_cast<size_t>(scored.targets.values()[row]));
     }
   });

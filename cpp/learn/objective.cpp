@@ -1,6 +1,7 @@
 #include "learn/objective.hpp"
 
 #include "base/fixed_sum.hpp"
+#include "data/bin_table.hpp"
 
 namespace sapwood {
 namespace {
@@ -30,6 +31,28 @@ Objective log_loss(Context& context, const Targets& targets, size_t classes) {
 
 Objective make_objective(Context& context, const Targets& targets, size_t classes) {
   return classes == 0 ? squared_error(context, targets) : log_loss(context, targets, classes);
+}
+
+std::vector<Extent> gradients_on_host(Context& context, const Objective& objective,
+                                      const Targets& targets, std::span<const double> scores,
+                                      std::span<Gradient> gradients) {
+  const auto kernels = context.kernels<GradientKernels>();
+  const size_t rows = targets.rows(), outputs = objective.outputs();
+  const size_t block_rows = block_rows_for(rows), blocks = ceil_div(rows, block_rows);
+  std::vector<Extent> extents(blocks * outputs + outputs);
+  context.parallel_for(blocks, rows * outputs, [&](size_t block, size_t) {
+    const Range some = run(block, block_rows, rows);
+    kernels.compute(
+        {objective.loss, objective.residual_scale, outputs, rows, some.size(), &scores[some.begin],
+         &targets.values()[some.begin],
+         targets.weighted() ? &targets.weights()[some.begin] : nullptr, &gradients[some.begin]},
+        &extents[block * outputs]);
+  });
+  for (size_t i = outputs; i < extents.size(); ++i) {
+    extents[i % outputs] = extents[i % outputs].joined(extents[i]);
+  }
+  extents.resize(outputs);
+  return extents;
 }
 
 }  // namespace sapwood

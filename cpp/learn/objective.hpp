@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "kernels/losses.hpp"
+#include "kernels/gradients.hpp"
 #include "learn/targets.hpp"
 #include "model/model.hpp"
 
@@ -21,5 +21,11 @@ struct Objective {
 
 // `classes` is 0 for regression.
 Objective make_objective(Context& context, const Targets& targets, size_t classes);
+
+// Both spans hold every row's first output, then every row's second... Returns each output's
+// extent.
+std::vector<Extent> gradients_on_host(Context& context, const Objective& objective,
+                                      const Targets& targets, std::span<const double> scores,
+                                      std::span<Gradient> gradients);
 
 }  // namespace sapwood

@@ -1,9 +1,6 @@
 // From a row's raw scores to its class probabilities.
 #pragma once
 
-#include <algorithm>
-#include <span>
-
 #include "base/maths.hpp"
 #include "model/model.hpp"
 
@@ -15,16 +12,16 @@ inline size_t linked_width(Link link, size_t outputs) {
 }
 
 // `row` has linked_width() places, and the scores are in the first of them.
-inline void apply_link(Link link, std::span<double> row) {
+SAPWOOD_INLINE void apply_link(Link link, double* row, size_t width) {
   if (link == Link::kLogistic) {
     const double score = row[0], e = exp_negative(-magnitude(score));
     row[score < 0] = e / (1 + e);
     row[score >= 0] = 1 / (1 + e);
   } else if (link == Link::kSoftmax) {
-    const double top = *std::max_element(row.begin(), row.end());
-    double total = 0;
-    for (double& score : row) total += score = exp_negative(score - top);
-    for (double& score : row) score /= total;
+    double top = row[0], total = 0;
+    for (size_t k = 1; k < width; ++k) top = larger(top, row[k]);
+    for (size_t k = 0; k < width; ++k) total += row[k] = exp_negative(row[k] - top);
+    for (size_t k = 0; k < width; ++k) row[k] /= total;
   }
 }
 

@@ -5,6 +5,7 @@
 // that it does not list. If no rule can, the node's `unplaced` says what happens.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -82,6 +83,16 @@ class Tree {
   }
   std::span<const uint32_t> level_words(const Rule& rule) const {
     return std::span(level_words_).subspan(rule.first, rule.count);
+  }
+
+  // Whether every split has two children and one threshold or subset, which places every row.
+  bool is_plain_binary() const {
+    return std::all_of(nodes_.begin(), nodes_.end(), [&](const Node& node) {
+      if (node.is_leaf()) return true;
+      const RuleKind kind = rules(node)[0].kind;
+      return node.children == 2 && node.rule_count == 1 && node.unplaced < 2 &&
+             kind != RuleKind::kReversedThresholds && kind != RuleKind::kBranchPerLevel;
+    });
   }
 
  private:

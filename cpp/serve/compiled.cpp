@@ -15,21 +15,12 @@ constexpr int kLookupBits = 7;  // the eighth would make the byte negative
 // Signed bytes order as unsigned ones do once their top bit is flipped.
 int8_t to_signed(size_t rank) { return static_cast<int8_t>(rank ^ 0x80); }
 
-bool is_plain_binary(const Tree& tree) {
-  return std::all_of(tree.nodes().begin(), tree.nodes().end(), [&](const Node& node) {
-    if (node.is_leaf()) return true;
-    const RuleKind kind = tree.rules(node)[0].kind;
-    return node.children == 2 && node.rule_count == 1 && node.unplaced < 2 &&
-           kind != RuleKind::kReversedThresholds && kind != RuleKind::kBranchPerLevel;
-  });
-}
-
 class Compiler {
  public:
   explicit Compiler(const Model& model) : model_(model), thresholds_(model.schema.features.size()) {
     compiled_.features.resize(model.schema.features.size());
     for (const Tree& tree : model.trees) {
-      if (is_plain_binary(tree)) collect_thresholds(tree);
+      if (tree.is_plain_binary()) collect_thresholds(tree);
     }
     for (FeatureId feature = 0; feature < thresholds_.size(); ++feature) make_searches(feature);
   }
@@ -37,9 +28,9 @@ class Compiler {
   CompiledModel finish() {
     for (const Tree& tree : model_.trees) {
       const bool small = tree.nodes().size() < 2 * kMaxSweptLeaves;
-      compiled_.trees.push_back(!is_plain_binary(tree) ? CompiledTree{}
-                                : small                ? for_sweeping(tree)
-                                                       : for_hopping(tree));
+      compiled_.trees.push_back(!tree.is_plain_binary() ? CompiledTree{}
+                                : small                 ? for_sweeping(tree)
+                                                        : for_hopping(tree));
       compiled_.walks |= compiled_.trees.back().method == CompiledTree::Method::kWalk;
     }
     return std::move(compiled_);

@@ -150,6 +150,7 @@ const CompiledModel& Predictor::compiled() const {
 
 void Predictor::for_each_block(Context& context, const TableView& table, size_t outputs,
                                FunctionRef<void(Block&)> visit) const {
+  require_on_host(table.on_device);
   if (table.columns.size() != model_->schema.features.size()) {
     fail("the table has ", table.columns.size(), " columns, and the model needs ",
          model_->schema.features.size(), ".");
@@ -178,7 +179,7 @@ void Predictor::predict(Context& context, const TableView& table, Output output,
     for (size_t i = 0; i < block.rows().size(); ++i) {
       const auto row = out.subspan((block.rows().begin + i) * columns, columns);
       for (size_t k = 0; k < outputs; ++k) row[k] = block.scores(k)[i];
-      if (output == Output::kLinked) apply_link(model_->link, row);
+      if (output == Output::kLinked) apply_link(model_->link, row.data(), columns);
     }
   });
 }

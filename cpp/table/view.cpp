@@ -1,46 +1,12 @@
 #include "table/view.hpp"
 
-#include <algorithm>
-#include <type_traits>
-
 #include "base/error.hpp"
-#include "base/radix_sort.hpp"
+#include "table/values.hpp"
 
 namespace sapwood {
 namespace {
 
 constexpr int64_t kNotATime = std::numeric_limits<int64_t>::min();
-
-template <class T>
-constexpr bool kIsWideInteger = std::is_integral_v<T> && sizeof(T) == 8;
-
-// Calls visit with a value of the column's type.
-template <class Visit>
-void with_type(ValueType type, const Visit& visit) {
-  switch (type) {
-    case ValueType::kInt8:
-      return visit(std::int8_t{});
-    case ValueType::kInt16:
-      return visit(std::int16_t{});
-    case ValueType::kInt32:
-      return visit(int32_t{});
-    case ValueType::kInt64:
-    case ValueType::kTicks:
-      return visit(int64_t{});
-    case ValueType::kUInt8:
-      return visit(uint8_t{});
-    case ValueType::kUInt16:
-      return visit(uint16_t{});
-    case ValueType::kUInt32:
-      return visit(uint32_t{});
-    case ValueType::kUInt64:
-      return visit(uint64_t{});
-    case ValueType::kFloat32:
-      return visit(float{});
-    case ValueType::kFloat64:
-      return visit(double{});
-  }
-}
 
 size_t stored_row(const ColumnView& column, size_t index) {
   const Strided& rows = column.stored_rows;
@@ -84,22 +50,32 @@ void for_each_gap(const ColumnView& column, Range rows, const Put& put) {
   }
 }
 
-// Subtracts before rounding. Both conversions round to nearest; the narrow one is much quicker.
-double difference(Int128 value, Int128 origin) {
-  const Int128 wide = value - origin;
-  const auto narrow = static_cast<int64_t>(wide);
-  return narrow == wide ? static_cast<double>(narrow) : static_cast<double>(wide);
+void require(bool agrees) {
+  if (!agrees) fail("the table changed shape while it was being read.");
 }
 
 }  // namespace
 
+void require_on_host(bool on_device) {
+  if (on_device) fail("the table is on a GPU. Use device='cuda', or copy it to the host first.");
+}
+
+void view_on_device(TableSource& source, Range columns, FunctionRef<void(const TableView&)> visit) {
+  size_t batches = 0;
+  source.scan(columns, [&](const TableView& whole) {
+    require(whole.on_device && whole.rows == source.rows() &&
+            whole.columns.size() == columns.size());
+    visit(whole);
+    ++batches;
+  });
+  require(batches == 1);
+}
+
 void scan_checked(TableSource& source, Range columns,
                   FunctionRef<void(const TableView&, size_t)> visit) {
   size_t seen = 0;
-  const auto require = [](bool agrees) {
-    if (!agrees) fail("the table changed shape while it was being read.");
-  };
   source.scan(columns, [&](const TableView& batch) {
+    require_on_host(batch.on_device);
     require(batch.columns.size() == columns.size() && batch.rows <= source.rows() - seen);
     visit(batch, seen);
     seen += batch.rows;
@@ -109,10 +85,10 @@ void scan_checked(TableSource& source, Range columns,
 
 void read_values(const ColumnView& column, Range rows, double origin, double* out) {
   with_type(column.type, [&]<class T>(T) {
-    if (kIsWideInteger<T> && (origin != 0 || column.tick != 1)) {
+    if (needs_exact_difference<T>(column, origin)) {
       const auto whole_origin = static_cast<Int128>(origin);
       for_each_value<T>(column, rows, [&](size_t i, T value) {
-        out[i] = difference(static_cast<Int128>(value) * column.tick, whole_origin);
+        out[i] = exact_difference(static_cast<Int128>(value) * column.tick, whole_origin);
       });
     } else {
       for_each_value<T>(column, rows,
@@ -126,11 +102,7 @@ void read_keys(const ColumnView& column, Range rows, uint64_t* keys, uint8_t* pr
   with_type(column.type, [&]<class T>(T) {
     for_each_value<T>(column, rows, [=](size_t i, T value) {
       present[i] = value == value;
-      if constexpr (kIsWideInteger<T>) {
-        keys[i] = static_cast<uint64_t>(value) + (std::is_signed_v<T> ? kSignBit : 0);
-      } else {
-        keys[i] = order_key(static_cast<double>(value));
-      }
+      keys[i] = key_of(value);
     });
   });
   for_each_gap(column, rows, [=](size_t i) { present[i] = false; });
@@ -139,7 +111,7 @@ void read_keys(const ColumnView& column, Range rows, uint64_t* keys, uint8_t* pr
 double value_of_key(const ColumnView& column, uint64_t key, double origin) {
   if (!column.has_wide_integers()) return from_order_key(key) - origin;
   const Int128 value = Int128{key} - (column.type == ValueType::kUInt64 ? 0 : kSignBit);
-  return difference(value * column.tick, static_cast<Int128>(origin));
+  return exact_difference(value * column.tick, static_cast<Int128>(origin));
 }
 
 }  // namespace sapwood

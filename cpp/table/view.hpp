@@ -61,6 +61,7 @@ struct ColumnView {
 struct TableView {
   size_t rows = 0;
   std::vector<ColumnView> columns;
+  bool on_device = false;  // if so, the columns are aligned, dense and unmasked, in a GPU's memory
 };
 
 // A table that is visited a batch of rows at a time, as often as needed.
@@ -70,11 +71,20 @@ class TableSource {
 
   virtual size_t rows() const = 0;
 
+  // A table on a device comes in one batch.
+  virtual bool on_device() const { return false; }
+
   // Visits the batches in row order. Each view holds just `columns`.
   virtual void scan(Range columns, FunctionRef<void(const TableView&)> visit) = 0;
 };
 
-// As source.scan, with each batch's first row, and a check that the batches add up to the table.
+void require_on_host(bool on_device);
+
+// Visits the one batch of a table that is on a device.
+void view_on_device(TableSource& source, Range columns, FunctionRef<void(const TableView&)> visit);
+
+// As source.scan on the host, with each batch's first row, and a check that the batches add up to
+// the table.
 void scan_checked(TableSource& source, Range columns,
                   FunctionRef<void(const TableView&, size_t first_row)> visit);
 
@@ -89,7 +99,7 @@ void read_keys(const ColumnView& column, Range rows, uint64_t* keys, uint8_t* pr
 double value_of_key(const ColumnView& column, uint64_t key, double origin);
 
 // The LevelId in a value read from a categorical column, or kNone for a missing or unknown one.
-inline LevelId level_of(double value, size_t levels) {
+SAPWOOD_INLINE LevelId level_of(double value, size_t levels) {
   return value >= 0 && value < static_cast<double>(levels) ? static_cast<LevelId>(value) : kNone;
 }
 

@@ -9,7 +9,7 @@ namespace sapwood::test {
 namespace {
 
 TableView slice(const TableView& table, Range rows, Range columns) {
-  TableView part{rows.size(), {}};
+  TableView part{rows.size(), {}, table.on_device};
   for (size_t index = columns.begin; index < columns.end; ++index) {
     Strided& values = part.columns.emplace_back(table.columns[index]).values;
     values.data += static_cast<ptrdiff_t>(rows.begin) * values.stride;

@@ -39,6 +39,7 @@ class MemorySource final : public TableSource {
       : table_(std::move(table)), batch_rows_(batch_rows) {}
 
   size_t rows() const override { return table_.rows; }
+  bool on_device() const override { return table_.on_device; }
   void scan(Range columns, FunctionRef<void(const TableView&)> visit) override;
 
  private:

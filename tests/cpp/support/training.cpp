@@ -77,7 +77,7 @@ Booster make_booster(Context& context, const Problem& problem, const Parameters&
   return Booster(context, settings,
                  bin(context, problem.table, settings.max_bins, share.batch_rows),
                  numbered_classes(problem.classes), {training, targets_of(problem, rows)},
-                 share.validation ? std::optional(held_rows) : std::nullopt);
+                 share.validation ? std::optional(held_rows) : std::nullopt, share.device);
 }
 
 Model train(Context& context, const Problem& problem, const Parameters& parameters,

@@ -27,6 +27,7 @@ struct Share {
   size_t batch_rows = kOneBatch;
   std::optional<Range> training = {};  // all the rows, if not given
   std::optional<Range> validation = {};
+  Device* device = nullptr;
 };
 
 // Bins the whole table, so that workers with different shares have the same binning.

@@ -1,0 +1,112 @@
+#include "data/survey.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/error.hpp"
+
+namespace sapwood {
+namespace {
+
+constexpr size_t kSampleRows = 1 << 17;
+constexpr size_t kRunRows = 1024;  // a run of a row-major table stays in cache for all its columns
+constexpr size_t kRowsPerLoop = 1 << 20;  // bounds the time between two polls
+
+class ColumnSurvey {
+ public:
+  // Memory is taken here, on the caller's heap, where the rest of the fit can use it again.
+  ColumnSurvey(const Feature& feature, size_t rows)
+      : feature_(&feature), level_counts_(feature.levels.size() + 1) {
+    if (!is_categorical(feature.kind)) values_.expect(std::min(rows, kSampleRows));
+  }
+
+  void add(const ColumnView& view, Range rows, std::span<const uint32_t> sampled) {
+    if (is_categorical(feature_->kind)) return add_levels(view, rows);
+    if (!form_) form_ = view;
+    const bool has_integer_keys = view.has_wide_integers() || form_->has_wide_integers();
+    if (has_integer_keys && (view.type != form_->type || view.tick != form_->tick)) {
+      fail("column '", feature_->name, "' changes type from one batch of rows to the next.");
+    }
+    uint64_t keys[kRunRows];
+    uint8_t present[kRunRows];
+    read_keys(view, rows, keys, present);
+    values_.add({keys, rows.size()}, present, sampled);
+  }
+
+  void finish(Survey& survey) {
+    survey.facts.push_back({values_.finish(), std::move(level_counts_)});
+    survey.forms.push_back(form_.value_or(ColumnView{}));
+  }
+
+ private:
+  void add_levels(const ColumnView& view, Range rows) {
+    double values[kRunRows];
+    read_values(view, rows, 0, values);
+    const size_t levels = feature_->levels.size();
+    for (size_t i = 0; i < rows.size(); ++i) {
+      ++level_counts_[std::min<size_t>(level_of(values[i], levels), levels)];
+    }
+  }
+
+  const Feature* feature_;
+  std::optional<ColumnView> form_;
+  ValueSummary values_;
+  std::vector<uint64_t> level_counts_;
+};
+
+// Adds `rows` of a batch, whose first row is row `first_row` of the table, to a group's surveys.
+void survey_rows(Context& context, const TableView& batch, Range rows, size_t first_row,
+                 RowSample sample, std::span<ColumnSurvey> surveys) {
+  const size_t runs = ceil_div(rows.size(), kRunRows);
+  std::vector<std::vector<uint32_t>> sampled(runs);
+  const auto rows_of = [&](size_t index) {
+    const Range offsets = run(index, kRunRows, rows.size());
+    return Range{rows.begin + offsets.begin, rows.begin + offsets.end};
+  };
+  context.parallel_for(runs, rows.size() * 2, [&](size_t index, size_t) {
+    const Range these = rows_of(index);
+    for (uint32_t i = 0; i < these.size(); ++i) {
+      if (sample.keeps(static_cast<RowId>(first_row + these.begin + i)))
+        sampled[index].push_back(i);
+    }
+  });
+  const size_t tasks = std::min(context.threads(), surveys.size());
+  context.parallel_for(tasks, rows.size() * surveys.size() * 3, [&](size_t task, size_t) {
+    const Range columns = piece({0, surveys.size()}, task, tasks);
+    for (size_t index = 0; index < runs; ++index) {
+      for (size_t column = columns.begin; column < columns.end; ++column) {
+        surveys[column].add(batch.columns[column], rows_of(index), sampled[index]);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+Survey survey(Context& context, TableSource& source, std::span<const Feature> features, Range group,
+              DeviceSurveyor* device) {
+  features = features.subspan(group.begin, group.size());
+  const RowSample sample =
+      row_sample(random_key(0, Purpose::kCutSample),
+                 static_cast<double>(kSampleRows) / static_cast<double>(source.rows()));
+  Survey found;
+  if (device && source.on_device()) {
+    view_on_device(source, group, [&](const TableView& table) {
+      found = {device->survey(table, features, sample), table.columns};
+    });
+    return found;
+  }
+
+  std::vector<ColumnSurvey> surveys;
+  surveys.reserve(group.size());
+  for (const Feature& feature : features) surveys.emplace_back(feature, source.rows());
+  scan_checked(source, group, [&](const TableView& batch, size_t first_row) {
+    for (size_t loop = 0; loop < ceil_div(batch.rows, kRowsPerLoop); ++loop) {
+      survey_rows(context, batch, run(loop, kRowsPerLoop, batch.rows), first_row, sample, surveys);
+    }
+  });
+  for (ColumnSurvey& column : surveys) column.finish(found);
+  return found;
+}
+
+}  // namespace sapwood

@@ -1,0 +1,58 @@
+#include "learn/device.hpp"
+
+#include <dlfcn.h>
+
+#include "base/error.hpp"
+
+namespace sapwood {
+namespace {
+
+std::unique_ptr<DeviceBins> bins_of(Device& device, TableSource& source,
+                                    const EngineInputs& inputs) {
+  if (!source.on_device()) {
+    return device.upload(
+        BinTable(inputs.context, source, inputs.binning, BinTable::Layout::kColumns));
+  }
+  std::unique_ptr<DeviceBins> bins;
+  view_on_device(source, {0, inputs.binning.schema.features.size()},
+                 [&](const TableView& table) { bins = device.bin(table, inputs.binning); });
+  return bins;
+}
+
+}  // namespace
+
+Device& open_device(const std::filesystem::path& library) {
+  if (!std::filesystem::exists(library)) {
+    throw std::runtime_error(
+        "this Sapwood was built without CUDA. Install it again where nvcc 12 or later is on the "
+        "path, or use device='cpu'.");
+  }
+  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);  // it is never closed
+  void* entry = handle ? dlsym(handle, kDeviceEntryName) : nullptr;
+  if (!entry) throw std::runtime_error(text("the CUDA backend did not load: ", dlerror()));
+  Device* device = reinterpret_cast<DeviceEntry*>(entry)(SAPWOOD_VERSION);
+  if (!device) {
+    throw std::runtime_error(text("'", library.string(), "' is from another version of Sapwood."));
+  }
+  device->require_gpu();
+  return *device;
+}
+
+std::unique_ptr<Engine> make_device_engine(Device& device, const EngineInputs& inputs) {
+  if (inputs.context.communicator().size() > 1) {
+    fail("device='cuda' cannot train across several workers. Use device='cpu'.");
+  }
+  HostGradients host_gradients;
+  if (!device.has_loss(inputs.objective.loss)) {
+    host_gradients = [&context = inputs.context, &objective = inputs.objective,
+                      &targets = inputs.targets](auto scores, auto out) {
+      return gradients_on_host(context, objective, targets, scores, out);
+    };
+  }
+  return device.make_engine(
+      {inputs, bins_of(device, inputs.training, inputs),
+       inputs.validation ? bins_of(device, *inputs.validation, inputs) : nullptr,
+       std::move(host_gradients)});
+}
+
+}  // namespace sapwood
