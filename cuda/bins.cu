@@ -1,0 +1,116 @@
+#include "bins.cuh"
+#include "block.cuh"
+#include "table.cuh"
+
+namespace sapwood::cuda {
+namespace {
+
+// How to bin one column. Its cuts, or its levels' bins, are a stretch of a shared list.
+struct Recipe {
+  FeatureId feature;
+  bool categorical;
+  bool wide;
+  double origin;
+  size_t first;
+  uint32_t count;
+  uint8_t* out;
+};
+
+__device__ uint32_t cuts_below(double value, const double* cuts, uint32_t count) {
+  uint32_t low = 0;
+  for (uint32_t high = count; low < high;) {
+    const uint32_t middle = (low + high) / 2;
+    cuts[middle] < value ? low = middle + 1 : high = middle;
+  }
+  return low;
+}
+
+__global__ void bin_columns(RowPass pass, const ColumnView* columns, const Recipe* recipes,
+                            const double* cuts, const BinId* bin_of_level) {
+  const Recipe recipe = recipes[pass.layer()];
+  const ColumnView column = columns[recipe.feature];
+  pass.for_each([&](RowId row) {
+    const double value = value_at(column, row, recipe.origin);
+    uint32_t bin = kMissingBin;
+    if (recipe.categorical) {
+      const LevelId level = level_of(value, recipe.count);
+      if (level != kNone) bin = bin_of_level[recipe.first + level];
+    } else if (value == value) {
+      bin = 1 + cuts_below(value, cuts + recipe.first, recipe.count);
+    }
+    if (recipe.wide) {
+      reinterpret_cast<BinId*>(recipe.out)[row] = static_cast<BinId>(bin);
+    } else {
+      recipe.out[row] = static_cast<uint8_t>(bin);
+    }
+  });
+}
+
+size_t bytes_per_bin(const BinnedColumn& column) { return column.wide() ? 2 : 1; }
+
+}  // namespace
+
+Bins::Bins(const Binning& binning, size_t rows) : binning_(binning), rows_(rows) {
+  size_t bytes = 0;
+  for (const BinnedColumn& column : binning.columns) {
+    offsets_.push_back(bytes);
+    bytes += round_up(rows * bytes_per_bin(column), 128);
+  }
+  bins_.resize(bytes);
+}
+
+Bins::Bins(const BinTable& table) : Bins(table.binning(), table.rows()) {
+  for (size_t block = 0; block < table.blocks(); ++block) {
+    const Range rows = table.rows_of(block);
+    for (ColumnId id = 0; id < offsets_.size(); ++id) {
+      const size_t size = bytes_per_bin(binning_.columns[id]);
+      bins_.write(offsets_[id] + rows.begin * size, {table.column(block, id), rows.size() * size});
+    }
+  }
+}
+
+Bins::Bins(const TableView& table, const Binning& binning) : Bins(binning, table.rows) {
+  std::vector<Recipe> recipes;
+  std::vector<double> cuts;
+  std::vector<BinId> bin_of_level;
+  for (ColumnId id = 0; id < binning.columns.size(); ++id) {
+    const BinnedColumn& own = binning.columns[id];
+    recipes.push_back(
+        {own.feature, own.categorical, own.wide(), binning.schema.features[own.feature].origin,
+         own.categorical ? bin_of_level.size() : cuts.size(),
+         static_cast<uint32_t>(own.cuts.size() + own.bin_of_level.size()), column(id)});
+    cuts.insert(cuts.end(), own.cuts.begin(), own.cuts.end());
+    bin_of_level.insert(bin_of_level.end(), own.bin_of_level.begin(), own.bin_of_level.end());
+  }
+  const DeviceArray<ColumnView> views = upload_views(table);
+  const DeviceArray<Recipe> device_recipes(recipes);
+  const DeviceArray<double> device_cuts(cuts);
+  const DeviceArray<BinId> device_levels(bin_of_level);
+  const RowPass pass(rows_, recipes.size());
+  launch(bin_columns, pass.grid(), pass, views.data(), device_recipes.data(), device_cuts.data(),
+         device_levels.data());
+  wait();  // the caller may now free the table
+}
+
+const Route* Routes::assign(std::span<const Split* const> splits, const Bins& bins) {
+  std::vector<uint32_t> words;
+  for (const Split* split : splits) {
+    if (!split) continue;
+    const auto own = split->against_missing().words();
+    words.insert(words.end(), own.begin(), own.end());
+  }
+  const uint32_t* subset = subsets_.assign(words);
+
+  std::vector<Route> routes(splits.size());
+  for (size_t i = 0; i < splits.size(); ++i) {
+    if (!splits[i]) continue;
+    const Split& split = *splits[i];
+    const BinnedColumn& column = bins.binning().columns[split.column];
+    routes[i] = {bins.column(split.column), column.wide(), split.missing_left, split.last_left,
+                 column.categorical ? subset : nullptr};
+    subset += split.against_missing().words().size();
+  }
+  return routes_.assign(routes);
+}
+
+}  // namespace sapwood::cuda

@@ -1,0 +1,78 @@
+// The library's entry point.
+#include <cstring>
+
+#include "bins.cuh"
+#include "engine.cuh"
+#include "gradients.cuh"
+#include "predictor.cuh"
+#include "survey.cuh"
+
+namespace sapwood::cuda {
+namespace {
+
+std::string release_of(int version) { return text(version / 1000, ".", version % 1000 / 10); }
+
+[[noreturn]] void lacks(const std::string& what) {
+  static_cast<void>(cudaGetLastError());
+  throw std::runtime_error(text("device='cuda' needs ", what, "."));
+}
+
+class CudaDevice final : public Device {
+ public:
+  void require_gpu() override {
+    int driver = 0, count = 0, major = 0, minor = 0;
+    check(cudaDriverGetVersion(&driver), "asking for the driver's version");
+    if (driver == 0) lacks("an NVIDIA driver, and none is installed");
+    const cudaError_t status = cudaGetDeviceCount(&count);
+    if (status == cudaErrorInsufficientDriver) {
+      lacks(text("a driver for CUDA ", release_of(CUDART_VERSION), ", and this one is for ",
+                 release_of(driver)));
+    }
+    if (status == cudaErrorNoDevice) lacks("a GPU. There is a driver, but no GPU is visible to it");
+    check(status, "starting (a process forked after CUDA was used cannot use it)");
+    check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, current_gpu()),
+          "starting");
+    check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, current_gpu()),
+          "starting");
+    if (major * 10 + minor < 75) {
+      lacks(text("a GPU of compute capability 7.5 or later, and this one has ", major, ".", minor));
+    }
+  }
+
+  bool has_loss(Loss loss) const override { return has_gradient_kernel(loss); }
+
+  std::vector<ColumnFacts> survey(const TableView& table, std::span<const Feature> features,
+                                  RowSample sample) override {
+    return cuda::survey(table, features, sample);
+  }
+
+  std::unique_ptr<DeviceBins> upload(const BinTable& table) override {
+    return std::make_unique<Bins>(table);
+  }
+
+  std::unique_ptr<DeviceBins> bin(const TableView& table, const Binning& binning) override {
+    return std::make_unique<Bins>(table, binning);
+  }
+
+  std::unique_ptr<Engine> make_engine(DeviceEngineInputs inputs) override {
+    return cuda::make_engine(std::move(inputs));
+  }
+
+  void predict(const Model& model, const TableView& table, bool linked,
+               std::span<double> out) override {
+    cuda::predict(model, table, linked, out);
+  }
+
+  void apply(const Model& model, const TableView& table, std::span<NodeId> out) override {
+    cuda::apply(model, table, out);
+  }
+};
+
+}  // namespace
+}  // namespace sapwood::cuda
+
+extern "C" [[gnu::visibility("default")]] sapwood::Device* sapwood_cuda_device(
+    const char* version) {
+  static sapwood::cuda::CudaDevice device;
+  return std::strcmp(version, SAPWOOD_VERSION) == 0 ? &device : nullptr;
+}

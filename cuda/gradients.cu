@@ -1,0 +1,98 @@
+#include "block.cuh"
+#include "gradients.cuh"
+
+namespace sapwood::cuda {
+namespace {
+
+using Normaliser = Gradients::Normaliser;
+
+__global__ void normalise(RowPass pass, const double* scores, size_t outputs, Normaliser* out) {
+  pass.for_each([&](RowId row) {
+    Normaliser own{-kInfinity, 0};
+    for (size_t k = 0; k < outputs; ++k) own.top = larger(own.top, scores[k * pass.rows + row]);
+    for (size_t k = 0; k < outputs; ++k)
+      own.total += softmax_term(scores[k * pass.rows + row], own.top);
+    out[row] = own;
+  });
+}
+
+__global__ void compute_gradients(RowPass pass, GradientRows rows, const Normaliser* normalisers,
+                                  Extent* extents) {
+  const size_t output = pass.layer(), offset = output * rows.stride;
+  Extent extent;
+  pass.for_each([&](RowId row) {
+    const double score = rows.scores[offset + row], target = rows.targets[row];
+    Gradient gradient{};
+    switch (rows.loss) {
+      case Loss::kSquaredError:
+        gradient = squared_error_gradient(score, target, rows.residual_scale);
+        break;
+      case Loss::kLogistic:
+        gradient = logistic_gradient(score, target);
+        break;
+      case Loss::kSoftmax:
+        gradient = softmax_gradient(
+            softmax_term(score, normalisers[row].top) / normalisers[row].total,
+            target == static_cast<double>(output) ? 1.0f : 0.0f, softmax_curvature(rows.outputs));
+    }
+    if (rows.weights) gradient = weighted(gradient, rows.weights[row]);
+    rows.gradients[offset + row] = gradient;
+    extent = extent.joined(Extent::of(gradient));
+  });
+  extent = across_warp(extent, [](Extent a, Extent b) { return a.joined(b); });
+  if (lane() != 0) return;
+  atomicMax(&extents[output].g, extent.g);
+  atomicMax(&extents[output].h, extent.h);
+}
+
+template <CellFormat Format>
+__global__ void quantise_as(RowPass pass, Quantiser quantiser, const Gradient* gradients,
+                            uint64_t* cells, GradientProfile* profile) {
+  GradientProfile own;
+  pass.for_each([&](RowId row) {
+    own = own + quantiser.write<Format>(gradients[row], row, cells + row * words_in(Format));
+  });
+  own = warp_sum(own);
+  if (lane() != 0) return;
+  atomic_add(&profile->flattened, own.flattened);
+  atomic_add(&profile->squares, own.squares);
+  atomic_add(&profile->hessians, own.hessians);
+}
+
+}  // namespace
+
+bool has_gradient_kernel(Loss loss) {
+  return loss == Loss::kSquaredError || loss == Loss::kLogistic || loss == Loss::kSoftmax;
+}
+
+Gradients::Gradients(const Objective& objective, const Targets& targets)
+    : objective_(objective),
+      rows_(targets.rows()),
+      targets_(targets.values()),
+      weights_(targets.weights()),
+      gradients_(rows_ * objective.outputs()),
+      normalisers_(objective.loss == Loss::kSoftmax ? rows_ : 0),
+      cells_(rows_ * (objective.unit_hessian ? 1 : words_in(CellFormat::kWide))) {}
+
+std::vector<Extent> Gradients::compute(const double* scores) {
+  const size_t outputs = objective_.outputs();
+  const RowPass normalised(normalisers_.size()), pass(rows_, outputs);
+  launch(normalise, normalised.grid(), normalised, scores, outputs, normalisers_.data());
+  launch(compute_gradients, pass.grid(), pass,
+         {objective_.loss, objective_.residual_scale, outputs, rows_, rows_, scores,
+          targets_.data(), weights(), gradients_.data()},
+         normalisers_.data(), extents_.zeroed(outputs));
+  return extents_.read();
+}
+
+GradientProfile Gradients::quantise(size_t output, const Quantiser& quantiser) {
+  format_ = quantiser.format;
+  const auto kernel = format_ == CellFormat::kNarrow ? &quantise_as<CellFormat::kNarrow>
+                      : format_ == CellFormat::kWide ? &quantise_as<CellFormat::kWide>
+                                                     : &quantise_as<CellFormat::kUnitHessian>;
+  const RowPass pass(rows_);
+  launch(kernel, pass.grid(), pass, quantiser, of(output), cells_.data(), profile_.zeroed(1));
+  return profile_.read()[0];
+}
+
+}  // namespace sapwood::cuda

@@ -1,0 +1,45 @@
+// Each row's gradients, and the cells that they are rounded to.
+#pragma once
+
+#include "kernels/histogram.hpp"
+#include "learn/objective.hpp"
+#include "runtime.cuh"
+
+namespace sapwood::cuda {
+
+bool has_gradient_kernel(Loss loss);
+
+class Gradients {
+ public:
+  Gradients(const Objective& objective, const Targets& targets);
+
+  // `scores` is on the device. Returns each output's extent.
+  std::vector<Extent> compute(const double* scores);
+  void assign(std::span<const Gradient> from_host) { gradients_.assign(from_host); }
+
+  GradientProfile quantise(size_t output, const Quantiser& quantiser);
+
+  const Gradient* of(size_t output) const { return gradients_.data() + output * rows_; }
+  const float* weights() const { return weights_.data(); }  // null if there are none
+  RowCells cells() const { return {format_, cells_.data()}; }
+
+  // What a row's softmax needs of all its scores.
+  struct Normaliser {
+    double top;
+    float total;
+  };
+
+ private:
+  const Objective& objective_;
+  size_t rows_;
+  DeviceArray<double> targets_;
+  DeviceArray<float> weights_;
+  DeviceArray<Gradient> gradients_;
+  DeviceArray<Normaliser> normalisers_;
+  DeviceArray<uint64_t> cells_;  // with room for the widest format that the loss may need
+  CellFormat format_ = CellFormat::kWide;
+  DeviceArray<Extent> extents_;
+  DeviceArray<GradientProfile> profile_;
+};
+
+}  // namespace sapwood::cuda

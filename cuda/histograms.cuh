@@ -1,0 +1,87 @@
+// Gradient histograms on the device, built for a batch of nodes at a time.
+//
+// Columns of one-byte bins are kept a second time in panels, 32 to a row. A block sums a chunk of
+// rows for one panel in shared memory, laid out bin by column. Each column then has a bank to
+// itself, so a warp's atomics never conflict, whatever the data. Columns of two-byte bins are
+// summed straight into their totals.
+#pragma once
+
+#include "kernels/histogram.hpp"
+#include "rows.cuh"
+
+namespace sapwood::cuda {
+
+// One column's totals, in a slot or in shared memory.
+struct Totals {
+  int64_t* first;
+  uint32_t bins;
+  uint32_t bin_stride;
+  uint32_t field_stride;  // from the gradients to the Hessians, and on to the rows
+
+  __device__ Sums at(uint32_t bin) const {
+    const int64_t* g = first + bin * bin_stride;
+    return {g[0], g[field_stride], g[2 * field_stride]};
+  }
+  __device__ void add(uint32_t bin, Sums sums) const {
+    int64_t* g = first + bin * bin_stride;
+    atomic_add(g, sums.g);
+    atomic_add(g + field_stride, sums.h);
+    atomic_add(g + 2 * field_stride, sums.rows);
+  }
+};
+
+struct HistogramColumn {
+  ColumnId id;
+  bool categorical;
+  const uint8_t* bins;
+  Totals totals;  // in slot 0
+
+  __device__ Totals in(size_t slot_offset) const {
+    return {totals.first + slot_offset, totals.bins, totals.bin_stride, totals.field_stride};
+  }
+};
+
+class Histograms {
+ public:
+  // Takes a share of the memory that is still free, so it is made last.
+  explicit Histograms(const Bins& bins);
+
+  size_t slots() const { return slots_; }
+  size_t offset_of(SlotId slot) const { return slot * slot_words_; }
+
+  // Only `columns`, in ascending order, will be summed.
+  void start_tree(std::span<const ColumnId> columns, RowCells cells);
+  const DeviceArray<HistogramColumn>& columns() const { return used_columns_; }
+
+  // Fills each search's slot from its rows, and its sibling's by subtraction.
+  void build(std::span<const Search> searches, const Parts& parts);
+
+  struct UsedPanel {
+    const uint32_t* rows;  // eight words each
+    int64_t* totals;       // in slot 0
+    uint32_t columns;      // a bit for each that is used
+  };
+  struct Slots {
+    size_t own;  // as offsets
+    size_t sibling;
+    bool has_sibling;
+  };
+
+ private:
+  size_t rows_;
+  size_t slot_words_ = 0;
+  size_t slots_ = 0;
+  std::vector<HistogramColumn> columns_;
+  std::vector<size_t> place_of_column_;  // among the panels' columns, or kNone for two-byte bins
+  DeviceArray<uint32_t> panels_;
+  DeviceArray<int64_t> pool_;
+
+  RowCells cells_{};
+  DeviceArray<HistogramColumn> used_columns_;
+  DeviceArray<HistogramColumn> used_wide_columns_;
+  DeviceArray<UsedPanel> used_panels_;
+  DeviceArray<Chunks::List> lists_;
+  DeviceArray<Slots> targets_;
+};
+
+}  // namespace sapwood::cuda

@@ -1,0 +1,13 @@
+// Predictions for a table in the device's memory. A thread takes a row through the trees in the
+// model's order, so the sums round exactly as the host's do.
+#pragma once
+
+#include "model/model.hpp"
+#include "table/view.hpp"
+
+namespace sapwood::cuda {
+
+void predict(const Model& model, const TableView& table, bool linked, std::span<double> out);
+void apply(const Model& model, const TableView& table, std::span<NodeId> out);
+
+}  // namespace sapwood::cuda

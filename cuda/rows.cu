@@ -1,0 +1,126 @@
+#include "rows.cuh"
+
+namespace sapwood::cuda {
+namespace {
+
+constexpr unsigned kThreads = 256;
+constexpr uint32_t kRowsPerThread = 8;
+constexpr uint32_t kChunkRows = kThreads * kRowsPerThread;
+
+// A count for each side. Blocks reserve their places from these, and warps from the block's.
+struct Sides {
+  uint32_t left;
+  uint32_t right;
+};
+
+// Sends a chunk's `count` rows to two sides, reserving places with one atomic a side for the block.
+// If there is no right side, its rows are dropped.
+template <class RowAt, class GoesLeft>
+__device__ void send(uint32_t count, const RowAt& row_at, const GoesLeft& goes_left,
+                     Parts::Destination to, uint32_t* counters) {
+  Sides& block = *shared<Sides>();
+  if (threadIdx.x == 0) block = {0, 0};
+  __syncthreads();
+
+  // A warp takes consecutive rows, which keeps neighbours together in the output.
+  const uint32_t first = threadIdx.x / kWarp * kWarp * kRowsPerThread;
+  const auto place = [&](uint32_t step) { return first + step * kWarp + lane(); };
+  RowId rows[kRowsPerThread];
+  unsigned left_lanes[kRowsPerThread];
+  for (uint32_t step = 0; step < kRowsPerThread; ++step) {
+    rows[step] = row_at(smaller(place(step), count - 1));
+  }
+  for (uint32_t step = 0; step < kRowsPerThread; ++step) left_lanes[step] = goes_left(rows[step]);
+  Sides next{0, 0};
+  for (uint32_t step = 0; step < kRowsPerThread; ++step) {
+    left_lanes[step] = __ballot_sync(kAllLanes, left_lanes[step] && place(step) < count);
+    next.left += __popc(left_lanes[step]);
+  }
+  next.right = smaller(count - smaller(first, count), kWarp * kRowsPerThread) - next.left;
+
+  if (lane() == 0) next = {atomicAdd(&block.left, next.left), atomicAdd(&block.right, next.right)};
+  next = from_lane(next, 0);
+  __syncthreads();
+  if (threadIdx.x == 0)
+    block = {atomicAdd(counters, block.left), atomicAdd(counters + 1, block.right)};
+  __syncthreads();
+  next = {next.left + block.left, next.right + block.right};
+
+  for (uint32_t step = 0; step < kRowsPerThread; ++step) {
+    const uint32_t left_before = __popc(left_lanes[step] & ((1u << lane()) - 1));
+    if (left_lanes[step] >> lane() & 1) {
+      to.left[next.left + left_before] = rows[step];
+    } else if (place(step) < count && to.right) {
+      to.right[next.right + lane() - left_before] = rows[step];
+    }
+    next.left += __popc(left_lanes[step]);
+    next.right += kWarp - __popc(left_lanes[step]);
+  }
+}
+
+__global__ void __launch_bounds__(kThreads)
+    keep_sampled(RowSample sample, uint32_t rows, RowId* out, uint32_t* counters) {
+  const RowId first = blockIdx.x * kChunkRows;
+  send(
+      smaller(kChunkRows, rows - first), [&](uint32_t i) { return first + i; },
+      [&](RowId row) { return sample.keeps(row); }, {out, nullptr}, counters);
+}
+
+__global__ void __launch_bounds__(kThreads)
+    partition(Chunks chunks, const Route* routes, const Parts::Destination* destinations,
+              uint32_t* counters) {
+  const Chunks::Chunk chunk = chunks[blockIdx.x];
+  const Route route = routes[chunk.list];
+  send(
+      chunk.count, [&](uint32_t i) { return chunk.rows[i]; },
+      [&](RowId row) { return sends_left(route, row); }, destinations[chunk.list],
+      counters + 2 * chunk.list);
+}
+
+}  // namespace
+
+size_t list_rows(RowSample sample, size_t rows, RowId* out, DeviceArray<uint32_t>& counters) {
+  launch(keep_sampled, {ceil_div(rows, kChunkRows), kThreads, sizeof(Sides)}, sample,
+         static_cast<uint32_t>(rows), out, counters.zeroed(2));
+  return sample.keeps_all() ? rows : counters.read()[0];
+}
+
+Chunks::Chunks(std::span<const RowList> some, uint32_t rows_each, DeviceArray<List>& storage)
+    : list_count(static_cast<uint32_t>(some.size())), chunk_rows(rows_each), count(0) {
+  std::vector<List> numbered;
+  for (const RowList& list : some) {
+    numbered.push_back({list, count});
+    count += static_cast<uint32_t>(ceil_div(list.count, chunk_rows));
+  }
+  lists = storage.assign(numbered);
+}
+
+size_t Parts::reset(RowSample sample) {
+  const size_t count = list_rows(sample, bins_.rows(), lists_.data(), counters_);
+  parts_ = {{lists_.data(), static_cast<uint32_t>(count)}};
+  return count;
+}
+
+void Parts::divide(std::span<const Division> divisions) {
+  if (divisions.empty()) return;
+  parts_.resize(divisions.back().left + 2);
+  std::vector<RowList> sources;
+  std::vector<const Split*> splits;
+  std::vector<Destination> destinations;
+  for (const Division& division : divisions) {
+    const RowList whole = parts_[division.part];
+    const auto left_rows = static_cast<uint32_t>(division.split->left_rows);
+    const auto offset = static_cast<size_t>(whole.rows - lists_.data());
+    RowId* other = lists_.data() + (offset + bins_.rows()) % lists_.size();
+    parts_[division.left] = {other, left_rows};
+    parts_[division.left + 1] = {other + left_rows, whole.count - left_rows};
+    sources.push_back(whole);
+    splits.push_back(division.split);
+    destinations.push_back({other, other + left_rows});
+  }
+  const Chunks chunks(sources, kChunkRows, sources_);
+  launch(partition, {chunks.count, kThreads, sizeof(Sides)}, chunks, routes_.assign(splits, bins_),
+         destinations_.assign(destinations), counters_.zeroed(2 * divisions.size()));
+}
+
+}  // namespace sapwood::cuda

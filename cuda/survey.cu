@@ -1,0 +1,167 @@
+#include <algorithm>
+
+#include "rows.cuh"
+#include "survey.cuh"
+#include "table.cuh"
+
+namespace sapwood::cuda {
+namespace {
+
+// A column's set of distinct keys, by open addressing. Key 0 marks a free slot, so it has its own.
+constexpr uint32_t kSetSlots = 4 * ValueSummary::kMaxDistinct;
+constexpr uint32_t kSetSize = kSetSlots + 1;
+
+struct Entry {
+  Word key;
+  Word count;
+};
+
+// One attempt at a column's distinct values.
+struct Attempt {
+  uint32_t column;
+  uint64_t largest_hash;
+  uint32_t distinct = 0;
+  uint32_t has_missing = 0;
+  Word least = ~Word{0};
+  Word greatest = 0;
+};
+
+__device__ bool overflowed(const Attempt& attempt) {
+  return *static_cast<const volatile uint32_t*>(&attempt.distinct) > ValueSummary::kMaxDistinct;
+}
+
+__device__ void insert(Entry* set, Word key, uint64_t hash, Attempt& attempt) {
+  uint32_t slot = key == 0 ? kSetSlots : static_cast<uint32_t>(hash % kSetSlots);
+  while (key != 0) {
+    const Word held = atomicCAS(&set[slot].key, Word{0}, key);
+    if (held == 0 || held == key) break;
+    if (overflowed(attempt)) return;  // the set may be full
+    slot = (slot + 1) % kSetSlots;
+  }
+  if (atomicAdd(&set[slot].count, Word{1}) == 0) atomicAdd(&attempt.distinct, 1u);
+}
+
+// An attempt that overflows is abandoned at once, so all the failures cost about one more pass.
+__global__ void collect_distinct(RowPass pass, const ColumnView* columns, Attempt* attempts,
+                                 Entry* sets) {
+  Attempt& attempt = attempts[pass.layer()];
+  if (__ballot_sync(kAllLanes, overflowed(attempt)) != 0) return;
+  const ColumnView column = columns[attempt.column];
+  const uint64_t largest_hash = attempt.largest_hash;
+  Word least = ~Word{0}, greatest = 0;
+  bool has_missing = false;
+  pass.for_each([&](RowId row) {
+    const Key found = key_at(column, row);
+    has_missing |= !found.present;
+    if (!found.present) return;
+    least = smaller<Word>(least, found.key);
+    greatest = larger<Word>(greatest, found.key);
+    const uint64_t hash = mix(found.key);
+    if (hash <= largest_hash)
+      insert(sets + size_t{pass.layer()} * kSetSize, found.key, hash, attempt);
+  });
+  least = across_warp(least, [](Word a, Word b) { return smaller(a, b); });
+  greatest = across_warp(greatest, [](Word a, Word b) { return larger(a, b); });
+  const unsigned missing_lanes = __ballot_sync(kAllLanes, has_missing);
+  if (lane() != 0) return;
+  atomicMin(&attempt.least, least);
+  atomicMax(&attempt.greatest, greatest);
+  atomicMax(&attempt.has_missing, uint32_t{missing_lanes != 0});
+}
+
+__global__ void gather_keys(RowPass pass, const ColumnView* column, const RowId* rows,
+                            uint64_t* keys, uint8_t* present) {
+  pass.for_each([&](uint32_t i) {
+    const Key found = key_at(*column, rows[i]);
+    keys[i] = found.key;
+    present[i] = found.present;
+  });
+}
+
+__global__ void count_levels(RowPass pass, const ColumnView* column, LevelId levels,
+                             uint64_t* counts) {
+  pass.for_each([&](RowId row) {
+    atomic_add(&counts[smaller(level_of(value_at(*column, row, 0), levels), levels)], 1);
+  });
+}
+
+// Halves each column's range of hashes until its values fit.
+void sample_distinct(size_t rows, const ColumnView* columns, std::vector<Attempt> pending,
+                     std::vector<ColumnFacts>& facts) {
+  DeviceArray<Attempt> attempts;
+  DeviceArray<Entry> sets;
+  while (!pending.empty()) {
+    const RowPass pass(rows, pending.size());
+    launch(collect_distinct, pass.grid(), pass, columns, attempts.assign(pending),
+           sets.zeroed(pending.size() * kSetSize));
+    pending.clear();
+    std::vector<Entry> entries;
+    const std::vector<Attempt> made = attempts.read();
+    for (size_t i = 0; i < made.size(); ++i) {
+      const Attempt& attempt = made[i];
+      if (attempt.distinct > ValueSummary::kMaxDistinct) {
+        pending.push_back({attempt.column, attempt.largest_hash / 2});
+        continue;
+      }
+      if (entries.empty()) sets.read(entries);
+      ValueSample& values = facts[attempt.column].values;
+      values = {{},
+                {},
+                attempt.largest_hash == ~uint64_t{0},
+                attempt.least,
+                attempt.greatest,
+                attempt.has_missing != 0};
+      for (const Entry& entry : std::span(entries).subspan(i * kSetSize, kSetSize)) {
+        if (entry.count != 0) values.distinct.push_back({entry.key, entry.count});
+      }
+    }
+  }
+}
+
+void sample_rows(size_t rows, const ColumnView* columns, RowSample sample,
+                 std::vector<ColumnFacts>& facts) {
+  const auto complete = [](const ColumnFacts& column) { return column.values.complete; };
+  if (std::all_of(facts.begin(), facts.end(), complete)) return;
+  const DeviceArray<RowId> sampled(rows);
+  DeviceArray<uint32_t> counters;
+  const RowPass pass(list_rows(sample, rows, sampled.data(), counters));
+  const DeviceArray<uint64_t> keys(pass.rows);
+  const DeviceArray<uint8_t> present(pass.rows);
+  for (size_t column = 0; column < facts.size(); ++column) {
+    if (complete(facts[column])) continue;
+    launch(gather_keys, pass.grid(), pass, columns + column, sampled.data(), keys.data(),
+           present.data());
+    std::vector<uint64_t>& kept = facts[column].values.rows;
+    keys.read(kept);
+    const std::vector<uint8_t> has_value = present.read();
+    size_t count = 0;
+    for (size_t i = 0; i < kept.size(); count += has_value[i++]) kept[count] = kept[i];
+    kept.resize(count);
+  }
+}
+
+}  // namespace
+
+std::vector<ColumnFacts> survey(const TableView& table, std::span<const Feature> features,
+                                RowSample sample) {
+  const DeviceArray<ColumnView> columns = upload_views(table);
+  std::vector<ColumnFacts> facts(features.size());
+  std::vector<Attempt> numeric;
+  DeviceArray<uint64_t> counts;
+  for (uint32_t column = 0; column < features.size(); ++column) {
+    if (!is_categorical(features[column].kind)) {
+      numeric.push_back({column, ~uint64_t{0}});
+      continue;
+    }
+    const RowPass pass(table.rows);
+    const auto levels = static_cast<LevelId>(features[column].levels.size());
+    launch(count_levels, pass.grid(), pass, columns.data() + column, levels,
+           counts.zeroed(levels + 1));
+    counts.read(facts[column].level_counts);
+  }
+  sample_distinct(table.rows, columns.data(), std::move(numeric), facts);
+  sample_rows(table.rows, columns.data(), sample, facts);
+  return facts;
+}
+
+}  // namespace sapwood::cuda
