@@ -109,6 +109,26 @@ def test_codes_are_refused_in_place_of_text(kind, codes):
         kind().fit([["a"], ["b"]], [0, 1]).predict(codes)
 
 
+def test_categories_of_dates_and_of_numbers_are_not_confused():
+    days = pd.DataFrame({"a": pd.date_range(DAY, periods=2).repeat(30)})
+    ids = pd.DataFrame({"a": np.repeat([7, 8], 30)})
+    for trained, other in ((days, ids), (ids, days)):
+        model = fit(trained, categorical_features=["a"])
+        assert len(set(model.predict(trained))) == 2
+        with pytest.raises(ValueError, match=r"column 'a' of X held categories of"):
+            model.predict(other)
+
+
+def test_intervals_match_whether_their_ends_are_integers_or_floats():
+    whole = pd.Series(pd.IntervalIndex.from_breaks([0, 1, 2]).repeat(30))
+    with_gap = whole.reindex(range(61))
+    assert with_gap.dtype.subtype.kind == "f"
+    model = fit(whole.to_frame("a"))
+    expected = model.predict(whole.to_frame("a"))
+    assert len(set(expected)) == 2
+    np.testing.assert_array_equal(model.predict(with_gap.to_frame("a"))[:60], expected)
+
+
 def test_text_and_numbered_categories_are_not_confused():
     numbered, text = (pd.DataFrame({"c": pd.Categorical(x)}) for x in ([1, 2], ["1", "2"]))
     for trained, given in ((numbered, text), (text, numbered)):

@@ -7,7 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.data._columns import Array, Categories, Column, Kind, Numbers, Values, code_type
+from sapwood.data._columns import (
+    Array,
+    Categories,
+    Column,
+    Kind,
+    Numbers,
+    Values,
+    code_type,
+    number_level,
+)
 
 _FLOATS = {float, np.float64, np.float32, type(None)}
 _EPOCH = dt.datetime(1970, 1, 1)
@@ -69,6 +78,10 @@ def object_column(title: str, objects: Array) -> Column:
 
 
 def as_text(value: Any) -> str:
+    if type(value).__name__ == "Interval" and isinstance(value.left, Real):
+        # pandas turns whole ends into floats when a column gains a gap.
+        ends = f"{number_level(float(value.left))}, {number_level(float(value.right))}"
+        return f"{'(['[value.closed_left]}{ends}{')]'[value.closed_right]}"
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
