@@ -30,16 +30,16 @@ class BoostingFit {
  public:
   BoostingFit(Parameters given, SchemaFields schema,
               std::pair<std::vector<std::string>, std::string> classes, const py::object& training,
-              const py::object& validation, std::optional<int64_t> n_jobs)
+              const py::object& validation, std::optional<int64_t> n_jobs, Device* device)
       : context_(context_options(n_jobs)), training_(training) {
     if (!validation.is_none()) validation_.emplace(validation);
     const Unlocked unlocked;
     BoostSettings settings = read_boost_settings(std::move(given), classes.first.size());
     Binning binning = choose_binning(context_, training_.rows().table, to_schema(std::move(schema)),
-                                     settings.max_bins);
+                                     settings.max_bins, device);
     booster_.emplace(context_, std::move(settings), std::move(binning),
                      Classes{std::move(classes.first), std::move(classes.second)}, training_.rows(),
-                     validation_ ? std::optional(validation_->rows()) : std::nullopt);
+                     validation_ ? std::optional(validation_->rows()) : std::nullopt, device);
   }
 
   void step() { booster_->step(); }
@@ -81,7 +81,7 @@ void bind_boosting(py::module_& module) {
              });
   py::class_<BoostingFit>(module, "Booster")
       .def(py::init<Parameters, SchemaFields, std::pair<std::vector<std::string>, std::string>,
-                    const py::object&, const py::object&, std::optional<int64_t>>())
+                    const py::object&, const py::object&, std::optional<int64_t>, Device*>())
       .def("step", &BoostingFit::step, py::call_guard<Unlocked>())
       .def("finished", &BoostingFit::finished)
       .def("rounds_done", &BoostingFit::rounds_done)

@@ -1,5 +1,6 @@
 // sapwood._core.Model: a frozen model with its predictor.
 #include "interpreter.hpp"
+#include "learn/device.hpp"
 #include "model/file.hpp"
 #include "serve/predictor.hpp"
 #include "tables.hpp"
@@ -28,6 +29,25 @@ void apply(const Predictor& self, const Batch& batch, Contiguous<NodeId> out,
   self.apply(context, batch.view, leaves);
 }
 
+// A contiguous CuPy array of T.
+template <class T>
+std::span<T> device_span_of(const py::object& array) {
+  return {static_cast<T*>(device_address(array)), array.attr("nbytes").cast<size_t>() / sizeof(T)};
+}
+
+void predict_on(const Predictor& self, const Batch& batch, const py::object& out, Device& device,
+                bool raw) {
+  const auto values = device_span_of<double>(out);
+  const Unlocked unlocked;
+  device.predict(self.model(), batch.view, !raw, values);
+}
+
+void apply_on(const Predictor& self, const Batch& batch, const py::object& out, Device& device) {
+  const auto leaves = device_span_of<NodeId>(out);
+  const Unlocked unlocked;
+  device.apply(self.model(), batch.view, leaves);
+}
+
 template <class Field>
 auto getter(Field Model::* field) {
   return [field](const Predictor& self) { return self.model().*field; };
@@ -38,6 +58,8 @@ auto getter(Field Model::* field) {
 void bind_models(py::module_& module) {
   using Path = std::filesystem::path;
   const py::call_guard<Unlocked> unlocked;
+  py::class_<Device>(module, "Device");
+  module.def("open_device", open_device, py::return_value_policy::reference, unlocked);
   py::class_<Predictor>(module, "Model")
       .def_static(
           "from_bytes",
@@ -62,6 +84,8 @@ void bind_models(py::module_& module) {
       .def("width", [](const Predictor& self, bool raw) { return self.width(output_of(raw)); })
       .def("predict", predict, py::arg("batch"), py::arg("out").noconvert(), py::arg("n_jobs"),
            py::arg("raw"))
+      .def("predict_on", predict_on)
+      .def("apply_on", apply_on)
       .def("apply", apply, py::arg("batch"), py::arg("out").noconvert(), py::arg("n_jobs"));
 }
 

@@ -8,8 +8,7 @@
 namespace sapwood::python {
 namespace {
 
-ValueType type_of(const py::array& array) {
-  const py::dtype type = array.dtype();
+ValueType type_of(const py::dtype& type) {
   const auto size = static_cast<size_t>(type.itemsize());
   const auto of_size = [&](ValueType narrowest) {
     return static_cast<ValueType>(static_cast<int>(narrowest) + std::countr_zero(size));
@@ -34,7 +33,7 @@ Strided borrow(Batch& batch, const py::array& array, int dimensions, size_t leng
 
 void add_column(Batch& batch, const py::array& values, const std::optional<py::array>& missing,
                 int64_t tick) {
-  ColumnView column{type_of(values), borrow(batch, values, 1, batch.view.rows)};
+  ColumnView column{type_of(values.dtype()), borrow(batch, values, 1, batch.view.rows)};
   if (missing) column.missing = borrow(batch, *missing, 1, batch.view.rows);
   if (tick != 0 && column.type == ValueType::kInt64) {
     column.type = ValueType::kTicks;
@@ -43,8 +42,19 @@ void add_column(Batch& batch, const py::array& values, const std::optional<py::a
   batch.view.columns.push_back(column);
 }
 
+void add_device_column(Batch& batch, const py::object& values) {
+  if (values.attr("shape").cast<std::vector<size_t>>() != std::vector{batch.view.rows}) {
+    fail("a column does not have the ", batch.view.rows, " values that it should.");
+  }
+  const auto stride = values.attr("strides").cast<std::vector<ptrdiff_t>>()[0];
+  batch.view.columns.push_back(
+      {type_of(values.attr("dtype")), {static_cast<const char*>(device_address(values)), stride}});
+  batch.view.on_device = true;
+  batch.owners.push_back(values);
+}
+
 void add_matrix(Batch& batch, const py::array& matrix) {
-  ColumnView column{type_of(matrix), borrow(batch, matrix, 2, batch.view.rows)};
+  ColumnView column{type_of(matrix.dtype()), borrow(batch, matrix, 2, batch.view.rows)};
   for (py::ssize_t j = 0; j < matrix.shape(1); ++j, column.values.data += matrix.strides(1)) {
     batch.view.columns.push_back(column);
   }
@@ -55,7 +65,7 @@ void add_sparse(Batch& batch, const py::array& values, const py::array& rows,
   const auto stored = static_cast<size_t>(values.size());
   const Strided all_values = borrow(batch, values, 1, stored);
   const Strided all_rows = borrow(batch, rows, 1, stored);
-  const ValueType type = type_of(values);
+  const ValueType type = type_of(values.dtype());
   if (stored > 0 && (all_rows.stride != rows.itemsize() || rows.itemsize() < 4)) {
     fail("a sparse matrix's indices must be contiguous 32-bit or 64-bit integers.");
   }
@@ -120,6 +130,7 @@ void bind_tables(py::module_& module) {
       .def(py::init([](size_t rows) { return Batch{{rows, {}}, {}}; }))
       .def_property_readonly("rows", [](const Batch& batch) { return batch.view.rows; })
       .def("add_column", add_column)
+      .def("add_device_column", add_device_column)
       .def("add_matrix", add_matrix)
       .def("add_sparse", add_sparse);
 }

@@ -1,4 +1,4 @@
-// NumPy arrays as the core's table views. Nothing is copied.
+// NumPy and CuPy arrays as the core's table views. Nothing is copied.
 #pragma once
 
 #include <tuple>
@@ -11,22 +11,31 @@ namespace sapwood::python {
 // Some rows of a table, and the arrays that keep them alive.
 struct Batch {
   TableView view;
-  std::vector<py::array> owners;
+  std::vector<py::object> owners;
 };
 
 // A sapwood.data.Source. It is made and destroyed with the interpreter's lock, and scanned without.
 class PythonSource final : public TableSource {
  public:
   explicit PythonSource(py::object source)
-      : source_(std::move(source)), rows_(source_.attr("rows").cast<size_t>()) {}
+      : source_(std::move(source)),
+        rows_(source_.attr("rows").cast<size_t>()),
+        on_device_(source_.attr("on_gpu").cast<bool>()) {}
 
   size_t rows() const override { return rows_; }
+  bool on_device() const override { return on_device_; }
   void scan(Range columns, FunctionRef<void(const TableView&)> visit) override;
 
  private:
   py::object source_;
   size_t rows_;
+  bool on_device_;
 };
+
+// The first item of a CuPy array.
+inline void* device_address(const py::object& array) {
+  return reinterpret_cast<void*>(array.attr("data").attr("ptr").cast<uintptr_t>());
+}
 
 // Each feature's name, kind and levels, and whether the names are the caller's own.
 using SchemaFields =

@@ -48,11 +48,17 @@ def test_a_cpp_layer_includes_only_the_layers_below_it():
     assert [(path, layer) for path, layer in includes if layer not in reach(path.parts[0])] == []
 
 
+def test_the_cuda_backend_includes_nothing_of_serving_or_of_the_boosting_loop():
+    sources = "".join(path.read_text("utf-8") for path in (CPP.parent / "cuda").glob("*.cu*"))
+    included = set(re.findall(r'#include "((?:learn|serve)/\w+)', sources))
+    assert included == {"learn/device", "learn/objective"}
+
+
 def test_the_input_layer_knows_nothing_of_the_estimators():
     upward = re.compile(r"sapwood(?!\.(data|_core)\b)")
     assert [pair for pair in imports(PACKAGE / "data") if upward.match(pair[1])] == []
 
 
 def test_no_frame_library_is_imported():
-    optional = re.compile(r"(pandas|polars|pyarrow)\b")
+    optional = re.compile(r"(pandas|polars|pyarrow|cupy)\b")
     assert [pair for pair in imports(PACKAGE) if optional.match(pair[1])] == []

@@ -16,10 +16,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from sapwood import _core
+from sapwood._device import cuda
 from sapwood._settings import plain_jobs
 from sapwood.data._columns import Array
+from sapwood.data._gpu import array_module, on_gpu_of
 from sapwood.data._schema import Schema
-from sapwood.data._tables import open_table
+from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import classes_from_fields
 
 _MODEL_KEY = "sapwood_model"  # in a pickle's state
@@ -88,24 +90,33 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         self._require_fitted().model.save(path)
 
     def _scores(self, fitted: Fitted, X: Any, *, raw: bool) -> NDArray[np.float64]:
-        return self._each_batch(
-            fitted, X, fitted.model.width(raw), np.float64, fitted.model.predict, raw
-        )
+        model, table = fitted.model, open_table(X)
+        fill = model.predict if table.gpu_array is None else model.predict_on
+        return self._each_batch(fitted, table, model.width(raw), np.float64, fill, raw)
 
     def _leaves(self, fitted: Fitted, X: Any) -> NDArray[np.int32]:
-        model = fitted.model
-        return self._each_batch(fitted, X, model.trees(), np.uint32, model.apply).view(np.int32)
+        model, table = fitted.model, open_table(X)
+        fill = model.apply if table.gpu_array is None else model.apply_on
+        return self._each_batch(fitted, table, model.trees(), np.uint32, fill).view(np.int32)
 
     def _each_batch(
-        self, fitted: Fitted, X: Any, width: int, dtype: type, fill: Callable[..., None], *more: Any
+        self,
+        fitted: Fitted,
+        table: Table,
+        width: int,
+        dtype: type,
+        fill: Callable[..., None],
+        *more: Any,
     ) -> Array:
-        n_jobs = plain_jobs(self.n_jobs)
-        source = fitted.schema.match(open_table(X), type(self).__name__)
-        out: Array = np.empty((source.rows, width), dtype)
-        done = 0
-        for batch in source.batches(0, len(fitted.schema.features)):
-            fill(batch, out[done : done + batch.rows], n_jobs, *more)
-            done += batch.rows
+        """Works wherever the table is, and leaves the result there."""
+        with on_gpu_of(table.gpu_array):
+            source = fitted.schema.match(table, type(self).__name__)
+            means = cuda() if source.on_gpu else plain_jobs(self.n_jobs)
+            out: Array = array_module(table.gpu_array).empty((source.rows, width), dtype)
+            done = 0
+            for batch in source.batches(0, len(fitted.schema.features)):
+                fill(batch, out[done : done + batch.rows], means, *more)
+                done += batch.rows
         return out
 
     def __getstate__(self) -> dict[str, Any]:

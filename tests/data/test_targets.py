@@ -11,6 +11,8 @@ import pytest
 from sklearn.exceptions import DataConversionWarning
 
 from sapwood import GradientBoostingClassifier, GradientBoostingRegressor
+from sapwood.data._tables import open_table
+from sapwood.data._targets import read_labels
 from support import THOROUGH, base, both_estimators, cases, levels, reloaded, saved_bytes
 
 CONTAINERS = {
@@ -164,3 +166,13 @@ def test_a_classifier_refuses_a_continuous_target():
 def test_a_validation_label_that_training_lacks_is_refused():
     with pytest.raises(ValueError, match="y_val holds 'c' in row 1"):
         GradientBoostingClassifier().fit(np.eye(2), ["a", "b"], X_val=np.eye(2), y_val=["a", "c"])
+
+
+@pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i8", "u8", "f2", "f8"])
+@pytest.mark.parametrize("values", [[0, 1], [1, 2, 3], [0, 7, 255], [5, 256], [-1, 1], [4]])
+def test_labels_are_coded_as_sorting_would_code_them(dtype, values):
+    y = np.random.default_rng(0).choice(values, 50).astype(dtype)
+    labels = read_labels(y, "y", open_table(np.zeros((50, 1))))
+    classes, codes = np.unique(y, return_inverse=True)
+    np.testing.assert_array_equal(labels.classes, classes, strict=True)
+    np.testing.assert_array_equal(labels.codes, codes)

@@ -27,7 +27,9 @@ def readable(array: Array) -> Array:
     """Real numbers in the nearest type that the core reads."""
     if is_readable(array.dtype):
         return array
-    return array.astype(np.float64 if array.dtype.kind == "f" else array.dtype.newbyteorder("="))
+    if array.dtype.kind == "f":
+        return array.astype(np.float32 if array.dtype.itemsize <= 4 else np.float64)
+    return array.astype(array.dtype.newbyteorder("="))
 
 
 def typed_values(array: Array, missing: Mask | None = None) -> Values:

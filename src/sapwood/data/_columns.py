@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood.data._gpu import array_module
+
 Array: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
 
@@ -65,11 +67,12 @@ class Numbers:
 
     def categories(self) -> "Categories":
         values = self.read(slice(None))
-        present = ~values.gaps()
-        distinct, places = np.unique(values.array[present], return_inverse=True)
-        codes = np.full(len(present), -1, code_type(len(distinct)))
+        present, xp = ~values.gaps(), array_module(values.array)
+        distinct, places = xp.unique(values.array[present], return_inverse=True)
+        codes = xp.full(len(present), -1, code_type(len(distinct)))
         codes[present] = places
-        levels = [number_level(number * (values.tick or 1)) for number in distinct.tolist()]
+        unit = "" if self.kind == Kind.NUMBER else f" {self.kind.name.lower()}"
+        levels = [number_level(number * (values.tick or 1)) + unit for number in distinct.tolist()]
         return Categories(Kind.NUMBER_CATEGORY, self.type_name, codes, levels)
 
 
@@ -99,6 +102,11 @@ Column: TypeAlias = Numbers | Categories
 
 def code_type(levels: int) -> np.dtype[Any]:
     return np.min_scalar_type(-max(levels, 1))
+
+
+def kind_of_level(level: str) -> Kind:
+    """What a numbered category stands for. A time's level is its nanoseconds and then its kind."""
+    return Kind[level.partition(" ")[2].upper() or "NUMBER"]
 
 
 def number_level(number: float) -> str:

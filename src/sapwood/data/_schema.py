@@ -12,8 +12,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sapwood.data._columns import Categories, Column, Kind, Mask, Numbers, Values, code_type
-from sapwood.data._source import ColumnSource, Reader, Source, matrix_source
+from sapwood.data._columns import (
+    Categories,
+    Column,
+    Kind,
+    Mask,
+    Numbers,
+    Values,
+    code_type,
+    kind_of_level,
+)
+from sapwood.data._gpu import array_module
+from sapwood.data._source import Reader, Source, column_source, matrix_source
 from sapwood.data._tables import Table
 
 
@@ -51,13 +61,14 @@ class Schema:
             self.reader(index, _conform(table.title(position), table.column(position), feature))
             for index, (feature, position) in enumerate(zip(self.features, positions, strict=True))
         ]
-        return ColumnSource(readers, table.rows, keep)
+        return column_source(table, readers, keep)
 
     def reader(self, index: int, column: Column) -> Reader:
         if not isinstance(column, Categories):
             return column.read
         known = self._level_ids[index]
-        ids = np.array([*map(known.get, column.levels, repeat(-1)), -1], code_type(len(known)))
+        places = [*map(known.get, column.levels, repeat(-1)), -1]
+        ids = array_module(column.codes).array(places, code_type(len(known)))
         return lambda rows: Values(ids[column.codes[rows]])
 
     @cached_property
@@ -110,26 +121,36 @@ class Survey:
         if not self._columns:
             return matrix_source(self._table.matrix, keep)
         readers = [self.schema.reader(index, column) for index, column in enumerate(self._columns)]
-        return ColumnSource(readers, self._table.rows, keep)
+        return column_source(self._table, readers, keep)
 
 
 def _levels_seen(column: Column, keep: Mask | None) -> list[str]:
     """Sorted, so that neither the order of the rows nor the declared categories shape the model."""
     if not isinstance(column, Categories):
         return []
-    seen = np.zeros(len(column.levels) + 1, bool)
+    xp = array_module(column.codes)
+    seen = xp.zeros(len(column.levels) + 1, bool)
     seen[column.codes if keep is None else column.codes[keep]] = True
-    levels = {column.levels[code] for code in np.flatnonzero(seen[:-1]).tolist()}
-    return sorted(levels) if column.kind == Kind.TEXT else sorted(levels, key=Decimal)
+    levels = {column.levels[code] for code in xp.flatnonzero(seen[:-1]).tolist()}
+    if column.kind == Kind.TEXT:
+        return sorted(levels)
+    return sorted(levels, key=lambda level: Decimal(level.partition(" ")[0]))
 
 
 def _conform(title: str, column: Column, feature: Feature) -> Column:
     if feature.kind == Kind.NUMBER_CATEGORY and column.kind != Kind.TEXT:
-        return column.categories()
+        found = column.categories()
+        held, holds = ([kind_of_level(x) for x in side.levels[:1]] for side in (feature, found))
+        if held and holds and held != holds:
+            raise ValueError(
+                f"{title} held categories of {held[0].phrase} in training but holds "
+                f"{holds[0].phrase} here. Convert it, or train on these."
+            )
+        return found
     if column.kind == feature.kind:
         return column
     if column.is_empty():  # readers can only guess the type of a column with no values
-        return Numbers(feature.kind, column.type_name, _gaps)
+        return column if isinstance(column, Numbers) else Numbers(feature.kind, "nothing", _gaps)
     raise ValueError(
         f"{title} held {feature.kind.phrase} in training but holds {column.type_name} here. "
         f"Convert it to {feature.kind.phrase}, or train on {column.kind.phrase}."

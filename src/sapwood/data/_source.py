@@ -13,6 +13,8 @@ import numpy as np
 from sapwood import _core
 from sapwood.data._arrays import is_readable, readable
 from sapwood.data._columns import Array, Mask, Values
+from sapwood.data._gpu import wait_for_stream
+from sapwood.data._tables import Table
 
 Reader: TypeAlias = Callable[[slice], Values]
 
@@ -22,6 +24,8 @@ LEAST_BATCH_ROWS = 1 << 12
 
 class Source(ABC):
     """The rows of a table that `keep` marks, or all of them, in the columns of a schema."""
+
+    on_gpu = False
 
     def __init__(self, rows: int, keep: Mask | None) -> None:
         self._all_rows = rows
@@ -53,6 +57,20 @@ class ColumnSource(Source):
             for read in self._readers[first:last]:
                 batch.add_column(*read(rows).take(kept))
             yield batch
+
+
+class GpuSource(ColumnSource):
+    """CuPy columns. They go in one batch, and are copied on the GPU if rows are left out."""
+
+    on_gpu = True
+
+    def batches(self, first: int, last: int) -> Iterator[_core.Batch]:
+        batch = _core.Batch(self.rows)
+        kept: Any = slice(None) if self._keep is None else np.flatnonzero(self._keep)
+        for read in self._readers[first:last]:
+            batch.add_device_column(read(slice(0, self._all_rows)).array[kept])
+        wait_for_stream()
+        yield batch
 
 
 class DenseSource(Source):
@@ -88,6 +106,10 @@ class SparseSource(Source):
         batch = _core.Batch(self.rows)
         batch.add_sparse(self._values, self._indices, self._starts[first : last + 1])
         yield batch
+
+
+def column_source(table: Table, readers: Sequence[Reader], keep: Mask | None) -> Source:
+    return (ColumnSource if table.gpu_array is None else GpuSource)(readers, table.rows, keep)
 
 
 def matrix_source(matrix: Any, keep: Mask | None) -> Source:

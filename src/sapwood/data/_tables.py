@@ -13,6 +13,7 @@ from sapwood import _core
 from sapwood.data._arrays import array_column, as_array, readable
 from sapwood.data._columns import Array, Column, Kind, Numbers, Values
 from sapwood.data._frames import pandas_column, series_column
+from sapwood.data._gpu import as_cupy, is_on_gpu
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Table:
     read_column: Callable[[str, int], Column]  # from its title and its position
     names: list[str] | None = None
     matrix: Any = None  # if all the columns are plain numbers: a NumPy array, or a CSC matrix
+    gpu_array: Any = None  # if the table is on a GPU
 
     def title(self, position: int) -> str:
         return f"column {self.names[position] if self.names else position!r} of {self.argument}"
@@ -38,6 +40,8 @@ def open_table(X: Any, argument: str = "X") -> Table:
         return _sparse_table(X, argument)
     if is_pandas_dataframe(X):
         return _pandas_table(X, argument)
+    if is_on_gpu(X):
+        return _gpu_table(as_cupy(X), argument)
     frame = nw.from_native(_as_frame(X), pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"{argument} is a lazy frame. Collect it first.")
@@ -87,6 +91,19 @@ def _array_table(X: Array, argument: str) -> Table:
         return Table(argument, len(array), len(fields), read_column, list(fields))
     matrix = array if array.dtype.kind in "biuf" and not masked else None
     return Table(argument, len(array), array.shape[1], read_column, matrix=matrix)
+
+
+def _gpu_table(X: Any, argument: str) -> Table:
+    _check_shape(X.shape, argument)
+    if X.dtype.kind not in "biuf":
+        raise ValueError(f"{argument} holds {X.dtype}, but on a GPU it must hold real numbers.")
+    return Table(
+        argument,
+        X.shape[0],
+        X.shape[1],
+        lambda title, position: array_column(title, X[:, position]),
+        gpu_array=X,
+    )
 
 
 def _sparse_table(X: Any, argument: str) -> Table:

@@ -13,6 +13,7 @@ from sapwood import _core
 from sapwood.data._arrays import as_array
 from sapwood.data._columns import Array, Kind, Mask
 from sapwood.data._frames import numpy_friendly
+from sapwood.data._gpu import array_module, on_host
 from sapwood.data._objects import common_kind, factorize, number_values
 from sapwood.data._tables import Table
 
@@ -73,9 +74,28 @@ def read_labels(y: Any, argument: str, table: Table) -> Labels:
         _require(np.isfinite(labels), labels, argument, "a class label")
         wanted = "a class label. Unknown label type: continuous. Use a regressor for such a target"
         _require(labels == np.round(labels), labels, argument, wanted)
+    return _code_labels(labels)
+
+
+def _code_labels(labels: Array) -> Labels:
+    """Small whole numbers are counted, which is several times quicker than sorting them."""
+    if labels.dtype.kind in "biuf" and labels.min() >= 0 and int(labels.max()) < 256:
+        small = labels.astype(np.uint8)
+        seen = np.bincount(small) > 0
+        codes = small if seen.all() else (np.cumsum(seen) - 1).astype(np.uint8)[small]
+        return Labels(np.flatnonzero(seen).astype(labels.dtype), codes)
     classes = np.unique(labels)
-    codes = np.searchsorted(classes, labels).astype(np.min_scalar_type(len(classes)))
-    return Labels(classes, codes)
+    return Labels(
+        classes, np.searchsorted(classes, labels).astype(np.min_scalar_type(len(classes)))
+    )
+
+
+def labels_at(classes: Array, places: Array) -> Array:
+    """The labels are left wherever `places` is, except that a GPU cannot hold text."""
+    if classes.dtype.kind not in "biuf":
+        places = on_host(places)
+    labels: Array = array_module(places).asarray(classes)[places]
+    return labels
 
 
 def class_fields(classes: Array | None) -> tuple[list[str], str]:
@@ -130,7 +150,7 @@ def _vector(values: Any, argument: str, table: Table) -> Array:
         raise ValueError(f"{argument} is a sparse matrix, but it must be a dense vector.")
     if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
         values = np.where(values.mask, np.array(None), values)
-    array = as_array(numpy_friendly(values))
+    array = as_array(numpy_friendly(on_host(values)))
     if array.dtype.kind == "c":
         raise ValueError(f"{argument} holds {array.dtype}. Complex data not supported.")
     if array.shape[1:] == (1,):

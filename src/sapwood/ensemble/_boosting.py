@@ -6,8 +6,11 @@ from typing import Any, Literal, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.metrics import accuracy_score, r2_score
 
 from sapwood._estimator import Fitted
+from sapwood.data._gpu import on_gpu_of, on_host
+from sapwood.data._targets import labels_at
 from sapwood.ensemble._boosting_base import GradientBoosting
 
 _Limit: TypeAlias = int | Literal["auto"] | None
@@ -54,6 +57,8 @@ _SHARED_PARAMETERS = """\
         How many rounds early stopping waits for an improvement.
     validation_fraction : float, default=0.1
         The share of rows that early stopping holds out when `fit` gets no ``X_val``.
+    device : {"cpu", "cuda"}, default="cpu"
+        Where to train. It never changes the model. Prediction runs wherever its input is.
     n_jobs : int, optional
         The number of threads. The default is every usable core. It never changes the model.
     random_state : int, RandomState or Generator, optional
@@ -117,6 +122,7 @@ class GradientBoostingRegressor(RegressorMixin, GradientBoosting):  # type: igno
         n_iter_no_change: int = 10,
         validation_fraction: float = 0.1,
         metrics: str | Sequence[str] | None = None,
+        device: Literal["cpu", "cuda"] = "cpu",
         n_jobs: int | None = None,
         random_state: _Seed = None,
         verbose: int = 0,
@@ -126,6 +132,11 @@ class GradientBoostingRegressor(RegressorMixin, GradientBoosting):  # type: igno
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Predict each row's target."""
         return self._scores(self._require_fitted(), X, raw=False)[:, 0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the coefficient of determination, R squared, on these rows."""
+        predicted, weights = on_host(self.predict(X)), on_host(sample_weight)
+        return float(r2_score(on_host(y), predicted, sample_weight=weights))
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Find each row's leaf in each tree, as an array of shape (n_samples, n_estimators_).
@@ -186,6 +197,7 @@ class GradientBoostingClassifier(ClassifierMixin, GradientBoosting):  # type: ig
         n_iter_no_change: int = 10,
         validation_fraction: float = 0.1,
         metrics: str | Sequence[str] | None = None,
+        device: Literal["cpu", "cuda"] = "cpu",
         n_jobs: int | None = None,
         random_state: _Seed = None,
         verbose: int = 0,
@@ -201,7 +213,16 @@ class GradientBoostingClassifier(ClassifierMixin, GradientBoosting):  # type: ig
         """Predict each row's most likely class."""
         fitted = self._require_fitted()
         classes, scores = _classes_of(fitted), self._scores(fitted, X, raw=True)
-        return classes.take(scores[:, 0] > 0 if len(classes) == 2 else scores.argmax(axis=1))
+        with on_gpu_of(scores):
+            places = (
+                (scores[:, 0] > 0).view(np.int8) if len(classes) == 2 else scores.argmax(axis=1)
+            )
+            return labels_at(classes, places)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the accuracy on these rows."""
+        predicted, weights = on_host(self.predict(X)), on_host(sample_weight)
+        return float(accuracy_score(on_host(y), predicted, sample_weight=weights))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Predict each row's probability of each of `classes_`."""

@@ -10,9 +10,11 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from sapwood import _core
+from sapwood._device import chosen_device
 from sapwood._estimator import Fitted, TreeEstimator
 from sapwood._settings import Value, plain_jobs, plain_seed, plain_value, plain_verbose, plain_words
 from sapwood.data._examples import Given, HoldOut, prepare
+from sapwood.data._gpu import on_gpu_of
 from sapwood.data._targets import class_fields
 from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds
 
@@ -21,6 +23,7 @@ _DEFAULTS = _core.boosting_settings({}, 0)  # names every setting that the core 
 
 class GradientBoosting(TreeEstimator):
     categorical_features: Any
+    device: str
     metrics: str | Sequence[str] | None
     random_state: Any
     verbose: int
@@ -43,7 +46,7 @@ class GradientBoosting(TreeEstimator):
 
         Parameters
         ----------
-        X : array, sparse matrix, or pandas, polars or Arrow table
+        X : array, sparse matrix, pandas, polars or Arrow table, or array on a GPU
             Text, categories, dates and missing values need no preparation.
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
@@ -60,8 +63,7 @@ class GradientBoosting(TreeEstimator):
         classifies = is_classifier(self)
         given = self._core_settings()
         settings = _core.boosting_settings(given, 2 if classifies else 0)
-        listeners, n_jobs = check_callbacks(callbacks), plain_jobs(self.n_jobs)
-        verbose = plain_verbose(self.verbose)
+        listeners, verbose = check_callbacks(callbacks), plain_verbose(self.verbose)
         _warn_of_inert_settings(given, settings, has_validation=X_val is not None)
 
         validation: Given | HoldOut | None = None
@@ -72,6 +74,21 @@ class GradientBoosting(TreeEstimator):
             raise ValueError("y_val and sample_weight_val need X_val, which is None.")
         elif settings["early_stopping"]:
             validation = HoldOut(settings["validation_fraction"], settings["random_state"])
+        with on_gpu_of(training.table.gpu_array):
+            booster, recorded = self._start(given, training, validation)
+            try:
+                run_rounds(booster, settings["n_estimators"], listeners, verbose)
+            except KeyboardInterrupt:
+                if booster.rounds_done():
+                    self._adopt(booster.model(recorded))
+                raise
+            return self._adopt(booster.model(recorded))
+
+    def _start(
+        self, given: dict[str, Value], training: Given, validation: Given | HoldOut | None
+    ) -> tuple[_core.Booster, dict[str, Value]]:
+        """A booster, and the settings to record in its model that the core never sees."""
+        n_jobs, device = plain_jobs(self.n_jobs), chosen_device(self.device)
         class_weight = getattr(self, "class_weight", None)
         data = prepare(
             training,
@@ -80,25 +97,12 @@ class GradientBoosting(TreeEstimator):
             categorical_features=self.categorical_features,
             owner=type(self).__name__,
         )
-
         recorded: dict[str, Value] = {}
         if class_weight is not None:
             recorded["class_weight"] = _class_weight_text(class_weight, data.class_weights)
-        booster = _core.Booster(
-            given,
-            data.schema.fields(),
-            class_fields(data.classes),
-            data.training,
-            data.validation,
-            n_jobs,
-        )
-        try:
-            run_rounds(booster, settings["n_estimators"], listeners, verbose)
-        except KeyboardInterrupt:
-            if booster.rounds_done():
-                self._adopt(booster.model(recorded))
-            raise
-        return self._adopt(booster.model(recorded))
+        described = data.schema.fields(), class_fields(data.classes)
+        booster = _core.Booster(given, *described, data.training, data.validation, n_jobs, device)
+        return booster, recorded
 
     @property
     def n_estimators_(self) -> int:

@@ -1,0 +1,58 @@
+"""Arrays in a GPU's memory. CuPy does all that is done to them outside the core.
+
+CuPy makes an array that it imports safe to use on its current stream. The core has a stream of its
+own, so the current one is waited for before the core reads, and the core waits before it returns.
+"""
+
+from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+_DLPACK_CUDA = (2, 13)  # kDLCUDA and kDLCUDAManaged
+
+
+def is_on_gpu(values: Any) -> bool:
+    if isinstance(values, np.ndarray):
+        return False
+    if hasattr(values, "__cuda_array_interface__"):
+        return True
+    return hasattr(values, "__dlpack_device__") and values.__dlpack_device__()[0] in _DLPACK_CUDA
+
+
+def array_module(array: Any) -> Any:
+    """CuPy for one of its arrays, and NumPy for one of its own or for None."""
+    return np if array is None or isinstance(array, np.ndarray) else _cupy()
+
+
+def on_gpu_of(array: Any) -> AbstractContextManager[Any]:
+    """Makes a CuPy array's GPU the current one. For anything else it does nothing."""
+    return nullcontext() if array_module(array) is np else array.device
+
+
+def as_cupy(values: Any) -> Any:
+    """A view, not a copy. DLPack is preferred, since it always tells of the producer's stream."""
+    cupy = _cupy()
+    if isinstance(values, cupy.ndarray):
+        return values
+    if not hasattr(values, "__dlpack_device__"):
+        return cupy.asarray(values)
+    with cupy.cuda.Device(values.__dlpack_device__()[1]):
+        return cupy.from_dlpack(values)
+
+
+def on_host(values: Any) -> Any:
+    return as_cupy(values).get() if is_on_gpu(values) else values
+
+
+def wait_for_stream() -> None:
+    _cupy().cuda.get_current_stream().synchronize()
+
+
+def _cupy() -> Any:
+    try:
+        return import_module("cupy")
+    except ModuleNotFoundError as error:
+        error.add_note("Arrays on a GPU need CuPy, which Sapwood's 'cuda' extra installs.")
+        raise
