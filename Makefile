@@ -2,9 +2,12 @@
 PYTHON ?= python3
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
-SOURCES = $(shell find cpp python tests -name '*.[ch]pp')
+SOURCES = $(shell find cpp cuda python tests -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh' -o -name '*.h')
 
-.PHONY: demo test lint format sanitize bench build clean
+# A development build compiles the CUDA backend, if nvcc is found, for this one target.
+CUDA_ARCH ?= 90
+
+.PHONY: demo test lint format sanitize bench gpu-check build clean
 .SECONDARY:
 
 demo: build
@@ -13,7 +16,7 @@ demo: build
 test: build .venv/has-test
 	$(BIN)/cmake --build build/main --target sapwood_tests
 	build/main/tests/cpp/sapwood_tests
-	$(BIN)/pytest
+	SAPWOOD_TEST_EMULATION=build/main/tests/cpp/emulation/libsapwood_cuda_emulated.so $(BIN)/pytest
 
 lint: .venv/has-lint .venv/has-test build
 	$(BIN)/ruff check
@@ -21,6 +24,7 @@ lint: .venv/has-lint .venv/has-test build
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(SOURCES)
 	$(call cmake_build,lint,-DSAPWOOD_WERROR=ON -DSAPWOOD_PYTHON=ON \
+	  -DSAPWOOD_CUDA=$(or $(SAPWOOD_CUDA),AUTO) '-DCMAKE_CUDA_ARCHITECTURES=75-real;90-real' \
 	  -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python -Dpybind11_DIR=$$($(BIN)/pybind11-config --cmakedir))
 
 format: .venv/has-lint
@@ -37,10 +41,29 @@ sanitize: .venv/has-build
 bench: build .venv/has-bench
 	$(BIN)/python benchmarks/compare.py $(ARGS)
 
+# For a machine with a GPU. It fetches nothing, and uses $(PYTHON) with the packages that it has.
+gpu-check: export PATH := $(subst $(CURDIR)/.venv/bin:,,$(PATH))
+gpu-check: export PYTHONPATH := $(CURDIR)/build/gpu/site$(if $(PYTHONPATH),:$(PYTHONPATH))
+gpu-check: export SAPWOOD_TEST_CUDA_LIBRARY := $(CURDIR)/build/gpu/site/sapwood/libsapwood_cuda.so
+gpu-check: CUDA_ARCH = native
+gpu-check:
+	SAPWOOD_CUDA=ON $(PYTHON) -m pip install --quiet --no-build-isolation --no-index --no-deps \
+	  --upgrade --target build/gpu/site . -Cbuild-dir=build/gpu/cmake \
+	  -Ccmake.define.SAPWOOD_TESTS=ON -Ccmake.define.CMAKE_CUDA_ARCHITECTURES=$(CUDA_ARCH)
+	cmake --build build/gpu/cmake --target sapwood_tests
+	build/gpu/cmake/tests/cpp/sapwood_tests cuda/training
+	$(PYTHON) -m pytest tests/cuda
+	for tool in memcheck racecheck synccheck; do \
+	  compute-sanitizer --tool $$tool --error-exitcode 1 \
+	    build/gpu/cmake/tests/cpp/sapwood_tests any_number_of_levels || exit; \
+	done
+	compute-sanitizer --error-exitcode 1 $(PYTHON) -m pytest tests/cuda -k categories
+	$(PYTHON) benchmarks/gpu.py $(ARGS)
+
 # An editable install. Only what has changed is compiled again.
 build: .venv/has-build
 	$(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=build/main \
-	  -Ccmake.define.SAPWOOD_TESTS=ON
+	  -Ccmake.define.SAPWOOD_TESTS=ON -Ccmake.define.CMAKE_CUDA_ARCHITECTURES=$(CUDA_ARCH)
 
 clean:
 	rm -rf build .venv
@@ -57,6 +80,7 @@ clean:
 , := ,
 # Builds the core and its tests in build/$(1), with the options $(2).
 define cmake_build
-	$(BIN)/cmake -S . -B build/$(1) -G Ninja -DCMAKE_BUILD_TYPE=None -DSAPWOOD_TESTS=ON $(2)
+	$(BIN)/cmake -S . -B build/$(1) -G Ninja -DCMAKE_BUILD_TYPE=None -DSAPWOOD_TESTS=ON \
+	  -DSAPWOOD_CUDA=OFF $(2)
 	$(BIN)/cmake --build build/$(1) --target all sapwood_tests
 endef
