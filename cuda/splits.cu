@@ -36,7 +36,7 @@ __device__ Contender winner(Contender own) {
 }
 
 // Each lane takes eight bins in a row. The result's score is 0 if there is no cut.
-__device__ AssessedCut best_cut(Totals totals, const SplitRules& rules, double handicap) {
+__device__ AssessedCut best_cut(Totals totals, const SplitRules& rules, Discount discount) {
   const uint32_t first = lane() * kBinsPerLane, end = smaller(first + kBinsPerLane, totals.bins);
   Sums own;
   for (uint32_t bin = first; bin < end; ++bin) own = own + totals.at(bin);
@@ -56,8 +56,8 @@ __device__ AssessedCut best_cut(Totals totals, const SplitRules& rules, double h
   }
   best = winner(best);
 
-  const Cut cut{best.score - handicap, static_cast<BinId>(best.order % kMaxScanBins),
-                best.order >= kMaxScanBins};
+  const double score = discount.applied_to(best.score, node_score(side_of(total), rules));
+  const Cut cut{score, static_cast<BinId>(best.order % kMaxScanBins), best.order >= kMaxScanBins};
   if (!(cut.score > least_score(side_of(total), rules))) return {};
   return assess(cut, total, missing.rows, best.detail, rules);
 }
@@ -67,7 +67,7 @@ class LevelRanks {
  public:
   __device__ explicit LevelRanks(Totals totals) : LevelRanks(totals, add_up(totals)) {}
 
-  __device__ double handicap(const SplitRules& rules) const { return order_.handicap(rules); }
+  __device__ Discount discount(const SplitRules& rules) const { return order_.discount(rules); }
 
   // Calls visit(bin, sums, rank) for this lane's share of the levels.
   template <class Visit>
@@ -143,7 +143,7 @@ __device__ AssessedCut best_subset(Totals totals, const SplitRules& rules) {
   if (lane() == 0) ranked.add(kMissingBin, totals.at(kMissingBin));
   ranks.for_each([&](uint32_t, Sums sums, uint32_t rank) { ranked.add(rank, sums); });
   __syncthreads();
-  return best_cut(ranked, rules, ranks.handicap(rules));
+  return best_cut(ranked, rules, ranks.discount(rules));
 }
 
 __global__ void __launch_bounds__(kWarp)
@@ -152,7 +152,7 @@ __global__ void __launch_bounds__(kWarp)
   const HistogramColumn column = columns[blockIdx.x % column_count];
   const Totals totals = column.in(nodes[blockIdx.x / column_count]);
   const AssessedCut cut =
-      column.categorical ? best_subset(totals, rules) : best_cut(totals, rules, 0);
+      column.categorical ? best_subset(totals, rules) : best_cut(totals, rules, {});
   if (lane() == 0) by_column[blockIdx.x] = {cut, cut.score > 0 ? column.id : kNone};
 }
 

@@ -11,16 +11,16 @@ SplitSearch::SplitSearch(const Context& context)
 void SplitSearch::improve(Split& best, ColumnId id, bool categorical, Histogram histogram,
                           const SplitRules& rules) {
   if (categorical) return improve_by_subset(best, id, histogram, rules);
-  improve_by_cut(best, id, histogram, rules, 0);
+  improve_by_cut(best, id, histogram, rules, {});
 }
 
 bool SplitSearch::improve_by_cut(Split& best, ColumnId id, Histogram cumulated,
-                                 const SplitRules& rules, double handicap) {
+                                 const SplitRules& rules, Discount discount) {
   const Sums total = cumulated.at(cumulated.bins - 1);
   const double to_beat = std::max(best.score, least_score(side_of(total), rules));
-  // The handicap is taken off after the scan, so the result cannot depend on what `best` held.
+  // The discount is applied after the scan, so the result cannot depend on what `best` held.
   Cut cut = scan_.best_cut(cumulated, rules, to_beat);
-  cut.score -= handicap;
+  if (cut.score > 0) cut.score = discount.applied_to(cut.score, node_score(side_of(total), rules));
   if (!(cut.score > to_beat)) return false;
   const int64_t* rows = cumulated.rows();
   best = {assess(cut, total, rows[kMissingBin], rows[cut.last_left], rules), id};
@@ -49,7 +49,7 @@ void SplitSearch::improve_by_subset(Split& best, ColumnId id, Histogram histogra
   for (const Level& level : levels_) ranked.add(level.rank, histogram.at(level.bin));
   histograms_.cumulate(ranked);
 
-  if (!improve_by_cut(best, id, ranked, rules, order.handicap(rules))) return;
+  if (!improve_by_cut(best, id, ranked, rules, order.discount(rules))) return;
   best.left_bins = best.right_bins = BitSet(histogram.bins);
   for (const Level& level : levels_) {
     (level.rank <= best.last_left ? best.left_bins : best.right_bins).insert(level.bin);

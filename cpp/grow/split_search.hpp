@@ -32,7 +32,7 @@ class SplitSearch {
   size_t rank_by_sorting();
   size_t rank_by_bucket(LevelOrder order);
   bool improve_by_cut(Split& best, ColumnId id, Histogram cumulated, const SplitRules& rules,
-                      double handicap);
+                      Discount discount);
 
   ScanKernels scan_;
   HistogramKernels histograms_;

@@ -1,10 +1,10 @@
 // The order in which a categorical column's levels are cut.
 //
 // Levels are put in order of gradient over Hessian, because the best subset is then a prefix
-// (Fisher, 1958). With many levels the best subset fits noise: L levels of pure noise gain about
-// 2L/pi times the noise variance. So beyond kFewLevels the ratios are shrunk towards the node's,
-// and a split competes with its gain less a charge for that. The order is then needed only roughly,
-// and comes from bucketing the ratios, with no sort.
+// (Fisher, 1958). With many levels the best subset fits noise, so beyond kFewLevels three things
+// change. Rare levels stay together, and the others' ratios are shrunk towards the node's. The
+// order is then needed only roughly, and comes from bucketing the ratios, with no sort. And the
+// split competes with a discounted gain.
 #pragma once
 
 #include <cmath>
@@ -14,6 +14,7 @@
 namespace sapwood {
 
 inline constexpr int64_t kFewLevels = 32;
+inline constexpr int64_t kRareRows = 5;  // a level with fewer rows in the node is rare
 
 // Integer totals over the levels that a node's rows have.
 struct LevelTotals {
@@ -21,15 +22,37 @@ struct LevelTotals {
 
   Sums sums;
   int64_t levels = 0;
-  int64_t roots = 0;  // of the levels' row counts, in fixed point
+  int64_t common_rows = 0;  // in levels that are not rare
+  int64_t roots = 0;        // of those levels' row counts, in fixed point
 
   SAPWOOD_INLINE static LevelTotals of(Sums level) {
-    return {level, level.rows > 0, nearest_integer(sqrt(exact_double(level.rows)) * kRootScale)};
+    const int64_t common = level.rows < kRareRows ? 0 : level.rows;
+    return {level, level.rows > 0, common,
+            nearest_integer(sqrt(exact_double(common)) * kRootScale)};
   }
   SAPWOOD_INLINE LevelTotals operator+(const LevelTotals& other) const {
-    return {sums + other.sums, levels + other.levels, roots + other.roots};
+    return {sums + other.sums, levels + other.levels, common_rows + other.common_rows,
+            roots + other.roots};
   }
   SAPWOOD_INLINE bool few() const { return levels <= kFewLevels; }
+};
+
+// What a split of many levels may claim of its gain.
+//
+// L levels of pure noise gain about 2L/pi times the noise's variance, and lose as much again on new
+// rows, so that is charged twice. But one outlier can inflate the variance, and a few strong levels
+// can hide among many. So a split always keeps the gain that it has for kFreeLevels of its levels,
+// which for pure noise is about what a numeric column gains.
+struct Discount {
+  static constexpr double kFreeLevels = 8;
+
+  double charge = 0;
+  double least_share = 1;
+
+  SAPWOOD_INLINE double applied_to(double score, double node_score) const {
+    if (least_share >= 1) return score;
+    return larger(score - charge, node_score + (score - node_score) * least_share);
+  }
 };
 
 class LevelOrder {
@@ -42,13 +65,14 @@ class LevelOrder {
     prior_g_ = kPriorRows * node.g / node.rows;
     prior_h_ = kPriorRows * larger(node.h, 0.5) / node.rows;
     least_h_ = 0;
+    least_rows_ = kRareRows;
     // Uneven levels count as fewer: (sum of sqrt(n))^2 / (sum of n) of them.
     const double roots = exact_double(totals.roots) / LevelTotals::kRootScale;
-    excess_levels_ = larger(roots * roots / node.rows - kFewLevels, 0.0);
+    levels_ = roots * roots / larger(exact_double(totals.common_rows), 1.0);
   }
 
   SAPWOOD_INLINE double ratio(Sums level) const {
-    const Side sums = side_of(level);
+    const Side sums = level.rows < least_rows_ ? Side{0, 0, 0} : side_of(level);
     return (sums.g + prior_g_) / larger(sums.h + prior_h_, least_h_);
   }
 
@@ -61,9 +85,9 @@ class LevelOrder {
     return static_cast<BinId>(1 + static_cast<int>((ratio - low_) * buckets_per_unit_));
   }
 
-  // What a split gains by fitting noise, it loses again on new rows. So it is charged twice over.
-  SAPWOOD_INLINE double handicap(const SplitRules& rules) const {
-    return 2 * kTwoOverPi * excess_levels_ * rules.noise;
+  SAPWOOD_INLINE Discount discount(const SplitRules& rules) const {
+    if (levels_ <= kFewLevels) return {};
+    return {2 * kTwoOverPi * (levels_ - kFewLevels) * rules.noise, Discount::kFreeLevels / levels_};
   }
 
  private:
@@ -74,7 +98,8 @@ class LevelOrder {
   double prior_g_ = 0;
   double prior_h_ = 0;
   double least_h_ = 0.5;  // a Hessian may have rounded to zero
-  double excess_levels_ = 0;
+  int64_t least_rows_ = 0;
+  double levels_ = 0;  // that are not rare
   double low_ = 0;
   double buckets_per_unit_ = 0;
 };
