@@ -78,6 +78,16 @@ std::optional<int64_t> ParameterReader::limit(const std::string& name,
   return *integer;
 }
 
+Portion ParameterReader::portion(const std::string& name) {
+  const Value& value = take(name, 1.0);
+  if (std::holds_alternative<std::monostate>(value)) return {};
+  const auto* count = std::get_if<int64_t>(&value);
+  if (count && *count >= 1) return {1, static_cast<size_t>(*count)};
+  const auto* fraction = std::get_if<double>(&value);
+  if (fraction && *fraction > 0 && *fraction <= 1) return {*fraction};
+  refuse(name, value, "a share in (0.0, 1.0], an integer count from 1, or None for all");
+}
+
 size_t ParameterReader::choice(const std::string& name, size_t picked,
                                const std::vector<std::string_view>& options) {
   if (is_auto(name)) given_[name] = std::string(options[picked]);

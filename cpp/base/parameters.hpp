@@ -29,6 +29,11 @@ inline constexpr Bounds kNotNegative{0, kInfinity, false, true};
 inline constexpr Bounds kPositive{0, kInfinity, true, true};
 inline constexpr Bounds kFraction{0, 1, true, false};
 
+struct Portion {
+  double fraction = 1;
+  size_t most = ~size_t{0};
+};
+
 class ParameterReader {
  public:
   static constexpr int64_t kLargestCount = (int64_t{1} << 31) - 1;
@@ -46,6 +51,9 @@ class ParameterReader {
   // An integer, None for no limit, or "auto" for `picked`.
   std::optional<int64_t> limit(const std::string& name, std::optional<int64_t> picked,
                                int64_t least);
+
+  // An integer count, a real fraction, or None for all.
+  Portion portion(const std::string& name);
 
   // The index of one of `options`, or `picked` for "auto".
   size_t choice(const std::string& name, size_t picked,

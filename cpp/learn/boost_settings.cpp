@@ -43,7 +43,7 @@ BoostSettings read_boost_settings(Parameters given, size_t classes) {
   s.l1 = in.real("l1_regularization", 0, kNotNegative);
   s.l2 = in.real("l2_regularization", 1, kNotNegative);
   s.row_fraction = in.real("subsample", 1, kFraction);
-  s.column_fraction = in.real("max_features", 1, kFraction);
+  s.columns = in.portion("max_features");
   s.max_bins = size_of(in.integer("max_bins", 255, 2, 255));
   s.early_stopping = in.flag("early_stopping", false);
   s.patience = size_of(in.integer("n_iter_no_change", 10, 1));

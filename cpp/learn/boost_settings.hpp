@@ -18,7 +18,7 @@ struct BoostSettings {
   double l1;
   double l2;
   double row_fraction;
-  double column_fraction;
+  Portion columns;
   size_t max_bins;
   bool early_stopping;
   size_t patience;

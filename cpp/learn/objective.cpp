@@ -6,6 +6,10 @@
 namespace sapwood {
 namespace {
 
+// Where a confident prediction is wrong the Hessian all but vanishes, and a Newton step has no
+// bound.
+constexpr double kLargestLogOddsStep = 5;
+
 Objective squared_error(Context& context, const Targets& targets) {
   const auto y = targets.values();
   const auto mean_about = [&](double centre) {
@@ -23,8 +27,10 @@ Objective log_loss(Context& context, const Targets& targets, size_t classes) {
       context, targets.rows(), [&](size_t row) { return targets.weight(row); }, classes,
       [&](size_t row) { return static_cast<size_t>(targets.values()[row]); });
   for (double& score : scores) score = log_positive(larger(score / targets.total_weight(), 1e-18));
-  if (classes == 2) return {Loss::kLogistic, Link::kLogistic, {scores[1] - scores[0]}};
-  return {Loss::kSoftmax, Link::kSoftmax, scores};
+  if (classes == 2)
+    return {Loss::kLogistic, Link::kLogistic,    {scores[1] - scores[0]}, 1,
+            false,           kLargestLogOddsStep};
+  return {Loss::kSoftmax, Link::kSoftmax, scores, 1, false, kLargestLogOddsStep};
 }
 
 }  // namespace

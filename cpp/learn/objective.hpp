@@ -15,6 +15,7 @@ struct Objective {
   std::vector<double> base_scores;
   double residual_scale = 1;  // gradients are stored multiplied by this power of two
   bool unit_hessian = false;
+  double largest_step = kInfinity;  // of one leaf
 
   size_t outputs() const { return base_scores.size(); }
 };

@@ -23,11 +23,12 @@ size_t share_of(size_t count, double fraction) {
 
 }  // namespace
 
-std::vector<ColumnId> sample_columns(size_t columns, double fraction, RandomKey key) {
+std::vector<ColumnId> sample_columns(size_t columns, Portion portion, RandomKey key) {
   std::vector<ColumnId> chosen(columns);
   std::iota(chosen.begin(), chosen.end(), 0);
-  if (fraction >= 1) return chosen;
-  keep_lowest_draws(chosen, share_of(columns, fraction), key);
+  const size_t count = std::min(share_of(columns, portion.fraction), portion.most);
+  if (count == columns) return chosen;
+  keep_lowest_draws(chosen, count, key);
   std::sort(chosen.begin(), chosen.end());
   return chosen;
 }

@@ -17,6 +17,9 @@ constexpr int64_t kSmallTableRows = 1 << 13;
 // Narrow cells are given up when they flatten more than one row in this many.
 constexpr int64_t kRowsPerFlattened = 16;
 
+// Every objective scales its first gradients to less than 1 for each unit of weight.
+constexpr double kDivergedGradient = 1e6;
+
 constexpr int kSquareBits = 30;
 static_assert(kMaxRows << kSquareBits < uint64_t{1} << 63);
 
@@ -46,13 +49,13 @@ TreeFitter::TreeFitter(const EngineInputs& inputs, const BoostSettings& settings
       row_bits_(static_cast<int>(std::bit_width(static_cast<uint64_t>(targets_.total_rows())))) {}
 
 Tree TreeFitter::fit(size_t round, size_t output, Extent extent) {
-  if (!std::isfinite(bits_as<float>(extent.g))) diverge(round);
+  if (!(bits_as<float>(extent.g) < kDivergedGradient * targets_.largest_weight())) diverge(round);
   const uint64_t seed = settings_.seed, tree_number = round * objective_.outputs() + output;
   const Rounding rounding =
       round_gradients(output, extent, random_key(seed, Purpose::kRounding, tree_number));
   const size_t rows = engine_.start_tree(
       row_sample(random_key(seed, Purpose::kRowSample, round), settings_.row_fraction),
-      sample_columns(binning_.columns.size(), settings_.column_fraction,
+      sample_columns(binning_.columns.size(), settings_.columns,
                      random_key(seed, Purpose::kFeatureSample, tree_number)),
       rules_for(rounding));
   GrownTree grown = grow(engine_, settings_.growth, workers_.total(static_cast<int64_t>(rows)));
@@ -150,7 +153,8 @@ double TreeFitter::value_of(LeafSums sums, Scales scales) const {
   const double g = static_cast<double>(sums.g) / scales.g / objective_.residual_scale;
   const double h = static_cast<double>(sums.h) / scales.h + settings_.l2;
   if (h == 0) return 0;
-  const double step = settings_.learning_rate * (shrunk(g, settings_.l1) / h);
+  const double step =
+      std::min(settings_.learning_rate * (shrunk(g, settings_.l1) / h), objective_.largest_step);
   return g > 0 ? 0 - step : step;
 }
 

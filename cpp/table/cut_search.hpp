@@ -1,4 +1,4 @@
-// Turns values into one-byte ranks among sorted cuts. Training and prediction both bin with this.
+// Turns values into one-byte ranks among sorted cuts. The host both trains and predicts with this.
 #pragma once
 
 #include <algorithm>

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import xgboost
 from scipy import sparse
+from sklearn.datasets import load_digits
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.metrics import log_loss
 from sklearn.utils.class_weight import compute_sample_weight
@@ -194,3 +195,14 @@ def test_the_flights_table_trains_as_pandas_reads_it():
     reference.fit(few[training], y[training])
     ours = log_loss(y[~training], model.predict_proba(X[~training]))
     assert ours < 1.02 * log_loss(y[~training], reference.predict_proba(few[~training]))
+
+
+def test_vanishing_hessians_do_not_wreck_a_classifier():
+    X, y = (part[:600] for part in load_digits(return_X_y=True))
+    model = GradientBoostingClassifier(l2_regularization=0, learning_rate=0.8).fit(X, y)
+    assert model.score(X, y) == 1
+
+
+def test_a_fit_that_diverges_says_so():
+    with pytest.raises(ValueError, match=r"diverged in round \d+\. Lower learning_rate"):
+        GradientBoostingRegressor(learning_rate=3).fit(*base())

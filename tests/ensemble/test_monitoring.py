@@ -126,3 +126,9 @@ def test_a_fit_is_silent_unless_a_progress_bar_is_asked_for(capfd):
     bar = capfd.readouterr().err
     assert "7/7" in bar
     assert "train_r2" in bar
+
+
+@pytest.mark.parametrize(("verdict", "rounds"), [(True, 1), (np.True_, 1), (7, 3), ("done", 3)])
+def test_only_true_from_a_callback_ends_the_fit(verdict, rounds):
+    model = GradientBoostingRegressor(n_estimators=3).fit(*base(), callbacks=[lambda _: verdict])
+    assert model.n_estimators_ == rounds

@@ -21,7 +21,7 @@ BAD_VALUES = {
     "l1_regularization": [-1],
     "l2_regularization": [-1, np.nan],
     "subsample": [0, 1.1],
-    "max_features": [0, 2, "sqrt"],
+    "max_features": [0, 2.0, 0.0, "sqrt"],
     "max_bins": [1, 256],
     "categorical_features": ["x0", ["absent"], [4], [-1], [True], [0.5], 3],
     "early_stopping": ["auto", None],
@@ -165,3 +165,12 @@ def test_a_setting_left_without_effect_warns(kind, settings, validates):
     X, y = base(kind)
     with pytest.warns(UserWarning, match=f"{next(iter(settings))}=.* has no effect"):
         kind(n_estimators=2, **settings).fit(X, y, **{"X_val": X, "y_val": y} if validates else {})
+
+
+@pytest.mark.parametrize(
+    ("max_features", "columns"), [(1, 1), (2, 2), (0.5, 2), (1.0, 4), (9, 4), (None, 4)]
+)
+def test_max_features_is_a_count_if_an_integer_and_a_share_if_a_float(max_features, columns):
+    X, _ = base(rows=2000)
+    model = GradientBoostingRegressor(n_estimators=1, max_features=max_features)
+    assert np.count_nonzero(model.fit(X, X.sum(axis=1)).feature_importances_) == columns

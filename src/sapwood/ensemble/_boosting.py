@@ -43,8 +43,8 @@ _SHARED_PARAMETERS = """\
         Is added to each leaf's sum of Hessians.
     subsample : float, default=1.0
         The share of rows that each round learns from.
-    max_features : float, default=1.0
-        The share of columns that each tree may split on.
+    max_features : float, int or None, default=1.0
+        The columns that each tree may split on: a float is a share, and an integer a number.
     max_bins : int, default=255
         The most bins for a numeric column's values, from 2 to 255. Categories are not limited.
     categorical_features : list of str, int or bool, optional
@@ -115,7 +115,7 @@ class GradientBoostingRegressor(RegressorMixin, GradientBoosting):  # type: igno
         l1_regularization: float = 0.0,
         l2_regularization: float = 1.0,
         subsample: float = 1.0,
-        max_features: float = 1.0,
+        max_features: float | None = 1.0,
         max_bins: int = 255,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
         early_stopping: bool = False,
@@ -190,7 +190,7 @@ class GradientBoostingClassifier(ClassifierMixin, GradientBoosting):  # type: ig
         l1_regularization: float = 0.0,
         l2_regularization: float = 1.0,
         subsample: float = 1.0,
-        max_features: float = 1.0,
+        max_features: float | None = 1.0,
         max_bins: int = 255,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
         early_stopping: bool = False,

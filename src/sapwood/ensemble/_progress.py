@@ -5,6 +5,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from sapwood import _core
 
 
@@ -50,7 +52,7 @@ def run_rounds(
             if callbacks:
                 progress = Progress(booster.rounds_done(), rounds, booster.latest_metrics())
                 verdicts = [callback(progress) for callback in callbacks]  # each hears every round
-                if any(verdicts):
+                if any(verdict is True or verdict is np.True_ for verdict in verdicts):
                     return
 
 
