@@ -53,12 +53,12 @@ gpu-check:
 	cmake --build build/gpu/cmake --target sapwood_tests
 	build/gpu/cmake/tests/cpp/sapwood_tests cuda/training
 	$(PYTHON) -m pytest tests/cuda
+	$(PYTHON) benchmarks/gpu.py $(ARGS)
 	for tool in memcheck racecheck synccheck; do \
 	  compute-sanitizer --tool $$tool --error-exitcode 1 \
 	    build/gpu/cmake/tests/cpp/sapwood_tests any_number_of_levels || exit; \
 	done
 	compute-sanitizer --error-exitcode 1 $(PYTHON) -m pytest tests/cuda -k categories
-	$(PYTHON) benchmarks/gpu.py $(ARGS)
 
 # An editable install. Only what has changed is compiled again.
 build: .venv/has-build

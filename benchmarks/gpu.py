@@ -41,15 +41,29 @@ def peers() -> dict[str, Callable[[], Any]]:
     return found
 
 
+def judge(ours: float, others: dict[str, float]) -> None:
+    limits = {
+        "Under 1 s": [1.0],
+        "10 times XGBoost's processor build": [t / 10 for n, t in others.items() if "GPU" not in n],
+        "Ahead of every GPU peer": [t for n, t in others.items() if "GPU" in n],
+    }
+    print()
+    for target, times in limits.items():
+        verdict = "not measured" if not times else "met" if ours < min(times) else "missed"
+        print(f"{target}: {verdict}.")
+
+
 def race(rows: int) -> None:
     task, others = tables.numeric(rows, 28), peers()
     sapwood = partial(LIBRARIES["Sapwood"], True, SHAPE, THREADS)
     print("| Library | Fit, s | Test loss |\n|---|--:|--:|")
 
+    times: dict[str, float] = {}
+
     def report(name: str, make: Callable[[], Any], X: Any, y: Any) -> Any:
         make().fit(X[:10_000], y[:10_000])  # starting CUDA and loading kernels are not the fit
         model = make()
-        taken = seconds(lambda: model.fit(X, y))
+        times[name] = taken = seconds(lambda: model.fit(X, y))
         loss = log_loss(task.y_test, getattr(model, "predict_proba", model.predict)(task.X_test))
         print(f"| {name} | {taken:.2f} | {loss:.4f} |", flush=True)
         return model
@@ -62,6 +76,7 @@ def race(rows: int) -> None:
     ]
     for name, make in others.items():
         report(name, make, task.X, task.y)
+    judge(times.pop("Sapwood, GPU, CuPy array"), {name: times[name] for name in others})
     if len({model.__getstate__()["sapwood_model"] for model in ours}) != 1:
         raise SystemExit("Sapwood's three models are not the same bytes.")
 

@@ -23,24 +23,26 @@ __device__ T* shared() {
 // that follow each other have the same rows, so a row-major table is fetched from memory once.
 struct RowPass {
   static constexpr unsigned kThreads = 256;
-  static constexpr uint32_t kRunRows = 4096;
 
   uint32_t rows;
   uint32_t layers;
+  uint32_t run_rows;
 
-  RowPass(size_t row_count, size_t layer_count = 1)
-      : rows(static_cast<uint32_t>(row_count)), layers(static_cast<uint32_t>(layer_count)) {}
+  RowPass(size_t row_count, size_t layer_count = 1, uint32_t run = 16 * kThreads)
+      : rows(static_cast<uint32_t>(row_count)),
+        layers(static_cast<uint32_t>(layer_count)),
+        run_rows(run) {}
 
   Grid grid(size_t shared_bytes = 0) const {
-    return {ceil_div(rows, kRunRows) * layers, kThreads, shared_bytes};
+    return {ceil_div(rows, run_rows) * layers, kThreads, shared_bytes};
   }
 
   __device__ uint32_t layer() const { return blockIdx.x % layers; }
-  __device__ RowId first() const { return blockIdx.x / layers * kRunRows; }
+  __device__ RowId first() const { return blockIdx.x / layers * run_rows; }
 
   template <class Visit>
   __device__ void for_each(const Visit& visit) const {
-    const RowId end = smaller(first() + kRunRows, rows);
+    const RowId end = smaller(first() + run_rows, rows);
     for (RowId row = first() + threadIdx.x; row < end; row += kThreads) visit(row);
   }
 };
@@ -89,6 +91,9 @@ __device__ void atomic_add(Integer* total, std::type_identity_t<Integer> term) {
   static_assert(sizeof(Integer) == sizeof(Word));
   if (term != 0) atomicAdd(reinterpret_cast<Word*>(total), static_cast<Word>(term));
 }
+
+// Through a pointer that was loaded from memory, an atomic waits to learn which memory it reached.
+__device__ inline void assume_global(const void* address) { __builtin_assume(__isGlobal(address)); }
 
 // 64-bit totals in shared memory, which adds only 32 bits at a time in hardware. Whichever thread
 // wraps a low half carries into the high one.

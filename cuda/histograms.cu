@@ -75,6 +75,7 @@ __global__ void __launch_bounds__(kThreads)
   __syncthreads();
 
   const Totals totals{panel.totals + slots[chunk.list].own, kPanelCells, 1, kPanelCells};
+  assume_global(totals.first);
   for (uint32_t cell = threadIdx.x; cell < kPanelCells; cell += kThreads) {
     if (const uint64_t value = cells[cell]) totals.add(cell, sums_in(value, word, source.format));
   }
@@ -85,6 +86,7 @@ __global__ void sum_wide_columns(Chunks chunks, const Slots* slots, const Histog
   const HistogramColumn column = columns[blockIdx.x % column_count];
   const Chunks::Chunk chunk = chunks[blockIdx.x / column_count];
   const Totals totals = column.in(slots[chunk.list].own);
+  assume_global(totals.first);
   const size_t words = words_in(source.format);
   for (uint32_t i = threadIdx.x; i < chunk.count; i += blockDim.x) {
     const RowId row = chunk.rows[i];

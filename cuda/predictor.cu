@@ -142,7 +142,8 @@ void predict(const Model& model, const TableView& table, bool linked, std::span<
   check_output(out, table.rows * width);
   const UploadedModel uploaded(model, table);
   const DeviceArray<double> base_scores(model.base_scores);
-  const RowPass outputs(table.rows, model.outputs()), rows(table.rows);
+  // A row takes long enough for a thread to itself, so that a modest batch fills the device.
+  const RowPass outputs(table.rows, model.outputs(), RowPass::kThreads), rows(table.rows);
   launch(sum_trees, outputs.grid(), outputs, uploaded.walker(), base_scores.data(), width,
          out.data());
   if (link != Link::kIdentity) launch(link_scores, rows.grid(), rows, link, width, out.data());

@@ -1,7 +1,7 @@
 // The CUDA runtime with every call checked: memory, copies and launches.
 //
-// All work goes on the calling thread's own stream, so callers do not wait for each other, and only
-// a download waits for the device.
+// All work goes on the calling thread's own stream. A download waits for that stream, and freeing
+// memory waits for the whole device.
 #pragma once
 
 #include <cuda_runtime.h>

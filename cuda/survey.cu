@@ -11,6 +11,8 @@ namespace {
 constexpr uint32_t kSetSlots = 4 * ValueSummary::kMaxDistinct;
 constexpr uint32_t kSetSize = kSetSlots + 1;
 
+constexpr uint32_t kMostSharedCounts = 512;
+
 struct Entry {
   Word key;
   Word count;
@@ -78,11 +80,16 @@ __global__ void gather_keys(RowPass pass, const ColumnView* column, const RowId*
   });
 }
 
+// Counts that fit are gathered in shared memory, or all the rows would queue for a few addresses.
 __global__ void count_levels(RowPass pass, const ColumnView* column, LevelId levels,
-                             uint64_t* counts) {
+                             uint32_t shared_counts, uint64_t* counts) {
+  const SharedTotals own(shared_counts);
   pass.for_each([&](RowId row) {
-    atomic_add(&counts[smaller(level_of(value_at(*column, row, 0), levels), levels)], 1);
+    const LevelId place = smaller(level_of(value_at(*column, row, 0), levels), levels);
+    shared_counts > 0 ? own.add(place, 1) : atomic_add(&counts[place], 1);
   });
+  __syncthreads();
+  for (uint32_t i = threadIdx.x; i < shared_counts; i += blockDim.x) atomic_add(&counts[i], own[i]);
 }
 
 // Halves each column's range of hashes until its values fit.
@@ -155,8 +162,9 @@ std::vector<ColumnFacts> survey(const TableView& table, std::span<const Feature>
     }
     const RowPass pass(table.rows);
     const auto levels = static_cast<LevelId>(features[column].levels.size());
-    launch(count_levels, pass.grid(), pass, columns.data() + column, levels,
-           counts.zeroed(levels + 1));
+    const uint32_t shared_counts = levels < kMostSharedCounts ? levels + 1 : 0;
+    launch(count_levels, pass.grid(SharedTotals::bytes_for(shared_counts)), pass,
+           columns.data() + column, levels, shared_counts, counts.zeroed(levels + 1));
     counts.read(facts[column].level_counts);
   }
   sample_distinct(table.rows, columns.data(), std::move(numeric), facts);

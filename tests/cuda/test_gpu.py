@@ -65,6 +65,14 @@ def test_a_view_is_read_in_place(cupy, view):
     assert_same_on_gpu(cupy, GradientBoostingClassifier(**QUICK), view(X), view(cupy.asarray(X)), y)
 
 
+def test_a_table_too_long_to_sample_whole_gives_the_same_model(cupy):
+    X, y = base(GradientBoostingClassifier, rows=300_000)
+    X[:, 1], X[:, 2] = X[:, 1].round(2), (X[:, 2] * 200).round()
+    X[::9, 2] = np.nan
+    model = GradientBoostingClassifier(n_estimators=1, max_depth=4, categorical_features=[2])
+    assert_same_on_gpu(cupy, model, X, cupy.asarray(X), y)
+
+
 def test_integers_past_2_to_the_53_stay_apart(cupy):
     y = np.arange(200) % 2
     X = (2**60 + y).astype(np.uint64)[:, None]
@@ -146,6 +154,9 @@ def test_a_busy_non_blocking_stream_is_waited_for(real_cupy):
     model = GradientBoostingRegressor(**QUICK).fit(X, y)
     source, late = real_cupy.asarray(X), real_cupy.zeros(X.shape)
     ballast = real_cupy.zeros(1 << 28, "f4")
+    ballast += 1  # compile and load everything now, so that the stream is still busy below
+    late += late
+    model.predict(late)
     real_cupy.cuda.Device().synchronize()
     with real_cupy.cuda.Stream(non_blocking=True):
         for _ in range(200):

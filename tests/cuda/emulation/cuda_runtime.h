@@ -16,6 +16,7 @@
 #define __shared__ thread_local
 #define __align__(bytes) __attribute__((aligned(bytes)))
 #define __launch_bounds__(...)
+#define __builtin_assume(fact) static_cast<void>(fact)
 #define CUDART_VERSION 13000
 
 struct dim3 {
@@ -28,6 +29,7 @@ extern thread_local dim3 threadIdx, blockIdx, blockDim;
 void __syncthreads();
 unsigned __shfl_sync(unsigned lanes, unsigned value, int source);
 unsigned __ballot_sync(unsigned lanes, int vote);
+inline bool __isGlobal(const void*) { return true; }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
 
 namespace emulation {
