@@ -119,6 +119,26 @@ def test_categories_of_dates_and_of_numbers_are_not_confused():
             model.predict(other)
 
 
+@pytest.mark.parametrize("casts", [["f4"], ["f4", "f8"]])
+def test_fractional_categories_match_in_either_precision(casts):
+    X = other = np.repeat([0.1, 0.2, 0.3], 30)[:, None]
+    for dtype in casts:
+        other = other.astype(dtype)
+    model = fit(X, categorical_features=[0])
+    assert len(set(model.predict(X))) == 3
+    np.testing.assert_array_equal(model.predict(other), model.predict(X))
+
+
+def test_a_position_that_is_another_columns_name_is_refused():
+    with pytest.raises(ValueError, match="one column's position and another's name"):
+        fit(pd.DataFrame(np.eye(2), columns=[1, 0]), categorical_features=[1])
+
+
+def test_text_that_is_not_unicode_is_refused_with_its_column():
+    with pytest.raises(ValueError, match=r"column 0 of X holds '\\udc80'"):
+        fit([["a"], ["\udc80"]])
+
+
 def test_intervals_match_whether_their_ends_are_integers_or_floats():
     whole = pd.Series(pd.IntervalIndex.from_breaks([0, 1, 2]).repeat(30))
     with_gap = whole.reindex(range(61))

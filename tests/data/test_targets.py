@@ -176,3 +176,8 @@ def test_labels_are_coded_as_sorting_would_code_them(dtype, values):
     classes, codes = np.unique(y, return_inverse=True)
     np.testing.assert_array_equal(labels.classes, classes, strict=True)
     np.testing.assert_array_equal(labels.codes, codes)
+
+
+def test_labels_too_large_to_keep_apart_are_refused():
+    with pytest.raises(ValueError, match="y holds integers that need over 64 bits"):
+        GradientBoostingClassifier().fit([[0], [1]], [2**70, 2**70 + 1])

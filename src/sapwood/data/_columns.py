@@ -110,7 +110,9 @@ def kind_of_level(level: str) -> Kind:
 
 
 def number_level(number: float) -> str:
-    """One spelling for each value, so that 3, 3.0 and numpy.int8(3) are one category."""
-    return (
-        repr(number) if isinstance(number, float) and not number.is_integer() else str(int(number))
-    )
+    """One spelling for each value, so that 3 and 3.0 are one category, and 0.1 in any precision."""
+    if not isinstance(number, float) or number.is_integer():
+        return str(int(number))
+    if abs(number) < 2**24 and float(np.float32(number)) == number:
+        number = float(str(np.float32(number)))
+    return repr(number)

@@ -86,10 +86,10 @@ def _values(series: nw.Series[Any]) -> Values:
         series = series.cast(nw.String).cast(nw.Float64)  # a direct cast can miss by a last digit
     elif dtype == nw.Time:  # the first cast brings every unit to nanoseconds
         series = series.cast(nw.Time).cast(nw.Int64).cast(nw.Duration("ns"))
-    elif (dtype.is_integer() or dtype == nw.Boolean) and series.null_count():
-        # NumPy would hold these as doubles, or as objects.
-        filled = series.fill_null(False if dtype == nw.Boolean else 0)
-        return Values(filled.to_numpy(), series.is_null().to_numpy())
+    elif dtype == nw.Boolean:
+        series = series.cast(nw.UInt8)
+    if series.dtype.is_integer() and series.null_count():  # NumPy would hold these as doubles
+        return Values(series.fill_null(0).to_numpy(), series.is_null().to_numpy())
     return typed_values(series.to_numpy())
 
 

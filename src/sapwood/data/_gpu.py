@@ -14,8 +14,8 @@ _DLPACK_CUDA = (2, 13)  # kDLCUDA and kDLCUDAManaged
 
 
 def is_on_gpu(values: Any) -> bool:
-    if isinstance(values, np.ndarray):
-        return False
+    if isinstance(values, np.ndarray) or type(values).__module__.startswith("pyarrow"):
+        return False  # some Arrow arrays raise when they are asked for their device
     if hasattr(values, "__cuda_array_interface__"):
         return True
     return hasattr(values, "__dlpack_device__") and values.__dlpack_device__()[0] in _DLPACK_CUDA
@@ -44,6 +44,10 @@ def as_cupy(values: Any) -> Any:
 
 def on_host(values: Any) -> Any:
     return as_cupy(values).get() if is_on_gpu(values) else values
+
+
+def to_gpu(array: Any) -> Any:
+    return _cupy().asarray(array)
 
 
 def wait_for_stream() -> None:

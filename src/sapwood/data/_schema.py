@@ -115,6 +115,7 @@ class Survey:
                 column = column.categories()
             self._columns.append(column)
             features.append(Feature(name, column.kind, _levels_seen(column, keep)))
+            _require_unicode(table.title(position), [name, *features[-1].levels])
         self.schema = Schema(features, named=table.names is not None)
 
     def source(self, keep: Mask | None) -> Source:
@@ -130,11 +131,20 @@ def _levels_seen(column: Column, keep: Mask | None) -> list[str]:
         return []
     xp = array_module(column.codes)
     seen = xp.zeros(len(column.levels) + 1, bool)
-    seen[column.codes if keep is None else column.codes[keep]] = True
+    codes = column.codes if keep is None else column.codes[keep]
+    seen[codes.astype(np.int32)] = True  # CuPy before 14.2 wraps -1 round in the codes' own type
     levels = {column.levels[code] for code in xp.flatnonzero(seen[:-1]).tolist()}
     if column.kind == Kind.TEXT:
         return sorted(levels)
     return sorted(levels, key=lambda level: Decimal(level.partition(" ")[0]))
+
+
+def _require_unicode(title: str, texts: list[str]) -> None:
+    try:
+        "".join(texts).encode()
+    except UnicodeEncodeError as error:
+        culprit = error.object[error.start]
+        raise ValueError(f"{title} holds {culprit!r}, which is not valid Unicode.") from None
 
 
 def _conform(title: str, column: Column, feature: Feature) -> Column:
@@ -180,6 +190,15 @@ def _find_columns(table: Table, wanted: Sequence[str], needer: str) -> list[int]
     return [positions[name] for name in wanted]
 
 
+def _unambiguous(table: Table, position: int) -> int:
+    if table.names and table.names[position] != str(position) and str(position) in table.names:
+        raise ValueError(
+            f"categorical_features holds {position}, which is one column's position and another's "
+            f"name. Give names as text: {table.names[position]!r} or '{position}'."
+        )
+    return position
+
+
 def _declared_categorical(table: Table, given: Any) -> set[int]:
     if given is None:
         return set()
@@ -190,7 +209,7 @@ def _declared_categorical(table: Table, given: Any) -> set[int]:
     elif all(isinstance(item, str) for item in items):
         return set(_find_columns(table, items, "categorical_features"))
     elif all(isinstance(item, Integral) and 0 <= int(item) < table.width for item in items):
-        return set(map(int, items))
+        return {_unambiguous(table, int(item)) for item in items}
     raise ValueError(
         f"categorical_features is {given!r}, but it must be a list of column names, a list of "
         f"positions from 0 to {table.width - 1}, or a mask of {table.width} booleans."

@@ -6,6 +6,7 @@ bounded size, so that no copy of the table ever exists.
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from sapwood import _core
 from sapwood.data._arrays import is_readable, readable
 from sapwood.data._columns import Array, Mask, Values
-from sapwood.data._gpu import wait_for_stream
+from sapwood.data._gpu import to_gpu, wait_for_stream
 from sapwood.data._tables import Table
 
 Reader: TypeAlias = Callable[[slice], Values]
@@ -64,11 +65,14 @@ class GpuSource(ColumnSource):
 
     on_gpu = True
 
+    @cached_property
+    def _kept(self) -> Any:
+        return slice(None) if self._keep is None else to_gpu(np.flatnonzero(self._keep))
+
     def batches(self, first: int, last: int) -> Iterator[_core.Batch]:
         batch = _core.Batch(self.rows)
-        kept: Any = slice(None) if self._keep is None else np.flatnonzero(self._keep)
         for read in self._readers[first:last]:
-            batch.add_device_column(read(slice(0, self._all_rows)).array[kept])
+            batch.add_device_column(read(slice(0, self._all_rows)).array[self._kept])
         wait_for_stream()
         yield batch
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -65,6 +66,8 @@ def read_labels(y: Any, argument: str, table: Table) -> Labels:
             return Labels(classes, places[codes])
         integers = set(map(type, distinct)) == {int}  # NumPy would round those past int64
         labels = (number_values(distinct).array if integers else np.array(distinct))[codes]
+        if integers and labels.dtype.kind == "f":
+            raise ValueError(f"{argument} holds integers that need over 64 bits. Make them text.")
     if labels.dtype.kind not in "biufUS":
         raise ValueError(
             f"Unknown label type: {argument} holds {labels.dtype}. "
@@ -133,10 +136,10 @@ def weigh_classes(class_weight: Any, labels: Labels, weights: Doubles | None) ->
     if (unknown := set(class_weight) - set(names)) and not set(names) <= set(class_weight):
         raise ValueError(f"class_weight names {unknown.pop()!r}, but the classes are {names}.")
     for name, weight in class_weight.items():
-        if not (isinstance(weight, int | float | np.number) and 0 <= float(weight) < np.inf):
+        if not (isinstance(weight, Real) and 0 <= float(weight) <= _core.LARGEST_WEIGHT):
             raise ValueError(
                 f"class_weight gives {name!r} the weight {weight!r}, but a weight must be a "
-                "finite number, 0 or more."
+                f"number from 0 to {_core.LARGEST_WEIGHT:g}."
             )
     return {name: float(class_weight[name]) for name in names if name in class_weight}
 
