@@ -146,7 +146,8 @@ __device__ AssessedCut best_subset(Totals totals, const SplitRules& rules) {
   return best_cut(ranked, rules, ranks.discount(rules));
 }
 
-__global__ void __launch_bounds__(kWarp)
+// Asking for only one resident block stops the compiler from spilling to save a register.
+__global__ void __launch_bounds__(kWarp, 1)
     scan_columns(const size_t* nodes, const HistogramColumn* columns, uint32_t column_count,
                  SplitRules rules, Candidate* by_column) {
   const HistogramColumn column = columns[blockIdx.x % column_count];
