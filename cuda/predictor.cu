@@ -107,7 +107,7 @@ class UploadedModel {
     for (NodeId id = 0; id < tree.nodes().size(); ++id) {
       const Node& node = tree.nodes()[id];
       if (node.is_leaf()) {
-        nodes.push_back({tree.values(id)[0], 0, 0, 0, 0, RuleKind::kThresholds, 0});
+        nodes.push_back({tree.value(id), 0, 0, 0, 0, RuleKind::kThresholds, 0});
         continue;
       }
       const Rule& rule = tree.rules(node)[0];

@@ -1,5 +1,7 @@
 #include "base/parameters.hpp"
 
+#include <algorithm>
+
 #include "base/error.hpp"
 
 namespace sapwood {
@@ -76,6 +78,16 @@ std::optional<int64_t> ParameterReader::limit(const std::string& name,
            ", None for no limit, or 'auto'");
   }
   return *integer;
+}
+
+int64_t ParameterReader::optional_integer(const std::string& name, int64_t least) {
+  const Value& value = take(name, {});
+  if (std::holds_alternative<std::monostate>(value)) return kLargestCount;
+  const auto* integer = std::get_if<int64_t>(&value);
+  if (!integer || *integer < least) {
+    refuse(name, value, "an integer of at least ", least, ", or None for no limit");
+  }
+  return std::min(*integer, kLargestCount);
 }
 
 Portion ParameterReader::portion(const std::string& name) {

@@ -43,6 +43,13 @@ class ParameterReader {
   // Whether the caller left the value to Sapwood, by omitting it or by passing "auto".
   bool is_auto(const std::string& name) const;
 
+  // Whether the caller passed a value of this type.
+  template <class T>
+  bool holds(const std::string& name) const {
+    const auto found = given_.find(name);
+    return found != given_.end() && std::holds_alternative<T>(found->second);
+  }
+
   bool flag(const std::string& name, bool fallback);
   double real(const std::string& name, double fallback, Bounds bounds);
   int64_t integer(const std::string& name, int64_t fallback, int64_t least,
@@ -51,6 +58,9 @@ class ParameterReader {
   // An integer, None for no limit, or "auto" for `picked`.
   std::optional<int64_t> limit(const std::string& name, std::optional<int64_t> picked,
                                int64_t least);
+
+  // An integer, or None for no limit, which is the default and is returned as kLargestCount.
+  int64_t optional_integer(const std::string& name, int64_t least);
 
   // An integer count, a real fraction, or None for all.
   Portion portion(const std::string& name);

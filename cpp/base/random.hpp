@@ -13,6 +13,8 @@ enum class Purpose : uint64_t {
   kFeatureSample = 3,
   kRounding = 4,
   kHoldOut = 5,
+  kFolds = 6,
+  kRandomSplit = 7,
 };
 
 // A bijection that spreads every input bit over the output (the SplitMix64 finaliser).

@@ -1,36 +1,13 @@
 #include "data/binning.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <optional>
 
 #include "base/error.hpp"
-#include "data/cuts.hpp"
+#include "data/keys.hpp"
 
 namespace sapwood {
 namespace {
-
-// How many of the ascending keys round to the same double as the one before.
-size_t merged_by(double origin, const ColumnView& view, std::span<const KeyCount> keys) {
-  const auto value = [&](size_t i) { return value_of_key(view, keys[i].key, origin); };
-  size_t merged = 0;
-  for (size_t i = 1; i < keys.size(); ++i) merged += value(i) == value(i - 1);
-  return merged;
-}
-
-// The median distinct value past 2^53. It is 0 if there is none, or if 0 keeps more values apart,
-// as when the large one is a sentinel among small ones.
-double choose_origin(const ColumnView& view, std::span<const KeyCount> keys) {
-  if (!view.has_wide_integers()) return 0;
-  std::vector<double> large;
-  for (const KeyCount& key : keys) {
-    const double value = value_of_key(view, key.key, 0);
-    if (std::abs(value) >= 0x1p53) large.push_back(value);
-  }
-  if (large.empty()) return 0;
-  const double median = large[large.size() / 2];
-  return merged_by(median, view, keys) <= merged_by(0, view, keys) ? median : 0;
-}
 
 // These two fill in the column's bins, and return how many of them hold rows.
 size_t bin_levels(BinnedColumn& column, std::span<const uint64_t> counts) {
@@ -57,14 +34,7 @@ size_t bin_values(BinnedColumn& column, Feature& feature, const ColumnView& form
   const std::vector<KeyCount> keys = count_keys(std::move(sample));
   if (keys.empty()) return 0;
   feature.origin = choose_origin(form, keys);
-  std::vector<ValueCount> values;
-  values.reserve(keys.size());
-  for (const KeyCount& key : keys) {
-    const double value = value_of_key(form, key.key, feature.origin);
-    if (values.empty() || values.back().value != value) values.push_back({value, 0});
-    values.back().count += key.count;
-  }
-  column.cuts = choose_cuts(values, max_bins);
+  column.cuts = choose_cuts(values_of(form, keys, feature.origin), max_bins);
   column.search = CutSearch(column.cuts);
   return column.cuts.size() + 1 + has_missing;
 }

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <optional>
 
-#include "base/error.hpp"
+#include "data/keys.hpp"
 
 namespace sapwood {
 namespace {
@@ -22,11 +22,7 @@ class ColumnSurvey {
 
   void add(const ColumnView& view, Range rows, std::span<const uint32_t> sampled) {
     if (is_categorical(feature_->kind)) return add_levels(view, rows);
-    if (!form_) form_ = view;
-    const bool has_integer_keys = view.has_wide_integers() || form_->has_wide_integers();
-    if (has_integer_keys && (view.type != form_->type || view.tick != form_->tick)) {
-      fail("column '", feature_->name, "' changes type from one batch of rows to the next.");
-    }
+    keep_form(form_, view, *feature_);
     uint64_t keys[kRunRows];
     uint8_t present[kRunRows];
     read_keys(view, rows, keys, present);

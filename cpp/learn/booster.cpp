@@ -82,7 +82,7 @@ Model Booster::model() const {
   return {.family = kBoostingFamily,
           .settings = settings_.in_force,
           .schema = binning_.schema,
-          .classes = classes_,
+          .classes = std::vector(classes_.labels.empty() ? 0 : 1, classes_),
           .link = objective_.link,
           .base_scores = objective_.base_scores,
           .trees = {trees_.data(), trees_.data() + rounds * objective_.outputs()},

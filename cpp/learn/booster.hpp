@@ -13,12 +13,6 @@ namespace sapwood {
 
 inline constexpr const char* kBoostingFamily = "gradient_boosting";
 
-// The table is read only while the booster is being made. The targets must outlive it.
-struct LabelledRows {
-  TableSource& table;
-  RawTargets targets;
-};
-
 class Booster {
  public:
   // Workers of one fit pass the same settings, binning and classes, and their own rows.

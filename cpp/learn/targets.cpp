@@ -7,31 +7,10 @@
 #include "base/fixed_sum.hpp"
 
 namespace sapwood {
-namespace {
-
-void check(RawTargets raw, size_t rows, size_t classes) {
-  if (raw.values.size() != rows || !(raw.weights.empty() || raw.weights.size() == rows)) {
-    fail("the targets or the weights do not match the table's ", rows, " rows.");
-  }
-  for (size_t row = 0; row < rows; ++row) {
-    const double y = raw.values[row];
-    const bool usable = classes == 0 ? std::abs(y) <= kLargestTarget
-                                     : y >= 0 && y < static_cast<double>(classes) &&
-                                           y == static_cast<double>(static_cast<int64_t>(y));
-    if (!usable) fail("the target of row ", row, " is ", y, ", which is out of range.");
-  }
-  for (size_t row = 0; row < raw.weights.size(); ++row) {
-    if (!(raw.weights[row] > 0 && raw.weights[row] <= kLargestWeight)) {
-      fail("the weight of row ", row, " is ", raw.weights[row], ", which is out of range.");
-    }
-  }
-}
-
-}  // namespace
 
 Targets::Targets(Context& context, RawTargets raw, size_t rows, size_t classes)
     : values_(raw.values) {
-  check(raw, rows, classes);
+  check_targets(raw, rows, {&classes, 1});
   Communicator& workers = context.communicator();
   const auto own = static_cast<int64_t>(rows);
   const std::vector<int64_t> counts = workers.gather({&own, 1});

@@ -5,19 +5,9 @@
 #include <vector>
 
 #include "base/context.hpp"
+#include "data/examples.hpp"
 
 namespace sapwood {
-
-// Beyond these, squared sums could overflow.
-inline constexpr double kLargestTarget = 1e100;
-inline constexpr double kLargestWeight = 1e30;
-
-// The caller's arrays. A class is given by its number. There may be no weights; a row of weight 0
-// must have been left out, so that it takes no row number.
-struct RawTargets {
-  std::span<const double> values;
-  std::span<const double> weights = {};
-};
 
 class Targets {
  public:

@@ -75,6 +75,43 @@ Schema read_schema(ByteReader& in) {
   return schema;
 }
 
+// A model's history, or a tree's notes.
+void write(ByteWriter& out, const Notes& series) {
+  out.count(series.size());
+  for (const auto& [name, values] : series) {
+    out.string(name);
+    out.array<double>(values);
+  }
+}
+
+Notes read_series(ByteReader& in) {
+  Notes series;
+  for (uint32_t left = in.count(); left > 0; --left) {
+    std::vector<double>& values = series[in.string()];
+    values = in.array<double>();
+  }
+  return series;
+}
+
+void write_values(ByteWriter& out, const Tree& tree, NodeId id) {
+  if (tree.width() == 1) return out.fixed(tree.value(id));
+  size_t count = 0;
+  tree.for_each_value(id, [&](uint32_t, double) { ++count; });
+  out.count(count);
+  tree.for_each_value(id, [&](uint32_t output, double value) {
+    out.count(output);
+    out.fixed(value);
+  });
+}
+
+std::vector<NodeValue> read_listed_values(ByteReader& in) {
+  std::vector<NodeValue> values;
+  for (uint32_t left = in.count(); left > 0; --left) {
+    values.push_back({in.count(), in.fixed<double>()});
+  }
+  return values;
+}
+
 // Adding 2 wraps the two special values of `unplaced` round to the shortest counts.
 constexpr uint32_t kUnplacedShift = 2;
 
@@ -88,7 +125,7 @@ void write(ByteWriter& out, const Tree& tree) {
     out.count(node.facts.rows);
     out.fixed(node.facts.weight);
     if (!node.is_leaf()) out.fixed(node.facts.gain);
-    for (const double value : tree.values(id)) out.fixed(value);
+    write_values(out, tree, id);
     if (node.is_leaf()) continue;
     out.count(node.unplaced + kUnplacedShift);
     out.count(node.rule_count);
@@ -99,14 +136,17 @@ void write(ByteWriter& out, const Tree& tree) {
                                  : out.array(tree.level_words(rule));
     }
   }
+  write(out, tree.node_notes);
+  write(out, tree.rule_notes);
 }
 
-Tree read_tree(ByteReader& in) {
+Tree read_tree(ByteReader& in, uint32_t version) {
   Tree tree{in.count(), in.count()};
   for (uint32_t nodes = in.count(); nodes > 0; --nodes) {
     const uint32_t children = in.count();
     const NodeFacts facts{in.count(), in.fixed<double>(), children > 0 ? in.fixed<double>() : 0};
-    tree.add_node(facts, in.array<double>(tree.width()));
+    version == 1 || tree.width() == 1 ? tree.add_node(facts, in.array<double>(tree.width()))
+                                      : tree.add_node(facts, read_listed_values(in));
     if (children == 0) continue;
     tree.branch(children, in.count() - kUnplacedShift);
     for (uint32_t rules = in.count(); rules > 0; --rules) {
@@ -116,40 +156,46 @@ Tree read_tree(ByteReader& in) {
                             : tree.add_rule(feature, kind, in.array<uint32_t>());
     }
   }
+  if (version > 1) {
+    tree.node_notes = read_series(in);
+    tree.rule_notes = read_series(in);
+  }
   return tree;
 }
 
-Model read_model(ByteReader in) {
+Model read_model(ByteReader in, uint32_t version) {
   Model model;
   model.family = in.string();
   model.settings = read_settings(in);
   model.schema = read_schema(in);
-  model.classes = {in.strings(), in.string()};
+  for (uint32_t left = version == 1 ? 1 : in.count(); left > 0; --left) {
+    model.classes.push_back({in.strings(), in.string()});
+  }
+  if (version == 1 && model.classes[0].labels.empty()) model.classes.clear();
   model.link = in.choice(kLastLink);
   model.base_scores = in.array<double>();
-  for (uint32_t left = in.count(); left > 0; --left) model.trees.push_back(read_tree(in));
-  for (uint32_t left = in.count(); left > 0; --left) {
-    std::vector<double>& values = model.history[in.string()];
-    values = in.array<double>();
-  }
+  for (uint32_t left = in.count(); left > 0; --left) model.trees.push_back(read_tree(in, version));
+  model.history = read_series(in);
   if (!in.at_end()) fail("it has bytes to spare.");
   return model;
 }
 
-// Checks what the first bytes of a file of `size` bytes say about it.
-void check_header(std::string_view header, uint64_t size) {
+// Checks what the first bytes of a file of `size` bytes say about it. Returns its version.
+uint32_t check_header(std::string_view header, uint64_t size) {
   if (size == 0 || !kMagic.starts_with(header.substr(0, kMagic.size()))) {
     fail("this is not a Sapwood model file.");
   }
   if (size < kHeaderBytes + kChecksumBytes) fail("the model file is damaged: it is cut short.");
   ByteReader in(header.substr(kMagic.size()));
-  if (const auto version = in.fixed<uint32_t>(); version == 0 || version > kFormatVersion) {
+  const auto version = in.fixed<uint32_t>();
+  if (version == 0 || version > kFormatVersion) {
     fail("the model file has format version ", version, ", and this Sapwood reads up to ",
          kFormatVersion, ". Upgrade Sapwood; if it is the newest, the file is damaged.");
   }
   if (const auto length = in.fixed<uint64_t>(); length != size) {
     fail("the model file is damaged: it should have ", length, " bytes, and has ", size, ".");
   }
+  return version;
 }
 
 }  // namespace
@@ -162,17 +208,16 @@ std::string to_bytes(const Model& model) {
   out.string(model.family);
   write(out, model.settings);
   write(out, model.schema);
-  out.strings(model.classes.labels);
-  out.string(model.classes.type);
+  out.count(model.classes.size());
+  for (const Classes& target : model.classes) {
+    out.strings(target.labels);
+    out.string(target.type);
+  }
   out.fixed(model.link);
   out.array<double>(model.base_scores);
   out.count(model.trees.size());
   for (const Tree& tree : model.trees) write(out, tree);
-  out.count(model.history.size());
-  for (const auto& [name, values] : model.history) {
-    out.string(name);
-    out.array<double>(values);
-  }
+  write(out, model.history);
   const uint64_t length = out.bytes().size() + kChecksumBytes;
   std::memcpy(&out.bytes()[kLengthAt], &length, sizeof length);
   out.fixed(checksum(out.bytes()));
@@ -180,13 +225,13 @@ std::string to_bytes(const Model& model) {
 }
 
 FrozenModel from_bytes(std::string_view bytes) {
-  check_header(bytes, bytes.size());
+  const uint32_t version = check_header(bytes, bytes.size());
   const std::string_view summed = bytes.substr(0, bytes.size() - kChecksumBytes);
   try {
     if (checksum(summed) != ByteReader(bytes.substr(summed.size())).fixed<uint32_t>()) {
       fail("its checksum does not match.");
     }
-    return freeze(read_model(ByteReader(summed.substr(kHeaderBytes))));
+    return freeze(read_model(ByteReader(summed.substr(kHeaderBytes)), version));
   } catch (const InvalidInput& fault) {
     fail("the model file is damaged: ", fault.what());
   }

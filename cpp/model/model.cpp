@@ -21,14 +21,19 @@ void check_feature(const Feature& feature) {
 }
 
 bool outputs_suit_link(const Model& model) {
-  const size_t classes = model.classes.labels.size();
+  size_t classes = 0;
+  for (const Classes& target : model.classes) {
+    if (target.labels.empty() || !all_distinct(target.labels)) return false;
+    classes += target.labels.size();
+  }
+  if (model.link != Link::kIdentity && model.classes.size() != 1) return false;
   switch (model.link) {
     case Link::kIdentity:
       return model.outputs() > 0 && (classes == 0 || classes == model.outputs());
     case Link::kLogistic:
       return model.outputs() == 1 && classes == 2;
     case Link::kSoftmax:
-      return model.outputs() == classes && classes > 0;
+      return model.outputs() == classes;
   }
   return false;
 }
@@ -37,9 +42,7 @@ bool outputs_suit_link(const Model& model) {
 
 FrozenModel freeze(Model model) {
   for (const Feature& feature : model.schema.features) check_feature(feature);
-  if (!outputs_suit_link(model) || !all_distinct(model.classes.labels)) {
-    fail("the model's outputs do not match its classes.");
-  }
+  if (!outputs_suit_link(model)) fail("the model's outputs do not match its classes.");
   for (const double score : model.base_scores) {
     if (!std::isfinite(score)) fail("the model's base score is not finite.");
   }
@@ -50,8 +53,13 @@ FrozenModel freeze(Model model) {
 std::vector<double> feature_gains(const Model& model) {
   std::vector<double> gains(model.schema.features.size());
   for (const Tree& tree : model.trees) {
+    const auto shares = tree.rule_notes.find(kAdjustedAgreement);
     for (const Node& node : tree.nodes()) {
-      if (!node.is_leaf()) gains[tree.rules(node)[0].feature] += node.facts.gain;
+      for (uint32_t i = 0; i < node.rule_count; ++i) {
+        const double share =
+            shares == tree.rule_notes.end() ? i == 0 : shares->second[node.first_rule + i];
+        if (share > 0) gains[tree.rules(node)[i].feature] += share * node.facts.gain;
+      }
     }
   }
   return gains;

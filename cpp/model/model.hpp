@@ -16,8 +16,10 @@ enum class Link : uint8_t { kIdentity = 0, kLogistic = 1, kSoftmax = 2 };
 inline constexpr Link kLastLink = Link::kSoftmax;
 
 struct Classes {
-  std::vector<std::string> labels;  // none for regression
-  std::string type;                 // the labels' type, named as NumPy names it
+  std::vector<std::string> labels;
+  std::string type;  // the labels' type, named as NumPy names it
+
+  bool operator==(const Classes&) const = default;
 };
 
 // Each logged metric's value after each round.
@@ -27,7 +29,8 @@ struct Model {
   std::string family;  // the kind of learner that made it
   Parameters settings;
   Schema schema;
-  Classes classes;
+  std::vector<Classes>
+      classes;  // for each target, in the order of the outputs; none for regression
   Link link = Link::kIdentity;
   std::vector<double> base_scores;  // one for each output
   std::vector<Tree> trees;
@@ -42,7 +45,7 @@ using FrozenModel = std::shared_ptr<const Model>;
 // Throws if the parts do not fit together.
 FrozenModel freeze(Model model);
 
-// The total gain of the splits on each feature.
+// The total gain of the splits on each feature, with a surrogate's share of them.
 std::vector<double> feature_gains(const Model& model);
 
 }  // namespace sapwood

@@ -28,11 +28,37 @@ Rule append(FeatureId feature, RuleKind kind, std::span<const T> items, std::vec
 
 }  // namespace
 
-void Tree::add_node(NodeFacts facts, std::span<const double> values) {
+void Tree::begin_node(NodeFacts facts) {
   require(nodes_.size() < promised_nodes_, "has a node with no parent");
-  require(values.size() == width_, "has a node with the wrong number of values");
   nodes_.push_back({.first_rule = index_of(rules_.size()), .facts = facts});
-  values_.insert(values_.end(), values.begin(), values.end());
+}
+
+void Tree::add_node(NodeFacts facts, std::span<const double> values) {
+  require(values.size() == width_, "has a node with the wrong number of values");
+  if (width_ == 1) {
+    begin_node(facts);
+    return values_.push_back(values[0]);
+  }
+  std::vector<NodeValue> listed;
+  for (uint32_t k = 0; k < width_; ++k) listed.push_back({k, values[k]});
+  add_node(facts, listed);
+}
+
+void Tree::add_node(NodeFacts facts, std::span<const NodeValue> ascending_values) {
+  begin_node(facts);
+  if (width_ == 1) values_.push_back(0);
+  uint32_t least = 0;
+  for (const auto [output, value] : ascending_values) {
+    require(least <= output && output < width_, "has a value for no such output");
+    least = output + 1;
+    if (width_ == 1) {
+      values_.back() = value;
+    } else if (value != 0) {
+      values_.push_back(value);
+      value_outputs_.push_back(output);
+    }
+  }
+  if (width_ != 1) value_ends_.push_back(index_of(values_.size()));
 }
 
 void Tree::branch(uint32_t children, uint32_t unplaced) {
@@ -58,6 +84,12 @@ void Tree::check(const Schema& schema, size_t outputs) const {
   require(width_ > 0 && size_t{first_output_} + width_ <= outputs, "has no such output");
   require(std::all_of(values_.begin(), values_.end(), [](double x) { return std::isfinite(x); }),
           "has a value that is not finite");
+  for (const auto& [name, figures] : node_notes) {
+    require(figures.size() == nodes_.size(), "has notes that do not match its nodes");
+  }
+  for (const auto& [name, figures] : rule_notes) {
+    require(figures.size() == rules_.size(), "has notes that do not match its rules");
+  }
   for (const Node& node : nodes_) {
     require(node.facts.weight >= 0 && std::isfinite(node.facts.weight) && node.facts.gain >= 0,
             "has a weight or a gain that is out of range");
@@ -85,10 +117,15 @@ void Tree::check_rule(const Rule& rule, const Node& node, const Schema& schema) 
     for (size_t i = 0; i < cuts.size(); ++i) {
       require(i == 0 ? !std::isnan(cuts[i]) : cuts[i - 1] < cuts[i], "has thresholds out of order");
     }
-  } else if (rule.kind == RuleKind::kBranchPerLevel) {
-    require(rule.count <= feature.levels.size(), "has no such level");
-    for (const uint32_t branch : level_words(rule)) {
-      require(branch < node.children || branch == kNone, "has no such branch");
+  } else if (rule.kind == RuleKind::kListedLevels) {
+    const ListedLevels listed{level_words(rule)};
+    size_t least = 0;
+    for (const LevelId level : listed.levels()) {
+      require(least <= level && level < feature.levels.size(), "has no such level");
+      least = level + 1;
+    }
+    for (const uint32_t branch : listed.branches()) {
+      require(branch < node.children, "has no such branch");
     }
   } else {
     for_each_bit(level_words(rule), [&](size_t level) {

@@ -6,7 +6,9 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "table/schema.hpp"
@@ -19,11 +21,27 @@ enum class RuleKind : uint8_t {
   kReversedThresholds = 1,  // the same, counting branches from the last
   kLeftSubset = 2,          // a bit for each level; those that are set take branch 0
   kRightSubset = 3,         // ... branch 1
-  kBranchPerLevel = 4,      // a branch for each level, or kNone
+  kListedLevels = 4,        // see ListedLevels
 };
-inline constexpr RuleKind kLastRuleKind = RuleKind::kBranchPerLevel;
+inline constexpr RuleKind kLastRuleKind = RuleKind::kListedLevels;
 
 inline bool uses_thresholds(RuleKind kind) { return kind <= RuleKind::kReversedThresholds; }
+
+// The words of such a rule: ascending levels, then the branch of each. A word left over is the
+// branch of every level that is not listed.
+struct ListedLevels {
+  std::span<const uint32_t> words;
+
+  std::span<const LevelId> levels() const { return words.first(words.size() / 2); }
+  std::span<const uint32_t> branches() const { return words.subspan(words.size() / 2); }
+
+  uint32_t branch_of(LevelId level) const {
+    const auto listed = levels();
+    const auto found = std::lower_bound(listed.begin(), listed.end(), level);
+    if (found != listed.end() && *found == level) return (&*found)[listed.size()];
+    return words.size() % 2 == 1 && level != kNone ? words.back() : kNone;
+  }
+};
 
 struct Rule {
   FeatureId feature = 0;
@@ -53,6 +71,18 @@ struct Node {
   bool is_leaf() const { return children == 0; }
 };
 
+// A value that a node adds to one of its tree's outputs.
+struct NodeValue {
+  uint32_t output = 0;
+  double value = 0;
+};
+
+// Named figures that explain a tree, one for each node or for each rule. Prediction needs none.
+using Notes = std::map<std::string, std::vector<double>>;
+
+// The rule note that gives the share of a split's gain which is credited to the rule's column.
+inline constexpr const char* kAdjustedAgreement = "adjusted_agreement";
+
 class Tree {
  public:
   // Each node has `width` values, which add to the model's outputs from `first_output` on.
@@ -61,6 +91,7 @@ class Tree {
   // A tree is built by adding its nodes in breadth-first order. Each inner node is followed by
   // `branch` and then by its rules.
   void add_node(NodeFacts facts, std::span<const double> values);
+  void add_node(NodeFacts facts, std::span<const NodeValue> ascending_values);  // the rest are 0
   void branch(uint32_t children, uint32_t unplaced);
   void add_rule(FeatureId feature, RuleKind kind, std::span<const double> thresholds);
   void add_rule(FeatureId feature, RuleKind kind, std::span<const uint32_t> level_words);
@@ -72,9 +103,21 @@ class Tree {
   uint32_t width() const { return width_; }
   const std::vector<Node>& nodes() const { return nodes_; }
 
-  std::span<const double> values(NodeId node) const {
-    return std::span(values_).subspan(size_t{node} * width_, width_);
+  // Calls visit(output, value) in ascending order. It may skip the values that are 0.
+  template <class Visit>
+  void for_each_value(NodeId node, const Visit& visit) const {
+    if (width_ == 1) return visit(0, values_[node]);
+    for (uint32_t i = node == 0 ? 0 : value_ends_[node - 1]; i < value_ends_[node]; ++i) {
+      visit(value_outputs_[i], values_[i]);
+    }
   }
+  double value(NodeId node, uint32_t output = 0) const {
+    double found = 0;
+    for_each_value(node, [&](uint32_t k, double x) { found = k == output ? x : found; });
+    return found;
+  }
+
+  std::span<const Rule> rules() const { return rules_; }
   std::span<const Rule> rules(const Node& node) const {
     return std::span(rules_).subspan(node.first_rule, node.rule_count);
   }
@@ -91,18 +134,24 @@ class Tree {
       if (node.is_leaf()) return true;
       const RuleKind kind = rules(node)[0].kind;
       return node.children == 2 && node.rule_count == 1 && node.unplaced < 2 &&
-             kind != RuleKind::kReversedThresholds && kind != RuleKind::kBranchPerLevel;
+             kind != RuleKind::kReversedThresholds && kind != RuleKind::kListedLevels;
     });
   }
 
+  Notes node_notes;
+  Notes rule_notes;
+
  private:
+  void begin_node(NodeFacts facts);
   void check_rule(const Rule& rule, const Node& node, const Schema& schema) const;
 
   uint32_t first_output_;
   uint32_t width_;
   uint64_t promised_nodes_ = 1;  // the root, and every child that `branch` has announced
   std::vector<Node> nodes_;
-  std::vector<double> values_;
+  std::vector<double> values_;  // with several outputs, only those that are not 0
+  std::vector<uint32_t> value_outputs_;
+  std::vector<uint32_t> value_ends_;
   std::vector<Rule> rules_;
   std::vector<double> thresholds_;
   std::vector<uint32_t> level_words_;

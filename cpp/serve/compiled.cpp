@@ -108,9 +108,9 @@ class Compiler {
       out.leaf_of_label[label_of[id]] = node.first_child;
       out.leaf_of_label.push_back(node.first_child + 1);
     }
-    for (size_t output = 0; output < tree.width(); ++output) {
+    for (uint32_t output = 0; output < tree.width(); ++output) {
       for (const NodeId leaf : out.leaf_of_label) {
-        out.value_of_label.push_back(tree.values(leaf)[output]);
+        out.value_of_label.push_back(tree.value(leaf, output));
       }
     }
     return out;

@@ -58,6 +58,20 @@ class Predictor::Block {
     return {leaves_, rows_.size()};
   }
 
+  // Calls arrive(row, node, share), by row.
+  template <class Arrive>
+  void for_each_arrival(size_t index, const Arrive& arrive) {
+    if (method(index) != Method::kWalk) {
+      const auto leaves = find_leaves(index);
+      for (size_t i = 0; i < leaves.size(); ++i) arrive(i, leaves[i], 1);
+      return;
+    }
+    for (size_t i = 0; i < rows_.size(); ++i) {
+      walk(model().trees[index], RowValues{*this, i},
+           [&](NodeId node, double share) { arrive(i, node, share); });
+    }
+  }
+
   void sum_trees() {
     for (size_t output = 0; output < model().outputs(); ++output) {
       std::fill_n(scores(output), capacity_, model().base_scores[output]);
@@ -90,25 +104,19 @@ class Predictor::Block {
 
   void add_tree(size_t index) {
     const Tree& tree = model().trees[index];
-    const auto add = [&](size_t row, NodeId node, double share) {
-      for (size_t k = 0; k < tree.width(); ++k) {
-        scores(tree.first_output() + k)[row] += share * tree.values(node)[k];
-      }
-    };
     if (method(index) == Method::kSweep) {
       const CompiledTree& swept = sweep(index);
       for (size_t k = 0; k < tree.width(); ++k) {
         kernels_.add_values(&swept.value_of_label[k * swept.leaf_of_label.size()], labels_,
                             scores(tree.first_output() + k));
       }
-    } else if (method(index) == Method::kHop) {
-      const auto leaves = find_leaves(index);
-      for (size_t i = 0; i < leaves.size(); ++i) add(i, leaves[i], 1);
-    } else {
-      for (size_t i = 0; i < rows_.size(); ++i) {
-        walk(tree, RowValues{*this, i}, [&](NodeId node, double share) { add(i, node, share); });
-      }
+      return;
     }
+    for_each_arrival(index, [&](size_t row, NodeId node, double share) {
+      tree.for_each_value(node, [&](uint32_t k, double value) {
+        scores(tree.first_output() + k)[row] += share * value;
+      });
+    });
   }
 
   const Predictor& owner_;
@@ -193,6 +201,20 @@ void Predictor::apply(Context& context, const TableView& table, std::span<NodeId
       for (const NodeId leaf : block.find_leaves(index)) out[row++ * trees + index] = leaf;
     }
   });
+}
+
+std::vector<Arrival> Predictor::arrivals(Context& context, const TableView& table) const {
+  if (model_->trees.empty()) fail("the model has no tree.");
+  std::vector<std::vector<Arrival>> by_block(ceil_div(table.rows, kPlaneRows));
+  for_each_block(context, table, 0, [&](Block& block) {
+    const size_t first = block.rows().begin;
+    block.for_each_arrival(0, [&](size_t i, NodeId node, double share) {
+      by_block[first / kPlaneRows].push_back({static_cast<RowId>(first + i), node, share});
+    });
+  });
+  std::vector<Arrival> all;
+  for (const auto& some : by_block) all.insert(all.end(), some.begin(), some.end());
+  return all;
 }
 
 }  // namespace sapwood

@@ -17,6 +17,13 @@ namespace sapwood {
 
 enum class Output { kRawScores, kLinked };
 
+// Some share of a row, and the node at which it ends.
+struct Arrival {
+  RowId row;
+  NodeId node;
+  double share;
+};
+
 class Predictor {
  public:
   explicit Predictor(FrozenModel model);
@@ -32,6 +39,9 @@ class Predictor {
 
   // For each row and tree, the last node that the whole row reaches.
   void apply(Context& context, const TableView& table, std::span<NodeId> out) const;
+
+  // Where the rows end in the model's first tree, by row.
+  std::vector<Arrival> arrivals(Context& context, const TableView& table) const;
 
  private:
   class Block;

@@ -12,21 +12,20 @@
 
 namespace sapwood {
 
-// The branch that the rule gives this value, or kNone.
+// The branch that a rule on thresholds gives this value, or kNone.
+inline uint32_t place(RuleKind kind, std::span<const double> thresholds, double value) {
+  if (value != value) return kNone;
+  uint32_t below = 0;
+  for (const double threshold : thresholds) below += threshold < value;
+  return kind == RuleKind::kThresholds ? below : static_cast<uint32_t>(thresholds.size()) - below;
+}
+
 inline uint32_t place(const Tree& tree, const Rule& rule, double value) {
-  if (uses_thresholds(rule.kind)) {
-    if (value != value) return kNone;
-    uint32_t below = 0;
-    for (const double threshold : tree.thresholds(rule)) below += threshold < value;
-    return rule.kind == RuleKind::kThresholds ? below : rule.count - below;
-  }
+  if (uses_thresholds(rule.kind)) return place(rule.kind, tree.thresholds(rule), value);
   const auto words = tree.level_words(rule);
-  if (rule.kind == RuleKind::kBranchPerLevel) {
-    const LevelId level = level_of(value, words.size());
-    return level == kNone ? kNone : words[level];
-  }
-  if (!has_bit(words, level_of(value, words.size() * 32))) return kNone;
-  return rule.kind == RuleKind::kRightSubset;
+  const LevelId level = level_of(value, kNone);
+  if (rule.kind == RuleKind::kListedLevels) return ListedLevels{words}.branch_of(level);
+  return has_bit(words, level) ? rule.kind == RuleKind::kRightSubset : kNone;
 }
 
 // Follows a row from `id` for as long as it takes a single branch.

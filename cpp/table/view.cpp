@@ -8,11 +8,6 @@ namespace {
 
 constexpr int64_t kNotATime = std::numeric_limits<int64_t>::min();
 
-size_t stored_row(const ColumnView& column, size_t index) {
-  const Strided& rows = column.stored_rows;
-  return static_cast<size_t>(rows.stride == 4 ? rows.at<int32_t>(index) : rows.at<int64_t>(index));
-}
-
 // Calls put(i, value) for each row, i counting from the first of `rows`. In a sparse column a
 // stored row is put twice, and its own value comes last.
 template <class T, class Put>
@@ -26,10 +21,10 @@ void for_each_value(const ColumnView& column, Range rows, const Put& put) {
   size_t low = 0;
   for (size_t high = column.stored; low < high;) {
     const size_t middle = (low + high) / 2;
-    stored_row(column, middle) < rows.begin ? low = middle + 1 : high = middle;
+    column.stored_row(middle) < rows.begin ? low = middle + 1 : high = middle;
   }
   for (; low < column.stored; ++low) {
-    const size_t i = stored_row(column, low) - rows.begin;
+    const size_t i = column.stored_row(low) - rows.begin;
     if (i >= rows.size()) break;
     put(i, column.values.at<T>(low));
   }

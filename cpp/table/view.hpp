@@ -52,6 +52,11 @@ struct ColumnView {
   Strided stored_rows = {};
   size_t stored = 0;
 
+  size_t stored_row(size_t index) const {
+    return static_cast<size_t>(stored_rows.stride == 4 ? stored_rows.at<int32_t>(index)
+                                                       : stored_rows.at<int64_t>(index));
+  }
+
   // Whether a double could round this column's values.
   bool has_wide_integers() const {
     return type == ValueType::kInt64 || type == ValueType::kUInt64 || type == ValueType::kTicks;

@@ -37,7 +37,7 @@ TEST(a_leaf_takes_a_newton_step_on_the_rows_that_prediction_sends_to_it) {
       CHECK_EQ(tree.nodes()[id].facts.rows, rows);
       CHECK_LE(20, rows);
       CHECK_NEAR(tree.nodes()[id].facts.weight, weight, 1e-4);
-      CHECK_NEAR(tree.values(id)[0], -0.3 * (g - std::clamp(g, -0.5, 0.5)) / (h + 4), 1e-6);
+      CHECK_NEAR(tree.value(id), -0.3 * (g - std::clamp(g, -0.5, 0.5)) / (h + 4), 1e-6);
       whole_g += g;
     }
     CHECK_NEAR(whole_g, 0, 1e-4);  // the base score is the best constant

@@ -43,8 +43,9 @@ TEST(a_saved_model_loads_as_it_was) {
   CHECK(loaded->schema == model.schema && loaded->settings == model.settings);
   CHECK(loaded->family == model.family && loaded->link == model.link &&
         loaded->history == model.history);
-  CHECK(loaded->classes.labels == model.classes.labels &&
-        loaded->classes.type == model.classes.type);
+  CHECK(loaded->classes == model.classes);
+  CHECK(loaded->trees[3].node_notes == model.trees[3].node_notes &&
+        loaded->trees[3].rule_notes == model.trees[3].rule_notes);
   CHECK_ITEMS(feature_gains(*loaded), feature_gains(model));
   CHECK_EQ(loaded->trees[1].nodes()[5].facts.rows, model.trees[1].nodes()[5].facts.rows);
   const Table rows = random_rows(model.schema, 300, 3);

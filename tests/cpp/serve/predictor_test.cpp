@@ -22,7 +22,12 @@ uint32_t branch_by(const Tree& tree, const Node& node, const Rule& rule, double 
   if (value < 0) return kNone;
   const auto level = static_cast<size_t>(value);
   const auto words = tree.level_words(rule);
-  if (rule.kind == RuleKind::kBranchPerLevel) return level < words.size() ? words[level] : kNone;
+  if (rule.kind == RuleKind::kListedLevels) {
+    for (size_t i = 0; i < words.size() / 2; ++i) {
+      if (words[i] == level) return words[words.size() / 2 + i];
+    }
+    return words.size() % 2 == 1 ? words.back() : kNone;
+  }
   if (level / 32 >= words.size() || (words[level / 32] & 1u << level % 32) == 0) return kNone;
   return rule.kind == RuleKind::kLeftSubset ? 0 : 1;
 }
@@ -38,8 +43,8 @@ NodeId follow(const Tree& tree, NodeId id, const std::vector<double>& row, doubl
   if (branch == kNone) branch = node.is_leaf() ? kStopHere : node.unplaced;
   if (branch < node.children) return follow(tree, node.first_child + branch, row, share, scores);
   if (branch == kStopHere) {
-    for (size_t k = 0; k < tree.width(); ++k)
-      scores[tree.first_output() + k] += share * tree.values(id)[k];
+    for (uint32_t k = 0; k < tree.width(); ++k)
+      scores[tree.first_output() + k] += share * tree.value(id, k);
     return id;
   }
   const auto weight = [&](uint32_t child) {
@@ -140,7 +145,7 @@ TEST(probabilities_follow_from_the_raw_scores) {
   }
   model.trees.clear();
   model.link = Link::kLogistic;
-  model.classes.labels.resize(2);
+  model.classes[0].labels.resize(2);
   for (const double score : {-40.0, -1.0, 0.0, 2.0, 40.0}) {
     model.base_scores = {score};
     found = ask(Predictor(freeze(model)), table, {}, Output::kLinked).scores;

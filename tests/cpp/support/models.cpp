@@ -34,10 +34,14 @@ void add_rule(Tree& tree, const Schema& schema, uint32_t children, bool general,
   if (levels == 0) return add_thresholds(tree, feature, children, general, rng);
   const size_t listed = 1 + rng.below(levels);
   if (general && rng.chance(0.5)) {
-    std::vector<uint32_t> branches(listed);
-    for (uint32_t& branch : branches)
-      branch = rng.chance(0.2) ? kNone : uint32_t(rng.below(children));
-    return tree.add_rule(feature, RuleKind::kBranchPerLevel, branches);
+    std::vector<uint32_t> words;
+    for (LevelId level = 0; level < listed; ++level) {
+      if (rng.chance(0.8)) words.push_back(level);
+    }
+    for (size_t branches = words.size() + rng.below(2); branches > 0; --branches) {
+      words.push_back(uint32_t(rng.below(children)));
+    }
+    return tree.add_rule(feature, RuleKind::kListedLevels, words);
   }
   BitSet members;
   for (size_t level = 0; level < listed; ++level) {
@@ -52,7 +56,7 @@ Tree random_tree(const Schema& schema, TreeShape shape, Rng& rng) {
   for (size_t waiting = 1; waiting-- > 0;) {
     const bool splits = shape.splits > 0 && (waiting == 0 || rng.chance(0.7));
     std::vector<double> values(shape.width);
-    for (double& value : values) value = rng.bell();
+    for (double& value : values) value = rng.chance(0.2) ? 0 : rng.bell();
     tree.add_node({uint32_t(rng.below(100'000)), 0.1 + rng.uniform(), splits ? rng.uniform() : 0},
                   values);
     if (!splits) continue;
@@ -65,6 +69,10 @@ Tree random_tree(const Schema& schema, TreeShape shape, Rng& rng) {
     }
     waiting += children;
   }
+  if (shape.general) {
+    tree.node_notes["impurity"].assign(tree.nodes().size(), 0.25);
+    tree.rule_notes[kAdjustedAgreement].assign(tree.rules().size(), 0.5);
+  }
   return tree;
 }
 
@@ -75,7 +83,7 @@ Model random_model(const std::vector<TreeShape>& trees, uint64_t seed) {
   Model model{.family = "random",
               .settings = {{"a", {}}, {"b", true}, {"c", -3}, {"d", 0.1}, {"e", "text"}},
               .schema = random_table({1, 3, {4, 37}}, seed).schema,
-              .classes = numbered_classes(kOutputs),
+              .classes = {numbered_classes(kOutputs)},
               .link = Link::kSoftmax,
               .base_scores = {0.5, -1, 2},
               .trees = {},

@@ -1,0 +1,26 @@
+// From a numeric column's sort keys back to the doubles that a model sees.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "data/cuts.hpp"
+#include "data/summary.hpp"
+#include "table/view.hpp"
+
+namespace sapwood {
+
+// A column's first view is its `form`, which says what its keys stand for. This keeps it, or throws
+// if a later view's keys would stand for something else.
+void keep_form(std::optional<ColumnView>& form, const ColumnView& view, const Feature& feature);
+
+// The median of the ascending keys' values past 2^53. It is 0 if there is none, or if 0 keeps more
+// values apart, as when the large one is a sentinel among small ones.
+double choose_origin(const ColumnView& form, std::span<const KeyCount> keys);
+
+// The distinct values of ascending keys, less the origin.
+std::vector<ValueCount> values_of(const ColumnView& form, std::span<const KeyCount> keys,
+                                  double origin);
+
+}  // namespace sapwood

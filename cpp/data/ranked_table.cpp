@@ -1,0 +1,216 @@
+#include "data/ranked_table.hpp"
+
+#include <algorithm>
+
+#include "base/buffer.hpp"
+#include "base/error.hpp"
+#include "base/radix_sort.hpp"
+#include "data/keys.hpp"
+
+namespace sapwood {
+namespace {
+
+constexpr size_t kRunRows = 1024;
+constexpr size_t kCellsAtOnce = 1 << 20;
+constexpr size_t kMostCodedValues = 255;  // one counting pass sorts this many
+
+void make_codes(RankedColumn& column, size_t rows, Rank fill) {
+  if (column.missing <= UINT8_MAX) {
+    column.codes = std::vector(rows, static_cast<uint8_t>(fill));
+  } else if (column.missing <= UINT16_MAX) {
+    column.codes = std::vector(rows, static_cast<uint16_t>(fill));
+  } else {
+    column.codes = std::vector(rows, fill);
+  }
+}
+
+void read_levels(const ColumnView& view, size_t rows, size_t first_row, RankedColumn& column) {
+  std::visit(
+      [&]<class Code>(std::vector<Code>& codes) {
+        for (size_t index = 0; index < ceil_div(rows, kRunRows); ++index) {
+          const Range some = run(index, kRunRows, rows);
+          double values[kRunRows];
+          read_values(view, some, 0, values);
+          for (size_t i = 0; i < some.size(); ++i) {
+            const Rank rank = std::min(level_of(values[i], column.missing), column.missing);
+            codes[first_row + some.begin + i] = static_cast<Code>(rank);
+          }
+        }
+      },
+      column.codes);
+}
+
+// Gathers a numeric column's rows, less its zeros, so that sparse and dense tables come out alike.
+class NumberRanker {
+ public:
+  void read(const ColumnView& view, size_t rows, size_t first_row, const Feature& feature) {
+    keep_form(form_, view, feature);
+    ColumnView stored = view;
+    stored.sparse = false;
+    const size_t count = view.sparse ? view.stored : rows;
+    if (first_row == 0) cells_.reserve(count);
+    const uint64_t zero = zero_key();
+    for (size_t index = 0, least_row = 0; index < ceil_div(count, kRunRows); ++index) {
+      const Range some = run(index, kRunRows, count);
+      uint64_t keys[kRunRows];
+      uint8_t present[kRunRows];
+      read_keys(stored, some, keys, present);
+      for (size_t i = 0; i < some.size(); ++i) {
+        const size_t row = view.sparse ? view.stored_row(some.begin + i) : some.begin + i;
+        if (row < least_row || row >= rows) {
+          fail("the sparse matrix is damaged: its row indices are out of order.");
+        }
+        least_row = row + 1;
+        if (!present[i]) {
+          gaps_.push_back(static_cast<RowId>(first_row + row));
+        } else if (keys[i] != zero) {
+          cells_.push_back({keys[i], static_cast<RowId>(first_row + row)});
+        }
+      }
+    }
+  }
+
+  RankedColumn finish(size_t rows, Feature& feature, RankOptions options) {
+    radix_sort(cells_, [](const Cell& cell) { return cell.key; });
+    const size_t zeros = rows - cells_.size() - gaps_.size();
+    const bool sparse = zeros >= rows - rows / 8;
+    std::vector<ValueCount> values = distinct_values(zeros, feature);
+
+    RankedColumn column;
+    column.listed = options.lists && (sparse || values.size() > kMostCodedValues);
+    if (options.max_bins != 0) {
+      column.values = choose_cuts(values, options.max_bins);
+      column.values.push_back(kInfinity);
+    } else if (!column.listed || !std::ranges::all_of(values, is_float, &ValueCount::value)) {
+      column.values.reserve(values.size());
+      for (const ValueCount& distinct : values) column.values.push_back(distinct.value);
+    }
+    const bool by_bits = column.listed && column.values.empty();
+    column.missing = by_bits ? kNone - 1 : static_cast<Rank>(column.values.size());
+    const double zero = value_of_key(*form_, zero_key(), feature.origin);
+    const auto below_zero = std::ranges::lower_bound(column.values, zero) - column.values.begin();
+    const Rank zero_rank = by_bits ? rank_of_float(zero) : static_cast<Rank>(below_zero);
+
+    std::vector<Entry> list =
+        rank_cells(column, feature.origin, column.listed && !sparse ? zeros : 0);
+    if (!column.listed) {
+      write_codes(column, list, rows, zero_rank);
+      return column;
+    }
+    if (sparse) column.implied = zero_rank;
+    if (!sparse && zeros > 0) list_zeros(list, rows, zero_rank);
+    column.list = std::move(list);
+    return column;
+  }
+
+ private:
+  struct Cell {
+    uint64_t key;
+    RowId row;
+  };
+
+  static bool is_float(double x) { return static_cast<float>(x) == x; }
+
+  static Rank rank_of_float(double x) {
+    const auto bits = bits_as<Rank>(magnitude(static_cast<float>(x)));
+    return x < 0 ? RankedColumn::kFloatZero - bits : RankedColumn::kFloatZero + bits;
+  }
+
+  uint64_t zero_key() const { return form_->type == ValueType::kUInt64 ? 0 : kSignBit; }
+
+  std::vector<ValueCount> distinct_values(size_t zeros, Feature& feature) const {
+    std::vector<KeyCount> keys;
+    keys.reserve(cells_.size() + 1);
+    for (const Cell& cell : cells_) {
+      if (keys.empty() || keys.back().key != cell.key) keys.push_back({cell.key, 0});
+      ++keys.back().count;
+    }
+    if (zeros > 0) {
+      const auto after = std::ranges::lower_bound(keys, zero_key(), {}, &KeyCount::key);
+      keys.insert(after, {zero_key(), zeros});
+    }
+    feature.origin = choose_origin(*form_, keys);
+    return values_of(*form_, keys, feature.origin);
+  }
+
+  std::vector<Entry> rank_cells(const RankedColumn& column, double origin, size_t spare) const {
+    std::vector<Entry> list;
+    list.reserve(cells_.size() + gaps_.size() + spare);
+    Rank rank = 0;
+    for (const Cell& cell : cells_) {
+      const double value = value_of_key(*form_, cell.key, origin);
+      if (column.values.empty()) {
+        rank = rank_of_float(value);
+      } else {
+        while (column.values[rank] < value) ++rank;
+      }
+      list.push_back({rank, cell.row});
+    }
+    for (const RowId row : gaps_) list.push_back({column.missing, row});
+    return list;
+  }
+
+  static void write_codes(RankedColumn& column, std::span<const Entry> list, size_t rows,
+                          Rank rest) {
+    make_codes(column, rows, rest);
+    std::visit(
+        [&]<class Code>(std::vector<Code>& codes) {
+          for (const Entry entry : list) codes[entry.place] = static_cast<Code>(entry.rank);
+        },
+        column.codes);
+  }
+
+  static void list_zeros(std::vector<Entry>& list, size_t rows, Rank zero) {
+    std::vector<bool> is_listed(rows);
+    for (const Entry entry : list) is_listed[entry.place] = true;
+    const auto after = std::ranges::lower_bound(list, zero, {}, &Entry::rank);
+    auto next = list.insert(after, rows - list.size(), {});
+    for (RowId row = 0; row < rows; ++row) {
+      if (!is_listed[row]) *next++ = {zero, row};
+    }
+  }
+
+  std::optional<ColumnView> form_;
+  std::vector<Cell> cells_;
+  std::vector<RowId> gaps_;
+};
+
+}  // namespace
+
+RankedTable rank_table(Context& context, TableSource& source, Schema schema, RankOptions options) {
+  const size_t rows = source.rows(), width = schema.features.size();
+  if (rows == 0 || rows > kMaxRows) {
+    fail("the table has ", rows, " rows, and there must be from 1 to ", kMaxRows, ".");
+  }
+  if (!options.lists) require_memory(double(rows) * double(width), "the table, at a byte a cell");
+  RankedTable table{std::move(schema), rows, std::vector<RankedColumn>(width)};
+
+  // Features are taken a group at a time, so that their keys never amount to a wide copy.
+  const size_t group_size = std::max(context.threads(), kCellsAtOnce / rows);
+  for (size_t index = 0; index < ceil_div(width, group_size); ++index) {
+    const Range group = run(index, group_size, width);
+    const auto features = std::span(table.schema.features).subspan(group.begin, group.size());
+    const auto columns = std::span(table.columns).subspan(group.begin, group.size());
+    for (size_t i = 0; i < group.size(); ++i) {
+      if (!is_categorical(features[i].kind)) continue;
+      columns[i].categorical = true;
+      columns[i].missing = static_cast<Rank>(features[i].levels.size());
+      make_codes(columns[i], rows, 0);
+    }
+    std::vector<NumberRanker> rankers(group.size());
+    scan_checked(source, group, [&](const TableView& batch, size_t first_row) {
+      context.parallel_for(group.size(), group.size() * batch.rows * 3, [&](size_t i, size_t) {
+        columns[i].categorical
+            ? read_levels(batch.columns[i], batch.rows, first_row, columns[i])
+            : rankers[i].read(batch.columns[i], batch.rows, first_row, features[i]);
+      });
+    });
+    context.parallel_for(group.size(), group.size() * rows * 20, [&](size_t i, size_t) {
+      if (columns[i].categorical) return;
+      columns[i] = std::exchange(rankers[i], {}).finish(rows, features[i], options);
+    });
+  }
+  return table;
+}
+
+}  // namespace sapwood
