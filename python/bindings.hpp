@@ -5,6 +5,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <algorithm>
+#include <functional>
 #include <span>
 
 namespace sapwood::python {
@@ -24,8 +26,18 @@ std::span<T> writable_span_of(Contiguous<T>& array) {
   return {array.mutable_data(), static_cast<size_t>(array.size())};
 }
 
+// A new array of each item, or of one part of each.
+template <class Items, class Part = std::identity>
+auto array_of(const Items& items, Part part = {}) {
+  using T = std::remove_cvref_t<std::invoke_result_t<Part, decltype(items[0])>>;
+  Contiguous<T> array(static_cast<py::ssize_t>(items.size()));
+  std::ranges::transform(items, array.mutable_data(), part);
+  return array;
+}
+
 void bind_tables(py::module_& module);
 void bind_models(py::module_& module);
 void bind_boosting(py::module_& module);
+void bind_single_trees(py::module_& module);
 
 }  // namespace sapwood::python

@@ -8,37 +8,19 @@
 namespace sapwood::python {
 namespace {
 
-// A sapwood.data.Examples.
-class PythonExamples {
- public:
-  explicit PythonExamples(const py::object& examples)
-      : source_(examples.attr("source")),
-        targets_(examples.attr("targets")),
-        weights_(examples.attr("weights").cast<std::optional<Contiguous<double>>>()),
-        raw_{span_of(targets_), weights_ ? span_of(*weights_) : std::span<const double>()} {}
-
-  LabelledRows rows() { return {source_, raw_}; }
-
- private:
-  PythonSource source_;
-  Contiguous<double> targets_;
-  std::optional<Contiguous<double>> weights_;
-  RawTargets raw_;
-};
-
 class BoostingFit {
  public:
-  BoostingFit(Parameters given, SchemaFields schema,
-              std::pair<std::vector<std::string>, std::string> classes, const py::object& training,
+  BoostingFit(Parameters given, SchemaFields schema, ClassFields fields, const py::object& training,
               const py::object& validation, std::optional<int64_t> n_jobs, Device* device)
       : context_(context_options(n_jobs)), training_(training) {
     if (!validation.is_none()) validation_.emplace(validation);
     const Unlocked unlocked;
-    BoostSettings settings = read_boost_settings(std::move(given), classes.first.size());
+    Classes classes = fields.empty() ? Classes{} : to_classes(std::move(fields))[0];
+    BoostSettings settings = read_boost_settings(std::move(given), classes.labels.size());
     Binning binning = choose_binning(context_, training_.rows().table, to_schema(std::move(schema)),
                                      settings.max_bins, device);
-    booster_.emplace(context_, std::move(settings), std::move(binning),
-                     Classes{std::move(classes.first), std::move(classes.second)}, training_.rows(),
+    booster_.emplace(context_, std::move(settings), std::move(binning), std::move(classes),
+                     training_.rows(),
                      validation_ ? std::optional(validation_->rows()) : std::nullopt, device);
   }
 
@@ -80,8 +62,8 @@ void bind_boosting(py::module_& module) {
                return py::array(py::dtype::of<bool>(), held.size(), held.data());
              });
   py::class_<BoostingFit>(module, "Booster")
-      .def(py::init<Parameters, SchemaFields, std::pair<std::vector<std::string>, std::string>,
-                    const py::object&, const py::object&, std::optional<int64_t>, Device*>())
+      .def(py::init<Parameters, SchemaFields, ClassFields, const py::object&, const py::object&,
+                    std::optional<int64_t>, Device*>())
       .def("step", &BoostingFit::step, py::call_guard<Unlocked>())
       .def("finished", &BoostingFit::finished)
       .def("rounds_done", &BoostingFit::rounds_done)

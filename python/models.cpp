@@ -4,6 +4,7 @@
 #include "model/file.hpp"
 #include "serve/predictor.hpp"
 #include "tables.hpp"
+#include "tree_arrays.hpp"
 
 // After pybind11 itself.
 #include <pybind11/stl/filesystem.h>
@@ -27,6 +28,22 @@ void apply(const Predictor& self, const Batch& batch, Contiguous<NodeId> out,
   const auto leaves = writable_span_of(out);
   const Unlocked unlocked;
   self.apply(context, batch.view, leaves);
+}
+
+py::tuple arrivals(const Predictor& self, const Batch& batch, std::optional<int64_t> n_jobs) {
+  Context context(context_options(n_jobs));
+  const std::vector<Arrival> all = [&] {
+    const Unlocked unlocked;
+    return self.arrivals(context, batch.view);
+  }();
+  return py::make_tuple(array_of(all, &Arrival::row), array_of(all, &Arrival::node),
+                        array_of(all, &Arrival::share));
+}
+
+std::vector<double> origins(const Predictor& self) {
+  std::vector<double> all;
+  for (const Feature& feature : self.model().schema.features) all.push_back(feature.origin);
+  return all;
 }
 
 // A contiguous CuPy array of T.
@@ -75,10 +92,12 @@ void bind_models(py::module_& module) {
       .def("settings", getter(&Model::settings))
       .def("history", getter(&Model::history))
       .def("schema", [](const Predictor& self) { return fields_of(self.model().schema); })
-      .def("classes",
-           [](const Predictor& self) {
-             return std::pair(self.model().classes.labels, self.model().classes.type);
-           })
+      .def("origins", origins)
+      .def("classes", [](const Predictor& self) { return fields_of(self.model().classes); })
+      .def("base_scores", getter(&Model::base_scores))
+      .def("tree",
+           [](const Predictor& self, size_t i) { return arrays_of(self.model().trees.at(i)); })
+      .def("arrivals", arrivals)
       .def("trees", [](const Predictor& self) { return self.model().trees.size(); })
       .def("feature_gains", [](const Predictor& self) { return feature_gains(self.model()); })
       .def("width", [](const Predictor& self, bool raw) { return self.width(output_of(raw)); })

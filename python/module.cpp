@@ -27,6 +27,7 @@ PYBIND11_MODULE(_core, module) {
   bind_tables(module);
   bind_models(module);
   bind_boosting(module);
+  bind_single_trees(module);
 }
 
 }  // namespace sapwood::python

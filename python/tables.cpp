@@ -124,6 +124,18 @@ SchemaFields fields_of(const Schema& schema) {
   return fields;
 }
 
+std::vector<Classes> to_classes(ClassFields fields) {
+  std::vector<Classes> classes;
+  for (auto& [labels, type] : fields) classes.push_back({std::move(labels), std::move(type)});
+  return classes;
+}
+
+ClassFields fields_of(const std::vector<Classes>& classes) {
+  ClassFields fields;
+  for (const Classes& target : classes) fields.emplace_back(target.labels, target.type);
+  return fields;
+}
+
 void bind_tables(py::module_& module) {
   module.attr("MAX_ROWS") = kMaxRows;
   py::class_<Batch>(module, "Batch")

@@ -4,7 +4,8 @@
 #include <tuple>
 
 #include "bindings.hpp"
-#include "table/view.hpp"
+#include "data/examples.hpp"
+#include "model/model.hpp"
 
 namespace sapwood::python {
 
@@ -32,6 +33,24 @@ class PythonSource final : public TableSource {
   bool on_device_;
 };
 
+// A sapwood.data.Examples.
+class PythonExamples {
+ public:
+  explicit PythonExamples(const py::object& examples)
+      : source_(examples.attr("source")),
+        targets_(examples.attr("targets")),
+        weights_(examples.attr("weights").cast<std::optional<Contiguous<double>>>()),
+        raw_{span_of(targets_), weights_ ? span_of(*weights_) : std::span<const double>()} {}
+
+  LabelledRows rows() { return {source_, raw_}; }
+
+ private:
+  PythonSource source_;
+  Contiguous<double> targets_;
+  std::optional<Contiguous<double>> weights_;
+  RawTargets raw_;
+};
+
 // The first item of a CuPy array.
 inline void* device_address(const py::object& array) {
   return reinterpret_cast<void*>(array.attr("data").attr("ptr").cast<uintptr_t>());
@@ -43,5 +62,11 @@ using SchemaFields =
 
 Schema to_schema(SchemaFields fields);
 SchemaFields fields_of(const Schema& schema);
+
+// Each target's class labels, and their type.
+using ClassFields = std::vector<std::pair<std::vector<std::string>, std::string>>;
+
+std::vector<Classes> to_classes(ClassFields fields);
+ClassFields fields_of(const std::vector<Classes>& classes);
 
 }  // namespace sapwood::python

@@ -1,0 +1,286 @@
+#include "classic/cart_search.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "data/cuts.hpp"
+
+namespace sapwood::cart {
+namespace {
+
+constexpr size_t kMostLevelsForAllSubsets = 16;
+constexpr size_t kMostOrders = 8;
+
+void append(std::vector<Entry>& to, Entries entries, Rank rank) {
+  for (const Entry entry : entries) to.push_back({rank, entry.place});
+}
+
+template <class Side>
+class CriterionSearcher final : public Searcher {
+ public:
+  CriterionSearcher(const Problem& problem, const Settings& settings, const Limits& limits)
+      : sweeper_(limits),
+        random_(settings.random_splits),
+        skips_missing_(settings.max_surrogates > 0),
+        has_one_order_(problem.targets == 1 && problem.outputs() <= 2) {}
+
+  Split search(const NodeTargets& node, const SortedColumn& sorted, Constraint constraint,
+               RandomKey key) override {
+    node_ = &node;
+    Split split = sorted.column.categorical ? search_levels(sorted, key)
+                                            : search_numbers(sorted, constraint, key);
+    split.feature = sorted.feature;
+    return split;
+  }
+
+ private:
+  bool improves(double gain, double best) const { return gain > best + node_->tolerance; }
+
+  // The entries in order, with the implied cases among them.
+  Entries with_implied(const SortedColumn& sorted) {
+    if constexpr (Side::kAdditive) {
+      if (sorted.implied() == 0) return sorted.entries;
+      sweeper_.imply(*node_, sorted.entries);
+      whole_.assign(sorted.entries.begin(), sorted.entries.end());
+      const Rank rank = sorted.column.implied;
+      whole_.insert(std::ranges::lower_bound(whole_, rank, {}, &Entry::rank),
+                    {rank, kImpliedPlace});
+      return whole_;
+    }
+    return sorted.in_full(whole_);
+  }
+
+  // Gives the known values just two ranks: below a random threshold, and above it.
+  double draw_threshold(const RankedColumn& column, Entries& entries, RandomKey key) {
+    const Entries known = known_of(entries, column);
+    const double low = column.value(known.front().rank), high = column.value(known.back().rank);
+    const double share = key.draw(0) * 0x1p-32;
+    double threshold = low * (1 - share) + high * share;
+    if (!(low <= threshold && threshold < high)) threshold = threshold_between(low, high);
+    drawn_.assign(entries.begin(), entries.end());
+    for (size_t i = 0; i < known.size(); ++i)
+      drawn_[i].rank = column.value(known[i].rank) > threshold;
+    entries = drawn_;
+    return threshold;
+  }
+
+  Split search_numbers(const SortedColumn& sorted, Constraint constraint, RandomKey key) {
+    const RankedColumn& column = sorted.column;
+    Entries entries = with_implied(sorted);
+    const size_t known = known_of(entries, column).size();
+    const bool draws = random_ && entries[0].rank != entries[known - 1].rank;
+    const double drawn = draws ? draw_threshold(column, entries, key) : 0;
+    const auto sweep = [&](Entries some) {
+      return sweeper_.sweep(*node_, some, constraint, sorted.implied() > 0);
+    };
+
+    Cut cut = sweep(skips_missing_ ? entries.first(known) : entries);
+    uint32_t missing_side = kNone;
+    if (known < entries.size() && !skips_missing_) {
+      missing_side = 1;
+      ordered_.clear();
+      append(ordered_, entries.subspan(known), entries[0].rank);
+      ordered_.insert(ordered_.end(), entries.begin(), entries.begin() + ptrdiff_t(known));
+      if (const Cut other = sweep(ordered_); improves(other.gain, cut.gain)) {
+        cut = {other.gain, other.first_right - (entries.size() - known), other.middle};
+        missing_side = 0;
+      }
+    }
+    if (!cut) return {};
+    Split split{
+        .gain = cut.gain, .threshold = drawn, .missing_side = missing_side, .middle = cut.middle};
+    if (cut.first_right == known) {
+      split.threshold = kInfinity;
+    } else if (!draws) {
+      const auto between = skips_missing_ ? rpart_threshold : threshold_between;
+      split.threshold = between(column.value(entries[cut.first_right - 1].rank),
+                                column.value(entries[cut.first_right].rank));
+    }
+    return split;
+  }
+
+  Split search_levels(const SortedColumn& sorted, RandomKey key) {
+    groups_.clear();
+    for_each_group(skips_missing_ ? known_of(sorted.entries, sorted.column) : sorted.entries,
+                   [&](Entries group) { groups_.push_back(group); });
+    if (groups_.size() < 2) return {};
+    gain_ = -kInfinity;
+    const bool few = Side::kAdditive && groups_.size() <= kMostLevelsForAllSubsets;
+    if (random_) {
+      try_random_subset(key);
+    } else if (few && !has_one_order_) {
+      try_all_subsets();
+    } else {
+      try_orders();
+    }
+    if (gain_ == -kInfinity) return {};
+
+    const bool flips = value_of_side(0) > value_of_side(1);
+    Split split{.gain = gain_};
+    if (groups_.back()[0].rank == sorted.column.missing) {
+      split.missing_side = sides_.back() ^ flips;
+      groups_.pop_back();
+    }
+    split.words.reserve(2 * groups_.size());
+    for (const Entries group : groups_) split.words.push_back(group[0].rank);
+    for (size_t i = 0; i < groups_.size(); ++i) split.words.push_back(sides_[i] ^ flips);
+    return split;
+  }
+
+  double value_of_side(uint32_t which) {
+    side_.reset(*node_);
+    for (size_t i = 0; i < groups_.size(); ++i) {
+      for (const Entry entry : sides_[i] == which ? groups_[i] : Entries()) side_.add(entry.place);
+    }
+    return side_.value();
+  }
+
+  // Sorts the groups by their keys, and tries the cuts between them.
+  void try_order(std::span<const double> keys, bool parts_equal_keys) {
+    order_.resize(groups_.size());
+    for (uint32_t i = 0; i < order_.size(); ++i) order_[i] = {keys[i], i};
+    std::ranges::sort(order_);
+    ordered_.clear();
+    for (uint32_t i = 0; i < order_.size(); ++i) {
+      append(ordered_, groups_[order_[i].second], parts_equal_keys ? i : Rank(order_[i].first));
+    }
+    const Cut cut = sweeper_.sweep(*node_, ordered_, {}, false);
+    if (!improves(cut.gain, gain_)) return;
+    gain_ = cut.gain;
+    sides_.resize(groups_.size());
+    size_t before = 0;
+    for (const auto& [key, group] : order_) {
+      sides_[group] = before >= cut.first_right;
+      before += groups_[group].size();
+    }
+  }
+
+  void try_random_subset(RandomKey key) {
+    keys_.clear();
+    for (const Entries group : groups_) keys_.push_back(key.draw(group[0].rank + 1) >> 31);
+    if (std::ranges::count(keys_, keys_[0]) == std::ssize(keys_)) {
+      keys_[key.draw(0) % keys_.size()] = 1 - keys_[0];
+    }
+    try_order(keys_, false);
+  }
+
+  // With one target of two classes or of means, the best subset is a cut in one order (Breiman and
+  // others 1984). Otherwise this tries the order of each of the heaviest classes, or first targets.
+  void try_orders() {
+    const std::vector<double>& sums = node_->total.sums;
+    criteria_.resize(has_one_order_ ? 1 : sums.size());
+    std::iota(criteria_.begin(), criteria_.end(), 0);
+    if (criteria_.size() > kMostOrders) {
+      if (!node_->slots.empty())
+        std::ranges::stable_sort(criteria_, std::greater(), [&](size_t k) { return sums[k]; });
+      criteria_.resize(kMostOrders);
+    }
+    const size_t count = groups_.size();
+    keys_.resize(criteria_.size() * count);
+    for (size_t i = 0; i < count; ++i) {
+      side_.reset(*node_);
+      for (const Entry entry : groups_[i]) side_.add(entry.place);
+      for (size_t k = 0; k < criteria_.size(); ++k) keys_[k * count + i] = side_.key(criteria_[k]);
+    }
+    for (size_t k = 0; k < criteria_.size(); ++k)
+      try_order(std::span(keys_).subspan(k * count, count), true);
+  }
+
+  // The last group stays on the left. Each depth of the search has its own copy of a side, so that
+  // sums are only ever added.
+  void try_all_subsets() {
+    if constexpr (Side::kAdditive) {
+      const size_t count = groups_.size();
+      if (sums_.size() < 2 * count) sums_.resize(2 * count);
+      side_.reset(*node_);
+      for (size_t i = 0; i < count; ++i) {
+        sums_[i].reset(*node_);
+        for (const Entry entry : groups_[i]) sums_[i].add(entry.place);
+        side_.merge(sums_[i], 1);
+      }
+      whole_cost_ = side_.cost();
+      side_.reset(*node_);
+      if (whole_cost_ < kInfinity) assign_groups(count - 1, sums_[count - 1], side_, 0);
+    }
+  }
+
+  // Tries both sides for each of the first `remaining` groups.
+  void assign_groups(size_t remaining, const Side& left, const Side& right, uint32_t on_right) {
+    if (remaining == 0) {
+      if (!sweeper_.is_large_enough(left) || !sweeper_.is_large_enough(right)) return;
+      const double gain = whole_cost_ - left.cost() - right.cost();
+      if (!improves(gain, gain_)) return;
+      gain_ = gain;
+      sides_.resize(groups_.size());
+      for (size_t i = 0; i < sides_.size(); ++i) sides_[i] = on_right >> i & 1;
+      return;
+    }
+    const size_t group = remaining - 1;
+    Side& grown = sums_[groups_.size() + group];
+    (grown = left).merge(sums_[group], 1);
+    assign_groups(group, grown, right, on_right);
+    (grown = right).merge(sums_[group], 1);
+    assign_groups(group, left, grown, on_right | 1u << group);
+  }
+
+  Sweeper<Side> sweeper_;
+  const bool random_, skips_missing_, has_one_order_;
+  const NodeTargets* node_ = nullptr;
+  std::vector<Entry> whole_, drawn_, ordered_;
+
+  // The search of a categorical column.
+  std::vector<Entries> groups_;
+  std::vector<uint32_t> sides_;  // of each group, in the best subset so far
+  double gain_ = 0, whole_cost_ = 0;
+  Side side_;
+  std::vector<Side> sums_;
+  std::vector<size_t> criteria_;
+  std::vector<double> keys_;
+  std::vector<std::pair<double, uint32_t>> order_;
+};
+
+}  // namespace
+
+Entries SortedColumn::in_full(std::vector<Entry>& room) const {
+  if (implied() == 0) return entries;
+  std::vector<bool> listed(rows);
+  for (const Entry entry : entries) listed[entry.place] = true;
+  const auto after = std::ranges::lower_bound(entries, column.implied, {}, &Entry::rank);
+  room.assign(entries.begin(), after);
+  for (uint32_t place = 0; place < rows; ++place) {
+    if (!listed[place]) room.push_back({column.implied, place});
+  }
+  room.insert(room.end(), after, entries.end());
+  return room;
+}
+
+DraftRule Split::rule() const {
+  if (words.empty()) return {feature, RuleKind::kThresholds, {threshold}};
+  return {feature, RuleKind::kListedLevels, {}, words};
+}
+
+double rpart_threshold(double low, double high) {
+  return std::max(std::nextafter(threshold_between(low, high), -kInfinity), low);
+}
+
+std::unique_ptr<Searcher> make_searcher(const Problem& problem, const Settings& settings,
+                                        const Limits& limits) {
+  const auto make = [&]<class Side>(Side) -> std::unique_ptr<Searcher> {
+    return std::make_unique<CriterionSearcher<Side>>(problem, settings, limits);
+  };
+  switch (settings.criterion) {
+    case Criterion::kGini:
+      return make(GiniSide());
+    case Criterion::kEntropy:
+      return make(EntropySide());
+    case Criterion::kSquares:
+      return make(SquaresSide());
+    case Criterion::kPoisson:
+      return make(PoissonSide());
+    case Criterion::kAbsolute:
+      break;
+  }
+  return make(AbsoluteSide());
+}
+
+}  // namespace sapwood::cart

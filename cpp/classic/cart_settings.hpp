@@ -1,0 +1,51 @@
+// CART's settings, as given and as they apply to one table.
+#pragma once
+
+#include "base/parameters.hpp"
+#include "classic/problem.hpp"
+
+namespace sapwood::cart {
+
+enum class Criterion { kGini, kEntropy, kSquares, kAbsolute, kPoisson };
+enum class Risk { kImpurity, kError };
+
+// A number of rows or columns, or a share of them all.
+struct Amount {
+  size_t count = 0;
+  double share = 0;
+};
+
+struct Settings {
+  enum class Features { kAmount, kRoot, kLog };
+
+  Criterion criterion;
+  bool random_splits;
+  size_t max_depth, max_leaves, max_surrogates;
+  Amount min_split, min_leaf, max_features;
+  Features features = Features::kAmount;
+  double min_leaf_weight_share, min_gain_share;
+  uint64_t seed;
+
+  bool cross_validates;
+  double alpha = 0;
+  Risk risk;
+  size_t folds;
+
+  bool is_best_first() const { return max_leaves < ParameterReader::kLargestCount; }
+  size_t searched_features(size_t width) const;
+};
+
+Settings read_settings(ParameterReader& in, bool classifies);
+
+// Throws if the settings cannot apply to this problem.
+void check(const Settings& settings, const Problem& problem);
+
+// What the settings ask of a tree that is grown on these cases.
+struct Limits {
+  Limits(const Settings& settings, std::span<const Case> cases);
+
+  size_t split_rows, leaf_rows;
+  double leaf_weight, gain;
+};
+
+}  // namespace sapwood::cart

@@ -1,0 +1,40 @@
+// Surrogate splits, as rpart finds them: on each other column, the split that sends the most weight
+// the way that the primary split does.
+#pragma once
+
+#include <optional>
+
+#include "classic/cart_search.hpp"
+
+namespace sapwood::cart {
+
+class SurrogateSearch {
+ public:
+  // `sides` has each case's side by the primary split: 0, 1, or kNone if it lacks that column.
+  SurrogateSearch(const NodeTargets& node, std::span<const uint32_t> sides);
+
+  // The side that the primary split gives more weight, or kNone.
+  uint32_t majority() const;
+
+  // Nothing, unless it does better than sending every case with the majority.
+  std::optional<DraftRule> search(const SortedColumn& sorted, std::vector<Entry>& room) const;
+
+ private:
+  // The cases among some entries that have a side.
+  struct Tally {
+    double weight[2] = {0, 0};
+    size_t rows = 0;
+  };
+
+  void add(Tally& tally, Entries entries) const;
+  double search_numbers(const RankedColumn& column, Entries known, const Tally& all,
+                        DraftRule& rule) const;
+  double search_levels(Entries known, const Tally& all, DraftRule& rule) const;
+
+  const NodeTargets& node_;
+  std::span<const uint32_t> sides_;
+  double weight_[2] = {0, 0};
+  uint32_t higher_side_ = 1;  // by mean target. It wins a tie that nothing else settles
+};
+
+}  // namespace sapwood::cart

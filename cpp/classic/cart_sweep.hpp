@@ -1,0 +1,134 @@
+// Finds the best cut in a sequence of a node's cases. A cut lies between two different ranks.
+#pragma once
+
+#include "classic/cart_sides.hpp"
+#include "classic/sorter.hpp"
+
+namespace sapwood::cart {
+
+// What a monotone constraint asks of a split: a direction, and bounds on both sides' values.
+struct Constraint {
+  int sign = 0;
+  double lower = -kInfinity, upper = kInfinity;
+
+  bool allows(double left, double right) const {
+    return sign * (right - left) >= 0 && lower <= std::min(left, right) &&
+           std::max(left, right) <= upper;
+  }
+};
+
+struct Cut {
+  double gain = -kInfinity;
+  size_t first_right = 0;  // in the sequence
+  double middle = 0;       // under a constraint: between the two sides' values
+
+  explicit operator bool() const { return first_right != 0; }
+};
+
+// The place of an entry that stands for all the cases that a list leaves out.
+inline constexpr uint32_t kImpliedPlace = kNone;
+
+// For one target whose cost is its variance, with weights of 1. Two classes count as 0 and 1, and
+// their Gini impurity is twice that variance. `total` is the sum of y over the entries.
+inline Cut sweep_variance(Entries entries, const double* y, double total, size_t least_rows,
+                          double scale, double tolerance) {
+  const auto n = static_cast<double>(entries.size());
+  Cut best;
+  double left = 0, bar = -1;
+  for (size_t i = 0; i + 1 < least_rows && i < entries.size(); ++i) left += y[entries[i].place];
+  double rows = static_cast<double>(least_rows);
+  for (size_t i = least_rows; i + least_rows <= entries.size(); ++i, ++rows) {
+    left += y[entries[i - 1].place];
+    const double gap = left * n - rows * total, spread = rows * (n - rows);
+    if ((gap * gap > bar * spread) & (entries[i - 1].rank != entries[i].rank)) {
+      bar = gap * gap / spread;
+      best = {bar / n * scale, i};
+      bar += tolerance * n / scale;
+    }
+  }
+  return best;
+}
+
+template <class Side>
+class Sweeper {
+ public:
+  explicit Sweeper(const Limits& limits) : limits_(limits) {}
+
+  // Sets what an entry at kImpliedPlace stands for: the node's cases that are not `listed`.
+  void imply(const NodeTargets& node, Entries listed) {
+    side_.reset(node);
+    for (const Entry entry : listed) side_.add(entry.place);
+    implied_.reset(node);
+    implied_.merge(node.total, 1);
+    implied_.merge(side_, -1);
+  }
+
+  bool is_large_enough(const Side& side) const {
+    return side.rows >= limits_.leaf_rows && side.weight >= limits_.leaf_weight && side.weight > 0;
+  }
+
+  // The lowest cut wins a tie.
+  Cut sweep(const NodeTargets& node, Entries entries, Constraint constraint, bool has_implied) {
+    constexpr bool kGini = std::is_same_v<Side, GiniSide>;
+    if ((kGini ? node.output_of_slot.back() == 1 : std::is_same_v<Side, SquaresSide>) &&
+        node.targets == 1 && node.unweighted && limits_.leaf_weight == 0 && constraint.sign == 0 &&
+        !has_implied) {
+      double total = node.total.sums.back();
+      if (entries.size() < node.cases.size()) {
+        total = 0;
+        for (const Entry entry : entries) total += node.y[entry.place];
+      }
+      return sweep_variance(entries, node.y.data(), total, limits_.leaf_rows, kGini ? 2 : 1,
+                            node.tolerance);
+    }
+    return sweep_both_ways(node, entries, constraint);
+  }
+
+ private:
+  void add(Entry entry) {
+    if constexpr (Side::kAdditive) {
+      if (entry.place == kImpliedPlace) return side_.merge(implied_, 1);
+    }
+    side_.add(entry.place);
+  }
+
+  // Each side is summed from its own end, so a heavy case never swamps the light ones beyond it.
+  Cut sweep_both_ways(const NodeTargets& node, Entries entries, Constraint constraint) {
+    const auto is_cut = [&](size_t i) { return entries[i - 1].rank != entries[i].rank; };
+    if (entries.empty()) return {};
+    if (right_.size() < entries.size()) right_.resize(entries.size());
+    side_.reset(node);
+    for (size_t i = entries.size() - 1; i > 0; --i) {
+      add(entries[i]);
+      if (!is_cut(i)) continue;
+      right_[i] = {is_large_enough(side_) ? side_.cost() : kInfinity,
+                   constraint.sign ? side_.value() : 0};
+    }
+    add(entries[0]);
+    const double whole = side_.cost();
+    if (whole == kInfinity) return {};
+
+    Cut best;
+    side_.reset(node);
+    for (size_t i = 1; i < entries.size(); ++i) {
+      add(entries[i - 1]);
+      if (!is_cut(i) || !is_large_enough(side_)) continue;
+      const double gain = whole - side_.cost() - right_[i].cost;
+      if (!(gain > best.gain + node.tolerance)) continue;
+      const double left = constraint.sign ? side_.value() : 0;
+      if (constraint.sign && !constraint.allows(left, right_[i].value)) continue;
+      best = {gain, i, left / 2 + right_[i].value / 2};
+    }
+    return best;
+  }
+
+  struct Right {
+    double cost, value;
+  };
+
+  const Limits& limits_;
+  Side side_, implied_;
+  std::vector<Right> right_;
+};
+
+}  // namespace sapwood::cart

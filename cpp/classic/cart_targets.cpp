@@ -1,0 +1,111 @@
+#include "classic/cart_targets.hpp"
+
+#include "classic/learner.hpp"
+
+namespace sapwood::cart {
+
+bool NodeTargets::describe(std::span<const Case> node_cases, Draft& node) {
+  cases = node_cases;
+  total.rows = cases.size();
+  total.weight = 0;
+  unweighted = true;
+  for (const Case& each : cases) {
+    total.weight += each.weight;
+    unweighted &= each.weight == 1;
+  }
+  node.facts = {static_cast<uint32_t>(total.rows), total.weight};
+  double impurity = 0;
+  if (problem_.classifies) {
+    impurity = describe_classes(node);
+  } else {
+    y.resize(cases.size() * targets);
+    total.sums.assign(targets, 0);
+    for (size_t target = 0; target < targets; ++target) impurity += describe_numbers(target, node);
+  }
+  node.impurity = std::max(impurity, 0.0) / double(targets);
+  tolerance = kTie * impurity * total.weight;
+  if (problem_.classifies) return node.values.size() > targets;
+  return !std::equal(y.begin() + ptrdiff_t(targets), y.end(), y.begin());
+}
+
+double NodeTargets::describe_classes(Draft& node) {
+  y.resize(cases.size());
+  slots.resize(cases.size() * targets);
+  output_of_slot.clear();
+  for (size_t place = 0; place < cases.size(); ++place) {
+    y[place] = cases[place].label;
+    for (size_t t = 0; t < targets; ++t) {
+      const uint32_t label =
+          t == 0 ? cases[place].label : uint32_t(problem_.target(cases[place].row, t));
+      const uint32_t output = slots[place * targets + t] = problem_.first_output[t] + label;
+      if (slot_of_output_[output] != kNone) continue;
+      slot_of_output_[output] = 0;
+      output_of_slot.push_back(output);
+    }
+  }
+  std::ranges::sort(output_of_slot);
+  for (uint32_t slot = 0; slot < output_of_slot.size(); ++slot)
+    slot_of_output_[output_of_slot[slot]] = slot;
+  total.sums.assign(output_of_slot.size(), 0);
+  for (size_t place = 0, i = 0; place < cases.size(); ++place) {
+    for (size_t t = 0; t < targets; ++t, ++i) {
+      slots[i] = slot_of_output_[slots[i]];
+      total.sums[slots[i]] += cases[place].weight;
+    }
+  }
+  double impurity = 0;
+  node.values.reserve(output_of_slot.size());
+  for (uint32_t slot = 0; slot < output_of_slot.size(); ++slot) {
+    const double share = total.sums[slot] / total.weight;
+    node.values.push_back({output_of_slot[slot], share});
+    impurity += criterion_ == Criterion::kGini ? share * (1 - share) : -information(share);
+    slot_of_output_[output_of_slot[slot]] = kNone;
+  }
+  return impurity;
+}
+
+double NodeTargets::describe_numbers(size_t target, Draft& node) {
+  // Summing the differences from one case gives a constant target its exact mean.
+  const double first = problem_.target(cases[0].row, target);
+  double sum = 0;
+  for (size_t place = 0; place < cases.size(); ++place) {
+    const double value = y[place * targets + target] = problem_.target(cases[place].row, target);
+    sum += cases[place].weight * (value - first);
+  }
+  const bool poisson = criterion_ == Criterion::kPoisson,
+             absolute = criterion_ == Criterion::kAbsolute;
+  const double own = absolute ? median(target) : first + sum / total.weight;
+  node.values.push_back({static_cast<uint32_t>(target), own});
+  if (target == 0) centre = poisson ? 0 : own;
+
+  double loss = 0;
+  for (size_t place = 0; place < cases.size(); ++place) {
+    double& value = y[place * targets + target];
+    if (!poisson) value -= own;
+    const double each = absolute    ? magnitude(value)
+                        : !poisson  ? value * value
+                        : value > 0 ? value * log_positive(value / own)
+                                    : 0;
+    loss += cases[place].weight * each;
+    total.sums[target] += cases[place].weight * value;
+  }
+  return loss / total.weight;
+}
+
+// Midway between two values, if exactly half the weight lies on each side.
+double NodeTargets::median(size_t target) {
+  std::vector<std::pair<double, double>> sorted(cases.size());
+  for (size_t i = 0; i < cases.size(); ++i) sorted[i] = {y[i * targets + target], cases[i].weight};
+  std::ranges::sort(sorted);
+  double below = 0;
+  for (size_t i = 0; i + 1 < sorted.size(); ++i) {
+    below += sorted[i].second;
+    const double excess = 2 * below - total.weight;
+    if (magnitude(excess) <= kTie * total.weight)
+      return sorted[i].first / 2 + sorted[i + 1].first / 2;
+    if (excess > 0) return sorted[i].first;
+  }
+  return sorted.back().first;
+}
+
+}  // namespace sapwood::cart

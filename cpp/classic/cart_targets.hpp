@@ -1,0 +1,51 @@
+// A CART node's targets, laid out by place for the searches to read.
+#pragma once
+
+#include <vector>
+
+#include "classic/cart_settings.hpp"
+#include "classic/class_weights.hpp"
+#include "classic/draft.hpp"
+
+namespace sapwood::cart {
+
+// Over some cases: the weight in each slot, or the weighted sum of each target.
+struct Sums {
+  std::vector<double> sums;
+  double weight = 0;
+  size_t rows = 0;
+};
+
+class NodeTargets {
+ public:
+  NodeTargets(const Problem& problem, Criterion criterion, const Information& table)
+      : information(table), targets(problem.targets), problem_(problem), criterion_(criterion) {}
+
+  // Gives `node` its facts, values and impurity. Returns whether its targets vary.
+  bool describe(std::span<const Case> node_cases, Draft& node);
+
+  const Information& information;
+  const size_t targets;
+  std::span<const Case> cases;
+  bool unweighted = true;
+  Sums total;
+  double centre = 0;     // what has been taken off the first target in `y`
+  double tolerance = 0;  // gains that are closer than this are tied
+
+  // By place and target. Each class that the node has is known by a slot, in ascending order.
+  std::vector<uint32_t> slots;
+  std::vector<double>
+      y;  // less the node's own value, except for Poisson; or the first class number
+  std::vector<uint32_t> output_of_slot;
+
+ private:
+  double describe_classes(Draft& node);
+  double describe_numbers(size_t target, Draft& node);
+  double median(size_t target);
+
+  const Problem& problem_;
+  const Criterion criterion_;
+  std::vector<uint32_t> slot_of_output_ = std::vector(problem_.outputs(), kNone);
+};
+
+}  // namespace sapwood::cart

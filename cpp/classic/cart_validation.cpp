@@ -1,0 +1,167 @@
+#include "classic/cart_validation.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "base/error.hpp"
+#include "base/random.hpp"
+#include "classic/cart_grower.hpp"
+#include "classic/learner.hpp"
+#include "serve/predictor.hpp"
+
+namespace sapwood::cart {
+namespace {
+
+// The rows, shuffled within each class. Dealing them out in turn gives stratified folds.
+std::vector<RowId> shuffled_rows(const Problem& problem, uint64_t seed) {
+  std::vector<RowId> rows(problem.table.rows);
+  std::iota(rows.begin(), rows.end(), 0);
+  const RandomKey key = random_key(seed, Purpose::kFolds);
+  std::ranges::sort(
+      rows, {}, [&](RowId row) { return std::pair(problem.case_of(row).label, key.draw(row)); });
+  return rows;
+}
+
+Fold deal(std::span<const RowId> rows, size_t index, size_t folds) {
+  Fold fold;
+  for (size_t i = 0; i < rows.size(); ++i)
+    (i % folds == index ? fold.held_out : fold.training).push_back(rows[i]);
+  return fold;
+}
+
+std::vector<Case> training_cases(const Problem& problem, const Fold& fold) {
+  std::vector<uint32_t> times(problem.table.rows);
+  for (const RowId row : fold.training) ++times.at(row);
+  std::vector<Case> cases;
+  for (RowId row = 0; row < times.size(); ++row) {
+    if (times[row] > 0) cases.push_back(problem.case_of(row, times[row]));
+  }
+  if (cases.empty()) fail("cv gave a fold with no rows to learn from.");
+  return cases;
+}
+
+// Sums the held-out loss of each pruned tree.
+class Validator {
+ public:
+  Validator(const Problem& problem, const Settings& settings, const PruningPath& path)
+      : problem_(problem), settings_(settings) {
+    for (const PruningStep& step : path.steps) {
+      if (steps_.empty() || survives(step.alpha, steps_.back().alpha)) steps_.push_back(step);
+      steps_.back() = step;
+    }
+    // Each tree stands for a range of alphas, and is tried at the middle of it.
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      const double alpha = steps_[i].alpha;
+      tried_.push_back(i + 1 < steps_.size() ? std::sqrt(alpha) * std::sqrt(steps_[i + 1].alpha)
+                                             : 10 * alpha);
+    }
+    losses_.resize(steps_.size() + 1);
+    squares_.resize(steps_.size() + 1);
+  }
+
+  // A row's prediction is its own node's at first, and each ancestor's as that is pruned.
+  void add_fold(const Model& model, std::span<const NodeId> node_of_row,
+                std::span<const RowId> held_out) {
+    const Tree& tree = model.trees[0];
+    const std::vector<double> alphas =
+        pruning_path(tree, settings_.risk, model.classes).alpha_of_node;
+    std::vector<NodeId> parent(alphas.size(), kNone);
+    std::vector<size_t> first_pruned(alphas.size());
+    for (NodeId id = 0; id < alphas.size(); ++id) {
+      std::fill_n(parent.begin() + tree.nodes()[id].first_child, tree.nodes()[id].children, id);
+      const auto is_split = [&](double alpha) { return survives(alphas[id], alpha); };
+      first_pruned[id] = size_t(std::ranges::partition_point(tried_, is_split) - tried_.begin());
+    }
+    for (const RowId row : held_out) {
+      if (row >= node_of_row.size()) fail("cv gave a row that the table lacks.");
+      const double weight = problem_.weight(row);
+      weight_ += weight;
+      ++rows_;
+      size_t from = 0;
+      for (NodeId id = node_of_row[row]; id != kNone; id = parent[id]) {
+        const size_t to = id == 0 ? steps_.size() : first_pruned[parent[id]];
+        if (to == from) continue;
+        const double loss = loss_of(tree, id, row);
+        losses_[from] += weight * loss, losses_[to] -= weight * loss;
+        squares_[from] += weight * loss * loss, squares_[to] -= weight * loss * loss;
+        from = to;
+      }
+    }
+  }
+
+  double choose(History& history) const {
+    if (rows_ == 0) fail("cv gave no rows to hold out.");
+    std::vector<double>&means = history["cv_loss"], &errors = history["cv_standard_error"];
+    double loss = 0, squares = 0;
+    for (size_t i = 0; i < steps_.size(); ++i) {
+      const double mean = (loss += losses_[i]) / weight_;
+      const double variance = std::max(0.0, (squares += squares_[i]) / weight_ - mean * mean);
+      means.push_back(mean);
+      errors.push_back(std::sqrt(variance / rows_));
+      history["cv_alpha"].push_back(steps_[i].alpha);
+      history["cv_leaves"].push_back(static_cast<double>(steps_[i].leaves));
+    }
+    const auto best = size_t(std::ranges::min_element(means) - means.begin());
+    size_t chosen = steps_.size() - 1;
+    while (chosen > best && survives(means[chosen], means[best] + errors[best])) --chosen;
+    return steps_[chosen].alpha;
+  }
+
+ private:
+  double loss_of(const Tree& tree, NodeId node, RowId row) const {
+    double loss = 0;
+    if (problem_.classifies) {
+      for (size_t t = 0; t < problem_.targets; ++t) {
+        NodeValue top;
+        tree.for_each_value(node, [&](uint32_t output, double share) {
+          const bool own =
+              problem_.first_output[t] <= output && output < problem_.first_output[t + 1];
+          if (own && share > top.value) top = {output - problem_.first_output[t], share};
+        });
+        loss += top.output != problem_.target(row, t);
+      }
+    } else {
+      for (uint32_t t = 0; t < problem_.targets; ++t) {
+        const double gap = problem_.target(row, t) - tree.value(node, t);
+        loss += settings_.criterion == Criterion::kAbsolute ? magnitude(gap) : gap * gap;
+      }
+    }
+    return loss / static_cast<double>(problem_.targets);
+  }
+
+  const Problem& problem_;
+  const Settings& settings_;
+  std::vector<PruningStep> steps_;  // one for each distinct alpha
+  std::vector<double> tried_;
+  std::vector<double> losses_, squares_;  // each step's, less those of the step before
+  double weight_ = 0, rows_ = 0;
+};
+
+}  // namespace
+
+double choose_alpha(Context& context, const Problem& problem, const Settings& settings,
+                    TableSource& source, const PruningPath& path, Model& model) {
+  const std::vector<Fold>& given = problem.extras.folds;
+  const size_t rows = problem.table.rows, folds = given.empty() ? settings.folds : given.size();
+  if (given.empty() && folds > rows)
+    fail("cv is ", folds, ", but there are only ", rows, " samples.");
+  const std::vector<RowId> shuffled = shuffled_rows(problem, settings.seed);
+  Validator validator(problem, settings, path);
+  std::vector<NodeId> node_of_row(rows);
+  for (size_t index = 0; index < folds; ++index) {
+    const Fold fold = given.empty() ? deal(shuffled, index, folds) : given[index];
+    const std::vector<Case> cases = training_cases(problem, fold);
+    Draft root = grow_tree(context, problem, settings, cases, copy_lists(problem.table, cases));
+    Model trial = model;
+    trial.trees.push_back(to_tree(root, problem.outputs()));
+    const Predictor predictor(freeze(std::move(trial)));
+    scan_checked(source, {0, problem.width()}, [&](const TableView& batch, size_t first_row) {
+      predictor.apply(context, batch, std::span(node_of_row).subspan(first_row, batch.rows));
+    });
+    validator.add_fold(predictor.model(), node_of_row, fold.held_out);
+  }
+  return validator.choose(model.history);
+}
+
+}  // namespace sapwood::cart

@@ -1,0 +1,204 @@
+// CHAID (Kass 1980): merge each column's categories, and split on the most significant column.
+#include "base/error.hpp"
+#include "classic/chaid_merging.hpp"
+#include "classic/multiway.hpp"
+
+namespace sapwood {
+namespace {
+
+constexpr size_t kMostLevels = 10'000;  // merging tests every pair of them
+
+struct Settings {
+  double log_alpha_merge, log_alpha_split;
+  bool bonferroni;
+  size_t max_depth, min_split, min_leaf, max_bins;
+};
+
+class Chaid {
+ public:
+  struct Room {
+    Sorter sorter;
+    ClassWeights weights;
+  };
+
+  struct Score {
+    std::vector<Rank> categories;  // those at the node, ascending
+    std::vector<uint32_t> branches;
+    size_t groups = 0;
+    chaid::Test test;
+    double log_p = 0, log_p_adjusted = 0;
+
+    explicit operator bool() const { return groups > 1; }
+  };
+
+  Chaid(const Problem& problem, const Settings& settings) : problem_(problem), settings_(settings) {
+    for (const RankedColumn& column : problem.table.columns)
+      ordinal_.push_back(!column.categorical);
+    for (const FeatureId feature : problem.extras.ordinal) ordinal_.at(feature) = true;
+    for (const Feature& feature : problem.table.schema.features) {
+      if (feature.levels.size() <= kMostLevels) continue;
+      fail("column '", feature.name, "' has ", feature.levels.size(),
+           " levels, and CHAID's limit is ", kMostLevels, ". Group its levels, or leave it out.");
+    }
+  }
+
+  Room room() const { return {{}, ClassWeights(problem_.outputs())}; }
+
+  bool describe(Draft& node, std::span<const Case> cases, size_t depth, Room& room) const {
+    node.facts = {static_cast<uint32_t>(cases.size()), weight_of(cases)};
+    if (problem_.classifies) {
+      room.weights.assign(cases);
+      node.values = room.weights.shares();
+      for (const NodeValue& share : node.values) node.impurity += share.value * (1 - share.value);
+    } else {
+      chaid::Moments moments;
+      for (const Case& each : cases) moments.add({each.weight, problem_.target(each.row)});
+      node.values = {{0, moments.mean}};
+      node.impurity = moments.squares / moments.weight;
+    }
+    return node.impurity > 0 && depth < settings_.max_depth && cases.size() >= settings_.min_split;
+  }
+
+  Score score(FeatureId feature, const Draft& node, std::span<const Case> cases, Room& room) const {
+    const Entries sorted = room.sorter.sort(problem_.table.columns[feature], cases);
+    if (sorted.front().rank == sorted.back().rank) return {};
+    return problem_.classifies ? merge(chaid::ChiSquare(problem_, node), feature, cases, sorted)
+                               : merge(chaid::Anova(problem_, node), feature, cases, sorted);
+  }
+
+  // The least adjusted p-value, then the larger statistic, then the first column.
+  FeatureId choose(std::span<const Score> scores) const {
+    const auto differs = [](double a, double b) {
+      return a != b && magnitude(a - b) > kTie * std::min(magnitude(a), magnitude(b));
+    };
+    const auto beats = [&](const Score& a, const Score& b) {
+      if (differs(a.log_p_adjusted, b.log_p_adjusted)) return a.log_p_adjusted < b.log_p_adjusted;
+      return differs(a.test.statistic, b.test.statistic) && a.test.statistic > b.test.statistic;
+    };
+    FeatureId best = kNone;
+    for (FeatureId feature = 0; feature < scores.size(); ++feature) {
+      const Score& score = scores[feature];
+      if (!score || score.log_p_adjusted >= settings_.log_alpha_split) continue;
+      if (best == kNone || beats(score, scores[best])) best = feature;
+    }
+    return best;
+  }
+
+  std::vector<Branch> split(Draft& node, FeatureId feature, const Score& score, Cases cases) const {
+    const RankedColumn& column = problem_.table.columns[feature];
+    const std::vector<uint32_t> routes = route(column, cases.items, [&](Rank rank) {
+      return score.branches[size_t(std::ranges::lower_bound(score.categories, rank) -
+                                   score.categories.begin())];
+    });
+    const Division division(std::move(cases), routes, score.groups);
+    std::vector<Branch> branches;
+    for (uint32_t i = 0; i < score.groups; ++i) {
+      branches.push_back(division.branch(i, 0));
+      if (division.own_weight(i) > division.own_weight(node.unplaced)) node.unplaced = i;
+    }
+    node.saw_missing = score.categories.back() == column.missing;
+    if (node.saw_missing) node.unplaced = score.branches.back();
+    node.rules.push_back(rule_of(feature, score, score.categories.size() - node.saw_missing));
+    node.notes = {{"statistic", score.test.statistic},
+                  {"dof", score.test.dof},
+                  {"log_p", score.log_p},
+                  {"log_p_adjusted", score.log_p_adjusted}};
+    return branches;
+  }
+
+ private:
+  template <class Table>
+  Score merge(Table table, FeatureId feature, std::span<const Case> cases, Entries sorted) const {
+    Score score;
+    std::vector<size_t> rows;
+    for_each_group(sorted, [&](Entries group) {
+      score.categories.push_back(group[0].rank);
+      rows.push_back(group.size());
+      table.add(cases, group);
+    });
+    const bool has_missing = score.categories.back() == problem_.table.columns[feature].missing;
+    const Scale scale = !ordinal_[feature] ? Scale::kNominal
+                        : has_missing      ? Scale::kFloating
+                                           : Scale::kOrdinal;
+    chaid::Merger merger(table, scale, std::move(rows));
+    merger.merge_alike(settings_.log_alpha_merge);
+    merger.merge_small(settings_.min_leaf);
+    score.groups = merger.groups().size();
+    if (!score) return {};
+    score.branches = merger.branches();
+    score.test = table.test(merger.groups());
+    score.log_p_adjusted = score.log_p = Table::log_p(score.test);
+    if (settings_.bonferroni) {
+      const double ways = log_groupings(scale, score.categories.size(), score.groups);
+      score.log_p_adjusted = std::min(score.log_p + ways, 0.0);
+    }
+    return score;
+  }
+
+  // In an ordinal column, a level or a bin that the node lacks goes with the next that it has.
+  DraftRule rule_of(FeatureId feature, const Score& score, size_t known) const {
+    const RankedColumn& column = problem_.table.columns[feature];
+    if (!column.categorical) {
+      DraftRule rule{feature};
+      for (size_t i = 0; i + 1 < known; ++i) {
+        if (score.branches[i] == score.branches[i + 1]) continue;
+        rule.thresholds.push_back(column.values[score.categories[i]]);
+      }
+      if (rule.thresholds.size() + 1 < score.groups) rule.thresholds.push_back(kInfinity);
+      return rule;
+    }
+    std::vector<std::pair<LevelId, uint32_t>> levels;
+    for (size_t i = 0; i < known; ++i) {
+      const LevelId own = score.categories[i];
+      const LevelId first = ordinal_[feature] ? LevelId(levels.size()) : own;
+      const LevelId end = ordinal_[feature] && i + 1 == known ? column.missing : own + 1;
+      for (LevelId level = first; level < end; ++level)
+        levels.emplace_back(level, score.branches[i]);
+    }
+    return listed_rule(feature, std::move(levels));
+  }
+
+  const Problem& problem_;
+  const Settings settings_;
+  std::vector<bool> ordinal_;
+};
+
+class ChaidLearner final : public TreeLearner {
+ public:
+  explicit ChaidLearner(ParameterReader& in)
+      : settings_{log_positive(in.real("alpha_merge", 0.05, {1e-300, 1})),
+                  log_positive(in.real("alpha_split", 0.05, {1e-300, 1})),
+                  in.flag("bonferroni", true),
+                  size_t(in.optional_integer("max_depth", 1)),
+                  size_t(in.integer("min_samples_split", 30, 2)),
+                  size_t(in.integer("min_samples_leaf", 1, 1)),
+                  size_t(in.integer("max_bins", 10, 2, 255))} {}
+
+  RankOptions ranking() const override { return {.max_bins = settings_.max_bins}; }
+
+  void fit(Context& context, Problem& problem, TableSource&, std::vector<Case> cases,
+           Model& model) const override {
+    const Chaid chaid(problem, settings_);
+    Draft root = MultiwayGrower(context, problem, chaid).grow_tree(Cases(std::move(cases)));
+    derive_gains(root);
+    model.trees.push_back(to_tree(root, problem.outputs()));
+  }
+
+  std::vector<Draft> candidates(Context& context, Problem& problem,
+                                std::vector<Case> cases) const override {
+    auto stumps = MultiwayGrower(context, problem, Chaid(problem, settings_)).stumps(cases);
+    for (Draft& stump : stumps) derive_gains(stump);
+    return stumps;
+  }
+
+ private:
+  const Settings settings_;
+};
+
+}  // namespace
+
+std::unique_ptr<TreeLearner> read_chaid(ParameterReader& in) {
+  return std::make_unique<ChaidLearner>(in);
+}
+
+}  // namespace sapwood

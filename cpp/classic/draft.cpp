@@ -1,0 +1,94 @@
+#include "classic/draft.hpp"
+
+#include <algorithm>
+
+#include "serve/walk.hpp"
+
+namespace sapwood {
+
+uint32_t DraftRule::branch_of(const RankedColumn& column, Rank rank) const {
+  if (rank == column.missing) return kNone;
+  return uses_thresholds(kind) ? place(kind, thresholds, column.value(rank))
+                               : ListedLevels{words}.branch_of(rank);
+}
+
+DraftRule listed_rule(FeatureId feature, std::vector<std::pair<LevelId, uint32_t>> branches) {
+  std::ranges::sort(branches);
+  DraftRule rule{feature, RuleKind::kListedLevels};
+  rule.words.reserve(2 * branches.size() + 1);
+  for (const auto& [level, branch] : branches) rule.words.push_back(level);
+  for (const auto& [level, branch] : branches) rule.words.push_back(branch);
+  return rule;
+}
+
+void Draft::make_leaf() {
+  drop_children();
+  rules.clear();
+  notes.clear();
+  facts.gain = 0;
+  saw_missing = false;
+}
+
+uint32_t Draft::heaviest_child() const {
+  const auto weight = [](const Draft& child) { return child.facts.weight; };
+  return static_cast<uint32_t>(std::ranges::max_element(children, {}, weight) - children.begin());
+}
+
+void Draft::drop_children() {
+  std::vector<std::vector<Draft>> broods;
+  if (!is_leaf()) broods.push_back(std::exchange(children, {}));
+  while (!broods.empty()) {
+    std::vector<Draft> brood = std::move(broods.back());
+    broods.pop_back();
+    for (Draft& child : brood) {
+      if (!child.is_leaf()) broods.push_back(std::exchange(child.children, {}));
+    }
+  }
+}
+
+std::vector<Draft*> breadth_first(Draft& root) {
+  std::vector<Draft*> nodes{&root};
+  for (size_t id = 0; id < nodes.size(); ++id) {
+    for (Draft& child : nodes[id]->children) nodes.push_back(&child);
+  }
+  return nodes;
+}
+
+Tree to_tree(Draft& root, uint32_t outputs) {
+  const std::vector<Draft*> nodes = breadth_first(root);
+  const bool has_surrogates =
+      std::ranges::any_of(nodes, [](const Draft* node) { return node->rules.size() > 1; });
+  Tree tree(0, outputs);
+  const auto note = [&](const char* name) -> std::vector<double>& {
+    return tree.node_notes.try_emplace(name, nodes.size(), kNaN).first->second;
+  };
+  std::vector<double>&impurity = note(kImpurityNote), &saw_missing = note("saw_missing");
+  for (size_t id = 0; id < nodes.size(); ++id) {
+    const Draft& node = *nodes[id];
+    tree.add_node(node.facts, node.values);
+    impurity[id] = node.impurity;
+    saw_missing[id] = node.saw_missing;
+    if (node.is_leaf()) continue;
+    for (const auto& [name, figure] : node.notes) note(name)[id] = figure;
+    tree.branch(static_cast<uint32_t>(node.children.size()), node.unplaced);
+    for (const DraftRule& rule : node.rules) {
+      uses_thresholds(rule.kind) ? tree.add_rule(rule.feature, rule.kind, rule.thresholds)
+                                 : tree.add_rule(rule.feature, rule.kind, rule.words);
+      if (!has_surrogates) continue;
+      tree.rule_notes["agreement"].push_back(rule.agreement);
+      tree.rule_notes[kAdjustedAgreement].push_back(rule.adjusted_agreement);
+    }
+  }
+  return tree;
+}
+
+void derive_gains(Draft& root) {
+  for (Draft* node : breadth_first(root)) {
+    if (node->is_leaf()) continue;
+    double gain = node->facts.weight * node->impurity;
+    for (const Draft& child : node->children) gain -= child.facts.weight * child.impurity;
+    node->facts.gain = std::max(gain, 0.0);
+  }
+}
+
+}  // namespace sapwood

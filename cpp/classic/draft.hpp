@@ -1,0 +1,66 @@
+// A tree while it is grown and pruned. Nothing here recurses, so it may be of any depth.
+#pragma once
+
+#include <utility>
+#include <vector>
+
+#include "classic/problem.hpp"
+#include "model/tree.hpp"
+
+namespace sapwood {
+
+inline constexpr const char* kImpurityNote = "impurity";
+
+// A rule, as Tree describes it.
+struct DraftRule {
+  FeatureId feature = 0;
+  RuleKind kind = RuleKind::kThresholds;
+  std::vector<double> thresholds = {};
+  std::vector<uint32_t> words = {};
+  double agreement = 1;  // with the node's first rule
+  double adjusted_agreement = 1;
+
+  // The branch of a rank of the rule's column, or kNone.
+  uint32_t branch_of(const RankedColumn& column, Rank rank) const;
+};
+
+// `branches` pairs levels with their branches, in any order.
+DraftRule listed_rule(FeatureId feature, std::vector<std::pair<LevelId, uint32_t>> branches);
+
+struct Draft {
+  NodeFacts facts;
+  double impurity = 0;
+  std::vector<NodeValue> values;  // ascending
+
+  std::vector<DraftRule> rules;
+  std::vector<Draft> children;
+  uint32_t unplaced = 0;
+  bool saw_missing = false;  // whether any of the node's cases lacked the first rule's column
+  std::vector<std::pair<const char*, double>> notes;  // on the split
+
+  double estimate = 0;  // of the errors of the leaves below, while C4.5 prunes
+
+  Draft() = default;
+  Draft(Draft&&) = default;
+  Draft& operator=(Draft&&) = default;
+  ~Draft() { drop_children(); }
+
+  bool is_leaf() const { return children.empty(); }
+  void make_leaf();
+
+  // The first of them, on a tie.
+  uint32_t heaviest_child() const;
+
+ private:
+  void drop_children();
+};
+
+// A node's place in this list is its NodeId.
+std::vector<Draft*> breadth_first(Draft& root);
+
+Tree to_tree(Draft& root, uint32_t outputs);
+
+// Gives each split the gain that its nodes' weights and impurities imply.
+void derive_gains(Draft& root);
+
+}  // namespace sapwood

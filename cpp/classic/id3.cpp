@@ -1,0 +1,74 @@
+// ID3 (Quinlan 1986): split on the column with the largest information gain, until none gains.
+#include "base/error.hpp"
+#include "classic/learner.hpp"
+#include "classic/multiway.hpp"
+#include "classic/quinlan.hpp"
+
+namespace sapwood {
+namespace {
+
+class Id3 {
+ public:
+  using Room = quinlan::Room;
+  using Score = quinlan::Score;
+
+  explicit Id3(const Problem& problem) : problem_(problem), scorer_(problem) {
+    for (const Feature& feature : problem.table.schema.features) {
+      if (is_categorical(feature.kind)) continue;
+      fail("column '", feature.name, "' is continuous, but ID3 splits only on categories.");
+    }
+  }
+
+  Room room() const { return scorer_.room(); }
+
+  bool describe(Draft& node, std::span<const Case> cases, size_t, Room& room) const {
+    room.left.assign(cases);
+    scorer_.describe(node, cases.size(), room.left);
+    return node.values.size() > 1;
+  }
+
+  Score score(FeatureId feature, const Draft& node, std::span<const Case> cases, Room& room) const {
+    return scorer_.score_levels(feature, node, cases, 0, room);
+  }
+
+  FeatureId choose(std::span<const Score> scores) const {
+    FeatureId best = kNone;
+    double bar = kTie;
+    for (FeatureId feature = 0; feature < scores.size(); ++feature) {
+      if (scores[feature].gain <= bar) continue;
+      best = feature;
+      bar = scores[feature].gain + kTie;
+    }
+    return best;
+  }
+
+  std::vector<Branch> split(Draft& node, FeatureId feature, const Score& score, Cases cases) const {
+    return quinlan::split(problem_, node, listed_rule(feature, {}), score, std::move(cases));
+  }
+
+ private:
+  const Problem& problem_;
+  const quinlan::Scorer scorer_;
+};
+
+class Id3Learner final : public TreeLearner {
+  void fit(Context& context, Problem& problem, TableSource&, std::vector<Case> cases,
+           Model& model) const override {
+    Draft root = MultiwayGrower(context, problem, Id3(problem)).grow_tree(Cases(std::move(cases)));
+    quinlan::finish(problem, root, false);
+    model.trees.push_back(to_tree(root, problem.outputs()));
+  }
+
+  std::vector<Draft> candidates(Context& context, Problem& problem,
+                                std::vector<Case> cases) const override {
+    std::vector<Draft> stumps = MultiwayGrower(context, problem, Id3(problem)).stumps(cases);
+    for (Draft& stump : stumps) quinlan::finish(problem, stump, false);
+    return stumps;
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<TreeLearner> read_id3(ParameterReader&) { return std::make_unique<Id3Learner>(); }
+
+}  // namespace sapwood

@@ -1,0 +1,62 @@
+// What the four single-tree learners have in common, and the way in to them.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "classic/draft.hpp"
+#include "data/examples.hpp"
+#include "model/model.hpp"
+
+namespace sapwood {
+
+// Scores this close, in proportion, differ only by rounding. The first of them wins.
+inline constexpr double kTie = 1e-12;
+
+// An algorithm with its settings.
+class TreeLearner {
+ public:
+  virtual ~TreeLearner() = default;
+
+  virtual RankOptions ranking() const { return {}; }
+
+  // Weights whose mean is below this are scaled up to a mean of 1.
+  virtual double least_mean_weight() const { return 1; }
+
+  // Adds a tree to `model`, which has all else. It may use up the problem's lists.
+  virtual void fit(Context& context, Problem& problem, TableSource& source, std::vector<Case> cases,
+                   Model& model) const = 0;
+
+  // For each feature, its best split of these cases, or a leaf if it has none.
+  virtual std::vector<Draft> candidates(Context& context, Problem& problem,
+                                        std::vector<Case> cases) const = 0;
+};
+
+std::unique_ptr<TreeLearner> read_id3(ParameterReader& in);
+std::unique_ptr<TreeLearner> read_c45(ParameterReader& in);
+std::unique_ptr<TreeLearner> read_cart(ParameterReader& in, bool classifies);
+std::unique_ptr<TreeLearner> read_chaid(ParameterReader& in);
+
+// Checks the settings of "id3", "c45", "cart" or "chaid", and returns those in force.
+Parameters tree_settings(const std::string& family, Parameters given, bool classifies);
+
+// One learner with its data. It is good for one call. The table must outlive it.
+class TreeFit {
+ public:
+  // `outline` gives the family, the settings, the schema and the classes.
+  TreeFit(Context& context, Model outline, LabelledRows rows, TreeExtras extras);
+
+  Model model() &&;
+
+  // A model with a tree for each feature: its best split of the given share of each row.
+  Model candidates(std::span<const double> shares) &&;
+
+ private:
+  Context& context_;
+  TableSource& source_;
+  Model model_;
+  std::unique_ptr<TreeLearner> learner_;
+  Problem problem_;
+};
+
+}  // namespace sapwood

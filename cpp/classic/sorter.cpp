@@ -1,0 +1,61 @@
+#include "classic/sorter.hpp"
+
+#include <bit>
+#include <utility>
+
+namespace sapwood {
+namespace {
+
+constexpr size_t kMostForInsertion = 16;
+constexpr size_t kWidestDigit = 13;
+
+void insertion_sort(std::span<Entry> entries) {
+  for (size_t i = 1; i < entries.size(); ++i) {
+    const Entry next = entries[i];
+    size_t gap = i;
+    for (; gap > 0 && entries[gap - 1].rank > next.rank; --gap) entries[gap] = entries[gap - 1];
+    entries[gap] = next;
+  }
+}
+
+}  // namespace
+
+Entries Sorter::sort(const RankedColumn& column, std::span<const Case> cases) {
+  const size_t count = cases.size();
+  if (entries_.size() < count) entries_.resize(count), spare_.resize(count);
+  Entry *from = entries_.data(), *to = spare_.data();
+  Rank least = kNone, greatest = 0;
+  std::visit(
+      [&](const auto& codes) {
+        for (uint32_t place = 0; place < count; ++place) {
+          const Rank rank = codes[cases[place].row];
+          from[place] = {rank, place};
+          least = std::min(least, rank);
+          greatest = std::max(greatest, rank);
+        }
+      },
+      column.codes);
+  if (least >= greatest) return {from, count};
+  if (count <= kMostForInsertion) {
+    insertion_sort({from, count});
+    return {from, count};
+  }
+
+  // Counting passes, each with not many more counters than there are cases.
+  const size_t bits = std::bit_width(greatest - least);
+  const size_t passes = ceil_div(bits, std::min<size_t>(std::bit_width(count) + 1, kWidestDigit));
+  const size_t digit_bits = ceil_div(bits, passes);
+  const Rank mask = (Rank{1} << digit_bits) - 1;
+  for (size_t shift = 0; shift < bits; shift += digit_bits, std::swap(from, to)) {
+    const auto digit = [=](Entry entry) { return (entry.rank - least) >> shift & mask; };
+    starts_.assign(std::min(mask, (greatest - least) >> shift) + 1, 0);
+    uint32_t* starts = starts_.data();
+    for (size_t i = 0; i < count; ++i) ++starts[digit(from[i])];
+    uint32_t start = 0;
+    for (uint32_t& counted : starts_) start += std::exchange(counted, start);
+    for (size_t i = 0; i < count; ++i) to[starts[digit(from[i])]++] = from[i];
+  }
+  return {from, count};
+}
+
+}  // namespace sapwood

@@ -1,0 +1,87 @@
+#include "tree_arrays.hpp"
+
+namespace sapwood::python {
+namespace {
+
+py::dict arrays_of(const Notes& notes) {
+  py::dict arrays;
+  for (const auto& [name, figures] : notes) arrays[name.c_str()] = array_of(figures);
+  return arrays;
+}
+
+// Each node's number in a depth-first walk that visits a parent before its children.
+std::vector<NodeId> preorder(const std::vector<Node>& nodes) {
+  std::vector<NodeId> numbers(nodes.size()), pending{0};
+  for (NodeId next = 0; !pending.empty(); ++next) {
+    const Node& node = nodes[pending.back()];
+    numbers[pending.back()] = next;
+    pending.pop_back();
+    for (uint32_t branch = node.children; branch-- > 0;) {
+      pending.push_back(node.first_child + branch);
+    }
+  }
+  return numbers;
+}
+
+std::vector<uint32_t> depths(const std::vector<Node>& nodes) {
+  std::vector<uint32_t> depth(nodes.size());
+  for (NodeId id = 0; id < nodes.size(); ++id) {
+    std::fill_n(depth.begin() + nodes[id].first_child, nodes[id].children, depth[id] + 1);
+  }
+  return depth;
+}
+
+void add_values(py::dict& arrays, const Tree& tree) {
+  std::vector<int64_t> starts{0};
+  std::vector<NodeValue> values;
+  for (NodeId id = 0; id < tree.nodes().size(); ++id) {
+    tree.for_each_value(id, [&](uint32_t k, double value) { values.push_back({k, value}); });
+    starts.push_back(std::ssize(values));
+  }
+  arrays["value_starts"] = array_of(starts);
+  arrays["value_outputs"] = array_of(values, &NodeValue::output);
+  arrays["values"] = array_of(values, &NodeValue::value);
+}
+
+void add_rules(py::dict& arrays, const Tree& tree) {
+  const auto rules = tree.rules();
+  std::vector<double> thresholds;
+  std::vector<uint32_t> words;
+  const auto append = [](auto& all, auto some) { all.insert(all.end(), some.begin(), some.end()); };
+  for (const Rule& rule : rules) {
+    uses_thresholds(rule.kind) ? append(thresholds, tree.thresholds(rule))
+                               : append(words, tree.level_words(rule));
+  }
+  arrays["rule_feature"] = array_of(rules, &Rule::feature);
+  arrays["rule_kind"] = array_of(rules, [](const Rule& rule) { return uint8_t(rule.kind); });
+  arrays["rule_first"] = array_of(rules, &Rule::first);
+  arrays["rule_size"] = array_of(rules, &Rule::count);
+  arrays["thresholds"] = array_of(thresholds);
+  arrays["level_words"] = array_of(words);
+}
+
+}  // namespace
+
+py::dict arrays_of(const Tree& tree) {
+  const std::vector<Node>& nodes = tree.nodes();
+  py::dict arrays;
+  arrays["first_output"] = tree.first_output();
+  arrays["width"] = tree.width();
+  arrays["preorder"] = array_of(preorder(nodes));
+  arrays["depth"] = array_of(depths(nodes));
+  arrays["first_child"] = array_of(nodes, &Node::first_child);
+  arrays["children"] = array_of(nodes, &Node::children);
+  arrays["first_rule"] = array_of(nodes, &Node::first_rule);
+  arrays["rule_count"] = array_of(nodes, &Node::rule_count);
+  arrays["unplaced"] = array_of(nodes, &Node::unplaced);
+  arrays["rows"] = array_of(nodes, [](const Node& node) { return node.facts.rows; });
+  arrays["weight"] = array_of(nodes, [](const Node& node) { return node.facts.weight; });
+  arrays["gain"] = array_of(nodes, [](const Node& node) { return node.facts.gain; });
+  add_values(arrays, tree);
+  add_rules(arrays, tree);
+  arrays["node_notes"] = arrays_of(tree.node_notes);
+  arrays["rule_notes"] = arrays_of(tree.rule_notes);
+  return arrays;
+}
+
+}  // namespace sapwood::python
