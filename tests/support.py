@@ -33,7 +33,7 @@ def base(kind=GradientBoostingRegressor, rows=400, seed=0, classes=2):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rows, 4))
     y = 2 * X[:, 0] + np.sin(2 * X[:, 1]) + 0.5 * X[:, 2] + rng.normal(0, 0.5, rows)
-    if kind is GradientBoostingClassifier:
+    if is_classifier(kind()):
         y = np.digitize(y, np.linspace(-3, 3, classes + 1)[1:-1])
     return X, y
 
@@ -86,7 +86,7 @@ def run_python(script, *arguments, env=None):
     return done.stdout.strip()
 
 
-def shared_file(name):
+def shared_file(name, kind="data"):
     if not (folder := os.environ.get("SAPWOOD_TEST_DATA")):
         pytest.skip("SAPWOOD_TEST_DATA does not name the folder of real data sets")
-    return Path(folder, "data", name)
+    return Path(folder, kind, name)

@@ -18,6 +18,7 @@ BELOW = {
     "model": ["table"],
     "serve": ["model"],
     "learn": ["grow", "model"],
+    "classic": ["data", "serve"],
 }
 
 
@@ -59,6 +60,7 @@ def test_the_input_layer_knows_nothing_of_the_estimators():
     assert [pair for pair in imports(PACKAGE / "data") if upward.match(pair[1])] == []
 
 
-def test_no_frame_library_is_imported():
+def test_no_frame_library_is_imported_except_to_make_result_tables():
     optional = re.compile(r"(pandas|polars|pyarrow|cupy)\b")
-    assert [pair for pair in imports(PACKAGE) if optional.match(pair[1])] == []
+    found = {pair for pair in imports(PACKAGE) if optional.match(pair[1])}
+    assert found == {("_results.py", "pandas"), ("_results.py", "pandas.DataFrame")}

@@ -5,8 +5,22 @@ from importlib.metadata import version as _version
 from sapwood._load import load
 from sapwood.ensemble._boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from sapwood.ensemble._progress import Progress
+from sapwood.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
+from sapwood.tree._chaid import CHAIDClassifier, CHAIDRegressor
+from sapwood.tree._quinlan import C45Classifier, ID3Classifier
 
-__all__ = ["GradientBoostingClassifier", "GradientBoostingRegressor", "Progress", "load"]
+__all__ = [
+    "C45Classifier",
+    "CHAIDClassifier",
+    "CHAIDRegressor",
+    "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
+    "GradientBoostingClassifier",
+    "GradientBoostingRegressor",
+    "ID3Classifier",
+    "Progress",
+    "load",
+]
 __version__ = _version("sapwood")
 
 # Pickles name a class by its module. Naming this one leaves the private modules free to move.

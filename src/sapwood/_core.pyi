@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict, type_check_only
 
 import numpy as np
 from numpy.typing import NDArray
 
 _Value: TypeAlias = bool | int | float | str | None
 _SchemaFields: TypeAlias = tuple[Sequence[tuple[str, int, Sequence[str]]], bool]
-_ClassFields: TypeAlias = tuple[Sequence[str], str]
+_ClassFields: TypeAlias = Sequence[tuple[Sequence[str], str]]
 
 MAX_ROWS: int
 LARGEST_TARGET: float
@@ -19,6 +19,10 @@ BOOSTING_FAMILY: str
 def thread_count(n_jobs: int | None, /) -> int: ...
 def instruction_set() -> str: ...
 def boosting_settings(given: Mapping[str, _Value], classes: int, /) -> dict[str, Any]: ...
+def tree_settings(
+    family: str, given: Mapping[str, _Value], classifies: bool, /
+) -> dict[str, Any]: ...
+def pruning_path(model: Model, /) -> tuple[NDArray[np.float64], NDArray[np.float64]]: ...
 def choose_hold_out(
     targets: NDArray[np.float64], classes: int, fraction: float, seed: int, /
 ) -> NDArray[np.bool_]: ...
@@ -40,6 +44,34 @@ class Device: ...
 
 def open_device(library: os.PathLike[str], /) -> Device: ...
 
+@type_check_only
+class TreeArrays(TypedDict):
+    """A tree as cpp/model/tree.hpp describes it. Nodes are in breadth-first order."""
+
+    first_output: int
+    width: int
+    preorder: NDArray[np.uint32]  # each node's number in depth-first order
+    depth: NDArray[np.uint32]
+    first_child: NDArray[np.uint32]
+    children: NDArray[np.uint32]
+    first_rule: NDArray[np.uint32]
+    rule_count: NDArray[np.uint32]
+    unplaced: NDArray[np.uint32]
+    rows: NDArray[np.uint32]
+    weight: NDArray[np.float64]
+    gain: NDArray[np.float64]
+    value_starts: NDArray[np.int64]  # these three are a CSR matrix of nodes by outputs
+    value_outputs: NDArray[np.uint32]
+    values: NDArray[np.float64]
+    rule_feature: NDArray[np.uint32]
+    rule_kind: NDArray[np.uint8]
+    rule_first: NDArray[np.uint32]  # in `thresholds` or `level_words`
+    rule_size: NDArray[np.uint32]
+    thresholds: NDArray[np.float64]  # less the feature's origin
+    level_words: NDArray[np.uint32]
+    node_notes: dict[str, NDArray[np.float64]]
+    rule_notes: dict[str, NDArray[np.float64]]
+
 class Model:
     @staticmethod
     def from_bytes(data: bytes, /) -> Model: ...
@@ -52,7 +84,13 @@ class Model:
     def history(self) -> dict[str, list[float]]: ...
     def schema(self) -> _SchemaFields: ...
     def classes(self) -> _ClassFields: ...
+    def origins(self) -> list[float]: ...
+    def base_scores(self) -> list[float]: ...
     def trees(self) -> int: ...
+    def tree(self, index: int, /) -> TreeArrays: ...
+    def arrivals(
+        self, batch: Batch, n_jobs: int | None, /
+    ) -> tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.float64]]: ...
     def feature_gains(self) -> list[float]: ...
     def width(self, raw: bool, /) -> int: ...
     def predict(
@@ -61,6 +99,24 @@ class Model:
     def apply(self, batch: Batch, out: NDArray[np.uint32], n_jobs: int | None) -> None: ...
     def predict_on(self, batch: Batch, out: Any, device: Device, raw: bool, /) -> None: ...
     def apply_on(self, batch: Batch, out: Any, device: Device, /) -> None: ...
+
+class TreeFit:
+    def __init__(
+        self,
+        family: str,
+        settings: Mapping[str, _Value],
+        schema: _SchemaFields,
+        classes: _ClassFields,
+        training: object,
+        n_jobs: int | None,
+        *,
+        declared_classes: int = ...,
+        monotone: Sequence[int] = ...,
+        ordinal: Sequence[int] = ...,
+        folds: Sequence[tuple[NDArray[np.uint32], NDArray[np.uint32]]] = ...,
+    ) -> None: ...
+    def model(self, more_settings: Mapping[str, _Value], /) -> Model: ...
+    def candidates(self, shares: NDArray[np.float64], /) -> Model: ...
 
 class Booster:
     def __init__(

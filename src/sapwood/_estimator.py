@@ -11,15 +11,17 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 
 from sapwood import _core
+from sapwood._class_weights import class_weight_from
 from sapwood._device import cuda
 from sapwood._settings import plain_jobs
 from sapwood.data._columns import Array
-from sapwood.data._gpu import array_module, on_gpu_of
+from sapwood.data._gpu import array_module, on_gpu_of, on_host
 from sapwood.data._schema import Schema
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import classes_from_fields
@@ -33,7 +35,7 @@ class Fitted:
     def __init__(self, model: _core.Model) -> None:
         self.model = model
         self.schema = Schema.from_fields(*model.schema())
-        self.classes = classes_from_fields(*model.classes())
+        self.classes = [classes_from_fields(*fields) for fields in model.classes()]  # by target
 
 
 class TreeEstimator(BaseEstimator):  # type: ignore[misc]
@@ -80,7 +82,10 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
-        return fitted.model.settings() | {"categorical_features": fitted.schema.number_categories()}
+        arguments = fitted.model.settings()
+        if (text := arguments.get("class_weight")) is not None:
+            arguments["class_weight"] = class_weight_from(text, fitted.classes)
+        return arguments | {"categorical_features": fitted.schema.number_categories()}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to a file, which `sapwood.load` reads.
@@ -144,3 +149,17 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         tags.input_tags.sparse = True
         return tags
+
+
+class Classifier(ClassifierMixin):  # type: ignore[misc]
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the accuracy on these rows."""
+        predicted, weights = on_host(self.predict(X)), on_host(sample_weight)
+        return float(accuracy_score(on_host(y), predicted, sample_weight=weights))
+
+
+class Regressor(RegressorMixin):  # type: ignore[misc]
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the coefficient of determination, R squared, on these rows."""
+        predicted, weights = on_host(self.predict(X)), on_host(sample_weight)
+        return float(r2_score(on_host(y), predicted, sample_weight=weights))

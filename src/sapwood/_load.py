@@ -6,11 +6,20 @@ from typing import Any
 from sapwood import _core
 from sapwood._estimator import Fitted, TreeEstimator
 from sapwood.ensemble._boosting import GradientBoostingClassifier, GradientBoostingRegressor
+from sapwood.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
+from sapwood.tree._chaid import CHAIDClassifier, CHAIDRegressor
+from sapwood.tree._quinlan import C45Classifier, ID3Classifier
 
 # By a model's family, and whether it has classes.
 _ESTIMATORS: dict[tuple[str, bool], type[TreeEstimator]] = {
     (_core.BOOSTING_FAMILY, True): GradientBoostingClassifier,
     (_core.BOOSTING_FAMILY, False): GradientBoostingRegressor,
+    ("cart", True): DecisionTreeClassifier,
+    ("cart", False): DecisionTreeRegressor,
+    ("id3", True): ID3Classifier,
+    ("c45", True): C45Classifier,
+    ("chaid", True): CHAIDClassifier,
+    ("chaid", False): CHAIDRegressor,
 }
 
 
@@ -35,7 +44,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     """
     fitted = Fitted(_core.Model.load(path))
     family = fitted.model.family()
-    if (kind := _ESTIMATORS.get((family, fitted.classes is not None))) is None:
+    if (kind := _ESTIMATORS.get((family, bool(fitted.classes)))) is None:
         raise ValueError(f"the file holds a {family!r} model, which needs a newer Sapwood.")
     estimator = kind()
     known = estimator.get_params()

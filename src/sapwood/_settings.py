@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 Value: TypeAlias = bool | int | float | str | None
+Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
 
 def plain_value(name: str, value: Any) -> Value:

@@ -100,6 +100,13 @@ class Categories:
 Column: TypeAlias = Numbers | Categories
 
 
+class Declared(NamedTuple):
+    """The categories that a column's type lists, whether or not they occur."""
+
+    levels: Sequence[str]
+    ordered: bool
+
+
 def code_type(levels: int) -> np.dtype[Any]:
     return np.min_scalar_type(-max(levels, 1))
 

@@ -10,7 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from sapwood.data._arrays import array_column, typed_values
-from sapwood.data._columns import Categories, Column, Kind, Numbers, Values, code_type
+from sapwood.data._columns import Categories, Column, Declared, Kind, Numbers, Values, code_type
 from sapwood.data._objects import object_column
 
 
@@ -54,6 +54,43 @@ def series_column(title: str, series: nw.Series[Any]) -> Column:
     else:
         return object_column(title, np.fromiter(series.to_list(), object, len(series)))
     return Numbers(kind, str(dtype), lambda rows: _values(series[rows]))
+
+
+def declared_values(vector: Any) -> tuple[Any, bool] | None:
+    """A categorical vector's own list of categories, and whether that is ordered."""
+    dtype = getattr(vector, "dtype", None)
+    if type(dtype).__name__ == "ArrowDtype":
+        vector = vector.array.__arrow_array__()
+    if dtype is not None and type(dtype).__name__ == "CategoricalDtype":
+        return dtype.categories.to_series(), bool(dtype.ordered)
+    if dtype is not None and type(dtype).__name__ == "Enum":
+        return dtype.categories, True
+    if type(getattr(vector, "type", None)).__name__ == "DictionaryType":
+        arrow = nw.dependencies.get_pyarrow()
+        whole = arrow.chunked_array(getattr(vector, "chunks", [vector]), vector.type)
+        return arrow.chunked_array([whole.combine_chunks().dictionary]), vector.type.ordered
+    return None
+
+
+def declared_levels(title: str, vector: Any) -> Declared | None:
+    if (found := declared_values(vector)) is None:
+        return None
+    values, ordered = found
+    title = f"the list of categories of {title}"
+    if nw.dependencies.is_pandas_series(values):
+        listed = pandas_column(title, values).categories()
+    else:
+        listed = series_column(title, nw.from_native(values, series_only=True)).categories()
+    levels = [listed.levels[code] for code in listed.codes.tolist() if code >= 0]
+    return Declared(list(dict.fromkeys(levels)), ordered)
+
+
+def frame_columns(values: Any) -> list[Any] | None:
+    """Each column of a data frame, as its library holds it."""
+    if nw.dependencies.is_pandas_dataframe(values):
+        return [column for _, column in values.items()]
+    held = nw.from_native(values, pass_through=True)
+    return [x.to_native() for x in held.iter_columns()] if isinstance(held, nw.DataFrame) else None
 
 
 def numpy_friendly(values: Any) -> Any:

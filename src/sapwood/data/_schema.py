@@ -50,7 +50,11 @@ class Schema:
     def number_categories(self) -> list[str] | list[int] | None:
         """The value of `categorical_features` that gives this schema."""
         places = [i for i, f in enumerate(self.features) if f.kind == Kind.NUMBER_CATEGORY]
-        return ([self.features[i].name for i in places] if self.named else places) or None
+        return self.marking(places) or None
+
+    def marking(self, places: list[int]) -> list[str] | list[int]:
+        """The value of an argument that marks these columns."""
+        return [self.features[i].name for i in places] if self.named else places
 
     def match(self, table: Table, owner: str, keep: Mask | None = None) -> Source:
         """Reads `table` as the training table was read. `owner` names the estimator in errors."""
@@ -97,24 +101,31 @@ class Schema:
 
 
 class Survey:
-    """A training table's schema, from the rows that `keep` marks, and its columns as read once."""
+    """A training table's schema, from the rows that `keep` marks, and its columns as read once.
 
-    def __init__(self, table: Table, categorical_features: Any, keep: Mask | None) -> None:
-        declared = _declared_categorical(table, categorical_features)
+    With `as_declared`, a column whose type lists its categories keeps that list, in its order.
+    """
+
+    def __init__(
+        self, table: Table, categorical_features: Any, keep: Mask | None, as_declared: bool = False
+    ) -> None:
+        marked = marked_columns(table, "categorical_features", categorical_features)
         names = table.names or [f"x{position}" for position in range(table.width)]
         _find_columns(table, table.names or [], "Training")
         self._table = table
         self._columns: list[Column] = []
-        if table.matrix is not None and not declared:
+        if table.matrix is not None and not marked:
             self.schema = Schema(list(map(Feature, names)), named=False)
             return
         features = []
         for position, name in enumerate(names):
             column = table.column(position)
-            if position in declared:
+            if position in marked:
                 column = column.categories()
             self._columns.append(column)
-            features.append(Feature(name, column.kind, _levels_seen(column, keep)))
+            declared = table.declared(position) if as_declared else None
+            levels = declared.levels if declared else _levels_seen(column, keep)
+            features.append(Feature(name, column.kind, levels))
             _require_unicode(table.title(position), [name, *features[-1].levels])
         self.schema = Schema(features, named=table.names is not None)
 
@@ -190,16 +201,17 @@ def _find_columns(table: Table, wanted: Sequence[str], needer: str) -> list[int]
     return [positions[name] for name in wanted]
 
 
-def _unambiguous(table: Table, position: int) -> int:
+def _unambiguous(table: Table, argument: str, position: int) -> int:
     if table.names and table.names[position] != str(position) and str(position) in table.names:
         raise ValueError(
-            f"categorical_features holds {position}, which is one column's position and another's "
+            f"{argument} holds {position}, which is one column's position and another's "
             f"name. Give names as text: {table.names[position]!r} or '{position}'."
         )
     return position
 
 
-def _declared_categorical(table: Table, given: Any) -> set[int]:
+def marked_columns(table: Table, argument: str, given: Any) -> set[int]:
+    """The positions of the columns that an argument gives by name, by position or as a mask."""
     if given is None:
         return set()
     items: list[Any] = list(given) if np.iterable(given) and not isinstance(given, str) else [None]
@@ -207,10 +219,10 @@ def _declared_categorical(table: Table, given: Any) -> set[int]:
         if len(items) == table.width:
             return set(np.flatnonzero(items).tolist())
     elif all(isinstance(item, str) for item in items):
-        return set(_find_columns(table, items, "categorical_features"))
+        return set(_find_columns(table, items, argument))
     elif all(isinstance(item, Integral) and 0 <= int(item) < table.width for item in items):
-        return {_unambiguous(table, int(item)) for item in items}
+        return {_unambiguous(table, argument, int(item)) for item in items}
     raise ValueError(
-        f"categorical_features is {given!r}, but it must be a list of column names, a list of "
+        f"{argument} is {given!r}, but it must be a list of column names, a list of "
         f"positions from 0 to {table.width - 1}, or a mask of {table.width} booleans."
     )

@@ -11,8 +11,8 @@ from scipy import sparse
 
 from sapwood import _core
 from sapwood.data._arrays import array_column, as_array, readable
-from sapwood.data._columns import Array, Column, Kind, Numbers, Values
-from sapwood.data._frames import pandas_column, series_column
+from sapwood.data._columns import Array, Column, Declared, Kind, Numbers, Values
+from sapwood.data._frames import declared_levels, pandas_column, series_column
 from sapwood.data._gpu import as_cupy, is_on_gpu
 
 
@@ -25,12 +25,18 @@ class Table:
     names: list[str] | None = None
     matrix: Any = None  # if all the columns are plain numbers: a NumPy array, or a CSC matrix
     gpu_array: Any = None  # if the table is on a GPU
+    native_column: Callable[[int], Any] | None = None  # if the table is a data frame
 
     def title(self, position: int) -> str:
         return f"column {self.names[position] if self.names else position!r} of {self.argument}"
 
     def column(self, position: int) -> Column:
         return self.read_column(self.title(position), position)
+
+    def declared(self, position: int) -> Declared | None:
+        if self.native_column is None:
+            return None
+        return declared_levels(self.title(position), self.native_column(position))
 
 
 def open_table(X: Any, argument: str = "X") -> Table:
@@ -51,6 +57,7 @@ def open_table(X: Any, argument: str = "X") -> Table:
             *frame.shape,
             lambda title, position: series_column(title, frame[:, position]),
             list(map(str, frame.columns)),
+            native_column=lambda position: frame[:, position].to_native(),
         )
     return _array_table(as_array(X), argument)
 
@@ -66,12 +73,17 @@ def _pandas_table(frame: Any, argument: str) -> Table:
     labels = frame.columns.tolist()
     by_label = frame.columns.is_unique and frame.columns.nlevels == 1  # quicker than by position
 
-    def read_column(title: str, position: int) -> Column:
-        return pandas_column(
-            title, frame[labels[position]] if by_label else frame.iloc[:, position]
-        )
+    def series(position: int) -> Any:
+        return frame[labels[position]] if by_label else frame.iloc[:, position]
 
-    return Table(argument, len(frame), len(labels), read_column, list(map(str, labels)))
+    return Table(
+        argument,
+        len(frame),
+        len(labels),
+        lambda title, position: pandas_column(title, series(position)),
+        list(map(str, labels)),
+        native_column=series,
+    )
 
 
 def _array_table(X: Array, argument: str) -> Table:

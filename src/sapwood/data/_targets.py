@@ -13,7 +13,7 @@ from sklearn.utils.validation import column_or_1d
 from sapwood import _core
 from sapwood.data._arrays import as_array
 from sapwood.data._columns import Array, Kind, Mask
-from sapwood.data._frames import numpy_friendly
+from sapwood.data._frames import declared_values, frame_columns, numpy_friendly
 from sapwood.data._gpu import array_module, on_host
 from sapwood.data._objects import common_kind, factorize, number_values
 from sapwood.data._tables import Table
@@ -21,9 +21,20 @@ from sapwood.data._tables import Table
 Doubles: TypeAlias = NDArray[np.float64]
 
 
+def split_targets(y: Any) -> list[Any]:
+    """A vector for each target of `y`, which may be a table of them."""
+    if y is None or sparse.issparse(y):
+        return [y]
+    if columns := frame_columns(y):
+        return columns
+    if np.ndim(y := on_host(y) if hasattr(y, "shape") else as_array(y)) != 2 or not y.shape[1]:
+        return [y]
+    return list(np.asanyarray(y).T)
+
+
 def read_numbers(y: Any, argument: str, table: Table) -> Doubles:
     numbers = _as_doubles(_vector(y, argument, table), argument)
-    _require(
+    require(
         np.abs(numbers) <= _core.LARGEST_TARGET,
         numbers,
         argument,
@@ -40,7 +51,7 @@ def read_weights(weights: Any, argument: str, table: Table) -> Doubles | None:
     )
     numbers = _as_doubles(array, argument)
     usable = (numbers >= 0) & (numbers <= _core.LARGEST_WEIGHT)
-    _require(usable, numbers, argument, f"a number from 0 to {_core.LARGEST_WEIGHT:g}")
+    require(usable, numbers, argument, f"a number from 0 to {_core.LARGEST_WEIGHT:g}")
     return numbers
 
 
@@ -60,7 +71,7 @@ def read_labels(y: Any, argument: str, table: Table) -> Labels:
     labels = _vector(y, argument, table)
     if labels.dtype.kind in "OT":
         codes, distinct = factorize(argument, labels.astype(object, copy=False))
-        _require(codes >= 0, labels, argument, "a class label")
+        require(codes >= 0, labels, argument, "a class label")
         if common_kind(argument, codes, distinct) == Kind.TEXT and isinstance(distinct[0], str):
             classes, places = np.unique(np.array(distinct, object), return_inverse=True)
             return Labels(classes, places[codes])
@@ -74,10 +85,20 @@ def read_labels(y: Any, argument: str, table: Table) -> Labels:
             "Class labels must be booleans, integers or text."
         )
     if labels.dtype.kind == "f":
-        _require(np.isfinite(labels), labels, argument, "a class label")
+        require(np.isfinite(labels), labels, argument, "a class label")
         wanted = "a class label. Unknown label type: continuous. Use a regressor for such a target"
-        _require(labels == np.round(labels), labels, argument, wanted)
+        require(labels == np.round(labels), labels, argument, wanted)
     return _code_labels(labels)
+
+
+def fill_labels(y: Any, argument: str, table: Table) -> tuple[Array, Mask]:
+    """`y` with its first label in place of any that is missing, and the rows where one was."""
+    labels = _vector(y, argument, table)
+    if labels.dtype.kind in "OT":
+        gaps = factorize(argument, labels.astype(object, copy=False))[0] < 0
+    else:
+        gaps = labels != labels
+    return labels[np.where(gaps, gaps.argmin(), np.arange(len(gaps)))], gaps
 
 
 def _code_labels(labels: Array) -> Labels:
@@ -93,6 +114,14 @@ def _code_labels(labels: Array) -> Labels:
     )
 
 
+def in_declared_order(classes: Array, y: Any) -> tuple[Array, int]:
+    """The classes in the order that y's type lists them, if it does, and how many it lists."""
+    if (found := declared_values((frame_columns(y) or [y])[0])) is None:
+        return classes, len(classes)
+    places = {label: place for place, label in enumerate(np.asarray(found[0]).tolist())}
+    return classes[np.argsort([places[label] for label in classes.tolist()])], len(places)
+
+
 def labels_at(classes: Array, places: Array) -> Array:
     """The labels are left wherever `places` is, except that a GPU cannot hold text."""
     if classes.dtype.kind not in "biuf":
@@ -101,19 +130,15 @@ def labels_at(classes: Array, places: Array) -> Array:
     return labels
 
 
-def class_fields(classes: Array | None) -> tuple[list[str], str]:
+def class_fields(classes: Array) -> tuple[list[str], str]:
     """Class labels as a model file keeps them: as text, with the name of their type."""
-    if classes is None:
-        return [], ""
     type_name = {"U": "str", "S": "bytes"}.get(classes.dtype.kind, classes.dtype.name)
     if type_name == "bytes":
         classes = np.char.decode(classes, "latin-1")
     return list(map(str, classes.tolist())), type_name
 
 
-def classes_from_fields(labels: Sequence[str], type_name: str) -> Array | None:
-    if not labels:
-        return None
+def classes_from_fields(labels: Sequence[str], type_name: str) -> Array:
     if type_name == "bool":
         return np.array([label == "True" for label in labels])
     if type_name == "bytes":
@@ -178,7 +203,7 @@ def _as_doubles(array: Array, argument: str) -> Doubles:
     return np.ascontiguousarray(array, np.float64)
 
 
-def _require(usable: Mask, values: Array, argument: str, wanted: str) -> None:
+def require(usable: Mask, values: Array, argument: str, wanted: str) -> None:
     if not usable.all():
         row = int(np.argmin(usable))
         shown = str(values[row]).replace("nan", "NaN")

@@ -1,22 +1,20 @@
 """The gradient boosting estimators."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import accuracy_score, r2_score
 
-from sapwood._estimator import Fitted
-from sapwood.data._gpu import on_gpu_of, on_host
+from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
+from sapwood._estimator import Classifier, Regressor
+from sapwood._settings import Seed
+from sapwood.data._gpu import on_gpu_of
 from sapwood.data._targets import labels_at
 from sapwood.ensemble._boosting_base import GradientBoosting
 
 _Limit: TypeAlias = int | Literal["auto"] | None
 _Policy: TypeAlias = Literal["auto", "depthwise", "leafwise"]
-_Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
-_Class = TypeVar("_Class", bound=type)
 
 _SHARED_PARAMETERS = """\
     n_estimators : int, default=100
@@ -47,9 +45,6 @@ _SHARED_PARAMETERS = """\
         The columns that each tree may split on: a float is a share, and an integer a number.
     max_bins : int, default=255
         The most bins for a numeric column's values, from 2 to 255. Categories are not limited.
-    categorical_features : list of str, int or bool, optional
-        Numeric columns to treat as categories: by name, by position, or as a mask. Text and
-        categorical columns always are.
     early_stopping : bool, default=False
         Stop once the first metric no longer improves on the validation rows, and keep the best
         round.
@@ -59,8 +54,6 @@ _SHARED_PARAMETERS = """\
         The share of rows that early stopping holds out when `fit` gets no ``X_val``.
     device : {"cpu", "cuda"}, default="cpu"
         Where to train. It never changes the model. Prediction runs wherever its input is.
-    n_jobs : int, optional
-        The number of threads. The default is every usable core. It never changes the model.
     random_state : int, RandomState or Generator, optional
         Seeds sampling and rounding. None is the same as 0.
     verbose : int, default=0
@@ -68,16 +61,8 @@ _SHARED_PARAMETERS = """\
 """
 
 
-def _with_shared_parameters(cls: _Class) -> _Class:
-    head, _, tail = (cls.__doc__ or "").partition("{shared parameters}\n")
-    indent = head[head.rfind("\n") + 1 :]  # Python 3.13 strips a docstring's indentation
-    shared = "".join(indent + line[4:] for line in _SHARED_PARAMETERS.splitlines(keepends=True))
-    cls.__doc__ = head.removesuffix(indent) + shared + tail
-    return cls
-
-
-@_with_shared_parameters
-class GradientBoostingRegressor(RegressorMixin, GradientBoosting):  # type: ignore[misc]
+@with_shared_parameters(_SHARED_PARAMETERS, COMMON_PARAMETERS)
+class GradientBoostingRegressor(Regressor, GradientBoosting):
     """Gradient-boosted trees for regression.
 
     Parameters
@@ -124,7 +109,7 @@ class GradientBoostingRegressor(RegressorMixin, GradientBoosting):  # type: igno
         metrics: str | Sequence[str] | None = None,
         device: Literal["cpu", "cuda"] = "cpu",
         n_jobs: int | None = None,
-        random_state: _Seed = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self._keep_arguments(locals())
@@ -132,11 +117,6 @@ class GradientBoostingRegressor(RegressorMixin, GradientBoosting):  # type: igno
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Predict each row's target."""
         return self._scores(self._require_fitted(), X, raw=False)[:, 0]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Give the coefficient of determination, R squared, on these rows."""
-        predicted, weights = on_host(self.predict(X)), on_host(sample_weight)
-        return float(r2_score(on_host(y), predicted, sample_weight=weights))
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Find each row's leaf in each tree, as an array of shape (n_samples, n_estimators_).
@@ -146,8 +126,8 @@ class GradientBoostingRegressor(RegressorMixin, GradientBoosting):  # type: igno
         return self._leaves(self._require_fitted(), X)
 
 
-@_with_shared_parameters
-class GradientBoostingClassifier(ClassifierMixin, GradientBoosting):  # type: ignore[misc]
+@with_shared_parameters(_SHARED_PARAMETERS, COMMON_PARAMETERS)
+class GradientBoostingClassifier(Classifier, GradientBoosting):
     """Gradient-boosted trees for classification.
 
     A round adds one tree for two classes, and otherwise one tree for each class.
@@ -199,7 +179,7 @@ class GradientBoostingClassifier(ClassifierMixin, GradientBoosting):  # type: ig
         metrics: str | Sequence[str] | None = None,
         device: Literal["cpu", "cuda"] = "cpu",
         n_jobs: int | None = None,
-        random_state: _Seed = None,
+        random_state: Seed = None,
         verbose: int = 0,
     ) -> None:
         self._keep_arguments(locals())
@@ -207,22 +187,17 @@ class GradientBoostingClassifier(ClassifierMixin, GradientBoosting):  # type: ig
     @property
     def classes_(self) -> NDArray[Any]:
         """The class labels, sorted."""
-        return _classes_of(self._require_fitted()).copy()
+        return self._require_fitted().classes[0].copy()
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict each row's most likely class."""
         fitted = self._require_fitted()
-        classes, scores = _classes_of(fitted), self._scores(fitted, X, raw=True)
+        classes, scores = fitted.classes[0], self._scores(fitted, X, raw=True)
         with on_gpu_of(scores):
             places = (
                 (scores[:, 0] > 0).view(np.int8) if len(classes) == 2 else scores.argmax(axis=1)
             )
             return labels_at(classes, places)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Give the accuracy on these rows."""
-        predicted, weights = on_host(self.predict(X)), on_host(sample_weight)
-        return float(accuracy_score(on_host(y), predicted, sample_weight=weights))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Predict each row's probability of each of `classes_`."""
@@ -232,7 +207,7 @@ class GradientBoostingClassifier(ClassifierMixin, GradientBoosting):  # type: ig
         """Give the raw scores: for two classes the log-odds of the second, else one per class."""
         fitted = self._require_fitted()
         scores = self._scores(fitted, X, raw=True)
-        return scores[:, 0] if len(_classes_of(fitted)) == 2 else scores
+        return scores[:, 0] if len(fitted.classes[0]) == 2 else scores
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Find each row's leaf in each tree, by row, round and tree of the round.
@@ -242,9 +217,3 @@ class GradientBoostingClassifier(ClassifierMixin, GradientBoosting):  # type: ig
         fitted = self._require_fitted()
         leaves, per_round = self._leaves(fitted, X), fitted.model.width(True)
         return leaves.reshape(len(leaves), leaves.shape[1] // per_round, per_round)
-
-
-def _classes_of(fitted: Fitted) -> NDArray[Any]:
-    if fitted.classes is None:
-        raise ValueError("the model has no classes.")
-    return fitted.classes

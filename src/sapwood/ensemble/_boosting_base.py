@@ -1,6 +1,5 @@
 """The fit that the gradient boosting estimators share."""
 
-import json
 import warnings
 from collections.abc import Sequence
 from typing import Any, Self
@@ -10,18 +9,19 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from sapwood import _core
+from sapwood._class_weights import recorded_class_weight
 from sapwood._device import chosen_device
-from sapwood._estimator import Fitted, TreeEstimator
+from sapwood._estimator import Fitted
 from sapwood._settings import Value, plain_jobs, plain_seed, plain_value, plain_verbose, plain_words
 from sapwood.data._examples import Given, HoldOut, prepare
 from sapwood.data._gpu import on_gpu_of
-from sapwood.data._targets import class_fields
 from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds
+from sapwood.explain._methods import ShowsTrees
 
 _DEFAULTS = _core.boosting_settings({}, 0)  # names every setting that the core reads
 
 
-class GradientBoosting(TreeEstimator):
+class GradientBoosting(ShowsTrees):
     categorical_features: Any
     device: str
     metrics: str | Sequence[str] | None
@@ -97,12 +97,9 @@ class GradientBoosting(TreeEstimator):
             categorical_features=self.categorical_features,
             owner=type(self).__name__,
         )
-        recorded: dict[str, Value] = {}
-        if class_weight is not None:
-            recorded["class_weight"] = _class_weight_text(class_weight, data.class_weights)
-        described = data.schema.fields(), class_fields(data.classes)
-        booster = _core.Booster(given, *described, data.training, data.validation, n_jobs, device)
-        return booster, recorded
+        rows = data.training, data.validation
+        booster = _core.Booster(given, *data.described(), *rows, n_jobs, device)
+        return booster, recorded_class_weight(class_weight, data.class_weights)
 
     @property
     def n_estimators_(self) -> int:
@@ -128,21 +125,7 @@ class GradientBoosting(TreeEstimator):
         arguments = super()._arguments_of(fitted)
         if names := arguments.get("metrics"):
             arguments["metrics"] = names.split(",")
-        if (text := arguments.get("class_weight")) not in (None, "balanced"):
-            arguments["class_weight"] = _class_weight_from(text, fitted)
         return arguments
-
-
-def _class_weight_text(class_weight: Any, weights: dict[Any, float]) -> str:
-    """A dict is kept as JSON pairs of label and weight."""
-    if isinstance(class_weight, str):
-        return class_weight
-    return json.dumps(list(weights.items()), default=lambda label: label.decode("latin-1"))
-
-
-def _class_weight_from(text: Any, fitted: Fitted) -> dict[Any, float]:
-    in_bytes = fitted.classes is not None and fitted.classes.dtype.kind == "S"
-    return {label.encode("latin-1") if in_bytes else label: x for label, x in json.loads(text)}
 
 
 def _warn_of_inert_settings(

@@ -1,0 +1,1 @@
+"""Fitted trees as people read them: text, pictures and tables."""

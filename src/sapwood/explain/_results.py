@@ -1,0 +1,28 @@
+"""Result tables. This is the one module that needs pandas, and it imports it only when called."""
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+__all__ = ["DataFrame", "table_of"]
+
+# A sign that stands alone, or before a number, is safe, and is a common class label.
+_FORMULA = re.compile(r"(?![+-][\d.]*\Z)\s*[=+\-@]")
+
+
+def table_of(columns: Mapping[str, Any]) -> "DataFrame":
+    """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
+    import pandas as pd
+
+    return pd.DataFrame({name: _defused(cells) for name, cells in columns.items()})
+
+
+def _defused(cells: Any) -> Any:
+    if isinstance(cells, np.ndarray) and cells.dtype.kind not in "OU":
+        return cells
+    return [f"'{x}" if isinstance(x, str) and _FORMULA.match(x) else x for x in cells]

@@ -1,0 +1,142 @@
+"""A single tree as if-then rules, with their figures from training or from other rows."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.special import xlogy
+
+from sapwood.data._columns import Array
+from sapwood.data._targets import Doubles
+from sapwood.explain._conditions import Condition, Path
+from sapwood.explain._results import table_of
+from sapwood.explain._routes import Arrivals
+from sapwood.explain._tree import Indices, Tree
+from sapwood.explain._wording import Wording
+
+_Figures = dict[str, Array]  # each has an entry for every node
+
+
+class Evidence(NamedTuple):
+    """Rows to score the rules on."""
+
+    arrivals: Arrivals
+    targets: Doubles  # by row and target; a class is given by its place in `classes`
+    classes: list[Array]  # those that these rows have
+    weights: Doubles | None
+
+
+def rules_table(tree: Tree, evidence: Evidence | None) -> Any:
+    leaves, texts = zip(*_rules(Wording(tree)), strict=True)
+    targets = zip(tree.classes, tree.winners, strict=True)
+    predictions = [labels[winners] for labels, (winners, _) in targets] or list(tree.means.T)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        figures = _trained(tree)
+        if evidence is not None:
+            figures = _scored(tree, evidence) | {f"train_{name}": x for name, x in figures.items()}
+    nodes, figures = list(leaves), _by_target("prediction", predictions) | figures
+    by_leaf = {name: figure[nodes] for name, figure in figures.items()}
+    return table_of({"node": tree.numbers[nodes], "rule": texts} | by_leaf)
+
+
+def _rules(wording: Wording) -> list[tuple[int, str]]:
+    """Each leaf that has training rows, depth first, with all that its path asks."""
+    tree, rules = wording.tree, []
+    phrases: dict[Condition, str] = {}
+
+    def phrase(condition: Condition, is_alone: bool) -> str:
+        text = phrases.get(condition) or phrases.setdefault(condition, wording.condition(condition))
+        return f"({text})" if text.endswith(" or missing") and not is_alone else text
+
+    pending: list[tuple[int, Path]] = [(0, {})]
+    while pending:
+        node, path = pending.pop()
+        if tree.children[node]:
+            pending += [(step.node, step.path) for step in reversed(tree.steps(node, path))]
+        elif tree.rows[node]:
+            tests = [phrase(condition, len(path) == 1) for condition in path.values()]
+            rules.append((node, f"if {' and '.join(tests) or 'true'}"))
+    return rules
+
+
+def _trained(tree: Tree) -> _Figures:
+    figures = {"rows": tree.rows, "support": tree.weight / tree.weight[0]}
+    if not tree.classes:
+        lifts = list((tree.means / tree.means[0]).T)
+        return figures | _error(tree, tree.notes["impurity"]) | _by_target("lift", lifts)
+    targets = zip(tree.shares, tree.winners, strict=True)
+    priors = [shares[[0]].toarray()[0, winners] for shares, (winners, _) in targets]
+    return figures | _confidence([shares for _, shares in tree.winners], priors)
+
+
+def _scored(tree: Tree, evidence: Evidence) -> _Figures:
+    _, rows, nodes, weights = evidence.arrivals
+    if evidence.weights is not None:
+        weights = weights * (evidence.weights / evidence.weights.max())[rows]
+    y, totals = evidence.targets[rows], np.bincount(nodes, weights, tree.size)
+
+    def mean_by_node(values: Array) -> Array:
+        return np.bincount(nodes, weights * values, tree.size) / totals
+
+    figures: _Figures = {"rows": np.bincount(nodes, minlength=tree.size)}
+    figures["support"] = totals / totals.sum()
+    if tree.classes:
+        confidences, priors = [], []
+        for own, theirs, (winners, _), found in zip(
+            tree.classes, evidence.classes, tree.winners, y.T.astype(np.intp), strict=True
+        ):
+            predicted = _places(own, theirs)[winners]
+            confidences.append(mean_by_node(found == predicted[nodes]))
+            priors.append(np.bincount(found, weights, len(theirs) + 1)[predicted] / totals.sum())
+        return figures | _confidence(confidences, priors)
+
+    if tree.impurity_name == "absolute_error":
+        observed = [_medians(nodes, values, weights, tree.size) for values in y.T]
+        overall = [_medians(0 * nodes, values, weights, 1) for values in y.T]
+    else:
+        observed, overall = list(map(mean_by_node, y.T)), list(np.average(y, 0, weights))
+    losses = _losses(tree.impurity_name, y, tree.means[nodes]).mean(axis=1)
+    lifts = [part / whole for part, whole in zip(observed, overall, strict=True)]
+    figures |= _by_target("observed", observed) | _error(tree, mean_by_node(losses))
+    return figures | _by_target("lift", lifts)
+
+
+def _confidence(confidences: list[Array], priors: list[Array]) -> _Figures:
+    lifts = [share / prior for share, prior in zip(confidences, priors, strict=True)]
+    return _by_target("confidence", confidences) | _by_target("lift", lifts)
+
+
+def _error(tree: Tree, mean_losses: Array) -> _Figures:
+    is_squared = tree.impurity_name == "squared_error"
+    return {"error": np.sqrt(np.maximum(mean_losses, 0)) if is_squared else mean_losses}
+
+
+def _losses(criterion: str, y: Doubles, predicted: Doubles) -> Doubles:
+    if criterion == "poisson":
+        return np.asarray(xlogy(y, y) - xlogy(y, predicted) - y + predicted)
+    return np.abs(y - predicted) ** (1 if criterion == "absolute_error" else 2)
+
+
+def _by_target(name: str, figures: list[Array]) -> _Figures:
+    return {f"{name}_{i}" if figures[1:] else name: x for i, x in enumerate(figures)}
+
+
+def _places(own: Array, theirs: Array) -> Indices:
+    """Where each of the model's classes is among those of some rows. If absent, past the end."""
+    places = {label: place for place, label in enumerate(theirs.tolist())}
+    if places.keys().isdisjoint(own.tolist()):
+        raise ValueError(
+            f"y holds labels such as {next(iter(places))!r}, but none of the classes in "
+            f"training, which are {own.tolist()}."
+        )
+    return np.array([places.get(label, len(places)) for label in own.tolist()])
+
+
+def _medians(groups: Indices, values: Doubles, weights: Doubles, count: int) -> Doubles:
+    """The weighted median of each group, which is a midpoint where the weight divides evenly."""
+    order, totals = np.lexsort((values, groups)), np.bincount(groups, weights, count)
+    progress = np.cumsum((weights / totals[groups])[order])  # each group in turn adds 1
+    halves = np.arange(np.count_nonzero(totals)) + 0.5
+    low, high = (values[order[progress.searchsorted(halves + x)]] for x in (-1e-9, 1e-9))
+    medians = np.full(count, np.nan)
+    medians[totals > 0] = low / 2 + high / 2
+    return medians

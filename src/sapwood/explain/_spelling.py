@@ -1,0 +1,141 @@
+"""Names, numbers and times as text that stays on one line, and is never rounded into a lie."""
+
+import math
+import re
+import unicodedata
+from fractions import Fraction
+from itertools import count
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood.data._columns import Kind, kind_of_level
+
+WEKA_DECIMALS = 6
+_SECOND = 10**9
+_JOINERS = "\u200c\u200d"  # invisible, but part of the spelling of some scripts
+
+
+def one_line(name: object) -> str:
+    """The name as text, with its line breaks and control characters written as escapes."""
+    text = name.decode("latin-1") if isinstance(name, bytes) else str(name)
+    if text.isprintable():
+        return text or "''"
+    return "".join(
+        c if c in _JOINERS or c.isprintable() or unicodedata.category(c) == "Zs" else repr(c)[1:-1]
+        for c in text
+    )
+
+
+def level_text(level: str, kind: Kind) -> str:
+    if kind == Kind.NUMBER_CATEGORY and (unit := kind_of_level(level)) != Kind.NUMBER:
+        return _time_text(int(level.partition(" ")[0]), unit)
+    return one_line(level)
+
+
+def number_text(number: float, decimals: int) -> str:
+    """Rounded to so many decimals, or to so many significant digits if that keeps more."""
+    return _shortest(round(number, _places(number, decimals)))
+
+
+def half_up(number: float, decimals: int) -> float:
+    """Rounds as Weka does. The nudge lets a half that was summed inexactly count as one."""
+    if not abs(number) < 2**52:
+        return number
+    whole = math.trunc(number)
+    part = math.floor(abs(number - whole) * 10**decimals + 0.5 + 1e-9) / 10**decimals
+    return round(whole + math.copysign(part, number), decimals)
+
+
+def weka_threshold_text(threshold: float) -> str:
+    return _shortest(half_up(threshold, WEKA_DECIMALS))
+
+
+def threshold_text(threshold: float, others: NDArray[np.float64], decimals: int | None) -> str:
+    """Has enough digits to tell it from the `others`, its column's ascending thresholds.
+
+    With no `decimals` asked for, it also never looks like a round number unless it is one.
+    """
+    if abs(threshold) <= math.ulp(0) or math.isinf(threshold):
+        return _shortest(round(threshold, 0))
+    noise = _noise(threshold)
+    above, below = others.searchsorted([threshold + 2 * noise, threshold - 2 * noise]).tolist()
+    nearby = [*others[max(below - 1, 0) : below].tolist(), *others[above : above + 1].tolist()]
+    slack = min((abs(x - threshold) / 2 for x in nearby if x != threshold), default=math.inf)
+    first = _places(threshold, WEKA_DECIMALS if decimals is None else decimals)
+    if decimals is None and round(threshold, first) == round(threshold, first - 3):
+        slack = 0
+    roundings = (round(threshold, places) for places in count(first))
+    return _shortest(next(x for x in roundings if abs(x - threshold) <= max(0.99 * slack, noise)))
+
+
+def whole_threshold_text(threshold: float, origin: float, kind: Kind) -> str:
+    """For a column of times or of large integers, whose thresholds are less its origin."""
+    if not abs(threshold) < 2**120:
+        return _shortest(threshold)
+    exact = Fraction(origin) + Fraction(threshold)
+    if kind == Kind.NUMBER:
+        return str(math.floor(exact))
+    rounder = (round(exact / unit) * unit for unit in (_SECOND, 10**6, 10**3))
+    near = (time for time in rounder if abs(time - exact) <= 2 * math.ulp(threshold))
+    return _time_text(next(near, math.floor(exact)), kind)
+
+
+def wrapped(text: str, width: int, most_lines: int) -> list[str]:
+    """Lines that fit a width, in which a Chinese character counts twice.
+
+    A text that is too long loses its middle, since long names often differ only at the end.
+    """
+    lines = [""]
+    for word in re.findall(r"[^ _/]*[ _/]*", text):
+        fits = _width(word.rstrip()) <= width
+        for piece in [word] if fits else word:
+            if _width((lines[-1] + piece).rstrip()) > width:
+                lines.append("")
+            lines[-1] += piece
+    if len(lines) > most_lines:
+        tail = text[-width:]
+        while _width(tail) >= width:
+            tail = tail[1:]
+        lines[most_lines - 1 :] = ["…" + tail]
+    return [line.rstrip() for line in lines]
+
+
+def _width(text: str) -> int:
+    spacing = (c for c in text if not unicodedata.combining(c))
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)
+
+
+def _places(number: float, decimals: int) -> int:
+    if number == 0 or not math.isfinite(number):
+        return decimals
+    return max(decimals, max(decimals, 1) - 1 - math.floor(math.log10(abs(number))))
+
+
+def _noise(threshold: float) -> float:
+    """How far a midpoint may be from the decimal that it stands for, as 2.45 for 2.4499999881."""
+    digits = math.frexp(threshold)[0] * 2**32
+    of_float32 = abs(threshold) < 2**12 and abs(digits - round(digits)) < 1e-5
+    return abs(threshold) * 2.0**-23 if of_float32 else min(64 * math.ulp(threshold), 0.01)
+
+
+def _shortest(number: float) -> str:
+    if number.is_integer() and abs(number) <= 2**64:
+        return str(int(number))
+    return np.format_float_positional(number) if 1e-6 <= abs(number) < 1 else repr(number)
+
+
+def _time_text(nanoseconds: int, kind: Kind) -> str:
+    is_duration = kind == Kind.DURATION
+    seconds, part = divmod(abs(nanoseconds) if is_duration else nanoseconds, _SECOND)
+    days, seconds = divmod(seconds, 86400)
+    clock = f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}"
+    clock += f".{part:09}".rstrip("0") if part else ""
+    if is_duration:
+        words = [f"{days} day{'s' * (days > 1)}"] if days else []
+        words += [clock] if seconds or part or not days else []
+        return "-" * (nanoseconds < 0) + " ".join(words)
+    date = str(np.datetime64(days, "D"))
+    if kind == Kind.ZONED_TIMESTAMP:
+        return f"{date} {clock} UTC"
+    return f"{date} {clock}" if seconds or part else date

@@ -1,0 +1,72 @@
+"""Tables of the splits that a node could have made, and of those that stand in for its own."""
+
+from typing import Any
+
+import numpy as np
+
+from sapwood._estimator import Fitted
+from sapwood.explain._results import table_of
+from sapwood.explain._tree import Tree
+from sapwood.explain._wording import Wording
+
+
+def candidates_table(tree: Tree, node: int, stumps: Fitted, by_name: bool) -> Any:
+    """`stumps` has a tree for each column of the rows given, which `by_name` may have reordered."""
+    names = [feature.name for feature in tree.features]
+    places = {feature.name: place for place, feature in enumerate(stumps.schema.features)}
+    splits, scores = [], []
+    for place, name in enumerate(names):
+        stump = Tree(stumps, places[name] if by_name else place)
+        splits.append(_split_text(stump))
+        scores.append(_scores(stump))
+    offered = np.array(list(map(bool, splits)))
+    figures = {name: np.where(offered, [x[name] for x in scores], np.nan) for name in scores[0]}
+    chosen = np.arange(len(names)) == tree.feature[node]
+    return table_of({"column": names, "split": splits} | figures | {"chosen": chosen})
+
+
+def surrogates_table(tree: Tree, node: int) -> Any:
+    wording, rules = Wording(tree), tree.rules(node)[1:]
+    sides = [tree.placed(node, rule) for rule in rules]
+    notes = tree.arrays["rule_notes"]
+    return table_of(
+        {
+            "column": [tree.features[left.feature].name for left, _ in sides],
+            "left": [wording.condition(left) for left, _ in sides],
+            "right": [wording.condition(right) for _, right in sides],
+        }
+        | {
+            name: np.array([notes[name][rule] for rule in rules], np.float64)
+            for name in ("agreement", "adjusted_agreement")
+        }
+    )
+
+
+def _split_text(stump: Tree) -> str:
+    if not stump.children[0]:
+        return ""
+    wording, branches = Wording(stump), zip(stump.branches(0, None), stump.rows[1:], strict=True)
+    return " | ".join(wording.answer(branch) for branch, rows in branches if rows)
+
+
+def _scores(stump: Tree) -> dict[str, float]:
+    def note(name: str) -> float:
+        return float(stump.notes[name][0]) if name in stump.notes else np.nan
+
+    if stump.is_quinlan:
+        ratio = {name: note(name) for name in ("split_information", "gain_ratio")}
+        return {"gain": note("information_gain")} | ratio
+    if stump.family == "chaid":
+        return {
+            "chi_square" if stump.classes else "f_statistic": note("statistic"),
+            "dof": note("dof"),
+            "p_value": np.exp(note("log_p")),
+            "p_adjusted": np.exp(note("log_p_adjusted")),
+            "log_p_adjusted": note("log_p_adjusted"),
+        }
+    weights, improvement = stump.weight, stump.arrays["gain"][0]
+    return {
+        "impurity_after": weights[1:] @ stump.notes["impurity"][1:] / (weights[1:].sum() or 1),
+        "gain": improvement / weights[0],
+        "improvement": improvement,
+    }

@@ -1,0 +1,223 @@
+"""One tree of a fitted model, read from the core's flat arrays.
+
+A node is known by its breadth-first place in those arrays. `numbers` has what users call it.
+Nothing here or in the modules above recurses, so a tree may have any depth.
+"""
+
+import math
+from functools import cached_property
+from numbers import Integral
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sapwood import _core
+from sapwood._estimator import Fitted
+from sapwood.data._targets import Doubles
+from sapwood.explain._conditions import Condition, Levels, Path, extended
+
+Indices = NDArray[np.intp]
+
+_REVERSED_THRESHOLDS, _RIGHT_SUBSET, _LISTED_LEVELS = 1, 3, 4  # of the core's RuleKind
+
+
+class Step(NamedTuple):
+    node: int
+    branch: Condition  # the one that leads to it
+    path: Path  # from the root, with that branch
+
+
+class Tree:
+    def __init__(self, fitted: Fitted, index: int) -> None:
+        self.model, self.index = fitted.model, index
+        self.features = fitted.schema.features
+        self.family = self.model.family()
+        self.is_boosted = self.family == _core.BOOSTING_FAMILY
+        self.is_quinlan = self.family in ("id3", "c45")
+        self.model_classes = fitted.classes
+        self.classes = [] if self.is_boosted else fitted.classes  # those that values are shares of
+        self.arrays = arrays = self.model.tree(index)
+        self.notes, self.weight = arrays["node_notes"], arrays["weight"]
+        self.depth, self.rows, self.first_child, self.children, self.preorder = (
+            arrays[name].astype(np.intp)
+            for name in ("depth", "rows", "first_child", "children", "preorder")
+        )
+        self.size = len(self.depth)
+        self.numbers = np.arange(self.size) if self.is_boosted else self.preorder
+
+    @cached_property
+    def by_number(self) -> Indices:
+        return np.argsort(self.numbers)
+
+    def node_numbered(self, number: Any) -> int:
+        return int(self.by_number[checked_index("node", number, self.size)])
+
+    @cached_property
+    def parent(self) -> Indices:
+        """The root is its own parent."""
+        return np.append(0, np.repeat(np.arange(self.size), self.children))
+
+    @cached_property
+    def descendants(self) -> list[int]:
+        counts, parents = [0] * self.size, self.parent.tolist()
+        for node in range(self.size - 1, 0, -1):
+            counts[parents[node]] += counts[node] + 1
+        return counts
+
+    @cached_property
+    def feature(self) -> Indices:
+        """The column of each node's primary split, or -1."""
+        features, inner = np.full(self.size, -1), self.children > 0
+        features[inner] = self.arrays["rule_feature"][self.arrays["first_rule"][inner]]
+        return features
+
+    @cached_property
+    def n_leaves(self) -> int:
+        """As in Weka, each level that ID3 or C4.5 gave no rows counts as a leaf."""
+        branches = self.children
+        if self.is_quinlan:
+            levels = np.array([*(len(feature.levels) for feature in self.features), 0])
+            branches = np.maximum(branches, levels[self.feature])
+        return int(branches.sum() - np.count_nonzero(branches)) + 1
+
+    @cached_property
+    def impurity_name(self) -> str:
+        """As scikit-learn names its criteria."""
+        if self.is_quinlan:
+            return "entropy"
+        name = self.model.settings().get("criterion", "gini" if self.classes else "squared_error")
+        return str({"log_loss": "entropy", "friedman_mse": "squared_error"}.get(name, name))
+
+    @cached_property
+    def values(self) -> Any:
+        """A sparse matrix of nodes by outputs."""
+        arrays = self.arrays
+        parts = arrays["values"], arrays["value_outputs"], arrays["value_starts"]
+        return sparse.csr_array(parts, shape=(self.size, arrays["width"]))
+
+    @cached_property
+    def means(self) -> Doubles:
+        """The values as a dense matrix, for a tree that does not classify."""
+        return np.asarray(self.values.toarray())
+
+    @cached_property
+    def shares(self) -> list[Any]:
+        """For each target, a sparse matrix of nodes by classes."""
+        ends = np.cumsum([len(labels) for labels in self.classes]).tolist()
+        return [self.values[:, start:end] for start, end in zip([0, *ends], ends, strict=False)]
+
+    @cached_property
+    def winners(self) -> list[tuple[Indices, Doubles]]:
+        """For each target, each node's first heaviest class and the share of that class."""
+        found = []
+        for shares in self.shares:
+            nodes = np.repeat(np.arange(self.size), np.diff(shares.indptr))
+            first = np.lexsort((-shares.data, nodes))[shares.indptr[:-1]]
+            found.append((shares.indices[first], shares.data[first]))
+        return found
+
+    @cached_property
+    def thresholds(self) -> Doubles:
+        """The rules' thresholds, but under C4.5 without the tolerance that it adds to them."""
+        thresholds = self.arrays["thresholds"].copy()
+        if (shown := self.notes.get("threshold")) is not None:
+            rules = self.arrays["first_rule"][known := ~np.isnan(shown)]
+            thresholds[self.arrays["rule_first"][rules]] = shown[known]
+        return thresholds
+
+    def thresholds_on(self, feature: int) -> Doubles:
+        """The column's distinct thresholds, ascending."""
+        arrays = self.arrays
+        numeric = arrays["rule_kind"] <= _REVERSED_THRESHOLDS
+        owners = np.repeat(arrays["rule_feature"][numeric], arrays["rule_size"][numeric])
+        return np.unique(self.thresholds[owners == feature])
+
+    def rules(self, node: int) -> range:
+        """The primary rule, and then its surrogates."""
+        first = int(self.arrays["first_rule"][node])
+        return range(first, first + int(self.arrays["rule_count"][node]))
+
+    def placed(self, node: int, rule: int) -> list[Condition]:
+        """The values that one of the node's rules sends down each branch."""
+        arrays, branches = self.arrays, self.children[node]
+        feature, kind = int(arrays["rule_feature"][rule]), arrays["rule_kind"][rule]
+        first = int(arrays["rule_first"][rule])
+        own = slice(first, first + int(arrays["rule_size"][rule]))
+        if kind <= _REVERSED_THRESHOLDS:
+            cuts = self.thresholds[own].tolist()
+            bounds = zip([None, *cuts], [*cuts, math.inf], strict=True)
+            intervals = [Condition(feature, low, high) for low, high in bounds]
+            return intervals[::-1] if kind == _REVERSED_THRESHOLDS else intervals
+        words, groups = arrays["level_words"][own], [list[int]() for _ in range(branches)]
+        if kind == _LISTED_LEVELS:
+            listed = len(words) // 2
+            for level, branch in words[: 2 * listed].reshape(2, listed).T.tolist():
+                groups[branch].append(level)
+        else:
+            bits = np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little")
+            groups[int(kind == _RIGHT_SUBSET)] = np.flatnonzero(bits).tolist()
+        return [Condition(feature, levels=Levels(frozenset(x), negated=False)) for x in groups]
+
+    def branches(self, node: int, path: Path | None) -> list[Condition]:
+        """What a row must have to take each branch of an inner node.
+
+        A branch may also take the levels that its rule does not list. Given the `path` to the
+        node, it names those of them that can get this far.
+        """
+        rules = self.rules(node)
+        conditions = self.placed(node, rules[0])
+        default = int(self.arrays["unplaced"][node])
+        has_default = len(rules) == 1 and default < len(conditions)
+        feature = conditions[0].feature
+        if path is not None and self.features[feature].levels:
+            if (rest := self._left_over(rules[0], default if has_default else None)) is not None:
+                others = (x.levels.listed for i, x in enumerate(conditions) if i != rest)
+                conditions[rest] = Condition(feature, levels=Levels(frozenset().union(*others)))
+            if (earlier := path.get(feature)) is not None:
+                conditions = [x._replace(levels=x.levels & earlier.levels) for x in conditions]
+        if has_default and (self.is_boosted or self.notes["saw_missing"][node]):
+            conditions[default] = conditions[default]._replace(missing=True)
+        return conditions
+
+    def _left_over(self, rule: int, default: int | None) -> int | None:
+        """The branch of the levels that a rule does not list."""
+        first, size = int(self.arrays["rule_first"][rule]), int(self.arrays["rule_size"][rule])
+        has_own = self.arrays["rule_kind"][rule] == _LISTED_LEVELS and size % 2
+        return int(self.arrays["level_words"][first + size - 1]) if has_own else default
+
+    def steps(self, node: int, path: Path) -> list[Step]:
+        """The way from a node to each of its children."""
+        branches = enumerate(self.branches(node, path), int(self.first_child[node]))
+        return [Step(child, branch, extended(path, branch)) for child, branch in branches]
+
+
+_TREES: WeakKeyDictionary[Fitted, dict[int, Tree]] = WeakKeyDictionary()
+
+
+def tree_of(fitted: Fitted, index: Any = 0) -> Tree:
+    """Reads the tree once, and keeps it for as long as the fit lives."""
+    index = checked_index("tree", index, fitted.model.trees())
+    trees = _TREES.setdefault(fitted, {})
+    return trees.get(index) or trees.setdefault(index, Tree(fitted, index))
+
+
+def checked_index(argument: str, given: Any, count: int) -> int:
+    if not (isinstance(given, Integral) and 0 <= int(given) < count):
+        raise ValueError(
+            f"{argument} is {given!r}, but it must be a whole number from 0 to {count - 1}."
+        )
+    return int(given)
+
+
+def checked_limit(argument: str, given: Any, least: int = 0) -> float:
+    """The limit, which is infinite for None."""
+    if given is None:
+        return math.inf
+    if not (isinstance(given, Integral) and int(given) >= least):
+        raise ValueError(
+            f"{argument} is {given!r}, but it must be None or a whole number from {least} up."
+        )
+    return int(given)

@@ -1,0 +1,152 @@
+"""Puts a tree's conditions and predictions into words, with the names that the user chose."""
+
+import math
+import re
+from collections.abc import Iterable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from sapwood.data._columns import Kind
+from sapwood.data._targets import Doubles
+from sapwood.explain import _spelling as spelling
+from sapwood.explain._conditions import Condition
+from sapwood.explain._tree import Tree, checked_limit
+
+Names: TypeAlias = Iterable[Any] | None
+
+_FIGURE_DECIMALS = 3
+_SHORT_LIST = 4  # so many levels are easier to read than any negation
+
+
+class Wording:
+    def __init__(
+        self,
+        tree: Tree,
+        feature_names: Names = None,
+        class_names: Names = None,
+        decimals: int | None = None,
+    ) -> None:
+        self.tree = tree
+        own = [feature.name for feature in tree.features]
+        self.columns = _names("feature_names", feature_names, own, "columns")
+        self.classes = _class_names(class_names, tree)  # by target, in the model's order
+        self._decimals = None if decimals is None else int(checked_limit("decimals", decimals))
+        self._origins = tree.model.origins()
+        self._column_thresholds: dict[int, Doubles] = {}
+        self._threshold_texts: dict[tuple[int, float], str] = {}
+
+    def figure(self, number: float) -> str:
+        decimals = _FIGURE_DECIMALS if self._decimals is None else self._decimals
+        return spelling.number_text(float(number), decimals)
+
+    def prediction(self, node: int) -> str:
+        tree = self.tree
+        if not tree.classes:
+            return ", ".join(map(self.figure, tree.means[node]))
+        targets = zip(self.classes, tree.winners, strict=True)
+        return ", ".join(names[winners[node]] for names, (winners, _) in targets)
+
+    def title(self) -> str:
+        """Says which part of an ensemble this is. It is empty for a single tree."""
+        tree = self.tree
+        if not tree.is_boosted:
+            return ""
+        target = "the prediction"
+        if self.classes:
+            names = self.classes[0]
+            only_one = tree.model.width(True) == 1
+            target = f"the score of class {names[-1 if only_one else tree.arrays['first_output']]}"
+        return f"tree {tree.index} of {tree.model.trees()}, which adds to {target}"
+
+    def condition(self, condition: Condition) -> str:
+        """Such as "age <= 30 or missing"."""
+        return self._phrase(condition, self.columns[condition.feature], None)
+
+    def answer(self, condition: Condition, most_levels: int | None = None) -> str:
+        """The same for a reader who has been told the column, such as "<= 30 or missing"."""
+        return self._phrase(condition, None, most_levels)
+
+    def _phrase(self, condition: Condition, column: str | None, most_levels: int | None) -> str:
+        total = len(self.tree.features[condition.feature].levels)
+        subject = "" if column is None else f"{column} is "
+        if total:
+            size = condition.levels.size(total)
+            takes_none, takes_all = size == 0, size == total > 1
+        else:
+            takes_none = condition.low == math.inf
+            takes_all = condition.low is None and condition.high == math.inf
+        if takes_none:
+            return f"{subject}missing"
+        if takes_all:
+            return f"{subject}{'anything' if condition.missing else 'not missing'}"
+        known = (
+            self._levels(condition, column, most_levels)
+            if total
+            else self._interval(condition, column)
+        )
+        return f"{known} or missing" if condition.missing else known
+
+    def _interval(self, condition: Condition, column: str | None) -> str:
+        feature, low, high = condition[:3]
+        tests = [] if low is None else [f"> {self._threshold(feature, low)}"]
+        tests += [] if high == math.inf else [f"<= {self._threshold(feature, high)}"]
+        if column is None:
+            return ", ".join(tests)
+        return f"{tests[0][2:]} < {column} {tests[1]}" if tests[1:] else f"{column} {tests[0]}"
+
+    def _levels(self, condition: Condition, column: str | None, most: int | None) -> str:
+        feature, levels = self.tree.features[condition.feature], condition.levels
+        total = len(feature.levels)
+        size = levels.size(total)
+        if negates := size > max(_SHORT_LIST, 2 * (total - size)):
+            levels = levels._replace(negated=not levels.negated)
+        members = levels.members(total)
+        names = [spelling.level_text(feature.levels[i], feature.kind) for i in members[:most]]
+        if len(members) == 1:
+            if column is None:
+                return f"not {names[0]}" if negates else names[0]
+            return f"{column} {'!=' if negates else '='} {names[0]}"
+        listed = ", ".join(f'"{name}"' if re.search("[,{}]", name) else name for name in names)
+        listed += f" and {len(members) - len(names):,} more" if len(names) < len(members) else ""
+        if column is None:
+            return f"none of {listed}" if negates else listed
+        return f"{column} {'not in' if negates else 'in'} {{{listed}}}"
+
+    def _threshold(self, feature: int, threshold: float) -> str:
+        if (key := (feature, threshold)) not in self._threshold_texts:
+            self._threshold_texts[key] = self._spell_threshold(feature, threshold)
+        return self._threshold_texts[key]
+
+    def _spell_threshold(self, feature: int, threshold: float) -> str:
+        kind, origin = self.tree.features[feature].kind, self._origins[feature]
+        if origin or kind != Kind.NUMBER:
+            return spelling.whole_threshold_text(threshold, origin, kind)
+        if self.tree.family == "c45" and self._decimals is None:
+            return spelling.weka_threshold_text(threshold)
+        if feature not in self._column_thresholds:
+            self._column_thresholds[feature] = self.tree.thresholds_on(feature)
+        return spelling.threshold_text(threshold, self._column_thresholds[feature], self._decimals)
+
+
+def _names(argument: str, given: Names, own: list[Any], what: str) -> list[str]:
+    if isinstance(given, str):
+        raise ValueError(f"{argument} is {given!r}, but it must be a list of names.")
+    names = own if given is None else list(given)
+    if len(names) != len(own):
+        raise ValueError(f"{argument} has {len(names)} names, but there are {len(own)} {what}.")
+    return list(map(spelling.one_line, names))
+
+
+def _class_names(given: Names, tree: Tree) -> list[list[str]]:
+    """Given names follow `classes_`, which is sorted. With several targets each has a list."""
+    targets = tree.model_classes
+    lists = list(given) if targets[1:] and given is not None else [given] * len(targets)
+    if len(lists) != len(targets):
+        raise ValueError(f"class_names must hold a list for each of the {len(targets)} targets.")
+    found = []
+    for names, labels in zip(lists, targets, strict=True):
+        order = np.argsort(labels)
+        spelt = _names("class_names", names, labels[order].tolist(), "classes")
+        found.append([spelt[place] for place in np.argsort(order)])
+    return found

@@ -1,0 +1,147 @@
+"""What the CART estimators share: scikit-learn's interface, constraints and pruning."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+from sklearn.model_selection import check_cv
+from sklearn.utils import Bunch, Tags
+
+from sapwood import _core
+from sapwood._estimator import Fitted
+from sapwood._settings import Value, plain_seed
+from sapwood.data._examples import Given, TrainingData
+from sapwood.data._schema import marked_columns
+from sapwood.data._tables import Table
+from sapwood.tree._base import Extras, SingleTree
+from sapwood.tree._structure import BinaryTree
+
+
+class CART(SingleTree, BinaryTree):
+    ccp_alpha: Any
+    cv: Any
+    monotonic_cst: Any
+    random_state: Any
+    _family = "cart"
+    _as_declared = False
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Grow the tree. If that fails or is interrupted, any earlier tree is kept.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, or pandas, polars or Arrow table
+            Text, categories, dates and missing values need no preparation.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        sample_weight : array-like of shape (n_samples,), optional
+            A row of weight 0 is as if absent.
+        check_input : bool
+            Accepted as scikit-learn's trees accept it. Input is always checked.
+
+        Returns
+        -------
+        self
+        """
+        return super().fit(X, y, sample_weight)
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+        """Find each value of `ccp_alpha` at which the full tree loses a subtree.
+
+        Returns
+        -------
+        Bunch
+            `ccp_alphas`, ascending from 0, and `impurities`, the risk that is left at each, as
+            `ccp_risk` measures it.
+        """
+        full = type(self)(**self.get_params(deep=False) | {"ccp_alpha": 0.0})
+        learner, _, _ = full._learner(X, y, sample_weight)
+        alphas, risks = _core.pruning_path(learner.model({}))
+        return Bunch(ccp_alphas=alphas, impurities=risks)
+
+    @property
+    def n_outputs_(self) -> int:
+        """The number of targets."""
+        fitted = self._require_fitted()
+        return len(fitted.classes) or fitted.model.width(True)
+
+    @property
+    def max_features_(self) -> int:
+        """The number of columns that a node searches."""
+        return int(self._require_fitted().model.history()["max_features"][0])
+
+    @property
+    def ccp_alpha_(self) -> float:
+        """The value that the tree was pruned at: the given one, or the one that "cv" picked."""
+        return self._require_fitted().model.history()["ccp_alpha"][0]
+
+    @property
+    def cv_results_(self) -> dict[str, NDArray[np.float64]]:
+        """Each pruned tree's "alpha", "leaves", held-out "loss" and its "standard_error"."""
+        history = self._require_fitted().model.history()
+        if table := {name[3:]: np.array(x) for name, x in history.items() if name[:3] == "cv_"}:
+            return table
+        raise AttributeError('cv_results_ is absent: ccp_alpha was not "cv".')
+
+    def _plain(self, name: str) -> Value:
+        if name == "random_state":
+            return plain_seed(self.random_state)
+        if name == "cv" and self._has_splitter():
+            return 10
+        return super()._plain(name)
+
+    def _has_splitter(self) -> bool:
+        is_word = isinstance(self.cv, str)
+        return not is_word and (hasattr(self.cv, "split") or np.iterable(self.cv))
+
+    def _given(self, X: Any, y: Any, sample_weight: Any) -> Given:
+        given = Given(X, y, sample_weight, is_classifier(self), several_targets=True)
+        if self._plain("criterion") == "poisson":
+            given.require_counts()
+        return given
+
+    def _extras(self, given: Given, data: TrainingData, X: Any, y: Any) -> Extras:
+        extras = Extras({}, {})
+        if self.monotonic_cst is not None:
+            extras.for_core["monotone"] = signs = _signs(self.monotonic_cst, given.table)
+            extras.recorded["monotonic_cst"] = json.dumps(signs)
+        if self.ccp_alpha == "cv" and self._has_splitter():
+            kept = np.ones(given.table.rows, bool) if data.keep is None else data.keep
+            places = (np.cumsum(kept) - 1).astype(np.uint32)
+            extras.for_core["folds"] = [
+                tuple(places[rows][kept[rows]] for rows in fold)
+                for fold in check_cv(self.cv).split(X, y)
+            ]
+            if not extras.for_core["folds"]:
+                raise ValueError("cv gave no folds. An iterator of folds can be used only once.")
+        return extras
+
+    def _warn(self) -> None:
+        if self.ccp_alpha != "cv":
+            self._warn_of_inert(["cv"], "ccp_alpha is not 'cv'")
+
+    @classmethod
+    def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
+        arguments = super()._arguments_of(fitted)
+        return arguments | {"monotonic_cst": json.loads(arguments.get("monotonic_cst", "null"))}
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+def _signs(given: Any, table: Table) -> list[int]:
+    signs = list(given) if np.iterable(given) else []
+    if isinstance(given, Mapping):
+        signs = [0] * table.width
+        for column, sign in given.items():
+            signs[marked_columns(table, "monotonic_cst", [column]).pop()] = sign
+    if len(signs) != table.width or not all(np.isscalar(x) and x in (-1, 0, 1) for x in signs):
+        raise ValueError(
+            f"monotonic_cst is {given!r}, but it must hold -1, 0 or 1 for each of the "
+            f"{table.width} columns, or be a dict of those by column."
+        )
+    return list(map(int, signs))

@@ -1,0 +1,181 @@
+"""scikit-learn's three export functions, for code that was written for its trees.
+
+They take its arguments and defaults, and give what the estimators' own methods give.
+"""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TextIO, TypeAlias
+
+from sapwood.explain._dot import dot_of
+from sapwood.explain._methods import PLOTTED_NODES, ShowsTrees
+from sapwood.explain._sketch import Colour, Sketch, Style
+from sapwood.explain._text import text_of
+from sapwood.explain._tree import checked_limit
+from sapwood.explain._wording import Names, Wording
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.text import Annotation
+
+_Label: TypeAlias = Literal["all", "root", "none"]
+
+
+def export_text(
+    decision_tree: ShowsTrees,
+    *,
+    feature_names: Names = None,
+    class_names: Names = None,
+    max_depth: int | None = 10,
+    spacing: int = 3,
+    decimals: int | None = 2,
+    show_weights: bool = False,
+) -> str:
+    """Write a tree as indented text, as its `export_text` method does.
+
+    Parameters
+    ----------
+    decision_tree : fitted Sapwood estimator
+    feature_names, class_names, decimals
+        As for the method.
+    max_depth : int or None, default=10
+        The depth of the deepest split that is shown.
+    spacing : int, default=3
+        The spaces in each level of indentation.
+    show_weights : bool, default=False
+        Whether a leaf also lists the weight of each of `classes_`.
+
+    Returns
+    -------
+    str
+    """
+    wording = _wording(decision_tree, feature_names, class_names, decimals)
+    deepest = None if max_depth is None else int(checked_limit("max_depth", max_depth)) + 1
+    return text_of(wording, deepest, spacing, show_weights) + "\n"
+
+
+def export_graphviz(
+    decision_tree: ShowsTrees,
+    out_file: str | os.PathLike[str] | TextIO | None = None,
+    *,
+    max_depth: int | None = None,
+    feature_names: Names = None,
+    class_names: Names | bool = None,
+    label: _Label = "all",
+    filled: bool = False,
+    leaves_parallel: bool = False,
+    impurity: bool = True,
+    node_ids: bool = False,
+    proportion: bool = False,
+    rotate: bool = False,
+    rounded: bool = False,
+    special_characters: bool = False,
+    precision: int | None = 3,
+    fontname: str = "helvetica",
+    fill_colors: Any = None,
+) -> str | None:
+    """Describe a picture of a tree in Graphviz's DOT language. No node is left out unasked.
+
+    Parameters
+    ----------
+    decision_tree : fitted Sapwood estimator
+    out_file : path or text file, optional
+        Where to write the description, in place of returning it.
+    leaves_parallel : bool, default=False
+        Whether all the leaves are drawn in one row.
+    rotate : bool, default=False
+        Whether the tree grows from left to right.
+    special_characters : bool, default=False
+        Has no effect: every name is shown as it is written.
+    fontname : str, default="helvetica"
+    max_depth, feature_names, class_names, label, filled, impurity, node_ids, proportion, rounded, \
+precision, fill_colors
+        As for `plot_tree`.
+
+    Returns
+    -------
+    str, or None if there is an `out_file`
+    """
+    wording = _wording(decision_tree, feature_names, class_names, precision)
+    style = Style(label, filled, impurity, node_ids, proportion, rounded, _colours(fill_colors))
+    dot = dot_of(Sketch(wording, style, max_depth, None), fontname, rotate, leaves_parallel)
+    if out_file is None:
+        return dot
+    if isinstance(out_file, str | os.PathLike):
+        Path(out_file).write_text(dot, "utf-8")
+    else:
+        out_file.write(dot)
+    return None
+
+
+def plot_tree(
+    decision_tree: ShowsTrees,
+    *,
+    max_depth: int | None = None,
+    feature_names: Names = None,
+    class_names: Names | bool = None,
+    label: _Label = "all",
+    filled: bool = False,
+    impurity: bool = True,
+    node_ids: bool = False,
+    proportion: bool = False,
+    rounded: bool = False,
+    precision: int | None = 3,
+    ax: "Axes | None" = None,
+    fontsize: float | None = None,
+    fill_colors: Any = None,
+) -> "list[Annotation]":
+    """Draw a tree with matplotlib, as its `plot_tree` method does.
+
+    Parameters
+    ----------
+    decision_tree : fitted Sapwood estimator
+    max_depth : int, optional
+        The depth of the deepest node that is drawn. By default at most 63 nodes are.
+    feature_names, class_names
+        As for the method.
+    label : {"all", "root", "none"}, default="all"
+        The nodes whose figures are named.
+    filled, impurity, node_ids, rounded : bool
+        Whether a node is coloured, shows its impurity, shows its number, and has round corners.
+    proportion : bool, default=False
+        Whether weights are shown as percentages.
+    precision : int or None, default=3
+        The method's `decimals`.
+    ax : matplotlib Axes, optional
+        By default the current axes or, if no figure is open, a new one that suits the tree.
+    fontsize : float, optional
+        The size of the text. It is made smaller if boxes would overlap.
+    fill_colors : list of matplotlib colours, optional
+        One for each of `classes_`.
+
+    Returns
+    -------
+    list of matplotlib Annotation
+        One for each line of text.
+    """
+    wording = _wording(decision_tree, feature_names, class_names, precision)
+    style = Style(label, filled, impurity, node_ids, proportion, rounded, _colours(fill_colors))
+    from sapwood.explain._plot import Picture, current_axes
+
+    max_nodes = PLOTTED_NODES if max_depth is None else None
+    picture = Picture(Sketch(wording, style, max_depth, max_nodes))
+    return picture.draw(ax or current_axes() or picture.axes(fontsize), fontsize)
+
+
+def _wording(
+    model: ShowsTrees, feature_names: Names, class_names: Names | bool, decimals: int | None
+) -> Wording:
+    if not isinstance(model, ShowsTrees):
+        kind = f"{type(model).__module__}.{type(model).__name__}"
+        raise TypeError(f"decision_tree is a {kind}, but it must be one of Sapwood's estimators.")
+    names = None if isinstance(class_names, bool) else class_names
+    return model._wording(0, feature_names, names, decimals)
+
+
+def _colours(given: Any) -> list[Colour]:
+    if given is None:
+        return []
+    from matplotlib.colors import to_rgb
+
+    return list(map(to_rgb, given))

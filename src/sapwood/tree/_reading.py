@@ -1,0 +1,160 @@
+"""The methods by which people read a single tree."""
+
+from collections.abc import Callable
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import get_config
+
+from sapwood._estimator import Fitted
+from sapwood._settings import plain_jobs
+from sapwood.data._examples import Given
+from sapwood.data._gpu import on_host
+from sapwood.data._tables import Table, open_table
+from sapwood.data._targets import Doubles
+from sapwood.explain._methods import ShowsTrees
+from sapwood.explain._routes import Arrivals, arrivals_of
+from sapwood.explain._rules import Evidence, rules_table
+from sapwood.explain._sketch import Sketch, Style
+from sapwood.explain._splits import candidates_table
+from sapwood.explain._tree import tree_of
+from sapwood.explain._wording import Wording
+
+if TYPE_CHECKING:
+    from sapwood.explain._results import DataFrame
+
+_NOTEBOOK_DEPTH, _NOTEBOOK_NODES = 4, 21  # about as much as is legible in the width of a cell
+
+
+class ReadableTree(ShowsTrees):
+    def get_depth(self) -> int:
+        """Give the most branches between the root and a leaf."""
+        return int(tree_of(self._require_fitted()).depth[-1])
+
+    def get_n_leaves(self) -> int:
+        """Count the leaves. In ID3 and C4.5, each level that got no rows at a split is one."""
+        return tree_of(self._require_fitted()).n_leaves
+
+    def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
+        """Find the last node that each whole row reaches.
+
+        Nodes are numbered depth first. A row ends above the leaves only where a split cannot place
+        it, as when C4.5 shares it out. Input is always checked.
+        """
+        fitted = self._require_fitted()
+        return tree_of(fitted).numbers[self._leaves(fitted, on_host(X))[:, 0]]
+
+    def decision_path(self, X: Any, check_input: bool = True) -> Any:
+        """Find the nodes that each row passes through. Input is always checked.
+
+        Returns
+        -------
+        CSR matrix of shape (n_samples, n_nodes)
+            1 where any share of the row visits the node, in the numbering of `apply`.
+        """
+        fitted = self._require_fitted()
+        return self._arrivals(fitted, open_table(on_host(X))).paths(tree_of(fitted))
+
+    def rules(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> "DataFrame":
+        """Give the tree as if-then rules, one for each leaf that has training rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight : optional
+            Rows to score the same rules on, such as a test set. The figures from training are
+            then kept in columns whose names begin with ``train_``.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``node``, ``rule``, ``prediction``, ``rows``, and ``support``, the rule's share of all
+            the weight. A classifier adds ``confidence``, the share of that which is predicted
+            correctly, and ``lift``, the confidence over the share of the class in all the rows. A
+            regressor adds ``error``, and ``lift`` as the rule's mean over the overall mean. With
+            several targets, a column for one of them ends in its number.
+
+        Examples
+        --------
+        >>> import sapwood
+        >>> model = sapwood.DecisionTreeClassifier().fit([[1], [3], [5], [7]], ["a", "b", "b", "a"])
+        >>> model.rules()["rule"].tolist()
+        ['if x0 <= 2', 'if 2 < x0 <= 6', 'if x0 > 6']
+        """
+        fitted = self._require_fitted()
+        if X is None and y is None and sample_weight is None:
+            return rules_table(tree_of(fitted), None)
+        if X is None or y is None:
+            raise ValueError("rules needs both X and y to score the rules on, or no arguments.")
+        given = self._given(on_host(X), y, sample_weight)
+        keep = given.weigh(given.class_weights(self._arguments_of(fitted).get("class_weight")))
+        source, classes = (
+            fitted.schema.match(given.table, type(self).__name__, keep),
+            given.classes(keep),
+        )
+        _, targets, weights = given.examples(source, classes, keep)
+        if targets.shape[1] != (count := len(fitted.classes) or fitted.model.width(True)):
+            raise ValueError(f"y has {targets.shape[1]} targets, but the tree predicts {count}.")
+        arrivals = arrivals_of(fitted, source, plain_jobs(self.n_jobs))
+        return rules_table(tree_of(fitted), Evidence(arrivals, targets, classes, weights))
+
+    def candidates(self, X: Any, y: Any, node: int = 0, sample_weight: Any = None) -> "DataFrame":
+        """Score each column's best split of the rows that reach a node, as the learner does.
+
+        Parameters
+        ----------
+        X, y
+            The training rows, which the model does not keep.
+        node : int, default=0
+            In the numbering of `apply`, `rules` and the pictures. 0 is the root.
+        sample_weight : array-like of shape (n_samples,), optional
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each column: ``column``, ``split``, its scores, and whether it is the one
+            ``chosen`` in the tree. ID3 and C4.5 give ``gain``, ``split_information`` and
+            ``gain_ratio``; CART ``impurity_after``, ``gain`` and ``improvement``; CHAID
+            ``chi_square`` or ``f_statistic``, ``dof``, ``p_value``, ``p_adjusted`` and its
+            logarithm. The scores are NaN if the column offers no split.
+        """
+        fitted, X = self._require_fitted(), on_host(X)
+        tree, table = tree_of(fitted), open_table(X)
+        place = tree.node_numbered(node)
+        stumps = self._stumps(
+            X, y, sample_weight, self._arrivals(fitted, table).shares_at(tree, place)
+        )
+        return candidates_table(tree, place, stumps, fitted.schema.named and stumps.schema.named)
+
+    def _arrivals(self, fitted: Fitted, table: Table) -> Arrivals:
+        source = fitted.schema.match(table, type(self).__name__)
+        return arrivals_of(fitted, source, plain_jobs(self.n_jobs))
+
+    def _given(self, X: Any, y: Any, sample_weight: Any) -> Given:
+        raise NotImplementedError
+
+    def _stumps(self, X: Any, y: Any, sample_weight: Any, shares: Doubles) -> Fitted:
+        """A model with a tree for each column: its best split of these shares of the rows."""
+        raise NotImplementedError
+
+    def _shows_picture(self) -> bool:
+        wanted = self._fitted is not None and get_config()["display"] == "diagram"
+        return wanted and find_spec("matplotlib") is not None
+
+    @property
+    def _repr_html_(self) -> Callable[[], str]:
+        """Absent when there is a picture, because Jupyter prefers HTML to any image."""
+        if self._shows_picture():
+            raise AttributeError("_repr_html_ is absent: a fitted tree is shown as a picture.")
+        html: Callable[[], str] = super()._repr_html_
+        return html
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
+        if not self._shows_picture():
+            return dict(super()._repr_mimebundle_(**kwargs))
+        from sapwood.explain._plot import Picture
+
+        wording = Wording(tree_of(self._require_fitted()))
+        picture = Picture(Sketch(wording, Style(), _NOTEBOOK_DEPTH, _NOTEBOOK_NODES))
+        return {"text/plain": repr(self), "image/png": picture.png()}

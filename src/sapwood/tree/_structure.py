@@ -1,0 +1,135 @@
+"""What only a CART tree can show: its surrogates, and itself as scikit-learn's `tree_`."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sapwood._estimator import Fitted
+from sapwood.data._columns import Array
+from sapwood.data._targets import Doubles
+from sapwood.explain._splits import surrogates_table
+from sapwood.explain._tree import Indices, Tree, tree_of
+from sapwood.tree._reading import ReadableTree
+
+if TYPE_CHECKING:
+    from sapwood.explain._results import DataFrame
+
+_LEAF, _UNDEFINED = -1, -2  # scikit-learn's markers
+
+
+class TreeStructure:
+    """A fitted CART tree as read-only arrays, with the attributes of scikit-learn's `Tree`.
+
+    Nodes are numbered depth first. A split on categories has a NaN threshold, and a threshold on
+    times is in nanoseconds.
+    """
+
+    def __init__(self, estimator: ReadableTree) -> None:
+        self._estimator = estimator
+        self._tree = tree = tree_of(estimator._require_fitted())
+        arrays, inner = tree.arrays, tree.children > 0
+        self.node_count = self.capacity = tree.size
+        self.max_depth, self.n_leaves = estimator.get_depth(), estimator.get_n_leaves()
+        self.n_features = len(tree.features)
+        counts = [len(labels) for labels in tree.classes] or [1] * arrays["width"]
+        self.n_outputs, self.max_n_classes = len(counts), max(counts)
+        self.n_classes = _frozen(np.array(counts, np.intp))
+        self.children_left, self.children_right = (
+            self._by_number(np.where(inner, tree.numbers[(tree.first_child + i) * inner], _LEAF))
+            for i in (0, 1)
+        )
+        self.feature = self._by_number(np.where(inner, tree.feature, _UNDEFINED))
+        self.threshold = self._by_number(_thresholds(tree))
+        self.impurity = self._by_number(tree.notes["impurity"])
+        self.n_node_samples = self._by_number(tree.rows)
+        self.weighted_n_node_samples = self._by_number(tree.weight)
+        self.missing_go_to_left = self._by_number(inner & (arrays["unplaced"] == 0)).view(np.uint8)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if hasattr(self, name):
+            raise AttributeError(f"tree_ is read-only, so {name} cannot be set.")
+        super().__setattr__(name, value)
+
+    @cached_property
+    def value(self) -> Doubles:
+        """By node, target and class: the share of the class, or the prediction."""
+        tree = self._tree
+        value = np.zeros((tree.size, self.n_outputs, self.max_n_classes))
+        for target, shares in enumerate(tree.shares):
+            value[:, target, : shares.shape[1]] = shares.toarray()
+        return self._by_number(value if tree.classes else tree.means[:, :, None])
+
+    def apply(self, X: Any) -> Indices:
+        """Find the node at which each row ends."""
+        return self._estimator.apply(X)
+
+    def decision_path(self, X: Any) -> Any:
+        """Find the nodes that each row passes through, as a CSR matrix."""
+        return self._estimator.decision_path(X)
+
+    def predict(self, X: Any) -> Doubles:
+        """Give the `value` of the node at which each row ends."""
+        values = self.value[self.apply(X)]
+        return values[:, 0] if self.n_outputs == 1 else values
+
+    def compute_feature_importances(self, normalize: bool = True) -> Doubles:
+        """Give each column's decrease in impurity, or with `normalize` its share of them all."""
+        if normalize:
+            return self._estimator.feature_importances_
+        return np.array(self._tree.model.feature_gains()) / float(self._tree.weight[0])
+
+    def compute_node_depths(self) -> NDArray[np.int64]:
+        """Give each node's depth, counting the root as 1."""
+        return self._tree.depth[self._tree.by_number].astype(np.int64) + 1
+
+    def _by_number(self, by_node: Array) -> Array:
+        return _frozen(by_node[self._tree.by_number])
+
+
+_STRUCTURES: WeakKeyDictionary[Fitted, TreeStructure] = WeakKeyDictionary()
+
+
+class BinaryTree(ReadableTree):
+    @property
+    def tree_(self) -> TreeStructure:
+        """The tree as read-only arrays, as scikit-learn lays them out."""
+        fitted = self._require_fitted()
+        if fitted not in _STRUCTURES:
+            # The view has an estimator of its own, so that a refit neither changes nor outlives it.
+            _STRUCTURES[fitted] = TreeStructure(type(self)(n_jobs=self.n_jobs)._adopt(fitted.model))
+        return _STRUCTURES[fitted]
+
+    def surrogates(self, node: int = 0) -> "DataFrame":
+        """List the splits that stand in for a node's own, in the order that they are tried.
+
+        Parameters
+        ----------
+        node : int, default=0
+            In the numbering of `apply`. It has no surrogates unless `max_surrogates` is above 0.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``column``; ``left`` and ``right``, what sends a row each way; ``agreement``, the share
+            of rows that it sends as the node's own split does; and ``adjusted_agreement``, how far
+            that is from the majority's share towards 1.
+        """
+        tree = tree_of(self._require_fitted())
+        return surrogates_table(tree, tree.node_numbered(node))
+
+
+def _thresholds(tree: Tree) -> Doubles:
+    thresholds = np.where(tree.children > 0, np.nan, float(_UNDEFINED))
+    is_numeric = np.array([*(not feature.levels for feature in tree.features), False])
+    cuts = is_numeric[tree.feature]
+    places = tree.arrays["rule_first"][tree.arrays["first_rule"][cuts]]
+    thresholds[cuts] = tree.thresholds[places] + np.take(tree.model.origins(), tree.feature[cuts])
+    return thresholds
+
+
+def _frozen(array: Array) -> Array:
+    array.flags.writeable = False
+    return array
