@@ -12,6 +12,9 @@ using std::int8_t;
 
 constexpr int kLookupBits = 7;  // the eighth would make the byte negative
 
+// In the time that a row takes to look up one plane, roughly.
+constexpr size_t kSearchCost = 8, kForkedTreeCost = 64;
+
 // Signed bytes order as unsigned ones do once their top bit is flipped.
 int8_t to_signed(size_t rank) { return static_cast<int8_t>(rank ^ 0x80); }
 
@@ -20,36 +23,52 @@ class Compiler {
   explicit Compiler(const Model& model) : model_(model), thresholds_(model.schema.features.size()) {
     compiled_.features.resize(model.schema.features.size());
     for (const Tree& tree : model.trees) {
-      if (tree.is_plain_binary()) collect_thresholds(tree);
+      if (tree.is_plain_binary()) collect_splits(tree);
     }
-    for (FeatureId feature = 0; feature < thresholds_.size(); ++feature) make_searches(feature);
+    for (std::vector<double>& all : thresholds_) {
+      std::sort(all.begin(), all.end());
+      all.erase(std::unique(all.begin(), all.end()), all.end());
+    }
   }
 
   CompiledModel finish() {
+    const bool planes = planes_pay();
+    for (FeatureId feature = 0; planes && feature < thresholds_.size(); ++feature) {
+      make_searches(feature);
+    }
     for (const Tree& tree : model_.trees) {
-      const bool small = tree.nodes().size() < 2 * kMaxSweptLeaves;
-      compiled_.trees.push_back(!tree.is_plain_binary() ? CompiledTree{}
-                                : small                 ? for_sweeping(tree)
-                                                        : for_hopping(tree));
-      compiled_.walks |= compiled_.trees.back().method == CompiledTree::Method::kWalk;
+      const size_t nodes = tree.nodes().size();
+      const bool forked = nodes > 1 && !(planes && tree.is_plain_binary());
+      compiled_.trees.push_back(forked                        ? for_forking(tree)
+                                : nodes < 2 * kMaxSweptLeaves ? for_sweeping(tree)
+                                                              : for_hopping(tree));
+      compiled_.needs_values |= forked;
     }
     return std::move(compiled_);
   }
 
  private:
-  void collect_thresholds(const Tree& tree) {
-    for (const Node& node : tree.nodes()) {
-      for (const Rule& rule : tree.rules(node)) {
-        if (uses_thresholds(rule.kind))
-          thresholds_[rule.feature].push_back(tree.thresholds(rule)[0]);
+  void collect_splits(const Tree& tree) {
+    ++binary_trees_;
+    for (const Rule& rule : tree.rules()) {
+      if (uses_thresholds(rule.kind)) {
+        thresholds_[rule.feature].push_back(tree.thresholds(rule)[0]);
+      } else {
+        ++subsets_;
       }
     }
   }
 
+  // Planes cost a row in proportion to the distinct splits, and forks to the trees. Boosted trees
+  // share their thresholds, but large exact trees do not.
+  bool planes_pay() const {
+    size_t cost = subsets_ / kLookupBits;
+    for (const auto& all : thresholds_) cost += all.size() / CutSearch::kMaxCuts * kSearchCost;
+    return cost <= binary_trees_ * kForkedTreeCost;
+  }
+
   void make_searches(FeatureId feature) {
-    std::vector<double>& all = thresholds_[feature];
-    std::sort(all.begin(), all.end());
-    all.erase(std::unique(all.begin(), all.end()), all.end());
+    const std::vector<double>& all = thresholds_[feature];
     for (size_t index = 0; index < ceil_div(all.size(), CutSearch::kMaxCuts); ++index) {
       const Range some = run(index, CutSearch::kMaxCuts, all.size());
       compiled_.features[feature].ranks.push_back(
@@ -127,7 +146,15 @@ class Compiler {
     return out;
   }
 
+  static CompiledTree for_forking(const Tree& tree) {
+    CompiledTree out;
+    out.method = CompiledTree::Method::kFork;
+    out.forks = forks_of(tree);
+    return out;
+  }
+
   const Model& model_;
+  size_t binary_trees_ = 0, subsets_ = 0;
   std::vector<std::vector<double>> thresholds_;  // by feature
   CompiledModel compiled_;
 };

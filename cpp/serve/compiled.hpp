@@ -1,4 +1,4 @@
-// A model's binary trees, compiled to tests on planes of bytes (see sweep.hpp).
+// A model's trees, compiled to tests on planes of bytes (see sweep.hpp), or else to forks.
 //
 // A numeric feature's plane holds each row's rank among the thresholds that the model uses, in two
 // forms: with missing values lowest, and with them highest. A categorical feature's plane holds a
@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "model/model.hpp"
+#include "serve/forks.hpp"
 #include "serve/sweep.hpp"
 #include "table/cut_search.hpp"
 
@@ -35,20 +36,21 @@ struct FeaturePlanes {
 };
 
 struct CompiledTree {
-  enum class Method { kSweep, kHop, kWalk };
+  enum class Method { kSweep, kHop, kFork, kWalk };
 
   Method method = Method::kWalk;
   std::vector<SweepStep> steps;
   std::vector<NodeId> leaf_of_label;
   std::vector<double> value_of_label;  // for the tree's first output, then for its second...
   std::vector<HopNode> nodes;
+  std::vector<Fork> forks;
 };
 
 struct CompiledModel {
   size_t planes = 0;
   std::vector<FeaturePlanes> features;
   std::vector<CompiledTree> trees;
-  bool walks = false;  // whether any tree has nodes that only the plain walk handles
+  bool needs_values = false;  // whether any tree reads the raw values, and not planes
 };
 
 CompiledModel compile(const Model& model);

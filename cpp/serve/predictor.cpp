@@ -26,7 +26,7 @@ class Predictor::Block {
         compiled_(compiled),
         kernels_(context.kernels<SweepKernels>()),
         capacity_(capacity),
-        keeps_values_(!compiled || compiled->walks),
+        keeps_values_(!compiled || compiled->needs_values),
         values_(capacity * (keeps_values_ ? owner.used_features_.size() : 1)),
         planes_(compiled ? compiled->planes * kPlaneRows : 0),
         scores_(capacity * outputs) {}
@@ -50,6 +50,9 @@ class Predictor::Block {
       for (size_t i = 0; i < rows_.size(); ++i) leaves_[i] = tree.leaf_of_label[labels_[i]];
     } else if (method(index) == Method::kHop) {
       kernels_.hop(compiled_->trees[index].nodes.data(), planes_.data(), leaves_);
+    } else if (method(index) == Method::kFork) {
+      descend_together(model().trees[index], compiled_->trees[index].forks.data(),
+                       [&](size_t row) { return RowValues{*this, row}; }, {leaves_, rows_.size()});
     } else {
       for (size_t i = 0; i < rows_.size(); ++i) {
         leaves_[i] = descend(model().trees[index], 0, RowValues{*this, i});
@@ -61,14 +64,15 @@ class Predictor::Block {
   // Calls arrive(row, node, share), by row.
   template <class Arrive>
   void for_each_arrival(size_t index, const Arrive& arrive) {
-    if (method(index) != Method::kWalk) {
-      const auto leaves = find_leaves(index);
-      for (size_t i = 0; i < leaves.size(); ++i) arrive(i, leaves[i], 1);
-      return;
-    }
-    for (size_t i = 0; i < rows_.size(); ++i) {
-      walk(model().trees[index], RowValues{*this, i},
-           [&](NodeId node, double share) { arrive(i, node, share); });
+    const auto leaves = find_leaves(index);
+    const Fork* forks = compiled_ ? compiled_->trees[index].forks.data() : nullptr;
+    for (size_t i = 0; i < leaves.size(); ++i) {
+      if (compiled_ && (!forks || forks[leaves[i]].is_leaf)) {
+        arrive(i, leaves[i], 1);
+      } else {
+        walk(model().trees[index], leaves[i], RowValues{*this, i},
+             [&](NodeId node, double share) { arrive(i, node, share); });
+      }
     }
   }
 

@@ -28,28 +28,33 @@ inline uint32_t place(const Tree& tree, const Rule& rule, double value) {
   return has_bit(words, level) ? rule.kind == RuleKind::kRightSubset : kNone;
 }
 
+// The branch that a row takes at an inner node, or kShareOut or kStopHere.
+template <class ValueOf>
+uint32_t branch_taken(const Tree& tree, const Node& node, const ValueOf& value_of) {
+  for (const Rule& rule : tree.rules(node)) {
+    const uint32_t branch = place(tree, rule, value_of(rule.feature));
+    if (branch != kNone) return branch;
+  }
+  return node.unplaced;
+}
+
 // Follows a row from `id` for as long as it takes a single branch.
 template <class ValueOf>
 NodeId descend(const Tree& tree, NodeId id, const ValueOf& value_of) {
   for (;;) {
     const Node& node = tree.nodes()[id];
     if (node.is_leaf()) return id;
-    uint32_t branch = kNone;
-    for (const Rule& rule : tree.rules(node)) {
-      branch = place(tree, rule, value_of(rule.feature));
-      if (branch != kNone) break;
-    }
-    if (branch == kNone) branch = node.unplaced;
+    const uint32_t branch = branch_taken(tree, node, value_of);
     if (branch >= kStopHere) return id;
     id = node.first_child + branch;
   }
 }
 
-// Calls arrive(node, share) for each node at which some share of the row ends.
+// Calls arrive(node, share) for each node at which some share of a row from `start` ends.
 template <class ValueOf, class Arrive>
-void walk(const Tree& tree, const ValueOf& value_of, const Arrive& arrive) {
+void walk(const Tree& tree, NodeId start, const ValueOf& value_of, const Arrive& arrive) {
   std::vector<std::pair<NodeId, double>> pending;  // allocates only if the row is shared out
-  for (std::pair<NodeId, double> at{0, 1.0};; pending.pop_back()) {
+  for (std::pair<NodeId, double> at{start, 1.0};; pending.pop_back()) {
     const NodeId id = descend(tree, at.first, value_of);
     const Node& node = tree.nodes()[id];
     if (node.is_leaf() || node.unplaced == kStopHere) {

@@ -118,7 +118,11 @@ TEST(hopped_trees_equal_plain_recursion) {
 
 TEST(multiway_nodes_surrogates_and_shared_rows_equal_plain_recursion) {
   check_method(random_model({{5, true}, {20, true, 3}, {60, true, 2}, {200, true}}, 3),
-               Method::kWalk);
+               Method::kFork);
+}
+
+TEST(a_lone_tree_with_thousands_of_distinct_splits_is_forked) {
+  check_method(random_model({{6000}}, 8), Method::kFork);
 }
 
 TEST(a_feature_may_have_more_thresholds_than_a_byte_ranks) {
