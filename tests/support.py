@@ -16,6 +16,35 @@ from sapwood import GradientBoostingClassifier, GradientBoostingRegressor
 
 TESTS = Path(__file__).parent
 ESTIMATORS = [GradientBoostingRegressor, GradientBoostingClassifier]
+SINGLE_TREES = [
+    sapwood.ID3Classifier,
+    sapwood.C45Classifier,
+    sapwood.DecisionTreeClassifier,
+    sapwood.DecisionTreeRegressor,
+    sapwood.CHAIDClassifier,
+    sapwood.CHAIDRegressor,
+]
+
+SECONDS = np.array([1_700_000_000, 1_700_000_001])
+INT64 = np.iinfo(np.int64)
+DISTINCT_VALUES = {
+    "seconds as int64": SECONDS,
+    "seconds as float64": SECONDS * 1.0,
+    "seconds as times": SECONDS.astype("M8[s]"),
+    "adjacent nanoseconds": (SECONDS[0] * 10**9 + np.arange(3)).astype("M8[ns]"),
+    "distant dates": np.array(["0001-01-01", "9999-12-30", "9999-12-31", "NaT"], "M8[D]"),
+    "top of int64": [INT64.max - 1, INT64.max],
+    "bottom of int64": [INT64.min, INT64.min + 1],
+    "top of uint64": np.array([2**64 - 2, 2**64 - 1], np.uint64),
+    "sentinel": [0, 1, 2, INT64.max],
+    "adjacent doubles": [1.0, np.nextafter(1, 2)],
+    "tiny": [0, 1e-40],
+    "subnormal": [-5e-324, 0, 5e-324],
+    "huge": [1e308, 1.7e308],
+    "infinite": [-np.inf, 0, 1, np.inf, np.nan],
+    "infinite objects": np.array([-np.inf, 0, 1, np.inf, None]),
+    "only missing differs": [1, np.nan],
+}
 
 # Enough to predict any target that is a function of one column with 50 rows of each value.
 THOROUGH = {"n_estimators": 30, "learning_rate": 0.5}

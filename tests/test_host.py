@@ -18,6 +18,18 @@ PREAMBLE = """
         X = np.random.default_rng(0).normal(size=(70_000, 16))
         y = X[:, 0] > X[:, 1]
 """
+# The clock is the main thread's own, so a busy machine does not make it late.
+CTRL_C = """
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        clock, sent = time.pthread_getcpuclockid(threading.get_ident()), []
+        def interrupt(due):
+            while time.clock_gettime(clock) < due:
+                time.sleep(0.01)
+            sent.append(time.clock_gettime(clock))
+            os.kill(os.getpid(), signal.SIGINT)
+        def interrupt_after(seconds):
+            threading.Thread(target=interrupt, args=[time.clock_gettime(clock) + seconds]).start()
+"""
 SLOW_EXIT = """
         class SlowToGo:
             def __del__(self, sleep=time.sleep):
@@ -85,27 +97,38 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_finished_rounds():
 
 
 def test_ctrl_c_is_heard_within_a_second_in_the_middle_of_a_round():
-    # The clock is the main thread's own, so a busy machine does not make it late.
     script = """
-        signal.signal(signal.SIGINT, signal.default_int_handler)
-        clock, sent = time.pthread_getcpuclockid(threading.get_ident()), []
-        def interrupt(start):
-            while time.clock_gettime(clock) < start + 0.7:
-                time.sleep(0.01)
-            sent.append(time.clock_gettime(clock))
-            os.kill(os.getpid(), signal.SIGINT)
         model = GradientBoostingClassifier(n_estimators=1).fit(X, y)
         model.set_params(max_leaf_nodes=None, min_samples_leaf=1, min_child_weight=0,
                          l2_regularization=0)
-        threading.Thread(target=interrupt, args=[time.clock_gettime(clock)]).start()
+        interrupt_after(0.7)
         try:
             model.fit(np.tile(X, 16), np.arange(len(X)) % 300)
         except KeyboardInterrupt:
             print(time.clock_gettime(clock) - sent[0], len(model.classes_))
     """
-    delay, classes = run_python(PREAMBLE + script).split()
+    delay, classes = run_python(PREAMBLE + CTRL_C + script).split()
     assert float(delay) < 1
     assert classes == "2"  # no round was finished, so the earlier model stays
+
+
+@pytest.mark.parametrize("kind", ["C45Classifier", "CHAIDClassifier", "DecisionTreeClassifier"])
+def test_ctrl_c_is_heard_within_a_second_by_a_single_tree(kind):
+    script = """
+        import sapwood
+        model = getattr(sapwood, sys.argv[1])().fit(X[:100], y[:100])
+        steps = np.arange(600_000) // 30  # a chain of 20,000 nodes
+        wide = np.tile(np.arange(9000).astype(str), 20)  # 40 million pairs of levels
+        slow = np.c_[wide, wide, wide, wide] if "CHAID" in sys.argv[1] else steps[:, None]
+        interrupt_after(0.7)
+        try:
+            model.fit(slow, X.ravel()[: len(slow)] > 0 if "CHAID" in sys.argv[1] else steps % 2)
+        except KeyboardInterrupt:
+            print(time.clock_gettime(clock) - sent[0], model.n_features_in_)
+    """
+    delay, features = run_python(PREAMBLE + CTRL_C + script, kind).split()
+    assert float(delay) < 1
+    assert features == "16"  # the earlier tree stays
 
 
 def test_daemon_threads_at_work_do_not_abort_the_exit():

@@ -12,12 +12,38 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from support import ESTIMATORS, base, both_estimators, saved_bytes
+from support import ESTIMATORS, SINGLE_TREES, base, both_estimators, saved_bytes
 
 
 @pytest.mark.filterwarnings("ignore:n_iter_no_change=20 has no effect")  # one check sets it
 @parametrize_with_checks([kind(n_estimators=30) for kind in ESTIMATORS])
 def test_scikit_learns_own_checks_pass(estimator, check):
+    check(estimator)
+
+
+CONTINUOUS = "ID3 refuses the continuous columns of this check"
+RULED_OUT = {
+    "ID3Classifier": {
+        "check_class_weight_classifiers": CONTINUOUS,
+        "check_classifiers_one_label_sample_weights": CONTINUOUS,
+        "check_estimators_nan_inf": CONTINUOUS,
+        "check_positive_only_tag_during_fit": CONTINUOUS,
+        "check_sample_weight_equivalence_on_dense_data": CONTINUOUS,
+        "check_sample_weight_equivalence_on_sparse_data": CONTINUOUS,
+    },
+    "CHAIDClassifier": {
+        "check_class_weight_classifiers": "a group that holds only a light class differs "
+        "significantly from the rest, so it keeps a leaf however little it weighs",
+    },
+}
+
+
+@pytest.mark.filterwarnings("ignore:(?s)cv=.* has no effect")  # two checks set it
+@parametrize_with_checks(
+    [kind() for kind in SINGLE_TREES],
+    expected_failed_checks=lambda model: RULED_OUT.get(type(model).__name__, {}),
+)
+def test_scikit_learns_own_checks_pass_for_single_trees(estimator, check):
     check(estimator)
 
 
@@ -42,7 +68,7 @@ def test_a_clone_has_the_arguments_and_not_the_model(kind, tmp_path):
         copy.save(tmp_path / "model")
 
 
-@both_estimators
+@pytest.mark.parametrize("kind", ESTIMATORS + SINGLE_TREES)
 def test_the_example_in_the_docstring_runs(kind):
     example = doctest.DocTestParser().get_doctest(kind.__doc__, {}, kind.__name__, None, None)
     outcome = doctest.DocTestRunner().run(example)

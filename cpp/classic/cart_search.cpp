@@ -9,6 +9,7 @@ namespace sapwood::cart {
 namespace {
 
 constexpr size_t kMostLevelsForAllSubsets = 16;
+constexpr size_t kMostLevelsForAllMedians = 6;  // each subset takes a pass over the rows
 constexpr size_t kMostOrders = 8;
 
 void append(std::vector<Entry>& to, Entries entries, Rank rank) {
@@ -22,7 +23,7 @@ class CriterionSearcher final : public Searcher {
       : sweeper_(limits),
         random_(settings.random_splits),
         skips_missing_(settings.max_surrogates > 0),
-        has_one_order_(problem.targets == 1 && problem.outputs() <= 2) {}
+        has_one_order_(Side::kAdditive && problem.targets == 1 && problem.outputs() <= 2) {}
 
   Split search(const NodeTargets& node, const SortedColumn& sorted, Constraint constraint,
                RandomKey key) override {
@@ -105,7 +106,8 @@ class CriterionSearcher final : public Searcher {
                    [&](Entries group) { groups_.push_back(group); });
     if (groups_.size() < 2) return {};
     gain_ = -kInfinity;
-    const bool few = Side::kAdditive && groups_.size() <= kMostLevelsForAllSubsets;
+    const bool few =
+        groups_.size() <= (Side::kAdditive ? kMostLevelsForAllSubsets : kMostLevelsForAllMedians);
     if (random_) {
       try_random_subset(key);
     } else if (few && !has_one_order_) {
@@ -201,6 +203,12 @@ class CriterionSearcher final : public Searcher {
       whole_cost_ = side_.cost();
       side_.reset(*node_);
       if (whole_cost_ < kInfinity) assign_groups(count - 1, sums_[count - 1], side_, 0);
+    } else {
+      keys_.resize(groups_.size());
+      for (uint32_t on_right = 1; on_right < 1u << (keys_.size() - 1); ++on_right) {
+        for (size_t i = 0; i < keys_.size(); ++i) keys_[i] = on_right >> i & 1;
+        try_order(keys_, false);
+      }
     }
   }
 

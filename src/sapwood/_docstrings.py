@@ -22,7 +22,7 @@ def with_shared_parameters(*parts: str) -> Callable[[_Class], _Class]:
 COMMON_PARAMETERS = """\
     categorical_features : list of str, int or bool, optional
         Numeric columns to treat as categories: by name, by position, or as a mask. Text and
-        categorical columns always are.
+        categorical columns always are, so scikit-learn's "from_dtype" is the same as None.
     n_jobs : int, optional
         The number of threads. The default is every usable core. It never changes the model.
 """

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from support import (
+    DISTINCT_VALUES,
     THOROUGH,
     assert_predicts,
     both_estimators,
@@ -17,32 +18,9 @@ from support import (
     scores,
 )
 
-SECONDS = np.array([1_700_000_000, 1_700_000_001])
-INT64 = np.iinfo(np.int64)
-
 
 @both_estimators
-@cases(
-    "values",
-    {
-        "seconds as int64": SECONDS,
-        "seconds as float64": SECONDS * 1.0,
-        "seconds as times": SECONDS.astype("M8[s]"),
-        "adjacent nanoseconds": (SECONDS[0] * 10**9 + np.arange(3)).astype("M8[ns]"),
-        "distant dates": np.array(["0001-01-01", "9999-12-30", "9999-12-31", "NaT"], "M8[D]"),
-        "top of int64": [INT64.max - 1, INT64.max],
-        "bottom of int64": [INT64.min, INT64.min + 1],
-        "top of uint64": np.array([2**64 - 2, 2**64 - 1], np.uint64),
-        "sentinel": [0, 1, 2, INT64.max],
-        "adjacent doubles": [1.0, np.nextafter(1, 2)],
-        "tiny": [0, 1e-40],
-        "subnormal": [-5e-324, 0, 5e-324],
-        "huge": [1e308, 1.7e308],
-        "infinite": [-np.inf, 0, 1, np.inf, np.nan],
-        "infinite objects": np.array([-np.inf, 0, 1, np.inf, None]),
-        "only missing differs": [1, np.nan],
-    },
-)
+@cases("values", DISTINCT_VALUES)
 def test_distinct_values_are_told_apart(kind, values):
     X, y = levels(values)
     model = kind(**THOROUGH).fit(X, y)

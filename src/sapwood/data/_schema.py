@@ -212,7 +212,8 @@ def _unambiguous(table: Table, argument: str, position: int) -> int:
 
 def marked_columns(table: Table, argument: str, given: Any) -> set[int]:
     """The positions of the columns that an argument gives by name, by position or as a mask."""
-    if given is None:
+    by_type = isinstance(given, str) and (argument, given) == ("categorical_features", "from_dtype")
+    if given is None or by_type:
         return set()
     items: list[Any] = list(given) if np.iterable(given) and not isinstance(given, str) else [None]
     if items and all(isinstance(item, bool | np.bool_) for item in items):

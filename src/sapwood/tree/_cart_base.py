@@ -68,6 +68,12 @@ class CART(SingleTree, BinaryTree):
         return len(fitted.classes) or fitted.model.width(True)
 
     @property
+    def is_categorical_(self) -> NDArray[np.bool_] | None:
+        """Whether each column is categorical, or None if none is."""
+        marks = np.array([bool(x.levels) for x in self._require_fitted().schema.features])
+        return marks if marks.any() else None
+
+    @property
     def max_features_(self) -> int:
         """The number of columns that a node searches."""
         return int(self._require_fitted().model.history()["max_features"][0])
