@@ -5,14 +5,12 @@ from typing import TYPE_CHECKING
 from sapwood._estimator import TreeEstimator
 from sapwood.explain._dot import dot_of
 from sapwood.explain._sketch import Sketch, Style
-from sapwood.explain._text import text_of
-from sapwood.explain._tree import tree_of
+from sapwood.explain._text import weka_text
+from sapwood.explain._tree import checked_limit, tree_of
 from sapwood.explain._wording import Names, Wording
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-PLOTTED_NODES = 63
 
 
 class ShowsTrees(TreeEstimator):
@@ -56,7 +54,8 @@ class ShowsTrees(TreeEstimator):
         size <= 5: low (2.0)
         size > 5: high (1.0)
         """
-        return text_of(self._wording(tree, feature_names, class_names, decimals), max_depth)
+        wording = self._wording(tree, feature_names, class_names, decimals)
+        return weka_text(wording, checked_limit("max_depth", max_depth))
 
     def export_graphviz(
         self,
@@ -90,7 +89,7 @@ class ShowsTrees(TreeEstimator):
         tree: int = 0,
         *,
         max_depth: int | None = None,
-        max_nodes: int | None = PLOTTED_NODES,
+        max_nodes: int | None = 63,
         feature_names: Names = None,
         class_names: Names = None,
         decimals: int | None = None,

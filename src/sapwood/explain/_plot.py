@@ -4,6 +4,8 @@ Lengths are in points at the natural font size. A picture is scaled as a whole t
 """
 
 import io
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
@@ -23,7 +25,7 @@ from matplotlib.textpath import text_to_path
 from sapwood.explain._layout import centres
 from sapwood.explain._sketch import FAINT_INK, INK, Box, Sketch
 
-_FONT_SIZE = 10
+_FONT_SIZE, _LARGEST_FONT_SIZE = 10, 15
 _LINE = 13.5  # high enough for Chinese
 _PAD = 6  # inside a box
 _GAP = 10  # between boxes, and around the picture
@@ -35,7 +37,8 @@ class Picture:
     def __init__(self, sketch: Sketch) -> None:
         self._sketch, boxes = sketch, sketch.boxes
         texts = [line for box in boxes for line in box.branch + box.heading + box.details]
-        self._families = _families_for("".join(texts + sketch.title))
+        self._families, self._lacking = _families_for("".join(texts + sketch.title))
+        self._advances: dict[tuple[str, str], float] = {}
         self._widths = 2 * _PAD + np.array(
             [max(self._measure(box.heading, "bold"), self._measure(box.details)) for box in boxes]
         )
@@ -57,87 +60,118 @@ class Picture:
         self._forks = (bottoms - bodies - words + _STEM)[depths]
         self._height = bottoms[-1] + _GAP
 
-    def axes(self, font_size: float | None = None, *, in_pyplot: bool = True) -> Axes:
-        """Axes that fill a new figure of the picture's own size."""
-        size = np.array([self._width, self._height])
-        scale = min((font_size or _FONT_SIZE) / _FONT_SIZE, _LONGEST_SIDE / size.max())
-        inches = tuple(np.maximum(size * scale / 72, 1))
-        if not in_pyplot:
-            return Figure(inches, layout="none").add_axes((0, 0, 1, 1))
+    def axes(self, font_size: float | None = None) -> Axes:
+        """Axes that fill a new pyplot figure of the picture's own size."""
         from matplotlib import pyplot
 
-        return pyplot.figure(figsize=inches, layout="none").add_axes((0, 0, 1, 1))
-
-    def draw(self, ax: Axes, font_size: float | None = None) -> list[Annotation]:
-        """Fits the picture to the axes, with text no larger than asked. Returns each line of it."""
-        ax.clear()
-        ax.set_axis_off()
-        room = ax.bbox.size * 72 / ax.figure.dpi
-        largest = (font_size or 1.5 * _FONT_SIZE) / _FONT_SIZE
-        self._scale = scale = min(room[0] / self._width, room[1] / self._height, largest)
-        ax.set_xlim((self._width - room[0] / scale) / 2, (self._width + room[0] / scale) / 2)
-        ax.set_ylim(room[1] / scale, 0)
-        texts = self._write(ax, self._sketch.title, self._width / 2, _GAP)
-        edges = []
-        for place, box in enumerate(self._sketch.boxes):
-            texts += self._draw_box(ax, place, box)
-            if place:
-                x, top, fork = self._x[place], self._tops[place], self._forks[place]
-                words = top - _STEM - _LINE * len(box.branch)
-                texts += self._write(ax, box.branch, x, words)
-                start = self._x[box.parent], self._tops[box.parent] + self._heights[box.parent]
-                edges += [[start, (start[0], fork), (x, fork), (x, words - 1)]]
-                edges += [[(x, top - _STEM + 1), (x, top)]]
-        ax.add_collection(LineCollection(edges, colors=FAINT_INK, linewidths=0.8 * scale), False)
-        return texts
+        return self._filling(pyplot.figure(figsize=self._inches(font_size)))
 
     def png(self) -> bytes:
-        ax = self.axes(in_pyplot=False)
-        self.draw(ax)
-        figure, image = ax.figure, io.BytesIO()
-        assert isinstance(figure, Figure)
+        """Leaves pyplot alone, which a notebook would take as a second picture to show."""
+        figure, image = Figure(self._inches(None)), io.BytesIO()
+        self.draw(self._filling(figure))
         figure.savefig(image, format="png", dpi=100, facecolor="white")
         return image.getvalue()
 
-    def _draw_box(self, ax: Axes, place: int, box: Box) -> list[Annotation]:
-        x, top, width = self._x[place], self._tops[place], self._widths[place]
-        frame = FancyBboxPatch(
-            (x - width / 2, top),
-            width,
-            self._heights[place],
-            "round,pad=0,rounding_size=5" if self._sketch.style.rounded else "square,pad=0",
-            facecolor=box.colour,
-            edgecolor=FAINT_INK,
-            linewidth=0.8 * self._scale,
-            linestyle="--" if box.is_faint else "-",
-        )
-        ax.add_artist(frame)
-        heading = self._write(ax, box.heading, x, top + _PAD / 2, "bold")
-        return heading + self._write(ax, box.details, x, top + _PAD / 2 + _LINE * len(heading))
+    def draw(self, ax: Axes) -> None:
+        self._draw_edges(ax, None)
+        for place, box in enumerate(self._sketch.boxes):
+            x, top, width = self._x[place], self._tops[place], self._widths[place]
+            shape = "round,pad=0,rounding_size=5" if self._sketch.style.rounded else "square,pad=0"
+            corner = x - width / 2, top
+            ax.add_artist(
+                FancyBboxPatch(corner, width, self._heights[place], shape, **self._frame(box))
+            )
+            self._write(ax, box.heading, x, top + _PAD / 2, "bold")
+            self._write(ax, box.details, x, top + _PAD / 2 + _LINE * len(box.heading))
+
+    def annotate(self, ax: Axes, font_size: float | None) -> list[Annotation]:
+        """Draws each box as scikit-learn does: one annotation, whose frame callers restyle."""
+        self._draw_edges(ax, font_size)
+        shape = f"{'round' if self._sketch.style.rounded else 'square'},pad=0.35"
+        return [
+            self._text(
+                ax,
+                "\n".join(box.heading + box.details),
+                (self._x[place], self._tops[place] + _PAD / 2),
+                verticalalignment="top",
+                linespacing=1.25,
+                bbox=self._frame(box) | {"boxstyle": shape},
+            )
+            for place, box in enumerate(self._sketch.boxes)
+        ]
+
+    def _inches(self, font_size: float | None) -> tuple[float, float]:
+        scale = (font_size or _FONT_SIZE) / _FONT_SIZE
+        scale = min(scale, _LONGEST_SIDE / max(self._width, self._height))
+        return max(self._width * scale / 72, 1), max(self._height * scale / 72, 1)
+
+    @staticmethod
+    def _filling(figure: Figure) -> Axes:
+        figure.set_layout_engine("none")
+        return figure.add_axes((0, 0, 1, 1))
+
+    def _draw_edges(self, ax: Axes, font_size: float | None) -> None:
+        """Fits the picture to the axes, and draws all but its boxes."""
+        ax.clear()
+        ax.set_axis_off()
+        width, height = (side * 72 / ax.figure.dpi for side in (ax.bbox.width, ax.bbox.height))
+        largest = (font_size or _LARGEST_FONT_SIZE) / _FONT_SIZE
+        self._scale = scale = min(width / self._width, height / self._height, largest)
+        self._font_size = font_size or _FONT_SIZE * scale
+        ax.set_xlim((self._width - width / scale) / 2, (self._width + width / scale) / 2)
+        ax.set_ylim(height / scale, 0)
+        self._write(ax, self._sketch.title, self._width / 2, _GAP)
+        edges = []
+        for place, box in enumerate(self._sketch.boxes[1:], 1):
+            x, top, fork = self._x[place], self._tops[place], self._forks[place]
+            words = top - _STEM - _LINE * len(box.branch)
+            self._write(ax, box.branch, x, words)
+            start = self._x[box.parent], self._tops[box.parent] + _LINE  # hidden by the box
+            edges += [[start, (start[0], fork), (x, fork), (x, words - 1)]]
+            edges += [[(x, top - _STEM + 1), (x, top)]]
+        lines = LineCollection(edges, colors=FAINT_INK, linewidths=0.8 * scale, zorder=0)
+        ax.add_collection(lines, autolim=False)
+
+    def _frame(self, box: Box) -> dict[str, Any]:
+        return {
+            "facecolor": box.colour,
+            "edgecolor": FAINT_INK,
+            "linewidth": 0.8 * self._scale,
+            "linestyle": "--" if box.is_faint else "-",
+        }
 
     def _write(
         self, ax: Axes, lines: list[str], x: float, top: float, weight: str = "normal"
-    ) -> list[Annotation]:
-        return [
-            ax.annotate(
-                line,
-                (x, top + _LINE * (row + 0.76)),
-                fontproperties=self._font(weight, _FONT_SIZE * self._scale),
-                horizontalalignment="center",
-                color=INK,
-                parse_math=False,
-                usetex=False,
-            )
-            for row, line in enumerate(lines)
-        ]
+    ) -> None:
+        for row, line in enumerate(lines):
+            self._text(ax, line, (x, top + _LINE * (row + 0.76)), weight)
 
-    def _font(self, weight: str, size: float) -> FontProperties:
-        return FontProperties(family=self._families, weight=weight, size=size)
+    def _text(
+        self, ax: Axes, text: str, at: tuple[float, float], weight: str = "normal", **more: Any
+    ) -> Annotation:
+        """The user's names are never read as mathematics or as TeX."""
+        font = FontProperties(family=self._families, weight=weight, size=self._font_size)
+        plain: dict[str, Any] = {"parse_math": False, "usetex": False}
+        return ax.annotate(text, at, fontproperties=font, ha="center", color=INK, **plain, **more)
 
     def _measure(self, lines: list[str], weight: str = "normal") -> float:
-        font = self._font(weight, _FONT_SIZE)
-        sizes = (text_to_path.get_text_width_height_descent(line, font, False) for line in lines)
-        return 1.04 * max((size[0] for size in sizes), default=0)  # hinting can widen small text
+        """Adds up the characters' widths, which is far quicker than laying out each line."""
+        for character in set("".join(lines)):
+            if (character, weight) not in self._advances:
+                self._advances[character, weight] = self._advance(character, weight)
+        widths = (sum(self._advances[character, weight] for character in line) for line in lines)
+        return 1.04 * max(widths, default=0)  # hinting can widen small text
+
+    def _advance(self, character: str, weight: str) -> float:
+        if character in self._lacking:
+            return 1.2 * _FONT_SIZE  # drawn as a placeholder, or in the fonts of an SVG's viewer
+        font = FontProperties(family=self._families, weight=weight, size=_FONT_SIZE)
+        with_it, without = (
+            text_to_path.get_text_width_height_descent(text, font, False)[0]
+            for text in (f"|{character}|", "||")
+        )
+        return float(with_it - without)
 
 
 def current_axes() -> Axes | None:
@@ -146,22 +180,24 @@ def current_axes() -> Axes | None:
     return pyplot.gca() if pyplot.get_fignums() else None
 
 
-def _families_for(text: str) -> list[str]:
-    """The user's font families, and then installed ones for the characters that those lack."""
+def _families_for(text: str) -> tuple[list[str], set[str]]:
+    """The user's font families, then installed ones for what those lack; and what all lack."""
 
-    def lacked_by(family: str, characters: set[str]) -> set[str]:
-        font = get_font(findfont(FontProperties(family=[family])))
+    def lacked_by(path: str, characters: set[str]) -> set[str]:
+        font = get_font(path)
         return {c for c in characters if not font.get_char_index(ord(c))}
 
     families, lacking = list(mpl.rcParams["font.family"]), set(text)
     for family in families:
-        lacking = lacked_by(family, lacking)
-    installed = {font.name for font in fontManager.ttflist if "Last" not in font.name}
+        lacking = lacked_by(findfont(FontProperties(family=[family])), lacking)
+    # matplotlib's Last Resort font has a placeholder for every character.
+    installed = {x.name: x.fname for x in fontManager.ttflist if "Last" not in x.name}
     for family in sorted(installed, key=_plainness):
-        if lacking and (rest := lacked_by(family, lacking)) != lacking:
-            families.append(family)
-            lacking = rest
-    return families
+        with suppress(OSError, RuntimeError):  # matplotlib's list outlives a font's removal
+            if lacking and (rest := lacked_by(installed[family], lacking)) != lacking:
+                families.append(family)
+                lacking = rest
+    return families, lacking
 
 
 def _plainness(family: str) -> tuple[bool, bool, bool, str]:

@@ -11,8 +11,9 @@ if TYPE_CHECKING:
 
 __all__ = ["DataFrame", "table_of"]
 
-# A sign that stands alone, or before a number, is safe, and is a common class label.
-_FORMULA = re.compile(r"(?![+-][\d.]*\Z)\s*[=+\-@]")
+# With no call and no reference, a sign starts nothing that can run, and labels such as "-ve" are
+# common. So those come back as they were given.
+_FORMULA = re.compile(r"\s*(=|[+\-@].*[(!])", re.DOTALL)
 
 
 def table_of(columns: Mapping[str, Any]) -> "DataFrame":

@@ -1,13 +1,16 @@
 """What a picture of a tree shows: which nodes, with what words and colours, but not where."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from sapwood.explain._conditions import Path
+from sapwood.data._columns import Array
+from sapwood.explain._conditions import Condition
 from sapwood.explain._spelling import wrapped
 from sapwood.explain._tree import Step, checked_limit
 from sapwood.explain._wording import Wording
@@ -46,6 +49,7 @@ class Style:
 
 
 class Box(NamedTuple):
+    number: int | None  # its node's, unless it stands for several
     parent: int  # its place among the boxes
     depth: int
     branch: list[str]  # the lines on the edge that leads here
@@ -64,29 +68,33 @@ class Sketch:
         self._wording, self._tree, self.style = wording, wording.tree, style
         self._max_depth = checked_limit("max_depth", max_depth)
         self._room = checked_limit("max_nodes", max_nodes, least=1) - 1
-        self._cuts_branches = self._tree.size > self._room + 1
+        # Where not all will fit, one wide split must not take the room of everything below it.
+        is_short = np.count_nonzero(self._tree.depth <= self._max_depth) > self._room + 1
+        self._most_branches = min(_MOST_BRANCHES, max(self._room // 2, 2)) if is_short else math.inf
         self.title = wrapped(title, 60, 2) if (title := wording.title()) else []
         self.boxes: list[Box] = []
-        queue: list[tuple[int, Step | list[Step] | None]] = [(0, None)]
-        for parent, item in queue:
-            if isinstance(item, list):
-                self.boxes.append(self._omitted(parent, item))
-                continue
-            below = self._below(item.node, item.path) if item else self._below(0, {})
-            queue += [(len(self.boxes), each) for each in below]
-            self.boxes.append(self._box(parent, item, is_open=bool(below)))
+        row: list[tuple[int, Step | list[Step]]] = [(0, Step(0, Condition(0), {}))]
+        while row:
+            steps = [item for _, item in row if isinstance(item, Step)]
+            steps.sort(key=lambda step: -self._tree.weight[step.node])  # the first to get room
+            below, next_row = {step.node: self._below(step) for step in steps}, []
+            for parent, item in row:
+                if isinstance(item, list):
+                    self.boxes.append(self._omitted(parent, item))
+                    continue
+                next_row += [(len(self.boxes), each) for each in below[item.node]]
+                self.boxes.append(self._box(parent, item, is_open=bool(below[item.node])))
+            row = next_row
 
-    def _below(self, node: int, path: Path) -> Sequence[Step | list[Step]]:
+    def _below(self, parent: Step) -> Sequence[Step | list[Step]]:
         """The children that there is room for. A list at the end holds any others."""
-        tree, count = self._tree, int(self._tree.children[node])
-        shown = min(count, _MOST_BRANCHES) if self._cuts_branches else count
-        if node == 0:
-            shown = int(min(shown, self._room))
-        if not 2 <= shown <= self._room or tree.depth[node] >= self._max_depth:
+        tree, node = self._tree, parent.node
+        shown = int(min(tree.children[node], self._most_branches))
+        if not 0 < shown <= self._room or tree.depth[node] >= self._max_depth:
             return []
         self._room -= shown
-        steps = tree.steps(node, path)
-        if shown == count:
+        steps = tree.steps(node, parent.path)
+        if shown == len(steps):
             return steps
         steps.sort(key=lambda step: -tree.weight[step.node])
         return [*sorted(steps[: shown - 1]), steps[shown - 1 :]]
@@ -94,14 +102,14 @@ class Sketch:
     def _omitted(self, parent: int, steps: list[Step]) -> Box:
         nodes = [step.node for step in steps]
         details = [f"{len(nodes):,} more branches", self._size(self._tree.weight[nodes].sum())]
-        return Box(parent, self.boxes[parent].depth + 1, ["…"], [], details, is_faint=True)
+        return Box(None, parent, self.boxes[parent].depth + 1, ["…"], [], details, is_faint=True)
 
-    def _box(self, parent: int, step: Step | None, is_open: bool) -> Box:
-        tree, wording = self._tree, self._wording
-        node = step.node if step else 0
-        branch = wrapped(wording.answer(step.branch, _MOST_LEVELS), _LINE_WIDTH, 5) if step else []
+    def _box(self, parent: int, step: Step, is_open: bool) -> Box:
+        tree, wording, node = self._tree, self._wording, step.node
+        branch = wrapped(wording.answer(step.branch, _MOST_LEVELS), _LINE_WIDTH, 5) if node else []
         name = wording.columns[tree.feature[node]] if is_open else wording.prediction(node)
-        place = parent, int(tree.depth[node]), branch, wrapped(name, _LINE_WIDTH, 3)
+        heading = wrapped(_as_class(name) if tree.classes and not is_open else name, _LINE_WIDTH, 3)
+        place = int(tree.numbers[node]), parent, int(tree.depth[node]), branch, heading
         if not tree.rows[node]:
             return Box(*place, ["no rows"], is_faint=True)
         details = self._details(node, is_open)
@@ -131,15 +139,13 @@ class Sketch:
         """The heaviest classes. With several targets there would be too many."""
         if len(self._tree.classes) != 1:
             return []
-        shares, weight = self._tree.shares[0][[node]], self._tree.weight[node]
-        order = np.argsort(-shares.data, kind="stable")
+        (classes, shares), weight = self._tree.shares_at(node), self._tree.weight[node]
+        order = np.argsort(-shares, kind="stable")
         shown = order if len(order) <= _MOST_CLASSES else order[: _MOST_CLASSES - 1]
-        parts = [(self._wording.classes[0][shares.indices[i]], shares.data[i]) for i in shown]
+        parts = [(_shortened(self._wording.classes[0][classes[i]]), shares[i]) for i in shown]
         if others := len(order) - len(shown):
-            parts.append((f"{others:,} others", shares.data[order[-others:]].sum()))
-        return [
-            f"{_shortened(name)}: {self._amount(share * weight, weight)}" for name, share in parts
-        ]
+            parts.append((f"{others:,} others", shares[order[-others:]].sum()))
+        return [f"{name}: {self._amount(share * weight, weight)}" for name, share in parts]
 
     def _size(self, weight: float, is_labelled: bool = True) -> str:
         return "n = " * is_labelled + self._amount(weight, self._tree.weight[0])
@@ -150,30 +156,35 @@ class Sketch:
         return f"{weight:,.1f}".removesuffix(".0") if 1 <= weight < 1e12 else f"{weight:.2g}"
 
     def _colour(self, node: int) -> str:
-        """The class's colour, deeper as the node is purer; or deeper as the value is further out."""
-        tree, colours = self._tree, self.style.fill_colors or _COLOURS
         if not self.style.filled:
             return _WHITE
+        (hues, depths), colours = self._shades, self.style.fill_colors or _COLOURS
+        tint, colour = _DEEPEST_TINT * float(depths[node]), colours[int(hues[node]) % len(colours)]
+        return "#" + bytes(round(255 * (1 - tint + tint * x)) for x in colour).hex()
+
+    @cached_property
+    def _shades(self) -> tuple[Array, Array]:
+        """Each node's class and purity, or its value's side of the root's and distance from it."""
+        tree = self._tree
         if tree.classes:
-            winners, shares = tree.winners[0]
-            labels, winner = tree.classes[0], winners[node]
-            hue, even = np.count_nonzero(labels < labels[winner]), 1 / max(len(labels), 2)
-            depth = (shares[node] - even) / (1 - even)
-        else:
-            values = tree.means[:, 0]
-            centre = 0 if tree.is_boosted else values[0]
-            hue = int(values[node] < centre)
-            reach = abs((values.min() if hue else values.max()) - centre)
-            depth = abs(values[node] - centre) / reach if reach else 0
-        tint = _DEEPEST_TINT * depth
-        mixed = (round(255 * (1 - tint + tint * x)) for x in colours[hue % len(colours)])
-        return "#" + bytes(mixed).hex()
+            (winners, shares), even = tree.winners[0], 1 / max(len(tree.classes[0]), 2)
+            return tree.class_ranks[0][winners], np.clip((shares - even) / (1 - even), 0, 1)
+        offsets = tree.means[:, 0] - (0 if tree.is_boosted else tree.means[0, 0])
+        reaches = np.where(offsets < 0, offsets.min(), offsets.max() or 1)
+        return offsets < 0, offsets / reaches
+
+
+def _as_class(name: str) -> str:
+    """A class that is a number would be lost among the figures."""
+    return f"class {name}" if re.fullmatch(r"-?[\d.]+", name) else name
 
 
 def _shortened(name: str) -> str:
     lines = wrapped(name, _LINE_WIDTH, 2)
-    return "".join(wrapped(name, _LINE_WIDTH // 2, 2)) if lines[1:] else name
+    return "".join(wrapped(name, _LINE_WIDTH // 2, 2)) if lines[1:] else _as_class(name)
 
 
 def _p_value_text(log_p: float) -> str:
-    return f"{math.exp(log_p):.2g}" if log_p > -700 else "0"
+    if log_p == -math.inf or log_p > -700:
+        return f"{math.exp(log_p):.2g}"
+    return f"1e{round(log_p / math.log(10))}"

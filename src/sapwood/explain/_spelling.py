@@ -86,6 +86,8 @@ def wrapped(text: str, width: int, most_lines: int) -> list[str]:
 
     A text that is too long loses its middle, since long names often differ only at the end.
     """
+    if _width(text) <= width:
+        return [text]
     lines = [""]
     for word in re.findall(r"[^ _/]*[ _/]*", text):
         fits = _width(word.rstrip()) <= width
@@ -102,6 +104,8 @@ def wrapped(text: str, width: int, most_lines: int) -> list[str]:
 
 
 def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
     spacing = (c for c in text if not unicodedata.combining(c))
     return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in spacing)
 

@@ -53,9 +53,6 @@ def _scores(stump: Tree) -> dict[str, float]:
     def note(name: str) -> float:
         return float(stump.notes[name][0]) if name in stump.notes else np.nan
 
-    if stump.is_quinlan:
-        ratio = {name: note(name) for name in ("split_information", "gain_ratio")}
-        return {"gain": note("information_gain")} | ratio
     if stump.family == "chaid":
         return {
             "chi_square" if stump.classes else "f_statistic": note("statistic"),
@@ -64,9 +61,11 @@ def _scores(stump: Tree) -> dict[str, float]:
             "p_adjusted": np.exp(note("log_p_adjusted")),
             "log_p_adjusted": note("log_p_adjusted"),
         }
-    weights, improvement = stump.weight, stump.arrays["gain"][0]
-    return {
-        "impurity_after": weights[1:] @ stump.notes["impurity"][1:] / (weights[1:].sum() or 1),
-        "gain": improvement / weights[0],
-        "improvement": improvement,
-    }
+    weights, impurities = stump.weight, stump.notes["impurity"]
+    after = weights[1:] @ impurities[1:] / (weights[1:].sum() or 1)
+    scores = {"impurity": impurities[0], "impurity_after": after}
+    if stump.is_quinlan:
+        ratio = {name: note(name) for name in ("split_information", "gain_ratio")}
+        return scores | {"gain": note("information_gain")} | ratio
+    improvement = stump.arrays["gain"][0]
+    return scores | {"gain": improvement / weights[0], "improvement": improvement}

@@ -1,30 +1,73 @@
-"""A tree as indented text, in the form that Weka gives for C4.5."""
+"""A tree as indented text: in the form that Weka gives for C4.5, and in scikit-learn's."""
 
-from sapwood.explain._conditions import Levels, Path
+from collections.abc import Iterator
+
+import numpy as np
+
+from sapwood.data._columns import Kind
+from sapwood.explain._conditions import Condition, Levels, Path
 from sapwood.explain._spelling import half_up
-from sapwood.explain._tree import Step, Tree, checked_limit
+from sapwood.explain._tree import Step, Tree
 from sapwood.explain._wording import Wording
 
 _LEAST_ERROR = 1e-6  # Weka's tolerance
 
 
-def text_of(
-    wording: Wording, max_depth: int | None, spacing: int = 3, show_weights: bool = False
-) -> str:
-    tree, limit = wording.tree, checked_limit("max_depth", max_depth)
+def weka_text(wording: Wording, max_depth: float) -> str:
+    """A line for each branch. One that goes no further ends with what it predicts."""
+    tree = wording.tree
     lines = [title] if (title := wording.title()) else []
-    if not (tree.children[0] and limit):
-        return "\n".join([*lines, _ending(wording, 0, show_weights)])
-    pending = _steps(tree, 0, {})[::-1]
-    while pending:
-        node, branch, path = pending.pop()
-        line = ("|" + " " * spacing) * (tree.depth[node] - 1) + wording.condition(branch)
-        if tree.children[node] and tree.depth[node] < limit:
-            pending += _steps(tree, node, path)[::-1]
-        else:
-            line += _ending(wording, node, show_weights)
-        lines.append(line)
+    if not (tree.children[0] and max_depth):
+        lines.append(_ending(wording, 0))
+    for node, branch, _ in _depth_first(tree, max_depth):
+        line = "|   " * (tree.depth[node] - 1) + wording.condition(branch)
+        goes_on = tree.children[node] and tree.depth[node] < max_depth
+        lines.append(line if goes_on else line + _ending(wording, node))
     return "\n".join(lines)
+
+
+def scikit_learn_text(
+    wording: Wording, max_depth: float, spacing: int, decimals: int, show_weights: bool
+) -> str:
+    """A line for each branch, and another for each leaf. `max_depth` is that of the last split."""
+    tree, heights = wording.tree, _heights(wording.tree)
+
+    def line(depth: int, text: str) -> str:
+        return f"|{' ' * spacing}" * depth + f"|{'-' * spacing} {text}\n"
+
+    def listed(numbers: list[float]) -> str:
+        return f"[{', '.join(f'{number:.{decimals}f}' for number in numbers)}]"
+
+    def leaf(node: int) -> str:
+        if tree.children[node]:
+            return f"truncated branch of depth {heights[node]}"
+        if not tree.classes:
+            return f"value: {listed(tree.means[node].tolist())}"
+        weights = " ".join(map(listed, _class_weights(tree, node))) if show_weights else ""
+        return f"weights: {weights} " * show_weights + f"class: {wording.prediction(node)}"
+
+    def test(node: int, branch: Condition) -> str:
+        feature = branch.feature
+        if tree.children[tree.parent[node]] > 2 or tree.features[feature].kind != Kind.NUMBER:
+            return wording.condition(branch)
+        sign, cut = ("<=", branch.high) if branch.low is None else ("> ", branch.low)
+        return f"{wording.columns[feature]} {sign} {cut + tree.origins[feature]:.{decimals}f}"
+
+    lines = [] if tree.children[0] else [line(0, leaf(0))]
+    for node, branch, _ in _depth_first(tree, max_depth + 1):
+        depth = int(tree.depth[node])
+        lines.append(line(depth - 1, test(node, branch)))
+        if depth > max_depth or not tree.children[node]:
+            lines.append(line(depth, leaf(node)))
+    return "".join(lines)
+
+
+def _depth_first(tree: Tree, max_depth: float) -> Iterator[Step]:
+    pending = _steps(tree, 0, {})[::-1] if tree.children[0] and max_depth else []
+    while pending:
+        yield (step := pending.pop())
+        if tree.children[step.node] and tree.depth[step.node] < max_depth:
+            pending += _steps(tree, step.node, step.path)[::-1]
 
 
 def _steps(tree: Tree, node: int, path: Path) -> list[Step]:
@@ -40,7 +83,7 @@ def _steps(tree: Tree, node: int, path: Path) -> list[Step]:
     ]
 
 
-def _ending(wording: Wording, node: int, show_weights: bool) -> str:
+def _ending(wording: Wording, node: int) -> str:
     """The prediction, the weight, and any weight that is misclassified."""
     tree, weight = wording.tree, float(wording.tree.weight[node])
     is_light = tree.weight[0] < tree.rows[0] / 2  # two decimals could show every leaf as empty
@@ -51,8 +94,19 @@ def _ending(wording: Wording, node: int, show_weights: bool) -> str:
     errors = [weight * (1 - float(shares[node])) for _, shares in tree.winners]
     wrong = "/" + ", ".join(map(spell, errors)) if max(errors, default=0) > _LEAST_ERROR else ""
     ending = f": {wording.prediction(node)} ({spell(weight)}{wrong})"
-    if show_weights:
-        for labels, shares in zip(tree.classes, tree.shares, strict=True):
-            weights = weight * shares[[node]].toarray()[0, labels.argsort()]
-            ending += f" [{', '.join(map(spell, weights.tolist()))}]"
     return ending + (f" ... {tree.descendants[node]} more nodes" if tree.children[node] else "")
+
+
+def _class_weights(tree: Tree, node: int) -> Iterator[list[float]]:
+    """For each target, the weight of each of `classes_`."""
+    for target, ranks in enumerate(tree.class_ranks):
+        classes, shares = tree.shares_at(node, target)
+        yield np.bincount(ranks[classes], shares * tree.weight[node], len(ranks)).tolist()
+
+
+def _heights(tree: Tree) -> list[int]:
+    """The most nodes on a path from each node down to a leaf."""
+    heights, parents = [1] * tree.size, tree.parent.tolist()
+    for node in range(tree.size - 1, 0, -1):
+        heights[parents[node]] = max(heights[parents[node]], heights[node] + 1)
+    return heights

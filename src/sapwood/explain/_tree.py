@@ -33,7 +33,7 @@ class Step(NamedTuple):
 class Tree:
     def __init__(self, fitted: Fitted, index: int) -> None:
         self.model, self.index = fitted.model, index
-        self.features = fitted.schema.features
+        self.features, self.origins = fitted.schema.features, self.model.origins()
         self.family = self.model.family()
         self.is_boosted = self.family == _core.BOOSTING_FAMILY
         self.is_quinlan = self.family in ("id3", "c45")
@@ -119,6 +119,17 @@ class Tree:
             found.append((shares.indices[first], shares.data[first]))
         return found
 
+    def shares_at(self, node: int, target: int = 0) -> tuple[Indices, Doubles]:
+        """The classes that the node has, and their shares."""
+        shares = self.shares[target]
+        own = slice(shares.indptr[node], shares.indptr[node + 1])
+        return shares.indices[own], shares.data[own]
+
+    @cached_property
+    def class_ranks(self) -> list[Indices]:
+        """For each target, each class's place in `classes_`, which is sorted."""
+        return [labels.argsort().argsort() for labels in self.model_classes]
+
     @cached_property
     def thresholds(self) -> Doubles:
         """The rules' thresholds, but under C4.5 without the tolerance that it adds to them."""
@@ -128,12 +139,15 @@ class Tree:
             thresholds[self.arrays["rule_first"][rules]] = shown[known]
         return thresholds
 
-    def thresholds_on(self, feature: int) -> Doubles:
-        """The column's distinct thresholds, ascending."""
+    @cached_property
+    def column_thresholds(self) -> list[Doubles]:
+        """For each column, the thresholds on it, ascending."""
         arrays = self.arrays
         numeric = arrays["rule_kind"] <= _REVERSED_THRESHOLDS
         owners = np.repeat(arrays["rule_feature"][numeric], arrays["rule_size"][numeric])
-        return np.unique(self.thresholds[owners == feature])
+        order = np.lexsort((self.thresholds, owners))
+        starts = owners[order].searchsorted(np.arange(1, len(self.features)))
+        return np.split(self.thresholds[order], starts)
 
     def rules(self, node: int) -> range:
         """The primary rule, and then its surrogates."""
@@ -212,12 +226,12 @@ def checked_index(argument: str, given: Any, count: int) -> int:
     return int(given)
 
 
+def checked_count(argument: str, given: Any, least: int = 0) -> int:
+    if not (isinstance(given, Integral) and int(given) >= least):
+        raise ValueError(f"{argument} is {given!r}, but it must be a whole number from {least} up.")
+    return int(given)
+
+
 def checked_limit(argument: str, given: Any, least: int = 0) -> float:
     """The limit, which is infinite for None."""
-    if given is None:
-        return math.inf
-    if not (isinstance(given, Integral) and int(given) >= least):
-        raise ValueError(
-            f"{argument} is {given!r}, but it must be None or a whole number from {least} up."
-        )
-    return int(given)
+    return math.inf if given is None else checked_count(argument, given, least)

@@ -8,10 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from sapwood.data._columns import Kind
-from sapwood.data._targets import Doubles
 from sapwood.explain import _spelling as spelling
 from sapwood.explain._conditions import Condition
-from sapwood.explain._tree import Tree, checked_limit
+from sapwood.explain._tree import Tree, checked_count
 
 Names: TypeAlias = Iterable[Any] | None
 
@@ -31,9 +30,7 @@ class Wording:
         own = [feature.name for feature in tree.features]
         self.columns = _names("feature_names", feature_names, own, "columns")
         self.classes = _class_names(class_names, tree)  # by target, in the model's order
-        self._decimals = None if decimals is None else int(checked_limit("decimals", decimals))
-        self._origins = tree.model.origins()
-        self._column_thresholds: dict[int, Doubles] = {}
+        self._decimals = None if decimals is None else checked_count("decimals", decimals)
         self._threshold_texts: dict[tuple[int, float], str] = {}
 
     def figure(self, number: float) -> str:
@@ -110,7 +107,7 @@ class Wording:
         listed = ", ".join(f'"{name}"' if re.search("[,{}]", name) else name for name in names)
         listed += f" and {len(members) - len(names):,} more" if len(names) < len(members) else ""
         if column is None:
-            return f"none of {listed}" if negates else listed
+            return f"not in {{{listed}}}" if negates else listed
         return f"{column} {'not in' if negates else 'in'} {{{listed}}}"
 
     def _threshold(self, feature: int, threshold: float) -> str:
@@ -119,14 +116,13 @@ class Wording:
         return self._threshold_texts[key]
 
     def _spell_threshold(self, feature: int, threshold: float) -> str:
-        kind, origin = self.tree.features[feature].kind, self._origins[feature]
+        kind, origin = self.tree.features[feature].kind, self.tree.origins[feature]
         if origin or kind != Kind.NUMBER:
             return spelling.whole_threshold_text(threshold, origin, kind)
         if self.tree.family == "c45" and self._decimals is None:
             return spelling.weka_threshold_text(threshold)
-        if feature not in self._column_thresholds:
-            self._column_thresholds[feature] = self.tree.thresholds_on(feature)
-        return spelling.threshold_text(threshold, self._column_thresholds[feature], self._decimals)
+        others = self.tree.column_thresholds[feature]
+        return spelling.threshold_text(threshold, others, self._decimals)
 
 
 def _names(argument: str, given: Names, own: list[Any], what: str) -> list[str]:
@@ -145,8 +141,7 @@ def _class_names(given: Names, tree: Tree) -> list[list[str]]:
     if len(lists) != len(targets):
         raise ValueError(f"class_names must hold a list for each of the {len(targets)} targets.")
     found = []
-    for names, labels in zip(lists, targets, strict=True):
-        order = np.argsort(labels)
-        spelt = _names("class_names", names, labels[order].tolist(), "classes")
-        found.append([spelt[place] for place in np.argsort(order)])
+    for names, labels, ranks in zip(lists, targets, tree.class_ranks, strict=True):
+        spelt = _names("class_names", names, np.sort(labels).tolist(), "classes")
+        found.append([spelt[rank] for rank in ranks])
     return found

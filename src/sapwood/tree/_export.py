@@ -1,6 +1,7 @@
 """scikit-learn's three export functions, for code that was written for its trees.
 
-They take its arguments and defaults, and give what the estimators' own methods give.
+They take its arguments and defaults. The text is in its format, and the pictures are those that the
+estimators' own methods draw.
 """
 
 import os
@@ -8,10 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TextIO, TypeAlias
 
 from sapwood.explain._dot import dot_of
-from sapwood.explain._methods import PLOTTED_NODES, ShowsTrees
+from sapwood.explain._methods import ShowsTrees
 from sapwood.explain._sketch import Colour, Sketch, Style
-from sapwood.explain._text import text_of
-from sapwood.explain._tree import checked_limit
+from sapwood.explain._text import scikit_learn_text
+from sapwood.explain._tree import Tree, checked_count, checked_limit, tree_of
 from sapwood.explain._wording import Names, Wording
 
 if TYPE_CHECKING:
@@ -28,20 +29,23 @@ def export_text(
     class_names: Names = None,
     max_depth: int | None = 10,
     spacing: int = 3,
-    decimals: int | None = 2,
+    decimals: int = 2,
     show_weights: bool = False,
 ) -> str:
-    """Write a tree as indented text, as its `export_text` method does.
+    """Write a tree as indented text, in scikit-learn's format.
+
+    The `export_text` method is shorter, rounds with more care, and says where missing values go.
 
     Parameters
     ----------
     decision_tree : fitted Sapwood estimator
-    feature_names, class_names, decimals
+    feature_names, class_names
         As for the method.
     max_depth : int or None, default=10
         The depth of the deepest split that is shown.
     spacing : int, default=3
         The spaces in each level of indentation.
+    decimals : int, default=2
     show_weights : bool, default=False
         Whether a leaf also lists the weight of each of `classes_`.
 
@@ -49,9 +53,12 @@ def export_text(
     -------
     str
     """
-    wording = _wording(decision_tree, feature_names, class_names, decimals)
-    deepest = None if max_depth is None else int(checked_limit("max_depth", max_depth)) + 1
-    return text_of(wording, deepest, spacing, show_weights) + "\n"
+    tree, decimals = _tree_in(decision_tree), checked_count("decimals", decimals)
+    if feature_names is None and not decision_tree._require_fitted().schema.named:
+        feature_names = [f"feature_{place}" for place in range(len(tree.features))]
+    wording = Wording(tree, feature_names, class_names, decimals)
+    depth, spacing = checked_limit("max_depth", max_depth), checked_count("spacing", spacing, 1)
+    return scikit_learn_text(wording, depth, spacing, decimals, bool(show_weights))
 
 
 def export_graphviz(
@@ -75,6 +82,8 @@ def export_graphviz(
     fill_colors: Any = None,
 ) -> str | None:
     """Describe a picture of a tree in Graphviz's DOT language. No node is left out unasked.
+
+    Each node is named by its number in `tree_`.
 
     Parameters
     ----------
@@ -125,13 +134,13 @@ def plot_tree(
     fontsize: float | None = None,
     fill_colors: Any = None,
 ) -> "list[Annotation]":
-    """Draw a tree with matplotlib, as its `plot_tree` method does.
+    """Draw a tree with matplotlib, as its `plot_tree` method does. No node is left out unasked.
 
     Parameters
     ----------
     decision_tree : fitted Sapwood estimator
     max_depth : int, optional
-        The depth of the deepest node that is drawn. By default at most 63 nodes are.
+        The depth of the deepest node that is drawn.
     feature_names, class_names
         As for the method.
     label : {"all", "root", "none"}, default="all"
@@ -145,32 +154,47 @@ def plot_tree(
     ax : matplotlib Axes, optional
         By default the current axes or, if no figure is open, a new one that suits the tree.
     fontsize : float, optional
-        The size of the text. It is made smaller if boxes would overlap.
+        The size of the text. By default it is fitted to the axes, so that no boxes overlap.
     fill_colors : list of matplotlib colours, optional
         One for each of `classes_`.
 
     Returns
     -------
     list of matplotlib Annotation
-        One for each line of text.
+        One for each box, in the order of the nodes' numbers.
     """
     wording = _wording(decision_tree, feature_names, class_names, precision)
     style = Style(label, filled, impurity, node_ids, proportion, rounded, _colours(fill_colors))
     from sapwood.explain._plot import Picture, current_axes
 
-    max_nodes = PLOTTED_NODES if max_depth is None else None
-    picture = Picture(Sketch(wording, style, max_depth, max_nodes))
-    return picture.draw(ax or current_axes() or picture.axes(fontsize), fontsize)
+    picture = Picture(sketch := Sketch(wording, style, max_depth, None))
+    boxes = picture.annotate(ax or current_axes() or picture.axes(fontsize), fontsize)
+    by_number = {box.number or 0: drawn for box, drawn in zip(sketch.boxes, boxes, strict=True)}
+    return [by_number[number] for number in sorted(by_number)]
 
 
-def _wording(
-    model: ShowsTrees, feature_names: Names, class_names: Names | bool, decimals: int | None
-) -> Wording:
+def _tree_in(model: ShowsTrees) -> Tree:
     if not isinstance(model, ShowsTrees):
         kind = f"{type(model).__module__}.{type(model).__name__}"
         raise TypeError(f"decision_tree is a {kind}, but it must be one of Sapwood's estimators.")
-    names = None if isinstance(class_names, bool) else class_names
-    return model._wording(0, feature_names, names, decimals)
+    return tree_of(model._require_fitted())
+
+
+def _wording(
+    model: ShowsTrees, feature_names: Names, class_names: Names | bool, precision: int | None
+) -> Wording:
+    """scikit-learn's pictures ignore spare names, and the class names of several targets."""
+    tree = _tree_in(model)
+    if isinstance(class_names, bool) or len(tree.model_classes) != 1:
+        class_names = None
+    else:
+        class_names = _first(class_names, len(tree.model_classes[0]))
+    decimals = None if precision is None else checked_count("precision", precision)
+    return Wording(tree, _first(feature_names, len(tree.features)), class_names, decimals)
+
+
+def _first(names: Names, count: int) -> Names:
+    return names if names is None or isinstance(names, str) else list(names)[:count]
 
 
 def _colours(given: Any) -> list[Colour]:

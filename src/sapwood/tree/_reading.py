@@ -25,7 +25,7 @@ from sapwood.explain._wording import Wording
 if TYPE_CHECKING:
     from sapwood.explain._results import DataFrame
 
-_NOTEBOOK_DEPTH, _NOTEBOOK_NODES = 4, 21  # about as much as is legible in the width of a cell
+_NOTEBOOK_NODES = 15  # about as much as is legible in the width of a cell
 
 
 class ReadableTree(ShowsTrees):
@@ -73,7 +73,8 @@ class ReadableTree(ShowsTrees):
             the weight. A classifier adds ``confidence``, the share of that which is predicted
             correctly, and ``lift``, the confidence over the share of the class in all the rows. A
             regressor adds ``error``, and ``lift`` as the rule's mean over the overall mean. With
-            several targets, a column for one of them ends in its number.
+            several targets, a column for one of them ends in its number. Scoring a regressor
+            adds the rows' own mean or median, as ``observed``.
 
         Examples
         --------
@@ -88,14 +89,13 @@ class ReadableTree(ShowsTrees):
         if X is None or y is None:
             raise ValueError("rules needs both X and y to score the rules on, or no arguments.")
         given = self._given(on_host(X), y, sample_weight)
-        keep = given.weigh(given.class_weights(self._arguments_of(fitted).get("class_weight")))
-        source, classes = (
-            fitted.schema.match(given.table, type(self).__name__, keep),
-            given.classes(keep),
-        )
+        found = given.targets(given.classes(None), None).shape[1]
+        if found != (count := len(fitted.classes) or fitted.model.width(True)):
+            raise ValueError(f"y has {found} target(s), but the tree predicts {count}.")
+        keep = given.weigh(given.class_weights(self._class_weight_for(fitted, given)))
+        source = fitted.schema.match(given.table, type(self).__name__, keep)
+        classes = given.classes(keep)
         _, targets, weights = given.examples(source, classes, keep)
-        if targets.shape[1] != (count := len(fitted.classes) or fitted.model.width(True)):
-            raise ValueError(f"y has {targets.shape[1]} targets, but the tree predicts {count}.")
         arrivals = arrivals_of(fitted, source, plain_jobs(self.n_jobs))
         return rules_table(tree_of(fitted), Evidence(arrivals, targets, classes, weights))
 
@@ -114,18 +114,30 @@ class ReadableTree(ShowsTrees):
         -------
         pandas.DataFrame
             A row for each column: ``column``, ``split``, its scores, and whether it is the one
-            ``chosen`` in the tree. ID3 and C4.5 give ``gain``, ``split_information`` and
-            ``gain_ratio``; CART ``impurity_after``, ``gain`` and ``improvement``; CHAID
-            ``chi_square`` or ``f_statistic``, ``dof``, ``p_value``, ``p_adjusted`` and its
-            logarithm. The scores are NaN if the column offers no split.
+            ``chosen`` in the tree. ID3, C4.5 and CART give the node's ``impurity``, the
+            ``impurity_after`` the split, and the ``gain``. The first two add ``split_information``
+            and ``gain_ratio``, and CART the ``improvement``. CHAID gives ``chi_square`` or
+            ``f_statistic``, ``dof``, ``p_value``, ``p_adjusted`` and ``log_p_adjusted``. The
+            scores are NaN if the column offers no split.
         """
         fitted, X = self._require_fitted(), on_host(X)
         tree, table = tree_of(fitted), open_table(X)
         place = tree.node_numbered(node)
-        stumps = self._stumps(
-            X, y, sample_weight, self._arrivals(fitted, table).shares_at(tree, place)
-        )
+        shares = self._arrivals(fitted, table).shares_at(tree, place)
+        stumps = self._stumps(X, y, sample_weight, shares)
         return candidates_table(tree, place, stumps, fitted.schema.named and stumps.schema.named)
+
+    def _class_weight_for(self, fitted: Fitted, given: Given) -> Any:
+        """As in training, but naming only the classes that these rows have."""
+        weights = self._arguments_of(fitted).get("class_weight")
+        if weights is None or isinstance(weights, str):
+            return weights
+        by_target = weights if isinstance(weights, list) else [weights]
+        kept = [
+            {label: each.get(label, 1) for label in labels.tolist()}
+            for each, labels in zip(by_target, given.classes(None), strict=True)
+        ]
+        return kept if isinstance(weights, list) else kept[0]
 
     def _arrivals(self, fitted: Fitted, table: Table) -> Arrivals:
         source = fitted.schema.match(table, type(self).__name__)
@@ -156,5 +168,5 @@ class ReadableTree(ShowsTrees):
         from sapwood.explain._plot import Picture
 
         wording = Wording(tree_of(self._require_fitted()))
-        picture = Picture(Sketch(wording, Style(), _NOTEBOOK_DEPTH, _NOTEBOOK_NODES))
+        picture = Picture(Sketch(wording, Style(), None, _NOTEBOOK_NODES))
         return {"text/plain": repr(self), "image/png": picture.png()}

@@ -43,6 +43,8 @@ class TreeStructure:
         )
         self.feature = self._by_number(np.where(inner, tree.feature, _UNDEFINED))
         self.threshold = self._by_number(_thresholds(tree))
+        kinds = np.where(self.feature < 0, _LEAF, np.isnan(self.threshold))
+        self.split_kind = _frozen(kinds.astype(np.int8))
         self.impurity = self._by_number(tree.notes["impurity"])
         self.n_node_samples = self._by_number(tree.rows)
         self.weighted_n_node_samples = self._by_number(tree.weight)
@@ -52,6 +54,9 @@ class TreeStructure:
         if hasattr(self, name):
             raise AttributeError(f"tree_ is read-only, so {name} cannot be set.")
         super().__setattr__(name, value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TreeStructure, (self._estimator,)
 
     @cached_property
     def value(self) -> Doubles:
@@ -77,9 +82,9 @@ class TreeStructure:
 
     def compute_feature_importances(self, normalize: bool = True) -> Doubles:
         """Give each column's decrease in impurity, or with `normalize` its share of them all."""
-        if normalize:
-            return self._estimator.feature_importances_
-        return np.array(self._tree.model.feature_gains()) / float(self._tree.weight[0])
+        gains: Doubles = np.array(self._tree.model.feature_gains())
+        whole = float(gains.sum() if normalize else self._tree.weight[0])
+        return gains / whole if whole else gains
 
     def compute_node_depths(self) -> NDArray[np.int64]:
         """Give each node's depth, counting the root as 1."""
@@ -99,7 +104,9 @@ class BinaryTree(ReadableTree):
         fitted = self._require_fitted()
         if fitted not in _STRUCTURES:
             # The view has an estimator of its own, so that a refit neither changes nor outlives it.
-            _STRUCTURES[fitted] = TreeStructure(type(self)(n_jobs=self.n_jobs)._adopt(fitted.model))
+            twin = object.__new__(type(self))
+            twin.n_jobs = self.n_jobs
+            _STRUCTURES[fitted] = TreeStructure(twin._adopt(fitted.model))
         return _STRUCTURES[fitted]
 
     def surrogates(self, node: int = 0) -> "DataFrame":
@@ -126,7 +133,7 @@ def _thresholds(tree: Tree) -> Doubles:
     is_numeric = np.array([*(not feature.levels for feature in tree.features), False])
     cuts = is_numeric[tree.feature]
     places = tree.arrays["rule_first"][tree.arrays["first_rule"][cuts]]
-    thresholds[cuts] = tree.thresholds[places] + np.take(tree.model.origins(), tree.feature[cuts])
+    thresholds[cuts] = tree.thresholds[places] + np.take(tree.origins, tree.feature[cuts])
     return thresholds
 
 
