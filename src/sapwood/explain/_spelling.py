@@ -58,15 +58,24 @@ def threshold_text(threshold: float, others: NDArray[np.float64], decimals: int 
     """
     if abs(threshold) <= math.ulp(0) or math.isinf(threshold):
         return _shortest(round(threshold, 0))
-    noise = _noise(threshold)
-    above, below = others.searchsorted([threshold + 2 * noise, threshold - 2 * noise]).tolist()
-    nearby = [*others[max(below - 1, 0) : below].tolist(), *others[above : above + 1].tolist()]
-    slack = min((abs(x - threshold) / 2 for x in nearby if x != threshold), default=math.inf)
+    noise, close = _noise(threshold), within_noise(threshold, others)
+    nearby = [*others[: close.start][-1:].tolist(), *others[close.stop :][:1].tolist()]
+    slack = min((abs(x - threshold) / 2 for x in nearby), default=math.inf)
     first = _places(threshold, WEKA_DECIMALS if decimals is None else decimals)
     if decimals is None and round(threshold, first) == round(threshold, first - 3):
         slack = 0
     roundings = (round(threshold, places) for places in count(first))
     return _shortest(next(x for x in roundings if abs(x - threshold) <= max(0.99 * slack, noise)))
+
+
+def within_noise(threshold: float, others: NDArray[np.float64]) -> slice:
+    """Those of the ascending thresholds that may stand for the same decimal as this one."""
+    reach = 2 * _noise(threshold) if math.isfinite(threshold) else 0
+    first, end = (
+        others.searchsorted(threshold - reach),
+        others.searchsorted(threshold + reach, "right"),
+    )
+    return slice(int(first), int(end))
 
 
 def whole_threshold_text(threshold: float, origin: float, kind: Kind) -> str:

@@ -48,10 +48,11 @@ def scikit_learn_text(
 
     def test(node: int, branch: Condition) -> str:
         feature = branch.feature
-        if tree.children[tree.parent[node]] > 2 or tree.features[feature].kind != Kind.NUMBER:
+        is_plain = tree.features[feature].kind == Kind.NUMBER and not tree.origins[feature]
+        if not is_plain or tree.children[tree.parent[node]] > 2:
             return wording.condition(branch)
         sign, cut = ("<=", branch.high) if branch.low is None else ("> ", branch.low)
-        return f"{wording.columns[feature]} {sign} {cut + tree.origins[feature]:.{decimals}f}"
+        return f"{wording.columns[feature]} {sign} {cut:.{decimals}f}"
 
     lines = [] if tree.children[0] else [line(0, leaf(0))]
     for node, branch, _ in _depth_first(tree, max_depth + 1):

@@ -140,14 +140,21 @@ class Tree:
         return thresholds
 
     @cached_property
-    def column_thresholds(self) -> list[Doubles]:
-        """For each column, the thresholds on it, ascending."""
+    def column_thresholds(self) -> list[tuple[Doubles, Indices]]:
+        """For each column, the thresholds on it in ascending order, and the node of each."""
         arrays = self.arrays
-        numeric = arrays["rule_kind"] <= _REVERSED_THRESHOLDS
-        owners = np.repeat(arrays["rule_feature"][numeric], arrays["rule_size"][numeric])
-        order = np.lexsort((self.thresholds, owners))
-        starts = owners[order].searchsorted(np.arange(1, len(self.features)))
-        return np.split(self.thresholds[order], starts)
+        sizes = arrays["rule_size"] * (arrays["rule_kind"] <= _REVERSED_THRESHOLDS)
+        nodes = np.repeat(np.arange(self.size), arrays["rule_count"]).repeat(sizes)
+        columns = arrays["rule_feature"].repeat(sizes)
+        order = np.lexsort((self.thresholds, columns))
+        starts = columns[order].searchsorted(np.arange(1, len(self.features)))
+        return [(self.thresholds[own], nodes[own]) for own in np.split(order, starts)]
+
+    def any_below(self, lower: Indices, upper: Indices) -> bool:
+        """Whether any of the `lower` nodes is at or under any of the `upper`."""
+        numbers, firsts = np.sort(self.preorder[lower]), self.preorder[upper]
+        ends = firsts + [self.descendants[node] + 1 for node in upper]
+        return bool((numbers.searchsorted(firsts) < numbers.searchsorted(ends)).any())
 
     def rules(self, node: int) -> range:
         """The primary rule, and then its surrogates."""

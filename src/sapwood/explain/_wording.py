@@ -121,7 +121,14 @@ class Wording:
             return spelling.whole_threshold_text(threshold, origin, kind)
         if self.tree.family == "c45" and self._decimals is None:
             return spelling.weka_threshold_text(threshold)
-        others = self.tree.column_thresholds[feature]
+        others, nodes = self.tree.column_thresholds[feature]
+        # Thresholds that differ only by rounding may read alike, unless a row can meet both.
+        close = spelling.within_noise(threshold, others)
+        if others[close.start] != others[close.stop - 1]:
+            same = others[close] == threshold
+            own, rest = nodes[close][same], nodes[close][~same]
+            if self.tree.any_below(own, rest) or self.tree.any_below(rest, own):
+                return repr(threshold)
         return spelling.threshold_text(threshold, others, self._decimals)
 
 
