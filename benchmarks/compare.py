@@ -1,4 +1,4 @@
-"""Time Sapwood beside XGBoost and LightGBM, and print a Markdown table. Use an idle machine."""
+"""Time Sapwood beside its peers, and print a Markdown table. Use an idle machine."""
 
 import argparse
 import multiprocessing
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import psutil
 import tables
-from libraries import LIBRARIES, Shape
+from libraries import Shape, libraries_for
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 CASES: dict[str, tuple[Callable[[], tables.Task], Shape]] = {
@@ -20,6 +20,7 @@ CASES: dict[str, tuple[Callable[[], tables.Task], Shape]] = {
     "leafy": (lambda: tables.numeric(500_000, 28), Shape(100, leaves=255)),
     "mixed": (lambda: tables.mixed(300_000), Shape(100, leaves=31)),
     "small": (lambda: tables.numeric(20_000, 8, classifies=False), Shape(500, depth=6)),
+    "tree": (lambda: tables.numeric(300_000, 28, classifies=False), Shape(rounds=None)),
 }
 
 
@@ -54,7 +55,7 @@ def seconds_and_megabytes(call: Callable[[], object]) -> tuple[float, float]:
 def measure(case: str, library: str, threads: int) -> Figures:
     make_task, shape = CASES[case]
     task = make_task()
-    model = LIBRARIES[library](task.classifies, shape, threads)
+    model = libraries_for(shape)[library](task.classifies, shape, threads)
     fit = seconds_and_megabytes(lambda: model.fit(task.X, task.y))
     predict = model.predict_proba if task.classifies else model.predict
     loss = (log_loss if task.classifies else root_mean_squared_error)(
@@ -78,11 +79,12 @@ def main() -> None:
     print("| Case | Library | Fit, s | Fit, MB | Predict, ms | Test loss |")
     print("|---|---|--:|--:|--:|--:|")
     for case in options.cases:
+        names = libraries_for(CASES[case][1])
         turns = [
-            {name: measure_in_new_process(case, name, options.threads) for name in LIBRARIES}
+            {name: measure_in_new_process(case, name, options.threads) for name in names}
             for _ in range(options.repeats)
         ]
-        for name in LIBRARIES:
+        for name in names:
             fit, megabytes, predict, loss = map(
                 statistics.median, zip(*(turn[name] for turn in turns), strict=True)
             )

@@ -1,4 +1,4 @@
-"""Each library's booster, set to grow the same shape of tree."""
+"""Each library's learner, set to grow the same shape of tree."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -9,14 +9,19 @@ from typing import Any
 
 @dataclass(frozen=True)
 class Shape:
-    rounds: int
+    rounds: int | None  # None for a single tree
     depth: int | None = None
     leaves: int | None = None
 
 
+def _kind(module: str, prefix: str, classifies: bool) -> Any:
+    return getattr(import_module(module), prefix + ("Classifier" if classifies else "Regressor"))
+
+
 def _estimator(module: str, prefix: str, classifies: bool, shape: Shape, **settings: Any) -> Any:
-    kind = getattr(import_module(module), prefix + ("Classifier" if classifies else "Regressor"))
-    return kind(n_estimators=shape.rounds, learning_rate=0.1, **settings)
+    return _kind(module, prefix, classifies)(
+        n_estimators=shape.rounds, learning_rate=0.1, **settings
+    )
 
 
 def _sapwood(classifies: bool, shape: Shape, threads: int, **more: Any) -> Any:
@@ -46,9 +51,21 @@ def _lightgbm(classifies: bool, shape: Shape, threads: int, **more: Any) -> Any:
     return _estimator("lightgbm", "LGBM", classifies, shape, n_jobs=threads, **settings, **more)
 
 
+def _cart(module: str, classifies: bool, shape: Shape, threads: int) -> Any:
+    limits = {"max_depth": shape.depth, "max_leaf_nodes": shape.leaves}
+    model = _kind(module, "DecisionTree", classifies)(random_state=0, **limits)
+    return model.set_params(n_jobs=threads) if "n_jobs" in model.get_params() else model
+
+
 LIBRARIES: dict[str, Callable[..., Any]] = {
     "Sapwood": _sapwood,
     "XGBoost": _xgboost,
     "LightGBM": _lightgbm,
     "LightGBM, quantised": partial(_lightgbm, use_quantized_grad=True),
 }
+
+
+def libraries_for(shape: Shape) -> dict[str, Callable[..., Any]]:
+    if shape.rounds is not None:
+        return LIBRARIES
+    return {"Sapwood": partial(_cart, "sapwood"), "scikit-learn": partial(_cart, "sklearn.tree")}

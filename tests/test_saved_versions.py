@@ -1,7 +1,7 @@
 """Files that earlier releases wrote still open, and predict the same.
 
 The files under saved/ are never rewritten. A new format version gets a new folder. Each model was
-fitted for 4 rounds at depth 3 on generated rows like those that `rows` gives.
+fitted on generated rows like those that `rows` gives.
 """
 
 import json
@@ -12,9 +12,9 @@ import pandas as pd
 import pytest
 
 import sapwood
-from support import TESTS, scores
+from support import TESTS, saved_bytes, scores
 
-FOLDER = TESTS / "saved" / "v1"
+FILES = sorted(x for x in TESTS.glob("saved/*/*") if x.suffix != ".json")
 
 
 def rows(count):
@@ -29,9 +29,8 @@ def rows(count):
     )
 
 
-@pytest.mark.parametrize("name", ["classifier.sapwood", "regressor.sapwood", "classifier.pickle"])
-def test_a_version_1_file_opens_whole_and_predicts_the_same(name):
-    path = FOLDER / name
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_saved_file_opens_whole_and_predicts_the_same(path):
     model = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else sapwood.load(path)
     record = json.loads(path.with_suffix(".json").read_text("utf-8"))
     X = rows(len(record["predictions"]))
@@ -39,5 +38,13 @@ def test_a_version_1_file_opens_whole_and_predicts_the_same(name):
     assert model.predict(X).tolist() == record["predictions"]
     assert model.feature_names_in_.tolist() == list(X)
     assert model.feature_importances_.tolist() == pytest.approx(record["importances"])
-    assert {key: x.tolist() for key, x in model.history_.items()} == record["history"]
     assert model.settings_.items() >= record["settings"].items()
+    if "history" in record:
+        assert {key: x.tolist() for key, x in model.history_.items()} == record["history"]
+    else:
+        assert model.rules()["rows"].tolist() == record["rows"]
+
+
+def test_the_current_format_version_has_saved_files():
+    data = saved_bytes(sapwood.DecisionTreeRegressor().fit([[0]], [0]))
+    assert data[:12] in {path.read_bytes()[:12] for path in FILES}

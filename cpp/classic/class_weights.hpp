@@ -89,10 +89,14 @@ class ClassWeights {
     return most;
   }
 
+  // Classes that differ from the heaviest by rounding alone get its share, so that the first wins.
   std::vector<NodeValue> shares() const {
     std::vector<NodeValue> values;
     values.reserve(present_.size());
-    for_each([&](uint32_t label, double weight) { values.push_back({label, weight / total_}); });
+    const double most = heaviest();
+    for_each([&](uint32_t label, double weight) {
+      values.push_back({label, (most - weight <= kTie * most ? most : weight) / total_});
+    });
     std::ranges::sort(values, {}, &NodeValue::output);
     return values;
   }

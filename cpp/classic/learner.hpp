@@ -10,9 +10,6 @@
 
 namespace sapwood {
 
-// Scores this close, in proportion, differ only by rounding. The first of them wins.
-inline constexpr double kTie = 1e-12;
-
 // An algorithm with its settings.
 class TreeLearner {
  public:

@@ -8,6 +8,9 @@
 
 namespace sapwood {
 
+// Scores this close, in proportion, differ only by rounding. The first of them wins.
+inline constexpr double kTie = 1e-12;
+
 // A row, or the share of one, at a node.
 struct Case {
   RowId row;

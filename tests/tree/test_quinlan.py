@@ -103,6 +103,12 @@ def test_the_declared_order_of_a_polars_enum_is_kept():
     assert C45Classifier().fit(X, [0, 1] * 10).export_text().startswith("x = low")
 
 
+def test_rounding_does_not_settle_a_tie():
+    model = C45Classifier().fit(np.zeros((3, 1)), ["a", "b", "b"], [3.3, 1.1, 2.2])
+    assert 1.1 + 2.2 > 3.3
+    assert model.predict([[0]]) == ["a"]
+
+
 def test_the_first_declared_class_wins_a_tie():
     X, y = np.zeros((4, 1)), pd.Categorical(["no", "yes"] * 2, ["yes", "no"])
     model = C45Classifier().fit(X, y)
