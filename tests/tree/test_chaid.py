@@ -181,7 +181,7 @@ def test_a_weight_counts_as_a_frequency():
 
 
 def test_plain_text_cannot_be_ordinal():
-    with pytest.raises(ValueError, match="'size'.*no order"):
+    with pytest.raises(ValueError, match=r"'size'.*no order"):
         CHAIDClassifier(ordinal_features=["size"]).fit(pd.DataFrame({"size": ["S", "L"]}), [0, 1])
 
 
