@@ -79,6 +79,9 @@ class UploadedModel {
       fail("the table has ", table.columns.size(), " columns, and the model needs ",
            model.schema.features.size(), ".");
     }
+    if (model.blend != Blend::kSum || !model.slopes.empty() || !model.parts.empty()) {
+      fail("a GPU predicts only with a sum of trees, as in boosting. Copy the table to the host.");
+    }
     std::vector<double> origins;
     for (const Feature& feature : model.schema.features) origins.push_back(feature.origin);
     std::vector<FlatTree> trees;

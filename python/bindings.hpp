@@ -5,7 +5,6 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include <algorithm>
 #include <functional>
 #include <span>
 
@@ -31,7 +30,8 @@ template <class Items, class Part = std::identity>
 auto array_of(const Items& items, Part part = {}) {
   using T = std::remove_cvref_t<std::invoke_result_t<Part, decltype(items[0])>>;
   Contiguous<T> array(static_cast<py::ssize_t>(items.size()));
-  std::ranges::transform(items, array.mutable_data(), part);
+  T* out = array.mutable_data();
+  for (size_t i = 0; i < items.size(); ++i) out[i] = std::invoke(part, items[i]);
   return array;
 }
 
@@ -39,5 +39,6 @@ void bind_tables(py::module_& module);
 void bind_models(py::module_& module);
 void bind_boosting(py::module_& module);
 void bind_single_trees(py::module_& module);
+void bind_ensembles(py::module_& module);
 
 }  // namespace sapwood::python

@@ -65,6 +65,44 @@ void apply_on(const Predictor& self, const Batch& batch, const py::object& out, 
   device.apply(self.model(), batch.view, leaves);
 }
 
+using Indices = std::vector<uint32_t>;
+
+// Each part's model, inputs, window offsets and pools.
+using PartFields = std::vector<std::tuple<const Predictor*, Indices, Indices, Indices>>;
+
+std::unique_ptr<Predictor> of_parts(std::string family, Parameters settings, SchemaFields schema,
+                                    ClassFields classes, const PartFields& parts, uint32_t averaged,
+                                    History history) {
+  Model model =
+      to_outline(std::move(family), std::move(settings), std::move(schema), std::move(classes));
+  size_t outputs = 0;
+  for (const auto& [part, inputs, offsets, pools] : parts) {
+    model.parts.push_back({part->frozen(), inputs, {offsets, pools}});
+    outputs = model.parts.back().width() + (averaged > 0 ? 0 : outputs);
+  }
+  model.averaged_parts = averaged;
+  model.base_scores.resize(outputs);
+  model.history = std::move(history);
+  return std::make_unique<Predictor>(freeze(std::move(model)));
+}
+
+std::unique_ptr<Predictor> linear(Parameters settings, SchemaFields schema, ClassFields classes,
+                                  std::vector<double> intercepts, std::vector<double> slopes) {
+  Model model = to_outline("linear", std::move(settings), std::move(schema), std::move(classes));
+  if (!model.classes.empty())
+    model.link = intercepts.size() == 1 ? Link::kLogistic : Link::kSoftmax;
+  model.base_scores = std::move(intercepts);
+  model.slopes = std::move(slopes);
+  return std::make_unique<Predictor>(freeze(std::move(model)));
+}
+
+std::vector<std::unique_ptr<Predictor>> parts(const Predictor& self) {
+  std::vector<std::unique_ptr<Predictor>> all;
+  for (const Part& part : self.model().parts)
+    all.push_back(std::make_unique<Predictor>(part.model));
+  return all;
+}
+
 template <class Field>
 auto getter(Field Model::* field) {
   return [field](const Predictor& self) { return self.model().*field; };
@@ -98,7 +136,16 @@ void bind_models(py::module_& module) {
       .def("tree",
            [](const Predictor& self, size_t i) { return arrays_of(self.model().trees.at(i)); })
       .def("arrivals", arrivals)
-      .def("trees", [](const Predictor& self) { return self.model().trees.size(); })
+      .def("trees", [](const Predictor& self) { return self.trees(); })
+      .def("tree_weights", getter(&Model::tree_weights))
+      .def("slopes", getter(&Model::slopes))
+      .def("parts", parts)
+      .def("in_preorder",
+           [](const Predictor& self, const Contiguous<int32_t>& leaves) {
+             return in_preorder(self.model(), leaves);
+           })
+      .def_static("of_parts", of_parts)
+      .def_static("linear", linear)
       .def("feature_gains", [](const Predictor& self) { return feature_gains(self.model()); })
       .def("width", [](const Predictor& self, bool raw) { return self.width(output_of(raw)); })
       .def("predict", predict, py::arg("batch"), py::arg("out").noconvert(), py::arg("n_jobs"),

@@ -28,6 +28,7 @@ PYBIND11_MODULE(_core, module) {
   bind_models(module);
   bind_boosting(module);
   bind_single_trees(module);
+  bind_ensembles(module);
 }
 
 }  // namespace sapwood::python

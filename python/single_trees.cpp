@@ -4,28 +4,19 @@
 #include "interpreter.hpp"
 #include "serve/predictor.hpp"
 #include "tables.hpp"
+#include "tree_extras.hpp"
 
 namespace sapwood::python {
 namespace {
 
-using FoldArrays = std::vector<std::pair<Contiguous<RowId>, Contiguous<RowId>>>;
-
 class PythonTreeFit {
  public:
   PythonTreeFit(std::string family, Parameters settings, SchemaFields schema, ClassFields classes,
-                const py::object& training, std::optional<int64_t> n_jobs, size_t declared_classes,
-                std::vector<int> monotone, std::vector<FeatureId> ordinal, const FoldArrays& folds)
+                const py::object& training, std::optional<int64_t> n_jobs, const py::dict& lists)
       : context_(context_options(n_jobs)), training_(training) {
-    TreeExtras extras{declared_classes, std::move(monotone), std::move(ordinal), {}};
-    for (const auto& [learnt, held] : folds) {
-      extras.folds.push_back({{learnt.data(), learnt.data() + learnt.size()},
-                              {held.data(), held.data() + held.size()}});
-    }
-    Model outline;
-    outline.family = std::move(family);
-    outline.settings = std::move(settings);
-    outline.schema = to_schema(std::move(schema));
-    outline.classes = to_classes(std::move(classes));
+    TreeExtras extras = to_extras(lists);
+    Model outline =
+        to_outline(std::move(family), std::move(settings), std::move(schema), std::move(classes));
     const Unlocked unlocked;
     fit_.emplace(context_, std::move(outline), training_.rows(), std::move(extras));
   }
@@ -67,16 +58,11 @@ py::tuple pruning_path(const Predictor& fitted) {
 }  // namespace
 
 void bind_single_trees(py::module_& module) {
-  using namespace py::literals;
   module.def("tree_settings", tree_settings);
   module.def("pruning_path", pruning_path);
   py::class_<PythonTreeFit>(module, "TreeFit")
       .def(py::init<std::string, Parameters, SchemaFields, ClassFields, const py::object&,
-                    std::optional<int64_t>, size_t, std::vector<int>, std::vector<FeatureId>,
-                    const FoldArrays&>(),
-           "family"_a, "settings"_a, "schema"_a, "classes"_a, "training"_a, "n_jobs"_a,
-           py::kw_only(), "declared_classes"_a = 0, "monotone"_a = py::tuple(),
-           "ordinal"_a = py::tuple(), "folds"_a = py::tuple())
+                    std::optional<int64_t>, const py::dict&>())
       .def("model", &PythonTreeFit::model)
       .def("candidates", &PythonTreeFit::candidates);
 }

@@ -69,4 +69,15 @@ using ClassFields = std::vector<std::pair<std::vector<std::string>, std::string>
 std::vector<Classes> to_classes(ClassFields fields);
 ClassFields fields_of(const std::vector<Classes>& classes);
 
+// A model with these fields, and no others yet.
+inline Model to_outline(std::string family, Parameters settings, SchemaFields schema,
+                        ClassFields classes) {
+  Model model;
+  model.family = std::move(family);
+  model.settings = std::move(settings);
+  model.schema = to_schema(std::move(schema));
+  model.classes = to_classes(std::move(classes));
+  return model;
+}
+
 }  // namespace sapwood::python

@@ -10,7 +10,7 @@ py::dict arrays_of(const Notes& notes) {
 }
 
 // Each node's number in a depth-first walk that visits a parent before its children.
-std::vector<NodeId> preorder(const std::vector<Node>& nodes) {
+std::vector<NodeId> preorder(Tree::Items<Node> nodes) {
   std::vector<NodeId> numbers(nodes.size()), pending{0};
   for (NodeId next = 0; !pending.empty(); ++next) {
     const Node& node = nodes[pending.back()];
@@ -23,7 +23,7 @@ std::vector<NodeId> preorder(const std::vector<Node>& nodes) {
   return numbers;
 }
 
-std::vector<uint32_t> depths(const std::vector<Node>& nodes) {
+std::vector<uint32_t> depths(Tree::Items<Node> nodes) {
   std::vector<uint32_t> depth(nodes.size());
   for (NodeId id = 0; id < nodes.size(); ++id) {
     std::fill_n(depth.begin() + nodes[id].first_child, nodes[id].children, depth[id] + 1);
@@ -62,8 +62,24 @@ void add_rules(py::dict& arrays, const Tree& tree) {
 
 }  // namespace
 
+Contiguous<py::ssize_t> in_preorder(const Model& model, const Contiguous<int32_t>& leaves) {
+  Contiguous<py::ssize_t> numbered({leaves.shape(0), leaves.shape(1)});
+  const auto in = leaves.unchecked<2>();
+  auto out = numbered.mutable_unchecked<2>();
+  std::vector<const Tree*> trees;
+  for (const Tree& tree : model.trees) trees.push_back(&tree);
+  for (const Part& part : model.last_parts()) {
+    for (const Tree& tree : part.model->trees) trees.push_back(&tree);
+  }
+  for (py::ssize_t tree = 0; tree < in.shape(1); ++tree) {
+    const std::vector<NodeId> numbers = preorder(trees.at(tree)->nodes());
+    for (py::ssize_t row = 0; row < in.shape(0); ++row) out(row, tree) = numbers.at(in(row, tree));
+  }
+  return numbered;
+}
+
 py::dict arrays_of(const Tree& tree) {
-  const std::vector<Node>& nodes = tree.nodes();
+  const auto nodes = tree.nodes();
   py::dict arrays;
   arrays["first_output"] = tree.first_output();
   arrays["width"] = tree.width();

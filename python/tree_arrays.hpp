@@ -2,10 +2,13 @@
 #pragma once
 
 #include "bindings.hpp"
-#include "model/tree.hpp"
+#include "model/model.hpp"
 
 namespace sapwood::python {
 
 py::dict arrays_of(const Tree& tree);
+
+// The nodes that `apply` gave, by row and tree, as they are numbered depth first.
+Contiguous<py::ssize_t> in_preorder(const Model& model, const Contiguous<int32_t>& leaves);
 
 }  // namespace sapwood::python

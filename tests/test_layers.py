@@ -19,6 +19,7 @@ BELOW = {
     "serve": ["model"],
     "learn": ["grow", "model"],
     "classic": ["data", "serve"],
+    "ensemble": ["classic"],
 }
 
 

@@ -31,10 +31,6 @@ RULED_OUT = {
         "check_sample_weight_equivalence_on_dense_data": CONTINUOUS,
         "check_sample_weight_equivalence_on_sparse_data": CONTINUOUS,
     },
-    "CHAIDClassifier": {
-        "check_class_weight_classifiers": "a group that holds only a light class differs "
-        "significantly from the rest, so it keeps a leaf however little it weighs",
-    },
 }
 
 

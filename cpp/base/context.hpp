@@ -2,6 +2,7 @@
 // a result. A context serves one caller at a time.
 #pragma once
 
+#include <exception>
 #include <functional>
 
 #include "base/communicator.hpp"
@@ -34,13 +35,19 @@ class Context {
     if (options_.poll) options_.poll();
   }
 
+  // The same, for a long task on any worker.
+  void poll(size_t worker) {
+    if (pool_.has_failed()) throw std::exception();  // the pool keeps the one that came first
+    if (worker == 0) poll();
+  }
+
   // Runs `count` tasks that together take about `nanoseconds`. Small work stays on the caller.
   void parallel_for(size_t count, size_t nanoseconds, Task task) {
     const auto polled = [&](size_t index, size_t worker) {
       if (worker == 0) poll();
       task(index, worker);
     };
-    if (nanoseconds >= kLeastSharedWork) return pool_.run(count, polled);
+    if (nanoseconds >= kLeastSharedWork) return pool_.run(count, polled, [&] { poll(); });
     for (size_t index = 0; index < count; ++index) polled(index, 0);
   }
 

@@ -50,6 +50,11 @@ class ParameterReader {
     return found != given_.end() && std::holds_alternative<T>(found->second);
   }
 
+  // Whether the caller passed this word.
+  bool is(const std::string& name, const std::string& word) const {
+    return holds<std::string>(name) && std::get<std::string>(given_.at(name)) == word;
+  }
+
   bool flag(const std::string& name, bool fallback);
   double real(const std::string& name, double fallback, Bounds bounds);
   int64_t integer(const std::string& name, int64_t fallback, int64_t least,

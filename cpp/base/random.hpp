@@ -15,6 +15,10 @@ enum class Purpose : uint64_t {
   kHoldOut = 5,
   kFolds = 6,
   kRandomSplit = 7,
+  kMemberSeed = 8,
+  kBag = 9,
+  kWindowSample = 10,
+  kPermutation = 11,
 };
 
 // A bijection that spreads every input bit over the output (the SplitMix64 finaliser).
@@ -33,6 +37,11 @@ struct RandomKey {
     x = (x ^ x >> 16) * 0x85ebca6bu + static_cast<uint32_t>(state >> 32);
     x = (x ^ x >> 13) * 0xc2b2ae35u;
     return x ^ x >> 16;
+  }
+
+  // A number below `count`.
+  uint32_t draw_below(uint32_t index, size_t count) const {
+    return static_cast<uint32_t>(draw(index) * uint64_t{count} >> 32);
   }
 };
 

@@ -21,6 +21,7 @@ using Clock = std::chrono::steady_clock;
 // for about the gap between two loops of one fit.
 constexpr auto kSpinTime = std::chrono::microseconds(30);
 constexpr auto kAwakeTime = std::chrono::microseconds(500);
+constexpr auto kIdleInterval = std::chrono::milliseconds(50);
 constexpr size_t kMaxIdleTeams = 8;
 
 std::atomic<uint64_t> fork_count{0};
@@ -54,6 +55,17 @@ class Signal {
     ++sleepers_;
     changed_.wait(lock, ready);
     --sleepers_;
+  }
+
+  // Gives up, and returns false, after about kIdleInterval.
+  template <class Ready>
+  bool wait_briefly(const Ready& ready) {
+    if (wait_awake(ready)) return true;
+    std::unique_lock lock(mutex_);
+    ++sleepers_;
+    const bool done = changed_.wait_for(lock, kIdleInterval, ready);
+    --sleepers_;
+    return done;
   }
 
   void notify() {
@@ -92,7 +104,9 @@ class Team {
   size_t size() const { return stretches_.size(); }
   bool left_behind_by_fork() const { return forks_at_birth_ != fork_count; }
 
-  void run(size_t count, Task task) {
+  bool has_failed() const { return failed_; }
+
+  void run(size_t count, Task task, FunctionRef<void()> idle) {
     for (size_t worker = 0; worker < size(); ++worker) {
       const Range tasks = piece({0, count}, worker, size());
       stretches_[worker].next.store(tasks.begin, std::memory_order_relaxed);
@@ -103,7 +117,9 @@ class Team {
     opened_.notify();
     work(0);
     state_ -= kOpen;
-    emptied_.wait([&] { return (state_ & kBusyMask) == 0; });
+    while (!emptied_.wait_briefly([&] { return (state_ & kBusyMask) == 0; })) {
+      if (!failed_) keep_failure(idle);
+    }
     if (failed_.exchange(false)) std::rethrow_exception(std::exchange(failure_, nullptr));
   }
 
@@ -130,8 +146,8 @@ class Team {
     }
   }
 
-  void work(size_t worker) noexcept {
-    try {
+  void work(size_t worker) {
+    keep_failure([&] {
       for (size_t step = 0; step < size(); ++step) {
         Stretch& stretch = stretches_[(worker + step) % size()];
         while (!failed_ && stretch.next.load(std::memory_order_relaxed) < stretch.end) {
@@ -139,6 +155,12 @@ class Team {
           if (task < stretch.end) (*task_)(task, worker);
         }
       }
+    });
+  }
+
+  void keep_failure(FunctionRef<void()> action) noexcept {
+    try {
+      action();
     } catch (...) {
       if (!failed_.exchange(true)) failure_ = std::current_exception();
     }
@@ -210,14 +232,16 @@ ThreadPool::~ThreadPool() {
   if (team_) IdleTeams::instance().give_back(std::move(team_));
 }
 
-void ThreadPool::run(size_t count, Task task) {
+bool ThreadPool::has_failed() const { return team_ && team_->has_failed(); }
+
+void ThreadPool::run(size_t count, Task task, FunctionRef<void()> idle) {
   if (threads_ == 1 || count <= 1) {
     for (size_t index = 0; index < count; ++index) task(index, 0);
     return;
   }
   if (team_ && team_->left_behind_by_fork()) static_cast<void>(team_.release());
   if (!team_) team_ = IdleTeams::instance().borrow(threads_);
-  team_->run(count, task);
+  team_->run(count, task, idle);
 }
 
 }  // namespace sapwood

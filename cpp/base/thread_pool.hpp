@@ -25,8 +25,11 @@ class ThreadPool {
 
   // Runs tasks [0, count). Each worker starts on its own stretch of them, so that repeated loops
   // find their data in the same cache, and then helps the others. The first exception cancels the
-  // tasks not yet begun, and is rethrown here.
-  void run(size_t count, Task task);
+  // tasks not yet begun, and is rethrown here. The caller runs `idle` now and then while it waits.
+  void run(size_t count, Task task, FunctionRef<void()> idle = [] {});
+
+  // For a task to ask: whether another has thrown.
+  bool has_failed() const;
 
  private:
   size_t threads_;

@@ -71,7 +71,7 @@ class C45 {
     if (std::ranges::count(averaged_, true) == 0) averaged_.flip();
   }
 
-  Room room() const { return scorer_.room(); }
+  Room room(size_t) const { return scorer_.room(); }
 
   bool describe(Draft& node, std::span<const Case> cases, size_t, Room& room) const {
     room.left.assign(cases);
@@ -146,15 +146,18 @@ class C45Learner final : public TreeLearner {
         prunes_(in.flag("prune", true)),
         pruning_{in.real("confidence", 0.25, {0, 0.5, true}), in.flag("subtree_raising", true)} {}
 
-  void fit(Context& context, Problem& problem, TableSource&, std::vector<Case> cases,
-           Model& model) const override {
+  Tree grow(Context& context, const Problem& problem, std::vector<Case> cases,
+            uint64_t) const override {
     Draft root =
         MultiwayGrower(context, problem, C45(problem, least_weight_)).grow_tree(Cases(cases));
     quinlan::collapse(root);
     if (prunes_) quinlan::prune(context, problem, root, Cases(std::move(cases)), pruning_);
     quinlan::finish(problem, root, true);
-    model.trees.push_back(to_tree(root, problem.outputs()));
-    model.history["crowded_features"] = crowded_features(problem.table);
+    return to_tree(root, problem.outputs());
+  }
+
+  History facts(const Problem& problem) const override {
+    return {{"crowded_features", crowded_features(problem.table)}};
   }
 
   std::vector<Draft> candidates(Context& context, Problem& problem,

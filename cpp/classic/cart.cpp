@@ -1,4 +1,5 @@
 // CART (Breiman, Friedman, Olshen and Stone 1984): grow a binary tree, and prune it back.
+#include "base/error.hpp"
 #include "classic/cart_grower.hpp"
 #include "classic/cart_validation.hpp"
 #include "classic/learner.hpp"
@@ -10,42 +11,71 @@ class CartLearner final : public TreeLearner {
  public:
   explicit CartLearner(cart::Settings settings) : settings_(settings) {}
 
-  RankOptions ranking() const override { return {.lists = true}; }
+  // Dividing every column's list pays only if every column is searched.
+  RankOptions ranking(size_t width, bool many) const override {
+    const bool lists = settings_.searches_all(width);
+    return {.lists = lists, .by_row = many || !lists};
+  }
 
   // The scale of the weights does not shape the tree, so long as their products do not underflow.
   double least_mean_weight() const override { return 1e-30; }
 
+  void check(const Problem& problem) const override { cart::check(settings_, problem); }
+
+  History facts(const Problem& problem) const override {
+    return {{"ccp_alpha", {settings_.alpha}},
+            {"max_features", {double(settings_.searched_features(problem.width()))}}};
+  }
+
+  Tree grow(Context& context, const Problem& problem, std::vector<Case> cases,
+            uint64_t seed) const override {
+    if (settings_.cross_validates) fail("ccp_alpha='cv' is for a single tree. Give a number.");
+    cart::Settings settings = settings_;
+    settings.seed = seed;
+    const cart::Limits limits(settings, cases, problem.own_rows());
+    cart::Lists lists;
+    if (settings.searches_all(problem.width()))
+      lists = cart::copy_lists(context, problem.table, cases);
+    Draft root =
+        cart::grow_tree(context, problem, settings, limits, std::move(cases), std::move(lists));
+    return pruned(root, problem, [&](const cart::PruningPath&) { return settings.alpha; });
+  }
+
   void fit(Context& context, Problem& problem, TableSource& source, std::vector<Case> cases,
            Model& model) const override {
-    cart::check(settings_, problem);
-    cart::Lists lists = settings_.cross_validates ? cart::copy_lists(problem.table, cases)
+    const cart::Limits limits(settings_, cases, cases.size());
+    cart::Lists lists = settings_.cross_validates ? cart::copy_lists(context, problem.table, cases)
                                                   : cart::take_lists(problem.table);
-    Draft root = cart::grow_tree(context, problem, settings_, std::move(cases), std::move(lists));
-    Tree tree = to_tree(root, problem.outputs());
-    double alpha = settings_.alpha;
-    if (settings_.cross_validates || alpha > 0 || settings_.risk == cart::Risk::kError) {
-      const cart::PruningPath path = cart::pruning_path(tree, settings_.risk, model.classes);
-      if (settings_.cross_validates) {
-        alpha = cart::choose_alpha(context, problem, settings_, source, path, model);
-      }
-      const std::vector<Draft*> nodes = breadth_first(root);
-      for (size_t id = nodes.size(); id-- > 0;) {
-        if (!cart::survives(path.alpha_of_node[id], alpha)) nodes[id]->make_leaf();
-      }
-      tree = to_tree(root, problem.outputs());
-    }
+    Draft root =
+        cart::grow_tree(context, problem, settings_, limits, std::move(cases), std::move(lists));
+    Tree tree = pruned(root, problem, [&](const cart::PruningPath& path) {
+      if (!settings_.cross_validates) return settings_.alpha;
+      const double alpha = cart::choose_alpha(context, problem, settings_, source, path, model);
+      return model.history["ccp_alpha"][0] = alpha;
+    });
     model.trees.push_back(std::move(tree));
-    model.history["ccp_alpha"] = {alpha};
-    model.history["max_features"] = {double(settings_.searched_features(problem.width()))};
   }
 
   std::vector<Draft> candidates(Context& context, Problem& problem,
                                 std::vector<Case> cases) const override {
-    cart::check(settings_, problem);
     return cart::grow_stumps(context, problem, settings_, cases);
   }
 
  private:
+  Tree pruned(Draft& root, const Problem& problem,
+              FunctionRef<double(const cart::PruningPath&)> choose_alpha) const {
+    Tree tree = to_tree(root, problem.outputs());
+    const bool by_error = settings_.risk == cart::Risk::kError;
+    if (!settings_.cross_validates && settings_.alpha == 0 && !by_error) return tree;
+    const cart::PruningPath path = cart::pruning_path(tree, settings_.risk, problem.classes);
+    const double alpha = choose_alpha(path);
+    const std::vector<Draft*> nodes = breadth_first(root);
+    for (size_t id = nodes.size(); id-- > 0;) {
+      if (!cart::survives(path.alpha_of_node[id], alpha)) nodes[id]->make_leaf();
+    }
+    return to_tree(root, problem.outputs());
+  }
+
   const cart::Settings settings_;
 };
 

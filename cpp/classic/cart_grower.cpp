@@ -3,8 +3,10 @@
 #include "classic/cart_grower.hpp"
 
 #include <cfloat>
+#include <numeric>
 
 #include "classic/cart_surrogates.hpp"
+#include "classic/cart_tally.hpp"
 #include "classic/growth.hpp"
 
 namespace sapwood::cart {
@@ -19,12 +21,13 @@ struct LiveColumn {
 struct Bud {
   Draft* node;
   std::span<Case> cases;
-  std::vector<LiveColumn> columns;
+  size_t width;                     // how many columns it searches, at most
+  std::vector<LiveColumn> columns;  // none if each node draws its own
   size_t depth = 0;
   uint64_t path = 0;                             // seeds the node's random draws
   double lower = -kInfinity, upper = kInfinity;  // on its value
 
-  size_t cells() const { return cases.size() * (columns.size() + 1); }
+  size_t cells() const { return cases.size() * (width + 1); }
 };
 
 class Grower {
@@ -35,18 +38,26 @@ class Grower {
         problem_(problem),
         settings_(settings),
         limits_(limits),
+        drawn_(settings.searches_all(problem.width())
+                   ? 0
+                   : settings.searched_features(problem.width())),
         lists_(std::move(lists)) {
+    if (std::ranges::all_of(lists_, &std::vector<Entry>::empty)) lists_.clear();
     for (size_t worker = 0; worker < context.threads(); ++worker) {
-      rooms_.push_back(
-          {{problem, settings.criterion, information_}, make_searcher(problem, settings, limits)});
+      rooms_.push_back({{problem, settings.criterion, information_},
+                        make_searcher(problem, settings, limits),
+                        {problem, settings, limits}});
+      std::vector<FeatureId>& deck = rooms_.back().deck;
+      deck.resize(drawn_ > 0 ? problem.width() : 0);
+      std::iota(deck.begin(), deck.end(), 0);
     }
   }
 
   Draft grow_tree(std::span<Case> cases, Range features) {
     Draft root;
-    Bud bud{&root, cases, {}};
-    for (auto feature = FeatureId(features.begin); feature < features.end; ++feature) {
-      bud.columns.push_back({feature, 0, static_cast<uint32_t>(lists_[feature].size())});
+    Bud bud{&root, cases, drawn_ > 0 ? drawn_ : features.size(), {}};
+    for (auto feature = FeatureId(features.begin); feature < features.end && !drawn_; ++feature) {
+      bud.columns.push_back({feature, 0, lists_.empty() ? 0 : uint32_t(lists_[feature].size())});
     }
     if (settings_.is_best_first()) {
       grow_best_first(std::move(bud));
@@ -63,10 +74,14 @@ class Grower {
     // The leader's, for the node in hand.
     NodeTargets targets;
     std::unique_ptr<Searcher> searcher;
-    std::vector<Split> splits = {};
-    std::vector<uint8_t> constant = {};
+    Tally tally;
+    std::vector<std::optional<Split>> splits = {};  // none for a column that is constant
+    std::vector<FeatureId> deck = {};               // in order, between nodes
+    std::vector<uint32_t> swaps = {};
+    std::vector<LiveColumn> hand = {};
     std::vector<uint32_t> sides = {};
     std::vector<Case> cases = {};
+    double weights[2] = {};  // of the sides
     // Each worker's, for the column in hand.
     Sorter sorter = {};
     std::vector<Entry> entries = {};
@@ -101,11 +116,19 @@ class Grower {
     }
   }
 
+  bool is_in_lists(const RankedColumn& column) const {
+    return column.listed && (!lists_.empty() || !column.is_coded());
+  }
+
+  std::span<Entry> stretch_of(LiveColumn live) {
+    if (live.begin == live.end) return {};
+    return std::span(lists_[live.feature]).subspan(live.begin, live.end - live.begin);
+  }
+
   SortedColumn sorted(const Bud& bud, LiveColumn live, size_t worker) {
     const RankedColumn& column = problem_.table.columns[live.feature];
     const Entries entries =
-        column.listed ? Entries(lists_[live.feature]).subspan(live.begin, live.end - live.begin)
-                      : rooms_[worker].sorter.sort(column, bud.cases);
+        is_in_lists(column) ? stretch_of(live) : rooms_[worker].sorter.sort(column, bud.cases);
     return {live.feature, column, entries, bud.cases.size()};
   }
 
@@ -133,7 +156,7 @@ class Grower {
         bud.cases.size() < std::max(limits_.split_rows, 2 * limits_.leaf_rows)) {
       return {};
     }
-    Split best = search_columns(bud, crew);
+    Split best = drawn_ > 0 ? search_drawn(bud, crew) : search_live(bud, crew);
     const double tolerance = room.targets.tolerance;
     // scikit-learn makes a split of no gain, which may lead to one of some. rpart does not.
     if (settings_.max_surrogates > 0 && best.gain <= tolerance) return {};
@@ -142,49 +165,80 @@ class Grower {
     return best.gain + tolerance < limits_.gain * double(problem_.targets) ? Split{} : best;
   }
 
-  Split search_columns(Bud& bud, Crew crew) {
+  std::optional<Split> search(const Bud& bud, const NodeTargets& targets, LiveColumn live,
+                              size_t worker) {
+    Room& room = rooms_[worker];
+    const RandomKey key =
+        settings_.random_splits
+            ? random_key(settings_.seed, Purpose::kRandomSplit, mix(bud.path) + live.feature)
+            : RandomKey{};
+    if (room.tally.suits(targets, live.feature))
+      return room.tally.search(targets, live.feature, key);
+    const SortedColumn column = sorted(bud, live, worker);
+    if (column.is_constant()) return std::nullopt;
+    return room.searcher->search(targets, column, {sign_of(live.feature), bud.lower, bud.upper},
+                                 key);
+  }
+
+  // Leaves each column's outcome in the leader's room. The first wins a tie.
+  Split search_each(const Bud& bud, std::span<const LiveColumn> columns, Crew crew) {
     Room& room = rooms_[crew.leader()];
-    std::vector<LiveColumn>& columns = bud.columns;
-    const size_t wanted = settings_.searched_features(problem_.width());
-    if (wanted < problem_.width()) {
-      const RandomKey key = random_key(settings_.seed, Purpose::kFeatureSample, bud.path);
-      std::ranges::sort(columns, {}, [&](LiveColumn live) { return key.draw(live.feature); });
-    }
-    room.splits.resize(columns.size());
-    room.constant.assign(columns.size(), false);
+    const auto suits = [&](LiveColumn live) {
+      return room.tally.suits(room.targets, live.feature);
+    };
+    if (!std::ranges::all_of(columns, suits)) room.targets.lay_out();
+    if (room.splits.size() < columns.size()) room.splits.resize(columns.size());
+    crew.for_each(columns.size(), columns.size() * bud.cases.size(), [&](size_t i, size_t worker) {
+      room.splits[i] = search(bud, room.targets, columns[i], worker);
+    });
     Split* best = nullptr;
-    for (size_t done = 0, searched = 0; done < columns.size() && (searched < wanted || !best);) {
-      const size_t count =
-          std::min(searched < wanted ? wanted - searched : 1, columns.size() - done);
-      crew.for_each(count, count * bud.cases.size(), [&](size_t i, size_t worker) {
-        const SortedColumn column = sorted(bud, columns[done + i], worker);
-        room.constant[done + i] = column.is_constant();
-        if (room.constant[done + i]) return;
-        const RandomKey key =
-            settings_.random_splits
-                ? random_key(settings_.seed, Purpose::kRandomSplit, mix(bud.path) + column.feature)
-                : RandomKey{};
-        room.splits[done + i] = rooms_[worker].searcher->search(
-            room.targets, column, {sign_of(column.feature), bud.lower, bud.upper}, key);
-      });
-      for (const size_t end = done + count; done < end; ++done) {
-        if (room.constant[done]) continue;
-        ++searched;
-        Split& split = room.splits[done];
-        if (split && (!best || split.gain > best->gain + room.targets.tolerance)) best = &split;
-      }
+    for (std::optional<Split>& split : std::span(room.splits).first(columns.size())) {
+      if (!split || !*split) continue;
+      if (!best || split->gain > best->gain + room.targets.tolerance) best = &*split;
     }
-    size_t kept = 0;
-    for (size_t i = 0; i < columns.size(); ++i) {
-      if (!room.constant[i]) columns[kept++] = columns[i];
-    }
-    columns.resize(kept);
     return best ? std::move(*best) : Split{};
+  }
+
+  Split search_live(Bud& bud, Crew crew) {
+    Split best = search_each(bud, bud.columns, crew);
+    for (size_t i = bud.width = 0; i < bud.columns.size(); ++i) {
+      if (rooms_[crew.leader()].splits[i]) bud.columns[bud.width++] = bud.columns[i];
+    }
+    bud.columns.resize(bud.width);
+    return best;
+  }
+
+  // As in scikit-learn, a constant column uses up a draw, and drawing goes on until one splits.
+  Split search_drawn(const Bud& bud, Crew crew) {
+    Room& room = rooms_[crew.leader()];
+    std::vector<FeatureId>& deck = room.deck;
+    const RandomKey key = random_key(settings_.seed, Purpose::kFeatureSample, bud.path);
+    Split best;
+    for (size_t count = drawn_; !best && room.swaps.size() < deck.size(); count = 1) {
+      room.hand.resize(count);
+      for (LiveColumn& live : room.hand) {
+        const auto top = static_cast<uint32_t>(room.swaps.size());
+        room.swaps.push_back(top + key.draw_below(top, deck.size() - top));
+        std::swap(deck[top], deck[room.swaps.back()]);
+        live = {deck[top]};
+      }
+      best = search_each(bud, room.hand, crew);
+    }
+    for (; !room.swaps.empty(); room.swaps.pop_back()) {
+      std::swap(deck[room.swaps.size() - 1], deck[room.swaps.back()]);
+    }
+    return best;
+  }
+
+  LiveColumn live_column(const Bud& bud, size_t index) const {
+    return drawn_ > 0 ? LiveColumn{static_cast<FeatureId>(index)} : bud.columns[index];
   }
 
   // Gives a side to each case that has none yet, if the rule can.
   void route(const Bud& bud, const DraftRule& rule, std::span<uint32_t> sides, size_t worker) {
-    const LiveColumn live = *std::ranges::find(bud.columns, rule.feature, &LiveColumn::feature);
+    const LiveColumn live =
+        drawn_ > 0 ? LiveColumn{rule.feature}
+                   : *std::ranges::find(bud.columns, rule.feature, &LiveColumn::feature);
     const SortedColumn column = sorted(bud, live, worker);
     for_each_group(column.in_full(rooms_[worker].entries), [&](Entries group) {
       const uint32_t side = rule.branch_of(column.column, group[0].rank);
@@ -199,10 +253,11 @@ class Grower {
     Room& room = rooms_[crew.leader()];
     std::vector<DraftRule>& rules = bud.node->rules;
     const SurrogateSearch search(room.targets, room.sides);
-    std::vector<std::optional<DraftRule>> found(bud.columns.size());
+    std::vector<std::optional<DraftRule>> found(drawn_ > 0 ? problem_.width() : bud.width);
     crew.for_each(found.size(), bud.cells(), [&](size_t i, size_t worker) {
-      if (bud.columns[i].feature == rules[0].feature) return;
-      found[i] = search.search(sorted(bud, bud.columns[i], worker), rooms_[worker].entries);
+      const LiveColumn live = live_column(bud, i);
+      if (live.feature == rules[0].feature) return;
+      found[i] = search.search(sorted(bud, live, worker), rooms_[worker].entries);
     });
     for (std::optional<DraftRule>& rule : found) {
       if (rule) rules.push_back(std::move(*rule));
@@ -222,32 +277,26 @@ class Grower {
     Draft& node = *bud.node;
     node.facts.gain = split.gain / double(problem_.targets);
     node.rules.push_back(split.rule());
-    room.sides.assign(bud.cases.size(), kNone);
-    route(bud, node.rules[0], room.sides, crew.leader());
-    node.saw_missing = std::ranges::count(room.sides, kNone) > 0;
-    const uint32_t rest =
-        settings_.max_surrogates > 0 ? add_surrogates(bud, crew) : split.missing_side;
-
-    const auto [left_rows, right_rows] = regroup_cases(bud.cases, rest, room);
+    const bool directly = lists_.empty() && settings_.max_surrogates == 0 &&
+                          problem_.table.columns[split.feature].is_coded();
+    const auto [left_rows, right_rows] =
+        directly ? regroup_directly(bud, split, room) : regroup_by_sides(bud, split, crew);
     node.children.resize(2);
-    Bud left{&node.children[0], bud.cases.first(left_rows), std::move(bud.columns),
-             bud.depth + 1,     mix(2 * bud.path + 1),      bud.lower,
-             bud.upper};
-    Bud right{&node.children[1],
-              bud.cases.subspan(left_rows, right_rows),
-              left.columns,
-              bud.depth + 1,
-              mix(2 * bud.path + 2),
-              bud.lower,
-              bud.upper};
+    const auto sprout = [&](size_t side, std::span<Case> cases, std::vector<LiveColumn> columns) {
+      return Bud{
+          &node.children[side],         cases,     bud.width, std::move(columns), bud.depth + 1,
+          mix(2 * bud.path + 1 + side), bud.lower, bud.upper};
+    };
+    Bud left = sprout(0, bud.cases.first(left_rows), bud.columns);
+    Bud right = sprout(1, bud.cases.subspan(left_rows, right_rows), std::move(bud.columns));
     if (const int sign = sign_of(split.feature); sign != 0) {
       (sign > 0 ? left : right).upper = (sign > 0 ? right : left).lower = split.middle;
     }
-    const double lead = weight_of(left.cases) - weight_of(right.cases);
+    const double lead = room.weights[0] - room.weights[1];
     node.unplaced = split.missing_side != kNone                 ? split.missing_side
                     : lead == 0 && settings_.max_surrogates > 0 ? kStopHere
                                                                 : lead <= 0;
-    if (left.depth < settings_.max_depth) {
+    if (left.depth < settings_.max_depth && !lists_.empty()) {
       crew.for_each(left.columns.size(), left.cells() + right.cells(),
                     [&](size_t i, size_t worker) {
                       divide_list(left.columns[i], right.columns[i], room.sides.data(), left_rows,
@@ -256,6 +305,57 @@ class Grower {
     }
     buds.push_back(std::move(left));
     buds.push_back(std::move(right));
+  }
+
+  // Returns the sizes of the two sides. Each case is written to both, and kept on one.
+  std::pair<uint32_t, uint32_t> regroup_directly(const Bud& bud, const Split& split, Room& room) {
+    const RankedColumn& column = problem_.table.columns[split.feature];
+    if (room.cases.size() < bud.cases.size()) room.cases.resize(bud.cases.size());
+    Case *to_left = bud.cases.data(), *to_right = room.cases.data();
+    const auto regroup = [&](auto codes, const auto& goes_right) {
+      double left = 0, right = 0;
+      for (const Case each : bud.cases) {
+        const uint32_t side = goes_right(Rank{codes[each.row]});
+        *to_left = *to_right = each;
+        to_left += 1 - side;
+        to_right += side;
+        const double moved = each.weight * side;
+        left += each.weight - moved;
+        right += moved;
+      }
+      room.weights[0] = left, room.weights[1] = right;
+    };
+    bud.node->saw_missing = split.missing_side != kNone;
+    if (column.categorical) {
+      if (room.sides.size() <= column.missing) room.sides.resize(column.missing + 1);
+      const ListedLevels listed{split.words};
+      for (size_t i = 0; i < listed.levels().size(); ++i) {
+        room.sides[listed.levels()[i]] = listed.branches()[i];
+      }
+      room.sides[column.missing] = split.missing_side;
+      const auto side = [sides = room.sides.data()](Rank rank) { return sides[rank]; };
+      std::visit([&](auto codes) { regroup(codes, side); }, column.codes);
+    } else {
+      const Rank first = column.ranks_up_to(split.threshold);
+      const Rank count = column.missing + (split.missing_side == 1) - first;
+      const auto side = [=](Rank rank) { return rank - first < count; };
+      std::visit([&](auto codes) { regroup(codes, side); }, column.codes);
+    }
+    std::copy(room.cases.data(), to_right, to_left);
+    return {to_left - bud.cases.data(), to_right - room.cases.data()};
+  }
+
+  std::pair<uint32_t, uint32_t> regroup_by_sides(const Bud& bud, const Split& split, Crew crew) {
+    Room& room = rooms_[crew.leader()];
+    room.sides.assign(bud.cases.size(), kNone);
+    route(bud, bud.node->rules[0], room.sides, crew.leader());
+    bud.node->saw_missing = std::ranges::count(room.sides, kNone) > 0;
+    const uint32_t rest =
+        settings_.max_surrogates > 0 ? add_surrogates(bud, crew) : split.missing_side;
+    const auto [left, right] = regroup_cases(bud.cases, rest, room);
+    room.weights[0] = weight_of(bud.cases.first(left));
+    room.weights[1] = weight_of(bud.cases.subspan(left, right));
+    return {left, right};
   }
 
   // Puts the left cases first, then the right, and then any that stay. It turns each case's side
@@ -280,8 +380,7 @@ class Grower {
   // Both begin as the parent's stretch. Each entry is written to both sides, and kept on one.
   void divide_list(LiveColumn& left, LiveColumn& right, const uint32_t* new_places,
                    uint32_t left_rows, uint32_t right_rows, size_t worker) {
-    const std::span<Entry> list =
-        std::span(lists_[left.feature]).subspan(left.begin, left.end - left.begin);
+    const std::span<Entry> list = stretch_of(left);
     std::vector<Entry>& spare = rooms_[worker].entries;
     if (spare.size() < list.size()) spare.resize(list.size());
     Entry *to_left = list.data(), *to_right = spare.data();
@@ -301,6 +400,7 @@ class Grower {
   const Problem& problem_;
   const Settings& settings_;
   const Limits& limits_;
+  const size_t drawn_;  // how many columns a node draws, or 0 if it searches them all
   const Information information_{DBL_MIN};
   Lists lists_;
   std::vector<Room> rooms_;
@@ -308,29 +408,36 @@ class Grower {
 
 }  // namespace
 
-Lists copy_lists(const RankedTable& table, std::span<const Case> cases) {
+Lists copy_lists(Context& context, const RankedTable& table, std::span<const Case> cases) {
+  if (std::ranges::none_of(table.columns, &RankedColumn::listed)) return {};
   std::vector<uint32_t> places(table.rows, kNone);
   for (uint32_t place = 0; place < cases.size(); ++place) places[cases[place].row] = place;
-  Lists lists;
-  for (const RankedColumn& column : table.columns) {
-    std::vector<Entry>& list = lists.emplace_back();
-    list.reserve(std::min(column.list.size(), cases.size()));
+  Lists lists(table.columns.size());
+  context.parallel_for(lists.size(), lists.size() * table.rows, [&](size_t feature, size_t) {
+    const RankedColumn& column = table.columns[feature];
+    if (!column.listed) return;
+    std::vector<Entry>& list = lists[feature];
+    list.resize(std::min(column.list.size(), cases.size()) + 1);
+    size_t count = 0;
     for (const Entry entry : column.list) {
-      if (places[entry.place] != kNone) list.push_back({entry.rank, places[entry.place]});
+      list[count] = {entry.rank, places[entry.place]};
+      count += places[entry.place] != kNone;
     }
-  }
+    list.resize(count);
+  });
   return lists;
 }
 
 Lists take_lists(RankedTable& table) {
-  Lists lists;
-  for (RankedColumn& column : table.columns) lists.push_back(std::exchange(column.list, {}));
+  Lists lists(table.columns.size());
+  for (size_t feature = 0; feature < lists.size(); ++feature) {
+    if (table.columns[feature].listed) lists[feature].swap(table.columns[feature].list);
+  }
   return lists;
 }
 
 Draft grow_tree(Context& context, const Problem& problem, const Settings& settings,
-                std::vector<Case> cases, Lists lists) {
-  const Limits limits(settings, cases);
+                const Limits& limits, std::vector<Case> cases, Lists lists) {
   return Grower(context, problem, settings, limits, std::move(lists))
       .grow_tree(cases, {0, problem.width()});
 }
@@ -339,12 +446,14 @@ std::vector<Draft> grow_stumps(Context& context, const Problem& problem, const S
                                const std::vector<Case>& cases) {
   std::vector<Case> own(problem.table.rows);
   for (RowId row = 0; row < own.size(); ++row) own[row] = problem.case_of(row);
-  Limits limits(settings, own);
+  Limits limits(settings, own, own.size());
   limits.split_rows = 2;
   limits.gain = 0;
   Settings shallow = settings;
   shallow.max_depth = 1;
-  Grower grower(context, problem, shallow, limits, copy_lists(problem.table, cases));
+  shallow.features = Settings::Features::kAmount;
+  shallow.max_features = {problem.width(), 1};
+  Grower grower(context, problem, shallow, limits, copy_lists(context, problem.table, cases));
   std::vector<Draft> stumps;
   for (size_t feature = 0; feature < problem.width(); ++feature) {
     own = cases;

@@ -8,17 +8,18 @@
 
 namespace sapwood::cart {
 
-// Each listed column's entries for some cases, by feature. Growth uses them up.
+// Each listed column's entries for some cases, by feature; or none at all. Growth uses them up.
 using Lists = std::vector<std::vector<Entry>>;
 
 // For cases of distinct rows, in ascending order.
-Lists copy_lists(const RankedTable& table, std::span<const Case> cases);
+Lists copy_lists(Context& context, const RankedTable& table, std::span<const Case> cases);
 
 // For the cases of all the rows.
 Lists take_lists(RankedTable& table);
 
+// The cases are in ascending order of row.
 Draft grow_tree(Context& context, const Problem& problem, const Settings& settings,
-                std::vector<Case> cases, Lists lists);
+                const Limits& limits, std::vector<Case> cases, Lists lists);
 
 // For each feature, a tree with just its best split.
 std::vector<Draft> grow_stumps(Context& context, const Problem& problem, const Settings& settings,

@@ -54,10 +54,8 @@ class CriterionSearcher final : public Searcher {
   // Gives the known values just two ranks: below a random threshold, and above it.
   double draw_threshold(const RankedColumn& column, Entries& entries, RandomKey key) {
     const Entries known = known_of(entries, column);
-    const double low = column.value(known.front().rank), high = column.value(known.back().rank);
-    const double share = key.draw(0) * 0x1p-32;
-    double threshold = low * (1 - share) + high * share;
-    if (!(low <= threshold && threshold < high)) threshold = threshold_between(low, high);
+    const double threshold =
+        column.threshold(known.front().rank, known.back().rank, key.draw(0) * 0x1p-32);
     drawn_.assign(entries.begin(), entries.end());
     for (size_t i = 0; i < known.size(); ++i)
       drawn_[i].rank = column.value(known[i].rank) > threshold;
@@ -93,9 +91,9 @@ class CriterionSearcher final : public Searcher {
     if (cut.first_right == known) {
       split.threshold = kInfinity;
     } else if (!draws) {
-      const auto between = skips_missing_ ? rpart_threshold : threshold_between;
-      split.threshold = between(column.value(entries[cut.first_right - 1].rank),
-                                column.value(entries[cut.first_right].rank));
+      const Rank low = entries[cut.first_right - 1].rank, high = entries[cut.first_right].rank;
+      split.threshold = skips_missing_ ? rpart_threshold(column.value(low), column.value(high))
+                                       : column.threshold(low, high);
     }
     return split;
   }

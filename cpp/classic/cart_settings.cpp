@@ -58,6 +58,7 @@ Settings read_settings(ParameterReader& in, bool classifies) {
   s.seed = uint64_t(in.integer("random_state", 0, 0, std::numeric_limits<int64_t>::max()));
   s.cross_validates = in.holds<std::string>("ccp_alpha");
   if (s.cross_validates) {
+    if (!in.is("ccp_alpha", "cv")) fail("ccp_alpha must be a number of at least 0, or 'cv'.");
     in.choice("ccp_alpha", 0, {"cv"});
   } else {
     s.alpha = in.real("ccp_alpha", 0, {});
@@ -93,9 +94,9 @@ void check(const Settings& settings, const Problem& problem) {
   }
 }
 
-Limits::Limits(const Settings& settings, std::span<const Case> cases)
-    : split_rows(rows_of(settings.min_split, cases.size())),
-      leaf_rows(rows_of(settings.min_leaf, cases.size())),
+Limits::Limits(const Settings& settings, std::span<const Case> cases, size_t rows)
+    : split_rows(rows_of(settings.min_split, rows)),
+      leaf_rows(rows_of(settings.min_leaf, rows)),
       leaf_weight(settings.min_leaf_weight_share * weight_of(cases)),
       gain(settings.min_gain_share * weight_of(cases)) {}
 

@@ -33,6 +33,7 @@ struct Settings {
 
   bool is_best_first() const { return max_leaves < ParameterReader::kLargestCount; }
   size_t searched_features(size_t width) const;
+  bool searches_all(size_t width) const { return searched_features(width) >= width; }
 };
 
 Settings read_settings(ParameterReader& in, bool classifies);
@@ -40,9 +41,9 @@ Settings read_settings(ParameterReader& in, bool classifies);
 // Throws if the settings cannot apply to this problem.
 void check(const Settings& settings, const Problem& problem);
 
-// What the settings ask of a tree that is grown on these cases.
+// What the settings ask of a tree that is grown on these cases. A share is one of `rows`.
 struct Limits {
-  Limits(const Settings& settings, std::span<const Case> cases);
+  Limits(const Settings& settings, std::span<const Case> cases, size_t rows);
 
   size_t split_rows, leaf_rows;
   double leaf_weight, gain;

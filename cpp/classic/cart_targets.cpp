@@ -1,18 +1,22 @@
 #include "classic/cart_targets.hpp"
 
-#include "classic/learner.hpp"
+#include <utility>
 
 namespace sapwood::cart {
 
 bool NodeTargets::describe(std::span<const Case> node_cases, Draft& node) {
   cases = node_cases;
   total.rows = cases.size();
-  total.weight = 0;
-  unweighted = true;
+  double weight = 0, least = kInfinity, most = 0;
   for (const Case& each : cases) {
-    total.weight += each.weight;
-    unweighted &= each.weight == 1;
+    weight += each.weight;
+    least = smaller(least, each.weight);
+    most = larger(most, each.weight);
   }
+  total.weight = weight;
+  lightest = least;
+  unweighted = least == 1 && most == 1;
+  laid_out_ = !problem_.classifies;
   node.facts = {static_cast<uint32_t>(total.rows), total.weight};
   double impurity = 0;
   if (problem_.classifies) {
@@ -28,38 +32,50 @@ bool NodeTargets::describe(std::span<const Case> node_cases, Draft& node) {
   return !std::equal(y.begin() + ptrdiff_t(targets), y.end(), y.begin());
 }
 
-double NodeTargets::describe_classes(Draft& node) {
+void NodeTargets::lay_out() {
+  if (std::exchange(laid_out_, true)) return;
   y.resize(cases.size());
   slots.resize(cases.size() * targets);
-  output_of_slot.clear();
   for (size_t place = 0; place < cases.size(); ++place) {
     y[place] = cases[place].label;
-    for (size_t t = 0; t < targets; ++t) {
-      const uint32_t label =
-          t == 0 ? cases[place].label : uint32_t(problem_.target(cases[place].row, t));
-      const uint32_t output = slots[place * targets + t] = problem_.first_output[t] + label;
-      if (slot_of_output_[output] != kNone) continue;
-      slot_of_output_[output] = 0;
-      output_of_slot.push_back(output);
+    slots[place * targets] = slot_of_output[cases[place].label];
+    for (size_t t = 1; t < targets; ++t) {
+      slots[place * targets + t] = slot_of_output[problem_.output_of(cases[place].row, t)];
     }
   }
-  std::ranges::sort(output_of_slot);
-  for (uint32_t slot = 0; slot < output_of_slot.size(); ++slot)
-    slot_of_output_[output_of_slot[slot]] = slot;
-  total.sums.assign(output_of_slot.size(), 0);
-  for (size_t place = 0, i = 0; place < cases.size(); ++place) {
-    for (size_t t = 0; t < targets; ++t, ++i) {
-      slots[i] = slot_of_output_[slots[i]];
-      total.sums[slots[i]] += cases[place].weight;
+}
+
+double NodeTargets::describe_classes(Draft& node) {
+  double* const weights = weight_of_output_.data();
+  output_of_slot.clear();
+  if (targets == 1 && problem_.outputs() <= 4 * cases.size()) {
+    for (const Case& each : cases) weights[each.label] += each.weight;
+    output_of_slot.resize(problem_.outputs());
+    size_t count = 0;
+    for (uint32_t output = 0; output < problem_.outputs(); ++output) {
+      output_of_slot[count] = output;
+      count += weights[output] > 0;
     }
+    output_of_slot.resize(count);
+  } else {
+    for (const Case& each : cases) {
+      for (size_t t = 0; t < targets; ++t) {
+        const uint32_t output = t == 0 ? each.label : problem_.output_of(each.row, t);
+        if (weights[output] == 0) output_of_slot.push_back(output);
+        weights[output] += each.weight;
+      }
+    }
+    std::ranges::sort(output_of_slot);
   }
+  total.sums.resize(output_of_slot.size());
   double impurity = 0;
   node.values.reserve(output_of_slot.size());
   for (uint32_t slot = 0; slot < output_of_slot.size(); ++slot) {
+    total.sums[slot] = std::exchange(weights[output_of_slot[slot]], 0);
     const double share = total.sums[slot] / total.weight;
     node.values.push_back({output_of_slot[slot], share});
     impurity += criterion_ == Criterion::kGini ? share * (1 - share) : -information(share);
-    slot_of_output_[output_of_slot[slot]] = kNone;
+    slot_of_output[output_of_slot[slot]] = slot;
   }
   return impurity;
 }

@@ -19,15 +19,23 @@ struct Sums {
 class NodeTargets {
  public:
   NodeTargets(const Problem& problem, Criterion criterion, const Information& table)
-      : information(table), targets(problem.targets), problem_(problem), criterion_(criterion) {}
+      : information(table),
+        targets(problem.targets),
+        slot_of_output(problem.outputs()),
+        problem_(problem),
+        criterion_(criterion) {}
 
   // Gives `node` its facts, values and impurity. Returns whether its targets vary.
   bool describe(std::span<const Case> node_cases, Draft& node);
+
+  // Fills in `slots` and `y` for classes, which a tally does without.
+  void lay_out();
 
   const Information& information;
   const size_t targets;
   std::span<const Case> cases;
   bool unweighted = true;
+  double lightest = 1;  // of the weights
   Sums total;
   double centre = 0;     // what has been taken off the first target in `y`
   double tolerance = 0;  // gains that are closer than this are tied
@@ -37,6 +45,7 @@ class NodeTargets {
   std::vector<double>
       y;  // less the node's own value, except for Poisson; or the first class number
   std::vector<uint32_t> output_of_slot;
+  std::vector<uint32_t> slot_of_output;  // for those that the node has
 
  private:
   double describe_classes(Draft& node);
@@ -45,7 +54,8 @@ class NodeTargets {
 
   const Problem& problem_;
   const Criterion criterion_;
-  std::vector<uint32_t> slot_of_output_ = std::vector(problem_.outputs(), kNone);
+  std::vector<double> weight_of_output_ = std::vector(problem_.outputs(), 0.0);  // left at 0
+  bool laid_out_ = false;
 };
 
 }  // namespace sapwood::cart

@@ -2,10 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "base/error.hpp"
-#include "base/random.hpp"
 #include "classic/cart_grower.hpp"
 #include "classic/learner.hpp"
 #include "serve/predictor.hpp"
@@ -13,20 +11,11 @@
 namespace sapwood::cart {
 namespace {
 
-// The rows, shuffled within each class. Dealing them out in turn gives stratified folds.
-std::vector<RowId> shuffled_rows(const Problem& problem, uint64_t seed) {
-  std::vector<RowId> rows(problem.table.rows);
-  std::iota(rows.begin(), rows.end(), 0);
-  const RandomKey key = random_key(seed, Purpose::kFolds);
-  std::ranges::sort(
-      rows, {}, [&](RowId row) { return std::pair(problem.case_of(row).label, key.draw(row)); });
-  return rows;
-}
-
-Fold deal(std::span<const RowId> rows, size_t index, size_t folds) {
+Fold fold_of(std::span<const uint32_t> fold_of_row, size_t index) {
   Fold fold;
-  for (size_t i = 0; i < rows.size(); ++i)
-    (i % folds == index ? fold.held_out : fold.training).push_back(rows[i]);
+  for (RowId row = 0; row < fold_of_row.size(); ++row) {
+    (fold_of_row[row] == index ? fold.held_out : fold.training).push_back(row);
+  }
   return fold;
 }
 
@@ -82,7 +71,8 @@ class Validator {
       for (NodeId id = node_of_row[row]; id != kNone; id = parent[id]) {
         const size_t to = id == 0 ? steps_.size() : first_pruned[parent[id]];
         if (to == from) continue;
-        const double loss = loss_of(tree, id, row);
+        const double loss =
+            problem_.error_at(tree, id, row, settings_.criterion == Criterion::kAbsolute);
         losses_[from] += weight * loss, losses_[to] -= weight * loss;
         squares_[from] += weight * loss * loss, squares_[to] -= weight * loss * loss;
         from = to;
@@ -109,27 +99,6 @@ class Validator {
   }
 
  private:
-  double loss_of(const Tree& tree, NodeId node, RowId row) const {
-    double loss = 0;
-    if (problem_.classifies) {
-      for (size_t t = 0; t < problem_.targets; ++t) {
-        NodeValue top;
-        tree.for_each_value(node, [&](uint32_t output, double share) {
-          const bool own =
-              problem_.first_output[t] <= output && output < problem_.first_output[t + 1];
-          if (own && share > top.value) top = {output - problem_.first_output[t], share};
-        });
-        loss += top.output != problem_.target(row, t);
-      }
-    } else {
-      for (uint32_t t = 0; t < problem_.targets; ++t) {
-        const double gap = problem_.target(row, t) - tree.value(node, t);
-        loss += settings_.criterion == Criterion::kAbsolute ? magnitude(gap) : gap * gap;
-      }
-    }
-    return loss / static_cast<double>(problem_.targets);
-  }
-
   const Problem& problem_;
   const Settings& settings_;
   std::vector<PruningStep> steps_;  // one for each distinct alpha
@@ -144,15 +113,14 @@ double choose_alpha(Context& context, const Problem& problem, const Settings& se
                     TableSource& source, const PruningPath& path, Model& model) {
   const std::vector<Fold>& given = problem.extras.folds;
   const size_t rows = problem.table.rows, folds = given.empty() ? settings.folds : given.size();
-  if (given.empty() && folds > rows)
-    fail("cv is ", folds, ", but there are only ", rows, " samples.");
-  const std::vector<RowId> shuffled = shuffled_rows(problem, settings.seed);
+  const auto dealt = deal_folds(problem, given.empty() ? folds : 1, settings.seed);
   Validator validator(problem, settings, path);
   std::vector<NodeId> node_of_row(rows);
   for (size_t index = 0; index < folds; ++index) {
-    const Fold fold = given.empty() ? deal(shuffled, index, folds) : given[index];
+    const Fold fold = given.empty() ? fold_of(dealt, index) : given[index];
     const std::vector<Case> cases = training_cases(problem, fold);
-    Draft root = grow_tree(context, problem, settings, cases, copy_lists(problem.table, cases));
+    Draft root = grow_tree(context, problem, settings, Limits(settings, cases, cases.size()), cases,
+                           copy_lists(context, problem.table, cases));
     Model trial = model;
     trial.trees.push_back(to_tree(root, problem.outputs()));
     const Predictor predictor(freeze(std::move(trial)));

@@ -19,6 +19,7 @@ class Chaid {
   struct Room {
     Sorter sorter;
     ClassWeights weights;
+    size_t worker;
   };
 
   struct Score {
@@ -31,7 +32,8 @@ class Chaid {
     explicit operator bool() const { return groups > 1; }
   };
 
-  Chaid(const Problem& problem, const Settings& settings) : problem_(problem), settings_(settings) {
+  Chaid(Context& context, const Problem& problem, const Settings& settings)
+      : context_(context), problem_(problem), settings_(settings) {
     for (const RankedColumn& column : problem.table.columns)
       ordinal_.push_back(!column.categorical);
     for (const FeatureId feature : problem.extras.ordinal) ordinal_.at(feature) = true;
@@ -42,7 +44,7 @@ class Chaid {
     }
   }
 
-  Room room() const { return {{}, ClassWeights(problem_.outputs())}; }
+  Room room(size_t worker) const { return {{}, ClassWeights(problem_.outputs()), worker}; }
 
   bool describe(Draft& node, std::span<const Case> cases, size_t depth, Room& room) const {
     node.facts = {static_cast<uint32_t>(cases.size()), weight_of(cases)};
@@ -56,14 +58,18 @@ class Chaid {
       node.values = {{0, moments.mean}};
       node.impurity = moments.squares / moments.weight;
     }
-    return node.impurity > 0 && depth < settings_.max_depth && cases.size() >= settings_.min_split;
+    double frequency = 0;
+    for (const Case& each : cases) frequency += problem_.frequency(each);
+    const double size = std::max(frequency, static_cast<double>(cases.size()));
+    return node.impurity > 0 && depth < settings_.max_depth && size >= double(settings_.min_split);
   }
 
   Score score(FeatureId feature, const Draft& node, std::span<const Case> cases, Room& room) const {
     const Entries sorted = room.sorter.sort(problem_.table.columns[feature], cases);
     if (sorted.front().rank == sorted.back().rank) return {};
-    return problem_.classifies ? merge(chaid::ChiSquare(problem_, node), feature, cases, sorted)
-                               : merge(chaid::Anova(problem_, node), feature, cases, sorted);
+    return problem_.classifies
+               ? merge(chaid::ChiSquare(problem_, node), feature, cases, sorted, room.worker)
+               : merge(chaid::Anova(problem_, node), feature, cases, sorted, room.worker);
   }
 
   // The least adjusted p-value, then the larger statistic, then the first column.
@@ -108,7 +114,8 @@ class Chaid {
 
  private:
   template <class Table>
-  Score merge(Table table, FeatureId feature, std::span<const Case> cases, Entries sorted) const {
+  Score merge(Table table, FeatureId feature, std::span<const Case> cases, Entries sorted,
+              size_t worker) const {
     Score score;
     std::vector<size_t> rows;
     for_each_group(sorted, [&](Entries group) {
@@ -120,7 +127,8 @@ class Chaid {
     const Scale scale = !ordinal_[feature] ? Scale::kNominal
                         : has_missing      ? Scale::kFloating
                                            : Scale::kOrdinal;
-    chaid::Merger merger(table, scale, std::move(rows));
+    const auto poll = [&] { context_.poll(worker); };
+    chaid::Merger merger(table, scale, std::move(rows), poll);
     merger.merge_alike(settings_.log_alpha_merge);
     merger.merge_small(settings_.min_leaf);
     score.groups = merger.groups().size();
@@ -158,6 +166,7 @@ class Chaid {
     return listed_rule(feature, std::move(levels));
   }
 
+  Context& context_;
   const Problem& problem_;
   const Settings settings_;
   std::vector<bool> ordinal_;
@@ -174,19 +183,20 @@ class ChaidLearner final : public TreeLearner {
                   size_t(in.integer("min_samples_leaf", 1, 1)),
                   size_t(in.integer("max_bins", 10, 2, 255))} {}
 
-  RankOptions ranking() const override { return {.max_bins = settings_.max_bins}; }
+  RankOptions ranking(size_t, bool) const override { return {.max_bins = settings_.max_bins}; }
 
-  void fit(Context& context, Problem& problem, TableSource&, std::vector<Case> cases,
-           Model& model) const override {
-    const Chaid chaid(problem, settings_);
+  Tree grow(Context& context, const Problem& problem, std::vector<Case> cases,
+            uint64_t) const override {
+    const Chaid chaid(context, problem, settings_);
     Draft root = MultiwayGrower(context, problem, chaid).grow_tree(Cases(std::move(cases)));
     derive_gains(root);
-    model.trees.push_back(to_tree(root, problem.outputs()));
+    return to_tree(root, problem.outputs());
   }
 
   std::vector<Draft> candidates(Context& context, Problem& problem,
                                 std::vector<Case> cases) const override {
-    auto stumps = MultiwayGrower(context, problem, Chaid(problem, settings_)).stumps(cases);
+    auto stumps =
+        MultiwayGrower(context, problem, Chaid(context, problem, settings_)).stumps(cases);
     for (Draft& stump : stumps) derive_gains(stump);
     return stumps;
   }

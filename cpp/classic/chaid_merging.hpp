@@ -16,9 +16,10 @@ namespace sapwood::chaid {
 template <class Table>
 class Merger {
  public:
-  // `rows` has the number of cases in each category.
-  Merger(Table& table, Scale scale, std::vector<size_t> rows)
+  // `rows` has the number of cases in each category. `poll` throws to end a long merging.
+  Merger(Table& table, Scale scale, std::vector<size_t> rows, FunctionRef<void()> poll)
       : table_(table),
+        poll_(poll),
         scale_(scale),
         rows_(std::move(rows)),
         groups_(rows_.size()),
@@ -66,6 +67,8 @@ class Merger {
   }
 
  private:
+  static constexpr size_t kFewGroups = 64;
+
   struct Partner {
     uint32_t group = kNone;
     Test test = {};
@@ -88,6 +91,7 @@ class Merger {
 
   // Among the groups from place `first` on. The first wins a tie.
   Partner most_alike(size_t place, size_t first) const {
+    if (groups_.size() > kFewGroups) poll_();
     Partner best;
     for (size_t j = first; j < groups_.size() && (best.outdated || best.log_p < 0); ++j) {
       if (!may_merge(place, j)) continue;
@@ -123,6 +127,7 @@ class Merger {
   }
 
   Table& table_;
+  const FunctionRef<void()> poll_;
   const Scale scale_;
   std::vector<size_t> rows_;
   std::vector<uint32_t> groups_;   // those that are left, ascending

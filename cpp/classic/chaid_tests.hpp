@@ -23,7 +23,7 @@ using Groups = std::span<const uint32_t>;
 // Pearson's chi-square, on a table of groups by classes.
 class ChiSquare {
  public:
-  ChiSquare(const Problem&, const Draft& node) : classes_(node.values) {}
+  ChiSquare(const Problem& problem, const Draft& node) : problem_(problem), classes_(node.values) {}
 
   void add(std::span<const Case> cases, Entries group) {
     cells_.resize(cells_.size() + classes_.size());
@@ -31,8 +31,8 @@ class ChiSquare {
     for (const Entry entry : group) {
       const Case& each = cases[entry.place];
       row[std::ranges::lower_bound(classes_, each.label, {}, &NodeValue::output) -
-          classes_.begin()] += each.weight;
-      total += each.weight;
+          classes_.begin()] += problem_.frequency(each);
+      total += problem_.frequency(each);
     }
     totals_.push_back(total);
   }
@@ -69,6 +69,7 @@ class ChiSquare {
  private:
   double cell(size_t group, size_t k) const { return cells_[group * classes_.size() + k]; }
 
+  const Problem& problem_;
   std::span<const NodeValue> classes_;  // those at the node
   std::vector<double> cells_, totals_;
 };

@@ -17,7 +17,7 @@ struct Link {
 };
 
 std::vector<double> node_risks(const Tree& tree, Risk risk, std::span<const Classes> targets) {
-  std::vector<double> risks = tree.node_notes.at(kImpurityNote);
+  std::vector<double> risks = tree.node_notes.at(kImpurityNote).expanded();
   std::vector<size_t> target_of_output;
   for (size_t t = 0; t < targets.size(); ++t) {
     target_of_output.insert(target_of_output.end(), targets[t].labels.size(), t);
@@ -42,7 +42,7 @@ std::vector<double> node_risks(const Tree& tree, Risk risk, std::span<const Clas
 // From the leaves up, each node keeps a heap of the links below it. A link that would outlast the
 // node cannot, so it joins the node's own.
 PruningPath pruning_path(const Tree& tree, Risk risk, std::span<const Classes> targets) {
-  const std::vector<Node>& nodes = tree.nodes();
+  const auto nodes = tree.nodes();
   const std::vector<double> risks = node_risks(tree, risk, targets);
   PruningPath path{{{0, 0, 0}}, std::vector<double>(nodes.size())};
   std::vector<std::vector<Link>> heaps(nodes.size());

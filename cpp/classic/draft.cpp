@@ -59,8 +59,9 @@ Tree to_tree(Draft& root, uint32_t outputs) {
   const bool has_surrogates =
       std::ranges::any_of(nodes, [](const Draft* node) { return node->rules.size() > 1; });
   Tree tree(0, outputs);
+  std::map<std::string, std::vector<double>> node_notes;
   const auto note = [&](const char* name) -> std::vector<double>& {
-    return tree.node_notes.try_emplace(name, nodes.size(), kNaN).first->second;
+    return node_notes.try_emplace(name, nodes.size(), kNaN).first->second;
   };
   std::vector<double>&impurity = note(kImpurityNote), &saw_missing = note("saw_missing");
   for (size_t id = 0; id < nodes.size(); ++id) {
@@ -79,6 +80,8 @@ Tree to_tree(Draft& root, uint32_t outputs) {
       tree.rule_notes[kAdjustedAgreement].push_back(rule.adjusted_agreement);
     }
   }
+  for (const auto& [name, figures] : node_notes) tree.node_notes[name] = NarrowReals(figures);
+  tree.shrink_to_fit();
   return tree;
 }
 

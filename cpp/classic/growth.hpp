@@ -37,7 +37,7 @@ class Crew {
 template <class Bud, class Split>
 void grow(Context& context, Bud root, const Split& split) {
   using Clock = std::chrono::steady_clock;
-  constexpr size_t kLargeCells = 1 << 18, kBudsPerThread = 64;
+  constexpr size_t kLargeCells = 1 << 18, kBudsPerThread = 64, kCellsPerLook = 1 << 10;
   constexpr auto kTurn = std::chrono::milliseconds(20);  // bounds the wait for Ctrl-C
 
   const auto pop = [](std::vector<Bud>& buds) {
@@ -61,10 +61,14 @@ void grow(Context& context, Bud root, const Split& split) {
                          [&](size_t index, size_t worker) {
                            std::vector<Bud> buds = std::move(subtrees[index]);
                            const auto due = Clock::now() + kTurn;
-                           do {
+                           for (size_t cells = 0; !buds.empty();) {
                              Bud bud = pop(buds);
+                             cells += bud.cells();
                              split(bud, Crew(worker), buds);
-                           } while (!buds.empty() && Clock::now() < due);
+                             if (cells < kCellsPerLook) continue;
+                             if (Clock::now() > due) break;
+                             cells = 0;
+                           }
                            subtrees[index] = std::move(buds);
                          });
     for (std::vector<Bud>& rest : subtrees) std::ranges::move(rest, std::back_inserter(open));

@@ -19,7 +19,7 @@ class Id3 {
     }
   }
 
-  Room room() const { return scorer_.room(); }
+  Room room(size_t) const { return scorer_.room(); }
 
   bool describe(Draft& node, std::span<const Case> cases, size_t, Room& room) const {
     room.left.assign(cases);
@@ -52,11 +52,11 @@ class Id3 {
 };
 
 class Id3Learner final : public TreeLearner {
-  void fit(Context& context, Problem& problem, TableSource&, std::vector<Case> cases,
-           Model& model) const override {
+  Tree grow(Context& context, const Problem& problem, std::vector<Case> cases,
+            uint64_t) const override {
     Draft root = MultiwayGrower(context, problem, Id3(problem)).grow_tree(Cases(std::move(cases)));
     quinlan::finish(problem, root, false);
-    model.trees.push_back(to_tree(root, problem.outputs()));
+    return to_tree(root, problem.outputs());
   }
 
   std::vector<Draft> candidates(Context& context, Problem& problem,

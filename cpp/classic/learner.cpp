@@ -5,9 +5,7 @@
 #include "base/error.hpp"
 
 namespace sapwood {
-namespace {
 
-// Leaves the settings that are in force in `settings`.
 std::unique_ptr<TreeLearner> read_learner(const std::string& family, Parameters& settings,
                                           bool classifies) {
   ParameterReader in(std::move(settings));
@@ -21,21 +19,14 @@ std::unique_ptr<TreeLearner> read_learner(const std::string& family, Parameters&
   return learner;
 }
 
-std::vector<double> usable_weights(std::span<const double> given, double least_mean) {
-  if (given.empty()) return {};
-  const double largest = std::ranges::max(given);
-  double relative_mean = 0;
-  for (const double weight : given) relative_mean += weight / largest;
-  relative_mean /= static_cast<double>(given.size());
-  std::vector<double> weights(given.begin(), given.end());
-  if (relative_mean * largest < least_mean) {
-    for (double& weight : weights) weight = weight / largest / relative_mean;
-  }
-  if (std::ranges::all_of(weights, [](double weight) { return weight == 1; })) return {};
-  return weights;
+void TreeLearner::fit(Context& context, Problem& problem, TableSource&, std::vector<Case> cases,
+                      Model& model) const {
+  model.trees.push_back(grow(context, problem, std::move(cases), 0));
 }
 
-}  // namespace
+void TreeLearner::check(const Problem& problem) const {
+  if (problem.targets > 1) fail("only CART learns several targets.");
+}
 
 Parameters tree_settings(const std::string& family, Parameters given, bool classifies) {
   read_learner(family, given, classifies);
@@ -44,26 +35,12 @@ Parameters tree_settings(const std::string& family, Parameters given, bool class
 
 TreeFit::TreeFit(Context& context, Model outline, LabelledRows rows, TreeExtras extras)
     : context_(context), source_(rows.table), model_(std::move(outline)) {
-  problem_.classifies = !model_.classes.empty();
-  learner_ = read_learner(model_.family, model_.settings, problem_.classifies);
-
-  std::vector<size_t> classes;
-  for (const Classes& target : model_.classes) classes.push_back(target.labels.size());
-  if (classes.empty()) {
-    classes.resize(
-        std::max<size_t>(rows.targets.values.size() / std::max<size_t>(source_.rows(), 1), 1));
-  }
-  check_targets(rows.targets, source_.rows(), classes);
-  if (classes.size() > 1 && model_.family != "cart") fail("only CART learns several targets.");
-  problem_.targets = classes.size();
-  problem_.first_output = {0};
-  for (const size_t count : classes) {
-    problem_.first_output.push_back(problem_.outputs() + std::max(uint32_t(count), 1u));
-  }
-  problem_.y = rows.targets.values;
-  problem_.weights = usable_weights(rows.targets.weights, learner_->least_mean_weight());
-  problem_.extras = std::move(extras);
-  problem_.table = rank_table(context, source_, std::move(model_.schema), learner_->ranking());
+  learner_ = read_learner(model_.family, model_.settings, !model_.classes.empty());
+  problem_ = pose_problem(model_.classes, rows, std::move(extras), learner_->least_mean_weight());
+  const RankOptions options = learner_->ranking(model_.schema.features.size(), false);
+  problem_.table = rank_table(context, source_, std::move(model_.schema), options);
+  learner_->check(problem_);
+  model_.history = learner_->facts(problem_);
   model_.schema = problem_.table.schema;
   model_.base_scores.assign(problem_.outputs(), 0);
 }

@@ -15,14 +15,25 @@ class TreeLearner {
  public:
   virtual ~TreeLearner() = default;
 
-  virtual RankOptions ranking() const { return {}; }
+  // How to hold a table of `width` columns, for one tree or for many.
+  virtual RankOptions ranking(size_t /*width*/, bool /*many*/) const { return {}; }
 
   // Weights whose mean is below this are scaled up to a mean of 1.
   virtual double least_mean_weight() const { return 1; }
 
-  // Adds a tree to `model`, which has all else. It may use up the problem's lists.
+  // Throws if the settings cannot apply to this problem.
+  virtual void check(const Problem& problem) const;
+
+  // What a model's history says of any tree that is grown on this problem.
+  virtual History facts(const Problem&) const { return {}; }
+
+  // One of many trees. The cases are of distinct rows, in ascending order.
+  virtual Tree grow(Context& context, const Problem& problem, std::vector<Case> cases,
+                    uint64_t seed) const = 0;
+
+  // Adds the only tree to `model`, which has all else. It may use up the problem's lists.
   virtual void fit(Context& context, Problem& problem, TableSource& source, std::vector<Case> cases,
-                   Model& model) const = 0;
+                   Model& model) const;
 
   // For each feature, its best split of these cases, or a leaf if it has none.
   virtual std::vector<Draft> candidates(Context& context, Problem& problem,
@@ -34,7 +45,11 @@ std::unique_ptr<TreeLearner> read_c45(ParameterReader& in);
 std::unique_ptr<TreeLearner> read_cart(ParameterReader& in, bool classifies);
 std::unique_ptr<TreeLearner> read_chaid(ParameterReader& in);
 
-// Checks the settings of "id3", "c45", "cart" or "chaid", and returns those in force.
+// For "id3", "c45", "cart" or "chaid". It leaves the settings that are in force in `settings`.
+std::unique_ptr<TreeLearner> read_learner(const std::string& family, Parameters& settings,
+                                          bool classifies);
+
+// Checks the settings, and returns those in force.
 Parameters tree_settings(const std::string& family, Parameters given, bool classifies);
 
 // One learner with its data. It is good for one call. The table must outlive it.

@@ -2,7 +2,7 @@
 //
 // An algorithm supplies:
 //
-//   Room, room()                    a thread's scratch space
+//   Room, room(worker)              a thread's scratch space
 //   describe(node, cases, depth, room)   fills in the node, and says whether it may be split
 //   Score, score(feature, node, cases, room)   a column's best split, which is true if it has one
 //   choose(scores)                  the feature to split on, or kNone
@@ -19,10 +19,11 @@ template <class Algorithm>
 class MultiwayGrower {
  public:
   MultiwayGrower(Context& context, const Problem& problem, const Algorithm& algorithm)
-      : context_(context),
-        width_(problem.width()),
-        algorithm_(algorithm),
-        rooms_(context.threads(), {algorithm.room()}) {}
+      : context_(context), width_(problem.width()), algorithm_(algorithm) {
+    for (size_t worker = 0; worker < context.threads(); ++worker) {
+      rooms_.push_back({algorithm.room(worker)});
+    }
+  }
 
   Draft grow_tree(Cases cases) {
     Draft root;

@@ -125,8 +125,7 @@ Descent descend(const Problem& problem, const DraftRule& rule, Cases cases) {
   if (column.categorical) {
     branches = route_levels(column, rule, cases.items, descent.levels);
   } else {
-    const auto low_ranks = static_cast<Rank>(
-        std::ranges::upper_bound(column.values, rule.thresholds[0]) - column.values.begin());
+    const Rank low_ranks = column.ranks_up_to(rule.thresholds[0]);
     branches = route(column, cases.items, [&](Rank rank) {
       return rank == column.missing ? kNone : uint32_t{rank >= low_ranks};
     });

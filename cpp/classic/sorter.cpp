@@ -18,23 +18,49 @@ void insertion_sort(std::span<Entry> entries) {
   }
 }
 
+// Gives an entry for each case that a scattered column has. Each item of the shorter list is looked
+// for in the rest of the longer.
+size_t gather_scattered(Entries list, std::span<const Case> cases, Entry* out) {
+  size_t count = 0;
+  auto stored = list.begin();
+  auto each = cases.begin();
+  const bool few_cases = cases.size() < list.size();
+  for (; stored != list.end() && each != cases.end(); few_cases ? void(++each) : void(++stored)) {
+    if (few_cases) {
+      stored = std::ranges::lower_bound(stored, list.end(), each->row, {}, &Entry::place);
+    } else {
+      each = std::ranges::lower_bound(each, cases.end(), stored->place, {}, &Case::row);
+    }
+    if (stored == list.end() || each == cases.end()) break;
+    if (stored->place == each->row) out[count++] = {stored->rank, uint32_t(each - cases.begin())};
+  }
+  return count;
+}
+
 }  // namespace
 
 Entries Sorter::sort(const RankedColumn& column, std::span<const Case> cases) {
-  const size_t count = cases.size();
+  size_t count = cases.size();
   if (entries_.size() < count) entries_.resize(count), spare_.resize(count);
   Entry *from = entries_.data(), *to = spare_.data();
   Rank least = kNone, greatest = 0;
-  std::visit(
-      [&](const auto& codes) {
-        for (uint32_t place = 0; place < count; ++place) {
-          const Rank rank = codes[cases[place].row];
-          from[place] = {rank, place};
-          least = std::min(least, rank);
-          greatest = std::max(greatest, rank);
-        }
-      },
-      column.codes);
+  const auto note = [&](Rank rank) {
+    least = std::min(least, rank);
+    greatest = std::max(greatest, rank);
+  };
+  if (column.scattered) {
+    count = gather_scattered(column.list, cases, from);
+    for (const Entry entry : Entries(from, count)) note(entry.rank);
+  } else {
+    std::visit(
+        [&](const auto& codes) {
+          for (uint32_t place = 0; place < count; ++place) {
+            from[place] = {codes[cases[place].row], place};
+            note(from[place].rank);
+          }
+        },
+        column.codes);
+  }
   if (least >= greatest) return {from, count};
   if (count <= kMostForInsertion) {
     insertion_sort({from, count});

@@ -1,4 +1,4 @@
-// Puts a node's cases in the order of a coded column.
+// Puts a node's cases in the order of a coded or scattered column.
 #pragma once
 
 #include <algorithm>
@@ -13,7 +13,8 @@ using Entries = std::span<const Entry>;
 
 class Sorter {
  public:
-  // By rank and then by place. The entries last until the next call.
+  // By rank and then by place. The entries last until the next call. For a scattered column the
+  // cases must ascend by row, and those of its implied rank get no entry.
   Entries sort(const RankedColumn& column, std::span<const Case> cases);
 
  private:

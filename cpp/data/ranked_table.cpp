@@ -14,19 +14,9 @@ constexpr size_t kRunRows = 1024;
 constexpr size_t kCellsAtOnce = 1 << 20;
 constexpr size_t kMostCodedValues = 255;  // one counting pass sorts this many
 
-void make_codes(RankedColumn& column, size_t rows, Rank fill) {
-  if (column.missing <= UINT8_MAX) {
-    column.codes = std::vector(rows, static_cast<uint8_t>(fill));
-  } else if (column.missing <= UINT16_MAX) {
-    column.codes = std::vector(rows, static_cast<uint16_t>(fill));
-  } else {
-    column.codes = std::vector(rows, fill);
-  }
-}
-
 void read_levels(const ColumnView& view, size_t rows, size_t first_row, RankedColumn& column) {
   std::visit(
-      [&]<class Code>(std::vector<Code>& codes) {
+      [&]<class Code>(std::span<Code> codes) {
         for (size_t index = 0; index < ceil_div(rows, kRunRows); ++index) {
           const Range some = run(index, kRunRows, rows);
           double values[kRunRows];
@@ -73,15 +63,19 @@ class NumberRanker {
   RankedColumn finish(size_t rows, Feature& feature, RankOptions options) {
     radix_sort(cells_, [](const Cell& cell) { return cell.key; });
     const size_t zeros = rows - cells_.size() - gaps_.size();
-    const bool sparse = zeros >= rows - rows / 8;
+    const bool sparse = zeros >= rows - rows / (options.by_row ? 64 : 8);
     std::vector<ValueCount> values = distinct_values(zeros, feature);
 
     RankedColumn column;
-    column.listed = options.lists && (sparse || values.size() > kMostCodedValues);
-    if (options.max_bins != 0) {
+    column.scattered = options.by_row && sparse;
+    column.listed = options.lists && (sparse ? !options.by_row : values.size() > kMostCodedValues);
+    column.binned = options.max_bins != 0;
+    const bool coded = options.by_row ? !sparse : !column.listed;
+    if (column.binned) {
       column.values = choose_cuts(values, options.max_bins);
       column.values.push_back(kInfinity);
-    } else if (!column.listed || !std::ranges::all_of(values, is_float, &ValueCount::value)) {
+    } else if (!column.listed || coded ||
+               !std::ranges::all_of(values, is_float, &ValueCount::value)) {
       column.values.reserve(values.size());
       for (const ValueCount& distinct : values) column.values.push_back(distinct.value);
     }
@@ -93,12 +87,11 @@ class NumberRanker {
 
     std::vector<Entry> list =
         rank_cells(column, feature.origin, column.listed && !sparse ? zeros : 0);
-    if (!column.listed) {
-      write_codes(column, list, rows, zero_rank);
-      return column;
-    }
+    if (coded) write_codes(column, list, rows, zero_rank);
+    if (coded && !column.listed) return column;
     if (sparse) column.implied = zero_rank;
     if (!sparse && zeros > 0) list_zeros(list, rows, zero_rank);
+    if (column.scattered) std::ranges::sort(list, {}, &Entry::place);
     column.list = std::move(list);
     return column;
   }
@@ -152,9 +145,9 @@ class NumberRanker {
 
   static void write_codes(RankedColumn& column, std::span<const Entry> list, size_t rows,
                           Rank rest) {
-    make_codes(column, rows, rest);
+    column.make_codes(rows, rest);
     std::visit(
-        [&]<class Code>(std::vector<Code>& codes) {
+        [&]<class Code>(std::span<Code> codes) {
           for (const Entry entry : list) codes[entry.place] = static_cast<Code>(entry.rank);
         },
         column.codes);
@@ -177,12 +170,40 @@ class NumberRanker {
 
 }  // namespace
 
+void RankedColumn::make_codes(size_t rows, Rank fill) {
+  const auto make = [&]<class Code>(Code code) {
+    const auto all = std::make_shared<std::vector<Code>>(rows, code);
+    codes = std::span(*all);
+    storage = all;
+  };
+  missing <= UINT8_MAX    ? make(static_cast<uint8_t>(fill))
+  : missing <= UINT16_MAX ? make(static_cast<uint16_t>(fill))
+                          : make(fill);
+}
+
+Rank RankedColumn::rank_of(RowId row) const {
+  if (!scattered) return std::visit([&](auto all) { return Rank{all[row]}; }, codes);
+  const auto found = std::ranges::lower_bound(list, row, {}, &Entry::place);
+  return found != list.end() && found->place == row ? found->rank : implied;
+}
+
+double RankedColumn::threshold(Rank low, Rank high) const {
+  return binned ? values[(low + high - 1) / 2] : threshold_between(value(low), value(high));
+}
+
+double RankedColumn::threshold(Rank low, Rank high, double share) const {
+  if (binned) return values[low + static_cast<Rank>(share * (high - low))];
+  const double drawn = value(low) * (1 - share) + value(high) * share;
+  return value(low) <= drawn && drawn < value(high) ? drawn : threshold(low, high);
+}
+
 RankedTable rank_table(Context& context, TableSource& source, Schema schema, RankOptions options) {
   const size_t rows = source.rows(), width = schema.features.size();
   if (rows == 0 || rows > kMaxRows) {
     fail("the table has ", rows, " rows, and there must be from 1 to ", kMaxRows, ".");
   }
-  if (!options.lists) require_memory(double(rows) * double(width), "the table, at a byte a cell");
+  if (!options.lists && !options.by_row)
+    require_memory(double(rows) * double(width), "the table, at a byte a cell");
   RankedTable table{std::move(schema), rows, std::vector<RankedColumn>(width)};
 
   // Features are taken a group at a time, so that their keys never amount to a wide copy.
@@ -195,7 +216,7 @@ RankedTable rank_table(Context& context, TableSource& source, Schema schema, Ran
       if (!is_categorical(features[i].kind)) continue;
       columns[i].categorical = true;
       columns[i].missing = static_cast<Rank>(features[i].levels.size());
-      make_codes(columns[i], rows, 0);
+      columns[i].make_codes(rows, 0);
     }
     std::vector<NumberRanker> rankers(group.size());
     scan_checked(source, group, [&](const TableView& batch, size_t first_row) {

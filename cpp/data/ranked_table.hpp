@@ -1,13 +1,16 @@
 // A table whose columns are sorted once, and then known by rank.
 //
 // A rank orders as its value does. A level's rank is its LevelId, and missing values rank last.
-// A column is held in one of two ways, and which one follows from its values, never from its type:
+// How a column is held follows from its values, never from its type:
 //
-//   coded    each row's rank, in as few bytes as will do. A node sorts its own rows by counting.
-//   listed   its rows in order of rank. A node's share of the list stays in order when it is
-//            divided, so it is never sorted again. If most rows hold 0, those are left out.
+//   coded      each row's rank, in as few bytes as will do. A node counts or sorts its own rows.
+//   listed     its rows in order of rank. A node's share of the list stays in order when it is
+//              divided, so it is never sorted again. If most rows hold 0, those are left out.
+//   scattered  the few rows that do not hold 0, in order of row.
 #pragma once
 
+#include <algorithm>
+#include <memory>
 #include <span>
 #include <variant>
 #include <vector>
@@ -28,20 +31,48 @@ struct Entry {
 
 struct RankedColumn {
   bool categorical = false;
-  bool listed = false;
+  bool listed = false;  // it may be coded as well
+  bool scattered = false;
+  bool binned = false;
   Rank missing = 0;      // a coded column's other ranks are those from 0 up to this
   Rank implied = kNone;  // the rank of the rows that a list leaves out
   // By rank; for a binned column, the top of each bin. A list whose values are all floats needs
   // none: its ranks are their bits.
   std::vector<double> values;
-  std::variant<std::vector<uint8_t>, std::vector<uint16_t>, std::vector<uint32_t>> codes;
+  std::variant<std::span<uint8_t>, std::span<uint16_t>, std::span<uint32_t>> codes;
+  std::shared_ptr<void> storage;  // of the codes, which columns may share
   std::vector<Entry> list;
+
+  // Gives every row this code, in room enough for `missing`.
+  void make_codes(size_t rows, Rank fill);
+
+  bool is_coded() const { return storage != nullptr; }
+
+  // The row's value as read_values gives it, or the top of its bin. It is coded or scattered.
+  double at(RowId row) const {
+    const auto* bytes = std::get_if<0>(&codes);
+    const Rank rank = bytes && !scattered ? (*bytes)[row] : rank_of(row);
+    return rank == missing ? kNaN : categorical ? rank : values[rank];
+  }
+
+  // For a cut between two ranks. In a binned column it never falls inside a bin.
+  double threshold(Rank low, Rank high) const;
+
+  // The same, at a share of the way from `low` to `high`.
+  double threshold(Rank low, Rank high, double share) const;
+
+  // How many ranks are at or below a threshold. The column is coded.
+  Rank ranks_up_to(double threshold) const {
+    return static_cast<Rank>(std::ranges::upper_bound(values, threshold) - values.begin());
+  }
 
   double value(Rank rank) const {
     if (!values.empty()) return values[rank];
     return rank < kFloatZero ? -bits_as<float>(kFloatZero - rank)
                              : bits_as<float>(rank - kFloatZero);
   }
+
+  Rank rank_of(RowId row) const;
 
   static constexpr Rank kFloatZero = Rank{1} << 31;
 };
@@ -54,6 +85,7 @@ struct RankedTable {
 
 struct RankOptions {
   bool lists = false;   // whether to list the numeric columns that have many values, or many zeros
+  bool by_row = false;  // whether each column must be coded, or if nearly all zeros, scattered
   size_t max_bins = 0;  // if not 0, numeric columns are binned, and a rank is a bin
 };
 

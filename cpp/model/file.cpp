@@ -75,20 +75,27 @@ Schema read_schema(ByteReader& in) {
   return schema;
 }
 
-// A model's history, or a tree's notes.
-void write(ByteWriter& out, const Notes& series) {
-  out.count(series.size());
-  for (const auto& [name, values] : series) {
+void write(ByteWriter& out, const History& history) {
+  out.count(history.size());
+  for (const auto& [name, values] : history) {
     out.string(name);
     out.array<double>(values);
   }
 }
 
-Notes read_series(ByteReader& in) {
-  Notes series;
+void write(ByteWriter& out, const Notes& notes) {
+  History series;
+  for (const auto& [name, figures] : notes) series[name] = figures.expanded();
+  write(out, series);
+}
+
+// A model's history, or a tree's notes.
+template <class Series>
+Series read_series(ByteReader& in) {
+  Series series;
   for (uint32_t left = in.count(); left > 0; --left) {
-    std::vector<double>& values = series[in.string()];
-    values = in.array<double>();
+    auto& values = series[in.string()];
+    values = typename Series::mapped_type(in.array<double>());
   }
   return series;
 }
@@ -157,13 +164,42 @@ Tree read_tree(ByteReader& in, uint32_t version) {
     }
   }
   if (version > 1) {
-    tree.node_notes = read_series(in);
-    tree.rule_notes = read_series(in);
+    tree.node_notes = read_series<Notes>(in);
+    tree.rule_notes = read_series<Notes>(in);
   }
+  tree.shrink_to_fit();
   return tree;
 }
 
-Model read_model(ByteReader in, uint32_t version) {
+void write(ByteWriter& out, const Model& model) {
+  out.string(model.family);
+  write(out, model.settings);
+  write(out, model.schema);
+  out.count(model.classes.size());
+  for (const Classes& target : model.classes) {
+    out.strings(target.labels);
+    out.string(target.type);
+  }
+  out.fixed(model.link);
+  out.array<double>(model.base_scores);
+  out.count(model.trees.size());
+  for (const Tree& tree : model.trees) write(out, tree);
+  write(out, model.history);
+  out.fixed(model.blend);
+  out.array<double>(model.tree_weights);
+  out.array<double>(model.slopes);
+  out.count(model.parts.size());
+  for (const Part& part : model.parts) {
+    write(out, *part.model);
+    out.array<uint32_t>(part.inputs);
+    out.array<uint32_t>(part.windows.offsets);
+    out.array<uint32_t>(part.windows.pools);
+  }
+  out.count(model.averaged_parts);
+}
+
+FrozenModel read_model(ByteReader& in, uint32_t version, size_t depth) {
+  if (depth > kDeepestParts) fail("its parts are nested too deep.");
   Model model;
   model.family = in.string();
   model.settings = read_settings(in);
@@ -175,9 +211,19 @@ Model read_model(ByteReader in, uint32_t version) {
   model.link = in.choice(kLastLink);
   model.base_scores = in.array<double>();
   for (uint32_t left = in.count(); left > 0; --left) model.trees.push_back(read_tree(in, version));
-  model.history = read_series(in);
-  if (!in.at_end()) fail("it has bytes to spare.");
-  return model;
+  model.history = read_series<History>(in);
+  if (version > 1) {
+    model.blend = in.choice(kLastBlend);
+    model.tree_weights = in.array<double>();
+    model.slopes = in.array<double>();
+    for (uint32_t left = in.count(); left > 0; --left) {
+      model.parts.push_back({read_model(in, version, depth + 1),
+                             in.array<uint32_t>(),
+                             {in.array<uint32_t>(), in.array<uint32_t>()}});
+    }
+    model.averaged_parts = in.count();
+  }
+  return freeze(std::move(model));
 }
 
 // Checks what the first bytes of a file of `size` bytes say about it. Returns its version.
@@ -205,19 +251,7 @@ std::string to_bytes(const Model& model) {
   out.bytes() = kMagic;
   out.fixed(kFormatVersion);
   out.fixed<uint64_t>(0);  // the length, once it is known
-  out.string(model.family);
-  write(out, model.settings);
-  write(out, model.schema);
-  out.count(model.classes.size());
-  for (const Classes& target : model.classes) {
-    out.strings(target.labels);
-    out.string(target.type);
-  }
-  out.fixed(model.link);
-  out.array<double>(model.base_scores);
-  out.count(model.trees.size());
-  for (const Tree& tree : model.trees) write(out, tree);
-  write(out, model.history);
+  write(out, model);
   const uint64_t length = out.bytes().size() + kChecksumBytes;
   std::memcpy(&out.bytes()[kLengthAt], &length, sizeof length);
   out.fixed(checksum(out.bytes()));
@@ -231,7 +265,10 @@ FrozenModel from_bytes(std::string_view bytes) {
     if (checksum(summed) != ByteReader(bytes.substr(summed.size())).fixed<uint32_t>()) {
       fail("its checksum does not match.");
     }
-    return freeze(read_model(ByteReader(summed.substr(kHeaderBytes)), version));
+    ByteReader in(summed.substr(kHeaderBytes));
+    FrozenModel model = read_model(in, version, 0);
+    if (!in.at_end()) fail("it has bytes to spare.");
+    return model;
   } catch (const InvalidInput& fault) {
     fail("the model file is damaged: ", fault.what());
   }

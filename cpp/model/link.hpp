@@ -17,7 +17,11 @@ SAPWOOD_INLINE void apply_link(Link link, double* row, size_t width) {
     const double score = row[0], e = exp_negative(-magnitude(score));
     row[score < 0] = e / (1 + e);
     row[score >= 0] = 1 / (1 + e);
-  } else if (link == Link::kSoftmax) {
+  } else if (link != Link::kIdentity) {
+    if (link == Link::kSamme && width > 1) {
+      const auto classes = static_cast<double>(width);
+      for (size_t k = 0; k < width; ++k) row[k] *= classes / ((classes - 1) * (classes - 1));
+    }
     double top = row[0], total = 0;
     for (size_t k = 1; k < width; ++k) top = larger(top, row[k]);
     for (size_t k = 0; k < width; ++k) total += row[k] = exp_negative(row[k] - top);

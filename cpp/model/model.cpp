@@ -1,10 +1,12 @@
 #include "model/model.hpp"
 
 #include <cmath>
+#include <numeric>
 #include <string_view>
 #include <unordered_set>
 
 #include "base/error.hpp"
+#include "model/link.hpp"
 
 namespace sapwood {
 namespace {
@@ -33,34 +35,156 @@ bool outputs_suit_link(const Model& model) {
     case Link::kLogistic:
       return model.outputs() == 1 && classes == 2;
     case Link::kSoftmax:
+    case Link::kSamme:
       return model.outputs() == classes;
   }
   return false;
 }
 
+bool all_finite(std::span<const double> numbers) {
+  return std::ranges::all_of(numbers, [](double x) { return std::isfinite(x); });
+}
+
+bool trees_suit_blend(const Model& model) {
+  const std::vector<double>& weights = model.tree_weights;
+  const bool is_weighted = model.blend == Blend::kVote || model.blend == Blend::kMedian;
+  const bool weights_fit = is_weighted && weights.size() == model.trees.size() &&
+                           std::ranges::all_of(weights, [](double x) { return x > 0; }) &&
+                           std::isfinite(std::accumulate(weights.begin(), weights.end(), 0.0));
+  if (!weights.empty() && !weights_fit) return false;
+  if (model.blend == Blend::kSum) return true;
+  const auto is_whole = [&](const Tree& tree) { return tree.width() == model.outputs(); };
+  return !model.trees.empty() && std::ranges::all_of(model.trees, is_whole) &&
+         (model.blend != Blend::kVote ||
+          (!model.classes.empty() && model.link != Link::kLogistic)) &&
+         (model.blend != Blend::kMedian || model.outputs() == 1);
+}
+
+size_t depth_of_parts(const Model& model) {
+  size_t depth = 0;
+  for (const Part& part : model.parts) depth = std::max(depth, depth_of_parts(*part.model) + 1);
+  return depth;
+}
+
+void check_parts(const Model& model) {
+  const auto require = [](bool holds) {
+    if (!holds) fail("the model's parts do not fit together.");
+  };
+  require(model.averaged_parts <= model.parts.size());
+  if (model.parts.empty()) return;
+  if (depth_of_parts(model) > kDeepestParts) {
+    fail("models are nested more than ", kDeepestParts, " deep.");
+  }
+  require(model.trees.empty() && model.slopes.empty() && model.link == Link::kIdentity);
+  const std::vector<Feature>& own = model.schema.features;
+  size_t columns = own.size(), outputs = 0;
+  for (const Part& part : model.parts) {
+    const std::vector<Feature>& features = part.model->schema.features;
+    require(part.inputs.size() == features.size());
+    for (const size_t offset : part.windows.offsets) {
+      for (size_t i = 0; i < features.size(); ++i) {
+        const size_t column = part.inputs[i] + offset;
+        require(column < columns &&
+                features[i].kind == (column < own.size() ? own[column].kind : ColumnKind::kNumber));
+      }
+    }
+    columns += part.width();
+  }
+  for (const Part& part : model.last_parts()) {
+    outputs = part.width() + (model.averaged_parts > 0 ? 0 : outputs);
+    require(model.averaged_parts == 0 || outputs == model.outputs());
+  }
+  require(outputs == model.outputs() && columns <= kMaxRows);
+}
+
+void add_gains(const Tree& tree, double scale, std::span<double> gains) {
+  const auto shares = tree.rule_notes.find(kAdjustedAgreement);
+  for (const Node& node : tree.nodes()) {
+    for (uint32_t i = 0; i < node.rule_count; ++i) {
+      const double share =
+          shares == tree.rule_notes.end() ? i == 0 : shares->second[node.first_rule + i];
+      if (share > 0) gains[tree.rules(node)[i].feature] += scale * share * node.facts.gain;
+    }
+  }
+}
+
+double sum_of(std::span<const double> numbers) {
+  return std::accumulate(numbers.begin(), numbers.end(), 0.0);
+}
+
+std::vector<double> gains_through_parts(const Model& model) {
+  size_t columns = model.schema.features.size();
+  for (const Part& part : model.parts) columns += part.width();
+  std::vector<double> gains(columns);
+  for (size_t index = model.parts.size(); index-- > 0;) {
+    const Part& part = model.parts[index];
+    const bool is_last = index + model.last_parts().size() >= model.parts.size();
+    const std::vector<double> sizes = part.windows.pool_sizes(), own = feature_gains(*part.model);
+    const size_t width = part.width() / sizes.size();
+    const double total = sum_of(own);
+    columns -= part.width();
+    for (size_t window = 0; window < part.windows.offsets.size() && total > 0; ++window) {
+      const size_t pool = part.windows.pools[window];
+      const double credit =
+          is_last + sum_of(std::span(gains).subspan(columns + pool * width, width));
+      for (size_t i = 0; i < own.size(); ++i) {
+        gains[part.inputs[i] + part.windows.offsets[window]] +=
+            credit / sizes[pool] * own[i] / total;
+      }
+    }
+  }
+  gains.resize(columns);
+  return gains;
+}
+
 }  // namespace
+
+std::vector<double> Windows::pool_sizes() const {
+  std::vector<double> sizes;
+  for (const size_t pool : pools) {
+    if (pool >= offsets.size()) fail("a window has no such pool.");
+    sizes.resize(std::max(sizes.size(), pool + 1));
+    ++sizes[pool];
+  }
+  if (pools.size() != offsets.size() || sizes.empty() || std::ranges::count(sizes, 0.0) > 0) {
+    fail("the windows do not match their pools.");
+  }
+  return sizes;
+}
+
+size_t Part::width() const {
+  return windows.pool_sizes().size() * linked_width(model->link, model->outputs());
+}
 
 FrozenModel freeze(Model model) {
   for (const Feature& feature : model.schema.features) check_feature(feature);
   if (!outputs_suit_link(model)) fail("the model's outputs do not match its classes.");
-  for (const double score : model.base_scores) {
-    if (!std::isfinite(score)) fail("the model's base score is not finite.");
+  if (!all_finite(model.base_scores)) fail("the model's base score is not finite.");
+  if (!trees_suit_blend(model)) fail("the model's trees cannot be blended as it says.");
+  const size_t terms = model.slopes.empty() ? 0 : model.schema.features.size() * model.outputs();
+  if (model.slopes.size() != terms || !all_finite(model.slopes)) {
+    fail("the model's slopes do not match its columns.");
   }
-  for (const Tree& tree : model.trees) tree.check(model.schema, model.outputs());
+  for (Tree& tree : model.trees) {
+    tree.check(model.schema, model.outputs());
+    tree.shrink_to_fit();
+  }
+  check_parts(model);
   return std::make_shared<const Model>(std::move(model));
 }
 
 std::vector<double> feature_gains(const Model& model) {
+  if (!model.parts.empty()) return gains_through_parts(model);
   std::vector<double> gains(model.schema.features.size());
-  for (const Tree& tree : model.trees) {
-    const auto shares = tree.rule_notes.find(kAdjustedAgreement);
-    for (const Node& node : tree.nodes()) {
-      for (uint32_t i = 0; i < node.rule_count; ++i) {
-        const double share =
-            shares == tree.rule_notes.end() ? i == 0 : shares->second[node.first_rule + i];
-        if (share > 0) gains[tree.rules(node)[i].feature] += share * node.facts.gain;
-      }
-    }
+  for (size_t index = 0; index < model.trees.size(); ++index) {
+    const Tree& tree = model.trees[index];
+    double total = 0;
+    for (const Node& node : tree.nodes()) total += node.facts.gain;
+    if (total == 0) continue;
+    add_gains(tree, model.blend == Blend::kSum ? 1 : model.tree_weight(index) / total, gains);
+  }
+  for (size_t i = 0; i < model.slopes.size(); ++i) {
+    gains[i / model.outputs()] += std::abs(model.slopes[i]);
   }
   return gains;
 }

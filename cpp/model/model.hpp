@@ -1,4 +1,7 @@
-// A fitted model: a base score plus a sum of trees, passed through a link.
+// A fitted model: a base score plus a blend of trees, passed through a link.
+//
+// A model may instead be made of *parts*, which are models that read its columns and the outputs of
+// earlier parts. That is how stacks, cascades and scanners are held.
 #pragma once
 
 #include <map>
@@ -12,8 +15,22 @@
 namespace sapwood {
 
 // Saved in model files: add to the list, and never renumber it.
-enum class Link : uint8_t { kIdentity = 0, kLogistic = 1, kSoftmax = 2 };
-inline constexpr Link kLastLink = Link::kSoftmax;
+enum class Link : uint8_t {
+  kIdentity = 0,
+  kLogistic = 1,
+  kSoftmax = 2,
+  kSamme = 3,  // AdaBoost's probabilities, from the shares of the votes
+};
+inline constexpr Link kLastLink = Link::kSamme;
+
+// How the trees' values become one. Saved in model files too.
+enum class Blend : uint8_t {
+  kSum = 0,
+  kMean = 1,
+  kVote = 2,    // each class's share of the trees that put it first
+  kMedian = 3,  // the least value that has half the weight at or below it
+};
+inline constexpr Blend kLastBlend = Blend::kMedian;
 
 struct Classes {
   std::vector<std::string> labels;
@@ -25,6 +42,32 @@ struct Classes {
 // Each logged metric's value after each round.
 using History = std::map<std::string, std::vector<double>>;
 
+struct Model;
+
+// A model that has been checked, and that any number of threads may share.
+using FrozenModel = std::shared_ptr<const Model>;
+
+// The places at which a part is applied to each row. The outputs of a pool's windows are averaged.
+struct Windows {
+  std::vector<uint32_t> offsets = {0};  // each window's, which is added to the part's inputs
+  std::vector<uint32_t> pools = {0};    // each window's
+
+  // The number of windows in each pool. Throws unless each has some.
+  std::vector<double> pool_sizes() const;
+};
+
+struct Part {
+  FrozenModel model;
+  // The column for each of its features. The whole's own columns come first, and then each part's
+  // linked outputs, pool by pool.
+  std::vector<uint32_t> inputs;
+  Windows windows = {};
+
+  size_t width() const;
+};
+
+inline constexpr size_t kDeepestParts = 8;  // parts within parts
+
 struct Model {
   std::string family;  // the kind of learner that made it
   Parameters settings;
@@ -35,17 +78,26 @@ struct Model {
   std::vector<double> base_scores;  // one for each output
   std::vector<Tree> trees;
   History history;
+  Blend blend = Blend::kSum;
+  std::vector<double> tree_weights = {};  // in a vote or a median; if empty, all are 1
+  std::vector<double> slopes = {};        // of linear terms, by feature and output; or empty
+
+  std::vector<Part> parts = {};
+  // The outputs are the mean of this many last parts, or if 0, those of all the parts in a row.
+  uint32_t averaged_parts = 0;
 
   size_t outputs() const { return base_scores.size(); }
+  double tree_weight(size_t index) const { return tree_weights.empty() ? 1 : tree_weights[index]; }
+  std::span<const Part> last_parts() const {
+    return std::span(parts).last(averaged_parts > 0 ? averaged_parts : parts.size());
+  }
 };
 
-// A model that has been checked, and that any number of threads may share.
-using FrozenModel = std::shared_ptr<const Model>;
-
-// Throws if the parts do not fit together.
+// Throws if the pieces do not fit together.
 FrozenModel freeze(Model model);
 
-// The total gain of the splits on each feature, with a surrogate's share of them.
+// The total gain of the splits on each feature, with a surrogate's share of them. Unless trees are
+// summed, each counts for its weight, whatever its gains. A part passes its own on to its inputs.
 std::vector<double> feature_gains(const Model& model);
 
 }  // namespace sapwood

@@ -28,9 +28,37 @@ Rule append(FeatureId feature, RuleKind kind, std::span<const T> items, std::vec
 
 }  // namespace
 
+Tree::Tree(uint32_t first_output, uint32_t width)
+    : first_output_(first_output), width_(width), values_are_counts_(width != 1) {
+  first_children_.push_back(1);
+  first_rules_.push_back(0);
+  first_values_.push_back(0);
+}
+
 void Tree::begin_node(NodeFacts facts) {
-  require(nodes_.size() < promised_nodes_, "has a node with no parent");
-  nodes_.push_back({.first_rule = index_of(rules_.size()), .facts = facts});
+  const uint32_t promised = first_children_[rows_.size()];
+  require(rows_.size() < promised, "has a node with no parent");
+  first_children_.push_back(promised);
+  first_rules_.push_back(index_of(rule_features_.size()));
+  unplaced_.push_back(kUnplacedShift);
+  rows_.push_back(facts.rows);
+  weights_.push_back(facts.weight);
+  newest_gain_ = facts.gain;
+}
+
+void Tree::add_value(double value, double weight) {
+  if (values_are_counts_) {
+    const double count = value * weight + 0x1p52 - 0x1p52;
+    if (count / weight == value) return values_.push_back(count);
+    NarrowReals shares;
+    for (NodeId id = 0; id < rows_.size(); ++id) {
+      const size_t end = id + 1 < rows_.size() ? first_values_[id + 1] : values_.size();
+      for (size_t i = first_values_[id]; i < end; ++i) shares.push_back(values_[i] / weights_[id]);
+    }
+    values_ = std::move(shares);
+    values_are_counts_ = false;
+  }
+  values_.push_back(value);
 }
 
 void Tree::add_node(NodeFacts facts, std::span<const double> values) {
@@ -46,61 +74,79 @@ void Tree::add_node(NodeFacts facts, std::span<const double> values) {
 
 void Tree::add_node(NodeFacts facts, std::span<const NodeValue> ascending_values) {
   begin_node(facts);
-  if (width_ == 1) values_.push_back(0);
+  if (width_ == 1 && ascending_values.empty()) values_.push_back(0);
   uint32_t least = 0;
   for (const auto [output, value] : ascending_values) {
     require(least <= output && output < width_, "has a value for no such output");
     least = output + 1;
     if (width_ == 1) {
-      values_.back() = value;
-    } else if (value != 0) {
       values_.push_back(value);
+    } else if (value != 0) {
+      add_value(value, facts.weight);
       value_outputs_.push_back(output);
     }
   }
-  if (width_ != 1) value_ends_.push_back(index_of(values_.size()));
+  if (width_ != 1) first_values_.push_back(index_of(values_.size()));
 }
 
 void Tree::branch(uint32_t children, uint32_t unplaced) {
-  Node& node = nodes_.back();
-  node.first_child = index_of(promised_nodes_);
-  node.children = children;
-  node.unplaced = unplaced;
-  promised_nodes_ += children;
+  first_children_.set_back(index_of(size_t{first_children_[rows_.size()]} + children));
+  unplaced_.set_back(unplaced + kUnplacedShift);
+}
+
+void Tree::add_rule(const Rule& rule) {
+  rule_features_.push_back(rule.feature);
+  rule_kinds_.push_back(static_cast<uint32_t>(rule.kind));
+  rule_firsts_.push_back(rule.first);
+  rule_counts_.push_back(rule.count);
+  gains_.push_back(newest_gain_);
+  first_rules_.set_back(index_of(rule_features_.size()));
 }
 
 void Tree::add_rule(FeatureId feature, RuleKind kind, std::span<const double> thresholds) {
-  rules_.push_back(append(feature, kind, thresholds, thresholds_));
-  ++nodes_.back().rule_count;
+  add_rule(append(feature, kind, thresholds, thresholds_));
 }
 
 void Tree::add_rule(FeatureId feature, RuleKind kind, std::span<const uint32_t> level_words) {
-  rules_.push_back(append(feature, kind, level_words, level_words_));
-  ++nodes_.back().rule_count;
+  add_rule(append(feature, kind, level_words, level_words_));
+}
+
+void Tree::shrink_to_fit() {
+  const auto shrink = [](auto&... arrays) { (arrays.shrink_to_fit(), ...); };
+  shrink(first_children_, first_rules_, first_values_, unplaced_, rows_, weights_, values_,
+         value_outputs_, rule_features_, rule_kinds_, rule_firsts_, rule_counts_, gains_,
+         thresholds_, level_words_);
+}
+
+void Tree::renumber_features(std::span<const FeatureId> numbers) {
+  NarrowIntegers features;
+  for (const Rule& rule : rules()) features.push_back(numbers[rule.feature]);
+  features.shrink_to_fit();
+  rule_features_ = std::move(features);
 }
 
 void Tree::check(const Schema& schema, size_t outputs) const {
-  require(nodes_.size() == promised_nodes_, "lacks some of its nodes");
+  require(rows_.size() == first_children_[rows_.size()], "lacks some of its nodes");
   require(width_ > 0 && size_t{first_output_} + width_ <= outputs, "has no such output");
-  require(std::all_of(values_.begin(), values_.end(), [](double x) { return std::isfinite(x); }),
-          "has a value that is not finite");
+  for (size_t i = 0; i < values_.size(); ++i) {
+    require(std::isfinite(values_[i]), "has a value that is not finite");
+  }
   for (const auto& [name, figures] : node_notes) {
-    require(figures.size() == nodes_.size(), "has notes that do not match its nodes");
+    require(figures.size() == nodes().size(), "has notes that do not match its nodes");
   }
   for (const auto& [name, figures] : rule_notes) {
-    require(figures.size() == rules_.size(), "has notes that do not match its rules");
+    require(figures.size() == rules().size(), "has notes that do not match its rules");
   }
-  for (const Node& node : nodes_) {
+  for (const Node& node : nodes()) {
     require(node.facts.weight >= 0 && std::isfinite(node.facts.weight) && node.facts.gain >= 0,
             "has a weight or a gain that is out of range");
     if (node.is_leaf()) continue;
     require(node.children >= 2 && node.rule_count >= 1, "has a node that decides nothing");
     require(node.unplaced < node.children || node.unplaced >= kStopHere, "has no such branch");
     if (node.unplaced == kShareOut) {
-      const auto children = std::span(nodes_).subspan(node.first_child, node.children);
-      require(std::any_of(children.begin(), children.end(),
-                          [](const Node& child) { return child.facts.weight > 0; }),
-              "shares rows among branches of no weight");
+      double total = 0;
+      for (const Node& child : children(node)) total += child.facts.weight;
+      require(total > 0, "shares rows among branches of no weight");
     }
     for (const Rule& rule : rules(node)) check_rule(rule, node, schema);
   }

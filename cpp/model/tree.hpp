@@ -3,6 +3,9 @@
 // An inner node has two or more children and one or more rules. The first rule that can place a
 // row decides; the later ones are surrogates. A rule cannot place a missing value, nor a level
 // that it does not list. If no rule can, the node's `unplaced` says what happens.
+//
+// A forest has millions of nodes, so each field is a narrow array, and a Node or a Rule is put
+// together when it is asked for.
 #pragma once
 
 #include <algorithm>
@@ -11,6 +14,7 @@
 #include <string>
 #include <vector>
 
+#include "base/narrow.hpp"
 #include "table/schema.hpp"
 
 namespace sapwood {
@@ -78,15 +82,42 @@ struct NodeValue {
 };
 
 // Named figures that explain a tree, one for each node or for each rule. Prediction needs none.
-using Notes = std::map<std::string, std::vector<double>>;
+using Notes = std::map<std::string, NarrowReals>;
 
 // The rule note that gives the share of a split's gain which is credited to the rule's column.
 inline constexpr const char* kAdjustedAgreement = "adjusted_agreement";
 
 class Tree {
  public:
+  // Some of a tree's nodes or rules, by value.
+  template <class Item>
+  class Items {
+   public:
+    struct Iterator {
+      const Tree* tree;
+      uint32_t index;
+
+      Item operator*() const { return tree->item(index, Item()); }
+      void operator++() { ++index; }
+      bool operator==(const Iterator&) const = default;
+    };
+
+    Items(const Tree& tree, uint32_t first, size_t count) : first_{&tree, first}, count_(count) {}
+
+    size_t size() const { return count_; }
+    Item operator[](size_t i) const { return *at(i); }
+    Iterator begin() const { return first_; }
+    Iterator end() const { return at(count_); }
+
+   private:
+    Iterator at(size_t i) const { return {first_.tree, first_.index + static_cast<uint32_t>(i)}; }
+
+    Iterator first_;
+    size_t count_;
+  };
+
   // Each node has `width` values, which add to the model's outputs from `first_output` on.
-  Tree(uint32_t first_output, uint32_t width) : first_output_(first_output), width_(width) {}
+  Tree(uint32_t first_output, uint32_t width);
 
   // A tree is built by adding its nodes in breadth-first order. Each inner node is followed by
   // `branch` and then by its rules.
@@ -96,19 +127,27 @@ class Tree {
   void add_rule(FeatureId feature, RuleKind kind, std::span<const double> thresholds);
   void add_rule(FeatureId feature, RuleKind kind, std::span<const uint32_t> level_words);
 
+  // Gives back the room that building left spare.
+  void shrink_to_fit();
+
+  // Feature f becomes `numbers[f]`.
+  void renumber_features(std::span<const FeatureId> numbers);
+
   // Throws unless the tree is complete, and every index in it is in range.
   void check(const Schema& schema, size_t outputs) const;
 
   uint32_t first_output() const { return first_output_; }
   uint32_t width() const { return width_; }
-  const std::vector<Node>& nodes() const { return nodes_; }
+  Items<Node> nodes() const { return {*this, 0, rows_.size()}; }
+  Items<Node> children(const Node& node) const { return {*this, node.first_child, node.children}; }
 
   // Calls visit(output, value) in ascending order. It may skip the values that are 0.
   template <class Visit>
   void for_each_value(NodeId node, const Visit& visit) const {
     if (width_ == 1) return visit(0, values_[node]);
-    for (uint32_t i = node == 0 ? 0 : value_ends_[node - 1]; i < value_ends_[node]; ++i) {
-      visit(value_outputs_[i], values_[i]);
+    const double whole = values_are_counts_ ? weights_[node] : 1;
+    for (uint32_t i = first_values_[node], end = first_values_[node + 1]; i < end; ++i) {
+      visit(value_outputs_[i], values_[i] / whole);
     }
   }
   double value(NodeId node, uint32_t output = 0) const {
@@ -117,10 +156,8 @@ class Tree {
     return found;
   }
 
-  std::span<const Rule> rules() const { return rules_; }
-  std::span<const Rule> rules(const Node& node) const {
-    return std::span(rules_).subspan(node.first_rule, node.rule_count);
-  }
+  Items<Rule> rules() const { return {*this, 0, rule_features_.size()}; }
+  Items<Rule> rules(const Node& node) const { return {*this, node.first_rule, node.rule_count}; }
   std::span<const double> thresholds(const Rule& rule) const {
     return std::span(thresholds_).subspan(rule.first, rule.count);
   }
@@ -130,29 +167,60 @@ class Tree {
 
   // Whether every split has two children and one threshold or subset, which places every row.
   bool is_plain_binary() const {
-    return std::all_of(nodes_.begin(), nodes_.end(), [&](const Node& node) {
-      if (node.is_leaf()) return true;
+    for (const Node& node : nodes()) {
+      if (node.is_leaf()) continue;
       const RuleKind kind = rules(node)[0].kind;
-      return node.children == 2 && node.rule_count == 1 && node.unplaced < 2 &&
-             kind != RuleKind::kReversedThresholds && kind != RuleKind::kListedLevels;
-    });
+      if (node.children != 2 || node.rule_count != 1 || node.unplaced >= 2 ||
+          kind == RuleKind::kReversedThresholds || kind == RuleKind::kListedLevels) {
+        return false;
+      }
+    }
+    return true;
   }
 
   Notes node_notes;
   Notes rule_notes;
 
  private:
+  // Adding this wraps the two special values of `unplaced` round to the smallest.
+  static constexpr uint32_t kUnplacedShift = 2;
+
+  // Once these are inlined, only the fields that the caller uses are read.
+  [[gnu::always_inline]] Node item(NodeId id, Node) const {
+    const NodeId first_child = first_children_[id];
+    const uint32_t first_rule = first_rules_[id], rules = first_rules_[id + 1] - first_rule;
+    return {first_child,
+            first_children_[id + 1] - first_child,
+            first_rule,
+            rules,
+            unplaced_[id] - kUnplacedShift,
+            {rows_[id], weights_[id], rules > 0 ? gains_[first_rule] : 0}};
+  }
+  [[gnu::always_inline]] Rule item(uint32_t index, Rule) const {
+    return {rule_features_[index], static_cast<RuleKind>(rule_kinds_[index]), rule_firsts_[index],
+            rule_counts_[index]};
+  }
+
   void begin_node(NodeFacts facts);
+  void add_value(double value, double weight);
+  void add_rule(const Rule& rule);
   void check_rule(const Rule& rule, const Node& node, const Schema& schema) const;
 
   uint32_t first_output_;
   uint32_t width_;
-  uint64_t promised_nodes_ = 1;  // the root, and every child that `branch` has announced
-  std::vector<Node> nodes_;
-  std::vector<double> values_;  // with several outputs, only those that are not 0
-  std::vector<uint32_t> value_outputs_;
-  std::vector<uint32_t> value_ends_;
-  std::vector<Rule> rules_;
+  double newest_gain_ = 0;
+  // Class shares of whole weights are held as those weights, which are much narrower.
+  bool values_are_counts_;
+
+  // By node. Those that say where each node's items begin have one more, for the end.
+  NarrowIntegers first_children_, first_rules_, first_values_, unplaced_, rows_;
+  NarrowReals weights_;
+  // With several outputs, only the values that are not 0.
+  NarrowReals values_;
+  NarrowIntegers value_outputs_;
+  // By rule.
+  NarrowIntegers rule_features_, rule_kinds_, rule_firsts_, rule_counts_;
+  NarrowReals gains_;
   std::vector<double> thresholds_;
   std::vector<uint32_t> level_words_;
 };

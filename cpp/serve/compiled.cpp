@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/bit_set.hpp"
+#include "base/radix_sort.hpp"
 #include "table/view.hpp"
 
 namespace sapwood {
@@ -26,7 +27,7 @@ class Compiler {
       if (tree.is_plain_binary()) collect_splits(tree);
     }
     for (std::vector<double>& all : thresholds_) {
-      std::sort(all.begin(), all.end());
+      radix_sort(all, order_key);
       all.erase(std::unique(all.begin(), all.end()), all.end());
     }
   }
@@ -62,9 +63,14 @@ class Compiler {
   // Planes cost a row in proportion to the distinct splits, and forks to the trees. Boosted trees
   // share their thresholds, but large exact trees do not.
   bool planes_pay() const {
-    size_t cost = subsets_ / kLookupBits;
-    for (const auto& all : thresholds_) cost += all.size() / CutSearch::kMaxCuts * kSearchCost;
-    return cost <= binary_trees_ * kForkedTreeCost;
+    size_t cost = subsets_ / kLookupBits, planes = cost;
+    for (FeatureId feature = 0; feature < thresholds_.size(); ++feature) {
+      const size_t count = thresholds_[feature].size();
+      cost += count / CutSearch::kMaxCuts * kSearchCost;
+      planes += 2 * ceil_div(count, CutSearch::kMaxCuts) +
+                is_categorical(model_.schema.features[feature].kind);
+    }
+    return cost <= binary_trees_ * kForkedTreeCost && planes <= kMaxPlanes;
   }
 
   void make_searches(FeatureId feature) {
@@ -85,7 +91,8 @@ class Compiler {
     auto& ranks = compiled_.features[feature].ranks[index / CutSearch::kMaxCuts];
     uint32_t& plane = missing_right ? ranks.missing_highest : ranks.missing_lowest;
     if (plane == kNone) plane = new_plane();
-    return {plane, -1, to_signed(index % CutSearch::kMaxCuts + !missing_right)};
+    return {static_cast<uint16_t>(plane), -1,
+            to_signed(index % CutSearch::kMaxCuts + !missing_right)};
   }
 
   PlaneTest subset_test(const Rule& rule, std::span<const uint32_t> members, bool missing_right) {
@@ -102,7 +109,7 @@ class Compiler {
     if (missing_right != (rule.kind == RuleKind::kRightSubset)) {
       for_each_bit(members, [&](size_t level) { lookup.bits[level] ^= bit; });
     }
-    return {lookup.plane, bit, 0};
+    return {static_cast<uint16_t>(lookup.plane), bit, 0};
   }
 
   PlaneTest test_of(const Tree& tree, const Node& node) {
@@ -138,6 +145,7 @@ class Compiler {
   CompiledTree for_hopping(const Tree& tree) {
     CompiledTree out;
     out.method = CompiledTree::Method::kHop;
+    out.nodes.reserve(tree.nodes().size());
     for (NodeId id = 0; id < tree.nodes().size(); ++id) {
       const Node& node = tree.nodes()[id];
       out.nodes.push_back(node.is_leaf() ? HopNode{{}, id}

@@ -21,6 +21,7 @@ struct Fork {
 // A fork for each node of a tree that has a split. All name features that the tree uses.
 inline std::vector<Fork> forks_of(const Tree& tree) {
   std::vector<Fork> forks;
+  forks.reserve(tree.nodes().size());
   for (const Node& node : tree.nodes()) {
     Fork fork{.first_child = static_cast<NodeId>(forks.size()), .is_leaf = node.is_leaf()};
     const Rule& rule = tree.rules()[node.is_leaf() ? 0 : node.first_rule];

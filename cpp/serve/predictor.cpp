@@ -5,7 +5,8 @@
 #include "base/buffer.hpp"
 #include "base/error.hpp"
 #include "model/link.hpp"
-#include "serve/walk.hpp"
+#include "serve/blend.hpp"
+#include "serve/parts.hpp"
 
 namespace sapwood {
 namespace {
@@ -26,10 +27,11 @@ class Predictor::Block {
         compiled_(compiled),
         kernels_(context.kernels<SweepKernels>()),
         capacity_(capacity),
-        keeps_values_(!compiled || compiled->needs_values),
+        keeps_values_(!compiled || compiled->needs_values || !model().slopes.empty()),
         values_(capacity * (keeps_values_ ? owner.used_features_.size() : 1)),
         planes_(compiled ? compiled->planes * kPlaneRows : 0),
-        scores_(capacity * outputs) {}
+        scores_(capacity * outputs),
+        ballot_(model()) {}
 
   Range rows() const { return rows_; }
 
@@ -49,7 +51,7 @@ class Predictor::Block {
       const CompiledTree& tree = sweep(index);
       for (size_t i = 0; i < rows_.size(); ++i) leaves_[i] = tree.leaf_of_label[labels_[i]];
     } else if (method(index) == Method::kHop) {
-      kernels_.hop(compiled_->trees[index].nodes.data(), planes_.data(), leaves_);
+      kernels_.hop(compiled_->trees[index].nodes.data(), planes_.data(), rows_.size(), leaves_);
     } else if (method(index) == Method::kFork) {
       descend_together(model().trees[index], compiled_->trees[index].forks.data(),
                        [&](size_t row) { return RowValues{*this, row}; }, {leaves_, rows_.size()});
@@ -65,22 +67,38 @@ class Predictor::Block {
   template <class Arrive>
   void for_each_arrival(size_t index, const Arrive& arrive) {
     const auto leaves = find_leaves(index);
-    const Fork* forks = compiled_ ? compiled_->trees[index].forks.data() : nullptr;
     for (size_t i = 0; i < leaves.size(); ++i) {
-      if (compiled_ && (!forks || forks[leaves[i]].is_leaf)) {
-        arrive(i, leaves[i], 1);
-      } else {
-        walk(model().trees[index], leaves[i], RowValues{*this, i},
-             [&](NodeId node, double share) { arrive(i, node, share); });
-      }
+      walk(model().trees[index], leaves[i], RowValues{*this, i},
+           [&](NodeId node, double share) { arrive(i, node, share); });
     }
   }
 
-  void sum_trees() {
+  void score() {
+    const bool sums = model().blend == Blend::kSum;
     for (size_t output = 0; output < model().outputs(); ++output) {
-      std::fill_n(scores(output), capacity_, model().base_scores[output]);
+      std::fill_n(scores(output), capacity_, sums ? model().base_scores[output] : 0);
     }
-    for (size_t index = 0; index < model().trees.size(); ++index) add_tree(index);
+    double total = 0;
+    if (model().blend == Blend::kMedian) {
+      take_medians();
+      total = 1;
+    } else {
+      for (size_t index = 0; index < model().trees.size(); ++index) {
+        add_tree(index, scores(model().trees[index].first_output()), model().tree_weight(index));
+        total += model().tree_weight(index);
+      }
+    }
+    for (size_t output = 0; output < model().outputs() && !sums; ++output) {
+      for (double& score : std::span(scores(output), rows_.size())) {
+        score = model().base_scores[output] + score / total;
+      }
+    }
+    for (size_t term = 0; term < model().slopes.size(); ++term) {
+      const auto feature = static_cast<FeatureId>(term / model().outputs());
+      for (size_t i = 0; i < rows_.size(); ++i) {
+        scores(term % model().outputs())[i] += model().slopes[term] * RowValues{*this, i}(feature);
+      }
+    }
   }
 
   double* scores(size_t output) { return scores_.data() + output * capacity_; }
@@ -106,21 +124,35 @@ class Predictor::Block {
     return tree;
   }
 
-  void add_tree(size_t index) {
+  // `out` is laid out as the scores are. Only a vote has a weight.
+  void add_tree(size_t index, double* out, double weight) {
     const Tree& tree = model().trees[index];
-    if (method(index) == Method::kSweep) {
+    if (method(index) == Method::kSweep && model().blend != Blend::kVote) {
       const CompiledTree& swept = sweep(index);
       for (size_t k = 0; k < tree.width(); ++k) {
         kernels_.add_values(&swept.value_of_label[k * swept.leaf_of_label.size()], labels_,
-                            scores(tree.first_output() + k));
+                            out + k * capacity_);
       }
       return;
     }
-    for_each_arrival(index, [&](size_t row, NodeId node, double share) {
-      tree.for_each_value(node, [&](uint32_t k, double value) {
-        scores(tree.first_output() + k)[row] += share * value;
-      });
-    });
+    const auto leaves = find_leaves(index);
+    for (size_t i = 0; i < leaves.size(); ++i) {
+      ballot_.cast(tree, leaves[i], RowValues{*this, i},
+                   [&](uint32_t k, double value) { out[k * capacity_ + i] += weight * value; });
+    }
+  }
+
+  void take_medians() {
+    const size_t trees = model().trees.size();
+    std::vector<double> answers(trees * capacity_);
+    for (size_t index = 0; index < trees; ++index) add_tree(index, &answers[index * capacity_], 1);
+    std::vector<std::pair<double, double>> of_row(trees);
+    for (size_t i = 0; i < rows_.size(); ++i) {
+      for (size_t index = 0; index < trees; ++index) {
+        of_row[index] = {answers[index * capacity_ + i], model().tree_weight(index)};
+      }
+      scores(0)[i] = weighted_median(of_row);
+    }
   }
 
   const Predictor& owner_;
@@ -132,16 +164,17 @@ class Predictor::Block {
   Buffer<double> values_;
   Buffer<std::int8_t> planes_;
   Buffer<double> scores_;
+  Ballot ballot_;
   alignas(64) uint8_t labels_[kPlaneRows];
   alignas(64) NodeId leaves_[kPlaneRows];
 };
 
 Predictor::Predictor(FrozenModel model)
-    : model_(std::move(model)), place_of_feature_(model_->schema.features.size(), kNone) {
+    : model_(std::move(model)),
+      parts_(model_->parts.empty() ? nullptr : std::make_unique<PartsPredictor>(*model_)),
+      place_of_feature_(model_->schema.features.size(), model_->slopes.empty() ? kNone : 0) {
   for (const Tree& tree : model_->trees) {
-    for (const Node& node : tree.nodes()) {
-      for (const Rule& rule : tree.rules(node)) place_of_feature_[rule.feature] = 0;
-    }
+    for (const Rule& rule : tree.rules()) place_of_feature_[rule.feature] = 0;
   }
   for (FeatureId feature = 0; feature < place_of_feature_.size(); ++feature) {
     if (place_of_feature_[feature] == kNone) continue;
@@ -149,6 +182,10 @@ Predictor::Predictor(FrozenModel model)
     used_features_.push_back(feature);
   }
 }
+
+Predictor::~Predictor() = default;
+
+size_t Predictor::trees() const { return parts_ ? parts_->trees() : model_->trees.size(); }
 
 size_t Predictor::width(Output output) const {
   return linked_width(output == Output::kLinked ? model_->link : Link::kIdentity,
@@ -160,13 +197,16 @@ const CompiledModel& Predictor::compiled() const {
   return compiled_;
 }
 
-void Predictor::for_each_block(Context& context, const TableView& table, size_t outputs,
-                               FunctionRef<void(Block&)> visit) const {
+void Predictor::check(const TableView& table) const {
   require_on_host(table.on_device);
   if (table.columns.size() != model_->schema.features.size()) {
     fail("the table has ", table.columns.size(), " columns, and the model needs ",
          model_->schema.features.size(), ".");
   }
+}
+
+void Predictor::for_each_block(Context& context, const TableView& table, size_t outputs,
+                               FunctionRef<void(Block&)> visit) const {
   const CompiledModel* fast = table.rows < kLeastSweptRows ? nullptr : &compiled();
   const size_t count = ceil_div(table.rows, kPlaneRows);
   std::vector<std::unique_ptr<Block>> blocks(context.threads());
@@ -186,8 +226,10 @@ void Predictor::predict(Context& context, const TableView& table, Output output,
                         std::span<double> out) const {
   const size_t columns = width(output), outputs = model_->outputs();
   if (out.size() != table.rows * columns) fail("the output has the wrong size.");
+  check(table);
+  if (parts_) return parts_->predict(context, table, out);
   for_each_block(context, table, outputs, [&](Block& block) {
-    block.sum_trees();
+    block.score();
     for (size_t i = 0; i < block.rows().size(); ++i) {
       const auto row = out.subspan((block.rows().begin + i) * columns, columns);
       for (size_t k = 0; k < outputs; ++k) row[k] = block.scores(k)[i];
@@ -197,8 +239,10 @@ void Predictor::predict(Context& context, const TableView& table, Output output,
 }
 
 void Predictor::apply(Context& context, const TableView& table, std::span<NodeId> out) const {
-  const size_t trees = model_->trees.size();
+  const size_t trees = this->trees();
   if (out.size() != table.rows * trees) fail("the output has the wrong size.");
+  check(table);
+  if (parts_) return parts_->apply(context, table, out);
   for_each_block(context, table, 0, [&](Block& block) {
     for (size_t index = 0; index < trees; ++index) {
       size_t row = block.rows().begin;
@@ -209,6 +253,7 @@ void Predictor::apply(Context& context, const TableView& table, std::span<NodeId
 
 std::vector<Arrival> Predictor::arrivals(Context& context, const TableView& table) const {
   if (model_->trees.empty()) fail("the model has no tree.");
+  check(table);
   std::vector<std::vector<Arrival>> by_block(ceil_div(table.rows, kPlaneRows));
   for_each_block(context, table, 0, [&](Block& block) {
     const size_t first = block.rows().begin;

@@ -24,11 +24,18 @@ struct Arrival {
   double share;
 };
 
+class PartsPredictor;
+
 class Predictor {
  public:
   explicit Predictor(FrozenModel model);
+  ~Predictor();
 
   const Model& model() const { return *model_; }
+  const FrozenModel& frozen() const { return model_; }
+
+  // The model's own, or those of its last parts.
+  size_t trees() const;
 
   // How many numbers a row gets.
   size_t width(Output output) const;
@@ -47,10 +54,12 @@ class Predictor {
   class Block;
 
   const CompiledModel& compiled() const;
+  void check(const TableView& table) const;
   void for_each_block(Context& context, const TableView& table, size_t outputs,
                       FunctionRef<void(Block&)> visit) const;
 
   FrozenModel model_;
+  std::unique_ptr<PartsPredictor> parts_;  // if the model has any
   std::vector<FeatureId> used_features_;
   std::vector<uint32_t> place_of_feature_;  // in used_features_
   mutable std::once_flag compile_once_;  // a model that only ever sees single rows is not compiled

@@ -10,10 +10,11 @@
 namespace sapwood {
 
 inline constexpr size_t kPlaneRows = 256;
+inline constexpr size_t kMaxPlanes = 1 << 16;
 inline constexpr size_t kMaxSweptLeaves = 256;
 
 struct PlaneTest {
-  uint32_t plane = 0;
+  uint16_t plane = 0;
   std::int8_t mask = 0;
   std::int8_t threshold = 0;
 };
@@ -38,7 +39,7 @@ struct SweepKernels {
   void (*sweep)(const SweepStep* steps, size_t count, const std::int8_t* planes, uint8_t* labels);
 
   // Moves all the rows down a level at a time, until each is at a leaf.
-  void (*hop)(const HopNode* nodes, const std::int8_t* planes, NodeId* leaves);
+  void (*hop)(const HopNode* nodes, const std::int8_t* planes, size_t rows, NodeId* leaves);
 
   void (*add_values)(const double* values, const uint8_t* labels, double* scores);
 

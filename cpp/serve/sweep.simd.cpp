@@ -47,22 +47,22 @@ void sweep(const SweepStep* steps, size_t count, const int8_t* planes, uint8_t* 
   }
 }
 
-void hop(const HopNode* nodes, const int8_t* planes, NodeId* __restrict leaves) {
-  constexpr size_t kLanes = 16;  // independent rows, whose loads overlap
-  for (size_t first = 0; first < kPlaneRows; first += kLanes) {
-    NodeId* at = leaves + first;
-    for (size_t lane = 0; lane < kLanes; ++lane) at[lane] = 0;
-    for (NodeId moved = 1; moved != 0;) {
-      moved = 0;
-#pragma GCC unroll 16
-      for (size_t lane = 0; lane < kLanes; ++lane) {
-        const HopNode& node = nodes[at[lane]];
-        const int8_t byte = planes[node.test.plane * kPlaneRows + first + lane];
-        const NodeId next = node.left + ((byte & node.test.mask) > node.test.threshold);
-        moved |= next ^ at[lane];
-        at[lane] = next;
-      }
+void hop(const HopNode* nodes, const int8_t* planes, size_t rows, NodeId* __restrict leaves) {
+  uint32_t moving[kPlaneRows];
+  for (uint32_t row = 0; row < rows; ++row) moving[row] = row, leaves[row] = 0;
+  for (size_t count = rows; count > 0;) {
+    size_t moved = 0;
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; ++i) {
+      const uint32_t row = moving[i];
+      const NodeId id = leaves[row];
+      const HopNode& node = nodes[id];
+      const int8_t byte = planes[node.test.plane * kPlaneRows + row];
+      leaves[row] = node.left + ((byte & node.test.mask) > node.test.threshold);
+      moving[moved] = row;
+      moved += node.left != id;
     }
+    count = moved;
   }
 }
 

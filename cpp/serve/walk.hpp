@@ -60,7 +60,7 @@ void walk(const Tree& tree, NodeId start, const ValueOf& value_of, const Arrive&
     if (node.is_leaf() || node.unplaced == kStopHere) {
       arrive(id, at.second);
     } else {
-      const auto children = std::span(tree.nodes()).subspan(node.first_child, node.children);
+      const auto children = tree.children(node);
       double total = 0;
       for (const Node& child : children) total += child.facts.weight;
       for (uint32_t branch = node.children; branch-- > 0;) {

@@ -12,6 +12,7 @@ constexpr int64_t kNotATime = std::numeric_limits<int64_t>::min();
 // stored row is put twice, and its own value comes last.
 template <class T, class Put>
 void for_each_value(const ColumnView& column, Range rows, const Put& put) {
+  rows = {rows.begin + column.skipped, rows.end + column.skipped};
   if (!column.sparse) {
     const Strided values = column.values;
     for (size_t i = 0; i < rows.size(); ++i) put(i, values.at<T>(rows.begin + i));
@@ -35,7 +36,7 @@ template <class Put>
 void for_each_gap(const ColumnView& column, Range rows, const Put& put) {
   if (column.missing.data != nullptr) {
     for (size_t i = 0; i < rows.size(); ++i) {
-      if (column.missing.at<uint8_t>(rows.begin + i)) put(i);
+      if (column.missing.at<uint8_t>(column.skipped + rows.begin + i)) put(i);
     }
   }
   if (column.type == ValueType::kTicks) {

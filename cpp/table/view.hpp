@@ -51,10 +51,18 @@ struct ColumnView {
   bool sparse = false;
   Strided stored_rows = {};
   size_t stored = 0;
+  size_t skipped = 0;  // rows at the start, which read_values and read_keys pass over
 
   size_t stored_row(size_t index) const {
     return static_cast<size_t>(stored_rows.stride == 4 ? stored_rows.at<int32_t>(index)
                                                        : stored_rows.at<int64_t>(index));
+  }
+
+  // The same column, from this row on.
+  ColumnView from(size_t row) const {
+    ColumnView rest = *this;
+    rest.skipped += row;
+    return rest;
   }
 
   // Whether a double could round this column's values.

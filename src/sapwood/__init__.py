@@ -3,22 +3,46 @@
 from importlib.metadata import version as _version
 
 from sapwood._load import load
+from sapwood.ensemble._adaboost import AdaBoostClassifier, AdaBoostRegressor
+from sapwood.ensemble._bagging import BaggingClassifier, BaggingRegressor
 from sapwood.ensemble._boosting import GradientBoostingClassifier, GradientBoostingRegressor
+from sapwood.ensemble._deep_forest import DeepForestClassifier, DeepForestRegressor
+from sapwood.ensemble._forests import (
+    ExtraTreesClassifier,
+    ExtraTreesRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sapwood.ensemble._progress import Progress
+from sapwood.ensemble._scanner import MultiGrainedScanner
+from sapwood.ensemble._stacking import StackingClassifier, StackingRegressor
 from sapwood.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
 from sapwood.tree._chaid import CHAIDClassifier, CHAIDRegressor
 from sapwood.tree._quinlan import C45Classifier, ID3Classifier
 
 __all__ = [
+    "AdaBoostClassifier",
+    "AdaBoostRegressor",
+    "BaggingClassifier",
+    "BaggingRegressor",
     "C45Classifier",
     "CHAIDClassifier",
     "CHAIDRegressor",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
+    "DeepForestClassifier",
+    "DeepForestRegressor",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
     "GradientBoostingClassifier",
     "GradientBoostingRegressor",
     "ID3Classifier",
+    "MultiGrainedScanner",
     "Progress",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "StackingClassifier",
+    "StackingRegressor",
     "load",
 ]
 __version__ = _version("sapwood")

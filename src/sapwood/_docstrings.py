@@ -19,10 +19,13 @@ def with_shared_parameters(*parts: str) -> Callable[[_Class], _Class]:
     return fill
 
 
-COMMON_PARAMETERS = """\
-    categorical_features : list of str, int or bool, optional
-        Numeric columns to treat as categories: by name, by position, or as a mask. Text and
-        categorical columns always are, so scikit-learn's "from_dtype" is the same as None.
+JOBS_PARAMETER = """\
     n_jobs : int, optional
         The number of threads. The default is every usable core. It never changes the model.
 """
+
+COMMON_PARAMETERS = f"""\
+    categorical_features : list of str, int or bool, optional
+        Numeric columns to treat as categories: by name, by position, or as a mask. Text and
+        categorical columns always are, so scikit-learn's "from_dtype" is the same as None.
+{JOBS_PARAMETER}"""

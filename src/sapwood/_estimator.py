@@ -7,7 +7,7 @@ fit that fails changes nothing, and threads may predict while another thread ref
 import inspect
 import os
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,12 +34,33 @@ class Fitted:
 
     def __init__(self, model: _core.Model) -> None:
         self.model = model
+        self.settings = model.settings()
         self.schema = Schema.from_fields(*model.schema())
         self.classes = [classes_from_fields(*fields) for fields in model.classes()]  # by target
 
 
+# The estimator for a model's family, and for whether it has classes.
+KINDS: dict[tuple[str, bool], Any] = {}
+_Kind = TypeVar("_Kind", bound=type)
+
+
+def loadable(kind: _Kind) -> _Kind:
+    """Makes this the estimator that opens the models of its `_family`."""
+    KINDS[kind._family, issubclass(kind, ClassifierMixin)] = kind  # type: ignore[attr-defined]
+    return kind
+
+
+def estimator_of(model: _core.Model) -> Any:
+    """Fitted, with the arguments that shaped the model."""
+    fitted, family = Fitted(model), model.family()
+    if (kind := KINDS.get((family, bool(fitted.classes)))) is None:
+        raise ValueError(f"the file holds a {family!r} model, which needs a newer Sapwood.")
+    return kind._restored(fitted)
+
+
 class TreeEstimator(BaseEstimator):  # type: ignore[misc]
     n_jobs: int | None
+    _family: ClassVar[str]
     _fitted: Fitted | None = None
 
     def _keep_arguments(self, arguments: dict[str, Any]) -> None:
@@ -50,6 +71,17 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
     def _adopt(self, model: _core.Model) -> Self:
         self._fitted = Fitted(model)
         return self
+
+    @classmethod
+    def _unfitted(cls, fitted: Fitted) -> Self:
+        known = inspect.signature(cls).parameters
+        return cls(**{k: v for k, v in cls._arguments_of(fitted).items() if k in known})
+
+    @classmethod
+    def _restored(cls, fitted: Fitted) -> Self:
+        estimator = cls._unfitted(fitted)
+        estimator._fitted = fitted
+        return estimator
 
     def _require_fitted(self) -> Fitted:
         if (fitted := self._fitted) is None:
@@ -70,6 +102,12 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         return np.array([feature.name for feature in schema.features], object)
 
     @property
+    def is_categorical_(self) -> NDArray[np.bool_] | None:
+        """Whether each column is categorical, or None if none is."""
+        marks = np.array([bool(x.levels) for x in self._require_fitted().schema.features])
+        return marks if marks.any() else None
+
+    @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each column's share of the total gain of all splits. All 0 if there is no split."""
         gains = np.array(self._require_fitted().model.feature_gains())
@@ -82,7 +120,7 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
-        arguments = fitted.model.settings()
+        arguments = dict(fitted.settings)
         if (text := arguments.get("class_weight")) is not None:
             arguments["class_weight"] = class_weight_from(text, fitted.classes)
         return arguments | {"categorical_features": fitted.schema.number_categories()}
@@ -93,6 +131,11 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         The file is replaced in one step: if saving fails, any earlier file is left whole.
         """
         self._require_fitted().model.save(path)
+
+    def _history(self, name: str, why_absent: str) -> NDArray[np.float64]:
+        if (figures := self._require_fitted().model.history().get(name)) is None:
+            raise AttributeError(f"{name}_ is absent: {why_absent}.")
+        return np.array(figures)
 
     def _scores(self, fitted: Fitted, X: Any, *, raw: bool) -> NDArray[np.float64]:
         model, table = fitted.model, open_table(X)

@@ -23,6 +23,14 @@ def plain_value(name: str, value: Any) -> Value:
     raise ValueError(f"{name} is {value!r}, but it must be a single number, flag or word.")
 
 
+def plain_count(name: str, value: Any, least: int = 1, or_else: str = "") -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) < 2**31:
+        return int(value)
+    raise ValueError(
+        f"{name} is {value!r}, but it must be {or_else}an integer of at least {least}."
+    )
+
+
 def plain_words(name: str, value: Any) -> Value:
     """One name, or a list of them."""
     if isinstance(value, list | tuple) and all(isinstance(word, str) for word in value):

@@ -180,6 +180,21 @@ def test_a_weight_counts_as_a_frequency():
     np.testing.assert_allclose(weighted.predict_proba(X), copied.predict_proba(X))
 
 
+def test_a_cross_tabulation_is_split_however_few_its_rows():
+    model = CHAIDClassifier().fit([["a"], ["a"], ["b"], ["b"]], [0, 1, 0, 1], [900, 100, 100, 900])
+    np.testing.assert_allclose(model.predict_proba([["a"]]), [[0.9, 0.1]])
+
+
+def test_class_weights_change_the_shares_and_not_the_tests():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.integers(0, 4, (3000, 8)))
+    y = rng.random(3000) < np.where(X[0] == 0, 0.1, 0.02)
+    plain, weighted = (CHAIDClassifier(class_weight=x).fit(X, y) for x in (None, {True: 30}))
+    assert leaves_of(weighted, X) == leaves_of(plain, X)
+    scaled = plain.predict_proba(X) * [1, 30]
+    np.testing.assert_allclose(weighted.predict_proba(X), scaled / scaled.sum(1, keepdims=True))
+
+
 def test_plain_text_cannot_be_ordinal():
     with pytest.raises(ValueError, match=r"'size'.*no order"):
         CHAIDClassifier(ordinal_features=["size"]).fit(pd.DataFrame({"size": ["S", "L"]}), [0, 1])

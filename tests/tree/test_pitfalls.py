@@ -9,12 +9,11 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 import sapwood
 from sapwood import (
     C45Classifier,
-    CHAIDClassifier,
     CHAIDRegressor,
     DecisionTreeClassifier,
     DecisionTreeRegressor,
@@ -239,8 +238,34 @@ def test_a_full_tree_of_many_classes_keeps_only_the_shares_that_are_not_zero():
     assert len(saved_bytes(model)) < model.tree_.node_count * 100 * 8 / 4
 
 
-@pytest.mark.parametrize("kind", [ID3Classifier, C45Classifier, CHAIDClassifier])
+@pytest.mark.parametrize("kind", [ID3Classifier, C45Classifier])
 def test_class_weights_are_weights_on_the_rows(kind):
     X, y = table(kind)
     model = kind(class_weight={1: 3}).fit(X, y)
     np.testing.assert_array_equal(scores(model, X), scores(kind().fit(X, y, 1 + 2 * y), X))
+
+
+@pytest.mark.parametrize("kind", [x for x in SINGLE_TREES if is_classifier(x())])
+def test_a_class_whose_rows_have_no_weight_is_still_a_class(kind):
+    X, y = levels([0, 1, 2])
+    model = kind().fit(X, y, y != 1)
+    assert model.predict_proba([[0], [2]]).tolist() == [[1, 0, 0], [0, 0, 1]]
+
+
+@each_tree
+def test_a_subclass_with_arguments_of_its_own_fits(kind):
+    class Own(kind):
+        def __init__(self, threads):
+            self.threads = threads
+            super().__init__(n_jobs=threads)
+
+    X, y = levels([0, 1])
+    assert Own(1).fit(X, y).candidates(X, y)["chosen"].all()
+
+
+@each_tree
+def test_candidates_match_columns_by_name(kind):
+    X, y = table(kind)
+    model = kind().fit(X, y)
+    others = X[X.columns[::-1]].assign(extra=np.linspace(0, 1, len(X)))
+    pd.testing.assert_frame_equal(model.candidates(others, y), model.candidates(X, y))

@@ -1,7 +1,7 @@
 """The rows that a model learns from, and those that it is validated on.
 
-Rows of weight 0 are left out here, with any category or class that only they have. So the core
-never sees them, and the model is the one that the other rows alone would give.
+Rows of weight 0 are left out here, with any category that only they have. So the core never sees
+them, and the model is the one that the other rows alone would give.
 """
 
 from dataclasses import dataclass
@@ -92,10 +92,14 @@ class Given:
         pairs = zip(class_weight, self._labels, strict=True)
         return [weigh_classes(each, labels, self._weights) for each, labels in pairs]
 
-    def weigh(self, class_weights: ClassWeights) -> Mask | None:
-        """Applies the class weights. Returns the rows that count, or None if all do."""
+    def weigh(self, class_weights: ClassWeights, apart: bool = False) -> Mask | None:
+        """Applies the class weights, or if they are kept `apart`, only those of 0.
+
+        Returns the rows that count, or None if all do.
+        """
         for by_label, labels in zip(class_weights, self._labels, strict=False):
             factors = np.array([by_label.get(x, 1.0) for x in labels.classes.tolist()])
+            factors = np.sign(factors) if apart else factors
             self._weights = factors[labels.codes] * (1 if self._weights is None else self._weights)
         if self._weights is None or self._weights.all():
             return None
@@ -115,6 +119,10 @@ class Given:
         return [ordered], count
 
     def targets(self, classes: list[Array], keep: Mask | None) -> Doubles:
+        if len(classes) != len(self._labels):
+            raise ValueError(
+                f"{self._name} has {len(self._labels)} targets, but the model has {len(classes)}."
+            )
         pairs = zip(self._labels, classes, strict=True)
         columns = self._numbers or [self._places(*pair, keep) for pair in pairs]
         return _kept(np.column_stack(columns) if columns[1:] else columns[0][:, None], keep)
@@ -152,6 +160,11 @@ class TrainingData:
     training: Examples
     validation: Examples | None
 
+    def weights_by_output(self) -> list[float]:
+        """The class weights, for a learner that keeps them apart. No row has a class of 0."""
+        pairs = zip(self.class_weights, self.classes, strict=False)
+        return [by_label.get(x) or 1.0 for by_label, labels in pairs for x in labels.tolist()]
+
     def described(self) -> tuple[Any, list[tuple[list[str], str]]]:
         """The schema and the classes, as the core takes them."""
         return self.schema.fields(), list(map(class_fields, self.classes))
@@ -165,13 +178,25 @@ def prepare(
     categorical_features: Any,
     owner: str,
     as_declared: bool = False,
+    every_class: bool = False,
+    class_weights_apart: bool = False,
+    like: tuple[Schema, list[Array]] | None = None,
 ) -> TrainingData:
-    """With `as_declared`, levels and classes keep the order that their types give them."""
+    """Reads the rows for a learner.
+
+    With `as_declared`, levels and classes keep the order that their types give them. With
+    `every_class`, one that only rows of weight 0 have still counts. `like` gives the schema and the
+    classes of an earlier fit.
+    """
     class_weights = given.class_weights(class_weight)
-    keep = given.weigh(class_weights)
-    classes, declared = given.classes(keep), 0
+    keep = given.weigh(class_weights, class_weights_apart)
+    classes, declared = given.classes(None if every_class else keep), 0
     if as_declared and classes:
         classes, declared = given.declared_classes(classes)
+    if like is not None:
+        schema, classes = like
+        training = given.examples(schema.match(given.table, owner, keep), classes, keep)
+        return TrainingData(schema, classes, declared, class_weights, keep, training, None)
     held = None
     if isinstance(validation, HoldOut):
         counted = np.ones(given.table.rows, bool) if keep is None else keep

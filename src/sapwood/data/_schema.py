@@ -56,6 +56,11 @@ class Schema:
         """The value of an argument that marks these columns."""
         return [self.features[i].name for i in places] if self.named else places
 
+    def heading(self) -> Table:
+        """The columns with no rows, for arguments to mark."""
+        names = [feature.name for feature in self.features] if self.named else None
+        return Table("X", 0, len(self.features), lambda *_: Numbers(Kind.NUMBER, "", _gaps), names)
+
     def match(self, table: Table, owner: str, keep: Mask | None = None) -> Source:
         """Reads `table` as the training table was read. `owner` names the estimator in errors."""
         positions = self._positions(table, owner)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._estimator import Classifier, Regressor
+from sapwood._estimator import Classifier, Regressor, loadable
 from sapwood._settings import Seed
 from sapwood.data._gpu import on_gpu_of
 from sapwood.data._targets import labels_at
@@ -61,6 +61,7 @@ _SHARED_PARAMETERS = """\
 """
 
 
+@loadable
 @with_shared_parameters(_SHARED_PARAMETERS, COMMON_PARAMETERS)
 class GradientBoostingRegressor(Regressor, GradientBoosting):
     """Gradient-boosted trees for regression.
@@ -126,6 +127,7 @@ class GradientBoostingRegressor(Regressor, GradientBoosting):
         return self._leaves(self._require_fitted(), X)
 
 
+@loadable
 @with_shared_parameters(_SHARED_PARAMETERS, COMMON_PARAMETERS)
 class GradientBoostingClassifier(Classifier, GradientBoosting):
     """Gradient-boosted trees for classification.

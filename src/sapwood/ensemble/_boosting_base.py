@@ -27,6 +27,7 @@ class GradientBoosting(ShowsTrees):
     metrics: str | Sequence[str] | None
     random_state: Any
     verbose: int
+    _family = _core.BOOSTING_FAMILY
 
     def fit(
         self,

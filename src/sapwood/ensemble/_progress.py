@@ -43,7 +43,7 @@ def check_callbacks(callbacks: Any) -> list[Callback]:
 def run_rounds(
     booster: _core.Booster, rounds: int, callbacks: Sequence[Callback], verbose: bool
 ) -> None:
-    with _progress_bar(rounds) if verbose else nullcontext() as bar:
+    with progress_bar(verbose, rounds, "round") as bar:
         while not booster.finished():
             booster.step()
             if bar is not None:
@@ -56,7 +56,10 @@ def run_rounds(
                     return
 
 
-def _progress_bar(rounds: int) -> Any:
+def progress_bar(verbose: bool, total: int | None, unit: str) -> Any:
+    """A context that gives a tqdm bar, or None."""
+    if not verbose:
+        return nullcontext()
     from tqdm.auto import tqdm  # importing it probes for a notebook, which is slow
 
-    return tqdm(total=rounds, unit="round")
+    return tqdm(total=total, unit=unit)

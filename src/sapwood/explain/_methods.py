@@ -6,7 +6,7 @@ from sapwood._estimator import TreeEstimator
 from sapwood.explain._dot import dot_of
 from sapwood.explain._sketch import Sketch, Style
 from sapwood.explain._text import weka_text
-from sapwood.explain._tree import checked_limit, tree_of
+from sapwood.explain._tree import Tree, checked_limit, tree_of
 from sapwood.explain._wording import Names, Wording
 
 if TYPE_CHECKING:
@@ -121,4 +121,7 @@ class ShowsTrees(TreeEstimator):
     def _wording(
         self, tree: int, feature_names: Names, class_names: Names, decimals: int | None
     ) -> Wording:
-        return Wording(tree_of(self._require_fitted(), tree), feature_names, class_names, decimals)
+        return Wording(self._shown_tree(tree), feature_names, class_names, decimals)
+
+    def _shown_tree(self, index: int) -> Tree:
+        return tree_of(self._require_fitted(), index)

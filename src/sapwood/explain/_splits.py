@@ -10,13 +10,12 @@ from sapwood.explain._tree import Tree
 from sapwood.explain._wording import Wording
 
 
-def candidates_table(tree: Tree, node: int, stumps: Fitted, by_name: bool) -> Any:
-    """`stumps` has a tree for each column of the rows given, which `by_name` may have reordered."""
+def candidates_table(tree: Tree, node: int, stumps: Fitted) -> Any:
+    """`stumps` has a tree for each column."""
     names = [feature.name for feature in tree.features]
-    places = {feature.name: place for place, feature in enumerate(stumps.schema.features)}
     splits, scores = [], []
-    for place, name in enumerate(names):
-        stump = Tree(stumps, places[name] if by_name else place)
+    for place in range(len(names)):
+        stump = Tree(stumps, place)
         splits.append(_split_text(stump))
         scores.append(_scores(stump))
     offered = np.array(list(map(bool, splits)))

@@ -34,7 +34,8 @@ class Tree:
     def __init__(self, fitted: Fitted, index: int) -> None:
         self.model, self.index = fitted.model, index
         self.features, self.origins = fitted.schema.features, self.model.origins()
-        self.family = self.model.family()
+        self.settings = fitted.settings
+        self.family = self.settings.get("estimator", self.model.family())
         self.is_boosted = self.family == _core.BOOSTING_FAMILY
         self.is_quinlan = self.family in ("id3", "c45")
         self.model_classes = fitted.classes
@@ -88,7 +89,8 @@ class Tree:
         """As scikit-learn names its criteria."""
         if self.is_quinlan:
             return "entropy"
-        name = self.model.settings().get("criterion", "gini" if self.classes else "squared_error")
+        name = self.settings.get("criterion") or self.settings.get("estimator__criterion")
+        name = name or ("gini" if self.classes else "squared_error")
         return str({"log_loss": "entropy", "friedman_mse": "squared_error"}.get(name, name))
 
     @cached_property

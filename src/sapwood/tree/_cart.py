@@ -8,33 +8,39 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags
 
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
+from sapwood._estimator import loadable
 from sapwood._settings import Seed
 from sapwood.tree._base import TreeClassifier, TreeRegressor
 from sapwood.tree._cart_base import CART
 
-_ClassWeight: TypeAlias = Mapping[Any, float] | Sequence[Mapping[Any, float]] | Literal["balanced"]
-_Loss: TypeAlias = Literal["squared_error", "friedman_mse", "absolute_error", "poisson"]
+ClassWeight: TypeAlias = Mapping[Any, float] | Sequence[Mapping[Any, float]] | Literal["balanced"]
+Loss: TypeAlias = Literal["squared_error", "friedman_mse", "absolute_error", "poisson"]
 
-_SHARED_PARAMETERS = """\
-    splitter : {"best", "random"}, default="best"
-        Whether a column offers its best split, or one drawn at random.
+GROWTH_PARAMETERS = """\
     max_depth : int, optional
     min_samples_split : int or float, default=2
-        The fewest rows in a node that is split. A float is a share of all the rows.
+        The fewest rows in a node that is split. A float is a share of the rows that have weight.
     min_samples_leaf : int or float, default=1
-        The fewest rows in a leaf. A float is a share of all the rows.
+        The fewest rows in a leaf. A float is a share of the rows that have weight.
     min_weight_fraction_leaf : float, default=0.0
         The least share of the total weight in a leaf.
-    max_features : int, float, "sqrt" or "log2", optional
-        How many columns a node searches, drawn from those that vary there. It goes on drawing
-        until one can be split.
-    random_state : int, RandomState or Generator, optional
-        Seeds `max_features`, `splitter` and `cv`. None is the same as 0. It plays no part in a
-        tie, which the first column wins.
+    max_features : int, float, "sqrt", "log2" or None
+        How many columns a node draws to search. It goes on drawing until one can be split.
     max_leaf_nodes : int, optional
         Splits with the largest gain are made first, until there are this many leaves.
     min_impurity_decrease : float, default=0.0
         The least gain of a split, divided by the total weight.
+    monotonic_cst : list of int, or dict by column, optional
+        1 if the prediction may only rise with a column, -1 if it may only fall, else 0. With two
+        classes it is the probability of the second.
+"""
+
+_SHARED_PARAMETERS = """\
+    splitter : {"best", "random"}, default="best"
+        Whether a column offers its best split, or one drawn at random.
+    random_state : int, RandomState or Generator, optional
+        Seeds `max_features`, `splitter` and `cv`. None is the same as 0. A tie goes to the first
+        column, or to the first drawn.
     ccp_alpha : float or "cv", default=0.0
         Prunes to the tree with the least risk plus this times its leaves. "cv" picks the smallest
         tree whose cross-validated loss is within one standard error of the best.
@@ -46,13 +52,11 @@ _SHARED_PARAMETERS = """\
     max_surrogates : int, default=0
         At 0, each split learns a side for missing values, as in scikit-learn. Otherwise splits
         are found as in rpart, and keep up to this many splits on other columns to stand in.
-    monotonic_cst : list of int, or dict by column, optional
-        1 if the prediction may only rise with a column, -1 if it may only fall, else 0. With two
-        classes it is the probability of the second.
 """
 
 
-@with_shared_parameters(_SHARED_PARAMETERS, COMMON_PARAMETERS)
+@loadable
+@with_shared_parameters(GROWTH_PARAMETERS, _SHARED_PARAMETERS, COMMON_PARAMETERS)
 class DecisionTreeClassifier(CART, TreeClassifier):
     """A CART tree for classification, with the arguments and attributes of scikit-learn's.
 
@@ -86,7 +90,7 @@ class DecisionTreeClassifier(CART, TreeClassifier):
         random_state: Seed = None,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        class_weight: _ClassWeight | None = None,
+        class_weight: ClassWeight | None = None,
         ccp_alpha: float | Literal["cv"] = 0.0,
         ccp_risk: Literal["impurity", "error"] = "impurity",
         cv: Any = 10,
@@ -96,12 +100,6 @@ class DecisionTreeClassifier(CART, TreeClassifier):
         n_jobs: int | None = None,
     ) -> None:
         self._keep_arguments(locals())
-
-    @property
-    def n_classes_(self) -> int | NDArray[np.intp]:
-        """The number of classes, or with several targets the number for each."""
-        counts = [len(labels) for labels in self._require_fitted().classes]
-        return np.array(counts, np.intp) if counts[1:] else counts[0]
 
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """Predict each row's most likely class. Input is always checked."""
@@ -117,7 +115,8 @@ class DecisionTreeClassifier(CART, TreeClassifier):
         return tags
 
 
-@with_shared_parameters(_SHARED_PARAMETERS, COMMON_PARAMETERS)
+@loadable
+@with_shared_parameters(GROWTH_PARAMETERS, _SHARED_PARAMETERS, COMMON_PARAMETERS)
 class DecisionTreeRegressor(CART, TreeRegressor):
     """A CART tree for regression, with the arguments and attributes of scikit-learn's.
 
@@ -139,7 +138,7 @@ class DecisionTreeRegressor(CART, TreeRegressor):
     def __init__(
         self,
         *,
-        criterion: _Loss = "squared_error",
+        criterion: Loss = "squared_error",
         splitter: Literal["best", "random"] = "best",
         max_depth: int | None = None,
         min_samples_split: float = 2,

@@ -16,7 +16,7 @@ from sapwood._settings import Value, plain_seed
 from sapwood.data._examples import Given, TrainingData
 from sapwood.data._schema import marked_columns
 from sapwood.data._tables import Table
-from sapwood.tree._base import Extras, SingleTree
+from sapwood.tree._base import Extras, Lesson, SingleTree
 from sapwood.tree._structure import BinaryTree
 
 
@@ -56,8 +56,8 @@ class CART(SingleTree, BinaryTree):
             `ccp_alphas`, ascending from 0, and `impurities`, the risk that is left at each, as
             `ccp_risk` measures it.
         """
-        full = type(self)(**self.get_params(deep=False) | {"ccp_alpha": 0.0})
-        learner, _, _ = full._learner(X, y, sample_weight)
+        settings = self._core_settings() | {"ccp_alpha": 0.0}
+        learner = self._learner(settings, super()._lesson(X, y, sample_weight))
         alphas, risks = _core.pruning_path(learner.model({}))
         return Bunch(ccp_alphas=alphas, impurities=risks)
 
@@ -66,12 +66,6 @@ class CART(SingleTree, BinaryTree):
         """The number of targets."""
         fitted = self._require_fitted()
         return len(fitted.classes) or fitted.model.width(True)
-
-    @property
-    def is_categorical_(self) -> NDArray[np.bool_] | None:
-        """Whether each column is categorical, or None if none is."""
-        marks = np.array([bool(x.levels) for x in self._require_fitted().schema.features])
-        return marks if marks.any() else None
 
     @property
     def max_features_(self) -> int:
@@ -94,7 +88,7 @@ class CART(SingleTree, BinaryTree):
     def _plain(self, name: str) -> Value:
         if name == "random_state":
             return plain_seed(self.random_state)
-        if name == "cv" and self._has_splitter():
+        if name == "cv" and (self.cv is None or self._has_splitter()):
             return 10
         return super()._plain(name)
 
@@ -102,27 +96,24 @@ class CART(SingleTree, BinaryTree):
         is_word = isinstance(self.cv, str)
         return not is_word and (hasattr(self.cv, "split") or np.iterable(self.cv))
 
-    def _given(self, X: Any, y: Any, sample_weight: Any) -> Given:
-        given = Given(X, y, sample_weight, is_classifier(self), several_targets=True)
+    def _given(self, X: Any, y: Any, sample_weight: Any, one_target: bool = False) -> Given:
+        given = Given(X, y, sample_weight, is_classifier(self), several_targets=not one_target)
         if self._plain("criterion") == "poisson":
             given.require_counts()
         return given
 
-    def _extras(self, given: Given, data: TrainingData, X: Any, y: Any) -> Extras:
+    def _extras(self, given: Given, data: TrainingData, like: Fitted | None) -> Extras:
         extras = Extras({}, {})
         if self.monotonic_cst is not None:
-            extras.for_core["monotone"] = signs = _signs(self.monotonic_cst, given.table)
+            extras.for_core["monotone"] = signs = _signs(self.monotonic_cst, data.schema.heading())
             extras.recorded["monotonic_cst"] = json.dumps(signs)
-        if self.ccp_alpha == "cv" and self._has_splitter():
-            kept = np.ones(given.table.rows, bool) if data.keep is None else data.keep
-            places = (np.cumsum(kept) - 1).astype(np.uint32)
-            extras.for_core["folds"] = [
-                tuple(places[rows][kept[rows]] for rows in fold)
-                for fold in check_cv(self.cv).split(X, y)
-            ]
-            if not extras.for_core["folds"]:
-                raise ValueError("cv gave no folds. An iterator of folds can be used only once.")
         return extras
+
+    def _lesson(self, X: Any, y: Any, sample_weight: Any, **how: Any) -> Lesson:
+        lesson = super()._lesson(X, y, sample_weight, **how)
+        if self.ccp_alpha == "cv" and self._has_splitter() and not how:
+            lesson.extras.for_core["folds"] = _folds(check_cv(self.cv).split(X, y), lesson.data)
+        return lesson
 
     def _warn(self) -> None:
         if self.ccp_alpha != "cv":
@@ -137,6 +128,22 @@ class CART(SingleTree, BinaryTree):
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
+
+
+def _folds(splits: Any, data: TrainingData) -> list[tuple[NDArray[np.uint32], ...]]:
+    """In the numbering of the rows that have weight."""
+    kept = np.ones(data.training.source.rows, bool) if data.keep is None else data.keep
+    places = (np.cumsum(kept) - 1).astype(np.uint32)
+    try:
+        folds = [tuple(places[x][kept[x]] for x in map(np.asarray, fold)) for fold in splits]
+    except (IndexError, ValueError) as error:
+        raise ValueError(
+            f"cv failed: {error} It must give row numbers below {len(kept)}. For a splitter that "
+            "needs groups, pass list(splitter.split(X, y, groups))."
+        ) from error
+    if not folds:
+        raise ValueError("cv gave no folds. An iterator of folds can be used only once.")
+    return folds
 
 
 def _signs(given: Any, table: Table) -> list[int]:

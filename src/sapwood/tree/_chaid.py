@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._estimator import Fitted
+from sapwood._estimator import Fitted, loadable
 from sapwood.data._columns import Kind
 from sapwood.data._examples import Given, TrainingData
 from sapwood.data._schema import marked_columns
@@ -20,7 +20,7 @@ _SHARED_PARAMETERS = """\
         Whether to multiply that p-value by the number of ways to form the groups.
     max_depth : int, optional
     min_samples_split : int, default=30
-        The fewest rows in a node that is split.
+        The fewest rows, or the least weight, in a node that is split.
     min_samples_leaf : int, default=1
         A group with fewer rows joins the one most like it.
     max_bins : int, default=10
@@ -34,8 +34,13 @@ _SHARED_PARAMETERS = """\
 class _CHAID(SingleTree):
     ordinal_features: Any
     _family = "chaid"
+    _class_weights_apart = True
 
-    def _extras(self, given: Given, data: TrainingData, X: Any, y: Any) -> Extras:
+    def _extras(self, given: Given, data: TrainingData, like: Fitted | None) -> Extras:
+        text = like.settings["ordinal_features"] if like else json.dumps(self._ordinal(given, data))
+        return Extras({"ordinal": json.loads(text)}, {"ordinal_features": text})
+
+    def _ordinal(self, given: Given, data: TrainingData) -> list[int]:
         table, features = given.table, data.schema.features
         declared = {i: table.declared(i) for i, feature in enumerate(features) if feature.levels}
         if self.ordinal_features is None:
@@ -49,7 +54,7 @@ class _CHAID(SingleTree):
                     f"ordinal_features has {table.title(position)}, but plain text has no order. "
                     "Make it a categorical column that lists its levels in order."
                 )
-        return Extras({"ordinal": ordinal}, {"ordinal_features": json.dumps(ordinal)})
+        return ordinal
 
     @classmethod
     def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
@@ -58,11 +63,13 @@ class _CHAID(SingleTree):
         return arguments | {"ordinal_features": fitted.schema.marking(ordinal)}
 
 
+@loadable
 @with_shared_parameters(_SHARED_PARAMETERS, CLASS_WEIGHT, COMMON_PARAMETERS)
 class CHAIDClassifier(_CHAID, TreeClassifier):
     """Kass's CHAID: merges categories that a chi-square test cannot tell apart, then splits.
 
-    A row's weight counts as its frequency in the tests.
+    A row's weight counts as its frequency in the tests. `class_weight` plays no part in them, and
+    changes only the predictions.
 
     Parameters
     ----------
@@ -94,6 +101,7 @@ class CHAIDClassifier(_CHAID, TreeClassifier):
         self._keep_arguments(locals())
 
 
+@loadable
 @with_shared_parameters(_SHARED_PARAMETERS, COMMON_PARAMETERS)
 class CHAIDRegressor(_CHAID, TreeRegressor):
     """CHAID for a numeric target: merges categories whose means an F test cannot tell apart.

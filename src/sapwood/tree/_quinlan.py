@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
+from sapwood._estimator import Fitted, loadable
 from sapwood.data._columns import Kind, Numbers
 from sapwood.data._examples import Given, TrainingData
 from sapwood.data._schema import marked_columns
@@ -16,6 +17,7 @@ from sapwood.tree._base import CLASS_WEIGHT, Extras, TreeClassifier
 _LARGEST_CODE = 31  # past this, a whole number is more likely a measurement than a category
 
 
+@loadable
 @with_shared_parameters(CLASS_WEIGHT, COMMON_PARAMETERS)
 class ID3Classifier(TreeClassifier):
     """Quinlan's ID3: a branch for each level of the column with the largest information gain.
@@ -82,6 +84,7 @@ def _first(faults: Any, counted: Any) -> int | None:
     return int(rows[0]) if len(rows) else None
 
 
+@loadable
 @with_shared_parameters(CLASS_WEIGHT, COMMON_PARAMETERS)
 class C45Classifier(TreeClassifier):
     """Quinlan's C4.5, release 8. It gives the tree that Weka's J48 gives.
@@ -124,7 +127,7 @@ class C45Classifier(TreeClassifier):
     ) -> None:
         self._keep_arguments(locals())
 
-    def _given(self, X: Any, y: Any, sample_weight: Any) -> Given:
+    def _given(self, X: Any, y: Any, sample_weight: Any, one_target: bool = False) -> Given:
         given = Given(X, y, sample_weight, classifies=True, skips_unlabelled=True)
         if len(rows := np.flatnonzero(given.unlabelled)):
             warnings.warn(
@@ -133,12 +136,12 @@ class C45Classifier(TreeClassifier):
             )
         return given
 
-    def _extras(self, given: Given, data: TrainingData, X: Any, y: Any) -> Extras:
+    def _extras(self, given: Given, data: TrainingData, like: Fitted | None) -> Extras:
         return Extras({"declared_classes": data.declared_classes}, {})
 
     def _warn(self) -> None:
         fitted = self._require_fitted()
-        if not fitted.model.settings()["prune"]:
+        if not fitted.settings["prune"]:
             self._warn_of_inert(["confidence", "subtree_raising"], "prune is False")
         if crowded := fitted.model.history().get("crowded_features"):
             names = [fitted.schema.features[int(place)].name for place in crowded]

@@ -92,7 +92,8 @@ class ReadableTree(ShowsTrees):
         found = given.targets(given.classes(None), None).shape[1]
         if found != (count := len(fitted.classes) or fitted.model.width(True)):
             raise ValueError(f"y has {found} target(s), but the tree predicts {count}.")
-        keep = given.weigh(given.class_weights(self._class_weight_for(fitted, given)))
+        weights = self._arguments_of(fitted).get("class_weight")
+        keep = given.weigh(given.class_weights(self._class_weight_for(weights, given)))
         source = fitted.schema.match(given.table, type(self).__name__, keep)
         classes = given.classes(keep)
         _, targets, weights = given.examples(source, classes, keep)
@@ -125,11 +126,11 @@ class ReadableTree(ShowsTrees):
         place = tree.node_numbered(node)
         shares = self._arrivals(fitted, table).shares_at(tree, place)
         stumps = self._stumps(X, y, sample_weight, shares)
-        return candidates_table(tree, place, stumps, fitted.schema.named and stumps.schema.named)
+        return candidates_table(tree, place, stumps)
 
-    def _class_weight_for(self, fitted: Fitted, given: Given) -> Any:
-        """As in training, but naming only the classes that these rows have."""
-        weights = self._arguments_of(fitted).get("class_weight")
+    @staticmethod
+    def _class_weight_for(weights: Any, given: Given) -> Any:
+        """The same weights, but naming only the classes that these rows have."""
         if weights is None or isinstance(weights, str):
             return weights
         by_target = weights if isinstance(weights, list) else [weights]

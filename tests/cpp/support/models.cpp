@@ -70,8 +70,8 @@ Tree random_tree(const Schema& schema, TreeShape shape, Rng& rng) {
     waiting += children;
   }
   if (shape.general) {
-    tree.node_notes["impurity"].assign(tree.nodes().size(), 0.25);
-    tree.rule_notes[kAdjustedAgreement].assign(tree.rules().size(), 0.5);
+    tree.node_notes["impurity"] = NarrowReals(std::vector(tree.nodes().size(), 0.25));
+    tree.rule_notes[kAdjustedAgreement] = NarrowReals(std::vector(tree.rules().size(), 0.5));
   }
   return tree;
 }

@@ -1,0 +1,142 @@
+// AdaBoost: SAMME (Zhu, Zou, Rosset and Hastie 2009) for classes, and R2 (Drucker 1997) for
+// numbers.
+#include <cfloat>
+#include <numeric>
+
+#include "base/error.hpp"
+#include "base/random.hpp"
+#include "ensemble/ensemble.hpp"
+#include "ensemble/router.hpp"
+
+namespace sapwood::ensemble {
+namespace {
+
+constexpr size_t kRowsPerTask = 4096;
+
+class Booster {
+ public:
+  Booster(Context& context, const Problem& problem, const Recipe& recipe, Model& model)
+      : context_(context),
+        problem_(problem),
+        recipe_(recipe),
+        model_(model),
+        rows_(problem.table.rows) {
+    std::iota(rows_.begin(), rows_.end(), 0);
+    for (const RowId row : rows_) weights_.push_back(problem.weight(row));
+    total_ = std::accumulate(weights_.begin(), weights_.end(), 0.0);
+  }
+
+  // Returns whether to go on.
+  bool step() {
+    const size_t round = model_.trees.size();
+    Tree tree = recipe_.learner->grow(context_, problem_, cases(round), recipe_.seed_of(round));
+    const std::vector<double> losses = losses_of(tree);
+    const double error =
+        std::inner_product(losses.begin(), losses.end(), weights_.begin(), 0.0) / total_;
+    if (error <= 0) return keep(std::move(tree), 1, 0), false;
+
+    const double others = problem_.classifies ? problem_.outputs() - 1 : 1;
+    const double odds =
+        error < 1 ? log_positive((1 - error) / std::max(error, DBL_MIN)) : -kInfinity;
+    const double weight = recipe_.learning_rate * (odds + log_positive(others));
+    if (!(weight > 0) || error >= others / (others + 1)) {  // no better than chance
+      if (round > 0) return false;
+      if (problem_.classifies) {
+        fail(
+            "the first tree is no better than chance, so AdaBoost cannot use it. Give it deeper "
+            "trees.");
+      }
+      return keep(std::move(tree), 1, error), false;
+    }
+    keep(std::move(tree), weight, error);
+    reweigh(losses, weight);
+    return true;
+  }
+
+ private:
+  // SAMME weighs the rows. R2 draws them by weight.
+  std::vector<Case> cases(size_t round) const {
+    std::vector<double> weights = weights_;
+    if (!problem_.classifies) {
+      std::vector<double> ends(weights.size());
+      std::partial_sum(weights_.begin(), weights_.end(), ends.begin());
+      std::ranges::fill(weights, 0);
+      const RandomKey key = random_key(recipe_.seed, Purpose::kBag, round);
+      for (const RowId i : rows_) {
+        const double point = key.draw(i) * 0x1p-32 * ends.back();
+        ++weights[size_t(std::ranges::upper_bound(ends, point) - ends.begin())];
+      }
+    }
+    std::vector<Case> cases;
+    cases.reserve(rows_.size());
+    for (const RowId row : rows_) {
+      if (weights[row] > 0) cases.push_back(problem_.case_of(row, 1, weights[row]));
+    }
+    return cases;
+  }
+
+  // Each row's, from 0 to 1.
+  std::vector<double> losses_of(const Tree& tree) {
+    std::vector<double> losses(rows_.size());
+    const Router router(problem_.table, tree);
+    context_.parallel_for(
+        ceil_div(rows_.size(), kRowsPerTask), rows_.size() * 20, [&](size_t task, size_t) {
+          const Range some = run(task, kRowsPerTask, rows_.size());
+          Ballot ballot(model_);
+          router.cast(std::span(rows_).subspan(some.begin, some.size()), ballot,
+                      [&](size_t i, uint32_t output, double value) {
+                        const double y = problem_.target(rows_[some.begin + i]);
+                        losses[some.begin + i] =
+                            problem_.classifies ? output != y : magnitude(value - y);
+                      });
+        });
+    if (const double largest = std::ranges::max(losses); !problem_.classifies && largest > 0) {
+      for (double& loss : losses) {
+        loss /= largest;
+        if (recipe_.loss == Loss::kSquare) loss *= loss;
+        if (recipe_.loss == Loss::kExponential) loss = 1 - exp_negative(-loss);
+      }
+    }
+    return losses;
+  }
+
+  void keep(Tree tree, double weight, double error) {
+    model_.trees.push_back(std::move(tree));
+    model_.tree_weights.push_back(weight);
+    model_.history["errors"].push_back(error);
+  }
+
+  // The weights keep their first total, on which C4.5 and CHAID depend. As in scikit-learn, none
+  // falls below a rounding error of that.
+  void reweigh(std::span<const double> losses, double tree_weight) {
+    const double worst = std::ranges::max(losses), if_right = exp_negative(-tree_weight * worst);
+    double total = 0;
+    for (const RowId row : rows_) {
+      const double loss = losses[row];
+      weights_[row] *= loss == 0       ? if_right
+                       : loss == worst ? 1
+                                       : exp_negative(tree_weight * (loss - worst));
+      total += weights_[row];
+    }
+    for (double& weight : weights_) weight = std::max(weight / total, DBL_EPSILON) * total_;
+  }
+
+  Context& context_;
+  const Problem& problem_;
+  const Recipe& recipe_;
+  Model& model_;
+  std::vector<RowId> rows_;
+  std::vector<double> weights_;
+  double total_;
+};
+
+}  // namespace
+
+void boost(Context& context, const Problem& problem, const Recipe& recipe, Model& model,
+           Report report) {
+  if (!model.trees.empty()) fail("AdaBoost cannot go on from an earlier model.");
+  Booster booster(context, problem, recipe, model);
+  while (model.trees.size() < recipe.trees && booster.step()) report(1);
+}
+
+}  // namespace sapwood::ensemble

@@ -1,0 +1,129 @@
+#include "ensemble/ensemble.hpp"
+
+#include <atomic>
+
+#include "base/error.hpp"
+#include "ensemble/bags.hpp"
+
+namespace sapwood::ensemble {
+namespace {
+
+bool keeps_every_column(std::span<const FeatureId> drawn, const Recipe& recipe, size_t width) {
+  return !recipe.features.replaces && drawn.size() == width;
+}
+
+// The columns share their codes with the problem's.
+Problem with_features(const Problem& problem, std::span<const FeatureId> features) {
+  Problem narrow{Question(problem), {{}, problem.table.rows, {}}};
+  narrow.extras.monotone.clear();
+  narrow.extras.ordinal.clear();
+  for (const FeatureId feature : features) {
+    if (!problem.extras.monotone.empty()) {
+      narrow.extras.monotone.push_back(problem.extras.monotone[feature]);
+    }
+    if (std::ranges::count(problem.extras.ordinal, feature) > 0) {
+      narrow.extras.ordinal.push_back(static_cast<FeatureId>(narrow.width()));
+    }
+    narrow.table.schema.features.push_back(problem.table.schema.features[feature]);
+    narrow.table.columns.push_back(problem.table.columns[feature]);
+  }
+  return narrow;
+}
+
+Tree grow_member(Context& context, const Problem& problem, const Recipe& recipe, const Bags& bags,
+                 size_t index) {
+  const auto grow_on = [&](const Problem& own) {
+    return recipe.learner->grow(context, own, bags.cases(index), recipe.seed_of(index));
+  };
+  const std::vector<FeatureId> features = draw_features(recipe, index, problem.width());
+  if (keeps_every_column(features, recipe, problem.width())) return grow_on(problem);
+  Tree tree = grow_on(with_features(problem, features));
+  tree.renumber_features(features);
+  return tree;
+}
+
+}  // namespace
+
+Model outline(const Problem& problem, const Recipe& recipe) {
+  recipe.learner->check(problem);
+  if (recipe.boosts && problem.targets > 1) fail("AdaBoost learns only one target.");
+  Model model;
+  model.family = recipe.family;
+  model.settings = recipe.in_force;
+  model.schema = problem.table.schema;
+  model.classes = problem.classes;
+  model.blend = recipe.blend;
+  model.link = recipe.boosts && problem.classifies ? Link::kSamme : Link::kIdentity;
+  model.base_scores.assign(problem.outputs(), 0);
+  model.history["rows"] = {static_cast<double>(problem.own_rows())};
+  const std::vector<FeatureId> features = draw_features(recipe, 0, problem.width());
+  const History facts = keeps_every_column(features, recipe, problem.width())
+                            ? recipe.learner->facts(problem)
+                            : recipe.learner->facts(with_features(problem, features));
+  for (const auto& [name, figures] : facts) model.history[text(kTreePrefix, name)] = figures;
+  return model;
+}
+
+void grow(Context& context, const Problem& problem, const Recipe& recipe, Model& model,
+          Report report) {
+  (recipe.boosts ? boost : bag)(context, problem, recipe, model, report);
+}
+
+// Each thread grows whole trees, and they are begun in order.
+void bag(Context& context, const Problem& problem, const Recipe& recipe, Model& model,
+         Report report) {
+  const Bags bags(problem, recipe);
+  const size_t first = model.trees.size();
+  std::vector<std::unique_ptr<Tree>> trees(recipe.trees - first);
+  std::atomic<size_t> begun = 0, unreported = 0;
+  const auto keep_finished = [&] {
+    for (size_t i = 0; i < trees.size() && trees[i]; ++i)
+      model.trees.push_back(std::move(*trees[i]));
+  };
+  try {
+    const size_t work = std::min<size_t>(trees.size(), 1000) * problem.table.rows * 100;
+    context.parallel_for(trees.size(), work, [&](size_t, size_t worker) {
+      Context alone({.poll = [&] { context.poll(worker); }});
+      const size_t i = begun++;
+      trees[i] = std::make_unique<Tree>(grow_member(alone, problem, recipe, bags, first + i));
+      ++unreported;
+      if (worker == 0) report(unreported.exchange(0));
+    });
+  } catch (...) {
+    keep_finished();
+    throw;
+  }
+  keep_finished();
+  report(unreported);
+}
+
+Model member(const Model& whole, const Recipe& recipe, size_t index) {
+  Model model;
+  model.family = std::get<std::string>(whole.settings.at("estimator"));
+  const auto copy_prefixed = [](const auto& from, auto& to) {
+    for (const auto& [name, value] : from) {
+      if (name.starts_with(kTreePrefix)) to[name.substr(kTreePrefix.size())] = value;
+    }
+  };
+  copy_prefixed(whole.settings, model.settings);
+  copy_prefixed(whole.history, model.history);
+  if (model.settings.contains("random_state")) {
+    model.settings["random_state"] = static_cast<int64_t>(recipe.seed_of(index));
+  }
+  model.classes = whole.classes;
+  model.base_scores = whole.base_scores;
+  model.trees = {whole.trees.at(index)};
+
+  const size_t width = whole.schema.features.size();
+  const std::vector<FeatureId> features = draw_features(recipe, index, width);
+  std::vector<FeatureId> numbers(width, kNone);
+  for (const FeatureId feature : features) {
+    if (numbers[feature] == kNone) numbers[feature] = FeatureId(model.schema.features.size());
+    model.schema.features.push_back(whole.schema.features[feature]);
+  }
+  model.schema.named = whole.schema.named && !recipe.features.replaces;
+  model.trees[0].renumber_features(numbers);
+  return model;
+}
+
+}  // namespace sapwood::ensemble

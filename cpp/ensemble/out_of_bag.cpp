@@ -1,0 +1,112 @@
+#include "ensemble/out_of_bag.hpp"
+
+#include <numeric>
+
+#include "base/error.hpp"
+#include "ensemble/bags.hpp"
+#include "ensemble/router.hpp"
+
+namespace sapwood::ensemble {
+namespace {
+
+constexpr size_t kWindowsAtOnce = 1 << 12;
+
+// Those in `range` that are out of the bag.
+std::vector<RowId> rows_left_out(const Bags& bags, size_t tree, Range range) {
+  const std::vector<uint32_t> times = bags.times(tree);
+  std::vector<RowId> rows;
+  for (auto row = static_cast<RowId>(range.begin); row < range.end; ++row) {
+    if (times[row] == 0) rows.push_back(row);
+  }
+  return rows;
+}
+
+// A shuffled feature changes a row's way only from the first node that asks for it.
+std::vector<double> rises_in_error(const Problem& problem, const Tree& tree,
+                                   std::span<const RowId> rows, RandomKey key) {
+  std::vector<uint32_t> shuffled(rows.begin(), rows.end());
+  shuffle(shuffled, shuffled.size(), key);
+  std::vector<double> rises(problem.width());
+  std::vector<size_t> last_asked(problem.width(), rows.size());
+  double total = 0;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const RankedRow own{problem.table.columns.data(), rows[i]};
+    const RankedRow other{own.columns, shuffled[i]};
+    const NodeId leaf = descend(tree, 0, own);
+    const double error = problem.error_at(tree, leaf, own.row), weight = problem.weight(own.row);
+    total += weight;
+    for (NodeId id = 0; id != leaf;) {
+      const Node node = tree.nodes()[id];
+      const FeatureId feature = tree.rules(node)[0].feature;
+      if (std::exchange(last_asked[feature], i) != i) {
+        const NodeId end =
+            descend(tree, id, [&](FeatureId f) { return (f == feature ? other : own)(f); });
+        rises[feature] += weight * (problem.error_at(tree, end, own.row) - error);
+      }
+      id = node.first_child + branch_taken(tree, node, own);
+    }
+  }
+  for (double& rise : rises) rise /= total;
+  return rises;
+}
+
+}  // namespace
+
+// Each thread takes its own rows through the trees in order, so the sums do not depend on them.
+void out_of_bag(Context& context, const Problem& problem, const Recipe& recipe, const Model& model,
+                std::span<double> out) {
+  const Windows& windows = problem.windows;
+  const std::vector<double> sizes = windows.pool_sizes();
+  const size_t rows = problem.own_rows(), outputs = model.outputs(), width = sizes.size() * outputs;
+  if (out.size() != rows * width) fail("the output has the wrong size.");
+  std::ranges::fill(out, 0);
+  const Bags bags(problem, recipe);
+  std::vector<double> voters(rows);
+  const size_t pieces = context.threads(), work = rows * model.trees.size() * 50;
+  context.parallel_for(pieces, work, [&](size_t index, size_t worker) {
+    const Range own = piece({0, rows}, index, pieces);
+    Ballot ballot(model);
+    std::vector<RowId> waiting;
+    std::vector<double*> places;
+    for (size_t tree = 0; tree < model.trees.size(); ++tree) {
+      const Router router(problem.table, model.trees[tree]);
+      const std::vector<RowId> left_out = rows_left_out(bags, tree, own);
+      for (const RowId row : left_out) {
+        ++voters[row];
+        for (size_t w = 0; w < windows.offsets.size(); ++w) {
+          waiting.push_back(row * problem.stride + windows.offsets[w]);
+          places.push_back(&out[row * width + windows.pools[w] * outputs]);
+        }
+        if (waiting.size() < kWindowsAtOnce && row != left_out.back()) continue;
+        context.poll(worker);
+        router.cast(waiting, ballot, [&](size_t i, uint32_t k, double x) { places[i][k] += x; });
+        waiting.clear();
+        places.clear();
+      }
+    }
+    for (size_t row = own.begin; row < own.end; ++row) {
+      for (size_t k = 0; k < width; ++k) out[row * width + k] /= voters[row] * sizes[k / outputs];
+    }
+  });
+}
+
+std::vector<double> permutation_importances(Context& context, const Problem& problem,
+                                            const Recipe& recipe, const Model& model) {
+  const Bags bags(problem, recipe);
+  std::vector<std::vector<double>> by_tree(model.trees.size());
+  const size_t work = by_tree.size() * problem.table.rows * 500;
+  context.parallel_for(by_tree.size(), work, [&](size_t tree, size_t) {
+    const std::vector<RowId> rows = rows_left_out(bags, tree, {0, problem.own_rows()});
+    if (rows.empty()) return;
+    by_tree[tree] = rises_in_error(problem, model.trees[tree], rows,
+                                   random_key(recipe.seed, Purpose::kPermutation, tree));
+  });
+  std::erase_if(by_tree, [](const auto& rises) { return rises.empty(); });
+  std::vector<double> means(problem.width());
+  for (const std::vector<double>& rises : by_tree) {
+    for (size_t i = 0; i < means.size(); ++i) means[i] += rises[i] / double(by_tree.size());
+  }
+  return means;
+}
+
+}  // namespace sapwood::ensemble

@@ -1,0 +1,48 @@
+// The settings of a forest, a bagging or an AdaBoost, with those of its trees.
+#pragma once
+
+#include "classic/learner.hpp"
+
+namespace sapwood::ensemble {
+
+// The trees' family is the setting "estimator", and their settings' names begin with this.
+inline constexpr std::string_view kTreePrefix = "estimator__";
+
+// How many of some rows or columns to draw: a count, or else a share of them all.
+struct Draws {
+  size_t count = 0;
+  double share = 1;
+  bool replaces = false;
+
+  // Throws if there are too few to draw from. `name` is the setting's.
+  size_t of(size_t all, const char* name) const;
+};
+
+enum class Loss { kLinear, kSquare, kExponential };
+
+struct Recipe {
+  // `family` is "random_forest", "extra_trees", "bagging" or "adaboost".
+  Recipe(std::string family_name, Parameters given, bool classifies);
+
+  RankOptions ranking(size_t width) const;
+  uint64_t seed_of(size_t tree) const;
+
+  std::string family;
+  Parameters in_force;
+  std::unique_ptr<TreeLearner> learner;
+  size_t trees;
+  uint64_t seed;
+  bool boosts;
+  Blend blend = Blend::kMean;
+
+  Draws rows, features;
+  size_t max_bins = 0;
+  bool balances_bags = false;  // whether each tree's classes are given the same weight
+  size_t folds = 0;            // if not 0, tree i learns from all but fold i mod this
+  size_t max_windows = ParameterReader::kLargestCount;  // for a tree, about
+
+  double learning_rate = 1;
+  Loss loss = Loss::kLinear;
+};
+
+}  // namespace sapwood::ensemble

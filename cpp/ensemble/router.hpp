@@ -1,0 +1,46 @@
+// Takes training rows through a tree by their ranks, so the caller's table is read only once.
+#pragma once
+
+#include "data/ranked_table.hpp"
+#include "serve/blend.hpp"
+#include "serve/forks.hpp"
+
+namespace sapwood::ensemble {
+
+struct RankedRow {
+  const RankedColumn* columns;
+  RowId row;
+
+  double operator()(FeatureId feature) const { return columns[feature].at(row); }
+};
+
+// The arguments must outlive it. Any number of threads may share one.
+class Router {
+ public:
+  Router(const RankedTable& table, const Tree& tree) : table_(table), tree_(tree) {
+    if (tree.nodes().size() > 1) forks_ = forks_of(tree);
+  }
+
+  // Calls add(i, output, value) with what the tree gives rows[i].
+  template <class Add>
+  void cast(std::span<const RowId> rows, Ballot& ballot, const Add& add) const {
+    NodeId nodes[kPlaneRows] = {};
+    for (size_t index = 0; index < ceil_div(rows.size(), kPlaneRows); ++index) {
+      const Range some = run(index, kPlaneRows, rows.size());
+      const auto values_of = [columns = table_.columns.data(), block = &rows[some.begin]](
+                                 size_t i) { return RankedRow{columns, block[i]}; };
+      if (!forks_.empty()) descend_together(tree_, forks_.data(), values_of, {nodes, some.size()});
+      for (size_t i = 0; i < some.size(); ++i) {
+        ballot.cast(tree_, nodes[i], values_of(i),
+                    [&](uint32_t output, double value) { add(some.begin + i, output, value); });
+      }
+    }
+  }
+
+ private:
+  const RankedTable& table_;
+  const Tree& tree_;
+  std::vector<Fork> forks_;
+};
+
+}  // namespace sapwood::ensemble

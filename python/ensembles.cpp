@@ -1,0 +1,142 @@
+// sapwood._core.EnsembleFit: a table that is ranked once, and the ensembles that are grown on it.
+#include "base/error.hpp"
+#include "data/window_table.hpp"
+#include "ensemble/bags.hpp"
+#include "ensemble/ensemble.hpp"
+#include "ensemble/out_of_bag.hpp"
+#include "interpreter.hpp"
+#include "serve/predictor.hpp"
+#include "tables.hpp"
+#include "tree_extras.hpp"
+
+namespace sapwood::python {
+namespace {
+
+using ensemble::Recipe;
+using Indices = std::vector<uint32_t>;
+
+// A window's cells, and then each window's offset and pool.
+using Scan = std::tuple<Indices, Indices, Indices>;
+
+class EnsembleFit {
+ public:
+  // The recipe says how to hold the table.
+  EnsembleFit(const Recipe& recipe, SchemaFields fields, ClassFields classes,
+              const py::object& training, std::optional<int64_t> n_jobs, const py::dict& lists,
+              const std::optional<Scan>& scan)
+      : context_(context_options(n_jobs)), training_(training) {
+    TreeExtras extras = to_extras(lists);
+    const Unlocked unlocked;
+    Schema schema = to_schema(std::move(fields));
+    const size_t width = schema.features.size();
+    TableSource& source = training_.rows().table;
+    problem_ = pose_problem(to_classes(std::move(classes)), training_.rows(), std::move(extras),
+                            recipe.learner->least_mean_weight());
+    ranking_ = recipe.ranking(width);
+    if (!scan) {
+      problem_.table = rank_table(context_, source, std::move(schema), ranking_);
+      return;
+    }
+    const auto& [cells, offsets, pools] = *scan;
+    if (std::ranges::max(cells) + std::ranges::max(offsets) >= width)
+      fail("a window is too large.");
+    problem_.table = window_table(source, width, cells);
+    problem_.stride = static_cast<uint32_t>(width);
+    problem_.windows = {offsets, pools};
+  }
+
+  // They take the place of the columns from `first` on.
+  void set_columns(size_t first, SchemaFields fields, const py::object& rows) {
+    PythonSource source(rows);
+    const Unlocked unlocked;
+    RankedTable more = rank_table(context_, source, to_schema(std::move(fields)), ranking_);
+    RankedTable& table = problem_.table;
+    if (more.rows != table.rows || first > problem_.width())
+      fail("the columns do not fit the table.");
+    table.columns.resize(first);
+    table.schema.features.resize(first);
+    std::ranges::move(more.columns, std::back_inserter(table.columns));
+    std::ranges::move(more.schema.features, std::back_inserter(table.schema.features));
+  }
+
+  void grow(const Recipe& recipe, const Predictor* earlier, const py::object& report) {
+    const bool reports = !report.is_none();
+    const Unlocked unlocked;
+    model_ = ensemble::outline(problem_, recipe);
+    if (earlier) {
+      const Model& old = earlier->model();
+      if (old.schema != model_.schema || old.trees.size() > recipe.trees) {
+        fail("warm_start needs columns of the same kinds and sizes as those of the first fit.");
+      }
+      model_.trees = old.trees;
+    }
+    ensemble::grow(context_, problem_, recipe, model_, [&](size_t trees) {
+      if (!reports) return;
+      const py::gil_scoped_acquire locked;
+      report(trees);
+    });
+  }
+
+  size_t trees() const { return model_.trees.size(); }
+
+  Contiguous<double> out_of_bag(const Recipe& recipe) {
+    const size_t width = problem_.windows.pool_sizes().size() * problem_.outputs();
+    Contiguous<double> scores({problem_.own_rows(), width});
+    const auto out = writable_span_of(scores);
+    const Unlocked unlocked;
+    ensemble::out_of_bag(context_, problem_, recipe, model_, out);
+    return scores;
+  }
+
+  std::vector<double> permutation_importances(const Recipe& recipe) {
+    const Unlocked unlocked;
+    return ensemble::permutation_importances(context_, problem_, recipe, model_);
+  }
+
+  std::unique_ptr<Predictor> take_model(Parameters more_settings, History more_history) {
+    const Unlocked unlocked;
+    model_.settings.merge(more_settings);
+    model_.history.merge(more_history);
+    return std::make_unique<Predictor>(freeze(std::exchange(model_, {})));
+  }
+
+ private:
+  Context context_;
+  PythonExamples training_;
+  Problem problem_;
+  RankOptions ranking_;
+  Model model_;
+};
+
+std::unique_ptr<Predictor> member(const Recipe& recipe, const Predictor& whole, size_t index,
+                                  const Parameters& more_settings) {
+  Model model = ensemble::member(whole.model(), recipe, index);
+  for (const auto& [name, value] : more_settings) model.settings[name] = value;
+  return std::make_unique<Predictor>(freeze(std::move(model)));
+}
+
+}  // namespace
+
+void bind_ensembles(py::module_& module) {
+  py::class_<Recipe>(module, "Recipe")
+      .def(py::init<std::string, Parameters, bool>())
+      .def_readonly("in_force", &Recipe::in_force)
+      .def("seed_of", &Recipe::seed_of)
+      .def("member", member)
+      .def("rows", [](const Recipe& self, size_t tree,
+                      size_t all) { return array_of(draw_rows(self, tree, all)); })
+      .def("features", [](const Recipe& self, size_t tree, size_t all) {
+        return array_of(draw_features(self, tree, all));
+      });
+  py::class_<EnsembleFit>(module, "EnsembleFit")
+      .def(py::init<const Recipe&, SchemaFields, ClassFields, const py::object&,
+                    std::optional<int64_t>, const py::dict&, const std::optional<Scan>&>())
+      .def("set_columns", &EnsembleFit::set_columns)
+      .def("grow", &EnsembleFit::grow)
+      .def("trees", &EnsembleFit::trees)
+      .def("out_of_bag", &EnsembleFit::out_of_bag)
+      .def("permutation_importances", &EnsembleFit::permutation_importances)
+      .def("take_model", &EnsembleFit::take_model);
+}
+
+}  // namespace sapwood::python

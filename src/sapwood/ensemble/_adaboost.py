@@ -1,0 +1,173 @@
+"""AdaBoost over any single tree."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+from sklearn.base import is_classifier
+from sklearn.metrics import accuracy_score, r2_score
+
+from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
+from sapwood._estimator import loadable
+from sapwood._predicting import MeanRegressor, ShareClassifier, labels_of, probabilities_of
+from sapwood._settings import Seed
+from sapwood.data._targets import Doubles
+from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS, OverAnyTree
+from sapwood.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
+
+_ADABOOST = """\
+    n_estimators : int, default=50
+        The most rounds. A tree that is perfect, or no better than chance, ends the fit.
+    learning_rate : float, default=1.0
+        Multiplies each tree's weight.
+"""
+
+_SHARED = _ADABOOST, ENSEMBLE_PARAMETERS, COMMON_PARAMETERS
+
+
+class _AdaBoost(OverAnyTree):
+    _family = "adaboost"
+
+    @property
+    def estimator_weights_(self) -> Doubles:
+        """Each round's weight, and 0 for the rounds that were not run."""
+        return self._for_every_round(self._require_fitted().model.tree_weights(), 0)
+
+    @property
+    def estimator_errors_(self) -> Doubles:
+        """Each round's weighted error, and 1 for the rounds that were not run."""
+        return self._for_every_round(self._require_fitted().model.history()["errors"], 1)
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+        """Predict after each round in turn."""
+        raise NotImplementedError
+
+    def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
+        """Give the `score` after each round in turn."""
+        score = accuracy_score if is_classifier(self) else r2_score
+        for predicted in self.staged_predict(X):
+            yield float(score(y, predicted, sample_weight=sample_weight))
+
+    def _for_every_round(self, figures: list[float], rest: float) -> Doubles:
+        spare = self._require_fitted().settings["n_estimators"] - len(figures)
+        return np.pad(figures, (0, spare), constant_values=rest)
+
+
+@loadable
+@with_shared_parameters(*_SHARED)
+class AdaBoostClassifier(ShareClassifier, _AdaBoost):
+    """AdaBoost for any number of classes, by SAMME.
+
+    Parameters
+    ----------
+    estimator : a single tree of Sapwood's, optional
+        By default a CART tree of depth 1. Its `random_state` and `n_jobs` are not used.
+    {shared parameters}
+
+    Examples
+    --------
+    >>> import sapwood
+    >>> X, y = [[1], [2], [3], [4], [5], [6]], ["a", "a", "b", "b", "a", "a"]
+    >>> sapwood.AdaBoostClassifier().fit(X, y).predict([[1], [3], [6]])
+    array(['a', 'b', 'a'], dtype=object)
+    """
+
+    _core_names = ("n_estimators", "learning_rate")
+    _default_tree = partial(DecisionTreeClassifier, max_depth=1)
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float = 1.0,
+        categorical_features: Sequence[str] | Sequence[int] | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep_arguments(locals())
+
+    def decision_function(self, X: Any) -> Doubles:
+        """Give each class's score; for two classes, how far the second's is above the first's."""
+        return self._decision(self._scores(self._require_fitted(), X, raw=True))
+
+    def staged_decision_function(self, X: Any) -> Iterator[Doubles]:
+        """Give `decision_function` after each round in turn."""
+        return map(self._decision, self._staged_votes(X))
+
+    def staged_predict(self, X: Any) -> Iterator[NDArray[Any]]:
+        """Predict after each round in turn."""
+        labels = self._require_fitted().classes[0]
+        return (labels_of([(labels, votes)]) for votes in self._staged_votes(X))
+
+    def staged_predict_proba(self, X: Any) -> Iterator[Doubles]:
+        """Give `predict_proba` after each round in turn."""
+        others = max(len(self.classes_) - 1, 1)
+        return (softmax(self._margins(votes) / others, axis=1) for votes in self._staged_votes(X))
+
+    def _staged_votes(self, X: Any) -> Iterator[Doubles]:
+        labels, votes, total = self._require_fitted().classes[0], 0.0, 0.0
+        for tree, weight in zip(self.estimators_, self.estimator_weights_, strict=False):
+            votes, total = votes + weight * (tree.predict(X)[:, None] == labels), total + weight
+            yield np.divide(votes, total)
+
+    def _margins(self, votes: Doubles) -> Doubles:
+        """A class scores 1 for a vote, and the others share -1."""
+        (shares,) = probabilities_of([(self._require_fitted().classes[0], votes)])
+        margins: Doubles = shares - (1 - shares) / max(shares.shape[1] - 1, 1)
+        return margins
+
+    def _decision(self, votes: Doubles) -> Doubles:
+        margins = self._margins(votes)
+        return margins[:, 1] - margins[:, 0] if margins.shape[1] == 2 else margins
+
+
+@loadable
+@with_shared_parameters(*_SHARED)
+class AdaBoostRegressor(MeanRegressor, _AdaBoost):
+    """Drucker's AdaBoost.R2. It predicts the weighted median of its trees.
+
+    Parameters
+    ----------
+    estimator : a single tree of Sapwood's, optional
+        By default a CART tree of depth 3. Its `random_state` and `n_jobs` are not used.
+    loss : {"linear", "square", "exponential"}, default="linear"
+        Of a row's error, as a share of the largest.
+    {shared parameters}
+
+    Examples
+    --------
+    >>> import sapwood
+    >>> sapwood.AdaBoostRegressor().fit([[1], [9]] * 20, [2, 7] * 20).predict([[0], [10]])
+    array([2., 7.])
+    """
+
+    _core_names = ("n_estimators", "learning_rate", "loss")
+    _default_tree = partial(DecisionTreeRegressor, max_depth=3)
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float = 1.0,
+        loss: Literal["linear", "square", "exponential"] = "linear",
+        categorical_features: Sequence[str] | Sequence[int] | None = None,
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep_arguments(locals())
+
+    def staged_predict(self, X: Any) -> Iterator[Doubles]:
+        """Predict after each round in turn."""
+        answers = np.column_stack([tree.predict(X) for tree in self.estimators_])
+        order, weights = answers.argsort(axis=1), self.estimator_weights_
+        ascending = np.take_along_axis(answers, order, axis=1)
+        for rounds in range(answers.shape[1]):
+            below = np.where(order <= rounds, weights[order], 0).cumsum(axis=1)
+            yield ascending[np.arange(len(below)), (below >= below[:, -1:] / 2).argmax(axis=1)]

@@ -1,0 +1,120 @@
+"""What forests and bagging add to an ensemble: bags, and the rows that each leaves out."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.metrics import r2_score
+
+from sapwood import _core
+from sapwood._estimator import Fitted
+from sapwood._predicting import by_target, labels_of, probabilities_of
+from sapwood._settings import Value
+from sapwood.data._columns import Array, Mask
+from sapwood.data._targets import Doubles
+from sapwood.ensemble._ensemble import Ensemble
+from sapwood.tree._base import Lesson
+
+BAG_PARAMETERS = """\
+    max_samples : int or float, optional
+        How many rows to draw for each tree, or that share of them. By default as many as there are.
+    oob_score : bool or callable, default=False
+        Whether to predict each row with the trees that did not draw it. That gives `oob_score_`,
+        the accuracy or R squared or else ``oob_score(y_true, y_pred)``, and
+        `oob_decision_function_` or `oob_prediction_`.
+    warm_start : bool, default=False
+        Whether a further fit keeps the trees, and adds to them up to `n_estimators`.
+"""
+
+_BY_ROW = ("oob_decision_function_", "oob_prediction_")
+
+
+class Bagged(Ensemble):
+    bootstrap: bool
+    oob_score: Any
+    _kept_rows: Mask | None = None  # those that had weight, if not all
+
+    @property
+    def oob_score_(self) -> float:
+        """The score of the out-of-bag predictions. Every row that has one counts alike."""
+        return float(self._history("oob_score", "oob_score was False")[0])
+
+    @property
+    def estimators_samples_(self) -> list[NDArray[np.intp]]:
+        """The rows drawn for each tree. After `load`, rows of weight 0 take no number."""
+        fitted = self._require_fitted()
+        recipe, count = self._recipe_of(fitted), int(fitted.model.history()["rows"][0])
+        rows = np.arange(count) if self._kept_rows is None else np.flatnonzero(self._kept_rows)
+        return [rows[recipe.rows(tree, count)] for tree in range(fitted.model.trees())]
+
+    def _out_of_bag_settings(self) -> dict[str, Value]:
+        if not (callable(self.oob_score) or self.oob_score in (True, False)):
+            raise ValueError(
+                f"oob_score is {self.oob_score!r}, but it must be True, False or a function."
+            )
+        return {"oob_score": bool(self.oob_score)}
+
+    def _own_settings(self) -> dict[str, Value]:
+        for name, wanted in self._out_of_bag_settings().items():
+            if wanted and not self.bootstrap:
+                raise ValueError(f"{name} needs bootstrap=True, so that trees leave rows out.")
+        return super()._own_settings()
+
+    def _finish(self, fit: _core.EnsembleFit, recipe: _core.Recipe, lesson: Lesson, X: Any) -> None:
+        asked, data = self._out_of_bag_settings(), lesson.data
+        earlier, rows = self._earlier_fit({}), data.training.source.rows
+        if any(asked.values()) and earlier and earlier.model.history()["rows"] != [rows]:
+            raise ValueError("Under warm_start, out-of-bag figures need the first fit's rows.")
+        history: dict[str, list[float]] = {}
+        if asked.get("oob_importances"):
+            history["oob_importances"] = fit.permutation_importances(recipe)
+        if asked["oob_score"]:
+            scores = fit.out_of_bag(recipe)
+            history["oob_score"] = [self._score_of(scores, data.training.targets, data.classes)]
+        model, by_row = fit.take_model(lesson.extras.recorded | asked, history), {}
+        if asked["oob_score"]:
+            if data.keep is not None:  # no tree drew a row of weight 0
+                scores, own = self._scores(Fitted(model), X, raw=True), scores
+                scores[data.keep] = own
+            by_row = _shaped(scores, data.classes)
+        self._settle(model, lesson, by_row)
+
+    def _score_of(self, scores: Doubles, targets: Doubles, classes: list[Array]) -> float:
+        known = ~np.isnan(scores[:, 0])
+        if not known.all():
+            warnings.warn(
+                f"Some inputs do not have OOB scores: every tree drew {np.sum(~known)} of them. "
+                "They get NaN, and are left out of oob_score_. Use more trees.",
+                stacklevel=4,
+            )
+        if not known.any():
+            return np.nan
+        truth, predicted = targets[known], scores[known]
+        if classes:
+            marks = [truth[:, [t]] == np.arange(len(labels)) for t, labels in enumerate(classes)]
+            truth, predicted = (
+                labels_of(by_target(classes, x)) for x in (np.hstack(marks), predicted)
+            )
+        elif truth.shape[1] == 1:
+            truth, predicted = truth[:, 0], predicted[:, 0]
+        if callable(self.oob_score):
+            return float(self.oob_score(truth, predicted))
+        if classes:
+            return float((truth == predicted).reshape(len(truth), -1).all(axis=1).mean())
+        return float(r2_score(truth, predicted))
+
+    def _settle(self, model: _core.Model, lesson: Lesson, by_row: dict[str, Any]) -> None:
+        for name in _BY_ROW:
+            self.__dict__.pop(name, None)
+        self.__dict__.update(by_row, _kept_rows=lesson.data.keep)
+        self._adopt(model)
+
+
+def _shaped(scores: Doubles, classes: list[Array]) -> dict[str, Doubles]:
+    """As scikit-learn shapes them. A target with fewer classes than another is padded with 0."""
+    if not classes:
+        return {"oob_prediction_": scores[:, 0] if scores.shape[1] == 1 else scores}
+    each, most = probabilities_of(by_target(classes, scores)), max(map(len, classes))
+    padded = [np.pad(shares, [(0, 0), (0, most - shares.shape[1])]) for shares in each]
+    return {"oob_decision_function_": np.dstack(padded) if classes[1:] else each[0]}

@@ -1,0 +1,128 @@
+"""A fitted stack as one model: a part for each member, and last the final estimator."""
+
+import json
+from numbers import Integral
+from typing import Any, NoReturn
+
+import numpy as np
+from sklearn.base import clone, is_classifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.utils import Bunch
+
+from sapwood import _core
+from sapwood._estimator import Fitted, TreeEstimator, estimator_of
+from sapwood.data._columns import Kind
+from sapwood.data._schema import Feature, Schema
+from sapwood.data._targets import class_fields
+from sapwood.ensemble._layers import Part
+
+
+def model_of_stack(stack: Any) -> _core.Model:
+    classes = [stack.classes_] if is_classifier(stack) else []
+    if classes and isinstance(stack.classes_, list):
+        _refuse("it has several targets")
+    names = [name for name, member in stack.named_estimators_.items() if member != "drop"]
+    members = [_fitted(f"member {name!r}", stack.named_estimators_[name]) for name in names]
+    schema = _shared_schema(names, [member.schema for member in members])
+
+    columns = list(range(len(schema.features)))
+    vectors, first = [], len(columns)
+    for name, member, method in zip(names, members, stack.stack_method_, strict=True):
+        if member.classes and method != "predict_proba":
+            _refuse(f"member {name!r} gives {method}, and not predict_proba")
+        width = member.model.width(False)
+        order = np.argsort(np.hstack(member.classes)) if member.classes else np.arange(width)
+        vectors += (first + order[bool(member.classes) and len(stack.classes_) == 2 :]).tolist()
+        first += width
+
+    final = _final(stack)
+    kinds = [Kind.NUMBER] * len(vectors) + [x.kind for x in schema.features] * stack.passthrough
+    if [feature.kind for feature in final.schema.features] != kinds:
+        _refuse("the final estimator reads its columns as other kinds than the members give")
+    parts = [Part(member.model, columns) for member in members]
+    parts.append(Part(final.model, vectors + columns * stack.passthrough))
+    settings = {
+        "names": json.dumps(names),
+        "cv": int(stack.cv) if isinstance(stack.cv, Integral) else None,
+        "passthrough": bool(stack.passthrough),
+    }
+    fields = schema.fields(), list(map(class_fields, classes))
+    return _core.Model.of_parts("stacking", settings, *fields, parts, 1, {})
+
+
+def restore_stack(kind: Any, fitted: Fitted) -> Any:
+    *parts, last = fitted.model.parts()
+    settings, width = fitted.settings, len(fitted.schema.features)
+    members = dict(zip(json.loads(settings["names"]), map(estimator_of, parts), strict=True))
+    final = _linear_estimator(last) if last.family() == "linear" else estimator_of(last)
+
+    # Stacking stand-ins is the public way to give scikit-learn's class its own state.
+    y = fitted.classes[0] if fitted.classes else np.zeros(1)
+    X = np.zeros((len(y), width))
+
+    def stand_in(like: Any) -> Any:
+        return (
+            DummyClassifier().fit(X, y) if is_classifier(like) else DummyRegressor().fit(X, X[:, 0])
+        )
+
+    stack = kind([(k, stand_in(x)) for k, x in members.items()], stand_in(final), cv="prefit")
+    stack.fit(X, y).set_params(
+        estimators=[(name, clone(member)) for name, member in members.items()],
+        final_estimator=None if last.family() == "linear" else clone(final),
+        cv=settings["cv"],
+        passthrough=settings["passthrough"],
+    )
+    stack.estimators_, stack.named_estimators_ = list(members.values()), Bunch(**members)
+    stack.final_estimator_ = final
+    if fitted.schema.named:
+        stack.feature_names_in_ = stack.estimators_[0].feature_names_in_
+    return stack
+
+
+def _refuse(why: str) -> NoReturn:
+    raise ValueError(f"This stack cannot be saved to a model file, because {why}. Pickle it.")
+
+
+def _fitted(title: str, estimator: Any) -> Fitted:
+    if isinstance(estimator, TreeEstimator):
+        return estimator._require_fitted()
+    if not hasattr(estimator, "_as_model"):
+        kind = type(estimator)
+        _refuse(f"{title} is a {kind.__module__}.{kind.__name__}, which is not one of Sapwood's")
+    return Fitted(estimator._as_model())
+
+
+def _shared_schema(names: list[str], schemas: list[Schema]) -> Schema:
+    """It has every level that any member has."""
+    columns = [[feature[:2] for feature in schema.features] for schema in schemas]
+    for name, own in zip(names, columns, strict=True):
+        if own != columns[0]:
+            _refuse(f"members {names[0]!r} and {name!r} read the columns as different kinds")
+    features = [
+        same[0]._replace(levels=list(dict.fromkeys(x for each in same for x in each.levels)))
+        for same in zip(*(schema.features for schema in schemas), strict=True)
+    ]
+    return Schema(features, schemas[0].named)
+
+
+def _final(stack: Any) -> Fitted:
+    """The default, which is linear, becomes a model with slopes and no trees."""
+    final = stack.final_estimator_
+    if stack.final_estimator is not None:
+        return _fitted("the final estimator", final)
+    schema = Schema([Feature(f"x{i}") for i in range(final.n_features_in_)], named=False)
+    classes = [class_fields(final.classes_)] if is_classifier(final) else []
+    terms = (np.ravel(x).tolist() for x in (final.intercept_, final.coef_.T))
+    return Fitted(_core.Model.linear({}, schema.fields(), classes, *terms))
+
+
+def _linear_estimator(model: _core.Model) -> Any:
+    classes, intercepts = Fitted(model).classes, np.array(model.base_scores())
+    slopes = np.reshape(model.slopes(), (-1, len(intercepts))).T.copy()
+    final = LogisticRegression() if classes else RidgeCV()
+    final.coef_, final.intercept_ = (slopes, intercepts) if classes else (slopes[0], intercepts[0])
+    final.n_features_in_ = slopes.shape[1]
+    if classes:
+        final.classes_ = classes[0]
+    return final

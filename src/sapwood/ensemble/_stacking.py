@@ -1,0 +1,174 @@
+"""scikit-learn's stacking, with trees for defaults and a model file."""
+
+import copy
+import os
+from typing import Any, ClassVar, Self
+
+from sklearn import ensemble
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from sapwood import _core
+from sapwood._docstrings import with_shared_parameters
+from sapwood._estimator import KINDS, Fitted, loadable
+from sapwood.ensemble._stack_model import model_of_stack, restore_stack
+
+_DEFAULT_MEMBERS = {
+    "forest": "random_forest",
+    "extra_trees": "extra_trees",
+    "boosting": _core.BOOSTING_FAMILY,
+}
+
+_STACKING = """\
+    estimators : list of (str, estimator), optional
+        By default a random forest, extra trees and gradient boosting. Any estimator will do, but
+        `save` needs Sapwood's.
+    cv : int, splitter, iterable of (train, test) or "prefit", optional
+        The folds whose held-out predictions the final estimator learns from. The default is 5.
+    passthrough : bool, default=False
+        Whether the final estimator also gets the columns of `X`.
+    n_jobs : int, optional
+        How many processes fit members side by side. Each member has threads of its own.
+    verbose : int, default=0
+"""
+
+
+class _Stacking:
+    """scikit-learn's methods read `estimators`, so each that does is run on a copy that has some."""
+
+    estimators: Any
+    _family: ClassVar[str] = "stacking"
+
+    def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
+        """Fit the members, and then the final estimator on their out-of-fold predictions.
+
+        If that fails, any earlier model is kept. `fit_params` may hold ``sample_weight``.
+        """
+        twin = self._with_members()
+        self._inherited(twin).fit(X, y, **fit_params)
+        self.__dict__.update(vars(twin), estimators=self.estimators)
+        return self
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the whole stack to one file, which `sapwood.load` reads.
+
+        Raises
+        ------
+        ValueError
+            If a member is not Sapwood's, or the file cannot hold the stack for another reason.
+        """
+        self._as_model().save(path)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Any:
+        """Name the columns that `transform` gives."""
+        return self._inherited(self._with_members()).get_feature_names_out(input_features)
+
+    def get_metadata_routing(self) -> Any:
+        """Say how metadata gets to the members."""
+        return self._inherited(self._with_members()).get_metadata_routing()
+
+    def _sk_visual_block_(self) -> Any:
+        return self._inherited(self._with_members())._sk_visual_block_()
+
+    def __sklearn_tags__(self) -> Tags:
+        return self._inherited(self._with_members()).__sklearn_tags__()
+
+    def _as_model(self) -> _core.Model:
+        check_is_fitted(self)
+        return model_of_stack(self)
+
+    @classmethod
+    def _restored(cls, fitted: Fitted) -> Any:
+        return restore_stack(cls, fitted)
+
+    def _with_members(self) -> Self:
+        twin = copy.copy(self)
+        if self.estimators is None:
+            classifies = isinstance(self, ensemble.StackingClassifier)
+            twin.estimators = [(k, KINDS[x, classifies]()) for k, x in _DEFAULT_MEMBERS.items()]
+        return twin
+
+    @staticmethod
+    def _inherited(twin: "_Stacking") -> Any:
+        return super()
+
+
+@loadable
+@with_shared_parameters(_STACKING)
+class StackingClassifier(_Stacking, ensemble.StackingClassifier):  # type: ignore[misc]
+    """A classifier that learns from the out-of-fold predictions of others.
+
+    Parameters
+    ----------
+    final_estimator : classifier, optional
+        By default a logistic regression.
+    stack_method : {"auto", "predict_proba", "decision_function", "predict"}, default="auto"
+        What to ask of each member. "auto" is the first that it has.
+    {shared parameters}
+
+    Examples
+    --------
+    >>> import sapwood
+    >>> sapwood.StackingClassifier().fit([["rain"], ["sun"]] * 30, [0, 1] * 30).predict([["sun"]])
+    array([1])
+    """
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        final_estimator: Any = None,
+        *,
+        cv: Any = None,
+        stack_method: str = "auto",
+        n_jobs: int | None = None,
+        passthrough: bool = False,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            estimators,
+            final_estimator,
+            cv=cv,
+            stack_method=stack_method,
+            n_jobs=n_jobs,
+            passthrough=passthrough,
+            verbose=verbose,
+        )
+
+
+@loadable
+@with_shared_parameters(_STACKING)
+class StackingRegressor(_Stacking, ensemble.StackingRegressor):  # type: ignore[misc]
+    """A regressor that learns from the out-of-fold predictions of others.
+
+    Parameters
+    ----------
+    final_estimator : regressor, optional
+        By default a ridge regression.
+    {shared parameters}
+
+    Examples
+    --------
+    >>> import sapwood
+    >>> model = sapwood.StackingRegressor().fit([["rain"], ["sun"]] * 30, [2, 7] * 30)
+    >>> model.predict([["sun"]]).round()
+    array([7.])
+    """
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        final_estimator: Any = None,
+        *,
+        cv: Any = None,
+        n_jobs: int | None = None,
+        passthrough: bool = False,
+        verbose: int = 0,
+    ) -> None:
+        super().__init__(
+            estimators,
+            final_estimator,
+            cv=cv,
+            n_jobs=n_jobs,
+            passthrough=passthrough,
+            verbose=verbose,
+        )
