@@ -35,6 +35,7 @@ class EnsembleFit {
     ranking_ = recipe.ranking(width);
     if (!scan) {
       problem_.table = rank_table(context_, source, std::move(schema), ranking_);
+      copy_by_row(context_, problem_.table);
       return;
     }
     const auto& [cells, offsets, pools] = *scan;
@@ -57,6 +58,7 @@ class EnsembleFit {
     table.schema.features.resize(first);
     std::ranges::move(more.columns, std::back_inserter(table.columns));
     std::ranges::move(more.schema.features, std::back_inserter(table.schema.features));
+    copy_by_row(context_, table);
   }
 
   void grow(const Recipe& recipe, const Predictor* earlier, const py::object& report) {

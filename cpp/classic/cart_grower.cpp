@@ -5,6 +5,7 @@
 #include <cfloat>
 #include <numeric>
 
+#include "classic/cart_regrouper.hpp"
 #include "classic/cart_surrogates.hpp"
 #include "classic/cart_tally.hpp"
 #include "classic/growth.hpp"
@@ -80,8 +81,7 @@ class Grower {
     std::vector<uint32_t> swaps = {};
     std::vector<LiveColumn> hand = {};
     std::vector<uint32_t> sides = {};
-    std::vector<Case> cases = {};
-    double weights[2] = {};  // of the sides
+    Regrouper regrouper = {};
     // Each worker's, for the column in hand.
     Sorter sorter = {};
     std::vector<Entry> entries = {};
@@ -161,6 +161,9 @@ class Grower {
     // scikit-learn makes a split of no gain, which may lead to one of some. rpart does not.
     if (settings_.max_surrogates > 0 && best.gain <= tolerance) return {};
     if (!best) return {};
+    if (best.low != best.high) {
+      best.threshold = problem_.table.columns[best.feature].threshold(best.low, best.high);
+    }
     best.gain = best.gain > tolerance ? best.gain : 0;
     return best.gain + tolerance < limits_.gain * double(problem_.targets) ? Split{} : best;
   }
@@ -279,8 +282,11 @@ class Grower {
     node.rules.push_back(split.rule());
     const bool directly = lists_.empty() && settings_.max_surrogates == 0 &&
                           problem_.table.columns[split.feature].is_coded();
-    const auto [left_rows, right_rows] =
-        directly ? regroup_directly(bud, split, room) : regroup_by_sides(bud, split, crew);
+    node.saw_missing = split.missing_side != kNone;
+    const Halves halves =
+        directly ? room.regrouper.by_split(bud.cases, problem_.table.columns[split.feature], split)
+                 : room.regrouper.by_sides(bud.cases, find_sides(bud, split, crew), room.sides);
+    const uint32_t left_rows = halves.rows[0], right_rows = halves.rows[1];
     node.children.resize(2);
     const auto sprout = [&](size_t side, std::span<Case> cases, std::vector<LiveColumn> columns) {
       return Bud{
@@ -292,7 +298,7 @@ class Grower {
     if (const int sign = sign_of(split.feature); sign != 0) {
       (sign > 0 ? left : right).upper = (sign > 0 ? right : left).lower = split.middle;
     }
-    const double lead = room.weights[0] - room.weights[1];
+    const double lead = halves.weights[0] - halves.weights[1];
     node.unplaced = split.missing_side != kNone                 ? split.missing_side
                     : lead == 0 && settings_.max_surrogates > 0 ? kStopHere
                                                                 : lead <= 0;
@@ -307,74 +313,13 @@ class Grower {
     buds.push_back(std::move(right));
   }
 
-  // Returns the sizes of the two sides. Each case is written to both, and kept on one.
-  std::pair<uint32_t, uint32_t> regroup_directly(const Bud& bud, const Split& split, Room& room) {
-    const RankedColumn& column = problem_.table.columns[split.feature];
-    if (room.cases.size() < bud.cases.size()) room.cases.resize(bud.cases.size());
-    Case *to_left = bud.cases.data(), *to_right = room.cases.data();
-    const auto regroup = [&](auto codes, const auto& goes_right) {
-      double left = 0, right = 0;
-      for (const Case each : bud.cases) {
-        const uint32_t side = goes_right(Rank{codes[each.row]});
-        *to_left = *to_right = each;
-        to_left += 1 - side;
-        to_right += side;
-        const double moved = each.weight * side;
-        left += each.weight - moved;
-        right += moved;
-      }
-      room.weights[0] = left, room.weights[1] = right;
-    };
-    bud.node->saw_missing = split.missing_side != kNone;
-    if (column.categorical) {
-      if (room.sides.size() <= column.missing) room.sides.resize(column.missing + 1);
-      const ListedLevels listed{split.words};
-      for (size_t i = 0; i < listed.levels().size(); ++i) {
-        room.sides[listed.levels()[i]] = listed.branches()[i];
-      }
-      room.sides[column.missing] = split.missing_side;
-      const auto side = [sides = room.sides.data()](Rank rank) { return sides[rank]; };
-      std::visit([&](auto codes) { regroup(codes, side); }, column.codes);
-    } else {
-      const Rank first = column.ranks_up_to(split.threshold);
-      const Rank count = column.missing + (split.missing_side == 1) - first;
-      const auto side = [=](Rank rank) { return rank - first < count; };
-      std::visit([&](auto codes) { regroup(codes, side); }, column.codes);
-    }
-    std::copy(room.cases.data(), to_right, to_left);
-    return {to_left - bud.cases.data(), to_right - room.cases.data()};
-  }
-
-  std::pair<uint32_t, uint32_t> regroup_by_sides(const Bud& bud, const Split& split, Crew crew) {
+  // Leaves each case's side in the leader's room, and returns that of any which has none.
+  uint32_t find_sides(const Bud& bud, const Split& split, Crew crew) {
     Room& room = rooms_[crew.leader()];
     room.sides.assign(bud.cases.size(), kNone);
     route(bud, bud.node->rules[0], room.sides, crew.leader());
     bud.node->saw_missing = std::ranges::count(room.sides, kNone) > 0;
-    const uint32_t rest =
-        settings_.max_surrogates > 0 ? add_surrogates(bud, crew) : split.missing_side;
-    const auto [left, right] = regroup_cases(bud.cases, rest, room);
-    room.weights[0] = weight_of(bud.cases.first(left));
-    room.weights[1] = weight_of(bud.cases.subspan(left, right));
-    return {left, right};
-  }
-
-  // Puts the left cases first, then the right, and then any that stay. It turns each case's side
-  // into its new place, and returns the sizes of the two sides.
-  static std::pair<uint32_t, uint32_t> regroup_cases(std::span<Case> cases, uint32_t rest,
-                                                     Room& room) {
-    uint32_t left = 0, right = 0;
-    for (uint32_t& side : room.sides) {
-      side = std::min(side == kNone ? rest : side, 2u);
-      left += side == 0;
-      right += side == 1;
-    }
-    room.cases.assign(cases.begin(), cases.end());
-    uint32_t next[] = {0, left, left + right};
-    for (size_t place = 0; place < cases.size(); ++place) {
-      room.sides[place] = next[room.sides[place]]++;
-      cases[room.sides[place]] = room.cases[place];
-    }
-    return {left, right};
+    return settings_.max_surrogates > 0 ? add_surrogates(bud, crew) : split.missing_side;
   }
 
   // Both begin as the parent's stretch. Each entry is written to both sides, and kept on one.

@@ -35,6 +35,7 @@ struct Split {
   double threshold = 0;
   std::vector<uint32_t> words = {};  // for a categorical column, as in ListedLevels
   uint32_t missing_side = kNone;     // if one has been learnt
+  Rank low = 0, high = 0;            // unless equal, the threshold is yet to be put between them
   double middle = 0;                 // as in Cut
 
   explicit operator bool() const { return gain > -kInfinity; }

@@ -1,6 +1,8 @@
 #include "classic/cart_tally.hpp"
 
+#include <array>
 #include <bit>
+#include <cstring>
 #include <utility>
 
 namespace sapwood::cart {
@@ -9,7 +11,8 @@ Tally::Tally(const Problem& problem, const Settings& settings, const Limits& lim
     : problem_(problem),
       limits_(limits),
       random_(settings.random_splits),
-      limited_(limits.leaf_rows > 1 || limits.leaf_weight > 0) {
+      limited_(limits.leaf_rows > 1 || limits.leaf_weight > 0),
+      most_by_row_(problem.table.rows / 32) {
   const bool is_variance =
       settings.criterion == Criterion::kGini || settings.criterion == Criterion::kSquares;
   const bool applies = is_variance && problem.targets == 1 && settings.max_surrogates == 0;
@@ -33,8 +36,15 @@ std::optional<Split> Tally::search(const NodeTargets& node, FeatureId feature, R
   node_ = &node;
   pairs_ = ceil_div(node.total.sums.size(), 2);
   const bool marks = node.cases.size() < 2 * ranks * pairs_;
-  std::visit([&](auto codes) { marks ? count<true>(codes.data()) : count<false>(codes.data()); },
-             column.codes);
+  const auto count_from = [&](const auto* codes, size_t step) {
+    marks ? count<true>(codes, step) : count<false>(codes, step);
+  };
+  const RankedTable& table = problem_.table;
+  if (table.by_row.size() > 0 && column.codes.index() == 0 && node.cases.size() <= most_by_row_) {
+    count_from(&table.by_row[feature], problem_.width());
+  } else {
+    std::visit([&](auto codes) { count_from(codes.data(), 1); }, column.codes);
+  }
   marks ? list_marked(ranks) : list_filled(ranks);
 
   std::optional<Split> split;
@@ -51,34 +61,48 @@ std::optional<Split> Tally::search(const NodeTargets& node, FeatureId feature, R
   return split;
 }
 
+// The ranks of a run of cases are fetched before any is counted, so that their waits for memory
+// overlap. Then a few cells are found before any is added to, so that no load waits on a store.
 template <bool kMarks, class Code>
-void Tally::count(const Code* codes) {
-  const std::span<const Case> cases = node_->cases;
-  const auto for_each = [&](const auto& add) {
-    for (size_t place = 0; place < cases.size(); ++place) {
-      const size_t rank = codes[cases[place].row];
-      add(rank, cases[place], place);
-      if constexpr (kMarks) marks_[rank / 64] |= uint64_t{1} << rank % 64;
+void Tally::count(const Code* codes, size_t step) {
+  constexpr size_t kRun = 512, kGroup = 4;
+  double* const weights = reinterpret_cast<double*>(cells_.data());
+  const uint32_t* const slots = node_->slot_of_output.data();
+  const auto stride = static_cast<uint32_t>(2 * pairs_);
+  for (size_t begin = 0; begin < node_->cases.size(); begin += kRun) {
+    const Case* const cases = &node_->cases[begin];
+    const size_t count = std::min(kRun, node_->cases.size() - begin);
+    uint32_t ranks[kRun];
+    for (size_t i = 0; i < count; ++i) ranks[i] = codes[cases[i].row * step];
+    const auto add_all = [&](const auto& cell_of, const auto& amount_of) {
+      size_t i = 0;
+      for (; i + kGroup <= count; i += kGroup) {
+        const std::array cells{cell_of(i), cell_of(i + 1), cell_of(i + 2), cell_of(i + 3)};
+        for (size_t k = 0; k < kGroup; ++k) *cells[k] += amount_of(i + k);
+      }
+      for (; i < count; ++i) *cell_of(i) += amount_of(i);
+    };
+    if (problem_.classifies) {
+      add_all([&](size_t i) { return &weights[ranks[i] * stride + slots[cases[i].label]]; },
+              [&](size_t i) { return cases[i].weight; });
+    } else {
+      add_all([&, cells = cells_.data()](size_t i) { return &cells[ranks[i]]; },
+              [&, y = &node_->y[begin]](size_t i) { return Pair{1, y[i]} * cases[i].weight; });
     }
-  };
-  if (problem_.classifies) {
-    for_each([weights = reinterpret_cast<double*>(cells_.data()), stride = 2 * pairs_,
-              slots = node_->slot_of_output.data()](size_t rank, const Case& each, size_t) {
-      weights[rank * stride + slots[each.label]] += each.weight;
-    });
-  } else {
-    for_each([cells = cells_.data(), y = node_->y.data()](size_t rank, const Case& each, size_t i) {
-      cells[rank] += Pair{each.weight, each.weight * y[i]};
-    });
+    for (size_t i = 0; i < count && kMarks; ++i) marks_[ranks[i]] = 1;
+    for (size_t i = 0; i < count && limited_; ++i) ++rows_[ranks[i]];
   }
-  if (!limited_) return;
-  for (const Case& each : cases) ++rows_[codes[each.row]];
 }
 
 void Tally::list_marked(size_t ranks) {
   Rank* next = room_.data();
   for (size_t index = 0; index < ceil_div(ranks, 64); ++index) {
-    for (uint64_t word = std::exchange(marks_[index], 0); word != 0; word &= word - 1) {
+    uint64_t eights[8], word = 0;
+    std::memcpy(eights, &marks_[index * 64], sizeof eights);
+    std::memset(&marks_[index * 64], 0, sizeof eights);
+    // The product gathers the low bit of each of eight bytes into the top one.
+    for (size_t k = 0; k < 8; ++k) word |= (eights[k] * 0x0102'0408'1020'4080 >> 56) << 8 * k;
+    for (; word != 0; word &= word - 1) {
       *next++ = static_cast<Rank>(index * 64 + size_t(std::countr_zero(word)));
     }
   }
@@ -130,7 +154,7 @@ Split Tally::search_numbers(const RankedColumn& column, RandomKey key) {
   if (order[cut.first_right] == column.missing) {
     split.threshold = kInfinity;
   } else if (!draws) {
-    split.threshold = column.threshold(order[cut.first_right - 1], order[cut.first_right]);
+    split.low = order[cut.first_right - 1], split.high = order[cut.first_right];
   }
   return split;
 }

@@ -32,7 +32,7 @@ class Tally {
   using Pair = double __attribute__((vector_size(16)));
 
   template <bool kMarks, class Code>
-  void count(const Code* codes);
+  void count(const Code* codes, size_t step);
   void list_marked(size_t ranks);
   void list_filled(size_t ranks);
   Split search_numbers(const RankedColumn& column, RandomKey key);
@@ -45,6 +45,7 @@ class Tally {
   const Problem& problem_;
   const Limits& limits_;
   const bool random_, limited_;
+  const size_t most_by_row_;     // a node of more cases reads whole lines of a column anyway
   std::vector<uint8_t> usable_;  // by feature
 
   const NodeTargets* node_ = nullptr;
@@ -52,7 +53,7 @@ class Tally {
   // By rank. They are all 0 between searches.
   std::vector<Pair> cells_;
   std::vector<uint32_t> rows_;
-  uint64_t marks_[kMostRanks / 64] = {};
+  uint8_t marks_[kMostRanks] = {};
 
   std::span<Rank> present_;  // ascending
   std::vector<Rank> room_, order_;

@@ -10,9 +10,18 @@
 namespace sapwood {
 namespace {
 
-constexpr size_t kRunRows = 1024;
+constexpr size_t kRunRows = 1024, kCopiedRows = 256;
 constexpr size_t kCellsAtOnce = 1 << 20;
 constexpr size_t kMostCodedValues = 255;  // one counting pass sorts this many
+
+void write_codes(RankedColumn& column, std::span<const Entry> list, size_t rows, Rank rest) {
+  column.make_codes(rows, rest);
+  std::visit(
+      [&]<class Code>(std::span<Code> codes) {
+        for (const Entry entry : list) codes[entry.place] = static_cast<Code>(entry.rank);
+      },
+      column.codes);
+}
 
 void read_levels(const ColumnView& view, size_t rows, size_t first_row, RankedColumn& column) {
   std::visit(
@@ -143,16 +152,6 @@ class NumberRanker {
     return list;
   }
 
-  static void write_codes(RankedColumn& column, std::span<const Entry> list, size_t rows,
-                          Rank rest) {
-    column.make_codes(rows, rest);
-    std::visit(
-        [&]<class Code>(std::span<Code> codes) {
-          for (const Entry entry : list) codes[entry.place] = static_cast<Code>(entry.rank);
-        },
-        column.codes);
-  }
-
   static void list_zeros(std::vector<Entry>& list, size_t rows, Rank zero) {
     std::vector<bool> is_listed(rows);
     for (const Entry entry : list) is_listed[entry.place] = true;
@@ -232,6 +231,33 @@ RankedTable rank_table(Context& context, TableSource& source, Schema schema, Ran
     });
   }
   return table;
+}
+
+void copy_by_row(Context& context, RankedTable& table) {
+  const auto has_bytes = [](const RankedColumn& column) {
+    return column.is_coded() && column.codes.index() == 0;
+  };
+  const size_t width = table.columns.size();
+  table.by_row = {};
+  if (2 * size_t(std::ranges::count_if(table.columns, has_bytes)) <= width) return;
+  for (RankedColumn& column : table.columns) {
+    if (!column.scattered) continue;
+    write_codes(column, std::exchange(column.list, {}), table.rows,
+                std::exchange(column.implied, kNone));
+    column.scattered = false;
+  }
+  table.by_row = Buffer<uint8_t>(table.rows * width);
+  context.parallel_for(ceil_div(table.rows, kCopiedRows), table.rows * width,
+                       [&](size_t index, size_t) {
+                         const Range rows = run(index, kCopiedRows, table.rows);
+                         for (size_t feature = 0; feature < width; ++feature) {
+                           if (!has_bytes(table.columns[feature])) continue;
+                           const uint8_t* codes = std::get<0>(table.columns[feature].codes).data();
+                           uint8_t* out = &table.by_row[feature];
+                           for (size_t row = rows.begin; row < rows.end; ++row)
+                             out[row * width] = codes[row];
+                         }
+                       });
 }
 
 }  // namespace sapwood

@@ -15,6 +15,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/buffer.hpp"
 #include "base/context.hpp"
 #include "base/maths.hpp"
 #include "table/view.hpp"
@@ -81,6 +82,9 @@ struct RankedTable {
   Schema schema;  // with each feature's origin filled in
   size_t rows = 0;
   std::vector<RankedColumn> columns;
+  // Empty, or the one-byte codes again, row by row. A small node finds them in far fewer cache
+  // lines.
+  Buffer<uint8_t> by_row = {};
 };
 
 struct RankOptions {
@@ -90,5 +94,8 @@ struct RankOptions {
 };
 
 RankedTable rank_table(Context& context, TableSource& source, Schema schema, RankOptions options);
+
+// Fills in `by_row`, if most columns have one-byte codes. Any scattered ones are then coded too.
+void copy_by_row(Context& context, RankedTable& table);
 
 }  // namespace sapwood

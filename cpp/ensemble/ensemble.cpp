@@ -14,7 +14,7 @@ bool keeps_every_column(std::span<const FeatureId> drawn, const Recipe& recipe, 
 
 // The columns share their codes with the problem's.
 Problem with_features(const Problem& problem, std::span<const FeatureId> features) {
-  Problem narrow{Question(problem), {{}, problem.table.rows, {}}};
+  Problem narrow{Question(problem), {{}, problem.table.rows, {}, {}}};
   narrow.extras.monotone.clear();
   narrow.extras.ordinal.clear();
   for (const FeatureId feature : features) {

@@ -16,8 +16,19 @@ constexpr int kLookupBits = 7;  // the eighth would make the byte negative
 // In the time that a row takes to look up one plane, roughly.
 constexpr size_t kSearchCost = 8, kForkedTreeCost = 64;
 
+// To sweep a split over all the rows costs about what it does to hop one row in this many.
+constexpr uint32_t kSweptSplitsPerHop = 96;
+
 // Signed bytes order as unsigned ones do once their top bit is flipped.
 int8_t to_signed(size_t rank) { return static_cast<int8_t>(rank ^ 0x80); }
+
+HopNode hop_leaf(const Tree& tree, NodeId id) {
+  uint32_t sole = kNone, values = 0;
+  tree.for_each_value(id, [&](uint32_t output, double value) {
+    sole = ++values == 1 && value == 1 && tree.width() > 1 ? output : kNone;
+  });
+  return {{0, 0, static_cast<int8_t>(std::min<uint32_t>(sole, HopNode::kNoSoleOutput))}, id};
+}
 
 class Compiler {
  public:
@@ -119,21 +130,28 @@ class Compiler {
                : subset_test(rule, tree.level_words(rule), node.unplaced == 1);
   }
 
+  // As many of the splits that have `least_rows` as there are labels for, parents first.
+  void add_steps(const Tree& tree, uint32_t least_rows, CompiledTree& out) {
+    out.leaf_of_label = {0};
+    std::vector<std::pair<NodeId, uint8_t>> labelled{{0, 0}};
+    for (size_t i = 0; i < labelled.size() && out.leaf_of_label.size() < kMaxSweptLeaves; ++i) {
+      const auto [id, label] = labelled[i];
+      const Node& node = tree.nodes()[id];
+      if (node.is_leaf() || node.facts.rows < least_rows) continue;
+      const auto fresh = static_cast<uint8_t>(out.leaf_of_label.size());
+      out.steps.push_back(
+          {out.nodes.empty() ? test_of(tree, node) : out.nodes[id].test, label, fresh});
+      labelled.emplace_back(node.first_child, label);
+      labelled.emplace_back(node.first_child + 1, fresh);
+      out.leaf_of_label[label] = node.first_child;
+      out.leaf_of_label.push_back(node.first_child + 1);
+    }
+  }
+
   CompiledTree for_sweeping(const Tree& tree) {
     CompiledTree out;
     out.method = CompiledTree::Method::kSweep;
-    out.leaf_of_label = {0};
-    std::vector<uint8_t> label_of(tree.nodes().size());
-    for (NodeId id = 0; id < tree.nodes().size(); ++id) {
-      const Node& node = tree.nodes()[id];
-      if (node.is_leaf()) continue;
-      const auto fresh = static_cast<uint8_t>(out.leaf_of_label.size());
-      out.steps.push_back({test_of(tree, node), label_of[id], fresh});
-      label_of[node.first_child] = label_of[id];
-      label_of[node.first_child + 1] = fresh;
-      out.leaf_of_label[label_of[id]] = node.first_child;
-      out.leaf_of_label.push_back(node.first_child + 1);
-    }
+    add_steps(tree, 0, out);
     for (uint32_t output = 0; output < tree.width(); ++output) {
       for (const NodeId leaf : out.leaf_of_label) {
         out.value_of_label.push_back(tree.value(leaf, output));
@@ -148,9 +166,10 @@ class Compiler {
     out.nodes.reserve(tree.nodes().size());
     for (NodeId id = 0; id < tree.nodes().size(); ++id) {
       const Node& node = tree.nodes()[id];
-      out.nodes.push_back(node.is_leaf() ? HopNode{{}, id}
+      out.nodes.push_back(node.is_leaf() ? hop_leaf(tree, id)
                                          : HopNode{test_of(tree, node), node.first_child});
     }
+    add_steps(tree, tree.nodes()[0].facts.rows / kSweptSplitsPerHop, out);
     return out;
   }
 

@@ -39,11 +39,18 @@ struct CompiledTree {
   enum class Method { kSweep, kHop, kFork, kWalk };
 
   Method method = Method::kWalk;
-  std::vector<SweepStep> steps;
+  std::vector<SweepStep> steps;  // of a tree that is hopped, just its busiest splits
   std::vector<NodeId> leaf_of_label;
   std::vector<double> value_of_label;  // for the tree's first output, then for its second...
   std::vector<HopNode> nodes;
   std::vector<Fork> forks;
+
+  // In order, which is much quicker than the order in which rows would ask for them.
+  void prefetch() const {
+    for (const auto bytes : {std::as_bytes(std::span(nodes)), std::as_bytes(std::span(forks))}) {
+      for (size_t i = 0; i < bytes.size(); i += 64) __builtin_prefetch(&bytes[i], 0, 2);
+    }
+  }
 };
 
 struct CompiledModel {

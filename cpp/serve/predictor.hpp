@@ -55,11 +55,12 @@ class Predictor {
 
   const CompiledModel& compiled() const;
   void check(const TableView& table) const;
-  void for_each_block(Context& context, const TableView& table, size_t outputs,
-                      FunctionRef<void(Block&)> visit) const;
+  void for_each_batch(Context& context, const TableView& table, size_t outputs,
+                      FunctionRef<void(std::span<Block>)> visit) const;
 
   FrozenModel model_;
   std::unique_ptr<PartsPredictor> parts_;  // if the model has any
+  size_t nodes_ = 0;
   std::vector<FeatureId> used_features_;
   std::vector<uint32_t> place_of_feature_;  // in used_features_
   mutable std::once_flag compile_once_;  // a model that only ever sees single rows is not compiled

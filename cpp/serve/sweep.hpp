@@ -27,8 +27,11 @@ struct SweepStep {
   uint8_t to = 0;
 };
 
-// A node of a tree too large to sweep. A leaf fails its test, and is its own left child.
+// A node of a tree too large to sweep. A leaf fails its test, and is its own left child. If its
+// only value is a 1, the test's threshold is that output, and otherwise kNoSoleOutput.
 struct HopNode {
+  static constexpr std::int8_t kNoSoleOutput = 127;
+
   PlaneTest test;
   NodeId left = 0;
 };
@@ -38,7 +41,8 @@ struct SweepKernels {
   // not reach, but takes a vector of rows an instruction and gathers nothing.
   void (*sweep)(const SweepStep* steps, size_t count, const std::int8_t* planes, uint8_t* labels);
 
-  // Moves all the rows down a level at a time, until each is at a leaf.
+  // Moves the rows down from the nodes in `leaves`, a few levels at a time, until each is at a
+  // leaf.
   void (*hop)(const HopNode* nodes, const std::int8_t* planes, size_t rows, NodeId* leaves);
 
   void (*add_values)(const double* values, const uint8_t* labels, double* scores);

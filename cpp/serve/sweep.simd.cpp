@@ -47,22 +47,43 @@ void sweep(const SweepStep* steps, size_t count, const int8_t* planes, uint8_t* 
   }
 }
 
+// A group's rows take a few steps in registers, side by side, and those that are not yet at a leaf
+// then close ranks. Each group is loaded before any of it is stored, so no load waits on a store.
 void hop(const HopNode* nodes, const int8_t* planes, size_t rows, NodeId* __restrict leaves) {
-  uint32_t moving[kPlaneRows];
-  for (uint32_t row = 0; row < rows; ++row) moving[row] = row, leaves[row] = 0;
+  constexpr size_t kLanes = 8, kSteps = 3;
+  uint32_t moving[kPlaneRows + kLanes];
+  NodeId at[kPlaneRows + kLanes];
+  for (uint32_t row = 0; row < rows; ++row) moving[row] = row, at[row] = leaves[row];
   for (size_t count = rows; count > 0;) {
-    size_t moved = 0;
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; ++i) {
-      const uint32_t row = moving[i];
-      const NodeId id = leaves[row];
-      const HopNode& node = nodes[id];
-      const int8_t byte = planes[node.test.plane * kPlaneRows + row];
-      leaves[row] = node.left + ((byte & node.test.mask) > node.test.threshold);
-      moving[moved] = row;
-      moved += node.left != id;
+    for (size_t i = count; i < count + kLanes; ++i) moving[i] = moving[0], at[i] = at[0];
+    for (size_t first = 0; first < count; first += kLanes) {
+      NodeId ids[kLanes];
+      for (size_t lane = 0; lane < kLanes; ++lane) ids[lane] = at[first + lane];
+      for (size_t step = 0; step < kSteps; ++step) {
+#pragma GCC unroll 8
+        for (size_t lane = 0; lane < kLanes; ++lane) {
+          const HopNode& node = nodes[ids[lane]];
+          const int8_t byte = planes[node.test.plane * kPlaneRows + moving[first + lane]];
+          ids[lane] = node.left + ((byte & node.test.mask) > node.test.threshold);
+        }
+      }
+      for (size_t lane = 0; lane < kLanes; ++lane) at[first + lane] = ids[lane];
     }
-    count = moved;
+    size_t kept = 0;
+    for (size_t first = 0; first < count; first += kLanes) {
+      uint32_t row[kLanes], id[kLanes], moves[kLanes];
+#pragma GCC unroll 8
+      for (size_t lane = 0; lane < kLanes; ++lane) {
+        row[lane] = moving[first + lane], id[lane] = at[first + lane];
+        moves[lane] = (nodes[id[lane]].left != id[lane]) & (first + lane < count);
+      }
+#pragma GCC unroll 8
+      for (size_t lane = 0; lane < kLanes; ++lane) {
+        leaves[moving[kept] = row[lane]] = at[kept] = id[lane];
+        kept += moves[lane];
+      }
+    }
+    count = kept;
   }
 }
 

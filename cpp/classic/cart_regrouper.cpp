@@ -1,0 +1,73 @@
+#include "classic/cart_regrouper.hpp"
+
+#include "model/tree.hpp"
+
+namespace sapwood::cart {
+
+// The places of a run of cases are found before any is moved, so that no load waits on a store.
+template <class SideOf>
+Halves Regrouper::by_rank(std::span<Case> cases, const RankedColumn& column,
+                          const SideOf& side_of) {
+  const auto count = static_cast<uint32_t>(cases.size());
+  if (spare_.size() < count) spare_.resize(count);
+  Case* const spare = spare_.data();
+  // The left cases fill the front of `spare`, and the right the back, backwards.
+  uint32_t right = 0;
+  std::visit(
+      [&](auto codes) {
+        constexpr uint32_t kRun = 256;
+        for (uint32_t begin = 0; begin < count; begin += kRun) {
+          const uint32_t end = std::min(count, begin + kRun);
+          uint32_t to[kRun];
+          for (uint32_t i = begin; i < end; ++i) {
+            const uint32_t side = side_of(Rank{codes[cases[i].row]});
+            to[i - begin] = i - right + ((count - 1 - i) & -side);
+            right += side;
+          }
+          for (uint32_t i = begin; i < end; ++i) spare[to[i - begin]] = cases[i];
+        }
+      },
+      column.codes);
+  Halves halves{{count - right, right}};
+  double left_weight = 0, right_weight = 0;
+  for (uint32_t i = 0; i < count - right; ++i) left_weight += (cases[i] = spare[i]).weight;
+  for (uint32_t i = 1; i <= right; ++i) {
+    right_weight += (cases[count - right - 1 + i] = spare[count - i]).weight;
+  }
+  halves.weights[0] = left_weight, halves.weights[1] = right_weight;
+  return halves;
+}
+
+Halves Regrouper::by_split(std::span<Case> cases, const RankedColumn& column, const Split& split) {
+  if (!column.categorical) {
+    const Rank first = split.low != split.high ? split.high : column.ranks_up_to(split.threshold);
+    const Rank count = column.missing + (split.missing_side == 1) - first;
+    return by_rank(cases, column, [=](Rank rank) { return rank - first < count; });
+  }
+  if (side_of_level_.size() <= column.missing) side_of_level_.resize(column.missing + 1);
+  const ListedLevels listed{split.words};
+  for (size_t i = 0; i < listed.levels().size(); ++i) {
+    side_of_level_[listed.levels()[i]] = listed.branches()[i] == 1;
+  }
+  side_of_level_[column.missing] = split.missing_side == 1;
+  return by_rank(cases, column, [sides = side_of_level_.data()](Rank rank) { return sides[rank]; });
+}
+
+Halves Regrouper::by_sides(std::span<Case> cases, uint32_t rest, std::vector<uint32_t>& sides) {
+  uint32_t left = 0, right = 0;
+  for (uint32_t& side : sides) {
+    side = std::min(side == kNone ? rest : side, 2u);
+    left += side == 0;
+    right += side == 1;
+  }
+  if (spare_.size() < cases.size()) spare_.resize(cases.size());
+  std::ranges::copy(cases, spare_.begin());
+  uint32_t next[] = {0, left, left + right};
+  for (size_t place = 0; place < cases.size(); ++place) {
+    sides[place] = next[sides[place]]++;
+    cases[sides[place]] = spare_[place];
+  }
+  return {{left, right}, {weight_of(cases.first(left)), weight_of(cases.subspan(left, right))}};
+}
+
+}  // namespace sapwood::cart

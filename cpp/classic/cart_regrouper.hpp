@@ -1,0 +1,31 @@
+// Puts the cases of a node's left side first, and then the right's, each in the order that it had.
+#pragma once
+
+#include "classic/cart_search.hpp"
+
+namespace sapwood::cart {
+
+struct Halves {
+  uint32_t rows[2] = {};
+  double weights[2] = {};
+};
+
+// For one thread.
+class Regrouper {
+ public:
+  // The column is coded, and the split places every case.
+  Halves by_split(std::span<Case> cases, const RankedColumn& column, const Split& split);
+
+  // A case whose side is kNone takes `rest`, and if that is kNone too, goes last. Each side is
+  // turned into the case's new place.
+  Halves by_sides(std::span<Case> cases, uint32_t rest, std::vector<uint32_t>& sides);
+
+ private:
+  template <class SideOf>
+  Halves by_rank(std::span<Case> cases, const RankedColumn& column, const SideOf& side_of);
+
+  std::vector<Case> spare_;
+  std::vector<uint8_t> side_of_level_;
+};
+
+}  // namespace sapwood::cart

@@ -1,0 +1,177 @@
+// A block of rows on its way through a model's trees, by whichever method each was compiled for.
+#pragma once
+
+#include <algorithm>
+
+#include "base/buffer.hpp"
+#include "serve/blend.hpp"
+#include "serve/predictor.hpp"
+
+namespace sapwood {
+
+// For one thread.
+class Predictor::Block {
+  using Method = CompiledTree::Method;
+
+ public:
+  Block(const Predictor& owner, const Context& context, const CompiledModel* compiled,
+        size_t capacity, size_t outputs)
+      : owner_(owner),
+        compiled_(compiled),
+        kernels_(context.kernels<SweepKernels>()),
+        capacity_(capacity),
+        keeps_values_(!compiled || compiled->needs_values || !model().slopes.empty()),
+        values_(capacity * (keeps_values_ ? owner.used_features_.size() : 1)),
+        planes_(compiled ? compiled->planes * kPlaneRows : 0),
+        scores_(capacity * outputs),
+        ballot_(model()) {}
+
+  Range rows() const { return rows_; }
+
+  void read(const TableView& table, Range rows) {
+    rows_ = rows;
+    double* values = values_.data();
+    for (const FeatureId feature : owner_.used_features_) {
+      read_values(table.columns[feature], rows, model().schema.features[feature].origin, values);
+      if (compiled_) compiled_->features[feature].fill({values, rows.size()}, planes_.data());
+      if (keeps_values_) values += capacity_;
+    }
+  }
+
+  // The last node that each row reaches whole.
+  std::span<const NodeId> find_leaves(size_t index) {
+    if (method(index) == Method::kSweep || method(index) == Method::kHop) {
+      const CompiledTree& tree = sweep(index);
+      for (size_t i = 0; i < rows_.size(); ++i) leaves_[i] = tree.leaf_of_label[labels_[i]];
+      if (!tree.nodes.empty())
+        kernels_.hop(tree.nodes.data(), planes_.data(), rows_.size(), leaves_);
+    } else if (method(index) == Method::kFork) {
+      descend_together(model().trees[index], compiled_->trees[index].forks.data(),
+                       [&](size_t row) { return RowValues{*this, row}; }, {leaves_, rows_.size()});
+    } else {
+      for (size_t i = 0; i < rows_.size(); ++i) {
+        leaves_[i] = descend(model().trees[index], 0, RowValues{*this, i});
+      }
+    }
+    return {leaves_, rows_.size()};
+  }
+
+  // Calls arrive(row, node, share), by row.
+  template <class Arrive>
+  void for_each_arrival(size_t index, const Arrive& arrive) {
+    const auto leaves = find_leaves(index);
+    for (size_t i = 0; i < leaves.size(); ++i) {
+      walk(model().trees[index], leaves[i], RowValues{*this, i},
+           [&](NodeId node, double share) { arrive(i, node, share); });
+    }
+  }
+
+  void begin_scores() {
+    const bool sums = model().blend == Blend::kSum;
+    for (size_t output = 0; output < model().outputs(); ++output) {
+      std::fill_n(scores(output), capacity_, sums ? model().base_scores[output] : 0);
+    }
+    total_weight_ = 0;
+  }
+
+  // For each tree in order, unless their median is wanted.
+  void add_tree(size_t index) {
+    add_tree(index, scores(model().trees[index].first_output()), model().tree_weight(index));
+    total_weight_ += model().tree_weight(index);
+  }
+
+  void end_scores() {
+    if (model().blend == Blend::kMedian) take_medians();
+    for (size_t output = 0; output < model().outputs() && model().blend != Blend::kSum; ++output) {
+      for (double& score : std::span(scores(output), rows_.size())) {
+        score = model().base_scores[output] + score / total_weight_;
+      }
+    }
+    for (size_t term = 0; term < model().slopes.size(); ++term) {
+      const auto feature = static_cast<FeatureId>(term / model().outputs());
+      for (size_t i = 0; i < rows_.size(); ++i) {
+        scores(term % model().outputs())[i] += model().slopes[term] * RowValues{*this, i}(feature);
+      }
+    }
+  }
+
+  double* scores(size_t output) { return scores_.data() + output * capacity_; }
+
+ private:
+  struct RowValues {
+    const Block& block;
+    size_t row;
+
+    double operator()(FeatureId feature) const {
+      return block.values_[block.owner_.place_of_feature_[feature] * block.capacity_ + row];
+    }
+  };
+
+  const Model& model() const { return owner_.model(); }
+  Method method(size_t index) const {
+    return compiled_ ? compiled_->trees[index].method : Method::kWalk;
+  }
+
+  const CompiledTree& sweep(size_t index) {
+    const CompiledTree& tree = compiled_->trees[index];
+    kernels_.sweep(tree.steps.data(), tree.steps.size(), planes_.data(), labels_);
+    return tree;
+  }
+
+  // `out` is laid out as the scores are. Only a vote has a weight.
+  void add_tree(size_t index, double* out, double weight) {
+    const Tree& tree = model().trees[index];
+    if (method(index) == Method::kSweep && model().blend != Blend::kVote) {
+      const CompiledTree& swept = sweep(index);
+      for (size_t k = 0; k < tree.width(); ++k) {
+        kernels_.add_values(&swept.value_of_label[k * swept.leaf_of_label.size()], labels_,
+                            out + k * capacity_);
+      }
+      return;
+    }
+    const auto leaves = find_leaves(index);
+    const HopNode* hops =
+        method(index) == Method::kHop ? compiled_->trees[index].nodes.data() : nullptr;
+    const bool votes = model().blend == Blend::kVote;
+    for (size_t i = 0; i < leaves.size(); ++i) {
+      const auto add = [&](uint32_t k, double value) { out[k * capacity_ + i] += weight * value; };
+      if (hops && hops[leaves[i]].test.threshold != HopNode::kNoSoleOutput) {
+        add(static_cast<uint32_t>(hops[leaves[i]].test.threshold), 1);
+      } else if (hops && !votes) {
+        tree.for_each_value(leaves[i], add);
+      } else {
+        ballot_.cast(tree, leaves[i], RowValues{*this, i}, add);
+      }
+    }
+  }
+
+  void take_medians() {
+    const size_t trees = model().trees.size();
+    std::vector<double> answers(trees * capacity_);
+    for (size_t index = 0; index < trees; ++index) add_tree(index, &answers[index * capacity_], 1);
+    std::vector<std::pair<double, double>> of_row(trees);
+    for (size_t i = 0; i < rows_.size(); ++i) {
+      for (size_t index = 0; index < trees; ++index) {
+        of_row[index] = {answers[index * capacity_ + i], model().tree_weight(index)};
+      }
+      scores(0)[i] = weighted_median(of_row);
+    }
+    total_weight_ = 1;
+  }
+
+  const Predictor& owner_;
+  const CompiledModel* compiled_;  // none if every tree is walked
+  const SweepKernels kernels_;
+  const size_t capacity_;
+  const bool keeps_values_;
+  Range rows_;
+  Buffer<double> values_;
+  Buffer<std::int8_t> planes_;
+  Buffer<double> scores_;
+  double total_weight_ = 0;
+  Ballot ballot_;
+  alignas(64) uint8_t labels_[kPlaneRows];
+  alignas(64) NodeId leaves_[kPlaneRows];
+};
+
+}  // namespace sapwood
