@@ -79,6 +79,7 @@ class Grower {
     std::vector<std::optional<Split>> splits = {};  // none for a column that is constant
     std::vector<FeatureId> deck = {};               // in order, between nodes
     std::vector<uint32_t> swaps = {};
+    std::vector<FeatureId> features = {};
     std::vector<LiveColumn> hand = {};
     std::vector<uint32_t> sides = {};
     Regrouper regrouper = {};
@@ -138,7 +139,7 @@ class Grower {
 
   // With two classes the bounds are on the share of the second.
   void bound_value(const Bud& bud) const {
-    std::vector<NodeValue>& values = bud.node->values;
+    NodeValues& values = bud.node->values;
     const double own = problem_.classifies && values.back().output == 0 ? 0 : values.back().value;
     if (bud.lower <= own && own <= bud.upper) return;
     const double bounded = own < bud.lower ? bud.lower : bud.upper;
@@ -169,14 +170,14 @@ class Grower {
   }
 
   std::optional<Split> search(const Bud& bud, const NodeTargets& targets, LiveColumn live,
-                              size_t worker) {
+                              size_t place, size_t worker) {
     Room& room = rooms_[worker];
     const RandomKey key =
         settings_.random_splits
             ? random_key(settings_.seed, Purpose::kRandomSplit, mix(bud.path) + live.feature)
             : RandomKey{};
     if (room.tally.suits(targets, live.feature))
-      return room.tally.search(targets, live.feature, key);
+      return room.tally.search(targets, live.feature, place, key);
     const SortedColumn column = sorted(bud, live, worker);
     if (column.is_constant()) return std::nullopt;
     return room.searcher->search(targets, column, {sign_of(live.feature), bud.lower, bud.upper},
@@ -190,9 +191,13 @@ class Grower {
       return room.tally.suits(room.targets, live.feature);
     };
     if (!std::ranges::all_of(columns, suits)) room.targets.lay_out();
+    room.features.clear();
+    for (const LiveColumn live : columns) room.features.push_back(live.feature);
+    room.tally.fetch(room.targets, room.features);
     if (room.splits.size() < columns.size()) room.splits.resize(columns.size());
     crew.for_each(columns.size(), columns.size() * bud.cases.size(), [&](size_t i, size_t worker) {
-      room.splits[i] = search(bud, room.targets, columns[i], worker);
+      room.splits[i] =
+          search(bud, room.targets, columns[i], worker == crew.leader() ? i : kNone, worker);
     });
     Split* best = nullptr;
     for (std::optional<Split>& split : std::span(room.splits).first(columns.size())) {

@@ -1,8 +1,5 @@
 #include "classic/cart_tally.hpp"
 
-#include <array>
-#include <bit>
-#include <cstring>
 #include <utility>
 
 namespace sapwood::cart {
@@ -26,26 +23,57 @@ Tally::Tally(const Problem& problem, const Settings& settings, const Limits& lim
   }
   cells_.resize(ranks * ceil_div(std::min<size_t>(problem.outputs(), kMostClasses), 2));
   rows_.resize(ranks);
-  room_.resize(ranks + 1);
+  room_.resize(ranks + 4);
   gains_.resize(ranks);
 }
 
-std::optional<Split> Tally::search(const NodeTargets& node, FeatureId feature, RandomKey key) {
+void Tally::fetch(const NodeTargets& node, std::span<const FeatureId> features) {
+  constexpr size_t kAhead = 6;
+  const size_t count = node.cases.size(), width = problem_.width();
+  const uint8_t* const table = problem_.table.by_row.data();
+  has_fetched_ = table && count <= most_by_row_;
+  if (!has_fetched_) return;
+  if (fetched_.size() < features.size() * count) fetched_.resize(2 * features.size() * count);
+  uint8_t* const fetched = fetched_.data();
+  const bool prefetches = width <= 64 * features.size();
+  for (size_t i = 0; i < count; ++i) {
+    if (prefetches && i + kAhead < count) {
+      const uint8_t* later = table + node.cases[i + kAhead].row * width;
+      for (size_t line = 0; line < width; line += 64) __builtin_prefetch(later + line);
+    }
+    const uint8_t* row = table + node.cases[i].row * width;
+    for (size_t k = 0; k < features.size(); ++k) fetched[k * count + i] = row[features[k]];
+  }
+}
+
+std::optional<Split> Tally::search(const NodeTargets& node, FeatureId feature, size_t place,
+                                   RandomKey key) {
   const RankedColumn& column = problem_.table.columns[feature];
-  const size_t ranks = column.missing + 1;
+  const size_t ranks = column.missing + 1, rows = node.cases.size();
   node_ = &node;
   pairs_ = ceil_div(node.total.sums.size(), 2);
-  const bool marks = node.cases.size() < 2 * ranks * pairs_;
-  const auto count_from = [&](const auto* codes, size_t step) {
-    marks ? count<true>(codes, step) : count<false>(codes, step);
-  };
-  const RankedTable& table = problem_.table;
-  if (table.by_row.size() > 0 && column.codes.index() == 0 && node.cases.size() <= most_by_row_) {
-    count_from(&table.by_row[feature], problem_.width());
+  const bool marks = rows < 2 * ranks * pairs_;
+  size_t counted = 0;
+  if (place != kNone && has_fetched_ && column.codes.index() == 0) {
+    const auto rank_of = [own = &fetched_[place * rows]](size_t i) { return own[i]; };
+    counted = count(rank_of, column.usual, marks);
   } else {
-    std::visit([&](auto codes) { count_from(codes.data(), 1); }, column.codes);
+    std::visit(
+        [&](auto codes) {
+          const auto rank_of = [codes, cases = node.cases](size_t i) {
+            return codes[cases[i].row];
+          };
+          counted = count(rank_of, column.usual, marks);
+        },
+        column.codes);
+  }
+  if (counted == 0) return std::nullopt;
+  if (counted < rows) {  // so that it is listed
+    cells_[column.usual * pairs_][0] = 1;
+    marks_[column.usual / 64] |= uint64_t{marks} << column.usual % 64;
   }
   marks ? list_marked(ranks) : list_filled(ranks);
+  if (counted < rows) fill_in(column.usual, rows - counted);
 
   std::optional<Split> split;
   if (present_.size() > 1) {
@@ -61,50 +89,78 @@ std::optional<Split> Tally::search(const NodeTargets& node, FeatureId feature, R
   return split;
 }
 
-// The ranks of a run of cases are fetched before any is counted, so that their waits for memory
-// overlap. Then a few cells are found before any is added to, so that no load waits on a store.
-template <bool kMarks, class Code>
-void Tally::count(const Code* codes, size_t step) {
-  constexpr size_t kRun = 512, kGroup = 4;
+// Returns how many cases it counted: those whose rank is not `skipped`. The ranks of a run are read
+// before any is counted, so that their waits for memory overlap.
+template <class Ranks>
+size_t Tally::count(const Ranks& rank_of, Rank skipped, bool marks) {
+  constexpr size_t kRun = 512;
   double* const weights = reinterpret_cast<double*>(cells_.data());
   const uint32_t* const slots = node_->slot_of_output.data();
-  const auto stride = static_cast<uint32_t>(2 * pairs_);
+  const size_t stride = 2 * pairs_;
+  size_t counted = 0;
   for (size_t begin = 0; begin < node_->cases.size(); begin += kRun) {
     const Case* const cases = &node_->cases[begin];
-    const size_t count = std::min(kRun, node_->cases.size() - begin);
-    uint32_t ranks[kRun];
-    for (size_t i = 0; i < count; ++i) ranks[i] = codes[cases[i].row * step];
-    const auto add_all = [&](const auto& cell_of, const auto& amount_of) {
-      size_t i = 0;
-      for (; i + kGroup <= count; i += kGroup) {
-        const std::array cells{cell_of(i), cell_of(i + 1), cell_of(i + 2), cell_of(i + 3)};
-        for (size_t k = 0; k < kGroup; ++k) *cells[k] += amount_of(i + k);
+    const size_t length = std::min(kRun, node_->cases.size() - begin);
+    uint32_t items[kRun];  // a rank, with a place in the run above it
+    size_t count = 0;
+    if (skipped == kNone) {
+      for (; count < length; ++count) items[count] = rank_of(begin + count) | uint32_t(count) << 16;
+    } else {
+#pragma GCC unroll 4
+      for (uint32_t i = 0; i < length; ++i) {
+        const Rank rank = rank_of(begin + i);
+        items[count] = rank | i << 16;
+        count += rank != skipped;
       }
-      for (; i < count; ++i) *cell_of(i) += amount_of(i);
+    }
+    counted += count;
+    const auto for_each = [&](const auto& visit) {
+      for (const uint32_t item : std::span(items, count)) visit(size_t{item & 0xffff}, item >> 16);
+    };
+    const auto add_each = [&](const auto& add) {
+      if (!marks) return for_each(add);
+      for_each([&](size_t rank, size_t i) {
+        add(rank, i);
+        marks_[rank / 64] |= uint64_t{1} << rank % 64;
+      });
     };
     if (problem_.classifies) {
-      add_all([&](size_t i) { return &weights[ranks[i] * stride + slots[cases[i].label]]; },
-              [&](size_t i) { return cases[i].weight; });
+      add_each([=](size_t rank, size_t i) {
+        weights[rank * stride + slots[cases[i].label]] += cases[i].weight;
+      });
     } else {
-      add_all([&, cells = cells_.data()](size_t i) { return &cells[ranks[i]]; },
-              [&, y = &node_->y[begin]](size_t i) { return Pair{1, y[i]} * cases[i].weight; });
+      add_each([=, cells = cells_.data(), y = &node_->y[begin]](size_t rank, size_t i) {
+        cells[rank] += Pair{1, y[i]} * cases[i].weight;
+      });
     }
-    for (size_t i = 0; i < count && kMarks; ++i) marks_[ranks[i]] = 1;
-    for (size_t i = 0; i < count && limited_; ++i) ++rows_[ranks[i]];
+    if (limited_) for_each([&](size_t rank, size_t) { ++rows_[rank]; });
   }
+  return counted;
 }
 
+// Gives a rank that was skipped what the others leave of the node.
+void Tally::fill_in(Rank rank, size_t rows) {
+  const std::vector<double>& sums = node_->total.sums;
+  cells_[rank * pairs_] = Pair{};
+  for (size_t pair = 0; pair < pairs_; ++pair) {
+    Pair rest = problem_.classifies ? pair_of(sums, pair) : Pair{node_->total.weight, sums[0]};
+    for (const Rank other : present_) rest -= cells_[other * pairs_ + pair];
+    cells_[rank * pairs_ + pair] = rest;
+  }
+  if (limited_) rows_[rank] = static_cast<uint32_t>(rows);
+}
+
+// Four marks are taken at a time, there or not, since a loop's end is dearer than a few steps.
 void Tally::list_marked(size_t ranks) {
   Rank* next = room_.data();
   for (size_t index = 0; index < ceil_div(ranks, 64); ++index) {
-    uint64_t eights[8], word = 0;
-    std::memcpy(eights, &marks_[index * 64], sizeof eights);
-    std::memset(&marks_[index * 64], 0, sizeof eights);
-    // The product gathers the low bit of each of eight bytes into the top one.
-    for (size_t k = 0; k < 8; ++k) word |= (eights[k] * 0x0102'0408'1020'4080 >> 56) << 8 * k;
-    for (; word != 0; word &= word - 1) {
-      *next++ = static_cast<Rank>(index * 64 + size_t(std::countr_zero(word)));
-    }
+    uint64_t word = std::exchange(marks_[index], 0);
+    do {
+      for (int step = 0; step < 4; ++step, word &= word - 1) {
+        *next = static_cast<Rank>(index * 64 + size_t(__builtin_ctzll(word | uint64_t{1} << 63)));
+        next += word != 0;
+      }
+    } while (word != 0);
   }
   present_ = {room_.data(), next};
 }
@@ -236,7 +292,7 @@ Cut Tally::scan(std::span<const Rank> order) {
   Pair shares[kMostClasses / 2], gaps[kMostClasses / 2];
   const size_t pairs = pairs_;
   for (size_t k = 0; k < pairs; ++k) {
-    shares[k] = Pair{sums[2 * k], 2 * k + 1 < sums.size() ? sums[2 * k + 1] : 0} * scale;
+    shares[k] = pair_of(sums, k) * scale;
     gaps[k] = Pair{};
   }
   return scan(order, [&](const Pair* cell) {

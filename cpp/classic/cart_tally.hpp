@@ -22,8 +22,13 @@ class Tally {
            node.lightest > 1e-9 * node.total.weight && node.lightest > 1e-100;
   }
 
-  // None if the column is constant at the node. `key` seeds a random split.
-  std::optional<Split> search(const NodeTargets& node, FeatureId feature, RandomKey key);
+  // Optional, before searching several columns of one node: fetches their ranks in one go.
+  void fetch(const NodeTargets& node, std::span<const FeatureId> features);
+
+  // None if the column is constant at the node. `key` seeds a random split. `place` is the
+  // feature's among those fetched, or kNone.
+  std::optional<Split> search(const NodeTargets& node, FeatureId feature, size_t place,
+                              RandomKey key);
 
  private:
   static constexpr size_t kMostRanks = 4096, kMostClasses = 64;
@@ -31,8 +36,13 @@ class Tally {
   // The weights of two classes, or a weight and a weighted sum.
   using Pair = double __attribute__((vector_size(16)));
 
-  template <bool kMarks, class Code>
-  void count(const Code* codes, size_t step);
+  static Pair pair_of(std::span<const double> sums, size_t pair) {
+    return Pair{sums[2 * pair], 2 * pair + 1 < sums.size() ? sums[2 * pair + 1] : 0};
+  }
+
+  template <class Ranks>
+  size_t count(const Ranks& rank_of, Rank skipped, bool marks);
+  void fill_in(Rank rank, size_t rows);
   void list_marked(size_t ranks);
   void list_filled(size_t ranks);
   Split search_numbers(const RankedColumn& column, RandomKey key);
@@ -48,12 +58,15 @@ class Tally {
   const size_t most_by_row_;     // a node of more cases reads whole lines of a column anyway
   std::vector<uint8_t> usable_;  // by feature
 
+  std::vector<uint8_t> fetched_;  // by place and case
+  bool has_fetched_ = false;
+
   const NodeTargets* node_ = nullptr;
   size_t pairs_ = 1;  // in a rank's cell
   // By rank. They are all 0 between searches.
   std::vector<Pair> cells_;
   std::vector<uint32_t> rows_;
-  uint8_t marks_[kMostRanks] = {};
+  uint64_t marks_[kMostRanks / 64] = {};
 
   std::span<Rank> present_;  // ascending
   std::vector<Rank> room_, order_;

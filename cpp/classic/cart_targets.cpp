@@ -49,7 +49,17 @@ double NodeTargets::describe_classes(Draft& node) {
   double* const weights = weight_of_output_.data();
   output_of_slot.clear();
   if (targets == 1 && problem_.outputs() <= 4 * cases.size()) {
-    for (const Case& each : cases) weights[each.label] += each.weight;
+    if (problem_.outputs() == 2) {  // the same sums, but in registers
+      double first = 0, second = 0;
+      for (const Case& each : cases) {
+        const double of_second = each.weight * each.label;
+        first += each.weight - of_second;
+        second += of_second;
+      }
+      weights[0] = first, weights[1] = second;
+    } else {
+      for (const Case& each : cases) weights[each.label] += each.weight;
+    }
     output_of_slot.resize(problem_.outputs());
     size_t count = 0;
     for (uint32_t output = 0; output < problem_.outputs(); ++output) {
@@ -69,7 +79,6 @@ double NodeTargets::describe_classes(Draft& node) {
   }
   total.sums.resize(output_of_slot.size());
   double impurity = 0;
-  node.values.reserve(output_of_slot.size());
   for (uint32_t slot = 0; slot < output_of_slot.size(); ++slot) {
     total.sums[slot] = std::exchange(weights[output_of_slot[slot]], 0);
     const double share = total.sums[slot] / total.weight;

@@ -90,9 +90,8 @@ class ClassWeights {
   }
 
   // Classes that differ from the heaviest by rounding alone get its share, so that the first wins.
-  std::vector<NodeValue> shares() const {
-    std::vector<NodeValue> values;
-    values.reserve(present_.size());
+  NodeValues shares() const {
+    NodeValues values;
     const double most = heaviest();
     for_each([&](uint32_t label, double weight) {
       values.push_back({label, (most - weight <= kTie * most ? most : weight) / total_});

@@ -22,7 +22,7 @@ DraftRule listed_rule(FeatureId feature, std::vector<std::pair<LevelId, uint32_t
 }
 
 void Draft::make_leaf() {
-  drop_children();
+  if (!is_leaf()) drop_children();
   rules.clear();
   notes.clear();
   facts.gain = 0;
@@ -36,7 +36,7 @@ uint32_t Draft::heaviest_child() const {
 
 void Draft::drop_children() {
   std::vector<std::vector<Draft>> broods;
-  if (!is_leaf()) broods.push_back(std::exchange(children, {}));
+  broods.push_back(std::exchange(children, {}));
   while (!broods.empty()) {
     std::vector<Draft> brood = std::move(broods.back());
     broods.pop_back();
@@ -55,6 +55,7 @@ std::vector<Draft*> breadth_first(Draft& root) {
 }
 
 Tree to_tree(Draft& root, uint32_t outputs) {
+  constexpr size_t kAhead = 8;
   const std::vector<Draft*> nodes = breadth_first(root);
   const bool has_surrogates =
       std::ranges::any_of(nodes, [](const Draft* node) { return node->rules.size() > 1; });
@@ -66,6 +67,7 @@ Tree to_tree(Draft& root, uint32_t outputs) {
   std::vector<double>&impurity = note(kImpurityNote), &saw_missing = note("saw_missing");
   for (size_t id = 0; id < nodes.size(); ++id) {
     const Draft& node = *nodes[id];
+    if (id + kAhead < nodes.size()) __builtin_prefetch(nodes[id + kAhead]->rules.data());
     tree.add_node(node.facts, node.values);
     impurity[id] = node.impurity;
     saw_missing[id] = node.saw_missing;

@@ -15,7 +15,7 @@ inline constexpr const char* kImpurityNote = "impurity";
 struct DraftRule {
   FeatureId feature = 0;
   RuleKind kind = RuleKind::kThresholds;
-  std::vector<double> thresholds = {};
+  SmallVector<double, 1> thresholds = {};
   std::vector<uint32_t> words = {};
   double agreement = 1;  // with the node's first rule
   double adjusted_agreement = 1;
@@ -30,7 +30,7 @@ DraftRule listed_rule(FeatureId feature, std::vector<std::pair<LevelId, uint32_t
 struct Draft {
   NodeFacts facts;
   double impurity = 0;
-  std::vector<NodeValue> values;  // ascending
+  NodeValues values;  // ascending
 
   std::vector<DraftRule> rules;
   std::vector<Draft> children;
@@ -43,7 +43,9 @@ struct Draft {
   Draft() = default;
   Draft(Draft&&) = default;
   Draft& operator=(Draft&&) = default;
-  ~Draft() { drop_children(); }
+  ~Draft() {
+    if (!is_leaf()) drop_children();
+  }
 
   bool is_leaf() const { return children.empty(); }
   void make_leaf();

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "base/small_vector.hpp"
 #include "data/examples.hpp"
 #include "data/ranked_table.hpp"
 #include "model/model.hpp"
@@ -12,6 +13,8 @@ namespace sapwood {
 
 // Scores this close, in proportion, differ only by rounding. The first of them wins.
 inline constexpr double kTie = 1e-12;
+
+using NodeValues = SmallVector<NodeValue, 2>;
 
 // No case weighs nothing, even if its weight underflows.
 inline constexpr double kLeastWeight = std::numeric_limits<double>::min();

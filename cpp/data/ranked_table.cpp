@@ -96,6 +96,7 @@ class NumberRanker {
 
     std::vector<Entry> list =
         rank_cells(column, feature.origin, column.listed && !sparse ? zeros : 0);
+    if (2 * zeros > rows) column.usual = zero_rank;
     if (coded) write_codes(column, list, rows, zero_rank);
     if (coded && !column.listed) return column;
     if (sparse) column.implied = zero_rank;

@@ -37,6 +37,7 @@ struct RankedColumn {
   bool binned = false;
   Rank missing = 0;      // a coded column's other ranks are those from 0 up to this
   Rank implied = kNone;  // the rank of the rows that a list leaves out
+  Rank usual = kNone;    // in a coded column, that of 0 if most rows hold it
   // By rank; for a binned column, the top of each bin. A list whose values are all floats needs
   // none: its ranks are their bits.
   std::vector<double> values;

@@ -72,6 +72,8 @@ RankedTable window_table(TableSource& source, size_t width, std::span<const uint
       codes[first + i * width] = static_cast<uint8_t>(ranks[i] == 0 ? all.missing : ranks[i] - 1u);
     }
   });
+  const Rank zero = all.ranks_up_to(-std::numeric_limits<double>::denorm_min());
+  if (2 * size_t(std::ranges::count(codes, zero)) > count) all.usual = zero;
 
   RankedTable table{{}, count, std::vector(cells.size(), all)};
   for (size_t i = 0; i < cells.size(); ++i) {
