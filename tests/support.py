@@ -8,6 +8,7 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import is_classifier
 
@@ -23,6 +24,13 @@ SINGLE_TREES = [
     sapwood.DecisionTreeRegressor,
     sapwood.CHAIDClassifier,
     sapwood.CHAIDRegressor,
+]
+
+# Each with few trees.
+ENSEMBLES = [
+    getattr(sapwood, family + task)(n_estimators=10)
+    for family in ("RandomForest", "ExtraTrees", "Bagging", "AdaBoost", "DeepForest")
+    for task in ("Classifier", "Regressor")
 ]
 
 SECONDS = np.array([1_700_000_000, 1_700_000_001])
@@ -65,6 +73,17 @@ def base(kind=GradientBoostingRegressor, rows=400, seed=0, classes=2):
     if is_classifier(kind()):
         y = np.digitize(y, np.linspace(-3, 3, classes + 1)[1:-1])
     return X, y
+
+
+def mixed(kind, rows=400, classes=2):
+    """`base` as a frame with text and gaps, or for ID3, with whole numbers."""
+    X, y = base(kind, rows, classes=classes)
+    X = pd.DataFrame(X, columns=["a[0]", "b, km", "c<1", "年龄"])
+    if kind is sapwood.ID3Classifier:
+        return X.round(), y
+    X["b, km"] = (3 * X["b, km"]).round().astype(str)
+    X["c<1"] = X["c<1"].round(1)
+    return X.mask(np.random.default_rng(0).random(X.shape) < 0.1), y
 
 
 def levels(values):

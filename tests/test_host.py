@@ -131,6 +131,24 @@ def test_ctrl_c_is_heard_within_a_second_by_a_single_tree(kind):
     assert features == "16"  # the earlier tree stays
 
 
+def test_ctrl_c_stops_an_ensemble_within_a_second_and_keeps_what_was_finished():
+    script = """
+        import sapwood
+        X, y = X[:3000], X[:3000, :4].sum(axis=1) > 0
+        for model in [
+            sapwood.RandomForestClassifier(10**5),
+            sapwood.AdaBoostClassifier(n_estimators=10**6),
+            sapwood.DeepForestClassifier(n_estimators=3, max_layers=10**6, n_iter_no_change=10**6),
+        ]:
+            interrupt_after(0.5)
+            try:
+                model.fit(X, y)
+            except KeyboardInterrupt:
+                print(time.clock_gettime(clock) - sent[-1] < 1, model.score(X, y) > 0.9)
+    """
+    assert run_python(PREAMBLE + CTRL_C + script).split() == ["True"] * 6
+
+
 def test_daemon_threads_at_work_do_not_abort_the_exit():
     script = """
         def repeat(action, *arguments):

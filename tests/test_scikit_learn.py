@@ -12,7 +12,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from support import ESTIMATORS, SINGLE_TREES, base, both_estimators, saved_bytes
+import sapwood
+from support import ENSEMBLES, ESTIMATORS, SINGLE_TREES, base, both_estimators, saved_bytes
 
 
 @pytest.mark.filterwarnings("ignore:n_iter_no_change=20 has no effect")  # one check sets it
@@ -43,6 +44,35 @@ def test_scikit_learns_own_checks_pass_for_single_trees(estimator, check):
     check(estimator)
 
 
+DRAWN = "rows are drawn at random, so a weight is not the same as a repeated row"
+HELD_OUT = "fit_transform gives each row the output of the trees that never saw it"
+
+
+def excused(model):
+    name, checks = type(model).__name__, {}
+    if name.startswith(("RandomForest", "Bagging", "DeepForest", "MultiGrained")):
+        checks |= {
+            f"check_sample_weight_equivalence_on_{x}_data": DRAWN for x in ("dense", "sparse")
+        }
+    if name == "MultiGrainedScanner":
+        checks |= {f"check_transformer_{x}": HELD_OUT for x in ("general", "data_not_an_array")}
+    return checks
+
+
+@pytest.mark.filterwarnings("ignore:invalid value encountered in cast:RuntimeWarning:sklearn")
+@parametrize_with_checks(
+    [
+        *ENSEMBLES,
+        sapwood.MultiGrainedScanner(n_estimators=10),
+        sapwood.StackingClassifier([("tree", sapwood.DecisionTreeClassifier())]),
+        sapwood.StackingRegressor([("tree", sapwood.DecisionTreeRegressor())]),
+    ],
+    expected_failed_checks=excused,
+)
+def test_scikit_learns_own_checks_pass_for_ensembles(estimator, check):
+    check(estimator)
+
+
 @both_estimators
 def test_a_grid_search_over_a_pipeline_picks_the_better_setting(kind):
     X, y = base(kind)
@@ -64,7 +94,9 @@ def test_a_clone_has_the_arguments_and_not_the_model(kind, tmp_path):
         copy.save(tmp_path / "model")
 
 
-@pytest.mark.parametrize("kind", ESTIMATORS + SINGLE_TREES)
+@pytest.mark.parametrize(
+    "kind", [getattr(sapwood, x) for x in sapwood.__all__ if x not in ("Progress", "load")]
+)
 def test_the_example_in_the_docstring_runs(kind):
     example = doctest.DocTestParser().get_doctest(kind.__doc__, {}, kind.__name__, None, None)
     outcome = doctest.DocTestRunner().run(example)

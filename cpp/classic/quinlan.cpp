@@ -86,7 +86,7 @@ Score Scorer::score_cuts(FeatureId feature, const Draft& node, std::span<const C
   for (const Entry entry : known) {
     const Case& each = cases[entry.place];
     right.add(each.label, each.weight);
-    rows += problem_.weight(each.row);
+    rows += std::max(problem_.weight(each.row), each.weight);
   }
   const double weight = node.facts.weight, known_weight = right.total();
   const size_t classes = std::max<size_t>(problem_.extras.declared_classes, problem_.outputs());

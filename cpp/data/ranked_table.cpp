@@ -1,6 +1,7 @@
 #include "data/ranked_table.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/buffer.hpp"
 #include "base/error.hpp"
@@ -192,7 +193,22 @@ double RankedColumn::threshold(Rank low, Rank high) const {
 }
 
 double RankedColumn::threshold(Rank low, Rank high, double share) const {
-  if (binned) return values[low + static_cast<Rank>(share * (high - low))];
+  if (binned && high - low == 1) return values[low];
+  if (binned) {
+    // The middle of a bin, taking each outer one to be as wide as its neighbour.
+    const auto middle = [&, last = missing - 1](Rank bin) {
+      const Rank inner = std::clamp<Rank>(bin, 1, last - 1);
+      const double width = values[inner] - values[inner - 1];
+      return values[inner] + width * (static_cast<double>(bin) - inner - 0.5);
+    };
+    const double drawn = middle(low) * (1 - share) + middle(high) * share;
+    if (!std::isfinite(drawn)) return values[low + static_cast<Rank>(share * (high - low))];
+    while (high - low > 1) {
+      const Rank half = (low + high) / 2;
+      (middle(half) <= drawn ? low : high) = half;
+    }
+    return values[low];
+  }
   const double drawn = value(low) * (1 - share) + value(high) * share;
   return value(low) <= drawn && drawn < value(high) ? drawn : threshold(low, high);
 }

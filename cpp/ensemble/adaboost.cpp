@@ -54,17 +54,21 @@ class Booster {
   }
 
  private:
-  // SAMME weighs the rows. R2 draws them by weight.
+  // SAMME weighs the rows. R2 draws them by what boosting has made of their weights, and a drawn
+  // row keeps its own, so that a heavy one does not take every draw.
   std::vector<Case> cases(size_t round) const {
     std::vector<double> weights = weights_;
     if (!problem_.classifies) {
       std::vector<double> ends(weights.size());
-      std::partial_sum(weights_.begin(), weights_.end(), ends.begin());
+      double sum = 0;
+      for (const RowId row : rows_) ends[row] = sum += weights_[row] / problem_.weight(row);
       std::ranges::fill(weights, 0);
       const RandomKey key = random_key(recipe_.seed, Purpose::kBag, round);
       for (const RowId i : rows_) {
         const double point = key.draw(i) * 0x1p-32 * ends.back();
-        ++weights[size_t(std::ranges::upper_bound(ends, point) - ends.begin())];
+        const auto row =
+            RowId(std::upper_bound(ends.begin(), ends.end() - 1, point) - ends.begin());
+        weights[row] += problem_.weight(row);
       }
     }
     std::vector<Case> cases;

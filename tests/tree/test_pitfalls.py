@@ -26,6 +26,7 @@ from support import (
     base,
     cases,
     levels,
+    mixed,
     reloaded,
     saved_bytes,
     scores,
@@ -34,17 +35,6 @@ from support import (
 each_tree = pytest.mark.parametrize("kind", SINGLE_TREES)
 each_but_id3 = pytest.mark.parametrize("kind", [x for x in SINGLE_TREES if x is not ID3Classifier])
 each_regressor = pytest.mark.parametrize("kind", [DecisionTreeRegressor, CHAIDRegressor])
-
-
-def table(kind, rows=400):
-    """ID3 gets whole numbers and no gaps. The others get every kind of column."""
-    X, y = base(kind, rows)
-    X = pd.DataFrame(X, columns=["a[0]", "b, km", "c<1", "年龄"])
-    if kind is ID3Classifier:
-        return X.round(), y
-    X["b, km"] = (3 * X["b, km"]).round().astype(str)
-    X["c<1"] = X["c<1"].round(1)
-    return X.mask(np.random.default_rng(0).random(X.shape) < 0.1), y
 
 
 @each_but_id3
@@ -133,7 +123,7 @@ def test_ordinary_categories_are_learnt_in_a_small_model(kind, column):
 
 @each_tree
 def test_a_loaded_tree_matches_columns_by_name_and_can_fit_itself_again(kind):
-    X, y = table(kind)
+    X, y = mixed(kind)
     model = kind().fit(X, y)
     for copy in (reloaded(model), pickle.loads(pickle.dumps(model))):
         assert type(copy) is kind
@@ -144,7 +134,7 @@ def test_a_loaded_tree_matches_columns_by_name_and_can_fit_itself_again(kind):
 
 @each_tree
 def test_rows_of_no_weight_are_as_if_absent(kind):
-    X, y = table(kind)
+    X, y = mixed(kind)
     weighted = kind().fit(X, y, np.arange(400) >= 100)
     assert saved_bytes(weighted) == saved_bytes(kind().fit(X[100:], y[100:]))
 
@@ -167,7 +157,7 @@ def test_the_least_leaf_size_counts_rows(kind):
 
 @each_tree
 def test_a_bad_target_or_weight_is_named_and_the_earlier_tree_stays(kind):
-    X, y = table(kind)
+    X, y = mixed(kind)
     model = kind().fit(X, y)
     before, at_row_7 = saved_bytes(model), np.arange(400) == 7
     with pytest.raises(ValueError, match=r"sample_weight.*row 7"):
@@ -213,7 +203,7 @@ def test_a_damaged_file_raises(kind, tmp_path):
     },
 )
 def test_the_thread_count_does_not_change_the_tree(model):
-    X, y = table(type(model), 40_000)
+    X, y = mixed(type(model), 40_000)
     weights = np.random.default_rng(0).lognormal(size=len(y))
     fits = [clone(model).set_params(n_jobs=n).fit(X, y, weights) for n in (1, 2, 5)]
     assert len({(saved_bytes(x), scores(x, X).tobytes()) for x in fits}) == 1
@@ -221,7 +211,7 @@ def test_the_thread_count_does_not_change_the_tree(model):
 
 @each_tree
 def test_concurrent_callers_get_the_serial_answers(kind):
-    X, y = table(kind, 3000)
+    X, y = mixed(kind, 3000)
     model = kind(n_jobs=2).fit(X, y)
 
     def work(start):
@@ -240,7 +230,7 @@ def test_a_full_tree_of_many_classes_keeps_only_the_shares_that_are_not_zero():
 
 @pytest.mark.parametrize("kind", [ID3Classifier, C45Classifier])
 def test_class_weights_are_weights_on_the_rows(kind):
-    X, y = table(kind)
+    X, y = mixed(kind)
     model = kind(class_weight={1: 3}).fit(X, y)
     np.testing.assert_array_equal(scores(model, X), scores(kind().fit(X, y, 1 + 2 * y), X))
 
@@ -265,7 +255,7 @@ def test_a_subclass_with_arguments_of_its_own_fits(kind):
 
 @each_tree
 def test_candidates_match_columns_by_name(kind):
-    X, y = table(kind)
+    X, y = mixed(kind)
     model = kind().fit(X, y)
     others = X[X.columns[::-1]].assign(extra=np.linspace(0, 1, len(X)))
     pd.testing.assert_frame_equal(model.candidates(others, y), model.candidates(X, y))

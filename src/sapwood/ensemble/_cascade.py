@@ -20,7 +20,7 @@ from sapwood.data._schema import Feature, Schema
 from sapwood.data._source import DenseSource
 from sapwood.data._targets import Doubles
 from sapwood.ensemble._ensemble import ensemble_fit
-from sapwood.ensemble._layers import Forests, Part
+from sapwood.ensemble._layers import Forests, Part, output_names
 from sapwood.ensemble._progress import progress_bar
 from sapwood.ensemble._scanner import MultiGrainedScanner
 from sapwood.ensemble._windows import flattened
@@ -38,7 +38,7 @@ _PLAIN = (
     "max_bins",
 )
 _SCANNING = {"stride": 1, "pooling": 1, "input_shape": None}
-_LEAF_SIZES = (1, 3, 10, 30)
+_LEAF_SIZES = (1, 3, 10)
 
 
 class Layers:
@@ -70,7 +70,7 @@ class Layers:
         for recipe in recipes:
             vectors.append(self._grow(recipe))
             parts.append(Part(self._fit.take_model({}, {}), self._inputs))
-        columns, labels = np.hstack(vectors), (self._data.classes or [["mean"]])[0]
+        columns, labels = np.hstack(vectors), output_names(self._data.classes)
         names = [f"forest{i}_{label}" for i in range(len(parts)) for label in labels]
         schema = Schema(list(map(Feature, names)), named=False)
         self._fit.set_columns(self._width, schema.fields(), DenseSource(columns, None))
@@ -139,11 +139,13 @@ class Cascade(ShowsTrees):
         settings |= given.extras.recorded | {"random_state": forests.seed}
 
         def adopt() -> None:
+            schema, classes = given.data.described()
             kept = [part for layer in layers.layers[: layers.best()] for part in layer]
             model = _core.Model.of_parts(
                 self._family,
                 settings | {"min_samples_leaf": size},
-                *given.data.described(),
+                schema,
+                classes,
                 first_parts + kept,
                 forests.count,
                 {"layer_scores": layers.scores},
@@ -156,11 +158,11 @@ class Cascade(ShowsTrees):
             first_column = len(given.data.schema.features) if first_parts else 0
             layers = Layers(fit, lesson, first_column, bar.update if verbose else None)
             size = _best_of(
-                sizes, lambda x: layers.try_forest(next(forests.layer(min_samples_leaf=x)))
+                sizes, lambda x: layers.try_forest(forests.layer(0, min_samples_leaf=x)[0])
             )
             try:
                 while not layers.scores or len(layers.scores) < min(most, layers.best() + patience):
-                    layers.add(list(forests.layer(min_samples_leaf=size)))
+                    layers.add(forests.layer(len(layers.scores), min_samples_leaf=size))
                     if verbose:
                         bar.set_postfix(layers=len(layers.scores), score=layers.scores[-1])
             except KeyboardInterrupt:

@@ -17,13 +17,13 @@ from sapwood.tree._base import CLASS_WEIGHT
 _CASCADE = """\
     n_forests : int, default=4
         In each layer. They are random and completely random by turns.
-    n_estimators : int, default=100
+    n_estimators : int, default=300
         The trees in each forest.
     max_layers : int, default=20
     n_iter_no_change : int, default=2
         Growth ends after this many layers that do not beat the best. Those are dropped.
     min_samples_leaf : int or "auto", default="auto"
-        "auto" takes whichever of 1, 3, 10 and 30 gives the first forest the best score.
+        "auto" takes whichever of 1, 3 and 10 gives the first forest the best score.
     max_bins : int or None, default=255
         Numeric columns are cut into at most this many bins. None is exact.
     windows : list of int or of tuple, optional
@@ -55,7 +55,7 @@ class DeepForestClassifier(ShareClassifier, Cascade):
         self,
         *,
         n_forests: int = 4,
-        n_estimators: int = 100,
+        n_estimators: int = 300,
         max_layers: int = 20,
         n_iter_no_change: int = 2,
         cv: int | Literal["oob"] = "oob",
@@ -95,7 +95,7 @@ class DeepForestRegressor(MeanRegressor, Cascade):
         self,
         *,
         n_forests: int = 4,
-        n_estimators: int = 100,
+        n_estimators: int = 300,
         max_layers: int = 20,
         n_iter_no_change: int = 2,
         cv: int | Literal["oob"] = "oob",

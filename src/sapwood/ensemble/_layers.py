@@ -1,12 +1,13 @@
 """The pairs of forests that a scanner and a cascade are made of."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from sklearn.base import is_classifier
 
 from sapwood import _core
 from sapwood._settings import Value, plain_count, plain_seed
+from sapwood.data._columns import Array
 from sapwood.ensemble._ensemble import recipe_of
 from sapwood.tree._base import SingleTree
 
@@ -27,6 +28,10 @@ class Part(NamedTuple):
     pools: Sequence[int] = (0,)
 
 
+def output_names(classes: list[Array]) -> list[Any]:
+    return list(classes[0]) if classes else ["mean"]
+
+
 class Forests:
     """Recipes for an estimator's forests, which are random and completely random by turns."""
 
@@ -39,19 +44,18 @@ class Forests:
         self._tree, self._settings = tree, more | {"n_estimators": trees}
         if not by_bags:
             self._settings |= {"n_estimators": trees * int(owner.cv), "folds": int(owner.cv)}
-            self._settings["bootstrap"] = False
         self.first = self._recipe(0, self.seed)  # checks the rest, and says how to hold the table
-        self._made = 0
 
-    def layer(self, **tree_settings: Any) -> Iterator[_core.Recipe]:
-        """Each recipe has a seed of its own."""
+    def layer(self, number: int, **tree_settings: Any) -> list[_core.Recipe]:
+        """Each recipe of each layer has a seed of its own."""
         self._tree.set_params(**tree_settings)
-        for index in range(self.count):
-            self._made += 1
-            yield self._recipe(index, self.first.seed_of(self._made))
+        seeds = (self.first.seed_of(number * self.count + i) for i in range(self.count))
+        return [self._recipe(index, seed) for index, seed in enumerate(seeds)]
 
     def _recipe(self, index: int, seed: Value) -> _core.Recipe:
         searched = "sqrt" if is_classifier(self._tree) else 1 / 3
         family, splitter = ("extra_trees", "random") if index % 2 else ("random_forest", "best")
         self._tree.set_params(splitter=splitter, max_features=1 if index % 2 else searched)
-        return recipe_of(family, self._settings | {"random_state": seed}, self._tree)
+        draws = family == "random_forest" or "folds" not in self._settings
+        own = self._settings | {"random_state": seed, "bootstrap": draws}
+        return recipe_of(family, own, self._tree)

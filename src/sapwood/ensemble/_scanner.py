@@ -17,7 +17,7 @@ from sapwood.data._columns import Kind
 from sapwood.data._gpu import on_host
 from sapwood.data._targets import Doubles
 from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS, ensemble_fit
-from sapwood.ensemble._layers import LAYER_PARAMETERS, Forests, Part
+from sapwood.ensemble._layers import LAYER_PARAMETERS, Forests, Part, output_names
 from sapwood.ensemble._progress import progress_bar
 from sapwood.ensemble._windows import (
     WINDOW_PARAMETERS,
@@ -143,7 +143,7 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
             names += [
                 f"window{'x'.join(map(str, window))}_forest{forest}_at{pool}_{label}"
                 for pool in range(max(scan.pools) + 1)
-                for label in (part.classes or [["mean"]])[0]
+                for label in output_names(part.classes)
             ]
         return np.array(names, object)
 
@@ -163,7 +163,7 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
         for feature in data.schema.features:
             if feature.kind != Kind.NUMBER:
                 raise ValueError(
-                    f"column {feature.name!r} holds {feature.kind.phrase}, but windows need numbers."
+                    f"column {feature.name!r} holds {feature.kind.phrase}. Windows need numbers."
                 )
         shape = shape_of(self.input_shape, X, len(data.schema.features))
         windows = window_shapes(self.windows, shape)
@@ -181,9 +181,9 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
         parts, done, verbose = [], 0, plain_verbose(self.verbose)
         trees = len(scans) * forests.count * forests.first.in_force["n_estimators"]
         with progress_bar(verbose, trees, "tree") as bar:
-            for scan in scans:
+            for number, scan in enumerate(scans):
                 fit = ensemble_fit(forests.first, lesson, self.n_jobs, scan)
-                for recipe in forests.layer():
+                for recipe in forests.layer(number):
                     fit.grow(recipe, None, bar.update if verbose else None)
                     if transforms:
                         vectors: Doubles = fit.out_of_bag(recipe)

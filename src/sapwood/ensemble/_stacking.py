@@ -2,10 +2,14 @@
 
 import copy
 import os
+from functools import wraps
 from typing import Any, ClassVar, Self
 
 from sklearn import ensemble
-from sklearn.utils import Tags
+from sklearn.base import ClassifierMixin
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.utils import Bunch, Tags
+from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood import _core
@@ -33,11 +37,31 @@ _STACKING = """\
 """
 
 
+def _of_final_estimator(name: str) -> Any:
+    """The inherited method, which scikit-learn hides until a default final estimator is fitted."""
+
+    def is_there(stack: Any) -> bool:
+        default = LogisticRegression if isinstance(stack, ClassifierMixin) else RidgeCV
+        given = getattr(stack, "final_estimator_", stack.final_estimator)
+        return hasattr(default if given is None else given, name)
+
+    @wraps(getattr(ensemble.StackingClassifier, name))
+    def method(stack: Any, X: Any, **params: Any) -> Any:
+        check_is_fitted(stack)
+        return getattr(stack._inherited(stack), name)(X, **params)
+
+    return available_if(is_there)(method)
+
+
 class _Stacking:
-    """scikit-learn's methods read `estimators`, so each that does is run on a copy that has some."""
+    """An inherited method that reads `estimators` is run on a copy that has the default ones."""
 
     estimators: Any
     _family: ClassVar[str] = "stacking"
+
+    predict = _of_final_estimator("predict")
+    predict_proba = _of_final_estimator("predict_proba")
+    decision_function = _of_final_estimator("decision_function")
 
     def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
         """Fit the members, and then the final estimator on their out-of-fold predictions.
@@ -58,6 +82,11 @@ class _Stacking:
             If a member is not Sapwood's, or the file cannot hold the stack for another reason.
         """
         self._as_model().save(path)
+
+    @property
+    def named_estimators(self) -> Bunch:
+        """The unfitted members, by name."""
+        return Bunch(**dict(self._with_members().estimators))
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Name the columns that `transform` gives."""
@@ -84,7 +113,7 @@ class _Stacking:
     def _with_members(self) -> Self:
         twin = copy.copy(self)
         if self.estimators is None:
-            classifies = isinstance(self, ensemble.StackingClassifier)
+            classifies = isinstance(self, ClassifierMixin)
             twin.estimators = [(k, KINDS[x, classifies]()) for k, x in _DEFAULT_MEMBERS.items()]
         return twin
 

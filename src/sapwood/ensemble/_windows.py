@@ -61,7 +61,7 @@ def scan_of(shape: Shape, window: Shape, stride: int, pooling: int) -> Scan:
     blocks = np.indices(starts.shape).reshape(len(shape), -1) // pooling
     pools = np.ravel_multi_index(tuple(blocks), blocks.max(axis=1) + 1)
     cells = places[tuple(map(slice, window))]
-    return Scan(cells.ravel().tolist(), starts.ravel().tolist(), pools.tolist())
+    return Scan(cells.ravel().tolist(), starts.ravel().tolist(), np.ravel(pools).tolist())
 
 
 def _has_images(X: Any) -> bool:

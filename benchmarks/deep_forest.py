@@ -1,0 +1,76 @@
+"""Zhou and Feng's table of test accuracies, beside Sapwood's deep forest and random forest.
+
+The folder holds letter, adult, yeast and mnist as Parquet files, each with a column "target" and a
+column "split" that says "train" or "test". Settings are chosen with --validation, which scores on a
+fifth of the training rows and never reads the test rows.
+"""
+
+import argparse
+import multiprocessing
+import resource
+import statistics
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+from sklearn.model_selection import train_test_split
+
+import sapwood
+
+
+class Case(NamedTuple):
+    data: str
+    paper: float
+    seeds: int
+    settings: dict[str, Any]
+
+
+MNIST = {"n_estimators": 100, "min_samples_leaf": 1}
+SCANNING = {"windows": [7, 10, 13], "stride": 2, "pooling": 2, "input_shape": (28, 28)}
+CASES = {
+    "letter": Case("letter", 97.40, 3, {}),
+    "adult": Case("adult", 86.40, 3, {}),
+    "yeast": Case("yeast", 63.45, 3, {}),
+    "mnist": Case("mnist", 98.02, 1, MNIST),
+    "mnist-scanned": Case("mnist", 99.26, 1, MNIST | SCANNING),
+}
+
+
+def measure(case: Case, folder: Path, seed: int, validates: bool) -> tuple[float, ...]:
+    X = pd.read_parquet(folder / f"{case.data}.parquet")
+    y, train = X.pop("target"), X.pop("split") == "train"
+    X, X_test, y, y_test = X[train], X[~train], y[train], y[~train]
+    if validates:
+        X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, stratify=y, random_state=0)
+    forest = sapwood.RandomForestClassifier(random_state=seed).fit(X, y).score(X_test, y_test)
+    start = time.perf_counter()
+    model = sapwood.DeepForestClassifier(random_state=seed, **case.settings).fit(X, y)
+    deep, seconds = model.score(X_test, y_test), time.perf_counter() - start
+    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+    return 100 * deep, 100 * forest, model.n_layers_, seconds, gigabytes
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--validation", action="store_true")
+    options = parser.parse_args()
+
+    print("| Data | Paper | Deep forest | Random forest | Layers | Fit and test, s | Peak, GB |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
+    for name in options.cases:
+        case, runs = CASES[name], []
+        for seed in range(case.seeds):
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                job = process.submit(measure, case, options.folder, seed, options.validation)
+                runs.append(job.result())
+        deep, forest, layers, seconds, memory = map(statistics.mean, zip(*runs, strict=True))
+        row = f"{deep:.2f} | {forest:.2f} | {layers:.1f} | {seconds:.0f} | {memory:.1f}"
+        print(f"| {name} | {case.paper:.2f} | {row} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

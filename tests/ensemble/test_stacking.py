@@ -1,0 +1,102 @@
+"""A stack is scikit-learn's, and its file predicts the same in the core alone."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import sklearn.ensemble
+from sklearn.base import clone, is_classifier
+from sklearn.linear_model import Ridge
+from sklearn.utils import estimator_html_repr
+
+import sapwood
+from sapwood import (
+    C45Classifier,
+    DecisionTreeClassifier,
+    DecisionTreeRegressor,
+    GradientBoostingClassifier,
+    RandomForestClassifier,
+    StackingClassifier,
+    StackingRegressor,
+)
+from sapwood._estimator import TreeEstimator
+from support import base, cases, mixed, reloaded, saved_bytes, scores
+
+
+def members():
+    return [
+        ("forest", RandomForestClassifier(5)),
+        ("none", "drop"),
+        ("c45", C45Classifier()),
+        ("boost", GradientBoostingClassifier(n_estimators=5)),
+    ]
+
+
+STACKS = {
+    "default classifier": (StackingClassifier(cv=2), 2),
+    "default regressor": (StackingRegressor(cv=2), 0),
+    "three classes": (StackingClassifier(members()), 3),
+    "a tree on top": (StackingClassifier(members(), C45Classifier(), passthrough=True), 2),
+    "a regressor below": (StackingClassifier([("mean", DecisionTreeRegressor(max_depth=2))]), 3),
+    "nested": (StackingClassifier([("inner", StackingClassifier(members(), cv=2))], cv=2), 3),
+}
+
+
+@cases(("stack", "classes"), STACKS)
+def test_the_file_predicts_the_same_in_python_and_in_the_core(stack, classes):
+    X, y = mixed(type(stack), classes=classes)
+    X["b, km"] = pd.Categorical(X["b, km"], sorted(X["b, km"].dropna().unique())[::-1])
+    model = clone(stack).fit(X, np.array(["z", "y", "x"])[y] if classes else y)
+    loaded = reloaded(model)
+    assert type(loaded) is type(stack)
+    np.testing.assert_array_equal(loaded.predict(X), model.predict(X))
+    np.testing.assert_allclose(scores(loaded, X), scores(model, X))
+    assert loaded.get_feature_names_out().tolist() == model.get_feature_names_out().tolist()
+    assert saved_bytes(loaded) == saved_bytes(model)
+
+    served = TreeEstimator()._adopt(model._as_model())
+    served.n_jobs = 2
+    found = served._scores(served._fitted, X, raw=False).squeeze()
+    np.testing.assert_allclose(found, scores(model, X), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", [StackingClassifier, StackingRegressor])
+def test_the_default_stack_is_scikit_learns_over_three_ensembles(kind):
+    X, y = base(kind, 200)
+    model, task = kind(cv=2).fit(X, y), "Classifier" if is_classifier(kind()) else "Regressor"
+    names = ["RandomForest", "ExtraTrees", "GradientBoosting"]
+    parts = [(name, getattr(sapwood, name + task)()) for name in names]
+    theirs = getattr(sklearn.ensemble, kind.__name__)(parts, cv=2).fit(X, y)
+    np.testing.assert_array_equal(scores(model, X), scores(theirs, X))
+    assert model.estimators is None
+    assert "RandomForest" in estimator_html_repr(model)
+
+
+@cases(
+    ("stack", "why"),
+    {
+        "member": (StackingRegressor([("line", Ridge())]), "member 'line' is a sklearn.*Ridge"),
+        "final": (StackingRegressor([("a", DecisionTreeRegressor())], Ridge()), "final estimator"),
+        "labels": (
+            StackingClassifier([("a", DecisionTreeClassifier())], stack_method="predict"),
+            "gives predict",
+        ),
+        "kinds": (
+            StackingRegressor(
+                [
+                    ("a", DecisionTreeRegressor()),
+                    ("b", DecisionTreeRegressor(categorical_features=[0])),
+                ]
+            ),
+            "different kinds",
+        ),
+    },
+)
+def test_a_stack_that_the_file_cannot_hold_says_why_and_pickles(stack, why, tmp_path):
+    X, y = base(type(stack))
+    model = clone(stack).fit(X, y)
+    with pytest.raises(ValueError, match=why):
+        model.save(tmp_path / "model")
+    assert not any(tmp_path.iterdir())
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
