@@ -20,7 +20,12 @@ CASES: dict[str, tuple[Callable[[], tables.Task], Shape]] = {
     "leafy": (lambda: tables.numeric(500_000, 28), Shape(100, leaves=255)),
     "mixed": (lambda: tables.mixed(300_000), Shape(100, leaves=31)),
     "small": (lambda: tables.numeric(20_000, 8, classifies=False), Shape(500, depth=6)),
-    "tree": (lambda: tables.numeric(300_000, 28, classifies=False), Shape(rounds=None)),
+    "tree": (
+        lambda: tables.numeric(300_000, 28, classifies=False),
+        Shape(None, peer="DecisionTree"),
+    ),
+    "forest": (lambda: tables.numeric(100_000, 28), Shape(100, peer="RandomForest")),
+    "adaboost": (lambda: tables.numeric(100_000, 28), Shape(50, peer="AdaBoost")),
 }
 
 

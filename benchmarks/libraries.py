@@ -12,6 +12,7 @@ class Shape:
     rounds: int | None  # None for a single tree
     depth: int | None = None
     leaves: int | None = None
+    peer: str | None = None  # one of scikit-learn's families, with its defaults; else boosting
 
 
 def _kind(module: str, prefix: str, classifies: bool) -> Any:
@@ -51,10 +52,10 @@ def _lightgbm(classifies: bool, shape: Shape, threads: int, **more: Any) -> Any:
     return _estimator("lightgbm", "LGBM", classifies, shape, n_jobs=threads, **settings, **more)
 
 
-def _cart(module: str, classifies: bool, shape: Shape, threads: int) -> Any:
-    limits = {"max_depth": shape.depth, "max_leaf_nodes": shape.leaves}
-    model = _kind(module, "DecisionTree", classifies)(random_state=0, **limits)
-    return model.set_params(n_jobs=threads) if "n_jobs" in model.get_params() else model
+def _like_peer(module: str, classifies: bool, shape: Shape, threads: int) -> Any:
+    model = _kind(module, str(shape.peer), classifies)(random_state=0)
+    settings = {"n_estimators": shape.rounds, "n_jobs": threads}
+    return model.set_params(**{k: x for k, x in settings.items() if k in model.get_params()})
 
 
 LIBRARIES: dict[str, Callable[..., Any]] = {
@@ -66,6 +67,7 @@ LIBRARIES: dict[str, Callable[..., Any]] = {
 
 
 def libraries_for(shape: Shape) -> dict[str, Callable[..., Any]]:
-    if shape.rounds is not None:
+    if shape.peer is None:
         return LIBRARIES
-    return {"Sapwood": partial(_cart, "sapwood"), "scikit-learn": partial(_cart, "sklearn.tree")}
+    theirs = "sklearn.ensemble" if shape.rounds else "sklearn.tree"
+    return {"Sapwood": partial(_like_peer, "sapwood"), "scikit-learn": partial(_like_peer, theirs)}

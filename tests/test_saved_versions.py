@@ -34,14 +34,16 @@ def test_a_saved_file_opens_whole_and_predicts_the_same(path):
     model = pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else sapwood.load(path)
     record = json.loads(path.with_suffix(".json").read_text("utf-8"))
     X = rows(len(record["predictions"]))
-    assert scores(model, X).tolist() == record["scores"]
+    tolerance = 1e-12 if path.stem == "stack" else 0  # its last step is a matrix product
+    np.testing.assert_allclose(scores(model, X), record["scores"], rtol=tolerance)
     assert model.predict(X).tolist() == record["predictions"]
     assert model.feature_names_in_.tolist() == list(X)
-    assert model.feature_importances_.tolist() == pytest.approx(record["importances"])
-    assert model.settings_.items() >= record["settings"].items()
+    if "importances" in record:
+        assert model.feature_importances_.tolist() == pytest.approx(record["importances"])
+        assert model.settings_.items() >= record["settings"].items()
     if "history" in record:
         assert {key: x.tolist() for key, x in model.history_.items()} == record["history"]
-    else:
+    if "rows" in record:
         assert model.rules()["rows"].tolist() == record["rows"]
 
 

@@ -79,7 +79,7 @@ def test_scanning_finds_a_pattern_wherever_it_lies():
 @pytest.mark.parametrize("cv", ["oob", 2])
 def test_the_answer_is_the_mean_of_the_last_layer_fed_by_the_one_before(kind, cv):
     X, y = load_digits(return_X_y=True)
-    X, y = X[:600], y[:600] if is_classifier(kind()) else y[:600] * 1.0
+    X, y = X[:600], np.digitize(y[:600], [8, 9])  # shallow trees miss rare classes, and layers help
     model = kind(n_estimators=15, n_forests=3, cv=cv, max_depth=3, max_layers=4).fit(X, y)
     assert model.n_layers_ == model.layer_scores_.argmax() + 1 > 1
     forests, table = parts_of(model), np.tile(X, (9, 1))

@@ -137,6 +137,15 @@ Model mixed_model() {
 
 TEST(one_model_may_mix_the_methods) { check_against_recursion(mixed_model()); }
 
+TEST(a_model_too_large_for_the_cache_equals_plain_recursion) {
+  const Model model = random_model(std::vector(70, TreeShape{500, false, 3}), 9);
+  const Table table = random_rows(model.schema, 4500, 10);
+  const Answers expected = recurse(model, table);
+  const Answers found = ask(Predictor(freeze(model)), table, {.threads = 2});
+  CHECK_ITEMS(found.leaves, expected.leaves);
+  CHECK_ITEMS(found.scores, expected.scores);
+}
+
 TEST(probabilities_follow_from_the_raw_scores) {
   Model model = mixed_model();
   const Table table = random_rows(model.schema, 100, 6);
