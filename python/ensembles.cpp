@@ -20,19 +20,20 @@ using Scan = std::tuple<Indices, Indices, Indices>;
 
 class EnsembleFit {
  public:
-  // The recipe says how to hold the table.
+  // The recipe says how to hold the table, and an earlier model where its columns' origins are.
   EnsembleFit(const Recipe& recipe, SchemaFields fields, ClassFields classes,
               const py::object& training, std::optional<int64_t> n_jobs, const py::dict& lists,
-              const std::optional<Scan>& scan)
+              const std::optional<Scan>& scan, const Predictor* earlier)
       : context_(context_options(n_jobs)), training_(training) {
     TreeExtras extras = to_extras(lists);
     const Unlocked unlocked;
-    Schema schema = to_schema(std::move(fields));
+    Schema schema = earlier ? earlier->model().schema : to_schema(std::move(fields));
     const size_t width = schema.features.size();
     TableSource& source = training_.rows().table;
     problem_ = pose_problem(to_classes(std::move(classes)), training_.rows(), std::move(extras),
                             recipe.learner->least_mean_weight());
     ranking_ = recipe.ranking(width);
+    ranking_.keeps_origins = earlier != nullptr;
     if (!scan) {
       problem_.table = rank_table(context_, source, std::move(schema), ranking_);
       copy_by_row(context_, problem_.table);
@@ -67,9 +68,13 @@ class EnsembleFit {
     model_ = ensemble::outline(problem_, recipe);
     if (earlier) {
       const Model& old = earlier->model();
-      if (old.schema != model_.schema || old.trees.size() > recipe.trees) {
-        fail("warm_start needs columns of the same kinds and sizes as those of the first fit.");
+      if (old.outputs() != model_.outputs()) {
+        fail("y has ", model_.outputs(), " targets, but warm_start goes on from ", old.outputs(),
+             ".");
       }
+      if (old.trees.size() > recipe.trees) fail("warm_start cannot take trees away.");
+      // Bags can be drawn again only while every fit has had as many rows.
+      if (old.history.at("rows") != model_.history["rows"]) model_.history["rows"].clear();
       model_.trees = old.trees;
     }
     ensemble::grow(context_, problem_, recipe, model_, [&](size_t trees) {
@@ -78,6 +83,8 @@ class EnsembleFit {
       report(trees);
     });
   }
+
+  Contiguous<uint64_t> row_prints() const { return array_of(fingerprints(problem_.table)); }
 
   size_t trees() const { return model_.trees.size(); }
 
@@ -132,9 +139,11 @@ void bind_ensembles(py::module_& module) {
       });
   py::class_<EnsembleFit>(module, "EnsembleFit")
       .def(py::init<const Recipe&, SchemaFields, ClassFields, const py::object&,
-                    std::optional<int64_t>, const py::dict&, const std::optional<Scan>&>())
+                    std::optional<int64_t>, const py::dict&, const std::optional<Scan>&,
+                    const Predictor*>())
       .def("set_columns", &EnsembleFit::set_columns)
       .def("grow", &EnsembleFit::grow)
+      .def("fingerprints", &EnsembleFit::row_prints)
       .def("trees", &EnsembleFit::trees)
       .def("out_of_bag", &EnsembleFit::out_of_bag)
       .def("permutation_importances", &EnsembleFit::permutation_importances)

@@ -6,6 +6,7 @@
 #include "base/buffer.hpp"
 #include "base/error.hpp"
 #include "base/radix_sort.hpp"
+#include "base/random.hpp"
 #include "data/keys.hpp"
 
 namespace sapwood {
@@ -74,7 +75,7 @@ class NumberRanker {
     radix_sort(cells_, [](const Cell& cell) { return cell.key; });
     const size_t zeros = rows - cells_.size() - gaps_.size();
     const bool sparse = zeros >= rows - rows / (options.by_row ? 64 : 8);
-    std::vector<ValueCount> values = distinct_values(zeros, feature);
+    std::vector<ValueCount> values = distinct_values(zeros, feature, options.keeps_origins);
 
     RankedColumn column;
     column.scattered = options.by_row && sparse;
@@ -122,7 +123,7 @@ class NumberRanker {
 
   uint64_t zero_key() const { return form_->type == ValueType::kUInt64 ? 0 : kSignBit; }
 
-  std::vector<ValueCount> distinct_values(size_t zeros, Feature& feature) const {
+  std::vector<ValueCount> distinct_values(size_t zeros, Feature& feature, bool keeps_origin) const {
     std::vector<KeyCount> keys;
     keys.reserve(cells_.size() + 1);
     for (const Cell& cell : cells_) {
@@ -133,7 +134,7 @@ class NumberRanker {
       const auto after = std::ranges::lower_bound(keys, zero_key(), {}, &KeyCount::key);
       keys.insert(after, {zero_key(), zeros});
     }
-    feature.origin = choose_origin(*form_, keys);
+    if (!keeps_origin) feature.origin = choose_origin(*form_, keys);
     return values_of(*form_, keys, feature.origin);
   }
 
@@ -248,6 +249,26 @@ RankedTable rank_table(Context& context, TableSource& source, Schema schema, Ran
     });
   }
   return table;
+}
+
+std::vector<uint64_t> fingerprints(const RankedTable& table) {
+  std::vector<uint64_t> prints(table.rows);
+  for (uint64_t feature = 0; feature < table.columns.size(); ++feature) {
+    const RankedColumn& column = table.columns[feature];
+    const auto add = [&](size_t row, Rank rank) { prints[row] += mix((feature + 1) << 32 | rank); };
+    if (column.scattered) {
+      for (const Entry entry : column.list) {
+        if (entry.rank != column.implied) add(entry.place, entry.rank);
+      }
+      continue;
+    }
+    std::visit(
+        [&](auto codes) {
+          for (size_t row = 0; row < codes.size(); ++row) add(row, codes[row]);
+        },
+        column.codes);
+  }
+  return prints;
 }
 
 void copy_by_row(Context& context, RankedTable& table) {

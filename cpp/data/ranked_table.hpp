@@ -91,10 +91,14 @@ struct RankedTable {
 struct RankOptions {
   bool lists = false;   // whether to list the numeric columns that have many values, or many zeros
   bool by_row = false;  // whether each column must be coded, or if nearly all zeros, scattered
-  size_t max_bins = 0;  // if not 0, numeric columns are binned, and a rank is a bin
+  bool keeps_origins = false;  // whether the schema already has them
+  size_t max_bins = 0;         // if not 0, numeric columns are binned, and a rank is a bin
 };
 
 RankedTable rank_table(Context& context, TableSource& source, Schema schema, RankOptions options);
+
+// For each row, a number that only rows with the same ranks share. No column is just listed.
+std::vector<uint64_t> fingerprints(const RankedTable& table);
 
 // Fills in `by_row`, if most columns have one-byte codes. Any scattered ones are then coded too.
 void copy_by_row(Context& context, RankedTable& table);

@@ -111,7 +111,7 @@ class Booster {
   }
 
   // The weights keep their first total, on which C4.5 and CHAID depend. As in scikit-learn, none
-  // falls below a rounding error of that.
+  // falls below a rounding error: of that total, or in R2's draws, of the row's own weight.
   void reweigh(std::span<const double> losses, double tree_weight) {
     const double worst = std::ranges::max(losses), if_right = exp_negative(-tree_weight * worst);
     double total = 0;
@@ -122,7 +122,10 @@ class Booster {
                                        : exp_negative(tree_weight * (loss - worst));
       total += weights_[row];
     }
-    for (double& weight : weights_) weight = std::max(weight / total, DBL_EPSILON) * total_;
+    for (const RowId row : rows_) {
+      const double least = DBL_EPSILON * (problem_.classifies ? total_ : problem_.weight(row));
+      weights_[row] = std::max(weights_[row] / total * total_, least);
+    }
   }
 
   Context& context_;

@@ -145,3 +145,9 @@ def test_r2_follows_druckers_rules_and_does_as_well_as_scikit_learns(loss, shape
         n_estimators=20, loss=loss, learning_rate=0.7, random_state=0
     )
     assert model.score(*test) > theirs.fit(X, y).score(*test) - 0.02
+
+
+def test_a_row_of_next_to_no_weight_does_not_take_r2s_draws():
+    X, y = base()
+    plain, weighted = (AdaBoostRegressor().fit(X, y, w) for w in (None, np.r_[1e-18, np.ones(399)]))
+    assert weighted.score(X, y) == pytest.approx(plain.score(X, y), abs=0.02)

@@ -132,3 +132,20 @@ def test_a_bad_setting_is_named(settings, message):
 def test_a_stride_with_no_windows_is_pointed_out():
     with pytest.warns(UserWarning, match="stride=2 has no effect"):
         DeepForestRegressor(n_estimators=3, stride=2).fit(*base(rows=50))
+
+
+@pytest.mark.parametrize("cv", ["oob", 3])
+def test_rows_that_repeat_do_not_give_their_labels_away(cv):
+    rng = np.random.default_rng(0)
+    X, y = rng.integers(0, 2, (600, 3)), rng.integers(0, 2, 600)
+    model = DeepForestClassifier(n_estimators=100, cv=cv).fit(X, y)
+    assert model.layer_scores_.max() < 0.6
+    assert np.abs(model.predict_proba(X) - 0.5).max() < 0.2
+
+
+@pytest.mark.parametrize("kind", [MultiGrainedScanner, DeepForestClassifier])
+def test_images_of_another_shape_are_refused(kind):
+    images = np.random.default_rng(0).random((20, 4, 9))
+    model = kind(windows=[2], n_estimators=3).fit(images, np.arange(20) % 2)
+    with pytest.raises(ValueError, match=r"shape \(9, 4\), but training had \(4, 9\)"):
+        getattr(model, "predict", getattr(model, "transform", None))(images.transpose(0, 2, 1))

@@ -204,3 +204,14 @@ def test_a_tree_of_a_forest_can_be_read():
 def test_a_bad_setting_is_named(settings, message):
     with pytest.raises(ValueError, match=message):
         RandomForestClassifier(**settings).fit(*base(RandomForestClassifier))
+
+
+def test_a_warm_start_may_have_other_rows_but_then_no_bags():
+    X = pd.DataFrame({"time": pd.date_range("2020", periods=600, freq="h")})
+    y = np.arange(600) // 100
+    model = RandomForestRegressor(2, warm_start=True).fit(X[:300], y[:300])
+    model.set_params(n_estimators=4).fit(X[400:], y[400:])
+    assert [tree.predict(X[450::100]).tolist() for tree in model] == [[2, 2]] * 2 + [[4, 5]] * 2
+    assert not hasattr(model, "estimators_samples_")
+    with pytest.raises(ValueError, match="first fit's rows"):
+        model.set_params(n_estimators=len(model) + 1, oob_score=True).fit(X[400:], y[400:])

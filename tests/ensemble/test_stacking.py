@@ -100,3 +100,11 @@ def test_a_stack_that_the_file_cannot_hold_says_why_and_pickles(stack, why, tmp_
         model.save(tmp_path / "model")
     assert not any(tmp_path.iterdir())
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict(X), model.predict(X))
+
+
+def test_columns_that_are_passed_through_are_matched_by_name():
+    X, y = base()
+    X = pd.DataFrame(X, columns=[*"abcd"])
+    model = StackingRegressor([("a", DecisionTreeRegressor())], passthrough=True).fit(X, y)
+    np.testing.assert_array_equal(model.predict(X[[*"dcba"]].assign(e=1)), model.predict(X))
+    assert not hasattr(model.fit(X.to_numpy(), y), "feature_names_in_")

@@ -44,7 +44,9 @@ class Bagged(Ensemble):
     def estimators_samples_(self) -> list[NDArray[np.intp]]:
         """The rows drawn for each tree. After `load`, rows of weight 0 take no number."""
         fitted = self._require_fitted()
-        recipe, count = self._recipe_of(fitted), int(fitted.model.history()["rows"][0])
+        if not (counts := fitted.model.history()["rows"]):
+            raise AttributeError("estimators_samples_ is absent: a warm start had other rows.")
+        recipe, count = self._recipe_of(fitted), int(counts[0])
         rows = np.arange(count) if self._kept_rows is None else np.flatnonzero(self._kept_rows)
         return [rows[recipe.rows(tree, count)] for tree in range(fitted.model.trees())]
 

@@ -55,6 +55,7 @@ class Layers:
         self._width = len(lesson.data.schema.features)
         self._base = list(range(first_column, first_column + self._width))
         self._inputs = self._base
+        self._groups = np.unique(fit.fingerprints(), return_inverse=True)[1]  # of identical rows
         self.layers: list[list[Part]] = []
         self.scores: list[float] = []
 
@@ -70,7 +71,7 @@ class Layers:
         for recipe in recipes:
             vectors.append(self._grow(recipe))
             parts.append(Part(self._fit.take_model({}, {}), self._inputs))
-        columns, labels = np.hstack(vectors), output_names(self._data.classes)
+        columns, labels = self._pooled(np.hstack(vectors)), output_names(self._data.classes)
         names = [f"forest{i}_{label}" for i in range(len(parts)) for label in labels]
         schema = Schema(list(map(Feature, names)), named=False)
         self._fit.set_columns(self._width, schema.fields(), DenseSource(columns, None))
@@ -81,6 +82,18 @@ class Layers:
     def _grow(self, recipe: _core.Recipe) -> Doubles:
         self._fit.grow(recipe, None, self._report)
         return self._fit.out_of_bag(recipe)
+
+    def _pooled(self, vectors: Doubles) -> Doubles:
+        """Gives identical rows the mean of their vectors.
+
+        A row's own is that of its twins without itself, so it is lower wherever the row's label is
+        higher, and the next layer would read the label from that.
+        """
+        for column in vectors.T:
+            known = np.bincount(self._groups, ~np.isnan(column))
+            sums = np.bincount(self._groups, np.nan_to_num(column))
+            column[:] = (sums / np.where(known, known, np.nan))[self._groups]
+        return vectors
 
     def _score(self, vectors: list[Doubles]) -> float:
         """The accuracy, or minus the mean square error. Sums are exact, and so alike anywhere."""
@@ -222,7 +235,8 @@ class Cascade(ShowsTrees):
 
     @staticmethod
     def _table(fitted: Fitted, X: Any) -> Any:
-        return flattened(on_host(X)) if "windows" in fitted.settings else X
+        shape = fitted.settings.get("input_shape")
+        return flattened(on_host(X), json.loads(shape)) if shape else X
 
     def _shown_tree(self, index: int) -> Tree:
         fitted = self._require_fitted()

@@ -4,7 +4,7 @@ import copy
 import inspect
 import json
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
@@ -39,11 +39,15 @@ def recipe_of(family: str, own: dict[str, Value], tree: SingleTree) -> _core.Rec
 
 
 def ensemble_fit(
-    recipe: _core.Recipe, lesson: Lesson, n_jobs: Any, scan: Any = None
+    recipe: _core.Recipe,
+    lesson: Lesson,
+    n_jobs: Any,
+    scan: Any = None,
+    earlier: _core.Model | None = None,
 ) -> _core.EnsembleFit:
     data, extras = lesson.data, lesson.extras.for_core
     return _core.EnsembleFit(
-        recipe, *data.described(), data.training, plain_jobs(n_jobs), extras, scan
+        recipe, *data.described(), data.training, plain_jobs(n_jobs), extras, scan, earlier
     )
 
 
@@ -87,12 +91,11 @@ class Ensemble(ShowsTrees):
             one_target=boosts,
             class_weights_apart=boosts,
         )
-        fit = ensemble_fit(recipe, lesson, self.n_jobs)
+        before = earlier.model if earlier else None
+        fit = ensemble_fit(recipe, lesson, self.n_jobs, earlier=before)
         try:
             with progress_bar(verbose, recipe.in_force["n_estimators"] - done, "tree") as bar:
-                fit.grow(
-                    recipe, earlier.model if earlier else None, bar.update if verbose else None
-                )
+                fit.grow(recipe, before, bar.update if verbose else None)
         except KeyboardInterrupt:
             if fit.trees() > done:
                 self._settle(fit.take_model(lesson.extras.recorded, {}), lesson, {})
@@ -135,6 +138,15 @@ class Ensemble(ShowsTrees):
             recipe = self._recipe_of(fitted)
             _MEMBERS[fitted] = [_member(fitted, recipe, i) for i in range(fitted.model.trees())]
         return list(_MEMBERS[fitted])
+
+    def __len__(self) -> int:
+        return self._require_fitted().model.trees()
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)
 
     @property
     def n_outputs_(self) -> int:

@@ -126,7 +126,8 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
     def transform(self, X: Any) -> NDArray[np.float32]:
         """Give each row its features from all the trees."""
         fitted = self._require_fitted()
-        return self._scores(fitted, flattened(on_host(X)), raw=True).astype(np.float32)
+        table = flattened(on_host(X), json.loads(fitted.settings["input_shape"]))
+        return self._scores(fitted, table, raw=True).astype(np.float32)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Name each feature, as in "window7x7_forest0_at12_cat"."""

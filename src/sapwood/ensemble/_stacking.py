@@ -5,6 +5,7 @@ import os
 from functools import wraps
 from typing import Any, ClassVar, Self
 
+import narwhals.stable.v2 as nw
 from sklearn import ensemble
 from sklearn.base import ClassifierMixin
 from sklearn.linear_model import LogisticRegression, RidgeCV
@@ -69,9 +70,19 @@ class _Stacking:
         If that fails, any earlier model is kept. `fit_params` may hold ``sample_weight``.
         """
         twin = self._with_members()
+        twin.__dict__.pop("feature_names_in_", None)
         self._inherited(twin).fit(X, y, **fit_params)
-        self.__dict__.update(vars(twin), estimators=self.estimators)
+        self.__dict__ = vars(twin) | {"estimators": self.estimators}
         return self
+
+    def transform(self, X: Any) -> Any:
+        """Give the members' predictions, which the final estimator reads."""
+        frame, names = nw.from_native(X, pass_through=True), getattr(self, "feature_names_in_", [])
+        if isinstance(frame, nw.DataFrame) and len(names):  # passthrough goes by position
+            places = {str(name): place for place, name in enumerate(frame.columns)}
+            if places.keys() >= set(names):
+                X = frame[:, [places[name] for name in names]].to_native()
+        return self._inherited(self).transform(X)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the whole stack to one file, which `sapwood.load` reads.

@@ -1,6 +1,7 @@
 """Where the windows lie in a row that holds a sequence or an image, and which are pooled."""
 
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -26,8 +27,10 @@ class Scan(NamedTuple):
     pools: list[int]
 
 
-def flattened(X: Any) -> Any:
-    """An array of images as a table."""
+def flattened(X: Any, shape: Sequence[int] | None = None) -> Any:
+    """An array of images as a table. They must have the shape, if one is given."""
+    if _has_images(X) and shape and X.shape[1:] != tuple(shape):
+        raise ValueError(f"X has images of shape {X.shape[1:]}, but training had {tuple(shape)}.")
     return X.reshape(len(X), math.prod(X.shape[1:])) if _has_images(X) else X
 
 
