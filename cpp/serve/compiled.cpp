@@ -77,7 +77,7 @@ class Compiler {
     size_t cost = subsets_ / kLookupBits, planes = cost;
     for (FeatureId feature = 0; feature < thresholds_.size(); ++feature) {
       const size_t count = thresholds_[feature].size();
-      cost += count / CutSearch::kMaxCuts * kSearchCost;
+      cost += (std::max<size_t>(count, 1) - 1) / CutSearch::kMaxCuts * kSearchCost;
       planes += 2 * ceil_div(count, CutSearch::kMaxCuts) +
                 is_categorical(model_.schema.features[feature].kind);
     }
