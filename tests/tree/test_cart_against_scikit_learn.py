@@ -129,6 +129,10 @@ def test_monotonic_constraints_give_scikit_learns_tree(criterion):
     assert_same_tree(*(model.fit(X, y, weights) for model in models), X)
 
 
+@pytest.mark.skipif(
+    not hasattr(sklearn.tree.DecisionTreeClassifier(), "categorical_features"),
+    reason="scikit-learn's trees take categories from 1.10 on",
+)
 @pytest.mark.parametrize("criterion", ["gini", "squared_error"])
 def test_categories_give_scikit_learns_predictions(criterion):
     X, y, weights = problem(criterion)
