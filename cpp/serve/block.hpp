@@ -44,7 +44,7 @@ class Predictor::Block {
       const CompiledTree& tree = sweep(index);
       for (size_t i = 0; i < rows_.size(); ++i) leaves_[i] = tree.leaf_of_label[labels_[i]];
       if (!tree.nodes.empty())
-        kernels_.hop(tree.nodes.data(), planes_.data(), rows_.size(), leaves_);
+        kernels_.hop(tree.nodes.data(), tree.has_subsets, planes_.data(), rows_.size(), leaves_);
     } else if (method(index) == Method::kFork) {
       descend_together(model().trees[index], compiled_->trees[index].forks.data(),
                        [&](size_t row) { return RowValues{*this, row}; }, {leaves_, rows_.size()});
@@ -130,14 +130,14 @@ class Predictor::Block {
       return;
     }
     const auto leaves = find_leaves(index);
-    const HopNode* hops =
-        method(index) == Method::kHop ? compiled_->trees[index].nodes.data() : nullptr;
+    const uint8_t* sole =
+        method(index) == Method::kHop ? compiled_->trees[index].sole_outputs.data() : nullptr;
     const bool votes = model().blend == Blend::kVote;
     for (size_t i = 0; i < leaves.size(); ++i) {
       const auto add = [&](uint32_t k, double value) { out[k * capacity_ + i] += weight * value; };
-      if (hops && hops[leaves[i]].test.threshold != HopNode::kNoSoleOutput) {
-        add(static_cast<uint32_t>(hops[leaves[i]].test.threshold), 1);
-      } else if (hops && !votes) {
+      if (sole && sole[leaves[i]] != CompiledTree::kNoSoleOutput) {
+        add(sole[leaves[i]], 1);
+      } else if (sole && !votes) {
         tree.for_each_value(leaves[i], add);
       } else {
         ballot_.cast(tree, leaves[i], RowValues{*this, i}, add);

@@ -22,12 +22,12 @@ constexpr uint32_t kSweptSplitsPerHop = 96;
 // Signed bytes order as unsigned ones do once their top bit is flipped.
 int8_t to_signed(size_t rank) { return static_cast<int8_t>(rank ^ 0x80); }
 
-HopNode hop_leaf(const Tree& tree, NodeId id) {
+uint8_t sole_output(const Tree& tree, NodeId id) {
   uint32_t sole = kNone, values = 0;
   tree.for_each_value(id, [&](uint32_t output, double value) {
     sole = ++values == 1 && value == 1 && tree.width() > 1 ? output : kNone;
   });
-  return {{0, 0, static_cast<int8_t>(std::min<uint32_t>(sole, HopNode::kNoSoleOutput))}, id};
+  return static_cast<uint8_t>(std::min<uint32_t>(sole, CompiledTree::kNoSoleOutput));
 }
 
 class Compiler {
@@ -50,7 +50,8 @@ class Compiler {
     }
     for (const Tree& tree : model_.trees) {
       const size_t nodes = tree.nodes().size();
-      const bool forked = nodes > 1 && !(planes && tree.is_plain_binary());
+      const bool forked =
+          nodes > 1 && !(planes && nodes <= HopNode::kMostNodes && tree.is_plain_binary());
       compiled_.trees.push_back(forked                        ? for_forking(tree)
                                 : nodes < 2 * kMaxSweptLeaves ? for_sweeping(tree)
                                                               : for_hopping(tree));
@@ -140,7 +141,8 @@ class Compiler {
       if (node.is_leaf() || node.facts.rows < least_rows) continue;
       const auto fresh = static_cast<uint8_t>(out.leaf_of_label.size());
       out.steps.push_back(
-          {out.nodes.empty() ? test_of(tree, node) : out.nodes[id].test, label, fresh});
+          {out.nodes.empty() ? test_of(tree, node) : out.nodes[id].test(node.first_child), label,
+           fresh});
       labelled.emplace_back(node.first_child, label);
       labelled.emplace_back(node.first_child + 1, fresh);
       out.leaf_of_label[label] = node.first_child;
@@ -164,10 +166,13 @@ class Compiler {
     CompiledTree out;
     out.method = CompiledTree::Method::kHop;
     out.nodes.reserve(tree.nodes().size());
+    out.sole_outputs.reserve(tree.nodes().size());
     for (NodeId id = 0; id < tree.nodes().size(); ++id) {
       const Node& node = tree.nodes()[id];
-      out.nodes.push_back(node.is_leaf() ? hop_leaf(tree, id)
-                                         : HopNode{test_of(tree, node), node.first_child});
+      out.nodes.push_back(node.is_leaf() ? HopNode::leaf(id)
+                                         : HopNode(test_of(tree, node), node.first_child));
+      out.sole_outputs.push_back(node.is_leaf() ? sole_output(tree, id) : 0);
+      out.has_subsets |= !node.is_leaf() && !uses_thresholds(tree.rules(node)[0].kind);
     }
     add_steps(tree, tree.nodes()[0].facts.rows / kSweptSplitsPerHop, out);
     return out;

@@ -37,17 +37,22 @@ struct FeaturePlanes {
 
 struct CompiledTree {
   enum class Method { kSweep, kHop, kFork, kWalk };
+  static constexpr uint8_t kNoSoleOutput = 255;
 
   Method method = Method::kWalk;
   std::vector<SweepStep> steps;  // of a tree that is hopped, just its busiest splits
   std::vector<NodeId> leaf_of_label;
   std::vector<double> value_of_label;  // for the tree's first output, then for its second...
   std::vector<HopNode> nodes;
+  bool has_subsets = false;
+  std::vector<uint8_t> sole_outputs;  // by hopped node: the output, if its only value is a 1
   std::vector<Fork> forks;
 
   // In order, which is much quicker than the order in which rows would ask for them.
   void prefetch() const {
-    for (const auto bytes : {std::as_bytes(std::span(nodes)), std::as_bytes(std::span(forks))}) {
+    for (const auto bytes :
+         {std::as_bytes(std::span(nodes)), std::as_bytes(std::span(sole_outputs)),
+          std::as_bytes(std::span(forks))}) {
       for (size_t i = 0; i < bytes.size(); i += 64) __builtin_prefetch(&bytes[i], 0, 2);
     }
   }

@@ -15,7 +15,7 @@ constexpr size_t kLeastSweptRows = 12;
 
 // A model of more nodes than this does not stay in the cache. Each of its trees is then taken
 // through many blocks before the next is.
-constexpr size_t kCachedNodes = 1 << 16, kMostBlocks = 64, kMostBytesOfBlocks = 8 << 20;
+constexpr size_t kCachedNodes = 1 << 16, kMostBlocks = 128, kMostBytesOfBlocks = 8 << 20;
 constexpr size_t kLeastBlocksToPrefetch = 8;  // they will visit most of a tree
 
 }  // namespace

@@ -27,14 +27,25 @@ struct SweepStep {
   uint8_t to = 0;
 };
 
-// A node of a tree too large to sweep. A leaf fails its test, and is its own left child. If its
-// only value is a 1, the test's threshold is that output, and otherwise kNoSoleOutput.
+// A node of a tree too large to sweep. Adding a row's byte to `next` carries into the number of the
+// left child just if the row goes right. A leaf is its own left child, and no row goes right.
 struct HopNode {
-  static constexpr std::int8_t kNoSoleOutput = 127;
+  static constexpr size_t kMostNodes = 1 << 23;
 
-  PlaneTest test;
-  NodeId left = 0;
+  HopNode(PlaneTest test, NodeId left)
+      : place(uint32_t{test.plane} << 8 | static_cast<uint8_t>(test.mask)),
+        next(left * 256 + 255 - test.threshold) {}
+  static HopNode leaf(NodeId id) { return {{0, -1, 127}, id}; }
+
+  PlaneTest test(NodeId left) const {
+    return {static_cast<uint16_t>(place >> 8), static_cast<std::int8_t>(place),
+            static_cast<std::int8_t>(left * 256 + 255 - next)};
+  }
+
+  uint32_t place;  // where the plane begins, plus the mask
+  uint32_t next;
 };
+static_assert(kPlaneRows == 256);
 
 struct SweepKernels {
   // Applies every split, parents first, to all the rows at once. That visits nodes which a row does
@@ -42,8 +53,9 @@ struct SweepKernels {
   void (*sweep)(const SweepStep* steps, size_t count, const std::int8_t* planes, uint8_t* labels);
 
   // Moves the rows down from the nodes in `leaves`, a few levels at a time, until each is at a
-  // leaf.
-  void (*hop)(const HopNode* nodes, const std::int8_t* planes, size_t rows, NodeId* leaves);
+  // leaf. `masks` is whether any test leaves out some bits.
+  void (*hop)(const HopNode* nodes, bool masks, const std::int8_t* planes, size_t rows,
+              NodeId* leaves);
 
   void (*add_values)(const double* values, const uint8_t* labels, double* scores);
 

@@ -47,44 +47,46 @@ void sweep(const SweepStep* steps, size_t count, const int8_t* planes, uint8_t* 
   }
 }
 
-// A group's rows take a few steps in registers, side by side, and those that are not yet at a leaf
-// then close ranks. Each group is loaded before any of it is stored, so no load waits on a store.
+// The rows take a few steps side by side, so that their waits for memory overlap, and those that
+// are not yet at a leaf then close ranks. A group is loaded before any of it is stored.
+template <bool kMasks>
 void hop(const HopNode* nodes, const int8_t* planes, size_t rows, NodeId* __restrict leaves) {
-  constexpr size_t kLanes = 8, kSteps = 3;
-  uint32_t moving[kPlaneRows + kLanes];
-  NodeId at[kPlaneRows + kLanes];
-  for (uint32_t row = 0; row < rows; ++row) moving[row] = row, at[row] = leaves[row];
+  constexpr size_t kGroup = 4, kSteps = 3;
+  uint32_t moving[kPlaneRows + kGroup];  // a row, with its node above it
+  for (uint32_t row = 0; row < rows; ++row) moving[row] = leaves[row] << 8 | row;
   for (size_t count = rows; count > 0;) {
-    for (size_t i = count; i < count + kLanes; ++i) moving[i] = moving[0], at[i] = at[0];
-    for (size_t first = 0; first < count; first += kLanes) {
-      NodeId ids[kLanes];
-      for (size_t lane = 0; lane < kLanes; ++lane) ids[lane] = at[first + lane];
-      for (size_t step = 0; step < kSteps; ++step) {
-#pragma GCC unroll 8
-        for (size_t lane = 0; lane < kLanes; ++lane) {
-          const HopNode& node = nodes[ids[lane]];
-          const int8_t byte = planes[node.test.plane * kPlaneRows + moving[first + lane]];
-          ids[lane] = node.left + ((byte & node.test.mask) > node.test.threshold);
+    for (size_t i = 0; i < kGroup; ++i) moving[count + i] = moving[0];
+    for (size_t step = 0; step < kSteps; ++step) {
+      for (size_t first = 0; first < count; first += kGroup) {
+#pragma GCC unroll 4
+        for (size_t i = first; i < first + kGroup; ++i) {
+          const size_t row = moving[i] & 255;
+          const HopNode& node = nodes[moving[i] >> 8];
+          const int byte =
+              kMasks ? planes[row + (node.place & ~255u)] & static_cast<int8_t>(node.place)
+                     : planes[row + node.place - 255];
+          moving[i] = ((node.next + byte) & ~255u) | static_cast<uint32_t>(row);
         }
       }
-      for (size_t lane = 0; lane < kLanes; ++lane) at[first + lane] = ids[lane];
     }
+    uint8_t moves[kPlaneRows + kGroup];
+    for (size_t i = 0; i < count; ++i) moves[i] = nodes[moving[i] >> 8].next > (moving[i] | 255);
+    for (size_t i = 0; i < kGroup; ++i) moves[count + i] = 0;
     size_t kept = 0;
-    for (size_t first = 0; first < count; first += kLanes) {
-      uint32_t row[kLanes], id[kLanes], moves[kLanes];
-#pragma GCC unroll 8
-      for (size_t lane = 0; lane < kLanes; ++lane) {
-        row[lane] = moving[first + lane], id[lane] = at[first + lane];
-        moves[lane] = (nodes[id[lane]].left != id[lane]) & (first + lane < count);
-      }
-#pragma GCC unroll 8
-      for (size_t lane = 0; lane < kLanes; ++lane) {
-        leaves[moving[kept] = row[lane]] = at[kept] = id[lane];
-        kept += moves[lane];
+    for (size_t first = 0; first < count; first += kGroup) {
+      uint32_t own[kGroup], stays[kGroup];
+      for (size_t i = 0; i < kGroup; ++i) own[i] = moving[first + i], stays[i] = moves[first + i];
+      for (size_t i = 0; i < kGroup; ++i) {
+        leaves[own[i] & 255] = (moving[kept] = own[i]) >> 8;
+        kept += stays[i];
       }
     }
     count = kept;
   }
+}
+
+void hop(const HopNode* nodes, bool masks, const int8_t* planes, size_t rows, NodeId* leaves) {
+  (masks ? hop<true> : hop<false>)(nodes, planes, rows, leaves);
 }
 
 void add_values(const double* values, const uint8_t* labels, double* __restrict scores) {
