@@ -49,6 +49,26 @@ inline Cut sweep_variance(Entries entries, const double* y, double total, size_t
   return best;
 }
 
+// The same with weights, for all of a node's cases.
+inline Cut sweep_weighted_variance(Entries entries, const NodeTargets& node, size_t least_rows,
+                                   double scale) {
+  const double weight = node.total.weight;
+  const NodeTargets::Pull* pulls = node.pulls.data();
+  Cut best;
+  double left = 0, gap = 0, bar = -1;
+  for (size_t i = 1; i + least_rows <= entries.size(); ++i) {
+    left += pulls[entries[i - 1].place].weight;
+    gap += pulls[entries[i - 1].place].gap;
+    const double spread = left * (weight - left);
+    if ((gap * gap > bar * spread) & (entries[i - 1].rank != entries[i].rank) && i >= least_rows) {
+      bar = gap * gap / spread;
+      best = {bar * weight * scale, i};
+      bar += node.tolerance / weight / scale;
+    }
+  }
+  return best;
+}
+
 template <class Side>
 class Sweeper {
  public:
@@ -71,15 +91,17 @@ class Sweeper {
   Cut sweep(const NodeTargets& node, Entries entries, Constraint constraint, bool has_implied) {
     constexpr bool kGini = std::is_same_v<Side, GiniSide>;
     if ((kGini ? node.output_of_slot.back() == 1 : std::is_same_v<Side, SquaresSide>) &&
-        node.targets == 1 && node.unweighted && limits_.leaf_weight == 0 && constraint.sign == 0 &&
-        !has_implied) {
-      double total = node.total.sums.back();
-      if (entries.size() < node.cases.size()) {
-        total = 0;
-        for (const Entry entry : entries) total += node.y[entry.place];
+        node.targets == 1 && limits_.leaf_weight == 0 && constraint.sign == 0 && !has_implied) {
+      const bool whole = entries.size() == node.cases.size();
+      if (node.unweighted) {
+        double total = whole ? node.total.sums.back() : 0;
+        for (const Entry entry : whole ? Entries() : entries) total += node.y[entry.place];
+        return sweep_variance(entries, node.y.data(), total, limits_.leaf_rows, kGini ? 2 : 1,
+                              node.tolerance);
       }
-      return sweep_variance(entries, node.y.data(), total, limits_.leaf_rows, kGini ? 2 : 1,
-                            node.tolerance);
+      if (whole && !node.pulls.empty()) {
+        return sweep_weighted_variance(entries, node, limits_.leaf_rows, kGini ? 2 : 1);
+      }
     }
     return sweep_both_ways(node, entries, constraint);
   }

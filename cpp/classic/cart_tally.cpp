@@ -3,6 +3,28 @@
 #include <utility>
 
 namespace sapwood::cart {
+namespace {
+
+// Adds amount(place) to *cell(rank, place) for each item. A few cells are found before any is
+// written, since on some machines a load waits until the address of every earlier store is known.
+template <class Cell, class Amount>
+void add_in_groups(std::span<const uint32_t> items, const Cell& cell, const Amount& amount) {
+  constexpr size_t kGroup = 6;
+  size_t i = 0;
+  for (; i + kGroup <= items.size(); i += kGroup) {
+    decltype(cell(0, 0)) cells[kGroup];
+    decltype(amount(0)) amounts[kGroup];
+    for (size_t k = 0; k < kGroup; ++k) {
+      cells[k] = cell(items[i + k] & 0xffff, items[i + k] >> 16);
+      amounts[k] = amount(items[i + k] >> 16);
+    }
+    for (size_t k = 0; k < kGroup; ++k) *cells[k] += amounts[k];
+  }
+  for (const uint32_t item : items.subspan(i))
+    *cell(item & 0xffff, item >> 16) += amount(item >> 16);
+}
+
+}  // namespace
 
 Tally::Tally(const Problem& problem, const Settings& settings, const Limits& limits)
     : problem_(problem),
@@ -117,22 +139,19 @@ size_t Tally::count(const Ranks& rank_of, Rank skipped, bool marks) {
     const auto for_each = [&](const auto& visit) {
       for (const uint32_t item : std::span(items, count)) visit(size_t{item & 0xffff}, item >> 16);
     };
-    const auto add_each = [&](const auto& add) {
-      if (!marks) return for_each(add);
-      for_each([&](size_t rank, size_t i) {
-        add(rank, i);
-        marks_[rank / 64] |= uint64_t{1} << rank % 64;
-      });
-    };
     if (problem_.classifies) {
-      add_each([=](size_t rank, size_t i) {
-        weights[rank * stride + slots[cases[i].label]] += cases[i].weight;
-      });
+      add_in_groups(
+          std::span(items, count),
+          [=](size_t rank, size_t i) { return weights + rank * stride + slots[cases[i].label]; },
+          [=](size_t i) { return cases[i].weight; });
     } else {
-      add_each([=, cells = cells_.data(), y = &node_->y[begin]](size_t rank, size_t i) {
-        cells[rank] += Pair{1, y[i]} * cases[i].weight;
-      });
+      add_in_groups(
+          std::span(items, count),
+          [cells = cells_.data()](size_t rank, size_t) { return cells + rank; },
+          [=, y = &node_->y[begin]](size_t i) { return Pair{1, y[i]} * cases[i].weight; });
     }
+    if (marks)
+      for_each([&](size_t rank, size_t) { marks_[rank / 64] |= uint64_t{1} << rank % 64; });
     if (limited_) for_each([&](size_t rank, size_t) { ++rows_[rank]; });
   }
   return counted;

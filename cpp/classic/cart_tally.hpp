@@ -17,9 +17,7 @@ class Tally {
   Tally(const Problem& problem, const Settings& settings, const Limits& limits);
 
   bool suits(const NodeTargets& node, FeatureId feature) const {
-    // Here a side's weight is the node's less the other's, so none may be lost in rounding.
-    return usable_[feature] && node.output_of_slot.size() <= kMostClasses &&
-           node.lightest > 1e-9 * node.total.weight && node.lightest > 1e-100;
+    return usable_[feature] && node.output_of_slot.size() <= kMostClasses && node.is_even();
   }
 
   // Optional, before searching several columns of one node: fetches their ranks in one go.

@@ -16,7 +16,7 @@ bool NodeTargets::describe(std::span<const Case> node_cases, Draft& node) {
   total.weight = weight;
   lightest = least;
   unweighted = least == 1 && most == 1;
-  laid_out_ = !problem_.classifies;
+  laid_out_ = false;
   node.facts = {static_cast<uint32_t>(total.rows), total.weight};
   double impurity = 0;
   if (problem_.classifies) {
@@ -34,6 +34,16 @@ bool NodeTargets::describe(std::span<const Case> node_cases, Draft& node) {
 
 void NodeTargets::lay_out() {
   if (std::exchange(laid_out_, true)) return;
+  if (problem_.classifies) lay_out_classes();
+  pulls.resize(targets == 1 && !unweighted && is_even() && total.sums.size() <= 2 ? cases.size()
+                                                                                  : 0);
+  const double mean = total.sums.back() / total.weight;
+  for (size_t place = 0; place < pulls.size(); ++place) {
+    pulls[place] = {cases[place].weight, cases[place].weight * (y[place] - mean)};
+  }
+}
+
+void NodeTargets::lay_out_classes() {
   y.resize(cases.size());
   slots.resize(cases.size() * targets);
   for (size_t place = 0; place < cases.size(); ++place) {
@@ -83,7 +93,7 @@ double NodeTargets::describe_classes(Draft& node) {
     total.sums[slot] = std::exchange(weights[output_of_slot[slot]], 0);
     const double share = total.sums[slot] / total.weight;
     node.values.push_back({output_of_slot[slot], share});
-    impurity += criterion_ == Criterion::kGini ? share * (1 - share) : -information(share);
+    impurity += criterion_ == Criterion::kGini ? gini_term(share) : -information(share);
     slot_of_output[output_of_slot[slot]] = slot;
   }
   return impurity;

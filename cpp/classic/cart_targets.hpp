@@ -28,8 +28,12 @@ class NodeTargets {
   // Gives `node` its facts, values and impurity. Returns whether its targets vary.
   bool describe(std::span<const Case> node_cases, Draft& node);
 
-  // Fills in `slots` and `y` for classes, which a tally does without.
+  // Fills in `pulls`, and for classes `slots` and `y`, which a tally does without.
   void lay_out();
+
+  // Whether a side's weight may be taken as the node's less the other's, with no case lost in
+  // rounding.
+  bool is_even() const { return lightest > 1e-9 * total.weight && lightest > 1e-100; }
 
   const Information& information;
   const size_t targets;
@@ -47,7 +51,14 @@ class NodeTargets {
   std::vector<uint32_t> output_of_slot;
   std::vector<uint32_t> slot_of_output;  // for those that the node has
 
+  // By place, for one target whose weights are even but not all 1.
+  struct Pull {
+    double weight, gap;  // the second is the weight times y's distance from the node's mean
+  };
+  std::vector<Pull> pulls;
+
  private:
+  void lay_out_classes();
   double describe_classes(Draft& node);
   double describe_numbers(size_t target, Draft& node);
   double median(size_t target);

@@ -10,6 +10,9 @@
 namespace sapwood {
 
 inline constexpr const char* kImpurityNote = "impurity";
+inline constexpr const char* kSawMissingNote = "saw_missing";  // every drafted tree has it
+
+inline double gini_term(double share) { return share * (1 - share); }
 
 // A rule, as Tree describes it.
 struct DraftRule {
@@ -60,7 +63,9 @@ struct Draft {
 // A node's place in this list is its NodeId.
 std::vector<Draft*> breadth_first(Draft& root);
 
+// Impurities are a fifth of a tree's bytes, so they are left out where its class shares give them.
 Tree to_tree(Draft& root, uint32_t outputs);
+std::vector<double> impurities_of(const Tree& tree);
 
 // Gives each split the gain that its nodes' weights and impurities imply.
 void derive_gains(Draft& root);
