@@ -1,5 +1,7 @@
 #include "tree_arrays.hpp"
 
+#include "classic/draft.hpp"
+
 namespace sapwood::python {
 namespace {
 
@@ -96,6 +98,9 @@ py::dict arrays_of(const Tree& tree) {
   add_values(arrays, tree);
   add_rules(arrays, tree);
   arrays["node_notes"] = arrays_of(tree.node_notes);
+  if (tree.node_notes.contains(kSawMissingNote)) {
+    arrays["node_notes"][kImpurityNote] = array_of(impurities_of(tree));
+  }
   arrays["rule_notes"] = arrays_of(tree.rule_notes);
   return arrays;
 }

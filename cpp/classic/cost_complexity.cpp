@@ -17,7 +17,7 @@ struct Link {
 };
 
 std::vector<double> node_risks(const Tree& tree, Risk risk, std::span<const Classes> targets) {
-  std::vector<double> risks = tree.node_notes.at(kImpurityNote).expanded();
+  std::vector<double> risks = impurities_of(tree);
   std::vector<size_t> target_of_output;
   for (size_t t = 0; t < targets.size(); ++t) {
     target_of_output.insert(target_of_output.end(), targets[t].labels.size(), t);

@@ -64,12 +64,16 @@ Tree to_tree(Draft& root, uint32_t outputs) {
   const auto note = [&](const char* name) -> std::vector<double>& {
     return node_notes.try_emplace(name, nodes.size(), kNaN).first->second;
   };
-  std::vector<double>&impurity = note(kImpurityNote), &saw_missing = note("saw_missing");
+  std::vector<double>&impurity = note(kImpurityNote), &saw_missing = note(kSawMissingNote);
+  bool all_gini = outputs > 1;
   for (size_t id = 0; id < nodes.size(); ++id) {
     const Draft& node = *nodes[id];
     if (id + kAhead < nodes.size()) __builtin_prefetch(nodes[id + kAhead]->rules.data());
     tree.add_node(node.facts, node.values);
     impurity[id] = node.impurity;
+    double gini = 0;
+    for (const NodeValue& share : node.values) gini += gini_term(share.value);
+    all_gini &= gini == node.impurity;
     saw_missing[id] = node.saw_missing;
     if (node.is_leaf()) continue;
     for (const auto& [name, figure] : node.notes) note(name)[id] = figure;
@@ -82,9 +86,20 @@ Tree to_tree(Draft& root, uint32_t outputs) {
       tree.rule_notes[kAdjustedAgreement].push_back(rule.adjusted_agreement);
     }
   }
+  if (all_gini) node_notes.erase(kImpurityNote);
   for (const auto& [name, figures] : node_notes) tree.node_notes[name] = NarrowReals(figures);
   tree.shrink_to_fit();
   return tree;
+}
+
+std::vector<double> impurities_of(const Tree& tree) {
+  const auto noted = tree.node_notes.find(kImpurityNote);
+  if (noted != tree.node_notes.end()) return noted->second.expanded();
+  std::vector<double> impurities(tree.nodes().size());
+  for (NodeId id = 0; id < impurities.size(); ++id) {
+    tree.for_each_value(id, [&](uint32_t, double share) { impurities[id] += gini_term(share); });
+  }
+  return impurities;
 }
 
 void derive_gains(Draft& root) {
