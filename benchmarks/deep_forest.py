@@ -27,14 +27,14 @@ class Case(NamedTuple):
     settings: dict[str, Any]
 
 
-MNIST = {"n_estimators": 100, "min_samples_leaf": 1}
+MNIST = {"n_forests": 8, "n_estimators": 80, "max_layers": 6, "min_samples_leaf": 1}
 SCANNING = {"windows": [7, 10, 13], "stride": 2, "pooling": 2, "input_shape": (28, 28)}
 CASES = {
     "letter": Case("letter", 97.40, 3, {}),
     "adult": Case("adult", 86.40, 3, {}),
     "yeast": Case("yeast", 63.45, 3, {}),
     "mnist": Case("mnist", 98.02, 1, MNIST),
-    "mnist-scanned": Case("mnist", 99.26, 1, MNIST | SCANNING),
+    "mnist-scanned": Case("mnist", 99.26, 1, MNIST | SCANNING | {"max_layers": 3}),
 }
 
 
