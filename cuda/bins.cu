@@ -46,25 +46,25 @@ __global__ void bin_columns(RowPass pass, const ColumnView* columns, const Recip
   });
 }
 
-size_t bytes_per_bin(const BinnedColumn& column) { return column.wide() ? 2 : 1; }
-
 }  // namespace
 
 Bins::Bins(const Binning& binning, size_t rows) : binning_(binning), rows_(rows) {
   size_t bytes = 0;
   for (const BinnedColumn& column : binning.columns) {
     offsets_.push_back(bytes);
-    bytes += round_up(rows * bytes_per_bin(column), 128);
+    bytes += round_up(rows * column.bin_bytes(), 128);
   }
   bins_.resize(bytes);
 }
 
 Bins::Bins(const BinTable& table) : Bins(table.binning(), table.rows()) {
+  std::vector<uint8_t> room;
   for (size_t block = 0; block < table.blocks(); ++block) {
     const Range rows = table.rows_of(block);
     for (ColumnId id = 0; id < offsets_.size(); ++id) {
-      const size_t size = bytes_per_bin(binning_.columns[id]);
-      bins_.write(offsets_[id] + rows.begin * size, {table.column(block, id), rows.size() * size});
+      const size_t size = binning_.columns[id].bin_bytes();
+      bins_.write(offsets_[id] + rows.begin * size,
+                  {table.bins(block, id, room), rows.size() * size});
     }
   }
 }

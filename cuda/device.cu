@@ -3,7 +3,6 @@
 
 #include "bins.cuh"
 #include "engine.cuh"
-#include "gradients.cuh"
 #include "predictor.cuh"
 #include "survey.cuh"
 
@@ -38,8 +37,6 @@ class CudaDevice final : public Device {
       lacks(text("a GPU of compute capability 7.5 or later, and this one has ", major, ".", minor));
     }
   }
-
-  bool has_loss(Loss loss) const override { return has_gradient_kernel(loss); }
 
   std::vector<ColumnFacts> survey(const TableView& table, std::span<const Feature> features,
                                   RowSample sample) override {

@@ -17,7 +17,6 @@ class CudaEngine final : public Engine {
  public:
   explicit CudaEngine(DeviceEngineInputs inputs)
       : context_(inputs.common.context),
-        host_gradients_(std::move(inputs.host_gradients)),
         training_(std::move(inputs.training), inputs.common.objective.base_scores),
         validation_(scored_if_any(std::move(inputs.validation), inputs.common.objective)),
         gradients_(inputs.common.objective, inputs.common.targets),
@@ -33,31 +32,37 @@ class CudaEngine final : public Engine {
   void divide(std::span<const Division> divisions) override { parts_.divide(divisions); }
 
   std::vector<Found> find_splits(std::span<const Search> searches) override {
+    build(searches, kNone);
+    return finder_.find(searches, histograms_);
+  }
+
+  // One column takes nearly as long as all of them.
+  void build(std::span<const Search> searches, ColumnId) override {
     context_.poll();
     histograms_.build(searches, parts_);
-    return finder_.find(searches, histograms_, rules_);
+  }
+
+  void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) override {
+    histograms_.read(slots, only, visit);
   }
 
   std::vector<Extent> compute_gradients() override {
-    if (current_gpu() != gpu_) fail("the current GPU changed in the middle of a fit.");
-    if (!host_gradients_) return gradients_.compute(training_.scores());
-    const std::span<const double> scores = training_.copy_scores_to_host();
-    std::vector<Gradient> gradients(scores.size());
-    const std::vector<Extent> extents = host_gradients_(scores, gradients);
-    gradients_.assign(gradients);
-    return extents;
+    return gradients_.compute(scored(RowSet::kTraining).scores());
+  }
+
+  void edit_gradients(Range outputs, FunctionRef<void(std::span<Gradient>)> edit) override {
+    gradients_.edit(outputs, edit);
   }
 
   GradientProfile quantise(size_t output, const Quantiser& quantiser) override {
     return gradients_.quantise(output, quantiser);
   }
 
-  size_t start_tree(RowSample rows, std::span<const ColumnId> columns,
-                    const SplitRules& rules) override {
+  size_t start_tree(RowSample rows, std::span<const ColumnId> columns) override {
     sample_ = rows;
-    rules_ = rules;
+    if (rows.factors) sample_.factors = factors_.assign({rows.factors, training_.bins().rows()});
     histograms_.start_tree(columns, gradients_.cells());
-    return parts_.reset(rows);
+    return parts_.reset(sample_);
   }
 
   std::vector<LeafSums> sum_leaves(const GrownTree& tree, size_t output,
@@ -66,24 +71,37 @@ class CudaEngine final : public Engine {
     return training_.sum_leaves(gradients_.of(output), gradients_.weights(), sample_, scales);
   }
 
+  std::span<const NodeId> leaves() override { return training_.copy_leaves_to_host(); }
+
   // Only now is it settled where missing values go at splits that saw none. That can move rows
   // that the tree did not learn from, so they are routed again.
-  void add_tree(const GrownTree& tree, size_t output, std::span<const double> values) override {
+  void add_new_tree(const GrownTree& tree, size_t output, std::span<const double> values) override {
     if (!sample_.keeps_all()) training_.find_leaves(tree);
     training_.add_leaf_values(output, values);
-    if (!validation_) return;
-    validation_->find_leaves(tree);
-    validation_->add_leaf_values(output, values);
+  }
+
+  void add_tree(RowSet rows, const GrownTree& tree, size_t output,
+                std::span<const double> values) override {
+    scored(rows).find_leaves(tree);
+    scored(rows).add_leaf_values(output, values);
   }
 
   std::span<const double> scores(RowSet rows) override {
-    return (rows == RowSet::kTraining ? training_ : *validation_).copy_scores_to_host();
+    return scored(rows).copy_scores_to_host();
+  }
+  void assign_scores(RowSet rows, std::span<const double> scores) override {
+    scored(rows).assign_scores(scores);
   }
 
  private:
+  // Every round starts here.
+  ScoredRows& scored(RowSet rows) {
+    if (current_gpu() != gpu_) fail("the current GPU changed in the middle of a fit.");
+    return rows == RowSet::kTraining ? training_ : *validation_;
+  }
+
   const int gpu_ = current_gpu();
   Context& context_;
-  HostGradients host_gradients_;
   ScoredRows training_;
   std::optional<ScoredRows> validation_;
   Gradients gradients_;
@@ -91,7 +109,7 @@ class CudaEngine final : public Engine {
   SplitFinder finder_;
   Histograms histograms_;
   RowSample sample_;
-  SplitRules rules_;
+  DeviceArray<float> factors_;
 };
 
 }  // namespace

@@ -21,19 +21,16 @@ __global__ void compute_gradients(RowPass pass, GradientRows rows, const Normali
   const size_t output = pass.layer(), offset = output * rows.stride;
   Extent extent;
   pass.for_each([&](RowId row) {
-    const double score = rows.scores[offset + row], target = rows.targets[row];
+    const double score = rows.scores[offset + row],
+                 target = rows.targets[output * rows.target_stride + row];
     Gradient gradient{};
-    switch (rows.loss) {
-      case Loss::kSquaredError:
-        gradient = squared_error_gradient(score, target, rows.residual_scale);
-        break;
-      case Loss::kLogistic:
-        gradient = logistic_gradient(score, target);
-        break;
-      case Loss::kSoftmax:
-        gradient = softmax_gradient(
-            softmax_term(score, normalisers[row].top) / normalisers[row].total,
-            target == static_cast<double>(output) ? 1.0f : 0.0f, softmax_curvature(rows.outputs));
+    if (rows.loss == Loss::kSoftmax) {
+      gradient = softmax_gradient(
+          softmax_term(score, normalisers[row].top) / normalisers[row].total,
+          target == static_cast<double>(output) ? 1.0f : 0.0f, softmax_curvature(rows.outputs));
+    } else {
+      with_gradient(rows.loss, rows.parameter(output), rows.residual_scale,
+                    [&](auto gradient_of) { gradient = gradient_of(score, target); });
     }
     if (rows.weights) gradient = weighted(gradient, rows.weights[row]);
     rows.gradients[offset + row] = gradient;
@@ -61,18 +58,18 @@ __global__ void quantise_as(RowPass pass, Quantiser quantiser, const Gradient* g
 
 }  // namespace
 
-bool has_gradient_kernel(Loss loss) {
-  return loss == Loss::kSquaredError || loss == Loss::kLogistic || loss == Loss::kSoftmax;
-}
-
 Gradients::Gradients(const Objective& objective, const Targets& targets)
     : objective_(objective),
       rows_(targets.rows()),
+      target_stride_(targets.stride()),
       targets_(targets.values()),
+      parameters_(objective.parameters),
       weights_(targets.weights()),
       gradients_(rows_ * objective.outputs()),
       normalisers_(objective.loss == Loss::kSoftmax ? rows_ : 0),
-      cells_(rows_ * (objective.unit_hessian ? 1 : words_in(CellFormat::kWide))) {}
+      cells_(rows_ * (objective.constant_hessian && !targets.weighted()
+                          ? 1
+                          : words_in(CellFormat::kWide))) {}
 
 std::vector<Extent> Gradients::compute(const double* scores) {
   const size_t outputs = objective_.outputs();
@@ -80,13 +77,20 @@ std::vector<Extent> Gradients::compute(const double* scores) {
   launch(normalise, normalised.grid(), normalised, scores, outputs, normalisers_.data());
   launch(compute_gradients, pass.grid(), pass,
          {objective_.loss, objective_.residual_scale, outputs, rows_, rows_, scores,
-          targets_.data(), weights(), gradients_.data()},
+          targets_.data(), weights(), gradients_.data(), parameters_.data(), target_stride_},
          normalisers_.data(), extents_.zeroed(outputs));
   return extents_.read();
 }
 
+void Gradients::edit(Range outputs, FunctionRef<void(std::span<Gradient>)> change) {
+  gradients_.read({outputs.begin * rows_, outputs.end * rows_}, on_host_);
+  change(on_host_);
+  gradients_.write(outputs.begin * rows_, on_host_);
+}
+
 GradientProfile Gradients::quantise(size_t output, const Quantiser& quantiser) {
   format_ = quantiser.format;
+  cells_.resize(rows_ * words_in(format_));
   const auto kernel = format_ == CellFormat::kNarrow ? &quantise_as<CellFormat::kNarrow>
                       : format_ == CellFormat::kWide ? &quantise_as<CellFormat::kWide>
                                                      : &quantise_as<CellFormat::kUnitHessian>;

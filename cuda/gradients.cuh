@@ -7,15 +7,15 @@
 
 namespace sapwood::cuda {
 
-bool has_gradient_kernel(Loss loss);
-
 class Gradients {
  public:
   Gradients(const Objective& objective, const Targets& targets);
 
   // `scores` is on the device. Returns each output's extent.
   std::vector<Extent> compute(const double* scores);
-  void assign(std::span<const Gradient> from_host) { gradients_.assign(from_host); }
+
+  // Copies some outputs' gradients to the host and back.
+  void edit(Range outputs, FunctionRef<void(std::span<Gradient>)> change);
 
   GradientProfile quantise(size_t output, const Quantiser& quantiser);
 
@@ -31,12 +31,13 @@ class Gradients {
 
  private:
   const Objective& objective_;
-  size_t rows_;
-  DeviceArray<double> targets_;
+  size_t rows_, target_stride_;
+  DeviceArray<double> targets_, parameters_;
   DeviceArray<float> weights_;
   DeviceArray<Gradient> gradients_;
   DeviceArray<Normaliser> normalisers_;
-  DeviceArray<uint64_t> cells_;  // with room for the widest format that the loss may need
+  DeviceArray<uint64_t> cells_;
+  std::vector<Gradient> on_host_;
   CellFormat format_ = CellFormat::kWide;
   DeviceArray<Extent> extents_;
   DeviceArray<GradientProfile> profile_;

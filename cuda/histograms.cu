@@ -152,6 +152,7 @@ Histograms::Histograms(const Bins& bins) : rows_(bins.rows()) {
 
 void Histograms::start_tree(std::span<const ColumnId> columns, RowCells cells) {
   cells_ = cells;
+  used_ids_.assign(columns.begin(), columns.end());
   std::vector<HistogramColumn> all, wide;
   std::vector<UsedPanel> panels;
   for (const ColumnId id : columns) {
@@ -194,6 +195,26 @@ void Histograms::build(std::span<const Search> searches, const Parts& parts) {
   launch(sum_wide_columns, {size_t{chunks.count} * wide, kThreads}, chunks, slots,
          used_wide_columns_.data(), wide, cells_);
   launch(subtract, words.grid(), words, slots, pool_.data());
+}
+
+void Histograms::read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) const {
+  std::vector<int64_t> slot, words;
+  for (size_t place = 0; place < slots.size(); ++place) {
+    pool_.read({offset_of(slots[place]), offset_of(slots[place] + 1)}, slot);
+    for (const ColumnId id : only == kNone ? column_ids() : std::span(&only, 1)) {
+      const Totals& totals = columns_[id].totals;
+      const Totals copy{slot.data() + (totals.first - pool_.data()), totals.bins, totals.bin_stride,
+                        totals.field_stride};
+      const size_t bins = round_up(totals.bins, Histogram::kBinMultiple);
+      words.resize(3 * bins);
+      const Histogram own{words.data(), bins};
+      for (uint32_t bin = 0; bin < bins; ++bin) {
+        const Sums earlier = bin > 0 && !columns_[id].categorical ? own.at(bin - 1) : Sums{};
+        own.set(bin, bin < totals.bins ? earlier + copy.at(bin) : earlier);
+      }
+      visit(place, id, own, 0);
+    }
+  }
 }
 
 }  // namespace sapwood::cuda

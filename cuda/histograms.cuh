@@ -18,7 +18,7 @@ struct Totals {
   uint32_t bin_stride;
   uint32_t field_stride;  // from the gradients to the Hessians, and on to the rows
 
-  __device__ Sums at(uint32_t bin) const {
+  SAPWOOD_INLINE Sums at(uint32_t bin) const {
     const int64_t* g = first + bin * bin_stride;
     return {g[0], g[field_stride], g[2 * field_stride]};
   }
@@ -56,6 +56,12 @@ class Histograms {
   // Fills each search's slot from its rows, and its sibling's by subtraction.
   void build(std::span<const Search> searches, const Parts& parts);
 
+  // As a Backend's. Each slot is copied to the host.
+  void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) const;
+
+  // The ids of columns().
+  std::span<const ColumnId> column_ids() const { return used_ids_; }
+
   struct UsedPanel {
     const uint32_t* rows;  // eight words each
     int64_t* totals;       // in slot 0
@@ -77,6 +83,7 @@ class Histograms {
   DeviceArray<int64_t> pool_;
 
   RowCells cells_{};
+  std::vector<ColumnId> used_ids_;
   DeviceArray<HistogramColumn> used_columns_;
   DeviceArray<HistogramColumn> used_wide_columns_;
   DeviceArray<UsedPanel> used_panels_;

@@ -109,7 +109,7 @@ void Parts::divide(std::span<const Division> divisions) {
   std::vector<Destination> destinations;
   for (const Division& division : divisions) {
     const RowList whole = parts_[division.part];
-    const auto left_rows = static_cast<uint32_t>(division.split->left_rows);
+    const auto left_rows = static_cast<uint32_t>(division.split->left.rows);
     const auto offset = static_cast<size_t>(whole.rows - lists_.data());
     RowId* other = lists_.data() + (offset + bins_.rows()) % lists_.size();
     parts_[division.left] = {other, left_rows};

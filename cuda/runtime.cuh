@@ -81,11 +81,13 @@ class DeviceArray {
     copy(data() + first, items.data(), items.size(), cudaMemcpyHostToDevice);
   }
 
-  void read(std::vector<T>& items) const {
-    items.resize(size_);
-    copy(items.data(), data(), size_, cudaMemcpyDeviceToHost);
+  void read(Range some, std::vector<T>& items) const {
+    items.resize(some.size());
+    copy(items.data(), data() + some.begin, some.size(), cudaMemcpyDeviceToHost);
     wait();
   }
+
+  void read(std::vector<T>& items) const { read({0, size_}, items); }
 
   std::vector<T> read() const {
     std::vector<T> items;

@@ -16,10 +16,15 @@ class ScoredRows {
   const Bins& bins() const { return static_cast<const Bins&>(*bins_); }
   const double* scores() const { return scores_.data(); }
   std::span<const double> copy_scores_to_host();
+  void assign_scores(std::span<const double> from_host) { scores_.assign(from_host); }
 
   void find_leaves(const GrownTree& tree);
 
-  // These two use the leaves last found.
+  // These three use the leaves last found.
+  std::span<const NodeId> copy_leaves_to_host() {
+    leaves_.read(host_leaves_);
+    return host_leaves_;
+  }
   std::vector<LeafSums> sum_leaves(const Gradient* gradients, const float* weights,
                                    RowSample sample, LeafScales scales);
   void add_leaf_values(size_t output, std::span<const double> values);
@@ -29,6 +34,7 @@ class ScoredRows {
   DeviceArray<double> scores_;
   DeviceArray<NodeId> leaves_;
   std::vector<double> host_scores_;
+  std::vector<NodeId> host_leaves_;
 
   Routes routes_;
   DeviceArray<NodeId> left_children_;

@@ -9,7 +9,9 @@ namespace {
 
 using Candidate = SplitFinder::Candidate;
 
-constexpr uint32_t kBinsPerLane = kMaxScanBins / kWarp;
+using Node = SplitFinder::Node;
+
+constexpr std::int8_t kNotAllowed = 2;  // in place of a column's sign
 
 struct Scratch {
   int64_t ranked[3 * kMaxScanBins];
@@ -22,12 +24,11 @@ struct Scratch {
 struct Contender {
   double score = 0;
   uint32_t order = kNone;
-  uint32_t detail = 0;
+  uint32_t padding = 0;
 
   __device__ Contender against(const Contender& other) const {
     const bool loses = other.score > score || (other.score == score && other.order < order);
-    return {loses ? other.score : score, loses ? other.order : order,
-            loses ? other.detail : detail};
+    return {loses ? other.score : score, loses ? other.order : order};
   }
 };
 
@@ -35,31 +36,33 @@ __device__ Contender winner(Contender own) {
   return across_warp(own, [](const Contender& a, const Contender& b) { return a.against(b); });
 }
 
-// Each lane takes eight bins in a row. The result's score is 0 if there is no cut.
+// Each lane takes a run of bins. The result's score is 0 if there is no cut.
 __device__ AssessedCut best_cut(Totals totals, const SplitRules& rules, Discount discount) {
-  const uint32_t first = lane() * kBinsPerLane, end = smaller(first + kBinsPerLane, totals.bins);
+  const uint32_t length = (totals.bins + kWarp - 1) / kWarp;
+  const uint32_t first = lane() * length, end = smaller(first + length, totals.bins);
   Sums own;
   for (uint32_t bin = first; bin < end; ++bin) own = own + totals.at(bin);
   const Sums through_own = running_sum(own), total = from_lane(through_own, kWarp - 1);
   const Sums missing = totals.at(kMissingBin);
 
   Contender best;
-  Sums up_to{through_own.g - own.g, through_own.h - own.h, through_own.rows - own.rows};
+  Sums up_to = through_own - own;
   for (uint32_t bin = first; bin < end; ++bin) {
     up_to = up_to + totals.at(bin);
-    const auto offer = [&](Side left, uint32_t order) {
-      const double score = split_score(left, side_of(total) - left, rules);
-      best = best.against({score, order, static_cast<uint32_t>(up_to.rows)});
-    };
-    offer(side_of(up_to) - side_of(missing), bin);
-    if (missing.rows > 0) offer(side_of(up_to), kMaxScanBins + bin);
+    best = best.against({cut_score(side_of(up_to - missing), side_of(total), rules), bin});
+    if (missing.rows > 0)
+      best = best.against(
+          {cut_score(side_of(up_to), side_of(total), rules), uint32_t{kMaxBins} + bin});
   }
   best = winner(best);
 
   const double score = discount.applied_to(best.score, node_score(side_of(total), rules));
-  const Cut cut{score, static_cast<BinId>(best.order % kMaxScanBins), best.order >= kMaxScanBins};
+  const Cut cut{score, static_cast<BinId>(best.order % kMaxBins), best.order >= kMaxBins};
   if (!(cut.score > least_score(side_of(total), rules))) return {};
-  return assess(cut, total, missing.rows, best.detail, rules);
+  up_to = {};
+  for (uint32_t bin = first; bin < smaller(end, cut.last_left + 1u); ++bin)
+    up_to = up_to + totals.at(bin);
+  return assess(cut, total, missing, warp_sum(up_to), rules);
 }
 
 // The ranks of the levels that a node's rows have. The whole warp makes this together.
@@ -148,17 +151,21 @@ __device__ AssessedCut best_subset(Totals totals, const SplitRules& rules) {
 
 // Asking for only one resident block stops the compiler from spilling to save a register.
 __global__ void __launch_bounds__(kWarp, 1)
-    scan_columns(const size_t* nodes, const HistogramColumn* columns, uint32_t column_count,
-                 SplitRules rules, Candidate* by_column) {
+    scan_columns(const Node* nodes, const HistogramColumn* columns, uint32_t column_count,
+                 SplitRules rules, const std::int8_t* signs, Candidate* by_column) {
   const HistogramColumn column = columns[blockIdx.x % column_count];
-  const Totals totals = column.in(nodes[blockIdx.x / column_count]);
-  const AssessedCut cut =
-      column.categorical ? best_subset(totals, rules) : best_cut(totals, rules, {});
+  const Node node = nodes[blockIdx.x / column_count];
+  const Totals totals = column.in(node.offset);
+  rules.lower = node.bounds.lower, rules.upper = node.bounds.upper;
+  rules.sign = signs ? signs[blockIdx.x] : 0;
+  const AssessedCut cut = rules.sign == kNotAllowed ? AssessedCut{}
+                          : column.categorical      ? best_subset(totals, rules)
+                                                    : best_cut(totals, rules, {});
   if (lane() == 0) by_column[blockIdx.x] = {cut, cut.score > 0 ? column.id : kNone};
 }
 
 __global__ void __launch_bounds__(kWarp)
-    choose_columns(const size_t* nodes, const HistogramColumn* columns, uint32_t column_count,
+    choose_columns(const Node* nodes, const HistogramColumn* columns, uint32_t column_count,
                    const Candidate* by_column, Candidate* best, uint32_t* subsets,
                    uint32_t subset_words) {
   const Candidate* own = by_column + size_t{blockIdx.x} * column_count;
@@ -171,9 +178,11 @@ __global__ void __launch_bounds__(kWarp)
   if (chosen.column == kNone || !columns[index].categorical) return;
 
   uint32_t* left = subsets + size_t{blockIdx.x} * 2 * subset_words;
-  LevelRanks(columns[index].in(nodes[blockIdx.x])).for_each([&](uint32_t bin, Sums, uint32_t rank) {
-    atomicOr(left + (rank <= chosen.cut.last_left ? 0 : subset_words) + bin / 32, 1u << bin % 32);
-  });
+  LevelRanks(columns[index].in(nodes[blockIdx.x].offset))
+      .for_each([&](uint32_t bin, Sums, uint32_t rank) {
+        atomicOr(left + (rank <= chosen.cut.last_left ? 0 : subset_words) + bin / 32,
+                 1u << bin % 32);
+      });
 }
 
 }  // namespace
@@ -185,29 +194,41 @@ SplitFinder::SplitFinder(const Binning& binning) : binning_(binning) {
   }
 }
 
-std::vector<Found> SplitFinder::find(std::span<const Search> searches, const Histograms& histograms,
-                                     const SplitRules& rules) {
+std::vector<Found> SplitFinder::find(std::span<const Search> searches,
+                                     const Histograms& histograms) {
   std::vector<Found> found(searches.size());
   const auto column_count = static_cast<uint32_t>(histograms.columns().size());
   if (column_count == 0) return found;
-  std::vector<size_t> offsets;
+  std::vector<Node> nodes;
+  std::vector<const Scope*> scopes;
   std::vector<Split*> splits;
-  const auto want = [&](SlotId slot, Split& split) {
-    offsets.push_back(histograms.offset_of(slot));
+  const auto want = [&](SlotId slot, const Scope* scope, Split& split) {
+    if (!scope) return;
+    nodes.push_back({histograms.offset_of(slot), {scope->rules.lower, scope->rules.upper}});
+    scopes.push_back(scope);
     splits.push_back(&split);
   };
   for (size_t i = 0; i < searches.size(); ++i) {
-    if (searches[i].scanned) want(searches[i].slot, found[i].own);
-    if (searches[i].sibling_slot != kNone) want(searches[i].sibling_slot, found[i].sibling);
+    want(searches[i].slot, searches[i].scope, found[i].own);
+    want(searches[i].sibling_slot, searches[i].sibling_scope, found[i].sibling);
+  }
+  std::vector<std::int8_t> signs;
+  if (scopes[0]->signs || !std::ranges::all_of(scopes, &Scope::has_all_columns)) {
+    for (const Scope* scope : scopes) {
+      for (const ColumnId id : histograms.column_ids()) {
+        signs.push_back(scope->allows(id) ? static_cast<std::int8_t>(scope->rules_for(id).sign)
+                                          : kNotAllowed);
+      }
+    }
   }
 
-  const size_t count = offsets.size(), scratch = subset_words_ > 0 ? sizeof(Scratch) : 0;
+  const size_t count = nodes.size(), scratch = subset_words_ > 0 ? sizeof(Scratch) : 0;
   const HistogramColumn* columns = histograms.columns().data();
-  nodes_.assign(offsets);
+  nodes_.assign(nodes);
   by_column_.resize(count * column_count);
   best_.resize(count);
   launch(scan_columns, {count * column_count, kWarp, scratch}, nodes_.data(), columns, column_count,
-         rules, by_column_.data());
+         scopes[0]->rules, signs.empty() ? nullptr : signs_.assign(signs), by_column_.data());
   launch(choose_columns, {count, kWarp, scratch}, nodes_.data(), columns, column_count,
          by_column_.data(), best_.data(), subsets_.zeroed(count * 2 * subset_words_),
          subset_words_);

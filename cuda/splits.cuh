@@ -11,18 +11,23 @@ class SplitFinder {
   explicit SplitFinder(const Binning& binning);
 
   // Waits for the device once, however many nodes there are.
-  std::vector<Found> find(std::span<const Search> searches, const Histograms& histograms,
-                          const SplitRules& rules);
+  std::vector<Found> find(std::span<const Search> searches, const Histograms& histograms);
 
   struct Candidate {
     AssessedCut cut;
     ColumnId column = kNone;
   };
 
+  struct Node {
+    size_t offset;  // of its slot
+    Interval bounds;
+  };
+
  private:
   const Binning& binning_;
   uint32_t subset_words_ = 0;  // enough for any categorical column's bins
-  DeviceArray<size_t> nodes_;  // their slots' offsets
+  DeviceArray<Node> nodes_;
+  DeviceArray<std::int8_t> signs_;  // by node and column, if any scope needs them
   DeviceArray<Candidate> by_column_;
   DeviceArray<Candidate> best_;
   DeviceArray<uint32_t> subsets_;  // for each node, the left bins and then the right

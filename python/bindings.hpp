@@ -35,8 +35,15 @@ auto array_of(const Items& items, Part part = {}) {
   return array;
 }
 
+// Sets `field` if the dict has it.
+template <class T>
+void read_item(const py::dict& given, const char* name, T& field) {
+  if (given.contains(name)) field = given[name].cast<T>();
+}
+
 void bind_tables(py::module_& module);
 void bind_models(py::module_& module);
+void bind_datasets(py::module_& module);
 void bind_boosting(py::module_& module);
 void bind_single_trees(py::module_& module);
 void bind_ensembles(py::module_& module);

@@ -1,6 +1,8 @@
 // sapwood._core.Booster: one boosting fit, which Python steps a round at a time.
+#include "base/error.hpp"
 #include "interpreter.hpp"
 #include "learn/booster.hpp"
+#include "learn/dataset.hpp"
 #include "learn/sampling.hpp"
 #include "serve/predictor.hpp"
 #include "tables.hpp"
@@ -8,31 +10,117 @@
 namespace sapwood::python {
 namespace {
 
+// A sapwood.data.Examples, whose source may be a Dataset.
+class PythonRows {
+ public:
+  explicit PythonRows(const py::object& examples)
+      : targets_(examples.attr("targets")),
+        weights_(optional_array<double>(examples, "weights")),
+        offsets_(optional_array<double>(examples, "offsets")),
+        queries_(optional_array<uint32_t>(examples, "queries")),
+        rows_{{}, {span_of(targets_), span_of(weights_)}, {span_of(offsets_), span_of(queries_)}} {
+    const py::object source = examples.attr("source");
+    if (!py::isinstance<Dataset>(source)) {
+      rows_.features.source = &source_.emplace(source);
+      return;
+    }
+    const auto& dataset = source.cast<const Dataset&>();
+    binning = dataset.binning;
+    rows_.features.binned = (table_ = dataset.table).get();
+  }
+  PythonRows(const PythonRows&) = delete;
+
+  const BoostRows& rows() const { return rows_; }
+
+  std::shared_ptr<const Binning> binning;  // a Dataset's
+
+ private:
+  template <class T>
+  static Contiguous<T> optional_array(const py::object& examples, const char* name) {
+    return examples.attr(name).cast<std::optional<Contiguous<T>>>().value_or(Contiguous<T>(0));
+  }
+
+  Contiguous<double> targets_, weights_, offsets_;
+  Contiguous<uint32_t> queries_;
+  BoostRows rows_;
+  std::optional<PythonSource> source_;
+  std::shared_ptr<const BinTable> table_;
+};
+
+CustomLoss to_loss(py::handle function) {
+  return [function](std::span<const double> scores, std::span<double> g, std::span<double> h) {
+    const Locked locked;
+    const py::object given = array_of(scores);
+    const auto [gradients, hessians] = owned([&] {
+                                         return PyObject_CallOneArg(function.ptr(), given.ptr());
+                                       }).cast<std::pair<Contiguous<double>, Contiguous<double>>>();
+    if (span_of(gradients).size() != g.size() || span_of(hessians).size() != h.size())
+      fail("the loss gave the wrong shapes.");
+    std::ranges::copy(span_of(gradients), g.begin());
+    std::ranges::copy(span_of(hessians), h.begin());
+  };
+}
+
+Metric to_metric(std::string name, bool higher_is_better, py::handle function) {
+  return {std::move(name), higher_is_better, [function](Context& context, const Scored& scored) {
+            const std::vector<double> predictions = scored.linked(context);
+            const Locked locked;
+            const py::object given = array_of(predictions);
+            PyObject* validates = scored.rows == RowSet::kValidation ? Py_True : Py_False;
+            return owned([&] {
+                     return PyObject_CallFunctionObjArgs(function.ptr(), given.ptr(), validates,
+                                                         nullptr);
+                   })
+                .cast<double>();
+          }};
+}
+
+// The dict must outlive the result, which borrows its functions.
+BoostExtras to_extras(const py::dict& given) {
+  BoostExtras extras;
+  std::vector<std::tuple<std::string, bool, py::object>> metrics;
+  read_item(given, "quantiles", extras.quantiles);
+  read_item(given, "monotone", extras.monotone);
+  read_item(given, "interactions", extras.interactions);
+  read_item(given, "most_interacting", extras.most_interacting);
+  read_item(given, "metrics", metrics);
+  for (const auto& [name, higher, function] : metrics)
+    extras.metrics.push_back(to_metric(name, higher, function));
+  if (given.contains("loss")) extras.loss = to_loss(given["loss"]);
+  return extras;
+}
+
+// Its classes for each target, its targets, and whether it ranks.
+using GoalFields = std::tuple<size_t, size_t, bool>;
+
+BoostSettings to_settings(Parameters given, GoalFields goal, const py::dict& extras) {
+  return read_boost_settings(std::move(given), std::make_from_tuple<Goal>(goal), to_extras(extras));
+}
+
 class BoostingFit {
  public:
-  BoostingFit(Parameters given, SchemaFields schema, ClassFields fields, const py::object& training,
-              const py::object& validation, std::optional<int64_t> n_jobs, Device* device)
-      : context_(context_options(n_jobs)), training_(training) {
+  BoostingFit(Parameters given, GoalFields goal, py::dict extras, SchemaFields schema,
+              ClassFields classes, const py::object& training, const py::object& validation,
+              const Predictor* earlier, std::optional<int64_t> n_jobs, Device* device)
+      : context_(context_options(n_jobs)), extras_(std::move(extras)), training_(training) {
     if (!validation.is_none()) validation_.emplace(validation);
+    BoostSettings settings = to_settings(std::move(given), goal, extras_);
     const Unlocked unlocked;
-    Classes classes = fields.empty() ? Classes{} : to_classes(std::move(fields))[0];
-    BoostSettings settings = read_boost_settings(std::move(given), classes.labels.size());
-    Binning binning = choose_binning(context_, training_.rows().table, to_schema(std::move(schema)),
-                                     settings.max_bins, device);
-    booster_.emplace(context_, std::move(settings), std::move(binning), std::move(classes),
-                     training_.rows(),
-                     validation_ ? std::optional(validation_->rows()) : std::nullopt, device);
+    BoostData data{training_.binning, to_classes(std::move(classes)), training_.rows()};
+    if (validation_) data.validation = validation_->rows();
+    if (earlier) data.earlier = &earlier->model();
+    if (!data.binning) {
+      data.binning = binning_for(context_, settings, *data.training.features.source,
+                                 to_schema(std::move(schema)), data.earlier, device);
+    }
+    booster_.emplace(context_, std::move(settings), std::move(data), device);
   }
 
   void step() { booster_->step(); }
   bool finished() const { return booster_->finished(); }
   size_t rounds_done() const { return booster_->rounds_done(); }
-
-  std::map<std::string, double> latest_metrics() const {
-    std::map<std::string, double> latest;
-    for (const auto& [name, values] : booster_->history()) latest[name] = values.back();
-    return latest;
-  }
+  Booster::Figures figures() const { return booster_->figures(); }
+  bool higher_is_better() const { return booster_->settings().metrics[0].higher_is_better; }
 
   std::unique_ptr<Predictor> model(Parameters more_settings) const {
     Model model = booster_->model();
@@ -42,32 +130,50 @@ class BoostingFit {
 
  private:
   Context context_;
-  PythonExamples training_;
-  std::optional<PythonExamples> validation_;
+  py::dict extras_;
+  PythonRows training_;
+  std::optional<PythonRows> validation_;
   std::optional<Booster> booster_;
 };
+
+// The value of a ranking metric, by its name.
+double score_ranking(const std::string& name, bool linear_gain, const py::object& examples,
+                     const Contiguous<double>& scores, std::optional<int64_t> n_jobs) {
+  Context context(context_options(n_jobs));
+  const PythonRows given(examples);
+  const auto values = span_of(scores);
+  const Unlocked unlocked;
+  const LossSettings loss{.goal = {.ranks = true}, .name = {}, .linear_gain = linear_gain};
+  const Targets targets(context, given.rows().targets, values.size(), loss.goal,
+                        given.rows().extras);
+  return find_metric(name, loss).evaluate(context, {Link::kIdentity, 1, values, targets});
+}
 
 }  // namespace
 
 void bind_boosting(py::module_& module) {
   module.attr("BOOSTING_FAMILY") = kBoostingFamily;
+  module.attr("ROUNDS_SETTING") = kRoundsSetting;
   module.attr("LARGEST_TARGET") = kLargestTarget;
   module.attr("LARGEST_WEIGHT") = kLargestWeight;
-  module.def("boosting_settings", [](Parameters given, size_t classes) {
-    return read_boost_settings(std::move(given), classes).in_force;
+  module.def("boosting_settings", [](Parameters given, GoalFields goal, const py::dict& extras) {
+    return to_settings(std::move(given), goal, extras).in_force;
   });
+  module.def("rounds_of", [](const Predictor& model) { return rounds_of(model.model()); });
+  module.def("score_ranking", score_ranking);
   module.def("choose_hold_out",
              [](const Contiguous<double>& targets, size_t classes, double fraction, uint64_t seed) {
                const auto held = choose_hold_out(span_of(targets), classes, fraction, seed);
                return py::array(py::dtype::of<bool>(), held.size(), held.data());
              });
   py::class_<BoostingFit>(module, "Booster")
-      .def(py::init<Parameters, SchemaFields, ClassFields, const py::object&, const py::object&,
-                    std::optional<int64_t>, Device*>())
+      .def(py::init<Parameters, GoalFields, py::dict, SchemaFields, ClassFields, const py::object&,
+                    const py::object&, const Predictor*, std::optional<int64_t>, Device*>())
       .def("step", &BoostingFit::step, py::call_guard<Unlocked>())
       .def("finished", &BoostingFit::finished)
       .def("rounds_done", &BoostingFit::rounds_done)
-      .def("latest_metrics", &BoostingFit::latest_metrics)
+      .def("figures", &BoostingFit::figures)
+      .def("higher_is_better", &BoostingFit::higher_is_better)
       .def("model", &BoostingFit::model);
 }
 

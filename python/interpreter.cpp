@@ -15,6 +15,7 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kSignalInterval = std::chrono::milliseconds(100);
 
 unsigned long main_thread = 0;
+Shortcuts shortcuts;
 
 }  // namespace
 
@@ -30,13 +31,24 @@ Unlocked::~Unlocked() {
   call_or_park([&] { PyEval_RestoreThread(state_); });
 }
 
+py::object owned(FunctionRef<PyObject*()> call) {
+  PyObject* result = nullptr;
+  call_or_park([&] { result = call(); });
+  if (result == nullptr && PyErr_Occurred()) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(result);
+}
+
+void set_shortcuts(bool prefetch, bool sparsity, bool bundling, size_t block_rows) {
+  shortcuts = {prefetch, sparsity, bundling, block_rows};
+}
+
 void note_main_thread() {
   main_thread =
       py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
 }
 
 Context::Options context_options(std::optional<int64_t> n_jobs) {
-  Context::Options options{.threads = thread_count(n_jobs)};
+  Context::Options options{.threads = thread_count(n_jobs), .shortcuts = shortcuts};
   if (PyThread_get_thread_ident() != main_thread) return options;
   options.poll = [due = Clock::now() + kSignalInterval]() mutable {
     if (Clock::now() < due) return;

@@ -26,6 +26,23 @@ class Unlocked {
   PyThreadState* state_;
 };
 
+// Takes the lock for a scope, in the same way.
+class Locked {
+ public:
+  Locked() {
+    call_or_park([&] { lock_.emplace(); });
+  }
+
+ private:
+  std::optional<py::gil_scoped_acquire> lock_;
+};
+
+// The result of a C API call that runs Python code. It is null at the end of an iterator.
+py::object owned(FunctionRef<PyObject*()> call);
+
+// The shortcuts of every later call. Only tests and benchmarks set them.
+void set_shortcuts(bool prefetch, bool sparsity, bool bundling, size_t block_rows);
+
 // Call this once, on import.
 void note_main_thread();
 

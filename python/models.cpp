@@ -22,6 +22,20 @@ void predict(const Predictor& self, const Batch& batch, Contiguous<double> out,
   self.predict(context, batch.view, output_of(raw), values);
 }
 
+void predict_stretch(const Predictor& self, const Batch& batch, Contiguous<double> out,
+                     std::optional<int64_t> n_jobs, bool raw, std::pair<size_t, size_t> rounds,
+                     const Contiguous<double>& start, double margin, size_t rounds_per_look) {
+  Context context(context_options(n_jobs));
+  const size_t outputs = self.model().outputs();
+  const Stretch stretch{{rounds.first * outputs, rounds.second * outputs},
+                        span_of(start),
+                        margin,
+                        rounds_per_look * outputs};
+  const auto values = writable_span_of(out);
+  const Unlocked unlocked;
+  self.predict(context, batch.view, output_of(raw), values, stretch);
+}
+
 void apply(const Predictor& self, const Batch& batch, Contiguous<NodeId> out,
            std::optional<int64_t> n_jobs) {
   Context context(context_options(n_jobs));
@@ -150,6 +164,7 @@ void bind_models(py::module_& module) {
       .def("width", [](const Predictor& self, bool raw) { return self.width(output_of(raw)); })
       .def("predict", predict, py::arg("batch"), py::arg("out").noconvert(), py::arg("n_jobs"),
            py::arg("raw"))
+      .def("predict_stretch", predict_stretch)
       .def("predict_on", predict_on)
       .def("apply_on", apply_on)
       .def("apply", apply, py::arg("batch"), py::arg("out").noconvert(), py::arg("n_jobs"));

@@ -24,8 +24,11 @@ PYBIND11_MODULE(_core, module) {
   note_main_thread();
   module.def("thread_count", &thread_count);
   module.def("instruction_set", [] { return name_of(chosen_isa()); });
+  module.def("set_shortcuts", set_shortcuts, py::kw_only(), py::arg("prefetch") = true,
+             py::arg("sparsity") = true, py::arg("bundling") = true, py::arg("block_rows") = 0);
   bind_tables(module);
   bind_models(module);
+  bind_datasets(module);
   bind_boosting(module);
   bind_single_trees(module);
   bind_ensembles(module);

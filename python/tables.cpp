@@ -84,19 +84,10 @@ void add_sparse(Batch& batch, const py::array& values, const py::array& rows,
   }
 }
 
-// The result of a C API call that runs Python code. It is null at the end of an iterator.
-py::object owned(FunctionRef<PyObject*()> call) {
-  PyObject* result = nullptr;
-  call_or_park([&] { result = call(); });
-  if (result == nullptr && PyErr_Occurred()) throw py::error_already_set();
-  return py::reinterpret_steal<py::object>(result);
-}
-
 }  // namespace
 
 void PythonSource::scan(Range columns, FunctionRef<void(const TableView&)> visit) {
-  std::optional<py::gil_scoped_acquire> locked;
-  call_or_park([&] { locked.emplace(); });
+  const Locked locked;
   const py::object batches = owned([&] {
     return PyObject_CallMethod(source_.ptr(), "batches", "nn", py::ssize_t(columns.begin),
                                py::ssize_t(columns.end));

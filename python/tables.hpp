@@ -21,16 +21,18 @@ class PythonSource final : public TableSource {
   explicit PythonSource(py::object source)
       : source_(std::move(source)),
         rows_(source_.attr("rows").cast<size_t>()),
-        on_device_(source_.attr("on_gpu").cast<bool>()) {}
+        on_device_(source_.attr("on_gpu").cast<bool>()),
+        is_sparse_(source_.attr("is_sparse").cast<bool>()) {}
 
   size_t rows() const override { return rows_; }
   bool on_device() const override { return on_device_; }
+  bool is_sparse() const override { return is_sparse_; }
   void scan(Range columns, FunctionRef<void(const TableView&)> visit) override;
 
  private:
   py::object source_;
   size_t rows_;
-  bool on_device_;
+  bool on_device_, is_sparse_;
 };
 
 // A sapwood.data.Examples.

@@ -95,6 +95,26 @@ def scores(model, X):
     return model.predict_proba(X) if is_classifier(model) else model.predict(X)
 
 
+def splits_of(model, tree):
+    """Each split of a boosted tree: its path's columns, its own, and its threshold or levels."""
+    arrays = model._fitted.model.tree(tree)
+    paths, found = {0: ()}, []
+    for node in np.flatnonzero(arrays["children"]):
+        rule = arrays["first_rule"][node]
+        column, first = int(arrays["rule_feature"][rule]), arrays["rule_first"][rule]
+        words = tuple(arrays["level_words"][first : first + arrays["rule_size"][rule]])
+        found.append(
+            (
+                paths[node],
+                column,
+                words if arrays["rule_kind"][rule] else arrays["thresholds"][first],
+            )
+        )
+        for child in range(2):
+            paths[arrays["first_child"][node] + child] = (*paths[node], column)
+    return found
+
+
 def assert_predicts(model, X, y):
     wanted = model.classes_ == np.asarray(y)[:, None] if is_classifier(model) else y
     np.testing.assert_allclose(scores(model, X), wanted, rtol=0, atol=0.05)

@@ -95,7 +95,8 @@ def test_a_clone_has_the_arguments_and_not_the_model(kind, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "kind", [getattr(sapwood, x) for x in sapwood.__all__ if x not in ("Progress", "load")]
+    "kind",
+    [getattr(sapwood, x) for x in sapwood.__all__ if x not in ("CVResult", "Progress", "load")],
 )
 def test_the_example_in_the_docstring_runs(kind):
     example = doctest.DocTestParser().get_doctest(kind.__doc__, {}, kind.__name__, None, None)

@@ -11,6 +11,14 @@
 
 namespace sapwood {
 
+// Ways of saving time, which tests and benchmarks turn off to see what they do.
+struct Shortcuts {
+  bool prefetch = true;   // of gradients, in a sweep along a sorted column
+  bool sparsity = true;   // skipping a column's usual value
+  bool bundling = true;   // of columns that are never unusual together
+  size_t block_rows = 0;  // or 0, to go by the table's size
+};
+
 class Context {
  public:
   struct Options {
@@ -18,11 +26,13 @@ class Context {
     Isa isa = chosen_isa();
     Communicator* communicator = nullptr;  // none for a single process
     std::function<void()> poll = {};       // called often on the caller's thread; throws to cancel
+    Shortcuts shortcuts = {};
   };
 
   explicit Context(Options options) : options_(std::move(options)), pool_(options_.threads) {}
 
   size_t threads() const { return pool_.threads(); }
+  const Shortcuts& shortcuts() const { return options_.shortcuts; }
   Communicator& communicator() { return options_.communicator ? *options_.communicator : alone_; }
 
   template <class Table>
@@ -49,6 +59,13 @@ class Context {
     };
     if (nanoseconds >= kLeastSharedWork) return pool_.run(count, polled, [&] { poll(); });
     for (size_t index = 0; index < count; ++index) polled(index, 0);
+  }
+
+  // Calls task(items, worker) for runs of `count` items, each of which takes about `nanoseconds`.
+  template <class Work>
+  void for_each_run(size_t count, size_t length, size_t nanoseconds, const Work& task) {
+    parallel_for(ceil_div(count, length), count * nanoseconds,
+                 [&](size_t index, size_t worker) { task(run(index, length, count), worker); });
   }
 
  private:

@@ -27,6 +27,11 @@ SAPWOOD_INLINE T smaller(T a, T b) {
   return a < b ? a : b;
 }
 
+template <class T>
+SAPWOOD_INLINE T clamped(T x, T low, T high) {
+  return smaller(larger(x, low), high);
+}
+
 SAPWOOD_INLINE float magnitude(float x) {
   return bits_as<float>(bits_as<uint32_t>(x) & 0x7fffffffu);
 }
@@ -80,7 +85,7 @@ SAPWOOD_INLINE float exp_negative(float x) {
 inline constexpr double kLog2High = 0x1.62e42feep-1;  // exact when multiplied by an exponent
 inline constexpr double kLog2Low = 0x1.a39ef35793c76p-33;
 
-// e^x for x <= 0, to two units in the last place. It stops falling at e^-700.
+// e^x for x <= 700, to two units in the last place. It stops falling at e^-700.
 SAPWOOD_INLINE double exp_negative(double x) {
   x = larger(x, -700.0);
   const int64_t exponent = nearest_integer(x * 1.4426950408889634);
@@ -100,6 +105,9 @@ SAPWOOD_INLINE double exp_negative(double x) {
   tail = tail * r + 0.5;
   return (1.0 + (r + r * r * tail)) * power_of_two(exponent);
 }
+
+// e^x for any x. It stops rising at e^700.
+SAPWOOD_INLINE double exponential(double x) { return exp_negative(smaller(x, 700.0)); }
 
 // The natural logarithm of a positive, normal x.
 SAPWOOD_INLINE double log_positive(double x) {

@@ -69,7 +69,7 @@ int64_t ParameterReader::integer(const std::string& name, int64_t fallback, int6
 
 std::optional<int64_t> ParameterReader::limit(const std::string& name,
                                               std::optional<int64_t> picked, int64_t least) {
-  if (is_auto(name)) given_[name] = picked ? Value(*picked) : Value();
+  settle(name, picked ? Value(*picked) : Value());
   const Value& value = take(name, {});
   if (std::holds_alternative<std::monostate>(value)) return std::nullopt;
   const auto* integer = std::get_if<int64_t>(&value);
@@ -102,7 +102,7 @@ Portion ParameterReader::portion(const std::string& name) {
 
 size_t ParameterReader::choice(const std::string& name, size_t picked,
                                const std::vector<std::string_view>& options) {
-  if (is_auto(name)) given_[name] = std::string(options[picked]);
+  settle(name, std::string(options[picked]));
   const Value& value = take(name, {});
   std::string listed;
   for (size_t index = 0; index < options.size(); ++index) {

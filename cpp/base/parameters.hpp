@@ -32,6 +32,8 @@ inline constexpr Bounds kFraction{0, 1, true, false};
 struct Portion {
   double fraction = 1;
   size_t most = ~size_t{0};
+
+  bool is_whole() const { return fraction == 1 && most == ~size_t{0}; }
 };
 
 class ParameterReader {
@@ -42,6 +44,11 @@ class ParameterReader {
 
   // Whether the caller left the value to Sapwood, by omitting it or by passing "auto".
   bool is_auto(const std::string& name) const;
+
+  // Gives the parameter this value, if the caller left it to Sapwood.
+  void settle(const std::string& name, Value picked) {
+    if (is_auto(name)) given_[name] = std::move(picked);
+  }
 
   // Whether the caller passed a value of this type.
   template <class T>

@@ -19,6 +19,10 @@ enum class Purpose : uint64_t {
   kBag = 9,
   kWindowSample = 10,
   kPermutation = 11,
+  kLevelSample = 12,
+  kNodeSample = 13,
+  kDropout = 14,
+  kPairs = 15,
 };
 
 // A bijection that spreads every input bit over the output (the SplitMix64 finaliser).
@@ -50,13 +54,17 @@ inline RandomKey random_key(uint64_t seed, Purpose purpose, uint64_t step = 0) {
   return {mix(mix(mix(seed + 0x9e3779b97f4a7c15) + static_cast<uint64_t>(purpose)) + step)};
 }
 
-// Keeps each row with a fixed probability.
+// Keeps each row with a fixed probability, or else the rows that have been given a factor.
 struct RowSample {
   RandomKey key;
   uint32_t last_kept = ~uint32_t{0};  // the largest draw that keeps a row
+  const float* factors = nullptr;     // from row `first` on: 1 over a kept row's chance, or 0
+  RowId first = 0;
 
-  SAPWOOD_INLINE bool keeps_all() const { return last_kept == ~uint32_t{0}; }
-  SAPWOOD_INLINE bool keeps(RowId row) const { return key.draw(row) <= last_kept; }
+  SAPWOOD_INLINE bool keeps_all() const { return last_kept == ~uint32_t{0} && !factors; }
+  SAPWOOD_INLINE bool draws(RowId row) const { return key.draw(row) <= last_kept; }
+  SAPWOOD_INLINE bool keeps(RowId row) const { return factors ? factor(row) != 0 : draws(row); }
+  SAPWOOD_INLINE float factor(RowId row) const { return factors ? factors[row - first] : 1; }
 };
 
 inline RowSample row_sample(RandomKey key, double fraction) {

@@ -1,9 +1,7 @@
 #include "data/bin_table.hpp"
 
-#include <algorithm>
 #include <bit>
 #include <cstring>
-#include <utility>
 
 #include "base/error.hpp"
 
@@ -12,104 +10,137 @@ namespace {
 
 constexpr size_t kRunRows = 256;
 constexpr size_t kCacheLine = 64;
+constexpr size_t kScatteredAtOnce = 16;  // neighbours in a row-major table share cache lines
 
 template <class Bin>
-void bin_levels(const BinnedColumn& column, std::span<const double> values, uint8_t* out) {
+void bin_values(const BinnedColumn& column, std::span<const double> values, Bin* out) {
+  if (!column.categorical) return column.search.rank(values, out);
   for (size_t i = 0; i < values.size(); ++i) {
     const LevelId level = level_of(values[i], column.bin_of_level.size());
-    const auto bin = static_cast<Bin>(level == kNone ? kMissingBin : column.bin_of_level[level]);
-    std::memcpy(out + i * sizeof bin, &bin, sizeof bin);
+    out[i] = static_cast<Bin>(level == kNone ? kMissingBin : column.bin_of_level[level]);
   }
-}
-
-template <size_t Bytes>
-void spread(const uint8_t* column, size_t rows, uint8_t* panel, size_t stride) {
-  for (size_t i = 0; i < rows; ++i) std::memcpy(panel + i * stride, column + i * Bytes, Bytes);
 }
 
 }  // namespace
 
-size_t block_rows_for(size_t rows) {
+size_t block_rows_for(const Context& context, size_t rows) {
   constexpr size_t kLeastBlockRows = 4096, kWantedBlocks = 16;
+  if (const size_t given = context.shortcuts().block_rows) {
+    return std::min(round_up(given, kRunRows), kMaxBlockRows);
+  }
   const size_t wanted =
       std::bit_floor(std::clamp<size_t>(rows / kLeastBlockRows, 1, kWantedBlocks));
   const size_t blocks = std::max(wanted, ceil_div(rows, kMaxBlockRows));
   return round_up(std::max<size_t>(1, ceil_div(rows, blocks)), kRunRows);
 }
 
-BinTable::BinTable(Context& context, TableSource& source, const Binning& binning, Layout layout)
-    : binning_(binning), rows_(source.rows()), block_rows_(block_rows_for(rows_)) {
-  lay_out(layout);
+BinTable::BinTable(Context& context, size_t rows, const Binning& binning)
+    : binning_(binning),
+      rows_(rows),
+      block_rows_(block_rows_for(context, rows)),
+      unusual_(binning.columns.size()) {
+  // The spare line lets kernels read past the end, and keeps columns out of each other's cache
+  // sets.
+  for (const BinnedColumn& column : binning.columns) {
+    column_offsets_.push_back(block_bytes_);
+    if (!column.scattered) block_bytes_ += block_rows_ * column.bin_bytes() + kCacheLine;
+  }
   require_memory(static_cast<double>(blocks()) * static_cast<double>(block_bytes_),
                  text("binning ", rows_, " rows of ", binning.columns.size(), " columns"));
   bins_ = Buffer<uint8_t>(blocks() * block_bytes_);
+}
 
+BinTable::BinTable(Context& context, TableSource& source, const Binning& binning)
+    : BinTable(context, source.rows(), binning) {
+  std::vector<ColumnId> dense, scattered;
+  for (ColumnId id = 0; id < binning.columns.size(); ++id) {
+    (binning.columns[id].scattered ? scattered : dense).push_back(id);
+  }
   const Range features{0, binning.schema.features.size()};
   scan_checked(source, features, [&](const TableView& batch, size_t first_row) {
     // Runs are aligned to the table, not to the batch, so that none crosses a block's edge.
     const size_t lead = first_row % kRunRows;
-    const size_t runs = ceil_div(lead + batch.rows, kRunRows);
-    context.parallel_for(runs, batch.rows * binning.columns.size() * 4, [&](size_t index, size_t) {
-      const Range aligned = run(index, kRunRows, lead + batch.rows);
-      bin_run(batch, {std::max(aligned.begin, lead) - lead, aligned.end - lead}, first_row);
+    context.for_each_run(lead + batch.rows, kRunRows, dense.size() * 4, [&](Range aligned, size_t) {
+      bin_run(batch, {std::max(aligned.begin, lead) - lead, aligned.end - lead}, first_row, dense);
+    });
+    context.for_each_run(scattered.size(), kScatteredAtOnce, batch.rows, [&](Range some, size_t) {
+      bin_scattered(batch, first_row, std::span(scattered).subspan(some.begin, some.size()));
     });
   });
 }
 
-void BinTable::lay_out(Layout layout) {
-  // The spare line lets kernels read past the end, and keeps columns out of each other's cache
-  // sets.
-  const auto place = [&](size_t row_bytes) {
-    return std::exchange(block_bytes_, block_bytes_ + block_rows_ * row_bytes + kCacheLine);
-  };
-  for (const BinnedColumn& column : binning_.columns) {
-    column_offsets_.push_back(place(column.wide() ? 2 : 1));
-  }
-  if (layout == Layout::kColumns) return;
+BinTable::BinTable(Context& context, const BinTable& whole, std::span<const RowId> rows)
+    : BinTable(context, rows.size(), whole.binning()) {
+  std::vector<RowId> places(whole.rows(), kNone);
+  for (RowId place = 0; place < rows.size(); ++place) places[rows[place]] = place;
+  context.parallel_for(unusual_.size(), unusual_.size() * rows_, [&](size_t index, size_t) {
+    const auto id = static_cast<ColumnId>(index);
+    for (const auto [row, bin] : whole.unusual(id)) {
+      if (places[row] != kNone) unusual_[id].push_back({places[row], bin});
+    }
+    if (binning_.columns[id].scattered) return;
+    const size_t bytes = binning_.columns[id].bin_bytes();
+    const auto own_rows = static_cast<RowId>(block_rows_), whole_rows = RowId(whole.block_rows_);
+    for (RowId place = 0; place < rows.size(); ++place) {
+      const uint8_t* from =
+          whole.column(rows[place] / whole_rows, id) + rows[place] % whole_rows * bytes;
+      uint8_t* to = column(place / own_rows, id) + place % own_rows * bytes;
+      to[0] = from[0], to[bytes - 1] = from[bytes - 1];
+    }
+  });
+}
 
-  for (const bool wide : {false, true}) {
-    const size_t bin_bytes = wide ? 2 : 1;
-    std::vector<ColumnId> members;
-    for (ColumnId id = 0; id < binning_.columns.size(); ++id) {
-      if (binning_.columns[id].wide() == wide) members.push_back(id);
-    }
-    const size_t per_panel = kPanelBytes / bin_bytes;
-    for (size_t index = 0; index < ceil_div(members.size(), per_panel); ++index) {
-      const Range these = run(index, per_panel, members.size());
-      const size_t stride = std::bit_ceil(these.size() * bin_bytes);  // no row straddles a line
-      panels_.push_back({{members.data() + these.begin, members.data() + these.end},
-                         wide,
-                         stride,
-                         place(stride)});
-    }
+void BinTable::bin_run(const TableView& batch, Range rows, size_t first_row,
+                       std::span<const ColumnId> ids) {
+  const size_t block = (first_row + rows.begin) / block_rows_;
+  const size_t local = (first_row + rows.begin) % block_rows_;
+  double buffer[kRunRows];
+  const std::span<const double> values(buffer, rows.size());
+  for (const ColumnId id : ids) {
+    const BinnedColumn& own = binning_.columns[id];
+    read_values(batch.columns[own.feature], rows, binning_.schema.features[own.feature].origin,
+                buffer);
+    own.wide() ? bin_values(own, values, reinterpret_cast<BinId*>(column(block, id)) + local)
+               : bin_values(own, values, column(block, id) + local);
   }
 }
 
-void BinTable::bin_run(const TableView& batch, Range rows, size_t first_row) {
-  const size_t block = (first_row + rows.begin) / block_rows_;
-  const size_t local = (first_row + rows.begin) % block_rows_;
-  uint8_t* start = bins_.data() + block * block_bytes_;
-  const auto bins_of = [&](ColumnId id) {
-    return start + column_offsets_[id] + local * (binning_.columns[id].wide() ? 2 : 1);
+// A sparse column whose zeros are usual is read only where it is stored.
+void BinTable::bin_scattered(const TableView& batch, size_t first_row,
+                             std::span<const ColumnId> ids) {
+  const auto add = [&](ColumnId id, const ColumnView& view, Range some, const auto& row_of) {
+    const BinnedColumn& own = binning_.columns[id];
+    double values[kRunRows];
+    read_values(view, some, binning_.schema.features[own.feature].origin, values);
+    const bool has_values = own.usual != kMissingBin;
+    const double low = own.usual > 1 ? own.threshold(BinId(own.usual - 1)) : -kInfinity;
+    const double high = has_values ? own.threshold(BinId(own.usual)) : 0;
+    for (size_t i = 0; i < some.size(); ++i) {
+      if (has_values ? low < values[i] && values[i] <= high : values[i] != values[i]) continue;
+      const BinId bin = own.bin_of(values[i]);
+      if (bin != own.usual)
+        unusual_[id].push_back({RowId(first_row + row_of(some.begin + i)), bin});
+    }
   };
-
-  double buffer[kRunRows];
-  const std::span<const double> values(buffer, rows.size());
-  for (ColumnId id = 0; id < binning_.columns.size(); ++id) {
-    const BinnedColumn& column = binning_.columns[id];
-    const double origin = binning_.schema.features[column.feature].origin;
-    read_values(batch.columns[column.feature], rows, origin, buffer);
-    if (!column.categorical) {
-      column.search.rank(values, bins_of(id));
-    } else {
-      (column.wide() ? bin_levels<uint16_t> : bin_levels<uint8_t>)(column, values, bins_of(id));
+  std::vector<ColumnId> read_whole;
+  for (const ColumnId id : ids) {
+    const BinnedColumn& own = binning_.columns[id];
+    const ColumnView& view = batch.columns[own.feature];
+    if (!view.sparse || own.bin_of(-binning_.schema.features[own.feature].origin) != own.usual) {
+      read_whole.push_back(id);
+      continue;
+    }
+    check_stored_rows(view, batch.rows);
+    if (first_row == 0) unusual_[id].reserve(view.stored);
+    for (size_t index = 0; index < ceil_div(view.stored, kRunRows); ++index) {
+      add(id, view.stored_values(), run(index, kRunRows, view.stored),
+          [&](size_t i) { return view.stored_row(i); });
     }
   }
-  for (const Panel& panel : panels_) {
-    uint8_t* cell = start + panel.offset + local * panel.stride;
-    for (const ColumnId id : panel.columns) {
-      (panel.wide ? spread<2> : spread<1>)(bins_of(id), rows.size(), cell, panel.stride);
-      cell += panel.wide ? 2 : 1;
+  for (size_t index = 0; !read_whole.empty() && index < ceil_div(batch.rows, kRunRows); ++index) {
+    for (const ColumnId id : read_whole) {
+      add(id, batch.columns[binning_.columns[id].feature], run(index, kRunRows, batch.rows),
+          std::identity());
     }
   }
 }

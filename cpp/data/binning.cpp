@@ -1,6 +1,7 @@
 #include "data/binning.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <optional>
 
 #include "base/error.hpp"
@@ -9,8 +10,12 @@
 namespace sapwood {
 namespace {
 
+constexpr double kUsualShare = 0.7, kScatteredShare = 15.0 / 16;
+
 // These two fill in the column's bins, and return how many of them hold rows.
-size_t bin_levels(BinnedColumn& column, std::span<const uint64_t> counts) {
+size_t bin_levels(BinnedColumn& column, std::vector<uint64_t> counts,
+                  std::span<const double> needed) {
+  for (const double level : needed) counts[static_cast<size_t>(level)] += kMaxRows;
   std::vector<LevelId>& levels = column.levels;
   for (LevelId level = 0; level + 1 < counts.size(); ++level) {
     if (counts[level] > 0) levels.push_back(level);
@@ -21,39 +26,71 @@ size_t bin_levels(BinnedColumn& column, std::span<const uint64_t> counts) {
     levels.resize(kMaxBins - 1);
     std::sort(levels.begin(), levels.end());
   }
-  column.bin_of_level.assign(counts.size() - 1, kMissingBin);
-  for (size_t i = 0; i < levels.size(); ++i) {
-    column.bin_of_level[levels[i]] = static_cast<BinId>(i + 1);
-  }
   return levels.size() + (counts.back() > 0);
 }
 
-size_t bin_values(BinnedColumn& column, Feature& feature, const ColumnView& form,
-                  ValueSample sample, size_t max_bins) {
-  const bool has_missing = sample.has_missing;
-  const std::vector<KeyCount> keys = count_keys(std::move(sample));
-  if (keys.empty()) return 0;
-  feature.origin = choose_origin(form, keys);
-  column.cuts = choose_cuts(values_of(form, keys, feature.origin), max_bins);
-  column.search = CutSearch(column.cuts);
-  return column.cuts.size() + 1 + has_missing;
-}
+class ValueBinner {
+ public:
+  ValueBinner(size_t rows, BinOptions options, bool finds_usual)
+      : rows_(static_cast<double>(rows)), options_(options), finds_usual_(finds_usual) {}
 
-// Nothing if every row falls in one bin.
-std::optional<BinnedColumn> bin_feature(size_t id, Feature& feature, const ColumnView& form,
-                                        ColumnFacts facts, size_t max_bins) {
-  BinnedColumn column;
-  column.feature = static_cast<FeatureId>(id);
-  column.categorical = is_categorical(feature.kind);
-  const size_t filled_bins =
-      column.categorical ? bin_levels(column, facts.level_counts)
-                         : bin_values(column, feature, form, std::move(facts.values), max_bins);
-  return filled_bins > 1 ? std::optional(std::move(column)) : std::nullopt;
-}
+  size_t bin(BinnedColumn& column, Feature& feature, const ColumnView& form, ValueSample sample,
+             std::span<const double> needed) const {
+    const bool has_missing = sample.has_missing;
+    const double counted = sample.complete ? rows_ : std::min<double>(rows_, kCutSampleRows);
+    const std::vector<KeyCount> keys = count_keys(std::move(sample));
+    if (options_.needed.empty()) feature.origin = choose_origin(form, keys);
+    const std::vector<ValueCount> values = values_of(form, keys, feature.origin);
+    const double least = std::ceil(static_cast<double>(options_.least_rows) * counted / rows_);
+    column.cuts = choose_cuts(values, options_.max_bins, static_cast<uint64_t>(least));
+    if (!needed.empty()) add_cuts(column.cuts, needed, feature);
+    if (finds_usual_) find_usual(column, values, counted, has_missing);
+    return keys.empty() ? 0 : column.cuts.size() + 1 + has_missing;
+  }
+
+ private:
+  static void add_cuts(std::vector<double>& cuts, std::span<const double> more,
+                       const Feature& feature) {
+    cuts.insert(cuts.end(), more.begin(), more.end());
+    std::ranges::sort(cuts);
+    cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
+    if (cuts.back() == kInfinity) cuts.pop_back();
+    if (cuts.size() + 2 > kMaxBins) {
+      fail("the model has too many thresholds on column '", feature.name,
+           "' to go on with bins. Use split_method='exact'.");
+    }
+  }
+
+  static void find_usual(BinnedColumn& column, std::span<const ValueCount> values, double counted,
+                         bool has_missing) {
+    double most = has_missing ? counted : 0;
+    for (const ValueCount& each : values) most -= static_cast<double>(each.count);
+    size_t bin = kMissingBin;
+    for (const auto [value, count] : values) {
+      if (static_cast<double>(count) <= std::max(most, counted / 2)) continue;
+      most = static_cast<double>(count);
+      bin = 1 + size_t(std::ranges::lower_bound(column.cuts, value) - column.cuts.begin());
+    }
+    if (most >= kUsualShare * counted) column.usual = static_cast<uint32_t>(bin);
+    column.scattered = most >= kScatteredShare * counted;
+  }
+
+  double rows_;
+  BinOptions options_;
+  bool finds_usual_;
+};
 
 }  // namespace
 
-Binning choose_binning(Context& context, TableSource& source, Schema schema, size_t max_bins,
+void index_column(BinnedColumn& column, const Feature& feature) {
+  if (!column.categorical) return void(column.search = CutSearch(column.cuts));
+  column.bin_of_level.assign(feature.levels.size(), kMissingBin);
+  for (size_t i = 0; i < column.levels.size(); ++i) {
+    column.bin_of_level[column.levels[i]] = static_cast<BinId>(i + 1);
+  }
+}
+
+Binning choose_binning(Context& context, TableSource& source, Schema schema, BinOptions options,
                        DeviceSurveyor* device) {
   if (source.rows() > kMaxRows) {
     fail("the table has ", source.rows(), " rows, and the limit is ", kMaxRows, ".");
@@ -61,14 +98,26 @@ Binning choose_binning(Context& context, TableSource& source, Schema schema, siz
   // Features are taken a group at a time, so that their samples never amount to a wide copy.
   Binning binning{std::move(schema), {}};
   std::vector<Feature>& features = binning.schema.features;
-  const size_t group_size = std::max<size_t>(16, context.threads());
+  const size_t group_size = std::max(source.is_sparse() ? kSparseGroup : 16, context.threads());
+  const ValueBinner binner(source.rows(), options, context.shortcuts().sparsity);
   for (size_t index = 0; index < ceil_div(features.size(), group_size); ++index) {
     const Range group = run(index, group_size, features.size());
     Survey found = survey(context, source, features, group, device);
     std::vector<std::optional<BinnedColumn>> columns(group.size());
     context.parallel_for(group.size(), group.size() * source.rows() * 10, [&](size_t i, size_t) {
-      columns[i] = bin_feature(group.begin + i, features[group.begin + i], found.forms[i],
-                               std::move(found.facts[i]), max_bins);
+      const auto id = static_cast<FeatureId>(group.begin + i);
+      const auto needed = options.needed.empty() ? std::span<const double>() : options.needed[id];
+      BinnedColumn column;
+      column.feature = id;
+      column.categorical = is_categorical(features[id].kind);
+      ColumnFacts facts = std::move(found.facts[i]);
+      const size_t filled =
+          column.categorical
+              ? bin_levels(column, std::move(facts.level_counts), needed)
+              : binner.bin(column, features[id], found.forms[i], std::move(facts.values), needed);
+      if (filled < 2 && needed.empty()) return;
+      index_column(column, features[id]);
+      columns[i] = std::move(column);
     });
     for (auto& column : columns) {
       if (column) binning.columns.push_back(std::move(*column));

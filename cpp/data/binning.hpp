@@ -29,8 +29,19 @@ struct BinnedColumn {
   std::vector<LevelId> levels;  // categorical: the level in each bin from 1 on, ascending
   std::vector<BinId> bin_of_level;
 
+  // These two only choose how a numeric column is held.
+  uint32_t usual = kNone;  // a bin that holds most of the rows
+  bool scattered = false;  // whether so few are in other bins that only they are kept
+
   size_t bins() const { return categorical ? levels.size() + 1 : cuts.size() + 2; }
   bool wide() const { return bins() > kByteBins; }  // whether a bin takes two bytes
+  size_t bin_bytes() const { return wide() ? 2 : 1; }
+
+  BinId bin_of(double value) const {
+    BinId bin;
+    search.rank({&value, 1}, &bin);
+    return bin;
+  }
 
   // The values in bins 1 to `bin` are those at or below this.
   double threshold(BinId bin) const { return bin <= cuts.size() ? cuts[bin - 1u] : kInfinity; }
@@ -41,8 +52,19 @@ struct Binning {
   std::vector<BinnedColumn> columns;  // the features that vary, and so could be split on
 };
 
+struct BinOptions {
+  size_t max_bins = 255;
+  size_t least_rows = 1;  // in a numeric bin, as far as a sample shows
+  // To go on from an earlier model, whose origins the schema has: for each feature, the
+  // thresholds or the levels that its splits name. Each is then a cut, or has a bin.
+  std::span<const std::vector<double>> needed = {};
+};
+
 // Reads the table once. The result depends on neither the seed, the batches nor the device.
-Binning choose_binning(Context& context, TableSource& source, Schema schema, size_t max_bins,
+Binning choose_binning(Context& context, TableSource& source, Schema schema, BinOptions options,
                        DeviceSurveyor* device = nullptr);
+
+// Makes a column's means of binning from its cuts or its levels.
+void index_column(BinnedColumn& column, const Feature& feature);
 
 }  // namespace sapwood

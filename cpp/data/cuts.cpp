@@ -21,21 +21,26 @@ class Packer {
       fill(all, middle, max_bins).size() > max_bins ? low = middle + 1 : high = middle;
     }
     std::vector<Range> bins = fill(all, low, max_bins);
-    const auto shared_rows = [&](Range bin) { return bin.size() > 1 ? rows_in(bin) : 0; };
+    const auto later = [&](Range a, Range b) {
+      const auto shared_rows = [&](Range bin) { return bin.size() > 1 ? rows_in(bin) : 0; };
+      return std::pair(shared_rows(a), b.begin) < std::pair(shared_rows(b), a.begin);
+    };
+    std::ranges::make_heap(bins, later);
     while (bins.size() < std::min(max_bins, all.size())) {
-      const auto fullest = std::max_element(bins.begin(), bins.end(), [&](Range a, Range b) {
-        return shared_rows(a) < shared_rows(b);
-      });
-      const Range lower = first_bin(*fullest, rows_in(*fullest) / 2);
-      fullest->begin = lower.end;
-      bins.insert(fullest, lower);
+      std::ranges::pop_heap(bins, later);
+      const Range lower = first_bin(bins.back(), rows_in(bins.back()) / 2);
+      bins.back().begin = lower.end;
+      std::ranges::push_heap(bins, later);
+      bins.push_back(lower);
+      std::ranges::push_heap(bins, later);
     }
+    std::ranges::sort(bins, {}, &Range::begin);
     return bins;
   }
 
- private:
   uint64_t rows_in(Range bin) const { return before_[bin.end] - before_[bin.begin]; }
 
+ private:
   // As many values as fit in `capacity` rows, and at least one.
   Range first_bin(Range rest, uint64_t capacity) const {
     const uint64_t* beyond =
@@ -64,19 +69,29 @@ double threshold_between(double low, double high) {
   return middle >= low && middle < high ? middle : low;
 }
 
-std::vector<double> choose_cuts(std::span<const ValueCount> values, size_t max_bins) {
+std::vector<double> choose_cuts(std::span<const ValueCount> values, size_t max_bins,
+                                uint64_t least_count) {
   if (values.size() < 2) return {};
   const size_t low_infinity = std::isinf(values.front().value);
   const size_t high_infinity = std::isinf(values.back().value) && max_bins > 1 + low_infinity;
   const Range finite{low_infinity, values.size() - high_infinity};
 
   std::vector<double> cuts;
+  const Packer packer(values);
+  size_t start = 0;
   const auto cut_before = [&](size_t i) {
-    if (i == 0 || i == values.size()) return;
+    const uint64_t smaller_side =
+        std::min(packer.rows_in({start, i}), packer.rows_in({i, values.size()}));
+    if (i == 0 || i == values.size() || smaller_side < least_count) return;
     cuts.push_back(threshold_between(values[i - 1].value, values[i].value));
+    start = i;
   };
+  if (values.size() <= max_bins) {
+    for (size_t i = 1; i < values.size(); ++i) cut_before(i);
+    return cuts;
+  }
   cut_before(finite.begin);
-  for (const Range bin : Packer(values).pack(finite, max_bins - low_infinity - high_infinity)) {
+  for (const Range bin : packer.pack(finite, max_bins - low_infinity - high_infinity)) {
     cut_before(bin.end);
   }
   return cuts;

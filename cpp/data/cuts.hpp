@@ -17,7 +17,9 @@ struct ValueCount {
 double threshold_between(double low, double high);
 
 // Ascending cuts that divide ascending, distinct `values` into at most `max_bins` bins of about
-// equal count. A value common enough to fill a bin, or an infinity, gets a bin of its own.
-std::vector<double> choose_cuts(std::span<const ValueCount> values, size_t max_bins);
+// equal count. A value common enough to fill a bin, or an infinity, gets a bin of its own. A bin
+// with less than `least_count` then joins the next.
+std::vector<double> choose_cuts(std::span<const ValueCount> values, size_t max_bins,
+                                uint64_t least_count = 1);
 
 }  // namespace sapwood

@@ -15,6 +15,10 @@ namespace sapwood {
 // if a later view's keys would stand for something else.
 void keep_form(std::optional<ColumnView>& form, const ColumnView& view, const Feature& feature);
 
+inline uint64_t key_of_zero(const ColumnView& form) {
+  return form.type == ValueType::kUInt64 ? 0 : uint64_t{1} << 63;
+}
+
 // The median of the ascending keys' values past 2^53. It is 0 if there is none, or if 0 keeps more
 // values apart, as when the large one is a sentinel among small ones.
 double choose_origin(const ColumnView& form, std::span<const KeyCount> keys);

@@ -16,15 +16,6 @@ constexpr size_t kRunRows = 1024, kCopiedRows = 256;
 constexpr size_t kCellsAtOnce = 1 << 20;
 constexpr size_t kMostCodedValues = 255;  // one counting pass sorts this many
 
-void write_codes(RankedColumn& column, std::span<const Entry> list, size_t rows, Rank rest) {
-  column.make_codes(rows, rest);
-  std::visit(
-      [&]<class Code>(std::span<Code> codes) {
-        for (const Entry entry : list) codes[entry.place] = static_cast<Code>(entry.rank);
-      },
-      column.codes);
-}
-
 void read_levels(const ColumnView& view, size_t rows, size_t first_row, RankedColumn& column) {
   std::visit(
       [&]<class Code>(std::span<Code> codes) {
@@ -46,22 +37,18 @@ class NumberRanker {
  public:
   void read(const ColumnView& view, size_t rows, size_t first_row, const Feature& feature) {
     keep_form(form_, view, feature);
-    ColumnView stored = view;
-    stored.sparse = false;
+    check_stored_rows(view, rows);
+    const ColumnView stored = view.sparse ? view.stored_values() : view;
     const size_t count = view.sparse ? view.stored : rows;
     if (first_row == 0) cells_.reserve(count);
     const uint64_t zero = zero_key();
-    for (size_t index = 0, least_row = 0; index < ceil_div(count, kRunRows); ++index) {
+    for (size_t index = 0; index < ceil_div(count, kRunRows); ++index) {
       const Range some = run(index, kRunRows, count);
       uint64_t keys[kRunRows];
       uint8_t present[kRunRows];
       read_keys(stored, some, keys, present);
       for (size_t i = 0; i < some.size(); ++i) {
         const size_t row = view.sparse ? view.stored_row(some.begin + i) : some.begin + i;
-        if (row < least_row || row >= rows) {
-          fail("the sparse matrix is damaged: its row indices are out of order.");
-        }
-        least_row = row + 1;
         if (!present[i]) {
           gaps_.push_back(static_cast<RowId>(first_row + row));
         } else if (keys[i] != zero) {
@@ -99,10 +86,10 @@ class NumberRanker {
     std::vector<Entry> list =
         rank_cells(column, feature.origin, column.listed && !sparse ? zeros : 0);
     if (2 * zeros > rows) column.usual = zero_rank;
-    if (coded) write_codes(column, list, rows, zero_rank);
+    if (coded) column.write_codes(list, rows, zero_rank);
     if (coded && !column.listed) return column;
     if (sparse) column.implied = zero_rank;
-    if (!sparse && zeros > 0) list_zeros(list, rows, zero_rank);
+    if (!sparse && zeros > 0) list_rest(list, rows, zero_rank);
     if (column.scattered) std::ranges::sort(list, {}, &Entry::place);
     column.list = std::move(list);
     return column;
@@ -121,7 +108,7 @@ class NumberRanker {
     return x < 0 ? RankedColumn::kFloatZero - bits : RankedColumn::kFloatZero + bits;
   }
 
-  uint64_t zero_key() const { return form_->type == ValueType::kUInt64 ? 0 : kSignBit; }
+  uint64_t zero_key() const { return key_of_zero(*form_); }
 
   std::vector<ValueCount> distinct_values(size_t zeros, Feature& feature, bool keeps_origin) const {
     std::vector<KeyCount> keys;
@@ -155,16 +142,6 @@ class NumberRanker {
     return list;
   }
 
-  static void list_zeros(std::vector<Entry>& list, size_t rows, Rank zero) {
-    std::vector<bool> is_listed(rows);
-    for (const Entry entry : list) is_listed[entry.place] = true;
-    const auto after = std::ranges::lower_bound(list, zero, {}, &Entry::rank);
-    auto next = list.insert(after, rows - list.size(), {});
-    for (RowId row = 0; row < rows; ++row) {
-      if (!is_listed[row]) *next++ = {zero, row};
-    }
-  }
-
   std::optional<ColumnView> form_;
   std::vector<Cell> cells_;
   std::vector<RowId> gaps_;
@@ -181,6 +158,25 @@ void RankedColumn::make_codes(size_t rows, Rank fill) {
   missing <= UINT8_MAX    ? make(static_cast<uint8_t>(fill))
   : missing <= UINT16_MAX ? make(static_cast<uint16_t>(fill))
                           : make(fill);
+}
+
+void RankedColumn::write_codes(std::span<const Entry> entries, size_t rows, Rank rest) {
+  make_codes(rows, rest);
+  std::visit(
+      [&]<class Code>(std::span<Code> all) {
+        for (const Entry entry : entries) all[entry.place] = static_cast<Code>(entry.rank);
+      },
+      codes);
+}
+
+void list_rest(std::vector<Entry>& list, size_t rows, Rank rest) {
+  std::vector<bool> is_listed(rows);
+  for (const Entry entry : list) is_listed[entry.place] = true;
+  const auto after = std::ranges::lower_bound(list, rest, {}, &Entry::rank);
+  auto next = list.insert(after, rows - list.size(), {});
+  for (RowId row = 0; row < rows; ++row) {
+    if (!is_listed[row]) *next++ = {rest, row};
+  }
 }
 
 Rank RankedColumn::rank_of(RowId row) const {
@@ -224,7 +220,8 @@ RankedTable rank_table(Context& context, TableSource& source, Schema schema, Ran
   RankedTable table{std::move(schema), rows, std::vector<RankedColumn>(width)};
 
   // Features are taken a group at a time, so that their keys never amount to a wide copy.
-  const size_t group_size = std::max(context.threads(), kCellsAtOnce / rows);
+  const size_t group_size =
+      std::max(context.threads(), source.is_sparse() ? kSparseGroup : kCellsAtOnce / rows);
   for (size_t index = 0; index < ceil_div(width, group_size); ++index) {
     const Range group = run(index, group_size, width);
     const auto features = std::span(table.schema.features).subspan(group.begin, group.size());
@@ -280,8 +277,8 @@ void copy_by_row(Context& context, RankedTable& table) {
   if (2 * size_t(std::ranges::count_if(table.columns, has_bytes)) <= width) return;
   for (RankedColumn& column : table.columns) {
     if (!column.scattered) continue;
-    write_codes(column, std::exchange(column.list, {}), table.rows,
-                std::exchange(column.implied, kNone));
+    column.write_codes(std::exchange(column.list, {}), table.rows,
+                       std::exchange(column.implied, kNone));
     column.scattered = false;
   }
   table.by_row = Buffer<uint8_t>(table.rows * width);

@@ -47,6 +47,7 @@ struct RankedColumn {
 
   // Gives every row this code, in room enough for `missing`.
   void make_codes(size_t rows, Rank fill);
+  void write_codes(std::span<const Entry> entries, size_t rows, Rank rest);
 
   bool is_coded() const { return storage != nullptr; }
 
@@ -78,6 +79,9 @@ struct RankedColumn {
 
   static constexpr Rank kFloatZero = Rank{1} << 31;
 };
+
+// Adds the rows that a list leaves out, which have this rank.
+void list_rest(std::vector<Entry>& list, size_t rows, Rank rest);
 
 struct RankedTable {
   Schema schema;  // with each feature's origin filled in

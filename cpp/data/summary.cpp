@@ -21,7 +21,7 @@ void ValueSummary::add(std::span<const uint64_t> keys, const uint8_t* present,
     const uint64_t hash = mix(keys[i]);
     if (hash > largest_hash_) continue;
     count(keys[i], hash, 1);
-    while (distinct_ > kMaxDistinct) thin_distinct();
+    while (4 * distinct_ > slots_.size()) make_room();
   }
   least_ = least;
   greatest_ = greatest;
@@ -30,30 +30,37 @@ void ValueSummary::add(std::span<const uint64_t> keys, const uint8_t* present,
   }
 }
 
+void ValueSummary::add_repeated(uint64_t key, uint64_t rows, uint64_t sampled) {
+  if (rows == 0) return;
+  least_ = std::min(least_, key);
+  greatest_ = std::max(greatest_, key);
+  repeated_ = {key, repeated_.count + sampled};
+  if (mix(key) <= largest_hash_) count(key, mix(key), rows);
+  while (4 * distinct_ > slots_.size()) make_room();
+}
+
 inline void ValueSummary::count(uint64_t key, uint64_t hash, uint64_t times) {
-  constexpr size_t kMask = (1 << kSlotBits) - 1;
-  size_t slot = hash & kMask;
-  while (slots_[slot].key != key && slots_[slot].count != 0) slot = (slot + 1) & kMask;
+  const size_t mask = slots_.size() - 1;
+  size_t slot = hash & mask;
+  while (slots_[slot].key != key && slots_[slot].count != 0) slot = (slot + 1) & mask;
   distinct_ += slots_[slot].count == 0;
   slots_[slot] = {key, slots_[slot].count + times};
 }
 
-void ValueSummary::thin_distinct() {
-  largest_hash_ /= 2;
+void ValueSummary::make_room() {
+  const size_t slots = std::min(4 * slots_.size(), 4 * kMaxDistinct);
+  if (slots == slots_.size()) largest_hash_ /= 2;
   distinct_ = 0;
-  for (const KeyCount& old : std::exchange(slots_, std::vector<KeyCount>(slots_.size()))) {
+  for (const KeyCount& old : std::exchange(slots_, std::vector<KeyCount>(slots))) {
     if (old.count != 0 && mix(old.key) <= largest_hash_) count(old.key, mix(old.key), old.count);
   }
 }
 
 ValueSample ValueSummary::finish() {
   std::erase_if(slots_, [](const KeyCount& slot) { return slot.count == 0; });
-  return {std::move(row_sample_),
-          std::move(slots_),
-          largest_hash_ == ~uint64_t{0},
-          least_,
-          greatest_,
-          has_missing_};
+  return {
+      std::move(row_sample_), std::move(slots_), largest_hash_ == ~uint64_t{0}, least_, greatest_,
+      has_missing_,           repeated_};
 }
 
 std::vector<KeyCount> count_keys(ValueSample sample) {
@@ -64,12 +71,17 @@ std::vector<KeyCount> count_keys(ValueSample sample) {
   std::vector<uint64_t> keys = std::move(sample.rows);
   keys.insert(keys.end(), {sample.least, sample.greatest});
   for (const KeyCount& value : sample.distinct) keys.push_back(value.key);
+  if (sample.repeated.count > 0) keys.push_back(sample.repeated.key);
   radix_sort(keys, std::identity());
   std::vector<KeyCount> counted;
   counted.reserve(keys.size());
   for (const uint64_t key : keys) {
     if (counted.empty() || counted.back().key != key) counted.push_back({key, 0});
     ++counted.back().count;
+  }
+  if (sample.repeated.count > 0) {
+    std::ranges::find(counted, sample.repeated.key, &KeyCount::key)->count +=
+        sample.repeated.count - 1;
   }
   return counted;
 }

@@ -25,6 +25,7 @@ struct ValueSample {
   uint64_t least = ~uint64_t{0};
   uint64_t greatest = 0;
   bool has_missing = false;
+  KeyCount repeated = {};  // more of the sampled rows, which share this key
 };
 
 // Ascending distinct keys with relative frequencies. The two extremes are always among them.
@@ -41,16 +42,18 @@ class ValueSummary {
   void add(std::span<const uint64_t> keys, const uint8_t* present,
            std::span<const uint32_t> sampled);
 
+  // Adds rows that share a key, the same on every call. `sampled` of them are in the sample.
+  void add_repeated(uint64_t key, uint64_t rows, uint64_t sampled);
+
   ValueSample finish();
 
  private:
-  static constexpr int kSlotBits = 12;
-
   void count(uint64_t key, uint64_t hash, uint64_t times);
-  void thin_distinct();
+  void make_room();
 
   std::vector<uint64_t> row_sample_;
-  std::vector<KeyCount> slots_ = std::vector<KeyCount>(1 << kSlotBits);  // open addressing
+  std::vector<KeyCount> slots_ = std::vector<KeyCount>(16);  // open addressing, a quarter full
+  KeyCount repeated_;
   size_t distinct_ = 0;
   uint64_t largest_hash_ = ~uint64_t{0};  // a value that hashes above this is not sampled
   uint64_t least_ = ~uint64_t{0};

@@ -8,7 +8,6 @@
 namespace sapwood {
 namespace {
 
-constexpr size_t kSampleRows = 1 << 17;
 constexpr size_t kRunRows = 1024;  // a run of a row-major table stays in cache for all its columns
 constexpr size_t kRowsPerLoop = 1 << 20;  // bounds the time between two polls
 
@@ -17,7 +16,7 @@ class ColumnSurvey {
   // Memory is taken here, on the caller's heap, where the rest of the fit can use it again.
   ColumnSurvey(const Feature& feature, size_t rows)
       : feature_(&feature), level_counts_(feature.levels.size() + 1) {
-    if (!is_categorical(feature.kind)) values_.expect(std::min(rows, kSampleRows));
+    if (!is_categorical(feature.kind) && rows > 0) values_.expect(std::min(rows, kCutSampleRows));
   }
 
   void add(const ColumnView& view, Range rows, std::span<const uint32_t> sampled) {
@@ -27,6 +26,25 @@ class ColumnSurvey {
     uint8_t present[kRunRows];
     read_keys(view, rows, keys, present);
     values_.add({keys, rows.size()}, present, sampled);
+  }
+
+  // A whole batch of a sparse column, of whose rows `sampled` are in the sample.
+  void add_sparse(const ColumnView& view, Range rows, RowSample sample, size_t sampled) {
+    check_stored_rows(view, rows.size());
+    std::vector<uint32_t> some_sampled;
+    for (size_t index = 0; index < ceil_div(view.stored, kRunRows); ++index) {
+      const Range some = run(index, kRunRows, view.stored);
+      some_sampled.clear();
+      for (uint32_t i = 0; i < some.size(); ++i) {
+        if (sample.keeps(RowId(rows.begin + view.stored_row(some.begin + i))))
+          some_sampled.push_back(i);
+      }
+      sampled -= some_sampled.size();
+      add(view.stored_values(), some, some_sampled);
+    }
+    if (is_categorical(feature_->kind)) return void(level_counts_[0] += rows.size() - view.stored);
+    keep_form(form_, view, *feature_);
+    values_.add_repeated(key_of_zero(view), rows.size() - view.stored, sampled);
   }
 
   void finish(Survey& survey) {
@@ -77,6 +95,18 @@ void survey_rows(Context& context, const TableView& batch, Range rows, size_t fi
   });
 }
 
+void survey_sparse(Context& context, const TableView& batch, size_t first_row, RowSample sample,
+                   std::span<ColumnSurvey> surveys) {
+  const Range rows{first_row, first_row + batch.rows};
+  size_t sampled = 0;
+  for (size_t row = rows.begin; row < rows.end; ++row) sampled += sample.keeps(RowId(row));
+  context.for_each_run(surveys.size(), 32, 1000, [&](Range columns, size_t) {
+    for (size_t i = columns.begin; i < columns.end; ++i) {
+      surveys[i].add_sparse(batch.columns[i], rows, sample, sampled);
+    }
+  });
+}
+
 }  // namespace
 
 Survey survey(Context& context, TableSource& source, std::span<const Feature> features, Range group,
@@ -84,7 +114,7 @@ Survey survey(Context& context, TableSource& source, std::span<const Feature> fe
   features = features.subspan(group.begin, group.size());
   const RowSample sample =
       row_sample(random_key(0, Purpose::kCutSample),
-                 static_cast<double>(kSampleRows) / static_cast<double>(source.rows()));
+                 static_cast<double>(kCutSampleRows) / static_cast<double>(source.rows()));
   Survey found;
   if (device && source.on_device()) {
     view_on_device(source, group, [&](const TableView& table) {
@@ -95,8 +125,12 @@ Survey survey(Context& context, TableSource& source, std::span<const Feature> fe
 
   std::vector<ColumnSurvey> surveys;
   surveys.reserve(group.size());
-  for (const Feature& feature : features) surveys.emplace_back(feature, source.rows());
+  for (const Feature& feature : features)
+    surveys.emplace_back(feature, source.is_sparse() ? 0 : source.rows());
   scan_checked(source, group, [&](const TableView& batch, size_t first_row) {
+    if (std::ranges::all_of(batch.columns, &ColumnView::sparse)) {
+      return survey_sparse(context, batch, first_row, sample, surveys);
+    }
     for (size_t loop = 0; loop < ceil_div(batch.rows, kRowsPerLoop); ++loop) {
       survey_rows(context, batch, run(loop, kRowsPerLoop, batch.rows), first_row, sample, surveys);
     }

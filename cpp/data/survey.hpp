@@ -11,6 +11,8 @@
 
 namespace sapwood {
 
+inline constexpr size_t kCutSampleRows = 1 << 17;  // about
+
 // All that a column's bins are chosen from.
 struct ColumnFacts {
   ValueSample values;                  // numeric

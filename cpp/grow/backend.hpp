@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "grow/split.hpp"
+#include "grow/scope.hpp"
 
 namespace sapwood {
 
@@ -23,16 +23,21 @@ struct Search {
   PartId part;  // its histograms are built from its rows, in `slot`
   SlotId slot;
   int64_t rows;
-  bool scanned;  // whether its own split is wanted
+  const Scope* scope;  // if its own split is wanted
   // If there is one, it holds the parent's histograms. Subtraction turns them into the sibling's,
   // whose split is wanted too.
   SlotId sibling_slot = kNone;
+  PartId sibling = kNone;
+  const Scope* sibling_scope = nullptr;
 };
 
 struct Found {
   Split own;
   Split sibling;
 };
+
+// Takes the place of a slot in a list, and one column's histogram there, cumulated if numeric.
+using HistogramVisit = FunctionRef<void(size_t place, ColumnId, Histogram, size_t worker)>;
 
 class Backend {
  public:
@@ -48,6 +53,11 @@ class Backend {
 
   // On a tie the first column wins.
   virtual std::vector<Found> find_splits(std::span<const Search> searches) = 0;
+
+  // Symmetric trees are searched outside the backend. These two take all the tree's columns, or
+  // `only` one. Each column's histograms are visited by one thread, in the order of the slots.
+  virtual void build(std::span<const Search> searches, ColumnId only) = 0;
+  virtual void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) = 0;
 };
 
 }  // namespace sapwood

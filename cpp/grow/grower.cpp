@@ -1,26 +1,13 @@
 #include "grow/grower.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <set>
 #include <tuple>
-#include <utility>
+
+#include "grow/candidates.hpp"
 
 namespace sapwood {
 namespace {
-
-// A node that may end up in the tree. Its place in the list is its PartId.
-struct Candidate {
-  int64_t rows = 0;
-  size_t depth = 0;
-  Split split = {};
-  SlotId slot = kNone;   // while its histograms are kept for its children
-  PartId left = kNone;   // once expanded
-  bool divided = false;  // whether its children's rows were set apart
-  bool accepted = false;
-};
-
-using Candidates = std::deque<Candidate>;
 
 // Decides which nodes to expand next, and which expansions the tree keeps.
 class Frontier {
@@ -88,22 +75,31 @@ class Frontier {
 // smaller child's are built from rows.
 class Searcher {
  public:
-  Searcher(Backend& backend, Candidates& nodes, const GrowSettings& settings)
-      : backend_(backend), nodes_(nodes), settings_(settings), slots_(backend.slots()) {}
+  Searcher(Backend& backend, Candidates& nodes, const GrowSettings& settings, const Scopes& scopes)
+      : backend_(backend),
+        nodes_(nodes),
+        settings_(settings),
+        scopes_(scopes),
+        slots_(backend.slots()) {}
 
-  bool could_split(const Candidate& node) const { return could_split(node.rows, node.depth); }
-
-  void add_root() {
-    if (could_split(nodes_[0])) add(0, true);
+  bool could_split(PartId part) const {
+    return settings_.could_split(nodes_[part].rows, nodes_[part].depth);
   }
 
-  void add_children(Candidate& parent) {
-    const bool left_smaller = parent.split.left_rows <= parent.split.right_rows;
-    const PartId smaller = parent.left + !left_smaller, larger = parent.left + left_smaller;
-    const bool scan_smaller = could_split(nodes_[smaller]);
-    if (parent.slot != kNone) return add(smaller, scan_smaller, larger, &parent);
-    if (scan_smaller) add(smaller, true);
-    add(larger, true);
+  void add_root() {
+    nodes_[0].scope = scopes_.root();
+    if (could_split(0)) add(0);
+  }
+
+  void add_children_of(Candidate& parent) {
+    for (const PartId child : {parent.left, parent.left + 1}) {
+      if (could_split(child))
+        nodes_[child].scope = scopes_.child(parent.scope, parent.split, child != parent.left);
+    }
+    parent.scope = {};
+    if (parent.slot != kNone) return add(parent.smaller_child(), &parent);
+    if (could_split(parent.smaller_child())) add(parent.smaller_child());
+    add(parent.larger_child());
   }
 
   void run() {
@@ -111,50 +107,38 @@ class Searcher {
     std::vector<Found> found = backend_.find_splits(searches_);
     for (size_t i = 0; i < searches_.size(); ++i) {
       const Search& search = searches_[i];
-      if (siblings_[i] != kNone) record(siblings_[i], found[i].sibling, search.sibling_slot);
+      if (search.sibling != kNone) record(search.sibling, found[i].sibling, search.sibling_slot);
       record(search.part, found[i].own, search.slot);
     }
     searches_.clear();
-    siblings_.clear();
   }
 
  private:
-  bool could_split(int64_t rows, size_t depth) const {
-    return depth < settings_.max_depth && rows >= 2 * settings_.min_leaf_rows;
+  void add(PartId part, Candidate* parent = nullptr) {
+    if (!slots_.has_free()) run();
+    Search search{part, slots_.take(), nodes_[part].rows,
+                  could_split(part) ? &nodes_[part].scope : nullptr};
+    if (parent) {
+      search.sibling_slot = slots_.take_from(*parent);
+      search.sibling = parent->larger_child();
+      search.sibling_scope = &nodes_[search.sibling].scope;
+    }
+    searches_.push_back(search);
   }
 
-  void add(PartId part, bool scanned, PartId sibling = kNone, Candidate* parent = nullptr) {
-    if (free_.empty() && fresh_ == slots_) run();
-    if (free_.empty()) free_.push_back(fresh_++);
-    const SlotId inherited = parent ? std::exchange(parent->slot, kNone) : kNone;
-    kept_ -= inherited != kNone;
-    searches_.push_back({part, free_.back(), nodes_[part].rows, scanned, inherited});
-    siblings_.push_back(sibling);
-    free_.pop_back();
-  }
-
-  // A quarter of the slots are never kept, so that there is always room to work.
   void record(PartId part, Split& split, SlotId slot) {
     Candidate& node = nodes_[part];
     node.split = std::move(split);
-    const int64_t larger_child = std::max(node.split.left_rows, node.split.right_rows);
-    if (could_split(larger_child, node.depth + 1) && kept_ < slots_ - slots_ / 4) {
-      node.slot = slot;
-      ++kept_;
-    } else {
-      free_.push_back(slot);
-    }
+    const int64_t larger_child = std::max(node.split.left.rows, node.split.right.rows);
+    slots_.settle(slot, node, settings_.could_split(larger_child, node.depth + 1));
   }
 
   Backend& backend_;
   Candidates& nodes_;
   const GrowSettings& settings_;
-  const size_t slots_;
-  size_t kept_ = 0;
-  SlotId fresh_ = 0;
-  std::vector<SlotId> free_;
+  const Scopes& scopes_;
+  SlotPool slots_;
   std::vector<Search> searches_;
-  std::vector<PartId> siblings_;
 };
 
 // Gives each node of the batch its children. Returns the divisions that further growth needs.
@@ -163,36 +147,18 @@ std::vector<Division> expand(Candidates& nodes, std::span<const PartId> batch,
   std::vector<Division> divisions;
   for (const PartId part : batch) {
     Candidate& node = nodes[part];
-    node.left = static_cast<PartId>(nodes.size());
-    const Candidate& left = nodes.emplace_back(Candidate{node.split.left_rows, node.depth + 1});
-    const Candidate& right = nodes.emplace_back(Candidate{node.split.right_rows, node.depth + 1});
-    node.divided = !last_batch && (searcher.could_split(left) || searcher.could_split(right));
+    add_children(nodes, node);
+    node.divided = !last_batch && searcher.could_split(node.larger_child());
     if (node.divided) divisions.push_back({part, node.left, &node.split});
   }
   return divisions;
 }
 
-GrownTree accepted_tree(Candidates& nodes) {
-  GrownTree tree{{{}, kNone, nodes[0].rows, 0}};
-  std::vector<PartId> sources{0};
-  for (size_t id = 0; id < tree.size(); ++id) {
-    Candidate& node = nodes[sources[id]];
-    if (!node.accepted) continue;
-    tree[id].split = std::move(node.split);
-    tree[id].left = static_cast<NodeId>(tree.size());
-    for (const PartId child : {node.left, node.left + 1}) {
-      tree.push_back({{}, kNone, nodes[child].rows, node.divided ? child : kNone});
-      sources.push_back(child);
-    }
-  }
-  return tree;
-}
-
 }  // namespace
 
-GrownTree grow(Backend& backend, const GrowSettings& settings, int64_t rows) {
+GrownTree grow(Backend& backend, const GrowSettings& settings, const Scopes& scopes, int64_t rows) {
   Candidates nodes{Candidate{rows}};
-  Searcher searcher(backend, nodes, settings);
+  Searcher searcher(backend, nodes, settings, scopes);
   searcher.add_root();
   searcher.run();
 
@@ -200,10 +166,10 @@ GrownTree grow(Backend& backend, const GrowSettings& settings, int64_t rows) {
   for (auto batch = frontier.next_batch(); !batch.empty(); batch = frontier.next_batch()) {
     const auto divisions = expand(nodes, batch, searcher, batch.size() == frontier.splits_left());
     backend.divide(divisions);
-    for (const Division& division : divisions) searcher.add_children(nodes[division.part]);
+    for (const Division& division : divisions) searcher.add_children_of(nodes[division.part]);
     searcher.run();
   }
-  return accepted_tree(nodes);
+  return accepted_tree(nodes, settings.pruned_gain);
 }
 
 }  // namespace sapwood

@@ -12,7 +12,7 @@
 
 namespace sapwood {
 
-enum class GrowPolicy { kDepthwise, kLeafwise };
+enum class GrowPolicy { kDepthwise, kLeafwise, kSymmetric };
 
 inline constexpr size_t kNoLimit = std::numeric_limits<size_t>::max();
 
@@ -21,9 +21,15 @@ struct GrowSettings {
   size_t max_depth = kNoLimit;
   size_t max_leaves = kNoLimit;
   int64_t min_leaf_rows = 1;
+  // If it is not 0, splits are undone from the leaves up while they gain no more than this.
+  double pruned_gain = 0;
+
+  bool could_split(int64_t rows, size_t depth) const {
+    return depth < max_depth && rows >= 2 * min_leaf_rows;
+  }
 };
 
 // `rows` is the number in the root, over all workers.
-GrownTree grow(Backend& backend, const GrowSettings& settings, int64_t rows);
+GrownTree grow(Backend& backend, const GrowSettings& settings, const Scopes& scopes, int64_t rows);
 
 }  // namespace sapwood

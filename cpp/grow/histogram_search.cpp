@@ -1,6 +1,7 @@
 #include "grow/histogram_search.hpp"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <mutex>
 
@@ -18,15 +19,11 @@ constexpr size_t kLeastTaskWork = 12'000;
 constexpr size_t kLeastPieceRows = 8192;    // fewer would not pay for merging the pieces
 constexpr size_t kMostPieceRows = 1 << 21;  // bounds the time between two polls
 
-size_t padded_bins(const BinnedColumn& column) {
-  return round_up(column.bins(), Histogram::kBinMultiple);
-}
+constexpr double kWorkPerEntry = 2.5;
 
-// Keeps the better split, or on a tie the one from the earlier column.
-void keep_better(Split& best, Split& other) {
-  if (other.score > best.score || (other.score == best.score && other.column < best.column)) {
-    best = std::move(other);
-  }
+size_t padded_bins(const Binning& binning, Lane lane) {
+  return round_up(lane.sheet ? lane.sheet->cells() : binning.columns[lane.column].bins(),
+                  Histogram::kBinMultiple);
 }
 
 }  // namespace
@@ -50,55 +47,93 @@ struct HistogramSearch::Plan {
   size_t work = 0;
 };
 
-HistogramSearch::HistogramSearch(Context& context, const BinTable& table, const RowParts& parts)
+HistogramSearch::HistogramSearch(Context& context, const BinTable& table, const RowParts& parts,
+                                 int64_t least_rows)
     : context_(context),
       table_(table),
+      by_row_(context, table, least_rows),
       parts_(parts),
       kernels_(context.kernels<HistogramKernels>()) {
-  for (const BinnedColumn& column : table.binning().columns) slot_words_ += 3 * padded_bins(column);
-  auto table_bytes = static_cast<int64_t>(table.bytes());
+  for (const Panel& panel : by_row_.panels()) {
+    for (const Lane lane : panel.lanes) slot_words_ += 3 * padded_bins(table.binning(), lane);
+  }
+  for (const Sheet& sheet : by_row_.sheets().listed)
+    slot_words_ += 3 * padded_bins(table.binning(), {kNone, &sheet});
+  auto table_bytes = static_cast<int64_t>(2 * by_row_.bytes());
   context.communicator().maximum({&table_bytes, 1});  // all workers must plan alike
   const size_t pool = std::clamp(static_cast<size_t>(table_bytes), kLeastPoolBytes, kMostPoolBytes);
   slots_.resize(std::clamp<size_t>(pool / (slot_words_ * sizeof(int64_t) + 1), 4, kMostSlots));
   for (size_t worker = 0; worker < context.threads(); ++worker) {
-    spaces_.push_back({{}, {}, {}, SplitSearch(context)});
+    spaces_.push_back({{}, {}, {}, SplitSearch(context), {context, table.binning()}});
   }
 }
 
-void HistogramSearch::start_tree(std::span<const ColumnId> columns, RowCells cells,
-                                 const SplitRules& rules) {
+void HistogramSearch::start_tree(std::span<const ColumnId> columns, RowCells cells) {
   cells_ = cells;
-  rules_ = rules;
+  tree_columns_ = BitSet(table_.binning().columns.size());
+  for (const ColumnId id : columns) tree_columns_.insert(id);
   columns_.clear();
   panels_.clear();
   size_t words = 0;
-  for (const Panel& panel : table_.panels()) {
+  const auto add = [&](const Panel* panel, std::span<const Lane> lanes) {
+    const auto is_used = [&](ColumnId id) { return tree_columns_.contains(id); };
     const size_t first = columns_.size();
-    for (size_t place = 0; place < panel.columns.size(); ++place) {
-      const ColumnId id = panel.columns[place];
-      if (!std::binary_search(columns.begin(), columns.end(), id)) continue;
-      const BinnedColumn& column = table_.binning().columns[id];
-      columns_.push_back(
-          {id, column.categorical, place * (panel.wide ? 2 : 1), words, padded_bins(column)});
-      words += 3 * padded_bins(column);
+    for (size_t place = 0; place < lanes.size(); ++place) {
+      const Lane lane = lanes[place];
+      if (lane.sheet ? std::ranges::none_of(lane.sheet->columns, is_used, &SheetColumn::id)
+                     : !is_used(lane.column))
+        continue;
+      const bool categorical = !lane.sheet && table_.binning().columns[lane.column].categorical;
+      columns_.push_back({lane, categorical, place * (panel && panel->wide ? 2 : 1), words,
+                          padded_bins(table_.binning(), lane)});
+      words += 3 * columns_.back().bins;
     }
-    if (columns_.size() > first) panels_.push_back({&panel, {first, columns_.size()}});
-  }
+    if (columns_.size() > first) panels_.push_back({panel, {first, columns_.size()}});
+  };
+  for (const Sheet& sheet : by_row_.sheets().listed) add(nullptr, std::array{Lane{kNone, &sheet}});
+  for (const Panel& panel : by_row_.panels()) add(&panel, panel.lanes);
 }
 
-std::vector<Found> HistogramSearch::find_splits(std::span<const Search> searches) {
+size_t HistogramSearch::place_of(ColumnId id) const {
+  const auto holds = [&](const Column& column) {
+    return column.sheet ? std::ranges::count(column.sheet->columns, id, &SheetColumn::id) > 0
+                        : column.column == id;
+  };
+  return static_cast<size_t>(std::ranges::find_if(columns_, holds) - columns_.begin());
+}
+
+void HistogramSearch::read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) {
+  const size_t first = only == kNone ? 0 : place_of(only),
+               count = only == kNone ? columns_.size() : 1;
+  context_.parallel_for(count, count * slots.size() * 500, [&](size_t index, size_t worker) {
+    const Column& column = columns_[first + index];
+    for (size_t place = 0; place < slots.size(); ++place) {
+      const Histogram sums{slots_[slots[place]].data() + column.first_word, column.bins};
+      if (!column.sheet) {
+        visit(place, column.column, sums, worker);
+        continue;
+      }
+      for (const SheetColumn& own : column.sheet->columns) {
+        if (only == kNone ? !tree_columns_.contains(own.id) : own.id != only) continue;
+        visit(place, own.id, spaces_[worker].sheets.expand(own, sums), worker);
+      }
+    }
+  });
+}
+
+std::vector<Found> HistogramSearch::find_splits(std::span<const Search> searches, ColumnId only) {
   std::vector<Found> found(searches.size());
   if (columns_.empty()) return found;
   for (const Search& search : searches) slots_[search.slot].reserve(slot_words_);
 
-  Plan work = plan(searches);
+  Plan work = plan(searches, only);
   const bool alone = context_.communicator().size() == 1;
   context_.parallel_for(work.pieces.size(), work.work / 2, [&](size_t index, size_t worker) {
     const Piece& piece = work.pieces[index];
     if (build_share(piece, spaces_[worker]) && alone) scan(*piece.unit, spaces_[worker]);
   });
   if (!alone) {
-    sum_over_workers(searches);
+    sum_over_workers(work);
     context_.parallel_for(work.units.size(), work.work / 2, [&](size_t index, size_t worker) {
       scan(work.units[index], spaces_[worker]);
     });
@@ -114,23 +149,38 @@ std::vector<Found> HistogramSearch::find_splits(std::span<const Search> searches
 
 // Work that is more than a thread's share is divided: by blocks if the node has rows enough, and
 // otherwise by columns, which costs each thread its own pass over the rows.
-HistogramSearch::Plan HistogramSearch::plan(std::span<const Search> searches) const {
+HistogramSearch::Plan HistogramSearch::plan(std::span<const Search> searches, ColumnId only) const {
   const size_t workers = context_.communicator().size();
   const auto rows_of = [&](const Search& search) {
     return workers == 1 ? static_cast<size_t>(search.rows) : parts_.row_count(search.part);
   };
-  const auto work_of = [&](size_t rows, Range columns) {
-    return rows * columns.size() + words_of(columns).size() / 3 * kWorkPerBin;
+  const auto work_of = [&](size_t rows, const PanelColumns& some) {
+    const double per_row =
+        some.panel ? double(some.columns.size())
+                   : kWorkPerEntry * columns_[some.columns.begin].sheet->entries_per_row;
+    return static_cast<size_t>(double(rows) * per_row) +
+           words_of(some.columns).size() / 3 * kWorkPerBin;
   };
+  std::span<const PanelColumns> panels = panels_;
+  PanelColumns single;
+  if (only != kNone) {
+    const size_t place = place_of(only);
+    const auto holds = [&](const PanelColumns& some) { return place < some.columns.end; };
+    single = {std::ranges::find_if(panels_, holds)->panel, {place, place + 1}};
+    panels = {&single, 1};
+  }
   Plan plan;
-  for (const Search& search : searches) plan.work += work_of(rows_of(search), {0, columns_.size()});
+  for (const Search& search : searches) {
+    const size_t rows = rows_of(search);
+    for (const PanelColumns& some : panels) plan.work += work_of(rows, some);
+  }
   const size_t threads = context_.threads();
   const size_t share = std::max(ceil_div(plan.work, threads), kLeastTaskWork);
 
   for (const Search& search : searches) {
     const size_t rows = rows_of(search);
-    for (const auto& [panel, columns] : panels_) {
-      const size_t work = work_of(rows, columns);
+    for (const auto& [panel, columns] : panels) {
+      const size_t work = work_of(rows, {panel, columns});
       const size_t wanted = threads == 1 ? 1 : ceil_div(4 * work, share);
       const size_t by_rows =
           std::max(std::min(wanted, rows / kLeastPieceRows), ceil_div(rows, kMostPieceRows));
@@ -156,6 +206,7 @@ Range HistogramSearch::words_of(Range columns) const {
 // Writes the histograms of the piece's rows to `totals`, which starts at its first column.
 void HistogramSearch::build(const Piece& piece, int64_t* totals, Workspace& space) const {
   const Unit& unit = *piece.unit;
+  if (!unit.panel) return build_listed(piece, totals, space);
   const Panel& panel = *unit.panel;
   const Range words = words_of(unit.columns);
   const size_t count = unit.columns.size();
@@ -185,7 +236,7 @@ void HistogramSearch::build(const Piece& piece, int64_t* totals, Workspace& spac
       if (chunk.count == RowChunk::kCapacity) add_chunk();
       const size_t taken = std::min(rows.size(), RowChunk::kCapacity - chunk.count);
       kernels_.append(chunk, rows.data(), taken, static_cast<RowId>(table_.rows_of(block).begin),
-                      table_.panel(block, panel), panel.stride);
+                      by_row_.panel(block, panel), panel.stride);
       rows = rows.subspan(taken);
     }
   }
@@ -193,6 +244,24 @@ void HistogramSearch::build(const Piece& piece, int64_t* totals, Workspace& spac
   for (size_t j = 0; panel.wide && j < count; ++j) {
     kernels_.flush(cells_.format, targets[j].cells, targets[j].histogram, false);
   }
+}
+
+void HistogramSearch::build_listed(const Piece& piece, int64_t* totals, Workspace& space) const {
+  const Column& column = columns_[piece.unit->columns.begin];
+  const PartId part = piece.unit->search->part;
+  space.wide_cells.reserve(2 * column.bins);
+  const HistogramTarget target{0, {totals, column.bins}, space.wide_cells.data()};
+  const bool spills = piece.unit->search->rows >= kRowsPerFlush;
+  if (spills) std::fill_n(totals, target.histogram.words(), 0);
+  for (size_t block = piece.blocks.begin; block < piece.blocks.end; ++block) {
+    const auto rows = parts_.rows(part, block);
+    const RowCells own{cells_.format,
+                       cells_.cells + table_.rows_of(block).begin * words_in(cells_.format)};
+    kernels_.add_lists(rows.data(), rows.size(),
+                       {column.sheet->starts[block].data(), column.sheet->lists[block].data()}, own,
+                       target, spills);
+  }
+  kernels_.flush(cells_.format, target.cells, target.histogram, !spills);
 }
 
 // Adds the piece to its unit's slot. Returns whether that completed the unit.
@@ -215,15 +284,21 @@ bool HistogramSearch::build_share(const Piece& piece, Workspace& space) {
   return ++unit.pieces_done == unit.pieces;
 }
 
-void HistogramSearch::sum_over_workers(std::span<const Search> searches) {
-  const size_t words = words_of({0, columns_.size()}).size();
-  std::vector<int64_t> message(searches.size() * words);
-  for (size_t i = 0; i < searches.size(); ++i) {
-    std::copy_n(slots_[searches[i].slot].data(), words, &message[i * words]);
+// Workers divide their work differently, but their units come in the same order of words.
+void HistogramSearch::sum_over_workers(const Plan& work) {
+  const auto totals_of = [&](const Unit& unit) {
+    const Range words = words_of(unit.columns);
+    return slots_[unit.search->slot].span().subspan(words.begin, words.size());
+  };
+  std::vector<int64_t> message;
+  for (const Unit& unit : work.units) {
+    message.insert(message.end(), totals_of(unit).begin(), totals_of(unit).end());
   }
   context_.communicator().sum(message);
-  for (size_t i = 0; i < searches.size(); ++i) {
-    std::copy_n(&message[i * words], words, slots_[searches[i].slot].data());
+  const int64_t* next = message.data();
+  for (const Unit& unit : work.units) {
+    std::copy_n(next, totals_of(unit).size(), totals_of(unit).begin());
+    next += totals_of(unit).size();
   }
 }
 
@@ -232,15 +307,25 @@ void HistogramSearch::scan(Unit& unit, Workspace& space) {
   const Search& search = *unit.search;
   for (size_t index = unit.columns.begin; index < unit.columns.end; ++index) {
     const Column& column = columns_[index];
+    const auto improve = [&](Split& best, Histogram sums, const Scope* scope) {
+      if (scope && column.sheet) {
+        space.sheets.improve(best, *column.sheet, sums, tree_columns_, *scope, space.search);
+      } else if (scope && scope->allows(column.column)) {
+        space.search.improve(best, column.column, column.categorical, sums,
+                             scope->rules_for(column.column));
+      }
+    };
     const Histogram own{slots_[search.slot].data() + column.first_word, column.bins};
-    if (!column.categorical) kernels_.cumulate(own);
-    if (search.scanned) {
-      space.search.improve(unit.found.own, column.id, column.categorical, own, rules_);
+    if (column.sheet) {
+      space.sheets.cumulate(*column.sheet, unit.panel != nullptr, own);
+    } else if (!column.categorical) {
+      kernels_.cumulate(own);
     }
+    improve(unit.found.own, own, search.scope);
     if (search.sibling_slot == kNone) continue;
     const Histogram sibling{slots_[search.sibling_slot].data() + column.first_word, column.bins};
     kernels_.subtract(sibling.totals, own.totals, own.words());
-    space.search.improve(unit.found.sibling, column.id, column.categorical, sibling, rules_);
+    improve(unit.found.sibling, sibling, search.sibling_scope);
   }
 }
 

@@ -1,33 +1,36 @@
 // Split search by histograms on the CPU: builds, subtracts and scans them for a batch of nodes.
 //
-// A unit of work is some columns of one panel, for one node and its sibling. It is scanned by the
-// thread that built it, while it is still in that thread's cache. A large unit is built in pieces,
-// by blocks, and whichever piece finishes last does the scan.
+// A unit of work is a sheet, or some columns of one panel, for one node and its sibling. It is
+// scanned by the thread that built it, while it is still in that thread's cache. A large unit is
+// built in pieces, by blocks, and whichever piece finishes last does the scan.
 #pragma once
 
 #include <span>
 #include <vector>
 
+#include "data/row_table.hpp"
 #include "grow/row_parts.hpp"
-#include "grow/split_search.hpp"
+#include "grow/sheet_search.hpp"
 
 namespace sapwood {
 
 class HistogramSearch {
  public:
-  HistogramSearch(Context& context, const BinTable& table, const RowParts& parts);
+  HistogramSearch(Context& context, const BinTable& table, const RowParts& parts,
+                  int64_t least_rows);
 
   size_t slots() const { return slots_.size(); }
 
   // Only `columns`, in ascending order, will be summed and searched.
-  void start_tree(std::span<const ColumnId> columns, RowCells cells, const SplitRules& rules);
+  void start_tree(std::span<const ColumnId> columns, RowCells cells);
 
-  std::vector<Found> find_splits(std::span<const Search> searches);
+  // As a Backend's.
+  std::vector<Found> find_splits(std::span<const Search> searches, ColumnId only = kNone);
+  void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit);
 
  private:
-  // A column that this tree uses.
-  struct Column {
-    ColumnId id;
+  // A column or a sheet that this tree uses.
+  struct Column : Lane {
     bool categorical;
     size_t panel_offset;  // in bytes
     size_t first_word;    // of its histogram, in a slot
@@ -35,8 +38,8 @@ class HistogramSearch {
   };
 
   struct PanelColumns {
-    const Panel* panel;
-    Range columns;  // in columns_
+    const Panel* panel;  // none for a sheet of lists
+    Range columns;       // in columns_
   };
 
   struct Unit;
@@ -51,19 +54,23 @@ class HistogramSearch {
     Buffer<int64_t> totals;  // a piece's share of a unit
     Buffer<uint64_t> wide_cells;
     SplitSearch search;
+    SheetSearch sheets;
   };
 
   struct Plan;
 
-  Plan plan(std::span<const Search> searches) const;
+  Plan plan(std::span<const Search> searches, ColumnId only) const;
+  size_t place_of(ColumnId id) const;
   Range words_of(Range columns) const;
   void build(const Piece& piece, int64_t* totals, Workspace& space) const;
+  void build_listed(const Piece& piece, int64_t* totals, Workspace& space) const;
   bool build_share(const Piece& piece, Workspace& space);
-  void sum_over_workers(std::span<const Search> searches);
+  void sum_over_workers(const Plan& work);
   void scan(Unit& unit, Workspace& space);
 
   Context& context_;
   const BinTable& table_;
+  const RowTable by_row_;
   const RowParts& parts_;
   const HistogramKernels kernels_;
   size_t slot_words_ = 0;
@@ -73,7 +80,7 @@ class HistogramSearch {
   std::vector<Column> columns_;
   std::vector<PanelColumns> panels_;
   RowCells cells_{};
-  SplitRules rules_;
+  BitSet tree_columns_;
 };
 
 }  // namespace sapwood

@@ -15,6 +15,36 @@ void label_with(NodeId leaf, std::span<const LocalRow> rows, NodeId* leaves) {
 
 }  // namespace
 
+// For a scattered column, it marks the rows that do not go the usual way, and tests the marks.
+class RowParts::Routing {
+ public:
+  Routing(RowParts& parts, const Split& split, size_t block, size_t worker) {
+    const BinnedColumn& column = parts.table_.binning().columns[split.column];
+    route = {parts.table_.column(block, split.column), column.wide(), split.missing_left,
+             split.last_left,
+             column.categorical ? split.against_missing().words().data() : nullptr};
+    if (!column.scattered) return;
+    marks_ = parts.marks_[worker].data();
+    first_ = parts.table_.rows_of(block).begin;
+    marked_ = within(parts.table_.unusual(split.column), parts.table_.rows_of(block));
+    const bool usually_left = route.cut_sends_left(column.usual);
+    for (const auto [row, bin] : marked_)
+      marks_[row - first_] = route.cut_sends_left(bin) != usually_left;
+    route = {marks_, false, usually_left, !usually_left};
+  }
+  Routing(const Routing&) = delete;
+  ~Routing() {
+    for (const Unusual& each : marked_) marks_[each.row - first_] = 0;
+  }
+
+  Route route;
+
+ private:
+  uint8_t* marks_ = nullptr;
+  size_t first_ = 0;
+  std::span<const Unusual> marked_;
+};
+
 RowParts::RowParts(Context& context, const BinTable& table, RowId first_row)
     : context_(context),
       table_(table),
@@ -24,6 +54,7 @@ RowParts::RowParts(Context& context, const BinTable& table, RowId first_row)
       segments_(table.blocks(), std::vector<Segment>(1)) {
   for (size_t worker = 0; worker < context.threads(); ++worker) {
     spares_.emplace_back(table.block_capacity() + PartitionKernels::kSpareSlack);
+    marks_.emplace_back(table.block_capacity());
   }
 }
 
@@ -41,7 +72,7 @@ void RowParts::divide(std::span<const Division> divisions) {
   if (divisions.empty()) return;
   size_t rows = 0;
   for (const Division& division : divisions) {
-    rows += static_cast<size_t>(division.split->left_rows + division.split->right_rows);
+    rows += static_cast<size_t>(division.split->left.rows + division.split->right.rows);
   }
   const size_t parts = divisions.back().left + 2;
   // Parts that split on one column read the same cache lines, so they go one after another.
@@ -52,9 +83,8 @@ void RowParts::divide(std::span<const Division> divisions) {
     if (segments_[block].size() < parts) segments_[block].resize(parts);
     for (const Division& division : by_column) {
       const Segment whole = segment(division.part, block);
-      const size_t left =
-          kernels_.partition(route(*division.split, block), list(block) + whole.begin,
-                             whole.end - whole.begin, spares_[worker].data());
+      const size_t left = partition(*division.split, block, worker,
+                                    {list(block) + whole.begin, whole.end - whole.begin});
       const auto middle = static_cast<uint32_t>(whole.begin + left);
       segment(division.left, block) = {whole.begin, middle};
       segment(division.left + 1, block) = {middle, whole.end};
@@ -73,7 +103,7 @@ size_t RowParts::row_count(PartId part) const {
   return count;
 }
 
-void RowParts::label_sampled(const GrownTree& tree, size_t block, NodeId* leaves) const {
+void RowParts::label_sampled(const GrownTree& tree, size_t block, size_t worker, NodeId* leaves) {
   for (NodeId id = 0; id < tree.size(); ++id) {
     const GrownNode& node = tree[id];
     if (node.part == kNone) continue;
@@ -81,7 +111,7 @@ void RowParts::label_sampled(const GrownTree& tree, size_t block, NodeId* leaves
     if (node.is_leaf()) {
       label_with(id, own, leaves);
     } else if (tree[node.left].part == kNone) {
-      kernels_.label(route(node.split, block), own.data(), own.size(), node.left, leaves);
+      label(node, block, worker, own, leaves);
     }
   }
 }
@@ -109,10 +139,9 @@ void RowParts::route_from_root(const GrownTree& tree, size_t block, Segment all,
     if (node.is_leaf() || own.empty()) {
       label_with(id, own, leaves);
     } else if (has_only_leaves_below(tree, node)) {
-      kernels_.label(route(node.split, block), own.data(), own.size(), node.left, leaves);
+      label(node, block, worker, own, leaves);
     } else {
-      const size_t left = kernels_.partition(route(node.split, block), own.data(), own.size(),
-                                             spares_[worker].data());
+      const size_t left = partition(node.split, block, worker, own);
       const auto middle = static_cast<uint32_t>(place.begin + left);
       pending.push_back({node.left, {place.begin, middle}});
       pending.push_back({node.left + 1, {middle, place.end}});
@@ -120,10 +149,18 @@ void RowParts::route_from_root(const GrownTree& tree, size_t block, Segment all,
   }
 }
 
-Route RowParts::route(const Split& split, size_t block) const {
-  const BinnedColumn& column = table_.binning().columns[split.column];
-  return {table_.column(block, split.column), column.wide(), split.missing_left, split.last_left,
-          column.categorical ? split.against_missing().words().data() : nullptr};
+size_t RowParts::partition(const Split& split, size_t block, size_t worker,
+                           std::span<LocalRow> rows) {
+  if (rows.empty()) return 0;
+  return kernels_.partition(Routing(*this, split, block, worker).route, rows.data(), rows.size(),
+                            spares_[worker].data());
+}
+
+void RowParts::label(const GrownNode& node, size_t block, size_t worker,
+                     std::span<const LocalRow> rows, NodeId* leaves) {
+  if (rows.empty()) return;
+  kernels_.label(Routing(*this, node.split, block, worker).route, rows.data(), rows.size(),
+                 node.left, leaves);
 }
 
 }  // namespace sapwood

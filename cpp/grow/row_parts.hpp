@@ -30,7 +30,7 @@ class RowParts {
 
   // These write the leaf of each row of a block to leaves[its place in the block].
   // The sampled rows are in the parts that the tree names; any others are routed from the root.
-  void label_sampled(const GrownTree& tree, size_t block, NodeId* leaves) const;
+  void label_sampled(const GrownTree& tree, size_t block, size_t worker, NodeId* leaves);
   void label_idle(const GrownTree& tree, size_t block, size_t worker, NodeId* leaves);
   void label_all(const GrownTree& tree, size_t block, size_t worker, NodeId* leaves);
 
@@ -40,7 +40,12 @@ class RowParts {
     uint32_t end;
   };
 
-  Route route(const Split& split, size_t block) const;
+  // A split as a test on one block, for as long as this lives.
+  class Routing;
+
+  size_t partition(const Split& split, size_t block, size_t worker, std::span<LocalRow> rows);
+  void label(const GrownNode& node, size_t block, size_t worker, std::span<const LocalRow> rows,
+             NodeId* leaves);
   void route_from_root(const GrownTree& tree, size_t block, Segment rows, size_t worker,
                        NodeId* leaves);
   LocalRow* list(size_t block) { return lists_.data() + table_.rows_of(block).begin; }
@@ -52,6 +57,7 @@ class RowParts {
   const PartitionKernels kernels_;
   Buffer<LocalRow> lists_;
   std::vector<Buffer<LocalRow>> spares_;        // one for each worker
+  std::vector<Buffer<uint8_t>> marks_;          // likewise, and all 0 between routings
   std::vector<std::vector<Segment>> segments_;  // by block, then by part
 };
 

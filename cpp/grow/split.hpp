@@ -17,6 +17,8 @@ struct Split : AssessedCut {
   ColumnId column = kNone;
   BitSet left_bins = {};  // categorical: the levels that the node's rows have, by side
   BitSet right_bins = {};
+  double threshold = kNaN;  // numeric, if it was not found from bins
+  uint32_t level = kNone;   // in a symmetric tree: the splits of one level are alike
 
   bool found() const { return column != kNone; }
 

@@ -1,77 +1,89 @@
 #include "grow/split_search.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <tuple>
 
 namespace sapwood {
+
+using Level = LevelRanking::Level;
+
+void LevelRanking::name_sides(Split& split, size_t bins) const {
+  split.left_bins = split.right_bins = BitSet(bins);
+  for (const Level& level : levels) {
+    (level.rank <= split.last_left ? split.left_bins : split.right_bins).insert(level.bin);
+  }
+}
 
 SplitSearch::SplitSearch(const Context& context)
     : scan_(context.kernels<ScanKernels>()), histograms_(context.kernels<HistogramKernels>()) {}
 
 void SplitSearch::improve(Split& best, ColumnId id, bool categorical, Histogram histogram,
                           const SplitRules& rules) {
-  if (categorical) return improve_by_subset(best, id, histogram, rules);
-  improve_by_cut(best, id, histogram, rules, {});
+  if (!categorical) return void(improve_by_cut(best, id, histogram, rules, {}));
+  const Histogram ranked = cumulate_by_rank(histogram, rank(histogram, rules));
+  if (improve_by_cut(best, id, ranked, rules, ranking_.discount))
+    ranking_.name_sides(best, histogram.bins);
 }
 
 bool SplitSearch::improve_by_cut(Split& best, ColumnId id, Histogram cumulated,
                                  const SplitRules& rules, Discount discount) {
   const Sums total = cumulated.at(cumulated.bins - 1);
-  const double to_beat = std::max(best.score, least_score(side_of(total), rules));
+  const double rival =
+      best.found() && id < best.column ? std::nextafter(best.score, 0.0) : best.score;
+  const double to_beat = std::max(rival, least_score(side_of(total), rules));
   // The discount is applied after the scan, so the result cannot depend on what `best` held.
   Cut cut = scan_.best_cut(cumulated, rules, to_beat);
   if (cut.score > 0) cut.score = discount.applied_to(cut.score, node_score(side_of(total), rules));
   if (!(cut.score > to_beat)) return false;
-  const int64_t* rows = cumulated.rows();
-  best = {assess(cut, total, rows[kMissingBin], rows[cut.last_left], rules), id};
+  best = {assess(cut, total, cumulated.at(kMissingBin), cumulated.at(cut.last_left), rules), id};
   return true;
 }
 
-void SplitSearch::improve_by_subset(Split& best, ColumnId id, Histogram histogram,
-                                    const SplitRules& rules) {
-  levels_.resize(histogram.bins);
+const LevelRanking& SplitSearch::rank(Histogram histogram, const SplitRules& rules) {
+  ranking_.levels.resize(histogram.bins);
   size_t present = 0;
   for (size_t bin = 1; bin < histogram.bins; ++bin) {
-    levels_[present].bin = static_cast<BinId>(bin);
+    ranking_.levels[present].bin = static_cast<BinId>(bin);
     present += histogram.rows()[bin] > 0;
   }
-  levels_.resize(present);
+  ranking_.levels.resize(present);
   LevelTotals totals;
-  for (const Level& level : levels_) totals = totals + LevelTotals::of(histogram.at(level.bin));
+  for (const Level& level : ranking_.levels)
+    totals = totals + LevelTotals::of(histogram.at(level.bin));
   const LevelOrder order(totals);
-  for (Level& level : levels_) level.ratio = order.ratio(histogram.at(level.bin));
-  const size_t ranks = totals.few() ? rank_by_sorting() : rank_by_bucket(order);
+  for (Level& level : ranking_.levels) level.ratio = order.ratio(histogram.at(level.bin));
+  ranking_.ranks = totals.few() ? rank_by_sorting() : rank_by_bucket(order);
+  ranking_.discount = order.discount(rules);
+  return ranking_;
+}
 
-  alignas(64) int64_t words[3 * kMaxScanBins];
-  const Histogram ranked{words, round_up(ranks + 1, Histogram::kBinMultiple)};
-  std::fill_n(words, ranked.words(), 0);
-  ranked.add(kMissingBin, histogram.at(kMissingBin));
-  for (const Level& level : levels_) ranked.add(level.rank, histogram.at(level.bin));
+Histogram SplitSearch::cumulate_by_rank(Histogram levels, const LevelRanking& ranking) {
+  const Histogram ranked{ranked_, round_up(ranking.ranks + 1, Histogram::kBinMultiple)};
+  std::fill_n(ranked_, ranked.words(), 0);
+  ranked.add(kMissingBin, levels.at(kMissingBin));
+  for (const Level& level : ranking.levels) ranked.add(level.rank, levels.at(level.bin));
   histograms_.cumulate(ranked);
-
-  if (!improve_by_cut(best, id, ranked, rules, order.discount(rules))) return;
-  best.left_bins = best.right_bins = BitSet(histogram.bins);
-  for (const Level& level : levels_) {
-    (level.rank <= best.last_left ? best.left_bins : best.right_bins).insert(level.bin);
-  }
+  return ranked;
 }
 
 size_t SplitSearch::rank_by_sorting() {
-  std::sort(levels_.begin(), levels_.end(), [](const Level& a, const Level& b) {
+  std::sort(ranking_.levels.begin(), ranking_.levels.end(), [](const Level& a, const Level& b) {
     return std::tie(a.ratio, a.bin) < std::tie(b.ratio, b.bin);
   });
-  for (size_t i = 0; i < levels_.size(); ++i) levels_[i].rank = static_cast<BinId>(i + 1);
-  return levels_.size();
+  for (size_t i = 0; i < ranking_.levels.size(); ++i)
+    ranking_.levels[i].rank = static_cast<BinId>(i + 1);
+  return ranking_.levels.size();
 }
 
 size_t SplitSearch::rank_by_bucket(LevelOrder order) {
   double low = kInfinity, high = -kInfinity;
-  for (const Level& level : levels_) {
+  for (const Level& level : ranking_.levels) {
     low = std::min(low, level.ratio);
     high = std::max(high, level.ratio);
   }
   order.span(low, high);
-  for (Level& level : levels_) level.rank = order.bucket(level.ratio);
+  for (Level& level : ranking_.levels) level.rank = order.bucket(level.ratio);
   return LevelOrder::kBuckets;
 }
 

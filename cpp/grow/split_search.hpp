@@ -12,23 +12,44 @@
 
 namespace sapwood {
 
-// One thread's searcher.
-class SplitSearch {
- public:
-  explicit SplitSearch(const Context& context);
-
-  // Replaces `best` if the column offers a higher score. A numeric histogram must be cumulated.
-  void improve(Split& best, ColumnId id, bool categorical, Histogram histogram,
-               const SplitRules& rules);
-
- private:
+// The levels that a node's rows have, each with its place in the order in which they are cut.
+struct LevelRanking {
   struct Level {
     double ratio;
     BinId bin;
     BinId rank;
   };
 
-  void improve_by_subset(Split& best, ColumnId id, Histogram histogram, const SplitRules& rules);
+  std::vector<Level> levels;
+  size_t ranks = 0;
+  Discount discount;
+
+  // Fills in the sides of a split whose `last_left` is a rank.
+  void name_sides(Split& split, size_t bins) const;
+};
+
+// Keeps the better split, or on a tie the one from the earlier column.
+inline void keep_better(Split& best, Split& other) {
+  if (other.score > best.score || (other.score == best.score && other.column < best.column)) {
+    best = std::move(other);
+  }
+}
+
+// One thread's searcher.
+class SplitSearch {
+ public:
+  explicit SplitSearch(const Context& context);
+
+  // Replaces `best` if the column offers a higher score, or the same from an earlier column. A
+  // numeric histogram must be cumulated.
+  void improve(Split& best, ColumnId id, bool categorical, Histogram histogram,
+               const SplitRules& rules);
+
+  // Each result lasts until the next call.
+  const LevelRanking& rank(Histogram levels, const SplitRules& rules);
+  Histogram cumulate_by_rank(Histogram levels, const LevelRanking& ranking);
+
+ private:
   size_t rank_by_sorting();
   size_t rank_by_bucket(LevelOrder order);
   bool improve_by_cut(Split& best, ColumnId id, Histogram cumulated, const SplitRules& rules,
@@ -36,7 +57,8 @@ class SplitSearch {
 
   ScanKernels scan_;
   HistogramKernels histograms_;
-  std::vector<Level> levels_;  // those that the node's rows have
+  LevelRanking ranking_;
+  alignas(64) int64_t ranked_[3 * kMaxScanBins];
 };
 
 }  // namespace sapwood

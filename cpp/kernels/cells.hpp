@@ -24,6 +24,9 @@ struct Sums {
   SAPWOOD_INLINE Sums operator+(Sums other) const {
     return {g + other.g, h + other.h, rows + other.rows};
   }
+  SAPWOOD_INLINE Sums operator-(Sums other) const {
+    return {g - other.g, h - other.h, rows - other.rows};
+  }
 };
 
 enum class CellFormat {
@@ -122,7 +125,7 @@ struct Quantiser {
 
   SAPWOOD_INLINE int64_t flattens(Gradient gradient) const {
     const double g = magnitude(gradient.g * scales.g), h = gradient.h * scales.h;
-    return ((g < 1) & (g > 0)) | (h < 1) ? 1 : 0;
+    return ((g < 1) & (g > 0)) | ((h < 1) & (h + g > 0)) ? 1 : 0;
   }
 
   SAPWOOD_INLINE int64_t square(Gradient gradient) const {
@@ -144,6 +147,11 @@ struct Histogram {
   SAPWOOD_INLINE size_t words() const { return 3 * bins; }
 
   SAPWOOD_INLINE Sums at(size_t bin) const { return {g()[bin], h()[bin], rows()[bin]}; }
+  SAPWOOD_INLINE void set(size_t bin, Sums sums) const {
+    g()[bin] = sums.g;
+    h()[bin] = sums.h;
+    rows()[bin] = sums.rows;
+  }
   SAPWOOD_INLINE void add(size_t bin, Sums sums) const {
     g()[bin] += sums.g;
     h()[bin] += sums.h;

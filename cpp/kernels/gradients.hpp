@@ -29,6 +29,12 @@ struct GradientRows {
   const double* targets;
   const float* weights;  // optional
   Gradient* gradients;
+  const double* parameters = nullptr;  // optional: the loss's, for each output
+  size_t target_stride = 0;            // from one output's targets to the next's
+
+  SAPWOOD_INLINE double parameter(size_t output) const {
+    return parameters ? parameters[output] : 0;
+  }
 };
 
 // A leaf's totals in wide fixed point.

@@ -55,18 +55,19 @@ void softmax_run(const GradientRows& rows, size_t first, size_t count, Extent* e
 }
 
 void compute(const GradientRows& rows, Extent* extents) {
-  const double *scores = rows.scores, *targets = rows.targets, scale = rows.residual_scale;
-  switch (rows.loss) {
-    case Loss::kSquaredError:
-      return store(rows.weights, rows.count, rows.gradients, *extents,
-                   [=](size_t i) { return squared_error_gradient(scores[i], targets[i], scale); });
-    case Loss::kLogistic:
-      return store(rows.weights, rows.count, rows.gradients, *extents,
-                   [=](size_t i) { return logistic_gradient(scores[i], targets[i]); });
-    case Loss::kSoftmax:
-      for (size_t first = 0; first < rows.count; first += kRunRows) {
-        softmax_run(rows, first, smaller(kRunRows, rows.count - first), extents);
-      }
+  if (rows.loss == Loss::kSoftmax) {
+    for (size_t first = 0; first < rows.count; first += kRunRows) {
+      softmax_run(rows, first, smaller(kRunRows, rows.count - first), extents);
+    }
+    return;
+  }
+  for (size_t k = 0; k < rows.outputs; ++k) {
+    const double* scores = rows.scores + k * rows.stride;
+    const double* targets = rows.targets + k * rows.target_stride;
+    with_gradient(rows.loss, rows.parameter(k), rows.residual_scale, [&](auto gradient_of) {
+      store(rows.weights, rows.count, rows.gradients + k * rows.stride, extents[k],
+            [=](size_t i) { return gradient_of(scores[i], targets[i]); });
+    });
   }
 }
 

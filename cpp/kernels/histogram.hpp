@@ -33,6 +33,12 @@ struct HistogramTarget {
   uint64_t* cells;  // two-byte bins only: room for a cell for each bin, all zero at the start
 };
 
+// For each row of a block, the bins of one histogram that it adds to.
+struct BinLists {
+  const uint32_t* starts;
+  const BinId* bins;
+};
+
 struct HistogramKernels {
   // Adds rows of one block to the chunk. `first` is the number of the block's first row.
   void (*append)(RowChunk& chunk, const LocalRow* rows, size_t count, RowId first,
@@ -46,6 +52,11 @@ struct HistogramKernels {
   // cell that is full, and `flush` must follow the last chunk.
   void (*add_wide_bins)(RowChunk& chunk, RowCells source, const HistogramTarget* targets,
                         size_t columns);
+
+  // The same for rows of one block that have lists. With `spills` false no cell may fill up.
+  void (*add_lists)(const LocalRow* rows, size_t count, BinLists lists, RowCells block_cells,
+                    const HistogramTarget& target, bool spills);
+
   void (*flush)(CellFormat format, uint64_t* cells, Histogram histogram, bool replace);
 
   void (*add)(int64_t* totals, const int64_t* others, size_t words);
@@ -53,6 +64,9 @@ struct HistogramKernels {
 
   // Turns each bin into the sum of the bins up to it.
   void (*cumulate)(Histogram histogram);
+
+  // The same within runs of bins. `joins` is 0 for the first bin of a run, and -1 for the others.
+  void (*cumulate_runs)(Histogram histogram, const std::int8_t* joins, size_t count);
 
   template <Isa>
   static HistogramKernels compiled();

@@ -132,6 +132,16 @@ void add_byte_bins(RowChunk& chunk, RowCells source, const HistogramTarget* targ
   kernel(chunk, source, targets, columns, replace);
 }
 
+template <class Cell, CellFormat Format, bool Spills>
+SAPWOOD_INLINE void add_to_bin(const HistogramTarget& target, size_t bin, Cell cell) {
+  uint64_t* words = target.cells + bin * words_in(Format);
+  *reinterpret_cast<Cell*>(words) += cell;
+  if (Spills && (words[0] & kRowsPerFlush) == kRowsPerFlush) [[unlikely]] {
+    target.histogram.add(bin, unpack<Format>(words));
+    pack<Format>({}, words);
+  }
+}
+
 template <class Cell, CellFormat Format>
 void add_spilling(RowChunk& chunk, const uint64_t* source, const HistogramTarget* targets,
                   size_t columns) {
@@ -140,12 +150,7 @@ void add_spilling(RowChunk& chunk, const uint64_t* source, const HistogramTarget
     const auto add = [&](const uint8_t* bins, Cell cell) {
       BinId bin;
       __builtin_memcpy(&bin, bins + target.offset, sizeof bin);
-      uint64_t* words = target.cells + bin * words_in(Format);
-      *reinterpret_cast<Cell*>(words) += cell;
-      if ((words[0] & kRowsPerFlush) == kRowsPerFlush) [[unlikely]] {
-        target.histogram.add(bin, unpack<Format>(words));
-        pack<Format>({}, words);
-      }
+      add_to_bin<Cell, Format, true>(target, bin, cell);
     };
     j == 0 ? for_each_row<Cell, true>(chunk, source, add)
            : for_each_row<Cell, false>(chunk, source, add);
@@ -159,6 +164,37 @@ void add_wide_bins(RowChunk& chunk, RowCells source, const HistogramTarget* targ
       : source.format == CellFormat::kWide ? add_spilling<WideCell, CellFormat::kWide>
                                            : add_spilling<uint64_t, CellFormat::kUnitHessian>;
   kernel(chunk, source.cells, targets, columns);
+}
+
+template <class Cell, CellFormat Format, bool Spills>
+void add_listed(const LocalRow* rows, size_t count, BinLists lists, const uint64_t* source,
+                const HistogramTarget target) {
+  constexpr size_t kAhead = 6;
+  const auto* cells = reinterpret_cast<const Cell*>(source);
+  for (size_t i = 0; i < count; ++i) {
+    if (i + 2 * kAhead < count) {
+      __builtin_prefetch(lists.starts + rows[i + 2 * kAhead]);
+      __builtin_prefetch(cells + rows[i + kAhead]);
+      __builtin_prefetch(lists.bins + lists.starts[rows[i + kAhead]]);
+      __builtin_prefetch(lists.bins + lists.starts[rows[i + kAhead] + 1] - 1);
+    }
+    const Cell cell = cells[rows[i]];
+    const BinId* end = lists.bins + lists.starts[rows[i] + 1];
+    for (const BinId* bin = lists.bins + lists.starts[rows[i]]; bin != end; ++bin) {
+      add_to_bin<Cell, Format, Spills>(target, *bin, cell);
+    }
+  }
+}
+
+void add_lists(const LocalRow* rows, size_t count, BinLists lists, RowCells source,
+               const HistogramTarget& target, bool spills) {
+  const auto kernel = [&]<class Cell, CellFormat Format>() {
+    (spills ? add_listed<Cell, Format, true>
+            : add_listed<Cell, Format, false>)(rows, count, lists, source.cells, target);
+  };
+  source.format == CellFormat::kNarrow ? kernel.operator()<uint64_t, CellFormat::kNarrow>()
+  : source.format == CellFormat::kWide ? kernel.operator()<WideCell, CellFormat::kWide>()
+                                       : kernel.operator()<uint64_t, CellFormat::kUnitHessian>();
 }
 
 void add(int64_t* __restrict totals, const int64_t* others, size_t words) {
@@ -180,12 +216,25 @@ void cumulate(Histogram histogram) {
   }
 }
 
+void cumulate_runs(Histogram histogram, const std::int8_t* joins, size_t count) {
+  int64_t *g = histogram.g(), *h = histogram.h(), *rows = histogram.rows();
+  Sums sums;
+#pragma GCC unroll 8
+  for (size_t bin = 0; bin < count; ++bin) {
+    const int64_t join = joins[bin];
+    g[bin] = sums.g = (sums.g & join) + g[bin];
+    h[bin] = sums.h = (sums.h & join) + h[bin];
+    rows[bin] = sums.rows = (sums.rows & join) + rows[bin];
+  }
+}
+
 }  // namespace
 
 template <Isa>
 HistogramKernels HistogramKernels::compiled() {
-  return {sapwood::append, sapwood::add_byte_bins, sapwood::add_wide_bins, sapwood::flush,
-          sapwood::add,    sapwood::subtract,      sapwood::cumulate};
+  return {sapwood::append,    sapwood::add_byte_bins, sapwood::add_wide_bins,
+          sapwood::add_lists, sapwood::flush,         sapwood::add,
+          sapwood::subtract,  sapwood::cumulate,      sapwood::cumulate_runs};
 }
 template HistogramKernels HistogramKernels::compiled<kCompiledIsa>();
 

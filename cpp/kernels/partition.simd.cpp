@@ -32,10 +32,13 @@ size_t list_rows(RowSample sample, RowId first, size_t count, LocalRow* rows, Lo
   Sides sides{rows, spare};
   for (uint32_t start = 0; start < count; start += kRunRows) {
     bool kept[kRunRows];
-    for (uint32_t i = 0; i < kRunRows; ++i) kept[i] = sample.keeps(first + start + i);
-    for (size_t i = 0; i < smaller<size_t>(kRunRows, count - start); ++i) {
-      sides.put(static_cast<LocalRow>(start + i), kept[i]);
+    const auto length = static_cast<uint32_t>(smaller<size_t>(kRunRows, count - start));
+    if (sample.factors) {
+      for (uint32_t i = 0; i < length; ++i) kept[i] = sample.keeps(first + start + i);
+    } else {
+      for (uint32_t i = 0; i < kRunRows; ++i) kept[i] = sample.draws(first + start + i);
     }
+    for (size_t i = 0; i < length; ++i) sides.put(static_cast<LocalRow>(start + i), kept[i]);
   }
   return sides.join(rows, spare);
 }

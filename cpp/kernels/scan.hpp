@@ -7,7 +7,10 @@
 
 namespace sapwood {
 
-inline constexpr size_t kMaxScanBins = 256;
+inline constexpr size_t kMaxScanBins = 256;  // at a time
+
+// The `last_left` of a cut that only sets missing values apart, and so has no direction.
+inline constexpr BinId kEveryBin = 65535;
 
 // Bins 1 to `last_left` go left. Bin 0 holds the missing rows, and may go either way.
 struct Cut {
@@ -24,22 +27,30 @@ SAPWOOD_INLINE Side side_of(Sums sums) {
 struct AssessedCut : Cut {
   double gain = 0;
   bool saw_missing = false;  // if not, `missing_left` is settled once the children are weighed
-  int64_t left_rows = 0;
-  int64_t right_rows = 0;
+  Sums left = {};
+  Sums right = {};
 };
 
-// `rows_up_to` counts bins 0 to `cut.last_left`.
-SAPWOOD_INLINE AssessedCut assess(Cut cut, Sums total, int64_t missing_rows, int64_t rows_up_to,
+// `up_to` sums bins 0 to `cut.last_left`.
+SAPWOOD_INLINE AssessedCut assess(Cut cut, Sums total, Sums missing, Sums up_to,
                                   const SplitRules& rules) {
-  const int64_t left_rows = rows_up_to - (cut.missing_left ? 0 : missing_rows);
-  return {cut, cut.score - node_score(side_of(total), rules), missing_rows > 0, left_rows,
-          total.rows - left_rows};
+  if (cut.last_left == 0) cut = {cut.score, kEveryBin, false}, up_to = total;
+  const Sums left = cut.missing_left ? up_to : up_to - missing;
+  return {cut, cut.score - node_score(side_of(total), rules), missing.rows > 0, left, total - left};
 }
 
 struct ScanKernels {
   // The best cut of a cumulated histogram, if it scores above `to_beat`. On a tie, missing rows
   // go right, and then the lowest cut wins.
   Cut (*best_cut)(Histogram cumulated, const SplitRules& rules, double to_beat);
+
+  // Adds each cut's gain to gains[last_left], if it is enough for a split.
+  void (*add_gains)(Histogram cumulated, const SplitRules& rules, bool missing_left, double* gains);
+
+  // Each bin of `sides` is one side of a cut of `total`. Returns the first from `first` on whose
+  // unbounded score may reach `bar`, or else sides.bins.
+  size_t (*next_promising)(Histogram sides, size_t first, Sums total, const SplitRules& rules,
+                           double bar);
 
   template <Isa>
   static ScanKernels compiled();

@@ -9,27 +9,60 @@
 
 namespace sapwood {
 
+enum class SplitMethod { kHist, kApprox, kExact };
+enum class BoosterKind { kTree, kDart, kLinear };
+enum class Sampling { kUniform, kGoss, kMvs };
+
+// The settings that are lists or functions.
+struct BoostExtras {
+  std::vector<double> quantiles = {};
+  std::vector<int> monotone = {};  // -1, 0 or 1 for each feature, or empty
+  // The groups of features that may share a path, and the most that one path may have.
+  std::vector<std::vector<FeatureId>> interactions = {};
+  size_t most_interacting = kNone;
+  CustomLoss loss = {};
+  std::vector<Metric> metrics = {};  // the caller's own, which the parameter may name
+};
+
 struct BoostSettings {
+  LossSettings loss;
+  BoosterKind booster;
   size_t rounds;
   double learning_rate;
   GrowSettings growth;
+  SplitMethod method;
+  bool proposes_by_node;
+  BinOptions bins;
+  bool first_order;  // whether a tree's shape ignores the Hessians
   double min_child_weight;
   double min_split_gain;
+  bool prunes;
   double l1;
   double l2;
+
+  Sampling sampling;
   double row_fraction;
-  Portion columns;
-  size_t max_bins;
+  double top_fraction;
+  Portion columns, columns_per_level, columns_per_node;
+  double drop_rate, skip_drop;
+  size_t max_drop;
+
   bool early_stopping;
   size_t patience;
   double validation_fraction;
-  std::vector<const Metric*> metrics;  // never empty; the first decides early stopping
+  std::vector<Metric> metrics;  // never empty; the first decides early stopping
   bool scores_training_rows;
   uint64_t seed;
-  Parameters in_force;  // as the model records them, with every "auto" settled
+  BoostExtras extras;
+  Parameters in_force;  // as the model records them, with every "auto" settled that can be yet
+
+  bool uses_bins() const { return method == SplitMethod::kHist && booster != BoosterKind::kLinear; }
 };
 
-// `classes` is 0 for regression. Throws for a name that is unknown, or a value out of range.
-BoostSettings read_boost_settings(Parameters given, size_t classes);
+// Throws for a name that is unknown, a value out of range, or settings that conflict.
+BoostSettings read_boost_settings(Parameters given, Goal goal, BoostExtras extras = {});
+
+// Reads "max_bins" and "min_samples_bin".
+BinOptions read_bin_options(ParameterReader& in);
 
 }  // namespace sapwood

@@ -1,75 +1,170 @@
 #include "learn/booster.hpp"
 
-#include <iterator>
+#include <cmath>
 
 #include "base/error.hpp"
+#include "learn/stored_trees.hpp"
 
 namespace sapwood {
+namespace {
 
-Booster::Booster(Context& context, BoostSettings settings, Binning binning, Classes classes,
-                 LabelledRows training, std::optional<LabelledRows> validation, Device* device)
+void check_means(Context& context, const BoostSettings& settings, const BoostData& data,
+                 const Device* device) {
+  if (settings.early_stopping && !data.validation) fail("early stopping needs validation rows.");
+  if (settings.uses_bins()) return;
+  const std::string what =
+      settings.booster == BoosterKind::kLinear
+          ? "booster='linear'"
+          : text("split_method='", std::get<std::string>(settings.in_force.at("split_method")),
+                 "'");
+  if (device) fail(what, " cannot train on device='cuda'. Use device='cpu'.");
+  if (context.communicator().size() > 1) fail(what, " cannot train across several workers.");
+  if (data.training.features.binned)
+    fail(what, " needs the values, and a Dataset has only bins. Pass the table itself.");
+}
+
+void check_lists(const BoostExtras& extras, const Schema& schema) {
+  if (extras.monotone.empty()) return;
+  if (extras.monotone.size() != schema.features.size())
+    fail("monotonic_cst does not match the columns.");
+  for (size_t i = 0; i < extras.monotone.size(); ++i) {
+    if (extras.monotone[i] != 0 && is_categorical(schema.features[i].kind)) {
+      fail("monotonic_cst constrains column '", schema.features[i].name,
+           "', whose categories have no order.");
+    }
+  }
+}
+
+// A feature may have gained levels.
+void check_earlier(const Model& earlier, const BoostSettings& settings, const Schema& schema) {
+  const auto extends = [](const Feature& now, const Feature& then) {
+    return now.name == then.name && now.kind == then.kind && now.origin == then.origin &&
+           std::ranges::mismatch(then.levels, now.levels).in1 == then.levels.end();
+  };
+  if (earlier.family != kBoostingFamily ||
+      !std::ranges::equal(schema.features, earlier.schema.features, extends)) {
+    fail("warm_start cannot go on: the columns or their categories are not those of the model.");
+  }
+  if (earlier.slopes.empty() == (settings.booster == BoosterKind::kLinear)) {
+    fail("warm_start cannot change booster between 'linear' and trees.");
+  }
+  if (rounds_of(earlier) > settings.rounds) {
+    fail("n_estimators is ", settings.rounds, ", but with warm_start it must be at least the ",
+         rounds_of(earlier), " rounds that the model has.");
+  }
+}
+
+// A delta that was picked once is kept, so that the loss stays the same.
+LossSettings loss_after(const Model* earlier, LossSettings loss) {
+  if (!earlier || loss.loss != Loss::kHuber || !loss.parameters.empty()) return loss;
+  const auto found = earlier->settings.find("huber_delta");
+  const double* delta =
+      found == earlier->settings.end() ? nullptr : std::get_if<double>(&found->second);
+  if (delta && *delta > 0) loss.parameters = {*delta};
+  return loss;
+}
+
+}  // namespace
+
+std::shared_ptr<const Binning> binning_for(Context& context, const BoostSettings& settings,
+                                           TableSource& source, Schema schema, const Model* earlier,
+                                           Device* device) {
+  BinOptions options = settings.uses_bins() ? settings.bins : BinOptions{};
+  std::vector<std::vector<double>> needs;
+  if (earlier) {
+    for (size_t i = 0; i < std::min(schema.features.size(), earlier->schema.features.size()); ++i) {
+      schema.features[i].origin = earlier->schema.features[i].origin;
+    }
+    check_earlier(*earlier, settings, schema);
+    options.needed = needs = needs_of(*earlier, settings.uses_bins());
+  }
+  return std::make_shared<Binning>(
+      choose_binning(context, source, std::move(schema), options, device));
+}
+
+size_t rounds_of(const Model& model) {
+  const auto found = model.settings.find(kRoundsSetting);
+  const int64_t* noted =
+      found == model.settings.end() ? nullptr : std::get_if<int64_t>(&found->second);
+  return noted && !model.slopes.empty() ? static_cast<size_t>(*noted)
+                                        : model.trees.size() / model.outputs();
+}
+
+Booster::Booster(Context& context, BoostSettings settings, BoostData data, Device* device)
     : context_(context),
       settings_(std::move(settings)),
-      binning_(std::move(binning)),
-      classes_(std::move(classes)),
-      targets_(context, training.targets, training.table.rows(), classes_.labels.size()),
-      objective_(make_objective(context, targets_, classes_.labels.size())) {
-  if (validation) {
-    validation_targets_.emplace(context, validation->targets, validation->table.rows(),
-                                classes_.labels.size());
-  } else if (settings_.early_stopping) {
-    fail("early stopping needs validation rows.");
+      binning_(data.binning),
+      classes_(data.classes),
+      targets_(context, data.training.targets, data.training.features.rows(), settings_.loss.goal,
+               data.training.extras),
+      objective_(make_objective(context, targets_, loss_after(data.earlier, settings_.loss),
+                                data.earlier)) {
+  check_means(context, settings_, data, device);
+  check_lists(settings_.extras, binning_->schema);
+  if (data.earlier) check_earlier(*data.earlier, settings_, binning_->schema);
+  if (const auto& rows = data.validation) {
+    check_domain(objective_,
+                 validation_targets_.emplace(context, rows->targets, rows->features.rows(),
+                                             settings_.loss.goal, rows->extras));
   }
-  const EngineInputs inputs{context,  binning_,       objective_,
-                            targets_, training.table, validation ? &validation->table : nullptr};
-  engine_ = device ? make_device_engine(*device, inputs) : make_cpu_engine(inputs);
-  fitter_.emplace(inputs, settings_, *engine_);
+  const RoundInputs inputs{{context, *binning_, objective_, targets_, data.training.features,
+                            data.validation ? data.validation->features : Features{}},
+                           settings_,
+                           data.validation ? &*validation_targets_ : nullptr,
+                           data.earlier,
+                           device};
+  rounds_ =
+      (settings_.booster == BoosterKind::kLinear ? make_linear_rounds : make_tree_rounds)(inputs);
+  if (!data.earlier) return;
+  rounds_done_ = rounds_of(*data.earlier);
+  history_ = data.earlier->history;
+  for (auto& [name, values] : history_) values.resize(rounds_done_, kNaN);
+  if (!settings_.early_stopping) return;
+  figures_ = evaluate();
+  note_if_best();
 }
 
 bool Booster::finished() const {
-  return rounds_done() == settings_.rounds ||
-         (settings_.early_stopping && rounds_done() - best_rounds_ >= settings_.patience);
+  return rounds_done_ == settings_.rounds ||
+         (settings_.early_stopping && rounds_done_ - best_rounds_ >= settings_.patience);
 }
 
 void Booster::step() {
   if (std::exchange(in_round_, true)) fail("training cannot go on after a round that failed.");
-  const std::vector<Extent> extents = compute_gradients();
-  std::vector<Tree> round;
-  for (size_t output = 0; output < objective_.outputs(); ++output) {
-    round.push_back(fitter_->fit(rounds_done(), output, extents[output]));
-  }
-  const auto figures = evaluate();
-
-  std::move(round.begin(), round.end(), std::back_inserter(trees_));
-  for (const auto& [name, value] : figures) history_[name].push_back(value);
-  if (settings_.early_stopping) {
-    const double value = figures[0].second * (settings_.metrics[0]->higher_is_better ? -1 : 1);
-    if (best_rounds_ == 0 || value < best_value_) {
-      best_rounds_ = rounds_done();
-      best_value_ = value;
-    }
-  }
+  rounds_->try_round(rounds_done_);
+  figures_ = evaluate();
+  rounds_->keep_round();
+  ++rounds_done_;
+  log();
+  if (settings_.early_stopping) note_if_best();
   in_round_ = false;
 }
 
-std::vector<Extent> Booster::compute_gradients() {
-  std::vector<Extent> extents = engine_->compute_gradients();
-  std::vector<int64_t> all;
-  for (const Extent& own : extents) all.insert(all.end(), {own.g, own.h});
-  context_.communicator().maximum(all);
-  for (size_t k = 0; k < extents.size(); ++k) {
-    extents[k] = {static_cast<uint32_t>(all[2 * k]), static_cast<uint32_t>(all[2 * k + 1])};
+// A metric has NaN for the rounds of a fit that did not log it.
+void Booster::log() {
+  for (const auto& [name, value] : figures_) {
+    history_[name].resize(rounds_done_, kNaN);
+    history_[name].back() = value;
   }
-  return extents;
+  for (auto& [name, values] : history_) values.resize(rounds_done_, kNaN);
 }
 
-// The validation figures come first.
-std::vector<std::pair<std::string, double>> Booster::evaluate() {
-  std::vector<std::pair<std::string, double>> figures;
+void Booster::note_if_best() {
+  const double value = figures_[0].second * (settings_.metrics[0].higher_is_better ? -1 : 1);
+  if (best_rounds_ > 0 && !(value < best_value_ || (std::isnan(best_value_) && !std::isnan(value))))
+    return;
+  best_rounds_ = rounds_done_;
+  best_value_ = value;
+  rounds_->mark_best();
+}
+
+Booster::Figures Booster::evaluate() {
+  Figures figures;
   const auto score = [&](const char* prefix, RowSet rows, const Targets& targets) {
-    const Scored scored{objective_.link, objective_.outputs(), engine_->scores(rows), targets};
-    for (const Metric* metric : settings_.metrics) {
-      figures.emplace_back(text(prefix, metric->name), metric->evaluate(context_, scored));
+    const Scored scored{objective_.link, objective_.outputs(),  rounds_->scores(rows),
+                        targets,         objective_.parameters, rows};
+    for (const Metric& metric : settings_.metrics) {
+      figures.emplace_back(text(prefix, metric.name), metric.evaluate(context_, scored));
     }
   };
   if (validation_targets_) score("validation_", RowSet::kValidation, *validation_targets_);
@@ -78,15 +173,21 @@ std::vector<std::pair<std::string, double>> Booster::evaluate() {
 }
 
 Model Booster::model() const {
-  const size_t rounds = settings_.early_stopping ? best_rounds_ : rounds_done();
-  return {.family = kBoostingFamily,
-          .settings = settings_.in_force,
-          .schema = binning_.schema,
-          .classes = std::vector(classes_.labels.empty() ? 0 : 1, classes_),
-          .link = objective_.link,
-          .base_scores = objective_.base_scores,
-          .trees = {trees_.data(), trees_.data() + rounds * objective_.outputs()},
-          .history = history_};
+  Model model{.family = kBoostingFamily,
+              .settings = settings_.in_force,
+              .schema = binning_->schema,
+              .classes = classes_,
+              .link = objective_.link,
+              .base_scores = objective_.base_scores,
+              .trees = {},
+              .history = history_};
+  const bool best = best_rounds_ > 0;
+  rounds_->fill(model, best);
+  if (objective_.loss == Loss::kHuber) model.settings["huber_delta"] = objective_.parameters[0];
+  if (settings_.booster == BoosterKind::kLinear) {
+    model.settings[kRoundsSetting] = static_cast<int64_t>(best ? best_rounds_ : rounds_done_);
+  }
+  return model;
 }
 
 }  // namespace sapwood

@@ -6,46 +6,75 @@
 
 #include <optional>
 
-#include "learn/device.hpp"
-#include "learn/tree_fitter.hpp"
+#include "learn/rounds.hpp"
 
 namespace sapwood {
 
 inline constexpr const char* kBoostingFamily = "gradient_boosting";
 
+// Among a linear model's settings, since it has no trees to count.
+inline constexpr const char* kRoundsSetting = "rounds";
+
+// All but a source must outlive the booster.
+struct BoostRows {
+  Features features;
+  RawTargets targets;
+  RowExtras extras = {};
+};
+
+struct BoostData {
+  std::shared_ptr<const Binning> binning;
+  std::vector<Classes> classes;
+  BoostRows training;
+  std::optional<BoostRows> validation = {};
+  const Model* earlier = nullptr;  // to go on from
+};
+
+// Bins a table for a fit, which goes on from `earlier` if that is not null.
+std::shared_ptr<const Binning> binning_for(Context& context, const BoostSettings& settings,
+                                           TableSource& source, Schema schema, const Model* earlier,
+                                           Device* device);
+
+size_t rounds_of(const Model& model);
+
 class Booster {
  public:
   // Workers of one fit pass the same settings, binning and classes, and their own rows.
-  Booster(Context& context, BoostSettings settings, Binning binning, Classes classes,
-          LabelledRows training, std::optional<LabelledRows> validation, Device* device = nullptr);
+  Booster(Context& context, BoostSettings settings, BoostData data, Device* device = nullptr);
   Booster(const Booster&) = delete;
 
   // Whether all the rounds are done, or early stopping has ended them.
   bool finished() const;
   void step();
 
-  size_t rounds_done() const { return trees_.size() / objective_.outputs(); }
+  size_t rounds_done() const { return rounds_done_; }
+  const BoostSettings& settings() const { return settings_; }
   const History& history() const { return history_; }
+
+  // The last round's metrics, those of the validation rows first.
+  using Figures = std::vector<std::pair<std::string, double>>;
+  const Figures& figures() const { return figures_; }
 
   // The rounds done so far, or under early stopping those up to the best.
   Model model() const;
 
  private:
-  std::vector<Extent> compute_gradients();
-  std::vector<std::pair<std::string, double>> evaluate();
+  Figures evaluate();
+  void log();
+  void note_if_best();
 
   Context& context_;
   const BoostSettings settings_;
-  const Binning binning_;
-  const Classes classes_;
+  const std::shared_ptr<const Binning> binning_;
+  const std::vector<Classes> classes_;
   const Targets targets_;
   const Objective objective_;
   std::optional<Targets> validation_targets_;
-  std::unique_ptr<Engine> engine_;
-  std::optional<TreeFitter> fitter_;
+  std::unique_ptr<Rounds> rounds_;
 
-  std::vector<Tree> trees_;
+  size_t rounds_done_ = 0;
   History history_;
+  Figures figures_;
   size_t best_rounds_ = 0;
   double best_value_ = 0;
   bool in_round_ = false;

@@ -7,12 +7,11 @@
 namespace sapwood {
 namespace {
 
-std::unique_ptr<DeviceBins> bins_of(Device& device, TableSource& source,
-                                    const EngineInputs& inputs) {
-  if (!source.on_device()) {
-    return device.upload(
-        BinTable(inputs.context, source, inputs.binning, BinTable::Layout::kColumns));
-  }
+std::unique_ptr<DeviceBins> bins_of(Device& device, Features features, const EngineInputs& inputs) {
+  if (!features) return nullptr;
+  if (features.binned) return device.upload(*features.binned);
+  TableSource& source = *features.source;
+  if (!source.on_device()) return device.upload(BinTable(inputs.context, source, inputs.binning));
   std::unique_ptr<DeviceBins> bins;
   view_on_device(source, {0, inputs.binning.schema.features.size()},
                  [&](const TableView& table) { bins = device.bin(table, inputs.binning); });
@@ -42,17 +41,8 @@ std::unique_ptr<Engine> make_device_engine(Device& device, const EngineInputs& i
   if (inputs.context.communicator().size() > 1) {
     fail("device='cuda' cannot train across several workers. Use device='cpu'.");
   }
-  HostGradients host_gradients;
-  if (!device.has_loss(inputs.objective.loss)) {
-    host_gradients = [&context = inputs.context, &objective = inputs.objective,
-                      &targets = inputs.targets](auto scores, auto out) {
-      return gradients_on_host(context, objective, targets, scores, out);
-    };
-  }
-  return device.make_engine(
-      {inputs, bins_of(device, inputs.training, inputs),
-       inputs.validation ? bins_of(device, *inputs.validation, inputs) : nullptr,
-       std::move(host_gradients)});
+  return device.make_engine({inputs, bins_of(device, inputs.training, inputs),
+                             bins_of(device, inputs.validation, inputs)});
 }
 
 }  // namespace sapwood

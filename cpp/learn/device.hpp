@@ -5,7 +5,6 @@
 #pragma once
 
 #include <filesystem>
-#include <functional>
 #include <memory>
 
 #include "data/bin_table.hpp"
@@ -19,23 +18,16 @@ class DeviceBins {
   virtual ~DeviceBins() = default;
 };
 
-// From every row's scores, fills in their gradients and returns each output's extent.
-using HostGradients =
-    std::function<std::vector<Extent>(std::span<const double> scores, std::span<Gradient> out)>;
-
 struct DeviceEngineInputs {
   const EngineInputs& common;
   std::unique_ptr<DeviceBins> training;
   std::unique_ptr<DeviceBins> validation;  // optional
-  HostGradients host_gradients;            // only for a loss that the device lacks
 };
 
 class Device : public DeviceSurveyor {
  public:
   // Throws std::runtime_error, saying what is missing, unless there is a GPU to use.
   virtual void require_gpu() = 0;
-
-  virtual bool has_loss(Loss loss) const = 0;
 
   virtual std::unique_ptr<DeviceBins> upload(const BinTable& table) = 0;
   virtual std::unique_ptr<DeviceBins> bin(const TableView& table, const Binning& binning) = 0;

@@ -1,36 +1,113 @@
 #include "learn/sampling.hpp"
 
-#include <algorithm>
-#include <cmath>
-#include <numeric>
-
 #include "base/error.hpp"
+#include "base/fixed_sum.hpp"
+#include "base/portions.hpp"
 
 namespace sapwood {
 namespace {
 
-// Cuts `items` down to the `count` with the lowest draws. Distinct items never draw alike.
-void keep_lowest_draws(std::vector<uint32_t>& items, size_t count, RandomKey key) {
-  std::nth_element(items.begin(), items.begin() + static_cast<ptrdiff_t>(count), items.end(),
-                   [&](uint32_t a, uint32_t b) { return key.draw(a) < key.draw(b); });
-  items.resize(count);
+constexpr size_t kTaskRows = 8192;
+
+// Sizes are counted by their leading bits, to within 1 part in 64.
+constexpr int kDroppedBits = 17;
+constexpr uint32_t kBuckets = 1 << (31 - kDroppedBits);
+
+float least_in(uint32_t bucket) { return bits_as<float>(bucket << kDroppedBits); }
+
+// A row of size `sure` or more is kept. Any other has the chance `flat` + size * `slope`.
+struct Chances {
+  float sure, flat, slope;
+};
+
+Chances goss_chances(std::span<const int64_t> counts, double rows, double top, double wanted) {
+  double above = 0;
+  uint32_t bucket = kBuckets;
+  while (bucket > 0 && above + double(counts[bucket - 1]) <= top) above += double(counts[--bucket]);
+  return {least_in(bucket), static_cast<float>((wanted - above) / (rows - above)), 0};
 }
 
-// The margin keeps 0.3 of 10 from becoming 4.
-size_t share_of(size_t count, double fraction) {
-  return static_cast<size_t>(std::ceil(static_cast<double>(count) * fraction * (1 - 1e-12)));
+Chances mvs_chances(std::span<const int64_t> counts, double wanted) {
+  std::vector<double> below(1);
+  for (uint32_t bucket = 0; bucket < kBuckets; ++bucket) {
+    below.push_back(below.back() + (counts[bucket]
+                                        ? double(counts[bucket]) * least_in(bucket) * (1 + 0x1p-8)
+                                        : 0));
+  }
+  uint32_t bucket = kBuckets;
+  for (; bucket > 1; wanted -= double(counts[--bucket])) {
+    const auto next = static_cast<double>(counts[bucket - 1]);
+    if (next > 0 && (next >= wanted || least_in(bucket - 1) * wanted < below[bucket])) break;
+  }
+  return {least_in(bucket), 0,
+          below[bucket] > 0 ? static_cast<float>(std::min(wanted / below[bucket], 1e38)) : 0};
 }
 
 }  // namespace
 
-std::vector<ColumnId> sample_columns(size_t columns, Portion portion, RandomKey key) {
-  std::vector<ColumnId> chosen(columns);
-  std::iota(chosen.begin(), chosen.end(), 0);
-  const size_t count = std::min(share_of(columns, portion.fraction), portion.most);
-  if (count == columns) return chosen;
-  keep_lowest_draws(chosen, count, key);
-  std::sort(chosen.begin(), chosen.end());
-  return chosen;
+GradientSampler::GradientSampler(Context& context, const BoostSettings& settings,
+                                 const Targets& targets)
+    : context_(context), settings_(settings), targets_(targets) {}
+
+// Lambda is the square of a typical Newton step, so that neither term's unit matters.
+std::vector<int64_t> GradientSampler::count_sizes(std::span<const Gradient> gradients,
+                                                  size_t outputs) {
+  const size_t rows = targets_.rows();
+  double step = 0;
+  if (settings_.sampling == Sampling::kMvs) {
+    const double hessians =
+        fixed_sum(context_, gradients.size(), [&](size_t i) { return gradients[i].h; });
+    const double sizes =
+        fixed_sum(context_, gradients.size(), [&](size_t i) { return magnitude(gradients[i].g); });
+    step = hessians > 0 ? sizes / hessians : 0;
+  }
+  factors_.resize(rows + 1);  // so that even a worker with no rows has some
+  std::vector<int64_t> counts(context_.threads() * kBuckets);
+  context_.for_each_run(rows, kTaskRows, 2 * outputs, [&](Range some, size_t worker) {
+    double squares[kTaskRows];
+    std::fill_n(squares, some.size(), 0);
+    for (size_t output = 0; output < outputs; ++output) {
+      const Gradient* own = &gradients[output * rows + some.begin];
+      for (size_t i = 0; i < some.size(); ++i) {
+        squares[i] += double{own[i].g} * own[i].g + (step * own[i].h) * (step * own[i].h);
+      }
+    }
+    float* sizes = &factors_[some.begin];
+    for (size_t i = 0; i < some.size(); ++i)
+      sizes[i] = std::sqrt(static_cast<float>(smaller(squares[i], 1e38)));
+    int64_t* own = &counts[worker * kBuckets];
+    for (size_t i = 0; i < some.size(); ++i) ++own[bits_as<uint32_t>(sizes[i]) >> kDroppedBits];
+  });
+  for (size_t i = kBuckets; i < counts.size(); ++i) counts[i % kBuckets] += counts[i];
+  counts.resize(kBuckets);
+  context_.communicator().sum(counts);
+  return counts;
+}
+
+RowSample GradientSampler::sample(std::span<Gradient> gradients, size_t outputs, RandomKey key) {
+  const std::vector<int64_t> counts = count_sizes(gradients, outputs);
+  const auto all = static_cast<double>(targets_.total_rows());
+  const double wanted = settings_.row_fraction * all;
+  const Chances chances = settings_.sampling == Sampling::kGoss
+                              ? goss_chances(counts, all, settings_.top_fraction * all, wanted)
+                              : mvs_chances(counts, wanted);
+  const size_t rows = targets_.rows();
+  context_.for_each_run(rows, kTaskRows, 2 * outputs, [&, chances, key](Range some, size_t) {
+    float* factors = &factors_[some.begin];
+    const auto first = static_cast<RowId>(targets_.first_row() + some.begin);
+    for (uint32_t i = 0, count = uint32_t(some.size()); i < count; ++i) {
+      const float chance = smaller(
+          chances.flat + factors[i] * chances.slope + (factors[i] >= chances.sure ? 1.0f : 0.0f),
+          1.0f);
+      const float draw = (static_cast<float>(int32_t(key.draw(first + i) >> 9)) + 0.5f) * 0x1p-23f;
+      factors[i] = draw < chance ? 1 / chance : 0;
+    }
+    for (size_t output = 0; output < outputs; ++output) {
+      Gradient* own = &gradients[output * rows + some.begin];
+      for (size_t i = 0; i < some.size(); ++i) own[i].g *= factors[i], own[i].h *= factors[i];
+    }
+  });
+  return {.key = key, .factors = factors_.data(), .first = targets_.first_row()};
 }
 
 std::vector<uint8_t> choose_hold_out(std::span<const double> targets, size_t classes,
@@ -45,7 +122,7 @@ std::vector<uint8_t> choose_hold_out(std::span<const double> targets, size_t cla
     if (rows.empty()) continue;
     seen += rows.size();
     const size_t count = std::min(share_of(seen, fraction) - taken, rows.size() - 1);
-    keep_lowest_draws(rows, count, random_key(seed, Purpose::kHoldOut));
+    keep_portion(rows, {1, count}, random_key(seed, Purpose::kHoldOut));
     for (const RowId row : rows) held[row] = true;
     taken += count;
   }

@@ -5,12 +5,22 @@
 
 #include "base/error.hpp"
 #include "base/fixed_sum.hpp"
+#include "base/radix_sort.hpp"
 
 namespace sapwood {
 
-Targets::Targets(Context& context, RawTargets raw, size_t rows, size_t classes)
-    : values_(raw.values) {
-  check_targets(raw, rows, {&classes, 1});
+Targets::Targets(Context& context, RawTargets raw, size_t rows, Goal goal, RowExtras extras)
+    : rows_(rows), count_(goal.targets), values_(raw.values), offsets_(extras.offsets) {
+  check_targets(raw, rows, std::vector(goal.targets, goal.classes));
+  if (extras.queries.size() != (goal.ranks ? rows : 0))
+    fail("the queries do not match the table's ", rows, " rows.");
+  take_queries(extras.queries);
+  if (count_ > 1) {
+    by_target_.resize(values_.size());
+    for (size_t i = 0; i < values_.size(); ++i)
+      by_target_[i % count_ * rows + i / count_] = values_[i];
+    values_ = by_target_;
+  }
   Communicator& workers = context.communicator();
   const auto own = static_cast<int64_t>(rows);
   const std::vector<int64_t> counts = workers.gather({&own, 1});
@@ -21,7 +31,18 @@ Targets::Targets(Context& context, RawTargets raw, size_t rows, size_t classes)
   first_row_ = static_cast<RowId>(
       std::accumulate(counts.data(), counts.data() + workers.rank(), int64_t{0}));
   total_weight_ = static_cast<double>(total_rows_);
+  has_offsets_ = workers.total(!offsets_.empty()) > 0;
   take_weights(context, raw.weights);
+}
+
+void Targets::take_queries(std::span<const uint32_t> queries) {
+  by_query_.resize(queries.size());
+  std::iota(by_query_.begin(), by_query_.end(), 0);
+  radix_sort(by_query_, [&](RowId row) { return uint64_t{queries[row]}; });
+  for (RowId end = 1; end <= queries.size(); ++end) {
+    if (end == queries.size() || queries[by_query_[end]] != queries[by_query_[end - 1]])
+      query_starts_.push_back(end);
+  }
 }
 
 void Targets::take_weights(Context& context, std::span<const double> raw) {

@@ -9,21 +9,57 @@
 
 namespace sapwood {
 
+enum class RowSet { kTraining, kValidation };
+
+// What is to be predicted.
+struct Goal {
+  size_t classes = 0;  // of each target; 0 for numbers
+  size_t targets = 1;
+  bool ranks = false;
+};
+
+// What boosting may be told of each row, besides its targets and its weight.
+struct RowExtras {
+  std::span<const double> offsets = {};    // by output and row: added to the raw scores
+  std::span<const uint32_t> queries = {};  // rows that share a number are ranked together
+};
+
 class Targets {
  public:
-  // `classes` is 0 for regression. The values are borrowed.
-  Targets(Context& context, RawTargets raw, size_t rows, size_t classes);
+  // The spans are borrowed. Each query must lie within one worker.
+  Targets(Context& context, RawTargets raw, size_t rows, Goal goal, RowExtras extras = {});
+  Targets(const Targets&) = delete;
 
-  size_t rows() const { return values_.size(); }
+  size_t rows() const { return rows_; }
+  size_t count() const { return count_; }
+
+  // Every row's first target, then every row's second...
   std::span<const double> values() const { return values_; }
+
+  // Those that an output learns. A single target serves every output.
+  size_t stride() const { return count_ > 1 ? rows_ : 0; }
+  std::span<const double> of(size_t output) const {
+    return values_.subspan(output * stride(), rows_);
+  }
+
+  std::span<const double> offsets() const { return offsets_; }
+  double offset(size_t output, size_t row) const {
+    return offsets_.empty() ? 0 : offsets_[output * rows_ + row];
+  }
+
+  size_t queries() const { return query_starts_.size() - 1; }
+  std::span<const RowId> rows_of(size_t query) const {
+    return {by_query_.data() + query_starts_[query], by_query_.data() + query_starts_[query + 1]};
+  }
 
   // Empty if all are 1. A mean below 1 is raised to 1, so that normalised weights still outweigh
   // the regularisation.
   std::span<const float> weights() const { return weights_; }
   double weight(size_t row) const { return weights_.empty() ? 1.0 : weights_[row]; }
 
-  // These four cover all workers.
+  // These five cover all workers.
   bool weighted() const { return weighted_; }
+  bool has_offsets() const { return has_offsets_; }
   int64_t total_rows() const { return total_rows_; }
   double total_weight() const { return total_weight_; }
   double largest_weight() const { return largest_weight_; }
@@ -33,10 +69,14 @@ class Targets {
 
  private:
   void take_weights(Context& context, std::span<const double> raw);
+  void take_queries(std::span<const uint32_t> queries);
 
-  std::span<const double> values_;
+  size_t rows_, count_;
+  std::span<const double> values_, offsets_;
+  std::vector<double> by_target_;
+  std::vector<RowId> by_query_, query_starts_ = {0};
   std::vector<float> weights_;
-  bool weighted_ = false;
+  bool weighted_ = false, has_offsets_ = false;
   int64_t total_rows_ = 0;
   RowId first_row_ = 0;
   double total_weight_ = 0;

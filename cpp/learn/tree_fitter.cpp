@@ -3,9 +3,12 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
-#include "base/error.hpp"
-#include "learn/sampling.hpp"
+#include "base/portions.hpp"
+#include "grow/symmetric.hpp"
+#include "learn/leaf_values.hpp"
+#include "learn/stored_trees.hpp"
 
 namespace sapwood {
 namespace {
@@ -16,9 +19,6 @@ constexpr int64_t kSmallTableRows = 1 << 13;
 
 // Narrow cells are given up when they flatten more than one row in this many.
 constexpr int64_t kRowsPerFlattened = 16;
-
-// Every objective scales its first gradients to less than 1 for each unit of weight.
-constexpr double kDivergedGradient = 1e6;
 
 constexpr int kSquareBits = 30;
 static_assert(kMaxRows << kSquareBits < uint64_t{1} << 63);
@@ -32,68 +32,141 @@ Scales scales_for(Extent extent, int g_bits, int h_bits) {
   return {scale_for(bits_as<float>(extent.g), g_bits), scale_for(bits_as<float>(extent.h), h_bits)};
 }
 
-[[noreturn]] void diverge(size_t round) {
-  fail("training diverged in round ", round + 1,
-       ". Lower learning_rate, or raise l2_regularization or min_child_weight.");
+Constraints constraints_of(const BoostSettings& settings, const Binning& binning) {
+  const BoostExtras& extras = settings.extras;
+  Constraints own{.most_columns = extras.most_interacting,
+                  .per_level = settings.columns_per_level,
+                  .per_node = settings.columns_per_node};
+  if (std::ranges::any_of(extras.monotone, std::identity())) {
+    for (const BinnedColumn& column : binning.columns)
+      own.signs.push_back(extras.monotone[column.feature]);
+  }
+  for (const std::vector<FeatureId>& features : extras.interactions) {
+    BitSet& group = own.groups.emplace_back();
+    for (const FeatureId feature : features) {
+      if (const ColumnId id = column_of(binning, feature); id != kNone) group.insert(id);
+    }
+  }
+  return own;
+}
+
+// At a split that saw none, missing values follow the heavier child. A level is one split.
+void direct_missing(GrownTree& tree, std::span<const double> weights) {
+  const auto lead = [&](const GrownNode& node) {
+    return weights[node.left] - weights[node.left + 1];
+  };
+  double leads[kMostSymmetricLevels] = {};
+  for (const GrownNode& node : tree) {
+    if (!node.is_leaf() && node.split.level != kNone) leads[node.split.level] += lead(node);
+  }
+  for (GrownNode& node : tree) {
+    if (node.is_leaf() || node.split.saw_missing) continue;
+    node.split.missing_left =
+        (node.split.level == kNone ? lead(node) : leads[node.split.level]) > 0;
+  }
 }
 
 }  // namespace
 
+void Rescaling::apply(std::span<double> values) const {
+  for (double& value : values) {
+    value = quantum == 0 ? value * factor : std::round(value * factor / quantum) * quantum + 0.0;
+  }
+}
+
 TreeFitter::TreeFitter(const EngineInputs& inputs, const BoostSettings& settings, Engine& engine)
-    : workers_(inputs.context.communicator()),
+    : context_(inputs.context),
+      workers_(inputs.context.communicator()),
       binning_(inputs.binning),
       objective_(inputs.objective),
       targets_(inputs.targets),
       settings_(settings),
+      constraints_(constraints_of(settings, binning_)),
       engine_(engine),
+      validates_(inputs.validation),
       row_bits_(static_cast<int>(std::bit_width(static_cast<uint64_t>(targets_.total_rows())))) {}
 
-Tree TreeFitter::fit(size_t round, size_t output, Extent extent) {
-  if (!(bits_as<float>(extent.g) < kDivergedGradient * targets_.largest_weight())) diverge(round);
-  const uint64_t seed = settings_.seed, tree_number = round * objective_.outputs() + output;
-  const Rounding rounding =
-      round_gradients(output, extent, random_key(seed, Purpose::kRounding, tree_number));
-  const size_t rows = engine_.start_tree(
-      row_sample(random_key(seed, Purpose::kRowSample, round), settings_.row_fraction),
-      sample_columns(binning_.columns.size(), settings_.columns,
-                     random_key(seed, Purpose::kFeatureSample, tree_number)),
-      rules_for(rounding));
-  GrownTree grown = grow(engine_, settings_.growth, workers_.total(static_cast<int64_t>(rows)));
+Tree TreeFitter::fit(const Round& round, size_t output, Extent extent) {
+  const uint64_t number = round.number * objective_.outputs() + output;
+  const Rounding rounding = round_gradients(output, extent, round.sample,
+                                            random_key(settings_.seed, Purpose::kRounding, number));
+  GrownTree grown = grow_shape(number, round.sample, rounding);
 
   const int bits = std::min(kExactIntegerBits - 1, 62 - row_bits_);
   const LeafScales scales{scales_for(extent, bits, bits),
                           scale_for(targets_.largest_weight(), bits)};
   const std::vector<LeafSums> sums = sum_nodes(grown, output, scales);
-  const auto weight_of = [&](size_t id) {
-    return targets_.weighted() ? static_cast<double>(sums[id].weight) / scales.weight
-                               : static_cast<double>(grown[id].rows);
-  };
+  std::vector<double> weights(grown.size()), values(grown.size());
+  for (size_t id = 0; id < grown.size(); ++id) {
+    weights[id] = targets_.weighted() ? static_cast<double>(sums[id].weight) / scales.weight
+                                      : static_cast<double>(grown[id].rows);
+    values[id] = value_of(sums[id], scales.gradient);
+  }
+  if (objective_.refits_leaves()) values = refitted(grown, output, round.sample, weights);
+  enforce_monotone(grown, constraints_, values);
+  round.rescaling.apply(values);
+  direct_missing(grown, weights);
+
   const Scales& units = rounding.quantiser.scales;
   const double g_unit = 1 / units.g / objective_.residual_scale;
-
   Tree tree(static_cast<uint32_t>(output), 1);
-  std::vector<double> values(grown.size());
   for (size_t id = 0; id < grown.size(); ++id) {
-    GrownNode& node = grown[id];
-    values[id] = value_of(sums[id], scales.gradient);
-    if (!std::isfinite(values[id])) diverge(round);
+    const GrownNode& node = grown[id];
+    if (!std::isfinite(values[id])) diverge(round.number);
     const double gain = node.split.gain * units.h * g_unit * g_unit;
-    tree.add_node({static_cast<uint32_t>(node.rows), weight_of(id), gain}, {&values[id], 1});
-    if (node.is_leaf()) continue;
-    if (!node.split.saw_missing) {
-      node.split.missing_left = weight_of(node.left) > weight_of(node.left + 1);
-    }
-    add_split(tree, node.split);
+    tree.add_node({static_cast<uint32_t>(node.rows), weights[id], gain}, {&values[id], 1});
+    if (!node.is_leaf()) add_split(tree, node.split, binning_);
   }
-  engine_.add_tree(grown, output, values);
+  engine_.add_new_tree(grown, output, values);
+  if (validates_) engine_.add_tree(RowSet::kValidation, grown, output, values);
   return tree;
 }
 
+GrownTree TreeFitter::grow_shape(uint64_t number, RowSample sample, const Rounding& rounding) {
+  std::vector<ColumnId> columns(binning_.columns.size());
+  std::iota(columns.begin(), columns.end(), 0);
+  keep_portion(columns, settings_.columns,
+               random_key(settings_.seed, Purpose::kFeatureSample, number));
+  const int64_t rows = workers_.total(static_cast<int64_t>(engine_.start_tree(sample, columns)));
+  SplitRules rules = rules_for(rounding);
+  GrowSettings growth = settings_.growth;
+  if (settings_.prunes) growth.pruned_gain = std::exchange(rules.min_gain, 0);
+  const Scopes scopes(constraints_, columns, rules, settings_.seed, number);
+  return growth.policy == GrowPolicy::kSymmetric
+             ? grow_symmetric(context_, binning_, engine_, growth, scopes, rows)
+             : grow(engine_, growth, scopes, rows);
+}
+
+// A first-order tree is grown as if each row's Hessian were its weight.
+TreeFitter::Rounding TreeFitter::round_gradients(size_t output, Extent extent, RowSample sample,
+                                                 RandomKey key) {
+  if ((objective_.constant_hessian || settings_.first_order) && !targets_.weighted() &&
+      !sample.factors) {
+    return round_as(CellFormat::kUnitHessian, output, extent, key);
+  }
+  if (objective_.constant_hessian || !settings_.first_order)
+    return round_with_hessians(output, extent, key);
+  std::vector<float> others;
+  for (RowId row = 0; row < targets_.rows(); ++row) {
+    others.push_back(static_cast<float>(targets_.weight(row)) *
+                     sample.factor(targets_.first_row() + row));
+  }
+  int64_t heaviest = others.empty() ? 0 : bits_as<uint32_t>(std::ranges::max(others));
+  workers_.maximum({&heaviest, 1});
+  const auto swap_hessians = [&](std::span<Gradient> gradients) {
+    for (size_t row = 0; row < others.size(); ++row) std::swap(gradients[row].h, others[row]);
+  };
+  engine_.edit_gradients({output, output + 1}, swap_hessians);
+  const Rounding rounding =
+      round_with_hessians(output, {extent.g, static_cast<uint32_t>(heaviest)}, key);
+  engine_.edit_gradients({output, output + 1}, swap_hessians);
+  return rounding;
+}
+
 // Narrow cells are faster, but an outlier would leave the other rows nothing to round to.
-TreeFitter::Rounding TreeFitter::round_gradients(size_t output, Extent extent, RandomKey key) {
-  if (objective_.unit_hessian) return round_as(CellFormat::kUnitHessian, output, extent, key);
+TreeFitter::Rounding TreeFitter::round_with_hessians(size_t output, Extent extent, RandomKey key) {
   const int64_t rows = targets_.total_rows();
-  if (rows > kSmallTableRows &&
+  if (settings_.uses_bins() && rows > kSmallTableRows &&
       rows * static_cast<int64_t>(binning_.columns.size()) > kSmallTableBins) {
     const Rounding narrow = round_as(CellFormat::kNarrow, output, extent, key);
     if (narrow.profile.flattened * kRowsPerFlattened <= rows) return narrow;
@@ -158,18 +231,23 @@ double TreeFitter::value_of(LeafSums sums, Scales scales) const {
   return g > 0 ? 0 - step : step;
 }
 
-void TreeFitter::add_split(Tree& tree, const Split& split) const {
-  const BinnedColumn& column = binning_.columns[split.column];
-  tree.branch(2, split.missing_left ? 0 : 1);
-  if (!column.categorical) {
-    const double threshold = column.threshold(split.last_left);
-    return tree.add_rule(column.feature, RuleKind::kThresholds, std::span(&threshold, 1));
+// An inner node gets the mean of its children.
+std::vector<double> TreeFitter::refitted(const GrownTree& grown, size_t output, RowSample sample,
+                                         std::span<const double> weights) {
+  const auto scores =
+      engine_.scores(RowSet::kTraining).subspan(output * targets_.rows(), targets_.rows());
+  std::vector<double> values = refit_leaves(
+      context_, objective_, {targets_, output, scores, engine_.leaves(), sample}, grown.size());
+  for (size_t id = grown.size(); id-- > 0;) {
+    const NodeId left = grown[id].left;
+    if (grown[id].is_leaf()) {
+      values[id] *= settings_.learning_rate;
+    } else {
+      const double share = weights[id] > 0 ? weights[left] / weights[id] : 0.5;
+      values[id] = share * values[left] + (1 - share) * values[left + 1];
+    }
   }
-  BitSet levels;
-  for_each_bit(split.against_missing().words(),
-               [&](size_t bin) { levels.insert(column.levels[bin - 1]); });
-  tree.add_rule(column.feature, split.missing_left ? RuleKind::kRightSubset : RuleKind::kLeftSubset,
-                levels.words());
+  return values;
 }
 
 }  // namespace sapwood

@@ -9,12 +9,27 @@
 
 namespace sapwood {
 
+// Multiplies values, and then rounds each to a multiple of `quantum`, unless that is 0.
+struct Rescaling {
+  double factor = 1;
+  double quantum = 0;
+
+  void apply(std::span<double> values) const;
+};
+
 class TreeFitter {
  public:
+  // What the trees of one round share.
+  struct Round {
+    size_t number;
+    RowSample sample;
+    Rescaling rescaling;
+  };
+
   TreeFitter(const EngineInputs& inputs, const BoostSettings& settings, Engine& engine);
 
   // Also adds the tree to the engine's scores. `extent` covers all workers.
-  Tree fit(size_t round, size_t output, Extent extent);
+  Tree fit(const Round& round, size_t output, Extent extent);
 
  private:
   struct Rounding {
@@ -22,19 +37,25 @@ class TreeFitter {
     GradientProfile profile;
   };
 
-  Rounding round_gradients(size_t output, Extent extent, RandomKey key);
+  Rounding round_gradients(size_t output, Extent extent, RowSample sample, RandomKey key);
+  Rounding round_with_hessians(size_t output, Extent extent, RandomKey key);
   Rounding round_as(CellFormat format, size_t output, Extent extent, RandomKey key);
   SplitRules rules_for(const Rounding& rounding) const;
+  GrownTree grow_shape(uint64_t number, RowSample sample, const Rounding& rounding);
   std::vector<LeafSums> sum_nodes(const GrownTree& grown, size_t output, LeafScales scales);
   double value_of(LeafSums sums, Scales scales) const;
-  void add_split(Tree& tree, const Split& split) const;
+  std::vector<double> refitted(const GrownTree& grown, size_t output, RowSample sample,
+                               std::span<const double> weights);
 
+  Context& context_;
   Communicator& workers_;
   const Binning& binning_;
   const Objective& objective_;
   const Targets& targets_;
   const BoostSettings& settings_;
+  const Constraints constraints_;
   Engine& engine_;
+  const bool validates_;
   const int row_bits_;  // the number of rows is below 2^this
 };
 

@@ -102,7 +102,6 @@ class ByteReader {
     return array<T>(count());
   }
 
- private:
   std::string_view take(size_t size) {
     if (size > rest_.size()) fail("it ends too soon.");
     const std::string_view taken = rest_.substr(0, size);
@@ -110,6 +109,7 @@ class ByteReader {
     return taken;
   }
 
+ private:
   std::string_view rest_;
 };
 

@@ -1,79 +1,15 @@
 #include "model/file.hpp"
 
-#include <array>
-
 #include "base/files.hpp"
-#include "model/bytes.hpp"
+#include "model/envelope.hpp"
+#include "model/fields.hpp"
 
 namespace sapwood {
 namespace {
 
-constexpr std::string_view kMagic{"SAPWOOD\0", 8};
-constexpr size_t kLengthAt = kMagic.size() + sizeof(uint32_t);
-constexpr size_t kHeaderBytes = kLengthAt + sizeof(uint64_t);
-constexpr size_t kChecksumBytes = sizeof(uint32_t);
+constexpr Envelope kEnvelope{{"SAPWOOD\0", 8}, "model", kFormatVersion};
 
-// The CRC-32 of zlib and PNG.
-uint32_t checksum(std::string_view bytes) {
-  static constexpr auto kTable = [] {
-    std::array<uint32_t, 256> table{};
-    for (uint32_t byte = 0; byte < 256; ++byte) {
-      uint32_t crc = byte;
-      for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ (crc & 1 ? 0xedb88320 : 0);
-      table[byte] = crc;
-    }
-    return table;
-  }();
-  uint32_t crc = ~uint32_t{0};
-  for (const char byte : bytes) crc = crc >> 8 ^ kTable[(crc ^ static_cast<uint8_t>(byte)) & 0xff];
-  return ~crc;
-}
-
-void write(ByteWriter& out, const Parameters& settings) {
-  out.count(settings.size());
-  for (const auto& [name, value] : settings) {
-    out.string(name);
-    out.fixed(static_cast<uint8_t>(value.index()));
-    if (const auto* flag = std::get_if<bool>(&value)) out.fixed<uint8_t>(*flag);
-    if (const auto* integer = std::get_if<int64_t>(&value)) out.fixed(*integer);
-    if (const auto* real = std::get_if<double>(&value)) out.fixed(*real);
-    if (const auto* word = std::get_if<std::string>(&value)) out.string(*word);
-  }
-}
-
-Parameters read_settings(ByteReader& in) {
-  Parameters settings;
-  for (uint32_t left = in.count(); left > 0; --left) {
-    Value& value = settings[in.string()];
-    const size_t type = in.choice(std::variant_size_v<Value> - 1);
-    if (type == 1) value = in.choice(true);
-    if (type == 2) value = in.fixed<int64_t>();
-    if (type == 3) value = in.fixed<double>();
-    if (type == 4) value = in.string();
-  }
-  return settings;
-}
-
-void write(ByteWriter& out, const Schema& schema) {
-  out.fixed<uint8_t>(schema.named);
-  out.count(schema.features.size());
-  for (const Feature& feature : schema.features) {
-    out.string(feature.name);
-    out.fixed(feature.kind);
-    out.fixed(feature.origin);
-    out.strings(feature.levels);
-  }
-}
-
-Schema read_schema(ByteReader& in) {
-  Schema schema;
-  schema.named = in.choice(true);
-  for (uint32_t left = in.count(); left > 0; --left) {
-    schema.features.push_back(
-        {in.string(), in.choice(kLastColumnKind), in.fixed<double>(), in.strings()});
-  }
-  return schema;
-}
+using sapwood::write;
 
 void write(ByteWriter& out, const History& history) {
   out.count(history.size());
@@ -226,63 +162,23 @@ FrozenModel read_model(ByteReader& in, uint32_t version, size_t depth) {
   return freeze(std::move(model));
 }
 
-// Checks what the first bytes of a file of `size` bytes say about it. Returns its version.
-uint32_t check_header(std::string_view header, uint64_t size) {
-  if (size == 0 || !kMagic.starts_with(header.substr(0, kMagic.size()))) {
-    fail("this is not a Sapwood model file.");
-  }
-  if (size < kHeaderBytes + kChecksumBytes) fail("the model file is damaged: it is cut short.");
-  ByteReader in(header.substr(kMagic.size()));
-  const auto version = in.fixed<uint32_t>();
-  if (version == 0 || version > kFormatVersion) {
-    fail("the model file has format version ", version, ", and this Sapwood reads up to ",
-         kFormatVersion, ". Upgrade Sapwood; if it is the newest, the file is damaged.");
-  }
-  if (const auto length = in.fixed<uint64_t>(); length != size) {
-    fail("the model file is damaged: it should have ", length, " bytes, and has ", size, ".");
-  }
-  return version;
-}
-
 }  // namespace
 
 std::string to_bytes(const Model& model) {
-  ByteWriter out;
-  out.bytes() = kMagic;
-  out.fixed(kFormatVersion);
-  out.fixed<uint64_t>(0);  // the length, once it is known
-  write(out, model);
-  const uint64_t length = out.bytes().size() + kChecksumBytes;
-  std::memcpy(&out.bytes()[kLengthAt], &length, sizeof length);
-  out.fixed(checksum(out.bytes()));
-  return std::move(out.bytes());
+  return kEnvelope.seal([&](ByteWriter& out) { write(out, model); });
 }
 
 FrozenModel from_bytes(std::string_view bytes) {
-  const uint32_t version = check_header(bytes, bytes.size());
-  const std::string_view summed = bytes.substr(0, bytes.size() - kChecksumBytes);
-  try {
-    if (checksum(summed) != ByteReader(bytes.substr(summed.size())).fixed<uint32_t>()) {
-      fail("its checksum does not match.");
-    }
-    ByteReader in(summed.substr(kHeaderBytes));
-    FrozenModel model = read_model(in, version, 0);
-    if (!in.at_end()) fail("it has bytes to spare.");
-    return model;
-  } catch (const InvalidInput& fault) {
-    fail("the model file is damaged: ", fault.what());
-  }
+  FrozenModel model;
+  kEnvelope.open(bytes,
+                 [&](ByteReader& in, uint32_t version) { model = read_model(in, version, 0); });
+  return model;
 }
 
 void save(const Model& model, const std::filesystem::path& path) {
   write_file_atomically(path, to_bytes(model));
 }
 
-FrozenModel load(const std::filesystem::path& path) {
-  const std::string header = read_file(path, kHeaderBytes);
-  const uint64_t size = std::filesystem::file_size(path);
-  check_header(header, size);  // a large file of another kind is refused unread
-  return from_bytes(read_file(path, size));
-}
+FrozenModel load(const std::filesystem::path& path) { return from_bytes(kEnvelope.bytes_of(path)); }
 
 }  // namespace sapwood

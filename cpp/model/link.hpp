@@ -1,4 +1,4 @@
-// From a row's raw scores to its class probabilities.
+// From a row's raw scores to its predictions.
 #pragma once
 
 #include "base/maths.hpp"
@@ -17,6 +17,20 @@ SAPWOOD_INLINE void apply_link(Link link, double* row, size_t width) {
     const double score = row[0], e = exp_negative(-magnitude(score));
     row[score < 0] = e / (1 + e);
     row[score >= 0] = 1 / (1 + e);
+  } else if (link == Link::kLogisticEach) {
+    for (size_t k = 0; k < width; ++k) {
+      const double e = exp_negative(-magnitude(row[k]));
+      row[k] = (row[k] < 0 ? e : 1) / (1 + e);
+    }
+  } else if (link == Link::kExponential) {
+    for (size_t k = 0; k < width; ++k) row[k] = exponential(row[k]);
+  } else if (link == Link::kSorted) {
+    for (size_t next = 1; next < width; ++next) {
+      const double value = row[next];
+      size_t k = next;
+      for (; k > 0 && row[k - 1] > value; --k) row[k] = row[k - 1];
+      row[k] = value;
+    }
   } else if (link != Link::kIdentity) {
     if (link == Link::kSamme && width > 1) {
       const auto classes = static_cast<double>(width);

@@ -28,15 +28,21 @@ bool outputs_suit_link(const Model& model) {
     if (target.labels.empty() || !all_distinct(target.labels)) return false;
     classes += target.labels.size();
   }
-  if (model.link != Link::kIdentity && model.classes.size() != 1) return false;
   switch (model.link) {
     case Link::kIdentity:
       return model.outputs() > 0 && (classes == 0 || classes == model.outputs());
     case Link::kLogistic:
-      return model.outputs() == 1 && classes == 2;
+      return model.classes.size() == 1 && model.outputs() == 1 && classes == 2;
     case Link::kSoftmax:
     case Link::kSamme:
-      return model.outputs() == classes;
+      return model.classes.size() == 1 && model.outputs() == classes;
+    case Link::kExponential:
+    case Link::kSorted:
+      return model.outputs() > 0 && classes == 0;
+    case Link::kLogisticEach:
+      return model.outputs() > 0 && model.outputs() == model.classes.size() &&
+             std::ranges::all_of(model.classes,
+                                 [](const Classes& x) { return x.labels.size() == 2; });
   }
   return false;
 }
@@ -55,8 +61,8 @@ bool trees_suit_blend(const Model& model) {
   if (model.blend == Blend::kSum) return true;
   const auto is_whole = [&](const Tree& tree) { return tree.width() == model.outputs(); };
   return !model.trees.empty() && std::ranges::all_of(model.trees, is_whole) &&
-         (model.blend != Blend::kVote ||
-          (!model.classes.empty() && model.link != Link::kLogistic)) &&
+         (model.blend != Blend::kVote || (!model.classes.empty() && model.link != Link::kLogistic &&
+                                          model.link != Link::kLogisticEach)) &&
          (model.blend != Blend::kMedian || model.outputs() == 1);
 }
 
@@ -156,8 +162,10 @@ size_t Part::width() const {
   return windows.pool_sizes().size() * linked_width(model->link, model->outputs());
 }
 
+void check_schema(const Schema& schema) { std::ranges::for_each(schema.features, check_feature); }
+
 FrozenModel freeze(Model model) {
-  for (const Feature& feature : model.schema.features) check_feature(feature);
+  check_schema(model.schema);
   if (!outputs_suit_link(model)) fail("the model's outputs do not match its classes.");
   if (!all_finite(model.base_scores)) fail("the model's base score is not finite.");
   if (!trees_suit_blend(model)) fail("the model's trees cannot be blended as it says.");

@@ -20,8 +20,11 @@ enum class Link : uint8_t {
   kLogistic = 1,
   kSoftmax = 2,
   kSamme = 3,  // AdaBoost's probabilities, from the shares of the votes
+  kExponential = 4,
+  kSorted = 5,        // puts a row's quantiles in order, so that they never cross
+  kLogisticEach = 6,  // for each target, the probability of the second of its two classes
 };
-inline constexpr Link kLastLink = Link::kSamme;
+inline constexpr Link kLastLink = Link::kLogisticEach;
 
 // How the trees' values become one. Saved in model files too.
 enum class Blend : uint8_t {
@@ -80,7 +83,7 @@ struct Model {
   History history;
   Blend blend = Blend::kSum;
   std::vector<double> tree_weights = {};  // in a vote or a median; if empty, all are 1
-  std::vector<double> slopes = {};        // of linear terms, by feature and output; or empty
+  std::vector<double> slopes = {};        // by feature and output, or empty. A missing value adds 0
 
   std::vector<Part> parts = {};
   // The outputs are the mean of this many last parts, or if 0, those of all the parts in a row.
@@ -93,7 +96,8 @@ struct Model {
   }
 };
 
-// Throws if the pieces do not fit together.
+// These throw if the pieces do not fit together.
+void check_schema(const Schema& schema);
 FrozenModel freeze(Model model);
 
 // The total gain of the splits on each feature, with a surrogate's share of them. Unless trees are

@@ -130,6 +130,9 @@ class Tree {
   // Gives back the room that building left spare.
   void shrink_to_fit();
 
+  // For a tree of one output: a value for each node.
+  void replace_values(std::span<const double> values) { values_ = NarrowReals(values); }
+
   // Feature f becomes `numbers[f]`.
   void renumber_features(std::span<const FeatureId> numbers);
 

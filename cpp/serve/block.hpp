@@ -26,34 +26,56 @@ class Predictor::Block {
         scores_(capacity * outputs),
         ballot_(model()) {}
 
-  Range rows() const { return rows_; }
+  size_t size() const { return size_; }
+  size_t row(size_t i) const { return rows_[i]; }
 
-  void read(const TableView& table, Range rows) {
-    rows_ = rows;
-    double* values = values_.data();
-    for (const FeatureId feature : owner_.used_features_) {
+  void read(const TableView& table, Range rows, std::span<const FeatureId> features) {
+    size_ = rows.size();
+    std::iota(rows_, rows_ + size_, static_cast<RowId>(rows.begin));
+    for (const FeatureId feature : features) {
+      double* values =
+          values_.data() + (keeps_values_ ? owner_.place_of_feature_[feature] * capacity_ : 0);
       read_values(table.columns[feature], rows, model().schema.features[feature].origin, values);
       if (compiled_) compiled_->features[feature].fill({values, rows.size()}, planes_.data());
-      if (keeps_values_) values += capacity_;
     }
+  }
+
+  // Calls give(block, i) for each row whose leading class is `margin` ahead, and fills its place
+  // from the last block. Returns the blocks that still have rows.
+  template <class Give>
+  static std::span<Block> without_decided(std::span<Block> blocks, double margin,
+                                          const Give& give) {
+    for (size_t index = blocks.size(); index-- > 0;) {
+      for (size_t i = blocks[index].size_; i-- > 0;) {
+        if (blocks[index].lead(i) < margin) continue;
+        give(blocks[index], i);
+        blocks[index].take_last_row(blocks.back(), i);
+        if (blocks.back().size_ == 0) blocks = blocks.first(blocks.size() - 1);
+        if (index == blocks.size()) break;
+      }
+    }
+    return blocks;
   }
 
   // The last node that each row reaches whole.
   std::span<const NodeId> find_leaves(size_t index) {
     if (method(index) == Method::kSweep || method(index) == Method::kHop) {
       const CompiledTree& tree = sweep(index);
-      for (size_t i = 0; i < rows_.size(); ++i) leaves_[i] = tree.leaf_of_label[labels_[i]];
+      for (size_t i = 0; i < size_; ++i) leaves_[i] = tree.leaf_of_label[labels_[i]];
       if (!tree.nodes.empty())
-        kernels_.hop(tree.nodes.data(), tree.has_subsets, planes_.data(), rows_.size(), leaves_);
+        kernels_.hop(tree.nodes.data(), tree.has_subsets, planes_.data(), size_, leaves_);
+    } else if (method(index) == Method::kTable) {
+      const CompiledTree& tree = look_up(index);
+      for (size_t i = 0; i < size_; ++i) leaves_[i] = tree.leaf_of_label[bits_[i]];
     } else if (method(index) == Method::kFork) {
       descend_together(model().trees[index], compiled_->trees[index].forks.data(),
-                       [&](size_t row) { return RowValues{*this, row}; }, {leaves_, rows_.size()});
+                       [&](size_t row) { return RowValues{*this, row}; }, {leaves_, size_});
     } else {
-      for (size_t i = 0; i < rows_.size(); ++i) {
+      for (size_t i = 0; i < size_; ++i) {
         leaves_[i] = descend(model().trees[index], 0, RowValues{*this, i});
       }
     }
-    return {leaves_, rows_.size()};
+    return {leaves_, size_};
   }
 
   // Calls arrive(row, node, share), by row.
@@ -66,10 +88,12 @@ class Predictor::Block {
     }
   }
 
-  void begin_scores() {
+  void begin_scores(std::span<const double> start) {
     const bool sums = model().blend == Blend::kSum;
     for (size_t output = 0; output < model().outputs(); ++output) {
       std::fill_n(scores(output), capacity_, sums ? model().base_scores[output] : 0);
+      for (size_t i = 0; i < size_ && !start.empty(); ++i)
+        scores(output)[i] = start[row(i) * model().outputs() + output];
     }
     total_weight_ = 0;
   }
@@ -83,14 +107,15 @@ class Predictor::Block {
   void end_scores() {
     if (model().blend == Blend::kMedian) take_medians();
     for (size_t output = 0; output < model().outputs() && model().blend != Blend::kSum; ++output) {
-      for (double& score : std::span(scores(output), rows_.size())) {
+      for (double& score : std::span(scores(output), size_)) {
         score = model().base_scores[output] + score / total_weight_;
       }
     }
     for (size_t term = 0; term < model().slopes.size(); ++term) {
       const auto feature = static_cast<FeatureId>(term / model().outputs());
-      for (size_t i = 0; i < rows_.size(); ++i) {
-        scores(term % model().outputs())[i] += model().slopes[term] * RowValues{*this, i}(feature);
+      for (size_t i = 0; i < size_ && model().slopes[term] != 0; ++i) {
+        const double value = RowValues{*this, i}(feature);
+        scores(term % model().outputs())[i] += value == value ? model().slopes[term] * value : 0;
       }
     }
   }
@@ -112,6 +137,36 @@ class Predictor::Block {
     return compiled_ ? compiled_->trees[index].method : Method::kWalk;
   }
 
+  // Of the first class over the second, in raw score; for several labels, the least of those.
+  double lead(size_t i) {
+    double first = -kInfinity, second = -kInfinity;
+    const bool signs = model().link != Link::kSoftmax;
+    for (size_t k = 0; k < model().outputs(); ++k) {
+      const double score = signs ? -magnitude(scores(k)[i]) : scores(k)[i];
+      second = larger(second, smaller(first, score));
+      first = larger(first, score);
+    }
+    return signs ? -first : first - second;
+  }
+
+  void take_last_row(Block& from, size_t i) {
+    const size_t last = --from.size_;
+    const auto move = [&](auto& to, auto& source, size_t stride) {
+      for (size_t at = 0; at < to.size(); at += stride) to[at + i] = source[at + last];
+    };
+    rows_[i] = from.rows_[last];
+    move(scores_, from.scores_, capacity_);
+    move(planes_, from.planes_, kPlaneRows);
+    if (keeps_values_) move(values_, from.values_, capacity_);
+  }
+
+  // Each row's tests, as the bits of a number.
+  const CompiledTree& look_up(size_t index) {
+    const CompiledTree& tree = compiled_->trees[index];
+    kernels_.test_bits(tree.tests.data(), tree.tests.size(), planes_.data(), bits_);
+    return tree;
+  }
+
   const CompiledTree& sweep(size_t index) {
     const CompiledTree& tree = compiled_->trees[index];
     kernels_.sweep(tree.steps.data(), tree.steps.size(), planes_.data(), labels_);
@@ -128,6 +183,9 @@ class Predictor::Block {
                             out + k * capacity_);
       }
       return;
+    }
+    if (method(index) == Method::kTable && model().blend != Blend::kVote) {
+      return kernels_.add_by_bits(look_up(index).value_of_label.data(), bits_, out);
     }
     const auto leaves = find_leaves(index);
     const uint8_t* sole =
@@ -150,7 +208,7 @@ class Predictor::Block {
     std::vector<double> answers(trees * capacity_);
     for (size_t index = 0; index < trees; ++index) add_tree(index, &answers[index * capacity_], 1);
     std::vector<std::pair<double, double>> of_row(trees);
-    for (size_t i = 0; i < rows_.size(); ++i) {
+    for (size_t i = 0; i < size_; ++i) {
       for (size_t index = 0; index < trees; ++index) {
         of_row[index] = {answers[index * capacity_ + i], model().tree_weight(index)};
       }
@@ -164,13 +222,15 @@ class Predictor::Block {
   const SweepKernels kernels_;
   const size_t capacity_;
   const bool keeps_values_;
-  Range rows_;
+  size_t size_ = 0;
+  RowId rows_[kPlaneRows];
   Buffer<double> values_;
   Buffer<std::int8_t> planes_;
   Buffer<double> scores_;
   double total_weight_ = 0;
   Ballot ballot_;
   alignas(64) uint8_t labels_[kPlaneRows];
+  alignas(64) uint16_t bits_[kPlaneRows];
   alignas(64) NodeId leaves_[kPlaneRows];
 };
 

@@ -30,6 +30,31 @@ uint8_t sole_output(const Tree& tree, NodeId id) {
   return static_cast<uint8_t>(std::min<uint32_t>(sole, CompiledTree::kNoSoleOutput));
 }
 
+// A symmetric tree repeats a few splits. This gives a node for each, and each node's place among
+// those; or nothing, unless a table of all their outcomes would be both small and quicker.
+std::pair<std::vector<NodeId>, std::vector<uint8_t>> distinct_splits(const Tree& tree) {
+  const auto nodes = tree.nodes();
+  const auto are_alike = [&](const Node& a, const Node& b) {
+    const Rule x = tree.rules(a)[0], y = tree.rules(b)[0];
+    return a.unplaced == b.unplaced && x.feature == y.feature && x.kind == y.kind &&
+           (uses_thresholds(x.kind) ? tree.thresholds(x)[0] == tree.thresholds(y)[0]
+                                    : std::ranges::equal(tree.level_words(x), tree.level_words(y)));
+  };
+  std::vector<NodeId> distinct;
+  std::vector<uint8_t> places;
+  for (NodeId id = 0; id < nodes.size() && tree.width() == 1; ++id) {
+    const auto found = std::ranges::find_if(distinct, [&](NodeId other) {
+      return nodes[id].is_leaf() || are_alike(nodes[id], nodes[other]);
+    });
+    places.push_back(static_cast<uint8_t>(found - distinct.begin()));
+    if (found == distinct.end() && !nodes[id].is_leaf()) distinct.push_back(id);
+    if (distinct.size() > kMaxTableTests || size_t{1} << distinct.size() > 8 * nodes.size())
+      return {};
+  }
+  if (distinct.size() == nodes.size() / 2) return {};
+  return {distinct, places};
+}
+
 class Compiler {
  public:
   explicit Compiler(const Model& model) : model_(model), thresholds_(model.schema.features.size()) {
@@ -52,9 +77,10 @@ class Compiler {
       const size_t nodes = tree.nodes().size();
       const bool forked =
           nodes > 1 && !(planes && nodes <= HopNode::kMostNodes && tree.is_plain_binary());
-      compiled_.trees.push_back(forked                        ? for_forking(tree)
-                                : nodes < 2 * kMaxSweptLeaves ? for_sweeping(tree)
-                                                              : for_hopping(tree));
+      compiled_.trees.push_back(forked                                 ? for_forking(tree)
+                                : !distinct_splits(tree).first.empty() ? for_table(tree)
+                                : nodes < 2 * kMaxSweptLeaves          ? for_sweeping(tree)
+                                                                       : for_hopping(tree));
       compiled_.needs_values |= forked;
     }
     return std::move(compiled_);
@@ -63,13 +89,15 @@ class Compiler {
  private:
   void collect_splits(const Tree& tree) {
     ++binary_trees_;
+    size_t subsets = 0;
     for (const Rule& rule : tree.rules()) {
       if (uses_thresholds(rule.kind)) {
         thresholds_[rule.feature].push_back(tree.thresholds(rule)[0]);
       } else {
-        ++subsets_;
+        ++subsets;
       }
     }
+    subsets_ += distinct_splits(tree).first.empty() ? subsets : std::min(subsets, kMaxTableTests);
   }
 
   // Planes cost a row in proportion to the distinct splits, and forks to the trees. Boosted trees
@@ -158,6 +186,21 @@ class Compiler {
       for (const NodeId leaf : out.leaf_of_label) {
         out.value_of_label.push_back(tree.value(leaf, output));
       }
+    }
+    return out;
+  }
+
+  CompiledTree for_table(const Tree& tree) {
+    CompiledTree out;
+    out.method = CompiledTree::Method::kTable;
+    const auto [distinct, places] = distinct_splits(tree);
+    for (const NodeId id : distinct) out.tests.push_back(test_of(tree, tree.nodes()[id]));
+    for (uint32_t bits = 0; bits < 1u << distinct.size(); ++bits) {
+      NodeId id = 0;
+      while (!tree.nodes()[id].is_leaf())
+        id = tree.nodes()[id].first_child + (bits >> places[id] & 1);
+      out.leaf_of_label.push_back(id);
+      out.value_of_label.push_back(tree.value(id));
     }
     return out;
   }

@@ -36,10 +36,11 @@ struct FeaturePlanes {
 };
 
 struct CompiledTree {
-  enum class Method { kSweep, kHop, kFork, kWalk };
+  enum class Method { kTable, kSweep, kHop, kFork, kWalk };
   static constexpr uint8_t kNoSoleOutput = 255;
 
   Method method = Method::kWalk;
+  std::vector<PlaneTest> tests;  // of a table, whose labels are their outcomes
   std::vector<SweepStep> steps;  // of a tree that is hopped, just its busiest splits
   std::vector<NodeId> leaf_of_label;
   std::vector<double> value_of_label;  // for the tree's first output, then for its second...

@@ -23,7 +23,10 @@ constexpr size_t kLeastBlocksToPrefetch = 8;  // they will visit most of a tree
 Predictor::Predictor(FrozenModel model)
     : model_(std::move(model)),
       parts_(model_->parts.empty() ? nullptr : std::make_unique<PartsPredictor>(*model_)),
-      place_of_feature_(model_->schema.features.size(), model_->slopes.empty() ? kNone : 0) {
+      place_of_feature_(model_->schema.features.size(), kNone) {
+  for (size_t term = 0; term < model_->slopes.size(); ++term) {
+    if (model_->slopes[term] != 0) place_of_feature_[term / model_->outputs()] = 0;
+  }
   for (const Tree& tree : model_->trees) {
     for (const Rule& rule : tree.rules()) place_of_feature_[rule.feature] = 0;
     nodes_ += tree.nodes().size();
@@ -57,12 +60,25 @@ void Predictor::check(const TableView& table) const {
   }
 }
 
+std::vector<FeatureId> Predictor::features_of(Range trees) const {
+  if (trees.begin == 0 && trees.end >= model_->trees.size()) return used_features_;
+  BitSet used;
+  for (size_t index = trees.begin; index < std::min(trees.end, model_->trees.size()); ++index) {
+    for (const Rule& rule : model_->trees[index].rules()) used.insert(rule.feature);
+  }
+  std::vector<FeatureId> features;
+  for_each_bit(used.words(), [&](size_t feature) { features.push_back(FeatureId(feature)); });
+  return features;
+}
+
 void Predictor::for_each_batch(Context& context, const TableView& table, size_t outputs,
-                               FunctionRef<void(std::span<Block>)> visit) const {
+                               FunctionRef<void(std::span<Block>)> visit,
+                               const Stretch& stretch) const {
+  const std::vector<FeatureId> features = features_of(stretch.trees);
   const CompiledModel* fast = table.rows < kLeastSweptRows ? nullptr : &compiled();
   const size_t count = ceil_div(table.rows, kPlaneRows);
   size_t batches = count;
-  if (fast && nodes_ > kCachedNodes) {
+  if (fast && (nodes_ > kCachedNodes || stretch.margin > 0)) {
     const size_t bytes = fast->planes + 8 * (outputs + fast->needs_values * used_features_.size());
     const size_t most =
         std::clamp<size_t>(kMostBytesOfBlocks / kPlaneRows / (bytes + 1), 1, kMostBlocks);
@@ -76,34 +92,46 @@ void Predictor::for_each_batch(Context& context, const TableView& table, size_t 
     for (size_t i = 0; i < own.size(); ++i) {
       if (i == blocks.size())
         blocks.emplace_back(*this, context, fast, fast ? kPlaneRows : table.rows, outputs);
-      blocks[i].read(table, run(own.begin + i, kPlaneRows, table.rows));
+      blocks[i].read(table, run(own.begin + i, kPlaneRows, table.rows), features);
     }
     visit(std::span(blocks).first(own.size()));
   });
 }
 
 void Predictor::predict(Context& context, const TableView& table, Output output,
-                        std::span<double> out) const {
+                        std::span<double> out, const Stretch& stretch) const {
   const size_t columns = width(output), outputs = model_->outputs();
+  const Range trees{stretch.trees.begin, std::min(stretch.trees.end, model_->trees.size())};
   if (out.size() != table.rows * columns) fail("the output has the wrong size.");
+  if (!stretch.start.empty() && stretch.start.size() != table.rows * outputs)
+    fail("the starting scores have the wrong size.");
+  const bool is_partial = trees.size() != model_->trees.size() || stretch.margin > 0;
+  if ((is_partial && !model_->slopes.empty()) ||
+      ((is_partial || !stretch.start.empty()) && (parts_ || model_->blend != Blend::kSum))) {
+    fail("only a sum of trees can be taken in part.");
+  }
   check(table);
   if (parts_) return parts_->predict(context, table, out);
-  for_each_batch(context, table, outputs, [&](std::span<Block> blocks) {
-    for (Block& block : blocks) block.begin_scores();
-    for (size_t index = 0; index < model_->trees.size() && model_->blend != Blend::kMedian;
+  const auto give = [&](Block& block, size_t i) {
+    const auto row = out.subspan(block.row(i) * columns, columns);
+    for (size_t k = 0; k < outputs; ++k) row[k] = block.scores(k)[i];
+    if (output == Output::kLinked) apply_link(model_->link, row.data(), columns);
+  };
+  const auto visit = [&](std::span<Block> blocks) {
+    for (Block& block : blocks) block.begin_scores(stretch.start);
+    for (size_t index = trees.begin; index < trees.end && model_->blend != Blend::kMedian;
          ++index) {
       if (blocks.size() >= kLeastBlocksToPrefetch) compiled_.trees[index].prefetch();
       for (Block& block : blocks) block.add_tree(index);
+      if (stretch.margin > 0 && (index + 1) % stretch.trees_per_look == 0)
+        blocks = Block::without_decided(blocks, stretch.margin, give);
     }
     for (Block& block : blocks) {
       block.end_scores();
-      for (size_t i = 0; i < block.rows().size(); ++i) {
-        const auto row = out.subspan((block.rows().begin + i) * columns, columns);
-        for (size_t k = 0; k < outputs; ++k) row[k] = block.scores(k)[i];
-        if (output == Output::kLinked) apply_link(model_->link, row.data(), columns);
-      }
+      for (size_t i = 0; i < block.size(); ++i) give(block, i);
     }
-  });
+  };
+  for_each_batch(context, table, outputs, visit, stretch);
 }
 
 void Predictor::apply(Context& context, const TableView& table, std::span<NodeId> out) const {
@@ -114,7 +142,7 @@ void Predictor::apply(Context& context, const TableView& table, std::span<NodeId
   for_each_batch(context, table, 0, [&](std::span<Block> blocks) {
     for (size_t index = 0; index < trees; ++index) {
       for (Block& block : blocks) {
-        size_t row = block.rows().begin;
+        size_t row = block.row(0);
         for (const NodeId leaf : block.find_leaves(index)) out[row++ * trees + index] = leaf;
       }
     }
@@ -127,7 +155,7 @@ std::vector<Arrival> Predictor::arrivals(Context& context, const TableView& tabl
   std::vector<std::vector<Arrival>> by_block(ceil_div(table.rows, kPlaneRows));
   for_each_batch(context, table, 0, [&](std::span<Block> blocks) {
     for (Block& block : blocks) {
-      const size_t first = block.rows().begin;
+      const size_t first = block.row(0);
       block.for_each_arrival(0, [&](size_t i, NodeId node, double share) {
         by_block[first / kPlaneRows].push_back({static_cast<RowId>(first + i), node, share});
       });

@@ -17,6 +17,15 @@ namespace sapwood {
 
 enum class Output { kRawScores, kLinked };
 
+// Ways to take less than a whole model, or more. They are for sums of trees.
+struct Stretch {
+  Range trees = {0, kNone};
+  std::span<const double> start = {};  // by row and output: scores in place of the base scores
+  // If not 0, a row stops once its leading class is this far ahead, as seen every so many trees.
+  double margin = 0;
+  size_t trees_per_look = 1;
+};
+
 // Some share of a row, and the node at which it ends.
 struct Arrival {
   RowId row;
@@ -41,8 +50,8 @@ class Predictor {
   size_t width(Output output) const;
 
   // `table` has the schema's columns, in its order. `out` is filled row by row.
-  void predict(Context& context, const TableView& table, Output output,
-               std::span<double> out) const;
+  void predict(Context& context, const TableView& table, Output output, std::span<double> out,
+               const Stretch& stretch = {}) const;
 
   // For each row and tree, the last node that the whole row reaches.
   void apply(Context& context, const TableView& table, std::span<NodeId> out) const;
@@ -56,7 +65,8 @@ class Predictor {
   const CompiledModel& compiled() const;
   void check(const TableView& table) const;
   void for_each_batch(Context& context, const TableView& table, size_t outputs,
-                      FunctionRef<void(std::span<Block>)> visit) const;
+                      FunctionRef<void(std::span<Block>)> visit, const Stretch& stretch = {}) const;
+  std::vector<FeatureId> features_of(Range trees) const;
 
   FrozenModel model_;
   std::unique_ptr<PartsPredictor> parts_;  // if the model has any

@@ -12,6 +12,7 @@ namespace sapwood {
 inline constexpr size_t kPlaneRows = 256;
 inline constexpr size_t kMaxPlanes = 1 << 16;
 inline constexpr size_t kMaxSweptLeaves = 256;
+inline constexpr size_t kMaxTableTests = 16;
 
 struct PlaneTest {
   uint16_t plane = 0;
@@ -58,6 +59,11 @@ struct SweepKernels {
               NodeId* leaves);
 
   void (*add_values)(const double* values, const uint8_t* labels, double* scores);
+
+  // For a tree of up to kMaxTableTests distinct tests: sets bit k of each row that passes test k.
+  void (*test_bits)(const PlaneTest* tests, size_t count, const std::int8_t* planes,
+                    uint16_t* bits);
+  void (*add_by_bits)(const double* values, const uint16_t* bits, double* scores);
 
   template <Isa>
   static SweepKernels compiled();

@@ -89,7 +89,23 @@ void hop(const HopNode* nodes, bool masks, const int8_t* planes, size_t rows, No
   (masks ? hop<true> : hop<false>)(nodes, planes, rows, leaves);
 }
 
-void add_values(const double* values, const uint8_t* labels, double* __restrict scores) {
+void test_bits(const PlaneTest* tests, size_t count, const int8_t* planes,
+               uint16_t* __restrict bits) {
+  alignas(64) uint8_t halves[2][kPlaneRows] = {};
+  for (size_t k = 0; k < count; ++k) {
+    const PlaneTest test = tests[k];
+    const auto* bytes = reinterpret_cast<const Bytes*>(planes + test.plane * kPlaneRows);
+    auto* half = reinterpret_cast<Bytes*>(halves[k / 8]);
+    const auto bit = static_cast<int8_t>(1 << k % 8);
+    for (size_t v = 0; v < kPlaneRows / kVectorBytes; ++v)
+      half[v] |= ((bytes[v] & test.mask) > test.threshold) & bit;
+  }
+  for (size_t row = 0; row < kPlaneRows; ++row)
+    bits[row] = static_cast<uint16_t>(halves[0][row] | halves[1][row] << 8);
+}
+
+template <class Label>
+void add_values(const double* values, const Label* labels, double* __restrict scores) {
 #pragma GCC unroll 8
   for (size_t row = 0; row < kPlaneRows; ++row) scores[row] += values[labels[row]];
 }
@@ -98,7 +114,8 @@ void add_values(const double* values, const uint8_t* labels, double* __restrict 
 
 template <Isa>
 SweepKernels SweepKernels::compiled() {
-  return {sapwood::sweep, sapwood::hop, sapwood::add_values};
+  return {sapwood::sweep, sapwood::hop, sapwood::add_values<uint8_t>, sapwood::test_bits,
+          sapwood::add_values<uint16_t>};
 }
 template SweepKernels SweepKernels::compiled<kCompiledIsa>();
 

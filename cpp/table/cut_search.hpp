@@ -1,4 +1,4 @@
-// Turns values into one-byte ranks among sorted cuts. The host both trains and predicts with this.
+// Turns values into ranks among sorted cuts. The host both trains and predicts with this.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,7 @@ namespace sapwood {
 
 class CutSearch {
  public:
-  static constexpr size_t kMaxCuts = 254;
+  static constexpr size_t kMaxCuts = 254;  // for one-byte ranks
 
   CutSearch() : CutSearch(std::span<const double>()) {}
   explicit CutSearch(std::span<const double> cuts)
@@ -21,7 +21,8 @@ class CutSearch {
   }
 
   // ranks[i] is 0 if values[i] is NaN, and otherwise 1 more than the number of cuts below it.
-  void rank(std::span<const double> values, uint8_t* ranks) const {
+  template <class Rank>
+  void rank(std::span<const double> values, Rank* ranks) const {
     size_t done = 0;
     for (; done + kLanes <= values.size(); done += kLanes) {
       rank_lanes<kLanes>(&values[done], ranks + done);
@@ -33,8 +34,8 @@ class CutSearch {
   // One binary search waits on each load in turn, so several run side by side.
   static constexpr size_t kLanes = 8;
 
-  template <size_t Lanes>
-  void rank_lanes(const double* values, uint8_t* ranks) const {
+  template <size_t Lanes, class Rank>
+  void rank_lanes(const double* values, Rank* ranks) const {
     size_t below[Lanes] = {};
     for (size_t step = padded_.size() / 2; step > 0; step /= 2) {
       const double* probes = padded_.data() + step - 1;
@@ -45,7 +46,7 @@ class CutSearch {
     }
 #pragma GCC unroll 8
     for (size_t lane = 0; lane < Lanes; ++lane) {
-      ranks[lane] = values[lane] == values[lane] ? static_cast<uint8_t>(below[lane] + 1) : 0;
+      ranks[lane] = values[lane] == values[lane] ? static_cast<Rank>(below[lane] + 1) : 0;
     }
   }
 

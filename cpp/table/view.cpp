@@ -79,6 +79,14 @@ void scan_checked(TableSource& source, Range columns,
   require(seen == source.rows());
 }
 
+void check_stored_rows(const ColumnView& column, size_t rows) {
+  for (size_t i = 0, least = 0; i < column.stored; least = column.stored_row(i++) + 1) {
+    if (column.stored_row(i) < least || column.stored_row(i) >= rows) {
+      fail("the sparse matrix is damaged: its row indices are out of order.");
+    }
+  }
+}
+
 void read_values(const ColumnView& column, Range rows, double origin, double* out) {
   with_type(column.type, [&]<class T>(T) {
     if (needs_exact_difference<T>(column, origin)) {

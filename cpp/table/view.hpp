@@ -58,6 +58,9 @@ struct ColumnView {
                                                        : stored_rows.at<int64_t>(index));
   }
 
+  // A sparse column's stored values, as a dense one.
+  ColumnView stored_values() const { return {type, values, {}, tick}; }
+
   // The same column, from this row on.
   ColumnView from(size_t row) const {
     ColumnView rest = *this;
@@ -77,6 +80,8 @@ struct TableView {
   bool on_device = false;  // if so, the columns are aligned, dense and unmasked, in a GPU's memory
 };
 
+inline constexpr size_t kSparseGroup = 4096;  // columns of a sparse table to read at once
+
 // A table that is visited a batch of rows at a time, as often as needed.
 class TableSource {
  public:
@@ -86,6 +91,9 @@ class TableSource {
 
   // A table on a device comes in one batch.
   virtual bool on_device() const { return false; }
+
+  // Whether the columns are sparse, and so small that many may be read at once.
+  virtual bool is_sparse() const { return false; }
 
   // Visits the batches in row order. Each view holds just `columns`.
   virtual void scan(Range columns, FunctionRef<void(const TableView&)> visit) = 0;
@@ -100,6 +108,9 @@ void view_on_device(TableSource& source, Range columns, FunctionRef<void(const T
 // the table.
 void scan_checked(TableSource& source, Range columns,
                   FunctionRef<void(const TableView&, size_t first_row)> visit);
+
+// Throws unless a sparse column's stored rows ascend, and are below `rows`.
+void check_stored_rows(const ColumnView& column, size_t rows);
 
 // Writes `rows` of the column to `out`, less `origin`.
 void read_values(const ColumnView& column, Range rows, double origin, double* out);

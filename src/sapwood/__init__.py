@@ -2,10 +2,13 @@
 
 from importlib.metadata import version as _version
 
+from sapwood._dataset import Dataset
 from sapwood._load import load
 from sapwood.ensemble._adaboost import AdaBoostClassifier, AdaBoostRegressor
 from sapwood.ensemble._bagging import BaggingClassifier, BaggingRegressor
 from sapwood.ensemble._boosting import GradientBoostingClassifier, GradientBoostingRegressor
+from sapwood.ensemble._custom import Metric
+from sapwood.ensemble._cv import CVResult, cv
 from sapwood.ensemble._deep_forest import DeepForestClassifier, DeepForestRegressor
 from sapwood.ensemble._forests import (
     ExtraTreesClassifier,
@@ -13,7 +16,8 @@ from sapwood.ensemble._forests import (
     RandomForestClassifier,
     RandomForestRegressor,
 )
-from sapwood.ensemble._progress import Progress
+from sapwood.ensemble._progress import Checkpoint, Progress
+from sapwood.ensemble._ranker import GradientBoostingRanker
 from sapwood.ensemble._scanner import MultiGrainedScanner
 from sapwood.ensemble._stacking import StackingClassifier, StackingRegressor
 from sapwood.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
@@ -28,6 +32,9 @@ __all__ = [
     "C45Classifier",
     "CHAIDClassifier",
     "CHAIDRegressor",
+    "CVResult",
+    "Checkpoint",
+    "Dataset",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "DeepForestClassifier",
@@ -35,14 +42,17 @@ __all__ = [
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "GradientBoostingClassifier",
+    "GradientBoostingRanker",
     "GradientBoostingRegressor",
     "ID3Classifier",
+    "Metric",
     "MultiGrainedScanner",
     "Progress",
     "RandomForestClassifier",
     "RandomForestRegressor",
     "StackingClassifier",
     "StackingRegressor",
+    "cv",
     "load",
 ]
 __version__ = _version("sapwood")

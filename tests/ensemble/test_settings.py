@@ -3,8 +3,13 @@
 import numpy as np
 import pytest
 
-from sapwood import GradientBoostingClassifier, GradientBoostingRegressor, _core
-from support import base, both_estimators, cases, saved_bytes, scores
+from sapwood import (
+    GradientBoostingClassifier,
+    GradientBoostingRanker,
+    GradientBoostingRegressor,
+    _core,
+)
+from support import ESTIMATORS, base, both_estimators, cases, saved_bytes, scores
 
 BAD_VALUES = {
     "loss": ["hinge", None],
@@ -22,7 +27,26 @@ BAD_VALUES = {
     "l2_regularization": [-1, np.nan],
     "subsample": [0, 1.1],
     "max_features": [0, 2.0, 0.0, "sqrt"],
-    "max_bins": [1, 256],
+    "max_bins": [1, 65536],
+    "min_samples_bin": [0, None],
+    "booster": ["gbtree", None],
+    "proposal": ["level"],
+    "criterion": ["gini"],
+    "prune": [1, None],
+    "sampling": ["bagging"],
+    "top_fraction": [1, -0.1, None],
+    "max_features_per_level": [0, 1.5],
+    "max_features_per_node": [0, "sqrt"],
+    "drop_rate": [1.5],
+    "skip_drop": [-1],
+    "max_drop": [0],
+    "monotonic_cst": [[1], [2, 0, 0, 0], {9: 1}, 1],
+    "interaction_cst": ["all", [0, 1], [[0, 9]], 3],
+    "warm_start": ["yes"],
+    "max_time": [0, "1h", np.nan, True],
+    "quantile": [0, 1, [0.9, 0.1], [0.5, 0.5], [], "median", None],
+    "huber_delta": [0, None],
+    "tweedie_power": [0.5, 3],
     "categorical_features": ["x0", ["absent"], [4], [-1], [True], [0.5], 3],
     "early_stopping": ["auto", None],
     "n_iter_no_change": [0],
@@ -63,11 +87,11 @@ def test_a_misspelt_argument_is_refused(kind):
 
 @both_estimators
 def test_the_defaults_are_those_of_the_core(kind):
-    defaults = _core.boosting_settings({}, 2 if kind is GradientBoostingClassifier else 0)
+    defaults = _core.boosting_settings({}, (2 * (kind is GradientBoostingClassifier), 1, False), {})
     assert kind().fit(*base(kind)).settings_ == defaults | {"categorical_features": None}
 
 
-@both_estimators
+@pytest.mark.parametrize("kind", [*ESTIMATORS, GradientBoostingRanker])
 def test_every_argument_is_documented(kind):
     lines = [line.partition(" : ")[0] for line in kind.__doc__.splitlines() if " : " in line]
     assert {name.strip() for line in lines for name in line.split(",")} == set(kind().get_params())
@@ -87,6 +111,15 @@ def test_every_argument_is_documented(kind):
         {"max_features": 0.5},
         {"max_bins": 16},
         {"grow_policy": "depthwise"},
+        {"grow_policy": "symmetric"},
+        {"split_method": "approx"},
+        {"split_method": "exact"},
+        {"booster": "linear"},
+        {"min_samples_bin": 100},
+        {"max_features_per_level": 0.5},
+        {"max_features_per_node": 0.5},
+        {"monotonic_cst": {1: 1}},
+        {"interaction_cst": "pairwise"},
     ],
     ids=str,
 )
@@ -159,6 +192,12 @@ def test_no_seed_is_the_seed_zero(kind):
         "fraction": ({"validation_fraction": 0.3}, False),
         "fraction beside X_val": ({"validation_fraction": 0.3, "early_stopping": True}, True),
         "policy": ({"grow_policy": "leafwise", "max_depth": 2}, False),
+        "sampling": ({"sampling": "goss"}, False),
+        "top": ({"top_fraction": 0.1, "subsample": 0.5}, False),
+        "dart": ({"drop_rate": 0.3}, False),
+        "linear": ({"max_depth": 3, "booster": "linear"}, False),
+        "bins": ({"max_bins": 9, "split_method": "exact"}, False),
+        "proposal": ({"proposal": "node"}, False),
     },
 )
 def test_a_setting_left_without_effect_warns(kind, settings, validates):
@@ -174,3 +213,20 @@ def test_max_features_is_a_count_if_an_integer_and_a_share_if_a_float(max_featur
     X, _ = base(rows=2000)
     model = GradientBoostingRegressor(n_estimators=1, max_features=max_features)
     assert np.count_nonzero(model.fit(X, X.sum(axis=1)).feature_importances_) == columns
+
+
+@both_estimators
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"max_leaf_nodes": 8, "grow_policy": "symmetric"},
+        {"max_depth": 17, "grow_policy": "symmetric"},
+        {"split_method": "exact", "grow_policy": "symmetric"},
+        {"max_features_per_node": 0.5, "grow_policy": "symmetric"},
+        {"top_fraction": 0.5, "subsample": 0.3, "sampling": "goss"},
+    ],
+    ids=str,
+)
+def test_settings_that_conflict_are_refused(kind, settings):
+    with pytest.raises(ValueError, match=next(iter(settings))):
+        fitted(kind, **settings)

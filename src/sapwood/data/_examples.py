@@ -4,24 +4,30 @@ Rows of weight 0 are left out here, with any category that only they have. So th
 them, and the model is the one that the other rows alone would give.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sapwood import _core
 from sapwood.data._columns import Array, Mask
 from sapwood.data._schema import Schema, Survey
 from sapwood.data._source import Source
-from sapwood.data._tables import open_table
+from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import (
     Doubles,
     Labels,
+    as_indicator,
     class_fields,
     fill_labels,
     in_declared_order,
     read_labels,
     read_numbers,
+    read_offsets,
+    read_queries,
     read_weights,
     require,
     split_targets,
@@ -30,12 +36,23 @@ from sapwood.data._targets import (
 
 
 class Examples(NamedTuple):
-    source: Source
+    source: Source | _core.Dataset
     targets: Doubles  # by row and target; a class is given by its place in the classes
     weights: Doubles | None
+    offsets: Doubles | None = None  # by output and row
+    queries: NDArray[np.uint32] | None = None
 
 
 ClassWeights: TypeAlias = list[dict[Any, float]]  # for each target, or empty
+
+
+def require_cells(table: Table) -> Table:
+    if table.rows == 0 or table.width == 0:
+        raise ValueError(
+            f"{table.argument} has 0 {'feature' if table.rows else 'sample'}(s) "
+            f"(shape={table.rows, table.width}) while a minimum of 1 is required."
+        )
+    return table
 
 
 class Given:
@@ -51,16 +68,15 @@ class Given:
         *,
         several_targets: bool = False,
         skips_unlabelled: bool = False,
+        offset: Any = None,
+        qid: Any = None,
     ) -> None:
-        self.table = table = open_table(X, f"X{suffix}")
-        if table.rows == 0 or table.width == 0:
-            raise ValueError(
-                f"{table.argument} has 0 {'feature' if table.rows else 'sample'}(s) "
-                f"(shape={table.rows, table.width}) while a minimum of 1 is required."
-            )
+        self.table = table = require_cells(open_table(X, f"X{suffix}"))
         self._name = name = f"y{suffix}"
         self._vectors = vectors = split_targets(y) if several_targets else [y]
-        names = [f"column {i} of {name}" for i in range(len(vectors))] if vectors[1:] else [name]
+        self._names = names = (
+            [f"column {i} of {name}" for i in range(len(vectors))] if vectors[1:] else [name]
+        )
         self.unlabelled: Mask = np.zeros(0, bool)  # with `skips_unlabelled`: they get no weight
         if skips_unlabelled:
             filled, self.unlabelled = fill_labels(y, name, table)
@@ -68,6 +84,9 @@ class Given:
         targets = list(zip(vectors, names, strict=True))
         self._labels = [read_labels(*target, table) for target in targets if classifies]
         self._numbers = [read_numbers(*target, table) for target in targets if not classifies]
+        self.offsets = read_offsets(offset, f"offset{suffix}", table)
+        self.queries = read_queries(qid, f"qid{suffix}", table)
+        self.target_count = len(vectors)
         self._weights = read_weights(weights, f"sample_weight{suffix}", table)
         if self.unlabelled.any():
             self._weights = np.where(
@@ -75,8 +94,15 @@ class Given:
             )
 
     def require_counts(self) -> None:
+        self.require_range(0, np.inf, "0 or more under the Poisson criterion")
+
+    def require_range(self, least: float, most: float, wanted: str) -> None:
         for numbers in self._numbers:
-            require(numbers >= 0, numbers, self._name, "0 or more under the Poisson criterion")
+            require((least <= numbers) & (numbers <= most), numbers, self._name, wanted)
+
+    def require_indicators(self) -> None:
+        if self._labels[1:]:
+            self._labels = list(map(as_indicator, self._labels, self._names))
 
     def class_weights(self, class_weight: Any) -> ClassWeights:
         if class_weight is None:
@@ -125,11 +151,21 @@ class Given:
             )
         pairs = zip(self._labels, classes, strict=True)
         columns = self._numbers or [self._places(*pair, keep) for pair in pairs]
-        return _kept(np.column_stack(columns) if columns[1:] else columns[0][:, None], keep)
+        targets: Doubles = _kept(
+            np.column_stack(columns) if columns[1:] else columns[0][:, None], keep
+        )
+        return targets
 
-    def examples(self, source: Source, classes: list[Array], keep: Mask | None) -> Examples:
-        weights = None if self._weights is None else _kept(self._weights, keep)
-        return Examples(source, self.targets(classes, keep), weights)
+    def examples(
+        self, source: Source | _core.Dataset, classes: list[Array], keep: Mask | None
+    ) -> Examples:
+        weights, queries = (
+            None if x is None else _kept(x, keep) for x in (self._weights, self.queries)
+        )
+        offsets = (
+            None if self.offsets is None else np.ascontiguousarray(_kept(self.offsets.T, keep).T)
+        )
+        return Examples(source, self.targets(classes, keep), weights, offsets, queries)
 
     def _places(self, labels: Labels, classes: Array, keep: Mask | None) -> Doubles:
         places = labels.recode(classes)
@@ -148,6 +184,21 @@ class HoldOut(NamedTuple):
 
     fraction: float
     seed: int
+
+    def choose(self, given: Given, classes: list[Array], keep: Mask | None) -> Mask:
+        """Among the rows that count: whole queries, or else in proportion from each class."""
+        if given.queries is not None:
+            distinct, places = np.unique(_kept(given.queries, keep), return_inverse=True)
+            return _core.choose_hold_out(np.zeros(len(distinct)), 0, *self)[places]
+        strata = len(classes[0]) if len(classes) == 1 else 0
+        return _core.choose_hold_out(given.targets(classes, keep)[:, 0], strata, *self)
+
+
+class Fold(NamedTuple):
+    """Marks the training table's rows that are learnt from, and those that are validated on."""
+
+    learnt: Mask
+    held: Mask
 
 
 @dataclass(frozen=True)
@@ -172,7 +223,7 @@ class TrainingData:
 
 def prepare(
     given: Given,
-    validation: Given | HoldOut | None,
+    validation: Given | HoldOut | Fold | None,
     *,
     class_weight: Any,
     categorical_features: Any,
@@ -181,12 +232,13 @@ def prepare(
     every_class: bool = False,
     class_weights_apart: bool = False,
     like: tuple[Schema, list[Array]] | None = None,
+    extends: bool = False,
 ) -> TrainingData:
     """Reads the rows for a learner.
 
     With `as_declared`, levels and classes keep the order that their types give them. With
     `every_class`, one that only rows of weight 0 have still counts. `like` gives the schema and the
-    classes of an earlier fit.
+    classes of an earlier fit; with `extends`, that schema gains any new categories.
     """
     class_weights = given.class_weights(class_weight)
     keep = given.weigh(class_weights, class_weights_apart)
@@ -194,31 +246,37 @@ def prepare(
     if as_declared and classes:
         classes, declared = given.declared_classes(classes)
     if like is not None:
-        schema, classes = like
-        training = given.examples(schema.match(given.table, owner, keep), classes, keep)
-        return TrainingData(schema, classes, declared, class_weights, keep, training, None)
-    held = None
+        classes = like[1]
+    counted, held = np.ones(given.table.rows, bool) if keep is None else keep, None
     if isinstance(validation, HoldOut):
-        counted = np.ones(given.table.rows, bool) if keep is None else keep
         held = np.zeros_like(counted)
-        held[counted] = _core.choose_hold_out(
-            given.targets(classes, keep), sum(map(len, classes)), *validation
-        )
+        held[counted] = validation.choose(given, classes, keep)
         keep = counted & ~held
+    elif isinstance(validation, Fold):
+        keep, held = counted & validation.learnt, counted & validation.held
 
-    survey = Survey(given.table, categorical_features, keep, as_declared)
+    source: Callable[[Mask | None], Source | _core.Dataset]
+    if (binned := given.table.binned) is not None:
+        schema, source = Schema.from_fields(*binned.schema()), partial(_binned_rows, binned)
+    elif like is not None:
+        schema = like[0].extended(given.table, owner, keep) if extends else like[0]
+        source = partial(schema.match, given.table, owner)
+    else:
+        survey = Survey(given.table, categorical_features, keep, as_declared)
+        schema, source = survey.schema, survey.source
     checks = None
     if isinstance(validation, Given):
         rows = validation.weigh(class_weights)
-        checks = validation.examples(
-            survey.schema.match(validation.table, owner, rows), classes, rows
-        )
+        checks = validation.examples(schema.match(validation.table, owner, rows), classes, rows)
     elif held is not None:
-        checks = given.examples(survey.source(held), classes, held)
-    training = given.examples(survey.source(keep), classes, keep)
-    return TrainingData(survey.schema, classes, declared, class_weights, keep, training, checks)
+        checks = given.examples(source(held), classes, held)
+    training = given.examples(source(keep), classes, keep)
+    return TrainingData(schema, classes, declared, class_weights, keep, training, checks)
 
 
-def _kept(values: Any, keep: Mask | None) -> Doubles:
-    kept: Doubles = values if keep is None else values[keep]
-    return kept
+def _binned_rows(binned: _core.Dataset, keep: Mask | None) -> _core.Dataset:
+    return binned if keep is None else binned.some_rows(keep, 1)
+
+
+def _kept(values: Any, keep: Mask | None) -> Any:
+    return values if keep is None else values[keep]

@@ -1,6 +1,5 @@
 """A model's schema: learnt from the training table, and matched to every later one."""
 
-import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -25,6 +24,7 @@ from sapwood.data._columns import (
 from sapwood.data._gpu import array_module
 from sapwood.data._source import Reader, Source, column_source, matrix_source
 from sapwood.data._tables import Table
+from sapwood.data._warnings import warn
 
 
 class Feature(NamedTuple):
@@ -72,6 +72,21 @@ class Schema:
         ]
         return column_source(table, readers, keep)
 
+    def extended(self, table: Table, owner: str, keep: Mask | None) -> "Schema":
+        """With any categories that are new in `table`, after the known ones."""
+        features = list(self.features)
+        for index, position in enumerate(self._positions(table, owner)):
+            feature = features[index]
+            if feature.kind not in (Kind.TEXT, Kind.NUMBER_CATEGORY):
+                continue
+            seen = _levels_seen(
+                _conform(table.title(position), table.column(position), feature), keep
+            )
+            new = [level for level in seen if level not in self._level_ids[index]]
+            _require_unicode(table.title(position), new)
+            features[index] = feature._replace(levels=[*feature.levels, *new])
+        return Schema(features, self.named)
+
     def reader(self, index: int, column: Column) -> Reader:
         if not isinstance(column, Categories):
             return column.read
@@ -97,10 +112,9 @@ class Schema:
                 f"{len(self.features)} features as input."
             )
         if self.named:
-            warnings.warn(
+            warn(
                 f"{table.argument} does not have valid feature names, but {owner} was fitted with "
                 "feature names. Its columns are taken in the training order.",
-                stacklevel=6,
             )
         return range(table.width)
 

@@ -27,6 +27,7 @@ class Source(ABC):
     """The rows of a table that `keep` marks, or all of them, in the columns of a schema."""
 
     on_gpu = False
+    is_sparse = False
 
     def __init__(self, rows: int, keep: Mask | None) -> None:
         self._all_rows = rows
@@ -96,6 +97,8 @@ class DenseSource(Source):
 
 class SparseSource(Source):
     """A CSC matrix with sorted indices and no duplicates."""
+
+    is_sparse = True
 
     def __init__(self, matrix: Any, keep: Mask | None) -> None:
         super().__init__(matrix.shape[0], keep)

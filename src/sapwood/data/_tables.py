@@ -26,6 +26,7 @@ class Table:
     matrix: Any = None  # if all the columns are plain numbers: a NumPy array, or a CSC matrix
     gpu_array: Any = None  # if the table is on a GPU
     native_column: Callable[[int], Any] | None = None  # if the table is a data frame
+    binned: _core.Dataset | None = None  # if it is a Dataset, which has no columns to read
 
     def title(self, position: int) -> str:
         return f"column {self.names[position] if self.names else position!r} of {self.argument}"
@@ -40,6 +41,8 @@ class Table:
 
 
 def open_table(X: Any, argument: str = "X") -> Table:
+    if isinstance(X, Table):
+        return X
     if isinstance(X, np.ndarray):
         return _array_table(X, argument)
     if sparse.issparse(X):

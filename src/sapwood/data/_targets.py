@@ -27,7 +27,8 @@ def split_targets(y: Any) -> list[Any]:
         return [y]
     if columns := frame_columns(y):
         return columns
-    if np.ndim(y := on_host(y) if hasattr(y, "shape") else as_array(y)) != 2 or not y.shape[1]:
+    y = on_host(y) if hasattr(y, "shape") else as_array(y)
+    if len(y.shape) != 2 or not y.shape[1]:
         return [y]
     return list(np.asanyarray(y).T)
 
@@ -53,6 +54,42 @@ def read_weights(weights: Any, argument: str, table: Table) -> Doubles | None:
     usable = (numbers >= 0) & (numbers <= _core.LARGEST_WEIGHT)
     require(usable, numbers, argument, f"a number from 0 to {_core.LARGEST_WEIGHT:g}")
     return numbers
+
+
+def read_offsets(offset: Any, argument: str, table: Table) -> Doubles | None:
+    """By output and row."""
+    if offset is None:
+        return None
+    vectors = [np.full(table.rows, offset)] if np.isscalar(offset) else split_targets(offset)
+    return np.array([read_numbers(each, argument, table) for each in vectors])
+
+
+def read_queries(qid: Any, argument: str, table: Table) -> NDArray[np.uint32] | None:
+    """A number for each row's query, in the sorted order of the ids."""
+    if qid is None:
+        return None
+    ids = _vector(qid, argument, table)
+    if ids.dtype.kind in "OT":
+        codes, distinct = factorize(argument, ids.astype(object, copy=False))
+        require(codes >= 0, ids, argument, "a query's id")
+        common_kind(argument, codes, distinct)
+        places = np.unique(np.fromiter(distinct, object), return_inverse=True)[1]
+        return places[codes].astype(np.uint32)
+    require(ids == ids, ids, argument, "a query's id")
+    return np.unique(ids, return_inverse=True)[1].astype(np.uint32)
+
+
+def read_either(y: Any, argument: str, table: Table) -> tuple[list[str], str, Doubles]:
+    """A target that may yet be classes or numbers: its labels if it needs any, type and values."""
+    array = _vector(y, argument, table)
+    if array.dtype.kind == "O" and not all(
+        isinstance(x, str | bytes | int) for x in array.tolist()
+    ):
+        return [], "float64", read_numbers(array, argument, table)
+    if array.dtype.kind in "bf" or (array.dtype.kind in "iu" and np.abs(array * 1.0).max() < 2**53):
+        return [], array.dtype.name, read_numbers(array, argument, table)
+    labels = read_labels(array, argument, table)
+    return *class_fields(labels.classes), labels.codes.astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -89,6 +126,18 @@ def read_labels(y: Any, argument: str, table: Table) -> Labels:
         wanted = "a class label. Unknown label type: continuous. Use a regressor for such a target"
         require(labels == np.round(labels), labels, argument, wanted)
     return _code_labels(labels)
+
+
+def as_indicator(labels: Labels, argument: str) -> Labels:
+    """With both of the classes 0 and 1, whichever occur."""
+    if labels.classes.dtype.kind not in "biuf" or not np.isin(labels.classes, (0, 1)).all():
+        raise ValueError(
+            f"{argument} holds {labels.classes[:5].tolist()}, but with several columns of labels "
+            "each must hold 0 and 1, or booleans."
+        )
+    return Labels(
+        np.array([0, 1], labels.classes.dtype), labels.classes.astype(np.uint8)[labels.codes]
+    )
 
 
 def fill_labels(y: Any, argument: str, table: Table) -> tuple[Array, Mask]:

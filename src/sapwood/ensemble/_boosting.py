@@ -1,78 +1,58 @@
-"""The gradient boosting estimators."""
+"""The gradient boosting regressor and classifier."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils import Tags
 
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._estimator import Classifier, Regressor, loadable
+from sapwood._estimator import Classifier, Fitted, Regressor, loadable
 from sapwood._settings import Seed
-from sapwood.data._gpu import on_gpu_of
-from sapwood.data._targets import labels_at
-from sapwood.ensemble._boosting_base import GradientBoosting
-
-_Limit: TypeAlias = int | Literal["auto"] | None
-_Policy: TypeAlias = Literal["auto", "depthwise", "leafwise"]
-
-_SHARED_PARAMETERS = """\
-    n_estimators : int, default=100
-        The number of rounds. Early stopping may end the fit sooner.
-    learning_rate : float, default=0.1
-        Multiplies each tree's values.
-    max_depth, max_leaf_nodes : int, None or "auto", default="auto"
-        Limits on each tree; None lifts one. A limit that you give is the only one. If you give
-        neither, trees have 31 leaves, or depth 6 under ``grow_policy="depthwise"``.
-    grow_policy : {"auto", "depthwise", "leafwise"}, default="auto"
-        Whether to split a level at a time, or always the leaf with the largest gain. "auto" is
-        leaf-wise if the leaves are limited.
-    split_method : {"hist"}, default="hist"
-        Splits are found from histograms of binned values.
-    min_samples_leaf : int, default=20
-        The fewest rows in a leaf, whatever their weights.
-    min_child_weight : float, default=0.001
-        The least sum of Hessians in a leaf.
-    min_split_gain : float, default=0.0
-        What a split's gain must exceed, on the scale of XGBoost's ``gamma``.
-    l1_regularization : float, default=0.0
-        Shrinks each leaf's sum of gradients towards 0.
-    l2_regularization : float, default=1.0
-        Is added to each leaf's sum of Hessians.
-    subsample : float, default=1.0
-        The share of rows that each round learns from.
-    max_features : float, int or None, default=1.0
-        The columns that each tree may split on: a float is a share, and an integer a number.
-    max_bins : int, default=255
-        The most bins for a numeric column's values, from 2 to 255. Categories are not limited.
-    early_stopping : bool, default=False
-        Stop once the first metric no longer improves on the validation rows, and keep the best
-        round.
-    n_iter_no_change : int, default=10
-        How many rounds early stopping waits for an improvement.
-    validation_fraction : float, default=0.1
-        The share of rows that early stopping holds out when `fit` gets no ``X_val``.
-    device : {"cpu", "cuda"}, default="cpu"
-        Where to train. It never changes the model. Prediction runs wherever its input is.
-    random_state : int, RandomState or Generator, optional
-        Seeds sampling and rounding. None is the same as 0.
-    verbose : int, default=0
-        If not 0, show a progress bar.
-"""
+from sapwood.data._gpu import on_gpu_of, on_host
+from sapwood.data._targets import Doubles, labels_at
+from sapwood.ensemble._boosting_base import UnrankedBoosting
+from sapwood.ensemble._boosting_parameters import (
+    BOOSTING_PARAMETERS,
+    Booster,
+    Interactions,
+    Limit,
+    Loss,
+    Method,
+    Metrics,
+    Monotone,
+    Policy,
+)
+from sapwood.ensemble._ranker import GradientBoostingRanker
 
 
 @loadable
-@with_shared_parameters(_SHARED_PARAMETERS, COMMON_PARAMETERS)
-class GradientBoostingRegressor(Regressor, GradientBoosting):
+@with_shared_parameters(BOOSTING_PARAMETERS, COMMON_PARAMETERS)
+class GradientBoostingRegressor(Regressor, UnrankedBoosting):
     """Gradient-boosted trees for regression.
+
+    A round adds one tree for each column of y, or for each quantile.
 
     Parameters
     ----------
-    loss : {"squared_error"}, default="squared_error"
-    metrics : str or list of str, optional
+    loss : str or callable, default="squared_error"
+        Or "absolute_error", "huber", "quantile", "poisson", "gamma" or "tweedie". Under the last
+        three the raw score is the logarithm of the prediction. A function
+        ``loss(y_true, raw_score)`` gives each row's gradient and Hessian.
+    quantile : float or list of float, default=0.5
+        For the quantile loss. A rising list gives a prediction for each, and they never cross.
+    huber_delta : float or "auto", default="auto"
+        The error at which Huber's loss turns from square to straight. "auto" is twice the
+        targets' median distance from their median.
+    tweedie_power : float, default=1.5
+        From 1, which is Poisson, to 2, which is gamma.
+    metrics : str, Metric or list of them, optional
         What to log after each round, on both the training and the validation rows: "loss",
-        "root_mean_squared_error", "mean_squared_error", "mean_absolute_error" or "r2". By
-        default the root mean squared error is logged on the validation rows alone.
+        "root_mean_squared_error", "mean_squared_error", "mean_absolute_error", "r2",
+        "mean_poisson_deviance" or "mean_gamma_deviance". By default the loss is logged on the
+        validation rows alone.
     {shared parameters}
 
     Examples
@@ -88,26 +68,45 @@ class GradientBoostingRegressor(Regressor, GradientBoosting):
     def __init__(
         self,
         *,
-        loss: Literal["squared_error"] = "squared_error",
+        loss: str | Loss = "squared_error",
+        quantile: float | Sequence[float] = 0.5,
+        huber_delta: float | Literal["auto"] = "auto",
+        tweedie_power: float = 1.5,
+        booster: Booster = "tree",
         n_estimators: int = 100,
         learning_rate: float = 0.1,
-        max_depth: _Limit = "auto",
-        max_leaf_nodes: _Limit = "auto",
-        grow_policy: _Policy = "auto",
-        split_method: Literal["hist"] = "hist",
+        max_depth: Limit = "auto",
+        max_leaf_nodes: Limit = "auto",
+        grow_policy: Policy = "auto",
+        split_method: Method = "hist",
+        proposal: Literal["tree", "node"] = "tree",
+        criterion: Literal["newton", "friedman"] = "newton",
         min_samples_leaf: int = 20,
         min_child_weight: float = 1e-3,
         min_split_gain: float = 0.0,
+        prune: bool | Literal["auto"] = "auto",
         l1_regularization: float = 0.0,
         l2_regularization: float = 1.0,
         subsample: float = 1.0,
+        sampling: Literal["uniform", "goss", "mvs"] = "uniform",
+        top_fraction: float | Literal["auto"] = "auto",
         max_features: float | None = 1.0,
+        max_features_per_level: float | None = 1.0,
+        max_features_per_node: float | None = 1.0,
+        drop_rate: float = 0.1,
+        skip_drop: float = 0.5,
+        max_drop: int | None = 50,
         max_bins: int = 255,
+        min_samples_bin: int = 1,
+        monotonic_cst: Monotone = None,
+        interaction_cst: Interactions = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
         early_stopping: bool = False,
         n_iter_no_change: int = 10,
         validation_fraction: float = 0.1,
-        metrics: str | Sequence[str] | None = None,
+        metrics: Metrics = None,
+        warm_start: bool = False,
+        max_time: float | None = None,
         device: Literal["cpu", "cuda"] = "cpu",
         n_jobs: int | None = None,
         random_state: Seed = None,
@@ -115,29 +114,64 @@ class GradientBoostingRegressor(Regressor, GradientBoosting):
     ) -> None:
         self._keep_arguments(locals())
 
-    def predict(self, X: Any) -> NDArray[np.float64]:
-        """Predict each row's target."""
-        return self._scores(self._require_fitted(), X, raw=False)[:, 0]
+    def predict(self, X: Any, *, offset: Any = None, n_estimators: int | None = None) -> Doubles:
+        """Predict each row's target; or in columns, its targets or its quantiles.
+
+        Parameters
+        ----------
+        X : table
+        offset : float or array-like, optional
+            Is added to the raw scores.
+        n_estimators : int, optional
+            Use only this many of the first rounds.
+        """
+        fitted = self._require_fitted()
+        return self._shaped(fitted, self._predict(fitted, X, False, offset, n_estimators))
+
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Doubles]:
+        """Give what `predict` would after each round."""
+        fitted = self._require_fitted()
+        return (self._shaped(fitted, each) for each in self._stages(fitted, X, False, offset))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """Give the coefficient of determination, R squared, on these rows."""
+        predicted = on_host(self.predict(X, offset=offset))
+        return float(r2_score(on_host(y), predicted, sample_weight=on_host(sample_weight)))
 
     def apply(self, X: Any) -> NDArray[np.int32]:
-        """Find each row's leaf in each tree, as an array of shape (n_samples, n_estimators_).
+        """Find each row's leaf in each round; if a round has several trees, in each of those.
 
         A tree's nodes are numbered level by level, from 0 at the root.
         """
-        return self._leaves(self._require_fitted(), X)
+        leaves = self._leaves_by_round(X)
+        return leaves[:, :, 0] if leaves.shape[2] == 1 else leaves
+
+    @staticmethod
+    def _shaped(fitted: Fitted, scores: Doubles) -> Doubles:
+        is_list = fitted.settings.get("quantile", "").startswith("[")
+        return scores if is_list or scores.shape[1] > 1 else scores[:, 0]
+
+    @classmethod
+    def _restored(cls, fitted: Fitted) -> Any:
+        """A ranker's model is of the same family, and has no classes either."""
+        if "max_rank" in fitted.settings:
+            return GradientBoostingRanker._restored(fitted)
+        return super()._restored(fitted)
 
 
 @loadable
-@with_shared_parameters(_SHARED_PARAMETERS, COMMON_PARAMETERS)
-class GradientBoostingClassifier(Classifier, GradientBoosting):
+@with_shared_parameters(BOOSTING_PARAMETERS, COMMON_PARAMETERS)
+class GradientBoostingClassifier(Classifier, UnrankedBoosting):
     """Gradient-boosted trees for classification.
 
-    A round adds one tree for two classes, and otherwise one tree for each class.
+    A round adds one tree for two classes, and otherwise one for each class, or each column of y.
 
     Parameters
     ----------
-    loss : {"log_loss"}, default="log_loss"
-    metrics : str or list of str, optional
+    loss : "log_loss" or callable, default="log_loss"
+        A function ``loss(y_true, raw_score)`` gives each row's gradient and Hessian. It gets the
+        classes numbered from 0, and its scores become probabilities as those of log loss do.
+    metrics : str, Metric or list of them, optional
         What to log after each round, on both the training and the validation rows: "loss",
         "log_loss", "accuracy", and for two classes "roc_auc" or "average_precision". By default
         the log loss is logged on the validation rows alone.
@@ -158,27 +192,43 @@ class GradientBoostingClassifier(Classifier, GradientBoosting):
     def __init__(
         self,
         *,
-        loss: Literal["log_loss"] = "log_loss",
+        loss: Literal["log_loss"] | Loss = "log_loss",
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
+        booster: Booster = "tree",
         n_estimators: int = 100,
         learning_rate: float = 0.1,
-        max_depth: _Limit = "auto",
-        max_leaf_nodes: _Limit = "auto",
-        grow_policy: _Policy = "auto",
-        split_method: Literal["hist"] = "hist",
+        max_depth: Limit = "auto",
+        max_leaf_nodes: Limit = "auto",
+        grow_policy: Policy = "auto",
+        split_method: Method = "hist",
+        proposal: Literal["tree", "node"] = "tree",
+        criterion: Literal["newton", "friedman"] = "newton",
         min_samples_leaf: int = 20,
         min_child_weight: float = 1e-3,
         min_split_gain: float = 0.0,
+        prune: bool | Literal["auto"] = "auto",
         l1_regularization: float = 0.0,
         l2_regularization: float = 1.0,
         subsample: float = 1.0,
+        sampling: Literal["uniform", "goss", "mvs"] = "uniform",
+        top_fraction: float | Literal["auto"] = "auto",
         max_features: float | None = 1.0,
+        max_features_per_level: float | None = 1.0,
+        max_features_per_node: float | None = 1.0,
+        drop_rate: float = 0.1,
+        skip_drop: float = 0.5,
+        max_drop: int | None = 50,
         max_bins: int = 255,
+        min_samples_bin: int = 1,
+        monotonic_cst: Monotone = None,
+        interaction_cst: Interactions = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
         early_stopping: bool = False,
         n_iter_no_change: int = 10,
         validation_fraction: float = 0.1,
-        metrics: str | Sequence[str] | None = None,
+        metrics: Metrics = None,
+        warm_start: bool = False,
+        max_time: float | None = None,
         device: Literal["cpu", "cuda"] = "cpu",
         n_jobs: int | None = None,
         random_state: Seed = None,
@@ -188,34 +238,102 @@ class GradientBoostingClassifier(Classifier, GradientBoosting):
 
     @property
     def classes_(self) -> NDArray[Any]:
-        """The class labels, sorted."""
-        return self._require_fitted().classes[0].copy()
+        """The class labels, sorted. With several columns of y, the numbers of those columns."""
+        classes = self._require_fitted().classes
+        return np.arange(len(classes)) if classes[1:] else classes[0].copy()
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Predict each row's most likely class."""
+    def predict(
+        self,
+        X: Any,
+        *,
+        offset: Any = None,
+        n_estimators: int | None = None,
+        margin: float | None = None,
+    ) -> NDArray[Any]:
+        """Predict each row's most likely class, or for each column of y whether it holds.
+
+        Parameters
+        ----------
+        X : table
+        offset : float or array-like, optional
+            Is added to the raw scores.
+        n_estimators : int, optional
+            Use only this many of the first rounds.
+        margin : float, optional
+            Stop adding trees to a row once its leading class is this far ahead in log-odds, as
+            seen every 10 rounds. It saves time, and may change a few answers.
+        """
         fitted = self._require_fitted()
-        classes, scores = fitted.classes[0], self._scores(fitted, X, raw=True)
-        with on_gpu_of(scores):
-            places = (
-                (scores[:, 0] > 0).view(np.int8) if len(classes) == 2 else scores.argmax(axis=1)
-            )
-            return labels_at(classes, places)
+        return _labels(fitted, self._predict(fitted, X, True, offset, n_estimators, margin))
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """Predict each row's probability of each of `classes_`."""
-        return self._scores(self._require_fitted(), X, raw=False)
+    def predict_proba(
+        self,
+        X: Any,
+        *,
+        offset: Any = None,
+        n_estimators: int | None = None,
+        margin: float | None = None,
+    ) -> Doubles:
+        """Predict each row's probability of each class, or that each column of y holds.
 
-    def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """Give the raw scores: for two classes the log-odds of the second, else one per class."""
+        The arguments are those of `predict`.
+        """
+        return self._predict(self._require_fitted(), X, False, offset, n_estimators, margin)
+
+    def decision_function(
+        self,
+        X: Any,
+        *,
+        offset: Any = None,
+        n_estimators: int | None = None,
+        margin: float | None = None,
+    ) -> Doubles:
+        """Give the raw scores: for two classes the log-odds of the second, else one per class.
+
+        The arguments are those of `predict`.
+        """
         fitted = self._require_fitted()
-        scores = self._scores(fitted, X, raw=True)
-        return scores[:, 0] if len(fitted.classes[0]) == 2 else scores
+        return _decisions(fitted, self._predict(fitted, X, True, offset, n_estimators, margin))
+
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[NDArray[Any]]:
+        """Give what `predict` would after each round."""
+        fitted = self._require_fitted()
+        return (_labels(fitted, each) for each in self._stages(fitted, X, True, offset))
+
+    def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Doubles]:
+        """Give what `predict_proba` would after each round."""
+        return self._stages(self._require_fitted(), X, False, offset)
+
+    def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Doubles]:
+        """Give what `decision_function` would after each round."""
+        fitted = self._require_fitted()
+        return (_decisions(fitted, each) for each in self._stages(fitted, X, True, offset))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
+        """Give the accuracy on these rows."""
+        predicted = on_host(self.predict(X, offset=offset))
+        return float(accuracy_score(on_host(y), predicted, sample_weight=on_host(sample_weight)))
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Find each row's leaf in each tree, by row, round and tree of the round.
 
         A tree's nodes are numbered level by level, from 0 at the root.
         """
-        fitted = self._require_fitted()
-        leaves, per_round = self._leaves(fitted, X), fitted.model.width(True)
-        return leaves.reshape(len(leaves), leaves.shape[1] // per_round, per_round)
+        return self._leaves_by_round(X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+def _decisions(fitted: Fitted, scores: Doubles) -> Doubles:
+    return scores[:, 0] if [len(labels) for labels in fitted.classes] == [2] else scores
+
+
+def _labels(fitted: Fitted, scores: Doubles) -> NDArray[Any]:
+    classes = fitted.classes[0]
+    with on_gpu_of(scores):
+        if len(classes) == 2:
+            return labels_at(classes, (_decisions(fitted, scores) > 0).view(np.int8))
+        return labels_at(classes, scores.argmax(axis=1))

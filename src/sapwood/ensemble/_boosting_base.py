@@ -1,43 +1,199 @@
-"""The fit that the gradient boosting estimators share."""
+"""What the gradient boosting estimators share: the fit, and predicting with some of the rounds."""
 
-import warnings
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import is_classifier
+from sklearn.utils import Tags
 
 from sapwood import _core
-from sapwood._class_weights import recorded_class_weight
-from sapwood._device import chosen_device
 from sapwood._estimator import Fitted
-from sapwood._settings import Value, plain_jobs, plain_seed, plain_value, plain_verbose, plain_words
-from sapwood.data._examples import Given, HoldOut, prepare
-from sapwood.data._gpu import on_gpu_of
+from sapwood._settings import plain_jobs
+from sapwood.data._examples import Given, HoldOut
+from sapwood.data._gpu import on_gpu_of, on_host
+from sapwood.data._tables import Table, open_table
+from sapwood.data._targets import Doubles, read_offsets
+from sapwood.ensemble._boosting_plan import OFFSET_SETTING, Plan
 from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds
 from sapwood.explain._methods import ShowsTrees
+from sapwood.explain._tree import Tree
 
-_DEFAULTS = _core.boosting_settings({}, 0)  # names every setting that the core reads
+_ROUNDS_PER_LOOK = 10  # at a row's margin
 
 
 class GradientBoosting(ShowsTrees):
-    categorical_features: Any
-    device: str
-    metrics: str | Sequence[str] | None
-    random_state: Any
-    verbose: int
+    warm_start: bool
     _family = _core.BOOSTING_FAMILY
 
+    def _fit(
+        self,
+        X: Any,
+        per_row: dict[str, Any],
+        X_val: Any,
+        per_row_val: dict[str, Any],
+        callbacks: Sequence[Callback] | None,
+    ) -> Self:
+        plan, listeners = Plan(self), check_callbacks(callbacks)
+        plan.warn(has_validation=X_val is not None)
+        validation: Given | HoldOut | None = None
+        training = plan.rows(X, **per_row)
+        if X_val is not None:
+            validation = plan.rows(X_val, "_val", **per_row_val)
+        elif stray := [name for name, value in per_row_val.items() if value is not None]:
+            raise ValueError(f"{stray[0]}_val needs X_val, which is None.")
+        elif plan.settings["early_stopping"]:
+            validation = HoldOut(
+                plan.settings["validation_fraction"], plan.settings["random_state"]
+            )
+        with on_gpu_of(training.table.gpu_array):
+            run = plan.start(training, validation, self._fitted if self.warm_start else None)
+            rounds = plan.settings["n_estimators"]
+            try:
+                run_rounds(run.booster, rounds, listeners, plan.verbose, plan.deadline, run.model)
+            except KeyboardInterrupt:
+                if run.booster.rounds_done():
+                    self._adopt(run.model())
+                raise
+            return self._adopt(run.model())
+
+    @property
+    def n_estimators_(self) -> int:
+        """The number of rounds in the model. Under early stopping it ends at the best round."""
+        return _core.rounds_of(self._require_fitted().model)
+
+    @property
+    def history_(self) -> dict[str, NDArray[np.float64]]:
+        """Each logged metric after each round that ran, such as "validation_log_loss"."""
+        return {name: np.array(x) for name, x in self._require_fitted().model.history().items()}
+
+    @property
+    def coef_(self) -> Doubles:
+        """With booster="linear": each column's slope, for each raw score if there are several."""
+        model = self._linear_model("coef_")
+        slopes = np.reshape(model.slopes(), (-1, model.width(True))).T
+        return slopes[0] if len(slopes) == 1 else slopes
+
+    @property
+    def intercept_(self) -> Any:
+        """With booster="linear": the raw score, or scores, of a row of zeros."""
+        scores = self._linear_model("intercept_").base_scores()
+        return np.array(scores) if scores[1:] else scores[0]
+
+    def _linear_model(self, attribute: str) -> _core.Model:
+        if not _is_linear(fitted := self._require_fitted()):
+            raise AttributeError(f"{attribute} is absent: booster is not 'linear'.")
+        return fitted.model
+
+    def _predict(
+        self, fitted: Fitted, X: Any, raw: bool, offset: Any, n_estimators: Any, margin: Any = None
+    ) -> Doubles:
+        if offset is None and n_estimators is None and margin is None:
+            _require_offset(fitted, offset)
+            return self._scores(fitted, X, raw=raw)
+        rounds = _core.rounds_of(fitted.model)
+        if n_estimators is not None or margin is not None:
+            _require_trees(fitted, "n_estimators" if margin is None else "margin")
+        if n_estimators is not None and not (
+            isinstance(n_estimators, Integral) and 0 <= int(n_estimators) <= rounds
+        ):
+            raise ValueError(
+                f"n_estimators is {n_estimators!r}, but it must be from 0 to the model's {rounds}."
+            )
+        if margin is not None and not (isinstance(margin, Real) and float(margin) > 0):
+            raise ValueError(f"margin is {margin!r}, but it must be a number above 0, or None.")
+        table = open_table(on_host(X))
+        end = fitted.model.trees() if n_estimators is None else int(n_estimators)
+        return self._stretch(
+            fitted,
+            self._batches(fitted, table),
+            _starting_scores(fitted, table, offset),
+            raw,
+            (0, end),
+            margin,
+        )
+
+    def _stages(self, fitted: Fitted, X: Any, raw: bool, offset: Any) -> Iterator[Doubles]:
+        _require_trees(fitted, "staged prediction")
+        table = open_table(on_host(X))
+        scores, batches = (
+            _starting_scores(fitted, table, offset),
+            list(self._batches(fitted, table)),
+        )
+        for done in range(_core.rounds_of(fitted.model)):
+            scores = self._stretch(fitted, batches, scores, True, (done, done + 1))
+            yield self._stretch(fitted, batches, scores, raw, (0, 0))
+
+    def _batches(self, fitted: Fitted, table: Table) -> Iterator[_core.Batch]:
+        return fitted.schema.match(table, type(self).__name__).batches(
+            0, len(fitted.schema.features)
+        )
+
+    def _stretch(
+        self,
+        fitted: Fitted,
+        batches: Any,
+        start: Doubles,
+        raw: bool,
+        rounds: tuple[int, int],
+        margin: Any = None,
+    ) -> Doubles:
+        """Adds some rounds to the scores in `start`."""
+        out, done = np.empty((len(start), fitted.model.width(raw))), 0
+        for batch in batches:
+            rows = slice(done, done := done + batch.rows)
+            fitted.model.predict_stretch(
+                batch,
+                out[rows],
+                plain_jobs(self.n_jobs),
+                raw,
+                rounds,
+                start[rows],
+                margin or 0,
+                _ROUNDS_PER_LOOK,
+            )
+        return out
+
+    def _leaves(self, fitted: Fitted, X: Any) -> NDArray[np.int32]:
+        return super()._leaves(_require_trees(fitted, "apply"), X)
+
+    def _leaves_by_round(self, X: Any) -> NDArray[np.int32]:
+        fitted = self._require_fitted()
+        leaves, per_round = self._leaves(fitted, X), fitted.model.width(True)
+        return leaves.reshape(len(leaves), leaves.shape[1] // per_round, per_round)
+
+    def _shown_tree(self, index: int) -> Tree:
+        _require_trees(self._require_fitted(), "showing a tree")
+        return super()._shown_tree(index)
+
+    @classmethod
+    def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
+        arguments = super()._arguments_of(fitted)
+        if names := arguments.get("metrics"):
+            arguments["metrics"] = names.split(",")
+        for name in arguments.keys() & {"quantile", "monotonic_cst", "interaction_cst"}:
+            arguments[name] = json.loads(arguments[name])
+        if isinstance(groups := arguments.get("interaction_cst"), list):
+            arguments["interaction_cst"] = list(map(fitted.schema.marking, groups))
+        return {
+            k: v for k, v in arguments.items() if k not in (OFFSET_SETTING, _core.ROUNDS_SETTING)
+        }
+
+
+class UnrankedBoosting(GradientBoosting):
     def fit(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         *,
+        offset: Any = None,
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
+        offset_val: Any = None,
         callbacks: Sequence[Callback] | None = None,
     ) -> Self:
         """Fit the model.
@@ -47,12 +203,16 @@ class GradientBoosting(ShowsTrees):
 
         Parameters
         ----------
-        X : array, sparse matrix, pandas, polars or Arrow table, or array on a GPU
+        X : array, sparse matrix, pandas, polars or Arrow table, array on a GPU, or Dataset
             Text, categories, dates and missing values need no preparation.
-        y : array-like of shape (n_samples,)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Several columns of labels must each hold 0 and 1. A Dataset has its own y.
         sample_weight : array-like of shape (n_samples,), optional
             A row of weight 0 is as if absent. Weights whose mean is below 1 are scaled to mean 1.
-        X_val, y_val, sample_weight_val : optional
+        offset : array-like of shape (n_samples,) or (n_samples, n_scores), optional
+            Is added to each row's raw score: the logarithm of an exposure, or another model's
+            scores. Prediction then needs an offset too.
+        X_val, y_val, sample_weight_val, offset_val : optional
             Rows that are scored after each round, for `history_` and early stopping.
         callbacks : list of callable, optional
             Each is called with a `Progress` after each round. Returning True ends the fit.
@@ -61,84 +221,47 @@ class GradientBoosting(ShowsTrees):
         -------
         self
         """
-        classifies = is_classifier(self)
-        given = self._core_settings()
-        settings = _core.boosting_settings(given, 2 if classifies else 0)
-        listeners, verbose = check_callbacks(callbacks), plain_verbose(self.verbose)
-        _warn_of_inert_settings(given, settings, has_validation=X_val is not None)
-
-        validation: Given | HoldOut | None = None
-        training = Given(X, y, sample_weight, classifies)
-        if X_val is not None:
-            validation = Given(X_val, y_val, sample_weight_val, classifies, "_val")
-        elif y_val is not None or sample_weight_val is not None:
-            raise ValueError("y_val and sample_weight_val need X_val, which is None.")
-        elif settings["early_stopping"]:
-            validation = HoldOut(settings["validation_fraction"], settings["random_state"])
-        with on_gpu_of(training.table.gpu_array):
-            booster, recorded = self._start(given, training, validation)
-            try:
-                run_rounds(booster, settings["n_estimators"], listeners, verbose)
-            except KeyboardInterrupt:
-                if booster.rounds_done():
-                    self._adopt(booster.model(recorded))
-                raise
-            return self._adopt(booster.model(recorded))
-
-    def _start(
-        self, given: dict[str, Value], training: Given, validation: Given | HoldOut | None
-    ) -> tuple[_core.Booster, dict[str, Value]]:
-        """A booster, and the settings to record in its model that the core never sees."""
-        n_jobs, device = plain_jobs(self.n_jobs), chosen_device(self.device)
-        class_weight = getattr(self, "class_weight", None)
-        data = prepare(
-            training,
-            validation,
-            class_weight=class_weight,
-            categorical_features=self.categorical_features,
-            owner=type(self).__name__,
-        )
-        rows = data.training, data.validation
-        booster = _core.Booster(given, *data.described(), *rows, n_jobs, device)
-        return booster, recorded_class_weight(class_weight, data.class_weights)
-
-    @property
-    def n_estimators_(self) -> int:
-        """The number of rounds in the model. Under early stopping it ends at the best round."""
-        model = self._require_fitted().model
-        return model.trees() // model.width(True)
-
-    @property
-    def history_(self) -> dict[str, NDArray[np.float64]]:
-        """Each logged metric after each round that ran, such as "validation_log_loss"."""
-        return {name: np.array(x) for name, x in self._require_fitted().model.history().items()}
-
-    def _core_settings(self) -> dict[str, Value]:
-        special = {
-            "random_state": plain_seed(self.random_state),
-            "metrics": plain_words("metrics", self.metrics),
+        per_row = {"y": y, "sample_weight": sample_weight, "offset": offset, "qid": None}
+        for_val = {
+            "y": y_val,
+            "sample_weight": sample_weight_val,
+            "offset": offset_val,
+            "qid": None,
         }
-        plain = _DEFAULTS.keys() - special.keys()
-        return {name: plain_value(name, getattr(self, name)) for name in plain} | special
+        return self._fit(X, per_row, X_val, for_val, callbacks)
 
-    @classmethod
-    def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
-        arguments = super()._arguments_of(fitted)
-        if names := arguments.get("metrics"):
-            arguments["metrics"] = names.split(",")
-        return arguments
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
 
-def _warn_of_inert_settings(
-    given: dict[str, Value], settings: dict[str, Any], *, has_validation: bool
-) -> None:
-    reasons = {}
-    if not settings["early_stopping"]:
-        reasons["n_iter_no_change"] = reasons["validation_fraction"] = "early_stopping is False"
-    elif has_validation:
-        reasons["validation_fraction"] = "X_val is given"
-    inert = {name: why for name, why in reasons.items() if settings[name] != _DEFAULTS[name]}
-    if given["grow_policy"] == "leafwise" and settings["max_leaf_nodes"] is None:
-        inert["grow_policy"] = "max_leaf_nodes sets no limit"
-    for name, why in inert.items():
-        warnings.warn(f"{name}={given[name]!r} has no effect, because {why}.", stacklevel=3)
+def _is_linear(fitted: Fitted) -> bool:
+    return fitted.settings.get("booster") == "linear"
+
+
+def _require_trees(fitted: Fitted, what: str) -> Fitted:
+    if _is_linear(fitted):
+        raise ValueError(
+            f"{what} needs trees, and a model with booster='linear' has none. See coef_."
+        )
+    return fitted
+
+
+def _require_offset(fitted: Fitted, offset: Any) -> None:
+    if offset is None and OFFSET_SETTING in fitted.settings:
+        raise ValueError(
+            "The model was fitted with an offset. Pass these rows' offset, or offset=0."
+        )
+
+
+def _starting_scores(fitted: Fitted, table: Table, offset: Any) -> Doubles:
+    _require_offset(fitted, offset)
+    scores = np.tile(fitted.model.base_scores(), (table.rows, 1))
+    if (offsets := read_offsets(offset, "offset", table)) is not None:
+        if len(offsets) != scores.shape[1] and not np.isscalar(offset):
+            raise ValueError(
+                f"offset must have {scores.shape[1]} for each row: one for each raw score."
+            )
+        scores += offsets.T
+    return scores

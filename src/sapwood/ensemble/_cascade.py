@@ -97,7 +97,7 @@ class Layers:
 
     def _score(self, vectors: list[Doubles]) -> float:
         """The accuracy, or minus the mean square error. Sums are exact, and so alike anywhere."""
-        _, targets, weights = self._data.training
+        targets, weights = self._data.training.targets, self._data.training.weights
         voters = sum(~np.isnan(each[:, 0]) for each in vectors)
         total = sum(np.nan_to_num(each) for each in vectors)
         known = np.flatnonzero(voters)

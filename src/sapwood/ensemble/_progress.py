@@ -1,13 +1,16 @@
 """Running a fit round by round, in view of the caller."""
 
+import os
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from sapwood import _core
+from sapwood._settings import plain_count
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,50 @@ class Progress:
     rounds_done: int
     n_estimators: int
     metrics: Mapping[str, float]
+    _model: Callable[[], _core.Model] | None = field(default=None, repr=False, compare=False)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as it would be if the fit ended now."""
+        if self._model is None:
+            raise ValueError("this Progress does not come from a fit, so it has no model.")
+        self._model().save(path)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A callback that saves the model every so many rounds, and after the last.
+
+    Each save replaces the file in one step. To go on, load it and fit with ``warm_start=True``.
+
+    Parameters
+    ----------
+    path : str or path-like
+    every : int, default=10
+
+    Examples
+    --------
+    >>> import sapwood, tempfile
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1()
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     keep = sapwood.Checkpoint(f"{folder}/model", every=20)
+    ...     stop = lambda progress: progress.rounds_done == 50
+    ...     _ = sapwood.GradientBoostingRegressor().fit(X, y, callbacks=[keep, stop])
+    ...     model = sapwood.load(keep.path)
+    >>> model.n_estimators_, model.set_params(warm_start=True).fit(X, y).n_estimators_
+    (40, 100)
+    """
+
+    path: str | os.PathLike[str]
+    every: int = 10
+
+    def __post_init__(self) -> None:
+        plain_count("every", self.every)
+
+    def __call__(self, progress: Progress) -> None:
+        done = progress.rounds_done
+        if done % self.every == 0 or done == progress.n_estimators:
+            progress.save(self.path)
 
 
 Callback: TypeAlias = Callable[[Progress], object]
@@ -40,20 +87,35 @@ def check_callbacks(callbacks: Any) -> list[Callback]:
     raise ValueError(f"callbacks is {callbacks!r}, but it must be a list of functions.")
 
 
+class Stepper(Protocol):
+    def finished(self) -> bool: ...
+    def step(self) -> None: ...
+    def rounds_done(self) -> int: ...
+    def figures(self) -> list[tuple[str, float]]: ...
+
+
 def run_rounds(
-    booster: _core.Booster, rounds: int, callbacks: Sequence[Callback], verbose: bool
+    booster: Stepper,
+    rounds: int,
+    callbacks: Sequence[Callback],
+    verbose: bool,
+    deadline: float,
+    model: Callable[[], _core.Model] | None = None,
 ) -> None:
-    with progress_bar(verbose, rounds, "round") as bar:
+    """At least one round is run, however early the deadline."""
+    with progress_bar(verbose, rounds - booster.rounds_done(), "round") as bar:
         while not booster.finished():
             booster.step()
             if bar is not None:
-                bar.set_postfix(booster.latest_metrics(), refresh=False)
+                bar.set_postfix(dict(booster.figures()), refresh=False)
                 bar.update()
             if callbacks:
-                progress = Progress(booster.rounds_done(), rounds, booster.latest_metrics())
+                progress = Progress(booster.rounds_done(), rounds, dict(booster.figures()), model)
                 verdicts = [callback(progress) for callback in callbacks]  # each hears every round
                 if any(verdict is True or verdict is np.True_ for verdict in verdicts):
                     return
+            if time.monotonic() >= deadline:
+                return
 
 
 def progress_bar(verbose: bool, total: int | None, unit: str) -> Any:

@@ -49,11 +49,13 @@ class Wording:
         tree = self.tree
         if not tree.is_boosted:
             return ""
-        target = "the prediction"
-        if self.classes:
-            names = self.classes[0]
-            only_one = tree.model.width(True) == 1
-            target = f"the score of class {names[-1 if only_one else tree.arrays['first_output']]}"
+        output, only_one = tree.arrays["first_output"], tree.model.width(True) == 1
+        if len(self.classes) == 1:
+            target = f"the score of class {self.classes[0][-1 if only_one else output]}"
+        else:
+            is_logarithm = tree.settings["loss"] in ("poisson", "gamma", "tweedie")
+            target = "the prediction" if only_one else f"output {output}"
+            target = f"the logarithm of {target}" if is_logarithm else target
         return f"tree {tree.index} of {tree.model.trees()}, which adds to {target}"
 
     def condition(self, condition: Condition) -> str:

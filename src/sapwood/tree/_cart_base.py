@@ -1,7 +1,6 @@
 """What the CART estimators share: scikit-learn's interface, constraints and pruning."""
 
 import json
-from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -11,11 +10,10 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import Bunch, Tags
 
 from sapwood import _core
+from sapwood._constraints import monotone_signs
 from sapwood._estimator import Fitted
 from sapwood._settings import Value, plain_seed
 from sapwood.data._examples import Given, TrainingData
-from sapwood.data._schema import marked_columns
-from sapwood.data._tables import Table
 from sapwood.tree._base import Extras, Lesson, SingleTree
 from sapwood.tree._structure import BinaryTree
 
@@ -105,7 +103,9 @@ class CART(SingleTree, BinaryTree):
     def _extras(self, given: Given, data: TrainingData, like: Fitted | None) -> Extras:
         extras = Extras({}, {})
         if self.monotonic_cst is not None:
-            extras.for_core["monotone"] = signs = _signs(self.monotonic_cst, data.schema.heading())
+            extras.for_core["monotone"] = signs = monotone_signs(
+                self.monotonic_cst, data.schema.heading()
+            )
             extras.recorded["monotonic_cst"] = json.dumps(signs)
         return extras
 
@@ -144,17 +144,3 @@ def _folds(splits: Any, data: TrainingData) -> list[tuple[NDArray[np.uint32], ..
     if not folds:
         raise ValueError("cv gave no folds. An iterator of folds can be used only once.")
     return folds
-
-
-def _signs(given: Any, table: Table) -> list[int]:
-    signs = list(given) if np.iterable(given) else []
-    if isinstance(given, Mapping):
-        signs = [0] * table.width
-        for column, sign in given.items():
-            signs[marked_columns(table, "monotonic_cst", [column]).pop()] = sign
-    if len(signs) != table.width or not all(np.isscalar(x) and x in (-1, 0, 1) for x in signs):
-        raise ValueError(
-            f"monotonic_cst is {given!r}, but it must hold -1, 0 or 1 for each of the "
-            f"{table.width} columns, or be a dict of those by column."
-        )
-    return list(map(int, signs))

@@ -96,7 +96,7 @@ class ReadableTree(ShowsTrees):
         keep = given.weigh(given.class_weights(self._class_weight_for(weights, given)))
         source = fitted.schema.match(given.table, type(self).__name__, keep)
         classes = given.classes(keep)
-        _, targets, weights = given.examples(source, classes, keep)
+        _, targets, weights, *_ = given.examples(source, classes, keep)
         arrivals = arrivals_of(fitted, source, plain_jobs(self.n_jobs))
         return rules_table(tree_of(fitted), Evidence(arrivals, targets, classes, weights))
 

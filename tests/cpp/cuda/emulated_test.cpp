@@ -21,8 +21,8 @@ TableView on_device(TableView table) {
 void check_same_binning(const TableView& table, const Schema& schema) {
   Context context({});
   MemorySource host(table), device(on_device(table));
-  const Binning expected = choose_binning(context, host, schema, 255);
-  const Binning found = choose_binning(context, device, schema, 255, &emulated());
+  const Binning expected = choose_binning(context, host, schema, {});
+  const Binning found = choose_binning(context, device, schema, {}, &emulated());
   CHECK(found.schema == expected.schema);
   CHECK_EQ(found.columns.size(), expected.columns.size());
   for (size_t i = 0; i < found.columns.size(); ++i) {
@@ -71,8 +71,10 @@ TEST(a_table_on_the_device_trains_as_it_does_on_the_host) {
   const Parameters given{{"n_estimators", 2}, {"max_depth", 5}};
   Context context({});
   MemorySource source(on_device(problem.table.view()));
-  Booster booster(context, read_boost_settings(given, 0), bin(context, problem.table), {},
-                  {source, {problem.targets}}, std::nullopt, &emulated());
+  Booster booster(
+      context, read_boost_settings(given, {}),
+      {std::make_shared<Binning>(bin(context, problem.table)), {}, {{&source}, {problem.targets}}},
+      &emulated());
   while (!booster.finished()) booster.step();
   CHECK_ITEMS(raw_scores(booster.model(), problem.table.view()),
               raw_scores(train(context, problem, given), problem.table.view()));
@@ -110,7 +112,7 @@ TEST(the_processor_refuses_a_table_that_is_on_the_device) {
   MemorySource source(on_device(table.view()));
   std::vector<NodeId> leaves(1);
   CHECK_THROWS(InvalidInput, "on a GPU", host.apply(context, on_device(table.view()), leaves));
-  CHECK_THROWS(InvalidInput, "on a GPU", choose_binning(context, source, table.schema, 255));
+  CHECK_THROWS(InvalidInput, "on a GPU", choose_binning(context, source, table.schema, {}));
 }
 
 TEST(what_is_missing_is_named) {

@@ -16,12 +16,11 @@ Device& gpu() {
 }
 
 // Returns the model that the device and the processor agree on.
-Model check_same_bytes(const Problem& problem, Parameters given, Share share = {},
-                       Device& device = gpu()) {
+Model check_same_bytes(const Problem& problem, Parameters given, Share share = {}) {
   given.insert({"n_estimators", 2});
   Context context({});
   const Model expected = train(context, problem, given, share);
-  share.device = &device;
+  share.device = &gpu();
   CHECK(to_bytes(train(context, problem, given, share)) == to_bytes(expected));
   return expected;
 }
@@ -130,34 +129,37 @@ TEST(a_table_with_nothing_to_learn_gives_the_same_bytes) {
   check_same_bytes(problem, {});
 }
 
-// The device, but for having no loss of its own.
-class WithoutLosses final : public Device {
- public:
-  void require_gpu() override {}
-  bool has_loss(Loss) const override { return false; }
-  std::vector<ColumnFacts> survey(const TableView&, std::span<const Feature>, RowSample) override {
-    throw std::logic_error("the table is on the host");
+TEST(every_kind_of_fit_gives_the_same_bytes_or_is_refused_by_name) {
+  for (Variant& variant : variants({800, 4, {5, 40}, 24})) {
+    const Note note(variant.name);
+    variant.parameters["n_estimators"] = 3;
+    const Share share{.training = Range{0, 700}, .validation = Range{700, 800}};
+    if (variant.uses_bins) {
+      CHECK_LT(
+          4,
+          check_same_bytes(variant.problem, variant.parameters, share).trees.back().nodes().size());
+    } else {
+      CHECK_THROWS(InvalidInput, "cannot train on device='cuda'",
+                   check_same_bytes(variant.problem, variant.parameters));
+    }
   }
-  std::unique_ptr<DeviceBins> bin(const TableView&, const Binning&) override { return nullptr; }
-  std::unique_ptr<DeviceBins> upload(const BinTable& table) override { return gpu().upload(table); }
-  void predict(const Model&, const TableView&, bool, std::span<double>) override {}
-  void apply(const Model&, const TableView&, std::span<NodeId>) override {}
+}
 
-  std::unique_ptr<Engine> make_engine(DeviceEngineInputs inputs) override {
-    inputs.host_gradients = [this, compute = inputs.host_gradients](auto scores, auto out) {
-      ++rounds_on_host;
-      return compute(scores, out);
-    };
-    return gpu().make_engine(std::move(inputs));
-  }
+TEST(going_on_from_a_model_of_other_rows_gives_the_same_bytes) {
+  Context context({});
+  const Model earlier =
+      train(context, random_problem({900, 3, {6}}, 2, false, 1), {{"n_estimators", 2}});
+  check_same_bytes(random_problem({700, 3, {6}}, 2, true, 2),
+                   {{"n_estimators", 4}, {"max_depth", 3}}, {.earlier = &earlier});
+}
 
-  size_t rounds_on_host = 0;
-};
-
-TEST(a_loss_that_the_device_lacks_gets_its_gradients_from_the_host) {
-  WithoutLosses device;
-  check_same_bytes(random_problem({500, 3}, 3, true, 8), {{"max_depth", 3}}, {}, device);
-  CHECK_EQ(device.rounds_on_host, 2);
+TEST(a_symmetric_tree_too_large_for_the_pool_gives_the_same_bytes) {
+  const ScopedVariable little_memory("SAPWOOD_EMULATED_GPU", "8");
+  const Parameters given{
+      {"grow_policy", "symmetric"}, {"max_depth", 8}, {"min_samples_leaf", 1}, {"n_estimators", 1}};
+  CHECK_LT(
+      100,
+      check_same_bytes(random_problem({1500, 3, {4}}, 0, false, 8), given).trees[0].nodes().size());
 }
 
 TEST(several_workers_are_refused_by_name) {

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "data/bin_table.hpp"
+#include "data/row_table.hpp"
 #include "support/harness.hpp"
 #include "support/training.hpp"
 
@@ -72,9 +73,9 @@ TEST(only_columns_that_vary_are_binned) {
 void check_a_bin_for_each(ValueType type, const std::vector<int64_t>& ascending) {
   MemorySource source({ascending.size(), {{type, strided(ascending)}}}, 7);
   Context context({});
-  const Binning binning = choose_binning(context, source, {{{"id"}}}, 255);
+  const Binning binning = choose_binning(context, source, {{{"id"}}}, {});
   CHECK_EQ(binning.columns.size(), 1);
-  const BinTable table(context, source, binning, BinTable::Layout::kColumns);
+  const BinTable table(context, source, binning);
   for (size_t i = 0; i < ascending.size(); ++i) CHECK_EQ(table.column(0, 0)[i], i + 1);
 }
 
@@ -95,20 +96,22 @@ TEST(a_sentinel_far_from_the_other_integers_does_not_merge_them) {
   check_a_bin_for_each(ValueType::kInt64, {-1, kMost - 2, kMost - 1, kMost});
 }
 
-void check_block(const BinTable& bins, const Table& table, size_t block) {
+void check_block(const BinTable& bins, const RowTable& by_row, const Table& table, size_t block) {
   const Range rows = bins.rows_of(block);
   std::vector<int> panels_holding(bins.binning().columns.size());
-  for (const Panel& panel : bins.panels()) {
+  for (const Panel& panel : by_row.panels()) {
     const size_t width = panel.wide ? 2 : 1;
-    for (size_t place = 0; place < panel.columns.size(); ++place) {
-      const ColumnId id = panel.columns[place];
+    for (size_t place = 0; place < panel.lanes.size(); ++place) {
+      const ColumnId id = panel.lanes[place].column;
       const BinnedColumn& column = bins.binning().columns[id];
       ++panels_holding[id];
+      std::vector<uint8_t> room;
+      const uint8_t* own = bins.bins(block, id, room);
       CHECK_EQ(panel.wide, column.bins() > 256);
       for (size_t i = 0; i < rows.size(); ++i) {
         const size_t expected = plain_bin(column, table.columns[column.feature][rows.begin + i]);
-        CHECK_EQ(stored_bin(bins.column(block, id) + i * width, panel.wide), expected);
-        const uint8_t* row = bins.panel(block, panel) + i * panel.stride;
+        CHECK_EQ(stored_bin(own + i * width, panel.wide), expected);
+        const uint8_t* row = by_row.panel(block, panel) + i * panel.stride;
         CHECK_EQ(stored_bin(row + place * width, panel.wide), expected);
       }
     }
@@ -124,11 +127,32 @@ TEST(columns_and_panels_hold_the_bins_of_a_plain_search) {
     const Binning binning = bin(context, table);
     for (const size_t batch : {size_t{100}, kOneBatch}) {
       MemorySource source(table.view(), batch);
-      const BinTable bins(context, source, binning, BinTable::Layout::kColumnsAndPanels);
+      const BinTable bins(context, source, binning);
+      const RowTable by_row(context, bins, 0);
       CHECK_EQ(bins.rows_of(bins.blocks() - 1).end, rows);
-      for (size_t block = 0; block < bins.blocks(); ++block) check_block(bins, table, block);
+      for (size_t block = 0; block < bins.blocks(); ++block)
+        check_block(bins, by_row, table, block);
     }
   }
+}
+
+TEST(mostly_constant_columns_are_bundled_or_listed_or_dropped) {
+  const Table table = random_table({3000, 2, {}, 90}, 1);
+  Context context({});
+  const Binning binning = bin(context, table);
+  MemorySource source(table.view(), 700);
+  const BinTable bins(context, source, binning);
+  std::vector<uint8_t> room;
+  for (ColumnId id = 0; id < binning.columns.size(); ++id) {
+    const uint8_t* own = bins.bins(0, id, room);
+    for (size_t row = 0; row < 3000; ++row)
+      CHECK_EQ(own[row], plain_bin(binning.columns[id], table.columns[id][row]));
+  }
+  CHECK_LT(40, std::ranges::count_if(binning.columns, &BinnedColumn::scattered));
+  const SheetPlan plan = plan_sheets(context, bins, 1), strict = plan_sheets(context, bins, 60);
+  CHECK_ITEMS(plan.apart, std::vector{0, 1});
+  CHECK(std::ranges::any_of(plan.bundles, [](const Sheet& x) { return x.columns.size() >= 10; }));
+  CHECK_LT(strict.listed.at(0).columns.size() + 15, plan.listed.at(0).columns.size());
 }
 
 TEST(the_rarest_levels_count_as_missing_when_bins_run_out) {

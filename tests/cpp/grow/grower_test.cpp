@@ -114,6 +114,35 @@ TEST(threads_that_share_a_node_give_the_tree_of_one_split_at_a_time) {
   check_growth(plot, {GrowPolicy::kLeafwise, 5, 12, 20}, {{2, 64, 8}, {5, 4, 8}});
 }
 
+TEST(sheets_give_the_tree_that_each_columns_own_histogram_would) {
+  for (const size_t rows : {700, 9000}) {
+    const Plot plot({rows, 1, {}, 100}, 255, rows);
+    for (const int64_t least : {1, 25})
+      check_growth(plot, {GrowPolicy::kLeafwise, kNoLimit, 40, least}, {{1, 64, 8}, {3, 4, 2}});
+  }
+}
+
+TEST(pruning_undoes_just_the_weak_splits_that_have_no_strong_one_below) {
+  const Plot plot({1500, 5}, 40, 4);
+  const GrownTree whole = plot.grow({.max_depth = 7}, {.l2 = 100});
+  std::vector<double> gains;
+  for (const GrownNode& node : whole) {
+    if (!node.is_leaf()) gains.push_back(node.split.gain);
+  }
+  std::ranges::sort(gains);
+  const double bar = gains[gains.size() / 2];
+  std::vector<size_t> splits(whole.size());
+  size_t weak_kept = 0;
+  for (size_t id = whole.size(); id-- > 0;) {
+    if (whole[id].is_leaf()) continue;
+    const size_t below = splits[whole[id].left] + splits[whole[id].left + 1];
+    splits[id] = below > 0 || whole[id].split.gain > bar ? below + 1 : 0;
+    weak_kept += below > 0 && whole[id].split.gain <= bar;
+  }
+  CHECK(weak_kept > 0 && 2 * splits[0] + 1 < whole.size());
+  CHECK_EQ(plot.grow({.max_depth = 7, .pruned_gain = bar}, {.l2 = 100}).size(), 2 * splits[0] + 1);
+}
+
 TEST(a_root_too_small_to_split_is_the_whole_tree) {
   const Plot plot({39, 2}, 255, 3);
   const GrownTree tree = plot.grow({.min_leaf_rows = 20}, {.l2 = 1, .min_rows = 20});

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "grow/histogram_search.hpp"
+#include "grow/symmetric.hpp"
 #include "support/harness.hpp"
 #include "support/rng.hpp"
 
@@ -25,6 +26,13 @@ class LimitedBackend final : public Backend {
       CHECK_EQ(search.rows, parts_.row_count(search.part));
     }
     return search_.find_splits(searches);
+  }
+  void build(std::span<const Search> searches, ColumnId only) override {
+    for (const Search& search : searches) CHECK_LT(search.slot, slots());
+    search_.find_splits(searches, only);
+  }
+  void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) override {
+    search_.read(slots, only, visit);
   }
 
  private:
@@ -70,19 +78,23 @@ std::pair<Rows, Rows> Plot::divide(const Rows& rows, const Split& split) const {
   return sides;
 }
 
-GrownTree Plot::grow(const GrowSettings& settings, const SplitRules& rules,
-                     Resources resources) const {
+GrownTree Plot::grow(const GrowSettings& settings, const SplitRules& rules, Resources resources,
+                     const Constraints& constraints) const {
   Context context({.threads = resources.threads});
   MemorySource source(problem_.table.view());
-  const BinTable table(context, source, binning_, BinTable::Layout::kColumnsAndPanels);
+  const BinTable table(context, source, binning_);
   RowParts parts(context, table, 0);
-  HistogramSearch search(context, table, parts);
+  HistogramSearch search(context, table, parts, settings.min_leaf_rows);
   std::vector<ColumnId> ids(columns().size());
   std::iota(ids.begin(), ids.end(), 0);
   const Buffer<uint64_t> cells = packed(CellFormat::kWide, gradients_);
-  search.start_tree(ids, {CellFormat::kWide, cells.data()}, rules);
+  search.start_tree(ids, {CellFormat::kWide, cells.data()});
+  const Scopes scopes(constraints, ids, rules);
+  const auto rows = static_cast<int64_t>(parts.reset({}));
   LimitedBackend backend(parts, search, resources);
-  const GrownTree tree = sapwood::grow(backend, settings, static_cast<int64_t>(parts.reset({})));
+  const GrownTree tree = settings.policy == GrowPolicy::kSymmetric
+                             ? grow_symmetric(context, binning_, backend, settings, scopes, rows)
+                             : sapwood::grow(backend, settings, scopes, rows);
 
   std::vector<NodeId> expected(table.rows()), from_parts(table.rows(), kNone), routed = from_parts;
   for (RowId row = 0; row < table.rows(); ++row) {
@@ -91,7 +103,7 @@ GrownTree Plot::grow(const GrowSettings& settings, const SplitRules& rules,
     }
   }
   for (size_t block = 0; block < table.blocks(); ++block) {
-    parts.label_sampled(tree, block, &from_parts[table.rows_of(block).begin]);
+    parts.label_sampled(tree, block, 0, &from_parts[table.rows_of(block).begin]);
     parts.label_all(tree, block, 0, &routed[table.rows_of(block).begin]);
   }
   CHECK_ITEMS(from_parts, expected);

@@ -28,8 +28,8 @@ class Plot {
   std::pair<Rows, Rows> divide(const Rows& rows, const Split& split) const;
 
   // Grows a tree with the core, and checks that the core then puts each row in its right leaf.
-  GrownTree grow(const GrowSettings& settings, const SplitRules& rules,
-                 Resources resources = {}) const;
+  GrownTree grow(const GrowSettings& settings, const SplitRules& rules, Resources resources = {},
+                 const Constraints& constraints = {}) const;
 
  private:
   bool goes_left(RowId row, const Split& split) const;

@@ -78,6 +78,116 @@ TEST(every_subset_of_few_levels_is_the_best_that_brute_force_finds) {
                     {{.min_hessian = 1}, {.l2 = 300}, {.l1 = 2000, .l2 = 50, .min_gain = 1000}});
 }
 
+// Minimises the penalised loss over a fine grid of steps.
+std::pair<double, double> best_step(Sums node, const SplitRules& rules, Interval bounds) {
+  std::pair best{kInfinity, 0.0};
+  const double low = std::max(bounds.lower, -60.0), high = std::min(bounds.upper, 60.0);
+  for (double from = low, to = high; to - from > 1e-9;) {
+    const double gap = (to - from) / 8;
+    for (int i = 0; i <= 8; ++i) {
+      const double w = from + i * gap;
+      best = std::min(best, {2 * double(node.g) * w + 2 * rules.l1 * std::abs(w) +
+                                 (double(node.h) + rules.l2) * w * w,
+                             w});
+    }
+    from = std::max(low, best.second - gap), to = std::min(high, best.second + gap);
+  }
+  return best;
+}
+
+void check_monotone(const Plot& plot, const GrownTree& tree, NodeId id, const Rows& rows,
+                    const SplitRules& rules, const std::vector<int>& signs, Interval bounds) {
+  if (tree[id].is_leaf()) return;
+  const Sums total = total_of(plot, rows);
+  const auto gain_of = [&](const Split& split) {
+    const Sums left = total_of(plot, plot.divide(rows, split).first);
+    if (left.rows == 0 || left.rows == total.rows) return 0.0;
+    const auto a = best_step(left, rules, bounds), b = best_step(total - left, rules, bounds);
+    const bool obeys =
+        split.last_left == kEveryBin || signs[split.column] * (b.second - a.second) >= 0;
+    return obeys ? best_step(total, rules, bounds).first - a.first - b.first : 0;
+  };
+  double best = 0;
+  for (ColumnId column = 0; column < signs.size(); ++column) {
+    best = std::max(best, gain_of({{{0, kEveryBin, false}}, column}));
+    for (BinId bin = 1; bin < plot.columns()[column].bins(); ++bin) {
+      for (const bool left : {false, true})
+        best = std::max(best, gain_of({{{0, bin, left}}, column}));
+    }
+  }
+  const Split& split = tree[id].split;
+  CHECK_NEAR(gain_of(split), best, 1e-6 * best + 1e-3);
+  CHECK_NEAR(split.gain, best, 1e-6 * best + 1e-3);
+  const auto [left, right] = plot.divide(rows, split);
+  const double middle =
+      (best_step(split.left, rules, bounds).second + best_step(split.right, rules, bounds).second) /
+      2;
+  const int sign = split.last_left == kEveryBin ? 0 : signs[split.column];
+  const Interval below{bounds.lower, middle}, above{middle, bounds.upper};
+  check_monotone(plot, tree, tree[id].left, left, rules, signs,
+                 sign == 0  ? bounds
+                 : sign > 0 ? below
+                            : above);
+  check_monotone(plot, tree, tree[id].left + 1, right, rules, signs,
+                 sign == 0  ? bounds
+                 : sign > 0 ? above
+                            : below);
+}
+
+TEST(every_monotone_cut_is_the_best_that_brute_force_finds_within_its_bounds) {
+  const Plot plot({600, 4}, 10, 5);
+  const SplitRules rules{.l1 = 300, .l2 = 100};
+  const std::vector signs{1, -1, 0, 1};
+  const GrownTree tree = plot.grow({.max_depth = 5}, rules, {}, {signs});
+  CHECK_LT(30, tree.size());
+  check_monotone(plot, tree, 0, plot.all_rows(), rules, signs, {});
+}
+
+// What a split gains over some nodes, each of which waits if it would gain nothing.
+double level_gain(const Plot& plot, const std::vector<Rows>& nodes, const Split& split,
+                  const SplitRules& rules) {
+  double gain = 0;
+  for (const Rows& rows : nodes) {
+    const Sums total = total_of(plot, rows), left = total_of(plot, plot.divide(rows, split).first);
+    gain += std::max(plain_score(left, total - left, rules) - plain_score(total, rules), 0.0);
+  }
+  return gain;
+}
+
+TEST(each_symmetric_level_takes_the_cut_that_brute_force_finds_best_over_its_nodes) {
+  const Plot plot({900, 4, {}, 40}, 8, 6);
+  const SplitRules rules{.l2 = 100, .min_rows = 10};
+  for (const Resources resources : {Resources{1, 64}, Resources{3, 4}}) {
+    const GrownTree tree = plot.grow({GrowPolicy::kSymmetric, 6, kNoLimit, 10}, rules, resources);
+    std::vector<std::pair<NodeId, Rows>> open{{0, plot.all_rows()}};
+    for (uint32_t level = 0; level < 6; ++level) {
+      std::vector<Rows> nodes;
+      for (const auto& [id, rows] : open) nodes.push_back(rows);
+      double best = 0, gained = 0;
+      for (ColumnId column = 0; column < plot.columns().size(); ++column) {
+        for (BinId bin = 0; bin < plot.columns()[column].bins(); ++bin) {
+          for (const bool left : {false, true})
+            best = std::max(best, level_gain(plot, nodes, {{{0, bin, left}}, column}, rules));
+        }
+      }
+      const Split* shared = nullptr;
+      for (const auto& [id, rows] : std::exchange(open, {})) {
+        if (tree[id].is_leaf() || tree[id].split.level != level) {
+          open.emplace_back(id, rows);
+          continue;
+        }
+        if (!shared) shared = &tree[id].split;
+        const auto [left, right] = plot.divide(rows, *shared);
+        CHECK_EQ(tree[tree[id].left].rows, left.size());
+        open.insert(open.end(), {{tree[id].left, left}, {tree[id].left + 1, right}});
+        gained += tree[id].split.gain;
+      }
+      CHECK_NEAR(gained, best, 1e-9 * best);
+    }
+    CHECK_EQ(2 * open.size() - 1, tree.size());
+  }
+}
+
 TEST(a_subset_of_many_levels_finds_a_strong_signal_and_obeys_the_least_size) {
   const Plot plot({12'000, 0, {300}}, 255, 1);
   const GrownTree tree =

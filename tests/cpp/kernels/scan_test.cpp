@@ -27,7 +27,7 @@ double score_of(const std::vector<Sums>& bins, size_t last_left, bool missing_le
 
 TEST(the_scan_finds_the_best_cut_that_trying_each_finds) {
   Rng rng(1);
-  for (size_t size = 2; size <= kMaxScanBins; ++size) {
+  for (size_t size = 2; size <= 3 * kMaxScanBins; size += size < kMaxScanBins + 2 ? 1 : 101) {
     const Note note(size, " bins");
     std::vector<Sums> bins(size);
     for (Sums& bin : bins) {

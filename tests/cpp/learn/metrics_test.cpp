@@ -18,7 +18,7 @@ class Scoring {
       : problem_(random_problem({kRows, 2}, classes, true, classes)),
         outputs_(classes > 2 ? classes : 1),
         scores_(outputs_ * kRows),
-        targets_(context_, {problem_.targets, problem_.weights}, kRows, classes) {
+        targets_(context_, {problem_.targets, problem_.weights}, kRows, {classes}) {
     Rng rng(9);
     for (size_t i = 0; i < scores_.size(); ++i)
       scores_[i] = std::round(4 * (rng.bell() + y(i % kRows))) / 4;
@@ -32,7 +32,8 @@ class Scoring {
     const Link link = classes == 0   ? Link::kIdentity
                       : classes == 2 ? Link::kLogistic
                                      : Link::kSoftmax;
-    return find_metric(name, classes).evaluate(context_, {link, outputs_, scores_, targets_});
+    return find_metric(name, {{classes}, "loss"})
+        .evaluate(context_, {link, outputs_, scores_, targets_});
   }
 
   double mean(FunctionRef<double(size_t)> term) const {
@@ -106,8 +107,8 @@ TEST(multiclass_metrics_follow_their_formulas) {
 }
 
 TEST(a_metric_that_does_not_suit_the_task_is_refused_with_those_that_do) {
-  CHECK_THROWS(InvalidInput, "'log_loss', 'accuracy'", find_metric("roc_auc", 3));
-  CHECK_THROWS(InvalidInput, "'r2'", find_metric("accuracy", 0));
+  CHECK_THROWS(InvalidInput, "'log_loss', 'accuracy'", find_metric("roc_auc", {{3}, "log_loss"}));
+  CHECK_THROWS(InvalidInput, "'r2'", find_metric("accuracy", {{0}, "squared_error"}));
 }
 
 }  // namespace

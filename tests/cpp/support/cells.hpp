@@ -15,8 +15,6 @@ namespace sapwood::test {
 inline constexpr CellFormat kCellFormats[] = {CellFormat::kNarrow, CellFormat::kUnitHessian,
                                               CellFormat::kWide};
 
-inline Sums operator-(Sums a, Sums b) { return {a.g - b.g, a.h - b.h, a.rows - b.rows}; }
-
 inline Buffer<uint64_t> packed(CellFormat format, std::span<const Sums> rows) {
   const auto put = format == CellFormat::kNarrow ? pack<CellFormat::kNarrow>
                    : format == CellFormat::kWide ? pack<CellFormat::kWide>

@@ -28,6 +28,7 @@ struct TableShape {
   size_t rows;
   size_t numeric;                   // every third has few values, and every second has gaps
   std::vector<size_t> levels = {};  // a categorical column for each; every second has gaps
+  size_t mostly_constant = 0;  // numeric columns of several kinds, the first ten of them one-hot
 };
 
 Table random_table(const TableShape& shape, uint64_t seed);

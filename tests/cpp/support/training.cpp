@@ -10,7 +10,7 @@
 namespace sapwood::test {
 namespace {
 
-double signal(const Table& table, size_t row) {
+double signal(const Table& table, size_t mostly_constant, size_t row) {
   double sum = 0;
   for (size_t column = 0; column < table.columns.size(); ++column) {
     const double x = table.columns[column][row];
@@ -18,16 +18,21 @@ double signal(const Table& table, size_t row) {
       sum += std::sin(2.4 * x);
     } else if (column < 4) {
       sum += std::isnan(x) ? 0.5 : std::sin(x);
+    } else if (column % 4 == 0 && column + mostly_constant >= table.columns.size() &&
+               !std::isnan(x) && x != 0) {
+      sum += std::cos(x + double(column));
     }
   }
   return sum;
 }
 
-RawTargets targets_of(const Problem& problem, Range rows) {
-  const auto some = [&](std::span<const double> all) {
-    return all.empty() ? all : all.subspan(rows.begin, rows.size());
+BoostRows rows_of(const Problem& problem, TableSource& source, Range rows) {
+  const auto some = [&](const auto& all) {
+    return std::span(all).subspan(all.empty() ? 0 : rows.begin, all.empty() ? 0 : rows.size());
   };
-  return {some(problem.targets), some(problem.weights)};
+  return {{&source},
+          {some(problem.targets), some(problem.weights)},
+          {some(problem.offsets), some(problem.queries)}};
 }
 
 }  // namespace
@@ -37,7 +42,7 @@ Problem random_problem(const TableShape& shape, size_t classes, bool weighted, u
   Rng rng(~seed);
   const auto count = static_cast<double>(classes);
   for (size_t row = 0; row < shape.rows; ++row) {
-    const double y = signal(problem.table, row) + 0.5 * rng.bell();
+    const double y = signal(problem.table, shape.mostly_constant, row) + 0.5 * rng.bell();
     problem.targets.push_back(classes == 0 ? y
                                            : std::clamp(std::floor(y + count / 2), 0.0, count - 1));
     if (weighted) problem.weights.push_back(0.5 + 2 * rng.uniform());
@@ -53,7 +58,7 @@ Classes numbered_classes(size_t count) {
 
 Binning bin(Context& context, const Table& table, size_t max_bins, size_t batch_rows) {
   MemorySource source(table.view(), batch_rows);
-  return choose_binning(context, source, table.schema, max_bins);
+  return choose_binning(context, source, table.schema, {max_bins});
 }
 
 BinId plain_bin(const BinnedColumn& column, double value) {
@@ -68,16 +73,21 @@ BinId plain_bin(const BinnedColumn& column, double value) {
 
 Booster make_booster(Context& context, const Problem& problem, const Parameters& parameters,
                      const Share& share) {
-  const BoostSettings settings = read_boost_settings(parameters, problem.classes);
+  const BoostSettings settings = read_boost_settings(
+      parameters, {problem.classes, 1, !problem.queries.empty()}, problem.extras);
   const Range rows = share.training.value_or(Range{0, problem.table.rows()});
   const Range held = share.validation.value_or(Range{});
   MemorySource training(problem.table.view(rows), share.batch_rows);
   MemorySource validation(problem.table.view(held), share.batch_rows);
-  const LabelledRows held_rows{validation, targets_of(problem, held)};
-  return Booster(context, settings,
-                 bin(context, problem.table, settings.max_bins, share.batch_rows),
-                 numbered_classes(problem.classes), {training, targets_of(problem, rows)},
-                 share.validation ? std::optional(held_rows) : std::nullopt, share.device);
+  MemorySource whole(problem.table.view(), share.batch_rows);
+  return Booster(
+      context, settings,
+      {binning_for(context, settings, whole, problem.table.schema, share.earlier, nullptr),
+       std::vector(problem.classes > 0, numbered_classes(problem.classes)),
+       rows_of(problem, training, rows),
+       share.validation ? std::optional(rows_of(problem, validation, held)) : std::nullopt,
+       share.earlier},
+      share.device);
 }
 
 Model train(Context& context, const Problem& problem, const Parameters& parameters,
@@ -85,6 +95,60 @@ Model train(Context& context, const Problem& problem, const Parameters& paramete
   Booster booster = make_booster(context, problem, parameters, share);
   while (!booster.finished()) booster.step();
   return booster.model();
+}
+
+std::vector<Variant> variants(const TableShape& shape) {
+  std::vector<Variant> all;
+  const auto add = [&](const char* name, size_t classes, bool weighted,
+                       Parameters given) -> Problem& {
+    given.insert(
+        {{"max_depth", 4}, {"min_samples_leaf", 4}, {"learning_rate", 0.3}, {"random_state", 3}});
+    const bool uses_bins = !given.contains("split_method") && given["booster"] != Value("linear");
+    if (given["booster"] == Value()) given.erase("booster");
+    all.push_back({name, random_problem(shape, classes, weighted, all.size()), given, uses_bins});
+    return all.back().problem;
+  };
+  const auto count_up = [](Problem& problem, double least) -> Problem& {
+    for (double& y : problem.targets) y = std::max(std::round(y + 1), least);
+    return problem;
+  };
+  const auto add_queries = [&](Problem& problem) {
+    count_up(problem, 0);
+    for (uint32_t row = 0; row < shape.rows; ++row) problem.queries.push_back(row / 20);
+  };
+  std::vector<int> signs(random_table(shape, 0).columns.size());
+  signs[0] = 1, signs[1] = -1, signs.back() = shape.mostly_constant > 0;
+
+  add("wide bins", 0, false, {{"max_bins", 600}, {"min_samples_bin", 2}});
+  add("pruned", 2, true, {{"min_split_gain", 2.0}, {"prune", true}});
+  add("symmetric", 2, false, {{"grow_policy", "symmetric"}, {"max_features_per_level", 0.7}});
+  add("symmetric, monotone", 0, true, {{"grow_policy", "symmetric"}, {"subsample", 0.7}})
+      .extras.monotone = signs;
+  add("monotone", 2, false, {{"max_leaf_nodes", 9}, {"l1_regularization", 0.2}}).extras.monotone =
+      signs;
+  add("interactions", 0, false, {{"max_features_per_node", 0.8}}).extras.interactions = {
+      {0, 1}, {1, 2, 3, 4}};
+  add("goss", 3, false, {{"sampling", "goss"}, {"subsample", 0.5}});
+  add("mvs", 0, false, {{"sampling", "mvs"}, {"subsample", 0.5}, {"max_features", 0.6}});
+  add("dart", 3, true,
+      {{"booster", "dart"}, {"drop_rate", 0.6}, {"skip_drop", 0.1}, {"subsample", 0.8}});
+  add("friedman", 2, true, {{"criterion", "friedman"}, {"sampling", "mvs"}, {"subsample", 0.6}});
+  add("absolute error", 0, false, {{"loss", "absolute_error"}, {"subsample", 0.6}});
+  add("huber", 0, true, {{"loss", "huber"}, {"sampling", "goss"}, {"subsample", 0.6}});
+  add("quantiles", 0, true, {{"loss", "quantile"}}).extras.quantiles = {0.2, 0.7};
+  count_up(add("gamma", 0, false, {{"loss", "gamma"}}), 0.5);
+  Problem& exposed = count_up(add("tweedie with offsets", 0, true, {{"loss", "tweedie"}}), 0);
+  for (const double weight : exposed.weights) exposed.offsets.push_back(weight / 3);
+  add_queries(add("lambdarank", 0, false, {{"metrics", "ndcg@3,map"}}));
+  add_queries(add("pairwise", 0, true, {{"loss", "pairwise"}}));
+  add("exact", 2, true, {{"split_method", "exact"}, {"subsample", 0.7}, {"max_leaf_nodes", 9}});
+  add("exact dart", 0, false, {{"split_method", "exact"}, {"booster", "dart"}, {"drop_rate", 0.6}})
+      .extras.monotone = signs;
+  add("approx", 2, false, {{"split_method", "approx"}, {"max_bins", 8}});
+  add("approx by node", 0, true,
+      {{"split_method", "approx"}, {"max_bins", 4}, {"proposal", "node"}});
+  add("linear", 3, true, {{"booster", "linear"}, {"l1_regularization", 1.0}});
+  return all;
 }
 
 std::vector<double> raw_scores(const Model& model, const TableView& table) {

@@ -11,6 +11,9 @@ struct Problem {
   size_t classes = 0;  // 0 for regression
   std::vector<double> targets = {};
   std::vector<double> weights = {};
+  BoostExtras extras = {};
+  std::vector<double> offsets = {};  // for one output
+  std::vector<uint32_t> queries = {};
 };
 
 // The targets depend on the first few numeric columns, on every categorical one, and on noise.
@@ -28,6 +31,7 @@ struct Share {
   std::optional<Range> training = {};  // all the rows, if not given
   std::optional<Range> validation = {};
   Device* device = nullptr;
+  const Model* earlier = nullptr;
 };
 
 // Bins the whole table, so that workers with different shares have the same binning.
@@ -36,6 +40,17 @@ Booster make_booster(Context& context, const Problem& problem, const Parameters&
 
 Model train(Context& context, const Problem& problem, const Parameters& parameters,
             const Share& share = {});
+
+// A fit that uses some of what boosting can do. Between them they use it all.
+struct Variant {
+  std::string name;
+  Problem problem;
+  Parameters parameters;
+  bool uses_bins = true;
+};
+
+// Each 20 rows in a row make a query.
+std::vector<Variant> variants(const TableShape& shape);
 
 std::vector<double> raw_scores(const Model& model, const TableView& table);
 

@@ -1,0 +1,55 @@
+#include "data/sorted_table.hpp"
+
+#include <numeric>
+
+namespace sapwood {
+namespace {
+
+std::vector<Entry> list_codes(const RankedColumn& column) {
+  return std::visit(
+      [&](auto codes) {
+        std::vector<uint32_t> next(column.missing + size_t{1});
+        for (const Rank rank : codes) ++next[rank];
+        std::exclusive_scan(next.begin(), next.end(), next.begin(), 0u);
+        std::vector<Entry> list(codes.size());
+        for (RowId row = 0; row < codes.size(); ++row) list[next[codes[row]]++] = {codes[row], row};
+        return list;
+      },
+      column.codes);
+}
+
+// Returns its list in order of rank, and leaves it readable by row.
+std::vector<Entry> take_list(RankedColumn& column, size_t rows, bool keeps_zeros_implied) {
+  if (!column.listed) return list_codes(column);
+  std::vector<Entry> list = std::exchange(column.list, {});
+  column.listed = false;
+  column.scattered = column.implied != kNone && keeps_zeros_implied;
+  if (column.scattered) {
+    std::ranges::sort(column.list = list, {}, &Entry::place);
+    return list;
+  }
+  const Rank implied = std::exchange(column.implied, kNone);
+  column.write_codes(list, rows, implied);
+  if (implied != kNone) list_rest(list, rows, implied);
+  return list;
+}
+
+}  // namespace
+
+SortedTable::SortedTable(Context& context, TableSource& source, const Binning& binning, bool sorts)
+    : rows_(source.rows()), columns_(binning.columns.size()) {
+  RankedTable table =
+      rank_table(context, source, binning.schema, {.lists = true, .keeps_origins = true});
+  context.parallel_for(columns_.size(), columns_.size() * rows_, [&](size_t id, size_t) {
+    Column& column = columns_[id];
+    column.ranked = std::move(table.columns[binning.columns[id].feature]);
+    std::vector<Entry> list = take_list(column.ranked, rows_, context.shortcuts().sparsity);
+    if (!sorts) return;
+    const auto gaps = std::ranges::lower_bound(list, column.ranked.missing, {}, &Entry::rank);
+    column.missing.assign(gaps, list.end());
+    list.erase(gaps, list.end());
+    column.known = std::move(list);
+  });
+}
+
+}  // namespace sapwood

@@ -1,0 +1,91 @@
+// The nodes that may end up in a tree, and the slots that hold their histograms.
+#pragma once
+
+#include <deque>
+#include <utility>
+
+#include "grow/grower.hpp"
+
+namespace sapwood {
+
+// Its place in the list is its PartId.
+struct Candidate {
+  int64_t rows = 0;
+  size_t depth = 0;
+  Scope scope = {};
+  Split split = {};
+  SlotId slot = kNone;   // while its histograms are kept
+  PartId left = kNone;   // once expanded
+  bool divided = false;  // whether its children's rows were set apart
+  bool accepted = false;
+
+  PartId smaller_child() const { return left + (split.left.rows > split.right.rows); }
+  PartId larger_child() const { return left + (split.left.rows <= split.right.rows); }
+};
+
+using Candidates = std::deque<Candidate>;
+
+// Gives a node that has a split its children.
+inline void add_children(Candidates& nodes, Candidate& node) {
+  node.left = static_cast<PartId>(nodes.size());
+  nodes.push_back({node.split.left.rows, node.depth + 1});
+  nodes.push_back({node.split.right.rows, node.depth + 1});
+}
+
+inline GrownTree accepted_tree(Candidates& nodes, double pruned_gain) {
+  for (size_t part = nodes.size(); pruned_gain > 0 && part-- > 0;) {
+    Candidate& node = nodes[part];
+    node.accepted = node.accepted && (node.split.gain > pruned_gain || nodes[node.left].accepted ||
+                                      nodes[node.left + 1].accepted);
+  }
+  GrownTree tree{{{}, kNone, nodes[0].rows, 0}};
+  std::vector<PartId> sources{0};
+  for (size_t id = 0; id < tree.size(); ++id) {
+    Candidate& node = nodes[sources[id]];
+    if (!node.accepted) continue;
+    tree[id].split = std::move(node.split);
+    tree[id].left = static_cast<NodeId>(tree.size());
+    for (const PartId child : {node.left, node.left + 1}) {
+      tree.push_back({{}, kNone, nodes[child].rows, node.divided ? child : kNone});
+      sources.push_back(child);
+    }
+  }
+  return tree;
+}
+
+// A slot is free, in use, or kept by a node. A quarter are never kept, so that there is always
+// room to work.
+class SlotPool {
+ public:
+  explicit SlotPool(size_t slots) : slots_(slots) {}
+
+  bool has_free() const { return !free_.empty() || fresh_ < slots_; }
+
+  SlotId take() {
+    if (free_.empty()) return fresh_++;
+    const SlotId slot = free_.back();
+    free_.pop_back();
+    return slot;
+  }
+
+  // The node's, or kNone.
+  SlotId take_from(Candidate& node) {
+    kept_ -= node.slot != kNone;
+    return std::exchange(node.slot, kNone);
+  }
+
+  // Leaves the slot with the node if it wants one, and there is room.
+  void settle(SlotId slot, Candidate& node, bool wanted) {
+    if (!wanted || kept_ >= slots_ - slots_ / 4) return free_.push_back(slot);
+    node.slot = slot;
+    ++kept_;
+  }
+
+ private:
+  const size_t slots_;
+  size_t kept_ = 0;
+  SlotId fresh_ = 0;
+  std::vector<SlotId> free_;
+};
+
+}  // namespace sapwood

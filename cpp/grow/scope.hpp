@@ -1,0 +1,80 @@
+// What each node of a tree may do: the columns that it may split on, and bounds on its values.
+//
+// A scope follows from the node's path alone, so the order in which nodes are grown never shows.
+#pragma once
+
+#include <vector>
+
+#include "base/parameters.hpp"
+#include "base/random.hpp"
+#include "grow/split.hpp"
+
+namespace sapwood {
+
+// By column.
+struct Constraints {
+  std::vector<int> signs = {};  // monotone: -1, 0 or 1; or empty
+  // A path's columns must all be in one group, if there are any, and number no more than this.
+  std::vector<BitSet> groups = {};
+  size_t most_columns = kNone;
+  Portion per_level = {};  // of the tree's columns
+  Portion per_node = {};   // of the level's
+
+  int sign_of(const Split& split) const {
+    return signs.empty() || split.last_left == kEveryBin ? 0 : signs[split.column];
+  }
+};
+
+// The values that a node and those below it may take.
+struct Interval {
+  double lower = -kInfinity;
+  double upper = kInfinity;
+
+  // For one child of a split whose children's values are these.
+  Interval of_child(int sign, double left, double right, bool is_right) const {
+    const double middle = clamped(left, lower, upper) / 2 + clamped(right, lower, upper) / 2;
+    if (sign == 0) return *this;
+    return (sign > 0) == is_right ? Interval{middle, upper} : Interval{lower, middle};
+  }
+};
+
+struct Scope {
+  SplitRules rules;  // with the node's bounds
+  const int* signs = nullptr;
+  bool has_all_columns = true;  // of the tree's; or else just these
+  BitSet columns = {};
+
+  size_t depth = 0;
+  uint64_t path = 0;
+  std::vector<ColumnId> used = {};  // on the path, if interactions are constrained
+
+  bool allows(ColumnId id) const { return has_all_columns || columns.contains(id); }
+  SplitRules rules_for(ColumnId id) const {
+    SplitRules own = rules;
+    if (signs) own.sign = signs[id];
+    return own;
+  }
+};
+
+// For one tree. The arguments must outlive it.
+class Scopes {
+ public:
+  Scopes(const Constraints& constraints, std::span<const ColumnId> columns, const SplitRules& rules,
+         uint64_t seed = 0, uint64_t tree = 0);
+
+  Scope root() const;
+  Scope child(const Scope& parent, const Split& split, bool is_right) const;
+
+  // The same, with the bounds alone brought up to date.
+  Scope bounded_child(const Scope& parent, const Split& split, bool is_right) const;
+
+ private:
+  void choose_columns(Scope& scope) const;
+
+  const Constraints& constraints_;
+  std::span<const ColumnId> columns_;
+  SplitRules rules_;
+  uint64_t seed_, tree_;
+};
+
+}  // namespace sapwood

@@ -1,0 +1,55 @@
+// Split search on sorted columns: exact, or among candidates that a quantile sketch proposes.
+//
+// Rows are never moved. Each knows its part, and threads sweep the columns for a batch of nodes.
+#pragma once
+
+#include "base/buffer.hpp"
+#include "grow/backend.hpp"
+#include "grow/column_sweep.hpp"
+
+namespace sapwood {
+
+enum class Proposal { kEveryCut, kByTree, kByNode };
+
+class SortedSearch {
+ public:
+  static constexpr size_t kMostSearches = 1 << (SweptRow::kNodeBits - 2);  // in a batch
+
+  // A proposal has at most `candidates` for a column.
+  SortedSearch(Context& context, const SortedTable& table, const Binning& binning,
+               Proposal proposal, size_t candidates);
+
+  // Puts the sampled rows in part 0, and returns their number. The cells are not narrow.
+  size_t start_tree(RowSample sample, std::span<const ColumnId> columns, RowCells cells);
+
+  // As a Backend's.
+  void divide(std::span<const Division> divisions);
+  std::vector<Found> find_splits(std::span<const Search> searches);
+
+ private:
+  Context& context_;
+  const SortedTable& table_;
+  const Binning& binning_;
+  const Proposal proposal_;
+  const size_t gaps_;
+  std::vector<ColumnSweep> sweeps_;  // by worker
+
+  std::vector<ColumnId> columns_;
+  Buffer<SweptRow> rows_;
+  Buffer<PartId> parts_;                       // by row; kNone if it is not in the sample
+  std::vector<Sums> totals_;                   // by part
+  std::vector<std::vector<Rank>> candidates_;  // the tree's, by column
+};
+
+// For a split that has a threshold, unless it is categorical.
+inline bool sends_left(const SortedTable& table, const Binning& binning, const Split& split,
+                       RowId row) {
+  const double value = table[split.column].at(row);
+  if (value != value) return split.missing_left;
+  const BinnedColumn& column = binning.columns[split.column];
+  if (!column.categorical) return value <= split.threshold;
+  return split.against_missing().contains(column.bin_of_level[static_cast<size_t>(value)]) !=
+         split.missing_left;
+}
+
+}  // namespace sapwood

@@ -1,0 +1,206 @@
+#include "grow/symmetric.hpp"
+
+#include "grow/candidates.hpp"
+#include "grow/split_search.hpp"
+
+namespace sapwood {
+namespace {
+
+// One column's gains at each cut, summed over a level's nodes in their order.
+struct ColumnGains {
+  LevelRanking ranking;
+  std::vector<double> without_missing, missing_right, missing_left;
+};
+
+class SymmetricGrower {
+ public:
+  SymmetricGrower(Context& context, const Binning& binning, Backend& backend,
+                  const GrowSettings& settings, const Scopes& scopes, int64_t rows)
+      : binning_(binning),
+        backend_(backend),
+        settings_(settings),
+        scopes_(scopes),
+        kernels_(context.kernels<ScanKernels>()),
+        searches_(context.threads(), SplitSearch(context)),
+        slots_(backend.slots()),
+        nodes_{Candidate{rows, 0, scopes.root()}},
+        shared_(nodes_[0].scope),
+        gains_(binning.columns.size()) {
+    if (could_split(0)) open_.push_back({0});
+  }
+
+  GrownTree grow() {
+    for (level_ = 0; level_ < settings_.max_depth && !open_.empty(); ++level_) {
+      for_each_histogram(kNone, [&](Candidate& node, ColumnId id, Histogram histogram,
+                                    size_t worker) { add_gains(node, id, histogram, worker); });
+      const Split chosen = choose();
+      if (!chosen.found()) break;
+      for_each_histogram(
+          chosen.column, [&](Candidate& node, ColumnId, Histogram histogram, size_t worker) {
+            node.split = at_node(chosen, node, cumulated(chosen.column, histogram, worker));
+          });
+      divide();
+      shared_ = scopes_.child(shared_, {{{0, kEveryBin}}, chosen.column}, false);
+    }
+    return accepted_tree(nodes_, settings_.pruned_gain);
+  }
+
+ private:
+  // A node, or both children of one that has kept its histograms.
+  struct Open {
+    PartId part;
+    Candidate* parent = nullptr;
+  };
+
+  bool could_split(PartId part) const { return settings_.could_split(nodes_[part].rows, 0); }
+
+  // Visits the open nodes' histograms, building any that are not kept. The order does not depend
+  // on the slots. Afterwards `open_` lists each node alone.
+  template <class Visit>
+  void for_each_histogram(ColumnId only, const Visit& visit) {
+    std::vector<Search> builds;
+    std::vector<PartId> parts;
+    std::vector<SlotId> slots;
+    const auto run = [&] {
+      if (!builds.empty()) backend_.build(builds, only);
+      backend_.read(slots, only,
+                    [&](size_t place, ColumnId id, Histogram histogram, size_t worker) {
+                      visit(nodes_[parts[place]], id, histogram, worker);
+                    });
+      const auto settle = [&](PartId part, SlotId slot) {
+        slots_.settle(slot, nodes_[part], only == kNone && could_split(part));
+      };
+      for (const Search& search : builds) {
+        if (search.sibling != kNone) settle(search.sibling, search.sibling_slot);
+        settle(search.part, search.slot);
+      }
+      builds.clear(), parts.clear(), slots.clear();
+    };
+    const auto want = [&](PartId part, SlotId slot) {
+      if (could_split(part)) parts.push_back(part), slots.push_back(slot), open_.push_back({part});
+    };
+    for (const auto [part, parent] : std::exchange(open_, {})) {
+      if (nodes_[part].slot != kNone) {
+        want(part, nodes_[part].slot);
+        continue;
+      }
+      if (!slots_.has_free()) run();
+      Search& search = builds.emplace_back(Search{part, slots_.take(), nodes_[part].rows, nullptr});
+      want(part, search.slot);
+      if (!parent) continue;
+      search.sibling = parent->larger_child(), search.sibling_slot = slots_.take_from(*parent);
+      want(search.sibling, search.sibling_slot);
+    }
+    run();
+  }
+
+  Histogram cumulated(ColumnId id, Histogram histogram, size_t worker) {
+    if (!binning_.columns[id].categorical) return histogram;
+    return searches_[worker].cumulate_by_rank(histogram, gains_[id].ranking);
+  }
+
+  void add_gains(const Candidate& node, ColumnId id, Histogram histogram, size_t worker) {
+    ColumnGains& gains = gains_[id];
+    if (level_ == 0 && binning_.columns[id].categorical) {
+      gains.ranking = searches_[worker].rank(histogram, node.scope.rules);
+    }
+    if (!shared_.allows(id)) return;
+    histogram = cumulated(id, histogram, worker);
+    const auto add = [&](std::vector<double>& sums, bool missing_left) {
+      sums.resize(histogram.bins);
+      kernels_.add_gains(histogram, node.scope.rules_for(id), missing_left, sums.data());
+    };
+    gains.without_missing.resize(histogram.bins);
+    if (histogram.rows()[kMissingBin] == 0) return add(gains.without_missing, false);
+    add(gains.missing_right, false);
+    add(gains.missing_left, true);
+  }
+
+  // Its score is the level's gain. Ties go as they do in one node.
+  Split choose() {
+    Split best;
+    for (ColumnId id = 0; id < gains_.size(); ++id) {
+      ColumnGains& gains = gains_[id];
+      Cut cut;
+      const bool has_missing = !gains.missing_left.empty();
+      for (const bool left : {false, true}) {
+        const std::vector<double>& more = left ? gains.missing_left : gains.missing_right;
+        for (size_t bin = 0; bin < gains.without_missing.size() && (has_missing || !left); ++bin) {
+          const double gain = gains.without_missing[bin] + (has_missing ? more[bin] : 0);
+          if (gain > cut.score) cut = {gain, static_cast<BinId>(bin), left};
+        }
+      }
+      cut.score = gains.ranking.discount.applied_to(cut.score, 0);
+      if (cut.score > best.score) best = {{cut, 0, has_missing}, id};
+      gains.without_missing.clear(), gains.missing_right.clear(), gains.missing_left.clear();
+    }
+    return best;
+  }
+
+  // None if the node waits.
+  Split at_node(const Split& chosen, const Candidate& node, Histogram histogram) const {
+    const SplitRules rules = node.scope.rules_for(chosen.column);
+    const Sums total = histogram.at(histogram.bins - 1), missing = histogram.at(kMissingBin);
+    const Sums up_to = histogram.at(chosen.last_left);
+    Cut cut = chosen;
+    cut.score =
+        cut_score(side_of(cut.missing_left ? up_to : up_to - missing), side_of(total), rules);
+    if (!(cut.score > least_score(side_of(total), rules))) return {};
+    Split split{assess(cut, total, missing, up_to, rules), chosen.column};
+    split.saw_missing = chosen.saw_missing;
+    split.level = static_cast<uint32_t>(level_);
+    const BinnedColumn& column = binning_.columns[chosen.column];
+    if (column.categorical) gains_[chosen.column].ranking.name_sides(split, column.bins());
+    return split;
+  }
+
+  void divide() {
+    std::vector<Division> divisions;
+    for (const Open each : std::exchange(open_, {})) {
+      Candidate& node = nodes_[each.part];
+      node.accepted = node.split.found();
+      if (!node.accepted) {
+        open_.push_back(each);
+        continue;
+      }
+      add_children(nodes_, node);
+      node.divided = level_ + 1 < settings_.max_depth && could_split(node.larger_child());
+      if (!node.divided) {
+        if (node.slot != kNone) slots_.settle(slots_.take_from(node), node, false);
+        continue;
+      }
+      divisions.push_back({each.part, node.left, &node.split});
+      for (const PartId child : {node.left, node.left + 1}) {
+        nodes_[child].scope = scopes_.bounded_child(node.scope, node.split, child != node.left);
+      }
+      const bool subtracts = node.slot != kNone;
+      if (subtracts || could_split(node.smaller_child())) {
+        open_.push_back({node.smaller_child(), subtracts ? &node : nullptr});
+      }
+      if (!subtracts) open_.push_back({node.larger_child()});
+    }
+    backend_.divide(divisions);
+  }
+
+  const Binning& binning_;
+  Backend& backend_;
+  const GrowSettings& settings_;
+  const Scopes& scopes_;
+  const ScanKernels kernels_;
+  std::vector<SplitSearch> searches_;  // by worker
+  SlotPool slots_;
+  Candidates nodes_;
+  Scope shared_;  // the level's columns, as if one path took every level's split
+  std::vector<ColumnGains> gains_;
+  std::vector<Open> open_;
+  size_t level_ = 0;
+};
+
+}  // namespace
+
+GrownTree grow_symmetric(Context& context, const Binning& binning, Backend& backend,
+                         const GrowSettings& settings, const Scopes& scopes, int64_t rows) {
+  return SymmetricGrower(context, binning, backend, settings, scopes, rows).grow();
+}
+
+}  // namespace sapwood

@@ -1,0 +1,143 @@
+#include "learn/dataset.hpp"
+
+#include "learn/boost_settings.hpp"
+#include "model/envelope.hpp"
+#include "model/fields.hpp"
+
+namespace sapwood {
+namespace {
+
+constexpr Envelope kEnvelope{{"SAPDATA\0", 8}, "dataset", kDatasetVersion};
+
+void require(bool holds, const char* what) {
+  if (!holds) fail(what, " out of range or out of order.");
+}
+
+template <class Items>
+bool ascends(const Items& items) {
+  return std::ranges::adjacent_find(items, [](auto a, auto b) { return !(a < b); }) == items.end();
+}
+
+void write_bins(ByteWriter& out, const BinTable& table, ColumnId id) {
+  const BinnedColumn& column = table.binning().columns[id];
+  if (!column.scattered) {
+    for (size_t block = 0; block < table.blocks(); ++block) {
+      out.bytes().append(reinterpret_cast<const char*>(table.column(block, id)),
+                         table.rows_of(block).size() * column.bin_bytes());
+    }
+    return;
+  }
+  out.count(table.unusual(id).size());
+  RowId next = 0;
+  for (const auto [row, bin] : table.unusual(id))
+    out.count(row - std::exchange(next, row + 1)), out.count(bin);
+}
+
+void read_bins(ByteReader& in, BinTable& table, ColumnId id) {
+  const BinnedColumn& column = table.binning().columns[id];
+  if (column.scattered) {
+    for (size_t left = in.count(), next = 0; left > 0; --left) {
+      const size_t row = next + in.count(), bin = in.count();
+      require(row < table.rows() && bin < column.bins() && bin != column.usual,
+              "a column's rows are");
+      table.unusual(id).push_back({static_cast<RowId>(row), static_cast<BinId>(bin)});
+      next = row + 1;
+    }
+    return;
+  }
+  for (size_t block = 0; block < table.blocks(); ++block) {
+    const size_t rows = table.rows_of(block).size();
+    uint8_t* bins = table.column(block, id);
+    std::ranges::copy(in.take(rows * column.bin_bytes()), bins);
+    const size_t top = column.wide()
+                           ? std::ranges::max(std::span(reinterpret_cast<BinId*>(bins), rows))
+                           : std::ranges::max(std::span(bins, rows));
+    require(top < column.bins(), "a column's bins are");
+  }
+}
+
+Binning read_binning(ByteReader& in) {
+  Binning binning{read_schema(in), {}};
+  check_schema(binning.schema);
+  for (size_t left = in.count(), least = 0; left > 0; --left) {
+    BinnedColumn& column = binning.columns.emplace_back();
+    column.feature = in.count();
+    require(least <= column.feature && column.feature < binning.schema.features.size(),
+            "the columns are");
+    least = column.feature + size_t{1};
+    const Feature& feature = binning.schema.features[column.feature];
+    column.categorical = is_categorical(feature.kind);
+    if (column.categorical) {
+      column.levels = in.array<LevelId>();
+      require(ascends(column.levels) &&
+                  (column.levels.empty() || column.levels.back() < feature.levels.size()),
+              "a column's levels are");
+    } else {
+      column.cuts = in.array<double>();
+      column.usual = in.count() - 1;
+      column.scattered = in.choice(true);
+      require(ascends(column.cuts) && (column.cuts.empty() || column.cuts.back() < kInfinity) &&
+                  (column.usual == kNone ? !column.scattered : column.usual < column.bins()),
+              "a column's cuts are");
+    }
+    require(column.bins() <= kMaxBins, "a column's bins are");
+    index_column(column, feature);
+  }
+  return binning;
+}
+
+}  // namespace
+
+std::string to_bytes(const Dataset& dataset) {
+  return kEnvelope.seal([&](ByteWriter& out) {
+    write(out, dataset.settings);
+    out.count(dataset.table->rows());
+    out.count(dataset.vectors.size());
+    for (const auto& [name, labels, values] : dataset.vectors) {
+      out.string(name), out.strings(labels.labels), out.string(labels.type);
+      for (const double value : values) out.fixed(value);
+    }
+    write(out, dataset.binning->schema);
+    out.count(dataset.binning->columns.size());
+    for (const BinnedColumn& column : dataset.binning->columns) {
+      out.count(column.feature);
+      column.categorical ? out.array<LevelId>(column.levels) : out.array<double>(column.cuts);
+      if (!column.categorical) out.count(column.usual + 1), out.fixed<uint8_t>(column.scattered);
+    }
+    for (ColumnId id = 0; id < dataset.binning->columns.size(); ++id)
+      write_bins(out, *dataset.table, id);
+  });
+}
+
+Dataset dataset_from_bytes(Context& context, std::string_view bytes) {
+  Dataset dataset;
+  kEnvelope.open(bytes, [&](ByteReader& in, uint32_t) {
+    ParameterReader settings(read_settings(in));
+    read_bin_options(settings);
+    dataset.settings = settings.finish();
+    const size_t rows = in.count();
+    for (size_t left = in.count(); left > 0; --left) {
+      dataset.vectors.push_back({in.string(), {in.strings(), in.string()}, in.array<double>(rows)});
+      const std::string& name = dataset.vectors.back().name;
+      require(name == "y" || (dataset.vectors.size() > 1 &&
+                              (name == "sample_weight" || name == "offset" || name == "qid")),
+              "the vectors are");
+      const auto labels = static_cast<double>(dataset.vectors.back().labels.labels.size());
+      const auto is_label = [&](double x) { return x >= 0 && x < labels; };
+      require(labels == 0 || std::ranges::all_of(dataset.vectors.back().values, is_label),
+              "some labels are");
+    }
+    require(rows > 0 && rows <= kMaxRows && !dataset.vectors.empty(), "the rows are");
+    dataset.binning = std::make_shared<Binning>(read_binning(in));
+    const auto table = std::make_shared<BinTable>(context, rows, *dataset.binning);
+    for (ColumnId id = 0; id < dataset.binning->columns.size(); ++id) read_bins(in, *table, id);
+    dataset.table = table;
+  });
+  return dataset;
+}
+
+Dataset load_dataset(Context& context, const std::filesystem::path& path) {
+  return dataset_from_bytes(context, kEnvelope.bytes_of(path));
+}
+
+}  // namespace sapwood

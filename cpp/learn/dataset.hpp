@@ -1,0 +1,35 @@
+// A table that has been binned once, for many fits, and its file. docs/file-format.md has the
+// layout.
+#pragma once
+
+#include <filesystem>
+
+#include "data/bin_table.hpp"
+#include "model/model.hpp"
+
+namespace sapwood {
+
+inline constexpr uint32_t kDatasetVersion = 1;
+
+struct Dataset {
+  // Something known of each row, such as its target. With labels, a value is the place of one.
+  struct Vector {
+    std::string name;
+    Classes labels;
+    std::vector<double> values;
+  };
+
+  Parameters settings;
+  std::shared_ptr<const Binning> binning;
+  std::shared_ptr<const BinTable> table;
+  std::vector<Vector> vectors;
+};
+
+std::string to_bytes(const Dataset& dataset);
+
+// Throws InvalidInput unless the bytes are one whole, undamaged dataset.
+Dataset dataset_from_bytes(Context& context, std::string_view bytes);
+
+Dataset load_dataset(Context& context, const std::filesystem::path& path);
+
+}  // namespace sapwood

@@ -1,0 +1,114 @@
+#include "learn/host_engine.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/error.hpp"
+
+namespace sapwood {
+
+HostEngine::ScoredRows::ScoredRows(const EngineInputs& inputs, Features features)
+    : rows(features ? features.rows() : 0),
+      block_rows(features.binned ? features.binned->block_capacity()
+                                 : block_rows_for(inputs.context, rows)) {
+  const size_t outputs = inputs.objective.outputs();
+  require_memory(static_cast<double>(rows) * static_cast<double>(outputs) *
+                     (sizeof(double) + sizeof(Gradient)),
+                 text("scoring ", rows, " rows for ", outputs, " classes"));
+  scores = Buffer<double>(rows * outputs);
+  leaves = Buffer<NodeId>(rows);
+  for (size_t output = 0; output < outputs; ++output) {
+    std::fill_n(scores.data() + output * rows, rows, inputs.objective.base_scores[output]);
+  }
+}
+
+HostEngine::HostEngine(const EngineInputs& inputs)
+    : context_(inputs.context),
+      objective_(inputs.objective),
+      targets_(inputs.targets),
+      kernels_(context_.kernels<GradientKernels>()),
+      training_(inputs, inputs.training),
+      validation_(inputs, inputs.validation),
+      gradients_(training_.scores.size()) {}
+
+void HostEngine::for_each_block(RowSet rows, FunctionRef<void(Block)> visit) {
+  const size_t length = set(rows).block_rows;
+  context_.for_each_run(set(rows).rows, length, 1, [&](Range some, size_t worker) {
+    visit({rows, some.begin / length, some, worker});
+  });
+}
+
+void HostEngine::assign_scores(RowSet rows, std::span<const double> scores) {
+  std::ranges::copy(scores, set(rows).scores.data());
+}
+
+std::vector<Extent> HostEngine::compute_gradients() {
+  return gradients_on_host(context_, objective_, targets_, training_.scores.span(),
+                           gradients_.span());
+}
+
+void HostEngine::edit_gradients(Range outputs, FunctionRef<void(std::span<Gradient>)> edit) {
+  edit(gradients_.span().subspan(outputs.begin * training_.rows, outputs.size() * training_.rows));
+}
+
+GradientProfile HostEngine::quantise(size_t output, const Quantiser& quantiser) {
+  format_ = quantiser.format;
+  cells_.reserve(targets_.rows() * words_in(format_));
+  std::vector<GradientProfile> profiles(ceil_div(training_.rows, training_.block_rows));
+  for_each_block(RowSet::kTraining, [&](Block block) {
+    const size_t first = block.rows.begin;
+    profiles[block.index] = kernels_.quantise(
+        quantiser, gradients_of(output) + first, block.rows.size(),
+        static_cast<RowId>(targets_.first_row() + first), &cells_[first * words_in(format_)]);
+  });
+  return std::reduce(profiles.begin(), profiles.end());
+}
+
+size_t HostEngine::start_tree(RowSample rows, std::span<const ColumnId> columns) {
+  has_idle_rows_ = !rows.keeps_all();
+  return start_search(rows, columns, {format_, cells_.data()});
+}
+
+std::vector<LeafSums> HostEngine::sum_leaves(const GrownTree& tree, size_t output,
+                                             LeafScales scales) {
+  const auto nowhere = static_cast<NodeId>(tree.size());  // where the idle rows are summed
+  const size_t stride = tree.size() + 4;                  // keeps workers a cache line apart
+  std::vector<LeafSums> sums(context_.threads() * stride);
+  for_each_block(RowSet::kTraining, [&](Block block) {
+    const Range rows = block.rows;
+    NodeId* leaves = &training_.leaves[rows.begin];
+    if (has_idle_rows_) std::fill_n(leaves, rows.size(), nowhere);
+    label(Which::kSampled, tree, block, leaves);
+    kernels_.sum_leaves(gradients_of(output) + rows.begin,
+                        targets_.weighted() ? &targets_.weights()[rows.begin] : nullptr, leaves,
+                        rows.size(), scales, &sums[block.worker * stride]);
+  });
+  for (size_t worker = 1; worker < context_.threads(); ++worker) {
+    for (size_t id = 0; id < tree.size(); ++id) sums[id] += sums[worker * stride + id];
+  }
+  sums.resize(tree.size());
+  return sums;
+}
+
+void HostEngine::add_values(Which which, RowSet rows, const GrownTree& tree, size_t output,
+                            std::span<const double> values) {
+  ScoredRows& own = set(rows);
+  for_each_block(rows, [&](Block block) {
+    NodeId* leaves = &own.leaves[block.rows.begin];
+    if (which == Which::kAll || has_idle_rows_) label(which, tree, block, leaves);
+    kernels_.add_leaf_values(values.data(), leaves, block.rows.size(),
+                             &own.scores[output * own.rows + block.rows.begin]);
+  });
+}
+
+void HostEngine::add_new_tree(const GrownTree& tree, size_t output,
+                              std::span<const double> values) {
+  add_values(Which::kIdle, RowSet::kTraining, tree, output, values);
+}
+
+void HostEngine::add_tree(RowSet rows, const GrownTree& tree, size_t output,
+                          std::span<const double> values) {
+  add_values(Which::kAll, rows, tree, output, values);
+}
+
+}  // namespace sapwood

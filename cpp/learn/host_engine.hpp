@@ -1,0 +1,76 @@
+// The engines that run on the processor. This holds the scores and gradients, and each kind adds a
+// table and a way to search it. Loops over rows take a block to a task.
+#pragma once
+
+#include "kernels/histogram.hpp"
+#include "learn/boost_settings.hpp"
+#include "learn/engine.hpp"
+
+namespace sapwood {
+
+class HostEngine : public Engine {
+ public:
+  explicit HostEngine(const EngineInputs& inputs);
+
+  std::span<const double> scores(RowSet rows) final { return set(rows).scores.span(); }
+  void assign_scores(RowSet rows, std::span<const double> scores) final;
+  std::vector<Extent> compute_gradients() final;
+  void edit_gradients(Range outputs, FunctionRef<void(std::span<Gradient>)> edit) final;
+  GradientProfile quantise(size_t output, const Quantiser& quantiser) final;
+  size_t start_tree(RowSample rows, std::span<const ColumnId> columns) final;
+  std::vector<LeafSums> sum_leaves(const GrownTree& tree, size_t output, LeafScales scales) final;
+  std::span<const NodeId> leaves() final { return training_.leaves.span(); }
+  void add_new_tree(const GrownTree& tree, size_t output, std::span<const double> values) final;
+  void add_tree(RowSet rows, const GrownTree& tree, size_t output,
+                std::span<const double> values) final;
+
+ protected:
+  enum class Which { kSampled, kIdle, kAll };
+
+  struct Block {
+    RowSet set;
+    size_t index;
+    Range rows;
+    size_t worker;
+  };
+
+  virtual size_t start_search(RowSample rows, std::span<const ColumnId> columns,
+                              RowCells cells) = 0;
+
+  // Writes the leaf of some of a block's rows to leaves[its place in the block].
+  virtual void label(Which which, const GrownTree& tree, Block block, NodeId* leaves) = 0;
+
+ private:
+  struct ScoredRows {
+    ScoredRows(const EngineInputs& inputs, Features features);
+
+    size_t rows, block_rows;
+    Buffer<double> scores;
+    Buffer<NodeId> leaves;  // in the latest tree
+  };
+
+  ScoredRows& set(RowSet rows) { return rows == RowSet::kTraining ? training_ : validation_; }
+  const Gradient* gradients_of(size_t output) const {
+    return gradients_.data() + output * targets_.rows();
+  }
+  void for_each_block(RowSet rows, FunctionRef<void(Block)> visit);
+  void add_values(Which which, RowSet rows, const GrownTree& tree, size_t output,
+                  std::span<const double> values);
+
+  Context& context_;
+  const Objective& objective_;
+  const Targets& targets_;
+  const GradientKernels kernels_;
+  ScoredRows training_, validation_;
+  Buffer<Gradient> gradients_;
+  Buffer<uint64_t> cells_;
+  CellFormat format_ = CellFormat::kWide;
+  bool has_idle_rows_ = false;
+};
+
+std::unique_ptr<Engine> make_binned_engine(const EngineInputs& inputs,
+                                           const BoostSettings& settings);
+std::unique_ptr<Engine> make_sorted_engine(const EngineInputs& inputs,
+                                           const BoostSettings& settings);
+
+}  // namespace sapwood

@@ -1,0 +1,195 @@
+#include "learn/ranking.hpp"
+
+#include <algorithm>
+
+#include "base/fixed_sum.hpp"
+
+namespace sapwood {
+namespace {
+
+constexpr double kLog2 = kLog2High + kLog2Low;
+constexpr size_t kQueriesPerTask = 16;
+
+// Under the pairwise loss, a row is paired with at most twice this many others in a round.
+constexpr size_t kMostShifts = 128;
+
+// Pairs whose scores are already far apart count for less. This keeps a tie from counting
+// infinitely.
+constexpr double kLeastScoreGap = 0.01;
+
+struct Document {
+  RowId row;
+  double score, relevance;
+  double gain = 0, discount = 0;
+  double g = 0, h = 0;
+};
+
+// One query's rows, by descending score. For one thread.
+class Query {
+ public:
+  Query(const Targets& targets, std::span<const double> scores)
+      : targets_(targets), scores_(scores) {}
+
+  std::span<Document> read(size_t query) {
+    documents_.clear();
+    for (const RowId row : targets_.rows_of(query))
+      documents_.push_back({row, scores_[row], targets_.values()[row]});
+    std::ranges::sort(documents_, {}, [](const Document& x) { return std::pair(-x.score, x.row); });
+    return documents_;
+  }
+
+  // Gives each its gain, as a share of the best DCG of `ranks` places, and its discount. Gains are
+  // taken relative to the greatest, so that no relevance overflows. Returns whether any is above 0.
+  bool weigh(size_t ranks, bool linear) {
+    const double top = std::ranges::max(documents_, {}, &Document::relevance).relevance;
+    const double least = exp_negative(-top * kLog2);
+    while (discounts_.size() < documents_.size())
+      discounts_.push_back(kLog2 / log_positive(double(discounts_.size() + 2)));
+    gains_.clear();
+    for (Document& each : documents_) {
+      each.gain = linear ? each.relevance : exp_negative((each.relevance - top) * kLog2) - least;
+      each.discount = discounts_[gains_.size()];
+      gains_.push_back(each.gain);
+    }
+    std::ranges::sort(gains_, std::greater());
+    double ideal = 0;
+    for (size_t i = 0; i < std::min(ranks, gains_.size()); ++i) ideal += gains_[i] * discounts_[i];
+    if (ideal == 0) return false;
+    for (Document& each : documents_) each.gain /= ideal;
+    return true;
+  }
+
+ private:
+  const Targets& targets_;
+  std::span<const double> scores_;
+  std::vector<Document> documents_;
+  std::vector<double> gains_, discounts_;
+};
+
+template <class Visit>
+void for_each_query(Context& context, const Targets& targets, std::span<const double> scores,
+                    const Visit& visit) {
+  std::vector<Query> rooms(context.threads(), Query(targets, scores));
+  const size_t work = 100 * targets.rows() / std::max<size_t>(targets.queries(), 1);
+  context.for_each_run(targets.queries(), kQueriesPerTask, work, [&](Range some, size_t worker) {
+    for (size_t query = some.begin; query < some.end; ++query) {
+      visit(query, rooms[worker], rooms[worker].read(query), worker);
+    }
+  });
+}
+
+// Returns the size of the pull on the two rows.
+double add_pair(Document& a, Document& b, double weight) {
+  if (a.relevance == b.relevance) return 0;
+  Document &better = a.relevance > b.relevance ? a : b, &worse = a.relevance > b.relevance ? b : a;
+  const Gradient own = logistic_gradient(better.score - worse.score, 1);
+  better.g += weight * own.g, worse.g -= weight * own.g;
+  better.h += weight * own.h, worse.h += weight * own.h;
+  return -2 * weight * own.g;
+}
+
+double add_lambdas(std::span<Document> all, size_t ranks, FunctionRef<void()> poll) {
+  const bool all_tied = all.front().score == all.back().score;
+  double pull = 0;
+  for (size_t i = 0; i < std::min(ranks, all.size()); ++i) {
+    if (i % 64 == 63) poll();
+    for (Document& lower : all.subspan(i + 1)) {
+      const double change =
+          magnitude(all[i].gain - lower.gain) * (all[i].discount - lower.discount);
+      pull +=
+          add_pair(all[i], lower,
+                   all_tied ? change : change / (kLeastScoreGap + (all[i].score - lower.score)));
+    }
+  }
+  return pull;
+}
+
+// A large query is shuffled into a ring, and near neighbours stand for all the pairs.
+double add_pairs(std::span<Document> all, RandomKey key, RowId first_row) {
+  const size_t count = all.size();
+  double pull = 0;
+  if (count <= 2 * kMostShifts + 1) {
+    for (size_t i = 0; i < count; ++i) {
+      for (Document& other : all.subspan(i + 1)) pull += add_pair(all[i], other, 1);
+    }
+    return pull;
+  }
+  std::ranges::sort(all, {}, [&](const Document& each) { return key.draw(first_row + each.row); });
+  const double weight = static_cast<double>(count - 1) / (2 * kMostShifts);
+  for (size_t i = 0; i < count; ++i) {
+    for (size_t shift = 1; shift <= kMostShifts; ++shift)
+      pull += add_pair(all[i], all[(i + shift) % count], weight);
+  }
+  return pull;
+}
+
+template <class Measure>
+double mean_over_queries(Context& context, const Targets& targets, std::span<const double> scores,
+                         const Measure& measure) {
+  std::vector<double> terms(targets.queries()), weights(targets.queries());
+  for_each_query(context, targets, scores,
+                 [&](size_t index, Query& query, std::span<Document> all, size_t) {
+                   for (const RowId row : targets.rows_of(index))
+                     weights[index] += targets.weight(row);
+                   weights[index] /= static_cast<double>(all.size());
+                   terms[index] = weights[index] * measure(query, all);
+                 });
+  return fixed_sum(context, terms.size(), [&](size_t i) { return terms[i]; }) /
+         fixed_sum(context, terms.size(), [&](size_t i) { return weights[i]; });
+}
+
+}  // namespace
+
+void ranking_gradients(Context& context, const Objective& objective, const Targets& targets,
+                       std::span<const double> scores, std::span<Gradient> gradients,
+                       RandomKey key) {
+  for_each_query(
+      context, targets, scores, [&](size_t, Query& query, std::span<Document> all, size_t worker) {
+        double pull = 0;
+        if (objective.loss == Loss::kPairwise) {
+          pull = add_pairs(all, key, targets.first_row());
+        } else if (query.weigh(objective.max_rank, objective.linear_gain)) {
+          pull = add_lambdas(all, objective.max_rank, [&] { context.poll(worker); });
+        }
+        // A query's whole pull grows only with its logarithm, so that large queries do not rule.
+        const double scale = pull > 1e-9 ? log_positive(1 + pull) / kLog2 / pull : 1 / kLog2;
+        for (const Document& each : all) {
+          gradients[each.row] = weighted({float(each.g * scale), float(each.h * scale)},
+                                         float(targets.weight(each.row)));
+        }
+      });
+}
+
+double ndcg(Context& context, const Targets& targets, std::span<const double> scores, size_t ranks,
+            bool linear_gain) {
+  return mean_over_queries(context, targets, scores, [&](Query& query, std::span<Document> all) {
+    if (!query.weigh(ranks, linear_gain)) return 1.0;
+    double total = 0;
+    for (size_t first = 0, end = 0; first < std::min(ranks, all.size()); first = end) {
+      double gains = 0, discounts = 0;
+      for (; end < all.size() && all[end].score == all[first].score; ++end) {
+        gains += all[end].gain;
+        discounts += end < ranks ? all[end].discount : 0;
+      }
+      total += gains / static_cast<double>(end - first) * discounts;
+    }
+    return total;
+  });
+}
+
+double mean_average_precision(Context& context, const Targets& targets,
+                              std::span<const double> scores, size_t ranks) {
+  return mean_over_queries(context, targets, scores, [&](Query&, std::span<Document> all) {
+    std::ranges::sort(all, {}, [](const Document& x) { return std::pair(-x.score, x.relevance); });
+    double total = 0;
+    size_t found = 0;
+    for (size_t i = 0; i < all.size(); ++i) {
+      if (all[i].relevance == 0) continue;
+      ++found;
+      if (i < ranks) total += static_cast<double>(found) / static_cast<double>(i + 1);
+    }
+    return found == 0 ? 1.0 : total / static_cast<double>(std::min(found, ranks));
+  });
+}
+
+}  // namespace sapwood

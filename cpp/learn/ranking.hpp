@@ -1,0 +1,23 @@
+// Learning to rank: gradients from pairs of a query's rows, and the measures of a query's order.
+//
+// Each pair of different relevance adds a logistic loss on the gap between its scores. LambdaRank
+// (Burges 2010) weighs the pair by what swapping its rows would do to the query's NDCG.
+#pragma once
+
+#include "learn/objective.hpp"
+
+namespace sapwood {
+
+// `key` picks the pairs of a query that has too many, under the pairwise loss.
+void ranking_gradients(Context& context, const Objective& objective, const Targets& targets,
+                       std::span<const double> scores, std::span<Gradient> gradients,
+                       RandomKey key);
+
+// Weighted means over the queries, of the first `ranks` places. A query with nothing relevant
+// scores 1. In NDCG tied rows share their gains; in MAP the relevant ones among them come last.
+double ndcg(Context& context, const Targets& targets, std::span<const double> scores, size_t ranks,
+            bool linear_gain);
+double mean_average_precision(Context& context, const Targets& targets,
+                              std::span<const double> scores, size_t ranks);
+
+}  // namespace sapwood

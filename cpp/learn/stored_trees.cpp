@@ -1,0 +1,102 @@
+#include "learn/stored_trees.hpp"
+
+#include <cmath>
+
+#include "base/error.hpp"
+
+namespace sapwood {
+namespace {
+
+void require_bins(bool holds) {
+  if (!holds) {
+    fail(
+        "warm_start cannot go on with this Dataset: the model splits where its bins do not. Pass "
+        "the table itself.");
+  }
+}
+
+Split to_split(const Tree& tree, const Node& node, const Binning& binning, bool bins) {
+  const Rule rule = tree.rules(node)[0];
+  Split split;
+  split.column = column_of(binning, rule.feature);
+  split.missing_left = node.unplaced == 0;
+  require_bins(split.found());
+  const BinnedColumn& column = binning.columns[split.column];
+  if (!column.categorical) {
+    split.threshold = tree.thresholds(rule)[0];
+    if (!bins) return split;
+    split.last_left = column.bin_of(split.threshold);
+    require_bins(column.threshold(split.last_left) == split.threshold);
+    return split;
+  }
+  split.left_bins = split.right_bins = BitSet(column.bins());
+  for_each_bit(tree.level_words(rule), [&](size_t level) {
+    require_bins(column.bin_of_level[level] != kMissingBin);
+    (rule.kind == RuleKind::kLeftSubset ? split.left_bins : split.right_bins)
+        .insert(column.bin_of_level[level]);
+  });
+  return split;
+}
+
+}  // namespace
+
+ColumnId column_of(const Binning& binning, FeatureId feature) {
+  const auto found = std::ranges::lower_bound(binning.columns, feature, {}, &BinnedColumn::feature);
+  return found != binning.columns.end() && found->feature == feature
+             ? ColumnId(found - binning.columns.begin())
+             : kNone;
+}
+
+void add_split(Tree& tree, const Split& split, const Binning& binning) {
+  const BinnedColumn& column = binning.columns[split.column];
+  tree.branch(2, split.missing_left ? 0 : 1);
+  if (!column.categorical) {
+    const double threshold =
+        std::isnan(split.threshold) ? column.threshold(split.last_left) : split.threshold;
+    return tree.add_rule(column.feature, RuleKind::kThresholds, std::span(&threshold, 1));
+  }
+  BitSet levels;
+  for_each_bit(split.against_missing().words(),
+               [&](size_t bin) { levels.insert(column.levels[bin - 1]); });
+  tree.add_rule(column.feature, split.missing_left ? RuleKind::kRightSubset : RuleKind::kLeftSubset,
+                levels.words());
+}
+
+std::vector<std::vector<double>> needs_of(const Model& model, bool bins) {
+  std::vector<std::vector<double>> needs(model.schema.features.size());
+  for (const Tree& tree : model.trees) {
+    for (const Rule& rule : tree.rules()) {
+      std::vector<double>& own = needs[rule.feature];
+      if (uses_thresholds(rule.kind)) {
+        own.push_back(bins ? tree.thresholds(rule)[0] : kInfinity);
+      } else if (rule.kind != RuleKind::kListedLevels) {
+        for_each_bit(tree.level_words(rule), [&](size_t level) { own.push_back(double(level)); });
+      }
+    }
+  }
+  for (std::vector<double>& own : needs) {
+    std::ranges::sort(own);
+    own.erase(std::unique(own.begin(), own.end()), own.end());
+  }
+  return needs;
+}
+
+GrownTree to_grown(const Tree& tree, const Binning& binning, bool bins) {
+  if (!tree.is_plain_binary() || tree.width() != 1)
+    fail("warm_start cannot go on from trees of this kind.");
+  GrownTree grown;
+  for (const Node& node : tree.nodes()) {
+    grown.push_back(node.is_leaf()
+                        ? GrownNode{}
+                        : GrownNode{to_split(tree, node, binning, bins), node.first_child});
+  }
+  return grown;
+}
+
+std::vector<double> values_of(const Tree& tree) {
+  std::vector<double> values;
+  for (NodeId id = 0; id < tree.nodes().size(); ++id) values.push_back(tree.value(id));
+  return values;
+}
+
+}  // namespace sapwood

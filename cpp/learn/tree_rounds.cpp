@@ -1,0 +1,201 @@
+// Rounds that each add a tree for every output.
+//
+// DART (Rashmi and Gilad-Bachrach 2015) first drops some earlier rounds. With k dropped and a
+// learning rate r, it then scales them by k / (k + r) and the new trees by 1 / (k + r). Its values
+// are multiples of one quantum, so that their sums are exact: the scores then follow from the
+// model alone, and not from the order in which it was made.
+#include <map>
+#include <numeric>
+
+#include "base/fixed_sum.hpp"
+#include "base/portions.hpp"
+#include "learn/host_engine.hpp"
+#include "learn/rounds.hpp"
+#include "learn/sampling.hpp"
+#include "learn/stored_trees.hpp"
+#include "learn/tree_fitter.hpp"
+
+namespace sapwood {
+namespace {
+
+constexpr double kScoreRoom = 4096;  // how far exact scores may stray, in units of their scale
+
+std::unique_ptr<Engine> make_engine(const RoundInputs& inputs) {
+  if (inputs.device) return make_device_engine(*inputs.device, inputs);
+  return (inputs.settings.uses_bins() ? make_binned_engine : make_sorted_engine)(inputs,
+                                                                                 inputs.settings);
+}
+
+class TreeRounds final : public Rounds {
+ public:
+  explicit TreeRounds(const RoundInputs& inputs)
+      : context_(inputs.context),
+        settings_(inputs.settings),
+        binning_(inputs.binning),
+        objective_(inputs.objective),
+        targets_(inputs.targets),
+        validates_(inputs.validation),
+        engine_(make_engine(inputs)),
+        fitter_(inputs, settings_, *engine_),
+        sampler_(context_, settings_, targets_) {
+    if (settings_.booster == BoosterKind::kDart) {
+      const std::vector<double> start = starting_scores(objective_, targets_);
+      const double largest =
+          largest_magnitude(context_, start.size(), [&](size_t i) { return start[i]; });
+      quantum_ = power_of_two(exponent_above(largest + kScoreRoom * objective_.score_scale) - 52);
+    }
+    if (inputs.earlier) trees_ = inputs.earlier->trees;
+    start(RowSet::kTraining, targets_);
+    if (validates_) start(RowSet::kValidation, *inputs.validation_targets);
+  }
+
+  void try_round(size_t round) override {
+    drop(round);
+    const auto dropped = static_cast<double>(rescaled_.size() / objective_.outputs());
+    const double share = 1 / (dropped + settings_.learning_rate);
+    TreeFitter::Round own{round, {}, {dropped > 0 ? share : 1, quantum_}};
+    const std::vector<Extent> extents = ready_gradients(own);
+    fresh_.clear();
+    for (size_t output = 0; output < objective_.outputs(); ++output) {
+      fresh_.push_back(fitter_.fit(own, output, extents[output]));
+    }
+    restore({dropped * share, quantum_});
+  }
+
+  void keep_round() override {
+    for (const Rescaled& each : rescaled_) {
+      if (each.index < best_count_) at_best_.try_emplace(each.index, values_of(trees_[each.index]));
+      trees_[each.index].replace_values(each.values);
+    }
+    std::ranges::move(fresh_, std::back_inserter(trees_));
+  }
+
+  std::span<const double> scores(RowSet rows) override { return engine_->scores(rows); }
+
+  void mark_best() override {
+    best_count_ = trees_.size();
+    at_best_.clear();
+  }
+
+  void fill(Model& model, bool best) const override {
+    model.trees.assign(trees_.data(), trees_.data() + (best ? best_count_ : trees_.size()));
+    if (!best) return;
+    for (const auto& [index, values] : at_best_) model.trees[index].replace_values(values);
+  }
+
+ private:
+  struct Rescaled {
+    size_t index;
+    GrownTree grown;
+    std::vector<double> values;
+  };
+
+  GrownTree grown(const Tree& tree) const {
+    return to_grown(tree, binning_, settings_.uses_bins());
+  }
+
+  void start(RowSet rows, const Targets& targets) {
+    if (targets.has_offsets() || quantum_ > 0) {
+      std::vector<double> scores = starting_scores(objective_, targets);
+      Rescaling{1, quantum_}.apply(scores);
+      engine_->assign_scores(rows, scores);
+    }
+    for (const Tree& tree : trees_)
+      engine_->add_tree(rows, grown(tree), tree.first_output(), values_of(tree));
+  }
+
+  // Also chooses the round's rows. The extents cover all workers.
+  std::vector<Extent> ready_gradients(TreeFitter::Round& round) {
+    const Range outputs{0, objective_.outputs()};
+    std::vector<Extent> extents;
+    if (has_kernel(objective_.loss)) {
+      extents = engine_->compute_gradients();
+    } else {
+      engine_->edit_gradients(outputs, [&](std::span<Gradient> gradients) {
+        extents =
+            gradients_on_host(context_, objective_, targets_, engine_->scores(RowSet::kTraining),
+                              gradients, random_key(settings_.seed, Purpose::kPairs, round.number));
+      });
+    }
+    join_workers(extents, objective_.largest_gradient * targets_.largest_weight(), round.number);
+
+    const RandomKey key = random_key(settings_.seed, Purpose::kRowSample, round.number);
+    round.sample = row_sample(key, settings_.row_fraction);
+    if (settings_.sampling == Sampling::kUniform) return extents;
+    engine_->edit_gradients(outputs, [&](std::span<Gradient> gradients) {
+      round.sample = sampler_.sample(gradients, outputs.size(), key);
+      extents = extents_of(gradients, outputs.size());
+    });
+    join_workers(extents, kInfinity, round.number);
+    return extents;
+  }
+
+  void join_workers(std::span<Extent> extents, double limit, size_t round) {
+    std::vector<int64_t> all;
+    for (const Extent& own : extents) all.insert(all.end(), {own.g, own.h});
+    context_.communicator().maximum(all);
+    for (size_t k = 0; k < extents.size(); ++k) {
+      extents[k] = {static_cast<uint32_t>(all[2 * k]), static_cast<uint32_t>(all[2 * k + 1])};
+      if (!(bits_as<float>(extents[k].g) < limit && bits_as<float>(extents[k].h) < kInfinity))
+        diverge(round);
+    }
+  }
+
+  // Takes some rounds out of the training rows' scores.
+  void drop(size_t round) {
+    rescaled_.clear();
+    if (settings_.booster != BoosterKind::kDart) return;
+    const RandomKey key = random_key(settings_.seed, Purpose::kDropout, round);
+    if (key.draw(kNone) * 0x1p-32 < settings_.skip_drop) return;
+    std::vector<uint32_t> rounds(round);
+    std::iota(rounds.begin(), rounds.end(), 0);
+    std::erase_if(rounds,
+                  [&](uint32_t each) { return key.draw(each) * 0x1p-32 >= settings_.drop_rate; });
+    keep_portion(rounds, {1, settings_.max_drop}, key);
+    for (const size_t each : rounds) {
+      for (size_t output = 0; output < objective_.outputs(); ++output) {
+        const size_t index = each * objective_.outputs() + output;
+        Rescaled& own =
+            rescaled_.emplace_back(Rescaled{index, grown(trees_[index]), values_of(trees_[index])});
+        std::vector<double> negated = own.values;
+        Rescaling{-1}.apply(negated);
+        engine_->add_tree(RowSet::kTraining, own.grown, output, negated);
+      }
+    }
+  }
+
+  void restore(Rescaling rescaling) {
+    for (Rescaled& own : rescaled_) {
+      const size_t output = own.index % objective_.outputs();
+      std::vector<double> change = own.values;
+      rescaling.apply(own.values);
+      engine_->add_tree(RowSet::kTraining, own.grown, output, own.values);
+      for (size_t id = 0; id < change.size(); ++id) change[id] = own.values[id] - change[id];
+      if (validates_) engine_->add_tree(RowSet::kValidation, own.grown, output, change);
+    }
+  }
+
+  Context& context_;
+  const BoostSettings& settings_;
+  const Binning& binning_;
+  const Objective& objective_;
+  const Targets& targets_;
+  const bool validates_;
+  const std::unique_ptr<Engine> engine_;
+  TreeFitter fitter_;
+  GradientSampler sampler_;
+  double quantum_ = 0;
+
+  std::vector<Tree> trees_, fresh_;
+  std::vector<Rescaled> rescaled_;  // in the round being tried
+  size_t best_count_ = 0;
+  std::map<size_t, std::vector<double>> at_best_;  // the values of trees that have changed since
+};
+
+}  // namespace
+
+std::unique_ptr<Rounds> make_tree_rounds(const RoundInputs& inputs) {
+  return std::make_unique<TreeRounds>(inputs);
+}
+
+}  // namespace sapwood

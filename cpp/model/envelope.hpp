@@ -1,0 +1,28 @@
+// What every saved file has round its contents: its kind, format version, length and checksum.
+#pragma once
+
+#include <filesystem>
+
+#include "base/function_ref.hpp"
+#include "model/bytes.hpp"
+
+namespace sapwood {
+
+struct Envelope {
+  std::string_view magic;  // eight bytes
+  const char* noun;
+  uint32_t version;  // the newest
+
+  std::string seal(FunctionRef<void(ByteWriter&)> write) const;
+
+  // Throws InvalidInput unless the bytes are one whole, undamaged file, which `read` uses up.
+  void open(std::string_view bytes, FunctionRef<void(ByteReader&, uint32_t version)> read) const;
+
+  // A large file of another kind is refused unread.
+  std::string bytes_of(const std::filesystem::path& path) const;
+
+ private:
+  uint32_t check_header(std::string_view header, uint64_t size) const;
+};
+
+}  // namespace sapwood

@@ -1,0 +1,15 @@
+// The fields that model files and dataset files share.
+#pragma once
+
+#include "model/bytes.hpp"
+#include "model/model.hpp"
+
+namespace sapwood {
+
+void write(ByteWriter& out, const Parameters& settings);
+Parameters read_settings(ByteReader& in);
+
+void write(ByteWriter& out, const Schema& schema);
+Schema read_schema(ByteReader& in);
+
+}  // namespace sapwood

@@ -1,0 +1,86 @@
+// sapwood._core.Dataset: a table's bins, with what is known of its rows.
+#include "base/files.hpp"
+#include "interpreter.hpp"
+#include "learn/boost_settings.hpp"
+#include "learn/dataset.hpp"
+#include "tables.hpp"
+
+// After pybind11 itself.
+#include <pybind11/stl/filesystem.h>
+
+namespace sapwood::python {
+namespace {
+
+// Each one's name, labels, type and values.
+using VectorFields =
+    std::vector<std::tuple<std::string, std::vector<std::string>, std::string, Contiguous<double>>>;
+
+Dataset bin(Parameters given, SchemaFields schema, const py::object& table,
+            const VectorFields& vectors, std::optional<int64_t> n_jobs) {
+  Context context(context_options(n_jobs));
+  PythonSource source(table);
+  ParameterReader in(std::move(given));
+  const BinOptions options = read_bin_options(in);
+  Dataset dataset{in.finish(), {}, {}, {}};
+  for (const auto& [name, labels, type, values] : vectors) {
+    dataset.vectors.push_back(
+        {name, {labels, type}, {values.data(), values.data() + values.size()}});
+  }
+  const Unlocked unlocked;
+  dataset.binning = std::make_shared<Binning>(
+      choose_binning(context, source, to_schema(std::move(schema)), options));
+  dataset.table = std::make_shared<BinTable>(context, source, *dataset.binning);
+  return dataset;
+}
+
+// The result has no vectors.
+Dataset some_rows(const Dataset& self, const Contiguous<bool>& keep,
+                  std::optional<int64_t> n_jobs) {
+  Context context(context_options(n_jobs));
+  std::vector<RowId> rows;
+  for (RowId row = 0; row < self.table->rows(); ++row) {
+    if (keep.at(row)) rows.push_back(row);
+  }
+  const Unlocked unlocked;
+  return {self.settings, self.binning, std::make_shared<BinTable>(context, *self.table, rows), {}};
+}
+
+VectorFields vectors_of(const Dataset& self) {
+  VectorFields fields;
+  for (const auto& [name, labels, values] : self.vectors)
+    fields.emplace_back(name, labels.labels, labels.type, array_of(values));
+  return fields;
+}
+
+}  // namespace
+
+void bind_datasets(py::module_& module) {
+  using Path = std::filesystem::path;
+  py::class_<Dataset>(module, "Dataset")
+      .def(py::init(&bin))
+      .def_static("from_bytes",
+                  [](std::string_view bytes) {
+                    Context context(context_options(1));
+                    return dataset_from_bytes(context, bytes);
+                  })
+      .def_static("load",
+                  [](const Path& path) {
+                    Context context(context_options(1));
+                    const Unlocked unlocked;
+                    return load_dataset(context, path);
+                  })
+      .def("to_bytes", [](const Dataset& self) { return py::bytes(to_bytes(self)); })
+      .def(
+          "save",
+          [](const Dataset& self, const Path& path) {
+            write_file_atomically(path, to_bytes(self));
+          },
+          py::call_guard<Unlocked>())
+      .def_property_readonly("rows", [](const Dataset& self) { return self.table->rows(); })
+      .def("settings", [](const Dataset& self) { return self.settings; })
+      .def("schema", [](const Dataset& self) { return fields_of(self.binning->schema); })
+      .def("vectors", vectors_of)
+      .def("some_rows", some_rows);
+}
+
+}  // namespace sapwood::python

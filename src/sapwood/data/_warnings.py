@@ -1,0 +1,11 @@
+"""Warnings that point at the caller's own line, however deep in the package they arise."""
+
+import inspect
+import warnings
+
+
+def warn(message: str) -> None:
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("sapwood."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, stacklevel=level)

@@ -1,0 +1,53 @@
+"""Warns of a boosting estimator's arguments that its others leave without effect."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+
+from sapwood import _core
+from sapwood.data._warnings import warn
+
+_OF_TREES = """max_depth max_leaf_nodes grow_policy split_method proposal criterion min_samples_leaf
+min_child_weight min_split_gain prune subsample sampling top_fraction max_features max_bins
+max_features_per_level max_features_per_node min_samples_bin interaction_cst"""
+
+
+def warn_of_inert_settings(estimator: Any, settings: dict[str, Any], has_validation: bool) -> None:
+    def unless(name: str, value: str) -> tuple[bool, str]:
+        return settings[name] != value, f"{name} is not {value!r}"
+
+    method, is_leafwise = settings["split_method"], settings["grow_policy"] == "leafwise"
+    rules = [
+        (_OF_TREES, settings["booster"] == "linear", "booster is 'linear'"),
+        (
+            "n_iter_no_change validation_fraction",
+            not settings["early_stopping"],
+            "early_stopping is False",
+        ),
+        ("validation_fraction", has_validation, "validation rows are given"),
+        (
+            "grow_policy",
+            is_leafwise and settings["max_leaf_nodes"] is None,
+            "max_leaf_nodes sets no limit",
+        ),
+        ("max_bins", method == "exact", "split_method is 'exact'"),
+        ("min_samples_bin", *unless("split_method", "hist")),
+        ("proposal", *unless("split_method", "approx")),
+        ("sampling top_fraction", settings["subsample"] == 1, "subsample is 1"),
+        ("top_fraction", *unless("sampling", "goss")),
+        ("drop_rate skip_drop max_drop", *unless("booster", "dart")),
+        ("quantile", *unless("loss", "quantile")),
+        ("huber_delta", *unless("loss", "huber")),
+        ("tweedie_power", *unless("loss", "tweedie")),
+        ("max_rank", *unless("loss", "lambdarank")),
+    ]
+    reasons = {
+        name: why for names, holds, why in reversed(rules) if holds for name in names.split()
+    }
+    picked = _core.boosting_settings({}, (0, 1, False), {})  # a loaded model has these for "auto"
+    for name, parameter in inspect.signature(type(estimator)).parameters.items():
+        value, defaults = getattr(estimator, name, parameter.default), [parameter.default]
+        defaults += [picked[name]] if name in picked and settings["booster"] == "linear" else []
+        if name in reasons and (isinstance(value, np.ndarray) or value not in defaults):
+            warn(f"{name}={value!r} has no effect, because {reasons[name]}.")

@@ -1,0 +1,214 @@
+"""From a boosting estimator's arguments and some rows to the core's booster."""
+
+import json
+import math
+import time
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+
+from sapwood import _core
+from sapwood._class_weights import recorded_class_weight
+from sapwood._constraints import MOST_INTERACTING, interaction_groups, monotone_signs
+from sapwood._dataset import Dataset
+from sapwood._device import chosen_device
+from sapwood._estimator import Fitted
+from sapwood._settings import Value, plain_jobs, plain_seed, plain_value, plain_verbose, plain_words
+from sapwood.data._examples import Fold, Given, HoldOut, TrainingData, prepare
+from sapwood.data._schema import Schema, marked_columns
+from sapwood.data._targets import split_targets
+from sapwood.ensemble._boosting_inert import warn_of_inert_settings
+from sapwood.ensemble._custom import Metric, core_loss, core_metric, metric_name
+
+OFFSET_SETTING = "offset"  # recorded in a model that was fitted with one
+_LARGEST_COUNT = 1e30
+
+
+class Run(NamedTuple):
+    booster: _core.Booster
+    recorded: dict[str, Value]  # the settings that the core never sees
+
+    def model(self) -> _core.Model:
+        return self.booster.model(self.recorded)
+
+
+class Plan:
+    """An estimator's arguments, checked as far as they can be without any rows."""
+
+    def __init__(self, estimator: Any) -> None:
+        self._estimator = estimator
+        self.deadline = time.monotonic() + _seconds(estimator.max_time)
+        self.classifies = is_classifier(estimator)
+        self.ranks = not self.classifies and not is_regressor(estimator)
+        self.verbose = plain_verbose(estimator.verbose)
+        self._n_jobs, self._device = plain_jobs(estimator.n_jobs), chosen_device(estimator.device)
+        self._quantiles = _quantiles(getattr(estimator, "quantile", 0.5))
+        self._metrics, names = _metrics(estimator.metrics)
+        if not isinstance(estimator.warm_start, bool | np.bool_):
+            raise ValueError(
+                f"warm_start is {estimator.warm_start!r}, but it must be True or False."
+            )
+
+        goal = 2 * self.classifies, 1, self.ranks
+        custom = {"loss": estimator.loss} if callable(estimator.loss) else {}
+        special = {"random_state": plain_seed(estimator.random_state), "metrics": None}
+        special |= dict.fromkeys(custom, "custom")
+        plain = _core.boosting_settings({}, goal, {}).keys() - special.keys()
+        self.given = {name: plain_value(name, getattr(estimator, name)) for name in plain} | special
+        self.settings = _core.boosting_settings(self.given, goal, custom)
+        self.given["metrics"] = names
+
+    def warn(self, *, has_validation: bool) -> None:
+        warn_of_inert_settings(self._estimator, self.settings, has_validation)
+
+    def rows(self, X: Any, suffix: str = "", **per_row: Any) -> Given:
+        """`per_row` has y, sample_weight, offset and qid."""
+        if isinstance(X, Dataset) and not suffix:
+            if twice := [name for name, value in per_row.items() if value is not None]:
+                raise ValueError(
+                    f"X is a Dataset, so {twice[0]} must be given to that, and not here."
+                )
+            per_row |= X._per_row()
+            X = X._table()
+        if self.ranks != (per_row["qid"] is not None):
+            need = "needs the query of each row" if self.ranks else "does not rank"
+            state = "None" if self.ranks else "given"
+            raise ValueError(
+                f"qid{suffix} is {state}, but {type(self._estimator).__name__} {need}."
+            )
+        y, weights = per_row.pop("y"), per_row.pop("sample_weight")
+        several = not self.ranks and len(split_targets(y)) > 1
+        given = Given(X, y, weights, self.classifies, suffix, several_targets=several, **per_row)
+        given.require_indicators()
+        loss = self.settings["loss"]
+        if self.ranks or loss in ("poisson", "gamma", "tweedie"):
+            positive = loss == "gamma" or (
+                loss == "tweedie" and self.settings["tweedie_power"] == 2
+            )
+            wanted = (
+                f"{'above' if positive else 'at least'} 0, and at most 1e30, under loss={loss!r}"
+            )
+            given.require_range(math.ulp(0) * positive, _LARGEST_COUNT, wanted)
+        return given
+
+    def start(
+        self, training: Given, validation: Given | HoldOut | Fold | None, earlier: Fitted | None
+    ) -> Run:
+        estimator = self._estimator
+        class_weight = getattr(estimator, "class_weight", None)
+        if isinstance(validation, Given):
+            _require_alike(training, validation)
+        if earlier and (OFFSET_SETTING in earlier.settings) != (training.offsets is not None):
+            raise ValueError(
+                "warm_start needs an offset if the model was fitted with one, and only then."
+            )
+        data = prepare(
+            training,
+            validation,
+            class_weight=class_weight,
+            categorical_features=estimator.categorical_features,
+            owner=type(estimator).__name__,
+            every_class=training.target_count > 1,
+            like=(earlier.schema, earlier.classes) if earlier else None,
+            extends=True,
+        )
+        extras, recorded = self._extras(data)
+        recorded |= recorded_class_weight(class_weight, data.class_weights)
+        if training.offsets is not None:
+            recorded[OFFSET_SETTING] = True
+        given = self.given | self._bin_settings(training.table.binned, data.schema)
+        goal = len(data.classes[0]) if data.classes else 0, training.target_count, self.ranks
+        rows, model = (data.training, data.validation), earlier.model if earlier else None
+        means = self._n_jobs, self._device
+        return Run(
+            _core.Booster(given, goal, extras, *data.described(), *rows, model, *means), recorded
+        )
+
+    def _extras(self, data: TrainingData) -> tuple[dict[str, Any], dict[str, Value]]:
+        """The settings that are lists or functions: for the core, and as the model records them."""
+        estimator, heading = self._estimator, data.schema.heading()
+        extras: dict[str, Any] = {"quantiles": np.ravel(self._quantiles).tolist()}
+        lists: dict[str, Any] = (
+            {"quantile": self._quantiles} if self.settings["loss"] == "quantile" else {}
+        )
+        if estimator.monotonic_cst is not None:
+            extras["monotone"] = lists["monotonic_cst"] = monotone_signs(
+                estimator.monotonic_cst, heading
+            )
+        if isinstance(groups := estimator.interaction_cst, str) and groups in MOST_INTERACTING:
+            extras["most_interacting"], lists["interaction_cst"] = MOST_INTERACTING[groups], groups
+        elif groups is not None:
+            extras["interactions"] = lists["interaction_cst"] = interaction_groups(groups, heading)
+        if callable(estimator.loss):
+            extras["loss"] = core_loss(estimator.loss, data)
+        extras["metrics"] = [
+            (name, bool(metric.higher_is_better), core_metric(metric, data))
+            for name, metric in self._metrics.items()
+        ]
+        return extras, {name: json.dumps(value) for name, value in lists.items()}
+
+    def _bin_settings(self, binned: _core.Dataset | None, schema: Schema) -> dict[str, Value]:
+        """A Dataset's, where the estimator has left its own at the defaults."""
+        if binned is None:
+            return {}
+        defaults = _core.boosting_settings({}, (0, 1, False), {})
+        clashes = [
+            name
+            for name, value in binned.settings().items()
+            if self.given[name] not in (value, defaults[name])
+        ]
+        marked = marked_columns(
+            schema.heading(), "categorical_features", self._estimator.categorical_features
+        )
+        clashes += ["categorical_features" for i in marked if not schema.features[i].levels]
+        if clashes:
+            raise ValueError(
+                f"{clashes[0]} is not what the Dataset was binned with. Give it to the Dataset."
+            )
+        return binned.settings()
+
+
+def _require_alike(training: Given, validation: Given) -> None:
+    if (training.offsets is None) != (validation.offsets is None):
+        raise ValueError("offset and offset_val must both be given, or neither.")
+    if training.target_count != validation.target_count:
+        raise ValueError(
+            f"y_val has {validation.target_count} columns, but y has {training.target_count}."
+        )
+
+
+def _seconds(max_time: Any) -> float:
+    if max_time is None:
+        return math.inf
+    if isinstance(max_time, Real) and not isinstance(max_time, bool) and float(max_time) > 0:
+        return float(max_time)
+    raise ValueError(
+        f"max_time is {max_time!r}, but it must be a number of seconds above 0, or None."
+    )
+
+
+def _quantiles(given: Any) -> float | list[float]:
+    listed = list(given) if np.iterable(given) else [given]
+    if listed and all(isinstance(x, Real) for x in listed) and (np.diff([0, *listed, 1]) > 0).all():
+        return list(map(float, listed)) if np.iterable(given) else float(given)
+    raise ValueError(
+        f"quantile is {given!r}, but it must be a number between 0 and 1, or a rising list of them."
+    )
+
+
+def _metrics(given: Any) -> tuple[dict[str, Metric], Value]:
+    """The caller's own by name, and all the names."""
+    listed = list(given) if isinstance(given, list | tuple) else [given]
+    if any(map(callable, listed)):
+        raise ValueError(
+            "metrics holds a bare function. Say which way is better, with "
+            "sapwood.Metric(function, higher_is_better=...)."
+        )
+    own = [each for each in listed if isinstance(each, Metric)]
+    by_name = {metric_name(each): each for each in own}
+    if len(by_name) < len(own):
+        raise ValueError("metrics holds two functions of one name. Give each Metric its own.")
+    names = [metric_name(each) if isinstance(each, Metric) else each for each in listed]
+    return by_name, plain_words("metrics", names if own else given)

@@ -1,0 +1,105 @@
+"""Losses and metrics that the caller writes, as the functions that the core calls."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from sapwood.data._examples import Examples, TrainingData
+from sapwood.data._targets import Doubles
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A function of your own, for a booster's `metrics`.
+
+    Parameters
+    ----------
+    function : callable
+        ``function(y_true, y_pred)`` gives a number. It also gets ``sample_weight=`` if the rows
+        have weights, and ``qid=`` from a ranker. Classes are numbered from 0, and `y_pred` has
+        their probabilities: with two classes, only that of the second.
+    higher_is_better : bool
+    name : str, optional
+        For `history_`. By default it is the function's.
+
+    Examples
+    --------
+    >>> import sapwood
+    >>> from sklearn.datasets import make_friedman1
+    >>> from sklearn.metrics import max_error
+    >>> metric = sapwood.Metric(max_error, higher_is_better=False)
+    >>> model = sapwood.GradientBoostingRegressor(metrics=[metric]).fit(*make_friedman1())
+    >>> list(model.history_)
+    ['train_max_error']
+    """
+
+    function: Callable[..., float]
+    _: KW_ONLY
+    higher_is_better: bool
+    name: str | None = None
+
+
+def metric_name(metric: Metric) -> str:
+    name = metric.name or getattr(metric.function, "__name__", "metric")
+    if not (
+        callable(metric.function)
+        and isinstance(metric.higher_is_better, bool | np.bool_)
+        and isinstance(name, str)
+        and "," not in name
+    ):
+        raise ValueError(
+            f"metrics holds {metric!r}, which needs a function, a flag and a name without commas."
+        )
+    return name
+
+
+def core_metric(metric: Metric, data: TrainingData) -> Callable[[Doubles, bool], float]:
+    def evaluate(predictions: Doubles, validates: bool) -> float:
+        rows = data.validation if validates and data.validation else data.training
+        predicted = predictions.reshape(len(rows.targets), -1)
+        if predicted.shape[1] == 1 or [len(x) for x in data.classes] == [2]:
+            predicted = predicted[:, -1]
+        more = {} if rows.weights is None else {"sample_weight": rows.weights.copy()}
+        value: Any = metric.function(_truth(rows, data), predicted, **more, **_queries(rows))
+        if not isinstance(value, Real | np.bool_):
+            raise TypeError(
+                f"the metric {metric_name(metric)!r} gave {value!r}, but it must give one number."
+            )
+        return float(value)
+
+    return evaluate
+
+
+def core_loss(loss: Callable[..., Any], data: TrainingData) -> Callable[[Doubles], Any]:
+    rows = data.training
+
+    def differentiate(scores: Doubles) -> list[Doubles]:
+        raw = scores.reshape(-1, len(rows.targets)).T
+        raw = raw[:, 0] if raw.shape[1] == 1 else raw
+        pair = loss(_truth(rows, data), raw, **_queries(rows))
+        if not (
+            isinstance(pair, tuple | list)
+            and len(pair) == 2
+            and np.shape(pair[0]) == raw.shape
+            and np.shape(pair[1]) in (raw.shape, ())
+        ):
+            raise ValueError(
+                "the loss function must give a pair of gradients and Hessians, each of the raw "
+                f"scores' shape {raw.shape}."
+            )
+        return [np.ascontiguousarray(np.broadcast_to(x, raw.shape).T, np.float64) for x in pair]
+
+    return differentiate
+
+
+# Each call gets copies, so that it cannot change what the core is reading.
+def _truth(rows: Examples, data: TrainingData) -> Any:
+    targets = rows.targets.astype(np.intp if data.classes else np.float64)
+    return targets[:, 0] if targets.shape[1] == 1 else targets
+
+
+def _queries(rows: Examples) -> dict[str, Any]:
+    return {} if rows.queries is None else {"qid": rows.queries.copy()}

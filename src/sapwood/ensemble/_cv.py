@@ -1,0 +1,171 @@
+"""Cross-validation of a booster, with all the folds advancing together."""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import GroupKFold, check_cv
+
+from sapwood._dataset import Dataset
+from sapwood.data._columns import Mask
+from sapwood.data._examples import Fold, Given
+from sapwood.data._gpu import on_gpu_of, on_host
+from sapwood.data._targets import Doubles
+from sapwood.ensemble._boosting_base import GradientBoosting
+from sapwood.ensemble._boosting_plan import Plan, Run
+from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds
+
+
+@dataclass(frozen=True)
+class CVResult:
+    """What `cv` found.
+
+    Attributes
+    ----------
+    mean, std : dict of str to array
+        Each metric's mean and standard deviation over the folds, after each round that ran. The
+        names are those of `history_`.
+    best_round : int
+        The number of rounds with the best mean of the first metric on the held-out rows.
+    estimators : list
+        Each fold's fitted estimator, with every round that ran.
+    """
+
+    mean: dict[str, Doubles]
+    std: dict[str, Doubles]
+    best_round: int
+    estimators: list[Any]
+
+
+def cv(
+    estimator: Any,
+    X: Any,
+    y: Any = None,
+    cv: Any = 5,
+    *,
+    sample_weight: Any = None,
+    groups: Any = None,
+    qid: Any = None,
+    offset: Any = None,
+    callbacks: Sequence[Callback] | None = None,
+) -> CVResult:
+    """Cross-validate a booster round by round.
+
+    With the estimator's `early_stopping`, all the folds stop once their mean no longer improves.
+
+    Parameters
+    ----------
+    estimator : a gradient boosting estimator
+        It is not changed.
+    X, y, sample_weight, qid, offset
+        As in `fit`. Each fold is binned apart, unless X is a Dataset.
+    cv : int, scikit-learn splitter, or pairs of row numbers, default=5
+        A number of folds keeps any groups whole, or else the classes in proportion. It does not
+        shuffle.
+    groups : array-like, optional
+        For the splitter. A ranker's are its queries by default.
+    callbacks : list of callable, optional
+        As in `fit`. They are told the folds' means.
+
+    Returns
+    -------
+    CVResult
+
+    Examples
+    --------
+    >>> import sapwood
+    >>> from sklearn.datasets import load_diabetes
+    >>> model = sapwood.GradientBoostingRegressor(n_estimators=500, early_stopping=True)
+    >>> result = sapwood.cv(model, *load_diabetes(return_X_y=True))
+    >>> len(result.mean["validation_root_mean_squared_error"]) - result.best_round
+    10
+    """
+    if not isinstance(estimator, GradientBoosting):
+        raise TypeError(
+            f"estimator is {type(estimator).__name__}, but cv needs Sapwood's gradient boosting. "
+            "For others, use sklearn.model_selection.cross_validate."
+        )
+    plan, listeners = Plan(estimator), check_callbacks(callbacks)
+    plan.warn(has_validation=True)
+    given = plan.rows(X, y=y, sample_weight=sample_weight, offset=offset, qid=qid)
+    if isinstance(X, Dataset):
+        X, y = np.empty((given.table.rows, 1)), X._per_row()["y"]
+    patience = plan.settings["n_iter_no_change"] if plan.settings["early_stopping"] else np.inf
+    plan.given["early_stopping"] = False
+    with on_gpu_of(given.table.gpu_array):
+        runs = [
+            plan.start(copy(given), fold, None)
+            for fold in _folds(cv, X, on_host(y), groups, given, plan.classifies)
+        ]
+        if not runs:
+            raise ValueError("cv gave no folds. An iterator of folds can be used only once.")
+        folds = _Folds(runs, patience)
+        run_rounds(folds, plan.settings["n_estimators"], listeners, plan.verbose, plan.deadline)
+    names, figures = [name for name, _ in folds.figures()], np.transpose(folds.by_round, (2, 0, 1))
+    return CVResult(
+        dict(zip(names, figures.mean(axis=2), strict=True)),
+        dict(zip(names, figures.std(axis=2), strict=True)),
+        folds.best_round,
+        [clone(estimator)._adopt(run.model()) for run in runs],
+    )
+
+
+class _Folds:
+    """Steps like one booster."""
+
+    def __init__(self, runs: list[Run], patience: float) -> None:
+        self._boosters, self._patience = [run.booster for run in runs], patience
+        self._sign = -1 if self._boosters[0].higher_is_better() else 1
+        self._best = np.inf
+        self.best_round = 0
+        self.by_round: list[list[list[float]]] = []  # by fold and metric
+
+    def rounds_done(self) -> int:
+        return len(self.by_round)
+
+    def finished(self) -> bool:
+        return (
+            self._boosters[0].finished() or self.rounds_done() - self.best_round >= self._patience
+        )
+
+    def step(self) -> None:
+        for booster in self._boosters:
+            booster.step()
+        self.by_round.append([[value for _, value in each.figures()] for each in self._boosters])
+        value = self._sign * self.figures()[0][1]
+        if value < self._best or not self.best_round:
+            self._best, self.best_round = min(self._best, value), self.rounds_done()
+
+    def figures(self) -> list[tuple[str, float]]:
+        names = [name for name, _ in self._boosters[0].figures()]
+        return list(zip(names, np.mean(self.by_round[-1], axis=0).tolist(), strict=True))
+
+
+def _folds(cv: Any, X: Any, y: Any, groups: Any, given: Given, classifies: bool) -> Iterator[Fold]:
+    if given.queries is not None:
+        groups = given.queries if groups is None else groups
+    if groups is not None and isinstance(cv, Integral):
+        cv = GroupKFold(cv)
+    for pair in check_cv(cv, y, classifier=classifies).split(X, y, groups):
+        fold = Fold(*(_mask(rows, given.table.rows) for rows in pair))
+        if (
+            given.queries is not None
+            and np.isin(given.queries[fold.held], given.queries[fold.learnt]).any()
+        ):
+            raise ValueError("cv puts rows of one query on both sides of a fold. Split by groups.")
+        yield fold
+
+
+def _mask(given: Any, count: int) -> Mask:
+    rows, mask = np.asarray(given), np.zeros(count, bool)
+    if rows.dtype.kind in "iu" and rows.size and rows.min() >= 0 and rows.max() < count:
+        mask[rows] = True
+    if not 0 < mask.sum() == rows.size:
+        raise ValueError(
+            f"cv must give each side of a fold some distinct row numbers below {count}."
+        )
+    return mask

@@ -1,0 +1,192 @@
+"""The gradient boosting ranker."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import Tags
+
+from sapwood import _core
+from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
+from sapwood._settings import Seed, plain_jobs
+from sapwood.data._examples import Given
+from sapwood.data._gpu import on_host
+from sapwood.data._source import DenseSource
+from sapwood.data._targets import Doubles
+from sapwood.ensemble._boosting_base import GradientBoosting
+from sapwood.ensemble._boosting_parameters import (
+    BOOSTING_PARAMETERS,
+    Booster,
+    Interactions,
+    Limit,
+    Loss,
+    Method,
+    Metrics,
+    Monotone,
+    Policy,
+)
+from sapwood.ensemble._progress import Callback
+
+
+@with_shared_parameters(BOOSTING_PARAMETERS, COMMON_PARAMETERS)
+class GradientBoostingRanker(GradientBoosting):
+    """Gradient-boosted trees that put each query's rows in order of relevance.
+
+    Parameters
+    ----------
+    loss : {"lambdarank", "pairwise"} or callable, default="lambdarank"
+        Both are a logistic loss on pairs of rows. "lambdarank" weighs each pair by what it does to
+        NDCG. A function ``loss(y_true, raw_score, qid=...)`` gives each row's gradient and Hessian.
+    gain : {"exponential", "linear"}, default="exponential"
+        What a row is worth in NDCG: 2 to the power of its relevance, less 1; or its relevance.
+    max_rank : int or None, default=30
+        "lambdarank" aims at the NDCG of this many first places.
+    metrics : str, Metric or list of them, optional
+        What to log after each round, on both the training and the validation rows: "ndcg" or
+        "map", or for the first few places, "ndcg@5" and so on. By default "ndcg@10" is logged on
+        the validation rows alone.
+    {shared parameters}
+
+    Examples
+    --------
+    >>> import numpy as np, sapwood
+    >>> X = np.random.default_rng(0).random((1000, 3))
+    >>> relevance, qid = (4 * X[:, 0]).astype(int), np.arange(1000) % 50
+    >>> model = sapwood.GradientBoostingRanker().fit(X, relevance, qid=qid)
+    >>> model.score(X, relevance, qid=qid) > 0.99
+    True
+    """
+
+    def __init__(
+        self,
+        *,
+        loss: Literal["lambdarank", "pairwise"] | Loss = "lambdarank",
+        gain: Literal["exponential", "linear"] = "exponential",
+        max_rank: int | None = 30,
+        booster: Booster = "tree",
+        n_estimators: int = 100,
+        learning_rate: float = 0.1,
+        max_depth: Limit = "auto",
+        max_leaf_nodes: Limit = "auto",
+        grow_policy: Policy = "auto",
+        split_method: Method = "hist",
+        proposal: Literal["tree", "node"] = "tree",
+        criterion: Literal["newton", "friedman"] = "newton",
+        min_samples_leaf: int = 20,
+        min_child_weight: float = 1e-3,
+        min_split_gain: float = 0.0,
+        prune: bool | Literal["auto"] = "auto",
+        l1_regularization: float = 0.0,
+        l2_regularization: float = 1.0,
+        subsample: float = 1.0,
+        sampling: Literal["uniform", "goss", "mvs"] = "uniform",
+        top_fraction: float | Literal["auto"] = "auto",
+        max_features: float | None = 1.0,
+        max_features_per_level: float | None = 1.0,
+        max_features_per_node: float | None = 1.0,
+        drop_rate: float = 0.1,
+        skip_drop: float = 0.5,
+        max_drop: int | None = 50,
+        max_bins: int = 255,
+        min_samples_bin: int = 1,
+        monotonic_cst: Monotone = None,
+        interaction_cst: Interactions = None,
+        categorical_features: Sequence[str] | Sequence[int] | None = None,
+        early_stopping: bool = False,
+        n_iter_no_change: int = 10,
+        validation_fraction: float = 0.1,
+        metrics: Metrics = None,
+        warm_start: bool = False,
+        max_time: float | None = None,
+        device: Literal["cpu", "cuda"] = "cpu",
+        n_jobs: int | None = None,
+        random_state: Seed = None,
+        verbose: int = 0,
+    ) -> None:
+        self._keep_arguments(locals())
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        qid: Any = None,
+        offset: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        qid_val: Any = None,
+        offset_val: Any = None,
+        callbacks: Sequence[Callback] | None = None,
+    ) -> Self:
+        """Fit the model. The arguments are those of `GradientBoostingRegressor.fit`, and these.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_samples,)
+            Each row's relevance, from 0 up.
+        qid, qid_val : array-like of shape (n_samples,)
+            Each row's query, by number or by name. A query's rows need not be together.
+
+        Returns
+        -------
+        self
+        """
+        per_row = {"y": y, "sample_weight": sample_weight, "offset": offset, "qid": qid}
+        for_val = {
+            "y": y_val,
+            "sample_weight": sample_weight_val,
+            "offset": offset_val,
+            "qid": qid_val,
+        }
+        return self._fit(X, per_row, X_val, for_val, callbacks)
+
+    def predict(self, X: Any, *, offset: Any = None, n_estimators: int | None = None) -> Doubles:
+        """Give each row a score. Within a query, the highest is the most relevant.
+
+        Parameters
+        ----------
+        X : table
+        offset : float or array-like, optional
+            Is added to the scores.
+        n_estimators : int, optional
+            Use only this many of the first rounds.
+        """
+        return self._predict(self._require_fitted(), X, True, offset, n_estimators)[:, 0]
+
+    def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Doubles]:
+        """Give what `predict` would after each round."""
+        return (each[:, 0] for each in self._stages(self._require_fitted(), X, True, offset))
+
+    def score(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        qid: Any,
+        offset: Any = None,
+        metric: str = "ndcg@10",
+    ) -> float:
+        """Give a metric's mean over these rows' queries."""
+        if qid is None:
+            raise ValueError("qid is None, but a score needs the query of each row.")
+        linear = self._require_fitted().settings["gain"] == "linear"
+        scores = on_host(self.predict(X, offset=offset))[:, None]
+        given = Given(scores, y, sample_weight, False, qid=qid)
+        given.require_range(0, np.inf, "a relevance of at least 0")
+        keep = given.weigh([])
+        rows = given.examples(DenseSource(scores, keep), [], keep)
+        scores = scores if keep is None else scores[keep]
+        return _core.score_ranking(metric, linear, rows, scores, plain_jobs(self.n_jobs))
+
+    def apply(self, X: Any) -> NDArray[np.int32]:
+        """Find each row's leaf in each tree. Nodes are numbered level by level, from 0."""
+        return self._leaves(self._require_fitted(), X)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = tags.target_tags.positive_only = True
+        return tags
