@@ -10,7 +10,7 @@ namespace sapwood {
 struct RowChunk {
   // Misses are fetched into the second-level cache, which can wait on several times as many as the
   // first. They must be asked for this many rows early.
-  static constexpr size_t kLookAhead = 64;
+  static constexpr size_t kLookAhead = 32;
   static constexpr size_t kCapacity = kRowsPerFlush;
   static constexpr size_t kTileWords = 4096;  // a tile's cells fit in the first-level cache
 

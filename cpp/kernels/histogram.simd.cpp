@@ -7,7 +7,7 @@ namespace {
 using WideCell = uint64_t __attribute__((vector_size(16)));
 
 constexpr size_t kTileBins = 256;
-constexpr size_t kNearLookAhead = 8;  // for rows that an earlier tile has brought close
+constexpr size_t kNearLookAhead = 8;  // from the second-level cache to the first
 
 // One-word tiles stop short of filling the cache, to leave room for the rows that stream through.
 template <class Cell>
@@ -50,6 +50,8 @@ SAPWOOD_INLINE void for_each_row(RowChunk& chunk, const uint64_t* source, const 
     if constexpr (First) {
       fetch_far(chunk.bins[i + RowChunk::kLookAhead]);
       fetch_far(row_cells + chunk.rows[i + RowChunk::kLookAhead]);
+      __builtin_prefetch(chunk.bins[i + kNearLookAhead]);
+      __builtin_prefetch(row_cells + chunk.rows[i + kNearLookAhead]);
       const Cell cell = row_cells[chunk.rows[i]];
       gathered[i] = cell;
       add(chunk.bins[i], cell);
@@ -70,19 +72,21 @@ void add_tile(RowChunk& chunk, const uint64_t* source, const HistogramTarget* ta
   auto* cells = reinterpret_cast<Cell*>(chunk.tile);
   size_t offsets[Width];
   for (size_t j = 0; j < Width; ++j) offsets[j] = targets[j].offset;
-  const auto add_rows = [&](const auto& offset_of) {
-    for_each_row<Cell, First>(chunk, source, [&](const uint8_t* bins, Cell cell) {
-      bins += offsets[0];
+  if (offsets[Width - 1] - offsets[0] != Width - 1) {
+    return for_each_row<Cell, First>(chunk, source, [&](const uint8_t* bins, Cell cell) {
 #pragma GCC unroll 16
-      for (size_t j = 0; j < Width; ++j) cells[j * kTileBins + bins[offset_of(j)]] += cell;
+      for (size_t j = 0; j < Width; ++j) cells[j * kTileBins + bins[offsets[j]]] += cell;
     });
-  };
-  if (offsets[Width - 1] - offsets[0] == Width - 1) {
-    add_rows([](size_t j) { return j; });
-  } else {
-    for (size_t j = 1; j < Width; ++j) offsets[j] -= offsets[0];
-    add_rows([&](size_t j) { return j == 0 ? 0 : offsets[j]; });
   }
+  // Neighbours are read a word at a time, and all before any cell is written.
+  for_each_row<Cell, First>(chunk, source, [&](const uint8_t* bins, Cell cell) {
+    uint32_t words[ceil_div(Width, 4)];
+    for (size_t k = 0; 4 * k < Width; ++k)
+      __builtin_memcpy(words + k, bins + offsets[0] + 4 * k, 4);
+#pragma GCC unroll 16
+    for (size_t j = 0; j < Width; ++j)
+      (cells + j * kTileBins)[size_t{words[j / 4]} >> j % 4 * 8 & 255] += cell;
+  });
 }
 
 template <CellFormat Format, bool Replace>

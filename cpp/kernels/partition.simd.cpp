@@ -55,6 +55,21 @@ struct Test {
     return Subset ? route.subset_sends_left(bins()[row]) : route.cut_sends_left(bins()[row]);
   }
 
+  // For up to 256 rows: 255 for each that goes left, and otherwise 0.
+  SAPWOOD_INLINE void sends_left(const LocalRow* rows, size_t count,
+                                 uint8_t* __restrict out) const {
+    Bin own[256];
+#pragma GCC unroll 8
+    for (size_t i = 0; i < count; ++i) own[i] = bins()[rows[i]];
+    const Bin first = !route.missing_left;
+    const auto last = static_cast<Bin>(smaller<uint32_t>(route.last_left, Bin(-1)) - first);
+    for (size_t i = 0; i < count; ++i) {
+      out[i] = (Subset ? route.subset_sends_left(own[i]) : static_cast<Bin>(own[i] - first) <= last)
+                   ? 255
+                   : 0;
+    }
+  }
+
   // Asks for all the lines that these ascending rows will read, before the first is needed.
   SAPWOOD_INLINE void fetch(const LocalRow* rows, size_t count) const {
     if (count == 0) return;
@@ -100,6 +115,25 @@ SAPWOOD_INLINE void put_some(LocalRow*& side, __m512i rows, __mmask16 chosen) {
                       _mm512_cvtepi32_epi16(_mm512_mask_compress_epi32(rows, chosen, rows)));
   side += __builtin_popcount(chosen);
 }
+#elif defined(__AVX2__)
+// For each choice among eight rows, the shuffle that brings the chosen ones to the front.
+struct Shuffles {
+  alignas(16) uint16_t of[256][8] = {};
+
+  constexpr Shuffles() {
+    for (size_t chosen = 0; chosen < 256; ++chosen) {
+      for (size_t lane = 0, count = 0; lane < 8; ++lane) {
+        if (chosen >> lane & 1) of[chosen][count++] = static_cast<uint16_t>(lane * 0x202 + 0x100);
+      }
+    }
+  }
+};
+constexpr Shuffles kShuffles;
+
+SAPWOOD_INLINE __m128i chosen_of(__m128i rows, uint8_t chosen) {
+  return _mm_shuffle_epi8(rows,
+                          _mm_load_si128(reinterpret_cast<const __m128i*>(kShuffles.of[chosen])));
+}
 #endif
 
 size_t partition(const Route& route, LocalRow* rows, size_t count, LocalRow* spare) {
@@ -119,6 +153,27 @@ size_t partition(const Route& route, LocalRow* rows, size_t count, LocalRow* spa
         const __mmask16 left = test.sends_left(_mm512_load_si512(bins + j));
         put_some(sides.left, some, left);
         put_some(sides.right, some, static_cast<__mmask16>(~left));
+      }
+    }
+#elif defined(__AVX2__)
+    // Each step reads all that it needs before it writes, so that no load waits on a store.
+    for (alignas(32) uint8_t goes_left[256]; count - i >= 16;) {
+      const size_t run = smaller<size_t>(256, (count - i) & ~size_t{15});
+      test.sends_left(rows + i, run, goes_left);
+      for (size_t j = 0; j < run; j += 16, i += 16) {
+        const int left = _mm_movemask_epi8(_mm_load_si128(reinterpret_cast<const __m128i*>(goes_left + j)));
+        __m128i chosen[2][2];
+        for (int half = 0; half < 2; ++half) {
+          const __m128i some = _mm_loadu_si128(reinterpret_cast<const __m128i*>(rows + i) + half);
+          chosen[half][0] = chosen_of(some, static_cast<uint8_t>(left >> 8 * half));
+          chosen[half][1] = chosen_of(some, static_cast<uint8_t>(~left >> 8 * half));
+        }
+        for (int half = 0; half < 2; ++half) {
+          const int lefts = __builtin_popcount(left >> 8 * half & 255);
+          _mm_storeu_si128(reinterpret_cast<__m128i*>(sides.left), chosen[half][0]);
+          _mm_storeu_si128(reinterpret_cast<__m128i*>(sides.right), chosen[half][1]);
+          sides.left += lefts, sides.right += 8 - lefts;
+        }
       }
     }
 #endif
