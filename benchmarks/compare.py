@@ -20,6 +20,9 @@ CASES: dict[str, tuple[Callable[[], tables.Task], Shape]] = {
     "leafy": (lambda: tables.numeric(500_000, 28), Shape(100, leaves=255)),
     "mixed": (lambda: tables.mixed(300_000), Shape(100, leaves=31)),
     "small": (lambda: tables.numeric(20_000, 8, classifies=False), Shape(500, depth=6)),
+    "sparse": (lambda: tables.words(100_000, 50_000, 60), Shape(100, depth=6)),
+    "exact": (lambda: tables.numeric(200_000, 28), Shape(30, depth=8, exact=True)),
+    "symmetric": (lambda: tables.numeric(1_000_000, 28), Shape(100, depth=8, symmetric=True)),
     "tree": (
         lambda: tables.numeric(300_000, 28, classifies=False),
         Shape(None, peer="DecisionTree"),

@@ -13,6 +13,8 @@ class Shape:
     depth: int | None = None
     leaves: int | None = None
     peer: str | None = None  # one of scikit-learn's families, with its defaults; else boosting
+    exact: bool = False
+    symmetric: bool = False
 
 
 def _kind(module: str, prefix: str, classifies: bool) -> Any:
@@ -39,7 +41,7 @@ def _xgboost(classifies: bool, shape: Shape, threads: int, **more: Any) -> Any:
         "grow_policy": "lossguide" if shape.leaves else "depthwise",
         "enable_categorical": True,
     }
-    return _estimator("xgboost", "XGB", classifies, shape, n_jobs=threads, **settings, **more)
+    return _estimator("xgboost", "XGB", classifies, shape, n_jobs=threads, **settings | more)
 
 
 def _lightgbm(classifies: bool, shape: Shape, threads: int, **more: Any) -> Any:
@@ -50,6 +52,13 @@ def _lightgbm(classifies: bool, shape: Shape, threads: int, **more: Any) -> Any:
         "verbose": -1,
     }
     return _estimator("lightgbm", "LGBM", classifies, shape, n_jobs=threads, **settings, **more)
+
+
+def _catboost(classifies: bool, shape: Shape, threads: int) -> Any:
+    plain = {"bootstrap_type": "No", "leaf_estimation_iterations": 1, "random_strength": 0}
+    quiet = {"verbose": 0, "allow_writing_files": False}
+    settings = {"depth": shape.depth, "l2_leaf_reg": 1, "thread_count": threads}
+    return _estimator("catboost", "CatBoost", classifies, shape, **settings, **plain, **quiet)
 
 
 def _like_peer(module: str, classifies: bool, shape: Shape, threads: int) -> Any:
@@ -67,6 +76,15 @@ LIBRARIES: dict[str, Callable[..., Any]] = {
 
 
 def libraries_for(shape: Shape) -> dict[str, Callable[..., Any]]:
+    if shape.exact:
+        ours = partial(_sapwood, split_method="exact", min_samples_leaf=1, min_child_weight=1)
+        return {
+            "Sapwood": ours,
+            "XGBoost": partial(_xgboost, tree_method="exact", enable_categorical=False),
+        }
+    if shape.symmetric:
+        ours = partial(_sapwood, grow_policy="symmetric", min_samples_leaf=1)
+        return {"Sapwood": ours, "CatBoost": _catboost}
     if shape.peer is None:
         return LIBRARIES
     theirs = "sklearn.ensemble" if shape.rounds else "sklearn.tree"

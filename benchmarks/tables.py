@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 TEST_ROWS = 100_000
 
@@ -38,6 +39,27 @@ def mixed(rows: int) -> Task:
         names = [f"level {code}" for code in range(levels)]
         frame[f"category_{levels}"] = pd.Categorical.from_codes(codes, names)
     return _task(frame, signal, rng, classifies=True)
+
+
+def words(rows: int, columns: int, per_row: int) -> Task:
+    """A CSR matrix of counts. As in text, a column's share of them falls with its rank."""
+    rng = np.random.default_rng(3)
+    total = rows + TEST_ROWS
+    ranks = (float(columns + 10) / 10) ** rng.random(total * per_row) * 10 - 10
+    places = np.repeat(np.arange(total, dtype=np.int32), per_row), ranks.astype(np.int32)
+    X = sparse.csr_matrix((np.ones(len(ranks), np.float32), places), (total, columns))
+    signal = X.sign() @ (rng.standard_normal(columns) * (rng.random(columns) < 0.1))
+    return _task(X, (signal - signal.mean()) / signal.std(), rng, classifies=True)
+
+
+def one_hot(rows: int, categories: int, levels: int) -> Task:
+    """A CSR matrix with a column for each level of each category."""
+    rng = np.random.default_rng(4)
+    codes = rng.integers(0, levels, (rows + TEST_ROWS, categories)) + levels * np.arange(categories)
+    starts = np.arange(0, codes.size + 1, categories)
+    X = sparse.csr_matrix((np.ones(codes.size, np.float32), codes.ravel(), starts))
+    signal = X @ rng.standard_normal(X.shape[1]) ** 3
+    return _task(X, (signal - signal.mean()) / signal.std(), rng, classifies=True)
 
 
 def _signal(X: NDArray[Any], rng: np.random.Generator) -> NDArray[np.float64]:
