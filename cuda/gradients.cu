@@ -76,7 +76,7 @@ std::vector<Extent> Gradients::compute(const double* scores) {
   const RowPass normalised(normalisers_.size()), pass(rows_, outputs);
   launch(normalise, normalised.grid(), normalised, scores, outputs, normalisers_.data());
   launch(compute_gradients, pass.grid(), pass,
-         {objective_.loss, objective_.residual_scale, outputs, rows_, rows_, scores,
+         {objective_.loss, objective_.kernel_scale(), outputs, rows_, rows_, scores,
           targets_.data(), weights(), gradients_.data(), parameters_.data(), target_stride_},
          normalisers_.data(), extents_.zeroed(outputs));
   return extents_.read();

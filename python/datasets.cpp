@@ -16,10 +16,10 @@ using VectorFields =
     std::vector<std::tuple<std::string, std::vector<std::string>, std::string, Contiguous<double>>>;
 
 Dataset bin(Parameters given, SchemaFields schema, const py::object& table,
-            const VectorFields& vectors, std::optional<int64_t> n_jobs) {
+            const VectorFields& vectors, const Dataset* reference, std::optional<int64_t> n_jobs) {
   Context context(context_options(n_jobs));
   PythonSource source(table);
-  ParameterReader in(std::move(given));
+  ParameterReader in(reference ? reference->settings : given);
   const BinOptions options = read_bin_options(in);
   Dataset dataset{in.finish(), {}, {}, {}};
   for (const auto& [name, labels, type, values] : vectors) {
@@ -27,8 +27,9 @@ Dataset bin(Parameters given, SchemaFields schema, const py::object& table,
         {name, {labels, type}, {values.data(), values.data() + values.size()}});
   }
   const Unlocked unlocked;
-  dataset.binning = std::make_shared<Binning>(
-      choose_binning(context, source, to_schema(std::move(schema)), options));
+  dataset.binning = reference ? reference->binning
+                              : std::make_shared<Binning>(choose_binning(
+                                    context, source, to_schema(std::move(schema)), options));
   dataset.table = std::make_shared<BinTable>(context, source, *dataset.binning);
   return dataset;
 }

@@ -14,7 +14,7 @@ import pytest
 import sapwood
 from support import TESTS, saved_bytes, scores
 
-FILES = sorted(x for x in TESTS.glob("saved/*/*") if x.suffix != ".json")
+FILES = sorted(x for x in TESTS.glob("saved/*/*") if x.suffix in (".sapwood", ".pickle"))
 
 
 def rows(count):
@@ -50,3 +50,31 @@ def test_a_saved_file_opens_whole_and_predicts_the_same(path):
 def test_the_current_format_version_has_saved_files():
     data = saved_bytes(sapwood.DecisionTreeRegressor().fit([[0]], [0]))
     assert data[:12] in {path.read_bytes()[:12] for path in FILES}
+
+
+@pytest.mark.parametrize("path", sorted(TESTS.glob("saved/datasets/*.bins")), ids=lambda x: x.name)
+def test_a_saved_dataset_opens_whole(path):
+    X, y, weights = dataset_rows()
+    model = sapwood.GradientBoostingClassifier(
+        n_estimators=2, min_samples_leaf=2, categorical_features=["shop"]
+    )
+    wanted = model.fit(X, y, weights, offset=weights / 9).predict_proba(X, offset=0)
+    assert model.feature_importances_.all()
+    np.testing.assert_array_equal(
+        model.fit(sapwood.Dataset.load(path)).predict_proba(X, offset=0), wanted
+    )
+
+
+def dataset_rows():
+    i = np.arange(200)
+    return (
+        rows(200).assign(rare=i % 19 == 0),
+        np.where((i * i % 7 > 1) & (i % 19 > 0), "高", "low"),
+        i % 4,
+    )
+
+
+def test_the_current_dataset_version_has_a_saved_file(tmp_path):
+    sapwood.Dataset([[0]], [0]).save(tmp_path / "data")
+    saved = {path.read_bytes()[:12] for path in TESTS.glob("saved/datasets/*.bins")}
+    assert (tmp_path / "data").read_bytes()[:12] in saved

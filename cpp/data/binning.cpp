@@ -51,14 +51,17 @@ class ValueBinner {
  private:
   static void add_cuts(std::vector<double>& cuts, std::span<const double> more,
                        const Feature& feature) {
-    cuts.insert(cuts.end(), more.begin(), more.end());
-    std::ranges::sort(cuts);
-    cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
-    if (cuts.back() == kInfinity) cuts.pop_back();
-    if (cuts.size() + 2 > kMaxBins) {
+    if (more.back() == kInfinity) more = more.first(more.size() - 1);
+    if (more.size() + 2 > kMaxBins) {
       fail("the model has too many thresholds on column '", feature.name,
            "' to go on with bins. Use split_method='exact'.");
     }
+    std::vector<double> fresh;
+    std::ranges::set_difference(cuts, more, std::back_inserter(fresh));
+    const size_t kept = std::min(fresh.size(), kMaxBins - 2 - more.size());
+    cuts.assign(more.begin(), more.end());
+    for (size_t i = 0; i < kept; ++i) cuts.push_back(fresh[i * fresh.size() / kept]);
+    std::ranges::sort(cuts);
   }
 
   static void find_usual(BinnedColumn& column, std::span<const ValueCount> values, double counted,

@@ -56,7 +56,7 @@ struct BinOptions {
   size_t max_bins = 255;
   size_t least_rows = 1;  // in a numeric bin, as far as a sample shows
   // To go on from an earlier model, whose origins the schema has: for each feature, the
-  // thresholds or the levels that its splits name. Each is then a cut, or has a bin.
+  // thresholds or the levels that its splits name, ascending. Each is then a cut, or has a bin.
   std::span<const std::vector<double>> needed = {};
 };
 

@@ -51,9 +51,12 @@ class QuantileSketch {
   // For fewer than 2^31 values, the result's error is at most about 2 / `gaps` of the weight.
   explicit QuantileSketch(size_t gaps) : gaps_(gaps) {}
 
+  // A run of one value counts as one item, however it is divided among calls.
   void add(uint32_t value, int64_t weight) {
-    pending_.push_back({value, weight});
+    if (!pending_.empty() && pending_.back().value == value)
+      return void(pending_.back().weight += weight);
     if (pending_.size() >= kLeastPending + 4 * kFineness * gaps_) carry();
+    pending_.push_back({value, weight});
   }
 
   // Leaves the sketch empty.

@@ -88,7 +88,7 @@ void add_column(Sheet& sheet, SheetColumn column) {
 
 // Each column joins the first open bundle that has room for it and none of its rows. Returns the
 // columns of bundles that stay too empty.
-Members bundle(const Members& members, size_t rows, std::vector<Sheet>& bundles) {
+Members bundle(Context& context, const Members& members, size_t rows, std::vector<Sheet>& bundles) {
   struct Open {
     Sheet sheet;
     Members members = {};
@@ -113,6 +113,7 @@ Members bundle(const Members& members, size_t rows, std::vector<Sheet>& bundles)
   };
   size_t oldest = 0;
   for (const Member* member : members) {
+    context.poll();
     if (member->column.cells() >= kByteBins) {
       rest.push_back(member);
       continue;
@@ -188,7 +189,7 @@ SheetPlan plan_sheets(Context& context, const BinTable& table, int64_t least_row
   SheetPlan plan;
   // Workers would each find different columns exclusive.
   if (context.shortcuts().bundling && context.communicator().size() == 1) {
-    members = bundle(members, table.rows(), plan.bundles);
+    members = bundle(context, members, table.rows(), plan.bundles);
     std::ranges::sort(members);
   }
   const auto rows = static_cast<double>(context.communicator().total(int64_t(table.rows())));

@@ -35,12 +35,12 @@ SAPWOOD_INLINE Gradient huber_gradient(double score, double target, double delta
   return {static_cast<float>(clamped(score - target, -delta, delta) * scale), 1.0f};
 }
 
-// The score is the logarithm of the mean.
-SAPWOOD_INLINE Gradient tweedie_gradient(double score, double target, double power) {
+// The score is the logarithm of the mean. Here `scale` multiplies the whole loss.
+SAPWOOD_INLINE Gradient tweedie_gradient(double score, double target, double power, double scale) {
   const double own = exponential((2 - power) * score),
                seen = target * exponential((1 - power) * score);
-  return {static_cast<float>(own - seen),
-          static_cast<float>((2 - power) * own + (power - 1) * seen)};
+  return {static_cast<float>((own - seen) * scale),
+          static_cast<float>(((2 - power) * own + (power - 1) * seen) * scale)};
 }
 
 // Working from the side of the true label keeps a small gradient accurate.
@@ -63,7 +63,7 @@ SAPWOOD_INLINE void with_gradient(Loss loss, double parameter, double scale, con
   } else if (loss == Loss::kHuber) {
     use([=](double score, double y) { return huber_gradient(score, y, parameter, scale); });
   } else if (loss == Loss::kTweedie) {
-    use([=](double score, double y) { return tweedie_gradient(score, y, parameter); });
+    use([=](double score, double y) { return tweedie_gradient(score, y, parameter, scale); });
   } else {
     const double below = loss == Loss::kQuantile ? -parameter : -1;
     const double above = loss == Loss::kQuantile ? 1 - parameter : 1;

@@ -68,7 +68,7 @@ LossSettings read_loss(ParameterReader& in, Goal goal, const BoostExtras& extras
   const auto [name, loss] = losses[in.choice("loss", 0, names)];
   LossSettings s{.goal = goal, .name = std::string(name), .loss = loss, .custom = extras.loss};
   if (goal.ranks) {
-    s.linear_gain = in.choice("gain", 0, {"exponential", "linear"}) == 1;
+    s.linear_gain = in.choice("relevance_gain", 0, {"exponential", "linear"}) == 1;
     s.max_rank = size_of(in.limit("max_rank", 30, 1));
   } else if (goal.classes == 0) {
     read_regression(in, extras.quantiles, s);

@@ -8,9 +8,21 @@
 namespace sapwood {
 namespace {
 
+bool are_alike(const Binning& a, const Binning& b) {
+  const auto bins = [](const BinnedColumn& x) { return std::tie(x.feature, x.cuts, x.levels); };
+  return a.schema == b.schema && std::ranges::equal(a.columns, b.columns, {}, bins, bins);
+}
+
 void check_means(Context& context, const BoostSettings& settings, const BoostData& data,
                  const Device* device) {
   if (settings.early_stopping && !data.validation) fail("early stopping needs validation rows.");
+  if (const BinTable* binned = data.validation ? data.validation->features.binned : nullptr) {
+    if (!data.training.features.binned || !are_alike(binned->binning(), *data.binning)) {
+      fail(
+          "X_val is a Dataset, so X must be one too, and X_val must be made with it as its "
+          "reference.");
+    }
+  }
   if (settings.uses_bins()) return;
   const std::string what =
       settings.booster == BoosterKind::kLinear

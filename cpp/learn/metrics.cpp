@@ -74,6 +74,12 @@ double mean_absolute_error(Context& context, const ScoredTarget& scored) {
                        [&](size_t row) { return magnitude(residual(scored, row)); });
 }
 
+double mean_absolute_percentage_error(Context& context, const ScoredTarget& scored) {
+  return weighted_mean(context, scored.targets, [&](size_t row) {
+    return magnitude(residual(scored, row)) / larger(magnitude(scored.y[row]), 0x1p-52);
+  });
+}
+
 double r2(Context& context, const ScoredTarget& scored) {
   const auto y = scored.y;
   const double mean = weighted_mean(context, scored.targets, [&](size_t row) { return y[row]; });
@@ -210,6 +216,7 @@ std::vector<Metric> metrics_for(const LossSettings& loss) {
   add("root_mean_squared_error", false, root_mean_squared_error);
   add("mean_squared_error", false, mean_squared_error);
   add("mean_absolute_error", false, mean_absolute_error, "absolute_error");
+  add("mean_absolute_percentage_error", false, mean_absolute_percentage_error);
   add("r2", true, r2);
   add(
       "mean_poisson_deviance", false,
@@ -269,7 +276,8 @@ Metric find_metric(std::string_view name, const LossSettings& loss) {
   const size_t classes = loss.goal.classes;
   fail("metrics names '", name, "', but for ",
        classes == 0 ? text("loss='", loss.name, "'") : text(classes, " classes"),
-       " the metrics are 'loss'", suitable, ".");
+       " the metrics are 'loss'", suitable,
+       ", and any Metric that you give. A model file keeps only the name of one.");
 }
 
 }  // namespace sapwood

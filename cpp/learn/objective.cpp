@@ -16,6 +16,8 @@ constexpr double kLargestLogOddsStep = 5, kLargestLogMeanStep = 1;
 // Their gradients are not rescaled, and must fit in a float.
 constexpr double kLargestTweedieTarget = 1e30, kLargestFloat = 1e38;
 
+constexpr double kLeastTweedieHessian = 1.0 / 16;
+
 // Huber's choice, 95% efficient for normal noise: 1.345 deviations, each 1.4826 median gaps.
 constexpr double kHuberGaps = 1.345 * 1.4826;
 
@@ -134,6 +136,21 @@ void find_scales(Context& context, const Targets& targets, Objective& objective)
   }
 }
 
+// Tiny targets, such as rates, have Hessians that the penalties would swamp.
+double tweedie_scale(Context& context, const Targets& targets, const Objective& objective) {
+  double scale = 1;
+  for (size_t output = 0; output < objective.outputs(); ++output) {
+    const double mean = Residuals(context, targets, output).mean_of([&](size_t row) {
+      return targets.of(output)[row];
+    });
+    const double hessian =
+        exponential((2 - objective.parameters[0]) * log_positive(larger(mean, 1e-300)));
+    if (mean > 0)
+      scale = larger(scale, kLeastTweedieHessian * power_of_two(1 - exponent_above(hessian)));
+  }
+  return scale;
+}
+
 Link link_of(const LossSettings& settings) {
   const Goal& goal = settings.goal;
   if (goal.classes > 0) {
@@ -182,7 +199,10 @@ Objective make_objective(Context& context, const Targets& targets, LossSettings 
     find_scales(context, targets, objective);
 
   objective.constant_hessian = loss == Loss::kSquaredError || objective.refits_leaves();
-  if (loss == Loss::kTweedie) objective.largest_step = kLargestLogMeanStep;
+  if (loss == Loss::kTweedie) {
+    objective.largest_step = kLargestLogMeanStep;
+    objective.loss_scale = tweedie_scale(context, targets, objective);
+  }
   if (objective.goal.classes > 0 || objective.goal.ranks)
     objective.largest_step = kLargestLogOddsStep;
   if (loss == Loss::kTweedie || loss == Loss::kCustom) objective.largest_gradient = kInfinity;
@@ -242,7 +262,7 @@ std::vector<Extent> gradients_on_host(Context& context, const Objective& objecti
   context.parallel_for(blocks, rows * outputs, [&](size_t block, size_t) {
     const Range some = run(block, block_rows, rows);
     kernels.compute(
-        {objective.loss, objective.residual_scale, outputs, rows, some.size(), &scores[some.begin],
+        {objective.loss, objective.kernel_scale(), outputs, rows, some.size(), &scores[some.begin],
          &targets.values()[some.begin],
          targets.weighted() ? &targets.weights()[some.begin] : nullptr, &gradients[some.begin],
          objective.parameters.empty() ? nullptr : objective.parameters.data(), targets.stride()},

@@ -31,11 +31,13 @@ struct Objective : LossSettings {
   std::vector<double> base_scores = {};  // `parameters` too is by output, if there are any
   double score_scale = 1;                // about how far the scores will stray from those
   double residual_scale = 1;             // gradients are stored multiplied by this power of two
-  bool constant_hessian = false;         // whether each row's is its weight
-  double largest_step = kInfinity;       // of one leaf
-  double largest_gradient = 1e6;         // for a unit of weight; beyond it, training has diverged
+  double loss_scale = 1;            // Tweedie's loss is multiplied by this one, penalties aside
+  bool constant_hessian = false;    // whether each row's is its weight
+  double largest_step = kInfinity;  // of one leaf
+  double largest_gradient = 1e6;    // for a unit of weight; beyond it, training has diverged
 
   size_t outputs() const { return base_scores.size(); }
+  double kernel_scale() const { return residual_scale * loss_scale; }
 
   // Whether a leaf's value comes from the order of its residuals, and not from a Newton step.
   bool refits_leaves() const {

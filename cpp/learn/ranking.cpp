@@ -8,7 +8,7 @@ namespace sapwood {
 namespace {
 
 constexpr double kLog2 = kLog2High + kLog2Low;
-constexpr size_t kQueriesPerTask = 16;
+constexpr size_t kRowsPerTask = 1024, kPairsPerPoll = 1 << 16;
 
 // Under the pairwise loss, a row is paired with at most twice this many others in a round.
 constexpr size_t kMostShifts = 128;
@@ -70,12 +70,13 @@ template <class Visit>
 void for_each_query(Context& context, const Targets& targets, std::span<const double> scores,
                     const Visit& visit) {
   std::vector<Query> rooms(context.threads(), Query(targets, scores));
-  const size_t work = 100 * targets.rows() / std::max<size_t>(targets.queries(), 1);
-  context.for_each_run(targets.queries(), kQueriesPerTask, work, [&](Range some, size_t worker) {
-    for (size_t query = some.begin; query < some.end; ++query) {
-      visit(query, rooms[worker], rooms[worker].read(query), worker);
-    }
-  });
+  const size_t mean_rows = targets.rows() / std::max<size_t>(targets.queries(), 1) + 1;
+  context.for_each_run(targets.queries(), ceil_div(kRowsPerTask, mean_rows), 100 * mean_rows,
+                       [&](Range some, size_t worker) {
+                         for (size_t query = some.begin; query < some.end; ++query) {
+                           visit(query, rooms[worker], rooms[worker].read(query), worker);
+                         }
+                       });
 }
 
 // Returns the size of the pull on the two rows.
@@ -92,7 +93,7 @@ double add_lambdas(std::span<Document> all, size_t ranks, FunctionRef<void()> po
   const bool all_tied = all.front().score == all.back().score;
   double pull = 0;
   for (size_t i = 0; i < std::min(ranks, all.size()); ++i) {
-    if (i % 64 == 63) poll();
+    if (i * all.size() >= kPairsPerPoll) poll();
     for (Document& lower : all.subspan(i + 1)) {
       const double change =
           magnitude(all[i].gain - lower.gain) * (all[i].discount - lower.discount);
@@ -105,7 +106,8 @@ double add_lambdas(std::span<Document> all, size_t ranks, FunctionRef<void()> po
 }
 
 // A large query is shuffled into a ring, and near neighbours stand for all the pairs.
-double add_pairs(std::span<Document> all, RandomKey key, RowId first_row) {
+double add_pairs(std::span<Document> all, RandomKey key, RowId first_row,
+                 FunctionRef<void()> poll) {
   const size_t count = all.size();
   double pull = 0;
   if (count <= 2 * kMostShifts + 1) {
@@ -117,6 +119,7 @@ double add_pairs(std::span<Document> all, RandomKey key, RowId first_row) {
   std::ranges::sort(all, {}, [&](const Document& each) { return key.draw(first_row + each.row); });
   const double weight = static_cast<double>(count - 1) / (2 * kMostShifts);
   for (size_t i = 0; i < count; ++i) {
+    if (i * kMostShifts % kPairsPerPoll == 0) poll();
     for (size_t shift = 1; shift <= kMostShifts; ++shift)
       pull += add_pair(all[i], all[(i + shift) % count], weight);
   }
@@ -147,7 +150,7 @@ void ranking_gradients(Context& context, const Objective& objective, const Targe
       context, targets, scores, [&](size_t, Query& query, std::span<Document> all, size_t worker) {
         double pull = 0;
         if (objective.loss == Loss::kPairwise) {
-          pull = add_pairs(all, key, targets.first_row());
+          pull = add_pairs(all, key, targets.first_row(), [&] { context.poll(worker); });
         } else if (query.weigh(objective.max_rank, objective.linear_gain)) {
           pull = add_lambdas(all, objective.max_rank, [&] { context.poll(worker); });
         }

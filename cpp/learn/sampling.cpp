@@ -74,7 +74,7 @@ std::vector<int64_t> GradientSampler::count_sizes(std::span<const Gradient> grad
     }
     float* sizes = &factors_[some.begin];
     for (size_t i = 0; i < some.size(); ++i)
-      sizes[i] = std::sqrt(static_cast<float>(smaller(squares[i], 1e38)));
+      sizes[i] = static_cast<float>(smaller(std::sqrt(squares[i]), 1e38));
     int64_t* own = &counts[worker * kBuckets];
     for (size_t i = 0; i < some.size(); ++i) ++own[bits_as<uint32_t>(sizes[i]) >> kDroppedBits];
   });

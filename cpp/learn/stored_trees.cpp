@@ -11,7 +11,7 @@ void require_bins(bool holds) {
   if (!holds) {
     fail(
         "warm_start cannot go on with this Dataset: the model splits where its bins do not. Pass "
-        "the table itself.");
+        "the table itself, or give the Dataset the first one as its reference.");
   }
 }
 

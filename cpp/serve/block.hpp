@@ -13,6 +13,9 @@ namespace sapwood {
 class Predictor::Block {
   using Method = CompiledTree::Method;
 
+  static constexpr double kLargestTerm =
+      1e150;  // stands in for infinity, so that scores can be compared
+
  public:
   Block(const Predictor& owner, const Context& context, const CompiledModel* compiled,
         size_t capacity, size_t outputs)
@@ -115,7 +118,8 @@ class Predictor::Block {
       const auto feature = static_cast<FeatureId>(term / model().outputs());
       for (size_t i = 0; i < size_ && model().slopes[term] != 0; ++i) {
         const double value = RowValues{*this, i}(feature);
-        scores(term % model().outputs())[i] += value == value ? model().slopes[term] * value : 0;
+        scores(term % model().outputs())[i] +=
+            value == value ? model().slopes[term] * clamped(value, -kLargestTerm, kLargestTerm) : 0;
       }
     }
   }

@@ -206,6 +206,7 @@ class Dataset:
         schema: _SchemaFields,
         source: object,
         vectors: Sequence[_Vector],
+        reference: Dataset | None,
         n_jobs: int | None,
         /,
     ) -> None: ...

@@ -42,6 +42,9 @@ class Dataset:
     min_samples_bin : int, default=1
     categorical_features : list of str, int or bool, optional
         These three are as in the estimators, which may leave theirs at the defaults.
+    reference : Dataset, optional
+        Gives its bins and categories, in place of those three. That lets this one serve as the
+        ``X_val`` of a fit on it, or go on with a model of it.
     n_jobs : int, optional
 
     Examples
@@ -55,6 +58,8 @@ class Dataset:
     True
     """
 
+    _binned: _core.Dataset
+
     def __init__(
         self,
         X: Any,
@@ -66,6 +71,7 @@ class Dataset:
         max_bins: int = 255,
         min_samples_bin: int = 1,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        reference: "Dataset | None" = None,
         n_jobs: int | None = None,
     ) -> None:
         table = require_cells(open_table(on_host(X)))
@@ -80,16 +86,31 @@ class Dataset:
             vectors += [("offset", [], "float64", each) for each in offsets]
         if (queries := read_queries(qid, "qid", table)) is not None:
             vectors.append(("qid", [], "uint32", queries.astype(np.float64)))
-        survey = Survey(table, categorical_features, keep)
         given = {"max_bins": max_bins, "min_samples_bin": min_samples_bin}
+        if reference is None:
+            survey = Survey(table, categorical_features, keep)
+            schema, source = survey.schema, survey.source(keep)
+        elif (
+            isinstance(reference, Dataset)
+            and (max_bins, min_samples_bin) == (255, 1)
+            and categorical_features is None
+        ):
+            schema = Schema.from_fields(*reference._binned.schema())
+            source = schema.match(table, "the reference", keep)
+        else:
+            raise ValueError(
+                "reference must be a Dataset, and takes the place of max_bins, min_samples_bin "
+                "and categorical_features."
+            )
         self._binned = _core.Dataset(
             {name: plain_value(name, value) for name, value in given.items()},
-            survey.schema.fields(),
-            survey.source(keep),
+            schema.fields(),
+            source,
             [
                 (name, labels, kind, x if keep is None else x[keep])
                 for name, labels, kind, x in vectors
             ],
+            reference._binned if reference else None,
             plain_jobs(n_jobs),
         )
 

@@ -161,3 +161,14 @@ def test_sampling_by_gradient_strays_less_from_the_full_tree_than_uniform_sampli
         for name in ("uniform", "mvs")
     }
     assert gaps["mvs"] < gaps["uniform"]
+
+
+def test_a_linear_models_coefficients_give_its_scores_and_infinity_their_limit():
+    X, y = base(GradientBoostingClassifier, classes=3)
+    X = pd.DataFrame({"x": X[:, 0], "band": np.round(X[:, 1]).astype(str)})
+    model = GradientBoostingClassifier(booster="linear").fit(X, y)
+    of_band = np.array([model.category_coef_["band"][level] for level in X["band"]])
+    np.testing.assert_allclose(
+        model.intercept_ + np.outer(X["x"], model.coef_[:, 0]) + of_band, model.decision_function(X)
+    )
+    np.testing.assert_allclose(model.predict_proba(X[:1].assign(x=np.inf)), [[0, 0, 1]], atol=1e-9)

@@ -88,6 +88,8 @@ def test_going_on_keeps_the_classes_and_the_delta_that_was_picked():
         "fewer rounds": ({"n_estimators": 2}, {}, "at least the 3 rounds"),
         "another link": ({"loss": "poisson"}, {}, "other outputs"),
         "linear": ({"booster": "linear"}, {}, "cannot change booster"),
+        "monotone": ({"monotonic_cst": [1, 0, 0, 0]}, {}, "add or change monotonic_cst"),
+        "categories": ({"categorical_features": [0]}, {}, "categorical_features is not what"),
         "offset": ({}, {"offset": 1}, "needs an offset"),
     },
 )
@@ -160,6 +162,26 @@ def test_a_margin_stops_each_row_at_the_first_look_that_finds_it_decided(classes
     stops = decided.argmax(axis=0)
     assert len(set(stops)) > 1
     np.testing.assert_array_equal(
-        model.decision_function(X[:rows], margin=2.5), looks[stops, np.arange(rows)]
+        model.decision_function(X[:rows], stop_margin=2.5), looks[stops, np.arange(rows)]
     )
-    np.testing.assert_array_equal(model.predict_proba(X, margin=1e9), scores(model, X))
+    np.testing.assert_array_equal(model.predict_proba(X, stop_margin=1e9), scores(model, X))
+
+
+def test_a_warm_start_that_adds_no_round_says_so():
+    model = GradientBoostingRegressor(n_estimators=2, warm_start=True).fit(*base())
+    with pytest.warns(UserWarning, match="adds no round"):
+        model.fit(*base(seed=1))
+
+
+def test_going_on_makes_room_for_the_models_thresholds_among_the_most_bins():
+    X = np.random.default_rng(0).normal(size=(2, 100_000, 1))
+    model = GradientBoostingRegressor(n_estimators=1, max_bins=65535, warm_start=True, metrics="r2")
+    model.fit(X[0], X[0, :, 0]).set_params(n_estimators=2).fit(X[1], X[1, :, 0])
+    assert model.history_["train_r2"][-1] == pytest.approx(model.score(X[1], X[1, :, 0]))
+
+
+@pytest.mark.parametrize("ending", [{"early_stopping": True}, {"max_time": 1e-9}], ids=str)
+def test_a_checkpoint_holds_the_final_model_however_the_fit_ends(ending, tmp_path):
+    keep = Checkpoint(tmp_path / "model", every=5000)
+    model = GradientBoostingRegressor(n_estimators=4000, **ending).fit(*base(), callbacks=[keep])
+    assert keep.path.read_bytes() == saved_bytes(model)

@@ -191,3 +191,26 @@ def test_cv_keeps_a_rankers_queries_whole():
 def test_bad_folds_are_refused(folds):
     with pytest.raises(ValueError, match=r"cv (gave|must give)"):
         sapwood.cv(GradientBoostingRegressor(), X, Y, folds)
+
+
+def test_cv_balances_classes_on_each_folds_training_rows_alone():
+    y, fold = Y > 1, (np.arange(300), np.arange(300, 400))
+    model = GradientBoostingClassifier(n_estimators=3, class_weight="balanced")
+    found = sapwood.cv(model, X, y, [fold]).estimators[0]
+    np.testing.assert_array_equal(
+        found.predict_proba(X), model.fit(X[:300], y[:300]).predict_proba(X)
+    )
+    with pytest.raises(ValueError, match="all have weight 0"):
+        sapwood.cv(model, X, y, [fold], sample_weight=np.arange(400) < 300)
+
+
+def test_a_dataset_with_a_reference_serves_for_validation_and_for_going_on():
+    first = Dataset(X[:300], Y[:300], max_bins=40)
+    rest = pickle.loads(pickle.dumps(Dataset(X[300:][X.columns[::-1]], Y[300:], reference=first)))
+    model = GradientBoostingRegressor(n_estimators=5)
+    wanted = saved_bytes(model.fit(first, X_val=X[300:], y_val=Y[300:]))
+    assert saved_bytes(model.fit(first, X_val=rest)) == wanted
+    model.set_params(warm_start=True, n_estimators=8, metrics="r2").fit(rest)
+    assert model.history_["train_r2"][-1] == pytest.approx(model.score(X[300:], Y[300:]))
+    with pytest.raises(ValueError, match="as its reference"):
+        clone(model).fit(first, X_val=Dataset(X[300:], Y[300:]))

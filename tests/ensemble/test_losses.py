@@ -331,3 +331,35 @@ def test_insurance_deviance_is_within_a_hundredth_of_xgboosts(name, loss, power)
         for each in (GradientBoostingRegressor(loss=loss, **shared), peer)
     )
     assert own < 1.01 * theirs
+
+
+@pytest.mark.parametrize("loss", LOG_LINKED)
+@pytest.mark.parametrize("scale", [1e-4, 1e-25, 1e25])
+@pytest.mark.parametrize("how", [{}, {"sampling": "mvs", "subsample": 0.5}], ids=str)
+def test_a_log_linked_loss_learns_targets_of_any_scale(loss, scale, how):
+    X, y, _ = positive()
+    assert GradientBoostingRegressor(loss=loss, **how).fit(X, y * scale).score(X, y * scale) > 0.9
+
+
+def test_several_quantiles_score_their_mean_d_squared():
+    X, y = base()
+    model = GradientBoostingRegressor(loss="quantile", quantile=[0.1, 0.9], n_estimators=9).fit(
+        X, y
+    )
+    low, high = model.predict(X).T
+    each = metrics.d2_pinball_score(y, low, alpha=0.1), metrics.d2_pinball_score(y, high, alpha=0.9)
+    assert model.score(X, y) == pytest.approx(np.mean(each))
+
+
+def test_a_custom_loss_must_be_given_a_metric_to_stop_on_and_be_set_again_after_loading():
+    model = GradientBoostingRegressor(loss=squared_error, early_stopping=True)
+    with pytest.raises(ValueError, match="needs a measure"):
+        model.fit(*base())
+    X, y, _ = positive()
+    name = "mean_absolute_percentage_error"
+    model.set_params(metrics=name, n_estimators=5).fit(X, y, X_val=X, y_val=y)
+    assert model.history_[f"train_{name}"][-1] == pytest.approx(
+        getattr(metrics, name)(y, model.predict(X))
+    )
+    with pytest.raises(ValueError, match="Set the function again"):
+        reloaded(model).fit(X, y)

@@ -58,7 +58,7 @@ def test_ndcg_and_map_are_scikit_learns(gain):
     X, y, qid = queries()
     y[qid == 0] = 0
     model = GradientBoostingRanker(
-        n_estimators=2, max_depth=2, gain=gain, metrics=["ndcg@3", "ndcg"]
+        n_estimators=2, max_depth=2, relevance_gain=gain, metrics=["ndcg@3", "ndcg"]
     ).fit(X, y, qid=qid)
     gains, raw = y if gain == "linear" else 2**y - 1, model.predict(X)
     groups = [qid == query for query in range(40)]

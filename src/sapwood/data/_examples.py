@@ -104,7 +104,8 @@ class Given:
         if self._labels[1:]:
             self._labels = list(map(as_indicator, self._labels, self._names))
 
-    def class_weights(self, class_weight: Any) -> ClassWeights:
+    def class_weights(self, class_weight: Any, rows: Mask | None = None) -> ClassWeights:
+        """Balancing goes by `rows`, or else by them all."""
         if class_weight is None:
             return []
         count = len(self._labels)
@@ -116,7 +117,10 @@ class Given:
                 "must be 'balanced' or a list with a dict for each."
             )
         pairs = zip(class_weight, self._labels, strict=True)
-        return [weigh_classes(each, labels, self._weights) for each, labels in pairs]
+        weights = self._weights
+        if rows is not None:
+            weights = np.where(rows, 1.0 if weights is None else weights, 0.0)
+        return [weigh_classes(each, labels, weights) for each, labels in pairs]
 
     def weigh(self, class_weights: ClassWeights, apart: bool = False) -> Mask | None:
         """Applies the class weights, or if they are kept `apart`, only those of 0.
@@ -240,7 +244,9 @@ def prepare(
     `every_class`, one that only rows of weight 0 have still counts. `like` gives the schema and the
     classes of an earlier fit; with `extends`, that schema gains any new categories.
     """
-    class_weights = given.class_weights(class_weight)
+    class_weights = given.class_weights(
+        class_weight, validation.learnt if isinstance(validation, Fold) else None
+    )
     keep = given.weigh(class_weights, class_weights_apart)
     classes, declared = given.classes(None if every_class else keep), 0
     if as_declared and classes:
@@ -254,6 +260,8 @@ def prepare(
         keep = counted & ~held
     elif isinstance(validation, Fold):
         keep, held = counted & validation.learnt, counted & validation.held
+        if not (keep.any() and held.any()):
+            raise ValueError("cv gives a fold with a side whose rows all have weight 0.")
 
     source: Callable[[Mask | None], Source | _core.Dataset]
     if (binned := given.table.binned) is not None:
@@ -267,7 +275,9 @@ def prepare(
     checks = None
     if isinstance(validation, Given):
         rows = validation.weigh(class_weights)
-        checks = validation.examples(schema.match(validation.table, owner, rows), classes, rows)
+        own = validation.table.binned
+        matched = _binned_rows(own, rows) if own else schema.match(validation.table, owner, rows)
+        checks = validation.examples(matched, classes, rows)
     elif held is not None:
         checks = given.examples(source(held), classes, held)
     training = given.examples(source(keep), classes, keep)

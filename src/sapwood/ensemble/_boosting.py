@@ -1,11 +1,12 @@
 """The gradient boosting regressor and classifier."""
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import accuracy_score, r2_score
+from sklearn.metrics import accuracy_score, d2_pinball_score, r2_score
 from sklearn.utils import Tags
 
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
@@ -51,8 +52,8 @@ class GradientBoostingRegressor(Regressor, UnrankedBoosting):
     metrics : str, Metric or list of them, optional
         What to log after each round, on both the training and the validation rows: "loss",
         "root_mean_squared_error", "mean_squared_error", "mean_absolute_error", "r2",
-        "mean_poisson_deviance" or "mean_gamma_deviance". By default the loss is logged on the
-        validation rows alone.
+        "mean_absolute_percentage_error", "mean_poisson_deviance" or "mean_gamma_deviance". By
+        default the loss is logged on the validation rows alone.
     {shared parameters}
 
     Examples
@@ -129,14 +130,21 @@ class GradientBoostingRegressor(Regressor, UnrankedBoosting):
         return self._shaped(fitted, self._predict(fitted, X, False, offset, n_estimators))
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Doubles]:
-        """Give what `predict` would after each round."""
+        """Give what `predict` would with each number of rounds."""
         fitted = self._require_fitted()
         return (self._shaped(fitted, each) for each in self._stages(fitted, X, False, offset))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """Give the coefficient of determination, R squared, on these rows."""
+        """Give R squared on these rows; for a list of quantiles, the mean of their D squared."""
         predicted = on_host(self.predict(X, offset=offset))
-        return float(r2_score(on_host(y), predicted, sample_weight=on_host(sample_weight)))
+        y, weights = on_host(y), on_host(sample_weight)
+        shares = json.loads(self._require_fitted().settings.get("quantile", "null"))
+        if not (isinstance(shares, list) and shares[1:]):
+            return float(r2_score(y, predicted, sample_weight=weights))
+        pairs = zip(predicted.T, shares, strict=True)
+        return float(
+            np.mean([d2_pinball_score(y, x, sample_weight=weights, alpha=q) for x, q in pairs])
+        )
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Find each row's leaf in each round; if a round has several trees, in each of those.
@@ -248,7 +256,7 @@ class GradientBoostingClassifier(Classifier, UnrankedBoosting):
         *,
         offset: Any = None,
         n_estimators: int | None = None,
-        margin: float | None = None,
+        stop_margin: float | None = None,
     ) -> NDArray[Any]:
         """Predict each row's most likely class, or for each column of y whether it holds.
 
@@ -259,12 +267,12 @@ class GradientBoostingClassifier(Classifier, UnrankedBoosting):
             Is added to the raw scores.
         n_estimators : int, optional
             Use only this many of the first rounds.
-        margin : float, optional
+        stop_margin : float, optional
             Stop adding trees to a row once its leading class is this far ahead in log-odds, as
             seen every 10 rounds. It saves time, and may change a few answers.
         """
         fitted = self._require_fitted()
-        return _labels(fitted, self._predict(fitted, X, True, offset, n_estimators, margin))
+        return _labels(fitted, self._predict(fitted, X, True, offset, n_estimators, stop_margin))
 
     def predict_proba(
         self,
@@ -272,13 +280,17 @@ class GradientBoostingClassifier(Classifier, UnrankedBoosting):
         *,
         offset: Any = None,
         n_estimators: int | None = None,
-        margin: float | None = None,
+        stop_margin: float | None = None,
     ) -> Doubles:
         """Predict each row's probability of each class, or that each column of y holds.
 
         The arguments are those of `predict`.
         """
-        return self._predict(self._require_fitted(), X, False, offset, n_estimators, margin)
+        return self._predict(self._require_fitted(), X, False, offset, n_estimators, stop_margin)
+
+    def predict_log_proba(self, X: Any, *, offset: Any = None) -> Doubles:
+        """Give the logarithm of `predict_proba`."""
+        return np.log(self.predict_proba(X, offset=offset))
 
     def decision_function(
         self,
@@ -286,26 +298,26 @@ class GradientBoostingClassifier(Classifier, UnrankedBoosting):
         *,
         offset: Any = None,
         n_estimators: int | None = None,
-        margin: float | None = None,
+        stop_margin: float | None = None,
     ) -> Doubles:
         """Give the raw scores: for two classes the log-odds of the second, else one per class.
 
         The arguments are those of `predict`.
         """
         fitted = self._require_fitted()
-        return _decisions(fitted, self._predict(fitted, X, True, offset, n_estimators, margin))
+        return _decisions(fitted, self._predict(fitted, X, True, offset, n_estimators, stop_margin))
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[NDArray[Any]]:
-        """Give what `predict` would after each round."""
+        """Give what `predict` would with each number of rounds."""
         fitted = self._require_fitted()
         return (_labels(fitted, each) for each in self._stages(fitted, X, True, offset))
 
     def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Doubles]:
-        """Give what `predict_proba` would after each round."""
+        """Give what `predict_proba` would with each number of rounds."""
         return self._stages(self._require_fitted(), X, False, offset)
 
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Doubles]:
-        """Give what `decision_function` would after each round."""
+        """Give what `decision_function` would with each number of rounds."""
         fitted = self._require_fitted()
         return (_decisions(fitted, each) for each in self._stages(fitted, X, True, offset))
 

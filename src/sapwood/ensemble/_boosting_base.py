@@ -16,6 +16,7 @@ from sapwood.data._examples import Given, HoldOut
 from sapwood.data._gpu import on_gpu_of, on_host
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import Doubles, read_offsets
+from sapwood.data._warnings import warn
 from sapwood.ensemble._boosting_plan import OFFSET_SETTING, Plan
 from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds
 from sapwood.explain._methods import ShowsTrees
@@ -38,6 +39,8 @@ class GradientBoosting(ShowsTrees):
     ) -> Self:
         plan, listeners = Plan(self), check_callbacks(callbacks)
         plan.warn(has_validation=X_val is not None)
+        if plan.settings["early_stopping"]:
+            plan.require_a_fair_metric()
         validation: Given | HoldOut | None = None
         training = plan.rows(X, **per_row)
         if X_val is not None:
@@ -51,6 +54,8 @@ class GradientBoosting(ShowsTrees):
         with on_gpu_of(training.table.gpu_array):
             run = plan.start(training, validation, self._fitted if self.warm_start else None)
             rounds = plan.settings["n_estimators"]
+            if run.booster.finished():
+                warn(f"warm_start adds no round: the model already has n_estimators={rounds}.")
             try:
                 run_rounds(run.booster, rounds, listeners, plan.verbose, plan.deadline, run.model)
             except KeyboardInterrupt:
@@ -71,10 +76,36 @@ class GradientBoosting(ShowsTrees):
 
     @property
     def coef_(self) -> Doubles:
-        """With booster="linear": each column's slope, for each raw score if there are several."""
+        """With booster="linear": each column's slope, for each raw score if there are several.
+
+        A categorical column has 0 here, and its coefficients in `category_coef_`.
+        """
         model = self._linear_model("coef_")
         slopes = np.reshape(model.slopes(), (-1, model.width(True))).T
         return slopes[0] if len(slopes) == 1 else slopes
+
+    @property
+    def category_coef_(self) -> dict[str, dict[str, Any]]:
+        """With booster="linear": what each category adds to the raw scores, by column and level."""
+        model, features = (
+            self._linear_model("category_coef_"),
+            self._require_fitted().schema.features,
+        )
+        tables = {
+            i: np.zeros((len(x.levels), model.width(True)))
+            for i, x in enumerate(features)
+            if x.levels
+        }
+        for tree in map(model.tree, range(model.trees())):
+            if (table := tables.get(int(tree["rule_feature"][0]))) is not None:
+                levels, branches = np.split(tree["level_words"], 2)
+                table[levels, tree["first_output"]] = tree["values"][1 + branches]
+        return {
+            features[i].name: dict(
+                zip(features[i].levels, x if x.shape[1] > 1 else x[:, 0].tolist(), strict=True)
+            )
+            for i, x in tables.items()
+        }
 
     @property
     def intercept_(self) -> Any:
@@ -95,7 +126,7 @@ class GradientBoosting(ShowsTrees):
             return self._scores(fitted, X, raw=raw)
         rounds = _core.rounds_of(fitted.model)
         if n_estimators is not None or margin is not None:
-            _require_trees(fitted, "n_estimators" if margin is None else "margin")
+            _require_trees(fitted, "n_estimators" if margin is None else "stop_margin")
         if n_estimators is not None and not (
             isinstance(n_estimators, Integral) and 0 <= int(n_estimators) <= rounds
         ):
@@ -103,7 +134,9 @@ class GradientBoosting(ShowsTrees):
                 f"n_estimators is {n_estimators!r}, but it must be from 0 to the model's {rounds}."
             )
         if margin is not None and not (isinstance(margin, Real) and float(margin) > 0):
-            raise ValueError(f"margin is {margin!r}, but it must be a number above 0, or None.")
+            raise ValueError(
+                f"stop_margin is {margin!r}, but it must be a number above 0, or None."
+            )
         table = open_table(on_host(X))
         end = fitted.model.trees() if n_estimators is None else int(n_estimators)
         return self._stretch(

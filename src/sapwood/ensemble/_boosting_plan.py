@@ -16,6 +16,7 @@ from sapwood._dataset import Dataset
 from sapwood._device import chosen_device
 from sapwood._estimator import Fitted
 from sapwood._settings import Value, plain_jobs, plain_seed, plain_value, plain_verbose, plain_words
+from sapwood.data._columns import Kind
 from sapwood.data._examples import Fold, Given, HoldOut, TrainingData, prepare
 from sapwood.data._schema import Schema, marked_columns
 from sapwood.data._targets import split_targets
@@ -51,6 +52,11 @@ class Plan:
                 f"warm_start is {estimator.warm_start!r}, but it must be True or False."
             )
 
+        if isinstance(estimator.loss, str) and estimator.loss == "custom":
+            raise ValueError(
+                "loss is 'custom', and a model file keeps no code. Set the function again."
+            )
+
         goal = 2 * self.classifies, 1, self.ranks
         custom = {"loss": estimator.loss} if callable(estimator.loss) else {}
         special = {"random_state": plain_seed(estimator.random_state), "metrics": None}
@@ -63,12 +69,24 @@ class Plan:
     def warn(self, *, has_validation: bool) -> None:
         warn_of_inert_settings(self._estimator, self.settings, has_validation)
 
+    def require_a_fair_metric(self) -> None:
+        """For choosing the best round."""
+        if (
+            self.settings["loss"] == "custom"
+            and is_regressor(self._estimator)
+            and not self.given["metrics"]
+        ):
+            raise ValueError(
+                "With a loss of your own, the best round needs a measure. Give metrics, such as "
+                "[sapwood.Metric(function, higher_is_better=False)]."
+            )
+
     def rows(self, X: Any, suffix: str = "", **per_row: Any) -> Given:
         """`per_row` has y, sample_weight, offset and qid."""
-        if isinstance(X, Dataset) and not suffix:
+        if isinstance(X, Dataset):
             if twice := [name for name, value in per_row.items() if value is not None]:
                 raise ValueError(
-                    f"X is a Dataset, so {twice[0]} must be given to that, and not here."
+                    f"X{suffix} is a Dataset, so {twice[0]} must be given to that, and not here."
                 )
             per_row |= X._per_row()
             X = X._table()
@@ -100,10 +118,6 @@ class Plan:
         class_weight = getattr(estimator, "class_weight", None)
         if isinstance(validation, Given):
             _require_alike(training, validation)
-        if earlier and (OFFSET_SETTING in earlier.settings) != (training.offsets is not None):
-            raise ValueError(
-                "warm_start needs an offset if the model was fitted with one, and only then."
-            )
         data = prepare(
             training,
             validation,
@@ -118,7 +132,10 @@ class Plan:
         recorded |= recorded_class_weight(class_weight, data.class_weights)
         if training.offsets is not None:
             recorded[OFFSET_SETTING] = True
-        given = self.given | self._bin_settings(training.table.binned, data.schema)
+        if earlier:
+            _require_continuity(earlier.settings, recorded)
+        self._require_categories(data.schema)
+        given = self.given | self._bin_settings(training.table.binned)
         goal = len(data.classes[0]) if data.classes else 0, training.target_count, self.ranks
         rows, model = (data.training, data.validation), earlier.model if earlier else None
         means = self._n_jobs, self._device
@@ -149,7 +166,17 @@ class Plan:
         ]
         return extras, {name: json.dumps(value) for name, value in lists.items()}
 
-    def _bin_settings(self, binned: _core.Dataset | None, schema: Schema) -> dict[str, Value]:
+    def _require_categories(self, schema: Schema) -> None:
+        """A Dataset, or an earlier model, has already settled each column's kind."""
+        marked = marked_columns(
+            schema.heading(), "categorical_features", self._estimator.categorical_features
+        )
+        if any(schema.features[i].kind not in (Kind.TEXT, Kind.NUMBER_CATEGORY) for i in marked):
+            raise ValueError(
+                "categorical_features is not what the Dataset or the earlier model was made with."
+            )
+
+    def _bin_settings(self, binned: _core.Dataset | None) -> dict[str, Value]:
         """A Dataset's, where the estimator has left its own at the defaults."""
         if binned is None:
             return {}
@@ -159,15 +186,23 @@ class Plan:
             for name, value in binned.settings().items()
             if self.given[name] not in (value, defaults[name])
         ]
-        marked = marked_columns(
-            schema.heading(), "categorical_features", self._estimator.categorical_features
-        )
-        clashes += ["categorical_features" for i in marked if not schema.features[i].levels]
         if clashes:
             raise ValueError(
                 f"{clashes[0]} is not what the Dataset was binned with. Give it to the Dataset."
             )
         return binned.settings()
+
+
+def _require_continuity(then: dict[str, Any], now: dict[str, Any]) -> None:
+    if (OFFSET_SETTING in then) != (OFFSET_SETTING in now):
+        raise ValueError(
+            "warm_start needs an offset if the model was fitted with one, and only then."
+        )
+    for name in ("monotonic_cst", "interaction_cst", "quantile"):
+        if name in now and now[name] != then.get(name):
+            raise ValueError(
+                f"warm_start cannot add or change {name}: the earlier trees would not obey it."
+            )
 
 
 def _require_alike(training: Given, validation: Given) -> None:

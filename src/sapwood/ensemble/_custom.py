@@ -19,8 +19,8 @@ class Metric:
     ----------
     function : callable
         ``function(y_true, y_pred)`` gives a number. It also gets ``sample_weight=`` if the rows
-        have weights, and ``qid=`` from a ranker. Classes are numbered from 0, and `y_pred` has
-        their probabilities: with two classes, only that of the second.
+        have weights, as `class_weight` gives them, and ``qid=`` from a ranker. Classes are numbered
+        from 0, and `y_pred` has their probabilities: with two classes, only the second's.
     higher_is_better : bool
     name : str, optional
         For `history_`. By default it is the function's.

@@ -91,6 +91,7 @@ def cv(
         )
     plan, listeners = Plan(estimator), check_callbacks(callbacks)
     plan.warn(has_validation=True)
+    plan.require_a_fair_metric()
     given = plan.rows(X, y=y, sample_weight=sample_weight, offset=offset, qid=qid)
     if isinstance(X, Dataset):
         X, y = np.empty((given.table.rows, 1)), X._per_row()["y"]

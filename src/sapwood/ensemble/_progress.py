@@ -33,15 +33,17 @@ class Progress:
     _model: Callable[[], _core.Model] | None = field(default=None, repr=False, compare=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as it would be if the fit ended now."""
+        """Write the model as it would be if the fit ended now. Call it from the callback."""
         if self._model is None:
-            raise ValueError("this Progress does not come from a fit, so it has no model.")
+            raise ValueError(
+                "only a fit has one model to save. cv gives its estimators at the end."
+            )
         self._model().save(path)
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """A callback that saves the model every so many rounds, and after the last.
+    """A callback that saves the model every so many rounds, and when the fit ends.
 
     Each save replaces the file in one step. To go on, load it and fit with ``warm_start=True``.
 
@@ -57,11 +59,10 @@ class Checkpoint:
     >>> X, y = make_friedman1()
     >>> with tempfile.TemporaryDirectory() as folder:
     ...     keep = sapwood.Checkpoint(f"{folder}/model", every=20)
-    ...     stop = lambda progress: progress.rounds_done == 50
-    ...     _ = sapwood.GradientBoostingRegressor().fit(X, y, callbacks=[keep, stop])
-    ...     model = sapwood.load(keep.path)
-    >>> model.n_estimators_, model.set_params(warm_start=True).fit(X, y).n_estimators_
-    (40, 100)
+    ...     _ = sapwood.GradientBoostingRegressor(n_estimators=50).fit(X, y, callbacks=[keep])
+    ...     model = sapwood.load(keep.path).set_params(warm_start=True, n_estimators=80)
+    >>> model.n_estimators_, model.fit(X, y).n_estimators_
+    (50, 80)
     """
 
     path: str | os.PathLike[str]
@@ -71,8 +72,7 @@ class Checkpoint:
         plain_count("every", self.every)
 
     def __call__(self, progress: Progress) -> None:
-        done = progress.rounds_done
-        if done % self.every == 0 or done == progress.n_estimators:
+        if progress.rounds_done % self.every == 0:
             progress.save(self.path)
 
 
@@ -113,9 +113,12 @@ def run_rounds(
                 progress = Progress(booster.rounds_done(), rounds, dict(booster.figures()), model)
                 verdicts = [callback(progress) for callback in callbacks]  # each hears every round
                 if any(verdict is True or verdict is np.True_ for verdict in verdicts):
-                    return
+                    break
             if time.monotonic() >= deadline:
-                return
+                break
+    for callback in callbacks:
+        if isinstance(callback, Checkpoint) and model is not None:
+            model().save(callback.path)
 
 
 def progress_bar(verbose: bool, total: int | None, unit: str) -> Any:

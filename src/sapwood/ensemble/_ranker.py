@@ -38,7 +38,7 @@ class GradientBoostingRanker(GradientBoosting):
     loss : {"lambdarank", "pairwise"} or callable, default="lambdarank"
         Both are a logistic loss on pairs of rows. "lambdarank" weighs each pair by what it does to
         NDCG. A function ``loss(y_true, raw_score, qid=...)`` gives each row's gradient and Hessian.
-    gain : {"exponential", "linear"}, default="exponential"
+    relevance_gain : {"exponential", "linear"}, default="exponential"
         What a row is worth in NDCG: 2 to the power of its relevance, less 1; or its relevance.
     max_rank : int or None, default=30
         "lambdarank" aims at the NDCG of this many first places.
@@ -62,7 +62,7 @@ class GradientBoostingRanker(GradientBoosting):
         self,
         *,
         loss: Literal["lambdarank", "pairwise"] | Loss = "lambdarank",
-        gain: Literal["exponential", "linear"] = "exponential",
+        relevance_gain: Literal["exponential", "linear"] = "exponential",
         max_rank: int | None = 30,
         booster: Booster = "tree",
         n_estimators: int = 100,
@@ -157,7 +157,7 @@ class GradientBoostingRanker(GradientBoosting):
         return self._predict(self._require_fitted(), X, True, offset, n_estimators)[:, 0]
 
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Doubles]:
-        """Give what `predict` would after each round."""
+        """Give what `predict` would with each number of rounds."""
         return (each[:, 0] for each in self._stages(self._require_fitted(), X, True, offset))
 
     def score(
@@ -173,7 +173,7 @@ class GradientBoostingRanker(GradientBoosting):
         """Give a metric's mean over these rows' queries."""
         if qid is None:
             raise ValueError("qid is None, but a score needs the query of each row.")
-        linear = self._require_fitted().settings["gain"] == "linear"
+        linear = self._require_fitted().settings["relevance_gain"] == "linear"
         scores = on_host(self.predict(X, offset=offset))[:, None]
         given = Given(scores, y, sample_weight, False, qid=qid)
         given.require_range(0, np.inf, "a relevance of at least 0")

@@ -59,6 +59,17 @@ TEST(a_sketch_keeps_its_rank_error_within_twice_the_weight_over_its_gaps) {
   }
 }
 
+TEST(a_run_of_one_value_gives_the_same_sketch_whole_or_in_pieces) {
+  const std::vector<WeightedValue> values = stream(90'000, 1);
+  QuantileSketch whole(7), pieces(7);
+  for (const auto [value, weight] : values) {
+    whole.add(value, weight + 1);
+    pieces.add(value, weight), pieces.add(value, 1);
+  }
+  CHECK(std::ranges::equal(whole.finish().points(), pieces.finish().points(), {},
+                           &QuantileSummary::Point::value, &QuantileSummary::Point::value));
+}
+
 TEST(merging_adds_the_errors_and_pruning_adds_one_gap) {
   for (uint64_t seed = 0; seed < 20; ++seed) {
     QuantileSummary all;
