@@ -184,13 +184,29 @@ class Grower {
                                  key);
   }
 
+  // A few cases are often split into pure halves by the first column, and no later one can win.
+  Split search_until_pure(const Bud& bud, std::span<const LiveColumn> columns, size_t worker) {
+    const NodeTargets& targets = rooms_[worker].targets;
+    const double whole = bud.node->impurity * double(problem_.targets) * targets.total.weight;
+    Split best;
+    for (const LiveColumn live : columns) {
+      std::optional<Split> split = search(bud, targets, live, kNone, worker);
+      if (split && split->gain > best.gain + targets.tolerance) best = std::move(*split);
+      if (best.gain + targets.tolerance / 2 > whole) break;
+    }
+    return best;
+  }
+
   // Leaves each column's outcome in the leader's room. The first wins a tie.
   Split search_each(const Bud& bud, std::span<const LiveColumn> columns, Crew crew) {
+    constexpr size_t kFewCases = 16;
     Room& room = rooms_[crew.leader()];
     const auto suits = [&](LiveColumn live) {
       return room.tally.suits(room.targets, live.feature);
     };
     if (!std::ranges::all_of(columns, suits)) room.targets.lay_out();
+    if (drawn_ > 0 && bud.cases.size() <= kFewCases)
+      return search_until_pure(bud, columns, crew.leader());
     room.features.clear();
     for (const LiveColumn live : columns) room.features.push_back(live.feature);
     room.tally.fetch(room.targets, room.features);

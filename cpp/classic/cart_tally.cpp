@@ -102,8 +102,10 @@ std::optional<Split> Tally::search(const NodeTargets& node, FeatureId feature, s
     split = column.categorical ? search_levels(column) : search_numbers(column, key);
     split->feature = feature;
   }
-  for (size_t pair = 0; pair < pairs_; ++pair) {
-    for (const Rank rank : present_) cells_[rank * pairs_ + pair] = Pair{};
+  for (size_t pair = 0, pairs = pairs_; pair < pairs; ++pair) {
+    Pair* const cells = cells_.data() + pair;
+#pragma GCC unroll 4
+    for (const size_t rank : present_) cells[rank * pairs] = Pair{};
   }
   if (limited_) {
     for (const Rank rank : present_) rows_[rank] = 0;
