@@ -47,5 +47,6 @@ void bind_datasets(py::module_& module);
 void bind_boosting(py::module_& module);
 void bind_single_trees(py::module_& module);
 void bind_ensembles(py::module_& module);
+void bind_shap(py::module_& module);
 
 }  // namespace sapwood::python

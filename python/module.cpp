@@ -32,6 +32,7 @@ PYBIND11_MODULE(_core, module) {
   bind_boosting(module);
   bind_single_trees(module);
   bind_ensembles(module);
+  bind_shap(module);
 }
 
 }  // namespace sapwood::python

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "base/maths.hpp"
 #include "model/model.hpp"
 #include "serve/walk.hpp"
 
@@ -29,6 +30,12 @@ class Ballot {
     }
   }
 
+  // The same, for a row that ends at `node`: a leaf, or one at which unplaced rows stop.
+  template <class Add>
+  void cast_at(const Tree& tree, NodeId node, const Add& add) {
+    cast(tree, node, [](FeatureId) { return kNaN; }, add);
+  }
+
  private:
   template <class ValueOf, class Add>
   static void for_each_value(const Tree& tree, NodeId node, const ValueOf& value_of,
@@ -42,6 +49,12 @@ class Ballot {
   std::span<const Classes> classes_;
   std::vector<double> shares_;
 };
+
+// What a slope adds to a row's score.
+inline double linear_term(double slope, double value) {
+  constexpr double kLargest = 1e150;  // stands in for infinity, so that scores can be compared
+  return value == value ? slope * clamped(value, -kLargest, kLargest) : 0;
+}
 
 // Of values with their weights, which it sorts.
 inline double weighted_median(std::span<std::pair<double, double>> values) {

@@ -13,9 +13,6 @@ namespace sapwood {
 class Predictor::Block {
   using Method = CompiledTree::Method;
 
-  static constexpr double kLargestTerm =
-      1e150;  // stands in for infinity, so that scores can be compared
-
  public:
   Block(const Predictor& owner, const Context& context, const CompiledModel* compiled,
         size_t capacity, size_t outputs)
@@ -117,9 +114,8 @@ class Predictor::Block {
     for (size_t term = 0; term < model().slopes.size(); ++term) {
       const auto feature = static_cast<FeatureId>(term / model().outputs());
       for (size_t i = 0; i < size_ && model().slopes[term] != 0; ++i) {
-        const double value = RowValues{*this, i}(feature);
         scores(term % model().outputs())[i] +=
-            value == value ? model().slopes[term] * clamped(value, -kLargestTerm, kLargestTerm) : 0;
+            linear_term(model().slopes[term], RowValues{*this, i}(feature));
       }
     }
   }

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "model/link.hpp"
 #include "serve/block.hpp"
+#include "serve/inputs.hpp"
 #include "serve/parts.hpp"
 
 namespace sapwood {
@@ -23,18 +24,11 @@ constexpr size_t kLeastBlocksToPrefetch = 8;  // they will visit most of a tree
 Predictor::Predictor(FrozenModel model)
     : model_(std::move(model)),
       parts_(model_->parts.empty() ? nullptr : std::make_unique<PartsPredictor>(*model_)),
+      used_features_(used_features(*model_)),
       place_of_feature_(model_->schema.features.size(), kNone) {
-  for (size_t term = 0; term < model_->slopes.size(); ++term) {
-    if (model_->slopes[term] != 0) place_of_feature_[term / model_->outputs()] = 0;
-  }
-  for (const Tree& tree : model_->trees) {
-    for (const Rule& rule : tree.rules()) place_of_feature_[rule.feature] = 0;
-    nodes_ += tree.nodes().size();
-  }
-  for (FeatureId feature = 0; feature < place_of_feature_.size(); ++feature) {
-    if (place_of_feature_[feature] == kNone) continue;
-    place_of_feature_[feature] = static_cast<uint32_t>(used_features_.size());
-    used_features_.push_back(feature);
+  for (const Tree& tree : model_->trees) nodes_ += tree.nodes().size();
+  for (uint32_t place = 0; place < used_features_.size(); ++place) {
+    place_of_feature_[used_features_[place]] = place;
   }
 }
 
@@ -50,14 +44,6 @@ size_t Predictor::width(Output output) const {
 const CompiledModel& Predictor::compiled() const {
   std::call_once(compile_once_, [&] { compiled_ = compile(*model_); });
   return compiled_;
-}
-
-void Predictor::check(const TableView& table) const {
-  require_on_host(table.on_device);
-  if (table.columns.size() != model_->schema.features.size()) {
-    fail("the table has ", table.columns.size(), " columns, and the model needs ",
-         model_->schema.features.size(), ".");
-  }
 }
 
 std::vector<FeatureId> Predictor::features_of(Range trees) const {
@@ -110,7 +96,7 @@ void Predictor::predict(Context& context, const TableView& table, Output output,
       ((is_partial || !stretch.start.empty()) && (parts_ || model_->blend != Blend::kSum))) {
     fail("only a sum of trees can be taken in part.");
   }
-  check(table);
+  check_table(*model_, table);
   if (parts_) return parts_->predict(context, table, out);
   const auto give = [&](Block& block, size_t i) {
     const auto row = out.subspan(block.row(i) * columns, columns);
@@ -137,7 +123,7 @@ void Predictor::predict(Context& context, const TableView& table, Output output,
 void Predictor::apply(Context& context, const TableView& table, std::span<NodeId> out) const {
   const size_t trees = this->trees();
   if (out.size() != table.rows * trees) fail("the output has the wrong size.");
-  check(table);
+  check_table(*model_, table);
   if (parts_) return parts_->apply(context, table, out);
   for_each_batch(context, table, 0, [&](std::span<Block> blocks) {
     for (size_t index = 0; index < trees; ++index) {
@@ -151,7 +137,7 @@ void Predictor::apply(Context& context, const TableView& table, std::span<NodeId
 
 std::vector<Arrival> Predictor::arrivals(Context& context, const TableView& table) const {
   if (model_->trees.empty()) fail("the model has no tree.");
-  check(table);
+  check_table(*model_, table);
   std::vector<std::vector<Arrival>> by_block(ceil_div(table.rows, kPlaneRows));
   for_each_batch(context, table, 0, [&](std::span<Block> blocks) {
     for (Block& block : blocks) {

@@ -63,7 +63,6 @@ class Predictor {
   class Block;
 
   const CompiledModel& compiled() const;
-  void check(const TableView& table) const;
   void for_each_batch(Context& context, const TableView& table, size_t outputs,
                       FunctionRef<void(std::span<Block>)> visit, const Stretch& stretch = {}) const;
   std::vector<FeatureId> features_of(Range trees) const;

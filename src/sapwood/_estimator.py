@@ -25,6 +25,7 @@ from sapwood.data._gpu import array_module, on_gpu_of, on_host
 from sapwood.data._schema import Schema
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import classes_from_fields
+from sapwood.explain._shap import ExplainsRows
 
 _MODEL_KEY = "sapwood_model"  # in a pickle's state
 
@@ -37,6 +38,7 @@ class Fitted:
         self.settings = model.settings()
         self.schema = Schema.from_fields(*model.schema())
         self.classes = [classes_from_fields(*fields) for fields in model.classes()]  # by target
+        self.explainer: _core.Explainer | None = None  # made on first use
 
 
 # The estimator for a model's family, and for whether it has classes.
@@ -58,7 +60,7 @@ def estimator_of(model: _core.Model) -> Any:
     return kind._restored(fitted)
 
 
-class TreeEstimator(BaseEstimator):  # type: ignore[misc]
+class TreeEstimator(ExplainsRows, BaseEstimator):  # type: ignore[misc]
     n_jobs: int | None
     _family: ClassVar[str]
     _fitted: Fitted | None = None

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood._estimator import Classifier, Regressor, TreeEstimator
+from sapwood._estimator import Classifier, Fitted, Regressor, TreeEstimator
 from sapwood.data._columns import Array
 from sapwood.data._gpu import on_host
 from sapwood.data._targets import Doubles
@@ -48,6 +48,11 @@ class ShareClassifier(Classifier, TreeEstimator):
 
     def _probabilities(self, X: Any) -> list[Doubles]:
         return probabilities_of(self._by_target(X))
+
+    def _explained_scores(self, fitted: Fitted, raw: Doubles) -> Doubles:
+        if all((labels[:-1] < labels[1:]).all() for labels in fitted.classes):
+            return raw
+        return np.hstack(probabilities_of(by_target(fitted.classes, raw)))
 
     def _by_target(self, X: Any) -> ByTarget:
         fitted = self._require_fitted()

@@ -1,11 +1,11 @@
 """A model's schema: learnt from the training table, and matched to every later one."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
-from itertools import repeat
+from itertools import repeat, starmap
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -66,11 +66,16 @@ class Schema:
         positions = self._positions(table, owner)
         if table.matrix is not None and self._all_numbers:
             return matrix_source(table.matrix, keep)
-        readers = [
-            self.reader(index, _conform(table.title(position), table.column(position), feature))
-            for index, (feature, position) in enumerate(zip(self.features, positions, strict=True))
-        ]
-        return column_source(table, readers, keep)
+        columns = self._columns_at(table, positions)
+        return column_source(table, [*starmap(self.reader, enumerate(columns))], keep)
+
+    def columns(self, table: Table, owner: str) -> Iterator[Column]:
+        """The column of `table` for each feature."""
+        return self._columns_at(table, self._positions(table, owner))
+
+    def _columns_at(self, table: Table, positions: Sequence[int]) -> Iterator[Column]:
+        for feature, position in zip(self.features, positions, strict=True):
+            yield _conform(table.title(position), table.column(position), feature)
 
     def extended(self, table: Table, owner: str, keep: Mask | None) -> "Schema":
         """With any categories that are new in `table`, after the known ones."""

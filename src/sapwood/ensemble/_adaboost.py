@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._estimator import loadable
+from sapwood._estimator import Fitted, loadable
 from sapwood._predicting import MeanRegressor, ShareClassifier, labels_of, probabilities_of
 from sapwood._settings import Seed
 from sapwood.data._targets import Doubles
@@ -120,6 +120,10 @@ class AdaBoostClassifier(ShareClassifier, _AdaBoost):
         (shares,) = probabilities_of([(self._require_fitted().classes[0], votes)])
         margins: Doubles = shares - (1 - shares) / max(shares.shape[1] - 1, 1)
         return margins
+
+    def _explained_scores(self, fitted: Fitted, raw: Doubles) -> Doubles:
+        decisions = self._decision(raw)
+        return decisions if decisions.ndim == 2 else decisions[:, None]
 
     def _decision(self, votes: Doubles) -> Doubles:
         margins = self._margins(votes)

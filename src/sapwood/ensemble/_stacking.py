@@ -17,6 +17,7 @@ from sapwood import _core
 from sapwood._docstrings import with_shared_parameters
 from sapwood._estimator import KINDS, Fitted, loadable
 from sapwood.ensemble._stack_model import model_of_stack, restore_stack
+from sapwood.explain._shap import ExplainsRows, not_additive
 
 _DEFAULT_MEMBERS = {
     "forest": "random_forest",
@@ -54,7 +55,7 @@ def _of_final_estimator(name: str) -> Any:
     return available_if(is_there)(method)
 
 
-class _Stacking:
+class _Stacking(ExplainsRows):
     """An inherited method that reads `estimators` is run on a copy that has the default ones."""
 
     estimators: Any
@@ -112,6 +113,9 @@ class _Stacking:
 
     def __sklearn_tags__(self) -> Tags:
         return self._inherited(self._with_members()).__sklearn_tags__()
+
+    def _additive(self) -> Fitted:
+        raise not_additive(self)
 
     def _as_model(self) -> _core.Model:
         check_is_fitted(self)

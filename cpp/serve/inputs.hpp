@@ -1,0 +1,36 @@
+// What a model reads of a table.
+#pragma once
+
+#include <vector>
+
+#include "base/error.hpp"
+#include "model/model.hpp"
+#include "table/view.hpp"
+
+namespace sapwood {
+
+// Those that have a rule or a slope, in order.
+inline std::vector<FeatureId> used_features(const Model& model) {
+  std::vector<uint8_t> is_used(model.schema.features.size());
+  for (size_t term = 0; term < model.slopes.size(); ++term) {
+    if (model.slopes[term] != 0) is_used[term / model.outputs()] = true;
+  }
+  for (const Tree& tree : model.trees) {
+    for (const Rule& rule : tree.rules()) is_used[rule.feature] = true;
+  }
+  std::vector<FeatureId> features;
+  for (FeatureId feature = 0; feature < is_used.size(); ++feature) {
+    if (is_used[feature]) features.push_back(feature);
+  }
+  return features;
+}
+
+inline void check_table(const Model& model, const TableView& table) {
+  require_on_host(table.on_device);
+  if (table.columns.size() != model.schema.features.size()) {
+    fail("the table has ", table.columns.size(), " columns, and the model needs ",
+         model.schema.features.size(), ".");
+  }
+}
+
+}  // namespace sapwood

@@ -1,0 +1,270 @@
+#include "serve/shap.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "base/error.hpp"
+#include "serve/blend.hpp"
+#include "serve/inputs.hpp"
+#include "serve/shap_block.hpp"
+
+namespace sapwood {
+namespace {
+
+// Trees are summed in groups, which lets threads share even one row. A group is large enough to pay
+// for its own sums.
+constexpr size_t kMostGroups = 32, kLeastGroupEdges = 4096, kEdgesPerSum = 16;
+
+constexpr size_t kBlockBytes = 16 << 20;  // rows that need more come in smaller blocks
+constexpr size_t kWaveBytes = 2 << 20;    // of sums, for each thread
+
+const Model& additive(const Model& model) {
+  if (!is_additive(model)) fail("SHAP needs a model whose scores are a sum of its trees.");
+  return model;
+}
+
+// One call. A task adds one group of trees to the sums of one block of rows, and after a wave of
+// tasks each block's groups are added in order.
+class Explanation {
+ public:
+  Explanation(Context& context, const ShapPlan& plan, const TableView& table, bool pairs)
+      : context_(context),
+        plan_(plan),
+        model_(plan.model),
+        table_(table),
+        kernels_(context.kernels<ShapKernels>()),
+        has_pairs_(pairs),
+        columns_(plan.features.size()),
+        sums_per_output_(pairs ? columns_ * (columns_ + 1) / 2 : columns_),
+        sums_per_row_(sums_per_output_ * model_.outputs()),
+        groups_(std::clamp<size_t>(plan.edges / (kLeastGroupEdges + kEdgesPerSum * sums_per_row_),
+                                   1, std::clamp<size_t>(plan.trees.size(), 1, kMostGroups))),
+        block_rows_(block_rows()),
+        stride_(stride_for(block_rows_)),
+        workers_(context.threads()) {
+    check_table(model_, table);
+  }
+
+  void read_background(std::span<const TableView> batches) {
+    for (const TableView& batch : batches) background_rows_ += batch.rows;
+    if (!batches.empty() && background_rows_ == 0) fail("the background has no rows.");
+    require_memory(12.0 * double(background_rows_) * double(columns_), "the background");
+    background_terms_.resize(model_.slopes.size());
+    for (const TableView& batch : batches) {
+      check_table(model_, batch);
+      for (size_t index = 0; index < ceil_div(batch.rows, kShapRows); ++index) {
+        context_.poll();
+        const Range rows = run(index, kShapRows, batch.rows);
+        ShapBlock& block = background_.emplace_back(plan_, rows.size());
+        block.read(batch, rows);
+        for_each_slope(
+            block, [&](size_t, size_t slope, double term) { background_terms_[slope] += term; });
+      }
+    }
+  }
+
+  void fill(std::span<double> out) {
+    const size_t features = model_.schema.features.size();
+    const size_t width = features * (has_pairs_ ? features : 1) * model_.outputs();
+    if (out.size() != table_.rows * width) fail("the output has the wrong size.");
+    if (out.empty()) return;
+    const size_t blocks = ceil_div(table_.rows, block_rows_), size = sums_per_row_ * stride_;
+    const size_t tasks = context_.threads() * std::max<size_t>(kWaveBytes / (8 * size + 8), 1);
+    const size_t wave = std::min(ceil_div(tasks, groups_), blocks);
+    require_memory(8.0 * double(wave * groups_) * double(size), "the sums of SHAP values");
+    Buffer<double> sums(wave * groups_ * size);
+    const size_t work = block_rows_ * plan_.edges * std::max<size_t>(background_rows_, 1);
+    for (size_t first = 0; first < blocks; first += wave) {
+      const size_t count = std::min(wave, blocks - first);
+      const auto rows = [&](size_t block) { return run(first + block, block_rows_, table_.rows); };
+      context_.parallel_for(count * groups_, count * (work + size), [&](size_t task, size_t id) {
+        add_group(id, rows(task / groups_), task % groups_, sums.span().subspan(task * size, size));
+      });
+      context_.parallel_for(count, count * block_rows_ * width, [&](size_t block, size_t) {
+        double* const total = sums.data() + block * groups_ * size;
+        for (size_t group = 1; group < groups_; ++group) {
+          for (size_t i = 0; i < size; ++i) total[i] += total[group * size + i];
+        }
+        for (size_t i = 0; i < rows(block).size(); ++i) {
+          write_row(total, i, out.subspan((rows(block).begin + i) * width, width));
+        }
+      });
+    }
+  }
+
+ private:
+  struct Worker {
+    size_t id;
+    ShapBlock block;
+    ShapRouter known, unknown;
+    Buffer<char> room;
+    size_t first_row = ~size_t{0};  // in the block
+  };
+
+  size_t block_rows() const {
+    const size_t fits = kBlockBytes / (8 * sums_per_row_ + shap_room(plan_.most_depth, 1));
+    const size_t most = std::clamp<size_t>(fits / kShapLanes * kShapLanes, 1, kShapRows);
+    return std::clamp<size_t>(table_.rows, 1, most);
+  }
+
+  // Where the rows' sums begin: for a column, and after the last column for each pair.
+  size_t place(size_t output, size_t index) const {
+    return (output * sums_per_output_ + index) * stride_;
+  }
+
+  // Calls visit(row, slope, term), where `slope` is a place among the model's.
+  template <class Visit>
+  void for_each_slope(const ShapBlock& block, const Visit& visit) const {
+    for (size_t slope = 0; slope < model_.slopes.size(); ++slope) {
+      const auto feature = static_cast<FeatureId>(slope / model_.outputs());
+      for (size_t i = 0; i < block.size() && model_.slopes[slope] != 0; ++i) {
+        visit(i, slope, linear_term(model_.slopes[slope], block.row(i)(feature)));
+      }
+    }
+  }
+
+  void add_group(size_t id, Range rows, size_t group, std::span<double> sums) {
+    if (!workers_[id]) {
+      workers_[id].emplace(Worker{id,
+                                  {plan_, block_rows_},
+                                  {plan_, kernels_},
+                                  {plan_, kernels_},
+                                  Buffer<char>(shap_room(plan_.most_depth, stride_))});
+    }
+    Worker& worker = *workers_[id];
+    if (worker.first_row != rows.begin) worker.block.read(table_, rows);
+    worker.first_row = rows.begin;
+    std::ranges::fill(sums, 0.0);
+    const Range trees = piece({0, plan_.trees.size()}, group, groups_);
+    for (size_t tree = trees.begin; tree < trees.end; ++tree) add_tree(worker, tree, sums.data());
+    if (group > 0) return;
+    for_each_slope(worker.block, [&](size_t i, size_t slope, double term) {
+      const size_t column = plan_.column_of_feature[slope / model_.outputs()];
+      sums[place(slope % model_.outputs(), column) + i] +=
+          games() * term - background_terms_[slope];
+    });
+  }
+
+  // The sums are over one game for each background row.
+  double games() const { return static_cast<double>(std::max<size_t>(background_rows_, 1)); }
+
+  void add_tree(Worker& worker, size_t tree, double* sums) {
+    const bool votes = model_.blend == Blend::kVote;
+    const size_t rows = worker.block.size();
+    const Routes known = worker.known.route(tree, worker.block);
+    for (size_t i = 0; votes && known.shared && i < rows; ++i) {
+      add_gap(worker.known.vote_gap(tree, worker.block, i), games(), {i, i + 1}, sums);
+    }
+    if (background_.empty()) add_game(worker, tree, known, {}, 0, sums);
+    for (const ShapBlock& others : background_) {
+      const Routes unknown = worker.unknown.route(tree, others);
+      for (size_t i = 0; i < others.size(); ++i) {
+        add_game(worker, tree, known, unknown, i, sums);
+        if (votes && unknown.shared) {
+          add_gap(worker.unknown.vote_gap(tree, others, i), -1, {0, rows}, sums);
+        }
+      }
+    }
+  }
+
+  void add_game(Worker& worker, size_t index, Routes known, Routes unknown, size_t background_row,
+                double* sums) {
+    const TreePlan& tree = plan_.trees[index];
+    for (const TreePlan::Term& term : tree.terms) {
+      for (const Points& points : plan_.rules.at(term.points)) {
+        context_.poll(worker.id);
+        kernels_.walk({.edges = tree.edges.data(),
+                       .leaves = tree.leaves.data() + term.leaves.begin,
+                       .leaves_end = tree.leaves.data() + term.leaves.end,
+                       .points = &points,
+                       .known = known,
+                       .rows = worker.block.size(),
+                       .unknown = unknown,
+                       .background_row = background_row,
+                       .singles = sums + place(term.output, 0),
+                       .pairs = has_pairs_ ? sums + place(term.output, columns_) : nullptr,
+                       .stride = stride_,
+                       .depth = tree.depth,
+                       .room = worker.room.data()});
+      }
+    }
+  }
+
+  // A worth that needs all of n columns gives each 1 / n of it, and each pair 1 / (n - 1).
+  void add_gap(const VoteGap& gap, double times, Range rows, double* sums) const {
+    const auto count = static_cast<double>(gap.columns.size());
+    for (size_t k = 0; k < gap.by_output.size(); ++k) {
+      const auto add = [&](size_t index, double among) {
+        for (size_t i = rows.begin; i < rows.end; ++i) {
+          sums[place(k, index) + i] += times * gap.by_output[k] / among;
+        }
+      };
+      for (const uint32_t column : gap.columns) {
+        add(column, count);
+        for (const uint32_t other : gap.columns) {
+          if (has_pairs_ && other < column) add(columns_ + pair_index(column, other), count - 1);
+        }
+      }
+    }
+  }
+
+  void write_row(const double* sums, size_t row, std::span<double> out) const {
+    const size_t features = model_.schema.features.size(), outputs = model_.outputs();
+    std::ranges::fill(out, 0.0);
+    for (size_t i = 0; i < columns_; ++i) {
+      const size_t first = has_pairs_ ? plan_.features[i] * features : 0;
+      for (size_t k = 0; k < outputs; ++k) {
+        double own = sums[place(k, i) + row] / games();
+        for (size_t j = 0; has_pairs_ && j < columns_; ++j) {
+          if (j == i) continue;
+          own -= out[(first + plan_.features[j]) * outputs + k] =
+              sums[place(k, columns_ + pair_index(i, j)) + row] / 2;
+        }
+        out[(first + plan_.features[i]) * outputs + k] = own;
+      }
+    }
+  }
+
+  Context& context_;
+  const ShapPlan& plan_;
+  const Model& model_;
+  const TableView& table_;
+  const ShapKernels kernels_;
+  const bool has_pairs_;
+  const size_t columns_, sums_per_output_, sums_per_row_;
+  const size_t groups_;  // set by the model alone, since it decides the order of the sums
+  const size_t block_rows_, stride_;
+  std::vector<std::optional<Worker>> workers_;
+  std::vector<ShapBlock> background_;
+  size_t background_rows_ = 0;
+  std::vector<double> background_terms_;  // by slope: their sum
+};
+
+}  // namespace
+
+bool is_additive(const Model& model) {
+  return model.parts.empty() && model.blend != Blend::kMedian;
+}
+
+std::vector<double> expected_scores(const Model& model) {
+  return mean_over_leaves(additive(model));
+}
+
+Explainer::Explainer(Context& context, FrozenModel model)
+    : model_(std::move(model)), plan_(context, additive(*model_)) {}
+
+void Explainer::values(Context& context, const TableView& table,
+                       std::span<const TableView> background, std::span<double> out) const {
+  Explanation explanation(context, plan_, table, false);
+  explanation.read_background(background);
+  explanation.fill(out);
+}
+
+void Explainer::interactions(Context& context, const TableView& table,
+                             std::span<double> out) const {
+  Explanation explanation(context, plan_, table, true);
+  explanation.read_background({});
+  explanation.fill(out);
+}
+
+}  // namespace sapwood

@@ -1,0 +1,203 @@
+#include "serve/shap_plan.hpp"
+
+#include <algorithm>
+
+#include "serve/blend.hpp"
+#include "serve/inputs.hpp"
+
+namespace sapwood {
+namespace {
+
+// A path with more columns than this needs a second walk. Such leaves are few, and go apart.
+constexpr size_t kShallowColumns = 2 * Points::kMost;
+
+std::vector<double> scales_of(const Model& model) {
+  std::vector<double> scales;
+  double total = 0;
+  for (size_t index = 0; index < model.trees.size(); ++index) {
+    total += scales.emplace_back(model.tree_weight(index));
+  }
+  for (double& scale : scales) scale /= model.blend == Blend::kSum ? 1 : total;
+  return scales;
+}
+
+// Each node's share of the training weight of its parent's children. Where they have none, as in a
+// linear model's trees, all goes the way of a missing value.
+std::vector<double> shares_of(const Tree& tree) {
+  std::vector<double> shares(tree.nodes().size(), 1);
+  for (const Node& node : tree.nodes()) {
+    const auto own = std::span(shares).subspan(node.first_child, node.children);
+    double total = 0;
+    for (size_t i = 0; i < own.size(); ++i) total += own[i] = tree.children(node)[i].facts.weight;
+    for (size_t i = 0; i < own.size(); ++i) {
+      const double if_weightless =
+          node.unplaced == kStopHere ? 1.0 / node.children : i == node.unplaced;
+      own[i] = total > 0 ? own[i] / total : if_weightless;
+    }
+  }
+  return shares;
+}
+
+class Planner {
+ public:
+  explicit Planner(const ShapPlan& whole)
+      : whole_(whole), ballot_(whole.model), last_depths_(whole.features.size()) {}
+
+  TreePlan plan(size_t index) {
+    const Tree& tree = whole_.model.trees[index];
+    const std::vector<double> shares = shares_of(tree);
+    plan_ = {};
+    found_.clear();
+    plan_.edges.reserve(shares.size());
+    plan_.plain_splits.reserve(shares.size() / 2);
+    plan_.edges.push_back({1, 0, 0, 1});
+    if (!tree.nodes()[0].is_leaf()) open(tree, 0);
+    while (!path_.empty()) {
+      Visit& top = path_.back();
+      if (top.branch == top.children + top.stops) {
+        close();
+        continue;
+      }
+      const bool stops = top.branch == top.children;
+      const NodeId id = stops ? top.node : top.first_child + top.branch;
+      const auto edge = static_cast<uint32_t>(plan_.edges.size());
+      ++top.branch;
+      plan_.edges.push_back({edge + 1, top.column, top.earlier, stops ? 0 : shares[id]});
+      if (!stops && !tree.nodes()[id].is_leaf()) {
+        open(tree, id);
+        continue;
+      }
+      ballot_.cast_at(tree, id, [&](uint32_t k, double value) {
+        if (value == 0) return;
+        found_.push_back(
+            {tree.first_output() + k, columns_, {edge, value * whole_.tree_scales[index]}});
+      });
+    }
+    gather_terms();
+    return std::move(plan_);
+  }
+
+ private:
+  struct Visit {
+    NodeId node, first_child;
+    uint32_t children;
+    bool stops;
+    uint32_t edge, column, earlier;
+    uint32_t branch = 0;
+  };
+  struct Found {
+    uint32_t output;
+    uint32_t columns;  // on its path
+    LeafValue leaf;
+
+    std::pair<uint32_t, bool> term() const { return {output, columns > kShallowColumns}; }
+  };
+
+  // Begins on the inner node that the newest edge leads to.
+  void open(const Tree& tree, NodeId id) {
+    const Node node = tree.nodes()[id];
+    const Rule rule = tree.rules(node)[0];
+    const auto left = static_cast<uint32_t>(plan_.edges.size());
+    const uint32_t column = whole_.column_of_feature[rule.feature];
+    path_.push_back({id, node.first_child, node.children, node.unplaced == kStopHere, left - 1,
+                     column, last_depths_[column]});
+    columns_ += last_depths_[column] == 0;
+    last_depths_[column] = static_cast<uint32_t>(path_.size());
+    plan_.depth = std::max(plan_.depth, path_.size());
+
+    if (node.children != 2 || node.rule_count != 1 || node.unplaced >= 2 || rule.count == 0 ||
+        rule.kind == RuleKind::kReversedThresholds || rule.kind == RuleKind::kListedLevels) {
+      return plan_.other_splits.push_back({id, left});
+    }
+    PlainSplit split{left, 0, {}, rule.kind == RuleKind::kRightSubset, node.unplaced == 1};
+    if (uses_thresholds(rule.kind)) {
+      split.threshold = tree.thresholds(rule)[0];
+    } else {
+      split.words = rule.count;
+      split.subset = tree.level_words(rule).data();
+    }
+    plan_.plain_splits.push_back(split);
+  }
+
+  void close() {
+    const Visit& top = path_.back();
+    plan_.edges[top.edge].end = static_cast<uint32_t>(plan_.edges.size());
+    last_depths_[top.column] = top.earlier;
+    columns_ -= top.earlier == 0;
+    path_.pop_back();
+  }
+
+  void gather_terms() {
+    if (!std::ranges::is_sorted(found_, {}, &Found::term)) {
+      std::ranges::stable_sort(found_, {}, &Found::term);
+    }
+    plan_.leaves.reserve(found_.size());
+    for (size_t i = 0; i < found_.size(); ++i) {
+      if (i == 0 || found_[i].term() != found_[i - 1].term()) {
+        plan_.terms.push_back({found_[i].output, 0, {i, i}});
+      }
+      TreePlan::Term& term = plan_.terms.back();
+      term.points = std::max(term.points, ceil_div(found_[i].columns, 2));
+      ++term.leaves.end;
+      plan_.leaves.push_back(found_[i].leaf);
+    }
+  }
+
+  const ShapPlan& whole_;
+  Ballot ballot_;
+  TreePlan plan_;
+  std::vector<Visit> path_;
+  std::vector<uint32_t> last_depths_;  // by column: of its last split on the path, or 0
+  uint32_t columns_ = 0;               // on the path
+  std::vector<Found> found_;
+};
+
+}  // namespace
+
+ShapPlan::ShapPlan(Context& context, const Model& explained)
+    : model(explained),
+      features(used_features(model)),
+      column_of_feature(model.schema.features.size(), kNone),
+      tree_scales(scales_of(model)),
+      trees(model.trees.size()) {
+  for (uint32_t column = 0; column < features.size(); ++column) {
+    column_of_feature[features[column]] = column;
+  }
+  size_t nodes = 0;
+  for (const Tree& tree : model.trees) nodes += tree.nodes().size();
+  std::vector<Planner> planners(context.threads(), Planner(*this));
+  context.parallel_for(trees.size(), 30 * nodes, [&](size_t index, size_t worker) {
+    trees[index] = planners[worker].plan(index);
+  });
+  for (const TreePlan& tree : trees) {
+    edges += tree.edges.size();
+    most_edges = std::max(most_edges, tree.edges.size());
+    most_depth = std::max(most_depth, tree.depth);
+    for (const TreePlan::Term& term : tree.terms) {
+      if (rules.contains(term.points)) continue;
+      context.poll();
+      rules[term.points] = gauss_legendre(term.points);
+    }
+  }
+}
+
+std::vector<double> mean_over_leaves(const Model& model) {
+  std::vector<double> means = model.base_scores;
+  const std::vector<double> scales = scales_of(model);
+  Ballot ballot(model);
+  for (size_t index = 0; index < model.trees.size(); ++index) {
+    const Tree& tree = model.trees[index];
+    std::vector<double> reach = shares_of(tree);
+    for (NodeId id = 0; id < reach.size(); ++id) {
+      const Node node = tree.nodes()[id];
+      for (uint32_t i = 0; i < node.children; ++i) reach[node.first_child + i] *= reach[id];
+      if (!node.is_leaf()) continue;
+      ballot.cast_at(tree, id, [&](uint32_t k, double value) {
+        means[tree.first_output() + k] += scales[index] * reach[id] * value;
+      });
+    }
+  }
+  return means;
+}
+
+}  // namespace sapwood

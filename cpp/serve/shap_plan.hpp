@@ -1,0 +1,51 @@
+// A model's trees, laid out for the walks of shap_kernels.hpp.
+//
+// A node at which rows may stop gets one more child: a leaf with the node's values and no weight.
+#pragma once
+
+#include <map>
+
+#include "base/context.hpp"
+#include "model/model.hpp"
+#include "serve/shap_kernels.hpp"
+
+namespace sapwood {
+
+struct TreePlan {
+  // Leaves that one quadrature rule serves, with their values for one output. None of those is 0.
+  struct Term {
+    size_t output;
+    size_t points;
+    Range leaves;
+  };
+  struct OtherSplit {
+    NodeId node;
+    uint32_t first_edge;
+  };
+
+  std::vector<Edge> edges;
+  std::vector<LeafValue> leaves;
+  std::vector<Term> terms;
+  std::vector<PlainSplit> plain_splits;  // they borrow the tree's subsets
+  std::vector<OtherSplit> other_splits;
+  size_t depth = 0;
+};
+
+struct ShapPlan {
+  // The model must outlive it.
+  ShapPlan(Context& context, const Model& explained);
+
+  const Model& model;
+  std::vector<FeatureId> features;          // by column: those that have a rule or a slope
+  std::vector<uint32_t> column_of_feature;  // or kNone
+  std::vector<double> tree_scales;          // what the blend multiplies each tree by
+  std::vector<TreePlan> trees;
+  std::map<size_t, std::vector<Points>> rules;  // by their number of points
+  size_t edges = 0;                             // in all the trees
+  size_t most_edges = 0, most_depth = 0;        // in any one
+};
+
+// Each output's raw score when no column is known, and rows go by the training weights.
+std::vector<double> mean_over_leaves(const Model& model);
+
+}  // namespace sapwood

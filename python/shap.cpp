@@ -1,0 +1,52 @@
+// sapwood._core.Explainer: SHAP values of a model.
+#include "serve/shap.hpp"
+
+#include "base/buffer.hpp"
+#include "interpreter.hpp"
+#include "serve/predictor.hpp"
+#include "tables.hpp"
+
+namespace sapwood::python {
+namespace {
+
+std::unique_ptr<Explainer> make(const Predictor& model, std::optional<int64_t> n_jobs) {
+  Context context(context_options(n_jobs));
+  const Unlocked unlocked;
+  return std::make_unique<Explainer>(context, model.frozen());
+}
+
+void values(const Explainer& self, const Batch& batch, Contiguous<double> out,
+            std::optional<int64_t> n_jobs, const std::vector<const Batch*>& background) {
+  Context context(context_options(n_jobs));
+  std::vector<TableView> views;
+  for (const Batch* each : background) views.push_back(each->view);
+  const auto places = writable_span_of(out);
+  const Unlocked unlocked;
+  self.values(context, batch.view, views, places);
+}
+
+void interactions(const Explainer& self, const Batch& batch, Contiguous<double> out,
+                  std::optional<int64_t> n_jobs) {
+  Context context(context_options(n_jobs));
+  const auto places = writable_span_of(out);
+  const Unlocked unlocked;
+  self.interactions(context, batch.view, places);
+}
+
+}  // namespace
+
+void bind_shap(py::module_& module) {
+  module.def("require_memory", require_memory);
+  module.def("is_additive", [](const Predictor& model) { return is_additive(model.model()); });
+  module.def(
+      "expected_scores", [](const Predictor& model) { return expected_scores(model.model()); },
+      py::call_guard<Unlocked>());
+  py::class_<Explainer>(module, "Explainer")
+      .def(py::init(&make))
+      .def("values", values, py::arg("batch"), py::arg("out").noconvert(), py::arg("n_jobs"),
+           py::arg("background"))
+      .def("interactions", interactions, py::arg("batch"), py::arg("out").noconvert(),
+           py::arg("n_jobs"));
+}
+
+}  // namespace sapwood::python
