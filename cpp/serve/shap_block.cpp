@@ -5,6 +5,12 @@
 #include "serve/blend.hpp"
 
 namespace sapwood {
+namespace {
+
+// Searching a list of levels for one row takes as long as a pass along this many of its words.
+constexpr size_t kWordsPerSearch = 32;
+
+}  // namespace
 
 ShapBlock::ShapBlock(const ShapPlan& plan, size_t capacity)
     : plan_(plan),
@@ -24,6 +30,40 @@ void ShapBlock::read(const TableView& table, Range rows) {
   }
 }
 
+RowMask ShapRouter::place_rows(const Tree& tree, const Rule& rule, ShapColumns block,
+                               RowMask rows) {
+  const size_t first = plan_.column_of_feature[rule.feature] * block.stride;
+  RowMask left_over = rows;
+  const auto send = [&](uint32_t branch, RowMask some) {
+    by_branch_[branch] |= some;
+    left_over &= ~some;
+  };
+  if (rule.kind != RuleKind::kListedLevels ||
+      rule.count > kWordsPerSearch * static_cast<size_t>(std::popcount(rows))) {
+    for (; rows != 0; rows &= rows - 1) {
+      const uint32_t branch = place(tree, rule, block.values[first + std::countr_zero(rows)]);
+      if (branch != kNone) send(branch, rows & -rows);
+    }
+    return left_over;
+  }
+  // One pass along the list serves all the rows.
+  const ListedLevels listed{tree.level_words(rule)};
+  const size_t end = listed.levels().empty() ? 0 : listed.levels().back() + 1;
+  const auto slot = [&](size_t i) { return std::min<size_t>(block.levels[first + i], end); };
+  by_level_.resize(std::max(by_level_.size(), end + 1));
+  RowMask present = 0;
+  for (size_t i = 0; i < block.rows; ++i) {
+    by_level_[slot(i)] |= RowMask{1} << i;
+    present |= RowMask{block.levels[first + i] != kNone} << i;
+  }
+  for (size_t i = 0; i < listed.levels().size(); ++i) {
+    send(listed.branches()[i], by_level_[listed.levels()[i]] & rows);
+  }
+  if (rule.count % 2 == 1) send(listed.words.back(), left_over & present);
+  for (size_t i = 0; i < block.rows; ++i) by_level_[slot(i)] = 0;
+  return left_over;
+}
+
 Routes ShapRouter::route(size_t index, const ShapBlock& block) {
   const Tree& tree = plan_.model.trees[index];
   const TreePlan& plan = plan_.trees[index];
@@ -34,12 +74,13 @@ Routes ShapRouter::route(size_t index, const ShapBlock& block) {
   for (const auto [id, first_edge] : plan.other_splits) {
     const Node node = tree.nodes()[id];
     by_branch_.assign(node.children + (node.unplaced == kStopHere), 0);
-    RowMask shared = 0;
-    for (size_t i = 0; i < block.size(); ++i) {
-      const uint32_t branch = branch_taken(tree, node, block.row(i));
-      RowMask& rows = branch == kShareOut ? shared : by_branch_[std::min(branch, node.children)];
-      rows |= RowMask{1} << i;
+    RowMask unplaced = ~RowMask{0} >> (kShapRows - block.size());
+    for (const Rule& rule : tree.rules(node)) {
+      if (unplaced != 0) unplaced = place_rows(tree, rule, block.columns(), unplaced);
     }
+    const RowMask shared = node.unplaced == kShareOut ? unplaced : 0;
+    if (shared == 0 && unplaced != 0)
+      by_branch_[std::min(node.unplaced, node.children)] |= unplaced;
     if (shared != 0) shared_.resize(plan.edges.size());
     uint32_t edge = first_edge;
     for (const RowMask rows : by_branch_) {

@@ -53,10 +53,14 @@ class ShapRouter {
   VoteGap vote_gap(size_t tree, const ShapBlock& block, size_t row) const;
 
  private:
+  // Adds to by_branch_ those of `rows` that the rule can place, and returns the rest.
+  RowMask place_rows(const Tree& tree, const Rule& rule, ShapColumns block, RowMask rows);
+
   const ShapPlan& plan_;
   ShapKernels kernels_;
   std::vector<RowMask> whole_, shared_;
   std::vector<RowMask> by_branch_;
+  std::vector<RowMask> by_level_;  // all 0 between uses
 };
 
 }  // namespace sapwood

@@ -14,11 +14,12 @@ constexpr size_t kWidth = 2;
 #endif
 static_assert(kShapLanes % kWidth == 0 && Points::kMost == 8);
 
-using Vector = double __attribute__((vector_size(8 * kWidth), aligned(8), may_alias));
+using Vector = double __attribute__((vector_size(8 * kWidth)));
+using Unaligned = double __attribute__((vector_size(8 * kWidth), aligned(8), may_alias));
 
 SAPWOOD_INLINE Vector splat(double x) { return x - Vector{}; }
-SAPWOOD_INLINE Vector& vector_at(double* x) { return *reinterpret_cast<Vector*>(x); }
-SAPWOOD_INLINE Vector vector_at(const double* x) { return *reinterpret_cast<const Vector*>(x); }
+SAPWOOD_INLINE Vector load(const double* x) { return *reinterpret_cast<const Unaligned*>(x); }
+SAPWOOD_INLINE void add_to(double* x, Vector y) { *reinterpret_cast<Unaligned*>(x) += y; }
 
 // The rows of a mask that are in one vector.
 struct Lanes {
@@ -76,20 +77,24 @@ struct Curve {
     return of([&](size_t) { return splat(x); });
   }
   SAPWOOD_INLINE static Curve read(const double* x) {
-    return of([&](size_t i) { return vector_at(x + i * kWidth); });
+    return of([&](size_t i) { return load(x + i * kWidth); });
   }
 
   SAPWOOD_INLINE double operator[](size_t q) const { return parts[q / kWidth][q % kWidth]; }
 
   SAPWOOD_INLINE double sum() const {
-    Vector x = sum_of<kParts>(parts);
+    const Vector x = sum_of<kParts>(parts);
 #if defined(__AVX512F__)
-    x += __builtin_shufflevector(x, x, 4, 5, 6, 7, 4, 5, 6, 7);
-    x += __builtin_shufflevector(x, x, 2, 3, 2, 3, 6, 7, 6, 7);
+    const __m256d four = _mm512_castpd512_pd256(x) + _mm512_extractf64x4_pd(x, 1);
 #elif defined(__AVX2__)
-    x += __builtin_shufflevector(x, x, 2, 3, 2, 3);
+    const __m256d four = x;
 #endif
+#ifdef __AVX2__
+    const __m128d two = _mm256_castpd256_pd128(four) + _mm256_extractf128_pd(four, 1);
+    return two[0] + two[1];
+#else
     return x[0] + x[1];
+#endif
   }
 };
 
@@ -334,7 +339,7 @@ class ManyRows {
         terms[q] = sum * follows.pick(splat(change[q]), splat(straying_change[q]));
         if (kPairs) terms[q] = followed.pick(terms[q], Vector{});
       }
-      vector_at(singles + row) += followed.pick(sum_of<kPoints>(terms), Vector{});
+      add_to(singles + row, followed.pick(sum_of<kPoints>(terms), Vector{}));
       if (kPairs) credit_pairs(own, row, terms);
     }
   }
@@ -350,8 +355,8 @@ class ManyRows {
     const uint32_t column = own->column;
     for (const Frame* other = root() + 1; other != own; ++other) {
       if (!other->is_last || other->column == column) continue;
-      vector_at(job_.pairs + pair_index(column, other->column) * job_.stride + row) +=
-          Lanes(other->follows, row).pick(integral(other->stake.g), if_strayed);
+      add_to(job_.pairs + pair_index(column, other->column) * job_.stride + row,
+             Lanes(other->follows, row).pick(integral(other->stake.g), if_strayed));
     }
   }
 
@@ -412,7 +417,7 @@ SAPWOOD_INLINE RowMask rows_above(const double* values, size_t rows, double thre
   size_t row = 0;
 #ifdef __AVX2__
   for (; rows >= kLeastShapRows && row < rows; row += kWidth) {
-    const Vector some = vector_at(values + row), cut = splat(threshold);
+    const Vector some = load(values + row), cut = splat(threshold);
 #ifdef __AVX512F__
     above |= RowMask{_mm512_cmp_pd_mask(some, cut, _CMP_GT_OQ)} << row;
     below |= RowMask{_mm512_cmp_pd_mask(some, cut, _CMP_LE_OQ)} << row;
