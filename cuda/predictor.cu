@@ -30,9 +30,20 @@ struct Walker {
   uint32_t tree_count;
   const FlatNode* nodes;
   const uint32_t* words;
+  const StatisticsView* statistics;
+  FeatureId first_figure;
+
+  __device__ double value_of(FeatureId feature, RowId row) const {
+    if (feature < first_figure) return value_at(columns[feature], row, origins[feature]);
+    const uint32_t index = feature - first_figure, width = statistics[0].width;
+    const StatisticsView& own = statistics[index / width];
+    return own.figure(value_at(columns[own.first], row, 0),
+                      own.second == kNone ? 0 : value_at(columns[own.second], row, 0),
+                      index % width);
+  }
 
   __device__ uint32_t branch(const FlatTree& tree, const FlatNode& node, RowId row) const {
-    const double value = value_at(columns[node.feature], row, origins[node.feature]);
+    const double value = value_of(node.feature, row);
     if (node.kind == RuleKind::kThresholds)
       return value == value ? node.number < value : node.unplaced;
     const LevelId level = level_of(value, size_t{node.words} * 32);
@@ -91,9 +102,17 @@ class UploadedModel {
       trees.push_back({nodes.size(), words.size(), tree.first_output()});
       flatten(tree, nodes, words);
     }
-    walker_ = {columns_.data(),      origins_.assign(origins),
-               trees_.assign(trees), static_cast<uint32_t>(trees.size()),
-               nodes_.assign(nodes), words_.assign(words)};
+    std::vector<StatisticsView> views;
+    for (const Statistics& own : model.statistics) {
+      StatisticsView& view = views.emplace_back(own.view());
+      view.starts = codes_.emplace_back().assign(own.starts);
+      view.second_codes = codes_.emplace_back().assign(own.second_codes);
+      view.figures = figures_.emplace_back().assign(own.figures);
+    }
+    walker_ = {columns_.data(),           origins_.assign(origins),
+               trees_.assign(trees),      static_cast<uint32_t>(trees.size()),
+               nodes_.assign(nodes),      words_.assign(words),
+               statistics_.assign(views), static_cast<FeatureId>(origins.size())};
   }
 
   Walker walker() const { return walker_; }
@@ -128,6 +147,9 @@ class UploadedModel {
   DeviceArray<FlatTree> trees_;
   DeviceArray<FlatNode> nodes_;
   DeviceArray<uint32_t> words_;
+  std::vector<DeviceArray<uint32_t>> codes_;
+  std::vector<DeviceArray<float>> figures_;
+  DeviceArray<StatisticsView> statistics_;
   Walker walker_{};
 };
 

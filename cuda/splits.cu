@@ -45,24 +45,30 @@ __device__ AssessedCut best_cut(Totals totals, const SplitRules& rules, Discount
   const Sums through_own = running_sum(own), total = from_lane(through_own, kWarp - 1);
   const Sums missing = totals.at(kMissingBin);
 
+  const auto score_of = [&](Sums left) { return cut_score(side_of(left), side_of(total), rules); };
+  const auto merit_of = [&](Sums left) {
+    const double score = score_of(left);
+    return rules.luck ? cut_merit(score, left.rows, side_of(total), rules) : score;
+  };
   Contender best;
   Sums up_to = through_own - own;
   for (uint32_t bin = first; bin < end; ++bin) {
     up_to = up_to + totals.at(bin);
-    best = best.against({cut_score(side_of(up_to - missing), side_of(total), rules), bin});
-    if (missing.rows > 0)
-      best = best.against(
-          {cut_score(side_of(up_to), side_of(total), rules), uint32_t{kMaxBins} + bin});
+    best = best.against({merit_of(up_to - missing), bin});
+    if (missing.rows > 0) best = best.against({merit_of(up_to), uint32_t{kMaxBins} + bin});
   }
   best = winner(best);
+  if (best.score == 0) return {};
 
-  const double score = discount.applied_to(best.score, node_score(side_of(total), rules));
-  const Cut cut{score, static_cast<BinId>(best.order % kMaxBins), best.order >= kMaxBins};
-  if (!(cut.score > least_score(side_of(total), rules))) return {};
+  Cut cut{0, static_cast<BinId>(best.order % kMaxBins), best.order >= kMaxBins};
   up_to = {};
   for (uint32_t bin = first; bin < smaller(end, cut.last_left + 1u); ++bin)
     up_to = up_to + totals.at(bin);
-  return assess(cut, total, missing, warp_sum(up_to), rules);
+  up_to = warp_sum(up_to);
+  cut.score = discount.applied_to(score_of(cut.missing_left ? up_to : up_to - missing),
+                                  node_score(side_of(total), rules));
+  if (!(cut.score > least_score(side_of(total), rules))) return {};
+  return assess(cut, total, missing, up_to, rules);
 }
 
 // The ranks of the levels that a node's rows have. The whole warp makes this together.
@@ -157,6 +163,7 @@ __global__ void __launch_bounds__(kWarp, 1)
   const Node node = nodes[blockIdx.x / column_count];
   const Totals totals = column.in(node.offset);
   rules.lower = node.bounds.lower, rules.upper = node.bounds.upper;
+  rules.luck = node.luck.of(column.id);
   rules.sign = signs ? signs[blockIdx.x] : 0;
   const AssessedCut cut = rules.sign == kNotAllowed ? AssessedCut{}
                           : column.categorical      ? best_subset(totals, rules)
@@ -204,7 +211,8 @@ std::vector<Found> SplitFinder::find(std::span<const Search> searches,
   std::vector<Split*> splits;
   const auto want = [&](SlotId slot, const Scope* scope, Split& split) {
     if (!scope) return;
-    nodes.push_back({histograms.offset_of(slot), {scope->rules.lower, scope->rules.upper}});
+    nodes.push_back(
+        {histograms.offset_of(slot), {scope->rules.lower, scope->rules.upper}, scope->rules.luck});
     scopes.push_back(scope);
     splits.push_back(&split);
   };

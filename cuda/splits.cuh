@@ -21,6 +21,7 @@ class SplitFinder {
   struct Node {
     size_t offset;  // of its slot
     Interval bounds;
+    Luck luck;
   };
 
  private:

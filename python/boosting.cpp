@@ -160,6 +160,7 @@ void bind_boosting(py::module_& module) {
     return to_settings(std::move(given), goal, extras).in_force;
   });
   module.def("rounds_of", [](const Predictor& model) { return rounds_of(model.model()); });
+  module.attr("MOST_STATISTIC_TARGETS") = kMostStatisticTargets;
   module.def("score_ranking", score_ranking);
   module.def("choose_hold_out",
              [](const Contiguous<double>& targets, size_t classes, double fraction, uint64_t seed) {

@@ -110,6 +110,34 @@ std::unique_ptr<Predictor> linear(Parameters settings, SchemaFields schema, Clas
   return std::make_unique<Predictor>(freeze(std::move(model)));
 }
 
+using Bands = std::vector<std::tuple<uint32_t, double, std::vector<double>, std::vector<double>>>;
+
+Bands calibration(const Predictor& self) {
+  Bands bands;
+  for (const auto& [output, top, errors, shares] : self.model().calibration)
+    bands.emplace_back(output, top, errors, shares);
+  return bands;
+}
+
+std::unique_ptr<Predictor> calibrated(const Predictor& self, const Bands& bands) {
+  Model model = self.model();
+  model.calibration.clear();
+  for (const auto& [output, top, errors, shares] : bands)
+    model.calibration.push_back({output, top, errors, shares});
+  return std::make_unique<Predictor>(freeze(std::move(model)));
+}
+
+// With the given names for the columns.
+std::vector<std::string> figure_names(const Predictor& self,
+                                      const std::vector<std::string>& names) {
+  Schema schema = self.model().schema;
+  for (size_t i = 0; i < schema.features.size(); ++i) schema.features[i].name = names.at(i);
+  std::vector<std::string> all;
+  for (Feature& feature : with_figures(std::move(schema), self.model().statistics).features)
+    all.push_back(std::move(feature.name));
+  return {all.begin() + std::ssize(names), all.end()};
+}
+
 std::vector<std::unique_ptr<Predictor>> parts(const Predictor& self) {
   std::vector<std::unique_ptr<Predictor>> all;
   for (const Part& part : self.model().parts)
@@ -145,6 +173,9 @@ void bind_models(py::module_& module) {
       .def("history", getter(&Model::history))
       .def("schema", [](const Predictor& self) { return fields_of(self.model().schema); })
       .def("origins", origins)
+      .def("figure_names", figure_names)
+      .def("calibration", calibration)
+      .def("calibrated", calibrated)
       .def("classes", [](const Predictor& self) { return fields_of(self.model().classes); })
       .def("base_scores", getter(&Model::base_scores))
       .def("tree",

@@ -23,6 +23,9 @@ enum class Purpose : uint64_t {
   kNodeSample = 13,
   kDropout = 14,
   kPairs = 15,
+  kSplitNoise = 16,
+  kStatisticFolds = 17,
+  kStatisticPairs = 18,
 };
 
 // A bijection that spreads every input bit over the output (the SplitMix64 finaliser).

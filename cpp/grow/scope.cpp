@@ -9,6 +9,7 @@ namespace sapwood {
 Scopes::Scopes(const Constraints& constraints, std::span<const ColumnId> columns,
                const SplitRules& rules, uint64_t seed, uint64_t tree)
     : constraints_(constraints), columns_(columns), rules_(rules), seed_(seed), tree_(tree) {
+  rules_.luck.key = random_key(seed, Purpose::kSplitNoise, tree);
   rules_.bounded = !constraints.signs.empty();
 }
 
@@ -33,6 +34,7 @@ Scope Scopes::child(const Scope& parent, const Split& split, bool is_right) cons
   Scope scope = bounded_child(parent, split, is_right);
   scope.depth = parent.depth + 1;
   scope.path = mix(2 * parent.path + 1 + is_right);
+  scope.rules.luck = rules_.luck.of(scope.path);
   if (!constraints_.groups.empty() || constraints_.most_columns != kNone) {
     scope.used = parent.used;
     if (std::ranges::count(scope.used, split.column) == 0) scope.used.push_back(split.column);

@@ -51,6 +51,7 @@ struct Scope {
   bool allows(ColumnId id) const { return has_all_columns || columns.contains(id); }
   SplitRules rules_for(ColumnId id) const {
     SplitRules own = rules;
+    if (own.luck) own.luck = own.luck.of(id);
     if (signs) own.sign = signs[id];
     return own;
   }

@@ -45,8 +45,11 @@ void SheetSearch::improve(Split& best, const Sheet& sheet, Histogram sums,
 
   const Sums total = sums.at(0);
   const double least = least_score(side_of(total), scope.rules);
+  const double own = node_score(side_of(total), scope.rules);
+  const Luck luck = scope.rules.luck;
   for (size_t cell = 1;;) {
-    cell = scan_.next_promising(sums, cell, total, scope.rules, std::max(best.score, least));
+    const double bar = luck ? score_needed(best.score, luck.range, own) : best.score;
+    cell = scan_.next_promising(sums, cell, total, scope.rules, std::max(bar, least));
     if (cell >= sheet.cells()) return;
     const SheetColumn& column =
         std::ranges::upper_bound(sheet.columns, cell, {}, &SheetColumn::first_cell)[-1];

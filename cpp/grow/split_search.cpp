@@ -31,12 +31,18 @@ bool SplitSearch::improve_by_cut(Split& best, ColumnId id, Histogram cumulated,
   const Sums total = cumulated.at(cumulated.bins - 1);
   const double rival =
       best.found() && id < best.column ? std::nextafter(best.score, 0.0) : best.score;
-  const double to_beat = std::max(rival, least_score(side_of(total), rules));
+  const double own = node_score(side_of(total), rules), least = least_score(side_of(total), rules);
+  const double to_beat =
+      std::max(rules.luck ? score_needed(rival, rules.luck.noise(), own) : rival, least);
   // The discount is applied after the scan, so the result cannot depend on what `best` held.
   Cut cut = scan_.best_cut(cumulated, rules, to_beat);
-  if (cut.score > 0) cut.score = discount.applied_to(cut.score, node_score(side_of(total), rules));
+  if (cut.score > 0 && rules.luck) cut = scan_.luckiest_cut(cumulated, rules);
+  if (cut.score > 0) cut.score = discount.applied_to(cut.score, own);
   if (!(cut.score > to_beat)) return false;
-  best = {assess(cut, total, cumulated.at(kMissingBin), cumulated.at(cut.last_left), rules), id};
+  const AssessedCut assessed =
+      assess(cut, total, cumulated.at(kMissingBin), cumulated.at(cut.last_left), rules);
+  if (!(assessed.score > rival)) return false;
+  best = {assessed, id};
   return true;
 }
 

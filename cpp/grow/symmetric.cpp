@@ -116,21 +116,26 @@ class SymmetricGrower {
     add(gains.missing_left, true);
   }
 
-  // Its score is the level's gain. Ties go as they do in one node.
+  // Its score is the level's gain, or under noise its merit. Ties go as they do in one node.
   Split choose() {
     Split best;
     for (ColumnId id = 0; id < gains_.size(); ++id) {
       ColumnGains& gains = gains_[id];
+      const Luck luck = shared_.rules.luck.of(id);
       Cut cut;
+      double top = 0;
       const bool has_missing = !gains.missing_left.empty();
       for (const bool left : {false, true}) {
         const std::vector<double>& more = left ? gains.missing_left : gains.missing_right;
         for (size_t bin = 0; bin < gains.without_missing.size() && (has_missing || !left); ++bin) {
           const double gain = gains.without_missing[bin] + (has_missing ? more[bin] : 0);
-          if (gain > cut.score) cut = {gain, static_cast<BinId>(bin), left};
+          const double merit =
+              luck && gain > 0 ? luck.merit(gain, static_cast<uint32_t>(2 * bin + left)) : gain;
+          if (merit > top) top = merit, cut = {gain, static_cast<BinId>(bin), left};
         }
       }
       cut.score = gains.ranking.discount.applied_to(cut.score, 0);
+      if (luck && cut.score > 0) cut.score = luck.merit(cut.score);
       if (cut.score > best.score) best = {{cut, 0, has_missing}, id};
       gains.without_missing.clear(), gains.missing_right.clear(), gains.missing_left.clear();
     }

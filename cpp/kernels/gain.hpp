@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/maths.hpp"
+#include "kernels/luck.hpp"
 
 namespace sapwood {
 
@@ -15,6 +16,7 @@ struct SplitRules {
   double min_hessian = 0;  // in each child; positive whenever l2 is 0
   double min_gain = 0;
   double noise = 0;  // the variance of a gradient sum, for each unit of Hessian
+  Luck luck = {};
 
   // Under monotone constraints: the way in which a split's values must go, and bounds on them.
   bool bounded = false;
@@ -94,6 +96,14 @@ SAPWOOD_INLINE double cut_score(Side left, Side node, const SplitRules& rules) {
 // What a split's score must exceed. The margin keeps rounding error from passing for a gain.
 SAPWOOD_INLINE double least_score(Side node, const SplitRules& rules) {
   return node_score(node, rules) * (1 + 0x1p-48) + rules.min_gain;
+}
+
+// What a cut competes with in its column under noise, or 0 if it is not enough for a split.
+SAPWOOD_INLINE double cut_merit(double score, int64_t left_rows, Side node,
+                                const SplitRules& rules) {
+  const double merit =
+      rules.luck.merit(score - node_score(node, rules), static_cast<uint32_t>(left_rows));
+  return score > least_score(node, rules) ? merit : 0.0;
 }
 
 }  // namespace sapwood

@@ -23,7 +23,7 @@ SAPWOOD_INLINE Side side_of(Sums sums) {
   return {exact_double(sums.g), exact_double(sums.h), exact_double(sums.rows)};
 }
 
-// A cut, and what it does to its node.
+// A cut, and what it does to its node. Under noise its score is its merit.
 struct AssessedCut : Cut {
   double gain = 0;
   bool saw_missing = false;  // if not, `missing_left` is settled once the children are weighed
@@ -36,13 +36,18 @@ SAPWOOD_INLINE AssessedCut assess(Cut cut, Sums total, Sums missing, Sums up_to,
                                   const SplitRules& rules) {
   if (cut.last_left == 0) cut = {cut.score, kEveryBin, false}, up_to = total;
   const Sums left = cut.missing_left ? up_to : up_to - missing;
-  return {cut, cut.score - node_score(side_of(total), rules), missing.rows > 0, left, total - left};
+  const double gain = cut.score - node_score(side_of(total), rules);
+  if (rules.luck) cut.score = rules.luck.merit(gain);
+  return {cut, gain, missing.rows > 0, left, total - left};
 }
 
 struct ScanKernels {
   // The best cut of a cumulated histogram, if it scores above `to_beat`. On a tie, missing rows
   // go right, and then the lowest cut wins.
   Cut (*best_cut)(Histogram cumulated, const SplitRules& rules, double to_beat);
+
+  // Likewise the cut of the highest merit, with its true score.
+  Cut (*luckiest_cut)(Histogram cumulated, const SplitRules& rules);
 
   // Adds each cut's gain to gains[last_left], if it is enough for a split.
   void (*add_gains)(Histogram cumulated, const SplitRules& rules, bool missing_left, double* gains);

@@ -3,18 +3,19 @@
 namespace sapwood {
 namespace {
 
-// Scores every cut with `withheld` moved from its left to its right, and keeps any improvement.
-template <bool Bounded>
-void scan(Histogram histogram, Side withheld, bool missing_left, const SplitRules rules,
-          Cut& best) {
+// Scores every cut with the missing rows on one side, and keeps any improvement.
+template <bool Bounded, bool ByMerit>
+void scan(Histogram histogram, Sums missing, bool missing_left, const SplitRules rules, Cut& best) {
+  const Sums withheld = missing_left ? Sums{} : missing;
   const Side total = side_of(histogram.at(histogram.bins - 1));
   for (size_t start = 0; start < histogram.bins; start += kMaxScanBins) {
     const size_t count = smaller(kMaxScanBins, histogram.bins - start);
     alignas(64) int64_t scores[kMaxScanBins];  // scores are not negative, so their bits order them
     int64_t top = 0;
     for (size_t i = 0; i < count; ++i) {
-      const Side left = side_of(histogram.at(start + i)) - withheld;
-      scores[i] = bits_as<int64_t>(cut_score<Bounded>(left, total, rules));
+      const Sums left = histogram.at(start + i) - withheld;
+      const double score = cut_score<Bounded>(side_of(left), total, rules);
+      scores[i] = bits_as<int64_t>(ByMerit ? cut_merit(score, left.rows, total, rules) : score);
       top = larger(top, scores[i]);
     }
     if (!(bits_as<double>(top) > best.score)) continue;
@@ -26,13 +27,22 @@ void scan(Histogram histogram, Side withheld, bool missing_left, const SplitRule
   }
 }
 
+template <bool ByMerit>
 Cut best_cut(Histogram cumulated, const SplitRules& rules, double to_beat) {
-  const Side missing = side_of(cumulated.at(0));
-  const auto kernel = rules.bounded ? scan<true> : scan<false>;
+  const Sums missing = cumulated.at(0);
+  const auto kernel = rules.bounded ? scan<true, ByMerit> : scan<false, ByMerit>;
   Cut best{to_beat};
   kernel(cumulated, missing, false, rules, best);
-  if (missing.rows > 0) kernel(cumulated, {0, 0, 0}, true, rules, best);
+  if (missing.rows > 0) kernel(cumulated, missing, true, rules, best);
   return best.score > to_beat ? best : Cut{};
+}
+
+Cut luckiest_cut(Histogram cumulated, const SplitRules& rules) {
+  Cut cut = best_cut<true>(cumulated, rules, 0);
+  if (cut.score == 0) return cut;
+  const Sums left = cumulated.at(cut.last_left) - (cut.missing_left ? Sums{} : cumulated.at(0));
+  cut.score = cut_score(side_of(left), side_of(cumulated.at(cumulated.bins - 1)), rules);
+  return cut;
 }
 
 template <bool Bounded>
@@ -77,7 +87,8 @@ size_t next_promising(Histogram sides, size_t first, Sums sums, const SplitRules
 
 template <Isa>
 ScanKernels ScanKernels::compiled() {
-  return {sapwood::best_cut, sapwood::add_gains, sapwood::next_promising};
+  return {sapwood::best_cut<false>, sapwood::luckiest_cut, sapwood::add_gains,
+          sapwood::next_promising};
 }
 template ScanKernels ScanKernels::compiled<kCompiledIsa>();
 

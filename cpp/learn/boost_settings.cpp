@@ -120,6 +120,14 @@ void refuse_conflicts(const BoostSettings& s) {
           "max_features_per_level.");
     }
   }
+  if (s.split_noise > 0 && s.method != SplitMethod::kHist)
+    fail("split_noise needs split_method='hist'.");
+  if (s.category_statistics && !s.uses_bins())
+    fail("category_statistics needs trees, with split_method='hist'.");
+  if (s.category_statistics &&
+      (!s.extras.interactions.empty() || s.extras.most_interacting != kNone)) {
+    fail("category_statistics joins columns, so it cannot obey interaction_cst.");
+  }
   if (s.loss.goal.classes > 2 && std::ranges::any_of(s.extras.monotone, std::identity())) {
     fail(
         "monotonic_cst cannot apply to more than two classes, whose probabilities cannot all rise "
@@ -153,6 +161,9 @@ BoostSettings read_boost_settings(Parameters given, Goal goal, BoostExtras extra
   s.prunes = in.flag("prune", false);
   s.l1 = in.real("l1_regularization", 0, kNotNegative);
   s.l2 = in.real("l2_regularization", 1, kNotNegative);
+  s.split_noise = in.real("split_noise", 0, {0, 1000});
+  s.leaf_smoothing = in.real("leaf_smoothing", 0, kNotNegative);
+  s.category_statistics = in.flag("category_statistics", false);
   read_sampling(in, s);
   s.early_stopping = in.flag("early_stopping", false);
   s.patience = size_of(in.integer("n_iter_no_change", 10, 1));

@@ -39,6 +39,9 @@ struct BoostSettings {
   bool prunes;
   double l1;
   double l2;
+  double split_noise;
+  double leaf_smoothing;
+  bool category_statistics;
 
   Sampling sampling;
   double row_fraction;

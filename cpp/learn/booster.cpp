@@ -60,6 +60,9 @@ void check_earlier(const Model& earlier, const BoostSettings& settings, const Sc
   if (earlier.slopes.empty() == (settings.booster == BoosterKind::kLinear)) {
     fail("warm_start cannot change booster between 'linear' and trees.");
   }
+  if (!earlier.statistics.empty() && !settings.category_statistics) {
+    fail("warm_start cannot go on without category_statistics, which the model uses.");
+  }
   if (rounds_of(earlier) > settings.rounds) {
     fail("n_estimators is ", settings.rounds, ", but with warm_start it must be at least the ",
          rounds_of(earlier), " rounds that the model has.");
@@ -119,12 +122,20 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
                  validation_targets_.emplace(context, rows->targets, rows->features.rows(),
                                              settings_.loss.goal, rows->extras));
   }
-  const RoundInputs inputs{{context, *binning_, objective_, targets_, data.training.features,
-                            data.validation ? data.validation->features : Features{}},
+  const EngineInputs given{context,
+                           *binning_,
+                           objective_,
+                           targets_,
+                           data.training.features,
+                           data.validation ? data.validation->features : Features{}};
+  if (settings_.category_statistics)
+    statistics_.emplace(given, settings_.loss.goal, settings_.seed, data.earlier);
+  const RoundInputs inputs{statistics_ ? statistics_->widened(given) : given,
                            settings_,
                            data.validation ? &*validation_targets_ : nullptr,
                            data.earlier,
-                           device};
+                           device,
+                           statistics_ ? &*statistics_ : nullptr};
   rounds_ =
       (settings_.booster == BoosterKind::kLinear ? make_linear_rounds : make_tree_rounds)(inputs);
   if (!data.earlier) return;
@@ -193,6 +204,7 @@ Model Booster::model() const {
               .base_scores = objective_.base_scores,
               .trees = {},
               .history = history_};
+  if (statistics_) model.statistics = statistics_->all();
   const bool best = best_rounds_ > 0;
   rounds_->fill(model, best);
   if (objective_.loss == Loss::kHuber) model.settings["huber_delta"] = objective_.parameters[0];

@@ -70,6 +70,7 @@ class Booster {
   const Targets targets_;
   const Objective objective_;
   std::optional<Targets> validation_targets_;
+  std::optional<CategoryStatistics> statistics_;
   std::unique_ptr<Rounds> rounds_;
 
   size_t rounds_done_ = 0;

@@ -37,6 +37,16 @@ std::vector<double> refit_leaves(Context& context, const Objective& objective, c
   return steps;
 }
 
+void smooth(const GrownTree& tree, std::span<const double> weights, double strength,
+            std::span<double> values) {
+  for (size_t id = 0; id < tree.size(); ++id) {
+    if (tree[id].is_leaf()) continue;
+    for (const NodeId child : {tree[id].left, tree[id].left + 1}) {
+      values[child] += (values[id] - values[child]) * (strength / (weights[child] + strength));
+    }
+  }
+}
+
 void enforce_monotone(const GrownTree& tree, const Constraints& constraints,
                       std::span<double> values) {
   if (constraints.signs.empty()) return;

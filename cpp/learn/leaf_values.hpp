@@ -24,4 +24,8 @@ std::vector<double> refit_leaves(Context& context, const Objective& objective, c
 void enforce_monotone(const GrownTree& tree, const Constraints& constraints,
                       std::span<double> values);
 
+// From the root down, gives each node `strength` more weight, of rows that have its parent's value.
+void smooth(const GrownTree& tree, std::span<const double> weights, double strength,
+            std::span<double> values);
+
 }  // namespace sapwood

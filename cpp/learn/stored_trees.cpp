@@ -66,12 +66,20 @@ std::vector<std::vector<double>> needs_of(const Model& model, bool bins) {
   std::vector<std::vector<double>> needs(model.schema.features.size());
   for (const Tree& tree : model.trees) {
     for (const Rule& rule : tree.rules()) {
+      if (model.figure(rule.feature).of) continue;
       std::vector<double>& own = needs[rule.feature];
       if (uses_thresholds(rule.kind)) {
         own.push_back(bins ? tree.thresholds(rule)[0] : kInfinity);
       } else if (rule.kind != RuleKind::kListedLevels) {
         for_each_bit(tree.level_words(rule), [&](size_t level) { own.push_back(double(level)); });
       }
+    }
+  }
+  for (const Statistics& own : model.statistics) {
+    for (const FeatureId id : {own.first, own.second}) {
+      for (size_t level = 0; id != kNone && level < model.schema.features[id].levels.size();
+           ++level)
+        needs[id].push_back(static_cast<double>(level));
     }
   }
   for (std::vector<double>& own : needs) {

@@ -39,7 +39,8 @@ Constraints constraints_of(const BoostSettings& settings, const Binning& binning
                   .per_node = settings.columns_per_node};
   if (std::ranges::any_of(extras.monotone, std::identity())) {
     for (const BinnedColumn& column : binning.columns)
-      own.signs.push_back(extras.monotone[column.feature]);
+      own.signs.push_back(column.feature < extras.monotone.size() ? extras.monotone[column.feature]
+                                                                  : 0);
   }
   for (const std::vector<FeatureId>& features : extras.interactions) {
     BitSet& group = own.groups.emplace_back();
@@ -74,14 +75,15 @@ void Rescaling::apply(std::span<double> values) const {
   }
 }
 
-TreeFitter::TreeFitter(const EngineInputs& inputs, const BoostSettings& settings, Engine& engine)
+TreeFitter::TreeFitter(const RoundInputs& inputs, Engine& engine)
     : context_(inputs.context),
       workers_(inputs.context.communicator()),
       binning_(inputs.binning),
       objective_(inputs.objective),
       targets_(inputs.targets),
-      settings_(settings),
-      constraints_(constraints_of(settings, binning_)),
+      settings_(inputs.settings),
+      statistics_(inputs.statistics),
+      constraints_(constraints_of(settings_, binning_)),
       engine_(engine),
       validates_(inputs.validation),
       row_bits_(static_cast<int>(std::bit_width(static_cast<uint64_t>(targets_.total_rows())))) {}
@@ -103,6 +105,7 @@ Tree TreeFitter::fit(const Round& round, size_t output, Extent extent) {
     values[id] = value_of(sums[id], scales.gradient);
   }
   if (objective_.refits_leaves()) values = refitted(grown, output, round.sample, weights);
+  if (settings_.leaf_smoothing > 0) smooth(grown, weights, settings_.leaf_smoothing, values);
   enforce_monotone(grown, constraints_, values);
   round.rescaling.apply(values);
   direct_missing(grown, weights);
@@ -125,6 +128,11 @@ Tree TreeFitter::fit(const Round& round, size_t output, Extent extent) {
 GrownTree TreeFitter::grow_shape(uint64_t number, RowSample sample, const Rounding& rounding) {
   std::vector<ColumnId> columns(binning_.columns.size());
   std::iota(columns.begin(), columns.end(), 0);
+  if (statistics_) {
+    columns =
+        statistics_->columns_for(number % objective_.outputs(),
+                                 random_key(settings_.seed, Purpose::kStatisticPairs, number));
+  }
   keep_portion(columns, settings_.columns,
                random_key(settings_.seed, Purpose::kFeatureSample, number));
   const int64_t rows = workers_.total(static_cast<int64_t>(engine_.start_tree(sample, columns)));
@@ -197,13 +205,15 @@ SplitRules TreeFitter::rules_for(const Rounding& rounding) const {
   const auto as_gradient = [&](double x) { return x * objective_.residual_scale * scales.g; };
   const double l2 = std::min(settings_.l2 * scales.h, 1e100);
   const double squares = static_cast<double>(profile.squares) / quantiser.square_scale;
+  const double noise =
+      squares * scales.g * scales.g / static_cast<double>(std::max<int64_t>(profile.hessians, 1));
   return {.l1 = as_gradient(settings_.l1),
           .l2 = l2,
           .min_rows = static_cast<double>(settings_.growth.min_leaf_rows),
           .min_hessian = std::max(settings_.min_child_weight * scales.h, l2 < 1 ? 1.0 : 0.0),
           .min_gain = as_gradient(as_gradient(settings_.min_split_gain)) / scales.h,
-          .noise = squares * scales.g * scales.g /
-                   static_cast<double>(std::max<int64_t>(profile.hessians, 1))};
+          .noise = noise,
+          .luck = {settings_.split_noise * Luck::kDeviationsInRange * std::sqrt(noise)}};
 }
 
 std::vector<LeafSums> TreeFitter::sum_nodes(const GrownTree& grown, size_t output,

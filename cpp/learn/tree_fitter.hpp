@@ -4,8 +4,7 @@
 // same gradients in wide fixed point.
 #pragma once
 
-#include "learn/boost_settings.hpp"
-#include "learn/engine.hpp"
+#include "learn/rounds.hpp"
 
 namespace sapwood {
 
@@ -26,7 +25,7 @@ class TreeFitter {
     Rescaling rescaling;
   };
 
-  TreeFitter(const EngineInputs& inputs, const BoostSettings& settings, Engine& engine);
+  TreeFitter(const RoundInputs& inputs, Engine& engine);
 
   // Also adds the tree to the engine's scores. `extent` covers all workers.
   Tree fit(const Round& round, size_t output, Extent extent);
@@ -53,6 +52,7 @@ class TreeFitter {
   const Objective& objective_;
   const Targets& targets_;
   const BoostSettings& settings_;
+  const CategoryStatistics* statistics_;
   const Constraints constraints_;
   Engine& engine_;
   const bool validates_;

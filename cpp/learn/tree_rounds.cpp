@@ -36,7 +36,7 @@ class TreeRounds final : public Rounds {
         targets_(inputs.targets),
         validates_(inputs.validation),
         engine_(make_engine(inputs)),
-        fitter_(inputs, settings_, *engine_),
+        fitter_(inputs, *engine_),
         sampler_(context_, settings_, targets_) {
     if (settings_.booster == BoosterKind::kDart) {
       const std::vector<double> start = starting_scores(objective_, targets_);

@@ -132,6 +132,21 @@ void write(ByteWriter& out, const Model& model) {
     out.array<uint32_t>(part.windows.pools);
   }
   out.count(model.averaged_parts);
+  out.count(model.statistics.size());
+  for (const Statistics& own : model.statistics) {
+    out.count(own.first);
+    out.count(own.second + 1);
+    out.array<uint32_t>(own.starts);
+    out.array<uint32_t>(own.second_codes);
+    out.array<float>(own.figures);
+  }
+  out.count(model.calibration.size());
+  for (const ErrorBand& band : model.calibration) {
+    out.count(band.output);
+    out.fixed(band.top);
+    out.array<double>(band.errors);
+    out.array<double>(band.shares);
+  }
 }
 
 FrozenModel read_model(ByteReader& in, uint32_t version, size_t depth) {
@@ -158,6 +173,14 @@ FrozenModel read_model(ByteReader& in, uint32_t version, size_t depth) {
                              {in.array<uint32_t>(), in.array<uint32_t>()}});
     }
     model.averaged_parts = in.count();
+  }
+  for (uint32_t left = version > 3 ? in.count() : 0; left > 0; --left) {
+    model.statistics.push_back({in.count(), in.count() - 1, in.array<uint32_t>(),
+                                in.array<uint32_t>(), in.array<float>()});
+  }
+  for (uint32_t left = version > 3 ? in.count() : 0; left > 0; --left) {
+    model.calibration.push_back(
+        {in.count(), in.fixed<double>(), in.array<double>(), in.array<double>()});
   }
   return freeze(std::move(model));
 }

@@ -66,6 +66,36 @@ bool trees_suit_blend(const Model& model) {
          (model.blend != Blend::kMedian || model.outputs() == 1);
 }
 
+bool suits_statistics(const Model& model, const Tree& tree) {
+  std::map<FeatureId, const Statistics*> pair_of_column;
+  for (const Rule& rule : tree.rules()) {
+    const Statistics* own = model.figure(rule.feature).of;
+    if (!own || !own->is_pair()) continue;
+    for (const FeatureId column : {own->first, own->second}) {
+      if (pair_of_column.try_emplace(column, own).first->second != own) return false;
+    }
+  }
+  return model.blend == Blend::kSum && model.slopes.empty() && tree.is_plain_binary();
+}
+
+bool is_calibration_whole(const Model& model) {
+  const auto rises = [](std::span<const double> x) {
+    return !x.empty() && all_finite(x) && std::ranges::is_sorted(x);
+  };
+  size_t output = 0;
+  double below = -kInfinity;
+  for (const auto& [own, top, errors, shares] : model.calibration) {
+    if (own != output || !(top > below) || errors.size() != shares.size() || !rises(errors) ||
+        !rises(shares) || shares[0] <= 0 || shares.back() >= 1) {
+      return false;
+    }
+    output += top == kInfinity;
+    below = top == kInfinity ? -kInfinity : top;
+  }
+  return model.calibration.empty() ||
+         (model.classes.empty() && output == model.outputs() && below == -kInfinity);
+}
+
 size_t depth_of_parts(const Model& model) {
   size_t depth = 0;
   for (const Part& part : model.parts) depth = std::max(depth, depth_of_parts(*part.model) + 1);
@@ -173,17 +203,23 @@ FrozenModel freeze(Model model) {
   if (model.slopes.size() != terms || !all_finite(model.slopes)) {
     fail("the model's slopes do not match its columns.");
   }
+  check_statistics(model.statistics, model.schema);
+  const bool has_figures = !model.statistics.empty();
+  const Schema widened = has_figures ? with_figures(model.schema, model.statistics) : Schema{};
   for (Tree& tree : model.trees) {
-    tree.check(model.schema, model.outputs());
+    tree.check(has_figures ? widened : model.schema, model.outputs());
+    if (has_figures && !suits_statistics(model, tree))
+      fail("a tree uses the model's category statistics in a way that none may.");
     tree.shrink_to_fit();
   }
+  if (!is_calibration_whole(model)) fail("the model's calibration does not match its outputs.");
   check_parts(model);
   return std::make_shared<const Model>(std::move(model));
 }
 
 std::vector<double> feature_gains(const Model& model) {
   if (!model.parts.empty()) return gains_through_parts(model);
-  std::vector<double> gains(model.schema.features.size());
+  std::vector<double> gains(model.features());
   for (size_t index = 0; index < model.trees.size(); ++index) {
     const Tree& tree = model.trees[index];
     double total = 0;
@@ -194,6 +230,12 @@ std::vector<double> feature_gains(const Model& model) {
   for (size_t i = 0; i < model.slopes.size(); ++i) {
     gains[i / model.outputs()] += std::abs(model.slopes[i]);
   }
+  for (size_t i = model.schema.features.size(); i < gains.size(); ++i) {
+    const Statistics& own = *model.figure(static_cast<FeatureId>(i)).of;
+    gains[own.first] += gains[i] / 2;
+    gains[own.is_pair() ? own.second : own.first] += gains[i] / 2;
+  }
+  gains.resize(model.schema.features.size());
   return gains;
 }
 

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/parameters.hpp"
+#include "model/statistics.hpp"
 #include "model/tree.hpp"
 
 namespace sapwood {
@@ -71,6 +72,21 @@ struct Part {
 
 inline constexpr size_t kDeepestParts = 8;  // parts within parts
 
+// One of the figures of some statistics, or none.
+struct Figure {
+  const Statistics* of = nullptr;
+  uint32_t place = 0;
+};
+
+// The errors of one output on held-out rows whose predictions are at most `top`, and above that of
+// the band before. An error is the target less the prediction.
+struct ErrorBand {
+  uint32_t output = 0;
+  double top = kInfinity;
+  std::vector<double> errors;  // ascending
+  std::vector<double> shares;  // for each, the chance that a new row's is no larger
+};
+
 struct Model {
   std::string family;  // the kind of learner that made it
   Parameters settings;
@@ -89,6 +105,23 @@ struct Model {
   // The outputs are the mean of this many last parts, or if 0, those of all the parts in a row.
   uint32_t averaged_parts = 0;
 
+  // For a sum of plain binary trees. Rules number their figures on from the columns, and the pairs
+  // that one tree uses share no column.
+  std::vector<Statistics> statistics = {};
+
+  // For a regressor's intervals: some bands for each output in turn, or none.
+  std::vector<ErrorBand> calibration = {};
+
+  size_t features() const {
+    return schema.features.size() +
+           (statistics.empty() ? 0 : statistics.size() * statistics[0].width());
+  }
+  Figure figure(FeatureId feature) const {
+    if (feature < schema.features.size()) return {};
+    const size_t index = feature - schema.features.size(), width = statistics[0].width();
+    return {&statistics[index / width], static_cast<uint32_t>(index % width)};
+  }
+
   size_t outputs() const { return base_scores.size(); }
   double tree_weight(size_t index) const { return tree_weights.empty() ? 1 : tree_weights[index]; }
   std::span<const Part> last_parts() const {
@@ -101,7 +134,8 @@ void check_schema(const Schema& schema);
 FrozenModel freeze(Model model);
 
 // The total gain of the splits on each feature, with a surrogate's share of them. Unless trees are
-// summed, each counts for its weight, whatever its gains. A part passes its own on to its inputs.
+// summed, each counts for its weight, whatever its gains. A part passes its own on to its inputs,
+// and statistics theirs to their columns.
 std::vector<double> feature_gains(const Model& model);
 
 }  // namespace sapwood

@@ -5,6 +5,7 @@
 
 #include "base/buffer.hpp"
 #include "serve/blend.hpp"
+#include "serve/features.hpp"
 #include "serve/predictor.hpp"
 
 namespace sapwood {
@@ -35,7 +36,7 @@ class Predictor::Block {
     for (const FeatureId feature : features) {
       double* values =
           values_.data() + (keeps_values_ ? owner_.place_of_feature_[feature] * capacity_ : 0);
-      read_values(table.columns[feature], rows, model().schema.features[feature].origin, values);
+      read_feature(model(), table, feature, rows, values);
       if (compiled_) compiled_->features[feature].fill({values, rows.size()}, planes_.data());
     }
   }

@@ -57,8 +57,8 @@ std::pair<std::vector<NodeId>, std::vector<uint8_t>> distinct_splits(const Tree&
 
 class Compiler {
  public:
-  explicit Compiler(const Model& model) : model_(model), thresholds_(model.schema.features.size()) {
-    compiled_.features.resize(model.schema.features.size());
+  explicit Compiler(const Model& model) : model_(model), thresholds_(model.features()) {
+    compiled_.features.resize(model.features());
     for (const Tree& tree : model.trees) {
       if (tree.is_plain_binary()) collect_splits(tree);
     }
@@ -107,8 +107,9 @@ class Compiler {
     for (FeatureId feature = 0; feature < thresholds_.size(); ++feature) {
       const size_t count = thresholds_[feature].size();
       cost += (std::max<size_t>(count, 1) - 1) / CutSearch::kMaxCuts * kSearchCost;
-      planes += 2 * ceil_div(count, CutSearch::kMaxCuts) +
-                is_categorical(model_.schema.features[feature].kind);
+      planes +=
+          2 * ceil_div(count, CutSearch::kMaxCuts) +
+          (!model_.figure(feature).of && is_categorical(model_.schema.features[feature].kind));
     }
     return cost <= binary_trees_ * kForkedTreeCost && planes <= kMaxPlanes;
   }

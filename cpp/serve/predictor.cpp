@@ -25,7 +25,7 @@ Predictor::Predictor(FrozenModel model)
     : model_(std::move(model)),
       parts_(model_->parts.empty() ? nullptr : std::make_unique<PartsPredictor>(*model_)),
       used_features_(used_features(*model_)),
-      place_of_feature_(model_->schema.features.size(), kNone) {
+      place_of_feature_(model_->features(), kNone) {
   for (const Tree& tree : model_->trees) nodes_ += tree.nodes().size();
   for (uint32_t place = 0; place < used_features_.size(); ++place) {
     place_of_feature_[used_features_[place]] = place;
