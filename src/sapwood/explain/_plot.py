@@ -12,7 +12,7 @@ import numpy as np
 try:
     import matplotlib as mpl
 except ImportError as error:
-    raise ImportError("Drawing a tree needs matplotlib: pip install 'sapwood[plot]'") from error
+    raise ImportError("Drawing needs matplotlib: pip install 'sapwood[plot]'") from error
 
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection

@@ -38,6 +38,25 @@ def number_text(number: float, decimals: int) -> str:
     return _shortest(round(number, _places(number, decimals)))
 
 
+def figure_text(number: float, scale: float | None = None) -> str:
+    """Has three significant digits of `scale`, which is by default the number's own size."""
+    if not math.isfinite(number):
+        return "undefined" if math.isnan(number) else str(number)
+    if not (scale and math.isfinite(scale)):
+        scale = abs(number) or 100
+    last = math.floor(math.log10(max(scale, abs(number) * 1e-12))) - 2
+    if not (number := round(float(number), max(-last, 0))):
+        return f"{0:.{-last if -7 <= last < 0 else 0}f}"
+    if last >= -7 and abs(number) < 1e12:
+        return f"{number:,.{max(-last, 0)}f}"
+    return f"{number:.{max(math.floor(math.log10(abs(number))) - last, 0)}e}"
+
+
+def shortened(text: str, width: int) -> str:
+    """Loses its middle if it is too long, since long names often differ only at the end."""
+    return text if len(text) <= width else f"{text[: width * 2 // 3]}…{text[-(width // 3 - 1) :]}"
+
+
 def half_up(number: float, decimals: int) -> float:
     """Rounds as Weka does. The nudge lets a half that was summed inexactly count as one."""
     if not abs(number) < 2**52:

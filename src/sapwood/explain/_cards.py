@@ -1,0 +1,203 @@
+"""The pieces of a report, each made from figures that have already been found."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from sapwood.data._columns import Categories, Kind
+from sapwood.data._targets import Doubles
+from sapwood.explain._curves import Curves
+from sapwood.explain._dependence import Dependence
+from sapwood.explain._importances import Importances
+from sapwood.explain._markup import Element, Node, bars, name, note, table, tag
+from sapwood.explain._measures import measures_for
+from sapwood.explain._profile import Profile
+from sapwood.explain._spelling import _time_text, figure_text, level_text
+from sapwood.explain._subject import Sample, Subject
+from sapwood.explain._svg import Line, Tick, legend, line_chart, round_ticks
+
+MOST_BARS = 15
+_MOST_CLASSES, _MOST_LINES, _MOST_LISTED_LEVELS, _FEWEST_ON_A_LINE = 12, 3, 4, 3
+_DAY = 86_400 * 10**9
+_KINDS = "number", "date or time", "zoned time", "duration", "text", "category"
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 'es' if thing.endswith('s') else 's'}"
+
+
+def metrics(subject: Subject, sample: Sample, outputs: Doubles, seed: int) -> Element:
+    baseline = None
+    if subject.ranks:
+        baseline = np.random.default_rng(seed).random(outputs.shape)
+    elif subject.classes:
+        pairs = zip(sample.targets.T.astype(np.intp), subject.classes, strict=True)
+        totals = [np.bincount(y, sample.weights, len(labels)) for y, labels in pairs]
+        baseline = np.broadcast_to(np.hstack([x / x.sum() for x in totals]), outputs.shape)
+    tiles = []
+    for title, of, higher_is_better in measures_for(subject):
+        words = f"{'higher' if higher_is_better else 'lower'} is better"
+        if baseline is not None:
+            words = f"baseline {figure_text(of(sample, baseline))}"
+        value = tag("dd.value", figure_text(of(sample, outputs)))
+        tiles.append(tag("div", tag("dt", title), value, tag("dd.note", words)))
+    return tag("dl.tiles", *tiles)
+
+
+def classes(subject: Subject, sample: Sample, outputs: Doubles) -> Element:
+    labels = subject.output_names(outputs.shape[1])
+    y, predicted = sample.targets[:, 0].astype(np.intp), subject.winners(outputs)[:, 0]
+    weights = np.ones(len(y)) if sample.weights is None else sample.weights
+    counts = np.bincount(y, minlength=len(labels))
+    rows: list[list[Node]] = []
+    for k in np.sort(np.argsort(-counts, kind="stable")[:_MOST_CLASSES]).tolist():
+        answers = np.bincount(predicted[y == k], weights[y == k], len(labels))
+        totals = weights[predicted == k].sum(), answers.sum()
+        shares = [f"{answers[k] / total:.1%}" if total else "none" for total in totals]
+        answers[k] = 0
+        rival = name(labels[answers.argmax()]) if answers.any() else ""
+        rows.append([name(labels[k]), f"{counts[k]:,}", *shares, rival])
+    headings = ["class", "rows", "precision", "recall", "most mistaken for"]
+    headings = headings if labels[2:] else headings[:-1]
+    words = f"The {len(rows)} commonest of {len(labels):,}." if len(rows) < len(labels) else None
+    return _card("By class", words, table("figures", headings, (x[: len(headings)] for x in rows)))
+
+
+def quantiles(subject: Subject, sample: Sample, outputs: Doubles) -> Element:
+    below = np.average(sample.targets <= outputs, axis=0, weights=sample.weights)
+    rows = ([f"{q:g}", f"{share:.1%}"] for q, share in zip(subject.quantiles, below, strict=True))
+    return _card("Coverage", None, table("figures", ["quantile", "targets at or below it"], rows))
+
+
+def curve(curves: Curves) -> Element:
+    lines = [Line(label, *points) for label, points in curves.lines.items()]
+    words = {x: f"{x:,.0f}" for line in lines for x in line.x.tolist()}
+    ticks = round_ticks(1, max(words), 5, 1) if len(words) > 1 else list(words.items())
+    kept = (
+        None if curves.kept is None else (curves.kept, f"{counted(curves.kept, curves.step)} kept")
+    )
+    chart = line_chart(lines, ticks, words, curves.step, curves.metric, kept)
+    return _card(name(f"{curves.metric} by {curves.step}"), None, legend(lines), chart)
+
+
+def importances(subject: Subject, title: str, found: Importances, words: str) -> Element:
+    means = found.means[:MOST_BARS]
+    spreads = np.zeros_like(means) if found.spreads is None else found.spreads[:MOST_BARS]
+    reach, scale = np.hstack([means - spreads, means + spreads]), np.abs(means).max()
+    cells = bars([figure_text(mean, scale) for mean in means], means, reach, spreads)
+    rows = zip((name(subject.names[column]) for column in found.columns), cells, strict=False)
+    return _card(title, None, table("bars", ["column", found.measure], rows), note(words))
+
+
+def effect(subject: Subject, found: Dependence, usual: Doubles) -> Element:
+    """`usual` is the mean of each output for the rows as they are."""
+    profile, donors, means, if_missing = found
+    texts = [profile.text(row) for row in donors.tolist()]
+    every = means if if_missing is None else np.vstack([means, if_missing])
+    shown, words = _shown_outputs(subject, every)
+    labels = np.array(subject.output_names(len(usual)), object)[shown].tolist()
+    title, scale = profile.feature.name, np.ptp(np.vstack([every, usual])[:, shown], axis=0).max()
+    if isinstance(profile.column, Categories) or len(donors) < _FEWEST_ON_A_LINE:
+        changes = every[:, shown] - usual[shown]
+        columns = [
+            bars([figure_text(y, scale) for y in every[:, k]], changes[:, hue], changes, hue=hue)
+            for hue, k in enumerate(shown)
+        ]
+        rows = list(zip([*map(name, texts), tag("em", "missing")], *columns, strict=False))
+        if isinstance(profile.column, Categories):
+            rows[: len(donors)] = [rows[i] for i in np.argsort(-means[:, shown[0]], kind="stable")]
+        kind = "bars.several" if labels[1:] else "bars"
+        return _card(name(title), words, table(kind, ["value", *map(name, labels)], rows))
+    x, ticks = _axis(profile, donors.tolist(), texts)
+    lines = [Line(label, x, y) for label, y in zip(labels, means.T[shown], strict=True)]
+    chart = line_chart(lines, ticks, dict(zip(x.tolist(), texts, strict=True)), title, words)
+    gaps = None
+    if if_missing is not None:
+        gaps = note(f"If missing: {'; '.join(figure_text(y, scale) for y in if_missing[shown])}")
+    return _card(name(title), words, legend(lines) if len(usual) > 1 else None, chart, gaps)
+
+
+def schema(profiles: Sequence[Profile]) -> Element:
+    rows = (
+        (name(x.feature.name), _KINDS[x.kind], _values(x), _share(x.gaps.mean())) for x in profiles
+    )
+    return tag("div.card", table("schema", ["column", "kind", "values", "missing"], rows))
+
+
+def settings(subject: Subject) -> Element:
+    found = subject.settings
+    if subject.is_stack:
+        members = dict(subject.model.named_estimators_)
+        found = subject.model.get_params(deep=False) | {
+            "estimators": list(members),
+            "final_estimator": subject.model.final_estimator_,
+        }
+        found |= members
+    pairs = (
+        tag("div", tag("dt", name(key)), tag("dd", name(" ".join(repr(value).split()), 200)))
+        for key, value in found.items()
+    )
+    return tag("div.card", tag("dl.settings", *pairs))
+
+
+def _card(title: Node, words: str | None, *body: Node) -> Element:
+    return tag("div.card", tag("h3", title), note(words) if words else None, *body)
+
+
+def _shown_outputs(subject: Subject, means: Doubles) -> tuple[list[int], str]:
+    """Of two classes only the second is shown, since the first is its mirror image."""
+    candidates = np.arange(means.shape[1])
+    if subject.classes and all(len(labels) == 2 for labels in subject.classes):
+        candidates = candidates[1::2]
+    moving = np.argsort(-np.ptp(means[:, candidates], axis=0), kind="stable")[:_MOST_LINES]
+    words = "probability" if subject.gives_probabilities else "share predicted"
+    words = f"mean {words if subject.classes else 'score' if subject.ranks else 'prediction'}"
+    if len(moving) < len(candidates):
+        things = "classes" if subject.classes else "outputs"
+        words += f" of the {len(moving)} {things} that move most"
+    return np.sort(candidates[moving]).tolist(), words
+
+
+def _axis(profile: Profile, donors: list[int], texts: list[str]) -> tuple[Doubles, list[Tick]]:
+    """Places from 0 to 1, which are found exactly, since doubles would merge large integers."""
+    numbers = [profile.number(row) for row in donors]
+    low, high = numbers[0], numbers[-1]
+
+    def place(number: float) -> float:
+        return float((Fraction(number) - Fraction(low)) / (Fraction(high) - Fraction(low)))
+
+    ticks: list[Tick] = [(low, texts[0]), (high, texts[-1])]
+    if profile.kind == Kind.NUMBER:
+        whole = all(number == int(number) for number in numbers)
+        found = round_ticks(float(low), float(high), 5, whole)
+        ticks = found if found[1:] and max(len(text) for _, text in found) <= 8 else ticks
+    elif high - low > 4 * _DAY:
+        first, last = -(-int(low) // _DAY), int(high) // _DAY
+        days = [day * _DAY for day in (first, (first + last) // 2, last)]
+        kind = Kind.DURATION if profile.kind == Kind.DURATION else Kind.TIMESTAMP
+        ticks = [(day, _time_text(day, kind)) for day in days]
+    elif profile.kind != Kind.DURATION:  # two dates with their times would not fit
+        clocks = [_time_text(int(x) % _DAY, Kind.DURATION) for x in (low, high)]
+        same_day = low // _DAY == high // _DAY
+        ends = clocks if same_day else [text[:16] for _, text in ticks]
+        ticks = [(low, ends[0]), (high, ends[1])]
+    return np.array(list(map(place, numbers))), [(place(x), text) for x, text in ticks]
+
+
+def _values(profile: Profile) -> Element:
+    rows, (_, kind, levels) = profile.distinct()[0].tolist(), profile.feature
+    if not isinstance(profile.column, Categories) and not levels:
+        ends = dict.fromkeys(profile.text(row) for row in rows[:1] + rows[-1:])
+        return tag("span", " to ".join(ends))
+    parts: list[Node] = [counted(len(levels) or len(rows), "level")]
+    for place, level in enumerate(levels[:_MOST_LISTED_LEVELS]):
+        parts += [", " if place else ": ", name(level_text(level, kind), 24)]
+    parts += [", …"] * (len(levels) > _MOST_LISTED_LEVELS)
+    if unseen := profile.unseen():
+        parts += [" ", tag("em", f"({counted(unseen, 'row')} with a new level)")]
+    return tag("span", *parts)
+
+
+def _share(share: float) -> str:
+    return "none" if not share else "<0.1%" if share < 0.001 else f"{share:.1%}"

@@ -1,0 +1,58 @@
+"""Partial dependence: the mean prediction when every row is given one value of a column.
+
+Each value is taken from a row that has it, so dates, categories and large integers stay exact.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood.data._columns import Categories
+from sapwood.data._targets import Doubles
+from sapwood.explain._profile import Profile
+from sapwood.explain._rows import Places
+from sapwood.explain._subject import Sample, Subject
+
+MOST_POINTS, MOST_LEVELS = 20, 10
+_FEW_POINTS = 5
+
+
+class Dependence(NamedTuple):
+    profile: Profile
+    donors: Places  # for each value, a row of the profile that has it
+    means: Doubles  # by value and output
+    if_missing: Doubles | None  # by output, if any row lacks the column
+
+
+def dependence(subject: Subject, profile: Profile, pool: Sample, base: Sample) -> Dependence:
+    """The values come from `pool`, which the profile describes, and go to the rows of `base`."""
+    known = _common_levels(profile) if isinstance(profile.column, Categories) else _spread(profile)
+    donors = np.append(known, np.flatnonzero(profile.gaps)[:1])
+    tiled = base.take(np.tile(np.arange(len(base)), len(donors)))
+    values = pool.rows.values(profile.position, donors.repeat(len(base)))
+    with tiled.rows.holding(profile.position, values) as table:
+        outputs = subject.outputs(table, tiled).reshape(len(donors), len(base), -1)
+    means = np.average(outputs, axis=1, weights=base.weights)
+    return Dependence(
+        profile, known, means[: len(known)], means[-1] if profile.gaps.any() else None
+    )
+
+
+def _common_levels(profile: Profile) -> Places:
+    """Ties go by the order of the rows, which unlike the codes is the same in every library."""
+    rows, counts = profile.distinct()
+    return rows[np.lexsort((rows, -counts))[:MOST_LEVELS]]
+
+
+def _spread(profile: Profile) -> Places:
+    """Rising finite values, at even quantiles from 2.5% to 97.5% if there are too many."""
+    rows, counts = profile.distinct()
+    if (finite := np.isfinite(profile.keys[rows])).any():
+        rows, counts = rows[finite], counts[finite]
+    if len(rows) <= MOST_POINTS:
+        return rows
+    shares = np.linspace(0.025, 0.975, MOST_POINTS)
+    places = np.unique(counts.cumsum().searchsorted(shares * counts.sum()))
+    if len(places) < _FEW_POINTS:  # nearly all rows have one value, as in a sparse column
+        places = np.union1d(places, (shares * len(rows)).astype(np.intp))
+    return rows[places]

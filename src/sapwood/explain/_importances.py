@@ -1,0 +1,157 @@
+"""How much each column matters: by gain, by SHAP, and by shuffling it in held-out rows."""
+
+import copy
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache, partial, update_wrapper
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from sklearn.metrics import get_scorer
+
+from sapwood.data._columns import Column
+from sapwood.data._tables import Table, open_table
+from sapwood.data._targets import Doubles
+from sapwood.explain._measures import own_loss, ranking
+from sapwood.explain._rows import Places
+from sapwood.explain._subject import Sample, Subject
+
+if TYPE_CHECKING:
+    from sapwood.explain._results import DataFrame
+
+_SHAP_CELLS = 1 << 23  # held at a time
+
+
+class Importances(NamedTuple):
+    """From the most important column down."""
+
+    measure: str
+    columns: Places
+    means: Doubles
+    spreads: Doubles | None = None
+
+
+def by_gain(subject: Subject) -> Importances:
+    if subject.is_stack:
+        raise ValueError(
+            "A stack has no splits of its own, and so no importances by gain. "
+            "Pass the table that permutation_importance(X, y) gives."
+        )
+    shares = subject.model.feature_importances_
+    total = "slopes' total size" if subject.settings.get("booster") == "linear" else "total gain"
+    return _ranked(f"share of the {total}", np.arange(len(shares)), shares)
+
+
+def by_shap(subject: Subject, sample: Sample) -> Importances:
+    """With several outputs, the mean over those."""
+    model, width = subject.model, len(subject.names)
+    weights = np.ones(len(sample)) if sample.weights is None else sample.weights
+    totals, done, length = np.zeros(width), 0, 1
+    while done < len(sample):
+        rows = np.arange(done, done := min(done + length, len(sample)))
+        sizes = np.abs(model.shap_values(sample.rows.take(rows).table))
+        totals += weights[rows] @ sizes.reshape(len(rows), width, -1).mean(axis=2)
+        length = max(_SHAP_CELLS // sizes[0].size, 1)
+    return _ranked("mean absolute SHAP value", np.arange(width), totals / weights.sum())
+
+
+def by_permutation(
+    subject: Subject, sample: Sample, columns: Places, scoring: Any, repeats: int, seed: int
+) -> Importances:
+    """Every column meets the same shuffles, so its result does not depend on the others asked."""
+    measure, loss_of = _loss(subject, sample, scoring)
+    rng, rows = np.random.default_rng(seed), sample.rows
+    is_ours = scoring is None and not subject.is_stack  # so only Sapwood reads the table
+    read_once = cache(open_table(rows.table).read_column)
+    rises, unshuffled = np.empty((len(columns), repeats)), loss_of(rows.table)
+    for repeat in range(repeats):
+        order = rng.permutation(len(rows))
+        for place, column in enumerate(columns.tolist()):
+            with rows.holding(column, rows.values(column, order)) as table:
+                shuffled = _rereading(table, column, read_once) if is_ours else table
+                rises[place, repeat] = loss_of(shuffled) - unshuffled
+    return _ranked(f"{measure} when shuffled", columns, rises.mean(axis=1), rises.std(axis=1))
+
+
+def as_table(subject: Subject, found: Importances) -> "DataFrame":
+    from sapwood.explain._results import table_of
+
+    cells = {"column": [subject.names[i] for i in found.columns], "mean": found.means}
+    spreads = {} if found.spreads is None else {"std": found.spreads}
+    table = table_of(cells | spreads).set_index("column")
+    table.attrs["measure"] = found.measure
+    return table
+
+
+def from_table(subject: Subject, table: Any) -> Importances:
+    """Undoes `as_table`, whatever rows have since been left out."""
+    from sapwood.explain._results import table_of
+
+    if "mean" not in getattr(table, "columns", ()) or not hasattr(table, "attrs"):
+        raise ValueError(
+            f"importances is a {type(table).__name__}, but it must be None or a table that "
+            "shap_importance or permutation_importance gave."
+        )
+    known = table_of({"column": subject.names}).set_index("column").index
+    columns = known.get_indexer(table.index)
+    if (columns < 0).any():
+        raise ValueError(
+            f"importances names {table.index[columns.argmin()]!r}, which the model does not have."
+        )
+    spreads = table["std"].to_numpy() if "std" in table else None
+    measure = table.attrs.get("measure", "importance")
+    return _ranked(measure, columns, table["mean"].to_numpy(), spreads)
+
+
+def _ranked(
+    measure: str, columns: Places, means: Doubles, spreads: Doubles | None = None
+) -> Importances:
+    order = np.argsort(-means, kind="stable")
+    spreads = None if spreads is None else spreads[order]
+    return Importances(measure, columns[order], means[order], spreads)
+
+
+def _rereading(X: Any, column: int, read_once: Callable[[str, int], Column]) -> Table:
+    """Reads only this column afresh. Reading a frame's can take longer than the prediction."""
+    table = open_table(X)
+
+    def read(title: str, position: int) -> Column:
+        return (table.read_column if position == column else read_once)(title, position)
+
+    return replace(table, read_column=read)
+
+
+def _loss(subject: Subject, sample: Sample, scoring: Any) -> tuple[str, Callable[[Any], float]]:
+    """What gets worse, in words, and a function of the table that rises as it does."""
+    if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
+        raise ValueError(f"scoring is {scoring!r}, but it must be one name, one scorer or None.")
+    if scoring is None or (subject.ranks and isinstance(scoring, str)):
+        measure = own_loss(subject) if scoring is None else ranking(subject, scoring)
+        sign, change = (-1, "fall") if measure.higher_is_better else (1, "rise")
+        return (
+            f"{change} in {measure.name}",
+            lambda table: sign * measure.of(sample, subject.outputs(table, sample)),
+        )
+    scorer, model, y = get_scorer(scoring), _with_offsets(subject, sample), _y_of(subject, sample)
+    per_row = {"sample_weight": sample.weights, "qid": sample.queries}
+    more = {name: values for name, values in per_row.items() if values is not None}
+    name = scoring if isinstance(scoring, str) else "the score"
+    return f"fall in {name}", lambda table: -float(scorer(model, table, y, **more))
+
+
+def _y_of(subject: Subject, sample: Sample) -> Any:
+    targets = list(sample.targets.T)
+    if subject.classes:
+        targets = [x[y.astype(np.intp)] for x, y in zip(subject.classes, targets, strict=True)]
+    return np.column_stack(targets) if targets[1:] else targets[0]
+
+
+def _with_offsets(subject: Subject, sample: Sample) -> Any:
+    """A scorer passes nothing but the table, so it gets a copy that knows the rows' offsets."""
+    if sample.offsets is None:
+        return subject.model
+    twin = copy.copy(subject.model)
+    for name in ("predict", "predict_proba", "predict_log_proba", "decision_function", "score"):
+        if method := getattr(subject.model, name, None):
+            setattr(twin, name, update_wrapper(partial(method, offset=sample.offsets), method))
+    return twin

@@ -1,0 +1,223 @@
+"""The methods that weigh a model's columns, plot what it learnt, and report on it."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sapwood._settings import Seed
+from sapwood.data._schema import marked_columns
+from sapwood.explain import _curves as curves
+from sapwood.explain import _importances as weighing
+from sapwood.explain._page import Report
+from sapwood.explain._reasons import reasons
+from sapwood.explain._report import report_of
+from sapwood.explain._subject import Subject, checked_seed
+from sapwood.explain._tree import checked_count, checked_limit
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from sapwood.explain._results import DataFrame
+
+
+class Inspectable:
+    def permutation_importance(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        qid: Any = None,
+        columns: Any = None,
+        scoring: Any = None,
+        n_repeats: int = 5,
+        max_rows: int | None = None,
+        random_state: Seed = None,
+    ) -> "DataFrame":
+        """Measure how much worse the model does when each column is shuffled.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            Rows that the model did not learn from. One of weight 0 is as if absent.
+        offset, qid : array-like, optional
+            For a booster that was fitted with them. They stay with their rows.
+        columns : list of str, int or bool, optional
+            The columns to try: by name, by position in training, or as a mask. By default all.
+        scoring : str or callable, optional
+            A scorer of scikit-learn's, or for a ranker a metric such as "ndcg@5". By default a
+            booster's own loss, and for other models the Brier score or the mean squared error.
+        n_repeats : int, default=5
+            The shuffles of each column.
+        max_rows : int, optional
+            Use a sample of so many rows. Queries are taken whole.
+        random_state : int, RandomState or Generator, optional
+            None is the same as 0.
+
+        Returns
+        -------
+        pandas DataFrame
+            The ``mean`` and ``std`` over the shuffles, by column name, most important first.
+
+        Examples
+        --------
+        >>> import sapwood
+        >>> X, y = [[1, 5], [2, 5], [8, 5], [9, 5]], [0, 0, 1, 1]
+        >>> model = sapwood.DecisionTreeClassifier().fit(X, y)
+        >>> float(model.permutation_importance(X, y).loc["x1", "mean"])
+        0.0
+        """
+        subject, seed = Subject(self), checked_seed(random_state)
+        repeats = checked_count("n_repeats", n_repeats, 1)
+        most = checked_limit("max_rows", max_rows, 2)
+        places = np.arange(len(subject.names))
+        if columns is not None:
+            places = places[sorted(marked_columns(subject.schema.heading(), "columns", columns))]
+        sample = subject.labelled(X, y, sample_weight, offset, qid).at_most(most, seed)
+        found = weighing.by_permutation(subject, sample, places, scoring, repeats, seed)
+        return weighing.as_table(subject, found)
+
+    def shap_importance(self, X: Any, sample_weight: Any = None) -> "DataFrame":
+        """Give each column's mean absolute SHAP value, over these rows and all the outputs.
+
+        Returns
+        -------
+        pandas DataFrame
+            The ``mean`` by column name, most important first.
+        """
+        subject = Subject(self)
+        found = weighing.by_shap(subject, subject.unlabelled(X, sample_weight))
+        return weighing.as_table(subject, found)
+
+    def plot_importances(
+        self,
+        importances: "DataFrame | None" = None,
+        *,
+        max_columns: int | None = 20,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw importances as bars, with matplotlib, which the ``plot`` extra installs.
+
+        Parameters
+        ----------
+        importances : pandas DataFrame, optional
+            From `permutation_importance` or `shap_importance`. By default `feature_importances_`.
+        max_columns : int or None, default=20
+        ax : matplotlib Axes, optional
+            By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        subject, most = Subject(self), checked_limit("max_columns", max_columns, 1)
+        if importances is None:
+            found = weighing.by_gain(subject)
+        else:
+            found = weighing.from_table(subject, importances)
+        from sapwood.explain._charts import draw_importances
+
+        return draw_importances(found, subject.names, most, ax)
+
+    def plot_learning_curve(
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        qid: Any = None,
+        metric: str | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw how the model improved with each round, or with each layer of a deep forest.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset, qid : optional
+            Rows on which to score a booster or AdaBoost round by round. Without them, the curves
+            are those that the fit recorded.
+        metric : str, optional
+            Which recorded metric, such as "roc_auc". By default the first in `history_`.
+        ax : matplotlib Axes, optional
+            By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        subject = Subject(self)
+        if X is None:
+            if any(x is not None for x in (y, sample_weight, offset, qid)):
+                raise ValueError("y, sample_weight, offset and qid need X, which is None.")
+            found = curves.chosen(subject, metric)
+        elif metric is not None:
+            raise ValueError("metric picks one of the recorded curves, so it cannot go with X.")
+        else:
+            found = curves.staged(subject, subject.labelled(X, y, sample_weight, offset, qid))
+        from sapwood.explain._charts import draw_curves
+
+        return draw_curves(found, ax)
+
+    def plot_reasons(
+        self,
+        X: Any,
+        row: int = 0,
+        *,
+        output: Any = None,
+        offset: Any = None,
+        max_columns: int | None = 10,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw the SHAP values that lead from `expected_value_` to one row's prediction.
+
+        Parameters
+        ----------
+        X : table
+        row : int, default=0
+            Its position in `X`.
+        output : optional
+            A class label, by default the predicted one. With several targets or quantiles, the
+            number of an output of `shap_values`, by default 0.
+        offset : float or array-like, optional
+            That of the rows of `X`, for a booster. It gets a bar of its own.
+        max_columns : int or None, default=10
+            The other columns share one bar.
+        ax : matplotlib Axes, optional
+            By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        most = checked_limit("max_columns", max_columns, 1)
+        found = reasons(Subject(self), X, row, output, offset, most)
+        from sapwood.explain._charts import draw_reasons
+
+        return draw_reasons(found, ax)
+
+    def report(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        qid: Any = None,
+        random_state: Seed = None,
+    ) -> Report:
+        """Make one HTML page of metrics, learning curves, importances, dependence and settings.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset, qid, random_state
+            As for `permutation_importance`. Large tables are sampled, and the page says how.
+
+        Returns
+        -------
+        Report
+            A notebook shows it. ``save(path)`` writes it, and ``html`` is its text.
+        """
+        subject, seed = Subject(self), checked_seed(random_state)
+        return report_of(subject, subject.labelled(X, y, sample_weight, offset, qid), seed)

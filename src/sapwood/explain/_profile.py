@@ -1,0 +1,54 @@
+"""One column of some rows: its distinct values, its gaps, and each row's value in words."""
+
+import numpy as np
+
+from sapwood.data._columns import Array, Categories, Kind, Mask
+from sapwood.data._tables import Table
+from sapwood.explain._rows import Places
+from sapwood.explain._spelling import _time_text, level_text, number_text
+from sapwood.explain._subject import Subject
+
+
+class Profile:
+    keys: Array  # each row's number, count of ticks, or level's code
+    gaps: Mask
+
+    def __init__(self, subject: Subject, table: Table, position: int) -> None:
+        self.position, self.feature = position, subject.schema.features[position]
+        column = table.column(position)
+        self.kind = self.feature.kind if subject.knows_kinds else column.kind
+        self.column = column.categories() if self.kind == Kind.NUMBER_CATEGORY else column
+        if isinstance(self.column, Categories):
+            self.keys, self.gaps, self._tick = self.column.codes, self.column.codes < 0, 0
+        else:
+            values = self.column.read(slice(0, table.rows))
+            self.keys, self.gaps, self._tick = values.array, values.gaps(), values.tick
+
+    def distinct(self) -> tuple[Places, Places]:
+        """For each value in rising order, the first row that has it and how many do."""
+        present = np.flatnonzero(~self.gaps)
+        _, first, counts = np.unique(self.keys[present], return_index=True, return_counts=True)
+        return present[first], counts
+
+    def number(self, row: int) -> float:
+        """Exact for integers. A time is in nanoseconds."""
+        value: float = self.keys[row].item() * (self._tick or 1)
+        return value
+
+    def text(self, row: int) -> str:
+        if self.gaps[row]:
+            return "missing"
+        if isinstance(self.column, Categories):
+            return level_text(self.column.levels[self.keys[row]], self.column.kind)
+        number = self.number(row)
+        if self._tick:
+            return _time_text(int(number), self.column.kind)
+        return str(number) if isinstance(number, int) else number_text(number, 3)
+
+    def unseen(self) -> int:
+        """How many rows have a level that training did not."""
+        if not (isinstance(self.column, Categories) and self.feature.levels):
+            return 0
+        known = set(self.feature.levels)
+        is_new = np.array([level not in known for level in self.column.levels] + [False])
+        return int(is_new[self.keys].sum())

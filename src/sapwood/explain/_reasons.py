@@ -1,0 +1,77 @@
+"""One prediction as a sum: the model's expected value, and what each column adds to it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sapwood.data._tables import open_table
+from sapwood.data._targets import Doubles, read_offsets
+from sapwood.explain._profile import Profile
+from sapwood.explain._spelling import one_line, shortened
+from sapwood.explain._subject import Subject
+from sapwood.explain._tree import checked_index
+
+
+class Reasons(NamedTuple):
+    """From the largest step down, and then those that are not one column's."""
+
+    measure: str
+    expected: float
+    labels: list[str]
+    steps: Doubles
+
+
+def reasons(subject: Subject, X: Any, row: int, output: Any, offset: Any, most: float) -> Reasons:
+    model, rows = subject.model, subject.rows(X)
+    one = rows.take(np.array([checked_index("row", row, len(rows))])).table
+    if offset is None:
+        model.predict(one)  # raises if the model needs an offset
+    values = np.reshape(model.shap_values(one), (len(subject.names), -1))
+    expected = np.ravel(model.expected_value_)
+    offsets = _offsets(subject, rows.table, row, offset, len(expected))
+    place, title, sign = _output(subject, expected + values.sum(axis=0) + offsets, output)
+
+    own, table = sign * values[:, place], open_table(one)
+    order = np.argsort(-np.abs(own), kind="stable")
+    shown = order if len(order) <= most else order[: int(most)]
+    labels = [
+        f"{shortened(one_line(subject.names[i]), 28)} = "
+        f"{shortened(Profile(subject, table, i).text(0), 24)}"
+        for i in shown.tolist()
+    ]
+    steps = own[shown].tolist()
+    if rest := len(order) - len(shown):
+        labels.append(f"{rest:,} other column{'s' * (rest > 1)}")
+        steps.append(own[order[len(shown) :]].sum())
+    if offset is not None:
+        labels.append("the offset")
+        steps.append(sign * offsets[place])
+    return Reasons(title, sign * expected[place], labels, np.array(steps))
+
+
+def _offsets(subject: Subject, table: Any, row: int, offset: Any, count: int) -> Doubles:
+    subject.check_offset(offset)
+    if (found := read_offsets(offset, "offset", open_table(table))) is None:
+        return np.zeros(count)
+    if len(found) != count and not np.isscalar(offset):
+        raise ValueError(f"offset must have {count} for each row: one for each raw score.")
+    return np.broadcast_to(found[:, row], count)
+
+
+def _output(subject: Subject, totals: Doubles, given: Any) -> tuple[int, str, int]:
+    """Its place, its title, and -1 for the first of two classes that share one score."""
+    unit, names = subject.shap_unit, subject.output_names(len(totals))
+    if len(subject.classes) != 1:
+        place = 0 if given is None else checked_index("output", given, len(totals))
+        if subject.classes and subject.is_booster:
+            names = names[1::2]
+        return place, f"{unit} of {names[place]}" if names[1:] else unit, 1
+    labels, shares_a_score = subject.classes[0].tolist(), len(totals) < len(names)
+    if given is None:
+        place = int(totals[0] > 0) if shares_a_score else int(subject.winners(totals[None])[0, 0])
+    elif given in labels:
+        place = labels.index(given)
+    else:
+        raise ValueError(f"output is {given!r}, but it must be one of the classes {labels}.")
+    title = f"{unit} of class {shortened(names[place], 40)}"
+    return (0, title, 2 * place - 1) if shares_a_score else (place, title, 1)

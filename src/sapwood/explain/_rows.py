@@ -1,0 +1,120 @@
+"""A copy of some rows of a table, in which one column at a time can be given other rows' values.
+
+The copy stays in the caller's own library, because a stack's members and a scorer may be anyone's.
+Values only ever move between rows, so no type has to be converted.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, Self, TypeAlias
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals.dependencies import is_pandas_dataframe
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sapwood.data._arrays import as_array
+from sapwood.data._tables import _as_frame
+
+Places: TypeAlias = NDArray[np.intp]
+
+
+class Rows(ABC):
+    def __init__(self, table: Any) -> None:
+        self.table = table
+
+    def __len__(self) -> int:
+        return int(self.table.shape[0])
+
+    @property
+    def cells_per_row(self) -> float:
+        return float(self.table.shape[1])
+
+    def take(self, rows: Places) -> Self:
+        return type(self)(self.table[rows])
+
+    @abstractmethod
+    def values(self, column: int, rows: Places) -> Any:
+        """For `holding`."""
+
+    @abstractmethod
+    def holding(self, column: int, values: Any) -> AbstractContextManager[Any]:
+        """The table with these values in the column. Only what `take` gave may be asked for it."""
+
+
+class _ArrayRows(Rows):
+    @property
+    def cells_per_row(self) -> float:
+        return len(self.table.dtype.names or ()) or super().cells_per_row
+
+    def values(self, column: int, rows: Places) -> Any:
+        return self.table[self._key(column)][rows]
+
+    @contextmanager
+    def holding(self, column: int, values: Any) -> Iterator[Any]:
+        """In place, since copying a wide array can take longer than predicting from it."""
+        key = self._key(column)
+        before, self.table[key] = self.table[key].copy(), values
+        try:
+            yield self.table
+        finally:
+            self.table[key] = before
+
+    def _key(self, column: int) -> Any:
+        fields = self.table.dtype.names
+        return fields[column] if fields else np.s_[:, column]
+
+
+class _SparseRows(Rows):
+    @property
+    def cells_per_row(self) -> float:
+        return float(self.table.nnz / max(len(self), 1))
+
+    def values(self, column: int, rows: Places) -> Any:
+        return self.table[:, [column]][rows]
+
+    def holding(self, column: int, values: Any) -> AbstractContextManager[Any]:
+        parts = self.table[:, :column], values, self.table[:, column + 1 :]
+        return nullcontext(sparse.hstack(parts, "csc"))
+
+
+class _PandasRows(Rows):
+    """narwhals cannot take all of the labels that pandas allows."""
+
+    def take(self, rows: Places) -> Self:
+        return type(self)(self.table.iloc[rows].reset_index(drop=True))
+
+    def values(self, column: int, rows: Places) -> Any:
+        return self.table.iloc[:, column].iloc[rows].reset_index(drop=True)
+
+    def holding(self, column: int, values: Any) -> AbstractContextManager[Any]:
+        twin = self.table.copy(deep=False)
+        twin.isetitem(column, values)
+        return nullcontext(twin)
+
+
+class _FrameRows(Rows):
+    def take(self, rows: Places) -> Self:
+        return type(self)(nw.from_native(self.table)[rows].to_native())
+
+    def values(self, column: int, rows: Places) -> Any:
+        return nw.from_native(self.table)[:, column][rows]
+
+    def holding(self, column: int, values: Any) -> AbstractContextManager[Any]:
+        return nullcontext(nw.from_native(self.table).with_columns(values).to_native())
+
+
+def rows_of(X: Any, positions: Sequence[int]) -> Rows:
+    """Has the columns at these positions, which for a table without names are all of them."""
+    if sparse.issparse(X):
+        return _SparseRows(X.tocsc())
+    if is_pandas_dataframe(X):
+        return _PandasRows(X.iloc[:, list(positions)])
+    frame = nw.from_native(_as_frame(X), pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return _FrameRows(frame[:, list(positions)].to_native())
+    array = X if isinstance(X, np.ma.MaskedArray) else as_array(X)
+    fields = array.dtype.names
+    return _ArrayRows(array[[fields[i] for i in positions]] if fields else array)

@@ -1,0 +1,215 @@
+"""Any fitted estimator, and rows to judge it on, in the one form that every explanation reads."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_classifier
+from sklearn.utils.validation import check_is_fitted
+
+from sapwood import _core
+from sapwood._estimator import TreeEstimator
+from sapwood._predicting import by_target
+from sapwood._settings import Seed, plain_seed
+from sapwood.data._columns import Array
+from sapwood.data._examples import Given, require_cells
+from sapwood.data._gpu import on_host
+from sapwood.data._schema import Feature, Schema
+from sapwood.data._source import DenseSource
+from sapwood.data._tables import open_table
+from sapwood.data._targets import Doubles, read_weights
+from sapwood.explain._rows import Places, Rows, rows_of
+from sapwood.explain._spelling import one_line
+from sapwood.explain._tree import checked_count
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows whose weight is above 0, with their columns in the model's order."""
+
+    rows: Rows
+    targets: Doubles  # by row and target; a class is given by its place in the sorted classes
+    weights: Doubles | None = None
+    offsets: Doubles | None = None  # by row and output
+    queries: NDArray[np.uint32] | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, rows: Places) -> Self:
+        weights, offsets = (x if x is None else x[rows] for x in (self.weights, self.offsets))
+        queries = self.queries
+        if queries is not None:  # the core wants them numbered without gaps
+            queries = np.unique(queries[rows], return_inverse=True)[1].astype(np.uint32)
+        return type(self)(self.rows.take(rows), self.targets[rows], weights, offsets, queries)
+
+    def at_most(self, count: float, seed: int) -> Self:
+        """A copy of so many random rows. Queries are taken whole, and at least one is."""
+        rng = np.random.default_rng(seed)
+        if len(self) <= count:
+            return self.take(np.arange(len(self)))
+        if self.queries is None:
+            return self.take(np.sort(rng.choice(len(self), int(count), replace=False)))
+        sizes = np.bincount(self.queries)
+        order = rng.permutation(len(sizes))
+        fitting = max(np.count_nonzero(sizes[order].cumsum() <= count), 1)
+        return self.take(np.flatnonzero(np.isin(self.queries, order[:fitting])))
+
+    @property
+    def offset_argument(self) -> dict[str, Any]:
+        return {} if self.offsets is None else {"offset": self.offsets}
+
+
+class Subject:
+    def __init__(self, model: Any) -> None:
+        check_is_fitted(model)
+        self.model, self.title = model, type(model).__name__
+        self.is_stack = not isinstance(model, TreeEstimator)
+        self.is_booster = model._family == _core.BOOSTING_FAMILY
+        self.settings: dict[str, Any] = {} if self.is_stack else model.settings_
+        self.ranks = "max_rank" in self.settings
+        self._own = [each._require_fitted() for each in _own_models(model)]
+        self.knows_kinds = bool(self._own)
+        self.schema = self._own[0].schema if self._own else _schema_of_names(model)
+        self.names = [feature.name for feature in self.schema.features]
+        self.classes: list[Array] = []  # sorted, by target
+        if not self.is_stack:
+            self.classes = [np.sort(labels) for labels in self._own[0].classes]
+        elif is_classifier(model):
+            self.classes = model.classes_ if isinstance(model.classes_, list) else [model.classes_]
+        self.gives_probabilities = hasattr(model, "predict_proba")
+        self.quantiles: list[float] = []
+        if self.settings.get("loss") == "quantile":
+            self.quantiles = np.ravel(self.settings["quantile"]).tolist()
+
+    def by_gain(self) -> Places:
+        """The columns, from the greatest gain down. A stack goes by those members that have one."""
+        shares = np.zeros(len(self.names))
+        for fitted in self._own:
+            gains = np.array(fitted.model.feature_gains())
+            shares += gains / (gains.sum() or 1)
+        return np.argsort(-shares, kind="stable")
+
+    @property
+    def has_shap(self) -> bool:
+        return hasattr(self.model, "expected_value_")
+
+    @property
+    def shap_unit(self) -> str:
+        if not self.is_booster:
+            unit = "share of the votes" if self.model._family == "adaboost" else "probability"
+            return unit if self.classes else "prediction"
+        if self.classes:
+            return "log-odds" if len(self.classes[0]) == 2 else "raw score"
+        if self.settings["loss"] in ("poisson", "gamma", "tweedie"):
+            return "logarithm of the prediction"
+        return "score" if self.ranks else "prediction"
+
+    def nodes(self) -> int:
+        """Roughly how many the model has."""
+        model = self._own[0].model
+        some = range(0, model.trees(), max(model.trees() // 5, 1))
+        return (
+            model.trees() * sum(len(model.tree(i)["depth"]) for i in some) // (len(some) or 1) + 1
+        )
+
+    def check_offset(self, offset: Any) -> None:
+        if offset is not None and not self.is_booster:
+            raise ValueError(f"offset is for gradient boosting, and this is a {self.title}.")
+
+    def rows(self, X: Any) -> Rows:
+        X = on_host(X)
+        if "input_shape" in self.settings:
+            X = self.model._table(self._own[0], X)
+        return rows_of(X, self.schema._positions(require_cells(open_table(X)), self.title))
+
+    def unlabelled(self, X: Any, sample_weight: Any) -> Sample:
+        rows = self.rows(X)
+        weights = read_weights(sample_weight, "sample_weight", open_table(rows.table))
+        if weights is not None and not weights.any():
+            raise ValueError("Every weight of X's rows is zero.")
+        sample = Sample(rows, np.empty((len(rows), 0)), weights)
+        return sample if weights is None else sample.take(np.flatnonzero(weights))
+
+    def labelled(self, X: Any, y: Any, sample_weight: Any, offset: Any, qid: Any) -> Sample:
+        if y is None:
+            raise ValueError("y is None, but the model is judged by the targets of these rows.")
+        self.check_offset(offset)
+        if qid is not None and not self.ranks:
+            raise ValueError(f"qid is for a ranker, and this is a {self.title}.")
+        if qid is None and self.ranks:
+            raise ValueError("qid is None, but a ranker is judged by the query of each row.")
+        rows, classifies = self.rows(X), bool(self.classes)
+        given = Given(
+            rows.table, y, sample_weight, classifies, several_targets=True, offset=offset, qid=qid
+        )
+        if self.ranks:
+            given.require_range(0, np.inf, "a relevance of at least 0")
+        keep = given.weigh([])
+        read = given.examples(DenseSource(np.empty((0, 0)), None), self.classes, keep)
+        offsets = None if read.offsets is None else read.offsets.T
+        if offsets is not None and np.isscalar(offset):
+            offsets = offsets.repeat(self._own[0].model.width(True), axis=1)
+        rows = rows if keep is None else rows.take(np.flatnonzero(keep))
+        sample = Sample(rows, read.targets, read.weights, offsets, read.queries)
+        if not classifies:
+            first = sample.take(np.arange(1))
+            wanted = self.outputs(first.rows.table, first).shape[1] // max(len(self.quantiles), 1)
+            if given.target_count != wanted:
+                raise ValueError(f"y has {given.target_count} targets, but the model has {wanted}.")
+        return sample
+
+    def outputs(self, table: Any, sample: Sample) -> Doubles:
+        """The predictions for a table that stands for the sample's rows, by row and output.
+
+        A classifier's outputs are the probabilities of each class of each target.
+        """
+        if self.gives_probabilities:
+            return self.as_outputs(self.model.predict_proba(table, **sample.offset_argument))
+        predicted = self.as_outputs(self.model.predict(table, **sample.offset_argument))
+        if not self.classes:
+            return predicted
+        return np.hstack([predicted[:, [t]] == x for t, x in enumerate(self.classes)]).astype(float)
+
+    def as_outputs(self, predicted: Any) -> Doubles:
+        found: Doubles = np.hstack(predicted) if isinstance(predicted, list) else predicted
+        if self.gives_probabilities and self.classes[1:] and not isinstance(predicted, list):
+            found = np.stack([1 - found, found], axis=2)  # each label has one probability
+        return np.reshape(found, (len(found), -1))
+
+    def winners(self, outputs: Doubles) -> Places:
+        """The class that `predict` gives, by row and target. Ties go by the model's own order."""
+        own = self.classes if self.is_stack else self._own[0].classes
+        targets = zip(own, by_target(self.classes, outputs), strict=True)
+        orders = [(labels.searchsorted(mine), shares) for mine, (labels, shares) in targets]
+        return np.column_stack([x[shares[:, x].argmax(axis=1)] for x, shares in orders])
+
+    def output_names(self, count: int) -> list[str]:
+        if self.classes[1:]:
+            return [f"target {t}: {one_line(x)}" for t, c in enumerate(self.classes) for x in c]
+        if self.classes:
+            return list(map(one_line, self.classes[0].tolist()))
+        if self.quantiles:
+            return [f"quantile {share:g}" for share in self.quantiles]
+        if count > 1:
+            return [f"target {t}" for t in range(count)]
+        return ["score" if self.ranks else "prediction"]
+
+
+def checked_seed(random_state: Seed) -> int:
+    return checked_count("random_state", plain_seed(random_state))
+
+
+def _own_models(model: Any) -> list[TreeEstimator]:
+    """The model itself, or those members of a stack that are Sapwood's."""
+    if isinstance(model, TreeEstimator):
+        return [model]
+    members = model.estimators_ if getattr(model, "_family", None) == "stacking" else []
+    return [each for member in members for each in _own_models(member)]
+
+
+def _schema_of_names(stack: Any) -> Schema:
+    if (names := getattr(stack, "feature_names_in_", None)) is not None:
+        return Schema(list(map(Feature, names)), named=True)
+    return Schema([Feature(f"x{i}") for i in range(stack.n_features_in_)], named=False)
