@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import is_classifier
+from sklearn.base import clone, is_classifier
 
 import sapwood
 from sapwood import GradientBoostingClassifier, GradientBoostingRegressor
@@ -32,6 +32,21 @@ ENSEMBLES = [
     for family in ("RandomForest", "ExtraTrees", "Bagging", "AdaBoost", "DeepForest")
     for task in ("Classifier", "Regressor")
 ]
+
+# Every estimator that predicts, each quick to fit.
+FAMILIES = {
+    type(model).__name__: model
+    for model in [
+        sapwood.ID3Classifier(categorical_features=["day"]),
+        *(kind() for kind in SINGLE_TREES[1:]),
+        *ENSEMBLES,
+        *(kind(n_estimators=10) for kind in [*ESTIMATORS, sapwood.GradientBoostingRanker]),
+        sapwood.StackingClassifier(
+            [("tree", sapwood.C45Classifier())], sapwood.DecisionTreeClassifier(), cv=2
+        ),
+        sapwood.StackingRegressor([("tree", sapwood.DecisionTreeRegressor())], cv=2),
+    ]
+}
 
 SECONDS = np.array([1_700_000_000, 1_700_000_001])
 INT64 = np.iinfo(np.int64)
@@ -84,6 +99,28 @@ def mixed(kind, rows=400, classes=2):
     X["b, km"] = (3 * X["b, km"]).round().astype(str)
     X["c<1"] = X["c<1"].round(1)
     return X.mask(np.random.default_rng(0).random(X.shape) < 0.1), y
+
+
+def shop(rows=240, seed=0):
+    """A frame of every kind of column, and a target to which "noise" adds nothing."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame(
+        {
+            "size": rng.integers(0, 8, rows) * 1.0,
+            "town": rng.choice(["Ayr", "Bath", "Cork"], rows),
+            "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 6, rows) * 30, "D"),
+            "noise": rng.integers(0, 4, rows) * 1.0,
+        }
+    )
+    return X, (2 * X["size"] + 5 * (X["town"] == "Bath") + X["day"].dt.month / 2).to_numpy()
+
+
+def fitted_to_shop(model):
+    """A copy of one of `FAMILIES` fitted to `shop`, with its X and y and any further arguments."""
+    X, y = shop()
+    y = np.where(y > 10, "dear", "cheap") if is_classifier(model) else y
+    more = {"qid": np.arange(len(y)) % 12} if hasattr(model, "max_rank") else {}
+    return clone(model).fit(X, y, **more), X, y, more
 
 
 def levels(values):

@@ -6,6 +6,7 @@ from functools import wraps
 from typing import Any, ClassVar, Self
 
 import narwhals.stable.v2 as nw
+import numpy as np
 from sklearn import ensemble
 from sklearn.base import ClassifierMixin
 from sklearn.linear_model import LogisticRegression, RidgeCV
@@ -17,6 +18,7 @@ from sapwood import _core
 from sapwood._docstrings import with_shared_parameters
 from sapwood._estimator import KINDS, Fitted, loadable
 from sapwood.ensemble._stack_model import model_of_stack, restore_stack
+from sapwood.explain._inspection import Inspectable
 from sapwood.explain._shap import ExplainsRows, not_additive
 
 _DEFAULT_MEMBERS = {
@@ -55,10 +57,11 @@ def _of_final_estimator(name: str) -> Any:
     return available_if(is_there)(method)
 
 
-class _Stacking(ExplainsRows):
+class _Stacking(Inspectable, ExplainsRows):
     """An inherited method that reads `estimators` is run on a copy that has the default ones."""
 
     estimators: Any
+    estimators_: list[Any]
     _family: ClassVar[str] = "stacking"
 
     predict = _of_final_estimator("predict")
@@ -99,6 +102,14 @@ class _Stacking(ExplainsRows):
     def named_estimators(self) -> Bunch:
         """The unfitted members, by name."""
         return Bunch(**dict(self._with_members().estimators))
+
+    @property
+    def is_categorical_(self) -> Any:
+        """Whether any member reads each column as categorical, or None if none does."""
+        check_is_fitted(self)
+        each = (getattr(member, "is_categorical_", None) for member in self.estimators_)
+        marks = [x for x in each if x is not None]
+        return np.any(marks, axis=0) if marks else None
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Name the columns that `transform` gives."""

@@ -93,7 +93,7 @@ def importances(subject: Subject, title: str, found: Importances, words: str) ->
 def effect(subject: Subject, found: Dependence, usual: Doubles) -> Element:
     """`usual` is the mean of each output for the rows as they are."""
     profile, donors, means, if_missing = found
-    texts = [profile.text(row) for row in donors.tolist()]
+    texts = profile.texts(donors.tolist())
     every = means if if_missing is None else np.vstack([means, if_missing])
     shown, words = _shown_outputs(subject, every)
     labels = np.array(subject.output_names(len(usual)), object)[shown].tolist()
@@ -188,8 +188,7 @@ def _axis(profile: Profile, donors: list[int], texts: list[str]) -> tuple[Double
 def _values(profile: Profile) -> Element:
     rows, (_, kind, levels) = profile.distinct()[0].tolist(), profile.feature
     if not isinstance(profile.column, Categories) and not levels:
-        ends = dict.fromkeys(profile.text(row) for row in rows[:1] + rows[-1:])
-        return tag("span", " to ".join(ends))
+        return tag("span", " to ".join(profile.texts(rows[:1] + rows[1:][-1:])))
     parts: list[Node] = [counted(len(levels) or len(rows), "level")]
     for place, level in enumerate(levels[:_MOST_LISTED_LEVELS]):
         parts += [", " if place else ": ", name(level_text(level, kind), 24)]

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 from sapwood._estimator import TreeEstimator
 from sapwood.explain._dot import dot_of
+from sapwood.explain._inspection import Inspectable
 from sapwood.explain._sketch import Sketch, Style
 from sapwood.explain._text import weka_text
 from sapwood.explain._tree import Tree, checked_limit, tree_of
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class ShowsTrees(TreeEstimator):
+class ShowsTrees(Inspectable, TreeEstimator):
     def export_text(
         self,
         tree: int = 0,

@@ -45,6 +45,13 @@ class Profile:
             return _time_text(int(number), self.column.kind)
         return str(number) if isinstance(number, int) else number_text(number, 3)
 
+    def texts(self, rows: list[int]) -> list[str]:
+        """For rows of distinct values. Numbers get all their digits if any two would read alike."""
+        texts = list(map(self.text, rows))
+        if self.kind == Kind.NUMBER and len(set(texts)) < len(texts):
+            return [repr(self.number(row)) for row in rows]
+        return texts
+
     def unseen(self) -> int:
         """How many rows have a level that training did not."""
         if not (isinstance(self.column, Categories) and self.feature.levels):

@@ -98,7 +98,7 @@ class Subject:
     @property
     def shap_unit(self) -> str:
         if not self.is_booster:
-            unit = "share of the votes" if self.model._family == "adaboost" else "probability"
+            unit = "decision score" if self.model._family == "adaboost" else "probability"
             return unit if self.classes else "prediction"
         if self.classes:
             return "log-odds" if len(self.classes[0]) == 2 else "raw score"

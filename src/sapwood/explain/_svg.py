@@ -12,7 +12,7 @@ import numpy as np
 from sapwood.data._targets import Doubles
 from sapwood.explain._markup import Element, name, table, tag
 from sapwood.explain._rows import Places
-from sapwood.explain._spelling import figure_text
+from sapwood.explain._spelling import figure_text, one_line, shortened
 
 Tick = tuple[float, str]
 
@@ -80,7 +80,8 @@ def line_chart(
         for hue, line in enumerate(lines)
     ]
     marks += [tag("svg", *paths, viewBox="0 0 100 100", preserveAspectRatio="none")]
-    summary = f"Line chart of {y_title} against {x_title}. A table of its values follows."
+    titles = " against ".join(shortened(one_line(title), 100) for title in (y_title, x_title))
+    summary = f"Line chart of {titles}. A table of its values follows."
     gutter = 10 + 7 * max(len(text) for _, text in levels)
     return tag(
         "div",
