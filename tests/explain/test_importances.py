@@ -158,6 +158,7 @@ def test_every_kind_of_frame_gives_the_same_table_and_is_left_alone():
     X, y = mixed(GradientBoostingRegressor)
     X["^a.*$"] = pd.date_range("2020", periods=400, tz="UTC").where(X["a[0]"].notna())
     X["*"] = pd.array(np.where(y > 1, None, 2**60 + (y > 0)), "Int64")
+    X = X.rename(columns={"c<1": ""})
     model = GradientBoostingRegressor(n_estimators=8).fit(X, y)
     before, wanted = X.copy(), model.permutation_importance(X, y)
     arrow = pa.Table.from_pandas(X)
@@ -166,7 +167,8 @@ def test_every_kind_of_frame_gives_the_same_table_and_is_left_alone():
         X.astype({"b, km": "category"}),
         arrow,
         arrow.combine_chunks().to_batches()[0],
-        pl.from_arrow(arrow),
+        arrow.set_column(1, "b, km", arrow[1].cast(pa.string_view())),
+        pl.from_arrow(arrow.rename_columns({"": "unnamed"})).rename({"unnamed": ""}),
     ):
         pd.testing.assert_frame_equal(model.permutation_importance(table, y), wanted)
     pd.testing.assert_frame_equal(reloaded(model).permutation_importance(X, y), wanted)

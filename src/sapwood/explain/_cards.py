@@ -19,6 +19,7 @@ from sapwood.explain._svg import Line, Tick, legend, line_chart, round_ticks
 
 MOST_BARS = 15
 _MOST_CLASSES, _MOST_LINES, _MOST_LISTED_LEVELS, _FEWEST_ON_A_LINE = 12, 3, 4, 3
+_TICK_CHARACTERS = 25
 _DAY = 86_400 * 10**9
 _KINDS = "number", "date or time", "zoned time", "duration", "text", "category"
 
@@ -170,18 +171,15 @@ def _axis(profile: Profile, donors: list[int], texts: list[str]) -> tuple[Double
     ticks: list[Tick] = [(low, texts[0]), (high, texts[-1])]
     if profile.kind == Kind.NUMBER:
         whole = all(number == int(number) for number in numbers)
-        found = round_ticks(float(low), float(high), 5, whole)
-        ticks = found if found[1:] and max(len(text) for _, text in found) <= 8 else ticks
+        for most in (2, 3, 5):  # as many as fit a narrow chart
+            found = round_ticks(float(low), float(high), most, whole)
+            if found[1:] and len(found) * max(len(x) for _, x in found) <= _TICK_CHARACTERS:
+                ticks = found
     elif high - low > 4 * _DAY:
         first, last = -(-int(low) // _DAY), int(high) // _DAY
         days = [day * _DAY for day in (first, (first + last) // 2, last)]
         kind = Kind.DURATION if profile.kind == Kind.DURATION else Kind.TIMESTAMP
         ticks = [(day, _time_text(day, kind)) for day in days]
-    elif profile.kind != Kind.DURATION:  # two dates with their times would not fit
-        clocks = [_time_text(int(x) % _DAY, Kind.DURATION) for x in (low, high)]
-        same_day = low // _DAY == high // _DAY
-        ends = clocks if same_day else [text[:16] for _, text in ticks]
-        ticks = [(low, ends[0]), (high, ends[1])]
     return np.array(list(map(place, numbers))), [(place(x), text) for x, text in ticks]
 
 

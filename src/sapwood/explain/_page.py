@@ -26,6 +26,7 @@ grid-template-columns:repeat(auto-fit,minmax(min(100%,320px),1fr))}
 padding:12px 14px;min-width:0;overflow-x:auto;break-inside:avoid}
 .tiles{display:grid;gap:12px;margin:0;grid-template-columns:repeat(auto-fit,minmax(135px,1fr))}
 .tiles dt{color:var(--faint);font-size:.875rem}
+.tiles>div{display:grid;grid-template-rows:1fr auto auto}
 .tiles dd{margin:0}
 .tiles .value{font-size:1.45rem;font-weight:600}
 table{width:100%;border-collapse:collapse;font-size:.85rem}
@@ -39,7 +40,9 @@ thead th{color:var(--faint);border-top:0;vertical-align:bottom}
 .bars.several thead th:first-child{width:34%}
 .schema th,.schema td{vertical-align:top}
 .schema th:first-child{min-width:6em}
-@media (max-width:520px){.schema tr{display:grid;grid-template-columns:1fr auto 4em}
+@media (max-width:520px){.figures{font-size:.75rem}.tiles .value{font-size:1.15rem}
+.figures td,.figures th{padding-right:6px}
+.schema tr{display:grid;grid-template-columns:1fr auto 4em}
 .schema tr>:nth-child(3){grid-area:2/1/3/4;border:0;padding-top:0;color:var(--faint)}}
 .bar{display:flex;flex-wrap:wrap;align-items:center;gap:0 8px}
 .figure{text-align:right;white-space:nowrap}
@@ -53,7 +56,6 @@ thead th{color:var(--faint);border-top:0;vertical-align:bottom}
 .hue0{--hue:var(--hue0)}
 .hue1{--hue:var(--hue1);stroke-dasharray:7 5}
 .hue2{--hue:var(--hue2);stroke-dasharray:1 5}
-.chart{padding:18px 8px 26px 0}
 .chart>svg{display:block;width:100%;height:180px}
 .chart svg{overflow:visible}
 .chart text{font-size:12px;fill:var(--faint)}

@@ -114,7 +114,22 @@ def rows_of(X: Any, positions: Sequence[int]) -> Rows:
         return _PandasRows(X.iloc[:, list(positions)])
     frame = nw.from_native(_as_frame(X), pass_through=True)
     if isinstance(frame, nw.DataFrame):
-        return _FrameRows(frame[:, list(positions)].to_native())
+        return _FrameRows(_selected(frame, list(positions)))
     array = X if isinstance(X, np.ma.MaskedArray) else as_array(X)
     fields = array.dtype.names
     return _ArrayRows(array[[fields[i] for i in positions]] if fields else array)
+
+
+def _selected(frame: nw.DataFrame[Any], positions: list[int]) -> Any:
+    names, part = frame.columns, frame[:, positions]
+    if frame.implementation.is_pyarrow():  # Arrow cannot take rows of string views
+        arrow, table = nw.dependencies.get_pyarrow(), part.to_native()
+        fields = (
+            x.with_type(arrow.large_string()) if str(x.type) == "string_view" else x
+            for x in table.schema
+        )
+        return table.cast(arrow.schema(fields))
+    # polars gives a name to a column whose name is empty.
+    return part.rename(
+        dict(zip(part.columns, (names[i] for i in positions), strict=True))
+    ).to_native()

@@ -17,7 +17,8 @@ from sapwood.explain._spelling import figure_text, one_line, shortened
 Tick = tuple[float, str]
 
 _MOST_VERTICES, _MOST_TABLE_ROWS = 500, 20
-_SHORT_TICK = 5  # characters that fit in the margin, when centred on an end of the axis
+_TICKS_ON_A_ROW = 30  # in characters
+_SHORT_TICK = 6  # characters that fit in the margin, when centred on an end of the axis
 
 
 class Line(NamedTuple):
@@ -63,12 +64,14 @@ def line_chart(
         at = f"{down(y):.2f}%"
         marks += [tag("line.rule", x1=0, x2="100%", y1=at, y2=at)]
         marks += [tag("text", text, x=-6, y=at, dy=4, text_anchor="end")]
-    for x, text in ticks:
+    is_crowded = sum(len(text) for _, text in ticks) > _TICKS_ON_A_ROW
+    for number, (x, text) in enumerate(ticks):
         at, place = f"{across(x):.2f}%", across(x)
         anchor = "start" if place < 6 else "end" if place > 94 else "middle"
         anchor = anchor if len(text) > _SHORT_TICK else "middle"
+        drop = 19 + 14 * (number % 2) * is_crowded
         marks += [tag("line.axis", x1=at, x2=at, y1="100%", y2="102.5%")]
-        marks += [tag("text", text, x=at, y="100%", dy=19, text_anchor=anchor)]
+        marks += [tag("text", text, x=at, y="100%", dy=drop, text_anchor=anchor)]
     marks += [tag("line.axis", x1=0, x2="100%", y1="100%", y2="100%")]
     if mark:
         at, is_left = f"{across(mark[0]):.2f}%", across(mark[0]) < 50
@@ -88,7 +91,7 @@ def line_chart(
         tag(
             "div.chart",
             tag("svg", *marks, role="img", aria_label=summary),
-            style=f"padding-left:{gutter}px",
+            style=f"padding:18px 8px {26 + 14 * is_crowded}px {gutter}px",
         ),
         _values(lines, words, x_title, high - low),
     )
