@@ -8,15 +8,12 @@ from sklearn.inspection import PartialDependenceDisplay, partial_dependence, per
 import sapwood
 from support import FAMILIES, cases, fitted_to_shop, shop
 
-# Partial dependence takes only classifiers and regressors.
-UNRANKED = {name: model for name, model in FAMILIES.items() if "Ranker" not in name}
-
 
 def mean_prediction(model, X):
     return (model.predict_proba(X)[:, 1] if is_classifier(model) else model.predict(X)).mean()
 
 
-@cases("model", UNRANKED)
+@cases("model", FAMILIES)
 @pytest.mark.parametrize("dtype", [object, "category"])
 def test_partial_dependence_is_the_mean_prediction_at_each_value(model, dtype):
     model, X, _, _ = fitted_to_shop(model)
@@ -29,7 +26,7 @@ def test_partial_dependence_is_the_mean_prediction_at_each_value(model, dtype):
         np.testing.assert_allclose(found["average"][0], wanted)
 
 
-@cases("model", UNRANKED)
+@cases("model", FAMILIES)
 def test_the_display_draws_a_line_for_numbers_and_bars_for_categories(model):
     model, X, _, _ = fitted_to_shop(model)
     shown = PartialDependenceDisplay.from_estimator(

@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
+from sklearn.base import is_classifier
 
 from sapwood import _core
 from sapwood._class_weights import recorded_class_weight
@@ -42,7 +42,7 @@ class Plan:
         self._estimator = estimator
         self.deadline = time.monotonic() + _seconds(estimator.max_time)
         self.classifies = is_classifier(estimator)
-        self.ranks = not self.classifies and not is_regressor(estimator)
+        self.ranks = hasattr(estimator, "max_rank")
         self.verbose = plain_verbose(estimator.verbose)
         self._n_jobs, self._device = plain_jobs(estimator.n_jobs), chosen_device(estimator.device)
         self._quantiles = _quantiles(getattr(estimator, "quantile", 0.5))
@@ -73,7 +73,7 @@ class Plan:
         """For choosing the best round."""
         if (
             self.settings["loss"] == "custom"
-            and is_regressor(self._estimator)
+            and not (self.classifies or self.ranks)
             and not self.given["metrics"]
         ):
             raise ValueError(

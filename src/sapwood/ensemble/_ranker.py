@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import Tags
+from sklearn.utils import RegressorTags, Tags
 
 from sapwood import _core
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
@@ -192,4 +192,6 @@ class GradientBoostingRanker(GradientBoosting):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = tags.target_tags.positive_only = True
+        # scikit-learn knows of no rankers, and its partial dependence refuses what it cannot place.
+        tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags(poor_score=True)
         return tags
