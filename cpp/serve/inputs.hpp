@@ -11,7 +11,7 @@ namespace sapwood {
 
 // Those that have a rule or a slope, in order.
 inline std::vector<FeatureId> used_features(const Model& model) {
-  std::vector<uint8_t> is_used(model.schema.features.size());
+  std::vector<uint8_t> is_used(model.features());
   for (size_t term = 0; term < model.slopes.size(); ++term) {
     if (model.slopes[term] != 0) is_used[term / model.outputs()] = true;
   }
