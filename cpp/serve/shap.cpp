@@ -48,7 +48,7 @@ class Explanation {
   void read_background(std::span<const TableView> batches) {
     for (const TableView& batch : batches) background_rows_ += batch.rows;
     if (!batches.empty() && background_rows_ == 0) fail("the background has no rows.");
-    require_memory(12.0 * double(background_rows_) * double(columns_), "the background");
+    require_memory(12.0 * double(background_rows_) * double(plan_.inputs.size()), "the background");
     background_terms_.resize(model_.slopes.size());
     for (const TableView& batch : batches) {
       check_table(model_, batch);
@@ -139,7 +139,7 @@ class Explanation {
     for (size_t tree = trees.begin; tree < trees.end; ++tree) add_tree(worker, tree, sums.data());
     if (group > 0) return;
     for_each_slope(worker.block, [&](size_t i, size_t slope, double term) {
-      const size_t column = plan_.column_of_feature[slope / model_.outputs()];
+      const size_t column = plan_.input_of_feature[slope / model_.outputs()];
       sums[place(slope % model_.outputs(), column) + i] +=
           games() * term - background_terms_[slope];
     });
@@ -155,11 +155,14 @@ class Explanation {
     for (size_t i = 0; votes && known.shared && i < rows; ++i) {
       add_gap(worker.known.vote_gap(tree, worker.block, i), games(), {i, i + 1}, sums);
     }
-    if (background_.empty()) add_game(worker, tree, known, {}, 0, sums);
+    if (background_.empty()) add_game(worker, tree, known, {}, 0, {}, sums);
     for (const ShapBlock& others : background_) {
       const Routes unknown = worker.unknown.route(tree, others);
       for (size_t i = 0; i < others.size(); ++i) {
-        add_game(worker, tree, known, unknown, i, sums);
+        const CrossedRoutes crossed = plan_.trees[tree].bonds.empty()
+                                          ? CrossedRoutes{}
+                                          : worker.known.cross(tree, worker.block, others, i);
+        add_game(worker, tree, known, unknown, i, crossed, sums);
         if (votes && unknown.shared) {
           add_gap(worker.unknown.vote_gap(tree, others, i), -1, {0, rows}, sums);
         }
@@ -168,12 +171,13 @@ class Explanation {
   }
 
   void add_game(Worker& worker, size_t index, Routes known, Routes unknown, size_t background_row,
-                double* sums) {
+                CrossedRoutes crossed, double* sums) {
     const TreePlan& tree = plan_.trees[index];
     for (const TreePlan::Term& term : tree.terms) {
       for (const Points& points : plan_.rules.at(term.points)) {
         context_.poll(worker.id);
         kernels_.walk({.edges = tree.edges.data(),
+                       .bonds = tree.bonds.empty() ? nullptr : tree.bonds.data(),
                        .leaves = tree.leaves.data() + term.leaves.begin,
                        .leaves_end = tree.leaves.data() + term.leaves.end,
                        .points = &points,
@@ -181,6 +185,7 @@ class Explanation {
                        .rows = worker.block.size(),
                        .unknown = unknown,
                        .background_row = background_row,
+                       .crossed = crossed,
                        .singles = sums + place(term.output, 0),
                        .pairs = has_pairs_ ? sums + place(term.output, columns_) : nullptr,
                        .stride = stride_,

@@ -9,6 +9,10 @@
 // A split is on the column of its first rule. Surrogates are just how it deals with a gap in that
 // column: they read the row that is steering, and their own columns get no credit.
 //
+// A figure of one column is a function of that column. A split on a pair's figure is known when
+// both columns are. Otherwise it is divided by weight, or sees the cell that takes each level from
+// the row if that column is known, and else from the background row.
+//
 // A slope counts the row's value if its column is known, and else the background row's, or 0. A
 // split with no training weight, as a linear model has, takes an unknown column to be missing.
 //

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "serve/blend.hpp"
+#include "serve/features.hpp"
 
 namespace sapwood {
 namespace {
@@ -15,24 +16,24 @@ constexpr size_t kWordsPerSearch = 32;
 ShapBlock::ShapBlock(const ShapPlan& plan, size_t capacity)
     : plan_(plan),
       stride_(stride_for(capacity)),
-      values_(plan.features.size() * stride_),
-      levels_(values_.size()) {}
+      values_(plan.inputs.size() * stride_),
+      levels_(plan.features.size() * stride_) {}
 
 void ShapBlock::read(const TableView& table, Range rows) {
   size_ = rows.size();
-  for (size_t column = 0; column < plan_.features.size(); ++column) {
-    const FeatureId id = plan_.features[column];
-    const Feature& feature = plan_.model.schema.features[id];
-    const size_t first = column * stride_;
-    read_values(table.columns[id], rows, feature.origin, &values_[first]);
-    if (!is_categorical(feature.kind)) continue;
+  const Model& model = plan_.model;
+  for (size_t input = 0; input < plan_.inputs.size(); ++input) {
+    const FeatureId id = plan_.inputs[input];
+    const size_t first = input * stride_;
+    read_feature(model, table, id, rows, &values_[first]);
+    if (model.figure(id).of || !is_categorical(model.schema.features[id].kind)) continue;
     for (size_t i = first; i < first + size_; ++i) levels_[i] = level_of(values_[i], kNone);
   }
 }
 
 RowMask ShapRouter::place_rows(const Tree& tree, const Rule& rule, ShapColumns block,
                                RowMask rows) {
-  const size_t first = plan_.column_of_feature[rule.feature] * block.stride;
+  const size_t first = plan_.input_of_feature[rule.feature] * block.stride;
   RowMask left_over = rows;
   const auto send = [&](uint32_t branch, RowMask some) {
     by_branch_[branch] |= some;
@@ -90,6 +91,31 @@ Routes ShapRouter::route(size_t index, const ShapBlock& block) {
     }
   }
   return {whole_.data(), shared_.empty() ? nullptr : shared_.data()};
+}
+
+CrossedRoutes ShapRouter::cross(size_t index, const ShapBlock& block, const ShapBlock& others,
+                                size_t other) {
+  const TreePlan& plan = plan_.trees[index];
+  const size_t stride = stride_for(block.size());
+  crossed_figures_.resize(plan.pair_figures.size() * stride);
+  for (const bool keeps_second : {false, true}) {
+    double* out = crossed_figures_.data();
+    for (const FeatureId feature : plan.pair_figures) {
+      const Figure figure = plan_.model.figure(feature);
+      const StatisticsView view = figure.of->view();
+      const double taken = others.row(other)(keeps_second ? view.first : view.second);
+      for (size_t i = 0; i < block.size(); ++i) {
+        out[i] = keeps_second ? view.figure(taken, block.row(i)(view.second), figure.place)
+                              : view.figure(block.row(i)(view.first), taken, figure.place);
+      }
+      out += stride;
+    }
+    crossed_[keeps_second].resize(plan_.most_edges);
+    kernels_.route(plan.pair_splits.data(), plan.pair_splits.size(), plan.edges.data(),
+                   {crossed_figures_.data(), nullptr, block.size(), stride},
+                   crossed_[keeps_second].data());
+  }
+  return {crossed_[0].data(), crossed_[1].data()};
 }
 
 VoteGap ShapRouter::vote_gap(size_t index, const ShapBlock& block, size_t row) const {

@@ -12,7 +12,7 @@ inline size_t stride_for(size_t rows) {
   return rows < kLeastShapRows ? rows : round_up(rows, kShapLanes);
 }
 
-// The columns that a model uses, for up to kShapRows rows.
+// The columns and figures that a model uses, for up to kShapRows rows.
 class ShapBlock {
  public:
   ShapBlock(const ShapPlan& plan, size_t capacity);
@@ -25,7 +25,7 @@ class ShapBlock {
   // A row, as walk.hpp takes one.
   auto row(size_t i) const {
     return [this, i](FeatureId feature) {
-      return values_[plan_.column_of_feature[feature] * stride_ + i];
+      return values_[plan_.input_of_feature[feature] * stride_ + i];
     };
   }
 
@@ -49,6 +49,9 @@ class ShapRouter {
 
   Routes route(size_t tree, const ShapBlock& block);
 
+  // For a tree with couples, against one row of `others`.
+  CrossedRoutes cross(size_t tree, const ShapBlock& block, const ShapBlock& others, size_t other);
+
   // For a row of the block just routed, if some were shared out.
   VoteGap vote_gap(size_t tree, const ShapBlock& block, size_t row) const;
 
@@ -59,6 +62,8 @@ class ShapRouter {
   const ShapPlan& plan_;
   ShapKernels kernels_;
   std::vector<RowMask> whole_, shared_;
+  std::vector<RowMask> crossed_[2];
+  std::vector<double> crossed_figures_;
   std::vector<RowMask> by_branch_;
   std::vector<RowMask> by_level_;  // all 0 between uses
 };

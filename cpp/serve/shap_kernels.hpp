@@ -12,6 +12,10 @@
 // Only a : b matters to g, so the larger is scaled to 1. Then f is at least min(t, 1 - t), and no
 // division can blow up, whatever the depth.
 //
+// Two columns whose joint figures a tree tests are a *couple*. They have one f between them, with a
+// product of shares for each of the four ways to know them, and each has its derivative over f as
+// g.
+//
 // A vector holds either several rows at one point, or one row at all the points. The operations and
 // their order are the same either way, and on every instruction set.
 #pragma once
@@ -31,9 +35,17 @@ inline constexpr size_t kLeastShapRows = 3, kShapLanes = 8;
 // The way into a node. A tree's edges are in depth-first order, and the first leads to its root.
 struct Edge {
   uint32_t end;      // of the edges below it
-  uint32_t column;   // of the split that it leaves, among the columns that the model uses
+  uint32_t column;   // of the split that it leaves, or the first of its couple
   uint32_t earlier;  // the depth of the last edge above it with that column, or 0
   double share;      // of the split's training weight
+};
+
+// What the split that an edge leaves tests: the edge's column, that column's partner, or both.
+struct Bond {
+  enum Tests : uint8_t { kFirst, kSecond, kBoth };
+
+  uint32_t partner = kNone;
+  Tests tests = kFirst;
 };
 
 struct LeafValue {
@@ -49,6 +61,7 @@ struct PlainSplit {
     double threshold;
     const uint32_t* subset;
   };
+  uint32_t input;  // the column or figure of the block that it tests
   bool members_go_right;
   bool unplaced_go_right;
 };
@@ -67,9 +80,17 @@ struct Routes {
   const RowMask* shared = nullptr;  // those that it shares out; null if there are none in the tree
 };
 
+// By edge, for splits on a couple: as Routes, for rows that keep their own level in only the first
+// column, or only the second, and take the other from one background row.
+struct CrossedRoutes {
+  const RowMask* first = nullptr;
+  const RowMask* second = nullptr;
+};
+
 // One walk, over some of a tree's leaves, at some of a rule's points.
 struct ShapWalk {
   const Edge* edges;
+  const Bond* bonds;        // by edge; null if the tree has no couple
   const LeafValue* leaves;  // in the order of their edges
   const LeafValue* leaves_end;
   const Points* points;
@@ -78,6 +99,7 @@ struct ShapWalk {
   size_t rows;
   Routes unknown;  // of the background, or null to go by the edges' shares
   size_t background_row;
+  CrossedRoutes crossed;
 
   // `stride` places for each column, and if `pairs` is not null, for each pair of them.
   double* singles;

@@ -1,6 +1,7 @@
 #include "serve/shap_kernels.hpp"
 
 #include "base/intrinsics.hpp"
+#include "base/maths.hpp"
 
 namespace sapwood {
 namespace {
@@ -365,6 +366,95 @@ class ManyRows {
   const Stake strayed_;
 };
 
+// One row in a tree with couples. A lone column is a couple whose second never matters.
+template <bool kPairs>
+class CoupledRow {
+ public:
+  struct alignas(64) Frame {
+    Curve inverse, g[2], joint_g;  // the last is for the couple's own interaction
+    Curve product, sum;
+    double
+        shares[4];  // with neither column known, the first, the second and both; the largest is 1
+    uint32_t end, column, partner, earlier;
+    bool is_last;
+  };
+
+  CoupledRow(const ShapWalk& job, size_t row) : job_(job), rule_(*job.points), row_(row) {
+    const Curve zero = Curve::flat(0), one = Curve::flat(1);
+    *root() = {one, {zero, zero}, zero, one, zero, {1, 1, 1, 1}, 0, 0, kNone, 0, false};
+  }
+
+  Frame* root() const { return static_cast<Frame*>(job_.room); }
+
+  SAPWOOD_INLINE bool enter(Frame* own, uint32_t edge) const {
+    const Frame& from = root()[job_.edges[edge].earlier];
+    double s[4], largest = 0;
+    shares_at(edge, s);
+    for (size_t i = 0; i < 4; ++i) largest = larger(largest, s[i] *= from.shares[i]);
+    if (largest == 0) return false;
+    if (largest != 1) {
+      for (double& share : s) share /= largest;
+    }
+    for (size_t i = 0; i < 4; ++i) own->shares[i] = s[i];
+    const Curve with_first = rule_.f(s[3], s[1]), without_first = rule_.f(s[2], s[0]);
+    const Curve f = rule_.at * with_first + rule_.rest * without_first;
+    own->inverse = Curve::of([&](size_t i) { return 1 / f.parts[i]; });
+    own->g[0] = (with_first - without_first) * own->inverse;
+    own->g[1] = rule_.f(s[3] - s[1], s[2] - s[0]) * own->inverse;
+    if (kPairs) own->joint_g = own->inverse * ((s[3] - s[1]) - (s[2] - s[0]));
+    own->product = own[-1].product * (f * from.inverse * largest);
+    own->sum = Curve::flat(0);
+    own->partner = job_.bonds[edge].partner;
+    return true;
+  }
+
+  SAPWOOD_INLINE void leave(Frame* own) const {
+    const Frame& from = root()[own->earlier];
+    const Curve weighted = own->sum * rule_.weight;
+    own[-1].sum = own[-1].sum + own->sum;
+    credit(own, own->column, weighted * (own->g[0] - from.g[0]));
+    if (own->partner == kNone) return;
+    credit(own, own->partner, weighted * (own->g[1] - from.g[1]));
+    if (kPairs) credit_pair(own->column, own->partner, weighted * (own->joint_g - from.joint_g));
+  }
+
+  SAPWOOD_INLINE void visit(Frame* own, LeafValue leaf) const {
+    if (!enter(own, leaf.edge)) return;
+    own->column = job_.edges[leaf.edge].column, own->earlier = job_.edges[leaf.edge].earlier;
+    own->sum = own->product * leaf.value;
+    leave(own);
+  }
+
+ private:
+  SAPWOOD_INLINE void shares_at(uint32_t edge, double* s) const {
+    const Bond::Tests tests = job_.bonds[edge].tests;
+    s[0] = unknown_share(job_, edge);
+    s[3] = share_of(job_, job_.known, row_, edge);
+    s[1] = tests == Bond::kFirst ? s[3] : s[0];
+    s[2] = tests == Bond::kSecond ? s[3] : s[0];
+    if (tests != Bond::kBoth || !job_.crossed.first) return;
+    s[1] = share_of(job_, {job_.crossed.first}, row_, edge);
+    s[2] = share_of(job_, {job_.crossed.second}, row_, edge);
+  }
+
+  SAPWOOD_INLINE void credit(const Frame* own, uint32_t column, const Curve& terms) const {
+    job_.singles[column * job_.stride + row_] += terms.sum();
+    for (const Frame* other = root() + 1; kPairs && other != own; ++other) {
+      if (!other->is_last || other->column == own->column) continue;
+      credit_pair(column, other->column, terms * other->g[0]);
+      if (other->partner != kNone) credit_pair(column, other->partner, terms * other->g[1]);
+    }
+  }
+
+  SAPWOOD_INLINE void credit_pair(uint32_t i, uint32_t j, const Curve& terms) const {
+    job_.pairs[pair_index(i, j) * job_.stride + row_] += terms.sum();
+  }
+
+  const ShapWalk job_;
+  const Quadrature rule_;
+  const size_t row_;
+};
+
 // Goes from each listed leaf to the next, so that it never enters a subtree with none.
 template <class Walker, class... Which>
 [[gnu::noinline]] void walk_with(const ShapWalk& job, Which... which) {
@@ -399,7 +489,9 @@ template <class Walker, class... Which>
 
 template <bool kPairs, size_t kPoints = Points::kMost>
 void walk(const ShapWalk& job) {
-  if (job.rows < kLeastShapRows || job.known.shared) {
+  if (job.bonds) {
+    for (size_t row = 0; row < job.rows; ++row) walk_with<CoupledRow<kPairs>>(job, row);
+  } else if (job.rows < kLeastShapRows || job.known.shared) {
     for (size_t row = 0; row < job.rows; ++row) walk_with<OneRow<kPairs>>(job, row);
   } else if (job.points->count == kPoints) {
     walk_with<ManyRows<kPairs, kPoints>>(job);
@@ -447,7 +539,7 @@ void route(const PlainSplit* splits, size_t count, const Edge* edges, ShapColumn
            RowMask* whole) {
   for (const PlainSplit* split = splits; split != splits + count; ++split) {
     const Edge& left = edges[split->left];
-    const size_t first = left.column * block.stride;
+    const size_t first = split->input * block.stride;
     RowMask right;
     if (split->words == 0) {
       right =

@@ -38,6 +38,19 @@ std::vector<double> shares_of(const Tree& tree) {
   return shares;
 }
 
+// The columns among some features, and those that their figures are of.
+std::vector<FeatureId> columns_behind(const Model& model, std::span<const FeatureId> features) {
+  std::vector<FeatureId> columns;
+  for (const FeatureId feature : features) {
+    const Statistics* own = model.figure(feature).of;
+    columns.push_back(own ? own->first : feature);
+    if (own && own->is_pair()) columns.push_back(own->second);
+  }
+  std::ranges::sort(columns);
+  columns.erase(std::ranges::unique(columns).begin(), columns.end());
+  return columns;
+}
+
 class Planner {
  public:
   explicit Planner(const ShapPlan& whole)
@@ -48,6 +61,7 @@ class Planner {
     const std::vector<double> shares = shares_of(tree);
     plan_ = {};
     found_.clear();
+    find_couples(tree);
     plan_.edges.reserve(shares.size());
     plan_.plain_splits.reserve(shares.size() / 2);
     plan_.edges.push_back({1, 0, 0, 1});
@@ -63,6 +77,7 @@ class Planner {
       const auto edge = static_cast<uint32_t>(plan_.edges.size());
       ++top.branch;
       plan_.edges.push_back({edge + 1, top.column, top.earlier, stops ? 0 : shares[id]});
+      if (!couples_.empty()) plan_.bonds.push_back(top.bond);
       if (!stops && !tree.nodes()[id].is_leaf()) {
         open(tree, id);
         continue;
@@ -83,7 +98,11 @@ class Planner {
     uint32_t children;
     bool stops;
     uint32_t edge, column, earlier;
+    Bond bond;
     uint32_t branch = 0;
+
+    // Those that it adds to the path's. A couple's second counts from the start.
+    uint32_t new_columns() const { return earlier > 0 ? 0 : bond.partner == kNone ? 1 : 2; }
   };
   struct Found {
     uint32_t output;
@@ -93,15 +112,41 @@ class Planner {
     std::pair<uint32_t, bool> term() const { return {output, columns > kShallowColumns}; }
   };
 
+  void find_couples(const Tree& tree) {
+    couples_.clear();
+    if (whole_.model.statistics.empty()) return;
+    for (const Rule& rule : tree.rules()) {
+      const Statistics* own = whole_.model.figure(rule.feature).of;
+      if (!own || !own->is_pair() || std::ranges::count(plan_.pair_figures, rule.feature) > 0)
+        continue;
+      plan_.pair_figures.push_back(rule.feature);
+      couples_.push_back(own);
+    }
+    if (!couples_.empty()) plan_.bonds.emplace_back();
+  }
+
+  // What the edges of a split on this feature get.
+  std::pair<uint32_t, Bond> column_and_bond(FeatureId feature) const {
+    const Statistics* own = whole_.model.figure(feature).of;
+    const FeatureId id = own ? own->first : feature;
+    for (const Statistics* couple : couples_) {
+      if (id != couple->first && id != couple->second) continue;
+      const Bond::Tests alone = id == couple->first ? Bond::kFirst : Bond::kSecond;
+      return {whole_.input_of_feature[couple->first],
+              {whole_.input_of_feature[couple->second], own == couple ? Bond::kBoth : alone}};
+    }
+    return {whole_.input_of_feature[id], {}};
+  }
+
   // Begins on the inner node that the newest edge leads to.
   void open(const Tree& tree, NodeId id) {
     const Node node = tree.nodes()[id];
     const Rule rule = tree.rules(node)[0];
     const auto left = static_cast<uint32_t>(plan_.edges.size());
-    const uint32_t column = whole_.column_of_feature[rule.feature];
+    const auto [column, bond] = column_and_bond(rule.feature);
     path_.push_back({id, node.first_child, node.children, node.unplaced == kStopHere, left - 1,
-                     column, last_depths_[column]});
-    columns_ += last_depths_[column] == 0;
+                     column, last_depths_[column], bond});
+    columns_ += path_.back().new_columns();
     last_depths_[column] = static_cast<uint32_t>(path_.size());
     plan_.depth = std::max(plan_.depth, path_.size());
 
@@ -109,7 +154,12 @@ class Planner {
         rule.kind == RuleKind::kReversedThresholds || rule.kind == RuleKind::kListedLevels) {
       return plan_.other_splits.push_back({id, left});
     }
-    PlainSplit split{left, 0, {}, rule.kind == RuleKind::kRightSubset, node.unplaced == 1};
+    PlainSplit split{left,
+                     0,
+                     {},
+                     whole_.input_of_feature[rule.feature],
+                     rule.kind == RuleKind::kRightSubset,
+                     node.unplaced == 1};
     if (uses_thresholds(rule.kind)) {
       split.threshold = tree.thresholds(rule)[0];
     } else {
@@ -117,13 +167,17 @@ class Planner {
       split.subset = tree.level_words(rule).data();
     }
     plan_.plain_splits.push_back(split);
+    if (bond.tests != Bond::kBoth) return;
+    const auto& figures = plan_.pair_figures;
+    split.input = static_cast<uint32_t>(std::ranges::find(figures, rule.feature) - figures.begin());
+    plan_.pair_splits.push_back(split);
   }
 
   void close() {
     const Visit& top = path_.back();
     plan_.edges[top.edge].end = static_cast<uint32_t>(plan_.edges.size());
     last_depths_[top.column] = top.earlier;
-    columns_ -= top.earlier == 0;
+    columns_ -= top.new_columns();
     path_.pop_back();
   }
 
@@ -150,19 +204,22 @@ class Planner {
   std::vector<uint32_t> last_depths_;  // by column: of its last split on the path, or 0
   uint32_t columns_ = 0;               // on the path
   std::vector<Found> found_;
+  std::vector<const Statistics*> couples_;  // of each of the tree's pair figures
 };
 
 }  // namespace
 
 ShapPlan::ShapPlan(Context& context, const Model& explained)
     : model(explained),
-      features(used_features(model)),
-      column_of_feature(model.schema.features.size(), kNone),
+      input_of_feature(model.features(), kNone),
       tree_scales(scales_of(model)),
       trees(model.trees.size()) {
-  for (uint32_t column = 0; column < features.size(); ++column) {
-    column_of_feature[features[column]] = column;
+  const std::vector<FeatureId> used = used_features(model);
+  inputs = features = columns_behind(model, used);
+  for (const FeatureId feature : used) {
+    if (model.figure(feature).of) inputs.push_back(feature);
   }
+  for (uint32_t input = 0; input < inputs.size(); ++input) input_of_feature[inputs[input]] = input;
   size_t nodes = 0;
   for (const Tree& tree : model.trees) nodes += tree.nodes().size();
   std::vector<Planner> planners(context.threads(), Planner(*this));

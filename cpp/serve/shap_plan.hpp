@@ -29,6 +29,11 @@ struct TreePlan {
   std::vector<PlainSplit> plain_splits;  // they borrow the tree's subsets
   std::vector<OtherSplit> other_splits;
   size_t depth = 0;
+
+  // These are empty unless the tree tests the figures of pairs.
+  std::vector<Bond> bonds;
+  std::vector<FeatureId> pair_figures;
+  std::vector<PlainSplit> pair_splits;  // again, with places in `pair_figures` as their inputs
 };
 
 struct ShapPlan {
@@ -36,9 +41,10 @@ struct ShapPlan {
   ShapPlan(Context& context, const Model& explained);
 
   const Model& model;
-  std::vector<FeatureId> features;          // by column: those that have a rule or a slope
-  std::vector<uint32_t> column_of_feature;  // or kNone
-  std::vector<double> tree_scales;          // what the blend multiplies each tree by
+  std::vector<FeatureId> features;         // by column: those that the model depends on
+  std::vector<FeatureId> inputs;           // the same, and then the figures that rules test
+  std::vector<uint32_t> input_of_feature;  // or kNone
+  std::vector<double> tree_scales;         // what the blend multiplies each tree by
   std::vector<TreePlan> trees;
   std::map<size_t, std::vector<Points>> rules;  // by their number of points
   size_t edges = 0;                             // in all the trees

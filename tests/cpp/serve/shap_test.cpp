@@ -22,14 +22,30 @@ struct Game {
   const Table* background = nullptr;
   size_t background_row = 0;
 
+  // The row, with the background's values in the columns that are not known.
+  std::vector<double> hybrid(size_t known) const {
+    std::vector<double> columns;
+    for (size_t j = 0; j < kFeatures; ++j) {
+      columns.push_back(known >> j & 1 || !background ? table.columns[j][row]
+                                                      : background->columns[j][background_row]);
+    }
+    return columns;
+  }
+
+  size_t columns_of(FeatureId feature) const {
+    const Statistics* own = model.figure(feature).of;
+    if (!own) return size_t{1} << feature;
+    return columns_of(own->first) | (own->is_pair() ? columns_of(own->second) : 0);
+  }
+
   double follow(const Tree& tree, NodeId id, size_t known, uint32_t output) const {
     const Node node = tree.nodes()[id];
     if (node.is_leaf()) return tree.value(id, output);
-    const bool is_known = known >> tree.rules(node)[0].feature & 1;
-    const auto value_of = [&](FeatureId j) {
-      return (is_known ? table.columns[j][row] : background->columns[j][background_row]) -
-             model.schema.features[j].origin;
-    };
+    const FeatureId tested = tree.rules(node)[0].feature;
+    const bool is_known = (columns_of(tested) & ~known) == 0;
+    const size_t own = model.figure(tested).of ? known : is_known ? kSets - 1 : 0;
+    const std::vector<double> values = plain_features(model, hybrid(own));
+    const auto value_of = [&](FeatureId j) { return values[j]; };
     const uint32_t branch = is_known || background ? branch_taken(tree, node, value_of) : kShareOut;
     if (branch == kStopHere) return tree.value(id, output);
     if (branch != kShareOut) return follow(tree, node.first_child + branch, known, output);
@@ -148,10 +164,47 @@ TEST(shap_equals_brute_force_on_every_kind_of_node) {
   }
 }
 
+TEST(shap_equals_brute_force_with_figures_of_columns_and_pairs) {
+  for (uint64_t seed = 0; seed < 6; ++seed) {
+    const Note note("seed ", seed);
+    const auto model =
+        freeze(random_model_with_figures({{1}, {2}, {3}, {25}, {40, false, 3}}, seed));
+    check_against_brute_force(model, seed == 0 ? 1 : 5);
+  }
+}
+
+TEST(interventional_values_with_figures_are_those_of_predictions_for_hybrid_rows) {
+  const FrozenModel model = freeze(random_model_with_figures({{1}, {4}, {63}, {300}}, 7));
+  const Table table = random_rows(model->schema, 70, 1), others = random_rows(model->schema, 66, 2);
+  const std::vector<double> found = ask(model, table.view(), others.view(), {}).against;
+  const Predictor predictor(model);
+  Context context({});
+  std::vector<double> scores(others.rows() * kOutputs);
+  for (size_t row = 0; row < table.rows(); row += 3) {
+    std::vector worths(kOutputs, std::vector<double>(kSets));
+    for (size_t known = 0; known < kSets; ++known) {
+      Table hybrids = others;
+      for (size_t j = 0; j < kFeatures; ++j) {
+        if (known >> j & 1) std::ranges::fill(hybrids.columns[j], table.columns[j][row]);
+      }
+      predictor.predict(context, hybrids.view(), Output::kRawScores, scores);
+      for (size_t i = 0; i < scores.size(); ++i) {
+        worths[i % kOutputs][known] += scores[i] / double(others.rows());
+      }
+    }
+    for (size_t i = 0; i < kFeatures * kOutputs; ++i) {
+      CHECK_NEAR(found[row * kFeatures * kOutputs + i],
+                 shapley(worths[i % kOutputs], size_t{1} << i / kOutputs), 1e-12);
+    }
+  }
+}
+
 TEST(shap_is_the_same_on_any_threads_instruction_set_and_batch) {
   std::vector<TreeShape> shapes(50, {100});
   shapes.push_back({10, true, 2});
-  for (const FrozenModel& model : {freeze(random_model(shapes, 5)), chain(40, 21)}) {
+  for (const FrozenModel& model :
+       {freeze(random_model(shapes, 5)), chain(40, 21),
+        freeze(random_model_with_figures({{2}, {60}, {30, false, 2}}, 5))}) {
     const Table table = random_rows(model->schema, 67, 3);
     const TableView background = table.view({0, 1});
     const Answers wanted = ask(model, table.view(), background, {1, Isa::kPortable});

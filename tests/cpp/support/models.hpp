@@ -16,6 +16,13 @@ struct TreeShape {
 // The model has three classes, three numeric features and two categorical ones.
 Model random_model(const std::vector<TreeShape>& trees, uint64_t seed);
 
+// The same with plain binary trees, in which only the first feature is numeric. The others have
+// statistics: some alone, and all in pairs.
+Model random_model_with_figures(const std::vector<TreeShape>& trees, uint64_t seed);
+
+// A row's features: its columns less their origins, and then figures found by searching every cell.
+std::vector<double> plain_features(const Model& model, std::vector<double> columns);
+
 // Includes missing and infinite values, and unknown levels.
 Table random_rows(const Schema& schema, size_t rows, uint64_t seed);
 
