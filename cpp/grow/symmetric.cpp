@@ -26,6 +26,7 @@ class SymmetricGrower {
         nodes_{Candidate{rows, 0, scopes.root()}},
         shared_(nodes_[0].scope),
         gains_(binning.columns.size()) {
+    nodes_[0].scope.rules.luck = {};  // only the levels draw
     if (could_split(0)) open_.push_back({0});
   }
 
@@ -116,24 +117,28 @@ class SymmetricGrower {
     add(gains.missing_left, true);
   }
 
+  // With its true gain.
+  Cut best_cut(ColumnGains& gains, Luck luck) const {
+    std::vector<double>& left = gains.missing_left;
+    std::vector<double>& right = left.empty() ? gains.without_missing : gains.missing_right;
+    for (size_t bin = 0; bin < left.size(); ++bin) {
+      right[bin] += gains.without_missing[bin], left[bin] += gains.without_missing[bin];
+    }
+    Cut cut;
+    kernels_.improve_by_gains(cut, right.data(), right.size(), false, luck);
+    kernels_.improve_by_gains(cut, left.data(), left.size(), true, luck);
+    if (cut.score > 0) cut.score = (cut.missing_left ? left : right)[cut.last_left];
+    return cut;
+  }
+
   // Its score is the level's gain, or under noise its merit. Ties go as they do in one node.
   Split choose() {
     Split best;
     for (ColumnId id = 0; id < gains_.size(); ++id) {
       ColumnGains& gains = gains_[id];
       const Luck luck = shared_.rules.luck.of(id);
-      Cut cut;
-      double top = 0;
       const bool has_missing = !gains.missing_left.empty();
-      for (const bool left : {false, true}) {
-        const std::vector<double>& more = left ? gains.missing_left : gains.missing_right;
-        for (size_t bin = 0; bin < gains.without_missing.size() && (has_missing || !left); ++bin) {
-          const double gain = gains.without_missing[bin] + (has_missing ? more[bin] : 0);
-          const double merit =
-              luck && gain > 0 ? luck.merit(gain, static_cast<uint32_t>(2 * bin + left)) : gain;
-          if (merit > top) top = merit, cut = {gain, static_cast<BinId>(bin), left};
-        }
-      }
+      Cut cut = best_cut(gains, luck);
       cut.score = gains.ranking.discount.applied_to(cut.score, 0);
       if (luck && cut.score > 0) cut.score = luck.merit(cut.score);
       if (cut.score > best.score) best = {{cut, 0, has_missing}, id};

@@ -52,6 +52,11 @@ struct ScanKernels {
   // Adds each cut's gain to gains[last_left], if it is enough for a split.
   void (*add_gains)(Histogram cumulated, const SplitRules& rules, bool missing_left, double* gains);
 
+  // Replaces `best` with the first cut that beats it by most on such gains, or under noise on their
+  // merits.
+  void (*improve_by_gains)(Cut& best, const double* gains, size_t bins, bool missing_left,
+                           Luck luck);
+
   // Each bin of `sides` is one side of a cut of `total`. Returns the first from `first` on whose
   // unbounded score may reach `bar`, or else sides.bins.
   size_t (*next_promising)(Histogram sides, size_t first, Sums total, const SplitRules& rules,

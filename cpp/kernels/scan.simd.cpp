@@ -3,19 +3,15 @@
 namespace sapwood {
 namespace {
 
-// Scores every cut with the missing rows on one side, and keeps any improvement.
-template <bool Bounded, bool ByMerit>
-void scan(Histogram histogram, Sums missing, bool missing_left, const SplitRules rules, Cut& best) {
-  const Sums withheld = missing_left ? Sums{} : missing;
-  const Side total = side_of(histogram.at(histogram.bins - 1));
-  for (size_t start = 0; start < histogram.bins; start += kMaxScanBins) {
-    const size_t count = smaller(kMaxScanBins, histogram.bins - start);
+// Keeps the first of the highest scores, if it is an improvement.
+template <class ScoreOf>
+SAPWOOD_INLINE void improve(Cut& best, size_t bins, bool missing_left, const ScoreOf& score_of) {
+  for (size_t start = 0; start < bins; start += kMaxScanBins) {
+    const size_t count = smaller(kMaxScanBins, bins - start);
     alignas(64) int64_t scores[kMaxScanBins];  // scores are not negative, so their bits order them
     int64_t top = 0;
     for (size_t i = 0; i < count; ++i) {
-      const Sums left = histogram.at(start + i) - withheld;
-      const double score = cut_score<Bounded>(side_of(left), total, rules);
-      scores[i] = bits_as<int64_t>(ByMerit ? cut_merit(score, left.rows, total, rules) : score);
+      scores[i] = bits_as<int64_t>(score_of(start + i));
       top = larger(top, scores[i]);
     }
     if (!(bits_as<double>(top) > best.score)) continue;
@@ -25,6 +21,18 @@ void scan(Histogram histogram, Sums missing, bool missing_left, const SplitRules
     }
     best = {bits_as<double>(top), static_cast<BinId>(start + first), missing_left};
   }
+}
+
+// Scores every cut with the missing rows on one side.
+template <bool Bounded, bool ByMerit>
+void scan(Histogram histogram, Sums missing, bool missing_left, const SplitRules rules, Cut& best) {
+  const Sums withheld = missing_left ? Sums{} : missing;
+  const Side total = side_of(histogram.at(histogram.bins - 1));
+  improve(best, histogram.bins, missing_left, [&](size_t bin) {
+    const Sums left = histogram.at(bin) - withheld;
+    const double score = cut_score<Bounded>(side_of(left), total, rules);
+    return ByMerit ? cut_merit(score, left.rows, total, rules) : score;
+  });
 }
 
 template <bool ByMerit>
@@ -61,6 +69,15 @@ void add_gains(Histogram cumulated, const SplitRules& rules, bool missing_left, 
   (rules.bounded ? add_gains<true> : add_gains<false>)(cumulated, rules, withheld, gains);
 }
 
+void improve_by_gains(Cut& best, const double* gains, size_t bins, bool missing_left, Luck luck) {
+  if (!luck) return improve(best, bins, missing_left, [&](size_t bin) { return gains[bin]; });
+  const uint32_t side = missing_left;
+  improve(best, bins, missing_left, [&](size_t bin) {
+    const double merit = luck.merit(gains[bin], 2 * static_cast<uint32_t>(bin) + side);
+    return gains[bin] > 0 ? merit : 0.0;
+  });
+}
+
 size_t next_promising(Histogram sides, size_t first, Sums sums, const SplitRules& given,
                       double bar) {
   constexpr size_t kRun = 64;
@@ -88,7 +105,7 @@ size_t next_promising(Histogram sides, size_t first, Sums sums, const SplitRules
 template <Isa>
 ScanKernels ScanKernels::compiled() {
   return {sapwood::best_cut<false>, sapwood::luckiest_cut, sapwood::add_gains,
-          sapwood::next_promising};
+          sapwood::improve_by_gains, sapwood::next_promising};
 }
 template ScanKernels ScanKernels::compiled<kCompiledIsa>();
 
