@@ -80,8 +80,8 @@ TEST(a_table_on_the_device_trains_as_it_does_on_the_host) {
               raw_scores(train(context, problem, given), problem.table.view()));
 }
 
-TEST(predictions_and_leaves_are_the_hosts_to_the_bit) {
-  const Predictor host(freeze(random_model({{0}, {5}, {60}, {400}, {20}, {9}}, 4)));
+void check_same_answers(const Model& model) {
+  const Predictor host(freeze(model));
   Context context({});
   for (const size_t rows : {0, 1, 257, 4097}) {
     const Table table = random_rows(host.model().schema, rows, rows);
@@ -91,11 +91,16 @@ TEST(predictions_and_leaves_are_the_hosts_to_the_bit) {
       emulated().predict(host.model(), on_device(table.view()), output == Output::kLinked, found);
       CHECK_ITEMS(found, expected);
     }
-    std::vector<NodeId> expected(rows * 6), found(expected.size());
+    std::vector<NodeId> expected(rows * model.trees.size()), found(expected.size());
     host.apply(context, table.view(), expected);
     emulated().apply(host.model(), on_device(table.view()), found);
     CHECK_ITEMS(found, expected);
   }
+}
+
+TEST(predictions_and_leaves_are_the_hosts_to_the_bit) {
+  check_same_answers(random_model({{0}, {5}, {60}, {400}, {20}, {9}}, 4));
+  check_same_answers(random_model_with_figures({{5}, {60}, {400}, {20}}, 4));
 }
 
 TEST(trees_that_the_device_cannot_walk_are_refused_by_name) {

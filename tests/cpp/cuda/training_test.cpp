@@ -77,6 +77,7 @@ TEST(any_number_of_levels_gives_the_same_bytes) {
     const Problem problem =
         random_problem({2000 + 10 * levels, 0, {3, levels}}, 0, levels % 2, levels);
     CHECK_LT(0, splits_on(check_same_bytes(problem, {{"max_depth", 4}, {"subsample", 0.8}}), 1));
+    check_same_bytes(problem, {{"max_depth", 3}, {"split_noise", 2.0}});
   }
 }
 
@@ -135,9 +136,9 @@ TEST(every_kind_of_fit_gives_the_same_bytes_or_is_refused_by_name) {
     variant.parameters["n_estimators"] = 3;
     const Share share{.training = Range{0, 700}, .validation = Range{700, 800}};
     if (variant.uses_bins) {
-      CHECK_LT(
-          4,
-          check_same_bytes(variant.problem, variant.parameters, share).trees.back().nodes().size());
+      const Model model = check_same_bytes(variant.problem, variant.parameters, share);
+      CHECK_LT(4, model.trees.back().nodes().size());
+      CHECK_EQ(uses_pairs(model), variant.parameters.contains("category_statistics"));
     } else {
       CHECK_THROWS(InvalidInput, "cannot train on device='cuda'",
                    check_same_bytes(variant.problem, variant.parameters));

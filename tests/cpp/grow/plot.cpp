@@ -59,6 +59,23 @@ Plot::Plot(const TableShape& shape, size_t max_bins, uint64_t seed)
   }
 }
 
+Sums Plot::total_of(const Rows& rows) const {
+  Sums total;
+  for (const RowId row : rows) total = total + gradient(row);
+  return total;
+}
+
+double Plot::gain_of(const std::vector<Rows>& nodes, const Split& split,
+                     const SplitRules& rules) const {
+  double sum = 0;
+  for (const Rows& rows : nodes) {
+    const Sums total = total_of(rows), left = total_of(divide(rows, split).first);
+    const double gain = plain_score(left, total - left, rules) - plain_score(total, rules);
+    sum += gain > rules.min_gain ? gain : 0;
+  }
+  return sum;
+}
+
 Rows Plot::all_rows() const {
   Rows rows(gradients_.size());
   std::iota(rows.begin(), rows.end(), 0);

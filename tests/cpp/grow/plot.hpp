@@ -22,10 +22,14 @@ class Plot {
   const std::vector<BinnedColumn>& columns() const { return binning_.columns; }
   BinId bin_of(ColumnId column, RowId row) const { return bins_[column][row]; }
   Sums gradient(RowId row) const { return gradients_[row]; }
+  Sums total_of(const Rows& rows) const;
   Rows all_rows() const;
 
   // The rows that go left, and those that go right.
   std::pair<Rows, Rows> divide(const Rows& rows, const Split& split) const;
+
+  // What a split gains over some nodes, each of which waits if it would gain too little.
+  double gain_of(const std::vector<Rows>& nodes, const Split& split, const SplitRules& rules) const;
 
   // Grows a tree with the core, and checks that the core then puts each row in its right leaf.
   GrownTree grow(const GrowSettings& settings, const SplitRules& rules, Resources resources = {},

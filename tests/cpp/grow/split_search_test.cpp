@@ -4,15 +4,9 @@
 namespace sapwood::test {
 namespace {
 
-Sums total_of(const Plot& plot, const Rows& rows) {
-  Sums total;
-  for (const RowId row : rows) total = total + plot.gradient(row);
-  return total;
-}
-
 // Tries every cut with missing values on either side, and every subset of the levels.
 double best_score(const Plot& plot, const Rows& rows, const SplitRules& rules) {
-  const Sums total = total_of(plot, rows);
+  const Sums total = plot.total_of(rows);
   double best = 0;
   for (ColumnId id = 0; id < plot.columns().size(); ++id) {
     const size_t bins = plot.columns()[id].bins();
@@ -36,11 +30,11 @@ void check_subtree(const Plot& plot, const GrownTree& tree, NodeId id, const Row
   const Note note("node ", id);
   CHECK_EQ(node.rows, rows.size());
   const double best = best_score(plot, rows, rules), error = best * 1e-12;
-  const double gain = best - plain_score(total_of(plot, rows), rules);
+  const double gain = best - plain_score(plot.total_of(rows), rules);
   if (node.is_leaf()) return CHECK_LE(gain, rules.min_gain + error);
 
   const auto [left, right] = plot.divide(rows, node.split);
-  CHECK_NEAR(plain_score(total_of(plot, left), total_of(plot, right), rules), best, error);
+  CHECK_NEAR(plain_score(plot.total_of(left), plot.total_of(right), rules), best, error);
   CHECK_NEAR(node.split.gain, gain, error);
   CHECK_LT(rules.min_gain, gain);
   const auto is_missing = [&](RowId row) { return plot.bin_of(node.split.column, row) == 0; };
@@ -98,9 +92,9 @@ std::pair<double, double> best_step(Sums node, const SplitRules& rules, Interval
 void check_monotone(const Plot& plot, const GrownTree& tree, NodeId id, const Rows& rows,
                     const SplitRules& rules, const std::vector<int>& signs, Interval bounds) {
   if (tree[id].is_leaf()) return;
-  const Sums total = total_of(plot, rows);
+  const Sums total = plot.total_of(rows);
   const auto gain_of = [&](const Split& split) {
-    const Sums left = total_of(plot, plot.divide(rows, split).first);
+    const Sums left = plot.total_of(plot.divide(rows, split).first);
     if (left.rows == 0 || left.rows == total.rows) return 0.0;
     const auto a = best_step(left, rules, bounds), b = best_step(total - left, rules, bounds);
     const bool obeys =
@@ -143,17 +137,6 @@ TEST(every_monotone_cut_is_the_best_that_brute_force_finds_within_its_bounds) {
   check_monotone(plot, tree, 0, plot.all_rows(), rules, signs, {});
 }
 
-// What a split gains over some nodes, each of which waits if it would gain nothing.
-double level_gain(const Plot& plot, const std::vector<Rows>& nodes, const Split& split,
-                  const SplitRules& rules) {
-  double gain = 0;
-  for (const Rows& rows : nodes) {
-    const Sums total = total_of(plot, rows), left = total_of(plot, plot.divide(rows, split).first);
-    gain += std::max(plain_score(left, total - left, rules) - plain_score(total, rules), 0.0);
-  }
-  return gain;
-}
-
 TEST(each_symmetric_level_takes_the_cut_that_brute_force_finds_best_over_its_nodes) {
   const Plot plot({900, 4, {}, 40}, 8, 6);
   const SplitRules rules{.l2 = 100, .min_rows = 10};
@@ -167,7 +150,7 @@ TEST(each_symmetric_level_takes_the_cut_that_brute_force_finds_best_over_its_nod
       for (ColumnId column = 0; column < plot.columns().size(); ++column) {
         for (BinId bin = 0; bin < plot.columns()[column].bins(); ++bin) {
           for (const bool left : {false, true})
-            best = std::max(best, level_gain(plot, nodes, {{{0, bin, left}}, column}, rules));
+            best = std::max(best, plot.gain_of(nodes, {{{0, bin, left}}, column}, rules));
         }
       }
       const Split* shared = nullptr;
@@ -196,8 +179,8 @@ TEST(a_subset_of_many_levels_finds_a_strong_signal_and_obeys_the_least_size) {
   const auto [left, right] = plot.divide(plot.all_rows(), tree[0].split);
   CHECK_LE(5900, std::min(left.size(), right.size()));
   // A level's gradient is 1000 times a sine, whose two halves average -637 and 637.
-  CHECK_NEAR(total_of(plot, left).g / std::ssize(left), -637, 60);
-  CHECK_NEAR(total_of(plot, right).g / std::ssize(right), 637, 60);
+  CHECK_NEAR(plot.total_of(left).g / std::ssize(left), -637, 60);
+  CHECK_NEAR(plot.total_of(right).g / std::ssize(right), 637, 60);
 }
 
 }  // namespace

@@ -44,6 +44,24 @@ TEST(a_leaf_takes_a_newton_step_on_the_rows_that_prediction_sends_to_it) {
   }
 }
 
+TEST(smoothing_gives_each_node_more_weight_at_its_parents_value) {
+  const Problem problem = random_problem({1000, 4, {6}}, 0, true, 1);
+  Context context({});
+  const Tree plain = train(context, problem, {{"n_estimators", 1}}).trees[0];
+  const Tree smooth =
+      train(context, problem, {{"n_estimators", 1}, {"leaf_smoothing", 30}}).trees[0];
+  CHECK_EQ(smooth.nodes().size(), plain.nodes().size());
+  CHECK_EQ(smooth.value(0), plain.value(0));
+  for (NodeId id = 0; id < plain.nodes().size(); ++id) {
+    const Node node = plain.nodes()[id];
+    for (NodeId child = node.first_child; child < node.first_child + node.children; ++child) {
+      const double weight = plain.nodes()[child].facts.weight;
+      CHECK_NEAR(smooth.value(child),
+                 (weight * plain.value(child) + 30 * smooth.value(id)) / (weight + 30), 1e-14);
+    }
+  }
+}
+
 TEST(the_logged_errors_are_those_of_the_saved_model) {
   const Problem problem = random_problem({3000, 4, {6, 300}}, 0, false, 2);
   const Range training{0, 2000}, validation{2000, 3000};

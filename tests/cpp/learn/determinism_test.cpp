@@ -91,7 +91,9 @@ Model trained(Context::Options options, Variant variant, int64_t rounds,
               const Share& share = kMixedShare) {
   Context context(std::move(options));
   variant.parameters["n_estimators"] = rounds;
-  return train(context, variant.problem, variant.parameters, share);
+  const Model model = train(context, variant.problem, variant.parameters, share);
+  CHECK_EQ(uses_pairs(model), variant.parameters.contains("category_statistics"));
+  return model;
 }
 
 TEST(no_kind_of_fit_depends_on_threads_instruction_sets_or_shortcuts) {

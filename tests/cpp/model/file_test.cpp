@@ -15,6 +15,18 @@ constexpr size_t kVersionAt = 8, kLengthAt = 12, kHeaderBytes = 20;
 
 Model small_model() { return random_model({{0}, {4}, {5, true, 2}}, 1); }
 
+// A regressor with two bands for its first output, and one for each of the others.
+Model model_with_statistics_and_calibration() {
+  Model model = random_model_with_figures({{4}, {5}}, 1);
+  model.classes.clear();
+  model.link = Link::kIdentity;
+  const std::vector errors{-1.0, 2.0}, shares{0.25, 0.75};
+  model.calibration = {{0, 0.5, errors, shares}};
+  for (const uint32_t output : {0, 1, 2})
+    model.calibration.push_back({output, kInfinity, errors, shares});
+  return model;
+}
+
 // CRC-32, a bit at a time.
 uint32_t plain_checksum(std::string_view bytes) {
   uint32_t crc = ~0u;
@@ -91,6 +103,70 @@ TEST(a_newer_or_foreign_file_is_refused_as_such) {
   CHECK_THROWS(InvalidInput, "not a Sapwood model", load(folder.write("table.csv", "a,b\n1,2\n")));
 }
 
+TEST(statistics_and_calibration_load_as_they_were) {
+  const Model model = model_with_statistics_and_calibration();
+  const FrozenModel loaded = from_bytes(to_bytes(model));
+  CHECK(to_bytes(*loaded) == to_bytes(model) && loaded->statistics == model.statistics);
+  CHECK_EQ(loaded->calibration[0].top, 0.5);
+  CHECK_EQ(loaded->calibration[3].output, 2);
+  CHECK_ITEMS(loaded->calibration[3].errors, model.calibration[3].errors);
+  CHECK_ITEMS(loaded->calibration[3].shares, model.calibration[3].shares);
+}
+
+void check_refused(const char* message, std::initializer_list<void (*)(Model&)> faults) {
+  size_t number = 0;
+  for (const auto fault : faults) {
+    const Note note("fault ", number++);
+    Model model = model_with_statistics_and_calibration();
+    fault(model);
+    CHECK_THROWS(InvalidInput, message, from_bytes(to_bytes(model)));
+  }
+}
+
+TEST(damaged_statistics_are_refused) {
+  check_refused(
+      "statistics do not fit",
+      {[](Model& m) { m.statistics[0].first = 0; }, [](Model& m) { m.statistics[0].first = 5; },
+       [](Model& m) { m.statistics[2].second = 1; }, [](Model& m) { m.statistics[2].second = 5; },
+       [](Model& m) { m.statistics[3].starts.clear(); },
+       [](Model& m) { m.statistics[3].starts[0] = 1; },
+       [](Model& m) { m.statistics[3].starts[1] = 9999; },
+       [](Model& m) { ++m.statistics[3].starts.back(); },
+       [](Model& m) { m.statistics[3].second_codes[0] = m.statistics[3].second_codes[1]; },
+       [](Model& m) { m.statistics[0].figures.clear(); },
+       [](Model& m) { m.statistics[3].figures.push_back(0); },
+       [](Model& m) { m.statistics[3].figures.resize(3 * (m.statistics[3].cells() + 1)); },
+       [](Model& m) { m.statistics[3].figures[2] = float(kNaN); }});
+}
+
+TEST(trees_that_misuse_statistics_are_refused) {
+  check_refused("in a way that none may",
+                {[](Model& m) { m.slopes.resize(15); },
+                 [](Model& m) {
+                   m.trees = random_model_with_figures({{60}}, 1).trees;
+                   m.statistics[3] =
+                       m.statistics[4];  // it now shares a column with the pair before
+                 }});
+  check_refused("damaged", {[](Model& m) { m.statistics.clear(); }});
+}
+
+TEST(damaged_calibration_is_refused) {
+  check_refused(
+      "calibration does not match",
+      {[](Model& m) { m.calibration.pop_back(); },
+       [](Model& m) { m.calibration.push_back(m.calibration[3]), ++m.calibration[4].output; },
+       [](Model& m) { m.calibration[0].output = 1; }, [](Model& m) { m.calibration[0].top = kNaN; },
+       [](Model& m) { m.calibration[1].top = 0.25; }, [](Model& m) { m.calibration[3].top = 7; },
+       [](Model& m) { m.calibration[1].errors = m.calibration[1].shares = {}; },
+       [](Model& m) { m.calibration[1].errors.push_back(3); },
+       [](Model& m) { m.calibration[1].errors[0] = 3; },
+       [](Model& m) { m.calibration[1].errors[1] = kInfinity; },
+       [](Model& m) { m.calibration[1].shares[0] = 0; },
+       [](Model& m) { m.calibration[1].shares[0] = 0.8; },
+       [](Model& m) { m.calibration[1].shares[1] = 1; },
+       [](Model& m) { m.classes = {numbered_classes(3)}; }});
+}
+
 // A model that loads must predict the same by both methods. The sanitizers check the rest.
 bool loads_and_predicts(const std::string& bytes) {
   FrozenModel model;
@@ -106,8 +182,7 @@ bool loads_and_predicts(const std::string& bytes) {
   return true;
 }
 
-TEST(damage_under_a_correct_checksum_is_refused_or_harmless) {
-  const std::string bytes = to_bytes(small_model());
+void check_damage(const std::string& bytes) {
   Rng rng(4);
   size_t tried = 0, loaded = 0;
   for (size_t at = kHeaderBytes; at < bytes.size() - 4; ++at) {
@@ -121,6 +196,11 @@ TEST(damage_under_a_correct_checksum_is_refused_or_harmless) {
     }
   }
   CHECK(0 < loaded && loaded < tried);
+}
+
+TEST(damage_under_a_correct_checksum_is_refused_or_harmless) {
+  check_damage(to_bytes(small_model()));
+  check_damage(to_bytes(model_with_statistics_and_calibration()));
 }
 
 }  // namespace

@@ -67,9 +67,8 @@ Answers recurse(const Model& model, const Table& table) {
   Answers answers;
   for (size_t i = 0; i < table.rows(); ++i) {
     std::vector<double> row, scores = model.base_scores;
-    for (size_t j = 0; j < table.columns.size(); ++j) {
-      row.push_back(table.columns[j][i] - model.schema.features[j].origin);
-    }
+    for (const std::vector<double>& column : table.columns) row.push_back(column[i]);
+    row = plain_features(model, row);
     for (const Tree& tree : model.trees)
       answers.leaves.push_back(follow(tree, 0, row, 1, scores.data()));
     answers.scores.insert(answers.scores.end(), scores.begin(), scores.end());
@@ -129,6 +128,12 @@ TEST(a_feature_may_have_more_thresholds_than_a_byte_ranks) {
   const Model model = random_model(std::vector(200, TreeShape{25}), 4);
   CHECK_LE(3, compile(model).features[0].ranks.size());
   check_against_recursion(model);
+}
+
+TEST(trees_that_test_figures_equal_plain_recursion) {
+  check_method(random_model_with_figures({{1}, {7}, {30, false, 3}, {128}}, 1), Method::kSweep);
+  check_method(random_model_with_figures({{256}, {700, false, 3}}, 2), Method::kHop);
+  check_method(random_model_with_figures({{9000}}, 3), Method::kFork);
 }
 
 Model mixed_model() {

@@ -26,6 +26,22 @@ double signal(const Table& table, size_t mostly_constant, size_t row) {
   return sum;
 }
 
+Problem problem_of(const TableShape& shape, size_t classes, bool weighted, uint64_t seed,
+                   double pair_effect) {
+  Problem problem{random_table(shape, seed), classes};
+  Rng rng(~seed);
+  const auto count = static_cast<double>(classes);
+  for (size_t row = 0; row < shape.rows; ++row) {
+    double y = signal(problem.table, shape.mostly_constant, row) + 0.5 * rng.bell();
+    const auto level = [&](size_t i) { return problem.table.columns[shape.numeric + i][row]; };
+    if (pair_effect != 0) y += pair_effect * std::sin(1.7 * (level(0) + 1) * (level(1) + 2));
+    problem.targets.push_back(classes == 0 ? y
+                                           : std::clamp(std::floor(y + count / 2), 0.0, count - 1));
+    if (weighted) problem.weights.push_back(0.5 + 2 * rng.uniform());
+  }
+  return problem;
+}
+
 BoostRows rows_of(const Problem& problem, TableSource& source, Range rows) {
   const auto some = [&](const auto& all) {
     return std::span(all).subspan(all.empty() ? 0 : rows.begin, all.empty() ? 0 : rows.size());
@@ -38,16 +54,11 @@ BoostRows rows_of(const Problem& problem, TableSource& source, Range rows) {
 }  // namespace
 
 Problem random_problem(const TableShape& shape, size_t classes, bool weighted, uint64_t seed) {
-  Problem problem{random_table(shape, seed), classes};
-  Rng rng(~seed);
-  const auto count = static_cast<double>(classes);
-  for (size_t row = 0; row < shape.rows; ++row) {
-    const double y = signal(problem.table, shape.mostly_constant, row) + 0.5 * rng.bell();
-    problem.targets.push_back(classes == 0 ? y
-                                           : std::clamp(std::floor(y + count / 2), 0.0, count - 1));
-    if (weighted) problem.weights.push_back(0.5 + 2 * rng.uniform());
-  }
-  return problem;
+  return problem_of(shape, classes, weighted, seed, 0);
+}
+
+Problem paired_problem(const TableShape& shape, size_t classes, bool weighted, uint64_t seed) {
+  return problem_of(shape, classes, weighted, seed, 3);
 }
 
 Classes numbered_classes(size_t count) {
@@ -148,7 +159,42 @@ std::vector<Variant> variants(const TableShape& shape) {
   add("approx by node", 0, true,
       {{"split_method", "approx"}, {"max_bins", 4}, {"proposal", "node"}});
   add("linear", 3, true, {{"booster", "linear"}, {"l1_regularization", 1.0}});
+
+  add("noise", 2, false, {{"split_noise", 1.0}, {"max_leaf_nodes", 12}});
+  add("loud noise, wide bins", 0, true,
+      {{"split_noise", 30.0}, {"max_bins", 600}, {"min_samples_bin", 1}});
+  add("noise, monotone", 0, false, {{"split_noise", 2.0}, {"leaf_smoothing", 10.0}})
+      .extras.monotone = signs;
+  add("noise, symmetric", 3, false,
+      {{"split_noise", 1.0}, {"grow_policy", "symmetric"}, {"min_samples_leaf", 1}});
+  add("noise, symmetric, monotone", 0, true,
+      {{"split_noise", 3.0}, {"grow_policy", "symmetric"}, {"subsample", 0.7}})
+      .extras.monotone = signs;
+  add("smoothing", 0, true, {{"leaf_smoothing", 25.0}, {"loss", "absolute_error"}});
+
+  const auto add_statistics = [&](const char* name, size_t classes, bool weighted,
+                                  Parameters given) -> Problem& {
+    given["category_statistics"] = true;
+    Problem& problem = add(name, classes, weighted, given);
+    return problem = paired_problem(shape, classes, weighted, all.size());
+  };
+  add_statistics("statistics", 2, false, {});
+  add_statistics("statistics, symmetric", 3, false,
+                 {{"grow_policy", "symmetric"}, {"split_noise", 1.0}});
+  add_statistics("statistics, monotone", 0, true, {{"subsample", 0.8}, {"leaf_smoothing", 5.0}})
+      .extras.monotone = signs;
+  add_statistics("statistics, dart", 0, false, {{"booster", "dart"}, {"drop_rate", 0.6}});
   return all;
+}
+
+bool uses_pairs(const Model& model) {
+  for (const Tree& tree : model.trees) {
+    for (const Rule& rule : tree.rules()) {
+      const Statistics* own = model.figure(rule.feature).of;
+      if (own && own->is_pair()) return true;
+    }
+  }
+  return false;
 }
 
 std::vector<double> raw_scores(const Model& model, const TableView& table) {

@@ -19,6 +19,9 @@ struct Problem {
 // The targets depend on the first few numeric columns, on every categorical one, and on noise.
 Problem random_problem(const TableShape& shape, size_t classes, bool weighted, uint64_t seed);
 
+// They also depend on the first two categorical columns jointly.
+Problem paired_problem(const TableShape& shape, size_t classes, bool weighted, uint64_t seed);
+
 Classes numbered_classes(size_t count);
 
 Binning bin(Context& context, const Table& table, size_t max_bins = 255,
@@ -51,6 +54,9 @@ struct Variant {
 
 // Each 20 rows in a row make a query.
 std::vector<Variant> variants(const TableShape& shape);
+
+// Whether any rule tests a figure of two columns.
+bool uses_pairs(const Model& model);
 
 std::vector<double> raw_scores(const Model& model, const TableView& table);
 
