@@ -1,5 +1,6 @@
 // sapwood._core.Booster: one boosting fit, which Python steps a round at a time.
 #include "base/error.hpp"
+#include "calibration.hpp"
 #include "interpreter.hpp"
 #include "learn/booster.hpp"
 #include "learn/dataset.hpp"
@@ -120,10 +121,14 @@ class BoostingFit {
   bool finished() const { return booster_->finished(); }
   size_t rounds_done() const { return booster_->rounds_done(); }
   Booster::Figures figures() const { return booster_->figures(); }
+  py::array validation_predictions() const { return array_of(booster_->validation_predictions()); }
   bool higher_is_better() const { return booster_->settings().metrics[0].higher_is_better; }
 
-  std::unique_ptr<Predictor> model(Parameters more_settings) const {
+  std::unique_ptr<Predictor> model(Parameters more_settings, History more_history,
+                                   const BandFields& calibration) const {
     Model model = booster_->model();
+    model.history.merge(more_history);
+    model.calibration = to_calibration(calibration);
     model.settings.merge(more_settings);
     return std::make_unique<Predictor>(freeze(std::move(model)));
   }
@@ -175,6 +180,7 @@ void bind_boosting(py::module_& module) {
       .def("rounds_done", &BoostingFit::rounds_done)
       .def("figures", &BoostingFit::figures)
       .def("higher_is_better", &BoostingFit::higher_is_better)
+      .def("validation_predictions", &BoostingFit::validation_predictions)
       .def("model", &BoostingFit::model);
 }
 

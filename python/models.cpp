@@ -1,4 +1,5 @@
 // sapwood._core.Model: a frozen model with its predictor.
+#include "calibration.hpp"
 #include "interpreter.hpp"
 #include "learn/device.hpp"
 #include "model/file.hpp"
@@ -110,20 +111,9 @@ std::unique_ptr<Predictor> linear(Parameters settings, SchemaFields schema, Clas
   return std::make_unique<Predictor>(freeze(std::move(model)));
 }
 
-using Bands = std::vector<std::tuple<uint32_t, double, std::vector<double>, std::vector<double>>>;
-
-Bands calibration(const Predictor& self) {
-  Bands bands;
-  for (const auto& [output, top, errors, shares] : self.model().calibration)
-    bands.emplace_back(output, top, errors, shares);
-  return bands;
-}
-
-std::unique_ptr<Predictor> calibrated(const Predictor& self, const Bands& bands) {
+std::unique_ptr<Predictor> calibrated(const Predictor& self, const BandFields& bands) {
   Model model = self.model();
-  model.calibration.clear();
-  for (const auto& [output, top, errors, shares] : bands)
-    model.calibration.push_back({output, top, errors, shares});
+  model.calibration = to_calibration(bands);
   return std::make_unique<Predictor>(freeze(std::move(model)));
 }
 
@@ -174,7 +164,7 @@ void bind_models(py::module_& module) {
       .def("schema", [](const Predictor& self) { return fields_of(self.model().schema); })
       .def("origins", origins)
       .def("figure_names", figure_names)
-      .def("calibration", calibration)
+      .def("calibration", [](const Predictor& self) { return fields_of(self.model().calibration); })
       .def("calibrated", calibrated)
       .def("classes", [](const Predictor& self) { return fields_of(self.model().classes); })
       .def("base_scores", getter(&Model::base_scores))

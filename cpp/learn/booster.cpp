@@ -159,7 +159,7 @@ void Booster::step() {
   rounds_->keep_round();
   ++rounds_done_;
   log();
-  if (settings_.early_stopping) note_if_best();
+  settings_.early_stopping ? note_if_best() : keep_scores();
   in_round_ = false;
 }
 
@@ -179,6 +179,20 @@ void Booster::note_if_best() {
   best_rounds_ = rounds_done_;
   best_value_ = value;
   rounds_->mark_best();
+  keep_scores();
+}
+
+// Only a regressor has any use for them.
+void Booster::keep_scores() {
+  if (!validation_targets_ || !classes_.empty() || settings_.loss.goal.ranks) return;
+  const auto scores = rounds_->scores(RowSet::kValidation);
+  kept_scores_.assign(scores.begin(), scores.end());
+}
+
+std::vector<double> Booster::validation_predictions() const {
+  if (kept_scores_.empty()) return {};
+  return Scored{objective_.link, objective_.outputs(), kept_scores_, *validation_targets_}.linked(
+      context_);
 }
 
 Booster::Figures Booster::evaluate() {

@@ -58,10 +58,14 @@ class Booster {
   // The rounds done so far, or under early stopping those up to the best.
   Model model() const;
 
+  // What that model predicts for the validation rows, by row; nothing unless it is a regressor.
+  std::vector<double> validation_predictions() const;
+
  private:
   Figures evaluate();
   void log();
   void note_if_best();
+  void keep_scores();
 
   Context& context_;
   const BoostSettings settings_;
@@ -78,6 +82,7 @@ class Booster {
   Figures figures_;
   size_t best_rounds_ = 0;
   double best_value_ = 0;
+  std::vector<double> kept_scores_;  // of the validation rows, under model()
   bool in_round_ = false;
 };
 

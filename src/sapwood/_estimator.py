@@ -19,12 +19,13 @@ from sklearn.utils import Tags
 from sapwood import _core
 from sapwood._class_weights import class_weight_from
 from sapwood._device import cuda
+from sapwood._intervals import Band, Errors, intervals
 from sapwood._settings import plain_jobs
 from sapwood.data._columns import Array
 from sapwood.data._gpu import array_module, on_gpu_of, on_host
 from sapwood.data._schema import Schema
 from sapwood.data._tables import Table, open_table
-from sapwood.data._targets import classes_from_fields
+from sapwood.data._targets import classes_from_fields, read_numbers, read_weights, split_targets
 from sapwood.explain._shap import ExplainsRows
 
 _MODEL_KEY = "sapwood_model"  # in a pickle's state
@@ -208,3 +209,60 @@ class Regressor(RegressorMixin):  # type: ignore[misc]
         """Give the coefficient of determination, R squared, on these rows."""
         predicted, weights = on_host(self.predict(X)), on_host(sample_weight)
         return float(r2_score(on_host(y), predicted, sample_weight=weights))
+
+    def calibrate(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+        """Keep the model's errors on rows that it did not learn from, for `predict_interval`.
+
+        They replace any that it had, and are saved with it. The predictions do not change.
+        """
+        fitted, table = self._require_fitted(), open_table(on_host(X))
+        predicted = self._predicted(table, offset)
+        predicted = predicted if predicted.ndim > 1 else predicted[:, None]
+        targets = np.column_stack([read_numbers(each, "y", table) for each in split_targets(y)])
+        if targets.shape != predicted.shape:
+            raise ValueError(
+                f"y has {targets.shape[1]} column(s), but the model predicts {predicted.shape[1]}."
+            )
+        bands = Errors(
+            predicted, targets, read_weights(sample_weight, "sample_weight", table)
+        ).bands()
+        if not bands:
+            raise ValueError("calibrate needs some rows whose weight is not 0.")
+        self._adopt(fitted.model.calibrated(bands))
+        return self
+
+    def predict_interval(
+        self, X: Any, coverage: float = 0.9, *, offset: Any = None
+    ) -> NDArray[np.float64]:
+        """Give bounds that hold this share of the targets, for rows like the held-out ones.
+
+        A booster that had held-out rows, as it does by default, and a forest with
+        ``oob_score=True`` are ready for this. Any other model needs `calibrate` first.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
+            The lower bound, and the upper.
+
+        Examples
+        --------
+        >>> import sapwood
+        >>> from sklearn.datasets import make_friedman1
+        >>> X, y = make_friedman1(4000, noise=1, random_state=0)
+        >>> model = sapwood.GradientBoostingRegressor().fit(X[:2000], y[:2000])
+        >>> low, high = model.predict_interval(X[2000:], 0.8).T
+        >>> print(((low <= y[2000:]) & (y[2000:] <= high)).mean().round(1))
+        0.8
+        """
+        if not (bands := self._require_fitted().model.calibration()):
+            raise ValueError(
+                f"This {type(self).__name__} has no errors from held-out rows. Call "
+                "calibrate(X, y) with rows that it did not learn from."
+            )
+        predicted = self._predicted(X, offset)
+        columns = predicted if predicted.ndim > 1 else predicted[:, None]
+        ends = intervals([Band(*band) for band in bands], columns, coverage)
+        return ends.reshape(*predicted.shape, 2)
+
+    def _predicted(self, X: Any, offset: Any) -> Any:
+        return on_host(self.predict(X, **({} if offset is None else {"offset": offset})))

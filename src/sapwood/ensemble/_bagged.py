@@ -9,6 +9,7 @@ from sklearn.metrics import r2_score
 
 from sapwood import _core
 from sapwood._estimator import Fitted
+from sapwood._intervals import Errors
 from sapwood._predicting import by_target, labels_of, probabilities_of
 from sapwood._settings import Value
 from sapwood.data._columns import Array, Mask
@@ -76,6 +77,9 @@ class Bagged(Ensemble):
             history["oob_score"] = [self._score_of(scores, data.training.targets, data.classes)]
         model, by_row = fit.take_model(lesson.extras.recorded | asked, history), {}
         if asked["oob_score"]:
+            if not data.classes:
+                errors = Errors(scores, data.training.targets, data.training.weights)
+                model = model.calibrated(errors.bands())
             if data.keep is not None:  # no tree drew a row of weight 0
                 scores, own = self._scores(Fitted(model), X, raw=True), scores
                 scores[data.keep] = own

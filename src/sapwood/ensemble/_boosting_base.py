@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -18,6 +19,7 @@ from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import Doubles, read_offsets
 from sapwood.data._warnings import warn
 from sapwood.ensemble._boosting_plan import OFFSET_SETTING, Plan
+from sapwood.ensemble._pilot import run_pilot
 from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds
 from sapwood.explain._methods import ShowsTrees
 from sapwood.explain._tree import Tree
@@ -38,6 +40,9 @@ class GradientBoosting(ShowsTrees):
         callbacks: Sequence[Callback] | None,
     ) -> Self:
         plan, listeners = Plan(self), check_callbacks(callbacks)
+        earlier = self._fitted if self.warm_start else None
+        if earlier:
+            plan.follow(earlier)
         plan.warn(has_validation=X_val is not None)
         if plan.settings["early_stopping"]:
             plan.require_a_fair_metric()
@@ -52,17 +57,21 @@ class GradientBoosting(ShowsTrees):
                 plan.settings["validation_fraction"], plan.settings["random_state"]
             )
         with on_gpu_of(training.table.gpu_array):
-            run = plan.start(training, validation, self._fitted if self.warm_start else None)
+            notes = None
+            if plan.needs_pilot and not isinstance(validation, HoldOut):
+                notes = run_pilot(plan, training, validation)
+            run = plan.start(training, validation, earlier)
+            model = partial(run.model, notes)
             rounds = plan.settings["n_estimators"]
             if run.booster.finished():
                 warn(f"warm_start adds no round: the model already has n_estimators={rounds}.")
             try:
-                run_rounds(run.booster, rounds, listeners, plan.verbose, plan.deadline, run.model)
+                run_rounds(run.booster, rounds, listeners, plan.verbose, plan.deadline, model)
             except KeyboardInterrupt:
                 if run.booster.rounds_done():
-                    self._adopt(run.model())
+                    self._adopt(model())
                 raise
-            return self._adopt(run.model())
+            return self._adopt(model())
 
     @property
     def n_estimators_(self) -> int:
@@ -70,8 +79,16 @@ class GradientBoosting(ShowsTrees):
         return _core.rounds_of(self._require_fitted().model)
 
     @property
+    def learning_rate_(self) -> float:
+        """The learning rate that was given, or picked. `settings_` has all such values."""
+        return float(self._require_fitted().settings["learning_rate"])
+
+    @property
     def history_(self) -> dict[str, NDArray[np.float64]]:
-        """Each logged metric after each round that ran, such as "validation_log_loss"."""
+        """Each logged metric after each round that ran, such as "validation_log_loss".
+
+        A name such as "trial_log_loss" holds the curve of the trial that picked the settings.
+        """
         return {name: np.array(x) for name, x in self._require_fitted().model.history().items()}
 
     @property

@@ -5,9 +5,10 @@ from typing import Any, Literal, TypeAlias
 
 from sapwood.ensemble._custom import Metric
 
+Auto: TypeAlias = Literal["auto"]
 Loss: TypeAlias = Callable[..., tuple[Any, Any]]
 Booster: TypeAlias = Literal["tree", "dart", "linear"]
-Limit: TypeAlias = int | Literal["auto"] | None
+Limit: TypeAlias = int | Auto | None
 Policy: TypeAlias = Literal["auto", "depthwise", "leafwise", "symmetric"]
 Method: TypeAlias = Literal["hist", "approx", "exact"]
 Monotone: TypeAlias = Sequence[int] | Mapping[Any, int] | None
@@ -18,17 +19,19 @@ BOOSTING_PARAMETERS = """\
     booster : {"tree", "dart", "linear"}, default="tree"
         "dart" drops some earlier rounds while it fits each new one. "linear" fits a linear model
         by coordinate descent, a pass in each round.
-    n_estimators : int, default=100
-        The number of rounds. Early stopping may end the fit sooner. With `warm_start` it counts
-        the earlier ones too.
-    learning_rate : float, default=0.1
-        Multiplies each tree's values.
+    n_estimators : int or "auto", default="auto"
+        The number of rounds; with `warm_start`, counting the earlier ones. Under "auto", trial fits
+        on held-out rows pick it and every other "auto", and `settings_` shows what they picked.
+        A number, `early_stopping` (with up to 1000 rounds) or another `booster` (with 100) means
+        no trials, and each "auto" then has the plain value that is named below.
+    learning_rate : float or "auto", default="auto"
+        Multiplies each tree's values. Its plain value is 0.1.
     max_depth, max_leaf_nodes : int, None or "auto", default="auto"
-        Limits on each tree; None lifts one. A limit that you give is the only one. If you give
-        neither, trees have 31 leaves, or depth 6 under the other two policies.
+        Limits on each tree; None lifts one. A limit that you give is the only one. The plain
+        limit is 31 leaves, or depth 6 under the other two policies.
     grow_policy : {"auto", "depthwise", "leafwise", "symmetric"}, default="auto"
-        Whether to split a level at a time, or always the leaf with the largest gain. "auto" is
-        leaf-wise if the leaves are limited. "symmetric" gives a whole level one split.
+        Whether to split a level at a time, or always the leaf with the largest gain. The plain
+        policy is leaf-wise if the leaves are limited. "symmetric" gives a whole level one split.
     split_method : {"hist", "approx", "exact"}, default="hist"
         Splits are found from histograms of values that are binned once; among `max_bins` quantiles
         that are weighted by the Hessians; or among all the values.
@@ -36,8 +39,8 @@ BOOSTING_PARAMETERS = """\
         How often "approx" finds its quantiles.
     criterion : {"newton", "friedman"}, default="newton"
         "friedman" shapes each tree by least squares on the gradients, ignoring the Hessians.
-    min_samples_leaf : int, default=20
-        The fewest rows in a leaf, whatever their weights.
+    min_samples_leaf : int or "auto", default="auto"
+        The fewest rows in a leaf, whatever their weights. Its plain value is 20.
     min_child_weight : float, default=0.001
         The least sum of Hessians in a leaf.
     min_split_gain : float, default=0.0
@@ -47,8 +50,17 @@ BOOSTING_PARAMETERS = """\
         up. "auto" does so for the exact method, as XGBoost does.
     l1_regularization : float, default=0.0
         Shrinks each leaf's sum of gradients towards 0.
-    l2_regularization : float, default=1.0
-        Is added to each leaf's sum of Hessians.
+    l2_regularization : float or "auto", default="auto"
+        Is added to each leaf's sum of Hessians. Its plain value is 1.
+    split_noise : float or "auto", default="auto"
+        Adds noise to the choice among splits. At 1 it is as large as chance alone would make a
+        split's merit vary. Its plain value is 0.
+    leaf_smoothing : float or "auto", default="auto"
+        Draws each node's value towards its parent's, as so many more rows would. Its plain value
+        is 0.
+    category_statistics : bool or "auto", default="auto"
+        Whether trees may split on the counts and mean targets of categories, and of pairs of
+        them. Its plain value is False.
     subsample : float, default=1.0
         The share of rows that each round learns from.
     sampling : {"uniform", "goss", "mvs"}, default="uniform"
@@ -56,8 +68,9 @@ BOOSTING_PARAMETERS = """\
     top_fraction : float or "auto", default="auto"
         The share of all rows that "goss" keeps for their gradients. It is part of `subsample`, and
         "auto" is two thirds of that.
-    max_features : float, int or None, default=1.0
-        The columns that each tree may split on: a float is a share, and an integer a number.
+    max_features : float, int, None or "auto", default="auto"
+        The columns that each tree may split on: a float is a share, and an integer a number. Its
+        plain value is 1.0.
     max_features_per_level, max_features_per_node : float, int or None, default=1.0
         Likewise, of the tree's columns for each level, and of the level's for each node.
     drop_rate : float, default=0.1
@@ -90,7 +103,7 @@ BOOSTING_PARAMETERS = """\
     device : {"cpu", "cuda"}, default="cpu"
         Where to train. It never changes the model. Prediction runs wherever its input is.
     random_state : int, RandomState or Generator, optional
-        Seeds sampling and rounding. None is the same as 0.
+        Seeds sampling, noise, rounding and the held-out rows. None is the same as 0.
     verbose : int, default=0
         If not 0, show a progress bar.
 """

@@ -15,10 +15,13 @@ from sapwood._constraints import MOST_INTERACTING, interaction_groups, monotone_
 from sapwood._dataset import Dataset
 from sapwood._device import chosen_device
 from sapwood._estimator import Fitted
+from sapwood._intervals import Errors
 from sapwood._settings import Value, plain_jobs, plain_seed, plain_value, plain_verbose, plain_words
 from sapwood.data._columns import Kind
-from sapwood.data._examples import Fold, Given, HoldOut, TrainingData, prepare
+from sapwood.data._examples import Examples, Fold, Given, HoldOut, TrainingData, prepare
+from sapwood.data._gpu import on_host
 from sapwood.data._schema import Schema, marked_columns
+from sapwood.data._tables import open_table
 from sapwood.data._targets import split_targets
 from sapwood.ensemble._boosting_inert import warn_of_inert_settings
 from sapwood.ensemble._custom import Metric, core_loss, core_metric, metric_name
@@ -27,12 +30,36 @@ OFFSET_SETTING = "offset"  # recorded in a model that was fitted with one
 _LARGEST_COUNT = 1e30
 
 
+# Where no trial picks these, the core's own defaults do.
+SHAPE = ("grow_policy", "max_depth", "max_leaf_nodes")
+_PICKED = """n_estimators learning_rate min_samples_leaf l2_regularization split_noise
+leaf_smoothing category_statistics max_features"""
+_ROUNDS_UNDER_EARLY_STOPPING = 1000
+
+
+class Notes(NamedTuple):
+    """What a model keeps of the trials that picked its settings."""
+
+    history: dict[str, list[float]] | None = None
+    errors: Errors | None = None
+
+
 class Run(NamedTuple):
     booster: _core.Booster
     recorded: dict[str, Value]  # the settings that the core never sees
+    validation: Examples | None
 
-    def model(self) -> _core.Model:
-        return self.booster.model(self.recorded)
+    def errors(self) -> Errors | None:
+        """On the validation rows, if the model has one prediction for each of their numbers."""
+        predicted, rows = self.booster.validation_predictions(), self.validation
+        if rows is None or predicted.size != rows.targets.size:
+            return None
+        return Errors(predicted.reshape(rows.targets.shape), rows.targets, rows.weights)
+
+    def model(self, notes: Notes | None = None) -> _core.Model:
+        history, errors = notes or Notes()
+        errors = self.errors() or errors
+        return self.booster.model(self.recorded, history or {}, errors.bands() if errors else [])
 
 
 class Plan:
@@ -62,20 +89,50 @@ class Plan:
         special = {"random_state": plain_seed(estimator.random_state), "metrics": None}
         special |= dict.fromkeys(custom, "custom")
         plain = _core.boosting_settings({}, goal, {}).keys() - special.keys()
-        self.given = {name: plain_value(name, getattr(estimator, name)) for name in plain} | special
-        self.settings = _core.boosting_settings(self.given, goal, custom)
-        self.given["metrics"] = names
+        self.given: dict[str, Value] = {
+            name: plain_value(name, getattr(estimator, name)) for name in plain
+        } | special
+        self.left_open = {name for name in (*_PICKED.split(), *SHAPE) if self.given[name] == "auto"}
+        self.given = {k: v for k, v in self.given.items() if k not in self.left_open}
+        self._special, self._goal, self._custom = special, goal, custom
+        self.settle({"metrics": names})
+        if self.settings["early_stopping"] and "n_estimators" in self.left_open:
+            self.settle({"n_estimators": _ROUNDS_UNDER_EARLY_STOPPING})
+        self.class_weight = getattr(estimator, "class_weight", None)
+        self.constrains_interactions = estimator.interaction_cst is not None
+
+    def settle(self, picked: dict[str, Value]) -> None:
+        self.given = self.given | picked
+        self.settings: dict[str, Any] = _core.boosting_settings(
+            self.given | self._special, self._goal, self._custom
+        )
+
+    def follow(self, earlier: Fitted) -> None:
+        """Under a warm start, "auto" is what the model has."""
+        names = self.left_open - (set() if self.left_open >= set(SHAPE) else set(SHAPE))
+        if self.settings["split_method"] != "hist":
+            names.discard("split_noise")
+        names -= self.given.keys()
+        self.settle({name: earlier.settings[name] for name in names & earlier.settings.keys()})
+
+    @property
+    def needs_pilot(self) -> bool:
+        return (
+            "n_estimators" not in self.given
+            and self.settings["booster"] == "tree"
+            and self._has_a_fair_metric()
+        )
+
+    def _has_a_fair_metric(self) -> bool:
+        is_known = self.settings["loss"] != "custom" or self.classifies or self.ranks
+        return bool(is_known or self.given["metrics"])
 
     def warn(self, *, has_validation: bool) -> None:
         warn_of_inert_settings(self._estimator, self.settings, has_validation)
 
     def require_a_fair_metric(self) -> None:
         """For choosing the best round."""
-        if (
-            self.settings["loss"] == "custom"
-            and not (self.classifies or self.ranks)
-            and not self.given["metrics"]
-        ):
+        if not self._has_a_fair_metric():
             raise ValueError(
                 "With a loss of your own, the best round needs a measure. Give metrics, such as "
                 "[sapwood.Metric(function, higher_is_better=False)]."
@@ -111,25 +168,32 @@ class Plan:
             given.require_range(math.ulp(0) * positive, _LARGEST_COUNT, wanted)
         return given
 
-    def start(
+    def prepared(
         self, training: Given, validation: Given | HoldOut | Fold | None, earlier: Fitted | None
-    ) -> Run:
+    ) -> TrainingData:
         estimator = self._estimator
-        class_weight = getattr(estimator, "class_weight", None)
         if isinstance(validation, Given):
             _require_alike(training, validation)
-        data = prepare(
+        for rows in (training, validation) if self.settings["category_statistics"] else ():
+            if isinstance(rows, Given) and rows.table.gpu_array is not None:  # the host counts
+                rows.table = open_table(on_host(rows.table.gpu_array), rows.table.argument)
+        return prepare(
             training,
             validation,
-            class_weight=class_weight,
+            class_weight=self.class_weight,
             categorical_features=estimator.categorical_features,
             owner=type(estimator).__name__,
             every_class=training.target_count > 1,
             like=(earlier.schema, earlier.classes) if earlier else None,
             extends=True,
         )
+
+    def start(
+        self, training: Given, validation: Given | HoldOut | Fold | None, earlier: Fitted | None
+    ) -> Run:
+        data = self.prepared(training, validation, earlier)
         extras, recorded = self._extras(data)
-        recorded |= recorded_class_weight(class_weight, data.class_weights)
+        recorded |= recorded_class_weight(self.class_weight, data.class_weights)
         if training.offsets is not None:
             recorded[OFFSET_SETTING] = True
         if earlier:
@@ -139,9 +203,8 @@ class Plan:
         goal = len(data.classes[0]) if data.classes else 0, training.target_count, self.ranks
         rows, model = (data.training, data.validation), earlier.model if earlier else None
         means = self._n_jobs, self._device
-        return Run(
-            _core.Booster(given, goal, extras, *data.described(), *rows, model, *means), recorded
-        )
+        booster = _core.Booster(given, goal, extras, *data.described(), *rows, model, *means)
+        return Run(booster, recorded, data.validation)
 
     def _extras(self, data: TrainingData) -> tuple[dict[str, Any], dict[str, Value]]:
         """The settings that are lists or functions: for the core, and as the model records them."""

@@ -16,7 +16,9 @@ from sapwood.data._examples import Fold, Given
 from sapwood.data._gpu import on_gpu_of, on_host
 from sapwood.data._targets import Doubles
 from sapwood.ensemble._boosting_base import GradientBoosting
-from sapwood.ensemble._boosting_plan import Plan, Run
+from sapwood.ensemble._boosting_folds import Folds
+from sapwood.ensemble._boosting_plan import Plan
+from sapwood.ensemble._pilot import run_pilot
 from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds
 
 
@@ -56,6 +58,7 @@ def cv(
     """Cross-validate a booster round by round.
 
     With the estimator's `early_stopping`, all the folds stop once their mean no longer improves.
+    Without it, settings that are "auto" are first picked once, from all the rows.
 
     Parameters
     ----------
@@ -96,15 +99,17 @@ def cv(
     if isinstance(X, Dataset):
         X, y = np.empty((given.table.rows, 1)), X._per_row()["y"]
     patience = plan.settings["n_iter_no_change"] if plan.settings["early_stopping"] else np.inf
-    plan.given["early_stopping"] = False
     with on_gpu_of(given.table.gpu_array):
+        if plan.needs_pilot:
+            run_pilot(plan, given, None)
+        plan.settle({"early_stopping": False})
         runs = [
             plan.start(copy(given), fold, None)
             for fold in _folds(cv, X, on_host(y), groups, given, plan.classifies)
         ]
         if not runs:
             raise ValueError("cv gave no folds. An iterator of folds can be used only once.")
-        folds = _Folds(runs, patience)
+        folds = Folds(runs, patience)
         run_rounds(folds, plan.settings["n_estimators"], listeners, plan.verbose, plan.deadline)
     names, figures = [name for name, _ in folds.figures()], np.transpose(folds.by_round, (2, 0, 1))
     return CVResult(
@@ -113,37 +118,6 @@ def cv(
         folds.best_round,
         [clone(estimator)._adopt(run.model()) for run in runs],
     )
-
-
-class _Folds:
-    """Steps like one booster."""
-
-    def __init__(self, runs: list[Run], patience: float) -> None:
-        self._boosters, self._patience = [run.booster for run in runs], patience
-        self._sign = -1 if self._boosters[0].higher_is_better() else 1
-        self._best = np.inf
-        self.best_round = 0
-        self.by_round: list[list[list[float]]] = []  # by fold and metric
-
-    def rounds_done(self) -> int:
-        return len(self.by_round)
-
-    def finished(self) -> bool:
-        return (
-            self._boosters[0].finished() or self.rounds_done() - self.best_round >= self._patience
-        )
-
-    def step(self) -> None:
-        for booster in self._boosters:
-            booster.step()
-        self.by_round.append([[value for _, value in each.figures()] for each in self._boosters])
-        value = self._sign * self.figures()[0][1]
-        if value < self._best or not self.best_round:
-            self._best, self.best_round = min(self._best, value), self.rounds_done()
-
-    def figures(self) -> list[tuple[str, float]]:
-        names = [name for name, _ in self._boosters[0].figures()]
-        return list(zip(names, np.mean(self.by_round[-1], axis=0).tolist(), strict=True))
 
 
 def _folds(cv: Any, X: Any, y: Any, groups: Any, given: Given, classifies: bool) -> Iterator[Fold]:

@@ -101,9 +101,10 @@ def run_rounds(
     verbose: bool,
     deadline: float,
     model: Callable[[], _core.Model] | None = None,
+    title: str | None = None,
 ) -> None:
     """At least one round is run, however early the deadline."""
-    with progress_bar(verbose, rounds - booster.rounds_done(), "round") as bar:
+    with progress_bar(verbose, rounds - booster.rounds_done(), "round", title) as bar:
         while not booster.finished():
             booster.step()
             if bar is not None:
@@ -121,10 +122,10 @@ def run_rounds(
             model().save(callback.path)
 
 
-def progress_bar(verbose: bool, total: int | None, unit: str) -> Any:
-    """A context that gives a tqdm bar, or None."""
+def progress_bar(verbose: bool, total: int | None, unit: str, title: str | None = None) -> Any:
+    """A context that gives a tqdm bar, or None. One with a title is cleared when it ends."""
     if not verbose:
         return nullcontext()
     from tqdm.auto import tqdm  # importing it probes for a notebook, which is slow
 
-    return tqdm(total=total, unit=unit)
+    return tqdm(total=total, unit=unit, desc=title, leave=title is None)

@@ -29,8 +29,8 @@ _DEFAULT_MEMBERS = {
 
 _STACKING = """\
     estimators : list of (str, estimator), optional
-        By default a random forest, extra trees and gradient boosting. Any estimator will do, but
-        `save` needs Sapwood's.
+        By default a random forest, extra trees and gradient boosting, with 100 trees or rounds
+        each. Any estimator will do, but `save` needs Sapwood's.
     cv : int, splitter, iterable of (train, test) or "prefit", optional
         The folds whose held-out predictions the final estimator learns from. The default is 5.
     passthrough : bool, default=False
@@ -140,7 +140,9 @@ class _Stacking(Inspectable, ExplainsRows):
         twin = copy.copy(self)
         if self.estimators is None:
             classifies = isinstance(self, ClassifierMixin)
-            twin.estimators = [(k, KINDS[x, classifies]()) for k, x in _DEFAULT_MEMBERS.items()]
+            twin.estimators = [
+                (k, KINDS[x, classifies](n_estimators=100)) for k, x in _DEFAULT_MEMBERS.items()
+            ]
         return twin
 
     @staticmethod

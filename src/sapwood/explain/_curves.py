@@ -36,7 +36,7 @@ def recorded(subject: Subject) -> list[Curves]:
     by_metric: dict[str, dict[str, Doubles]] = {}
     for name, values in model.history_.items():
         rows, _, metric = name.partition("_")
-        if rows in ("train", "validation") and np.isfinite(values).any():
+        if rows in ("train", "validation", "trial") and np.isfinite(values).any():
             by_metric.setdefault(metric, {})[rows] = values
     return [_curves(name, "round", lines, model.n_estimators_) for name, lines in by_metric.items()]
 

@@ -16,6 +16,8 @@ from scipy import sparse
 
 from sapwood import _core
 from sapwood._estimator import Fitted
+from sapwood.data._columns import Kind
+from sapwood.data._schema import Feature
 from sapwood.data._targets import Doubles
 from sapwood.explain._conditions import Condition, Levels, Path, extended
 
@@ -33,7 +35,10 @@ class Step(NamedTuple):
 class Tree:
     def __init__(self, fitted: Fitted, index: int) -> None:
         self.model, self.index = fitted.model, index
-        self.features, self.origins = fitted.schema.features, self.model.origins()
+        self.columns = fitted.schema.features
+        figures = self.model.figure_names([column.name for column in self.columns])
+        self.features = [*self.columns, *(Feature(name, Kind.NUMBER) for name in figures)]
+        self.origins = self.model.origins() + [0.0] * len(figures)
         self.settings = fitted.settings
         self.family = self.settings.get("estimator", self.model.family())
         self.is_boosted = self.family == _core.BOOSTING_FAMILY

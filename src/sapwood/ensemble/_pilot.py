@@ -1,0 +1,204 @@
+"""Picks the settings that were left at "auto", by trial fits on part of the rows.
+
+A few recipes race at a high learning rate. The winner's rounds show how far the rate can be lowered
+within a budget, and one more trial at that rate finds the rounds. The caller then fits all the
+rows. Every choice follows from the sizes and from the held-out metric, so it is the same anywhere.
+"""
+
+import math
+import time
+from copy import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sapwood import _core
+from sapwood._intervals import Errors
+from sapwood._settings import Value
+from sapwood.data._columns import Array, Mask
+from sapwood.data._examples import Fold, Given, HoldOut
+from sapwood.ensemble._boosting_folds import Folds
+from sapwood.ensemble._boosting_plan import SHAPE, Notes, Plan
+from sapwood.ensemble._progress import run_rounds
+
+_LEAST_ROWS, _LEAST_QUERIES = 40, 10  # fewer cannot judge anything
+_FOLDS = 5
+_WANTED_HELD_SCORES = 3000  # folds are added until their rows have so many
+_MOST_LEARNT_ROWS, _MOST_HELD_ROWS = 1 << 18, 1 << 16
+
+_RACE_RATE, _LEAST_RATE, _MOST_RATE = 0.2, 0.03, 0.3
+_PATIENCE = 4.0  # in rounds times the learning rate
+# Rounds grow a little faster than the rate falls, and a little slower than the rows rise.
+_RATE_POWER, _ROWS_POWER = 1.2, 0.75
+
+# A round's work is about its trees, times their columns, times this many more than their rows.
+_ROWS_PER_SCAN = 20_000
+_WORK, _LEAST_BUDGET, _MOST_BUDGET = 4e9, 300, 1500
+_MOST_ROUNDS = 10_000  # at a rate that the user gave
+_FULL_WIDTH = 100  # in a wider table, a tree gets only some of the columns
+_MANY_LEVELS = 32
+_MOST_DENSE_COLUMNS = 2000  # past this, symmetric trees and split noise cost too many scans
+_RICH_DATA = 20.0  # rounds times the rate, from which deeper trees are worth a trial
+
+Recipe = dict[str, Value]
+
+
+class Trial(NamedTuple):
+    recipe: Recipe
+    rate: float
+    loss: float
+    rounds: int
+    history: dict[str, list[float]]
+    errors: Errors | None
+
+
+def run_pilot(plan: Plan, training: Given, validation: Given | None) -> Notes:
+    """Settles the plan's settings, and returns what the trials showed that the model keeps."""
+    rows, folds = _folds(plan, copy(training))
+    if not folds:
+        return Notes()
+    return _Pilot(plan, training, rows, folds if validation is None else [validation]).run()
+
+
+class _Pilot:
+    def __init__(self, plan: Plan, training: Given, rows: int, folds: list[Any]) -> None:
+        self._plan, self._training, self._rows, self._folds = plan, training, rows, folds
+        now = time.monotonic()
+        self._deadline = now + (plan.deadline - now) / 2
+        data = plan.prepared(copy(training), copy(folds[0]), None)
+        assert data.validation is not None
+        self._learnt_rows = len(data.training.targets)
+        self._margin = 0.5 / math.sqrt(len(data.validation.targets) * len(folds))
+        self._targets = _scores_of(data.classes, training)
+        self._levels = [len(feature.levels) for feature in data.schema.features]
+        self._column_share = min(1, _rounded(max(math.sqrt(_FULL_WIDTH / len(self._levels)), 0.1)))
+        columns = len(self._levels) * self._column_share
+        work = self._targets * columns * (self._rows + _ROWS_PER_SCAN)
+        budget = min(max(_WORK / work, _LEAST_BUDGET), _MOST_BUDGET, max(self._rows, 100))
+        self._budget = round(budget)
+
+    def run(self) -> Notes:
+        plan = self._plan
+        picks_rate = "learning_rate" in plan.left_open
+        rate = _RACE_RATE if picks_rate else plan.settings["learning_rate"]
+        best = self._race(rate, self._budget if picks_rate else self._most_rounds(rate))
+        growth = (self._rows / self._learnt_rows) ** _ROWS_POWER
+        rounds = best.rounds * growth
+        if picks_rate:
+            fitting = rate * (rounds / self._budget) ** (1 / _RATE_POWER)
+            rate = _rounded(min(max(fitting, _LEAST_RATE), _MOST_RATE))
+            if rate < 0.7 * _RACE_RATE and time.monotonic() < self._deadline:
+                slow = self._trial(best.recipe, rate, self._budget * 4 // 3)
+                best = slow if time.monotonic() < self._deadline else best
+            rate = max(rate, best.rate)
+            rounds = best.rounds * growth * (best.rate / rate) ** _RATE_POWER
+            rounds = min(rounds, 2 * self._budget)
+        plan.settle(best.recipe | {"learning_rate": rate, "n_estimators": max(round(rounds), 1)})
+        return Notes(best.history, best.errors)
+
+    def _most_rounds(self, rate: float) -> int:
+        return min(math.ceil(self._budget * max(_RACE_RATE / rate, 1)), _MOST_ROUNDS)
+
+    def _race(self, rate: float, rounds: int) -> Trial:
+        """A later recipe must win by more than the held-out rows' noise."""
+        tried: list[Recipe] = []
+
+        def better(best: Trial | None, recipe: Recipe) -> Trial:
+            recipe = {k: v for k, v in recipe.items() if k in self._plan.left_open}
+            if best and (recipe in tried or time.monotonic() >= self._deadline):
+                return best
+            tried.append(recipe)
+            new = self._trial(recipe, rate, rounds)
+            return (
+                best if best and not new.loss < best.loss - abs(best.loss) * self._margin else new
+            )
+
+        first, *others = self._shapes()
+        best = better(None, first)
+        if first["grow_policy"] == "symmetric" and best.rounds * rate >= _RICH_DATA:
+            others.append(first | {"max_depth": 8, "l2_regularization": 1.0})
+        for recipe in others:
+            best = better(best, recipe)
+        for recipe in (best.recipe, first) if self._may_use_statistics() else []:
+            best = better(best, recipe | {"category_statistics": True})
+        return best
+
+    def _shapes(self) -> list[Recipe]:
+        settings = self._plan.settings
+        is_dense = settings["split_method"] == "hist" and len(self._levels) <= _MOST_DENSE_COLUMNS
+        # A leaf that takes its rows' median gets no shrinkage from the L2 penalty.
+        smoothing = 10.0 if settings["loss"] in ("absolute_error", "huber", "quantile") else 0.0
+        common: Recipe = {"split_noise": float(is_dense), "max_features": float(self._column_share)}
+        symmetric = common | dict(zip(SHAPE, ("symmetric", 6, None), strict=True))
+        symmetric |= {"min_samples_leaf": 1, "l2_regularization": 3.0, "leaf_smoothing": smoothing}
+        leaves = 127 if self._rows > 30_000 else 31 if self._rows > 1000 else 8
+        leafwise = common | dict(zip(SHAPE, ("leafwise", None, leaves), strict=True))
+        leafwise |= {"min_samples_leaf": 10, "l2_regularization": 1.0, "leaf_smoothing": 10.0}
+        if not self._plan.left_open >= set(SHAPE):
+            own = symmetric if settings["grow_policy"] == "symmetric" else leafwise
+            return [own | {name: settings[name] for name in SHAPE}]
+        per_node = settings["max_features_per_node"]
+        is_whole = per_node is None or (isinstance(per_node, float) and per_node == 1)
+        return [symmetric, leafwise] if is_dense and is_whole else [leafwise]
+
+    def _may_use_statistics(self) -> bool:
+        return (
+            any(_MANY_LEVELS < count < self._learnt_rows // 2 for count in self._levels)
+            and self._targets <= _core.MOST_STATISTIC_TARGETS
+            and self._plan.settings["split_method"] == "hist"
+            and not self._plan.constrains_interactions
+        )
+
+    def _trial(self, recipe: Recipe, rate: float, rounds: int) -> Trial:
+        plan = copy(self._plan)
+        plan.settle(recipe | {"learning_rate": rate, "n_estimators": rounds})
+        patience = max(_PATIENCE / rate, 10)
+        folds = Folds(
+            [plan.start(copy(self._training), copy(x), None) for x in self._folds], patience
+        )
+        run_rounds(folds, rounds, [], plan.verbose, self._deadline, title="trial")
+        name = folds.figures()[0][0].replace("validation", "trial", 1)
+        history = {name: np.mean(folds.by_round, axis=1)[:, 0].tolist()}
+        each = [errors for run in folds.runs if (errors := run.errors())]
+        errors = Errors.joined(each) if each else None
+        return Trial(recipe, rate, folds.best, folds.best_round, history, errors)
+
+
+def _folds(plan: Plan, given: Given) -> tuple[int, list[Fold]]:
+    """How many rows count, and fifths of them, as early stopping would hold them out."""
+    keep = given.weigh(given.class_weights(plan.class_weight))
+    counted, classes = (
+        np.ones(given.table.rows, bool) if keep is None else keep,
+        given.classes(keep),
+    )
+    rows = int(counted.sum())
+    queries = rows if given.queries is None else len(np.unique(given.queries[counted]))
+    if rows < _LEAST_ROWS or queries < _LEAST_QUERIES or rows < 2 * sum(map(len, classes)):
+        return rows, []
+
+    def first(share: float) -> Mask:
+        chosen = counted.copy()
+        if share < 1:
+            chosen[counted] = HoldOut(share, plan.settings["random_state"]).choose(
+                given, classes, keep
+            )
+        return chosen
+
+    share = min(1 / _FOLDS, _MOST_HELD_ROWS / rows)
+    used, taken = first(share + _MOST_LEARNT_ROWS / rows), np.zeros_like(counted)
+    folds, scores = [], share * rows * _scores_of(classes, given)
+    for index in range(min(math.ceil(_WANTED_HELD_SCORES / scores), _FOLDS)):
+        held = first(min((index + 1) * share, 1 - 1e-9)) & ~taken
+        taken |= held
+        if held.any():
+            folds.append(Fold(used & ~held, held))
+    return rows, folds
+
+
+def _scores_of(classes: list[Array], given: Given) -> int:
+    """For each row."""
+    return len(classes[0]) if classes and len(classes[0]) > 2 else given.target_count
+
+
+def _rounded(number: float) -> float:
+    return float(f"{number:.2g}")
