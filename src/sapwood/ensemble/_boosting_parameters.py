@@ -71,8 +71,10 @@ BOOSTING_PARAMETERS = """\
     max_features : float, int, None or "auto", default="auto"
         The columns that each tree may split on: a float is a share, and an integer a number. Its
         plain value is 1.0.
-    max_features_per_level, max_features_per_node : float, int or None, default=1.0
-        Likewise, of the tree's columns for each level, and of the level's for each node.
+    max_features_per_level : float, int, None or "auto", default="auto"
+        Likewise, of the tree's columns for each level.
+    max_features_per_node : float, int or None, default=1.0
+        Likewise, of the level's columns for each node.
     drop_rate : float, default=0.1
         The chance that "dart" drops each earlier round.
     skip_drop : float, default=0.5

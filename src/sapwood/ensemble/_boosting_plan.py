@@ -33,7 +33,7 @@ _LARGEST_COUNT = 1e30
 # Where no trial picks these, the core's own defaults do.
 SHAPE = ("grow_policy", "max_depth", "max_leaf_nodes")
 _PICKED = """n_estimators learning_rate min_samples_leaf l2_regularization split_noise
-leaf_smoothing category_statistics max_features"""
+leaf_smoothing category_statistics max_features max_features_per_level"""
 _ROUNDS_UNDER_EARLY_STOPPING = 1000
 
 

@@ -38,7 +38,9 @@ _MOST_ROUNDS = 10_000  # at a rate that the user gave
 _FULL_WIDTH = 100  # in a wider table, a tree gets only some of the columns
 _MANY_LEVELS = 32
 _MOST_DENSE_COLUMNS = 2000  # past this, symmetric trees and split noise cost too many scans
-_RICH_DATA = 20.0  # rounds times the rate, from which deeper trees are worth a trial
+# Deeper trees are worth a trial with so many rows, if the rounds times the rate came to so much.
+_ROWS_FOR_DEPTH, _LEARNING_FOR_DEPTH = 10_000, 20.0
+_MARGIN = 0.3  # the share by which a challenger must win, times the root of the evidence
 
 Recipe = dict[str, Value]
 
@@ -68,12 +70,12 @@ class _Pilot:
         data = plan.prepared(copy(training), copy(folds[0]), None)
         assert data.validation is not None
         self._learnt_rows = len(data.training.targets)
-        self._margin = 0.5 / math.sqrt(len(data.validation.targets) * len(folds))
+        self._held_rows = len(data.validation.targets) * len(folds)
         self._targets = _scores_of(data.classes, training)
         self._levels = [len(feature.levels) for feature in data.schema.features]
         self._column_share = min(1, _rounded(max(math.sqrt(_FULL_WIDTH / len(self._levels)), 0.1)))
         columns = len(self._levels) * self._column_share
-        work = self._targets * columns * (self._rows + _ROWS_PER_SCAN)
+        work = self._targets * columns * (self._rows + _ROWS_PER_SCAN) * (len(folds) + 1) / 2
         budget = min(max(_WORK / work, _LEAST_BUDGET), _MOST_BUDGET, max(self._rows, 100))
         self._budget = round(budget)
 
@@ -100,7 +102,7 @@ class _Pilot:
         return min(math.ceil(self._budget * max(_RACE_RATE / rate, 1)), _MOST_ROUNDS)
 
     def _race(self, rate: float, rounds: int) -> Trial:
-        """A later recipe must win by more than the held-out rows' noise."""
+        """The recipes that overfit least come first, and a later one must clearly beat them."""
         tried: list[Recipe] = []
 
         def better(best: Trial | None, recipe: Recipe) -> Trial:
@@ -109,19 +111,25 @@ class _Pilot:
                 return best
             tried.append(recipe)
             new = self._trial(recipe, rate, rounds)
-            return (
-                best if best and not new.loss < best.loss - abs(best.loss) * self._margin else new
-            )
+            return new if best is None or self._beats(new, best) else best
 
         first, *others = self._shapes()
-        best = better(None, first)
-        if first["grow_policy"] == "symmetric" and best.rounds * rate >= _RICH_DATA:
-            others.append(first | {"max_depth": 8, "l2_regularization": 1.0})
-        for recipe in others:
+        is_symmetric = first["grow_policy"] == "symmetric"
+        varied = {"max_features_per_level": 0.25} if is_symmetric and self._targets > 2 else {}
+        best = better(None, first | varied)
+        is_rich = self._rows >= _ROWS_FOR_DEPTH and best.rounds * rate >= _LEARNING_FOR_DEPTH
+        deeper = {"max_depth": 8, "l2_regularization": 1.0} if is_symmetric and is_rich else {}
+        for recipe in (first | deeper, *others):
             best = better(best, recipe)
-        for recipe in (best.recipe, first) if self._may_use_statistics() else []:
+        for recipe in (best.recipe, first) if self._may_use_statistics() else ():
             best = better(best, recipe | {"category_statistics": True})
         return best
+
+    def _beats(self, new: Trial, old: Trial) -> bool:
+        """A small log loss rests on the few rows that were missed."""
+        share = min(old.loss, 1) if "trial_log_loss" in old.history else 1
+        margin = _MARGIN / math.sqrt(max(self._held_rows * share, 1))
+        return new.loss < old.loss - abs(old.loss) * margin
 
     def _shapes(self) -> list[Recipe]:
         settings = self._plan.settings

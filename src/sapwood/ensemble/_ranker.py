@@ -87,7 +87,7 @@ class GradientBoostingRanker(GradientBoosting):
         sampling: Literal["uniform", "goss", "mvs"] = "uniform",
         top_fraction: float | Auto = "auto",
         max_features: float | Auto | None = "auto",
-        max_features_per_level: float | None = 1.0,
+        max_features_per_level: float | Auto | None = "auto",
         max_features_per_node: float | None = 1.0,
         drop_rate: float = 0.1,
         skip_drop: float = 0.5,
