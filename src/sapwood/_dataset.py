@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from sapwood import _core
 from sapwood._settings import plain_jobs, plain_value
 from sapwood.data._columns import Array
-from sapwood.data._examples import require_cells
+from sapwood.data._examples import require_cells, table_of_bins
 from sapwood.data._gpu import on_host
 from sapwood.data._schema import Schema, Survey
 from sapwood.data._tables import Table, open_table
@@ -131,8 +130,7 @@ class Dataset:
         return dataset
 
     def _table(self) -> Table:
-        heading = Schema.from_fields(*self._binned.schema()).heading()
-        return replace(heading, rows=self._binned.rows, binned=self._binned)
+        return table_of_bins(self._binned)
 
     def _per_row(self) -> dict[str, Array]:
         """By the name of `fit`'s argument."""

@@ -189,7 +189,7 @@ def test_predictions_agree_with_xgboost(kind, weighted, ours, theirs):
 def test_the_flights_table_trains_as_pandas_reads_it():
     X = pd.read_parquet(shared_file("flights.parquet"))
     y, training = X.pop("target"), X.pop("split") == "train"
-    model = GradientBoostingClassifier().fit(X[training], y[training])
+    model = GradientBoostingClassifier(n_estimators=100).fit(X[training], y[training])
     few = X.drop(columns=["flight", "tailnum"])  # scikit-learn takes at most 255 categories
     reference = HistGradientBoostingClassifier(early_stopping=False, random_state=0)
     reference.fit(few[training], y[training])
@@ -205,4 +205,4 @@ def test_vanishing_hessians_do_not_wreck_a_classifier():
 
 def test_a_fit_that_diverges_says_so():
     with pytest.raises(ValueError, match=r"diverged in round \d+\. Lower learning_rate"):
-        GradientBoostingRegressor(learning_rate=3).fit(*base())
+        GradientBoostingRegressor(n_estimators=100, learning_rate=3).fit(*base())

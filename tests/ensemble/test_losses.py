@@ -79,7 +79,7 @@ def test_a_loss_does_as_well_as_scikit_learns(loss):
         X[:3000], y[:3000], X_val=X[3000:], y_val=y[3000:]
     )
     peer = ensemble.HistGradientBoostingRegressor(**settings).fit(X[:3000], y[:3000])
-    ((name, history),) = model.history_.items()
+    ((name, history),) = (x for x in model.history_.items() if not x[0].startswith("trial_"))
     metric = getattr(metrics, name.removeprefix("validation_"))
     more = {"alpha": 0.8} if loss == "quantile" else {}
     assert history[-1] == pytest.approx(metric(y[3000:], model.predict(X[3000:]), **more))

@@ -6,10 +6,10 @@ import pytest
 from sapwood import GradientBoostingClassifier, GradientBoostingRegressor
 
 
-def fit(levels, y, weights=None, *, kind=GradientBoostingRegressor, noise_columns=0):
+def fit(levels, y, weights=None, *, kind=GradientBoostingRegressor, noise_columns=0, **settings):
     noise = np.random.default_rng(0).normal(size=(len(levels), noise_columns))
     X = np.column_stack([levels, noise])
-    return kind(categorical_features=[0]).fit(X, y, weights), X
+    return kind(categorical_features=[0], **settings).fit(X, y, weights), X
 
 
 # With no split the error is 0.5. Other columns spend some leaves on chasing the outlier.
@@ -26,7 +26,7 @@ def test_one_extreme_row_does_not_stop_the_splits(noise_columns, limit, target, 
 def test_a_few_strong_levels_are_found_among_many():
     levels = np.repeat(np.arange(1000), 100)
     y = np.random.default_rng(1).random(len(levels)) < np.where(levels < 3, 0.9, 0.1)
-    model, X = fit(levels, y, kind=GradientBoostingClassifier)
+    model, X = fit(levels, y, kind=GradientBoostingClassifier, n_estimators=100)
     assert model.predict_proba(X[:300])[:, 1].mean() == pytest.approx(y[:300].mean(), abs=0.05)
 
 

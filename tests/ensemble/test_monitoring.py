@@ -51,7 +51,8 @@ def test_logged_metrics_equal_those_of_scikit_learn(classes, names, weighted):
 @both_estimators
 def test_validation_rows_alone_neither_stop_nor_change_the_fit(kind):
     (X, y), (X_val, y_val) = base(kind), base(kind, seed=1)
-    plain, watched = kind().fit(X, y), kind().fit(X, y, X_val=X_val, y_val=y_val)
+    plain = kind(n_estimators=100).fit(X, y)
+    watched = kind(n_estimators=100).fit(X, y, X_val=X_val, y_val=y_val)
     np.testing.assert_array_equal(scores(watched, X), scores(plain, X))
     assert plain.history_ == {}
 

@@ -25,6 +25,9 @@ BAD_VALUES = {
     "min_split_gain": [-1],
     "l1_regularization": [-1],
     "l2_regularization": [-1, np.nan],
+    "split_noise": [-1, np.inf, None],
+    "leaf_smoothing": [-1, np.nan],
+    "category_statistics": [1, None, "pairs"],
     "subsample": [0, 1.1],
     "max_features": [0, 2.0, 0.0, "sqrt"],
     "max_bins": [1, 65536],
@@ -86,9 +89,11 @@ def test_a_misspelt_argument_is_refused(kind):
 
 
 @both_estimators
-def test_the_defaults_are_those_of_the_core(kind):
+def test_the_plain_values_are_the_cores_defaults(kind):
     defaults = _core.boosting_settings({}, (2 * (kind is GradientBoostingClassifier), 1, False), {})
-    assert kind().fit(*base(kind)).settings_ == defaults | {"categorical_features": None}
+    assert kind(n_estimators=100).fit(*base(kind)).settings_ == defaults | {
+        "categorical_features": None
+    }
 
 
 @pytest.mark.parametrize("kind", [*ESTIMATORS, GradientBoostingRanker])
@@ -107,6 +112,8 @@ def test_every_argument_is_documented(kind):
         {"min_split_gain": 20},
         {"l1_regularization": 1},
         {"l2_regularization": 0},
+        {"split_noise": 3},
+        {"leaf_smoothing": 20},
         {"subsample": 0.5},
         {"max_features": 0.5},
         {"max_bins": 16},

@@ -66,7 +66,7 @@ def test_the_default_stack_is_scikit_learns_over_three_ensembles(kind):
     X, y = base(kind, 200)
     model, task = kind(cv=2).fit(X, y), "Classifier" if is_classifier(kind()) else "Regressor"
     names = ["RandomForest", "ExtraTrees", "GradientBoosting"]
-    parts = [(name, getattr(sapwood, name + task)()) for name in names]
+    parts = [(name, getattr(sapwood, name + task)(n_estimators=100)) for name in names]
     theirs = getattr(sklearn.ensemble, kind.__name__)(parts, cv=2).fit(X, y)
     np.testing.assert_array_equal(scores(model, X), scores(theirs, X))
     assert model.estimators is None

@@ -5,7 +5,8 @@ them, and the model is the one that the other rows alone would give.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,6 +15,7 @@ from numpy.typing import NDArray
 
 from sapwood import _core
 from sapwood.data._columns import Array, Mask
+from sapwood.data._gpu import on_host
 from sapwood.data._schema import Schema, Survey
 from sapwood.data._source import Source
 from sapwood.data._tables import Table, open_table
@@ -93,6 +95,20 @@ class Given:
                 self.unlabelled, 0.0, 1 if self._weights is None else self._weights
             )
 
+    def move_to_host(self) -> None:
+        if self.table.gpu_array is not None:
+            self.table = open_table(on_host(self.table.gpu_array), self.table.argument)
+
+    def in_bins(self, binned: _core.Dataset, keep: Mask | None) -> "Given":
+        """The rows that `keep` marks, whose columns are these bins."""
+        rows = copy(self)
+        rows.table = table_of_bins(binned)
+        rows._labels = [Labels(each.classes, _kept(each.codes, keep)) for each in self._labels]
+        rows._numbers = [_kept(each, keep) for each in self._numbers]
+        rows._weights, rows.queries = _kept(self._weights, keep), _kept(self.queries, keep)
+        rows.offsets = None if self.offsets is None else _kept(self.offsets.T, keep).T
+        return rows
+
     def require_counts(self) -> None:
         self.require_range(0, np.inf, "0 or more under the Poisson criterion")
 
@@ -163,9 +179,7 @@ class Given:
     def examples(
         self, source: Source | _core.Dataset, classes: list[Array], keep: Mask | None
     ) -> Examples:
-        weights, queries = (
-            None if x is None else _kept(x, keep) for x in (self._weights, self.queries)
-        )
+        weights, queries = _kept(self._weights, keep), _kept(self.queries, keep)
         offsets = (
             None if self.offsets is None else np.ascontiguousarray(_kept(self.offsets.T, keep).T)
         )
@@ -284,9 +298,13 @@ def prepare(
     return TrainingData(schema, classes, declared, class_weights, keep, training, checks)
 
 
+def table_of_bins(binned: _core.Dataset) -> Table:
+    return replace(Schema.from_fields(*binned.schema()).heading(), rows=binned.rows, binned=binned)
+
+
 def _binned_rows(binned: _core.Dataset, keep: Mask | None) -> _core.Dataset:
     return binned if keep is None else binned.some_rows(keep, 1)
 
 
 def _kept(values: Any, keep: Mask | None) -> Any:
-    return values if keep is None else values[keep]
+    return values if keep is None or values is None else values[keep]

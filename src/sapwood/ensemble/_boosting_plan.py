@@ -3,6 +3,7 @@
 import json
 import math
 import time
+from copy import copy
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -19,9 +20,7 @@ from sapwood._intervals import Errors
 from sapwood._settings import Value, plain_jobs, plain_seed, plain_value, plain_verbose, plain_words
 from sapwood.data._columns import Kind
 from sapwood.data._examples import Examples, Fold, Given, HoldOut, TrainingData, prepare
-from sapwood.data._gpu import on_host
 from sapwood.data._schema import Schema, marked_columns
-from sapwood.data._tables import open_table
 from sapwood.data._targets import split_targets
 from sapwood.ensemble._boosting_inert import warn_of_inert_settings
 from sapwood.ensemble._custom import Metric, core_loss, core_metric, metric_name
@@ -175,8 +174,8 @@ class Plan:
         if isinstance(validation, Given):
             _require_alike(training, validation)
         for rows in (training, validation) if self.settings["category_statistics"] else ():
-            if isinstance(rows, Given) and rows.table.gpu_array is not None:  # the host counts
-                rows.table = open_table(on_host(rows.table.gpu_array), rows.table.argument)
+            if isinstance(rows, Given):
+                rows.move_to_host()  # where they are counted
         return prepare(
             training,
             validation,
@@ -187,6 +186,17 @@ class Plan:
             like=(earlier.schema, earlier.classes) if earlier else None,
             extends=True,
         )
+
+    def in_bins(self, given: Given) -> Given:
+        """As a Dataset would hold the rows, if the settings can use one."""
+        if given.table.binned is not None or self.settings["split_method"] != "hist":
+            return given
+        (rows := copy(given)).move_to_host()
+        data = self.prepared(rows, None, None)
+        options = {name: self.settings[name] for name in ("max_bins", "min_samples_bin")}
+        source = data.training.source
+        binned = _core.Dataset(options, data.schema.fields(), source, [], None, self._n_jobs)
+        return given.in_bins(binned, data.keep)
 
     def start(
         self, training: Given, validation: Given | HoldOut | Fold | None, earlier: Fitted | None

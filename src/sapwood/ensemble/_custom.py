@@ -31,7 +31,8 @@ class Metric:
     >>> from sklearn.datasets import make_friedman1
     >>> from sklearn.metrics import max_error
     >>> metric = sapwood.Metric(max_error, higher_is_better=False)
-    >>> model = sapwood.GradientBoostingRegressor(metrics=[metric]).fit(*make_friedman1())
+    >>> model = sapwood.GradientBoostingRegressor(n_estimators=9, metrics=[metric])
+    >>> model = model.fit(*make_friedman1())
     >>> list(model.history_)
     ['train_max_error']
     """

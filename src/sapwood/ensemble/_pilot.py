@@ -16,7 +16,8 @@ from sapwood import _core
 from sapwood._intervals import Errors
 from sapwood._settings import Value
 from sapwood.data._columns import Array, Mask
-from sapwood.data._examples import Fold, Given, HoldOut
+from sapwood.data._examples import Examples, Fold, Given, HoldOut
+from sapwood.data._targets import Doubles
 from sapwood.ensemble._boosting_folds import Folds
 from sapwood.ensemble._boosting_plan import SHAPE, Notes, Plan
 from sapwood.ensemble._progress import run_rounds
@@ -37,12 +38,21 @@ _WORK, _LEAST_BUDGET, _MOST_BUDGET = 4e9, 300, 1500
 _MOST_ROUNDS = 10_000  # at a rate that the user gave
 _FULL_WIDTH = 100  # in a wider table, a tree gets only some of the columns
 _MANY_LEVELS = 32
-_MOST_DENSE_COLUMNS = 2000  # past this, symmetric trees and split noise cost too many scans
+_MOST_DENSE_COLUMNS = 2000  # past this, symmetric trees cost too many scans
 # Deeper trees are worth a trial with so many rows, if the rounds times the rate came to so much.
 _ROWS_FOR_DEPTH, _LEARNING_FOR_DEPTH = 10_000, 20.0
 _MARGIN = 0.3  # the share by which a challenger must win, times the root of the evidence
 
 Recipe = dict[str, Value]
+
+_SYMMETRIC: Recipe = {
+    "grow_policy": "symmetric",
+    "max_depth": 6,
+    "max_leaf_nodes": None,
+    "l2_regularization": 3.0,
+    "split_noise": 1.0,
+}
+_LEAFWISE: Recipe = {"grow_policy": "leafwise", "max_depth": None, "leaf_smoothing": 10.0}
 
 
 class Trial(NamedTuple):
@@ -56,10 +66,40 @@ class Trial(NamedTuple):
 
 def run_pilot(plan: Plan, training: Given, validation: Given | None) -> Notes:
     """Settles the plan's settings, and returns what the trials showed that the model keeps."""
-    rows, folds = _folds(plan, copy(training))
-    if not folds:
+    if validation is None:
+        training = plan.in_bins(training)
+    rows = copy(training)
+    keep = rows.weigh(rows.class_weights(plan.class_weight))
+    classes = rows.classes(keep)
+    examples = plan.prepared(copy(training), None, None).training
+    if not _can_judge(examples, classes, plan.settings["loss"]):
         return Notes()
-    return _Pilot(plan, training, rows, folds if validation is None else [validation]).run()
+    folds = (
+        [validation] if validation else _folds(rows, classes, keep, plan.settings["random_state"])
+    )
+    return _Pilot(plan, training, len(examples.targets), folds).run()
+
+
+def _can_judge(rows: Examples, classes: list[Array], loss: str) -> bool:
+    """Not with too few rows, nor where a few outweigh the others, or hold most of the variance."""
+    count = len(rows.targets)
+    weights = np.ones(count) if rows.weights is None else rows.weights
+    if rows.queries is not None and len(np.unique(rows.queries)) < _LEAST_QUERIES:
+        return False
+    if _effective_count(weights) < _LEAST_ROWS or count < 2 * max(map(len, classes), default=0):
+        return False
+    if loss != "squared_error":
+        return True
+    gaps = abs(rows.targets - np.median(rows.targets, axis=0)).max(axis=1)
+    if not gaps.any():
+        return False
+    return _effective_count(weights * (gaps / gaps.max()) ** 2) >= min(10, count / 20)
+
+
+def _effective_count(sizes: Doubles) -> float:
+    """How many equal terms would make a sum as steady as that of these."""
+    shares = sizes / sizes.max()
+    return math.fsum(shares) ** 2 / math.fsum(shares * shares)
 
 
 class _Pilot:
@@ -135,13 +175,14 @@ class _Pilot:
         settings = self._plan.settings
         is_dense = settings["split_method"] == "hist" and len(self._levels) <= _MOST_DENSE_COLUMNS
         # A leaf that takes its rows' median gets no shrinkage from the L2 penalty.
-        smoothing = 10.0 if settings["loss"] in ("absolute_error", "huber", "quantile") else 0.0
-        common: Recipe = {"split_noise": float(is_dense), "max_features": float(self._column_share)}
-        symmetric = common | dict(zip(SHAPE, ("symmetric", 6, None), strict=True))
-        symmetric |= {"min_samples_leaf": 1, "l2_regularization": 3.0, "leaf_smoothing": smoothing}
-        leaves = 127 if self._rows > 30_000 else 31 if self._rows > 1000 else 8
-        leafwise = common | dict(zip(SHAPE, ("leafwise", None, leaves), strict=True))
-        leafwise |= {"min_samples_leaf": 10, "l2_regularization": 1.0, "leaf_smoothing": 10.0}
+        least = 20 if settings["loss"] in ("absolute_error", "huber", "quantile") else 1
+        symmetric = _SYMMETRIC | {"min_samples_leaf": least}
+        leafwise = _LEAFWISE | {
+            "min_samples_leaf": max(least, 10),
+            "max_leaf_nodes": 127 if self._rows > 30_000 else 31 if self._rows > 1000 else 8,
+        }
+        for recipe in (symmetric, leafwise):
+            recipe["max_features"] = float(self._column_share)
         if not self._plan.left_open >= set(SHAPE):
             own = symmetric if settings["grow_policy"] == "symmetric" else leafwise
             return [own | {name: settings[name] for name in SHAPE}]
@@ -172,24 +213,15 @@ class _Pilot:
         return Trial(recipe, rate, folds.best, folds.best_round, history, errors)
 
 
-def _folds(plan: Plan, given: Given) -> tuple[int, list[Fold]]:
-    """How many rows count, and fifths of them, as early stopping would hold them out."""
-    keep = given.weigh(given.class_weights(plan.class_weight))
-    counted, classes = (
-        np.ones(given.table.rows, bool) if keep is None else keep,
-        given.classes(keep),
-    )
+def _folds(given: Given, classes: list[Array], keep: Mask | None, seed: int) -> list[Any]:
+    """Fifths of the rows that count, as early stopping would hold them out."""
+    counted = np.ones(given.table.rows, bool) if keep is None else keep
     rows = int(counted.sum())
-    queries = rows if given.queries is None else len(np.unique(given.queries[counted]))
-    if rows < _LEAST_ROWS or queries < _LEAST_QUERIES or rows < 2 * sum(map(len, classes)):
-        return rows, []
 
     def first(share: float) -> Mask:
         chosen = counted.copy()
         if share < 1:
-            chosen[counted] = HoldOut(share, plan.settings["random_state"]).choose(
-                given, classes, keep
-            )
+            chosen[counted] = HoldOut(share, seed).choose(given, classes, keep)
         return chosen
 
     share = min(1 / _FOLDS, _MOST_HELD_ROWS / rows)
@@ -200,7 +232,7 @@ def _folds(plan: Plan, given: Given) -> tuple[int, list[Fold]]:
         taken |= held
         if held.any():
             folds.append(Fold(used & ~held, held))
-    return rows, folds
+    return folds
 
 
 def _scores_of(classes: list[Array], given: Given) -> int:
