@@ -13,7 +13,7 @@ def main() -> None:
     X_train, X_test, y_train, y_test = train_test_split(X, y, stratify=y, random_state=0)
 
     start = time.perf_counter()
-    model = sapwood.GradientBoostingClassifier(max_features=0.3).fit(X_train, y_train)
+    model = sapwood.GradientBoostingClassifier().fit(X_train, y_train)
     seconds = time.perf_counter() - start
 
     print(f"Trained {model.n_estimators_} rounds on {len(y_train)} digits in {seconds:.2f} s.")

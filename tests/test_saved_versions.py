@@ -43,8 +43,16 @@ def test_a_saved_file_opens_whole_and_predicts_the_same(path):
         assert model.settings_.items() >= record["settings"].items()
     if "history" in record:
         assert {key: x.tolist() for key, x in model.history_.items()} == record["history"]
+    if "intervals" in record:
+        np.testing.assert_allclose(model.predict_interval(X, 0.8), record["intervals"], rtol=1e-12)
     if "rows" in record:
         assert model.rules()["rows"].tolist() == record["rows"]
+
+
+def test_a_figure_is_named_for_its_class_and_columns():
+    assert (
+        "mean_0(city, shop) <=" in sapwood.load(TESTS / "saved/v4/statistics.sapwood").export_text()
+    )
 
 
 def test_the_current_format_version_has_saved_files():

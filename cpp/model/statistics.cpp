@@ -42,7 +42,7 @@ Schema with_figures(Schema schema, std::span<const Statistics> all) {
     schema.features.push_back({text("count(", columns, ")")});
     for (uint32_t target = 0; target + 1 < own.width(); ++target) {
       schema.features.push_back(
-          {text("mean", own.width() > 2 ? text('_', target) : "", "(", columns, ")")});
+          {text("mean", own.width() > 2 ? text("_", target) : "", "(", columns, ")")});
     }
   }
   return schema;

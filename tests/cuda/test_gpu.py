@@ -86,6 +86,16 @@ def test_categories_zero_weights_and_a_hold_out_work_on_the_gpu(cupy):
     assert_same_on_gpu(cupy, model, X, cupy.asarray(X), y, sample_weight=X[:, 0] != 2)
 
 
+def test_trials_and_category_statistics_work_on_the_gpu(cupy):
+    X, y = base(rows=100)
+    X[:, 2:] = (X[:, 2:] * 2).round()
+    model = GradientBoostingRegressor(
+        learning_rate=1.0, max_depth=2, category_statistics=True, categorical_features=[2, 3]
+    )
+    assert_same_on_gpu(cupy, model, X, cupy.asarray(X), y)
+    assert "trial_root_mean_squared_error" in model.history_
+
+
 @pytest.mark.parametrize("protocol", ["dlpack", "interface"])
 def test_any_librarys_gpu_array_is_accepted(cupy, protocol):
     X, y = base()
