@@ -80,6 +80,7 @@ void bind_datasets(py::module_& module) {
       .def_property_readonly("rows", [](const Dataset& self) { return self.table->rows(); })
       .def("settings", [](const Dataset& self) { return self.settings; })
       .def("schema", [](const Dataset& self) { return fields_of(self.binning->schema); })
+      .def("row_hashes", [](const Dataset& self) { return array_of(row_hashes(*self.table)); })
       .def("vectors", vectors_of)
       .def("some_rows", some_rows);
 }

@@ -117,6 +117,15 @@ std::unique_ptr<Predictor> calibrated(const Predictor& self, const BandFields& b
   return std::make_unique<Predictor>(freeze(std::move(model)));
 }
 
+// The rows that the model's statistics came from, or 0 if it has none.
+double counted_rows(const Predictor& self) {
+  if (self.model().statistics.empty()) return 0;
+  const Statistics& own = self.model().statistics[0];
+  double rows = 0;
+  for (size_t cell = 0; cell < own.cells(); ++cell) rows += own.figures[cell * own.width()];
+  return rows;
+}
+
 // With the given names for the columns.
 std::vector<std::string> figure_names(const Predictor& self,
                                       const std::vector<std::string>& names) {
@@ -163,6 +172,7 @@ void bind_models(py::module_& module) {
       .def("history", getter(&Model::history))
       .def("schema", [](const Predictor& self) { return fields_of(self.model().schema); })
       .def("origins", origins)
+      .def("counted_rows", counted_rows)
       .def("figure_names", figure_names)
       .def("calibration", [](const Predictor& self) { return fields_of(self.model().calibration); })
       .def("calibrated", calibrated)

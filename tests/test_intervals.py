@@ -83,6 +83,19 @@ def test_a_refit_forgets_the_errors():
         model.predict_interval(base()[0])
 
 
+def test_a_fit_that_is_cut_short_does_not_take_the_trials_errors():
+    model = GradientBoostingRegressor().fit(*base(rows=100), callbacks=[lambda _: True])
+    with pytest.raises(ValueError, match="no errors from held-out rows"):
+        model.predict_interval(base()[0])
+
+
+def test_bounds_on_a_positive_target_are_not_negative():
+    X, y = base(rows=300)
+    model = GradientBoostingRegressor(loss="gamma", n_estimators=30).fit(X, np.exp(y))
+    X, y = base(rows=300, seed=1)
+    assert model.calibrate(X, np.exp(y)).predict_interval(X).min() == 0
+
+
 def test_bad_input_is_refused():
     X, y = base()
     model = GradientBoostingRegressor(n_estimators=5).fit(X, y).calibrate(X, y)

@@ -1,5 +1,6 @@
 #include "learn/dataset.hpp"
 
+#include "base/random.hpp"
 #include "learn/boost_settings.hpp"
 #include "model/envelope.hpp"
 #include "model/fields.hpp"
@@ -138,6 +139,24 @@ Dataset dataset_from_bytes(Context& context, std::string_view bytes) {
 
 Dataset load_dataset(Context& context, const std::filesystem::path& path) {
   return dataset_from_bytes(context, kEnvelope.bytes_of(path));
+}
+
+std::vector<uint64_t> row_hashes(const BinTable& table) {
+  std::vector<uint64_t> hashes(table.rows());
+  for (ColumnId id = 0; id < table.binning().columns.size(); ++id) {
+    const BinnedColumn& column = table.binning().columns[id];
+    const auto add = [&](size_t row, BinId bin) {
+      hashes[row] += mix((id + uint64_t{1}) << 16 | bin);
+    };
+    for (const auto [row, bin] : table.unusual(id)) add(row, bin);
+    for (size_t block = 0; block < table.blocks() && !column.scattered; ++block) {
+      const uint8_t* bins = table.column(block, id);
+      const Range rows = table.rows_of(block);
+      for (size_t i = 0; i < rows.size(); ++i)
+        add(rows.begin + i, column.wide() ? reinterpret_cast<const BinId*>(bins)[i] : bins[i]);
+    }
+  }
+  return hashes;
 }
 
 }  // namespace sapwood

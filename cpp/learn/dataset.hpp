@@ -32,4 +32,7 @@ Dataset dataset_from_bytes(Context& context, std::string_view bytes);
 
 Dataset load_dataset(Context& context, const std::filesystem::path& path);
 
+// Rows with the same bins get the same number, and others all but never do.
+std::vector<uint64_t> row_hashes(const BinTable& table);
+
 }  // namespace sapwood

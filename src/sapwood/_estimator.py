@@ -254,7 +254,8 @@ class Regressor(RegressorMixin):  # type: ignore[misc]
         >>> print(((low <= y[2000:]) & (y[2000:] <= high)).mean().round(1))
         0.8
         """
-        if not (bands := self._require_fitted().model.calibration()):
+        fitted = self._require_fitted()
+        if not (bands := fitted.model.calibration()):
             raise ValueError(
                 f"This {type(self).__name__} has no errors from held-out rows. Call "
                 "calibrate(X, y) with rows that it did not learn from."
@@ -262,6 +263,8 @@ class Regressor(RegressorMixin):  # type: ignore[misc]
         predicted = self._predicted(X, offset)
         columns = predicted if predicted.ndim > 1 else predicted[:, None]
         ends = intervals([Band(*band) for band in bands], columns, coverage)
+        if fitted.settings.get("loss") in ("poisson", "gamma", "tweedie"):
+            ends = ends.clip(0)
         return ends.reshape(*predicted.shape, 2)
 
     def _predicted(self, X: Any, offset: Any) -> Any:

@@ -91,6 +91,43 @@ def test_these_settings_mean_no_trials(given):
     assert not any(name.startswith("trial_") for name in model.history_)
 
 
+def test_metrics_are_only_logged():
+    X, y = base(GradientBoostingClassifier, 100)
+    plain, logged = (GradientBoostingClassifier(metrics=x).fit(X, y) for x in (None, "accuracy"))
+    np.testing.assert_array_equal(logged.predict_proba(X), plain.predict_proba(X))
+
+
+def test_a_loss_of_the_users_sees_all_the_rows_or_none():
+    (X, y), weights = base(GradientBoostingClassifier), np.linspace(1, 2, 400)
+    model = GradientBoostingClassifier(loss=lambda y, raw: ((raw - y) * weights, weights))
+    assert model.fit(X, y).n_estimators_ == 100
+
+
+@cases(
+    "spoil",
+    {
+        "copies": lambda X, y: (np.tile(X, (2, 1)), np.tile(y, 2)),
+        "few rows": lambda X, y: (X[:39], y[:39]),
+        "an outlier": lambda X, y: (X, np.append(1e4, y[1:])),
+        "a heavy row": lambda X, y: (X, y, np.append(1e4, np.ones(399))),
+        "squares that underflow": lambda X, y: (X, y * 1e-170),
+    },
+)
+def test_rows_that_cannot_judge_give_the_plain_settings(spoil):
+    model = GradientBoostingRegressor().fit(*spoil(*base()))
+    assert (model.n_estimators_, model.history_) == (100, {})
+
+
+def test_rows_that_are_alike_by_chance_can_judge():
+    X, y = base(GradientBoostingClassifier)
+    assert GradientBoostingClassifier().fit(X[:, :1].round(), y).history_
+
+
+def test_a_median_is_learnt_from_few_rows():
+    model = GradientBoostingRegressor(loss="absolute_error").fit(*base(rows=42))
+    assert model.score(*base(seed=1)) > 0.5
+
+
 def test_validation_rows_take_the_place_of_the_folds():
     X, y = base()
     assert GradientBoostingRegressor().fit(X, y, X_val=X, y_val=-y).n_estimators_ == 1
@@ -166,6 +203,13 @@ def test_statistics_of_ids_or_of_noise_give_no_target_away(levels):
 def test_statistics_refuse_what_they_cannot_serve(conflict):
     with pytest.raises(ValueError, match="category_statistics"):
         GradientBoostingClassifier(category_statistics=True, **conflict).fit(*paired())
+
+
+def test_statistics_warn_of_a_warm_start_on_some_of_their_rows():
+    X, y = paired()
+    model = GradientBoostingClassifier(n_estimators=1, category_statistics=True).fit(X, y)
+    with pytest.warns(UserWarning, match="own targets"):
+        model.set_params(warm_start=True, n_estimators=2).fit(X[1:], y[1:])
 
 
 def test_statistics_go_on_with_new_rows_and_new_levels():

@@ -22,6 +22,7 @@ from sapwood.data._columns import Kind
 from sapwood.data._examples import Examples, Fold, Given, HoldOut, TrainingData, prepare
 from sapwood.data._schema import Schema, marked_columns
 from sapwood.data._targets import split_targets
+from sapwood.data._warnings import warn
 from sapwood.ensemble._boosting_inert import warn_of_inert_settings
 from sapwood.ensemble._custom import Metric, core_loss, core_metric, metric_name
 
@@ -57,7 +58,7 @@ class Run(NamedTuple):
 
     def model(self, notes: Notes | None = None) -> _core.Model:
         history, errors = notes or Notes()
-        errors = self.errors() or errors
+        errors = self.errors() or (errors if self.booster.finished() else None)
         return self.booster.model(self.recorded, history or {}, errors.bands() if errors else [])
 
 
@@ -116,22 +117,16 @@ class Plan:
 
     @property
     def needs_pilot(self) -> bool:
-        return (
-            "n_estimators" not in self.given
-            and self.settings["booster"] == "tree"
-            and self._has_a_fair_metric()
-        )
-
-    def _has_a_fair_metric(self) -> bool:
-        is_known = self.settings["loss"] != "custom" or self.classifies or self.ranks
-        return bool(is_known or self.given["metrics"])
+        """A loss of the user's own may hold something for each row, so it must see them all."""
+        is_open = "n_estimators" not in self.given
+        return is_open and self.settings["booster"] == "tree" and not self._custom
 
     def warn(self, *, has_validation: bool) -> None:
         warn_of_inert_settings(self._estimator, self.settings, has_validation)
 
     def require_a_fair_metric(self) -> None:
         """For choosing the best round."""
-        if not self._has_a_fair_metric():
+        if self._custom and not (self.classifies or self.ranks or self.given["metrics"]):
             raise ValueError(
                 "With a loss of your own, the best round needs a measure. Give metrics, such as "
                 "[sapwood.Metric(function, higher_is_better=False)]."
@@ -208,6 +203,11 @@ class Plan:
             recorded[OFFSET_SETTING] = True
         if earlier:
             _require_continuity(earlier.settings, recorded)
+            if earlier.model.counted_rows() not in (0, len(data.training.targets)):
+                warn(
+                    "warm_start has other rows than those that the model's category statistics "
+                    "came from. Any old rows among them will see their own targets, and overfit."
+                )
         self._require_categories(data.schema)
         given = self.given | self._bin_settings(training.table.binned)
         goal = len(data.classes[0]) if data.classes else 0, training.target_count, self.ranks

@@ -2,7 +2,7 @@
 
 A few recipes race at a high learning rate. The winner's rounds show how far the rate can be lowered
 within a budget, and one more trial at that rate finds the rounds. The caller then fits all the
-rows. Every choice follows from the sizes and from the held-out metric, so it is the same anywhere.
+rows. Every choice follows from the sizes and from the held-out loss, so it is the same anywhere.
 """
 
 import math
@@ -15,17 +15,11 @@ import numpy as np
 from sapwood import _core
 from sapwood._intervals import Errors
 from sapwood._settings import Value
-from sapwood.data._columns import Array, Mask
-from sapwood.data._examples import Examples, Fold, Given, HoldOut
-from sapwood.data._targets import Doubles
+from sapwood.data._examples import Given
 from sapwood.ensemble._boosting_folds import Folds
 from sapwood.ensemble._boosting_plan import SHAPE, Notes, Plan
+from sapwood.ensemble._pilot_rows import can_judge, folds_of, scores_of
 from sapwood.ensemble._progress import run_rounds
-
-_LEAST_ROWS, _LEAST_QUERIES = 40, 10  # fewer cannot judge anything
-_FOLDS = 5
-_WANTED_HELD_SCORES = 3000  # folds are added until their rows have so many
-_MOST_LEARNT_ROWS, _MOST_HELD_ROWS = 1 << 18, 1 << 16
 
 _RACE_RATE, _LEAST_RATE, _MOST_RATE = 0.2, 0.03, 0.3
 _PATIENCE = 4.0  # in rounds times the learning rate
@@ -68,38 +62,12 @@ def run_pilot(plan: Plan, training: Given, validation: Given | None) -> Notes:
     """Settles the plan's settings, and returns what the trials showed that the model keeps."""
     if validation is None:
         training = plan.in_bins(training)
-    rows = copy(training)
-    keep = rows.weigh(rows.class_weights(plan.class_weight))
-    classes = rows.classes(keep)
-    examples = plan.prepared(copy(training), None, None).training
-    if not _can_judge(examples, classes, plan.settings["loss"]):
+    data = plan.prepared(copy(training), None, None)
+    if not can_judge(data.training, data.classes, plan.settings["loss"]):
         return Notes()
-    folds = (
-        [validation] if validation else _folds(rows, classes, keep, plan.settings["random_state"])
-    )
-    return _Pilot(plan, training, len(examples.targets), folds).run()
-
-
-def _can_judge(rows: Examples, classes: list[Array], loss: str) -> bool:
-    """Not with too few rows, nor where a few outweigh the others, or hold most of the variance."""
-    count = len(rows.targets)
-    weights = np.ones(count) if rows.weights is None else rows.weights
-    if rows.queries is not None and len(np.unique(rows.queries)) < _LEAST_QUERIES:
-        return False
-    if _effective_count(weights) < _LEAST_ROWS or count < 2 * max(map(len, classes), default=0):
-        return False
-    if loss != "squared_error":
-        return True
-    gaps = abs(rows.targets - np.median(rows.targets, axis=0)).max(axis=1)
-    if not gaps.any():
-        return False
-    return _effective_count(weights * (gaps / gaps.max()) ** 2) >= min(10, count / 20)
-
-
-def _effective_count(sizes: Doubles) -> float:
-    """How many equal terms would make a sum as steady as that of these."""
-    shares = sizes / sizes.max()
-    return math.fsum(shares) ** 2 / math.fsum(shares * shares)
+    seed, rows = plan.settings["random_state"], len(data.training.targets)
+    folds = [validation] if validation else folds_of(copy(training), plan.class_weight, seed)
+    return _Pilot(plan, training, rows, folds).run()
 
 
 class _Pilot:
@@ -111,7 +79,7 @@ class _Pilot:
         assert data.validation is not None
         self._learnt_rows = len(data.training.targets)
         self._held_rows = len(data.validation.targets) * len(folds)
-        self._targets = _scores_of(data.classes, training)
+        self._targets = scores_of(data.classes, training)
         self._levels = [len(feature.levels) for feature in data.schema.features]
         self._column_share = min(1, _rounded(max(math.sqrt(_FULL_WIDTH / len(self._levels)), 0.1)))
         columns = len(self._levels) * self._column_share
@@ -124,6 +92,9 @@ class _Pilot:
         picks_rate = "learning_rate" in plan.left_open
         rate = _RACE_RATE if picks_rate else plan.settings["learning_rate"]
         best = self._race(rate, self._budget if picks_rate else self._most_rounds(rate))
+        (curve,) = best.history.values()
+        if not min(curve) < max(curve):  # the loss shows nothing, as when it underflows
+            return Notes()
         growth = (self._rows / self._learnt_rows) ** _ROWS_POWER
         rounds = best.rounds * growth
         if picks_rate:
@@ -175,7 +146,11 @@ class _Pilot:
         settings = self._plan.settings
         is_dense = settings["split_method"] == "hist" and len(self._levels) <= _MOST_DENSE_COLUMNS
         # A leaf that takes its rows' median gets no shrinkage from the L2 penalty.
-        least = 20 if settings["loss"] in ("absolute_error", "huber", "quantile") else 1
+        least = (
+            min(20, self._learnt_rows // 4)
+            if settings["loss"] in ("absolute_error", "huber", "quantile")
+            else 1
+        )
         symmetric = _SYMMETRIC | {"min_samples_leaf": least}
         leafwise = _LEAFWISE | {
             "min_samples_leaf": max(least, 10),
@@ -200,7 +175,7 @@ class _Pilot:
 
     def _trial(self, recipe: Recipe, rate: float, rounds: int) -> Trial:
         plan = copy(self._plan)
-        plan.settle(recipe | {"learning_rate": rate, "n_estimators": rounds})
+        plan.settle(recipe | {"learning_rate": rate, "n_estimators": rounds, "metrics": None})
         patience = max(_PATIENCE / rate, 10)
         folds = Folds(
             [plan.start(copy(self._training), copy(x), None) for x in self._folds], patience
@@ -211,33 +186,6 @@ class _Pilot:
         each = [errors for run in folds.runs if (errors := run.errors())]
         errors = Errors.joined(each) if each else None
         return Trial(recipe, rate, folds.best, folds.best_round, history, errors)
-
-
-def _folds(given: Given, classes: list[Array], keep: Mask | None, seed: int) -> list[Any]:
-    """Fifths of the rows that count, as early stopping would hold them out."""
-    counted = np.ones(given.table.rows, bool) if keep is None else keep
-    rows = int(counted.sum())
-
-    def first(share: float) -> Mask:
-        chosen = counted.copy()
-        if share < 1:
-            chosen[counted] = HoldOut(share, seed).choose(given, classes, keep)
-        return chosen
-
-    share = min(1 / _FOLDS, _MOST_HELD_ROWS / rows)
-    used, taken = first(share + _MOST_LEARNT_ROWS / rows), np.zeros_like(counted)
-    folds, scores = [], share * rows * _scores_of(classes, given)
-    for index in range(min(math.ceil(_WANTED_HELD_SCORES / scores), _FOLDS)):
-        held = first(min((index + 1) * share, 1 - 1e-9)) & ~taken
-        taken |= held
-        if held.any():
-            folds.append(Fold(used & ~held, held))
-    return folds
-
-
-def _scores_of(classes: list[Array], given: Given) -> int:
-    """For each row."""
-    return len(classes[0]) if classes and len(classes[0]) > 2 else given.target_count
 
 
 def _rounded(number: float) -> float:

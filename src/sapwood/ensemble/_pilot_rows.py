@@ -1,0 +1,79 @@
+"""The rows that a booster's trials hold out, and whether those could judge anything."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from sapwood import _core
+from sapwood.data._columns import Array, Mask
+from sapwood.data._examples import Examples, Fold, Given, HoldOut
+from sapwood.data._targets import Doubles
+
+_LEAST_ROWS, _LEAST_QUERIES = 40, 10
+_MOST_COPIES = 0.3  # as a share of the rows
+_FOLDS = 5
+_WANTED_HELD_SCORES = 3000  # folds are added until their rows have so many
+_MOST_LEARNT_ROWS, _MOST_HELD_ROWS = 1 << 18, 1 << 16
+
+
+def can_judge(rows: Examples, classes: list[Array], loss: str) -> bool:
+    """Not with too few rows or many copies, nor where a few hold most of the weight or variance."""
+    count = len(rows.targets)
+    weights = np.ones(count) if rows.weights is None else rows.weights
+    if rows.queries is not None and len(np.unique(rows.queries)) < _LEAST_QUERIES:
+        return False
+    if _effective_count(weights) < _LEAST_ROWS or count < 2 * max(map(len, classes), default=0):
+        return False
+    if _has_many_copies(rows):
+        return False
+    if loss != "squared_error":
+        return True
+    gaps = abs(rows.targets - np.median(rows.targets, axis=0)).max(axis=1)
+    if not gaps.any():
+        return False
+    return _effective_count(weights * (gaps / gaps.max()) ** 2) >= min(10, count / 20)
+
+
+def _has_many_copies(rows: Examples) -> bool:
+    """A held-out copy rewards memorising. Rows that are alike by chance differ in some targets."""
+    if not isinstance(rows.source, _core.Dataset):
+        return False
+    _, first, kinds = np.unique(rows.source.row_hashes(), return_index=True, return_inverse=True)
+    is_repetitive = len(first) < (1 - _MOST_COPIES) * len(kinds)
+    return is_repetitive and np.array_equal(rows.targets[first[kinds]], rows.targets)
+
+
+def _effective_count(sizes: Doubles) -> float:
+    """How many equal terms would make a sum as steady as that of these."""
+    shares = sizes / sizes.max()
+    return math.fsum(shares) ** 2 / math.fsum(shares * shares)
+
+
+def folds_of(given: Given, class_weight: Any, seed: int) -> list[Fold]:
+    """Fifths of the rows that count, as early stopping would hold them out."""
+    keep = given.weigh(given.class_weights(class_weight))
+    classes = given.classes(keep)
+    counted = np.ones(given.table.rows, bool) if keep is None else keep
+    rows = int(counted.sum())
+
+    def first(share: float) -> Mask:
+        chosen = counted.copy()
+        if share < 1:
+            chosen[counted] = HoldOut(share, seed).choose(given, classes, keep)
+        return chosen
+
+    share = min(1 / _FOLDS, _MOST_HELD_ROWS / rows)
+    used, taken = first(share + _MOST_LEARNT_ROWS / rows), np.zeros_like(counted)
+    folds, scores = [], share * rows * scores_of(classes, given)
+    for index in range(min(math.ceil(_WANTED_HELD_SCORES / scores), _FOLDS)):
+        held = first(min((index + 1) * share, 1 - 1e-9)) & ~taken
+        taken |= held
+        if held.any():
+            folds.append(Fold(used & ~held, held))
+    return folds
+
+
+def scores_of(classes: list[Array], given: Given) -> int:
+    """For each row."""
+    return len(classes[0]) if classes and len(classes[0]) > 2 else given.target_count
