@@ -77,6 +77,20 @@ def test_a_boosters_recorded_curves_are_drawn_with_the_rounds_that_it_kept():
         model.plot_learning_curve(metric="auc")
 
 
+def test_a_trials_curve_is_not_passed_off_as_the_models():
+    X, y = base(GradientBoostingClassifier)
+    model = GradientBoostingClassifier().fit(X[:100], y[:100])
+    ax = model.plot_learning_curve()
+    assert list(lines(ax)) == ["the trial's held-out rows"]
+    assert ax.get_xlabel() == "trial round"
+    assert f"a later fit, of {model.n_estimators_} rounds" in ax.get_title()
+
+    model.set_params(metrics=["loss"]).fit(X[:100], y[:100], X_val=X[100:], y_val=y[100:])
+    assert list(lines(model.plot_learning_curve())) == ["validation", "train"]
+    (drawn,) = lines(model.plot_learning_curve(metric="trial_log_loss")).values()
+    np.testing.assert_array_equal(drawn[:, 1], model.history_["trial_log_loss"])
+
+
 def test_curves_may_differ_in_length_and_have_gaps(monkeypatch):
     history = {"train_x": np.array([3, np.nan, 1]), "validation_x": np.array([4.0])}
     model = GradientBoostingRegressor(n_estimators=3).fit(*base())

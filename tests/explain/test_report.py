@@ -141,6 +141,31 @@ def test_a_regressors_metrics_and_curve_use_its_offsets():
     assert_shows(cells(found["Learning curve"])["2"][0], metrics.mean_poisson_deviance(y, early))
 
 
+def test_a_default_booster_shows_its_own_curve_beside_its_trials_also_once_loaded(tmp_path):
+    X, y = base()
+    model = GradientBoostingRegressor().fit(X[:100], y[:100])
+    X, y = X[100:], y[100:]
+    report = model.report(X, y)
+    own, trial = cards(sections(report)["Learning curve"]).values()
+    wanted = metrics.mean_squared_error(y, model.predict(X))
+    assert_shows(cells(own)[str(model.n_estimators_)][0], wanted)
+    assert "the trial that picked the settings" in text(trial)
+    assert "kept" not in text(trial)
+    model.save(tmp_path / "model")
+    assert sapwood.load(tmp_path / "model").report(X, y).html == report.html
+
+
+def test_a_pair_of_categories_that_only_matter_together_leads_every_importance():
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(0, 8, (2, 1200))
+    X = pd.DataFrame({"noise": rng.random(1200), "a": a.astype(str), "b": b.astype(str)})
+    y = rng.normal(size=(8, 8))[a, b]
+    model = GradientBoostingRegressor(n_estimators=10, category_statistics=True)
+    assert "(a, b)" in model.fit(X[:1000], y[:1000]).export_text()
+    found = cards(sections(model.report(X[1000:], y[1000:]))["Importances"])
+    assert [list(cells(card))[-1] for card in found.values()] == ["noise"] * 3
+
+
 def test_quantiles_show_their_coverage_and_a_ranker_its_ndcg():
     X, y = base()
     model = GradientBoostingRegressor(loss="quantile", quantile=[0.1, 0.9], n_estimators=5)

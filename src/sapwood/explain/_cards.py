@@ -13,7 +13,7 @@ from sapwood.explain._importances import Importances
 from sapwood.explain._markup import Element, Node, bars, name, note, table, tag
 from sapwood.explain._measures import measures_for
 from sapwood.explain._profile import Profile
-from sapwood.explain._spelling import _time_text, figure_text, level_text
+from sapwood.explain._spelling import _time_text, counted, figure_text, level_text
 from sapwood.explain._subject import Sample, Subject
 from sapwood.explain._svg import Line, Tick, legend, line_chart, round_ticks
 
@@ -22,10 +22,6 @@ _MOST_CLASSES, _MOST_LINES, _MOST_LISTED_LEVELS, _FEWEST_ON_A_LINE = 12, 3, 4, 3
 _TICK_CHARACTERS = 25
 _DAY = 86_400 * 10**9
 _KINDS = "number", "date or time", "zoned time", "duration", "text", "category"
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 'es' if thing.endswith('s') else 's'}"
 
 
 def metrics(subject: Subject, sample: Sample, outputs: Doubles, seed: int) -> Element:
@@ -79,7 +75,7 @@ def curve(curves: Curves) -> Element:
         None if curves.kept is None else (curves.kept, f"{counted(curves.kept, curves.step)} kept")
     )
     chart = line_chart(lines, ticks, words, curves.step, curves.metric, kept)
-    return _card(name(f"{curves.metric} by {curves.step}"), None, legend(lines), chart)
+    return _card(name(f"{curves.metric} by {curves.step}"), curves.caveat, legend(lines), chart)
 
 
 def importances(subject: Subject, title: str, found: Importances, words: str) -> Element:

@@ -41,6 +41,8 @@ def draw_curves(curves: Curves, ax: "Axes | None") -> "Axes":
         ax.plot(steps, values, style, label=label, **dots)
     if curves.kept is not None:
         ax.axvline(curves.kept, color=FAINT_INK, linestyle=":", label=f"{curves.kept:,} kept")
+    if curves.caveat:
+        ax.set_title(curves.caveat, fontsize="medium", wrap=True)
     ax.locator_params(axis="x", integer=True, min_n_ticks=1)
     ax.set_xlabel(curves.step)
     metric = one_line(curves.metric)

@@ -6,6 +6,7 @@ import numpy as np
 
 from sapwood.data._targets import Doubles
 from sapwood.explain._measures import error_rate, own_loss
+from sapwood.explain._spelling import counted
 from sapwood.explain._subject import Sample, Subject
 
 _MOST_STAGES = 200  # that are scored
@@ -18,9 +19,11 @@ class Curves(NamedTuple):
     step: str
     lines: dict[str, tuple[Doubles, Doubles]]  # the steps, counted from 1, and their values
     kept: int | None = None  # the steps in the model, if the curves go further
+    caveat: str | None = None  # if the curves are not the model's own
 
 
 def recorded(subject: Subject) -> list[Curves]:
+    """Those of the model itself."""
     model = subject.model
     if model._family == "deep_forest":
         scores = model.layer_scores_
@@ -31,14 +34,19 @@ def recorded(subject: Subject) -> list[Curves]:
     if model._family == "adaboost":
         errors = model.estimator_errors_[: len(model)]
         return [_curves("weighted_error", "round", {"each round's own tree": errors}, len(model))]
-    if not subject.is_booster:
-        return []
-    by_metric: dict[str, dict[str, Doubles]] = {}
-    for name, values in model.history_.items():
-        rows, _, metric = name.partition("_")
-        if rows in ("train", "validation", "trial") and np.isfinite(values).any():
-            by_metric.setdefault(metric, {})[rows] = values
-    return [_curves(name, "round", lines, model.n_estimators_) for name, lines in by_metric.items()]
+    found = _history(subject, "train", "validation")
+    return [_curves(name, "round", lines, model.n_estimators_) for name, lines in found.items()]
+
+
+def of_trial(subject: Subject) -> list[Curves]:
+    """The trial is another fit, with rounds of its own, so it shares no chart with the model."""
+    found = []
+    for metric, lines in _history(subject, "trial").items():
+        rounds = counted(subject.model.n_estimators_, "round")
+        caveat = f"From the trial that picked the settings. The model is a later fit, of {rounds}."
+        line = {"the trial's held-out rows": _numbered(lines["trial"])}
+        found.append(Curves(metric, "trial round", line, caveat=caveat))
+    return found
 
 
 def has_stages(subject: Subject) -> bool:
@@ -67,8 +75,11 @@ def staged(subject: Subject, sample: Sample) -> Curves:
 
 
 def chosen(subject: Subject, metric: str | None) -> Curves:
-    """The recorded curves of one metric, by default the first."""
+    """The recorded curves of one metric, by default the first. The model's own come first."""
     found = {curves.metric: curves for curves in recorded(subject)}
+    for curves in of_trial(subject):
+        found.setdefault(curves.metric, curves)
+        found[f"trial_{curves.metric}"] = curves
     if not found:
         if has_stages(subject):
             why = "its history_ is empty. Pass X and y, or fit with X_val or metrics"
@@ -82,6 +93,20 @@ def chosen(subject: Subject, metric: str | None) -> Curves:
     return found[metric or next(iter(found))]
 
 
+def _history(subject: Subject, *wanted: str) -> dict[str, dict[str, Doubles]]:
+    """A booster's `history_` for these sets of rows, by metric and then by set."""
+    by_metric: dict[str, dict[str, Doubles]] = {}
+    for name, values in subject.model.history_.items() if subject.is_booster else ():
+        rows, _, metric = name.partition("_")
+        if rows in wanted and np.isfinite(values).any():
+            by_metric.setdefault(metric, {})[rows] = values
+    return by_metric
+
+
+def _numbered(values: Doubles) -> tuple[Doubles, Doubles]:
+    return np.arange(1.0, len(values) + 1), values
+
+
 def _curves(metric: str, step: str, lines: dict[str, Doubles], kept: int) -> Curves:
-    counted = {rows: (np.arange(1.0, len(x) + 1), x) for rows, x in sorted(lines.items())[::-1]}
-    return Curves(metric, step, counted, kept if kept < max(map(len, lines.values())) else None)
+    points = {rows: _numbered(x) for rows, x in sorted(lines.items())[::-1]}
+    return Curves(metric, step, points, kept if kept < max(map(len, lines.values())) else None)

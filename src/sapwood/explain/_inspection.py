@@ -137,9 +137,10 @@ class Inspectable:
         ----------
         X, y, sample_weight, offset, qid : optional
             Rows on which to score a booster or AdaBoost round by round. Without them, the curves
-            are those that the fit recorded.
+            are those that the fit recorded, or else that of the trial that picked the settings.
         metric : str, optional
-            Which recorded metric, such as "roc_auc". By default the first in `history_`.
+            Which recorded metric, such as "roc_auc", by default the first. A name such as
+            "trial_log_loss" asks for the trial's curve.
         ax : matplotlib Axes, optional
             By default a new figure is made.
 

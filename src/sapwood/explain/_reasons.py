@@ -7,7 +7,7 @@ import numpy as np
 from sapwood.data._tables import open_table
 from sapwood.data._targets import Doubles, read_offsets
 from sapwood.explain._profile import Profile
-from sapwood.explain._spelling import one_line, shortened
+from sapwood.explain._spelling import counted, one_line, shortened
 from sapwood.explain._subject import Subject
 from sapwood.explain._tree import checked_index
 
@@ -41,7 +41,7 @@ def reasons(subject: Subject, X: Any, row: int, output: Any, offset: Any, most: 
     ]
     steps = own[shown].tolist()
     if rest := len(order) - len(shown):
-        labels.append(f"{rest:,} other column{'s' * (rest > 1)}")
+        labels.append(counted(rest, "other column"))
         steps.append(own[order[len(shown) :]].sum())
     if offset is not None:
         labels.append("the offset")

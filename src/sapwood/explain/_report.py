@@ -10,6 +10,7 @@ from sapwood.explain._importances import Importances, by_gain, by_permutation, b
 from sapwood.explain._markup import Element, Node, note, tag
 from sapwood.explain._page import Report
 from sapwood.explain._profile import Profile
+from sapwood.explain._spelling import counted
 from sapwood.explain._subject import Sample, Subject
 
 _METRIC_ROWS, _CURVE_ROWS, _SHUFFLED_ROWS = 100_000, 5_000, 2_000
@@ -52,12 +53,10 @@ class _Writer:
         if (targets := self._given.targets.shape[1]) > 1:
             task = f"{'Classification' if subject.classes else task} of {targets} targets"
         elif subject.classes:
-            task = f"Classification into {cards.counted(len(subject.classes[0]), 'class')}"
-        rows = cards.counted(
-            len(self._given), "row" if self._given.weights is None else "weighted row"
-        )
+            task = f"Classification into {counted(len(subject.classes[0]), 'class')}"
+        rows = counted(len(self._given), "row" if self._given.weights is None else "weighted row")
         return (
-            f"{task} from {cards.counted(len(subject.names), 'column')}, judged on {rows}. "
+            f"{task} from {counted(len(subject.names), 'column')}, judged on {rows}. "
             "If the model learnt from these rows, the figures flatter it."
         )
 
@@ -80,7 +79,8 @@ class _Writer:
         if curves.has_stages(subject) and not (found and subject.is_booster):
             sample = self._sample(_CURVE_ROWS, 20 * self._outputs)
             found = [curves.staged(subject, sample)]
-            words = f"Predicted round by round, on {self._rows(sample)}."
+            words = f"The model is scored round by round, on {self._rows(sample)}."
+        found += curves.of_trial(subject)
         return [_section("Learning curve", words, *map(cards.curve, found))] if found else []
 
     def _importances(self) -> tuple[Element, Importances]:
@@ -136,7 +136,7 @@ class _Writer:
         return max(min(rows, _CELLS / row_cells), _LEAST_ROWS)
 
     def _rows(self, sample: Sample) -> str:
-        rows = cards.counted(len(sample), "row")
+        rows = counted(len(sample), "row")
         return f"the {rows}" if len(sample) == len(self._given) else f"a sample of {rows}"
 
 

@@ -171,3 +171,7 @@ def _time_text(nanoseconds: int, kind: Kind) -> str:
     if kind == Kind.ZONED_TIMESTAMP:
         return f"{date} {clock} UTC"
     return f"{date} {clock}" if seconds or part else date
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 'es' if thing.endswith('s') else 's'}"
