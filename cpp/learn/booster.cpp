@@ -141,6 +141,8 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
   if (!data.earlier) return;
   rounds_done_ = rounds_of(*data.earlier);
   history_ = data.earlier->history;
+  // A trial's curve is not of these rounds.
+  std::erase_if(history_, [](const auto& each) { return each.first.starts_with("trial_"); });
   for (auto& [name, values] : history_) values.resize(rounds_done_, kNaN);
   if (!settings_.early_stopping) return;
   figures_ = evaluate();

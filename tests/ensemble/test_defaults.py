@@ -143,6 +143,14 @@ def test_rows_of_no_weight_and_the_threads_change_nothing():
     )
 
 
+@pytest.mark.parametrize("policy", ["symmetric", "leafwise"])
+def test_a_column_of_ids_gains_nothing(policy):
+    X, y = base(rows=1500)
+    X[:, 3] = np.arange(1500)
+    model = GradientBoostingRegressor(grow_policy=policy, categorical_features=[3]).fit(X, y)
+    assert model.feature_importances_[3] == 0
+
+
 def test_a_class_of_one_row_is_kept():
     X, y = base(GradientBoostingClassifier, 120)
     y[0] = 2
@@ -164,6 +172,7 @@ def test_a_warm_start_goes_on_with_what_was_picked():
     np.testing.assert_array_equal(
         model.set_params(warm_start=True, **more).fit(X, y).predict(X), wanted
     )
+    assert model.history_ == {}
 
 
 def test_callbacks_hear_only_the_final_fit():

@@ -152,8 +152,10 @@ class _Pilot:
             else 1
         )
         symmetric = _SYMMETRIC | {"min_samples_leaf": least}
+        # A node of 32 rows or fewer would be free to memorise a column of ids.
+        leaf_rows = 20 if max(self._levels) > _MANY_LEVELS else 10
         leafwise = _LEAFWISE | {
-            "min_samples_leaf": max(least, 10),
+            "min_samples_leaf": max(least, leaf_rows),
             "max_leaf_nodes": 127 if self._rows > 30_000 else 31 if self._rows > 1000 else 8,
         }
         for recipe in (symmetric, leafwise):
