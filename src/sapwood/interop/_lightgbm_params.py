@@ -1,0 +1,268 @@
+"""LightGBM's parameters as the arguments of Sapwood's boosters."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from sapwood.interop import _params as read
+from sapwood.interop._lightgbm_names import ALIASES, INERT, LOSSES, METRICS, NO_METRIC, OBJECTIVES
+from sapwood.interop._params import NO_SUCH_LOSS, PLAIN, Arguments, Params, rescale
+
+_SEEDS = ("seed", "bagging_seed", "feature_fraction_seed", "drop_seed")
+_OF_FILES = """config data valid input_model output_model output_result label_column weight_column
+group_column ignore_column parser_config_file convert_model convert_model_language"""
+
+
+def params_from_lightgbm(params: Mapping[str, Any]) -> dict[str, Any]:
+    """Translate LightGBM's parameters to the arguments of a Sapwood booster.
+
+    What is not given takes LightGBM's default, so that the trees have the same shape. Where
+    LightGBM scales a loss differently, the rate and the penalties are scaled to match.
+
+    Parameters
+    ----------
+    params : dict
+        As `lightgbm.train` takes it, or an estimator's ``get_params()``. Any alias will do, and
+        values may be text, as in a configuration file.
+
+    Returns
+    -------
+    dict
+        For `GradientBoostingRegressor`, `GradientBoostingClassifier` or `GradientBoostingRanker`,
+        whichever suits the objective. With no objective it has no ``loss``, and suits all three.
+
+    Raises
+    ------
+    ValueError
+        Naming any key that is unknown, or whose value Sapwood cannot honour. One that it can
+        only come near gives a warning.
+
+    Examples
+    --------
+    >>> from sapwood.interop import params_from_lightgbm
+    >>> arguments = params_from_lightgbm({"application": "binary", "num_leaves": "63"})
+    >>> arguments["loss"], arguments["max_leaf_nodes"], arguments["l2_regularization"]
+    ('log_loss', 63, 0.0)
+    """
+    return translate(Params("LightGBM", params, ALIASES))
+
+
+def translate(params: Params) -> Arguments:
+    arguments = PLAIN | _trees(params) | _booster(params) | _columns(params) | _means(params)
+    _set_objective(params, arguments)
+    arguments |= _class_weights(params, arguments.get("loss"))
+    arguments |= _monitoring(params, arguments.get("loss"))
+    _refuse_the_rest(params)
+    params.finish()
+    return arguments
+
+
+def _trees(params: Params) -> Arguments:
+    depth = params.take("max_depth", -1)
+    return {
+        "n_estimators": params.take("num_iterations", 100),
+        "learning_rate": params.take("learning_rate", 0.1),
+        "grow_policy": "leafwise",
+        "max_leaf_nodes": params.take("num_leaves", 31),
+        "max_depth": depth if depth > 0 else None,
+        "min_samples_leaf": params.take("min_data_in_leaf", 20) or 1,
+        "min_child_weight": params.take("min_sum_hessian_in_leaf", 1e-3),
+        "min_split_gain": params.take("min_gain_to_split", 0.0),
+        "l1_regularization": params.take("lambda_l1", 0.0),
+        "l2_regularization": params.take("lambda_l2", 0.0),
+        "leaf_smoothing": params.take("path_smooth", 0.0),
+        "max_bins": params.take("max_bin", 255),
+        "min_samples_bin": params.take("min_data_in_bin", 3),
+    }
+
+
+def _booster(params: Params) -> Arguments:
+    kinds = {"gbdt": "gbdt", "gbrt": "gbdt", "dart": "dart", "goss": "goss"}
+    if params.take("boosting", "gbdt") in ("rf", "random_forest"):
+        params.refuse("boosting", "use RandomForestClassifier or RandomForestRegressor")
+    kind = params.choose("boosting", "gbdt", kinds)
+    by_gradient = params.choose("data_sample_strategy", "bagging", {"bagging": False, "goss": True})
+    arguments = _sampling(params, by_gradient or kind == "goss")
+    params.ignore("drop_rate skip_drop max_drop xgboost_dart_mode uniform_drop")
+    if kind != "dart":
+        return arguments
+    if not (params.take("xgboost_dart_mode", False) and params.take("uniform_drop", False)):
+        params.note("boosting", "Sapwood drops as with xgboost_dart_mode and uniform_drop set")
+    most = params.take("max_drop", 50)
+    return arguments | {
+        "booster": "dart",
+        "drop_rate": params.take("drop_rate", 0.1),
+        "skip_drop": params.take("skip_drop", 0.5),
+        "max_drop": most if most > 0 else None,
+    }
+
+
+def _sampling(params: Params, by_gradient: bool) -> Arguments:
+    share, period = params.take("bagging_fraction", 1.0), params.take("bagging_freq", 0)
+    top, other = params.take("top_rate", 0.2), params.take("other_rate", 0.1)
+    if share == 1 and not by_gradient:
+        return {}
+    if by_gradient:
+        if share != 1 and period > 0:
+            params.refuse("bagging_fraction", "GOSS does its own sampling")
+        kept = round(top + other, 12)
+        return {} if kept == 1 else {"sampling": "goss", "subsample": kept, "top_fraction": top}
+    if period <= 0:
+        params.note("bagging_fraction", "as in LightGBM, it has no effect while bagging_freq is 0")
+        return {}
+    if period > 1:
+        params.note("bagging_freq", "Sapwood draws new rows in every round")
+    return {"subsample": share}
+
+
+def _columns(params: Params) -> Arguments:
+    arguments: Arguments = {
+        "max_features": params.take("feature_fraction", 1.0),
+        "max_features_per_level": 1.0,
+        "max_features_per_node": params.take("feature_fraction_bynode", 1.0),
+    }
+    if any(signs := params.take("monotone_constraints", (), read.wholes)):
+        arguments["monotonic_cst"] = signs
+    if groups := params.take("interaction_constraints", (), read.groups):
+        arguments["interaction_cst"] = groups
+    marked = params.take("categorical_feature", "auto", read.as_given)
+    if not isinstance(marked, str):
+        columns = read.items(marked)
+    elif marked.startswith("name:"):
+        columns = [name.strip() for name in marked.removeprefix("name:").split(",")]
+    else:
+        columns = [] if marked == "auto" else params.take("categorical_feature", [], read.wholes)
+    return arguments | ({"categorical_features": columns} if columns else {})
+
+
+def _means(params: Params) -> Arguments:
+    """One seed serves for all of LightGBM's, so that changing any of them changes the draws."""
+    return {
+        "device": params.choose(
+            "device_type", "cpu", {"cpu": "cpu", "gpu": "cuda", "cuda": "cuda"}
+        ),
+        "n_jobs": params.take("num_threads", 0) or None,
+        "random_state": sum(params.take(name, 0, read.seed) for name in _SEEDS) % 2**63,
+    }
+
+
+def _set_objective(params: Params, arguments: Arguments) -> None:
+    params.ignore("num_class alpha sigmoid poisson_max_delta_step tweedie_variance_power")
+    params.ignore("lambdarank_truncation_level lambdarank_norm label_gain")
+    if callable(params.take("objective", None, read.as_given)):
+        params.refuse("objective", "pass the function to the estimator, as loss")
+    if not (name := params.take("objective", "")):
+        return
+    name = OBJECTIVES.get(name, name)
+    if name not in LOSSES:
+        params.refuse("objective", f"Sapwood has {', '.join(LOSSES)}")
+    arguments["loss"] = LOSSES.get(name, NO_SUCH_LOSS)
+    if name in ("huber", "quantile"):
+        arguments["huber_delta" if name == "huber" else name] = params.take("alpha", 0.9)
+    elif name == "tweedie":
+        arguments["tweedie_power"] = params.take("tweedie_variance_power", 1.5)
+    elif name == "poisson":
+        rescale(arguments, hessian=math.exp(min(params.take("poisson_max_delta_step", 0.7), 99)))
+    elif name == "binary":
+        if not (slope := params.take("sigmoid", 1.0)) > 0:
+            raise ValueError(f"{params.shown('sigmoid')} is not valid: it must be above 0.")
+        rescale(arguments, slope, slope**2, slope)
+    elif name == "multiclass" and params.take("num_class", 1) == 2:
+        rescale(arguments, hessian=2, score=2)  # one tree stands for two that mirror each other
+    elif name == "lambdarank":
+        arguments |= _ranking(params)
+
+
+def _ranking(params: Params) -> Arguments:
+    params.require("Sapwood has no such setting", sigmoid=1.0, lambdarank_norm=True)
+    gains = params.take("label_gain", list[float](), read.reals)
+    is_exponential = all(math.log2(abs(gain + 1) or 0.5) == i for i, gain in enumerate(gains))
+    if not is_exponential and gains != list(range(len(gains))):
+        params.refuse("label_gain", "a gain is either the relevance r, or 2**r - 1")
+    return {
+        "max_rank": params.take("lambdarank_truncation_level", 30),
+        "relevance_gain": "exponential" if is_exponential else "linear",
+    }
+
+
+def _class_weights(params: Params, loss: str | None) -> Arguments:
+    found = {"scale_pos_weight": read.positive_weight(params, loss)}
+    if params.take("is_unbalance", False):
+        if loss not in (None, "log_loss") or params.take("num_class", 1) > 1:
+            params.refuse("is_unbalance", "it needs a binary objective")
+        else:
+            found["is_unbalance"] = {"class_weight": "balanced"}
+    if (weights := params.take("class_weight", None, read.as_given)) is not None:
+        found["class_weight"] = {"class_weight": weights}
+    names = [name for name, arguments in found.items() if arguments]
+    if names[1:]:
+        params.refuse(names[1], f"{names[0]} weighs the classes too")
+    return found[names[0]] if names else {}
+
+
+def _monitoring(params: Params, loss: str | None) -> Arguments:
+    stopping = read.early_stopping(params.take("early_stopping_round", 0))
+    places = params.take("eval_at", [1, 2, 3, 4, 5], read.wholes)
+    usual = ["ndcg"] if loss == "lambdarank" and "eval_at" in params else []
+    found: dict[str, str | None] = {}
+    for name in params.take("metric", usual, read.words):
+        if (ours := METRICS.get(name)) in ("ndcg", "map"):
+            found |= {f"{name}@{k}": f"{ours}@{k}" for k in places}
+        elif name not in NO_METRIC:
+            found[name] = ours
+    if not params.take("first_metric_only", False) and stopping and len(found) > 1:
+        params.note("early_stopping_round", f"Sapwood goes by {next(iter(found))} alone")
+    return stopping | read.known_metrics(params, "metric", found, bool(stopping))
+
+
+def _refuse_the_rest(params: Params) -> None:
+    params.ignore(INERT)
+    params.require(
+        "Sapwood has no such setting",
+        extra_trees=False,
+        linear_tree=False,
+        reg_sqrt=False,
+        max_delta_step=0.0,
+        pos_bagging_fraction=1.0,
+        neg_bagging_fraction=1.0,
+        bagging_by_query=False,
+        early_stopping_min_delta=0.0,
+        monotone_constraints_method="basic",
+        monotone_penalty=0.0,
+        feature_contri=None,
+        forcedsplits_filename=None,
+        forcedbins_filename=None,
+        max_bin_by_feature=None,
+        cegb_penalty_split=0.0,
+        cegb_penalty_feature_lazy=None,
+        cegb_penalty_feature_coupled=None,
+        lambdarank_position_bias_regularization=0.0,
+        multi_error_top_k=1,
+    )
+    params.require(
+        "Sapwood has its own guard against fitting noise in categories",
+        cat_l2=10.0,
+        cat_smooth=10.0,
+        max_cat_threshold=32,
+        max_cat_to_onehot=4,
+        min_data_per_group=100,
+    )
+    params.require("only NaN and nulls are missing", use_missing=True, zero_as_missing=False)
+    params.require("to start from other scores, pass offset to fit", boost_from_average=True)
+    params.require("a fit uses one machine", num_machines=1)
+    params.require(
+        "a fit uses the current GPU", num_gpu=1, gpu_device_id=-1, gpu_device_id_list=None
+    )
+    params.require(
+        "it is about files or prediction, and is no argument of an estimator",
+        task="train",
+        header=False,
+        save_binary=False,
+        snapshot_freq=-1,
+        start_iteration_predict=0,
+        num_iteration_predict=-1,
+        **dict.fromkeys(
+            ["predict_raw_score", "predict_leaf_index", "predict_contrib", "pred_early_stop"], False
+        ),
+        **dict.fromkeys(_OF_FILES.split()),
+    )
