@@ -180,6 +180,7 @@ void bind_models(py::module_& module) {
       .def("base_scores", getter(&Model::base_scores))
       .def("tree",
            [](const Predictor& self, size_t i) { return arrays_of(self.model().trees.at(i)); })
+      .def("assembly", [](const Predictor& self) { return assembly_of(self.model()); })
       .def("arrivals", arrivals)
       .def("trees", [](const Predictor& self) { return self.trees(); })
       .def("tree_weights", getter(&Model::tree_weights))

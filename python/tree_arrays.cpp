@@ -105,4 +105,23 @@ py::dict arrays_of(const Tree& tree) {
   return arrays;
 }
 
+py::dict assembly_of(const Model& model) {
+  py::list statistics, parts;
+  for (const Statistics& own : model.statistics) {
+    const py::object second = own.is_pair() ? py::cast(own.second) : py::none();
+    statistics.append(py::make_tuple(own.first, second, array_of(own.starts),
+                                     array_of(own.second_codes), array_of(own.figures)));
+  }
+  for (const Part& part : model.parts) {
+    parts.append(py::make_tuple(part.inputs, part.windows.offsets, part.windows.pools));
+  }
+  py::dict fields;
+  fields["link"] = static_cast<int>(model.link);
+  fields["blend"] = static_cast<int>(model.blend);
+  fields["statistics"] = statistics;
+  fields["parts"] = parts;
+  fields["averaged_parts"] = model.averaged_parts;
+  return fields;
+}
+
 }  // namespace sapwood::python

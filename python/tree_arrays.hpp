@@ -8,6 +8,9 @@ namespace sapwood::python {
 
 py::dict arrays_of(const Tree& tree);
 
+// How a model's trees or parts make up its answer, as Assembly in the same file describes.
+py::dict assembly_of(const Model& model);
+
 // The nodes that `apply` gave, by row and tree, as they are numbered depth first.
 Contiguous<py::ssize_t> in_preorder(const Model& model, const Contiguous<int32_t>& leaves);
 

@@ -90,6 +90,19 @@ class TreeArrays(TypedDict):
     node_notes: dict[str, NDArray[np.float64]]
     rule_notes: dict[str, NDArray[np.float64]]
 
+@type_check_only
+class Assembly(TypedDict):
+    """How a model's trees or parts make up its answer, as docs/file-format.md describes."""
+
+    link: int
+    blend: int
+    # The two columns, the starts, the second codes and the figures.
+    statistics: list[
+        tuple[int, int | None, NDArray[np.uint32], NDArray[np.uint32], NDArray[np.float32]]
+    ]
+    parts: list[tuple[list[int], list[int], list[int]]]  # inputs, window offsets and pools
+    averaged_parts: int
+
 class Explainer:
     def __init__(self, model: Model, n_jobs: int | None, /) -> None: ...
     def values(
@@ -145,6 +158,7 @@ class Model:
     def parts(self) -> list[Model]: ...
     def in_preorder(self, leaves: NDArray[np.int32], /) -> NDArray[np.intp]: ...
     def tree(self, index: int, /) -> TreeArrays: ...
+    def assembly(self) -> Assembly: ...
     def arrivals(
         self, batch: Batch, n_jobs: int | None, /
     ) -> tuple[NDArray[np.uint32], NDArray[np.uint32], NDArray[np.float64]]: ...
