@@ -1,0 +1,178 @@
+"""What a fitted model holds, decoded from the core's flat arrays for the exporters.
+
+A categorical value is known by its *code*: its place among the column's levels plus 1, or 0 if it
+is missing or unseen.
+"""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sapwood import _core
+from sapwood._estimator import Fitted, TreeEstimator
+
+Indices = NDArray[np.intp]
+
+SHARE_OUT, STOP_HERE = 2**32 - 1, 2**32 - 2  # what `unplaced` may hold besides a branch
+LARGEST_TERM = 1e150  # a slope is multiplied by a value clipped to this
+_REVERSED_THRESHOLDS, _RIGHT_SUBSET, _LISTED_LEVELS = 1, 3, 4  # of the core's RuleKind
+
+
+class Link(IntEnum):
+    IDENTITY = 0
+    LOGISTIC = 1
+    SOFTMAX = 2
+    SAMME = 3
+    EXPONENTIAL = 4
+    SORTED = 5
+    LOGISTIC_EACH = 6
+
+
+class Blend(IntEnum):
+    SUM = 0
+    MEAN = 1
+    VOTE = 2
+    MEDIAN = 3
+
+
+class Thresholds(NamedTuple):
+    """The branch is the number of thresholds below the value."""
+
+    feature: int
+    thresholds: list[float]
+    reversed: bool  # whether branches are counted from the last
+
+
+class Listing(NamedTuple):
+    feature: int
+    levels: Indices
+    branches: Indices  # of each of those levels
+    others: int | None  # the branch of the column's other levels, if they have one
+
+
+class Statistics(NamedTuple):
+    """A cell is a code, or a pair of codes, that some training row had."""
+
+    columns: tuple[int, ...]
+    cells: Indices  # by cell and column, ascending
+    figures: NDArray[np.float32]  # by cell, and last for any other
+
+
+class Part(NamedTuple):
+    contents: "Contents"
+    inputs: list[int]
+    offsets: list[int]  # by window
+    pools: list[int]  # by window
+
+
+class Nodes:
+    """One tree, with its nodes in breadth-first order."""
+
+    def __init__(self, arrays: "_core.TreeArrays") -> None:
+        self.arrays, self.first_output = arrays, arrays["first_output"]
+        self.children: list[int] = arrays["children"].tolist()
+        self.first_child: list[int] = arrays["first_child"].tolist()
+        self.unplaced: list[int] = arrays["unplaced"].tolist()
+        self.weight: list[float] = arrays["weight"].tolist()
+        matrix = arrays["values"], arrays["value_outputs"], arrays["value_starts"]
+        self.values = sparse.csr_array(matrix, shape=(len(self.children), arrays["width"]))
+        self._first_rule, self._rule_count = (
+            arrays[name].tolist() for name in ("first_rule", "rule_count")
+        )
+        fields = ("rule_feature", "rule_kind", "rule_first", "rule_size")
+        self._rules = np.column_stack([arrays[name] for name in fields]).tolist()
+
+    def rule_numbers(self, node: int) -> range:
+        return range(self._first_rule[node], self._first_rule[node] + self._rule_count[node])
+
+    def rule(self, number: int) -> Thresholds | Listing:
+        feature, kind, first, size = self._rules[number]
+        if kind <= _REVERSED_THRESHOLDS:
+            thresholds = self.arrays["thresholds"][first : first + size].tolist()
+            return Thresholds(feature, thresholds, kind == _REVERSED_THRESHOLDS)
+        words = self.arrays["level_words"][first : first + size]
+        if kind == _LISTED_LEVELS:
+            levels, branches = words[: size - size % 2].astype(np.intp).reshape(2, size // 2)
+            return Listing(feature, levels, branches, int(words[-1]) if size % 2 else None)
+        levels = np.flatnonzero(np.unpackbits(words.astype("<u4").view("u1"), bitorder="little"))
+        return Listing(feature, levels, np.full(len(levels), int(kind == _RIGHT_SUBSET)), None)
+
+
+class Contents:
+    def __init__(self, model: _core.Model) -> None:
+        fitted, assembly = Fitted(model), model.assembly()
+        self.model, self.classes = model, fitted.classes
+        self.features, self.named = fitted.schema.features, fitted.schema.named
+        self.origins = list(map(int, model.origins()))
+        self.link, self.blend = Link(assembly["link"]), Blend(assembly["blend"])
+        self.base_scores = np.array(model.base_scores())
+        self.outputs = len(self.base_scores)
+        self.slopes = np.reshape(model.slopes(), (-1, self.outputs))  # by feature, or empty
+        self.statistics = [_statistics(*fields) for fields in assembly["statistics"]]
+        wiring = zip(model.parts(), assembly["parts"], strict=True)
+        self.parts = [Part(Contents(part), *fields) for part, fields in wiring]
+        self.averaged_parts = assembly["averaged_parts"]
+        self.tree_weights = [] if self.parts else model.tree_weights() or [1.0] * model.trees()
+
+    def trees(self) -> Iterator[Nodes]:
+        return (Nodes(self.model.tree(index)) for index in range(len(self.tree_weights)))
+
+    def figure(self, feature: int) -> tuple[int, int]:
+        """The statistics, and the figure of them, that a feature past the columns stands for."""
+        return divmod(feature - len(self.features), self.statistics[0].figures.shape[1])
+
+    @property
+    def divisor(self) -> float:
+        """What the sum of the trees, or of the last parts, is divided by."""
+        if self.parts:
+            return max(self.averaged_parts, 1)
+        return sum(self.tree_weights) if self.blend in (Blend.MEAN, Blend.VOTE) else 1.0
+
+    @property
+    def softmax_scale(self) -> float:
+        count = self.outputs
+        return count / (count - 1) ** 2 if self.link == Link.SAMME and count > 1 else 1.0
+
+    @property
+    def is_logistic(self) -> bool:
+        """Whether each score is the log-odds of a target's second class."""
+        return self.link in (Link.LOGISTIC, Link.LOGISTIC_EACH)
+
+    def outputs_by_target(self) -> list[Indices]:
+        """The linked outputs of each target, in the order that settles a tie."""
+        sizes = [1 if self.link == Link.LOGISTIC_EACH else len(x) for x in self.classes]
+        return np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1]) if sizes else []
+
+    def probabilities_by_target(self) -> list[Indices]:
+        """The same, in the order of `predict_proba`, which has the classes sorted."""
+        targets = zip(self.outputs_by_target(), self.classes, strict=True)
+        return [own if len(own) == 1 else own[labels.argsort()] for own, labels in targets]
+
+
+def contents_of(model: Any) -> Contents:
+    if isinstance(model, TreeEstimator):
+        return Contents(model._require_fitted().model)
+    if getattr(model, "_family", None) == "stacking":
+        return Contents(model._as_model())
+    kind = type(model)
+    raise TypeError(
+        f"model is a {kind.__module__}.{kind.__name__}, but it must be a fitted Sapwood estimator. "
+        "Open a file with sapwood.load, and import another library's model with sapwood.interop."
+    )
+
+
+def _statistics(
+    first: int,
+    second: int | None,
+    starts: NDArray[np.uint32],
+    second_codes: NDArray[np.uint32],
+    figures: NDArray[np.float32],
+) -> Statistics:
+    columns = (first,) if second is None else (first, second)
+    first_codes = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    cells = np.column_stack([first_codes, second_codes][: len(columns)]).astype(np.intp)
+    return Statistics(columns, cells, figures.reshape(len(cells) + 1, -1))

@@ -1,0 +1,198 @@
+"""Every kind of tree as a binary tree of comparisons, which is what other formats can hold.
+
+A comparison is of a *reading*: a numeric column, a number looked up by a column's code, or a figure
+of some category statistics. A rule on levels becomes a lookup of the branch. A multiway node
+becomes a balanced tree of splits, with one more leaf if rows may stop at it. No subtree is copied,
+and nothing recurses.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from sapwood.data._columns import Mask
+from sapwood.interop._contents import (
+    SHARE_OUT,
+    STOP_HERE,
+    Blend,
+    Contents,
+    Listing,
+    Nodes,
+    Thresholds,
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Lookup:
+    column: int
+    branches: NDArray[np.floating[Any]]  # by code; NaN where the rule cannot place it
+
+    def marks(self, threshold: float, below: bool) -> Mask:
+        """The codes whose branch is below the threshold, or above it."""
+        branches = self.branches.astype(np.float64)
+        return branches <= threshold if below else branches > threshold
+
+
+class Figure(NamedTuple):
+    statistics: int
+    place: int
+
+
+Reading: TypeAlias = int | Lookup | Figure  # a whole number is a column, less its origin
+
+
+class Cut(NamedTuple):
+    """Says left if the reading is at most the threshold, and nothing if it is NaN."""
+
+    reading: Reading
+    threshold: float
+    flipped: bool = False  # whether it says the opposite
+
+
+class Split(NamedTuple):
+    cuts: tuple[Cut, ...]  # the first that says anything decides
+    left_share: float  # how much of a row goes left if none does
+
+    @property
+    def shares_rows(self) -> bool:
+        return 0 < self.left_share < 1
+
+
+@dataclass
+class BinaryTree:
+    """Nodes are in preorder, so a split's left child is the next node."""
+
+    splits: list[Split | None]  # None for a leaf
+    right: list[int]
+    ends: list[int]  # the first node past each subtree
+    first_output: int
+    values: Any  # a sparse matrix of nodes by outputs, in which only leaves have any
+    shares_rows: bool
+    vote: float | None  # if set, the values are class shares, whose winners are still to get this
+
+    def live(self, values: NDArray[np.float64]) -> list[bool]:
+        """Given a value for each node, whether each subtree has any but 0."""
+        before = np.append(0, np.cumsum(values != 0))
+        found: list[bool] = (before[self.ends] > before[:-1]).tolist()
+        return found
+
+    def column(self, output: int) -> NDArray[np.float64]:
+        """Each node's value for one of the tree's own outputs."""
+        return np.asarray(self.values[:, [output]].toarray()[:, 0])
+
+
+def lowered_trees(contents: Contents) -> Iterator[BinaryTree]:
+    lookups: dict[tuple[int, bytes], Lookup] = {}  # equal rules share one
+    for nodes, weight in zip(contents.trees(), contents.tree_weights, strict=True):
+        yield _Lowering(contents, nodes, lookups).tree(weight)
+
+
+class _Fork(NamedTuple):
+    """An inner node, whose branches are to be halved until one is left."""
+
+    rules: list[tuple[Reading, list[float] | None, bool]]  # each with its thresholds, if any
+    first_child: int
+    children: int
+    node: int  # the branch after the last child stops here
+    unplaced: int
+    weight_before: list[float]  # by branch, if rows are shared out
+
+
+class _Lowering:
+    def __init__(
+        self, contents: Contents, nodes: Nodes, lookups: dict[tuple[int, bytes], Lookup]
+    ) -> None:
+        self.contents, self.nodes, self.lookups = contents, nodes, lookups
+
+    def tree(self, weight: float) -> BinaryTree:
+        nodes = self.nodes
+        splits: list[Split | None] = []
+        right: list[int] = []
+        leaves: dict[int, int] = {}  # the node that each one has the values of
+        # Branches `low` up to `high` of a fork, and the split whose right child they are.
+        pending: list[tuple[_Fork, int, int, int | None]] = [(_Fork([], 0, 1, 0, 0, []), 0, 1, None)]
+        while pending:
+            fork, low, high, parent = pending.pop()
+            here = len(splits)
+            right.append(0)
+            if parent is not None:
+                right[parent] = here
+            if high - low == 1:
+                stops = low == fork.children
+                node = fork.node if stops else fork.first_child + low
+                if stops or not nodes.children[node]:
+                    leaves[here] = node
+                    splits.append(None)
+                    continue
+                fork = self._fork(node)
+                low, high = 0, fork.children + (nodes.unplaced[node] == STOP_HERE)
+            middle = (low + high) // 2
+            splits.append(_split(fork, low, middle, high))
+            pending += [(fork, middle, high, here), (fork, low, middle, None)]
+
+        ends = list(range(1, len(splits) + 1))
+        for node in reversed(range(len(splits))):
+            if splits[node] is not None:
+                ends[node] = ends[right[node]]
+        shares_rows = any(split is not None and split.shares_rows for split in splits)
+        votes = self.contents.blend == Blend.VOTE
+        values = self._votes(weight) if votes and not shares_rows else nodes.values
+        picks = np.ones(len(leaves)), (list(leaves), list(leaves.values()))
+        values = sparse.csr_array(picks, shape=(len(splits), len(nodes.children))) @ values
+        values.eliminate_zeros()
+        vote = weight if votes and shares_rows else None
+        return BinaryTree(splits, right, ends, nodes.first_output, values, shares_rows, vote)
+
+    def _fork(self, node: int) -> _Fork:
+        nodes = self.nodes
+        first, count, unplaced = nodes.first_child[node], nodes.children[node], nodes.unplaced[node]
+        rules = [self._reading(nodes.rule(number), count) for number in nodes.rule_numbers(node)]
+        before = []
+        if unplaced == SHARE_OUT:
+            before = list(accumulate(nodes.weight[first : first + count], initial=0.0))
+        return _Fork(rules, first, count, node, count if unplaced == STOP_HERE else unplaced, before)
+
+    def _reading(
+        self, rule: Thresholds | Listing, children: int
+    ) -> tuple[Reading, list[float] | None, bool]:
+        features = self.contents.features
+        if isinstance(rule, Thresholds):
+            is_column = rule.feature < len(features)
+            reading = rule.feature if is_column else Figure(*self.contents.figure(rule.feature))
+            return reading, rule.thresholds, rule.reversed
+        # There may be a table of many levels for each split, so it has the narrowest exact type.
+        codes, dtype = len(features[rule.feature].levels) + 1, "f2" if children <= 2048 else "f8"
+        branches = np.full(codes, np.nan if rule.others is None else rule.others, dtype)
+        branches[0], branches[rule.levels + 1] = np.nan, rule.branches
+        key = rule.feature, branches.tobytes()
+        return self.lookups.setdefault(key, Lookup(rule.feature, branches)), None, False
+
+    def _votes(self, weight: float) -> Any:
+        """For each node and target, the weight is given to the first of the heaviest classes."""
+        values, targets = self.nodes.values, self.contents.outputs_by_target()
+        winners = np.column_stack([own[values[:, own].argmax(axis=1).ravel()] for own in targets])
+        starts = np.arange(0, winners.size + 1, len(targets))
+        matrix = np.full(winners.size, weight), winners.ravel(), starts
+        return sparse.csr_array(matrix, shape=values.shape)
+
+
+def _split(fork: _Fork, low: int, middle: int, high: int) -> Split:
+    """It sends the branches before `middle` left."""
+    cuts = []
+    for reading, thresholds, is_reversed in fork.rules:
+        if thresholds is None:
+            cuts.append(Cut(reading, middle - 0.5))
+        elif middle == fork.children:  # any value that is there is placed
+            cuts.append(Cut(reading, math.inf))
+        else:
+            cuts.append(Cut(reading, thresholds[-middle if is_reversed else middle - 1], is_reversed))
+    if fork.unplaced != SHARE_OUT:
+        return Split(tuple(cuts), float(fork.unplaced < middle))
+    left, whole = (fork.weight_before[end] - fork.weight_before[low] for end in (middle, high))
+    return Split(tuple(cuts), left / whole if whole else 0.0)

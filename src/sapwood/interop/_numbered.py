@@ -1,0 +1,35 @@
+"""The raw values that the levels of a numbered category stand for."""
+
+import numpy as np
+
+from sapwood.data._columns import Kind, kind_of_level, number_level
+from sapwood.data._schema import Feature
+
+
+def kind_of_values(feature: Feature) -> Kind:
+    """A numbered category's values are numbers or times."""
+    if feature.kind != Kind.NUMBER_CATEGORY:
+        return feature.kind
+    return kind_of_level(feature.levels[0]) if feature.levels else Kind.NUMBER
+
+
+def needs_integers(feature: Feature) -> bool:
+    """Whether a numbered category has times, or only integers, some of which a double may lose."""
+    if kind_of_values(feature) != Kind.NUMBER:
+        return True
+    whole = all(level.lstrip("-").isdecimal() for level in feature.levels)
+    return whole and any(2**53 <= abs(int(level)) < 2**64 for level in feature.levels)
+
+
+def codes_of_integers(feature: Feature) -> dict[int, int]:
+    return {int(level.partition(" ")[0]): code for code, level in enumerate(feature.levels, 1)}
+
+
+def codes_of_doubles(feature: Feature) -> dict[float, int]:
+    """A level such as 0.1 is matched in single precision too."""
+    codes = {}
+    for code, level in enumerate(feature.levels, 1):
+        double = float(level)
+        near = (double, float(np.float32(double))) if abs(double) < 2**24 else (double,)
+        codes |= {number: code for number in near if number_level(number) == level}
+    return codes

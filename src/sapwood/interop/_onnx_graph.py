@@ -1,0 +1,128 @@
+"""Builds an ONNX graph a node at a time, with names that cannot clash with the user's."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+
+try:
+    import onnx
+except ImportError as error:
+    raise ImportError("Exporting to ONNX needs onnx: pip install 'sapwood[onnx]'") from error
+
+from onnx import helper, numpy_helper
+
+from sapwood import __version__
+from sapwood.data._columns import Array
+
+_ML = "ai.onnx.ml"
+_OPSETS = [helper.make_opsetid("", 21), helper.make_opsetid(_ML, 5)]
+_IR_VERSION = 10  # the first that has those, so that the most runtimes can load the model
+_MOST_BYTES = 2**31 - 2**24  # Protocol Buffers holds less than 2 GB
+
+
+class Place(NamedTuple):
+    """A column of a matrix."""
+
+    matrix: str
+    column: int
+
+
+def places(matrix: str, width: int) -> list[Place]:
+    return [Place(matrix, column) for column in range(width)]
+
+
+class Graph:
+    """A value is known by its name. An operand that is not a name becomes a constant."""
+
+    def __init__(self, reserved: Iterable[str]) -> None:
+        self._model = helper.make_model(
+            helper.make_graph([], "sapwood", [], []),
+            opset_imports=_OPSETS,
+            ir_version=_IR_VERSION,
+            producer_name="sapwood",
+            producer_version=__version__,
+        )
+        self._graph, self._taken, self._bytes = self._model.graph, {"", *reserved}, 0
+
+    def fresh(self, name: str) -> str:
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        return name
+
+    def add_input(self, name: str, dtype: Any, shape: Sequence[int]) -> str:
+        self._graph.input.append(_described(name, dtype, shape))
+        return name
+
+    def add_output(self, name: str, value: str, dtype: Any, shape: Sequence[int]) -> None:
+        name = self.fresh(name)
+        self._graph.node.append(helper.make_node("Identity", [value], [name]))
+        self._graph.output.append(_described(name, dtype, shape))
+
+    def op(self, kind: str, *operands: Any, results: int = 1, **attributes: Any) -> str:
+        """Returns the last of the results."""
+        inputs = [x if isinstance(x, str) else self.constant(x) for x in operands]
+        outputs = [self.fresh(f"{kind}{len(self._taken)}") for _ in range(results)]
+        given = {k: _tensor(x) if isinstance(x, np.ndarray) else x for k, x in attributes.items()}
+        domain = _ML if kind in ("LabelEncoder", "TreeEnsemble") else ""
+        node = helper.make_node(kind, inputs, outputs, None, None, domain, **given)
+        self._count(node.ByteSize())
+        self._graph.node.append(node)
+        return outputs[-1]
+
+    def constant(self, values: Any) -> str:
+        self._count((array := np.asarray(values)).nbytes)
+        name = self.fresh(f"constant{len(self._taken)}")
+        self._graph.initializer.append(_tensor(array, name))
+        return name
+
+    def cast(self, value: str, dtype: Any = np.float64) -> str:
+        return self.op("Cast", value, to=_element_type(dtype))
+
+    def columns(self, matrix: str, which: Any) -> str:
+        return self.op("Gather", matrix, np.asarray(which, np.int64), axis=1)
+
+    def joined(self, matrices: Sequence[str], axis: int = 1) -> str:
+        return self.op("Concat", *matrices, axis=axis) if matrices[1:] else matrices[0]
+
+    def matrix(self, columns: Iterable[Place]) -> str:
+        runs = groupby(columns, key=lambda place: place.matrix)
+        return self.joined([self.columns(name, [x.column for x in run]) for name, run in runs])
+
+    def encoded(self, value: str, keys: Array, numbers: Any, other: int) -> str:
+        """Each value's number, as an int64."""
+        if not len(keys):  # which ONNX does not allow
+            keys, numbers = np.array(["" if keys.dtype == object else 0], keys.dtype), [other]
+        return self.op(
+            "LabelEncoder",
+            value,
+            keys_tensor=keys,
+            values_tensor=np.array(numbers, np.int64),
+            default_tensor=np.array([other], np.int64),
+        )
+
+    def finish(self, metadata: dict[str, str]) -> onnx.ModelProto:
+        helper.set_model_props(self._model, metadata)
+        return self._model
+
+    def _count(self, size: int) -> None:
+        self._bytes += size
+        if self._bytes > _MOST_BYTES:
+            raise ValueError(
+                "This model needs more than the 2 GB that an ONNX model can hold. Fit fewer or "
+                "smaller trees, or serve it with Sapwood's C API."
+            )
+
+
+def _element_type(dtype: Any) -> int:
+    return helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+
+
+def _tensor(array: Array, name: str | None = None) -> onnx.TensorProto:
+    return numpy_helper.from_array(array, name)
+
+
+def _described(name: str, dtype: Any, shape: Sequence[int]) -> onnx.ValueInfoProto:
+    return helper.make_tensor_value_info(name, _element_type(dtype), ["rows", *shape])

@@ -1,0 +1,128 @@
+"""The spelling of SQL: names and values that stay what they are, and a query built in steps."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+_LONGEST_CHAIN = 32  # engines parse a + b + c as a nest, and limit its depth
+_MOST_CASES = 64  # a longer lookup is a join, which hashes and does not try each in turn
+
+
+def identifier(name: str) -> str:
+    if not name or "\0" in name:
+        raise ValueError(
+            f"SQL cannot have {name!r} as a name, which must not be empty or hold a NUL. Rename it."
+        )
+    return '"' + name.replace('"', '""') + '"'
+
+
+def folded(name: str) -> bytes:
+    """DuckDB ignores the case of ASCII letters, even in a quoted name."""
+    return name.encode().lower()
+
+
+def text(value: str) -> str:
+    pieces = ["'" + piece.replace("'", "''") + "'" for piece in value.split("\0")]
+    return pieces[0] if len(pieces) == 1 else f"concat({', chr(0), '.join(pieces)})"
+
+
+def double(value: float) -> str:
+    """Without an exponent it would be read as a decimal, whose conversion can miss a last digit."""
+    if not math.isfinite(value):
+        return as_double(f"'{value}'")
+    digits = repr(float(value))
+    return digits if "e" in digits else f"{digits}e0"
+
+
+def as_double(expression: str) -> str:
+    return f"CAST({expression} AS DOUBLE PRECISION)"
+
+
+def literal(value: Any) -> str:
+    if isinstance(value, bytes):
+        return f"from_hex('{value.hex()}')"
+    if isinstance(value, str):
+        return text(value)
+    return double(value) if isinstance(value, float) else str(value).upper()
+
+
+def total(terms: Sequence[str]) -> str:
+    while len(terms) > _LONGEST_CHAIN:
+        starts = range(0, len(terms), _LONGEST_CHAIN)
+        terms = [total(terms[start : start + _LONGEST_CHAIN]) for start in starts]
+    separator = "\n      + " if sum(map(len, terms)) > 100 else " + "
+    return f"({separator.join(terms)})" if terms[1:] else terms[0] if terms else double(0)
+
+
+def case(subject: str, branches: Iterable[tuple[str, str]], otherwise: str) -> str:
+    """With an empty subject, each branch has a condition."""
+    whens = " ".join(f"WHEN {when} THEN {then}" for when, then in branches)
+    return f"CASE {subject}{' ' * bool(subject)}{whens} ELSE {otherwise} END" if whens else otherwise
+
+
+class Query:
+    """A chain of common table expressions, each of which adds columns to the one before.
+
+    Only the first step sees the user's columns, and it renames them, so no name can clash.
+    """
+
+    def __init__(self, table: Sequence[str]) -> None:
+        self._table = ".".join(map(identifier, table))
+        self._stem = "stage" if folded(table[-1]).startswith(b"step") else "step"
+        self._steps: list[dict[str, str]] = [{"row_number() OVER ()": "place"}]
+        self._joins: list[list[str]] = [[]]
+        self._step_of: dict[str, int] = {}
+
+    def read(self, name: str) -> str:
+        """One of the table's columns."""
+        return self._add(0, f"source.{identifier(name)}")
+
+    def let(self, expression: str) -> str:
+        """Names a value, in the first step after those of the values that it uses."""
+        return self._add(self._after(re.findall(r"\bv\d+", expression)), expression)
+
+    def look_up(
+        self, keys: Sequence[str], rows: Mapping[tuple[str, ...], Sequence[str]], other: Sequence[str]
+    ) -> list[str]:
+        """The values of the row that the named keys match, or else the `other` ones."""
+        if len(keys) == 1 and len(rows) <= _MOST_CASES:
+            return [
+                self.let(case(keys[0], ((key, row[i]) for (key,), row in rows.items()), value))
+                for i, value in enumerate(other)
+            ]
+        step, table = self._after(keys), f"lookup{len(self._step_of)}"
+        names = [f"{table}_{i}" for i in range(len(keys) + len(other))]
+        values = ",\n    ".join(f"({', '.join([*key, *row])})" for key, row in rows.items())
+        matches = " AND ".join(f"{key} = {name}" for key, name in zip(keys, names, strict=False))
+        found = zip(names[len(keys) :], other, strict=True)
+        columns = [self._add(step, f"coalesce({name}, {value})") for name, value in found]
+        self._joins[step].append(
+            f"\n  LEFT JOIN (VALUES\n    {values}\n  ) AS {table}({', '.join(names)}) ON {matches}"
+        )
+        return columns
+
+    def select(self, columns: Mapping[str, str]) -> str:
+        """The whole query, which gives these columns in the order of the table's rows."""
+        steps, source = [], f"{self._table} AS source"
+        for index, (added, joins) in enumerate(zip(self._steps, self._joins, strict=True)):
+            items = [f"{source}.*"] * bool(index) + [f"{x} AS {name}" for x, name in added.items()]
+            body = ",\n    ".join(items)
+            steps.append(
+                f"{self._stem}{index} AS (\n  SELECT\n    {body}\n  FROM {source}{''.join(joins)}\n)"
+            )
+            source = f"{self._stem}{index}"
+        last = ",\n  ".join(f"{x} AS {identifier(name)}" for name, x in columns.items())
+        return f"WITH {', '.join(steps)}\nSELECT\n  {last}\nFROM {source}\nORDER BY {source}.place"
+
+    def _after(self, names: Iterable[str]) -> int:
+        """Text that only looks like a name can delay a value, which does no harm."""
+        return 1 + max((self._step_of.get(name, 0) for name in names), default=0)
+
+    def _add(self, step: int, expression: str) -> str:
+        if step == len(self._steps):
+            self._steps.append({})
+            self._joins.append([])
+        name = self._steps[step].setdefault(expression, f"v{len(self._step_of) + 1}")
+        self._step_of[name] = step
+        return name

@@ -1,0 +1,253 @@
+"""A model as one SQL query, in DuckDB's dialect."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from sapwood.data._columns import Kind
+from sapwood.data._schema import Feature
+from sapwood.interop._contents import LARGEST_TERM, Blend, Contents, Link, contents_of
+from sapwood.interop._lowering import Figure, Lookup, Reading, lowered_trees
+from sapwood.interop._numbered import (
+    codes_of_doubles,
+    codes_of_integers,
+    kind_of_values,
+    needs_integers,
+)
+from sapwood.interop._sql_text import (
+    Query,
+    as_double,
+    case,
+    double,
+    folded,
+    literal,
+    text,
+    total,
+)
+from sapwood.interop._sql_trees import TreeWriter
+
+# Gives a column's name in the query. It is called only if the column is needed.
+Column = Callable[[], str]
+
+
+def to_sql(model: Any, table: str | Sequence[str] = "data", *, keep: Sequence[str] = ()) -> str:
+    """Write a query for DuckDB that predicts each row of a table, in the table's order.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    table : str or sequence of str, default="data"
+        The name of a table or a view, or its parts, as in ``("sales", "orders")``. It needs the
+        model's columns, which are ``x0``, ``x1`` and so on if they had no names.
+    keep : sequence of str, optional
+        Columns of the table to put first in the result, such as its key.
+
+    Returns
+    -------
+    str
+        A query that gives ``prediction``, and for a classifier ``probability_0``,
+        ``probability_1`` and so on, in the order of `classes_`. Several targets or quantiles are
+        numbered too: ``prediction_0``, ``probability_0_1``.
+
+    Raises
+    ------
+    ValueError
+        If the model scans windows, or SQL cannot spell a name or tell it from another.
+
+    Examples
+    --------
+    >>> import duckdb, pandas as pd, sapwood
+    >>> from sapwood.interop import to_sql
+    >>> days = pd.DataFrame({"sky": ["rain", "sun"]})
+    >>> model = sapwood.DecisionTreeRegressor().fit(days, [2, 7])
+    >>> duckdb.from_df(days).query("days", to_sql(model, "days", keep=["sky"])).fetchall()
+    [('rain', 2.0), ('sun', 7.0)]
+    """
+    contents = contents_of(model)
+    query = Query(_names("table", table, least=1))
+    spellings = Counter(folded(feature.name) for feature in contents.features)
+
+    def read(name: str) -> str:
+        if spellings[folded(name)] > 1:
+            twins = [x.name for x in contents.features if folded(x.name) == folded(name)]
+            raise ValueError(
+                f"SQL cannot tell the columns {twins[0]!r} and {twins[1]!r} apart, because it "
+                "ignores case. Rename one and fit again, or export to another format."
+            )
+        return query.read(name)
+
+    kept = _names("keep", keep, least=0)
+    writer = _ModelWriter(query, contents, [partial(read, x.name) for x in contents.features])
+    results = writer.results()
+    counts = Counter(map(folded, [*kept, *results]))
+    for name in kept:
+        if counts[folded(name)] > 1:
+            raise ValueError(f"keep has {name!r}, so the result would have two such columns.")
+    return query.select({name: read(name) for name in kept} | results)
+
+
+def _names(argument: str, given: Any, least: int) -> list[str]:
+    names = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+    if len(names) < least or not all(isinstance(name, str) for name in names):
+        raise ValueError(f"{argument} is {given!r}, but it must be a name or a list of names.")
+    return names
+
+
+class _ModelWriter:
+    """Adds one model, or one part, to a query. Methods return the names of what they add."""
+
+    def __init__(self, query: Query, contents: Contents, columns: Sequence[Column]) -> None:
+        self.query, self.contents, self.columns = query, contents, columns
+        self._value, self._figures = cache(self._read_value), cache(self._read_figures)
+
+    def results(self) -> dict[str, str]:
+        contents, scores = self.contents, self._scores()
+        outputs = self._linked(scores)
+        if not contents.classes:
+            return _numbered("prediction", outputs)
+        labels = []
+        for target, own in enumerate(contents.outputs_by_target()):
+            names = list(map(literal, contents.classes[target].tolist()))
+            if contents.is_logistic:
+                labels.append(case("", [(f"{scores[target]} > 0", names[1])], names[0]))
+            else:
+                labels.append(_of_greatest([scores[k] for k in own], names))
+        results, targets = _numbered("prediction", labels), contents.probabilities_by_target()
+        if not targets[1:] or contents.link == Link.LOGISTIC_EACH:
+            targets = [np.hstack(targets)]
+        for target, own in enumerate(targets):
+            stem = f"probability_{target}" if targets[1:] else "probability"
+            results |= {f"{stem}_{i}": outputs[k] for i, k in enumerate(own)}
+        return results
+
+    def _scores(self) -> list[str]:
+        contents, scores = self.contents, []
+        for output, terms in enumerate(self._of_parts() if contents.parts else self._of_trees()):
+            base, divisor = contents.base_scores[output], contents.divisor
+            addends = [double(base)] * bool(base)
+            addends += [total(terms) + f" / {double(divisor)}" * (divisor != 1)]
+            for column in np.flatnonzero(contents.slopes[:, output]).tolist():
+                value = f"coalesce({self._value(column)}, 0)"
+                term = self.query.let(f"least(greatest({value}, {-LARGEST_TERM}), {LARGEST_TERM})")
+                addends.append(f"{double(contents.slopes[column, output])} * {term}")
+            scores.append(self.query.let(as_double(total(addends))))
+        return scores
+
+    def _of_trees(self) -> list[list[str]]:
+        """For each output, what is to be summed."""
+        contents, writer = self.contents, TreeWriter(self.query, self._name_of)
+        terms: list[list[str]] = [[] for _ in range(contents.outputs)]
+        for tree in lowered_trees(contents):
+            values = writer.expressions(tree)
+            if tree.vote is not None:
+                values = self._votes(list(map(self.query.let, values)), tree.vote)
+            for output, value in enumerate(values, tree.first_output):
+                terms[output].append(value)
+        if contents.blend == Blend.MEDIAN:
+            return [[_median(list(map(self.query.let, terms[0])), contents.tree_weights)]]
+        return terms
+
+    def _votes(self, shares: list[str], weight: float) -> list[str]:
+        votes = []
+        for own in self.contents.outputs_by_target():
+            winner = self.query.let(_of_greatest([shares[k] for k in own], list(map(str, own))))
+            votes += [case(winner, [(str(k), double(weight))], double(0)) for k in own]
+        return votes
+
+    def _of_parts(self) -> list[list[str]]:
+        contents, columns, answers = self.contents, list(self.columns), []
+        for part, inputs, offsets, _ in contents.parts:
+            if offsets[1:]:
+                raise ValueError(
+                    "SQL would need a copy of this model's trees for each window that it scans. "
+                    "Export it with to_onnx, or fit it with no windows."
+                )
+            writer = _ModelWriter(self.query, part, [columns[i + offsets[0]] for i in inputs])
+            answers.append(writer._linked(writer._scores()))
+            columns += [partial(str, name) for name in answers[-1]]
+        if contents.averaged_parts:
+            return [list(each) for each in zip(*answers[-contents.averaged_parts :], strict=True)]
+        return [[name] for answer in answers for name in answer]
+
+    def _linked(self, scores: list[str]) -> list[str]:
+        link, let = self.contents.link, self.query.let
+        if link == Link.IDENTITY:
+            return scores
+        if link == Link.EXPONENTIAL:
+            return [let(f"exp({score})") for score in scores]
+        if link == Link.SORTED:
+            ordered = let(f"list_sort(ARRAY[{', '.join(scores)}])")
+            return [let(f"{ordered}[{k + 1}]") for k in range(len(scores))]
+        if self.contents.is_logistic:
+            signs = ["", "-"] if link == Link.LOGISTIC else ["-"]
+            return [let(f"1 / (1 + exp({sign}{x}))") for x in scores for sign in signs]
+        top, scale = let(f"greatest({', '.join(scores)})"), self.contents.softmax_scale
+        powers = [let(f"exp(({score} - {top}) * {double(scale)})") for score in scores]
+        whole = let(total(powers))
+        return [let(f"{power} / {whole}") for power in powers]
+
+    def _name_of(self, reading: Reading) -> str:
+        if isinstance(reading, Figure):
+            return self._figures(reading.statistics)[reading.place]
+        return self._value(reading.column if isinstance(reading, Lookup) else reading)
+
+    def _read_value(self, column: int) -> str:
+        """A category's code, or a double that is less its origin and NULL if it is missing."""
+        feature, origin = self.contents.features[column], self.contents.origins[column]
+        raw = self.columns[column]()
+        if feature.kind in (Kind.TEXT, Kind.NUMBER_CATEGORY):
+            key, codes = _codes(feature, raw)
+            rows = {(value,): [str(code)] for value, code in codes.items()}
+            return self.query.look_up([self.query.let(key)], rows, ["0"])[0]
+        if feature.kind == Kind.NUMBER and not origin:
+            return self.query.let(f"nullif({as_double(raw)}, {double(np.nan)})")
+        # A wide integer goes by way of text because DuckDB's own cast rounds twice.
+        digits = f"CAST({_integer(feature, raw)} - ({origin}) AS VARCHAR)"
+        return self.query.let(as_double(digits))
+
+    def _read_figures(self, index: int) -> list[str]:
+        columns, cells, figures = self.contents.statistics[index]
+        *values, other = ([*map(double, each)] for each in figures.tolist())
+        rows = dict(zip((tuple(map(str, cell)) for cell in cells.tolist()), values, strict=True))
+        return self.query.look_up(list(map(self._value, columns)), rows, other)
+
+
+def _codes(feature: Feature, raw: str) -> tuple[str, dict[str, int]]:
+    """A categorical column in a type that compares exactly, and the code of each of its values."""
+    if feature.kind == Kind.TEXT:
+        codes = {text(level): code for code, level in enumerate(feature.levels, 1)}
+        return f'CAST({raw} AS VARCHAR) COLLATE "C"', codes
+    if needs_integers(feature):
+        return _integer(feature, raw), {str(x): k for x, k in codes_of_integers(feature).items()}
+    return as_double(raw), {double(x): k for x, k in codes_of_doubles(feature).items()}
+
+
+def _integer(feature: Feature, raw: str) -> str:
+    """An integer, or a time's nanoseconds, in 128 bits."""
+    if kind_of_values(feature) == Kind.NUMBER:
+        return f"CAST({raw} AS HUGEINT)"
+    # epoch_ns fails 292 years from 1970, but no time as far off as that has nanoseconds.
+    near = f"abs(epoch_us({raw})) < {2**63 // 1000}", f"epoch_ns({raw})"
+    return case("", [near], f"CAST(epoch_us({raw}) AS HUGEINT) * 1000")
+
+
+def _of_greatest(scores: Sequence[str], answers: Sequence[str]) -> str:
+    """The answer of the first of the greatest scores."""
+    return case(f"greatest({', '.join(scores)})", zip(scores, answers[:-1], strict=False), answers[-1])
+
+
+def _median(values: Sequence[str], weights: Sequence[float]) -> str:
+    """The least value that has half the weight at or below it."""
+    listed = (
+        f"SELECT unnest(ARRAY[{', '.join(values)}]) AS answer, "
+        f"unnest(ARRAY[{', '.join(map(double, weights))}]) AS weight"
+    )
+    ranked = f"SELECT answer, sum(weight) OVER (ORDER BY answer) AS below FROM ({listed}) AS listed"
+    return f"(SELECT min(answer) FROM ({ranked}) AS ranked WHERE below >= {double(sum(weights) / 2)})"
+
+
+def _numbered(stem: str, columns: Sequence[str]) -> dict[str, str]:
+    return {f"{stem}_{i}" if columns[1:] else stem: column for i, column in enumerate(columns)}

@@ -1,0 +1,290 @@
+"""Runs each exported format in its own engine, on rows that probe every split.
+
+A runner gives a model's labels, or None, and its probabilities or predictions as one matrix.
+"""
+
+import json
+import math
+from fractions import Fraction
+
+import duckdb
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pyarrow as pa
+import treelite
+from scipy.special import expit, softmax
+from sklearn.base import is_classifier
+
+from sapwood.interop import to_json, to_onnx, to_sql, to_treelite
+
+TIMES = ("timestamp", "zoned_timestamp", "duration")
+
+
+def raw_values(column):
+    """As Python's own values, with None for a gap and nanoseconds for a time."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = pd.Series(column.array.categories.take(column.cat.codes)).mask(column.isna().values)
+    if column.dtype.kind in "mM":
+        tick = int(np.timedelta64(1, column.dt.unit) / np.timedelta64(1, "ns"))
+        values = [x * tick for x in column.array.view("i8").tolist()]
+    else:
+        values = column.astype(object).tolist()
+    return [None if gap else x for x, gap in zip(values, column.isna(), strict=True)]
+
+
+def columns_of(X):
+    return [raw_values(column) for _, column in pd.DataFrame(X).items()]
+
+
+def level_place(feature, value):
+    if feature["kind"] == "text":
+        return feature["levels"].index(value) if value in feature["levels"] else None
+    numbers = (json.loads(x.split()[0].replace("inf", "Infinity")) for x in feature["levels"])
+    return next((i for i, number in enumerate(numbers) if number == value), None)
+
+
+def read(feature, value):
+    """A level's place, or a number less its origin; None if it is missing."""
+    if value is None:
+        return None
+    if feature["kind"] in ("text", "number_category"):
+        return level_place(feature, value)
+    return float(value - int(feature["origin"]))
+
+
+def run_onnx(model, X):
+    exported = to_onnx(model)
+    onnx.checker.check_model(exported, full_check=True)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(exported.SerializeToString(), options)
+    inputs = session.get_inputs()
+    if len(inputs[0].shape) == 2:
+        feed = {inputs[0].name: np.asarray(X, float)}
+    else:
+        gaps = {"double": (np.nan, float), "int64": (-(2**63), np.int64), "string": ("?", object)}
+        feed = {}
+        for given, values in zip(inputs, columns_of(X), strict=True):
+            gap, dtype = gaps[given.type[len("tensor(") : -1]]
+            feed[given.name] = np.array([gap if x is None else x for x in values], dtype)
+    outputs = session.run(None, feed)
+    if not is_classifier(model):
+        return None, outputs[0]
+    return as_objects(outputs[::2]), np.hstack(outputs[1::2])
+
+
+def run_treelite(model, X):
+    exported = treelite.Model.deserialize_bytes(to_treelite(model).serialize_bytes())
+    columns = zip(exported.attributes["features"], columns_of(X), strict=True)
+    matrix = np.array([[read(feature, x) for x in values] for feature, values in columns], float)
+    found = treelite.gtil.predict(exported, matrix.T.copy(), nthread=1)
+    sizes = exported.get_header_accessor().get_field("num_class")
+    outputs = np.hstack([found[:, target, :size] for target, size in enumerate(sizes)])
+    if is_classifier(model) and outputs.shape[1] == 1 and len(model.classes_) == 2:
+        outputs = np.hstack([1 - outputs, outputs])
+    return None, outputs
+
+
+def arrow_table(X):
+    """Its floats hold NaN in even rows and NULL in odd ones, where they have a gap."""
+    X = X if isinstance(X, pd.DataFrame) else pd.DataFrame(X).add_prefix("x")
+    odd = np.arange(len(X)) % 2 == 1
+    return pa.table(
+        {
+            name: pa.array(x.values, mask=x.isna().values & odd) if x.dtype == float else pa.array(x)
+            for name, x in X.items()
+        }
+    )
+
+
+def query(sql, **tables):
+    with duckdb.connect(config={"threads": 1, "autoinstall_known_extensions": False}) as connection:
+        for name, table in tables.items():
+            connection.register(name, table)
+        result = connection.execute(sql)
+        names = [column[0] for column in result.description]
+        return pd.DataFrame(result.fetchall(), columns=names, dtype=object)
+
+
+def run_sql(model, X):
+    result = query(to_sql(model), data=arrow_table(X))
+    predictions, probabilities = (result.filter(regex=x).values for x in ("^pred", "^prob"))
+    if is_classifier(model):
+        return predictions, probabilities.astype(float)
+    return None, predictions.astype(float)
+
+
+def run_json(model, X):
+    """Follows docs/exporting.md, and uses nothing of Sapwood's."""
+    document = strict_json(to_json(model))
+    outputs = np.array([answer(document, list(row)) for row in zip(*columns_of(X), strict=True)])
+    if not is_classifier(model) or document["link"] == "logistic_each":
+        return None, outputs
+    blocks = []
+    for target in document["classes"]:
+        block, outputs = np.hsplit(outputs, [len(target["labels"])])
+        is_number = target["type"].startswith(("int", "uint", "float"))
+        blocks.append(block[:, np.argsort([float(x) if is_number else x for x in target["labels"]])])
+    return None, np.hstack(blocks)
+
+
+def strict_json(text):
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    return json.loads(text, parse_constant=refuse)
+
+
+def answer(model, row):
+    scores = np.array(model["base_scores"])
+    if model["parts"]:
+        return scores + answer_of_parts(model, row)
+    values = [read(feature, x) for feature, x in zip(model["features"], row, strict=True)]
+    for own in model["statistics"]:
+        if "by_cell" not in own:
+            own["by_cell"] = dict(zip(map(tuple, own["cells"]), own["figures"], strict=True))
+        cell = tuple(0 if values[i] is None else values[i] + 1 for i in own["columns"])
+        values += own["by_cell"].get(cell, own["other"])
+    each = np.zeros((len(model["trees"]), len(scores)))
+    for out, tree in zip(each, model["trees"], strict=True):
+        found = walk(tree["nodes"], values)
+        out[tree["first_output"] :][: len(found)] = found
+    scores = scores + blend(model, each, np.array([tree["weight"] for tree in model["trees"]]))
+    for slopes, value in zip(model["slopes"], values, strict=False):
+        scores += np.multiply(slopes, np.clip(value or 0, -1e150, 1e150))
+    count = len(scores)
+    return {
+        "identity": lambda: scores,
+        "logistic": lambda: expit([-scores[0], scores[0]]),
+        "softmax": lambda: softmax(scores),
+        "samme": lambda: softmax(scores * count / max(count - 1, 1) ** 2),
+        "exponential": lambda: np.exp(scores),
+        "sorted": lambda: np.sort(scores),
+        "logistic_each": lambda: expit(scores),
+    }[model["link"]]()
+
+
+def answer_of_parts(model, row):
+    answers = []
+    for part in model["parts"]:
+        windows = [answer(part["model"], [row[i + x] for i in part["inputs"]]) for x in part["offsets"]]
+        pools = np.array(part["pools"])
+        answers.append(np.hstack([np.array(windows)[pools == x].mean(0) for x in np.unique(pools)]))
+        row = row + answers[-1].tolist()
+    count = model["averaged_parts"]
+    return np.mean(answers[-count:], axis=0) if count else np.hstack(answers)
+
+
+def walk(nodes, values):
+    total, pending = 0, [(nodes[0], 1.0)]
+    while pending:
+        node, share = pending.pop()
+        placed = (branch_of(rule, values[rule["feature"]]) for rule in node.get("rules", []))
+        branch = next((x for x in placed if x is not None), node.get("unplaced", "stop"))
+        if branch == "stop":
+            total = total + share * np.array(node["values"])
+        elif branch == "share":
+            children = [nodes[child] for child in node["children"]]
+            whole = sum(child["weight"] for child in children)
+            pending += [(child, share * (child["weight"] / whole)) for child in children[::-1]]
+        else:
+            pending.append((nodes[node["children"][branch]], share))
+    return total
+
+
+def branch_of(rule, value):
+    if value is None:
+        return None
+    if "thresholds" in rule:
+        below = sum(float(threshold) < value for threshold in rule["thresholds"])
+        return len(rule["thresholds"]) - below if rule["reversed"] else below
+    return dict(zip(rule["levels"], rule["branches"], strict=True)).get(value, rule["others"])
+
+
+def blend(model, each, weights):
+    if model["blend"] == "sum":
+        return each.sum(axis=0)
+    if model["blend"] == "median":
+        order = each[:, 0].argsort()
+        return each[order[weights[order].cumsum() >= weights.sum() / 2][0]]
+    if model["blend"] == "vote":
+        ends = np.cumsum([len(target["labels"]) for target in model["classes"]])
+        each = np.hstack([np.eye(x.shape[1])[x.argmax(1)] for x in np.hsplit(each, ends[:-1])])
+    return weights @ each / weights.sum()
+
+
+RUNNERS = {"onnx": run_onnx, "treelite": run_treelite, "sql": run_sql, "json": run_json}
+
+
+def as_objects(columns):
+    return np.column_stack([np.asarray(column).astype(object) for column in columns])
+
+
+def assert_agrees(run, model, X, atol=1e-12):
+    labels, outputs = run(model, X)
+    method = "predict_proba" if is_classifier(model) else "predict"
+    wanted = getattr(model, method)(X)
+    wanted = np.hstack(wanted) if isinstance(wanted, list) else np.reshape(wanted, (len(X), -1))
+    np.testing.assert_allclose(outputs, wanted, rtol=1e-11, atol=atol)
+    if labels is not None:
+        # Rounding may settle it if the two best classes are all but level; but not if they tie.
+        gaps = np.diff(np.sort(wanted, axis=1)[:, -2:], axis=1).sum(axis=1)
+        clear = (gaps > 1e-12) | (outputs == wanted).all(axis=1)
+        np.testing.assert_array_equal(labels[clear], as_objects([model.predict(X)])[clear])
+
+
+def thresholds_of(model, columns):
+    """Each threshold in a model's JSON that is on one of these columns, and its origin."""
+    found = set()
+    for part in model["parts"]:
+        found |= thresholds_of(part["model"], [dict(enumerate(columns)).get(i) for i in part["inputs"]])
+    for rule in (x for t in model["trees"] for node in t["nodes"] for x in node.get("rules", [])):
+        if (own := rule["feature"]) < len(columns) and columns[own] is not None:
+            origin = int(model["features"][own]["origin"])
+            found |= {(columns[own], float(x), origin) for x in rule.get("thresholds", [])}
+    return found
+
+
+def probes(model, X):
+    """Some of X; rows at and beside every threshold; and rows with gaps and unseen levels."""
+    rng, frame = np.random.default_rng(0), pd.DataFrame(X).reset_index(drop=True)
+    document = strict_json(to_json(model))
+    numbers = [
+        x["kind"] in ("number", *TIMES) and np.array(values, float)
+        for x, values in zip(document["features"], columns_of(frame), strict=True)
+    ]
+    edits = [[] for _ in numbers]
+    for column, threshold, origin in sorted(thresholds_of(document, range(len(numbers)))):
+        if frame.dtypes.iloc[column].kind == "f":
+            values = [np.nextafter(threshold, -np.inf), threshold, np.nextafter(threshold, np.inf)]
+        elif frame.dtypes.iloc[column].kind != "b" and math.isfinite(threshold):
+            step = max(int(math.ulp(threshold)), 1)
+            values = [origin + math.floor(Fraction(threshold)) + i * step for i in (-1, 0, 1)]
+        else:
+            continue
+        # The rows on either side of a threshold are the likeliest to get to its node.
+        distances = np.abs(numbers[column] - origin - np.clip(threshold, -1e300, 1e300))
+        rows = np.argsort(distances)[:2]
+        edits[column] += [(row, value) for row in rows for value in values]
+    pieces = [frame[:100]]
+    for column, changes in enumerate(edits):
+        dtype = frame.dtypes.iloc[column]
+        if document["features"][column]["kind"] in ("text", "number_category"):
+            if isinstance(dtype, pd.CategoricalDtype) or dtype.kind in "mM":
+                continue
+            unseen = "unseen" if dtype.kind in "OT" else 77
+            changes += [(row, unseen) for row in rng.integers(0, len(frame), 10)]
+        elif dtype.kind == "f":
+            changes += [(row, x) for row in range(3) for x in (-np.inf, np.inf)]
+        if changes:
+            rows, values = zip(*changes, strict=True)
+            piece = frame.iloc[list(rows)].reset_index(drop=True)
+            piece.isetitem(column, pd.Series(values).astype(dtype))
+            pieces.append(piece)
+    some = frame.iloc[rng.integers(0, len(frame), 100)].reset_index(drop=True)
+    gaps = rng.random(some.shape) < np.linspace(0.1, 1, 100)[:, None]
+    can_be_missing = [not isinstance(x, np.dtype) or x.kind not in "biu" for x in frame.dtypes]
+    rows = pd.concat([*pieces, some.mask(gaps & can_be_missing)], ignore_index=True)
+    return rows if isinstance(X, pd.DataFrame) else rows.to_numpy()
