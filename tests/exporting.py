@@ -79,8 +79,12 @@ def run_treelite(model, X):
     exported = treelite.Model.deserialize_bytes(to_treelite(model).serialize_bytes())
     columns = zip(exported.attributes["features"], columns_of(X), strict=True)
     matrix = np.array([[read(feature, x) for x in values] for feature, values in columns], float)
-    found = treelite.gtil.predict(exported, matrix.T.copy(), nthread=1)
-    sizes = exported.get_header_accessor().get_field("num_class")
+    matrix, header = matrix.T.copy(), exported.get_header_accessor()
+    found, sizes = treelite.gtil.predict(exported, matrix, nthread=1), header.get_field("num_class")
+    if header.get_field("postprocessor") == "softmax":  # which Treelite takes in single precision
+        exact = softmax(treelite.gtil.predict(exported, matrix, nthread=1, pred_margin=True), axis=2)
+        np.testing.assert_allclose(found, exact, rtol=1e-5)
+        found = exact
     outputs = np.hstack([found[:, target, :size] for target, size in enumerate(sizes)])
     if is_classifier(model) and outputs.shape[1] == 1 and len(model.classes_) == 2:
         outputs = np.hstack([1 - outputs, outputs])
