@@ -1,4 +1,5 @@
 // sapwood._core.Model: a frozen model with its predictor.
+#include "base/error.hpp"
 #include "calibration.hpp"
 #include "interpreter.hpp"
 #include "learn/device.hpp"
@@ -111,6 +112,26 @@ std::unique_ptr<Predictor> linear(Parameters settings, SchemaFields schema, Clas
   return std::make_unique<Predictor>(freeze(std::move(model)));
 }
 
+std::unique_ptr<Predictor> of_trees(std::string family, Parameters settings, SchemaFields schema,
+                                    ClassFields classes, const py::iterable& trees,
+                                    const py::dict& more) {
+  Model model =
+      to_outline(std::move(family), std::move(settings), std::move(schema), std::move(classes));
+  uint8_t link = 0, blend = 0;
+  read_item(more, "link", link);
+  read_item(more, "blend", blend);
+  if (Link(link) > kLastLink || Blend(blend) > kLastBlend) fail("there is no such link or blend.");
+  model.link = Link(link);
+  model.blend = Blend(blend);
+  read_item(more, "base_scores", model.base_scores);
+  read_item(more, "tree_weights", model.tree_weights);
+  read_item(more, "slopes", model.slopes);
+  read_item(more, "history", model.history);
+  for (const py::handle arrays : trees)
+    model.trees.push_back(binary_tree_of(arrays.cast<py::dict>(), model.schema));
+  return std::make_unique<Predictor>(freeze(std::move(model)));
+}
+
 std::unique_ptr<Predictor> calibrated(const Predictor& self, const BandFields& bands) {
   Model model = self.model();
   model.calibration = to_calibration(bands);
@@ -191,6 +212,7 @@ void bind_models(py::module_& module) {
              return in_preorder(self.model(), leaves);
            })
       .def_static("of_parts", of_parts)
+      .def_static("of_trees", of_trees)
       .def_static("linear", linear)
       .def("feature_gains", [](const Predictor& self) { return feature_gains(self.model()); })
       .def("width", [](const Predictor& self, bool raw) { return self.width(output_of(raw)); })

@@ -1,5 +1,8 @@
 #include "tree_arrays.hpp"
 
+#include <cmath>
+
+#include "base/error.hpp"
 #include "classic/draft.hpp"
 
 namespace sapwood::python {
@@ -62,7 +65,71 @@ void add_rules(py::dict& arrays, const Tree& tree) {
   arrays["level_words"] = array_of(words);
 }
 
+template <class T>
+std::vector<T> by_node(const py::handle& given, size_t size) {
+  const auto array = given.cast<py::array_t<T, py::array::c_style | py::array::forcecast>>();
+  if (static_cast<size_t>(array.size()) != size) fail("a tree's arrays differ in length.");
+  return {array.data(), array.data() + size};
+}
+
+// The nodes that can be reached from node 0.
+std::vector<size_t> breadth_first(std::span<const int64_t> left, std::span<const int64_t> right) {
+  if (left.empty()) fail("a tree has no nodes.");
+  std::vector<size_t> order{0};
+  std::vector<bool> reached(left.size());
+  for (size_t i = 0; i < order.size(); ++i) {
+    const size_t id = order[i];
+    if (id >= left.size() || reached[id]) fail("a tree's nodes do not form a tree.");
+    reached[id] = true;
+    if (left[id] >= 0) order.insert(order.end(), {size_t(left[id]), size_t(right[id])});
+  }
+  return order;
+}
+
 }  // namespace
+
+Tree binary_tree_of(const py::dict& arrays, const Schema& schema) {
+  const size_t size = py::len(arrays["left"]), width = arrays["width"].cast<uint32_t>();
+  const auto left = by_node<int64_t>(arrays["left"], size);
+  const auto right = by_node<int64_t>(arrays["right"], size);
+  const auto features = by_node<int64_t>(arrays["feature"], size);
+  const auto thresholds = by_node<double>(arrays["threshold"], size);
+  const auto missing_left = by_node<uint8_t>(arrays["missing_left"], size);
+  const auto rows = by_node<uint32_t>(arrays["rows"], size);
+  const auto weights = by_node<double>(arrays["weight"], size);
+  const auto gains = by_node<double>(arrays["gain"], size);
+  auto values = by_node<double>(arrays["values"], size * width);
+  const auto subsets = arrays["subsets"].cast<std::map<size_t, std::vector<uint32_t>>>();
+  const std::vector<size_t> order = breadth_first(left, right);
+
+  for (size_t i = order.size(); width == 1 && i-- > 0;) {
+    const size_t id = order[i], a = size_t(left[id]), b = size_t(right[id]);
+    if (left[id] < 0 || !std::isnan(values[id])) continue;
+    const double total = weights[a] + weights[b];
+    values[id] = std::lerp(values[a], values[b], total > 0 ? weights[b] / total : 0.5);
+  }
+  Tree tree(arrays["first_output"].cast<uint32_t>(), static_cast<uint32_t>(width));
+  for (const size_t id : order) {
+    tree.add_node({rows[id], weights[id], gains[id]}, std::span(values).subspan(id * width, width));
+    if (left[id] < 0) continue;
+    if (size_t(features[id]) >= schema.features.size())
+      fail("a tree splits on a column that the model lacks.");
+    const auto feature = static_cast<FeatureId>(features[id]);
+    tree.branch(2, missing_left[id] ? 0 : 1);
+    if (const auto subset = subsets.find(id); subset != subsets.end()) {
+      tree.add_rule(feature, missing_left[id] ? RuleKind::kRightSubset : RuleKind::kLeftSubset,
+                    subset->second);
+    } else {
+      tree.add_rule(feature, RuleKind::kThresholds, std::span(&thresholds[id], 1));
+    }
+  }
+  for (const auto& [name, given] : arrays["node_notes"].cast<py::dict>()) {
+    const auto figures = by_node<double>(given, size);
+    NarrowReals& note = tree.node_notes[name.cast<std::string>()];
+    for (const size_t id : order) note.push_back(figures[id]);
+  }
+  return tree;
+}
 
 Contiguous<py::ssize_t> in_preorder(const Model& model, const Contiguous<int32_t>& leaves) {
   Contiguous<py::ssize_t> numbered({leaves.shape(0), leaves.shape(1)});

@@ -1,7 +1,7 @@
 """The compiled core. It is private: use the estimators."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeAlias, TypedDict, type_check_only
 
 import numpy as np
@@ -103,6 +103,24 @@ class Assembly(TypedDict):
     parts: list[tuple[list[int], list[int], list[int]]]  # inputs, window offsets and pools
     averaged_parts: int
 
+@type_check_only
+class BinaryTreeArrays(TypedDict):
+    """A binary tree to build. Its root is node 0, and its other nodes may be in any order."""
+
+    first_output: int
+    width: int
+    left: NDArray[Any]  # negative at a leaf
+    right: NDArray[Any]
+    feature: NDArray[Any]
+    threshold: NDArray[Any]  # the largest value that goes left
+    missing_left: NDArray[Any]
+    subsets: dict[int, list[int]]  # by node: a bit for each level that goes unlike a missing value
+    values: NDArray[Any]  # by node and output. With one output, NaN is the mean of the children's
+    rows: NDArray[Any]
+    weight: NDArray[Any]
+    gain: NDArray[Any]
+    node_notes: Mapping[str, NDArray[Any]]
+
 class Explainer:
     def __init__(self, model: Model, n_jobs: int | None, /) -> None: ...
     def values(
@@ -128,6 +146,16 @@ class Model:
         parts: Sequence[tuple[Model, Sequence[int], Sequence[int], Sequence[int]]],
         averaged: int,
         history: Mapping[str, Sequence[float]],
+        /,
+    ) -> Model: ...
+    @staticmethod
+    def of_trees(
+        family: str,
+        settings: Mapping[str, _Value],
+        schema: _SchemaFields,
+        classes: _ClassFields,
+        trees: Iterable[BinaryTreeArrays],
+        more: dict[str, Any],  # of link, blend, base_scores, tree_weights, slopes and history
         /,
     ) -> Model: ...
     @staticmethod

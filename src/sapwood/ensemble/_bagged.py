@@ -46,7 +46,10 @@ class Bagged(Ensemble):
         """The rows drawn for each tree. After `load`, rows of weight 0 take no number."""
         fitted = self._require_fitted()
         if not (counts := fitted.model.history()["rows"]):
-            raise AttributeError("estimators_samples_ is absent: a warm start had other rows.")
+            raise AttributeError(
+                "estimators_samples_ is absent: a warm start had other rows, or another library "
+                "drew them."
+            )
         recipe, count = self._recipe_of(fitted), int(counts[0])
         rows = np.arange(count) if self._kept_rows is None else np.flatnonzero(self._kept_rows)
         return [rows[recipe.rows(tree, count)] for tree in range(fitted.model.trees())]

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.utils import Tags
 
 from sapwood import _core
@@ -25,6 +26,9 @@ from sapwood.explain._methods import ShowsTrees
 from sapwood.explain._tree import Tree
 
 _ROUNDS_PER_LOOK = 10  # at a row's margin
+
+SPARSE_SETTING = "absent_is_missing"  # recorded in a model from XGBoost that tells 0 from missing
+_NOT_ARGUMENTS = (OFFSET_SETTING, SPARSE_SETTING, _core.ROUNDS_SETTING)
 
 
 class GradientBoosting(ShowsTrees):
@@ -138,6 +142,11 @@ class GradientBoosting(ShowsTrees):
     def _predict(
         self, fitted: Fitted, X: Any, raw: bool, offset: Any, n_estimators: Any, margin: Any = None
     ) -> Doubles:
+        if SPARSE_SETTING in fitted.settings and sparse.issparse(X):
+            warn(
+                "X is sparse. XGBoost, which made this model, takes an absent entry to be missing, "
+                "but here it is 0. For XGBoost's answers, use from_xgboost(model, missing=0)."
+            )
         if offset is None and n_estimators is None and margin is None:
             _require_offset(fitted, offset)
             return self._scores(fitted, X, raw=raw)
@@ -227,9 +236,7 @@ class GradientBoosting(ShowsTrees):
             arguments[name] = json.loads(arguments[name])
         if isinstance(groups := arguments.get("interaction_cst"), list):
             arguments["interaction_cst"] = list(map(fitted.schema.marking, groups))
-        return {
-            k: v for k, v in arguments.items() if k not in (OFFSET_SETTING, _core.ROUNDS_SETTING)
-        }
+        return {k: v for k, v in arguments.items() if k not in _NOT_ARGUMENTS}
 
 
 class UnrankedBoosting(GradientBoosting):

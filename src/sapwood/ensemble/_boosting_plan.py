@@ -81,7 +81,8 @@ class Plan:
 
         if isinstance(estimator.loss, str) and estimator.loss == "custom":
             raise ValueError(
-                "loss is 'custom', and a model file keeps no code. Set the function again."
+                "loss is 'custom', and a model file keeps no code. Set the function again. For a "
+                "model imported with a loss that Sapwood lacks, choose another."
             )
 
         goal = 2 * self.classifies, 1, self.ranks

@@ -1,0 +1,322 @@
+"""Reads XGBoost's models from their JSON form, which needs no XGBoost."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib import import_module
+from itertools import pairwise
+from numbers import Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from sapwood import _core
+from sapwood.data._columns import Array, Kind, Mask
+from sapwood.data._tables import Table
+from sapwood.data._warnings import warn
+from sapwood.ensemble._boosting_base import SPARSE_SETTING
+from sapwood.interop._foreign_trees import (
+    Column,
+    Columns,
+    Nodes,
+    Unsupported,
+    example_table,
+    last_rounding_to,
+    plain_names,
+)
+from sapwood.interop._imported import (
+    MOST_COLUMNS,
+    MOST_OUTPUTS,
+    Boosted,
+    Link,
+    checked_size,
+    reading,
+)
+from sapwood.interop._params import Params, reals
+from sapwood.interop._stand_ins import StandIn, with_stand_in
+from sapwood.interop._xgboost_params import ALIASES, translate
+
+_MOST_CODES, _LEAST_CODES = 1 << 20, 256
+_SORTS_QUANTILES = [3, 3]  # the version from which XGBoost does
+
+_REGRESSION = "squarederror linear squaredlogerror pseudohubererror absoluteerror quantileerror"
+_OF_MEANS = "count:poisson reg:gamma reg:tweedie survival:cox survival:aft"
+_OF_SHARES = ("binary:logistic", "reg:logistic")  # whose base score is a probability
+_LINKS = (
+    {f"reg:{name}": Link.IDENTITY for name in (*_REGRESSION.split(), "expectileerror")}
+    | {f"rank:{name}": Link.IDENTITY for name in ("ndcg", "map", "pairwise")}
+    | dict.fromkeys(_OF_MEANS.split(), Link.EXPONENTIAL)
+    | dict.fromkeys([*_OF_SHARES, "binary:logitraw", "binary:hinge"], Link.LOGISTIC)
+    | dict.fromkeys(["multi:softmax", "multi:softprob"], Link.SOFTMAX)
+)
+
+
+def from_xgboost(model: Any, X: Any = None, *, missing: float | None = None) -> Any:
+    """Turn an XGBoost model into a fitted Sapwood booster that gives the same predictions.
+
+    Parameters
+    ----------
+    model : XGBoost estimator, Booster, or path of a saved model
+        As in XGBoost's own predictions, an estimator ends at its best round after early stopping,
+        and a Booster has all its rounds. A JSON file is read without XGBoost.
+    X : table, optional
+        The training table. It gives the categories of a model that knows only their codes, as one
+        from before XGBoost 3.1 does. If it is sparse, `missing` is 0.
+    missing : float, optional
+        A value that counts as missing, besides NaN. By default it is an estimator's own. XGBoost
+        takes the absent entries of a sparse matrix to be missing: to do likewise, give 0.
+
+    Returns
+    -------
+    GradientBoostingRegressor, GradientBoostingClassifier or GradientBoostingRanker
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, or Sapwood cannot form the objective's predictions.
+
+    Examples
+    --------
+    >>> import xgboost
+    >>> from sklearn.datasets import make_friedman1
+    >>> from sapwood.interop import from_xgboost
+    >>> X, y = make_friedman1(200, random_state=0)
+    >>> source = xgboost.XGBRegressor(n_estimators=5, n_jobs=1).fit(X, y)
+    >>> print(abs(from_xgboost(source).predict(X) - source.predict(X)).max() < 1e-4)
+    True
+    """
+    if missing is None:
+        missing = 0 if sparse.issparse(X) else getattr(model, "missing", None)
+    if not (missing is None or isinstance(missing, Real)):
+        raise ValueError(f"missing is {missing!r}, but it must be a number, or None.")
+    value = math.nan if missing is None else float(missing)
+    if isinstance(model, str | os.PathLike):
+        data = Path(model).read_bytes()
+        with reading(repr(os.fspath(model)), "XGBoost"):
+            document = json.loads(_as_json(data))
+            is_estimator = "scikit_learn" in document["learner"]["attributes"]
+            return read_document(document, {}, is_estimator, X, value).estimator()
+    is_estimator = hasattr(model, "get_booster")
+    booster = model.get_booster() if is_estimator else model
+    if not hasattr(booster, "save_raw"):
+        raise TypeError(
+            f"model is a {type(model).__name__}, but it must be an XGBoost estimator, a Booster, or "
+            "the path of a saved model."
+        )
+    with reading("model", "XGBoost"):
+        document, config = json.loads(booster.save_raw("json")), json.loads(booster.save_config())
+        return read_document(document, config["learner"], is_estimator, X, value).estimator()
+
+
+def _as_json(data: bytes) -> Any:
+    if not data.startswith((b"{L", b"binf")):  # UBJSON, and the format before it
+        return data
+    try:
+        xgboost = import_module("xgboost")
+    except ImportError:
+        raise Unsupported(
+            "The file is in XGBoost's binary format. Install xgboost to read it, or save the model "
+            "under a name that ends in .json."
+        ) from None
+    return xgboost.Booster(model_file=bytearray(data)).save_raw("json")
+
+
+def read_document(
+    document: Any, config: Any, ends_at_best: bool, X: Any, missing: float
+) -> Boosted:
+    """`config` has the parameters of training, which a file does not keep."""
+    learner = document["learner"]
+    sizes, objective = learner["learner_model_param"], learner["objective"]["name"]
+    width = checked_size("columns", sizes["num_feature"], MOST_COLUMNS)
+    count = max(int(sizes["num_class"]), int(sizes.get("num_target", 1)))
+    outputs = checked_size("outputs", count, MOST_OUTPUTS)
+    link = _link(objective, outputs, document["version"])
+    base = np.broadcast_to(_margins(objective, sizes["base_score"]), outputs)
+
+    booster = learner["gradient_booster"]
+    body = booster.get("gbtree", booster)["model"]
+    params = dict(_flat(config)) | dict(_flat(learner["objective"]))
+    params |= {"objective": objective, "num_class": sizes["num_class"], "booster": booster["name"]}
+    arguments = translate(Params("XGBoost", params, ALIASES, strict=False))
+    if booster["name"] == "gblinear":
+        if not math.isnan(missing) and missing != 0:
+            raise Unsupported(f"A linear model cannot take missing={missing}. Train it with NaN.")
+        weights = np.array(body["weights"], np.float64).reshape(width + 1, outputs)
+        columns = _columns(learner, {}, [], example_table(X, width), width)
+        boosted = Boosted(columns, link, (base + weights[-1]).tolist(), [], arguments)
+        boosted.slopes = weights[:-1].ravel().tolist()
+        boosted.recorded[_core.ROUNDS_SETTING] = int(body.get("boosted_rounds", 1))
+        boosted.ranks = objective.startswith("rank:")
+        return boosted
+
+    best = learner["attributes"].get("best_iteration") if ends_at_best else None
+    trees = _trees(body, booster.get("weight_drop", body.get("weight_drop")), outputs, best)
+    every = [tree for each in trees for tree in each]
+    columns = _columns(learner, body.get("cats", {}), every, example_table(X, width), width)
+    boosted = Boosted(columns, link, base.tolist(), trees, arguments)
+    boosted.ranks = objective.startswith("rank:")
+    if not math.isnan(missing):
+        boosted.trees = [[_with_missing(tree, missing) for tree in each] for each in trees]
+    if missing != 0 and any(_stand_in(0).misroutes(x, _on_numbers(x)).any() for x in every):
+        boosted.recorded[SPARSE_SETTING] = True
+    return boosted
+
+
+def _link(objective: str, outputs: int, version: list[int]) -> Link:
+    if objective not in _LINKS or (objective == "reg:expectileerror" and outputs > 1):
+        raise Unsupported(f"Sapwood cannot turn raw scores into predictions as {objective} does.")
+    if objective == "reg:logistic":
+        warn(
+            "A model of reg:logistic becomes a classifier: XGBoost's predict is its predict_proba."
+        )
+    if outputs > 1 and _LINKS[objective] == Link.LOGISTIC:
+        return Link.LOGISTIC_EACH
+    if outputs > 1 and objective == "reg:quantileerror" and version >= _SORTS_QUANTILES:
+        return Link.SORTED
+    return _LINKS[objective]
+
+
+def _margins(objective: str, base_score: str) -> Array:
+    """In XGBoost's own precision, which matters for a probability near 1."""
+    base = np.array(reals(base_score), np.float32)
+    if objective in _OF_SHARES:
+        base = -np.log(np.float32(1) / base - np.float32(1))
+    return np.log(base) if _LINKS[objective] == Link.EXPONENTIAL else base
+
+
+def _flat(config: Any) -> Iterator[tuple[str, str]]:
+    """The parameters in nested groups. A float32 such as 0.300000012 is spelt as it was meant."""
+    for key, value in config.items():
+        if isinstance(value, dict):
+            yield from _flat(value)
+        elif isinstance(value, str):
+            is_real = "." in value and value.replace(".", "", 1).isdigit()
+            yield key, str(np.float32(value)) if is_real else value
+
+
+def _trees(body: Any, weights: Any, outputs: int, best: str | None) -> list[list[Nodes]]:
+    """By output. A round's parallel trees become rounds of their own."""
+    sizes = body["gbtree_model_param"]
+    if len(body["trees"]) != (count := int(sizes["num_trees"])):
+        raise ValueError("it has not as many trees as it says")
+    if best is not None:
+        per_round = outputs * int(sizes.get("num_parallel_tree", 1))
+        starts = body.get("iteration_indptr", range(0, count + 1, per_round))
+        count = starts[min(int(best) + 1, len(starts) - 1)]
+    found: list[list[Nodes]] = [[] for _ in range(outputs)]
+    for index, fields in enumerate(body["trees"][:count]):
+        tree = _tree(fields).scaled(weights[index] if weights else 1)
+        for output, values in enumerate(tree.values.T, body["tree_info"][index]):
+            gain = tree.gain / tree.values.shape[1]
+            found[output].append(replace(tree, values=values, gain=gain))
+    return found
+
+
+def _tree(fields: Any) -> Nodes:
+    left, right = (np.array(fields[side + "_children"], np.int64) for side in ("left", "right"))
+    conditions = np.array(fields["split_conditions"], np.float32)
+    values = conditions[:, None]
+    if (width := int(fields["tree_param"].get("size_leaf_vector", 1))) > 1:
+        leaves = np.array(fields.get("leaf_weights", fields["base_weights"]), np.float32)
+        places = np.where(left < 0, right, 0) if "leaf_weights" in fields else slice(None)
+        values = leaves.reshape(-1, width)[places]
+    codes = np.array(fields.get("categories", []), np.int64)
+    sets = (fields.get("categories_" + key, []) for key in ("nodes", "segments", "sizes"))
+    return Nodes(
+        left,
+        right,
+        np.array(fields["split_indices"], np.int64),
+        last_rounding_to(np.nextafter(conditions, np.float32(-np.inf))),  # it tests x < t
+        np.array(fields["default_left"], bool),
+        np.where(left[:, None] < 0, values.astype(np.float64), np.nan),
+        np.array(fields.get("sum_hessian", np.zeros(len(left))), np.float64),
+        np.zeros(len(left)),  # it keeps no counts of rows
+        np.array(fields.get("loss_changes", np.zeros(len(left))), np.float64),
+        {node: codes[first : first + size] for node, first, size in zip(*sets, strict=True)},
+        listed_go_left=False,
+    )
+
+
+def _on_numbers(tree: Nodes) -> Mask:
+    marks: Mask = tree.left >= 0
+    marks[list(tree.listed)] = False
+    return marks
+
+
+def _stand_in(value: float) -> StandIn:
+    single = np.float32(value)
+    ends = last_rounding_to(np.array([np.nextafter(single, np.float32(-np.inf)), single]))
+    return StandIn(ends[0], ends[1], f"missing={value:g}")
+
+
+def _with_missing(tree: Nodes, value: float) -> Nodes:
+    """A category whose code is the value is missing too."""
+    listed = {
+        node: codes[codes != value] if tree.missing_left[node] else np.append(codes, value)
+        for node, codes in tree.listed.items()
+    }
+    return with_stand_in(replace(tree, listed=listed), _on_numbers(tree), _stand_in(value))
+
+
+def _columns(
+    learner: Any, cats: Any, trees: list[Nodes], table: Table | None, width: int
+) -> Columns:
+    names = learner.get("feature_names") or plain_names(width)
+    if len(names) != width:
+        raise ValueError("it has not as many columns as it says")
+    named = bool(learner.get("feature_names"))
+    if named and table is not None and table.names not in (None, names):
+        raise Unsupported("X has other columns than the model. Pass those of training, in order.")
+    splits: dict[int, list[tuple[Array, bool]]] = {
+        position: []
+        for position, kind in enumerate(learner.get("feature_types", []))
+        if kind == "c"
+    }
+    for tree in trees:
+        for node, codes in tree.listed.items():
+            splits.setdefault(int(tree.feature[node]), []).append((codes, tree.missing_left[node]))
+    found = {}
+    for position, own in splits.items():
+        name, values = (
+            names[position],
+            _categories(cats["enc"][position]) if cats.get("enc") else [],
+        )
+        found[position] = (
+            Column.of_values(name, values)
+            if values
+            else Column.as_declared(name, table, position) or _coded(name, own, table, position)
+        )
+    return Columns(names, named, found)
+
+
+def _categories(encoding: Any) -> list[Any]:
+    if "offsets" not in encoding:
+        return list(encoding["values"])
+    text = bytes(byte % 256 for byte in encoding["values"])
+    return [text[first:end].decode() for first, end in pairwise(encoding["offsets"])]
+
+
+def _coded(
+    name: str, splits: list[tuple[Array, bool]], table: Table | None, position: int
+) -> Column:
+    """XGBoost sends a code left unless the split lists it, and Sapwood one that it does not know
+    with the missing values. Where that would differ, spare codes are made known.
+    """
+    count = max((int(codes.max(initial=-1)) for codes, _ in splits), default=-1) + 1
+    if count > _MOST_CODES:
+        raise Unsupported(f"Column {name!r} has codes past the limit of {_MOST_CODES:,}.")
+    if all(missing_left for _, missing_left in splits):
+        return Column.of_codes(name, np.arange(count))
+    known = np.arange(max(2 * count, _LEAST_CODES))
+    if table is None:
+        warn(
+            f"The model has only codes for the categories of column {name!r}, and any from "
+            f"{len(known)} up will count as missing. Pass the training table as X."
+        )
+    elif (column := table.column(position)).kind == Kind.NUMBER:
+        known = np.union1d(known, [int(x) for x in column.categories().levels if x.isdigit()])
+    return Column.of_codes(name, known.astype(np.int64))

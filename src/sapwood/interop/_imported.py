@@ -1,0 +1,153 @@
+"""From what an importer has read to a fitted Sapwood estimator."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from sapwood import _core
+from sapwood._class_weights import recorded_class_weight
+from sapwood._constraints import MOST_INTERACTING, interaction_groups, monotone_signs
+from sapwood._estimator import estimator_of
+from sapwood._settings import Value
+from sapwood.data._columns import Array
+from sapwood.data._schema import Schema
+from sapwood.data._targets import class_fields
+from sapwood.interop._foreign_trees import Columns, Nodes, Unsupported
+from sapwood.interop._params import NO_SUCH_LOSS, RANKING_LOSSES, Arguments
+
+MOST_COLUMNS = 1 << 24
+MOST_OUTPUTS = 1 << 16
+
+# How the first fit ended says nothing of how a further one should.
+_OF_ONE_FIT = ("early_stopping", "n_iter_no_change", "metrics")
+
+
+class Link(IntEnum):
+    """The core's."""
+
+    IDENTITY = 0
+    LOGISTIC = 1
+    SOFTMAX = 2
+    SAMME = 3
+    EXPONENTIAL = 4
+    SORTED = 5
+    LOGISTIC_EACH = 6
+
+
+class Blend(IntEnum):
+    """The core's."""
+
+    SUM = 0
+    MEAN = 1
+    VOTE = 2
+    MEDIAN = 3
+
+
+@dataclass
+class Boosted:
+    columns: Columns
+    link: Link
+    base_scores: Sequence[float]
+    trees: list[list[Nodes]]  # by output and round
+    arguments: Arguments  # with which a warm start goes on
+    labels: Array | None = None  # of the classes, if they are not numbered from 0
+    ranks: bool = False
+    slopes: Sequence[float] = ()
+    recorded: dict[str, Value] = field(default_factory=dict)
+
+    def estimator(self) -> Any:
+        classes, rounds = self._classes(), list(zip(*self.trees, strict=True))
+        settings = self._settings(classes, len(rounds)) | self.recorded
+        trees = (tree.arrays(self.columns, k) for each in rounds for k, tree in enumerate(each))
+        more = {"link": self.link, "base_scores": self.base_scores, "slopes": self.slopes}
+        described = self.columns.fields, list(map(class_fields, classes))
+        return estimator_of(
+            _core.Model.of_trees(_core.BOOSTING_FAMILY, settings, *described, trees, more)
+        )
+
+    def _classes(self) -> list[Array]:
+        outputs = len(self.base_scores)
+        if self.link == Link.LOGISTIC_EACH:
+            return [np.arange(2)] * outputs
+        if self.link not in (Link.LOGISTIC, Link.SOFTMAX):
+            return []
+        return [np.arange(max(outputs, 2)) if self.labels is None else plain_labels(self.labels)]
+
+    def _settings(self, classes: list[Array], rounds: int) -> dict[str, Value]:
+        """A setting that Sapwood would refuse keeps its default. It cannot change the trees."""
+        arguments = {k: x for k, x in self.arguments.items() if k not in _OF_ONE_FIT}
+        arguments["n_estimators"] = rounds or self.recorded.get(_core.ROUNDS_SETTING, 1)
+        loss = arguments.setdefault("loss", NO_SUCH_LOSS)
+        goal = len(classes[0]) if classes else 0, 1, self.ranks or loss in RANKING_LOSSES
+        given: dict[str, Value] = {}
+        for name in sorted(arguments.keys() & _core.boosting_settings({}, goal, {}).keys()):
+            with suppress(ValueError, TypeError):
+                _core.boosting_settings(given | {name: arguments[name]}, goal, {})
+                given[name] = arguments[name]
+        settings = _core.boosting_settings(given, goal, {})
+        settings["loss"] = given.get("loss", NO_SUCH_LOSS)
+        if loss == "quantile":
+            settings["quantile"] = json.dumps(arguments["quantile"])
+        if len(classes) != 1:
+            arguments.pop("class_weight", None)
+        return settings | recorded_lists(arguments, self.columns, classes)
+
+
+def recorded_lists(
+    arguments: Arguments, columns: Columns, classes: list[Array]
+) -> dict[str, Value]:
+    """The arguments that the core never sees, as a model records them."""
+    heading, lists = Schema(*columns.fields).heading(), dict[str, Any]()
+    if (signs := arguments.get("monotonic_cst")) is not None:
+        lists["monotonic_cst"] = monotone_signs(signs, heading)
+    if (groups := arguments.get("interaction_cst")) is not None:
+        is_word = isinstance(groups, str) and groups in MOST_INTERACTING
+        lists["interaction_cst"] = groups if is_word else interaction_groups(groups, heading)
+    weights = arguments.get("class_weight")
+    by_target = [weights] if isinstance(weights, Mapping) else weights
+    known = [
+        {label: float(each[label]) for label in labels.tolist() if label in each}
+        for each, labels in zip(by_target or (), classes, strict=False)
+        if isinstance(each, Mapping)
+    ]
+    return {k: json.dumps(x) for k, x in lists.items()} | recorded_class_weight(weights, known)
+
+
+def plain_labels(labels: Any) -> Array:
+    """Only text stays as Python objects, since a model file keeps labels by their type."""
+    found = np.asarray(labels)
+    is_boxed = found.dtype.kind == "O" and not isinstance(found[0], str)
+    return np.array(found.tolist()) if is_boxed else found
+
+
+def checked_size(what: str, given: Any, most: int) -> int:
+    if not 0 < (size := int(given)) <= most:
+        raise Unsupported(f"The model has {size:,} {what}, but it must have from 1 to {most:,}.")
+    return size
+
+
+@contextmanager
+def reading(source: str, peer: str) -> Iterator[None]:
+    """Gives one clear error for whatever a damaged model makes go wrong."""
+    try:
+        with np.errstate(all="ignore"):
+            yield
+    except Unsupported as error:
+        raise ValueError(str(error)) from None
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        ArithmeticError,
+        RuntimeError,
+    ) as error:
+        fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error).split("\n")[0]
+        raise ValueError(
+            f"{source} is not a model of {peer}'s, or is damaged: {fault.rstrip('.')}."
+        ) from error

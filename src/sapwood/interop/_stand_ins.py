@@ -1,0 +1,116 @@
+"""Rewrites a tree in which some value, such as 0, stands in for a missing one.
+
+Sapwood has no such rule, and the value may lie on the other side of a threshold from where missing
+values go. Two more splits then fence it off, and lead to copies of the node's two subtrees:
+
+    x <= t, with 0 missing and missing values right:    x <= t ? (x <= 0 ? (x < 0 ? L' : R') : L) : R
+
+Below these a path knows whether it has the value, so each column doubles it once at most. The
+copies have no weight and no gain, which leaves SHAP values and importances as they were.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from sapwood.data._columns import Array, Mask
+from sapwood.data._targets import Doubles
+from sapwood.interop._foreign_trees import Nodes, Unsupported
+
+MOST_NODES = 200_000  # in one rewritten tree
+
+
+class StandIn(NamedTuple):
+    """The values above `below`, up to `last`."""
+
+    below: float
+    last: float
+    cause: str
+
+    def misroutes(self, tree: Nodes, splits: Mask) -> Mask:
+        """Those of the `splits` at which the value and a missing one part ways."""
+        found: Mask = splits & ((tree.threshold >= self.last) != tree.missing_left)
+        return found
+
+
+class _Node(NamedTuple):
+    """Of the new tree, with what the path to it knows."""
+
+    source: int
+    has_value: dict[int, bool]  # by column
+    is_copy: bool = False
+    has_weight: bool = True
+    fence: int = 0  # 1 or 2 for the two splits that are added below `source`
+
+
+def with_stand_in(tree: Nodes, splits: Mask, stand_in: StandIn) -> Nodes:
+    """`splits` marks the tests on numbers that take the value to be missing."""
+    if not (misrouted := stand_in.misroutes(tree, splits)).any():
+        return tree
+    children = np.column_stack([tree.left, tree.right]).tolist()
+    features, ways = tree.feature.tolist(), np.where(tree.missing_left, 0, 1).tolist()
+
+    def successors(node: _Node) -> list[_Node]:
+        """The one that the value takes at a fence or a plain split, and then the other."""
+        source, known, is_copy = node[:3]
+        column, way = features[source], ways[source]
+        usual, other = children[source][way], children[source][1 - way]
+        if not splits[source] or column in known:
+            return [_Node(usual, known, is_copy), _Node(other, known, is_copy)]
+        without = known | {column: False}
+        if not misrouted[source]:
+            return [_Node(usual, known, is_copy), _Node(other, without, is_copy)]
+        if node.fence == 0:
+            return [_Node(source, known, is_copy, True, 1), _Node(usual, without, is_copy)]
+        if node.fence == 1:
+            return [_Node(source, known, True, False, 2), _Node(other, without, is_copy)]
+        return [_Node(usual, known | {column: True}, True), _Node(other, without, True)]
+
+    def skipping_settled(node: _Node) -> _Node:
+        for _ in children:  # bounded, since a damaged tree may have a cycle
+            if not (splits[at := node.source] and node.has_value.get(features[at])):
+                break
+            node = node._replace(source=children[at][ways[at]])
+        return node
+
+    nodes, lefts, thresholds, missing_lefts = [_Node(0, {})], [], [], []
+    for node in nodes:
+        source, way, threshold = node.source, ways[node.source], tree.threshold[node.source]
+        lefts.append(len(nodes) if children[source][0] >= 0 else -1)
+        if misrouted[source] and features[source] not in node.has_value:
+            # The fence nearer the threshold comes first. A missing value goes with the stand-in.
+            fences = (stand_in.last, stand_in.below) if way else (stand_in.below, stand_in.last)
+            threshold = (threshold, *fences)[node.fence]
+            way = int(threshold < stand_in.last)
+        thresholds.append(threshold)
+        missing_lefts.append(way == 0)
+        if lefts[-1] >= 0:
+            pair = list(map(skipping_settled, successors(node)))
+            nodes += pair[::-1] if way else pair
+        if len(nodes) > MOST_NODES:
+            raise Unsupported(
+                f"Under {stand_in.cause} a tree would need over {MOST_NODES:,} nodes. Train with NaN "
+                "for missing values, or with shallower trees."
+            )
+    return _assembled(tree, nodes, np.array(lefts), np.array(thresholds), np.array(missing_lefts))
+
+
+def _assembled(tree: Nodes, nodes: list[_Node], left: Array, cuts: Doubles, missing: Mask) -> Nodes:
+    sources, is_copy, has_weight, fence = np.array([(x[0], *x[2:]) for x in nodes]).T
+    # The first fence takes the place of the child that a missing value does not go to.
+    displaced = np.where(tree.missing_left, tree.right, tree.left)[sources]
+    like = np.where(fence > 0, displaced, sources)
+    return replace(
+        tree,
+        left=left,
+        right=left + 1,
+        feature=tree.feature[sources],
+        threshold=cuts,
+        missing_left=missing,
+        values=tree.values[like],
+        weight=tree.weight[like] * has_weight,
+        rows=tree.rows[like] * (1 - is_copy),
+        gain=np.where(is_copy | fence, 0, tree.gain[sources]),
+        listed={i: tree.listed[x] for i, x in enumerate(sources.tolist()) if x in tree.listed},
+    )
