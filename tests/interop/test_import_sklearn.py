@@ -5,6 +5,7 @@ import inspect
 import numpy as np
 import pytest
 import shap
+from importing import assert_close, assert_goes_on, at_the_edges, frame, table, target
 from sklearn import ensemble, tree
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
@@ -12,7 +13,6 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.utils import get_tags
 
-from importing import assert_close, assert_goes_on, at_the_edges, frame, table, target
 from sapwood.interop import from_sklearn
 from support import cases, reloaded, scores
 
@@ -50,7 +50,10 @@ BOOSTERS = {
     "quantile": ("real", ensemble.GradientBoostingRegressor(loss="quantile", alpha=0.6, **FEW)),
     "binary": ("binary", ensemble.GradientBoostingClassifier(**FEW)),
     "three classes": ("words", ensemble.GradientBoostingClassifier(min_samples_leaf=0.05, **FEW)),
-    "binned": ("real", ensemble.HistGradientBoostingRegressor(monotonic_cst=[1, 0, 0, 0], **BINNED)),
+    "binned": (
+        "real",
+        ensemble.HistGradientBoostingRegressor(monotonic_cst=[1, 0, 0, 0], **BINNED),
+    ),
     "binned Poisson": ("positive", ensemble.HistGradientBoostingRegressor("poisson", **BINNED)),
     "binned gamma": ("positive", ensemble.HistGradientBoostingRegressor("gamma", **BINNED)),
     "binned binary": ("binary", ensemble.HistGradientBoostingClassifier(**BINNED)),
@@ -59,7 +62,9 @@ BOOSTERS = {
         ensemble.HistGradientBoostingClassifier(interaction_cst="pairwise", **BINNED),
     ),
 }
-EXPONENTIAL = {"exponential": ("binary", ensemble.GradientBoostingClassifier(loss="exponential", **FEW))}
+EXPONENTIAL = {
+    "exponential": ("binary", ensemble.GradientBoostingClassifier(loss="exponential", **FEW))
+}
 
 needs_categories = pytest.mark.skipif(
     "categorical_features" not in inspect.signature(ensemble.ExtraTreesRegressor).parameters,
@@ -144,12 +149,15 @@ def test_a_warm_start_goes_on_from_the_imported_rounds(kind, source):
     assert_goes_on(reloaded(from_sklearn(source)), X, y)
 
 
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")  # from its forest's fit
 @pytest.mark.parametrize(
     "make",
     [
         lambda **more: ensemble.HistGradientBoostingRegressor(max_iter=9, **more),
         pytest.param(tree.DecisionTreeRegressor, marks=needs_categories),
-        pytest.param(lambda **more: ensemble.ExtraTreesRegressor(4, **more), marks=needs_categories),
+        pytest.param(
+            lambda **more: ensemble.ExtraTreesRegressor(4, **more), marks=needs_categories
+        ),
     ],
     ids=["binned", "by subset", "by hash"],
 )
@@ -178,7 +186,7 @@ def test_a_tree_of_one_leaf_is_a_constant(source):
 
 def test_what_is_not_made_of_trees_is_named():
     X, y = table(gaps=False)
-    with pytest.raises(TypeError, match="a Pipeline.*import its last step"):
+    with pytest.raises(TypeError, match=r"a Pipeline.*import its last step"):
         from_sklearn(make_pipeline(tree.DecisionTreeRegressor()))
     with pytest.raises(NotFittedError):
         from_sklearn(tree.DecisionTreeRegressor())

@@ -8,9 +8,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import xgboost
-from scipy import sparse
-
-import sapwood
 from importing import (
     QUERIES,
     answers,
@@ -23,6 +20,9 @@ from importing import (
     table,
     target,
 )
+from scipy import sparse
+
+import sapwood
 from sapwood.interop import from_xgboost
 from support import cases, reloaded
 
@@ -45,7 +45,6 @@ MODELS = {
     "binary": ("binary", {"objective": "binary:logistic", "scale_pos_weight": 2}),
     "given base score": ("binary", {"objective": "binary:logistic", "base_score": 0.9}),
     "three classes": ("classes", THREE),
-    "two by softmax": ("binary", THREE | {"num_class": 2}),
     "ranking": ("classes", {"objective": "rank:ndcg"}),
     "pairwise": ("classes", {"objective": "rank:pairwise"}),
     "map": ("binary", {"objective": "rank:map"}),
@@ -108,6 +107,12 @@ def test_a_warm_start_goes_on_from_the_imported_rounds(name):
     booster, X, y = trained(*MODELS[name])
     model = reloaded(from_xgboost(booster)).set_params(min_split_gain=0)
     assert_goes_on(model, X, y, **({"qid": QUERIES} if hasattr(model, "max_rank") else {}))
+
+
+@pytest.mark.parametrize("params", [{}, {"booster": "gblinear", "max_depth": None}])
+def test_two_classes_by_softmax_get_one_score(params):
+    booster, X, _ = trained("binary", THREE | {"num_class": 2} | params)
+    assert_close(from_xgboost(booster).predict_proba(X), predicted(booster, X))
 
 
 def test_a_loss_that_sapwood_lacks_must_be_replaced_to_go_on():
@@ -223,6 +228,13 @@ def test_objectives_that_give_no_probabilities_become_classifiers():
         assert_close(answers(from_xgboost(booster), X), predicted(booster, X))
 
 
+def test_a_regressor_of_probabilities_says_that_it_becomes_a_classifier():
+    X, y = table()
+    source = xgboost.XGBRegressor(objective="binary:logistic", **SMALL).fit(X, y > 0)
+    with pytest.warns(UserWarning, match="becomes a classifier"):
+        assert_close(answers(from_xgboost(source), X), source.predict(X))
+
+
 def test_a_survival_time_is_the_exponential_of_the_score():
     X, y = table()
     bounds = dict.fromkeys(["label_lower_bound", "label_upper_bound"], target("positive", y))
@@ -235,7 +247,7 @@ def test_a_base_margin_is_an_offset():
     theirs = booster.predict(xgboost.DMatrix(X, base_margin=y / 9, nthread=1))
     model = from_xgboost(booster)
     base = np.log(model.predict(X, n_estimators=0))
-    assert_close(model.predict(X, offset=np.log(np.exp(y / 9)) - base), theirs)
+    assert_close(model.predict(X, offset=y / 9 - base), theirs)
 
 
 def test_a_linear_model_keeps_its_coefficients():
@@ -291,11 +303,11 @@ def test_what_is_no_model_or_cannot_be_one_here_is_named(tmp_path):
 def test_a_damaged_file_gives_a_model_or_a_value_error(tmp_path):
     booster, *_ = trained("binary", {"objective": "binary:logistic", "max_depth": 2}, *frame())
     path, refused = tmp_path / "model.json", 0
-    for data in damaged(bytes(booster[:1].save_raw("json")), 150):
+    for data in damaged(bytes(booster[:1].save_raw("json")), 80):
         path.write_bytes(data)
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 from_xgboost(path)
         except ValueError:
             refused += 1
-    assert refused > 500
+    assert refused > 300

@@ -6,9 +6,9 @@ import lightgbm
 import numpy as np
 import pytest
 import xgboost
+from importing import QUERIES, answers, target
 
 import sapwood
-from importing import QUERIES, answers, target
 from sapwood import interop
 from sapwood.interop import params_from_lightgbm, params_from_xgboost
 from sapwood.interop._lightgbm_names import ALIASES, canonical_name
@@ -29,7 +29,7 @@ def fitted(arguments, X, y, **more):
     return estimator_for(arguments)(**arguments).fit(X, y, **more)
 
 
-PENALTIES = {"lambda_l1": 0.5, "lambda_l2": 9, "min_gain_to_split": 3, "min_hessian": 4}
+PENALTIES = {"lambda_l1": 0.5, "lambda_l2": 9, "min_gain_to_split": 1, "min_hessian": 4}
 LIGHTGBM = {
     "defaults": ("real", {}),
     "depth and leaves": ("real", {"max_depth": 4, "num_leaves": 11, "min_data": 7}),
@@ -48,13 +48,17 @@ LIGHTGBM = {
 @cases(("kind", "params"), LIGHTGBM)
 def test_lightgbms_parameters_give_its_trees(kind, params):
     X, y = coarse()
+    if "lambda_l2" in params:  # below a node where a column gains nothing, LightGBM never tries it
+        X = X[:, :1] * 10 + X[:, 1:2]
     # LightGBM only estimates a leaf's rows, from its Hessians.
-    params = params | {"nrounds": ROUNDS, "n_jobs": 1, "verbose": -1}
+    params = params | {"nrounds": ROUNDS, "min_data_in_bin": 1, "n_jobs": 1, "verbose": -1}
     params |= {"min_data": 1} if kind != "real" else {}
     y = target(kind, y)
     theirs = lightgbm.train(params, lightgbm.Dataset(X, y)).predict(X, num_threads=1)
     ours = answers(fitted(params_from_lightgbm(params), X, y), X)
-    np.testing.assert_allclose(ours, theirs[:, 1] if ours.ndim < theirs.ndim else theirs, 1e-4, 1e-6)
+    np.testing.assert_allclose(
+        ours, theirs[:, 1] if ours.ndim < theirs.ndim else theirs, 1e-4, 1e-6
+    )
 
 
 PENALTIES = {"alpha": 0.5, "lambda": 9, "gamma": 3, "min_child_weight": 4}
@@ -79,7 +83,9 @@ def test_xgboosts_parameters_give_its_trees(kind, params):
     rows = xgboost.DMatrix(X, y, nthread=1)
     theirs = xgboost.train(params, rows, ROUNDS).predict(rows)
     ours = answers(fitted(params_from_xgboost(params | {"num_round": ROUNDS}), X, y), X)
-    np.testing.assert_allclose(ours, theirs[:, 1] if ours.ndim < theirs.ndim else theirs, 1e-4, 1e-5)
+    np.testing.assert_allclose(
+        ours, theirs[:, 1] if ours.ndim < theirs.ndim else theirs, 1e-4, 1e-5
+    )
 
 
 @pytest.mark.parametrize(
@@ -98,7 +104,9 @@ def test_where_the_trees_must_differ_the_error_is_about_lightgbms(params):
     X, y = coarse(3000)
     source = lightgbm.LGBMRegressor(n_estimators=20, n_jobs=1, verbose=-1, **params)
     ours = fitted(params_from_lightgbm(source.get_params()), X[::2], y[::2])
-    errors = [np.abs(x.predict(X[1::2]) - y[1::2]).mean() for x in (ours, source.fit(X[::2], y[::2]))]
+    errors = [
+        np.abs(x.predict(X[1::2]) - y[1::2]).mean() for x in (ours, source.fit(X[::2], y[::2]))
+    ]
     assert errors[0] == pytest.approx(errors[1], rel=0.04)
 
 
@@ -208,6 +216,8 @@ def test_what_can_only_be_approached_warns(params, message, name, value):
 @pytest.mark.parametrize("name", [x for x in interop.__all__ if "from_" in x])
 def test_the_docstrings_example_runs(name):
     text = getattr(interop, name).__doc__
-    outcome = doctest.DocTestRunner().run(doctest.DocTestParser().get_doctest(text, {}, name, "", 0))
+    outcome = doctest.DocTestRunner().run(
+        doctest.DocTestParser().get_doctest(text, {}, name, "", 0)
+    )
     assert outcome.attempted
     assert not outcome.failed

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 
 from sapwood.data._columns import Array
 from sapwood.data._tables import Table
@@ -20,7 +21,14 @@ from sapwood.interop._foreign_trees import (
     plain_names,
     set_bits,
 )
-from sapwood.interop._imported import MOST_OUTPUTS, Boosted, Link, checked_size, reading
+from sapwood.interop._imported import (
+    MOST_OUTPUTS,
+    NOW_CLASSIFIES,
+    Boosted,
+    Link,
+    checked_size,
+    reading,
+)
 from sapwood.interop._lightgbm_names import ALIASES
 from sapwood.interop._lightgbm_params import translate
 from sapwood.interop._params import Params, wholes
@@ -41,9 +49,10 @@ _LINKS = (
     | dict.fromkeys(["binary", "cross_entropy"], Link.LOGISTIC)
     | {"multiclass": Link.SOFTMAX, "multiclassova": Link.LOGISTIC_EACH}
 )
-_AS_CLASSIFIER = {
-    "cross_entropy": "LightGBM's predictions are its predict_proba(X)[:, 1]",
-    "multiclassova": "it has a label for each class, and the class is predict_proba(X).argmax(1)",
+_WARNINGS = {
+    "cross_entropy": NOW_CLASSIFIES,
+    "multiclassova": "A model of multiclassova becomes a classifier with a label of 0 or 1 for "
+    "each class. LightGBM's class is predict_proba(X).argmax(axis=1).",
 }
 
 
@@ -85,14 +94,14 @@ def from_lightgbm(model: Any, X: Any = None) -> Any:
     booster = model.booster_ if hasattr(type(model), "booster_") else model
     if not hasattr(booster, "model_to_string"):
         raise TypeError(
-            f"model is a {type(model).__name__}, but it must be a LightGBM estimator, a Booster, or "
-            "the path of a saved model."
+            f"model is a {type(model).__name__}, but it must be a LightGBM estimator, a Booster, "
+            "or the path of a saved model."
         )
     with reading("model", "LightGBM"):
         boosted = read_text(booster.model_to_string(), X)
         if (labels := getattr(model, "classes_", None)) is not None:
             _name_classes(boosted, labels, model.class_weight)
-        return boosted.estimator()
+        return boosted.estimator(was_regressor=booster is not model and is_regressor(model))
 
 
 def read_text(text: str, X: Any) -> Boosted:
@@ -109,8 +118,8 @@ def read_text(text: str, X: Any) -> Boosted:
     if objective not in _LINKS or "sqrt" in options:
         what = "reg_sqrt" if "sqrt" in options else f"the objective {objective}"
         raise Unsupported(f"Sapwood cannot turn raw scores into predictions as {what} does.")
-    if objective in _AS_CLASSIFIER:
-        warn(f"A model of {objective} becomes a classifier: {_AS_CLASSIFIER[objective]}.")
+    if objective in _WARNINGS:
+        warn(_WARNINGS[objective])
 
     outputs = checked_size("outputs", head["num_tree_per_iteration"], MOST_OUTPUTS)
     scale = float(dict(x.split(":") for x in options).get("sigmoid", 1))
@@ -242,7 +251,7 @@ def _pandas_columns(
         found = [i for i in range(table.width) if table.declared(i) is not None]
         if len(found) != len(lists):
             raise Unsupported(
-                f"X has {len(found)} categorical columns, but the model had {len(lists)} in training."
+                f"X has {len(found)} categorical columns, but the model had {len(lists)}."
             )
         return found
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import is_regressor
 
 from sapwood import _core
 from sapwood.data._columns import Array, Kind, Mask
@@ -31,12 +32,13 @@ from sapwood.interop._foreign_trees import (
 from sapwood.interop._imported import (
     MOST_COLUMNS,
     MOST_OUTPUTS,
+    NOW_CLASSIFIES,
     Boosted,
     Link,
     checked_size,
     reading,
 )
-from sapwood.interop._params import Params, reals
+from sapwood.interop._params import NO_SUCH_LOSS, Params, reals
 from sapwood.interop._stand_ins import StandIn, with_stand_in
 from sapwood.interop._xgboost_params import ALIASES, translate
 
@@ -104,12 +106,15 @@ def from_xgboost(model: Any, X: Any = None, *, missing: float | None = None) -> 
     booster = model.get_booster() if is_estimator else model
     if not hasattr(booster, "save_raw"):
         raise TypeError(
-            f"model is a {type(model).__name__}, but it must be an XGBoost estimator, a Booster, or "
-            "the path of a saved model."
+            f"model is a {type(model).__name__}, but it must be an XGBoost estimator, a Booster, "
+            "or the path of a saved model."
         )
     with reading("model", "XGBoost"):
         document, config = json.loads(booster.save_raw("json")), json.loads(booster.save_config())
-        return read_document(document, config["learner"], is_estimator, X, value).estimator()
+        boosted = read_document(document, config["learner"], is_estimator, X, value)
+        if callable(getattr(model, "objective", None)):
+            boosted.arguments["loss"] = NO_SUCH_LOSS
+        return boosted.estimator(was_regressor=is_estimator and is_regressor(model))
 
 
 def _as_json(data: bytes) -> Any:
@@ -147,7 +152,8 @@ def read_document(
             raise Unsupported(f"A linear model cannot take missing={missing}. Train it with NaN.")
         weights = np.array(body["weights"], np.float64).reshape(width + 1, outputs)
         columns = _columns(learner, {}, [], example_table(X, width), width)
-        boosted = Boosted(columns, link, (base + weights[-1]).tolist(), [], arguments)
+        intercepts = base[0] + weights[-1]  # every output starts from the first's base score
+        boosted = Boosted(columns, link, intercepts.tolist(), [], arguments)
         boosted.slopes = weights[:-1].ravel().tolist()
         boosted.recorded[_core.ROUNDS_SETTING] = int(body.get("boosted_rounds", 1))
         boosted.ranks = objective.startswith("rank:")
@@ -170,9 +176,7 @@ def _link(objective: str, outputs: int, version: list[int]) -> Link:
     if objective not in _LINKS or (objective == "reg:expectileerror" and outputs > 1):
         raise Unsupported(f"Sapwood cannot turn raw scores into predictions as {objective} does.")
     if objective == "reg:logistic":
-        warn(
-            "A model of reg:logistic becomes a classifier: XGBoost's predict is its predict_proba."
-        )
+        warn(NOW_CLASSIFIES)
     if outputs > 1 and _LINKS[objective] == Link.LOGISTIC:
         return Link.LOGISTIC_EACH
     if outputs > 1 and objective == "reg:quantileerror" and version >= _SORTS_QUANTILES:
@@ -224,6 +228,7 @@ def _tree(fields: Any) -> Nodes:
         leaves = np.array(fields.get("leaf_weights", fields["base_weights"]), np.float32)
         places = np.where(left < 0, right, 0) if "leaf_weights" in fields else slice(None)
         values = leaves.reshape(-1, width)[places]
+    cover = np.array(fields.get("sum_hessian", np.ones(len(left))), np.float64)
     codes = np.array(fields.get("categories", []), np.int64)
     sets = (fields.get("categories_" + key, []) for key in ("nodes", "segments", "sizes"))
     return Nodes(
@@ -233,8 +238,8 @@ def _tree(fields: Any) -> Nodes:
         last_rounding_to(np.nextafter(conditions, np.float32(-np.inf))),  # it tests x < t
         np.array(fields["default_left"], bool),
         np.where(left[:, None] < 0, values.astype(np.float64), np.nan),
-        np.array(fields.get("sum_hessian", np.zeros(len(left))), np.float64),
-        np.zeros(len(left)),  # it keeps no counts of rows
+        cover,
+        np.ceil(cover).clip(0, _core.MAX_ROWS),  # it keeps no counts of rows
         np.array(fields.get("loss_changes", np.zeros(len(left))), np.float64),
         {node: codes[first : first + size] for node, first, size in zip(*sets, strict=True)},
         listed_go_left=False,

@@ -3,9 +3,9 @@
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,11 +17,17 @@ from sapwood._settings import Value
 from sapwood.data._columns import Array
 from sapwood.data._schema import Schema
 from sapwood.data._targets import class_fields
+from sapwood.data._warnings import warn
 from sapwood.interop._foreign_trees import Columns, Nodes, Unsupported
 from sapwood.interop._params import NO_SUCH_LOSS, RANKING_LOSSES, Arguments
 
 MOST_COLUMNS = 1 << 24
 MOST_OUTPUTS = 1 << 16
+
+NOW_CLASSIFIES = (
+    "The model predicts probabilities, so it becomes a classifier. Its source's predictions are "
+    "in predict_proba(X)."
+)
 
 # How the first fit ended says nothing of how a further one should.
 _OF_ONE_FIT = ("early_stopping", "n_iter_no_change", "metrics")
@@ -60,7 +66,11 @@ class Boosted:
     slopes: Sequence[float] = ()
     recorded: dict[str, Value] = field(default_factory=dict)
 
-    def estimator(self) -> Any:
+    def estimator(self, *, was_regressor: bool = False) -> Any:
+        if was_regressor and self._classes():
+            warn(NOW_CLASSIFIES)
+        if self.link == Link.SOFTMAX and len(self.base_scores) == 2:
+            return self._as_log_odds().estimator()
         classes, rounds = self._classes(), list(zip(*self.trees, strict=True))
         settings = self._settings(classes, len(rounds)) | self.recorded
         trees = (tree.arrays(self.columns, k) for each in rounds for k, tree in enumerate(each))
@@ -68,6 +78,17 @@ class Boosted:
         described = self.columns.fields, list(map(class_fields, classes))
         return estimator_of(
             _core.Model.of_trees(_core.BOOSTING_FAMILY, settings, *described, trees, more)
+        )
+
+    def _as_log_odds(self) -> Self:
+        """Sapwood gives two classes one score, which is the second's less the first's."""
+        pairs = zip(*self.trees, strict=True)
+        return replace(
+            self,
+            link=Link.LOGISTIC,
+            base_scores=np.diff(self.base_scores).tolist(),
+            trees=[[tree for first, second in pairs for tree in (first.scaled(-1), second)]],
+            slopes=np.diff(np.reshape(self.slopes, (-1, 2))).ravel().tolist(),
         )
 
     def _classes(self) -> list[Array]:

@@ -1,9 +1,10 @@
 """Rewrites a tree in which some value, such as 0, stands in for a missing one.
 
 Sapwood has no such rule, and the value may lie on the other side of a threshold from where missing
-values go. Two more splits then fence it off, and lead to copies of the node's two subtrees:
+values go. Two more splits then fence it off, and lead to copies of the node's two subtrees. If 0
+is missing, and goes right at a threshold t above it:
 
-    x <= t, with 0 missing and missing values right:    x <= t ? (x <= 0 ? (x < 0 ? L' : R') : L) : R
+    x <= t ? (x <= 0 ? (x < 0 ? L' : R') : L) : R
 
 Below these a path knows whether it has the value, so each column doubles it once at most. The
 copies have no weight and no gain, which leaves SHAP values and importances as they were.
@@ -14,8 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sapwood.data._columns import Array, Mask
-from sapwood.data._targets import Doubles
+from sapwood.data._columns import Mask
 from sapwood.interop._foreign_trees import Nodes, Unsupported
 
 MOST_NODES = 200_000  # in one rewritten tree
@@ -74,7 +74,11 @@ def with_stand_in(tree: Nodes, splits: Mask, stand_in: StandIn) -> Nodes:
             node = node._replace(source=children[at][ways[at]])
         return node
 
-    nodes, lefts, thresholds, missing_lefts = [_Node(0, {})], [], [], []
+    def like(node: _Node) -> int:
+        """The node whose weight it takes. A fence stands for the child that is fenced."""
+        return int(children[node.source][1 - ways[node.source]] if node.fence else node.source)
+
+    nodes, likes, lefts, thresholds, missing_lefts = [_Node(0, {})], [0], [], [], []
     for node in nodes:
         source, way, threshold = node.source, ways[node.source], tree.threshold[node.source]
         lefts.append(len(nodes) if children[source][0] >= 0 else -1)
@@ -86,31 +90,25 @@ def with_stand_in(tree: Nodes, splits: Mask, stand_in: StandIn) -> Nodes:
         thresholds.append(threshold)
         missing_lefts.append(way == 0)
         if lefts[-1] >= 0:
-            pair = list(map(skipping_settled, successors(node)))
-            nodes += pair[::-1] if way else pair
+            pair = successors(node)[:: -1 if way else 1]
+            nodes += map(skipping_settled, pair)
+            likes += map(like, pair)
         if len(nodes) > MOST_NODES:
             raise Unsupported(
-                f"Under {stand_in.cause} a tree would need over {MOST_NODES:,} nodes. Train with NaN "
-                "for missing values, or with shallower trees."
+                f"Under {stand_in.cause} a tree would need over {MOST_NODES:,} nodes. Train with "
+                "NaN for missing values, or with shallower trees."
             )
-    return _assembled(tree, nodes, np.array(lefts), np.array(thresholds), np.array(missing_lefts))
-
-
-def _assembled(tree: Nodes, nodes: list[_Node], left: Array, cuts: Doubles, missing: Mask) -> Nodes:
-    sources, is_copy, has_weight, fence = np.array([(x[0], *x[2:]) for x in nodes]).T
-    # The first fence takes the place of the child that a missing value does not go to.
-    displaced = np.where(tree.missing_left, tree.right, tree.left)[sources]
-    like = np.where(fence > 0, displaced, sources)
+    sources, is_copy, has_weight, fence = np.array([(x.source, *x[2:]) for x in nodes]).T
     return replace(
         tree,
-        left=left,
-        right=left + 1,
+        left=np.array(lefts),
+        right=np.array(lefts) + 1,
         feature=tree.feature[sources],
-        threshold=cuts,
-        missing_left=missing,
-        values=tree.values[like],
-        weight=tree.weight[like] * has_weight,
-        rows=tree.rows[like] * (1 - is_copy),
+        threshold=np.array(thresholds),
+        missing_left=np.array(missing_lefts),
+        values=tree.values[sources],
+        weight=tree.weight[likes] * has_weight,
+        rows=tree.rows[likes] * (1 - is_copy),
         gain=np.where(is_copy | fence, 0, tree.gain[sources]),
         listed={i: tree.listed[x] for i, x in enumerate(sources.tolist()) if x in tree.listed},
     )

@@ -175,10 +175,10 @@ def _means(params: Params) -> Arguments:
 
 
 def _constraints(params: Params) -> Arguments:
-    signs = params.take("monotone_constraints", {}, read.as_given)
+    signs: Any = params.take("monotone_constraints", {}, read.as_given)
     if not isinstance(signs, Mapping):  # a list may stop short of the last column
         signs = dict(enumerate(params.take("monotone_constraints", (), read.wholes)))
-    types = params.take("feature_types", (), read.words)
+    types = params.take("feature_types", list[str](), read.words)
     arguments = {
         "monotonic_cst": {column: sign for column, sign in signs.items() if sign},
         "interaction_cst": params.take("interaction_constraints", (), read.groups),
