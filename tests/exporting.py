@@ -25,7 +25,9 @@ TIMES = ("timestamp", "zoned_timestamp", "duration")
 def raw_values(column):
     """As Python's own values, with None for a gap and nanoseconds for a time."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        column = pd.Series(column.array.categories.take(column.cat.codes)).mask(column.isna().values)
+        column = pd.Series(column.array.categories.take(column.cat.codes)).mask(
+            column.isna().values
+        )
     if column.dtype.kind in "mM":
         tick = int(np.timedelta64(1, column.dt.unit) / np.timedelta64(1, "ns"))
         values = [x * tick for x in column.array.view("i8").tolist()]
@@ -82,7 +84,9 @@ def run_treelite(model, X):
     matrix, header = matrix.T.copy(), exported.get_header_accessor()
     found, sizes = treelite.gtil.predict(exported, matrix, nthread=1), header.get_field("num_class")
     if header.get_field("postprocessor") == "softmax":  # which Treelite takes in single precision
-        exact = softmax(treelite.gtil.predict(exported, matrix, nthread=1, pred_margin=True), axis=2)
+        exact = softmax(
+            treelite.gtil.predict(exported, matrix, nthread=1, pred_margin=True), axis=2
+        )
         np.testing.assert_allclose(found, exact, rtol=1e-5)
         found = exact
     outputs = np.hstack([found[:, target, :size] for target, size in enumerate(sizes)])
@@ -97,7 +101,9 @@ def arrow_table(X):
     odd = np.arange(len(X)) % 2 == 1
     return pa.table(
         {
-            name: pa.array(x.values, mask=x.isna().values & odd) if x.dtype == float else pa.array(x)
+            name: pa.array(x.values, mask=x.isna().values & odd)
+            if x.dtype == float
+            else pa.array(x)
             for name, x in X.items()
         }
     )
@@ -130,7 +136,9 @@ def run_json(model, X):
     for target in document["classes"]:
         block, outputs = np.hsplit(outputs, [len(target["labels"])])
         is_number = target["type"].startswith(("int", "uint", "float"))
-        blocks.append(block[:, np.argsort([float(x) if is_number else x for x in target["labels"]])])
+        blocks.append(
+            block[:, np.argsort([float(x) if is_number else x for x in target["labels"]])]
+        )
     return None, np.hstack(blocks)
 
 
@@ -173,7 +181,9 @@ def answer(model, row):
 def answer_of_parts(model, row):
     answers = []
     for part in model["parts"]:
-        windows = [answer(part["model"], [row[i + x] for i in part["inputs"]]) for x in part["offsets"]]
+        windows = [
+            answer(part["model"], [row[i + x] for i in part["inputs"]]) for x in part["offsets"]
+        ]
         pools = np.array(part["pools"])
         answers.append(np.hstack([np.array(windows)[pools == x].mean(0) for x in np.unique(pools)]))
         row = row + answers[-1].tolist()
@@ -243,7 +253,9 @@ def thresholds_of(model, columns):
     """Each threshold in a model's JSON that is on one of these columns, and its origin."""
     found = set()
     for part in model["parts"]:
-        found |= thresholds_of(part["model"], [dict(enumerate(columns)).get(i) for i in part["inputs"]])
+        found |= thresholds_of(
+            part["model"], [dict(enumerate(columns)).get(i) for i in part["inputs"]]
+        )
     for rule in (x for t in model["trees"] for node in t["nodes"] for x in node.get("rules", [])):
         if (own := rule["feature"]) < len(columns) and columns[own] is not None:
             origin = int(model["features"][own]["origin"])

@@ -18,13 +18,27 @@ from support import DISTINCT_VALUES, TESTS, cases, levels, run_python
 every_form = cases("run", RUNNERS)
 every_export = pytest.mark.parametrize("export", [to_onnx, to_treelite, to_sql, to_json])
 
-NASTY = ["it's", '"', "a\\", "a\0b", "a\0c", "a", "A", "\n--", "'); DROP TABLE data; --", "v1", " a"]
+NASTY = [
+    "it's",
+    '"',
+    "a\\",
+    "a\0b",
+    "a\0c",
+    "a",
+    "A",
+    "\n--",
+    "'); DROP TABLE data; --",
+    "v1",
+    " a",
+]
 SECOND = pd.Timestamp("2024-03-01 12:00").as_unit("ns")
 COLUMNS = {name: pd.Series(values) for name, values in DISTINCT_VALUES.items()} | {
     "infinite objects": pd.Series([-np.inf, np.inf, None], dtype=float),
     "both ends of int64": pd.Series([-(2**63) + 1, 0, 2**62, 2**62 + 1, 2**62 + 2]),
     "before 1970": pd.Series(pd.to_datetime(-(10**18) + np.arange(-2, 3))),
-    "zoned": pd.Series(SECOND + pd.to_timedelta([0, 1, 2, None], "us")).dt.tz_localize("Asia/Tokyo"),
+    "zoned": pd.Series(SECOND + pd.to_timedelta([0, 1, 2, None], "us")).dt.tz_localize(
+        "Asia/Tokyo"
+    ),
     "durations": pd.Series(pd.to_timedelta([-5, 0, 1, 10**15, None], "us")),
     "booleans": pd.Series([True, False, None], dtype="boolean"),
     "singles": pd.Series([0.1, np.nextafter(np.float32(0.1), 1), 3], dtype="float32"),
@@ -99,7 +113,14 @@ def test_sql_refuses_a_name_that_it_would_misread(names, message):
 @pytest.mark.parametrize("run", [run_onnx, run_sql])
 @pytest.mark.parametrize(
     "labels",
-    [NASTY, [False, True], [-1.0, 1e20], np.array([0, 2**64 - 1], np.uint64), np.int8([-3, 4]), [7]],
+    [
+        NASTY,
+        [False, True],
+        [-1.0, 1e20],
+        np.array([0, 2**64 - 1], np.uint64),
+        np.int8([-3, 4]),
+        [7],
+    ],
     ids=["text", "booleans", "floats", "uint64", "int8", "one"],
 )
 def test_labels_come_back_as_given(labels, run):
@@ -129,7 +150,9 @@ def test_sql_reads_a_table_in_a_schema_and_ignores_its_collation():
     X = pd.DataFrame({"x": ["a", "A", *map(str, range(70))]})
     for rows in (X[:2], X):
         model = sw.DecisionTreeRegressor().fit(rows, np.arange(len(rows)))
-        setup = "CREATE SCHEMA s; CREATE TABLE s.t (x TEXT COLLATE NOCASE); INSERT INTO s.t FROM X; "
+        setup = (
+            "CREATE SCHEMA s; CREATE TABLE s.t (x TEXT COLLATE NOCASE); INSERT INTO s.t FROM X; "
+        )
         result = query(setup + to_sql(model, ("s", "t")), X=rows)
         assert result["prediction"].tolist() == list(range(len(rows)))
 
@@ -214,7 +237,10 @@ def test_onnx_has_the_documented_inputs_outputs_and_operator_set():
         graph = to_onnx(model).graph
         return [(x.name, len(x.type.tensor_type.shape.dim)) for x in [*graph.input, *graph.output]]
 
-    assert signature(sw.DecisionTreeRegressor().fit(np.eye(2), [0, 1])) == [("X", 2), ("prediction", 2)]
+    assert signature(sw.DecisionTreeRegressor().fit(np.eye(2), [0, 1])) == [
+        ("X", 2),
+        ("prediction", 2),
+    ]
     model = named(["a", "label"])[0]
     assert signature(model) == [("a", 1), ("label", 1), ("label_", 1), ("probabilities", 2)]
     exported = to_onnx(model)

@@ -107,7 +107,9 @@ MODELS = {
         PARTS,
     ),
     "stack with passthrough": (
-        sw.StackingRegressor([("boosted", regressor(**COUNTED))], regressor(), cv=2, passthrough=True),
+        sw.StackingRegressor(
+            [("boosted", regressor(**COUNTED))], regressor(), cv=2, passthrough=True
+        ),
         "number",
         PARTS,
     ),
@@ -147,7 +149,11 @@ def test_those_models_have_every_kind_of_node_link_and_blend():
         width = len(model["features"])
         for node in (x for tree in model["trees"] for x in tree["nodes"] if "rules" in x):
             rule, ways = node["rules"][-1], "multiway" if node["children"][2:] else "binary"
-            seen |= {node["unplaced"], (ways, "levels" in rule), ("surrogate", len(node["rules"]) > 1)}
+            seen |= {
+                node["unplaced"],
+                (ways, "levels" in rule),
+                ("surrogate", len(node["rules"]) > 1),
+            }
             seen |= {("reversed", rule.get("reversed")), ("others", rule.get("others") is not None)}
             if rule["feature"] >= width:
                 own = (rule["feature"] - width) // len(model["statistics"][0]["other"])

@@ -12,6 +12,7 @@ from sklearn.base import is_regressor
 from sapwood.data._columns import Array
 from sapwood.data._tables import Table
 from sapwood.data._warnings import warn
+from sapwood.interop._contents import Link
 from sapwood.interop._foreign_trees import (
     Column,
     Columns,
@@ -25,7 +26,6 @@ from sapwood.interop._imported import (
     MOST_OUTPUTS,
     NOW_CLASSIFIES,
     Boosted,
-    Link,
     checked_size,
     reading,
 )

@@ -19,8 +19,9 @@ from sapwood._settings import Value
 from sapwood.data._columns import Array
 from sapwood.data._targets import Doubles, class_fields
 from sapwood.ensemble._ensemble import PREFIX, recipe_of
+from sapwood.interop._contents import Blend, Link
 from sapwood.interop._foreign_trees import Unsupported
-from sapwood.interop._imported import Blend, Boosted, Link, plain_labels, recorded_lists
+from sapwood.interop._imported import Boosted, plain_labels, recorded_lists
 from sapwood.interop._params import NO_SUCH_LOSS, PLAIN, Arguments
 from sapwood.interop._sklearn_trees import cart_nodes, columns_of, histogram_nodes
 

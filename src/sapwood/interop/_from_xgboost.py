@@ -20,6 +20,7 @@ from sapwood.data._columns import Array, Kind, Mask
 from sapwood.data._tables import Table
 from sapwood.data._warnings import warn
 from sapwood.ensemble._boosting_base import SPARSE_SETTING
+from sapwood.interop._contents import Link
 from sapwood.interop._foreign_trees import (
     Column,
     Columns,
@@ -34,7 +35,6 @@ from sapwood.interop._imported import (
     MOST_OUTPUTS,
     NOW_CLASSIFIES,
     Boosted,
-    Link,
     checked_size,
     reading,
 )

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +17,7 @@ from sapwood.data._columns import Array
 from sapwood.data._schema import Schema
 from sapwood.data._targets import class_fields
 from sapwood.data._warnings import warn
+from sapwood.interop._contents import Link
 from sapwood.interop._foreign_trees import Columns, Nodes, Unsupported
 from sapwood.interop._params import NO_SUCH_LOSS, RANKING_LOSSES, Arguments
 
@@ -31,27 +31,6 @@ NOW_CLASSIFIES = (
 
 # How the first fit ended says nothing of how a further one should.
 _OF_ONE_FIT = ("early_stopping", "n_iter_no_change", "metrics")
-
-
-class Link(IntEnum):
-    """The core's."""
-
-    IDENTITY = 0
-    LOGISTIC = 1
-    SOFTMAX = 2
-    SAMME = 3
-    EXPONENTIAL = 4
-    SORTED = 5
-    LOGISTIC_EACH = 6
-
-
-class Blend(IntEnum):
-    """The core's."""
-
-    SUM = 0
-    MEAN = 1
-    VOTE = 2
-    MEDIAN = 3
 
 
 @dataclass

@@ -116,7 +116,9 @@ class _Lowering:
         right: list[int] = []
         leaves: dict[int, int] = {}  # the node that each one has the values of
         # Branches `low` up to `high` of a fork, and the split whose right child they are.
-        pending: list[tuple[_Fork, int, int, int | None]] = [(_Fork([], 0, 1, 0, 0, []), 0, 1, None)]
+        pending: list[tuple[_Fork, int, int, int | None]] = [
+            (_Fork([], 0, 1, 0, 0, []), 0, 1, None)
+        ]
         while pending:
             fork, low, high, parent = pending.pop()
             here = len(splits)
@@ -156,7 +158,9 @@ class _Lowering:
         before = []
         if unplaced == SHARE_OUT:
             before = list(accumulate(nodes.weight[first : first + count], initial=0.0))
-        return _Fork(rules, first, count, node, count if unplaced == STOP_HERE else unplaced, before)
+        return _Fork(
+            rules, first, count, node, count if unplaced == STOP_HERE else unplaced, before
+        )
 
     def _reading(
         self, rule: Thresholds | Listing, children: int
@@ -191,7 +195,9 @@ def _split(fork: _Fork, low: int, middle: int, high: int) -> Split:
         elif middle == fork.children:  # any value that is there is placed
             cuts.append(Cut(reading, math.inf))
         else:
-            cuts.append(Cut(reading, thresholds[-middle if is_reversed else middle - 1], is_reversed))
+            cuts.append(
+                Cut(reading, thresholds[-middle if is_reversed else middle - 1], is_reversed)
+            )
     if fork.unplaced != SHARE_OUT:
         return Split(tuple(cuts), float(fork.unplaced < middle))
     left, whole = (fork.weight_before[end] - fork.weight_before[low] for end in (middle, high))

@@ -26,7 +26,9 @@ class Input(NamedTuple):
 def add_inputs(graph: Graph, contents: Contents) -> list[Place | Input]:
     """One for each column, but a single matrix if they are all plain numbers with no names."""
     dtypes = list(map(_input_type, contents.features, _origins(contents)))
-    plain = [x.kind == Kind.NUMBER and t is float for x, t in zip(contents.features, dtypes, strict=True)]
+    plain = [
+        x.kind == Kind.NUMBER and t is float for x, t in zip(contents.features, dtypes, strict=True)
+    ]
     if all(plain) and not contents.named:
         return [*places(graph.add_input(graph.fresh("X"), float, [len(plain)]), len(plain))]
     columns: list[Place | Input] = []
@@ -87,7 +89,9 @@ class Readings:
                 found[reading] = self.number(reading)
         for column, each in lookups.items():
             table = np.column_stack([lookup.branches for lookup in each])
-            found.update(zip(each, places(self._rows_of(table, self._codes(column)), len(each)), strict=True))
+            found.update(
+                zip(each, places(self._rows_of(table, self._codes(column)), len(each)), strict=True)
+            )
         order = sorted(found, key=found.__getitem__)
         return self.graph.matrix(found[x] for x in order), {x: i for i, x in enumerate(order)}
 
@@ -120,12 +124,17 @@ class Readings:
             codes = {level: code for code, level in enumerate(feature.levels, 1)}
         else:
             codes = codes_of_doubles(feature) if raw.dtype is float else codes_of_integers(feature)
-        return self.graph.encoded(raw.matrix, np.array(list(codes), raw.dtype), list(codes.values()), 0)
+        return self.graph.encoded(
+            raw.matrix, np.array(list(codes), raw.dtype), list(codes.values()), 0
+        )
 
     def _read_figures(self, index: int) -> str:
         columns, cells, figures = self.contents.statistics[index]
         key, keys = self._codes(columns[0]), cells[:, 0].astype(np.int64)
         if columns[1:]:
             key = self.graph.op("Mul", key, np.int64(2**32))
-            key, keys = self.graph.op("Add", key, self._codes(columns[1])), keys * 2**32 + cells[:, 1]
+            key, keys = (
+                self.graph.op("Add", key, self._codes(columns[1])),
+                keys * 2**32 + cells[:, 1],
+            )
         return self._rows_of(figures, self.graph.encoded(key, keys, range(len(keys)), len(keys)))

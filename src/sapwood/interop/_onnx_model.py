@@ -36,7 +36,9 @@ def graph_of(contents: Contents) -> tuple[Graph, dict[str, str]]:
         else:
             winners = graph.op("ArgMax", graph.columns(scores, own), axis=1, keepdims=0)
         _add_labels(graph, "label" + suffix, contents.classes[target], winners, [])
-        graph.add_output("probabilities" + suffix, graph.columns(outputs, by_class), float, [len(own)])
+        graph.add_output(
+            "probabilities" + suffix, graph.columns(outputs, by_class), float, [len(own)]
+        )
     return graph, {"classes": json.dumps([np.sort(_held(x)).tolist() for x in contents.classes])}
 
 
@@ -68,7 +70,9 @@ def _scores(readings: Readings) -> str:
         scores = add(scores, contents.base_scores)
     if sloping := np.flatnonzero(contents.slopes.any(axis=1)).tolist():
         values = graph.matrix(map(readings.number, sloping))
-        values = op("Clip", op("Where", op("IsNaN", values), 0.0, values), -LARGEST_TERM, LARGEST_TERM)
+        values = op(
+            "Clip", op("Where", op("IsNaN", values), 0.0, values), -LARGEST_TERM, LARGEST_TERM
+        )
         scores = add(scores, op("MatMul", values, contents.slopes[sloping]))
     return scores
 
@@ -92,11 +96,18 @@ def _ascending(graph: Graph, matrix: str, width: int) -> str:
 
 def _of_parts(readings: Readings) -> list[str]:
     """What is to be summed."""
-    graph, contents, columns, answers = readings.graph, readings.contents, list(readings.columns), []
+    graph, contents, columns, answers = (
+        readings.graph,
+        readings.contents,
+        list(readings.columns),
+        [],
+    )
     for part in contents.parts:
         answers.append(_of_part(graph, part, columns))
         columns += places(answers[-1], part.contents.model.width(False) * (max(part.pools) + 1))
-    return answers[-contents.averaged_parts :] if contents.averaged_parts else [graph.joined(answers)]
+    return (
+        answers[-contents.averaged_parts :] if contents.averaged_parts else [graph.joined(answers)]
+    )
 
 
 def _of_part(graph: Graph, part: Part, columns: Sequence[Place | Input]) -> str:
@@ -117,7 +128,9 @@ def _end_to_end(graph: Graph, windows: list[list[Place | Input]]) -> list[Place 
     columns: list[Place | Input] = []
     for same in zip(*windows, strict=True):
         side_by_side = graph.matrix(x if isinstance(x, Place) else Place(x.matrix, 0) for x in same)
-        columns.append(_like(same[0], graph.op("Reshape", side_by_side, np.array([-1, 1], np.int64))))
+        columns.append(
+            _like(same[0], graph.op("Reshape", side_by_side, np.array([-1, 1], np.int64)))
+        )
     return columns
 
 

@@ -50,7 +50,9 @@ class _Ensemble:
             root = self.node(_Test(0, 0.0, _AT_MOST, False), root, self._copy(root))
         true, false = self.children[root]
         if true == ~false:  # onnxruntime takes a root whose children have one number for a leaf
-            self.children[root] = (self._copy(true), false) if true < 0 else (true, self._copy(false))
+            self.children[root] = (
+                (self._copy(true), false) if true < 0 else (true, self._copy(false))
+            )
         self.roots.append(root)
 
     def _copy(self, leaf: int) -> int:
@@ -110,14 +112,19 @@ def _ensemble(readings: Readings, trees: list[BinaryTree], width: int) -> str:
         matrices.append(matrix)
         for split in plain:
             reading, threshold, flipped = split.cuts[0]
-            column, mode = len(with_surrogates) + column_of[reading], _ABOVE if flipped else _AT_MOST
+            column, mode = (
+                len(with_surrogates) + column_of[reading],
+                _ABOVE if flipped else _AT_MOST,
+            )
             tests[split] = _Test(column, threshold, mode, bool(split.left_share))
     for tree in trees:
         for targets, values in _layers(tree):
             live, weights, numbers = tree.live(values), values.tolist(), [0] * len(values)
             for node in reversed(_reached(tree, live)):
                 if live[node] and (split := tree.splits[node]):
-                    numbers[node] = ensemble.node(tests[split], numbers[node + 1], numbers[tree.right[node]])
+                    numbers[node] = ensemble.node(
+                        tests[split], numbers[node + 1], numbers[tree.right[node]]
+                    )
                 else:
                     numbers[node] = ensemble.leaf(targets[node], weights[node])
             ensemble.add_root(numbers[0])

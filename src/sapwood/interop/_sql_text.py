@@ -58,7 +58,9 @@ def total(terms: Sequence[str]) -> str:
 def case(subject: str, branches: Iterable[tuple[str, str]], otherwise: str) -> str:
     """With an empty subject, each branch has a condition."""
     whens = " ".join(f"WHEN {when} THEN {then}" for when, then in branches)
-    return f"CASE {subject}{' ' * bool(subject)}{whens} ELSE {otherwise} END" if whens else otherwise
+    return (
+        f"CASE {subject}{' ' * bool(subject)}{whens} ELSE {otherwise} END" if whens else otherwise
+    )
 
 
 class Query:
@@ -83,7 +85,10 @@ class Query:
         return self._add(self._after(re.findall(r"\bv\d+", expression)), expression)
 
     def look_up(
-        self, keys: Sequence[str], rows: Mapping[tuple[str, ...], Sequence[str]], other: Sequence[str]
+        self,
+        keys: Sequence[str],
+        rows: Mapping[tuple[str, ...], Sequence[str]],
+        other: Sequence[str],
     ) -> list[str]:
         """The values of the row that the named keys match, or else the `other` ones."""
         if len(keys) == 1 and len(rows) <= _MOST_CASES:

@@ -93,7 +93,10 @@ def _tree(nodes: Nodes, weight: float) -> dict[str, Any]:
         written.append(fields)
     notes = {
         kind: {name: list(map(_strict, figures.tolist())) for name, figures in each.items()}
-        for kind, each in [("node_notes", arrays["node_notes"]), ("rule_notes", arrays["rule_notes"])]
+        for kind, each in [
+            ("node_notes", arrays["node_notes"]),
+            ("rule_notes", arrays["rule_notes"]),
+        ]
     }
     return {"first_output": nodes.first_output, "weight": weight, "nodes": written} | notes
 

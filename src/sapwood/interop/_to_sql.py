@@ -236,7 +236,9 @@ def _integer(feature: Feature, raw: str) -> str:
 
 def _of_greatest(scores: Sequence[str], answers: Sequence[str]) -> str:
     """The answer of the first of the greatest scores."""
-    return case(f"greatest({', '.join(scores)})", zip(scores, answers[:-1], strict=False), answers[-1])
+    return case(
+        f"greatest({', '.join(scores)})", zip(scores, answers[:-1], strict=False), answers[-1]
+    )
 
 
 def _median(values: Sequence[str], weights: Sequence[float]) -> str:
@@ -246,7 +248,9 @@ def _median(values: Sequence[str], weights: Sequence[float]) -> str:
         f"unnest(ARRAY[{', '.join(map(double, weights))}]) AS weight"
     )
     ranked = f"SELECT answer, sum(weight) OVER (ORDER BY answer) AS below FROM ({listed}) AS listed"
-    return f"(SELECT min(answer) FROM ({ranked}) AS ranked WHERE below >= {double(sum(weights) / 2)})"
+    return (
+        f"(SELECT min(answer) FROM ({ranked}) AS ranked WHERE below >= {double(sum(weights) / 2)})"
+    )
 
 
 def _numbered(stem: str, columns: Sequence[str]) -> dict[str, str]:

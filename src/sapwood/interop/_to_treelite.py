@@ -121,7 +121,9 @@ class _Layout:
         self.places = [-1 if self.has_vectors else int(self.cells[first]) for first, _ in spans]
         # Treelite can divide only by the number of trees.
         self.averages = contents.blend != Blend.SUM
-        self.scale = contents.softmax_scale * (len(spans) / contents.divisor if self.averages else 1)
+        self.scale = contents.softmax_scale * (
+            len(spans) / contents.divisor if self.averages else 1
+        )
         self.postprocessor = _POSTPROCESSORS.get(contents.link, "identity")
         if self.has_classes and contents.link == Link.IDENTITY:
             self.postprocessor = "identity_multiclass"
@@ -156,14 +158,20 @@ def _add_tree(builder: Any, tree: PlainTree, layout: _Layout) -> None:
     if tree.lowered.shares_rows:
         _refuse("way to share a row among branches, as C4.5 does where a value is missing")
     values = tree.lowered.values.toarray() * layout.scale
-    leaves = layout.spread(values, tree.lowered.first_output) if layout.has_vectors else values[:, 0]
+    leaves = (
+        layout.spread(values, tree.lowered.first_output) if layout.has_vectors else values[:, 0]
+    )
     builder.start_tree()
     for key, node in enumerate(tree.nodes):
         builder.start_node(key)
         children = {"left_child_key": key + 1, "right_child_key": tree.right.get(key)}
         if isinstance(node, NumberTest):
             builder.numerical_test(
-                node.column, node.threshold, default_left=node.missing_goes_left, opname="<=", **children
+                node.column,
+                node.threshold,
+                default_left=node.missing_goes_left,
+                opname="<=",
+                **children,
             )
         elif isinstance(node, LevelTest):
             builder.categorical_test(

@@ -112,7 +112,9 @@ class _Unfolder:
         assert split is not None
         cut, is_last = split.cuts[rank], rank + 1 == len(split.cuts)
         below, above = _State(node + 1, 0, known), _State(tree.right[node], 0, known)
-        unplaced = (below if split.left_share else above) if is_last else _State(node, rank + 1, known)
+        unplaced = (
+            (below if split.left_share else above) if is_last else _State(node, rank + 1, known)
+        )
         if cut.flipped:
             below, above = above, below
         if isinstance(column := cut.reading, int):
