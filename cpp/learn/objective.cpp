@@ -190,7 +190,11 @@ Objective make_objective(Context& context, const Targets& targets, LossSettings 
   if (objective.parameters.size() == 1)
     objective.parameters.resize(objective.outputs(), objective.parameters[0]);
   check_domain(objective, targets);
-  if (earlier && (earlier->link != link || earlier->outputs() != objective.outputs())) {
+  // Imported quantiles may be unsorted, and are sorted from here on.
+  const auto suits = [&](Link had) {
+    return had == link || (had == Link::kIdentity && link == Link::kSorted);
+  };
+  if (earlier && (!suits(earlier->link) || earlier->outputs() != objective.outputs())) {
     fail("warm_start cannot go on: the loss or the targets need other outputs than the model has.");
   }
   earlier ? void(objective.base_scores = earlier->base_scores)

@@ -70,7 +70,7 @@ XGBOOST = {
     "binary": ("binary", PENALTIES | {"objective": "binary:logistic"}),
     "three classes": ("classes", PENALTIES | {"objective": "multi:softprob", "num_class": 3}),
     "two by softmax": ("binary", PENALTIES | {"objective": "multi:softprob", "num_class": 2}),
-    "Poisson": ("positive", PENALTIES | {"objective": "count:poisson"}),
+    "Poisson": ("positive", PENALTIES | {"objective": "count:poisson", "alpha": 0}),
     "Tweedie": ("positive", PENALTIES | {"objective": "reg:tweedie"}),
     "monotone": ("real", {"monotone_constraints": "(1,1)", "max_depth": 2}),
 }

@@ -43,7 +43,7 @@ from sapwood.interop._stand_ins import StandIn, with_stand_in
 from sapwood.interop._xgboost_params import ALIASES, translate
 
 _MOST_CODES, _LEAST_CODES = 1 << 20, 256
-_SORTS_QUANTILES = [3, 3]  # the version from which XGBoost does
+_SORTS_QUANTILES = [3, 4]  # the version from which XGBoost does
 
 _REGRESSION = "squarederror linear squaredlogerror pseudohubererror absoluteerror quantileerror"
 _OF_MEANS = "count:poisson reg:gamma reg:tweedie survival:cox survival:aft"
