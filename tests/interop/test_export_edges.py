@@ -40,6 +40,7 @@ COLUMNS = {name: pd.Series(values) for name, values in DISTINCT_VALUES.items()} 
         "Asia/Tokyo"
     ),
     "durations": pd.Series(pd.to_timedelta([-5, 0, 1, 10**15, None], "us")),
+    "long durations": pd.Series(np.array([-(10**12), 0, 10**12, 2 * 10**12], "m8[s]")),
     "booleans": pd.Series([True, False, None], dtype="boolean"),
     "singles": pd.Series([0.1, np.nextafter(np.float32(0.1), 1), 3], dtype="float32"),
     "text": pd.Series([*NASTY, None]),
@@ -50,7 +51,13 @@ COLUMNS = {name: pd.Series(values) for name, values in DISTINCT_VALUES.items()} 
     "numbered ids": pd.Series([-3, 2**60, 2**60 + 1], dtype="category"),
     "numbered times": pd.Series(SECOND + pd.to_timedelta([0, 1, None], "ns"), dtype="category"),
 }
-BEYOND_INT64 = {"distant dates", "top of int64", "bottom of int64", "top of uint64"}
+BEYOND_INT64 = {
+    "long durations",
+    "distant dates",
+    "top of int64",
+    "bottom of int64",
+    "top of uint64",
+}
 
 
 @every_form
@@ -215,10 +222,9 @@ def test_a_split_may_have_thousands_of_branches(run):
 
 def test_treelite_refuses_more_copies_of_subtrees_than_its_limit():
     rng = np.random.default_rng(0)
-    X = pd.DataFrame(rng.integers(0, 40, (4000, 4)), columns=list("abcd"))
-    effects = rng.normal(size=(40, 40))
-    y = effects[X.a, X.b] + effects[X.c, X.d]
-    boosted = sw.GradientBoostingRegressor(n_estimators=20, category_statistics=True)
+    X, y = pd.DataFrame(rng.integers(0, 40, (3000, 8))), rng.normal(size=3000)
+    boosted = sw.GradientBoostingRegressor(n_estimators=3, max_depth=8, category_statistics=True)
+    boosted.set_params(grow_policy="symmetric", min_samples_leaf=1)
     with pytest.raises(ValueError, match=r"over 100,000 more nodes.*category_statistics=False"):
         to_treelite(boosted.fit(X.astype(str), y))
     X = rng.normal(size=(1000, 30))

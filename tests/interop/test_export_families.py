@@ -165,15 +165,16 @@ def test_those_models_have_every_kind_of_node_link_and_blend():
     assert seen >= {("statistics", 1), ("statistics", 2)}
 
 
-@pytest.mark.parametrize("form", RUNNERS)
-def test_the_default_booster_is_exported_with_the_statistics_that_it_picks(form):
+def test_the_default_booster_is_exported_with_the_statistics_that_it_picks():
     rng = np.random.default_rng(0)
-    user, item = rng.integers(0, 40, 1500), rng.integers(0, 6, 1500)
+    user, item = rng.integers(40, size=(2, 300))[:, rng.integers(300, size=1200)]
     rows = pd.DataFrame({"user": user, "item": item}).astype(str)
-    y = rng.normal(size=(40, 6))[user, item] + rng.normal(0, 0.3, 1500) > 0
+    y = rng.random(1200) < rng.choice([0.05, 0.95], (40, 40))[user, item]
     model = sw.GradientBoostingClassifier().fit(rows, y)
     assert model.settings_["category_statistics"]
-    assert_agrees(RUNNERS[form], model, probes(model, rows))
+    rows = pd.concat([probes(model, rows), rows[:50].assign(item=rows["item"][50:100].values)])
+    for run in RUNNERS.values():
+        assert_agrees(run, model, rows)
 
 
 @pytest.mark.parametrize("form", RUNNERS)

@@ -1,4 +1,4 @@
-"""The code in docs/recipes.md and docs/exporting.md runs as it is printed, and does what it says."""
+"""The code in docs/recipes.md and docs/exporting.md runs as printed, and does what it says."""
 
 import re
 import textwrap
@@ -55,7 +55,7 @@ def test_mlflow_logs_each_round_and_gives_back_the_model(tmp_path):
 def test_the_examples_of_exporting_agree_with_the_model(tmp_path):
     checks = """
         wanted = model.predict_proba(X)
-        assert (labels == y).all() and (result["prediction"] == y).all()
+        assert list(labels) == list(result["prediction"]) == list(model.predict(X))
         assert (result["day"] == X["day"]).all()
         for found in (probabilities[:, 1], second_class, result["probability_1"]):
             np.testing.assert_allclose(found, wanted[:, 1], rtol=1e-12)

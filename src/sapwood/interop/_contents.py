@@ -80,11 +80,15 @@ class Nodes:
         self.weight: list[float] = arrays["weight"].tolist()
         matrix = arrays["values"], arrays["value_outputs"], arrays["value_starts"]
         self.values = sparse.csr_array(matrix, shape=(len(self.children), arrays["width"]))
-        self._first_rule, self._rule_count = (
-            arrays[name].tolist() for name in ("first_rule", "rule_count")
+        self._first_rule = arrays["first_rule"].tolist()
+        self._rule_count = arrays["rule_count"].tolist()
+        fields = (
+            arrays["rule_feature"],
+            arrays["rule_kind"],
+            arrays["rule_first"],
+            arrays["rule_size"],
         )
-        fields = ("rule_feature", "rule_kind", "rule_first", "rule_size")
-        self._rules = np.column_stack([arrays[name] for name in fields]).tolist()
+        self._rules = np.column_stack(fields).tolist()
 
     def rule_numbers(self, node: int) -> range:
         return range(self._first_rule[node], self._first_rule[node] + self._rule_count[node])
@@ -123,7 +127,7 @@ class Contents:
 
     def figure(self, feature: int) -> tuple[int, int]:
         """The statistics, and the figure of them, that a feature past the columns stands for."""
-        return divmod(feature - len(self.features), self.statistics[0].figures.shape[1])
+        return divmod(feature - len(self.features), len(self.statistics[0].figures[0]))
 
     @property
     def divisor(self) -> float:
@@ -174,5 +178,5 @@ def _statistics(
 ) -> Statistics:
     columns = (first,) if second is None else (first, second)
     first_codes = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-    cells = np.column_stack([first_codes, second_codes][: len(columns)]).astype(np.intp)
+    cells = np.column_stack([first_codes, second_codes.astype(np.intp)])[:, : len(columns)]
     return Statistics(columns, cells, figures.reshape(len(cells) + 1, -1))

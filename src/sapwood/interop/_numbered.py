@@ -27,7 +27,7 @@ def codes_of_integers(feature: Feature) -> dict[int, int]:
 
 def codes_of_doubles(feature: Feature) -> dict[float, int]:
     """A level such as 0.1 is matched in single precision too."""
-    codes = {}
+    codes: dict[float, int] = {}
     for code, level in enumerate(feature.levels, 1):
         double = float(level)
         near = (double, float(np.float32(double))) if abs(double) < 2**24 else (double,)

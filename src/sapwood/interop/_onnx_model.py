@@ -48,7 +48,7 @@ def _add_labels(graph: Graph, name: str, classes: Array, winners: str, shape: li
 
 
 def _held(classes: Array) -> Array:
-    """In a type that ONNX has. Its strings must be UTF-8, so bytes become text as in a model file."""
+    """In a type that ONNX has. Its strings are UTF-8, so bytes become text as in a model file."""
     if classes.dtype.kind == "S":
         classes = np.char.decode(classes, "latin-1")
     return classes.astype(object) if classes.dtype.kind == "U" else classes

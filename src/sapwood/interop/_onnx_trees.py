@@ -67,7 +67,6 @@ class _Ensemble:
         return graph.op(
             "TreeEnsemble",
             matrix,
-            results=1,
             n_targets=width,
             tree_roots=self.roots,
             nodes_featureids=columns,
@@ -121,9 +120,9 @@ def _ensemble(readings: Readings, trees: list[BinaryTree], width: int) -> str:
         for targets, values in _layers(tree):
             live, weights, numbers = tree.live(values), values.tolist(), [0] * len(values)
             for node in reversed(_reached(tree, live)):
-                if live[node] and (split := tree.splits[node]):
+                if live[node] and (own := tree.splits[node]):
                     numbers[node] = ensemble.node(
-                        tests[split], numbers[node + 1], numbers[tree.right[node]]
+                        tests[own], numbers[node + 1], numbers[tree.right[node]]
                     )
                 else:
                     numbers[node] = ensemble.leaf(targets[node], weights[node])

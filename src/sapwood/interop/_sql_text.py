@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 _LONGEST_CHAIN = 32  # engines parse a + b + c as a nest, and limit its depth
-_MOST_CASES = 64  # a longer lookup is a join, which hashes and does not try each in turn
 
 
 def identifier(name: str) -> str:
@@ -47,6 +46,11 @@ def literal(value: Any) -> str:
     return double(value) if isinstance(value, float) else str(value).upper()
 
 
+def numbers(values: Iterable[Any], sql_type: str) -> str:
+    """A list as one string, which is parsed many times faster than a literal for each item."""
+    return f"CAST('[{','.join(map(str, values))}]' AS {sql_type}[])"
+
+
 def total(terms: Sequence[str]) -> str:
     while len(terms) > _LONGEST_CHAIN:
         starts = range(0, len(terms), _LONGEST_CHAIN)
@@ -84,38 +88,29 @@ class Query:
         """Names a value, in the first step after those of the values that it uses."""
         return self._add(self._after(re.findall(r"\bv\d+", expression)), expression)
 
-    def look_up(
-        self,
-        keys: Sequence[str],
-        rows: Mapping[tuple[str, ...], Sequence[str]],
-        other: Sequence[str],
-    ) -> list[str]:
-        """The values of the row that the named keys match, or else the `other` ones."""
-        if len(keys) == 1 and len(rows) <= _MOST_CASES:
-            return [
-                self.let(case(keys[0], ((key, row[i]) for (key,), row in rows.items()), value))
-                for i, value in enumerate(other)
-            ]
+    def look_up(self, keys: Mapping[str, str], values: Sequence[tuple[str, str]]) -> list[str]:
+        """Joins a table whose columns are lists, and names what each row finds in it.
+
+        `keys` has the list to match each name with. A value has its list, and a default.
+        """
         step, table = self._after(keys), f"lookup{len(self._step_of)}"
-        names = [f"{table}_{i}" for i in range(len(keys) + len(other))]
-        values = ",\n    ".join(f"({', '.join([*key, *row])})" for key, row in rows.items())
-        matches = " AND ".join(f"{key} = {name}" for key, name in zip(keys, names, strict=False))
-        found = zip(names[len(keys) :], other, strict=True)
-        columns = [self._add(step, f"coalesce({name}, {value})") for name, value in found]
-        self._joins[step].append(
-            f"\n  LEFT JOIN (VALUES\n    {values}\n  ) AS {table}({', '.join(names)}) ON {matches}"
-        )
-        return columns
+        lists = [*keys.values(), *(each for each, _ in values)]
+        items = ",\n    ".join(f"unnest({x}) AS c{i}" for i, x in enumerate(lists))
+        matches = " AND ".join(f"{key} = {table}.c{i}" for i, key in enumerate(keys))
+        names = [
+            self._add(step, f"coalesce({table}.c{i}, {default})")
+            for i, (_, default) in enumerate(values, len(keys))
+        ]
+        self._joins[step].append(f"\n  LEFT JOIN (SELECT\n    {items}\n  ) AS {table} ON {matches}")
+        return names
 
     def select(self, columns: Mapping[str, str]) -> str:
         """The whole query, which gives these columns in the order of the table's rows."""
         steps, source = [], f"{self._table} AS source"
         for index, (added, joins) in enumerate(zip(self._steps, self._joins, strict=True)):
             items = [f"{source}.*"] * bool(index) + [f"{x} AS {name}" for x, name in added.items()]
-            body = ",\n    ".join(items)
-            steps.append(
-                f"{self._stem}{index} AS (\n  SELECT\n    {body}\n  FROM {source}{''.join(joins)}\n)"
-            )
+            body, joined = ",\n    ".join(items), source + "".join(joins)
+            steps.append(f"{self._stem}{index} AS (\n  SELECT\n    {body}\n  FROM {joined}\n)")
             source = f"{self._stem}{index}"
         last = ",\n  ".join(f"{x} AS {identifier(name)}" for name, x in columns.items())
         return f"WITH {', '.join(steps)}\nSELECT\n  {last}\nFROM {source}\nORDER BY {source}.place"

@@ -66,7 +66,7 @@ class TreeWriter:
         return case("", branches, double(split.left_share))
 
     def _goes(self, split: Split, left: bool) -> str:
-        """A condition that is true of the rows that go to this side, and false or NULL of others."""
+        """True of the rows that go to this side, and false or NULL of the others."""
         cut, takes_rest = split.cuts[0], bool(split.left_share) == left
         if split.cuts[1:]:
             return f"{self._left_share(split)} = {int(left)}"

@@ -27,8 +27,8 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     >>> from sapwood.interop import to_onnx
     >>> model = sapwood.C45Classifier().fit(pd.DataFrame({"sky": ["rain", "sun"] * 2}), [0, 1] * 2)
     >>> session = onnxruntime.InferenceSession(to_onnx(model).SerializeToString())
-    >>> session.run(["label"], {"sky": ["sun"]})
-    [array([1])]
+    >>> session.run(["label"], {"sky": ["sun"]})[0].tolist()
+    [1]
     """
     from sapwood.interop._onnx_model import graph_of
 

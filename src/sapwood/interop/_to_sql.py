@@ -24,6 +24,7 @@ from sapwood.interop._sql_text import (
     double,
     folded,
     literal,
+    numbers,
     text,
     total,
 )
@@ -31,6 +32,8 @@ from sapwood.interop._sql_trees import TreeWriter
 
 # Gives a column's name in the query. It is called only if the column is needed.
 Column = Callable[[], str]
+
+_MOST_CASES = 64  # more levels are looked up by a join, which does not try each in turn
 
 
 def to_sql(model: Any, table: str | Sequence[str] = "data", *, keep: Sequence[str] = ()) -> str:
@@ -199,20 +202,27 @@ class _ModelWriter:
         feature, origin = self.contents.features[column], self.contents.origins[column]
         raw = self.columns[column]()
         if feature.kind in (Kind.TEXT, Kind.NUMBER_CATEGORY):
-            key, codes = _codes(feature, raw)
-            rows = {(value,): [str(code)] for value, code in codes.items()}
-            return self.query.look_up([self.query.let(key)], rows, ["0"])[0]
+            return self._read_code(*_codes(feature, raw))
         if feature.kind == Kind.NUMBER and not origin:
             return self.query.let(f"nullif({as_double(raw)}, {double(np.nan)})")
         # A wide integer goes by way of text because DuckDB's own cast rounds twice.
         digits = f"CAST({_integer(feature, raw)} - ({origin}) AS VARCHAR)"
         return self.query.let(as_double(digits))
 
+    def _read_code(self, value: str, codes: dict[str, int]) -> str:
+        key = self.query.let(value)
+        if len(codes) <= _MOST_CASES:
+            return self.query.let(case(key, ((x, str(code)) for x, code in codes.items()), "0"))
+        keys = {key: f"ARRAY[{', '.join(codes)}]"}
+        return self.query.look_up(keys, [(numbers(codes.values(), "INTEGER"), "0")])[0]
+
     def _read_figures(self, index: int) -> list[str]:
         columns, cells, figures = self.contents.statistics[index]
-        *values, other = ([*map(double, each)] for each in figures.tolist())
-        rows = dict(zip((tuple(map(str, cell)) for cell in cells.tolist()), values, strict=True))
-        return self.query.look_up(list(map(self._value, columns)), rows, other)
+        codes = zip(columns, cells.T.tolist(), strict=True)
+        keys = {self._value(column): numbers(each, "INTEGER") for column, each in codes}
+        return self.query.look_up(
+            keys, [(numbers(x[:-1], "REAL"), double(x[-1])) for x in figures.T]
+        )
 
 
 def _codes(feature: Feature, raw: str) -> tuple[str, dict[str, int]]:
@@ -227,11 +237,12 @@ def _codes(feature: Feature, raw: str) -> tuple[str, dict[str, int]]:
 
 def _integer(feature: Feature, raw: str) -> str:
     """An integer, or a time's nanoseconds, in 128 bits."""
-    if kind_of_values(feature) == Kind.NUMBER:
+    if (kind := kind_of_values(feature)) == Kind.NUMBER:
         return f"CAST({raw} AS HUGEINT)"
-    # epoch_ns fails 292 years from 1970, but no time as far off as that has nanoseconds.
-    near = f"abs(epoch_us({raw})) < {2**63 // 1000}", f"epoch_ns({raw})"
-    return case("", [near], f"CAST(epoch_us({raw}) AS HUGEINT) * 1000")
+    # epoch_ns fails past 292 years, but no value as large as that has nanoseconds.
+    coarse = {Kind.TIMESTAMP: "TIMESTAMP", Kind.ZONED_TIMESTAMP: "TIMESTAMPTZ"}.get(kind)
+    microseconds = f"epoch_us(CAST({raw} AS {coarse}))" if coarse else f"epoch_us({raw})"
+    return f"coalesce(try(epoch_ns({raw})), CAST({microseconds} AS HUGEINT) * 1000)"
 
 
 def _of_greatest(scores: Sequence[str], answers: Sequence[str]) -> str:
