@@ -104,7 +104,9 @@ def test_shap_values_are_xgboosts(kind, params):
 
 @pytest.mark.parametrize("name", [k for k in MODELS if k not in ("squared log", "Cox", "map")])
 def test_a_warm_start_goes_on_from_the_imported_rounds(name):
-    booster, X, y = trained(*MODELS[name])
+    kind, params = MODELS[name]
+    apart = {"quantile_alpha": [0.1, 0.9]} if name == "quantiles" else {}  # so that none cross
+    booster, X, y = trained(kind, params | apart)
     model = reloaded(from_xgboost(booster)).set_params(min_split_gain=0)
     assert_goes_on(model, X, y, **({"qid": QUERIES} if hasattr(model, "max_rank") else {}))
 
@@ -165,6 +167,27 @@ def test_categories_are_matched_by_value(one_hot):
     assert_goes_on(model, raw.replace({"town": {"Ely": "Hull"}}), y)
 
 
+def test_categories_that_an_older_xgboost_garbled_are_taken_from_the_table(tmp_path):
+    X, y = frame()
+    X["town"] = X["town"].cat.rename_categories({"Ayr": "Zürich", "Cork": "北京"})
+    booster, *_ = trained("real", {}, X, y)
+    document = json.loads(booster.save_raw("json"))
+    ends = np.cumsum([0, *map(len, towns := X["town"].cat.categories)]).tolist()
+    garbled = {"offsets": ends, "values": list("".join(towns).encode()[: ends[-1]])}
+    document["learner"]["gradient_booster"]["model"]["cats"]["enc"][1] = garbled
+    (path := tmp_path / "model.json").write_text(json.dumps(document | {"version": [3, 2, 0]}))
+    with pytest.raises(ValueError, match="garbles categories that are not ASCII"):
+        from_xgboost(path)
+    for source in (path, booster):
+        assert_close(from_xgboost(source, X.head(1)).predict(X), predicted(booster, X))
+
+
+def test_the_category_whose_code_stands_for_missing_is_missing():
+    X, y = frame()
+    source = xgboost.XGBRegressor(**SMALL, enable_categorical=True, missing=0).fit(X, y)
+    assert_close(from_xgboost(source).predict(X), source.predict(X))
+
+
 def coded():
     X, y = frame()
     codes = X.assign(town=X["town"].cat.codes.where(X["town"].notna()), shop=X["shop"].cat.codes)
@@ -176,7 +199,7 @@ def test_a_code_that_no_split_lists_goes_left_and_a_missing_one_its_own_way():
     booster, X = coded()
     with pytest.warns(UserWarning, match="only codes for the categories of column 'x[13]'"):
         model = from_xgboost(booster)
-    for code in (0, 6, 7, 200, np.nan):
+    for code in (0, 6, 7, 200, -1, np.nan):
         X[::2, 1] = code
         assert_close(model.predict(X), predicted(booster, X))
     X[::2, 1] = 5000

@@ -6,7 +6,6 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
-from itertools import pairwise
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -16,19 +15,14 @@ from scipy import sparse
 from sklearn.base import is_regressor
 
 from sapwood import _core
-from sapwood.data._columns import Array, Kind, Mask
-from sapwood.data._tables import Table
+from sapwood.data._columns import Array, Mask
 from sapwood.data._warnings import warn
 from sapwood.ensemble._boosting_base import SPARSE_SETTING
 from sapwood.interop._contents import Link
 from sapwood.interop._foreign_trees import (
-    Column,
-    Columns,
     Nodes,
     Unsupported,
-    example_table,
     last_rounding_to,
-    plain_names,
 )
 from sapwood.interop._imported import (
     MOST_COLUMNS,
@@ -40,9 +34,9 @@ from sapwood.interop._imported import (
 )
 from sapwood.interop._params import NO_SUCH_LOSS, Params, reals
 from sapwood.interop._stand_ins import StandIn, with_stand_in
+from sapwood.interop._xgboost_columns import columns_of
 from sapwood.interop._xgboost_params import ALIASES, translate
 
-_MOST_CODES, _LEAST_CODES = 1 << 20, 256
 _SORTS_QUANTILES = [3, 4]  # the version from which XGBoost does
 
 _REGRESSION = "squarederror linear squaredlogerror pseudohubererror absoluteerror quantileerror"
@@ -151,7 +145,7 @@ def read_document(
         if not math.isnan(missing) and missing != 0:
             raise Unsupported(f"A linear model cannot take missing={missing}. Train it with NaN.")
         weights = np.array(body["weights"], np.float64).reshape(width + 1, outputs)
-        columns = _columns(learner, {}, [], example_table(X, width), width)
+        columns = columns_of(document, body, [], X, width)
         intercepts = base[0] + weights[-1]  # every output starts from the first's base score
         boosted = Boosted(columns, link, intercepts.tolist(), [], arguments)
         boosted.slopes = weights[:-1].ravel().tolist()
@@ -162,7 +156,7 @@ def read_document(
     best = learner["attributes"].get("best_iteration") if ends_at_best else None
     trees = _trees(body, booster.get("weight_drop", body.get("weight_drop")), outputs, best)
     every = [tree for each in trees for tree in each]
-    columns = _columns(learner, body.get("cats", {}), every, example_table(X, width), width)
+    columns = columns_of(document, body, every, X, width)
     boosted = Boosted(columns, link, base.tolist(), trees, arguments)
     boosted.ranks = objective.startswith("rank:")
     if not math.isnan(missing):
@@ -265,63 +259,3 @@ def _with_missing(tree: Nodes, value: float) -> Nodes:
         for node, codes in tree.listed.items()
     }
     return with_stand_in(replace(tree, listed=listed), _on_numbers(tree), _stand_in(value))
-
-
-def _columns(
-    learner: Any, cats: Any, trees: list[Nodes], table: Table | None, width: int
-) -> Columns:
-    names = learner.get("feature_names") or plain_names(width)
-    if len(names) != width:
-        raise ValueError("it has not as many columns as it says")
-    named = bool(learner.get("feature_names"))
-    if named and table is not None and table.names not in (None, names):
-        raise Unsupported("X has other columns than the model. Pass those of training, in order.")
-    splits: dict[int, list[tuple[Array, bool]]] = {
-        position: []
-        for position, kind in enumerate(learner.get("feature_types", []))
-        if kind == "c"
-    }
-    for tree in trees:
-        for node, codes in tree.listed.items():
-            splits.setdefault(int(tree.feature[node]), []).append((codes, tree.missing_left[node]))
-    found = {}
-    for position, own in splits.items():
-        name, values = (
-            names[position],
-            _categories(cats["enc"][position]) if cats.get("enc") else [],
-        )
-        found[position] = (
-            Column.of_values(name, values)
-            if values
-            else Column.as_declared(name, table, position) or _coded(name, own, table, position)
-        )
-    return Columns(names, named, found)
-
-
-def _categories(encoding: Any) -> list[Any]:
-    if "offsets" not in encoding:
-        return list(encoding["values"])
-    text = bytes(byte % 256 for byte in encoding["values"])
-    return [text[first:end].decode() for first, end in pairwise(encoding["offsets"])]
-
-
-def _coded(
-    name: str, splits: list[tuple[Array, bool]], table: Table | None, position: int
-) -> Column:
-    """XGBoost sends a code left unless the split lists it, and Sapwood one that it does not know
-    with the missing values. Where that would differ, spare codes are made known.
-    """
-    count = max((int(codes.max(initial=-1)) for codes, _ in splits), default=-1) + 1
-    if count > _MOST_CODES:
-        raise Unsupported(f"Column {name!r} has codes past the limit of {_MOST_CODES:,}.")
-    if all(missing_left for _, missing_left in splits):
-        return Column.of_codes(name, np.arange(count))
-    known = np.arange(max(2 * count, _LEAST_CODES))
-    if table is None:
-        warn(
-            f"The model has only codes for the categories of column {name!r}, and any from "
-            f"{len(known)} up will count as missing. Pass the training table as X."
-        )
-    elif (column := table.column(position)).kind == Kind.NUMBER:
-        known = np.union1d(known, [int(x) for x in column.categories().levels if x.isdigit()])
-    return Column.of_codes(name, known.astype(np.int64))
