@@ -270,7 +270,7 @@ def test_json_has_what_prediction_does_not_need():
     assert sorted(notes["impurity"]) == sorted(tree.tree_.impurity)
 
 
-@pytest.mark.parametrize("path", sorted(TESTS.glob("saved/v*/*.sapwood")), ids=str)
+@cases("path", {f"{x.parent.name} {x.stem}": x for x in sorted(TESTS.glob("saved/v*/*.sapwood"))})
 def test_a_model_of_any_earlier_format_is_exported(path):
     model = sw.load(path)
     assert len(strict_json(to_json(model))["features"]) == model.n_features_in_
