@@ -225,11 +225,26 @@ def test_treelite_refuses_more_copies_of_subtrees_than_its_limit():
     X, y = pd.DataFrame(rng.integers(0, 40, (3000, 8))), rng.normal(size=3000)
     boosted = sw.GradientBoostingRegressor(n_estimators=3, max_depth=8, category_statistics=True)
     boosted.set_params(grow_policy="symmetric", min_samples_leaf=1)
-    with pytest.raises(ValueError, match=r"over 100,000 more nodes.*category_statistics=False"):
+    with pytest.raises(ValueError, match=r"over 100,000 nodes.*category_statistics=False"):
         to_treelite(boosted.fit(X.astype(str), y))
     X = rng.normal(size=(1000, 30))
     with pytest.raises(ValueError, match="max_surrogates=0"):
         to_treelite(sw.DecisionTreeRegressor(max_surrogates=5).fit(X, y[:1000]))
+
+
+def test_treelite_stops_at_the_first_trees_that_are_on_course_to_pass_the_whole_limit(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(200, 4))
+    tree = sw.DecisionTreeRegressor(max_surrogates=2, max_depth=4)
+    few, many = (sw.BaggingRegressor(tree, n_estimators=n).fit(X, X.sum(1)) for n in (5, 200))
+    monkeypatch.setattr("sapwood.interop._unfolding.MOST_ADDED_TO_A_TREE", 2000)
+    monkeypatch.setattr("sapwood.interop._unfolding.MOST_ADDED", 10_000)
+    assert to_treelite(few).num_tree == 5
+    built = []
+    monkeypatch.setattr("sapwood.interop._to_treelite._add_tree", lambda *_: built.append(1))
+    with pytest.raises(ValueError, match="copies of subtrees"):
+        to_treelite(many)
+    assert 0 < len(built) < 20
 
 
 def test_onnx_refuses_a_model_that_is_too_large_to_serialise(monkeypatch):

@@ -22,7 +22,11 @@ SOURCES = {
         False,
     ),
     "lightgbm": (lightgbm.LGBMClassifier(**LIGHTGBM), from_lightgbm, True),
-    "lightgbm zeros": (lightgbm.LGBMRegressor(zero_as_missing=True, **LIGHTGBM), from_lightgbm, True),
+    "lightgbm zeros": (
+        lightgbm.LGBMRegressor(zero_as_missing=True, **LIGHTGBM),
+        from_lightgbm,
+        True,
+    ),
     "histograms": (ensemble.HistGradientBoostingRegressor(max_iter=3), from_sklearn, True),
     "forest": (ensemble.RandomForestClassifier(**FEW), from_sklearn, False),
 }

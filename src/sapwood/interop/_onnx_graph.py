@@ -37,14 +37,14 @@ class Graph:
     """A value is known by its name. An operand that is not a name becomes a constant."""
 
     def __init__(self, reserved: Iterable[str]) -> None:
-        self._model = helper.make_model(
+        self.model = helper.make_model(
             helper.make_graph([], "sapwood", [], []),
             opset_imports=_OPSETS,
             ir_version=_IR_VERSION,
             producer_name="sapwood",
             producer_version=__version__,
         )
-        self._graph, self._taken, self._bytes = self._model.graph, {"", *reserved}, 0
+        self._graph, self._taken, self._bytes = self.model.graph, {"", *reserved}, 0
 
     def fresh(self, name: str) -> str:
         while name in self._taken:
@@ -102,10 +102,6 @@ class Graph:
             values_tensor=np.array(numbers, np.int64),
             default_tensor=np.array([other], np.int64),
         )
-
-    def finish(self, metadata: dict[str, str]) -> onnx.ModelProto:
-        helper.set_model_props(self._model, metadata)
-        return self._model
 
     def _count(self, size: int) -> None:
         self._bytes += size

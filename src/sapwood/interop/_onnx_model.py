@@ -15,19 +15,20 @@ from sapwood.interop._onnx_graph import Graph, Place, places
 from sapwood.interop._onnx_trees import summed
 
 
-def graph_of(contents: Contents) -> tuple[Graph, dict[str, str]]:
-    """With the metadata that goes with it."""
+def graph_of(contents: Contents) -> Graph:
     graph = Graph(feature.name for feature in contents.features)
     scores = _scores(Readings(graph, contents, add_inputs(graph, contents)))
     outputs = _linked(graph, contents, scores)
     if not contents.classes:
         graph.add_output("prediction", outputs, float, [contents.outputs])
-        return graph, {}
+        return graph
+    classes = [np.sort(_held(labels)).tolist() for labels in contents.classes]
+    graph.model.metadata_props.add(key="classes", value=json.dumps(classes))
     if contents.link == Link.LOGISTIC_EACH:
         winners = graph.cast(graph.op("Greater", scores, 0.0), np.int64)
         _add_labels(graph, "label", contents.classes[0], winners, [contents.outputs])
         graph.add_output("probabilities", outputs, float, [contents.outputs])
-        return graph, {}
+        return graph
     targets = zip(contents.outputs_by_target(), contents.probabilities_by_target(), strict=True)
     for target, (own, by_class) in enumerate(targets):
         suffix = f"_{target}" if contents.classes[1:] else ""
@@ -39,7 +40,7 @@ def graph_of(contents: Contents) -> tuple[Graph, dict[str, str]]:
         graph.add_output(
             "probabilities" + suffix, graph.columns(outputs, by_class), float, [len(own)]
         )
-    return graph, {"classes": json.dumps([np.sort(_held(x)).tolist() for x in contents.classes])}
+    return graph
 
 
 def _add_labels(graph: Graph, name: str, classes: Array, winners: str, shape: list[int]) -> None:

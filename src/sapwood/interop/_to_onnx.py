@@ -32,5 +32,4 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     """
     from sapwood.interop._onnx_model import graph_of
 
-    graph, metadata = graph_of(contents_of(model))
-    return graph.finish(metadata)
+    return graph_of(contents_of(model)).model

@@ -76,8 +76,8 @@ def to_treelite(model: Any) -> "treelite.Model":
         if contents.statistics:
             cause, setting = "category statistics", "category_statistics=False"
         _refuse(
-            f"room for the copies of subtrees that its {cause} need: over {MOST_ADDED_TO_A_TREE:,} "
-            f"more nodes in a tree, or {MOST_ADDED:,} in all",
+            f"test of several columns, and the copies of subtrees that the model's {cause} need "
+            f"would add over {MOST_ADDED_TO_A_TREE:,} nodes to a tree or {MOST_ADDED:,} in all",
             f", or fit with {setting}",
         )
     return builder.commit()
@@ -85,7 +85,7 @@ def to_treelite(model: Any) -> "treelite.Model":
 
 def _refuse(lack: str, other_way: str = "") -> NoReturn:
     raise ValueError(
-        f"Treelite cannot hold this model, because it has no {lack}. "
+        f"This model cannot be exported to Treelite, which has no {lack}. "
         f"Export it with to_onnx or to_sql{other_way}."
     )
 
