@@ -9,25 +9,38 @@
 
 namespace sapwood {
 
-// For one thread.
+// Calls add(output, value) for a row that gets whole to `node`. In a vote, the first of each
+// target's most likely classes gets 1, and `shares` has a place for each output. Else it is empty.
+template <class ValueOf, class Add, class Stack = std::vector<NodeShare>>
+void cast_ballot(const Tree& tree, NodeId node, const ValueOf& value_of, const Add& add,
+                 std::span<const Classes> classes, std::span<double> shares, Stack pending = {}) {
+  const auto for_each_value = [&](const auto& visit) {
+    if (tree.nodes()[node].is_leaf()) return tree.for_each_value(node, visit);
+    const auto arrive = [&](NodeId end, double share) {
+      tree.for_each_value(end, [&](uint32_t k, double value) { visit(k, share * value); });
+    };
+    walk(tree, node, value_of, arrive, pending);
+  };
+  if (shares.empty()) return for_each_value(add);
+  std::ranges::fill(shares, 0);
+  for_each_value([&](uint32_t k, double value) { shares[k] += value; });
+  auto first = shares.begin();
+  for (const Classes& target : classes) {
+    const auto end = first + std::ssize(target.labels);
+    add(static_cast<uint32_t>(std::max_element(first, end) - shares.begin()), 1.0);
+    first = end;
+  }
+}
+
+// That, with its own room. For one thread.
 class Ballot {
  public:
   explicit Ballot(const Model& model)
       : classes_(model.classes), shares_(model.blend == Blend::kVote ? model.outputs() : 0) {}
 
-  // Calls add(output, value) for a row that gets whole to `node`. In a vote, the first of each
-  // target's most likely classes gets 1.
   template <class ValueOf, class Add>
   void cast(const Tree& tree, NodeId node, const ValueOf& value_of, const Add& add) {
-    if (shares_.empty()) return for_each_value(tree, node, value_of, add);
-    std::ranges::fill(shares_, 0);
-    for_each_value(tree, node, value_of, [&](uint32_t k, double value) { shares_[k] += value; });
-    auto first = shares_.begin();
-    for (const Classes& target : classes_) {
-      const auto end = first + std::ssize(target.labels);
-      add(static_cast<uint32_t>(std::max_element(first, end) - shares_.begin()), 1.0);
-      first = end;
-    }
+    cast_ballot(tree, node, value_of, add, classes_, shares_);
   }
 
   // The same, for a row that ends at `node`: a leaf, or one at which unplaced rows stop.
@@ -37,15 +50,6 @@ class Ballot {
   }
 
  private:
-  template <class ValueOf, class Add>
-  static void for_each_value(const Tree& tree, NodeId node, const ValueOf& value_of,
-                             const Add& add) {
-    if (tree.nodes()[node].is_leaf()) return tree.for_each_value(node, add);
-    walk(tree, node, value_of, [&](NodeId end, double share) {
-      tree.for_each_value(end, [&](uint32_t k, double value) { add(k, share * value); });
-    });
-  }
-
   std::span<const Classes> classes_;
   std::vector<double> shares_;
 };

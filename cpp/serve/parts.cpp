@@ -10,7 +10,6 @@ namespace {
 
 constexpr size_t kChunkCells = 1 << 22, kLeastChunkRows = 2048;
 
-// The part's LevelId for each of the whole's, and last for a missing value.
 std::vector<double> level_ids(const Feature& whole, const Feature& part) {
   std::unordered_map<std::string_view, size_t> known;
   for (const std::string& level : part.levels) known.emplace(level, known.size());
@@ -27,6 +26,17 @@ ColumnView view_of(const double* values) {
 }
 
 }  // namespace
+
+RecodedLevels recoded_levels(const Model& whole, const Part& part) {
+  RecodedLevels ids;
+  for (size_t i = 0; i < part.inputs.size(); ++i) {
+    const Feature& own = part.model->schema.features[i];
+    if (!is_categorical(own.kind)) continue;
+    const Feature& shared = whole.schema.features[part.inputs[i] + part.windows.offsets[0]];
+    if (own.levels != shared.levels) ids[i] = level_ids(shared, own);
+  }
+  return ids;
+}
 
 // Some rows, with the outputs that the parts have given for them so far.
 class PartsPredictor::Chunk {
@@ -66,8 +76,7 @@ class PartsPredictor::Chunk {
     for (const auto& [feature, ids] : owner_.level_ids_[index]) {
       std::vector<double>& values = recoded_.emplace_back(rows_);
       read_values(table.columns[feature], {0, rows_}, 0, values.data());
-      const auto levels = static_cast<LevelId>(ids.size() - 1);
-      for (double& value : values) value = ids[std::min(level_of(value, levels), levels)];
+      for (double& value : values) value = recoded(ids, value);
       table.columns[feature] = view_of(values.data());
     }
     return table;
@@ -88,13 +97,7 @@ PartsPredictor::PartsPredictor(const Model& model) : model_(model) {
   for (const Part& part : model.parts) {
     predictors_.emplace_back(part.model);
     outputs_ += part.width();
-    auto& ids = level_ids_.emplace_back();
-    for (size_t i = 0; i < part.inputs.size(); ++i) {
-      const Feature& own = part.model->schema.features[i];
-      if (!is_categorical(own.kind)) continue;
-      const Feature& whole = model.schema.features[part.inputs[i] + part.windows.offsets[0]];
-      if (own.levels != whole.levels) ids[i] = level_ids(whole, own);
-    }
+    level_ids_.push_back(recoded_levels(model, part));
   }
 }
 

@@ -9,6 +9,17 @@
 
 namespace sapwood {
 
+// For each column whose levels a part lists otherwise than the whole does: the part's LevelId for
+// each of the whole's, and last for a missing value.
+using RecodedLevels = std::map<size_t, std::vector<double>>;
+
+RecodedLevels recoded_levels(const Model& whole, const Part& part);
+
+inline double recoded(const std::vector<double>& ids, double value) {
+  const auto levels = static_cast<LevelId>(ids.size() - 1);
+  return ids[std::min(level_of(value, levels), levels)];
+}
+
 class PartsPredictor {
  public:
   // The model must outlive it.
@@ -28,9 +39,8 @@ class PartsPredictor {
 
   const Model& model_;
   std::deque<Predictor> predictors_;
-  // By part, then by column where the part lists its levels otherwise than the whole does.
-  std::vector<std::map<size_t, std::vector<double>>> level_ids_;
-  size_t outputs_ = 0;  // of all the parts
+  std::vector<RecodedLevels> level_ids_;  // by part
+  size_t outputs_ = 0;                    // of all the parts
 };
 
 }  // namespace sapwood

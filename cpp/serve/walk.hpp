@@ -50,11 +50,14 @@ NodeId descend(const Tree& tree, NodeId id, const ValueOf& value_of) {
   }
 }
 
-// Calls arrive(node, share) for each node at which some share of a row from `start` ends.
-template <class ValueOf, class Arrive>
-void walk(const Tree& tree, NodeId start, const ValueOf& value_of, const Arrive& arrive) {
-  std::vector<std::pair<NodeId, double>> pending;  // allocates only if the row is shared out
-  for (std::pair<NodeId, double> at{start, 1.0};; pending.pop_back()) {
+using NodeShare = std::pair<NodeId, double>;
+
+// Calls arrive(node, share) for each node at which some share of a row from `start` ends. `pending`
+// is used only if the row is shared out.
+template <class ValueOf, class Arrive, class Stack = std::vector<NodeShare>>
+void walk(const Tree& tree, NodeId start, const ValueOf& value_of, const Arrive& arrive,
+          Stack pending = {}) {
+  for (NodeShare at{start, 1.0};; pending.pop_back()) {
     const NodeId id = descend(tree, at.first, value_of);
     const Node& node = tree.nodes()[id];
     if (node.is_leaf() || node.unplaced == kStopHere) {

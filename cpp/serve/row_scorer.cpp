@@ -1,0 +1,252 @@
+#include "serve/row_scorer.hpp"
+
+#include <deque>
+#include <memory>
+
+#include "base/buffer.hpp"
+#include "model/link.hpp"
+#include "serve/blend.hpp"
+#include "serve/inputs.hpp"
+#include "serve/parts.hpp"
+#include "serve/row_trees.hpp"
+
+namespace sapwood {
+namespace {
+
+// The pending branches of a walk, in some of the room.
+class RoomStack {
+ public:
+  explicit RoomStack(double* room) : bottom_(room), top_(room) {}
+
+  bool empty() const { return top_ == bottom_; }
+  void emplace_back(NodeId node, double share) { *top_++ = node, *top_++ = share; }
+  NodeShare back() const { return {static_cast<NodeId>(top_[-2]), top_[-1]}; }
+  void pop_back() { top_ -= 2; }
+
+ private:
+  double* bottom_;
+  double* top_;
+};
+
+size_t most_pending(const Tree& tree) {
+  size_t branches = 0;
+  for (const Node& node : tree.nodes()) branches += node.unplaced == kShareOut ? node.children : 0;
+  return branches;
+}
+
+// A whole has no origins of its own. A row takes each from the last part that has one.
+Schema with_origins_of_parts(const Model& model) {
+  Schema schema = model.schema;
+  for (const Part& part : model.parts) {
+    const Schema own = with_origins_of_parts(*part.model);
+    for (size_t i = 0; i < part.inputs.size(); ++i) {
+      if (own.features[i].origin == 0) continue;
+      for (const size_t offset : part.windows.offsets) {
+        if (const size_t column = part.inputs[i] + offset; column < schema.features.size())
+          schema.features[column].origin = own.features[i].origin;
+      }
+    }
+  }
+  return schema;
+}
+
+std::vector<double> origins_in(const Schema& schema) {
+  std::vector<double> origins;
+  for (const Feature& feature : schema.features) origins.push_back(feature.origin);
+  return origins;
+}
+
+}  // namespace
+
+// How one model uses its room.
+//   With trees: the features, then their keys, then what a blend needs.
+//   With parts: the columns, then the parts' outputs, then one window's answers and its own room.
+class RowScorer::Plan {
+ public:
+  explicit Plan(const Model& model)
+      : model_(model),
+        trees_(model),
+        features_(model.features()),
+        origins_(origins_in(with_origins_of_parts(model))) {
+    size_t pending = 0, of_parts = 0;
+    for (const Tree& tree : model.trees) {
+      first_outputs_.push_back(tree.first_output());
+      pending = std::max(pending, most_pending(tree));
+    }
+    for (const FeatureId feature : used_features(model)) {
+      if (const Figure figure = model.figure(feature); figure.of)
+        figures_.push_back({feature, figure.of->view(), figure.place});
+    }
+    for (const Part& part : model.parts) {
+      const Stage& stage = stages_.emplace_back(model, part);
+      features_ += part.width();
+      of_parts = std::max(of_parts, stage.width + stage.plan->room());
+    }
+    room_ = features_ + of_parts + trees_.keys() + model.outputs() + 2 * pending +
+            (model.blend == Blend::kMedian ? 2 * model.trees.size() : 0);
+  }
+
+  size_t room() const { return room_; }
+
+  void score(double* room, Output output, double* out, const double* offsets) const {
+    const size_t outputs = model_.outputs();
+    if (!stages_.empty()) return run_parts(room, out);
+    find_figures(room);
+    trees_.make_keys(room, room + features_);
+    if (model_.blend == Blend::kSum) {
+      for (size_t k = 0; k < outputs; ++k) out[k] = model_.base_scores[k];
+      for (size_t k = 0; k < outputs && offsets; ++k) out[k] += offsets[k];
+    }
+    trees_.ends_are_values() ? add_values(room + features_, out) : blend(room, out);
+    for (size_t term = 0; term < model_.slopes.size(); ++term) {
+      if (const double slope = model_.slopes[term]; slope != 0)
+        out[term % outputs] += linear_term(slope, room[term / outputs]);
+    }
+    if (output == Output::kLinked) apply_link(model_.link, out, linked_width(model_.link, outputs));
+  }
+
+ private:
+  struct UsedFigure {
+    FeatureId feature;
+    StatisticsView of;
+    uint32_t place;
+  };
+
+  struct Stage {
+    Stage(const Model& whole, const Part& part)
+        : plan(std::make_unique<Plan>(*part.model)),
+          width(linked_width(part.model->link, part.model->outputs())),
+          pool_sizes(part.windows.pool_sizes()),
+          level_ids(recoded_levels(whole, part)) {}
+
+    std::unique_ptr<const Plan> plan;
+    size_t width;
+    std::vector<double> pool_sizes;
+    RecodedLevels level_ids;
+  };
+
+  // The figures of one entry are neighbours, and share a search.
+  void find_figures(double* values) const {
+    const float *searched = nullptr, *found = nullptr;
+    for (const auto& [feature, of, place] : figures_) {
+      if (of.figures != searched) {
+        const uint32_t second = of.second == kNone ? 0 : level_code(values[of.second]);
+        found = of.figures + size_t{of.cell_of(level_code(values[of.first]), second)} * of.width;
+        searched = of.figures;
+      }
+      values[feature] = found[place];
+    }
+  }
+
+  // Calls visit(tree, end) in the model's order.
+  template <class Visit>
+  void for_each_end(const double* keys, const Visit& visit) const {
+    constexpr size_t kLanes = RowTrees::kLanes;
+    const size_t count = first_outputs_.size();
+    for (size_t first = 0; first < count; first += kLanes) {
+      uint64_t ends[kLanes];
+      trees_.descend(first / kLanes, keys, ends);
+      for (size_t lane = 0; lane < std::min(kLanes, count - first); ++lane)
+        visit(first + lane, ends[lane]);
+    }
+  }
+
+  void add_values(const double* keys, double* out) const {
+    if (model_.outputs() > 1) {
+      return for_each_end(keys, [&](size_t tree, uint64_t end) {
+        out[first_outputs_[tree]] += RowTrees::value_at(end);
+      });
+    }
+    double sum = *out;
+    for_each_end(keys, [&](size_t, uint64_t end) { sum += RowTrees::value_at(end); });
+    *out = sum;
+  }
+
+  void blend(double* room, double* out) const {
+    using Answer = std::pair<double, double>;
+    const size_t outputs = model_.outputs(), count = model_.trees.size();
+    const bool takes_median = model_.blend == Blend::kMedian;
+    double* const rest = room + features_ + trees_.keys();
+    const std::span shares(rest, model_.blend == Blend::kVote ? outputs : 0);
+    const std::span answers(reinterpret_cast<Answer*>(rest + outputs), takes_median ? count : 0);
+    const RoomStack pending(rest + outputs + 2 * answers.size());
+    const auto value_of = [&](FeatureId feature) { return room[feature]; };
+    if (model_.blend != Blend::kSum) std::fill_n(out, outputs, 0.0);
+    double total = 0;
+    for_each_end(room + features_, [&](size_t index, uint64_t end) {
+      const Tree& tree = model_.trees[index];
+      const double weight = model_.tree_weight(index), scale = takes_median ? 1 : weight;
+      const auto add = [&](uint32_t k, double x) { out[tree.first_output() + k] += scale * x; };
+      const NodeId node = sapwood::descend(tree, RowTrees::node_at(end), value_of);
+      cast_ballot(tree, node, value_of, add, model_.classes, shares, pending);
+      if (takes_median) std::construct_at(&answers[index], std::exchange(*out, 0), weight);
+      total += weight;
+    });
+    if (takes_median) *out = weighted_median(answers), total = 1;
+    for (size_t k = 0; k < outputs && model_.blend != Blend::kSum; ++k)
+      out[k] = model_.base_scores[k] + out[k] / total;
+  }
+
+  void run_parts(double* columns, double* out) const {
+    double* written = columns + origins_.size();
+    std::fill(written, columns + features_, 0.0);
+    for (size_t index = 0; index < stages_.size(); ++index) {
+      const Windows& windows = model_.parts[index].windows;
+      const Stage& stage = stages_[index];
+      double *const answers = columns + features_, *const room = answers + stage.width;
+      for (size_t window = 0; window < windows.offsets.size(); ++window) {
+        read_window(index, windows.offsets[window], columns, room);
+        stage.plan->score(room, Output::kLinked, answers, nullptr);
+        const size_t pool = windows.pools[window];
+        for (size_t k = 0; k < stage.width; ++k)
+          written[pool * stage.width + k] += answers[k] / stage.pool_sizes[pool];
+      }
+      written += stage.pool_sizes.size() * stage.width;
+    }
+    const size_t width = model_.outputs(), terms = std::max(model_.averaged_parts, 1u);
+    for (size_t k = 0; k < width; ++k) {
+      double sum = 0;
+      for (size_t term = terms; term > 0; --term) sum += (written - term * width)[k];
+      out[k] = model_.base_scores[k] + sum / double(terms);
+    }
+  }
+
+  void read_window(size_t index, size_t offset, const double* columns, double* values) const {
+    const std::vector<uint32_t>& inputs = model_.parts[index].inputs;
+    const Stage& stage = stages_[index];
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const size_t column = inputs[i] + offset;
+      const double origin = column < origins_.size() ? origins_[column] : 0;
+      values[i] = columns[column] + (origin - stage.plan->origins_[i]);
+    }
+    for (const auto& [feature, ids] : stage.level_ids)
+      values[feature] = recoded(ids, values[feature]);
+  }
+
+  const Model& model_;
+  RowTrees trees_;
+  size_t features_;  // with figures, or the parts' outputs
+  size_t room_ = 0;
+  std::vector<double> origins_;
+  std::vector<uint32_t> first_outputs_;  // by tree
+  std::vector<UsedFigure> figures_;
+  std::deque<Stage> stages_;  // by part
+};
+
+RowScorer::RowScorer(FrozenModel model)
+    : model_(std::move(model)),
+      schema_of_parts_(model_->parts.empty() ? Schema{} : with_origins_of_parts(*model_)),
+      cells_(model_->parts.empty() ? model_->schema : schema_of_parts_),
+      plan_(std::make_unique<Plan>(*model_)) {
+  require_memory(8.0 * double(room()), "one row");
+}
+
+RowScorer::~RowScorer() = default;
+
+size_t RowScorer::room() const { return plan_->room(); }
+
+void RowScorer::score(double* room, Output output, double* out, const double* offsets) const {
+  plan_->score(room, output, out, offsets);
+}
+
+}  // namespace sapwood

@@ -1,0 +1,44 @@
+// Turns one raw value of a column into the double that read_values would give for it.
+//
+// Nothing here allocates once it is built, and any number of threads may share it. A missing value,
+// or a category that the schema does not list, becomes NaN.
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "table/schema.hpp"
+
+namespace sapwood {
+
+class CellReader {
+ public:
+  // The schema must outlive it.
+  explicit CellReader(const Schema& schema);
+
+  // Each gives nothing if the column does not take that type. Text columns take only text, and the
+  // others only numbers, but any takes NaN. A time is its nanoseconds.
+  std::optional<double> number(FeatureId feature, double value) const {
+    const Feature& column = schema_.features[feature];
+    return is_categorical(column.kind) ? numbered_level(feature, value) : value - column.origin;
+  }
+  std::optional<double> integer(FeatureId feature, Int128 value) const;
+  std::optional<double> text(FeatureId feature, std::string_view value) const;
+
+ private:
+  struct Levels {
+    std::unordered_map<std::string_view, LevelId> by_text;
+    std::unordered_map<double, LevelId> by_number;       // those that are not whole
+    std::vector<std::pair<Int128, LevelId>> by_integer;  // ascending
+  };
+
+  std::optional<double> numbered_level(FeatureId feature, double value) const;
+
+  const Schema& schema_;
+  std::vector<uint32_t> places_;  // by feature: in levels_
+  std::vector<Levels> levels_;
+};
+
+}  // namespace sapwood
