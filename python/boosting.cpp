@@ -48,7 +48,20 @@ class PythonRows {
   std::shared_ptr<const BinTable> table_;
 };
 
+// A sapwood.compiled._BoundLoss. It runs without the lock, and takes that only to raise.
+CustomLoss to_compiled_loss(py::handle bound) {
+  using Entry = int (*)(PyObject*, const double*, size_t, double*, double*);
+  const auto entry = reinterpret_cast<Entry>(bound.attr("entry").cast<py::capsule>().get_pointer());
+  return [=](std::span<const double> scores, std::span<double> g, std::span<double> h) {
+    if (entry(bound.ptr(), scores.data(), scores.size(), g.data(), h.data()) != -1) return;
+    const Locked locked;
+    throw py::error_already_set();
+  };
+}
+
 CustomLoss to_loss(py::handle function) {
+  if (!PyCallable_Check(function.ptr()) && py::hasattr(function, "entry"))
+    return to_compiled_loss(function);
   return [function](std::span<const double> scores, std::span<double> g, std::span<double> h) {
     const Locked locked;
     const py::object given = array_of(scores);

@@ -5,6 +5,7 @@
 #include "learn/device.hpp"
 #include "model/file.hpp"
 #include "serve/predictor.hpp"
+#include "serve/row_scorer.hpp"
 #include "tables.hpp"
 #include "tree_arrays.hpp"
 
@@ -165,6 +166,15 @@ std::vector<std::unique_ptr<Predictor>> parts(const Predictor& self) {
   return all;
 }
 
+// For the Cython modules.
+py::capsule row_scorer(const Predictor& self) {
+  const RowScorer* scorer = [&] {
+    const Unlocked unlocked;
+    return new RowScorer(self.frozen());
+  }();
+  return {scorer, "sapwood.RowScorer", [](void* own) { delete static_cast<RowScorer*>(own); }};
+}
+
 template <class Field>
 auto getter(Field Model::* field) {
   return [field](const Predictor& self) { return self.model().*field; };
@@ -202,6 +212,7 @@ void bind_models(py::module_& module) {
       .def("tree",
            [](const Predictor& self, size_t i) { return arrays_of(self.model().trees.at(i)); })
       .def("assembly", [](const Predictor& self) { return assembly_of(self.model()); })
+      .def("row_scorer", row_scorer)
       .def("arrivals", arrivals)
       .def("trees", [](const Predictor& self) { return self.trees(); })
       .def("tree_weights", getter(&Model::tree_weights))

@@ -7,6 +7,7 @@ fit that fails changes nothing, and threads may predict while another thread ref
 import inspect
 import os
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -20,7 +21,9 @@ from sapwood import _core
 from sapwood._class_weights import class_weight_from
 from sapwood._device import cuda
 from sapwood._intervals import Band, Errors, intervals
-from sapwood._settings import plain_jobs
+from sapwood._one_row import ClassifiesOne, PredictsOne
+from sapwood._records import Records
+from sapwood._settings import OFFSET_SETTING, plain_jobs
 from sapwood.data._columns import Array
 from sapwood.data._gpu import array_module, on_gpu_of, on_host
 from sapwood.data._schema import Schema
@@ -29,6 +32,9 @@ from sapwood.data._targets import classes_from_fields, read_numbers, read_weight
 from sapwood.explain._shap import ExplainsRows
 
 _MODEL_KEY = "sapwood_model"  # in a pickle's state
+
+# From here on the block predictor is quicker than taking rows one by one.
+FEW_ROWS = 11
 
 
 class Fitted:
@@ -40,6 +46,27 @@ class Fitted:
         self.schema = Schema.from_fields(*model.schema())
         self.classes = [classes_from_fields(*fields) for fields in model.classes()]  # by target
         self.explainer: _core.Explainer | None = None  # made on first use
+        self.is_booster = model.family() == _core.BOOSTING_FAMILY
+
+    @cached_property
+    def records(self) -> Records:
+        labels = self.classes[0].tolist() if len(self.classes) == 1 else None
+        return Records(self.model, self.schema, labels)
+
+    @cached_property
+    def has_one_answer(self) -> bool:
+        """Whether a row alone gives one label or one number."""
+        if OFFSET_SETTING in self.settings or self.lists_quantiles:
+            return False
+        return len(self.classes) == 1 or (not self.classes and self.model.width(False) == 1)
+
+    @cached_property
+    def has_sorted_classes(self) -> bool:
+        return all((labels[:-1] < labels[1:]).all() for labels in self.classes)
+
+    @property
+    def lists_quantiles(self) -> bool:
+        return str(self.settings.get("quantile")).startswith("[")
 
 
 # The estimator for a model's family, and for whether it has classes.
@@ -141,7 +168,13 @@ class TreeEstimator(ExplainsRows, BaseEstimator):  # type: ignore[misc]
         return np.array(figures)
 
     def _scores(self, fitted: Fitted, X: Any, *, raw: bool) -> NDArray[np.float64]:
+        is_few = type(X) is np.ndarray and X.ndim == 2 and len(X) <= FEW_ROWS
+        if is_few and (scores := fitted.records.scores(X, raw)) is not None:
+            return scores
         model, table = fitted.model, open_table(X)
+        record = fitted.schema.record_in(table) if table.rows == 1 else None
+        if record is not None and (scores := fitted.records.scores([record], raw)) is not None:
+            return scores
         fill = model.predict if table.gpu_array is None else model.predict_on
         return self._each_batch(fitted, table, model.width(raw), np.float64, fill, raw)
 
@@ -197,14 +230,14 @@ class TreeEstimator(ExplainsRows, BaseEstimator):  # type: ignore[misc]
         return tags
 
 
-class Classifier(ClassifierMixin):  # type: ignore[misc]
+class Classifier(ClassifiesOne, ClassifierMixin):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the accuracy on these rows."""
         predicted, weights = on_host(self.predict(X)), on_host(sample_weight)
         return float(accuracy_score(on_host(y), predicted, sample_weight=weights))
 
 
-class Regressor(RegressorMixin):  # type: ignore[misc]
+class Regressor(PredictsOne, RegressorMixin):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the coefficient of determination, R squared, on these rows."""
         predicted, weights = on_host(self.predict(X)), on_host(sample_weight)

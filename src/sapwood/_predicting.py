@@ -50,7 +50,7 @@ class ShareClassifier(Classifier, TreeEstimator):
         return probabilities_of(self._by_target(X))
 
     def _explained_scores(self, fitted: Fitted, raw: Doubles) -> Doubles:
-        if all((labels[:-1] < labels[1:]).all() for labels in fitted.classes):
+        if fitted.has_sorted_classes:
             return raw
         return np.hstack(probabilities_of(by_target(fitted.classes, raw)))
 

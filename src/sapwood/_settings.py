@@ -6,6 +6,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+OFFSET_SETTING = "offset"  # recorded in a model that was fitted with one
+
 Value: TypeAlias = bool | int | float | str | None
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 

@@ -13,13 +13,15 @@ from sapwood.data._arrays import array_column, typed_values
 from sapwood.data._columns import Categories, Column, Declared, Kind, Numbers, Values, code_type
 from sapwood.data._objects import object_column
 
+_OF_LEVELS = ("CategoricalDtype", "StringDtype", "IntervalDtype")
+
 
 def pandas_column(title: str, series: Any) -> Column:
     dtype = series.dtype
     if isinstance(dtype, np.dtype):
         return array_column(title, series.to_numpy())
     family = type(dtype).__name__
-    if family in ("CategoricalDtype", "StringDtype", "IntervalDtype"):
+    if family in _OF_LEVELS:
         places, distinct = series.array.factorize()
         if family == "CategoricalDtype" and dtype.categories.dtype.kind != "O":
             levels = pandas_column(title, distinct.categories.take(distinct.codes).to_series())
@@ -37,6 +39,20 @@ def pandas_column(title: str, series: Any) -> Column:
     if family == "SparseDtype":
         return pandas_column(title, series.sparse.to_dense())
     return series_column(title, nw.from_native(series, series_only=True))
+
+
+def pandas_record(frame: Any, names: list[str], categorical: set[str]) -> dict[str, Any] | None:
+    """A frame's only row, unless its values would hide something that a column's type says.
+
+    One conversion of the whole row is several times quicker than taking out each column.
+    """
+    dtypes = frame.dtypes.tolist()
+    for name, dtype in zip(names, dtypes, strict=True):
+        is_plain = isinstance(dtype, np.dtype) and dtype.kind in "biufMmO"
+        if not is_plain and not (name in categorical and type(dtype).__name__ in _OF_LEVELS):
+            return None
+    record = dict(zip(names, frame.to_numpy(object)[0].tolist(), strict=True))
+    return record if len(record) == len(names) else None
 
 
 def series_column(title: str, series: nw.Series[Any]) -> Column:

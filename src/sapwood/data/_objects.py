@@ -77,6 +77,21 @@ def object_column(title: str, objects: Array) -> Column:
     )
 
 
+def plain_cell(value: Any) -> tuple[Kind | None, str | int | float | None]:
+    """The kind of one value, or None if it cannot be read; and what a column would hold for it."""
+    kind = _kind_of(value)
+    if (kind is not None or type(value).__name__ == "NAType") and is_missing(value):
+        return Kind.NUMBER, None
+    if kind is None:
+        return None, None
+    if kind == Kind.NUMBER:
+        return kind, number_values([value]).array.item()
+    try:
+        return kind, as_text(value) if kind == Kind.TEXT else _nanoseconds(value)
+    except (OverflowError, ValueError):  # a time beyond pandas's arithmetic
+        return None, None
+
+
 def as_text(value: Any) -> str:
     if type(value).__name__ == "Interval" and isinstance(value.left, Real):
         # pandas turns whole ends into floats when a column gains a gap.
@@ -104,6 +119,7 @@ def _unreadable(title: str, value: Any, row: int) -> TypeError:
 
 def number_values(distinct: list[Any]) -> Values:
     """Integers stay integers where they can, since doubles would merge large ones."""
+    distinct = [float(x) if isinstance(x, np.float16) else x for x in distinct]  # 2**64 overflows it
     if all(isinstance(x, Integral) or (abs(x) < 2**64 and x == int(x)) for x in distinct):
         integers = list(map(int, distinct))
         for dtype in (np.int64, np.uint64):

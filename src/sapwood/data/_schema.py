@@ -21,6 +21,7 @@ from sapwood.data._columns import (
     code_type,
     kind_of_level,
 )
+from sapwood.data._frames import pandas_record
 from sapwood.data._gpu import array_module
 from sapwood.data._source import Reader, Source, column_source, matrix_source
 from sapwood.data._tables import Table
@@ -69,6 +70,12 @@ class Schema:
         columns = self._columns_at(table, positions)
         return column_source(table, [*starmap(self.reader, enumerate(columns))], keep)
 
+    def record_in(self, table: Table) -> Any:
+        """A table of one row as Python values, or None unless those mean what the columns do."""
+        if table.pandas_frame is None or not self.named:
+            return table.record
+        return pandas_record(table.pandas_frame, table.names or [], self._categorical_names)
+
     def columns(self, table: Table, owner: str) -> Iterator[Column]:
         """The column of `table` for each feature."""
         return self._columns_at(table, self._positions(table, owner))
@@ -105,6 +112,10 @@ class Schema:
         return all(feature.kind == Kind.NUMBER for feature in self.features)
 
     @cached_property
+    def _categorical_names(self) -> set[str]:
+        return {x.name for x in self.features if x.kind in (Kind.TEXT, Kind.NUMBER_CATEGORY)}
+
+    @cached_property
     def _level_ids(self) -> list[dict[str, int]]:
         return [{level: i for i, level in enumerate(feature.levels)} for feature in self.features]
 
@@ -116,7 +127,7 @@ class Schema:
                 f"{table.argument} has {table.width} features, but {owner} is expecting "
                 f"{len(self.features)} features as input."
             )
-        if self.named:
+        if self.named and table.record is None:
             warn(
                 f"{table.argument} does not have valid feature names, but {owner} was fitted with "
                 "feature names. Its columns are taken in the training order.",

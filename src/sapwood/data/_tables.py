@@ -26,6 +26,8 @@ class Table:
     matrix: Any = None  # if all the columns are plain numbers: a NumPy array, or a CSC matrix
     gpu_array: Any = None  # if the table is on a GPU
     native_column: Callable[[int], Any] | None = None  # if the table is a data frame
+    pandas_frame: Any = None  # if it is one
+    record: Any = None  # if it is one record: a dict, or a list in the training order
     binned: _core.Dataset | None = None  # if it is a Dataset, which has no columns to read
 
     def title(self, position: int) -> str:
@@ -86,6 +88,7 @@ def _pandas_table(frame: Any, argument: str) -> Table:
         lambda title, position: pandas_column(title, series(position)),
         list(map(str, labels)),
         native_column=series,
+        pandas_frame=frame,
     )
 
 

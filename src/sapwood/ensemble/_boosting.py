@@ -160,8 +160,7 @@ class GradientBoostingRegressor(Regressor, UnrankedBoosting):
 
     @staticmethod
     def _shaped(fitted: Fitted, scores: Doubles) -> Doubles:
-        is_list = fitted.settings.get("quantile", "").startswith("[")
-        return scores if is_list or scores.shape[1] > 1 else scores[:, 0]
+        return scores if fitted.lists_quantiles or scores.shape[1] > 1 else scores[:, 0]
 
     @classmethod
     def _restored(cls, fitted: Fitted) -> Any:

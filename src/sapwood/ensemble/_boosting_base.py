@@ -13,13 +13,13 @@ from sklearn.utils import Tags
 
 from sapwood import _core
 from sapwood._estimator import Fitted
-from sapwood._settings import plain_jobs
+from sapwood._settings import OFFSET_SETTING, plain_jobs
 from sapwood.data._examples import Given, HoldOut
 from sapwood.data._gpu import on_gpu_of, on_host
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import Doubles, read_offsets
 from sapwood.data._warnings import warn
-from sapwood.ensemble._boosting_plan import OFFSET_SETTING, Plan
+from sapwood.ensemble._boosting_plan import Plan
 from sapwood.ensemble._pilot import run_pilot
 from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds
 from sapwood.explain._methods import ShowsTrees

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
+from sapwood import compiled
 from sapwood.ensemble._custom import Metric
 
 Auto: TypeAlias = Literal["auto"]
-Loss: TypeAlias = Callable[..., tuple[Any, Any]]
+Loss: TypeAlias = Callable[..., tuple[Any, Any]] | compiled.Loss
 Booster: TypeAlias = Literal["tree", "dart", "linear"]
 Limit: TypeAlias = int | Auto | None
 Policy: TypeAlias = Literal["auto", "depthwise", "leafwise", "symmetric"]

@@ -17,16 +17,23 @@ from sapwood._dataset import Dataset
 from sapwood._device import chosen_device
 from sapwood._estimator import Fitted
 from sapwood._intervals import Errors
-from sapwood._settings import Value, plain_jobs, plain_seed, plain_value, plain_verbose, plain_words
+from sapwood._settings import (
+    OFFSET_SETTING,
+    Value,
+    plain_jobs,
+    plain_seed,
+    plain_value,
+    plain_verbose,
+    plain_words,
+)
 from sapwood.data._columns import Kind
 from sapwood.data._examples import Examples, Fold, Given, HoldOut, TrainingData, prepare
 from sapwood.data._schema import Schema, marked_columns
 from sapwood.data._targets import split_targets
 from sapwood.data._warnings import warn
 from sapwood.ensemble._boosting_inert import warn_of_inert_settings
-from sapwood.ensemble._custom import Metric, core_loss, core_metric, metric_name
+from sapwood.ensemble._custom import Metric, core_loss, core_metric, is_custom, metric_name
 
-OFFSET_SETTING = "offset"  # recorded in a model that was fitted with one
 _LARGEST_COUNT = 1e30
 
 
@@ -86,7 +93,7 @@ class Plan:
             )
 
         goal = 2 * self.classifies, 1, self.ranks
-        custom = {"loss": estimator.loss} if callable(estimator.loss) else {}
+        custom = {"loss": estimator.loss} if is_custom(estimator.loss) else {}
         special = {"random_state": plain_seed(estimator.random_state), "metrics": None}
         special |= dict.fromkeys(custom, "custom")
         plain = _core.boosting_settings({}, goal, {}).keys() - special.keys()
@@ -232,7 +239,7 @@ class Plan:
             extras["most_interacting"], lists["interaction_cst"] = MOST_INTERACTING[groups], groups
         elif groups is not None:
             extras["interactions"] = lists["interaction_cst"] = interaction_groups(groups, heading)
-        if callable(estimator.loss):
+        if is_custom(estimator.loss):
             extras["loss"] = core_loss(estimator.loss, data)
         extras["metrics"] = [
             (name, bool(metric.higher_is_better), core_metric(metric, data))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.compiled import Loss, _BoundLoss
 from sapwood.data._examples import Examples, TrainingData
 from sapwood.data._targets import Doubles
 
@@ -74,8 +75,14 @@ def core_metric(metric: Metric, data: TrainingData) -> Callable[[Doubles, bool],
     return evaluate
 
 
-def core_loss(loss: Callable[..., Any], data: TrainingData) -> Callable[[Doubles], Any]:
+def is_custom(loss: Any) -> bool:
+    return callable(loss) or isinstance(loss, Loss)
+
+
+def core_loss(loss: Callable[..., Any] | Loss, data: TrainingData) -> object:
     rows = data.training
+    if isinstance(loss, Loss):
+        return _BoundLoss(loss, rows.targets, rows.queries)
 
     def differentiate(scores: Doubles) -> list[Doubles]:
         raw = scores.reshape(-1, len(rows.targets)).T

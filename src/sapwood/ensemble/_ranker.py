@@ -9,6 +9,7 @@ from sklearn.utils import RegressorTags, Tags
 
 from sapwood import _core
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
+from sapwood._one_row import PredictsOne
 from sapwood._settings import Seed, plain_jobs
 from sapwood.data._examples import Given
 from sapwood.data._gpu import on_host
@@ -31,7 +32,7 @@ from sapwood.ensemble._progress import Callback
 
 
 @with_shared_parameters(BOOSTING_PARAMETERS, COMMON_PARAMETERS)
-class GradientBoostingRanker(GradientBoosting):
+class GradientBoostingRanker(PredictsOne, GradientBoosting):
     """Gradient-boosted trees that put each query's rows in order of relevance.
 
     Parameters

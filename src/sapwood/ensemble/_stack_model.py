@@ -3,6 +3,7 @@
 import json
 from numbers import Integral
 from typing import Any, NoReturn
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from sklearn.base import clone, is_classifier
@@ -12,10 +13,14 @@ from sklearn.utils import Bunch
 
 from sapwood import _core
 from sapwood._estimator import Fitted, TreeEstimator, estimator_of
+from sapwood._predicting import MeanRegressor, ShareClassifier
 from sapwood.data._columns import Kind
 from sapwood.data._schema import Feature, Schema
 from sapwood.data._targets import class_fields
 from sapwood.ensemble._layers import Part
+
+# By a stack's final estimator, which each fit replaces. Kept apart, it stays out of pickles.
+_AS_ONE: WeakKeyDictionary[Any, TreeEstimator] = WeakKeyDictionary()
 
 
 def model_of_stack(stack: Any) -> _core.Model:
@@ -49,6 +54,21 @@ def model_of_stack(stack: Any) -> _core.Model:
     }
     fields = schema.fields(), list(map(class_fields, classes))
     return _core.Model.of_parts("stacking", settings, *fields, parts, 1, {})
+
+
+def stack_as_one(stack: Any) -> TreeEstimator:
+    """An estimator that predicts as the stack does, from one model."""
+    if (whole := _AS_ONE.get(stack.final_estimator_)) is None:
+        try:
+            model = model_of_stack(stack)
+        except ValueError as error:
+            raise ValueError(
+                "Only a stack that `save` can hold predicts single records."
+            ) from error
+        whole = (ShareClassifier if is_classifier(stack) else MeanRegressor)()._adopt(model)
+        whole.n_jobs = 1
+        _AS_ONE[stack.final_estimator_] = whole
+    return whole
 
 
 def restore_stack(kind: Any, fitted: Fitted) -> Any:

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from sapwood import _core
 from sapwood._docstrings import with_shared_parameters
 from sapwood._estimator import KINDS, Fitted, loadable
-from sapwood.ensemble._stack_model import model_of_stack, restore_stack
+from sapwood.ensemble._stack_model import model_of_stack, restore_stack, stack_as_one
 from sapwood.explain._inspection import Inspectable
 from sapwood.explain._shap import ExplainsRows, not_additive
 
@@ -79,6 +79,13 @@ class _Stacking(Inspectable, ExplainsRows):
         self.__dict__ = vars(twin) | {"estimators": self.estimators}
         return self
 
+    def predict_one(self, record: Any) -> Any:
+        """Give what `predict` would for one row: a dict, or a sequence of raw values.
+
+        The stack must be one that `save` can hold.
+        """
+        return self._as_one().predict_one(record)
+
     def transform(self, X: Any) -> Any:
         """Give the members' predictions, which the final estimator reads."""
         frame, names = nw.from_native(X, pass_through=True), getattr(self, "feature_names_in_", [])
@@ -131,6 +138,11 @@ class _Stacking(Inspectable, ExplainsRows):
     def _as_model(self) -> _core.Model:
         check_is_fitted(self)
         return model_of_stack(self)
+
+    def _as_one(self) -> Any:
+        if not hasattr(self, "final_estimator_"):
+            check_is_fitted(self)
+        return stack_as_one(self)
 
     @classmethod
     def _restored(cls, fitted: Fitted) -> Any:
@@ -190,6 +202,10 @@ class StackingClassifier(_Stacking, ensemble.StackingClassifier):  # type: ignor
             passthrough=passthrough,
             verbose=verbose,
         )
+
+    def predict_proba_one(self, record: Any) -> Any:
+        """Give the row that `predict_proba` would, for a record as `predict_one` takes it."""
+        return self._as_one().predict_proba_one(record)
 
 
 @loadable
