@@ -1,5 +1,6 @@
 # Every target sets up what it needs, in .venv and build. It takes Python 3.11 and a C++20 compiler.
 PYTHON ?= python3
+NEWEST_PYTHON ?= $(PYTHON)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
 SOURCES = $(shell find cpp cuda python tests -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh' -o -name '*.h')
@@ -7,7 +8,7 @@ SOURCES = $(shell find cpp cuda python tests -name '*.[ch]pp' -o -name '*.cu' -o
 # A development build compiles the CUDA backend, if nvcc is found, for this one target.
 CUDA_ARCH ?= 90
 
-.PHONY: demo test lint format sanitize bench gpu-check build clean
+.PHONY: demo test lint format sanitize packages bench gpu-check build clean
 .SECONDARY:
 
 demo: build
@@ -37,6 +38,9 @@ sanitize: .venv/has-build
 	build/address/tests/cpp/sapwood_tests
 	$(call cmake_build,thread,-DSAPWOOD_SANITIZE=thread '-DCMAKE_CXX_FLAGS=-O1 -g1')
 	build/thread/tests/cpp/sapwood_tests
+
+packages:
+	.ci/packages $(PYTHON) $(NEWEST_PYTHON)
 
 bench: build .venv/has-bench
 	$(BIN)/python benchmarks/compare.py $(ARGS)
