@@ -42,7 +42,7 @@ COLUMNS = {name: pd.Series(values) for name, values in DISTINCT_VALUES.items()} 
     "durations": pd.Series(pd.to_timedelta([-5, 0, 1, 10**15, None], "us")),
     "long durations": pd.Series(np.array([-(10**12), 0, 10**12, 2 * 10**12], "m8[s]")),
     "booleans": pd.Series([True, False, None], dtype="boolean"),
-    "singles": pd.Series([0.1, np.nextafter(np.float32(0.1), 1), 3], dtype="float32"),
+    "singles": pd.Series([0.1, np.nextafter(*np.float32([0.1, 1])), 3], dtype="float32"),
     "text": pd.Series([*NASTY, None]),
     "much text": pd.Series([*NASTY, *map(str, range(80)), None]),
     "declared text": pd.Series(["b", "a", None], dtype=pd.CategoricalDtype(["b", "c", "a"])),
