@@ -90,13 +90,18 @@ def base(kind=GradientBoostingRegressor, rows=400, seed=0, classes=2):
     return X, y
 
 
+def as_words(numbers):
+    """Text with a level for each number, which does not look like a number left as text."""
+    return np.char.add("n", np.asarray(numbers).astype(str))
+
+
 def mixed(kind, rows=400, classes=2):
     """`base` as a frame with text and gaps, or for ID3, with whole numbers."""
     X, y = base(kind, rows, classes=classes)
     X = pd.DataFrame(X, columns=["a[0]", "b, km", "c<1", "年龄"])
     if kind is sapwood.ID3Classifier:
         return X.round(), y
-    X["b, km"] = (3 * X["b, km"]).round().astype(str)
+    X["b, km"] = as_words((3 * X["b, km"]).round())
     X["c<1"] = X["c<1"].round(1)
     return X.mask(np.random.default_rng(0).random(X.shape) < 0.1), y
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from sapwood import _core
-from support import base, both_estimators, run_python, saved_bytes, scores
+from support import as_words, base, both_estimators, run_python, saved_bytes, scores
 
 PREAMBLE = """
         import os, pickle, signal, sys, threading, time
@@ -67,7 +67,7 @@ def test_the_default_thread_count_follows_the_affinity():
 @both_estimators
 def test_concurrent_callers_get_the_serial_answers(kind):
     X, y = base(kind, rows=20_000)
-    X = pd.DataFrame(X).assign(band=X[:, 0].round().astype(str))
+    X = pd.DataFrame(X).assign(band=as_words(X[:, 0].round()))
     model = kind(n_estimators=10, n_jobs=2).fit(X, y)
 
     def work(start):

@@ -10,7 +10,16 @@ from sklearn.base import clone
 
 import sapwood
 from sapwood import GradientBoostingClassifier, GradientBoostingRegressor
-from support import base, both_estimators, cases, reloaded, run_python, saved_bytes, scores
+from support import (
+    as_words,
+    base,
+    both_estimators,
+    cases,
+    reloaded,
+    run_python,
+    saved_bytes,
+    scores,
+)
 
 SETTINGS = {
     "defaults": {},
@@ -25,7 +34,7 @@ SETTINGS = {
 
 def table(kind):
     X, y = base(kind)
-    return pd.DataFrame({"x": X[:, 0], "id": X[:, 1].round(), "t": X[:, 2].round().astype(str)}), y
+    return pd.DataFrame({"x": X[:, 0], "id": X[:, 1].round(), "t": as_words(X[:, 2].round())}), y
 
 
 @both_estimators

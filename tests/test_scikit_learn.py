@@ -13,7 +13,15 @@ from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sapwood
-from support import ENSEMBLES, ESTIMATORS, SINGLE_TREES, base, both_estimators, saved_bytes
+from support import (
+    ENSEMBLES,
+    ESTIMATORS,
+    SINGLE_TREES,
+    as_words,
+    base,
+    both_estimators,
+    saved_bytes,
+)
 
 
 @pytest.mark.filterwarnings("ignore:n_iter_no_change=20 has no effect")  # one check sets it
@@ -76,7 +84,7 @@ def test_scikit_learns_own_checks_pass_for_ensembles(estimator, check):
 @both_estimators
 def test_a_grid_search_over_a_pipeline_picks_the_better_setting(kind):
     X, y = base(kind)
-    X = pd.DataFrame({"band": np.round(X[:, 0]).astype(str), "x": X[:, 1]})
+    X = pd.DataFrame({"band": as_words(np.round(X[:, 0])), "x": X[:, 1]})
     pipeline = Pipeline([("same", FunctionTransformer()), ("model", kind(n_estimators=20))])
     search = GridSearchCV(pipeline, {"model__min_samples_leaf": np.array([500, 10])}, cv=3)
     assert search.fit(X, y).best_params_ == {"model__min_samples_leaf": 10}

@@ -9,7 +9,7 @@ import pytest
 from sklearn.base import clone
 
 from sapwood import GradientBoostingClassifier, GradientBoostingRegressor, _device
-from support import base, both_estimators, cases, run_python, saved_bytes, scores
+from support import as_words, base, both_estimators, cases, run_python, saved_bytes, scores
 
 QUICK = {"n_estimators": 3, "max_depth": 3}
 
@@ -33,7 +33,7 @@ def assert_same_on_gpu(cupy, model, X, X_gpu, y, **more):
 def test_a_frame_on_the_host_trains_to_the_same_bytes(cupy, kind):
     X, y = base(kind, rows=1500, classes=3)
     frame = pd.DataFrame(X, columns=list("abcd")).assign(
-        a=lambda f: f.a.round(1).astype(str), b=lambda f: f.b.where(f.d < 1)
+        a=lambda f: as_words(f.a.round(1)), b=lambda f: f.b.where(f.d < 1)
     )
     model = kind(n_estimators=4, subsample=0.7, max_features=0.8, early_stopping=True)
     weights = np.arange(1500) % 4

@@ -10,7 +10,15 @@ import pytest
 from scipy import sparse
 
 from sapwood import GradientBoostingRegressor
-from support import THOROUGH, assert_predicts, assert_read_alike, both_estimators, cases, levels
+from support import (
+    THOROUGH,
+    as_words,
+    assert_predicts,
+    assert_read_alike,
+    both_estimators,
+    cases,
+    levels,
+)
 
 RNG = np.random.default_rng(0)
 X = RNG.integers(0, 100, (300, 3)) * (RNG.random((300, 3)) < 0.7) * 1.0
@@ -70,8 +78,8 @@ def test_layout_does_not_matter(store):
 
 @pytest.mark.parametrize("masked", [False, True])
 def test_a_structured_array_reads_as_a_frame(masked):
-    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1].astype(int).astype(str), "c": X[:, 2]})
-    fields = [("a", "u1"), ("b", "U2"), ("c", ">f4")]
+    frame = pd.DataFrame({"a": X[:, 0], "b": as_words(X[:, 1].astype(int)), "c": X[:, 2]})
+    fields = [("a", "u1"), ("b", "U3"), ("c", ">f4")]
     array = np.array(list(frame.itertuples(index=False, name=None)), fields)
     if masked:
         array, frame = np.ma.masked_array(array, list(map(tuple, GAPS))), frame.mask(GAPS)
@@ -80,7 +88,7 @@ def test_a_structured_array_reads_as_a_frame(masked):
 
 @pytest.mark.parametrize("dtype", ["U4", ">U4", "S4", "T"])
 def test_every_text_type_reads_as_text(dtype):
-    text = (X // 20).astype(str)
+    text = as_words(X // 20)
     assert_read_alike(text.astype(dtype), text.astype(object), Y)
 
 

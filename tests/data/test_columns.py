@@ -86,7 +86,7 @@ def test_a_name_that_is_needed_must_not_occur_twice(make):
 
 KINDS = {
     "numbers": [1, 2],
-    "text": ["1", "2"],
+    "text": ["one", "two"],
     "dates or times with no time zone": [DAY, DAY],
     "times with a time zone": [DAY.replace(tzinfo=dt.UTC)] * 2,
     "durations or times of day": [DAY - DAY] * 2,

@@ -14,7 +14,7 @@ import pyarrow as pa
 import pytest
 
 from sapwood import GradientBoostingRegressor
-from support import assert_read_alike, saved_bytes
+from support import as_words, assert_read_alike, saved_bytes
 
 RNG = np.random.default_rng(0)
 CODES = RNG.integers(0, 7, 400)
@@ -310,7 +310,7 @@ def test_a_table_longer_than_a_batch_keeps_its_rows_in_step(library):
     y, weights = numbers @ rng.normal(size=20), rng.integers(0, 2, len(numbers))
     weights[-5000:] = 0  # the last batch keeps nothing
     columns = {f"c{i}": column for i, column in enumerate(numbers.T)}
-    columns["c0"] = columns["c0"].astype(str)
+    columns["c0"] = as_words(columns["c0"])
     table = library(columns)
     kept = pd.DataFrame(columns)[weights > 0]
     model = GradientBoostingRegressor(n_estimators=3).fit(table, y, weights)

@@ -7,7 +7,7 @@ import xgboost
 from sklearn.linear_model import ElasticNet, LogisticRegression, PoissonRegressor
 
 from sapwood import GradientBoostingClassifier, GradientBoostingRegressor
-from support import base, both_estimators, mixed, reloaded, scores
+from support import as_words, base, both_estimators, mixed, reloaded, scores
 
 CONVERGED = {"booster": "linear", "n_estimators": 300, "learning_rate": 0.5}
 
@@ -96,7 +96,7 @@ def test_the_linear_booster_converges_to_the_elastic_net(l1, l2):
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_linear_booster_converges_to_logistic_regression_on_one_hot_categories(classes):
     X, y = base(GradientBoostingClassifier, classes=classes)
-    X = pd.DataFrame({"x": X[:, 0], "band": np.round(X[:, 1]).astype(str)})
+    X = pd.DataFrame({"x": X[:, 0], "band": as_words(np.round(X[:, 1]))})
     model = GradientBoostingClassifier(**CONVERGED).fit(X, y)
     peer = LogisticRegression(tol=1e-10, max_iter=10_000).fit(pd.get_dummies(X), y)
     np.testing.assert_allclose(
@@ -165,7 +165,7 @@ def test_sampling_by_gradient_strays_less_from_the_full_tree_than_uniform_sampli
 
 def test_a_linear_models_coefficients_give_its_scores_and_infinity_their_limit():
     X, y = base(GradientBoostingClassifier, classes=3)
-    X = pd.DataFrame({"x": X[:, 0], "band": np.round(X[:, 1]).astype(str)})
+    X = pd.DataFrame({"x": X[:, 0], "band": as_words(np.round(X[:, 1]))})
     model = GradientBoostingClassifier(booster="linear").fit(X, y)
     of_band = np.array([model.category_coef_["band"][level] for level in X["band"]])
     np.testing.assert_allclose(

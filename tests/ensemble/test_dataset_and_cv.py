@@ -65,7 +65,7 @@ def test_a_dataset_does_not_depend_on_its_table_once_it_is_made():
 
 def test_a_dataset_serves_early_stopping_validation_rows_and_warm_starts():
     table = X.round(0).fillna({"b, km": "gap"})
-    table["b, km"] = table["b, km"].str[0]  # every fold has every value, and so the same bins
+    table["b, km"] = table["b, km"].str[:2]  # every fold has every value, so the same bins
     table[["a[0]", "年龄", "c<1", "rare"]] = table[["a[0]", "年龄", "c<1", "rare"]].clip(-1, 1)
     data = Dataset(table, Y)
     for given in ({}, {"X_val": table[:99], "y_val": Y[:99]}):

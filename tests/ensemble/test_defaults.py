@@ -10,7 +10,7 @@ from sklearn.metrics import log_loss
 
 import sapwood
 from sapwood import GradientBoostingClassifier, GradientBoostingRanker, GradientBoostingRegressor
-from support import base, both_estimators, cases, mixed, reloaded, saved_bytes, scores
+from support import as_words, base, both_estimators, cases, mixed, reloaded, saved_bytes, scores
 
 
 def paired(rows=3000, seed=0):
@@ -18,7 +18,7 @@ def paired(rows=3000, seed=0):
     rng, world = np.random.default_rng(seed), np.random.default_rng(99)
     users, items = world.integers(40, size=(2, 700))[:, rng.integers(700, size=rows)]
     chances = world.choice([0.05, 0.95], (40, 40))[users, items]
-    X = pd.DataFrame({"user": users.astype(str), "item": items.astype(str), "x": rng.random(rows)})
+    X = pd.DataFrame({"user": as_words(users), "item": as_words(items), "x": rng.random(rows)})
     return X, (rng.random(rows) < chances).astype(int)
 
 

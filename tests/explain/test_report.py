@@ -14,7 +14,17 @@ from sklearn import metrics
 
 import sapwood
 from sapwood import GradientBoostingClassifier, GradientBoostingRegressor
-from support import DISTINCT_VALUES, FAMILIES, base, cases, fitted_to_shop, levels, run_python, shop
+from support import (
+    DISTINCT_VALUES,
+    FAMILIES,
+    as_words,
+    base,
+    cases,
+    fitted_to_shop,
+    levels,
+    run_python,
+    shop,
+)
 
 
 class Parser(HTMLParser):
@@ -158,7 +168,7 @@ def test_a_default_booster_shows_its_own_curve_beside_its_trials_also_once_loade
 def test_a_pair_of_categories_that_only_matter_together_leads_every_importance():
     rng = np.random.default_rng(0)
     a, b = rng.integers(0, 8, (2, 1200))
-    X = pd.DataFrame({"noise": rng.random(1200), "a": a.astype(str), "b": b.astype(str)})
+    X = pd.DataFrame({"noise": rng.random(1200), "a": as_words(a), "b": as_words(b)})
     y = rng.normal(size=(8, 8))[a, b]
     model = GradientBoostingRegressor(n_estimators=10, category_statistics=True)
     assert "(a, b)" in model.fit(X[:1000], y[:1000]).export_text()

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.model_selection import KFold
 
 from sapwood import DecisionTreeClassifier, DecisionTreeRegressor
-from support import base, cases, scores
+from support import as_words, base, cases, scores
 
 
 def shares(y, w):
@@ -81,7 +81,7 @@ def test_every_split_is_the_best_that_brute_force_finds(criterion, classes, seed
 def test_many_levels_of_many_classes_are_still_separated():
     rng = np.random.default_rng(0)
     codes = rng.integers(0, 300, 5000)
-    X, y = pd.DataFrame({"x": codes.astype(str)}), rng.integers(0, 5, 300)[codes]
+    X, y = pd.DataFrame({"x": as_words(codes)}), rng.integers(0, 5, 300)[codes]
     model = DecisionTreeClassifier().fit(X, y)
     assert (model.get_n_leaves(), model.score(X, y)) == (5, 1)
 

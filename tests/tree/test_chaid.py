@@ -11,6 +11,7 @@ from scipy import stats
 
 from references import record, table
 from sapwood import CHAIDClassifier, CHAIDRegressor
+from support import as_words
 
 each_set = pytest.mark.parametrize("name", ["credit-g", "vote"])
 
@@ -201,6 +202,6 @@ def test_plain_text_cannot_be_ordinal():
 
 
 def test_a_column_with_too_many_levels_is_refused():
-    X = pd.DataFrame({"id": np.arange(10_001).astype(str)})
+    X = pd.DataFrame({"id": as_words(np.arange(10_001))})
     with pytest.raises(ValueError, match="'id' has 10001 levels"):
         CHAIDClassifier().fit(X, np.arange(len(X)) % 2)

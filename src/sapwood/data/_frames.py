@@ -4,6 +4,7 @@ narwhals gives all three one path. A pandas column takes it only if NumPy and pa
 `factorize` cannot read it, because they are several times quicker on a single row.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -58,9 +59,10 @@ def pandas_record(frame: Any, names: list[str], categorical: set[str]) -> dict[s
 def series_column(title: str, series: nw.Series[Any]) -> Column:
     series, dtype = series.alias("column"), series.dtype  # polars takes some names for patterns
     if dtype == nw.Categorical and series.implementation.is_pyarrow():
-        return series_column(title, _decoded(series.to_native())).categories()
+        decoded = series_column(title, _decoded(series.to_native())).categories()
+        return replace(decoded, type_name="categories")
     if dtype in (nw.String, nw.Categorical, nw.Enum):
-        return _text_column(series.cast(nw.String))
+        return _text_column(series.cast(nw.String), "text" if dtype == nw.String else "categories")
     if isinstance(dtype, nw.Datetime):
         kind = Kind.ZONED_TIMESTAMP if dtype.time_zone else Kind.TIMESTAMP
     elif dtype in (nw.Date, nw.Duration, nw.Time):
@@ -146,10 +148,10 @@ def _values(series: nw.Series[Any]) -> Values:
     return typed_values(series.to_numpy())
 
 
-def _text_column(series: nw.Series[Any]) -> Categories:
+def _text_column(series: nw.Series[Any], type_name: str) -> Categories:
     levels = series.drop_nulls().unique().to_list()
     codes = np.full(len(series), -1, code_type(len(levels)))
     if levels:
         places = series.replace_strict(levels, range(len(levels)), return_dtype=nw.Int32)
         codes[:] = places.fill_null(-1).to_numpy()
-    return Categories(Kind.TEXT, "text", codes, levels)
+    return Categories(Kind.TEXT, type_name, codes, levels)

@@ -23,6 +23,7 @@ from sapwood.data._columns import (
 )
 from sapwood.data._frames import pandas_record
 from sapwood.data._gpu import array_module
+from sapwood.data._number_text import warn_of_numbers_as_text
 from sapwood.data._source import Reader, Source, column_source, matrix_source
 from sapwood.data._tables import Table
 from sapwood.data._warnings import warn
@@ -162,6 +163,8 @@ class Survey:
             levels = declared.levels if declared else _levels_seen(column, keep)
             features.append(Feature(name, column.kind, levels))
             _require_unicode(table.title(position), [name, *features[-1].levels])
+            if position not in marked:
+                warn_of_numbers_as_text(table.title(position), column, levels)
         self.schema = Schema(features, named=table.names is not None)
 
     def source(self, keep: Mask | None) -> Source:

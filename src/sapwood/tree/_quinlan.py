@@ -63,6 +63,7 @@ class ID3Classifier(TreeClassifier):
                         f"{title} is continuous, but ID3 splits only on categories. Use "
                         "C45Classifier, bin the column, or name it in categorical_features."
                     )
+                marked.add(position)
             else:
                 gaps = column.codes < 0
             if (row := _first(gaps, counted)) is not None:
@@ -70,7 +71,7 @@ class ID3Classifier(TreeClassifier):
                     f"{title} is missing (NaN) in row {row}, and ID3 has no rule for that. Use "
                     "C45Classifier, or fill the gaps with a category of their own."
                 )
-        return [True] * table.width
+        return [position in marked for position in range(table.width)]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
