@@ -28,7 +28,7 @@ def model_of_stack(stack: Any) -> _core.Model:
     if classes and isinstance(stack.classes_, list):
         _refuse("it has several targets")
     names = [name for name, member in stack.named_estimators_.items() if member != "drop"]
-    members = [_fitted(f"member {name!r}", stack.named_estimators_[name]) for name in names]
+    members = [fitted_of(f"member {name!r}", stack.named_estimators_[name]) for name in names]
     schema = _shared_schema(names, [member.schema for member in members])
 
     columns = list(range(len(schema.features)))
@@ -104,7 +104,7 @@ def _refuse(why: str) -> NoReturn:
     raise ValueError(f"This stack cannot be saved to a model file, because {why}. Pickle it.")
 
 
-def _fitted(title: str, estimator: Any) -> Fitted:
+def fitted_of(title: str, estimator: Any) -> Fitted:
     if isinstance(estimator, TreeEstimator):
         return estimator._require_fitted()
     if not hasattr(estimator, "_as_model"):
@@ -130,7 +130,7 @@ def _final(stack: Any) -> Fitted:
     """The default, which is linear, becomes a model with slopes and no trees."""
     final = stack.final_estimator_
     if stack.final_estimator is not None:
-        return _fitted("the final estimator", final)
+        return fitted_of("the final estimator", final)
     schema = Schema([Feature(f"x{i}") for i in range(final.n_features_in_)], named=False)
     classes = [class_fields(final.classes_)] if is_classifier(final) else []
     terms = (np.ravel(x).tolist() for x in (final.intercept_, final.coef_.T))

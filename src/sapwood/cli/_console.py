@@ -1,0 +1,79 @@
+"""What a command says. Results go to standard output, and everything else to standard error."""
+
+import io
+import os
+import re
+import sys
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import duckdb
+
+from sapwood.explain._spelling import one_line, shortened
+
+_MOST_LISTED = 8
+_LONGEST_CELL = 60
+
+
+def say(text: str) -> None:
+    print(text, flush=True)
+
+
+def progress(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def quoted(cell: object) -> str:
+    """The user's own text, which must neither flood the terminal nor send it commands."""
+    return shortened(repr(cell), _LONGEST_CELL)
+
+
+def listed(names: Sequence[object]) -> str:
+    shown = ", ".join(shortened(one_line(name), _LONGEST_CELL) for name in names[:_MOST_LISTED])
+    more = len(names) - _MOST_LISTED
+    return f"{shown} and {more:,} more" if more > 0 else shown
+
+
+def say_table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        say("  " + "  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Shows each warning once as a note, and ends on a mistake with its message and status 1."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    told: set[str] = set()
+
+    def note(message: Warning | str, *_: object) -> None:
+        if str(message) not in told:
+            told.add(str(message))
+            progress(f"Note: {message}")
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = note  # type: ignore[assignment]
+        try:
+            yield
+            sys.stdout.flush()
+        except BrokenPipeError:
+            _abandon_output()
+            sys.exit(1)
+        except OSError as error:
+            where = f"{one_line(error.filename)}: " if error.filename else ""
+            progress(f"Error: {where}{error.strerror or error}")
+            sys.exit(1)
+        except (ValueError, TypeError, ImportError, MemoryError, RuntimeError, duckdb.Error) as why:
+            text = re.sub(r"^[A-Z][\w ]+ Error: ", "", str(why))  # DuckDB's name for the kind
+            reasons = [text or type(why).__name__, *getattr(why, "__notes__", [])]
+            progress(f"Error: {' '.join(reasons)}")
+            sys.exit(1)
+
+
+def _abandon_output() -> None:
+    """Or else Python complains, as it exits, of what it cannot flush."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

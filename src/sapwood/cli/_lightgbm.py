@@ -1,0 +1,254 @@
+"""`sapwood config=train.conf`: LightGBM's tasks, run with Sapwood's booster.
+
+Only the keys about files and tasks are read here. The rest go to `params_from_lightgbm`, which
+names any that it cannot honour.
+"""
+
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import sapwood
+from sapwood import interop
+from sapwood.cli._config import read_config
+from sapwood.cli._console import listed, progress, say
+from sapwood.cli._lightgbm_files import COLUMN_KEYS, Layout, side_files
+from sapwood.cli._models import Task, expected_by, load, needs_offset, task_of
+from sapwood.cli._output import require_writable, write_table
+from sapwood.cli._rows import ReadTable, Rows, in_terms_of_files
+from sapwood.cli._scores import say_scores, scores_of
+from sapwood.cli._training import expected_of, fit, labelled_for, save, say_columns
+from sapwood.data._columns import Array
+from sapwood.data._warnings import warn
+from sapwood.ensemble._boosting_base import GradientBoosting
+from sapwood.explain._spelling import counted
+from sapwood.interop._lightgbm_names import ALIASES, INERT, OBJECTIVES, canonical_name
+from sapwood.interop._params import Arguments, Params, as_given, estimator_for
+
+_REPORTING = {"verbosity", "metric_freq", "is_provide_training_metric"}
+_KINDS_OF_RESULT = ("predict_leaf_index", "predict_contrib", "predict_raw_score")
+_OWN = {
+    *("task", "data", "valid", "header", "input_model", "output_model", "output_result"),
+    *("snapshot_freq", "save_binary", "num_iteration_predict"),
+    *_KINDS_OF_RESULT,
+    *_REPORTING,
+    *COLUMN_KEYS.values(),
+}
+_IDLE = {*INERT.split(), "save_binary"} - _REPORTING
+
+
+def run_config(words: Sequence[str]) -> None:
+    given, config = read_config(words)
+    keys = Params("LightGBM", given, ALIASES)
+    tasks = dict.fromkeys(["train", "training"], True) | dict.fromkeys(
+        ["predict", "prediction", "test"], False
+    )
+    trains = keys.choose("task", "train", tasks)
+    with warnings.catch_warnings(action=None if trains else "ignore"):
+        learning = {k: v for k, v in given.items() if canonical_name(k) not in _OWN}
+        is_set = "objective" in keys
+        arguments = interop.params_from_lightgbm(
+            learning | ({} if is_set else {"objective": "regression"})
+        )
+    if idle := [key for key in given if canonical_name(key) in _IDLE]:
+        warn(f"these keys change no model, and do nothing here: {', '.join(idle)}.")
+    if (data := _path(keys, "data")) is None:
+        raise ValueError("Give data=FILE, on the command line or in the config file.")
+    columns = {role: keys.take(key, "", as_given) for role, key in COLUMN_KEYS.items()}
+    layout = Layout(keys.take("header", False), columns)
+    try:
+        if trains:
+            _train(keys, arguments, layout, data, config)
+        else:
+            _predict(keys, layout, data, config)
+    except ValueError as error:
+        if " --" in str(error):
+            error.add_note(
+                "Options like these belong to `sapwood train`. A configuration has only "
+                "categorical_feature and ignore_column."
+            )
+        raise
+
+
+def _path(keys: Params, key: str) -> Path | None:
+    return Path(keys.take(key, "", as_given)) if key in keys else None
+
+
+def _is_lightgbm_model(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(5).strip() == b"tree"
+
+
+def _input_model(path: Path) -> Any:
+    model = interop.from_lightgbm(path) if _is_lightgbm_model(path) else load(path)
+    if not isinstance(model, GradientBoosting):
+        raise ValueError(f"input_model is a {type(model).__name__}. Use `sapwood predict` for it.")
+    return model
+
+
+def _train(
+    keys: Params, arguments: Arguments, layout: Layout, data: Path, config: Path | None
+) -> None:
+    output = _path(keys, "output_model") or Path("LightGBM_model.txt")
+    valid = [Path(x.strip()) for x in keys.take("valid", "", as_given).split(",") if x.strip()]
+    earlier = _path(keys, "input_model")
+    sides = [side for path in (data, *valid) for side in side_files(path)]
+    require_writable(output, data, config, earlier, *valid, *sides)
+    if arguments.get("early_stopping") and not valid:
+        keys.note("early_stopping_round", "as in LightGBM, it has no effect without valid")
+        del arguments["early_stopping"], arguments["n_iter_no_change"]
+    elif arguments.get("early_stopping") and valid[1:]:
+        keys.note("early_stopping_round", f"Sapwood goes by {valid[0]} alone")
+    if keys.take("is_provide_training_metric", False):
+        arguments.setdefault("metrics", ["loss"])
+
+    estimator = estimator_for(arguments)(**arguments)
+    task = task_of(estimator)
+    if earlier is None:
+        rows, counted_names = layout.training(data, task == Task.CLASSIFICATION)
+        expected = expected_of(rows := labelled_for(task, rows), task)
+    else:
+        estimator = _continued(_input_model(earlier), estimator, keys)
+        rows, counted_names = layout.labelled(data, expected := expected_by(estimator))
+    say_columns(rows)
+    if task == Task.CLASSIFICATION:
+        _check_classes(keys, np.unique(rows.y), data)
+    if counted_names and expected.schema.named:
+        _constrain_by_name(estimator, counted_names, expected.clues())
+    if isinstance(rows.X, ReadTable):
+        estimator.categorical_features = None  # they were read as categories
+    rows = _for_task(rows, task, rows)
+    checks = [_for_task(layout.labelled(path, expected)[0], task, rows) for path in valid]
+
+    model = fit(estimator, rows, checks[0] if checks else None, callbacks=[_Log(keys, output)])
+    save(model, output)
+    for each in checks:
+        say(f"Score on {each.places.file}:")
+        say_scores(scores_of(model, each))
+    say(f"Saved {counted(model.n_estimators_, 'round')} to {output}, in Sapwood's format")
+
+
+def _continued(model: Any, wanted: Any, keys: Params) -> Any:
+    """LightGBM's num_iterations counts only the new rounds."""
+    if type(model) is not type(wanted):
+        raise ValueError(
+            f"input_model is for {task_of(model)}, but the objective is for {task_of(wanted)}."
+        )
+    rounds = model.n_estimators_ + wanted.n_estimators
+    return model.set_params(**wanted.get_params() | {"warm_start": True, "n_estimators": rounds})
+
+
+def _check_classes(keys: Params, classes: Array, data: Path) -> None:
+    objective = keys.take("objective", "")
+    is_binary = OBJECTIVES.get(objective, objective) != "multiclass"
+    most = 2 if is_binary else keys.take("num_class", len(classes))
+    found = f"{data} has {counted(len(classes), 'class')}: {listed(classes.tolist())}"
+    if len(classes) > most:
+        keys.refuse("objective" if is_binary else "num_class", found)
+    if len(classes) < most and not is_binary:
+        keys.note("num_class", f"{found}, and only those are predicted")
+
+
+def _constrain_by_name(estimator: Any, counted_names: list[str], used: list[str]) -> None:
+    """LightGBM's indexes also count the columns that a model with names leaves out."""
+    signs, groups = estimator.monotonic_cst, estimator.interaction_cst
+    if signs is not None:
+        if len(signs) != len(counted_names):
+            raise ValueError(
+                f"monotone_constraints has {len(signs)} values, but it needs one for each of the "
+                f"{len(counted_names)} columns besides the label."
+            )
+        pairs = zip(counted_names, signs, strict=True)
+        estimator.monotonic_cst = {name: sign for name, sign in pairs if name in used}
+    if groups is not None:
+        if any(x not in range(len(counted_names)) for group in groups for x in group):
+            raise ValueError(f"interaction_constraints go from 0 to {len(counted_names) - 1}.")
+        named = [[counted_names[x] for x in group if counted_names[x] in used] for group in groups]
+        estimator.interaction_cst = list(filter(None, named))
+
+
+def _for_task(rows: Rows, task: Task, training: Rows) -> Rows:
+    if task == Task.RANKING and rows.queries is None:
+        raise ValueError(f"Ranking needs {rows.places.file}.query, or a group_column.")
+    if training.offsets is None and rows.offsets is not None:
+        raise ValueError(f"{rows.places.file} has an .init file, but the training data has none.")
+    if training.offsets is not None and rows.offsets is None:
+        rows = replace(rows, offsets=np.zeros((len(rows), *training.offsets.shape[1:])))
+    return rows if task == Task.RANKING else replace(rows, queries=None)
+
+
+class _Log:
+    """Prints the metrics, and saves the snapshots, as often as the keys say."""
+
+    def __init__(self, keys: Params, output: Path) -> None:
+        self._output, self._saves = output, keys.take("snapshot_freq", -1)
+        self._prints = keys.take("metric_freq", 1) if keys.take("verbosity", 1) > 0 else 0
+        self._with_training = keys.take("is_provide_training_metric", False)
+
+    def __call__(self, state: sapwood.Progress) -> None:
+        done = state.rounds_done
+        if self._saves > 0 and done % self._saves == 0:
+            state.save(f"{self._output}.snapshot_iter_{done}")
+        if self._prints > 0 and done % self._prints == 0:
+            figures = "".join(
+                f"  {name} {x:.6g}"
+                for name, x in state.metrics.items()
+                if self._with_training or not name.startswith("train_")
+            )
+            progress(f"  round {done:,} of {state.n_estimators:,}{figures}")
+
+
+def _predict(keys: Params, layout: Layout, data: Path, config: Path | None) -> None:
+    if (path := _path(keys, "input_model")) is None:
+        raise ValueError("task=predict needs input_model=FILE.")
+    output = _path(keys, "output_result") or Path("LightGBM_predict_result.txt")
+    require_writable(output, data, path, config)
+    model = _input_model(path)
+    if _is_lightgbm_model(path) and not layout.columns["target"]:
+        with path.open("rb") as file:
+            label = re.search(rb"^label_index=(\d+)", file.read(1000), re.MULTILINE)
+        layout = replace(
+            layout, columns=layout.columns | {"target": label[1].decode() if label else ""}
+        )
+    rows = layout.unlabelled(data, expected_by(model))
+    with in_terms_of_files(rows):
+        results = _results(keys, model, rows).reshape(len(rows), -1)
+    write_table(output, None, list(results.T), "\t")
+    progress(f"Wrote {counted(len(rows), 'row')} to {output}")
+
+
+def _results(keys: Params, model: Any, rows: Rows) -> Array:
+    kind = next((key for key in _KINDS_OF_RESULT if keys.take(key, False)), None)
+    asked = keys.take("num_iteration_predict", -1)
+    rounds = asked if 0 < asked < model.n_estimators_ else None
+    if kind == "predict_leaf_index":
+        keys.note(kind, "Sapwood numbers all of a tree's nodes, level by level")
+        return np.asarray(model.apply(rows.X)[:, :rounds])
+    if kind == "predict_contrib":
+        if rounds:
+            keys.refuse("num_iteration_predict", "Sapwood explains a model with all its rounds")
+        values = np.atleast_3d(model.shap_values(rows.X))
+        base = np.broadcast_to(model.expected_value_, values[:, :1].shape)
+        return np.concatenate([values, base], axis=1).transpose(0, 2, 1)
+    offset = None
+    if needs_offset(model):
+        warn("as in LightGBM, the predictions leave out the initial scores.")
+        offset = 0
+    if kind == "predict_raw_score" or task_of(model) != Task.CLASSIFICATION:
+        return np.asarray(
+            model._predict(model._require_fitted(), rows.X, bool(kind), offset, rounds)
+        )
+    shares: Array = model.predict_proba(rows.X, offset=offset, n_estimators=rounds)
+    classes, wanted = model.classes_, keys.take("num_class", 1)
+    if len(classes) == 2 and wanted < 2:
+        return shares[:, 1]
+    if classes.dtype.kind in "iu" and classes.min() >= 0 and classes.max() < wanted:
+        by_label = np.zeros((len(rows), wanted))  # a class that training lacked keeps its place
+        by_label[:, classes] = shares
+        return by_label
+    return shares

@@ -1,0 +1,93 @@
+"""Where results are written: a file appears whole or not at all, and is never one of the inputs."""
+
+import csv
+import os
+import re
+import secrets
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from types import SimpleNamespace
+from typing import IO, Any
+
+from sapwood.data._columns import Array
+
+_ROWS_PER_WRITE = 1 << 14
+
+# A file may be opened in any spreadsheet, so every opening that one of them acts on is guarded,
+# unless the cell is just a number.
+_FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_NUMBER = re.compile(r"\s*[+-]\.?\d[\d.,]*(e[+-]?\d+)?\s*", re.ASCII | re.IGNORECASE)
+
+
+def require_writable(output: Path | None, *inputs: Path | None) -> None:
+    """For calling before the work, so that none of it is lost."""
+    if output is None or (output.exists() and not output.is_file() and not output.is_dir()):
+        return
+    if output.is_dir():
+        raise ValueError(f"{output} is a folder. Give the name of a file to write.")
+    for path in inputs:
+        if path is not None and path.exists() and output.exists() and output.samefile(path):
+            raise ValueError(
+                f"{output} is also an input, and would be lost. Write to another file."
+            )
+    if not (folder := output.resolve().parent).is_dir():
+        raise ValueError(f"{output} cannot be written, because there is no folder {folder}.")
+    if not os.access(folder, os.W_OK):
+        raise ValueError(f"{output} cannot be written, because {folder} is read-only.")
+
+
+@contextmanager
+def writing(output: Path | None) -> Iterator[IO[bytes]]:
+    """None is standard output. A pipe or a device is written to, and not replaced."""
+    if output is None:
+        yield sys.stdout.buffer
+    elif output.exists() and not output.is_file():
+        with output.open("wb") as file:
+            yield file
+    else:
+        output = output.resolve()
+        draft = output.with_name(f".sapwood-{secrets.token_hex(8)}")
+        try:
+            with draft.open("xb") as file:
+                if output.exists():
+                    shutil.copymode(output, draft)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(output)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def write_table(
+    output: Path | None, names: Sequence[str] | None, columns: Sequence[Array], separator: str = ","
+) -> None:
+    with writing(output) as file:
+        if names is not None:
+            file.write(_lines([[_defused(name)] for name in names], separator))
+        for start in range(0, len(columns[0]), _ROWS_PER_WRITE):
+            stretches = (column[start : start + _ROWS_PER_WRITE] for column in columns)
+            file.write(_lines(list(map(_cells, stretches)), separator))
+
+
+def _lines(columns: Sequence[Sequence[Any]], separator: str) -> bytes:
+    """The writer quotes only the line breaks that it ends rows with, so it is given both."""
+    rows: list[str] = []
+    sink = SimpleNamespace(write=rows.append)
+    csv.writer(sink, delimiter=separator).writerows(zip(*columns, strict=True))
+    return "".join(row.removesuffix("\r\n") + "\n" for row in rows).encode()
+
+
+def _cells(column: Array) -> list[Any]:
+    if column.dtype.kind == "S":
+        column = column.astype(str)
+    cells: list[Any] = column.tolist()
+    return cells if column.dtype.kind in "biuf" else list(map(_defused, cells))
+
+
+def _defused(cell: Any) -> Any:
+    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell

@@ -1,0 +1,266 @@
+"""The one way from a data file to rows: to train on, or as a model's schema needs them.
+
+The model of a file with no header names its columns by their places in that file, and keeps a place
+for each that it does not use. So it can later tell whether a file has the target too.
+"""
+
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+
+from sapwood.cli._cells import CellReader
+from sapwood.cli._console import listed
+from sapwood.cli._delimited import delimited_sheet, refuse_totals
+from sapwood.cli._dialect import Dialect, Format, name_of, stage
+from sapwood.cli._libsvm import SparseFile, read_libsvm
+from sapwood.cli._rows import ReadTable, Rows, are_whole, values_of
+from sapwood.cli._sheet import Sheet, connect, parquet_sheet
+from sapwood.data._arrays import array_column
+from sapwood.data._columns import Array, Categories, Column, Kind, kind_of_level
+from sapwood.data._schema import Feature, Schema
+from sapwood.data._warnings import warn
+from sapwood.explain._spelling import counted
+
+Source: TypeAlias = Sheet | SparseFile
+_T = TypeVar("_T")
+
+_BY_PLACE = re.compile(r"(column|unused)_(\d+)")
+_MOST_FAULTS = 10
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the user has named, by what they are for."""
+
+    target: Sequence[str] = ()
+    weight: Sequence[str] = ()
+    query: Sequence[str] = ()
+    offset: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
+    keep: Sequence[str] = ()
+
+    def named(self) -> list[str]:
+        return [name for names in vars(self).values() for name in names]
+
+    def positions(self, sheet: Sheet, *roles: str) -> list[int]:
+        return [x for role in roles for x in sheet.find(getattr(self, role), f"--{role}")]
+
+    def set_aside(self, sheet: Sheet) -> list[int]:
+        return self.positions(sheet, "target", "weight", "query", "offset", "ignore")
+
+
+class Expected(NamedTuple):
+    """What training has settled."""
+
+    schema: Schema
+    classes: Sequence[Array]  # for each target; none for regression
+    targets: int
+
+    def places(self) -> list[int] | None:
+        """Where the columns were in the training file, if that had no header."""
+        found = [_BY_PLACE.fullmatch(feature.name) for feature in self.schema.features]
+        return [int(x[2]) for x in found if x] if self.schema.named and all(found) else None
+
+    def clues(self) -> list[str]:
+        return [feature.name for feature in self.schema.features if self.schema.named]
+
+
+@contextmanager
+def opened(path: Path, dialect: Dialect, clues: Sequence[str]) -> Iterator[Source]:
+    with tempfile.TemporaryDirectory(prefix="sapwood-") as folder:
+        copy, file = Path(folder, "data"), name_of(path)
+        if (kind := stage(path, dialect, copy)) == Format.LIBSVM:
+            yield read_libsvm(copy, file, dialect.first_index or 0)
+            return
+        with closing(connect(Path(folder))) as database:
+            if kind == Format.PARQUET:
+                yield parquet_sheet(database, copy, file)
+            else:
+                yield delimited_sheet(database, copy, file, dialect, clues)
+
+
+def training_rows(source: Source, dialect: Dialect, roles: Roles, classifies: bool | None) -> Rows:
+    """`classifies` is None where the target is to tell."""
+    if isinstance(source, SparseFile):
+        return _sparse_rows(source, roles, source.matrix.shape[1])
+    aside, targets = roles.set_aside(source), _target_positions(source, roles)
+    categorical, numeric = (set(roles.positions(source, x)) for x in ("categorical", "numeric"))
+    for position in [*(x for x in aside if aside.count(x) > 1), *(categorical & numeric)]:
+        raise ValueError(f"{source.title(position)} is given two roles.")
+
+    def read(position: int) -> Column:
+        reader = CellReader(source, position, dialect, as_text=True)
+        if position in targets and classifies is False:
+            return CellReader(source, position, dialect).of_kind(Kind.NUMBER)
+        if position in aside and position not in targets:
+            return _unused(source)
+        if position in categorical:
+            return reader.categories()
+        return reader.of_kind(Kind.NUMBER) if position in numeric else reader.inferred()
+
+    if not (used := [x for x in source.positions if x not in aside]):
+        raise ValueError(f"{source.places.file} has no column to learn from.")
+    if source.has_header:
+        names = [source.names[position] for position in used]
+        source.find(names, "Training")
+    else:
+        used = [x for x in source.positions if x not in targets]
+        names = [f"{'unused' if x in aside else 'column'}_{x}" for x in used]
+    columns = _each(read, [*targets, *used])
+    X = ReadTable.of(source.places.file, len(source), columns[len(targets) :], names)
+    return _with_roles(source, dialect, roles, X, columns[: len(targets)])
+
+
+def rows_like(expected: Expected, source: Source, dialect: Dialect, roles: Roles) -> Rows:
+    """Each column is read as the kind that it was in training."""
+    features = expected.schema.features
+    if isinstance(source, SparseFile):
+        rows = _sparse_rows(source, roles, len(features))
+        if expected.schema.named:
+            warn(f"{source.places.file} names no columns, so they are taken in the training order.")
+            columns = [array_column("", x) for x in rows.X.toarray().T]
+            return replace(
+                rows, X=ReadTable.of(rows.places.file, len(rows), columns, expected.clues())
+            )
+        return rows
+
+    def read(pair: tuple[Feature, int]) -> Column:
+        (name, kind, levels), position = pair
+        if name.startswith("unused_") and is_by_place:
+            return _unused(source)
+        if kind == Kind.NUMBER_CATEGORY:
+            kind = kind_of_level(levels[0]) if levels else Kind.NUMBER
+        return CellReader(source, position, dialect).of_kind(kind, levels)
+
+    is_by_place = expected.places() is not None
+    pairs = zip(features, _feature_positions(expected, source, roles), strict=True)
+    columns = _each(read, list(pairs))
+    X = ReadTable.of(source.places.file, len(source), columns, expected.clues() or None)
+    targets = _target_positions(source, roles) if roles.target else []
+    if targets and len(targets) != expected.targets:
+        raise ValueError(
+            f"The model has {counted(expected.targets, 'target')}. Give each a --target."
+        )
+    labels = []
+    for place, position in enumerate(targets):
+        known: list[Any] = expected.classes[place].tolist() if expected.classes else [0]
+        kind = Kind.TEXT if isinstance(known[0], str) else Kind.NUMBER
+        labels.append(CellReader(source, position, dialect).of_kind(kind, known))
+    return _with_roles(source, dialect, roles, X, labels)
+
+
+def _each(read: Callable[[_T], Column], items: Sequence[_T]) -> list[Column]:
+    """Tells of the faults of several columns at once, so that one more run is enough."""
+    columns, faults = [], []
+    for item in items:
+        try:
+            columns.append(read(item))
+        except ValueError as error:
+            faults.append(str(error))
+            if len(faults) == _MOST_FAULTS:
+                break
+    if faults:
+        raise ValueError("\nAlso, ".join(faults))
+    return columns
+
+
+def _unused(sheet: Sheet) -> Column:
+    return array_column("", np.broadcast_to(0.0, len(sheet)))
+
+
+def _target_positions(sheet: Sheet, roles: Roles) -> list[int]:
+    if not roles.target:
+        raise ValueError(
+            f"Give --target, the column to predict. {sheet.places.file} has "
+            f"{listed([name for name in sheet.names if name])}."
+        )
+    refuse_totals(sheet)
+    return roles.positions(sheet, "target")
+
+
+def _feature_positions(expected: Expected, sheet: Sheet, roles: Roles) -> list[int]:
+    count, places = len(expected.schema.features), expected.places()
+    if sheet.has_header and expected.schema.named:
+        return sheet.find(expected.clues(), "The model")
+    if places and max(places) < len(sheet.names) == count + expected.targets:
+        return places
+    aside = roles.set_aside(sheet)
+    if len(left := [x for x in sheet.positions if x not in aside]) != count:
+        raise ValueError(
+            f"The model takes {counted(count, 'column')} by position, but {sheet.places.file} "
+            f"gives it {len(left):,}." + " Name the others with --ignore." * (len(left) > count)
+        )
+    return left
+
+
+def _with_roles(
+    sheet: Sheet, dialect: Dialect, roles: Roles, X: Any, targets: list[Column]
+) -> Rows:
+    def vector(role: str, columns: Sequence[Column] | None = None) -> Array | None:
+        found = []
+        for place, position in enumerate(roles.positions(sheet, role)):
+            reader = CellReader(sheet, position, dialect)
+            if role == "query":
+                column: Column = reader.categories()
+            else:
+                column = columns[place] if columns else reader.of_kind(Kind.NUMBER)
+            found.append(_filled(sheet, position, role, column))
+        if len({each.dtype.kind in "OU" for each in found}) > 1:
+            found = [(x.astype(np.int64) if are_whole(x) else x).astype(object) for x in found]
+        return np.column_stack(found) if found[1:] else found[0] if found else None
+
+    kept = [
+        (sheet.names[x], CellReader(sheet, x, dialect).as_written())
+        for x in roles.positions(sheet, "keep")
+    ]
+    y = vector("target", targets)
+    return Rows(X, sheet.places, y, vector("weight"), vector("offset"), vector("query"), kept)
+
+
+def _filled(sheet: Sheet, position: int, role: str, column: Column) -> Array:
+    gaps = column.codes < 0 if isinstance(column, Categories) else column.read(slice(None)).gaps()
+    if gaps.any():
+        raise ValueError(
+            f"{sheet.holding(position, int(np.argmax(gaps)))}, but each row needs its {role}. "
+            "Fill it in, or delete the row."
+        )
+    if isinstance(column, Categories) and role == "query":
+        return column.codes
+    if column.kind not in (Kind.NUMBER, Kind.TEXT, Kind.NUMBER_CATEGORY):
+        raise ValueError(
+            f"{sheet.title(position)} holds {column.kind.phrase}, which no {role} can."
+        )
+    values = values_of(column)
+    if column.kind == Kind.NUMBER_CATEGORY:
+        with suppress(ValueError, OverflowError):  # then the labels stay text
+            return values.astype(np.int64)
+    return values
+
+
+def _sparse_rows(source: SparseFile, roles: Roles, width: int) -> Rows:
+    file, matrix = source.places.file, source.matrix
+    for role in ("weight", "query", "offset", "numeric", "keep"):
+        if getattr(roles, role):
+            raise ValueError(f"{file} is LibSVM, which has no column for --{role} to name.")
+    if roles.target:
+        warn(f"--target is not used: {file} is LibSVM, whose lines start with the target.")
+    if matrix.shape[1] > width:
+        warn(f"{file} has columns past the model's {width:,}, which are left out.")
+    matrix.resize(matrix.shape[0], width)
+    matrix.data[np.isin(matrix.indices, sparse_columns(roles.ignore, width))] = 0
+    return Rows(matrix, source.places, source.labels, queries=source.queries)
+
+
+def sparse_columns(names: Sequence[str], width: int) -> list[int]:
+    for name in names:
+        if not (name.isdecimal() and int(name) < width):
+            raise ValueError(f"A LibSVM column is an index from 0 to {width - 1}, not {name!r}.")
+    return list(map(int, names))

@@ -1,0 +1,113 @@
+"""The rows of a file once they are read, in the form that every estimator takes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from sapwood.cli._sheet import Places
+from sapwood.data._columns import Array, Categories, Column, Numbers
+from sapwood.data._schema import Feature, Schema
+from sapwood.data._tables import Table
+
+
+class ReadTable(Table):
+    """Columns that are already coded. scikit-learn's stacking can take some of its rows."""
+
+    @classmethod
+    def of(cls, file: str, rows: int, columns: Sequence[Column], names: list[str] | None) -> Any:
+        return cls(file, rows, len(columns), lambda _, position: columns[position], names)
+
+    @property
+    def columns(self) -> list[Column]:
+        return list(map(self.column, range(self.width)))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows, self.width
+
+    def __getitem__(self, key: Any) -> Any:
+        rows = np.arange(self.rows)[key[0] if isinstance(key, tuple) else key]
+        return self.of(self.argument, len(rows), [_some(x, rows) for x in self.columns], self.names)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        """For a stack that passes the columns through to its final estimator."""
+        return np.asarray(np.column_stack(list(map(values_of, self.columns))), dtype)
+
+
+def values_of(column: Column) -> Array:
+    if isinstance(column, Categories):
+        text: Array = np.array([*column.levels, None], object)[column.codes]
+        return text
+    values = column.read(slice(None))
+    return np.where(gaps, np.nan, values.array) if (gaps := values.gaps()).any() else values.array
+
+
+def are_whole(values: Array) -> bool:
+    if values.dtype.kind != "f":
+        return values.dtype.kind in "iu"
+    return bool(((values == np.round(values)) & (np.abs(values) < 2**53)).all())
+
+
+def _some(column: Column, rows: Array) -> Column:
+    if isinstance(column, Categories):
+        return column.take(rows, column.type_name)
+    return Numbers(column.kind, column.type_name, column.read(slice(None)).take(rows).take)
+
+
+@dataclass(frozen=True)
+class Rows:
+    X: Any  # a ReadTable, or a CSR matrix
+    places: Places
+    y: Any = None  # a column for each target, if there are several
+    weights: Array | None = None
+    offsets: Array | None = None
+    queries: Array | None = None
+    kept: list[tuple[str, Array]] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.places.numbers)
+
+    def take(self, rows: Array) -> "Rows":
+        vectors = {
+            name: getattr(self, name) for name in ("X", "y", "weights", "offsets", "queries")
+        }
+        some = {name: x[rows] for name, x in vectors.items() if x is not None}
+        return replace(self, places=self.places.take(rows), kept=[], **some)
+
+    def schema(self) -> Schema:
+        by_position = (f"x{position}" for position in range(self.X.shape[1]))
+        if not isinstance(self.X, ReadTable):
+            return Schema(list(map(Feature, by_position)), named=False)
+        pairs = zip(self.X.names or by_position, self.X.columns, strict=True)
+        features = [Feature(name, x.kind, getattr(x, "levels", ())) for name, x in pairs]
+        return Schema(features, named=self.X.names is not None)
+
+    def for_fit(self, suffix: str = "") -> dict[str, Any]:
+        """The arguments of `fit`, besides X and y, that these rows have."""
+        given = {"sample_weight": self.weights, "offset": self.offsets, "qid": self.queries}
+        return {name + suffix: x for name, x in given.items() if x is not None}
+
+    def for_predict(self) -> dict[str, Any]:
+        return {} if self.offsets is None else {"offset": self.offsets}
+
+
+@contextmanager
+def in_terms_of_files(rows: Rows, validation: Rows | None = None) -> Iterator[None]:
+    """An estimator's errors name its arguments and count rows from 0. The user knows lines."""
+    try:
+        yield
+    except ValueError as error:
+        match = re.match(r"(y|sample_weight|offset)(_val)? holds", text := str(error))
+        places = (validation if validation and match and match[2] else rows).places
+
+        def place(found: re.Match[str]) -> str:
+            return f"in {places.of(int(found[1]))}" + (f" of {places.file}" if match else "")
+
+        if match:
+            role = {"y": "target", "sample_weight": "weight"}.get(match[1], match[1])
+            text = f"the {role} holds{text[match.end() :]}"
+        raise ValueError(re.sub(r"in row (\d+)(?=,|\. )", place, text, count=1)) from None

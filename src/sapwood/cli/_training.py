@@ -1,0 +1,234 @@
+"""`sapwood train` and `sapwood cv`."""
+
+import sys
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
+
+import sapwood
+from sapwood import _core
+from sapwood.cli._console import listed, progress, say, say_table
+from sapwood.cli._dialect import Dialect
+from sapwood.cli._models import Task, family_named, new_estimator, parse_settings, task_of
+from sapwood.cli._output import require_writable, writing
+from sapwood.cli._reading import Expected, Roles, opened, rows_like, sparse_columns, training_rows
+from sapwood.cli._rows import ReadTable, Rows, are_whole, in_terms_of_files
+from sapwood.cli._scores import say_scores, scores_of
+from sapwood.data._columns import Array, Kind
+from sapwood.data._warnings import warn
+from sapwood.ensemble._boosting_base import GradientBoosting
+from sapwood.ensemble._stack_model import fitted_of
+from sapwood.explain._spelling import counted
+
+_MOST_NUMBERED_CLASSES = 20
+_LEAST_TO_HOLD_OUT = 10  # rows
+_LINES_OF_PROGRESS = 10
+
+
+@dataclass(frozen=True)
+class Job:
+    """What to learn, and from which file."""
+
+    data: Path
+    dialect: Dialect
+    roles: Roles
+    model: str
+    task: Task | None
+    settings: list[str]
+    seed: int
+    quiet: bool
+
+
+def train(job: Job, output: Path, holdout: float | None, valid: Path | None) -> None:
+    require_writable(output, job.data, valid)
+    if holdout is not None and (valid is not None or not 0 <= holdout < 1):
+        raise ValueError("--holdout must be at least 0 and below 1, and cannot go with --valid.")
+    estimator, rows = _prepared(job)
+    checks = None
+    if valid is not None:
+        with opened(valid, job.dialect, job.roles.named()) as source:
+            checks = rows_like(
+                expected_of(rows, task_of(estimator)), source, job.dialect, job.roles
+            )
+    elif (held := _held_out(estimator, rows, holdout, job.seed)) is not None:
+        learnt, held_rows = rows.take(~held), rows.take(held)
+        trial = _fit(job, estimator, learnt, f"Training on {counted(len(learnt), 'row')}")
+        say(f"Hold-out score, on the other {counted(len(held_rows), 'row')}:")
+        say_scores(scores_of(trial, held_rows))
+    stops = getattr(estimator, "early_stopping", False)
+    title = f"Training on all {counted(len(rows), 'row')}"
+    model = _fit(job, estimator, rows, title, checks if stops else None)
+    save(model, output)
+    if checks is not None:
+        say(f"Score on {valid}{', which also chose when to stop' if stops else ''}:")
+        say_scores(scores_of(model, checks))
+    say(f"Saved {output}")
+
+
+def cross_validate(job: Job, folds: int) -> None:
+    estimator, rows = _prepared(job)
+    units = len(rows) if rows.queries is None else len(np.unique(rows.queries))
+    if folds > units:
+        things = "rows" if rows.queries is None else "queries"
+        raise ValueError(f"--folds is {folds}, but there are only {units} {things}.")
+    strata = _strata(estimator, rows)
+    is_stratified = strata is not None and np.bincount(strata).max() >= folds
+    kind = GroupKFold if rows.queries is not None else StratifiedKFold if is_stratified else KFold
+    splitter = kind(folds, shuffle=True, random_state=job.seed)
+    found = []
+    for fold, (learnt, held) in enumerate(
+        splitter.split(np.empty(len(rows)), strata, rows.queries)
+    ):
+        model = _fit(job, estimator, rows.take(learnt), f"Fold {fold + 1} of {folds}")
+        found.append(scores_of(model, rows.take(held)))
+    table = [["", "mean", "std", *(f"fold {fold + 1}" for fold in range(folds))]]
+    for name in (name for name in found[0] if all(name in scores for scores in found)):
+        each = [scores[name] for scores in found]
+        table.append([name, *(f"{x:.6g}" for x in (np.mean(each), np.std(each), *each))])
+    say(f"Scores on {folds} folds:")
+    say_table(table)
+
+
+def save(model: Any, output: Path) -> None:
+    with writing(output) as file:
+        file.write(fitted_of("the model", model).model.to_bytes())
+
+
+def fit(estimator: Any, rows: Rows, validation: Rows | None, **more: Any) -> Any:
+    if validation is not None:
+        more |= {"X_val": validation.X, "y_val": validation.y, **validation.for_fit("_val")}
+    with in_terms_of_files(rows, validation):
+        return estimator.fit(rows.X, rows.y, **rows.for_fit(), **more)
+
+
+def labelled_for(task: Task, rows: Rows) -> Rows:
+    """A class that is written as a whole number comes back as one."""
+    is_whole = rows.y.dtype.kind == "f" and are_whole(rows.y)
+    is_cast = task == Task.CLASSIFICATION and is_whole
+    return replace(rows, y=rows.y.astype(np.int64)) if is_cast else rows
+
+
+def expected_of(rows: Rows, task: Task) -> Expected:
+    targets = rows.y.reshape(len(rows), -1).T
+    classes = [np.array(sorted(set(x.tolist()))) for x in targets if task == Task.CLASSIFICATION]
+    return Expected(rows.schema(), classes, len(targets))
+
+
+def say_columns(rows: Rows) -> None:
+    features = rows.schema().features
+    shape = f"{counted(len(rows), 'row')} and {counted(len(features), 'column')}"
+    say(f"Read {rows.places.file}: {shape}")
+    if isinstance(rows.X, ReadTable):
+        table = []
+        for kind in Kind:
+            names = [
+                f"{x.name} ({len(x.levels):,})" if x.levels else x.name
+                for x in features
+                if x.kind == kind
+            ]
+            title = "categories" if kind == Kind.TEXT else kind.phrase.partition(" with no")[0]
+            table += [[f"{title}:", listed(names)]] if names else []
+        say_table(table)
+
+
+def _prepared(job: Job) -> tuple[Any, Rows]:
+    """Reads the rows and makes the estimator, and says what was inferred."""
+    family, only = family_named(job.model)
+    settings, roles = parse_settings(job.settings), job.roles
+    if marked := settings.pop("categorical_features", None):
+        names = list(map(str, marked if isinstance(marked, list) else [marked]))
+        roles = replace(roles, categorical=[*roles.categorical, *names])
+    if job.task and only and job.task != only:
+        raise ValueError(f"The model {job.model} does no {job.task}.")
+    task = job.task or only or _task_of_loss(settings.get("loss"))
+    task = task or (Task.RANKING if roles.query else None)
+    if roles.offset and family != "gradient_boosting":
+        raise ValueError("Only gradient boosting takes an --offset.")
+
+    with opened(job.data, job.dialect, roles.named()) as source:
+        classifies = None if task is None else task == Task.CLASSIFICATION
+        rows = training_rows(source, job.dialect, roles, classifies)
+    say_columns(rows)
+    task, why = (task, "") if task else _inferred_task(rows, roles)
+    rows = labelled_for(task, rows)
+    if task == Task.RANKING and rows.queries is None:
+        raise ValueError("Ranking needs each row's query. Give their column, as --query.")
+    if task != Task.RANKING and rows.queries is not None:
+        warn(f"the queries are not used in {task}.")
+        rows = replace(rows, queries=None)
+    if roles.categorical and not isinstance(rows.X, ReadTable):
+        settings["categorical_features"] = sparse_columns(roles.categorical, rows.X.shape[1])
+    estimator = new_estimator(family, task, settings)
+    if "random_state" in estimator.get_params() and "random_state" not in settings:
+        estimator.set_params(random_state=job.seed)
+    say(f"Task: {task}{why}")
+    if task == Task.CLASSIFICATION and rows.y.ndim == 1:
+        classes, counts = np.unique(rows.y, return_counts=True)
+        say(f"  classes: {listed([f'{x} ({n:,})' for x, n in zip(classes, counts, strict=True)])}")
+    say(f"Model: {type(estimator).__name__}")
+    return estimator, rows
+
+
+def _task_of_loss(loss: Any) -> Task | None:
+    if loss in ("lambdarank", "pairwise"):
+        return Task.RANKING
+    return Task.CLASSIFICATION if loss == "log_loss" else Task.REGRESSION if loss else None
+
+
+def _inferred_task(rows: Rows, roles: Roles) -> tuple[Task, str]:
+    y = rows.y
+    if rows.queries is not None:
+        return Task.RANKING, ", since the rows have queries"
+    if y.dtype.kind in "Ob" or set(roles.target) & set(roles.categorical):
+        return Task.CLASSIFICATION, ", since the target holds labels"
+    if not are_whole(y):
+        return Task.REGRESSION, ", since the target holds fractions"
+    count = len(np.unique(y))
+    are_few = count <= max(2, min(_MOST_NUMBERED_CLASSES, len(y) // 2))
+    task, other = list(Task)[:2][:: 1 if are_few else -1]
+    found = counted(count, "different whole number")
+    return task, f", since the target holds {found} (or give --task {other})"
+
+
+def _strata(estimator: Any, rows: Rows) -> Array | None:
+    if task_of(estimator) != Task.CLASSIFICATION or rows.y.ndim > 1:
+        return None
+    return np.unique(rows.y, return_inverse=True)[1]
+
+
+def _held_out(estimator: Any, rows: Rows, share: float | None, seed: int) -> Array | None:
+    """Whole queries, or else in proportion from each class."""
+    if share == 0:
+        return None
+    units = np.arange(len(rows))
+    if rows.queries is not None:
+        units = np.unique(rows.queries, return_inverse=True)[1]
+    strata = _strata(estimator, rows)
+    strata = np.zeros(units.max() + 1, int) if strata is None else strata
+    if len(rows) < _LEAST_TO_HOLD_OUT or np.bincount(strata).max() < 2:
+        warn("there are too few rows to hold any out, so there is no score.")
+        return None
+    held: Array = _core.choose_hold_out(strata * 1.0, int(strata.max()) + 1, share or 0.2, seed)
+    return np.asarray(held[units], bool)
+
+
+def _fit(job: Job, estimator: Any, rows: Rows, title: str, validation: Rows | None = None) -> Any:
+    """A terminal gets the estimator's own bar, and a log some lines."""
+    estimator, more = clone(estimator), {}
+    if not job.quiet:
+        progress(title)
+        if sys.stderr.isatty() and "verbose" in estimator.get_params():
+            estimator.set_params(verbose=1)
+        elif isinstance(estimator, GradientBoosting):
+            more["callbacks"] = [_log]
+    return fit(estimator, rows, validation, **more)
+
+
+def _log(state: sapwood.Progress) -> None:
+    if state.rounds_done % -(-state.n_estimators // _LINES_OF_PROGRESS) == 0:
+        figures = "".join(f"  {name} {x:.6g}" for name, x in state.metrics.items())
+        progress(f"  round {state.rounds_done:,} of {state.n_estimators:,}{figures}")

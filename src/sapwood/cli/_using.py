@@ -1,0 +1,167 @@
+"""What is done with a saved model: `sapwood predict`, `evaluate`, `inspect` and `export`."""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+
+import sapwood
+from sapwood import interop
+from sapwood.cli._console import listed, say, say_table
+from sapwood.cli._dialect import Dialect
+from sapwood.cli._models import Task, fitted, load, quantiles_of, rows_for, task_of
+from sapwood.cli._output import require_writable, write_table, writing
+from sapwood.cli._reading import Roles
+from sapwood.cli._rows import Rows, in_terms_of_files
+from sapwood.cli._scores import say_scores, scores_of
+from sapwood.data._columns import Array, Kind
+from sapwood.explain._spelling import counted, level_text, one_line
+
+Named: TypeAlias = list[tuple[str, Array]]
+
+_MOST_COLUMNS_SHOWN = 100
+
+
+class Export(StrEnum):
+    ONNX = "onnx"
+    TREELITE = "treelite"
+    SQL = "sql"
+    JSON = "json"
+    TEXT = "text"
+    DOT = "dot"
+
+
+_BY_SUFFIX = {f".{each}": each for each in Export} | {".tl": Export.TREELITE, ".txt": Export.TEXT}
+
+
+def predict(
+    path: Path,
+    data: Path,
+    dialect: Dialect,
+    roles: Roles,
+    *,
+    output: Path | None,
+    interval: float | None,
+    shap: bool,
+) -> None:
+    require_writable(output, path, data)
+    model = load(path)
+    if interval is not None and not hasattr(model, "predict_interval"):
+        raise ValueError(f"A {type(model).__name__} gives no --interval.")
+    rows = rows_for(model, data, dialect, roles, labelled=False)
+    with in_terms_of_files(rows):
+        columns = rows.kept + _predictions(model, rows)
+        if interval is not None:
+            ends = model.predict_interval(rows.X, interval, **rows.for_predict())
+            columns += _spread("lower", ends[..., 0]) + _spread("upper", ends[..., 1])
+        if shap:
+            columns += _shap_values(model, rows)
+    write_table(output, [name for name, _ in columns], [cells for _, cells in columns])
+
+
+def _predictions(model: Any, rows: Rows) -> Named:
+    if isinstance(model, sapwood.MultiGrainedScanner):
+        return list(zip(model.get_feature_names_out(), model.transform(rows.X).T, strict=True))
+    predicted = model.predict(rows.X, **rows.for_predict())
+    columns = _spread("prediction", predicted, quantiles_of(model))
+    if task_of(model) != Task.CLASSIFICATION:
+        return columns
+    shares = model.predict_proba(rows.X, **rows.for_predict())
+    if not isinstance(shares, list):
+        return columns + _spread("probability", shares, model.classes_.tolist())
+    for target, (each, classes) in enumerate(zip(shares, model.classes_, strict=True)):
+        columns += _spread(f"probability_{target}", each, classes.tolist())
+    return columns
+
+
+def _shap_values(model: Any, rows: Rows) -> Named:
+    values = model.shap_values(rows.X)
+    base = np.broadcast_to(model.expected_value_, values[:, 0].shape)
+    classes = getattr(model, "classes_", None)
+    outputs = classes.tolist() if isinstance(classes, np.ndarray) else quantiles_of(model)
+    columns = _spread("expected_value", base, outputs)
+    for position, feature in enumerate(fitted(model).schema.features):
+        columns += _spread(f"shap_{feature.name}", values[:, position], outputs)
+    return columns
+
+
+def _spread(name: str, values: Array, endings: Sequence[Any] = ()) -> Named:
+    if values.ndim == 1:
+        return [(name, values)]
+    pairs = zip(endings or range(values.shape[1]), values.T, strict=True)
+    return [(f"{name}_{ending}", cells) for ending, cells in pairs]
+
+
+def evaluate(path: Path, data: Path, dialect: Dialect, roles: Roles) -> None:
+    if not hasattr(model := load(path), "predict"):
+        raise ValueError(f"A {type(model).__name__} makes no predictions to score.")
+    rows = rows_for(model, data, dialect, roles, labelled=True)
+    scores = scores_of(model, rows)
+    say(f"Score on {rows.places.file}, {counted(len(rows), 'row')}:")
+    say_scores(scores)
+
+
+def inspect(path: Path) -> None:
+    state = fitted(model := load(path))
+    trees = _tree_count(state.model)
+    say(f"{type(model).__name__}: {counted(trees, 'tree')}, {path.stat().st_size:,} bytes")
+    for classes in state.classes:
+        say(f"Classes: {listed(classes.tolist())}")
+
+    features, gains = state.schema.features, getattr(model, "feature_importances_", None)
+    order = np.arange(len(features)) if gains is None else np.argsort(-gains, kind="stable")
+    say(f"{counted(len(features), 'column')}, by {'name' if state.schema.named else 'position'}:")
+    table = [["name", "" if gains is None else "importance", "kind"]]
+    for position in order[:_MOST_COLUMNS_SHOWN].tolist():
+        name, kind, levels = features[position]
+        held = kind.phrase
+        if kind in (Kind.TEXT, Kind.NUMBER_CATEGORY):
+            held = f"categories: {listed([level_text(level, kind) for level in levels])}"
+        table.append([one_line(name), "" if gains is None else f"{gains[position]:.4f}", held])
+    say_table(table)
+    if (more := len(features) - _MOST_COLUMNS_SHOWN) > 0:
+        say(f"  and {more:,} more")
+    say("Settings:")
+    say_table([[one_line(name), one_line(x)] for name, x in sorted(state.settings.items())])
+
+
+def _tree_count(model: Any) -> int:
+    return sum(map(_tree_count, model.parts())) or int(model.trees())
+
+
+def export(
+    path: Path, kind: Export | None, output: Path | None, table: str | None, tree: int | None
+) -> None:
+    require_writable(output, path)
+    if (kind := kind or _BY_SUFFIX.get(output.suffix.lower() if output else "")) is None:
+        raise ValueError(f"Give --format, which is one of {', '.join(Export)}.")
+    if table is not None and kind != Export.SQL:
+        raise ValueError("--table is for SQL only.")
+    if tree is not None and kind not in (Export.TEXT, Export.DOT):
+        raise ValueError("--tree is for text and dot only.")
+    if output is None and kind in (Export.ONNX, Export.TREELITE):
+        raise ValueError(f"The {kind} format is not text. Give a file for it, with -o.")
+    content = _exported(load(path), kind, table, tree)
+    with writing(output) as file:
+        file.write(content if isinstance(content, bytes) else f"{content.rstrip()}\n".encode())
+
+
+def _exported(model: Any, kind: Export, table: str | None, tree: int | None) -> bytes | str:
+    if kind == Export.ONNX:
+        return bytes(interop.to_onnx(model).SerializeToString())
+    if kind == Export.TREELITE:
+        return bytes(interop.to_treelite(model).serialize_bytes())
+    if kind == Export.SQL:
+        return interop.to_sql(model, table=table or "data")
+    if kind == Export.JSON:
+        return interop.to_json(model)
+    if not hasattr(model, "export_text"):
+        raise ValueError(f"A {type(model).__name__} has no trees of its own to show.")
+    if kind == Export.DOT:
+        return str(model.export_graphviz(tree or 0))
+    count = fitted(model).model.trees()
+    if tree is not None or count <= 1:
+        return str(model.export_text(tree or 0))
+    return "\n\n".join(f"Tree {index}\n{model.export_text(index)}" for index in range(count))
