@@ -130,6 +130,10 @@ Dataset dataset_from_bytes(Context& context, std::string_view bytes) {
     }
     require(rows > 0 && rows <= kMaxRows && !dataset.vectors.empty(), "the rows are");
     dataset.binning = std::make_shared<Binning>(read_binning(in));
+    // The bins must be in the file before they are given memory.
+    ByteReader ahead = in;
+    for (const BinnedColumn& column : dataset.binning->columns)
+      ahead.take(column.scattered ? 0 : rows * column.bin_bytes());
     const auto table = std::make_shared<BinTable>(context, rows, *dataset.binning);
     for (ColumnId id = 0; id < dataset.binning->columns.size(); ++id) read_bins(in, *table, id);
     dataset.table = table;

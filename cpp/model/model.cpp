@@ -117,6 +117,8 @@ void check_parts(const Model& model) {
   for (const Part& part : model.parts) {
     const std::vector<Feature>& features = part.model->schema.features;
     require(part.inputs.size() == features.size());
+    // Windows within windows would multiply, and let a few bytes ask for endless work.
+    require(part.windows.offsets.size() == 1 || part.model->parts.empty());
     for (const size_t offset : part.windows.offsets) {
       for (size_t i = 0; i < features.size(); ++i) {
         const size_t column = part.inputs[i] + offset;
@@ -205,7 +207,9 @@ FrozenModel freeze(Model model) {
   }
   check_statistics(model.statistics, model.schema);
   const bool has_figures = !model.statistics.empty();
-  const Schema widened = has_figures ? with_figures(model.schema, model.statistics) : Schema{};
+  // The figures get no names, since each would repeat its column's, however long that is.
+  Schema widened = has_figures ? model.schema : Schema{};
+  if (has_figures) widened.features.resize(model.features());
   for (Tree& tree : model.trees) {
     tree.check(has_figures ? widened : model.schema, model.outputs());
     if (has_figures && !suits_statistics(model, tree))

@@ -19,6 +19,9 @@ constexpr size_t kSearchCost = 8, kForkedTreeCost = 64;
 // To sweep a split over all the rows costs about what it does to hop one row in this many.
 constexpr uint32_t kSweptSplitsPerHop = 96;
 
+// Two tables grow with the product of two of a model's sizes. Past these, other methods serve.
+constexpr size_t kMostSweptOutputs = 256, kMostLookupBytes = size_t{1} << 28;
+
 // Signed bytes order as unsigned ones do once their top bit is flipped.
 int8_t to_signed(size_t rank) { return static_cast<int8_t>(rank ^ 0x80); }
 
@@ -77,9 +80,11 @@ class Compiler {
       const size_t nodes = tree.nodes().size();
       const bool forked =
           nodes > 1 && !(planes && nodes <= HopNode::kMostNodes && tree.is_plain_binary());
+      const bool swept = nodes < 2 * kMaxSweptLeaves && tree.width() <= kMostSweptOutputs;
       compiled_.trees.push_back(forked                                 ? for_forking(tree)
                                 : !distinct_splits(tree).first.empty() ? for_table(tree)
-                                : nodes < 2 * kMaxSweptLeaves          ? for_sweeping(tree)
+                                : swept                                ? for_sweeping(tree)
+                                : nodes == 1                           ? for_walking()
                                                                        : for_hopping(tree));
       compiled_.needs_values |= forked;
     }
@@ -89,15 +94,19 @@ class Compiler {
  private:
   void collect_splits(const Tree& tree) {
     ++binary_trees_;
-    size_t subsets = 0;
+    size_t subsets = 0, levels = 0;
     for (const Rule& rule : tree.rules()) {
       if (uses_thresholds(rule.kind)) {
         thresholds_[rule.feature].push_back(tree.thresholds(rule)[0]);
       } else {
         ++subsets;
+        levels += model_.schema.features[rule.feature].levels.size();
       }
     }
-    subsets_ += distinct_splits(tree).first.empty() ? subsets : std::min(subsets, kMaxTableTests);
+    const size_t tests =
+        distinct_splits(tree).first.empty() ? subsets : std::min(subsets, kMaxTableTests);
+    subsets_ += tests;
+    if (tests > 0) lookup_bytes_ += levels / subsets * tests / kLookupBits;
   }
 
   // Planes cost a row in proportion to the distinct splits, and forks to the trees. Boosted trees
@@ -111,7 +120,8 @@ class Compiler {
           2 * ceil_div(count, CutSearch::kMaxCuts) +
           (!model_.figure(feature).of && is_categorical(model_.schema.features[feature].kind));
     }
-    return cost <= binary_trees_ * kForkedTreeCost && planes <= kMaxPlanes;
+    return cost <= binary_trees_ * kForkedTreeCost && planes <= kMaxPlanes &&
+           lookup_bytes_ <= kMostLookupBytes;
   }
 
   void make_searches(FeatureId feature) {
@@ -222,6 +232,12 @@ class Compiler {
     return out;
   }
 
+  static CompiledTree for_walking() {
+    CompiledTree out;
+    out.method = CompiledTree::Method::kWalk;
+    return out;
+  }
+
   static CompiledTree for_forking(const Tree& tree) {
     CompiledTree out;
     out.method = CompiledTree::Method::kFork;
@@ -230,7 +246,7 @@ class Compiler {
   }
 
   const Model& model_;
-  size_t binary_trees_ = 0, subsets_ = 0;
+  size_t binary_trees_ = 0, subsets_ = 0, lookup_bytes_ = 0;
   std::vector<std::vector<double>> thresholds_;  // by feature
   CompiledModel compiled_;
 };
