@@ -2,7 +2,8 @@ find_package(Threads REQUIRED)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 file(GLOB_RECURSE kernel_sources CONFIGURE_DEPENDS *.simd.cpp)
-list(REMOVE_ITEM sources ${kernel_sources})
+file(GLOB api_sources CONFIGURE_DEPENDS capi/*.cpp)
+list(REMOVE_ITEM sources ${kernel_sources} ${api_sources})
 
 add_library(sapwood_core STATIC ${sources})
 target_include_directories(sapwood_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
@@ -15,6 +16,7 @@ function(add_kernels isa)
   target_compile_definitions(sapwood_kernels_${isa} PRIVATE SAPWOOD_ISA=k${isa})
   target_compile_options(sapwood_kernels_${isa} PRIVATE ${ARGN})
   target_sources(sapwood_core PRIVATE $<TARGET_OBJECTS:sapwood_kernels_${isa}>)
+  set(kernel_objects ${kernel_objects} $<TARGET_OBJECTS:sapwood_kernels_${isa}> PARENT_SCOPE)
 endfunction()
 
 add_kernels(Portable)
@@ -23,3 +25,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES
   add_kernels(Avx2 -mavx2 -mbmi2)
   add_kernels(Avx512 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mbmi2 -mprefer-vector-width=512)
 endif()
+
+add_subdirectory(capi)

@@ -20,6 +20,7 @@ BELOW = {
     "learn": ["grow", "model"],
     "classic": ["data", "serve"],
     "ensemble": ["classic"],
+    "capi": ["ensemble", "learn"],
 }
 
 
@@ -48,6 +49,11 @@ def test_a_cpp_layer_includes_only_the_layers_below_it():
     ]
     assert {path.parts[0] for path, _ in includes} == BELOW.keys()
     assert [(path, layer) for path, layer in includes if layer not in reach(path.parts[0])] == []
+
+
+def test_the_public_headers_include_only_each_other_and_the_standard_library():
+    headers = "".join(path.read_text("utf-8") for path in (CPP / "include").rglob("*.h*"))
+    assert re.findall(r'#\s*include ("|<\w+/[\w.]+>)', headers) == ["<sapwood/sapwood.h>"]
 
 
 def test_the_cuda_backend_includes_nothing_of_serving_or_of_the_boosting_loop():

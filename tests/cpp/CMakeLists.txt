@@ -4,7 +4,7 @@ list(REMOVE_ITEM sources ${cuda_tests})
 
 add_executable(sapwood_tests ${sources})
 target_include_directories(sapwood_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(sapwood_tests PRIVATE sapwood_core)
+target_link_libraries(sapwood_tests PRIVATE sapwood_capi sapwood_core)
 
 # The tests take longer to compile than to run. The core keeps the build type's optimisation.
 target_compile_options(sapwood_tests PRIVATE -Og)

@@ -1,0 +1,234 @@
+#include "capi/columns.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <unordered_map>
+#include <unordered_set>
+
+#include "capi/boundary.hpp"
+#include "data/examples.hpp"
+#include "table/values.hpp"
+
+namespace sapwood::capi {
+namespace {
+
+constexpr size_t kRunRows = 256;
+
+template <class T>
+Strided strided(const std::vector<T>& items) {
+  return {reinterpret_cast<const char*>(items.data()), sizeof(T)};
+}
+
+Cells cells_of(std::vector<int32_t> codes) {
+  const auto owner = std::make_shared<const std::vector<int32_t>>(std::move(codes));
+  return {{ValueType::kInt32, strided(*owner)}, owner};
+}
+
+Column column_of(std::vector<int32_t> codes, Levels levels) {
+  return {{}, ColumnKind::kText, cells_of(std::move(codes)),
+          std::make_shared<const Levels>(std::move(levels))};
+}
+
+std::string_view text_at(const char* start, const size_t* lengths, size_t index) {
+  return given_text(start, lengths ? lengths[index] : SAPWOOD_UNTIL_NUL, "a level");
+}
+
+// Calls visit(row, key) for each row that has a value. Keys tell apart even the widest integers.
+template <class Visit>
+void for_each_key(const ColumnView& view, size_t rows, const Visit& visit) {
+  uint64_t keys[kRunRows];
+  uint8_t present[kRunRows];
+  for (size_t index = 0; index < ceil_div(rows, kRunRows); ++index) {
+    const Range some = run(index, kRunRows, rows);
+    read_keys(view, some, keys, present);
+    for (size_t i = 0; i < some.size(); ++i) {
+      if (present[i]) visit(some.begin + i, keys[i]);
+    }
+  }
+}
+
+Int128 integer_of(const ColumnView& view, uint64_t key) {
+  return Int128{key} - (view.type == ValueType::kUInt64 ? 0 : kSignBit);
+}
+
+// A text column's key is that of its code.
+const std::string* level_at(const Column& column, uint64_t key) {
+  const double code = from_order_key(key);
+  return code < 0 ? nullptr : &column.levels->names[static_cast<size_t>(code)];
+}
+
+template <class Real, class... Format>
+std::string digits_of(Real number, Format... format) {
+  char digits[320];  // the largest double has 309
+  return {digits, std::to_chars(digits, std::end(digits), number, format...).ptr};
+}
+
+template <class Real>
+std::string repr_of(Real number) {
+  const std::string scientific = digits_of(number, std::chars_format::scientific);
+  const bool is_tiny = std::abs(number) < Real(1e-4) && number != 0;
+  if (is_tiny || !(std::abs(number) < 1e16)) return scientific;
+  return digits_of(number, std::chars_format::fixed) + (number == std::trunc(number) ? ".0" : "");
+}
+
+// The category 0.1 is the same one in either precision, and 7 in any type.
+std::string number_level(const ColumnView& view, uint64_t key) {
+  if (view.has_wide_integers())
+    return view.type == ValueType::kUInt64 ? text(key) : text(int64_t(integer_of(view, key)));
+  const double number = from_order_key(key);
+  if (number == std::trunc(number)) return digits_of(number, std::chars_format::fixed, 0);
+  const bool is_single = std::abs(number) < 0x1p24 && static_cast<float>(number) == number;
+  return is_single ? repr_of(static_cast<float>(number)) : repr_of(number);
+}
+
+std::vector<uint64_t> distinct_keys(const ColumnView& view, size_t rows) {
+  std::unordered_set<uint64_t> seen;
+  for_each_key(view, rows, [&](size_t, uint64_t key) { seen.insert(key); });
+  std::vector<uint64_t> keys(seen.begin(), seen.end());
+  std::ranges::sort(keys);
+  return keys;
+}
+
+// Calls visit(row, key) for each row that is not missing.
+template <class Visit>
+void for_each_present(const Column& column, size_t rows, const Visit& visit) {
+  for_each_key(column.cells.view, rows, [&](size_t row, uint64_t key) {
+    if (!column.levels || level_at(column, key)) visit(row, key);
+  });
+}
+
+int32_t code_of(std::optional<double> level) {
+  return level && *level >= 0 ? static_cast<int32_t>(*level) : -1;
+}
+
+const char* phrase(ColumnKind kind) {
+  constexpr const char* kPhrases[] = {"numbers",   "timestamps", "zoned timestamps",
+                                      "durations", "text",       "numbered categories"};
+  return kPhrases[static_cast<size_t>(kind)];
+}
+
+}  // namespace
+
+Column text_column(std::span<const char* const> values, const size_t* lengths,
+                   std::string_view what) {
+  std::unordered_map<std::string_view, int32_t> known;
+  std::vector<int32_t> codes(values.size(), -1);
+  Levels levels;
+  for (size_t row = 0; row < values.size(); ++row) {
+    if (values[row] == nullptr) continue;
+    const std::string_view value = text_at(values[row], lengths, row);
+    const auto [found, is_new] = known.try_emplace(value, static_cast<int32_t>(known.size()));
+    if (is_new) require_utf8(levels.names.emplace_back(value), text("row ", row, " of ", what));
+    codes[row] = found->second;
+  }
+  return column_of(std::move(codes), std::move(levels));
+}
+
+Column dictionary_column(std::span<const int32_t> codes, std::span<const char* const> names,
+                         const size_t* lengths, std::string_view what) {
+  if (names.size() > kMaxRows)
+    fail(what, " has ", names.size(), " levels, and the limit is ", kMaxRows, ".");
+  std::unordered_set<std::string_view> known;
+  Levels levels{.names = {}, .declared = true};
+  for (size_t index = 0; index < names.size(); ++index) {
+    const std::string_view name = text_at(&given(names[index], "a level"), lengths, index);
+    require_utf8(levels.names.emplace_back(name), text("level ", index, " of ", what));
+    if (!known.insert(name).second) fail(what, " lists the level '", name, "' twice.");
+  }
+  for (size_t row = 0; row < codes.size(); ++row) {
+    if (codes[row] >= std::ssize(names)) {
+      fail("row ", row, " of ", what, " has the code ", codes[row], ", but there are ",
+           names.size(), " levels.");
+    }
+  }
+  return column_of({codes.begin(), codes.end()}, std::move(levels));
+}
+
+Cells some_rows(const ColumnView& view, std::span<const RowId> rows) {
+  return with_type(view.type, [&]<class T>(T) -> Cells {
+    struct Copy {
+      std::vector<T> values;
+      std::vector<uint8_t> missing;
+      std::vector<int32_t> stored_rows;
+    };
+    const auto copy = std::make_shared<Copy>();
+    if (view.sparse) {
+      for (size_t i = 0; i < view.stored; ++i) {
+        const auto found = std::ranges::lower_bound(rows, view.stored_row(i));
+        if (found == rows.end() || *found != view.stored_row(i)) continue;
+        copy->values.push_back(view.values.at<T>(i));
+        copy->stored_rows.push_back(static_cast<int32_t>(found - rows.begin()));
+      }
+    } else {
+      copy->values.reserve(rows.size());
+      for (const RowId row : rows) {
+        copy->values.push_back(view.values.at<T>(row));
+        if (view.missing.data) copy->missing.push_back(view.missing.at<uint8_t>(row));
+      }
+    }
+    ColumnView kept = view;
+    kept.values = strided(copy->values);
+    kept.missing = strided(copy->missing);
+    kept.stored_rows = strided(copy->stored_rows);
+    kept.stored = copy->stored_rows.size();
+    return {kept, copy};
+  });
+}
+
+std::optional<size_t> first_gap(const Column& column, size_t rows) {
+  size_t next = 0;
+  for_each_present(column, rows, [&](size_t row, uint64_t) { next += row == next; });
+  return next < rows ? std::optional(next) : std::nullopt;
+}
+
+std::vector<std::string> levels_seen(const Column& column, size_t rows) {
+  std::vector<std::string> levels;
+  for (const uint64_t key : distinct_keys(column.cells.view, rows)) {
+    if (!column.levels) {
+      levels.push_back(number_level(column.cells.view, key));
+    } else if (const std::string* level = level_at(column, key)) {
+      levels.push_back(*level);
+    }
+  }
+  if (column.levels) std::ranges::sort(levels);
+  levels.erase(std::unique(levels.begin(), levels.end()), levels.end());
+  return levels;
+}
+
+Cells conform(const Column& column, size_t rows, const Feature& feature, FeatureId id,
+              const CellReader& reader) {
+  if (!is_categorical(feature.kind) && column.kind == feature.kind) return column.cells;
+  const ColumnView& view = column.cells.view;
+  if (is_categorical(feature.kind) && (feature.kind == ColumnKind::kText) == bool(column.levels)) {
+    std::vector<int32_t> codes(rows, -1), by_level;
+    for (size_t i = 0; column.levels && i < column.levels->names.size(); ++i)
+      by_level.push_back(code_of(reader.text(id, column.levels->names[i])));
+    for_each_present(column, rows, [&](size_t row, uint64_t key) {
+      codes[row] = column.levels              ? by_level[static_cast<size_t>(from_order_key(key))]
+                   : view.has_wide_integers() ? code_of(reader.integer(id, integer_of(view, key)))
+                                              : code_of(reader.number(id, from_order_key(key)));
+    });
+    return cells_of(std::move(codes));
+  }
+  // A reader can only guess the type of a column with no values, so that one may be of any.
+  for_each_present(column, rows, [&](size_t, uint64_t) { refuse_kind(feature, column.kind); });
+  return {{.values = {reinterpret_cast<const char*>(&kNaN), 0}}};
+}
+
+void refuse_kind(const Feature& feature, ColumnKind found) {
+  const bool is_text = feature.kind == ColumnKind::kText || found == ColumnKind::kText;
+  fail("column '", feature.name, "' held ", phrase(feature.kind), " in training but holds ",
+       phrase(found), " here. ", is_text ? "Convert it." : "See sapwood_table_set_kind.");
+}
+
+void require_usable(std::span<const double> numbers, const char* what) {
+  for (size_t i = 0; i < numbers.size(); ++i) {
+    if (std::abs(numbers[i]) <= kLargestTarget) continue;
+    fail(what, " is ", numbers[i], " at place ", i, ", but it must be finite, and at most ",
+         kLargestTarget, " in size.");
+  }
+}
+
+std::string spelt(double number) { return repr_of(number); }
+
+}  // namespace sapwood::capi

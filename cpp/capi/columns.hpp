@@ -1,0 +1,56 @@
+// A column as the caller gave it, and as a model reads it.
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "table/cell_reader.hpp"
+#include "table/view.hpp"
+
+namespace sapwood::capi {
+
+// A view, and whatever it needs kept alive. Copies share their values.
+struct Cells {
+  ColumnView view;
+  std::shared_ptr<const void> owner = {};
+};
+
+struct Levels {
+  std::vector<std::string> names;
+  bool declared = false;  // whether the caller listed them, and so gave them an order
+};
+
+struct Column {
+  std::optional<std::string> name;
+  ColumnKind kind = ColumnKind::kNumber;
+  Cells cells;                                // of text: places among the levels, or -1
+  std::shared_ptr<const Levels> levels = {};  // only of text
+};
+
+// `lengths` may be null. `what` names the values in errors.
+Column text_column(std::span<const char* const> values, const size_t* lengths,
+                   std::string_view what);
+Column dictionary_column(std::span<const int32_t> codes, std::span<const char* const> levels,
+                         const size_t* lengths, std::string_view what);
+
+// A copy of the given rows, which ascend.
+Cells some_rows(const ColumnView& view, std::span<const RowId> rows);
+
+std::optional<size_t> first_gap(const Column& column, size_t rows);
+
+// The categories that occur in a column, sorted by value and spelt as Python spells them.
+std::vector<std::string> levels_seen(const Column& column, size_t rows);
+
+// What the core reads for this feature of the reader's schema. Throws if the kinds differ.
+Cells conform(const Column& column, size_t rows, const Feature& feature, FeatureId id,
+              const CellReader& reader);
+
+[[noreturn]] void refuse_kind(const Feature& feature, ColumnKind found);
+
+// Throws unless each could be a target or an offset.
+void require_usable(std::span<const double> numbers, const char* what);
+
+// The shortest digits that give the number back, laid out as Python's repr does it.
+std::string spelt(double number);
+
+}  // namespace sapwood::capi

@@ -1,0 +1,71 @@
+// A schema is learnt from the training table, and every table is then matched to it.
+#include <numeric>
+#include <unordered_map>
+
+#include "capi/table.hpp"
+
+namespace sapwood::capi {
+namespace {
+
+constexpr size_t kTwice = ~size_t{0};
+
+// Each feature's place among the table's columns.
+std::vector<size_t> positions_in(const sapwood_table& table, const Schema& schema) {
+  std::vector<size_t> positions(schema.features.size());
+  if (!table.is_named() || !schema.named) {
+    if (table.columns.size() != positions.size()) {
+      fail("the table has ", table.columns.size(), " columns, and the model needs ",
+           positions.size(), ".");
+    }
+    std::iota(positions.begin(), positions.end(), 0);
+    return positions;
+  }
+  std::unordered_map<std::string_view, size_t> by_name;
+  for (size_t position = 0; position < table.columns.size(); ++position) {
+    const auto [found, is_new] = by_name.try_emplace(*table.columns[position].name, position);
+    if (!is_new) found->second = kTwice;
+  }
+  for (size_t i = 0; i < positions.size(); ++i) {
+    const std::string& name = schema.features[i].name;
+    const auto found = by_name.find(name);
+    if (found == by_name.end()) fail("the model needs a column that the table lacks: '", name, "'.");
+    if (found->second == kTwice) fail("the table has several columns named '", name, "'.");
+    positions[i] = found->second;
+  }
+  return positions;
+}
+
+}  // namespace
+
+MatchedTable::MatchedTable(const sapwood_table& table, const Schema& schema,
+                           const CellReader& reader)
+    : view_{table.rows, {}} {
+  const std::vector<size_t> positions = positions_in(table, schema);
+  for (FeatureId id = 0; id < positions.size(); ++id) {
+    Cells cells = conform(table.columns[positions[id]], table.rows, schema.features[id], id, reader);
+    is_sparse_ &= cells.view.sparse;
+    view_.columns.push_back(cells.view);
+    owners_.push_back(std::move(cells.owner));
+  }
+}
+
+void MatchedTable::scan(Range columns, FunctionRef<void(const TableView&)> visit) {
+  const ColumnView* const all = view_.columns.data();
+  visit({view_.rows, {all + columns.begin, all + columns.end}});
+}
+
+Schema schema_of(const sapwood_table& table, bool as_declared) {
+  Schema schema{{}, table.is_named()};
+  for (const Column& column : table.columns) {
+    Feature feature{column.name.value_or(text("x", schema.features.size())), column.kind};
+    if (as_declared && column.levels && column.levels->declared) {
+      feature.levels = column.levels->names;
+    } else if (is_categorical(column.kind)) {
+      feature.levels = levels_seen(column, table.rows);
+    }
+    schema.features.push_back(std::move(feature));
+  }
+  return schema;
+}
+
+}  // namespace sapwood::capi

@@ -1,0 +1,55 @@
+// The handle of a table: the caller's columns, and what training needs to know of its rows.
+#pragma once
+
+#include "capi/boundary.hpp"
+#include "capi/columns.hpp"
+
+struct sapwood_table {
+  size_t rows = 0;
+  std::vector<sapwood::capi::Column> columns = {};
+
+  // It may have targets or labels, and not both.
+  std::vector<std::vector<double>> targets = {};
+  std::vector<sapwood::capi::Column> labels = {};
+  std::vector<double> weights = {};
+  std::vector<int64_t> queries = {};
+  std::vector<double> offsets = {};  // by row
+  size_t offsets_per_row = 0;
+
+  // Throws if the table could not have this many more columns.
+  void expect(size_t more);
+
+  // Throws if only some columns have names.
+  bool is_named() const;
+};
+
+namespace sapwood::capi {
+
+inline bool is_by_row(sapwood_layout layout) {
+  if (layout != SAPWOOD_BY_ROW && layout != SAPWOOD_BY_COLUMN)
+    fail("layout is ", layout, ", but it must be SAPWOOD_BY_ROW or SAPWOOD_BY_COLUMN.");
+  return layout == SAPWOOD_BY_ROW;
+}
+
+// Some rows, with a column for each feature of a schema, as the core reads them.
+class MatchedTable final : public TableSource {
+ public:
+  // The reader is of that schema.
+  MatchedTable(const sapwood_table& table, const Schema& schema, const CellReader& reader);
+
+  const TableView& view() const { return view_; }
+
+  size_t rows() const override { return view_.rows; }
+  bool is_sparse() const override { return is_sparse_; }
+  void scan(Range columns, FunctionRef<void(const TableView&)> visit) override;
+
+ private:
+  TableView view_;
+  std::vector<std::shared_ptr<const void>> owners_;
+  bool is_sparse_ = true;
+};
+
+// A training table's. With `as_declared`, a dictionary keeps all its levels, in its own order.
+Schema schema_of(const sapwood_table& table, bool as_declared);
+
+}  // namespace sapwood::capi

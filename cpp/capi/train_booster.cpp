@@ -1,0 +1,164 @@
+// Gradient boosting. It follows src/sapwood/ensemble/_boosting_plan.py, with no trials.
+#include <algorithm>
+#include <numeric>
+
+#include "capi/model.hpp"
+#include "capi/setting_text.hpp"
+#include "capi/train.hpp"
+#include "learn/booster.hpp"
+#include "learn/sampling.hpp"
+
+namespace sapwood::capi {
+namespace {
+
+constexpr int64_t kRoundsUnderEarlyStopping = 1000;
+
+// Each "auto" that Python's trials would pick takes its plain value.
+void settle_automatic(Parameters& settings) {
+  for (const char* name : {"n_estimators", "learning_rate", "min_samples_leaf", "l2_regularization",
+                           "split_noise", "leaf_smoothing", "category_statistics", "max_features",
+                           "max_features_per_level"}) {
+    if (settings.contains(name) && settings[name] == Value(std::string("auto")))
+      settings.erase(name);
+  }
+  if (settings.contains("early_stopping") && settings["early_stopping"] == Value(true))
+    settings.try_emplace("n_estimators", kRoundsUnderEarlyStopping);
+}
+
+std::vector<double> take_quantiles(Parameters& settings, Parameters& recorded) {
+  const bool applies = settings.contains("loss") && settings["loss"] == Value(std::string("quantile"));
+  if (!applies) {
+    if (settings.contains("quantile")) fail("quantile needs loss='quantile'.");
+    return {};
+  }
+  settings.try_emplace("quantile", 0.5);
+  const Value value = take(settings, "quantile");
+  const bool is_list = std::holds_alternative<std::string>(value);
+  const auto* one = std::get_if<double>(&value);
+  const auto shares = is_list ? parse_list("quantile", value) : std::vector{one ? *one : kNaN};
+  bool rises = !shares.empty() && shares.back() < 1;
+  for (double below = 0; const double share : shares) rises &= std::exchange(below, share) < share;
+  if (!rises) fail("quantile must be a number between 0 and 1, or a rising list of them.");
+  recorded["quantile"] = is_list ? listed(shares, spelt) : spelt(shares[0]);
+  return shares;
+}
+
+// As in scikit-learn, the columns that no group lists make one more.
+void take_interactions(Parameters& settings, size_t columns, BoostExtras& extras,
+                       Parameters& recorded) {
+  const char* const name = "interaction_cst";
+  const Value value = take(settings, name);
+  if (is_none(value)) return;
+  for (const auto& [word, most] : {std::pair("no_interactions", 1u), std::pair("pairwise", 2u)}) {
+    if (value != Value(std::string(word))) continue;
+    extras.most_interacting = most;
+    recorded[name] = text("\"", word, "\"");
+    return;
+  }
+  std::vector<uint8_t> is_listed(columns);
+  for (const std::vector<double>& group : parse_lists(name, value)) {
+    if (group.empty()) continue;
+    for (const FeatureId id : extras.interactions.emplace_back(to_columns(group, name, columns)))
+      is_listed[id] = true;
+  }
+  std::vector<FeatureId> rest;
+  for (FeatureId id = 0; id < columns; ++id) {
+    if (!is_listed[id]) rest.push_back(id);
+  }
+  if (!rest.empty()) extras.interactions.push_back(std::move(rest));
+  recorded[name] = listed(extras.interactions, listed_columns);
+}
+
+// Several columns of labels are each a yes or a no.
+std::vector<Classes> booster_classes(const sapwood_table& table, const Rows& counted) {
+  std::vector<Classes> classes = classes_of(table, counted);
+  for (size_t t = 0; t < classes.size() && classes.size() > 1; ++t) {
+    const auto is_flag = [](const std::string& label) { return label == "0" || label == "1"; };
+    if (table.labels[t].levels || !std::ranges::all_of(classes[t].labels, is_flag))
+      fail("with several columns of labels, each must hold the integers 0 and 1. Column ", t, " does not.");
+    classes[t].labels = {"0", "1"};
+  }
+  return classes;
+}
+
+void require_alike(const sapwood_table& training, const sapwood_table& validation) {
+  const auto parts = [](const sapwood_table& x) {
+    return std::tuple(x.targets.size(), x.labels.size(), x.queries.empty(), x.offsets_per_row);
+  };
+  if (validation.rows > 0 && parts(training) != parts(validation))
+    fail("the validation table must have targets, labels, queries and offsets as the training one has.");
+}
+
+// Moves whole queries out of `rows`, or else a share of each class.
+Rows hold_out(const sapwood_table& table, std::span<const Classes> classes,
+              const BoostSettings& settings, Rows& rows) {
+  const std::vector<uint32_t> queries = queries_of(table, rows);
+  const size_t strata = classes.size() == 1 ? classes[0].labels.size() : 0;
+  const std::vector<double> units =
+      strata > 0 ? targets_of(table, classes, rows)
+                 : std::vector<double>(queries.empty() ? rows.size() : std::ranges::max(queries) + 1);
+  const auto marks = choose_hold_out(units, strata, settings.validation_fraction, settings.seed);
+  Rows learnt, held;
+  for (size_t i = 0; i < rows.size(); ++i)
+    (marks[queries.empty() ? i : queries[i]] ? held : learnt).push_back(rows[i]);
+  rows = std::move(learnt);
+  return held;
+}
+
+}  // namespace
+
+Model train_booster(Job job, const sapwood_table* validation) {
+  const sapwood_table& table = job.training;
+  const bool ranks = !table.queries.empty();
+  if (ranks && table.targets.size() != 1) fail("queries need one target, and no labels.");
+  if (validation) require_alike(table, *validation);
+  Rows rows = counted_rows(table);
+  const std::vector<Classes> classes = booster_classes(table, rows);
+
+  Parameters recorded;
+  if (table.offsets_per_row > 0) recorded[kOffsetSetting] = true;
+  settle_automatic(job.settings);
+  const size_t width = table.columns.size();
+  BoostExtras extras{take_quantiles(job.settings, recorded),
+                     take_monotone(job.settings, "monotonic_cst", width, recorded)};
+  take_interactions(job.settings, width, extras, recorded);
+  const auto class_weights = take_class_weight(job.settings, "class_weight", !classes.empty(), recorded)
+                                 ? balancing_weights(table, classes, rows)
+                                 : std::vector<double>();
+  const Goal goal{classes.empty() ? 0 : classes[0].labels.size(), table.targets.size() + table.labels.size(), ranks};
+  BoostSettings settings = read_boost_settings(std::move(job.settings), goal, std::move(extras));
+  job.progress.total = settings.rounds;
+
+  std::optional<Lesson> check;
+  if (validation) {
+    check.emplace(*validation, counted_rows(*validation), classes, class_weights);
+  } else if (settings.early_stopping) {
+    check.emplace(table, hold_out(table, classes, settings, rows), classes, class_weights);
+  }
+  const Lesson lesson(table, rows, classes, class_weights);
+  const Schema schema = schema_of(lesson.columns(), false);
+  const CellReader reader(schema);
+  MatchedTable learnt(lesson.columns(), schema, reader);
+  std::optional<MatchedTable> held;
+  if (check) held.emplace(check->columns(), schema, reader);
+
+  const auto rows_of = [](const Lesson& some, MatchedTable& source) {
+    BoostRows given{{}, some.targets(), some.extras()};
+    given.features.source = &source;
+    return given;
+  };
+  BoostData data{binning_for(job.context, settings, learnt, schema, nullptr, nullptr), classes,
+                 rows_of(lesson, learnt)};
+  if (check) data.validation = rows_of(*check, *held);
+  Booster booster(job.context, std::move(settings), std::move(data));
+  while (!booster.finished()) {
+    booster.step();
+    ++job.progress.done;
+    job.context.poll();
+  }
+  Model model = booster.model();
+  model.settings.merge(recorded);
+  return model;
+}
+
+}  // namespace sapwood::capi

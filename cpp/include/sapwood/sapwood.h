@@ -1,0 +1,295 @@
+/* Sapwood's C API, for C99 and later. docs/embedding.md is its manual.
+ *
+ * - Later releases only add to it. Handles are opaque, and no constant changes its value.
+ * - A function that can fail returns a status. It then gives no handle, and changes none unless it
+ *   says so. sapwood_last_error() has the cause. No exception leaves the library.
+ * - Any number of threads may share a handle that they pass as const. A model is always const.
+ * - Text is UTF-8. Where a function takes a length, SAPWOOD_UNTIL_NUL may stand for it. Text that a
+ *   model returns ends in NUL and lives as long as the model; `length`, unless NULL, gets its size.
+ * - Each `size` is the number of doubles that `out` has room for. Too few is an error.
+ * - Freeing NULL does nothing.
+ */
+#ifndef SAPWOOD_SAPWOOD_H_
+#define SAPWOOD_SAPWOOD_H_
+
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __GNUC__
+#define SAPWOOD_API __attribute__((visibility("default")))
+#else
+#define SAPWOOD_API
+#endif
+
+#define SAPWOOD_UNTIL_NUL SIZE_MAX
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct sapwood_model sapwood_model;
+typedef struct sapwood_row sapwood_row;
+typedef struct sapwood_table sapwood_table;
+typedef struct sapwood_settings sapwood_settings;
+
+/* ---- Status ---------------------------------------------------------------------------------- */
+
+/* Treat a status that you do not know as a failure. */
+typedef int sapwood_status;
+enum {
+  SAPWOOD_OK = 0,
+  SAPWOOD_INVALID_INPUT = 1, /* an argument, a value, a setting, or the contents of a file */
+  SAPWOOD_OUT_OF_MEMORY = 2,
+  SAPWOOD_FILE_ERROR = 3, /* the system could not read or write a file */
+  SAPWOOD_CANCELLED = 4,
+  SAPWOOD_INTERNAL_ERROR = 5
+};
+
+/* Why this thread's latest failure happened. The text lasts until its next one. */
+SAPWOOD_API const char* sapwood_last_error(void);
+
+/* The library's release, such as "0.1.0". */
+SAPWOOD_API const char* sapwood_version(void);
+
+/* ---- Models ---------------------------------------------------------------------------------- */
+
+SAPWOOD_API sapwood_status sapwood_model_load(const char* path, const sapwood_model** model);
+
+/* The bytes are not needed afterwards. */
+SAPWOOD_API sapwood_status sapwood_model_from_bytes(const void* bytes, size_t length,
+                                                    const sapwood_model** model);
+
+/* Replaces the file in one step, so a reader finds the old model or the new one. */
+SAPWOOD_API sapwood_status sapwood_model_save(const sapwood_model* model, const char* path);
+
+/* What sapwood_model_save would write. Give the bytes to sapwood_bytes_free. */
+SAPWOOD_API sapwood_status sapwood_model_to_bytes(const sapwood_model* model, void** bytes,
+                                                  size_t* length);
+SAPWOOD_API void sapwood_bytes_free(void* bytes);
+
+/* A model lives until it is freed once more than it was retained. Returns its argument. */
+SAPWOOD_API const sapwood_model* sapwood_model_retain(const sapwood_model* model);
+SAPWOOD_API void sapwood_model_free(const sapwood_model* model);
+
+/* ---- What a model knows ----------------------------------------------------------------------
+ * Asked about a NULL model or a place that it lacks, these give NULL, 0, or for a kind, -1. */
+
+typedef int sapwood_kind;
+enum {
+  SAPWOOD_NUMBER = 0,
+  SAPWOOD_TIMESTAMP = 1,       /* nanoseconds since 1970, with no time zone */
+  SAPWOOD_ZONED_TIMESTAMP = 2, /* nanoseconds since 1970 in UTC */
+  SAPWOOD_DURATION = 3,        /* nanoseconds */
+  SAPWOOD_TEXT = 4,            /* categories named by text */
+  SAPWOOD_NUMBER_CATEGORY = 5  /* categories named by numbers, such as ids */
+};
+
+typedef int sapwood_output;
+enum {
+  SAPWOOD_PREDICTIONS = 0, /* each target's value, or the probability of each class */
+  SAPWOOD_RAW_SCORES = 1   /* what the trees give, before the link function */
+};
+
+/* Such as "gradient_boosting" or "random_forest". */
+SAPWOOD_API const char* sapwood_model_family(const sapwood_model* model);
+SAPWOOD_API size_t sapwood_model_tree_count(const sapwood_model* model);
+
+/* How many numbers a row gets. */
+SAPWOOD_API size_t sapwood_model_width(const sapwood_model* model, sapwood_output output);
+
+/* A model that was trained without names calls its columns "x0", "x1" and so on. */
+SAPWOOD_API size_t sapwood_model_column_count(const sapwood_model* model);
+SAPWOOD_API int sapwood_model_has_names(const sapwood_model* model);
+SAPWOOD_API const char* sapwood_model_column_name(const sapwood_model* model, size_t column,
+                                                  size_t* length);
+SAPWOOD_API sapwood_kind sapwood_model_column_kind(const sapwood_model* model, size_t column);
+SAPWOOD_API sapwood_status sapwood_model_find_column(const sapwood_model* model, const char* name,
+                                                     size_t length, size_t* column);
+
+/* A column's categories. */
+SAPWOOD_API size_t sapwood_model_level_count(const sapwood_model* model, size_t column);
+SAPWOOD_API const char* sapwood_model_level(const sapwood_model* model, size_t column, size_t level,
+                                            size_t* length);
+
+/* A classifier's classes, in the order of its predictions. Any other model has 0 for each target. */
+SAPWOOD_API size_t sapwood_model_class_count(const sapwood_model* model, size_t target);
+SAPWOOD_API const char* sapwood_model_class(const sapwood_model* model, size_t target, size_t index,
+                                            size_t* length);
+
+/* Whether it was trained with offsets, and so needs them to predict. */
+SAPWOOD_API int sapwood_model_needs_offsets(const sapwood_model* model);
+
+/* A metric after each round of training, such as "validation_log_loss". */
+SAPWOOD_API const double* sapwood_model_history(const sapwood_model* model, const char* name,
+                                                size_t* count);
+
+/* ---- Single rows -----------------------------------------------------------------------------
+ * A row has a value for each of its model's columns, and the room that predicting takes. Keep one
+ * for each thread. Once it is made, no call on it that succeeds allocates or takes a lock. */
+
+/* Every value starts as missing. The row retains the model. */
+SAPWOOD_API sapwood_status sapwood_row_new(const sapwood_model* model, sapwood_row** row);
+SAPWOOD_API void sapwood_row_free(sapwood_row* row);
+
+/* Makes every value missing, and forgets the offsets. Until then, they stay as they were set. */
+SAPWOOD_API void sapwood_row_clear(sapwood_row* row);
+
+/* A text column takes text, and every other kind takes numbers. NaN and NULL are missing in any
+ * column, and so is a category that the model has not seen. A refused value leaves its column
+ * missing. */
+SAPWOOD_API sapwood_status sapwood_row_set_number(sapwood_row* row, size_t column, double value);
+SAPWOOD_API sapwood_status sapwood_row_set_integer(sapwood_row* row, size_t column, int64_t value);
+SAPWOOD_API sapwood_status sapwood_row_set_unsigned(sapwood_row* row, size_t column, uint64_t value);
+SAPWOOD_API sapwood_status sapwood_row_set_text(sapwood_row* row, size_t column, const char* value,
+                                                size_t length);
+
+/* Sets every column. Pass NaN for those of text, and set them afterwards. */
+SAPWOOD_API sapwood_status sapwood_row_set_doubles(sapwood_row* row, const double* values,
+                                                   size_t count);
+SAPWOOD_API sapwood_status sapwood_row_set_floats(sapwood_row* row, const float* values,
+                                                  size_t count);
+
+/* For a booster: a number to add to each raw score. */
+SAPWOOD_API sapwood_status sapwood_row_set_offsets(sapwood_row* row, const double* offsets,
+                                                   size_t count);
+
+/* Writes sapwood_model_width() numbers. */
+SAPWOOD_API sapwood_status sapwood_row_predict(sapwood_row* row, sapwood_output output, double* out,
+                                               size_t size);
+
+/* ---- Tables ----------------------------------------------------------------------------------
+ * A table BORROWS the values of sapwood_table_add_numbers and sapwood_table_add_matrix, and the
+ * marks of sapwood_table_set_missing. They must outlive it. It copies everything else.
+ *
+ * Either every column has a name or none has. If both the table and the model have names, columns
+ * are matched by them; otherwise by position. */
+
+typedef int sapwood_type;
+enum {
+  SAPWOOD_FLOAT64 = 0,
+  SAPWOOD_FLOAT32 = 1,
+  SAPWOOD_INT8 = 2,
+  SAPWOOD_INT16 = 3,
+  SAPWOOD_INT32 = 4,
+  SAPWOOD_INT64 = 5,
+  SAPWOOD_UINT8 = 6,
+  SAPWOOD_UINT16 = 7,
+  SAPWOOD_UINT32 = 8,
+  SAPWOOD_UINT64 = 9
+};
+
+typedef int sapwood_layout;
+enum { SAPWOOD_BY_ROW = 0, SAPWOOD_BY_COLUMN = 1 };
+
+SAPWOOD_API sapwood_status sapwood_table_new(size_t rows, sapwood_table** table);
+SAPWOOD_API void sapwood_table_free(sapwood_table* table);
+
+/* One column, in which NaN is missing. `name` may be NULL. `stride` is the bytes from one value to
+ * the next, or 0 if they are adjacent. */
+SAPWOOD_API sapwood_status sapwood_table_add_numbers(sapwood_table* table, const char* name,
+                                                     sapwood_type type, const void* values,
+                                                     size_t stride);
+
+/* One column of categories, in which NULL is missing. `lengths` may be NULL if all end in NUL. */
+SAPWOOD_API sapwood_status sapwood_table_add_text(sapwood_table* table, const char* name,
+                                                  const char* const* values, const size_t* lengths);
+
+/* The same, as places in a list of `count` distinct levels. A negative code is missing. */
+SAPWOOD_API sapwood_status sapwood_table_add_dictionary(sapwood_table* table, const char* name,
+                                                        const int32_t* codes,
+                                                        const char* const* levels,
+                                                        const size_t* lengths, size_t count);
+
+/* Several columns of numbers, with no names. */
+SAPWOOD_API sapwood_status sapwood_table_add_matrix(sapwood_table* table, size_t columns,
+                                                    sapwood_layout layout, sapwood_type type,
+                                                    const void* values);
+
+/* The same from a CSR matrix (by row) or a CSC matrix (by column). Row or column i has the entries
+ * from starts[i] up to starts[i + 1], in any order. Repeats are summed, and other cells are 0.
+ * Values are of 64-bit or 32-bit floats; `starts` and `indices` are both INT32 or both INT64. */
+SAPWOOD_API sapwood_status sapwood_table_add_sparse(sapwood_table* table, size_t columns,
+                                                    sapwood_layout layout, sapwood_type type,
+                                                    const void* values, sapwood_type index_type,
+                                                    const void* indices, const void* starts);
+
+SAPWOOD_API sapwood_status sapwood_table_set_name(sapwood_table* table, size_t column,
+                                                  const char* name);
+
+/* Says that a column's numbers are categories, or if they are INT64, that they are times. */
+SAPWOOD_API sapwood_status sapwood_table_set_kind(sapwood_table* table, size_t column,
+                                                  sapwood_kind kind);
+
+/* A byte for each row of a dense column, which is not 0 where the value is missing. */
+SAPWOOD_API sapwood_status sapwood_table_set_missing(sapwood_table* table, size_t column,
+                                                     const uint8_t* marks);
+
+/* For a booster: `count` numbers for each row in turn, one to add to each raw score. */
+SAPWOOD_API sapwood_status sapwood_table_set_offsets(sapwood_table* table, const double* offsets,
+                                                     size_t count);
+
+/* What training needs to know of each row. Targets make a regressor, labels a classifier, and a
+ * target with queries a ranker. Add several targets, or several columns of labels, to learn them
+ * together. A row of weight 0 is as if absent. */
+SAPWOOD_API sapwood_status sapwood_table_add_target(sapwood_table* table, const double* values);
+SAPWOOD_API sapwood_status sapwood_table_add_labels(sapwood_table* table, const int64_t* labels);
+SAPWOOD_API sapwood_status sapwood_table_add_text_labels(sapwood_table* table,
+                                                         const char* const* labels,
+                                                         const size_t* lengths);
+SAPWOOD_API sapwood_status sapwood_table_set_weights(sapwood_table* table, const double* weights);
+SAPWOOD_API sapwood_status sapwood_table_set_queries(sapwood_table* table, const int64_t* queries);
+
+/* ---- Predicting and explaining tables --------------------------------------------------------
+ * `threads` is the most to use, or 0 for all usable cores. It changes no result. */
+
+/* Writes sapwood_model_width() numbers for each row in turn. */
+SAPWOOD_API sapwood_status sapwood_predict(const sapwood_model* model, const sapwood_table* table,
+                                           sapwood_output output, size_t threads, double* out,
+                                           size_t size);
+
+/* Writes SHAP values by row, column of the model, and raw score. With the expected values they add
+ * up to the raw scores, less any offsets. They are interventional over the rows of `background`, or
+ * path-dependent if that is NULL. */
+SAPWOOD_API sapwood_status sapwood_explain(const sapwood_model* model, const sapwood_table* table,
+                                           const sapwood_table* background, size_t threads,
+                                           double* out, size_t size);
+
+/* Writes one for each raw score. */
+SAPWOOD_API sapwood_status sapwood_expected_values(const sapwood_model* model,
+                                                   const sapwood_table* background, size_t threads,
+                                                   double* out, size_t size);
+
+/* ---- Training -------------------------------------------------------------------------------- */
+
+/* `family` is "gradient_boosting", "id3", "c45", "cart", "chaid", "random_forest", "extra_trees",
+ * "bagging" or "adaboost". */
+SAPWOOD_API sapwood_status sapwood_settings_new(const char* family, sapwood_settings** settings);
+SAPWOOD_API void sapwood_settings_free(sapwood_settings* settings);
+
+/* Settings have the names and defaults of the Python estimators. Text is read as a value is written
+ * in Python, but with no quotes: "6", "0.5", "True", "None", "sqrt", "[1, 0, -1]". Whether a name
+ * and its value suit the family and the data is checked by sapwood_train. */
+SAPWOOD_API sapwood_status sapwood_settings_set(sapwood_settings* settings, const char* name,
+                                                const char* value);
+SAPWOOD_API sapwood_status sapwood_settings_set_integer(sapwood_settings* settings,
+                                                        const char* name, int64_t value);
+SAPWOOD_API sapwood_status sapwood_settings_set_real(sapwood_settings* settings, const char* name,
+                                                     double value);
+
+/* Is called often, on the thread that called sapwood_train, with how many rounds or trees are done.
+ * Anything but 0 cancels the training. */
+typedef int (*sapwood_progress)(void* user, size_t done, size_t total);
+SAPWOOD_API sapwood_status sapwood_settings_set_progress(sapwood_settings* settings,
+                                                         sapwood_progress progress, void* user);
+
+/* `validation` is NULL, or rows that a booster scores after each round. */
+SAPWOOD_API sapwood_status sapwood_train(const sapwood_settings* settings,
+                                         const sapwood_table* training,
+                                         const sapwood_table* validation,
+                                         const sapwood_model** model);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* SAPWOOD_SAPWOOD_H_ */
