@@ -14,7 +14,10 @@ constexpr std::align_val_t kCacheLine{64};
 constexpr size_t kHugePage = size_t{2} << 20;
 
 // AddressSanitizer cannot see past the end of a mapping, so its builds use the heap throughout.
-#ifdef __SANITIZE_ADDRESS__
+#ifndef __has_feature
+#define __has_feature(name) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 constexpr size_t kLeastMapped = ~size_t{0};
 #else
 constexpr size_t kLeastMapped = kHugePage;

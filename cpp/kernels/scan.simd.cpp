@@ -85,7 +85,7 @@ size_t next_promising(Histogram sides, size_t first, Sums sums, const SplitRules
   const Side total = side_of(sums);
   const auto promises = [&](size_t bin) -> int64_t {
     const Side own = side_of(sides.at(bin));
-    return are_large_enough(own, total - own, rules) & may_reach(own, total - own, rules.l2, bar)
+    return (are_large_enough(own, total - own, rules) & may_reach(own, total - own, rules.l2, bar))
                ? 1
                : 0;
   };

@@ -1,0 +1,109 @@
+// Any bytes are refused, or are a model that saves, predicts alike by every method, and explains.
+#include <cmath>
+
+#include "base/random.hpp"
+#include "fuzz.hpp"
+#include "model/file.hpp"
+#include "serve/row_scorer.hpp"
+#include "serve/shap.hpp"
+
+namespace sapwood::fuzz {
+namespace {
+
+constexpr size_t kRows = 16, kWalkedRows = 2;  // enough for the compiled methods, and too few
+
+void add_thresholds(const Model& model, std::vector<double>& numbers) {
+  for (const Part& part : model.parts) add_thresholds(*part.model, numbers);
+  for (const Tree& tree : model.trees) {
+    for (const Rule& rule : tree.rules()) {
+      if (uses_thresholds(rule.kind)) numbers.push_back(tree.thresholds(rule)[0]);
+    }
+  }
+}
+
+// By row: gaps, extremes, the model's own thresholds, and levels' places.
+std::vector<double> rows_for(const Model& model) {
+  std::vector<double> numbers{0, 1, -kInfinity, kInfinity}, values;
+  add_thresholds(model, numbers);
+  for (size_t row = 0; row < kRows; ++row) {
+    for (const Feature& feature : model.schema.features) {
+      const uint64_t draw = mix(values.size() + 1);
+      const size_t levels = feature.levels.size(), pick = draw >> 8;
+      values.push_back(draw % 5 == 0                   ? kNaN
+                       : !is_categorical(feature.kind) ? numbers[pick % numbers.size()]
+                       : levels > 0                    ? static_cast<double>(pick % levels)
+                                                       : kNaN);
+    }
+  }
+  return values;
+}
+
+bool same(std::span<const double> a, std::span<const double> b) {
+  return std::ranges::equal(a, b, [](double x, double y) { return x == y || (x != x && y != y); });
+}
+
+void predict(Context& context, const FrozenModel& model, std::span<const double> values,
+             const TableView& table) {
+  const Predictor predictor(model);
+  const RowScorer scorer(model);
+  const std::vector<Feature>& features = model->schema.features;
+  const size_t width = predictor.width(Output::kLinked);
+  std::vector<double> all(kRows * width), few(kWalkedRows * width), one(width), room(scorer.room());
+  predictor.predict(context, table, Output::kLinked, all);
+  predictor.predict(context, {kWalkedRows, table.columns}, Output::kLinked, few);
+  require(same(few, std::span(all).first(few.size())), "few rows get what many do");
+  for (size_t row = 0; row < kRows; ++row) {
+    for (size_t i = 0; i < features.size(); ++i)
+      room[i] = values[row * features.size() + i] - features[i].origin;
+    scorer.score(room.data(), Output::kLinked, one.data());
+    require(same(one, std::span(all).subspan(row * width, width)), "one row gets what many do");
+  }
+  std::vector<NodeId> leaves(kRows * predictor.trees());
+  predictor.apply(context, table, leaves);
+}
+
+void explain(Context& context, const FrozenModel& model, const TableView& table) {
+  constexpr size_t kMostValues = 1 << 12;  // for a row; more would only slow the search
+  const size_t columns = table.columns.size(), width = columns * model->outputs();
+  if (!is_additive(*model) || width > kMostValues) return;
+  expected_scores(*model);
+  const Explainer explainer(context, model);
+  const TableView some{4, table.columns}, one{1, table.columns};
+  std::vector<double> out(some.rows * width);
+  explainer.values(context, some, {}, out);
+  explainer.values(context, one, {&some, 1}, std::span(out).first(width));
+  if (width * columns > kMostValues) return;
+  out.resize(width * columns);
+  explainer.interactions(context, one, out);
+}
+
+void run(std::string_view input) {
+  FrozenModel model;
+  try {
+    model = from_bytes(resealed(input, {"SAPWOOD\0", 8}, kFormatVersion));
+  } catch (const InvalidInput&) {
+    return;
+  }
+  const std::string saved = to_bytes(*model);
+  require(to_bytes(*from_bytes(saved)) == saved, "a saved model loads as it was");
+  feature_gains(*model);
+
+  const std::vector<double> values = rows_for(*model);
+  const size_t columns = model->schema.features.size();
+  TableView table{kRows, {}};
+  for (size_t i = 0; i < columns; ++i) {
+    table.columns.push_back(
+        {.values = {reinterpret_cast<const char*>(&values[i]), ptrdiff_t(8 * columns)}});
+  }
+  Context context({.isa = std::min(widest_isa(), static_cast<Isa>(input.size() % 3))});
+  predict(context, model, values, table);
+  explain(context, model, table);
+}
+
+}  // namespace
+}  // namespace sapwood::fuzz
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  sapwood::fuzz::run({data, size});
+  return 0;
+}
