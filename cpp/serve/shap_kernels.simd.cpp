@@ -16,7 +16,8 @@ constexpr size_t kWidth = 2;
 static_assert(kShapLanes % kWidth == 0 && Points::kMost == 8);
 
 using Vector = double __attribute__((vector_size(8 * kWidth)));
-using Unaligned = double __attribute__((vector_size(8 * kWidth), aligned(8), may_alias));
+// Clang lowers the alignment of a typedef, but not that of an alias.
+typedef double Unaligned __attribute__((vector_size(8 * kWidth), aligned(8), may_alias));
 
 SAPWOOD_INLINE Vector splat(double x) { return x - Vector{}; }
 SAPWOOD_INLINE Vector load(const double* x) { return *reinterpret_cast<const Unaligned*>(x); }

@@ -15,7 +15,7 @@ constexpr size_t kVectorBytes = 32;
 constexpr size_t kVectorBytes = 16;
 #endif
 constexpr size_t kVectors = kVectorBytes == 64 ? 4 : 8;  // of labels, held in registers
-using Bytes = int8_t __attribute__((vector_size(kVectorBytes), aligned(1), may_alias));
+typedef int8_t Bytes __attribute__((vector_size(kVectorBytes), aligned(1), may_alias));
 
 SAPWOOD_INLINE Bytes relabel(Bytes labels, Bytes bytes, const SweepStep& step) {
   const Bytes tested = bytes & step.test.mask;
