@@ -3,21 +3,23 @@ PYTHON ?= python3
 NEWEST_PYTHON ?= $(PYTHON)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 BIN := .venv/bin
-SOURCES = $(shell find cpp cuda python tests -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh' -o -name '*.h')
+SOURCES = $(shell find benchmarks cpp cuda examples/c examples/service python tests \
+  -name '*.[ch]pp' -o -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 
 # A development build compiles the CUDA backend, if nvcc is found, for this one target.
 CUDA_ARCH ?= 90
 
-.PHONY: demo test lint format sanitize packages bench gpu-check build clean
+.PHONY: demo test lint format sanitize fuzz packages bench gpu-check build clean
 .SECONDARY:
 
 demo: build
 	$(BIN)/python examples/demo.py
 
 test: build .venv/has-test
-	$(BIN)/cmake --build build/main --target sapwood_tests
+	$(BIN)/cmake --build build/main --target sapwood_tests sapwood_libraries
 	build/main/tests/cpp/sapwood_tests
-	SAPWOOD_TEST_EMULATION=build/main/tests/cpp/emulation/libsapwood_cuda_emulated.so $(BIN)/pytest
+	SAPWOOD_TEST_BUILD=build/main \
+	  SAPWOOD_TEST_EMULATION=build/main/tests/cpp/emulation/libsapwood_cuda_emulated.so $(BIN)/pytest
 
 lint: .venv/has-lint .venv/has-test build
 	$(BIN)/ruff check
@@ -38,6 +40,14 @@ sanitize: .venv/has-build
 	build/address/tests/cpp/sapwood_tests
 	$(call cmake_build,thread,-DSAPWOOD_SANITIZE=thread '-DCMAKE_CXX_FLAGS=-O1 -g1')
 	build/thread/tests/cpp/sapwood_tests
+
+FUZZ_CXX ?= clang++
+FUZZ_SECONDS ?= 300
+fuzz: .venv/has-build
+	$(BIN)/cmake -S . -B build/fuzz -G Ninja -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_COMPILER=$(FUZZ_CXX) \
+	  -DSAPWOOD_SANITIZE=address,undefined,fuzzer-no-link '-DCMAKE_CXX_FLAGS=-O1 -g1'
+	$(BIN)/cmake --build build/fuzz --target fuzz_model fuzz_dataset fuzz_settings
+	tests/fuzz/run build/fuzz $(FUZZ_SECONDS)
 
 packages:
 	.ci/packages $(PYTHON) $(NEWEST_PYTHON)

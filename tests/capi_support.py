@@ -114,7 +114,9 @@ class Api:
             self.table_add_numbers(table, name, CONSTANTS["INT64"], nanoseconds, 0)
             self.table_set_kind(table, position, CONSTANTS["TIMESTAMP"])
         elif isinstance(column.dtype, pd.Int64Dtype):
-            self.table_add_numbers(table, name, CONSTANTS["INT64"], column.to_numpy(np.int64, na_value=0), 0)
+            self.table_add_numbers(
+                table, name, CONSTANTS["INT64"], column.to_numpy(np.int64, na_value=0), 0
+            )
             self.table_set_missing(table, position, column.isna().to_numpy())
         else:
             values = column.to_numpy()
@@ -125,13 +127,18 @@ class Api:
     def fit(self, family, settings, table, validation=None):
         handle = self.new("settings", self.settings_new, family)
         for name, value in settings.items():
-            self.settings_set(handle, name, json.dumps(value) if isinstance(value, list) else str(value))
+            self.settings_set(
+                handle, name, json.dumps(value) if isinstance(value, list) else str(value)
+            )
         return self.new("model", self.train, handle, table, validation)
 
     def fit_like(self, estimator, X, y, validation=None, **by_row):
         """With the arguments in which the estimator differs from its defaults."""
         settings = changed_arguments(estimator)
-        how = {"labels": is_classifier(estimator), "marked": settings.pop("categorical_features", ())}
+        how = {
+            "labels": is_classifier(estimator),
+            "marked": settings.pop("categorical_features", ()),
+        }
         if tree := settings.pop("estimator", None):
             settings |= {f"estimator__{k}": x for k, x in changed_arguments(tree).items()}
             settings["estimator"] = tree._family
@@ -146,4 +153,6 @@ class Api:
 
 def changed_arguments(estimator):
     defaults = type(estimator)().get_params(deep=False)
-    return {k: x for k, x in estimator.get_params(deep=False).items() if repr(x) != repr(defaults[k])}
+    return {
+        k: x for k, x in estimator.get_params(deep=False).items() if repr(x) != repr(defaults[k])
+    }

@@ -37,7 +37,8 @@ T& given(T* pointer, const char* name) {
   return *pointer;
 }
 
-// As guarded, for a call that makes something. After a failure the result is null, and safe to free.
+// As guarded, for a call that makes something. After a failure the result is null, and safe to
+// free.
 template <class T, class Make>
 sapwood_status guarded_new(T** result, const Make& make) noexcept {
   return guarded([&] {

@@ -25,7 +25,9 @@ Cells cells_of(std::vector<int32_t> codes) {
 }
 
 Column column_of(std::vector<int32_t> codes, Levels levels) {
-  return {{}, ColumnKind::kText, cells_of(std::move(codes)),
+  return {{},
+          ColumnKind::kText,
+          cells_of(std::move(codes)),
           std::make_shared<const Levels>(std::move(levels))};
 }
 

@@ -13,7 +13,8 @@ Column some_of(Column column, size_t all, const Rows& rows) {
 
 // Labels are read as a column of categories is.
 std::vector<double> places_of(const Column& labels, const Classes& classes, size_t rows) {
-  const ColumnKind kind = classes.type == "object" ? ColumnKind::kText : ColumnKind::kNumberCategory;
+  const ColumnKind kind =
+      classes.type == "object" ? ColumnKind::kText : ColumnKind::kNumberCategory;
   const Schema schema{{{"labels", kind, 0, classes.labels}}};
   const Cells codes = conform(labels, rows, schema.features[0], 0, CellReader(schema));
   std::vector<double> places(rows);
@@ -94,7 +95,8 @@ std::vector<uint32_t> queries_of(const sapwood_table& table, const Rows& rows) {
   distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
   std::vector<uint32_t> ranks;
   for (const RowId row : rows)
-    ranks.push_back(uint32_t(std::ranges::lower_bound(distinct, table.queries[row]) - distinct.begin()));
+    ranks.push_back(
+        uint32_t(std::ranges::lower_bound(distinct, table.queries[row]) - distinct.begin()));
   return ranks;
 }
 

@@ -28,7 +28,8 @@ std::vector<size_t> positions_in(const sapwood_table& table, const Schema& schem
   for (size_t i = 0; i < positions.size(); ++i) {
     const std::string& name = schema.features[i].name;
     const auto found = by_name.find(name);
-    if (found == by_name.end()) fail("the model needs a column that the table lacks: '", name, "'.");
+    if (found == by_name.end())
+      fail("the model needs a column that the table lacks: '", name, "'.");
     if (found->second == kTwice) fail("the table has several columns named '", name, "'.");
     positions[i] = found->second;
   }
@@ -42,7 +43,8 @@ MatchedTable::MatchedTable(const sapwood_table& table, const Schema& schema,
     : view_{table.rows, {}} {
   const std::vector<size_t> positions = positions_in(table, schema);
   for (FeatureId id = 0; id < positions.size(); ++id) {
-    Cells cells = conform(table.columns[positions[id]], table.rows, schema.features[id], id, reader);
+    Cells cells =
+        conform(table.columns[positions[id]], table.rows, schema.features[id], id, reader);
     is_sparse_ &= cells.view.sparse;
     view_.columns.push_back(cells.view);
     owners_.push_back(std::move(cells.owner));

@@ -69,7 +69,8 @@ struct sapwood_row {
 
  private:
   [[noreturn]] static void refuse(const Feature& feature) {
-    refuse_kind(feature, feature.kind == ColumnKind::kText ? ColumnKind::kNumber : ColumnKind::kText);
+    refuse_kind(feature,
+                feature.kind == ColumnKind::kText ? ColumnKind::kNumber : ColumnKind::kText);
   }
 
   const std::unique_ptr<const sapwood_model, void (*)(const sapwood_model*)> model_;

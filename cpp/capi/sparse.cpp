@@ -91,7 +91,8 @@ void add_sparse(sapwood_table& table, size_t columns, bool by_row, bool is_singl
   std::vector<ColumnView> views;
   for (size_t j = 0, first = 0; j < columns; first = ends[j++])
     views.push_back(entries->view(first, entries->tidy({first, ends[j]})));
-  for (const ColumnView& view : views) table.columns.push_back({.name = {}, .cells = {view, entries}});
+  for (const ColumnView& view : views)
+    table.columns.push_back({.name = {}, .cells = {view, entries}});
 }
 
 }  // namespace

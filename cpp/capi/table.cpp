@@ -58,7 +58,8 @@ sapwood_status add(sapwood_table* table, const char* name, const Make& make) {
   return guarded([&] {
     given(table, "table").expect(1);
     const auto own = name ? std::optional(checked_name(name)) : std::nullopt;
-    Column column = make(own ? text("column '", *own, "'") : text("column ", table->columns.size()));
+    Column column =
+        make(own ? text("column '", *own, "'") : text("column ", table->columns.size()));
     column.name = own;
     table->columns.push_back(std::move(column));
   });

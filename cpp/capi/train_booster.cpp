@@ -15,9 +15,9 @@ constexpr int64_t kRoundsUnderEarlyStopping = 1000;
 
 // Each "auto" that Python's trials would pick takes its plain value.
 void settle_automatic(Parameters& settings) {
-  for (const char* name : {"n_estimators", "learning_rate", "min_samples_leaf", "l2_regularization",
-                           "split_noise", "leaf_smoothing", "category_statistics", "max_features",
-                           "max_features_per_level"}) {
+  for (const char* name :
+       {"n_estimators", "learning_rate", "min_samples_leaf", "l2_regularization", "split_noise",
+        "leaf_smoothing", "category_statistics", "max_features", "max_features_per_level"}) {
     if (settings.contains(name) && settings[name] == Value(std::string("auto")))
       settings.erase(name);
   }
@@ -26,7 +26,8 @@ void settle_automatic(Parameters& settings) {
 }
 
 std::vector<double> take_quantiles(Parameters& settings, Parameters& recorded) {
-  const bool applies = settings.contains("loss") && settings["loss"] == Value(std::string("quantile"));
+  const bool applies =
+      settings.contains("loss") && settings["loss"] == Value(std::string("quantile"));
   if (!applies) {
     if (settings.contains("quantile")) fail("quantile needs loss='quantile'.");
     return {};
@@ -75,7 +76,8 @@ std::vector<Classes> booster_classes(const sapwood_table& table, const Rows& cou
   for (size_t t = 0; t < classes.size() && classes.size() > 1; ++t) {
     const auto is_flag = [](const std::string& label) { return label == "0" || label == "1"; };
     if (table.labels[t].levels || !std::ranges::all_of(classes[t].labels, is_flag))
-      fail("with several columns of labels, each must hold the integers 0 and 1. Column ", t, " does not.");
+      fail("with several columns of labels, each must hold the integers 0 and 1. Column ", t,
+           " does not.");
     classes[t].labels = {"0", "1"};
   }
   return classes;
@@ -86,7 +88,9 @@ void require_alike(const sapwood_table& training, const sapwood_table& validatio
     return std::tuple(x.targets.size(), x.labels.size(), x.queries.empty(), x.offsets_per_row);
   };
   if (validation.rows > 0 && parts(training) != parts(validation))
-    fail("the validation table must have targets, labels, queries and offsets as the training one has.");
+    fail(
+        "the validation table must have targets, labels, queries and offsets as the training one "
+        "has.");
 }
 
 // Moves whole queries out of `rows`, or else a share of each class.
@@ -95,8 +99,9 @@ Rows hold_out(const sapwood_table& table, std::span<const Classes> classes,
   const std::vector<uint32_t> queries = queries_of(table, rows);
   const size_t strata = classes.size() == 1 ? classes[0].labels.size() : 0;
   const std::vector<double> units =
-      strata > 0 ? targets_of(table, classes, rows)
-                 : std::vector<double>(queries.empty() ? rows.size() : std::ranges::max(queries) + 1);
+      strata > 0
+          ? targets_of(table, classes, rows)
+          : std::vector<double>(queries.empty() ? rows.size() : std::ranges::max(queries) + 1);
   const auto marks = choose_hold_out(units, strata, settings.validation_fraction, settings.seed);
   Rows learnt, held;
   for (size_t i = 0; i < rows.size(); ++i)
@@ -122,10 +127,12 @@ Model train_booster(Job job, const sapwood_table* validation) {
   BoostExtras extras{take_quantiles(job.settings, recorded),
                      take_monotone(job.settings, "monotonic_cst", width, recorded)};
   take_interactions(job.settings, width, extras, recorded);
-  const auto class_weights = take_class_weight(job.settings, "class_weight", !classes.empty(), recorded)
-                                 ? balancing_weights(table, classes, rows)
-                                 : std::vector<double>();
-  const Goal goal{classes.empty() ? 0 : classes[0].labels.size(), table.targets.size() + table.labels.size(), ranks};
+  const auto class_weights =
+      take_class_weight(job.settings, "class_weight", !classes.empty(), recorded)
+          ? balancing_weights(table, classes, rows)
+          : std::vector<double>();
+  const Goal goal{classes.empty() ? 0 : classes[0].labels.size(),
+                  table.targets.size() + table.labels.size(), ranks};
   BoostSettings settings = read_boost_settings(std::move(job.settings), goal, std::move(extras));
   job.progress.total = settings.rounds;
 

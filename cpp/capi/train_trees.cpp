@@ -24,7 +24,8 @@ class TreeLesson {
     std::iota(all.begin(), all.end(), 0);
     classes = classes_of(table_, all);
     std::vector<double> class_weights;
-    if (take_class_weight(job.settings, learner.prefix + "class_weight", !classes.empty(), recorded))
+    if (take_class_weight(job.settings, learner.prefix + "class_weight", !classes.empty(),
+                          recorded))
       class_weights = balancing_weights(table_, classes, rows);
     if (learner.keeps_class_weights_apart || learner.family == "chaid")
       extras.class_weights = std::exchange(class_weights, {});

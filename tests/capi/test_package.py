@@ -78,7 +78,9 @@ def test_the_c_programs_agree_with_python(package, models, tmp_path, linking):
     else:
         for name in ("score", "train"):
             package.compile(ROOT / f"examples/c/{name}.c", tmp_path / name, linking == "static")
-    assert ("libsapwood" in package.run("readelf", "-d", tmp_path / "score")) == (linking == "shared")
+    assert ("libsapwood" in package.run("readelf", "-d", tmp_path / "score")) == (
+        linking == "shared"
+    )
 
     X, cells = new_rows()
     lines = "".join("\t".join(row) + "\n" for row in [X, *(row.values() for row in cells)])

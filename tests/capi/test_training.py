@@ -17,7 +17,9 @@ X = pd.DataFrame(
         "size": np.where(RNG.random(ROWS) < 0.1, np.nan, RNG.normal(size=ROWS)),
         "年龄": RNG.integers(0, 90, ROWS).astype(np.uint8),
         "town": RNG.choice(np.array(["Oslo", "北京", "Zürich", "", None]), ROWS),
-        "grade": pd.Categorical(RNG.choice(["low", "high", "mid"], ROWS), ["low", "mid", "none", "high"]),
+        "grade": pd.Categorical(
+            RNG.choice(["low", "high", "mid"], ROWS), ["low", "mid", "none", "high"]
+        ),
         "shop": RNG.choice([5_000_000, -3, 2**60 + 1, 2**60], ROWS),
         "dose": RNG.choice(np.array([0.1, 1e-5, 1e-4, 2, -0.0, 1e20, np.inf], np.float32), ROWS),
         "when": np.datetime64("2024-01-01", "ns") + RNG.integers(0, 50, ROWS).astype("m8[ns]"),
@@ -116,7 +118,9 @@ def test_validation_rows_are_matched_by_name_and_stop_training(api, tmp_path):
 def test_offsets_are_learnt_with_and_then_needed(api, tmp_path):
     offset = np.random.default_rng(1).normal(size=(ROWS, 3))
     model = sw.GradientBoostingClassifier(**FEW)
-    trained, model = assert_same(api, tmp_path, model, X, LABELS, offset=offset, sample_weight=WEIGHTS)
+    trained, model = assert_same(
+        api, tmp_path, model, X, LABELS, offset=offset, sample_weight=WEIGHTS
+    )
     found = api.scores(trained, X, offset=offset)
     np.testing.assert_array_equal(found, model.predict_proba(X, offset=offset))
     with pytest.raises(ApiError, match="trained with offsets"):
@@ -129,7 +133,10 @@ def test_offsets_are_learnt_with_and_then_needed(api, tmp_path):
         "boosted targets": (sw.GradientBoostingRegressor(**FEW), np.c_[Y, -Y]),
         "boosted labels": (sw.GradientBoostingClassifier(**FEW), np.c_[Y > 9, Y > 0] * 1),
         "forest targets": (sw.RandomForestRegressor(**FEW), np.c_[Y, -Y]),
-        "tree labels": (sw.DecisionTreeClassifier(class_weight="balanced"), np.c_[Y, -Y / 3].astype(int)),
+        "tree labels": (
+            sw.DecisionTreeClassifier(class_weight="balanced"),
+            np.c_[Y, -Y / 3].astype(int),
+        ),
     },
 )
 def test_several_targets_give_python_s_bytes(api, tmp_path, model, y):
@@ -140,7 +147,11 @@ def untidy(matrix):
     """With each entry in two halves, and the indices descending."""
     lines = np.repeat(np.arange(len(matrix.indptr) - 1), np.diff(matrix.indptr))
     order = np.repeat(np.lexsort([-matrix.indices, lines]), 2)
-    arrays = matrix.data[order] / 2, matrix.indices[order].astype(int), 2 * matrix.indptr.astype(int)
+    arrays = (
+        matrix.data[order] / 2,
+        matrix.indices[order].astype(int),
+        2 * matrix.indptr.astype(int),
+    )
     return type(matrix)(arrays, matrix.shape)
 
 

@@ -3,7 +3,6 @@
 // The input is words with semicolons between them: a family, a task, a category, and then settings
 // as name=value. Each line of settings.txt is a seed.
 #include <sapwood/sapwood.hpp>
-
 #include <sstream>
 
 #include "fuzz.hpp"
@@ -26,7 +25,8 @@ api::Model train(const std::string& input) {
   std::string family, task, category;
   for (std::string* word : {&family, &task, &category}) std::getline(words, *word, ';');
   api::Settings settings(family.c_str());
-  for (std::string name, value; std::getline(words, name, '=') && std::getline(words, value, ';');) {
+  for (std::string name, value;
+       std::getline(words, name, '=') && std::getline(words, value, ';');) {
     if (!asks_for_much(name.c_str(), value)) settings.set(name.c_str(), value.c_str());
   }
   settings.set("n_jobs", 1);

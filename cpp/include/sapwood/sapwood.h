@@ -111,7 +111,8 @@ SAPWOOD_API size_t sapwood_model_level_count(const sapwood_model* model, size_t 
 SAPWOOD_API const char* sapwood_model_level(const sapwood_model* model, size_t column, size_t level,
                                             size_t* length);
 
-/* A classifier's classes, in the order of its predictions. Any other model has 0 for each target. */
+/* A classifier's classes, in the order of its predictions. Any other model has 0 for each target.
+ */
 SAPWOOD_API size_t sapwood_model_class_count(const sapwood_model* model, size_t target);
 SAPWOOD_API const char* sapwood_model_class(const sapwood_model* model, size_t target, size_t index,
                                             size_t* length);
@@ -139,7 +140,8 @@ SAPWOOD_API void sapwood_row_clear(sapwood_row* row);
  * missing. */
 SAPWOOD_API sapwood_status sapwood_row_set_number(sapwood_row* row, size_t column, double value);
 SAPWOOD_API sapwood_status sapwood_row_set_integer(sapwood_row* row, size_t column, int64_t value);
-SAPWOOD_API sapwood_status sapwood_row_set_unsigned(sapwood_row* row, size_t column, uint64_t value);
+SAPWOOD_API sapwood_status sapwood_row_set_unsigned(sapwood_row* row, size_t column,
+                                                    uint64_t value);
 SAPWOOD_API sapwood_status sapwood_row_set_text(sapwood_row* row, size_t column, const char* value,
                                                 size_t length);
 

@@ -1,9 +1,8 @@
 // The C API and its wrapper, for the sanitizers' sake. tests/capi compares them with Python.
-#include <sapwood/sapwood.hpp>
-
 #include <array>
 #include <cmath>
 #include <mutex>
+#include <sapwood/sapwood.hpp>
 
 #include "support/harness.hpp"
 #include "support/machine.hpp"
@@ -149,7 +148,8 @@ TEST(threads_share_models_that_are_replaced_as_they_go) {
   const Shop shop;
   const std::string bytes = shop.train("gradient_boosting").to_bytes();
   api::Model current = api::Model::from_bytes(bytes);
-  const std::vector<double> shares = current.predict(shop.table), shap = current.explain(shop.table);
+  const std::vector<double> shares = current.predict(shop.table),
+                            shap = current.explain(shop.table);
   std::mutex mutex;
   on_threads(4, [&](size_t thread) {
     for (size_t turn = 0; turn < 10; ++turn) {

@@ -94,7 +94,8 @@ TEST(trees_of_very_many_outputs_get_no_table_of_them_all) {
 
 TEST(many_subsets_of_many_levels_get_no_table_of_them_all) {
   Model model = bare_model({"x", ColumnKind::kText}, 1);
-  for (int level = 0; level < 1 << 17; ++level) model.schema.features[0].levels.push_back(text(level));
+  for (int level = 0; level < 1 << 17; ++level)
+    model.schema.features[0].levels.push_back(text(level));
   Tree stump(0, 1);
   stump.add_node({}, std::vector{0.0});
   stump.branch(2, 0);
