@@ -1,4 +1,4 @@
-"""Installs the C library from the build that SAPWOOD_TEST_BUILD names, so nothing is compiled twice."""
+"""Installs the C library from the build that SAPWOOD_TEST_BUILD names, to reuse its objects."""
 
 import os
 import shlex

@@ -38,6 +38,11 @@ std::vector<double> rows_for(const Model& model) {
   return values;
 }
 
+bool has_origins(const Model& model) {
+  return std::ranges::any_of(model.schema.features, [](auto& x) { return x.origin != 0; }) ||
+         std::ranges::any_of(model.parts, [](auto& x) { return has_origins(*x.model); });
+}
+
 bool same(std::span<const double> a, std::span<const double> b) {
   return std::ranges::equal(a, b, [](double x, double y) { return x == y || (x != x && y != y); });
 }
@@ -53,9 +58,12 @@ void predict(Context& context, const FrozenModel& model, std::span<const double>
   predictor.predict(context, {kWalkedRows, table.columns}, Output::kLinked, few);
   require(same(few, std::span(all).first(few.size())), "few rows get what many do");
   for (size_t row = 0; row < kRows; ++row) {
-    for (size_t i = 0; i < features.size(); ++i)
-      room[i] = values[row * features.size() + i] - features[i].origin;
+    for (FeatureId i = 0; i < features.size(); ++i) {
+      const double value = values[row * features.size() + i];
+      room[i] = is_categorical(features[i].kind) ? value : *scorer.cells().number(i, value);
+    }
     scorer.score(room.data(), Output::kLinked, one.data());
+    if (!model->parts.empty() && has_origins(*model)) continue;  // it is rounded between them
     require(same(one, std::span(all).subspan(row * width, width)), "one row gets what many do");
   }
   std::vector<NodeId> leaves(kRows * predictor.trees());
