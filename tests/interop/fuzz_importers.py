@@ -28,7 +28,7 @@ def seeds(peer):
     for task, target in [("Regressor", y), ("Classifier", np.digitize(y, [0, 2]))]:
         if peer == "xgboost":
             model = getattr(xgboost, "XGB" + task)(**shape, enable_categorical=True)
-            yield model.fit(X, target).get_booster().save_raw("json")
+            yield from map(model.fit(X, target).get_booster().save_raw, ["json", "ubj"])
         else:
             model = getattr(lightgbm, "LGBM" + task)(**shape, zero_as_missing=True, verbose=-1)
             yield model.fit(X, target).booster_.model_to_string().encode()
@@ -38,7 +38,6 @@ def main(folder, peer, *options):
     (corpus := folder / "corpus").mkdir()
     for index, data in enumerate(seeds(peer)):
         (corpus / str(index)).write_bytes(data)
-    sys.modules["xgboost"] = None  # its own reader of binary files is not what is tested
 
     def one(data):
         (path := folder / "model").write_bytes(data)

@@ -294,15 +294,26 @@ def test_the_trees_can_be_read_and_drawn():
     assert "no rows" not in str(model.export_graphviz())
 
 
-def test_only_a_binary_file_needs_xgboost(tmp_path, monkeypatch):
-    booster, X, _ = trained("real", {})
+@pytest.mark.parametrize("suffix", ["json", "ubj"])
+@pytest.mark.parametrize("name", ["DART", "vector leaves", "quantiles"])
+def test_a_file_needs_no_xgboost(name, suffix, tmp_path, monkeypatch):
+    booster, X, _ = trained(*MODELS[name])
     theirs = predicted(booster, X)
-    for suffix in ("json", "ubj"):
-        booster.save_model(tmp_path / f"model.{suffix}")
+    booster.save_model(path := tmp_path / f"model.{suffix}")
     monkeypatch.setitem(sys.modules, "xgboost", None)
-    assert_close(from_xgboost(tmp_path / "model.json").predict(X), theirs)
-    with pytest.raises(ValueError, match="Install xgboost"):
-        from_xgboost(tmp_path / "model.ubj")
+    assert_close(answers(from_xgboost(path), X), theirs)
+
+
+@pytest.mark.parametrize("suffix", ["json", "ubj"])
+@pytest.mark.parametrize("kind", ["int8", "uint8", "uint16", "uint32", "int64"])
+def test_numbered_categories_keep_their_values_in_any_type(kind, suffix, tmp_path):
+    if kind in ("uint16", "uint32") and xgboost.__version__.startswith(("3.1.", "3.2.", "3.3.")):
+        pytest.skip("this XGBoost cannot train on such categories")
+    X, y = frame()
+    X["shop"] = X["shop"].cat.rename_categories(np.array([1, np.iinfo(kind).max, 2], kind))
+    booster, *_ = trained("real", {}, X, y)
+    booster.save_model(path := tmp_path / f"model.{suffix}")
+    assert_close(from_xgboost(path).predict(X), predicted(booster, X))
 
 
 def test_what_is_no_model_or_cannot_be_one_here_is_named(tmp_path):
@@ -323,10 +334,11 @@ def test_what_is_no_model_or_cannot_be_one_here_is_named(tmp_path):
             from_xgboost(path)
 
 
-def test_a_damaged_file_gives_a_model_or_a_value_error(tmp_path):
+@pytest.mark.parametrize("form", ["json", "ubj"])
+def test_a_damaged_file_gives_a_model_or_a_value_error(form, tmp_path):
     booster, *_ = trained("binary", {"objective": "binary:logistic", "max_depth": 2}, *frame())
-    path, refused = tmp_path / "model.json", 0
-    for data in damaged(bytes(booster[:1].save_raw("json")), 80):
+    path, refused = tmp_path / "model", 0
+    for data in damaged(bytes(booster[:1].save_raw(form)), 80):
         path.write_bytes(data)
         try:
             with warnings.catch_warnings(action="ignore", category=UserWarning):

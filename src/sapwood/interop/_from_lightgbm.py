@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import is_regressor
 
 from sapwood.data._columns import Array
-from sapwood.data._tables import Table
+from sapwood.data._tables import Table, open_table
 from sapwood.data._warnings import warn
 from sapwood.interop._contents import Link
 from sapwood.interop._foreign_trees import (
@@ -87,6 +87,7 @@ def from_lightgbm(model: Any, X: Any = None) -> Any:
     >>> print(abs(from_lightgbm(source).predict(X) - source.predict(X)).max() < 1e-9)
     True
     """
+    X = None if X is None else open_table(X)  # its faults are not the model's
     if isinstance(model, str | os.PathLike):
         data = Path(model).read_bytes()
         with reading(repr(os.fspath(model)), "LightGBM"):

@@ -1,11 +1,10 @@
-"""Reads XGBoost's models from their JSON form, which needs no XGBoost."""
+"""Reads XGBoost's models from their JSON form, as text or binary, which needs no XGBoost."""
 
 import json
 import math
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from importlib import import_module
 from numbers import Real
 from pathlib import Path
 from typing import Any
@@ -16,8 +15,10 @@ from sklearn.base import is_regressor
 
 from sapwood import _core
 from sapwood.data._columns import Array, Mask
+from sapwood.data._tables import open_table
 from sapwood.data._warnings import warn
 from sapwood.ensemble._boosting_base import SPARSE_SETTING
+from sapwood.interop import _ubjson
 from sapwood.interop._contents import Link
 from sapwood.interop._foreign_trees import (
     Nodes,
@@ -58,7 +59,7 @@ def from_xgboost(model: Any, X: Any = None, *, missing: float | None = None) -> 
     ----------
     model : XGBoost estimator, Booster, or path of a saved model
         As in XGBoost's own predictions, an estimator ends at its best round after early stopping,
-        and a Booster has all its rounds. A JSON file is read without XGBoost.
+        and a Booster has all its rounds. A file is read without XGBoost.
     X : table, optional
         The training table. It gives the categories of a model that knows only their codes, as one
         from before XGBoost 3.1 does. If it is sparse, `missing` is 0.
@@ -90,10 +91,11 @@ def from_xgboost(model: Any, X: Any = None, *, missing: float | None = None) -> 
     if not (missing is None or isinstance(missing, Real)):
         raise ValueError(f"missing is {missing!r}, but it must be a number, or None.")
     value = math.nan if missing is None else float(missing)
+    X = None if X is None else open_table(X)  # its faults are not the model's
     if isinstance(model, str | os.PathLike):
         data = Path(model).read_bytes()
         with reading(repr(os.fspath(model)), "XGBoost"):
-            document = json.loads(_as_json(data))
+            document = _parsed(data)
             is_estimator = "scikit_learn" in document["learner"]["attributes"]
             return read_document(document, {}, is_estimator, X, value).estimator()
     is_estimator = hasattr(model, "get_booster")
@@ -111,17 +113,13 @@ def from_xgboost(model: Any, X: Any = None, *, missing: float | None = None) -> 
         return boosted.estimator(was_regressor=is_estimator and is_regressor(model))
 
 
-def _as_json(data: bytes) -> Any:
-    if not data.startswith((b"{L", b"binf")):  # UBJSON, and the format before it
-        return data
-    try:
-        xgboost = import_module("xgboost")
-    except ImportError:
+def _parsed(data: bytes) -> Any:
+    if data.startswith(b"binf"):
         raise Unsupported(
-            "The file is in XGBoost's binary format. Install xgboost to read it, or save the model "
-            "under a name that ends in .json."
-        ) from None
-    return xgboost.Booster(model_file=bytearray(data)).save_raw("json")
+            "The file is in the binary format that XGBoost has retired. Open it with a version "
+            "that can, and save it as JSON."
+        )
+    return _ubjson.loads(data) if data.startswith(b"{L") else json.loads(data)
 
 
 def read_document(

@@ -18,6 +18,7 @@ from sapwood.interop._foreign_trees import (
 )
 
 _MOST_CODES, _LEAST_CODES = 1 << 20, 256
+_UNSIGNED_BITS = {12: 16, 14: 32}  # by type, of the categories that UBJSON holds as signed
 _COUNTS_BYTES = [3, 4]  # Earlier versions cut the names' UTF-8 by their lengths in characters.
 
 
@@ -47,7 +48,8 @@ def columns_of(document: Any, body: Any, trees: list[Nodes], X: Any, width: int)
 
 def _by_name(name: str, encoding: Any, version: list[int], declared: Column | None) -> Column:
     if "offsets" not in encoding:
-        return Column.of_values(name, encoding["values"])
+        bits = _UNSIGNED_BITS.get(encoding.get("type"))
+        return Column.of_values(name, [x % 2**bits if bits else x for x in encoding["values"]])
     text, ends = bytes(byte % 256 for byte in encoding["values"]), encoding["offsets"]
     levels = declared.feature.levels if declared else []
     if declared and len(levels) == len(ends) - 1 and "".join(levels).encode().startswith(text):
