@@ -256,7 +256,7 @@ def test_export_writes_each_format(run, sales):
     run("export m -o m.JSON")
     assert json.loads(Path("m.JSON").read_bytes()) == json.loads(interop.to_json(model))
     with duckdb.connect() as database:
-        database.register("my sales", sales)
+        database.execute("""CREATE TABLE "my sales" AS FROM 'sales.csv'""")
         found = database.execute(run("export m --format sql --table", "my sales").out).fetchall()
     np.testing.assert_allclose(np.ravel(found), model.predict(sales))
 

@@ -67,6 +67,11 @@ SAME = {
     "line of spaces": (lambda x: with_line(x, 4, "   "), ""),
     "empty rows": (lambda x: with_line(x, 4, "\n,,,,,") + ",,,,,\n\n", ""),
     "separator at each end": (lambda x: text_of(x).replace("\n", ",\n"), ""),
+    "separator after the header": (lambda x: text_of(x).replace("\n", ",\n", 1), ""),
+    "separator after each row": (
+        lambda x: text_of(x).replace("\n", ",\n").replace(",\n", "\n", 1),
+        "",
+    ),
     "index": (lambda x: x.to_csv(), ""),
     "spaces around cells": (lambda x: text_of(x).replace("Ayr", " Ayr ", 5), ""),
     "one word in capitals": (lambda x: text_of(x).replace("Ayr", "AYR", 1), ""),
@@ -142,6 +147,8 @@ REFUSED = {
     "open quote": (lambda x: with_line(x, 6, '1,"Ayr,3,,,4'), ["line 6", "quotation mark"]),
     "row of units": (lambda x: with_line(x, 2, "m,,EUR,,,"), ["'EUR' in line 2"]),
     "totals": (lambda x: text_of(x) + ",Total,9,,,9\n", ["'Total' in line 122"]),
+    "a name too few": (lambda _: "x,spend\n1,2,3\n4,5,6\n", ["line 2 of a.csv has 3 cells"]),
+    "spaces between cells": (lambda _: "x spend\n1 2\n", ["--separator"]),
     "one name twice": (lambda _: "x,x,spend\n1,2,3\n", ["2 columns named 'x'"]),
     "no header": (lambda x: text_of(x, header=False), ["--no-header"]),
     "only a header": (lambda x: text_of(x[:0]), ["no rows"]),
@@ -224,6 +231,9 @@ def test_parquet_keeps_its_types_and_numbers_as_text_must_be_settled(run, refusa
     assert_is_model_of(sales)
     run(f"{TRAIN} a.parquet --categorical price")
     assert_is_model_of(as_text, categorical_features=["price"])
+    (declared := as_text.astype({"price": "category", "size": "category"})).to_parquet("a.parquet")
+    run(f"{TRAIN} a.parquet")
+    assert_is_model_of(declared)
 
     sales.assign(tags=[[1]] * 120).to_parquet("a.parquet")
     assert "--ignore tags" in refusal(f"{TRAIN} a.parquet")

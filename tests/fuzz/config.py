@@ -22,6 +22,14 @@ with atheris.instrument_imports(include=["sapwood"]):
     from sapwood.interop import params_from_lightgbm
     from sapwood.interop._lightgbm_names import ALIASES, METRICS, OBJECTIVES
 
+SEEDS = [
+    "objective=binary sigmoid=2 is_unbalance=true metric=auc,binary_error early_stopping=5 #note",
+    "app=lambdarank label_gain=0,1,3 eval_at=1,3 metric=map",
+    "objective=poisson poisson_max_delta_step=0.5 boosting=dart max_drop=3 seed=7",
+    "objective=multiclass num_class=2 bagging_fraction=0.5 bagging_freq=2 boosting='goss'",
+    "mc=1,0,-1 interaction_constraints=[0,1],[2] categorical_feature=name:a,b",
+]
+
 
 def one_input(content):
     try:
@@ -36,16 +44,12 @@ def one_input(content):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    words = [f"\\x0a{key}=" for key in set(ALIASES.values())] + [*METRICS, *OBJECTIVES]
-    words += [f"objective={name}\\x0a" for name in ("binary", "poisson", "lambdarank")]
-    words += [
-        "\\x0asigmoid=",
-        "\\x0alabel_gain=",
-        "\\x0ainteraction_constraints=[",
-        "1e-300",
-        "inf",
-    ]
+    words = [f"\\x0a{key}=" for key in sorted(set(ALIASES.values()))]
+    words += [*METRICS, *OBJECTIVES, "e-200", "e300", "inf", "nan"]
     with tempfile.TemporaryDirectory() as folder:
         (dictionary := Path(folder, "words")).write_text("".join(f'"{x}"\n' for x in words))
-        atheris.Setup([*sys.argv, f"-dict={dictionary}"], one_input)
+        (corpus := Path(folder, "corpus")).mkdir()
+        for number, seed in enumerate(SEEDS):
+            (corpus / str(number)).write_text(seed.replace(" ", "\n"))
+        atheris.Setup([*sys.argv, f"-dict={dictionary}", str(corpus)], one_input)
         atheris.Fuzz()

@@ -48,6 +48,8 @@ class CellReader:
         self._is_typed = sheet.separator is None
 
     def inferred(self) -> Column:
+        if self._sheet.names[self._position] in self._sheet.declared:
+            return self.categories()
         if self._type != "VARCHAR":
             return self._typed()
         if not self._is_typed:

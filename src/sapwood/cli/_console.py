@@ -15,6 +15,17 @@ from sapwood.explain._spelling import one_line, shortened
 _MOST_LISTED = 8
 _LONGEST_CELL = 60
 
+# What the library and its readers raise for input that they cannot use.
+_MISTAKES = (
+    ValueError,
+    TypeError,
+    ArithmeticError,
+    ImportError,
+    MemoryError,
+    RuntimeError,
+    duckdb.Error,
+)
+
 
 def say(text: str) -> None:
     print(text, flush=True)
@@ -67,7 +78,7 @@ def reporting() -> Iterator[None]:
             where = f"{one_line(error.filename)}: " if error.filename else ""
             progress(f"Error: {where}{error.strerror or error}")
             sys.exit(1)
-        except (ValueError, TypeError, ImportError, MemoryError, RuntimeError, duckdb.Error) as why:
+        except _MISTAKES as why:
             text = re.sub(r"^[A-Z][\w ]+ Error: ", "", str(why))  # DuckDB's name for the kind
             reasons = [text or type(why).__name__, *getattr(why, "__notes__", [])]
             progress(f"Error: {' '.join(reasons)}")

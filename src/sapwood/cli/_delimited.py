@@ -64,7 +64,17 @@ def delimited_sheet(
     if not len(body):
         raise ValueError(f"{file} has a header, but no rows.")
 
-    _require_even(shape["length"][body], len(names), lines.take(body), lines.of(model), separator)
+    lengths, width = shape["length"][body], len(names)
+    if (lengths == lengths[0]).all():  # a separator may end just the header, or just the rows
+        is_bare = f"SELECT count(*) = 0 FROM cells WHERE record >= {body[0]} AND c{width} <> ''"
+        if (
+            not any(names[lengths[0] :])
+            and lengths[0] <= width + 1
+            and database.execute(is_bare).fetchall()[0][0]
+        ):
+            width = lengths[0]
+            names = names[:width]
+    _require_even(lengths, width, lines.take(body), lines.of(model), separator)
     if empty := int(body[-1] - body[0] + 1 - len(body)):
         warn(f"{file} has {counted(empty, 'empty row')} among its data, passed over.")
     blank = np.flatnonzero(~shape["filled"]).tolist()

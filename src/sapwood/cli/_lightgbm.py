@@ -20,6 +20,7 @@ from sapwood.cli._console import listed, progress, say
 from sapwood.cli._lightgbm_files import COLUMN_KEYS, Layout, side_files
 from sapwood.cli._models import Task, expected_by, load, needs_offset, task_of
 from sapwood.cli._output import require_writable, write_table
+from sapwood.cli._reading import sparse_columns
 from sapwood.cli._rows import ReadTable, Rows, in_terms_of_files
 from sapwood.cli._scores import say_scores, scores_of
 from sapwood.cli._training import expected_of, fit, labelled_for, save, say_columns
@@ -120,8 +121,8 @@ def _train(
         _check_classes(keys, np.unique(rows.y), data)
     if counted_names and expected.schema.named:
         _constrain_by_name(estimator, counted_names, expected.clues())
-    if isinstance(rows.X, ReadTable):
-        estimator.categorical_features = None  # they were read as categories
+    if not isinstance(rows.X, ReadTable) and (marked := layout.indexes("categorical")):
+        estimator.categorical_features = sparse_columns(list(map(str, marked)), rows.X.shape[1])
     rows = _for_task(rows, task, rows)
     checks = [_for_task(layout.labelled(path, expected)[0], task, rows) for path in valid]
 

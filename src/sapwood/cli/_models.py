@@ -12,12 +12,12 @@ from typing import Any
 
 import sapwood
 from sapwood._estimator import KINDS, Fitted
+from sapwood._settings import OFFSET_SETTING
 from sapwood.cli._dialect import Dialect
 from sapwood.cli._libsvm import SparseFile
 from sapwood.cli._reading import Expected, Roles, opened, rows_like
 from sapwood.cli._rows import Rows
 from sapwood.ensemble._boosting_base import GradientBoosting
-from sapwood.ensemble._boosting_plan import OFFSET_SETTING
 from sapwood.ensemble._stack_model import fitted_of
 
 FAMILIES = [

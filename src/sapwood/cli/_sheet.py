@@ -4,8 +4,10 @@ The relation `cells` has the columns c0, c1 and so on. No name from the file eve
 """
 
 import difflib
+import json
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,6 +42,7 @@ class Sheet:
     types: list[str]
     has_header: bool = True
     separator: str | None = None  # None if the file gives the columns' types
+    declared: Collection[str] = ()  # the columns that it says are categorical
 
     def __len__(self) -> int:
         return len(self.places.numbers)
@@ -76,6 +79,8 @@ class Sheet:
         if absent := [name for name, each in zip(names, found, strict=True) if not each]:
             near = difflib.get_close_matches(absent[0], exact, 1)
             has = f"columns 0 to {len(exact) - 1}" if not self.has_header else listed([*exact])
+            if self.separator and len(self.names) == 1:
+                near, has = [], "only one column, so give its --separator"
             raise ValueError(
                 f"{needer} needs {listed(list(map(repr, absent)))}, which {self.places.file} "
                 + (f"lacks. Did you mean {quoted(near[0])}?" if near else f"lacks. It has {has}.")
@@ -129,4 +134,14 @@ def parquet_sheet(database: duckdb.DuckDBPyConnection, path: Path, file: str) ->
         warn(f"{file} holds a data frame's index, which is left out.")
         names = ["" if skip else name for name, skip in zip(names, is_index, strict=True)]
     places = Places(file, "row", np.arange(1, rows + 1))
-    return Sheet(database, places, names, [row[1] for row in described])
+    types = [row[1] for row in described]
+    return Sheet(database, places, names, types, declared=_categoricals(database, path))
+
+
+def _categoricals(database: duckdb.DuckDBPyConnection, path: Path) -> set[str]:
+    """Parquet has no such type, but pandas leaves a note of it."""
+    query = "SELECT value FROM parquet_kv_metadata(?) WHERE key = 'pandas'::BLOB"
+    with suppress(ValueError, LookupError, TypeError):
+        columns = json.loads(database.execute(query, [str(path)]).fetchall()[0][0])["columns"]
+        return {each["field_name"] for each in columns if each["pandas_type"] == "categorical"}
+    return set()

@@ -51,7 +51,7 @@ def time_kind(cells: Sequence[str], has_format: bool) -> Kind | None:
     if has_format or are_most(_DATE):
         is_zoned = any(re.search(_ZONE, cell) for cell in cells)
         return Kind.ZONED_TIMESTAMP if is_zoned else Kind.TIMESTAMP
-    return Kind.DURATION if are_most(_CLOCK) else None
+    return Kind.DURATION if are_most(rf"(\d+ days? )?{_CLOCK}") else None
 
 
 def formatted(text: str, formats: Sequence[str]) -> str:
