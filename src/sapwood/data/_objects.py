@@ -119,7 +119,7 @@ def _unreadable(title: str, value: Any, row: int) -> TypeError:
 
 def number_values(distinct: list[Any]) -> Values:
     """Integers stay integers where they can, since doubles would merge large ones."""
-    distinct = [float(x) if isinstance(x, np.float16) else x for x in distinct]  # 2**64 overflows it
+    distinct = [float(x) if isinstance(x, np.float16) else x for x in distinct]  # it lacks 2**64
     if all(isinstance(x, Integral) or (abs(x) < 2**64 and x == int(x)) for x in distinct):
         integers = list(map(int, distinct))
         for dtype in (np.int64, np.uint64):

@@ -164,8 +164,8 @@ def _set_objective(params: Params, arguments: Arguments) -> None:
     elif name == "poisson":
         rescale(arguments, hessian=math.exp(min(params.take("poisson_max_delta_step", 0.7), 99)))
     elif name == "binary":
-        if not (slope := params.take("sigmoid", 1.0)) > 0:
-            raise ValueError(f"{params.shown('sigmoid')} is not valid: it must be above 0.")
+        if not 1e-50 < (slope := params.take("sigmoid", 1.0)) < 1e50:
+            raise ValueError(f"{params.shown('sigmoid')} must be between 1e-50 and 1e50.")
         rescale(arguments, slope, slope**2, slope)
     elif name == "multiclass" and params.take("num_class", 1) == 2:
         rescale(arguments, hessian=2, score=2)  # one tree stands for two that mirror each other
