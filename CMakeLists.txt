@@ -24,6 +24,10 @@ add_compile_definitions(SAPWOOD_VERSION="${PROJECT_VERSION}")
 # two flags change no result, and let loops with conditions and square roots vectorise.
 set(flags -ffp-contract=off -fno-trapping-math -fno-math-errno)
 list(APPEND flags -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion)
+if(CMAKE_CXX_COMPILER_ID MATCHES Clang)
+  # Kernels join conditions with & so that they need no branch.
+  list(APPEND flags -Wno-bitwise-instead-of-logical)
+endif()
 if(SAPWOOD_WERROR)
   list(APPEND flags -Werror)
 endif()

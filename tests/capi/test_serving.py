@@ -7,6 +7,7 @@ from sklearn.base import is_classifier
 
 import sapwood
 from capi_support import CONSTANTS, ApiError
+from sapwood.interop import from_xgboost
 from support import DISTINCT_VALUES, FAMILIES, THOROUGH, cases, fitted_to_shop, levels, scores, shop
 
 
@@ -24,6 +25,27 @@ def test_a_table_gets_python_s_predictions_whatever_the_order_of_its_columns(api
     np.testing.assert_allclose(found.squeeze(), scores(model, X), rtol=1e-12)
     classes = [api.model_class(handle, 0, i, None) for i in range(api.model_class_count(handle, 0))]
     assert classes == ([b"cheap", b"dear"] if is_classifier(model) else [])
+
+
+@cases("model", FAMILIES)
+def test_a_row_that_is_set_at_once_gets_python_s_predictions(api, model):
+    model, X, *_ = fitted_to_shop(model)
+    handle, wanted = api.adopt(model), scores(model, X[:20]).reshape(20, -1)
+    row, out = api.new("row", api.row_new, handle), np.empty(wanted.shape[1])
+    for i, (size, town, day, noise) in enumerate(X[:20].itertuples(index=False)):
+        api.row_set_doubles(row, np.array([size, np.nan, day.value, noise]), 4)
+        api.row_set_text(row, 1, town, len(town))
+        api.row_predict(row, CONSTANTS["PREDICTIONS"], out, len(out))
+        np.testing.assert_allclose(out, wanted[i], rtol=1e-12)
+
+
+def test_an_imported_model_gives_its_source_s_answers(api):
+    xgboost = pytest.importorskip("xgboost")
+    X, y = shop()
+    X = X.drop(columns="day").astype({"town": "category"})
+    source = xgboost.XGBClassifier(n_estimators=5, enable_categorical=True, n_jobs=1).fit(X, y > 10)
+    found = api.scores(api.adopt(from_xgboost(source, X)), X.astype({"town": object}))
+    np.testing.assert_allclose(found, source.predict_proba(X), atol=1e-6)
 
 
 @pytest.mark.parametrize("has_background", [False, True])
