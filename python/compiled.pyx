@@ -2,8 +2,9 @@
 
 cimport cython
 from cpython.pycapsule cimport PyCapsule_New
-from libc.math cimport NAN
+from libc.math cimport NAN, isfinite
 from libc.stdint cimport int64_t, uint32_t
+from libc.string cimport strlen
 from libcpp.optional cimport optional
 from libcpp.string_view cimport string_view
 from libcpp.vector cimport vector
@@ -17,7 +18,8 @@ __all__ = ["Loss", "Scorer"]
 cdef cppclass State:
     const RowScorer* scorer
     Output output
-    bint needs_offsets, takes_offsets
+    bint needs_offsets
+    Py_ssize_t offsets  # that a row may have
     vector[double] room
     vector[Py_ssize_t] order  # of the model's outputs, as the estimator gives them
     vector[double] out
@@ -36,13 +38,13 @@ cdef class Scorer:
     def __cinit__(self, model, *, bint raw=False):
         from sapwood._one_row import scorer_parts
 
-        capsule, features, order, needs_offsets, takes_offsets = scorer_parts(model, raw)
+        capsule, features, order, needs_offsets, offsets = scorer_parts(model, raw)
         cdef State* state = new State()
         self._state, self._owners = state, (capsule, features)
         self.n_features, self.n_outputs = len(features), len(order)
         state.scorer = scorer_in(capsule)
         state.output = Output.kRawScores if raw else Output.kLinked
-        state.needs_offsets, state.takes_offsets = needs_offsets, takes_offsets
+        state.needs_offsets, state.offsets = needs_offsets, offsets
         state.order = order
         state.room.assign(state.scorer.room(), NAN)
         state.out.resize(self.n_outputs)
@@ -58,15 +60,21 @@ cdef class Scorer:
         return keep(self, column, checked(self, column).cells().integer(column, value))
 
     cdef int set_text(self, Py_ssize_t column, const char* utf8, Py_ssize_t size) except -1 nogil:
-        return keep(self, column, checked(self, column).cells().text(column, string_view(utf8, size)))
+        if utf8 == NULL:
+            return self.set_number(column, NAN)
+        cdef string_view text = string_view(utf8, strlen(utf8) if size < 0 else size)
+        return keep(self, column, checked(self, column).cells().text(column, text))
 
     cdef int predict(self, double* out, const double* offsets=NULL) except -1 nogil:
         cdef State* state = <State*>self._state
         cdef Py_ssize_t k
         if offsets == NULL and state.needs_offsets:
             raise ValueError("The model was fitted with an offset. Pass this row's offsets.")
-        if offsets != NULL and not state.takes_offsets:
+        if offsets != NULL and state.offsets == 0:
             raise ValueError("Only a booster takes offsets.")
+        for k in range(0 if offsets == NULL else state.offsets):
+            if not isfinite(offsets[k]):
+                raise ValueError("An offset must be finite.")
         state.scorer.score(state.room.data(), state.output, state.out.data(), offsets)
         for k in range(self.n_outputs):
             out[k] = state.out[state.order[k]]
@@ -80,9 +88,9 @@ cdef inline const RowScorer* checked(Scorer self, Py_ssize_t column) except NULL
 
 
 cdef inline int keep(Scorer self, Py_ssize_t column, optional[double] read) except -1 nogil:
+    (<State*>self._state).room[column] = read.value_or(NAN)
     if not read.has_value():
         refuse(self, column)
-    (<State*>self._state).room[column] = read.value_or(NAN)
     return 0
 
 

@@ -29,6 +29,14 @@ def score(Scorer scorer, list values, offsets=None):
     scorer.predict(out, &starts[0] if offsets else NULL)
     return [out[k] for k in range(scorer.n_outputs)]
 
+def score_towns(Scorer scorer):
+    cdef double ended, null
+    scorer.set_text(0, b"Ayr", -1)
+    scorer.predict(&ended)
+    scorer.set_text(0, NULL, 0)
+    scorer.predict(&null)
+    return [ended, null]
+
 cdef class Watcher(Loss):
     cdef readonly int locked, calls
     cdef readonly Py_ssize_t n_outputs, last_query
@@ -125,6 +133,14 @@ def test_a_scorer_takes_offsets_and_gives_raw_scores(pricing):
     assert pricing.score(scorer, row, [0.5]) == model.decision_function(X[:1], offset=0.5).tolist()
     with pytest.raises(ValueError, match="fitted with an offset"):
         pricing.score(scorer, row)
+    with pytest.raises(ValueError, match="must be finite"):
+        pricing.score(scorer, row, [np.nan])
+
+
+def test_a_scorer_reads_text_up_to_a_nul_and_null_as_missing(pricing):
+    X = pd.DataFrame({"town": ["", "Ayr", None] * 20})
+    model = sapwood.GradientBoostingRegressor(n_estimators=9).fit(X, [0, 5, 9] * 20)
+    assert pricing.score_towns(Scorer(model)) == model.predict(X)[1:3].tolist()
 
 
 def test_a_scorer_names_what_is_wrong(pricing):

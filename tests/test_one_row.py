@@ -2,8 +2,10 @@
 
 import datetime as dt
 import pickle
+import sqlite3
 from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from decimal import Decimal
 
 import numpy as np
@@ -110,6 +112,17 @@ def test_any_kind_of_record_is_matched_by_name_if_it_has_names():
         X.to_numpy()[5],
     ):
         assert model.predict_one(record) == expected
+
+
+def test_a_database_row_and_a_structured_one_are_matched_by_name():
+    X = pd.DataFrame({"a": [0, 0, 1, 1], "b": [0, 1, 0, 1]})
+    model = DecisionTreeRegressor().fit(X, [0, 1, 2, 3])
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.row_factory = sqlite3.Row
+        assert model.predict_one(database.execute("SELECT 0 AS b, 1 AS a").fetchone()) == 2
+    assert model.predict_one(X[["b", "a"]].to_records()[2]) == 2
+    with pytest.raises(ValueError, match="only a booster takes one"):
+        model.predict_one([0, 0], offset=1)
 
 
 def test_a_few_rows_of_a_matrix_of_any_layout_equal_the_same_rows_among_many():

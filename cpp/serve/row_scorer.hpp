@@ -1,5 +1,6 @@
 // Predictions for one row at a time, with no allocation and no lock. They equal Predictor's, bit
-// for bit. One scorer may serve any number of threads at once.
+// for bit, unless parts have different origins for a column and a value is over 2^53 from one. One
+// scorer may serve any number of threads at once.
 #pragma once
 
 #include <memory>

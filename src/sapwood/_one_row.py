@@ -51,6 +51,8 @@ class PredictsOne:
         return answer.item() if isinstance(answer, np.generic) else answer
 
     def _by_table(self, method: str, fitted: "Fitted", record: Any, offset: Any) -> Any:
+        if offset is not None and not fitted.is_booster:
+            raise ValueError("offset is given, but only a booster takes one.")
         more = {} if offset is None else {"offset": offset if np.isscalar(offset) else [offset]}
         return getattr(self, method)(record_table(record, fitted.schema.named), **more)
 
@@ -67,11 +69,11 @@ class ClassifiesOne(PredictsOne):
         return [each[0] for each in shares] if isinstance(shares, list) else shares[0]
 
 
-def scorer_parts(model: Any, raw: bool) -> tuple[object, Sequence[Feature], list[int], bool, bool]:
+def scorer_parts(model: Any, raw: bool) -> tuple[object, Sequence[Feature], list[int], bool, int]:
     """For sapwood.compiled.Scorer.
 
-    They are the core's scorer, the features, the order of the outputs, and whether offsets are
-    needed, and allowed.
+    They are the core's scorer, the features, the order of the outputs, whether offsets are needed,
+    and how many a row may have.
     """
     model = model._as_one() if hasattr(model, "_as_one") else model
     if not isinstance(model, PredictsOne):
@@ -86,4 +88,5 @@ def scorer_parts(model: Any, raw: bool) -> tuple[object, Sequence[Feature], list
             int(a + k) for a, x in zip(starts, fitted.classes, strict=False) for k in x.argsort()
         ]
     needs_offsets = OFFSET_SETTING in fitted.settings
-    return fitted.records.capsule, fitted.schema.features, order, needs_offsets, fitted.is_booster
+    offsets = fitted.model.width(True) if fitted.is_booster else 0
+    return fitted.records.capsule, fitted.schema.features, order, needs_offsets, offsets

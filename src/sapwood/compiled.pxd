@@ -16,6 +16,7 @@ cdef class Scorer:
     cdef int set_number(self, Py_ssize_t column, double value) except -1 nogil
     # A time is its nanoseconds.
     cdef int set_integer(self, Py_ssize_t column, int64_t value) except -1 nogil
+    # NULL is missing. With a size of -1, the text ends at a NUL.
     cdef int set_text(self, Py_ssize_t column, const char* utf8, Py_ssize_t size) except -1 nogil
     # `offsets` is NULL, or for a booster, has one for each raw score.
     cdef int predict(self, double* out, const double* offsets=*) except -1 nogil

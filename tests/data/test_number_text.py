@@ -51,3 +51,9 @@ def test_numbers_are_known_however_they_are_written(style):
 )
 def test_real_categories_draw_no_warning(X):
     assert sapwood.DecisionTreeClassifier().fit(X, Y).is_categorical_.all()
+
+
+def test_a_few_numbers_that_fill_most_rows_outweigh_as_many_stray_words():
+    X = pd.DataFrame({"rooms": ["1", "2", "3"] * 99 + ["three", "tbd", "4+"]})
+    with pytest.warns(UserWarning, match=r"'rooms' of X looks like numbers.*'4\+' in row 299"):
+        sapwood.Dataset(X, np.arange(300))

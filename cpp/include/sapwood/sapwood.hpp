@@ -4,6 +4,7 @@
 
 #include <sapwood/sapwood.h>
 
+#include <iterator>
 #include <memory>
 #include <stdexcept>
 #include <string>
@@ -55,6 +56,10 @@ constexpr sapwood_type type_of() {
 struct Texts {
   template <class Range>
   explicit Texts(const Range& range) {
+    using Item = decltype(*std::begin(range));
+    static_assert(std::is_lvalue_reference_v<Item> || std::is_pointer_v<Item> ||
+                      std::is_same_v<std::decay_t<Item>, std::string_view>,
+                  "strings that are made on the fly would be gone before they are read");
     for (const auto& each : range) add(each);
   }
 

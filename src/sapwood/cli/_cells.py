@@ -60,7 +60,7 @@ class CellReader:
         text = self._levels()
         if not self._is_typed and (kind := self._time_kind(text.levels)):
             return self._times(kind)
-        if (level := telling_level(text.levels)) is None:
+        if (level := telling_level(text, text.levels)) is None:
             return text if self._is_typed else self._tidied(text)
         if not self._is_typed:
             self._refuse(strays[0], Kind.NUMBER)
@@ -251,6 +251,12 @@ class CellReader:
             key = folded(level)
             loose[key] = None if key in loose else level
         spellings = [x if x in exact else loose.get(folded(x)) or x for x in text.levels]
+        unseen = np.isin(text.codes, [i for i, x in enumerate(spellings) if x not in exact])
+        if exact and unseen.any():
+            warn(
+                f"{self._holding(unseen.argmax())}, which the model has not seen. Such cells, "
+                f"{unseen.sum():,} in all, count as missing."
+            )
         return self._respelt(text, spellings, "")
 
     def _respelt(self, text: Categories, spellings: list[str], advice: str) -> Categories:

@@ -18,7 +18,7 @@ from sapwood.cli._console import quoted
 from sapwood.cli._dialect import Dialect
 from sapwood.cli._sheet import Places, Sheet, folded, literal
 from sapwood.data._columns import Array
-from sapwood.data._number_text import telling_level
+from sapwood.data._number_text import are_mostly_numbers
 from sapwood.data._warnings import warn
 from sapwood.explain._spelling import counted
 
@@ -43,7 +43,8 @@ def delimited_sheet(
     query = f"""SELECT list_count([{everything}]) AS length,
                 regexp_matches(concat({everything}), '[^\\s\\pZ]') AS filled FROM cells"""
     shape = database.execute(query).fetchnumpy()
-    lines = Places(file, "line", _line_numbers(database, path, everything, len(shape["length"])))
+    numbers = _line_numbers(database, path, everything, len(shape["length"]))
+    lines = Places(file, "line", numbers)
     records = np.flatnonzero(shape["filled"])
     if not len(records):
         raise ValueError(f"{file} is empty.")
@@ -75,8 +76,11 @@ def delimited_sheet(
             width = lengths[0]
             names = names[:width]
     _require_even(lengths, width, lines.take(body), lines.of(model), separator)
-    if empty := int(body[-1] - body[0] + 1 - len(body)):
-        warn(f"{file} has {counted(empty, 'empty row')} among its data, passed over.")
+    empty = int(np.count_nonzero(~shape["filled"][model:]))
+    if width == 1:  # then a blank line is a row too
+        empty += int(numbers[body[-1]] - numbers[model] - (body[-1] - model))
+    if empty:
+        warn(f"{file} has {counted(empty, 'empty row')}, passed over.")
     blank = np.flatnonzero(~shape["filled"]).tolist()
     database.execute(
         f"DELETE FROM cells WHERE record < {body[0]} OR record IN (SELECT unnest(?::BIGINT[]))",
@@ -171,7 +175,7 @@ def _header_place(
     top: list[list[str]], clues: Sequence[str], is_certain: bool | None, places: Places
 ) -> int:
     """The first full row that holds a clue, or else the first full row. A title is not full."""
-    wanted = {folded(clue) for clue in clues if not telling_level([clue])}
+    wanted = {folded(clue) for clue in clues if not are_mostly_numbers([clue])}
     counts = [sum(map(bool, row)) for row in top]
     full = [i for i, count in enumerate(counts) if 2 * count > np.median(counts[i:])]
     hits = [len(wanted.intersection(map(folded, top[i]))) for i in full]
@@ -179,7 +183,7 @@ def _header_place(
     even = [i for i in named if len(top[i]) == len(top[-1])]
     place = (even or named or full)[0]
     row = top[place]
-    numbers = [cell for cell in row if telling_level([cell])]
+    numbers = [cell for cell in row if are_mostly_numbers([cell])]
     if numbers and not (named or is_certain or row == list(map(str, range(len(row))))):
         raise ValueError(
             f"{places.of(place)} of {places.file} holds {quoted(numbers[0])}, so it may be data "

@@ -248,8 +248,9 @@ def _results(keys: Params, model: Any, rows: Rows) -> Array:
     classes, wanted = model.classes_, keys.take("num_class", 1)
     if len(classes) == 2 and wanted < 2:
         return shares[:, 1]
-    if classes.dtype.kind in "iu" and classes.min() >= 0 and classes.max() < wanted:
-        by_label = np.zeros((len(rows), wanted))  # a class that training lacked keeps its place
+    if classes.dtype.kind in "iu" and classes.min() >= 0 and classes.max() < max(wanted, 1000):
+        width = max(wanted, int(classes.max()) + 1)
+        by_label = np.zeros((len(rows), width))  # a class that training lacked keeps its place
         by_label[:, classes] = shares
         return by_label
     return shares

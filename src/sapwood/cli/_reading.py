@@ -141,6 +141,9 @@ def rows_like(expected: Expected, source: Source, dialect: Dialect, roles: Roles
         return CellReader(source, position, dialect).of_kind(kind, levels)
 
     is_by_place = expected.places() is not None
+    is_guess = source.separator and source.has_header and dialect.header is None
+    if is_guess and (is_by_place or not expected.schema.named):
+        warn(f"{source.places.file} is taken to have a header. If it has none, give --no-header.")
     pairs = zip(features, _feature_positions(expected, source, roles), strict=True)
     columns = _each(read, list(pairs))
     X = ReadTable.of(source.places.file, len(source), columns, expected.clues() or None)

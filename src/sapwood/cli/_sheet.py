@@ -69,13 +69,17 @@ class Sheet:
         return f"{self.title(position)} holds {shown} in {self.places.of(row)}"
 
     def find(self, names: Sequence[str], needer: str) -> list[int]:
-        """Letter case matters only where it tells two columns apart."""
+        """Letter case, or "_" for a space, matters only where it tells two columns apart."""
+
+        def key(name: str) -> str:
+            return folded(name).replace(" ", "_")
+
         exact: dict[str, list[int]] = {}
         loose: dict[str, list[int]] = {}
         for position in self.positions:
             exact.setdefault(self.names[position], []).append(position)
-            loose.setdefault(folded(self.names[position]), []).append(position)
-        found = [exact.get(name) or loose.get(folded(name), []) for name in names]
+            loose.setdefault(key(self.names[position]), []).append(position)
+        found = [exact.get(name) or loose.get(key(name), []) for name in names]
         if absent := [name for name, each in zip(names, found, strict=True) if not each]:
             near = difflib.get_close_matches(absent[0], exact, 1)
             has = f"columns 0 to {len(exact) - 1}" if not self.has_header else listed([*exact])

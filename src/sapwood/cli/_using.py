@@ -50,6 +50,11 @@ def predict(
     model = load(path)
     if interval is not None and not hasattr(model, "predict_interval"):
         raise ValueError(f"A {type(model).__name__} gives no --interval.")
+    if interval is not None and not model._require_fitted().model.calibration():
+        raise ValueError(
+            "--interval needs the model's errors on held-out rows. Train a booster with no "
+            "n_estimators or with --set early_stopping=true, or a forest with --set oob_score=true."
+        )
     rows = rows_for(model, data, dialect, roles, labelled=False)
     with in_terms_of_files(rows):
         columns = rows.kept + _predictions(model, rows)

@@ -1,7 +1,7 @@
 """Notices a column of numbers that has arrived as text, and would be learnt as categories.
 
 One cell such as "n/a", or a decimal comma, is enough for a CSV reader to leave a column as text.
-Only distinct values are looked at, and at first only a sample of those.
+Samples of the distinct values and of the rows each vote, since either may hide the numbers.
 """
 
 import re
@@ -32,11 +32,20 @@ _AS_PEOPLE_WRITE = re.compile(
 _STAND_IN = re.compile(r"\W*|#.*|n\.?[/ ]?a\.?|nan|null|none|missing|unknown", re.IGNORECASE)
 
 
-def telling_level(levels: Sequence[str]) -> str | None:
-    """If most of these values are numbers, one to show: if possible, one that no reader takes."""
-    sample = [level.strip() for level in levels[:: len(levels) // _SAMPLE + 1]]
+def are_mostly_numbers(cells: Sequence[str]) -> bool:
+    sample = [cell.strip() for cell in cells[:: len(cells) // _SAMPLE + 1]]
     votes = [bool(_AS_PEOPLE_WRITE.fullmatch(x)) for x in sample if not _STAND_IN.fullmatch(x)]
-    if 2 * sum(votes) <= len(votes):
+    return 2 * sum(votes) > len(votes)
+
+
+def telling_level(column: Categories, levels: Sequence[str]) -> str | None:
+    """If it is mostly numbers, one of `levels` to show: if possible, one that no reader takes."""
+    rows = len(column.codes)
+    # Steps of the golden ratio keep time with no pattern in the rows.
+    places = (np.arange(_SAMPLE - 1) * 0.6180339887 % 1 * rows).astype(int)
+    codes = column.codes if rows < _SAMPLE else column.codes[places]
+    cells = [column.levels[code] for code in codes.tolist() if code >= 0]
+    if not (levels and (are_mostly_numbers(levels) or are_mostly_numbers(cells))):
         return None
     return next((level for level in levels if not _PLAIN.fullmatch(level)), levels[0])
 
@@ -45,7 +54,7 @@ def warn_of_numbers_as_text(title: str, column: Column, levels: Sequence[str]) -
     """`levels` are those that are learnt. A categorical type is the caller's own choice."""
     if not isinstance(column, Categories) or (column.kind, column.type_name) != (Kind.TEXT, "text"):
         return
-    if (level := telling_level(levels)) is not None:
+    if (level := telling_level(column, levels)) is not None:
         row = np.argmax(column.codes == column.levels.index(level))
         warn(
             f"{title} looks like numbers, but holds text such as {level!r} in row {row}, so each "

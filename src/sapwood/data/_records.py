@@ -16,6 +16,11 @@ def record_table(record: Any, by_name: bool) -> Table:
         record = record.to_dict() if by_name else record.tolist()
     elif by_name and hasattr(record, "_asdict"):
         record = record._asdict()
+    elif by_name and hasattr(record, "keys"):  # a database's row may be a sequence as well
+        record = dict(record)
+    elif isinstance(record, np.void) and record.dtype.names:
+        fields = {name: record[name] for name in record.dtype.names}
+        record = fields if by_name else list(fields.values())
     names = None
     if isinstance(record, Mapping):
         if not by_name:
