@@ -166,7 +166,10 @@ def test_a_result_too_large_for_memory_is_refused():
         model.shap_interaction_values(X)
 
 
-def test_ctrl_c_stops_a_call_that_would_take_hours():
+def test_ctrl_c_stops_a_call_that_would_take_hours(request):
+    # A run that a shell started in the background has no handler.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     X, y = base()
     model = sapwood.RandomForestRegressor(100, n_jobs=2).fit(X, y)
     many = np.tile(X, (100, 1))
