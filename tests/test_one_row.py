@@ -172,6 +172,13 @@ def test_a_faulty_record_is_refused_as_a_table_would_be(record, error, message):
         fitted_to_shop(DecisionTreeRegressor())[0].predict_one(record)
 
 
+@pytest.mark.parametrize("other", [[0.5], pd.Categorical([0.5]), pd.Categorical(["a"]), ["a"]])
+def test_a_frame_of_one_row_keeps_large_integers_exact_beside_any_column(other):
+    X = pd.DataFrame({"other": other}).iloc[[0, 0, 0]].assign(id=2**60 + np.arange(3))
+    model = DecisionTreeRegressor().fit(X, [0, 1, 2])
+    assert [model.predict(X[i : i + 1])[0] for i in range(3)] == [0, 1, 2]
+
+
 def test_a_frame_of_one_row_is_refused_as_a_longer_one_is():
     model, X, _, _ = fitted_to_shop(DecisionTreeRegressor())
     with pytest.raises(ValueError, match="held numbers in training but holds categories"):

@@ -52,7 +52,10 @@ def pandas_record(frame: Any, names: list[str], categorical: set[str]) -> dict[s
         is_plain = isinstance(dtype, np.dtype) and dtype.kind in "biufMmO"
         if not is_plain and not (name in categorical and type(dtype).__name__ in _OF_LEVELS):
             return None
-    record = dict(zip(names, frame.to_numpy(object)[0].tolist(), strict=True))
+    # to_numpy would convert every category, and iloc may round numbers to a type that all share.
+    row = None if all(isinstance(dtype, np.dtype) for dtype in dtypes) else frame.iloc[0]
+    cells = row if row is not None and row.dtype == object else frame.to_numpy(object)[0]
+    record = dict(zip(names, cells.tolist(), strict=True))
     return record if len(record) == len(names) else None
 
 
