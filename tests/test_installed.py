@@ -1,6 +1,9 @@
 """What an installation holds. `.ci/packages` also runs this on the wheel."""
 
 import os
+import shutil
+import subprocess
+import sysconfig
 from importlib import metadata, resources
 
 import pytest
@@ -27,3 +30,9 @@ def test_the_wheel_holds_the_package_alone_and_a_backend_that_loads_without_a_gp
     except RuntimeError as error:
         outcome = str(error)
     assert outcome == on_host or "driver" in outcome
+
+
+def test_the_command_is_installed():
+    command = shutil.which("sapwood", path=sysconfig.get_path("scripts"))
+    done = subprocess.run([command, "--help"], capture_output=True, text=True, check=True)
+    assert "predict" in done.stdout

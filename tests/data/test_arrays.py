@@ -88,6 +88,8 @@ def test_a_structured_array_reads_as_a_frame(masked):
 
 @pytest.mark.parametrize("dtype", ["U4", ">U4", "S4", "T"])
 def test_every_text_type_reads_as_text(dtype):
+    if dtype == "T":
+        pytest.importorskip("numpy", minversion="2")
     text = as_words(X // 20)
     assert_read_alike(text.astype(dtype), text.astype(object), Y)
 

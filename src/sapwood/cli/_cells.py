@@ -28,6 +28,12 @@ Masked: TypeAlias = "np.ma.MaskedArray[Any, Any]"
 # These are missing among numbers and times. Among text, "NA" may be Namibia.
 _NO_VALUE = frozenset(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "?", "<na>", "\\n"])
 _TRUTHS = {"true": 1, "false": 0}
+_CASTS = {
+    "TIMESTAMP WITH TIME ZONE": "::TIMESTAMP",
+    "TIME WITH TIME ZONE": "::TIME",  # as older Arrow marks every time of day
+    "DECIMAL": "::VARCHAR::DOUBLE",  # a direct cast can miss by a last digit
+    "BLOB": "::VARCHAR",
+}
 _SAMPLE = 1000
 _SPACES = "[ \u00a0\u202f]"
 
@@ -100,15 +106,7 @@ class CellReader:
 
     def _typed(self) -> Column:
         is_zoned = self._type == "TIMESTAMP WITH TIME ZONE"
-        cast = (
-            "::TIMESTAMP"
-            if is_zoned
-            else "::VARCHAR::DOUBLE"  # a direct cast can miss by a last digit
-            if self._type.startswith("DECIMAL")
-            else "::VARCHAR"
-            if self._type == "BLOB"
-            else ""
-        )
+        cast = _CASTS.get(self._type.partition("(")[0], "")
         if self._type.endswith(("]", ")")) and not cast:
             raise ValueError(f"{self._title} holds lists or records. Give --ignore {self._name}.")
         column = self._column(self._sheet.fetch(self._cell + cast))
