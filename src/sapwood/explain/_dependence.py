@@ -55,4 +55,5 @@ def _spread(profile: Profile) -> Places:
     places = np.unique(counts.cumsum().searchsorted(shares * counts.sum()))
     if len(places) < _FEW_POINTS:  # nearly all rows have one value, as in a sparse column
         places = np.union1d(places, (shares * len(rows)).astype(np.intp))
-    return rows[places]
+    spread: Places = rows[places]
+    return spread
