@@ -7,6 +7,7 @@
 #include "learn/sampling.hpp"
 #include "serve/predictor.hpp"
 #include "tables.hpp"
+#include "workers.hpp"
 
 namespace sapwood::python {
 namespace {
@@ -115,8 +116,12 @@ class BoostingFit {
  public:
   BoostingFit(Parameters given, GoalFields goal, py::dict extras, SchemaFields schema,
               ClassFields classes, const py::object& training, const py::object& validation,
-              const Predictor* earlier, std::optional<int64_t> n_jobs, Device* device)
-      : context_(context_options(n_jobs)), extras_(std::move(extras)), training_(training) {
+              const Predictor* earlier, std::optional<int64_t> n_jobs, Device* device,
+              py::object workers)
+      : workers_(std::move(workers)),
+        context_(context_options(n_jobs, &workers_)),
+        extras_(std::move(extras)),
+        training_(training) {
     if (!validation.is_none()) validation_.emplace(validation);
     BoostSettings settings = to_settings(std::move(given), goal, extras_);
     const Unlocked unlocked;
@@ -147,6 +152,7 @@ class BoostingFit {
   }
 
  private:
+  PythonWorkers workers_;
   Context context_;
   py::dict extras_;
   PythonRows training_;
@@ -180,14 +186,17 @@ void bind_boosting(py::module_& module) {
   module.def("rounds_of", [](const Predictor& model) { return rounds_of(model.model()); });
   module.attr("MOST_STATISTIC_TARGETS") = kMostStatisticTargets;
   module.def("score_ranking", score_ranking);
-  module.def("choose_hold_out",
-             [](const Contiguous<double>& targets, size_t classes, double fraction, uint64_t seed) {
-               const auto held = choose_hold_out(span_of(targets), classes, fraction, seed);
-               return py::array(py::dtype::of<bool>(), held.size(), held.data());
-             });
+  module.def("choose_hold_out", [](const Contiguous<double>& targets, size_t classes,
+                                   double fraction, uint64_t seed, py::object all) {
+    PythonWorkers workers(std::move(all));
+    const auto held =
+        (Unlocked(), choose_hold_out(workers, span_of(targets), classes, fraction, seed));
+    return py::array(py::dtype::of<bool>(), held.size(), held.data());
+  });
   py::class_<BoostingFit>(module, "Booster")
       .def(py::init<Parameters, GoalFields, py::dict, SchemaFields, ClassFields, const py::object&,
-                    const py::object&, const Predictor*, std::optional<int64_t>, Device*>())
+                    const py::object&, const Predictor*, std::optional<int64_t>, Device*,
+                    py::object>())
       .def("step", &BoostingFit::step, py::call_guard<Unlocked>())
       .def("finished", &BoostingFit::finished)
       .def("rounds_done", &BoostingFit::rounds_done)

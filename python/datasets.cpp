@@ -4,6 +4,7 @@
 #include "learn/boost_settings.hpp"
 #include "learn/dataset.hpp"
 #include "tables.hpp"
+#include "workers.hpp"
 
 // After pybind11 itself.
 #include <pybind11/stl/filesystem.h>
@@ -15,9 +16,14 @@ namespace {
 using VectorFields =
     std::vector<std::tuple<std::string, std::vector<std::string>, std::string, Contiguous<double>>>;
 
+// The folders, and the bytes of memory.
+using CacheFields = std::pair<std::vector<std::filesystem::path>, size_t>;
+
 Dataset bin(Parameters given, SchemaFields schema, const py::object& table,
-            const VectorFields& vectors, const Dataset* reference, std::optional<int64_t> n_jobs) {
-  Context context(context_options(n_jobs));
+            const VectorFields& vectors, const Dataset* reference, std::optional<int64_t> n_jobs,
+            py::object all, const std::optional<CacheFields>& cache) {
+  PythonWorkers workers(std::move(all));
+  Context context(context_options(n_jobs, &workers));
   PythonSource source(table);
   ParameterReader in(reference ? reference->settings : given);
   const BinOptions options = read_bin_options(in);
@@ -27,10 +33,15 @@ Dataset bin(Parameters given, SchemaFields schema, const py::object& table,
         {name, {labels, type}, {values.data(), values.data() + values.size()}});
   }
   const Unlocked unlocked;
-  dataset.binning = reference ? reference->binning
-                              : std::make_shared<Binning>(choose_binning(
-                                    context, source, to_schema(std::move(schema)), options));
-  dataset.table = std::make_shared<BinTable>(context, source, *dataset.binning);
+  dataset.binning = reference ? reference->binning : nullptr;
+  if (!reference) {
+    Binning binning = choose_binning(context, source, to_schema(std::move(schema)), options);
+    dataset.binning =
+        std::make_shared<Binning>(cache ? held_densely(std::move(binning)) : std::move(binning));
+  }
+  dataset.table = std::make_shared<BinTable>(
+      context, source, *dataset.binning,
+      cache ? CacheOptions{cache->first, cache->second} : CacheOptions{});
   return dataset;
 }
 
@@ -43,7 +54,19 @@ Dataset some_rows(const Dataset& self, const Contiguous<bool>& keep,
     if (keep.at(row)) rows.push_back(row);
   }
   const Unlocked unlocked;
-  return {self.settings, self.binning, std::make_shared<BinTable>(context, *self.table, rows), {}};
+  const BinTable::Selection some[] = {{self.table.get(), rows}};
+  return {self.settings, self.binning, std::make_shared<BinTable>(context, some), {}};
+}
+
+// Nor has this.
+Dataset gathered(const Dataset& self, py::object all) {
+  PythonWorkers workers(std::move(all));
+  Context context(context_options(1, &workers));
+  const Unlocked unlocked;
+  return {self.settings,
+          self.binning,
+          std::make_shared<BinTable>(gather_table(context, *self.table)),
+          {}};
 }
 
 VectorFields vectors_of(const Dataset& self) {
@@ -81,6 +104,7 @@ void bind_datasets(py::module_& module) {
       .def("settings", [](const Dataset& self) { return self.settings; })
       .def("schema", [](const Dataset& self) { return fields_of(self.binning->schema); })
       .def("row_hashes", [](const Dataset& self) { return array_of(row_hashes(*self.table)); })
+      .def("gathered", gathered)
       .def("vectors", vectors_of)
       .def("some_rows", some_rows);
 }

@@ -8,6 +8,7 @@
 #include "serve/predictor.hpp"
 #include "tables.hpp"
 #include "tree_extras.hpp"
+#include "workers.hpp"
 
 namespace sapwood::python {
 namespace {
@@ -62,7 +63,9 @@ class EnsembleFit {
     copy_by_row(context_, table);
   }
 
-  void grow(const Recipe& recipe, const Predictor* earlier, const py::object& report) {
+  void grow(const Recipe& recipe, const Predictor* earlier, const py::object& report,
+            py::object all) {
+    PythonWorkers workers(std::move(all));
     const bool reports = !report.is_none();
     const Unlocked unlocked;
     model_ = ensemble::outline(problem_, recipe);
@@ -77,7 +80,7 @@ class EnsembleFit {
       if (old.history.at("rows") != model_.history["rows"]) model_.history["rows"].clear();
       model_.trees = old.trees;
     }
-    ensemble::grow(context_, problem_, recipe, model_, [&](size_t trees) {
+    ensemble::grow_together(context_, workers, problem_, recipe, model_, [&](size_t trees) {
       if (!reports) return;
       const py::gil_scoped_acquire locked;
       report(trees);

@@ -47,8 +47,9 @@ void note_main_thread() {
       py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
 }
 
-Context::Options context_options(std::optional<int64_t> n_jobs) {
-  Context::Options options{.threads = thread_count(n_jobs), .shortcuts = shortcuts};
+Context::Options context_options(std::optional<int64_t> n_jobs, Communicator* workers) {
+  Context::Options options{
+      .threads = thread_count(n_jobs), .communicator = workers, .shortcuts = shortcuts};
   if (PyThread_get_thread_ident() != main_thread) return options;
   options.poll = [due = Clock::now() + kSignalInterval]() mutable {
     if (Clock::now() < due) return;

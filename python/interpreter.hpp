@@ -47,6 +47,6 @@ void set_shortcuts(bool prefetch, bool sparsity, bool bundling, size_t block_row
 void note_main_thread();
 
 // On the main thread, a context with these options raises whatever a signal handler raises.
-Context::Options context_options(std::optional<int64_t> n_jobs);
+Context::Options context_options(std::optional<int64_t> n_jobs, Communicator* workers = nullptr);
 
 }  // namespace sapwood::python

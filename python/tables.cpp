@@ -3,6 +3,7 @@
 #include <bit>
 
 #include "base/error.hpp"
+#include "data/fingerprints.hpp"
 #include "interpreter.hpp"
 
 namespace sapwood::python {
@@ -132,6 +133,12 @@ void bind_tables(py::module_& module) {
   py::class_<Batch>(module, "Batch")
       .def(py::init([](size_t rows) { return Batch{{rows, {}}, {}}; }))
       .def_property_readonly("rows", [](const Batch& batch) { return batch.view.rows; })
+      .def("fingerprints",
+           [](const Batch& batch, size_t first_row, std::optional<int64_t> n_jobs) {
+             Context context(context_options(n_jobs));
+             const auto found = (Unlocked(), column_fingerprints(context, batch.view, first_row));
+             return array_of(found);
+           })
       .def("add_column", add_column)
       .def("add_device_column", add_device_column)
       .def("add_matrix", add_matrix)

@@ -22,17 +22,20 @@ class PythonSource final : public TableSource {
       : source_(std::move(source)),
         rows_(source_.attr("rows").cast<size_t>()),
         on_device_(source_.attr("on_gpu").cast<bool>()),
-        is_sparse_(source_.attr("is_sparse").cast<bool>()) {}
+        is_sparse_(source_.attr("is_sparse").cast<bool>()),
+        columns_per_pass_(source_.attr("columns_per_pass").cast<size_t>()) {}
 
   size_t rows() const override { return rows_; }
   bool on_device() const override { return on_device_; }
   bool is_sparse() const override { return is_sparse_; }
+  size_t columns_per_pass() const override { return columns_per_pass_; }
   void scan(Range columns, FunctionRef<void(const TableView&)> visit) override;
 
  private:
   py::object source_;
   size_t rows_;
   bool on_device_, is_sparse_;
+  size_t columns_per_pass_;
 };
 
 // A sapwood.data.Examples.

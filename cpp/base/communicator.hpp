@@ -1,15 +1,25 @@
-// What joins the workers of one fit. The host supplies it; the core opens no sockets.
+// What joins the workers of one fit. The host supplies one call, in which every worker sends every
+// other a message; the core opens no sockets.
 //
 // Every worker makes the same calls in the same order. Only integers are combined, so the result
-// does not depend on how the rows are divided.
+// does not depend on how the rows are divided. If one worker throws, the host must release the
+// others.
 #pragma once
 
 #include <span>
+#include <string>
 #include <vector>
 
-#include "base/types.hpp"
+#include "base/bytes.hpp"
+#include "base/function_ref.hpp"
 
 namespace sapwood {
+
+using Message = std::string;
+
+// Integers in runs, each with only the bytes that its largest needs.
+void write_integers(ByteWriter& out, std::span<const int64_t> values);
+void add_integers(ByteReader& in, std::span<int64_t> totals);
 
 class Communicator {
  public:
@@ -18,17 +28,34 @@ class Communicator {
   virtual size_t rank() const = 0;
   virtual size_t size() const = 0;
 
+  // Sends messages[r] to worker r, and returns what each sent to this one. A worker's message to
+  // itself is empty.
+  virtual std::vector<Message> exchange(std::vector<Message> messages) = 0;
+
+  // Every worker's message, by rank.
+  std::vector<Message> share(Message own);
+
   // Replace each value with the sum, or the maximum, of that value over all workers.
-  virtual void sum(std::span<int64_t> values) = 0;
-  virtual void maximum(std::span<int64_t> values) = 0;
+  void sum(std::span<int64_t> values);
+  void maximum(std::span<int64_t> values);
 
   // Every worker's values, joined in rank order. The lengths may differ.
-  virtual std::vector<int64_t> gather(std::span<const int64_t> values) = 0;
+  std::vector<int64_t> gather(std::span<const int64_t> values);
 
   int64_t total(int64_t value) {
     sum({&value, 1});
     return value;
   }
+
+  // Of a count, such as of rows: how many the workers of lower rank have, and how many all have.
+  struct Place {
+    size_t before = 0, all = 0;
+  };
+  Place place(size_t count);
+
+  // Each worker's `stretches(r)` are added to worker r's own, which alone then hold the sums.
+  using Stretches = std::vector<std::span<int64_t>>;
+  void sum_at_owners(FunctionRef<Stretches(size_t owner)> stretches);
 };
 
 // The communicator of a fit that has one worker.
@@ -36,11 +63,7 @@ class Alone final : public Communicator {
  public:
   size_t rank() const override { return 0; }
   size_t size() const override { return 1; }
-  void sum(std::span<int64_t>) override {}
-  void maximum(std::span<int64_t>) override {}
-  std::vector<int64_t> gather(std::span<const int64_t> values) override {
-    return {values.begin(), values.end()};
-  }
+  std::vector<Message> exchange(std::vector<Message> messages) override { return messages; }
 };
 
 }  // namespace sapwood

@@ -102,7 +102,9 @@ Rows hold_out(const sapwood_table& table, std::span<const Classes> classes,
       strata > 0
           ? targets_of(table, classes, rows)
           : std::vector<double>(queries.empty() ? rows.size() : std::ranges::max(queries) + 1);
-  const auto marks = choose_hold_out(units, strata, settings.validation_fraction, settings.seed);
+  Alone alone;
+  const auto marks =
+      choose_hold_out(alone, units, strata, settings.validation_fraction, settings.seed);
   Rows learnt, held;
   for (size_t i = 0; i < rows.size(); ++i)
     (marks[queries.empty() ? i : queries[i]] ? held : learnt).push_back(rows[i]);

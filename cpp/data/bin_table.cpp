@@ -21,6 +21,39 @@ void bin_values(const BinnedColumn& column, std::span<const double> values, Bin*
   }
 }
 
+size_t row_bytes_of(const Binning& binning) {
+  size_t bytes = 0;
+  for (const BinnedColumn& column : binning.columns) bytes += column.bin_bytes();
+  return bytes;
+}
+
+// On disk, a block must fit in memory twice over, which leaves room for category statistics. So
+// must a panel's columns for each thread.
+size_t block_rows_within(const Context& context, size_t rows, const Binning& binning,
+                         const CacheOptions& cache) {
+  const size_t wanted = block_rows_for(context, rows);
+  if (cache.folders.empty()) return wanted;
+  const size_t row_bytes = std::max(2 * row_bytes_of(binning), 64 * (context.threads() + 1));
+  if (cache.quarter() < kRunRows * row_bytes) {
+    fail("memory_limit is too small for ", binning.columns.size(), " columns on ",
+         context.threads(), " threads. It must be at least ",
+         ceil_div(4 * kRunRows * row_bytes, 1'000'000), " MB.");
+  }
+  return std::min(wanted, cache.quarter() / row_bytes / kRunRows * kRunRows);
+}
+
+size_t count_rows(std::span<const BinTable::Selection> parts) {
+  size_t rows = 0;
+  for (const auto& part : parts) rows += part.rows.size();
+  return rows;
+}
+
+CacheOptions cache_for(std::span<const BinTable::Selection> parts) {
+  const BinTable& first = *parts[0].table;
+  const bool fits = count_rows(parts) * row_bytes_of(first.binning()) <= first.cache().quarter();
+  return fits ? CacheOptions{} : first.cache();
+}
+
 }  // namespace
 
 size_t block_rows_for(const Context& context, size_t rows) {
@@ -34,59 +67,133 @@ size_t block_rows_for(const Context& context, size_t rows) {
   return round_up(std::max<size_t>(1, ceil_div(rows, blocks)), kRunRows);
 }
 
-BinTable::BinTable(Context& context, size_t rows, const Binning& binning)
+BinTable::BinTable(Context& context, size_t rows, const Binning& binning, CacheOptions cache)
+    : BinTable(Shape{rows, block_rows_within(context, rows, binning, cache)}, binning, cache) {}
+
+BinTable::BinTable(const BinTable& like, const Binning& binning)
+    : BinTable(Shape{like.rows_, like.block_rows_}, binning, like.options_) {}
+
+BinTable::BinTable(Shape shape, const Binning& binning, CacheOptions cache)
     : binning_(binning),
-      rows_(rows),
-      block_rows_(block_rows_for(context, rows)),
-      unusual_(binning.columns.size()) {
+      rows_(shape.rows),
+      block_rows_(shape.block_rows),
+      unusual_(binning.columns.size()),
+      options_(std::move(cache)) {
   // The spare line lets kernels read past the end, and keeps columns out of each other's cache
   // sets.
   for (const BinnedColumn& column : binning.columns) {
     column_offsets_.push_back(block_bytes_);
     if (!column.scattered) block_bytes_ += block_rows_ * column.bin_bytes() + kCacheLine;
   }
+  if (!options_.folders.empty()) {
+    cache_ = std::make_unique<BinCache>(options_, blocks() * binning.columns.size());
+    return;
+  }
   require_memory(static_cast<double>(blocks()) * static_cast<double>(block_bytes_),
                  text("binning ", rows_, " rows of ", binning.columns.size(), " columns"));
   bins_ = Buffer<uint8_t>(blocks() * block_bytes_);
 }
 
-BinTable::BinTable(Context& context, TableSource& source, const Binning& binning)
-    : BinTable(context, source.rows(), binning) {
+BinTable::BinTable(Context& context, TableSource& source, const Binning& binning,
+                   CacheOptions cache)
+    : BinTable(context, source.rows(), binning, std::move(cache)) {
+  if (cache_) bins_ = Buffer<uint8_t>(block_bytes_);
   std::vector<ColumnId> dense, scattered;
   for (ColumnId id = 0; id < binning.columns.size(); ++id) {
     (binning.columns[id].scattered ? scattered : dense).push_back(id);
   }
   const Range features{0, binning.schema.features.size()};
   scan_checked(source, features, [&](const TableView& batch, size_t first_row) {
-    // Runs are aligned to the table, not to the batch, so that none crosses a block's edge.
-    const size_t lead = first_row % kRunRows;
-    context.for_each_run(lead + batch.rows, kRunRows, dense.size() * 4, [&](Range aligned, size_t) {
-      bin_run(batch, {std::max(aligned.begin, lead) - lead, aligned.end - lead}, first_row, dense);
-    });
+    for (Range rows; rows.end < batch.rows;) {
+      const size_t block = (first_row + rows.end) / block_rows_,
+                   end = rows_of(block).end - first_row;
+      rows = {rows.end, cache_ ? std::min(end, batch.rows) : batch.rows};
+      bin_dense(context, batch, rows, first_row, dense);
+      if (!cache_ || rows.end < end) continue;
+      context.parallel_for(dense.size(), block_bytes_, [&](size_t i, size_t) {
+        put(block, dense[i], column(block, dense[i]));
+      });
+    }
     context.for_each_run(scattered.size(), kScatteredAtOnce, batch.rows, [&](Range some, size_t) {
       bin_scattered(batch, first_row, std::span(scattered).subspan(some.begin, some.size()));
     });
   });
+  if (cache_) bins_ = {};
 }
 
-BinTable::BinTable(Context& context, const BinTable& whole, std::span<const RowId> rows)
-    : BinTable(context, rows.size(), whole.binning()) {
-  std::vector<RowId> places(whole.rows(), kNone);
-  for (RowId place = 0; place < rows.size(); ++place) places[rows[place]] = place;
-  context.parallel_for(unusual_.size(), unusual_.size() * rows_, [&](size_t index, size_t) {
-    const auto id = static_cast<ColumnId>(index);
-    for (const auto [row, bin] : whole.unusual(id)) {
-      if (places[row] != kNone) unusual_[id].push_back({places[row], bin});
+BinTable::BinTable(Context& context, std::span<const Selection> parts)
+    : BinTable(context, count_rows(parts), parts[0].table->binning(), cache_for(parts)) {
+  context.parallel_for(unusual_.size(), unusual_.size() * rows_, [&](size_t id, size_t) {
+    if (!binning_.columns[id].scattered) select(parts, static_cast<ColumnId>(id));
+  });
+  if (std::ranges::any_of(binning_.columns, &BinnedColumn::scattered))
+    select_scattered(context, parts);
+}
+
+void BinTable::select(std::span<const Selection> parts, ColumnId id) {
+  const size_t bytes = binning_.columns[id].bin_bytes();
+  std::vector<uint8_t> room, out(block_rows_ * bytes);
+  size_t block = 0, filled = 0;
+  for (const auto [whole, rows] : parts) {
+    Range held;
+    const uint8_t* from = nullptr;
+    for (const RowId row : rows) {
+      if (row >= held.end) {
+        held = whole->rows_of(row / whole->block_rows_);
+        from = whole->bins(row / whole->block_rows_, id, room);
+      }
+      out[filled * bytes] = from[(row - held.begin) * bytes];
+      out[filled * bytes + bytes - 1] = from[(row - held.begin) * bytes + bytes - 1];
+      if (++filled == block_rows_) put(block++, id, out.data()), filled = 0;
     }
-    if (binning_.columns[id].scattered) return;
-    const size_t bytes = binning_.columns[id].bin_bytes();
-    const auto own_rows = static_cast<RowId>(block_rows_), whole_rows = RowId(whole.block_rows_);
-    for (RowId place = 0; place < rows.size(); ++place) {
-      const uint8_t* from =
-          whole.column(rows[place] / whole_rows, id) + rows[place] % whole_rows * bytes;
-      uint8_t* to = column(place / own_rows, id) + place % own_rows * bytes;
-      to[0] = from[0], to[bytes - 1] = from[bytes - 1];
-    }
+  }
+  if (filled > 0) put(block, id, out.data());
+}
+
+void BinTable::select_scattered(Context& context, std::span<const Selection> parts) {
+  RowId next = 0;
+  for (const Selection& part : parts) {
+    std::vector<RowId> places(part.table->rows(), kNone);
+    for (const RowId row : part.rows) places[row] = next++;
+    context.parallel_for(unusual_.size(), unusual_.size() * rows_, [&](size_t id, size_t) {
+      for (const auto [row, bin] : part.table->unusual_[id]) {
+        if (places[row] != kNone) unusual_[id].push_back({places[row], bin});
+      }
+    });
+  }
+}
+
+void BinTable::put(size_t block, ColumnId id, const uint8_t* bins) {
+  const BinnedColumn& own = binning_.columns[id];
+  const size_t rows = rows_of(block).size();
+  if (cache_) return cache_->write(chunk_of(block, id), bins, rows, own.wide());
+  std::memcpy(column(block, id), bins, rows * own.bin_bytes());
+}
+
+const uint8_t* BinTable::fetch(size_t block, ColumnId id, std::vector<uint8_t>& room) const {
+  const BinnedColumn& own = binning_.columns[id];
+  const Range rows = rows_of(block);
+  room.resize(rows.size() * own.bin_bytes() + kCacheLine);
+  const auto fill = [&]<class Bin>(Bin* out) {
+    std::fill_n(out, rows.size(), static_cast<Bin>(own.usual));
+    for (const auto [row, bin] : within(unusual_[id], rows)) out[row - rows.begin] = Bin(bin);
+  };
+  if (cache_) {
+    cache_->read(chunk_of(block, id), room.data(), rows.size(), own.wide());
+  } else {
+    own.wide() ? fill(reinterpret_cast<BinId*>(room.data())) : fill(room.data());
+  }
+  return room.data();
+}
+
+// Runs are aligned to the table, not to the batch, so that none crosses a block's edge.
+void BinTable::bin_dense(Context& context, const TableView& batch, Range rows, size_t first_row,
+                         std::span<const ColumnId> ids) {
+  const size_t lead = (first_row + rows.begin) % kRunRows;
+  context.for_each_run(lead + rows.size(), kRunRows, ids.size() * 4, [&](Range aligned, size_t) {
+    bin_run(batch,
+            {rows.begin + std::max(aligned.begin, lead) - lead, rows.begin + aligned.end - lead},
+            first_row, ids);
   });
 }
 

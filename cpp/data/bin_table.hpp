@@ -1,7 +1,8 @@
 // A binned table, stored by column in blocks of rows.
 //
 // A block is one stretch of memory, and the unit of threading. A scattered column takes no room in
-// it: the few rows that are not in its usual bin are listed instead.
+// it: the few rows that are not in its usual bin are listed instead. A table on disk has no such
+// columns, and holds no block in memory.
 #pragma once
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 
 #include "base/buffer.hpp"
 #include "base/context.hpp"
+#include "data/bin_cache.hpp"
 #include "data/binning.hpp"
 
 namespace sapwood {
@@ -32,46 +34,62 @@ inline std::span<const Unusual> within(std::span<const Unusual> all, Range rows)
 
 class BinTable {
  public:
-  // `binning` must outlive the table. This one leaves the bins to be filled in.
-  BinTable(Context& context, size_t rows, const Binning& binning);
-  BinTable(Context& context, TableSource& source, const Binning& binning);
+  // Some ascending rows of a table.
+  struct Selection {
+    const BinTable* table;
+    std::span<const RowId> rows;
+  };
 
-  // Some ascending rows of another.
-  BinTable(Context& context, const BinTable& whole, std::span<const RowId> rows);
+  // `binning` must outlive the table. The first two leave the bins to be filled in, and the second
+  // has the rows, the blocks and the folders of `like`.
+  BinTable(Context& context, size_t rows, const Binning& binning, CacheOptions cache = {});
+  BinTable(const BinTable& like, const Binning& binning);
+  BinTable(Context& context, TableSource& source, const Binning& binning, CacheOptions cache = {});
+
+  // One after another, from tables of one binning. Many rows of a table on disk stay on disk.
+  BinTable(Context& context, std::span<const Selection> parts);
 
   const Binning& binning() const { return binning_; }
+  bool on_disk() const { return cache_ != nullptr; }
+  const CacheOptions& cache() const { return options_; }
   size_t rows() const { return rows_; }
   size_t blocks() const { return ceil_div(rows_, block_rows_); }
   size_t block_capacity() const { return block_rows_; }
   Range rows_of(size_t block) const { return run(block, block_rows_, rows_); }
 
-  // For a column that is not scattered. It may be read a few bytes past its last row.
-  const uint8_t* column(size_t block, ColumnId id) const {
-    return bins_.data() + block * block_bytes_ + column_offsets_[id];
-  }
-  uint8_t* column(size_t block, ColumnId id) {
-    return bins_.data() + block * block_bytes_ + column_offsets_[id];
-  }
-
-  // For one that is.
+  // For a scattered column.
   const std::vector<Unusual>& unusual(ColumnId id) const { return unusual_[id]; }
   std::vector<Unusual>& unusual(ColumnId id) { return unusual_[id]; }
 
-  // For any column: its bins in a block. `room` holds them if the table does not.
+  // Any column's bins in a block, which may be read a few bytes past the last row. `room` holds
+  // them if the table does not.
   const uint8_t* bins(size_t block, ColumnId id, std::vector<uint8_t>& room) const {
-    const BinnedColumn& own = binning_.columns[id];
-    if (!own.scattered) return column(block, id);
-    const Range rows = rows_of(block);
-    room.resize(rows.size() * own.bin_bytes());
-    const auto fill = [&]<class Bin>(Bin* out) {
-      std::fill_n(out, rows.size(), static_cast<Bin>(own.usual));
-      for (const auto [row, bin] : within(unusual_[id], rows)) out[row - rows.begin] = Bin(bin);
-    };
-    own.wide() ? fill(reinterpret_cast<BinId*>(room.data())) : fill(room.data());
-    return room.data();
+    const bool is_held = !cache_ && !binning_.columns[id].scattered;
+    return is_held ? bins_.data() + block * block_bytes_ + column_offsets_[id]
+                   : fetch(block, id, room);
   }
 
+  // Sets those of a column that is not scattered. Threads may set different ones at once.
+  void put(size_t block, ColumnId id, const uint8_t* bins);
+
  private:
+  struct Shape {
+    size_t rows, block_rows;
+  };
+
+  BinTable(Shape shape, const Binning& binning, CacheOptions cache);
+
+  // Where a block's column is written. While a table on disk is binned, every block takes the
+  // first's place.
+  uint8_t* column(size_t block, ColumnId id) {
+    return bins_.data() + (cache_ ? 0 : block * block_bytes_) + column_offsets_[id];
+  }
+  size_t chunk_of(size_t block, ColumnId id) const { return block * binning_.columns.size() + id; }
+  const uint8_t* fetch(size_t block, ColumnId id, std::vector<uint8_t>& room) const;
+  void bin_dense(Context& context, const TableView& batch, Range rows, size_t first_row,
+                 std::span<const ColumnId> ids);
+  void select(std::span<const Selection> parts, ColumnId id);
+  void select_scattered(Context& context, std::span<const Selection> parts);
   void bin_run(const TableView& batch, Range rows, size_t first_row, std::span<const ColumnId> ids);
   void bin_scattered(const TableView& batch, size_t first_row, std::span<const ColumnId> ids);
 
@@ -82,6 +100,12 @@ class BinTable {
   std::vector<size_t> column_offsets_;
   Buffer<uint8_t> bins_;
   std::vector<std::vector<Unusual>> unusual_;
+  CacheOptions options_;
+  std::unique_ptr<BinCache> cache_;
 };
+
+inline BinId bin_at(const uint8_t* bins, size_t row, bool wide) {
+  return wide ? reinterpret_cast<const BinId*>(bins)[row] : bins[row];
+}
 
 }  // namespace sapwood

@@ -93,21 +93,29 @@ void index_column(BinnedColumn& column, const Feature& feature) {
   }
 }
 
+Binning held_densely(Binning binning) {
+  for (BinnedColumn& column : binning.columns) column.usual = kNone, column.scattered = false;
+  return binning;
+}
+
 Binning choose_binning(Context& context, TableSource& source, Schema schema, BinOptions options,
                        DeviceSurveyor* device) {
-  if (source.rows() > kMaxRows) {
-    fail("the table has ", source.rows(), " rows, and the limit is ", kMaxRows, ".");
-  }
+  const Communicator::Place rows = context.communicator().place(source.rows());
+  if (rows.all > kMaxRows)
+    fail("the table has ", rows.all, " rows, and the limit is ", kMaxRows, ".");
   // Features are taken a group at a time, so that their samples never amount to a wide copy.
   Binning binning{std::move(schema), {}};
   std::vector<Feature>& features = binning.schema.features;
-  const size_t group_size = std::max(source.is_sparse() ? kSparseGroup : 16, context.threads());
-  const ValueBinner binner(source.rows(), options, context.shortcuts().sparsity);
+  auto wanted = static_cast<int64_t>(std::max(
+      {source.is_sparse() ? kSparseGroup : 16, context.threads(), source.columns_per_pass()}));
+  context.communicator().maximum({&wanted, 1});
+  const auto group_size = static_cast<size_t>(wanted);
+  const ValueBinner binner(rows.all, options, context.shortcuts().sparsity);
   for (size_t index = 0; index < ceil_div(features.size(), group_size); ++index) {
     const Range group = run(index, group_size, features.size());
-    Survey found = survey(context, source, features, group, device);
+    Survey found = survey(context, source, features, group, rows, device);
     std::vector<std::optional<BinnedColumn>> columns(group.size());
-    context.parallel_for(group.size(), group.size() * source.rows() * 10, [&](size_t i, size_t) {
+    context.parallel_for(group.size(), group.size() * rows.all * 10, [&](size_t i, size_t) {
       const auto id = static_cast<FeatureId>(group.begin + i);
       const auto needed = options.needed.empty() ? std::span<const double>() : options.needed[id];
       BinnedColumn column;

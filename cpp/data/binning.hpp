@@ -60,9 +60,13 @@ struct BinOptions {
   std::span<const std::vector<double>> needed = {};
 };
 
-// Reads the table once. The result depends on neither the seed, the batches nor the device.
+// Reads each column once. The result depends on neither the seed, the batches, the device, nor on
+// which worker has which rows.
 Binning choose_binning(Context& context, TableSource& source, Schema schema, BinOptions options,
                        DeviceSurveyor* device = nullptr);
+
+// The same bins, with no column's usual bin set apart. A table on disk needs that.
+Binning held_densely(Binning binning);
 
 // Makes a column's means of binning from its cuts or its levels.
 void index_column(BinnedColumn& column, const Feature& feature);

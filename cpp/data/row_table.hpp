@@ -3,8 +3,13 @@
 // Partitioning reads one column, but a histogram reads every column of scattered rows. A *panel*
 // keeps up to 32 bytes of each row together, so a row costs one cache miss and not one for each
 // column. Mostly constant columns go in sheets instead.
+//
+// A table on disk has panels for only two *windows* of blocks: one in use, and one being fetched.
 #pragma once
 
+#include <array>
+
+#include "base/bit_set.hpp"
 #include "data/sheets.hpp"
 
 namespace sapwood {
@@ -24,6 +29,17 @@ struct Panel {
   size_t offset = 0;  // from the start of a block
 };
 
+struct RowWindow {
+  Range blocks;
+  const uint8_t* bins;
+  size_t block_bytes;
+
+  // It may be read a few bytes past its last row.
+  const uint8_t* panel(size_t block, const Panel& panel) const {
+    return bins + (block - blocks.begin) * block_bytes + panel.offset;
+  }
+};
+
 class RowTable {
  public:
   // `least_rows` is the fewest that a leaf may have.
@@ -34,19 +50,24 @@ class RowTable {
   const std::vector<Panel>& panels() const { return panels_; }
   const SheetPlan& sheets() const { return sheets_; }
 
-  // It may be read a few bytes past its last row.
-  const uint8_t* panel(size_t block, const Panel& panel) const {
-    return bins_.data() + block * block_bytes_ + panel.offset;
-  }
+  // Visits all the blocks in order, in at least one window. Only `columns` need be there.
+  void for_each_window(const BitSet& columns, FunctionRef<void(const RowWindow&)> visit);
 
  private:
-  void lay_out(const BinTable& table);
-  void fill(const BinTable& table, size_t block, const Panel& panel);
+  using Rooms = std::array<std::vector<uint8_t>, kPanelBytes>;
 
+  void lay_out();
+  void fill(size_t block, const Panel& panel, const BitSet* columns, Rooms& rooms,
+            uint8_t* block_start) const;
+
+  Context& context_;
+  const BinTable& table_;
   SheetPlan sheets_;
   std::vector<Panel> panels_;
   size_t block_bytes_ = 0;
+  size_t window_blocks_;
   Buffer<uint8_t> bins_;
+  std::vector<Rooms> rooms_;  // for each thread, and last for the reader
 };
 
 }  // namespace sapwood

@@ -28,8 +28,9 @@ using Members = std::vector<const Member*>;
 template <class Bin>
 void find_unusual(const BinTable& table, Member& member) {
   std::vector<Unusual> some(table.block_capacity());
+  std::vector<uint8_t> room;
   for (size_t block = 0; block < table.blocks(); ++block) {
-    const auto* bins = reinterpret_cast<const Bin*>(table.column(block, member.column.id));
+    const auto* bins = reinterpret_cast<const Bin*>(table.bins(block, member.column.id, room));
     const Range rows = table.rows_of(block);
     Unusual* next = some.data();
     for (size_t i = 0, usual = member.column.usual; i < rows.size(); ++i) {

@@ -50,9 +50,37 @@ inline void ValueSummary::count(uint64_t key, uint64_t hash, uint64_t times) {
 void ValueSummary::make_room() {
   const size_t slots = std::min(4 * slots_.size(), 4 * kMaxDistinct);
   if (slots == slots_.size()) largest_hash_ /= 2;
+  rehash(slots);
+}
+
+void ValueSummary::rehash(size_t slots) {
   distinct_ = 0;
   for (const KeyCount& old : std::exchange(slots_, std::vector<KeyCount>(slots))) {
     if (old.count != 0 && mix(old.key) <= largest_hash_) count(old.key, mix(old.key), old.count);
+  }
+}
+
+void ValueSummary::write(ByteWriter& out) const {
+  out.fixed(least_), out.fixed(greatest_), out.fixed(has_missing_), out.fixed(repeated_);
+  out.array<uint64_t>(row_sample_);
+  out.fixed(largest_hash_), out.count(distinct_);
+  for (const KeyCount& slot : slots_) {
+    if (slot.count != 0) out.fixed(slot);
+  }
+}
+
+void ValueSummary::merge(ByteReader& in) {
+  least_ = std::min(least_, in.fixed<uint64_t>());
+  greatest_ = std::max(greatest_, in.fixed<uint64_t>());
+  has_missing_ |= in.fixed<bool>();
+  if (const auto more = in.fixed<KeyCount>(); more.count > 0)
+    repeated_ = {more.key, repeated_.count + more.count};
+  std::ranges::copy(in.array<uint64_t>(), std::back_inserter(row_sample_));
+  largest_hash_ = std::min(largest_hash_, in.fixed<uint64_t>());
+  rehash(slots_.size());
+  for (const auto [key, times] : in.array<KeyCount>()) {
+    if (mix(key) <= largest_hash_) count(key, mix(key), times);
+    while (4 * distinct_ > slots_.size()) make_room();
   }
 }
 

@@ -8,7 +8,7 @@
 #include <span>
 #include <vector>
 
-#include "base/types.hpp"
+#include "base/bytes.hpp"
 
 namespace sapwood {
 
@@ -45,11 +45,16 @@ class ValueSummary {
   // Adds rows that share a key, the same on every call. `sampled` of them are in the sample.
   void add_repeated(uint64_t key, uint64_t rows, uint64_t sampled);
 
+  // The summary of some other rows, as `write` gave it, joins this one.
+  void write(ByteWriter& out) const;
+  void merge(ByteReader& in);
+
   ValueSample finish();
 
  private:
   void count(uint64_t key, uint64_t hash, uint64_t times);
   void make_room();
+  void rehash(size_t slots);
 
   std::vector<uint64_t> row_sample_;
   std::vector<KeyCount> slots_ = std::vector<KeyCount>(16);  // open addressing, a quarter full

@@ -47,6 +47,21 @@ class ColumnSurvey {
     values_.add_repeated(key_of_zero(view), rows.size() - view.stored, sampled);
   }
 
+  void write(ByteWriter& out) const {
+    out.fixed(form_.has_value());
+    if (form_) out.fixed(form_->type), out.fixed(form_->tick);
+    out.array<uint64_t>(level_counts_);
+    values_.write(out);
+  }
+
+  void merge(ByteReader& in) {
+    if (in.fixed<bool>())
+      keep_form(form_, {in.fixed<ValueType>(), {}, {}, in.fixed<int64_t>()}, *feature_);
+    for (size_t level = 0; const uint64_t count : in.array<uint64_t>())
+      level_counts_.at(level++) += count;
+    values_.merge(in);
+  }
+
   void finish(Survey& survey) {
     survey.facts.push_back({values_.finish(), std::move(level_counts_)});
     survey.forms.push_back(form_.value_or(ColumnView{}));
@@ -107,14 +122,26 @@ void survey_sparse(Context& context, const TableView& batch, size_t first_row, R
   });
 }
 
+void merge_workers(Communicator& workers, std::span<ColumnSurvey> surveys) {
+  if (workers.size() == 1) return;
+  ByteWriter out;
+  for (const ColumnSurvey& column : surveys) column.write(out);
+  const std::vector<Message> all = workers.share(std::move(out.bytes()));
+  for (size_t other = 0; other < all.size(); ++other) {
+    if (other == workers.rank()) continue;
+    ByteReader in(all[other]);
+    for (ColumnSurvey& column : surveys) column.merge(in);
+  }
+}
+
 }  // namespace
 
 Survey survey(Context& context, TableSource& source, std::span<const Feature> features, Range group,
-              DeviceSurveyor* device) {
+              Communicator::Place rows, DeviceSurveyor* device) {
   features = features.subspan(group.begin, group.size());
   const RowSample sample =
       row_sample(random_key(0, Purpose::kCutSample),
-                 static_cast<double>(kCutSampleRows) / static_cast<double>(source.rows()));
+                 static_cast<double>(kCutSampleRows) / static_cast<double>(rows.all));
   Survey found;
   if (device && source.on_device()) {
     view_on_device(source, group, [&](const TableView& table) {
@@ -128,6 +155,7 @@ Survey survey(Context& context, TableSource& source, std::span<const Feature> fe
   for (const Feature& feature : features)
     surveys.emplace_back(feature, source.is_sparse() ? 0 : source.rows());
   scan_checked(source, group, [&](const TableView& batch, size_t first_row) {
+    first_row += rows.before;
     if (std::ranges::all_of(batch.columns, &ColumnView::sparse)) {
       return survey_sparse(context, batch, first_row, sample, surveys);
     }
@@ -135,6 +163,7 @@ Survey survey(Context& context, TableSource& source, std::span<const Feature> fe
       survey_rows(context, batch, run(loop, kRowsPerLoop, batch.rows), first_row, sample, surveys);
     }
   });
+  merge_workers(context.communicator(), surveys);
   for (ColumnSurvey& column : surveys) column.finish(found);
   return found;
 }

@@ -32,8 +32,9 @@ struct Survey {
   std::vector<ColumnView> forms;  // these say what the keys stand for; their pointers are not used
 };
 
-// Surveys the features in `group`. `device` is needed only if the table is on one.
+// Surveys the features in `group`, over all workers' rows. `device` is needed only if the table is
+// on one.
 Survey survey(Context& context, TableSource& source, std::span<const Feature> features, Range group,
-              DeviceSurveyor* device);
+              Communicator::Place rows, DeviceSurveyor* device);
 
 }  // namespace sapwood

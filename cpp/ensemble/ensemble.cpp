@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "ensemble/bags.hpp"
+#include "model/file.hpp"
 
 namespace sapwood::ensemble {
 namespace {
@@ -66,26 +67,37 @@ Model outline(const Problem& problem, const Recipe& recipe) {
 
 void grow(Context& context, const Problem& problem, const Recipe& recipe, Model& model,
           Report report) {
-  (recipe.boosts ? boost : bag)(context, problem, recipe, model, report);
+  if (recipe.boosts) return boost(context, problem, recipe, model, report);
+  bag(context, problem, recipe, {model.trees.size(), recipe.trees}, model.trees, report);
+}
+
+void grow_together(Context& context, Communicator& workers, const Problem& problem,
+                   const Recipe& recipe, Model& model, Report report) {
+  if (recipe.boosts || workers.size() == 1) return grow(context, problem, recipe, model, report);
+  std::vector<Tree> own;
+  const Range numbers = piece({model.trees.size(), recipe.trees}, workers.rank(), workers.size());
+  bag(context, problem, recipe, numbers, own, report);
+  for (Message& message : workers.share(trees_to_bytes(std::exchange(own, {}))))
+    std::ranges::move(trees_from_bytes(std::exchange(message, {})),
+                      std::back_inserter(model.trees));
 }
 
 // Each thread grows whole trees, and they are begun in order.
-void bag(Context& context, const Problem& problem, const Recipe& recipe, Model& model,
-         Report report) {
+void bag(Context& context, const Problem& problem, const Recipe& recipe, Range numbers,
+         std::vector<Tree>& grown, Report report) {
   const Bags bags(problem, recipe);
-  const size_t first = model.trees.size();
-  std::vector<std::unique_ptr<Tree>> trees(recipe.trees - first);
+  std::vector<std::unique_ptr<Tree>> trees(numbers.size());
   std::atomic<size_t> begun = 0, unreported = 0;
   const auto keep_finished = [&] {
-    for (size_t i = 0; i < trees.size() && trees[i]; ++i)
-      model.trees.push_back(std::move(*trees[i]));
+    for (size_t i = 0; i < trees.size() && trees[i]; ++i) grown.push_back(std::move(*trees[i]));
   };
   try {
     const size_t work = std::min<size_t>(trees.size(), 1000) * problem.table.rows * 100;
     context.parallel_for(trees.size(), work, [&](size_t, size_t worker) {
       Context alone({.poll = [&] { context.poll(worker); }});
       const size_t i = begun++;
-      trees[i] = std::make_unique<Tree>(grow_member(alone, problem, recipe, bags, first + i));
+      trees[i] =
+          std::make_unique<Tree>(grow_member(alone, problem, recipe, bags, numbers.begin + i));
       ++unreported;
       if (worker == 0) report(unreported.exchange(0));
     });

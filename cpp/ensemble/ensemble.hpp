@@ -16,9 +16,14 @@ Model outline(const Problem& problem, const Recipe& recipe);
 void grow(Context& context, const Problem& problem, const Recipe& recipe, Model& model,
           Report report);
 
-// The two halves of `grow`.
-void bag(Context& context, const Problem& problem, const Recipe& recipe, Model& model,
-         Report report);
+// As `grow`, on workers that all have the same problem. Each grows a share of any bagged trees, and
+// gets them all.
+void grow_together(Context& context, Communicator& workers, const Problem& problem,
+                   const Recipe& recipe, Model& model, Report report);
+
+// The two halves of `grow`. `bag` adds the trees of these numbers.
+void bag(Context& context, const Problem& problem, const Recipe& recipe, Range numbers,
+         std::vector<Tree>& grown, Report report);
 void boost(Context& context, const Problem& problem, const Recipe& recipe, Model& model,
            Report report);
 

@@ -5,6 +5,8 @@
 #include <deque>
 #include <mutex>
 
+#include "grow/owners.hpp"
+
 namespace sapwood {
 namespace {
 
@@ -61,7 +63,9 @@ HistogramSearch::HistogramSearch(Context& context, const BinTable& table, const 
     slot_words_ += 3 * padded_bins(table.binning(), {kNone, &sheet});
   auto table_bytes = static_cast<int64_t>(2 * by_row_.bytes());
   context.communicator().maximum({&table_bytes, 1});  // all workers must plan alike
-  const size_t pool = std::clamp(static_cast<size_t>(table_bytes), kLeastPoolBytes, kMostPoolBytes);
+  const size_t pool = table.on_disk() ? table.cache().quarter()
+                                      : std::clamp(static_cast<size_t>(table_bytes),
+                                                   kLeastPoolBytes, kMostPoolBytes);
   slots_.resize(std::clamp<size_t>(pool / (slot_words_ * sizeof(int64_t) + 1), 4, kMostSlots));
   for (size_t worker = 0; worker < context.threads(); ++worker) {
     spaces_.push_back({{}, {}, {}, SplitSearch(context), {context, table.binning()}});
@@ -94,17 +98,19 @@ void HistogramSearch::start_tree(std::span<const ColumnId> columns, RowCells cel
   for (const Panel& panel : by_row_.panels()) add(&panel, panel.lanes);
 }
 
-size_t HistogramSearch::place_of(ColumnId id) const {
+// In columns_: those of all the tree's columns, or of one.
+Range HistogramSearch::places_of(ColumnId id) const {
+  if (id == kNone) return {0, columns_.size()};
   const auto holds = [&](const Column& column) {
     return column.sheet ? std::ranges::count(column.sheet->columns, id, &SheetColumn::id) > 0
                         : column.column == id;
   };
-  return static_cast<size_t>(std::ranges::find_if(columns_, holds) - columns_.begin());
+  const auto place = static_cast<size_t>(std::ranges::find_if(columns_, holds) - columns_.begin());
+  return {place, place + 1};
 }
 
 void HistogramSearch::read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) {
-  const size_t first = only == kNone ? 0 : place_of(only),
-               count = only == kNone ? columns_.size() : 1;
+  const size_t first = places_of(only).begin, count = places_of(only).size();
   context_.parallel_for(count, count * slots.size() * 500, [&](size_t index, size_t worker) {
     const Column& column = columns_[first + index];
     for (size_t place = 0; place < slots.size(); ++place) {
@@ -121,38 +127,98 @@ void HistogramSearch::read(std::span<const SlotId> slots, ColumnId only, Histogr
   });
 }
 
-std::vector<Found> HistogramSearch::find_splits(std::span<const Search> searches, ColumnId only) {
+std::vector<Found> HistogramSearch::find_splits(std::span<const Search> searches) {
+  return search(searches, places_of(kNone), context_.communicator().size() > 1);
+}
+
+void HistogramSearch::build(std::span<const Search> searches, ColumnId only) {
+  search(searches, places_of(only), false);
+}
+
+std::vector<Found> HistogramSearch::search(std::span<const Search> searches, Range columns,
+                                           bool by_owner) {
   std::vector<Found> found(searches.size());
   if (columns_.empty()) return found;
   for (const Search& search : searches) slots_[search.slot].reserve(slot_words_);
 
-  Plan work = plan(searches, only);
-  const bool alone = context_.communicator().size() == 1;
-  context_.parallel_for(work.pieces.size(), work.work / 2, [&](size_t index, size_t worker) {
-    const Piece& piece = work.pieces[index];
-    if (build_share(piece, spaces_[worker]) && alone) scan(*piece.unit, spaces_[worker]);
-  });
-  if (!alone) {
-    sum_over_workers(work);
-    context_.parallel_for(work.units.size(), work.work / 2, [&](size_t index, size_t worker) {
-      scan(work.units[index], spaces_[worker]);
+  const bool at_once = context_.communicator().size() == 1 && !table_.on_disk();
+  if (!at_once) sum_rows(searches, columns);
+  by_owner ? void(columns = sum_at_owners(searches)) : sum_everywhere(searches, columns);
+  Plan work = plan(searches, columns, {0, at_once ? table_.blocks() : 0});
+  const auto run = [&](const RowWindow& window) {
+    context_.parallel_for(work.pieces.size(), work.work / 2, [&](size_t index, size_t worker) {
+      const Piece& piece = work.pieces[index];
+      if (!at_once || build_share(piece, window, spaces_[worker]))
+        scan(*piece.unit, spaces_[worker]);
     });
-  }
+  };
+  at_once ? by_row_.for_each_window(tree_columns_, run) : run({});
 
   for (Unit& unit : work.units) {
     Found& best = found[static_cast<size_t>(unit.search - searches.data())];
     keep_better(best.own, unit.found.own);
     keep_better(best.sibling, unit.found.sibling);
   }
+  if (by_owner) agree_on_splits(context_.communicator(), found);
   return found;
+}
+
+// Builds the histograms of this worker's rows.
+void HistogramSearch::sum_rows(std::span<const Search> searches, Range columns) {
+  BitSet wanted;
+  for (const Column& column : std::span(columns_).subspan(columns.begin, columns.size())) {
+    if (!column.sheet) wanted.insert(column.column);
+  }
+  by_row_.for_each_window(wanted, [&](const RowWindow& window) {
+    const Plan work = plan(searches, columns, window.blocks);
+    context_.parallel_for(work.pieces.size(), work.work / 2, [&](size_t index, size_t worker) {
+      build_share(work.pieces[index], window, spaces_[worker]);
+    });
+  });
+}
+
+// Returns the columns that this worker owns. Each has about as many bins.
+Range HistogramSearch::sum_at_owners(std::span<const Search> searches) {
+  Communicator& workers = context_.communicator();
+  const auto owned_by = [&](size_t owner) {
+    const Range words = piece(words_of(places_of(kNone)), owner, workers.size());
+    const auto place = [&](size_t word) {
+      return size_t(std::ranges::lower_bound(columns_, word, {}, &Column::first_word) -
+                    columns_.begin());
+    };
+    return Range{place(words.begin), place(words.end)};
+  };
+  workers.sum_at_owners([&](size_t owner) {
+    Communicator::Stretches stretches;
+    const Range columns = owned_by(owner);
+    for (size_t i = 0; i < searches.size() && columns.size() > 0; ++i)
+      stretches.push_back(totals_of(searches[i], columns));
+    return stretches;
+  });
+  return owned_by(workers.rank());
+}
+
+void HistogramSearch::sum_everywhere(std::span<const Search> searches, Range columns) {
+  if (context_.communicator().size() == 1) return;
+  std::vector<int64_t> all;
+  for (const Search& search : searches) {
+    const auto own = totals_of(search, columns);
+    all.insert(all.end(), own.begin(), own.end());
+  }
+  context_.communicator().sum(all);
+  for (const int64_t* next = all.data(); const Search& search : searches) {
+    const auto own = totals_of(search, columns);
+    std::copy_n(std::exchange(next, next + own.size()), own.size(), own.begin());
+  }
 }
 
 // Work that is more than a thread's share is divided: by blocks if the node has rows enough, and
 // otherwise by columns, which costs each thread its own pass over the rows.
-HistogramSearch::Plan HistogramSearch::plan(std::span<const Search> searches, ColumnId only) const {
-  const size_t workers = context_.communicator().size();
+HistogramSearch::Plan HistogramSearch::plan(std::span<const Search> searches, Range wanted_columns,
+                                            Range blocks) const {
+  const bool has_all = context_.communicator().size() == 1 && blocks.size() == table_.blocks();
   const auto rows_of = [&](const Search& search) {
-    return workers == 1 ? static_cast<size_t>(search.rows) : parts_.row_count(search.part);
+    return has_all ? static_cast<size_t>(search.rows) : parts_.row_count(search.part, blocks);
   };
   const auto work_of = [&](size_t rows, const PanelColumns& some) {
     const double per_row =
@@ -161,13 +227,11 @@ HistogramSearch::Plan HistogramSearch::plan(std::span<const Search> searches, Co
     return static_cast<size_t>(double(rows) * per_row) +
            words_of(some.columns).size() / 3 * kWorkPerBin;
   };
-  std::span<const PanelColumns> panels = panels_;
-  PanelColumns single;
-  if (only != kNone) {
-    const size_t place = place_of(only);
-    const auto holds = [&](const PanelColumns& some) { return place < some.columns.end; };
-    single = {std::ranges::find_if(panels_, holds)->panel, {place, place + 1}};
-    panels = {&single, 1};
+  std::vector<PanelColumns> panels;
+  for (const auto [panel, all] : panels_) {
+    const Range some{std::max(all.begin, wanted_columns.begin),
+                     std::min(all.end, wanted_columns.end)};
+    if (some.begin < some.end) panels.push_back({panel, some});
   }
   Plan plan;
   for (const Search& search : searches) {
@@ -184,13 +248,13 @@ HistogramSearch::Plan HistogramSearch::plan(std::span<const Search> searches, Co
       const size_t wanted = threads == 1 ? 1 : ceil_div(4 * work, share);
       const size_t by_rows =
           std::max(std::min(wanted, rows / kLeastPieceRows), ceil_div(rows, kMostPieceRows));
-      const size_t pieces = std::clamp<size_t>(by_rows, 1, std::max<size_t>(table_.blocks(), 1));
+      const size_t pieces = std::clamp<size_t>(by_rows, 1, std::max<size_t>(blocks.size(), 1));
       const size_t units = std::min(ceil_div(work / pieces * 3 / 2, share), columns.size());
       const size_t unit_count = std::clamp<size_t>(units, 1, threads);
       for (size_t u = 0; u < unit_count; ++u) {
         Unit& unit = plan.units.emplace_back(&search, panel, piece(columns, u, unit_count), pieces);
         for (size_t p = 0; p < pieces; ++p) {
-          plan.pieces.push_back({&unit, piece({0, table_.blocks()}, p, pieces)});
+          plan.pieces.push_back({&unit, piece(blocks, p, pieces)});
         }
       }
     }
@@ -203,8 +267,14 @@ Range HistogramSearch::words_of(Range columns) const {
   return {columns_[columns.begin].first_word, last.first_word + 3 * last.bins};
 }
 
-// Writes the histograms of the piece's rows to `totals`, which starts at its first column.
-void HistogramSearch::build(const Piece& piece, int64_t* totals, Workspace& space) const {
+std::span<int64_t> HistogramSearch::totals_of(const Search& search, Range columns) {
+  const Range words = words_of(columns);
+  return slots_[search.slot].span().subspan(words.begin, words.size());
+}
+
+// Writes or adds the histograms of the piece's rows to `totals`, which starts at its first column.
+void HistogramSearch::build(const Piece& piece, const RowWindow& window, int64_t* totals, bool adds,
+                            Workspace& space) const {
   const Unit& unit = *piece.unit;
   if (!unit.panel) return build_listed(piece, totals, space);
   const Panel& panel = *unit.panel;
@@ -212,7 +282,7 @@ void HistogramSearch::build(const Piece& piece, int64_t* totals, Workspace& spac
   const size_t count = unit.columns.size();
   if (panel.wide) {
     space.wide_cells.reserve(words.size() / 3 * 2);
-    std::fill_n(totals, words.size(), 0);
+    if (!adds) std::fill_n(totals, words.size(), 0);
   }
   HistogramTarget targets[kPanelBytes];
   for (size_t j = 0; j < count; ++j) {
@@ -224,7 +294,7 @@ void HistogramSearch::build(const Piece& piece, int64_t* totals, Workspace& spac
 
   space.chunk.reserve(1);
   RowChunk& chunk = space.chunk[0];
-  bool first_chunk = true;
+  bool first_chunk = !adds;
   const auto add_chunk = [&] {
     panel.wide ? kernels_.add_wide_bins(chunk, cells_, targets, count)
                : kernels_.add_byte_bins(chunk, cells_, targets, count, first_chunk);
@@ -236,11 +306,11 @@ void HistogramSearch::build(const Piece& piece, int64_t* totals, Workspace& spac
       if (chunk.count == RowChunk::kCapacity) add_chunk();
       const size_t taken = std::min(rows.size(), RowChunk::kCapacity - chunk.count);
       kernels_.append(chunk, rows.data(), taken, static_cast<RowId>(table_.rows_of(block).begin),
-                      by_row_.panel(block, panel), panel.stride);
+                      window.panel(block, panel), panel.stride);
       rows = rows.subspan(taken);
     }
   }
-  add_chunk();
+  if (first_chunk || chunk.count > 0) add_chunk();
   for (size_t j = 0; panel.wide && j < count; ++j) {
     kernels_.flush(cells_.format, targets[j].cells, targets[j].histogram, false);
   }
@@ -265,41 +335,23 @@ void HistogramSearch::build_listed(const Piece& piece, int64_t* totals, Workspac
 }
 
 // Adds the piece to its unit's slot. Returns whether that completed the unit.
-bool HistogramSearch::build_share(const Piece& piece, Workspace& space) {
+bool HistogramSearch::build_share(const Piece& piece, const RowWindow& window, Workspace& space) {
   Unit& unit = *piece.unit;
-  const Range words = words_of(unit.columns);
-  int64_t* totals = slots_[unit.search->slot].data() + words.begin;
+  const std::span<int64_t> totals = totals_of(*unit.search, unit.columns);
+  const bool adds = window.blocks.begin > 0;
   if (unit.pieces == 1) {
-    build(piece, totals, space);
+    build(piece, window, totals.data(), adds, space);
     return true;
   }
-  space.totals.reserve(words.size());
-  build(piece, space.totals.data(), space);
+  space.totals.reserve(totals.size());
+  build(piece, window, space.totals.data(), false, space);
   const std::lock_guard lock(unit.mutex);
-  if (unit.pieces_done == 0) {
-    std::copy_n(space.totals.data(), words.size(), totals);
+  if (unit.pieces_done == 0 && !adds) {
+    std::copy_n(space.totals.data(), totals.size(), totals.begin());
   } else {
-    kernels_.add(totals, space.totals.data(), words.size());
+    kernels_.add(totals.data(), space.totals.data(), totals.size());
   }
   return ++unit.pieces_done == unit.pieces;
-}
-
-// Workers divide their work differently, but their units come in the same order of words.
-void HistogramSearch::sum_over_workers(const Plan& work) {
-  const auto totals_of = [&](const Unit& unit) {
-    const Range words = words_of(unit.columns);
-    return slots_[unit.search->slot].span().subspan(words.begin, words.size());
-  };
-  std::vector<int64_t> message;
-  for (const Unit& unit : work.units) {
-    message.insert(message.end(), totals_of(unit).begin(), totals_of(unit).end());
-  }
-  context_.communicator().sum(message);
-  const int64_t* next = message.data();
-  for (const Unit& unit : work.units) {
-    std::copy_n(next, totals_of(unit).size(), totals_of(unit).begin());
-    next += totals_of(unit).size();
-  }
 }
 
 // Numeric histograms are kept cumulated. Subtraction preserves that, so a sibling's come free.

@@ -2,7 +2,8 @@
 //
 // A unit of work is a sheet, or some columns of one panel, for one node and its sibling. It is
 // scanned by the thread that built it, while it is still in that thread's cache. A large unit is
-// built in pieces, by blocks, and whichever piece finishes last does the scan.
+// built in pieces, by blocks, and whichever piece finishes last does the scan. With a table on disk
+// or with several workers, all the rows are summed first, and then scanned.
 #pragma once
 
 #include <span>
@@ -25,7 +26,8 @@ class HistogramSearch {
   void start_tree(std::span<const ColumnId> columns, RowCells cells);
 
   // As a Backend's.
-  std::vector<Found> find_splits(std::span<const Search> searches, ColumnId only = kNone);
+  std::vector<Found> find_splits(std::span<const Search> searches);
+  void build(std::span<const Search> searches, ColumnId only);
   void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit);
 
  private:
@@ -59,18 +61,23 @@ class HistogramSearch {
 
   struct Plan;
 
-  Plan plan(std::span<const Search> searches, ColumnId only) const;
-  size_t place_of(ColumnId id) const;
+  std::vector<Found> search(std::span<const Search> searches, Range columns, bool by_owner);
+  void sum_rows(std::span<const Search> searches, Range columns);
+  Range sum_at_owners(std::span<const Search> searches);
+  void sum_everywhere(std::span<const Search> searches, Range columns);
+  Plan plan(std::span<const Search> searches, Range columns, Range blocks) const;
+  Range places_of(ColumnId only) const;
+  std::span<int64_t> totals_of(const Search& search, Range columns);
   Range words_of(Range columns) const;
-  void build(const Piece& piece, int64_t* totals, Workspace& space) const;
+  void build(const Piece& piece, const RowWindow& window, int64_t* totals, bool adds,
+             Workspace& space) const;
   void build_listed(const Piece& piece, int64_t* totals, Workspace& space) const;
-  bool build_share(const Piece& piece, Workspace& space);
-  void sum_over_workers(const Plan& work);
+  bool build_share(const Piece& piece, const RowWindow& window, Workspace& space);
   void scan(Unit& unit, Workspace& space);
 
   Context& context_;
   const BinTable& table_;
-  const RowTable by_row_;
+  RowTable by_row_;
   const RowParts& parts_;
   const HistogramKernels kernels_;
   size_t slot_words_ = 0;

@@ -20,8 +20,8 @@ class RowParts::Routing {
  public:
   Routing(RowParts& parts, const Split& split, size_t block, size_t worker) {
     const BinnedColumn& column = parts.table_.binning().columns[split.column];
-    route = {parts.table_.column(block, split.column), column.wide(), split.missing_left,
-             split.last_left,
+    route = {column.scattered ? nullptr : parts.bins(block, split.column, worker), column.wide(),
+             split.missing_left, split.last_left,
              column.categorical ? split.against_missing().words().data() : nullptr};
     if (!column.scattered) return;
     marks_ = parts.marks_[worker].data();
@@ -56,6 +56,17 @@ RowParts::RowParts(Context& context, const BinTable& table, RowId first_row)
     spares_.emplace_back(table.block_capacity() + PartitionKernels::kSpareSlack);
     marks_.emplace_back(table.block_capacity());
   }
+  const size_t room = table.cache().quarter() / 2 / context.threads() / table.block_capacity();
+  fetched_.assign(context.threads(),
+                  std::vector<Fetched>(std::min(room, table.binning().columns.size()) + 1));
+}
+
+const uint8_t* RowParts::bins(size_t block, ColumnId column, size_t worker) {
+  Fetched& own = fetched_[worker][column % fetched_[worker].size()];
+  if (!table_.on_disk()) return table_.bins(block, column, own.bins);
+  if (own.block != block || own.column != column) table_.bins(block, column, own.bins);
+  own.block = block, own.column = column;
+  return own.bins.data();
 }
 
 size_t RowParts::reset(RowSample sample) {
@@ -65,7 +76,7 @@ size_t RowParts::reset(RowSample sample) {
                                            rows.size(), list(block), spares_[worker].data());
     segment(0, block) = {0, static_cast<uint32_t>(kept)};
   });
-  return row_count(0);
+  return row_count(0, {0, blocks()});
 }
 
 void RowParts::divide(std::span<const Division> divisions) {
@@ -97,9 +108,9 @@ std::span<const LocalRow> RowParts::rows(PartId part, size_t block) const {
   return lists_.span().subspan(table_.rows_of(block).begin + found.begin, found.end - found.begin);
 }
 
-size_t RowParts::row_count(PartId part) const {
+size_t RowParts::row_count(PartId part, Range blocks) const {
   size_t count = 0;
-  for (const auto& segments : segments_) count += segments[part].end - segments[part].begin;
+  for (size_t block = blocks.begin; block < blocks.end; ++block) count += rows(part, block).size();
   return count;
 }
 

@@ -26,7 +26,8 @@ class RowParts {
   void divide(std::span<const Division> divisions);
 
   std::span<const LocalRow> rows(PartId part, size_t block) const;
-  size_t row_count(PartId part) const;
+  size_t blocks() const { return table_.blocks(); }
+  size_t row_count(PartId part, Range blocks) const;
 
   // These write the leaf of each row of a block to leaves[its place in the block].
   // The sampled rows are in the parts that the tree names; any others are routed from the root.
@@ -40,9 +41,17 @@ class RowParts {
     uint32_t end;
   };
 
+  // A column of a block that a worker has read from the disk.
+  struct Fetched {
+    size_t block = kNone;
+    ColumnId column = kNone;
+    std::vector<uint8_t> bins;
+  };
+
   // A split as a test on one block, for as long as this lives.
   class Routing;
 
+  const uint8_t* bins(size_t block, ColumnId column, size_t worker);
   size_t partition(const Split& split, size_t block, size_t worker, std::span<LocalRow> rows);
   void label(const GrownNode& node, size_t block, size_t worker, std::span<const LocalRow> rows,
              NodeId* leaves);
@@ -58,6 +67,7 @@ class RowParts {
   Buffer<LocalRow> lists_;
   std::vector<Buffer<LocalRow>> spares_;        // one for each worker
   std::vector<Buffer<uint8_t>> marks_;          // likewise, and all 0 between routings
+  std::vector<std::vector<Fetched>> fetched_;   // by worker, then by column modulo their number
   std::vector<std::vector<Segment>> segments_;  // by block, then by part
 };
 

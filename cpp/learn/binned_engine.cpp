@@ -18,24 +18,31 @@ struct BinnedRows {
   RowParts parts;
 };
 
+// Whether each batch of nodes costs a pass over the disk, or an exchange between workers.
+bool has_dear_batches(const EngineInputs& inputs) {
+  return inputs.context.communicator().size() > 1 ||
+         (inputs.training.binned && inputs.training.binned->on_disk());
+}
+
 class BinnedEngine final : public HostEngine {
  public:
   BinnedEngine(const EngineInputs& inputs, const BoostSettings& settings)
       : HostEngine(inputs),
+        leaf_batch_(has_dear_batches(inputs) ? 64 : 8),
         training_(inputs, inputs.training),
         search_(inputs.context, training_.table, training_.parts, settings.growth.min_leaf_rows) {
     if (inputs.validation) validation_.emplace(inputs, inputs.validation);
   }
 
   size_t slots() const override { return search_.slots(); }
-  size_t leaf_batch() const override { return 8; }
+  size_t leaf_batch() const override { return leaf_batch_; }
   void divide(std::span<const Division> divisions) override { training_.parts.divide(divisions); }
 
   std::vector<Found> find_splits(std::span<const Search> searches) override {
     return search_.find_splits(searches);
   }
   void build(std::span<const Search> searches, ColumnId only) override {
-    search_.find_splits(searches, only);
+    search_.build(searches, only);
   }
   void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) override {
     search_.read(slots, only, visit);
@@ -55,6 +62,7 @@ class BinnedEngine final : public HostEngine {
     (parts.*method)(tree, block.index, block.worker, leaves);
   }
 
+  const size_t leaf_batch_;
   BinnedRows training_;
   std::optional<BinnedRows> validation_;
   HistogramSearch search_;

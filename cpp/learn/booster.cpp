@@ -144,9 +144,8 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
   // A trial's curve is not of these rounds.
   std::erase_if(history_, [](const auto& each) { return each.first.starts_with("trial_"); });
   for (auto& [name, values] : history_) values.resize(rounds_done_, kNaN);
-  if (!settings_.early_stopping) return;
-  figures_ = evaluate();
-  note_if_best();
+  if (settings_.early_stopping) figures_ = evaluate();
+  settings_.early_stopping ? note_if_best() : keep_scores();
 }
 
 bool Booster::finished() const {

@@ -1,6 +1,5 @@
 #include "learn/category_statistics.hpp"
 
-#include <cstring>
 #include <numeric>
 
 #include "base/error.hpp"
@@ -27,15 +26,16 @@ constexpr double kLargestFigure = 1e38;
 // Each row's level codes in one or two columns, the first's in the high half.
 std::vector<uint64_t> keys_of(const BinTable& table, const Statistics& own) {
   std::vector<uint64_t> keys(table.rows());
+  std::vector<uint8_t> room;
   for (const FeatureId feature : {own.first, own.second}) {
     const ColumnId id = column_of(table.binning(), feature);
     if (id == kNone) continue;
     const BinnedColumn& column = table.binning().columns[id];
     for (size_t block = 0; block < table.blocks(); ++block) {
-      const uint8_t* bins = table.column(block, id);
+      const uint8_t* bins = table.bins(block, id, room);
       const Range rows = table.rows_of(block);
       for (size_t i = 0; i < rows.size(); ++i) {
-        const BinId bin = column.wide() ? reinterpret_cast<const BinId*>(bins)[i] : bins[i];
+        const BinId bin = bin_at(bins, i, column.wide());
         const uint64_t code = bin == kMissingBin ? 0 : column.levels[bin - 1u] + 1;
         keys[rows.begin + i] |= feature == own.first ? code << 32 : code;
       }
@@ -174,12 +174,14 @@ std::vector<double> cuts_of(const Statistics& own, size_t place) {
 
 void write_bins(BinTable& table, ColumnId first, std::span<const float> figures, size_t width) {
   std::vector<double> values;
+  std::vector<uint8_t> bins(table.block_capacity());
   for (ColumnId id = first; id < first + width; ++id) {
     for (size_t block = 0; block < table.blocks(); ++block) {
       const Range rows = table.rows_of(block);
       const auto own = figures.subspan((id - first) * table.rows() + rows.begin, rows.size());
       values.assign(own.begin(), own.end());
-      table.binning().columns[id].search.rank(values, table.column(block, id));
+      table.binning().columns[id].search.rank(values, bins.data());
+      table.put(block, id, bins.data());
     }
   }
 }
@@ -237,7 +239,7 @@ CategoryStatistics::CategoryStatistics(const EngineInputs& inputs, Goal goal, ui
     return rows.binned ? *rows.binned : own.emplace(context, *rows.source, inputs.binning);
   };
   const BinTable& base = binned(inputs.training, own_training);
-  copy_kept(base, training_.emplace(context, base.rows(), binning_));
+  copy_kept(base, training_.emplace(base, binning_));
   for (size_t index = 0; index < all_.size(); ++index) {
     Statistics& own = all_[index];
     const std::vector<uint64_t> keys = keys_of(base, own);
@@ -259,7 +261,7 @@ CategoryStatistics::CategoryStatistics(const EngineInputs& inputs, Goal goal, ui
 
   if (!inputs.validation) return;
   const BinTable& held = binned(inputs.validation, own_validation);
-  copy_kept(held, validation_.emplace(context, held.rows(), binning_));
+  copy_kept(held, validation_.emplace(held, binning_));
   context.parallel_for(all_.size(), all_.size() * held.rows() * 20, [&](size_t index, size_t) {
     write_bins(*validation_, column_of_figure(index, 0),
                look_up(all_[index], keys_of(held, all_[index])), width_);
@@ -281,16 +283,12 @@ void CategoryStatistics::keep_columns(const Binning& base) {
 }
 
 void CategoryStatistics::copy_kept(const BinTable& from, BinTable& to) const {
+  std::vector<uint8_t> room;
   for (ColumnId id = 0; id < kept_.size(); ++id) {
-    const BinnedColumn& column = binning_.columns[id];
+    const bool is_scattered = to.binning().columns[id].scattered;
     to.unusual(id) = from.unusual(kept_[id]);
-    for (size_t row = 0; row < to.rows() && !column.scattered;) {
-      const size_t a = from.block_capacity(), b = to.block_capacity(), bytes = column.bin_bytes();
-      const size_t count = std::min({a - row % a, b - row % b, to.rows() - row});
-      std::memcpy(to.column(row / b, id) + row % b * bytes,
-                  from.column(row / a, kept_[id]) + row % a * bytes, count * bytes);
-      row += count;
-    }
+    for (size_t block = 0; block < to.blocks() && !is_scattered; ++block)
+      to.put(block, id, from.bins(block, kept_[id], room));
   }
 }
 

@@ -1,5 +1,7 @@
 #include "learn/dataset.hpp"
 
+#include <numeric>
+
 #include "base/random.hpp"
 #include "learn/boost_settings.hpp"
 #include "model/envelope.hpp"
@@ -22,8 +24,9 @@ bool ascends(const Items& items) {
 void write_bins(ByteWriter& out, const BinTable& table, ColumnId id) {
   const BinnedColumn& column = table.binning().columns[id];
   if (!column.scattered) {
+    std::vector<uint8_t> room;
     for (size_t block = 0; block < table.blocks(); ++block) {
-      out.bytes().append(reinterpret_cast<const char*>(table.column(block, id)),
+      out.bytes().append(reinterpret_cast<const char*>(table.bins(block, id, room)),
                          table.rows_of(block).size() * column.bin_bytes());
     }
     return;
@@ -48,12 +51,13 @@ void read_bins(ByteReader& in, BinTable& table, ColumnId id) {
   }
   for (size_t block = 0; block < table.blocks(); ++block) {
     const size_t rows = table.rows_of(block).size();
-    uint8_t* bins = table.column(block, id);
-    std::ranges::copy(in.take(rows * column.bin_bytes()), bins);
+    std::vector<uint8_t> taken = in.array<uint8_t>(rows * column.bin_bytes());
+    uint8_t* bins = taken.data();
     const size_t top = column.wide()
                            ? std::ranges::max(std::span(reinterpret_cast<BinId*>(bins), rows))
                            : std::ranges::max(std::span(bins, rows));
     require(top < column.bins(), "a column's bins are");
+    table.put(block, id, bins);
   }
 }
 
@@ -90,6 +94,11 @@ Binning read_binning(ByteReader& in) {
 }  // namespace
 
 std::string to_bytes(const Dataset& dataset) {
+  if (dataset.table->on_disk()) {
+    fail(
+        "a Dataset from batches lives in its cache, and cannot be saved or pickled. Make it again "
+        "from its source.");
+  }
   return kEnvelope.seal([&](ByteWriter& out) {
     write(out, dataset.settings);
     out.count(dataset.table->rows());
@@ -145,7 +154,28 @@ Dataset load_dataset(Context& context, const std::filesystem::path& path) {
   return dataset_from_bytes(context, kEnvelope.bytes_of(path));
 }
 
+BinTable gather_table(Context& context, const BinTable& own) {
+  const Binning& binning = own.binning();
+  ByteWriter out;
+  out.count(own.rows());
+  for (ColumnId id = 0; id < binning.columns.size(); ++id) write_bins(out, own, id);
+  std::deque<BinTable> tables;
+  size_t most_rows = 0;
+  for (const Message& message : context.communicator().share(std::move(out.bytes()))) {
+    ByteReader in(message);
+    BinTable& table = tables.emplace_back(context, in.count(), binning);
+    for (ColumnId id = 0; id < binning.columns.size(); ++id) read_bins(in, table, id);
+    most_rows = std::max(most_rows, table.rows());
+  }
+  std::vector<RowId> rows(most_rows);
+  std::iota(rows.begin(), rows.end(), 0);
+  std::vector<BinTable::Selection> parts;
+  for (const BinTable& table : tables) parts.push_back({&table, {rows.data(), table.rows()}});
+  return {context, parts};
+}
+
 std::vector<uint64_t> row_hashes(const BinTable& table) {
+  std::vector<uint8_t> room;
   std::vector<uint64_t> hashes(table.rows());
   for (ColumnId id = 0; id < table.binning().columns.size(); ++id) {
     const BinnedColumn& column = table.binning().columns[id];
@@ -154,10 +184,9 @@ std::vector<uint64_t> row_hashes(const BinTable& table) {
     };
     for (const auto [row, bin] : table.unusual(id)) add(row, bin);
     for (size_t block = 0; block < table.blocks() && !column.scattered; ++block) {
-      const uint8_t* bins = table.column(block, id);
+      const uint8_t* bins = table.bins(block, id, room);
       const Range rows = table.rows_of(block);
-      for (size_t i = 0; i < rows.size(); ++i)
-        add(rows.begin + i, column.wide() ? reinterpret_cast<const BinId*>(bins)[i] : bins[i]);
+      for (size_t i = 0; i < rows.size(); ++i) add(rows.begin + i, bin_at(bins, i, column.wide()));
     }
   }
   return hashes;

@@ -32,6 +32,9 @@ Dataset dataset_from_bytes(Context& context, std::string_view bytes);
 
 Dataset load_dataset(Context& context, const std::filesystem::path& path);
 
+// Every worker's rows, in rank order.
+BinTable gather_table(Context& context, const BinTable& own);
+
 // Rows with the same bins get the same number, and others all but never do.
 std::vector<uint64_t> row_hashes(const BinTable& table);
 

@@ -18,8 +18,8 @@ constexpr size_t kMostShifts = 128;
 constexpr double kLeastScoreGap = 0.01;
 
 struct Document {
-  RowId row;
-  double score, relevance;
+  RowId row;  // among all workers'
+  double score, relevance, weight;
   double gain = 0, discount = 0;
   double g = 0, h = 0;
 };
@@ -27,13 +27,17 @@ struct Document {
 // One query's rows, by descending score. For one thread.
 class Query {
  public:
-  Query(const Targets& targets, std::span<const double> scores)
-      : targets_(targets), scores_(scores) {}
+  Query(const Queries& queries, std::span<const double> scores, std::span<const double> copies)
+      : queries_(queries), scores_(scores), copies_(copies) {}
 
   std::span<Document> read(size_t query) {
     documents_.clear();
-    for (const RowId row : targets_.rows_of(query))
-      documents_.push_back({row, scores_[row], targets_.values()[row]});
+    for (const Queries::Entry entry : queries_.entries(query)) {
+      const auto [row, relevance, weight] = queries_.member(entry);
+      const double score =
+          entry < scores_.size() ? scores_[entry] : copies_[entry - scores_.size()];
+      documents_.push_back({row, score, relevance, weight});
+    }
     std::ranges::sort(documents_, {}, [](const Document& x) { return std::pair(-x.score, x.row); });
     return documents_;
   }
@@ -60,8 +64,8 @@ class Query {
   }
 
  private:
-  const Targets& targets_;
-  std::span<const double> scores_;
+  const Queries& queries_;
+  std::span<const double> scores_, copies_;
   std::vector<Document> documents_;
   std::vector<double> gains_, discounts_;
 };
@@ -69,9 +73,11 @@ class Query {
 template <class Visit>
 void for_each_query(Context& context, const Targets& targets, std::span<const double> scores,
                     const Visit& visit) {
-  std::vector<Query> rooms(context.threads(), Query(targets, scores));
-  const size_t mean_rows = targets.rows() / std::max<size_t>(targets.queries(), 1) + 1;
-  context.for_each_run(targets.queries(), ceil_div(kRowsPerTask, mean_rows), 100 * mean_rows,
+  const Queries& queries = targets.queries();
+  const std::vector<double> copies = queries.copy_scores(context.communicator(), scores);
+  std::vector<Query> rooms(context.threads(), Query(queries, scores, copies));
+  const size_t mean_rows = targets.rows() / std::max<size_t>(queries.size(), 1) + 1;
+  context.for_each_run(queries.size(), ceil_div(kRowsPerTask, mean_rows), 100 * mean_rows,
                        [&](Range some, size_t worker) {
                          for (size_t query = some.begin; query < some.end; ++query) {
                            visit(query, rooms[worker], rooms[worker].read(query), worker);
@@ -106,8 +112,7 @@ double add_lambdas(std::span<Document> all, size_t ranks, FunctionRef<void()> po
 }
 
 // A large query is shuffled into a ring, and near neighbours stand for all the pairs.
-double add_pairs(std::span<Document> all, RandomKey key, RowId first_row,
-                 FunctionRef<void()> poll) {
+double add_pairs(std::span<Document> all, RandomKey key, FunctionRef<void()> poll) {
   const size_t count = all.size();
   double pull = 0;
   if (count <= 2 * kMostShifts + 1) {
@@ -116,7 +121,7 @@ double add_pairs(std::span<Document> all, RandomKey key, RowId first_row,
     }
     return pull;
   }
-  std::ranges::sort(all, {}, [&](const Document& each) { return key.draw(first_row + each.row); });
+  std::ranges::sort(all, {}, [&](const Document& each) { return key.draw(each.row); });
   const double weight = static_cast<double>(count - 1) / (2 * kMostShifts);
   for (size_t i = 0; i < count; ++i) {
     if (i * kMostShifts % kPairsPerPoll == 0) poll();
@@ -129,11 +134,14 @@ double add_pairs(std::span<Document> all, RandomKey key, RowId first_row,
 template <class Measure>
 double mean_over_queries(Context& context, const Targets& targets, std::span<const double> scores,
                          const Measure& measure) {
-  std::vector<double> terms(targets.queries()), weights(targets.queries());
+  const Queries& queries = targets.queries();
+  std::vector<double> terms(queries.size()), weights(queries.size());
   for_each_query(context, targets, scores,
                  [&](size_t index, Query& query, std::span<Document> all, size_t) {
-                   for (const RowId row : targets.rows_of(index))
-                     weights[index] += targets.weight(row);
+                   // It counts on the worker that has its first row.
+                   if (!queries.is_own(queries.member(queries.entries(index)[0]).number)) return;
+                   for (const Queries::Entry entry : queries.entries(index))
+                     weights[index] += queries.member(entry).weight;
                    weights[index] /= static_cast<double>(all.size());
                    terms[index] = weights[index] * measure(query, all);
                  });
@@ -150,15 +158,16 @@ void ranking_gradients(Context& context, const Objective& objective, const Targe
       context, targets, scores, [&](size_t, Query& query, std::span<Document> all, size_t worker) {
         double pull = 0;
         if (objective.loss == Loss::kPairwise) {
-          pull = add_pairs(all, key, targets.first_row(), [&] { context.poll(worker); });
+          pull = add_pairs(all, key, [&] { context.poll(worker); });
         } else if (query.weigh(objective.max_rank, objective.linear_gain)) {
           pull = add_lambdas(all, objective.max_rank, [&] { context.poll(worker); });
         }
         // A query's whole pull grows only with its logarithm, so that large queries do not rule.
         const double scale = pull > 1e-9 ? log_positive(1 + pull) / kLog2 / pull : 1 / kLog2;
         for (const Document& each : all) {
-          gradients[each.row] = weighted({float(each.g * scale), float(each.h * scale)},
-                                         float(targets.weight(each.row)));
+          if (!targets.queries().is_own(each.row)) continue;
+          gradients[each.row - targets.first_row()] =
+              weighted({float(each.g * scale), float(each.h * scale)}, float(each.weight));
         }
       });
 }

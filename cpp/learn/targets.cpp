@@ -1,11 +1,9 @@
 #include "learn/targets.hpp"
 
 #include <cmath>
-#include <numeric>
 
 #include "base/error.hpp"
 #include "base/fixed_sum.hpp"
-#include "base/radix_sort.hpp"
 
 namespace sapwood {
 
@@ -14,7 +12,6 @@ Targets::Targets(Context& context, RawTargets raw, size_t rows, Goal goal, RowEx
   check_targets(raw, rows, std::vector(goal.targets, goal.classes));
   if (extras.queries.size() != (goal.ranks ? rows : 0))
     fail("the queries do not match the table's ", rows, " rows.");
-  take_queries(extras.queries);
   if (count_ > 1) {
     by_target_.resize(values_.size());
     for (size_t i = 0; i < values_.size(); ++i)
@@ -22,27 +19,16 @@ Targets::Targets(Context& context, RawTargets raw, size_t rows, Goal goal, RowEx
     values_ = by_target_;
   }
   Communicator& workers = context.communicator();
-  const auto own = static_cast<int64_t>(rows);
-  const std::vector<int64_t> counts = workers.gather({&own, 1});
-  total_rows_ = std::accumulate(counts.begin(), counts.end(), int64_t{0});
+  const Communicator::Place place = workers.place(rows);
+  total_rows_ = static_cast<int64_t>(place.all);
   if (total_rows_ == 0 || total_rows_ > static_cast<int64_t>(kMaxRows)) {
     fail("there are ", total_rows_, " rows, and there must be from 1 to ", kMaxRows, ".");
   }
-  first_row_ = static_cast<RowId>(
-      std::accumulate(counts.data(), counts.data() + workers.rank(), int64_t{0}));
+  first_row_ = static_cast<RowId>(place.before);
   total_weight_ = static_cast<double>(total_rows_);
   has_offsets_ = workers.total(!offsets_.empty()) > 0;
   take_weights(context, raw.weights);
-}
-
-void Targets::take_queries(std::span<const uint32_t> queries) {
-  by_query_.resize(queries.size());
-  std::iota(by_query_.begin(), by_query_.end(), 0);
-  radix_sort(by_query_, [&](RowId row) { return uint64_t{queries[row]}; });
-  for (RowId end = 1; end <= queries.size(); ++end) {
-    if (end == queries.size() || queries[by_query_[end]] != queries[by_query_[end - 1]])
-      query_starts_.push_back(end);
-  }
+  if (goal.ranks) queries_ = Queries(workers, extras.queries, first_row_, values_, weights_);
 }
 
 void Targets::take_weights(Context& context, std::span<const double> raw) {

@@ -6,6 +6,7 @@
 
 #include "base/context.hpp"
 #include "data/examples.hpp"
+#include "learn/queries.hpp"
 
 namespace sapwood {
 
@@ -26,7 +27,7 @@ struct RowExtras {
 
 class Targets {
  public:
-  // The spans are borrowed. Each query must lie within one worker.
+  // The spans are borrowed.
   Targets(Context& context, RawTargets raw, size_t rows, Goal goal, RowExtras extras = {});
   Targets(const Targets&) = delete;
 
@@ -47,10 +48,7 @@ class Targets {
     return offsets_.empty() ? 0 : offsets_[output * rows_ + row];
   }
 
-  size_t queries() const { return query_starts_.size() - 1; }
-  std::span<const RowId> rows_of(size_t query) const {
-    return {by_query_.data() + query_starts_[query], by_query_.data() + query_starts_[query + 1]};
-  }
+  const Queries& queries() const { return queries_; }
 
   // Empty if all are 1. A mean below 1 is raised to 1, so that normalised weights still outweigh
   // the regularisation.
@@ -69,12 +67,11 @@ class Targets {
 
  private:
   void take_weights(Context& context, std::span<const double> raw);
-  void take_queries(std::span<const uint32_t> queries);
 
   size_t rows_, count_;
   std::span<const double> values_, offsets_;
   std::vector<double> by_target_;
-  std::vector<RowId> by_query_, query_starts_ = {0};
+  Queries queries_;
   std::vector<float> weights_;
   bool weighted_ = false, has_offsets_ = false;
   int64_t total_rows_ = 0;

@@ -3,8 +3,8 @@
 
 #include <filesystem>
 
+#include "base/bytes.hpp"
 #include "base/function_ref.hpp"
-#include "model/bytes.hpp"
 
 namespace sapwood {
 

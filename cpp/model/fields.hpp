@@ -1,7 +1,7 @@
 // The fields that model files and dataset files share.
 #pragma once
 
-#include "model/bytes.hpp"
+#include "base/bytes.hpp"
 #include "model/model.hpp"
 
 namespace sapwood {

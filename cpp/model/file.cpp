@@ -198,6 +198,18 @@ FrozenModel from_bytes(std::string_view bytes) {
   return model;
 }
 
+std::string trees_to_bytes(std::span<const Tree> trees) {
+  ByteWriter out;
+  for (const Tree& tree : trees) write(out, tree);
+  return std::move(out.bytes());
+}
+
+std::vector<Tree> trees_from_bytes(std::string_view bytes) {
+  std::vector<Tree> trees;
+  for (ByteReader in(bytes); !in.at_end();) trees.push_back(read_tree(in, kFormatVersion));
+  return trees;
+}
+
 void save(const Model& model, const std::filesystem::path& path) {
   write_file_atomically(path, to_bytes(model));
 }

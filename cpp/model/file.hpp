@@ -18,6 +18,10 @@ std::string to_bytes(const Model& model);
 // Throws InvalidInput unless the bytes are one whole, undamaged model.
 FrozenModel from_bytes(std::string_view bytes);
 
+// Trees alone, for another worker of the same fit. They are not checked.
+std::string trees_to_bytes(std::span<const Tree> trees);
+std::vector<Tree> trees_from_bytes(std::string_view bytes);
+
 void save(const Model& model, const std::filesystem::path& path);
 FrozenModel load(const std::filesystem::path& path);
 

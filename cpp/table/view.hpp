@@ -95,6 +95,9 @@ class TableSource {
   // Whether the columns are sparse, and so small that many may be read at once.
   virtual bool is_sparse() const { return false; }
 
+  // How many columns a pass should take, if passes are dear; otherwise 0.
+  virtual size_t columns_per_pass() const { return 0; }
+
   // Visits the batches in row order. Each view holds just `columns`.
   virtual void scan(Range columns, FunctionRef<void(const TableView&)> visit) = 0;
 };

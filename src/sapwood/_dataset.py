@@ -1,14 +1,19 @@
 """A table that is binned once, for any number of boosting fits."""
 
 import os
+import re
+import tempfile
 from collections.abc import Sequence
-from typing import Any, NoReturn, Self
+from numbers import Real
+from pathlib import Path
+from typing import Any, NoReturn, Self, TypeAlias
 
 import numpy as np
 
 from sapwood import _core
-from sapwood._settings import plain_jobs, plain_value
-from sapwood.data._columns import Array
+from sapwood._settings import Value, plain_jobs, plain_value
+from sapwood.data._batches import Batches, MakeBatches
+from sapwood.data._columns import Array, Mask
 from sapwood.data._examples import require_cells, table_of_bins
 from sapwood.data._gpu import on_host
 from sapwood.data._schema import Schema, Survey
@@ -21,6 +26,23 @@ from sapwood.data._targets import (
     read_weights,
     split_targets,
 )
+from sapwood.data._workers import ALONE
+
+_Vector: TypeAlias = tuple[str, list[str], str, Array]  # its name, labels, type and values
+_Folder: TypeAlias = str | os.PathLike[str]
+
+_UNITS = {
+    "": 1,
+    "k": 1e3,
+    "m": 1e6,
+    "g": 1e9,
+    "t": 1e12,
+    "ki": 2**10,
+    "mi": 2**20,
+    "gi": 2**30,
+    "ti": 2**40,
+}
+_SAMPLE_BYTES = 1_200_000  # what choosing one column's bins takes
 
 
 class Dataset:
@@ -58,6 +80,8 @@ class Dataset:
     """
 
     _binned: _core.Dataset
+    _streamed: Table | None = None  # if it is from batches: those, for predicting
+    _vectors: dict[str, Array]  # and then what is known of each row
 
     def __init__(
         self,
@@ -74,44 +98,81 @@ class Dataset:
         n_jobs: int | None = None,
     ) -> None:
         table = require_cells(open_table(on_host(X)))
-        vectors = [("y", *read_either(each, "y", table)) for each in split_targets(y)]
-        keep = None
-        if (weights := read_weights(sample_weight, "sample_weight", table)) is not None:
-            if not weights.any():
-                raise ValueError("Every weight of X's rows is zero.")
-            keep = None if weights.all() else weights > 0
-            vectors.append(("sample_weight", [], "float64", weights))
-        if (offsets := read_offsets(offset, "offset", table)) is not None:
-            vectors += [("offset", [], "float64", each) for each in offsets]
-        if (queries := read_queries(qid, "qid", table)) is not None:
-            vectors.append(("qid", [], "uint32", queries.astype(np.float64)))
-        given = {"max_bins": max_bins, "min_samples_bin": min_samples_bin}
-        if reference is None:
+        vectors, keep = _read_vectors(table, split_targets(y), sample_weight, offset, qid)
+        options, like = _bin_options(max_bins, min_samples_bin, categorical_features, reference)
+        if like is None:
             survey = Survey(table, categorical_features, keep)
             schema, source = survey.schema, survey.source(keep)
-        elif (
-            isinstance(reference, Dataset)
-            and (max_bins, min_samples_bin) == (255, 1)
-            and categorical_features is None
-        ):
-            schema = Schema.from_fields(*reference._binned.schema())
-            source = schema.match(table, "the reference", keep)
         else:
-            raise ValueError(
-                "reference must be a Dataset, and takes the place of max_bins, min_samples_bin "
-                "and categorical_features."
-            )
-        self._binned = _core.Dataset(
-            {name: plain_value(name, value) for name, value in given.items()},
-            schema.fields(),
-            source,
-            [
-                (name, labels, kind, x if keep is None else x[keep])
-                for name, labels, kind, x in vectors
-            ],
-            reference._binned if reference else None,
-            plain_jobs(n_jobs),
+            schema, source = like, like.match(table, "the reference", keep)
+        bins, means = reference._binned if reference else None, (plain_jobs(n_jobs), ALONE, None)
+        self._binned = _core.Dataset(options, schema.fields(), source, vectors, bins, *means)
+
+    @classmethod
+    def from_batches(
+        cls,
+        make_batches: MakeBatches,
+        cache_dir: _Folder | Sequence[_Folder] | None = None,
+        memory_limit: int | str = "512MB",
+        *,
+        max_bins: int = 255,
+        min_samples_bin: int = 1,
+        categorical_features: Sequence[str] | Sequence[int] | None = None,
+        reference: "Dataset | None" = None,
+        n_jobs: int | None = None,
+    ) -> Self:
+        """Bin a table that is too large for memory, and keep the bins on disk.
+
+        A fit gives the model that a Dataset of the joined batches would. It can also be passed to
+        a model's `predict`, which reads the batches again.
+
+        Parameters
+        ----------
+        make_batches : callable
+            Each call gives a fresh iterator over the same rows in the same order, as tuples
+            ``(X, y)``. A third item may be the weights, or a dict with any of "sample_weight",
+            "offset" and "qid".
+        cache_dir : path or list of paths, optional
+            The folders for the bins, which are spread evenly over them. By default it is the
+            system's temporary folder. The space is freed with the Dataset, or with the process.
+        memory_limit : int or str, default="512MB"
+            In bytes, or with a unit. It bounds the memory that binning and fitting take, apart
+            from one batch and about 50 bytes a row.
+        max_bins, min_samples_bin, categorical_features, reference, n_jobs
+            As in `Dataset`. A reference must itself be from batches.
+
+        Examples
+        --------
+        >>> import sapwood
+        >>> from sklearn.datasets import make_friedman1
+        >>> def batches():
+        ...     return (make_friedman1(500, random_state=seed) for seed in range(4))
+        >>> data = sapwood.Dataset.from_batches(batches)
+        >>> model = sapwood.GradientBoostingRegressor(n_estimators=20).fit(data)
+        >>> model.predict(data).shape
+        (2000,)
+        """
+        options, like = _bin_options(max_bins, min_samples_bin, categorical_features, reference)
+        if reference is not None and reference._streamed is None:
+            raise ValueError("reference must itself be from batches, since its bins go on disk.")
+        memory, threads = _bytes_of(memory_limit), plain_jobs(n_jobs)
+        cache = _folders_of(cache_dir), memory
+        batches = Batches(make_batches, categorical_features, like)
+        given = batches.vectors
+        offset = np.column_stack(given["offset"]) if "offset" in given else None
+        (weights,), (qid,) = given.get("sample_weight", [None]), given.get("qid", [None])
+        vectors, keep = _read_vectors(
+            require_cells(batches.table), given["y"], weights, offset, qid
         )
+        dataset = cls.__new__(cls)
+        dataset._vectors, vectors = _by_argument(vectors), []
+        source = batches.source(keep, memory * 3 // 4 // _SAMPLE_BYTES, threads)
+        bins = reference._binned if reference else None
+        dataset._binned = _core.Dataset(
+            options, batches.schema.fields(), source, [], bins, threads, ALONE, cache
+        )
+        dataset._streamed = batches.unchecked()
+        return dataset
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -134,21 +195,7 @@ class Dataset:
 
     def _per_row(self) -> dict[str, Array]:
         """By the name of `fit`'s argument."""
-        found: dict[str, list[Array]] = {}
-        for name, labels, kind, values in self._binned.vectors():
-            try:
-                with np.errstate(invalid="raise", over="raise"):
-                    vector = (
-                        classes_from_fields(labels, kind)[values.astype(np.intp)]
-                        if labels
-                        else values.astype(kind)
-                    )
-            except (TypeError, ArithmeticError, SyntaxError):
-                raise ValueError(
-                    f"the dataset file is damaged: {name} is not of type {kind!r}."
-                ) from None
-            found.setdefault(name, []).append(vector)
-        return {name: np.column_stack(x) if x[1:] else x[0] for name, x in found.items()}
+        return self._vectors if self._streamed else _by_argument(self._binned.vectors())
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
         raise TypeError(
@@ -164,3 +211,88 @@ class Dataset:
 
     def __repr__(self) -> str:
         return "<Dataset of {} rows and {} columns>".format(*self.shape)
+
+
+def _read_vectors(
+    table: Table, targets: list[Any], sample_weight: Any, offset: Any, qid: Any
+) -> tuple[list[_Vector], Mask | None]:
+    """For the rows that have weight, and which those are."""
+    vectors = [("y", *read_either(each, "y", table)) for each in targets]
+    keep = None
+    if (weights := read_weights(sample_weight, "sample_weight", table)) is not None:
+        if not weights.any():
+            raise ValueError("Every weight of X's rows is zero.")
+        keep = None if weights.all() else weights > 0
+        vectors.append(("sample_weight", [], "float64", weights))
+    if (offsets := read_offsets(offset, "offset", table)) is not None:
+        vectors += [("offset", [], "float64", each) for each in offsets]
+    if (queries := read_queries(qid, "qid", table)) is not None:
+        vectors.append(("qid", [], "uint32", queries.astype(np.float64)))
+    return [
+        (name, labels, kind, x if keep is None else x[keep]) for name, labels, kind, x in vectors
+    ], keep
+
+
+def _by_argument(vectors: Sequence[Any]) -> dict[str, Array]:
+    found: dict[str, list[Array]] = {}
+    for name, labels, kind, values in vectors:
+        try:
+            with np.errstate(invalid="raise", over="raise"):
+                vector = (
+                    classes_from_fields(labels, kind)[values.astype(np.intp)]
+                    if labels
+                    else values.astype(kind)
+                )
+        except (TypeError, ArithmeticError, SyntaxError):
+            raise ValueError(
+                f"the dataset file is damaged: {name} is not of type {kind!r}."
+            ) from None
+        found.setdefault(name, []).append(vector)
+    return {name: np.column_stack(x) if x[1:] else x[0] for name, x in found.items()}
+
+
+def _bin_options(
+    max_bins: Any, min_samples_bin: Any, categorical_features: Any, reference: Any
+) -> tuple[dict[str, Value], Schema | None]:
+    """For the core; and the reference's schema, if there is one."""
+    given = {"max_bins": max_bins, "min_samples_bin": min_samples_bin}
+    options = {name: plain_value(name, value) for name, value in given.items()}
+    _core.boosting_settings(options, (0, 1, False), {})  # to raise before any long read
+    if reference is None:
+        return options, None
+    if (
+        not isinstance(reference, Dataset)
+        or (max_bins, min_samples_bin) != (255, 1)
+        or categorical_features is not None
+    ):
+        raise ValueError(
+            "reference must be a Dataset, and takes the place of max_bins, min_samples_bin "
+            "and categorical_features."
+        )
+    return options, Schema.from_fields(*reference._binned.schema())
+
+
+def _bytes_of(limit: Any) -> int:
+    size = float(limit) if isinstance(limit, Real) else 0
+    if isinstance(limit, str) and (
+        parts := re.fullmatch(r"(\d+\.?\d*) *((?:[kmgt]i?)?)b?", limit.strip().lower())
+    ):
+        size = float(parts[1]) * _UNITS[parts[2]]
+    if not 2**17 <= size < 2**62:
+        raise ValueError(
+            f"memory_limit is {limit!r}, but it must be a number of bytes, or text such as '2GB', "
+            "and at least 128KiB."
+        )
+    return int(size)
+
+
+def _folders_of(cache_dir: Any) -> list[Path]:
+    given = tempfile.gettempdir() if cache_dir is None else cache_dir
+    listed = list(given) if isinstance(given, list | tuple) else [given]
+    if not (listed and all(isinstance(each, str | os.PathLike) for each in listed)):
+        raise ValueError(f"cache_dir is {cache_dir!r}, but it must be a folder or a list of them.")
+    folders = [Path(each).absolute() for each in listed]
+    for folder in folders:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()  # to raise before any long read
+    return folders

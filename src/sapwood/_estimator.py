@@ -19,6 +19,7 @@ from sklearn.utils import Tags
 
 from sapwood import _core
 from sapwood._class_weights import class_weight_from
+from sapwood._dask import lazy_on_dask
 from sapwood._device import cuda
 from sapwood._intervals import Band, Errors, intervals
 from sapwood._one_row import ClassifiesOne, PredictsOne
@@ -264,6 +265,7 @@ class Regressor(PredictsOne, RegressorMixin):  # type: ignore[misc]
         self._adopt(fitted.model.calibrated(bands))
         return self
 
+    @lazy_on_dask
     def predict_interval(
         self, X: Any, coverage: float = 0.9, *, offset: Any = None
     ) -> NDArray[np.float64]:

@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood._dask import lazy_on_dask
 from sapwood._estimator import Classifier, Fitted, Regressor, TreeEstimator
 from sapwood.data._columns import Array
 from sapwood.data._gpu import on_host
@@ -15,6 +16,7 @@ ByTarget: TypeAlias = list[tuple[Array, Doubles]]
 
 
 class MeanRegressor(Regressor, TreeEstimator):
+    @lazy_on_dask
     def predict(self, X: Any) -> Doubles:
         """Predict each row's target, or targets."""
         scores = self._scores(self._require_fitted(), X, raw=True)
@@ -33,14 +35,17 @@ class ShareClassifier(Classifier, TreeEstimator):
         counts = [len(labels) for labels in self._require_fitted().classes]
         return np.array(counts, np.intp) if counts[1:] else counts[0]
 
+    @lazy_on_dask
     def predict(self, X: Any) -> NDArray[Any]:
         """Predict each row's most likely class."""
         return labels_of(self._by_target(X))
 
+    @lazy_on_dask
     def predict_proba(self, X: Any) -> Any:
         """Predict each row's probability of each of `classes_`; with several targets, a list."""
         return _one_or_all(self._probabilities(X))
 
+    @lazy_on_dask
     def predict_log_proba(self, X: Any) -> Any:
         """Give the logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):

@@ -20,6 +20,7 @@ from sapwood.cli._rows import ReadTable, Rows, are_whole, in_terms_of_files
 from sapwood.cli._scores import say_scores, scores_of
 from sapwood.data._columns import Array, Kind
 from sapwood.data._warnings import warn
+from sapwood.data._workers import ALONE
 from sapwood.ensemble._boosting_base import GradientBoosting
 from sapwood.ensemble._stack_model import fitted_of
 from sapwood.explain._spelling import counted
@@ -212,7 +213,9 @@ def _held_out(estimator: Any, rows: Rows, share: float | None, seed: int) -> Arr
     if len(rows) < _LEAST_TO_HOLD_OUT or np.bincount(strata).max() < 2:
         warn("there are too few rows to hold any out, so there is no score.")
         return None
-    held: Array = _core.choose_hold_out(strata * 1.0, int(strata.max()) + 1, share or 0.2, seed)
+    held: Array = _core.choose_hold_out(
+        strata * 1.0, int(strata.max()) + 1, share or 0.2, seed, ALONE
+    )
     return np.asarray(held[units], bool)
 
 

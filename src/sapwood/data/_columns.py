@@ -38,6 +38,13 @@ class Kind(IntEnum):
         )[self]
 
 
+class Form(NamedTuple):
+    """How a column's values are held."""
+
+    dtype: np.dtype[Any]
+    tick: int
+
+
 class Values(NamedTuple):
     """Some rows of one column, in a type that the core reads."""
 
@@ -48,6 +55,18 @@ class Values(NamedTuple):
     def take(self, rows: Array | slice) -> "Values":
         missing = None if self.missing is None else self.missing[rows]
         return Values(self.array[rows], missing, self.tick)
+
+    def held_as(self, form: Form) -> "Values":
+        if (self.array.dtype, self.tick) == form:
+            return self
+        gaps, factor = self.gaps(), self.tick // form.tick if form.tick else 1
+        array = np.where(gaps, 0, self.array).astype(form.dtype)
+        if factor > 1 and (abs(array) > np.iinfo(np.int64).max // factor).any():
+            raise ValueError(
+                "A column's times come in several units, and some do not fit the finest. Give "
+                "them one unit."
+            )
+        return Values(array * factor if factor > 1 else array, gaps, form.tick)
 
     def gaps(self) -> Mask:
         gaps: Mask = self.array == NOT_A_TIME if self.tick else self.array != self.array

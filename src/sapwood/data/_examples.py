@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood import _core
+from sapwood.data._census import Census
 from sapwood.data._columns import Array, Mask
 from sapwood.data._gpu import on_host
 from sapwood.data._schema import Schema, Survey
@@ -35,6 +36,7 @@ from sapwood.data._targets import (
     split_targets,
     weigh_classes,
 )
+from sapwood.data._workers import ALONE
 
 
 class Examples(NamedTuple):
@@ -49,10 +51,11 @@ ClassWeights: TypeAlias = list[dict[Any, float]]  # for each target, or empty
 
 
 def require_cells(table: Table) -> Table:
-    if table.rows == 0 or table.width == 0:
+    rows = table.workers.total(table.rows)
+    if rows == 0 or table.width == 0:
         raise ValueError(
-            f"{table.argument} has 0 {'feature' if table.rows else 'sample'}(s) "
-            f"(shape={table.rows, table.width}) while a minimum of 1 is required."
+            f"{table.argument} has 0 {'feature' if rows else 'sample'}(s) "
+            f"(shape={rows, table.width}) while a minimum of 1 is required."
         )
     return table
 
@@ -74,6 +77,8 @@ class Given:
         qid: Any = None,
     ) -> None:
         self.table = table = require_cells(open_table(X, f"X{suffix}"))
+        if table.parts is not None and table is not X:
+            raise TypeError("A Dataset has only bins, and only a gradient booster learns from it.")
         self._name = name = f"y{suffix}"
         self._vectors = vectors = split_targets(y) if several_targets else [y]
         self._names = names = (
@@ -101,12 +106,29 @@ class Given:
 
     def in_bins(self, binned: _core.Dataset, keep: Mask | None) -> "Given":
         """The rows that `keep` marks, whose columns are these bins."""
+        table = replace(table_of_bins(binned), workers=self.table.workers)
+        return self._with(table, lambda values: _kept(values, keep))
+
+    def sample(self, keep: Mask | None) -> "Given":
+        """The rows that `keep` marks. If they are in bins, each worker gets those of them all."""
+        workers = self.table.workers
+        if self.table.binned is None:
+            rows = copy(self)
+            if keep is not None:
+                rows._weights = np.where(keep, 1.0 if self._weights is None else self._weights, 0)
+            return rows
+        binned = _binned_rows(self.table.binned, keep)
+        table = table_of_bins(binned if workers is ALONE else binned.gathered(workers))
+        return self._with(table, lambda values: workers.joined(_kept(values, keep)))
+
+    def _with(self, table: Table, change: Callable[[Any], Any]) -> "Given":
+        """For another table, whose rows `change` takes from any array of these."""
         rows = copy(self)
-        rows.table = table_of_bins(binned)
-        rows._labels = [Labels(each.classes, _kept(each.codes, keep)) for each in self._labels]
-        rows._numbers = [_kept(each, keep) for each in self._numbers]
-        rows._weights, rows.queries = _kept(self._weights, keep), _kept(self.queries, keep)
-        rows.offsets = None if self.offsets is None else _kept(self.offsets.T, keep).T
+        rows.table = table
+        rows._labels = [Labels(each.classes, change(each.codes)) for each in self._labels]
+        rows._numbers = list(map(change, self._numbers))
+        rows._weights, rows.queries = change(self._weights), change(self.queries)
+        rows.offsets = None if self.offsets is None else change(self.offsets.T).T
         return rows
 
     def require_counts(self) -> None:
@@ -136,26 +158,30 @@ class Given:
         weights = self._weights
         if rows is not None:
             weights = np.where(rows, 1.0 if weights is None else weights, 0.0)
-        return [weigh_classes(each, labels, weights) for each, labels in pairs]
+        return [weigh_classes(each, labels, weights, self.table.workers) for each, labels in pairs]
 
     def weigh(self, class_weights: ClassWeights, apart: bool = False) -> Mask | None:
         """Applies the class weights, or if they are kept `apart`, only those of 0.
 
-        Returns the rows that count, or None if all do.
+        Returns the rows that count, or None if all do on every worker.
         """
         for by_label, labels in zip(class_weights, self._labels, strict=False):
             factors = np.array([by_label.get(x, 1.0) for x in labels.classes.tolist()])
             factors = np.sign(factors) if apart else factors
             self._weights = factors[labels.codes] * (1 if self._weights is None else self._weights)
-        if self._weights is None or self._weights.all():
+        workers = self.table.workers
+        if self._weights is None or not workers.any(not self._weights.all()):
             return None
-        if not self._weights.any():
+        if not workers.any(self._weights.any()):
             raise ValueError(f"Every weight of {self.table.argument}'s rows is zero.")
         return self._weights > 0
 
     def classes(self, keep: Mask | None) -> list[Array]:
+        distinct = self.table.workers.distinct
         return [
-            labels.classes if keep is None else labels.classes[np.unique(labels.codes[keep])]
+            labels.classes
+            if keep is None
+            else labels.classes[distinct(np.unique(labels.codes[keep]))]
             for labels in self._labels
         ]
 
@@ -205,11 +231,14 @@ class HoldOut(NamedTuple):
 
     def choose(self, given: Given, classes: list[Array], keep: Mask | None) -> Mask:
         """Among the rows that count: whole queries, or else in proportion from each class."""
+        workers = given.table.workers
         if given.queries is not None:
-            distinct, places = np.unique(_kept(given.queries, keep), return_inverse=True)
-            return _core.choose_hold_out(np.zeros(len(distinct)), 0, *self)[places]
+            own, places = np.unique(_kept(given.queries, keep), return_inverse=True)
+            distinct = workers.distinct(own)
+            held = _core.choose_hold_out(np.zeros(len(distinct)), 0, *self, ALONE)
+            return held[distinct.searchsorted(own)][places]
         strata = len(classes[0]) if len(classes) == 1 else 0
-        return _core.choose_hold_out(given.targets(classes, keep)[:, 0], strata, *self)
+        return _core.choose_hold_out(given.targets(classes, keep)[:, 0], strata, *self, workers)
 
 
 class Fold(NamedTuple):
@@ -280,6 +309,11 @@ def prepare(
     source: Callable[[Mask | None], Source | _core.Dataset]
     if (binned := given.table.binned) is not None:
         schema, source = Schema.from_fields(*binned.schema()), partial(_binned_rows, binned)
+    elif given.table.parts is not None:
+        census = Census.of(
+            given.table, categorical_features, keep, owner, like[0] if like else None
+        )
+        schema, source = census.schema, census.source
     elif like is not None:
         schema = like[0].extended(given.table, owner, keep) if extends else like[0]
         source = partial(schema.match, given.table, owner)

@@ -42,6 +42,10 @@ def as_cupy(values: Any) -> Any:
         return cupy.from_dlpack(values)
 
 
+def is_dask(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
 def on_host(values: Any) -> Any:
     return as_cupy(values).get() if is_on_gpu(values) else values
 

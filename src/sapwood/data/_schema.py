@@ -1,19 +1,21 @@
 """A model's schema: learnt from the training table, and matched to every later one."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import repeat, starmap
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from sapwood.data._arrays import readable
 from sapwood.data._columns import (
     Categories,
     Column,
+    Form,
     Kind,
     Mask,
     Numbers,
@@ -24,7 +26,7 @@ from sapwood.data._columns import (
 from sapwood.data._frames import pandas_record
 from sapwood.data._gpu import array_module
 from sapwood.data._number_text import warn_of_numbers_as_text
-from sapwood.data._source import Reader, Source, column_source, matrix_source
+from sapwood.data._source import PartsSource, Reader, Source, column_source, matrix_source
 from sapwood.data._tables import Table
 from sapwood.data._warnings import warn
 
@@ -46,6 +48,13 @@ class Schema:
     ) -> "Schema":
         return cls([Feature(name, Kind(kind), levels) for name, kind, levels in features], named)
 
+    @classmethod
+    def outline(cls, table: Table) -> "Schema":
+        """The table's columns, as if all held numbers."""
+        _find_columns(table, table.names or [], "Training")
+        names = table.names or [f"x{position}" for position in range(table.width)]
+        return cls(list(map(Feature, names)), named=table.names is not None)
+
     def fields(self) -> tuple[Sequence[Feature], bool]:
         return self.features, self.named
 
@@ -63,13 +72,22 @@ class Schema:
         names = [feature.name for feature in self.features] if self.named else None
         return Table("X", 0, len(self.features), lambda *_: Numbers(Kind.NUMBER, "", _gaps), names)
 
-    def match(self, table: Table, owner: str, keep: Mask | None = None) -> Source:
-        """Reads `table` as the training table was read. `owner` names the estimator in errors."""
-        positions = self._positions(table, owner)
-        if table.matrix is not None and self._all_numbers:
-            return matrix_source(table.matrix, keep)
-        columns = self._columns_at(table, positions)
-        return column_source(table, [*starmap(self.reader, enumerate(columns))], keep)
+    def match(
+        self, table: Table, owner: str, keep: Mask | None = None, forms: Sequence[Form | None] = ()
+    ) -> Source:
+        """Reads `table` as the training table was read. `owner` names the estimator in errors.
+
+        `forms` says how to hold each column, where the parts of one table must be alike.
+        """
+        if table.parts is not None:
+            return PartsSource(table, keep, partial(self.match, owner=owner))
+        positions = self.positions(table, owner)
+        if table.matrix is not None and self.all_numbers:
+            own = Form(readable(np.empty(0, table.matrix.dtype)).dtype, 0)
+            if all(form == own for form in forms):
+                return matrix_source(table.matrix, keep)
+        readers = [*starmap(self.reader, enumerate(self._columns_at(table, positions)))]
+        return column_source(table, [*map(_held_as, readers, forms)] or readers, keep)
 
     def record_in(self, table: Table) -> Any:
         """A table of one row as Python values, or None unless those mean what the columns do."""
@@ -79,24 +97,24 @@ class Schema:
 
     def columns(self, table: Table, owner: str) -> Iterator[Column]:
         """The column of `table` for each feature."""
-        return self._columns_at(table, self._positions(table, owner))
+        return self._columns_at(table, self.positions(table, owner))
 
     def _columns_at(self, table: Table, positions: Sequence[int]) -> Iterator[Column]:
         for feature, position in zip(self.features, positions, strict=True):
-            yield _conform(table.title(position), table.column(position), feature)
+            yield conform(table.title(position), table.column(position), feature)
 
     def extended(self, table: Table, owner: str, keep: Mask | None) -> "Schema":
         """With any categories that are new in `table`, after the known ones."""
         features = list(self.features)
-        for index, position in enumerate(self._positions(table, owner)):
+        for index, position in enumerate(self.positions(table, owner)):
             feature = features[index]
             if feature.kind not in (Kind.TEXT, Kind.NUMBER_CATEGORY):
                 continue
-            seen = _levels_seen(
-                _conform(table.title(position), table.column(position), feature), keep
+            seen = levels_seen(
+                conform(table.title(position), table.column(position), feature), keep
             )
             new = [level for level in seen if level not in self._level_ids[index]]
-            _require_unicode(table.title(position), new)
+            require_unicode(table.title(position), new)
             features[index] = feature._replace(levels=[*feature.levels, *new])
         return Schema(features, self.named)
 
@@ -109,7 +127,7 @@ class Schema:
         return lambda rows: Values(ids[column.codes[rows]])
 
     @cached_property
-    def _all_numbers(self) -> bool:
+    def all_numbers(self) -> bool:
         return all(feature.kind == Kind.NUMBER for feature in self.features)
 
     @cached_property
@@ -120,7 +138,7 @@ class Schema:
     def _level_ids(self) -> list[dict[str, int]]:
         return [{level: i for i, level in enumerate(feature.levels)} for feature in self.features]
 
-    def _positions(self, table: Table, owner: str) -> Sequence[int]:
+    def positions(self, table: Table, owner: str) -> Sequence[int]:
         if self.named and table.names is not None:
             return _find_columns(table, [feature.name for feature in self.features], "The model")
         if table.width != len(self.features):
@@ -146,23 +164,21 @@ class Survey:
         self, table: Table, categorical_features: Any, keep: Mask | None, as_declared: bool = False
     ) -> None:
         marked = marked_columns(table, "categorical_features", categorical_features)
-        names = table.names or [f"x{position}" for position in range(table.width)]
-        _find_columns(table, table.names or [], "Training")
+        self.schema = Schema.outline(table)
         self._table = table
         self._columns: list[Column] = []
         if table.matrix is not None and not marked:
-            self.schema = Schema(list(map(Feature, names)), named=False)
             return
         features = []
-        for position, name in enumerate(names):
+        for position, (name, *_) in enumerate(self.schema.features):
             column = table.column(position)
             if position in marked:
                 column = column.categories()
             self._columns.append(column)
             declared = table.declared(position) if as_declared else None
-            levels = declared.levels if declared else _levels_seen(column, keep)
+            levels = declared.levels if declared else levels_seen(column, keep)
             features.append(Feature(name, column.kind, levels))
-            _require_unicode(table.title(position), [name, *features[-1].levels])
+            require_unicode(table.title(position), [name, *features[-1].levels])
             if position not in marked:
                 warn_of_numbers_as_text(table.title(position), column, levels)
         self.schema = Schema(features, named=table.names is not None)
@@ -174,7 +190,7 @@ class Survey:
         return column_source(self._table, readers, keep)
 
 
-def _levels_seen(column: Column, keep: Mask | None) -> list[str]:
+def levels_seen(column: Column, keep: Mask | None) -> list[str]:
     """Sorted, so that neither the order of the rows nor the declared categories shape the model."""
     if not isinstance(column, Categories):
         return []
@@ -183,12 +199,20 @@ def _levels_seen(column: Column, keep: Mask | None) -> list[str]:
     codes = column.codes if keep is None else column.codes[keep]
     seen[codes.astype(np.int32)] = True  # CuPy before 14.2 wraps -1 round in the codes' own type
     levels = {column.levels[code] for code in xp.flatnonzero(seen[:-1]).tolist()}
-    if column.kind == Kind.TEXT:
+    return sorted_levels(levels, column.kind)
+
+
+def sorted_levels(levels: Iterable[str], kind: Kind) -> list[str]:
+    if kind == Kind.TEXT:
         return sorted(levels)
     return sorted(levels, key=lambda level: Decimal(level.partition(" ")[0]))
 
 
-def _require_unicode(title: str, texts: list[str]) -> None:
+def _held_as(read: Reader, form: Form | None) -> Reader:
+    return read if form is None else lambda rows: read(rows).held_as(form)
+
+
+def require_unicode(title: str, texts: list[str]) -> None:
     try:
         "".join(texts).encode()
     except UnicodeEncodeError as error:
@@ -196,7 +220,7 @@ def _require_unicode(title: str, texts: list[str]) -> None:
         raise ValueError(f"{title} holds {culprit!r}, which is not valid Unicode.") from None
 
 
-def _conform(title: str, column: Column, feature: Feature) -> Column:
+def conform(title: str, column: Column, feature: Feature) -> Column:
     if feature.kind == Kind.NUMBER_CATEGORY and column.kind != Kind.TEXT:
         found = column.categories()
         held, holds = ([kind_of_level(x) for x in side.levels[:1]] for side in (feature, found))

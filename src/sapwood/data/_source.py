@@ -15,7 +15,7 @@ from sapwood import _core
 from sapwood.data._arrays import is_readable, readable
 from sapwood.data._columns import Array, Mask, Values
 from sapwood.data._gpu import to_gpu, wait_for_stream
-from sapwood.data._tables import Table
+from sapwood.data._tables import Table, parts_of
 
 Reader: TypeAlias = Callable[[slice], Values]
 
@@ -28,6 +28,7 @@ class Source(ABC):
 
     on_gpu = False
     is_sparse = False
+    columns_per_pass = 0  # if passes are dear
 
     def __init__(self, rows: int, keep: Mask | None) -> None:
         self._all_rows = rows
@@ -113,6 +114,22 @@ class SparseSource(Source):
         batch = _core.Batch(self.rows)
         batch.add_sparse(self._values, self._indices, self._starts[first : last + 1])
         yield batch
+
+
+class PartsSource(Source):
+    """A table in parts, each of which `match` reads when its turn comes."""
+
+    columns_per_pass = 256  # a pass reads every text column, whichever are asked for
+
+    def __init__(self, table: Table, keep: Mask | None, match: Callable[..., Source]) -> None:
+        super().__init__(table.rows, keep)
+        self._table, self._match = table, match
+        self.is_sparse = table.is_sparse
+
+    def batches(self, first: int, last: int) -> Iterator[_core.Batch]:
+        for part, keep in parts_of(self._table, self._keep):
+            if part.rows > 0:
+                yield from self._match(part, keep=keep).batches(first, last)
 
 
 def column_source(table: Table, readers: Sequence[Reader], keep: Mask | None) -> Source:

@@ -1,6 +1,6 @@
 """Opens whatever the caller passed as a table, without converting any of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,9 +11,10 @@ from scipy import sparse
 
 from sapwood import _core
 from sapwood.data._arrays import array_column, as_array, readable
-from sapwood.data._columns import Array, Column, Declared, Kind, Numbers, Values
+from sapwood.data._columns import Array, Column, Declared, Kind, Mask, Numbers, Values
 from sapwood.data._frames import declared_levels, pandas_column, series_column
 from sapwood.data._gpu import as_cupy, is_on_gpu
+from sapwood.data._workers import ALONE, Workers
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,9 @@ class Table:
     pandas_frame: Any = None  # if it is one
     record: Any = None  # if it is one record: a dict, or a list in the training order
     binned: _core.Dataset | None = None  # if it is a Dataset, which has no columns to read
+    parts: Callable[[], Iterator["Table"]] | None = None  # if it is these, one after another
+    is_sparse: bool = False
+    workers: Workers = ALONE  # if it is this worker's rows of a larger table
 
     def title(self, position: int) -> str:
         return f"column {self.names[position] if self.names else position!r} of {self.argument}"
@@ -53,6 +57,8 @@ def open_table(X: Any, argument: str = "X") -> Table:
         return _pandas_table(X, argument)
     if is_on_gpu(X):
         return _gpu_table(as_cupy(X), argument)
+    if isinstance(streamed := getattr(X, "_streamed", None), Table):  # a Dataset from batches
+        return streamed
     frame = nw.from_native(_as_frame(X), pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"{argument} is a lazy frame. Collect it first.")
@@ -65,6 +71,39 @@ def open_table(X: Any, argument: str = "X") -> Table:
             native_column=lambda position: frame[:, position].to_native(),
         )
     return _array_table(as_array(X), argument)
+
+
+def table_of_parts(
+    argument: str,
+    rows: int,
+    like: Table,
+    parts: Callable[[], Iterator[Table]],
+    workers: Workers = ALONE,
+) -> Table:
+    """It has the columns of `like`, and keeps nothing else of that."""
+
+    def refuse(*_: Any) -> Column:
+        raise TypeError(f"{argument} comes in batches, and this needs a table in memory.")
+
+    return Table(
+        argument,
+        rows,
+        like.width,
+        refuse,
+        like.names,
+        parts=parts,
+        is_sparse=like.is_sparse,
+        workers=workers,
+    )
+
+
+def parts_of(table: Table, keep: Mask | None) -> Iterator[tuple[Table, Mask | None]]:
+    """Each part, with its stretch of `keep`."""
+    assert table.parts is not None
+    done = 0
+    for part in table.parts():
+        rows = slice(done, done := done + part.rows)
+        yield part, None if keep is None or keep[rows].all() else keep[rows]
 
 
 def _as_frame(X: Any) -> Any:
@@ -141,7 +180,7 @@ def _sparse_table(X: Any, argument: str) -> Table:
             lambda rows: Values(readable(column[rows].toarray().ravel())),
         )
 
-    return Table(argument, X.shape[0], X.shape[1], read_column, matrix=matrix)
+    return Table(argument, X.shape[0], X.shape[1], read_column, matrix=matrix, is_sparse=True)
 
 
 def _check_shape(shape: tuple[int, ...], argument: str) -> None:

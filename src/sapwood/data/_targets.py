@@ -17,6 +17,7 @@ from sapwood.data._frames import declared_values, frame_columns, numpy_friendly
 from sapwood.data._gpu import array_module, on_host
 from sapwood.data._objects import common_kind, factorize, number_values
 from sapwood.data._tables import Table
+from sapwood.data._workers import Workers
 
 Doubles: TypeAlias = NDArray[np.float64]
 
@@ -34,7 +35,7 @@ def split_targets(y: Any) -> list[Any]:
 
 
 def read_numbers(y: Any, argument: str, table: Table) -> Doubles:
-    numbers = _as_doubles(_vector(y, argument, table), argument)
+    numbers = _as_doubles(read_vector(y, argument, table), argument)
     require(
         np.abs(numbers) <= _core.LARGEST_TARGET,
         numbers,
@@ -48,7 +49,9 @@ def read_weights(weights: Any, argument: str, table: Table) -> Doubles | None:
     if weights is None:
         return None
     array = (
-        np.full(table.rows, weights) if np.isscalar(weights) else _vector(weights, argument, table)
+        np.full(table.rows, weights)
+        if np.isscalar(weights)
+        else read_vector(weights, argument, table)
     )
     numbers = _as_doubles(array, argument)
     usable = (numbers >= 0) & (numbers <= _core.LARGEST_WEIGHT)
@@ -68,20 +71,24 @@ def read_queries(qid: Any, argument: str, table: Table) -> NDArray[np.uint32] | 
     """A number for each row's query, in the sorted order of the ids."""
     if qid is None:
         return None
-    ids = _vector(qid, argument, table)
+    ids = read_vector(qid, argument, table)
     if ids.dtype.kind in "OT":
         codes, distinct = factorize(argument, ids.astype(object, copy=False))
         require(codes >= 0, ids, argument, "a query's id")
         common_kind(argument, codes, distinct)
-        places = np.unique(np.fromiter(distinct, object), return_inverse=True)[1]
-        return places[codes].astype(np.uint32)
-    require(ids == ids, ids, argument, "a query's id")
-    return np.unique(ids, return_inverse=True)[1].astype(np.uint32)
+        own, places = np.unique(np.fromiter(distinct, object), return_inverse=True)
+        places = places[codes]
+    else:
+        require(ids == ids, ids, argument, "a query's id")
+        own, places = np.unique(ids, return_inverse=True)
+    if table.workers.size > 1:
+        places = table.workers.distinct(own).searchsorted(own)[places]
+    return places.astype(np.uint32)
 
 
 def read_either(y: Any, argument: str, table: Table) -> tuple[list[str], str, Doubles]:
     """A target that may yet be classes or numbers: its labels if it needs any, type and values."""
-    array = _vector(y, argument, table)
+    array = read_vector(y, argument, table)
     if array.dtype.kind == "O" and not all(
         isinstance(x, str | bytes | int) for x in array.tolist()
     ):
@@ -105,7 +112,19 @@ class Labels:
 
 
 def read_labels(y: Any, argument: str, table: Table) -> Labels:
-    labels = _vector(y, argument, table)
+    """The classes are those of all the workers."""
+    labels = read_vector(y, argument, table)
+    own = _own_labels(labels, argument) if len(labels) else Labels(labels, np.zeros(0, np.uint8))
+    if table.workers.size == 1:
+        return own
+    found = [each for each in table.workers.share(own.classes) if len(each)]
+    if len({each.dtype.kind in "biuf" for each in found}) > 1:
+        raise ValueError(f"{argument} holds numbers on some workers, and text on others.")
+    classes = np.unique(np.concatenate(found))
+    return Labels(classes, own.recode(classes).astype(np.min_scalar_type(len(classes))))
+
+
+def _own_labels(labels: Array, argument: str) -> Labels:
     if labels.dtype.kind in "OT":
         codes, distinct = factorize(argument, labels.astype(object, copy=False))
         require(codes >= 0, labels, argument, "a class label")
@@ -142,7 +161,7 @@ def as_indicator(labels: Labels, argument: str) -> Labels:
 
 def fill_labels(y: Any, argument: str, table: Table) -> tuple[Array, Mask]:
     """`y` with its first label in place of any that is missing, and the rows where one was."""
-    labels = _vector(y, argument, table)
+    labels = read_vector(y, argument, table)
     if labels.dtype.kind in "OT":
         gaps = factorize(argument, labels.astype(object, copy=False))[0] < 0
     else:
@@ -195,11 +214,13 @@ def classes_from_fields(labels: Sequence[str], type_name: str) -> Array:
     return np.array(labels, type_name)
 
 
-def weigh_classes(class_weight: Any, labels: Labels, weights: Doubles | None) -> dict[Any, float]:
+def weigh_classes(
+    class_weight: Any, labels: Labels, weights: Doubles | None, workers: Workers
+) -> dict[Any, float]:
     """The weight of each class label."""
     names = labels.classes.tolist()
     if isinstance(class_weight, str) and class_weight == "balanced":
-        totals = np.bincount(labels.codes, weights, len(names)).tolist()
+        totals = _class_totals(labels, weights, workers).tolist()
         share = sum(totals) / max(len(totals) - totals.count(0), 1)
         return {name: share / total for name, total in zip(names, totals, strict=True) if total}
     if not isinstance(class_weight, Mapping):
@@ -218,7 +239,19 @@ def weigh_classes(class_weight: Any, labels: Labels, weights: Doubles | None) ->
     return {name: float(class_weight[name]) for name in names if name in class_weight}
 
 
-def _vector(values: Any, argument: str, table: Table) -> Array:
+def _class_totals(labels: Labels, weights: Doubles | None, workers: Workers) -> Array:
+    """Each worker goes on from the sums of the one before, so they round as one process's do."""
+    count = len(labels.classes)
+    totals = np.bincount(labels.codes, weights, count)
+    for rank in range(1, workers.size):
+        before = workers.share(totals)[rank - 1]
+        if rank == workers.rank:
+            terms = np.append(before, np.ones(len(labels.codes)) if weights is None else weights)
+            totals = np.bincount(np.append(np.arange(count), labels.codes), terms, count)
+    return workers.share(totals)[-1]
+
+
+def read_vector(values: Any, argument: str, table: Table) -> Array:
     if values is None:
         raise ValueError(
             f"fit requires {argument} to be passed, but the target {argument} is None."

@@ -10,6 +10,7 @@ from scipy.special import softmax
 from sklearn.base import is_classifier
 from sklearn.metrics import accuracy_score, r2_score
 
+from sapwood._dask import lazy_on_dask
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._estimator import Fitted, loadable
 from sapwood._predicting import MeanRegressor, ShareClassifier, labels_of, probabilities_of
@@ -91,6 +92,7 @@ class AdaBoostClassifier(ShareClassifier, _AdaBoost):
     ) -> None:
         self._keep_arguments(locals())
 
+    @lazy_on_dask
     def decision_function(self, X: Any) -> Doubles:
         """Give each class's score; for two classes, how far the second's is above the first's."""
         return self._decision(self._scores(self._require_fitted(), X, raw=True))

@@ -1,6 +1,5 @@
 """What forests and bagging add to an ensemble: bags, and the rows that each leaves out."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from sapwood._predicting import by_target, labels_of, probabilities_of
 from sapwood._settings import Value
 from sapwood.data._columns import Array, Mask
 from sapwood.data._targets import Doubles
+from sapwood.data._warnings import warn
 from sapwood.ensemble._ensemble import Ensemble
 from sapwood.tree._base import Lesson
 
@@ -92,10 +92,9 @@ class Bagged(Ensemble):
     def _score_of(self, scores: Doubles, targets: Doubles, classes: list[Array]) -> float:
         known = ~np.isnan(scores[:, 0])
         if not known.all():
-            warnings.warn(
+            warn(
                 f"Some inputs do not have OOB scores: every tree drew {np.sum(~known)} of them. "
-                "They get NaN, and are left out of oob_score_. Use more trees.",
-                stacklevel=4,
+                "They get NaN, and are left out of oob_score_. Use more trees."
             )
         if not known.any():
             return np.nan

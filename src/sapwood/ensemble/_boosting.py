@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.metrics import accuracy_score, d2_pinball_score, r2_score
 from sklearn.utils import Tags
 
+from sapwood._dask import lazy_on_dask
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._estimator import Classifier, Fitted, Regressor, loadable
 from sapwood._settings import Seed
@@ -119,6 +120,7 @@ class GradientBoostingRegressor(Regressor, UnrankedBoosting):
     ) -> None:
         self._keep_arguments(locals())
 
+    @lazy_on_dask
     def predict(self, X: Any, *, offset: Any = None, n_estimators: int | None = None) -> Doubles:
         """Predict each row's target; or in columns, its targets or its quantiles.
 
@@ -150,6 +152,7 @@ class GradientBoostingRegressor(Regressor, UnrankedBoosting):
             np.mean([d2_pinball_score(y, x, sample_weight=weights, alpha=q) for x, q in pairs])
         )
 
+    @lazy_on_dask
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Find each row's leaf in each round; if a round has several trees, in each of those.
 
@@ -256,6 +259,7 @@ class GradientBoostingClassifier(Classifier, UnrankedBoosting):
         classes = self._require_fitted().classes
         return np.arange(len(classes)) if classes[1:] else classes[0].copy()
 
+    @lazy_on_dask
     def predict(
         self,
         X: Any,
@@ -280,6 +284,7 @@ class GradientBoostingClassifier(Classifier, UnrankedBoosting):
         fitted = self._require_fitted()
         return _labels(fitted, self._predict(fitted, X, True, offset, n_estimators, stop_margin))
 
+    @lazy_on_dask
     def predict_proba(
         self,
         X: Any,
@@ -294,10 +299,12 @@ class GradientBoostingClassifier(Classifier, UnrankedBoosting):
         """
         return self._predict(self._require_fitted(), X, False, offset, n_estimators, stop_margin)
 
+    @lazy_on_dask
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Doubles:
         """Give the logarithm of `predict_proba`."""
         return np.log(self.predict_proba(X, offset=offset))
 
+    @lazy_on_dask
     def decision_function(
         self,
         X: Any,
@@ -332,6 +339,7 @@ class GradientBoostingClassifier(Classifier, UnrankedBoosting):
         predicted = on_host(self.predict(X, offset=offset))
         return float(accuracy_score(on_host(y), predicted, sample_weight=on_host(sample_weight)))
 
+    @lazy_on_dask
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Find each row's leaf in each tree, by row, round and tree of the round.
 

@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from functools import partial
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,14 +13,13 @@ from sklearn.utils import Tags
 from sapwood import _core
 from sapwood._estimator import Fitted
 from sapwood._settings import OFFSET_SETTING, plain_jobs
-from sapwood.data._examples import Given, HoldOut
-from sapwood.data._gpu import on_gpu_of, on_host
+from sapwood.data._gpu import is_dask, on_gpu_of, on_host
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import Doubles, read_offsets
 from sapwood.data._warnings import warn
+from sapwood.ensemble._boosting_fit import Fit, LocalFit, Rows, read_rows
 from sapwood.ensemble._boosting_plan import Plan
-from sapwood.ensemble._pilot import run_pilot
-from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds
+from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds, save_checkpoints
 from sapwood.explain._methods import ShowsTrees
 from sapwood.explain._tree import Tree
 
@@ -50,32 +48,38 @@ class GradientBoosting(ShowsTrees):
         plan.warn(has_validation=X_val is not None)
         if plan.settings["early_stopping"]:
             plan.require_a_fair_metric()
-        validation: Given | HoldOut | None = None
-        training = plan.rows(X, **per_row)
-        if X_val is not None:
-            validation = plan.rows(X_val, "_val", **per_row_val)
-        elif stray := [name for name, value in per_row_val.items() if value is not None]:
+        if X_val is None and (stray := [k for k, x in per_row_val.items() if x is not None]):
             raise ValueError(f"{stray[0]}_val needs X_val, which is None.")
-        elif plan.settings["early_stopping"]:
-            validation = HoldOut(
-                plan.settings["validation_fraction"], plan.settings["random_state"]
-            )
+        rows = Rows(X, per_row), None if X_val is None else Rows(X_val, per_row_val)
+        if is_dask(X):
+            from sapwood.distributed._boosting import ClusterFit
+
+            with ClusterFit(self, plan, *rows) as fit:
+                return self._run(fit, plan, listeners)
+        training, validation = read_rows(plan, *rows)
         with on_gpu_of(training.table.gpu_array):
-            notes = None
-            if plan.needs_pilot and not isinstance(validation, HoldOut):
-                notes = run_pilot(plan, training, validation)
-            run = plan.start(training, validation, earlier)
-            model = partial(run.model, notes)
-            rounds = plan.settings["n_estimators"]
-            if run.booster.finished():
-                warn(f"warm_start adds no round: the model already has n_estimators={rounds}.")
-            try:
-                run_rounds(run.booster, rounds, listeners, plan.verbose, plan.deadline, model)
-            except KeyboardInterrupt:
-                if run.booster.rounds_done():
-                    self._adopt(model())
-                raise
-            return self._adopt(model())
+            return self._run(LocalFit(plan, training, validation, earlier), plan, listeners)
+
+    def _run(self, fit: Fit, plan: Plan, listeners: list[Callback]) -> Self:
+        booster, rounds = fit.booster, cast(int, fit.settled.given["n_estimators"])
+        if booster.finished():
+            warn(f"warm_start adds no round: the model already has n_estimators={rounds}.")
+        try:
+            run_rounds(
+                booster,
+                rounds,
+                listeners,
+                plan.verbose,
+                plan.deadline,
+                fit.snapshot,
+                workers=fit.workers,
+            )
+        except KeyboardInterrupt:
+            if booster.rounds_done():
+                self._adopt(fit.snapshot())
+            raise
+        save_checkpoints(listeners, model := fit.model())
+        return self._adopt(model)
 
     @property
     def n_estimators_(self) -> int:
@@ -177,13 +181,13 @@ class GradientBoosting(ShowsTrees):
     def _stages(self, fitted: Fitted, X: Any, raw: bool, offset: Any) -> Iterator[Doubles]:
         _require_trees(fitted, "staged prediction")
         table = open_table(on_host(X))
-        scores, batches = (
-            _starting_scores(fitted, table, offset),
-            list(self._batches(fitted, table)),
-        )
+        scores = _starting_scores(fitted, table, offset)
+        kept = None if table.parts else list(self._batches(fitted, table))
         for done in range(_core.rounds_of(fitted.model)):
-            scores = self._stretch(fitted, batches, scores, True, (done, done + 1))
-            yield self._stretch(fitted, batches, scores, raw, (0, 0))
+            scores = self._stretch(
+                fitted, kept or self._batches(fitted, table), scores, True, (done, done + 1)
+            )
+            yield self._stretch(fitted, kept or self._batches(fitted, table), scores, raw, (0, 0))
 
     def _batches(self, fitted: Fitted, table: Table) -> Iterator[_core.Batch]:
         return fitted.schema.match(table, type(self).__name__).batches(
@@ -261,6 +265,7 @@ class UnrankedBoosting(GradientBoosting):
         Parameters
         ----------
         X : array, sparse matrix, pandas, polars or Arrow table, array on a GPU, or Dataset
+            Or a Dask array or frame, which the active Client's workers learn from.
             Text, categories, dates and missing values need no preparation.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Several columns of labels must each hold 0 and 1. A Dataset has its own y.

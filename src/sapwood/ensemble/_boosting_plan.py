@@ -31,6 +31,7 @@ from sapwood.data._examples import Examples, Fold, Given, HoldOut, TrainingData,
 from sapwood.data._schema import Schema, marked_columns
 from sapwood.data._targets import split_targets
 from sapwood.data._warnings import warn
+from sapwood.data._workers import Workers
 from sapwood.ensemble._boosting_inert import warn_of_inert_settings
 from sapwood.ensemble._custom import Metric, core_loss, core_metric, is_custom, metric_name
 
@@ -55,13 +56,15 @@ class Run(NamedTuple):
     booster: _core.Booster
     recorded: dict[str, Value]  # the settings that the core never sees
     validation: Examples | None
+    workers: Workers
 
     def errors(self) -> Errors | None:
         """On the validation rows, if the model has one prediction for each of their numbers."""
         predicted, rows = self.booster.validation_predictions(), self.validation
-        if rows is None or predicted.size != rows.targets.size:
+        if rows is None or self.workers.any(predicted.size != rows.targets.size):
             return None
-        return Errors(predicted.reshape(rows.targets.shape), rows.targets, rows.weights)
+        own = predicted.reshape(rows.targets.shape), rows.targets, rows.weights
+        return Errors(*map(self.workers.joined, own))
 
     def model(self, notes: Notes | None = None) -> _core.Model:
         history, errors = notes or Notes()
@@ -132,6 +135,20 @@ class Plan:
     def warn(self, *, has_validation: bool) -> None:
         warn_of_inert_settings(self._estimator, self.settings, has_validation)
 
+    def require_bins_on_host(self) -> None:
+        """For a fit on workers, whatever their number, and before any data is moved."""
+        found = self.settings | {"device": self._estimator.device}
+        for name, allowed in [
+            ("split_method", ["hist"]),
+            ("booster", ["tree", "dart"]),
+            ("device", ["cpu"]),
+        ]:
+            if found[name] not in allowed:
+                raise ValueError(
+                    f"{name}={found[name]!r} cannot train across workers. Use "
+                    f"{name}={allowed[0]!r}."
+                )
+
     def require_a_fair_metric(self) -> None:
         """For choosing the best round."""
         if self._custom and not (self.classifies or self.ranks or self.given["metrics"]):
@@ -197,21 +214,25 @@ class Plan:
         (rows := copy(given)).move_to_host()
         data = self.prepared(rows, None, None)
         options = {name: self.settings[name] for name in ("max_bins", "min_samples_bin")}
-        source = data.training.source
-        binned = _core.Dataset(options, data.schema.fields(), source, [], None, self._n_jobs)
+        source, means = data.training.source, (self._n_jobs, given.table.workers, None)
+        binned = _core.Dataset(options, data.schema.fields(), source, [], None, *means)
         return given.in_bins(binned, data.keep)
 
     def start(
-        self, training: Given, validation: Given | HoldOut | Fold | None, earlier: Fitted | None
+        self,
+        training: Given,
+        validation: Given | HoldOut | Fold | None,
+        earlier: Fitted | None,
+        resumed: _core.Model | None = None,
     ) -> Run:
-        data = self.prepared(training, validation, earlier)
-        extras, recorded = self._extras(data)
+        data, workers = self.prepared(training, validation, earlier), training.table.workers
+        extras, recorded = self._extras(data, workers)
         recorded |= recorded_class_weight(self.class_weight, data.class_weights)
         if training.offsets is not None:
             recorded[OFFSET_SETTING] = True
         if earlier:
             _require_continuity(earlier.settings, recorded)
-            if earlier.model.counted_rows() not in (0, len(data.training.targets)):
+            if earlier.model.counted_rows() not in (0, workers.total(len(data.training.targets))):
                 warn(
                     "warm_start has other rows than those that the model's category statistics "
                     "came from. Any old rows among them will see their own targets, and overfit."
@@ -219,12 +240,17 @@ class Plan:
         self._require_categories(data.schema)
         given = self.given | self._bin_settings(training.table.binned)
         goal = len(data.classes[0]) if data.classes else 0, training.target_count, self.ranks
-        rows, model = (data.training, data.validation), earlier.model if earlier else None
-        means = self._n_jobs, self._device
+        rows, model = (
+            (data.training, data.validation),
+            resumed or (earlier.model if earlier else None),
+        )
+        means = self._n_jobs, self._device, workers
         booster = _core.Booster(given, goal, extras, *data.described(), *rows, model, *means)
-        return Run(booster, recorded, data.validation)
+        return Run(booster, recorded, data.validation, workers)
 
-    def _extras(self, data: TrainingData) -> tuple[dict[str, Any], dict[str, Value]]:
+    def _extras(
+        self, data: TrainingData, workers: Workers
+    ) -> tuple[dict[str, Any], dict[str, Value]]:
         """The settings that are lists or functions: for the core, and as the model records them."""
         estimator, heading = self._estimator, data.schema.heading()
         extras: dict[str, Any] = {"quantiles": np.ravel(self._quantiles).tolist()}
@@ -240,9 +266,9 @@ class Plan:
         elif groups is not None:
             extras["interactions"] = lists["interaction_cst"] = interaction_groups(groups, heading)
         if is_custom(estimator.loss):
-            extras["loss"] = core_loss(estimator.loss, data)
+            extras["loss"] = core_loss(estimator.loss, data, workers)
         extras["metrics"] = [
-            (name, bool(metric.higher_is_better), core_metric(metric, data))
+            (name, bool(metric.higher_is_better), core_metric(metric, data, workers))
             for name, metric in self._metrics.items()
         ]
         return extras, {name: json.dumps(value) for name, value in lists.items()}

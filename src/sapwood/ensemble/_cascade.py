@@ -2,7 +2,6 @@
 
 import json
 import math
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
@@ -12,6 +11,7 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from sapwood import _core
+from sapwood._dask import lazy_on_dask, whole_on_dask
 from sapwood._estimator import KINDS, Fitted
 from sapwood._settings import Value, plain_count, plain_value, plain_verbose
 from sapwood.data._examples import Examples
@@ -19,7 +19,8 @@ from sapwood.data._gpu import on_host
 from sapwood.data._schema import Feature, Schema
 from sapwood.data._source import DenseSource
 from sapwood.data._targets import Doubles
-from sapwood.ensemble._ensemble import ensemble_fit
+from sapwood.data._warnings import warn
+from sapwood.ensemble._ensemble import GROWERS, ensemble_fit
 from sapwood.ensemble._layers import Forests, Part, output_names
 from sapwood.ensemble._progress import progress_bar
 from sapwood.ensemble._scanner import MultiGrainedScanner
@@ -80,7 +81,7 @@ class Layers:
         self.scores.append(self._score(vectors))
 
     def _grow(self, recipe: _core.Recipe) -> Doubles:
-        self._fit.grow(recipe, None, self._report)
+        self._fit.grow(recipe, None, self._report, GROWERS.get())
         return self._fit.out_of_bag(recipe)
 
     def _pooled(self, vectors: Doubles) -> Doubles:
@@ -119,6 +120,7 @@ class Cascade(ShowsTrees):
     windows: Any
     _family = "deep_forest"
 
+    @whole_on_dask
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add layers for as long as they do better on the rows that their trees did not see.
 
@@ -199,7 +201,7 @@ class Cascade(ShowsTrees):
             for name, value in scanning.items():
                 if np.iterable(value) or value != _SCANNING[name]:
                     message = f"{name}={value!r} has no effect, because windows is None."
-                    warnings.warn(message, stacklevel=3)
+                    warn(message)
             return given, [], {}
         scanner = MultiGrainedScanner(
             self.windows, cv=self.cv, n_jobs=self.n_jobs, random_state=seed, verbose=self.verbose
@@ -225,6 +227,7 @@ class Cascade(ShowsTrees):
         """
         return self._history("layer_scores", "the model has none")
 
+    @lazy_on_dask
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Find each row's leaf in each tree of the last layer, numbered depth first."""
         fitted = self._require_fitted()

@@ -10,6 +10,7 @@ import numpy as np
 from sapwood.compiled import Loss, _BoundLoss
 from sapwood.data._examples import Examples, TrainingData
 from sapwood.data._targets import Doubles
+from sapwood.data._workers import Workers
 
 
 @dataclass(frozen=True)
@@ -58,10 +59,19 @@ def metric_name(metric: Metric) -> str:
     return name
 
 
-def core_metric(metric: Metric, data: TrainingData) -> Callable[[Doubles, bool], float]:
+def core_metric(
+    metric: Metric, data: TrainingData, workers: Workers
+) -> Callable[[Doubles, bool], float]:
+    """The function sees all the workers' rows."""
+
     def evaluate(predictions: Doubles, validates: bool) -> float:
         rows = data.validation if validates and data.validation else data.training
-        predicted = predictions.reshape(len(rows.targets), -1)
+        rows = rows._replace(
+            targets=workers.joined(rows.targets),
+            weights=workers.joined(rows.weights),
+            queries=workers.joined(rows.queries),
+        )
+        predicted = workers.joined(predictions).reshape(len(rows.targets), -1)
         if predicted.shape[1] == 1 or [len(x) for x in data.classes] == [2]:
             predicted = predicted[:, -1]
         more = {} if rows.weights is None else {"sample_weight": rows.weights.copy()}
@@ -70,7 +80,7 @@ def core_metric(metric: Metric, data: TrainingData) -> Callable[[Doubles, bool],
             raise TypeError(
                 f"the metric {metric_name(metric)!r} gave {value!r}, but it must give one number."
             )
-        return float(value)
+        return workers.share(float(value))[0]
 
     return evaluate
 
@@ -79,8 +89,18 @@ def is_custom(loss: Any) -> bool:
     return callable(loss) or isinstance(loss, Loss)
 
 
-def core_loss(loss: Callable[..., Any] | Loss, data: TrainingData) -> object:
+def core_loss(loss: Callable[..., Any] | Loss, data: TrainingData, workers: Workers) -> object:
+    """The function sees only this worker's rows."""
     rows = data.training
+    if rows.queries is not None and workers.size > 1:
+        own = np.unique(rows.queries)
+        if workers.total(len(own)) > len(workers.distinct(own)):
+            raise ValueError(
+                "A ranking loss of your own needs whole queries, and some have rows on several "
+                "workers. Use a built-in loss, or one process."
+            )
+    if len(rows.targets) == 0:
+        return lambda scores: [scores, scores]
     if isinstance(loss, Loss):
         return _BoundLoss(loss, rows.targets, rows.queries)
 

@@ -3,8 +3,8 @@
 import copy
 import inspect
 import json
-import warnings
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any, ClassVar, Self
 from weakref import WeakKeyDictionary
 
@@ -13,9 +13,12 @@ from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 
 from sapwood import _core
+from sapwood._dask import lazy_on_dask, whole_on_dask
 from sapwood._estimator import KINDS, Fitted, estimator_of
 from sapwood._settings import Value, plain_jobs, plain_seed, plain_value, plain_verbose
 from sapwood.data._gpu import on_host
+from sapwood.data._warnings import warn
+from sapwood.data._workers import ALONE, Workers
 from sapwood.ensemble._progress import progress_bar
 from sapwood.explain._methods import ShowsTrees
 from sapwood.tree._base import Lesson, SingleTree
@@ -28,6 +31,9 @@ ENSEMBLE_PARAMETERS = """\
     verbose : int, default=0
         1 shows a progress bar.
 """
+
+# The workers that are making this same fit, on the same rows, and grow a share of its trees each.
+GROWERS: ContextVar[Workers] = ContextVar("growers", default=ALONE)
 
 _MEMBERS: WeakKeyDictionary[Fitted, list[Any]] = WeakKeyDictionary()
 
@@ -57,6 +63,7 @@ class Ensemble(ShowsTrees):
     verbose: int
     _core_names: ClassVar[tuple[str, ...]]  # the arguments that go to the core as they are
 
+    @whole_on_dask
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees.
 
@@ -95,7 +102,7 @@ class Ensemble(ShowsTrees):
         fit = ensemble_fit(recipe, lesson, self.n_jobs, earlier=before)
         try:
             with progress_bar(verbose, recipe.in_force["n_estimators"] - done, "tree") as bar:
-                fit.grow(recipe, before, bar.update if verbose else None)
+                fit.grow(recipe, before, bar.update if verbose else None, GROWERS.get())
         except KeyboardInterrupt:
             if fit.trees() > done:
                 self._settle(fit.take_model(lesson.extras.recorded, {}), lesson, {})
@@ -154,6 +161,7 @@ class Ensemble(ShowsTrees):
         fitted = self._require_fitted()
         return len(fitted.classes) or fitted.model.width(True)
 
+    @lazy_on_dask
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Find the node at which each row ends in each tree, in that tree's own numbering.
 
@@ -237,6 +245,4 @@ def _check_continues(earlier: Fitted, settings: dict[str, Any]) -> None:
             "that warm_start goes on from."
         )
     if count == earlier.model.trees():
-        warnings.warn(
-            "Warm-start fitting without increasing n_estimators adds no trees.", stacklevel=3
-        )
+        warn("Warm-start fitting without increasing n_estimators adds no trees.")

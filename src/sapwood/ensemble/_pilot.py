@@ -18,7 +18,7 @@ from sapwood._settings import Value
 from sapwood.data._examples import Given
 from sapwood.ensemble._boosting_folds import Folds
 from sapwood.ensemble._boosting_plan import SHAPE, Notes, Plan
-from sapwood.ensemble._pilot_rows import can_judge, folds_of, scores_of
+from sapwood.ensemble._pilot_rows import can_judge, folds_of, sample_of, scores_of
 from sapwood.ensemble._progress import run_rounds
 
 _RACE_RATE, _LEAST_RATE, _MOST_RATE = 0.2, 0.03, 0.3
@@ -62,12 +62,21 @@ def run_pilot(plan: Plan, training: Given, validation: Given | None) -> Notes:
     """Settles the plan's settings, and returns what the trials showed that the model keeps."""
     if validation is None:
         training = plan.in_bins(training)
-    data = plan.prepared(copy(training), None, None)
-    if not can_judge(data.training, data.classes, plan.settings["loss"]):
+    seed, workers = plan.settings["random_state"], training.table.workers
+    sample, rows = sample_of(training, plan.class_weight, seed)
+    data = plan.prepared(copy(sample), None, None)
+    if not can_judge(data.training, data.classes, plan.settings["loss"], sample.table.workers):
         return Notes()
-    seed, rows = plan.settings["random_state"], len(data.training.targets)
-    folds = [validation] if validation else folds_of(copy(training), plan.class_weight, seed)
-    return _Pilot(plan, training, rows, folds).run()
+    if validation:
+        return _Pilot(plan, training, rows, [validation]).run()
+    # Trials on a sample are quicker on one worker than the exchanges between several would be.
+    notes = Notes()
+    if workers.rank == 0:
+        folds = folds_of(copy(sample), plan.class_weight, seed)
+        notes = _Pilot(plan, sample, rows, folds).run()
+    picked, notes = workers.share((plan.given, notes))[0]
+    plan.settle(picked)
+    return notes
 
 
 class _Pilot:
@@ -77,8 +86,9 @@ class _Pilot:
         self._deadline = now + (plan.deadline - now) / 2
         data = plan.prepared(copy(training), copy(folds[0]), None)
         assert data.validation is not None
-        self._learnt_rows = len(data.training.targets)
-        self._held_rows = len(data.validation.targets) * len(folds)
+        self._workers = training.table.workers
+        self._learnt_rows = self._workers.total(len(data.training.targets))
+        self._held_rows = self._workers.total(len(data.validation.targets)) * len(folds)
         self._targets = scores_of(data.classes, training)
         self._levels = [len(feature.levels) for feature in data.schema.features]
         self._column_share = min(1, _rounded(max(math.sqrt(_FULL_WIDTH / len(self._levels)), 0.1)))
@@ -100,14 +110,17 @@ class _Pilot:
         if picks_rate:
             fitting = rate * (rounds / self._budget) ** (1 / _RATE_POWER)
             rate = _rounded(min(max(fitting, _LEAST_RATE), _MOST_RATE))
-            if rate < 0.7 * _RACE_RATE and time.monotonic() < self._deadline:
+            if rate < 0.7 * _RACE_RATE and not self._is_late():
                 slow = self._trial(best.recipe, rate, self._budget * 4 // 3)
-                best = slow if time.monotonic() < self._deadline else best
+                best = best if self._is_late() else slow
             rate = max(rate, best.rate)
             rounds = best.rounds * growth * (best.rate / rate) ** _RATE_POWER
             rounds = min(rounds, 2 * self._budget)
         plan.settle(best.recipe | {"learning_rate": rate, "n_estimators": max(round(rounds), 1)})
         return Notes(best.history, best.errors)
+
+    def _is_late(self) -> bool:
+        return self._workers.any(time.monotonic() >= self._deadline)
 
     def _most_rounds(self, rate: float) -> int:
         return min(math.ceil(self._budget * max(_RACE_RATE / rate, 1)), _MOST_ROUNDS)
@@ -118,7 +131,7 @@ class _Pilot:
 
         def better(best: Trial | None, recipe: Recipe) -> Trial:
             recipe = {k: v for k, v in recipe.items() if k in self._plan.left_open}
-            if best and (recipe in tried or time.monotonic() >= self._deadline):
+            if best and (recipe in tried or self._is_late()):
                 return best
             tried.append(recipe)
             new = self._trial(recipe, rate, rounds)
@@ -182,7 +195,9 @@ class _Pilot:
         folds = Folds(
             [plan.start(copy(self._training), copy(x), None) for x in self._folds], patience
         )
-        run_rounds(folds, rounds, [], plan.verbose, self._deadline, title="trial")
+        run_rounds(
+            folds, rounds, [], plan.verbose, self._deadline, title="trial", workers=self._workers
+        )
         name = folds.figures()[0][0].replace("validation", "trial", 1)
         history = {name: np.mean(folds.by_round, axis=1)[:, 0].tolist()}
         each = [errors for run in folds.runs if (errors := run.errors())]

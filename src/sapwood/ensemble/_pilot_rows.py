@@ -1,6 +1,8 @@
 """The rows that a booster's trials hold out, and whether those could judge anything."""
 
 import math
+from collections.abc import Callable
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -9,17 +11,19 @@ from sapwood import _core
 from sapwood.data._columns import Array, Mask
 from sapwood.data._examples import Examples, Fold, Given, HoldOut
 from sapwood.data._targets import Doubles
+from sapwood.data._workers import Workers
 
 _LEAST_ROWS, _LEAST_QUERIES = 40, 10
 _MOST_COPIES = 0.3  # as a share of the rows
 _FOLDS = 5
 _WANTED_HELD_SCORES = 3000  # folds are added until their rows have so many
-_MOST_LEARNT_ROWS, _MOST_HELD_ROWS = 1 << 18, 1 << 16
+_MOST_ROWS = _FOLDS << 16
 
 
-def can_judge(rows: Examples, classes: list[Array], loss: str) -> bool:
+def can_judge(rows: Examples, classes: list[Array], loss: str, workers: Workers) -> bool:
     """Not with too few rows or many copies, nor where a few hold most of the weight or variance."""
-    count = len(rows.targets)
+    targets, given, queries = map(workers.joined, (rows.targets, rows.weights, rows.queries))
+    rows, count = Examples(rows.source, targets, given, None, queries), len(targets)
     weights = np.ones(count) if rows.weights is None else rows.weights
     if rows.queries is not None and len(np.unique(rows.queries)) < _LEAST_QUERIES:
         return False
@@ -50,12 +54,32 @@ def _effective_count(sizes: Doubles) -> float:
     return math.fsum(shares) ** 2 / math.fsum(shares * shares)
 
 
+def sample_of(given: Given, class_weight: Any, seed: int) -> tuple[Given, int]:
+    """As many rows as trials need, and the number of all those that count."""
+    first, rows, _ = _by_draw(copy(given), class_weight, seed)
+    return given.sample(first(_MOST_ROWS / rows) if rows > _MOST_ROWS else None), rows
+
+
 def folds_of(given: Given, class_weight: Any, seed: int) -> list[Fold]:
     """Fifths of the rows that count, as early stopping would hold them out."""
+    first, rows, classes = _by_draw(given, class_weight, seed)
+    used, share = first(1), 1 / _FOLDS
+    folds, taken, scores = [], np.zeros_like(used), share * rows * scores_of(classes, given)
+    for index in range(min(math.ceil(_WANTED_HELD_SCORES / scores), _FOLDS)):
+        held = first(min((index + 1) * share, 1 - 1e-9)) & ~taken
+        taken |= held
+        if held.any():
+            folds.append(Fold(used & ~held, held))
+    return folds
+
+
+def _by_draw(
+    given: Given, class_weight: Any, seed: int
+) -> tuple[Callable[[float], Mask], int, list[Array]]:
+    """A function that marks a share of the rows that count; their number; and their classes."""
     keep = given.weigh(given.class_weights(class_weight))
     classes = given.classes(keep)
     counted = np.ones(given.table.rows, bool) if keep is None else keep
-    rows = int(counted.sum())
 
     def first(share: float) -> Mask:
         chosen = counted.copy()
@@ -63,15 +87,7 @@ def folds_of(given: Given, class_weight: Any, seed: int) -> list[Fold]:
             chosen[counted] = HoldOut(share, seed).choose(given, classes, keep)
         return chosen
 
-    share = min(1 / _FOLDS, _MOST_HELD_ROWS / rows)
-    used, taken = first(share + _MOST_LEARNT_ROWS / rows), np.zeros_like(counted)
-    folds, scores = [], share * rows * scores_of(classes, given)
-    for index in range(min(math.ceil(_WANTED_HELD_SCORES / scores), _FOLDS)):
-        held = first(min((index + 1) * share, 1 - 1e-9)) & ~taken
-        taken |= held
-        if held.any():
-            folds.append(Fold(used & ~held, held))
-    return folds
+    return first, given.table.workers.total(int(counted.sum())), classes
 
 
 def scores_of(classes: list[Array], given: Given) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 
 from sapwood import _core
 from sapwood._settings import plain_count
+from sapwood.data._workers import ALONE, Workers
 
 
 @dataclass(frozen=True)
@@ -102,24 +103,29 @@ def run_rounds(
     deadline: float,
     model: Callable[[], _core.Model] | None = None,
     title: str | None = None,
+    workers: Workers = ALONE,
 ) -> None:
-    """At least one round is run, however early the deadline."""
+    """At least one round is run, however early the deadline. If one worker stops, all do."""
+    verbose = verbose and workers.rank == 0
     with progress_bar(verbose, rounds - booster.rounds_done(), "round", title) as bar:
         while not booster.finished():
             booster.step()
             if bar is not None:
                 bar.set_postfix(dict(booster.figures()), refresh=False)
                 bar.update()
+            verdicts = []
             if callbacks:
                 progress = Progress(booster.rounds_done(), rounds, dict(booster.figures()), model)
                 verdicts = [callback(progress) for callback in callbacks]  # each hears every round
-                if any(verdict is True or verdict is np.True_ for verdict in verdicts):
-                    break
-            if time.monotonic() >= deadline:
+            is_done = any(verdict is True or verdict is np.True_ for verdict in verdicts)
+            if workers.any(is_done or time.monotonic() >= deadline):
                 break
+
+
+def save_checkpoints(callbacks: Sequence[Callback], model: _core.Model) -> None:
     for callback in callbacks:
-        if isinstance(callback, Checkpoint) and model is not None:
-            model().save(callback.path)
+        if isinstance(callback, Checkpoint):
+            model.save(callback.path)
 
 
 def progress_bar(verbose: bool, total: int | None, unit: str, title: str | None = None) -> Any:

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sklearn.utils import RegressorTags, Tags
 
 from sapwood import _core
+from sapwood._dask import lazy_on_dask
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._one_row import PredictsOne
 from sapwood._settings import Seed, plain_jobs
@@ -148,6 +149,7 @@ class GradientBoostingRanker(PredictsOne, GradientBoosting):
         }
         return self._fit(X, per_row, X_val, for_val, callbacks)
 
+    @lazy_on_dask
     def predict(self, X: Any, *, offset: Any = None, n_estimators: int | None = None) -> Doubles:
         """Give each row a score. Within a query, the highest is the most relevant.
 
@@ -187,6 +189,7 @@ class GradientBoostingRanker(PredictsOne, GradientBoosting):
         scores = scores if keep is None else scores[keep]
         return _core.score_ranking(metric, linear, rows, scores, plain_jobs(self.n_jobs))
 
+    @lazy_on_dask
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Find each row's leaf in each tree. Nodes are numbered level by level, from 0."""
         return self._leaves(self._require_fitted(), X)

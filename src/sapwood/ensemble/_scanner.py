@@ -10,13 +10,14 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
 from sapwood import _core
+from sapwood._dask import lazy_on_dask, whole_on_dask
 from sapwood._docstrings import JOBS_PARAMETER, with_shared_parameters
 from sapwood._estimator import KINDS, Fitted, TreeEstimator, loadable
 from sapwood._settings import Seed, Value, plain_count, plain_value, plain_verbose
 from sapwood.data._columns import Kind
 from sapwood.data._gpu import on_host
 from sapwood.data._targets import Doubles
-from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS, ensemble_fit
+from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS, GROWERS, ensemble_fit
 from sapwood.ensemble._layers import LAYER_PARAMETERS, Forests, Part, output_names
 from sapwood.ensemble._progress import progress_bar
 from sapwood.ensemble._windows import (
@@ -105,11 +106,13 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
     ) -> None:
         self._keep_arguments(locals())
 
+    @whole_on_dask
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the forests. `X` is a table of numbers, or an array of images."""
         self._fit(X, self._lesson(X, y, sample_weight), transforms=False)
         return self
 
+    @whole_on_dask
     def fit_transform(self, X: Any, y: Any, sample_weight: Any = None) -> NDArray[np.float32]:
         """Grow the forests, and give each row its features from the trees that never saw it.
 
@@ -123,6 +126,7 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
         whole[lesson.data.keep] = features
         return whole
 
+    @lazy_on_dask
     def transform(self, X: Any) -> NDArray[np.float32]:
         """Give each row its features from all the trees."""
         fitted = self._require_fitted()
@@ -185,7 +189,7 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
             for number, scan in enumerate(scans):
                 fit = ensemble_fit(forests.first, lesson, self.n_jobs, scan)
                 for recipe in forests.layer(number):
-                    fit.grow(recipe, None, bar.update if verbose else None)
+                    fit.grow(recipe, None, bar.update if verbose else None, GROWERS.get())
                     if transforms:
                         vectors: Doubles = fit.out_of_bag(recipe)
                         features[:, done : (done := done + vectors.shape[1])] = vectors

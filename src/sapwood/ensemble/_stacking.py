@@ -15,6 +15,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood import _core
+from sapwood._dask import lazy_on_dask, whole_on_dask
 from sapwood._docstrings import with_shared_parameters
 from sapwood._estimator import KINDS, Fitted, loadable
 from sapwood.ensemble._stack_model import model_of_stack, restore_stack, stack_as_one
@@ -54,7 +55,7 @@ def _of_final_estimator(name: str) -> Any:
         check_is_fitted(stack)
         return getattr(stack._inherited(stack), name)(X, **params)
 
-    return available_if(is_there)(method)
+    return available_if(is_there)(lazy_on_dask(method))
 
 
 class _Stacking(Inspectable, ExplainsRows):
@@ -68,6 +69,7 @@ class _Stacking(Inspectable, ExplainsRows):
     predict_proba = _of_final_estimator("predict_proba")
     decision_function = _of_final_estimator("decision_function")
 
+    @whole_on_dask
     def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
         """Fit the members, and then the final estimator on their out-of-fold predictions.
 
@@ -86,6 +88,7 @@ class _Stacking(Inspectable, ExplainsRows):
         """
         return self._as_one().predict_one(record)
 
+    @lazy_on_dask
     def transform(self, X: Any) -> Any:
         """Give the members' predictions, which the final estimator reads."""
         frame, names = nw.from_native(X, pass_through=True), getattr(self, "feature_names_in_", [])

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sapwood import _core
+from sapwood._dask import lazy_on_dask
 from sapwood._settings import plain_jobs
 from sapwood.data._gpu import on_host
 from sapwood.data._tables import Table, open_table
@@ -23,6 +24,7 @@ class NotAdditiveError(ValueError, AttributeError):
 class ExplainsRows:
     n_jobs: int | None
 
+    @lazy_on_dask
     def shap_values(self, X: Any, *, background: Any = None) -> Doubles:
         """Give each column's exact Shapley share in each row's prediction.
 

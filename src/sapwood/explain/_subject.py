@@ -122,7 +122,7 @@ class Subject:
         X = on_host(X)
         if "input_shape" in self.settings:
             X = self.model._table(self._own[0], X)
-        return rows_of(X, self.schema._positions(require_cells(open_table(X)), self.title))
+        return rows_of(X, self.schema.positions(require_cells(open_table(X)), self.title))
 
     def unlabelled(self, X: Any, sample_weight: Any) -> Sample:
         rows = self.rows(X)

@@ -1,6 +1,5 @@
 """The fit that all single trees share, alone or in an ensemble."""
 
-import warnings
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -8,11 +7,13 @@ from sklearn.base import is_classifier
 
 from sapwood import _core
 from sapwood._class_weights import recorded_class_weight
+from sapwood._dask import whole_on_dask
 from sapwood._estimator import KINDS, Fitted
 from sapwood._predicting import MeanRegressor, ShareClassifier
 from sapwood._settings import Value, plain_jobs, plain_value
 from sapwood.data._examples import Given, TrainingData, prepare
 from sapwood.data._targets import Doubles
+from sapwood.data._warnings import warn
 from sapwood.tree._reading import ReadableTree
 
 CLASS_WEIGHT = """\
@@ -40,6 +41,7 @@ class SingleTree(ReadableTree):
     _class_weights_apart: ClassVar[bool] = False  # whether the core needs them apart from the rows'
     _as_declared: ClassVar[bool] = True  # whether levels and classes keep their declared order
 
+    @whole_on_dask
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree. If that fails or is interrupted, any earlier tree is kept.
 
@@ -129,7 +131,7 @@ class SingleTree(ReadableTree):
         defaults = self._defaults()
         for name in names:
             if np.iterable(value := getattr(self, name)) or value != defaults[name]:
-                warnings.warn(f"{name}={value!r} has no effect, because {why}.", stacklevel=4)
+                warn(f"{name}={value!r} has no effect, because {why}.")
 
     def _stumps(self, X: Any, y: Any, sample_weight: Any, shares: Doubles) -> Fitted:
         fitted = self._require_fitted()

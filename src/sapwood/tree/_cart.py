@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Tags
 
+from sapwood._dask import lazy_on_dask
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._estimator import loadable
 from sapwood._settings import Seed
@@ -101,10 +102,12 @@ class DecisionTreeClassifier(CART, TreeClassifier):
     ) -> None:
         self._keep_arguments(locals())
 
+    @lazy_on_dask
     def predict(self, X: Any, check_input: bool = True) -> NDArray[Any]:
         """Predict each row's most likely class. Input is always checked."""
         return super().predict(X)
 
+    @lazy_on_dask
     def predict_proba(self, X: Any, check_input: bool = True) -> Any:
         """Predict each row's probability of each of `classes_`; with several targets, a list."""
         return super().predict_proba(X)
@@ -158,6 +161,7 @@ class DecisionTreeRegressor(CART, TreeRegressor):
     ) -> None:
         self._keep_arguments(locals())
 
+    @lazy_on_dask
     def predict(self, X: Any, check_input: bool = True) -> NDArray[np.float64]:
         """Predict each row's target, or targets. Input is always checked."""
         return super().predict(X)

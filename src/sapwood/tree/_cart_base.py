@@ -11,6 +11,7 @@ from sklearn.utils import Bunch, Tags
 
 from sapwood import _core
 from sapwood._constraints import monotone_signs
+from sapwood._dask import whole_on_dask
 from sapwood._estimator import Fitted
 from sapwood._settings import Value, plain_seed
 from sapwood.data._examples import Given, TrainingData
@@ -26,6 +27,7 @@ class CART(SingleTree, BinaryTree):
     _family = "cart"
     _as_declared = False
 
+    @whole_on_dask
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Grow the tree. If that fails or is interrupted, any earlier tree is kept.
 

@@ -1,6 +1,5 @@
 """ID3 and C4.5."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
@@ -12,6 +11,7 @@ from sapwood._estimator import Fitted, loadable
 from sapwood.data._columns import Kind, Numbers
 from sapwood.data._examples import Given, TrainingData
 from sapwood.data._schema import marked_columns
+from sapwood.data._warnings import warn
 from sapwood.tree._base import CLASS_WEIGHT, Extras, TreeClassifier
 
 _LARGEST_CODE = 31  # past this, a whole number is more likely a measurement than a category
@@ -131,10 +131,7 @@ class C45Classifier(TreeClassifier):
     def _given(self, X: Any, y: Any, sample_weight: Any, one_target: bool = False) -> Given:
         given = Given(X, y, sample_weight, classifies=True, skips_unlabelled=True)
         if len(rows := np.flatnonzero(given.unlabelled)):
-            warnings.warn(
-                f"y has no class in row {rows[0]}. C4.5 leaves out such rows: {len(rows)} in all.",
-                stacklevel=4,
-            )
+            warn(f"y has no class in row {rows[0]}. C4.5 leaves out such rows: {len(rows)} in all.")
         return given
 
     def _extras(self, given: Given, data: TrainingData, like: Fitted | None) -> Extras:
@@ -146,8 +143,7 @@ class C45Classifier(TreeClassifier):
             self._warn_of_inert(["confidence", "subtree_raising"], "prune is False")
         if crowded := fitted.model.history().get("crowded_features"):
             names = [fitted.schema.features[int(place)].name for place in crowded]
-            warnings.warn(
+            warn(
                 f"C4.5 cannot split on {', '.join(map(repr, names[:5]))}, because it cuts only "
-                "between values that are over 0.00001 apart. Scale such columns up.",
-                stacklevel=3,
+                "between values that are over 0.00001 apart. Scale such columns up."
             )

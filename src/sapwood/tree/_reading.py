@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import get_config
 
+from sapwood._dask import lazy_on_dask
 from sapwood._estimator import Fitted
 from sapwood._settings import plain_jobs
 from sapwood.data._examples import Given
@@ -37,6 +38,7 @@ class ReadableTree(ShowsTrees):
         """Count the leaves. In ID3 and C4.5, each level that got no rows at a split is one."""
         return tree_of(self._require_fitted()).n_leaves
 
+    @lazy_on_dask
     def apply(self, X: Any, check_input: bool = True) -> NDArray[np.intp]:
         """Find the last node that each whole row reaches.
 

@@ -7,6 +7,7 @@
 #include "data/bin_table.hpp"
 #include "data/row_table.hpp"
 #include "support/harness.hpp"
+#include "support/machine.hpp"
 #include "support/training.hpp"
 
 namespace sapwood::test {
@@ -96,7 +97,8 @@ TEST(a_sentinel_far_from_the_other_integers_does_not_merge_them) {
   check_a_bin_for_each(ValueType::kInt64, {-1, kMost - 2, kMost - 1, kMost});
 }
 
-void check_block(const BinTable& bins, const RowTable& by_row, const Table& table, size_t block) {
+void check_block(const BinTable& bins, const RowTable& by_row, const RowWindow& window,
+                 const Table& table, size_t block) {
   const Range rows = bins.rows_of(block);
   std::vector<int> panels_holding(bins.binning().columns.size());
   for (const Panel& panel : by_row.panels()) {
@@ -111,7 +113,7 @@ void check_block(const BinTable& bins, const RowTable& by_row, const Table& tabl
       for (size_t i = 0; i < rows.size(); ++i) {
         const size_t expected = plain_bin(column, table.columns[column.feature][rows.begin + i]);
         CHECK_EQ(stored_bin(own + i * width, panel.wide), expected);
-        const uint8_t* row = by_row.panel(block, panel) + i * panel.stride;
+        const uint8_t* row = window.panel(block, panel) + i * panel.stride;
         CHECK_EQ(stored_bin(row + place * width, panel.wide), expected);
       }
     }
@@ -124,14 +126,23 @@ TEST(columns_and_panels_hold_the_bins_of_a_plain_search) {
     const Note note(rows, " rows");
     const Table table = random_table({rows, 35, {3, 255, 256, 700, 5000}}, rows);
     Context context({.threads = 3});
-    const Binning binning = bin(context, table);
-    for (const size_t batch : {size_t{100}, kOneBatch}) {
+    const Binning binning = held_densely(bin(context, table));
+    const ScratchFolder folder;
+    const CacheOptions on_disk{{folder.path()}, 600'000};
+    for (const auto& [batch, cache] : {std::pair(size_t{100}, CacheOptions{}),
+                                       {kOneBatch, {}},
+                                       {100, on_disk},
+                                       {kOneBatch, on_disk}}) {
       MemorySource source(table.view(), batch);
-      const BinTable bins(context, source, binning);
-      const RowTable by_row(context, bins, 0);
+      const BinTable bins(context, source, binning, cache);
+      RowTable by_row(context, bins, 0);
       CHECK_EQ(bins.rows_of(bins.blocks() - 1).end, rows);
-      for (size_t block = 0; block < bins.blocks(); ++block)
-        check_block(bins, by_row, table, block);
+      size_t next = 0;
+      by_row.for_each_window(BitSet(std::vector(2, ~0u)), [&](const RowWindow& window) {
+        CHECK_EQ(window.blocks.begin, next);
+        for (; next < window.blocks.end; ++next) check_block(bins, by_row, window, table, next);
+      });
+      CHECK_EQ(next, bins.blocks());
     }
   }
 }

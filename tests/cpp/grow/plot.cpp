@@ -23,13 +23,13 @@ class LimitedBackend final : public Backend {
   std::vector<Found> find_splits(std::span<const Search> searches) override {
     for (const Search& search : searches) {
       CHECK_LT(search.slot, slots());
-      CHECK_EQ(search.rows, parts_.row_count(search.part));
+      CHECK_EQ(search.rows, parts_.row_count(search.part, {0, parts_.blocks()}));
     }
     return search_.find_splits(searches);
   }
   void build(std::span<const Search> searches, ColumnId only) override {
     for (const Search& search : searches) CHECK_LT(search.slot, slots());
-    search_.find_splits(searches, only);
+    search_.build(searches, only);
   }
   void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) override {
     search_.read(slots, only, visit);

@@ -16,10 +16,9 @@ namespace sapwood::test {
 namespace {
 
 namespace fs = std::filesystem;
-using Message = std::vector<int64_t>;
 
 struct Meeting {
-  std::vector<Message> messages;
+  std::vector<std::vector<Message>> messages;  // by sender and receiver
   std::vector<uint8_t> gone;
   std::barrier<> barrier;
 };
@@ -35,37 +34,19 @@ class Worker final : public Communicator {
   size_t rank() const override { return rank_; }
   size_t size() const override { return meeting_.messages.size(); }
 
-  void sum(std::span<int64_t> values) override { reduce(values, std::plus<int64_t>()); }
-  void maximum(std::span<int64_t> values) override {
-    reduce(values, [](int64_t a, int64_t b) { return std::max(a, b); });
-  }
-
-  Message gather(std::span<const int64_t> values) override {
-    Message joined;
-    for (const Message& one : exchange(values)) joined.insert(joined.end(), one.begin(), one.end());
-    return joined;
+  std::vector<Message> exchange(std::vector<Message> messages) override {
+    CHECK_EQ(messages.size(), size());
+    meeting_.messages[rank_] = messages;
+    meeting_.barrier.arrive_and_wait();
+    const auto workers_gone = std::count(meeting_.gone.begin(), meeting_.gone.end(), 1);
+    for (size_t other = 0; other < size() && workers_gone == 0; ++other)
+      messages[other] = meeting_.messages[other][rank_];
+    meeting_.barrier.arrive_and_wait();
+    CHECK_EQ(workers_gone, 0);
+    return messages;
   }
 
  private:
-  std::vector<Message> exchange(std::span<const int64_t> values) {
-    meeting_.messages[rank_].assign(values.begin(), values.end());
-    meeting_.barrier.arrive_and_wait();
-    const std::vector<Message> all = meeting_.messages;
-    const auto workers_gone = std::count(meeting_.gone.begin(), meeting_.gone.end(), 1);
-    meeting_.barrier.arrive_and_wait();
-    CHECK_EQ(workers_gone, 0);
-    return all;
-  }
-
-  void reduce(std::span<int64_t> values, FunctionRef<int64_t(int64_t, int64_t)> combine) {
-    const std::vector<Message> all = exchange(values);
-    for (size_t other = 0; other < all.size(); ++other) {
-      CHECK_EQ(all[other].size(), values.size());
-      if (other == rank_) continue;
-      for (size_t i = 0; i < values.size(); ++i) values[i] = combine(values[i], all[other][i]);
-    }
-  }
-
   Meeting& meeting_;
   size_t rank_;
 };
@@ -102,7 +83,7 @@ void on_threads(size_t count, FunctionRef<void(size_t)> body) {
 }
 
 void on_workers(size_t count, FunctionRef<void(Communicator&)> body) {
-  Meeting meeting{std::vector<Message>(count), std::vector<uint8_t>(count),
+  Meeting meeting{std::vector<std::vector<Message>>(count), std::vector<uint8_t>(count),
                   std::barrier<>(static_cast<ptrdiff_t>(count))};
   on_threads(count, [&](size_t rank) {
     Worker worker(meeting, rank);

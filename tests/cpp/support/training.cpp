@@ -91,9 +91,10 @@ Booster make_booster(Context& context, const Problem& problem, const Parameters&
   MemorySource training(problem.table.view(rows), share.batch_rows);
   MemorySource validation(problem.table.view(held), share.batch_rows);
   MemorySource whole(problem.table.view(), share.batch_rows);
+  Context alone({.threads = context.threads(), .shortcuts = context.shortcuts()});
   return Booster(
       context, settings,
-      {binning_for(context, settings, whole, problem.table.schema, share.earlier, nullptr),
+      {binning_for(alone, settings, whole, problem.table.schema, share.earlier, nullptr),
        std::vector(problem.classes > 0, numbered_classes(problem.classes)),
        rows_of(problem, training, rows),
        share.validation ? std::optional(rows_of(problem, validation, held)) : std::nullopt,

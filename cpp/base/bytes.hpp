@@ -1,5 +1,5 @@
-// The encodings that saved files are made of. Fixed-width numbers are little-endian, and counts
-// take seven bits to a byte.
+// The encodings that saved files and workers' messages are made of. Fixed-width numbers are
+// little-endian, and counts take seven bits to a byte.
 #pragma once
 
 #include <bit>

@@ -1,0 +1,12 @@
+// With several workers, each column has an owner, which alone sums and searches its histograms.
+#pragma once
+
+#include "base/communicator.hpp"
+#include "grow/backend.hpp"
+
+namespace sapwood {
+
+// Replaces each split, the best among this worker's columns, with the best among all.
+void agree_on_splits(Communicator& workers, std::span<Found> found);
+
+}  // namespace sapwood

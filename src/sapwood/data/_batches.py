@@ -1,0 +1,192 @@
+"""A table that the caller's function gives a batch at a time, as often as it is asked.
+
+The first pass finds the schema and keeps the targets. Every later pass is checked against it.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from sapwood import _core
+from sapwood.data._census import Census
+from sapwood.data._columns import Array, Mask
+from sapwood.data._gpu import on_host
+from sapwood.data._objects import factorize
+from sapwood.data._schema import Schema
+from sapwood.data._source import Source
+from sapwood.data._tables import Table, open_table, table_of_parts
+from sapwood.data._targets import read_vector, read_weights, split_targets
+
+MakeBatches: TypeAlias = Callable[[], Iterable[Any]]
+Vectors: TypeAlias = dict[str, list[Array]]  # by the name of fit's argument: each of its columns
+
+_EXTRAS = ("sample_weight", "offset", "qid")
+
+
+class Batches:
+    """With `like`, the columns are read as that schema has them."""
+
+    def __init__(
+        self, make_batches: MakeBatches, categorical_features: Any, like: Schema | None
+    ) -> None:
+        if not callable(make_batches):
+            raise TypeError(
+                f"make_batches is a {type(make_batches).__name__}, but the batches are read "
+                "several "
+                "times, so it must be a function that starts them afresh on each call."
+            )
+        self._make, self._like = make_batches, like
+        batches = _opened(make_batches)
+        if (first := next(batches, None)) is None:
+            raise ValueError("make_batches() gave no rows.")
+        heading, shape = table_of_parts("X", 0, first[0], self._parts), _shape_of(first[1])
+        self._census = Census(heading, categorical_features, "the Dataset", like)
+        found, rows = [], 0
+        batches, first = chain([first], batches), None
+        for part, vectors in batches:
+            if _shape_of(vectors) != shape:
+                raise ValueError(
+                    f"{part.argument} has {_shape_of(vectors)}, but the first has {shape}."
+                )
+            weights = vectors.get("sample_weight")
+            keep = (
+                None
+                if weights is None
+                else read_weights(weights[0], f"sample_weight of {part.argument}", part)
+            )
+            self._census.add(part, None if keep is None else keep > 0)
+            found.append(vectors)
+            if (rows := rows + part.rows) > _core.MAX_ROWS:
+                raise ValueError(
+                    f"The batches have over {_core.MAX_ROWS} rows, which is the limit."
+                )
+        self.vectors: Vectors = {
+            name: [_joined(pieces) for pieces in zip(*(each[name] for each in found), strict=True)]
+            for name in found[0]
+        }
+        self.table = replace(heading, rows=rows)
+        self._census.finish(self.table)
+        self.schema = like or self._census.schema
+
+    def source(self, keep: Mask | None, columns_per_pass: int, n_jobs: int | None) -> Source:
+        inner = (
+            self._like.match(self.table, "the reference", keep)
+            if self._like
+            else self._census.source(keep)
+        )
+        return _Steady(inner, self.schema, columns_per_pass, n_jobs)
+
+    def unchecked(self) -> Table:
+        """The table without this object, which holds every target."""
+        make, rows = self._make, self.table.rows
+        return replace(self.table, parts=lambda: (part for _, part, _ in _counted(make, rows)))
+
+    def _parts(self) -> Iterator[Table]:
+        for rows, part, vectors in _counted(self._make, self.table.rows):
+            for name, columns in self.vectors.items():
+                now = vectors.get(name, [])
+                if len(now) != len(columns) or not all(
+                    map(_are_equal, (x[rows] for x in columns), now)
+                ):
+                    _changed(f"{name} is not what it was in {part.argument}")
+            known = self.schema
+            if not self._like and any(x.levels for x in known.features):
+                weights = vectors.get("sample_weight")
+                if (
+                    known.extended(part, "the Dataset", weights[0] > 0 if weights else None)
+                    != known
+                ):
+                    _changed(f"{part.argument} has new categories")
+            yield part
+
+
+class _Steady(Source):
+    """Raises if a column's values are not those of the pass before."""
+
+    def __init__(
+        self, inner: Source, schema: Schema, columns_per_pass: int, n_jobs: int | None
+    ) -> None:
+        super().__init__(inner.rows, None)
+        self.columns_per_pass = columns_per_pass
+        self._inner, self._schema, self._n_jobs = inner, schema, n_jobs
+        self._fingerprints: dict[int, int] = {}
+
+    def batches(self, first: int, last: int) -> Iterator[_core.Batch]:
+        sums, done = np.zeros(last - first, np.uint64), 0
+        for batch in self._inner.batches(first, last):
+            sums += batch.fingerprints(done, self._n_jobs)
+            done += batch.rows
+            yield batch
+        for index, found in enumerate(sums.tolist(), first):
+            if self._fingerprints.setdefault(index, found) != found:
+                _changed(f"column {self._schema.features[index].name!r} has other values")
+
+
+def _opened(make_batches: MakeBatches) -> Iterator[tuple[Table, Vectors]]:
+    for number, batch in enumerate(make_batches()):
+        name = f"batch {number}"
+        if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
+            raise TypeError(
+                f"{name} is a {type(batch).__name__}, but it must be a tuple of X, y, and "
+                "optionally weights or a dict."
+            )
+        extras = batch[2] if batch[2:] else None
+        extras = extras if isinstance(extras, Mapping) else {"sample_weight": extras}
+        if unknown := extras.keys() - set(_EXTRAS):
+            raise ValueError(f"{name} has {unknown.pop()!r}, but its dict may have only {_EXTRAS}.")
+        if (part := open_table(on_host(batch[0]), name)).rows == 0:
+            continue
+        given = {"y": batch[1]} | {
+            key: extras[key] for key in _EXTRAS if extras.get(key) is not None
+        }
+        yield part, {key: _columns(x, key, part) for key, x in given.items()}
+
+
+def _columns(given: Any, name: str, part: Table) -> list[Array]:
+    """They are copied, since the caller may fill one buffer again and again."""
+    several = split_targets(given) if name in ("y", "offset") else [given]
+    vectors = [np.full(part.rows, given)] if np.isscalar(given) and name != "y" else several
+    return [_shared(name, read_vector(each, name, part)) for each in vectors]
+
+
+def _shared(name: str, vector: Array) -> Array:
+    """Rows with the same text get one object between them."""
+    if vector.dtype.kind not in "OT":
+        return vector.copy()
+    codes, distinct = factorize(name, vector.astype(object, copy=False))
+    shared: Array = np.fromiter([*distinct, None], object)[codes]
+    return shared
+
+
+def _joined(pieces: tuple[Array, ...]) -> Array:
+    """NumPy would turn numbers into text to join them to it."""
+    is_mixed = len({piece.dtype.kind in "US" for piece in pieces}) > 1
+    return np.concatenate(pieces, dtype=object if is_mixed else None)
+
+
+def _counted(make_batches: MakeBatches, rows: int) -> Iterator[tuple[slice, Table, Vectors]]:
+    done = 0
+    for part, vectors in _opened(make_batches):
+        if done + part.rows > rows:
+            _changed(f"there are more than the {rows} rows that there were")
+        yield slice(done, done := done + part.rows), part, vectors
+    if done < rows:
+        _changed(f"there are {done} rows, and there were {rows}")
+
+
+def _shape_of(vectors: Vectors) -> str:
+    return ", ".join(f"{len(columns)} column(s) of {name}" for name, columns in vectors.items())
+
+
+def _are_equal(then: Array, now: Array) -> bool:
+    return bool((then == now).all())
+
+
+def _changed(how: str) -> NoReturn:
+    raise ValueError(
+        f"The batches changed between passes: {how}. Each call of make_batches() must give the "
+        "same rows in the same order, from a fresh iterator."
+    )

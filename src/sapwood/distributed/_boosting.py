@@ -1,0 +1,246 @@
+"""Boosting on a Dask cluster. Each worker runs an ordinary fit on its own rows.
+
+The client calls the rounds, so callbacks, the progress bar and Ctrl-C are the caller's own. If a
+worker is lost, the rows are shared out again, and the fit goes on from the last finished round.
+"""
+
+import time
+from collections.abc import Callable
+from copy import copy
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from sapwood import _core
+from sapwood._dataset import Dataset
+from sapwood.data._tables import open_table, table_of_parts
+from sapwood.data._workers import ALONE
+from sapwood.distributed._member import Member
+from sapwood.distributed._shares import Partitions
+from sapwood.distributed._team import Team, active_client, living_workers, with_retries
+from sapwood.ensemble._boosting_fit import LocalFit, Rows, Settled, read_rows
+from sapwood.ensemble._boosting_plan import Plan
+
+# The client takes a copy of the model now and then, in case no worker survives.
+_SECONDS_PER_COPY = 10
+
+_SUFFIXES = ("", "_val")
+
+
+class _Status(NamedTuple):
+    rounds_done: int
+    finished: bool
+    figures: list[tuple[str, float]]
+
+
+class _Start(NamedTuple):
+    """What a worker needs, besides the partitions that Dask brings."""
+
+    estimator: Any
+    seconds: float  # left of max_time
+    arguments: dict[str, Any]  # those that are the same for every row
+    pieces: dict[str, list[Any]]  # its rows of those that were on the client
+    first_rows: dict[str, int]  # of X and X_val
+    settled: Settled | None
+    resumed: bytes | None
+    rounds_done: int
+
+
+class ClusterFit:
+    """It is its own booster."""
+
+    workers = ALONE
+    settled: Settled
+
+    def __init__(self, estimator: Any, plan: Plan, training: Rows, validation: Rows | None) -> None:
+        plan.require_bins_on_host()
+        self._client, self._deadline = active_client(), plan.deadline
+        self._estimator = copy(estimator).set_params(
+            random_state=plan.settings["random_state"], verbose=0
+        )
+        self._arguments: dict[str, Any] = {}
+        self._spread: dict[str, dict[str, Partitions]] = {}  # for X and for X_val
+        for suffix, rows in zip(_SUFFIXES, (training, validation), strict=True):
+            if rows is not None:
+                self._take(suffix, {"X": rows.X, **rows.per_row})
+        self._team: Team | None = None
+        self._settled: Settled | None = None
+        self._status = _Status(0, False, [])
+        self._copy: bytes | None = None
+        self._copied_at = time.monotonic()
+
+    def __enter__(self) -> Self:
+        try:
+            self._surely(lambda team: None)
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._team is not None:
+            self._team.disband()
+
+    @property
+    def booster(self) -> Self:
+        return self
+
+    def rounds_done(self) -> int:
+        return self._status.rounds_done
+
+    def finished(self) -> bool:
+        return self._status.finished
+
+    def figures(self) -> list[tuple[str, float]]:
+        return self._status.figures
+
+    def step(self) -> None:
+        wanted = self.rounds_done() + 1
+
+        def advance(team: Team) -> None:
+            if self.rounds_done() < wanted:  # a survivor may have finished the round
+                self._status = team.run(partial(_advance, wanted))[0]
+            if time.monotonic() > self._copied_at + _SECONDS_PER_COPY:
+                self._copy = team.run(partial(_model, False))[0]
+                self._copied_at = time.monotonic()
+
+        self._surely(advance)
+
+    def model(self) -> _core.Model:
+        return _core.Model.from_bytes(self._surely(lambda team: team.run(partial(_model, True))[0]))
+
+    snapshot = model
+
+    def _take(self, suffix: str, given: dict[str, Any]) -> None:
+        if isinstance(given["X"], Dataset):
+            raise TypeError("X_val is a Dataset, and X is on a cluster. Pass the table itself.")
+        own = self._spread[suffix] = {}
+        for name, value in given.items():
+            if value is None or np.isscalar(value):
+                self._arguments[name + suffix] = value
+                continue
+            own[name] = Partitions(self._client, value)
+            if own[name].rows != own["X"].rows:
+                raise ValueError(
+                    f"{name}{suffix} has {own[name].rows} rows, but X{suffix} has {own['X'].rows}."
+                )
+
+    def _surely(self, act: Callable[[Team], Any]) -> Any:
+        return with_retries(lambda: act(self._team or self._start()), self._salvage)
+
+    def _start(self) -> Team:
+        living, X = living_workers(self._client), self._spread[""]["X"]
+        shares = {suffix: own["X"].stretches(len(living)) for suffix, own in self._spread.items()}
+        seconds = max(self._deadline - time.monotonic(), 0)
+        data, starts = [], []
+        for rank in range(len(living)):
+            each = [
+                (name + suffix, parts, shares[suffix][rank])
+                for suffix, own in self._spread.items()
+                for name, parts in own.items()
+            ]
+            data.append({name: parts.on_workers(rows) for name, parts, rows in each})
+            here = {name: parts.here(rows) for name, parts, rows in each}
+            first_rows = {suffix: own[rank].start for suffix, own in shares.items()}
+            start = _Start(
+                self._estimator,
+                seconds,
+                self._arguments,
+                here,
+                first_rows,
+                self._settled,
+                self._copy,
+                self.rounds_done(),
+            )
+            starts.append(partial(_begin, start))
+        self._team = team = Team(self._client, X.homes(shares[""], living), data)
+        settled, status = team.run(starts)[0]
+        if self._settled is None:
+            self._settled = self.settled = settled
+            self._status = status
+        return team
+
+    def _salvage(self) -> None:
+        team, self._team = self._team, None
+        if team is not None and self._settled and (found := team.disband(_remains)):
+            status, self._copy = found
+            self._status = max(self._status, status, key=lambda each: each.rounds_done)
+        elif team is not None:
+            team.disband()
+
+
+# The rest runs on the workers.
+
+
+def _begin(start: _Start, member: Member) -> tuple[Settled, _Status]:
+    estimator = start.estimator
+    if estimator.n_jobs is None:
+        estimator.n_jobs = member.threads
+    plan = Plan(estimator)
+    plan.deadline = time.monotonic() + start.seconds
+    if earlier := estimator._fitted if estimator.warm_start else None:
+        plan.follow(earlier)
+    rows = {suffix: _own_rows(start, suffix, member) for suffix in start.first_rows}
+    resumed = _core.Model.from_bytes(start.resumed) if start.resumed else None
+    try:
+        given = read_rows(plan, rows[""], rows.get("_val"))
+        member.state = fit = LocalFit(plan, *given, earlier, start.settled, resumed)
+    except ValueError as error:
+        if any(start.first_rows.values()) and " row " in str(error):
+            firsts = " and ".join(
+                f"row {row} of X{suffix}" for suffix, row in start.first_rows.items()
+            )
+            error.add_note(f"The worker that found this begins at {firsts}, and counts from 0.")
+        raise
+    return fit.settled, _advance(start.rounds_done, member)
+
+
+def _own_rows(start: _Start, suffix: str, member: Member) -> Rows:
+    def pieces(name: str) -> list[Any]:
+        return [*member.data[name + suffix], *start.pieces[name + suffix]]
+
+    parts, row = [], start.first_rows[suffix]
+    for piece in pieces("X"):
+        parts.append(open_table(piece, f"X{suffix}[{row}:]" if row else f"X{suffix}"))
+        row += parts[-1].rows
+    table = table_of_parts(
+        f"X{suffix}", row - start.first_rows[suffix], parts[0], partial(iter, parts), member
+    )
+    per_row = {
+        name: start.arguments[name + suffix]
+        if name + suffix in start.arguments
+        else _joined(pieces(name))
+        for name in ("y", "sample_weight", "offset", "qid")
+    }
+    return Rows(table, per_row)
+
+
+def _joined(pieces: list[Any]) -> Any:
+    if not pieces[1:]:
+        return pieces[0]
+    if isinstance(pieces[0], np.ndarray):
+        return np.concatenate(pieces)
+    from dask.dataframe.dispatch import concat  # it needs pyarrow, which arrays do not
+
+    return concat(pieces)
+
+
+def _advance(rounds_done: int, member: Member) -> _Status:
+    booster = member.state.booster
+    while booster.rounds_done() < rounds_done:
+        booster.step()
+    return _Status(booster.rounds_done(), booster.finished(), booster.figures())
+
+
+def _model(is_whole: bool, member: Member) -> bytes | None:
+    if member.rank > 0 and not is_whole:
+        return None
+    model: _core.Model = member.state.model() if is_whole else member.state.snapshot()
+    return model.to_bytes() if member.rank == 0 else None
+
+
+def _remains(member: Member) -> tuple[_Status, bytes] | None:
+    if member.state is None or member.state.booster.rounds_done() == 0:
+        return None
+    return _advance(0, member), member.state.snapshot().to_bytes()

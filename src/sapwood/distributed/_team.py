@@ -1,0 +1,170 @@
+"""The client's hold on the workers of one fit. It never waits without watching that they live."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+import cloudpickle
+import dask
+from dask.utils import parse_timedelta
+from distributed import Client, Future, get_client
+
+from sapwood.data._warnings import warn
+from sapwood.distributed._member import Member, Outcome, WorkerLostError
+
+Work = Callable[[Member], Any]
+_Result = TypeVar("_Result")
+
+_SECONDS_PER_LOOK = 0.2
+_MOST_TRIES = 4  # in a row, with nothing finished between them
+
+
+def active_client() -> Client:
+    try:
+        client: Client = get_client()
+    except ValueError:
+        raise ValueError(
+            "X is a Dask collection, and there is no Client to train on. Start one, as with "
+            "Client(LocalCluster()), or pass X.compute()."
+        ) from None
+    if client.asynchronous:
+        raise ValueError(
+            "fit waits for the model, so it cannot use a Client with asynchronous=True."
+        )
+    return client
+
+
+def living_workers(client: Client) -> list[str]:
+    """It waits for at least one."""
+    found: dict[str, int] = client.sync(_some_workers, client)
+    return sorted(found)
+
+
+def results_of(client: Client, futures: Sequence[Future]) -> list[Any]:
+    """Dask makes them again if a worker dies, where it knows how."""
+    found: list[Any] = client.sync(_watched, client, (), lambda: _gathered(client, futures))
+    return found
+
+
+def with_retries(attempt: Callable[[], _Result], recover: Callable[[], None]) -> _Result:
+    for _ in range(_MOST_TRIES):
+        try:
+            return attempt()
+        except WorkerLostError as error:
+            last = error
+            recover()
+    raise RuntimeError(
+        f"The fit lost a worker {_MOST_TRIES} times in a row. The last time, {last}."
+    )
+
+
+class Team:
+    """A Member on each of some workers, holding the results of any futures in its data."""
+
+    def __init__(self, client: Client, addresses: list[str], data: Sequence[Any]) -> None:
+        self._client, self._addresses = client, addresses
+        self._futures = [
+            client.submit(Member, own, actor=True, workers=[address], pure=False)
+            for address, own in zip(addresses, data, strict=True)
+        ]
+        keys = [future.key for future in self._futures]
+        self._actors = client.sync(
+            _watched, client, addresses, lambda: _gathered(client, self._futures)
+        )
+        self._wait(
+            lambda: asyncio.gather(*(self._call(r, "join", r, addresses, keys) for r in self.ranks))
+        )
+
+    @property
+    def ranks(self) -> range:
+        return range(len(self._addresses))
+
+    def run(self, work: Work | Sequence[Work]) -> list[Any]:
+        """One piece of work for all, or one for each. The first to fail is raised."""
+        each = (
+            [cloudpickle.dumps(work)] * len(self.ranks)
+            if callable(work)
+            else list(map(cloudpickle.dumps, work))
+        )
+        outcomes: list[Outcome] = self._wait(
+            lambda: asyncio.gather(*map(self._run, self.ranks, each))
+        )
+        for message in dict.fromkeys(x for outcome in outcomes for x in outcome.warnings):
+            warn(message)
+        return [outcome.value for outcome in outcomes]
+
+    def disband(self, last: Work | None = None) -> Any:
+        """Halts those that are left. Returns what the first that can gives for `last`, or None."""
+        found = None
+        with suppress(OSError, RuntimeError):  # the client itself may be closed
+            left = [r for r in self.ranks if self._addresses[r] in self._client.nthreads()]
+            for rank in left:
+                with suppress(WorkerLostError):
+                    self._wait(partial(self._call, rank, "halt"), rank)
+            for rank in left if last else ():
+                with suppress(WorkerLostError):
+                    found = (
+                        found
+                        or self._wait(partial(self._run, rank, cloudpickle.dumps(last)), rank).value
+                    )
+        self._actors, self._futures = [], []
+        return found
+
+    def _wait(self, start: Callable[[], Awaitable[Any]], only: int | None = None) -> Any:
+        needed = self._addresses if only is None else [self._addresses[only]]
+        return self._client.sync(_watched, self._client, needed, start)
+
+    async def _call(self, rank: int, method: str, *arguments: Any) -> Any:
+        try:
+            return await getattr(self._actors[rank], method)(*arguments)
+        except (OSError, RuntimeError) as error:
+            raise WorkerLostError(f"{self._addresses[rank]} did not answer: {error!r}") from None
+
+    async def _run(self, rank: int, work: bytes) -> Outcome:
+        outcome: Outcome = cloudpickle.loads(await self._call(rank, "run", work))
+        if outcome.error is not None:
+            raise outcome.error
+        return outcome
+
+
+async def _gathered(client: Client, futures: Sequence[Future]) -> Any:
+    try:
+        return await client.gather(list(futures), asynchronous=True)
+    except CancelledError as error:
+        raise RuntimeError(
+            "Some of the data was lost with a worker, or cancelled, and Dask cannot make it again. "
+            "Build the collection from files or tasks, and not from scattered data. Dask says: "
+            f"{error}"
+        ) from None
+
+
+async def _watched(
+    client: Client, needed: Sequence[str], start: Callable[[], Awaitable[Any]]
+) -> Any:
+    task = asyncio.ensure_future(start())
+    try:
+        while (await asyncio.wait([task], timeout=_SECONDS_PER_LOOK))[1]:
+            living = await (client.nthreads() if needed else _some_workers(client))
+            if gone := [address for address in needed if address not in living]:
+                raise WorkerLostError(f"{gone[0]} left the cluster")
+        return task.result()
+    finally:
+        task.cancel()
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+
+
+async def _some_workers(client: Client) -> Any:
+    seconds = parse_timedelta(dask.config.get("sapwood.timeout", "60s"))
+    deadline = time.monotonic() + seconds
+    while not (living := await client.nthreads()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(
+                f"The cluster has had no worker for {seconds:g} seconds. Dask's setting "
+                "sapwood.timeout says how long to wait."
+            )
+        await asyncio.sleep(_SECONDS_PER_LOOK)
+    return living

@@ -1,0 +1,287 @@
+"""Fits on the processes of a LocalCluster, against one process."""
+
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import dask
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from scipy import sparse
+from sklearn.base import clone
+
+import sapwood
+from sapwood import GradientBoostingClassifier as Classifier
+from sapwood import GradientBoostingRegressor as Regressor
+from scaling import fits, pieces, table
+from support import FAMILIES, base, cases, saved_bytes, shop
+
+CUTS = (0, 0.03, 0.4, 0.4)
+FITS = fits()
+
+
+@contextmanager
+def cluster(workers):
+    options = {"dashboard_address": None, "host": "127.0.0.1", "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=workers, threads_per_worker=1, **options) as own,
+        Client(own) as client,
+    ):
+        yield client
+
+
+def spread(value, cuts=CUTS):
+    parts = pieces(value, cuts)
+    if isinstance(value, np.ndarray):
+        return da.from_array(value, (tuple(map(len, parts)), *[7] * (value.ndim - 1)))
+    return dd.from_delayed(list(map(dask.delayed, parts)), value[:0], verify_meta=False)
+
+
+def all_spread(given, cuts=CUTS):
+    return {name: spread(value, cuts) for name, value in given.items()}
+
+
+@pytest.mark.parametrize("workers", [1, 2, 3], scope="class")
+class TestAnyNumberOfWorkers:
+    @pytest.fixture(scope="class", autouse=True)
+    @staticmethod
+    def client(workers):
+        with cluster(workers) as client:
+            yield client
+
+    @cases(("model", "given"), FITS)
+    def test_boosting_gives_the_bytes_of_one_process(self, model, given):
+        found = clone(model).fit(**all_spread(given))
+        assert saved_bytes(found) == saved_bytes(clone(model).fit(**given))
+        assert repr(found) == repr(model)
+
+    @pytest.mark.parametrize("name", ["RandomForestClassifier", "DeepForestRegressor"])
+    def test_forests_give_the_bytes_of_one_process(self, name):
+        X, y = shop()
+        model, y = FAMILIES[name], y.astype(int) // 4
+        assert saved_bytes(clone(model).fit(spread(X), spread(y))) == saved_bytes(
+            clone(model).fit(X, y)
+        )
+
+
+class TestThreeWorkers:
+    @pytest.fixture(scope="class", autouse=True)
+    @staticmethod
+    def client():
+        with cluster(3) as client:
+            yield client
+
+    @pytest.mark.parametrize("rows", [2, 200])
+    def test_more_workers_than_partitions_or_than_rows(self, rows):
+        (X, y), model = base(rows=rows), Regressor(n_estimators=3, min_samples_leaf=1)
+        found = clone(model).fit(spread(X, ()), y, X_val=spread(X[:1], ()), y_val=y[:1])
+        assert saved_bytes(found) == saved_bytes(model.fit(X, y, X_val=X[:1], y_val=y[:1]))
+
+    def test_arguments_may_be_cut_otherwise_or_be_in_memory(self):
+        model, given = FITS["validation"]
+        mixed = given | {"X": spread(given["X"]), "y": spread(pd.Series(given["y"]), (0.7,))}
+        found = clone(model).fit(**mixed, sample_weight=2.0)
+        assert saved_bytes(found) == saved_bytes(clone(model).fit(**given, sample_weight=2.0))
+
+    def test_more_rows_than_the_samples_take(self):
+        model = Regressor(max_depth=2, learning_rate=1.0)
+        rows = da.random.default_rng(0).normal(size=(340_000, 4), chunks=(50_000, 4))
+        targets = da.sign(rows[:, 0]) + da.sin(1e6 * rows[:, 1])
+        assert saved_bytes(clone(model).fit(rows, targets)) == saved_bytes(
+            model.fit(*dask.compute(rows, targets))
+        )
+
+    def test_sparse_partitions(self):
+        X = sparse.random_array(
+            (900, 300), density=0.03, random_state=np.random.RandomState(0)
+        ).toarray()
+        y, model = X[:, :20].sum(axis=1), Regressor(n_estimators=4, min_samples_leaf=3)
+        blocks = da.from_array(X, (200, -1)).map_blocks(sparse.csr_matrix)
+        assert saved_bytes(clone(model).fit(blocks, y)) == saved_bytes(model.fit(X, y))
+
+    @cases("model", {k: x for k, x in FAMILIES.items() if "Rank" not in k})
+    def test_every_family_fits_and_predicts_lazily(self, model):
+        X, y = shop()
+        y = y.astype(int) // 4
+        found, expected = clone(model).fit(spread(X), spread(y)), clone(model).fit(X, y)
+        for method in ("predict", "predict_proba", "decision_function", "apply"):
+            if hasattr(expected, method):
+                lazy = getattr(found, method)(spread(X))
+                assert isinstance(lazy, da.Array)
+                np.testing.assert_array_equal(lazy.compute(), getattr(expected, method)(X))
+        assert found.score(spread(X), spread(y)) == expected.score(X, y)
+
+    def test_a_forest_keeps_its_out_of_bag_figures_and_adds_trees(self):
+        X, y = base()
+        found, expected = (
+            sapwood.RandomForestRegressor(30, oob_score=True, warm_start=True) for _ in "ab"
+        )
+        for count in (30, 32):
+            found.set_params(n_estimators=count).fit(spread(X), y)
+            expected.set_params(n_estimators=count).fit(X, y)
+        assert saved_bytes(found) == saved_bytes(expected)
+        np.testing.assert_array_equal(found.oob_prediction_, expected.oob_prediction_)
+
+    def test_a_warm_start_meets_new_categories(self):
+        X, y = table()
+        found, expected = (
+            Regressor(n_estimators=3, warm_start=True).fit(X[:900], y[:900]) for _ in "ab"
+        )
+        found.set_params(n_estimators=6).fit(spread(X), y)
+        assert saved_bytes(found) == saved_bytes(expected.set_params(n_estimators=6).fit(X, y))
+
+    def test_two_fits_at_once(self):
+        jobs = [FITS["sampled rows"], FITS["classes"]]
+        with ThreadPoolExecutor(2) as pool:
+            found = list(pool.map(lambda x: saved_bytes(clone(x[0]).fit(**all_spread(x[1]))), jobs))
+        assert found == [saved_bytes(clone(model).fit(**given)) for model, given in jobs]
+
+    def test_callbacks_run_in_the_client(self, tmp_path):
+        (X, y), heard = base(), []
+        callbacks = [
+            lambda x: heard.append(x.rounds_done) or x.rounds_done == 3,
+            sapwood.Checkpoint(tmp_path / "model"),
+        ]
+        model = Regressor(n_estimators=9).fit(spread(X), y, callbacks=callbacks)
+        assert heard == [1, 2, 3]
+        assert saved_bytes(sapwood.load(tmp_path / "model")) == saved_bytes(model)
+
+    def test_ctrl_c_keeps_the_finished_rounds(self):
+        def interrupt(progress):
+            if progress.rounds_done == 2:
+                raise KeyboardInterrupt
+
+        (X, y), model = base(), Regressor(n_estimators=9)
+        with pytest.raises(KeyboardInterrupt):
+            model.fit(spread(X), y, callbacks=[interrupt])
+        assert model.n_estimators_ == 2
+
+    def test_one_workers_error_or_warning_reaches_the_caller(self, client):
+        X, y = base(rows=300)
+        with pytest.raises(ValueError, match="y holds NaN in row 99") as caught:
+            Regressor().fit(spread(X), np.append(y[:-1], np.nan))
+        assert "begins at row 200 of X" in caught.value.__notes__[0]
+        with pytest.raises(ZeroDivisionError):
+            Regressor(loss=lambda t, s: (s - t, 1 / (y[-1] not in t.tolist()))).fit(spread(X), y)
+        with pytest.raises(ValueError, match="y has 299 rows, but X has 300"):
+            Regressor().fit(spread(X), y[1:])
+        with pytest.raises(ValueError, match="split_method='exact' cannot train across workers"):
+            Regressor(split_method="exact").fit(spread(X), y)
+        with pytest.warns(UserWarning, match="looks like numbers"):
+            Regressor(n_estimators=1).fit(spread(pd.DataFrame({"a": y.astype(str)})), y)
+
+    def test_a_fit_leaves_nothing_on_the_workers(self, client):
+        X, y = base()
+        Regressor(n_estimators=2).fit(spread(X), spread(y))
+        for _ in range(100):
+            if not any(client.has_what().values()):
+                break
+            client.submit(time.sleep, 0.05, pure=False).result()
+        assert not any(client.has_what().values())
+        assert not any(client.run(lambda dask_worker: len(dask_worker.state.actors)).values())
+
+
+def kill(client, count=1):
+    for pid in list(client.run(os.getpid).values())[:count]:
+        os.kill(pid, signal.SIGKILL)
+
+
+class TestLostWorkers:
+    @pytest.fixture(scope="class")
+    @staticmethod
+    def own():
+        with cluster(2) as client:
+            yield client
+
+    @pytest.fixture
+    def client(self, own):
+        own.wait_for_workers(2, timeout=120)
+        return own
+
+    @pytest.mark.parametrize(
+        ("name", "count"), [("statistics", 1), ("hold-out", 1), ("dart quantiles", 2)]
+    )
+    def test_workers_that_die_between_rounds_change_nothing(self, client, name, count):
+        (model, given), heard = FITS[name], []
+
+        def listen(progress):
+            heard.append(progress.rounds_done)
+            if progress.rounds_done in (3, 6):
+                client.wait_for_workers(2, timeout=120)
+                kill(client, count)
+
+        found = clone(model).fit(**all_spread(given), callbacks=[listen])
+        assert saved_bytes(found) == saved_bytes(clone(model).fit(**given))
+        assert heard == list(range(1, len(heard) + 1))
+        assert len(heard) >= 6
+
+    def test_a_worker_that_dies_within_a_round_costs_only_that_round(self, client, tmp_path):
+        (X, y), victim = table(), min(client.run(os.getpid).values())
+        log = tmp_path / "calls"
+
+        def loss(truth, score):
+            with (tmp_path / str(os.getpid())).open("a") as own:
+                own.write("x")
+                if os.getpid() == victim and own.tell() == 5:
+                    os.kill(victim, signal.SIGKILL)
+            if truth[0] == y[0]:
+                with log.open("a") as calls:
+                    calls.write("x")
+            return score - truth, 1.0
+
+        model = Regressor(loss=loss, n_estimators=8, subsample=0.5)
+        found = clone(model).fit(spread(X), spread(y))
+        assert len(log.read_text()) in (8, 9)
+        assert victim not in client.run(os.getpid).values()
+        assert saved_bytes(found) == saved_bytes(model.fit(X, y))
+
+    def test_data_that_cannot_be_made_again_raises(self, client):
+        X, y = base()
+        halves = [
+            client.scatter(half, workers=[where], hash=False)
+            for half, where in zip(np.split(X, 2), client.nthreads(), strict=True)
+        ]
+        rows = da.concatenate([da.from_delayed(half, (200, 4), float) for half in halves])
+        with pytest.raises(RuntimeError, match="Dask cannot make it again"):
+            Regressor(n_estimators=5).fit(rows, y, callbacks=[lambda _: kill(client, 2)])
+
+    def test_a_cluster_that_stays_empty_raises(self, client):
+        X, y = base()
+        with (
+            dask.config.set({"sapwood.timeout": "1s"}),
+            pytest.raises(TimeoutError, match="no worker for 1 seconds"),
+        ):
+            Regressor(n_estimators=5).fit(
+                spread(X),
+                y,
+                callbacks=[
+                    lambda _: client.cluster.sync(
+                        client.cluster.scale_down, list(client.cluster.workers)
+                    )
+                ],
+            )
+
+
+def test_prediction_needs_no_client_and_computes_nothing_until_asked():
+    X, y = base(Classifier, classes=3)
+    model, calls = Classifier(n_estimators=3).fit(X, y, offset=np.zeros((len(y), 3))), []
+    counted = spread(X).map_blocks(lambda x: calls.append(1) or x, meta=X[:0])
+    offset = np.random.default_rng(0).normal(size=(len(y), 3))
+    lazy = model.predict_proba(counted, offset=offset)
+    assert (calls, lazy.shape) == ([], (len(y), 3))
+    np.testing.assert_array_equal(lazy.compute(), model.predict_proba(X, offset=offset))
+    np.testing.assert_array_equal(model.shap_values(spread(X)).compute(), model.shap_values(X))
+    with pytest.raises(ValueError, match="has 3 features"):
+        model.predict(counted[:, :3], offset=0)
+
+
+def test_a_fit_with_no_client_says_so():
+    X, y = base()
+    with pytest.raises(ValueError, match="there is no Client"):
+        Regressor().fit(spread(X), y)
