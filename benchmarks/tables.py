@@ -1,5 +1,6 @@
 """Generated tables to benchmark on. Each is the same on every run."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,6 +24,16 @@ def numeric(rows: int, columns: int, *, classifies: bool = True) -> Task:
     rng = np.random.default_rng(1)
     X = rng.standard_normal((rows + TEST_ROWS, columns), np.float32)
     return _task(X, _signal(X, rng), rng, classifies)
+
+
+def numeric_batches(rows: int, columns: int, batch_rows: int) -> Iterator[tuple[Any, Any]]:
+    """As `numeric`, with the test rows first and then the others in batches."""
+    for number, start in enumerate([None, *range(0, rows, batch_rows)]):
+        rng = np.random.default_rng([5, number])
+        count = TEST_ROWS if start is None else min(batch_rows, rows - start)
+        X = rng.standard_normal((columns, count), np.float32).T
+        y = 2 * _signal(X, np.random.default_rng(1)) + rng.logistic(size=count) > 0
+        yield np.ascontiguousarray(X), y.astype(np.float32)
 
 
 def mixed(rows: int) -> Task:

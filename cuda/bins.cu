@@ -57,14 +57,12 @@ Bins::Bins(const Binning& binning, size_t rows) : binning_(binning), rows_(rows)
   bins_.resize(bytes);
 }
 
-Bins::Bins(const BinTable& table) : Bins(table.binning(), table.rows()) {
-  std::vector<uint8_t> room;
+Bins::Bins(const BinTable& table, Device::BinReader read) : Bins(table.binning(), table.rows()) {
   for (size_t block = 0; block < table.blocks(); ++block) {
     const Range rows = table.rows_of(block);
     for (ColumnId id = 0; id < offsets_.size(); ++id) {
       const size_t size = binning_.columns[id].bin_bytes();
-      bins_.write(offsets_[id] + rows.begin * size,
-                  {table.bins(block, id, room), rows.size() * size});
+      bins_.write(offsets_[id] + rows.begin * size, {read(block, id), rows.size() * size});
     }
   }
 }

@@ -10,7 +10,7 @@ namespace sapwood::cuda {
 class Bins final : public DeviceBins {
  public:
   // Copies bins that the host has made.
-  explicit Bins(const BinTable& table);
+  Bins(const BinTable& table, Device::BinReader read);
 
   // Bins a table that is on the device.
   Bins(const TableView& table, const Binning& binning);

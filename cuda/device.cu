@@ -43,8 +43,8 @@ class CudaDevice final : public Device {
     return cuda::survey(table, features, sample);
   }
 
-  std::unique_ptr<DeviceBins> upload(const BinTable& table) override {
-    return std::make_unique<Bins>(table);
+  std::unique_ptr<DeviceBins> upload(const BinTable& table, BinReader read) override {
+    return std::make_unique<Bins>(table, read);
   }
 
   std::unique_ptr<DeviceBins> bin(const TableView& table, const Binning& binning) override {

@@ -7,11 +7,17 @@
 namespace sapwood {
 namespace {
 
+std::unique_ptr<DeviceBins> upload(Device& device, const BinTable& table) {
+  std::vector<uint8_t> room;
+  return device.upload(table,
+                       [&](size_t block, ColumnId id) { return table.bins(block, id, room); });
+}
+
 std::unique_ptr<DeviceBins> bins_of(Device& device, Features features, const EngineInputs& inputs) {
   if (!features) return nullptr;
-  if (features.binned) return device.upload(*features.binned);
+  if (features.binned) return upload(device, *features.binned);
   TableSource& source = *features.source;
-  if (!source.on_device()) return device.upload(BinTable(inputs.context, source, inputs.binning));
+  if (!source.on_device()) return upload(device, BinTable(inputs.context, source, inputs.binning));
   std::unique_ptr<DeviceBins> bins;
   view_on_device(source, {0, inputs.binning.schema.features.size()},
                  [&](const TableView& table) { bins = device.bin(table, inputs.binning); });

@@ -29,7 +29,10 @@ class Device : public DeviceSurveyor {
   // Throws std::runtime_error, saying what is missing, unless there is a GPU to use.
   virtual void require_gpu() = 0;
 
-  virtual std::unique_ptr<DeviceBins> upload(const BinTable& table) = 0;
+  // The backend links nothing of the core's, so it is handed the means to read each block's
+  // columns.
+  using BinReader = FunctionRef<const uint8_t*(size_t block, ColumnId)>;
+  virtual std::unique_ptr<DeviceBins> upload(const BinTable& table, BinReader read) = 0;
   virtual std::unique_ptr<DeviceBins> bin(const TableView& table, const Binning& binning) = 0;
   virtual std::unique_ptr<Engine> make_engine(DeviceEngineInputs inputs) = 0;
 

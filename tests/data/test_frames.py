@@ -291,6 +291,12 @@ def test_a_column_with_no_values_is_missing_whatever_its_type(meaning, empty):
     assert model.predict(frame_of(empty)) == model.predict(plain)[CODES == 6][0]
 
 
+def test_a_text_column_with_no_values_in_training_takes_text_later():
+    empty = pd.DataFrame({"a": pd.Series([None] * 4, dtype="string")})
+    model = GradientBoostingRegressor(n_estimators=1).fit(empty, [1, 2, 3, 4])
+    assert model.predict(pd.DataFrame({"a": ["new"]})) == 2.5
+
+
 def test_a_record_batch_reads_as_a_table():
     columns = {"a": INTEGERS, "b": TEXT}
     assert_read_alike(pa.record_batch(columns), pl.DataFrame(columns), Y)

@@ -40,7 +40,7 @@ def spread(value, cuts=CUTS):
     parts = pieces(value, cuts)
     if isinstance(value, np.ndarray):
         return da.from_array(value, (tuple(map(len, parts)), *[7] * (value.ndim - 1)))
-    return dd.from_delayed(list(map(dask.delayed, parts)), value[:0], verify_meta=False)
+    return dd.from_map(lambda place: parts[place], range(len(parts)), meta=value[:0])
 
 
 def all_spread(given, cuts=CUTS):
@@ -178,12 +178,13 @@ class TestThreeWorkers:
 
     def test_a_fit_leaves_nothing_on_the_workers(self, client):
         X, y = base()
+        before = set(client.who_has())
         Regressor(n_estimators=2).fit(spread(X), spread(y))
-        for _ in range(100):
-            if not any(client.has_what().values()):
+        for _ in range(200):
+            if set(client.who_has()) <= before:
                 break
-            client.submit(time.sleep, 0.05, pure=False).result()
-        assert not any(client.has_what().values())
+            time.sleep(0.05)
+        assert set(client.who_has()) <= before
         assert not any(client.run(lambda dask_worker: len(dask_worker.state.actors)).values())
 
 

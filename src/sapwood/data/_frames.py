@@ -30,7 +30,9 @@ def pandas_column(title: str, series: Any) -> Column:
             levels = object_column(
                 f"the list of categories of {title}", np.asarray(distinct, object)
             )
-        return levels.categories().take(places, "text" if family == "StringDtype" else "categories")
+        if family == "StringDtype":  # it is text even if it has no values
+            return replace(levels.categories().take(places, "text"), kind=Kind.TEXT)
+        return levels.categories().take(places, "categories")
     if family == "ArrowDtype":
         return series_column(
             title, nw.from_native(series.array.__arrow_array__(), series_only=True)

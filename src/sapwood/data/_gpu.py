@@ -47,6 +47,9 @@ def is_dask(X: Any) -> bool:
 
 
 def on_host(values: Any) -> Any:
+    """A Dask array or series is computed, as NumPy would have it. A Dask frame is left lazy."""
+    if is_dask(values) and not hasattr(values, "columns"):
+        values = values.compute()
     return as_cupy(values).get() if is_on_gpu(values) else values
 
 

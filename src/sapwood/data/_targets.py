@@ -246,7 +246,9 @@ def _class_totals(labels: Labels, weights: Doubles | None, workers: Workers) -> 
     for rank in range(1, workers.size):
         before = workers.share(totals)[rank - 1]
         if rank == workers.rank:
-            terms = np.append(before, np.ones(len(labels.codes)) if weights is None else weights)
+            terms: Array = np.append(
+                before, np.ones(len(labels.codes)) if weights is None else weights
+            )
             totals = np.bincount(np.append(np.arange(count), labels.codes), terms, count)
     return workers.share(totals)[-1]
 

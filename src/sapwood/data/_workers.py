@@ -44,3 +44,12 @@ class Workers:
 
 
 ALONE = Workers()
+
+
+def sendable(error: BaseException) -> BaseException:
+    """The error, or one that quotes it if it would not survive pickling."""
+    try:
+        pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(repr(error))
+    return error

@@ -81,6 +81,7 @@ class ClusterFit:
     def __exit__(self, *_: object) -> None:
         if self._team is not None:
             self._team.disband()
+        self._spread = {}  # a traceback may keep this object, but must not keep the partitions
 
     @property
     def booster(self) -> Self:
@@ -168,6 +169,9 @@ class ClusterFit:
             self._status = max(self._status, status, key=lambda each: each.rounds_done)
         elif team is not None:
             team.disband()
+        for own in self._spread.values():
+            for partitions in own.values():
+                partitions.restore()
 
 
 # The rest runs on the workers.

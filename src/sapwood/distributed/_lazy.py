@@ -30,17 +30,22 @@ def by_partition(
     """A Dask array, or a list of them where the method gives a list."""
     offset = named.pop("offset", None)
     is_array = isinstance(X, da.Array)
+    parts = partitions_of(X)
     # A trial on no rows raises now for a missing column, and shows the result's shape and type.
     heading = np.empty((0, *X.shape[1:]), X.dtype) if is_array else X._meta
-    example = _apply(estimator, method, heading, more, named, None if offset is None else 0)
+    if estimator._family == "stacking":  # scikit-learn's members need a row
+        firsts = (dask.delayed(rows_between)(part, 0, 1).compute() for part in parts)
+        heading = next((first for first in firsts if first.shape[0]), heading)
+    example = _apply(estimator, method, heading, more, named, None if offset is None else 0, None)
+    nothing = [each[:0] for each in example] if isinstance(example, list) else example[:0]
     estimator = copy(estimator)
     if estimator.n_jobs is None:
         estimator.n_jobs = 1  # Dask's threads take a partition each
-    parts, model = partitions_of(X), dask.delayed(estimator, traverse=False)
+    model = dask.delayed(estimator, traverse=False)
     lengths = X.chunks[0] if is_array else [np.nan] * len(parts)
     task = dask.delayed(_apply, pure=False)
     results = [
-        task(model, method, part, more, named, own)
+        task(model, method, part, more, named, own, nothing)
         for part, own in zip(parts, _offsets(offset, X, lengths), strict=True)
     ]
     if isinstance(example, list):
@@ -49,8 +54,10 @@ def by_partition(
 
 
 def _apply(
-    estimator: Any, method: str, X: Any, more: Any, named: dict[str, Any], offset: Any
+    estimator: Any, method: str, X: Any, more: Any, named: dict[str, Any], offset: Any, nothing: Any
 ) -> Any:
+    if X.shape[0] == 0 and nothing is not None:
+        return nothing
     return getattr(estimator, method)(
         X, *more, **named, **({} if offset is None else {"offset": offset})
     )

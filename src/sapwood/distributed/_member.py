@@ -12,11 +12,10 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 from distributed import get_worker
-from distributed.core import clean_exception, error_message
 from distributed.protocol import to_serialize
 
 from sapwood.data._warnings import KEPT
-from sapwood.data._workers import Workers
+from sapwood.data._workers import Workers, sendable
 
 
 class WorkerLostError(RuntimeError):
@@ -93,6 +92,5 @@ class Member(Workers):
         try:
             outcome = Outcome(cloudpickle.loads(work)(self), None, kept)
         except Exception as error:
-            _, sendable, _ = clean_exception(**error_message(error))
-            outcome = Outcome(None, sendable, kept)
+            outcome = Outcome(None, sendable(error), kept)
         return bytes(cloudpickle.dumps(outcome))

@@ -1,6 +1,5 @@
 """Boosting under mpiexec, where each rank has some of the rows."""
 
-import pickle
 from collections.abc import Mapping
 from copy import copy, deepcopy
 from hashlib import sha256
@@ -12,7 +11,7 @@ from sapwood._dataset import Dataset
 from sapwood._settings import plain_seed
 from sapwood.data._gpu import on_host
 from sapwood.data._tables import Table, open_table, table_of_parts
-from sapwood.data._workers import Workers
+from sapwood.data._workers import Workers, sendable
 from sapwood.ensemble._boosting_base import GradientBoosting
 from sapwood.ensemble._boosting_plan import Plan
 
@@ -40,13 +39,8 @@ class _Ranks(Workers):
         return found
 
     def fail(self, error: BaseException) -> None:
-        if self._has_failed:
-            return
-        try:
-            error = pickle.loads(pickle.dumps(error))
-        except Exception:  # the caller's own class may not travel
-            error = RuntimeError(repr(error))
-        self._comm.alltoall([error] * self.size)
+        if not self._has_failed:
+            self._comm.alltoall([sendable(error)] * self.size)
 
 
 def mpi_fit(

@@ -14,7 +14,7 @@ from distributed import Client
 
 from sapwood.data._gpu import is_dask
 from sapwood.distributed._lazy import partitions_of, rows_between
-from sapwood.distributed._team import results_of
+from sapwood.distributed._team import each_of
 
 _SLACK = 0.05  # a share may be this much off, to spare cutting a partition
 
@@ -25,9 +25,20 @@ class Partitions:
     def __init__(self, client: Client, value: Any) -> None:
         self._client, self._value = client, value
         self._futures = client.compute(partitions_of(value)) if is_dask(value) else []
-        counts = results_of(client, client.map(_rows_in, self._futures)) or [_rows_in(value)]
-        self._edges = [0, *accumulate(counts)]
+        self._edges = self._find_edges()
         self.rows = self._edges[-1]
+
+    def restore(self) -> None:
+        """Waits until any that were lost have been made again."""
+        if self._find_edges() != self._edges:
+            raise RuntimeError(
+                "A worker was lost, and Dask made its partitions again with other numbers of "
+                "rows. The collection must give the same rows each time."
+            )
+
+    def _find_edges(self) -> list[int]:
+        counts = each_of(self._client, _rows_in, self._futures) or [_rows_in(self._value)]
+        return [0, *accumulate(counts)]
 
     def stretches(self, count: int) -> list[range]:
         """About equal ones."""

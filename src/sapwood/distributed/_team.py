@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -44,16 +44,30 @@ def living_workers(client: Client) -> list[str]:
     return sorted(found)
 
 
-def results_of(client: Client, futures: Sequence[Future]) -> list[Any]:
-    """Dask makes them again if a worker dies, where it knows how."""
-    found: list[Any] = client.sync(_watched, client, (), lambda: _gathered(client, futures))
+def each_of(client: Client, function: Callable[[Any], Any], futures: Sequence[Future]) -> list[Any]:
+    """Waits for the futures. Dask makes them again if a worker dies, where it knows how."""
+    with _naming_lost_data():
+        results = client.map(function, futures, pure=False)
+        found: list[Any] = client.sync(_watched, client, (), lambda: _gathered(client, results))
     return found
+
+
+@contextmanager
+def _naming_lost_data() -> Iterator[None]:
+    try:
+        yield
+    except CancelledError as error:
+        raise RuntimeError(
+            "Some of the data was lost with a worker, or cancelled, and Dask cannot make it again. "
+            "Build the collection from files or tasks, and not from scattered data."
+        ) from error
 
 
 def with_retries(attempt: Callable[[], _Result], recover: Callable[[], None]) -> _Result:
     for _ in range(_MOST_TRIES):
         try:
-            return attempt()
+            with _naming_lost_data():
+                return attempt()
         except WorkerLostError as error:
             last = error
             recover()
@@ -72,12 +86,16 @@ class Team:
             for address, own in zip(addresses, data, strict=True)
         ]
         keys = [future.key for future in self._futures]
-        self._actors = client.sync(
-            _watched, client, addresses, lambda: _gathered(client, self._futures)
-        )
-        self._wait(
-            lambda: asyncio.gather(*(self._call(r, "join", r, addresses, keys) for r in self.ranks))
-        )
+        try:
+            self._actors = self._wait(lambda: _gathered(client, self._futures))
+            self._wait(
+                lambda: asyncio.gather(
+                    *(self._call(r, "join", r, addresses, keys) for r in self.ranks)
+                )
+            )
+        except BaseException:
+            client.cancel(self._futures)
+            raise
 
     @property
     def ranks(self) -> range:
@@ -100,6 +118,8 @@ class Team:
     def disband(self, last: Work | None = None) -> Any:
         """Halts those that are left. Returns what the first that can gives for `last`, or None."""
         found = None
+        if not self._actors:
+            return None
         with suppress(OSError, RuntimeError):  # the client itself may be closed
             left = [r for r in self.ranks if self._addresses[r] in self._client.nthreads()]
             for rank in left:
@@ -111,6 +131,7 @@ class Team:
                         found
                         or self._wait(partial(self._run, rank, cloudpickle.dumps(last)), rank).value
                     )
+            self._client.cancel(self._futures)
         self._actors, self._futures = [], []
         return found
 
@@ -132,14 +153,7 @@ class Team:
 
 
 async def _gathered(client: Client, futures: Sequence[Future]) -> Any:
-    try:
-        return await client.gather(list(futures), asynchronous=True)
-    except CancelledError as error:
-        raise RuntimeError(
-            "Some of the data was lost with a worker, or cancelled, and Dask cannot make it again. "
-            "Build the collection from files or tasks, and not from scattered data. Dask says: "
-            f"{error}"
-        ) from None
+    return await client.gather(list(futures), asynchronous=True)
 
 
 async def _watched(

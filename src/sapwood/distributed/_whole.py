@@ -11,7 +11,7 @@ from typing import Any
 from sapwood._settings import plain_seed
 from sapwood.data._gpu import is_dask
 from sapwood.distributed._member import Member
-from sapwood.distributed._team import Team, active_client, living_workers, results_of, with_retries
+from sapwood.distributed._team import Team, active_client, each_of, living_workers, with_retries
 from sapwood.ensemble._ensemble import GROWERS
 
 _BY_TREE = ("random_forest", "extra_trees", "bagging", "deep_forest", "scanner")
@@ -30,7 +30,7 @@ def fit_whole(
     teams: list[Team] = []
 
     def attempt() -> Any:
-        results_of(client, client.map(type, list(spread.values())))
+        each_of(client, id, list(spread.values()))
         workers = living_workers(client)[: None if estimator._family in _BY_TREE else 1]
         teams.append(Team(client, workers, [spread] * len(workers)))
         return teams[0].run(partial(_fit, twin, method, plain))[0]

@@ -17,7 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 from sapwood import _core
 from sapwood._dask import lazy_on_dask, whole_on_dask
 from sapwood._docstrings import with_shared_parameters
-from sapwood._estimator import KINDS, Fitted, loadable
+from sapwood._estimator import KINDS, Classifier, Fitted, Regressor, loadable
 from sapwood.ensemble._stack_model import model_of_stack, restore_stack, stack_as_one
 from sapwood.explain._inspection import Inspectable
 from sapwood.explain._shap import ExplainsRows, not_additive
@@ -80,6 +80,11 @@ class _Stacking(Inspectable, ExplainsRows):
         self._inherited(twin).fit(X, y, **fit_params)
         self.__dict__ = vars(twin) | {"estimators": self.estimators}
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the accuracy on these rows, or for a regressor R squared."""
+        kind: Any = Classifier if isinstance(self, ClassifierMixin) else Regressor
+        return float(kind.score(self, X, y, sample_weight))
 
     def predict_one(self, record: Any) -> Any:
         """Give what `predict` would for one row: a dict, or a sequence of raw values.

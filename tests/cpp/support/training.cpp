@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "serve/predictor.hpp"
+#include "support/harness.hpp"
 #include "support/rng.hpp"
 
 namespace sapwood::test {
@@ -82,8 +83,11 @@ BinId plain_bin(const BinnedColumn& column, double value) {
   return known ? place_in(column.levels) : kMissingBin;
 }
 
-Booster make_booster(Context& context, const Problem& problem, const Parameters& parameters,
-                     const Share& share) {
+namespace {
+
+// `tables` keeps any that are on disk.
+Booster booster_on(Context& context, const Problem& problem, const Parameters& parameters,
+                   const Share& share, std::deque<BinTable>& tables) {
   const BoostSettings settings = read_boost_settings(
       parameters, {problem.classes, 1, !problem.queries.empty()}, problem.extras);
   const Range rows = share.training.value_or(Range{0, problem.table.rows()});
@@ -92,19 +96,33 @@ Booster make_booster(Context& context, const Problem& problem, const Parameters&
   MemorySource validation(problem.table.view(held), share.batch_rows);
   MemorySource whole(problem.table.view(), share.batch_rows);
   Context alone({.threads = context.threads(), .shortcuts = context.shortcuts()});
-  return Booster(
-      context, settings,
-      {binning_for(alone, settings, whole, problem.table.schema, share.earlier, nullptr),
-       std::vector(problem.classes > 0, numbered_classes(problem.classes)),
-       rows_of(problem, training, rows),
-       share.validation ? std::optional(rows_of(problem, validation, held)) : std::nullopt,
-       share.earlier},
-      share.device);
+  BoostData data{
+      binning_for(alone, settings, whole, problem.table.schema, share.earlier, nullptr),
+      std::vector(problem.classes > 0, numbered_classes(problem.classes)),
+      rows_of(problem, training, rows),
+      share.validation ? std::optional(rows_of(problem, validation, held)) : std::nullopt,
+      share.earlier};
+  if (!share.cache.folders.empty()) {
+    data.binning = std::make_shared<Binning>(held_densely(*data.binning));
+    for (Features* own : {&data.training.features, &data.validation.value().features})
+      *own = {.binned = &tables.emplace_back(context, *own->source, *data.binning, share.cache)};
+  }
+  return Booster(context, settings, data, share.device);
+}
+
+}  // namespace
+
+Booster make_booster(Context& context, const Problem& problem, const Parameters& parameters,
+                     const Share& share) {
+  CHECK(share.cache.folders.empty());
+  std::deque<BinTable> none;
+  return booster_on(context, problem, parameters, share, none);
 }
 
 Model train(Context& context, const Problem& problem, const Parameters& parameters,
             const Share& share) {
-  Booster booster = make_booster(context, problem, parameters, share);
+  std::deque<BinTable> tables;
+  Booster booster = booster_on(context, problem, parameters, share, tables);
   while (!booster.finished()) booster.step();
   return booster.model();
 }

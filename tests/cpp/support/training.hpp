@@ -35,6 +35,7 @@ struct Share {
   std::optional<Range> validation = {};
   Device* device = nullptr;
   const Model* earlier = nullptr;
+  CacheOptions cache = {};  // only `train` puts the bins on disk
 };
 
 // Bins the whole table, so that workers with different shares have the same binning.
