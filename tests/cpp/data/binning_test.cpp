@@ -77,7 +77,9 @@ void check_a_bin_for_each(ValueType type, const std::vector<int64_t>& ascending)
   const Binning binning = choose_binning(context, source, {{{"id"}}}, {});
   CHECK_EQ(binning.columns.size(), 1);
   const BinTable table(context, source, binning);
-  for (size_t i = 0; i < ascending.size(); ++i) CHECK_EQ(table.column(0, 0)[i], i + 1);
+  std::vector<uint8_t> room;
+  const uint8_t* bins = table.bins(0, 0, room);
+  for (size_t i = 0; i < ascending.size(); ++i) CHECK_EQ(bins[i], i + 1);
 }
 
 TEST(integers_past_the_range_of_exact_doubles_stay_apart) {
