@@ -11,7 +11,7 @@ namespace sapwood::capi {
 namespace {
 
 // Of a fixed size, so that running out of memory can be reported too.
-thread_local char last_error[1024];
+thread_local char last_error[kErrorBytes];
 
 template <class... Parts>
 sapwood_status report(sapwood_status status, const char* format, Parts... parts) {
@@ -51,6 +51,8 @@ sapwood_status status_of_exception() noexcept {
     return report(SAPWOOD_FILE_ERROR, "%s", error.what());
   } catch (const Cancelled& error) {
     return report(SAPWOOD_CANCELLED, "%s", error.what());
+  } catch (const Failure& error) {
+    return report(error.status, "%s", error.what());
   } catch (const std::exception& error) {
     return report(SAPWOOD_INTERNAL_ERROR, "an unexpected error: %s", error.what());
   } catch (...) {

@@ -17,6 +17,15 @@ struct Cancelled : std::exception {
   const char* what() const noexcept override { return "the progress function cancelled training."; }
 };
 
+// A failure that has its status already, such as another worker's.
+struct Failure : std::runtime_error {
+  Failure(sapwood_status own, const std::string& message) : runtime_error(message), status(own) {}
+  sapwood_status status;
+};
+
+// The most bytes in sapwood_last_error, with the NUL.
+inline constexpr size_t kErrorBytes = 1024;
+
 // For a handler to call. It keeps the message for sapwood_last_error.
 sapwood_status status_of_exception() noexcept;
 

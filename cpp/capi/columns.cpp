@@ -83,12 +83,10 @@ std::string number_level(const ColumnView& view, uint64_t key) {
   return is_single ? repr_of(static_cast<float>(number)) : repr_of(number);
 }
 
-std::vector<uint64_t> distinct_keys(const ColumnView& view, size_t rows) {
+std::unordered_set<uint64_t> distinct_keys(const ColumnView& view, size_t rows) {
   std::unordered_set<uint64_t> seen;
   for_each_key(view, rows, [&](size_t, uint64_t key) { seen.insert(key); });
-  std::vector<uint64_t> keys(seen.begin(), seen.end());
-  std::ranges::sort(keys);
-  return keys;
+  return seen;
 }
 
 // Calls visit(row, key) for each row that is not missing.
@@ -101,12 +99,6 @@ void for_each_present(const Column& column, size_t rows, const Visit& visit) {
 
 int32_t code_of(std::optional<double> level) {
   return level && *level >= 0 ? static_cast<int32_t>(*level) : -1;
-}
-
-const char* phrase(ColumnKind kind) {
-  constexpr const char* kPhrases[] = {"numbers",   "timestamps", "zoned timestamps",
-                                      "durations", "text",       "numbered categories"};
-  return kPhrases[static_cast<size_t>(kind)];
 }
 
 }  // namespace
@@ -183,18 +175,44 @@ std::optional<size_t> first_gap(const Column& column, size_t rows) {
   return next < rows ? std::optional(next) : std::nullopt;
 }
 
-std::vector<std::string> levels_seen(const Column& column, size_t rows) {
-  std::vector<std::string> levels;
-  for (const uint64_t key : distinct_keys(column.cells.view, rows)) {
+bool has_values(const ColumnView& view, size_t rows) {
+  bool found = false;
+  for (size_t row = 0; row < rows && !found; row += kRunRows) {
+    for_each_key(view.from(row), std::min(kRunRows, rows - row),
+                 [&](size_t, uint64_t) { found = true; });
+  }
+  return found;
+}
+
+std::vector<Level> levels_seen(const Column& column, size_t rows) {
+  const ColumnView& view = column.cells.view;
+  std::vector<Level> levels;
+  for (const uint64_t key : distinct_keys(view, rows)) {
     if (!column.levels) {
-      levels.push_back(number_level(column.cells.view, key));
+      const double nearest = value_of_key(view, key, 0);
+      const Int128 excess = view.has_wide_integers() ? integer_of(view, key) - Int128(nearest) : 0;
+      levels.push_back({nearest, static_cast<int64_t>(excess), number_level(view, key)});
     } else if (const std::string* level = level_at(column, key)) {
-      levels.push_back(*level);
+      levels.push_back({.name = *level});
     }
   }
-  if (column.levels) std::ranges::sort(levels);
-  levels.erase(std::unique(levels.begin(), levels.end()), levels.end());
   return levels;
+}
+
+Cells in_form(const ColumnView& view, size_t rows, ValueType form) {
+  return with_type(form, [&]<class T>(T) -> Cells {
+    struct Copy {
+      std::vector<T> values;
+      std::vector<uint8_t> missing;
+    };
+    const auto copy =
+        std::make_shared<Copy>(Copy{std::vector<T>(rows), std::vector<uint8_t>(rows, 1)});
+    for_each_key(view, rows, [&](size_t row, uint64_t key) {
+      copy->values[row] = static_cast<T>(value_of_key(view, key, 0));
+      copy->missing[row] = 0;
+    });
+    return {{form, strided(copy->values), strided(copy->missing)}, copy};
+  });
 }
 
 Cells conform(const Column& column, size_t rows, const Feature& feature, FeatureId id,
@@ -215,6 +233,12 @@ Cells conform(const Column& column, size_t rows, const Feature& feature, Feature
   // A reader can only guess the type of a column with no values, so that one may be of any.
   for_each_present(column, rows, [&](size_t, uint64_t) { refuse_kind(feature, column.kind); });
   return {{.values = {reinterpret_cast<const char*>(&kNaN), 0}}};
+}
+
+const char* phrase(ColumnKind kind) {
+  constexpr const char* kPhrases[] = {"numbers",   "timestamps", "zoned timestamps",
+                                      "durations", "text",       "numbered categories"};
+  return kPhrases[static_cast<size_t>(kind)];
 }
 
 void refuse_kind(const Feature& feature, ColumnKind found) {

@@ -38,13 +38,35 @@ Cells some_rows(const ColumnView& view, std::span<const RowId> rows);
 
 std::optional<size_t> first_gap(const Column& column, size_t rows);
 
-// The categories that occur in a column, sorted by value and spelt as Python spells them.
-std::vector<std::string> levels_seen(const Column& column, size_t rows);
+// Whether any row holds a number. A text column's codes count as numbers.
+bool has_values(const ColumnView& view, size_t rows);
+
+// A category, spelt as Python spells it. Those from columns of any types sort by value.
+struct Level {
+  double nearest = 0;  // to its number, if it has one
+  int64_t excess = 0;  // over that, of an integer past 2^53
+  std::string name;
+
+  auto operator<=>(const Level&) const = default;
+};
+
+// The categories that occur in a column, in any order. Two numbers may have one name.
+std::vector<Level> levels_seen(const Column& column, size_t rows);
+
+// The core can survey columns together if they have one form: a 64-bit integer type, or kFloat64
+// for all the types that a double holds exactly.
+inline ValueType form_of(const ColumnView& view) {
+  return view.has_wide_integers() ? view.type : ValueType::kFloat64;
+}
+
+// A copy in another form, which must hold the values as well as a double does.
+Cells in_form(const ColumnView& view, size_t rows, ValueType form);
 
 // What the core reads for this feature of the reader's schema. Throws if the kinds differ.
 Cells conform(const Column& column, size_t rows, const Feature& feature, FeatureId id,
               const CellReader& reader);
 
+const char* phrase(ColumnKind kind);
 [[noreturn]] void refuse_kind(const Feature& feature, ColumnKind found);
 
 // Throws unless each could be a target or an offset.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <numeric>
 
+#include "capi/census.hpp"
+
 namespace sapwood::capi {
 namespace {
 
@@ -36,23 +38,50 @@ double weight_of(const sapwood_table& table, RowId row) {
   return table.weights.empty() ? 1 : table.weights[row];
 }
 
+void keep_distinct(std::vector<int64_t>& numbers) {
+  std::ranges::sort(numbers);
+  numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
+}
+
+// By target and then class. Each worker goes on from the sums of the one before, so they round as
+// one process's do.
+std::vector<double> class_totals(Communicator& workers, const sapwood_table& table,
+                                 std::span<const Classes> classes, const Rows& rows) {
+  const std::vector<double> targets = targets_of(table, classes, rows);
+  std::vector<double> totals;
+  for (const Classes& target : classes) totals.resize(totals.size() + target.labels.size());
+  for (size_t turn = 0; turn < workers.size(); ++turn) {
+    ByteWriter out;
+    if (turn == workers.rank()) {
+      for_each_class(targets, classes,
+                     [&](size_t i, size_t output) { totals[output] += weight_of(table, rows[i]); });
+      out.array<double>(totals);
+    }
+    totals = ByteReader(workers.share(std::move(out.bytes()))[turn]).array<double>();
+  }
+  return totals;
+}
+
 }  // namespace
 
-Rows counted_rows(const sapwood_table& table) {
+Rows counted_rows(Communicator& workers, const sapwood_table& table) {
   Rows rows;
   for (RowId row = 0; row < table.rows; ++row) {
     if (weight_of(table, row) > 0) rows.push_back(row);
   }
-  if (rows.empty()) fail(table.rows == 0 ? "a table has no rows." : "every row's weight is 0.");
+  if (workers.total(table.rows > 0) == 0) fail("a table has no rows.");
+  if (workers.total(!rows.empty()) == 0) fail("every row's weight is 0.");
   return rows;
 }
 
-std::vector<Classes> classes_of(const sapwood_table& table, const Rows& rows) {
+std::vector<Classes> classes_of(Communicator& workers, const sapwood_table& table,
+                                const Rows& rows) {
+  std::vector<Column> labels;
+  for (const Column& all : table.labels) labels.push_back(some_of(all, table.rows, rows));
   std::vector<Classes> classes;
-  for (const Column& labels : table.labels) {
-    classes.push_back({levels_seen(some_of(labels, table.rows, rows), rows.size()),
-                       labels.levels ? "object" : "int64"});
-  }
+  for (Feature& found : census(workers, labels, rows.size()))
+    classes.push_back(
+        {std::move(found.levels), found.kind == ColumnKind::kText ? "object" : "int64"});
   return classes;
 }
 
@@ -72,12 +101,9 @@ std::vector<double> targets_of(const sapwood_table& table, std::span<const Class
   return targets;
 }
 
-std::vector<double> balancing_weights(const sapwood_table& table, std::span<const Classes> classes,
-                                      const Rows& rows) {
-  std::vector<double> totals;
-  for (const Classes& target : classes) totals.resize(totals.size() + target.labels.size());
-  for_each_class(targets_of(table, classes, rows), classes,
-                 [&](size_t i, size_t output) { totals[output] += weight_of(table, rows[i]); });
+std::vector<double> balancing_weights(Communicator& workers, const sapwood_table& table,
+                                      std::span<const Classes> classes, const Rows& rows) {
+  std::vector<double> totals = class_totals(workers, table, classes, rows);
   for (size_t t = 0, first = 0; t < classes.size(); first += classes[t++].labels.size()) {
     const auto own = std::span(totals).subspan(first, classes[t].labels.size());
     const double share = std::accumulate(own.begin(), own.end(), 0.0) /
@@ -87,12 +113,14 @@ std::vector<double> balancing_weights(const sapwood_table& table, std::span<cons
   return totals;
 }
 
-std::vector<uint32_t> queries_of(const sapwood_table& table, const Rows& rows) {
-  if (table.queries.empty()) return {};
+std::vector<uint32_t> queries_of(Communicator& workers, const sapwood_table& table,
+                                 const Rows& rows) {
+  if (!table.has_queries) return {};
   std::vector<int64_t> distinct;
   for (const RowId row : rows) distinct.push_back(table.queries[row]);
-  std::ranges::sort(distinct);
-  distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
+  keep_distinct(distinct);
+  distinct = workers.gather(distinct);
+  keep_distinct(distinct);
   std::vector<uint32_t> ranks;
   for (const RowId row : rows)
     ranks.push_back(
@@ -100,14 +128,14 @@ std::vector<uint32_t> queries_of(const sapwood_table& table, const Rows& rows) {
   return ranks;
 }
 
-Lesson::Lesson(const sapwood_table& table, const Rows& rows, std::span<const Classes> classes,
-               std::span<const double> class_weights)
+Lesson::Lesson(Communicator& workers, const sapwood_table& table, const Rows& rows,
+               std::span<const Classes> classes, std::span<const double> class_weights)
     : columns_{rows.size()},
       targets_(targets_of(table, classes, rows)),
-      queries_(queries_of(table, rows)) {
+      queries_(queries_of(workers, table, rows)) {
   for (const Column& column : table.columns)
     columns_.columns.push_back(some_of(column, table.rows, rows));
-  if (!table.weights.empty() || !class_weights.empty()) {
+  if (workers.total(!table.weights.empty()) > 0 || !class_weights.empty()) {
     for (const RowId row : rows) weights_.push_back(weight_of(table, row));
   }
   if (!class_weights.empty()) {

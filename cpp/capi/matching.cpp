@@ -2,6 +2,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "capi/census.hpp"
 #include "capi/table.hpp"
 
 namespace sapwood::capi {
@@ -51,21 +52,28 @@ MatchedTable::MatchedTable(const sapwood_table& table, const Schema& schema,
   }
 }
 
+void MatchedTable::share_forms(Communicator& workers) {
+  if (workers.size() == 1) return;
+  const std::vector<ValueType> forms = common_forms(workers, view_);
+  for (size_t id = 0; id < forms.size(); ++id) {
+    if (form_of(view_.columns[id]) == forms[id]) continue;
+    Cells cells = in_form(view_.columns[id], view_.rows, forms[id]);
+    is_sparse_ = false;
+    view_.columns[id] = cells.view;
+    owners_[id] = std::move(cells.owner);
+  }
+}
+
 void MatchedTable::scan(Range columns, FunctionRef<void(const TableView&)> visit) {
   const ColumnView* const all = view_.columns.data();
   visit({view_.rows, {all + columns.begin, all + columns.end}});
 }
 
-Schema schema_of(const sapwood_table& table, bool as_declared) {
-  Schema schema{{}, table.is_named()};
-  for (const Column& column : table.columns) {
-    Feature feature{column.name.value_or(text("x", schema.features.size())), column.kind};
-    if (as_declared && column.levels && column.levels->declared) {
-      feature.levels = column.levels->names;
-    } else if (is_categorical(column.kind)) {
-      feature.levels = levels_seen(column, table.rows);
-    }
-    schema.features.push_back(std::move(feature));
+Schema schema_of(Communicator& workers, const sapwood_table& table, bool as_declared) {
+  Schema schema{census(workers, table.columns, table.rows), table.is_named()};
+  for (size_t id = 0; as_declared && id < table.columns.size(); ++id) {
+    const auto& levels = table.columns[id].levels;
+    if (levels && levels->declared) schema.features[id].levels = levels->names;
   }
   return schema;
 }

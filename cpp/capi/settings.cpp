@@ -60,6 +60,9 @@ using namespace sapwood::capi;
 
 namespace {
 
+// Far more than could be of use. It catches a negative number.
+constexpr size_t kMostWorkers = 1 << 20;
+
 template <class Make>
 sapwood_status set(sapwood_settings* settings, const char* name, const Make& make) {
   return guarded([&] {
@@ -103,5 +106,16 @@ sapwood_status sapwood_settings_set_progress(sapwood_settings* settings, sapwood
   return guarded([&] {
     given(settings, "settings").progress = progress;
     settings->user = user;
+  });
+}
+
+sapwood_status sapwood_settings_set_workers(sapwood_settings* settings, size_t rank, size_t size,
+                                            sapwood_exchange exchange, void* user) {
+  return guarded([&] {
+    if (size == 0 || size > kMostWorkers)
+      fail("size is ", size, ", but there must be from 1 to ", kMostWorkers, " workers.");
+    if (rank >= size) fail("rank is ", rank, ", but it must be from 0 to ", size - 1, ".");
+    if (size > 1 && exchange == nullptr) fail("exchange is NULL.");
+    given(settings, "settings").workers = {rank, size, exchange, user};
   });
 }

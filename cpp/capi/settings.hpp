@@ -2,13 +2,14 @@
 #pragma once
 
 #include "base/parameters.hpp"
-#include "capi/boundary.hpp"
+#include "capi/workers.hpp"
 
 struct sapwood_settings {
   std::string family;
   sapwood::Parameters values = {};
   sapwood_progress progress = nullptr;
   void* user = nullptr;
+  sapwood::capi::Membership workers = {};
 };
 
 namespace sapwood::capi {

@@ -217,5 +217,8 @@ sapwood_status sapwood_table_set_weights(sapwood_table* table, const double* wei
 }
 
 sapwood_status sapwood_table_set_queries(sapwood_table* table, const int64_t* queries) {
-  return guarded([&] { table->queries = copy_by_row(table, queries, "queries"); });
+  return guarded([&] {
+    table->queries = copy_by_row(table, queries, "queries");
+    table->has_queries = true;
+  });
 }

@@ -13,6 +13,7 @@ struct sapwood_table {
   std::vector<sapwood::capi::Column> labels = {};
   std::vector<double> weights = {};
   std::vector<int64_t> queries = {};
+  bool has_queries = false;          // which a table of no rows may have too
   std::vector<double> offsets = {};  // by row
   size_t offsets_per_row = 0;
 
@@ -37,6 +38,9 @@ class MatchedTable final : public TableSource {
   // The reader is of that schema.
   MatchedTable(const sapwood_table& table, const Schema& schema, const CellReader& reader);
 
+  // Converts any column whose type does not go with those of the other workers.
+  void share_forms(Communicator& workers);
+
   const TableView& view() const { return view_; }
 
   size_t rows() const override { return view_.rows; }
@@ -49,7 +53,8 @@ class MatchedTable final : public TableSource {
   bool is_sparse_ = true;
 };
 
-// A training table's. With `as_declared`, a dictionary keeps all its levels, in its own order.
-Schema schema_of(const sapwood_table& table, bool as_declared);
+// That of the workers' training tables. With `as_declared`, which is for one worker alone, a
+// dictionary keeps all its levels, in its own order.
+Schema schema_of(Communicator& workers, const sapwood_table& table, bool as_declared);
 
 }  // namespace sapwood::capi

@@ -1,6 +1,7 @@
 #include "capi/train.hpp"
 
 #include "base/cpu_count.hpp"
+#include "capi/agreement.hpp"
 #include "capi/model.hpp"
 #include "learn/booster.hpp"
 
@@ -25,28 +26,45 @@ size_t take_threads(Parameters& settings) {
   return thread_count(ParameterReader({{"n_jobs", n_jobs}}).integer("n_jobs", 0, -most, most));
 }
 
+Model train(Communicator& workers, const sapwood_settings& settings, const sapwood_table& training,
+            const sapwood_table* validation) {
+  const bool boosts = settings.family == kBoostingFamily;
+  if (!boosts && workers.size() > 1)
+    fail(settings.family, " cannot train across several workers. Only gradient_boosting can.");
+  Parameters values = settings.values;
+  refuse_python_settings(values);
+  if (training.columns.empty()) fail("the training table has no columns.");
+  if (training.targets.empty() && training.labels.empty())
+    fail("the training table has no target and no labels.");
+  if (!boosts && (validation || training.has_queries || training.offsets_per_row > 0))
+    fail("only gradient_boosting takes validation rows, queries or offsets.");
+  require_agreement(workers, settings, training, validation);
+
+  Progress progress;
+  const auto poll = [&] {
+    if (settings.progress && settings.progress(settings.user, progress.done, progress.total))
+      throw Cancelled();
+  };
+  Context context({.threads = take_threads(values),
+                   .communicator = workers.size() > 1 ? &workers : nullptr,
+                   .poll = poll});
+  Job job{context, progress, settings.family, std::move(values), training};
+  return boosts ? train_booster(std::move(job), validation) : train_trees(std::move(job));
+}
+
 }  // namespace
 
 sapwood_status sapwood_train(const sapwood_settings* settings, const sapwood_table* training,
                              const sapwood_table* validation, const sapwood_model** model) {
-  return guarded_new(model, [&] {
-    Parameters values = given(settings, "settings").values;
-    refuse_python_settings(values);
-    if (given(training, "training").columns.empty()) fail("the training table has no columns.");
-    if (training->targets.empty() && training->labels.empty())
-      fail("the training table has no target and no labels.");
-    const bool boosts = settings->family == kBoostingFamily;
-    if (!boosts && (validation || !training->queries.empty() || training->offsets_per_row > 0))
-      fail("only gradient_boosting takes validation rows, queries or offsets.");
-
-    Progress progress;
-    Context context({.threads = take_threads(values), .poll = [&] {
-                       if (settings->progress &&
-                           settings->progress(settings->user, progress.done, progress.total))
-                         throw Cancelled();
-                     }});
-    Job job{context, progress, settings->family, std::move(values), *training};
-    return new sapwood_model(
-        freeze(boosts ? train_booster(std::move(job), validation) : train_trees(std::move(job))));
+  if (model) *model = nullptr;
+  return guarded([&] {
+    Workers workers(given(settings, "settings").workers);
+    std::unique_ptr<const sapwood_model> trained;
+    workers.together([&] {
+      given(model, "the place for the result");  // here, so that the others hear of it
+      trained = std::make_unique<sapwood_model>(
+          freeze(train(workers, *settings, given(training, "training"), validation)));
+    });
+    *model = trained.release();
   });
 }

@@ -71,8 +71,9 @@ void take_interactions(Parameters& settings, size_t columns, BoostExtras& extras
 }
 
 // Several columns of labels are each a yes or a no.
-std::vector<Classes> booster_classes(const sapwood_table& table, const Rows& counted) {
-  std::vector<Classes> classes = classes_of(table, counted);
+std::vector<Classes> booster_classes(Communicator& workers, const sapwood_table& table,
+                                     const Rows& counted) {
+  std::vector<Classes> classes = classes_of(workers, table, counted);
   for (size_t t = 0; t < classes.size() && classes.size() > 1; ++t) {
     const auto is_flag = [](const std::string& label) { return label == "0" || label == "1"; };
     if (table.labels[t].levels || !std::ranges::all_of(classes[t].labels, is_flag))
@@ -85,42 +86,54 @@ std::vector<Classes> booster_classes(const sapwood_table& table, const Rows& cou
 
 void require_alike(const sapwood_table& training, const sapwood_table& validation) {
   const auto parts = [](const sapwood_table& x) {
-    return std::tuple(x.targets.size(), x.labels.size(), x.queries.empty(), x.offsets_per_row);
+    return std::tuple(x.targets.size(), x.labels.size(), x.has_queries, x.offsets_per_row);
   };
-  if (validation.rows > 0 && parts(training) != parts(validation))
+  if (parts(training) != parts(validation))
     fail(
         "the validation table must have targets, labels, queries and offsets as the training one "
         "has.");
 }
 
-// Moves whole queries out of `rows`, or else a share of each class.
-Rows hold_out(const sapwood_table& table, std::span<const Classes> classes,
-              const BoostSettings& settings, Rows& rows) {
-  const std::vector<uint32_t> queries = queries_of(table, rows);
-  const size_t strata = classes.size() == 1 ? classes[0].labels.size() : 0;
-  const std::vector<double> units =
-      strata > 0
-          ? targets_of(table, classes, rows)
-          : std::vector<double>(queries.empty() ? rows.size() : std::ranges::max(queries) + 1);
+// For each of the rows, whether it is held out: whole queries are, or else a share of each class.
+std::vector<uint8_t> hold_out_marks(Communicator& workers, const sapwood_table& table,
+                                    std::span<const Classes> classes, const BoostSettings& settings,
+                                    const Rows& rows) {
+  const auto choose = [&](Communicator& among, const std::vector<double>& units, size_t strata) {
+    return choose_hold_out(among, units, strata, settings.validation_fraction, settings.seed);
+  };
+  if (classes.size() == 1)
+    return choose(workers, targets_of(table, classes, rows), classes[0].labels.size());
+  if (!table.has_queries) return choose(workers, std::vector<double>(rows.size()), 0);
+
+  // A query may span workers, so each of them makes the whole choice.
+  const std::vector<uint32_t> queries = queries_of(workers, table, rows);
+  int64_t count = queries.empty() ? 0 : int64_t{std::ranges::max(queries)} + 1;
+  workers.maximum({&count, 1});
   Alone alone;
-  const auto marks =
-      choose_hold_out(alone, units, strata, settings.validation_fraction, settings.seed);
-  Rows learnt, held;
-  for (size_t i = 0; i < rows.size(); ++i)
-    (marks[queries.empty() ? i : queries[i]] ? held : learnt).push_back(rows[i]);
-  rows = std::move(learnt);
-  return held;
+  const auto by_query = choose(alone, std::vector<double>(static_cast<size_t>(count)), 0);
+  std::vector<uint8_t> marks;
+  for (const uint32_t query : queries) marks.push_back(by_query[query]);
+  return marks;
+}
+
+// Moves the marked ones out of `rows`.
+Rows take_marked(Rows& rows, std::span<const uint8_t> marks) {
+  Rows kept, taken;
+  for (size_t i = 0; i < rows.size(); ++i) (marks[i] ? taken : kept).push_back(rows[i]);
+  rows = std::move(kept);
+  return taken;
 }
 
 }  // namespace
 
 Model train_booster(Job job, const sapwood_table* validation) {
   const sapwood_table& table = job.training;
-  const bool ranks = !table.queries.empty();
+  Communicator& workers = job.context.communicator();
+  const bool ranks = table.has_queries;
   if (ranks && table.targets.size() != 1) fail("queries need one target, and no labels.");
   if (validation) require_alike(table, *validation);
-  Rows rows = counted_rows(table);
-  const std::vector<Classes> classes = booster_classes(table, rows);
+  Rows rows = counted_rows(workers, table);
+  const std::vector<Classes> classes = booster_classes(workers, table, rows);
 
   Parameters recorded;
   if (table.offsets_per_row > 0) recorded[kOffsetSetting] = true;
@@ -131,7 +144,7 @@ Model train_booster(Job job, const sapwood_table* validation) {
   take_interactions(job.settings, width, extras, recorded);
   const auto class_weights =
       take_class_weight(job.settings, "class_weight", !classes.empty(), recorded)
-          ? balancing_weights(table, classes, rows)
+          ? balancing_weights(workers, table, classes, rows)
           : std::vector<double>();
   const Goal goal{classes.empty() ? 0 : classes[0].labels.size(),
                   table.targets.size() + table.labels.size(), ranks};
@@ -140,16 +153,18 @@ Model train_booster(Job job, const sapwood_table* validation) {
 
   std::optional<Lesson> check;
   if (validation) {
-    check.emplace(*validation, counted_rows(*validation), classes, class_weights);
+    check.emplace(workers, *validation, counted_rows(workers, *validation), classes, class_weights);
   } else if (settings.early_stopping) {
-    check.emplace(table, hold_out(table, classes, settings, rows), classes, class_weights);
+    const auto marks = hold_out_marks(workers, table, classes, settings, rows);
+    check.emplace(workers, table, take_marked(rows, marks), classes, class_weights);
   }
-  const Lesson lesson(table, rows, classes, class_weights);
-  const Schema schema = schema_of(lesson.columns(), false);
+  const Lesson lesson(workers, table, rows, classes, class_weights);
+  const Schema schema = schema_of(workers, lesson.columns(), false);
   const CellReader reader(schema);
   MatchedTable learnt(lesson.columns(), schema, reader);
+  learnt.share_forms(workers);
   std::optional<MatchedTable> held;
-  if (check) held.emplace(check->columns(), schema, reader);
+  if (check) held.emplace(check->columns(), schema, reader).share_forms(workers);
 
   const auto rows_of = [](const Lesson& some, MatchedTable& source) {
     BoostRows given{{}, some.targets(), some.extras()};

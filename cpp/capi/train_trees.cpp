@@ -19,18 +19,19 @@ struct Learner {
 class TreeLesson {
  public:
   TreeLesson(Job& job, const Learner& learner) : table_(job.training) {
-    const Rows rows = counted_rows(table_);
+    Alone alone;
+    const Rows rows = counted_rows(alone, table_);
     Rows all(table_.rows);
     std::iota(all.begin(), all.end(), 0);
-    classes = classes_of(table_, all);
+    classes = classes_of(alone, table_, all);
     std::vector<double> class_weights;
     if (take_class_weight(job.settings, learner.prefix + "class_weight", !classes.empty(),
                           recorded))
-      class_weights = balancing_weights(table_, classes, rows);
+      class_weights = balancing_weights(alone, table_, classes, rows);
     if (learner.keeps_class_weights_apart || learner.family == "chaid")
       extras.class_weights = std::exchange(class_weights, {});
-    lesson_.emplace(table_, rows, classes, class_weights);
-    schema = schema_of(lesson_->columns(), learner.family != "cart");
+    lesson_.emplace(alone, table_, rows, classes, class_weights);
+    schema = schema_of(alone, lesson_->columns(), learner.family != "cart");
     source_.emplace(lesson_->columns(), schema, CellReader(schema));
 
     if (learner.family == "cart") {

@@ -42,7 +42,8 @@ enum {
   SAPWOOD_OUT_OF_MEMORY = 2,
   SAPWOOD_FILE_ERROR = 3, /* the system could not read or write a file */
   SAPWOOD_CANCELLED = 4,
-  SAPWOOD_INTERNAL_ERROR = 5
+  SAPWOOD_INTERNAL_ERROR = 5,
+  SAPWOOD_EXCHANGE_ERROR = 6 /* the function given to sapwood_settings_set_workers failed */
 };
 
 /* Why this thread's latest failure happened. The text lasts until its next one. */
@@ -283,6 +284,20 @@ SAPWOOD_API sapwood_status sapwood_settings_set_real(sapwood_settings* settings,
 typedef int (*sapwood_progress)(void* user, size_t done, size_t total);
 SAPWOOD_API sapwood_status sapwood_settings_set_progress(sapwood_settings* settings,
                                                          sapwood_progress progress, void* user);
+
+/* As MPI_Alltoallv on bytes: sends send_sizes[r] bytes to each worker r, this one included, and
+ * receives receive_sizes[r] from it. In both buffers the parts lie end to end, in rank order. Every
+ * worker makes the same series of calls, on the thread that called sapwood_train. Anything but 0
+ * is a failure, after which there are no more calls, and the caller must release the others. */
+typedef int (*sapwood_exchange)(void* user, const void* send, const size_t* send_sizes,
+                                void* receive, const size_t* receive_sizes);
+
+/* For a booster: makes this worker `rank` of `size`, counting from 0. Each calls sapwood_train with
+ * its own rows, and gets the model of all their rows, joined in rank order. If one fails, all do.
+ * If `size` is 1, `exchange` is never called, and may be NULL. */
+SAPWOOD_API sapwood_status sapwood_settings_set_workers(sapwood_settings* settings, size_t rank,
+                                                        size_t size, sapwood_exchange exchange,
+                                                        void* user);
 
 /* `validation` is NULL, or rows that a booster scores after each round. */
 SAPWOOD_API sapwood_status sapwood_train(const sapwood_settings* settings,

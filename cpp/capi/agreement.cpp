@@ -1,0 +1,60 @@
+#include "capi/agreement.hpp"
+
+#include "model/fields.hpp"
+
+namespace sapwood::capi {
+namespace {
+
+Parameters terms_of(const sapwood_settings& settings, const sapwood_table& training,
+                    const sapwood_table* validation) {
+  Parameters terms = settings.values;
+  terms.erase("n_jobs");
+  const auto presence = [](bool is_given) { return std::string(is_given ? "given" : "not given"); };
+  terms["the validation table"] = presence(validation != nullptr);
+  terms["the list of queries"] = presence(training.has_queries);
+  terms["the count of columns"] = text(training.columns.size());
+  terms["the count of targets"] = text(training.targets.size());
+  terms["the count of columns of labels"] = text(training.labels.size());
+  terms["the count of offsets for each row"] = text(training.offsets_per_row);
+  for (size_t i = 0; i < training.columns.size(); ++i) {
+    if (const auto& name = training.columns[i].name)
+      terms[text("the name of column ", i)] = text("'", *name, "'");
+  }
+  for (size_t i = 0; i < training.labels.size(); ++i) {
+    terms[text("the type of column ", i, " of labels")] =
+        std::string(training.labels[i].levels ? "text" : "int64");
+  }
+  return terms;
+}
+
+std::string shown(const Parameters& terms, const std::string& name) {
+  const auto found = terms.find(name);
+  if (found == terms.end()) return "not set";
+  const Value& value = found->second;
+  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "True" : "False";
+  if (const auto* integer = std::get_if<int64_t>(&value)) return text(*integer);
+  if (const auto* real = std::get_if<double>(&value)) return spelt(*real);
+  return is_none(value) ? "None" : std::get<std::string>(value);
+}
+
+}  // namespace
+
+void require_agreement(Communicator& workers, const sapwood_settings& settings,
+                       const sapwood_table& training, const sapwood_table* validation) {
+  if (workers.size() == 1) return;
+  const Parameters own = terms_of(settings, training, validation);
+  ByteWriter out;
+  if (workers.rank() == 0) write(out, own);
+  const std::vector<Message> all = workers.share(std::move(out.bytes()));
+  ByteReader in(all[0]);
+  const Parameters first = read_settings(in);
+  for (const Parameters* terms : {&own, &first}) {
+    for (const auto& [name, value] : *terms) {
+      const std::string here = shown(own, name), there = shown(first, name);
+      if (here != there)
+        fail(name, " is ", here, " here, but ", there, " on worker 0. It must be the same on all.");
+    }
+  }
+}
+
+}  // namespace sapwood::capi
