@@ -235,9 +235,9 @@ class HoldOut(NamedTuple):
         if given.queries is not None:
             own, places = np.unique(_kept(given.queries, keep), return_inverse=True)
             distinct = workers.distinct(own)
-            held: Mask = _core.choose_hold_out(np.zeros(len(distinct)), 0, *self, ALONE)
-            held = held[distinct.searchsorted(own)]
-            return held[places]
+            chosen = _core.choose_hold_out(np.zeros(len(distinct)), 0, *self, ALONE)
+            held: Mask = chosen[distinct.searchsorted(own)][places]
+            return held
         strata = len(classes[0]) if len(classes) == 1 else 0
         return _core.choose_hold_out(given.targets(classes, keep)[:, 0], strata, *self, workers)
 

@@ -240,12 +240,9 @@ class Plan:
         self._require_categories(data.schema)
         given = self.given | self._bin_settings(training.table.binned)
         goal = len(data.classes[0]) if data.classes else 0, training.target_count, self.ranks
-        rows, model = (
-            (data.training, data.validation),
-            resumed or (earlier.model if earlier else None),
-        )
-        means = self._n_jobs, self._device, workers
-        booster = _core.Booster(given, goal, extras, *data.described(), *rows, model, *means)
+        model = resumed or (earlier.model if earlier else None)
+        rows, means = (data.training, data.validation), (model, self._n_jobs, self._device)
+        booster = _core.Booster(given, goal, extras, *data.described(), *rows, *means, workers)
         return Run(booster, recorded, data.validation, workers)
 
     def _extras(
