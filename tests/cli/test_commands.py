@@ -310,7 +310,7 @@ def test_an_output_is_whole_or_untouched_and_never_an_input(run, refusal, sales,
     ("line", "message"),
     {
         "no file": ("train none.csv -t y -o m", "none.csv: No such file"),
-        "a folder": ("train . -t y -o m", "Is a directory"),
+        "a folder": ("train . -t y -o m", "whose files are the data"),
         "no target": ("train sales.csv -o m", "Give --target"),
         "misspelt target": ("train sales.csv -t spent -o m", "Did you mean 'spend'?"),
         "two roles": (f"{CART} --weight spend", "two roles"),

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import sapwood
-from sapwood.cli._sheet import connect
+from sapwood.files._sheet import connect
 from support import cases, saved_bytes
 
 TRAIN = "train -t spend -o m -m cart --holdout 0 -q"
@@ -284,6 +284,12 @@ def test_names_and_options_stay_text_in_a_query(run, sales):
     write(text_of(sales, na_rep="it's gone"))
     run(f"{TRAIN} a.csv --missing", "it's gone")
     assert_is_model_of(sales)
+
+
+def test_a_long_list_of_words_brings_in_no_join_that_could_reorder_rows(tmp_path):
+    with connect(tmp_path) as database:
+        query = "EXPLAIN SELECT range::VARCHAR IN ('a', 'b', 'c', 'd', 'e', 'f', 'g') FROM range(9)"
+        assert "join" not in database.execute(query).fetchall()[0][1].lower()
 
 
 def test_duckdb_may_neither_fetch_nor_load_an_extension(tmp_path):

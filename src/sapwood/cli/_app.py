@@ -4,7 +4,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
@@ -16,6 +16,7 @@ from sapwood.cli._console import reporting, say
 from sapwood.cli._dialect import Dialect
 from sapwood.cli._lightgbm import run_config
 from sapwood.cli._models import FAMILIES, Task
+from sapwood.cli._on_disk import Room
 from sapwood.cli._reading import Roles
 from sapwood.cli._using import Export
 
@@ -33,7 +34,10 @@ def _columns(text: str, *names: str) -> Any:
 
 
 Columns: TypeAlias = list[str] | None
-Data = Annotated[Path, Argument(metavar="DATA", help="CSV, TSV, Parquet or LibSVM; - for a pipe.")]
+Data = Annotated[
+    Path,
+    Argument(metavar="DATA", help="CSV, TSV, LibSVM, Parquet or a folder of it; - for a pipe."),
+]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
 Output = Annotated[Path | None, Option("--output", "-o", help="In place of standard output.")]
 Target = Annotated[Columns, _columns("The column to predict. May be repeated.", "--target", "-t")]
@@ -85,7 +89,9 @@ def _command(function: Callable[..., None]) -> None:
     """Typer has no groups of options, so a parameter that is one is spread into its fields."""
     parameters = inspect.signature(function).parameters.values()
     groups = {
-        x.name: x.annotation for x in parameters if x.annotation in (Answers, Learning, Dialect)
+        x.name: x.annotation
+        for x in parameters
+        if x.annotation in (Answers, Learning, Room, Dialect)
     }
 
     def fields(group: type) -> list[inspect.Parameter]:
@@ -134,10 +140,13 @@ def train(
         float | None, Option(help="The share of rows to score on: 0.2, or 0 for no score.")
     ] = None,
     valid: Annotated[Path | None, Option(help="A file to score on, and to stop early by.")] = None,
+    room: Room,
     dialect: Dialect,
 ) -> None:
     """Train a model on all the rows, and say how well it does."""
-    _training.train(learning.job(data, answers, dialect), output, holdout, valid)
+    _training.train(
+        replace(learning.job(data, answers, dialect), room=room), output, holdout, valid
+    )
 
 
 @_command

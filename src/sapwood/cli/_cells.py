@@ -9,31 +9,22 @@ import shlex
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NoReturn
 
 import numpy as np
 
-from sapwood.cli._console import quoted
 from sapwood.cli._dialect import Dialect
-from sapwood.cli._sheet import Sheet, folded, literal
 from sapwood.cli._times import Reading, formatted, punctuation, readings, time_kind
-from sapwood.data._arrays import array_column
 from sapwood.data._columns import Array, Categories, Column, Kind, Numbers, code_type
 from sapwood.data._number_text import telling_level
 from sapwood.data._objects import factorize
 from sapwood.data._warnings import warn
-
-Masked: TypeAlias = "np.ma.MaskedArray[Any, Any]"
+from sapwood.files._sheet import Masked, Sheet, folded, literal, masked_column
+from sapwood.files._wording import quoted
 
 # These are missing among numbers and times. Among text, "NA" may be Namibia.
 _NO_VALUE = frozenset(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "?", "<na>", "\\n"])
 _TRUTHS = {"true": 1, "false": 0}
-_CASTS = {
-    "TIMESTAMP WITH TIME ZONE": "::TIMESTAMP",
-    "TIME WITH TIME ZONE": "::TIME",  # as older Arrow marks every time of day
-    "DECIMAL": "::VARCHAR::DOUBLE",  # a direct cast can miss by a last digit
-    "BLOB": "::VARCHAR",
-}
 _SAMPLE = 1000
 _SPACES = "[ \u00a0\u202f]"
 
@@ -105,17 +96,10 @@ class CellReader:
         return np.where(np.ma.getmaskarray(cells), np.array(None), cells.data.astype(object))
 
     def _typed(self) -> Column:
-        is_zoned = self._type == "TIMESTAMP WITH TIME ZONE"
-        cast = _CASTS.get(self._type.partition("(")[0], "")
-        if self._type.endswith(("]", ")")) and not cast:
-            raise ValueError(f"{self._title} holds lists or records. Give --ignore {self._name}.")
-        column = self._column(self._sheet.fetch(self._cell + cast))
-        return replace(column, kind=Kind.ZONED_TIMESTAMP) if is_zoned else column
+        return _settled(self._sheet.typed(self._position, f"Give --ignore {self._name}."))
 
     def _column(self, values: Array) -> Column:
-        gaps = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
-        column = array_column(self._title, np.ma.getdata(values), gaps)
-        return replace(column, type_name="categories") if isinstance(column, Categories) else column
+        return _settled(masked_column(self._title, values))
 
     # Numbers
 
@@ -291,9 +275,10 @@ class CellReader:
         return values, failed[~is_word & ~is_gap][:1].tolist()
 
     def _note_gaps(self, values: Masked) -> None:
-        if np.ma.is_masked(values):
+        if np.ma.is_masked(values) and self._position not in self._sheet.noted:
             words = ", ".join(map(literal, sorted(_NO_VALUE)))
             if (row := self._first(f"lower(trim({self._cell})) IN ({words})")) is not None:
+                self._sheet.noted.add(self._position)
                 warn(f"{self._holding(row)}, which counts as missing.")
 
     def _first(self, condition: str) -> int | None:
@@ -317,6 +302,11 @@ class CellReader:
         raise ValueError(
             f"{self._holding(row)}, where there should be {kind.phrase}. {', or '.join(fixes)}."
         )
+
+
+def _settled(column: Column) -> Column:
+    """So that no estimator asks again whether its text is numbers."""
+    return replace(column, type_name="categories") if isinstance(column, Categories) else column
 
 
 def _marks_for(cell: str) -> str | None:

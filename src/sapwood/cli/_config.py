@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from sapwood.cli._console import quoted
 from sapwood.data._warnings import warn
+from sapwood.files._wording import quoted
 from sapwood.interop._lightgbm_names import canonical_name
 
 LARGEST_FILE = 1 << 20  # bytes

@@ -10,10 +10,7 @@ from contextlib import contextmanager
 
 import duckdb
 
-from sapwood.explain._spelling import one_line, shortened
-
-_MOST_LISTED = 8
-_LONGEST_CELL = 60
+from sapwood.explain._spelling import one_line
 
 # What the library and its readers raise for input that they cannot use.
 _MISTAKES = (
@@ -33,17 +30,6 @@ def say(text: str) -> None:
 
 def progress(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
-
-
-def quoted(cell: object) -> str:
-    """The user's own text, which must neither flood the terminal nor send it commands."""
-    return shortened(repr(cell), _LONGEST_CELL)
-
-
-def listed(names: Sequence[object]) -> str:
-    shown = ", ".join(shortened(one_line(name), _LONGEST_CELL) for name in names[:_MOST_LISTED])
-    more = len(names) - _MOST_LISTED
-    return f"{shown} and {more:,} more" if more > 0 else shown
 
 
 def say_table(rows: Sequence[Sequence[str]]) -> None:

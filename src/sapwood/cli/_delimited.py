@@ -14,13 +14,13 @@ from pathlib import Path
 import duckdb
 import numpy as np
 
-from sapwood.cli._console import quoted
 from sapwood.cli._dialect import Dialect
-from sapwood.cli._sheet import Places, Sheet, folded, literal
 from sapwood.data._columns import Array
 from sapwood.data._number_text import are_mostly_numbers
 from sapwood.data._warnings import warn
 from sapwood.explain._spelling import counted
+from sapwood.files._sheet import Places, Sheet, folded, literal
+from sapwood.files._wording import quoted
 
 _MOST_ABOVE_HEADER = 50  # rows
 _LONGEST_LINE = 1 << 24  # bytes

@@ -91,23 +91,27 @@ def name_of(path: Path) -> str:
     return "standard input" if str(path) == "-" else str(path)
 
 
+def is_parquet(path: Path, dialect: Dialect) -> bool:
+    if dialect.format:
+        found = dialect.format == Format.PARQUET
+    else:
+        by_name = _BY_SUFFIX.get(_ending(path)[0]) == Format.PARQUET
+        found = str(path) != "-" and (by_name or path.is_dir() or _has_magic(path))
+    if found and str(path) == "-":
+        raise ValueError("standard input is not a file or a folder, as Parquet must be.")
+    return found
+
+
 def stage(path: Path, dialect: Dialect, copy: Path) -> Format:
-    """Puts the file at `copy`: Parquet as a link, and text in UTF-8 with one kind of line end.
+    """Puts a text file at `copy`, in UTF-8 with one kind of line end.
 
     So no reader sees a name that it could take for a pattern or an address, and a pipe can be read
     more than once. Lines keep their numbers.
     """
-    suffixes = [suffix.lower() for suffix in path.suffixes]
-    opener = _OPENERS.get(suffixes[-1]) if suffixes else None
-    suffix = "".join(suffixes[-2:-1] if opener else suffixes[-1:])
+    suffix, opener = _ending(path)
     if suffix in (".xls", ".xlsx", ".ods"):
         raise ValueError(f"{path} is a workbook. Save its sheet as CSV.")
-    known = dialect.format or (Format.PARQUET if _is_parquet(path) else _BY_SUFFIX.get(suffix))
-    if known == Format.PARQUET:
-        if (path.exists() and not path.is_file()) or str(path) == "-":
-            raise ValueError(f"{name_of(path)} is not a single file, as Parquet must be.")
-        copy.symlink_to(path.resolve(strict=True))
-        return known
+    known = dialect.format or _BY_SUFFIX.get(suffix)
     _decode(path, opener or open, dialect, copy)
     with copy.open(encoding="utf-8") as file:
         start = file.read(_GLANCE)
@@ -120,7 +124,14 @@ def stage(path: Path, dialect: Dialect, copy: Path) -> Format:
     return Format.LIBSVM if is_libsvm else Format.CSV
 
 
-def _is_parquet(path: Path) -> bool:
+def _ending(path: Path) -> tuple[str, Callable[..., IO[str]] | None]:
+    """The suffix that tells the format, and what unpacks the file."""
+    suffixes = [suffix.lower() for suffix in path.suffixes]
+    opener = _OPENERS.get(suffixes[-1]) if suffixes else None
+    return "".join(suffixes[-2:-1] if opener else suffixes[-1:]), opener
+
+
+def _has_magic(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from sklearn.datasets import load_svmlight_file
 
-from sapwood.cli._console import quoted
-from sapwood.cli._sheet import Places
 from sapwood.data._columns import Array
+from sapwood.files._sheet import Places
+from sapwood.files._wording import quoted
 
 MOST_COLUMNS = 1 << 24  # a model names each one, used or not
 

@@ -16,7 +16,7 @@ import numpy as np
 import sapwood
 from sapwood import interop
 from sapwood.cli._config import read_config
-from sapwood.cli._console import listed, progress, say
+from sapwood.cli._console import progress, say
 from sapwood.cli._lightgbm_files import COLUMN_KEYS, Layout, side_files
 from sapwood.cli._models import Task, expected_by, load, needs_offset, task_of
 from sapwood.cli._output import require_writable, write_table
@@ -28,6 +28,7 @@ from sapwood.data._columns import Array
 from sapwood.data._warnings import warn
 from sapwood.ensemble._boosting_base import GradientBoosting
 from sapwood.explain._spelling import counted
+from sapwood.files._wording import listed
 from sapwood.interop._lightgbm_names import ALIASES, INERT, OBJECTIVES, canonical_name
 from sapwood.interop._params import Arguments, Params, as_given, estimator_for
 

@@ -11,9 +11,9 @@ from sapwood.cli._dialect import Dialect
 from sapwood.cli._libsvm import SparseFile
 from sapwood.cli._reading import Expected, Roles, Source, opened, rows_like, training_rows
 from sapwood.cli._rows import Rows
-from sapwood.cli._sheet import Sheet
 from sapwood.data._columns import Array
 from sapwood.data._warnings import warn
+from sapwood.files._sheet import Sheet
 
 # Each role, with the key that gives it.
 COLUMN_KEYS = {

@@ -4,7 +4,8 @@ import ast
 import difflib
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -15,8 +16,7 @@ from sapwood._estimator import KINDS, Fitted
 from sapwood._settings import OFFSET_SETTING
 from sapwood.cli._dialect import Dialect
 from sapwood.cli._libsvm import SparseFile
-from sapwood.cli._reading import Expected, Roles, opened, rows_like
-from sapwood.cli._rows import Rows
+from sapwood.cli._reading import Expected, Roles, Source, opened
 from sapwood.ensemble._boosting_base import GradientBoosting
 from sapwood.ensemble._stack_model import fitted_of
 
@@ -141,7 +141,11 @@ def expected_by(model: Any) -> Expected:
     return Expected(state.schema, state.classes, len(state.classes) or outputs)
 
 
-def rows_for(model: Any, path: Path, dialect: Dialect, roles: Roles, *, labelled: bool) -> Rows:
+@contextmanager
+def opened_for(
+    model: Any, path: Path, dialect: Dialect, roles: Roles
+) -> Iterator[tuple[Expected, Source, Dialect, Roles]]:
+    """The arguments for reading the file's rows as the model needs them."""
     if roles.offset and not isinstance(model, GradientBoosting):
         raise ValueError("Only gradient boosting takes an --offset.")
     if needs_offset(model) and not roles.offset:
@@ -152,9 +156,7 @@ def rows_for(model: Any, path: Path, dialect: Dialect, roles: Roles, *, labelled
     with opened(path, dialect, [*expected.clues(), *roles.named()]) as source:
         if isinstance(source, SparseFile):
             _require_first_index(model, source, dialect)
-        elif labelled and not roles.target:
-            raise ValueError("Give --target, the column with the right answers.")
-        return rows_like(expected, source, dialect, roles)
+        yield expected, source, dialect, roles
 
 
 def _require_first_index(model: Any, source: SparseFile, dialect: Dialect) -> None:

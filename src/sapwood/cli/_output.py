@@ -6,8 +6,9 @@ import re
 import secrets
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from types import SimpleNamespace
 from typing import IO, Any
@@ -33,6 +34,8 @@ def require_writable(output: Path | None, *inputs: Path | None) -> None:
             raise ValueError(
                 f"{output} is also an input, and would be lost. Write to another file."
             )
+        if path is not None and path.is_dir() and output.resolve().is_relative_to(path.resolve()):
+            raise ValueError(f"{output} is in {path}, whose files are the data. Write elsewhere.")
     if not (folder := output.resolve().parent).is_dir():
         raise ValueError(f"{output} cannot be written, because there is no folder {folder}.")
     if not os.access(folder, os.W_OK):
@@ -66,11 +69,27 @@ def write_table(
     output: Path | None, names: Sequence[str] | None, columns: Sequence[Array], separator: str = ","
 ) -> None:
     with writing(output) as file:
-        if names is not None:
-            file.write(_lines([[_defused(name)] for name in names], separator))
-        for start in range(0, len(columns[0]), _ROWS_PER_WRITE):
-            stretches = (column[start : start + _ROWS_PER_WRITE] for column in columns)
-            file.write(_lines(list(map(_cells, stretches)), separator))
+        _write(file, names, columns, separator)
+
+
+def write_batches(output: Path | None, batches: Iterable[Sequence[tuple[str, Array]]]) -> None:
+    """Each batch has the same named columns. If the first cannot be made, nothing is opened."""
+    batches = iter(batches)
+    batches = chain([next(batches)], batches)
+    with writing(output) as file:
+        for number, batch in enumerate(batches):
+            names, columns = zip(*batch, strict=True)
+            _write(file, None if number else names, columns, ",")
+
+
+def _write(
+    file: IO[bytes], names: Sequence[str] | None, columns: Sequence[Array], separator: str
+) -> None:
+    if names is not None:
+        file.write(_lines([[_defused(name)] for name in names], separator))
+    for start in range(0, len(columns[0]), _ROWS_PER_WRITE):
+        stretches = (column[start : start + _ROWS_PER_WRITE] for column in columns)
+        file.write(_lines(list(map(_cells, stretches)), separator))
 
 
 def _lines(columns: Sequence[Sequence[Any]], separator: str) -> bytes:

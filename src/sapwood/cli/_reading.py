@@ -6,7 +6,7 @@ for each that it does not use. So it can later tell whether a file has the targe
 
 import re
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,20 +15,23 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from sapwood.cli._cells import CellReader
-from sapwood.cli._console import listed
 from sapwood.cli._delimited import delimited_sheet, refuse_totals
-from sapwood.cli._dialect import Dialect, Format, name_of, stage
+from sapwood.cli._dialect import Dialect, Format, is_parquet, name_of, stage
 from sapwood.cli._libsvm import SparseFile, read_libsvm
-from sapwood.cli._rows import ReadTable, Rows, are_whole, values_of
-from sapwood.cli._sheet import Sheet, connect, parquet_sheet
+from sapwood.cli._rows import ReadTable, Rows, Stream, are_whole
 from sapwood.data._arrays import array_column
 from sapwood.data._columns import Array, Categories, Column, Kind, kind_of_level
 from sapwood.data._schema import Feature, Schema
 from sapwood.data._warnings import warn
 from sapwood.explain._spelling import counted
+from sapwood.files._parquet import ParquetFiles
+from sapwood.files._parquet_sheets import BatchedSheets, ParquetSheet, whole_sheet
+from sapwood.files._sheet import Sheet, connect, values_of
+from sapwood.files._wording import listed
 
 Source: TypeAlias = Sheet | SparseFile
 _T = TypeVar("_T")
+_Read = TypeVar("_Read")
 
 _BY_PLACE = re.compile(r"(column|unused)_(\d+)")
 _MOST_FAULTS = 10
@@ -74,21 +77,27 @@ class Expected(NamedTuple):
 
 
 @contextmanager
-def opened(path: Path, dialect: Dialect, clues: Sequence[str]) -> Iterator[Source]:
+def opened(
+    path: Path, dialect: Dialect, clues: Sequence[str], memory: int | None = None
+) -> Iterator[Source]:
+    """`memory` bounds the reader of Parquet."""
+    if is_parquet(path, dialect):
+        with whole_sheet(ParquetFiles.at([path], memory)) as sheet:
+            yield sheet
+        return
     with tempfile.TemporaryDirectory(prefix="sapwood-") as folder:
         copy, file = Path(folder, "data"), name_of(path)
-        if (kind := stage(path, dialect, copy)) == Format.LIBSVM:
+        if stage(path, dialect, copy) == Format.LIBSVM:
             yield read_libsvm(copy, file, dialect.first_index or 0)
             return
         with closing(connect(Path(folder))) as database:
-            if kind == Format.PARQUET:
-                yield parquet_sheet(database, copy, file)
-            else:
-                yield delimited_sheet(database, copy, file, dialect, clues)
+            yield delimited_sheet(database, copy, file, dialect, clues)
 
 
-def training_rows(source: Source, dialect: Dialect, roles: Roles, classifies: bool | None) -> Rows:
-    """`classifies` is None where the target is to tell."""
+def training_rows(
+    source: Source, dialect: Dialect, roles: Roles, classifies: bool | None, streams: bool = False
+) -> Rows:
+    """`classifies` is None where the target is to tell. With `streams`, X stays in its files."""
     if isinstance(source, SparseFile):
         return _sparse_rows(source, roles, source.matrix.shape[1])
     aside, targets = roles.set_aside(source), _target_positions(source, roles)
@@ -114,13 +123,24 @@ def training_rows(source: Source, dialect: Dialect, roles: Roles, classifies: bo
     else:
         used = [x for x in source.positions if x not in targets]
         names = [f"{'unused' if x in aside else 'column'}_{x}" for x in used]
+    if streams and isinstance(source, ParquetSheet):
+        # One column at a time is held, to settle its kind by all of its cells.
+        def feature(position: int) -> Feature:
+            column = read(position)
+            return Feature(source.names[position], column.kind, getattr(column, "levels", ()))
+
+        labels = _each(read, targets)
+        expected = Expected(Schema(_each(feature, used), named=True), [], len(targets))
+        return _with_roles(source, dialect, roles, _stream(expected, source, dialect, used), labels)
     columns = _each(read, [*targets, *used])
     X = ReadTable.of(source.places.file, len(source), columns[len(targets) :], names)
     return _with_roles(source, dialect, roles, X, columns[: len(targets)])
 
 
-def rows_like(expected: Expected, source: Source, dialect: Dialect, roles: Roles) -> Rows:
-    """Each column is read as the kind that it was in training."""
+def rows_like(
+    expected: Expected, source: Source, dialect: Dialect, roles: Roles, streams: bool = False
+) -> Rows:
+    """Each column is read as the kind that it was in training. `streams` allows a Stream."""
     features = expected.schema.features
     if isinstance(source, SparseFile):
         rows = _sparse_rows(source, roles, len(features))
@@ -132,21 +152,16 @@ def rows_like(expected: Expected, source: Source, dialect: Dialect, roles: Roles
             )
         return rows
 
-    def read(pair: tuple[Feature, int]) -> Column:
-        (name, kind, levels), position = pair
-        if name.startswith("unused_") and is_by_place:
-            return _unused(source)
-        if kind == Kind.NUMBER_CATEGORY:
-            kind = kind_of_level(levels[0]) if levels else Kind.NUMBER
-        return CellReader(source, position, dialect).of_kind(kind, levels)
-
     is_by_place = expected.places() is not None
     is_guess = source.separator and source.has_header and dialect.header is None
     if is_guess and (is_by_place or not expected.schema.named):
         warn(f"{source.places.file} is taken to have a header. If it has none, give --no-header.")
-    pairs = zip(features, _feature_positions(expected, source, roles), strict=True)
-    columns = _each(read, list(pairs))
-    X = ReadTable.of(source.places.file, len(source), columns, expected.clues() or None)
+    positions = _feature_positions(expected, source, roles)
+    X: Stream | ReadTable
+    if streams and isinstance(source, ParquetSheet) and _can_stream(expected, source, positions):
+        X = _stream(expected, source, dialect, positions)
+    else:
+        X = _table_like(expected, source, dialect, positions)
     targets = _target_positions(source, roles) if roles.target else []
     if targets and len(targets) != expected.targets:
         raise ValueError(
@@ -160,7 +175,61 @@ def rows_like(expected: Expected, source: Source, dialect: Dialect, roles: Roles
     return _with_roles(source, dialect, roles, X, labels)
 
 
-def _each(read: Callable[[_T], Column], items: Sequence[_T]) -> list[Column]:
+def batches_like(
+    expected: Expected, source: Source, dialect: Dialect, roles: Roles
+) -> Iterator[Rows]:
+    """As `rows_like`, but Parquet comes a batch at a time."""
+    sources: Iterable[Source] = [source]
+    if isinstance(source, ParquetSheet) and _can_stream(
+        expected, source, _feature_positions(expected, source, roles)
+    ):
+        sources = BatchedSheets(source.files)
+    return (rows_like(expected, each, dialect, roles) for each in sources)
+
+
+def _can_stream(expected: Expected, sheet: Sheet, positions: list[int]) -> bool:
+    """Not if dates are text, since it may take the whole column to tell days from months."""
+    return all(
+        sheet.types[position] != "VARCHAR" or _kind_read(feature) in (Kind.NUMBER, Kind.TEXT)
+        for feature, position in zip(expected.schema.features, positions, strict=True)
+    )
+
+
+def _stream(
+    expected: Expected, whole: ParquetSheet, dialect: Dialect, positions: list[int]
+) -> Stream:
+    sheets = BatchedSheets(whole.files, whole.noted)
+
+    def read() -> Iterator[ReadTable]:
+        return (_table_like(expected, sheet, dialect, positions) for sheet in sheets)
+
+    return Stream(expected.schema, len(whole), read)
+
+
+def _table_like(
+    expected: Expected, sheet: Sheet, dialect: Dialect, positions: list[int]
+) -> ReadTable:
+    def read(pair: tuple[Feature, int]) -> Column:
+        feature, position = pair
+        if feature.name.startswith("unused_") and is_by_place:
+            return _unused(sheet)
+        return CellReader(sheet, position, dialect).of_kind(_kind_read(feature), feature.levels)
+
+    is_by_place = expected.places() is not None
+    columns = _each(read, list(zip(expected.schema.features, positions, strict=True)))
+    table: ReadTable = ReadTable.of(
+        sheet.places.file, len(sheet), columns, expected.clues() or None
+    )
+    return table
+
+
+def _kind_read(feature: Feature) -> Kind:
+    if feature.kind != Kind.NUMBER_CATEGORY:
+        return feature.kind
+    return kind_of_level(feature.levels[0]) if feature.levels else Kind.NUMBER
+
+
+def _each(read: Callable[[_T], _Read], items: Sequence[_T]) -> list[_Read]:
     """Tells of the faults of several columns at once, so that one more run is enough."""
     columns, faults = [], []
     for item in items:
@@ -229,18 +298,9 @@ def _with_roles(
 
 
 def _filled(sheet: Sheet, position: int, role: str, column: Column) -> Array:
-    gaps = column.codes < 0 if isinstance(column, Categories) else column.read(slice(None)).gaps()
-    if gaps.any():
-        raise ValueError(
-            f"{sheet.holding(position, int(np.argmax(gaps)))}, but each row needs its {role}. "
-            "Fill it in, or delete the row."
-        )
+    sheet.require_role(position, role, column)
     if isinstance(column, Categories) and role == "query":
         return column.codes
-    if column.kind not in (Kind.NUMBER, Kind.TEXT, Kind.NUMBER_CATEGORY):
-        raise ValueError(
-            f"{sheet.title(position)} holds {column.kind.phrase}, which no {role} can."
-        )
     values = values_of(column)
     if column.kind == Kind.NUMBER_CATEGORY:
         with suppress(ValueError, OverflowError):  # then the labels stay text

@@ -1,17 +1,17 @@
 """The rows of a file once they are read, in the form that every estimator takes."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from sapwood.cli._sheet import Places
-from sapwood.data._columns import Array, Categories, Column, Numbers
+from sapwood.data._columns import Array, Categories, Column, Mask, Numbers
 from sapwood.data._schema import Feature, Schema
-from sapwood.data._tables import Table
+from sapwood.data._tables import Table, table_of_parts
+from sapwood.files._sheet import Places, values_of
 
 
 class ReadTable(Table):
@@ -38,12 +38,36 @@ class ReadTable(Table):
         return np.asarray(np.column_stack(list(map(values_of, self.columns))), dtype)
 
 
-def values_of(column: Column) -> Array:
-    if isinstance(column, Categories):
-        text: Array = np.array([*column.levels, None], object)[column.codes]
-        return text
-    values = column.read(slice(None))
-    return np.where(gaps, np.nan, values.array) if (gaps := values.gaps()).any() else values.array
+class Unreadable(ValueError):
+    """A fault in a file that is found during a fit or a score, and already names its place."""
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Columns that stay in their files, and are read a batch at a time on each pass."""
+
+    schema: Schema
+    rows: int
+    read: Callable[[], Iterator[ReadTable]]
+
+    def parts(self) -> Iterator[tuple[slice, ReadTable]]:
+        done = 0
+        try:
+            for part in self.read():
+                yield slice(done, done := done + part.rows), part
+        except ValueError as error:
+            raise Unreadable(str(error)) from None
+
+    def table(self) -> Table:
+        """As a booster can predict from it."""
+        heading = self.schema.heading()
+        return table_of_parts("X", self.rows, heading, lambda: (x for _, x in self.parts()))
+
+    def __getitem__(self, keep: Mask) -> "Stream":
+        def read() -> Iterator[ReadTable]:
+            return (part[keep[rows]] for rows, part in self.parts() if keep[rows].any())
+
+        return Stream(self.schema, int(keep.sum()), read)
 
 
 def are_whole(values: Array) -> bool:
@@ -60,7 +84,7 @@ def _some(column: Column, rows: Array) -> Column:
 
 @dataclass(frozen=True)
 class Rows:
-    X: Any  # a ReadTable, or a CSR matrix
+    X: Any  # a ReadTable, a Stream, or a CSR matrix
     places: Places
     y: Any = None  # a column for each target, if there are several
     weights: Array | None = None
@@ -78,7 +102,17 @@ class Rows:
         some = {name: x[rows] for name, x in vectors.items() if x is not None}
         return replace(self, places=self.places.take(rows), kept=[], **some)
 
+    def predicted(self, method: Callable[..., Array]) -> Array:
+        """What a model's `predict` or the like gives for these rows."""
+        if not isinstance(self.X, Stream):
+            return method(self.X, **self.for_predict())
+        given = self.for_predict().items()
+        found = [method(X, **{k: x[rows] for k, x in given}) for rows, X in self.X.parts()]
+        return np.concatenate(found)
+
     def schema(self) -> Schema:
+        if isinstance(self.X, Stream):
+            return self.X.schema
         by_position = (f"x{position}" for position in range(self.X.shape[1]))
         if not isinstance(self.X, ReadTable):
             return Schema(list(map(Feature, by_position)), named=False)
@@ -100,6 +134,8 @@ def in_terms_of_files(rows: Rows, validation: Rows | None = None) -> Iterator[No
     """An estimator's errors name its arguments and count rows from 0. The user knows lines."""
     try:
         yield
+    except Unreadable:
+        raise
     except ValueError as error:
         match = re.match(r"(y|sample_weight|offset)(_val)? holds", text := str(error))
         places = (validation if validation and match and match[2] else rows).places

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 from sklearn import metrics
 
-from sapwood.cli._console import quoted, say_table
+from sapwood.cli._console import say_table
 from sapwood.cli._models import Task, quantiles_of, task_of
-from sapwood.cli._rows import Rows, in_terms_of_files
+from sapwood.cli._rows import Rows, Stream, in_terms_of_files
 from sapwood.data._warnings import warn
+from sapwood.files._wording import quoted
 
 _LEAST_PROBABILITY = 1e-15
 
@@ -29,7 +30,7 @@ def say_scores(scores: dict[str, float]) -> None:
 
 
 def _of_classes(model: Any, rows: Rows) -> dict[str, Any]:
-    is_right = model.predict(rows.X, **rows.for_predict()).astype(object) == rows.y.astype(object)
+    is_right = rows.predicted(model.predict).astype(object) == rows.y.astype(object)
     found = {"accuracy": np.average(is_right, axis=0, weights=rows.weights).mean()}
     if rows.y.ndim > 1:
         return found
@@ -43,7 +44,7 @@ def _of_classes(model: Any, rows: Rows) -> dict[str, Any]:
         if is_new.all():
             raise ValueError(f"{fault}, and no row has one that it did. Is the target right?")
         warn(f"{fault}. Such rows count as wrong.")
-    shares = model.predict_proba(rows.X, **rows.for_predict())
+    shares = rows.predicted(model.predict_proba)
     of_truth = (shares * is_class).sum(axis=1).clip(_LEAST_PROBABILITY)
     found["log_loss"] = np.average(-np.log(of_truth), weights=rows.weights)
     if is_class.shape[1] == 2 and is_class.any(axis=0).all():
@@ -55,7 +56,7 @@ def _of_classes(model: Any, rows: Rows) -> dict[str, Any]:
 
 def _of_numbers(model: Any, rows: Rows) -> dict[str, Any]:
     y, weights = rows.y.astype(float), rows.weights
-    predicted = model.predict(rows.X, **rows.for_predict())
+    predicted = rows.predicted(model.predict)
     if shares := quantiles_of(model):
         pairs = zip(predicted.reshape(len(y), -1).T, shares, strict=True)
         losses = [metrics.mean_pinball_loss(y, x, sample_weight=weights, alpha=q) for x, q in pairs]
@@ -70,4 +71,5 @@ def _of_numbers(model: Any, rows: Rows) -> dict[str, Any]:
 def _of_ranking(model: Any, rows: Rows) -> dict[str, Any]:
     if rows.queries is None:
         raise ValueError("A ranking is scored query by query. Give their column, as --query.")
-    return {x: model.score(rows.X, rows.y, metric=x, **rows.for_fit()) for x in ("ndcg@10", "map")}
+    X = rows.X.table() if isinstance(rows.X, Stream) else rows.X
+    return {x: model.score(X, rows.y, metric=x, **rows.for_fit()) for x in ("ndcg@10", "map")}

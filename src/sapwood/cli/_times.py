@@ -9,8 +9,8 @@ from collections.abc import Sequence
 from itertools import product
 from typing import NamedTuple
 
-from sapwood.cli._sheet import literal
 from sapwood.data._columns import Kind
+from sapwood.files._sheet import literal
 
 _CLOCK = r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?"
 _ISO = r"\d{4}[-/]\d\d?[-/]\d\d?"

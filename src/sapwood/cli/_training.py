@@ -1,7 +1,7 @@
 """`sapwood train` and `sapwood cv`."""
 
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,13 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 import sapwood
 from sapwood import _core
-from sapwood.cli._console import listed, progress, say, say_table
+from sapwood.cli._console import progress, say, say_table
 from sapwood.cli._dialect import Dialect
 from sapwood.cli._models import Task, family_named, new_estimator, parse_settings, task_of
+from sapwood.cli._on_disk import Room
 from sapwood.cli._output import require_writable, writing
 from sapwood.cli._reading import Expected, Roles, opened, rows_like, sparse_columns, training_rows
-from sapwood.cli._rows import ReadTable, Rows, are_whole, in_terms_of_files
+from sapwood.cli._rows import ReadTable, Rows, Stream, are_whole, in_terms_of_files
 from sapwood.cli._scores import say_scores, scores_of
 from sapwood.data._columns import Array, Kind
 from sapwood.data._warnings import warn
@@ -24,6 +25,7 @@ from sapwood.data._workers import ALONE
 from sapwood.ensemble._boosting_base import GradientBoosting
 from sapwood.ensemble._stack_model import fitted_of
 from sapwood.explain._spelling import counted
+from sapwood.files._wording import listed
 
 _MOST_NUMBERED_CLASSES = 20
 _LEAST_TO_HOLD_OUT = 10  # rows
@@ -42,6 +44,7 @@ class Job:
     settings: list[str]
     seed: int
     quiet: bool
+    room: Room = field(default_factory=Room)
 
 
 def train(job: Job, output: Path, holdout: float | None, valid: Path | None) -> None:
@@ -51,15 +54,11 @@ def train(job: Job, output: Path, holdout: float | None, valid: Path | None) -> 
     estimator, rows = _prepared(job)
     checks = None
     if valid is not None:
-        with opened(valid, job.dialect, job.roles.named()) as source:
-            checks = rows_like(
-                expected_of(rows, task_of(estimator)), source, job.dialect, job.roles
-            )
+        expected, memory = expected_of(rows, task_of(estimator)), job.room.memory
+        with opened(valid, job.dialect, job.roles.named(), memory) as source:
+            checks = rows_like(expected, source, job.dialect, job.roles, memory is not None)
     elif (held := _held_out(estimator, rows, holdout, job.seed)) is not None:
-        learnt, held_rows = rows.take(~held), rows.take(held)
-        trial = _fit(job, estimator, learnt, f"Training on {counted(len(learnt), 'row')}")
-        say(f"Hold-out score, on the other {counted(len(held_rows), 'row')}:")
-        say_scores(scores_of(trial, held_rows))
+        _say_hold_out_score(job, estimator, rows, held)
     stops = getattr(estimator, "early_stopping", False)
     title = f"Training on all {counted(len(rows), 'row')}"
     model = _fit(job, estimator, rows, title, checks if stops else None)
@@ -68,6 +67,13 @@ def train(job: Job, output: Path, holdout: float | None, valid: Path | None) -> 
         say(f"Score on {valid}{', which also chose when to stop' if stops else ''}:")
         say_scores(scores_of(model, checks))
     say(f"Saved {output}")
+
+
+def _say_hold_out_score(job: Job, estimator: Any, rows: Rows, held: Array) -> None:
+    learnt, held_rows = rows.take(~held), rows.take(held)
+    trial = _fit(job, estimator, learnt, f"Training on {counted(len(learnt), 'row')}")
+    say(f"Hold-out score, on the other {counted(len(held_rows), 'row')}:")
+    say_scores(scores_of(trial, held_rows))
 
 
 def cross_validate(job: Job, folds: int) -> None:
@@ -123,7 +129,7 @@ def say_columns(rows: Rows) -> None:
     features = rows.schema().features
     shape = f"{counted(len(rows), 'row')} and {counted(len(features), 'column')}"
     say(f"Read {rows.places.file}: {shape}")
-    if isinstance(rows.X, ReadTable):
+    if isinstance(rows.X, ReadTable | Stream):
         table = []
         for kind in Kind:
             names = [
@@ -149,10 +155,11 @@ def _prepared(job: Job) -> tuple[Any, Rows]:
     task = task or (Task.RANKING if roles.query else None)
     if roles.offset and family != "gradient_boosting":
         raise ValueError("Only gradient boosting takes an --offset.")
+    job.room.require_usable(family, settings, job.data, job.dialect)
 
-    with opened(job.data, job.dialect, roles.named()) as source:
+    with opened(job.data, job.dialect, roles.named(), memory := job.room.memory) as source:
         classifies = None if task is None else task == Task.CLASSIFICATION
-        rows = training_rows(source, job.dialect, roles, classifies)
+        rows = training_rows(source, job.dialect, roles, classifies, memory is not None)
     say_columns(rows)
     task, why = (task, "") if task else _inferred_task(rows, roles)
     rows = labelled_for(task, rows)
@@ -161,7 +168,7 @@ def _prepared(job: Job) -> tuple[Any, Rows]:
     if task != Task.RANKING and rows.queries is not None:
         warn(f"the queries are not used in {task}.")
         rows = replace(rows, queries=None)
-    if roles.categorical and not isinstance(rows.X, ReadTable):
+    if roles.categorical and not isinstance(rows.X, ReadTable | Stream):
         settings["categorical_features"] = sparse_columns(roles.categorical, rows.X.shape[1])
     estimator = new_estimator(family, task, settings)
     if "random_state" in estimator.get_params() and "random_state" not in settings:
@@ -228,7 +235,7 @@ def _fit(job: Job, estimator: Any, rows: Rows, title: str, validation: Rows | No
             estimator.set_params(verbose=1)
         elif isinstance(estimator, GradientBoosting):
             more["callbacks"] = [_log]
-    return fit(estimator, rows, validation, **more)
+    return (fit if job.room.memory is None else job.room.fit)(estimator, rows, validation, **more)
 
 
 def _log(state: sapwood.Progress) -> None:

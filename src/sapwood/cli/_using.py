@@ -9,15 +9,17 @@ import numpy as np
 
 import sapwood
 from sapwood import interop
-from sapwood.cli._console import listed, say, say_table
+from sapwood.cli._console import say, say_table
 from sapwood.cli._dialect import Dialect
-from sapwood.cli._models import Task, fitted, load, quantiles_of, rows_for, task_of
-from sapwood.cli._output import require_writable, write_table, writing
-from sapwood.cli._reading import Roles
+from sapwood.cli._libsvm import SparseFile
+from sapwood.cli._models import Task, fitted, load, opened_for, quantiles_of, task_of
+from sapwood.cli._output import require_writable, write_batches, writing
+from sapwood.cli._reading import Roles, batches_like, rows_like
 from sapwood.cli._rows import Rows, in_terms_of_files
 from sapwood.cli._scores import say_scores, scores_of
 from sapwood.data._columns import Array, Kind
 from sapwood.explain._spelling import counted, level_text, one_line
+from sapwood.files._wording import listed
 
 Named: TypeAlias = list[tuple[str, Array]]
 
@@ -55,7 +57,12 @@ def predict(
             "--interval needs the model's errors on held-out rows. Train a booster with no "
             "n_estimators or with --set early_stopping=true, or a forest with --set oob_score=true."
         )
-    rows = rows_for(model, data, dialect, roles, labelled=False)
+    with opened_for(model, data, dialect, roles) as reading:
+        answers = (_answers(model, rows, interval, shap) for rows in batches_like(*reading))
+        write_batches(output, answers)
+
+
+def _answers(model: Any, rows: Rows, interval: float | None, shap: bool) -> Named:
     with in_terms_of_files(rows):
         columns = rows.kept + _predictions(model, rows)
         if interval is not None:
@@ -63,7 +70,7 @@ def predict(
             columns += _spread("lower", ends[..., 0]) + _spread("upper", ends[..., 1])
         if shap:
             columns += _shap_values(model, rows)
-    write_table(output, [name for name, _ in columns], [cells for _, cells in columns])
+    return columns
 
 
 def _predictions(model: Any, rows: Rows) -> Named:
@@ -102,7 +109,10 @@ def _spread(name: str, values: Array, endings: Sequence[Any] = ()) -> Named:
 def evaluate(path: Path, data: Path, dialect: Dialect, roles: Roles) -> None:
     if not hasattr(model := load(path), "predict"):
         raise ValueError(f"A {type(model).__name__} makes no predictions to score.")
-    rows = rows_for(model, data, dialect, roles, labelled=True)
+    with opened_for(model, data, dialect, roles) as reading:
+        if not (roles.target or isinstance(reading[1], SparseFile)):
+            raise ValueError("Give --target, the column with the right answers.")
+        rows = rows_like(*reading, streams=True)
     scores = scores_of(model, rows)
     say(f"Score on {rows.places.file}, {counted(len(rows), 'row')}:")
     say_scores(scores)

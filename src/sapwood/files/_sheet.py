@@ -4,20 +4,31 @@ The relation `cells` has the columns c0, c1 and so on. No name from the file eve
 """
 
 import difflib
-import json
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Collection, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import duckdb
 import numpy as np
 
-from sapwood.cli._console import listed, quoted
-from sapwood.data._columns import Array
-from sapwood.data._warnings import warn
+from sapwood.data._arrays import array_column
+from sapwood.data._columns import Array, Categories, Column, Kind
+from sapwood.files._wording import listed, quoted
+
+Masked: TypeAlias = "np.ma.MaskedArray[Any, Any]"
+
+_SESSION = (
+    "SET enable_progress_bar = false; SET TimeZone = 'UTC'; SET streaming_buffer_size = '1MB'"
+)
+_CASTS = {
+    "TIMESTAMP WITH TIME ZONE": "::TIMESTAMP",
+    "TIME WITH TIME ZONE": "::TIME",  # as older Arrow marks every time of day
+    "DECIMAL": "::VARCHAR::DOUBLE",  # a direct cast can miss by a last digit
+    "BLOB": "::VARCHAR",
+}
 
 
 class Places(NamedTuple):
@@ -25,13 +36,21 @@ class Places(NamedTuple):
 
     file: str
     unit: str  # "line" or "row"
-    numbers: Array
+    numbers: Array | range
+    parts: Sequence[tuple[int, str]] = ()  # of several files: the rows before each, and its name
 
     def of(self, row: int) -> str:
-        return f"{self.unit} {self.numbers[row]}"
+        number = self.numbers[row]
+        if not self.parts:
+            return f"{self.unit} {number}"
+        before, name = self.parts[bisect_left(self.parts, number, key=lambda x: x[0]) - 1]
+        return f"{self.unit} {number - before} ({name})"
 
     def take(self, rows: Array) -> "Places":
-        return self._replace(numbers=self.numbers[rows])
+        own = self.numbers
+        return self._replace(
+            numbers=(np.arange(own.start, own.stop) if isinstance(own, range) else own)[rows]
+        )
 
 
 @dataclass(frozen=True)
@@ -43,6 +62,7 @@ class Sheet:
     has_header: bool = True
     separator: str | None = None  # None if the file gives the columns' types
     declared: Collection[str] = ()  # the columns that it says are categorical
+    noted: set[int] = field(default_factory=set)  # those whose gaps the user has been told of
 
     def __len__(self) -> int:
         return len(self.places.numbers)
@@ -51,9 +71,35 @@ class Sheet:
     def positions(self) -> list[int]:
         return [position for position, name in enumerate(self.names) if name]
 
-    def fetch(self, expression: str, where: str = "true") -> "np.ma.MaskedArray[Any, Any]":
+    def fetch(self, expression: str, where: str = "true") -> Masked:
         query = f"SELECT {expression} AS found FROM cells WHERE {where}"
         return np.ma.asarray(self.database.execute(query).fetchnumpy()["found"])
+
+    def typed(self, position: int, advice: str) -> Column:
+        """A column as the type that the file gives it. `advice` is for one that is nested."""
+        title, kind = self.title(position), self.types[position]
+        cast = _CASTS.get(kind.partition("(")[0], "")
+        if kind.endswith("]") or (kind.endswith(")") and not cast):
+            raise ValueError(f"{title} holds lists or records. {advice}")
+        column = masked_column(title, self.fetch(f"c{position}{cast}"))
+        is_zoned = kind == "TIMESTAMP WITH TIME ZONE"
+        return replace(column, kind=Kind.ZONED_TIMESTAMP) if is_zoned else column
+
+    def require_role(self, position: int, role: str, column: Column) -> None:
+        """That the column can be each row's target, weight, offset or query."""
+        is_coded = isinstance(column, Categories)
+        gaps = (
+            column.codes < 0 if isinstance(column, Categories) else column.read(slice(None)).gaps()
+        )
+        if gaps.any():
+            raise ValueError(
+                f"{self.holding(position, int(np.argmax(gaps)))}, but each row needs its {role}. "
+                "Fill it in, or delete the row."
+            )
+        if not (is_coded or column.kind == Kind.NUMBER or role == "query"):
+            raise ValueError(
+                f"{self.title(position)} holds {column.kind.phrase}, which no {role} can."
+            )
 
     def title(self, position: int) -> str:
         name = quoted(self.names[position]) if self.has_header else position
@@ -97,6 +143,19 @@ class Sheet:
         return [each[0] for each in found]
 
 
+def masked_column(title: str, values: Array) -> Column:
+    gaps = np.ma.getmaskarray(values) if np.ma.is_masked(values) else None
+    return array_column(title, np.ma.getdata(values), gaps)
+
+
+def values_of(column: Column) -> Array:
+    if isinstance(column, Categories):
+        text: Array = np.array([*column.levels, None], object)[column.codes]
+        return text
+    values = column.read(slice(None))
+    return np.where(gaps, np.nan, values.array) if (gaps := values.gaps()).any() else values.array
+
+
 def folded(text: str) -> str:
     """What is left of a word without the ways in which people's typing differs."""
     return unicodedata.normalize("NFKC", text).casefold().strip().removesuffix(".")
@@ -106,46 +165,21 @@ def literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def connect(folder: Path) -> duckdb.DuckDBPyConnection:
-    """It fetches and loads no extension, and spills only to `folder`."""
+def connect(folder: Path | None) -> duckdb.DuckDBPyConnection:
+    """It fetches and loads no extension, and spills only to `folder`, if there is one."""
     database = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
+            # These two bring in joins, with which rows may leave the order of their file.
+            "disabled_optimizers": "in_clause,late_materialization",
             "python_enable_replacements": False,
-            "temp_directory": str(folder / "spill"),
+            "temp_directory": str(folder / "spill") if folder else "",
         }
     )
-    database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
-    return database
+    return database.execute(_SESSION)
 
 
-def parquet_sheet(database: duckdb.DuckDBPyConnection, path: Path, file: str) -> Sheet:
-    source = f"read_parquet({literal(str(path))}, hive_partitioning = false)"
-    try:
-        described = database.execute(f"DESCRIBE FROM {source}").fetchall()
-        written = database.execute("SELECT name FROM parquet_schema(?)", [str(path)]).fetchall()[1:]
-    except duckdb.Error:
-        raise ValueError(f"{file} is not a Parquet file, or is damaged.") from None
-    # DuckDB renames columns whose names differ only in case. Nested ones lengthen the schema.
-    names = [row[0] for row in (written if len(written) == len(described) else described)]
-    aliases = ", ".join(f"c{position}" for position in range(len(names)))
-    database.execute(f"CREATE VIEW cells AS FROM {source} AS file({aliases})")
-    ((rows,),) = database.execute("SELECT count(*) FROM cells").fetchall()
-    if not rows:
-        raise ValueError(f"{file} has no rows.")
-    if any(is_index := [name.startswith("__index_level_") for name in names]):
-        warn(f"{file} holds a data frame's index, which is left out.")
-        names = ["" if skip else name for name, skip in zip(names, is_index, strict=True)]
-    places = Places(file, "row", np.arange(1, rows + 1))
-    types = [row[1] for row in described]
-    return Sheet(database, places, names, types, declared=_categoricals(database, path))
-
-
-def _categoricals(database: duckdb.DuckDBPyConnection, path: Path) -> set[str]:
-    """Parquet has no such type, but pandas leaves a note of it."""
-    query = "SELECT value FROM parquet_kv_metadata(?) WHERE key = 'pandas'::BLOB"
-    with suppress(ValueError, LookupError, TypeError):
-        columns = json.loads(database.execute(query, [str(path)]).fetchall()[0][0])["columns"]
-        return {each["field_name"] for each in columns if each["pandas_type"] == "categorical"}
-    return set()
+def cursor(database: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
+    """For a result that is read while other queries run."""
+    return database.cursor().execute(_SESSION)

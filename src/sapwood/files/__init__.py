@@ -1,0 +1,1 @@
+"""Data files as DuckDB reads them, for the command line and for `Dataset.from_parquet`."""

@@ -1,0 +1,55 @@
+"""Which files a Parquet folder holds, in an order that no file system changes, and their keys."""
+
+import datetime as dt
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import unquote
+
+_CHECKSUMS = (".crc", ".md5", ".sha1", ".sha256", ".sha512")
+_NO_VALUE = ("", "__HIVE_DEFAULT_PARTITION__")
+
+
+class Part(NamedTuple):
+    name: str  # as the user knows it
+    path: Path
+    keys: dict[str, str | None]  # from the key=value folders below the one that was given
+
+
+def parts_in(path: Path) -> list[Part]:
+    if not (parts := list(_walk(path, {}))):
+        raise ValueError(f"{path} is a folder with no Parquet files.")
+    return parts
+
+
+def _walk(path: Path, keys: dict[str, str | None]) -> Iterator[Part]:
+    if not path.is_dir():
+        real = path.resolve(strict=True)
+        if not real.is_file():
+            raise ValueError(f"{path} is not a file or a folder, as Parquet must be.")
+        yield Part(str(path), real, keys)
+        return
+    for name in sorted(each.name for each in path.iterdir()):
+        key, sign, value = name.partition("=")
+        if name.startswith("."):
+            continue
+        if key and sign and (path / name).is_dir():
+            own = {unquote(key): None if value in _NO_VALUE else unquote(value)}
+            yield from _walk(path / name, keys | own)
+        elif not (name.startswith("_") or name.lower().endswith(_CHECKSUMS)):
+            yield from _walk(path / name, keys)
+
+
+def key_type(values: Sequence[str | None]) -> str:
+    """DuckDB's name for the type that all of one key's values have."""
+    given = [value for value in values if value is not None]
+    if all(re.fullmatch(r"-?[0-9]{1,18}", value) for value in given):
+        return "BIGINT"
+    if all(re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", value) for value in given):
+        return "DOUBLE"
+    with suppress(ValueError):
+        if all(str(dt.date.fromisoformat(value)) == value for value in given):
+            return "DATE"
+    return "VARCHAR"
