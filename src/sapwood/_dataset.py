@@ -174,6 +174,70 @@ class Dataset:
         dataset._streamed = batches.unchecked()
         return dataset
 
+    @classmethod
+    def from_parquet(
+        cls,
+        path: _Folder | Sequence[_Folder],
+        target: str | Sequence[str],
+        *,
+        columns: Sequence[str] | None = None,
+        sample_weight: str | None = None,
+        offset: str | Sequence[str] | None = None,
+        qid: str | None = None,
+        cache_dir: _Folder | Sequence[_Folder] | None = None,
+        memory_limit: int | str = "512MB",
+        max_bins: int = 255,
+        min_samples_bin: int = 1,
+        categorical_features: Sequence[str] | Sequence[int] | None = None,
+        reference: "Dataset | None" = None,
+        n_jobs: int | None = None,
+    ) -> Self:
+        """Bin Parquet files that are too large for memory, as `from_batches` does.
+
+        A fit gives the model that a Dataset of the same rows would. The files must stay as they
+        are for as long as it is passed to `predict`. Durations that pandas or Arrow wrote are read
+        as the plain numbers that Parquet stores.
+
+        Parameters
+        ----------
+        path : path or list of paths
+            Files or folders, and never patterns. A folder is searched to any depth in order of
+            name, less checksum files and names that start with "." or "_". Folders in it that are
+            named ``key=value`` add a column. All the files must have the same columns and types.
+        target : str or list of str
+            The column to predict, or several.
+        columns : list of str, optional
+            The columns to learn from. By default they are all that no other argument names.
+        sample_weight, offset, qid : str, optional
+            The columns that hold these. There may be a list of offsets, one for each raw score.
+        cache_dir, memory_limit, max_bins, min_samples_bin, categorical_features, reference, n_jobs
+            As in `from_batches`. The reader is held to `memory_limit` too, or to 32 MiB if that
+            is more, and needs room for a page of each column.
+
+        Examples
+        --------
+        >>> import duckdb, sapwood, tempfile
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     rows = duckdb.sql("SELECT range AS x, x % 7 AS day, x * day AS y FROM range(500)")
+        ...     rows.to_parquet(f"{folder}/sales", partition_by=["day"])
+        ...     data = sapwood.Dataset.from_parquet(f"{folder}/sales", "y")
+        >>> sapwood.GradientBoostingRegressor(n_estimators=20).fit(data).feature_names_in_.tolist()
+        ['x', 'day']
+        """
+        from sapwood.files._parquet_batches import parquet_batches  # DuckDB is slow to import
+
+        per_row = {"target": target, "sample_weight": sample_weight, "offset": offset, "qid": qid}
+        return cls.from_batches(
+            parquet_batches(path, columns, per_row, _bytes_of(memory_limit)),
+            cache_dir,
+            memory_limit,
+            max_bins=max_bins,
+            min_samples_bin=min_samples_bin,
+            categorical_features=categorical_features,
+            reference=reference,
+            n_jobs=n_jobs,
+        )
+
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and columns."""
