@@ -155,8 +155,8 @@ class Dataset:
         options, like = _bin_options(max_bins, min_samples_bin, categorical_features, reference)
         if reference is not None and reference._streamed is None:
             raise ValueError("reference must itself be from batches, since its bins go on disk.")
-        memory, threads = _bytes_of(memory_limit), plain_jobs(n_jobs)
-        cache = _folders_of(cache_dir), memory
+        memory, threads = bytes_of(memory_limit), plain_jobs(n_jobs)
+        cache = folders_of(cache_dir), memory
         batches = Batches(make_batches, categorical_features, like)
         given = batches.vectors
         offset = np.column_stack(given["offset"]) if "offset" in given else None
@@ -228,7 +228,7 @@ class Dataset:
 
         per_row = {"target": target, "sample_weight": sample_weight, "offset": offset, "qid": qid}
         return cls.from_batches(
-            parquet_batches(path, columns, per_row, _bytes_of(memory_limit)),
+            parquet_batches(path, columns, per_row, bytes_of(memory_limit)),
             cache_dir,
             memory_limit,
             max_bins=max_bins,
@@ -336,7 +336,7 @@ def _bin_options(
     return options, Schema.from_fields(*reference._binned.schema())
 
 
-def _bytes_of(limit: Any) -> int:
+def bytes_of(limit: Any) -> int:
     size = float(limit) if isinstance(limit, Real) else 0
     if isinstance(limit, str) and (
         parts := re.fullmatch(r"(\d+\.?\d*) *((?:[kmgt]i?)?)b?", limit.strip().lower())
@@ -350,7 +350,7 @@ def _bytes_of(limit: Any) -> int:
     return int(size)
 
 
-def _folders_of(cache_dir: Any) -> list[Path]:
+def folders_of(cache_dir: Any) -> list[Path]:
     given = tempfile.gettempdir() if cache_dir is None else cache_dir
     listed = list(given) if isinstance(given, list | tuple) else [given]
     if not (listed and all(isinstance(each, str | os.PathLike) for each in listed)):

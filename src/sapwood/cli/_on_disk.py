@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from sapwood._dataset import Dataset, _bytes_of, _folders_of
+from sapwood._dataset import Dataset, bytes_of, folders_of
 from sapwood.cli._dialect import Dialect, is_parquet, name_of
 from sapwood.cli._rows import Rows, Stream, in_terms_of_files
 from sapwood.data._tables import Table
@@ -32,7 +32,7 @@ class Room:
         if self.memory_limit is None and not self.cache_dir:
             return None
         try:
-            return _bytes_of(_DEFAULT_LIMIT if self.memory_limit is None else self.memory_limit)
+            return bytes_of(_DEFAULT_LIMIT if self.memory_limit is None else self.memory_limit)
         except ValueError as error:
             raise ValueError(str(error).replace("memory_limit", "--memory-limit", 1)) from None
 
@@ -52,7 +52,7 @@ class Room:
             if str(data) != "-":
                 data.stat()
             raise ValueError(f"{options} need Parquet, which {name_of(data)} is not. Convert it.")
-        _folders_of(self.cache_dir or None)
+        folders_of(self.cache_dir or None)
 
     def fit(self, estimator: Any, rows: Rows, validation: Rows | None, **more: Any) -> Any:
         """The bins are freed when it returns."""
