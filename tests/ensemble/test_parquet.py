@@ -63,6 +63,7 @@ KINDS = {
     "dates": [dt.date(1500, 1, 1), dt.date(2024, 1, 1), dt.date(9999, 1, 1), None],
     "nanoseconds": pd.to_datetime([1, 2, 3, None], unit="ns"),
     "zoned": HOURS.tz_localize("America/New_York"),
+    "zoned nanoseconds": HOURS.as_unit("ns").tz_localize("Asia/Tokyo"),
     "times of day": [dt.time(9), dt.time(12, 30), dt.time(23, 59, 59), None],
     "text": ["a", "", "NA", None],
     "text categories": pd.Categorical(["1", "2", "03", None]),

@@ -25,6 +25,7 @@ _SESSION = (
 )
 _CASTS = {
     "TIMESTAMP WITH TIME ZONE": "::TIMESTAMP",
+    "TIMESTAMPTZ_NS": "::TIMESTAMP_NS",
     "TIME WITH TIME ZONE": "::TIME",  # as older Arrow marks every time of day
     "DECIMAL": "::VARCHAR::DOUBLE",  # a direct cast can miss by a last digit
     "BLOB": "::VARCHAR",
@@ -82,7 +83,7 @@ class Sheet:
         if kind.endswith("]") or (kind.endswith(")") and not cast):
             raise ValueError(f"{title} holds lists or records. {advice}")
         column = masked_column(title, self.fetch(f"c{position}{cast}"))
-        is_zoned = kind == "TIMESTAMP WITH TIME ZONE"
+        is_zoned = kind in ("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS")
         return replace(column, kind=Kind.ZONED_TIMESTAMP) if is_zoned else column
 
     def require_role(self, position: int, role: str, column: Column) -> None:
