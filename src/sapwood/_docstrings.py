@@ -1,5 +1,6 @@
 """Lets several estimators describe a parameter in one place."""
 
+import textwrap
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -7,12 +8,12 @@ _Class = TypeVar("_Class", bound=type)
 
 
 def with_shared_parameters(*parts: str) -> Callable[[_Class], _Class]:
-    """Puts the parts, indented by four spaces, where a docstring says {shared parameters}."""
+    """Puts the parts where a docstring says {shared parameters}. The last may add sections."""
 
     def fill(cls: _Class) -> _Class:
         head, _, tail = (cls.__doc__ or "").partition("{shared parameters}\n")
         indent = head[head.rfind("\n") + 1 :]  # Python 3.13 strips a docstring's indentation
-        shared = "".join(indent + line[4:] for line in "".join(parts).splitlines(keepends=True))
+        shared = textwrap.indent(textwrap.dedent("".join(parts)), indent)
         cls.__doc__ = head.removesuffix(indent) + shared + tail
         return cls
 

@@ -28,6 +28,19 @@ BAG_PARAMETERS = """\
         Whether a further fit keeps the trees, and adds to them up to `n_estimators`.
 """
 
+OUT_OF_BAG_SHARES = """
+    Attributes
+    ----------
+    oob_decision_function_ : ndarray
+        With `oob_score`: each training row's probabilities, from the trees that did not draw it.
+"""
+OUT_OF_BAG_MEANS = """
+    Attributes
+    ----------
+    oob_prediction_ : ndarray
+        With `oob_score`: each training row's prediction, from the trees that did not draw it.
+"""
+
 _BY_ROW = ("oob_decision_function_", "oob_prediction_")
 
 

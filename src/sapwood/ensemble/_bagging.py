@@ -11,7 +11,7 @@ from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._estimator import loadable
 from sapwood._predicting import MeanRegressor, ShareClassifier
 from sapwood._settings import Seed
-from sapwood.ensemble._bagged import BAG_PARAMETERS, Bagged
+from sapwood.ensemble._bagged import BAG_PARAMETERS, OUT_OF_BAG_MEANS, OUT_OF_BAG_SHARES, Bagged
 from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS, OverAnyTree
 from sapwood.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -19,10 +19,13 @@ _BAGGING = """\
     estimator : a single tree of Sapwood's, optional
         By default a full CART tree. Its `random_state` and `n_jobs` are not used.
     n_estimators : int, default=10
+        The number of trees.
     max_features : int or float, default=1.0
         How many columns to draw for each tree, or that share of them.
-    bootstrap, bootstrap_features : bool, default=True and False
-        Whether rows, and columns, are drawn with replacement.
+    bootstrap : bool, default=True
+        Whether rows are drawn with replacement.
+    bootstrap_features : bool, default=False
+        Whether columns are drawn with replacement.
 """
 
 _SHARED = _BAGGING, BAG_PARAMETERS, ENSEMBLE_PARAMETERS, COMMON_PARAMETERS
@@ -65,7 +68,7 @@ class _Bagging(Bagged, OverAnyTree):
 
 
 @loadable
-@with_shared_parameters(*_SHARED)
+@with_shared_parameters(*_SHARED, OUT_OF_BAG_SHARES)
 class BaggingClassifier(ShareClassifier, _Bagging):
     """The mean of the probabilities of trees that each learn from a random draw of the data.
 
@@ -85,7 +88,7 @@ class BaggingClassifier(ShareClassifier, _Bagging):
 
 
 @loadable
-@with_shared_parameters(*_SHARED)
+@with_shared_parameters(*_SHARED, OUT_OF_BAG_MEANS)
 class BaggingRegressor(MeanRegressor, _Bagging):
     """The mean of trees that each learn from a random draw of the data.
 

@@ -23,8 +23,8 @@ BOOSTING_PARAMETERS = """\
     n_estimators : int or "auto", default="auto"
         The number of rounds; with `warm_start`, counting the earlier ones. Under "auto", trial fits
         on held-out rows pick it and every other "auto", and `settings_` shows what they picked.
-        A number, `early_stopping` (with up to 1000 rounds) or else with 100 rounds another
-        `booster` or a loss of your own, means no trials. Each "auto" then has its plain value.
+        There are no trials with a number, `early_stopping`, another `booster` or a loss of your
+        own. Each "auto" then has its plain value, here 100, or up to 1000 under early stopping.
     learning_rate : float or "auto", default="auto"
         Multiplies each tree's values. Its plain value is 0.1.
     max_depth, max_leaf_nodes : int, None or "auto", default="auto"

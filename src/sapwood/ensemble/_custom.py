@@ -24,6 +24,7 @@ class Metric:
         have weights, as `class_weight` gives them, and ``qid=`` from a ranker. Classes are numbered
         from 0, and `y_pred` has their probabilities: with two classes, only the second's.
     higher_is_better : bool
+        Whether early stopping looks for the greatest value, or the least.
     name : str, optional
         For `history_`. By default it is the function's.
 

@@ -20,6 +20,7 @@ _CASCADE = """\
     n_estimators : int, default=300
         The trees in each forest.
     max_layers : int, default=20
+        The most layers that are grown.
     n_iter_no_change : int, default=2
         Growth ends after this many layers that do not beat the best. Those are dropped.
     min_samples_leaf : int or "auto", default="auto"

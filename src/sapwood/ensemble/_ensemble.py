@@ -27,7 +27,7 @@ PREFIX = "estimator__"  # of the trees' settings, among the ensemble's
 
 ENSEMBLE_PARAMETERS = """\
     random_state : int, RandomState or Generator, optional
-        None is the same as 0.
+        Seeds every random draw. None is the same as 0.
     verbose : int, default=0
         1 shows a progress bar.
 """

@@ -6,13 +6,14 @@ from typing import Any, Literal
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._estimator import loadable
 from sapwood._settings import Seed
-from sapwood.ensemble._bagged import BAG_PARAMETERS
+from sapwood.ensemble._bagged import BAG_PARAMETERS, OUT_OF_BAG_MEANS, OUT_OF_BAG_SHARES
 from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS
 from sapwood.ensemble._forest_base import BINS, ForestClassifier, ForestRegressor
 from sapwood.tree._cart import GROWTH_PARAMETERS, ClassWeight, Loss
 
 _CLASSIFIER = """\
     criterion : {"gini", "entropy", "log_loss"}, default="gini"
+        The impurity that a split reduces. The last two are the same.
     class_weight : dict, list of dict, "balanced" or "balanced_subsample", optional
         Multiplies the weight of each class's rows; a list has a dict for each target. The two words
         give every class the same total: in all the rows, or in each tree's draw.
@@ -28,6 +29,7 @@ _REGRESSOR = """\
 
 _FOREST = """\
     n_estimators : int, default=100
+        The number of trees.
     max_bins : int or None, default=255
         Numeric columns are cut into at most this many bins, up to 4,095. None is exact.
     ccp_alpha : float, default=0.0
@@ -42,7 +44,7 @@ _SHARED = _FOREST, BAG_PARAMETERS, GROWTH_PARAMETERS, ENSEMBLE_PARAMETERS, COMMO
 
 
 @loadable
-@with_shared_parameters(_CLASSIFIER, *_SHARED)
+@with_shared_parameters(_CLASSIFIER, *_SHARED, OUT_OF_BAG_SHARES)
 class RandomForestClassifier(ForestClassifier):
     """Breiman's random forest for classification, with scikit-learn's arguments and attributes.
 
@@ -91,7 +93,7 @@ class RandomForestClassifier(ForestClassifier):
 
 
 @loadable
-@with_shared_parameters(_REGRESSOR, *_SHARED)
+@with_shared_parameters(_REGRESSOR, *_SHARED, OUT_OF_BAG_MEANS)
 class RandomForestRegressor(ForestRegressor):
     """Breiman's random forest for regression, with scikit-learn's arguments and attributes.
 
@@ -137,7 +139,7 @@ class RandomForestRegressor(ForestRegressor):
 
 
 @loadable
-@with_shared_parameters(_CLASSIFIER, *_SHARED)
+@with_shared_parameters(_CLASSIFIER, *_SHARED, OUT_OF_BAG_SHARES)
 class ExtraTreesClassifier(ForestClassifier):
     """A forest in which each column offers one random split, for classification.
 
@@ -188,7 +190,7 @@ class ExtraTreesClassifier(ForestClassifier):
 
 
 @loadable
-@with_shared_parameters(_REGRESSOR, *_SHARED)
+@with_shared_parameters(_REGRESSOR, *_SHARED, OUT_OF_BAG_MEANS)
 class ExtraTreesRegressor(ForestRegressor):
     """A forest in which each column offers one random split, for regression.
 

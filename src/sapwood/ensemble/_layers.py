@@ -16,6 +16,7 @@ LAYER_PARAMETERS = """\
         How a training row gets class vectors from trees that never saw it: from those whose draw
         left it out, or from this many folds. Each fold then has `n_estimators` trees of its own.
     max_depth : int, optional
+        The most splits between the root and a leaf. By default there is no limit.
 """
 
 

@@ -51,7 +51,9 @@ class Checkpoint:
     Parameters
     ----------
     path : str or path-like
+        The model file.
     every : int, default=10
+        The rounds between saves.
 
     Examples
     --------

@@ -62,6 +62,7 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
     max_windows : int or None, default=1000000
         A tree learns from about this many windows at most, drawn at random.
     min_samples_leaf : int, default=10
+        The fewest windows in a leaf.
     task : {"auto", "classification", "regression"}, default="auto"
         "auto" is regression if `y` has a fraction. A window then gives one feature, its prediction.
     {shared parameters}

@@ -2,8 +2,8 @@
 
 import copy
 import os
-from functools import wraps
-from typing import Any, ClassVar, Self
+from collections.abc import Callable
+from typing import Any, ClassVar, Self, TypeVar, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -22,6 +22,8 @@ from sapwood.ensemble._stack_model import model_of_stack, restore_stack, stack_a
 from sapwood.explain._inspection import Inspectable
 from sapwood.explain._shap import ExplainsRows, not_additive
 
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
 _DEFAULT_MEMBERS = {
     "forest": "random_forest",
     "extra_trees": "extra_trees",
@@ -39,23 +41,30 @@ _STACKING = """\
     n_jobs : int, optional
         How many processes fit members side by side. Each member has threads of its own.
     verbose : int, default=0
+        If not 0, scikit-learn reports on the folds as it fits them.
+
+    Attributes
+    ----------
+    estimators_, named_estimators_ : list and Bunch
+        The fitted members: in order, and by name.
+    final_estimator_ : estimator
+        The fitted final estimator.
+    stack_method_ : list of str
+        The method that is called on each member.
+    n_features_in_, feature_names_in_ : int and ndarray
+        The number of columns in training, and their names if they had any.
 """
 
 
-def _of_final_estimator(name: str) -> Any:
-    """The inherited method, which scikit-learn hides until a default final estimator is fitted."""
+def _if_final_estimator_has(method: _Method) -> _Method:
+    """scikit-learn's own check would hide the method until a default final estimator is fitted."""
 
     def is_there(stack: Any) -> bool:
         default = LogisticRegression if isinstance(stack, ClassifierMixin) else RidgeCV
         given = getattr(stack, "final_estimator_", stack.final_estimator)
-        return hasattr(default if given is None else given, name)
+        return hasattr(default if given is None else given, method.__name__)
 
-    @wraps(getattr(ensemble.StackingClassifier, name))
-    def method(stack: Any, X: Any, **params: Any) -> Any:
-        check_is_fitted(stack)
-        return getattr(stack._inherited(stack), name)(X, **params)
-
-    return available_if(is_there)(lazy_on_dask(method))
+    return cast(_Method, available_if(is_there)(lazy_on_dask(method)))
 
 
 class _Stacking(Inspectable, ExplainsRows):
@@ -64,10 +73,6 @@ class _Stacking(Inspectable, ExplainsRows):
     estimators: Any
     estimators_: list[Any]
     _family: ClassVar[str] = "stacking"
-
-    predict = _of_final_estimator("predict")
-    predict_proba = _of_final_estimator("predict_proba")
-    decision_function = _of_final_estimator("decision_function")
 
     @whole_on_dask
     def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
@@ -80,6 +85,24 @@ class _Stacking(Inspectable, ExplainsRows):
         self._inherited(twin).fit(X, y, **fit_params)
         self.__dict__ = vars(twin) | {"estimators": self.estimators}
         return self
+
+    @_if_final_estimator_has
+    def predict(self, X: Any, **predict_params: Any) -> Any:
+        """Give the final estimator's predictions. It is passed `predict_params`."""
+        check_is_fitted(self)
+        return self._inherited(self).predict(X, **predict_params)
+
+    @_if_final_estimator_has
+    def predict_proba(self, X: Any) -> Any:
+        """Give the final estimator's probability of each of `classes_`, if it has this method."""
+        check_is_fitted(self)
+        return self._inherited(self).predict_proba(X)
+
+    @_if_final_estimator_has
+    def decision_function(self, X: Any) -> Any:
+        """Give the final estimator's raw scores, if it has this method."""
+        check_is_fitted(self)
+        return self._inherited(self).decision_function(X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the accuracy on these rows, or for a regressor R squared."""
@@ -182,6 +205,8 @@ class StackingClassifier(_Stacking, ensemble.StackingClassifier):  # type: ignor
     stack_method : {"auto", "predict_proba", "decision_function", "predict"}, default="auto"
         What to ask of each member. "auto" is the first that it has.
     {shared parameters}
+    classes_ : ndarray
+        The class labels, sorted.
 
     Examples
     --------

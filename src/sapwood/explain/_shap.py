@@ -76,7 +76,10 @@ class ExplainsRows:
 
     @property
     def expected_value_(self) -> Any:
-        """What `shap_values` start from: a number, or an array with one for each output."""
+        """What `shap_values` start from: a number, or an array with one for each output.
+
+        Absent from deep forests, stacks, scanners and `AdaBoostRegressor`, which have none.
+        """
         return self._start(self._additive(), None)
 
     def explain(self, X: Any, *, background: Any = None) -> Any:

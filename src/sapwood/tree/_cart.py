@@ -19,6 +19,7 @@ Loss: TypeAlias = Literal["squared_error", "friedman_mse", "absolute_error", "po
 
 GROWTH_PARAMETERS = """\
     max_depth : int, optional
+        The most splits between the root and a leaf. By default there is no limit.
     min_samples_split : int or float, default=2
         The fewest rows in a node that is split. A float is a share of the rows that have weight.
     min_samples_leaf : int or float, default=1
@@ -64,7 +65,7 @@ class DecisionTreeClassifier(CART, TreeClassifier):
     Parameters
     ----------
     criterion : {"gini", "entropy", "log_loss"}, default="gini"
-        The last two are the same.
+        The impurity that a split reduces. The last two are the same.
     class_weight : dict, list of dict or "balanced", optional
         Multiplies the weight of each class's rows; a list has a dict for each target. "balanced"
         gives every class the same total.

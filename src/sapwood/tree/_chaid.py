@@ -19,6 +19,7 @@ _SHARED_PARAMETERS = """\
     bonferroni : bool, default=True
         Whether to multiply that p-value by the number of ways to form the groups.
     max_depth : int, optional
+        The most splits between the root and a leaf. By default there is no limit.
     min_samples_split : int, default=30
         The fewest rows, or the least weight, in a node that is split.
     min_samples_leaf : int, default=1
