@@ -9,7 +9,7 @@ SOURCES = $(shell find benchmarks cpp cuda examples/c examples/service python te
 # A development build compiles the CUDA backend, if nvcc is found, for this one target.
 CUDA_ARCH ?= 90
 
-.PHONY: demo test lint format sanitize fuzz packages bench gpu-check build clean
+.PHONY: demo test lint format docs sanitize fuzz packages bench gpu-check build clean
 .SECONDARY:
 
 demo: build
@@ -34,6 +34,9 @@ format: .venv/has-lint
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
 	$(BIN)/clang-format -i $(SOURCES)
+
+docs: build
+	$(BIN)/python docs/build_reference.py
 
 sanitize: .venv/has-build
 	$(call cmake_build,address,'-DSAPWOOD_SANITIZE=address$(,)undefined' '-DCMAKE_CXX_FLAGS=-O1 -g1')

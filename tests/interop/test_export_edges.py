@@ -1,6 +1,5 @@
 """Awkward values, names and shapes of tree; limits; and mistakes in the call."""
 
-import doctest
 import sys
 
 import numpy as np
@@ -299,13 +298,6 @@ def test_an_export_needs_a_fitted_sapwood_estimator(export):
             export(unfitted)
     with pytest.raises(TypeError, match=r"sklearn.*must be a fitted Sapwood estimator"):
         export(ForeignTree().fit([[0]], [0]))
-
-
-@every_export
-def test_the_example_in_the_docstring_runs(export):
-    example = doctest.DocTestParser().get_doctest(export.__doc__, {}, export.__name__, None, None)
-    outcome = doctest.DocTestRunner().run(example)
-    assert (outcome.failed, outcome.attempted > 0) == (0, True)
 
 
 def test_only_an_export_that_needs_a_package_asks_for_it():

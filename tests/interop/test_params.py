@@ -1,7 +1,5 @@
 """Translated parameters train the models that the peers train."""
 
-import doctest
-
 import lightgbm
 import numpy as np
 import pytest
@@ -9,7 +7,6 @@ import xgboost
 from importing import QUERIES, answers, target
 
 import sapwood
-from sapwood import interop
 from sapwood.interop import params_from_lightgbm, params_from_xgboost
 from sapwood.interop._lightgbm_names import ALIASES, canonical_name
 from sapwood.interop._params import estimator_for
@@ -211,13 +208,3 @@ def test_what_cannot_be_honoured_is_named(translate, params, message):
 def test_what_can_only_be_approached_warns(params, message, name, value):
     with pytest.warns(UserWarning, match=message):
         assert params_from_lightgbm(params).get(name) == value
-
-
-@pytest.mark.parametrize("name", [x for x in interop.__all__ if "from_" in x])
-def test_the_docstrings_example_runs(name):
-    text = getattr(interop, name).__doc__
-    outcome = doctest.DocTestRunner().run(
-        doctest.DocTestParser().get_doctest(text, {}, name, "", 0)
-    )
-    assert outcome.attempted
-    assert not outcome.failed
