@@ -241,8 +241,9 @@ class Plan:
         given = self.given | self._bin_settings(training.table.binned)
         goal = len(data.classes[0]) if data.classes else 0, training.target_count, self.ranks
         model = resumed or (earlier.model if earlier else None)
-        rows, means = (data.training, data.validation), (model, self._n_jobs, self._device)
-        booster = _core.Booster(given, goal, extras, *data.described(), *rows, *means, workers)
+        rows = (*data.described(), data.training, data.validation)
+        means = model, self._n_jobs, self._device, workers
+        booster = _core.Booster(given, goal, extras, *rows, *means)
         return Run(booster, recorded, data.validation, workers)
 
     def _extras(
