@@ -1,18 +1,14 @@
 """Time Sapwood beside its peers, and print a Markdown table. Use an idle machine."""
 
 import argparse
-import multiprocessing
 import os
 import statistics
-import threading
-import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
-import psutil
 import tables
 from libraries import Shape, libraries_for
+from measuring import in_new_process, seconds, seconds_and_megabytes
 from sklearn.metrics import log_loss, root_mean_squared_error
 
 CASES: dict[str, tuple[Callable[[], tables.Task], Shape]] = {
@@ -39,27 +35,6 @@ class Figures(NamedTuple):
     loss: float
 
 
-def seconds(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
-
-
-def seconds_and_megabytes(call: Callable[[], object]) -> tuple[float, float]:
-    """The memory is the most that the process grew by, sampled every 20 ms."""
-    process, done = psutil.Process(), threading.Event()
-    sizes = [process.memory_info().rss]
-
-    def watch() -> None:
-        while not done.wait(0.02):
-            sizes.append(process.memory_info().rss)
-
-    threading.Thread(target=watch, daemon=True).start()
-    taken = seconds(call)
-    done.set()
-    return taken, (max(sizes) - sizes[0]) / 1e6
-
-
 def measure(case: str, library: str, threads: int) -> Figures:
     make_task, shape = CASES[case]
     task = make_task()
@@ -70,11 +45,6 @@ def measure(case: str, library: str, threads: int) -> Figures:
         task.y_test, predict(task.X_test)
     )
     return Figures(*fit, min(seconds(lambda: predict(task.X_test)) for _ in range(3)), loss)
-
-
-def measure_in_new_process(case: str, library: str, threads: int) -> Figures:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        return process.submit(measure, case, library, threads).result()
 
 
 def main() -> None:
@@ -89,7 +59,7 @@ def main() -> None:
     for case in options.cases:
         names = libraries_for(CASES[case][1])
         turns = [
-            {name: measure_in_new_process(case, name, options.threads) for name in names}
+            {name: in_new_process(measure, case, name, options.threads) for name in names}
             for _ in range(options.repeats)
         ]
         for name in names:

@@ -6,15 +6,14 @@ fifth of the training rows and never reads the test rows.
 """
 
 import argparse
-import multiprocessing
 import resource
 import statistics
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
+from measuring import in_new_process
 from sklearn.model_selection import train_test_split
 
 import sapwood
@@ -62,11 +61,11 @@ def main() -> None:
     print("| Data | Paper | Deep forest | Random forest | Layers | Fit and test, s | Peak, GB |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     for name in options.cases:
-        case, runs = CASES[name], []
-        for seed in range(case.seeds):
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                job = process.submit(measure, case, options.folder, seed, options.validation)
-                runs.append(job.result())
+        case = CASES[name]
+        runs = [
+            in_new_process(measure, case, options.folder, seed, options.validation)
+            for seed in range(case.seeds)
+        ]
         deep, forest, layers, seconds, memory = map(statistics.mean, zip(*runs, strict=True))
         row = f"{deep:.2f} | {forest:.2f} | {layers:.1f} | {seconds:.0f} | {memory:.1f}"
         print(f"| {name} | {case.paper:.2f} | {row} |", flush=True)

@@ -5,20 +5,20 @@ Each fit has a process of its own, and its time includes binning.
 
 import argparse
 import hashlib
-import multiprocessing
 import os
 import resource
 import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import tables
+from measuring import in_new_process
 from sklearn.metrics import log_loss
 
 import sapwood
@@ -36,18 +36,23 @@ def write_table(folder: Path, rows: int, columns: int) -> None:
         np.save(folder / f"{number - 1:05}" if number else folder / "test", np.column_stack(batch))
 
 
-def batches(folder: Path) -> Iterator[tuple[Any, Any]]:
-    return map(read, sorted(folder.glob("[0-9]*.npy")))
+def batches(folder: Path, mapped: Any = None) -> Iterator[tuple[Any, Any]]:
+    return (read(path, mapped) for path in sorted(folder.glob("[0-9]*.npy")))
 
 
-def read(path: Path) -> tuple[Any, Any]:
-    table = np.load(path)
+def read(path: Path, mapped: Any = None) -> tuple[Any, Any]:
+    table = np.load(path, mapped)
     return table[:, :-1], table[:, -1]
 
 
 def whole(folder: Path) -> tuple[Any, Any]:
-    table = np.concatenate([np.load(path, "r") for path in sorted(folder.glob("[0-9]*.npy"))])
-    return table[:, :-1], table[:, -1].copy()
+    """Filled a batch at a time, so that the table is never held twice."""
+    shapes = [X.shape for X, _ in batches(folder, "r")]
+    rows = sum(shape[0] for shape in shapes)
+    X, y = np.empty((rows, shapes[0][1]), np.float32), np.empty(rows, np.float32)
+    for start, batch in zip(range(0, rows, BATCH_ROWS), batches(folder), strict=True):
+        X[start : start + BATCH_ROWS], y[start : start + BATCH_ROWS] = batch
+    return X, y
 
 
 def booster(rounds: int, **more: Any) -> Any:
@@ -242,15 +247,11 @@ def main() -> None:
     given = parser.parse_args()
     rows, columns, rounds, fits = CASES[given.case]
 
-    def apart(work: Callable[..., Any], *arguments: Any) -> Any:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            return pool.submit(work, *arguments).result()
-
     with tempfile.TemporaryDirectory(dir=given.folder) as name:
-        apart(write_table, Path(name), given.rows or rows, columns)
+        in_new_process(write_table, Path(name), given.rows or rows, columns)
         os.sync()
         for place, title in enumerate(title for title in fits if given.only in title):
-            row = {"Fit": title} | apart(fits[title], Path(name), given.rounds or rounds)
+            row = {"Fit": title} | in_new_process(fits[title], Path(name), given.rounds or rounds)
             if place == 0:
                 print("|", " | ".join(row), "|\n|---|" + "--:|" * (len(row) - 1))
             print("|", " | ".join(row.values()), "|", flush=True)
