@@ -118,6 +118,17 @@ def test_rows_that_cannot_judge_give_the_plain_settings(spoil):
     assert (model.n_estimators_, model.history_) == (100, {})
 
 
+def test_validation_rows_judge_copied_rows_from_a_table_and_a_dataset_alike():
+    X, y = base()
+    rows, held = (
+        (np.tile(X[:100], (2, 1)), np.tile(y[:100], 2)),
+        {"X_val": X[100:], "y_val": y[100:]},
+    )
+    model = GradientBoostingRegressor().fit(sapwood.Dataset(*rows), **held)
+    assert saved_bytes(model) == saved_bytes(GradientBoostingRegressor().fit(*rows, **held))
+    assert model.n_estimators_ != 100
+
+
 def test_rows_that_are_alike_by_chance_can_judge():
     X, y = base(GradientBoostingClassifier)
     assert GradientBoostingClassifier().fit(X[:, :1].round(), y).history_

@@ -18,7 +18,7 @@ from sapwood._settings import Value
 from sapwood.data._examples import Given
 from sapwood.ensemble._boosting_folds import Folds
 from sapwood.ensemble._boosting_plan import SHAPE, Notes, Plan
-from sapwood.ensemble._pilot_rows import can_judge, folds_of, sample_of, scores_of
+from sapwood.ensemble._pilot_rows import can_judge, folds_of, has_many_copies, sample_of, scores_of
 from sapwood.ensemble._progress import run_rounds
 
 _RACE_RATE, _LEAST_RATE, _MOST_RATE = 0.2, 0.03, 0.3
@@ -69,6 +69,8 @@ def run_pilot(plan: Plan, training: Given, validation: Given | None) -> Notes:
         return Notes()
     if validation:
         return _Pilot(plan, training, rows, [validation]).run()
+    if has_many_copies(data.training):
+        return Notes()
     # Trials on a sample are quicker on one worker than the exchanges between several would be.
     notes = Notes()
     if workers.rank == 0:

@@ -21,15 +21,13 @@ _MOST_ROWS = _FOLDS << 16
 
 
 def can_judge(rows: Examples, classes: list[Array], loss: str, workers: Workers) -> bool:
-    """Not with too few rows or many copies, nor where a few hold most of the weight or variance."""
+    """Not with too few rows, nor where a few hold most of the weight or variance."""
     targets, given, queries = map(workers.joined, (rows.targets, rows.weights, rows.queries))
     rows, count = Examples(rows.source, targets, given, None, queries), len(targets)
     weights = np.ones(count) if rows.weights is None else rows.weights
     if rows.queries is not None and len(np.unique(rows.queries)) < _LEAST_QUERIES:
         return False
     if _effective_count(weights) < _LEAST_ROWS or count < 2 * max(map(len, classes), default=0):
-        return False
-    if _has_many_copies(rows):
         return False
     if loss != "squared_error":
         return True
@@ -39,7 +37,7 @@ def can_judge(rows: Examples, classes: list[Array], loss: str, workers: Workers)
     return _effective_count(weights * (gaps / gaps.max()) ** 2) >= min(10, count / 20)
 
 
-def _has_many_copies(rows: Examples) -> bool:
+def has_many_copies(rows: Examples) -> bool:
     """A held-out copy rewards memorising. Rows that are alike by chance differ in some targets."""
     if not isinstance(rows.source, _core.Dataset):
         return False
