@@ -6,29 +6,27 @@ BIN := .venv/bin
 SOURCES = $(shell find benchmarks cpp cuda examples/c examples/service python tests \
   -name '*.[ch]pp' -o -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 
-# A development build compiles the CUDA backend, if nvcc is found, for this one target.
-CUDA_ARCH ?= 90
+# A development build compiles the CUDA backend, if nvcc is found, for these targets only.
+CUDA_ARCH ?= 75-real;90-real
 
-.PHONY: demo test lint format docs sanitize fuzz packages bench gpu-check build clean
+.PHONY: demo test lint format docs sanitize fuzz packages bench gpu-check build compile clean
 .SECONDARY:
 
 demo: build
 	$(BIN)/python examples/demo.py
 
-test: build .venv/has-test
-	$(BIN)/cmake --build build/main --target sapwood_tests sapwood_libraries
+test: compile .venv/has-test
 	build/main/tests/cpp/sapwood_tests
 	SAPWOOD_TEST_BUILD=build/main \
 	  SAPWOOD_TEST_EMULATION=build/main/tests/cpp/emulation/libsapwood_cuda_emulated.so $(BIN)/pytest
 
-lint: .venv/has-lint .venv/has-test build
+# The compiler's part is the development build, whose warnings stay errors from then on.
+lint: WERROR = ON
+lint: compile .venv/has-lint .venv/has-test
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(SOURCES)
-	$(call cmake_build,lint,-DSAPWOOD_WERROR=ON -DSAPWOOD_PYTHON=ON \
-	  -DSAPWOOD_CUDA=$(or $(SAPWOOD_CUDA),AUTO) '-DCMAKE_CUDA_ARCHITECTURES=75-real;90-real' \
-	  -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python -Dpybind11_DIR=$$($(BIN)/pybind11-config --cmakedir))
 
 format: .venv/has-lint
 	$(BIN)/ruff check --fix-only
@@ -80,7 +78,11 @@ gpu-check:
 # An editable install. Only what has changed is compiled again.
 build: .venv/has-build
 	$(BIN)/pip install --quiet --no-build-isolation --editable . -Cbuild-dir=build/main \
-	  -Ccmake.define.SAPWOOD_TESTS=ON -Ccmake.define.CMAKE_CUDA_ARCHITECTURES=$(CUDA_ARCH)
+	  -Ccmake.define.SAPWOOD_TESTS=ON '-Ccmake.define.CMAKE_CUDA_ARCHITECTURES=$(CUDA_ARCH)' \
+	  $(if $(WERROR),-Ccmake.define.SAPWOOD_WERROR=$(WERROR))
+
+compile: build
+	$(BIN)/cmake --build build/main --target sapwood_tests sapwood_libraries
 
 clean:
 	rm -rf build .venv
