@@ -218,7 +218,6 @@ def test_the_python_runs(page, folder):
         pytest.skip("SAPWOOD_TEST_EMULATION does not name the emulated backend")
     parts = [PROLOGUE, PRELUDES.get(page, ROWS), *python_of(page), CHECKS.get(page, "")]
     script = "\n".join([*map(textwrap.dedent, parts), "print('The end')"])
-    script = script.replace('cache_dir="/scratch"', 'cache_dir="."')
     assert run_python(script, folder, env=ENVIRONMENT).endswith("The end")
 
 
