@@ -28,7 +28,8 @@ FITS = fits()
 
 @contextmanager
 def cluster(workers):
-    options = {"dashboard_address": None, "host": "127.0.0.1", "silence_logs": 50}
+    options = {"dashboard_address": "127.0.0.1:0", "host": "127.0.0.1", "silence_logs": 50}
+    options["scheduler_kwargs"] = {"dashboard": False}  # None for an address would take port 8787
     with (
         LocalCluster(n_workers=workers, threads_per_worker=1, **options) as own,
         Client(own) as client,
@@ -82,6 +83,20 @@ class TestThreeWorkers:
         (X, y), model = base(rows=rows), Regressor(n_estimators=3, min_samples_leaf=1)
         found = clone(model).fit(spread(X, ()), y, X_val=spread(X[:1], ()), y_val=y[:1])
         assert saved_bytes(found) == saved_bytes(model.fit(X, y, X_val=X[:1], y_val=y[:1]))
+
+    def test_validation_rows_may_be_a_short_list(self):
+        (X, y), model = base(), Regressor(n_estimators=3)
+        held = {"X_val": X[:1].tolist(), "y_val": y[:1].tolist()}
+        found = clone(model).fit(spread(X), y, **held)
+        assert saved_bytes(found) == saved_bytes(model.fit(X, y, **held))
+
+    def test_a_dask_value_with_no_partitions_is_named(self):
+        X, y = base()
+        targets = spread(pd.Series(y))
+        with pytest.raises(TypeError, match=r"A Dask Delayed.* has no partitions"):
+            Regressor().fit(spread(X), dask.delayed(y))
+        with pytest.raises(TypeError, match="A Dask Scalar has no partitions"):
+            Regressor().fit(spread(X), targets, offset=targets.mean())
 
     def test_arguments_may_be_cut_otherwise_or_be_in_memory(self):
         model, given = FITS["validation"]
@@ -141,6 +156,40 @@ class TestThreeWorkers:
         with ThreadPoolExecutor(2) as pool:
             found = list(pool.map(lambda x: saved_bytes(clone(x[0]).fit(**all_spread(x[1]))), jobs))
         assert found == [saved_bytes(clone(model).fit(**given)) for model, given in jobs]
+
+    def test_fits_that_are_tasks_on_every_thread(self, client):
+        X, y = base()
+        models = [
+            Regressor(n_estimators=2),
+            Regressor(n_estimators=3),
+            FAMILIES["ExtraTreesRegressor"],
+        ]
+        rows = spread(X, (0.5,))
+        tasks = [
+            client.submit(lambda x: x.fit(rows, y), model, workers=[where])
+            for model, where in zip(models, client.nthreads(), strict=True)
+        ]
+        try:
+            found = [saved_bytes(task.result(timeout=120)) for task in tasks]
+        finally:
+            client.cancel(tasks)
+        assert found == [saved_bytes(clone(model).fit(X, y)) for model in models]
+
+    @pytest.mark.parametrize("name", ["GradientBoostingRegressor", "DecisionTreeRegressor"])
+    @pytest.mark.parametrize("kind", ["frame", "array"])
+    def test_x_and_y_of_one_table_keep_their_rows_together(self, name, kind):
+        """As from a query with no ORDER BY, each reading has the rows in another order."""
+        rows = np.repeat([[0.0, 0.0], [1.0, 10.0]], 100, axis=0)
+        if kind == "frame":
+            frame = pd.DataFrame(rows, columns=["x", "y"])
+            whole = spread(frame, ()).map_partitions(lambda x: x.sample(frac=1), meta=frame[:0])
+            X, y = whole[["x"]], whole["y"]
+        else:
+            whole = spread(rows, ()).map_blocks(lambda x: np.random.default_rng().permutation(x))
+            X, y = whole[:, :1], whole[:, 1]
+        expected = clone(FAMILIES[name]).fit(rows[:, :1], rows[:, 1]).predict(rows[:, :1])
+        found = clone(FAMILIES[name]).fit(X, y).predict(frame if kind == "frame" else rows[:, :1])
+        np.testing.assert_allclose(found, expected)
 
     def test_callbacks_run_in_the_client(self, tmp_path):
         (X, y), heard = base(), []
@@ -267,6 +316,12 @@ class TestLostWorkers:
                     )
                 ],
             )
+
+
+def test_a_client_that_closes_during_a_fit_is_named():
+    X, y = base()
+    with cluster(1) as client, pytest.raises(RuntimeError, match="The Client was closed"):
+        Regressor(n_estimators=5).fit(spread(X), y, callbacks=[lambda _: client.close()])
 
 
 def test_prediction_needs_no_client_and_computes_nothing_until_asked():

@@ -17,7 +17,7 @@ from sapwood._dataset import Dataset
 from sapwood.data._tables import open_table, table_of_parts
 from sapwood.data._workers import ALONE
 from sapwood.distributed._member import Member
-from sapwood.distributed._shares import Partitions
+from sapwood.distributed._shares import Partitions, made_together
 from sapwood.distributed._team import Team, active_client, living_workers, with_retries
 from sapwood.ensemble._boosting_fit import LocalFit, Rows, Settled, read_rows
 from sapwood.ensemble._boosting_plan import Plan
@@ -117,7 +117,7 @@ class ClusterFit:
         if isinstance(given["X"], Dataset):
             raise TypeError("X_val is a Dataset, and X is on a cluster. Pass the table itself.")
         own = self._spread[suffix] = {}
-        for name, value in given.items():
+        for name, value in made_together(self._client, given).items():
             if value is None or np.isscalar(value):
                 self._arguments[name + suffix] = value
                 continue

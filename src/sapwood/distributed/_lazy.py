@@ -16,7 +16,12 @@ def partitions_of(collection: Any) -> list[Any]:
     if isinstance(collection, da.Array):
         whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
         return list(whole_rows.to_delayed().ravel())
-    return list(collection.to_delayed())
+    if not isinstance(parts := collection.to_delayed(), list):
+        raise TypeError(
+            f"A Dask {type(collection).__name__} has no partitions. Pass a Dask array, frame or "
+            "series, or compute it first."
+        )
+    return parts
 
 
 def rows_between(value: Any, start: int, stop: int) -> Any:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from distributed import Client
 
+from sapwood.data._arrays import as_array
 from sapwood.data._gpu import is_dask
 from sapwood.distributed._lazy import partitions_of, rows_between
 from sapwood.distributed._team import each_of
@@ -19,11 +20,27 @@ from sapwood.distributed._team import each_of
 _SLACK = 0.05  # a share may be this much off, to spare cutting a partition
 
 
+def made_together(client: Client, given: dict[Any, Any]) -> dict[Any, Any]:
+    """The arguments, with the Dask collections among them on their way to the workers.
+
+    X and y are mostly cut from one table. Apart, each would read it again, and perhaps find its
+    rows in another order. Dask shares no work between arrays and frames, and warns if they mix.
+    """
+    given = dict(given)
+    for mark in ("chunks", "divisions"):  # of arrays, and of frames and series
+        own = {k: x for k, x in given.items() if is_dask(x) and hasattr(type(x), mark)}
+        if len(own) > 1:
+            given.update(zip(own, client.persist(list(own.values())), strict=True))
+    return given
+
+
 class Partitions:
     """An argument with something for each row. A Dask collection is held on the workers."""
 
     def __init__(self, client: Client, value: Any) -> None:
-        self._client, self._value = client, value
+        if isinstance(value, list | tuple):  # an empty stretch of one would have no columns
+            value = as_array(value)
+        self._client, self._value = client, None if is_dask(value) else value
         self._futures = client.compute(partitions_of(value)) if is_dask(value) else []
         self._edges = self._find_edges()
         self.rows = self._edges[-1]

@@ -4,14 +4,14 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial
 from typing import Any, TypeVar
 
 import cloudpickle
 import dask
 from dask.utils import parse_timedelta
-from distributed import Client, Future, get_client
+from distributed import Client, Future, get_client, get_worker, worker_client
 
 from sapwood.data._warnings import warn
 from sapwood.distributed._member import Member, Outcome, WorkerLostError
@@ -38,6 +38,12 @@ def active_client() -> Client:
     return client
 
 
+def _open(client: Client) -> Client:
+    if client.status != "running":
+        raise RuntimeError("The Client was closed, or lost its scheduler, during the fit.")
+    return client
+
+
 def living_workers(client: Client) -> list[str]:
     """It waits for at least one."""
     found: dict[str, int] = client.sync(_some_workers, client)
@@ -46,10 +52,20 @@ def living_workers(client: Client) -> list[str]:
 
 def each_of(client: Client, function: Callable[[Any], Any], futures: Sequence[Future]) -> list[Any]:
     """Waits for the futures. Dask makes them again if a worker dies, where it knows how."""
-    with _naming_lost_data():
-        results = client.map(function, futures, pure=False)
+    with _naming_lost_data(), _lending_thread():
+        results = _open(client).map(function, futures, pure=False)
         found: list[Any] = client.sync(_watched, client, (), lambda: _gathered(client, results))
     return found
+
+
+def _lending_thread() -> AbstractContextManager[Any]:
+    """A fit that is itself a task holds a worker's thread, which the tasks it waits for need."""
+    try:
+        get_worker()
+    except ValueError:
+        return nullcontext()
+    lent: AbstractContextManager[Any] = worker_client()
+    return lent
 
 
 @contextmanager
@@ -87,7 +103,8 @@ class Team:
         ]
         keys = [future.key for future in self._futures]
         try:
-            self._actors = self._wait(lambda: _gathered(client, self._futures))
+            with _lending_thread():
+                self._actors = self._wait(lambda: _gathered(client, self._futures))
             self._wait(
                 lambda: asyncio.gather(
                     *(self._call(r, "join", r, addresses, keys) for r in self.ranks)
@@ -121,7 +138,7 @@ class Team:
         if not self._actors:
             return None
         with suppress(OSError, RuntimeError):  # the client itself may be closed
-            left = [r for r in self.ranks if self._addresses[r] in self._client.nthreads()]
+            left = [r for r in self.ranks if self._addresses[r] in _open(self._client).nthreads()]
             for rank in left:
                 with suppress(WorkerLostError):
                     self._wait(partial(self._call, rank, "halt"), rank)
@@ -137,7 +154,7 @@ class Team:
 
     def _wait(self, start: Callable[[], Awaitable[Any]], only: int | None = None) -> Any:
         needed = self._addresses if only is None else [self._addresses[only]]
-        return self._client.sync(_watched, self._client, needed, start)
+        return _open(self._client).sync(_watched, self._client, needed, start)
 
     async def _call(self, rank: int, method: str, *arguments: Any) -> Any:
         try:
@@ -162,7 +179,7 @@ async def _watched(
     task = asyncio.ensure_future(start())
     try:
         while (await asyncio.wait([task], timeout=_SECONDS_PER_LOOK))[1]:
-            living = await (client.nthreads() if needed else _some_workers(client))
+            living = await (_open(client).nthreads() if needed else _some_workers(client))
             if gone := [address for address in needed if address not in living]:
                 raise WorkerLostError(f"{gone[0]} left the cluster")
         return task.result()
@@ -174,7 +191,7 @@ async def _watched(
 async def _some_workers(client: Client) -> Any:
     seconds = parse_timedelta(dask.config.get("sapwood.timeout", "60s"))
     deadline = time.monotonic() + seconds
-    while not (living := await client.nthreads()):
+    while not (living := await _open(client).nthreads()):
         if time.monotonic() > deadline:
             raise TimeoutError(
                 f"The cluster has had no worker for {seconds:g} seconds. Dask's setting "

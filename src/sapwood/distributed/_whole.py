@@ -11,6 +11,7 @@ from typing import Any
 from sapwood._settings import plain_seed
 from sapwood.data._gpu import is_dask
 from sapwood.distributed._member import Member
+from sapwood.distributed._shares import made_together
 from sapwood.distributed._team import Team, active_client, each_of, living_workers, with_retries
 from sapwood.ensemble._ensemble import GROWERS
 
@@ -22,7 +23,7 @@ def fit_whole(
 ) -> Any:
     client, settings = active_client(), estimator.get_params(deep=False)
     given: dict[Any, Any] = dict(enumerate(arguments)) | named
-    spread = {key: client.compute(value) for key, value in given.items() if is_dask(value)}
+    spread = {k: client.compute(x) for k, x in made_together(client, given).items() if is_dask(x)}
     plain = {key: value for key, value in given.items() if key not in spread}
     twin = copy(estimator)
     if "random_state" in settings:
