@@ -1,8 +1,12 @@
 """Fits on the processes of a LocalCluster, against one process."""
 
+import gc
 import os
 import signal
+import sys
+import threading
 import time
+import traceback
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -31,10 +35,19 @@ def cluster(workers):
     options = {"dashboard_address": "127.0.0.1:0", "host": "127.0.0.1", "silence_logs": 50}
     options["scheduler_kwargs"] = {"dashboard": False}  # None for an address would take port 8787
     with (
+        # Otherwise a worker is closed for good if it is down 15 seconds after any of its deaths.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
         LocalCluster(n_workers=workers, threads_per_worker=1, **options) as own,
         Client(own) as client,
     ):
         yield client
+
+
+def wait_until(holds):
+    deadline = time.monotonic() + 60
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.1)
 
 
 def spread(value, cuts=CUTS):
@@ -83,6 +96,16 @@ class TestThreeWorkers:
         (X, y), model = base(rows=rows), Regressor(n_estimators=3, min_samples_leaf=1)
         found = clone(model).fit(spread(X, ()), y, X_val=spread(X[:1], ()), y_val=y[:1])
         assert saved_bytes(found) == saved_bytes(model.fit(X, y, X_val=X[:1], y_val=y[:1]))
+
+    @pytest.mark.parametrize("name", ["GradientBoostingRegressor", "ExtraTreesRegressor"])
+    def test_a_fit_leaves_no_rows_and_no_thread_on_the_workers(self, client, name):
+        def left():
+            members = [x for x in gc.get_objects() if type(x).__name__ == "Member"]
+            threads = [x for x in threading.enumerate() if x.name.startswith("sapwood")]
+            return threads != [] or any(x.data is not None or x.state for x in members)
+
+        clone(FAMILIES[name]).fit(*map(spread, base()))
+        wait_until(lambda: not any(client.run(left).values()))
 
     def test_validation_rows_may_be_a_short_list(self):
         (X, y), model = base(), Regressor(n_estimators=3)
@@ -290,6 +313,28 @@ class TestLostWorkers:
         assert len(log.read_text()) in (8, 9)
         assert victim not in client.run(os.getpid).values()
         assert saved_bytes(found) == saved_bytes(model.fit(X, y))
+
+    def test_a_forest_that_is_called_off_stops_growing(self, client):
+        X, y = base()
+
+        def growing():
+            stacks = map(traceback.extract_stack, sys._current_frames().values())
+            return any(frame.name == "grow_trees" for stack in stacks for frame in stack)
+
+        def interrupt_once_begun():
+            wait_until(lambda: all(client.run(growing).values()))
+            os.kill(os.getpid(), signal.SIGINT)
+
+        before = signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            threading.Thread(target=interrupt_once_begun, daemon=True).start()
+            with pytest.raises(KeyboardInterrupt):
+                sapwood.ExtraTreesRegressor(100_000, max_depth=1).fit(
+                    spread(np.tile(X, (500, 1))), np.tile(y, 500)
+                )
+        finally:
+            signal.signal(signal.SIGINT, before)
+        wait_until(lambda: not any(client.run(growing).values()))  # the trees would take far longer
 
     def test_data_that_cannot_be_made_again_raises(self, client):
         X, y = base()

@@ -18,6 +18,9 @@ class Workers:
         """Sends messages[r] to worker r, and returns what each sent to this one."""
         return messages
 
+    def check(self) -> None:
+        """Raises if the fit has been called off. It is for long work between two exchanges."""
+
     def share(self, value: _Value) -> list[_Value]:
         """Every worker's value, by rank."""
         if self.size == 1:

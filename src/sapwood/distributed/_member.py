@@ -32,7 +32,7 @@ class Member(Workers):
     def __init__(self, data: Any) -> None:
         self.data = data  # what Dask brought here
         self.state: Any = None  # what one piece of work leaves for the next
-        self.exchanges = self.bytes_sent = 0
+        self._exchanges = 0
         self._worker = get_worker()
         self._thread = ThreadPoolExecutor(1, "sapwood")
         self._news = threading.Condition()
@@ -62,18 +62,25 @@ class Member(Workers):
             self._trouble = self._trouble or why
             self._news.notify()
 
+    async def leave(self) -> None:
+        """Frees the rows and the thread, since Dask may keep an actor long after its release."""
+        self._thread.submit(vars(self).update, data=None, state=None, _inbox={})
+        self._thread.shutdown(wait=False)
+
+    def check(self) -> None:
+        if self._trouble:
+            raise WorkerLostError(self._trouble)
+
     def exchange(self, messages: list[bytes]) -> list[bytes]:
-        number, others = self.exchanges, [r for r in range(self.size) if r != self.rank]
-        self.exchanges += 1
-        self.bytes_sent += sum(map(len, messages))
+        number, others = self._exchanges, [r for r in range(self.size) if r != self.rank]
+        self._exchanges += 1
         with self._news:
             for rank in others if self._trouble is None else ():
                 self._worker.loop.add_callback(self._send, rank, number, messages[rank])
             self._news.wait_for(
                 lambda: self._trouble or all((number, r) in self._inbox for r in others)
             )
-            if self._trouble:
-                raise WorkerLostError(self._trouble)
+            self.check()
             return [self._inbox.pop((number, rank), b"") for rank in range(self.size)]
 
     # A plain Actor handle would start a Client on the worker, and wait for ever on a lost peer.

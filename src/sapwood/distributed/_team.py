@@ -148,6 +148,9 @@ class Team:
                         found
                         or self._wait(partial(self._run, rank, cloudpickle.dumps(last)), rank).value
                     )
+            for rank in left:
+                with suppress(WorkerLostError):
+                    self._wait(partial(self._call, rank, "leave"), rank)
             self._client.cancel(self._futures)
         self._actors, self._futures = [], []
         return found

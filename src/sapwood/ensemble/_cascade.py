@@ -20,7 +20,7 @@ from sapwood.data._schema import Feature, Schema
 from sapwood.data._source import DenseSource
 from sapwood.data._targets import Doubles
 from sapwood.data._warnings import warn
-from sapwood.ensemble._ensemble import GROWERS, ensemble_fit
+from sapwood.ensemble._ensemble import ensemble_fit, grow_trees
 from sapwood.ensemble._layers import Forests, Part, output_names
 from sapwood.ensemble._progress import progress_bar
 from sapwood.ensemble._scanner import MultiGrainedScanner
@@ -50,9 +50,9 @@ class Layers:
         fit: _core.EnsembleFit,
         lesson: Lesson,
         first_column: int,
-        report: Callable[[int], object] | None,
+        bar: Any,
     ) -> None:
-        self._fit, self._data, self._report = fit, lesson.data, report
+        self._fit, self._data, self._bar = fit, lesson.data, bar
         self._width = len(lesson.data.schema.features)
         self._base = list(range(first_column, first_column + self._width))
         self._inputs = self._base
@@ -81,7 +81,7 @@ class Layers:
         self.scores.append(self._score(vectors))
 
     def _grow(self, recipe: _core.Recipe) -> Doubles:
-        self._fit.grow(recipe, None, self._report, GROWERS.get())
+        grow_trees(self._fit, recipe, self._bar)
         return self._fit.out_of_bag(recipe)
 
     def _pooled(self, vectors: Doubles) -> Doubles:
@@ -171,7 +171,7 @@ class Cascade(ShowsTrees):
         with progress_bar(verbose, None, "tree") as bar:
             fit = ensemble_fit(forests.first, lesson, self.n_jobs)
             first_column = len(given.data.schema.features) if first_parts else 0
-            layers = Layers(fit, lesson, first_column, bar.update if verbose else None)
+            layers = Layers(fit, lesson, first_column, bar)
             size = _best_of(
                 sizes, lambda x: layers.try_forest(forests.layer(0, min_samples_leaf=x)[0])
             )

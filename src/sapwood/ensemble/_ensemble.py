@@ -38,6 +38,20 @@ GROWERS: ContextVar[Workers] = ContextVar("growers", default=ALONE)
 _MEMBERS: WeakKeyDictionary[Fitted, list[Any]] = WeakKeyDictionary()
 
 
+def grow_trees(
+    fit: _core.EnsembleFit, recipe: _core.Recipe, bar: Any, earlier: _core.Model | None = None
+) -> None:
+    """`bar` is a progress bar, or None."""
+    workers = GROWERS.get()
+
+    def report(trees: int) -> None:
+        workers.check()
+        if bar is not None:
+            bar.update(trees)
+
+    fit.grow(recipe, earlier, None if bar is None and workers is ALONE else report, workers)
+
+
 def recipe_of(family: str, own: dict[str, Value], tree: SingleTree) -> _core.Recipe:
     """Checks the settings. Each tree's seed comes from the ensemble's, and not from its own."""
     settings = {PREFIX + k: x for k, x in tree._core_settings().items() if k != "random_state"}
@@ -102,7 +116,7 @@ class Ensemble(ShowsTrees):
         fit = ensemble_fit(recipe, lesson, self.n_jobs, earlier=before)
         try:
             with progress_bar(verbose, recipe.in_force["n_estimators"] - done, "tree") as bar:
-                fit.grow(recipe, before, bar.update if verbose else None, GROWERS.get())
+                grow_trees(fit, recipe, bar, before)
         except KeyboardInterrupt:
             if fit.trees() > done:
                 self._settle(fit.take_model(lesson.extras.recorded, {}), lesson, {})

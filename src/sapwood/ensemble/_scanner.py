@@ -17,7 +17,7 @@ from sapwood._settings import Seed, Value, plain_count, plain_value, plain_verbo
 from sapwood.data._columns import Kind
 from sapwood.data._gpu import on_host
 from sapwood.data._targets import Doubles
-from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS, GROWERS, ensemble_fit
+from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS, ensemble_fit, grow_trees
 from sapwood.ensemble._layers import LAYER_PARAMETERS, Forests, Part, output_names
 from sapwood.ensemble._progress import progress_bar
 from sapwood.ensemble._windows import (
@@ -190,7 +190,7 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
             for number, scan in enumerate(scans):
                 fit = ensemble_fit(forests.first, lesson, self.n_jobs, scan)
                 for recipe in forests.layer(number):
-                    fit.grow(recipe, None, bar.update if verbose else None, GROWERS.get())
+                    grow_trees(fit, recipe, bar)
                     if transforms:
                         vectors: Doubles = fit.out_of_bag(recipe)
                         features[:, done : (done := done + vectors.shape[1])] = vectors
