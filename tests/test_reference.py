@@ -45,8 +45,7 @@ def test_every_parameter_of_a_constructor_is_described_once(kind):
     entries = doc.entries("Parameters") or doc.entries("Attributes")
     described = [name for each in entries for name in each.names]
     assert sorted(described) == sorted(each.name for each in reference.parameters(kind))
-    is_told = (lambda x: x.text) if reference.is_estimator(kind) else (lambda x: x.text or x.kind)
-    assert [each.head for each in entries if not is_told(each)] == []
+    assert [each.head for each in entries if not each.text] == []
 
 
 def test_every_parameter_that_is_described_exists_with_that_default():

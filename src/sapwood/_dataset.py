@@ -54,19 +54,24 @@ class Dataset:
     Parameters
     ----------
     X : array, sparse matrix, or pandas, polars or Arrow table
+        The rows to bin.
     y : array-like of shape (n_samples,) or (n_samples, n_targets)
+        Their targets.
     sample_weight : array-like of shape (n_samples,), optional
         Rows of weight 0 are left out.
     offset, qid : optional
         As in `fit`.
     max_bins : int, default=255
+        The most bins in a column. A booster may leave its own at the default.
     min_samples_bin : int, default=1
+        The fewest rows in a bin. Likewise.
     categorical_features : list of str, int or bool, optional
-        These three are as in the estimators, which may leave theirs at the defaults.
+        Numeric columns to treat as categories. Likewise.
     reference : Dataset, optional
         Gives its bins and categories, in place of those three. That lets this one serve as the
         ``X_val`` of a fit on it, or go on with a model of it.
     n_jobs : int, optional
+        The number of threads. The default is every usable core.
 
     Examples
     --------

@@ -135,5 +135,6 @@ def _shared(values: Masked) -> Masked:
 
 
 def _joined(pieces: list[Masked]) -> Masked:
-    joined: Masked = np.ma.concatenate(pieces)
+    join: Any = np.ma.concatenate  # older NumPy gives it no annotations
+    joined: Masked = join(pieces)
     return joined
