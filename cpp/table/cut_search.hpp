@@ -1,8 +1,9 @@
 // Turns values into ranks among sorted cuts. The host both trains and predicts with this.
+//
+// The cuts' range is divided into even buckets. A value's bucket never falls as the value rises, so
+// the cuts in other buckets need no comparison, and a short binary search settles the rest.
 #pragma once
 
-#include <algorithm>
-#include <bit>
 #include <span>
 #include <vector>
 
@@ -15,41 +16,22 @@ class CutSearch {
   static constexpr size_t kMaxCuts = 254;  // for one-byte ranks
 
   CutSearch() : CutSearch(std::span<const double>()) {}
-  explicit CutSearch(std::span<const double> cuts)
-      : padded_(std::bit_ceil(cuts.size() + 1), kInfinity) {
-    std::copy(cuts.begin(), cuts.end(), padded_.begin());
-  }
+  explicit CutSearch(std::span<const double> cuts);  // fewer than 65,535
 
   // ranks[i] is 0 if values[i] is NaN, and otherwise 1 more than the number of cuts below it.
-  template <class Rank>
-  void rank(std::span<const double> values, Rank* ranks) const {
-    size_t done = 0;
-    for (; done + kLanes <= values.size(); done += kLanes) {
-      rank_lanes<kLanes>(&values[done], ranks + done);
-    }
-    for (; done < values.size(); ++done) rank_lanes<1>(&values[done], ranks + done);
-  }
+  void rank(std::span<const double> values, uint8_t* ranks) const;
+  void rank(std::span<const double> values, uint16_t* ranks) const;
 
  private:
-  // One binary search waits on each load in turn, so several run side by side.
-  static constexpr size_t kLanes = 8;
-
+  int32_t bucket_of(double value) const;
   template <size_t Lanes, class Rank>
-  void rank_lanes(const double* values, Rank* ranks) const {
-    size_t below[Lanes] = {};
-    for (size_t step = padded_.size() / 2; step > 0; step /= 2) {
-      const double* probes = padded_.data() + step - 1;
-#pragma GCC unroll 8
-      for (size_t lane = 0; lane < Lanes; ++lane) {
-        below[lane] += step & -static_cast<size_t>(probes[below[lane]] < values[lane]);
-      }
-    }
-#pragma GCC unroll 8
-    for (size_t lane = 0; lane < Lanes; ++lane) {
-      ranks[lane] = values[lane] == values[lane] ? static_cast<Rank>(below[lane] + 1) : 0;
-    }
-  }
+  void rank_lanes(const double* values, const int32_t* buckets, Rank* ranks) const;
+  template <class Rank>
+  void rank_all(std::span<const double> values, Rank* ranks) const;
 
+  double low_ = 0, scale_ = 0, last_bucket_ = 0;
+  size_t first_step_ = 0;
+  std::vector<uint16_t> cuts_before_;  // by bucket
   std::vector<double> padded_;
 };
 
