@@ -16,14 +16,16 @@ class Predictor::Block {
 
  public:
   Block(const Predictor& owner, const Context& context, const CompiledModel* compiled,
-        size_t capacity, size_t outputs)
+        size_t capacity, size_t outputs, bool sifts)
       : owner_(owner),
         compiled_(compiled),
         kernels_(context.kernels<SweepKernels>()),
+        sieve_kernels_(context.kernels<SieveKernels>()),
         capacity_(capacity),
         keeps_values_(!compiled || compiled->needs_values || !model().slopes.empty()),
         values_(capacity * (keeps_values_ ? owner.used_features_.size() : 1)),
         planes_(compiled ? compiled->planes * kPlaneRows : 0),
+        passed_(sifts ? compiled->sieve.tests.size() : 0),
         scores_(capacity * outputs),
         ballot_(model()) {}
 
@@ -39,6 +41,9 @@ class Predictor::Block {
       read_feature(model(), table, feature, rows, values);
       if (compiled_) compiled_->features[feature].fill({values, rows.size()}, planes_.data());
     }
+    if (passed_.size() == 0) return;
+    sieve_kernels_.make_tests(compiled_->sieve.tests.data(), passed_.size(), planes_.data(),
+                              passed_.data());
   }
 
   // Calls give(block, i) for each row whose leading class is `margin` ahead, and fills its place
@@ -170,7 +175,12 @@ class Predictor::Block {
 
   const CompiledTree& sweep(size_t index) {
     const CompiledTree& tree = compiled_->trees[index];
-    kernels_.sweep(tree.steps.data(), tree.steps.size(), planes_.data(), labels_);
+    if (passed_.size() > 0 && !compiled_->sieve.trees[index].steps.empty()) {
+      const auto& [steps, sets] = compiled_->sieve.trees[index];
+      sieve_kernels_.sift(steps.data(), steps.size(), sets.data(), passed_.data(), labels_);
+    } else {
+      kernels_.sweep(tree.steps.data(), tree.steps.size(), planes_.data(), labels_);
+    }
     return tree;
   }
 
@@ -221,12 +231,14 @@ class Predictor::Block {
   const Predictor& owner_;
   const CompiledModel* compiled_;  // none if every tree is walked
   const SweepKernels kernels_;
+  const SieveKernels sieve_kernels_;
   const size_t capacity_;
   const bool keeps_values_;
   size_t size_ = 0;
   RowId rows_[kPlaneRows];
   Buffer<double> values_;
   Buffer<std::int8_t> planes_;
+  Buffer<RowBits> passed_;  // by test of the sieve, if that is used
   Buffer<double> scores_;
   double total_weight_ = 0;
   Ballot ballot_;

@@ -88,10 +88,21 @@ class Compiler {
                                                                        : for_hopping(tree));
       compiled_.needs_values |= forked;
     }
+    add_sieve();
     return std::move(compiled_);
   }
 
  private:
+  // Larger trees need many blocks at a time, whose tests' outcomes would not stay in the cache.
+  void add_sieve() {
+    std::vector<std::span<const SweepStep>> steps;
+    for (const CompiledTree& tree : compiled_.trees) {
+      if (!tree.nodes.empty() || !tree.forks.empty()) return;
+      steps.emplace_back(tree.steps);
+    }
+    compiled_.sieve = make_sieve(steps);
+  }
+
   void collect_splits(const Tree& tree) {
     ++binary_trees_;
     size_t subsets = 0, levels = 0;

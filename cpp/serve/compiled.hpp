@@ -10,7 +10,7 @@
 
 #include "model/model.hpp"
 #include "serve/forks.hpp"
-#include "serve/sweep.hpp"
+#include "serve/sieve.hpp"
 #include "table/cut_search.hpp"
 
 namespace sapwood {
@@ -63,6 +63,7 @@ struct CompiledModel {
   size_t planes = 0;
   std::vector<FeaturePlanes> features;
   std::vector<CompiledTree> trees;
+  Sieve sieve;
   bool needs_values = false;  // whether any tree reads the raw values, and not planes
 };
 

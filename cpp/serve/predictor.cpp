@@ -64,7 +64,9 @@ void Predictor::for_each_batch(Context& context, const TableView& table, size_t 
   const CompiledModel* fast = table.rows < kLeastSweptRows ? nullptr : &compiled();
   const size_t count = ceil_div(table.rows, kPlaneRows);
   size_t batches = count;
-  if (fast && (nodes_ > kCachedNodes || stretch.margin > 0)) {
+  const bool sifts = fast && !fast->sieve.trees.empty() && stretch.margin == 0 &&
+                     stretch.trees.begin == 0 && stretch.trees.end >= model_->trees.size();
+  if (fast && !sifts && (nodes_ > kCachedNodes || stretch.margin > 0)) {
     const size_t bytes = fast->planes + 8 * (outputs + fast->needs_values * used_features_.size());
     const size_t most =
         std::clamp<size_t>(kMostBytesOfBlocks / kPlaneRows / (bytes + 1), 1, kMostBlocks);
@@ -77,7 +79,7 @@ void Predictor::for_each_batch(Context& context, const TableView& table, size_t 
     std::vector<Block>& blocks = rooms[worker];
     for (size_t i = 0; i < own.size(); ++i) {
       if (i == blocks.size())
-        blocks.emplace_back(*this, context, fast, fast ? kPlaneRows : table.rows, outputs);
+        blocks.emplace_back(*this, context, fast, fast ? kPlaneRows : table.rows, outputs, sifts);
       blocks[i].read(table, run(own.begin + i, kPlaneRows, table.rows), features);
     }
     visit(std::span(blocks).first(own.size()));

@@ -111,6 +111,16 @@ TEST(swept_trees_equal_plain_recursion) {
                Method::kSweep);
 }
 
+TEST(trees_that_share_their_tests_are_sieved_and_equal_plain_recursion) {
+  Model model = random_model(
+      {{0}, {3}, {14}, {15}, {16}, {63, false, 3}, {64}, {127}, {128}, {200}, {255}}, 1);
+  CHECK_EQ(compile(model).sieve.trees.size(), 0u);
+  for (const auto once = model.trees; model.trees.size() < 3 * once.size();)
+    model.trees.insert(model.trees.end(), once.begin(), once.end());
+  CHECK_EQ(compile(model).sieve.trees.size(), model.trees.size());
+  check_against_recursion(model);
+}
+
 TEST(hopped_trees_equal_plain_recursion) {
   check_method(random_model({{256}, {700, false, 3}}, 2), Method::kHop);
 }

@@ -1,0 +1,104 @@
+#include "serve/sieve.hpp"
+
+namespace sapwood {
+namespace {
+
+using std::int8_t;
+
+#ifdef __AVX2__
+constexpr size_t kVectorBytes = sizeof(RowBits);
+#else
+constexpr size_t kVectorBytes = 16;
+#endif
+typedef int8_t Bytes __attribute__((vector_size(kVectorBytes), aligned(1), may_alias));
+typedef uint64_t Bits __attribute__((vector_size(kVectorBytes), aligned(1), may_alias));
+
+// A plane stays in registers for all its tests.
+void make_tests(const PlaneTest* tests, size_t count, const int8_t* planes, RowBits* passed) {
+  for (size_t first = 0; first < sizeof(RowBits); first += kVectorBytes) {
+    for (size_t i = 0; i < count;) {
+      const PlaneTest lead = tests[i];
+      const int8_t* plane = planes + lead.plane * kPlaneRows + first;
+      Bytes bytes[8];
+#pragma GCC unroll 8
+      for (size_t bit = 0; bit < 8; ++bit)
+        bytes[bit] = *reinterpret_cast<const Bytes*>(plane + bit * sizeof(RowBits)) & lead.mask;
+      for (; i < count && tests[i].plane == lead.plane && tests[i].mask == lead.mask; ++i) {
+        Bytes bits = {};
+#pragma GCC unroll 8
+        for (size_t bit = 0; bit < 8; ++bit)
+          bits |= (bytes[bit] > tests[i].threshold) & static_cast<int8_t>(1 << bit);
+        *reinterpret_cast<Bytes*>(passed[i].bytes + first) = bits;
+      }
+    }
+  }
+}
+
+// Adds each of eight sets to the digits that its number has. Returns their union.
+template <class SetOf>
+SAPWOOD_INLINE Bits add_digits(Bits* digits, const SetOf& set_of) {
+  const Bits third = set_of(2) | set_of(3), last = set_of(6) | set_of(7);
+  const Bits upper = set_of(4) | set_of(5) | last;
+  digits[0] |= set_of(1) | set_of(3) | set_of(5) | set_of(7);
+  digits[1] |= third | last;
+  digits[2] |= upper;
+  return set_of(0) | set_of(1) | third | upper;
+}
+
+// In each byte's place, bit j of vector k changes with bit k of vector j.
+SAPWOOD_INLINE void transpose(Bits* vectors) {
+#pragma GCC unroll 3
+  for (int level = 0; level < 3; ++level) {
+    const int step = 1 << level;
+    const uint64_t low = ~uint64_t{0} / ((uint64_t{1} << step) + 1);
+#pragma GCC unroll 8
+    for (int k = 0; k < 8; ++k) {
+      if (k & step) continue;
+      const Bits change = (vectors[k] >> step ^ vectors[k + step]) & low;
+      vectors[k] ^= change << step;
+      vectors[k + step] ^= change;
+    }
+  }
+}
+
+// Sets are written in order, so no load waits to learn where a store will go.
+void sift(const SieveStep* steps, size_t count, const uint16_t* set_of_label, const RowBits* passed,
+          uint8_t* labels) {
+  static_assert(SievedTree::kLabelsAtOnce == 8 && kMaxSweptLeaves == 256);
+  alignas(64) Bits sets[SievedTree::kEmptySet + 1];
+  sets[0] = ~Bits{}, sets[SievedTree::kEmptySet] = Bits{};
+  for (size_t first = 0; first < sizeof(RowBits); first += kVectorBytes) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < count; ++i) {
+      const Bits all = sets[steps[i].set];
+      const Bits right = all & *reinterpret_cast<const Bits*>(passed[steps[i].test].bytes + first);
+      sets[2 * i + 1] = all ^ right;
+      sets[2 * i + 2] = right;
+    }
+    Bits digits[8] = {};  // for each bit of a label, the rows that have it
+    for (size_t high = 0; 64 * high <= count; ++high) {
+      Bits eights[8] = {};
+      for (size_t k = 0; k < 8 && 64 * high + 8 * k <= count; ++k) {
+        const uint16_t* own = set_of_label + 64 * high + 8 * k;
+        eights[k] = add_digits(digits, [&](size_t i) -> Bits { return sets[own[i]]; });
+      }
+      const Bits all = add_digits(digits + 3, [&](size_t i) -> Bits { return eights[i]; });
+      if (high & 1) digits[6] |= all;
+      if (high & 2) digits[7] |= all;
+    }
+    transpose(digits);
+#pragma GCC unroll 8
+    for (size_t k = 0; k < 8; ++k)
+      *reinterpret_cast<Bits*>(labels + k * sizeof(RowBits) + first) = digits[k];
+  }
+}
+
+}  // namespace
+
+template <Isa>
+SieveKernels SieveKernels::compiled() {
+  return {sapwood::make_tests, sapwood::sift};
+}
+template SieveKernels SieveKernels::compiled<kCompiledIsa>();
+
+}  // namespace sapwood
