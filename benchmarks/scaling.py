@@ -124,7 +124,7 @@ def on_cluster(library: str, workers: int, folder: Path, rounds: int) -> Row:
     import dask.array as da
     from distributed import Client, LocalCluster, wait
 
-    options = {"threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    options = {"threads_per_worker": 1, "dashboard_address": "127.0.0.1:0", "host": "127.0.0.1"}
     with LocalCluster(n_workers=workers, **options) as cluster, Client(cluster) as client:
         paths = sorted(folder.glob("[0-9]*.npy"))
         table = da.concatenate(
@@ -215,7 +215,7 @@ CASES: dict[str, tuple[int, int, int, dict[str, Callable[[Path, int], Row]]]] = 
     "out-of-core": (
         20_000_000,
         100,
-        20,
+        10,
         {
             "Sapwood, in memory": in_memory,
             "Sapwood, from batches": from_batches,
