@@ -37,6 +37,7 @@ def cluster(workers):
     with (
         # Otherwise a worker is closed for good if it is down 15 seconds after any of its deaths.
         dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        dask.config.set(scheduler=None),  # a Client that is closed early leaves this set
         LocalCluster(n_workers=workers, threads_per_worker=1, **options) as own,
         Client(own) as client,
     ):
