@@ -26,8 +26,10 @@ void make_tests(const PlaneTest* tests, size_t count, const int8_t* planes, RowB
       for (; i < count && tests[i].plane == lead.plane && tests[i].mask == lead.mask; ++i) {
         Bytes bits = {};
 #pragma GCC unroll 8
-        for (size_t bit = 0; bit < 8; ++bit)
-          bits |= (bytes[bit] > tests[i].threshold) & static_cast<int8_t>(1 << bit);
+        for (size_t bit = 0; bit < 8; ++bit) {
+          const auto own = static_cast<int8_t>(1 << bit);
+          bits |= (bytes[bit] > tests[i].threshold) & own;
+        }
         *reinterpret_cast<Bytes*>(passed[i].bytes + first) = bits;
       }
     }
