@@ -115,7 +115,7 @@ def _train(
         rows, counted_names = layout.training(data, task == Task.CLASSIFICATION)
         expected = expected_of(rows := labelled_for(task, rows), task)
     else:
-        estimator = _continued(_input_model(earlier), estimator, keys)
+        estimator = _continued(_input_model(earlier), estimator)
         rows, counted_names = layout.labelled(data, expected := expected_by(estimator))
     say_columns(rows)
     if task == Task.CLASSIFICATION:
@@ -135,7 +135,7 @@ def _train(
     say(f"Saved {counted(model.n_estimators_, 'round')} to {output}, in Sapwood's format")
 
 
-def _continued(model: Any, wanted: Any, keys: Params) -> Any:
+def _continued(model: Any, wanted: Any) -> Any:
     """LightGBM's num_iterations counts only the new rounds."""
     if type(model) is not type(wanted):
         raise ValueError(

@@ -35,8 +35,7 @@ class Batches:
         if not callable(make_batches):
             raise TypeError(
                 f"make_batches is a {type(make_batches).__name__}, but the batches are read "
-                "several "
-                "times, so it must be a function that starts them afresh on each call."
+                "several times, so it must be a function that starts them afresh on each call."
             )
         self._make, self._like = make_batches, like
         batches = _opened(make_batches)

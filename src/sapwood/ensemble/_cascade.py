@@ -200,8 +200,7 @@ class Cascade(ShowsTrees):
         if self.windows is None:
             for name, value in scanning.items():
                 if np.iterable(value) or value != _SCANNING[name]:
-                    message = f"{name}={value!r} has no effect, because windows is None."
-                    warn(message)
+                    warn(f"{name}={value!r} has no effect, because windows is None.")
             return given, [], {}
         scanner = MultiGrainedScanner(
             self.windows, cv=self.cv, n_jobs=self.n_jobs, random_state=seed, verbose=self.verbose

@@ -33,15 +33,14 @@ class Column:
     null_code: int | None = None  # of None, where the source takes that for a category
 
     @classmethod
-    def of_values(cls, name: str, values: Sequence[Any], codes: Any = None) -> Self:
+    def of_values(cls, name: str, values: Sequence[Any]) -> Self:
         """Its levels are spelt as those of a table that holds the values would be."""
         title = f"the list of categories of column {name!r}"
         found = object_column(title, np.fromiter(values, object, len(values))).categories()
         named = np.flatnonzero(found.codes >= 0)
         levels = [found.levels[place] for place in found.codes[named].tolist()]
         null_code = next((code for code, value in enumerate(values) if value is None), None)
-        own = named if codes is None else np.asarray(codes)[named]
-        return cls(Feature(name, found.kind, levels), own, null_code)
+        return cls(Feature(name, found.kind, levels), named, null_code)
 
     @classmethod
     def of_codes(cls, name: str, codes: Array) -> Self:

@@ -166,8 +166,8 @@ def _tree(fields: dict[str, str]) -> Nodes:
     def numbers(key: str, kind: type = np.float64) -> Array:
         return np.array(fields[key].split(), kind)
 
-    def of_splits(key: str, kind: type = np.float64, at_leaves: float = 0) -> Array:
-        return np.append(numbers(key, kind), np.full(len(leaves), at_leaves, kind))
+    def of_splits(key: str, kind: type = np.float64) -> Array:
+        return np.append(numbers(key, kind), np.zeros(len(leaves), kind))
 
     def children(key: str) -> Array:
         given = numbers(key, np.int64)

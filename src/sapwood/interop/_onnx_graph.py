@@ -84,8 +84,8 @@ class Graph:
     def columns(self, matrix: str, which: Any) -> str:
         return self.op("Gather", matrix, np.asarray(which, np.int64), axis=1)
 
-    def joined(self, matrices: Sequence[str], axis: int = 1) -> str:
-        return self.op("Concat", *matrices, axis=axis) if matrices[1:] else matrices[0]
+    def joined(self, matrices: Sequence[str]) -> str:
+        return self.op("Concat", *matrices, axis=1) if matrices[1:] else matrices[0]
 
     def matrix(self, columns: Iterable[Place]) -> str:
         runs = groupby(columns, key=lambda place: place.matrix)
