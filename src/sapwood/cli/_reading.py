@@ -20,7 +20,7 @@ from sapwood.cli._dialect import Dialect, Format, is_parquet, name_of, stage
 from sapwood.cli._libsvm import SparseFile, read_libsvm
 from sapwood.cli._rows import ReadTable, Rows, Stream, are_whole
 from sapwood.data._arrays import array_column
-from sapwood.data._columns import Array, Categories, Column, Kind, kind_of_level
+from sapwood.data._columns import Array, Categories, Column, Kind
 from sapwood.data._schema import Feature, Schema
 from sapwood.data._warnings import warn
 from sapwood.explain._spelling import counted
@@ -190,7 +190,7 @@ def batches_like(
 def _can_stream(expected: Expected, sheet: Sheet, positions: list[int]) -> bool:
     """Not if dates are text, since it may take the whole column to tell days from months."""
     return all(
-        sheet.types[position] != "VARCHAR" or _kind_read(feature) in (Kind.NUMBER, Kind.TEXT)
+        sheet.types[position] != "VARCHAR" or feature.value_kind in (Kind.NUMBER, Kind.TEXT)
         for feature, position in zip(expected.schema.features, positions, strict=True)
     )
 
@@ -213,7 +213,7 @@ def _table_like(
         feature, position = pair
         if feature.name.startswith("unused_") and is_by_place:
             return _unused(sheet)
-        return CellReader(sheet, position, dialect).of_kind(_kind_read(feature), feature.levels)
+        return CellReader(sheet, position, dialect).of_kind(feature.value_kind, feature.levels)
 
     is_by_place = expected.places() is not None
     columns = _each(read, list(zip(expected.schema.features, positions, strict=True)))
@@ -221,12 +221,6 @@ def _table_like(
         sheet.places.file, len(sheet), columns, expected.clues() or None
     )
     return table
-
-
-def _kind_read(feature: Feature) -> Kind:
-    if feature.kind != Kind.NUMBER_CATEGORY:
-        return feature.kind
-    return kind_of_level(feature.levels[0]) if feature.levels else Kind.NUMBER
 
 
 def _each(read: Callable[[_T], _Read], items: Sequence[_T]) -> list[_Read]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from sapwood.data._columns import Array, Categories, Column, Mask, Numbers
-from sapwood.data._schema import Feature, Schema
+from sapwood.data._schema import Feature, Schema, plain_names
 from sapwood.data._tables import Table, table_of_parts
 from sapwood.files._sheet import Places, values_of
 
@@ -113,10 +113,9 @@ class Rows:
     def schema(self) -> Schema:
         if isinstance(self.X, Stream):
             return self.X.schema
-        by_position = (f"x{position}" for position in range(self.X.shape[1]))
         if not isinstance(self.X, ReadTable):
-            return Schema(list(map(Feature, by_position)), named=False)
-        pairs = zip(self.X.names or by_position, self.X.columns, strict=True)
+            return Schema.of_numbers(self.X.shape[1])
+        pairs = zip(self.X.names or plain_names(self.X.width), self.X.columns, strict=True)
         features = [Feature(name, x.kind, getattr(x, "levels", ())) for name, x in pairs]
         return Schema(features, named=self.X.names is not None)
 

@@ -17,7 +17,7 @@ from sapwood.cli._output import require_writable, write_batches, writing
 from sapwood.cli._reading import Roles, batches_like, rows_like
 from sapwood.cli._rows import Rows, in_terms_of_files
 from sapwood.cli._scores import say_scores, scores_of
-from sapwood.data._columns import Array, Kind
+from sapwood.data._columns import Array
 from sapwood.explain._spelling import counted, level_text, one_line
 from sapwood.files._wording import listed
 
@@ -132,7 +132,7 @@ def inspect(path: Path) -> None:
     for position in order[:_MOST_COLUMNS_SHOWN].tolist():
         name, kind, levels = features[position]
         held = kind.phrase
-        if kind in (Kind.TEXT, Kind.NUMBER_CATEGORY):
+        if kind.is_categorical:
             held = f"categories: {listed([level_text(level, kind) for level in levels])}"
         table.append([one_line(name), "" if gains is None else f"{gains[position]:.4f}", held])
     say_table(table)

@@ -27,6 +27,10 @@ class Kind(IntEnum):
     NUMBER_CATEGORY = 5
 
     @property
+    def is_categorical(self) -> bool:
+        return self in (Kind.TEXT, Kind.NUMBER_CATEGORY)
+
+    @property
     def phrase(self) -> str:
         return (
             "numbers",

@@ -36,6 +36,18 @@ class Feature(NamedTuple):
     kind: Kind = Kind.NUMBER
     levels: Sequence[str] = ()
 
+    @property
+    def value_kind(self) -> Kind:
+        """That of the raw values, which for a numbered category are numbers or times."""
+        if self.kind != Kind.NUMBER_CATEGORY:
+            return self.kind
+        return kind_of_level(self.levels[0]) if self.levels else Kind.NUMBER
+
+
+def plain_names(width: int) -> list[str]:
+    """For columns that have no names of their own."""
+    return [f"x{position}" for position in range(width)]
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -49,10 +61,15 @@ class Schema:
         return cls([Feature(name, Kind(kind), levels) for name, kind, levels in features], named)
 
     @classmethod
+    def of_numbers(cls, width: int) -> "Schema":
+        """Columns of plain numbers, matched by position."""
+        return cls(list(map(Feature, plain_names(width))), named=False)
+
+    @classmethod
     def outline(cls, table: Table) -> "Schema":
         """The table's columns, as if all held numbers."""
         _find_columns(table, table.names or [], "Training")
-        names = table.names or [f"x{position}" for position in range(table.width)]
+        names = table.names or plain_names(table.width)
         return cls(list(map(Feature, names)), named=table.names is not None)
 
     def fields(self) -> tuple[Sequence[Feature], bool]:
@@ -108,7 +125,7 @@ class Schema:
         features = list(self.features)
         for index, position in enumerate(self.positions(table, owner)):
             feature = features[index]
-            if feature.kind not in (Kind.TEXT, Kind.NUMBER_CATEGORY):
+            if not feature.kind.is_categorical:
                 continue
             seen = levels_seen(
                 conform(table.title(position), table.column(position), feature), keep
@@ -132,7 +149,7 @@ class Schema:
 
     @cached_property
     def _categorical_names(self) -> set[str]:
-        return {x.name for x in self.features if x.kind in (Kind.TEXT, Kind.NUMBER_CATEGORY)}
+        return {x.name for x in self.features if x.kind.is_categorical}
 
     @cached_property
     def _level_ids(self) -> list[dict[str, int]]:

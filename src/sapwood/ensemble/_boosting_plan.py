@@ -26,7 +26,6 @@ from sapwood._settings import (
     plain_verbose,
     plain_words,
 )
-from sapwood.data._columns import Kind
 from sapwood.data._examples import Examples, Fold, Given, HoldOut, TrainingData, prepare
 from sapwood.data._schema import Schema, marked_columns
 from sapwood.data._targets import split_targets
@@ -276,7 +275,7 @@ class Plan:
         marked = marked_columns(
             schema.heading(), "categorical_features", self._estimator.categorical_features
         )
-        if any(schema.features[i].kind not in (Kind.TEXT, Kind.NUMBER_CATEGORY) for i in marked):
+        if not all(schema.features[i].kind.is_categorical for i in marked):
             raise ValueError(
                 "categorical_features is not what the Dataset or the earlier model was made with."
             )

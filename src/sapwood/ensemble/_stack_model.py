@@ -15,7 +15,7 @@ from sapwood import _core
 from sapwood._estimator import Fitted, TreeEstimator, estimator_of
 from sapwood._predicting import MeanRegressor, ShareClassifier
 from sapwood.data._columns import Kind
-from sapwood.data._schema import Feature, Schema
+from sapwood.data._schema import Schema
 from sapwood.data._targets import class_fields
 from sapwood.ensemble._layers import Part
 
@@ -131,7 +131,7 @@ def _final(stack: Any) -> Fitted:
     final = stack.final_estimator_
     if stack.final_estimator is not None:
         return fitted_of("the final estimator", final)
-    schema = Schema([Feature(f"x{i}") for i in range(final.n_features_in_)], named=False)
+    schema = Schema.of_numbers(final.n_features_in_)
     classes = [class_fields(final.classes_)] if is_classifier(final) else []
     terms = (np.ravel(x).tolist() for x in (final.intercept_, final.coef_.T))
     return Fitted(_core.Model.linear({}, schema.fields(), classes, *terms))

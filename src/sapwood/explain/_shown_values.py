@@ -14,7 +14,7 @@ _MISSING = "(missing)"
 
 def shown_values(schema: Schema, table: Table, owner: str) -> tuple[Doubles, Array | None]:
     """Both are by row and feature. There are no labels if every column holds plain numbers."""
-    plain = all(feature.kind == Kind.NUMBER for feature in schema.features)
+    plain = schema.all_numbers
     if plain and table.matrix is not None:
         matrix = table.matrix.toarray() if sparse.issparse(table.matrix) else table.matrix
         return np.array(matrix, np.float64), None

@@ -212,4 +212,4 @@ def _own_models(model: Any) -> list[TreeEstimator]:
 def _schema_of_names(stack: Any) -> Schema:
     if (names := getattr(stack, "feature_names_in_", None)) is not None:
         return Schema(list(map(Feature, names)), named=True)
-    return Schema([Feature(f"x{i}") for i in range(stack.n_features_in_)], named=False)
+    return Schema.of_numbers(stack.n_features_in_)

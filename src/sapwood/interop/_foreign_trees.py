@@ -130,10 +130,6 @@ class Columns:
         return self._categorical[position]
 
 
-def plain_names(width: int) -> list[str]:
-    return [f"x{position}" for position in range(width)]
-
-
 def example_table(X: Any, width: int) -> Table | None:
     if X is None:
         return None

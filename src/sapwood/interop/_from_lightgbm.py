@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import is_regressor
 
 from sapwood.data._columns import Array
+from sapwood.data._schema import plain_names
 from sapwood.data._tables import Table, open_table
 from sapwood.data._warnings import warn
 from sapwood.interop._contents import Link
@@ -19,7 +20,6 @@ from sapwood.interop._foreign_trees import (
     Nodes,
     Unsupported,
     example_table,
-    plain_names,
     set_bits,
 )
 from sapwood.interop._imported import (

@@ -2,20 +2,13 @@
 
 import numpy as np
 
-from sapwood.data._columns import Kind, kind_of_level, number_level
+from sapwood.data._columns import Kind, number_level
 from sapwood.data._schema import Feature
-
-
-def kind_of_values(feature: Feature) -> Kind:
-    """A numbered category's values are numbers or times."""
-    if feature.kind != Kind.NUMBER_CATEGORY:
-        return feature.kind
-    return kind_of_level(feature.levels[0]) if feature.levels else Kind.NUMBER
 
 
 def needs_integers(feature: Feature) -> bool:
     """Whether a numbered category has times, or only integers, some of which a double may lose."""
-    if kind_of_values(feature) != Kind.NUMBER:
+    if feature.value_kind != Kind.NUMBER:
         return True
     whole = all(level.lstrip("-").isdecimal() for level in feature.levels)
     return whole and any(2**53 <= abs(int(level)) < 2**64 for level in feature.levels)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sapwood.data._columns import Array
+from sapwood.data._schema import plain_names
 from sapwood.data._targets import Doubles
 from sapwood.data._warnings import warn
 from sapwood.interop._foreign_trees import (
@@ -15,7 +16,6 @@ from sapwood.interop._foreign_trees import (
     Nodes,
     Unsupported,
     last_rounding_to,
-    plain_names,
     set_bits,
 )
 

@@ -14,7 +14,6 @@ from sapwood.interop._lowering import Figure, Lookup, Reading, lowered_trees
 from sapwood.interop._numbered import (
     codes_of_doubles,
     codes_of_integers,
-    kind_of_values,
     needs_integers,
 )
 from sapwood.interop._sql_text import (
@@ -201,7 +200,7 @@ class _ModelWriter:
         """A category's code, or a double that is less its origin and NULL if it is missing."""
         feature, origin = self.contents.features[column], self.contents.origins[column]
         raw = self.columns[column]()
-        if feature.kind in (Kind.TEXT, Kind.NUMBER_CATEGORY):
+        if feature.kind.is_categorical:
             return self._read_code(*_codes(feature, raw))
         if feature.kind == Kind.NUMBER and not origin:
             return self.query.let(f"nullif({as_double(raw)}, {double(np.nan)})")
@@ -237,7 +236,7 @@ def _codes(feature: Feature, raw: str) -> tuple[str, dict[str, int]]:
 
 def _integer(feature: Feature, raw: str) -> str:
     """An integer, or a time's nanoseconds, in 128 bits."""
-    if (kind := kind_of_values(feature)) == Kind.NUMBER:
+    if (kind := feature.value_kind) == Kind.NUMBER:
         return f"CAST({raw} AS HUGEINT)"
     # epoch_ns fails past 292 years, but no value as large as that has nanoseconds.
     coarse = {Kind.TIMESTAMP: "TIMESTAMP", Kind.ZONED_TIMESTAMP: "TIMESTAMPTZ"}.get(kind)

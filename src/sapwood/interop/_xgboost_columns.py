@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sapwood.data._columns import Array, Kind
+from sapwood.data._schema import plain_names
 from sapwood.data._tables import Table
 from sapwood.data._warnings import warn
 from sapwood.interop._foreign_trees import (
@@ -14,7 +15,6 @@ from sapwood.interop._foreign_trees import (
     Nodes,
     Unsupported,
     example_table,
-    plain_names,
 )
 
 _MOST_CODES, _LEAST_CODES = 1 << 20, 256
