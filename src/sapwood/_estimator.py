@@ -24,7 +24,7 @@ from sapwood._device import cuda
 from sapwood._intervals import Band, Errors, intervals
 from sapwood._one_row import ClassifiesOne, PredictsOne
 from sapwood._records import Records
-from sapwood._settings import OFFSET_SETTING, plain_jobs
+from sapwood._settings import LOG_LINK_LOSSES, OFFSET_SETTING, plain_jobs
 from sapwood.data._columns import Array
 from sapwood.data._gpu import array_module, on_gpu_of, on_host
 from sapwood.data._schema import Schema
@@ -64,6 +64,11 @@ class Fitted:
     @cached_property
     def has_sorted_classes(self) -> bool:
         return all((labels[:-1] < labels[1:]).all() for labels in self.classes)
+
+    @property
+    def n_outputs(self) -> int:
+        """As scikit-learn counts them for a tree or a forest: one for each target."""
+        return len(self.classes) or self.model.width(True)
 
     @property
     def lists_quantiles(self) -> bool:
@@ -298,7 +303,7 @@ class Regressor(PredictsOne, RegressorMixin):  # type: ignore[misc]
         predicted = self._predicted(X, offset)
         columns = predicted if predicted.ndim > 1 else predicted[:, None]
         ends = intervals([Band(*band) for band in bands], columns, coverage)
-        if fitted.settings.get("loss") in ("poisson", "gamma", "tweedie"):
+        if fitted.settings.get("loss") in LOG_LINK_LOSSES:
             ends = ends.clip(0)
         return ends.reshape(*predicted.shape, 2)
 

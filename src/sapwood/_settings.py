@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 OFFSET_SETTING = "offset"  # recorded in a model that was fitted with one
+LOG_LINK_LOSSES = ("poisson", "gamma", "tweedie")  # whose raw score is the mean's logarithm
 
 Value: TypeAlias = bool | int | float | str | None
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None

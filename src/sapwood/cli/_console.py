@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import duckdb
@@ -30,6 +30,11 @@ def say(text: str) -> None:
 
 def progress(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def log_round(done: int, rounds: int, metrics: Mapping[str, float]) -> None:
+    figures = "".join(f"  {name} {x:.6g}" for name, x in metrics.items())
+    progress(f"  round {done:,} of {rounds:,}{figures}")
 
 
 def say_table(rows: Sequence[Sequence[str]]) -> None:

@@ -16,7 +16,7 @@ import numpy as np
 import sapwood
 from sapwood import interop
 from sapwood.cli._config import read_config
-from sapwood.cli._console import progress, say
+from sapwood.cli._console import log_round, progress, say
 from sapwood.cli._lightgbm_files import COLUMN_KEYS, Layout, side_files
 from sapwood.cli._models import Task, expected_by, load, needs_offset, task_of
 from sapwood.cli._output import require_writable, write_table
@@ -197,12 +197,12 @@ class _Log:
         if self._saves > 0 and done % self._saves == 0:
             state.save(f"{self._output}.snapshot_iter_{done}")
         if self._prints > 0 and done % self._prints == 0:
-            figures = "".join(
-                f"  {name} {x:.6g}"
+            shown = {
+                name: x
                 for name, x in state.metrics.items()
                 if self._with_training or not name.startswith("train_")
-            )
-            progress(f"  round {done:,} of {state.n_estimators:,}{figures}")
+            }
+            log_round(done, state.n_estimators, shown)
 
 
 def _predict(keys: Params, layout: Layout, data: Path, config: Path | None) -> None:

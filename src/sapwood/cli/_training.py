@@ -11,9 +11,9 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 import sapwood
 from sapwood import _core
-from sapwood.cli._console import progress, say, say_table
+from sapwood.cli._console import log_round, progress, say, say_table
 from sapwood.cli._dialect import Dialect
-from sapwood.cli._models import Task, family_named, new_estimator, parse_settings, task_of
+from sapwood.cli._models import Task, family_named, fitted, new_estimator, parse_settings, task_of
 from sapwood.cli._on_disk import Room
 from sapwood.cli._output import require_writable, writing
 from sapwood.cli._reading import Expected, Roles, opened, rows_like, sparse_columns, training_rows
@@ -23,7 +23,6 @@ from sapwood.data._columns import Array, Kind
 from sapwood.data._warnings import warn
 from sapwood.data._workers import ALONE
 from sapwood.ensemble._boosting_base import GradientBoosting
-from sapwood.ensemble._stack_model import fitted_of
 from sapwood.explain._spelling import counted
 from sapwood.files._wording import listed
 
@@ -102,7 +101,7 @@ def cross_validate(job: Job, folds: int) -> None:
 
 def save(model: Any, output: Path) -> None:
     with writing(output) as file:
-        file.write(fitted_of("the model", model).model.to_bytes())
+        file.write(fitted(model).model.to_bytes())
 
 
 def fit(estimator: Any, rows: Rows, validation: Rows | None, **more: Any) -> Any:
@@ -240,5 +239,4 @@ def _fit(job: Job, estimator: Any, rows: Rows, title: str, validation: Rows | No
 
 def _log(state: sapwood.Progress) -> None:
     if state.rounds_done % -(-state.n_estimators // _LINES_OF_PROGRESS) == 0:
-        figures = "".join(f"  {name} {x:.6g}" for name, x in state.metrics.items())
-        progress(f"  round {state.rounds_done:,} of {state.n_estimators:,}{figures}")
+        log_round(state.rounds_done, state.n_estimators, state.metrics)

@@ -189,11 +189,6 @@ class GradientBoosting(ShowsTrees):
             )
             yield self._stretch(fitted, kept or self._batches(fitted, table), scores, raw, (0, 0))
 
-    def _batches(self, fitted: Fitted, table: Table) -> Iterator[_core.Batch]:
-        return fitted.schema.match(table, type(self).__name__).batches(
-            0, len(fitted.schema.features)
-        )
-
     def _stretch(
         self,
         fitted: Fitted,

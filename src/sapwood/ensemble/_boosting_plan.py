@@ -18,6 +18,7 @@ from sapwood._device import chosen_device
 from sapwood._estimator import Fitted
 from sapwood._intervals import Errors
 from sapwood._settings import (
+    LOG_LINK_LOSSES,
     OFFSET_SETTING,
     Value,
     plain_jobs,
@@ -176,7 +177,7 @@ class Plan:
         given = Given(X, y, weights, self.classifies, suffix, several_targets=several, **per_row)
         given.require_indicators()
         loss = self.settings["loss"]
-        if self.ranks or loss in ("poisson", "gamma", "tweedie"):
+        if self.ranks or loss in LOG_LINK_LOSSES:
             positive = loss == "gamma" or (
                 loss == "tweedie" and self.settings["tweedie_power"] == 2
             )

@@ -172,8 +172,7 @@ class Ensemble(ShowsTrees):
     @property
     def n_outputs_(self) -> int:
         """The number of targets."""
-        fitted = self._require_fitted()
-        return len(fitted.classes) or fitted.model.width(True)
+        return self._require_fitted().n_outputs
 
     @lazy_on_dask
     def apply(self, X: Any) -> NDArray[np.intp]:

@@ -1,6 +1,7 @@
 """SHAP values, for any fitted estimator. cpp/serve/shap.hpp defines the game."""
 
 import math
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -121,7 +122,7 @@ class ExplainsRows:
             raise not_additive(self)
         return fitted
 
-    def _batches_of(self, fitted: "Fitted", table: Table) -> Any:
+    def _batches(self, fitted: "Fitted", table: Table) -> Iterator[_core.Batch]:
         source = fitted.schema.match(table, type(self).__name__)
         return source.batches(0, len(fitted.schema.features))
 
@@ -130,7 +131,7 @@ class ExplainsRows:
             raw = np.array([_core.expected_scores(fitted.model)])
         else:
             raw = np.zeros((1, fitted.model.width(True)))
-            for batch in self._batches_of(fitted, background):
+            for batch in self._batches(fitted, background):
                 scores = np.empty((batch.rows, raw.size))
                 fitted.model.predict(batch, scores, plain_jobs(self.n_jobs), True)
                 raw += scores.sum(axis=0) / background.rows
@@ -140,8 +141,8 @@ class ExplainsRows:
     def _shap(
         self, fitted: "Fitted", table: Table, background: Table | None, pairs: bool = False
     ) -> Doubles:
-        jobs, batches = plain_jobs(self.n_jobs), self._batches_of(fitted, table)
-        others = [] if background is None else list(self._batches_of(fitted, background))
+        jobs, batches = plain_jobs(self.n_jobs), self._batches(fitted, table)
+        others = [] if background is None else list(self._batches(fitted, background))
         shape = (table.rows, *[len(fitted.schema.features)] * (1 + pairs))
         outputs = fitted.model.width(True)
         _core.require_memory(

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from sapwood import _core
 from sapwood._estimator import TreeEstimator
 from sapwood._predicting import by_target
-from sapwood._settings import Seed, plain_seed
+from sapwood._settings import LOG_LINK_LOSSES, Seed, plain_seed
 from sapwood.data._columns import Array
 from sapwood.data._examples import Given, require_cells
 from sapwood.data._gpu import on_host
@@ -102,7 +102,7 @@ class Subject:
             return unit if self.classes else "prediction"
         if self.classes:
             return "log-odds" if len(self.classes[0]) == 2 else "raw score"
-        if self.settings["loss"] in ("poisson", "gamma", "tweedie"):
+        if self.settings["loss"] in LOG_LINK_LOSSES:
             return "logarithm of the prediction"
         return "score" if self.ranks else "prediction"
 

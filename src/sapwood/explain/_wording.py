@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from sapwood._settings import LOG_LINK_LOSSES
 from sapwood.data._columns import Kind
 from sapwood.explain import _spelling as spelling
 from sapwood.explain._conditions import Condition
@@ -54,7 +55,7 @@ class Wording:
         if len(self.classes) == 1:
             target = f"the score of class {self.classes[0][-1 if only_one else output]}"
         else:
-            is_logarithm = tree.settings["loss"] in ("poisson", "gamma", "tweedie")
+            is_logarithm = tree.settings["loss"] in LOG_LINK_LOSSES
             target = "the prediction" if only_one else f"output {output}"
             target = f"the logarithm of {target}" if is_logarithm else target
         return f"tree {tree.index} of {tree.model.trees()}, which adds to {target}"

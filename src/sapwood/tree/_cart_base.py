@@ -64,8 +64,7 @@ class CART(SingleTree, BinaryTree):
     @property
     def n_outputs_(self) -> int:
         """The number of targets."""
-        fitted = self._require_fitted()
-        return len(fitted.classes) or fitted.model.width(True)
+        return self._require_fitted().n_outputs
 
     @property
     def max_features_(self) -> int:

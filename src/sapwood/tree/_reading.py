@@ -92,8 +92,8 @@ class ReadableTree(ShowsTrees):
             raise ValueError("rules needs both X and y to score the rules on, or no arguments.")
         given = self._given(on_host(X), y, sample_weight)
         found = given.targets(given.classes(None), None).shape[1]
-        if found != (count := len(fitted.classes) or fitted.model.width(True)):
-            raise ValueError(f"y has {found} target(s), but the tree predicts {count}.")
+        if found != fitted.n_outputs:
+            raise ValueError(f"y has {found} target(s), but the tree predicts {fitted.n_outputs}.")
         weights = self._arguments_of(fitted).get("class_weight")
         keep = given.weigh(given.class_weights(self._class_weight_for(weights, given)))
         source = fitted.schema.match(given.table, type(self).__name__, keep)
