@@ -6,9 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from sapwood._estimator import Fitted
+from sapwood._tree_arrays import Indices
 from sapwood.data._source import Source
 from sapwood.data._targets import Doubles
-from sapwood.explain._tree import Indices, Tree
+from sapwood.explain._tree import Tree
 
 
 class Arrivals(NamedTuple):

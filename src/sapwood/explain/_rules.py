@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import xlogy
 
+from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array
 from sapwood.data._targets import Doubles
 from sapwood.explain._conditions import Condition, Path
 from sapwood.explain._results import table_of
 from sapwood.explain._routes import Arrivals
-from sapwood.explain._tree import Indices, Tree
+from sapwood.explain._tree import Tree
 from sapwood.explain._wording import Wording
 
 _Figures = dict[str, Array]  # each has an entry for every node

@@ -11,19 +11,14 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import sparse
 
 from sapwood import _core
 from sapwood._estimator import Fitted
+from sapwood._tree_arrays import Indices, RuleKind, node_values, rule_levels
 from sapwood.data._columns import Kind
 from sapwood.data._schema import Feature
 from sapwood.data._targets import Doubles
 from sapwood.explain._conditions import Condition, Levels, Path, extended
-
-Indices = NDArray[np.intp]
-
-_REVERSED_THRESHOLDS, _RIGHT_SUBSET, _LISTED_LEVELS = 1, 3, 4  # of the core's RuleKind
 
 
 class Step(NamedTuple):
@@ -101,9 +96,7 @@ class Tree:
     @cached_property
     def values(self) -> Any:
         """A sparse matrix of nodes by outputs."""
-        arrays = self.arrays
-        parts = arrays["values"], arrays["value_outputs"], arrays["value_starts"]
-        return sparse.csr_array(parts, shape=(self.size, arrays["width"]))
+        return node_values(self.arrays)
 
     @cached_property
     def means(self) -> Doubles:
@@ -150,7 +143,7 @@ class Tree:
     def column_thresholds(self) -> list[tuple[Doubles, Indices]]:
         """For each column, the thresholds on it in ascending order, and the node of each."""
         arrays = self.arrays
-        sizes = arrays["rule_size"] * (arrays["rule_kind"] <= _REVERSED_THRESHOLDS)
+        sizes = arrays["rule_size"] * (arrays["rule_kind"] <= RuleKind.REVERSED_THRESHOLDS)
         nodes = np.repeat(np.arange(self.size), arrays["rule_count"]).repeat(sizes)
         columns = arrays["rule_feature"].repeat(sizes)
         order = np.lexsort((self.thresholds, columns))
@@ -174,19 +167,15 @@ class Tree:
         feature, kind = int(arrays["rule_feature"][rule]), arrays["rule_kind"][rule]
         first = int(arrays["rule_first"][rule])
         own = slice(first, first + int(arrays["rule_size"][rule]))
-        if kind <= _REVERSED_THRESHOLDS:
+        if kind <= RuleKind.REVERSED_THRESHOLDS:
             cuts = self.thresholds[own].tolist()
             bounds = zip([None, *cuts], [*cuts, math.inf], strict=True)
             intervals = [Condition(feature, low, high) for low, high in bounds]
-            return intervals[::-1] if kind == _REVERSED_THRESHOLDS else intervals
-        words, groups = arrays["level_words"][own], [list[int]() for _ in range(branches)]
-        if kind == _LISTED_LEVELS:
-            listed = len(words) // 2
-            for level, branch in words[: 2 * listed].reshape(2, listed).T.tolist():
-                groups[branch].append(level)
-        else:
-            bits = np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little")
-            groups[int(kind == _RIGHT_SUBSET)] = np.flatnonzero(bits).tolist()
+            return intervals[::-1] if kind == RuleKind.REVERSED_THRESHOLDS else intervals
+        levels, ways, _ = rule_levels(arrays, rule)
+        groups = [list[int]() for _ in range(branches)]
+        for level, branch in zip(levels.tolist(), ways.tolist(), strict=True):
+            groups[branch].append(level)
         return [Condition(feature, levels=Levels(frozenset(x), negated=False)) for x in groups]
 
     def branches(self, node: int, path: Path | None) -> list[Condition]:
@@ -212,9 +201,8 @@ class Tree:
 
     def _left_over(self, rule: int, default: int | None) -> int | None:
         """The branch of the levels that a rule does not list."""
-        first, size = int(self.arrays["rule_first"][rule]), int(self.arrays["rule_size"][rule])
-        has_own = self.arrays["rule_kind"][rule] == _LISTED_LEVELS and size % 2
-        return int(self.arrays["level_words"][first + size - 1]) if has_own else default
+        _, _, others = rule_levels(self.arrays, rule)
+        return default if others is None else others
 
     def steps(self, node: int, path: Path) -> list[Step]:
         """The way from a node to each of its children."""

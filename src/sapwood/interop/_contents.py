@@ -10,16 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from sapwood import _core
 from sapwood._estimator import Fitted, TreeEstimator
-
-Indices = NDArray[np.intp]
+from sapwood._tree_arrays import Indices, RuleKind, node_values, rule_levels
 
 SHARE_OUT, STOP_HERE = 2**32 - 1, 2**32 - 2  # what `unplaced` may hold besides a branch
 LARGEST_TERM = 1e150  # a slope is multiplied by a value clipped to this
-_REVERSED_THRESHOLDS, _RIGHT_SUBSET, _LISTED_LEVELS = 1, 3, 4  # of the core's RuleKind
 
 
 class Link(IntEnum):
@@ -78,8 +75,7 @@ class Nodes:
         self.first_child: list[int] = arrays["first_child"].tolist()
         self.unplaced: list[int] = arrays["unplaced"].tolist()
         self.weight: list[float] = arrays["weight"].tolist()
-        matrix = arrays["values"], arrays["value_outputs"], arrays["value_starts"]
-        self.values = sparse.csr_array(matrix, shape=(len(self.children), arrays["width"]))
+        self.values = node_values(arrays)
         self._first_rule = arrays["first_rule"].tolist()
         self._rule_count = arrays["rule_count"].tolist()
         fields = (
@@ -95,15 +91,10 @@ class Nodes:
 
     def rule(self, number: int) -> Thresholds | Listing:
         feature, kind, first, size = self._rules[number]
-        if kind <= _REVERSED_THRESHOLDS:
+        if kind <= RuleKind.REVERSED_THRESHOLDS:
             thresholds = self.arrays["thresholds"][first : first + size].tolist()
-            return Thresholds(feature, thresholds, kind == _REVERSED_THRESHOLDS)
-        words = self.arrays["level_words"][first : first + size]
-        if kind == _LISTED_LEVELS:
-            levels, branches = words[: size - size % 2].astype(np.intp).reshape(2, size // 2)
-            return Listing(feature, levels, branches, int(words[-1]) if size % 2 else None)
-        levels = np.flatnonzero(np.unpackbits(words.astype("<u4").view("u1"), bitorder="little"))
-        return Listing(feature, levels, np.full(len(levels), int(kind == _RIGHT_SUBSET)), None)
+            return Thresholds(feature, thresholds, kind == RuleKind.REVERSED_THRESHOLDS)
+        return Listing(feature, *rule_levels(self.arrays, number))
 
 
 class Contents:

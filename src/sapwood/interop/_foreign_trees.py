@@ -141,10 +141,6 @@ def example_table(X: Any, width: int) -> Table | None:
     return table
 
 
-def set_bits(words: Array) -> Array:
-    return np.flatnonzero(np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little"))
-
-
 def last_rounding_to(singles: Array) -> Doubles:
     """For each float32, the largest double that rounds to it or to less.
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_regressor
 
+from sapwood._tree_arrays import set_bits
 from sapwood.data._columns import Array
 from sapwood.data._schema import plain_names
 from sapwood.data._tables import Table, open_table
@@ -20,7 +21,6 @@ from sapwood.interop._foreign_trees import (
     Nodes,
     Unsupported,
     example_table,
-    set_bits,
 )
 from sapwood.interop._imported import (
     MOST_OUTPUTS,

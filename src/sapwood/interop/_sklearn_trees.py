@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sapwood._tree_arrays import set_bits
 from sapwood.data._columns import Array
 from sapwood.data._schema import plain_names
 from sapwood.data._targets import Doubles
@@ -16,7 +17,6 @@ from sapwood.interop._foreign_trees import (
     Nodes,
     Unsupported,
     last_rounding_to,
-    set_bits,
 )
 
 _BY_BITS, _BY_HASH = 1, 2  # kinds of split

@@ -8,10 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood._estimator import Fitted
+from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array
 from sapwood.data._targets import Doubles
 from sapwood.explain._splits import surrogates_table
-from sapwood.explain._tree import Indices, Tree, tree_of
+from sapwood.explain._tree import Tree, tree_of
 from sapwood.tree._reading import ReadableTree
 
 if TYPE_CHECKING:
