@@ -59,7 +59,7 @@ def open_table(X: Any, argument: str = "X") -> Table:
         return _gpu_table(as_cupy(X), argument)
     if isinstance(streamed := getattr(X, "_streamed", None), Table):  # a Dataset from batches
         return streamed
-    frame = nw.from_native(_as_frame(X), pass_through=True)
+    frame = nw.from_native(as_frame(X), pass_through=True)
     if isinstance(frame, nw.LazyFrame):
         raise TypeError(f"{argument} is a lazy frame. Collect it first.")
     if isinstance(frame, nw.DataFrame):
@@ -106,7 +106,7 @@ def parts_of(table: Table, keep: Mask | None) -> Iterator[tuple[Table, Mask | No
         yield part, None if keep is None or keep[rows].all() else keep[rows]
 
 
-def _as_frame(X: Any) -> Any:
+def as_frame(X: Any) -> Any:
     """narwhals takes Arrow's tables, but not its record batches."""
     if type(X).__name__ == "RecordBatch" and (arrow := nw.dependencies.get_pyarrow()):
         return arrow.table(X)

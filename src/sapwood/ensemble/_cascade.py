@@ -25,8 +25,9 @@ from sapwood.ensemble._layers import Forests, Part, output_names
 from sapwood.ensemble._progress import progress_bar
 from sapwood.ensemble._scanner import MultiGrainedScanner
 from sapwood.ensemble._windows import flattened
+from sapwood.explain._arguments import checked_index
 from sapwood.explain._methods import ShowsTrees
-from sapwood.explain._tree import Tree, checked_index, tree_of
+from sapwood.explain._tree import Tree, tree_of
 from sapwood.tree._base import Lesson
 
 _PLAIN = (

@@ -13,7 +13,7 @@ from sapwood.explain._importances import Importances
 from sapwood.explain._markup import Element, Node, bars, name, note, table, tag
 from sapwood.explain._measures import measures_for
 from sapwood.explain._profile import Profile
-from sapwood.explain._spelling import _time_text, counted, figure_text, level_text
+from sapwood.explain._spelling import counted, figure_text, level_text, time_text
 from sapwood.explain._subject import Sample, Subject
 from sapwood.explain._svg import Line, Tick, legend, line_chart, round_ticks
 
@@ -175,7 +175,7 @@ def _axis(profile: Profile, donors: list[int], texts: list[str]) -> tuple[Double
         first, last = -(-int(low) // _DAY), int(high) // _DAY
         days = [day * _DAY for day in (first, (first + last) // 2, last)]
         kind = Kind.DURATION if profile.kind == Kind.DURATION else Kind.TIMESTAMP
-        ticks = [(day, _time_text(day, kind)) for day in days]
+        ticks = [(day, time_text(day, kind)) for day in days]
     return np.array(list(map(place, numbers))), [(place(x), text) for x, text in ticks]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from sapwood.explain._curves import Curves
 from sapwood.explain._importances import Importances
-from sapwood.explain._plot import _families_for
+from sapwood.explain._plot import families_for
 from sapwood.explain._reasons import Reasons
 from sapwood.explain._sketch import FAINT_INK
 from sapwood.explain._spelling import figure_text, one_line, shortened
@@ -90,4 +90,4 @@ def _bar_axes(ax: "Axes | None", labels: list[str], measure: str) -> "Axes":
 
 def _as_text(texts: Iterable[str]) -> dict[str, Any]:
     """The user's names are never read as mathematics or as TeX."""
-    return {"parse_math": False, "usetex": False, "fontfamily": _families_for("".join(texts))[0]}
+    return {"parse_math": False, "usetex": False, "fontfamily": families_for("".join(texts))[0]}

@@ -8,11 +8,11 @@ from sapwood._settings import Seed
 from sapwood.data._schema import marked_columns
 from sapwood.explain import _curves as curves
 from sapwood.explain import _importances as weighing
+from sapwood.explain._arguments import checked_count, checked_limit, checked_seed
 from sapwood.explain._page import Report
 from sapwood.explain._reasons import reasons
 from sapwood.explain._report import report_of
-from sapwood.explain._subject import Subject, checked_seed
-from sapwood.explain._tree import checked_count, checked_limit
+from sapwood.explain._subject import Subject
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -3,11 +3,12 @@
 from typing import TYPE_CHECKING
 
 from sapwood._estimator import TreeEstimator
+from sapwood.explain._arguments import checked_limit
 from sapwood.explain._dot import dot_of
 from sapwood.explain._inspection import Inspectable
 from sapwood.explain._sketch import Sketch, Style
 from sapwood.explain._text import weka_text
-from sapwood.explain._tree import Tree, checked_limit, tree_of
+from sapwood.explain._tree import Tree, tree_of
 from sapwood.explain._wording import Names, Wording
 
 if TYPE_CHECKING:

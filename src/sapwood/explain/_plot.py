@@ -37,7 +37,7 @@ class Picture:
     def __init__(self, sketch: Sketch) -> None:
         self._sketch, boxes = sketch, sketch.boxes
         texts = [line for box in boxes for line in box.branch + box.heading + box.details]
-        self._families, self._lacking = _families_for("".join(texts + sketch.title))
+        self._families, self._lacking = families_for("".join(texts + sketch.title))
         self._advances: dict[tuple[str, str], float] = {}
         self._widths = 2 * _PAD + np.array(
             [max(self._measure(box.heading, "bold"), self._measure(box.details)) for box in boxes]
@@ -180,7 +180,7 @@ def current_axes() -> Axes | None:
     return pyplot.gca() if pyplot.get_fignums() else None
 
 
-def _families_for(text: str) -> tuple[list[str], set[str]]:
+def families_for(text: str) -> tuple[list[str], set[str]]:
     """The user's font families, then installed ones for what those lack; and what all lack."""
 
     def lacked_by(path: str, characters: set[str]) -> set[str]:

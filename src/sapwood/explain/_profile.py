@@ -5,7 +5,7 @@ import numpy as np
 from sapwood.data._columns import Array, Categories, Kind, Mask
 from sapwood.data._tables import Table
 from sapwood.explain._rows import Places
-from sapwood.explain._spelling import _time_text, level_text, number_text
+from sapwood.explain._spelling import level_text, number_text, time_text
 from sapwood.explain._subject import Subject
 
 
@@ -42,7 +42,7 @@ class Profile:
             return level_text(self.column.levels[self.keys[row]], self.column.kind)
         number = self.number(row)
         if self._tick:
-            return _time_text(int(number), self.column.kind)
+            return time_text(int(number), self.column.kind)
         return str(number) if isinstance(number, int) else number_text(number, 3)
 
     def texts(self, rows: list[int]) -> list[str]:

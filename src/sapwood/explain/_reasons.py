@@ -6,10 +6,10 @@ import numpy as np
 
 from sapwood.data._tables import open_table
 from sapwood.data._targets import Doubles, read_offsets
+from sapwood.explain._arguments import checked_index
 from sapwood.explain._profile import Profile
 from sapwood.explain._spelling import counted, one_line, shortened
 from sapwood.explain._subject import Subject
-from sapwood.explain._tree import checked_index
 
 
 class Reasons(NamedTuple):

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sapwood.data._arrays import as_array
-from sapwood.data._tables import _as_frame
+from sapwood.data._tables import as_frame
 
 Places: TypeAlias = NDArray[np.intp]
 
@@ -112,7 +112,7 @@ def rows_of(X: Any, positions: Sequence[int]) -> Rows:
         return _SparseRows(X.tocsc())
     if is_pandas_dataframe(X):
         return _PandasRows(X.iloc[:, list(positions)])
-    frame = nw.from_native(_as_frame(X), pass_through=True)
+    frame = nw.from_native(as_frame(X), pass_through=True)
     if isinstance(frame, nw.DataFrame):
         return _FrameRows(_selected(frame, list(positions)))
     array = X if isinstance(X, np.ma.MaskedArray) else as_array(X)

@@ -10,9 +10,10 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from sapwood.data._columns import Array
+from sapwood.explain._arguments import checked_limit
 from sapwood.explain._conditions import Condition
 from sapwood.explain._spelling import wrapped
-from sapwood.explain._tree import Step, checked_limit
+from sapwood.explain._tree import Step
 from sapwood.explain._wording import Wording
 
 Colour: TypeAlias = tuple[float, float, float]

@@ -29,7 +29,7 @@ def one_line(name: object) -> str:
 
 def level_text(level: str, kind: Kind) -> str:
     if kind == Kind.NUMBER_CATEGORY and (unit := kind_of_level(level)) != Kind.NUMBER:
-        return _time_text(int(level.partition(" ")[0]), unit)
+        return time_text(int(level.partition(" ")[0]), unit)
     return one_line(level)
 
 
@@ -106,7 +106,7 @@ def whole_threshold_text(threshold: float, origin: float, kind: Kind) -> str:
         return str(math.floor(exact))
     rounder = (round(exact / unit) * unit for unit in (_SECOND, 10**6, 10**3))
     near = (time for time in rounder if abs(time - exact) <= 2 * math.ulp(threshold))
-    return _time_text(next(near, math.floor(exact)), kind)
+    return time_text(next(near, math.floor(exact)), kind)
 
 
 def wrapped(text: str, width: int, most_lines: int) -> list[str]:
@@ -157,7 +157,7 @@ def _shortest(number: float) -> str:
     return np.format_float_positional(number) if 1e-6 <= abs(number) < 1 else repr(number)
 
 
-def _time_text(nanoseconds: int, kind: Kind) -> str:
+def time_text(nanoseconds: int, kind: Kind) -> str:
     is_duration = kind == Kind.DURATION
     seconds, part = divmod(abs(nanoseconds) if is_duration else nanoseconds, _SECOND)
     days, seconds = divmod(seconds, 86400)

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from sapwood import _core
 from sapwood._estimator import TreeEstimator
 from sapwood._predicting import by_target
-from sapwood._settings import LOG_LINK_LOSSES, Seed, plain_seed
+from sapwood._settings import LOG_LINK_LOSSES
 from sapwood.data._columns import Array
 from sapwood.data._examples import Given, require_cells
 from sapwood.data._gpu import on_host
@@ -21,7 +21,6 @@ from sapwood.data._tables import open_table
 from sapwood.data._targets import Doubles, read_weights
 from sapwood.explain._rows import Places, Rows, rows_of
 from sapwood.explain._spelling import one_line
-from sapwood.explain._tree import checked_count
 
 
 @dataclass(frozen=True)
@@ -195,10 +194,6 @@ class Subject:
         if count > 1:
             return [f"target {t}" for t in range(count)]
         return ["score" if self.ranks else "prediction"]
-
-
-def checked_seed(random_state: Seed) -> int:
-    return checked_count("random_state", plain_seed(random_state))
 
 
 def _own_models(model: Any) -> list[TreeEstimator]:

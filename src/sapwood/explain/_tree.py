@@ -6,7 +6,6 @@ Nothing here or in the modules above recurses, so a tree may have any depth.
 
 import math
 from functools import cached_property
-from numbers import Integral
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -18,6 +17,7 @@ from sapwood._tree_arrays import Indices, RuleKind, node_values, rule_levels
 from sapwood.data._columns import Kind
 from sapwood.data._schema import Feature
 from sapwood.data._targets import Doubles
+from sapwood.explain._arguments import checked_index
 from sapwood.explain._conditions import Condition, Levels, Path, extended
 
 
@@ -218,22 +218,3 @@ def tree_of(fitted: Fitted, index: Any = 0) -> Tree:
     index = checked_index("tree", index, fitted.model.trees())
     trees = _TREES.setdefault(fitted, {})
     return trees.get(index) or trees.setdefault(index, Tree(fitted, index))
-
-
-def checked_index(argument: str, given: Any, count: int) -> int:
-    if not (isinstance(given, Integral) and 0 <= int(given) < count):
-        raise ValueError(
-            f"{argument} is {given!r}, but it must be a whole number from 0 to {count - 1}."
-        )
-    return int(given)
-
-
-def checked_count(argument: str, given: Any, least: int = 0) -> int:
-    if not (isinstance(given, Integral) and int(given) >= least):
-        raise ValueError(f"{argument} is {given!r}, but it must be a whole number from {least} up.")
-    return int(given)
-
-
-def checked_limit(argument: str, given: Any, least: int = 0) -> float:
-    """The limit, which is infinite for None."""
-    return math.inf if given is None else checked_count(argument, given, least)

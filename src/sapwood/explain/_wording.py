@@ -10,8 +10,9 @@ import numpy as np
 from sapwood._settings import LOG_LINK_LOSSES
 from sapwood.data._columns import Kind
 from sapwood.explain import _spelling as spelling
+from sapwood.explain._arguments import checked_count
 from sapwood.explain._conditions import Condition
-from sapwood.explain._tree import Tree, checked_count
+from sapwood.explain._tree import Tree
 
 Names: TypeAlias = Iterable[Any] | None
 

@@ -8,11 +8,12 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TextIO, TypeAlias
 
+from sapwood.explain._arguments import checked_count, checked_limit
 from sapwood.explain._dot import dot_of
 from sapwood.explain._methods import ShowsTrees
 from sapwood.explain._sketch import Colour, Sketch, Style
 from sapwood.explain._text import scikit_learn_text
-from sapwood.explain._tree import Tree, checked_count, checked_limit, tree_of
+from sapwood.explain._tree import Tree, tree_of
 from sapwood.explain._wording import Names, Wording
 
 if TYPE_CHECKING:
