@@ -194,7 +194,6 @@ def folder(tmp_path):
     )
     y = (X["price"] + 2 * (X["town"] == "Ayr") + rng.normal(size=rows) > 5).astype(int)
     tables = {
-        "flights.parquet": X.assign(target=y, split=np.where(X.index % 4, "train", "test")),
         "flights.csv": X.assign(delayed=y),
         "years/2024.parquet": X.assign(delayed=y),
         "tomorrow.csv": X.assign(id=X.index),
