@@ -55,7 +55,7 @@ PRELUDES = {
     "README.md": "",
     "exporting.md": "",
     "recipes.md": "",
-    "ensembles.md": f"""{ROWS}
+    "deep-forest.md": f"""{ROWS}
     images, labels = np.random.default_rng(0).random((12, 28, 28)), [0, 1] * 6
     """,
     "explaining.md": f"""{ROWS}
