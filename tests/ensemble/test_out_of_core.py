@@ -203,6 +203,14 @@ BAD = {
     ),
     "short y": ([(FRAME, [0, 1]), (FRAME, [0])], "2 rows of batch 1"),
     "a gap in y": ([(FRAME, [0, 1]), (FRAME, [0, np.nan])], "y holds NaN in row 3"),
+    "a gap in text y": (
+        [(FRAME, ["a", "b"]), (FRAME, ["a", None])],
+        "y holds None in row 3, but it must be a class label",
+    ),
+    "no text in a batch's y": (
+        [(FRAME, ["a", "b"]), (FRAME, [np.nan, np.nan])],
+        "y holds NaN in row 2, but it must be a class label",
+    ),
     "mixed y": ([(FRAME, [0, 1]), (FRAME, np.array(["a", "b"]))], "one type"),
     "some weights": ([(FRAME, [0, 1]), (FRAME, [0, 1], [1, 2])], "batch 1 has .* sample_weight"),
     "an unknown key": ([(FRAME, [0, 1], {"weight": 1})], "batch 0 has 'weight'"),
@@ -213,6 +221,18 @@ BAD = {
 def test_a_bad_batch_is_named(batches, words):
     with pytest.raises((ValueError, TypeError), match=words):
         Dataset.from_batches(lambda: iter(batches))
+
+
+@pytest.mark.parametrize("dtype", [object, "string", "category"])
+def test_a_gap_in_text_labels_is_named_as_a_fit_names_it(dtype):
+    y = pd.Series(["a", None], dtype=dtype)
+    for read in (
+        sapwood.GradientBoostingClassifier().fit,
+        Dataset,
+        lambda X, y: Dataset.from_batches(lambda: [(X, y)]),
+    ):
+        with pytest.raises(ValueError, match=r"y holds \S+ in row 1, but it must be a class label"):
+            read(FRAME, y)
 
 
 @pytest.mark.parametrize("limit", [0, -1, "lots", "5 parsecs", None, np.nan])

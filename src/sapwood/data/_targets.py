@@ -89,14 +89,19 @@ def read_queries(qid: Any, argument: str, table: Table) -> NDArray[np.uint32] | 
 def read_either(y: Any, argument: str, table: Table) -> tuple[list[str], str, Doubles]:
     """A target that may yet be classes or numbers: its labels if it needs any, type and values."""
     array = read_vector(y, argument, table)
-    if array.dtype.kind == "O" and not all(
-        isinstance(x, str | bytes | int) for x in array.tolist()
-    ):
+    if array.dtype.kind == "O" and not _are_labels(array.tolist()):
         return [], "float64", read_numbers(array, argument, table)
     if array.dtype.kind in "bf" or (array.dtype.kind in "iu" and np.abs(array * 1.0).max() < 2**53):
         return [], array.dtype.name, read_numbers(array, argument, table)
     labels = read_labels(array, argument, table)
     return *class_fields(labels.classes), labels.codes.astype(np.float64)
+
+
+def _are_labels(values: list[Any]) -> bool:
+    """Any text makes them so, even beside gaps. Integers are kept exact as labels too."""
+    return any(isinstance(x, str | bytes) for x in values) or all(
+        isinstance(x, int) for x in values
+    )
 
 
 @dataclass(frozen=True)
