@@ -122,6 +122,15 @@ class TestThreeWorkers:
         with pytest.raises(TypeError, match="A Dask Scalar has no partitions"):
             Regressor().fit(spread(X), targets, offset=targets.mean())
 
+    def test_a_future_in_place_of_a_collection_is_named(self, client):
+        X, y = base()
+        future = client.scatter(y)
+        for model in (Regressor(), sapwood.RandomForestRegressor()):
+            with pytest.raises(TypeError, match=r"A Dask Future has no partitions.*result\(\)"):
+                model.fit(spread(X), future)
+            with pytest.raises(ValueError, match="y is a Future, but it must hold one value"):
+                model.fit(X, future)
+
     def test_arguments_may_be_cut_otherwise_or_be_in_memory(self):
         model, given = FITS["validation"]
         mixed = given | {"X": spread(given["X"]), "y": spread(pd.Series(given["y"]), (0.7,))}

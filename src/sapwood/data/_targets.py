@@ -274,8 +274,10 @@ def read_vector(values: Any, argument: str, table: Table) -> Array:
         column_or_1d(np.empty((1, 1)), warn=True)  # scikit-learn's own warning
         array = array[:, 0]
     if array.shape != (table.rows,):
+        is_opaque = array.ndim == 0 and array.dtype == object
+        found = f"is a {type(array.item()).__name__}" if is_opaque else f"has shape {array.shape}"
         raise ValueError(
-            f"{argument} has shape {array.shape}, but it must hold one value for each of the "
+            f"{argument} {found}, but it must hold one value for each of the "
             f"{table.rows} rows of {table.argument}."
         )
     return array

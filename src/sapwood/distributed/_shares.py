@@ -10,7 +10,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
-from distributed import Client
+from distributed import Client, Future
 
 from sapwood.data._arrays import as_array
 from sapwood.data._gpu import is_dask
@@ -26,6 +26,10 @@ def made_together(client: Client, given: dict[Any, Any]) -> dict[Any, Any]:
     X and y are mostly cut from one table. Apart, each would read it again, and perhaps find its
     rows in another order. Dask shares no work between arrays and frames, and warns if they mix.
     """
+    if any(isinstance(value, Future) for value in given.values()):
+        raise TypeError(
+            "A Dask Future has no partitions. Pass a Dask array, frame or series, or its result()."
+        )
     given = dict(given)
     for mark in ("chunks", "divisions"):  # of arrays, and of frames and series
         own = {k: x for k, x in given.items() if is_dask(x) and hasattr(type(x), mark)}
