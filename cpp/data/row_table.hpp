@@ -31,11 +31,11 @@ struct Panel {
 
 struct RowWindow {
   Range blocks;
-  const uint8_t* bins;
+  uint8_t* bins;
   size_t block_bytes;
 
-  // It may be read a few bytes past its last row.
-  const uint8_t* panel(size_t block, const Panel& panel) const {
+  // It may be read a few bytes past its last row. Any bytes after a row's lanes are the caller's.
+  uint8_t* panel(size_t block, const Panel& panel) const {
     return bins + (block - blocks.begin) * block_bytes + panel.offset;
   }
 };

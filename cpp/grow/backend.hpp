@@ -29,6 +29,9 @@ struct Search {
   SlotId sibling_slot = kNone;
   PartId sibling = kNone;
   const Scope* sibling_scope = nullptr;
+  // Whether each slot must hold the histograms afterwards. The first implies the second.
+  bool keeps = true;
+  bool keeps_sibling = true;
 };
 
 struct Found {
@@ -48,6 +51,9 @@ class Backend {
 
   // How many leaves are worth expanding at once when growing leaf by leaf.
   virtual size_t leaf_batch() const = 0;
+
+  // A node with fewer rows is quicker to sum again than its histograms are to store and fetch.
+  virtual int64_t least_kept_rows() const { return 0; }
 
   virtual void divide(std::span<const Division> divisions) = 0;
 

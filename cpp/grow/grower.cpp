@@ -80,6 +80,7 @@ class Searcher {
         nodes_(nodes),
         settings_(settings),
         scopes_(scopes),
+        least_kept_rows_(backend.least_kept_rows()),
         slots_(backend.slots()) {}
 
   bool could_split(PartId part) const {
@@ -114,14 +115,20 @@ class Searcher {
   }
 
  private:
+  bool may_keep(const Candidate& node) const {
+    return node.rows >= least_kept_rows_ && settings_.could_split(node.rows, node.depth + 1);
+  }
+
   void add(PartId part, Candidate* parent = nullptr) {
     if (!slots_.has_free()) run();
     Search search{part, slots_.take(), nodes_[part].rows,
                   could_split(part) ? &nodes_[part].scope : nullptr};
+    search.keeps = may_keep(nodes_[part]);
     if (parent) {
       search.sibling_slot = slots_.take_from(*parent);
       search.sibling = parent->larger_child();
       search.sibling_scope = &nodes_[search.sibling].scope;
+      search.keeps_sibling = may_keep(nodes_[search.sibling]);
     }
     searches_.push_back(search);
   }
@@ -130,13 +137,15 @@ class Searcher {
     Candidate& node = nodes_[part];
     node.split = std::move(split);
     const int64_t larger_child = std::max(node.split.left.rows, node.split.right.rows);
-    slots_.settle(slot, node, settings_.could_split(larger_child, node.depth + 1));
+    slots_.settle(slot, node,
+                  may_keep(node) && settings_.could_split(larger_child, node.depth + 1));
   }
 
   Backend& backend_;
   Candidates& nodes_;
   const GrowSettings& settings_;
   const Scopes& scopes_;
+  const int64_t least_kept_rows_;
   SlotPool slots_;
   std::vector<Search> searches_;
 };

@@ -21,11 +21,27 @@ constexpr size_t kLeastTaskWork = 12'000;
 constexpr size_t kLeastPieceRows = 8192;    // fewer would not pay for merging the pieces
 constexpr size_t kMostPieceRows = 1 << 21;  // bounds the time between two polls
 
+constexpr size_t kLeastStampedRows = 1 << 17;  // fewer rows' cells stay in the cache
+
 constexpr double kWorkPerEntry = 2.5;
+constexpr double kWorkPerKeptWord = 2;  // to write it to memory, and read it back
 
 size_t padded_bins(const Binning& binning, Lane lane) {
   return round_up(lane.sheet ? lane.sheet->cells() : binning.columns[lane.column].bins(),
                   Histogram::kBinMultiple);
+}
+
+// Each thread starts on its own stretch of the tasks. Leaving the small ones last ends them evenly.
+template <class Piece>
+void deal_largest_first(std::vector<Piece>& pieces, size_t threads) {
+  std::vector<Piece> sorted = pieces;
+  std::ranges::stable_sort(sorted, std::greater(), &Piece::work);
+  for (size_t turn = 0, next = 0; next < sorted.size(); ++turn) {
+    for (size_t thread = 0; thread < threads; ++thread) {
+      const Range own = piece({0, sorted.size()}, thread, threads);
+      if (turn < own.size()) pieces[own.begin + turn] = sorted[next++];
+    }
+  }
 }
 
 }  // namespace
@@ -74,6 +90,8 @@ HistogramSearch::HistogramSearch(Context& context, const BinTable& table, const 
 
 void HistogramSearch::start_tree(std::span<const ColumnId> columns, RowCells cells) {
   cells_ = cells;
+  stamps_ = cells.format == CellFormat::kNarrow && !table_.on_disk() &&
+            table_.rows() >= kLeastStampedRows;
   tree_columns_ = BitSet(table_.binning().columns.size());
   for (const ColumnId id : columns) tree_columns_.insert(id);
   columns_.clear();
@@ -96,6 +114,24 @@ void HistogramSearch::start_tree(std::span<const ColumnId> columns, RowCells cel
   };
   for (const Sheet& sheet : by_row_.sheets().listed) add(nullptr, std::array{Lane{kNone, &sheet}});
   for (const Panel& panel : by_row_.panels()) add(&panel, panel.lanes);
+}
+
+// Whether histograms are complete as soon as this worker has summed its rows, in one window.
+bool HistogramSearch::is_at_once() const {
+  return context_.communicator().size() == 1 && !table_.on_disk();
+}
+
+double HistogramSearch::work_per_row(const PanelColumns& some) const {
+  return some.panel ? double(some.columns.size())
+                    : kWorkPerEntry * columns_[some.columns.begin].sheet->entries_per_row;
+}
+
+int64_t HistogramSearch::least_kept_rows() const {
+  if (!is_at_once() || columns_.empty()) return 0;
+  double per_row = 0;
+  for (const PanelColumns& some : panels_) per_row += work_per_row(some);
+  return static_cast<int64_t>(kWorkPerKeptWord * double(words_of(places_of(kNone)).size()) /
+                              per_row);
 }
 
 // In columns_: those of all the tree's columns, or of one.
@@ -139,17 +175,28 @@ std::vector<Found> HistogramSearch::search(std::span<const Search> searches, Ran
                                            bool by_owner) {
   std::vector<Found> found(searches.size());
   if (columns_.empty()) return found;
-  for (const Search& search : searches) slots_[search.slot].reserve(slot_words_);
-
-  const bool at_once = context_.communicator().size() == 1 && !table_.on_disk();
+  const bool at_once = is_at_once();
+  for (const Search& search : searches) {
+    if (search.keeps || !at_once) slots_[search.slot].reserve(slot_words_);
+  }
   if (!at_once) sum_rows(searches, columns);
   by_owner ? void(columns = sum_at_owners(searches)) : sum_everywhere(searches, columns);
   Plan work = plan(searches, columns, {0, at_once ? table_.blocks() : 0});
+  for (const Unit& unit : work.units) {
+    if (unit.pieces > 1) slots_[unit.search->slot].reserve(slot_words_);
+  }
   const auto run = [&](const RowWindow& window) {
     context_.parallel_for(work.pieces.size(), work.work / 2, [&](size_t index, size_t worker) {
       const Piece& piece = work.pieces[index];
-      if (!at_once || build_share(piece, window, spaces_[worker]))
-        scan(*piece.unit, spaces_[worker]);
+      Unit& unit = *piece.unit;
+      Workspace& space = spaces_[worker];
+      if (at_once && unit.pieces == 1 && !unit.search->keeps) {
+        space.totals.reserve(words_of(unit.columns).size());
+        build(piece, window, space.totals.data(), false, space);
+        scan(unit, space.totals.data(), space);
+      } else if (!at_once || build_share(piece, window, space)) {
+        scan(unit, totals_of(*unit.search, unit.columns).data(), space);
+      }
     });
   };
   at_once ? by_row_.for_each_window(tree_columns_, run) : run({});
@@ -215,16 +262,13 @@ void HistogramSearch::sum_everywhere(std::span<const Search> searches, Range col
 // Work that is more than a thread's share is divided: by blocks if the node has rows enough, and
 // otherwise by columns, which costs each thread its own pass over the rows.
 HistogramSearch::Plan HistogramSearch::plan(std::span<const Search> searches, Range wanted_columns,
-                                            Range blocks) const {
+                                            Range blocks) {
   const bool has_all = context_.communicator().size() == 1 && blocks.size() == table_.blocks();
   const auto rows_of = [&](const Search& search) {
     return has_all ? static_cast<size_t>(search.rows) : parts_.row_count(search.part, blocks);
   };
   const auto work_of = [&](size_t rows, const PanelColumns& some) {
-    const double per_row =
-        some.panel ? double(some.columns.size())
-                   : kWorkPerEntry * columns_[some.columns.begin].sheet->entries_per_row;
-    return static_cast<size_t>(double(rows) * per_row) +
+    return static_cast<size_t>(double(rows) * work_per_row(some)) +
            words_of(some.columns).size() / 3 * kWorkPerBin;
   };
   std::vector<PanelColumns> panels;
@@ -251,14 +295,18 @@ HistogramSearch::Plan HistogramSearch::plan(std::span<const Search> searches, Ra
       const size_t pieces = std::clamp<size_t>(by_rows, 1, std::max<size_t>(blocks.size(), 1));
       const size_t units = std::min(ceil_div(work / pieces * 3 / 2, share), columns.size());
       const size_t unit_count = std::clamp<size_t>(units, 1, threads);
+      // Two threads must not stamp one row.
+      if (search.part == 0 && unit_count > 1 && panel && stamp_offset_in(*panel) > 0)
+        stamps_ = false;
       for (size_t u = 0; u < unit_count; ++u) {
         Unit& unit = plan.units.emplace_back(&search, panel, piece(columns, u, unit_count), pieces);
         for (size_t p = 0; p < pieces; ++p) {
-          plan.pieces.push_back({&unit, piece(blocks, p, pieces)});
+          plan.pieces.push_back({&unit, piece(blocks, p, pieces), work / unit_count / pieces});
         }
       }
     }
   }
+  if (searches.size() > 1) deal_largest_first(plan.pieces, threads);
   return plan;
 }
 
@@ -270,6 +318,12 @@ Range HistogramSearch::words_of(Range columns) const {
 std::span<int64_t> HistogramSearch::totals_of(const Search& search, Range columns) {
   const Range words = words_of(columns);
   return slots_[search.slot].span().subspan(words.begin, words.size());
+}
+
+// Where a panel has room, summing the root stamps each row with its cell. Otherwise this is 0.
+size_t HistogramSearch::stamp_offset_in(const Panel& panel) const {
+  const bool fits = !panel.wide && panel.lanes.size() + sizeof(Stamp) <= panel.stride;
+  return fits && stamps_ ? panel.stride - sizeof(Stamp) : 0;
 }
 
 // Writes or adds the histograms of the piece's rows to `totals`, which starts at its first column.
@@ -295,9 +349,13 @@ void HistogramSearch::build(const Piece& piece, const RowWindow& window, int64_t
   space.chunk.reserve(1);
   RowChunk& chunk = space.chunk[0];
   bool first_chunk = !adds;
+  const size_t stamp_offset = stamp_offset_in(panel);
+  const bool is_root = unit.search->part == 0;
+  chunk.stamp_offset = is_root ? 0 : stamp_offset;
   const auto add_chunk = [&] {
-    panel.wide ? kernels_.add_wide_bins(chunk, cells_, targets, count)
-               : kernels_.add_byte_bins(chunk, cells_, targets, count, first_chunk);
+    panel.wide ? kernels_.add_wide_bins(chunk, cells_.format, targets, count)
+               : kernels_.add_byte_bins(chunk, cells_.format, targets, count, first_chunk);
+    if (is_root && stamp_offset > 0) kernels_.stamp(chunk, stamp_offset);
     first_chunk = false;
     chunk.count = 0;
   };
@@ -305,7 +363,7 @@ void HistogramSearch::build(const Piece& piece, const RowWindow& window, int64_t
     for (auto rows = parts_.rows(unit.search->part, block); !rows.empty();) {
       if (chunk.count == RowChunk::kCapacity) add_chunk();
       const size_t taken = std::min(rows.size(), RowChunk::kCapacity - chunk.count);
-      kernels_.append(chunk, rows.data(), taken, static_cast<RowId>(table_.rows_of(block).begin),
+      kernels_.append(chunk, rows.data(), taken, cells_.from(table_.rows_of(block).begin),
                       window.panel(block, panel), panel.stride);
       rows = rows.subspan(taken);
     }
@@ -325,11 +383,9 @@ void HistogramSearch::build_listed(const Piece& piece, int64_t* totals, Workspac
   if (spills) std::fill_n(totals, target.histogram.words(), 0);
   for (size_t block = piece.blocks.begin; block < piece.blocks.end; ++block) {
     const auto rows = parts_.rows(part, block);
-    const RowCells own{cells_.format,
-                       cells_.cells + table_.rows_of(block).begin * words_in(cells_.format)};
     kernels_.add_lists(rows.data(), rows.size(),
-                       {column.sheet->starts[block].data(), column.sheet->lists[block].data()}, own,
-                       target, spills);
+                       {column.sheet->starts[block].data(), column.sheet->lists[block].data()},
+                       cells_.from(table_.rows_of(block).begin), target, spills);
   }
   kernels_.flush(cells_.format, target.cells, target.histogram, !spills);
 }
@@ -355,7 +411,7 @@ bool HistogramSearch::build_share(const Piece& piece, const RowWindow& window, W
 }
 
 // Numeric histograms are kept cumulated. Subtraction preserves that, so a sibling's come free.
-void HistogramSearch::scan(Unit& unit, Workspace& space) {
+void HistogramSearch::scan(Unit& unit, int64_t* totals, Workspace& space) {
   const Search& search = *unit.search;
   for (size_t index = unit.columns.begin; index < unit.columns.end; ++index) {
     const Column& column = columns_[index];
@@ -367,7 +423,7 @@ void HistogramSearch::scan(Unit& unit, Workspace& space) {
                              scope->rules_for(column.column));
       }
     };
-    const Histogram own{slots_[search.slot].data() + column.first_word, column.bins};
+    const Histogram own{totals + (column.first_word - words_of(unit.columns).begin), column.bins};
     if (column.sheet) {
       space.sheets.cumulate(*column.sheet, unit.panel != nullptr, own);
     } else if (!column.categorical) {
@@ -375,8 +431,9 @@ void HistogramSearch::scan(Unit& unit, Workspace& space) {
     }
     improve(unit.found.own, own, search.scope);
     if (search.sibling_slot == kNone) continue;
-    const Histogram sibling{slots_[search.sibling_slot].data() + column.first_word, column.bins};
-    kernels_.subtract(sibling.totals, own.totals, own.words());
+    const Histogram parent{slots_[search.sibling_slot].data() + column.first_word, column.bins};
+    const Histogram sibling = search.keeps_sibling ? parent : own;
+    kernels_.subtract(parent.totals, own.totals, sibling.totals, own.words());
     improve(unit.found.sibling, sibling, search.sibling_scope);
   }
 }

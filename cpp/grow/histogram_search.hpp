@@ -2,7 +2,8 @@
 //
 // A unit of work is a sheet, or some columns of one panel, for one node and its sibling. It is
 // scanned by the thread that built it, while it is still in that thread's cache. A large unit is
-// built in pieces, by blocks, and whichever piece finishes last does the scan. With a table on disk
+// built in pieces, by blocks, and whichever piece finishes last does the scan. One that will not be
+// kept is built in the thread's own room, and never leaves the cache. With a table on disk
 // or with several workers, all the rows are summed first, and then scanned.
 #pragma once
 
@@ -26,6 +27,7 @@ class HistogramSearch {
   void start_tree(std::span<const ColumnId> columns, RowCells cells);
 
   // As a Backend's.
+  int64_t least_kept_rows() const;
   std::vector<Found> find_splits(std::span<const Search> searches);
   void build(std::span<const Search> searches, ColumnId only);
   void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit);
@@ -49,11 +51,12 @@ class HistogramSearch {
   struct Piece {
     Unit* unit;
     Range blocks;
+    size_t work;
   };
 
   struct Workspace {
     Buffer<RowChunk> chunk;
-    Buffer<int64_t> totals;  // a piece's share of a unit
+    Buffer<int64_t> totals;  // a piece's share of a unit, or a unit that is not kept
     Buffer<uint64_t> wide_cells;
     SplitSearch search;
     SheetSearch sheets;
@@ -65,7 +68,10 @@ class HistogramSearch {
   void sum_rows(std::span<const Search> searches, Range columns);
   Range sum_at_owners(std::span<const Search> searches);
   void sum_everywhere(std::span<const Search> searches, Range columns);
-  Plan plan(std::span<const Search> searches, Range columns, Range blocks) const;
+  Plan plan(std::span<const Search> searches, Range columns, Range blocks);
+  bool is_at_once() const;
+  double work_per_row(const PanelColumns& some) const;
+  size_t stamp_offset_in(const Panel& panel) const;
   Range places_of(ColumnId only) const;
   std::span<int64_t> totals_of(const Search& search, Range columns);
   Range words_of(Range columns) const;
@@ -73,7 +79,7 @@ class HistogramSearch {
              Workspace& space) const;
   void build_listed(const Piece& piece, int64_t* totals, Workspace& space) const;
   bool build_share(const Piece& piece, const RowWindow& window, Workspace& space);
-  void scan(Unit& unit, Workspace& space);
+  void scan(Unit& unit, int64_t* totals, Workspace& space);
 
   Context& context_;
   const BinTable& table_;
@@ -87,6 +93,7 @@ class HistogramSearch {
   std::vector<Column> columns_;
   std::vector<PanelColumns> panels_;
   RowCells cells_{};
+  bool stamps_ = false;
   BitSet tree_columns_;
 };
 

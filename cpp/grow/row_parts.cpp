@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/read_ahead.hpp"
+
 namespace sapwood {
 namespace {
 
@@ -10,7 +12,7 @@ bool has_only_leaves_below(const GrownTree& tree, const GrownNode& node) {
 }
 
 void label_with(NodeId leaf, std::span<const LocalRow> rows, NodeId* leaves) {
-  for (const LocalRow row : rows) leaves[row] = leaf;
+  for_each_read_ahead(rows.data(), rows.size(), [=](size_t, size_t row) { leaves[row] = leaf; });
 }
 
 }  // namespace

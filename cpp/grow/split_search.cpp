@@ -2,28 +2,48 @@
 
 #include <algorithm>
 #include <cmath>
-#include <tuple>
+#include <cstring>
 
 namespace sapwood {
+namespace {
 
-using Level = LevelRanking::Level;
+// A bit for each of eight bytes, set if it is above `limit`.
+uint32_t bits_above(const uint8_t* bytes, uint8_t limit) {
+  using Eight = uint8_t __attribute__((vector_size(8)));
+  Eight own;
+  std::memcpy(&own, bytes, sizeof own);
+  const uint64_t weighted = bits_as<uint64_t>(own > limit) & 0x8040201008040201;
+  return static_cast<uint32_t>(weighted * 0x0101010101010101 >> 56);
+}
 
-void LevelRanking::name_sides(Split& split, size_t bins) const {
-  split.left_bins = split.right_bins = BitSet(bins);
-  for (const Level& level : levels) {
-    (level.rank <= split.last_left ? split.left_bins : split.right_bins).insert(level.bin);
+}  // namespace
+
+void LevelRanking::name_sides(Split& split) const {
+  const size_t words = ceil_div(rank_of_bin.size(), 32);
+  std::vector<uint32_t> left(words), right(words);
+  const auto last_left = static_cast<uint8_t>(std::min<size_t>(split.last_left, ranks));
+  for (size_t word = 0; word < words; ++word) {
+    uint32_t placed = 0, later = 0;
+    for (size_t bit = 0; bit < 32; bit += 8) {
+      const uint8_t* eight = rank_of_bin.data() + 32 * word + bit;
+      placed |= bits_above(eight, 0) << bit;
+      later |= bits_above(eight, last_left) << bit;
+    }
+    left[word] = placed & ~later, right[word] = later;
   }
+  split.left_bins = BitSet(left), split.right_bins = BitSet(right);
 }
 
 SplitSearch::SplitSearch(const Context& context)
-    : scan_(context.kernels<ScanKernels>()), histograms_(context.kernels<HistogramKernels>()) {}
+    : scan_(context.kernels<ScanKernels>()),
+      histograms_(context.kernels<HistogramKernels>()),
+      rankings_(context.kernels<RankingKernels>()) {}
 
 void SplitSearch::improve(Split& best, ColumnId id, bool categorical, Histogram histogram,
                           const SplitRules& rules) {
   if (!categorical) return void(improve_by_cut(best, id, histogram, rules, {}));
   const Histogram ranked = cumulate_by_rank(histogram, rank(histogram, rules));
-  if (improve_by_cut(best, id, ranked, rules, ranking_.discount))
-    ranking_.name_sides(best, histogram.bins);
+  if (improve_by_cut(best, id, ranked, rules, ranking_.discount)) ranking_.name_sides(best);
 }
 
 bool SplitSearch::improve_by_cut(Split& best, ColumnId id, Histogram cumulated,
@@ -47,19 +67,17 @@ bool SplitSearch::improve_by_cut(Split& best, ColumnId id, Histogram cumulated,
 }
 
 const LevelRanking& SplitSearch::rank(Histogram histogram, const SplitRules& rules) {
-  ranking_.levels.resize(histogram.bins);
-  size_t present = 0;
-  for (size_t bin = 1; bin < histogram.bins; ++bin) {
-    ranking_.levels[present].bin = static_cast<BinId>(bin);
-    present += histogram.rows()[bin] > 0;
-  }
-  ranking_.levels.resize(present);
-  LevelTotals totals;
-  for (const Level& level : ranking_.levels)
-    totals = totals + LevelTotals::of(histogram.at(level.bin));
+  const LevelTotals totals = rankings_.add_up(histogram);
   const LevelOrder order(totals);
-  for (Level& level : ranking_.levels) level.ratio = order.ratio(histogram.at(level.bin));
-  ranking_.ranks = totals.few() ? rank_by_sorting() : rank_by_bucket(order);
+  ranking_.rank_of_bin.assign(round_up(histogram.bins, 32), 0);
+  if (totals.few()) {
+    rank_by_sorting(histogram, order);
+  } else {
+    if (ratios_.size() < histogram.bins) ratios_.resize(histogram.bins);
+    ranking_.rare_rank =
+        rankings_.put_in_buckets(histogram, order, ratios_.data(), ranking_.rank_of_bin.data());
+    ranking_.ranks = LevelOrder::kBuckets;
+  }
   ranking_.discount = order.discount(rules);
   return ranking_;
 }
@@ -68,29 +86,21 @@ Histogram SplitSearch::cumulate_by_rank(Histogram levels, const LevelRanking& ra
   const Histogram ranked{ranked_, round_up(ranking.ranks + 1, Histogram::kBinMultiple)};
   std::fill_n(ranked_, ranked.words(), 0);
   ranked.add(kMissingBin, levels.at(kMissingBin));
-  for (const Level& level : ranking.levels) ranked.add(level.rank, levels.at(level.bin));
+  rankings_.add_by_rank(levels, ranking.rank_of_bin.data(), ranking.rare_rank, ranked);
   histograms_.cumulate(ranked);
   return ranked;
 }
 
-size_t SplitSearch::rank_by_sorting() {
-  std::sort(ranking_.levels.begin(), ranking_.levels.end(), [](const Level& a, const Level& b) {
-    return std::tie(a.ratio, a.bin) < std::tie(b.ratio, b.bin);
-  });
-  for (size_t i = 0; i < ranking_.levels.size(); ++i)
-    ranking_.levels[i].rank = static_cast<BinId>(i + 1);
-  return ranking_.levels.size();
-}
-
-size_t SplitSearch::rank_by_bucket(LevelOrder order) {
-  double low = kInfinity, high = -kInfinity;
-  for (const Level& level : ranking_.levels) {
-    low = std::min(low, level.ratio);
-    high = std::max(high, level.ratio);
+void SplitSearch::rank_by_sorting(Histogram levels, const LevelOrder& order) {
+  std::pair<double, size_t> sorted[kFewLevels];
+  size_t count = 0;
+  for (size_t bin = 1; bin < levels.bins; ++bin) {
+    if (levels.rows()[bin] > 0) sorted[count++] = {order.ratio(levels.at(bin)), bin};
   }
-  order.span(low, high);
-  for (Level& level : ranking_.levels) level.rank = order.bucket(level.ratio);
-  return LevelOrder::kBuckets;
+  std::sort(sorted, sorted + count);
+  for (size_t i = 0; i < count; ++i) ranking_.rank_of_bin[sorted[i].second] = uint8_t(i + 1);
+  ranking_.ranks = count;
+  ranking_.rare_rank = 0;
 }
 
 }  // namespace sapwood

@@ -8,24 +8,19 @@
 
 #include "grow/split.hpp"
 #include "kernels/histogram.hpp"
-#include "kernels/levels.hpp"
+#include "kernels/ranking.hpp"
 
 namespace sapwood {
 
 // The levels that a node's rows have, each with its place in the order in which they are cut.
 struct LevelRanking {
-  struct Level {
-    double ratio;
-    BinId bin;
-    BinId rank;
-  };
-
-  std::vector<Level> levels;
+  std::vector<uint8_t> rank_of_bin;  // from 1, or 0 for a bin that has no place
+  uint8_t rare_rank = 0;             // the one that rare levels share, if they do
   size_t ranks = 0;
   Discount discount;
 
   // Fills in the sides of a split whose `last_left` is a rank.
-  void name_sides(Split& split, size_t bins) const;
+  void name_sides(Split& split) const;
 };
 
 // Keeps the better split, or on a tie the one from the earlier column.
@@ -50,14 +45,15 @@ class SplitSearch {
   Histogram cumulate_by_rank(Histogram levels, const LevelRanking& ranking);
 
  private:
-  size_t rank_by_sorting();
-  size_t rank_by_bucket(LevelOrder order);
+  void rank_by_sorting(Histogram levels, const LevelOrder& order);
   bool improve_by_cut(Split& best, ColumnId id, Histogram cumulated, const SplitRules& rules,
                       Discount discount);
 
   ScanKernels scan_;
   HistogramKernels histograms_;
+  RankingKernels rankings_;
   LevelRanking ranking_;
+  std::vector<double> ratios_;
   alignas(64) int64_t ranked_[3 * kMaxScanBins];
 };
 

@@ -159,8 +159,8 @@ class SymmetricGrower {
     Split split{assess(cut, total, missing, up_to, rules), chosen.column};
     split.saw_missing = chosen.saw_missing;
     split.level = static_cast<uint32_t>(level_);
-    const BinnedColumn& column = binning_.columns[chosen.column];
-    if (column.categorical) gains_[chosen.column].ranking.name_sides(split, column.bins());
+    if (binning_.columns[chosen.column].categorical)
+      gains_[chosen.column].ranking.name_sides(split);
     return split;
   }
 

@@ -1,5 +1,7 @@
 #include "kernels/gradients.hpp"
 
+#include "base/read_ahead.hpp"
+
 namespace sapwood {
 namespace {
 
@@ -106,9 +108,9 @@ void sum_leaves(const Gradient* gradients, const float* weights, const NodeId* l
       fixed[2 * i] = nearest_integer(gradients[first + i].g * scales.gradient.g);
       fixed[2 * i + 1] = nearest_integer(gradients[first + i].h * scales.gradient.h);
     }
-    for (size_t i = 0; i < rows; ++i) {
-      *reinterpret_cast<Pair*>(&sums[leaves[first + i]]) += *reinterpret_cast<Pair*>(&fixed[2 * i]);
-    }
+    for_each_read_ahead(leaves + first, rows, [&](size_t i, size_t leaf) {
+      *reinterpret_cast<Pair*>(&sums[leaf]) += *reinterpret_cast<Pair*>(&fixed[2 * i]);
+    });
   }
   if (weights == nullptr) return;
   for (size_t i = 0; i < count; ++i) {

@@ -1,5 +1,7 @@
 #include "kernels/histogram.hpp"
 
+#include "base/read_ahead.hpp"
+
 namespace sapwood {
 namespace {
 
@@ -17,76 +19,113 @@ static_assert(kTileColumns<uint64_t> * kTileBins <= RowChunk::kTileWords);
 
 SAPWOOD_INLINE void fetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
 
-void append(RowChunk& chunk, const LocalRow* rows, size_t count, RowId first, const uint8_t* panel,
+// A loop this short has many misses in flight. Fetched beside the bins, cells took twice as long.
+template <class Cell>
+void gather_cells(const LocalRow* rows, size_t count, const uint64_t* source, uint64_t* out) {
+  const auto* cells = reinterpret_cast<const Cell*>(source);
+  if (count > 0 && size_t{rows[count - 1]} - rows[0] == count - 1) {
+    __builtin_memcpy(out, cells + rows[0], count * sizeof(Cell));
+    return;
+  }
+#pragma GCC unroll 8
+  for (size_t i = 0; i < count; ++i) reinterpret_cast<Cell*>(out)[i] = cells[rows[i]];
+}
+
+void append(RowChunk& chunk, const LocalRow* rows, size_t count, RowCells source, uint8_t* panel,
             size_t stride) {
-  const uint8_t** __restrict bins = chunk.bins + chunk.count;
-  RowId* __restrict ids = chunk.rows + chunk.count;
+  uint8_t** __restrict bins = chunk.bins + chunk.count;
   const int shift = __builtin_ctzll(stride);
-  for (size_t i = 0; i < count; ++i) {
-    bins[i] = panel + (uint32_t{rows[i]} << shift);
-    ids[i] = first + rows[i];
+  for (size_t i = 0; i < count; ++i) bins[i] = panel + (uint32_t{rows[i]} << shift);
+  if (chunk.stamp_offset == 0) {
+    (source.format == CellFormat::kWide
+         ? gather_cells<WideCell>
+         : gather_cells<uint64_t>)(rows, count, source.cells,
+                                   chunk.gradients + chunk.count * words_in(source.format));
   }
   chunk.count += count;
 }
 
-// Calls add(bins, cell) for each row. The first pass over a chunk takes the cache misses, and
-// gathers the rows' cells for the later ones.
-template <class Cell, bool First, class Add>
-SAPWOOD_INLINE void for_each_row(RowChunk& chunk, const uint64_t* source, const Add& add) {
-  const auto* row_cells = reinterpret_cast<const Cell*>(source);
-  auto* gathered = reinterpret_cast<Cell*>(chunk.gradients);
-  const size_t count = chunk.count;
+void stamp(const RowChunk& chunk, size_t offset) {
+  Stamp stamps[RowChunk::kCapacity];
+  for (size_t i = 0; i < chunk.count; ++i) {
+    const Sums own = unpack<CellFormat::kNarrow>(chunk.gradients + i);
+    stamps[i] = {static_cast<std::int16_t>(own.g), static_cast<uint16_t>(own.h)};
+  }
+  for_each_read_ahead(chunk.bins, chunk.count, [&](size_t i, uint8_t* bins) {
+    __builtin_memcpy(bins + offset, stamps + i, sizeof(Stamp));
+  });
+}
+
+// Calls add(read(bins), cell) for each row. A group of rows is read before any of it is added. The
+// first pass over a chunk takes the cache misses.
+template <class Cell, bool First, size_t Group, class Read, class Add>
+SAPWOOD_INLINE void for_each_row(RowChunk& chunk, const Read& read, const Add& add) {
+  const auto* cells = reinterpret_cast<const Cell*>(chunk.gradients);
+  const size_t count = chunk.count,
+               stamp_offset = First && sizeof(Cell) == 8 ? chunk.stamp_offset : 0;
+  const auto cell_of = [&](size_t i) {
+    if (stamp_offset == 0) return cells[i];
+    Stamp own;
+    __builtin_memcpy(&own, chunk.bins[i] + stamp_offset, sizeof own);
+    pack<CellFormat::kNarrow>({own.g, own.h, 1}, chunk.gradients + i);
+    return cells[i];
+  };
   if constexpr (First) {
-    for (size_t i = 0; i < RowChunk::kLookAhead; ++i) {
-      chunk.bins[count + i] = chunk.bins[0];
-      chunk.rows[count + i] = chunk.rows[0];
-    }
-    for (size_t i = 0; i < smaller(count, RowChunk::kLookAhead); ++i) {
-      fetch_far(chunk.bins[i]);
-      fetch_far(row_cells + chunk.rows[i]);
-    }
+    for (size_t i = 0; i < RowChunk::kLookAhead; ++i) chunk.bins[count + i] = chunk.bins[0];
+    for (size_t i = 0; i < smaller(count, RowChunk::kLookAhead); ++i) fetch_far(chunk.bins[i]);
   }
-  for (size_t i = 0; i < count; ++i) {
-    if constexpr (First) {
-      fetch_far(chunk.bins[i + RowChunk::kLookAhead]);
-      fetch_far(row_cells + chunk.rows[i + RowChunk::kLookAhead]);
-      __builtin_prefetch(chunk.bins[i + kNearLookAhead]);
-      __builtin_prefetch(row_cells + chunk.rows[i + kNearLookAhead]);
-      const Cell cell = row_cells[chunk.rows[i]];
-      gathered[i] = cell;
-      add(chunk.bins[i], cell);
-    } else {
-      __builtin_prefetch(chunk.bins[i + kNearLookAhead]);
-      add(chunk.bins[i], gathered[i]);
+  size_t i = 0;
+  for (; i + Group <= count; i += Group) {
+    decltype(read(nullptr)) bins[Group];
+    Cell own[Group];
+#pragma GCC unroll 8
+    for (size_t k = 0; k < Group; ++k) {
+      if constexpr (First) fetch_far(chunk.bins[i + k + RowChunk::kLookAhead]);
+      __builtin_prefetch(chunk.bins[i + k + kNearLookAhead]);
+      bins[k] = read(chunk.bins[i + k]);
+      own[k] = cell_of(i + k);
     }
+#pragma GCC unroll 8
+    for (size_t k = 0; k < Group; ++k) add(bins[k], own[k]);
   }
+  for (; Group > 1 && i < count; ++i) add(read(chunk.bins[i]), cell_of(i));
 }
 
 // Sums a tile of `columns` columns, at most Width. Each width has its own unrolled loop.
 template <class Cell, bool First, size_t Width = kTileColumns<Cell>>
-void add_tile(RowChunk& chunk, const uint64_t* source, const HistogramTarget* targets,
-              size_t columns) {
+void add_tile(RowChunk& chunk, const HistogramTarget* targets, size_t columns) {
   if constexpr (Width > 1) {
-    if (columns < Width) return add_tile<Cell, First, Width - 1>(chunk, source, targets, columns);
+    if (columns < Width) return add_tile<Cell, First, Width - 1>(chunk, targets, columns);
   }
   auto* cells = reinterpret_cast<Cell*>(chunk.tile);
   size_t offsets[Width];
   for (size_t j = 0; j < Width; ++j) offsets[j] = targets[j].offset;
   if (offsets[Width - 1] - offsets[0] != Width - 1) {
-    return for_each_row<Cell, First>(chunk, source, [&](const uint8_t* bins, Cell cell) {
+    return for_each_row<Cell, First, 1>(
+        chunk, [](const uint8_t* bins) { return bins; },
+        [&](const uint8_t* bins, Cell cell) {
 #pragma GCC unroll 16
-      for (size_t j = 0; j < Width; ++j) cells[j * kTileBins + bins[offsets[j]]] += cell;
-    });
+          for (size_t j = 0; j < Width; ++j) cells[j * kTileBins + bins[offsets[j]]] += cell;
+        });
   }
-  // Neighbours are read a word at a time, and all before any cell is written.
-  for_each_row<Cell, First>(chunk, source, [&](const uint8_t* bins, Cell cell) {
-    uint32_t words[ceil_div(Width, 4)];
-    for (size_t k = 0; 4 * k < Width; ++k)
-      __builtin_memcpy(words + k, bins + offsets[0] + 4 * k, 4);
+  // Neighbours are read a word at a time.
+  constexpr size_t kWords = ceil_div(Width, 4);
+  struct Words {
+    uint32_t of[kWords];
+  };
+  for_each_row<Cell, First, 4 / kWords>(
+      chunk,
+      [&](const uint8_t* bins) {
+        Words words;
+        for (size_t k = 0; k < kWords; ++k)
+          __builtin_memcpy(words.of + k, bins + offsets[0] + 4 * k, 4);
+        return words;
+      },
+      [&](const Words& words, Cell cell) {
 #pragma GCC unroll 16
-    for (size_t j = 0; j < Width; ++j)
-      (cells + j * kTileBins)[size_t{words[j / 4]} >> j % 4 * 8 & 255] += cell;
-  });
+        for (size_t j = 0; j < Width; ++j)
+          (cells + j * kTileBins)[size_t{words.of[j / 4]} >> j % 4 * 8 & 255] += cell;
+      });
 }
 
 template <CellFormat Format, bool Replace>
@@ -115,25 +154,23 @@ void flush(CellFormat format, uint64_t* cells, Histogram histogram, bool replace
 }
 
 template <class Cell>
-void add_tiles(RowChunk& chunk, RowCells source, const HistogramTarget* targets, size_t columns,
+void add_tiles(RowChunk& chunk, CellFormat format, const HistogramTarget* targets, size_t columns,
                bool replace) {
   const size_t tiles = ceil_div(columns, kTileColumns<Cell>);
   for (size_t tile = 0, done = 0; tile < tiles; ++tile) {
     const size_t width = (columns - done) / (tiles - tile);
-    (tile == 0 ? add_tile<Cell, true> : add_tile<Cell, false>)(chunk, source.cells, targets + done,
-                                                               width);
+    (tile == 0 ? add_tile<Cell, true> : add_tile<Cell, false>)(chunk, targets + done, width);
     for (size_t j = 0; j < width; ++j, ++done) {
-      flush(source.format, chunk.tile + j * kTileBins * words_in(source.format),
-            targets[done].histogram, replace);
+      flush(format, chunk.tile + j * kTileBins * words_in(format), targets[done].histogram,
+            replace);
     }
   }
 }
 
-void add_byte_bins(RowChunk& chunk, RowCells source, const HistogramTarget* targets, size_t columns,
-                   bool replace) {
-  const auto kernel =
-      source.format == CellFormat::kWide ? add_tiles<WideCell> : add_tiles<uint64_t>;
-  kernel(chunk, source, targets, columns, replace);
+void add_byte_bins(RowChunk& chunk, CellFormat format, const HistogramTarget* targets,
+                   size_t columns, bool replace) {
+  const auto kernel = format == CellFormat::kWide ? add_tiles<WideCell> : add_tiles<uint64_t>;
+  kernel(chunk, format, targets, columns, replace);
 }
 
 template <class Cell, CellFormat Format, bool Spills>
@@ -147,27 +184,29 @@ SAPWOOD_INLINE void add_to_bin(const HistogramTarget& target, size_t bin, Cell c
 }
 
 template <class Cell, CellFormat Format>
-void add_spilling(RowChunk& chunk, const uint64_t* source, const HistogramTarget* targets,
-                  size_t columns) {
+void add_spilling(RowChunk& chunk, const HistogramTarget* targets, size_t columns) {
   for (size_t j = 0; j < columns; ++j) {
     const HistogramTarget target = targets[j];
-    const auto add = [&](const uint8_t* bins, Cell cell) {
+    const auto read = [&](const uint8_t* bins) {
       BinId bin;
       __builtin_memcpy(&bin, bins + target.offset, sizeof bin);
+      return size_t{bin};
+    };
+    const auto add = [&](size_t bin, Cell cell) {
       add_to_bin<Cell, Format, true>(target, bin, cell);
     };
-    j == 0 ? for_each_row<Cell, true>(chunk, source, add)
-           : for_each_row<Cell, false>(chunk, source, add);
+    j == 0 ? for_each_row<Cell, true, 4>(chunk, read, add)
+           : for_each_row<Cell, false, 4>(chunk, read, add);
   }
 }
 
-void add_wide_bins(RowChunk& chunk, RowCells source, const HistogramTarget* targets,
+void add_wide_bins(RowChunk& chunk, CellFormat format, const HistogramTarget* targets,
                    size_t columns) {
-  const auto kernel =
-      source.format == CellFormat::kNarrow ? add_spilling<uint64_t, CellFormat::kNarrow>
-      : source.format == CellFormat::kWide ? add_spilling<WideCell, CellFormat::kWide>
-                                           : add_spilling<uint64_t, CellFormat::kUnitHessian>;
-  kernel(chunk, source.cells, targets, columns);
+  const auto kernel = format == CellFormat::kNarrow ? add_spilling<uint64_t, CellFormat::kNarrow>
+                      : format == CellFormat::kWide
+                          ? add_spilling<WideCell, CellFormat::kWide>
+                          : add_spilling<uint64_t, CellFormat::kUnitHessian>;
+  kernel(chunk, targets, columns);
 }
 
 template <class Cell, CellFormat Format, bool Spills>
@@ -184,9 +223,15 @@ void add_listed(const LocalRow* rows, size_t count, BinLists lists, const uint64
     }
     const Cell cell = cells[rows[i]];
     const BinId* end = lists.bins + lists.starts[rows[i] + 1];
-    for (const BinId* bin = lists.bins + lists.starts[rows[i]]; bin != end; ++bin) {
-      add_to_bin<Cell, Format, Spills>(target, *bin, cell);
+    const BinId* bin = lists.bins + lists.starts[rows[i]];
+    for (; end - bin >= 8; bin += 8) {
+      uint64_t words[2];
+      __builtin_memcpy(words, bin, sizeof words);
+#pragma GCC unroll 8
+      for (size_t k = 0; k < 8; ++k)
+        add_to_bin<Cell, Format, Spills>(target, words[k / 4] >> k % 4 * 16 & 0xffff, cell);
     }
+    for (; bin != end; ++bin) add_to_bin<Cell, Format, Spills>(target, *bin, cell);
   }
 }
 
@@ -205,8 +250,8 @@ void add(int64_t* __restrict totals, const int64_t* others, size_t words) {
   for (size_t i = 0; i < words; ++i) totals[i] += others[i];
 }
 
-void subtract(int64_t* __restrict totals, const int64_t* others, size_t words) {
-  for (size_t i = 0; i < words; ++i) totals[i] -= others[i];
+void subtract(const int64_t* whole, const int64_t* part, int64_t* rest, size_t words) {
+  for (size_t i = 0; i < words; ++i) rest[i] = whole[i] - part[i];
 }
 
 void cumulate(Histogram histogram) {
@@ -236,9 +281,9 @@ void cumulate_runs(Histogram histogram, const std::int8_t* joins, size_t count) 
 
 template <Isa>
 HistogramKernels HistogramKernels::compiled() {
-  return {sapwood::append,    sapwood::add_byte_bins, sapwood::add_wide_bins,
-          sapwood::add_lists, sapwood::flush,         sapwood::add,
-          sapwood::subtract,  sapwood::cumulate,      sapwood::cumulate_runs};
+  return {sapwood::append,    sapwood::stamp,        sapwood::add_byte_bins, sapwood::add_wide_bins,
+          sapwood::add_lists, sapwood::flush,        sapwood::add,           sapwood::subtract,
+          sapwood::cumulate,  sapwood::cumulate_runs};
 }
 template HistogramKernels HistogramKernels::compiled<kCompiledIsa>();
 

@@ -1,6 +1,7 @@
 #include "kernels/partition.hpp"
 
 #include "base/intrinsics.hpp"
+#include "base/read_ahead.hpp"
 
 namespace sapwood {
 namespace {
@@ -187,8 +188,14 @@ void label(const Route& route, const LocalRow* rows, size_t count, NodeId left,
            NodeId* __restrict leaves) {
   with_test(route, [&](const auto test) {
     test.fetch(rows, count);
-#pragma GCC unroll 4
-    for (size_t i = 0; i < count; ++i) leaves[rows[i]] = left + !test.sends_left(rows[i]);
+    for (size_t first = 0; first < count; first += 256) {
+      alignas(32) uint8_t goes_left[256];
+      const size_t run = smaller<size_t>(256, count - first);
+      test.sends_left(rows + first, run, goes_left);
+      for_each_read_ahead(rows + first, run, [&](size_t i, size_t row) {
+        leaves[row] = left + 1 + static_cast<std::int8_t>(goes_left[i]);
+      });
+    }
   });
 }
 

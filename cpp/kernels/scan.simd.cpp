@@ -3,11 +3,13 @@
 namespace sapwood {
 namespace {
 
+constexpr size_t kRun = 64;  // bins that are tested together
+
 // Keeps the first of the highest scores, if it is an improvement.
 template <class ScoreOf>
-SAPWOOD_INLINE void improve(Cut& best, size_t bins, bool missing_left, const ScoreOf& score_of) {
-  for (size_t start = 0; start < bins; start += kMaxScanBins) {
-    const size_t count = smaller(kMaxScanBins, bins - start);
+SAPWOOD_INLINE void improve(Cut& best, Range bins, bool missing_left, const ScoreOf& score_of) {
+  for (size_t start = bins.begin; start < bins.end; start += kMaxScanBins) {
+    const size_t count = smaller(kMaxScanBins, bins.end - start);
     alignas(64) int64_t scores[kMaxScanBins];  // scores are not negative, so their bits order them
     int64_t top = 0;
     for (size_t i = 0; i < count; ++i) {
@@ -23,16 +25,26 @@ SAPWOOD_INLINE void improve(Cut& best, size_t bins, bool missing_left, const Sco
   }
 }
 
-// Scores every cut with the missing rows on one side.
+// Scores the cuts with the missing rows on one side. Most runs of them are ruled out more cheaply.
 template <bool Bounded, bool ByMerit>
 void scan(Histogram histogram, Sums missing, bool missing_left, const SplitRules rules, Cut& best) {
   const Sums withheld = missing_left ? Sums{} : missing;
   const Side total = side_of(histogram.at(histogram.bins - 1));
-  improve(best, histogram.bins, missing_left, [&](size_t bin) {
+  const auto score_of = [&](size_t bin) {
     const Sums left = histogram.at(bin) - withheld;
     const double score = cut_score<Bounded>(side_of(left), total, rules);
     return ByMerit ? cut_merit(score, left.rows, total, rules) : score;
-  });
+  };
+  if (Bounded || ByMerit) return improve(best, {0, histogram.bins}, missing_left, score_of);
+  for (size_t first = 0; first < histogram.bins; first += kRun) {
+    const size_t end = smaller(first + kRun, histogram.bins);
+    int64_t any = 0;
+    for (size_t bin = first; bin < end; ++bin) {
+      const Side left = side_of(histogram.at(bin) - withheld);
+      any |= may_reach(left, total - left, rules.l2, best.score) ? -1 : 0;
+    }
+    if (any) improve(best, {first, end}, missing_left, score_of);
+  }
 }
 
 template <bool ByMerit>
@@ -70,9 +82,9 @@ void add_gains(Histogram cumulated, const SplitRules& rules, bool missing_left, 
 }
 
 void improve_by_gains(Cut& best, const double* gains, size_t bins, bool missing_left, Luck luck) {
-  if (!luck) return improve(best, bins, missing_left, [&](size_t bin) { return gains[bin]; });
+  if (!luck) return improve(best, {0, bins}, missing_left, [&](size_t bin) { return gains[bin]; });
   const uint32_t side = missing_left;
-  improve(best, bins, missing_left, [&](size_t bin) {
+  improve(best, {0, bins}, missing_left, [&](size_t bin) {
     const double merit = luck.merit(gains[bin], 2 * static_cast<uint32_t>(bin) + side);
     return gains[bin] > 0 ? merit : 0.0;
   });
@@ -80,7 +92,6 @@ void improve_by_gains(Cut& best, const double* gains, size_t bins, bool missing_
 
 size_t next_promising(Histogram sides, size_t first, Sums sums, const SplitRules& given,
                       double bar) {
-  constexpr size_t kRun = 64;
   const SplitRules rules = given;
   const Side total = side_of(sums);
   const auto promises = [&](size_t bin) -> int64_t {

@@ -28,7 +28,7 @@ class BinnedEngine final : public HostEngine {
  public:
   BinnedEngine(const EngineInputs& inputs, const BoostSettings& settings)
       : HostEngine(inputs),
-        leaf_batch_(has_dear_batches(inputs) ? 64 : 8),
+        leaf_batch_(has_dear_batches(inputs) ? 64 : 32),
         training_(inputs, inputs.training),
         search_(inputs.context, training_.table, training_.parts, settings.growth.min_leaf_rows) {
     if (inputs.validation) validation_.emplace(inputs, inputs.validation);
@@ -36,6 +36,7 @@ class BinnedEngine final : public HostEngine {
 
   size_t slots() const override { return search_.slots(); }
   size_t leaf_batch() const override { return leaf_batch_; }
+  int64_t least_kept_rows() const override { return search_.least_kept_rows(); }
   void divide(std::span<const Division> divisions) override { training_.parts.divide(divisions); }
 
   std::vector<Found> find_splits(std::span<const Search> searches) override {

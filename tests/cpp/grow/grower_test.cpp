@@ -95,7 +95,7 @@ TEST(slots_and_batches_give_the_tree_of_one_split_at_a_time) {
       for (const size_t leaves :
            {size_t{2}, size_t{3}, size_t{13}, size_t{16}, size_t{60}, kNoLimit}) {
         check_growth(plot, {policy, depth, leaves, 6},
-                     {{1, 4, 1}, {1, 4, 100}, {1, 7, 3}, {1, 1000, 8}});
+                     {{1, 4, 1}, {1, 4, 100}, {1, 7, 3}, {1, 1000, 8}, {1, 1000, 8, 200}});
       }
     }
   }
@@ -111,14 +111,16 @@ TEST(running_ahead_of_the_leaf_limit_changes_nothing) {
 
 TEST(threads_that_share_a_node_give_the_tree_of_one_split_at_a_time) {
   const Plot plot({40'000, 34, {6, 300}}, 255, 2);
-  check_growth(plot, {GrowPolicy::kLeafwise, 5, 12, 20}, {{2, 64, 8}, {5, 4, 8}});
+  check_growth(plot, {GrowPolicy::kLeafwise, 5, 12, 20},
+               {{2, 64, 8}, {5, 4, 8}, {2, 64, 8, 30'000}});
 }
 
 TEST(sheets_give_the_tree_that_each_columns_own_histogram_would) {
   for (const size_t rows : {700, 9000}) {
     const Plot plot({rows, 1, {}, 100}, 255, rows);
     for (const int64_t least : {1, 25})
-      check_growth(plot, {GrowPolicy::kLeafwise, kNoLimit, 40, least}, {{1, 64, 8}, {3, 4, 2}});
+      check_growth(plot, {GrowPolicy::kLeafwise, kNoLimit, 40, least},
+                   {{1, 64, 8}, {3, 4, 2}, {2, 64, 8, 400}});
   }
 }
 

@@ -18,6 +18,7 @@ class LimitedBackend final : public Backend {
 
   size_t slots() const override { return std::min(resources_.slots, search_.slots()); }
   size_t leaf_batch() const override { return resources_.leaf_batch; }
+  int64_t least_kept_rows() const override { return resources_.least_kept_rows; }
   void divide(std::span<const Division> divisions) override { parts_.divide(divisions); }
 
   std::vector<Found> find_splits(std::span<const Search> searches) override {

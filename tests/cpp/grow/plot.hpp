@@ -13,6 +13,7 @@ struct Resources {
   size_t threads = 1;
   size_t slots = 64;
   size_t leaf_batch = 8;
+  int64_t least_kept_rows = 0;
 };
 
 class Plot {

@@ -21,10 +21,11 @@ struct Job {
   std::vector<uint8_t> panel = {};
   std::vector<Sums> gradients = {};
   std::vector<LocalRow> rows = {};
+  size_t stamp_offset = 0;
 };
 
 // The only function here that knows how the summing kernels are called.
-std::vector<PlainHistogram> sum_with_kernels(Isa isa, const Job& job) {
+std::vector<PlainHistogram> sum_with_kernels(Isa isa, Job job) {
   constexpr RowId kFirstRow = 5;
   const auto kernels = kernels_for<HistogramKernels>(isa);
   std::vector<Sums> gradients(kFirstRow);
@@ -43,14 +44,19 @@ std::vector<PlainHistogram> sum_with_kernels(Isa isa, const Job& job) {
   const RowCells source{job.format, cells.data()};
   const size_t chunks = std::max<size_t>(1, ceil_div(job.rows.size(), RowChunk::kCapacity));
   for (size_t index = 0; index < chunks; ++index) {
-    chunk[0].count = 0;
+    chunk[0].count = chunk[0].stamp_offset = 0;
     for (const size_t half : {0, 1}) {
       const Range some = piece(run(index, RowChunk::kCapacity, job.rows.size()), half, 2);
-      kernels.append(chunk[0], job.rows.data() + some.begin, some.size(), kFirstRow,
+      kernels.append(chunk[0], job.rows.data() + some.begin, some.size(), source.from(kFirstRow),
                      job.panel.data(), job.stride);
     }
-    job.wide ? kernels.add_wide_bins(chunk[0], source, targets.data(), targets.size())
-             : kernels.add_byte_bins(chunk[0], source, targets.data(), targets.size(), index == 0);
+    if (job.stamp_offset > 0) {
+      kernels.stamp(chunk[0], chunk[0].stamp_offset = job.stamp_offset);
+      std::ranges::fill(chunk[0].gradients, 0);
+    }
+    job.wide
+        ? kernels.add_wide_bins(chunk[0], job.format, targets.data(), targets.size())
+        : kernels.add_byte_bins(chunk[0], job.format, targets.data(), targets.size(), index == 0);
   }
   for (const HistogramTarget& target : targets) {
     if (job.wide) kernels.flush(job.format, target.cells, target.histogram, false);
@@ -88,7 +94,8 @@ Job random_job(CellFormat format, size_t bins, size_t columns, size_t rows, Rng&
   for (size_t j = 0; j < columns; ++j) job.offsets.push_back(j * width);
   const Sums most = largest_row(format);
   while (job.rows.size() < rows) {
-    if (rng.chance(0.8)) job.rows.push_back(static_cast<LocalRow>(job.gradients.size()));
+    if (rows % 2 == 0 || rng.chance(0.8))
+      job.rows.push_back(static_cast<LocalRow>(job.gradients.size()));
     job.gradients.push_back({rng.between(-most.g, most.g), rng.between(most.h == 1, most.h), 1});
     for (size_t place = 0; place < job.stride / width; ++place) {
       const size_t bin = rng.below(bins);
@@ -124,6 +131,20 @@ TEST(histograms_equal_plain_sums_for_any_choice_of_columns) {
   }
 }
 
+TEST(stamped_rows_give_the_same_histograms) {
+  Rng rng(5);
+  for (const size_t columns : {1, 4, 7, 12, 15, 28}) {
+    Job job = random_job(CellFormat::kNarrow, 256, columns + sizeof(Stamp), 4200, rng);
+    job.offsets.resize(columns);
+    job.stamp_offset = job.stride - sizeof(Stamp);
+    const Sums most = largest_row(job.format);
+    job.gradients[0] = most, job.gradients[1] = {-most.g, 0, 1};
+    check_against_plain_sums(job);
+    if (columns > 2) job.offsets.erase(job.offsets.begin() + 1);
+    check_against_plain_sums(job);
+  }
+}
+
 TEST(the_largest_values_all_in_one_bin_overflow_no_field) {
   Rng rng(3);
   for (const CellFormat format : kCellFormats) {
@@ -153,7 +174,13 @@ TEST(adding_subtracting_and_cumulating_equal_plain_loops) {
       kernels.add(first.totals().data(), second.totals().data(), 3 * bins);
       CHECK_ITEMS(first.totals(), expected.totals());
       for (size_t i = 0; i < 3 * bins; ++i) expected.totals()[i] -= second.totals()[i];
-      kernels.subtract(first.totals().data(), second.totals().data(), 3 * bins);
+      const PlainHistogram part = second;
+      kernels.subtract(first.totals().data(), second.totals().data(), second.totals().data(),
+                       3 * bins);
+      CHECK_ITEMS(second.totals(), expected.totals());
+      second = part;
+      kernels.subtract(first.totals().data(), second.totals().data(), first.totals().data(),
+                       3 * bins);
       CHECK_ITEMS(first.totals(), expected.totals());
       expected.cumulate();
       kernels.cumulate(first.view());
