@@ -86,15 +86,11 @@ __global__ void find_leaves(RowPass pass, Walker walker, NodeId* out) {
 class UploadedModel {
  public:
   UploadedModel(const Model& model, const TableView& table) : columns_(upload_views(table)) {
-    if (table.columns.size() != model.schema.features.size()) {
-      fail("the table has ", table.columns.size(), " columns, and the model needs ",
-           model.schema.features.size(), ".");
-    }
+    require_columns(table.columns.size(), model.schema);
     if (model.blend != Blend::kSum || !model.slopes.empty() || !model.parts.empty()) {
       fail("a GPU predicts only with a sum of trees, as in boosting. Copy the table to the host.");
     }
-    std::vector<double> origins;
-    for (const Feature& feature : model.schema.features) origins.push_back(feature.origin);
+    const std::vector<double> origins = origins_in(model.schema);
     std::vector<FlatTree> trees;
     std::vector<FlatNode> nodes;
     std::vector<uint32_t> words;

@@ -4,7 +4,7 @@
 #include "interpreter.hpp"
 #include "learn/booster.hpp"
 #include "learn/dataset.hpp"
-#include "learn/sampling.hpp"
+#include "learn/hold_out.hpp"
 #include "serve/predictor.hpp"
 #include "tables.hpp"
 #include "workers.hpp"

@@ -82,8 +82,8 @@ class EnsembleFit {
     }
     ensemble::grow_together(context_, workers, problem_, recipe, model_, [&](size_t trees) {
       if (!reports) return;
-      const py::gil_scoped_acquire locked;
-      report(trees);
+      const Locked locked;
+      owned([&] { return PyObject_CallFunction(report.ptr(), "n", py::ssize_t(trees)); });
     });
   }
 

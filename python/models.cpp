@@ -57,11 +57,7 @@ py::tuple arrivals(const Predictor& self, const Batch& batch, std::optional<int6
                         array_of(all, &Arrival::share));
 }
 
-std::vector<double> origins(const Predictor& self) {
-  std::vector<double> all;
-  for (const Feature& feature : self.model().schema.features) all.push_back(feature.origin);
-  return all;
-}
+std::vector<double> origins(const Predictor& self) { return origins_in(self.model().schema); }
 
 // A contiguous CuPy array of T.
 template <class T>

@@ -151,6 +151,7 @@ def test_ctrl_c_stops_an_ensemble_within_a_second_and_keeps_what_was_finished():
 
 def test_daemon_threads_at_work_do_not_abort_the_exit():
     script = """
+        from sapwood import RandomForestRegressor
         def repeat(action, *arguments):
             while True:
                 action(*arguments)
@@ -162,6 +163,7 @@ def test_daemon_threads_at_work_do_not_abort_the_exit():
             (GradientBoostingRegressor(n_estimators=1).fit, X.astype(object), y),
             (model.predict, X),
             (model.apply, X),
+            (RandomForestRegressor(10**4, max_depth=1, verbose=1).fit, X[:200], y[:200]),
         ]:
             threading.Thread(target=repeat, args=job, daemon=True).start()
         time.sleep(0.3)

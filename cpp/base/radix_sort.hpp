@@ -48,4 +48,11 @@ void radix_sort(std::vector<Item>& items, const KeyOf& key_of) {
   }
 }
 
+// Sorts the items, and drops the repeats.
+template <class Item>
+void keep_distinct(std::vector<Item>& items) {
+  std::ranges::sort(items);
+  items.erase(std::unique(items.begin(), items.end()), items.end());
+}
+
 }  // namespace sapwood

@@ -49,10 +49,6 @@ void for_each_key(const ColumnView& view, size_t rows, const Visit& visit) {
   }
 }
 
-Int128 integer_of(const ColumnView& view, uint64_t key) {
-  return Int128{key} - (view.type == ValueType::kUInt64 ? 0 : kSignBit);
-}
-
 // A text column's key is that of its code.
 const std::string* level_at(const Column& column, uint64_t key) {
   const double code = from_order_key(key);

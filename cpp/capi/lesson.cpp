@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "base/radix_sort.hpp"
 #include "capi/census.hpp"
 
 namespace sapwood::capi {
@@ -36,11 +37,6 @@ void for_each_class(std::span<const double> targets, std::span<const Classes> cl
 
 double weight_of(const sapwood_table& table, RowId row) {
   return table.weights.empty() ? 1 : table.weights[row];
-}
-
-void keep_distinct(std::vector<int64_t>& numbers) {
-  std::ranges::sort(numbers);
-  numbers.erase(std::unique(numbers.begin(), numbers.end()), numbers.end());
 }
 
 // By target and then class. Each worker goes on from the sums of the one before, so they round as

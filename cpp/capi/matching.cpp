@@ -14,10 +14,7 @@ constexpr size_t kTwice = ~size_t{0};
 std::vector<size_t> positions_in(const sapwood_table& table, const Schema& schema) {
   std::vector<size_t> positions(schema.features.size());
   if (!table.is_named() || !schema.named) {
-    if (table.columns.size() != positions.size()) {
-      fail("the table has ", table.columns.size(), " columns, and the model needs ",
-           positions.size(), ".");
-    }
+    require_columns(table.columns.size(), schema);
     std::iota(positions.begin(), positions.end(), 0);
     return positions;
   }

@@ -6,7 +6,7 @@
 #include "capi/setting_text.hpp"
 #include "capi/train.hpp"
 #include "learn/booster.hpp"
-#include "learn/sampling.hpp"
+#include "learn/hold_out.hpp"
 
 namespace sapwood::capi {
 namespace {

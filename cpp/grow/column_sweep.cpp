@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <tuple>
 
-#include "data/cuts.hpp"
-
 namespace sapwood {
 namespace {
 

@@ -49,7 +49,6 @@ class Booster {
 
   size_t rounds_done() const { return rounds_done_; }
   const BoostSettings& settings() const { return settings_; }
-  const History& history() const { return history_; }
 
   // The last round's metrics, those of the validation rows first.
   using Figures = std::vector<std::pair<std::string, double>>;

@@ -9,7 +9,6 @@
 #include <numeric>
 #include <optional>
 
-#include "base/error.hpp"
 #include "learn/linear_terms.hpp"
 #include "learn/rounds.hpp"
 

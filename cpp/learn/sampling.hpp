@@ -1,4 +1,4 @@
-// Random choices of the rows that a round learns from, and of those that are held out.
+// Random choices of the rows that a round learns from.
 #pragma once
 
 #include <span>
@@ -28,10 +28,5 @@ class GradientSampler {
   const Targets& targets_;
   std::vector<float> factors_;  // each row's size, at first
 };
-
-// Marks `fraction` of the rows for validation. If `classes` is not 0, the targets are class
-// numbers, and each class gives its share. Every class keeps at least one row for training.
-std::vector<uint8_t> choose_hold_out(Communicator& workers, std::span<const double> targets,
-                                     size_t classes, double fraction, uint64_t seed);
 
 }  // namespace sapwood

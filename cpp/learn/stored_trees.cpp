@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/radix_sort.hpp"
 
 namespace sapwood {
 namespace {
@@ -82,10 +83,7 @@ std::vector<std::vector<double>> needs_of(const Model& model, bool bins) {
         needs[id].push_back(static_cast<double>(level));
     }
   }
-  for (std::vector<double>& own : needs) {
-    std::ranges::sort(own);
-    own.erase(std::unique(own.begin(), own.end()), own.end());
-  }
+  for (std::vector<double>& own : needs) keep_distinct(own);
   return needs;
 }
 

@@ -168,15 +168,16 @@ class Tree {
     return std::span(level_words_).subspan(rule.first, rule.count);
   }
 
-  // Whether every split has two children and one threshold or subset, which places every row.
+  // Whether a split has two children and one threshold or subset, which places every row.
+  bool is_plain(const Node& node) const {
+    const RuleKind kind = rules(node)[0].kind;
+    return node.children == 2 && node.rule_count == 1 && node.unplaced < 2 &&
+           kind != RuleKind::kReversedThresholds && kind != RuleKind::kListedLevels;
+  }
+
   bool is_plain_binary() const {
     for (const Node& node : nodes()) {
-      if (node.is_leaf()) continue;
-      const RuleKind kind = rules(node)[0].kind;
-      if (node.children != 2 || node.rule_count != 1 || node.unplaced >= 2 ||
-          kind == RuleKind::kReversedThresholds || kind == RuleKind::kListedLevels) {
-        return false;
-      }
+      if (!node.is_leaf() && !is_plain(node)) return false;
     }
     return true;
   }

@@ -27,10 +27,7 @@ inline std::vector<FeatureId> used_features(const Model& model) {
 
 inline void check_table(const Model& model, const TableView& table) {
   require_on_host(table.on_device);
-  if (table.columns.size() != model.schema.features.size()) {
-    fail("the table has ", table.columns.size(), " columns, and the model needs ",
-         model.schema.features.size(), ".");
-  }
+  require_columns(table.columns.size(), model.schema);
 }
 
 }  // namespace sapwood

@@ -50,12 +50,6 @@ Schema with_origins_of_parts(const Model& model) {
   return schema;
 }
 
-std::vector<double> origins_in(const Schema& schema) {
-  std::vector<double> origins;
-  for (const Feature& feature : schema.features) origins.push_back(feature.origin);
-  return origins;
-}
-
 }  // namespace
 
 // How one model uses its room.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/radix_sort.hpp"
 #include "serve/blend.hpp"
 #include "serve/features.hpp"
 
@@ -127,8 +128,7 @@ VoteGap ShapRouter::vote_gap(size_t index, const ShapBlock& block, size_t row) c
     edge = is_shared || (whole_[edge] >> row & 1) ? edge + 1 : edges[edge].end;
   }
   if (gap.columns.empty()) return gap;
-  std::ranges::sort(gap.columns);
-  gap.columns.erase(std::ranges::unique(gap.columns).begin(), gap.columns.end());
+  keep_distinct(gap.columns);
 
   const Tree& tree = plan_.model.trees[index];
   const double scale = plan_.tree_scales[index];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/radix_sort.hpp"
 #include "serve/blend.hpp"
 #include "serve/inputs.hpp"
 
@@ -46,8 +47,7 @@ std::vector<FeatureId> columns_behind(const Model& model, std::span<const Featur
     columns.push_back(own ? own->first : feature);
     if (own && own->is_pair()) columns.push_back(own->second);
   }
-  std::ranges::sort(columns);
-  columns.erase(std::ranges::unique(columns).begin(), columns.end());
+  keep_distinct(columns);
   return columns;
 }
 
@@ -150,8 +150,7 @@ class Planner {
     last_depths_[column] = static_cast<uint32_t>(path_.size());
     plan_.depth = std::max(plan_.depth, path_.size());
 
-    if (node.children != 2 || node.rule_count != 1 || node.unplaced >= 2 || rule.count == 0 ||
-        rule.kind == RuleKind::kReversedThresholds || rule.kind == RuleKind::kListedLevels) {
+    if (!tree.is_plain(node) || rule.count == 0) {
       return plan_.other_splits.push_back({id, left});
     }
     PlainSplit split{left,

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/types.hpp"
 
 namespace sapwood {
@@ -38,5 +39,17 @@ struct Schema {
 
   bool operator==(const Schema&) const = default;
 };
+
+inline std::vector<double> origins_in(const Schema& schema) {
+  std::vector<double> origins;
+  for (const Feature& feature : schema.features) origins.push_back(feature.origin);
+  return origins;
+}
+
+// Throws unless a table of this many columns suits a model with this schema.
+inline void require_columns(size_t columns, const Schema& schema) {
+  if (columns == schema.features.size()) return;
+  fail("the table has ", columns, " columns, and the model needs ", schema.features.size(), ".");
+}
 
 }  // namespace sapwood

@@ -62,4 +62,9 @@ SAPWOOD_INLINE uint64_t key_of(T value) {
   }
 }
 
+// The reverse, for a column of wide integers.
+inline Int128 integer_of(const ColumnView& column, uint64_t key) {
+  return Int128{key} - (column.type == ValueType::kUInt64 ? 0 : kSignBit);
+}
+
 }  // namespace sapwood

@@ -12,23 +12,16 @@ constexpr int64_t kNotATime = std::numeric_limits<int64_t>::min();
 // stored row is put twice, and its own value comes last.
 template <class T, class Put>
 void for_each_value(const ColumnView& column, Range rows, const Put& put) {
-  rows = {rows.begin + column.skipped, rows.end + column.skipped};
+  const size_t first = rows.begin + column.skipped;
   if (!column.sparse) {
     const Strided values = column.values;
-    for (size_t i = 0; i < rows.size(); ++i) put(i, values.at<T>(rows.begin + i));
+    for (size_t i = 0; i < rows.size(); ++i) put(i, values.at<T>(first + i));
     return;
   }
   for (size_t i = 0; i < rows.size(); ++i) put(i, T{});
-  size_t low = 0;
-  for (size_t high = column.stored; low < high;) {
-    const size_t middle = (low + high) / 2;
-    column.stored_row(middle) < rows.begin ? low = middle + 1 : high = middle;
-  }
-  for (; low < column.stored; ++low) {
-    const size_t i = column.stored_row(low) - rows.begin;
-    if (i >= rows.size()) break;
-    put(i, column.values.at<T>(low));
-  }
+  const Range stored = column.stored_within(rows);
+  for (size_t place = stored.begin; place < stored.end; ++place)
+    put(column.stored_row(place) - first, column.values.at<T>(place));
 }
 
 // Calls put(i) for each row that is marked missing by other means than NaN.
@@ -51,6 +44,19 @@ void require(bool agrees) {
 }
 
 }  // namespace
+
+// Rows that are out of order end the range, so that none falls outside `rows`.
+Range ColumnView::stored_within(Range rows) const {
+  const size_t first = rows.begin + skipped;
+  size_t begin = 0;
+  for (size_t high = stored; begin < high;) {
+    const size_t middle = (begin + high) / 2;
+    stored_row(middle) < first ? begin = middle + 1 : high = middle;
+  }
+  size_t end = begin;
+  while (end < stored && stored_row(end) - first < rows.size()) ++end;
+  return {begin, end};
+}
 
 void require_on_host(bool on_device) {
   if (on_device) fail("the table is on a GPU. Use device='cuda', or copy it to the host first.");
@@ -114,8 +120,7 @@ void read_keys(const ColumnView& column, Range rows, uint64_t* keys, uint8_t* pr
 
 double value_of_key(const ColumnView& column, uint64_t key, double origin) {
   if (!column.has_wide_integers()) return from_order_key(key) - origin;
-  const Int128 value = Int128{key} - (column.type == ValueType::kUInt64 ? 0 : kSignBit);
-  return exact_difference(value * column.tick, static_cast<Int128>(origin));
+  return exact_difference(integer_of(column, key) * column.tick, static_cast<Int128>(origin));
 }
 
 }  // namespace sapwood

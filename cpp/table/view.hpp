@@ -58,6 +58,9 @@ struct ColumnView {
                                                        : stored_rows.at<int64_t>(index));
   }
 
+  // The places, among a sparse column's stored values, of those in these rows.
+  Range stored_within(Range rows) const;
+
   // A sparse column's stored values, as a dense one.
   ColumnView stored_values() const { return {type, values, {}, tick}; }
 

@@ -1,6 +1,6 @@
 // Tables on disk, and what workers must agree on before a fit.
 #include "base/portions.hpp"
-#include "learn/sampling.hpp"
+#include "learn/hold_out.hpp"
 #include "model/file.hpp"
 #include "support/harness.hpp"
 #include "support/machine.hpp"
