@@ -81,6 +81,7 @@ class Grower {
     std::vector<uint32_t> swaps = {};
     std::vector<FeatureId> features = {};
     std::vector<LiveColumn> hand = {};
+    std::vector<size_t> apart = {};
     std::vector<uint32_t> sides = {};
     Regrouper regrouper = {};
     // Each worker's, for the column in hand.
@@ -169,15 +170,18 @@ class Grower {
     return best.gain + tolerance < limits_.gain * double(problem_.targets) ? Split{} : best;
   }
 
+  RandomKey key_for(const Bud& bud, FeatureId feature) const {
+    if (!settings_.random_splits) return {};
+    return random_key(settings_.seed, Purpose::kRandomSplit, mix(bud.path) + feature);
+  }
+
   std::optional<Split> search(const Bud& bud, const NodeTargets& targets, LiveColumn live,
                               size_t place, size_t worker) {
     Room& room = rooms_[worker];
-    const RandomKey key =
-        settings_.random_splits
-            ? random_key(settings_.seed, Purpose::kRandomSplit, mix(bud.path) + live.feature)
-            : RandomKey{};
+    const RandomKey key = key_for(bud, live.feature);
     if (room.tally.suits(targets, live.feature))
-      return room.tally.search(targets, live.feature, place, key);
+      return room.tally.search(targets, live.feature,
+                               room.tally.counter().count(targets, live.feature, place), key);
     const SortedColumn column = sorted(bud, live, worker);
     if (column.is_constant()) return std::nullopt;
     return room.searcher->search(targets, column, {sign_of(live.feature), bud.lower, bud.upper},
@@ -197,6 +201,31 @@ class Grower {
     return best;
   }
 
+  // Searches the columns that one pass can count several of, and lists the others in the room.
+  void search_together(const Bud& bud, std::span<const LiveColumn> columns, Crew crew) {
+    Room& room = rooms_[crew.leader()];
+    room.apart.clear();
+    Counter& counter = room.tally.counter();
+    size_t places[Counter::kMostTogether], count = 0;
+    FeatureId features[Counter::kMostTogether];
+    for (size_t i = 0; i < columns.size(); ++i) {
+      const FeatureId feature = columns[i].feature;
+      if (crew.is_alone() && room.tally.suits(room.targets, feature) &&
+          counter.joins_others(problem_.table.columns[feature])) {
+        places[count] = i, features[count++] = feature;
+      } else {
+        room.apart.push_back(i);
+      }
+      if (count == 0 || (count < Counter::kMostTogether && i + 1 < columns.size())) continue;
+      counter.count_together(room.targets, {features, count});
+      for (size_t k = 0; k < count; ++k) {
+        room.splits[places[k]] = room.tally.search(
+            room.targets, features[k], counter.take(features[k], k), key_for(bud, features[k]));
+      }
+      count = 0;
+    }
+  }
+
   // Leaves each column's outcome in the leader's room. The first wins a tie.
   Split search_each(const Bud& bud, std::span<const LiveColumn> columns, Crew crew) {
     constexpr size_t kFewCases = 16;
@@ -207,14 +236,19 @@ class Grower {
     if (!std::ranges::all_of(columns, suits)) room.targets.lay_out();
     if (drawn_ > 0 && bud.cases.size() <= kFewCases)
       return search_until_pure(bud, columns, crew.leader());
-    room.features.clear();
-    for (const LiveColumn live : columns) room.features.push_back(live.feature);
-    room.tally.fetch(room.targets, room.features);
     if (room.splits.size() < columns.size()) room.splits.resize(columns.size());
-    crew.for_each(columns.size(), columns.size() * bud.cases.size(), [&](size_t i, size_t worker) {
-      room.splits[i] =
-          search(bud, room.targets, columns[i], worker == crew.leader() ? i : kNone, worker);
-    });
+    search_together(bud, columns, crew);
+    if (!room.apart.empty()) {
+      room.features.clear();
+      for (const size_t i : room.apart) room.features.push_back(columns[i].feature);
+      room.tally.counter().fetch(room.targets, room.features);
+      const size_t count = room.apart.size();
+      crew.for_each(count, count * bud.cases.size(), [&](size_t place, size_t worker) {
+        const size_t i = room.apart[place];
+        room.splits[i] =
+            search(bud, room.targets, columns[i], worker == crew.leader() ? place : kNone, worker);
+      });
+    }
     Split* best = nullptr;
     for (std::optional<Split>& split : std::span(room.splits).first(columns.size())) {
       if (!split || !*split) continue;
@@ -305,7 +339,7 @@ class Grower {
                           problem_.table.columns[split.feature].is_coded();
     node.saw_missing = split.missing_side != kNone;
     const Halves halves =
-        directly ? room.regrouper.by_split(bud.cases, problem_.table.columns[split.feature], split)
+        directly ? room.regrouper.by_split(bud.cases, problem_.table, split)
                  : room.regrouper.by_sides(bud.cases, find_sides(bud, split, crew), room.sides);
     const uint32_t left_rows = halves.rows[0], right_rows = halves.rows[1];
     node.children.resize(2);

@@ -1,33 +1,34 @@
 #include "classic/cart_regrouper.hpp"
 
+#include "base/read_ahead.hpp"
 #include "model/tree.hpp"
 
 namespace sapwood::cart {
 
 // The places of a run of cases are found before any is moved, so that no load waits on a store.
 template <class SideOf>
-Halves Regrouper::by_rank(std::span<Case> cases, const RankedColumn& column,
+Halves Regrouper::by_rank(std::span<Case> cases, const RankedTable& table, FeatureId feature,
                           const SideOf& side_of) {
   const auto count = static_cast<uint32_t>(cases.size());
   if (spare_.size() < count) spare_.resize(count);
   Case* const spare = spare_.data();
   // The left cases fill the front of `spare`, and the right the back, backwards.
   uint32_t right = 0;
-  std::visit(
-      [&](auto codes) {
-        constexpr uint32_t kRun = 256;
-        for (uint32_t begin = 0; begin < count; begin += kRun) {
-          const uint32_t end = std::min(count, begin + kRun);
-          uint32_t to[kRun];
-          for (uint32_t i = begin; i < end; ++i) {
-            const uint32_t side = side_of(Rank{codes[cases[i].row]});
-            to[i - begin] = i - right + ((count - 1 - i) & -side);
-            right += side;
-          }
-          for (uint32_t i = begin; i < end; ++i) spare[to[i - begin]] = cases[i];
-        }
-      },
-      column.codes);
+  table.with_codes(feature, count, [&](auto codes) {
+    constexpr uint32_t kRun = 256;
+    for (uint32_t begin = 0; begin < count; begin += kRun) {
+      const uint32_t end = std::min(count, begin + kRun);
+      uint32_t to[kRun];
+      for (uint32_t i = begin; i < end; ++i) {
+        const uint32_t side = side_of(Rank{codes[cases[i].row]});
+        to[i - begin] = i - right + ((count - 1 - i) & -side);
+        right += side;
+      }
+      for_each_read_ahead(to, end - begin, [spare, own = &cases[begin]](size_t i, size_t place) {
+        spare[place] = own[i];
+      });
+    }
+  });
   Halves halves{{count - right, right}};
   double left_weight = 0, right_weight = 0;
   for (uint32_t i = 0; i < count - right; ++i) left_weight += (cases[i] = spare[i]).weight;
@@ -38,11 +39,12 @@ Halves Regrouper::by_rank(std::span<Case> cases, const RankedColumn& column,
   return halves;
 }
 
-Halves Regrouper::by_split(std::span<Case> cases, const RankedColumn& column, const Split& split) {
+Halves Regrouper::by_split(std::span<Case> cases, const RankedTable& table, const Split& split) {
+  const RankedColumn& column = table.columns[split.feature];
   if (!column.categorical) {
     const Rank first = split.low != split.high ? split.high : column.ranks_up_to(split.threshold);
     const Rank count = column.missing + (split.missing_side == 1) - first;
-    return by_rank(cases, column, [=](Rank rank) { return rank - first < count; });
+    return by_rank(cases, table, split.feature, [=](Rank rank) { return rank - first < count; });
   }
   if (side_of_level_.size() <= column.missing) side_of_level_.resize(column.missing + 1);
   const ListedLevels listed{split.words};
@@ -50,7 +52,8 @@ Halves Regrouper::by_split(std::span<Case> cases, const RankedColumn& column, co
     side_of_level_[listed.levels()[i]] = listed.branches()[i] == 1;
   }
   side_of_level_[column.missing] = split.missing_side == 1;
-  return by_rank(cases, column, [sides = side_of_level_.data()](Rank rank) { return sides[rank]; });
+  return by_rank(cases, table, split.feature,
+                 [sides = side_of_level_.data()](Rank rank) { return sides[rank]; });
 }
 
 Halves Regrouper::by_sides(std::span<Case> cases, uint32_t rest, std::vector<uint32_t>& sides) {

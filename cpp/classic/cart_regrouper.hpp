@@ -14,7 +14,7 @@ struct Halves {
 class Regrouper {
  public:
   // The column is coded, and the split places every case.
-  Halves by_split(std::span<Case> cases, const RankedColumn& column, const Split& split);
+  Halves by_split(std::span<Case> cases, const RankedTable& table, const Split& split);
 
   // A case whose side is kNone takes `rest`, and if that is kNone too, goes last. Each side is
   // turned into the case's new place.
@@ -22,7 +22,8 @@ class Regrouper {
 
  private:
   template <class SideOf>
-  Halves by_rank(std::span<Case> cases, const RankedColumn& column, const SideOf& side_of);
+  Halves by_rank(std::span<Case> cases, const RankedTable& table, FeatureId feature,
+                 const SideOf& side_of);
 
   std::vector<Case> spare_;
   std::vector<uint8_t> side_of_level_;

@@ -1,7 +1,5 @@
 #include "classic/cart_surrogates.hpp"
 
-#include "classic/learner.hpp"
-
 namespace sapwood::cart {
 
 SurrogateSearch::SurrogateSearch(const NodeTargets& node, std::span<const uint32_t> sides)

@@ -7,6 +7,7 @@
 
 #include <optional>
 
+#include "classic/cart_counter.hpp"
 #include "classic/cart_search.hpp"
 
 namespace sapwood::cart {
@@ -17,32 +18,17 @@ class Tally {
   Tally(const Problem& problem, const Settings& settings, const Limits& limits);
 
   bool suits(const NodeTargets& node, FeatureId feature) const {
-    return usable_[feature] && node.output_of_slot.size() <= kMostClasses && node.is_even();
+    return usable_[feature] && node.output_of_slot.size() <= Counter::kMostClasses &&
+           node.is_even();
   }
 
-  // Optional, before searching several columns of one node: fetches their ranks in one go.
-  void fetch(const NodeTargets& node, std::span<const FeatureId> features);
+  Counter& counter() { return counter_; }
 
-  // None if the column is constant at the node. `key` seeds a random split. `place` is the
-  // feature's among those fetched, or kNone.
-  std::optional<Split> search(const NodeTargets& node, FeatureId feature, size_t place,
+  // None if the column is constant at the node. `key` seeds a random split. It clears the counts.
+  std::optional<Split> search(const NodeTargets& node, FeatureId feature, Counts counts,
                               RandomKey key);
 
  private:
-  static constexpr size_t kMostRanks = 4096, kMostClasses = 64;
-
-  // The weights of two classes, or a weight and a weighted sum.
-  using Pair = double __attribute__((vector_size(16)));
-
-  static Pair pair_of(std::span<const double> sums, size_t pair) {
-    return Pair{sums[2 * pair], 2 * pair + 1 < sums.size() ? sums[2 * pair + 1] : 0};
-  }
-
-  template <class Ranks>
-  size_t count(const Ranks& rank_of, Rank skipped, bool marks);
-  void fill_in(Rank rank, size_t rows);
-  void list_marked(size_t ranks);
-  void list_filled(size_t ranks);
   Split search_numbers(const RankedColumn& column, RandomKey key);
   Split search_levels(const RankedColumn& column);
   void pool(std::span<const Rank> ranks);
@@ -52,23 +38,14 @@ class Tally {
 
   const Problem& problem_;
   const Limits& limits_;
-  const bool random_, limited_;
-  const size_t most_by_row_;     // a node of more cases reads whole lines of a column anyway
-  std::vector<uint8_t> usable_;  // by feature
-
-  std::vector<uint8_t> fetched_;  // by place and case
-  bool has_fetched_ = false;
+  const bool random_;
+  const std::vector<uint8_t> usable_;  // by feature
+  std::vector<double> gains_, lefts_;
+  Counter counter_;
 
   const NodeTargets* node_ = nullptr;
-  size_t pairs_ = 1;  // in a rank's cell
-  // By rank. They are all 0 between searches.
-  std::vector<Pair> cells_;
-  std::vector<uint32_t> rows_;
-  uint64_t marks_[kMostRanks / 64] = {};
-
-  std::span<Rank> present_;  // ascending
-  std::vector<Rank> room_, order_;
-  std::vector<double> gains_;
+  Counts counts_;
+  std::vector<Rank> order_;
 };
 
 }  // namespace sapwood::cart

@@ -7,8 +7,11 @@ namespace sapwood::cart {
 bool NodeTargets::describe(std::span<const Case> node_cases, Draft& node) {
   cases = node_cases;
   total.rows = cases.size();
-  double weight = 0, least = kInfinity, most = 0;
+  double weight = 0, least = kInfinity, most = 0, first = 0, second = 0;
   for (const Case& each : cases) {
+    const double of_second = each.weight * each.label;  // for two classes, which need no other pass
+    first += each.weight - of_second;
+    second += of_second;
     weight += each.weight;
     least = smaller(least, each.weight);
     most = larger(most, each.weight);
@@ -20,7 +23,7 @@ bool NodeTargets::describe(std::span<const Case> node_cases, Draft& node) {
   node.facts = {static_cast<uint32_t>(total.rows), total.weight};
   double impurity = 0;
   if (problem_.classifies) {
-    impurity = describe_classes(node);
+    impurity = describe_classes(node, first, second);
   } else {
     y.resize(cases.size() * targets);
     total.sums.assign(targets, 0);
@@ -55,17 +58,11 @@ void NodeTargets::lay_out_classes() {
   }
 }
 
-double NodeTargets::describe_classes(Draft& node) {
+double NodeTargets::describe_classes(Draft& node, double first, double second) {
   double* const weights = weight_of_output_.data();
   output_of_slot.clear();
   if (targets == 1 && problem_.outputs() <= 4 * cases.size()) {
-    if (problem_.outputs() == 2) {  // the same sums, but in registers
-      double first = 0, second = 0;
-      for (const Case& each : cases) {
-        const double of_second = each.weight * each.label;
-        first += each.weight - of_second;
-        second += of_second;
-      }
+    if (problem_.outputs() == 2) {
       weights[0] = first, weights[1] = second;
     } else {
       for (const Case& each : cases) weights[each.label] += each.weight;

@@ -59,7 +59,7 @@ class NodeTargets {
 
  private:
   void lay_out_classes();
-  double describe_classes(Draft& node);
+  double describe_classes(Draft& node, double first, double second);
   double describe_numbers(size_t target, Draft& node);
   double median(size_t target);
 

@@ -5,7 +5,6 @@
 
 #include "base/error.hpp"
 #include "classic/cart_grower.hpp"
-#include "classic/learner.hpp"
 #include "serve/predictor.hpp"
 
 namespace sapwood::cart {

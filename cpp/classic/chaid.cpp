@@ -1,6 +1,7 @@
 // CHAID (Kass 1980): merge each column's categories, and split on the most significant column.
 #include "base/error.hpp"
 #include "classic/chaid_merging.hpp"
+#include "classic/learner.hpp"
 #include "classic/multiway.hpp"
 
 namespace sapwood {
@@ -51,7 +52,7 @@ class Chaid {
     if (problem_.classifies) {
       room.weights.assign(cases);
       node.values = room.weights.shares();
-      for (const NodeValue& share : node.values) node.impurity += share.value * (1 - share.value);
+      for (const NodeValue& share : node.values) node.impurity += gini_term(share.value);
     } else {
       chaid::Moments moments;
       for (const Case& each : cases) moments.add({each.weight, problem_.target(each.row)});
@@ -96,7 +97,7 @@ class Chaid {
       return score.branches[size_t(std::ranges::lower_bound(score.categories, rank) -
                                    score.categories.begin())];
     });
-    const Division division(std::move(cases), routes, score.groups);
+    const CaseDivision division(std::move(cases), routes, score.groups);
     std::vector<Branch> branches;
     for (uint32_t i = 0; i < score.groups; ++i) {
       branches.push_back(division.branch(i, 0));

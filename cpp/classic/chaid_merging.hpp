@@ -8,7 +8,6 @@
 #include <numeric>
 
 #include "classic/chaid_tests.hpp"
-#include "classic/learner.hpp"
 
 namespace sapwood::chaid {
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "classic/learner.hpp"
+#include "classic/draft.hpp"
 
 namespace sapwood::cart {
 namespace {

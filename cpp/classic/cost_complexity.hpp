@@ -21,7 +21,7 @@ struct PruningPath {
   std::vector<double> alpha_of_node;  // the least at which it is no longer split
 };
 
-// For a binary tree with a note of each node's impurity. `targets` is 0 for regression.
+// For a binary tree with a note of each node's impurity. `targets` is empty for regression.
 PruningPath pruning_path(const Tree& tree, Risk risk, std::span<const Classes> targets);
 
 // Whether a node is split at `alpha`. One that differs from its own by rounding counts as equal.

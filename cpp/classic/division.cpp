@@ -13,7 +13,7 @@ Cases Branch::gather() const {
   return Cases(std::move(all));
 }
 
-Division::Division(Cases cases, std::span<const uint32_t> branches, size_t count)
+CaseDivision::CaseDivision(Cases cases, std::span<const uint32_t> branches, size_t count)
     : cases_(std::move(cases)), starts_(count + 3) {
   const auto group = [&](size_t i) { return std::min<size_t>(branches[i], count); };
   for (size_t i = 0; i < branches.size(); ++i) ++starts_[group(i) + 2];
@@ -23,7 +23,7 @@ Division::Division(Cases cases, std::span<const uint32_t> branches, size_t count
   for (size_t index = 0; index < count; ++index) weights_.push_back(weight_of(own(index)));
 }
 
-Branch Division::branch(size_t index, double share) const {
+Branch CaseDivision::branch(size_t index, double share) const {
   Branch branch{cases_, share > 0 ? shared() : std::span<const Case>(), share};
   branch.own.items = stretch(index);
   return branch;

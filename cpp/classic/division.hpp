@@ -31,10 +31,10 @@ struct Branch {
   Cases gather() const;
 };
 
-class Division {
+class CaseDivision {
  public:
   // `branches` has each case's branch, or kNone for one that is to be shared.
-  Division(Cases cases, std::span<const uint32_t> branches, size_t count);
+  CaseDivision(Cases cases, std::span<const uint32_t> branches, size_t count);
 
   size_t count() const { return weights_.size(); }
   std::span<const Case> own(size_t index) const { return stretch(index); }

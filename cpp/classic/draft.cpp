@@ -5,6 +5,14 @@
 #include "serve/walk.hpp"
 
 namespace sapwood {
+namespace {
+
+void prefetch(const Draft& node) {
+  for (size_t at = 0; at < sizeof node; at += 64)
+    __builtin_prefetch(reinterpret_cast<const char*>(&node) + at);
+}
+
+}  // namespace
 
 uint32_t DraftRule::branch_of(const RankedColumn& column, Rank rank) const {
   if (rank == column.missing) return kNone;
@@ -49,6 +57,7 @@ void Draft::drop_children() {
 std::vector<Draft*> breadth_first(Draft& root) {
   std::vector<Draft*> nodes{&root};
   for (size_t id = 0; id < nodes.size(); ++id) {
+    if (id + 16 < nodes.size()) __builtin_prefetch(&nodes[id + 16]->children);
     for (Draft& child : nodes[id]->children) nodes.push_back(&child);
   }
   return nodes;
@@ -57,8 +66,8 @@ std::vector<Draft*> breadth_first(Draft& root) {
 Tree to_tree(Draft& root, uint32_t outputs) {
   constexpr size_t kAhead = 8;
   const std::vector<Draft*> nodes = breadth_first(root);
-  const bool has_surrogates =
-      std::ranges::any_of(nodes, [](const Draft* node) { return node->rules.size() > 1; });
+  bool has_surrogates = false;
+  std::vector<double> agreements, adjusted_agreements;
   Tree tree(0, outputs);
   std::map<std::string, std::vector<double>> node_notes;
   const auto note = [&](const char* name) -> std::vector<double>& {
@@ -68,6 +77,7 @@ Tree to_tree(Draft& root, uint32_t outputs) {
   bool all_gini = outputs > 1;
   for (size_t id = 0; id < nodes.size(); ++id) {
     const Draft& node = *nodes[id];
+    if (id + 2 * kAhead < nodes.size()) prefetch(*nodes[id + 2 * kAhead]);
     if (id + kAhead < nodes.size()) __builtin_prefetch(nodes[id + kAhead]->rules.data());
     tree.add_node(node.facts, node.values);
     impurity[id] = node.impurity;
@@ -81,10 +91,14 @@ Tree to_tree(Draft& root, uint32_t outputs) {
     for (const DraftRule& rule : node.rules) {
       uses_thresholds(rule.kind) ? tree.add_rule(rule.feature, rule.kind, rule.thresholds)
                                  : tree.add_rule(rule.feature, rule.kind, rule.words);
-      if (!has_surrogates) continue;
-      tree.rule_notes["agreement"].push_back(rule.agreement);
-      tree.rule_notes[kAdjustedAgreement].push_back(rule.adjusted_agreement);
+      agreements.push_back(rule.agreement);
+      adjusted_agreements.push_back(rule.adjusted_agreement);
     }
+    has_surrogates |= node.rules.size() > 1;
+  }
+  if (has_surrogates) {
+    tree.rule_notes["agreement"] = NarrowReals(agreements);
+    tree.rule_notes[kAdjustedAgreement] = NarrowReals(adjusted_agreements);
   }
   if (all_gini) node_notes.erase(kImpurityNote);
   for (const auto& [name, figures] : node_notes) tree.node_notes[name] = NarrowReals(figures);

@@ -21,6 +21,8 @@ class Crew {
   // The worker whose room may hold what the whole crew reads.
   size_t leader() const { return worker_; }
 
+  bool is_alone() const { return !context_ || context_->threads() == 1; }
+
   // Calls task(index, worker) for tasks that visit about `cells` cells between them.
   template <class Work>
   void for_each(size_t count, size_t cells, const Work& task) const {

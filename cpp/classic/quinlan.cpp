@@ -131,7 +131,7 @@ Descent descend(const Problem& problem, const DraftRule& rule, Cases cases) {
     });
   }
   const size_t count = column.categorical ? descent.levels.size() : 2;
-  const Division division(std::move(cases), branches, count);
+  const CaseDivision division(std::move(cases), branches, count);
   double known = 0;
   for (size_t i = 0; i < count; ++i) known += division.own_weight(i);
   descent.branches.reserve(count);

@@ -83,6 +83,14 @@ struct RankedColumn {
 // Adds the rows that a list leaves out, which have this rank.
 void list_rest(std::vector<Entry>& list, size_t rows, Rank rest);
 
+// A column's one-byte codes, which need not be neighbours.
+struct ByteCodes {
+  const uint8_t* first;
+  size_t step;
+
+  Rank operator[](RowId row) const { return first[row * step]; }
+};
+
 struct RankedTable {
   Schema schema;  // with each feature's origin filled in
   size_t rows = 0;
@@ -90,6 +98,23 @@ struct RankedTable {
   // Empty, or the one-byte codes again, row by row. A small node finds them in far fewer cache
   // lines.
   Buffer<uint8_t> by_row = {};
+
+  // A node of more cases than this reads whole lines of a column anyway.
+  bool reads_by_row(size_t cases) const { return by_row.size() > 0 && cases <= rows / 32; }
+
+  // From wherever a node of this many cases reads them best.
+  ByteCodes byte_codes(FeatureId feature, size_t cases) const {
+    if (reads_by_row(cases)) return {&by_row[feature], columns.size()};
+    return {std::get<0>(columns[feature].codes).data(), 1};
+  }
+
+  // Calls visit(codes), likewise, for any coded column.
+  template <class Visit>
+  void with_codes(FeatureId feature, size_t cases, const Visit& visit) const {
+    const auto& codes = columns[feature].codes;
+    if (codes.index() == 0) return visit(byte_codes(feature, cases));
+    codes.index() == 1 ? visit(std::get<1>(codes)) : visit(std::get<2>(codes));
+  }
 };
 
 struct RankOptions {
