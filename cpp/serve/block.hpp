@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "base/buffer.hpp"
+#include "base/read_ahead.hpp"
 #include "serve/blend.hpp"
 #include "serve/features.hpp"
 #include "serve/predictor.hpp"
@@ -38,6 +39,7 @@ class Predictor::Block {
     for (const FeatureId feature : features) {
       double* values =
           values_.data() + (keeps_values_ ? owner_.place_of_feature_[feature] * capacity_ : 0);
+      if (!keeps_values_ && read_stored(table, feature, rows)) continue;
       read_feature(model(), table, feature, rows, values);
       if (compiled_) compiled_->features[feature].fill({values, rows.size()}, planes_.data());
     }
@@ -143,6 +145,26 @@ class Predictor::Block {
     return compiled_ ? compiled_->trees[index].method : Method::kWalk;
   }
 
+  // Fills in the planes of a sparse column from its stored values, if they are few.
+  bool read_stored(const TableView& table, FeatureId feature, Range rows) {
+    if (feature >= table.columns.size() || !table.columns[feature].sparse) return false;
+    const ColumnView& column = table.columns[feature];
+    const Range stored = column.stored_within(rows);
+    const FeaturePlanes& own = compiled_->features[feature];
+    if (column.missing.data || 2 * stored.size() > rows.size() || !own.lookups.empty())
+      return false;
+    const double origin = model().schema.features[feature].origin;
+    double values[kPlaneRows];
+    uint8_t places[kPlaneRows];
+    read_values(column.stored_values(), stored, origin, values);
+    values[stored.size()] = 0 - origin;
+    for (size_t i = 0; i < stored.size(); ++i)
+      places[i] =
+          static_cast<uint8_t>(column.stored_row(stored.begin + i) - column.skipped - rows.begin);
+    own.fill_sparse({values, stored.size() + 1}, places, planes_.data());
+    return true;
+  }
+
   // Of the first class over the second, in raw score; for several labels, the least of those.
   double lead(size_t i) {
     double first = -kInfinity, second = -kInfinity;
@@ -199,19 +221,34 @@ class Predictor::Block {
       return kernels_.add_by_bits(look_up(index).value_of_label.data(), bits_, out);
     }
     const auto leaves = find_leaves(index);
-    const uint8_t* sole =
-        method(index) == Method::kHop ? compiled_->trees[index].sole_outputs.data() : nullptr;
-    const bool votes = model().blend == Blend::kVote;
+    const bool votes = model().blend == Blend::kVote, hops = method(index) == Method::kHop;
+    if (hops && !add_sole_outputs(index, out, weight)) return;
     for (size_t i = 0; i < leaves.size(); ++i) {
       const auto add = [&](uint32_t k, double value) { out[k * capacity_ + i] += weight * value; };
-      if (sole && sole[leaves[i]] != CompiledTree::kNoSoleOutput) {
-        add(sole[leaves[i]], 1);
-      } else if (sole && !votes) {
+      if (hops && labels_[i] != CompiledTree::kNoSoleOutput) continue;
+      if (hops && !votes) {
         tree.for_each_value(leaves[i], add);
       } else {
         ballot_.cast(tree, leaves[i], RowValues{*this, i}, add);
       }
     }
+  }
+
+  // Leaves each row's sole output in `labels_`, and returns whether any row has none.
+  bool add_sole_outputs(size_t index, double* out, double weight) {
+    if (model().trees[index].width() == 1) {
+      std::fill_n(labels_, size_, CompiledTree::kNoSoleOutput);
+      return true;
+    }
+    const uint8_t* sole = compiled_->trees[index].sole_outputs.data();
+    const size_t size = size_, capacity = capacity_;
+    for (size_t i = 0; i < size; ++i) labels_[i] = sole[leaves_[i]];
+    bool any_other = false;
+    for_each_read_ahead(labels_, size, [&](size_t i, size_t output) {
+      if (output == CompiledTree::kNoSoleOutput) return void(any_other = true);
+      out[output * capacity + i] += weight;
+    });
+    return any_other;
   }
 
   void take_medians() {

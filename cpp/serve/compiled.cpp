@@ -58,6 +58,23 @@ std::pair<std::vector<NodeId>, std::vector<uint8_t>> distinct_splits(const Tree&
   return {distinct, places};
 }
 
+// Calls write(plane, byte_of), where byte_of(i) is what values[i] puts in that plane.
+template <class Write>
+void for_each_ranked_plane(const FeaturePlanes& feature, std::span<const double> values,
+                           int8_t* planes, const Write& write) {
+  for (const FeaturePlanes::Ranks& some : feature.ranks) {
+    uint8_t rank[kPlaneRows];
+    some.search.rank(values, rank);
+    // Less 1, the missing rank of 0 wraps round to the top.
+    for (const uint8_t less : {uint8_t{0}, uint8_t{1}}) {
+      const uint32_t plane = less ? some.missing_highest : some.missing_lowest;
+      if (plane == kNone) continue;
+      write(planes + plane * kPlaneRows,
+            [&](size_t i) { return to_signed(static_cast<uint8_t>(rank[i] - less)); });
+    }
+  }
+}
+
 class Compiler {
  public:
   explicit Compiler(const Model& model) : model_(model), thresholds_(model.features()) {
@@ -264,19 +281,20 @@ class Compiler {
 
 }  // namespace
 
+void FeaturePlanes::fill_sparse(std::span<const double> values, const uint8_t* places,
+                                int8_t* planes) const {
+  const size_t stored = values.size() - 1;
+  for_each_ranked_plane(*this, values, planes, [&](int8_t* out, const auto& byte_of) {
+    std::fill_n(out, kPlaneRows, byte_of(stored));
+    for (size_t i = 0; i < stored; ++i) out[places[i]] = byte_of(i);
+  });
+}
+
 void FeaturePlanes::fill(std::span<const double> values, int8_t* planes) const {
   const size_t rows = values.size();
-  for (const Ranks& some : ranks) {
-    uint8_t rank[kPlaneRows];
-    some.search.rank(values, rank);
-    const auto write = [&](uint32_t plane, uint8_t less) {
-      if (plane == kNone) return;
-      int8_t* out = planes + plane * kPlaneRows;
-      for (size_t i = 0; i < rows; ++i) out[i] = to_signed(static_cast<uint8_t>(rank[i] - less));
-    };
-    write(some.missing_lowest, 0);
-    write(some.missing_highest, 1);  // the missing rank, 0, wraps round to the top
-  }
+  for_each_ranked_plane(*this, values, planes, [=](int8_t* out, const auto& byte_of) {
+    for (size_t i = 0; i < rows; ++i) out[i] = byte_of(i);
+  });
   if (lookups.empty()) return;
   const auto levels = static_cast<LevelId>(lookups[0].bits.size() - 1);
   LevelId entry[kPlaneRows];

@@ -33,6 +33,10 @@ struct FeaturePlanes {
 
   // Writes the planes of rows with these values.
   void fill(std::span<const double> values, std::int8_t* planes) const;
+
+  // The same, with no lookups. The last value is that of every row not in `places`.
+  void fill_sparse(std::span<const double> values, const uint8_t* places,
+                   std::int8_t* planes) const;
 };
 
 struct CompiledTree {

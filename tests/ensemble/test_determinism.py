@@ -1,10 +1,16 @@
-"""Neither the thread count nor the instruction set changes a model or a prediction."""
+"""Threads, instruction sets and sparse storage change no model and no prediction."""
 
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import sparse
 
-from sapwood import GradientBoostingClassifier, GradientBoostingRegressor, _core
+from sapwood import (
+    GradientBoostingClassifier,
+    GradientBoostingRegressor,
+    RandomForestClassifier,
+    _core,
+)
 from support import saved_bytes, scores
 
 WIDENING = ["portable", "avx2", "avx512"]
@@ -38,6 +44,20 @@ def test_saved_bytes_are_the_same_on_any_threads_and_instructions(classes, setti
         model = kind(n_estimators=5, n_jobs=threads, **settings).fit(X, y, weights)
         results.add((saved_bytes(model), scores(model, X).tobytes()))
     assert len(results) == 1
+
+
+@pytest.mark.parametrize("store", [sparse.csr_array, sparse.csc_array])
+@pytest.mark.parametrize("kind", [GradientBoostingClassifier, RandomForestClassifier])
+def test_sparse_rows_get_the_predictions_of_dense_ones(kind, store):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3001, 7))
+    X[rng.random(X.shape) < 0.05] = np.nan
+    X[rng.random(X.shape) > [0.003, 0.05, 0.2, 0.45, 0.5, 0.55, 1]] = 0
+    y = np.digitize(np.nan_to_num(X, nan=2) @ np.arange(7, 0, -1), [-1, 3])
+    model = kind(n_estimators=20, max_depth=7).fit(X, y)
+    for rows in X, X[100:613], X[:12]:
+        np.testing.assert_array_equal(scores(model, store(rows)), scores(model, rows))
+        np.testing.assert_array_equal(model.apply(store(rows)), model.apply(rows))
 
 
 def test_an_unknown_instruction_set_is_refused(monkeypatch):
