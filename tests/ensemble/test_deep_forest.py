@@ -10,6 +10,7 @@ from sklearn.datasets import load_digits
 
 from sapwood import DeepForestClassifier, DeepForestRegressor, MultiGrainedScanner
 from sapwood._estimator import estimator_of
+from sapwood.tree import export_text
 from support import base, cases, mixed, reloaded, saved_bytes, scores
 
 each_task = pytest.mark.parametrize("kind", [DeepForestClassifier, DeepForestRegressor])
@@ -92,6 +93,7 @@ def test_the_answer_is_the_mean_of_the_last_layer_fed_by_the_one_before(kind, cv
     np.testing.assert_allclose(scores(model, table), np.mean(vectors, axis=0))
     np.testing.assert_array_equal(model.apply(table), leaves)
     assert model.export_text(leaves.shape[1] - 1) == forests[-1].estimators_[-1].export_text()
+    assert export_text(model) == export_text(forests[-3])
 
 
 @each_task

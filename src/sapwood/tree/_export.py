@@ -13,7 +13,7 @@ from sapwood.explain._dot import dot_of
 from sapwood.explain._methods import ShowsTrees
 from sapwood.explain._sketch import Colour, Sketch, Style
 from sapwood.explain._text import scikit_learn_text
-from sapwood.explain._tree import Tree, tree_of
+from sapwood.explain._tree import Tree
 from sapwood.explain._wording import Names, Wording
 
 if TYPE_CHECKING:
@@ -178,7 +178,7 @@ def _tree_in(model: ShowsTrees) -> Tree:
     if not isinstance(model, ShowsTrees):
         kind = f"{type(model).__module__}.{type(model).__name__}"
         raise TypeError(f"decision_tree is a {kind}, but it must be one of Sapwood's estimators.")
-    return tree_of(model._require_fitted())
+    return model._shown_tree(0)
 
 
 def _wording(
