@@ -83,6 +83,19 @@ def test_more_rows_than_the_samples_take_give_the_same_bytes():
     assert saved_bytes(clone(model).fit(data)) == saved_bytes(model.fit(X, y))
 
 
+@pytest.mark.parametrize("more", [{}, {"subsample": 0.6}, {"grow_policy": "symmetric"}], ids=str)
+def test_gradients_kept_among_the_bins_give_the_bytes_of_a_table_on_disk(more):
+    """A large table in memory has stamps (see docs/architecture.md), and one on disk has none."""
+    X = np.random.default_rng(0).normal(size=(140_000, 12))
+    y = X[:, 0] * X[:, 1] + X[:, 11] > X[:, 5]
+    model = sapwood.GradientBoostingClassifier(n_estimators=3, max_depth=5, **more)
+    expected = saved_bytes(clone(model).fit(Dataset.from_batches(batches_of(X, y))))
+    data = Dataset(X, y)
+    with ThreadPoolExecutor(3) as pool:
+        models = pool.map(lambda n: clone(model).set_params(n_jobs=n).fit(data), [1, 2, 16])
+        assert set(map(saved_bytes, models)) == {expected}
+
+
 @pytest.mark.parametrize("convert", [sparse.csr_array, pl.DataFrame], ids=["sparse", "polars"])
 def test_batches_of_other_kinds_of_table(convert):
     X, y = base(rows=2000)
