@@ -4,6 +4,7 @@
 #include "interpreter.hpp"
 #include "learn/device.hpp"
 #include "model/file.hpp"
+#include "serve/inputs.hpp"
 #include "serve/predictor.hpp"
 #include "serve/row_scorer.hpp"
 #include "tables.hpp"
@@ -16,6 +17,12 @@ namespace sapwood::python {
 namespace {
 
 Output output_of(bool raw) { return raw ? Output::kRawScores : Output::kLinked; }
+
+// None for a model of parts, which may read any.
+std::optional<py::array> used_columns(const Predictor& self) {
+  if (!self.model().parts.empty()) return std::nullopt;
+  return array_of(columns_behind(self.model(), used_features(self.model())));
+}
 
 void predict(const Predictor& self, const Batch& batch, Contiguous<double> out,
              std::optional<int64_t> n_jobs, bool raw) {
@@ -198,6 +205,7 @@ void bind_models(py::module_& module) {
       .def("settings", getter(&Model::settings))
       .def("history", getter(&Model::history))
       .def("schema", [](const Predictor& self) { return fields_of(self.model().schema); })
+      .def("used_columns", used_columns)
       .def("origins", origins)
       .def("counted_rows", counted_rows)
       .def("figure_names", figure_names)

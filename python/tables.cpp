@@ -71,6 +71,7 @@ void add_sparse(Batch& batch, const py::array& values, const py::array& rows,
     fail("a sparse matrix's indices must be contiguous 32-bit or 64-bit integers.");
   }
   const auto bounds = span_of(starts);
+  batch.view.columns.reserve(batch.view.columns.size() + bounds.size());
   for (size_t j = 1; j < bounds.size(); ++j) {
     const int64_t first = bounds[j - 1];
     if (first < 0 || first > bounds[j] || bounds[j] > values.size()) {

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "base/error.hpp"
+#include "base/radix_sort.hpp"
 #include "model/model.hpp"
 #include "table/view.hpp"
 
@@ -23,6 +24,19 @@ inline std::vector<FeatureId> used_features(const Model& model) {
     if (is_used[feature]) features.push_back(feature);
   }
   return features;
+}
+
+// The columns among some features, and those that their figures are of.
+inline std::vector<FeatureId> columns_behind(const Model& model,
+                                             std::span<const FeatureId> features) {
+  std::vector<FeatureId> columns;
+  for (const FeatureId feature : features) {
+    const Statistics* own = model.figure(feature).of;
+    columns.push_back(own ? own->first : feature);
+    if (own && own->is_pair()) columns.push_back(own->second);
+  }
+  keep_distinct(columns);
+  return columns;
 }
 
 inline void check_table(const Model& model, const TableView& table) {

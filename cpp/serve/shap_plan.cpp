@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "base/radix_sort.hpp"
 #include "serve/blend.hpp"
 #include "serve/inputs.hpp"
 
@@ -37,18 +36,6 @@ std::vector<double> shares_of(const Tree& tree) {
     }
   }
   return shares;
-}
-
-// The columns among some features, and those that their figures are of.
-std::vector<FeatureId> columns_behind(const Model& model, std::span<const FeatureId> features) {
-  std::vector<FeatureId> columns;
-  for (const FeatureId feature : features) {
-    const Statistics* own = model.figure(feature).of;
-    columns.push_back(own ? own->first : feature);
-    if (own && own->is_pair()) columns.push_back(own->second);
-  }
-  keep_distinct(columns);
-  return columns;
 }
 
 class Planner {

@@ -12,6 +12,7 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score, r2_score
@@ -28,7 +29,7 @@ from sapwood._settings import LOG_LINK_LOSSES, OFFSET_SETTING, plain_jobs
 from sapwood.data._columns import Array
 from sapwood.data._gpu import array_module, on_gpu_of, on_host
 from sapwood.data._schema import Schema
-from sapwood.data._tables import Table, open_table
+from sapwood.data._tables import Table, only_columns, open_table
 from sapwood.data._targets import classes_from_fields, read_numbers, read_weights, split_targets
 from sapwood.explain._shap import ExplainsRows
 
@@ -53,6 +54,19 @@ class Fitted:
     def records(self) -> Records:
         labels = self.classes[0].tolist() if len(self.classes) == 1 else None
         return Records(self.model, self.schema, labels)
+
+    @cached_property
+    def _few_columns(self) -> Array | None:
+        """Those that the model reads, if they are under half of a table of numbers."""
+        used = self.model.used_columns() if self.schema.all_numbers else None
+        return used if used is not None and 2 * len(used) < len(self.schema.features) else None
+
+    def open_to_predict(self, X: Any) -> Table:
+        """Turning a CSR matrix into columns takes longer than predicting, so few are turned."""
+        fits = sparse.issparse(X) and X.shape[1:] == (len(self.schema.features),)
+        if fits and X.format == "csr" and self._few_columns is not None:
+            X = only_columns(X, self._few_columns)
+        return open_table(X)
 
     @cached_property
     def has_one_answer(self) -> bool:
@@ -177,7 +191,7 @@ class TreeEstimator(ExplainsRows, BaseEstimator):  # type: ignore[misc]
         is_few = type(X) is np.ndarray and X.ndim == 2 and len(X) <= FEW_ROWS
         if is_few and (scores := fitted.records.scores(X, raw)) is not None:
             return scores
-        model, table = fitted.model, open_table(X)
+        model, table = fitted.model, fitted.open_to_predict(X)
         record = fitted.schema.record_in(table) if table.rows == 1 else None
         if record is not None and (scores := fitted.records.scores([record], raw)) is not None:
             return scores
@@ -185,7 +199,7 @@ class TreeEstimator(ExplainsRows, BaseEstimator):  # type: ignore[misc]
         return self._each_batch(fitted, table, model.width(raw), np.float64, fill, raw)
 
     def _leaves(self, fitted: Fitted, X: Any) -> NDArray[np.int32]:
-        model, table = fitted.model, open_table(X)
+        model, table = fitted.model, fitted.open_to_predict(X)
         fill = model.apply if table.gpu_array is None else model.apply_on
         return self._each_batch(fitted, table, model.trees(), np.uint32, fill).view(np.int32)
 

@@ -60,6 +60,57 @@ def test_sparse_rows_get_the_predictions_of_dense_ones(kind, store):
         np.testing.assert_array_equal(model.apply(store(rows)), model.apply(rows))
 
 
+def wide_counts():
+    rng = np.random.default_rng(0)
+    X = rng.poisson(0.3, size=(600, 200)).astype(float)
+    return X, X[:, [0, 57, 199]] @ [1, -2, 3] + rng.normal(size=600) / 10
+
+
+def in_halves_backwards(X):
+    whole = sparse.csr_array(X[:, ::-1])
+    columns = X.shape[1] - 1 - whole.indices.astype(np.int64)
+    cells = np.repeat(whole.data / 2, 2), np.repeat(columns, 2), 2 * whole.indptr.astype(np.int64)
+    return sparse.csr_array(cells, X.shape)
+
+
+@pytest.mark.parametrize(
+    "store",
+    [
+        sparse.csr_array,
+        sparse.csr_matrix,
+        in_halves_backwards,
+        lambda X: sparse.csr_array(X.astype(np.uint8)),
+    ],
+    ids=["array", "matrix", "repeated cells", "bytes"],
+)
+@pytest.mark.parametrize(
+    ("settings", "read"),
+    [
+        ({"max_depth": 3}, 4),
+        ({"min_split_gain": 1e9}, 0),
+        ({"booster": "linear", "l1_regularization": 50}, 3),
+    ],
+    ids=["trees", "no splits", "linear"],
+)
+def test_a_model_that_reads_few_columns_predicts_csr_rows_as_dense_ones(settings, read, store):
+    X, y = wide_counts()
+    model = GradientBoostingRegressor(n_estimators=5, learning_rate=0.3, **settings).fit(X, y)
+    assert np.count_nonzero(model.feature_importances_) == read
+    for rows in X, X[:5], X[:1]:
+        stored = store(rows)
+        np.testing.assert_array_equal(model.predict(stored), model.predict(rows))
+        np.testing.assert_array_equal(stored.toarray(), rows)
+
+
+def test_csr_rows_are_checked_when_few_columns_are_read():
+    X, y = wide_counts()
+    model = GradientBoostingRegressor(n_estimators=5, max_depth=3).fit(X, y)
+    with pytest.raises(ValueError, match="199 features"):
+        model.predict(sparse.csr_array(X[:, 1:]))
+    with pytest.raises(ValueError, match="Complex"):
+        model.predict(sparse.csr_array(X.astype(complex)))
+
+
 def test_an_unknown_instruction_set_is_refused(monkeypatch):
     monkeypatch.setenv("SAPWOOD_SIMD", "sse")
     with pytest.raises(ValueError, match="SAPWOOD_SIMD is 'sse'"):
