@@ -15,8 +15,8 @@ inline size_t linked_width(Link link, size_t outputs) {
 SAPWOOD_INLINE void apply_link(Link link, double* row, size_t width) {
   if (link == Link::kLogistic) {
     const double score = row[0], e = exp_negative(-magnitude(score));
-    row[score < 0] = e / (1 + e);
-    row[score >= 0] = 1 / (1 + e);
+    row[0] = (score < 0 ? 1 : e) / (1 + e);
+    row[1] = (score < 0 ? e : 1) / (1 + e);
   } else if (link == Link::kLogisticEach) {
     for (size_t k = 0; k < width; ++k) {
       const double e = exp_negative(-magnitude(row[k]));

@@ -58,13 +58,30 @@ std::pair<std::vector<NodeId>, std::vector<uint8_t>> distinct_splits(const Tree&
   return {distinct, places};
 }
 
+// From ranks among many cuts to those among the run of kMaxCuts that has `before` ahead of it.
+void narrow_ranks(std::span<const uint16_t> wide, uint16_t before, uint8_t* __restrict ranks) {
+  for (size_t i = 0; i < wide.size(); ++i) {
+    const auto past = static_cast<uint16_t>(wide[i] > before ? wide[i] - before : wide[i] > 0);
+    ranks[i] = static_cast<uint8_t>(past > CutSearch::kMaxCuts ? CutSearch::kMaxCuts + 1 : past);
+  }
+}
+
 // Calls write(plane, byte_of), where byte_of(i) is what values[i] puts in that plane.
 template <class Write>
 void for_each_ranked_plane(const FeaturePlanes& feature, std::span<const double> values,
                            int8_t* planes, const Write& write) {
-  for (const FeaturePlanes::Ranks& some : feature.ranks) {
+  uint16_t wide[kPlaneRows];
+  for (size_t index = 0; index < feature.ranks.size(); ++index) {
+    const FeaturePlanes::Ranks& some = feature.ranks[index];
+    const CutSearch& search = feature.searches[index / FeaturePlanes::kRanksPerSearch];
     uint8_t rank[kPlaneRows];
-    some.search.rank(values, rank);
+    if (feature.ranks.size() == 1) {
+      search.rank(values, rank);
+    } else {
+      const size_t place = index % FeaturePlanes::kRanksPerSearch;
+      if (place == 0) search.rank(values, wide);
+      narrow_ranks({wide, values.size()}, static_cast<uint16_t>(place * CutSearch::kMaxCuts), rank);
+    }
     // Less 1, the missing rank of 0 wraps round to the top.
     for (const uint8_t less : {uint8_t{0}, uint8_t{1}}) {
       const uint32_t plane = less ? some.missing_highest : some.missing_lowest;
@@ -154,10 +171,12 @@ class Compiler {
 
   void make_searches(FeatureId feature) {
     const std::vector<double>& all = thresholds_[feature];
-    for (size_t index = 0; index < ceil_div(all.size(), CutSearch::kMaxCuts); ++index) {
-      const Range some = run(index, CutSearch::kMaxCuts, all.size());
-      compiled_.features[feature].ranks.push_back(
-          {CutSearch(std::span(all).subspan(some.begin, some.size()))});
+    constexpr size_t kCuts = FeaturePlanes::kRanksPerSearch * CutSearch::kMaxCuts;
+    FeaturePlanes& own = compiled_.features[feature];
+    own.ranks.resize(ceil_div(all.size(), CutSearch::kMaxCuts));
+    for (size_t index = 0; index < ceil_div(all.size(), kCuts); ++index) {
+      const Range some = run(index, kCuts, all.size());
+      own.searches.emplace_back(std::span(all).subspan(some.begin, some.size()));
     }
   }
 

@@ -17,8 +17,10 @@ namespace sapwood {
 
 // The planes that come from one feature.
 struct FeaturePlanes {
+  static constexpr size_t kRanksPerSearch = 256;
+
+  // Among a run of CutSearch::kMaxCuts thresholds.
   struct Ranks {
-    CutSearch search;
     uint32_t missing_lowest = kNone;  // a plane, if any split needs it
     uint32_t missing_highest = kNone;
   };
@@ -28,6 +30,7 @@ struct FeaturePlanes {
     int bits_used = 0;
   };
 
+  std::vector<CutSearch> searches;
   std::vector<Ranks> ranks;
   std::vector<Lookup> lookups;
 

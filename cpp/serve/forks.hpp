@@ -39,28 +39,40 @@ inline std::vector<Fork> forks_of(const Tree& tree) {
 template <class ValuesOf>
 void descend_together(const Tree& tree, const Fork* forks, const ValuesOf& values_of,
                       std::span<NodeId> at) {
-  uint32_t moving[kPlaneRows], held[kPlaneRows];
-  std::ranges::fill(at, 0);
-  std::iota(moving, moving + at.size(), 0);
-  for (size_t count = at.size(); count > 0;) {
+  constexpr size_t kSteps = 3;  // before the rows that are still moving close ranks
+  struct Walker {
+    uint32_t row;
+    NodeId id;
+  };
+  Walker moving[kPlaneRows], held[kPlaneRows];
+  uint8_t moves[kPlaneRows], rests[kPlaneRows];
+  for (uint32_t row = 0; row < at.size(); ++row) moving[row] = {row, 0};
+  for (size_t count = at.size(), steps = 1; count > 0;) {
+    // No store's place depends on a node, so no load waits for another row's miss.
+    for (size_t step = 0; step < steps; ++step) {
+      for (size_t i = 0; i < count; ++i) {
+        const auto [row, id] = moving[i];
+        const Fork fork = forks[id];
+        const double value = values_of(row)(fork.feature);
+        const bool goes = (value == value) & (fork.first_child != id);
+        moving[i].id = id + (fork.first_child + (value > fork.threshold) - id) * goes;
+        moves[i] = goes, rests[i] = fork.is_leaf;
+      }
+    }
     size_t moved = 0, holds = 0;
     for (size_t i = 0; i < count; ++i) {
-      const uint32_t row = moving[i];
-      const NodeId id = at[row];
-      const Fork fork = forks[id];
-      const double value = values_of(row)(fork.feature);
-      const bool moves = (value == value) & (fork.first_child != id);
-      at[row] = id + (fork.first_child + (value > fork.threshold) - id) * moves;
-      moving[moved] = held[holds] = row;
-      moved += moves;
-      holds += !moves & !fork.is_leaf;
+      const Walker own = moving[i];
+      const bool goes = moves[i], stops = rests[i];
+      at[own.row] = own.id;
+      moving[moved] = held[holds] = own;
+      moved += goes;
+      holds += !goes & !stops;
     }
-    for (const uint32_t row : std::span(held, holds)) {
-      const Node& node = tree.nodes()[at[row]];
+    steps = moved > holds ? kSteps : 1;
+    for (const auto [row, id] : std::span(held, holds)) {
+      const Node& node = tree.nodes()[id];
       const uint32_t branch = branch_taken(tree, node, values_of(row));
-      if (branch >= kStopHere) continue;
-      at[row] = node.first_child + branch;
-      moving[moved++] = row;
+      if (branch < kStopHere) moving[moved++] = {row, node.first_child + branch};
     }
     count = moved;
   }

@@ -14,8 +14,8 @@ namespace {
 // A sweep costs the same however few of its rows are real, so fewer than this are walked.
 constexpr size_t kLeastSweptRows = 12;
 
-// A model of more nodes than this does not stay in the cache. Each of its trees is then taken
-// through many blocks before the next is.
+// A model of more nodes than this does not stay in the cache. If it has several trees, each is then
+// taken through many blocks before the next is.
 constexpr size_t kCachedNodes = 1 << 16, kMostBlocks = 128, kMostBytesOfBlocks = 8 << 20;
 constexpr size_t kLeastBlocksToPrefetch = 8;  // they will visit most of a tree
 
@@ -66,7 +66,8 @@ void Predictor::for_each_batch(Context& context, const TableView& table, size_t 
   size_t batches = count;
   const bool sifts = fast && !fast->sieve.trees.empty() && stretch.margin == 0 &&
                      stretch.trees.begin == 0 && stretch.trees.end >= model_->trees.size();
-  if (fast && !sifts && (nodes_ > kCachedNodes || stretch.margin > 0)) {
+  const bool evict_each_other = nodes_ > kCachedNodes && model_->trees.size() > 1;
+  if (fast && !sifts && (evict_each_other || stretch.margin > 0)) {
     const size_t bytes = fast->planes + 8 * (outputs + fast->needs_values * used_features_.size());
     const size_t most =
         std::clamp<size_t>(kMostBytesOfBlocks / kPlaneRows / (bytes + 1), 1, kMostBlocks);
@@ -105,6 +106,9 @@ void Predictor::predict(Context& context, const TableView& table, Output output,
     for (size_t k = 0; k < outputs; ++k) row[k] = block.scores(k)[i];
     if (output == Output::kLinked) apply_link(model_->link, row.data(), columns);
   };
+  const bool links_blocks =  // a margin would shuffle their rows
+      output == Output::kLinked && model_->link == Link::kLogistic && stretch.margin == 0;
+  const auto link_logistic = context.kernels<SweepKernels>().link_logistic;
   const auto visit = [&](std::span<Block> blocks) {
     for (Block& block : blocks) block.begin_scores(stretch.start);
     for (size_t index = trees.begin; index < trees.end && model_->blend != Blend::kMedian;
@@ -116,7 +120,8 @@ void Predictor::predict(Context& context, const TableView& table, Output output,
     }
     for (Block& block : blocks) {
       block.end_scores();
-      for (size_t i = 0; i < block.size(); ++i) give(block, i);
+      if (links_blocks) link_logistic(block.scores(0), block.size(), &out[2 * block.row(0)]);
+      for (size_t i = 0; i < block.size() && !links_blocks; ++i) give(block, i);
     }
   };
   for_each_batch(context, table, outputs, visit, stretch);

@@ -7,7 +7,8 @@ namespace sapwood {
 namespace {
 
 // In cycles for a block, roughly.
-constexpr size_t kSweptStepCost = 10, kSievedStepCost = 4, kTestCost = 8, kTreeCost = 80;
+constexpr size_t kSweptStepCost = 10, kSievedStepCost = 4, kTreeCost = 80;
+constexpr size_t kComparedTestCost = 8, kTabledTestCost = 2;
 
 // The rows that pass these take 1 MB.
 constexpr size_t kMostTests = 1 << 15;
@@ -18,6 +19,16 @@ uint32_t key_of(PlaneTest test) {
 
 size_t saving_on(std::span<const SweepStep> steps) {
   return std::max(steps.size() * (kSweptStepCost - kSievedStepCost), kTreeCost) - kTreeCost;
+}
+
+size_t cost_of(std::span<const PlaneTest> tests) {
+  size_t cost = 0;
+  for (size_t i = 0; i < tests.size(); ++i) {
+    const bool tabled = i >= Sieve::kMostComparedTests &&
+                        key_of(tests[i]) >> 8 == key_of(tests[i - Sieve::kMostComparedTests]) >> 8;
+    cost += tabled ? kTabledTestCost : kComparedTestCost;
+  }
+  return cost;
 }
 
 SievedTree sieved(std::span<const SweepStep> steps, std::span<const PlaneTest> tests) {
@@ -48,8 +59,8 @@ Sieve make_sieve(std::span<const std::span<const SweepStep>> trees) {
     }
     if (seen.size() > kMostTests) return {};
   }
-  if (saving <= seen.size() * kTestCost) return {};
   std::ranges::sort(sieve.tests, {}, key_of);
+  if (saving <= cost_of(sieve.tests)) return {};
   for (const auto steps : trees)
     sieve.trees.push_back(saving_on(steps) > 0 ? sieved(steps, sieve.tests) : SievedTree{});
   return sieve;

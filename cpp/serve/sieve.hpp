@@ -32,6 +32,8 @@ struct SievedTree {
 };
 
 struct Sieve {
+  static constexpr size_t kMostComparedTests = 6;  // of one plane; more are made from tables
+
   std::vector<PlaneTest> tests;   // in order of plane and mask
   std::vector<SievedTree> trees;  // none if sweeping them all is quicker
 };

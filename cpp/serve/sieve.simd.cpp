@@ -13,40 +13,6 @@ constexpr size_t kVectorBytes = 16;
 typedef int8_t Bytes __attribute__((vector_size(kVectorBytes), aligned(1), may_alias));
 typedef uint64_t Bits __attribute__((vector_size(kVectorBytes), aligned(1), may_alias));
 
-// A plane stays in registers for all its tests.
-void make_tests(const PlaneTest* tests, size_t count, const int8_t* planes, RowBits* passed) {
-  for (size_t first = 0; first < sizeof(RowBits); first += kVectorBytes) {
-    for (size_t i = 0; i < count;) {
-      const PlaneTest lead = tests[i];
-      const int8_t* plane = planes + lead.plane * kPlaneRows + first;
-      Bytes bytes[8];
-#pragma GCC unroll 8
-      for (size_t bit = 0; bit < 8; ++bit)
-        bytes[bit] = *reinterpret_cast<const Bytes*>(plane + bit * sizeof(RowBits)) & lead.mask;
-      for (; i < count && tests[i].plane == lead.plane && tests[i].mask == lead.mask; ++i) {
-        Bytes bits = {};
-#pragma GCC unroll 8
-        for (size_t bit = 0; bit < 8; ++bit) {
-          const auto own = static_cast<int8_t>(1 << bit);
-          bits |= (bytes[bit] > tests[i].threshold) & own;
-        }
-        *reinterpret_cast<Bytes*>(passed[i].bytes + first) = bits;
-      }
-    }
-  }
-}
-
-// Adds each of eight sets to the digits that its number has. Returns their union.
-template <class SetOf>
-SAPWOOD_INLINE Bits add_digits(Bits* digits, const SetOf& set_of) {
-  const Bits third = set_of(2) | set_of(3), last = set_of(6) | set_of(7);
-  const Bits upper = set_of(4) | set_of(5) | last;
-  digits[0] |= set_of(1) | set_of(3) | set_of(5) | set_of(7);
-  digits[1] |= third | last;
-  digits[2] |= upper;
-  return set_of(0) | set_of(1) | third | upper;
-}
-
 // In each byte's place, bit j of vector k changes with bit k of vector j.
 SAPWOOD_INLINE void transpose(Bits* vectors) {
 #pragma GCC unroll 3
@@ -61,6 +27,74 @@ SAPWOOD_INLINE void transpose(Bits* vectors) {
       vectors[k + step] ^= change;
     }
   }
+}
+
+SAPWOOD_INLINE Bits compare(const Bytes* bytes, int8_t threshold) {
+  Bytes bits = {};
+#pragma GCC unroll 8
+  for (size_t bit = 0; bit < 8; ++bit) {
+    const auto own = static_cast<int8_t>(1 << bit);
+    bits |= (bytes[bit] > threshold) & own;
+  }
+  return reinterpret_cast<Bits>(bits);
+}
+
+// From four binary digits of each row: at_least[n] is the rows whose number is n or more, to 16.
+SAPWOOD_INLINE void tabulate(const Bits* digits, Bits* at_least) {
+  at_least[0] = ~Bits{}, at_least[16] = Bits{};
+#pragma GCC unroll 16
+  for (int n = 1; n < 16; ++n) {
+    Bits rows = ~Bits{};
+#pragma GCC unroll 4
+    for (int k = 0; k < 4; ++k) rows = n >> k & 1 ? rows & digits[k] : rows | digits[k];
+    at_least[n] = rows;
+  }
+}
+
+// A plane stays in registers for all its tests. If they are many, each is instead put together from
+// the outcomes for the two halves of a byte.
+void make_tests(const PlaneTest* tests, size_t count, const int8_t* planes, RowBits* passed) {
+  for (size_t first = 0; first < sizeof(RowBits); first += kVectorBytes) {
+    const auto outcome = [&](size_t i) -> Bits& {
+      return *reinterpret_cast<Bits*>(passed[i].bytes + first);
+    };
+    for (size_t i = 0; i < count;) {
+      const PlaneTest lead = tests[i];
+      const auto is_alike = [&](size_t other) {
+        return other < count && tests[other].plane == lead.plane && tests[other].mask == lead.mask;
+      };
+      const int8_t* plane = planes + lead.plane * kPlaneRows + first;
+      Bytes bytes[8];
+#pragma GCC unroll 8
+      for (size_t bit = 0; bit < 8; ++bit)
+        bytes[bit] = *reinterpret_cast<const Bytes*>(plane + bit * sizeof(RowBits)) & lead.mask;
+      if (!is_alike(i + Sieve::kMostComparedTests)) {
+        for (; is_alike(i); ++i) outcome(i) = compare(bytes, tests[i].threshold);
+        continue;
+      }
+      Bits digits[8], low[17], high[17];
+#pragma GCC unroll 8
+      for (size_t bit = 0; bit < 8; ++bit) digits[bit] = reinterpret_cast<Bits>(bytes[bit]);
+      transpose(digits);
+      digits[7] = ~digits[7];  // signed bytes then order as unsigned ones
+      tabulate(digits, low), tabulate(digits + 4, high);
+      for (; is_alike(i); ++i) {
+        const auto limit = static_cast<size_t>(tests[i].threshold + 128);
+        outcome(i) = high[limit / 16 + 1] | (high[limit / 16] & low[limit % 16 + 1]);
+      }
+    }
+  }
+}
+
+// Adds each of eight sets to the digits that its number has. Returns their union.
+template <class SetOf>
+SAPWOOD_INLINE Bits add_digits(Bits* digits, const SetOf& set_of) {
+  const Bits third = set_of(2) | set_of(3), last = set_of(6) | set_of(7);
+  const Bits upper = set_of(4) | set_of(5) | last;
+  digits[0] |= set_of(1) | set_of(3) | set_of(5) | set_of(7);
+  digits[1] |= third | last;
+  digits[2] |= upper;
+  return set_of(0) | set_of(1) | third | upper;
 }
 
 // Sets are written in order, so no load waits to learn where a store will go.

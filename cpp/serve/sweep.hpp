@@ -65,6 +65,9 @@ struct SweepKernels {
                     uint16_t* bits);
   void (*add_by_bits)(const double* values, const uint16_t* bits, double* scores);
 
+  // Writes each row's two probabilities.
+  void (*link_logistic)(const double* scores, size_t rows, double* pairs);
+
   template <Isa>
   static SweepKernels compiled();
 };

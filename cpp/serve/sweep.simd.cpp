@@ -1,6 +1,7 @@
 #include "serve/sweep.hpp"
 
 #include "base/intrinsics.hpp"
+#include "model/link.hpp"
 
 namespace sapwood {
 namespace {
@@ -106,16 +107,36 @@ void test_bits(const PlaneTest* tests, size_t count, const int8_t* planes,
 
 template <class Label>
 void add_values(const double* values, const Label* labels, double* __restrict scores) {
-#pragma GCC unroll 8
-  for (size_t row = 0; row < kPlaneRows; ++row) scores[row] += values[labels[row]];
+  typedef double Pair __attribute__((vector_size(16), aligned(8), may_alias));
+  constexpr size_t kBits = 8 * sizeof(Label), kInWord = 32 / kBits;
+#pragma GCC unroll 4
+  for (size_t row = 0; row < kPlaneRows; row += kInWord) {
+    uint32_t word;
+    __builtin_memcpy(&word, labels + row, sizeof word);
+    const auto value = [&](size_t k) { return values[static_cast<Label>(word >> k * kBits)]; };
+#pragma GCC unroll 2
+    for (size_t k = 0; k < kInWord; k += 2)
+      *reinterpret_cast<Pair*>(scores + row + k) += Pair{value(k), value(k + 1)};
+  }
+}
+
+void link_logistic(const double* scores, size_t rows, double* __restrict pairs) {
+  for (size_t row = 0; row < rows; ++row) {
+    pairs[2 * row] = scores[row];
+    apply_link(Link::kLogistic, pairs + 2 * row, 2);
+  }
 }
 
 }  // namespace
 
 template <Isa>
 SweepKernels SweepKernels::compiled() {
-  return {sapwood::sweep, sapwood::hop, sapwood::add_values<uint8_t>, sapwood::test_bits,
-          sapwood::add_values<uint16_t>};
+  return {sapwood::sweep,
+          sapwood::hop,
+          sapwood::add_values<uint8_t>,
+          sapwood::test_bits,
+          sapwood::add_values<uint16_t>,
+          sapwood::link_logistic};
 }
 template SweepKernels SweepKernels::compiled<kCompiledIsa>();
 

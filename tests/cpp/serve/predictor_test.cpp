@@ -112,13 +112,28 @@ TEST(swept_trees_equal_plain_recursion) {
 }
 
 TEST(trees_that_share_their_tests_are_sieved_and_equal_plain_recursion) {
+  CHECK_EQ(compile(random_model({{14}, {16}}, 1)).sieve.trees.size(), 0u);
   Model model = random_model(
       {{0}, {3}, {14}, {15}, {16}, {63, false, 3}, {64}, {127}, {128}, {200}, {255}}, 1);
-  CHECK_EQ(compile(model).sieve.trees.size(), 0u);
   for (const auto once = model.trees; model.trees.size() < 3 * once.size();)
     model.trees.insert(model.trees.end(), once.begin(), once.end());
   CHECK_EQ(compile(model).sieve.trees.size(), model.trees.size());
   check_against_recursion(model);
+}
+
+// Only a whole model is sieved, so these trees are swept however large they are.
+TEST(a_stretch_of_trees_equals_plain_recursion) {
+  Model model = random_model({{30, false, 3}, {128}, {255, false, 2}, {7}}, 1);
+  const Predictor predictor(freeze(model));
+  const Table table = random_rows(model.schema, 700, 2);
+  model.trees.pop_back();
+  const std::vector<double> expected = recurse(model, table).scores;
+  for_each_isa([&](Isa isa) {
+    Context context({3, isa});
+    std::vector<double> found(expected.size());
+    predictor.predict(context, table.view(), Output::kRawScores, found, {.trees = {0, 3}});
+    CHECK_ITEMS(found, expected);
+  });
 }
 
 TEST(hopped_trees_equal_plain_recursion) {
@@ -138,6 +153,23 @@ TEST(a_feature_may_have_more_thresholds_than_a_byte_ranks) {
   const Model model = random_model(std::vector(200, TreeShape{25}), 4);
   CHECK_LE(3, compile(model).features[0].ranks.size());
   check_against_recursion(model);
+}
+
+TEST(a_feature_may_have_more_thresholds_than_one_search_takes) {
+  Model model = random_model({}, 4);
+  for (uint32_t i = 0; i < 66'000; ++i) {
+    Tree& stump = model.trees.emplace_back(i % 3, 1);
+    stump.add_node({2, 2, 1}, std::vector{0.0});
+    stump.branch(2, i % 2);
+    stump.add_rule(0, RuleKind::kThresholds, std::vector{i / 1024.0 - 32});
+    for (const double value : {1.0, 2.0}) stump.add_node({1, 1, 0}, std::vector{value});
+  }
+  CHECK_EQ(compile(model).features[0].searches.size(), 2u);
+  Table table = random_rows(model.schema, 12, 5);
+  const double edge = 256 * 254 / 1024.0 - 32;  // the second search's first threshold
+  table.columns[0] = {kNaN,        -kInfinity,        -32,  -31.75,      0,     31,
+                      edge - 1e-3, edge - 1 / 1024.0, edge, edge + 1e-4, 32.25, kInfinity};
+  CHECK_ITEMS(ask(Predictor(freeze(model)), table, {}).scores, recurse(model, table).scores);
 }
 
 TEST(trees_that_test_figures_equal_plain_recursion) {
@@ -176,9 +208,11 @@ TEST(probabilities_follow_from_the_raw_scores) {
   model.classes[0].labels.resize(2);
   for (const double score : {-40.0, -1.0, 0.0, 2.0, 40.0}) {
     model.base_scores = {score};
-    found = ask(Predictor(freeze(model)), table, {}, Output::kLinked).scores;
-    CHECK_NEAR(found[0] * (1 + std::exp(score)), 1, 1e-14);
-    CHECK_NEAR(found[1] * (1 + std::exp(-score)), 1, 1e-14);
+    for_each_isa([&](Isa isa) {
+      found = ask(Predictor(freeze(model)), table, {1, isa}, Output::kLinked).scores;
+      for (size_t i = 0; i < found.size(); ++i)
+        CHECK_NEAR(found[i] * (1 + std::exp(i % 2 ? -score : score)), 1, 1e-14);
+    });
   }
 }
 
