@@ -57,9 +57,10 @@ class Fitted:
 
     @cached_property
     def _few_columns(self) -> Array | None:
-        """Those that the model reads, if they are under half of a table of numbers."""
+        """A mask of those that the model reads, if they are under half of a table of numbers."""
         used = self.model.used_columns() if self.schema.all_numbers else None
-        return used if used is not None and 2 * len(used) < len(self.schema.features) else None
+        columns = np.arange(len(self.schema.features))
+        return np.isin(columns, used) if used is not None and 2 * len(used) < len(columns) else None
 
     def open_to_predict(self, X: Any) -> Table:
         """Turning a CSR matrix into columns takes longer than predicting, so few are turned."""

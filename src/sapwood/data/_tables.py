@@ -183,12 +183,11 @@ def _sparse_table(X: Any, argument: str) -> Table:
     return Table(argument, X.shape[0], X.shape[1], read_column, matrix=matrix, is_sparse=True)
 
 
-def only_columns(X: Any, columns: Array) -> Any:
-    """A CSR matrix as CSC, with zeros in all but these columns, which are in order."""
-    few = X[:, columns].tocsc()
-    starts = np.zeros(X.shape[1] + 1, few.indptr.dtype)
-    starts[columns + 1] = np.diff(few.indptr)
-    return sparse.csc_array((few.data, few.indices, starts.cumsum(dtype=starts.dtype)), X.shape)
+def only_columns(X: Any, wanted: Array) -> Any:
+    """A CSR matrix with zeros in all but the columns that this mask marks."""
+    kept = np.flatnonzero(wanted.take(X.indices))
+    starts = kept.searchsorted(X.indptr).astype(X.indptr.dtype)
+    return sparse.csr_array((X.data.take(kept), X.indices.take(kept), starts), X.shape)
 
 
 def _check_shape(shape: tuple[int, ...], argument: str) -> None:
