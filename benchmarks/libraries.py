@@ -1,5 +1,6 @@
 """Each library's learner, set to grow the same shape of tree."""
 
+import platform
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -88,4 +89,7 @@ def libraries_for(shape: Shape) -> dict[str, Callable[..., Any]]:
     if shape.peer is None:
         return LIBRARIES
     theirs = "sklearn.ensemble" if shape.rounds else "sklearn.tree"
-    return {"Sapwood": partial(_like_peer, "sapwood"), "scikit-learn": partial(_like_peer, theirs)}
+    modules = {"Sapwood": "sapwood", "scikit-learn": theirs}
+    if shape.peer == "RandomForest" and platform.machine() == "x86_64":
+        modules["oneDAL"] = "sklearnex.ensemble"
+    return {name: partial(_like_peer, module) for name, module in modules.items()}
