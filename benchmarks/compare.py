@@ -26,6 +26,7 @@ CASES: dict[str, tuple[Callable[[], tables.Task], Shape]] = {
     "forest": (lambda: tables.numeric(100_000, 28), Shape(100, peer="RandomForest")),
     "adaboost": (lambda: tables.numeric(100_000, 28), Shape(50, peer="AdaBoost")),
 }
+HEADING = "| Case | Library | Fit, s | Fit, MB | Predict, ms | Test loss |"
 
 
 class Figures(NamedTuple):
@@ -54,7 +55,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="the median is shown")
     options = parser.parse_args()
 
-    print("| Case | Library | Fit, s | Fit, MB | Predict, ms | Test loss |")
+    print(HEADING)
     print("|---|---|--:|--:|--:|--:|")
     for case in options.cases:
         names = libraries_for(CASES[case][1])
