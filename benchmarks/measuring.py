@@ -1,13 +1,11 @@
 """Clocks and memory gauges for the benchmarks."""
 
 import multiprocessing
-import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any, TypeVar
-
-import psutil
 
 T = TypeVar("T")
 
@@ -18,19 +16,19 @@ def seconds(call: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def _peak_megabytes() -> float:
+    status = Path("/proc/self/status").read_text()
+    return int(status.split("VmHWM:")[1].split()[0]) * 1024e-6
+
+
 def seconds_and_megabytes(call: Callable[[], object]) -> tuple[float, float]:
-    """The memory is the most that the process grew by, sampled every 20 ms."""
-    process, done = psutil.Process(), threading.Event()
-    sizes = [process.memory_info().rss]
+    """The memory is the most that the process grew by.
 
-    def watch() -> None:
-        while not done.wait(0.02):
-            sizes.append(process.memory_info().rss)
-
-    threading.Thread(target=watch, daemon=True).start()
-    taken = seconds(call)
-    done.set()
-    return taken, (max(sizes) - sizes[0]) / 1e6
+    It is Linux's own count, because a sampling thread would miss a fit that holds the GIL.
+    """
+    Path("/proc/self/clear_refs").write_text("5")  # lowers the peak to the present size
+    before = _peak_megabytes()
+    return seconds(call), _peak_megabytes() - before
 
 
 def in_new_process(work: Callable[..., T], *arguments: Any) -> T:
