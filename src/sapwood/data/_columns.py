@@ -116,7 +116,7 @@ class Categories:
 
     def take(self, places: Array, type_name: str) -> "Categories":
         """The column whose rows are these rows, with -1 for a missing value."""
-        codes = np.append(self.codes, -1).astype(code_type(len(self.levels)))[places]
+        codes = np.concatenate([self.codes, [-1]]).astype(code_type(len(self.levels)))[places]
         return Categories(self.kind, type_name, codes, self.levels)
 
 
