@@ -107,6 +107,7 @@ class Categories:
     type_name: str
     codes: Array
     levels: Sequence[str]
+    ordered: bool = False  # if so, `levels` has all that a file declares, from lowest to highest
 
     def is_empty(self) -> bool:
         return bool((self.codes < 0).all())
@@ -117,7 +118,7 @@ class Categories:
     def take(self, places: Array, type_name: str) -> "Categories":
         """The column whose rows are these rows, with -1 for a missing value."""
         codes = np.concatenate([self.codes, [-1]]).astype(code_type(len(self.levels)))[places]
-        return Categories(self.kind, type_name, codes, self.levels)
+        return Categories(self.kind, type_name, codes, self.levels, self.ordered)
 
 
 Column: TypeAlias = Numbers | Categories
