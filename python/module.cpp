@@ -2,7 +2,11 @@
 #include <filesystem>
 
 #include "base/cpu_count.hpp"
+#include "base/files.hpp"
 #include "interpreter.hpp"
+
+// After pybind11 itself.
+#include <pybind11/stl/filesystem.h>
 
 namespace sapwood::python {
 namespace {
@@ -26,6 +30,11 @@ PYBIND11_MODULE(_core, module) {
   module.def("instruction_set", [] { return name_of(chosen_isa()); });
   module.def("set_shortcuts", set_shortcuts, py::kw_only(), py::arg("prefetch") = true,
              py::arg("sparsity") = true, py::arg("bundling") = true, py::arg("block_rows") = 0);
+  py::class_<AtomicFile>(module, "AtomicFile")
+      .def(py::init<std::filesystem::path>())
+      .def("fileno", &AtomicFile::descriptor)
+      .def("commit", &AtomicFile::commit, py::call_guard<Unlocked>())
+      .def("discard", &AtomicFile::discard);
   bind_tables(module);
   bind_models(module);
   bind_datasets(module);

@@ -1,4 +1,5 @@
-// Whole files. Failures throw std::filesystem::filesystem_error.
+// Whole files. Every file that Sapwood writes goes through AtomicFile, so it appears whole or not
+// at all. Failures throw std::filesystem::filesystem_error.
 #pragma once
 
 #include <filesystem>
@@ -12,7 +13,25 @@ namespace sapwood {
 // The file's first `limit` bytes, or all of them if it is shorter.
 std::string read_file(const std::filesystem::path& path, size_t limit);
 
-// Replaces the file in one step, so a failure or a crash leaves the earlier one whole.
+// A temporary file beside `path`, which takes its place in one step. Until then, a failure or a
+// crash leaves any earlier file whole. The constructor throws if the path cannot be written.
+class AtomicFile {
+ public:
+  explicit AtomicFile(std::filesystem::path path);
+  AtomicFile(const AtomicFile&) = delete;
+  AtomicFile& operator=(const AtomicFile&) = delete;
+  ~AtomicFile() { discard(); }
+
+  int descriptor() const { return descriptor_; }
+  void write(std::string_view bytes);
+  void commit();
+  void discard() noexcept;  // does nothing after a commit
+
+ private:
+  std::filesystem::path path_, target_, temporary_;
+  int descriptor_ = -1;
+};
+
 void write_file_atomically(const std::filesystem::path& path, std::string_view bytes);
 
 }  // namespace sapwood

@@ -3,8 +3,6 @@
 import csv
 import os
 import re
-import secrets
-import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import IO, Any
 
+from sapwood import _writing
 from sapwood.data._columns import Array
 
 _ROWS_PER_WRITE = 1 << 14
@@ -40,6 +39,7 @@ def require_writable(output: Path | None, *inputs: Path | None) -> None:
         raise ValueError(f"{output} cannot be written, because there is no folder {folder}.")
     if not os.access(folder, os.W_OK):
         raise ValueError(f"{output} cannot be written, because {folder} is read-only.")
+    _writing.require_writable(output)
 
 
 @contextmanager
@@ -47,22 +47,9 @@ def writing(output: Path | None) -> Iterator[IO[bytes]]:
     """None is standard output. A pipe or a device is written to, and not replaced."""
     if output is None:
         yield sys.stdout.buffer
-    elif output.exists() and not output.is_file():
-        with output.open("wb") as file:
-            yield file
     else:
-        output = output.resolve()
-        draft = output.with_name(f".sapwood-{secrets.token_hex(8)}")
-        try:
-            with draft.open("xb") as file:
-                if output.exists():
-                    shutil.copymode(output, draft)
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(output)
-        finally:
-            draft.unlink(missing_ok=True)
+        with _writing.writing(output) as file:
+            yield file
 
 
 def write_table(

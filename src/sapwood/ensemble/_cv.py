@@ -92,7 +92,7 @@ def cv(
             f"estimator is {type(estimator).__name__}, but cv needs Sapwood's gradient boosting. "
             "For others, use sklearn.model_selection.cross_validate."
         )
-    plan, listeners = Plan(estimator), check_callbacks(callbacks)
+    plan, listeners = Plan(estimator), check_callbacks(callbacks, has_one_model=False)
     plan.warn(has_validation=True)
     plan.require_a_fair_metric()
     given = plan.rows(X, y=y, sample_weight=sample_weight, offset=offset, qid=qid)

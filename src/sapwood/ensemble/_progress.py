@@ -11,7 +11,10 @@ import numpy as np
 
 from sapwood import _core
 from sapwood._settings import plain_count
+from sapwood._writing import require_replaceable
 from sapwood.data._workers import ALONE, Workers
+
+_NO_ONE_MODEL = "only a fit has one model to save. cv gives its estimators at the end."
 
 
 @dataclass(frozen=True)
@@ -36,9 +39,7 @@ class Progress:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as it would be if the fit ended now. Call it from the callback."""
         if self._model is None:
-            raise ValueError(
-                "only a fit has one model to save. cv gives its estimators at the end."
-            )
+            raise ValueError(_NO_ONE_MODEL)
         self._model().save(path)
 
 
@@ -51,7 +52,7 @@ class Checkpoint:
     Parameters
     ----------
     path : str or path-like
-        The model file.
+        The model file. If it cannot be written, `fit` raises before it reads the rows.
     every : int, default=10
         The rounds between saves.
 
@@ -82,12 +83,18 @@ class Checkpoint:
 Callback: TypeAlias = Callable[[Progress], object]
 
 
-def check_callbacks(callbacks: Any) -> list[Callback]:
+def check_callbacks(callbacks: Any, has_one_model: bool = True) -> list[Callback]:
+    """For calling before the work, so that a checkpoint that cannot be saved loses none."""
     if callbacks is None:
         return []
-    if isinstance(callbacks, list | tuple) and all(map(callable, callbacks)):
-        return list(callbacks)
-    raise ValueError(f"callbacks is {callbacks!r}, but it must be a list of functions.")
+    if not (isinstance(callbacks, list | tuple) and all(map(callable, callbacks))):
+        raise ValueError(f"callbacks is {callbacks!r}, but it must be a list of functions.")
+    for callback in callbacks:
+        if isinstance(callback, Checkpoint):
+            if not has_one_model:
+                raise ValueError(_NO_ONE_MODEL)
+            require_replaceable(callback.path)
+    return list(callbacks)
 
 
 class Stepper(Protocol):

@@ -1,9 +1,9 @@
 """The page that holds a report: one file, with no script, that asks the network for nothing."""
 
 import os
-from pathlib import Path
 from xml.etree.ElementTree import tostring
 
+from sapwood._writing import writing
 from sapwood.explain._markup import Element, tag
 
 _STYLE = """
@@ -98,8 +98,9 @@ class Report:
         self._title, self.html = title, f"<!DOCTYPE html>\n{_written(page)}\n"
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the page to a file, as UTF-8."""
-        Path(path).write_bytes(self.html.encode())
+        """Write the page to a file, as UTF-8. If saving fails, any earlier file is left whole."""
+        with writing(path) as file:
+            file.write(self.html.encode())
 
     def __repr__(self) -> str:
         return f"<{self._title}. Show it in a notebook, or call save(path).>"

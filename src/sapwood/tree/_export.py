@@ -5,9 +5,9 @@ estimators' own methods draw.
 """
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TextIO, TypeAlias
 
+from sapwood._writing import require_writable, writing
 from sapwood.explain._arguments import checked_count, checked_limit
 from sapwood.explain._dot import dot_of
 from sapwood.explain._methods import ShowsTrees
@@ -106,13 +106,16 @@ precision, fill_colors
     -------
     str, or None if there is an `out_file`
     """
+    if isinstance(out_file, str | os.PathLike):
+        require_writable(out_file)
     wording = _wording(decision_tree, feature_names, class_names, precision)
     style = Style(label, filled, impurity, node_ids, proportion, rounded, _colours(fill_colors))
     dot = dot_of(Sketch(wording, style, max_depth, None), fontname, rotate, leaves_parallel)
     if out_file is None:
         return dot
     if isinstance(out_file, str | os.PathLike):
-        Path(out_file).write_text(dot, "utf-8")
+        with writing(out_file) as file:
+            file.write(dot.encode())
     else:
         out_file.write(dot)
     return None
