@@ -17,9 +17,9 @@ from sapwood.data._columns import Array
 _ROWS_PER_WRITE = 1 << 14
 
 # A file may be opened in any spreadsheet, so every opening that one of them acts on is guarded,
-# unless the cell is just a number.
+# unless the cell is just a number, or just signs with nothing to act on.
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
-_NUMBER = re.compile(r"\s*[+-]\.?\d[\d.,]*(e[+-]?\d+)?\s*", re.ASCII | re.IGNORECASE)
+_INERT = re.compile(r"\s*[+-]\.?\d[\d.,]*(e[+-]?\d+)?%?\s*|[ +\-/]+|[=@]", re.ASCII | re.IGNORECASE)
 
 
 def require_writable(output: Path | None, *inputs: Path | None) -> None:
@@ -95,5 +95,5 @@ def _cells(column: Array) -> list[Any]:
 
 
 def _defused(cell: Any) -> Any:
-    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
+    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _INERT.fullmatch(cell)
     return f"'{cell}" if is_formula else cell
