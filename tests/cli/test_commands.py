@@ -204,7 +204,7 @@ def test_a_class_that_the_model_never_saw_counts_as_wrong(run, refusal):
     Path("a.csv").write_text("x,y\n1,a\n2,b\n")
     Path("b.csv").write_text("x,y\n1,A\n2,c\n")
     assert "too few rows" in run("train a.csv -t y -o m -m cart").err
-    ran = run("evaluate m b.csv -t y")
+    ran = run("evaluate m b.csv -t y --merge-spellings")
     assert ran.scores["accuracy"] == 0.5
     assert "line 3 of b.csv has the class 'c'" in ran.err
     assert "Is the target right?" in refusal("evaluate m b.csv -t x")
@@ -282,6 +282,15 @@ def test_user_text_cannot_become_a_formula_and_numbers_stay_numbers(run):
     assert [row[:3] for row in rows] == [[text, "-1.5", text] for text in safe]
     assert header[0] == "'=id"
     assert all(name.startswith("probability_") for name in header[3:])
+
+
+def test_labels_that_are_only_signs_come_back_as_they_went_in(run):
+    labels = ["+", "-", "++", "--", "+/-", "=", "-5%"]
+    pd.DataFrame({"x": range(7), "y": labels}).to_csv("a.csv", index=False)
+    run("train a.csv -t y -o m -m cart --holdout 0 --categorical y")
+    assert [row[:2] for row in run("predict m a.csv --keep y").cells[1:]] == [
+        [x, x] for x in labels
+    ]
 
 
 def test_an_output_is_whole_or_untouched_and_never_an_input(run, refusal, sales, monkeypatch):

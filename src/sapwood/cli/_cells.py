@@ -7,17 +7,27 @@ not fit is an error that names it, and never a reason to change the kind of the 
 import re
 import shlex
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
 
 from sapwood.cli._dialect import Dialect
-from sapwood.cli._times import Reading, formatted, punctuation, readings, time_kind
+from sapwood.cli._numbers import EXACT_BELOW, digits_sql, integer_level, loses_digits, marks_for
+from sapwood.cli._spellings import Spellings
+from sapwood.cli._times import (
+    BadCell,
+    formatted_sql,
+    nanoseconds_sql,
+    read_times,
+    time_kind,
+    times_sql,
+)
 from sapwood.data._columns import Array, Categories, Column, Kind, Numbers, code_type
 from sapwood.data._number_text import telling_level
 from sapwood.data._objects import factorize
+from sapwood.data._schema import Feature, sorted_levels
 from sapwood.data._warnings import warn
 from sapwood.files._sheet import Masked, Sheet, folded, literal, masked_column
 from sapwood.files._wording import quoted
@@ -26,7 +36,6 @@ from sapwood.files._wording import quoted
 _NO_VALUE = frozenset(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "?", "<na>", "\\n"])
 _TRUTHS = {"true": 1, "false": 0}
 _SAMPLE = 1000
-_SPACES = "[ \u00a0\u202f]"
 
 
 class CellReader:
@@ -42,6 +51,7 @@ class CellReader:
         if dialect.missing and self._type == "VARCHAR":
             words = ", ".join(literal(word.strip()) for word in dialect.missing)
             self._cell = f"CASE WHEN trim(c{position}) NOT IN ({words}) THEN c{position} END"
+        self._digits = digits_sql(self._cell, dialect)
         self._is_typed = sheet.separator is None
 
     def inferred(self) -> Column:
@@ -53,7 +63,9 @@ class CellReader:
             numbers, strays = self._numbers()
             if not strays and (numbers.count() or not self._levels().levels):
                 self._refuse_codes()
-                return self._finished_numbers(numbers)
+                column = self._finished_numbers(numbers)
+                self._refuse_long_ids(column)
+                return column
         text = self._levels()
         if not self._is_typed and (kind := self._time_kind(text.levels)):
             return self._times(kind)
@@ -67,15 +79,40 @@ class CellReader:
             f"--categorical {self._name}."
         )
 
-    def categories(self) -> Categories:
-        """Numbered ones if they are plain numbers, as a data frame's would be."""
+    def categories(self, are_classes: bool = False) -> Categories:
+        """Numbered ones, as a data frame's would be, unless a number would lose what is written.
+
+        A numbered class is an integer, so that every class comes back as it went in.
+        """
         if self._type != "VARCHAR":
             return self._typed().categories()
-        if not self._is_typed:
-            numbers, strays = self._numbers()
-            if not strays and numbers.count() and self._first(self._is_code) is None:
-                return self._finished_numbers(numbers).categories()
-        return self._levels()
+        if self._is_typed:
+            return self._levels()
+        numbers, strays = self._numbers()
+        if strays or not numbers.count() or self._first(self._is_code) is not None:
+            return self._levels()
+        self._note_gaps(numbers)
+        column = self._exact(numbers)
+        found = column.categories()
+        is_fraction = are_classes and not all(map(integer_level, found.levels))
+        if is_fraction or _is_rounded(column) or not self._are_plain(found):
+            text = self._levels()
+            return _recoded(text.codes, [None if _is_gap(x) else x for x in text.levels])
+        self._refuse_points()
+        return found
+
+    def like(self, feature: Feature) -> Column:
+        """As the column was read in training."""
+        column = self.of_kind(feature.value_kind, feature.levels)
+        if feature.kind != Kind.NUMBER_CATEGORY or self._is_typed:
+            return column
+        found = column.categories()
+        if _is_rounded(column) and all(map(integer_level, feature.levels)):
+            # One cell that is no 64-bit integer must not cost the others their last digits.
+            codes, pairs = self._spelt(found)
+            found = _recoded(codes, [integer_level(x) or level for x, level in pairs], feature.kind)
+        self._note_unseen(found, feature.levels)
+        return found
 
     def of_kind(self, kind: Kind, levels: Sequence[str] = ()) -> Column:
         """Text is matched to `levels`. A typed column is as it is, for the model to judge."""
@@ -104,39 +141,66 @@ class CellReader:
     # Numbers
 
     @property
-    def _digits(self) -> str:
-        """The cell with a decimal point and no other mark, or NULL if its marks are amiss."""
-        cell, decimal, thousands = self._cell, self._dialect.decimal_mark, self._dialect.thousands
-        if thousands:
-            mark = _SPACES if thousands == " " else f"[{thousands}]"
-            grouped = rf"\s*[+-]?\d{{1,3}}({mark}\d{{2,3}})*{mark}\d{{3}}([{decimal}]\d*)?\s*"
-            cell = f"""CASE WHEN regexp_full_match({cell}, {literal(grouped)})
-                       THEN regexp_replace({cell}, {literal(mark)}, '', 'g') ELSE {cell} END"""
-        if decimal == ",":
-            cell = f"CASE WHEN NOT contains({cell}, '.') THEN replace({cell}, ',', '.') END"
-        return f"CASE WHEN NOT contains({self._cell}, '_') THEN {cell} END"  # 1_2 is not 12
-
-    @property
     def _is_code(self) -> str:
         return f"regexp_full_match({self._cell}, '\\s*0\\d+\\s*')"
 
     def _numbers(self) -> tuple[Masked, list[int]]:
-        return self._parsed(f"try_cast({self._digits} AS DOUBLE)", _TRUTHS)
+        """The values, and the first row that has none but should."""
+
+        def truths(cells: Sequence[str]) -> list[int]:
+            for place, cell in enumerate(cells):
+                if cell.lower() not in _TRUTHS:
+                    raise BadCell(place)
+            return [_TRUTHS[cell.lower()] for cell in cells]
+
+        try:
+            return self._parsed(f"try_cast({self._digits} AS DOUBLE)", truths), []
+        except BadCell as bad:
+            return np.ma.masked_all(0), [bad.place]
 
     def _finished_numbers(self, numbers: Masked) -> Column:
         self._note_gaps(numbers)
-        if self._sheet.separator == ";" and not self._dialect.decimal:
-            self._refuse_points()
-        if (np.abs(numbers.filled(0)) >= 2**53).any():  # where doubles would merge whole numbers
-            for kind in ("BIGINT", "UBIGINT"):
-                is_whole = f"regexp_full_match({self._digits}, '\\s*[+-]?\\d+\\s*')"
-                cast = f"CASE WHEN {is_whole} THEN try_cast({self._digits} AS {kind}) END"
-                if (whole := self._sheet.fetch(cast)).count() == numbers.count():
-                    return self._column(whole)
+        self._refuse_points()
         is_flag = f"lower(trim({self._cell})) IN ('true', 'false')"
         if np.isin(numbers.filled(0), (0, 1)).all() and self._first(is_flag) is not None:
             return self._column(numbers.astype(bool))
-        return self._column(numbers)
+        return self._exact(numbers)
+
+    def _exact(self, numbers: Masked) -> Column:
+        """As integers, if doubles would merge them and 64 bits hold them all."""
+        if _is_rounded(column := self._column(numbers)):
+            is_whole = f"regexp_full_match({self._digits}, '\\s*[+-]?\\d+\\s*')"
+            present = np.count_nonzero(~np.isnan(numbers.filled(np.nan)))
+            for kind in ("BIGINT", "UBIGINT"):
+                cast = f"CASE WHEN {is_whole} THEN try_cast({self._digits} AS {kind}) END"
+                if (whole := self._sheet.fetch(cast)).count() == present:
+                    return self._column(whole)
+        return column
+
+    def _spelt(self, found: Categories) -> tuple[Array, list[tuple[str, str | None]]]:
+        """Each row's code among the distinct cells, and each of those with its level in `found`."""
+        codes, cells = self._distinct(cell=f"lower(trim({self._digits}))")
+        places, levels = np.full(len(cells) + 1, -1), [*found.levels, None]
+        places[codes] = found.codes
+        return codes, [(cell, levels[k]) for cell, k in zip(cells, places[:-1], strict=True)]
+
+    def _are_plain(self, found: Categories) -> bool:
+        """Whether each number has one spelling, and the usual one. So 1.10 is never 1.1."""
+        pairs = [(cell, level) for cell, level in self._spelt(found)[1] if level]
+        return len(pairs) == len(found.levels) and all(
+            cell in (level, f"{level}.0", *_TRUTHS) for cell, level in pairs
+        )
+
+    def _refuse_long_ids(self, column: Column) -> None:
+        if not _is_rounded(column):
+            return
+        is_large = f"abs(try_cast({self._digits} AS DOUBLE)) BETWEEN {EXACT_BELOW} AND 'inf'"
+        if cell := next(filter(loses_digits, self._distinct(is_large, self._digits)[1]), None):
+            raise ValueError(
+                f"{self._holding(self._first(f'{self._digits} = {literal(cell)}'))}, which may be "
+                f"an id, and as a number would lose digits. Give --categorical {self._name} or "
+                f"--numeric {self._name}."
+            )
 
     def _refuse_codes(self) -> None:
         if (row := self._first(self._is_code)) is not None:
@@ -147,6 +211,8 @@ class CellReader:
 
     def _refuse_points(self) -> None:
         """Those who divide cells with semicolons often write 1.234 for a thousand and more."""
+        if self._sheet.separator != ";" or self._dialect.decimal:
+            return
         grouped = f"regexp_full_match({self._cell}, '\\s*-?[1-9]\\d{{0,2}}\\.\\d{{3}}\\s*')"
         row = self._first(grouped)
         if (
@@ -161,47 +227,28 @@ class CellReader:
     # Times
 
     def _time_kind(self, levels: Sequence[str]) -> Kind | None:
+        for kind in (Kind.ZONED_TIMESTAMP, Kind.TIMESTAMP) if self._dialect.date_format else ():
+            formatted = formatted_sql(f"trim({self._cell})", kind, self._dialect)
+            if self._first(f"{formatted} IS NOT NULL") is not None:
+                return kind
         sample = [x for x in levels[:: len(levels) // _SAMPLE + 1] if folded(x) not in _NO_VALUE]
-        given = self._dialect.date_format
-        fits = given and self._first(f"{formatted(f'trim({self._cell})', given)} IS NOT NULL")
-        return time_kind(sample, has_format=bool(given) and fits is not None)
+        return time_kind(sample, self._dialect)
 
     def _times(self, kind: Kind) -> Column:
-        fitting: list[tuple[Reading, Masked]] = []
-        furthest = 0
-        text = f"trim({self._cell})"
-        marks = self._sheet.fetch(f"DISTINCT {punctuation(text)}").compressed().tolist()
-        for reading in readings(text, kind, self._dialect.date_format or [], marks):
-            times, strays = self._parsed(reading.sql, {})
-            if strays:
-                furthest = max(furthest, strays[0])
-                continue
-            fitting.append((reading, times))
-            if not reading.formats:
-                break
-        if not fitting:
-            self._refuse(furthest, kind)
-        (reading, times), *others = fitting
-        for other, rival in others:
-            if (differ := (times != rival).filled(False)).any():
-                self._refuse_order(int(np.argmax(differ)), reading, other)
+        sql = times_sql(f"trim({self._cell})", kind, self._dialect)
+        try:
+            times = self._parsed(sql, lambda cells: read_times(cells, kind, self._dialect))
+        except BadCell as bad:
+            if not bad.why:
+                self._refuse(bad.place, kind)
+            raise ValueError(f"{self._holding(bad.place)}, {bad.why}") from None
         self._note_gaps(times)
-        column = self._column(times.astype("m8[us]" if kind == Kind.DURATION else "M8[us]"))
+        unit, rest = "us", self._sheet.fetch(nanoseconds_sql(self._cell, kind)).filled(0)
+        if rest.any() and np.abs(times).max() < np.iinfo(np.int64).max // 1000:
+            unit, times = "ns", 1000 * times + rest
+        column = self._column(times.astype(f"{'m' if kind == Kind.DURATION else 'M'}8[{unit}]"))
         assert isinstance(column, Numbers)
         return replace(column, kind=kind)
-
-    def _refuse_order(self, row: int, *orders: Reading) -> NoReturn:
-        def option(order: Reading) -> str:
-            cases = " ".join(
-                f"WHEN {formatted(f'trim({self._cell})', [x])} IS NOT NULL THEN {literal(x)}"
-                for x in order.formats
-            )
-            return f"--date-format {shlex.quote(self._sheet.cell(f'CASE {cases} END', row))}"
-
-        raise ValueError(
-            f"{self._holding(row)}, and no date in the column tells the order of day, month and "
-            f"year. Give {' or '.join(map(option, orders))}."
-        )
 
     # Text
 
@@ -217,29 +264,50 @@ class CellReader:
         )
 
     def _tidied(self, text: Categories) -> Categories:
-        """Spellings that differ only in case or width become the commonest of them."""
-        counts = np.bincount(text.codes[text.codes >= 0], minlength=len(text.levels))
-        keys = list(map(folded, text.levels))
-        commonest = {keys[i]: text.levels[i] for i in np.argsort(counts, kind="stable").tolist()}
-        apart = f" To keep them apart, give --categorical {self._name}."
-        return self._respelt(text, [commonest[key] for key in keys], apart)
+        """The spellings of one word become the commonest of them."""
+        spellings = Spellings(text.levels, self._dialect.merge_spellings)
+        totals = np.bincount(text.codes[text.codes >= 0], minlength=len(text.levels))
+        counts = dict(zip(text.levels, totals.tolist(), strict=True))
+        usual = {}
+        for group in spellings.clashes:
+            usual |= {x: max(spellings.same(x), key=lambda x: (counts[x], x)) for x in group}
+        if self._dialect.merge_spellings is None:
+            apart = (sorted({usual[x] for x in group}) for group in spellings.clashes)
+            if pair := next((levels for levels in apart if levels[1:]), None):
+                warn(
+                    f"{self._title} holds {quoted(pair[0])} and {quoted(pair[1])}, which are kept "
+                    "apart. If they mean the same, give --merge-spellings."
+                )
+        advice = f" To keep them apart, give --categorical {self._name}."
+        return self._respelt(text, [usual.get(level, level) for level in text.levels], advice)
 
     def _matched(self, known: Sequence[str]) -> Categories:
         text, exact = self._levels(known), set(known)
         if exact.issuperset(text.levels):
             return text
-        loose: dict[str, str | None] = {}
-        for level in known:
-            key = folded(level)
-            loose[key] = None if key in loose else level
-        spellings = [x if x in exact else loose.get(folded(x)) or x for x in text.levels]
-        unseen = np.isin(text.codes, [i for i, x in enumerate(spellings) if x not in exact])
+        spellings, read = Spellings(known, self._dialect.merge_spellings), []
+        # Levels that differ only in form show that form matters in this column.
+        is_open = self._dialect.merge_spellings is None and not spellings.clashes
+        for code, level in enumerate(text.levels):
+            same = [level] if level in exact else spellings.same(level)
+            if is_open and not same and (alike := spellings.alike(level)):
+                raise ValueError(
+                    f"{self._holding(np.argmax(text.codes == code))}, which may be the model's "
+                    f"{quoted(alike[0])} or a category that it has not seen. Give "
+                    "--merge-spellings or --no-merge-spellings."
+                )
+            read.append(same[0] if len(same) == 1 else level)
+        self._note_unseen(found := self._respelt(text, read, ""), known)
+        return found
+
+    def _note_unseen(self, found: Categories, known: Sequence[str]) -> None:
+        exact = set(known)
+        unseen = np.array([*(level not in exact for level in found.levels), False])[found.codes]
         if exact and unseen.any():
             warn(
                 f"{self._holding(unseen.argmax())}, which the model has not seen. Such cells, "
                 f"{unseen.sum():,} in all, count as missing."
             )
-        return self._respelt(text, spellings, "")
 
     def _respelt(self, text: Categories, spellings: list[str], advice: str) -> Categories:
         changed = [i for i, level in enumerate(text.levels) if level != spellings[i]]
@@ -253,26 +321,34 @@ class CellReader:
 
     # What they share
 
-    def _distinct(self, where: str = "true") -> tuple[Array, list[str]]:
-        cells = self._sheet.fetch(self._cell, where)
+    def _distinct(self, where: str = "true", cell: str | None = None) -> tuple[Array, list[str]]:
+        cells = self._sheet.fetch(cell or self._cell, where)
         return factorize(
             self._title, np.where(np.ma.getmaskarray(cells), np.array(None), cells.data)
         )
 
-    def _parsed(self, sql: str, words: Mapping[str, int]) -> tuple[Masked, list[int]]:
-        """The values of `sql` or else of `words`, and the first row that has none but should."""
+    def _parsed(self, sql: str, read: Callable[[Sequence[str]], list[int]]) -> Masked:
+        """The values of `sql`. `read` gets the distinct cells that have none, and are no gaps.
+
+        The place of a BadCell that it raises becomes a row.
+        """
         values = self._sheet.fetch(sql)
         failed = np.flatnonzero(np.ma.getmaskarray(values))
         if not len(failed):
-            return values, []
+            return values
         codes, cells = self._distinct(f"({sql}) IS NULL")
-        keys = [*(cell.strip().lower() for cell in cells), ""]
-        is_word = np.array([key in words for key in keys])[codes]
-        if is_word.any():
-            values = values.copy()
-            values[failed[is_word]] = np.array([words.get(key, 0) for key in keys])[codes[is_word]]
-        is_gap = np.array([not key or key in _NO_VALUE for key in keys])[codes]
-        return values, failed[~is_word & ~is_gap][:1].tolist()
+        cells = [cell.strip() for cell in cells]
+        filled = [i for i, cell in enumerate(cells) if not _is_gap(cell)]
+        if not filled:
+            return values
+        found = np.ma.masked_all(len(cells) + 1, values.dtype)
+        try:
+            found[filled] = read([cells[i] for i in filled])
+        except BadCell as bad:
+            raise BadCell(int(failed[np.argmax(codes == filled[bad.place])]), bad.why) from None
+        values = values.copy()
+        values[failed] = found[codes]
+        return values
 
     def _note_gaps(self, values: Masked) -> None:
         if np.ma.is_masked(values) and self._position not in self._sheet.noted:
@@ -291,7 +367,7 @@ class CellReader:
     def _refuse(self, row: int, kind: Kind) -> NoReturn:
         cell = self._sheet.cell(self._cell, row).strip()
         fixes, has_digit = ["Mend the cell"], re.search(r"\d", cell)
-        if marks := kind == Kind.NUMBER and _marks_for(cell):
+        if marks := kind == Kind.NUMBER and marks_for(cell):
             fixes = [f"Give {marks}"]
         elif kind in (Kind.TIMESTAMP, Kind.ZONED_TIMESTAMP) and has_digit:
             fixes.append("give its --date-format")
@@ -309,24 +385,21 @@ def _settled(column: Column) -> Column:
     return replace(column, type_name="categories") if isinstance(column, Categories) else column
 
 
-def _marks_for(cell: str) -> str | None:
-    """The options under which this would be a number."""
-    ways = {
-        "--decimal ',' or --thousands ','": r"\d{1,3},\d{3}",
-        "--decimal ','": r"\d*,\d+([eE].*)?",
-        "--thousands ','": r"\d{1,3}(,\d{2,3})+(\.\d*)?",
-        "--decimal ',' --thousands '.'": r"\d{1,3}(\.\d{3})+(,\d*)?",
-        "--decimal '.'": r"\d*\.\d+",
-        "--thousands ' '": rf"\d{{1,3}}({_SPACES}\d{{3}})+(\.\d*)?",
-        "--decimal ',' --thousands ' '": rf"\d{{1,3}}({_SPACES}\d{{3}})+,\d*",
-        '--thousands "\'"': r"\d{1,3}('\d{3})+(\.\d*)?",
-    }
-    return next((k for k, x in ways.items() if re.fullmatch(f"[+-]?{x}", cell, re.ASCII)), None)
+def _is_gap(cell: str) -> bool:
+    return not cell or cell.lower() in _NO_VALUE
 
 
-def _recoded(codes: Array, spellings: Sequence[str | None]) -> Categories:
+def _is_rounded(column: Column) -> bool:
+    """Whether it holds doubles so large that they skip whole numbers."""
+    assert isinstance(column, Numbers)
+    values = column.read(slice(None))
+    is_float = values.array.dtype.kind == "f"
+    return is_float and bool(((np.abs(values.array) >= EXACT_BELOW) & ~values.gaps()).any())
+
+
+def _recoded(codes: Array, spellings: Sequence[str | None], kind: Kind = Kind.TEXT) -> Categories:
     """The column whose codes stand for these spellings, with its levels distinct and sorted."""
-    levels = sorted({x for x in spellings if x is not None})
+    levels = sorted_levels({x for x in spellings if x is not None}, kind)
     places: dict[str | None, int] = {level: place for place, level in enumerate(levels)}
     new = np.array([*(places.get(x, -1) for x in spellings), -1], code_type(len(levels)))
-    return Categories(Kind.TEXT, "categories", new[codes], levels)
+    return Categories(kind, "categories", new[codes], levels)

@@ -16,6 +16,8 @@ from typing import IO, Annotated, Any
 
 from typer import Option
 
+from sapwood.cli._zones import Zones
+
 _OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _LIBSVM_ROW = re.compile(r"^[+\-.\deE]+([ \t]+qid:\d+)?([ \t]+\d+:[^\s:,;]+)+[ \t]*(#.*)?$", re.M)
 _GLANCE = 1 << 20  # characters
@@ -56,8 +58,18 @@ class Dialect:
     date_format: Annotated[
         list[str] | None, _option("Such as %d/%m/%Y. May be repeated.", metavar="FORMAT")
     ] = None
+    zone: Annotated[
+        list[str] | None, _option("Such as IST=+05:30. May be repeated.", metavar="NAME=ZONE")
+    ] = None
     missing: Annotated[
         list[str] | None, _option("It stands for no value. May be repeated.", metavar="CELL")
+    ] = None
+    merge_spellings: Annotated[
+        bool | None,
+        _option(
+            "Whether NY and ny are one category. By default, only words such as Bath and BATH are.",
+            "--merge-spellings/--no-merge-spellings",
+        ),
     ] = None
     first_index: Annotated[
         int | None, _option("LibSVM: the index of the first column.", min=0, max=1, metavar="N")
@@ -77,6 +89,10 @@ class Dialect:
                 f"--thousands is {self.thousands!r}, but it must be a point, a comma, a space or "
                 f"an apostrophe, and differ from --decimal, which is {self.decimal_mark!r}."
             )
+        self.zones()
+
+    def zones(self) -> Zones:
+        return Zones(self.zone or ())
 
     @property
     def delimiter(self) -> str | None:

@@ -112,7 +112,7 @@ def training_rows(
         if position in aside and position not in targets:
             return _unused(source)
         if position in categorical:
-            return reader.categories()
+            return reader.categories(are_classes=position in targets)
         return reader.of_kind(Kind.NUMBER) if position in numeric else reader.inferred()
 
     if not (used := [x for x in source.positions if x not in aside]):
@@ -213,7 +213,7 @@ def _table_like(
         feature, position = pair
         if feature.name.startswith("unused_") and is_by_place:
             return _unused(sheet)
-        return CellReader(sheet, position, dialect).of_kind(feature.value_kind, feature.levels)
+        return CellReader(sheet, position, dialect).like(feature)
 
     is_by_place = expected.places() is not None
     columns = _each(read, list(zip(expected.schema.features, positions, strict=True)))

@@ -162,6 +162,12 @@ def _prepared(job: Job) -> tuple[Any, Rows]:
     say_columns(rows)
     task, why = (task, "") if task else _inferred_task(rows, roles)
     rows = labelled_for(task, rows)
+    if task == Task.CLASSIFICATION and roles.target and rows.y.dtype.kind == "f":
+        row = int(np.argmax([not are_whole(labels) for labels in rows.y]))
+        raise ValueError(
+            f"the target holds {rows.y[row]} in {rows.places.of(row)} of {rows.places.file}. If "
+            "that is a class label, name the target in --categorical; if not, train a regressor."
+        )
     if task == Task.RANKING and rows.queries is None:
         raise ValueError("Ranking needs each row's query. Give their column, as --query.")
     if task != Task.RANKING and rows.queries is not None:

@@ -1,0 +1,57 @@
+"""Numbers as cells spell them: their marks, and what is lost if a code is read as one."""
+
+import math
+import re
+from decimal import Decimal
+
+from sapwood.cli._dialect import Dialect
+from sapwood.files._sheet import literal
+
+EXACT_BELOW = 2**53  # from here on, doubles skip whole numbers
+
+_SPACES = "[ \u00a0\u202f]"
+_WHOLE = re.compile(r"\s*([+-]?[0-9]+)(\.0*)?\s*")
+
+
+def digits_sql(cell: str, dialect: Dialect) -> str:
+    """The SQL expression `cell` with a decimal point and no other mark, or NULL if it is amiss."""
+    digits, decimal, thousands = cell, dialect.decimal_mark, dialect.thousands
+    if thousands:
+        mark = _SPACES if thousands == " " else f"[{thousands}]"
+        grouped = rf"\s*[+-]?\d{{1,3}}({mark}\d{{2,3}})*{mark}\d{{3}}([{decimal}]\d*)?\s*"
+        digits = f"""CASE WHEN regexp_full_match({cell}, {literal(grouped)})
+                     THEN regexp_replace({cell}, {literal(mark)}, '', 'g') ELSE {cell} END"""
+    if decimal == ",":
+        digits = f"CASE WHEN NOT contains({digits}, '.') THEN replace({digits}, ',', '.') END"
+    # A cast would read 1_2 as 12, and +-1 as -1.
+    return f"CASE WHEN NOT (contains({cell}, '_') OR contains({cell}, '+-')) THEN {digits} END"
+
+
+def marks_for(cell: str) -> str | None:
+    """The options under which this would be a number."""
+    ways = {
+        "--decimal ',' or --thousands ','": r"\d{1,3},\d{3}",
+        "--decimal ','": r"\d*,\d+([eE].*)?",
+        "--thousands ','": r"\d{1,3}(,\d{2,3})+(\.\d*)?",
+        "--decimal ',' --thousands '.'": r"\d{1,3}(\.\d{3})+(,\d*)?",
+        "--decimal '.'": r"\d*\.\d+",
+        "--thousands ' '": rf"\d{{1,3}}({_SPACES}\d{{3}})+(\.\d*)?",
+        "--decimal ',' --thousands ' '": rf"\d{{1,3}}({_SPACES}\d{{3}})+,\d*",
+        '--thousands "\'"': r"\d{1,3}('\d{3})+(\.\d*)?",
+    }
+    return next((k for k, x in ways.items() if re.fullmatch(f"[+-]?{x}", cell, re.ASCII)), None)
+
+
+def integer_level(digits: str) -> str | None:
+    """The numbered category, if this is written as an integer that 64 bits hold."""
+    found = _WHOLE.fullmatch(digits)
+    fits = found and -(2**63) <= (number := Decimal(found[1])) < 2**64
+    return str(int(number)) if fits else None
+
+
+def loses_digits(digits: str) -> bool:
+    """Whether a double would round this whole number, or overflow as with the code 12E345."""
+    if math.isinf(number := float(digits)):
+        return "inf" not in digits.lower()
+    kept = (Decimal(number), Decimal(repr(number)))
+    return bool(_WHOLE.fullmatch(digits)) and Decimal(digits) not in kept

@@ -1,0 +1,74 @@
+"""Which spellings in a column of text are one category.
+
+Bath, BATH and bath. are one word. But mW and MW are two units, and m² is not m2, so letter case and
+a last point are passed over only in words, and never in codes.
+"""
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+
+from sapwood.files._sheet import folded
+
+_SAMPLE = 1000
+_TOKEN = re.compile(r"\w+")
+_WORD_LETTERS = 4  # a word may have one fewer in a column that is mostly longer words
+_WIDTHS = ("<wide>", "<narrow>", "<noBreak>")
+# Units as long as words, whose capital makes them larger: milli or mega, pico or peta.
+_UNIT = re.compile(
+    r"cal|[mp](pa|hz|ev|[aw]h|bar|bps|mol|rad|sec|rem|gal|(bit|byte|ohm|amp|volt|watt)s?)"
+)
+
+
+class Spellings:
+    """The levels of a column. `merges` is the user's choice for all spellings, if there is one."""
+
+    def __init__(self, levels: Sequence[str], merges: bool | None) -> None:
+        self._merges = merges
+        self._alike: dict[str, list[str]] = defaultdict(list)
+        for level in levels:
+            self._alike[folded(level)].append(level)
+        groups = list(self._alike.values())
+        self.clashes = [group for group in groups if group[1:]]  # levels that differ only in form
+        sample = [_TOKEN.findall(x[0]) for x in groups[:: len(groups) // _SAMPLE + 1]]
+        # Among ids such as aXbQ, even abcd and Abcd are two.
+        self._are_ids = 2 * sum(not all(map(_has_plain_case, x)) for x in sample) > len(sample)
+        words = sum(any(_is_word(token, _WORD_LETTERS) for token in x) for x in sample)
+        self._letters = _WORD_LETTERS - (2 * words > len(sample))
+
+    def alike(self, cell: str) -> list[str]:
+        """The levels that differ from it only in form, whether or not they mean the same."""
+        return self._alike.get(folded(cell), [])
+
+    def same(self, cell: str) -> list[str]:
+        """The levels that it is a spelling of."""
+        return [level for level in self.alike(cell) if self._key(level) == self._key(cell)]
+
+    def _key(self, text: str) -> str:
+        if self._merges is not None:
+            return folded(text) if self._merges else text
+        if folded(text) in ("yes", "no") and "yes" in self._alike:
+            return folded(text)
+        text = unicodedata.normalize("NFC", "".join(map(_of_usual_width, text)))
+        if self._are_ids:
+            return text
+        if text.endswith(".") and _is_word(re.split(r"\W", text)[-2], self._letters):
+            text = text[:-1]
+        return _TOKEN.sub(lambda x: x[0].lower() if _is_word(x[0], self._letters) else x[0], text)
+
+
+def _has_plain_case(token: str) -> bool:
+    return token in (token.lower(), token.upper(), token.capitalize())
+
+
+def _is_word(token: str, letters: int) -> bool:
+    """The genotypes aabb and AABB are long enough, but have too few different letters."""
+    lower = token.lower()
+    is_long = len(token) >= letters and len(set(lower)) > 2
+    return is_long and token.isalpha() and _has_plain_case(token) and not _UNIT.fullmatch(lower)
+
+
+def _of_usual_width(character: str) -> str:
+    is_variant = unicodedata.decomposition(character).startswith(_WIDTHS)
+    return unicodedata.normalize("NFKC", character) if is_variant else character
