@@ -76,6 +76,7 @@ SAME = {
     "spaces around cells": (lambda x: text_of(x).replace("Ayr", " Ayr ", 5), ""),
     "one word in capitals": (lambda x: text_of(x).replace("Ayr", "AYR", 1), ""),
     "flags in capitals": (lambda x: text_of(x).replace("True", "TRUE"), ""),
+    "the minus sign of print": (lambda x: text_of(x).replace(",-", ",\u2212"), ""),
     "n/a": (lambda x: text_of(x, na_rep="n/a"), ""),
     "a code for missing": (lambda x: text_of(x, na_rep="-999"), "--missing -999"),
     "decimal commas": (lambda x: text_of(x, sep=";", decimal=","), "--decimal ,"),
@@ -122,6 +123,7 @@ REFUSED = {
     "units": (lambda x: text_of(x.assign(price=x.price.map("{} kg".format))), ["kg' in line 2"]),
     "currency": (lambda x: text_of(x.assign(price=x.price.map("${}".format))), ["holds '$"]),
     "underscore": (lambda x: with_cell(x, "price", 5, "1_2"), ["'1_2' in line 5"]),
+    "two signs": (lambda x: with_cell(x, "price", 5, "+-1"), ["'+-1' in line 5"]),
     "leading zeros": (
         lambda x: with_cell(x, "size", 7, "007"),
         ["'007' in line 7", "--categorical size", "--numeric size"],

@@ -9,6 +9,8 @@ from sapwood.files._sheet import literal
 
 EXACT_BELOW = 2**53  # from here on, doubles skip whole numbers
 
+_MINUS = "\u2212"
+_SIGN = f"[+{_MINUS}-]?"
 _SPACES = "[ \u00a0\u202f]"
 _WHOLE = re.compile(r"\s*([+-]?[0-9]+)(\.0*)?\s*")
 
@@ -18,13 +20,15 @@ def digits_sql(cell: str, dialect: Dialect) -> str:
     digits, decimal, thousands = cell, dialect.decimal_mark, dialect.thousands
     if thousands:
         mark = _SPACES if thousands == " " else f"[{thousands}]"
-        grouped = rf"\s*[+-]?\d{{1,3}}({mark}\d{{2,3}})*{mark}\d{{3}}([{decimal}]\d*)?\s*"
+        grouped = rf"\s*{_SIGN}\d{{1,3}}({mark}\d{{2,3}})*{mark}\d{{3}}([{decimal}]\d*)?\s*"
         digits = f"""CASE WHEN regexp_full_match({cell}, {literal(grouped)})
                      THEN regexp_replace({cell}, {literal(mark)}, '', 'g') ELSE {cell} END"""
     if decimal == ",":
         digits = f"CASE WHEN NOT contains({digits}, '.') THEN replace({digits}, ',', '.') END"
+    digits = f"replace({digits}, '{_MINUS}', '-')"
     # A cast would read 1_2 as 12, and +-1 as -1.
-    return f"CASE WHEN NOT (contains({cell}, '_') OR contains({cell}, '+-')) THEN {digits} END"
+    is_amiss = " OR ".join(f"contains({cell}, '{x}')" for x in ("_", "+-", f"+{_MINUS}"))
+    return f"CASE WHEN NOT ({is_amiss}) THEN {digits} END"
 
 
 def marks_for(cell: str) -> str | None:
@@ -39,7 +43,7 @@ def marks_for(cell: str) -> str | None:
         "--decimal ',' --thousands ' '": rf"\d{{1,3}}({_SPACES}\d{{3}})+,\d*",
         '--thousands "\'"': r"\d{1,3}('\d{3})+(\.\d*)?",
     }
-    return next((k for k, x in ways.items() if re.fullmatch(f"[+-]?{x}", cell, re.ASCII)), None)
+    return next((k for k, x in ways.items() if re.fullmatch(_SIGN + x, cell, re.ASCII)), None)
 
 
 def integer_level(digits: str) -> str | None:

@@ -48,7 +48,7 @@ _TIME_OF_DAY = re.compile(r"([01]\d|2[0-3]):.*|24:00(:00)?|.*m\.?", re.IGNORECAS
 # What DuckDB is trusted with.
 _ISO_DAY = r"\d{4}-\d\d-\d\d"
 _ISO_CLOCK = r"[ T]([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d{1,9})?)?"
-_ISO_ZONE = r"(Z|[+-][01]\d(:?[0-5]\d)?)"
+_ISO_ZONE = r"(Z| UTC|[+-][01]\d(:?[0-5]\d)?)"
 _IN_UNITS = r"(-?\d+(\.\d+)? ?((week|day|hour|hr|min|minute|sec|(milli|micro)?second)s?|[dhms]) ?)+"
 
 _EPOCH = dt.datetime(1970, 1, 1)
