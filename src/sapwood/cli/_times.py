@@ -43,7 +43,6 @@ _DURATION = re.compile(
 _LOOKS_LIKE_DURATION = re.compile(
     r"(-?\d+ days?,? [+-]?)?\d\d?(:\d\d(:\d\d(\.\d+)?)?|(:\d\d){0,2}(\.\d+)?\s?[ap]\.?m\.?)", re.I
 )
-_TIME_OF_DAY = re.compile(r"([01]\d|2[0-3]):.*|24:00(:00)?|.*m\.?", re.IGNORECASE)
 
 # What DuckDB is trusted with.
 _ISO_DAY = r"\d{4}-\d\d-\d\d"
@@ -259,18 +258,18 @@ def _time(text: str | None) -> tuple[dt.timedelta, str | None] | None:
 
 
 def _durations(cells: Sequence[str]) -> list[int]:
-    found, short = [], []
+    found, short = [], {}
     for place, parts in enumerate(map(_DURATION.fullmatch, cells)):
         if parts is None or (clock := _clock(parts)) is None:
             raise BadCell(place)
         whole = int(parts["days"] or 0) * _DAY + (-clock if parts["sign"] == "-" else clock)
         found.append(whole // _MICROSECOND)
         if not (parts["second"] or parts["half"] or parts["days"]):
-            short.append(place)
+            short[place] = clock
     # Running times go from 59:30 to 1:02:10, but times of day from 12:30 to 12:30:15.
-    if 0 < len(short) < len(cells) and not all(map(_TIME_OF_DAY.fullmatch, cells)):
+    if len(short) < len(cells) and (long := [k for k, clock in short.items() if clock > _DAY]):
         raise BadCell(
-            short[0],
+            long[0],
             "which may be hours and minutes, or minutes and seconds. Write all three in each cell.",
         )
     return found
