@@ -221,7 +221,7 @@ def _day_in(order: str, *parts: str) -> _Day | None:
         return None
     year, is_short = int(fields["y"]), len(fields["y"]) == 2
     if is_short:
-        year += 2000 if year < _YEARS_IN_DOUBT.stop else 1900
+        year += 2000 if 2000 + year < _YEARS_IN_DOUBT.stop else 1900
     if "b" in fields:
         starts = [month.startswith(fields["b"].lower()) for month in _MONTHS]
         month = starts.index(True) + 1 if any(starts) else 0
