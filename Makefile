@@ -9,7 +9,8 @@ SOURCES = $(shell find benchmarks cpp cuda examples/c examples/service python te
 # A development build compiles the CUDA backend, if nvcc is found, for these targets only.
 CUDA_ARCH ?= 75-real;90-real
 
-.PHONY: demo test lint format docs sanitize fuzz packages bench gpu-check build compile clean
+.PHONY: demo test test-newest lint format docs release-check sanitize packages fuzz bench gpu-check
+.PHONY: build compile clean
 .SECONDARY:
 
 demo: build
@@ -18,7 +19,11 @@ demo: build
 test: compile .venv/has-test
 	build/main/tests/cpp/sapwood_tests
 	SAPWOOD_TEST_BUILD=build/main \
-	  SAPWOOD_TEST_EMULATION=build/main/tests/cpp/emulation/libsapwood_cuda_emulated.so $(BIN)/pytest
+	  SAPWOOD_TEST_EMULATION=build/main/tests/cpp/emulation/libsapwood_cuda_emulated.so \
+	  $(BIN)/pytest --numprocesses auto --dist loadfile
+
+test-newest:
+	.ci/test-newest $(NEWEST_PYTHON)
 
 # The compiler's part is the development build, whose warnings stay errors from then on.
 lint: WERROR = ON
@@ -36,6 +41,12 @@ format: .venv/has-lint
 docs: build
 	$(BIN)/python docs/build_reference.py
 
+# What is too slow for CI.
+release-check: packages sanitize
+
+packages:
+	.ci/packages $(PYTHON)
+
 sanitize: .venv/has-build
 	$(call cmake_build,address,'-DSAPWOOD_SANITIZE=address$(,)undefined' '-DCMAKE_CXX_FLAGS=-O1 -g1')
 	build/address/tests/cpp/sapwood_tests
@@ -49,9 +60,6 @@ fuzz: .venv/has-build
 	  -DSAPWOOD_SANITIZE=address,undefined,fuzzer-no-link '-DCMAKE_CXX_FLAGS=-O1 -g1'
 	$(BIN)/cmake --build build/fuzz --target fuzz_model fuzz_dataset fuzz_settings
 	tests/fuzz/run build/fuzz $(FUZZ_SECONDS)
-
-packages:
-	.ci/packages $(PYTHON) $(NEWEST_PYTHON)
 
 bench: build .venv/has-bench
 	$(BIN)/python benchmarks/compare.py $(ARGS)
