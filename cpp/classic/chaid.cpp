@@ -184,7 +184,9 @@ class ChaidLearner final : public TreeLearner {
                   size_t(in.integer("min_samples_leaf", 1, 1)),
                   size_t(in.integer("max_bins", 10, 2, 255))} {}
 
-  RankOptions ranking(size_t, bool) const override { return {.max_bins = settings_.max_bins}; }
+  RankOptions ranking(size_t, bool) const override {
+    return {.max_bins = settings_.max_bins, .equal_counts = true};
+  }
 
   Tree grow(Context& context, const Problem& problem, std::vector<Case> cases,
             uint64_t) const override {

@@ -2,19 +2,45 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
+
+#include "base/maths.hpp"
 
 namespace sapwood {
 namespace {
 
+// With up to this many bins, all are of equal count. Of any further ones, an eighth may go to each
+// tail, a sixteenth to gaps and a sixteenth to repeated values.
+constexpr size_t kFewBins = 16;
+constexpr uint64_t kTailsInColumn = 64;  // a tail is this fraction of the rows
+constexpr size_t kLeastNeighbours = 16;  // that a gap or a count is compared with, on each side
+constexpr uint64_t kLeastSpike = 8;      // times as common as its neighbours
+
+// Keeps the places of the `most` highest scores.
+std::vector<size_t> highest(std::vector<std::pair<double, size_t>> scored, size_t most) {
+  std::ranges::sort(scored, std::greater());
+  std::vector<size_t> places;
+  for (size_t i = 0; i < std::min(most, scored.size()); ++i) places.push_back(scored[i].second);
+  return places;
+}
+
 // Divides the values among bins. A bin is a Range of them.
 class Packer {
  public:
-  explicit Packer(std::span<const ValueCount> values) : before_(values.size() + 1) {
+  explicit Packer(std::span<const ValueCount> values)
+      : values_(values), before_(values.size() + 1) {
     for (size_t i = 0; i < values.size(); ++i) before_[i + 1] = before_[i] + values[i].count;
   }
 
   // The fullest shared bin is as small as it can be. Bins left over then halve the fullest.
-  std::vector<Range> pack(Range all, size_t max_bins) const {
+  std::vector<Range> pack(Range all, size_t max_bins, size_t spare) {
+    if (spare > 0) {
+      const size_t neighbours = std::max(kLeastNeighbours, all.size() / max_bins);
+      part_tails(all, spare / 8);
+      part_gaps(all, neighbours, spare / 16);
+      part_spikes(all, neighbours, spare / 32);
+      std::ranges::sort(starts_);
+    }
     uint64_t low = 0;
     for (uint64_t high = rows_in(all); low < high;) {
       const uint64_t middle = (low + high) / 2;
@@ -41,8 +67,55 @@ class Packer {
   uint64_t rows_in(Range bin) const { return before_[bin.end] - before_[bin.begin]; }
 
  private:
+  // Towards each end, bins shrink geometrically, down to one row. A rare class there is then cut
+  // off to within a share of its size, however small it is.
+  void part_tails(Range all, size_t cuts) {
+    const uint64_t tail = rows_in(all) / kTailsInColumn;
+    const double log_tail = log_positive(static_cast<double>(std::max<uint64_t>(tail, 1)));
+    for (size_t i = 1; tail > 0 && i <= cuts; ++i) {
+      const auto rows = static_cast<uint64_t>(exponential(log_tail * double(i) / double(cuts)));
+      const auto low = std::ranges::lower_bound(before_, before_[all.begin] + rows);
+      const auto high = std::ranges::upper_bound(before_, before_[all.end] - rows) - 1;
+      starts_.insert(starts_.end(),
+                     {size_t(low - before_.begin()), size_t(high - before_.begin())});
+    }
+  }
+
+  // A gap is wider than the whole range of the neighbouring values on one side of it.
+  void part_gaps(Range all, size_t neighbours, size_t most) {
+    const auto width = [&](size_t low, size_t high) {
+      return values_[high].value / 2 - values_[low].value / 2;
+    };
+    std::vector<std::pair<double, size_t>> gaps;
+    for (size_t i = all.begin + 1; i < all.end; ++i) {
+      const double below =
+          i > all.begin + neighbours ? width(i - 1 - neighbours, i - 1) : kInfinity;
+      const double above = i + neighbours < all.end ? width(i, i + neighbours) : kInfinity;
+      const double gap = width(i - 1, i), range = smaller(below, above);
+      if (gap > range) gaps.emplace_back(gap / range, i);
+    }
+    std::ranges::copy(highest(std::move(gaps), most), std::back_inserter(starts_));
+  }
+
+  // A value that is far commoner than its neighbours is likely to be a code, as 0 or -1 often is.
+  void part_spikes(Range all, size_t neighbours, size_t most) {
+    std::vector<std::pair<double, size_t>> spikes;
+    for (size_t i = all.begin; i < all.end; ++i) {
+      const uint64_t count = values_[i].count;
+      if (count < kLeastSpike) continue;
+      const Range near{i - std::min(i - all.begin, neighbours),
+                       std::min(i + 1 + neighbours, all.end)};
+      const double ratio = double(count) * double(near.size() - 1) / double(rows_in(near) - count);
+      if (ratio >= kLeastSpike) spikes.emplace_back(ratio, i);
+    }
+    for (const size_t i : highest(std::move(spikes), most))
+      starts_.insert(starts_.end(), {i, i + 1});
+  }
+
   // As many values as fit in `capacity` rows, and at least one.
   Range first_bin(Range rest, uint64_t capacity) const {
+    const auto next_start = std::ranges::upper_bound(starts_, rest.begin);
+    if (next_start != starts_.end()) rest.end = std::min(rest.end, *next_start);
     const uint64_t* beyond =
         std::upper_bound(before_.data() + rest.begin + 2, before_.data() + rest.end + 1,
                          before_[rest.begin] + capacity);
@@ -58,26 +131,21 @@ class Packer {
     return bins;
   }
 
+  std::span<const ValueCount> values_;
   std::vector<uint64_t> before_;  // the rows below each value
+  std::vector<size_t> starts_;    // the values at which a bin must start, ascending
 };
 
-}  // namespace
-
-double threshold_between(double low, double high) {
-  if (high == kInfinity) return std::numeric_limits<double>::max();
-  const double middle = low / 2 + high / 2;
-  return middle >= low && middle < high ? middle : low;
-}
-
-std::vector<double> choose_cuts(std::span<const ValueCount> values, size_t max_bins,
-                                uint64_t least_count) {
+// Shares of `spare` bins go to tails, gaps and repeated values.
+std::vector<double> cuts_of(std::span<const ValueCount> values, size_t max_bins, size_t spare,
+                            uint64_t least_count) {
   if (values.size() < 2) return {};
   const size_t low_infinity = std::isinf(values.front().value);
   const size_t high_infinity = std::isinf(values.back().value) && max_bins > 1 + low_infinity;
   const Range finite{low_infinity, values.size() - high_infinity};
 
   std::vector<double> cuts;
-  const Packer packer(values);
+  Packer packer(values);
   size_t start = 0;
   const auto cut_before = [&](size_t i) {
     const uint64_t smaller_side =
@@ -91,10 +159,27 @@ std::vector<double> choose_cuts(std::span<const ValueCount> values, size_t max_b
     return cuts;
   }
   cut_before(finite.begin);
-  for (const Range bin : packer.pack(finite, max_bins - low_infinity - high_infinity)) {
+  for (const Range bin : packer.pack(finite, max_bins - low_infinity - high_infinity, spare)) {
     cut_before(bin.end);
   }
   return cuts;
+}
+
+}  // namespace
+
+double threshold_between(double low, double high) {
+  if (high == kInfinity) return std::numeric_limits<double>::max();
+  const double middle = low / 2 + high / 2;
+  return middle >= low && middle < high ? middle : low;
+}
+
+std::vector<double> choose_cuts(std::span<const ValueCount> values, size_t max_bins,
+                                uint64_t least_count) {
+  return cuts_of(values, max_bins, max_bins - std::min(max_bins, kFewBins), least_count);
+}
+
+std::vector<double> equal_count_cuts(std::span<const ValueCount> values, size_t max_bins) {
+  return cuts_of(values, max_bins, 0, 1);
 }
 
 }  // namespace sapwood

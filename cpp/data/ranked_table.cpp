@@ -70,7 +70,8 @@ class NumberRanker {
     column.binned = options.max_bins != 0;
     const bool coded = options.by_row ? !sparse : !column.listed;
     if (column.binned) {
-      column.values = choose_cuts(values, options.max_bins);
+      column.values = options.equal_counts ? equal_count_cuts(values, options.max_bins)
+                                           : choose_cuts(values, options.max_bins);
       column.values.push_back(kInfinity);
     } else if (!column.listed || coded ||
                !std::ranges::all_of(values, is_float, &ValueCount::value)) {

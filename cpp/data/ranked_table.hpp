@@ -122,6 +122,7 @@ struct RankOptions {
   bool by_row = false;  // whether each column must be coded, or if nearly all zeros, scattered
   bool keeps_origins = false;  // whether the schema already has them
   size_t max_bins = 0;         // if not 0, numeric columns are binned, and a rank is a bin
+  bool equal_counts = false;   // whether those bins make no exception for tails and gaps
 };
 
 RankedTable rank_table(Context& context, TableSource& source, Schema schema, RankOptions options);

@@ -53,6 +53,41 @@ TEST(heavy_values_and_infinities_get_bins_of_their_own) {
   CHECK_ITEMS(bin_counts(values, 9), std::vector{1, 100, 100, 5000, 100, 100, 100, 100, 1});
 }
 
+TEST(a_class_in_either_tail_is_cut_off_to_within_a_share_of_its_size) {
+  for (const size_t rows : {2'000, 40'000, 131'000}) {
+    const std::vector<double> cuts = choose_cuts(evenly(rows), 255);
+    for (size_t rare = 1; rare < rows / 64; ++rare) {
+      const Note note(rare, " of ", rows);
+      for (const double ideal : {double(rare) - 0.5, double(rows - rare) - 0.5}) {
+        const auto error = [&](double cut) { return std::abs(cut - ideal); };
+        CHECK_LE(error(std::ranges::min(cuts, {}, error)), 0.2 * double(rare));
+      }
+    }
+    CHECK_LE(double(std::ranges::max(bin_counts(evenly(rows), 255))), 1.3 * double(rows) / 255 + 1);
+  }
+}
+
+TEST(equal_count_cuts_spend_nothing_on_the_tails) {
+  const std::vector<double> cuts = equal_count_cuts(evenly(10'000), 100);
+  CHECK_EQ(cuts.size(), 99u);
+  for (size_t i = 0; i < cuts.size(); ++i) CHECK_EQ(cuts[i], 100.0 * double(i + 1) - 0.5);
+}
+
+TEST(a_wide_gap_gets_a_cut_and_a_repeated_value_a_bin) {
+  Rng rng(2);
+  for (int trial = 0; trial < 50; ++trial) {
+    const Note note("trial ", trial);
+    std::vector<ValueCount> values = evenly(20'000);
+    const size_t gap = 1 + rng.below(values.size() - 1), code = 1 + rng.below(values.size() - 2);
+    for (size_t i = gap; i < values.size(); ++i) values[i].value += 200;
+    values[code].count = 10;
+    const std::vector<double> cuts = choose_cuts(values, 255);
+    for (const size_t i : {gap, code, code + 1})
+      CHECK_EQ(std::ranges::count(cuts, threshold_between(values[i - 1].value, values[i].value)),
+               1);
+  }
+}
+
 TEST(no_bin_is_empty_and_there_are_at_most_max_bins) {
   Rng rng(1);
   for (int trial = 0; trial < 2000; ++trial) {
