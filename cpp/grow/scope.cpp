@@ -10,11 +10,11 @@ Scopes::Scopes(const Constraints& constraints, std::span<const ColumnId> columns
                const SplitRules& rules, uint64_t seed, uint64_t tree)
     : constraints_(constraints), columns_(columns), rules_(rules), seed_(seed), tree_(tree) {
   rules_.luck.key = random_key(seed, Purpose::kSplitNoise, tree);
-  rules_.bounded = !constraints.signs.empty();
+  rules_.bounded = !constraints.signs.empty() || rules.upper < kInfinity;
 }
 
 Scope Scopes::root() const {
-  Scope scope{rules_, rules_.bounded ? constraints_.signs.data() : nullptr};
+  Scope scope{rules_, constraints_.signs.empty() ? nullptr : constraints_.signs.data()};
   choose_columns(scope);
   return scope;
 }

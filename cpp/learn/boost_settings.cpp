@@ -150,6 +150,7 @@ BoostSettings read_boost_settings(Parameters given, Goal goal, BoostExtras extra
   s.booster = static_cast<BoosterKind>(in.choice("booster", 0, {"tree", "dart", "linear"}));
   s.rounds = size_of(in.integer("n_estimators", 100, 1));
   s.learning_rate = in.real("learning_rate", 0.1, kPositive);
+  s.picks_min_leaf_rows = in.is_auto("min_samples_leaf");
   s.growth = read_growth(in);
   s.method = static_cast<SplitMethod>(in.choice("split_method", 0, {"hist", "approx", "exact"}));
   s.proposes_by_node = in.choice("proposal", 0, {"tree", "node"}) == 1;
@@ -161,6 +162,8 @@ BoostSettings read_boost_settings(Parameters given, Goal goal, BoostExtras extra
   s.prunes = in.flag("prune", false);
   s.l1 = in.real("l1_regularization", 0, kNotNegative);
   s.l2 = in.real("l2_regularization", 1, kNotNegative);
+  s.max_delta_step = in.real("max_delta_step", 0, kNotNegative);
+  if (s.max_delta_step == 0) s.max_delta_step = kInfinity;
   s.split_noise = in.real("split_noise", 0, {0, 1000});
   s.leaf_smoothing = in.real("leaf_smoothing", 0, kNotNegative);
   s.category_statistics = in.flag("category_statistics", false);

@@ -30,6 +30,7 @@ struct BoostSettings {
   size_t rounds;
   double learning_rate;
   GrowSettings growth;
+  bool picks_min_leaf_rows;  // whether that is to be lowered to suit a small table
   SplitMethod method;
   bool proposes_by_node;
   BinOptions bins;
@@ -39,6 +40,7 @@ struct BoostSettings {
   bool prunes;
   double l1;
   double l2;
+  double max_delta_step;  // of a leaf, before the learning rate; infinite if there is no limit
   double split_noise;
   double leaf_smoothing;
   bool category_statistics;

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "base/fixed_sum.hpp"
 #include "learn/stored_trees.hpp"
 
 namespace sapwood {
@@ -79,6 +80,20 @@ LossSettings loss_after(const Model* earlier, LossSettings loss) {
   return loss;
 }
 
+// A tenth of the rows, if that is less than the usual size of a leaf. A classifier's uneven weights
+// count as fewer rows (Kish's effective sample size), so that a rare, heavy class can have a leaf.
+int64_t min_leaf_rows_for(Context& context, const Targets& targets, Goal goal, int64_t usual) {
+  constexpr double kTinyTable = 40;
+  auto rows = static_cast<double>(targets.total_rows());
+  if (goal.classes > 0 && targets.weighted()) {
+    const double squares = fixed_sum(context, targets.rows(), [&](size_t row) {
+      return targets.weight(row) * targets.weight(row);
+    });
+    rows = std::round(targets.total_weight() * targets.total_weight() / squares);
+  }
+  return rows < kTinyTable ? 1 : std::min(static_cast<int64_t>(rows / 10), usual);
+}
+
 }  // namespace
 
 std::shared_ptr<const Binning> binning_for(Context& context, const BoostSettings& settings,
@@ -117,6 +132,11 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
   check_means(context, settings_, data, device);
   check_lists(settings_.extras, binning_->schema);
   if (data.earlier) check_earlier(*data.earlier, settings_, binning_->schema);
+  if (settings_.picks_min_leaf_rows && settings_.booster != BoosterKind::kLinear) {
+    int64_t& least = settings_.growth.min_leaf_rows;
+    least = min_leaf_rows_for(context, targets_, settings_.loss.goal, least);
+    settings_.in_force["min_samples_leaf"] = least;
+  }
   if (const auto& rows = data.validation) {
     check_domain(objective_,
                  validation_targets_.emplace(context, rows->targets, rows->features.rows(),

@@ -67,7 +67,7 @@ class Booster {
   void keep_scores();
 
   Context& context_;
-  const BoostSettings settings_;
+  BoostSettings settings_;
   const std::shared_ptr<const Binning> binning_;
   const std::vector<Classes> classes_;
   const Targets targets_;

@@ -7,6 +7,7 @@
 
 #include "base/portions.hpp"
 #include "grow/symmetric.hpp"
+#include "learn/exact_gains.hpp"
 #include "learn/leaf_values.hpp"
 #include "learn/stored_trees.hpp"
 
@@ -51,6 +52,12 @@ Constraints constraints_of(const BoostSettings& settings, const Binning& binning
   return own;
 }
 
+// From the units of gradients that were rounded on these scales to those of the loss.
+void rescale_gains(GrownTree& tree, Scales scales, double residual_scale) {
+  const double g_unit = 1 / scales.g / residual_scale;
+  for (GrownNode& node : tree) node.split.gain = node.split.gain * scales.h * g_unit * g_unit;
+}
+
 // At a split that saw none, missing values follow the heavier child. A level is one split.
 void direct_missing(GrownTree& tree, std::span<const double> weights) {
   const auto lead = [&](const GrownNode& node) {
@@ -89,15 +96,10 @@ TreeFitter::TreeFitter(const RoundInputs& inputs, Engine& engine)
       row_bits_(static_cast<int>(std::bit_width(static_cast<uint64_t>(targets_.total_rows())))) {}
 
 Tree TreeFitter::fit(const Round& round, size_t output, Extent extent) {
-  const uint64_t number = round.number * objective_.outputs() + output;
-  const Rounding rounding = round_gradients(output, extent, round.sample,
-                                            random_key(settings_.seed, Purpose::kRounding, number));
-  GrownTree grown = grow_shape(number, round.sample, rounding);
-
   const int bits = std::min(kExactIntegerBits - 1, 62 - row_bits_);
   const LeafScales scales{scales_for(extent, bits, bits),
                           scale_for(targets_.largest_weight(), bits)};
-  const std::vector<LeafSums> sums = sum_nodes(grown, output, scales);
+  auto [grown, sums] = best_shape(round, output, extent, scales);
   std::vector<double> weights(grown.size()), values(grown.size());
   for (size_t id = 0; id < grown.size(); ++id) {
     weights[id] = targets_.weighted() ? static_cast<double>(sums[id].weight) / scales.weight
@@ -110,14 +112,12 @@ Tree TreeFitter::fit(const Round& round, size_t output, Extent extent) {
   round.rescaling.apply(values);
   direct_missing(grown, weights);
 
-  const Scales& units = rounding.quantiser.scales;
-  const double g_unit = 1 / units.g / objective_.residual_scale;
   Tree tree(static_cast<uint32_t>(output), 1);
   for (size_t id = 0; id < grown.size(); ++id) {
     const GrownNode& node = grown[id];
     if (!std::isfinite(values[id])) diverge(round.number);
-    const double gain = node.split.gain * units.h * g_unit * g_unit;
-    tree.add_node({static_cast<uint32_t>(node.rows), weights[id], gain}, {&values[id], 1});
+    tree.add_node({static_cast<uint32_t>(node.rows), weights[id], node.split.gain},
+                  {&values[id], 1});
     if (!node.is_leaf()) add_split(tree, node.split, binning_);
   }
   engine_.add_new_tree(grown, output, values);
@@ -125,7 +125,50 @@ Tree TreeFitter::fit(const Round& round, size_t output, Extent extent) {
   return tree;
 }
 
-GrownTree TreeFitter::grow_shape(uint64_t number, RowSample sample, const Rounding& rounding) {
+// The greedy tree, unless that stalls and one that starts with splits of no gain does far better.
+TreeFitter::Shape TreeFitter::best_shape(const Round& round, size_t output, Extent extent,
+                                         LeafScales scales) {
+  const uint64_t number = round.number * objective_.outputs() + output;
+  const RandomKey key = random_key(settings_.seed, Purpose::kRounding, number);
+  const auto summed = [&](GrownTree tree) {
+    std::vector<LeafSums> sums = sum_nodes(tree, output, scales);
+    return Shape{std::move(tree), std::move(sums)};
+  };
+  const auto gains_of = [&](const Shape& shape) {
+    const SplitRules penalties{.l1 = settings_.l1 * objective_.residual_scale, .l2 = settings_.l2};
+    return ExactGains(shape.tree, shape.sums, scales.gradient, penalties);
+  };
+  double squares = 0;
+  const auto grow_greedily = [&] {
+    const Rounding rounding = round_gradients(output, extent, round.sample, key);
+    squares = rounding.squares();
+    GrownTree tree = grow_shape(number, round.sample, rules_for(rounding));
+    rescale_gains(tree, rounding.quantiser.scales, objective_.residual_scale);
+    return summed(std::move(tree));
+  };
+
+  Shape greedy = grow_greedily();
+  if (!may_look_deeper() || !gains_of(greedy).has_stalled(settings_.growth, squares)) return greedy;
+
+  const Rounding coarse = round_as(CellFormat::kWide, coarse_scales(extent), output, extent, key);
+  SplitRules unpenalised = rules_for(coarse);
+  unpenalised.l1 = unpenalised.l2 = 0;
+  unpenalised.min_hessian = std::max(unpenalised.min_hessian, 1.0);
+  const Shape random = summed(grow_shape(number, round.sample, unpenalised));
+  Shape deeper = summed(gains_of(random).pruned_tree());
+  // The engine holds the rows of the last tree that it grew, so the greedy one is grown again.
+  if (!gains_of(deeper).far_exceeds(gains_of(greedy), squares)) return grow_greedily();
+  rescale_gains(deeper.tree, {}, objective_.residual_scale);
+  return deeper;
+}
+
+// A least gain that the caller asked for applies to every split.
+bool TreeFitter::may_look_deeper() const {
+  return settings_.min_split_gain == 0 && binning_.columns.size() > 1 &&
+         settings_.growth.max_depth > 1 && settings_.growth.max_leaves > 2;
+}
+
+GrownTree TreeFitter::grow_shape(uint64_t number, RowSample sample, SplitRules rules) {
   std::vector<ColumnId> columns(binning_.columns.size());
   std::iota(columns.begin(), columns.end(), 0);
   if (statistics_) {
@@ -136,7 +179,6 @@ GrownTree TreeFitter::grow_shape(uint64_t number, RowSample sample, const Roundi
   keep_portion(columns, settings_.columns,
                random_key(settings_.seed, Purpose::kFeatureSample, number));
   const int64_t rows = workers_.total(static_cast<int64_t>(engine_.start_tree(sample, columns)));
-  SplitRules rules = rules_for(rounding);
   GrowSettings growth = settings_.growth;
   if (settings_.prunes) growth.pruned_gain = std::exchange(rules.min_gain, 0);
   const Scopes scopes(constraints_, columns, rules, settings_.seed, number);
@@ -182,13 +224,28 @@ TreeFitter::Rounding TreeFitter::round_with_hessians(size_t output, Extent exten
   return round_as(CellFormat::kWide, output, extent, key);
 }
 
-TreeFitter::Rounding TreeFitter::round_as(CellFormat format, size_t output, Extent extent,
-                                          RandomKey key) {
+Scales TreeFitter::fine_scales(CellFormat format, Extent extent) const {
   const int wide_bits = std::min(kWideBits, kExactIntegerBits - 1 - row_bits_);
   Scales scales = format == CellFormat::kNarrow
                       ? scales_for(extent, kNarrowGradientBits, kNarrowHessianBits)
                       : scales_for(extent, wide_bits, wide_bits);
   if (format == CellFormat::kUnitHessian) scales.h = 1;
+  return scales;
+}
+
+// Gradients get so few steps that their random rounding unbalances any table. The scale is no power
+// of two, on which the likeliest gradients, such as 1/2, would need no rounding.
+Scales TreeFitter::coarse_scales(Extent extent) const {
+  return {0.7 * scale_for(bits_as<float>(extent.g), 2), fine_scales(CellFormat::kWide, extent).h};
+}
+
+TreeFitter::Rounding TreeFitter::round_as(CellFormat format, size_t output, Extent extent,
+                                          RandomKey key) {
+  return round_as(format, fine_scales(format, extent), output, extent, key);
+}
+
+TreeFitter::Rounding TreeFitter::round_as(CellFormat format, Scales scales, size_t output,
+                                          Extent extent, RandomKey key) {
   const double largest = bits_as<float>(extent.g);
   const Quantiser quantiser{format, scales, scale_for(largest * largest, kSquareBits), key};
 
@@ -204,16 +261,20 @@ SplitRules TreeFitter::rules_for(const Rounding& rounding) const {
   // Multiplying in this order keeps 0 from meeting an overflow. The cap keeps products finite.
   const auto as_gradient = [&](double x) { return x * objective_.residual_scale * scales.g; };
   const double l2 = std::min(settings_.l2 * scales.h, 1e100);
-  const double squares = static_cast<double>(profile.squares) / quantiser.square_scale;
-  const double noise =
-      squares * scales.g * scales.g / static_cast<double>(std::max<int64_t>(profile.hessians, 1));
+  const double noise = rounding.squares() * scales.g * scales.g /
+                       static_cast<double>(std::max<int64_t>(profile.hessians, 1));
+  // A first-order tree's steps are on another scale than its leaves', so only those are limited.
+  const double largest_step =
+      settings_.first_order ? kInfinity : as_gradient(settings_.max_delta_step) / scales.h;
   return {.l1 = as_gradient(settings_.l1),
           .l2 = l2,
           .min_rows = static_cast<double>(settings_.growth.min_leaf_rows),
           .min_hessian = std::max(settings_.min_child_weight * scales.h, l2 < 1 ? 1.0 : 0.0),
           .min_gain = as_gradient(as_gradient(settings_.min_split_gain)) / scales.h,
           .noise = noise,
-          .luck = {settings_.split_noise * Luck::kDeviationsInRange * std::sqrt(noise)}};
+          .luck = {settings_.split_noise * Luck::kDeviationsInRange * std::sqrt(noise)},
+          .lower = -largest_step,
+          .upper = largest_step};
 }
 
 std::vector<LeafSums> TreeFitter::sum_nodes(const GrownTree& grown, size_t output,
@@ -236,8 +297,8 @@ double TreeFitter::value_of(LeafSums sums, Scales scales) const {
   const double g = static_cast<double>(sums.g) / scales.g / objective_.residual_scale;
   const double h = static_cast<double>(sums.h) / scales.h + settings_.l2;
   if (h == 0) return 0;
-  const double step =
-      std::min(settings_.learning_rate * (shrunk(g, settings_.l1) / h), objective_.largest_step);
+  const double newton_step = std::min(shrunk(g, settings_.l1) / h, settings_.max_delta_step);
+  const double step = std::min(settings_.learning_rate * newton_step, objective_.largest_step);
   return g > 0 ? 0 - step : step;
 }
 
@@ -251,7 +312,8 @@ std::vector<double> TreeFitter::refitted(const GrownTree& grown, size_t output, 
   for (size_t id = grown.size(); id-- > 0;) {
     const NodeId left = grown[id].left;
     if (grown[id].is_leaf()) {
-      values[id] *= settings_.learning_rate;
+      const double limit = settings_.max_delta_step;
+      values[id] = settings_.learning_rate * clamped(values[id], -limit, limit);
     } else {
       const double share = weights[id] > 0 ? weights[left] / weights[id] : 0.5;
       values[id] = share * values[left] + (1 - share) * values[left + 1];

@@ -2,6 +2,10 @@
 //
 // The tree's shape comes from gradients rounded to fit histogram cells. Its values come from the
 // same gradients in wide fixed point.
+//
+// In a balanced table, such as XOR or a product on a grid, no one split gains, though two together
+// do. So when a tree stalls, another is grown from coarsely rounded gradients, whose noise picks
+// the first splits at random. It is pruned by its exact gains, and kept only if it is far better.
 #pragma once
 
 #include "learn/rounds.hpp"
@@ -34,13 +38,26 @@ class TreeFitter {
   struct Rounding {
     Quantiser quantiser;
     GradientProfile profile;
+
+    // The sum of the squared gradients.
+    double squares() const { return static_cast<double>(profile.squares) / quantiser.square_scale; }
+  };
+
+  struct Shape {
+    GrownTree tree;  // its gains are in the units of the loss
+    std::vector<LeafSums> sums;
   };
 
   Rounding round_gradients(size_t output, Extent extent, RowSample sample, RandomKey key);
   Rounding round_with_hessians(size_t output, Extent extent, RandomKey key);
   Rounding round_as(CellFormat format, size_t output, Extent extent, RandomKey key);
+  Rounding round_as(CellFormat format, Scales scales, size_t output, Extent extent, RandomKey key);
+  Scales fine_scales(CellFormat format, Extent extent) const;
+  Scales coarse_scales(Extent extent) const;
   SplitRules rules_for(const Rounding& rounding) const;
-  GrownTree grow_shape(uint64_t number, RowSample sample, const Rounding& rounding);
+  Shape best_shape(const Round& round, size_t output, Extent extent, LeafScales scales);
+  bool may_look_deeper() const;
+  GrownTree grow_shape(uint64_t number, RowSample sample, SplitRules rules);
   std::vector<LeafSums> sum_nodes(const GrownTree& grown, size_t output, LeafScales scales);
   double value_of(LeafSums sums, Scales scales) const;
   std::vector<double> refitted(const GrownTree& grown, size_t output, RowSample sample,

@@ -82,8 +82,7 @@ def test_the_least_leaf_size_counts_rows_and_not_weight(kind):
 
 
 @both_estimators
-@cases("X", {"constant columns": np.ones((400, 2)), "no values": np.full((400, 2), np.nan),
-             "five rows": np.arange(5)[:, None]})  # fmt: skip
+@cases("X", {"constant columns": np.ones((400, 2)), "no values": np.full((400, 2), np.nan)})
 def test_with_nothing_to_split_on_the_model_is_the_mean(kind, X):
     y = np.arange(len(X)) % 5 < 2
     model = kind().fit(X, y)
@@ -164,6 +163,10 @@ def test_a_classifiers_outputs_agree_with_one_another(classes, trees):
         ),
         "L1": ({"max_depth": 3, "l1_regularization": 5}, {"max_depth": 3, "alpha": 5}),
         "L2": ({"max_depth": 3, "l2_regularization": 50}, {"max_depth": 3, "lambda": 50}),
+        "largest step": (
+            {"max_depth": 3, "max_delta_step": 1.5},
+            {"max_depth": 3, "max_delta_step": 1.5},
+        ),
         "gamma": ({"max_depth": 4, "min_split_gain": 15}, {"max_depth": 4, "gamma": 15}),
         "child weight": (
             {"max_depth": 4, "min_child_weight": 60.5},

@@ -41,7 +41,8 @@ BOOSTING_PARAMETERS = """\
     criterion : {"newton", "friedman"}, default="newton"
         "friedman" shapes each tree by least squares on the gradients, ignoring the Hessians.
     min_samples_leaf : int or "auto", default="auto"
-        The fewest rows in a leaf, whatever their weights. Its plain value is 20.
+        The fewest rows in a leaf, whatever their weights. Its plain value is 20, or less in a small
+        table.
     min_child_weight : float, default=0.001
         The least sum of Hessians in a leaf.
     min_split_gain : float, default=0.0
@@ -53,6 +54,8 @@ BOOSTING_PARAMETERS = """\
         Shrinks each leaf's sum of gradients towards 0.
     l2_regularization : float or "auto", default="auto"
         Is added to each leaf's sum of Hessians. Its plain value is 1.
+    max_delta_step : float, default=0.0
+        If not 0, each leaf's step is clipped to plus or minus this, before the learning rate.
     split_noise : float or "auto", default="auto"
         Adds noise to the choice among splits. At 1 it is as large as chance alone would make a
         split's merit vary. Its plain value is 0.

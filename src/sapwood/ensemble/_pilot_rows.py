@@ -13,7 +13,7 @@ from sapwood.data._examples import Examples, Fold, Given, HoldOut
 from sapwood.data._targets import Doubles
 from sapwood.data._workers import Workers
 
-_LEAST_ROWS, _LEAST_QUERIES = 40, 10
+_LEAST_ROWS, _LEAST_QUERIES = 10, 10
 _MOST_COPIES = 0.3  # as a share of the rows
 _FOLDS = 5
 _WANTED_HELD_SCORES = 3000  # folds are added until their rows have so many

@@ -82,6 +82,7 @@ class GradientBoostingRanker(PredictsOne, GradientBoosting):
         prune: bool | Auto = "auto",
         l1_regularization: float = 0.0,
         l2_regularization: float | Auto = "auto",
+        max_delta_step: float = 0.0,
         split_noise: float | Auto = "auto",
         leaf_smoothing: float | Auto = "auto",
         category_statistics: bool | Auto = "auto",

@@ -203,6 +203,20 @@ std::vector<Variant> variants(const TableShape& shape) {
   add_statistics("statistics, monotone", 0, true, {{"subsample", 0.8}, {"leaf_smoothing", 5.0}})
       .extras.monotone = signs;
   add_statistics("statistics, dart", 0, false, {{"booster", "dart"}, {"drop_rate", 0.6}});
+
+  add("largest step", 2, true, {{"max_delta_step", 0.8}});
+  add("largest step, symmetric", 0, false, {{"max_delta_step", 0.8}, {"grow_policy", "symmetric"}});
+  for (const char* policy : {"depthwise", "symmetric"}) {
+    // No first split gains, if the rows are a multiple of 4.
+    Problem& problem = add("exclusive or", 0, false, {{"grow_policy", policy}});
+    std::vector<double> bits[2];
+    for (size_t row = 0; row < shape.rows; ++row) {
+      for (const size_t i : {0, 1}) bits[i].push_back(double(row >> i & 1));
+      problem.targets[row] = bits[0][row] != bits[1][row];
+    }
+    problem.table = {};
+    for (const auto& column : bits) problem.table.add(column);
+  }
   return all;
 }
 
