@@ -79,7 +79,7 @@ def test_a_bad_path_is_named_in_the_usual_error(write, tmp_path):
 
 def test_a_pipe_is_written_to_and_not_replaced(writers, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
-    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+    with os.fdopen(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
         writers["graphviz"](pipe)
         assert reader.read().startswith(b"digraph")
     assert pipe.is_fifo()

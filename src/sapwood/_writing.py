@@ -6,6 +6,7 @@ The core's `AtomicFile` does the work, as it does for models and Datasets.
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO
 
 from sapwood import _core
@@ -15,7 +16,7 @@ from sapwood import _core
 def writing(path: str | os.PathLike[str]) -> Iterator[IO[bytes]]:
     """The file is replaced if the block ends well. A pipe or a device is written to directly."""
     if _is_stream(path):
-        with open(path, "wb") as file:
+        with Path(path).open("wb") as file:
             yield file
         return
     atomic = _core.AtomicFile(path)
@@ -39,4 +40,5 @@ def require_replaceable(path: str | os.PathLike[str]) -> None:
 
 
 def _is_stream(path: str | os.PathLike[str]) -> bool:
-    return os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+    place = Path(path)
+    return place.exists() and not place.is_file() and not place.is_dir()
