@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 from scipy import sparse
 from sklearn import metrics
+from sklearn.base import clone
 
 import sapwood
 from sapwood import GradientBoostingClassifier, GradientBoostingRegressor
@@ -184,6 +185,30 @@ def test_quantiles_show_their_coverage_and_a_ranker_its_ndcg():
     model, X, y, more = fitted_to_shop(FAMILIES["GradientBoostingRanker"])
     shown = pairs(sections(model.report(X, y[::-1], **more))["Metrics"])
     assert_shows(shown["NDCG@10"], model.score(X, y[::-1], **more))
+
+
+@pytest.mark.parametrize("quantile", [0.8, [0.8]], ids=str)
+def test_each_target_of_a_quantile_has_its_coverage_and_its_name(quantile):
+    X, y = base()
+    y = np.column_stack([y, X[:, 3]])
+    model = GradientBoostingRegressor(loss="quantile", quantile=quantile, n_estimators=5).fit(X, y)
+    found, predicted = sections(model.report(X, y)), model.predict(X)
+    shares = np.mean(y <= predicted, axis=0)
+    assert cells(found["Metrics"]) == {f"0.8 of target {t}": [f"{shares[t]:.1%}"] for t in (0, 1)}
+    loss = metrics.mean_pinball_loss(y, predicted, alpha=0.8)
+    assert_shows(pairs(found["Metrics"])["mean pinball loss"], loss)
+    assert "target 1" in text(found["Dependence"])
+
+
+@cases("convert", {"pandas": pd.DataFrame, "arrow": pa.table})
+@pytest.mark.parametrize("family", ["DecisionTreeRegressor", "StackingRegressor"])
+def test_long_text_is_not_copied_for_each_prediction(family, convert):
+    notes = pd.array([f"n{i % 10}" * 5000 for i in range(100)], "string[pyarrow]")
+    X, y = convert({"note": notes, "size": np.arange(100.0)}), np.arange(100.0) % 10
+    model, pool = clone(FAMILIES[family]).fit(X, y), pa.default_memory_pool()
+    before = pool.total_bytes_allocated()
+    model.report(X, y)
+    assert pool.total_bytes_allocated() - before < 10 * notes.nbytes
 
 
 def test_dependence_is_the_mean_prediction_at_each_number_level_date_and_gap():

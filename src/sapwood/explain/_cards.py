@@ -63,7 +63,10 @@ def classes(subject: Subject, sample: Sample, outputs: Doubles) -> Element:
 
 def quantiles(subject: Subject, sample: Sample, outputs: Doubles) -> Element:
     below = np.average(sample.targets <= outputs, axis=0, weights=sample.weights)
-    rows = ([f"{q:g}", f"{share:.1%}"] for q, share in zip(subject.quantiles, below, strict=True))
+    labels = [f"{quantile:g}" for quantile in subject.quantiles]
+    if (targets := sample.targets.shape[1]) > 1:  # they have one quantile
+        labels = [f"{labels[0]} of target {target}" for target in range(targets)]
+    rows = ([label, f"{share:.1%}"] for label, share in zip(labels, below, strict=True))
     return _card("Coverage", None, table("figures", ["quantile", "targets at or below it"], rows))
 
 

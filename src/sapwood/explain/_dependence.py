@@ -28,11 +28,13 @@ def dependence(subject: Subject, profile: Profile, pool: Sample, base: Sample) -
     """The values come from `pool`, which the profile describes, and go to the rows of `base`."""
     known = _common_levels(profile) if isinstance(profile.column, Categories) else _spread(profile)
     donors = np.append(known, np.flatnonzero(profile.gaps)[:1])
-    tiled = base.take(np.tile(np.arange(len(base)), len(donors)))
-    values = pool.rows.values(profile.position, donors.repeat(len(base)))
-    with tiled.rows.holding(profile.position, values) as table:
-        outputs = subject.outputs(table, tiled).reshape(len(donors), len(base), -1)
-    means = np.average(outputs, axis=1, weights=base.weights)
+
+    def mean_with(donor: int) -> Doubles:
+        values = pool.rows.values(profile.position, np.full(len(base), donor))
+        with base.rows.holding(profile.position, values) as table:
+            return np.asarray(np.average(subject.outputs(table, base), 0, base.weights))
+
+    means = np.array(list(map(mean_with, donors.tolist())))
     return Dependence(
         profile, known, means[: len(known)], means[-1] if profile.gaps.any() else None
     )

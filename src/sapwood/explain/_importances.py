@@ -2,15 +2,12 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cache, partial, update_wrapper
+from functools import partial, update_wrapper
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from sklearn.metrics import get_scorer
 
-from sapwood.data._columns import Column
-from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import Doubles
 from sapwood.explain._measures import own_loss, ranking
 from sapwood.explain._rows import Places
@@ -59,17 +56,15 @@ def by_permutation(
     subject: Subject, sample: Sample, columns: Places, scoring: Any, repeats: int, seed: int
 ) -> Importances:
     """Every column meets the same shuffles, so its result does not depend on the others asked."""
+    sample = subject.coded(sample) if scoring is None else sample
     measure, loss_of = _loss(subject, sample, scoring)
     rng, rows = np.random.default_rng(seed), sample.rows
-    is_ours = scoring is None and not subject.is_stack  # so only Sapwood reads the table
-    read_once = cache(open_table(rows.table).read_column)
     rises, unshuffled = np.empty((len(columns), repeats)), loss_of(rows.table)
     for repeat in range(repeats):
         order = rng.permutation(len(rows))
         for place, column in enumerate(columns.tolist()):
             with rows.holding(column, rows.values(column, order)) as table:
-                shuffled = _rereading(table, column, read_once) if is_ours else table
-                rises[place, repeat] = loss_of(shuffled) - unshuffled
+                rises[place, repeat] = loss_of(table) - unshuffled
     return _ranked(f"{measure} when shuffled", columns, rises.mean(axis=1), rises.std(axis=1))
 
 
@@ -109,16 +104,6 @@ def _ranked(
     order = np.argsort(-means, kind="stable")
     spreads = None if spreads is None else spreads[order]
     return Importances(measure, columns[order], means[order], spreads)
-
-
-def _rereading(X: Any, column: int, read_once: Callable[[str, int], Column]) -> Table:
-    """Reads only this column afresh. Reading a frame's can take longer than the prediction."""
-    table = open_table(X)
-
-    def read(title: str, position: int) -> Column:
-        return (table.read_column if position == column else read_once)(title, position)
-
-    return replace(table, read_column=read)
 
 
 def _loss(subject: Subject, sample: Sample, scoring: Any) -> tuple[str, Callable[[Any], float]]:

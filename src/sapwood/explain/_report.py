@@ -30,7 +30,7 @@ class _Writer:
         self._subject, self._given, self._seed = subject, given, seed
         self._outputs = max(sum(map(len, subject.classes)), given.targets.shape[1])
         self._row_cells = max(given.rows.cells_per_row, self._outputs)
-        self._pool = given.at_most(self._limit(_METRIC_ROWS, self._row_cells), seed)
+        self._pool = subject.coded(given.at_most(self._limit(_METRIC_ROWS, self._row_cells), seed))
         self._table, self._by_gain = open_table(self._pool.rows.table), subject.by_gain()
 
     def report(self) -> Report:

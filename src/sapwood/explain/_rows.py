@@ -1,12 +1,14 @@
 """A copy of some rows of a table, in which one column at a time can be given other rows' values.
 
 The copy stays in the caller's own library, because a stack's members and a scorer may be anyone's.
-Values only ever move between rows, so no type has to be converted.
+Values only ever move between rows, so no type has to be converted. Where only Sapwood reads it,
+`coded` rows take its place: they are read once, and copying them copies no text.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any, Self, TypeAlias
 
 import narwhals.stable.v2 as nw
@@ -16,7 +18,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from sapwood.data._arrays import as_array
-from sapwood.data._tables import as_frame
+from sapwood.data._columns import Categories, Column
+from sapwood.data._tables import Table, as_frame, open_table
 
 Places: TypeAlias = NDArray[np.intp]
 
@@ -34,6 +37,14 @@ class Rows(ABC):
 
     def take(self, rows: Places) -> Self:
         return type(self)(self.table[rows])
+
+    def coded(self) -> "Rows":
+        table = open_table(self.table)
+        if table.matrix is not None:
+            return self
+        everything = np.arange(table.rows)
+        columns = [_taken(table.column(i), everything) for i in range(table.width)]
+        return _CodedRows(_table_of(columns, table.rows, table))
 
     @abstractmethod
     def values(self, column: int, rows: Places) -> Any:
@@ -104,6 +115,44 @@ class _FrameRows(Rows):
 
     def holding(self, column: int, values: Any) -> AbstractContextManager[Any]:
         return nullcontext(nw.from_native(self.table).with_columns(values).to_native())
+
+
+class _CodedRows(Rows):
+    """The table is a `Table`, whose columns have been read."""
+
+    def __len__(self) -> int:
+        return int(self.table.rows)
+
+    @property
+    def cells_per_row(self) -> float:
+        return float(self.table.width)
+
+    def take(self, rows: Places) -> Self:
+        columns = [self.values(column, rows) for column in range(self.table.width)]
+        return type(self)(_table_of(columns, len(rows), self.table))
+
+    def coded(self) -> Rows:
+        return self
+
+    def values(self, column: int, rows: Places) -> Column:
+        return _taken(self.table.column(column), rows)
+
+    def holding(self, column: int, values: Any) -> AbstractContextManager[Any]:
+        columns = [values if i == column else self.table.column(i) for i in range(self.table.width)]
+        return nullcontext(_table_of(columns, len(self), self.table))
+
+
+def _table_of(columns: list[Column], rows: int, like: Table) -> Table:
+    return Table(like.argument, rows, like.width, lambda _, i: columns[i], like.names)
+
+
+def _taken(column: Column, rows: Places) -> Column:
+    """Levels that these rows lack are dropped, since each prediction looks up all that are left."""
+    if isinstance(column, Categories):
+        used, places = np.unique(np.append(-1, column.codes[rows]), return_inverse=True)
+        levels = [column.levels[code] for code in used[1:].tolist()]
+        return replace(column, codes=(places[1:] - 1).astype(column.codes.dtype), levels=levels)
+    return replace(column, read=column.read(slice(0, int(rows.max()) + 1)).take(rows).take)
 
 
 def rows_of(X: Any, positions: Sequence[int]) -> Rows:

@@ -29,7 +29,9 @@ class Evidence(NamedTuple):
 def rules_table(tree: Tree, evidence: Evidence | None) -> Any:
     leaves, texts = zip(*_rules(Wording(tree)), strict=True)
     targets = zip(tree.classes, tree.winners, strict=True)
-    predictions = [labels[winners] for labels, (winners, _) in targets] or list(tree.means.T)
+    predictions = [_compact(labels)[winners] for labels, (winners, _) in targets] or list(
+        tree.means.T
+    )
     with np.errstate(divide="ignore", invalid="ignore"):
         figures = _trained(tree)
         if evidence is not None:
@@ -37,6 +39,11 @@ def rules_table(tree: Tree, evidence: Evidence | None) -> Any:
     nodes, figures = list(leaves), _by_target("prediction", predictions) | figures
     by_leaf = {name: figure[nodes] for name, figure in figures.items()}
     return table_of({"node": tree.numbers[nodes], "rule": texts} | by_leaf)
+
+
+def _compact(labels: Array) -> Array:
+    """In NumPy's own type for text, each copy of a label would be as long as the longest."""
+    return labels.astype(object) if labels.dtype.kind == "U" else labels
 
 
 def _rules(wording: Wording) -> list[tuple[int, str]]:

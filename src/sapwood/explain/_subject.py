@@ -1,6 +1,6 @@
 """Any fitted estimator, and rows to judge it on, in the one form that every explanation reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -123,6 +123,10 @@ class Subject:
             X = self.model._table(self._own[0], X)
         return rows_of(X, self.schema.positions(require_cells(open_table(X)), self.title))
 
+    def coded(self, sample: Sample) -> Sample:
+        """The same rows, in the form that is cheapest to copy and predict from many times."""
+        return replace(sample, rows=sample.rows.coded()) if _reads_alone(self.model) else sample
+
     def unlabelled(self, X: Any, sample_weight: Any) -> Sample:
         rows = self.rows(X)
         weights = read_weights(sample_weight, "sample_weight", open_table(rows.table))
@@ -189,7 +193,7 @@ class Subject:
             return [f"target {t}: {one_line(x)}" for t, c in enumerate(self.classes) for x in c]
         if self.classes:
             return list(map(one_line, self.classes[0].tolist()))
-        if self.quantiles:
+        if len(self.quantiles) == count:
             return [f"quantile {share:g}" for share in self.quantiles]
         if count > 1:
             return [f"target {t}" for t in range(count)]
@@ -202,6 +206,14 @@ def _own_models(model: Any) -> list[TreeEstimator]:
         return [model]
     members = model.estimators_ if getattr(model, "_family", None) == "stacking" else []
     return [each for member in members for each in _own_models(member)]
+
+
+def _reads_alone(model: Any) -> bool:
+    """Whether no other library sees the table that the model is given."""
+    if isinstance(model, TreeEstimator):
+        return True
+    is_stack = getattr(model, "_family", None) == "stacking"
+    return is_stack and not model.passthrough and all(map(_reads_alone, model.estimators_))
 
 
 def _schema_of_names(stack: Any) -> Schema:
