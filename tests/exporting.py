@@ -1,10 +1,12 @@
 """Runs each exported format in its own engine, on rows that probe every split.
 
-A runner gives a model's labels, or None, and its probabilities or predictions as one matrix.
+A runner gives a model's labels, or None, and its probabilities or predictions as one matrix. Its
+`offset` is by row and raw score.
 """
 
 import json
 import math
+from decimal import Decimal
 from fractions import Fraction
 
 import duckdb
@@ -23,7 +25,7 @@ TIMES = ("timestamp", "zoned_timestamp", "duration")
 
 
 def raw_values(column):
-    """As Python's own values, with None for a gap and nanoseconds for a time."""
+    """As Python's own values, with None for a gap, nanoseconds for a time and text for bytes."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = pd.Series(column.array.categories.take(column.cat.codes)).mask(
             column.isna().values
@@ -32,7 +34,9 @@ def raw_values(column):
         tick = int(np.timedelta64(1, column.dt.unit) / np.timedelta64(1, "ns"))
         values = [x * tick for x in column.array.view("i8").tolist()]
     else:
-        values = column.astype(object).tolist()
+        values = [x.decode(errors="backslashreplace") if type(x) is bytes else x for x in column]
+        values = [x.item() if isinstance(x, np.generic) else x for x in values]
+        values = [float(x) if isinstance(x, Decimal) else x for x in values]
     return [None if gap else x for x, gap in zip(values, column.isna(), strict=True)]
 
 
@@ -56,13 +60,15 @@ def read(feature, value):
     return float(value - int(feature["origin"]))
 
 
-def run_onnx(model, X):
+def run_onnx(model, X, offset=None):
     exported = to_onnx(model)
     onnx.checker.check_model(exported, full_check=True)
     options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
+    options.intra_op_num_threads = 2  # which changes the order in which a node adds its trees
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(exported.SerializeToString(), options)
     inputs = session.get_inputs()
+    last = None if offset is None else inputs.pop()
     if len(inputs[0].shape) == 2:
         feed = {inputs[0].name: np.asarray(X, float)}
     else:
@@ -71,13 +77,15 @@ def run_onnx(model, X):
         for given, values in zip(inputs, columns_of(X), strict=True):
             gap, dtype = gaps[given.type[len("tensor(") : -1]]
             feed[given.name] = np.array([gap if x is None else x for x in values], dtype)
+    if last:
+        feed[last.name] = offset.reshape(-1, *last.shape[1:])
     outputs = session.run(None, feed)
     if not is_classifier(model):
         return None, outputs[0]
     return as_objects(outputs[::2]), np.hstack(outputs[1::2])
 
 
-def run_treelite(model, X):
+def run_treelite(model, X, offset=None):
     exported = treelite.Model.deserialize_bytes(to_treelite(model).serialize_bytes())
     columns = zip(exported.attributes["features"], columns_of(X), strict=True)
     matrix = np.array([[read(feature, x) for x in values] for feature, values in columns], float)
@@ -118,18 +126,24 @@ def query(sql, **tables):
         return pd.DataFrame(result.fetchall(), columns=names, dtype=object)
 
 
-def run_sql(model, X):
-    result = query(to_sql(model), data=arrow_table(X))
+def run_sql(model, X, offset=None):
+    table, names = arrow_table(X), []
+    for column in () if offset is None else offset.T:
+        names.append(f"offset {len(names)}")
+        table = table.append_column(names[-1], [column])
+    result = query(to_sql(model, offset=names), data=table)
     predictions, probabilities = (result.filter(regex=x).values for x in ("^pred", "^prob"))
     if is_classifier(model):
         return predictions, probabilities.astype(float)
     return None, predictions.astype(float)
 
 
-def run_json(model, X):
+def run_json(model, X, offset=None):
     """Follows docs/exporting.md, and uses nothing of Sapwood's."""
     document = strict_json(to_json(model))
-    outputs = np.array([answer(document, list(row)) for row in zip(*columns_of(X), strict=True)])
+    offsets = offset if document["needs_offset"] else np.zeros(len(X))
+    rows = zip(offsets, *columns_of(X), strict=True)
+    outputs = np.array([answer(document, row, own) for own, *row in rows])
     if not is_classifier(model) or document["link"] == "logistic_each":
         return None, outputs
     blocks = []
@@ -149,8 +163,8 @@ def strict_json(text):
     return json.loads(text, parse_constant=refuse)
 
 
-def answer(model, row):
-    scores = np.array(model["base_scores"])
+def answer(model, row, offset=0):
+    scores = np.array(model["base_scores"]) + offset
     if model["parts"]:
         return scores + answer_of_parts(model, row)
     values = [read(feature, x) for feature, x in zip(model["features"], row, strict=True)]
@@ -159,11 +173,7 @@ def answer(model, row):
             own["by_cell"] = dict(zip(map(tuple, own["cells"]), own["figures"], strict=True))
         cell = tuple(0 if values[i] is None else values[i] + 1 for i in own["columns"])
         values += own["by_cell"].get(cell, own["other"])
-    each = np.zeros((len(model["trees"]), len(scores)))
-    for out, tree in zip(each, model["trees"], strict=True):
-        found = walk(tree["nodes"], values)
-        out[tree["first_output"] :][: len(found)] = found
-    scores = scores + blend(model, each, np.array([tree["weight"] for tree in model["trees"]]))
+    scores = scores + blend(model, [list(walk(x, values, len(scores))) for x in model["trees"]])
     for slopes, value in zip(model["slopes"], values, strict=False):
         scores += np.multiply(slopes, np.clip(value or 0, -1e150, 1e150))
     count = len(scores)
@@ -185,27 +195,31 @@ def answer_of_parts(model, row):
             answer(part["model"], [row[i + x] for i in part["inputs"]]) for x in part["offsets"]
         ]
         pools = np.array(part["pools"])
-        answers.append(np.hstack([np.array(windows)[pools == x].mean(0) for x in np.unique(pools)]))
+        by_pool = (np.array(windows)[pools == x] for x in np.unique(pools))
+        answers.append(np.hstack([sum(own / len(own)) for own in by_pool]))
         row = row + answers[-1].tolist()
     count = model["averaged_parts"]
-    return np.mean(answers[-count:], axis=0) if count else np.hstack(answers)
+    return sum(answers[-count:]) / count if count else np.hstack(answers)
 
 
-def walk(nodes, values):
-    total, pending = 0, [(nodes[0], 1.0)]
+def walk(tree, values, outputs):
+    """What each node at which some of the row ends adds to the outputs."""
+    nodes = tree["nodes"]
+    pending = [(nodes[0], 1.0)]
     while pending:
         node, share = pending.pop()
         placed = (branch_of(rule, values[rule["feature"]]) for rule in node.get("rules", []))
         branch = next((x for x in placed if x is not None), node.get("unplaced", "stop"))
         if branch == "stop":
-            total = total + share * np.array(node["values"])
+            term = np.zeros(outputs)
+            term[tree["first_output"] :][: len(node["values"])] = node["values"]
+            yield share * term
         elif branch == "share":
             children = [nodes[child] for child in node["children"]]
-            whole = sum(child["weight"] for child in children)
+            whole = np.cumsum([child["weight"] for child in children])[-1]
             pending += [(child, share * (child["weight"] / whole)) for child in children[::-1]]
         else:
             pending.append((nodes[node["children"][branch]], share))
-    return total
 
 
 def branch_of(rule, value):
@@ -217,16 +231,20 @@ def branch_of(rule, value):
     return dict(zip(rule["levels"], rule["branches"], strict=True)).get(value, rule["others"])
 
 
-def blend(model, each, weights):
-    if model["blend"] == "sum":
-        return each.sum(axis=0)
+def blend(model, terms_by_tree):
+    weights = [tree["weight"] for tree in model["trees"]]
     if model["blend"] == "median":
-        order = each[:, 0].argsort()
-        return each[order[weights[order].cumsum() >= weights.sum() / 2][0]]
+        pairs = sorted((x.item(), y) for (x,), y in zip(terms_by_tree, weights, strict=True))
+        below = np.cumsum([weight for _, weight in pairs])
+        return pairs[np.argmax(below >= below[-1] / 2)][0]
+    terms = [term for own in terms_by_tree for term in own]
     if model["blend"] == "vote":
-        ends = np.cumsum([len(target["labels"]) for target in model["classes"]])
-        each = np.hstack([np.eye(x.shape[1])[x.argmax(1)] for x in np.hsplit(each, ends[:-1])])
-    return weights @ each / weights.sum()
+        ends = np.cumsum([len(target["labels"]) for target in model["classes"]])[:-1]
+        terms = [
+            weight * np.hstack([np.eye(len(x))[x.argmax()] for x in np.split(sum(own), ends)])
+            for own, weight in zip(terms_by_tree, weights, strict=True)
+        ]
+    return sum(terms) if model["blend"] == "sum" else sum(terms) / np.cumsum(weights)[-1]
 
 
 RUNNERS = {"onnx": run_onnx, "treelite": run_treelite, "sql": run_sql, "json": run_json}
@@ -236,17 +254,14 @@ def as_objects(columns):
     return np.column_stack([np.asarray(column).astype(object) for column in columns])
 
 
-def assert_agrees(run, model, X, atol=1e-12):
-    labels, outputs = run(model, X)
-    method = "predict_proba" if is_classifier(model) else "predict"
-    wanted = getattr(model, method)(X)
+def assert_agrees(run, model, X, exactly=False, **offset):
+    """Labels must be equal even where classes tie. `exactly` asks for every bit of the numbers."""
+    labels, outputs = run(model, X, **offset)
+    wanted = (model.predict_proba if is_classifier(model) else model.predict)(X, **offset)
     wanted = np.hstack(wanted) if isinstance(wanted, list) else np.reshape(wanted, (len(X), -1))
-    np.testing.assert_allclose(outputs, wanted, rtol=1e-11, atol=atol)
+    np.testing.assert_allclose(outputs, wanted, *((0, 0) if exactly else (1e-11, 1e-12)))
     if labels is not None:
-        # Rounding may settle it if the two best classes are all but level; but not if they tie.
-        gaps = np.diff(np.sort(wanted, axis=1)[:, -2:], axis=1).sum(axis=1)
-        clear = (gaps > 1e-12) | (outputs == wanted).all(axis=1)
-        np.testing.assert_array_equal(labels[clear], as_objects([model.predict(X)])[clear])
+        np.testing.assert_array_equal(labels, as_objects([model.predict(X, **offset)]))
 
 
 def thresholds_of(model, columns):
@@ -264,7 +279,7 @@ def thresholds_of(model, columns):
 
 
 def probes(model, X):
-    """Some of X; rows at and beside every threshold; and rows with gaps and unseen levels."""
+    """Some of X; rows at and beside every threshold; and new rows with gaps and unseen levels."""
     rng, frame = np.random.default_rng(0), pd.DataFrame(X).reset_index(drop=True)
     document = strict_json(to_json(model))
     numbers = [
@@ -273,9 +288,11 @@ def probes(model, X):
     ]
     edits = [[] for _ in numbers]
     for column, threshold, origin in sorted(thresholds_of(document, range(len(numbers)))):
-        if frame.dtypes.iloc[column].kind == "f":
-            values = [np.nextafter(threshold, -np.inf), threshold, np.nextafter(threshold, np.inf)]
-        elif frame.dtypes.iloc[column].kind != "b" and math.isfinite(threshold):
+        if (dtype := frame.dtypes.iloc[column]).kind == "f":
+            with np.errstate(over="ignore"):
+                at = dtype.type(threshold)
+                values = [np.nextafter(at, dtype.type(x)) for x in (-np.inf, at, np.inf)]
+        elif dtype.kind in "iumM" and math.isfinite(threshold):
             step = max(int(math.ulp(threshold)), 1)
             values = [origin + math.floor(Fraction(threshold)) + i * step for i in (-1, 0, 1)]
         else:
@@ -287,11 +304,12 @@ def probes(model, X):
     pieces = [frame[:100]]
     for column, changes in enumerate(edits):
         dtype = frame.dtypes.iloc[column]
-        if document["features"][column]["kind"] in ("text", "number_category"):
-            if isinstance(dtype, pd.CategoricalDtype) or dtype.kind in "mM":
-                continue
-            unseen = "unseen" if dtype.kind in "OT" else 77
-            changes += [(row, unseen) for row in rng.integers(0, len(frame), 10)]
+        if isinstance(dtype, pd.CategoricalDtype):
+            changes += [(rng.integers(len(frame)), level) for level in dtype.categories]
+        elif document["features"][column]["levels"] and dtype.kind not in "mM":
+            known = frame.iloc[:, column].dropna().iloc[0]
+            unseen = known * 3 + known if isinstance(known, str | bytes) else type(known)(77)
+            changes += [(row, unseen or "unseen") for row in rng.integers(0, len(frame), 10)]
         elif dtype.kind == "f":
             changes += [(row, x) for row in range(3) for x in (-np.inf, np.inf)]
         if changes:
@@ -299,8 +317,8 @@ def probes(model, X):
             piece = frame.iloc[list(rows)].reset_index(drop=True)
             piece.isetitem(column, pd.Series(values).astype(dtype))
             pieces.append(piece)
-    some = frame.iloc[rng.integers(0, len(frame), 100)].reset_index(drop=True)
-    gaps = rng.random(some.shape) < np.linspace(0.1, 1, 100)[:, None]
+    some = frame.apply(lambda x: x.take(rng.integers(0, len(x), 100)).reset_index(drop=True))
+    gaps = rng.random(some.shape) < np.linspace(0, 1, 100)[:, None]
     can_be_missing = [not isinstance(x, np.dtype) or x.kind not in "biu" for x in frame.dtypes]
     rows = pd.concat([*pieces, some.mask(gaps & can_be_missing)], ignore_index=True)
     return rows if isinstance(X, pd.DataFrame) else rows.to_numpy()

@@ -1,7 +1,11 @@
 """Awkward values, names and shapes of tree; limits; and mistakes in the call."""
 
+import sqlite3
 import sys
+from contextlib import closing
+from decimal import Decimal
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -30,6 +34,14 @@ NASTY = [
     "v1",
     " a",
 ]
+BYTES = [b"", b"'\"\\\0\n", b"\\xC3\\xA9", b"\xc3\\xa9A", b"\xe9", b"\xe5\xb9", b"\xed\xa0\x80"]
+BYTES += [
+    b"\xc0\x80",
+    b"\xe0\x80\x80",
+    b"\xf4\x90\x80\x80",
+    *(x.encode() for x in "éÉ年😀"),
+    b"a\xffA",
+]
 SECOND = pd.Timestamp("2024-03-01 12:00").as_unit("ns")
 COLUMNS = {name: pd.Series(values) for name, values in DISTINCT_VALUES.items()} | {
     "infinite objects": pd.Series([-np.inf, np.inf, None], dtype=float),
@@ -44,6 +56,8 @@ COLUMNS = {name: pd.Series(values) for name, values in DISTINCT_VALUES.items()} 
     "singles": pd.Series([0.1, np.nextafter(*np.float32([0.1, 1])), 3], dtype="float32"),
     "text": pd.Series([*NASTY, None]),
     "much text": pd.Series([*NASTY, *map(str, range(80)), None]),
+    "bytes": pd.Series([*BYTES, None]),
+    "many bytes": pd.Series([*BYTES, *(bytes([0xC0 + i // 2, 0x8F + i, 0xBF]) for i in range(99))]),
     "declared text": pd.Series(["b", "a", None], dtype=pd.CategoricalDtype(["b", "c", "a"])),
     "numbered": pd.Series([-0.0, 0.1, 1 / 3, 1e22, np.inf, None], dtype="category"),
     "many numbered": pd.Series([-0.0, *np.arange(1, 80) / 7], dtype="category"),
@@ -69,7 +83,7 @@ def test_values_that_the_model_tells_apart_stay_apart(name, run):
         with pytest.raises(ValueError, match=r"'x' has values that are beyond.*to_sql"):
             to_onnx(model)
     else:
-        assert_agrees(run, model, X, atol=0)
+        assert_agrees(run, model, X, exactly=True)
 
 
 @every_form
@@ -171,12 +185,39 @@ def test_sql_reads_dates_times_of_day_and_decimals():
         assert query(setup + to_sql(model))["prediction"].tolist() == [3, 4]
 
 
+def test_sql_rounds_a_long_decimal_once():
+    prices = [Decimal(cents) / 100 for cents in range(100, 160)]
+    table = pa.table({"x": pa.array(prices, pa.decimal128(38, 18))})
+    model = sw.DecisionTreeRegressor(categorical_features=["x"]).fit(table, range(60))
+    assert query(to_sql(model), data=table)["prediction"].tolist() == model.predict(table).tolist()
+
+
+def test_sqlite_which_would_misread_a_query_cannot_run_one():
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.execute("CREATE TABLE data AS SELECT 0 AS x0")
+        for values in ([0, 0], [0, np.nan], [0, np.inf], [2**60, 2**60 + 1], ["a", "b"]):
+            model = sw.DecisionTreeRegressor().fit(np.array(values)[:, None], [0, 1])
+            with pytest.raises(sqlite3.OperationalError, match=r"token|syntax"):
+                database.execute(to_sql(model))
+
+
+def test_sql_needs_an_offset_for_each_raw_score_and_each_row():
+    X = pd.DataFrame({"x": [0.0, 1, 2], "start": [0, np.nan, 0]})
+    model = sw.GradientBoostingClassifier(n_estimators=1).fit(X, [0, 1, 2], offset=np.eye(3))
+    for offset in ((), "start"):
+        with pytest.raises(ValueError, match="offset must name its 3 columns"):
+            to_sql(model, offset=offset)
+    with pytest.raises(duckdb.InvalidInputException, match="offset 'start' is missing"):
+        query(to_sql(model, offset=["x", "start", "x"]), data=X)
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ({"table": ""}, "must not be empty"),
         ({"table": []}, "table is .., but"),
         ({"table": None}, "table is None, but"),
+        ({"offset": "a"}, "fitted without one"),
         ({"keep": [1]}, "keep is .1., but"),
         ({"keep": ["Prediction"]}, "keep has 'Prediction'"),
         ({"keep": ["id", "ID"]}, "keep has 'id'"),
@@ -261,6 +302,11 @@ def test_onnx_has_the_documented_inputs_outputs_and_operator_set():
         ("X", 2),
         ("prediction", 2),
     ]
+    booster = sw.GradientBoostingRegressor(n_estimators=1)
+    booster.fit(pd.DataFrame({"offset": [0, 1]}), [0, 1], offset=[1, 0])
+    assert signature(booster) == [("offset", 1), ("offset_", 1), ("prediction", 2)]
+    booster.fit(np.eye(2), np.eye(2), offset=np.eye(2))
+    assert signature(booster) == [("X", 2), ("offset", 2), ("prediction", 2)]
     model = named(["a", "label"])[0]
     assert signature(model) == [("a", 1), ("label", 1), ("label_", 1), ("probabilities", 2)]
     exported = to_onnx(model)

@@ -1,6 +1,12 @@
-"""Every family gives the same answers in onnxruntime, Treelite and DuckDB, and from its JSON."""
+"""Every export gives `predict`'s answers in its own engine, or names what its format lacks.
 
+A seed draws a family's settings, the kinds of its columns, and its target. Half the tables are
+small and balanced, with next to nothing to learn, so that classes tie.
+"""
+
+from decimal import Decimal
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -12,46 +18,50 @@ from exporting import RUNNERS, assert_agrees, probes, strict_json
 from sapwood.interop import to_json
 
 
-def table(rows=300):
-    """Every kind of column, with gaps, and a signal to which they all add."""
-    rng = np.random.default_rng(0)
-    size, town, shop = rng.normal(size=rows), rng.integers(0, 5, rows), rng.integers(0, 70, rows)
-    day, serial, flag = rng.integers(0, 9, rows), rng.integers(0, 4, rows), rng.random(rows) < 0.5
-    code = rng.integers(0, 3, rows)
-    X = pd.DataFrame(
-        {
-            "size": size.round(1),
-            "twin": (rng.normal(0, 0.3, rows) - size).round(1),
-            "town": np.array(["Ayr", "O'Bath", "", "年", "ayr"])[town],
-            "shop": [f"shop {x}" for x in shop],
-            "zip": np.array([-3, 0.1, 5e6])[code],
-            "day": pd.to_datetime(1_700_000_000 * 10**9 + day * 86_400 * 10**9 + 1),
-            "serial": pd.array(2**60 + serial, "Int64"),
-            "flag": pd.array(flag, "boolean"),
-        }
-    )
-    signal = size + town % 2 + (shop % 3) / 2 + (code == 1) + (day > 4) + serial / 2 + flag
-    return X.mask(rng.random(X.shape) < 0.08), signal - signal.mean()
+def picked(values, dtype=None):
+    return lambda codes: pd.Series(values, dtype=dtype).take(codes % len(values))
 
 
-X, SIGNAL = table()
-THIRDS = np.digitize(SIGNAL, [-0.7, 0.7])
-TARGETS = {
-    "number": SIGNAL,
-    "count": np.exp(SIGNAL / 2).round(),
-    "numbers": np.column_stack([SIGNAL, SIGNAL**2]),
-    "two": SIGNAL > 0,
-    "three": np.array(["low", "it's", "high"])[THIRDS],
-    "declared": pd.Series(pd.Categorical.from_codes(THIRDS, ["z", "a", "m"])),
-    "labels": np.column_stack([SIGNAL > 0, THIRDS == 1, THIRDS == 2]).astype(int),
-    "targets": np.column_stack([SIGNAL > 0, THIRDS * 5]),
-    "grade": THIRDS,
+GRADES = pd.CategoricalDtype(["poor", "fair", "unused", "good", "fine", "best", "beyond"], True)
+
+# Each makes a column from whole numbers.
+NUMERIC = {
+    "size": lambda codes: pd.Series(codes / 10 - 0.2),
+    "single": lambda codes: pd.Series(codes / 3, dtype="float32"),
+    "price": lambda codes: pd.Series([Decimal(code) / 100 for code in codes.tolist()]),
+    "serial": lambda codes: pd.Series(2**60 + codes, dtype="Int64"),
+    "flag": picked([False, True], "boolean"),
+    "day": lambda codes: pd.Series(pd.to_datetime(17 * 10**17 + codes * 86_400 * 10**9 + 1)),
+    "zoned": lambda codes: pd.Series(pd.to_datetime(codes * 1000, unit="us", utc=True)),
+    "wait": lambda codes: pd.Series(pd.to_timedelta(codes - 2, "s")),
 }
-FEW, C45 = {"n_estimators": 4}, sw.C45Classifier(min_samples_leaf=4)
-SMALL = FEW | {"max_depth": 4}
-BOOSTED = SMALL | {"min_samples_leaf": 5, "learning_rate": 0.5}
-COUNTED = BOOSTED | {"category_statistics": True, "n_estimators": 8}
-SHARES, MEDIAN, PARTS = "share a row among branches", "weighted median", "outputs of others"
+CATEGORICAL = {
+    "town": picked(["Ayr", "O'Bath", "", "年", "ayr"]),
+    "shop": lambda codes: pd.Series([f"shop {code}" for code in codes]),
+    "blob": picked([b"a", "thé".encode(), b"th\xe9", b"\\'", b"\0"], object),
+    "zip": picked([-3, 0.1, 5e6, 0], "category"),
+    "grade": picked(["poor", "fair", "good", "fine", "best"], GRADES),
+    "stars": picked([5, 4, 2, 1], pd.CategoricalDtype([5, 4, 3, 2, 1], True)),
+}
+KINDS = NUMERIC | CATEGORICAL
+
+# Each makes a target from a signal, and from the third of it that each row is in.
+TARGETS = {
+    "number": lambda signal, _: signal,
+    "count": lambda _, third: third + 1.0,
+    "numbers": lambda signal, third: np.column_stack([signal, third]),
+    "two": lambda signal, _: signal > np.median(signal),
+    "three": lambda _, third: np.array(["low", "it's", "high"])[third],
+    "declared": lambda _, third: pd.Series(pd.Categorical.from_codes(third, ["z", "a", "m"])),
+    "labels": lambda signal, third: np.column_stack([signal > 0, third == 1]).astype(int),
+    "targets": lambda signal, third: np.column_stack([signal > 0, third * 5]),
+}
+CLASSES, NUMBERS = ["two", "three", "declared"], ["number", "numbers"]
+
+FEW = {"n_estimators": 4}
+BOOSTED = FEW | {"max_depth": 4, "min_samples_leaf": 3, "learning_rate": 0.5}
+C45, UNPRUNED = sw.C45Classifier(), sw.C45Classifier(prune=False)
+CHAID = {"min_samples_split": 6, "min_samples_leaf": 2, "alpha_split": 0.9}
 
 
 def regressor(**settings):
@@ -62,90 +72,139 @@ def classifier(**settings):
     return sw.GradientBoostingClassifier(**BOOSTED | settings)
 
 
-# An estimator, its target, and what Treelite lacks for it, if anything.
-MODELS = {
-    "boosted": (regressor(), "number"),
-    "symmetric": (regressor(grow_policy="symmetric"), "number"),
-    "dart": (regressor(booster="dart"), "number"),
-    "exact": (regressor(split_method="exact"), "number"),
-    "poisson": (regressor(loss="poisson"), "count"),
-    "quantile": (regressor(loss="quantile", quantile=[0.3]), "number"),
-    "quantiles": (regressor(loss="quantile", quantile=[0.45, 0.5, 0.55]), "number", "in order"),
-    "boosted targets": (regressor(), "numbers"),
-    "logistic": (classifier(), "two"),
-    "softmax": (classifier(), "three"),
-    "multilabel": (classifier(), "labels"),
-    "ranker": (sw.GradientBoostingRanker(**BOOSTED), "grade"),
-    "statistics": (regressor(**COUNTED), "number"),
-    "statistics of classes": (classifier(**COUNTED), "three"),
-    "linear": (sw.GradientBoostingRegressor(booster="linear", **FEW), "number", "linear terms"),
-    "linear softmax": (sw.GradientBoostingClassifier(booster="linear", **FEW), "three", "linear"),
-    "id3": (sw.ID3Classifier(), "declared"),
-    "c45": (C45, "declared", SHARES),
-    "unpruned c45": (sw.C45Classifier(prune=False), "two", SHARES),
-    "chaid": (sw.CHAIDClassifier(min_samples_split=10, min_samples_leaf=3), "three"),
-    "chaid regressor": (sw.CHAIDRegressor(min_samples_split=10, min_samples_leaf=3), "number"),
-    "cart": (sw.DecisionTreeClassifier(), "three"),
-    "cart targets": (sw.DecisionTreeClassifier(max_depth=5), "targets"),
-    "cart numbers": (sw.DecisionTreeRegressor(max_depth=5), "numbers"),
-    "surrogates": (sw.DecisionTreeRegressor(max_surrogates=3, max_depth=5), "number"),
-    "surrogate classes": (sw.DecisionTreeClassifier(max_surrogates=1, max_depth=7), "three"),
-    "forest": (sw.RandomForestClassifier(**FEW), "three"),
-    "forest regressor": (sw.RandomForestRegressor(**SMALL), "number"),
-    "forest vote": (sw.RandomForestClassifier(voting="hard", **SMALL), "three"),
-    "forest vote on targets": (sw.RandomForestClassifier(voting="hard", **SMALL), "targets"),
-    "extra trees": (sw.ExtraTreesClassifier(**SMALL), "two"),
-    "bagged c45": (sw.BaggingClassifier(C45, max_features=0.7, **FEW), "three", SHARES),
-    "adaboost": (sw.AdaBoostClassifier(n_estimators=40), "three"),
-    "adaboost of two": (sw.AdaBoostClassifier(n_estimators=10), "two"),
-    "adaboost of c45": (sw.AdaBoostClassifier(C45, **FEW), "three", SHARES),
-    "adaboost regressor": (sw.AdaBoostRegressor(n_estimators=7), "number", MEDIAN),
-    "deep forest": (sw.DeepForestClassifier(n_estimators=2, n_forests=2), "three", PARTS),
+BOOSTING = [
+    {},
+    {"grow_policy": "symmetric"},
+    {"booster": "dart"},
+    {"split_method": "exact"},
+    {"category_statistics": True, "n_estimators": 8},
+]
+CART = [{}, {"max_depth": 3}, {"max_surrogates": 3, "max_depth": 4}, {"splitter": "random"}]
+FOREST = [{"max_depth": 3}, {"min_samples_leaf": 3}]
+
+# An estimator, the settings to draw from, and the targets.
+FAMILIES = {
+    "boosted regressor": (regressor(), BOOSTING, NUMBERS),
+    "boosted classifier": (classifier(), BOOSTING, ["two", "three", "declared"]),
+    "boosted labels": (classifier(), BOOSTING, ["labels"]),
+    "statistics": (regressor(), BOOSTING[-1:], NUMBERS),
+    "log link": (regressor(), [{"loss": x} for x in ("poisson", "gamma", "tweedie")], ["count"]),
+    "quantile": (regressor(loss="quantile", quantile=0.3), BOOSTING, NUMBERS),
+    "quantiles": (regressor(loss="quantile", quantile=[0.45, 0.5, 0.55]), BOOSTING, ["number"]),
+    "ranker": (sw.GradientBoostingRanker(**BOOSTED), BOOSTING, ["count"]),
+    "linear regressor": (sw.GradientBoostingRegressor(booster="linear", **FEW), [{}], NUMBERS),
+    "linear classifier": (sw.GradientBoostingClassifier(booster="linear", **FEW), [{}], CLASSES),
+    "id3": (sw.ID3Classifier(), [{}], CLASSES),
+    "c45": (C45, [{}, {"min_samples_leaf": 4}], CLASSES),
+    "unpruned c45": (UNPRUNED, [{}, {"min_samples_leaf": 1}], CLASSES),
+    "chaid classifier": (sw.CHAIDClassifier(**CHAID), [{}, {"max_depth": 2}], CLASSES),
+    "chaid regressor": (sw.CHAIDRegressor(**CHAID), [{}, {"max_depth": 2}], ["number"]),
+    "cart classifier": (sw.DecisionTreeClassifier(), CART, [*CLASSES, "targets"]),
+    "cart regressor": (sw.DecisionTreeRegressor(), CART, NUMBERS),
+    "surrogates": (sw.DecisionTreeClassifier(), CART[2:3], CLASSES),
+    "forest": (sw.RandomForestClassifier(7), FOREST, [*CLASSES, "targets"]),
+    "forest vote": (sw.RandomForestClassifier(4, voting="hard"), FOREST, [*CLASSES, "targets"]),
+    "forest regressor": (sw.RandomForestRegressor(4), FOREST, NUMBERS),
+    "extra trees": (sw.ExtraTreesClassifier(7), FOREST, CLASSES),
+    "bagged c45": (sw.BaggingClassifier(UNPRUNED, 3), [{}, {"max_features": 0.7}], CLASSES),
+    "adaboost": (sw.AdaBoostClassifier(), [{"n_estimators": x} for x in (10, 40)], CLASSES),
+    "adaboost of c45": (sw.AdaBoostClassifier(**FEW), [{"estimator": UNPRUNED}], CLASSES),
+    "adaboost regressor": (sw.AdaBoostRegressor(n_estimators=7), [{"loss": "square"}], ["number"]),
+    "deep forest": (sw.DeepForestClassifier(n_estimators=2, n_forests=2), [{}], CLASSES),
     "stack": (
         sw.StackingClassifier([("c45", C45), ("boosted", classifier())], cv=2),
-        "three",
-        PARTS,
+        [{}],
+        CLASSES,
     ),
-    "stack with passthrough": (
-        sw.StackingRegressor(
-            [("boosted", regressor(**COUNTED))], regressor(), cv=2, passthrough=True
-        ),
-        "number",
-        PARTS,
+    "stack of regressors": (
+        sw.StackingRegressor([("boosted", regressor())], regressor(), cv=2),
+        [{"passthrough": True}],
+        ["number"],
     ),
 }
+ONLY_KINDS = {
+    "id3": CATEGORICAL,
+    "statistics": CATEGORICAL,
+    "stack of regressors": ["size", "single", "serial", "day", "town", "shop"],
+}
+SEEDS = range(2)
+
+
+def table(rng, kinds, is_balanced):
+    """Columns of some of these kinds, with gaps, and a signal."""
+    rows, names = (36 if is_balanced else 150), rng.choice(list(kinds), 4, replace=False)
+    codes = {x: rng.integers(0, 70 if x == "shop" and not is_balanced else 5, rows) for x in names}
+    if is_balanced:
+        codes = {name: rng.permutation(rows) % rng.choice([3, 6]) for name in names}
+    X = pd.DataFrame({name: KINDS[name](x).reset_index(drop=True) for name, x in codes.items()})
+    signal = rng.normal(0, 0.3, rows) + sum(x % 5 + x % 2 for x in codes.values()) * ~is_balanced
+    gaps = rng.random(X.shape) < rng.choice([0, 0.1])
+    return X, gaps, signal - np.median(signal)
 
 
 @cache
-def fitted(name):
-    model, y = clone(MODELS[name][0]), TARGETS[MODELS[name][1]]
-    more = {"qid": np.arange(len(y)) % 10} if name == "ranker" else {}
-    rows, known = X, X
-    if name == "id3":
-        rows = X[["town", "shop", "zip"]]
-        known = rows.fillna({"town": "Ayr", "shop": "shop 0", "zip": -3})
-    if "categorical_features" in model.get_params():
-        model.set_params(categorical_features=["zip"])
-    model.fit(known, y, **more)
-    return model, probes(model, rows)
+def drawn(family, seed):
+    """A fitted model, rows that probe it, and any offset for them."""
+    rng = np.random.default_rng([seed, *family.encode()])
+    model, settings, targets = FAMILIES[family]
+    model = clone(model).set_params(**rng.choice(settings))
+    kinds = ONLY_KINDS.get(family, KINDS)
+    X, gaps, signal = table(rng, kinds, np.bool_(seed % 2))
+    y = TARGETS[rng.choice(targets)](signal, signal.argsort().argsort() * 3 // len(X))
+    X = X if family == "id3" else X.mask(gaps)
+    more = {"qid": np.arange(len(X)) % 4} if family == "ranker" else {}
+    if rng.random() < 0.3 and "stack" not in family:
+        more["sample_weight"] = rng.choice([0.7, 1, 3], len(X))
+    model.fit(X, y, **more)
+    if not type(model).__name__.startswith("GradientBoosting") or rng.random() < 0.6:
+        return model, probes(model, X), {}
+    scores = len(strict_json(to_json(model))["base_scores"])
+    model.fit(X, y, offset=rng.normal(size=(len(X), scores)), **more)
+    rows = probes(model, X)
+    return model, rows, {"offset": rng.normal(size=(len(rows), scores))}
 
 
-@pytest.mark.parametrize("form", RUNNERS)
-@pytest.mark.parametrize("name", MODELS)
-def test_an_export_agrees_at_and_beside_every_threshold_or_says_what_it_lacks(name, form):
-    model, rows = fitted(name)
-    if form == "treelite" and MODELS[name][2:]:
-        with pytest.raises(ValueError, match=f"{MODELS[name][2]}.*to_onnx or to_sql"):
-            RUNNERS[form](model, rows)
-    else:
-        assert_agrees(RUNNERS[form], model, rows)
+def lacked_by_treelite(document):
+    """The first that applies, in the words of its refusal."""
+    nodes = (node for tree in document["trees"] for node in tree["nodes"])
+    lacks = {
+        "offset": document["needs_offset"],
+        "outputs of others": document["parts"],
+        "linear terms": np.any(document["slopes"]) or not document["trees"],
+        "weighted median": document["blend"] == "median",
+        "quantiles in order": document["link"] == "sorted" and document["base_scores"][1:],
+        "share a row": any(node.get("unplaced") == "share" for node in nodes),
+    }
+    return next((words for words, applies in lacks.items() if applies), None)
 
 
-def test_those_models_have_every_kind_of_node_link_and_blend():
+@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("family", FAMILIES)
+def test_every_export_equals_predict_or_says_what_it_lacks(family, seed):
+    model, rows, offset = drawn(family, seed)
+    document = strict_json(to_json(model))
+    # Only the last bit of a tie's shares picks its label.
+    exactly = is_classifier(model) and document["link"] == "identity" and family != "stack"
+    for form, run in RUNNERS.items():
+        if form == "treelite" and (lack := lacked_by_treelite(document)):
+            with pytest.raises(ValueError, match=f"{lack}.*to_onnx or to_sql"):
+                run(model, rows)
+        else:
+            assert_agrees(run, model, rows, exactly, **offset)
+    if hasattr(model, "rules"):
+        rules, whole = model.rules().set_index("node").filter(regex="^prediction"), rows.dropna()
+        nodes = model.apply(whole)
+        has_rule = np.isin(nodes, rules.index)
+        wanted = model.predict(whole[has_rule]).reshape(has_rule.sum(), -1)
+        np.testing.assert_array_equal(rules.loc[nodes[has_rule]], wanted)
+
+
+def test_those_models_have_every_kind_of_column_node_link_and_blend():
     seen = set()
-    for name in MODELS:
-        model = strict_json(to_json(fitted(name)[0]))
-        seen |= {model["link"], model["blend"]}
+    for family, seed in product(FAMILIES, SEEDS):
+        model = strict_json(to_json(drawn(family, seed)[0]))
+        seen |= {model["link"], model["blend"], ("offset", model["needs_offset"])}
+        seen |= {feature["name"] for feature in model["features"]}
         width = len(model["features"])
         for node in (x for tree in model["trees"] for x in tree["nodes"] if "rules" in x):
             rule, ways = node["rules"][-1], "multiway" if node["children"][2:] else "binary"
@@ -161,7 +220,8 @@ def test_those_models_have_every_kind_of_node_link_and_blend():
     links = {"identity", "logistic", "softmax", "samme", "exponential", "sorted", "logistic_each"}
     assert seen >= links | {"sum", "mean", "vote", "median", "stop", "share"}
     assert seen >= {(ways, of_levels) for ways in ("binary", "multiway") for of_levels in (0, 1)}
-    assert seen >= {("surrogate", True), ("reversed", True), ("others", True)}
+    assert seen >= {("surrogate", True), ("reversed", True), ("others", True), ("offset", True)}
+    assert seen >= KINDS.keys()
     assert seen >= {("statistics", 1), ("statistics", 2)}
 
 
@@ -200,7 +260,28 @@ def test_a_tie_goes_to_the_class_that_the_model_puts_first(form):
     y = pd.Series(pd.Categorical(["a", "z"] * 4, ["z", "a"]))
     model = sw.ID3Classifier().fit(np.ones((8, 1)), y)
     assert model.predict([[1]]) == ["z"]
-    assert_agrees(RUNNERS[form], model, np.ones((1, 1)), atol=0)
+    assert_agrees(RUNNERS[form], model, np.ones((1, 1)), exactly=True)
+
+
+@pytest.mark.parametrize("form", ["onnx", "sql"])
+def test_a_tie_that_rounding_settles_is_settled_as_predict_does(form):
+    rng, y, rounded = np.random.default_rng(0), np.arange(90) % 3, 0
+    rows = pd.DataFrame({"shop": ["new", None] * 30})
+    for _ in range(3):
+        X = pd.DataFrame({"shop": [f"shop {label}.{rng.integers(6)}" for label in y]})
+        for model in (sw.AdaBoostClassifier(C45, n_estimators=1), clone(C45)):
+            assert_agrees(RUNNERS[form], model.fit(X, y), rows)
+        rounded += 0 < np.ptp(model.predict_proba(rows)) < 1e-15
+    assert rounded
+
+
+@pytest.mark.parametrize("form", ["onnx", "sql"])
+def test_boosted_classes_that_always_come_together_stay_tied(form):
+    X = np.repeat(np.arange(20.0), 12)[:, None]
+    y = np.where(X[:, 0] % 3, np.arange(240) % 2 + 1, 0)
+    model = classifier(n_estimators=15, learning_rate=0.1).fit(X, y)
+    assert np.array_equal(*model.predict_proba(X).T[1:])
+    assert_agrees(RUNNERS[form], model, X)
 
 
 def images():

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from sapwood import _core
 from sapwood._estimator import Fitted, TreeEstimator
+from sapwood._settings import OFFSET_SETTING
 from sapwood._tree_arrays import Indices, RuleKind, node_values, rule_levels
 
 SHARE_OUT, STOP_HERE = 2**32 - 1, 2**32 - 2  # what `unplaced` may hold besides a branch
@@ -106,6 +107,7 @@ class Contents:
         self.link, self.blend = Link(assembly["link"]), Blend(assembly["blend"])
         self.base_scores = np.array(model.base_scores())
         self.outputs = len(self.base_scores)
+        self.needs_offset = OFFSET_SETTING in fitted.settings
         self.slopes = np.reshape(model.slopes(), (-1, self.outputs))  # by feature, or empty
         self.statistics = [_statistics(*fields) for fields in assembly["statistics"]]
         wiring = zip(model.parts(), assembly["parts"], strict=True)
@@ -125,7 +127,9 @@ class Contents:
         """What the sum of the trees, or of the last parts, is divided by."""
         if self.parts:
             return max(self.averaged_parts, 1)
-        return sum(self.tree_weights) if self.blend in (Blend.MEAN, Blend.VOTE) else 1.0
+        if self.blend not in (Blend.MEAN, Blend.VOTE):
+            return 1.0
+        return float(np.cumsum(self.tree_weights)[-1])  # `sum` would round differently
 
     @property
     def softmax_scale(self) -> float:

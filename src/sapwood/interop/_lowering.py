@@ -4,12 +4,14 @@ A comparison is of a *reading*: a numeric column, a number looked up by a column
 of some category statistics. A rule on levels becomes a lookup of the branch. A multiway node
 becomes a balanced tree of splits, with one more leaf if rows may stop at it. No subtree is copied,
 and nothing recurses.
+
+Where classes tie, rounding picks the label. So an exporter that gives labels multiplies a row's
+shares from the root down, and adds its leaves from left to right, as cpp/serve/walk.hpp does.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -57,11 +59,16 @@ class Cut(NamedTuple):
 
 class Split(NamedTuple):
     cuts: tuple[Cut, ...]  # the first that says anything decides
-    left_share: float  # how much of a row goes left if none does
+    shares: tuple[float, float]  # if none does, what multiplies the row's share on each side
 
     @property
     def shares_rows(self) -> bool:
-        return 0 < self.left_share < 1
+        return all(self.shares)
+
+    @property
+    def default_left(self) -> bool:
+        """In a tree that shares no rows out, whether a row that no cut places goes left."""
+        return bool(self.shares[0])
 
 
 @dataclass
@@ -100,8 +107,7 @@ class _Fork(NamedTuple):
     first_child: int
     children: int
     node: int  # the branch after the last child stops here
-    unplaced: int
-    weight_before: list[float]  # by branch, if rows are shared out
+    shares: list[float]  # by branch, of a row that no rule places
 
 
 class _Lowering:
@@ -116,9 +122,7 @@ class _Lowering:
         right: list[int] = []
         leaves: dict[int, int] = {}  # the node that each one has the values of
         # Branches `low` up to `high` of a fork, and the split whose right child they are.
-        pending: list[tuple[_Fork, int, int, int | None]] = [
-            (_Fork([], 0, 1, 0, 0, []), 0, 1, None)
-        ]
+        pending: list[tuple[_Fork, int, int, int | None]] = [(_Fork([], 0, 1, 0, []), 0, 1, None)]
         while pending:
             fork, low, high, parent = pending.pop()
             here = len(splits)
@@ -133,7 +137,7 @@ class _Lowering:
                     splits.append(None)
                     continue
                 fork = self._fork(node)
-                low, high = 0, fork.children + (nodes.unplaced[node] == STOP_HERE)
+                low, high = 0, len(fork.shares)
             middle = (low + high) // 2
             splits.append(_split(fork, low, middle, high))
             pending += [(fork, middle, high, here), (fork, low, middle, None)]
@@ -155,12 +159,12 @@ class _Lowering:
         nodes = self.nodes
         first, count, unplaced = nodes.first_child[node], nodes.children[node], nodes.unplaced[node]
         rules = [self._reading(nodes.rule(number), count) for number in nodes.rule_numbers(node)]
-        before = []
         if unplaced == SHARE_OUT:
-            before = list(accumulate(nodes.weight[first : first + count], initial=0.0))
-        return _Fork(
-            rules, first, count, node, count if unplaced == STOP_HERE else unplaced, before
-        )
+            weights = np.array(nodes.weight[first : first + count])
+            shares = (weights / weights.cumsum()[-1]).tolist()
+        else:
+            shares = [float(branch == unplaced) for branch in range(count)]
+        return _Fork(rules, first, count, node, shares + [1.0] * (unplaced == STOP_HERE))
 
     def _reading(
         self, rule: Thresholds | Listing, children: int
@@ -198,7 +202,7 @@ def _split(fork: _Fork, low: int, middle: int, high: int) -> Split:
             cuts.append(
                 Cut(reading, thresholds[-middle if is_reversed else middle - 1], is_reversed)
             )
-    if fork.unplaced != SHARE_OUT:
-        return Split(tuple(cuts), float(fork.unplaced < middle))
-    left, whole = (fork.weight_before[end] - fork.weight_before[low] for end in (middle, high))
-    return Split(tuple(cuts), left / whole if whole else 0.0)
+    # A branch's share is taken once, at the split that parts it from the last of the others.
+    sides = fork.shares[low:middle], fork.shares[middle:high]
+    left, right = (float(any(side)) if side[1:] else side[0] for side in sides)
+    return Split(tuple(cuts), (left, right))

@@ -39,6 +39,12 @@ def add_inputs(graph: Graph, contents: Contents) -> list[Place | Input]:
     return columns
 
 
+def add_offset(graph: Graph, scores: int) -> str:
+    """The input is a vector if there is one raw score. The result is always a matrix."""
+    name = graph.add_input(graph.fresh("offset"), float, [scores] if scores > 1 else [])
+    return graph.op("Flatten", name)
+
+
 def _input_type(feature: Feature, origins: set[int]) -> type:
     if feature.kind == Kind.TEXT:
         return object

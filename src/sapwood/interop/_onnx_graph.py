@@ -91,6 +91,11 @@ class Graph:
         runs = groupby(columns, key=lambda place: place.matrix)
         return self.joined([self.columns(name, [x.column for x in run]) for name, run in runs])
 
+    def sum_in_order(self, tensor: str, axis: int) -> str:
+        """A runtime's ReduceSum and MatMul may add in any order."""
+        running = self.op("CumSum", tensor, np.int64(axis))
+        return self.op("Gather", running, np.int64(-1), axis=axis)
+
     def encoded(self, value: str, keys: Array, numbers: Any, other: int) -> str:
         """Each value's number, as an int64."""
         if not len(keys):  # which ONNX does not allow

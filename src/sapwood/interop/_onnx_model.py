@@ -9,15 +9,18 @@ import numpy as np
 
 from sapwood.data._columns import Array
 from sapwood.interop._contents import LARGEST_TERM, Blend, Contents, Link, Part
-from sapwood.interop._lowering import lowered_trees
-from sapwood.interop._onnx_columns import Input, Readings, add_inputs
+from sapwood.interop._lowering import BinaryTree, lowered_trees
+from sapwood.interop._onnx_columns import Input, Readings, add_inputs, add_offset
 from sapwood.interop._onnx_graph import Graph, Place, places
 from sapwood.interop._onnx_trees import summed
 
 
 def graph_of(contents: Contents) -> Graph:
     graph = Graph(feature.name for feature in contents.features)
-    scores = _scores(Readings(graph, contents, add_inputs(graph, contents)))
+    readings = Readings(graph, contents, add_inputs(graph, contents))
+    scores = _scores(readings, is_compared=bool(contents.classes))
+    if contents.needs_offset:
+        scores = graph.op("Add", scores, add_offset(graph, contents.outputs))
     outputs = _linked(graph, contents, scores)
     if not contents.classes:
         graph.add_output("prediction", outputs, float, [contents.outputs])
@@ -35,7 +38,8 @@ def graph_of(contents: Contents) -> Graph:
         if contents.link == Link.LOGISTIC:
             winners = graph.cast(graph.op("Greater", graph.columns(scores, 0), 0.0), np.int64)
         else:
-            winners = graph.op("ArgMax", graph.columns(scores, own), axis=1, keepdims=0)
+            ranked = outputs if contents.link == Link.SAMME else scores
+            winners = graph.op("ArgMax", graph.columns(ranked, own), axis=1, keepdims=0)
         _add_labels(graph, "label" + suffix, contents.classes[target], winners, [])
         graph.add_output(
             "probabilities" + suffix, graph.columns(outputs, by_class), float, [len(own)]
@@ -55,16 +59,22 @@ def _held(classes: Array) -> Array:
     return classes.astype(object) if classes.dtype.kind == "U" else classes
 
 
-def _scores(readings: Readings) -> str:
+def _scores(readings: Readings, is_compared: bool) -> str:
+    """`is_compared` says that they pick a label or meet a later part's thresholds.
+
+    Means and votes often tie there, so they are then summed in the order that Sapwood sums them.
+    """
     graph, contents, op = readings.graph, readings.contents, readings.graph.op
     add = partial(op, "Add")
     if contents.parts:
-        terms = _of_parts(readings)
+        scores = reduce(add, _of_parts(readings))
     elif contents.blend == Blend.MEDIAN:
-        terms = [_median(readings)]
+        scores = _median(readings)
+    elif contents.link == Link.SOFTMAX:
+        scores = _by_class(readings)
     else:
-        terms = list(summed(readings, lowered_trees(contents), contents.outputs))
-    scores = reduce(add, terms) if terms else readings.zeros(contents.outputs)
+        in_order = is_compared and contents.blend != Blend.SUM
+        scores = summed(readings, list(lowered_trees(contents)), contents.outputs, in_order)
     if contents.divisor != 1:
         scores = op("Div", scores, float(contents.divisor))
     if contents.base_scores.any():
@@ -78,11 +88,26 @@ def _scores(readings: Readings) -> str:
     return scores
 
 
+def _by_class(readings: Readings) -> str:
+    """Classes with equal trees stay tied if each has its own node, which threads divide alike."""
+    trees, outputs = list(lowered_trees(readings.contents)), readings.contents.outputs
+    if any(tree.values.shape[1] > 1 for tree in trees):
+        return summed(readings, trees, outputs, in_order=False)
+    by_class: list[list[BinaryTree]] = [[] for _ in range(outputs)]
+    for tree in trees:
+        by_class[tree.first_output].append(replace(tree, first_output=0))
+    return readings.graph.joined([summed(readings, own, 1, in_order=False) for own in by_class])
+
+
 def _median(readings: Readings) -> str:
     """The least of the trees' values that has half the weight at or below it."""
-    graph, op, weights = readings.graph, readings.graph.op, readings.contents.tree_weights
-    apart = (replace(x, first_output=i) for i, x in enumerate(lowered_trees(readings.contents)))
-    values = reduce(partial(op, "Add"), summed(readings, apart, len(weights)))
+    graph, op, contents = readings.graph, readings.graph.op, readings.contents
+    by_weight = sorted(
+        zip(contents.tree_weights, lowered_trees(contents), strict=True), key=lambda x: x[0]
+    )  # which is the order of equal values
+    weights = [weight for weight, _ in by_weight]
+    apart = [replace(tree, first_output=i) for i, (_, tree) in enumerate(by_weight)]
+    values = summed(readings, apart, len(weights), in_order=False)
     order = _ascending(graph, values, len(weights))
     below = op("CumSum", op("Gather", weights, order), np.int64(1))
     is_short = op("Less", below, op("Div", graph.columns(below, [len(weights) - 1]), 2.0))
@@ -115,13 +140,18 @@ def _of_part(graph: Graph, part: Part, columns: Sequence[Place | Input]) -> str:
     contents, inputs, offsets, pools = part
     windows = [[columns[i + offset] for i in inputs] for offset in offsets]
     own = _end_to_end(graph, windows) if windows[1:] else windows[0]
-    answers = _linked(graph, contents, _scores(Readings(graph, contents, own)))
+    answers = _linked(graph, contents, _scores(Readings(graph, contents, own), is_compared=True))
     if not windows[1:]:
         return answers
-    width, members = contents.model.width(False), np.equal.outer(np.arange(max(pools) + 1), pools)
-    by_window = graph.op("Reshape", answers, np.array([-1, len(windows), width], np.int64))
-    pooled = graph.op("MatMul", members / members.sum(axis=1, keepdims=True), by_window)
-    return graph.op("Flatten", pooled)
+    shape = np.array([-1, len(windows), contents.model.width(False)], np.int64)
+    by_window, sizes = graph.op("Reshape", answers, shape), np.bincount(pools)
+    # A pool that is smaller than the largest is filled with window 0, divided by infinity.
+    is_member = np.arange(sizes.max()) < sizes[:, None]
+    members = np.zeros(is_member.shape, np.int64)
+    members[is_member] = np.argsort(pools, kind="stable")
+    divisors = np.where(is_member, sizes[:, None], np.inf)[..., None]
+    terms = graph.op("Div", graph.columns(by_window, members), divisors)
+    return graph.op("Flatten", graph.sum_in_order(terms, axis=2))
 
 
 def _end_to_end(graph: Graph, windows: list[list[Place | Input]]) -> list[Place | Input]:

@@ -4,12 +4,13 @@ Categories are looked up beforehand, and `BRANCH_MEMBER` is never used: some rel
 onnxruntime copy a subtree for each member of the set, which multiplies at each level of a tree.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from sapwood._tree_arrays import Indices
 from sapwood.interop._lowering import BinaryTree, Lookup, Split
 from sapwood.interop._onnx_columns import Readings
 from sapwood.interop._onnx_graph import Graph
@@ -79,32 +80,65 @@ class _Ensemble:
         )
 
 
-def summed(readings: Readings, trees: Iterable[BinaryTree], width: int) -> Iterator[str]:
-    """Matrices of `width` columns, which add up to the values of the trees."""
+class _Term(NamedTuple):
+    value: str
+    is_series: bool = False  # whether it has several matrices, by row, matrix and output
+
+
+def summed(readings: Readings, trees: list[BinaryTree], width: int, in_order: bool) -> str:
+    """The sum of the trees' values, as a matrix of `width` columns.
+
+    A runtime's threads divide one node's trees among them. So `in_order` gives each tree a node of
+    its own, unless the values are whole numbers, which have one sum in any order.
+    """
+    in_order = in_order and any(x.shares_rows or (x.values.data % 1).any() for x in trees)
+    terms: list[_Term] = []
+    for group in _groups(trees):
+        if group[0].shares_rows:
+            terms.append(_blended(readings, group[0], width))
+        else:
+            terms += map(_Term, _ensembles(readings, group, width, in_order))
+    return _total(readings.graph, terms) if terms else readings.zeros(width)
+
+
+def _total(graph: Graph, terms: list[_Term]) -> str:
+    """With the additions last in the graph, onnxruntime holds only one term at a time."""
+    total = None
+    for value, is_series in terms:
+        if is_series:
+            earlier = [graph.op("Unsqueeze", total, np.array([1], np.int64))] if total else []
+            total = graph.sum_in_order(graph.joined([*earlier, value]), axis=1)
+        else:
+            total = graph.op("Add", total, value) if total else value
+    assert total is not None
+    return total
+
+
+def _groups(trees: list[BinaryTree]) -> Iterator[list[BinaryTree]]:
+    """Runs of trees that read one matrix. A tree that shares rows out is alone."""
     group: list[BinaryTree] = []
     extras: set[Split | Lookup] = set()
     for tree in trees:
-        if tree.shares_rows:
-            yield _blended(readings, tree, width)
-            continue
+        is_full = len(extras) >= _MOST_EXTRA_COLUMNS
+        if group and (is_full or tree.shares_rows or group[0].shares_rows):
+            yield group
+            group, extras = [], set()
         group.append(tree)
         for split in filter(None, tree.splits):
             if split.cuts[1:]:
                 extras.add(split)
             extras.update(x.reading for x in split.cuts if isinstance(x.reading, Lookup))
-        if len(extras) >= _MOST_EXTRA_COLUMNS:
-            yield _ensemble(readings, group, width)
-            group, extras = [], set()
     if group:
-        yield _ensemble(readings, group, width)
+        yield group
 
 
-def _ensemble(readings: Readings, trees: list[BinaryTree], width: int) -> str:
-    graph, ensemble = readings.graph, _Ensemble()
+def _ensembles(readings: Readings, trees: list[BinaryTree], width: int, apart: bool) -> list[str]:
+    """A node for all the trees, or if they are to be kept `apart`, one for each."""
+    graph, ensembles = readings.graph, list[_Ensemble]()
     splits = dict.fromkeys(split for tree in trees for split in tree.splits if split)
     matrices, tests = [], {}
     if with_surrogates := [split for split in splits if split.cuts[1:]]:
-        matrices.append(_left_shares(readings, with_surrogates))
+        matrices.append(_shares(readings, [(split, True) for split in with_surrogates]))
         tests = {split: _Test(i, 0.5, _ABOVE, False) for i, split in enumerate(with_surrogates)}
     if plain := [split for split in splits if not split.cuts[1:]]:
         matrix, column_of = readings.matrix(split.cuts[0].reading for split in plain)
@@ -115,8 +149,10 @@ def _ensemble(readings: Readings, trees: list[BinaryTree], width: int) -> str:
                 len(with_surrogates) + column_of[reading],
                 _ABOVE if flipped else _AT_MOST,
             )
-            tests[split] = _Test(column, threshold, mode, bool(split.left_share))
+            tests[split] = _Test(column, threshold, mode, split.default_left)
     for tree in trees:
+        if apart or not ensembles:
+            ensembles.append(ensemble := _Ensemble())
         for targets, values in _layers(tree):
             live, weights, numbers = tree.live(values), values.tolist(), [0] * len(values)
             for node in reversed(_reached(tree, live)):
@@ -127,7 +163,8 @@ def _ensemble(readings: Readings, trees: list[BinaryTree], width: int) -> str:
                 else:
                     numbers[node] = ensemble.leaf(targets[node], weights[node])
             ensemble.add_root(numbers[0])
-    return ensemble.run(graph, graph.joined(matrices) if matrices else readings.zeros(1), width)
+    matrix = graph.joined(matrices) if matrices else readings.zeros(1)
+    return [ensemble.run(graph, matrix, width) for ensemble in ensembles]
 
 
 def _layers(tree: BinaryTree) -> Iterator[tuple[list[int], NDArray[np.float64]]]:
@@ -151,39 +188,52 @@ def _reached(tree: BinaryTree, live: list[bool]) -> list[int]:
     return nodes
 
 
-def _left_shares(readings: Readings, splits: Sequence[Split]) -> str:
-    """How much of each row goes left at each split, from a small tree that tries its cuts."""
-    matrix, column_of = readings.matrix(cut.reading for split in splits for cut in split.cuts)
+def _shares(readings: Readings, sides: Sequence[tuple[Split, bool]]) -> str:
+    """For each split, and whether its left side is meant, what multiplies a row's share there.
+
+    Each comes from a small tree that tries the split's cuts.
+    """
+    matrix, column_of = readings.matrix(cut.reading for split, _ in sides for cut in split.cuts)
     ensemble = _Ensemble()
-    for target, split in enumerate(splits):
-        rest = ensemble.leaf(target, split.left_share)
+    for target, (split, left) in enumerate(sides):
+        rest = ensemble.leaf(target, split.shares[not left])
         for reading, threshold, flipped in reversed(split.cuts):
             for mode, goes_left in ((_ABOVE, flipped), (_AT_MOST, not flipped)):
                 test = _Test(column_of[reading], threshold, mode, False)
-                rest = ensemble.node(test, ensemble.leaf(target, float(goes_left)), rest)
+                rest = ensemble.node(test, ensemble.leaf(target, float(goes_left == left)), rest)
         ensemble.add_root(rest)
-    return ensemble.run(readings.graph, matrix, len(splits))
+    return ensemble.run(readings.graph, matrix, len(sides))
 
 
-def _blended(readings: Readings, tree: BinaryTree, width: int) -> str:
-    """For a tree that shares rows out. A leaf gets the product of the shares on its path."""
-    graph, size = readings.graph, len(tree.splits)
-    inner = np.flatnonzero([split is not None for split in tree.splits])
-    lefts = _left_shares(readings, list(filter(None, tree.splits)))
-    whole = graph.op("Add", readings.zeros(1), 1.0)
-    children = np.append(inner + 1, np.take(tree.right, inner))
-    sources, above = np.zeros(size, int), np.zeros(size, int)
-    sources[children], above[children] = np.arange(1, size), np.tile(inner, 2)
-    shares = graph.columns(graph.joined([whole, lefts, graph.op("Sub", 1.0, lefts)]), sources)
-    while above.any():  # each step doubles the stretch of a path that has been multiplied
-        shares, above = graph.op("Mul", shares, graph.columns(shares, above)), above[above]
-    values, own = np.zeros((size, width)), tree.values.toarray()
-    values[:, tree.first_output : tree.first_output + own.shape[1]] = own
-    answers = graph.op("MatMul", shares, values)
+def _arrivals(readings: Readings, tree: BinaryTree) -> tuple[str, Indices]:
+    """The share of each row that reaches each node, a level at a time; and each node's column."""
+    graph, inner = readings.graph, {i: split for i, split in enumerate(tree.splits) if split}
+    factors = _shares(readings, [(x, left) for x in inner.values() for left in (True, False)])
+    first_factor = {node: 2 * place for place, node in enumerate(inner)}
+    level, nodes, shares = [0], [0], [graph.op("Add", readings.zeros(1), 1.0)]
+    while places := [place for place, node in enumerate(level) if node in inner]:
+        parents = [level[place] for place in places]
+        own = graph.columns(factors, [first_factor[x] + side for x in parents for side in (0, 1)])
+        shares.append(graph.op("Mul", graph.columns(shares[-1], np.repeat(places, 2)), own))
+        level = [child for node in parents for child in (node + 1, tree.right[node])]
+        nodes += level
+    return graph.joined(shares), np.argsort(nodes)
+
+
+def _blended(readings: Readings, tree: BinaryTree, width: int) -> _Term:
+    """For a tree that shares rows out. The nth term has each output's nth leaf."""
+    graph, (shares, column_of) = readings.graph, _arrivals(readings, tree)
+    by_output = tree.values.tocsc()
+    counts = np.diff(by_output.indptr)
+    outputs = np.repeat(np.arange(len(counts)), counts)
+    cells = np.arange(len(outputs)) - by_output.indptr[outputs], tree.first_output + outputs
+    leaves, values = np.zeros((counts.max(), width), np.int64), np.zeros((counts.max(), width))
+    leaves[cells], values[cells] = column_of[by_output.indices], by_output.data
+    terms = graph.op("Mul", graph.columns(shares, leaves), values)
     if tree.vote is None:
-        return answers
-    votes = []
-    for outputs in readings.contents.outputs_by_target():
-        winners = graph.op("ArgMax", graph.columns(answers, outputs), axis=1, keepdims=0)
-        votes.append(graph.op("Gather", tree.vote * np.eye(len(outputs)), winners))
-    return graph.joined(votes)
+        return _Term(terms, is_series=True)
+    answers, votes = graph.sum_in_order(terms, axis=1), []
+    for own in readings.contents.outputs_by_target():
+        winners = graph.op("ArgMax", graph.columns(answers, own), axis=1, keepdims=0)
+        votes.append(graph.op("Gather", tree.vote * np.eye(len(own)), winners))
+    return _Term(graph.joined(votes))

@@ -7,6 +7,10 @@ from typing import Any
 
 _LONGEST_CHAIN = 32  # engines parse a + b + c as a nest, and limit its depth
 
+# In a blob's text, as in caf\xC3\xA9: what may be one UTF-8 character, or a run with no escape.
+_NEXT = r"(?:\\x[89AB].)"
+_ESCAPED_CHARACTER = rf"\\x(?:[CD].{_NEXT}|E.{_NEXT}{{2}}|F.{_NEXT}{{3}}|..)|[^\\]*"
+
 
 def identifier(name: str) -> str:
     if not name or "\0" in name:
@@ -35,7 +39,23 @@ def double(value: float) -> str:
 
 
 def as_double(expression: str) -> str:
-    return f"CAST({expression} AS DOUBLE PRECISION)"
+    """SQLite would cast 'nan' to 0. It cannot parse this spelling, which every query has."""
+    return f"({expression})::DOUBLE"
+
+
+def read_double(column: str) -> str:
+    """Decimals and wide integers go by way of text, because DuckDB's own cast rounds twice."""
+    is_wide = f"regexp_matches(typeof({column}), 'DECIMAL|HUGEINT')"
+    return case("", [(is_wide, as_double(f"CAST({column} AS VARCHAR)"))], as_double(column))
+
+
+def read_text(column: str) -> str:
+    """As in `predict`, bytes are UTF-8, and a stray byte becomes an escape such as \\xe9."""
+    shown = f"CAST({column} AS VARCHAR)"
+    pieces = f"regexp_extract_all({shown}, '{_ESCAPED_CHARACTER}')"
+    decode = "lambda piece: coalesce(try(decode(CAST(piece AS BLOB))), lower(piece))"
+    decoded = f"array_to_string(list_transform({pieces}, {decode}), '')"
+    return case(f"typeof({column})", [("'BLOB'", decoded)], shown)
 
 
 def literal(value: Any) -> str:
@@ -52,11 +72,11 @@ def numbers(values: Iterable[Any], sql_type: str) -> str:
 
 
 def total(terms: Sequence[str]) -> str:
-    while len(terms) > _LONGEST_CHAIN:
-        starts = range(0, len(terms), _LONGEST_CHAIN)
-        terms = [total(terms[start : start + _LONGEST_CHAIN]) for start in starts]
-    separator = "\n      + " if sum(map(len, terms)) > 100 else " + "
-    return f"({separator.join(terms)})" if terms[1:] else terms[0] if terms else double(0)
+    """They are added from left to right, as in Sapwood, so that ties are rounded alike."""
+    gap = "\n      " if sum(map(len, terms)) > 100 else " "
+    if len(terms) > _LONGEST_CHAIN:
+        return f"list_sum(ARRAY[{f',{gap}'.join(terms)}])"
+    return f"({f'{gap}+ '.join(terms)})" if terms[1:] else terms[0] if terms else double(0)
 
 
 def case(subject: str, branches: Iterable[tuple[str, str]], otherwise: str) -> str:
@@ -113,7 +133,10 @@ class Query:
             steps.append(f"{self._stem}{index} AS (\n  SELECT\n    {body}\n  FROM {joined}\n)")
             source = f"{self._stem}{index}"
         last = ",\n  ".join(f"{x} AS {identifier(name)}" for name, x in columns.items())
-        return f"WITH {', '.join(steps)}\nSELECT\n  {last}\nFROM {source}\nORDER BY {source}.place"
+        return (
+            f"WITH /* in DuckDB's dialect */ {', '.join(steps)}\n"
+            f"SELECT\n  {last}\nFROM {source}\nORDER BY {source}.place"
+        )
 
     def _after(self, names: Iterable[str]) -> int:
         """Text that only looks like a name can delay a value, which does no harm."""

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 
 from sapwood.data._columns import Mask
 from sapwood.interop._lowering import BinaryTree, Cut, Lookup, Reading, Split
-from sapwood.interop._sql_text import Query, case, double
+from sapwood.interop._sql_text import Query, case, double, numbers
 
 _LONGEST_LIST = 5  # DuckDB turns a longer IN list into a join, and cannot plan thousands of those
-_DEEPEST_BLEND = 64  # of shared rows, in one expression
 
 
 class TreeWriter:
@@ -22,10 +21,13 @@ class TreeWriter:
         self._query, self._name_of = query, name_of
         self._branch_of = cache(self._look_up_branch)
 
-    def expressions(self, tree: BinaryTree) -> list[str]:
-        """One for each of the tree's outputs."""
-        write = self._blended if tree.shares_rows else self._cases
-        return [write(tree, tree.column(output)) for output in range(tree.values.shape[1])]
+    def terms(self, tree: BinaryTree) -> list[list[str]]:
+        """For each of the tree's outputs, what it adds, in order."""
+        columns = map(tree.column, range(tree.values.shape[1]))
+        if not tree.shares_rows:
+            return [[self._cases(tree, values)] for values in columns]
+        shares = self._arrivals(tree)
+        return [[f"{shares[i]} * {double(x[i])}" for i in np.flatnonzero(x)] for x in columns]
 
     def _cases(self, tree: BinaryTree, values: NDArray[np.float64]) -> str:
         live = tree.live(values)
@@ -42,34 +44,34 @@ class TreeWriter:
 
         return subtree(0)
 
-    def _blended(self, tree: BinaryTree, values: NDArray[np.float64]) -> str:
-        """Each split is a mean of its children, weighted by how much of the row goes to each."""
-        live = tree.live(values)
-        done: list[tuple[str, int]] = []  # subtrees that await their parent, and their depths
-        for node in reversed(range(len(live))):
-            if (split := tree.splits[node]) is None:
-                done.append((double(values[node]), 0))
-                continue
-            (left, left_depth), (right, right_depth) = done.pop(), done.pop()
-            share = self._left_share(split)
-            sides = [f"{share} * {left}"] * live[node + 1]
-            sides += [f"(1 - {share}) * {right}"] * live[tree.right[node]]
-            blend = f"({' + '.join(sides)})" if sides else double(0)
-            if (depth := max(left_depth, right_depth) + 1) == _DEEPEST_BLEND:
-                blend, depth = self._query.let(blend), 0
-            done.append((blend, depth))
-        return done[0][0]
+    def _arrivals(self, tree: BinaryTree) -> dict[int, str]:
+        """The share of a row that reaches each leaf, which is the product of those on its path.
 
-    def _left_share(self, split: Split) -> str:
-        sides = [(True, double(1)), (False, double(0))]
-        branches = [(self._says(cut, left), share) for cut in split.cuts for left, share in sides]
-        return case("", branches, double(split.left_share))
+        They are items of one list, since DuckDB is slow to plan a query of many columns.
+        """
+        factors, paths = list[str](), {0: list[int]()}
+        for node, split in enumerate(tree.splits):
+            if split is not None:
+                path = paths.pop(node)
+                for child, left in ((node + 1, True), (tree.right[node], False)):
+                    factors.append(self._share(split, left))
+                    paths[child] = [*path, len(factors)]
+        listed = self._query.let(f"ARRAY[{', '.join(factors)}]")
+        product = f"lambda path: list_product(list_select({listed}, path))"
+        shares = self._query.let(f"list_transform({numbers(paths.values(), 'INT[]')}, {product})")
+        return {leaf: f"{shares}[{place}]" for place, leaf in enumerate(paths, 1)}
+
+    def _share(self, split: Split, left: bool) -> str:
+        """What multiplies a row's share on this side."""
+        sides = [(left, double(1)), (not left, double(0))]
+        branches = [(self._says(cut, side), share) for cut in split.cuts for side, share in sides]
+        return case("", branches, double(split.shares[not left]))
 
     def _goes(self, split: Split, left: bool) -> str:
         """True of the rows that go to this side, and false or NULL of the others."""
-        cut, takes_rest = split.cuts[0], bool(split.left_share) == left
+        cut, takes_rest = split.cuts[0], split.default_left == left
         if split.cuts[1:]:
-            return f"{self._left_share(split)} = {int(left)}"
+            return f"{self._share(split, left)} = 1"
         if takes_rest:
             return f"({self._says(cut, not left)}) IS NOT TRUE"
         return self._says(cut, left)

@@ -52,6 +52,7 @@ def _model(contents: Contents) -> dict[str, Any]:
         "classes": [{"labels": labels, "type": dtype} for labels, dtype in model.classes()],
         "link": contents.link.name.lower(),
         "base_scores": contents.base_scores.tolist(),
+        "needs_offset": contents.needs_offset,
         "blend": contents.blend.name.lower(),
         "trees": list(map(_tree, contents.trees(), contents.tree_weights)),
         "slopes": contents.slopes.tolist(),

@@ -13,8 +13,9 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
 
     The graph has a vector input for each column, under its name: doubles, strings, or for times
     their nanoseconds as int64. If the columns were all plain numbers with no names, it has one
-    matrix, ``X``. It gives ``label`` and ``probabilities``, or for a regressor ``prediction``.
-    docs/exporting.md has the details.
+    matrix, ``X``. A booster that was fitted with an offset has a last input, ``offset``. The graph
+    gives ``label`` and ``probabilities``, or for a regressor ``prediction``. docs/exporting.md has
+    the details.
 
     Raises
     ------

@@ -24,6 +24,8 @@ from sapwood.interop._sql_text import (
     folded,
     literal,
     numbers,
+    read_double,
+    read_text,
     text,
     total,
 )
@@ -35,7 +37,13 @@ Column = Callable[[], str]
 _MOST_CASES = 64  # more levels are looked up by a join, which does not try each in turn
 
 
-def to_sql(model: Any, table: str | Sequence[str] = "data", *, keep: Sequence[str] = ()) -> str:
+def to_sql(
+    model: Any,
+    table: str | Sequence[str] = "data",
+    *,
+    keep: Sequence[str] = (),
+    offset: str | Sequence[str] = (),
+) -> str:
     """Write a query for DuckDB that predicts each row of a table, in the table's order.
 
     Parameters
@@ -46,6 +54,9 @@ def to_sql(model: Any, table: str | Sequence[str] = "data", *, keep: Sequence[st
         model's columns, which are ``x0``, ``x1`` and so on if they had no names.
     keep : sequence of str, optional
         Columns of the table to put first in the result, such as its key.
+    offset : str or sequence of str, optional
+        For a booster that was fitted with an offset, the column that holds it, or one for each
+        raw score.
 
     Returns
     -------
@@ -57,7 +68,8 @@ def to_sql(model: Any, table: str | Sequence[str] = "data", *, keep: Sequence[st
     Raises
     ------
     ValueError
-        If the model scans windows, or SQL cannot spell a name or tell it from another.
+        If the model scans windows or lacks its `offset`, or SQL cannot spell a name or tell it from
+        another.
 
     Examples
     --------
@@ -83,7 +95,7 @@ def to_sql(model: Any, table: str | Sequence[str] = "data", *, keep: Sequence[st
 
     kept = _names("keep", keep, least=0)
     writer = _ModelWriter(query, contents, [partial(read, x.name) for x in contents.features])
-    results = writer.results()
+    results = writer.results([_finite(read(x), x) for x in _offset_names(contents, offset)])
     counts = Counter(map(folded, [*kept, *results]))
     for name in kept:
         if counts[folded(name)] > 1:
@@ -98,6 +110,23 @@ def _names(argument: str, given: Any, least: int) -> list[str]:
     return names
 
 
+def _offset_names(contents: Contents, offset: Any) -> list[str]:
+    names, count = _names("offset", offset, least=0), contents.outputs
+    if names and not contents.needs_offset:
+        raise ValueError(f"offset is {offset!r}, but the model was fitted without one.")
+    if contents.needs_offset and len(names) != count:
+        wanted = f"its {count} columns, one for each raw score" if count > 1 else "its column"
+        raise ValueError(f"The model was fitted with an offset, so offset must name {wanted}.")
+    return names
+
+
+def _finite(column: str, name: str) -> str:
+    """A NULL score would pass for one of the classes."""
+    problem = text(f"The offset {name!r} is missing or infinite in some row.")
+    value = read_double(column)
+    return case("", [(f"isfinite({value})", value)], f"error({problem})")
+
+
 class _ModelWriter:
     """Adds one model, or one part, to a query. Methods return the names of what they add."""
 
@@ -105,8 +134,8 @@ class _ModelWriter:
         self.query, self.contents, self.columns = query, contents, columns
         self._value, self._figures = cache(self._read_value), cache(self._read_figures)
 
-    def results(self) -> dict[str, str]:
-        contents, scores = self.contents, self._scores()
+    def results(self, offsets: Sequence[str]) -> dict[str, str]:
+        contents, scores = self.contents, self._scores(offsets)
         outputs = self._linked(scores)
         if not contents.classes:
             return _numbered("prediction", outputs)
@@ -116,7 +145,8 @@ class _ModelWriter:
             if contents.is_logistic:
                 labels.append(case("", [(f"{scores[target]} > 0", names[1])], names[0]))
             else:
-                labels.append(_of_greatest([scores[k] for k in own], names))
+                ranked = outputs if contents.link == Link.SAMME else scores
+                labels.append(_of_greatest([ranked[k] for k in own], names))
         results, targets = _numbered("prediction", labels), contents.probabilities_by_target()
         if not targets[1:] or contents.link == Link.LOGISTIC_EACH:
             targets = [np.hstack(targets)]
@@ -125,12 +155,12 @@ class _ModelWriter:
             results |= {f"{stem}_{i}": outputs[k] for i, k in enumerate(own)}
         return results
 
-    def _scores(self) -> list[str]:
+    def _scores(self, offsets: Sequence[str] = ()) -> list[str]:
         contents, scores = self.contents, []
         for output, terms in enumerate(self._of_parts() if contents.parts else self._of_trees()):
             base, divisor = contents.base_scores[output], contents.divisor
-            addends = [double(base)] * bool(base)
-            addends += [total(terms) + f" / {double(divisor)}" * (divisor != 1)]
+            addends = [double(base)] * bool(base) + [*offsets[output : output + 1]]
+            addends += terms if divisor == 1 else [f"{total(terms)} / {double(divisor)}"]
             for column in np.flatnonzero(contents.slopes[:, output]).tolist():
                 value = f"coalesce({self._value(column)}, 0)"
                 term = self.query.let(f"least(greatest({value}, {-LARGEST_TERM}), {LARGEST_TERM})")
@@ -143,14 +173,24 @@ class _ModelWriter:
         contents, writer = self.contents, TreeWriter(self.query, self._name_of)
         terms: list[list[str]] = [[] for _ in range(contents.outputs)]
         for tree in lowered_trees(contents):
-            values = writer.expressions(tree)
+            added = writer.terms(tree)
             if tree.vote is not None:
-                values = self._votes(list(map(self.query.let, values)), tree.vote)
-            for output, value in enumerate(values, tree.first_output):
-                terms[output].append(value)
+                votes = self._votes([self.query.let(total(x)) for x in added], tree.vote)
+                added = [[vote] for vote in votes]
+            for output, own in enumerate(added, tree.first_output):
+                terms[output] += own
         if contents.blend == Blend.MEDIAN:
-            return [[_median(list(map(self.query.let, terms[0])), contents.tree_weights)]]
+            return [[self._median(terms[0])]]
         return terms
+
+    def _median(self, values: list[str]) -> str:
+        """The least value that has half the weight at or below it."""
+        let, weights = self.query.let, map(double, self.contents.tree_weights)
+        pairs = (f"ARRAY[{x}, {weight}]" for x, weight in zip(values, weights, strict=True))
+        ranked = let(f"list_sort(ARRAY[{', '.join(pairs)}])")
+        half = let(f"list_sum(list_transform({ranked}, lambda pair: pair[2])) / 2")
+        step = case("", [(f"a[2] >= {half}", "a")], "ARRAY[b[1], a[2] + b[2]]")
+        return f"list_reduce({ranked}, lambda a, b: {step})[1]"
 
     def _votes(self, shares: list[str], weight: float) -> list[str]:
         votes = []
@@ -186,8 +226,10 @@ class _ModelWriter:
         if self.contents.is_logistic:
             signs = ["", "-"] if link == Link.LOGISTIC else ["-"]
             return [let(f"1 / (1 + exp({sign}{x}))") for x in scores for sign in signs]
-        top, scale = let(f"greatest({', '.join(scores)})"), self.contents.softmax_scale
-        powers = [let(f"exp(({score} - {top}) * {double(scale)})") for score in scores]
+        if (scale := self.contents.softmax_scale) != 1:
+            scores = [let(f"{score} * {double(scale)}") for score in scores]
+        top = let(f"greatest({', '.join(scores)})")
+        powers = [let(f"exp({score} - {top})") for score in scores]
         whole = let(total(powers))
         return [let(f"{power} / {whole}") for power in powers]
 
@@ -203,7 +245,7 @@ class _ModelWriter:
         if feature.kind.is_categorical:
             return self._read_code(*_codes(feature, raw))
         if feature.kind == Kind.NUMBER and not origin:
-            return self.query.let(f"nullif({as_double(raw)}, {double(np.nan)})")
+            return self.query.let(f"nullif({read_double(raw)}, {double(np.nan)})")
         # A wide integer goes by way of text because DuckDB's own cast rounds twice.
         digits = f"CAST({_integer(feature, raw)} - ({origin}) AS VARCHAR)"
         return self.query.let(as_double(digits))
@@ -228,10 +270,10 @@ def _codes(feature: Feature, raw: str) -> tuple[str, dict[str, int]]:
     """A categorical column in a type that compares exactly, and the code of each of its values."""
     if feature.kind == Kind.TEXT:
         codes = {text(level): code for code, level in enumerate(feature.levels, 1)}
-        return f'CAST({raw} AS VARCHAR) COLLATE "C"', codes
+        return f'({read_text(raw)}) COLLATE "C"', codes
     if needs_integers(feature):
         return _integer(feature, raw), {str(x): k for x, k in codes_of_integers(feature).items()}
-    return as_double(raw), {double(x): k for x, k in codes_of_doubles(feature).items()}
+    return read_double(raw), {double(x): k for x, k in codes_of_doubles(feature).items()}
 
 
 def _integer(feature: Feature, raw: str) -> str:
@@ -248,18 +290,6 @@ def _of_greatest(scores: Sequence[str], answers: Sequence[str]) -> str:
     """The answer of the first of the greatest scores."""
     return case(
         f"greatest({', '.join(scores)})", zip(scores, answers[:-1], strict=False), answers[-1]
-    )
-
-
-def _median(values: Sequence[str], weights: Sequence[float]) -> str:
-    """The least value that has half the weight at or below it."""
-    listed = (
-        f"SELECT unnest(ARRAY[{', '.join(values)}]) AS answer, "
-        f"unnest(ARRAY[{', '.join(map(double, weights))}]) AS weight"
-    )
-    ranked = f"SELECT answer, sum(weight) OVER (ORDER BY answer) AS below FROM ({listed}) AS listed"
-    return (
-        f"(SELECT min(answer) FROM ({ranked}) AS ranked WHERE below >= {double(sum(weights) / 2)})"
     )
 
 

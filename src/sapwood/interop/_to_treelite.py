@@ -40,8 +40,8 @@ def to_treelite(model: Any) -> "treelite.Model":
     Raises
     ------
     ValueError
-        If the model is more than a sum or a mean of trees that send each row one way, or if the
-        copies of subtrees that it needs would be too many.
+        If the model needs an offset, or is more than a sum or a mean of trees that send each row
+        one way, or if the copies of subtrees that it needs would be too many.
 
     Examples
     --------
@@ -91,6 +91,8 @@ def _refuse(lack: str, other_way: str = "") -> NoReturn:
 
 
 def _require_expressible(contents: Contents) -> None:
+    if contents.needs_offset:
+        _refuse("input for the offset that the model was fitted with")
     if contents.parts:
         _refuse("models that read the outputs of others")
     if contents.slopes.any() or not contents.tree_weights:

@@ -113,7 +113,7 @@ class _Unfolder:
         cut, is_last = split.cuts[rank], rank + 1 == len(split.cuts)
         below, above = _State(node + 1, 0, known), _State(tree.right[node], 0, known)
         unplaced = (
-            (below if split.left_share else above) if is_last else _State(node, rank + 1, known)
+            (below if split.default_left else above) if is_last else _State(node, rank + 1, known)
         )
         if cut.flipped:
             below, above = above, below
