@@ -156,7 +156,7 @@ std::vector<ColumnFacts> survey(const TableView& table, std::span<const Feature>
   std::vector<Attempt> numeric;
   DeviceArray<uint64_t> counts;
   for (uint32_t column = 0; column < features.size(); ++column) {
-    if (!is_categorical(features[column].kind)) {
+    if (!features[column].splits_by_subset()) {
       numeric.push_back({column, ~uint64_t{0}});
       continue;
     }

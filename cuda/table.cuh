@@ -27,7 +27,7 @@ inline DeviceArray<ColumnView> upload_views(const TableView& table) {
     }
     if (table.rows > 0) require_reachable(column.values.data);
   }
-  return DeviceArray<ColumnView>(table.columns);
+  return DeviceArray<ColumnView>(table.columns.to_vector());
 }
 
 template <class T>

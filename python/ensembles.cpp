@@ -56,10 +56,12 @@ class EnsembleFit {
     RankedTable& table = problem_.table;
     if (more.rows != table.rows || first > problem_.width())
       fail("the columns do not fit the table.");
-    table.columns.resize(first);
-    table.schema.features.resize(first);
-    std::ranges::move(more.columns, std::back_inserter(table.columns));
-    std::ranges::move(more.schema.features, std::back_inserter(table.schema.features));
+    table.columns.truncate(first);
+    table.schema.features.truncate(first);
+    for (size_t id = 0; id < more.columns.size(); ++id) {
+      table.columns.push_back(std::move(more.columns.edit(id)));
+      table.schema.features.push_back(more.schema.feature(id));
+    }
     copy_by_row(context_, table);
   }
 

@@ -154,12 +154,13 @@ double counted_rows(const Predictor& self) {
 // With the given names for the columns.
 std::vector<std::string> figure_names(const Predictor& self,
                                       const std::vector<std::string>& names) {
-  Schema schema = self.model().schema;
-  for (size_t i = 0; i < schema.features.size(); ++i) schema.features[i].name = names.at(i);
-  std::vector<std::string> all;
-  for (Feature& feature : with_figures(std::move(schema), self.model().statistics).features)
-    all.push_back(std::move(feature.name));
-  return {all.begin() + std::ssize(names), all.end()};
+  Schema schema;
+  for (size_t i = 0; i < self.model().schema.features.size(); ++i)
+    schema.features.push_back({names.at(i)});
+  schema = with_figures(std::move(schema), self.model().statistics);
+  std::vector<std::string> figures;
+  for (size_t i = names.size(); i < schema.features.size(); ++i) figures.push_back(schema.name(i));
+  return figures;
 }
 
 std::vector<std::unique_ptr<Predictor>> parts(const Predictor& self) {

@@ -71,11 +71,15 @@ void add_sparse(Batch& batch, const py::array& values, const py::array& rows,
     fail("a sparse matrix's indices must be contiguous 32-bit or 64-bit integers.");
   }
   const auto bounds = span_of(starts);
-  batch.view.columns.reserve(batch.view.columns.size() + bounds.size());
+  const ColumnView empty{.type = type, .values = all_values, .sparse = true};
   for (size_t j = 1; j < bounds.size(); ++j) {
     const int64_t first = bounds[j - 1];
     if (first < 0 || first > bounds[j] || bounds[j] > values.size()) {
       fail("the sparse matrix is damaged: its column offsets are out of order.");
+    }
+    if (first == bounds[j]) {
+      batch.view.columns.push_shared(empty);
+      continue;
     }
     batch.view.columns.push_back(
         {.type = type,
@@ -103,18 +107,27 @@ void PythonSource::scan(Range columns, FunctionRef<void(const TableView&)> visit
 
 Schema to_schema(SchemaFields fields) {
   Schema schema{{}, fields.second};
-  for (auto& [name, kind, levels] : fields.first) {
-    schema.features.push_back({std::move(name), ColumnKind{kind}, 0, std::move(levels)});
+  if (const size_t* width = std::get_if<size_t>(&fields.first)) {
+    schema.add_plain(*width);
+    return schema;
+  }
+  for (auto& [name, kind, levels, ordered] : std::get<FeatureFields>(fields.first)) {
+    schema.features.push_back({std::move(name), ColumnKind{kind}, 0, std::move(levels), ordered});
   }
   return schema;
 }
 
 SchemaFields fields_of(const Schema& schema) {
-  SchemaFields fields{{}, schema.named};
-  for (const Feature& feature : schema.features) {
-    fields.first.emplace_back(feature.name, static_cast<uint8_t>(feature.kind), feature.levels);
+  const size_t width = schema.features.size();
+  size_t plain = 0;
+  while (plain < width && schema.is_plain(plain)) ++plain;
+  if (plain == width) return {width, schema.named};
+  FeatureFields fields;
+  for (size_t id = 0; id < width; ++id) {
+    const Feature& own = schema.features[id];
+    fields.emplace_back(schema.name(id), static_cast<uint8_t>(own.kind), own.levels, own.ordered);
   }
-  return fields;
+  return {std::move(fields), schema.named};
 }
 
 std::vector<Classes> to_classes(ClassFields fields) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <tuple>
+#include <variant>
 
 #include "bindings.hpp"
 #include "data/examples.hpp"
@@ -61,9 +62,11 @@ inline void* device_address(const py::object& array) {
   return reinterpret_cast<void*>(array.attr("data").attr("ptr").cast<uintptr_t>());
 }
 
-// Each feature's name, kind and levels, and whether the names are the caller's own.
-using SchemaFields =
-    std::pair<std::vector<std::tuple<std::string, uint8_t, std::vector<std::string>>>, bool>;
+// Each feature's name, kind and levels, and whether those are ordered.
+using FeatureFields = std::vector<std::tuple<std::string, uint8_t, std::vector<std::string>, bool>>;
+
+// The features, or their number if all are plain; and whether the names are the caller's own.
+using SchemaFields = std::pair<std::variant<size_t, FeatureFields>, bool>;
 
 Schema to_schema(SchemaFields fields);
 SchemaFields fields_of(const Schema& schema);

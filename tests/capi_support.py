@@ -107,6 +107,8 @@ class Api:
         if isinstance(column.dtype, pd.CategoricalDtype):
             codes, levels = column.cat.codes.to_numpy(np.int32), column.cat.categories
             self.table_add_dictionary(table, name, codes, texts(levels), None, len(levels))
+            if column.cat.ordered:
+                self.table_set_ordered(table, position)
         elif column.dtype.kind == "O":
             self.table_add_text(table, name, texts(column), None)
         elif column.dtype.kind == "M":

@@ -13,6 +13,7 @@ from sapwood import GradientBoostingRegressor as Regressor
 from support import as_words
 
 ROWS = 3000
+TOWNS = pd.CategoricalDtype(["Cork", "Ayr", "Derry", "Bath"], ordered=True)
 
 
 def table(rows=ROWS, seed=0):
@@ -70,6 +71,10 @@ def fits():
             {"X": X, "y": np.c_[y, y**2], "offset": rng.normal(size=(ROWS, 2))},
         ),
         "numbered categories": (Regressor(categorical_features=["day"], **few), numbers),
+        "ordered categories": (
+            Regressor(monotonic_cst={"town": 1}, **few),
+            {"X": X.astype({"town": TOWNS}), "y": y},
+        ),
         "validation": (Regressor(metrics=["r2", "loss"], **stops), numbers | validation),
         "hold-out": (Classifier(metrics="roc_auc", **stops), {"X": X, "y": y > 1}),
         "own functions": (

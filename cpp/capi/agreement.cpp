@@ -19,6 +19,11 @@ Parameters terms_of(const sapwood_settings& settings, const sapwood_table& train
   for (size_t i = 0; i < training.columns.size(); ++i) {
     if (const auto& name = training.columns[i].name)
       terms[text("the name of column ", i)] = text("'", *name, "'");
+    if (const auto& levels = training.columns[i].levels; levels && levels->ordered) {
+      for (size_t level = 0; level < levels->names.size(); ++level)
+        terms[text("ordered level ", level, " of column ", i)] =
+            text("'", levels->names[level], "'");
+    }
   }
   for (size_t i = 0; i < training.labels.size(); ++i) {
     terms[text("the type of column ", i, " of labels")] =

@@ -68,7 +68,7 @@ std::vector<Feature> census(Communicator& workers, std::span<const Column> colum
   std::vector<Feature> features;
   for (size_t i = 0; i < columns.size(); ++i) {
     auto& [kind, witness, levels] = facts[i];
-    Feature feature{columns[i].name.value_or(text("x", i)), kind};
+    Feature feature{columns[i].name.value_or(plain_name(i)), kind};
     if (is_filled[i] && columns[i].kind != kind) {
       fail("column '", feature.name, "' holds ", phrase(columns[i].kind), " here, but ",
            phrase(kind), " on worker ", witness, ". Give it one kind throughout.");

@@ -19,9 +19,11 @@ Strided strided(const std::vector<T>& items) {
   return {reinterpret_cast<const char*>(items.data()), sizeof(T)};
 }
 
-Cells cells_of(std::vector<int32_t> codes) {
-  const auto owner = std::make_shared<const std::vector<int32_t>>(std::move(codes));
-  return {{ValueType::kInt32, strided(*owner)}, owner};
+template <class Code>
+Cells cells_of(std::vector<Code> codes) {
+  const auto owner = std::make_shared<const std::vector<Code>>(std::move(codes));
+  return {{std::is_integral_v<Code> ? ValueType::kInt32 : ValueType::kFloat64, strided(*owner)},
+          owner};
 }
 
 Column column_of(std::vector<int32_t> codes, Levels levels) {
@@ -211,8 +213,9 @@ Cells in_form(const ColumnView& view, size_t rows, ValueType form) {
   });
 }
 
-Cells conform(const Column& column, size_t rows, const Feature& feature, FeatureId id,
+Cells conform(const Column& column, size_t rows, const Schema& schema, FeatureId id,
               const CellReader& reader) {
+  const Feature& feature = schema.features[id];
   if (!is_categorical(feature.kind) && column.kind == feature.kind) return column.cells;
   const ColumnView& view = column.cells.view;
   if (is_categorical(feature.kind) && (feature.kind == ColumnKind::kText) == bool(column.levels)) {
@@ -224,10 +227,14 @@ Cells conform(const Column& column, size_t rows, const Feature& feature, Feature
                    : view.has_wide_integers() ? code_of(reader.integer(id, integer_of(view, key)))
                                               : code_of(reader.number(id, from_order_key(key)));
     });
-    return cells_of(std::move(codes));
+    if (!feature.ordered) return cells_of(std::move(codes));
+    std::vector<double> numbers(codes.begin(), codes.end());
+    std::ranges::replace(numbers, -1.0, kNaN);
+    return cells_of(std::move(numbers));
   }
   // A reader can only guess the type of a column with no values, so that one may be of any.
-  for_each_present(column, rows, [&](size_t, uint64_t) { refuse_kind(feature, column.kind); });
+  for_each_present(column, rows,
+                   [&](size_t, uint64_t) { refuse_kind(schema.feature(id), column.kind); });
   return {{.values = {reinterpret_cast<const char*>(&kNaN), 0}}};
 }
 

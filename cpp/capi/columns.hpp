@@ -18,6 +18,7 @@ struct Cells {
 struct Levels {
   std::vector<std::string> names;
   bool declared = false;  // whether the caller listed them, and so gave them an order
+  bool ordered = false;   // whether that order runs from lowest to highest
 };
 
 struct Column {
@@ -63,7 +64,7 @@ inline ValueType form_of(const ColumnView& view) {
 Cells in_form(const ColumnView& view, size_t rows, ValueType form);
 
 // What the core reads for this feature of the reader's schema. Throws if the kinds differ.
-Cells conform(const Column& column, size_t rows, const Feature& feature, FeatureId id,
+Cells conform(const Column& column, size_t rows, const Schema& schema, FeatureId id,
               const CellReader& reader);
 
 const char* phrase(ColumnKind kind);

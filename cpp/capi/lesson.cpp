@@ -19,7 +19,7 @@ std::vector<double> places_of(const Column& labels, const Classes& classes, size
   const ColumnKind kind =
       classes.type == "object" ? ColumnKind::kText : ColumnKind::kNumberCategory;
   const Schema schema{{{"labels", kind, 0, classes.labels}}};
-  const Cells codes = conform(labels, rows, schema.features[0], 0, CellReader(schema));
+  const Cells codes = conform(labels, rows, schema, 0, CellReader(schema));
   std::vector<double> places(rows);
   read_values(codes.view, {0, rows}, 0, places.data());
   return places;

@@ -41,8 +41,7 @@ MatchedTable::MatchedTable(const sapwood_table& table, const Schema& schema,
     : view_{table.rows, {}} {
   const std::vector<size_t> positions = positions_in(table, schema);
   for (FeatureId id = 0; id < positions.size(); ++id) {
-    Cells cells =
-        conform(table.columns[positions[id]], table.rows, schema.features[id], id, reader);
+    Cells cells = conform(table.columns[positions[id]], table.rows, schema, id, reader);
     is_sparse_ &= cells.view.sparse;
     view_.columns.push_back(cells.view);
     owners_.push_back(std::move(cells.owner));
@@ -56,21 +55,27 @@ void MatchedTable::share_forms(Communicator& workers) {
     if (form_of(view_.columns[id]) == forms[id]) continue;
     Cells cells = in_form(view_.columns[id], view_.rows, forms[id]);
     is_sparse_ = false;
-    view_.columns[id] = cells.view;
+    view_.columns.edit(id) = cells.view;
     owners_[id] = std::move(cells.owner);
   }
 }
 
 void MatchedTable::scan(Range columns, FunctionRef<void(const TableView&)> visit) {
-  const ColumnView* const all = view_.columns.data();
-  visit({view_.rows, {all + columns.begin, all + columns.end}});
+  TableView some{view_.rows, {}};
+  for (size_t id = columns.begin; id < columns.end; ++id) some.columns.push_back(view_.columns[id]);
+  visit(some);
 }
 
 Schema schema_of(Communicator& workers, const sapwood_table& table, bool as_declared) {
-  Schema schema{census(workers, table.columns, table.rows), table.is_named()};
-  for (size_t id = 0; as_declared && id < table.columns.size(); ++id) {
-    const auto& levels = table.columns[id].levels;
-    if (levels && levels->declared) schema.features[id].levels = levels->names;
+  Schema schema{{}, table.is_named()};
+  for (Feature& feature : census(workers, table.columns, table.rows)) {
+    const auto& levels = table.columns[schema.features.size()].levels;
+    if (levels && (as_declared ? levels->declared : levels->ordered)) {
+      feature.levels = levels->names;
+      feature.ordered = !as_declared;
+    }
+    const bool is_plain = !schema.named && feature.kind == ColumnKind::kNumber;
+    is_plain ? schema.add_plain(1) : schema.features.push_back(std::move(feature));
   }
   return schema;
 }

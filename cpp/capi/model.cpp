@@ -9,7 +9,10 @@ using namespace sapwood::capi;
 sapwood_model::sapwood_model(FrozenModel frozen)
     : predictor_(std::move(frozen)),
       cells_(model().schema),
-      needs_offsets_(model().settings.contains(kOffsetSetting)) {}
+      needs_offsets_(model().settings.contains(kOffsetSetting)) {
+  for (size_t id = 0; id < model().schema.features.size(); ++id)
+    names_.push_back(model().schema.name(id));
+}
 
 void sapwood_model::check_offsets(size_t count) const {
   if (count == 0) {

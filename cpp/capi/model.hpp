@@ -43,6 +43,7 @@ struct sapwood_model {
   explicit sapwood_model(sapwood::FrozenModel model);
 
   const sapwood::Model& model() const { return predictor_.model(); }
+  const std::vector<std::string>& names() const { return names_; }
   const sapwood::Predictor& predictor() const { return predictor_; }
   const sapwood::CellReader& cells() const { return cells_; }
   const sapwood::RowScorer& row_scorer() const { return row_scorer_.get(predictor_.frozen()); }
@@ -61,6 +62,7 @@ struct sapwood_model {
   sapwood::Predictor predictor_;
   sapwood::CellReader cells_;
   bool needs_offsets_;
+  std::vector<std::string> names_;  // of the columns, which a caller may borrow
   sapwood::capi::Lazy<sapwood::RowScorer> row_scorer_;
   sapwood::capi::Lazy<sapwood::Explainer> explainer_;
 };

@@ -37,7 +37,7 @@ struct sapwood_row {
     const std::optional<double> value = read(scorer_.cells(), static_cast<FeatureId>(column));
     room_[column] = value.value_or(kNaN);
     if (!value) [[unlikely]]
-      refuse(features_[column]);
+      refuse(model_->model().schema.feature(column));
   }
 
   template <class T>
@@ -74,7 +74,7 @@ struct sapwood_row {
   }
 
   const std::unique_ptr<const sapwood_model, void (*)(const sapwood_model*)> model_;
-  const std::span<const Feature> features_;
+  const CompactList<Feature>& features_;
   const RowScorer& scorer_;
   const size_t raw_width_, linked_width_;
   std::vector<FeatureId> converted_;  // the columns in which a number does not stand for itself

@@ -22,7 +22,8 @@ const T* item(std::span<const T> items, size_t index) {
 }
 
 const Feature* feature_of(const sapwood_model* model, size_t column) {
-  return model ? item<Feature>(model->model().schema.features, column) : nullptr;
+  return column < sapwood_model_column_count(model) ? &model->model().schema.features[column]
+                                                    : nullptr;
 }
 
 std::span<const std::string> levels_of(const sapwood_model* model, size_t column) {
@@ -64,8 +65,7 @@ int sapwood_model_has_names(const sapwood_model* model) {
 }
 
 const char* sapwood_model_column_name(const sapwood_model* model, size_t column, size_t* length) {
-  const Feature* feature = feature_of(model, column);
-  return lent(feature ? &feature->name : nullptr, length);
+  return lent(model ? item<std::string>(model->names(), column) : nullptr, length);
 }
 
 sapwood_kind sapwood_model_column_kind(const sapwood_model* model, size_t column) {
@@ -76,11 +76,11 @@ sapwood_kind sapwood_model_column_kind(const sapwood_model* model, size_t column
 sapwood_status sapwood_model_find_column(const sapwood_model* model, const char* name,
                                          size_t length, size_t* column) {
   return guarded([&] {
-    const std::vector<Feature>& features = given(model, "model").model().schema.features;
+    const std::vector<std::string>& names = given(model, "model").names();
     const std::string_view wanted = given_text(name, length, "name");
-    const auto found = std::ranges::find(features, wanted, &Feature::name);
-    if (found == features.end()) fail("the model has no column named '", wanted, "'.");
-    given(column, "column") = static_cast<size_t>(found - features.begin());
+    const auto found = std::ranges::find(names, wanted);
+    if (found == names.end()) fail("the model has no column named '", wanted, "'.");
+    given(column, "column") = static_cast<size_t>(found - names.begin());
   });
 }
 

@@ -119,6 +119,15 @@ sapwood_status sapwood_table_add_dictionary(sapwood_table* table, const char* na
   });
 }
 
+sapwood_status sapwood_table_set_ordered(sapwood_table* table, size_t column) {
+  return guarded([&] {
+    std::shared_ptr<const Levels>& levels = column_at(table, column).levels;
+    if (!levels || !levels->declared)
+      fail("column ", column, " lists no levels to order. See sapwood_table_add_dictionary.");
+    levels = std::make_shared<const Levels>(Levels{levels->names, true, !levels->names.empty()});
+  });
+}
+
 sapwood_status sapwood_table_add_matrix(sapwood_table* table, size_t columns, sapwood_layout layout,
                                         sapwood_type type, const void* values) {
   return guarded([&] {

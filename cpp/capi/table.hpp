@@ -53,8 +53,8 @@ class MatchedTable final : public TableSource {
   bool is_sparse_ = true;
 };
 
-// That of the workers' training tables. With `as_declared`, which is for one worker alone, a
-// dictionary keeps all its levels, in its own order.
+// That of the workers' training tables. An ordered dictionary keeps all its levels, in its own
+// order. With `as_declared`, which is for one worker alone, any does, and no feature is ordered.
 Schema schema_of(Communicator& workers, const sapwood_table& table, bool as_declared);
 
 }  // namespace sapwood::capi

@@ -53,7 +53,11 @@ class TreeLesson {
  private:
   void take_ordinal(Parameters& settings, const std::string& name) {
     const Value value = take(settings, name);
-    const auto positions = is_none(value) ? std::vector<double>() : parse_list(name, value);
+    auto positions = is_none(value) ? std::vector<double>() : parse_list(name, value);
+    for (size_t id = 0; is_none(value) && id < table_.columns.size(); ++id) {
+      if (const auto& levels = table_.columns[id].levels; levels && levels->ordered)
+        positions.push_back(static_cast<double>(id));
+    }
     for (const FeatureId id : to_columns(positions, name, schema.features.size())) {
       if (const auto& levels = table_.columns[id].levels; levels && !levels->declared) {
         fail(name, " has column '", schema.features[id].name,
@@ -67,7 +71,7 @@ class TreeLesson {
   void require_no_gaps(const Rows& rows) const {
     for (size_t id = 0; id < schema.features.size(); ++id) {
       if (const auto gap = first_gap(lesson_->columns().columns[id], rows.size())) {
-        fail("column '", schema.features[id].name, "' is missing in row ", rows[*gap],
+        fail("column '", schema.name(id), "' is missing in row ", rows[*gap],
              ", and ID3 has no rule for that. Use c45, or give the gaps a category of their own.");
       }
     }

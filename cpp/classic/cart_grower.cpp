@@ -58,6 +58,7 @@ class Grower {
     Draft root;
     Bud bud{&root, cases, drawn_ > 0 ? drawn_ : features.size(), {}};
     for (auto feature = FeatureId(features.begin); feature < features.end && !drawn_; ++feature) {
+      if (problem_.table.columns.is_shared(feature)) continue;  // it holds only zeros
       bud.columns.push_back({feature, 0, lists_.empty() ? 0 : uint32_t(lists_[feature].size())});
     }
     if (settings_.is_best_first()) {
@@ -431,7 +432,8 @@ Lists copy_lists(Context& context, const RankedTable& table, std::span<const Cas
 Lists take_lists(RankedTable& table) {
   Lists lists(table.columns.size());
   for (size_t feature = 0; feature < lists.size(); ++feature) {
-    if (table.columns[feature].listed) lists[feature].swap(table.columns[feature].list);
+    if (table.columns[feature].listed && !table.columns.is_shared(feature))
+      lists[feature].swap(table.columns.edit(feature).list);
   }
   return lists;
 }

@@ -13,9 +13,10 @@ class Id3 {
   using Score = quinlan::Score;
 
   explicit Id3(const Problem& problem) : problem_(problem), scorer_(problem) {
-    for (const Feature& feature : problem.table.schema.features) {
-      if (is_categorical(feature.kind)) continue;
-      fail("column '", feature.name, "' is continuous, but ID3 splits only on categories.");
+    for (FeatureId id = 0; id < problem.width(); ++id) {
+      if (problem.table.columns[id].categorical) continue;
+      fail("column '", problem.table.schema.name(id),
+           "' is continuous, but ID3 splits only on categories.");
     }
   }
 

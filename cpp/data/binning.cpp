@@ -105,14 +105,15 @@ Binning choose_binning(Context& context, TableSource& source, Schema schema, Bin
     fail("the table has ", rows.all, " rows, and the limit is ", kMaxRows, ".");
   // Features are taken a group at a time, so that their samples never amount to a wide copy.
   Binning binning{std::move(schema), {}};
-  std::vector<Feature>& features = binning.schema.features;
+  const size_t width = binning.schema.features.size();
   auto wanted = static_cast<int64_t>(std::max(
       {source.is_sparse() ? kSparseGroup : 16, context.threads(), source.columns_per_pass()}));
   context.communicator().maximum({&wanted, 1});
   const auto group_size = static_cast<size_t>(wanted);
   const ValueBinner binner(rows.all, options, context.shortcuts().sparsity);
-  for (size_t index = 0; index < ceil_div(features.size(), group_size); ++index) {
-    const Range group = run(index, group_size, features.size());
+  for (size_t index = 0; index < ceil_div(width, group_size); ++index) {
+    const Range group = run(index, group_size, width);
+    std::vector<Feature> features = binning.schema.slice(group);
     Survey found = survey(context, source, features, group, rows, device);
     std::vector<std::optional<BinnedColumn>> columns(group.size());
     context.parallel_for(group.size(), group.size() * rows.all * 10, [&](size_t i, size_t) {
@@ -120,18 +121,19 @@ Binning choose_binning(Context& context, TableSource& source, Schema schema, Bin
       const auto needed = options.needed.empty() ? std::span<const double>() : options.needed[id];
       BinnedColumn column;
       column.feature = id;
-      column.categorical = is_categorical(features[id].kind);
+      column.categorical = features[i].splits_by_subset();
       ColumnFacts facts = std::move(found.facts[i]);
       const size_t filled =
           column.categorical
               ? bin_levels(column, std::move(facts.level_counts), needed)
-              : binner.bin(column, features[id], found.forms[i], std::move(facts.values), needed);
+              : binner.bin(column, features[i], found.forms[i], std::move(facts.values), needed);
       if (filled < 2 && needed.empty()) return;
-      index_column(column, features[id]);
+      index_column(column, features[i]);
       columns[i] = std::move(column);
     });
-    for (auto& column : columns) {
-      if (column) binning.columns.push_back(std::move(*column));
+    for (size_t i = 0; i < group.size(); ++i) {
+      binning.schema.set_origin(group.begin + i, features[i].origin);
+      if (columns[i]) binning.columns.push_back(std::move(*columns[i]));
     }
   }
   return binning;

@@ -1,7 +1,8 @@
 // How each feature's values become bins.
 //
 // Bin 0 holds missing values. A numeric value is in bin 1 plus the number of cuts below it. Each
-// level of a categorical feature has a bin, up to kMaxBins; rarer levels count as missing.
+// level of a categorical feature has a bin, up to kMaxBins; rarer levels count as missing. An
+// ordered feature is binned as a numeric one.
 #pragma once
 
 #include <span>

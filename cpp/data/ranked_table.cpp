@@ -58,6 +58,8 @@ class NumberRanker {
     }
   }
 
+  bool has_only_zeros() const { return cells_.empty() && gaps_.empty(); }
+
   RankedColumn finish(size_t rows, Feature& feature, RankOptions options) {
     radix_sort(cells_, [](const Cell& cell) { return cell.key; });
     const size_t zeros = rows - cells_.size() - gaps_.size();
@@ -218,17 +220,18 @@ RankedTable rank_table(Context& context, TableSource& source, Schema schema, Ran
   }
   if (!options.lists && !options.by_row)
     require_memory(double(rows) * double(width), "the table, at a byte a cell");
-  RankedTable table{std::move(schema), rows, std::vector<RankedColumn>(width)};
+  RankedTable table{std::move(schema), rows, {}};
+  std::optional<RankedColumn> zeros;
 
   // Features are taken a group at a time, so that their keys never amount to a wide copy.
   const size_t group_size =
       std::max(context.threads(), source.is_sparse() ? kSparseGroup : kCellsAtOnce / rows);
   for (size_t index = 0; index < ceil_div(width, group_size); ++index) {
     const Range group = run(index, group_size, width);
-    const auto features = std::span(table.schema.features).subspan(group.begin, group.size());
-    const auto columns = std::span(table.columns).subspan(group.begin, group.size());
+    std::vector<Feature> features = table.schema.slice(group);
+    std::vector<RankedColumn> columns(group.size());
     for (size_t i = 0; i < group.size(); ++i) {
-      if (!is_categorical(features[i].kind)) continue;
+      if (!features[i].splits_by_subset()) continue;
       columns[i].categorical = true;
       columns[i].missing = static_cast<Rank>(features[i].levels.size());
       columns[i].make_codes(rows, 0);
@@ -241,10 +244,19 @@ RankedTable rank_table(Context& context, TableSource& source, Schema schema, Ran
             : rankers[i].read(batch.columns[i], batch.rows, first_row, features[i]);
       });
     });
+    std::vector<uint8_t> is_zero(group.size());
     context.parallel_for(group.size(), group.size() * rows * 20, [&](size_t i, size_t) {
       if (columns[i].categorical) return;
+      is_zero[i] = rankers[i].has_only_zeros() && features[i].origin == 0;
+      if (is_zero[i]) return;
       columns[i] = std::exchange(rankers[i], {}).finish(rows, features[i], options);
     });
+    for (size_t i = 0; i < group.size(); ++i) {
+      table.schema.set_origin(group.begin + i, features[i].origin);
+      if (is_zero[i] && !zeros) zeros = rankers[i].finish(rows, features[i], options);
+      is_zero[i] ? table.columns.push_shared(*zeros)
+                 : table.columns.push_back(std::move(columns[i]));
+    }
   }
   return table;
 }
@@ -276,8 +288,9 @@ void copy_by_row(Context& context, RankedTable& table) {
   const size_t width = table.columns.size();
   table.by_row = {};
   if (2 * size_t(std::ranges::count_if(table.columns, has_bytes)) <= width) return;
-  for (RankedColumn& column : table.columns) {
-    if (!column.scattered) continue;
+  for (size_t feature = 0; feature < width; ++feature) {
+    if (!table.columns[feature].scattered) continue;
+    RankedColumn& column = table.columns.edit(feature);
     column.write_codes(std::exchange(column.list, {}), table.rows,
                        std::exchange(column.implied, kNone));
     column.scattered = false;

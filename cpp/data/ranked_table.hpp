@@ -1,6 +1,8 @@
 // A table whose columns are sorted once, and then known by rank.
 //
-// A rank orders as its value does. A level's rank is its LevelId, and missing values rank last.
+// A rank orders as its value does. A level's rank is its LevelId, and missing values rank last. An
+// ordered feature is ranked as a numeric one.
+//
 // How a column is held follows from its values, never from its type:
 //
 //   coded      each row's rank, in as few bytes as will do. A node counts or sorts its own rows.
@@ -94,7 +96,7 @@ struct ByteCodes {
 struct RankedTable {
   Schema schema;  // with each feature's origin filled in
   size_t rows = 0;
-  std::vector<RankedColumn> columns;
+  CompactList<RankedColumn> columns;  // those that hold only zeros are shared
   // Empty, or the one-byte codes again, row by row. A small node finds them in far fewer cache
   // lines.
   Buffer<uint8_t> by_row = {};

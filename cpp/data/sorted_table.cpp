@@ -40,9 +40,10 @@ SortedTable::SortedTable(Context& context, TableSource& source, const Binning& b
     : rows_(source.rows()), columns_(binning.columns.size()) {
   RankedTable table =
       rank_table(context, source, binning.schema, {.lists = true, .keeps_origins = true});
+  for (size_t id = 0; id < columns_.size(); ++id)
+    columns_[id].ranked = std::move(table.columns.edit(binning.columns[id].feature));
   context.parallel_for(columns_.size(), columns_.size() * rows_, [&](size_t id, size_t) {
     Column& column = columns_[id];
-    column.ranked = std::move(table.columns[binning.columns[id].feature]);
     std::vector<Entry> list = take_list(column.ranked, rows_, context.shortcuts().sparsity);
     if (!sorts) return;
     const auto gaps = std::ranges::lower_bound(list, column.ranked.missing, {}, &Entry::rank);

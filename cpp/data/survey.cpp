@@ -16,11 +16,11 @@ class ColumnSurvey {
   // Memory is taken here, on the caller's heap, where the rest of the fit can use it again.
   ColumnSurvey(const Feature& feature, size_t rows)
       : feature_(&feature), level_counts_(feature.levels.size() + 1) {
-    if (!is_categorical(feature.kind) && rows > 0) values_.expect(std::min(rows, kCutSampleRows));
+    if (!feature.splits_by_subset() && rows > 0) values_.expect(std::min(rows, kCutSampleRows));
   }
 
   void add(const ColumnView& view, Range rows, std::span<const uint32_t> sampled) {
-    if (is_categorical(feature_->kind)) return add_levels(view, rows);
+    if (feature_->splits_by_subset()) return add_levels(view, rows);
     keep_form(form_, view, *feature_);
     uint64_t keys[kRunRows];
     uint8_t present[kRunRows];
@@ -42,7 +42,7 @@ class ColumnSurvey {
       sampled -= some_sampled.size();
       add(view.stored_values(), some, some_sampled);
     }
-    if (is_categorical(feature_->kind)) return void(level_counts_[0] += rows.size() - view.stored);
+    if (feature_->splits_by_subset()) return void(level_counts_[0] += rows.size() - view.stored);
     keep_form(form_, view, *feature_);
     values_.add_repeated(key_of_zero(view), rows.size() - view.stored, sampled);
   }
@@ -138,14 +138,13 @@ void merge_workers(Communicator& workers, std::span<ColumnSurvey> surveys) {
 
 Survey survey(Context& context, TableSource& source, std::span<const Feature> features, Range group,
               Communicator::Place rows, DeviceSurveyor* device) {
-  features = features.subspan(group.begin, group.size());
   const RowSample sample =
       row_sample(random_key(0, Purpose::kCutSample),
                  static_cast<double>(kCutSampleRows) / static_cast<double>(rows.all));
   Survey found;
   if (device && source.on_device()) {
     view_on_device(source, group, [&](const TableView& table) {
-      found = {device->survey(table, features, sample), table.columns};
+      found = {device->survey(table, features, sample), table.columns.to_vector()};
     });
     return found;
   }

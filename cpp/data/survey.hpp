@@ -15,8 +15,8 @@ inline constexpr size_t kCutSampleRows = 1 << 17;  // about
 
 // All that a column's bins are chosen from.
 struct ColumnFacts {
-  ValueSample values;                  // numeric
-  std::vector<uint64_t> level_counts;  // categorical: the rows of each level, and last the missing
+  ValueSample values;                  // numeric or ordered
+  std::vector<uint64_t> level_counts;  // otherwise: the rows of each level, and last the missing
 };
 
 // Gathers the facts of a table in a device's memory.
@@ -32,8 +32,8 @@ struct Survey {
   std::vector<ColumnView> forms;  // these say what the keys stand for; their pointers are not used
 };
 
-// Surveys the features in `group`, over all workers' rows. `device` is needed only if the table is
-// on one.
+// Surveys the columns in `group`, which have these features, over all workers' rows. `device` is
+// needed only if the table is on one.
 Survey survey(Context& context, TableSource& source, std::span<const Feature> features, Range group,
               Communicator::Place rows, DeviceSurveyor* device);
 

@@ -75,10 +75,11 @@ RankedTable window_table(TableSource& source, size_t width, std::span<const uint
   const Rank zero = all.ranks_up_to(-std::numeric_limits<double>::denorm_min());
   if (2 * size_t(std::ranges::count(codes, zero)) > count) all.usual = zero;
 
-  RankedTable table{{}, count, std::vector(cells.size(), all)};
-  for (size_t i = 0; i < cells.size(); ++i) {
-    table.schema.features.push_back({text("x", i)});
-    table.columns[i].codes = codes.subspan(cells[i]);
+  RankedTable table{{}, count, {}};
+  table.schema.add_plain(cells.size());
+  for (const uint32_t cell : cells) {
+    all.codes = codes.subspan(cell);
+    table.columns.push_back(all);
   }
   return table;
 }

@@ -25,8 +25,12 @@ Problem with_features(const Problem& problem, std::span<const FeatureId> feature
     if (std::ranges::count(problem.extras.ordinal, feature) > 0) {
       narrow.extras.ordinal.push_back(static_cast<FeatureId>(narrow.width()));
     }
-    narrow.table.schema.features.push_back(problem.table.schema.features[feature]);
-    narrow.table.columns.push_back(problem.table.columns[feature]);
+    const RankedTable& table = problem.table;
+    table.schema.features.is_shared(feature)
+        ? narrow.table.schema.add_plain(1)
+        : narrow.table.schema.features.push_back(table.schema.features[feature]);
+    table.columns.is_shared(feature) ? narrow.table.columns.push_shared(table.columns[feature])
+                                     : narrow.table.columns.push_back(table.columns[feature]);
   }
   return narrow;
 }
@@ -131,7 +135,10 @@ Model member(const Model& whole, const Recipe& recipe, size_t index) {
   std::vector<FeatureId> numbers(width, kNone);
   for (const FeatureId feature : features) {
     if (numbers[feature] == kNone) numbers[feature] = FeatureId(model.schema.features.size());
-    model.schema.features.push_back(whole.schema.features[feature]);
+    const bool stays_plain =
+        feature == model.schema.features.size() && whole.schema.is_plain(feature);
+    stays_plain ? model.schema.add_plain(1)
+                : model.schema.features.push_back(whole.schema.feature(feature));
   }
   model.schema.named = whole.schema.named && !recipe.features.replaces;
   model.trees[0].renumber_features(numbers);

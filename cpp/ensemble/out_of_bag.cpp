@@ -30,7 +30,7 @@ std::vector<double> rises_in_error(const Problem& problem, const Tree& tree,
   std::vector<size_t> last_asked(problem.width(), rows.size());
   double total = 0;
   for (size_t i = 0; i < rows.size(); ++i) {
-    const RankedRow own{problem.table.columns.data(), rows[i]};
+    const RankedRow own{problem.table.columns, rows[i]};
     const RankedRow other{own.columns, shuffled[i]};
     const NodeId leaf = descend(tree, 0, own);
     const double error = problem.error_at(tree, leaf, own.row), weight = problem.weight(own.row);

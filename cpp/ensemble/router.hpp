@@ -8,7 +8,7 @@
 namespace sapwood::ensemble {
 
 struct RankedRow {
-  const RankedColumn* columns;
+  const CompactList<RankedColumn>& columns;
   RowId row;
 
   double operator()(FeatureId feature) const { return columns[feature].at(row); }
@@ -27,8 +27,9 @@ class Router {
     NodeId nodes[kPlaneRows] = {};
     for (size_t index = 0; index < ceil_div(rows.size(), kPlaneRows); ++index) {
       const Range some = run(index, kPlaneRows, rows.size());
-      const auto values_of = [columns = table_.columns.data(), block = &rows[some.begin]](
-                                 size_t i) { return RankedRow{columns, block[i]}; };
+      const auto values_of = [&columns = table_.columns, block = &rows[some.begin]](size_t i) {
+        return RankedRow{columns, block[i]};
+      };
       if (!forks_.empty()) descend_together(tree_, forks_.data(), values_of, {nodes, some.size()});
       for (size_t i = 0; i < some.size(); ++i) {
         ballot.cast(tree_, nodes[i], values_of(i),

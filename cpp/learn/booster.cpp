@@ -36,27 +36,48 @@ void check_means(Context& context, const BoostSettings& settings, const BoostDat
     fail(what, " needs the values, and a Dataset has only bins. Pass the table itself.");
 }
 
-void check_lists(const BoostExtras& extras, const Schema& schema) {
+void check_lists(const BoostSettings& settings, const Schema& schema) {
+  const BoostExtras& extras = settings.extras;
   if (extras.monotone.empty()) return;
   if (extras.monotone.size() != schema.features.size())
     fail("monotonic_cst does not match the columns.");
   for (size_t i = 0; i < extras.monotone.size(); ++i) {
-    if (extras.monotone[i] != 0 && is_categorical(schema.features[i].kind)) {
-      fail("monotonic_cst constrains column '", schema.features[i].name,
-           "', whose categories have no order.");
+    const Feature& feature = schema.features[i];
+    if (extras.monotone[i] == 0) continue;
+    if (feature.splits_by_subset())
+      fail("monotonic_cst constrains column '", feature.name, "', whose categories have no order.");
+    if (feature.ordered && settings.booster == BoosterKind::kLinear) {
+      fail("monotonic_cst constrains column '", feature.name,
+           "', but booster='linear' gives each category a term of its own. Pass it as numbers.");
     }
   }
 }
 
 // A feature may have gained levels.
+bool extends(const Schema& schema, const Schema& earlier) {
+  if (schema.features.size() != earlier.features.size()) return false;
+  for (FeatureId id = 0; id < schema.features.size(); ++id) {
+    const Feature &now = schema.features[id], &then = earlier.features[id];
+    if (schema.name(id) != earlier.name(id) || now.kind != then.kind || now.origin != then.origin ||
+        now.ordered != then.ordered ||
+        std::ranges::mismatch(then.levels, now.levels).in1 != then.levels.end()) {
+      return false;
+    }
+  }
+  return true;
+}
+
 void check_earlier(const Model& earlier, const BoostSettings& settings, const Schema& schema) {
-  const auto extends = [](const Feature& now, const Feature& then) {
-    return now.name == then.name && now.kind == then.kind && now.origin == then.origin &&
-           std::ranges::mismatch(then.levels, now.levels).in1 == then.levels.end();
-  };
-  if (earlier.family != kBoostingFamily ||
-      !std::ranges::equal(schema.features, earlier.schema.features, extends)) {
+  if (earlier.family != kBoostingFamily || !extends(schema, earlier.schema))
     fail("warm_start cannot go on: the columns or their categories are not those of the model.");
+  for (FeatureId id = 0; id < schema.features.size(); ++id) {
+    const Feature& now = schema.features[id];
+    const size_t known = earlier.schema.features[id].levels.size();
+    if (now.ordered && now.levels.size() > known) {
+      fail(
+          "warm_start cannot go on: column '", now.name, "' holds '", now.levels[known],
+          "', which has no place in the model's order of categories. Declare it in the first fit.");
+    }
   }
   if (earlier.slopes.empty() == (settings.booster == BoosterKind::kLinear)) {
     fail("warm_start cannot change booster between 'linear' and trees.");
@@ -103,7 +124,7 @@ std::shared_ptr<const Binning> binning_for(Context& context, const BoostSettings
   std::vector<std::vector<double>> needs;
   if (earlier) {
     for (size_t i = 0; i < std::min(schema.features.size(), earlier->schema.features.size()); ++i) {
-      schema.features[i].origin = earlier->schema.features[i].origin;
+      schema.set_origin(i, earlier->schema.features[i].origin);
     }
     check_earlier(*earlier, settings, schema);
     options.needed = needs = needs_of(*earlier, settings.uses_bins());
@@ -130,7 +151,7 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
       objective_(make_objective(context, targets_, loss_after(data.earlier, settings_.loss),
                                 data.earlier)) {
   check_means(context, settings_, data, device);
-  check_lists(settings_.extras, binning_->schema);
+  check_lists(settings_, binning_->schema);
   if (data.earlier) check_earlier(*data.earlier, settings_, binning_->schema);
   if (settings_.picks_min_leaf_rows && settings_.booster != BoosterKind::kLinear) {
     int64_t& least = settings_.growth.min_leaf_rows;

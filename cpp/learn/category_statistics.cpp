@@ -188,11 +188,12 @@ void write_bins(BinTable& table, ColumnId first, std::span<const float> figures,
 
 }  // namespace
 
-// Those with the most levels, short of a level for every other row.
+// The unordered ones with the most levels, short of a level for every other row.
 std::vector<FeatureId> columns_for_statistics(const Schema& schema, int64_t rows) {
   const auto levels = [&](FeatureId id) { return schema.features[id].levels.size(); };
   std::vector<FeatureId> columns;
   for (FeatureId id = 0; id < schema.features.size(); ++id) {
+    if (schema.features[id].ordered) continue;
     if (levels(id) > 2 && levels(id) < std::min(kMaxBins, static_cast<size_t>(rows) / 2))
       columns.push_back(id);
   }

@@ -61,8 +61,8 @@ void read_bins(ByteReader& in, BinTable& table, ColumnId id) {
   }
 }
 
-Binning read_binning(ByteReader& in) {
-  Binning binning{read_schema(in), {}};
+Binning read_binning(ByteReader& in, uint32_t version) {
+  Binning binning{version > 1 ? read_schema(in) : read_unmarked_schema(in), {}};
   check_schema(binning.schema);
   for (size_t left = in.count(), least = 0; left > 0; --left) {
     BinnedColumn& column = binning.columns.emplace_back();
@@ -71,7 +71,7 @@ Binning read_binning(ByteReader& in) {
             "the columns are");
     least = column.feature + size_t{1};
     const Feature& feature = binning.schema.features[column.feature];
-    column.categorical = is_categorical(feature.kind);
+    column.categorical = feature.splits_by_subset();
     if (column.categorical) {
       column.levels = in.array<LevelId>();
       require(ascends(column.levels) &&
@@ -121,7 +121,7 @@ std::string to_bytes(const Dataset& dataset) {
 
 Dataset dataset_from_bytes(Context& context, std::string_view bytes) {
   Dataset dataset;
-  kEnvelope.open(bytes, [&](ByteReader& in, uint32_t) {
+  kEnvelope.open(bytes, [&](ByteReader& in, uint32_t version) {
     ParameterReader settings(read_settings(in));
     read_bin_options(settings);
     dataset.settings = settings.finish();
@@ -138,7 +138,7 @@ Dataset dataset_from_bytes(Context& context, std::string_view bytes) {
               "some labels are");
     }
     require(rows > 0 && rows <= kMaxRows && !dataset.vectors.empty(), "the rows are");
-    dataset.binning = std::make_shared<Binning>(read_binning(in));
+    dataset.binning = std::make_shared<Binning>(read_binning(in, version));
     // The bins must be in the file before they are given memory.
     ByteReader ahead = in;
     for (const BinnedColumn& column : dataset.binning->columns)

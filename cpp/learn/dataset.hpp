@@ -9,7 +9,7 @@
 
 namespace sapwood {
 
-inline constexpr uint32_t kDatasetVersion = 1;
+inline constexpr uint32_t kDatasetVersion = 2;
 
 struct Dataset {
   // Something known of each row, such as its target. With labels, a value is the place of one.

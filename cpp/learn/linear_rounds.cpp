@@ -251,7 +251,7 @@ class LinearRounds final : public Rounds {
 
   Context& context_;
   const BoostSettings& settings_;
-  const std::vector<Feature>& features_;
+  const CompactList<Feature>& features_;
   const Objective& objective_;
   Rows training_;
   std::optional<Rows> validation_;

@@ -34,7 +34,7 @@ LinearTerms::LinearTerms(Context& context, TableSource& source, const Schema& sc
     context.for_each_run(
         schema.features.size(), kFeaturesPerTask, batch.rows, [&](Range features, size_t) {
           for (size_t id = features.begin; id < features.end; ++id) {
-            const Feature& feature = schema.features[id];
+            const Feature feature = schema.feature(id);
             const ColumnView& view = batch.columns[id];
             const bool skips = view.sparse && feature.origin == 0 && !is_categorical(feature.kind);
             check_stored_rows(view, batch.rows);

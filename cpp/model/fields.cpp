@@ -1,6 +1,16 @@
 #include "model/fields.hpp"
 
 namespace sapwood {
+namespace {
+
+// The first byte of a feature. Nothing follows that of a plain one.
+enum class Mark : uint8_t { kPlain = 0, kUnordered = 1, kOrdered = 2 };
+
+Feature read_feature(ByteReader& in, bool ordered) {
+  return {in.string(), in.choice(kLastColumnKind), in.fixed<double>(), in.strings(), ordered};
+}
+
+}  // namespace
 
 void write(ByteWriter& out, const Parameters& settings) {
   out.count(settings.size());
@@ -30,7 +40,11 @@ Parameters read_settings(ByteReader& in) {
 void write(ByteWriter& out, const Schema& schema) {
   out.fixed<uint8_t>(schema.named);
   out.count(schema.features.size());
-  for (const Feature& feature : schema.features) {
+  for (size_t id = 0; id < schema.features.size(); ++id) {
+    const Feature& feature = schema.features[id];
+    const bool is_plain = schema.is_plain(id);
+    out.fixed(is_plain ? Mark::kPlain : feature.ordered ? Mark::kOrdered : Mark::kUnordered);
+    if (is_plain) continue;
     out.string(feature.name);
     out.fixed(feature.kind);
     out.fixed(feature.origin);
@@ -42,9 +56,19 @@ Schema read_schema(ByteReader& in) {
   Schema schema;
   schema.named = in.choice(true);
   for (uint32_t left = in.count(); left > 0; --left) {
-    schema.features.push_back(
-        {in.string(), in.choice(kLastColumnKind), in.fixed<double>(), in.strings()});
+    const Mark mark = in.choice(Mark::kOrdered);
+    if (mark == Mark::kPlain && schema.named) fail("a column lacks its name.");
+    mark == Mark::kPlain ? schema.add_plain(1)
+                         : schema.features.push_back(read_feature(in, mark == Mark::kOrdered));
   }
+  return schema;
+}
+
+Schema read_unmarked_schema(ByteReader& in) {
+  Schema schema;
+  schema.named = in.choice(true);
+  for (uint32_t left = in.count(); left > 0; --left)
+    schema.features.push_back(read_feature(in, false));
   return schema;
 }
 

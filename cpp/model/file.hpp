@@ -11,7 +11,7 @@
 
 namespace sapwood {
 
-inline constexpr uint32_t kFormatVersion = 4;
+inline constexpr uint32_t kFormatVersion = 5;
 
 std::string to_bytes(const Model& model);
 

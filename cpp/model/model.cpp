@@ -19,7 +19,8 @@ void check_feature(const Feature& feature) {
   const bool fits = is_categorical(feature.kind)
                         ? feature.origin == 0 && all_distinct(feature.levels)
                         : std::abs(feature.origin) < 0x1p120 && feature.levels.empty();
-  if (!fits) fail("column '", feature.name, "' has levels or an origin that do not suit it.");
+  if (!fits || (feature.ordered && feature.levels.empty()))
+    fail("column '", feature.name, "' has levels or an origin that do not suit it.");
 }
 
 bool outputs_suit_link(const Model& model) {
@@ -112,10 +113,10 @@ void check_parts(const Model& model) {
     fail("models are nested more than ", kDeepestParts, " deep.");
   }
   require(model.trees.empty() && model.slopes.empty() && model.link == Link::kIdentity);
-  const std::vector<Feature>& own = model.schema.features;
+  const auto& own = model.schema.features;
   size_t columns = own.size(), outputs = 0;
   for (const Part& part : model.parts) {
-    const std::vector<Feature>& features = part.model->schema.features;
+    const auto& features = part.model->schema.features;
     require(part.inputs.size() == features.size());
     // Windows within windows would multiply, and let a few bytes ask for endless work.
     require(part.windows.offsets.size() == 1 || part.model->parts.empty());
@@ -169,7 +170,7 @@ FrozenModel freeze(Model model) {
   const bool has_figures = !model.statistics.empty();
   // The figures get no names, since each would repeat its column's, however long that is.
   Schema widened = has_figures ? model.schema : Schema{};
-  if (has_figures) widened.features.resize(model.features());
+  if (has_figures) widened.add_plain(model.features() - widened.features.size());
   for (Tree& tree : model.trees) {
     tree.check(has_figures ? widened : model.schema, model.outputs());
     if (has_figures && !suits_statistics(model, tree))

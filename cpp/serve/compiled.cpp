@@ -95,7 +95,7 @@ void for_each_ranked_plane(const FeaturePlanes& feature, std::span<const double>
 class Compiler {
  public:
   explicit Compiler(const Model& model) : model_(model), thresholds_(model.features()) {
-    compiled_.features.resize(model.features());
+    compiled_.features.push_shared({}, model.features());
     for (const Tree& tree : model.trees) {
       if (tree.is_plain_binary()) collect_splits(tree);
     }
@@ -108,7 +108,7 @@ class Compiler {
   CompiledModel finish() {
     const bool planes = planes_pay();
     for (FeatureId feature = 0; planes && feature < thresholds_.size(); ++feature) {
-      make_searches(feature);
+      if (!thresholds_[feature].empty()) make_searches(feature);
     }
     for (const Tree& tree : model_.trees) {
       const size_t nodes = tree.nodes().size();
@@ -172,7 +172,7 @@ class Compiler {
   void make_searches(FeatureId feature) {
     const std::vector<double>& all = thresholds_[feature];
     constexpr size_t kCuts = FeaturePlanes::kRanksPerSearch * CutSearch::kMaxCuts;
-    FeaturePlanes& own = compiled_.features[feature];
+    FeaturePlanes& own = compiled_.features.edit(feature);
     own.ranks.resize(ceil_div(all.size(), CutSearch::kMaxCuts));
     for (size_t index = 0; index < ceil_div(all.size(), kCuts); ++index) {
       const Range some = run(index, kCuts, all.size());
@@ -186,7 +186,7 @@ class Compiler {
     const std::vector<double>& all = thresholds_[feature];
     const auto index =
         static_cast<size_t>(std::lower_bound(all.begin(), all.end(), threshold) - all.begin());
-    auto& ranks = compiled_.features[feature].ranks[index / CutSearch::kMaxCuts];
+    auto& ranks = compiled_.features.edit(feature).ranks[index / CutSearch::kMaxCuts];
     uint32_t& plane = missing_right ? ranks.missing_highest : ranks.missing_lowest;
     if (plane == kNone) plane = new_plane();
     return {static_cast<uint16_t>(plane), -1,
@@ -194,7 +194,7 @@ class Compiler {
   }
 
   PlaneTest subset_test(const Rule& rule, std::span<const uint32_t> members, bool missing_right) {
-    auto& lookups = compiled_.features[rule.feature].lookups;
+    auto& lookups = compiled_.features.edit(rule.feature).lookups;
     if (lookups.empty() || lookups.back().bits_used == kLookupBits) {
       const size_t levels = model_.schema.features[rule.feature].levels.size();
       lookups.push_back({new_plane(), std::vector<int8_t>(levels + 1)});

@@ -68,7 +68,7 @@ struct CompiledTree {
 
 struct CompiledModel {
   size_t planes = 0;
-  std::vector<FeaturePlanes> features;
+  CompactList<FeaturePlanes> features;
   std::vector<CompiledTree> trees;
   Sieve sieve;
   bool needs_values = false;  // whether any tree reads the raw values, and not planes

@@ -15,9 +15,9 @@ std::vector<double> level_ids(const Feature& whole, const Feature& part) {
   for (const std::string& level : part.levels) known.emplace(level, known.size());
   std::vector<double> ids;
   for (const std::string& level : whole.levels) {
-    ids.push_back(known.contains(level) ? static_cast<double>(known[level]) : -1);
+    ids.push_back(known.contains(level) ? static_cast<double>(known[level]) : kNaN);
   }
-  ids.push_back(-1);
+  ids.push_back(kNaN);
   return ids;
 }
 
@@ -33,7 +33,8 @@ RecodedLevels recoded_levels(const Model& whole, const Part& part) {
     const Feature& own = part.model->schema.features[i];
     if (!is_categorical(own.kind)) continue;
     const Feature& shared = whole.schema.features[part.inputs[i] + part.windows.offsets[0]];
-    if (own.levels != shared.levels) ids[i] = level_ids(shared, own);
+    if (own.levels != shared.levels || (own.ordered && !shared.ordered))
+      ids[i] = level_ids(shared, own);
   }
   return ids;
 }
@@ -77,7 +78,7 @@ class PartsPredictor::Chunk {
       std::vector<double>& values = recoded_.emplace_back(rows_);
       read_values(table.columns[feature], {0, rows_}, 0, values.data());
       for (double& value : values) value = recoded(ids, value);
-      table.columns[feature] = view_of(values.data());
+      table.columns.edit(feature) = view_of(values.data());
     }
     return table;
   }

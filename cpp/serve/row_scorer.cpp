@@ -43,7 +43,7 @@ Schema with_origins_of_parts(const Model& model) {
       if (own.features[i].origin == 0) continue;
       for (const size_t offset : part.windows.offsets) {
         if (const size_t column = part.inputs[i] + offset; column < schema.features.size())
-          schema.features[column].origin = own.features[i].origin;
+          schema.set_origin(column, own.features[i].origin);
       }
     }
   }

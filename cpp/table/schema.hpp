@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "base/compact_list.hpp"
 #include "base/error.hpp"
 #include "base/types.hpp"
 
@@ -29,15 +30,58 @@ struct Feature {
   double origin = 0;
   // A LevelId is a place in this list.
   std::vector<std::string> levels = {};
+  // If so, the levels run from lowest to highest, and trees split on a LevelId as on a number.
+  bool ordered = false;
+
+  bool splits_by_subset() const { return is_categorical(kind) && !ordered; }
 
   bool operator==(const Feature&) const = default;
 };
 
+// For a column that has no name of its own.
+inline std::string plain_name(size_t id) { return 'x' + std::to_string(id); }
+
+// A *plain* feature holds numbers, and has no origin and no name but that of its position. Plain
+// features may share one Feature, whose name is empty, so ask the schema for a name.
 struct Schema {
-  std::vector<Feature> features;
+  CompactList<Feature> features;
   bool named = false;  // whether columns are matched by name, and not by position
 
-  bool operator==(const Schema&) const = default;
+  void add_plain(size_t count) { features.push_shared({}, count); }
+
+  bool is_plain(size_t id) const {
+    return features.is_shared(id) || (!named && features[id] == Feature{plain_name(id)});
+  }
+
+  std::string name(size_t id) const {
+    return features.is_shared(id) ? plain_name(id) : features[id].name;
+  }
+
+  // Copies, with their names.
+  Feature feature(size_t id) const {
+    return features.is_shared(id) ? Feature{plain_name(id)} : features[id];
+  }
+  std::vector<Feature> slice(Range ids) const {
+    std::vector<Feature> some;
+    some.reserve(ids.size());
+    for (size_t id = ids.begin; id < ids.end; ++id) some.push_back(feature(id));
+    return some;
+  }
+
+  void set_origin(size_t id, double origin) {
+    if (origin == features[id].origin) return;
+    Feature moved = feature(id);
+    moved.origin = origin;
+    features.edit(id) = std::move(moved);
+  }
+
+  bool operator==(const Schema& other) const {
+    if (named != other.named || features.size() != other.features.size()) return false;
+    for (size_t id = 0; id < features.size(); ++id) {
+      if (is_plain(id) ? !other.is_plain(id) : features[id] != other.features[id]) return false;
+    }
+    return true;
+  }
 };
 
 inline std::vector<double> origins_in(const Schema& schema) {

@@ -1,7 +1,8 @@
 // Borrowed views of the caller's columns, in their own types and layouts.
 //
 // The core never holds a converted table. It reads a short run of one column at a time, as doubles
-// with NaN for a missing value. A categorical column holds LevelIds, negative where missing.
+// with NaN for a missing value. A categorical column holds LevelIds, and NaN where missing.
+// Unless it is ordered, a negative LevelId is missing too.
 #pragma once
 
 #include <span>
@@ -79,7 +80,7 @@ struct ColumnView {
 
 struct TableView {
   size_t rows = 0;
-  std::vector<ColumnView> columns;
+  CompactList<ColumnView> columns;
   bool on_device = false;  // if so, the columns are aligned, dense and unmasked, in a GPU's memory
 };
 

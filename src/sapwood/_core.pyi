@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 _Value: TypeAlias = bool | int | float | str | None
-_SchemaFields: TypeAlias = tuple[Sequence[tuple[str, int, Sequence[str]]], bool]
+_SchemaFields: TypeAlias = tuple[Sequence[tuple[str, int, Sequence[str], bool]] | int, bool]
 _ClassFields: TypeAlias = Sequence[tuple[Sequence[str], str]]
 _Goal: TypeAlias = tuple[
     int, int, bool

@@ -246,7 +246,7 @@ class Dataset:
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and columns."""
-        return self._binned.rows, len(self._binned.schema()[0])
+        return self._binned.rows, self._table().width
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write it to a file. If saving fails, any earlier file is left whole."""

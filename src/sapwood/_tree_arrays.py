@@ -28,10 +28,19 @@ def node_values(arrays: "_core.TreeArrays") -> Any:
     return sparse.csr_array(parts, shape=(len(arrays["children"]), arrays["width"]))
 
 
-def rule_levels(arrays: "_core.TreeArrays", rule: int) -> tuple[Indices, Indices, int | None]:
-    """The levels that a rule lists, the branch of each, and that of all others if it has one."""
+def rule_levels(
+    arrays: "_core.TreeArrays", rule: int, total: int
+) -> tuple[Indices, Indices, int | None]:
+    """The levels that a rule lists, the branch of each, and that of all others if it has one.
+
+    Its column has `total` levels. Thresholds on an ordered column list them all.
+    """
     kind = int(arrays["rule_kind"][rule])
     first, size = int(arrays["rule_first"][rule]), int(arrays["rule_size"][rule])
+    if kind <= RuleKind.REVERSED_THRESHOLDS:
+        levels = np.arange(total)
+        below = arrays["thresholds"][first : first + size].searchsorted(levels)
+        return levels, below if kind == RuleKind.THRESHOLDS else size - below, None
     words = arrays["level_words"][first : first + size]
     if kind == RuleKind.LISTED_LEVELS:
         levels, branches = words[: size - size % 2].astype(np.intp).reshape(2, size // 2)

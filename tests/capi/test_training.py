@@ -92,6 +92,30 @@ def test_every_family_gives_python_s_bytes(api, tmp_path, model, weights):
     np.testing.assert_array_equal(api.scores(trained, X).squeeze(), scores(model, X))
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        sw.GradientBoostingRegressor(n_estimators=8, monotonic_cst=[0, 1]),
+        sw.RandomForestRegressor(n_estimators=8, monotonic_cst=[0, 1]),
+        sw.DecisionTreeRegressor(max_surrogates=1),
+        sw.CHAIDRegressor(),
+        sw.C45Classifier(),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_an_ordered_dictionary_gives_python_s_bytes(api, tmp_path, model):
+    table = X[["size"]].assign(grade=X["grade"].cat.as_ordered().where(X["年龄"] > 9))
+    trained, model = assert_same(api, tmp_path, model, table, LABELS if is_classifier(model) else Y)
+    table["grade"] = np.resize(np.array(["none", "other", None, "low", "high"]), ROWS)
+    np.testing.assert_array_equal(api.scores(trained, table).squeeze(), scores(model, table))
+
+
+def test_only_a_dictionary_can_be_ordered(api):
+    for column in (0, 1):
+        with pytest.raises(ApiError, match="lists no levels to order"):
+            api.table_set_ordered(api.table(X[["size", "town"]]), column)
+
+
 def test_id3_gives_python_s_bytes_and_refuses_what_it_does(api, tmp_path):
     model = sw.ID3Classifier(**MARKED)
     assert_same(api, tmp_path, model, X[["grade", "shop", "dose"]], LABELS)

@@ -42,6 +42,25 @@ def test_a_frame_on_the_host_trains_to_the_same_bytes(cupy, kind):
     np.testing.assert_array_equal(scores(trained, frame), scores(model, frame))
 
 
+def test_an_ordered_column_is_read_as_on_the_host(cupy):
+    X, y = base()
+    levels = pd.CategoricalDtype([1, -9, 0, 2, -1], ordered=True)
+    frame = pd.DataFrame({"a": X[:, 0].round(), "b": X[:, 1]})
+    frame["a"] = frame["a"].where(frame["a"].isin(levels.categories)).astype(levels)
+    model = GradientBoostingRegressor(**QUICK).fit(frame, y)
+    assert saved_bytes(on_cuda(model).fit(frame, y)) == saved_bytes(model)
+    plain = frame.to_numpy(float)
+    with pytest.warns(UserWarning, match="feature names"):
+        np.testing.assert_array_equal(
+            model.predict(cupy.asarray(plain)).get(), model.predict(frame)
+        )
+    more = {"warm_start": True, "n_estimators": 5}
+    twin = pickle.loads(pickle.dumps(model)).set_params(device="cuda", **more)
+    with pytest.warns(UserWarning, match="feature names"):
+        twin.fit(cupy.asarray(plain), y)
+    assert saved_bytes(twin) == saved_bytes(model.set_params(**more).fit(frame, y))
+
+
 @pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "f2", "f4", "f8"])
 def test_a_gpu_array_of_any_dtype_is_read_as_the_hosts(cupy, dtype):
     X, y = base()

@@ -35,6 +35,7 @@ PRICES = spread(lambda i: Decimal(["0.35", "0.41", "0.47", "0.57", "0.69", "0.7"
 FLAGS = spread(lambda i: i % 2 == 0)
 WORDS = ["b", "", "年龄", "A", "a b", "nan"]
 TEXT = spread(WORDS.__getitem__)
+RANKED = [*WORDS[3:], "unused", *WORDS[:3]]
 DATES = spread(lambda i: dt.date(1950 + 20 * i, 3, 1))
 MOMENTS = spread(lambda i: dt.datetime(2024, 3, 1, 12, 0, i))
 INSTANTS = spread(lambda i: dt.datetime(2024, 3, 1, i, tzinfo=dt.UTC))
@@ -51,6 +52,11 @@ def objects(values):
 def arrow_dictionary(values, index=None):
     encoded = pa.array(values).dictionary_encode()
     return encoded.cast(pa.dictionary(index, encoded.type.value_type)) if index else encoded
+
+
+def ordered_dictionary(values, levels):
+    codes = pa.array([None if x is None else levels.index(x) for x in values], pa.int8())
+    return pa.DictionaryArray.from_arrays(codes, levels, ordered=True)
 
 
 def in_pieces(values):
@@ -124,14 +130,14 @@ MEANINGS = {
         [
             *(pd.Series(TEXT, dtype=t) for t in ("string[python]", "string[pyarrow]", "category")),
             pd.Series(TEXT),
-            pd.Series(pd.Categorical(TEXT, ["unused", *WORDS], ordered=True)),
+            pd.Series(pd.Categorical(TEXT, ["unused", *WORDS])),
             pd.Series(pd.Categorical(TEXT, pd.Index(WORDS, dtype=object))),
             pd.Series(pd.Categorical(TEXT, pd.Index(WORDS, dtype=pd.ArrowDtype(pa.string())))),
             objects([np.nan if x is None else np.str_(x) for x in TEXT]),
             objects(spread(lambda i: WORDS[i].encode())),
             arrow_backed(pa.array(TEXT)),
             arrow_backed(arrow_dictionary(TEXT)),
-            *(pl.Series(TEXT, dtype=t) for t in (pl.String, pl.Categorical, pl.Enum(WORDS))),
+            *(pl.Series(TEXT, dtype=t) for t in (pl.String, pl.Categorical)),
             pl.Series(TEXT).cast(pl.Binary),
             pl.concat([pl.Series(x, dtype=pl.String) for x in in_pieces(TEXT)], rechunk=False),
             *(pa.array(TEXT, t) for t in (pa.string(), pa.large_string(), pa.string_view())),
@@ -142,6 +148,21 @@ MEANINGS = {
             pl.Series(TEXT, dtype=pl.Categorical).to_arrow(compat_level=pl.CompatLevel.newest()),
             pa.array(["other", *TEXT]).slice(1),
         ],
+    ),
+    "ordered text": (
+        pd.Categorical(TEXT, RANKED, ordered=True),
+        [
+            pl.Series(TEXT, dtype=pl.Enum(RANKED)),
+            ordered_dictionary(TEXT, RANKED),
+            arrow_backed(ordered_dictionary(TEXT, RANKED)),
+            pa.chunked_array(
+                [ordered_dictionary([], RANKED[2:]), ordered_dictionary(TEXT, RANKED)]
+            ),
+        ],
+    ),
+    "ordered numbers": (
+        pd.Categorical(INTEGERS, [7, 35, 99, 0, 21, 14, 28], ordered=True),
+        [ordered_dictionary(INTEGERS, [7, 35, 99, 0, 21, 14, 28])],
     ),
     "numbered categories": (
         pd.Categorical(np.array(INTEGERS, float)),
@@ -168,7 +189,7 @@ MEANINGS = {
     "intervals": (
         objects(spread(lambda i: f"({i}, {i + 1}]")),
         [
-            pd.cut(pd.Series(spread(lambda i: i + 0.5)), range(9)),
+            pd.cut(pd.Series(spread(lambda i: i + 0.5)), range(9)).cat.as_unordered(),
             objects(spread(lambda i: pd.Interval(i, i + 1))),
         ],
     ),

@@ -51,7 +51,7 @@ void predict(Context& context, const FrozenModel& model, std::span<const double>
              const TableView& table) {
   const Predictor predictor(model);
   const RowScorer scorer(model);
-  const std::vector<Feature>& features = model->schema.features;
+  const auto& features = model->schema.features;
   const size_t width = predictor.width(Output::kLinked);
   std::vector<double> all(kRows * width), few(kWalkedRows * width), one(width), room(scorer.room());
   predictor.predict(context, table, Output::kLinked, all);

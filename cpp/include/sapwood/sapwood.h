@@ -203,6 +203,10 @@ SAPWOOD_API sapwood_status sapwood_table_add_dictionary(sapwood_table* table, co
                                                         const char* const* levels,
                                                         const size_t* lengths, size_t count);
 
+/* Says that a dictionary's levels run from lowest to highest, as Arrow's ordered flag does.
+ * Training then splits the column by threshold. Predicting matches levels by name in any case. */
+SAPWOOD_API sapwood_status sapwood_table_set_ordered(sapwood_table* table, size_t column);
+
 /* Several columns of numbers, with no names. */
 SAPWOOD_API sapwood_status sapwood_table_add_matrix(sapwood_table* table, size_t columns,
                                                     sapwood_layout layout, sapwood_type type,

@@ -130,10 +130,11 @@ def inspect(path: Path) -> None:
     say(f"{counted(len(features), 'column')}, by {'name' if state.schema.named else 'position'}:")
     table = [["name", "" if gains is None else "importance", "kind"]]
     for position in order[:_MOST_COLUMNS_SHOWN].tolist():
-        name, kind, levels = features[position]
+        name, kind, levels, ordered = features[position]
         held = kind.phrase
         if kind.is_categorical:
             held = f"categories: {listed([level_text(level, kind) for level in levels])}"
+            held = f"ordered {held}" if ordered else held
         table.append([one_line(name), "" if gains is None else f"{gains[position]:.4f}", held])
     say_table(table)
     if (more := len(features) - _MOST_COLUMNS_SHOWN) > 0:

@@ -127,6 +127,7 @@ Column: TypeAlias = Numbers | Categories
 class Declared(NamedTuple):
     """The categories that a column's type lists, whether or not they occur."""
 
+    kind: Kind
     levels: Sequence[str]
     ordered: bool
 

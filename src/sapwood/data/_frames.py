@@ -13,6 +13,7 @@ import numpy as np
 from sapwood.data._arrays import array_column, typed_values
 from sapwood.data._columns import Categories, Column, Declared, Kind, Numbers, Values, code_type
 from sapwood.data._objects import object_column
+from sapwood.data._order import merged_order
 
 _OF_LEVELS = ("CategoricalDtype", "StringDtype", "IntervalDtype")
 
@@ -82,30 +83,53 @@ def series_column(title: str, series: nw.Series[Any]) -> Column:
 def declared_values(vector: Any) -> tuple[Any, bool] | None:
     """A categorical vector's own list of categories, and whether that is ordered."""
     dtype = getattr(vector, "dtype", None)
-    if type(dtype).__name__ == "ArrowDtype":
-        vector = vector.array.__arrow_array__()
     if dtype is not None and type(dtype).__name__ == "CategoricalDtype":
-        return dtype.categories.to_series(), bool(dtype.ordered)
+        return dtype.categories.to_series(), is_ordered(vector)
     if dtype is not None and type(dtype).__name__ == "Enum":
-        return dtype.categories, True
-    if type(getattr(vector, "type", None)).__name__ == "DictionaryType":
+        return dtype.categories, is_ordered(vector)
+    if (whole := _arrow_dictionary(vector)) is not None:
         arrow = nw.dependencies.get_pyarrow()
-        whole = arrow.chunked_array(getattr(vector, "chunks", [vector]), vector.type)
-        return arrow.chunked_array([whole.combine_chunks().dictionary]), vector.type.ordered
+        return arrow.chunked_array([whole.combine_chunks().dictionary]), is_ordered(vector)
     return None
+
+
+def is_ordered(vector: Any) -> bool:
+    """Whether its type lists categories from lowest to highest. A polars Enum always does."""
+    whole = _arrow_dictionary(vector)
+    dtype = getattr(vector, "dtype", None) if whole is None else whole.type
+    return type(dtype).__name__ == "Enum" or bool(getattr(dtype, "ordered", False))
+
+
+def _arrow_dictionary(vector: Any) -> Any:
+    """The vector as a chunked array, or None unless it is an Arrow dictionary."""
+    if type(getattr(vector, "dtype", None)).__name__ == "ArrowDtype":
+        vector = vector.array.__arrow_array__()
+    if type(getattr(vector, "type", None)).__name__ != "DictionaryType":
+        return None
+    arrow = nw.dependencies.get_pyarrow()
+    return arrow.chunked_array(getattr(vector, "chunks", [vector]), vector.type)
 
 
 def declared_levels(title: str, vector: Any) -> Declared | None:
     if (found := declared_values(vector)) is None:
         return None
     values, ordered = found
+    kind, levels = _listed(title, values)
+    if ordered and (whole := _arrow_dictionary(vector)) is not None:
+        arrow = nw.dependencies.get_pyarrow()  # each chunk has a list of its own
+        lists = (_listed(title, arrow.chunked_array([x.dictionary]))[1] for x in whole.chunks)
+        levels = merged_order(title, lists)
+    return Declared(kind, levels, ordered)
+
+
+def _listed(title: str, values: Any) -> tuple[Kind, list[str]]:
     title = f"the list of categories of {title}"
     if nw.dependencies.is_pandas_series(values):
         listed = pandas_column(title, values).categories()
     else:
         listed = series_column(title, nw.from_native(values, series_only=True)).categories()
     levels = [listed.levels[code] for code in listed.codes.tolist() if code >= 0]
-    return Declared(list(dict.fromkeys(levels)), ordered)
+    return listed.kind, list(dict.fromkeys(levels))
 
 
 def frame_columns(values: Any) -> list[Any] | None:

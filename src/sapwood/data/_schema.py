@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import cached_property, partial
 from itertools import repeat, starmap
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from sapwood.data._arrays import readable
 from sapwood.data._columns import (
     Categories,
     Column,
+    Declared,
     Form,
     Kind,
     Mask,
@@ -23,18 +24,25 @@ from sapwood.data._columns import (
     code_type,
     kind_of_level,
 )
-from sapwood.data._frames import pandas_record
+from sapwood.data._frames import is_ordered, pandas_record
 from sapwood.data._gpu import array_module
 from sapwood.data._number_text import warn_of_numbers_as_text
 from sapwood.data._source import PartsSource, Reader, Source, column_source, matrix_source
 from sapwood.data._tables import Table
 from sapwood.data._warnings import warn
 
+# Each feature's fields, or the number of features if all are plain.
+FeatureFields: TypeAlias = Sequence[tuple[str, int, Sequence[str], bool]] | int
+
+# Trees split an ordered column's codes as they do numbers, so a missing one is NaN.
+ORDERED_FORM = Form(np.dtype(np.float64), 0)
+
 
 class Feature(NamedTuple):
     name: str
     kind: Kind = Kind.NUMBER
     levels: Sequence[str] = ()
+    ordered: bool = False  # whether the levels run from lowest to highest
 
     @property
     def value_kind(self) -> Kind:
@@ -50,34 +58,56 @@ def plain_names(width: int) -> list[str]:
 
 
 @dataclass(frozen=True)
+class PlainFeatures(Sequence[Feature]):
+    """Columns of numbers with no names. There may be millions, so each is made when asked for."""
+
+    width: int
+
+    def __len__(self) -> int:
+        return self.width
+
+    def __getitem__(self, index: Any) -> Any:
+        found = range(self.width)[index]
+        return [self[i] for i in found] if isinstance(found, range) else Feature(f"x{found}")
+
+
+@dataclass(frozen=True)
 class Schema:
     features: Sequence[Feature]
     named: bool  # whether columns are matched by name, and not by position
 
     @classmethod
-    def from_fields(
-        cls, features: Sequence[tuple[str, int, Sequence[str]]], named: bool
-    ) -> "Schema":
-        return cls([Feature(name, Kind(kind), levels) for name, kind, levels in features], named)
+    def from_fields(cls, features: FeatureFields, named: bool) -> "Schema":
+        if isinstance(features, int):
+            return cls.of_numbers(features)
+        return cls([Feature(x[0], Kind(x[1]), *x[2:]) for x in features], named)
 
     @classmethod
     def of_numbers(cls, width: int) -> "Schema":
         """Columns of plain numbers, matched by position."""
-        return cls(list(map(Feature, plain_names(width))), named=False)
+        return cls(PlainFeatures(width), named=False)
 
     @classmethod
     def outline(cls, table: Table) -> "Schema":
         """The table's columns, as if all held numbers."""
-        _find_columns(table, table.names or [], "Training")
-        names = table.names or plain_names(table.width)
-        return cls(list(map(Feature, names)), named=table.names is not None)
+        if table.names is None:
+            return cls.of_numbers(table.width)
+        _find_columns(table, table.names, "Training")
+        return cls(list(map(Feature, table.names)), named=True)
 
-    def fields(self) -> tuple[Sequence[Feature], bool]:
-        return self.features, self.named
+    def fields(self) -> tuple[FeatureFields, bool]:
+        features = self.features
+        return len(features) if isinstance(features, PlainFeatures) else features, self.named
+
+    @cached_property
+    def categorical(self) -> dict[int, Feature]:
+        """The features that are categorical, by position."""
+        listed = () if isinstance(self.features, PlainFeatures) else self.features
+        return {i: feature for i, feature in enumerate(listed) if feature.kind.is_categorical}
 
     def number_categories(self) -> list[str] | list[int] | None:
         """The value of `categorical_features` that gives this schema."""
-        places = [i for i, f in enumerate(self.features) if f.kind == Kind.NUMBER_CATEGORY]
+        places = [i for i, x in self.categorical.items() if x.kind == Kind.NUMBER_CATEGORY]
         return self.marking(places) or None
 
     def marking(self, places: list[int]) -> list[str] | list[int]:
@@ -122,11 +152,12 @@ class Schema:
 
     def extended(self, table: Table, owner: str, keep: Mask | None) -> "Schema":
         """With any categories that are new in `table`, after the known ones."""
+        positions = self.positions(table, owner)
+        if not self.categorical:
+            return self
         features = list(self.features)
-        for index, position in enumerate(self.positions(table, owner)):
-            feature = features[index]
-            if not feature.kind.is_categorical:
-                continue
+        for index, feature in self.categorical.items():
+            position = positions[index]
             seen = levels_seen(
                 conform(table.title(position), table.column(position), feature), keep
             )
@@ -138,18 +169,20 @@ class Schema:
     def reader(self, index: int, column: Column) -> Reader:
         if not isinstance(column, Categories):
             return column.read
-        known = self._level_ids[index]
-        places = [*map(known.get, column.levels, repeat(-1)), -1]
-        ids = array_module(column.codes).array(places, code_type(len(known)))
+        known, ordered = self._level_ids[index], self.features[index].ordered
+        gap, dtype = (np.nan, ORDERED_FORM.dtype) if ordered else (-1, code_type(len(known)))
+        places = [*map(known.get, column.levels, repeat(gap)), gap]
+        ids = array_module(column.codes).array(places, dtype)
         return lambda rows: Values(ids[column.codes[rows]])
 
     @cached_property
     def all_numbers(self) -> bool:
-        return all(feature.kind == Kind.NUMBER for feature in self.features)
+        features = self.features
+        return isinstance(features, PlainFeatures) or all(x.kind == Kind.NUMBER for x in features)
 
     @cached_property
     def _categorical_names(self) -> set[str]:
-        return {x.name for x in self.features if x.kind.is_categorical}
+        return {feature.name for feature in self.categorical.values()}
 
     @cached_property
     def _level_ids(self) -> list[dict[str, int]]:
@@ -174,7 +207,8 @@ class Schema:
 class Survey:
     """A training table's schema, from the rows that `keep` marks, and its columns as read once.
 
-    With `as_declared`, a column whose type lists its categories keeps that list, in its order.
+    An ordered column keeps the categories that its type lists, in their order. With `as_declared`
+    any column that lists some does, and no feature is ordered.
     """
 
     def __init__(
@@ -192,12 +226,15 @@ class Survey:
             if position in marked:
                 column = column.categories()
             self._columns.append(column)
-            declared = table.declared(position) if as_declared else None
-            levels = declared.levels if declared else levels_seen(column, keep)
-            features.append(Feature(name, column.kind, levels))
+            declared = declared_order(table, position, column)
+            declared = declared or (table.declared(position) if as_declared else None)
+            if declared:
+                features.append(Feature(name, declared.kind, declared.levels, not as_declared))
+            else:
+                features.append(Feature(name, column.kind, levels_seen(column, keep)))
             require_unicode(table.title(position), [name, *features[-1].levels])
-            if position not in marked:
-                warn_of_numbers_as_text(table.title(position), column, levels)
+            if position not in marked and not declared:
+                warn_of_numbers_as_text(table.title(position), column, features[-1].levels)
         self.schema = Schema(features, named=table.names is not None)
 
     def source(self, keep: Mask | None) -> Source:
@@ -205,6 +242,18 @@ class Survey:
             return matrix_source(self._table.matrix, keep)
         readers = [self.schema.reader(index, column) for index, column in enumerate(self._columns)]
         return column_source(self._table, readers, keep)
+
+
+def declared_order(table: Table, position: int, column: Column) -> Declared | None:
+    """The categories of the table's `column`, if it is ordered and has any."""
+    if not isinstance(column, Categories):
+        return None
+    declared = None
+    if column.ordered:
+        declared = Declared(column.kind, column.levels, ordered=True)
+    elif table.native_column is not None and is_ordered(table.native_column(position)):
+        declared = table.declared(position)
+    return declared if declared and declared.levels else None
 
 
 def levels_seen(column: Column, keep: Mask | None) -> list[str]:

@@ -92,9 +92,10 @@ class _Pilot:
         self._learnt_rows = self._workers.total(len(data.training.targets))
         self._held_rows = self._workers.total(len(data.validation.targets)) * len(folds)
         self._targets = scores_of(data.classes, training)
-        self._levels = [len(feature.levels) for feature in data.schema.features]
-        self._column_share = min(1, _rounded(max(math.sqrt(_FULL_WIDTH / len(self._levels)), 0.1)))
-        columns = len(self._levels) * self._column_share
+        self._width = len(data.schema.features)
+        self._levels = [len(x.levels) for x in data.schema.categorical.values() if not x.ordered]
+        self._column_share = min(1, _rounded(max(math.sqrt(_FULL_WIDTH / self._width), 0.1)))
+        columns = self._width * self._column_share
         work = self._targets * columns * (self._rows + _ROWS_PER_SCAN) * (len(folds) + 1) / 2
         budget = min(max(_WORK / work, _LEAST_BUDGET), _MOST_BUDGET, max(self._rows, 100))
         self._budget = round(budget)
@@ -159,7 +160,7 @@ class _Pilot:
 
     def _shapes(self) -> list[Recipe]:
         settings = self._plan.settings
-        is_dense = settings["split_method"] == "hist" and len(self._levels) <= _MOST_DENSE_COLUMNS
+        is_dense = settings["split_method"] == "hist" and self._width <= _MOST_DENSE_COLUMNS
         # A leaf that takes its rows' median gets no shrinkage from the L2 penalty.
         least = (
             min(20, self._learnt_rows // 4)
@@ -168,7 +169,7 @@ class _Pilot:
         )
         symmetric = _SYMMETRIC | {"min_samples_leaf": least}
         # A node of 32 rows or fewer would be free to memorise a column of ids.
-        leaf_rows = 20 if max(self._levels) > _MANY_LEVELS else 10
+        leaf_rows = 20 if max(self._levels, default=0) > _MANY_LEVELS else 10
         leafwise = _LEAFWISE | {
             "min_samples_leaf": max(least, leaf_rows),
             "max_leaf_nodes": 127 if self._rows > 30_000 else 31 if self._rows > 1000 else 8,

@@ -183,7 +183,7 @@ def _axis(profile: Profile, donors: list[int], texts: list[str]) -> tuple[Double
 
 
 def _values(profile: Profile) -> Element:
-    rows, (_, kind, levels) = profile.distinct()[0].tolist(), profile.feature
+    rows, (_, kind, levels, _) = profile.distinct()[0].tolist(), profile.feature
     if not isinstance(profile.column, Categories) and not levels:
         return tag("span", " to ".join(profile.texts(rows[:1] + rows[1:][-1:])))
     parts: list[Node] = [counted(len(levels) or len(rows), "level")]

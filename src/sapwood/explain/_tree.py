@@ -167,12 +167,12 @@ class Tree:
         feature, kind = int(arrays["rule_feature"][rule]), arrays["rule_kind"][rule]
         first = int(arrays["rule_first"][rule])
         own = slice(first, first + int(arrays["rule_size"][rule]))
-        if kind <= RuleKind.REVERSED_THRESHOLDS:
+        if not (total := len(self.features[feature].levels)):
             cuts = self.thresholds[own].tolist()
             bounds = zip([None, *cuts], [*cuts, math.inf], strict=True)
             intervals = [Condition(feature, low, high) for low, high in bounds]
             return intervals[::-1] if kind == RuleKind.REVERSED_THRESHOLDS else intervals
-        levels, ways, _ = rule_levels(arrays, rule)
+        levels, ways, _ = rule_levels(arrays, rule, total)
         groups = [list[int]() for _ in range(branches)]
         for level, branch in zip(levels.tolist(), ways.tolist(), strict=True):
             groups[branch].append(level)
@@ -201,7 +201,8 @@ class Tree:
 
     def _left_over(self, rule: int, default: int | None) -> int | None:
         """The branch of the levels that a rule does not list."""
-        _, _, others = rule_levels(self.arrays, rule)
+        feature = self.features[self.arrays["rule_feature"][rule]]
+        _, _, others = rule_levels(self.arrays, rule, len(feature.levels))
         return default if others is None else others
 
     def steps(self, node: int, path: Path) -> list[Step]:

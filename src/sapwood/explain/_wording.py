@@ -9,6 +9,7 @@ import numpy as np
 
 from sapwood._settings import LOG_LINK_LOSSES
 from sapwood.data._columns import Kind
+from sapwood.data._schema import Feature
 from sapwood.explain import _spelling as spelling
 from sapwood.explain._arguments import checked_count
 from sapwood.explain._conditions import Condition
@@ -101,6 +102,10 @@ class Wording:
         feature, levels = self.tree.features[condition.feature], condition.levels
         total = len(feature.levels)
         size = levels.size(total)
+        if feature.ordered and size > 1:
+            low, *_, high = levels.members(total)
+            if high - low + 1 == size:
+                return _range_of_levels(feature, low, high, column)
         if negates := size > max(_SHORT_LIST, 2 * (total - size)):
             levels = levels._replace(negated=not levels.negated)
         members = levels.members(total)
@@ -135,6 +140,14 @@ class Wording:
             if self.tree.any_below(own, rest) or self.tree.any_below(rest, own):
                 return repr(threshold)
         return spelling.threshold_text(threshold, others, self._decimals)
+
+
+def _range_of_levels(feature: Feature, low: int, high: int, column: str | None) -> str:
+    first, last = (spelling.level_text(feature.levels[i], feature.kind) for i in (low, high))
+    tests = [f">= {first}"] * (low > 0) + [f"<= {last}"] * (high + 1 < len(feature.levels))
+    if column is None:
+        return ", ".join(tests)
+    return f"{first} <= {column} {tests[1]}" if tests[1:] else f"{column} {tests[0]}"
 
 
 def _names(argument: str, given: Names, own: list[Any], what: str) -> list[str]:

@@ -15,6 +15,7 @@ from sapwood import _core
 from sapwood._estimator import Fitted, TreeEstimator
 from sapwood._settings import OFFSET_SETTING
 from sapwood._tree_arrays import Indices, RuleKind, node_values, rule_levels
+from sapwood.data._schema import Feature
 
 SHARE_OUT, STOP_HERE = 2**32 - 1, 2**32 - 2  # what `unplaced` may hold besides a branch
 LARGEST_TERM = 1e150  # a slope is multiplied by a value clipped to this
@@ -70,7 +71,8 @@ class Part(NamedTuple):
 class Nodes:
     """One tree, with its nodes in breadth-first order."""
 
-    def __init__(self, arrays: "_core.TreeArrays") -> None:
+    def __init__(self, arrays: "_core.TreeArrays", categorical: dict[int, Feature]) -> None:
+        self._categorical = categorical
         self.arrays, self.first_output = arrays, arrays["first_output"]
         self.children: list[int] = arrays["children"].tolist()
         self.first_child: list[int] = arrays["first_child"].tolist()
@@ -92,10 +94,10 @@ class Nodes:
 
     def rule(self, number: int) -> Thresholds | Listing:
         feature, kind, first, size = self._rules[number]
-        if kind <= RuleKind.REVERSED_THRESHOLDS:
+        if (column := self._categorical.get(feature)) is None:
             thresholds = self.arrays["thresholds"][first : first + size].tolist()
             return Thresholds(feature, thresholds, kind == RuleKind.REVERSED_THRESHOLDS)
-        return Listing(feature, *rule_levels(self.arrays, number))
+        return Listing(feature, *rule_levels(self.arrays, number, len(column.levels)))
 
 
 class Contents:
@@ -103,6 +105,7 @@ class Contents:
         fitted, assembly = Fitted(model), model.assembly()
         self.model, self.classes = model, fitted.classes
         self.features, self.named = fitted.schema.features, fitted.schema.named
+        self._categorical = fitted.schema.categorical
         self.origins = list(map(int, model.origins()))
         self.link, self.blend = Link(assembly["link"]), Blend(assembly["blend"])
         self.base_scores = np.array(model.base_scores())
@@ -116,7 +119,10 @@ class Contents:
         self.tree_weights = [] if self.parts else model.tree_weights() or [1.0] * model.trees()
 
     def trees(self) -> Iterator[Nodes]:
-        return (Nodes(self.model.tree(index)) for index in range(len(self.tree_weights)))
+        return (
+            Nodes(self.model.tree(index), self._categorical)
+            for index in range(len(self.tree_weights))
+        )
 
     def figure(self, feature: int) -> tuple[int, int]:
         """The statistics, and the figure of them, that a feature past the columns stands for."""

@@ -37,8 +37,8 @@ def to_json(model: Any) -> str:
 def described_features(contents: Contents) -> list[dict[str, Any]]:
     return [
         # An origin is text because many readers of JSON round an integer past 2^53.
-        {"name": name, "kind": kind.name.lower(), "origin": str(origin), "levels": list(levels)}
-        for (name, kind, levels), origin in zip(contents.features, contents.origins, strict=True)
+        {"name": x.name, "kind": x.kind.name.lower(), "origin": str(origin), "levels": [*x.levels]}
+        for x, origin in zip(contents.features, contents.origins, strict=True)
     ]
 
 

@@ -24,8 +24,8 @@ _LEAF, _UNDEFINED = -1, -2  # scikit-learn's markers
 class TreeStructure:
     """A fitted CART tree as read-only arrays, with the attributes of scikit-learn's `Tree`.
 
-    Nodes are numbered depth first. A split on categories has a NaN threshold, and a threshold on
-    times is in nanoseconds.
+    Nodes are numbered depth first. A split on unordered categories has a NaN threshold. A threshold
+    on ordered ones is among their codes, and one on times is in nanoseconds.
     """
 
     def __init__(self, estimator: ReadableTree) -> None:
@@ -131,7 +131,7 @@ class BinaryTree(ReadableTree):
 
 def _thresholds(tree: Tree) -> Doubles:
     thresholds = np.where(tree.children > 0, np.nan, float(_UNDEFINED))
-    is_numeric = np.array([*(not feature.levels for feature in tree.features), False])
+    is_numeric = np.array([*(x.ordered or not x.levels for x in tree.features), False])
     cuts = is_numeric[tree.feature]
     places = tree.arrays["rule_first"][tree.arrays["first_rule"][cuts]]
     thresholds[cuts] = tree.thresholds[places] + np.take(tree.origins, tree.feature[cuts])

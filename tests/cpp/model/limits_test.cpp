@@ -30,14 +30,17 @@ std::vector<double> scores_of(const Model& model, const std::vector<double>& val
 
 TEST(a_dataset_that_lacks_its_bins_is_refused_before_they_get_memory) {
   constexpr size_t kRows = 1 << 19, kColumns = 1 << 19;  // 275 GB
-  const std::string bytes = Envelope{{"SAPDATA\0", 8}, "", 1}.seal([](ByteWriter& out) {
-    write(out, Parameters{});
-    out.count(kRows), out.count(1), out.string("y"), out.strings({}), out.string("");
-    out.bytes().append(8 * kRows, '\0');
-    write(out, Schema{std::vector<Feature>(kColumns, {"", ColumnKind::kText})});
-    out.count(kColumns);
-    for (size_t id = 0; id < kColumns; ++id) out.count(id), out.count(0);
-  });
+  const std::string bytes =
+      Envelope{{"SAPDATA\0", 8}, "", kDatasetVersion}.seal([](ByteWriter& out) {
+        write(out, Parameters{});
+        out.count(kRows), out.count(1), out.string("y"), out.strings({}), out.string("");
+        out.bytes().append(8 * kRows, '\0');
+        Schema schema;
+        for (size_t id = 0; id < kColumns; ++id) schema.features.push_back({"", ColumnKind::kText});
+        write(out, schema);
+        out.count(kColumns);
+        for (size_t id = 0; id < kColumns; ++id) out.count(id), out.count(0);
+      });
   Context context({});
   CHECK_THROWS(InvalidInput, "ends too soon", dataset_from_bytes(context, bytes));
 }
@@ -95,7 +98,7 @@ TEST(trees_of_very_many_outputs_get_no_table_of_them_all) {
 TEST(many_subsets_of_many_levels_get_no_table_of_them_all) {
   Model model = bare_model({"x", ColumnKind::kText}, 1);
   for (int level = 0; level < 1 << 17; ++level)
-    model.schema.features[0].levels.push_back(text(level));
+    model.schema.features.edit(0).levels.push_back(text(level));
   Tree stump(0, 1);
   stump.add_node({}, std::vector{0.0});
   stump.branch(2, 0);

@@ -73,7 +73,8 @@ TEST(single_rows_equal_batches_under_every_blend) {
 
 TEST(single_rows_equal_batches_for_parts_that_list_levels_in_their_own_order) {
   Model first = random_model({{40, true, 3}, {30}}, 7), second = random_model({{50}, {9}}, 8);
-  for (Feature& feature : second.schema.features) std::ranges::reverse(feature.levels);
+  for (size_t id = 0; id < second.schema.features.size(); ++id)
+    std::ranges::reverse(second.schema.features.edit(id).levels);
   Model whole = random_model({}, 9);
   whole.link = Link::kIdentity;
   for (const Model& part : {first, second}) whole.parts.push_back({freeze(part), {0, 1, 2, 3, 4}});

@@ -126,7 +126,7 @@ void check_against_brute_force(const FrozenModel& model, size_t rows) {
 // A chain that splits each of its columns in turn, with a leaf on the left of each split.
 FrozenModel chain(uint32_t depth, uint32_t columns) {
   Model model;
-  model.schema.features.resize(columns);
+  model.schema.add_plain(columns);
   model.base_scores = {1};
   Tree& tree = model.trees.emplace_back(0, 1);
   for (uint32_t level = 0; level <= depth; ++level) {

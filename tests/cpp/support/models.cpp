@@ -107,7 +107,7 @@ Model random_model(const std::vector<TreeShape>& trees, uint64_t seed) {
               .trees = {},
               .history = {{"loss", {2, 1.5}}}};
   model.schema.named = true;
-  model.schema.features[1] = {"年龄", ColumnKind::kTimestamp, 8};
+  model.schema.features.edit(1) = {"年龄", ColumnKind::kTimestamp, 8};
   for (const TreeShape shape : trees) model.trees.push_back(random_tree(model.schema, shape, rng));
   return model;
 }

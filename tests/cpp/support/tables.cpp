@@ -11,8 +11,9 @@ namespace {
 TableView slice(const TableView& table, Range rows, Range columns) {
   TableView part{rows.size(), {}, table.on_device};
   for (size_t index = columns.begin; index < columns.end; ++index) {
-    Strided& values = part.columns.emplace_back(table.columns[index]).values;
-    values.data += static_cast<ptrdiff_t>(rows.begin) * values.stride;
+    ColumnView column = table.columns[index];
+    column.values.data += static_cast<ptrdiff_t>(rows.begin) * column.values.stride;
+    part.columns.push_back(column);
   }
   return part;
 }
