@@ -3,6 +3,7 @@
 #include "interpreter.hpp"
 #include "learn/boost_settings.hpp"
 #include "learn/dataset.hpp"
+#include "table/empty_columns.hpp"
 #include "tables.hpp"
 #include "workers.hpp"
 
@@ -102,6 +103,7 @@ void bind_datasets(py::module_& module) {
           py::call_guard<Unlocked>())
       .def_property_readonly("rows", [](const Dataset& self) { return self.table->rows(); })
       .def("settings", [](const Dataset& self) { return self.settings; })
+      .def("empty_columns", [](const Dataset& self) { return empty_columns(self.binning->schema); })
       .def("schema", [](const Dataset& self) { return fields_of(self.binning->schema); })
       .def("row_hashes", [](const Dataset& self) { return array_of(row_hashes(*self.table)); })
       .def("gathered", gathered)

@@ -207,6 +207,7 @@ void bind_models(py::module_& module) {
       .def("history", getter(&Model::history))
       .def("schema", [](const Predictor& self) { return fields_of(self.model().schema); })
       .def("used_columns", used_columns)
+      .def("empty_columns", [](const Predictor& self) { return empty_columns(self.model()); })
       .def("origins", origins)
       .def("counted_rows", counted_rows)
       .def("figure_names", figure_names)

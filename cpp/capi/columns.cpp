@@ -233,8 +233,10 @@ Cells conform(const Column& column, size_t rows, const Schema& schema, FeatureId
     return cells_of(std::move(numbers));
   }
   // A reader can only guess the type of a column with no values, so that one may be of any.
-  for_each_present(column, rows,
-                   [&](size_t, uint64_t) { refuse_kind(schema.feature(id), column.kind); });
+  if (!reader.takes_any_type(id)) {
+    for_each_present(column, rows,
+                     [&](size_t, uint64_t) { refuse_kind(schema.feature(id), column.kind); });
+  }
   return {{.values = {reinterpret_cast<const char*>(&kNaN), 0}}};
 }
 

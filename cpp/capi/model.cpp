@@ -2,13 +2,14 @@
 #include "capi/model.hpp"
 
 #include "model/file.hpp"
+#include "serve/inputs.hpp"
 
 using namespace sapwood;
 using namespace sapwood::capi;
 
 sapwood_model::sapwood_model(FrozenModel frozen)
     : predictor_(std::move(frozen)),
-      cells_(model().schema),
+      cells_(model().schema, empty_columns(model())),
       needs_offsets_(model().settings.contains(kOffsetSetting)) {
   for (size_t id = 0; id < model().schema.features.size(); ++id)
     names_.push_back(model().schema.name(id));

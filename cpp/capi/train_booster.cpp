@@ -7,6 +7,7 @@
 #include "capi/train.hpp"
 #include "learn/booster.hpp"
 #include "learn/hold_out.hpp"
+#include "table/empty_columns.hpp"
 
 namespace sapwood::capi {
 namespace {
@@ -160,11 +161,8 @@ Model train_booster(Job job, const sapwood_table* validation) {
   }
   const Lesson lesson(workers, table, rows, classes, class_weights);
   const Schema schema = schema_of(workers, lesson.columns(), false);
-  const CellReader reader(schema);
-  MatchedTable learnt(lesson.columns(), schema, reader);
+  MatchedTable learnt(lesson.columns(), schema, CellReader(schema));
   learnt.share_forms(workers);
-  std::optional<MatchedTable> held;
-  if (check) held.emplace(check->columns(), schema, reader).share_forms(workers);
 
   const auto rows_of = [](const Lesson& some, MatchedTable& source) {
     BoostRows given{{}, some.targets(), some.extras()};
@@ -173,7 +171,12 @@ Model train_booster(Job job, const sapwood_table* validation) {
   };
   BoostData data{binning_for(job.context, settings, learnt, schema, nullptr, nullptr), classes,
                  rows_of(lesson, learnt)};
-  if (check) data.validation = rows_of(*check, *held);
+  std::optional<MatchedTable> held;
+  if (check) {
+    const CellReader reader(schema, empty_columns(data.binning->schema));
+    held.emplace(check->columns(), schema, reader).share_forms(workers);
+    data.validation = rows_of(*check, *held);
+  }
   Booster booster(job.context, std::move(settings), std::move(data));
   while (!booster.finished()) {
     booster.step();

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
+#include "table/empty_columns.hpp"
 
 namespace sapwood {
 
@@ -15,6 +16,7 @@ void keep_form(std::optional<ColumnView>& form, const ColumnView& view, const Fe
 }
 
 double choose_origin(const ColumnView& form, std::span<const KeyCount> keys) {
+  if (keys.empty()) return kEmptyOrigin;
   if (!form.has_wide_integers()) return 0;
   std::vector<double> large;
   for (const KeyCount& key : keys) {

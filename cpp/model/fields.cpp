@@ -1,5 +1,7 @@
 #include "model/fields.hpp"
 
+#include "table/empty_columns.hpp"
+
 namespace sapwood {
 namespace {
 
@@ -42,7 +44,7 @@ void write(ByteWriter& out, const Schema& schema) {
   out.count(schema.features.size());
   for (size_t id = 0; id < schema.features.size(); ++id) {
     const Feature& feature = schema.features[id];
-    const bool is_plain = schema.is_plain(id);
+    const bool is_plain = schema.is_plain(id) && !is_empty_origin(feature.origin);
     out.fixed(is_plain ? Mark::kPlain : feature.ordered ? Mark::kOrdered : Mark::kUnordered);
     if (is_plain) continue;
     out.string(feature.name);

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/radix_sort.hpp"
 #include "model/model.hpp"
+#include "table/empty_columns.hpp"
 #include "table/view.hpp"
 
 namespace sapwood {
@@ -37,6 +38,26 @@ inline std::vector<FeatureId> columns_behind(const Model& model,
   }
   keep_distinct(columns);
   return columns;
+}
+
+// Marks the columns that had no value in training. A warm start may have given some to one, so they
+// must also be unused.
+inline std::vector<bool> empty_columns(const Model& model) {
+  std::vector<bool> is_empty = empty_columns(model.schema);
+  for (const FeatureId column : columns_behind(model, used_features(model)))
+    is_empty[column] = false;
+  if (model.parts.empty()) return is_empty;
+  is_empty.assign(is_empty.size(), true);  // a whole has no origins of its own
+  for (const Part& part : model.parts) {
+    const std::vector<bool> own = empty_columns(*part.model);
+    for (const size_t offset : part.windows.offsets) {
+      for (size_t i = 0; i < own.size(); ++i) {
+        if (const size_t column = part.inputs[i] + offset; !own[i] && column < is_empty.size())
+          is_empty[column] = false;
+      }
+    }
+  }
+  return is_empty;
 }
 
 inline void check_table(const Model& model, const TableView& table) {

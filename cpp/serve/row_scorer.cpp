@@ -230,7 +230,7 @@ class RowScorer::Plan {
 RowScorer::RowScorer(FrozenModel model)
     : model_(std::move(model)),
       schema_of_parts_(model_->parts.empty() ? Schema{} : with_origins_of_parts(*model_)),
-      cells_(model_->parts.empty() ? model_->schema : schema_of_parts_),
+      cells_(model_->parts.empty() ? model_->schema : schema_of_parts_, empty_columns(*model_)),
       plan_(std::make_unique<Plan>(*model_)) {
   require_memory(8.0 * double(room()), "one row");
 }

@@ -41,7 +41,9 @@ double level_in(const Map& levels, const Key& key) {
 
 }  // namespace
 
-CellReader::CellReader(const Schema& schema) : schema_(schema), places_(schema.features.size()) {
+CellReader::CellReader(const Schema& schema, std::vector<bool> takes_any_type)
+    : schema_(schema), places_(schema.features.size()), takes_any_type_(std::move(takes_any_type)) {
+  takes_any_type_.resize(places_.size());
   for (size_t index = 0; index < places_.size(); ++index) {
     const Feature& feature = schema.features[index];
     if (!is_categorical(feature.kind)) continue;
@@ -63,9 +65,13 @@ CellReader::CellReader(const Schema& schema) : schema_(schema), places_(schema.f
   }
 }
 
+std::optional<double> CellReader::wrong_type(FeatureId feature) const {
+  return takes_any_type(feature) ? std::optional(kNaN) : std::nullopt;
+}
+
 std::optional<double> CellReader::numbered_level(FeatureId feature, double value) const {
   if (value != value) return value;
-  if (schema_.features[feature].kind == ColumnKind::kText) return {};
+  if (schema_.features[feature].kind == ColumnKind::kText) return wrong_type(feature);
   if (std::abs(value) < kLargestWhole && value == std::trunc(value))
     return integer(feature, static_cast<Int128>(value));
   return level_in(levels_[places_[feature]].by_number, as_written(value));
@@ -73,7 +79,7 @@ std::optional<double> CellReader::numbered_level(FeatureId feature, double value
 
 std::optional<double> CellReader::integer(FeatureId feature, Int128 value) const {
   const Feature& column = schema_.features[feature];
-  if (column.kind == ColumnKind::kText) return {};
+  if (column.kind == ColumnKind::kText) return wrong_type(feature);
   if (!is_categorical(column.kind))
     return exact_difference(value, column.origin == 0 ? 0 : static_cast<Int128>(column.origin));
   const auto& levels = levels_[places_[feature]].by_integer;
@@ -82,7 +88,7 @@ std::optional<double> CellReader::integer(FeatureId feature, Int128 value) const
 }
 
 std::optional<double> CellReader::text(FeatureId feature, std::string_view value) const {
-  if (schema_.features[feature].kind != ColumnKind::kText) return {};
+  if (schema_.features[feature].kind != ColumnKind::kText) return wrong_type(feature);
   return level_in(levels_[places_[feature]].by_text, value);
 }
 

@@ -15,8 +15,11 @@ namespace sapwood {
 
 class CellReader {
  public:
-  // The schema must outlive it.
-  explicit CellReader(const Schema& schema);
+  // The schema must outlive it. The columns that `takes_any_type` marks read a value of the wrong
+  // type as missing.
+  explicit CellReader(const Schema& schema, std::vector<bool> takes_any_type = {});
+
+  bool takes_any_type(FeatureId feature) const { return takes_any_type_[feature]; }
 
   // Each gives nothing if the column does not take that type. Text columns take only text, and the
   // others only numbers, but any takes NaN. A time is its nanoseconds.
@@ -35,10 +38,12 @@ class CellReader {
   };
 
   std::optional<double> numbered_level(FeatureId feature, double value) const;
+  std::optional<double> wrong_type(FeatureId feature) const;
 
   const Schema& schema_;
   std::vector<uint32_t> places_;  // by feature: in levels_
   std::vector<Levels> levels_;
+  std::vector<bool> takes_any_type_;  // by feature
 };
 
 }  // namespace sapwood

@@ -338,7 +338,7 @@ def _bin_options(
             "reference must be a Dataset, and takes the place of max_bins, min_samples_bin "
             "and categorical_features."
         )
-    return options, Schema.from_fields(*reference._binned.schema())
+    return options, Schema.of(reference._binned)
 
 
 def bytes_of(limit: Any) -> int:

@@ -45,7 +45,7 @@ class Fitted:
     def __init__(self, model: _core.Model) -> None:
         self.model = model
         self.settings = model.settings()
-        self.schema = Schema.from_fields(*model.schema())
+        self.schema = Schema.of(model)
         self.classes = [classes_from_fields(*fields) for fields in model.classes()]  # by target
         self.explainer: _core.Explainer | None = None  # made on first use
         self.is_booster = model.family() == _core.BOOSTING_FAMILY

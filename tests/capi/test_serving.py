@@ -105,3 +105,12 @@ def test_a_column_with_no_values_may_be_of_any_kind(api):
     model, X, *_ = fitted_to_shop(FAMILIES["DecisionTreeRegressor"])
     X = X.assign(town=np.nan, day=np.nan, size=pd.Series([None] * len(X)))
     np.testing.assert_array_equal(api.scores(api.adopt(model), X)[:, 0], model.predict(X))
+
+
+def test_a_column_that_was_wholly_missing_in_training_may_hold_text(api):
+    X = pd.DataFrame({"note": np.nan, "x": np.arange(60.0)})
+    filled, booster = X.assign(note="late"), sapwood.GradientBoostingRegressor(n_estimators=2)
+    model = api.adopt(booster.fit(X, X["x"]))
+    np.testing.assert_array_equal(api.scores(model, filled)[:, 0], booster.predict(X))
+    with pytest.raises(ApiError, match="'x' held numbers"):
+        api.scores(model, X.assign(x="late"))

@@ -9,9 +9,10 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from scipy import sparse
+from sklearn.base import clone
 
 from sapwood import GradientBoostingRegressor
-from support import base, both_estimators, cases, reloaded, scores
+from support import FAMILIES, base, both_estimators, cases, reloaded, scores
 
 NAMES = ["a[0]", "b, km", "c<1", "年龄"]
 DAY = dt.datetime(2024, 1, 1)
@@ -252,3 +253,29 @@ def test_no_widened_copy_of_a_table_is_made(store):
     finally:
         tracemalloc.stop()
     assert peak < 2 * cells.size  # a copy as float32 would take 4 bytes a cell
+
+
+@cases("model", {k: x for k, x in FAMILIES.items() if "Ranker" not in k and "ID3" not in k})
+def test_a_column_that_was_wholly_missing_in_training_may_hold_any_kind(model):
+    X = pd.DataFrame({"note": None, "day": np.arange(60) % 3, "due": pd.NaT})
+    model = clone(model).fit(X, X["day"])
+    expected = model.predict(X[:2]).tolist()
+    for note, due in ((["late", "lost"], [1, 2]), (pd.date_range(DAY, periods=2), [7, "seven"])):
+        filled = X[:2].assign(note=note, due=due)
+        assert model.predict(filled).tolist() == expected
+        assert model.predict_one(filled.iloc[1]) == pytest.approx(expected[1])
+    with pytest.raises(ValueError, match="'day' of record held"):
+        model.predict_one({"note": None, "day": "Monday", "due": None})
+
+
+def test_a_column_that_was_wholly_missing_is_checked_only_where_it_could_be_learnt_from():
+    X = pd.DataFrame({"note": None, "x": np.arange(60.0)})
+    filled = X.assign(note="late")
+    for booster in ("linear", "tree"):
+        model = GradientBoostingRegressor(booster=booster, n_estimators=2)
+        model.fit(X, X["x"], X_val=filled, y_val=X["x"])
+        np.testing.assert_array_equal(model.predict(filled), model.predict(X))
+        with pytest.raises(ValueError, match="'x' of X held numbers"):
+            model.predict(X.assign(x="late"))
+    with pytest.raises(ValueError, match="'note' of X held numbers"):
+        model.set_params(warm_start=True, n_estimators=4).fit(filled, X["x"])

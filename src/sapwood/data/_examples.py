@@ -309,14 +309,15 @@ def prepare(
 
     source: Callable[[Mask | None], Source | _core.Dataset]
     if (binned := given.table.binned) is not None:
-        schema, source = Schema.from_fields(*binned.schema()), partial(_binned_rows, binned)
+        schema, source = Schema.of(binned), partial(_binned_rows, binned)
     elif given.table.parts is not None:
         census = Census.of(
             given.table, categorical_features, keep, owner, like[0] if like else None
         )
         schema, source = census.schema, census.source
     elif like is not None:
-        schema = like[0].extended(given.table, owner, keep) if extends else like[0]
+        schema = replace(like[0], was_empty=None)  # the new trees may read any column
+        schema = schema.extended(given.table, owner, keep) if extends else schema
         source = partial(schema.match, given.table, owner)
     else:
         survey = Survey(given.table, categorical_features, keep, as_declared)
@@ -325,12 +326,22 @@ def prepare(
     if isinstance(validation, Given):
         rows = validation.weigh(class_weights)
         own = validation.table.binned
+        if binned is None and given.table.parts is None:
+            earlier = like[0] if like else None
+            schema = replace(schema, was_empty=partial(_is_empty, given.table, earlier))
         matched = _binned_rows(own, rows) if own else schema.match(validation.table, owner, rows)
         checks = validation.examples(matched, classes, rows)
     elif held is not None:
         checks = given.examples(source(held), classes, held)
     training = given.examples(source(keep), classes, keep)
     return TrainingData(schema, classes, declared, class_weights, keep, training, checks)
+
+
+def _is_empty(table: Table, like: Schema | None, index: int) -> bool:
+    """Whether neither the table nor an earlier fit has a value in a feature's column."""
+    if like is not None and not (like.was_empty and like.was_empty(index)):
+        return False
+    return table.column(index if like is None else like.positions(table, "")[index]).is_empty()
 
 
 def table_of_bins(binned: _core.Dataset) -> Table:

@@ -1,16 +1,17 @@
 """A model's schema: learnt from the training table, and matched to every later one."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from itertools import repeat, starmap
 from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from sapwood import _core
 from sapwood.data._arrays import readable
 from sapwood.data._columns import (
     Categories,
@@ -75,12 +76,19 @@ class PlainFeatures(Sequence[Feature]):
 class Schema:
     features: Sequence[Feature]
     named: bool  # whether columns are matched by name, and not by position
+    # Whether a column had no value in training. Its kind is then a guess, and it may hold anything.
+    was_empty: Callable[[int], bool] | None = field(default=None, compare=False)
 
     @classmethod
     def from_fields(cls, features: FeatureFields, named: bool) -> "Schema":
         if isinstance(features, int):
             return cls.of_numbers(features)
         return cls([Feature(x[0], Kind(x[1]), *x[2:]) for x in features], named)
+
+    @classmethod
+    def of(cls, trained: _core.Model | _core.Dataset) -> "Schema":
+        empty = cache(trained.empty_columns)  # it is asked only if a column does not conform
+        return replace(cls.from_fields(*trained.schema()), was_empty=lambda index: empty()[index])
 
     @classmethod
     def of_numbers(cls, width: int) -> "Schema":
@@ -147,8 +155,15 @@ class Schema:
         return self._columns_at(table, self.positions(table, owner))
 
     def _columns_at(self, table: Table, positions: Sequence[int]) -> Iterator[Column]:
-        for feature, position in zip(self.features, positions, strict=True):
-            yield conform(table.title(position), table.column(position), feature)
+        for index, (feature, position) in enumerate(zip(self.features, positions, strict=True)):
+            try:
+                column = conform(table.title(position), table.column(position), feature)
+            except (TypeError, ValueError):
+                if self.was_empty is None or not self.was_empty(index):
+                    raise
+                on_gpu = table.gpu_array is not None
+                column = table.column(position) if on_gpu else Numbers(feature.kind, "", _gaps)
+            yield column
 
     def extended(self, table: Table, owner: str, keep: Mask | None) -> "Schema":
         """With any categories that are new in `table`, after the known ones."""
