@@ -37,6 +37,18 @@ void check_means(Context& context, const BoostSettings& settings, const BoostDat
     fail(what, " needs the values, and a Dataset has only bins. Pass the table itself.");
 }
 
+// Whether any query, on any worker, has rows of different relevance.
+bool has_pair(Context& context, const Queries& queries) {
+  bool found = false;
+  for (size_t query = 0; query < queries.size() && !found; ++query) {
+    const auto entries = queries.entries(query);
+    found = std::ranges::any_of(entries, [&](Queries::Entry entry) {
+      return queries.member(entry).relevance != queries.member(entries[0]).relevance;
+    });
+  }
+  return context.communicator().total(found) > 0;
+}
+
 void check_lists(const BoostSettings& settings, const Schema& schema) {
   const BoostExtras& extras = settings.extras;
   if (extras.monotone.empty()) return;
@@ -163,6 +175,18 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
     check_domain(objective_,
                  validation_targets_.emplace(context, rows->targets, rows->features.rows(),
                                              settings_.loss.goal, rows->extras));
+  }
+  if (settings_.loss.goal.ranks && objective_.loss != Loss::kCustom) {
+    if (!has_pair(context, targets_.queries())) {
+      fail(
+          "no query of the training rows has two rows of different relevance, so there is no order "
+          "to learn. Give the rows that are ranked together the same qid.");
+    }
+    if (settings_.early_stopping && !has_pair(context, validation_targets_->queries())) {
+      fail(
+          "no query of the validation rows has two rows of different relevance, so early stopping "
+          "cannot tell the rounds apart. Validate on more queries, or set early_stopping=False.");
+    }
   }
   const EngineInputs given{context,
                            *binning_,
