@@ -11,6 +11,8 @@
 namespace sapwood {
 namespace {
 
+constexpr size_t kMostUnreadOutputs = 1024;
+
 bool all_distinct(const std::vector<std::string>& names) {
   return std::unordered_set<std::string_view>(names.begin(), names.end()).size() == names.size();
 }
@@ -134,6 +136,12 @@ void check_parts(const Model& model) {
     require(model.averaged_parts == 0 || outputs == model.outputs());
   }
   require(outputs == model.outputs() && columns <= kMaxRows);
+  // A part's width is a product, of its pools and its outputs. A later part reads those columns or
+  // the whole gives them, and so the file has something for each.
+  size_t accounted = own.size() + outputs + kMostUnreadOutputs;
+  for (const Part& part : model.parts)
+    accounted += part.inputs.size() + linked_width(part.model->link, part.model->outputs());
+  if (columns > accounted) fail("the model's parts give far more outputs than it reads.");
 }
 
 }  // namespace

@@ -10,14 +10,14 @@ namespace {
 
 constexpr size_t kChunkCells = 1 << 22, kLeastChunkRows = 2048;
 
-std::vector<double> level_ids(const Feature& whole, const Feature& part) {
-  std::unordered_map<std::string_view, size_t> known;
-  for (const std::string& level : part.levels) known.emplace(level, known.size());
-  std::vector<double> ids;
-  for (const std::string& level : whole.levels) {
-    ids.push_back(known.contains(level) ? static_cast<double>(known[level]) : kNaN);
+LevelMap level_ids(const Feature& whole, const Feature& part) {
+  std::unordered_map<std::string_view, LevelId> known;
+  for (LevelId id = 0; id < part.levels.size(); ++id) known.emplace(part.levels[id], id);
+  LevelMap ids;
+  for (LevelId id = 0; id < whole.levels.size() && ids.size() < known.size(); ++id) {
+    if (const auto found = known.find(whole.levels[id]); found != known.end())
+      ids.emplace(id, found->second);
   }
-  ids.push_back(kNaN);
   return ids;
 }
 

@@ -4,20 +4,24 @@
 #pragma once
 
 #include <deque>
+#include <unordered_map>
 
 #include "serve/predictor.hpp"
 
 namespace sapwood {
 
-// For each column whose levels a part lists otherwise than the whole does: the part's LevelId for
-// each of the whole's, and last for a missing value.
-using RecodedLevels = std::map<size_t, std::vector<double>>;
+// From the whole's LevelId to a part's. Only the levels that both have take room, so a small file
+// cannot ask for all of a column's levels once for each of many inputs.
+using LevelMap = std::unordered_map<LevelId, LevelId>;
+
+// For each column whose levels a part lists otherwise than the whole does.
+using RecodedLevels = std::map<size_t, LevelMap>;
 
 RecodedLevels recoded_levels(const Model& whole, const Part& part);
 
-inline double recoded(const std::vector<double>& ids, double value) {
-  const auto levels = static_cast<LevelId>(ids.size() - 1);
-  return ids[std::min(level_of(value, levels), levels)];
+inline double recoded(const LevelMap& ids, double value) {
+  const auto found = ids.find(level_of(value, kNone));
+  return found == ids.end() ? kNaN : found->second;
 }
 
 class PartsPredictor {

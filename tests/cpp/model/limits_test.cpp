@@ -1,11 +1,14 @@
 // Small files that would ask for memory or work out of all proportion.
 #include <sys/resource.h>
 
+#include <cmath>
+#include <numeric>
+
 #include "learn/dataset.hpp"
 #include "model/envelope.hpp"
 #include "model/fields.hpp"
 #include "model/file.hpp"
-#include "serve/predictor.hpp"
+#include "serve/parts.hpp"
 #include "support/harness.hpp"
 #include "support/machine.hpp"
 #include "support/tables.hpp"
@@ -72,6 +75,27 @@ TEST(windows_within_windows_are_refused) {
   const Model scanner = over(bare_model({"x"}, 1), two);
   CHECK_EQ(from_bytes(to_bytes(over(scanner, {})))->parts.size(), 1);
   CHECK_THROWS(InvalidInput, "do not fit", from_bytes(to_bytes(over(scanner, two))));
+}
+
+TEST(pools_times_outputs_that_nothing_reads_are_refused) {
+  constexpr uint32_t kCount = 10'000;  // 800 MB for each row
+  Windows windows{std::vector<uint32_t>(kCount), std::vector<uint32_t>(kCount)};
+  std::iota(windows.pools.begin(), windows.pools.end(), 0);
+  Model whole = bare_model({"x"}, 1);
+  whole.parts = {{freeze(bare_model({"x"}, kCount)), {0}, windows},
+                 {freeze(bare_model({"x"}, 1)), {1}}};
+  whole.averaged_parts = 1;
+  CHECK_THROWS(InvalidInput, "far more outputs", from_bytes(to_bytes(whole)));
+}
+
+TEST(a_part_gets_no_table_of_levels_that_it_lacks) {
+  Feature shared{"x", ColumnKind::kText};
+  for (int level = 0; level < 1000; ++level) shared.levels.push_back(text(level));
+  const Model whole = bare_model(shared, 1);
+  const Part part{freeze(bare_model({"x", ColumnKind::kText, 0, {"new", "700"}}, 1)), {0}};
+  const LevelMap ids = recoded_levels(whole, part).at(0);
+  CHECK_EQ(ids.size(), 1);
+  CHECK(recoded(ids, 700) == 1 && std::isnan(recoded(ids, 0)) && std::isnan(recoded(ids, kNaN)));
 }
 
 TEST(trees_of_very_many_outputs_get_no_table_of_them_all) {
