@@ -2,6 +2,8 @@
 
 import pickle
 import pickletools
+import struct
+import zlib
 
 import numpy as np
 import pandas as pd
@@ -121,3 +123,33 @@ def test_a_failed_fit_leaves_the_earlier_model_whole(kind):
         model.fit(X, y, callbacks=[lambda progress: 1 / (progress.rounds_done - 2) > 0])
     assert saved_bytes(model) == before
     assert model.n_features_in_ == 3
+
+
+def with_replaced(path, old, new):
+    """Changes some bytes of a saved file, and mends its length and its checksum."""
+    saved = path.read_bytes()
+    assert old in saved
+    body = saved[20:-4].replace(old, new)
+    whole = saved[:12] + struct.pack("<Q", len(body) + 24) + body
+    path.write_bytes(whole + struct.pack("<I", zlib.crc32(whole)))
+    return path
+
+
+@pytest.mark.parametrize("claim", [b"U99999999", b"S999999999", b"V999999999", b"(99999999,)f8"])
+def test_a_type_of_any_size_is_refused(claim, tmp_path):
+    X, y, names = [[0], [1]], [0, 1], (b"\x05int64", bytes([len(claim)]) + claim)
+    sapwood.DecisionTreeClassifier().fit(X, y).save(path := tmp_path / "file")
+    with pytest.raises(ValueError, match="damaged"):
+        sapwood.load(with_replaced(path, *names))
+    sapwood.Dataset(X, y).save(path)
+    with pytest.raises(ValueError, match="damaged"):
+        sapwood.GradientBoostingClassifier().fit(sapwood.Dataset.load(with_replaced(path, *names)))
+
+
+def test_one_long_label_does_not_pad_all_the_others(tmp_path):
+    labels = ["a" * 20_000, *(f"b{i:03}" for i in range(100))]
+    X, y = np.arange(202)[:, None] // 2, np.array(labels, object).repeat(2)
+    sapwood.DecisionTreeClassifier().fit(X, y).save(path := tmp_path / "file")
+    model = sapwood.load(with_replaced(path, b"\x06object", b"\x03str"))
+    assert model.classes_.nbytes < path.stat().st_size
+    assert model.predict(X[:4]).tolist() == y[:4].tolist()

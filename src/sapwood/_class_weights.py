@@ -23,7 +23,7 @@ def class_weight_from(text: Any, classes: list[Array]) -> Any:
         return text
     targets = json.loads(text) if classes[1:] else [json.loads(text)]
     weights = [
-        {label.encode("latin-1") if labels.dtype.kind == "S" else label: x for label, x in pairs}
+        {key.encode("latin-1") if isinstance(labels[0], bytes) else key: x for key, x in pairs}
         for pairs, labels in zip(targets, classes, strict=True)
     ]
     return weights if classes[1:] else weights[0]

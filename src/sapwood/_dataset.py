@@ -12,6 +12,7 @@ import numpy as np
 
 from sapwood import _core
 from sapwood._settings import Value, plain_jobs, plain_value
+from sapwood.data._alignment import require_aligned
 from sapwood.data._batches import Batches, MakeBatches
 from sapwood.data._columns import Array, Mask
 from sapwood.data._examples import require_cells, table_of_bins
@@ -24,6 +25,7 @@ from sapwood.data._targets import (
     read_offsets,
     read_queries,
     read_weights,
+    saved_type,
     split_targets,
 )
 from sapwood.data._workers import ALONE
@@ -286,6 +288,7 @@ def _read_vectors(
     table: Table, targets: list[Any], sample_weight: Any, offset: Any, qid: Any
 ) -> tuple[list[_Vector], Mask | None]:
     """For the rows that have weight, and which those are."""
+    require_aligned({"y": targets[0], "sample_weight": sample_weight, "offset": offset, "qid": qid})
     vectors = [("y", *read_either(each, "y", table)) for each in targets]
     keep = None
     if (weights := read_weights(sample_weight, "sample_weight", table)) is not None:
@@ -310,9 +313,9 @@ def _by_argument(vectors: Sequence[Any]) -> dict[str, Array]:
                 vector = (
                     classes_from_fields(labels, kind)[values.astype(np.intp)]
                     if labels
-                    else values.astype(kind)
+                    else values.astype(saved_type(kind))
                 )
-        except (TypeError, ArithmeticError, SyntaxError):
+        except (TypeError, ValueError, ArithmeticError):
             raise ValueError(
                 f"the dataset file is damaged: {name} is not of type {kind!r}."
             ) from None

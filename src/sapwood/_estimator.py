@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils import Tags
 
 from sapwood import _core
@@ -25,6 +24,7 @@ from sapwood._device import cuda
 from sapwood._intervals import Band, Errors, intervals
 from sapwood._one_row import ClassifiesOne, PredictsOne
 from sapwood._records import Records
+from sapwood._scoring import accuracy, r_squared
 from sapwood._settings import LOG_LINK_LOSSES, OFFSET_SETTING, plain_jobs
 from sapwood.data._columns import Array
 from sapwood.data._gpu import array_module, on_gpu_of, on_host
@@ -254,15 +254,13 @@ class TreeEstimator(ExplainsRows, BaseEstimator):  # type: ignore[misc]
 class Classifier(ClassifiesOne, ClassifierMixin):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the accuracy on these rows."""
-        predicted, weights = on_host(self.predict(X)), on_host(sample_weight)
-        return float(accuracy_score(on_host(y), predicted, sample_weight=weights))
+        return accuracy(X, y, sample_weight, self.predict(X))
 
 
 class Regressor(PredictsOne, RegressorMixin):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the coefficient of determination, R squared, on these rows."""
-        predicted, weights = on_host(self.predict(X)), on_host(sample_weight)
-        return float(r2_score(on_host(y), predicted, sample_weight=weights))
+        return r_squared(X, y, sample_weight, self.predict(X))
 
     def calibrate(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """Keep the model's errors on rows that it did not learn from, for `predict_interval`.

@@ -8,12 +8,13 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from sklearn.base import clone
 from sklearn.exceptions import DataConversionWarning
 
 from sapwood import GradientBoostingClassifier, GradientBoostingRegressor
 from sapwood.data._tables import open_table
 from sapwood.data._targets import read_labels
-from support import THOROUGH, base, both_estimators, cases, levels, reloaded, saved_bytes
+from support import FAMILIES, THOROUGH, base, both_estimators, cases, levels, reloaded, saved_bytes
 
 CONTAINERS = {
     "list": list,
@@ -181,3 +182,11 @@ def test_labels_are_coded_as_sorting_would_code_them(dtype, values):
 def test_labels_too_large_to_keep_apart_are_refused():
     with pytest.raises(ValueError, match="y holds integers that need over 64 bits"):
         GradientBoostingClassifier().fit([[0], [1]], [2**70, 2**70 + 1])
+
+
+@cases("model", {k: x for k, x in FAMILIES.items() if "Classifier" in k and "Stack" not in k})
+def test_every_classifier_warns_of_nearly_a_class_for_each_row(model):
+    prices = np.minimum(np.arange(24), 19) * 50
+    with pytest.warns(UserWarning, match=r"y has 20 classes in 24 rows.* use a regressor") as seen:
+        clone(model).fit(pd.DataFrame({"day": prices // 50}), prices)
+    assert len(seen) == 1

@@ -11,7 +11,7 @@ from scipy.stats import spearmanr
 from sklearn.base import clone
 from sklearn.metrics import average_precision_score, ndcg_score
 
-from sapwood import GradientBoostingRanker
+from sapwood import Dataset, GradientBoostingRanker
 from support import base, reloaded, saved_bytes, shared_file
 
 
@@ -140,3 +140,28 @@ def test_ndcg_on_mq2008_is_within_a_hundredth_of_xgboosts():
     assert model.score(**rows) > 0.99 * peer.set_params(eval_metric="ndcg@10").score(
         X[~train].assign(qid=qid[~train]), y[~train]
     )
+
+
+@pytest.mark.parametrize("settings", [{}, {"loss": "pairwise", "n_estimators": 2}])
+def test_queries_with_no_pair_are_refused(settings):
+    rows = np.arange(200)
+    X, model = rows[:, None], GradientBoostingRanker(**settings)
+    for y, qid, weights in [
+        (rows % 3, rows, None),
+        (rows // 10, rows // 10, None),
+        (rows % 2, rows // 10, rows % 2),
+    ]:
+        with pytest.raises(ValueError, match="no query of the training rows has two rows"):
+            model.fit(X, y, weights, qid=qid)
+        with pytest.raises(ValueError, match="no query of the training rows has two rows"):
+            model.fit(Dataset(X, y, weights, qid=qid))
+    model.set_params(early_stopping=True)
+    with pytest.raises(ValueError, match="no query of the validation rows has two rows"):
+        model.fit(X, rows % 3, qid=rows // 10, X_val=X, y_val=rows % 3, qid_val=rows)
+
+
+def test_one_query_with_pairs_is_enough():
+    rows = np.arange(600)
+    X, y = (rows % 100)[:, None], (rows >= 50) & (rows < 100)
+    model = GradientBoostingRanker().fit(X, y, qid=np.maximum(rows, 99))
+    assert model.predict([[99]]) > model.predict([[0]])

@@ -9,10 +9,23 @@ from sapwood.data._objects import object_column
 
 
 def as_array(values: Any) -> Array:
-    """As numpy.asarray, except that a list's numbers are neither turned into text nor rounded."""
+    """As numpy.asarray, except that masks are kept, and a list's numbers stay as they are.
+
+    NumPy would round large integers beside floats, and turn numbers into the text or the durations
+    that are beside them.
+    """
+    if not isinstance(values, list | tuple):
+        return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+    types = set(map(type, values))
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in types):
+        cells = [x.data if isinstance(x, np.ma.MaskedArray) else x for x in values]
+        masked: Array = np.ma.array(as_array(cells), mask=list(map(np.ma.getmaskarray, values)))
+        return masked
     array = np.asarray(values)
-    if isinstance(values, list | tuple) and (
-        array.dtype.kind in "US" or (array.dtype == float and (np.abs(array) >= 2**53).any())
+    if (
+        array.dtype.kind in "US"
+        or (array.dtype.kind in "Mm" and np.ndarray not in types)
+        or (array.dtype == float and (np.abs(array) >= 2**53).any())
     ):
         return np.asarray(values, dtype=object)
     return array

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood import _core
+from sapwood.data._alignment import require_aligned
 from sapwood.data._census import Census
 from sapwood.data._columns import Array, Mask
 from sapwood.data._gpu import on_host
@@ -36,7 +37,10 @@ from sapwood.data._targets import (
     split_targets,
     weigh_classes,
 )
+from sapwood.data._warnings import warn
 from sapwood.data._workers import ALONE
+
+_FEW_ROWS = 20  # so few may well have a class each
 
 
 class Examples(NamedTuple):
@@ -79,6 +83,8 @@ class Given:
         self.table = table = require_cells(open_table(X, f"X{suffix}"))
         if table.parts is not None and table is not X:
             raise TypeError("A Dataset has only bins, and only a gradient booster learns from it.")
+        per_row = {"y": y, "sample_weight": weights, "offset": offset, "qid": qid}
+        require_aligned({name + suffix: values for name, values in per_row.items()})
         self._name = name = f"y{suffix}"
         self._vectors = vectors = split_targets(y) if several_targets else [y]
         self._names = names = (
@@ -141,6 +147,15 @@ class Given:
     def require_indicators(self) -> None:
         if self._labels[1:]:
             self._labels = list(map(as_indicator, self._labels, self._names))
+
+    def warn_of_many_classes(self) -> None:
+        rows = self.table.workers.total(self.table.rows)
+        for name, labels in zip(self._names, self._labels, strict=False):
+            if _FEW_ROWS < rows < 2 * len(labels.classes):
+                warn(
+                    f"{name} has {len(labels.classes)} classes in {rows} rows, so most have "
+                    "too few rows to learn from. If it is a quantity, use a regressor."
+                )
 
     def class_weights(self, class_weight: Any, rows: Mask | None = None) -> ClassWeights:
         """Balancing goes by `rows`, or else by them all."""

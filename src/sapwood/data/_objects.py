@@ -34,16 +34,32 @@ def factorize(title: str, objects: Array) -> tuple[Array, list[Any]]:
     try:
         places = dict.fromkeys(items, -1)
     except TypeError:
-        for row, item in enumerate(items):
-            try:
-                hash(item)
-            except TypeError:
-                raise _unreadable(title, item, row) from None
-        raise
+        items = [_hashable(title, item, row) for row, item in enumerate(items)]
+        places = dict.fromkeys(items, -1)
+    if any(issubclass(kind, dt.datetime) for kind in set(map(type, places))):
+        items = list(map(_with_fixed_offset, items))
+        places = dict.fromkeys(items, -1)
     distinct = [value for value in places if not is_missing(value)]
     places.update(zip(distinct, range(len(distinct)), strict=True))
     codes = np.fromiter(map(places.__getitem__, items), code_type(len(distinct)), len(items))
     return codes, distinct
+
+
+def _hashable(title: str, value: Any, row: int) -> Any:
+    if value is np.ma.masked:
+        return None
+    try:
+        hash(value)
+    except TypeError:
+        raise _unreadable(title, value, row) from None
+    return value
+
+
+def _with_fixed_offset(value: Any) -> Any:
+    """Python takes both times that a clock shows 01:30, when it goes back, to be equal."""
+    if isinstance(value, dt.datetime) and value.fold and (offset := value.utcoffset()) is not None:
+        return value.replace(tzinfo=dt.timezone(offset))
+    return value
 
 
 def common_kind(title: str, codes: Array, distinct: list[Any]) -> Kind:
@@ -119,7 +135,7 @@ def _unreadable(title: str, value: Any, row: int) -> TypeError:
 
 def number_values(distinct: list[Any]) -> Values:
     """Integers stay integers where they can, since doubles would merge large ones."""
-    distinct = [float(x) if isinstance(x, np.float16) else x for x in distinct]  # it lacks 2**64
+    distinct = [x.item() if isinstance(x, np.generic) else x for x in distinct]  # some lack 2**64
     if all(isinstance(x, Integral) or (abs(x) < 2**64 and x == int(x)) for x in distinct):
         integers = list(map(int, distinct))
         for dtype in (np.int64, np.uint64):

@@ -18,7 +18,7 @@ def record_table(record: Any, by_name: bool) -> Table:
         record = record._asdict()
     elif by_name and hasattr(record, "keys"):  # a database's row may be a sequence as well
         record = dict(record)
-    elif isinstance(record, np.void) and record.dtype.names:
+    elif isinstance(record, np.void | np.ma.mvoid) and record.dtype.names:
         fields = {name: record[name] for name in record.dtype.names}
         record = fields if by_name else list(fields.values())
     names = None

@@ -1,8 +1,9 @@
 """Targets, class labels and weights, checked row by row."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import sparse
 from sklearn.utils.validation import column_or_1d
 
 from sapwood import _core
+from sapwood.data._alignment import require_aligned
 from sapwood.data._arrays import as_array
 from sapwood.data._columns import Array, Kind, Mask
 from sapwood.data._frames import declared_values, frame_columns, numpy_friendly
@@ -20,6 +22,11 @@ from sapwood.data._tables import Table
 from sapwood.data._workers import Workers
 
 Doubles: TypeAlias = NDArray[np.float64]
+
+_SAVED_TYPES = (
+    r"bool|str|bytes|object|u?int(8|16|32|64)|float(16|32|64|128)"
+    r"|(datetime|timedelta)64\[([YMWDhms]|[mun]s)\]"  # of an imported model's classes
+)
 
 
 def split_targets(y: Any) -> list[Any]:
@@ -100,7 +107,7 @@ def read_either(y: Any, argument: str, table: Table) -> tuple[list[str], str, Do
 def _are_labels(values: list[Any]) -> bool:
     """Any text makes them so, even beside gaps. Integers are kept exact as labels too."""
     return any(isinstance(x, str | bytes) for x in values) or all(
-        isinstance(x, int) for x in values
+        isinstance(x, Integral | np.bool_) for x in values
     )
 
 
@@ -136,7 +143,8 @@ def _own_labels(labels: Array, argument: str) -> Labels:
         if common_kind(argument, codes, distinct) == Kind.TEXT and isinstance(distinct[0], str):
             classes, places = np.unique(np.array(distinct, object), return_inverse=True)
             return Labels(classes, places[codes])
-        integers = set(map(type, distinct)) == {int}  # NumPy would round those past int64
+        # NumPy would round integers past int64.
+        integers = all(np.dtype(type(x)).kind in "iu" for x in distinct)
         labels = (number_values(distinct).array if integers else np.array(distinct))[codes]
         if integers and labels.dtype.kind == "f":
             raise ValueError(f"{argument} holds integers that need over 64 bits. Make them text.")
@@ -212,11 +220,23 @@ def class_fields(classes: Array) -> tuple[list[str], str]:
 
 
 def classes_from_fields(labels: Sequence[str], type_name: str) -> Array:
-    if type_name == "bool":
+    dtype = saved_type(type_name)
+    if dtype.kind == "b":
         return np.array([label == "True" for label in labels])
+    # NumPy pads all text to the longest, so one long label among many would take gigabytes.
+    lengths = list(map(len, labels))
+    if dtype.kind in "US" and len(labels) * max(lengths) > max(16 * sum(lengths), 1 << 20):
+        dtype = np.dtype(object)
     if type_name == "bytes":
-        return np.char.encode(labels, "latin-1")
-    return np.array(labels, type_name)
+        return np.array([label.encode("latin-1") for label in labels], dtype)
+    return np.array(labels, dtype)
+
+
+def saved_type(name: str) -> np.dtype[Any]:
+    """Only a name that `class_fields` gives, since NumPy's other types may be of any size."""
+    if not re.fullmatch(_SAVED_TYPES, name):
+        raise ValueError(f"the file is damaged: {name[:40]!r} is not a type of label or target.")
+    return np.dtype(name)
 
 
 def weigh_classes(
@@ -265,9 +285,8 @@ def read_vector(values: Any, argument: str, table: Table) -> Array:
         )
     if sparse.issparse(values):
         raise ValueError(f"{argument} is a sparse matrix, but it must be a dense vector.")
-    if isinstance(values, np.ma.MaskedArray) and np.ma.is_masked(values):
-        values = np.where(values.mask, np.array(None), values)
-    array = as_array(numpy_friendly(on_host(values)))
+    require_aligned({table.argument: table.pandas_frame, argument: values})
+    array = _unmasked(values)
     if array.dtype.kind == "c":
         raise ValueError(f"{argument} holds {array.dtype}. Complex data not supported.")
     if array.shape[1:] == (1,):
@@ -281,6 +300,24 @@ def read_vector(values: Any, argument: str, table: Table) -> Array:
             f"{table.rows} rows of {table.argument}."
         )
     return array
+
+
+def _unmasked(values: Any) -> Array:
+    """With None in place of any masked value."""
+    array = as_array(numpy_friendly(on_host(values)))
+    if np.ma.is_masked(array):
+        return np.where(np.ma.getmaskarray(array), np.array(None), array)
+    return np.asarray(array)
+
+
+def for_scikit_learn(y: Any) -> Any:
+    """scikit-learn refuses NumPy's StringDType and numbers held as objects, and ignores masks."""
+    dtype = getattr(y, "dtype", None)
+    is_odd = np.ma.is_masked(y) or (isinstance(dtype, np.dtype) and dtype.kind in "OT")
+    if not is_odd:
+        return y
+    objects = _unmasked(y).astype(object)
+    return objects if isinstance(next(objects.flat, ""), str) else np.array(objects.tolist())
 
 
 def _as_doubles(array: Array, argument: str) -> Doubles:

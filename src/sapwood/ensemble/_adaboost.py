@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import is_classifier
-from sklearn.metrics import accuracy_score, r2_score
 
 from sapwood._dask import lazy_on_dask
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._estimator import Fitted, loadable
 from sapwood._predicting import MeanRegressor, ShareClassifier, labels_of, probabilities_of
+from sapwood._scoring import accuracy, r_squared
 from sapwood._settings import Seed
 from sapwood.data._targets import Doubles
 from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS, OverAnyTree
@@ -48,9 +48,9 @@ class _AdaBoost(OverAnyTree):
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Give the `score` after each round in turn."""
-        score = accuracy_score if is_classifier(self) else r2_score
+        score = accuracy if is_classifier(self) else r_squared
         for predicted in self.staged_predict(X):
-            yield float(score(y, predicted, sample_weight=sample_weight))
+            yield score(X, y, sample_weight, predicted)
 
     def _for_every_round(self, figures: list[float], rest: float) -> Doubles:
         spare = self._require_fitted().settings["n_estimators"] - len(figures)

@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import accuracy_score, d2_pinball_score, r2_score
+from sklearn.metrics import d2_pinball_score
 from sklearn.utils import Tags
 
 from sapwood._dask import lazy_on_dask
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._estimator import Classifier, Fitted, Regressor, loadable
+from sapwood._scoring import accuracy, r_squared, read_for_score
 from sapwood._settings import Seed
 from sapwood.data._gpu import on_gpu_of, on_host
 from sapwood.data._targets import Doubles, labels_at
@@ -144,10 +145,11 @@ class GradientBoostingRegressor(Regressor, UnrankedBoosting):
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Give R squared on these rows; for a list of quantiles, the mean of their D squared."""
         predicted = on_host(self.predict(X, offset=offset))
-        y, weights = on_host(y), on_host(sample_weight)
         shares = json.loads(self._require_fitted().settings.get("quantile", "null"))
         if not (isinstance(shares, list) and shares[1:]):
-            return float(r2_score(y, predicted, sample_weight=weights))
+            return r_squared(X, y, sample_weight, predicted)
+        targets, weights = read_for_score(X, y, sample_weight, len(predicted))
+        y = np.column_stack(targets)
         pairs = zip(predicted.T, shares, strict=True)
         return float(
             np.mean([d2_pinball_score(y, x, sample_weight=weights, alpha=q) for x, q in pairs])
@@ -338,8 +340,7 @@ class GradientBoostingClassifier(Classifier, UnrankedBoosting):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Give the accuracy on these rows."""
-        predicted = on_host(self.predict(X, offset=offset))
-        return float(accuracy_score(on_host(y), predicted, sample_weight=on_host(sample_weight)))
+        return accuracy(X, y, sample_weight, self.predict(X, offset=offset))
 
     @lazy_on_dask
     def apply(self, X: Any) -> NDArray[np.int32]:

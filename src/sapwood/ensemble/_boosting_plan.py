@@ -176,6 +176,8 @@ class Plan:
         several = not self.ranks and len(split_targets(y)) > 1
         given = Given(X, y, weights, self.classifies, suffix, several_targets=several, **per_row)
         given.require_indicators()
+        if not suffix:
+            given.warn_of_many_classes()
         loss = self.settings["loss"]
         if self.ranks or loss in LOG_LINK_LOSSES:
             positive = loss == "gamma" or (

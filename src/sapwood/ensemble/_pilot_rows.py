@@ -25,7 +25,7 @@ def can_judge(rows: Examples, classes: list[Array], loss: str, workers: Workers)
     targets, given, queries = map(workers.joined, (rows.targets, rows.weights, rows.queries))
     rows, count = Examples(rows.source, targets, given, None, queries), len(targets)
     weights = np.ones(count) if rows.weights is None else rows.weights
-    if rows.queries is not None and len(np.unique(rows.queries)) < _LEAST_QUERIES:
+    if rows.queries is not None and _queries_with_pairs(rows.queries, targets) < _LEAST_QUERIES:
         return False
     if _effective_count(weights) < _LEAST_ROWS or count < 2 * max(map(len, classes), default=0):
         return False
@@ -44,6 +44,12 @@ def has_many_copies(rows: Examples) -> bool:
     _, first, kinds = np.unique(rows.source.row_hashes(), return_index=True, return_inverse=True)
     is_repetitive = len(first) < (1 - _MOST_COPIES) * len(kinds)
     return is_repetitive and np.array_equal(rows.targets[first[kinds]], rows.targets)
+
+
+def _queries_with_pairs(queries: Array, relevance: Doubles) -> int:
+    """How many have rows of different relevance."""
+    _, first, places = np.unique(queries, return_index=True, return_inverse=True)
+    return len(np.unique(places[relevance[first[places], 0] != relevance[:, 0]]))
 
 
 def _effective_count(sizes: Doubles) -> float:

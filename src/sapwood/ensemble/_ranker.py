@@ -12,6 +12,7 @@ from sapwood._dask import lazy_on_dask
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._one_row import PredictsOne
 from sapwood._settings import Seed, plain_jobs
+from sapwood.data._alignment import require_aligned
 from sapwood.data._examples import Given
 from sapwood.data._gpu import on_host
 from sapwood.data._source import DenseSource
@@ -133,7 +134,7 @@ class GradientBoostingRanker(PredictsOne, GradientBoosting):
         Parameters
         ----------
         y : array-like of shape (n_samples,)
-            Each row's relevance, from 0 up.
+            Each row's relevance, from 0 up. Some query must have rows that differ in it.
         qid, qid_val : array-like of shape (n_samples,)
             Each row's query, by number or by name. A query's rows need not be together.
 
@@ -181,6 +182,7 @@ class GradientBoostingRanker(PredictsOne, GradientBoosting):
         """Give a metric's mean over these rows' queries."""
         if qid is None:
             raise ValueError("qid is None, but a score needs the query of each row.")
+        require_aligned({"X": X, "y": y, "sample_weight": sample_weight, "qid": qid})
         linear = self._require_fitted().settings["relevance_gain"] == "linear"
         scores = on_host(self.predict(X, offset=offset))[:, None]
         given = Given(scores, y, sample_weight, False, qid=qid)

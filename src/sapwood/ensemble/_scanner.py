@@ -208,7 +208,8 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
     def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
         settings = fitted.settings
         windows, shape = (json.loads(settings[name]) for name in ("windows", "input_shape"))
-        return settings | {"windows": list(map(tuple, windows)), "input_shape": tuple(shape)}
+        shape = shape_of(shape, None, len(fitted.schema.features))  # a file could claim any size
+        return settings | {"windows": list(map(tuple, windows)), "input_shape": shape}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

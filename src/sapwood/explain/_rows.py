@@ -164,7 +164,7 @@ def rows_of(X: Any, positions: Sequence[int]) -> Rows:
     frame = nw.from_native(as_frame(X), pass_through=True)
     if isinstance(frame, nw.DataFrame):
         return _FrameRows(_selected(frame, list(positions)))
-    array = X if isinstance(X, np.ma.MaskedArray) else as_array(X)
+    array = as_array(X)
     fields = array.dtype.names
     return _ArrayRows(array[[fields[i] for i in positions]] if fields else array)
 

@@ -78,6 +78,8 @@ class SingleTree(ReadableTree):
         given = self._given(X, y, sample_weight, one_target)
         if given.table.gpu_array is not None:
             raise ValueError(f"X is on a GPU, but {name} runs on the processor. Copy it there.")
+        if like is None:
+            given.warn_of_many_classes()
         class_weight = getattr(self, "class_weight", None)
         apart = class_weights_apart or self._class_weights_apart
         data = prepare(

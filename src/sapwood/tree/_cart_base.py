@@ -15,6 +15,7 @@ from sapwood._dask import whole_on_dask
 from sapwood._estimator import Fitted
 from sapwood._settings import Value, plain_seed
 from sapwood.data._examples import Given, TrainingData
+from sapwood.data._targets import for_scikit_learn
 from sapwood.tree._base import Extras, Lesson, SingleTree
 from sapwood.tree._structure import BinaryTree
 
@@ -113,7 +114,8 @@ class CART(SingleTree, BinaryTree):
     def _lesson(self, X: Any, y: Any, sample_weight: Any, **how: Any) -> Lesson:
         lesson = super()._lesson(X, y, sample_weight, **how)
         if self.ccp_alpha == "cv" and self._has_splitter() and not how:
-            lesson.extras.for_core["folds"] = _folds(check_cv(self.cv).split(X, y), lesson.data)
+            splits = check_cv(self.cv).split(X, for_scikit_learn(y))
+            lesson.extras.for_core["folds"] = _folds(splits, lesson.data)
         return lesson
 
     def _warn(self) -> None:
