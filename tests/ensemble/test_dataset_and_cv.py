@@ -214,3 +214,12 @@ def test_a_dataset_with_a_reference_serves_for_validation_and_for_going_on():
     assert model.history_["train_r2"][-1] == pytest.approx(model.score(X[300:], Y[300:]))
     with pytest.raises(ValueError, match="as its reference"):
         clone(model).fit(first, X_val=Dataset(X[300:], Y[300:]))
+
+
+def test_the_default_folds_are_not_misled_by_sorted_rows():
+    model, name = GradientBoostingRegressor(n_estimators=40), "validation_root_mean_squared_error"
+    found, expected = (
+        sapwood.cv(model, X.iloc[order], Y[order]).mean[name][-1]
+        for order in (np.argsort(Y), np.arange(len(Y)))
+    )
+    assert found == pytest.approx(expected, rel=0.1)

@@ -11,13 +11,15 @@ from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, check_cv
 
 from sapwood._dataset import Dataset
+from sapwood.data._alignment import require_aligned
 from sapwood.data._columns import Mask
 from sapwood.data._examples import Fold, Given
 from sapwood.data._gpu import on_gpu_of, on_host
-from sapwood.data._targets import Doubles
+from sapwood.data._targets import Doubles, for_scikit_learn
 from sapwood.ensemble._boosting_base import GradientBoosting
 from sapwood.ensemble._boosting_folds import Folds
 from sapwood.ensemble._boosting_plan import Plan
+from sapwood.ensemble._folds import shuffled_folds
 from sapwood.ensemble._pilot import run_pilot
 from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds
 
@@ -47,7 +49,7 @@ def cv(
     estimator: Any,
     X: Any,
     y: Any = None,
-    cv: Any = 5,
+    cv: Any = None,
     *,
     sample_weight: Any = None,
     groups: Any = None,
@@ -66,9 +68,10 @@ def cv(
         It is not changed.
     X, y, sample_weight, qid, offset
         As in `fit`. Each fold is binned apart, unless X is a Dataset.
-    cv : int, scikit-learn splitter, or pairs of row numbers, default=5
-        A number of folds keeps any groups whole, or else the classes in proportion. It does not
-        shuffle.
+    cv : int, scikit-learn splitter, or pairs of row numbers, optional
+        By default the rows are shuffled into five folds, by the estimator's `random_state`. A
+        number gives scikit-learn's folds, which follow the order of the rows. Both keep any groups
+        whole, or else the classes in proportion.
     groups : array-like, optional
         For the splitter. A ranker's are its queries by default.
     callbacks : list of callable, optional
@@ -95,6 +98,7 @@ def cv(
     plan, listeners = Plan(estimator), check_callbacks(callbacks, has_one_model=False)
     plan.warn(has_validation=True)
     plan.require_a_fair_metric()
+    require_aligned({"X": X, "y": y, "groups": groups})
     given = plan.rows(X, y=y, sample_weight=sample_weight, offset=offset, qid=qid)
     if isinstance(X, Dataset):
         X, y = np.empty((given.table.rows, 1)), X._per_row()["y"]
@@ -103,10 +107,8 @@ def cv(
         if plan.needs_pilot:
             run_pilot(plan, given, None)
         plan.settle({"early_stopping": False})
-        runs = [
-            plan.start(copy(given), fold, None)
-            for fold in _folds(cv, X, on_host(y), groups, given, plan.classifies)
-        ]
+        y, groups = (for_scikit_learn(on_host(x)) for x in (y, groups))
+        runs = [plan.start(copy(given), x, None) for x in _folds(cv, X, y, groups, given, plan)]
         if not runs:
             raise ValueError("cv gave no folds. An iterator of folds can be used only once.")
         folds = Folds(runs, patience)
@@ -120,12 +122,14 @@ def cv(
     )
 
 
-def _folds(cv: Any, X: Any, y: Any, groups: Any, given: Given, classifies: bool) -> Iterator[Fold]:
+def _folds(cv: Any, X: Any, y: Any, groups: Any, given: Given, plan: Plan) -> Iterator[Fold]:
     if given.queries is not None:
         groups = given.queries if groups is None else groups
-    if groups is not None and isinstance(cv, Integral):
-        cv = GroupKFold(cv)
-    for pair in check_cv(cv, y, classifier=classifies).split(X, y, groups):
+    if groups is not None and (cv is None or isinstance(cv, Integral)):
+        cv = GroupKFold() if cv is None else GroupKFold(cv)
+    elif cv is None:
+        cv = shuffled_folds(None, y, plan.classifies, plan.settings["random_state"])
+    for pair in check_cv(cv, y, classifier=plan.classifies).split(X, y, groups):
         fold = Fold(*(_mask(rows, given.table.rows) for rows in pair))
         if (
             given.queries is not None

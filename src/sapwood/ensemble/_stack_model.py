@@ -2,7 +2,7 @@
 
 import json
 from numbers import Integral
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -71,23 +71,27 @@ def stack_as_one(stack: Any) -> TreeEstimator:
     return whole
 
 
+class _IdleClassifier(DummyClassifier):  # type: ignore[misc]
+    def fit(self, X: Any, y: Any) -> Self:
+        return self
+
+
 def restore_stack(kind: Any, fitted: Fitted) -> Any:
     *parts, last = fitted.model.parts()
-    settings, width = fitted.settings, len(fitted.schema.features)
+    settings = fitted.settings
     members = dict(zip(json.loads(settings["names"]), map(estimator_of, parts), strict=True))
     final = _linear_estimator(last) if last.family() == "linear" else estimator_of(last)
 
     # Stacking stand-ins is the public way to give scikit-learn's class its own state.
-    y = fitted.classes[0] if fitted.classes else np.zeros(1)
-    X = np.zeros((len(y), width))
-
     def stand_in(like: Any) -> Any:
-        return (
-            DummyClassifier().fit(X, y) if is_classifier(like) else DummyRegressor().fit(X, X[:, 0])
-        )
+        own = np.arange(len(like.classes_) if is_classifier(like) else 1)
+        return (DummyClassifier if is_classifier(like) else DummyRegressor)().fit(own[:, None], own)
 
-    stack = kind([(k, stand_in(x)) for k, x in members.items()], stand_in(final), cv="prefit")
-    stack.fit(X, y).set_params(
+    # One row is enough, and scikit-learn warns unless each class occurs twice.
+    y = fitted.classes[0].repeat(2) if fitted.classes else np.zeros(1)
+    top = _IdleClassifier() if fitted.classes else DummyRegressor()
+    stack = kind([(k, stand_in(x)) for k, x in members.items()], top, cv="prefit")
+    stack.fit(np.zeros((1, 1)), y).set_params(
         estimators=[(name, clone(member)) for name, member in members.items()],
         final_estimator=None if last.family() == "linear" else clone(final),
         cv=settings["cv"],

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Callable
+from numbers import Integral
 from typing import Any, ClassVar, Self, TypeVar, cast
 
 import narwhals.stable.v2 as nw
@@ -18,6 +19,10 @@ from sapwood import _core
 from sapwood._dask import lazy_on_dask, whole_on_dask
 from sapwood._docstrings import with_shared_parameters
 from sapwood._estimator import KINDS, Classifier, Fitted, Regressor, loadable
+from sapwood.data._alignment import require_aligned
+from sapwood.data._targets import for_scikit_learn
+from sapwood.ensemble._folds import shuffled_folds
+from sapwood.ensemble._stack_final import FinalClassifier, FinalRegressor
 from sapwood.ensemble._stack_model import model_of_stack, restore_stack, stack_as_one
 from sapwood.explain._inspection import Inspectable
 from sapwood.explain._shap import ExplainsRows, not_additive
@@ -35,7 +40,8 @@ _STACKING = """\
         By default a random forest, extra trees and gradient boosting, with 100 trees or rounds
         each. Any estimator will do, but `save` needs Sapwood's.
     cv : int, splitter, iterable of (train, test) or "prefit", optional
-        The folds whose held-out predictions the final estimator learns from. The default is 5.
+        The folds whose held-out predictions the final estimator learns from. A number, by default
+        5, shuffles the rows into so many, the same way each time.
     passthrough : bool, default=False
         Whether the final estimator also gets the columns of `X`.
     n_jobs : int, optional
@@ -70,8 +76,11 @@ def _if_final_estimator_has(method: _Method) -> _Method:
 class _Stacking(Inspectable, ExplainsRows):
     """An inherited method that reads `estimators` is run on a copy that has the default ones."""
 
+    cv: Any
     estimators: Any
     estimators_: list[Any]
+    final_estimator: Any
+    final_estimator_: Any
     _family: ClassVar[str] = "stacking"
 
     @whole_on_dask
@@ -80,10 +89,21 @@ class _Stacking(Inspectable, ExplainsRows):
 
         If that fails, any earlier model is kept. `fit_params` may hold ``sample_weight``.
         """
-        twin = self._with_members()
+        require_aligned({"X": X, "y": y} | fit_params)
+        twin, y = self._with_members(), for_scikit_learn(y)
+        classifies = isinstance(self, ClassifierMixin)
         twin.__dict__.pop("feature_names_in_", None)
+        if self.cv is None or (isinstance(self.cv, Integral) and int(self.cv) > 1):
+            twin.cv = shuffled_folds(self.cv, y, classifies)
+        if self.final_estimator is None:
+            members = sum(member != "drop" for _, member in twin.estimators)
+            twin.final_estimator = FinalClassifier() if classifies else FinalRegressor(members)
         self._inherited(twin).fit(X, y, **fit_params)
-        self.__dict__ = vars(twin) | {"estimators": self.estimators}
+        if self.final_estimator is None:
+            twin.final_estimator_ = twin.final_estimator_.estimator_
+        self.__dict__ = vars(twin) | {
+            name: getattr(self, name) for name in ("estimators", "final_estimator", "cv")
+        }
         return self
 
     @_if_final_estimator_has
