@@ -87,7 +87,10 @@ class Schema:
 
     @classmethod
     def of(cls, trained: _core.Model | _core.Dataset) -> "Schema":
-        empty = cache(trained.empty_columns)  # it is asked only if a column does not conform
+        @cache
+        def empty() -> list[bool]:  # it is asked only if a column does not conform
+            return trained.empty_columns()
+
         return replace(cls.from_fields(*trained.schema()), was_empty=lambda index: empty()[index])
 
     @classmethod
