@@ -261,6 +261,15 @@ def test_export_writes_each_format(run, sales):
     np.testing.assert_allclose(np.ravel(found), model.predict(sales))
 
 
+def test_exported_sql_reads_the_offset(run, sales):
+    X = sales[["size"]]
+    model = sapwood.GradientBoostingRegressor(n_estimators=2)
+    model.fit(X, np.arange(len(X)), offset=(start := np.arange(len(X)) % 3)).save("m")
+    table = duckdb.from_df(X.assign(start=start))
+    found = table.query("data", run("export m --format sql --offset start").out).fetchall()
+    np.testing.assert_allclose(np.ravel(found), model.predict(X, offset=start))
+
+
 def test_export_writes_binary_formats_that_their_libraries_open(run, sales):
     onnx, treelite = map(pytest.importorskip, ["onnx", "treelite"])
     run(f"{CART} --ignore town --ignore day --ignore member")

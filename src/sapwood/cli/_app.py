@@ -202,12 +202,15 @@ def export(
         Export | None, Option("--format", "--to", help="By default, the ending of the output.")
     ] = None,
     table: Annotated[str | None, Option(help="SQL: the table to read, if not 'data'.")] = None,
+    offset: Annotated[
+        Columns, _columns("SQL: holds a booster's offset; one for each score.")
+    ] = None,
     tree: Annotated[
         int | None, Option(min=0, metavar="N", help="Text and dot: only this tree.")
     ] = None,
 ) -> None:
     """Write a model in another format."""
-    _using.export(model, kind, output, table, tree)
+    _using.export(model, kind, output, table, offset or (), tree)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

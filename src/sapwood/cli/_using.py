@@ -148,29 +148,36 @@ def _tree_count(model: Any) -> int:
 
 
 def export(
-    path: Path, kind: Export | None, output: Path | None, table: str | None, tree: int | None
+    path: Path,
+    kind: Export | None,
+    output: Path | None,
+    table: str | None,
+    offset: Sequence[str],
+    tree: int | None,
 ) -> None:
     require_writable(output, path)
     if (kind := kind or _BY_SUFFIX.get(output.suffix.lower() if output else "")) is None:
         raise ValueError(f"Give --format, which is one of {', '.join(Export)}.")
-    if table is not None and kind != Export.SQL:
-        raise ValueError("--table is for SQL only.")
+    if (table is not None or offset) and kind != Export.SQL:
+        raise ValueError(f"{'--offset' if offset else '--table'} is for SQL only.")
     if tree is not None and kind not in (Export.TEXT, Export.DOT):
         raise ValueError("--tree is for text and dot only.")
     if output is None and kind in (Export.ONNX, Export.TREELITE):
         raise ValueError(f"The {kind} format is not text. Give a file for it, with -o.")
-    content = _exported(load(path), kind, table, tree)
+    content = _exported(load(path), kind, table, offset, tree)
     with writing(output) as file:
         file.write(content if isinstance(content, bytes) else f"{content.rstrip()}\n".encode())
 
 
-def _exported(model: Any, kind: Export, table: str | None, tree: int | None) -> bytes | str:
+def _exported(
+    model: Any, kind: Export, table: str | None, offset: Sequence[str], tree: int | None
+) -> bytes | str:
     if kind == Export.ONNX:
         return bytes(interop.to_onnx(model).SerializeToString())
     if kind == Export.TREELITE:
         return bytes(interop.to_treelite(model).serialize_bytes())
     if kind == Export.SQL:
-        return interop.to_sql(model, table=table or "data")
+        return interop.to_sql(model, table=table or "data", offset=offset)
     if kind == Export.JSON:
         return interop.to_json(model)
     if not hasattr(model, "export_text"):
