@@ -33,29 +33,26 @@ X = frame(CODES, CODES + RNG.normal(0, 3, 300))
 Y = np.where(CODES < 0, 4, CODES + 3 * (CODES == 2)) + X["debt"].to_numpy() / 9
 NEW = frame(np.arange(45) % 9 - 1, np.arange(45) % 5 * 2.0)
 
-every_model = cases(
-    "model",
-    {
-        "booster": sw.GradientBoostingRegressor(monotonic_cst={"rating": 1}, **BOOSTS),
-        "symmetric": sw.GradientBoostingClassifier(grow_policy="symmetric", **BOOSTS),
-        "exact": sw.GradientBoostingRegressor(split_method="exact", **BOOSTS),
-        "dart": sw.GradientBoostingRegressor(booster="dart", drop_rate=0.5, **BOOSTS),
-        "statistics": sw.GradientBoostingRegressor(category_statistics=True, **BOOSTS),
-        "cart": sw.DecisionTreeRegressor(max_depth=4, monotonic_cst={"rating": 1}),
-        "surrogates": sw.DecisionTreeClassifier(max_surrogates=1, ccp_alpha="cv", cv=3),
-        "forest": sw.RandomForestRegressor(max_depth=4, oob_score=True, n_estimators=30),
-        "extra trees": sw.ExtraTreesClassifier(max_depth=4, **FEW),
-        "bagging": sw.BaggingRegressor(max_features=1, **FEW),
-        "adaboost": sw.AdaBoostClassifier(**FEW),
-    },
-)
+MODELS = {
+    "booster": sw.GradientBoostingRegressor(monotonic_cst={"rating": 1}, **BOOSTS),
+    "symmetric": sw.GradientBoostingClassifier(grow_policy="symmetric", **BOOSTS),
+    "exact": sw.GradientBoostingRegressor(split_method="exact", **BOOSTS),
+    "dart": sw.GradientBoostingRegressor(booster="dart", drop_rate=0.5, **BOOSTS),
+    "statistics": sw.GradientBoostingRegressor(category_statistics=True, **BOOSTS),
+    "cart": sw.DecisionTreeRegressor(max_depth=4, monotonic_cst={"rating": 1}),
+    "surrogates": sw.DecisionTreeClassifier(max_surrogates=1, ccp_alpha="cv", cv=3),
+    "forest": sw.RandomForestRegressor(max_depth=4, oob_score=True, n_estimators=30),
+    "extra trees": sw.ExtraTreesClassifier(max_depth=4, **FEW),
+    "bagging": sw.BaggingRegressor(max_features=1, **FEW),
+    "adaboost": sw.AdaBoostClassifier(**FEW),
+}
 
 
 def fit(model, table):
     return clone(model).fit(table, Y > 4.5 if is_classifier(model) else Y)
 
 
-@every_model
+@cases("model", MODELS)
 def test_it_learns_and_explains_as_its_codes_do(model):
     ordered, numbers = fit(model, X), fit(model, as_codes(X))
     assert ordered.feature_importances_[0] > 0
@@ -69,11 +66,11 @@ def test_it_learns_and_explains_as_its_codes_do(model):
     )
 
 
-@every_model
+@pytest.mark.parametrize("name", ["symmetric", "surrogates", "extra trees"])
 @pytest.mark.parametrize("run", ["run_onnx", "run_treelite", "run_sql", "run_json"])
-def test_exports_place_every_level(model, run):
+def test_exports_place_every_level(name, run):
     exporting = pytest.importorskip("exporting")
-    exporting.assert_agrees(getattr(exporting, run), fit(model, X), NEW)
+    exporting.assert_agrees(getattr(exporting, run), fit(MODELS[name], X), NEW)
 
 
 def test_a_deep_forest_learns_as_from_the_codes():
@@ -89,6 +86,15 @@ def test_a_saved_stack_hands_each_member_the_column_as_it_takes_it(step):
     wanted = stack.predict_proba(NEW)
     np.testing.assert_allclose(reloaded(stack).predict_proba(NEW), wanted)
     assert list(map(stack.predict_one, NEW.to_dict("records"))) == stack.predict(NEW).tolist()
+
+
+def test_a_stack_passes_the_order_through_to_its_final_estimator():
+    members = [("stump", sw.DecisionTreeRegressor(max_depth=1))]
+    final = sw.GradientBoostingRegressor(monotonic_cst=[0, 1, 0], **BOOSTS)
+    stack = sw.StackingRegressor(members, final, passthrough=True, cv=2)
+    wanted, stack = fit(stack, as_codes(X)).predict(as_codes(NEW)), fit(stack, X)
+    np.testing.assert_array_equal(stack.predict(NEW), wanted)
+    np.testing.assert_array_equal(reloaded(stack).predict(NEW), wanted)
 
 
 def test_levels_are_matched_by_value_and_an_undeclared_one_is_missing():

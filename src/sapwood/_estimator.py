@@ -155,7 +155,9 @@ class TreeEstimator(ExplainsRows, BaseEstimator):  # type: ignore[misc]
     @property
     def is_categorical_(self) -> NDArray[np.bool_] | None:
         """Whether each column is categorical, or None if none is."""
-        marks = np.array([bool(x.levels) for x in self._require_fitted().schema.features])
+        schema = self._require_fitted().schema
+        marks = np.zeros(len(schema.features), bool)
+        marks[[i for i, feature in schema.categorical.items() if feature.levels]] = True
         return marks if marks.any() else None
 
     @property

@@ -3,6 +3,7 @@
 import copy
 import os
 from collections.abc import Callable
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self, TypeVar, cast
 
@@ -18,8 +19,11 @@ from sklearn.utils.validation import check_is_fitted
 from sapwood import _core
 from sapwood._dask import lazy_on_dask, whole_on_dask
 from sapwood._docstrings import with_shared_parameters
-from sapwood._estimator import KINDS, Classifier, Fitted, Regressor, loadable
+from sapwood._estimator import KINDS, Classifier, Fitted, Regressor, TreeEstimator, loadable
 from sapwood.data._alignment import require_aligned
+from sapwood.data._columns import Column
+from sapwood.data._frames import is_ordered
+from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import for_scikit_learn
 from sapwood.ensemble._folds import shuffled_folds
 from sapwood.ensemble._stack_final import FinalClassifier, FinalRegressor
@@ -73,6 +77,21 @@ def _if_final_estimator_has(method: _Method) -> _Method:
     return cast(_Method, available_if(is_there)(lazy_on_dask(method)))
 
 
+def _with_orders(joined: Any, given: Table) -> Any:
+    """The last columns of `joined` are those of `given`. The ordered ones are read from there."""
+    if (native := given.native_column) is None:
+        return joined
+    table = open_table(joined)
+    first = table.width - given.width
+    ordered = {first + i: native(i) for i in range(given.width) if is_ordered(native(i))}
+
+    def read_column(title: str, place: int) -> Column:
+        return given.column(place - first) if place in ordered else table.read_column(title, place)
+
+    own = replace(table, read_column=read_column, matrix=None, native_column=ordered.get)
+    return own if ordered else joined
+
+
 class _Stacking(Inspectable, ExplainsRows):
     """An inherited method that reads `estimators` is run on a copy that has the default ones."""
 
@@ -81,6 +100,7 @@ class _Stacking(Inspectable, ExplainsRows):
     estimators_: list[Any]
     final_estimator: Any
     final_estimator_: Any
+    passthrough: bool
     _family: ClassVar[str] = "stacking"
 
     @whole_on_dask
@@ -182,6 +202,13 @@ class _Stacking(Inspectable, ExplainsRows):
 
     def __sklearn_tags__(self) -> Tags:
         return self._inherited(self._with_members()).__sklearn_tags__()
+
+    def _concatenate_predictions(self, X: Any, predictions: Any) -> Any:
+        """An array has no types, so a final estimator that is yet to learn gets X's orders too."""
+        joined = self._inherited(self)._concatenate_predictions(X, predictions)
+        final = self.final_estimator_
+        learns = isinstance(final, TreeEstimator) and not final.__sklearn_is_fitted__()
+        return _with_orders(joined, open_table(X)) if learns and self.passthrough else joined
 
     def _additive(self) -> Fitted:
         raise not_additive(self)

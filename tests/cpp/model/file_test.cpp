@@ -64,6 +64,22 @@ TEST(a_saved_model_loads_as_it_was) {
   CHECK_ITEMS(raw_scores(*loaded, rows.view()), raw_scores(model, rows.view()));
 }
 
+TEST(a_schema_s_marks_load_as_they_were) {
+  Model model;
+  model.base_scores = {0};
+  model.schema.add_plain(3);
+  model.schema.features.push_back({"x3", ColumnKind::kText, 0, {"low", "high"}, true});
+  model.schema.features.push_back({"x4"});
+  model.schema.set_origin(1, 0x1p60);
+  const Schema loaded = from_bytes(to_bytes(model))->schema;
+  CHECK(loaded == model.schema && loaded.features[3].ordered);
+  CHECK(loaded.features.is_shared(0) && loaded.features.is_shared(4));
+  CHECK(loaded.name(1) == "x1" && loaded.name(4) == "x4");
+  CHECK_ITEMS(origins_in(loaded), std::vector<double>({0, 0x1p60, 0, 0, 0}));
+  model.schema.named = true;
+  CHECK_THROWS(InvalidInput, "lacks its name", from_bytes(to_bytes(model)));
+}
+
 TEST(the_checksum_is_the_standard_crc_32) {
   CHECK_EQ(plain_checksum("123456789"), 0xcbf43926);
   const std::string bytes = to_bytes(small_model());
