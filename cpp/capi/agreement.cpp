@@ -20,9 +20,10 @@ Parameters terms_of(const sapwood_settings& settings, const sapwood_table& train
     if (const auto& name = training.columns[i].name)
       terms[text("the name of column ", i)] = text("'", *name, "'");
     if (const auto& levels = training.columns[i].levels; levels && levels->ordered) {
-      for (size_t level = 0; level < levels->names.size(); ++level)
-        terms[text("ordered level ", level, " of column ", i)] =
-            text("'", levels->names[level], "'");
+      std::string order;
+      for (const std::string& level : levels->names)
+        order += text(order.empty() ? "'" : " < '", level, "'");
+      terms[text("the order of column ", i)] = order;
     }
   }
   for (size_t i = 0; i < training.labels.size(); ++i) {
