@@ -116,3 +116,9 @@ def test_a_code_that_may_be_the_models_own_stops_prediction(run, refusal):
     assert "'mW' in line 3, which may be the model's 'MW'" in refusal("predict m a.csv")
     assert predictions(run, "--merge-spellings") == ["4.5", "1.5"]
     assert "2 in all, count as missing" in run("predict m a.csv --no-merge-spellings").err
+
+
+def test_a_model_of_the_first_release_reads_its_cells_as_it_was_trained(run):
+    saved = Path(__file__).parents[1] / "saved/v4/csv"
+    ran = run("predict", str(saved / "forest.sapwood"), str(saved / "rows.csv"))
+    assert ran.out == (saved / "predictions.csv").read_text()

@@ -39,11 +39,21 @@ _SAMPLE = 1000
 
 
 class CellReader:
-    """`as_text` says whether the user could yet declare this column categorical."""
+    """`as_text` says whether the user could yet declare this column categorical.
+
+    `is_legacy` reads it as a model of Sapwood 0.1 was trained.
+    """
 
     def __init__(
-        self, sheet: Sheet, position: int, dialect: Dialect, as_text: bool = False
+        self,
+        sheet: Sheet,
+        position: int,
+        dialect: Dialect,
+        as_text: bool = False,
+        is_legacy: bool = False,
     ) -> None:
+        if is_legacy and dialect.merge_spellings is None:
+            dialect = replace(dialect, merge_spellings=True)
         self._sheet, self._position, self._dialect = sheet, position, dialect
         self._title, self._type = sheet.title(position), sheet.types[position]
         self._name, self._may_be_text = shlex.quote(sheet.names[position]), as_text
@@ -52,7 +62,7 @@ class CellReader:
             words = ", ".join(literal(word.strip()) for word in dialect.missing)
             self._cell = f"CASE WHEN trim(c{position}) NOT IN ({words}) THEN c{position} END"
         self._digits = digits_sql(self._cell, dialect)
-        self._is_typed = sheet.separator is None
+        self._is_typed, self._is_legacy = sheet.separator is None, is_legacy
 
     def inferred(self) -> Column:
         if self._sheet.names[self._position] in self._sheet.declared:
@@ -237,7 +247,7 @@ class CellReader:
     def _times(self, kind: Kind) -> Column:
         sql = times_sql(f"trim({self._cell})", kind, self._dialect)
         try:
-            times = self._parsed(sql, lambda cells: read_times(cells, kind, self._dialect))
+            times = self._parsed(sql, lambda x: read_times(x, kind, self._dialect, self._is_legacy))
         except BadCell as bad:
             if not bad.why:
                 self._refuse(bad.place, kind)

@@ -116,7 +116,8 @@ def _train(
         expected = expected_of(rows := labelled_for(task, rows), task)
     else:
         estimator = _continued(_input_model(earlier), estimator)
-        rows, counted_names = layout.labelled(data, expected := expected_by(estimator))
+        expected = expected_by(estimator, earlier)
+        rows, counted_names = layout.labelled(data, expected)
     say_columns(rows)
     if task == Task.CLASSIFICATION:
         _check_classes(keys, np.unique(rows.y), data)
@@ -217,7 +218,7 @@ def _predict(keys: Params, layout: Layout, data: Path, config: Path | None) -> N
         layout = replace(
             layout, columns=layout.columns | {"target": label[1].decode() if label else ""}
         )
-    rows = layout.unlabelled(data, expected_by(model))
+    rows = layout.unlabelled(data, expected_by(model, path))
     with in_terms_of_files(rows):
         results = _results(keys, model, rows).reshape(len(rows), -1)
     write_table(output, None, list(results.T), "\t")

@@ -66,6 +66,8 @@ class Expected(NamedTuple):
     schema: Schema
     classes: Sequence[Array]  # for each target; none for regression
     targets: int
+    # Sapwood 0.1 merged all spellings, passed over the names of zones, and read 55 as 2055.
+    is_legacy: bool = False
 
     def places(self) -> list[int] | None:
         """Where the columns were in the training file, if that had no header."""
@@ -171,7 +173,8 @@ def rows_like(
     for place, position in enumerate(targets):
         known: list[Any] = expected.classes[place].tolist() if expected.classes else [0]
         kind = Kind.TEXT if isinstance(known[0], str) else Kind.NUMBER
-        labels.append(CellReader(source, position, dialect).of_kind(kind, known))
+        reader = CellReader(source, position, dialect, is_legacy=expected.is_legacy)
+        labels.append(reader.of_kind(kind, known))
     return _with_roles(source, dialect, roles, X, labels)
 
 
@@ -213,7 +216,7 @@ def _table_like(
         feature, position = pair
         if feature.name.startswith("unused_") and is_by_place:
             return _unused(sheet)
-        return CellReader(sheet, position, dialect).like(feature)
+        return CellReader(sheet, position, dialect, is_legacy=expected.is_legacy).like(feature)
 
     is_by_place = expected.places() is not None
     columns = _each(read, list(zip(expected.schema.features, positions, strict=True)))

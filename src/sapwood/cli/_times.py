@@ -43,6 +43,7 @@ _DURATION = re.compile(
 _LOOKS_LIKE_DURATION = re.compile(
     r"(-?\d+ days?,? [+-]?)?\d\d?(:\d\d(:\d\d(\.\d+)?)?|(:\d\d){0,2}(\.\d+)?\s?[ap]\.?m\.?)", re.I
 )
+_DROPPED_NAME = re.compile(r"(?!Z$|UTC$)[A-Za-z][\w/-]*(?<!\d)")  # by Sapwood 0.1
 
 # What DuckDB is trusted with.
 _ISO_DAY = r"\d{4}-\d\d-\d\d"
@@ -121,7 +122,7 @@ def nanoseconds_sql(text: str, kind: Kind) -> str:
     return f"{sign} * rpad({digits}, 3, '0')::BIGINT"
 
 
-def read_times(cells: Sequence[str], kind: Kind, dialect: Dialect) -> list[int]:
+def read_times(cells: Sequence[str], kind: Kind, dialect: Dialect, is_legacy: bool) -> list[int]:
     """The distinct cells of one column. Raises BadCell."""
     if kind == Kind.DURATION:
         return _durations(cells)
@@ -133,7 +134,11 @@ def read_times(cells: Sequence[str], kind: Kind, dialect: Dialect) -> list[int]:
             if stamp is None:
                 raise BadCell(place)
             firsts.setdefault(stamp[1], place)
-    days, time_of, zones = _days(firsts, dialect.date_format or ()), cache(_time), dialect.zones()
+    days = _days(firsts, given := dialect.date_format or ())
+    if not is_legacy:
+        _require_centuries(days, firsts, given)
+    time_of, zones = cache(_time), dialect.zones()
+    drops_names = is_legacy and kind == Kind.TIMESTAMP
     found = []
     for place, stamp in enumerate(stamps):
         try:
@@ -143,6 +148,8 @@ def read_times(cells: Sequence[str], kind: Kind, dialect: Dialect) -> list[int]:
                 local, zone = days[stamp[1]].start + time[0], time[1]
             else:
                 raise BadCell(place)
+            if drops_names and zone and _DROPPED_NAME.fullmatch(zone):
+                zone = None
             if bool(zone) != (kind == Kind.ZONED_TIMESTAMP):
                 raise BadCell(place)
             since = local - _EPOCH - zones.offset(zone, local) if zone else local - _EPOCH
@@ -181,14 +188,17 @@ def _days(firsts: dict[str, int], given: Sequence[str]) -> dict[str, _Day]:
                 "and no date in the column tells the order of day, month and year. "
                 f"Give {options}.",
             )
-    for text, (start, spelling) in fitting[0].items():
+    return fitting[0]
+
+
+def _require_centuries(days: dict[str, _Day], firsts: dict[str, int], given: Sequence[str]) -> None:
+    for text, (start, spelling) in days.items():
         if "%y" in spelling and start.year in _YEARS_IN_DOUBT and spelling not in given:
             raise BadCell(
                 firsts[text],
                 f"whose year may be {start.year - 100} or {start.year}. Write the years in full, "
                 f"or for {start.year} give --date-format {shlex.quote(spelling)}.",
             )
-    return fitting[0]
 
 
 def _day(text: str, order: str, given: Sequence[str]) -> _Day | None:
