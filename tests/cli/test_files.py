@@ -190,6 +190,24 @@ def test_a_column_is_read_as_the_kind_that_it_was_in_training(run, refusal):
     assert "The model needs 'code'" in refusal("predict m a.csv")
 
 
+@pytest.mark.parametrize("options", ["-m cart", "--set n_estimators=3 --set early_stopping=true"])
+def test_a_column_that_was_empty_in_training_may_hold_anything(run, sales, options):
+    write(text_of(sales.assign(note=None)))
+    later = sales.assign(note=["late", "01/02/2024", "1,5"] * 40)
+    write(text_of(later), "b.csv")
+    later.to_parquet("b.parquet")
+    run(f"train a.csv -t spend -o m -q --valid b.csv {options}")
+    wanted = run("predict m a.csv").out
+    assert run("predict m b.csv").out == run("predict m b.parquet").out == wanted
+
+
+def test_further_training_passes_over_no_column_that_was_empty(run, refusal):
+    write("1,,1\n2,,2\n")
+    run("data=a.csv num_iterations=1 output_model=m")
+    write("1,late,1\n2,,2\n")
+    assert "'late' in line 1" in refusal("data=a.csv input_model=m output_model=n")
+
+
 def test_numbers_named_as_categories_are_those_of_a_frame(run, sales):
     run(f"{TRAIN} sales.csv --categorical size")
     wanted = assert_is_model_of(sales, categorical_features=["size"])

@@ -117,6 +117,8 @@ def _train(
     else:
         estimator = _continued(_input_model(earlier), estimator)
         expected = expected_by(estimator, earlier)
+        # The new trees may read any column, so none may be passed over.
+        expected = expected._replace(schema=replace(expected.schema, was_empty=None))
         rows, counted_names = layout.labelled(data, expected)
     say_columns(rows)
     if task == Task.CLASSIFICATION:

@@ -126,13 +126,17 @@ def training_rows(
         used = [x for x in source.positions if x not in targets]
         names = [f"{'unused' if x in aside else 'column'}_{x}" for x in used]
     if streams and isinstance(source, ParquetSheet):
+        are_empty: list[bool] = []
+
         # One column at a time is held, to settle its kind by all of its cells.
         def feature(position: int) -> Feature:
             column = read(position)
+            are_empty.append(column.is_empty())
             return Feature(source.names[position], column.kind, getattr(column, "levels", ()))
 
         labels = _each(read, targets)
-        expected = Expected(Schema(_each(feature, used), named=True), [], len(targets))
+        schema = Schema(_each(feature, used), named=True, was_empty=are_empty.__getitem__)
+        expected = Expected(schema, [], len(targets))
         return _with_roles(source, dialect, roles, _stream(expected, source, dialect, used), labels)
     columns = _each(read, [*targets, *used])
     X = ReadTable.of(source.places.file, len(source), columns[len(targets) :], names)
@@ -212,14 +216,20 @@ def _stream(
 def _table_like(
     expected: Expected, sheet: Sheet, dialect: Dialect, positions: list[int]
 ) -> ReadTable:
-    def read(pair: tuple[Feature, int]) -> Column:
-        feature, position = pair
+    def read(index: int) -> Column:
+        feature, was_empty = expected.schema.features[index], expected.schema.was_empty
         if feature.name.startswith("unused_") and is_by_place:
             return _unused(sheet)
-        return CellReader(sheet, position, dialect, is_legacy=expected.is_legacy).like(feature)
+        reader = CellReader(sheet, positions[index], dialect, is_legacy=expected.is_legacy)
+        try:
+            return reader.like(feature)
+        except ValueError:
+            if not (was_empty and was_empty(index)):
+                raise
+            return _unused(sheet, np.nan)
 
     is_by_place = expected.places() is not None
-    columns = _each(read, list(zip(expected.schema.features, positions, strict=True)))
+    columns = _each(read, range(len(positions)))
     table: ReadTable = ReadTable.of(
         sheet.places.file, len(sheet), columns, expected.clues() or None
     )
@@ -241,8 +251,8 @@ def _each(read: Callable[[_T], _Read], items: Sequence[_T]) -> list[_Read]:
     return columns
 
 
-def _unused(sheet: Sheet) -> Column:
-    return array_column("", np.broadcast_to(0.0, len(sheet)))
+def _unused(sheet: Sheet, value: float = 0.0) -> Column:
+    return array_column("", np.broadcast_to(value, len(sheet)))
 
 
 def _target_positions(sheet: Sheet, roles: Roles) -> list[int]:

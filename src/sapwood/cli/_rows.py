@@ -117,7 +117,7 @@ class Rows:
             return Schema.of_numbers(self.X.shape[1])
         pairs = zip(self.X.names or plain_names(self.X.width), self.X.columns, strict=True)
         features = [Feature(name, x.kind, getattr(x, "levels", ())) for name, x in pairs]
-        return Schema(features, named=self.X.names is not None)
+        return Schema(features, self.X.names is not None, lambda i: self.X.column(i).is_empty())
 
     def for_fit(self, suffix: str = "") -> dict[str, Any]:
         """The arguments of `fit`, besides X and y, that these rows have."""
