@@ -166,7 +166,7 @@ class CellReader:
         try:
             return self._parsed(f"try_cast({self._digits} AS DOUBLE)", truths), []
         except BadCell as bad:
-            return np.ma.masked_all(0), [bad.place]
+            return np.ma.MaskedArray([]), [bad.place]
 
     def _finished_numbers(self, numbers: Masked) -> Column:
         self._note_gaps(numbers)
@@ -278,7 +278,7 @@ class CellReader:
         spellings = Spellings(text.levels, self._dialect.merge_spellings)
         totals = np.bincount(text.codes[text.codes >= 0], minlength=len(text.levels))
         counts = dict(zip(text.levels, totals.tolist(), strict=True))
-        usual = {}
+        usual: dict[str, str] = {}
         for group in spellings.clashes:
             usual |= {x: max(spellings.same(x), key=lambda x: (counts[x], x)) for x in group}
         if self._dialect.merge_spellings is None:
@@ -351,7 +351,7 @@ class CellReader:
         filled = [i for i, cell in enumerate(cells) if not _is_gap(cell)]
         if not filled:
             return values
-        found = np.ma.masked_all(len(cells) + 1, values.dtype)
+        found: Masked = np.ma.MaskedArray(np.zeros(len(cells) + 1, values.dtype), mask=True)
         try:
             found[filled] = read([cells[i] for i in filled])
         except BadCell as bad:

@@ -141,6 +141,7 @@ def read_times(cells: Sequence[str], kind: Kind, dialect: Dialect, is_legacy: bo
     drops_names = is_legacy and kind == Kind.TIMESTAMP
     found = []
     for place, stamp in enumerate(stamps):
+        zone: str | None
         try:
             if named and (pair := named[place]):
                 local, zone = pair
