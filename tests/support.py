@@ -1,10 +1,12 @@
 """Tables and comparisons that several test files share."""
 
 import os
+import resource
 import subprocess
 import sys
 import tempfile
 import textwrap
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -73,6 +75,16 @@ DISTINCT_VALUES = {
 THOROUGH = {"n_estimators": 30, "learning_rate": 0.5}
 
 both_estimators = pytest.mark.parametrize("kind", ESTIMATORS, ids=["regressor", "classifier"])
+
+
+@contextmanager
+def full_disk():
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def cases(names, table):

@@ -1,9 +1,7 @@
 """Every file that Sapwood writes appears whole or not at all, and a bad path fails early."""
 
 import os
-import resource
 import stat
-from contextlib import contextmanager
 from functools import partial
 
 import pytest
@@ -11,7 +9,7 @@ import pytest
 import sapwood
 from sapwood import Checkpoint, GradientBoostingRegressor
 from sapwood.tree import export_graphviz
-from support import base
+from support import base, full_disk
 
 
 @pytest.fixture(scope="module")
@@ -35,16 +33,6 @@ def writers():
 @pytest.fixture(params=["model", "dataset", "checkpoint", "report", "graphviz"])
 def write(writers, request):
     return writers[request.param]
-
-
-@contextmanager
-def full_disk():
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def test_a_failed_write_leaves_the_earlier_file_and_no_other(write, tmp_path):

@@ -19,7 +19,7 @@ import sapwood
 from sapwood import interop
 from sapwood._estimator import KINDS
 from sapwood.cli._models import FAMILIES as NAMES
-from support import FAMILIES, base, cases, fitted_to_shop, run_python, saved_bytes
+from support import FAMILIES, base, cases, fitted_to_shop, full_disk, run_python, saved_bytes
 
 CART = "train sales.csv -t spend -o m -m cart -q"
 FEW = {"n_estimators": 5}
@@ -302,7 +302,7 @@ def test_labels_that_are_only_signs_come_back_as_they_went_in(run):
     ]
 
 
-def test_an_output_is_whole_or_untouched_and_never_an_input(run, refusal, sales, monkeypatch):
+def test_an_output_is_whole_or_untouched_and_never_an_input(run, refusal, sales):
     run(CART)
     Path("link.csv").symlink_to("sales.csv")
     before = {path: path.read_bytes() for path in Path().iterdir()}
@@ -314,14 +314,24 @@ def test_an_output_is_whole_or_untouched_and_never_an_input(run, refusal, sales,
     assert run("predict m sales.csv -o out").out == ""
     assert Path("out").read_bytes().decode() == run("predict m sales.csv").out
     Path("out").write_text("old")
+    sales.to_parquet("a.parquet")  # which is read with no copy
+    for line in (
+        "predict m a.parquet",
+        "export m --to json",
+        "train a.parquet -t spend -m cart",
+    ):
+        with full_disk():
+            assert "too large" in refusal(f"{line} -o out")
+        assert Path("out").read_text() == "old"
+    assert set(Path().iterdir()) == {*before, Path("out"), Path("a.parquet")}
 
-    def fill_the_disk(_):
-        raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(os, "fsync", fill_the_disk)
-    assert "No space left" in refusal("predict m sales.csv -o out")
-    assert Path("out").read_text() == "old"
-    assert set(Path().iterdir()) == {*before, Path("out")}
+@pytest.mark.parametrize("output", ["none/out", "x" * 300])
+def test_an_output_that_cannot_be_written_fails_before_any_input_is_read(refusal, output):
+    for line in ("train absent -t y -o ", "predict absent absent -o ", "export absent -o "):
+        assert output[:50] in refusal(line + output)
+    assert output[:50] in refusal(f"data=absent output_model={output}")
+    assert output[:50] in refusal(f"task=predict data=x input_model=y output_result={output}")
 
 
 @cases(
