@@ -226,6 +226,13 @@ def test_dependence_is_the_mean_prediction_at_each_number_level_date_and_gap():
         assert_shows(cells(found[column])[shown][0], wanted)
 
 
+def test_ordered_levels_are_listed_in_their_order():
+    grades, codes = ["poor", "fair", "good", "best"], np.arange(40)[::-1] % 4
+    X = pd.DataFrame({"grade": pd.Categorical.from_codes(codes, grades, ordered=True)})
+    report = sapwood.DecisionTreeRegressor().fit(X, codes % 3).report(X, codes % 3)
+    assert list(cells(sections(report)["Dependence"])) == grades
+
+
 def test_the_three_importances_are_those_of_the_models_own_methods():
     model, X, y, _ = fitted_to_shop(FAMILIES["GradientBoostingClassifier"])
     found = cards(sections(model.report(X, y))["Importances"])

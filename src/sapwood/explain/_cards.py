@@ -106,7 +106,8 @@ def effect(subject: Subject, found: Dependence, usual: Doubles) -> Element:
         ]
         rows = list(zip([*map(name, texts), tag("em", "missing")], *columns, strict=False))
         if isinstance(profile.column, Categories):
-            rows[: len(donors)] = [rows[i] for i in np.argsort(-means[:, shown[0]], kind="stable")]
+            keys = profile.ranks(donors) if profile.feature.ordered else -means[:, shown[0]]
+            rows[: len(donors)] = [rows[i] for i in np.argsort(keys, kind="stable")]
         kind = "bars.several" if labels[1:] else "bars"
         return _card(name(title), words, table(kind, ["value", *map(name, labels)], rows))
     x, ticks = _axis(profile, donors.tolist(), texts)

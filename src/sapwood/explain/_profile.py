@@ -52,6 +52,12 @@ class Profile:
             return [repr(self.number(row)) for row in rows]
         return texts
 
+    def ranks(self, rows: Places) -> Places:
+        """The place of each row's level among those of training. New ones come last."""
+        assert isinstance(self.column, Categories)
+        places = {level: place for place, level in enumerate(self.feature.levels)}
+        return np.array([places.get(self.column.levels[x], len(places)) for x in self.keys[rows]])
+
     def unseen(self) -> int:
         """How many rows have a level that training did not."""
         if not (isinstance(self.column, Categories) and self.feature.levels):
