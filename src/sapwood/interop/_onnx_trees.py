@@ -103,7 +103,7 @@ def summed(readings: Readings, trees: list[BinaryTree], width: int, in_order: bo
 
 def _total(graph: Graph, terms: list[_Term]) -> str:
     """With the additions last in the graph, onnxruntime holds only one term at a time."""
-    total = None
+    total: str | None = None
     for value, is_series in terms:
         if is_series:
             earlier = [graph.op("Unsqueeze", total, np.array([1], np.int64))] if total else []

@@ -27,7 +27,7 @@ class TreeWriter:
         if not tree.shares_rows:
             return [[self._cases(tree, values)] for values in columns]
         shares = self._arrivals(tree)
-        return [[f"{shares[i]} * {double(x[i])}" for i in np.flatnonzero(x)] for x in columns]
+        return [[f"{shares[i]} * {double(x[i])}" for i in sorted(shares) if x[i]] for x in columns]
 
     def _cases(self, tree: BinaryTree, values: NDArray[np.float64]) -> str:
         live = tree.live(values)
