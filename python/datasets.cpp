@@ -105,6 +105,7 @@ void bind_datasets(py::module_& module) {
       .def("settings", [](const Dataset& self) { return self.settings; })
       .def("empty_columns", [](const Dataset& self) { return empty_columns(self.binning->schema); })
       .def("schema", [](const Dataset& self) { return fields_of(self.binning->schema); })
+      .def("origins", [](const Dataset& self) { return origins_in(self.binning->schema); })
       .def("row_hashes", [](const Dataset& self) { return array_of(row_hashes(*self.table)); })
       .def("gathered", gathered)
       .def("vectors", vectors_of)

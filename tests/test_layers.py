@@ -67,7 +67,9 @@ def test_the_input_layer_knows_nothing_of_the_estimators():
     assert [pair for pair in imports(PACKAGE / "data") if upward.match(pair[1])] == []
 
 
-def test_no_frame_library_is_imported_except_to_make_result_tables():
+def test_no_frame_library_is_imported_except_to_read_files_and_make_result_tables():
     optional = re.compile(r"(pandas|polars|pyarrow|cupy)\b")
-    found = {pair for pair in imports(PACKAGE) if optional.match(pair[1])}
+    of_files = imports(PACKAGE / "files") | imports(PACKAGE / "cli")
+    found = {pair for pair in imports(PACKAGE) - of_files if optional.match(pair[1])}
     assert found == {("_results.py", "pandas"), ("_results.py", "pandas.DataFrame")}
+    assert [pair for pair in of_files if pair[1].startswith(("polars", "cupy"))] == []

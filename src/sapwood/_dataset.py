@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Sequence
 from numbers import Real
 from pathlib import Path
-from typing import Any, NoReturn, Self, TypeAlias
+from typing import Any, NamedTuple, NoReturn, Self, TypeAlias
 
 import numpy as np
 
@@ -45,6 +45,15 @@ _UNITS = {
     "ti": 2**40,
 }
 _SAMPLE_BYTES = 1_200_000  # what choosing one column's bins takes
+
+
+class _Streaming(NamedTuple):
+    """How a Dataset was made from batches."""
+
+    make_batches: MakeBatches
+    options: dict[str, Value]
+    cache: tuple[list[Path], int]  # the folders, and the memory limit
+    threads: int | None
 
 
 class Dataset:
@@ -89,6 +98,7 @@ class Dataset:
     _binned: _core.Dataset
     _streamed: Table | None = None  # if it is from batches: those, for predicting
     _vectors: dict[str, Array]  # and then what is known of each row
+    _streaming: _Streaming
 
     def __init__(
         self,
@@ -162,10 +172,17 @@ class Dataset:
         options, like = _bin_options(max_bins, min_samples_bin, categorical_features, reference)
         if reference is not None and reference._streamed is None:
             raise ValueError("reference must itself be from batches, since its bins go on disk.")
-        memory, threads = bytes_of(memory_limit), plain_jobs(n_jobs)
-        cache = folders_of(cache_dir), memory
-        batches = Batches(make_batches, categorical_features, like)
-        given = batches.vectors
+        cache = folders_of(cache_dir), bytes_of(memory_limit)
+        streaming = _Streaming(make_batches, options, cache, plain_jobs(n_jobs))
+        return cls._of_batches(
+            Batches(make_batches, categorical_features, like), streaming, reference
+        )
+
+    @classmethod
+    def _of_batches(
+        cls, batches: Batches, streaming: _Streaming, reference: "Dataset | None"
+    ) -> Self:
+        (_, options, cache, threads), given = streaming, batches.vectors
         offset = np.column_stack(given["offset"]) if "offset" in given else None
         (weights,), (qid,) = given.get("sample_weight", [None]), given.get("qid", [None])
         vectors, keep = _read_vectors(
@@ -173,13 +190,26 @@ class Dataset:
         )
         dataset = cls.__new__(cls)
         dataset._vectors, vectors = _by_argument(vectors), []
-        source = batches.source(keep, memory * 3 // 4 // _SAMPLE_BYTES, threads)
+        source = batches.source(keep, cache[1] * 3 // 4 // _SAMPLE_BYTES, threads)
         bins = reference._binned if reference else None
         dataset._binned = _core.Dataset(
             options, batches.schema.fields(), source, [], bins, threads, ALONE, cache
         )
-        dataset._streamed = batches.unchecked()
+        dataset._streamed, dataset._streaming = batches.unchecked(), streaming
         return dataset
+
+    def _as_learnt(self, model: _core.Model, reference: "Dataset | None" = None) -> Self:
+        """For a warm start: binned again from its batches, if the model reads them otherwise."""
+        if self._streamed is None:
+            return self
+        origins = model.origins()
+        if (self._binned.schema(), self._binned.origins()) == (model.schema(), origins):
+            return self
+        batches = Batches(self._streaming.make_batches, None, Schema.from_fields(*model.schema()))
+        if reference is None and batches.has_new_levels:
+            return self  # for the fit to judge
+        batches.census.hold_as_doubles(i for i, origin in enumerate(origins) if origin == 0)
+        return self._of_batches(batches, self._streaming, reference)
 
     @classmethod
     def from_parquet(
@@ -202,8 +232,7 @@ class Dataset:
         """Bin Parquet files that are too large for memory, as `from_batches` does.
 
         A fit gives the model that a Dataset of the same rows would. The files must stay as they
-        are for as long as it is passed to `predict`. Durations that pandas or Arrow wrote are read
-        as the plain numbers that Parquet stores.
+        are for as long as it is passed to `predict`.
 
         Parameters
         ----------
@@ -214,12 +243,12 @@ class Dataset:
         target : str or list of str
             The column to predict, or several.
         columns : list of str, optional
-            The columns to learn from. By default they are all that no other argument names.
+            The columns to learn from. By default they are all that no other argument names, but
+            for a pandas index.
         sample_weight, offset, qid : str, optional
             The columns that hold these. There may be a list of offsets, one for each raw score.
         cache_dir, memory_limit, max_bins, min_samples_bin, categorical_features, reference, n_jobs
-            As in `from_batches`. The reader is held to `memory_limit` too, or to 32 MiB if that
-            is more, and needs room for a page of each column.
+            As in `from_batches`. The reader also holds a page of each column.
 
         Examples
         --------
@@ -231,7 +260,7 @@ class Dataset:
         >>> sapwood.GradientBoostingRegressor(n_estimators=20).fit(data).feature_names_in_.tolist()
         ['x', 'day']
         """
-        from sapwood.files._parquet_batches import parquet_batches  # DuckDB is slow to import
+        from sapwood.files._parquet_batches import parquet_batches  # it is slow to import
 
         per_row = {"target": target, "sample_weight": sample_weight, "offset": offset, "qid": qid}
         return cls.from_batches(

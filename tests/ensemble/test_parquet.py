@@ -13,7 +13,7 @@ from sapwood import GradientBoostingClassifier as Classifier
 from sapwood import GradientBoostingRanker as Ranker
 from sapwood import GradientBoostingRegressor as Regressor
 from sapwood.files._parquet import ParquetFiles
-from sapwood.files._parquet_sheets import BatchedSheets
+from sapwood.files._parquet_sheets import whole_sheet
 from support import cases, saved_bytes
 
 ROWS = 7000
@@ -154,13 +154,13 @@ def test_the_options_of_batches_apply(frame):
     assert Path("cache").is_dir()
 
 
-def test_batches_are_bounded_and_a_column_may_be_asked_for_late():
-    write(pd.DataFrame({"a": np.arange(20_000), "b": -np.arange(20_000)}), "d/0", "d/1", "d/2")
-    found = []
-    for number, sheet in enumerate(BatchedSheets(ParquetFiles.at([Path("d")], 1 << 18))):
-        found.append(sheet.fetch("c0"))
-        assert len(sheet) == len(found[-1]) <= 2048
-        assert number < 4 or (sheet.fetch("c1") == -found[-1]).all()
+@pytest.mark.parametrize("files", [3, 40])
+def test_batches_are_bounded_and_small_files_share_one(files):
+    write(pd.DataFrame({"a": np.arange(20_000)}), *(f"d/{n:02}" for n in range(files)))
+    with whole_sheet(ParquetFiles.at([Path("d")], 1 << 18)) as whole:
+        found = [sheet.fetch("c0") for sheet in whole.batches([0])]
+    assert max(map(len, found)) <= 2048
+    assert len(found) <= 12
     assert np.concatenate(found).tolist() == list(range(20_000))
 
 
@@ -176,7 +176,7 @@ FAULTS = {
         "'town' .* d/0, but is absent .* d/1",
     ),
     "a column more": (lambda x: write(x.assign(z=1), "d/1"), "'z' .* d/1, but is absent from d/0"),
-    "another type": (lambda x: write(x.assign(x=1), "d/1"), "'x' is DOUBLE in d/0.*BIGINT in d/1"),
+    "another type": (lambda x: write(x.assign(x=1), "d/1"), "'x' is double in d/0.*int64 in d/1"),
     "a stray key": (lambda x: write(x, "d/k=1/0"), "d/k=1/0 is in a folder for 'k'"),
     "a damaged footer": (lambda _: spoil(slice(-30, None)), "d/1 is not a Parquet file, or is dam"),
     "a damaged page": (lambda _: spoil(slice(4, 60)), "d/1 is not a Parquet file, or is damaged"),

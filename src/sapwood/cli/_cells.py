@@ -29,6 +29,8 @@ from sapwood.data._number_text import telling_level
 from sapwood.data._objects import factorize
 from sapwood.data._schema import Feature, sorted_levels
 from sapwood.data._warnings import warn
+from sapwood.files._parquet_sheets import ParquetSheet
+from sapwood.files._parquet_types import in_order
 from sapwood.files._sheet import Masked, Sheet, folded, literal, masked_column
 from sapwood.files._wording import quoted
 
@@ -54,7 +56,7 @@ class CellReader:
     ) -> None:
         if is_legacy and dialect.merge_spellings is None:
             dialect = replace(dialect, merge_spellings=True)
-        self._sheet, self._position, self._dialect = sheet, position, dialect
+        self._sheet, self._position, self._dialect = sheet.only([position]), position, dialect
         self._title, self._type = sheet.title(position), sheet.types[position]
         self._name, self._may_be_text = shlex.quote(sheet.names[position]), as_text
         self._cell = f"c{position}"
@@ -96,8 +98,8 @@ class CellReader:
         """
         if self._type != "VARCHAR":
             return self._typed().categories()
-        if self._is_typed:
-            return self._levels()
+        if isinstance(self._sheet, ParquetSheet):
+            return self._sheet.as_declared(self._position, self._levels())
         numbers, strays = self._numbers()
         if strays or not numbers.count() or self._first(self._is_code) is not None:
             return self._levels()
@@ -114,6 +116,8 @@ class CellReader:
     def like(self, feature: Feature) -> Column:
         """As the column was read in training."""
         column = self.of_kind(feature.value_kind, feature.levels)
+        if feature.ordered and isinstance(column, Categories) and column.kind == feature.kind:
+            return in_order(column, feature.levels)
         if feature.kind != Kind.NUMBER_CATEGORY or self._is_typed:
             return column
         found = column.categories()
@@ -125,9 +129,9 @@ class CellReader:
         return found
 
     def of_kind(self, kind: Kind, levels: Sequence[str] = ()) -> Column:
-        """Text is matched to `levels`. A typed column is as it is, for the model to judge."""
+        """Text is matched to `levels`. A typed column of another kind is for the model to judge."""
         if self._type != "VARCHAR":
-            return self._typed()
+            return self._typed(kind, levels)
         if kind == Kind.TEXT:
             return self._levels() if self._is_typed else self._matched(levels)
         if kind != Kind.NUMBER:
@@ -142,8 +146,14 @@ class CellReader:
         cells = self._sheet.fetch(f"c{self._position}{'' if is_plain else '::VARCHAR'}")
         return np.where(np.ma.getmaskarray(cells), np.array(None), cells.data.astype(object))
 
-    def _typed(self) -> Column:
-        return _settled(self._sheet.typed(self._position, f"Give --ignore {self._name}."))
+    def _typed(self, kind: Kind | None = None, levels: Sequence[str] = ()) -> Column:
+        assert isinstance(self._sheet, ParquetSheet)
+        advice, noted = f"Give --ignore {self._name}.", self._sheet.noted
+        if (self._type, kind) == ("INTERVAL", Kind.NUMBER) and self._position not in noted:
+            noted.add(self._position)
+            unit = self._sheet.files.types[self._position].unit
+            warn(f"{self._title} holds durations, which are read as counts of {unit}.")
+        return _settled(self._sheet.typed(self._position, advice, kind, levels))
 
     def _column(self, values: Array) -> Column:
         return _settled(masked_column(self._title, values))

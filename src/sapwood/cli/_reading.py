@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from sapwood.cli._cells import CellReader
 from sapwood.cli._delimited import delimited_sheet, refuse_totals
@@ -25,7 +26,7 @@ from sapwood.data._schema import Feature, Schema
 from sapwood.data._warnings import warn
 from sapwood.explain._spelling import counted
 from sapwood.files._parquet import ParquetFiles
-from sapwood.files._parquet_sheets import BatchedSheets, ParquetSheet, whole_sheet
+from sapwood.files._parquet_sheets import ParquetSheet, whole_sheet
 from sapwood.files._sheet import Sheet, connect, values_of
 from sapwood.files._wording import listed
 
@@ -82,7 +83,7 @@ class Expected(NamedTuple):
 def opened(
     path: Path, dialect: Dialect, clues: Sequence[str], memory: int | None = None
 ) -> Iterator[Source]:
-    """`memory` bounds the reader of Parquet."""
+    """`memory` sizes the batches of Parquet."""
     if is_parquet(path, dialect):
         with whole_sheet(ParquetFiles.at([path], memory)) as sheet:
             yield sheet
@@ -109,7 +110,7 @@ def training_rows(
 
     def read(position: int) -> Column:
         reader = CellReader(source, position, dialect, as_text=True)
-        if position in targets and classifies is False:
+        if position in targets and (classifies is False or source.types[position] == "INTERVAL"):
             return CellReader(source, position, dialect).of_kind(Kind.NUMBER)
         if position in aside and position not in targets:
             return _unused(source)
@@ -117,7 +118,14 @@ def training_rows(
             return reader.categories(are_classes=position in targets)
         return reader.of_kind(Kind.NUMBER) if position in numeric else reader.inferred()
 
-    if not (used := [x for x in source.positions if x not in aside]):
+    wanted = sorted({*source.positions, *categorical, *numeric})
+    for position, name in enumerate(source.names):
+        if name in source.indexes and position not in wanted + aside:
+            warn(
+                f"{source.title(position)} is a data frame's index, which is left out. To learn "
+                "from it, name it in --numeric or --categorical."
+            )
+    if not (used := [x for x in wanted if x not in aside]):
         raise ValueError(f"{source.places.file} has no column to learn from.")
     if source.has_header:
         names = [source.names[position] for position in used]
@@ -132,15 +140,31 @@ def training_rows(
         def feature(position: int) -> Feature:
             column = read(position)
             are_empty.append(column.is_empty())
-            return Feature(source.names[position], column.kind, getattr(column, "levels", ()))
+            listed = (column.levels, column.ordered) if isinstance(column, Categories) else ()
+            return Feature(source.names[position], column.kind, *listed)
 
         labels = _each(read, targets)
         schema = Schema(_each(feature, used), named=True, was_empty=are_empty.__getitem__)
         expected = Expected(schema, [], len(targets))
         return _with_roles(source, dialect, roles, _stream(expected, source, dialect, used), labels)
+    source = source.only([*targets, *used])
     columns = _each(read, [*targets, *used])
     X = ReadTable.of(source.places.file, len(source), columns[len(targets) :], names)
-    return _with_roles(source, dialect, roles, X, columns[: len(targets)])
+    rows = _with_roles(source, dialect, roles, X, columns[: len(targets)])
+    return _with_lists(rows, source.files, targets) if isinstance(source, ParquetSheet) else rows
+
+
+def _with_lists(rows: Rows, files: ParquetFiles, targets: list[int]) -> Rows:
+    """With the levels that categorical columns list, whose order ID3, C4.5 and CHAID go by."""
+
+    def listing(place: int) -> Any:
+        name, column = rows.X.names[place], rows.X.column(place)
+        levels = files.levels(name) if column.kind == Kind.TEXT else []
+        return pd.Categorical([], levels, column.ordered) if levels else None
+
+    is_text = rows.y.ndim == 1 and rows.y.dtype == object
+    classes = files.levels(files.names[targets[0]]) if is_text else []
+    return replace(rows, X=replace(rows.X, native_column=listing), classes=classes)
 
 
 def rows_like(
@@ -188,9 +212,10 @@ def batches_like(
     """As `rows_like`, but Parquet comes a batch at a time."""
     sources: Iterable[Source] = [source]
     if isinstance(source, ParquetSheet) and _can_stream(
-        expected, source, _feature_positions(expected, source, roles)
+        expected, source, positions := _feature_positions(expected, source, roles)
     ):
-        sources = BatchedSheets(source.files)
+        others = roles.positions(source, "target", "weight", "query", "offset", "keep")
+        sources = source.batches(positions + others)
     return (rows_like(expected, each, dialect, roles) for each in sources)
 
 
@@ -205,9 +230,8 @@ def _can_stream(expected: Expected, sheet: Sheet, positions: list[int]) -> bool:
 def _stream(
     expected: Expected, whole: ParquetSheet, dialect: Dialect, positions: list[int]
 ) -> Stream:
-    sheets = BatchedSheets(whole.files, whole.noted)
-
     def read() -> Iterator[ReadTable]:
+        sheets = whole.batches(positions)
         return (_table_like(expected, sheet, dialect, positions) for sheet in sheets)
 
     return Stream(expected.schema, len(whole), read)
@@ -228,7 +252,7 @@ def _table_like(
                 raise
             return _unused(sheet, np.nan)
 
-    is_by_place = expected.places() is not None
+    sheet, is_by_place = sheet.only(positions), expected.places() is not None
     columns = _each(read, range(len(positions)))
     table: ReadTable = ReadTable.of(
         sheet.places.file, len(sheet), columns, expected.clues() or None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from sapwood.data._columns import Array, Categories, Column, Mask, Numbers
 from sapwood.data._schema import Feature, Schema, plain_names
@@ -31,7 +32,8 @@ class ReadTable(Table):
 
     def __getitem__(self, key: Any) -> Any:
         rows = np.arange(self.rows)[key[0] if isinstance(key, tuple) else key]
-        return self.of(self.argument, len(rows), [_some(x, rows) for x in self.columns], self.names)
+        some = self.of(self.argument, len(rows), [_some(x, rows) for x in self.columns], self.names)
+        return replace(some, native_column=self.native_column)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         """For a stack that passes the columns through to its final estimator."""
@@ -91,6 +93,7 @@ class Rows:
     offsets: Array | None = None
     queries: Array | None = None
     kept: list[tuple[str, Array]] = field(default_factory=list)
+    classes: Sequence[str] = ()  # as the file lists them, if it does
 
     def __len__(self) -> int:
         return len(self.places.numbers)
@@ -118,6 +121,9 @@ class Rows:
         pairs = zip(self.X.names or plain_names(self.X.width), self.X.columns, strict=True)
         features = [Feature(name, x.kind, getattr(x, "levels", ())) for name, x in pairs]
         return Schema(features, self.X.names is not None, lambda i: self.X.column(i).is_empty())
+
+    def y_for_fit(self) -> Any:
+        return pd.Categorical(self.y, self.classes) if self.classes else self.y
 
     def for_fit(self, suffix: str = "") -> dict[str, Any]:
         """The arguments of `fit`, besides X and y, that these rows have."""

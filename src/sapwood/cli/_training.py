@@ -108,7 +108,7 @@ def fit(estimator: Any, rows: Rows, validation: Rows | None, **more: Any) -> Any
     if validation is not None:
         more |= {"X_val": validation.X, "y_val": validation.y, **validation.for_fit("_val")}
     with in_terms_of_files(rows, validation):
-        return estimator.fit(rows.X, rows.y, **rows.for_fit(), **more)
+        return estimator.fit(rows.X, rows.y_for_fit(), **rows.for_fit(), **more)
 
 
 def labelled_for(task: Task, rows: Rows) -> Rows:

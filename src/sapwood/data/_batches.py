@@ -38,11 +38,11 @@ class Batches:
                 "several times, so it must be a function that starts them afresh on each call."
             )
         self._make, self._like = make_batches, like
-        batches = _opened(make_batches)
+        batches = _opened(make_batches, like)
         if (first := next(batches, None)) is None:
             raise ValueError("make_batches() gave no rows.")
         heading, shape = table_of_parts("X", 0, first[0], self._parts), _shape_of(first[1])
-        self._census = Census(heading, categorical_features, "the Dataset", like)
+        self.census = Census(heading, categorical_features, "the Dataset", like)
         found, rows = [], 0
         batches, first = chain([first], batches), None
         for part, vectors in batches:
@@ -56,7 +56,7 @@ class Batches:
                 if weights is None
                 else read_weights(weights[0], f"sample_weight of {part.argument}", part)
             )
-            self._census.add(part, None if keep is None else keep > 0)
+            self.census.add(part, None if keep is None else keep > 0)
             found.append(vectors)
             if (rows := rows + part.rows) > _core.MAX_ROWS:
                 raise ValueError(
@@ -67,24 +67,27 @@ class Batches:
             for name in found[0]
         }
         self.table = replace(heading, rows=rows)
-        self._census.finish(self.table)
-        self.schema = like or self._census.schema
+        self.census.finish(self.table)
+        self.schema = like or self.census.schema
+        self.has_new_levels = self.census.schema != self.schema
 
     def source(self, keep: Mask | None, columns_per_pass: int, n_jobs: int | None) -> Source:
         inner = (
-            self._like.match(self.table, "the reference", keep)
-            if self._like
-            else self._census.source(keep)
+            self.schema.match(self.table, "the reference", keep)
+            if self.has_new_levels
+            else self.census.source(keep)
         )
         return _Steady(inner, self.schema, columns_per_pass, n_jobs)
 
     def unchecked(self) -> Table:
         """The table without this object, which holds every target."""
         make, rows = self._make, self.table.rows
-        return replace(self.table, parts=lambda: (part for _, part, _ in _counted(make, rows)))
+        return replace(
+            self.table, parts=lambda: (part for _, part, _ in _counted(make, rows, None))
+        )
 
     def _parts(self) -> Iterator[Table]:
-        for rows, part, vectors in _counted(self._make, self.table.rows):
+        for rows, part, vectors in _counted(self._make, self.table.rows, self._like):
             for name, columns in self.vectors.items():
                 now = vectors.get(name, [])
                 if len(now) != len(columns) or not all(
@@ -124,7 +127,7 @@ class _Steady(Source):
                 _changed(f"column {self._schema.features[index].name!r} has other values")
 
 
-def _opened(make_batches: MakeBatches) -> Iterator[tuple[Table, Vectors]]:
+def _opened(make_batches: MakeBatches, like: Schema | None) -> Iterator[tuple[Table, Vectors]]:
     for number, batch in enumerate(make_batches()):
         name = f"batch {number}"
         if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
@@ -138,6 +141,8 @@ def _opened(make_batches: MakeBatches) -> Iterator[tuple[Table, Vectors]]:
             raise ValueError(f"{name} has {unknown.pop()!r}, but its dict may have only {_EXTRAS}.")
         if (part := open_table(on_host(batch[0]), name)).rows == 0:
             continue
+        if like and part.as_learnt:
+            part = part.as_learnt(like)
         given = {"y": batch[1]} | {
             key: extras[key] for key in _EXTRAS if extras.get(key) is not None
         }
@@ -166,9 +171,11 @@ def _joined(pieces: tuple[Array, ...]) -> Array:
     return np.concatenate(pieces, dtype=object if is_mixed else None)
 
 
-def _counted(make_batches: MakeBatches, rows: int) -> Iterator[tuple[slice, Table, Vectors]]:
+def _counted(
+    make_batches: MakeBatches, rows: int, like: Schema | None
+) -> Iterator[tuple[slice, Table, Vectors]]:
     done = 0
-    for part, vectors in _opened(make_batches):
+    for part, vectors in _opened(make_batches, like):
         if done + part.rows > rows:
             _changed(f"there are more than the {rows} rows that there were")
         yield slice(done, done := done + part.rows), part, vectors

@@ -7,6 +7,7 @@ that is ordered in any part is ordered.
 
 import math
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -172,6 +173,12 @@ class Census:
             return Feature(known.name, kind, merged_order(title, facts.orders, facts.levels), True)
         new = sorted_levels(facts.levels.difference(known.levels), kind)
         return Feature(known.name, kind, [*known.levels, *new], known.ordered)
+
+    def hold_as_doubles(self, indices: Iterable[int]) -> None:
+        """Those of these features that are numbers then have no origin."""
+        for index in indices:
+            if self.schema.features[index].kind == Kind.NUMBER:
+                self._forms[index] = Form(np.dtype(np.float64), 0)
 
     def source(self, keep: Mask | None) -> Source:
         return PartsSource(

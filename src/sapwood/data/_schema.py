@@ -139,6 +139,7 @@ class Schema:
         """
         if table.parts is not None:
             return PartsSource(table, keep, partial(self.match, owner=owner))
+        table = table.as_learnt(self) if table.as_learnt else table
         positions = self.positions(table, owner)
         if table.matrix is not None and self.all_numbers:
             own = Form(readable(np.empty(0, table.matrix.dtype)).dtype, 0)

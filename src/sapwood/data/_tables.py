@@ -31,6 +31,7 @@ class Table:
     record: Any = None  # if it is one record: a dict, or a list in the training order
     binned: _core.Dataset | None = None  # if it is a Dataset, which has no columns to read
     parts: Callable[[], Iterator["Table"]] | None = None  # if it is these, one after another
+    as_learnt: Callable[[Any], "Table"] | None = None  # if it is from a file: as a Schema reads it
     is_sparse: bool = False
     workers: Workers = ALONE  # if it is this worker's rows of a larger table
 

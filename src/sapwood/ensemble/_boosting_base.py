@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from sapwood import _core
+from sapwood._dataset import Dataset
 from sapwood._estimator import Fitted
 from sapwood._settings import OFFSET_SETTING, plain_jobs
 from sapwood.data._gpu import is_dask, on_gpu_of, on_host
@@ -50,6 +51,9 @@ class GradientBoosting(ShowsTrees):
             plan.require_a_fair_metric()
         if X_val is None and (stray := [k for k, x in per_row_val.items() if x is not None]):
             raise ValueError(f"{stray[0]}_val needs X_val, which is None.")
+        if earlier and isinstance(X, Dataset) and (again := X._as_learnt(earlier.model)) is not X:
+            X = again
+            X_val = X_val._as_learnt(earlier.model, X) if isinstance(X_val, Dataset) else X_val
         rows = Rows(X, per_row), None if X_val is None else Rows(X_val, per_row_val)
         if is_dask(X):
             from sapwood.distributed._boosting import ClusterFit

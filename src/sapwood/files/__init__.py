@@ -1,1 +1,1 @@
-"""Data files as DuckDB reads them, for the command line and for `Dataset.from_parquet`."""
+"""Data files, for the command line and for `Dataset.from_parquet`."""

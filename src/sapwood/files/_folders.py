@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -42,14 +42,15 @@ def _walk(path: Path, keys: dict[str, str | None]) -> Iterator[Part]:
             yield from _walk(path / name, keys)
 
 
-def key_type(values: Sequence[str | None]) -> str:
-    """DuckDB's name for the type that all of one key's values have."""
-    given = [value for value in values if value is not None]
-    if all(re.fullmatch(r"-?[0-9]{1,18}", value) for value in given):
-        return "BIGINT"
-    if all(re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", value) for value in given):
-        return "DOUBLE"
-    with suppress(ValueError):
-        if all(str(dt.date.fromisoformat(value)) == value for value in given):
-            return "DATE"
-    return "VARCHAR"
+def key_type(values: Iterable[str | None]) -> str:
+    """Arrow's name for the type that all of one key's values have, if it keeps them apart."""
+    given = {value for value in values if value is not None}
+    for name, pattern, parse in [
+        ("int64", r"-?[0-9]{1,18}", int),
+        ("double", r"-?[0-9]{1,15}(\.[0-9]+)?", float),
+        ("date32", r"[0-9]{4}-[0-9]{2}-[0-9]{2}", dt.date.fromisoformat),
+    ]:
+        with suppress(ValueError):
+            if len({parse(x) for x in given if re.fullmatch(pattern, x)}) == len(given):
+                return name
+    return "large_string"

@@ -1,31 +1,33 @@
-"""Parquet files as one table: their footers, checked against each other, and a view of them all."""
+"""Parquet files as one Arrow table: their footers, checked against each other, and their rows."""
 
-import json
 import re
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple, Self
 
-import duckdb
+import pandas.core.arrays.arrow.extension_types  # noqa: F401 (for periods and intervals)
+import pyarrow as pa
+import pyarrow.parquet as pq
 
+from sapwood.data._objects import as_text
+from sapwood.data._order import merged_order
 from sapwood.data._warnings import warn
 from sapwood.files._folders import Part, key_type, parts_in
-from sapwood.files._sheet import connect, literal
+from sapwood.files._parquet_types import TEXT, as_type, joined_type, plain_type
 from sapwood.files._wording import quoted
 
-_INDEXES = ("__index_level_", "__null_dask_index__")
-_PATTERN = re.compile(r"[*?[\ud800-\udfff]")  # or a name that is not Unicode
-_LEAST_MEMORY = 32 << 20  # bytes, without which DuckDB reads next to nothing
+_UNNAMED_INDEXES = ("__index_level_", "__null_dask_index__")
+_BUFFER_BYTES = 1 << 16  # with no buffer, Arrow holds whole row groups and not just pages
+_UNSUPPORTED = re.compile(r"support|implement|encrypt", re.IGNORECASE)
 
 
 class _Footer(NamedTuple):
     part: Part
     rows: int
-    columns: list[tuple[str, str]]  # each name and type
+    schema: pa.Schema
 
 
 @dataclass(frozen=True)
@@ -35,141 +37,154 @@ class ParquetFiles:
     name: str
     parts: list[Part]  # those that have rows
     rows: list[int]  # of each
-    names: list[str]  # the files' columns, with "" for an index, and then the keys
-    types: list[str]
-    keys: list[str]
-    declared: set[str]  # the columns that are categorical
-    memory: int | None  # the most that DuckDB may take
+    names: list[str]  # the files' columns, with "" for an index with no name, and then the keys
+    types: list[pa.DataType]  # as `read` gives them, so a key or a dictionary is text
+    keys: dict[str, pa.DataType]  # the type that each one's values look like
+    indexes: set[str]  # the columns that pandas reads as its index
+    declared: set[str]  # those that are categorical
+    dictionaries: dict[str, bool]  # those that list their levels, and whether these have an order
+    memory: int | None  # the limit by which batches are sized
+    _levels: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
     def at(cls, paths: Sequence[Path], memory: int | None = None) -> Self:
         name = str(paths[0]) + " and the others" * (len(paths) > 1)
-        parts = [part for path in paths for part in parts_in(path)]
-        with _connected(parts, None) as (database, sources):
-            footers = (_footer(database, *pair) for pair in zip(parts, sources, strict=True))
-            filled = (footer for footer in footers if footer.rows)
-            if (first := next(filled, None)) is None:
-                raise ValueError(f"{name} has no rows.")
-            declared = _categoricals(database, sources[parts.index(first.part)])
-            parts, rows = [first.part], [first.rows]
-            for footer in filled:
-                _require_alike(first, footer)
-                parts.append(footer.part)
-                rows.append(footer.rows)
-        names = ["" if x.startswith(_INDEXES) else x for x, _ in first.columns]
-        if any(x.startswith(_INDEXES) for x, _ in first.columns):
+        footers = map(_footer, [part for path in paths for part in parts_in(path)])
+        filled = (footer for footer in footers if footer.rows)
+        if (first := next(filled, None)) is None:
+            raise ValueError(f"{name} has no rows.")
+        parts, rows = [first.part], [first.rows]
+        common = {x.name: (plain_type(x.type), first.part) for x in first.schema}
+        for footer in filled:
+            _join(common, first, footer)
+            parts.append(footer.part)
+            rows.append(footer.rows)
+        names = ["" if x.startswith(_UNNAMED_INDEXES) else x for x in first.schema.names]
+        if any(x.startswith(_UNNAMED_INDEXES) for x in first.schema.names):
             warn(f"{name} holds a data frame's index, which is left out.")
-        keys = [key for key in first.part.keys if key not in names]
-        key_types = {key: key_type([part.keys[key] for part in parts]) for key in keys}
-        declared |= {key for key in keys if key_types[key] == "VARCHAR"}
-        types = [*(kind for _, kind in first.columns), *key_types.values()]
-        return cls(name, parts, rows, names + keys, types, keys, declared, memory)
+        keys = {
+            key: pa.type_for_alias(key_type(part.keys[key] for part in parts))
+            for key in first.part.keys
+            if key not in names
+        }
+        types = [common[x][0] for x in first.schema.names] + [TEXT] * len(keys)
+        dictionaries = {
+            x.name: x.type.ordered for x in first.schema if pa.types.is_dictionary(x.type)
+        }
+        indexes, declared = _pandas_notes(first.schema)
+        declared |= {*dictionaries, *(key for key in keys if keys[key] == TEXT)}
+        names += keys
+        return cls(name, parts, rows, names, types, keys, indexes, declared, dictionaries, memory)
 
-    @contextmanager
-    def connected(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        """A database in which they are `cells`."""
-        stored = len(self.names) - len(self.keys)
-        columns = [f"c{position}" for position in range(stored)]
-        aliases = ", ".join(columns)
-        for position, key in enumerate(self.keys, stored):
-            values = (
-                "NULL" if (x := part.keys[key]) is None else literal(x) for part in self.parts
+    def read(self, positions: Sequence[int], most_rows: int) -> Iterator[pa.Table]:
+        """These columns of all the rows, in order."""
+        names = [self.names[position] for position in positions]
+
+        def column(part: Part, batch: pa.RecordBatch, name: str, wanted: pa.DataType) -> pa.Array:
+            if name in self.keys:
+                return pa.repeat(pa.scalar(part.keys[name], TEXT), len(batch))
+            return as_type(batch[name], wanted)
+
+        for part, rows in zip(self.parts, self.rows, strict=True):
+            with _opened(part) as file:
+                stored = [name for name in names if name not in self.keys]
+                if file.metadata.num_rows != rows or not {*stored} <= {*file.schema_arrow.names}:
+                    raise ValueError(f"{self.name} has changed since it was first read.")
+                for batch in file.iter_batches(most_rows, columns=stored, use_threads=False):
+                    batch.validate(full=True)  # the reader does not check that text is UTF-8
+                    arrays = [column(part, batch, self.names[x], self.types[x]) for x in positions]
+                    yield pa.table(arrays, names)
+
+    def levels(self, name: str) -> list[str]:
+        """Those that the files list for a column, if any, whether or not they occur."""
+        if name in self.dictionaries and name not in self._levels:
+            lists = dict.fromkeys(self._lists_of_levels(name))
+            self._levels[name] = (
+                merged_order(f"column {quoted(name)} of {self.name}", lists)
+                if self.dictionaries[name]
+                else list(dict.fromkeys(chain(*lists)))
             )
-            by_file = f"[{', '.join(values)}]::{self.types[position]}[]"
-            columns.append(f"({by_file})[file_index::BIGINT + 1] AS c{position}")
-        with _connected(self.parts, self.memory) as (database, sources):
-            with self.naming_faults():
-                database.execute(
-                    f"""CREATE VIEW cells AS SELECT {", ".join(columns)}
-                        FROM {_scan(sources)} AS file({aliases})"""
-                )
-            yield database
+        return self._levels.get(name, [])
 
-    @contextmanager
-    def naming_faults(self) -> Iterator[None]:
-        """DuckDB seldom says which file it could not decode, so each is then tried alone."""
+    def _lists_of_levels(self, name: str) -> Iterator[tuple[str, ...]]:
+        for part in self.parts:
+            with _opened(part) as file:
+                for group in range(file.num_row_groups):
+                    column = file.read_row_group(group, [name], use_threads=False)[name]
+                    listed = column.dictionary_encode().combine_chunks().dictionary.drop_null()
+                    yield tuple(map(as_text, listed.to_pylist()))
+
+
+@contextmanager
+def _opened(part: Part) -> Iterator[pq.ParquetFile]:
+    """Arrow is given an open file, since it could take a path for an address."""
+    with part.path.open("rb") as source:
         try:
-            yield
-        except duckdb.OutOfMemoryException:
-            raise MemoryError(
-                f"A page of each column of {self.name} does not fit in the memory limit. Raise it, "
-                "use fewer columns, or write the files with smaller pages or row groups."
-            ) from None
-        except duckdb.Error:
-            with _connected(self.parts, None) as (database, sources):
-                for part, source in zip(self.parts, sources, strict=True):
-                    with _as_damage(part):
-                        query = f"SELECT max(hash(COLUMNS(*))) FROM {_scan([source])}"
-                        database.execute(query).fetchall()
+            yield pq.ParquetFile(
+                source,
+                buffer_size=_BUFFER_BYTES,
+                pre_buffer=False,
+                coerce_int96_timestamp_unit="us",  # nanoseconds do not reach the year 9999
+                page_checksum_verification=True,
+            )
+        except MemoryError:
             raise
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            reason = quoted(str(error).strip())
+            if isinstance(error, NotImplementedError) or _UNSUPPORTED.search(str(error)):
+                raise ValueError(
+                    f"{part.name} has something that Arrow cannot read: {reason}. Upgrade pyarrow, "
+                    "or write the file without it."
+                ) from None
+            raise ValueError(
+                f"{part.name} is not a Parquet file, or is damaged. Arrow says {reason}."
+            ) from None
 
 
-@contextmanager
-def _connected(
-    parts: Sequence[Part], memory: int | None
-) -> Iterator[tuple[duckdb.DuckDBPyConnection, list[str]]]:
-    """Also a path to each part. One that DuckDB would take for a pattern is replaced by a link."""
-    with ExitStack() as stack:
-        sources = [str(part.path) for part in parts]
-        if odd := [i for i, source in enumerate(sources) if _PATTERN.search(source)]:
-            # A TemporaryDirectory would warn if a pass that failed were left to the collector.
-            stack.callback(shutil.rmtree, folder := tempfile.mkdtemp(prefix="sapwood-"))
-            for number in odd:
-                sources[number] = str(link := Path(folder, str(number)))
-                link.symlink_to(parts[number].path)
-        database = stack.enter_context(closing(connect(None)))
-        # Or else it holds whole row groups, and not just pages.
-        database.execute("SET GLOBAL disable_parquet_prefetching = true")
-        database.execute("SET enable_external_file_cache = false")
-        if memory is not None:
-            database.execute(f"SET memory_limit = '{max(memory, _LEAST_MEMORY)}B'")
-        yield database, sources
+def _footer(part: Part) -> _Footer:
+    with _opened(part) as file:
+        # Arrow takes Parquet's own type for durations, which DuckDB writes, for bytes.
+        intervals = {x.path for x in file.schema if x.converted_type == "INTERVAL"}
+        schema = file.schema_arrow
+        fields = [x.with_type(pa.duration("ms")) if x.name in intervals else x for x in schema]
+        return _Footer(part, file.metadata.num_rows, pa.schema(fields, schema.metadata))
 
 
-def _scan(sources: Sequence[str]) -> str:
-    return f"read_parquet([{', '.join(map(literal, sources))}], hive_partitioning = false)"
-
-
-@contextmanager
-def _as_damage(part: Part) -> Iterator[None]:
-    try:
-        yield
-    except (duckdb.Error, UnicodeError):
-        part.path.open("rb").close()  # the system has a better reason if it is gone or forbidden
-        raise ValueError(f"{part.name} is not a Parquet file, or is damaged.") from None
-
-
-def _footer(database: duckdb.DuckDBPyConnection, part: Part, source: str) -> _Footer:
-    with _as_damage(part):
-        described = database.execute(f"DESCRIBE FROM {_scan([source])}").fetchall()
-        written = database.execute("SELECT name FROM parquet_schema(?)", [source]).fetchall()[1:]
-        ((rows,),) = database.execute(f"SELECT count(*) FROM {_scan([source])}").fetchall()
-    # DuckDB renames columns whose names differ only in case. Nested ones lengthen the schema.
-    names = [row[0] for row in (written if len(written) == len(described) else described)]
-    return _Footer(part, rows, list(zip(names, (row[1] for row in described), strict=True)))
-
-
-def _require_alike(first: _Footer, other: _Footer) -> None:
-    """The order of the columns may differ, since DuckDB matches them by name."""
+def _join(common: dict[str, tuple[pa.DataType, Part]], first: _Footer, other: _Footer) -> None:
+    """`common` has each column's type, and a file that has it. The order of columns may differ."""
     for one, two in ((first, other), (other, first)):
-        types = dict(two.columns)
         for key in sorted(one.part.keys.keys() - two.part.keys.keys()):
             raise ValueError(
                 f"{one.part.name} is in a folder for {quoted(key)}, but {two.part.name} is not."
             )
-        for name, kind in dict(one.columns).items():
-            if types.get(name) != kind and not name.startswith(_INDEXES):
-                there = f"is {types[name]} in" if name in types else "is absent from"
+        for name in sorted({*one.schema.names} - {*two.schema.names}):
+            if not name.startswith(_UNNAMED_INDEXES):
                 raise ValueError(
-                    f"column {quoted(name)} is {kind} in {one.part.name}, but {there} "
+                    f"column {quoted(name)} is in {one.part.name}, but is absent from "
                     f"{two.part.name}. Write all the files with one schema."
                 )
+    for column in other.schema:
+        if column.name.startswith(_UNNAMED_INDEXES):
+            continue
+        (known, part), own = common[column.name], plain_type(column.type)
+        if (joined := known if own == known else joined_type(known, own)) is None:
+            raise ValueError(
+                f"column {quoted(column.name)} is {known} in {part.name}, but is {own} in "
+                f"{other.part.name}. Write all the files with one schema."
+            )
+        common[column.name] = joined, part if joined == known else other.part
 
 
-def _categoricals(database: duckdb.DuckDBPyConnection, source: str) -> set[str]:
-    """Parquet has no such type, but pandas leaves a note of it."""
-    query = "SELECT value FROM parquet_kv_metadata(?) WHERE key = 'pandas'::BLOB"
+def _pandas_notes(schema: pa.Schema) -> tuple[set[str], set[str]]:
+    """The columns that were a frame's index, and those that were categorical.
+
+    Categoricals of numbers are stored as plain numbers. Ordered ones stay so, to keep an order.
+    """
     with suppress(ValueError, LookupError, TypeError):
-        columns = json.loads(database.execute(query, [source]).fetchall()[0][0])["columns"]
-        return {each["field_name"] for each in columns if each["pandas_type"] == "categorical"}
-    return set()
+        notes = schema.pandas_metadata
+        return {x for x in notes["index_columns"] if isinstance(x, str)}, {
+            x["field_name"]
+            for x in notes["columns"]
+            if x["pandas_type"] == "categorical" and not x["metadata"]["ordered"]
+        }
+    return set(), set()

@@ -3,16 +3,19 @@
 import os
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sapwood.data._batches import MakeBatches
-from sapwood.data._columns import Array, Column
+from sapwood.data._columns import Array, Categories, Column, Kind
+from sapwood.data._schema import Schema
 from sapwood.data._tables import Table
 from sapwood.files._parquet import ParquetFiles
-from sapwood.files._parquet_sheets import BatchedSheets, whole_sheet
+from sapwood.files._parquet_sheets import ParquetSheet, whole_sheet
 from sapwood.files._sheet import Sheet, values_of
 
 _ROLES = {"target": "target", "sample_weight": "weight", "offset": "offset", "qid": "query"}
@@ -33,12 +36,13 @@ def parquet_batches(path: Any, columns: Any, per_row: dict[str, Any], memory: in
             raise ValueError(f"{whole.title(position)} is the target, so columns may not have it.")
         if not used:
             raise ValueError(f"{files.name} has no column to learn from.")
-    sheets = BatchedSheets(files)
+    # An index is no feature, but a model may have learnt from it.
+    spare = [x for x, name in enumerate(files.names) if name in files.indexes and x not in used]
 
     def batches() -> Iterator[tuple[Table, Array, dict[str, Array]]]:
-        for sheet in sheets:
+        for sheet in whole.batches(chain(used, spare, *roles.values())):
             vectors = {k: _vectors(sheet, _ROLES[k], each) for k, each in roles.items()}
-            yield _table(sheet, used), vectors.pop("target"), vectors
+            yield _table(sheet, used, spare), vectors.pop("target"), vectors
 
     return batches
 
@@ -53,20 +57,30 @@ def _positions(sheet: Sheet, argument: str, given: Any) -> list[int]:
     return sheet.find(names, argument)
 
 
-def _table(sheet: Sheet, used: list[int]) -> Table:
+def _table(
+    sheet: ParquetSheet, used: list[int], spare: list[int], like: Schema | None = None
+) -> Table:
     def read(_: str, place: int) -> Column:
-        column = sheet.typed(used[place], "Leave it out of columns.")
-        is_declared = names[place] in sheet.declared
-        return replace(column.categories(), type_name="categories") if is_declared else column
+        name, advice = names[place], "Leave it out of columns."
+        if feature := features.get(name):
+            column = sheet.typed(positions[place], advice, feature.value_kind, feature.levels)
+            is_settled = isinstance(column, Categories)
+        else:
+            column, is_settled = sheet.typed(positions[place], advice), name in sheet.declared
+        return replace(column.categories(), type_name="categories") if is_settled else column
 
-    names = [sheet.names[position] for position in used]
-    return Table(sheet.places.file, len(sheet), len(used), read, names)
+    features = {x.name: x for x in like.features} if like and like.named else {}
+    positions = used + [position for position in spare if sheet.names[position] in features]
+    names = [sheet.names[position] for position in positions]
+    as_learnt = partial(_table, sheet, used, spare)
+    return Table(sheet.places.file, len(sheet), len(names), read, names, as_learnt=as_learnt)
 
 
-def _vectors(sheet: Sheet, role: str, positions: list[int]) -> Array:
+def _vectors(sheet: ParquetSheet, role: str, positions: list[int]) -> Array:
     found = []
     for position in positions:
-        column = sheet.typed(position, f"It cannot be the {role}.")
+        kind = Kind.NUMBER if sheet.types[position] == "INTERVAL" else None
+        column = sheet.typed(position, f"It cannot be the {role}.", kind)
         sheet.require_role(position, role, column)
         found.append(values_of(column))
     return np.column_stack(found) if found[1:] else found[0]

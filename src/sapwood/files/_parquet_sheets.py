@@ -1,140 +1,126 @@
 """Parquet files as a sheet of all their rows, or as a sheet for each batch of them, in order.
 
-A batch answers what a whole sheet does, so one reader serves both. Each expression that a batch is
-asked for joins the one query that streams the later batches, which reads no other column.
+A batch answers what a whole sheet does, so one reader serves both. DuckDB sees only the columns
+that a sheet has loaded, and is asked only to parse text and to write a cell.
 """
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
-from typing import Any
+from typing import Self
 
-import numpy as np
+import duckdb
+import pyarrow as pa
 
+from sapwood.data._columns import Categories, Column, Kind
 from sapwood.files._parquet import ParquetFiles
-from sapwood.files._sheet import Masked, Places, Sheet, cursor
+from sapwood.files._parquet_types import BYTES, TEXT, arrow_column, in_order, is_period, key_as
+from sapwood.files._sheet import Places, Sheet, connect, values_of
 
-_CHUNK = 2048  # the rows in one of DuckDB's
+_LEAST_BATCH_ROWS = 1 << 11
+_MOST_BATCH_ROWS = 1 << 17
 _MOST_BATCH_CELLS = 1 << 21
-_MOST_BATCH_CHUNKS = 64
 _MEMORY_PER_CELL = 128  # bytes: a batch of numbers takes a sixteenth of the limit
+_SQL_NAMES = {
+    "large_string": "VARCHAR",
+    "double": "DOUBLE",
+    "int64": "BIGINT",
+    "bool": "BOOLEAN",
+}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ParquetSheet(Sheet):
     files: ParquetFiles
+    loaded: dict[int, pa.ChunkedArray] = field(default_factory=dict)  # by position
 
-    def fetch(self, expression: str, where: str = "true") -> Masked:
-        found = _stream(self, [expression], f"WHERE {where}", _MOST_BATCH_CHUNKS)
-        return _joined([_shared(values) for (values,) in found])
+    def only(self, positions: Iterable[int]) -> Self:
+        loaded = {position: self.loaded.get(position) for position in positions}
+        if absent := [position for position, array in loaded.items() if array is None]:
+            table = pa.concat_tables(self.files.read(absent, _MOST_BATCH_ROWS))
+            loaded.update(zip(absent, table.columns, strict=True))
+        return replace(self, loaded=loaded)
 
+    def batches(self, positions: Iterable[int]) -> Iterator[Self]:
+        """Each has these columns. They are read afresh, so this sheet may have been closed."""
+        wanted, start = list(dict.fromkeys(positions)), 0
+        cells = min((self.files.memory or 1 << 62) // _MEMORY_PER_CELL, _MOST_BATCH_CELLS)
+        rows = min(max(cells // len(wanted), _LEAST_BATCH_ROWS), _MOST_BATCH_ROWS)
+        with closing(connect(None)) as database:
+            for table in _gathered(self.files.read(wanted, rows), rows):
+                numbers = self.places.numbers[start : (start := start + len(table))]
+                yield replace(
+                    self,
+                    database=database,
+                    places=self.places._replace(numbers=numbers),
+                    loaded=dict(zip(wanted, table.columns, strict=True)),
+                )
 
-@dataclass(frozen=True, kw_only=True)
-class _Batch(Sheet):
-    whole: ParquetSheet
-    start: int
-    fetched: dict[str, Masked]
-    wanted: list[str]
+    def execute(self, query: str) -> duckdb.DuckDBPyConnection:
+        columns = {f"c{position}": _for_sql(array) for position, array in self.loaded.items()}
+        return self.database.register("cells", pa.table(columns)).execute(query)
 
-    def fetch(self, expression: str, where: str = "true") -> Masked:
-        if expression not in self.fetched:
-            rows = f"LIMIT {len(self)} OFFSET {self.start}"
-            found = _stream(self.whole, [expression], rows, _MOST_BATCH_CHUNKS)
-            self.fetched[expression] = _joined([values for (values,) in found])
-            if expression not in self.wanted:
-                self.wanted.append(expression)
-        values = self.fetched[expression]
-        return values if where == "true" else values[self.fetch(where).filled(False)]
+    def typed(
+        self, position: int, advice: str, kind: Kind | None = None, levels: Sequence[str] = ()
+    ) -> Column:
+        """A column as the type that the file gives it, or as a model has learnt it.
 
-    def cell(self, expression: str, row: int) -> str:
-        return self.whole.cell(expression, self.start + row)
+        `advice` is for one that is nested.
+        """
+        name, title = self.names[position], self.title(position)
+        if pa.types.is_nested(self.files.types[position]):
+            raise ValueError(f"{title} holds lists or records. {advice}")
+        array = self.only([position]).loaded[position]
+        if name in self.files.keys:
+            array = array.cast(self.files.keys[name]) if kind is None else key_as(array, kind)
+        column = arrow_column(title, array, kind, levels)
+        is_new = kind is None and isinstance(column, Categories)
+        return self.as_declared(position, column.categories()) if is_new else column
+
+    def as_declared(self, position: int, column: Categories) -> Categories:
+        """With all its levels in their order, if the files give it one."""
+        name = self.names[position]
+        levels = self.files.levels(name) if self.files.dictionaries.get(name) else []
+        return in_order(column, levels) if levels else column
 
 
 @contextmanager
-def whole_sheet(files: ParquetFiles, in_batches: bool = False) -> Iterator[ParquetSheet]:
+def whole_sheet(files: ParquetFiles) -> Iterator[ParquetSheet]:
     *starts, rows = accumulate(files.rows, initial=0)
     parts = [(x, part.name) for x, part in zip(starts, files.parts, strict=True)]
     places = Places(files.name, "row", range(1, rows + 1), parts if parts[1:] else ())
-    with files.connected() as database:
-        if in_batches or files.memory is not None:  # each thread would hold its own pages
-            database.execute("SET threads = 1")
+    types = [_sql_name(files.keys.get(*x)) for x in zip(files.names, files.types, strict=True)]
+    with closing(connect(None)) as database:
         yield ParquetSheet(
-            database, places, files.names, files.types, declared=files.declared, files=files
+            *(database, places, files.names, types),
+            declared=files.declared,
+            indexes=files.indexes,
+            files=files,
         )
 
 
-class BatchedSheets:
-    """Each pass over it reads the files afresh."""
-
-    def __init__(self, files: ParquetFiles, noted: set[int] | None = None) -> None:
-        self._files, self._noted = files, set(noted or ())
-        self._wanted: list[str] = []
-        cells = _MOST_BATCH_CELLS if files.memory is None else files.memory // _MEMORY_PER_CELL
-        chunks = min(cells, _MOST_BATCH_CELLS) // len(files.names) // _CHUNK
-        self._chunks = min(max(chunks, 1), _MOST_BATCH_CHUNKS)
-
-    def __iter__(self) -> Iterator[Sheet]:
-        with whole_sheet(self._files, in_batches=True) as sheet:
-            whole, start = replace(sheet, noted=self._noted), 0
-            while start < len(whole):
-                asked = list(self._wanted)
-                with closing(_stream(whole, asked, f"OFFSET {start}", self._chunks)) as stream:
-                    while start < len(whole) and asked == self._wanted:
-                        fetched = dict(zip(asked, next(stream, []), strict=False)) if asked else {}
-                        yield (batch := self._batch(whole, start, fetched))
-                        start += len(batch)
-
-    def _batch(self, whole: ParquetSheet, start: int, fetched: dict[str, Masked]) -> Sheet:
-        left = len(whole) - start
-        rows = min(map(len, fetched.values()), default=0)
-        if not self._wanted:
-            rows = min(self._chunks * _CHUNK, left)
-        if not 0 < rows <= left:
-            raise ValueError(f"{self._files.name} has changed since it was first read.")
-        places = whole.places._replace(numbers=whole.places.numbers[start : start + rows])
-        return _Batch(
-            *(whole.database, places, whole.names, whole.types),
-            declared=whole.declared,
-            noted=whole.noted,
-            whole=whole,
-            start=start,
-            fetched=fetched,
-            wanted=self._wanted,
-        )
+def _sql_name(own: pa.DataType) -> str:
+    return "INTERVAL" if pa.types.is_duration(own) else _SQL_NAMES.get(str(own), str(own))
 
 
-def _stream(
-    sheet: ParquetSheet, expressions: Sequence[str], rows: str, chunks: int
-) -> Generator[list[Masked], None, None]:
-    """The values of each expression, some rows at a time, and once even if there are none.
-
-    Without Arrow, DuckDB streams only frames. Those take NaN for NULL, so NULL is asked for too.
-    """
-    pairs = ", ".join(f"{x} AS v{i}, v{i} IS NULL AS g{i}" for i, x in enumerate(expressions))
-    with sheet.files.naming_faults(), closing(cursor(sheet.database)) as own:
-        frame = own.execute(f"SELECT {pairs} FROM cells {rows}").fetch_df_chunk(chunks)
-        while True:
-            yield [_masked(frame[f"v{i}"], frame[f"g{i}"]) for i in range(len(expressions))]
-            if not len(frame := own.fetch_df_chunk(chunks)):
-                return
+def _gathered(tables: Iterable[pa.Table], most_rows: int) -> Iterator[pa.Table]:
+    """Joins small ones, since each batch has a fixed cost."""
+    waiting: list[pa.Table] = []
+    rows = 0
+    for table in tables:
+        if waiting and rows + len(table) > most_rows:
+            yield pa.concat_tables(waiting)
+            waiting, rows = [], 0
+        waiting.append(table)
+        rows += len(table)
+    yield pa.concat_tables(waiting)
 
 
-def _masked(values: Any, gaps: Any) -> Masked:
-    dtype = getattr(values.dtype, "numpy_dtype", None)  # of nullable integers and flags
-    array = values.to_numpy() if dtype is None else values.to_numpy(dtype, na_value=dtype.type(0))
-    return np.ma.MaskedArray(array, gaps.to_numpy())
-
-
-def _shared(values: Masked) -> Masked:
-    """Rows with the same text get one object between them."""
-    if values.dtype != object:
-        return values
-    cells, first = values.data.tolist(), dict[Any, Any]()
-    return np.ma.MaskedArray(np.fromiter(map(first.setdefault, cells, cells), object), values.mask)
-
-
-def _joined(pieces: list[Masked]) -> Masked:
-    join: Any = np.ma.concatenate  # older NumPy gives it no annotations
-    joined: Masked = join(pieces)
-    return joined
+def _for_sql(array: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """As text, where DuckDB lacks the type or would write it otherwise than Python does."""
+    if array.type == BYTES:
+        return pa.array(values_of(arrow_column("", array)), TEXT)
+    if is_period(array.type):
+        return pa.array(array.to_pandas().astype("string"), TEXT)
+    return array.cast(TEXT) if pa.types.is_decimal(array.type) else array

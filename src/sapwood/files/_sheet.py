@@ -6,10 +6,10 @@ The relation `cells` has the columns c0, c1 and so on. No name from the file eve
 import difflib
 import unicodedata
 from bisect import bisect_left
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import duckdb
 import numpy as np
@@ -20,16 +20,7 @@ from sapwood.files._wording import listed, quoted
 
 Masked: TypeAlias = "np.ma.MaskedArray[Any, Any]"
 
-_SESSION = (
-    "SET enable_progress_bar = false; SET TimeZone = 'UTC'; SET streaming_buffer_size = '1MB'"
-)
-_CASTS = {
-    "TIMESTAMP WITH TIME ZONE": "::TIMESTAMP",
-    "TIMESTAMPTZ_NS": "::TIMESTAMP_NS",
-    "TIME WITH TIME ZONE": "::TIME",  # as older Arrow marks every time of day
-    "DECIMAL": "::VARCHAR::DOUBLE",  # a direct cast can miss by a last digit
-    "BLOB": "::VARCHAR",
-}
+_SESSION = "SET enable_progress_bar = false; SET TimeZone = 'UTC'"
 
 
 class Places(NamedTuple):
@@ -63,6 +54,7 @@ class Sheet:
     has_header: bool = True
     separator: str | None = None  # None if the file gives the columns' types
     declared: Collection[str] = ()  # the columns that it says are categorical
+    indexes: Collection[str] = ()  # those that are a frame's index, and are read only by name
     noted: set[int] = field(default_factory=set)  # those whose gaps the user has been told of
 
     def __len__(self) -> int:
@@ -70,21 +62,18 @@ class Sheet:
 
     @property
     def positions(self) -> list[int]:
-        return [position for position, name in enumerate(self.names) if name]
+        return [i for i, name in enumerate(self.names) if name and name not in self.indexes]
+
+    def only(self, positions: Iterable[int]) -> Self:
+        """For reading just these columns. A sheet that is not in memory then loads them."""
+        return self
+
+    def execute(self, query: str) -> duckdb.DuckDBPyConnection:
+        return self.database.execute(query)
 
     def fetch(self, expression: str, where: str = "true") -> Masked:
         query = f"SELECT {expression} AS found FROM cells WHERE {where}"
-        return np.ma.asarray(self.database.execute(query).fetchnumpy()["found"])
-
-    def typed(self, position: int, advice: str) -> Column:
-        """A column as the type that the file gives it. `advice` is for one that is nested."""
-        title, kind = self.title(position), self.types[position]
-        cast = _CASTS.get(kind.partition("(")[0], "")
-        if kind.endswith("]") or (kind.endswith(")") and not cast):
-            raise ValueError(f"{title} holds lists or records. {advice}")
-        column = masked_column(title, self.fetch(f"c{position}{cast}"))
-        is_zoned = kind in ("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS")
-        return replace(column, kind=Kind.ZONED_TIMESTAMP) if is_zoned else column
+        return np.ma.asarray(self.execute(query).fetchnumpy()["found"])
 
     def require_role(self, position: int, role: str, column: Column) -> None:
         """That the column can be each row's target, weight, offset or query."""
@@ -108,11 +97,12 @@ class Sheet:
 
     def cell(self, expression: str, row: int) -> str:
         query = f"SELECT ({expression})::VARCHAR FROM cells LIMIT 1 OFFSET {row}"
-        return self.database.execute(query).fetchall()[0][0] or ""
+        return self.execute(query).fetchall()[0][0] or ""
 
     def holding(self, position: int, row: int) -> str:
         """The start of a message about one cell."""
-        shown = quoted(cell) if (cell := self.cell(f"c{position}", row)) else "nothing"
+        cell = self.only([position]).cell(f"c{position}", row)
+        shown = quoted(cell) if cell else "nothing"
         return f"{self.title(position)} holds {shown} in {self.places.of(row)}"
 
     def find(self, names: Sequence[str], needer: str) -> list[int]:
@@ -123,9 +113,10 @@ class Sheet:
 
         exact: dict[str, list[int]] = {}
         loose: dict[str, list[int]] = {}
-        for position in self.positions:
-            exact.setdefault(self.names[position], []).append(position)
-            loose.setdefault(key(self.names[position]), []).append(position)
+        for position, name in enumerate(self.names):
+            if name:
+                exact.setdefault(name, []).append(position)
+                loose.setdefault(key(name), []).append(position)
         found = [exact.get(name) or loose.get(key(name), []) for name in names]
         if absent := [name for name, each in zip(names, found, strict=True) if not each]:
             near = difflib.get_close_matches(absent[0], exact, 1)
@@ -179,8 +170,3 @@ def connect(folder: Path | None) -> duckdb.DuckDBPyConnection:
         }
     )
     return database.execute(_SESSION)
-
-
-def cursor(database: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
-    """For a result that is read while other queries run."""
-    return database.cursor().execute(_SESSION)
