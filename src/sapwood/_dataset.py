@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, NoReturn, Self, TypeAlias
 import numpy as np
 
 from sapwood import _core
+from sapwood._dask import together_on_dask
 from sapwood._settings import Value, plain_jobs, plain_value
 from sapwood.data._alignment import require_aligned
 from sapwood.data._batches import Batches, MakeBatches
@@ -100,6 +101,7 @@ class Dataset:
     _vectors: dict[str, Array]  # and then what is known of each row
     _streaming: _Streaming
 
+    @together_on_dask
     def __init__(
         self,
         X: Any,

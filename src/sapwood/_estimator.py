@@ -19,7 +19,7 @@ from sklearn.utils import Tags
 
 from sapwood import _core
 from sapwood._class_weights import class_weight_from
-from sapwood._dask import lazy_on_dask
+from sapwood._dask import lazy_on_dask, together_on_dask, with_predictions
 from sapwood._device import cuda
 from sapwood._intervals import Band, Errors, intervals
 from sapwood._one_row import ClassifiesOne, PredictsOne
@@ -256,14 +256,15 @@ class TreeEstimator(ExplainsRows, BaseEstimator):  # type: ignore[misc]
 class Classifier(ClassifiesOne, ClassifierMixin):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the accuracy on these rows."""
-        return accuracy(X, y, sample_weight, self.predict(X))
+        return accuracy(X, *with_predictions(self, X, y, sample_weight))
 
 
 class Regressor(PredictsOne, RegressorMixin):  # type: ignore[misc]
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the coefficient of determination, R squared, on these rows."""
-        return r_squared(X, y, sample_weight, self.predict(X))
+        return r_squared(X, *with_predictions(self, X, y, sample_weight))
 
+    @together_on_dask
     def calibrate(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
         """Keep the model's errors on rows that it did not learn from, for `predict_interval`.
 

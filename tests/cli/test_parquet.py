@@ -1,4 +1,4 @@
-"""Parquet gives one model and one answer: in the shell, in a Dataset, and from a table in Python."""
+"""Parquet gives one model and one answer: in the shell, in a Dataset, and in Python."""
 
 import datetime as dt
 import uuid

@@ -62,6 +62,27 @@ def all_spread(given, cuts=CUTS):
     return {name: spread(value, cuts) for name, value in given.items()}
 
 
+def unordered(kind, lazy=True):
+    """X, y and weights. As from a query with no ORDER BY, each reading has another order."""
+    x = np.arange(200) % 4.0
+    frame = pd.DataFrame({"x": x, "y": x % 3, "weight": x + 1})
+    if kind == "frame":
+        frame = spread(frame).map_partitions(pd.DataFrame.sample, frac=1) if lazy else frame
+        return frame[["x"]], frame["y"], frame["weight"]
+    rows = frame.to_numpy()
+    if lazy:
+        rows = spread(rows).map_blocks(lambda x: np.random.default_rng().permutation(x))
+    return rows[:, :1], rows[:, 1], rows[:, 2]
+
+
+def in_parquet(folder):
+    """A frame, and the same read lazily from files that Dask would join if few columns are used."""
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 12)), columns=[*"abcdefghijky"])
+    for number in range(6):
+        frame[100 * number :][:100].to_parquet(folder / f"{number}.parquet", index=False)
+    return frame, dd.read_parquet(folder)
+
+
 @pytest.mark.parametrize("workers", [1, 2, 3], scope="class")
 class TestAnyNumberOfWorkers:
     @pytest.fixture(scope="class", autouse=True)
@@ -211,18 +232,22 @@ class TestThreeWorkers:
     @pytest.mark.parametrize("name", ["GradientBoostingRegressor", "DecisionTreeRegressor"])
     @pytest.mark.parametrize("kind", ["frame", "array"])
     def test_x_and_y_of_one_table_keep_their_rows_together(self, name, kind):
-        """As from a query with no ORDER BY, each reading has the rows in another order."""
-        rows = np.repeat([[0.0, 0.0], [1.0, 10.0]], 100, axis=0)
-        if kind == "frame":
-            frame = pd.DataFrame(rows, columns=["x", "y"])
-            whole = spread(frame, ()).map_partitions(lambda x: x.sample(frac=1), meta=frame[:0])
-            X, y = whole[["x"]], whole["y"]
-        else:
-            whole = spread(rows, ()).map_blocks(lambda x: np.random.default_rng().permutation(x))
-            X, y = whole[:, :1], whole[:, 1]
-        expected = clone(FAMILIES[name]).fit(rows[:, :1], rows[:, 1]).predict(rows[:, :1])
-        found = clone(FAMILIES[name]).fit(X, y).predict(frame if kind == "frame" else rows[:, :1])
-        np.testing.assert_allclose(found, expected)
+        X, y, weights = unordered(kind)
+        rows, targets, each = unordered(kind, lazy=False)
+        expected = clone(FAMILIES[name]).fit(rows, targets, each)
+        found = clone(FAMILIES[name]).fit(X, y, weights)
+        np.testing.assert_allclose(found.predict(rows), expected.predict(rows))
+
+    @pytest.mark.parametrize("name", ["GradientBoostingRegressor", "RandomForestRegressor"])
+    def test_x_may_be_some_columns_of_parquet_files(self, name, tmp_path):
+        frame, lazy = in_parquet(tmp_path)
+        frame, lazy = frame[frame["c"] > -1], lazy[lazy["c"] > -1]
+        found, expected = (
+            clone(FAMILIES[name]).fit(each[["a", "b"]], each["y"], each["d"].abs())
+            for each in (lazy, frame)
+        )
+        assert saved_bytes(found) == saved_bytes(expected)
+        assert found.score(lazy[["a", "b"]], lazy["y"]) == expected.score(frame, frame["y"])
 
     def test_callbacks_run_in_the_client(self, tmp_path):
         (X, y), heard = base(), []
@@ -346,6 +371,12 @@ class TestLostWorkers:
             signal.signal(signal.SIGINT, before)
         wait_until(lambda: not any(client.run(growing).values()))  # the trees would take far longer
 
+    def test_rows_that_are_made_again_in_another_order_raise(self, client):
+        with pytest.raises(RuntimeError, match="in another order, so X and y may not match"):
+            Regressor(n_estimators=5).fit(
+                *unordered("frame"), callbacks=[lambda x: x.rounds_done == 1 and kill(client, 2)]
+            )
+
     def test_data_that_cannot_be_made_again_raises(self, client):
         X, y = base()
         halves = [
@@ -390,6 +421,73 @@ def test_prediction_needs_no_client_and_computes_nothing_until_asked():
     np.testing.assert_array_equal(model.shap_values(spread(X)).compute(), model.shap_values(X))
     with pytest.raises(ValueError, match="has 3 features"):
         model.predict(counted[:, :3], offset=0)
+
+
+@pytest.mark.parametrize("kind", ["frame", "array"])
+@cases("model", FAMILIES)
+def test_a_score_keeps_the_rows_of_an_unordered_table_together(model, kind):
+    def queries(weights):
+        return {"qid": weights // 3} if isinstance(model, sapwood.GradientBoostingRanker) else {}
+
+    X, y, weights = unordered(kind, lazy=False)
+    model = clone(model)
+    if isinstance(model, sapwood.ID3Classifier):
+        model.set_params(categorical_features=[0])
+    model.fit(X, y, **queries(weights))
+    lazy = unordered(kind)
+    found = model.score(*lazy[:2], **queries(lazy[2]) or {"sample_weight": lazy[2]})
+    assert found == pytest.approx(
+        model.score(X, y, **queries(weights) or {"sample_weight": weights})
+    )
+
+
+@pytest.mark.parametrize("kind", ["frame", "array"])
+def test_an_offset_keeps_to_its_rows_of_an_unordered_table(kind):
+    (X, y, offset), lazy = unordered(kind, lazy=False), unordered(kind)
+    model = Regressor(n_estimators=3).fit(X, y, offset=offset)
+    found = model.predict(lazy[0], offset=lazy[2]).compute()
+    assert sorted(found) == sorted(model.predict(X, offset=offset))
+    assert model.score(*lazy[:2], offset=lazy[2]) == pytest.approx(model.score(X, y, offset=offset))
+
+
+USES = {
+    "a Dataset": lambda _, X, y: (
+        Regressor(n_estimators=3).fit(sapwood.Dataset(X, y)).predict([[2]])
+    ),
+    "validation": lambda _, X, y: [
+        *Regressor(n_estimators=3, min_samples_leaf=1)
+        .fit([[0], [1], [2]], [0, 1, 2], X_val=X, y_val=y)
+        .history_.values()
+    ],
+    "calibrate": lambda model, X, y: model.calibrate(X, y).predict_interval([[2]]),
+    "rules": lambda model, X, y: model.rules(X, y)["error"],
+    "candidates": lambda model, X, y: model.candidates(X, y)["gain"],
+    "pruning": lambda model, X, y: model.cost_complexity_pruning_path(X, y).impurities,
+}
+
+
+@cases("use", USES)
+def test_arrays_that_are_computed_here_keep_their_rows_together(use):
+    X, y, _ = unordered("array", lazy=False)
+    model = sapwood.DecisionTreeRegressor().fit(X, y)
+    np.testing.assert_allclose(use(model, *unordered("array")[:2]), use(model, X, y), atol=1e-9)
+
+
+def test_predictions_have_a_chunk_for_each_file_and_unused_columns_are_not_read(tmp_path):
+    frame, lazy = in_parquet(tmp_path)
+    model = Regressor(n_estimators=2).fit(frame[["a", "b"]], frame["y"], offset=frame["c"])
+    predicted = model.predict(lazy[["a", "b"]], offset=lazy["c"])
+    assert predicted.numblocks == (6,)
+    np.testing.assert_array_equal(predicted.compute(), model.predict(frame, offset=frame["c"]))
+    asked = []
+
+    def read(_, columns=None):
+        asked.append(columns)
+        return frame[columns]
+
+    lazy = dd.from_map(read, [0], meta=frame[:0])
+    model.score(lazy[["a", "b"]], lazy["y"], offset=lazy["c"])
+    assert asked == [["a", "b", "c", "y"]]
 
 
 def test_a_fit_with_no_client_says_so():

@@ -17,7 +17,7 @@ from sapwood._dataset import Dataset
 from sapwood.data._tables import open_table, table_of_parts
 from sapwood.data._workers import ALONE
 from sapwood.distributed._member import Member
-from sapwood.distributed._shares import Partitions, made_together
+from sapwood.distributed._shares import Partitions, spread
 from sapwood.distributed._team import Team, active_client, living_workers, with_retries
 from sapwood.ensemble._boosting_fit import LocalFit, Rows, Settled, read_rows
 from sapwood.ensemble._boosting_plan import Plan
@@ -59,11 +59,10 @@ class ClusterFit:
         self._estimator = copy(estimator).set_params(
             random_state=plan.settings["random_state"], verbose=0
         )
+        sides = {k: x for k, x in zip(_SUFFIXES, (training, validation), strict=True) if x}
         self._arguments: dict[str, Any] = {}
-        self._spread: dict[str, dict[str, Partitions]] = {}  # for X and for X_val
-        for suffix, rows in zip(_SUFFIXES, (training, validation), strict=True):
-            if rows is not None:
-                self._take(suffix, {"X": rows.X, **rows.per_row})
+        self._spread: dict[str, dict[str, Partitions]] = {k: {} for k in sides}  # for X and X_val
+        self._take(sides)
         self._team: Team | None = None
         self._settled: Settled | None = None
         self._status = _Status(0, False, [])
@@ -113,18 +112,22 @@ class ClusterFit:
 
     snapshot = model
 
-    def _take(self, suffix: str, given: dict[str, Any]) -> None:
-        if isinstance(given["X"], Dataset):
-            raise TypeError("X_val is a Dataset, and X is on a cluster. Pass the table itself.")
-        own = self._spread[suffix] = {}
-        for name, value in made_together(self._client, given).items():
-            if value is None or np.isscalar(value):
-                self._arguments[name + suffix] = value
-                continue
-            own[name] = Partitions(self._client, value)
-            if own[name].rows != own["X"].rows:
+    def _take(self, sides: dict[str, Rows]) -> None:
+        given = {}
+        for suffix, rows in sides.items():
+            if isinstance(rows.X, Dataset):
+                raise TypeError("X_val is a Dataset, and X is on a cluster. Pass the table itself.")
+            for name, value in {"X": rows.X, **rows.per_row}.items():
+                if value is None or np.isscalar(value):
+                    self._arguments[name + suffix] = value
+                else:
+                    given[name, suffix] = value
+        for (name, suffix), parts in spread(self._client, given).items():
+            own = self._spread[suffix]
+            own[name] = parts
+            if parts.rows != own["X"].rows:
                 raise ValueError(
-                    f"{name}{suffix} has {own[name].rows} rows, but X{suffix} has {own['X'].rows}."
+                    f"{name}{suffix} has {parts.rows} rows, but X{suffix} has {own['X'].rows}."
                 )
 
     def _surely(self, act: Callable[[Team], Any]) -> Any:

@@ -9,31 +9,31 @@ import numpy as np
 from scipy import sparse
 
 from sapwood.data._gpu import is_dask
+from sapwood.distributed._graphs import computed, partitions_of, simplified
 
 
-def partitions_of(collection: Any) -> list[Any]:
-    """As delayed values, in row order, each with all the columns."""
-    if isinstance(collection, da.Array):
-        whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
-        return list(whole_rows.to_delayed().ravel())
-    if not isinstance(parts := collection.to_delayed(), list):
-        raise TypeError(
-            f"A Dask {type(collection).__name__} has no partitions. Pass a Dask array, frame or "
-            "series, or compute it first."
-        )
-    return parts
-
-
-def rows_between(value: Any, start: int, stop: int) -> Any:
+def rows_between(value: Any, start: int, stop: int, step: int = 1) -> Any:
     value = value.tocsr() if sparse.issparse(value) else value
-    return getattr(value, "iloc", value)[start:stop]
+    return getattr(value, "iloc", value)[start:stop:step]
 
 
 def by_partition(
     estimator: Any, method: str, X: Any, more: tuple[Any, ...], named: dict[str, Any]
 ) -> Any:
     """A Dask array, or a list of them where the method gives a list."""
-    offset = named.pop("offset", None)
+    X, offset = simplified([X, named.pop("offset", None)])
+    return _by_partition(estimator, method, X, offset, more, named)
+
+
+def with_predictions(estimator: Any, X: Any, offset: Any, per_row: tuple[Any, ...]) -> list[Any]:
+    """Each of `per_row`, and then the predictions, all computed from one reading of the rows."""
+    X, offset, *others = simplified([X, offset, *per_row])
+    return computed([*others, _by_partition(estimator, "predict", X, offset, (), {})])
+
+
+def _by_partition(
+    estimator: Any, method: str, X: Any, offset: Any, more: tuple[Any, ...], named: dict[str, Any]
+) -> Any:
     is_array = isinstance(X, da.Array)
     parts = partitions_of(X)
     # A trial on no rows raises now for a missing column, and shows the result's shape and type.

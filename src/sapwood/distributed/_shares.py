@@ -6,60 +6,62 @@ the stretch that it holds most of, and Dask brings it the rest from the other wo
 
 from bisect import bisect_left
 from collections import Counter
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, islice, pairwise
 from typing import Any
 
 import numpy as np
+from dask.base import tokenize
 from distributed import Client, Future
 
 from sapwood.data._arrays import as_array
 from sapwood.data._gpu import is_dask
-from sapwood.distributed._lazy import partitions_of, rows_between
+from sapwood.distributed._graphs import partitions_of, simplified
+from sapwood.distributed._lazy import rows_between
 from sapwood.distributed._team import each_of
 
 _SLACK = 0.05  # a share may be this much off, to spare cutting a partition
+_HASHED_ROWS = 256
 
 
-def made_together(client: Client, given: dict[Any, Any]) -> dict[Any, Any]:
-    """The arguments, with the Dask collections among them on their way to the workers.
-
-    X and y are mostly cut from one table. Apart, each would read it again, and perhaps find its
-    rows in another order. Dask shares no work between arrays and frames, and warns if they mix.
-    """
+def split_arguments(given: dict[Any, Any]) -> tuple[dict[Any, Any], dict[Any, Any]]:
+    """Those that are Dask collections, to be computed together, and the others."""
     if any(isinstance(value, Future) for value in given.values()):
         raise TypeError(
             "A Dask Future has no partitions. Pass a Dask array, frame or series, or its result()."
         )
-    given = dict(given)
-    for mark in ("chunks", "divisions"):  # of arrays, and of frames and series
-        own = {k: x for k, x in given.items() if is_dask(x) and hasattr(type(x), mark)}
-        if len(own) > 1:
-            given.update(zip(own, client.persist(list(own.values())), strict=True))
-    return given
+    lazy = {key: value for key, value in given.items() if is_dask(value)}
+    plain = {key: value for key, value in given.items() if key not in lazy}
+    return dict(zip(lazy, simplified(list(lazy.values())), strict=True)), plain
+
+
+def spread(client: Client, given: dict[Any, Any]) -> dict[Any, "Partitions"]:
+    """Each argument's rows. Those of all the collections are made by one graph."""
+    lazy, plain = split_arguments(given)
+    parts = {key: partitions_of(collection) for key, collection in lazy.items()}
+    futures = iter(client.compute(list(chain(*parts.values())), optimize_graph=False))
+    held = {key: list(islice(futures, len(own))) for key, own in parts.items()}
+    return {key: Partitions(client, plain.get(key), held.get(key, [])) for key in given}
 
 
 class Partitions:
-    """An argument with something for each row. A Dask collection is held on the workers."""
+    """An argument with something for each row: a value that is here, or futures on the workers."""
 
-    def __init__(self, client: Client, value: Any) -> None:
+    def __init__(self, client: Client, value: Any, futures: list[Future]) -> None:
         if isinstance(value, list | tuple):  # an empty stretch of one would have no columns
             value = as_array(value)
-        self._client, self._value = client, None if is_dask(value) else value
-        self._futures = client.compute(partitions_of(value)) if is_dask(value) else []
-        self._edges = self._find_edges()
+        self._client, self._value, self._futures = client, value, futures
+        self._outlines = each_of(client, _outline, futures)
+        self._edges = [0, *accumulate([rows for rows, _ in self._outlines] or [_rows_in(value)])]
         self.rows = self._edges[-1]
 
     def restore(self) -> None:
         """Waits until any that were lost have been made again."""
-        if self._find_edges() != self._edges:
+        if each_of(self._client, _outline, self._futures) != self._outlines:
             raise RuntimeError(
-                "A worker was lost, and Dask made its partitions again with other numbers of "
-                "rows. The collection must give the same rows each time."
+                "A worker was lost, and Dask made its partitions again with other rows, or in "
+                "another order, so X and y may not match. The collection must give the same rows "
+                "in the same order each time: sort it, or write it to files first."
             )
-
-    def _find_edges(self) -> list[int]:
-        counts = each_of(self._client, _rows_in, self._futures) or [_rows_in(self._value)]
-        return [0, *accumulate(counts)]
 
     def stretches(self, count: int) -> list[range]:
         """About equal ones."""
@@ -111,3 +113,9 @@ class Partitions:
 
 def _rows_in(value: Any) -> int:
     return int(value.shape[0]) if np.ndim(getattr(value, "shape", 0)) else len(value)
+
+
+def _outline(partition: Any) -> tuple[int, str]:
+    """Its number of rows, and a hash of some that are spread evenly through it."""
+    rows = _rows_in(partition)
+    return rows, tokenize(rows_between(partition, 0, rows, rows // _HASHED_ROWS + 1))

@@ -9,9 +9,9 @@ from functools import partial
 from typing import Any
 
 from sapwood._settings import plain_seed
-from sapwood.data._gpu import is_dask
+from sapwood.distributed._graphs import joined
 from sapwood.distributed._member import Member
-from sapwood.distributed._shares import made_together
+from sapwood.distributed._shares import split_arguments
 from sapwood.distributed._team import Team, active_client, each_of, living_workers, with_retries
 from sapwood.ensemble._ensemble import GROWERS
 
@@ -22,18 +22,17 @@ def fit_whole(
     estimator: Any, method: str, arguments: tuple[Any, ...], named: dict[str, Any]
 ) -> Any:
     client, settings = active_client(), estimator.get_params(deep=False)
-    given: dict[Any, Any] = dict(enumerate(arguments)) | named
-    spread = {k: client.compute(x) for k, x in made_together(client, given).items() if is_dask(x)}
-    plain = {key: value for key, value in given.items() if key not in spread}
+    lazy, plain = split_arguments({**dict(enumerate(arguments)), **named})
+    table = client.compute(joined(lazy), optimize_graph=False)  # so none is lost without the rest
     twin = copy(estimator)
     if "random_state" in settings:
         twin.random_state = plain_seed(estimator.random_state)
     teams: list[Team] = []
 
     def attempt() -> Any:
-        each_of(client, id, list(spread.values()))
+        each_of(client, id, [table])
         workers = living_workers(client)[: None if estimator._family in _BY_TREE else 1]
-        teams.append(Team(client, workers, [spread] * len(workers)))
+        teams.append(Team(client, workers, [table] * len(workers)))
         return teams[0].run(partial(_fit, twin, method, plain))[0]
 
     def disband() -> None:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import is_classifier
 
-from sapwood._dask import lazy_on_dask
+from sapwood._dask import lazy_on_dask, together_on_dask
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._estimator import Fitted, loadable
 from sapwood._predicting import MeanRegressor, ShareClassifier, labels_of, probabilities_of
@@ -46,6 +46,7 @@ class _AdaBoost(OverAnyTree):
         """Predict after each round in turn."""
         raise NotImplementedError
 
+    @together_on_dask
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Give the `score` after each round in turn."""
         score = accuracy if is_classifier(self) else r_squared

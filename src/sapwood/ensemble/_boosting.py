@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from sklearn.metrics import d2_pinball_score
 from sklearn.utils import Tags
 
-from sapwood._dask import lazy_on_dask
+from sapwood._dask import lazy_on_dask, together_on_dask, with_predictions
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._estimator import Classifier, Fitted, Regressor, loadable
 from sapwood._scoring import accuracy, r_squared, read_for_score
 from sapwood._settings import Seed
-from sapwood.data._gpu import on_gpu_of, on_host
+from sapwood.data._gpu import on_gpu_of
 from sapwood.data._targets import Doubles, labels_at
 from sapwood.ensemble._boosting_base import UnrankedBoosting
 from sapwood.ensemble._boosting_parameters import (
@@ -137,6 +137,7 @@ class GradientBoostingRegressor(Regressor, UnrankedBoosting):
         fitted = self._require_fitted()
         return self._shaped(fitted, self._predict(fitted, X, False, offset, n_estimators))
 
+    @together_on_dask
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Doubles]:
         """Give what `predict` would with each number of rounds."""
         fitted = self._require_fitted()
@@ -144,7 +145,7 @@ class GradientBoostingRegressor(Regressor, UnrankedBoosting):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Give R squared on these rows; for a list of quantiles, the mean of their D squared."""
-        predicted = on_host(self.predict(X, offset=offset))
+        y, sample_weight, predicted = with_predictions(self, X, y, sample_weight, offset=offset)
         shares = json.loads(self._require_fitted().settings.get("quantile", "null"))
         if not (isinstance(shares, list) and shares[1:]):
             return r_squared(X, y, sample_weight, predicted)
@@ -324,15 +325,18 @@ class GradientBoostingClassifier(Classifier, UnrankedBoosting):
         fitted = self._require_fitted()
         return _decisions(fitted, self._predict(fitted, X, True, offset, n_estimators, stop_margin))
 
+    @together_on_dask
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[NDArray[Any]]:
         """Give what `predict` would with each number of rounds."""
         fitted = self._require_fitted()
         return (_labels(fitted, each) for each in self._stages(fitted, X, True, offset))
 
+    @together_on_dask
     def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Doubles]:
         """Give what `predict_proba` would with each number of rounds."""
         return self._stages(self._require_fitted(), X, False, offset)
 
+    @together_on_dask
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Doubles]:
         """Give what `decision_function` would with each number of rounds."""
         fitted = self._require_fitted()
@@ -340,7 +344,7 @@ class GradientBoostingClassifier(Classifier, UnrankedBoosting):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
         """Give the accuracy on these rows."""
-        return accuracy(X, y, sample_weight, self.predict(X, offset=offset))
+        return accuracy(X, *with_predictions(self, X, y, sample_weight, offset=offset))
 
     @lazy_on_dask
     def apply(self, X: Any) -> NDArray[np.int32]:

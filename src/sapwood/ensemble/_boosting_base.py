@@ -11,6 +11,7 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from sapwood import _core
+from sapwood._dask import computed_together
 from sapwood._dataset import Dataset
 from sapwood._estimator import Fitted
 from sapwood._settings import OFFSET_SETTING, plain_jobs
@@ -60,6 +61,9 @@ class GradientBoosting(ShowsTrees):
 
             with ClusterFit(self, plan, *rows) as fit:
                 return self._run(fit, plan, listeners)
+        if is_dask(X_val):
+            X_val, *vectors = computed_together(X_val, [X_val, *per_row_val.values()])
+            rows = rows[0], Rows(X_val, dict(zip(per_row_val, vectors, strict=True)))
         training, validation = read_rows(plan, *rows)
         with on_gpu_of(training.table.gpu_array):
             return self._run(LocalFit(plan, training, validation, earlier), plan, listeners)

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, check_cv
 
+from sapwood._dask import together_on_dask
 from sapwood._dataset import Dataset
 from sapwood.data._alignment import require_aligned
 from sapwood.data._columns import Mask
@@ -45,6 +46,7 @@ class CVResult:
     estimators: list[Any]
 
 
+@together_on_dask
 def cv(
     estimator: Any,
     X: Any,

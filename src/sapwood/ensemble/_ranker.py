@@ -8,13 +8,12 @@ from numpy.typing import NDArray
 from sklearn.utils import RegressorTags, Tags
 
 from sapwood import _core
-from sapwood._dask import lazy_on_dask
+from sapwood._dask import lazy_on_dask, together_on_dask, with_predictions
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._one_row import PredictsOne
 from sapwood._settings import Seed, plain_jobs
 from sapwood.data._alignment import require_aligned
 from sapwood.data._examples import Given
-from sapwood.data._gpu import on_host
 from sapwood.data._source import DenseSource
 from sapwood.data._targets import Doubles
 from sapwood.ensemble._boosting_base import GradientBoosting
@@ -165,6 +164,7 @@ class GradientBoostingRanker(PredictsOne, GradientBoosting):
         """
         return self._predict(self._require_fitted(), X, True, offset, n_estimators)[:, 0]
 
+    @together_on_dask
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Doubles]:
         """Give what `predict` would with each number of rounds."""
         return (each[:, 0] for each in self._stages(self._require_fitted(), X, True, offset))
@@ -184,8 +184,9 @@ class GradientBoostingRanker(PredictsOne, GradientBoosting):
             raise ValueError("qid is None, but a score needs the query of each row.")
         require_aligned({"X": X, "y": y, "sample_weight": sample_weight, "qid": qid})
         linear = self._require_fitted().settings["relevance_gain"] == "linear"
-        scores = on_host(self.predict(X, offset=offset))[:, None]
-        given = Given(scores, y, sample_weight, False, qid=qid)
+        y, weights, qid, scores = with_predictions(self, X, y, sample_weight, qid, offset=offset)
+        scores = scores[:, None]
+        given = Given(scores, y, weights, False, qid=qid)
         given.require_range(0, np.inf, "a relevance of at least 0")
         keep = given.weigh([])
         rows = given.examples(DenseSource(scores, keep), [], keep)

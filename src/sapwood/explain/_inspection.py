@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sapwood._dask import together_on_dask
 from sapwood._settings import Seed
 from sapwood.data._schema import marked_columns
 from sapwood.explain import _curves as curves
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 
 class Inspectable:
+    @together_on_dask
     def permutation_importance(
         self,
         X: Any,
@@ -78,6 +80,7 @@ class Inspectable:
         found = weighing.by_permutation(subject, sample, places, scoring, repeats, seed)
         return weighing.as_table(subject, found)
 
+    @together_on_dask
     def shap_importance(self, X: Any, sample_weight: Any = None) -> "DataFrame":
         """Give each column's mean absolute SHAP value, over these rows and all the outputs.
 
@@ -120,6 +123,7 @@ class Inspectable:
 
         return draw_importances(found, subject.names, most, ax)
 
+    @together_on_dask
     def plot_learning_curve(
         self,
         X: Any = None,
@@ -161,6 +165,7 @@ class Inspectable:
 
         return draw_curves(found, ax)
 
+    @together_on_dask
     def plot_reasons(
         self,
         X: Any,
@@ -198,6 +203,7 @@ class Inspectable:
 
         return draw_reasons(found, ax)
 
+    @together_on_dask
     def report(
         self,
         X: Any,

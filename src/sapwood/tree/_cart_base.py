@@ -11,7 +11,7 @@ from sklearn.utils import Bunch, Tags
 
 from sapwood import _core
 from sapwood._constraints import monotone_signs
-from sapwood._dask import whole_on_dask
+from sapwood._dask import together_on_dask, whole_on_dask
 from sapwood._estimator import Fitted
 from sapwood._settings import Value, plain_seed
 from sapwood.data._examples import Given, TrainingData
@@ -48,6 +48,7 @@ class CART(SingleTree, BinaryTree):
         """
         return super().fit(X, y, sample_weight)
 
+    @together_on_dask
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Find each value of `ccp_alpha` at which the full tree loses a subtree.
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import get_config
 
-from sapwood._dask import lazy_on_dask
+from sapwood._dask import lazy_on_dask, together_on_dask
 from sapwood._estimator import Fitted
 from sapwood._settings import plain_jobs
 from sapwood.data._examples import Given
@@ -59,6 +59,7 @@ class ReadableTree(ShowsTrees):
         fitted = self._require_fitted()
         return self._arrivals(fitted, open_table(on_host(X))).paths(tree_of(fitted))
 
+    @together_on_dask
     def rules(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> "DataFrame":
         """Give the tree as if-then rules, one for each leaf that has training rows.
 
@@ -102,6 +103,7 @@ class ReadableTree(ShowsTrees):
         arrivals = arrivals_of(fitted, source, plain_jobs(self.n_jobs))
         return rules_table(tree_of(fitted), Evidence(arrivals, targets, classes, weights))
 
+    @together_on_dask
     def candidates(self, X: Any, y: Any, node: int = 0, sample_weight: Any = None) -> "DataFrame":
         """Score each column's best split of the rows that reach a node, as the learner does.
 
