@@ -46,10 +46,10 @@ Scope Scopes::child(const Scope& parent, const Split& split, bool is_right) cons
 // Samples are drawn from the columns that the constraints leave, so that none is wasted.
 void Scopes::choose_columns(Scope& scope) const {
   const auto& [signs, groups, most_columns, per_level, per_node] = constraints_;
-  if (scope.used.empty() && per_level.is_whole() && per_node.is_whole()) return;
+  if (scope.used.empty() && groups.empty() && per_level.is_whole() && per_node.is_whole()) return;
   std::vector<ColumnId> chosen(columns_.begin(), columns_.end());
   if (scope.used.size() == most_columns) chosen = scope.used;
-  if (!scope.used.empty() && !groups.empty()) {
+  if (!groups.empty()) {
     BitSet partners;
     for (const BitSet& group : groups) {
       if (!std::ranges::all_of(scope.used, [&](ColumnId id) { return group.contains(id); }))

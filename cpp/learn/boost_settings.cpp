@@ -56,6 +56,7 @@ LossSettings read_loss(ParameterReader& in, Goal goal, const BoostExtras& extras
   std::vector<std::pair<std::string_view, Loss>> losses{{"squared_error", kSquaredError},
                                                         {"absolute_error", kAbsoluteError},
                                                         {"huber", kHuber},
+                                                        {"huber_gradient", kHuber},
                                                         {"quantile", kQuantile},
                                                         {"poisson", kTweedie},
                                                         {"gamma", kTweedie},

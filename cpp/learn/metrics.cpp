@@ -74,9 +74,10 @@ double mean_absolute_error(Context& context, const ScoredTarget& scored) {
                        [&](size_t row) { return magnitude(residual(scored, row)); });
 }
 
-double mean_absolute_percentage_error(Context& context, const ScoredTarget& scored) {
+// A target that is nearer 0 than `least` counts as that large.
+double percentage_error(Context& context, const ScoredTarget& scored, double least) {
   return weighted_mean(context, scored.targets, [&](size_t row) {
-    return magnitude(residual(scored, row)) / larger(magnitude(scored.y[row]), 0x1p-52);
+    return magnitude(residual(scored, row)) / larger(magnitude(scored.y[row]), least);
   });
 }
 
@@ -216,7 +217,10 @@ std::vector<Metric> metrics_for(const LossSettings& loss) {
   add("root_mean_squared_error", false, root_mean_squared_error);
   add("mean_squared_error", false, mean_squared_error);
   add("mean_absolute_error", false, mean_absolute_error, "absolute_error");
-  add("mean_absolute_percentage_error", false, mean_absolute_percentage_error);
+  add("mean_absolute_percentage_error", false,
+      [](Context& c, const ScoredTarget& s) { return percentage_error(c, s, 0x1p-52); });
+  add("mean_floored_percentage_error", false,
+      [](Context& c, const ScoredTarget& s) { return percentage_error(c, s, 1); });
   add("r2", true, r2);
   add(
       "mean_poisson_deviance", false,
@@ -230,7 +234,7 @@ std::vector<Metric> metrics_for(const LossSettings& loss) {
         [](Context& c, const ScoredTarget& s) { return deviance(c, s, s.parameter); }, loss.name);
   }
   if (loss.name == "quantile") add("mean_pinball_loss", false, mean_pinball_loss, loss.name);
-  if (loss.name == "huber") add("huber_loss", false, huber_loss, loss.name);
+  if (loss.loss == Loss::kHuber) add("huber_loss", false, huber_loss, loss.name);
   return all;
 }
 

@@ -87,7 +87,7 @@ double best_constant(const Objective& objective, const Residuals& residuals, siz
       return residuals.mean();
     case Loss::kAbsoluteError:
     case Loss::kHuber:
-      return residuals.quantile_of(0.5, residuals);
+      return objective.refits_leaves() ? residuals.quantile_of(0.5, residuals) : residuals.mean();
     case Loss::kQuantile:
       return residuals.quantile_of(objective.parameters[output], residuals);
     case Loss::kTweedie:
@@ -202,7 +202,8 @@ Objective make_objective(Context& context, const Targets& targets, LossSettings 
   if (!objective.goal.ranks && (link == Link::kIdentity || link == Link::kSorted))
     find_scales(context, targets, objective);
 
-  objective.constant_hessian = loss == Loss::kSquaredError || objective.refits_leaves();
+  objective.constant_hessian =
+      loss == Loss::kSquaredError || loss == Loss::kHuber || objective.refits_leaves();
   if (loss == Loss::kTweedie) {
     objective.largest_step = kLargestLogMeanStep;
     objective.loss_scale = tweedie_scale(context, targets, objective);

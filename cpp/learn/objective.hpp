@@ -41,7 +41,7 @@ struct Objective : LossSettings {
 
   // Whether a leaf's value comes from the order of its residuals, and not from a Newton step.
   bool refits_leaves() const {
-    return loss == Loss::kAbsoluteError || loss == Loss::kHuber || loss == Loss::kQuantile;
+    return loss == Loss::kAbsoluteError || name == "huber" || loss == Loss::kQuantile;
   }
 };
 

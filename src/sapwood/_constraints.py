@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from sapwood.data._schema import marked_columns
+from sapwood.data._schema import Schema, marked_columns
 from sapwood.data._tables import Table
 
 # The most columns that one path may have, for each word that interaction_cst may be.
 MOST_INTERACTING = {"no_interactions": 1, "pairwise": 2}
+
+# What becomes of the columns that no group of interaction_cst lists.
+_UNLISTED = ("together", "alone", "unused")
 
 
 def monotone_signs(given: Any, table: Table) -> list[int]:
@@ -27,12 +30,28 @@ def monotone_signs(given: Any, table: Table) -> list[int]:
 
 
 def interaction_groups(given: Any, table: Table) -> list[list[int]]:
-    """As in scikit-learn, the columns that no group lists make one more."""
-    if isinstance(given, str) or not np.iterable(given):
+    """The core never splits on a column that is in none of these.
+
+    By default the columns that no group lists make one more, as in scikit-learn.
+    """
+    listed, unlisted = given, "together"
+    if isinstance(given, Mapping) and given.keys() == {"groups", "unlisted"}:
+        listed, unlisted = given["groups"], given["unlisted"]
+    if isinstance(listed, str | Mapping) or not np.iterable(listed) or unlisted not in _UNLISTED:
         raise ValueError(
-            f"interaction_cst is {given!r}, but it must be 'pairwise', 'no_interactions', or a "
-            "list of groups of columns."
+            f"interaction_cst is {given!r}, but it must be 'pairwise', 'no_interactions', a list "
+            f"of groups of columns, or a dict of 'groups' and 'unlisted', one of {_UNLISTED}."
         )
-    groups = [marked_columns(table, "interaction_cst", group) for group in given]
-    rest = set(range(table.width)).difference(*groups)
-    return [sorted(group) for group in [*groups, rest] if group]
+    groups = [marked_columns(table, "interaction_cst", group) for group in listed]
+    rest = sorted(set(range(table.width)).difference(*groups))
+    more = {"together": [rest], "alone": [[column] for column in rest], "unused": []}[unlisted]
+    if not (found := [group for group in [*map(sorted, groups), *more] if group]):
+        raise ValueError(f"interaction_cst is {given!r}, which leaves no column to split on.")
+    return found
+
+
+def interaction_argument(groups: list[list[int]], schema: Schema) -> Any:
+    """The value of interaction_cst that gives these groups."""
+    marked = list(map(schema.marking, groups))
+    lists_all = len(set().union(*groups)) == len(schema.features)
+    return marked if lists_all else {"groups": marked, "unlisted": "unused"}

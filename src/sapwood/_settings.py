@@ -7,7 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 OFFSET_SETTING = "offset"  # recorded in a model that was fitted with one
+FOREST_SETTING = "averaged_rounds"  # in a forest from LightGBM: the number that divides each tree
 LOG_LINK_LOSSES = ("poisson", "gamma", "tweedie")  # whose raw score is the mean's logarithm
+HUBER_LOSSES = ("huber", "huber_gradient")
 
 Value: TypeAlias = bool | int | float | str | None
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None

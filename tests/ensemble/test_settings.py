@@ -13,7 +13,7 @@ from support import ESTIMATORS, base, both_estimators, cases, saved_bytes, score
 
 BAD_VALUES = {
     "loss": ["hinge", None],
-    "class_weight": ["equal", [1, 2], {0: -1}, {0: np.nan}, {"0": 2}],
+    "class_weight": ["equal", [1], {0: -1}, {0: np.nan}, {"0": 2}],
     "n_estimators": [0, 2.5, "10", None, True, 10**30, [1]],
     "learning_rate": [0, -1, np.nan, np.inf, "fast", 10**400],
     "max_depth": [0, -1, 1.5, "deep"],
@@ -44,7 +44,7 @@ BAD_VALUES = {
     "skip_drop": [-1],
     "max_drop": [0],
     "monotonic_cst": [[1], [2, 0, 0, 0], {9: 1}, 1],
-    "interaction_cst": ["all", [0, 1], [[0, 9]], 3],
+    "interaction_cst": ["all", [0, 1], [[0, 9]], 3, {"groups": [[0]], "unlisted": "free"}],
     "warm_start": ["yes"],
     "max_time": [0, "1h", np.nan, True],
     "quantile": [0, 1, [0.9, 0.1], [0.5, 0.5], [], "median", None],

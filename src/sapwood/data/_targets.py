@@ -248,9 +248,12 @@ def weigh_classes(
         totals = _class_totals(labels, weights, workers).tolist()
         share = sum(totals) / max(len(totals) - totals.count(0), 1)
         return {name: share / total for name, total in zip(names, totals, strict=True) if total}
+    if isinstance(class_weight, list | tuple) and len(class_weight) == len(names):
+        class_weight = dict(zip(names, class_weight, strict=True))
     if not isinstance(class_weight, Mapping):
         raise ValueError(
-            f"class_weight is {class_weight!r}, but it must be 'balanced', a dict or None."
+            f"class_weight is {class_weight!r}, but it must be 'balanced', a dict, None, or a list "
+            f"with a weight for each of the {len(names)} classes."
         )
     # A fold of cross-validation may lack a class, so only a likely misspelling is refused.
     if (unknown := set(class_weight) - set(names)) and not set(names) <= set(class_weight):

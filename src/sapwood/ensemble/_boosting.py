@@ -42,8 +42,8 @@ class GradientBoostingRegressor(Regressor, UnrankedBoosting):
     Parameters
     ----------
     loss : str or callable, default="squared_error"
-        Or "absolute_error", "huber", "quantile", "poisson", "gamma" or "tweedie". Under the last
-        three the raw score is the logarithm of the prediction. A function
+        Or "absolute_error", "huber", "huber_gradient", "quantile", "poisson", "gamma" or
+        "tweedie". Under the last three the raw score is the logarithm of the prediction. A function
         ``loss(y_true, raw_score)`` gives each row's gradient and Hessian.
     quantile : float or list of float, default=0.5
         For the quantile loss. A rising list gives a prediction for each, and they never cross.
@@ -55,8 +55,8 @@ class GradientBoostingRegressor(Regressor, UnrankedBoosting):
     metrics : str, Metric or list of them, optional
         What to log after each round, on both the training and the validation rows: "loss",
         "root_mean_squared_error", "mean_squared_error", "mean_absolute_error", "r2",
-        "mean_absolute_percentage_error", "mean_poisson_deviance" or "mean_gamma_deviance". By
-        default the loss is logged on the validation rows alone.
+        "mean_absolute_percentage_error", "mean_floored_percentage_error", "mean_poisson_deviance"
+        or "mean_gamma_deviance". By default the loss is logged on the validation rows alone.
     {shared parameters}
 
     Examples
@@ -193,9 +193,9 @@ class GradientBoostingClassifier(Classifier, UnrankedBoosting):
         What to log after each round, on both the training and the validation rows: "loss",
         "log_loss", "accuracy", and for two classes "roc_auc" or "average_precision". By default
         the log loss is logged on the validation rows alone.
-    class_weight : dict or "balanced", optional
-        Multiplies the weight of each class's rows, in training and in validation. "balanced"
-        gives every class the same total weight.
+    class_weight : dict, list or "balanced", optional
+        Multiplies the weight of each class's rows, in training and in validation. A list is in
+        the order of `classes_`. "balanced" gives every class the same total weight.
     {shared parameters}
 
     Examples
@@ -211,7 +211,7 @@ class GradientBoostingClassifier(Classifier, UnrankedBoosting):
         self,
         *,
         loss: Literal["log_loss"] | Loss = "log_loss",
-        class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
+        class_weight: Mapping[Any, float] | Sequence[float] | Literal["balanced"] | None = None,
         booster: Booster = "tree",
         n_estimators: int | Auto = "auto",
         learning_rate: float | Auto = "auto",

@@ -11,10 +11,11 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from sapwood import _core
+from sapwood._constraints import interaction_argument
 from sapwood._dask import computed_together
 from sapwood._dataset import Dataset
 from sapwood._estimator import Fitted
-from sapwood._settings import OFFSET_SETTING, plain_jobs
+from sapwood._settings import FOREST_SETTING, OFFSET_SETTING, plain_jobs
 from sapwood.data._gpu import is_dask, on_gpu_of, on_host
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import Doubles, read_offsets
@@ -27,8 +28,10 @@ from sapwood.explain._tree import Tree
 
 _ROUNDS_PER_LOOK = 10  # at a row's margin
 
-SPARSE_SETTING = "absent_is_missing"  # recorded in a model from XGBoost that tells 0 from missing
-_NOT_ARGUMENTS = (OFFSET_SETTING, SPARSE_SETTING, _core.ROUNDS_SETTING)
+# Recorded in a model from XGBoost that tells 0 from missing, if the caller has not said which an
+# absent entry is. Earlier releases recorded True, and those models go on taking it as 0.
+SPARSE_SETTING, REFUSES_SPARSE = "absent_is_missing", "unknown"
+_NOT_ARGUMENTS = (OFFSET_SETTING, SPARSE_SETTING, FOREST_SETTING, _core.ROUNDS_SETTING)
 
 
 class GradientBoosting(ShowsTrees):
@@ -154,11 +157,7 @@ class GradientBoosting(ShowsTrees):
     def _predict(
         self, fitted: Fitted, X: Any, raw: bool, offset: Any, n_estimators: Any, margin: Any = None
     ) -> Doubles:
-        if SPARSE_SETTING in fitted.settings and sparse.issparse(X):
-            warn(
-                "X is sparse. XGBoost, which made this model, takes an absent entry to be missing, "
-                "but here it is 0. For XGBoost's answers, use from_xgboost(model, missing=0)."
-            )
+        _check_absent_entries(fitted, sparse.issparse(X))
         if offset is None and n_estimators is None and margin is None:
             _require_offset(fitted, offset)
             return self._scores(fitted, X, raw=raw)
@@ -177,25 +176,25 @@ class GradientBoosting(ShowsTrees):
             )
         table = open_table(on_host(X))
         end = fitted.model.trees() if n_estimators is None else int(n_estimators)
-        return self._stretch(
-            fitted,
-            self._batches(fitted, table),
-            _starting_scores(fitted, table, offset),
-            raw,
-            (0, end),
-            margin,
-        )
+        start = _starting_scores(fitted, table, offset)
+        if (share := _share_of_forest(fitted, end)) < 1:
+            batches = self._batches(fitted, table)
+            start = self._stretch(fitted, batches, start * share, True, (0, end), margin) / share
+            end = 0
+        return self._stretch(fitted, self._batches(fitted, table), start, raw, (0, end), margin)
 
     def _stages(self, fitted: Fitted, X: Any, raw: bool, offset: Any) -> Iterator[Doubles]:
         _require_trees(fitted, "staged prediction")
         table = open_table(on_host(X))
-        scores = _starting_scores(fitted, table, offset)
+        scores = start = _starting_scores(fitted, table, offset)
         kept = None if table.parts else list(self._batches(fitted, table))
         for done in range(_core.rounds_of(fitted.model)):
             scores = self._stretch(
                 fitted, kept or self._batches(fitted, table), scores, True, (done, done + 1)
             )
-            yield self._stretch(fitted, kept or self._batches(fitted, table), scores, raw, (0, 0))
+            share = _share_of_forest(fitted, done + 1)
+            stage = scores if share == 1 else start + (scores - start) / share
+            yield self._stretch(fitted, kept or self._batches(fitted, table), stage, raw, (0, 0))
 
     def _stretch(
         self,
@@ -222,7 +221,12 @@ class GradientBoosting(ShowsTrees):
             )
         return out
 
+    def _batches(self, fitted: Fitted, table: Table) -> Iterator[_core.Batch]:
+        _check_absent_entries(fitted, table.is_sparse)
+        return super()._batches(fitted, table)
+
     def _leaves(self, fitted: Fitted, X: Any) -> NDArray[np.int32]:
+        _check_absent_entries(fitted, sparse.issparse(X))
         return super()._leaves(_require_trees(fitted, "apply"), X)
 
     def _leaves_by_round(self, X: Any) -> NDArray[np.int32]:
@@ -242,7 +246,7 @@ class GradientBoosting(ShowsTrees):
         for name in arguments.keys() & {"quantile", "monotonic_cst", "interaction_cst"}:
             arguments[name] = json.loads(arguments[name])
         if isinstance(groups := arguments.get("interaction_cst"), list):
-            arguments["interaction_cst"] = list(map(fitted.schema.marking, groups))
+            arguments["interaction_cst"] = interaction_argument(groups, fitted.schema)
         return {k: v for k, v in arguments.items() if k not in _NOT_ARGUMENTS}
 
 
@@ -303,6 +307,25 @@ class UnrankedBoosting(GradientBoosting):
 
 def _is_linear(fitted: Fitted) -> bool:
     return fitted.settings.get("booster") == "linear"
+
+
+def _check_absent_entries(fitted: Fitted, is_sparse: bool) -> None:
+    if not is_sparse or SPARSE_SETTING not in fitted.settings:
+        return
+    message = (
+        "X is sparse. XGBoost, which made this model, takes an absent entry to be missing, and "
+        "Sapwood takes it to be 0. For XGBoost's answers, use from_xgboost(model, missing=0). To "
+        "keep it 0, give missing=np.nan."
+    )
+    if fitted.settings[SPARSE_SETTING] == REFUSES_SPARSE:
+        raise ValueError(message)
+    warn(message)
+
+
+def _share_of_forest(fitted: Fitted, rounds: int) -> float:
+    """What the sum of the first rounds is divided by, so that a forest's trees give their mean."""
+    averaged = int(fitted.settings.get(FOREST_SETTING, 0))
+    return rounds / averaged if 0 < rounds < averaged else 1
 
 
 def _require_trees(fitted: Fitted, what: str) -> Fitted:

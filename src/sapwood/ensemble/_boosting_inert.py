@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from sapwood import _core
+from sapwood._settings import HUBER_LOSSES
 from sapwood.data._warnings import warn
 
 _OF_TREES = """max_depth max_leaf_nodes grow_policy split_method proposal criterion min_samples_leaf
@@ -39,7 +40,7 @@ def warn_of_inert_settings(estimator: Any, settings: dict[str, Any], has_validat
         ("top_fraction", *unless("sampling", "goss")),
         ("drop_rate skip_drop max_drop", *unless("booster", "dart")),
         ("quantile", *unless("loss", "quantile")),
-        ("huber_delta", *unless("loss", "huber")),
+        ("huber_delta", settings["loss"] not in HUBER_LOSSES, "loss is not 'huber'"),
         ("tweedie_power", *unless("loss", "tweedie")),
         ("max_rank", *unless("loss", "lambdarank")),
     ]

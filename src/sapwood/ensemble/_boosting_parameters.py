@@ -13,7 +13,9 @@ Limit: TypeAlias = int | Auto | None
 Policy: TypeAlias = Literal["auto", "depthwise", "leafwise", "symmetric"]
 Method: TypeAlias = Literal["hist", "approx", "exact"]
 Monotone: TypeAlias = Sequence[int] | Mapping[Any, int] | None
-Interactions: TypeAlias = Sequence[Any] | Literal["pairwise", "no_interactions"] | None
+Interactions: TypeAlias = (
+    Sequence[Any] | Mapping[str, Any] | Literal["pairwise", "no_interactions"] | None
+)
 Metrics: TypeAlias = str | Metric | Sequence[str | Metric] | None
 
 BOOSTING_PARAMETERS = """\
@@ -92,9 +94,10 @@ BOOSTING_PARAMETERS = """\
     monotonic_cst : list or dict, optional
         1 where the raw score must not fall as a column rises, -1 where it must not rise, and
         otherwise 0: for each column, or in a dict by name.
-    interaction_cst : list of groups, "pairwise" or "no_interactions", optional
+    interaction_cst : list of groups, dict, "pairwise" or "no_interactions", optional
         The columns on any path of a tree must all be in one group. Those that no group lists make
-        one more.
+        one more. With ``{"groups": [...], "unlisted": "alone"}`` each is a group of its own, and
+        with "unused" no tree splits on them.
     early_stopping : bool, default=False
         Stop once the first metric no longer improves on the validation rows, and keep the best
         round.

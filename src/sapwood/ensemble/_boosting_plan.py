@@ -18,6 +18,7 @@ from sapwood._device import chosen_device
 from sapwood._estimator import Fitted
 from sapwood._intervals import Errors
 from sapwood._settings import (
+    FOREST_SETTING,
     LOG_LINK_LOSSES,
     OFFSET_SETTING,
     Value,
@@ -234,6 +235,8 @@ class Plan:
             recorded[OFFSET_SETTING] = True
         if earlier:
             _require_continuity(earlier.settings, recorded)
+            if FOREST_SETTING in earlier.settings:
+                recorded[FOREST_SETTING] = earlier.settings[FOREST_SETTING]
             if earlier.model.counted_rows() not in (0, workers.total(len(data.training.targets))):
                 warn(
                     "warm_start has other rows than those that the model's category statistics "

@@ -14,7 +14,7 @@ from sklearn import metrics
 
 from sapwood import _core
 from sapwood._predicting import by_target
-from sapwood._settings import plain_jobs
+from sapwood._settings import HUBER_LOSSES, plain_jobs
 from sapwood.data._examples import Examples
 from sapwood.data._source import DenseSource
 from sapwood.data._targets import Doubles
@@ -47,7 +47,7 @@ def own_loss(subject: Subject) -> Measure:
         return _of_numbers("mean absolute error", metrics.mean_absolute_error)
     if loss == "quantile":
         return Measure("mean pinball loss", partial(_pinball, subject.quantiles))
-    if loss == "huber":
+    if loss in HUBER_LOSSES:
         return _of_numbers("Huber loss", partial(_huber, subject.settings["huber_delta"]))
     if loss in (*_POWERS, "tweedie"):
         power = _POWERS.get(loss) or subject.settings["tweedie_power"]
