@@ -101,7 +101,7 @@ rank_xendcg xendcg xe_ndcg xe_ndcg_mart xendcg_mart;
 LOSSES = {
     "regression": "squared_error",
     "regression_l1": "absolute_error",
-    "huber": "huber",
+    "huber": "huber_gradient",
     "quantile": "quantile",
     "poisson": "poisson",
     "gamma": "gamma",
@@ -117,7 +117,7 @@ METRICS = alias_table("""
 mean_squared_error l2 mse regression regression_l2;
 root_mean_squared_error rmse l2_root;
 mean_absolute_error l1 mae regression_l1;
-mean_absolute_percentage_error mape;
+mean_floored_percentage_error mape mean_absolute_percentage_error;
 mean_poisson_deviance poisson;
 mean_gamma_deviance gamma gamma_deviance;
 mean_tweedie_deviance tweedie;
@@ -128,7 +128,7 @@ log_loss binary_logloss binary multi_logloss multiclass softmax cross_entropy xe
 accuracy binary_error multi_error;
 roc_auc auc;
 average_precision;
-ndcg lambdarank rank_xendcg xendcg;
+ndcg lambdarank rank_xendcg xendcg xe_ndcg xe_ndcg_mart xendcg_mart;
 map mean_average_precision;
 """)
 NO_METRIC = ("none", "null", "na", "custom")

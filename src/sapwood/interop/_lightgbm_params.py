@@ -9,6 +9,7 @@ from sapwood.interop._lightgbm_names import ALIASES, INERT, LOSSES, METRICS, NO_
 from sapwood.interop._params import NO_SUCH_LOSS, PLAIN, Arguments, Params, rescale
 
 _SEEDS = ("seed", "bagging_seed", "feature_fraction_seed", "drop_seed")
+_OF_RANKING = ("lambdarank_truncation_level", "lambdarank_norm", "label_gain")
 _OF_FILES = """config data valid input_model output_model output_result label_column weight_column
 group_column ignore_column parser_config_file convert_model convert_model_language"""
 
@@ -49,9 +50,10 @@ def params_from_lightgbm(params: Mapping[str, Any]) -> dict[str, Any]:
 
 def translate(params: Params) -> Arguments:
     arguments = PLAIN | _trees(params) | _booster(params) | _columns(params) | _means(params)
-    _set_objective(params, arguments)
-    arguments |= _class_weights(params, arguments.get("loss"))
-    arguments |= _monitoring(params, arguments.get("loss"))
+    objective = _objective(params)
+    _set_loss(params, arguments, objective)
+    arguments |= _monitoring(params, objective)
+    _weigh_classes(params, arguments, objective)
     _refuse_the_rest(params)
     params.finish()
     return arguments
@@ -70,6 +72,7 @@ def _trees(params: Params) -> Arguments:
         "min_split_gain": params.take("min_gain_to_split", 0.0),
         "l1_regularization": params.take("lambda_l1", 0.0),
         "l2_regularization": params.take("lambda_l2", 0.0),
+        "max_delta_step": max(params.take("max_delta_step", 0.0), 0.0),
         "leaf_smoothing": params.take("path_smooth", 0.0),
         "max_bins": params.take("max_bin", 255),
         "min_samples_bin": params.take("min_data_in_bin", 3),
@@ -124,7 +127,7 @@ def _columns(params: Params) -> Arguments:
     if any(signs := params.take("monotone_constraints", (), read.wholes)):
         arguments["monotonic_cst"] = signs
     if groups := params.take("interaction_constraints", (), read.groups):
-        arguments["interaction_cst"] = groups
+        arguments["interaction_cst"] = {"groups": groups, "unlisted": "unused"}
     marked = params.take("categorical_feature", "auto", read.as_given)
     if not isinstance(marked, str):
         columns = read.items(marked)
@@ -146,17 +149,24 @@ def _means(params: Params) -> Arguments:
     }
 
 
-def _set_objective(params: Params, arguments: Arguments) -> None:
-    params.ignore("num_class alpha sigmoid poisson_max_delta_step tweedie_variance_power")
-    params.ignore("lambdarank_truncation_level lambdarank_norm label_gain")
+def _objective(params: Params) -> str:
+    """An estimator's parameters may name none. Only a ranker's would set how pairs are weighed."""
     if callable(params.take("objective", None, read.as_given)):
         params.refuse("objective", "pass the function to the estimator, as loss")
-    if not (name := params.take("objective", "")):
+    name = params.take("objective", "lambdarank" if any(x in params for x in _OF_RANKING) else "")
+    return OBJECTIVES.get(name, name)
+
+
+def _set_loss(params: Params, arguments: Arguments, name: str) -> None:
+    params.ignore("num_class alpha sigmoid poisson_max_delta_step tweedie_variance_power")
+    params.ignore(" ".join(_OF_RANKING))
+    if not name:
+        params.require("add objective, on which its meaning depends", sigmoid=1.0)
         return
-    name = OBJECTIVES.get(name, name)
     if name not in LOSSES:
         params.refuse("objective", f"Sapwood has {', '.join(LOSSES)}")
     arguments["loss"] = LOSSES.get(name, NO_SUCH_LOSS)
+    read.require_newton_steps(params, arguments)
     if name in ("huber", "quantile"):
         arguments["huber_delta" if name == "huber" else name] = params.take("alpha", 0.9)
     elif name == "tweedie":
@@ -185,31 +195,40 @@ def _ranking(params: Params) -> Arguments:
     }
 
 
-def _class_weights(params: Params, loss: str | None) -> Arguments:
-    found = {"scale_pos_weight": read.positive_weight(params, loss)}
-    if params.take("is_unbalance", False):
-        if loss not in (None, "log_loss") or params.take("num_class", 1) > 1:
-            params.refuse("is_unbalance", "it needs a binary objective")
-        else:
-            found["is_unbalance"] = {"class_weight": "balanced"}
-    if (weights := params.take("class_weight", None, read.as_given)) is not None:
-        found["class_weight"] = {"class_weight": weights}
-    names = [name for name, arguments in found.items() if arguments]
-    if names[1:]:
-        params.refuse(names[1], f"{names[0]} weighs the classes too")
-    return found[names[0]] if names else {}
+def _weigh_classes(params: Params, arguments: Arguments, objective: str) -> None:
+    is_binary = objective in ("", "binary") and params.take("num_class", 1) == 1
+    balances = params.take("is_unbalance", False)
+    if balances and not is_binary:
+        params.refuse("is_unbalance", "it needs a binary objective")
+    read.weigh_second_class(params, arguments, is_binary)
+    others = {
+        "is_unbalance": "balanced" if balances and is_binary else None,
+        "class_weight": params.take("class_weight", None, read.as_given),
+    }
+    for key, weights in others.items():
+        if weights is None:
+            continue
+        if "class_weight" in arguments:
+            params.refuse(key, "another key weighs the classes too")
+        arguments["class_weight"] = weights
+        read.note_weighted_metric(params, key, arguments)
 
 
-def _monitoring(params: Params, loss: str | None) -> Arguments:
+def _monitoring(params: Params, objective: str) -> Arguments:
     stopping = read.early_stopping(params.take("early_stopping_round", 0))
-    places = params.take("eval_at", [1, 2, 3, 4, 5], read.wholes)
-    usual = ["ndcg"] if loss == "lambdarank" and "eval_at" in params else []
+    if stopping and params.take("boosting", "gbdt") == "dart":
+        params.note("early_stopping_round", "as in LightGBM, it has no effect under DART")
+        stopping = {}
+    places = sorted(params.take("eval_at", [1, 2, 3, 4, 5], read.wholes))
+    usual = ["ndcg"] if objective == "lambdarank" and (stopping or "eval_at" in params) else []
     found: dict[str, str | None] = {}
     for name in params.take("metric", usual, read.words):
         if (ours := METRICS.get(name)) in ("ndcg", "map"):
             found |= {f"{name}@{k}": f"{ours}@{k}" for k in places}
         elif name not in NO_METRIC:
             found[name] = ours
+    if stopping and "metric" in params and not found:
+        params.refuse("metric", "early stopping needs one. Give your own function in metrics")
     if not params.take("first_metric_only", False) and stopping and len(found) > 1:
         params.note("early_stopping_round", f"Sapwood goes by {next(iter(found))} alone")
     return stopping | read.known_metrics(params, "metric", found, bool(stopping))
@@ -222,7 +241,6 @@ def _refuse_the_rest(params: Params) -> None:
         extra_trees=False,
         linear_tree=False,
         reg_sqrt=False,
-        max_delta_step=0.0,
         pos_bagging_fraction=1.0,
         neg_bagging_fraction=1.0,
         bagging_by_query=False,

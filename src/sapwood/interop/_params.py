@@ -146,6 +146,7 @@ def rescale(
         "l2_regularization": 1 / hessian,
         "min_child_weight": 1 / hessian,
         "min_split_gain": hessian / gradient**2,
+        "max_delta_step": hessian / gradient,
     }
     for name in factors.keys() & arguments.keys():
         arguments[name] *= factors[name]
@@ -155,13 +156,30 @@ def early_stopping(rounds: int) -> Arguments:
     return {"early_stopping": True, "n_iter_no_change": rounds} if rounds > 0 else {}
 
 
-def positive_weight(params: Params, loss: str | None) -> Arguments:
+def weigh_second_class(params: Params, arguments: Arguments, is_binary: bool) -> None:
+    """No weight is below 1, since a fit would scale such weights up against the penalties."""
     if (weight := params.take("scale_pos_weight", 1.0)) == 1:
-        return {}
-    if loss not in (None, "log_loss") or params.take("num_class", 1) > 1:
-        params.refuse("scale_pos_weight", "it needs a binary objective")
-        return {}
-    return {"class_weight": {1: weight}}
+        return
+    if not (is_binary and 0 < weight < math.inf):
+        params.refuse("scale_pos_weight", "it must be above 0, and needs a binary objective")
+        return
+    least = min(weight, 1.0)
+    arguments["class_weight"] = [1 / least, weight / least]
+    rescale(arguments, least, least)
+    note_weighted_metric(params, "scale_pos_weight", arguments)
+
+
+def note_weighted_metric(params: Params, key: str, arguments: Arguments) -> None:
+    """For a key that weighs classes, which makes no difference to the area under the ROC curve."""
+    if arguments.get("early_stopping") and arguments.get("metrics", [])[:1] != ["roc_auc"]:
+        params.note(key, "Sapwood also weighs the classes in the metric that stops the fit")
+
+
+def require_newton_steps(params: Params, arguments: Arguments) -> None:
+    """The peers do not limit a leaf that takes a quantile of its residuals, and Sapwood does."""
+    if arguments["loss"] in ("absolute_error", "quantile") and arguments.get("max_delta_step"):
+        params.refuse("max_delta_step", "under this objective it limits no leaf's value")
+        arguments["max_delta_step"] = 0.0
 
 
 def known_metrics(

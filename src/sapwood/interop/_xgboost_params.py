@@ -57,6 +57,7 @@ roc_auc auc;
 average_precision aucpr;
 """)
 
+_RANKED_PLACES = 32  # unless told otherwise, in XGBoost's ranking losses and its metrics
 _ONE_BYTE_BINS = 255  # XGBoost's 256, and a bin for missing values, would take two bytes a cell
 
 
@@ -103,7 +104,8 @@ def translate(params: Params) -> Arguments:
     arguments |= {"n_estimators": params.take("n_estimators", 100)} | _means(params)
     arguments |= _constraints(params) | _monitoring(params)
     _set_objective(params, arguments)
-    arguments |= read.positive_weight(params, arguments.get("loss"))
+    is_binary = arguments.get("loss", "log_loss") == "log_loss" and params.take("num_class", 0) < 2
+    read.weigh_second_class(params, arguments, is_binary)
     _refuse_the_rest(params)
     params.finish()
     return arguments
@@ -126,10 +128,16 @@ def _trees(params: Params) -> Arguments:
         "min_split_gain": params.take("gamma", 0.0),
         "l1_regularization": params.take("alpha", 0.0),
         "l2_regularization": params.take("lambda", 1.0),
+        "max_delta_step": _largest_step(params),
     }
     if method != "exact":
         arguments["max_bins"] = _ONE_BYTE_BINS if bins == 256 else bins
     return arguments
+
+
+def _largest_step(params: Params) -> float:
+    is_poisson = params.take("objective", "", read.as_given) == "count:poisson"
+    return params.take("max_delta_step", 0.7 if is_poisson else 0.0)
 
 
 def _linear(params: Params) -> Arguments:
@@ -178,10 +186,11 @@ def _constraints(params: Params) -> Arguments:
     signs: Any = params.take("monotone_constraints", {}, read.as_given)
     if not isinstance(signs, Mapping):  # a list may stop short of the last column
         signs = dict(enumerate(params.take("monotone_constraints", (), read.wholes)))
+    groups = params.take("interaction_constraints", (), read.groups)
     types = params.take("feature_types", list[str](), read.words)
     arguments = {
         "monotonic_cst": {column: sign for column, sign in signs.items() if sign},
-        "interaction_cst": params.take("interaction_constraints", (), read.groups),
+        "interaction_cst": groups and {"groups": groups, "unlisted": "alone"},
         "categorical_features": [i for i, kind in enumerate(types) if kind == "c"],
     }
     return {name: value for name, value in arguments.items() if value}
@@ -189,32 +198,35 @@ def _constraints(params: Params) -> Arguments:
 
 def _monitoring(params: Params) -> Arguments:
     stopping = read.early_stopping(params.take("early_stopping_rounds", 0))
-    names = params.take("eval_metric", list[str](), read.words)
+    ranks = params.take("objective", "", read.as_given) in ("rank:ndcg", "rank:pairwise")
+    places = params.take("lambdarank_num_pair_per_sample", _RANKED_PLACES)
+    names = params.take("eval_metric", [f"ndcg@{places}"] if ranks and stopping else [], read.words)
+    if "aucpr" in names:
+        params.note("eval_metric", "Sapwood's average_precision does not interpolate as aucpr does")
     # XGBoost stops by the last, and Sapwood by the first.
-    found = {name: _metric(name) for name in names[-1:] + names[:-1]}
+    found = {name: _metric(params, name) for name in names[-1:] + names[:-1]}
     return stopping | read.known_metrics(params, "eval_metric", found, bool(stopping))
 
 
-def _metric(name: str) -> str | None:
+def _metric(params: Params, name: str) -> str | None:
     kind, at, places = name.partition("@")
     if kind in ("ndcg", "map") and (places.isdigit() or not at):
-        return name
-    return "mean_tweedie_deviance" if kind == "tweedie-nloglik" else _METRICS.get(name)
+        return f"{kind}@{places or _RANKED_PLACES}"
+    if name == f"tweedie-nloglik@{params.take('tweedie_variance_power', 1.5):g}":
+        return "mean_tweedie_deviance"  # which has the power of the loss
+    return _METRICS.get(name)
 
 
 def _set_objective(params: Params, arguments: Arguments) -> None:
     params.ignore("num_class huber_slope quantile_alpha tweedie_variance_power ndcg_exp_gain")
-    params.ignore("lambdarank_num_pair_per_sample")
     if callable(params.take("objective", None, read.as_given)):
         params.refuse("objective", "pass the function to the estimator, as loss")
-    name = params.take("objective", "")
-    if name != "count:poisson":
-        params.require("Sapwood has no such setting", max_delta_step=0.0)
-    if not name:
+    if not (name := params.take("objective", "")):
         return
     if name not in _LOSSES:
         params.refuse("objective", f"Sapwood has {', '.join(_LOSSES)}")
     arguments["loss"] = loss = _LOSSES.get(name, NO_SUCH_LOSS)
+    read.require_newton_steps(params, arguments)
     if loss == "huber":
         params.note("objective", "Sapwood has Huber's own loss, and not this smooth form of it")
         arguments["huber_delta"] = params.take("huber_slope", 1.0)
@@ -224,13 +236,11 @@ def _set_objective(params: Params, arguments: Arguments) -> None:
     elif loss == "tweedie":
         arguments["tweedie_power"] = params.take("tweedie_variance_power", 1.5)
     elif loss == "poisson":
-        rescale(arguments, hessian=math.exp(min(params.take("max_delta_step", 0.7), 99)))
-    elif name.startswith("multi:"):
-        _match_softmax(params, arguments)
-    elif loss == "lambdarank":
-        arguments["max_rank"] = params.take("lambdarank_num_pair_per_sample", 32)
-        is_exponential = params.take("ndcg_exp_gain", True)
-        arguments["relevance_gain"] = "exponential" if is_exponential else "linear"
+        rescale(arguments, hessian=math.exp(min(_largest_step(params), 99)))
+    elif name.startswith("multi:") or (loss == "log_loss" and params.take("num_class", 0) > 2):
+        _match_softmax(params, arguments)  # as XGBClassifier does, whatever its objective
+    elif name.startswith("rank:"):
+        _match_ranking(params, arguments)
 
 
 def _match_softmax(params: Params, arguments: Arguments) -> None:
@@ -241,6 +251,16 @@ def _match_softmax(params: Params, arguments: Arguments) -> None:
         rescale(arguments, hessian=2, score=2)
     else:
         rescale(arguments, hessian=2 * (classes - 1) / classes)
+
+
+def _match_ranking(params: Params, arguments: Arguments) -> None:
+    """XGBoost doubles each pair's Hessian."""
+    rescale(arguments, hessian=2)
+    arguments["relevance_gain"] = "exponential" if params.take("ndcg_exp_gain", True) else "linear"
+    if arguments["loss"] == "lambdarank":
+        arguments["max_rank"] = params.take("lambdarank_num_pair_per_sample", _RANKED_PLACES)
+    else:
+        params.note("objective", "Sapwood takes all pairs alike, whatever their ranks and scores")
 
 
 def _refuse_the_rest(params: Params) -> None:
