@@ -124,6 +124,7 @@ def test_the_usual_configurations_train_and_predict(run, objective, keys, metric
             "weight_column": 3,
             "interaction_constraints": "[0],[1,2,3]",
         },
+        "unlisted columns": {"header": True, "interaction_constraints": "[1,2]"},
     },
 )
 def test_columns_are_counted_as_lightgbm_counts_them(run, keys):
@@ -215,6 +216,41 @@ def test_a_model_that_lightgbm_saved_is_predicted_with_and_continued(run):
     run("task=predict data=a label=2 input_model=more output_result=out")
     wanted = lightgbm_on("a", label_column=2, num_trees=10).predict(X)
     np.testing.assert_allclose(np.loadtxt("out"), wanted, atol=1e-4)
+
+
+FOREST = {"boosting": "rf", "bagging_fraction": 0.6, "bagging_freq": 1}
+
+
+@cases(
+    ("kind", "keys"),
+    {
+        "forest": ("regression", FOREST),
+        "forest of classes": ("multiclass", FOREST | {"objective": "multiclass", "num_class": 3}),
+        "steep sigmoid": ("binary", {"objective": "binary", "sigmoid": 2}),
+        "one against the rest": ("multiclass", {"objective": "ova", "num_class": 3}),
+    },
+)
+def test_results_from_the_first_rounds_of_lightgbms_model_are_its_own(run, kind, keys):
+    X, y = table(kind)
+    write("a", y, X)
+    (peer := lightgbm_on("a", **keys)).save_model("LightGBM_model.txt")
+    for given, how in {
+        "num_iteration_predict=2": {"num_iteration": 2},
+        "num_iteration_predict=2 raw_score=true": {"num_iteration": 2, "raw_score": True},
+        "contrib=true": {"pred_contrib": True},
+    }.items():
+        np.testing.assert_allclose(predicted(run, "a", given), peer.predict(X, **how), 1e-9, 1e-12)
+
+
+@cases("keys", {"boosted": {}, "forest": FOREST})
+def test_two_classes_by_softmax_keep_their_rounds_and_columns(run, refusal, keys):
+    X, y = table("binary")
+    write("a", y, X)
+    peer = lightgbm_on("a", objective="multiclass", num_class=2, **keys)
+    peer.save_model("LightGBM_model.txt")
+    found = predicted(run, "a", "num_iteration_predict=3")
+    np.testing.assert_allclose(found, peer.predict(X, num_iteration=3), 1e-9)
+    assert "raw_score" in refusal("task=test data=a input_model=LightGBM_model.txt raw_score=1")
 
 
 def test_early_stopping_needs_validation_rows_as_in_lightgbm(run):

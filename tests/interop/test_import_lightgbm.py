@@ -107,6 +107,35 @@ def test_two_classes_by_softmax_get_one_score():
     assert_goes_on(model, X, y)
 
 
+@pytest.mark.parametrize("name", ["forest", "forest of classes"])
+def test_the_first_trees_of_a_forest_give_their_mean(name):
+    booster, X, y = trained(*RESCALED[name])
+    model = reloaded(from_lightgbm(booster))
+    for _ in ("as imported", "after more rounds"):
+        predict = getattr(model, "predict_proba", model.predict)
+        stages = list(getattr(model, "staged_predict_proba", model.staged_predict)(X))
+        for count in (1, 3, 4):
+            theirs = predicted(booster, X, num_iteration=count)
+            assert_close(predict(X, n_estimators=count), theirs, 1e-9)
+            assert_close(stages[count - 1], theirs, 1e-9)
+        model.set_params(warm_start=True, n_estimators=model.n_estimators_ + 1).fit(X, y)
+
+
+@pytest.mark.parametrize("objective", ["regression", "poisson", "huber"])
+def test_a_classifier_whose_objective_gives_no_probabilities_is_refused(objective):
+    X, y = table()
+    source = lightgbm.LGBMClassifier(objective=objective, n_estimators=4, **SMALL).fit(X, y > 0)
+    with pytest.raises(ValueError, match="Import its Booster"):
+        from_lightgbm(source)
+    assert_close(from_lightgbm(source.booster_).predict(X), source.predict_proba(X)[:, 1])
+
+
+def test_scale_pos_weight_stays_with_the_second_class():
+    X, y = table()
+    source = lightgbm.LGBMClassifier(scale_pos_weight=3, n_estimators=2, **SMALL)
+    assert from_lightgbm(source.fit(X, 1 + (y > 0))).class_weight == {1: 1, 2: 3}
+
+
 def test_going_on_here_is_as_good_as_going_on_in_lightgbm():
     booster, X, y = trained("real", {"lambda_l2": 5, "learning_rate": 0.2})
     params = SMALL | {"lambda_l2": 5, "learning_rate": 0.2}
@@ -189,6 +218,31 @@ def test_a_table_settles_which_columns_were_categoricals():
     with pytest.raises(ValueError, match="X has 1 categorical columns, but the model had 2"):
         from_lightgbm(booster, X.astype({"shop": int}))
     assert_close(from_lightgbm(booster, X.head(0)).predict(X), predicted(booster, X))
+
+
+@pytest.mark.parametrize(
+    ("levels", "ordered", "marked"),
+    [
+        ([10, 20, 30, 40, 50], True, "auto"),
+        (list("abcde"), True, "auto"),
+        ([10, 20, 30, 40, 50], False, ["rooms"]),
+    ],
+)
+def test_levels_are_not_given_to_a_column_of_numbers_that_they_also_fit(levels, ordered, marked):
+    X, y = frame()
+    kind = pd.Categorical.from_codes(1 + X["town"].cat.codes % 3, levels, ordered)
+    X = pd.DataFrame({"rooms": X["age"] % 5, "kind": kind})
+    booster, *_ = trained("real", {}, X, y, categorical_feature=marked)
+    with pytest.raises(ValueError, match="does not show which of its columns"):
+        from_lightgbm(booster)
+    assert_close(from_lightgbm(booster, X).predict(X), predicted(booster, X))
+
+
+def test_ordinary_categoricals_are_found_among_flags():
+    X, y = frame()
+    X = X.assign(size=X["age"] % 2, flag=X["age"] > 50)
+    booster, *_ = trained("real", {}, X, y)
+    assert_close(from_lightgbm(booster).predict(X), predicted(booster, X))
 
 
 def test_a_table_restores_the_spaces_in_names():

@@ -184,6 +184,13 @@ def test_a_tree_of_one_leaf_is_a_constant(source):
     np.testing.assert_array_equal(from_sklearn(source.fit(X, np.full(len(X), 7))).predict(X), 7)
 
 
+def test_a_class_of_no_weight_starts_from_scikit_learns_score():
+    X, y = table(gaps=False)
+    y = target("classes", y)
+    source = ensemble.GradientBoostingClassifier(**FEW).fit(X, y, sample_weight=y != 1)
+    assert_close(from_sklearn(source).decision_function(X), source.decision_function(X))
+
+
 def test_what_is_not_made_of_trees_is_named():
     X, y = table(gaps=False)
     with pytest.raises(TypeError, match=r"a Pipeline.*import its last step"):

@@ -226,15 +226,39 @@ def test_a_value_that_stands_for_missing_still_does(missing):
     assert_goes_on(model, X, y)
 
 
-def test_absent_entries_are_missing_on_request_and_otherwise_warned_of():
+def test_absent_entries_are_missing_on_request_and_otherwise_refused():
     X, y = table(gaps=False)
     X = sparse.csr_matrix(X * (np.random.default_rng(0).random(X.shape) < 0.6))
     source = xgboost.XGBRegressor(**SMALL).fit(X, y)
     for model in (from_xgboost(source, missing=0), from_xgboost(source, X)):
         assert_close(model.predict(X), source.predict(X))
-    with pytest.warns(UserWarning, match="absent entry to be missing"):
-        dense = reloaded(from_xgboost(source)).predict(X)
-    assert_close(dense, source.predict(X.toarray()))
+    model = reloaded(from_xgboost(source))
+    for use in (model.predict, model.apply, model.shap_values, model.staged_predict):
+        with pytest.raises(ValueError, match="absent entry to be missing"):
+            list(use(X))
+    assert_close(from_xgboost(source, missing=np.nan).predict(X), source.predict(X.toarray()))
+
+
+@pytest.mark.parametrize(
+    ("objective", "constant"),
+    [("binary:logistic", 0), ("binary:logistic", 1), ("count:poisson", 0)],
+)
+def test_a_target_that_never_varies_has_xgboosts_base_score(objective, constant):
+    X, y = table()
+    rows = xgboost.DMatrix(X, np.c_[y > 0, np.full(len(y), constant)], nthread=1)
+    booster = xgboost.train({"objective": objective, "nthread": 1}, rows, 2)
+    ours = answers(reloaded(from_xgboost(booster)), X)
+    np.testing.assert_allclose(ours, booster.predict(rows), 1e-5, 1e-30)
+
+
+@pytest.mark.parametrize("objective", ["reg:squarederror", "count:poisson", "binary:logitraw"])
+def test_a_classifier_whose_objective_gives_no_probabilities_is_refused(objective, tmp_path):
+    X, y = table()
+    source = xgboost.XGBClassifier(objective=objective, **SMALL).fit(X, y > 0)
+    source.save_model(path := tmp_path / "model.json")
+    for model in (source, path):
+        with pytest.raises(ValueError, match="Import its Booster"):
+            from_xgboost(model)
 
 
 def test_objectives_that_give_no_probabilities_become_classifiers():
@@ -251,11 +275,13 @@ def test_objectives_that_give_no_probabilities_become_classifiers():
         assert_close(answers(from_xgboost(booster), X), predicted(booster, X))
 
 
-def test_a_regressor_of_probabilities_says_that_it_becomes_a_classifier():
+def test_a_regressor_of_probabilities_says_that_it_becomes_a_classifier(tmp_path):
     X, y = table()
     source = xgboost.XGBRegressor(objective="binary:logistic", **SMALL).fit(X, y > 0)
-    with pytest.warns(UserWarning, match="becomes a classifier"):
-        assert_close(answers(from_xgboost(source), X), source.predict(X))
+    source.save_model(path := tmp_path / "model.json")
+    for model in (source, path):
+        with pytest.warns(UserWarning, match="becomes a classifier"):
+            assert_close(answers(from_xgboost(model), X), source.predict(X))
 
 
 def test_a_survival_time_is_the_exponential_of_the_score():

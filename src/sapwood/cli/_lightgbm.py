@@ -4,7 +4,6 @@ Only the keys about files and tasks are read here. The rest go to `params_from_l
 names any that it cannot honour.
 """
 
-import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -29,6 +28,7 @@ from sapwood.data._warnings import warn
 from sapwood.ensemble._boosting_base import GradientBoosting
 from sapwood.explain._spelling import counted
 from sapwood.files._wording import listed
+from sapwood.interop._from_lightgbm import read_head, sigmoid_of
 from sapwood.interop._lightgbm_names import ALIASES, INERT, OBJECTIVES, canonical_name
 from sapwood.interop._params import Arguments, Params, as_given, estimator_for
 
@@ -81,13 +81,8 @@ def _path(keys: Params, key: str) -> Path | None:
     return Path(keys.take(key, "", as_given)) if key in keys else None
 
 
-def _is_lightgbm_model(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(5).strip() == b"tree"
-
-
 def _input_model(path: Path) -> Any:
-    model = interop.from_lightgbm(path) if _is_lightgbm_model(path) else load(path)
+    model = interop.from_lightgbm(path) if read_head(path) else load(path)
     if not isinstance(model, GradientBoosting):
         raise ValueError(f"input_model is a {type(model).__name__}. Use `sapwood predict` for it.")
     return model
@@ -161,7 +156,7 @@ def _check_classes(keys: Params, classes: Array, data: Path) -> None:
 
 def _constrain_by_name(estimator: Any, counted_names: list[str], used: list[str]) -> None:
     """LightGBM's indexes also count the columns that a model with names leaves out."""
-    signs, groups = estimator.monotonic_cst, estimator.interaction_cst
+    signs, interactions = estimator.monotonic_cst, estimator.interaction_cst
     if signs is not None:
         if len(signs) != len(counted_names):
             raise ValueError(
@@ -170,11 +165,12 @@ def _constrain_by_name(estimator: Any, counted_names: list[str], used: list[str]
             )
         pairs = zip(counted_names, signs, strict=True)
         estimator.monotonic_cst = {name: sign for name, sign in pairs if name in used}
-    if groups is not None:
+    if interactions is not None:
+        groups = interactions["groups"]
         if any(x not in range(len(counted_names)) for group in groups for x in group):
             raise ValueError(f"interaction_constraints go from 0 to {len(counted_names) - 1}.")
         named = [[counted_names[x] for x in group if counted_names[x] in used] for group in groups]
-        estimator.interaction_cst = list(filter(None, named))
+        estimator.interaction_cst = interactions | {"groups": named}
 
 
 def _for_task(rows: Rows, task: Task, training: Rows) -> Rows:
@@ -213,43 +209,47 @@ def _predict(keys: Params, layout: Layout, data: Path, config: Path | None) -> N
         raise ValueError("task=predict needs input_model=FILE.")
     output = _path(keys, "output_result") or Path("LightGBM_predict_result.txt")
     require_writable(output, data, path, config)
-    model = _input_model(path)
-    if _is_lightgbm_model(path) and not layout.columns["target"]:
-        with path.open("rb") as file:
-            label = re.search(rb"^label_index=(\d+)", file.read(1000), re.MULTILINE)
-        layout = replace(
-            layout, columns=layout.columns | {"target": label[1].decode() if label else ""}
-        )
+    model, head = _input_model(path), read_head(path)
+    label = layout.columns["target"] or head.get("label_index", "")
+    layout = replace(layout, columns=layout.columns | {"target": label})
     rows = layout.unlabelled(data, expected_by(model, path))
     with in_terms_of_files(rows):
-        results = _results(keys, model, rows).reshape(len(rows), -1)
+        results = _results(keys, model, head, rows).reshape(len(rows), -1)
     write_table(output, None, list(results.T), "\t")
     progress(f"Wrote {counted(len(rows), 'row')} to {output}")
 
 
-def _results(keys: Params, model: Any, rows: Rows) -> Array:
+def _results(keys: Params, model: Any, head: dict[str, str], rows: Rows) -> Array:
+    """`head` is empty unless LightGBM saved the model."""
     kind = next((key for key in _KINDS_OF_RESULT if keys.take(key, False)), None)
-    asked = keys.take("num_iteration_predict", -1)
+    wanted = int(head.get("num_class", keys.take("num_class", 1)))
+    is_paired = head.get("objective") == "multiclass num_class:2"  # each tree has become a round
+    asked = keys.take("num_iteration_predict", -1) * (2 if is_paired else 1)
     rounds = asked if 0 < asked < model.n_estimators_ else None
     if kind == "predict_leaf_index":
         keys.note(kind, "Sapwood numbers all of a tree's nodes, level by level")
         return np.asarray(model.apply(rows.X)[:, :rounds])
+    if kind and (is_paired if head else wanted == 2):
+        keys.refuse(kind, "Sapwood gives two classes one score, and not one each")
+    # LightGBM's raw score is the sum of a forest's trees, and not yet multiplied by sigmoid.
+    scale = (rounds or model.n_estimators_ if "average_output" in head else 1) / sigmoid_of(head)
     if kind == "predict_contrib":
         if rounds:
             keys.refuse("num_iteration_predict", "Sapwood explains a model with all its rounds")
         values = np.atleast_3d(model.shap_values(rows.X))
         base = np.broadcast_to(model.expected_value_, values[:, :1].shape)
-        return np.concatenate([values, base], axis=1).transpose(0, 2, 1)
+        return np.asarray(scale * np.concatenate([values, base], axis=1).transpose(0, 2, 1))
     offset = None
     if needs_offset(model):
         warn("as in LightGBM, the predictions leave out the initial scores.")
         offset = 0
     if kind == "predict_raw_score" or task_of(model) != Task.CLASSIFICATION:
-        return np.asarray(
-            model._predict(model._require_fitted(), rows.X, bool(kind), offset, rounds)
-        )
+        scores: Array = model._predict(model._require_fitted(), rows.X, bool(kind), offset, rounds)
+        return scores * scale if kind else scores
     shares: Array = model.predict_proba(rows.X, offset=offset, n_estimators=rounds)
-    classes, wanted = model.classes_, keys.take("num_class", 1)
+    if len(model._require_fitted().classes) > 1:  # of multiclassova
+        return shares
+    classes = model.classes_
     if len(classes) == 2 and wanted < 2:
         return shares[:, 1]
     if classes.dtype.kind in "iu" and classes.min() >= 0 and classes.max() < max(wanted, 1000):

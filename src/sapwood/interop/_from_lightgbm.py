@@ -1,26 +1,22 @@
 """Reads LightGBM's models from their text form, which needs no LightGBM."""
 
-import json
 import os
 import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_regressor
+from sklearn.base import is_classifier
 
+from sapwood._settings import FOREST_SETTING
 from sapwood._tree_arrays import set_bits
 from sapwood.data._columns import Array
-from sapwood.data._schema import plain_names
-from sapwood.data._tables import Table, open_table
+from sapwood.data._tables import open_table
 from sapwood.data._warnings import warn
 from sapwood.interop._contents import Link
 from sapwood.interop._foreign_trees import (
-    Column,
-    Columns,
     Nodes,
     Unsupported,
-    example_table,
 )
 from sapwood.interop._imported import (
     MOST_OUTPUTS,
@@ -29,13 +25,16 @@ from sapwood.interop._imported import (
     checked_size,
     reading,
 )
+from sapwood.interop._lightgbm_columns import columns_of
 from sapwood.interop._lightgbm_names import ALIASES
 from sapwood.interop._lightgbm_params import translate
-from sapwood.interop._params import Params, wholes
+from sapwood.interop._params import Params
 from sapwood.interop._stand_ins import StandIn, with_stand_in
 
 _TINY = float(np.float32(1e-35))  # LightGBM reads whatever is this small as 0
 _ZERO = StandIn(float(np.nextafter(-_TINY, -1)), _TINY, "zero_as_missing")
+
+_HEAD_BYTES = 1000
 
 # In a split's decision_type: two flags, and then what counts as missing.
 _BY_CATEGORY, _DEFAULT_LEFT = 1, 2
@@ -101,8 +100,8 @@ def from_lightgbm(model: Any, X: Any = None) -> Any:
     with reading("model", "LightGBM"):
         boosted = read_text(booster.model_to_string(), X)
         if (labels := getattr(model, "classes_", None)) is not None:
-            _name_classes(boosted, labels, model.class_weight)
-        return boosted.estimator(was_regressor=booster is not model and is_regressor(model))
+            _name_classes(boosted, labels, model)
+        return boosted.estimator(classified=None if booster is model else is_classifier(model))
 
 
 def read_text(text: str, X: Any) -> Boosted:
@@ -123,12 +122,13 @@ def read_text(text: str, X: Any) -> Boosted:
         warn(_WARNINGS[objective])
 
     outputs = checked_size("outputs", head["num_tree_per_iteration"], MOST_OUTPUTS)
-    scale = float(dict(x.split(":") for x in options).get("sigmoid", 1))
-    if "average_output" in head and blocks:
-        scale /= len(blocks) // outputs
+    averaged = len(blocks) // outputs if "average_output" in head else 0
+    scale = sigmoid_of(head) / (averaged or 1)
     trees = [_tree(block).scaled(scale) for block in blocks]
-    columns = _columns(head, params.pop("categorical_feature", ""), tail, trees, X)
+    columns = columns_of(head, params.pop("categorical_feature", ""), tail, trees, X)
     params["objective"] = objective
+    if (objective, outputs) == ("multiclass", 2):
+        averaged *= 2  # each of the two trees becomes a round
     return Boosted(
         columns,
         _LINKS[objective],
@@ -136,20 +136,32 @@ def read_text(text: str, X: Any) -> Boosted:
         [trees[output::outputs] for output in range(outputs)],
         translate(Params("LightGBM", params, ALIASES, strict=False)),
         ranks=objective in _RANKING,
+        recorded={FOREST_SETTING: averaged} if averaged else {},
     )
 
 
-def _name_classes(boosted: Boosted, labels: Array, class_weight: Any) -> None:
+def read_head(path: Path) -> dict[str, str]:
+    """A saved model's first fields, up to the names of its columns. Another file has none."""
+    with path.open("rb") as file:
+        start = file.read(_HEAD_BYTES).decode("latin-1").replace("\r\n", "\n")
+    return _fields(start.partition("\nfeature_names=")[0]) if start.startswith("tree\n") else {}
+
+
+def sigmoid_of(head: dict[str, str]) -> float:
+    """The log-odds are so many times LightGBM's raw score."""
+    _, *options = head.get("objective", "custom").split()
+    return float(dict(x.split(":") for x in options).get("sigmoid", 1))
+
+
+def _name_classes(boosted: Boosted, labels: Array, model: Any) -> None:
     """An estimator knows more of its classes than its Booster does."""
-    if boosted.link == Link.IDENTITY:  # a loss of the user's own
+    if callable(model.objective):
         boosted.link = Link.SOFTMAX if boosted.base_scores[1:] else Link.LOGISTIC
     if len(labels) < 2:
         raise Unsupported("The classifier has only one class.")
     boosted.labels = labels
-    if class_weight is not None:
-        boosted.arguments["class_weight"] = class_weight
-    elif isinstance(by_place := boosted.arguments.get("class_weight"), dict):
-        boosted.arguments["class_weight"] = {labels[k]: x for k, x in by_place.items()}
+    if model.class_weight is not None:
+        boosted.arguments["class_weight"] = model.class_weight
 
 
 def _fields(block: str) -> dict[str, str]:
@@ -199,78 +211,3 @@ def _tree(fields: dict[str, str]) -> Nodes:
         listed,
     )
     return with_stand_in(tree, (missing == _ZERO_MISSING) & ~by_category, _ZERO)
-
-
-def _columns(head: dict[str, str], marked: str, tail: str, trees: list[Nodes], X: Any) -> Columns:
-    names, infos = head["feature_names"].split(" "), head["feature_infos"].split(" ")
-    if not len(names) == len(infos) == int(head["max_feature_idx"]) + 1:
-        raise ValueError("it has not as many columns as it says")
-    named = names != [f"Column_{position}" for position in range(len(names))]
-    table = example_table(X, len(names))
-    names = _true_names(names, table) if named else plain_names(len(names))
-
-    # A column's info is its range, or its codes, or "none" if it was of no use.
-    codes = {
-        position: {int(code) for code in info.split(":")} - {-1}
-        for position, info in enumerate(infos)
-        if info != "none" and not info.startswith("[")
-    }
-    for position in wholes(marked) if re.fullmatch(r"[\d,]+", marked) else ():
-        codes.setdefault(position, set())
-    for tree in trees:
-        for node, listed in tree.listed.items():
-            codes.setdefault(int(tree.feature[node]), set()).update(listed.tolist())
-    found = {i: Column.of_codes(names[i], np.array(sorted(x), int)) for i, x in codes.items()}
-
-    noted = re.search(r"^pandas_categorical:(.*)", tail, re.MULTILINE)
-    lists = (json.loads(noted[1]) if noted else None) or []
-    for position, values in zip(_pandas_columns(lists, infos, codes, table), lists, strict=True):
-        found[position] = Column.of_values(names[position], values)
-    return Columns(names, named, found)
-
-
-def _true_names(names: list[str], table: Table | None) -> list[str]:
-    if table is None or table.names is None:
-        return names
-    for name, given in zip(names, table.names, strict=True):
-        if given.replace(" ", "_") != name:
-            raise Unsupported(
-                f"X has the column {given!r} where the model has {name!r}. Pass the columns of "
-                "training, in their order."
-            )
-    return table.names
-
-
-def _pandas_columns(
-    lists: list[list[Any]], infos: list[str], codes: dict[int, set[int]], table: Table | None
-) -> list[int]:
-    """Which columns the lists of categories belong to. LightGBM keeps only their order.
-
-    It splits an ordered categorical as it would its codes, so that one looks like numbers.
-    """
-    if table is not None and lists:
-        found = [i for i in range(table.width) if table.declared(i) is not None]
-        if len(found) != len(lists):
-            raise Unsupported(
-                f"X has {len(found)} categorical columns, but the model had {len(lists)}."
-            )
-        return found
-
-    def fits(position: int, size: int, or_ordered: bool) -> bool:
-        if position in codes:
-            return max(codes[position], default=-1) < size
-        return or_ordered and infos[position] == f"[0:{size - 1}]"
-
-    def first_fit(positions: range, sizes: list[int], or_ordered: bool) -> list[int]:
-        rest = iter(positions)
-        return [next((i for i in rest if fits(i, size, or_ordered)), -1) for size in sizes]
-
-    every, sizes = range(len(infos)), list(map(len, lists))
-    for or_ordered in (False, True):
-        found = first_fit(every, sizes, or_ordered)
-        if -1 not in found and found == first_fit(every[::-1], sizes[::-1], or_ordered)[::-1]:
-            return found
-    raise Unsupported(
-        "The model does not show which of its columns were pandas categoricals. Pass the training "
-        "table, or its first rows, as X."
-    )

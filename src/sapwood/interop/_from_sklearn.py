@@ -199,7 +199,8 @@ def _initial_scores(model: Any, outputs: int) -> Doubles:
         raise Unsupported(
             f"The booster starts from init={start!r}, but Sapwood's start from a constant."
         )
-    logs: Doubles = np.log(start.class_prior_)
+    least = np.finfo(np.float64).eps  # as in scikit-learn, for a class of no weight
+    logs: Doubles = np.log(start.class_prior_.clip(least, 1 - least))
     return logs[1:] - logs[:1] if outputs == 1 else logs - logs.mean()
 
 

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import is_regressor
+from sklearn.base import is_classifier
 
 from sapwood import _core
 from sapwood.data._columns import Array, Mask
 from sapwood.data._tables import open_table
 from sapwood.data._warnings import warn
-from sapwood.ensemble._boosting_base import SPARSE_SETTING
+from sapwood.ensemble._boosting_base import REFUSES_SPARSE, SPARSE_SETTING
 from sapwood.interop import _ubjson
 from sapwood.interop._contents import Link
 from sapwood.interop._foreign_trees import (
@@ -39,6 +39,9 @@ from sapwood.interop._xgboost_columns import columns_of
 from sapwood.interop._xgboost_params import ALIASES, translate
 
 _SORTS_QUANTILES = [3, 4]  # the version from which XGBoost does
+
+_LEAST_SHARE = np.float32(1e-6)  # XGBoost keeps a base score this far from 0 and from 1
+_LEAST_MEAN = 1e-300  # stands for 0, whose logarithm a model cannot hold
 
 _REGRESSION = "squarederror linear squaredlogerror pseudohubererror absoluteerror quantileerror"
 _OF_MEANS = "count:poisson reg:gamma reg:tweedie survival:cox survival:aft"
@@ -65,7 +68,8 @@ def from_xgboost(model: Any, X: Any = None, *, missing: float | None = None) -> 
         from before XGBoost 3.1 does. If it is sparse, `missing` is 0.
     missing : float, optional
         A value that counts as missing, besides NaN. By default it is an estimator's own. XGBoost
-        takes the absent entries of a sparse matrix to be missing: to do likewise, give 0.
+        takes the absent entries of a sparse matrix to be missing: to do likewise, give 0, and to
+        take them as 0, give NaN. With neither, a model that tells the two apart refuses one.
 
     Returns
     -------
@@ -86,18 +90,22 @@ def from_xgboost(model: Any, X: Any = None, *, missing: float | None = None) -> 
     >>> print(abs(from_xgboost(source).predict(X) - source.predict(X)).max() < 1e-4)
     True
     """
-    if missing is None:
+    is_told = missing is not None
+    if not is_told:
         missing = 0 if sparse.issparse(X) else getattr(model, "missing", None)
     if not (missing is None or isinstance(missing, Real)):
         raise ValueError(f"missing is {missing!r}, but it must be a number, or None.")
     value = math.nan if missing is None else float(missing)
+    takes_sparse = is_told and math.isnan(value)
     X = None if X is None else open_table(X)  # its faults are not the model's
     if isinstance(model, str | os.PathLike):
         data = Path(model).read_bytes()
         with reading(repr(os.fspath(model)), "XGBoost"):
             document = _parsed(data)
-            is_estimator = "scikit_learn" in document["learner"]["attributes"]
-            return read_document(document, {}, is_estimator, X, value).estimator()
+            noted = document["learner"]["attributes"].get("scikit_learn")
+            kind = noted and json.loads(noted).get("_estimator_type", "")
+            boosted = read_document(document, {}, noted is not None, X, value, takes_sparse)
+            return _estimator(boosted, document, kind == "classifier" if kind else None)
     is_estimator = hasattr(model, "get_booster")
     booster = model.get_booster() if is_estimator else model
     if not hasattr(booster, "save_raw"):
@@ -107,10 +115,19 @@ def from_xgboost(model: Any, X: Any = None, *, missing: float | None = None) -> 
         )
     with reading("model", "XGBoost"):
         document, config = json.loads(booster.save_raw("json")), json.loads(booster.save_config())
-        boosted = read_document(document, config["learner"], is_estimator, X, value)
+        boosted = read_document(document, config["learner"], is_estimator, X, value, takes_sparse)
         if callable(getattr(model, "objective", None)):
             boosted.arguments["loss"] = NO_SUCH_LOSS
-        return boosted.estimator(was_regressor=is_estimator and is_regressor(model))
+        return _estimator(boosted, document, is_classifier(model) if is_estimator else None)
+
+
+def _estimator(boosted: Boosted, document: Any, classified: bool | None) -> Any:
+    if classified and document["learner"]["objective"]["name"] == "binary:logitraw":
+        raise Unsupported(
+            "Under binary:logitraw, XGBClassifier takes a margin for a probability, and divides "
+            "the classes at 0.5. Import its Booster, which becomes a classifier that does so at 0."
+        )
+    return boosted.estimator(classified=classified)
 
 
 def _parsed(data: bytes) -> Any:
@@ -123,7 +140,12 @@ def _parsed(data: bytes) -> Any:
 
 
 def read_document(
-    document: Any, config: Any, ends_at_best: bool, X: Any, missing: float
+    document: Any,
+    config: Any,
+    ends_at_best: bool,
+    X: Any,
+    missing: float,
+    takes_sparse: bool = False,
 ) -> Boosted:
     """`config` has the parameters of training, which a file does not keep."""
     learner = document["learner"]
@@ -159,8 +181,9 @@ def read_document(
     boosted.ranks = objective.startswith("rank:")
     if not math.isnan(missing):
         boosted.trees = [[_with_missing(tree, missing) for tree in each] for each in trees]
-    if missing != 0 and any(_stand_in(0).misroutes(x, _on_numbers(x)).any() for x in every):
-        boosted.recorded[SPARSE_SETTING] = True
+    tells_zero_apart = (_stand_in(0).misroutes(x, _on_numbers(x)).any() for x in every)
+    if missing != 0 and not takes_sparse and any(tells_zero_apart):
+        boosted.recorded[SPARSE_SETTING] = REFUSES_SPARSE
     return boosted
 
 
@@ -180,8 +203,10 @@ def _margins(objective: str, base_score: str) -> Array:
     """In XGBoost's own precision, which matters for a probability near 1."""
     base = np.array(reals(base_score), np.float32)
     if objective in _OF_SHARES:
-        base = -np.log(np.float32(1) / base - np.float32(1))
-    return np.log(base) if _LINKS[objective] == Link.EXPONENTIAL else base
+        base = -np.log(np.float32(1) / base.clip(_LEAST_SHARE, 1 - _LEAST_SHARE) - np.float32(1))
+    if _LINKS[objective] == Link.EXPONENTIAL:
+        base = np.where(base == 0, math.log(_LEAST_MEAN), np.log(base))
+    return base
 
 
 def _flat(config: Any) -> Iterator[tuple[str, str]]:

@@ -45,8 +45,14 @@ class Boosted:
     slopes: Sequence[float] = ()
     recorded: dict[str, Value] = field(default_factory=dict)
 
-    def estimator(self, *, was_regressor: bool = False) -> Any:
-        if was_regressor and self._classes():
+    def estimator(self, *, classified: bool | None = None) -> Any:
+        """If the source was an estimator, `classified` says whether it predicted labels."""
+        if classified and not self._classes():
+            raise Unsupported(
+                "The classifier's objective gives no probabilities. Import its Booster, which "
+                "becomes a regressor of the same scores."
+            )
+        if classified is False and self._classes():
             warn(NOW_CLASSIFIES)
         if self.link == Link.SOFTMAX and len(self.base_scores) == 2:
             return self._as_log_odds().estimator()
@@ -95,6 +101,8 @@ class Boosted:
             settings["quantile"] = json.dumps(arguments["quantile"])
         if len(classes) != 1:
             arguments.pop("class_weight", None)
+        elif isinstance(by_place := arguments.get("class_weight"), list):
+            arguments["class_weight"] = dict(zip(classes[0].tolist(), by_place, strict=True))
         return settings | recorded_lists(arguments, self.columns, classes)
 
 
