@@ -25,6 +25,7 @@ BAD_VALUES = {
     "min_split_gain": [-1],
     "l1_regularization": [-1],
     "l2_regularization": [-1, np.nan],
+    "max_delta_step": [-1, np.nan],
     "split_noise": [-1, np.inf, None],
     "leaf_smoothing": [-1, np.nan],
     "category_statistics": [1, None, "pairs"],
