@@ -103,6 +103,12 @@ def training_rows(
     """`classifies` is None where the target is to tell. With `streams`, X stays in its files."""
     if isinstance(source, SparseFile):
         return _sparse_rows(source, roles, source.matrix.shape[1])
+    return _sheet_rows(source, dialect, roles, classifies, streams)
+
+
+def _sheet_rows(
+    source: Sheet, dialect: Dialect, roles: Roles, classifies: bool | None, streams: bool
+) -> Rows:
     aside, targets = roles.set_aside(source), _target_positions(source, roles)
     categorical, numeric = (set(roles.positions(source, x)) for x in ("categorical", "numeric"))
     for position in [*(x for x in aside if aside.count(x) > 1), *(categorical & numeric)]:

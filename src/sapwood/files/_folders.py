@@ -2,7 +2,7 @@
 
 import datetime as dt
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +10,11 @@ from urllib.parse import unquote
 
 _CHECKSUMS = (".crc", ".md5", ".sha1", ".sha256", ".sha512")
 _NO_VALUE = ("", "__HIVE_DEFAULT_PARTITION__")
+_KEY_TYPES: list[tuple[str, str, Callable[[str], object]]] = [
+    ("int64", r"-?[0-9]{1,18}", int),
+    ("double", r"-?[0-9]{1,15}(\.[0-9]+)?", float),
+    ("date32", r"[0-9]{4}-[0-9]{2}-[0-9]{2}", dt.date.fromisoformat),
+]
 
 
 class Part(NamedTuple):
@@ -45,11 +50,7 @@ def _walk(path: Path, keys: dict[str, str | None]) -> Iterator[Part]:
 def key_type(values: Iterable[str | None]) -> str:
     """Arrow's name for the type that all of one key's values have, if it keeps them apart."""
     given = {value for value in values if value is not None}
-    for name, pattern, parse in [
-        ("int64", r"-?[0-9]{1,18}", int),
-        ("double", r"-?[0-9]{1,15}(\.[0-9]+)?", float),
-        ("date32", r"[0-9]{4}-[0-9]{2}-[0-9]{2}", dt.date.fromisoformat),
-    ]:
+    for name, pattern, parse in _KEY_TYPES:
         with suppress(ValueError):
             if len({parse(x) for x in given if re.fullmatch(pattern, x)}) == len(given):
                 return name
