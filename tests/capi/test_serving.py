@@ -112,5 +112,10 @@ def test_a_column_that_was_wholly_missing_in_training_may_hold_text(api):
     filled, booster = X.assign(note="late"), sapwood.GradientBoostingRegressor(n_estimators=2)
     model = api.adopt(booster.fit(X, X["x"]))
     np.testing.assert_array_equal(api.scores(model, filled)[:, 0], booster.predict(X))
+    row, out = api.new("row", api.row_new, model), np.empty(1)
+    api.row_set_doubles(row, np.array([np.nan, 59.0]), 2)
+    api.row_set_text(row, 0, "late", 4)
+    api.row_predict(row, CONSTANTS["PREDICTIONS"], out, 1)
+    assert out[0] == booster.predict(X)[59]
     with pytest.raises(ApiError, match="'x' held numbers"):
         api.scores(model, X.assign(x="late"))

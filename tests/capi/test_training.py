@@ -235,3 +235,16 @@ def test_auto_is_the_plain_value_with_no_trials(api):
 def test_a_setting_that_cannot_be_used_is_named(api, family, settings, message):
     with pytest.raises(ApiError, match=message):
         api.fit(family, settings, api.table(X, Y))
+
+
+def test_validation_rows_may_fill_a_column_that_is_empty_in_training(api):
+    X, y = pd.DataFrame({"note": np.nan, "x": np.arange(60.0)}), np.arange(60.0)
+    filled, model = X.assign(note="late"), sw.GradientBoostingRegressor(n_estimators=3)
+    found = api.scores(api.fit_like(model, X, y, (filled, y)), filled)
+    np.testing.assert_array_equal(found[:, 0], model.fit(X, y).predict(X))
+
+
+def test_a_ranker_with_no_pair_is_refused(api):
+    rows = np.arange(60)
+    with pytest.raises(ApiError, match="no query of the training rows has two rows"):
+        api.fit_like(sw.GradientBoostingRanker(n_estimators=3), rows[:, None], rows % 3, qid=rows)

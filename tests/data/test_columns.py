@@ -1,6 +1,7 @@
 """Columns are matched by name, and what cannot be read is refused with a reason."""
 
 import datetime as dt
+import pickle
 import tracemalloc
 
 import numpy as np
@@ -11,7 +12,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 
-from sapwood import GradientBoostingRegressor
+from sapwood import Dataset, GradientBoostingRegressor
 from support import FAMILIES, base, both_estimators, cases, reloaded, scores
 
 NAMES = ["a[0]", "b, km", "c<1", "年龄"]
@@ -279,3 +280,17 @@ def test_a_column_that_was_wholly_missing_is_checked_only_where_it_could_be_lear
             model.predict(X.assign(x="late"))
     with pytest.raises(ValueError, match="'note' of X held numbers"):
         model.set_params(warm_start=True, n_estimators=4).fit(filled, X["x"])
+
+
+def test_an_empty_column_is_remembered_by_files_datasets_and_warm_starts():
+    X, y = np.column_stack([np.full(60, np.nan), np.arange(60)]), np.arange(60)
+    model, filled = fit(X), [["late", 59]]
+    expected = model.predict(X[59:])
+    assert reloaded(model).predict(filled) == expected
+    binned = pickle.loads(pickle.dumps(Dataset(X, y)))
+    assert GradientBoostingRegressor(n_estimators=2).fit(binned).predict(filled) == expected
+    model.set_params(warm_start=True, n_estimators=3)
+    assert model.fit(X, y).predict(filled) == model.predict(X[59:])
+    model.set_params(n_estimators=4).fit(X[:, ::-1], y)
+    with pytest.raises(ValueError, match="column 0 of X held numbers"):
+        model.predict(filled)
