@@ -149,7 +149,7 @@ def _table_of(columns: list[Column], rows: int, like: Table) -> Table:
 def _taken(column: Column, rows: Places) -> Column:
     """Levels that these rows lack are dropped, since each prediction looks up all that are left."""
     if isinstance(column, Categories):
-        used, places = np.unique(np.append(-1, column.codes[rows]), return_inverse=True)
+        used, places = np.unique(np.append([-1], column.codes[rows]), return_inverse=True)
         levels = [column.levels[code] for code in used[1:].tolist()]
         return replace(column, codes=(places[1:] - 1).astype(column.codes.dtype), levels=levels)
     return replace(column, read=column.read(slice(0, int(rows.max()) + 1)).take(rows).take)
