@@ -148,7 +148,8 @@ TreeFitter::Shape TreeFitter::best_shape(const Round& round, size_t output, Exte
   };
 
   Shape greedy = grow_greedily();
-  if (!may_look_deeper() || !gains_of(greedy).has_stalled(settings_.growth, squares)) return greedy;
+  if (!may_look_deeper(extent, squares) || !gains_of(greedy).has_stalled(settings_.growth, squares))
+    return greedy;
 
   const Rounding coarse = round_as(CellFormat::kWide, coarse_scales(extent), output, extent, key);
   SplitRules unpenalised = rules_for(coarse);
@@ -162,10 +163,14 @@ TreeFitter::Shape TreeFitter::best_shape(const Round& round, size_t output, Exte
   return deeper;
 }
 
-// A least gain that the caller asked for applies to every split.
-bool TreeFitter::may_look_deeper() const {
-  return settings_.min_split_gain == 0 && binning_.columns.size() > 1 &&
-         settings_.growth.max_depth > 1 && settings_.growth.max_leaves > 2;
+// A least gain that the caller asked for applies to every split. Where a few rows hold most of the
+// squared gradients, a deeper search would only chase outliers.
+bool TreeFitter::may_look_deeper(Extent extent, double squares) const {
+  const double largest = bits_as<float>(extent.g);
+  const double least_rows = std::min(10.0, static_cast<double>(targets_.total_rows()) / 16);
+  return settings_.min_split_gain == 0 && squares >= least_rows * largest * largest &&
+         binning_.columns.size() > 1 && settings_.growth.max_depth > 1 &&
+         settings_.growth.max_leaves > 2;
 }
 
 GrownTree TreeFitter::grow_shape(uint64_t number, RowSample sample, SplitRules rules) {

@@ -56,7 +56,7 @@ class TreeFitter {
   Scales coarse_scales(Extent extent) const;
   SplitRules rules_for(const Rounding& rounding) const;
   Shape best_shape(const Round& round, size_t output, Extent extent, LeafScales scales);
-  bool may_look_deeper() const;
+  bool may_look_deeper(Extent extent, double squares) const;
   GrownTree grow_shape(uint64_t number, RowSample sample, SplitRules rules);
   std::vector<LeafSums> sum_nodes(const GrownTree& grown, size_t output, LeafScales scales);
   double value_of(LeafSums sums, Scales scales) const;

@@ -18,7 +18,14 @@ from sapwood._settings import Value
 from sapwood.data._examples import Given
 from sapwood.ensemble._boosting_folds import Folds
 from sapwood.ensemble._boosting_plan import SHAPE, Notes, Plan
-from sapwood.ensemble._pilot_rows import can_judge, folds_of, has_many_copies, sample_of, scores_of
+from sapwood.ensemble._pilot_rows import (
+    can_judge,
+    effective_rows,
+    folds_of,
+    has_many_copies,
+    sample_of,
+    scores_of,
+)
 from sapwood.ensemble._progress import run_rounds
 
 _RACE_RATE, _LEAST_RATE, _MOST_RATE = 0.2, 0.03, 0.3
@@ -90,7 +97,7 @@ class _Pilot:
         assert data.validation is not None
         self._workers = training.table.workers
         self._learnt_rows = self._workers.total(len(data.training.targets))
-        self._held_rows = self._workers.total(len(data.validation.targets)) * len(folds)
+        self._held_rows = effective_rows(data.validation, self._workers) * len(folds)
         self._targets = scores_of(data.classes, training)
         self._width = len(data.schema.features)
         self._levels = [len(x.levels) for x in data.schema.categorical.values() if not x.ordered]

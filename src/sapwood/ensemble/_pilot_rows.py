@@ -52,6 +52,12 @@ def _queries_with_pairs(queries: Array, relevance: Doubles) -> int:
     return len(np.unique(places[relevance[first[places], 0] != relevance[:, 0]]))
 
 
+def effective_rows(rows: Examples, workers: Workers) -> float:
+    """Uneven weights make the rows count as fewer."""
+    weights = workers.joined(rows.weights)
+    return workers.total(len(rows.targets)) if weights is None else _effective_count(weights)
+
+
 def _effective_count(sizes: Doubles) -> float:
     """How many equal terms would make a sum as steady as that of these."""
     shares = sizes / sizes.max()
