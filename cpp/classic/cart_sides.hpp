@@ -163,18 +163,26 @@ class RunningMedian {
   void add(double value, double weight) {
     low_.items.empty() || value <= median() ? low_.push({value, weight})
                                             : high_.push({-value, weight});
-    while (low_.weight < high_.weight && !high_.items.empty()) low_.push(high_.pop_negated());
-    while (low_.items.size() > 1 && low_.weight - 2 * low_.items[0].weight >= high_.weight) {
+    const double slack = this->slack();
+    while (lead() < -slack && !high_.items.empty()) low_.push(high_.pop_negated());
+    while (low_.items.size() > 1 && lead() - 2 * low_.items[0].weight >= -slack) {
       high_.push(low_.pop_negated());
     }
   }
 
   double median() const { return low_.items[0].value; }
-  double deviations() const {
-    return median() * (low_.weight - high_.weight) - low_.sum - high_.sum;
+  double deviations() const { return median() * lead() - low_.sum - high_.sum; }
+
+  // The median that a leaf takes: midway between two values, if half the weight lies on each side.
+  double middle() const {
+    return lead() > slack() || high_.items.empty() ? median()
+                                                   : median() / 2 - high_.items[0].value / 2;
   }
 
  private:
+  double lead() const { return low_.weight - high_.weight; }
+  double slack() const { return kTie * (low_.weight + high_.weight); }
+
   struct Item {
     double value, weight;
     auto operator<=>(const Item&) const = default;
@@ -237,7 +245,7 @@ class AbsoluteSide {
   }
 
   double key(size_t target) const { return medians_[target].median(); }
-  double value() const { return node_->centre + key(0); }
+  double value() const { return node_->centre + medians_[0].middle(); }
 
  private:
   const NodeTargets* node_ = nullptr;

@@ -107,6 +107,25 @@ def test_a_monotonic_constraint_holds_with_missing_values(criterion):
     assert model.get_n_leaves() > 5
 
 
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("weight", [1, 0.1])
+def test_a_constraint_that_the_medians_meet_does_not_move_them(sign, weight):
+    X, y = (
+        np.repeat([[0], [1]], 6, axis=0),
+        sign * np.array([1, 2, 3, 81, 82, 83, 4, 5, 6, *[90] * 3]),
+    )
+    model = DecisionTreeRegressor(criterion="absolute_error", monotonic_cst=[sign])
+    assert model.fit(X, y, np.full(12, weight)).predict([[0], [1]]).tolist() == [
+        42 * sign,
+        48 * sign,
+    ]
+
+
+def test_a_constraint_is_judged_by_the_medians_that_the_leaves_would_take():
+    model = DecisionTreeRegressor(criterion="absolute_error", monotonic_cst=[1])
+    assert model.fit([[0], [0], [1], [1]], [0, 100, 10, 20]).get_n_leaves() == 1
+
+
 @cases("risk", {"impurity": "impurity", "error": "error"})
 def test_pruning_gives_the_cheapest_subtree(risk):
     X, y = base(DecisionTreeClassifier, classes=3)
