@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "classic/cart_regrouper.hpp"
+#include "classic/cart_reliability.hpp"
 #include "classic/cart_surrogates.hpp"
 #include "classic/cart_tally.hpp"
 #include "classic/growth.hpp"
@@ -27,6 +28,10 @@ struct Bud {
   size_t depth = 0;
   uint64_t path = 0;                             // seeds the node's random draws
   double lower = -kInfinity, upper = kInfinity;  // on its value
+  // Whether columns of many levels are searched like any other, because here or at a node above
+  // nothing else could split.
+  bool memorises = false;
+  std::vector<double> effects = {};  // of each guarded column, as Reliability has found them
 
   size_t cells() const { return cases.size() * (width + 1); }
 };
@@ -44,10 +49,14 @@ class Grower {
                    : settings.searched_features(problem.width())),
         lists_(std::move(lists)) {
     if (std::ranges::all_of(lists_, &std::vector<Entry>::empty)) lists_.clear();
+    for (FeatureId feature = 0; feature < problem.width(); ++feature) {
+      if (has_many_levels(problem.table.columns[feature])) guarded_.push_back(feature);
+    }
     for (size_t worker = 0; worker < context.threads(); ++worker) {
       rooms_.push_back({{problem, settings.criterion, information_},
                         make_searcher(problem, settings, limits),
-                        {problem, settings, limits}});
+                        {problem, settings, limits},
+                        Reliability(settings)});
       std::vector<FeatureId>& deck = rooms_.back().deck;
       deck.resize(drawn_ > 0 ? problem.width() : 0);
       std::iota(deck.begin(), deck.end(), 0);
@@ -77,6 +86,7 @@ class Grower {
     NodeTargets targets;
     std::unique_ptr<Searcher> searcher;
     Tally tally;
+    Reliability reliability;
     std::vector<std::optional<Split>> splits = {};  // none for a column that is constant
     std::vector<FeatureId> deck = {};               // in order, between nodes
     std::vector<uint32_t> swaps = {};
@@ -97,7 +107,7 @@ class Grower {
       size_t age;  // the oldest wins a tie
     };
     const auto later = [](const Ready& a, const Ready& b) {
-      return std::pair(a.split.gain, b.age) < std::pair(b.split.gain, a.age);
+      return std::pair(a.split.score(), b.age) < std::pair(b.split.score(), a.age);
     };
     const Crew crew(context_);
     std::vector<Ready> heap;
@@ -159,11 +169,13 @@ class Grower {
         bud.cases.size() < std::max(limits_.split_rows, 2 * limits_.leaf_rows)) {
       return {};
     }
-    Split best = drawn_ > 0 ? search_drawn(bud, crew) : search_live(bud, crew);
-    const double tolerance = room.targets.tolerance;
-    // scikit-learn makes a split of no gain, which may lead to one of some. rpart does not.
-    if (settings_.max_surrogates > 0 && best.gain <= tolerance) return {};
+    if (bud.depth == 0) find_effects(bud, crew.leader());
+    Split best = search_node(bud, crew);
+    if (!best && !guarded_.empty() && !std::exchange(bud.memorises, true))
+      best = search_node(bud, crew);
     if (!best) return {};
+    if (bud.memorises) best.discount = 0;
+    const double tolerance = room.targets.tolerance;
     if (best.low != best.high) {
       best.threshold = problem_.table.columns[best.feature].threshold(best.low, best.high);
     }
@@ -171,33 +183,69 @@ class Grower {
     return best.gain + tolerance < limits_.gain * double(problem_.targets) ? Split{} : best;
   }
 
+  // The root has the most pairs of cases to show an effect, and it may not draw the column.
+  void find_effects(Bud& root, size_t worker) {
+    Room& room = rooms_[worker];
+    root.effects.resize(guarded_.size());
+    for (size_t i = 0; i < guarded_.size() && drawn_ > 0; ++i) {
+      room.targets.lay_out();
+      room.reliability.assess(room.targets, sorted(root, {guarded_[i]}, worker), root.effects[i]);
+    }
+  }
+
+  Split search_node(Bud& bud, Crew crew) {
+    Split best = drawn_ > 0 ? search_drawn(bud, crew) : search_live(bud, crew);
+    // scikit-learn makes a split of no gain, which may lead to one of some. rpart does not.
+    if (settings_.max_surrogates > 0 && best.gain <= rooms_[crew.leader()].targets.tolerance)
+      best = {};
+    return best;
+  }
+
+  bool is_guarded(const Bud& bud, FeatureId feature) const {
+    return !guarded_.empty() && !bud.memorises && has_many_levels(problem_.table.columns[feature]);
+  }
+
+  bool is_counted(const Bud& bud, const NodeTargets& targets, FeatureId feature) const {
+    return rooms_[0].tally.suits(targets, feature) && !is_guarded(bud, feature);
+  }
+
   RandomKey key_for(const Bud& bud, FeatureId feature) const {
     if (!settings_.random_splits) return {};
     return random_key(settings_.seed, Purpose::kRandomSplit, mix(bud.path) + feature);
   }
 
-  std::optional<Split> search(const Bud& bud, const NodeTargets& targets, LiveColumn live,
-                              size_t place, size_t worker) {
+  std::optional<Split> search(Bud& bud, const NodeTargets& targets, LiveColumn live, size_t place,
+                              size_t worker) {
     Room& room = rooms_[worker];
     const RandomKey key = key_for(bud, live.feature);
-    if (room.tally.suits(targets, live.feature))
+    if (is_counted(bud, targets, live.feature))
       return room.tally.search(targets, live.feature,
                                room.tally.counter().count(targets, live.feature, place), key);
     const SortedColumn column = sorted(bud, live, worker);
     if (column.is_constant()) return std::nullopt;
-    return room.searcher->search(targets, column, {sign_of(live.feature), bud.lower, bud.upper},
-                                 key);
+    const Constraint constraint{sign_of(live.feature), bud.lower, bud.upper};
+    if (!is_guarded(bud, live.feature))
+      return room.searcher->search(targets, column, constraint, key);
+    double& effect =
+        bud.effects[size_t(std::ranges::lower_bound(guarded_, live.feature) - guarded_.begin())];
+    const auto [reliability, entries] = room.reliability.assess(targets, column, effect);
+    if (reliability == 0) return Split{};
+    Split split = room.searcher->search(
+        targets, {live.feature, column.column, entries, column.rows}, constraint, key);
+    // A subset that is drawn at random has not been fitted to the noise.
+    if (split && !settings_.random_splits) split.discount = reliability * reliability;
+    return split;
   }
 
   // A few cases are often split into pure halves by the first column, and no later one can win.
-  Split search_until_pure(const Bud& bud, std::span<const LiveColumn> columns, size_t worker) {
+  Split search_until_pure(Bud& bud, std::span<const LiveColumn> columns, size_t worker) {
     const NodeTargets& targets = rooms_[worker].targets;
     const double whole = bud.node->impurity * double(problem_.targets) * targets.total.weight;
     Split best;
     for (const LiveColumn live : columns) {
       std::optional<Split> split = search(bud, targets, live, kNone, worker);
-      if (split && split->gain > best.gain + targets.tolerance) best = std::move(*split);
-      if (best.gain + targets.tolerance / 2 > whole) break;
+      if (split && split->score() > best.score() + targets.tolerance) best = std::move(*split);
+      if (best.score() + targets.tolerance / 2 > whole) break;
     }
     return best;
   }
@@ -211,7 +259,7 @@ class Grower {
     FeatureId features[Counter::kMostTogether];
     for (size_t i = 0; i < columns.size(); ++i) {
       const FeatureId feature = columns[i].feature;
-      if (crew.is_alone() && room.tally.suits(room.targets, feature) &&
+      if (crew.is_alone() && is_counted(bud, room.targets, feature) &&
           counter.joins_others(problem_.table.columns[feature])) {
         places[count] = i, features[count++] = feature;
       } else {
@@ -228,12 +276,10 @@ class Grower {
   }
 
   // Leaves each column's outcome in the leader's room. The first wins a tie.
-  Split search_each(const Bud& bud, std::span<const LiveColumn> columns, Crew crew) {
+  Split search_each(Bud& bud, std::span<const LiveColumn> columns, Crew crew) {
     constexpr size_t kFewCases = 16;
     Room& room = rooms_[crew.leader()];
-    const auto suits = [&](LiveColumn live) {
-      return room.tally.suits(room.targets, live.feature);
-    };
+    const auto suits = [&](LiveColumn live) { return is_counted(bud, room.targets, live.feature); };
     if (!std::ranges::all_of(columns, suits)) room.targets.lay_out();
     if (drawn_ > 0 && bud.cases.size() <= kFewCases)
       return search_until_pure(bud, columns, crew.leader());
@@ -253,7 +299,7 @@ class Grower {
     Split* best = nullptr;
     for (std::optional<Split>& split : std::span(room.splits).first(columns.size())) {
       if (!split || !*split) continue;
-      if (!best || split->gain > best->gain + room.targets.tolerance) best = &*split;
+      if (!best || split->score() > best->score() + room.targets.tolerance) best = &*split;
     }
     return best ? std::move(*best) : Split{};
   }
@@ -268,7 +314,7 @@ class Grower {
   }
 
   // As in scikit-learn, a constant column uses up a draw, and drawing goes on until one splits.
-  Split search_drawn(const Bud& bud, Crew crew) {
+  Split search_drawn(Bud& bud, Crew crew) {
     Room& room = rooms_[crew.leader()];
     std::vector<FeatureId>& deck = room.deck;
     const RandomKey key = random_key(settings_.seed, Purpose::kFeatureSample, bud.path);
@@ -347,7 +393,7 @@ class Grower {
     const auto sprout = [&](size_t side, std::span<Case> cases, std::vector<LiveColumn> columns) {
       return Bud{
           &node.children[side],         cases,     bud.width, std::move(columns), bud.depth + 1,
-          mix(2 * bud.path + 1 + side), bud.lower, bud.upper};
+          mix(2 * bud.path + 1 + side), bud.lower, bud.upper, bud.memorises,      bud.effects};
     };
     Bud left = sprout(0, bud.cases.first(left_rows), bud.columns);
     Bud right = sprout(1, bud.cases.subspan(left_rows, right_rows), std::move(bud.columns));
@@ -355,9 +401,11 @@ class Grower {
       (sign > 0 ? left : right).upper = (sign > 0 ? right : left).lower = split.middle;
     }
     const double lead = halves.weights[0] - halves.weights[1];
-    node.unplaced = split.missing_side != kNone                 ? split.missing_side
-                    : lead == 0 && settings_.max_surrogates > 0 ? kStopHere
-                                                                : lead <= 0;
+    // A split that only memorises has nothing to say of a level that it has not seen.
+    const bool stops = bud.memorises || (lead == 0 && settings_.max_surrogates > 0);
+    node.unplaced = split.missing_side != kNone ? split.missing_side
+                    : stops                     ? kStopHere
+                                                : lead <= 0;
     if (left.depth < settings_.max_depth && !lists_.empty()) {
       crew.for_each(left.columns.size(), left.cells() + right.cells(),
                     [&](size_t i, size_t worker) {
@@ -401,7 +449,8 @@ class Grower {
   const Problem& problem_;
   const Settings& settings_;
   const Limits& limits_;
-  const size_t drawn_;  // how many columns a node draws, or 0 if it searches them all
+  const size_t drawn_;              // how many columns a node draws, or 0 if it searches them all
+  std::vector<FeatureId> guarded_;  // the columns of many levels
   const Information information_{DBL_MIN};
   Lists lists_;
   std::vector<Room> rooms_;

@@ -46,14 +46,19 @@ Halves Regrouper::by_split(std::span<Case> cases, const RankedTable& table, cons
     const Rank count = column.missing + (split.missing_side == 1) - first;
     return by_rank(cases, table, split.feature, [=](Rank rank) { return rank - first < count; });
   }
-  if (side_of_level_.size() <= column.missing) side_of_level_.resize(column.missing + 1);
+  if (is_marked_.size() <= column.missing) is_marked_.resize(column.missing + 1);
   const ListedLevels listed{split.words};
+  // A level that is not listed goes with missing values. Only those that go the other way are
+  // marked.
+  const uint32_t rest = split.missing_side == 1;
   for (size_t i = 0; i < listed.levels().size(); ++i) {
-    side_of_level_[listed.levels()[i]] = listed.branches()[i] == 1;
+    is_marked_[listed.levels()[i]] = listed.branches()[i] != rest;
   }
-  side_of_level_[column.missing] = split.missing_side == 1;
-  return by_rank(cases, table, split.feature,
-                 [sides = side_of_level_.data()](Rank rank) { return sides[rank]; });
+  const Halves halves =
+      by_rank(cases, table, split.feature,
+              [marks = is_marked_.data(), rest](Rank rank) { return marks[rank] ^ rest; });
+  for (const LevelId level : listed.levels()) is_marked_[level] = 0;
+  return halves;
 }
 
 Halves Regrouper::by_sides(std::span<Case> cases, uint32_t rest, std::vector<uint32_t>& sides) {

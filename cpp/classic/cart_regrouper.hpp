@@ -26,7 +26,7 @@ class Regrouper {
                  const SideOf& side_of);
 
   std::vector<Case> spare_;
-  std::vector<uint8_t> side_of_level_;
+  std::vector<uint8_t> is_marked_;  // by level; all 0 between calls
 };
 
 }  // namespace sapwood::cart

@@ -37,7 +37,10 @@ struct Split {
   uint32_t missing_side = kNone;     // if one has been learnt
   Rank low = 0, high = 0;            // unless equal, the threshold is yet to be put between them
   double middle = 0;                 // as in Cut
+  double discount = 1;               // the share of the gain that should hold on new rows
 
+  // Splits are ranked by this.
+  double score() const { return gain * discount; }
   explicit operator bool() const { return gain > -kInfinity; }
   DraftRule rule() const;
 };
