@@ -78,8 +78,11 @@ class EnsembleFit {
              ".");
       }
       if (old.trees.size() > recipe.trees) fail("warm_start cannot take trees away.");
-      // Bags can be drawn again only while every fit has had as many rows.
-      if (old.history.at("rows") != model_.history["rows"]) model_.history["rows"].clear();
+      // Bags can be drawn again only while every fit has had as many rows, at the same rates.
+      const auto bags_of = [](History history) {
+        return std::pair(history["rows"], history[ensemble::kRatesHash]);
+      };
+      if (bags_of(old.history) != bags_of(model_.history)) model_.history["rows"].clear();
       model_.trees = old.trees;
     }
     ensemble::grow_together(context_, workers, problem_, recipe, model_, [&](size_t trees) {
@@ -92,6 +95,12 @@ class EnsembleFit {
   Contiguous<uint64_t> row_prints() const { return array_of(fingerprints(problem_.table)); }
 
   size_t trees() const { return model_.trees.size(); }
+
+  bool knows_bags() const { return !model_.history.at("rows").empty(); }
+
+  Contiguous<double> draw_rates(const Recipe& recipe) const {
+    return array_of(ensemble::Bags(problem_, recipe).rates());
+  }
 
   Contiguous<double> out_of_bag(const Recipe& recipe) {
     const size_t width = problem_.windows.pool_sizes().size() * problem_.outputs();
@@ -137,8 +146,10 @@ void bind_ensembles(py::module_& module) {
       .def_readonly("in_force", &Recipe::in_force)
       .def("seed_of", &Recipe::seed_of)
       .def("member", member)
-      .def("rows", [](const Recipe& self, size_t tree,
-                      size_t all) { return array_of(draw_rows(self, tree, all)); })
+      .def("rows",
+           [](const Recipe& self, size_t tree, size_t all, const Contiguous<double>& rates) {
+             return array_of(draw_rows(self, tree, all, span_of(rates)));
+           })
       .def("features", [](const Recipe& self, size_t tree, size_t all) {
         return array_of(draw_features(self, tree, all));
       });
@@ -150,6 +161,8 @@ void bind_ensembles(py::module_& module) {
       .def("grow", &EnsembleFit::grow)
       .def("fingerprints", &EnsembleFit::row_prints)
       .def("trees", &EnsembleFit::trees)
+      .def("knows_bags", &EnsembleFit::knows_bags)
+      .def("draw_rates", &EnsembleFit::draw_rates)
       .def("out_of_bag", &EnsembleFit::out_of_bag)
       .def("permutation_importances", &EnsembleFit::permutation_importances)
       .def("take_model", &EnsembleFit::take_model);

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/random.hpp"
+#include "ensemble/bags.hpp"
 #include "ensemble/ensemble.hpp"
 #include "ensemble/router.hpp"
 
@@ -59,17 +60,11 @@ class Booster {
   std::vector<Case> cases(size_t round) const {
     std::vector<double> weights = weights_;
     if (!problem_.classifies) {
-      std::vector<double> ends(weights.size());
-      double sum = 0;
-      for (const RowId row : rows_) ends[row] = sum += weights_[row] / problem_.weight(row);
+      for (const RowId row : rows_) weights[row] /= problem_.weight(row);
+      const std::vector<RowId> drawn =
+          draw_by_weight(rows_.size(), weights, random_key(recipe_.seed, Purpose::kBag, round));
       std::ranges::fill(weights, 0);
-      const RandomKey key = random_key(recipe_.seed, Purpose::kBag, round);
-      for (const RowId i : rows_) {
-        const double point = key.draw(i) * 0x1p-32 * ends.back();
-        const auto row =
-            RowId(std::upper_bound(ends.begin(), ends.end() - 1, point) - ends.begin());
-        weights[row] += problem_.weight(row);
-      }
+      for (const RowId row : drawn) weights[row] += problem_.weight(row);
     }
     std::vector<Case> cases;
     cases.reserve(rows_.size());

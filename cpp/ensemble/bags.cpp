@@ -1,11 +1,20 @@
 #include "ensemble/bags.hpp"
 
+#include <bit>
 #include <numeric>
 
 #include "base/buffer.hpp"
 
 namespace sapwood::ensemble {
 namespace {
+
+// No row takes more than one draw in this many, or a single heavy row would take them all.
+constexpr size_t kFewestRows = 8;
+
+// A row of a higher rate would be in nearly every bag, and have no out-of-bag figure. So it sits
+// out one tree in each turn of this many, and is drawn more often in the others.
+constexpr size_t kTreesInTurn = 8;
+constexpr double kHighRate = 1.5, kSittingOut = 1.0 / kTreesInTurn;
 
 std::vector<uint32_t> draw(size_t count, size_t all, bool replaces, RandomKey key) {
   require_memory(4 * double(count), "the draws of one tree");
@@ -20,7 +29,59 @@ std::vector<uint32_t> draw(size_t count, size_t all, bool replaces, RandomKey ke
   return drawn;
 }
 
+// Gives each class of each target the same total of `weights`, which are by the caller's row.
+void balance_classes(const Problem& problem, std::span<double> weights) {
+  std::vector<double> factors(problem.outputs());
+  for (size_t t = 0; t < problem.targets; ++t) {
+    for (RowId row = 0; row < weights.size(); ++row) {
+      factors[problem.output_of(row * problem.stride, t)] += weights[row];
+    }
+    const std::span own(&factors[problem.first_output[t]], problem.classes[t].labels.size());
+    const double each = std::accumulate(own.begin(), own.end(), 0.0) /
+                        double(own.size() - size_t(std::ranges::count(own, 0.0)));
+    for (double& factor : own) factor = factor > 0 ? each / factor : 0;
+  }
+  for (RowId row = 0; row < weights.size(); ++row) {
+    for (size_t t = 0; t < problem.targets; ++t)
+      weights[row] *= factors[problem.output_of(row * problem.stride, t)];
+  }
+}
+
+// In proportion to the weights, once the heaviest are capped. Empty if that leaves them all alike.
+std::vector<double> rates_of(std::vector<double> weights) {
+  if (weights.size() <= kFewestRows) return {};
+  std::vector<double> sorted = weights;
+  std::ranges::sort(sorted);
+  // The cap is the least that sharing the draws of the k heaviest rows evenly gives, for any k.
+  const auto heaviest = sorted.end() - (kFewestRows - 1);
+  double rest = std::accumulate(sorted.begin(), heaviest, 0.0), cap = rest;
+  for (size_t i = 0; i + 1 < kFewestRows; ++i)
+    cap = std::min(cap, (rest += heaviest[ptrdiff_t(i)]) / double(i + 2));
+  if (std::min(cap, sorted.back()) <= sorted[0] * (1 + kTie)) return {};
+  for (double& weight : weights) weight = std::min(weight, cap);
+  const double mean = std::accumulate(weights.begin(), weights.end(), 0.0) / double(weights.size());
+  for (double& weight : weights) weight = std::max(weight / mean, kLeastWeight);
+  return weights;
+}
+
 }  // namespace
+
+// A table of where each stretch of the random numbers begins spares a binary search for each draw.
+std::vector<uint32_t> draw_by_weight(size_t count, std::span<const double> weights, RandomKey key) {
+  require_memory(4 * double(count), "the draws of one tree");
+  std::vector<double> ends(weights.size());
+  std::partial_sum(weights.begin(), weights.end(), ends.begin());
+  const auto find = [&](uint32_t place, uint32_t number) {
+    const double point = number * 0x1p-32 * ends.back();
+    while (place + 1 < ends.size() && ends[place] <= point) ++place;
+    return place;
+  };
+  const auto shift = std::countl_zero(static_cast<uint32_t>(ends.size()));
+  std::vector<uint32_t> starts(size_t{1} << (32 - shift)), drawn(count);
+  for (size_t i = 1; i < starts.size(); ++i) starts[i] = find(starts[i - 1], uint32_t(i << shift));
+  for (uint32_t i = 0; i < count; ++i) drawn[i] = find(starts[key.draw(i) >> shift], key.draw(i));
+  return drawn;
+}
 
 void shuffle(std::span<uint32_t> items, size_t count, RandomKey key) {
   for (uint32_t i = 0; i < count; ++i) {
@@ -28,9 +89,19 @@ void shuffle(std::span<uint32_t> items, size_t count, RandomKey key) {
   }
 }
 
-std::vector<uint32_t> draw_rows(const Recipe& recipe, size_t tree, size_t all) {
-  return draw(recipe.rows.of(all, "max_samples"), all, recipe.rows.replaces,
-              random_key(recipe.seed, Purpose::kBag, 2 * tree));
+std::vector<uint32_t> draw_rows(const Recipe& recipe, size_t tree, size_t all,
+                                std::span<const double> rates) {
+  const size_t count = recipe.rows.of(all, "max_samples");
+  const RandomKey key = random_key(recipe.seed, Purpose::kBag, 2 * tree);
+  if (rates.empty()) return draw(count, all, recipe.rows.replaces, key);
+  const RandomKey turn{mix(random_key(recipe.seed, Purpose::kBag, tree / kTreesInTurn).state)};
+  std::vector<double> own(rates.begin(), rates.end());
+  for (RowId row = 0; row < own.size(); ++row) {
+    if (own[row] <= kHighRate) continue;
+    const bool sits_out = turn.draw_below(row, kTreesInTurn) == tree % kTreesInTurn;
+    own[row] = sits_out ? 0 : own[row] / (1 - kSittingOut);
+  }
+  return draw_by_weight(count, own, key);
 }
 
 std::vector<FeatureId> draw_features(const Recipe& recipe, size_t tree, size_t all) {
@@ -40,41 +111,45 @@ std::vector<FeatureId> draw_features(const Recipe& recipe, size_t tree, size_t a
 
 Bags::Bags(const Problem& problem, const Recipe& recipe) : problem_(problem), recipe_(recipe) {
   if (recipe.folds > 0) fold_of_row_ = deal_folds(problem, recipe.folds, recipe.seed);
+  weights_ = problem.weights;
+  if (recipe.balances_bags) {
+    weights_.resize(problem.own_rows(), 1);
+    balance_classes(problem, weights_);
+  }
+  if (recipe.rows.replaces) rates_ = rates_of(weights_);
+  for (RowId row = 0; row < rates_.size(); ++row) weights_[row] /= rates_[row];
+}
+
+double Bags::chance_left_out(RowId row) const {
+  if (rates_.empty()) return 1;
+  const auto draws = double(recipe_.rows.of(rates_.size(), "max_samples"));
+  const double out = rates_[row] > kHighRate ? kSittingOut : 0;
+  return out + (1 - out) * exp_negative(-rates_[row] / (1 - out) * draws / double(rates_.size()));
 }
 
 std::vector<uint32_t> Bags::times(size_t tree) const {
   std::vector<uint32_t> times(problem_.own_rows());
   if (recipe_.folds == 0) {
-    for (const uint32_t row : draw_rows(recipe_, tree, times.size())) ++times[row];
+    for (const uint32_t row : draw_rows(recipe_, tree, times.size(), rates_)) ++times[row];
     return times;
   }
   std::vector<uint32_t> others;
+  std::vector<double> rates;
   for (uint32_t row = 0; row < times.size(); ++row) {
-    if (fold_of_row_[row] != tree % recipe_.folds) others.push_back(row);
+    if (fold_of_row_[row] == tree % recipe_.folds) continue;
+    others.push_back(row);
+    if (!rates_.empty()) rates.push_back(rates_[row]);
   }
-  for (const uint32_t i : draw_rows(recipe_, tree, others.size())) ++times[others[i]];
+  for (const uint32_t i : draw_rows(recipe_, tree, others.size(), rates)) ++times[others[i]];
   return times;
-}
-
-// By output.
-std::vector<double> Bags::balancing_weights(std::span<const uint32_t> times) const {
-  std::vector<double> weights(problem_.outputs());
-  for (size_t t = 0; t < problem_.targets; ++t) {
-    for (RowId row = 0; row < times.size(); ++row) {
-      weights[problem_.output_of(row * problem_.stride, t)] += times[row];
-    }
-    const std::span own(&weights[problem_.first_output[t]], problem_.classes[t].labels.size());
-    const double each = std::accumulate(own.begin(), own.end(), 0.0) /
-                        double(own.size() - size_t(std::ranges::count(own, 0.0)));
-    for (double& weight : own) weight = each / weight;
-  }
-  return weights;
 }
 
 std::vector<Case> Bags::cases(size_t tree) const {
   const std::vector<uint32_t> counts = times(tree);
   const auto& offsets = problem_.windows.offsets;
-  const auto balance = recipe_.balances_bags ? balancing_weights(counts) : std::vector<double>();
+  std::vector<double> weights = weights_;
+  for (RowId row = 0; row < weights.size(); ++row) weights[row] *= counts[row];
+  if (recipe_.balances_bags) balance_classes(problem_, weights);
   const size_t all = (counts.size() - size_t(std::ranges::count(counts, 0u))) * offsets.size();
   const RowSample windows = row_sample(random_key(recipe_.seed, Purpose::kWindowSample, tree),
                                        double(recipe_.max_windows) / double(all));
@@ -83,10 +158,7 @@ std::vector<Case> Bags::cases(size_t tree) const {
   for (RowId row = 0; row < counts.size(); ++row) {
     if (counts[row] == 0) continue;
     const RowId first = row * problem_.stride;
-    Case each = problem_.case_of(first, counts[row]);
-    for (size_t t = 0; t < problem_.targets && !balance.empty(); ++t) {
-      each.weight *= balance[problem_.output_of(first, t)];
-    }
+    Case each = problem_.case_of(first, 1, weights.empty() ? counts[row] : weights[row]);
     for (const uint32_t offset : offsets) {
       each.row = first + offset;
       if (cases.empty() || windows.keeps(each.row)) cases.push_back(each);

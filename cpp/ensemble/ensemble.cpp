@@ -61,6 +61,11 @@ Model outline(const Problem& problem, const Recipe& recipe) {
   model.link = recipe.boosts && problem.classifies ? Link::kSamme : Link::kIdentity;
   model.base_scores.assign(problem.outputs(), 0);
   model.history["rows"] = {static_cast<double>(problem.own_rows())};
+  if (const Bags bags(problem, recipe); !bags.rates().empty()) {
+    uint64_t hash = 0;
+    for (const double rate : bags.rates()) hash = mix(hash + bits_as<uint64_t>(rate));
+    model.history[kRatesHash] = {static_cast<double>(hash >> 12)};
+  }
   const std::vector<FeatureId> features = draw_features(recipe, 0, problem.width());
   const History facts = keeps_every_column(features, recipe, problem.width())
                             ? recipe.learner->facts(problem)

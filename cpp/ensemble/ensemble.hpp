@@ -8,6 +8,9 @@ namespace sapwood::ensemble {
 // Told how many more trees are finished, on the caller's thread. It may throw to cancel.
 using Report = FunctionRef<void(size_t)>;
 
+// In a model's history, if weights drove the draws. It tells whether another fit has the same bags.
+inline constexpr const char* kRatesHash = "draw_rates_hash";
+
 // A model with all but its trees.
 Model outline(const Problem& problem, const Recipe& recipe);
 

@@ -22,7 +22,7 @@ std::vector<RowId> rows_left_out(const Bags& bags, size_t tree, Range range) {
 }
 
 // A shuffled feature changes a row's way only from the first node that asks for it.
-std::vector<double> rises_in_error(const Problem& problem, const Tree& tree,
+std::vector<double> rises_in_error(const Problem& problem, const Bags& bags, const Tree& tree,
                                    std::span<const RowId> rows, RandomKey key) {
   std::vector<uint32_t> shuffled(rows.begin(), rows.end());
   shuffle(shuffled, shuffled.size(), key);
@@ -33,7 +33,8 @@ std::vector<double> rises_in_error(const Problem& problem, const Tree& tree,
     const RankedRow own{problem.table.columns, rows[i]};
     const RankedRow other{own.columns, shuffled[i]};
     const NodeId leaf = descend(tree, 0, own);
-    const double error = problem.error_at(tree, leaf, own.row), weight = problem.weight(own.row);
+    const double error = problem.error_at(tree, leaf, own.row);
+    const double weight = problem.weight(own.row) / bags.chance_left_out(own.row);
     total += weight;
     for (NodeId id = 0; id != leaf;) {
       const Node node = tree.nodes()[id];
@@ -98,7 +99,7 @@ std::vector<double> permutation_importances(Context& context, const Problem& pro
   context.parallel_for(by_tree.size(), work, [&](size_t tree, size_t) {
     const std::vector<RowId> rows = rows_left_out(bags, tree, {0, problem.own_rows()});
     if (rows.empty()) return;
-    by_tree[tree] = rises_in_error(problem, model.trees[tree], rows,
+    by_tree[tree] = rises_in_error(problem, bags, model.trees[tree], rows,
                                    random_key(recipe.seed, Purpose::kPermutation, tree));
   });
   std::erase_if(by_tree, [](const auto& rises) { return rises.empty(); });

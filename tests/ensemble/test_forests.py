@@ -154,6 +154,28 @@ def test_a_warm_start_gives_the_forest_of_one_fit(kind):
         model.set_params(n_estimators=50, max_samples=0.5).fit(X, y)
 
 
+@pytest.mark.parametrize("first", [None, [0, 0, 1, 0], [-1, 0, 0, 0]])
+def test_a_warm_start_refuses_a_constraint_that_the_earlier_trees_lack(first):
+    X, y = base()
+    model = RandomForestRegressor(2, monotonic_cst=first, warm_start=True).fit(X, y)
+    with pytest.raises(ValueError, match="monotonic_cst for column 0"):
+        model.set_params(n_estimators=3, monotonic_cst=[1, 0, 0, 0]).fit(X, y)
+    assert len(model.set_params(monotonic_cst=first).fit(X, y)) == 3
+    assert len(model.set_params(n_estimators=4, monotonic_cst=[0] * 4).fit(X, y)) == 4
+
+
+def test_a_warm_start_refuses_another_kind_of_column():
+    X, y = base()
+    X = X.round()
+    model = RandomForestRegressor(2, warm_start=True).fit(X, y)
+    with pytest.raises(ValueError, match="categorical_features is not what"):
+        model.set_params(n_estimators=3, categorical_features=[1]).fit(X, y)
+    tree = sapwood.CHAIDRegressor(categorical_features=[1])
+    model = sapwood.BaggingRegressor(tree, 2, warm_start=True).fit(X, y)
+    with pytest.raises(ValueError, match="ordinal_features cannot change"):
+        model.set_params(n_estimators=3, estimator__ordinal_features=[1]).fit(X, y)
+
+
 @each_forest
 @pytest.mark.parametrize("max_bins", [255, None])
 def test_a_very_sparse_table_gives_the_trees_that_its_listed_columns_give(kind, max_bins):

@@ -121,6 +121,14 @@ class Schema:
         places = [i for i, x in self.categorical.items() if x.kind == Kind.NUMBER_CATEGORY]
         return self.marking(places) or None
 
+    def require_categories(self, categorical_features: Any) -> None:
+        """A Dataset, or an earlier model, has already settled each column's kind."""
+        marked = marked_columns(self.heading(), "categorical_features", categorical_features)
+        if not all(self.features[i].kind.is_categorical for i in marked):
+            raise ValueError(
+                "categorical_features is not what the Dataset or the earlier model was made with."
+            )
+
     def marking(self, places: list[int]) -> list[str] | list[int]:
         """The value of an argument that marks these columns."""
         return [self.features[i].name for i in places] if self.named else places

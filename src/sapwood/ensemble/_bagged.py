@@ -48,6 +48,7 @@ class Bagged(Ensemble):
     bootstrap: bool
     oob_score: Any
     _kept_rows: Mask | None = None  # those that had weight, if not all
+    _draw_rates: Doubles = np.zeros(0)  # by kept row, if weights drove the draws
 
     @property
     def oob_score_(self) -> float:
@@ -58,14 +59,20 @@ class Bagged(Ensemble):
     def estimators_samples_(self) -> list[NDArray[np.intp]]:
         """The rows drawn for each tree. After `load`, rows of weight 0 take no number."""
         fitted = self._require_fitted()
-        if not (counts := fitted.model.history()["rows"]):
+        history, rates = fitted.model.history(), self._draw_rates
+        if not (counts := history["rows"]):
             raise AttributeError(
-                "estimators_samples_ is absent: a warm start had other rows, or another library "
-                "drew them."
+                "estimators_samples_ is absent: a warm start had other rows or weights, or another "
+                "library drew them."
+            )
+        if "draw_rates_hash" in history and not len(rates):
+            raise AttributeError(
+                "estimators_samples_ is absent: the rows were drawn by their weights, which a "
+                "pickle keeps and a model file does not."
             )
         recipe, count = self._recipe_of(fitted), int(counts[0])
         rows = np.arange(count) if self._kept_rows is None else np.flatnonzero(self._kept_rows)
-        return [rows[recipe.rows(tree, count)] for tree in range(fitted.model.trees())]
+        return [rows[recipe.rows(tree, count, rates)] for tree in range(fitted.model.trees())]
 
     def _out_of_bag_settings(self) -> dict[str, Value]:
         if not (callable(self.oob_score) or self.oob_score in (True, False)):
@@ -82,9 +89,11 @@ class Bagged(Ensemble):
 
     def _finish(self, fit: _core.EnsembleFit, recipe: _core.Recipe, lesson: Lesson, X: Any) -> None:
         asked, data = self._out_of_bag_settings(), lesson.data
-        earlier, rows = self._earlier_fit({}), data.training.source.rows
-        if any(asked.values()) and earlier and earlier.model.history()["rows"] != [rows]:
-            raise ValueError("Under warm_start, out-of-bag figures need the first fit's rows.")
+        if any(asked.values()) and not fit.knows_bags():
+            raise ValueError(
+                "Under warm_start, out-of-bag figures need the first fit's rows, drawn by the same "
+                "weights."
+            )
         history: dict[str, list[float]] = {}
         if asked.get("oob_importances"):
             history["oob_importances"] = fit.permutation_importances(recipe)
@@ -100,7 +109,10 @@ class Bagged(Ensemble):
                 scores, own = self._scores(Fitted(model), X, raw=True), scores
                 scores[data.keep] = own
             by_row = _shaped(scores, data.classes)
-        self._settle(model, lesson, by_row)
+        self._settle(model, lesson, by_row | self._draws(fit, recipe))
+
+    def _draws(self, fit: _core.EnsembleFit, recipe: _core.Recipe) -> dict[str, Any]:
+        return {"_draw_rates": fit.draw_rates(recipe)}
 
     def _score_of(self, scores: Doubles, targets: Doubles, classes: list[Array]) -> float:
         known = ~np.isnan(scores[:, 0])

@@ -29,7 +29,6 @@ from sapwood._settings import (
     plain_words,
 )
 from sapwood.data._examples import Examples, Fold, Given, HoldOut, TrainingData, prepare
-from sapwood.data._schema import Schema, marked_columns
 from sapwood.data._targets import split_targets
 from sapwood.data._warnings import warn
 from sapwood.data._workers import Workers
@@ -242,7 +241,7 @@ class Plan:
                     "warm_start has other rows than those that the model's category statistics "
                     "came from. Any old rows among them will see their own targets, and overfit."
                 )
-        self._require_categories(data.schema)
+        data.schema.require_categories(self._estimator.categorical_features)
         given = self.given | self._bin_settings(training.table.binned)
         goal = len(data.classes[0]) if data.classes else 0, training.target_count, self.ranks
         model = resumed or (earlier.model if earlier else None)
@@ -275,16 +274,6 @@ class Plan:
             for name, metric in self._metrics.items()
         ]
         return extras, {name: json.dumps(value) for name, value in lists.items()}
-
-    def _require_categories(self, schema: Schema) -> None:
-        """A Dataset, or an earlier model, has already settled each column's kind."""
-        marked = marked_columns(
-            schema.heading(), "categorical_features", self._estimator.categorical_features
-        )
-        if not all(schema.features[i].kind.is_categorical for i in marked):
-            raise ValueError(
-                "categorical_features is not what the Dataset or the earlier model was made with."
-            )
 
     def _bin_settings(self, binned: _core.Dataset | None) -> dict[str, Value]:
         """A Dataset's, where the estimator has left its own at the defaults."""

@@ -102,6 +102,7 @@ class Ensemble(ShowsTrees):
         done = earlier.model.trees() if earlier else 0
         if earlier:
             _check_continues(earlier, recipe.in_force)
+            earlier.schema.require_categories(tree.categorical_features)
         boosts = self._family == "adaboost"
         lesson = tree._lesson(
             X,
@@ -112,6 +113,8 @@ class Ensemble(ShowsTrees):
             one_target=boosts,
             class_weights_apart=boosts,
         )
+        if earlier:
+            _check_constraints(earlier, lesson)
         before = earlier.model if earlier else None
         fit = ensemble_fit(recipe, lesson, self.n_jobs, earlier=before)
         try:
@@ -119,7 +122,8 @@ class Ensemble(ShowsTrees):
                 grow_trees(fit, recipe, bar, before)
         except KeyboardInterrupt:
             if fit.trees() > done:
-                self._settle(fit.take_model(lesson.extras.recorded, {}), lesson, {})
+                model = fit.take_model(lesson.extras.recorded, {})
+                self._settle(model, lesson, self._draws(fit, recipe))
             raise
         self._finish(fit, recipe, lesson, X)
         return self
@@ -141,6 +145,10 @@ class Ensemble(ShowsTrees):
 
     def _finish(self, fit: _core.EnsembleFit, recipe: _core.Recipe, lesson: Lesson, X: Any) -> None:
         self._settle(fit.take_model(lesson.extras.recorded, {}), lesson, {})
+
+    def _draws(self, fit: _core.EnsembleFit, recipe: _core.Recipe) -> dict[str, Any]:
+        """The attributes that it takes to draw each tree's rows again."""
+        return {}
 
     def _settle(self, model: _core.Model, lesson: Lesson, by_row: dict[str, Any]) -> None:
         """Adopts the model. `by_row` has attributes with a figure for each training row."""
@@ -244,6 +252,18 @@ def _member(fitted: Fitted, recipe: _core.Recipe, index: int) -> Any:
         places = np.flatnonzero(np.isin(features, json.loads(text)))
         recorded["ordinal_features"] = json.dumps(places.tolist())
     return estimator_of(recipe.member(fitted.model, index, recorded))
+
+
+def _check_constraints(earlier: Fitted, lesson: Lesson) -> None:
+    signs = lesson.extras.for_core.get("monotone", [])
+    kept = json.loads(earlier.settings.get("monotonic_cst", "null")) or [0] * len(signs)
+    for position, (sign, before) in enumerate(zip(signs, kept, strict=False)):
+        if sign not in (0, before):
+            raise ValueError(
+                "warm_start cannot add or change monotonic_cst for "
+                f"{earlier.schema.heading().title(position)}: the earlier trees would not obey it. "
+                "Fit with warm_start=False."
+            )
 
 
 def _check_continues(earlier: Fitted, settings: dict[str, Any]) -> None:

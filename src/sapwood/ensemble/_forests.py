@@ -16,7 +16,8 @@ _CLASSIFIER = """\
         The impurity that a split reduces. The last two are the same.
     class_weight : dict, list of dict, "balanced" or "balanced_subsample", optional
         Multiplies the weight of each class's rows; a list has a dict for each target. The two words
-        give every class the same total: in all the rows, or in each tree's draw.
+        give every class the same total: in all the rows, or in each tree's draw as well. A
+        bootstrap draws rows by their weights.
     voting : {"soft", "hard"}, default="soft"
         Whether a probability is the mean of the trees' own, or the share of them that put the class
         first.

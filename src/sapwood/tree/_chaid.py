@@ -39,6 +39,12 @@ class _CHAID(SingleTree):
 
     def _extras(self, given: Given, data: TrainingData, like: Fitted | None) -> Extras:
         text = like.settings["ordinal_features"] if like else json.dumps(self._ordinal(given, data))
+        if like and self.ordinal_features is not None:
+            marked = marked_columns(
+                like.schema.heading(), "ordinal_features", self.ordinal_features
+            )
+            if {i for i in marked if like.schema.features[i].levels} != set(json.loads(text)):
+                raise ValueError("ordinal_features cannot change under warm_start.")
         return Extras({"ordinal": json.loads(text)}, {"ordinal_features": text})
 
     def _ordinal(self, given: Given, data: TrainingData) -> list[int]:
