@@ -97,6 +97,7 @@ class _Pilot:
         assert data.validation is not None
         self._workers = training.table.workers
         self._learnt_rows = self._workers.total(len(data.training.targets))
+        self._effective_rows = effective_rows(data.training, self._workers)
         self._held_rows = effective_rows(data.validation, self._workers) * len(folds)
         self._targets = scores_of(data.classes, training)
         self._width = len(data.schema.features)
@@ -177,6 +178,8 @@ class _Pilot:
         symmetric = _SYMMETRIC | {"min_samples_leaf": least}
         # A node of 32 rows or fewer would be free to memorise a column of ids.
         leaf_rows = 20 if max(self._levels, default=0) > _MANY_LEVELS else 10
+        # In a small table, or one whose weight lies in a rare class, leaves must be smaller.
+        leaf_rows = min(leaf_rows, math.ceil(self._effective_rows / 10))
         leafwise = _LEAFWISE | {
             "min_samples_leaf": max(least, leaf_rows),
             "max_leaf_nodes": 127 if self._rows > 30_000 else 31 if self._rows > 1000 else 8,
