@@ -131,15 +131,18 @@ def test_bad_queries_and_relevances_are_refused():
 
 
 def test_ndcg_on_mq2008_is_within_a_hundredth_of_xgboosts():
-    X = pd.read_parquet(shared_file("mq2008.parquet"))
-    y, train, qid = X.pop("target"), X.pop("split") == "train", pd.factorize(X.pop("qid"))[0]
+    """Every query is held out once. On a fifth of them, other bins alone move NDCG by 1%."""
+    X = pd.read_parquet(shared_file("mq2008.parquet")).drop(columns="split")
+    y, qid = X.pop("target"), pd.factorize(X.pop("qid"))[0]
     shared = {"n_estimators": 100, "max_depth": 4, "learning_rate": 0.05}
-    model = GradientBoostingRanker(**shared).fit(X[train], y[train], qid=qid[train])
-    peer = xgboost.XGBRanker(n_jobs=1, **shared).fit(X[train], y[train], qid=qid[train])
-    rows = {"X": X[~train], "y": y[~train], "qid": qid[~train]}
-    assert model.score(**rows) > 0.99 * peer.set_params(eval_metric="ndcg@10").score(
-        X[~train].assign(qid=qid[~train]), y[~train]
-    )
+    ours = theirs = 0
+    for held in (qid % 3 == fold for fold in range(3)):
+        model = GradientBoostingRanker(**shared).fit(X[~held], y[~held], qid=qid[~held])
+        peer = xgboost.XGBRanker(n_jobs=1, eval_metric="ndcg@10", **shared)
+        peer.fit(X[~held], y[~held], qid=qid[~held])
+        ours += model.score(X[held], y[held], qid=qid[held])
+        theirs += peer.score(X[held].assign(qid=qid[held]), y[held])
+    assert ours > 0.99 * theirs
 
 
 @pytest.mark.parametrize("settings", [{}, {"loss": "pairwise", "n_estimators": 2}])
