@@ -19,10 +19,10 @@ from support import cases
 def read(tmp_path):
     """The kind of a column of these cells, and its nanoseconds."""
 
-    def read(cells, kind=None, **options):
+    def read(cells, kind=None, is_legacy=False, **options):
         (path := tmp_path / "a.csv").write_text("\n".join(["x", *cells]), encoding="utf-8")
         with opened(path, dialect := Dialect(separator="|", **options), ["x"]) as sheet:
-            reader = CellReader(sheet, 0, dialect)
+            reader = CellReader(sheet, 0, dialect, is_legacy=is_legacy)
             column = reader.inferred() if kind is None else reader.of_kind(kind)
         values = column.read(slice(None))
         return column.kind, [x * values.tick for x in values.array.tolist()]
@@ -130,3 +130,24 @@ def test_the_zone_option_reaches_training_and_prediction(run, refusal):
     assert "--zone is 'IST'" in refusal("train a.csv -t y -o m --zone IST")
     run("train a.csv -t y -o m -m cart --holdout 0 --zone IST=Asia/Kolkata")
     assert run("predict m a.csv --zone IST=+05:30").table["prediction"].tolist() == [1.5, 2.5]
+
+
+@pytest.mark.parametrize(
+    ("cell", "formats", "clock"),
+    [
+        ("2024-01-31 01:30 PM", None, "01:30"),
+        ("2024/1/31 1:30:15.5 pm", None, "01:30:15.5"),
+        ("2024.01.31 12:30:15 AM", None, "12:30:15"),
+        ("2024-01-31 1:30 EST", None, "01:30"),
+        ("2024-01-31 1:30:15 GMT+1", None, "01:30:15"),
+        ("2024-01-31 1:30:15 PM", ["%d/%m/%Y"], "01:30:15"),
+        ("31/01/2024 01:30 PM", None, "13:30"),
+        ("31 Jan 2024 12:30:15 AM", None, "00:30:15"),
+        ("2024-01-31 1:30:15 PM", ["%Y-%m-%d %I:%M:%S %p"], "13:30:15"),
+        ("2024-01-31 1:30:15 EST", ["%Y-%m-%d %H:%M:%S %Z"], "06:30:15"),
+    ],
+)
+def test_a_model_of_the_first_release_gets_the_time_that_it_learnt(read, cell, formats, clock):
+    """Each clock is what that release made of the cell."""
+    _, times = read([cell], Kind.TIMESTAMP, is_legacy=True, date_format=formats)
+    assert times == nanoseconds([f"2024-01-31 {clock}"])

@@ -255,7 +255,7 @@ class CellReader:
         return time_kind(sample, self._dialect)
 
     def _times(self, kind: Kind) -> Column:
-        sql = times_sql(f"trim({self._cell})", kind, self._dialect)
+        sql = times_sql(f"trim({self._cell})", kind, self._dialect, self._is_legacy)
         try:
             times = self._parsed(sql, lambda x: read_times(x, kind, self._dialect, self._is_legacy))
         except BadCell as bad:

@@ -67,7 +67,7 @@ class Expected(NamedTuple):
     schema: Schema
     classes: Sequence[Array]  # for each target; none for regression
     targets: int
-    # Sapwood 0.1 merged all spellings, passed over the names of zones, and read 55 as 2055.
+    # Sapwood 0.1 merged all spellings, passed over PM and the names of zones, and read 55 as 2055.
     is_legacy: bool = False
 
     def places(self) -> list[int] | None:

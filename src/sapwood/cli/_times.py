@@ -43,7 +43,8 @@ _DURATION = re.compile(
 _LOOKS_LIKE_DURATION = re.compile(
     r"(-?\d+ days?,? [+-]?)?\d\d?(:\d\d(:\d\d(\.\d+)?)?|(:\d\d){0,2}(\.\d+)?\s?[ap]\.?m\.?)", re.I
 )
-_DROPPED_NAME = re.compile(r"(?!Z$|UTC$)[A-Za-z][\w/-]*(?<!\d)")  # by Sapwood 0.1
+# Where the year came first, Sapwood 0.1 passed over a last word, such as PM or EST.
+_BEFORE_LAST_WORD = re.compile(r"^(\d{4}[-/.].*:\d\d(?:\.\d+)?) (?!Z$|UTC$)[A-Za-z][\w/+-]*$")
 
 # What DuckDB is trusted with.
 _ISO_DAY = r"\d{4}-\d\d-\d\d"
@@ -99,7 +100,7 @@ def formatted_sql(text: str, kind: Kind, dialect: Dialect) -> str:
     return f"coalesce({parsed(True)}, {plain})" if is_zoned else plain
 
 
-def times_sql(text: str, kind: Kind, dialect: Dialect) -> str:
+def times_sql(text: str, kind: Kind, dialect: Dialect, is_legacy: bool) -> str:
     """The time in the SQL expression `text`, or NULL for a cell that is left to `read_times`."""
 
     def cast(pattern: str, to: str) -> str:
@@ -112,7 +113,11 @@ def times_sql(text: str, kind: Kind, dialect: Dialect) -> str:
         if kind == Kind.ZONED_TIMESTAMP
         else cast(f"{_ISO_DAY}({_ISO_CLOCK})?", "TIMESTAMP")
     )
-    return f"coalesce({formatted_sql(text, kind, dialect)}, epoch_us({iso}))"
+    ways = [formatted_sql(text, kind, dialect), f"epoch_us({iso})"]
+    if is_legacy and kind == Kind.TIMESTAMP:  # under %Z it learnt DuckDB's instants, with no zone
+        named = (literal(x) for x in dialect.date_format or () if "%Z" in x)
+        ways += [f"epoch_us(try_strptime({text}, {each}))" for each in named]
+    return f"coalesce({', '.join(ways)})"
 
 
 def nanoseconds_sql(text: str, kind: Kind) -> str:
@@ -126,6 +131,8 @@ def read_times(cells: Sequence[str], kind: Kind, dialect: Dialect, is_legacy: bo
     """The distinct cells of one column. Raises BadCell."""
     if kind == Kind.DURATION:
         return _durations(cells)
+    if is_legacy and kind == Kind.TIMESTAMP:
+        cells = [_BEFORE_LAST_WORD.sub(r"\1", cell) for cell in cells]
     stamps = list(map(_STAMP.fullmatch, cells))
     named = [_by_format_with_name(x, dialect) for x in cells] if dialect.date_format else []
     firsts: dict[str, int] = {}
@@ -138,7 +145,6 @@ def read_times(cells: Sequence[str], kind: Kind, dialect: Dialect, is_legacy: bo
     if not is_legacy:
         _require_centuries(days, firsts, given)
     time_of, zones = cache(_time), dialect.zones()
-    drops_names = is_legacy and kind == Kind.TIMESTAMP
     found = []
     for place, stamp in enumerate(stamps):
         zone: str | None
@@ -149,8 +155,6 @@ def read_times(cells: Sequence[str], kind: Kind, dialect: Dialect, is_legacy: bo
                 local, zone = days[stamp[1]].start + time[0], time[1]
             else:
                 raise BadCell(place)
-            if drops_names and zone and _DROPPED_NAME.fullmatch(zone):
-                zone = None
             if bool(zone) != (kind == Kind.ZONED_TIMESTAMP):
                 raise BadCell(place)
             since = local - _EPOCH - zones.offset(zone, local) if zone else local - _EPOCH
