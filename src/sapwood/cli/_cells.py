@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from sapwood.cli._dialect import Dialect
-from sapwood.cli._numbers import EXACT_BELOW, digits_sql, integer_level, loses_digits, marks_for
+from sapwood.cli._numbers import digits_sql, integer_level, loses_digits, marks_for
 from sapwood.cli._spellings import Spellings
 from sapwood.cli._times import (
     BadCell,
@@ -24,7 +24,16 @@ from sapwood.cli._times import (
     time_kind,
     times_sql,
 )
-from sapwood.data._columns import Array, Categories, Column, Kind, Numbers, code_type
+from sapwood.data._columns import (
+    EXACT_BELOW,
+    Array,
+    Categories,
+    Column,
+    Kind,
+    Numbers,
+    code_type,
+    were_rounded,
+)
 from sapwood.data._number_text import telling_level
 from sapwood.data._objects import factorize
 from sapwood.data._schema import Feature, sorted_levels
@@ -118,14 +127,16 @@ class CellReader:
         column = self.of_kind(feature.value_kind, feature.levels)
         if feature.ordered and isinstance(column, Categories) and column.kind == feature.kind:
             return in_order(column, feature.levels)
-        if feature.kind != Kind.NUMBER_CATEGORY or self._is_typed:
+        if feature.kind != Kind.NUMBER_CATEGORY:
             return column
         found = column.categories()
-        if _is_rounded(column) and all(map(integer_level, feature.levels)):
-            # One cell that is no 64-bit integer must not cost the others their last digits.
+        if self._type != "VARCHAR":
+            return found
+        if _is_rounded(column) and not were_rounded(feature.levels):
             codes, pairs = self._spelt(found)
             found = _recoded(codes, [integer_level(x) or level for x, level in pairs], feature.kind)
-        self._note_unseen(found, feature.levels)
+        if not self._is_typed:
+            self._note_unseen(found, feature.levels)
         return found
 
     def of_kind(self, kind: Kind, levels: Sequence[str] = ()) -> Column:
@@ -410,11 +421,8 @@ def _is_gap(cell: str) -> bool:
 
 
 def _is_rounded(column: Column) -> bool:
-    """Whether it holds doubles so large that they skip whole numbers."""
     assert isinstance(column, Numbers)
-    values = column.read(slice(None))
-    is_float = values.array.dtype.kind == "f"
-    return is_float and bool(((np.abs(values.array) >= EXACT_BELOW) & ~values.gaps()).any())
+    return column.read(slice(None)).may_be_rounded()
 
 
 def _recoded(codes: Array, spellings: Sequence[str | None], kind: Kind = Kind.TEXT) -> Categories:

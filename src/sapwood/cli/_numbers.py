@@ -5,9 +5,8 @@ import re
 from decimal import Decimal
 
 from sapwood.cli._dialect import Dialect
+from sapwood.data._columns import exact_level
 from sapwood.files._sheet import literal
-
-EXACT_BELOW = 2**53  # from here on, doubles skip whole numbers
 
 _MINUS = "\u2212"
 _SIGN = f"[+{_MINUS}-]?"
@@ -47,10 +46,8 @@ def marks_for(cell: str) -> str | None:
 
 
 def integer_level(digits: str) -> str | None:
-    """The numbered category, if this is written as an integer that 64 bits hold."""
-    found = _WHOLE.fullmatch(digits)
-    fits = found and -(2**63) <= (number := Decimal(found[1])) < 2**64
-    return str(int(number)) if fits else None
+    """The numbered category, if this is written as an integer."""
+    return exact_level(Decimal(found[1])) if (found := _WHOLE.fullmatch(digits)) else None
 
 
 def loses_digits(digits: str) -> bool:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sapwood.data._columns import Array, Categories, Column, Mask, Numbers
+from sapwood.data._columns import Array, Categories, Column, Mask
 from sapwood.data._schema import Feature, Schema, plain_names
 from sapwood.data._tables import Table, table_of_parts
 from sapwood.files._sheet import Places, values_of
@@ -81,7 +81,7 @@ def are_whole(values: Array) -> bool:
 def _some(column: Column, rows: Array) -> Column:
     if isinstance(column, Categories):
         return column.take(rows, column.type_name)
-    return Numbers(column.kind, column.type_name, column.read(slice(None)).take(rows).take)
+    return column.take(rows)
 
 
 @dataclass(frozen=True)

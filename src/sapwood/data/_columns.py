@@ -1,8 +1,10 @@
 """What every library's columns are reduced to: numbers, or coded categories."""
 
+import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -14,6 +16,7 @@ Array: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
 
 NOT_A_TIME = np.iinfo(np.int64).min
+EXACT_BELOW = 2**53  # from here on, doubles skip whole numbers
 
 
 class Kind(IntEnum):
@@ -76,6 +79,11 @@ class Values(NamedTuple):
         gaps: Mask = self.array == NOT_A_TIME if self.tick else self.array != self.array
         return gaps if self.missing is None else gaps | self.missing
 
+    def may_be_rounded(self) -> bool:
+        """Whether they are doubles so large that they skip whole numbers."""
+        is_float = self.array.dtype.kind == "f"
+        return is_float and bool(((abs(self.array) >= EXACT_BELOW) & ~self.gaps()).any())
+
 
 @dataclass(frozen=True)
 class Numbers:
@@ -84,12 +92,21 @@ class Numbers:
     kind: Kind
     type_name: str
     read: Callable[[slice], Values]
+    unrounded: Callable[[], "Categories"] | None = None  # if its type has more digits than a double
 
     def is_empty(self) -> bool:
         return bool(self.read(slice(None)).gaps().all())
 
+    def take(self, rows: Array) -> "Numbers":
+        """The column whose rows are these rows."""
+        whole, values = self.unrounded, self.read(slice(0, int(rows.max(initial=0)) + 1))
+        unrounded = whole and cache(lambda: whole().take(rows, self.type_name))
+        return replace(self, read=values.take(rows).take, unrounded=unrounded)
+
     def categories(self) -> "Categories":
         values = self.read(slice(None))
+        if self.unrounded is not None and values.may_be_rounded():
+            return self.unrounded()
         present, xp = ~values.gaps(), array_module(values.array)
         distinct, places = xp.unique(values.array[present], return_inverse=True)
         codes = xp.full(len(present), -1, code_type(len(distinct)))
@@ -108,6 +125,7 @@ class Categories:
     codes: Array
     levels: Sequence[str]
     ordered: bool = False  # if so, `levels` has all that a file declares, from lowest to highest
+    is_unrounded: bool = False  # whether its levels have digits that it would lose as numbers
 
     def is_empty(self) -> bool:
         return bool((self.codes < 0).all())
@@ -118,7 +136,7 @@ class Categories:
     def take(self, places: Array, type_name: str) -> "Categories":
         """The column whose rows are these rows, with -1 for a missing value."""
         codes = np.concatenate([self.codes, [-1]]).astype(code_type(len(self.levels)))[places]
-        return Categories(self.kind, type_name, codes, self.levels, self.ordered)
+        return replace(self, type_name=type_name, codes=codes)
 
 
 Column: TypeAlias = Numbers | Categories
@@ -148,3 +166,19 @@ def number_level(number: float) -> str:
     if abs(number) < 2**24 and float(np.float32(number)) == number:
         number = float(str(np.float32(number)))
     return repr(number)
+
+
+def exact_level(number: Any) -> str:
+    """As `number_level`, for any type of number. A whole one keeps all its digits."""
+    is_whole = math.isfinite(number) and number == int(number)
+    return number_level(int(number) if is_whole else float(number))
+
+
+def rounded_level(level: str) -> str:
+    return number_level(float(level))
+
+
+def were_rounded(levels: Sequence[str]) -> bool:
+    """Whether a feature learnt long ids as doubles, as those of model format 4 and earlier did."""
+    are_doubles = all(rounded_level(level) == level for level in levels)
+    return are_doubles and any(EXACT_BELOW <= abs(float(level)) < math.inf for level in levels)

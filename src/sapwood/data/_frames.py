@@ -11,8 +11,17 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from sapwood.data._arrays import array_column, typed_values
-from sapwood.data._columns import Categories, Column, Declared, Kind, Numbers, Values, code_type
-from sapwood.data._objects import object_column
+from sapwood.data._columns import (
+    Array,
+    Categories,
+    Column,
+    Declared,
+    Kind,
+    Numbers,
+    Values,
+    code_type,
+)
+from sapwood.data._objects import factorize, object_column, unrounded
 from sapwood.data._order import merged_order
 
 _OF_LEVELS = ("CategoricalDtype", "StringDtype", "IntervalDtype")
@@ -76,8 +85,13 @@ def series_column(title: str, series: nw.Series[Any]) -> Column:
     elif dtype == nw.Boolean or (dtype.is_numeric() and not _may_pass_64_bits(dtype)):
         kind = Kind.NUMBER
     else:
-        return object_column(title, np.fromiter(series.to_list(), object, len(series)))
-    return Numbers(kind, str(dtype), lambda rows: _values(series[rows]))
+        return object_column(title, _objects(series))
+    exact = (lambda: unrounded(*factorize(title, _objects(series)))) if dtype.is_decimal() else None
+    return Numbers(kind, str(dtype), lambda rows: _values(series[rows]), exact)
+
+
+def _objects(series: nw.Series[Any]) -> Array:
+    return np.fromiter(series.to_list(), object, len(series))
 
 
 def declared_values(vector: Any) -> tuple[Any, bool] | None:

@@ -1,6 +1,7 @@
 """Columns of Python objects, whose kind has to be found from the values themselves."""
 
 import datetime as dt
+import math
 from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
@@ -15,6 +16,7 @@ from sapwood.data._columns import (
     Numbers,
     Values,
     code_type,
+    exact_level,
     number_level,
 )
 
@@ -89,8 +91,20 @@ def object_column(title: str, objects: Array) -> Column:
     typed = number_values(distinct) if kind == Kind.NUMBER else _times(distinct)
     array = np.append(typed.array, np.zeros(1, typed.array.dtype))  # the place of code -1
     return Numbers(
-        kind, kind.phrase, lambda rows: Values(array[codes[rows]], codes[rows] < 0, typed.tick)
+        kind,
+        kind.phrase,
+        lambda rows: Values(array[codes[rows]], codes[rows] < 0, typed.tick),
+        lambda: unrounded(codes, distinct),
     )
+
+
+def unrounded(codes: Array, numbers: list[Any]) -> Categories:
+    """Numbered categories, with every digit of ids that neither 64 bits nor a double holds."""
+    own = list(map(exact_level, numbers))
+    places = {level: place for place, level in enumerate(sorted(set(own), key=Decimal))}
+    ranks = np.array([places[level] for level in own])
+    distinct = Categories(Kind.NUMBER_CATEGORY, "", ranks, list(places), is_unrounded=True)
+    return distinct.take(codes, Kind.NUMBER.phrase)
 
 
 def plain_cell(value: Any) -> tuple[Kind | None, str | int | float | None]:
@@ -101,7 +115,9 @@ def plain_cell(value: Any) -> tuple[Kind | None, str | int | float | None]:
     if kind is None:
         return None, None
     if kind == Kind.NUMBER:
-        return kind, number_values([value]).array.item()
+        held = number_values([value])
+        is_long = held.may_be_rounded() and math.isfinite(held.array[0])
+        return kind, int(exact_level(value)) if is_long else held.array.item()
     try:
         return kind, as_text(value) if kind == Kind.TEXT else _nanoseconds(value)
     except (OverflowError, ValueError):  # a time beyond pandas's arithmetic

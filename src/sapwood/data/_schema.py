@@ -24,6 +24,8 @@ from sapwood.data._columns import (
     Values,
     code_type,
     kind_of_level,
+    rounded_level,
+    were_rounded,
 )
 from sapwood.data._frames import is_ordered, pandas_record
 from sapwood.data._gpu import array_module
@@ -322,6 +324,8 @@ def conform(title: str, column: Column, feature: Feature) -> Column:
                 f"{title} held categories of {held[0].phrase} in training but holds "
                 f"{holds[0].phrase} here. Convert it, or train on these."
             )
+        if found.is_unrounded and were_rounded(feature.levels):
+            return replace(found, levels=list(map(rounded_level, found.levels)), is_unrounded=False)
         return found
     if column.kind == feature.kind:
         return column

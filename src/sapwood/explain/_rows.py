@@ -152,7 +152,7 @@ def _taken(column: Column, rows: Places) -> Column:
         used, places = np.unique(np.append([-1], column.codes[rows]), return_inverse=True)
         levels = [column.levels[code] for code in used[1:].tolist()]
         return replace(column, codes=(places[1:] - 1).astype(column.codes.dtype), levels=levels)
-    return replace(column, read=column.read(slice(0, int(rows.max()) + 1)).take(rows).take)
+    return column.take(rows)
 
 
 def rows_of(X: Any, positions: Sequence[int]) -> Rows:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from sapwood.data._batches import MakeBatches
 from sapwood.data._columns import Array, Categories, Column, Kind
@@ -82,5 +83,6 @@ def _vectors(sheet: ParquetSheet, role: str, positions: list[int]) -> Array:
         kind = Kind.NUMBER if sheet.types[position] == "INTERVAL" else None
         column = sheet.typed(position, f"It cannot be the {role}.", kind)
         sheet.require_role(position, role, column)
-        found.append(values_of(column))
+        is_id = role == "query" and pa.types.is_decimal(sheet.files.types[position])
+        found.append(sheet.loaded[position].to_numpy() if is_id else values_of(column))
     return np.column_stack(found) if found[1:] else found[0]

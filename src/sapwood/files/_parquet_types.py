@@ -14,7 +14,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import pyarrow as pa
 
-from sapwood.data._columns import Categories, Column, Kind, number_level
+from sapwood.data._columns import Categories, Column, Kind, were_rounded
 from sapwood.data._frames import pandas_column, series_column
 from sapwood.data._objects import as_text
 
@@ -83,7 +83,7 @@ def arrow_column(
     elif own == BYTES and levels:
         return _bytes_like(array, set(levels))
     elif pa.types.is_decimal(own) and own.scale == 0:
-        if kind == Kind.NUMBER and levels and all(number_level(float(x)) == x for x in levels):
+        if kind == Kind.NUMBER and were_rounded(levels):
             array = array.cast(TEXT).cast(pa.float64())  # as they were learnt
         else:
             with suppress(pa.ArrowInvalid):  # it is far quicker than taking each as an object
