@@ -326,8 +326,9 @@ def test_a_record_batch_reads_as_a_table():
 def test_the_index_of_a_frame_is_ignored():
     frame = pd.DataFrame({"a": pd.array(INTEGERS), "b": TEXT, "c": INSTANTS})
     index = np.random.default_rng(1).permutation(len(frame)) // 2
+    y = pd.Series(Y, index[::-1] + len(frame))  # the same labels in another order are refused
     for name in frame:
-        assert_read_alike(frame[[name]].set_axis(index), frame[[name]], pd.Series(Y, index[::-1]))
+        assert_read_alike(frame[[name]].set_axis(index), frame[[name]], y)
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame, pa.table])
