@@ -187,6 +187,7 @@ auto getter(Field Model::* field) {
 }  // namespace
 
 void bind_models(py::module_& module) {
+  module.attr("FIRST_FORMAT_SETTING") = kFirstFormatSetting;
   using Path = std::filesystem::path;
   const py::call_guard<Unlocked> unlocked;
   py::class_<Device>(module, "Device");

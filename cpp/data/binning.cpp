@@ -6,7 +6,6 @@
 
 #include "base/error.hpp"
 #include "data/keys.hpp"
-#include "table/empty_columns.hpp"
 
 namespace sapwood {
 namespace {
@@ -133,7 +132,7 @@ Binning choose_binning(Context& context, TableSource& source, Schema schema, Bin
       columns[i] = std::move(column);
     });
     for (size_t i = 0; i < group.size(); ++i) {
-      record_origin(binning.schema, group.begin + i, features[i].origin);
+      binning.schema.set_origin(group.begin + i, features[i].origin);
       if (columns[i]) binning.columns.push_back(std::move(*columns[i]));
     }
   }

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "base/error.hpp"
-#include "table/empty_columns.hpp"
 
 namespace sapwood {
 

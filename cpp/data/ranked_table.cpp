@@ -8,7 +8,6 @@
 #include "base/radix_sort.hpp"
 #include "base/random.hpp"
 #include "data/keys.hpp"
-#include "table/empty_columns.hpp"
 
 namespace sapwood {
 namespace {
@@ -253,7 +252,7 @@ RankedTable rank_table(Context& context, TableSource& source, Schema schema, Ran
       columns[i] = std::exchange(rankers[i], {}).finish(rows, features[i], options);
     });
     for (size_t i = 0; i < group.size(); ++i) {
-      record_origin(table.schema, group.begin + i, features[i].origin);
+      table.schema.set_origin(group.begin + i, features[i].origin);
       if (is_zero[i] && !zeros) zeros = rankers[i].finish(rows, features[i], options);
       is_zero[i] ? table.columns.push_shared(*zeros)
                  : table.columns.push_back(std::move(columns[i]));

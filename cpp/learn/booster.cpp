@@ -5,7 +5,6 @@
 #include "base/error.hpp"
 #include "base/fixed_sum.hpp"
 #include "learn/stored_trees.hpp"
-#include "table/empty_columns.hpp"
 
 namespace sapwood {
 namespace {
@@ -137,7 +136,7 @@ std::shared_ptr<const Binning> binning_for(Context& context, const BoostSettings
   std::vector<std::vector<double>> needs;
   if (earlier) {
     for (size_t i = 0; i < std::min(schema.features.size(), earlier->schema.features.size()); ++i) {
-      record_origin(schema, i, earlier->schema.features[i].origin);
+      schema.set_origin(i, earlier->schema.features[i].origin);
     }
     check_earlier(*earlier, settings, schema);
     options.needed = needs = needs_of(*earlier, settings.uses_bins());

@@ -1,7 +1,5 @@
 #include "model/fields.hpp"
 
-#include "table/empty_columns.hpp"
-
 namespace sapwood {
 namespace {
 

@@ -154,6 +154,7 @@ FrozenModel read_model(ByteReader& in, uint32_t version, size_t depth) {
   Model model;
   model.family = in.string();
   model.settings = read_settings(in);
+  if (version <= 4 && depth == 0) model.settings[kFirstFormatSetting] = int64_t{version};
   model.schema = version > 4 ? read_schema(in) : read_unmarked_schema(in);
   for (uint32_t left = version == 1 ? 1 : in.count(); left > 0; --left) {
     model.classes.push_back({in.strings(), in.string()});

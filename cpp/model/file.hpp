@@ -13,6 +13,10 @@ namespace sapwood {
 
 inline constexpr uint32_t kFormatVersion = 5;
 
+// A model of version 4 or before gains this setting, with that version, and keeps it when it is
+// saved again. Its text cells must go on being read as they were in training.
+inline constexpr const char* kFirstFormatSetting = "first_format";
+
 std::string to_bytes(const Model& model);
 
 // Throws InvalidInput unless the bytes are one whole, undamaged model.

@@ -1,6 +1,7 @@
 // What a model knows of its input: each column's name, kind and categories.
 #pragma once
 
+#include <cmath>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,11 @@ enum class ColumnKind : uint8_t {
 inline constexpr ColumnKind kLastColumnKind = ColumnKind::kNumberCategory;
 
 inline bool is_categorical(ColumnKind kind) { return kind >= ColumnKind::kText; }
+
+// The origin of a column of numbers or times that had no value in training. It subtracts as 0 does.
+inline constexpr double kEmptyOrigin = -0.0;
+
+inline bool is_empty_origin(double origin) { return origin == 0 && std::signbit(origin); }
 
 struct Feature {
   std::string name;
@@ -69,7 +75,7 @@ struct Schema {
   }
 
   void set_origin(size_t id, double origin) {
-    if (origin == features[id].origin) return;
+    if (origin == features[id].origin && !is_empty_origin(origin)) return;
     Feature moved = feature(id);
     moved.origin = origin;
     features.edit(id) = std::move(moved);

@@ -45,6 +45,7 @@ class Fitted:
     def __init__(self, model: _core.Model) -> None:
         self.model = model
         self.settings = model.settings()
+        self.first_format = self.settings.pop(_core.FIRST_FORMAT_SETTING, None)  # if before 5
         self.schema = Schema.of(model)
         self.classes = [classes_from_fields(*fields) for fields in model.classes()]  # by target
         self.explainer: _core.Explainer | None = None  # made on first use

@@ -122,3 +122,5 @@ def test_a_model_of_the_first_release_reads_its_cells_as_it_was_trained(run):
     saved = Path(__file__).parents[1] / "saved/v4/csv"
     ran = run("predict", str(saved / "forest.sapwood"), str(saved / "rows.csv"))
     assert ran.out == (saved / "predictions.csv").read_text()
+    sapwood.load(saved / "forest.sapwood").save("again")
+    assert run("predict", "again", str(saved / "rows.csv")).out == ran.out

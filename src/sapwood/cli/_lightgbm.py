@@ -111,7 +111,7 @@ def _train(
         expected = expected_of(rows := labelled_for(task, rows), task)
     else:
         estimator = _continued(_input_model(earlier), estimator)
-        expected = expected_by(estimator, earlier)
+        expected = expected_by(estimator)
         # The new trees may read any column, so none may be passed over.
         expected = expected._replace(schema=replace(expected.schema, was_empty=None))
         rows, counted_names = layout.labelled(data, expected)
@@ -212,7 +212,7 @@ def _predict(keys: Params, layout: Layout, data: Path, config: Path | None) -> N
     model, head = _input_model(path), read_head(path)
     label = layout.columns["target"] or head.get("label_index", "")
     layout = replace(layout, columns=layout.columns | {"target": label})
-    rows = layout.unlabelled(data, expected_by(model, path))
+    rows = layout.unlabelled(data, expected_by(model))
     with in_terms_of_files(rows):
         results = _results(keys, model, head, rows).reshape(len(rows), -1)
     write_table(output, None, list(results.T), "\t")

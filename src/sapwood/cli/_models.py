@@ -20,7 +20,6 @@ from sapwood.cli._reading import Expected, Roles, Source, opened
 from sapwood.ensemble._boosting_base import GradientBoosting
 from sapwood.ensemble._stack_model import fitted_of
 
-_LAST_LEGACY_VERSION = 4  # of the model file: see Expected.is_legacy
 
 FAMILIES = [
     *("gradient_boosting", "random_forest", "extra_trees", "bagging", "adaboost", "stacking"),
@@ -137,26 +136,23 @@ def needs_offset(model: Any) -> bool:
     return isinstance(model, GradientBoosting) and OFFSET_SETTING in fitted(model).settings
 
 
-def expected_by(model: Any, path: Path) -> Expected:
-    """`path` is the model's file."""
-    with path.open("rb") as file:
-        magic, version = file.read(8), int.from_bytes(file.read(4), "little")
-    is_legacy = magic == b"SAPWOOD\0" and version <= _LAST_LEGACY_VERSION
+def expected_by(model: Any) -> Expected:
     state = fitted(model)
+    is_legacy = state.first_format is not None
     outputs = 1 if quantiles_of(model) else state.model.width(False)
     return Expected(state.schema, state.classes, len(state.classes) or outputs, is_legacy)
 
 
 @contextmanager
 def opened_for(
-    model: Any, saved: Path, path: Path, dialect: Dialect, roles: Roles
+    model: Any, path: Path, dialect: Dialect, roles: Roles
 ) -> Iterator[tuple[Expected, Source, Dialect, Roles]]:
-    """The arguments for reading the file's rows as the model, loaded from `saved`, needs them."""
+    """The arguments for reading the file's rows as the model needs them."""
     if roles.offset and not isinstance(model, GradientBoosting):
         raise ValueError("Only gradient boosting takes an --offset.")
     if needs_offset(model) and not roles.offset:
         raise ValueError("The model was trained with an offset. Give its column, as --offset.")
-    expected = expected_by(model, saved)
+    expected = expected_by(model)
     if dialect.header is None and expected.places():
         dialect = replace(dialect, header=False)
     with opened(path, dialect, [*expected.clues(), *roles.named()]) as source:

@@ -57,7 +57,7 @@ def predict(
             "--interval needs the model's errors on held-out rows. Train a booster with no "
             "n_estimators or with --set early_stopping=true, or a forest with --set oob_score=true."
         )
-    with opened_for(model, path, data, dialect, roles) as reading:
+    with opened_for(model, data, dialect, roles) as reading:
         answers = (_answers(model, rows, interval, shap) for rows in batches_like(*reading))
         write_batches(output, answers)
 
@@ -109,7 +109,7 @@ def _spread(name: str, values: Array, endings: Sequence[Any] = ()) -> Named:
 def evaluate(path: Path, data: Path, dialect: Dialect, roles: Roles) -> None:
     if not hasattr(model := load(path), "predict"):
         raise ValueError(f"A {type(model).__name__} makes no predictions to score.")
-    with opened_for(model, path, data, dialect, roles) as reading:
+    with opened_for(model, data, dialect, roles) as reading:
         if not (roles.target or isinstance(reading[1], SparseFile)):
             raise ValueError("Give --target, the column with the right answers.")
         rows = rows_like(*reading, streams=True)

@@ -234,6 +234,8 @@ class Plan:
             recorded[OFFSET_SETTING] = True
         if earlier:
             _require_continuity(earlier.settings, recorded)
+            if earlier.first_format:
+                recorded[_core.FIRST_FORMAT_SETTING] = earlier.first_format
             if FOREST_SETTING in earlier.settings:
                 recorded[FOREST_SETTING] = earlier.settings[FOREST_SETTING]
             if earlier.model.counted_rows() not in (0, workers.total(len(data.training.targets))):
