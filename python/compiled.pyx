@@ -98,7 +98,7 @@ cdef inline int keep(Scorer self, Py_ssize_t column, optional[double] read) exce
 cdef int refuse(Scorer self, Py_ssize_t column) except -1 with gil:
     if not 0 <= column < self.n_features:
         raise IndexError(f"column is {column}, but the model has {self.n_features} columns.")
-    name, kind, _ = self._owners[1][column]
+    name, kind, *_ = self._owners[1][column]
     raise ValueError(f"column {name!r} held {kind.phrase} in training. Set it to the same.")
 
 

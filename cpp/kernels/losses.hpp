@@ -43,13 +43,20 @@ SAPWOOD_INLINE Gradient tweedie_gradient(double score, double target, double pow
           static_cast<float>(((2 - power) * own + (power - 1) * seen) * scale)};
 }
 
+// Rounded to 21 bits, so that a weight of 1 to 8 multiplies them exactly, as repeating the row
+// does.
+SAPWOOD_INLINE Gradient shortened(float g, float h) {
+  return {bits_as<float>((bits_as<uint32_t>(g) + 4) & ~7u),
+          bits_as<float>((bits_as<uint32_t>(h) + 4) & ~7u)};
+}
+
 // Working from the side of the true label keeps a small gradient accurate.
 SAPWOOD_INLINE Gradient logistic_gradient(double score, double label) {
   const float sign = 1.0f - 2.0f * static_cast<float>(label);
   const float margin = static_cast<float>(score) * sign;
   const float e = exp_negative(-magnitude(margin));
   const float likely = 1.0f / (1.0f + e), unlikely = e * likely;
-  return {sign * (margin >= 0 ? likely : unlikely), likely * unlikely};
+  return shortened(sign * (margin >= 0 ? likely : unlikely), likely * unlikely);
 }
 
 // Calls use(gradient_of) with the function of a score and a target, for a loss before kSoftmax.
@@ -81,7 +88,8 @@ SAPWOOD_INLINE float softmax_curvature(size_t classes) {
 }
 
 SAPWOOD_INLINE Gradient softmax_gradient(float probability, float is_label, float curvature) {
-  return {probability - is_label, larger(curvature * probability * (1.0f - probability), 1e-16f)};
+  return shortened(probability - is_label,
+                   larger(curvature * probability * (1.0f - probability), 1e-16f));
 }
 
 SAPWOOD_INLINE Gradient weighted(Gradient gradient, float weight) {

@@ -106,7 +106,8 @@ def test_a_numbered_category_is_matched_in_single_precision_too(run):
 def named(names):
     """A classifier that needs every one of these columns."""
     X = pd.DataFrame(np.eye(len(names) + 1)[:, 1:], columns=names)
-    return sw.DecisionTreeClassifier().fit(X, np.arange(len(X))), X
+    rows = np.arange(2 * len(X)) // 2
+    return sw.DecisionTreeClassifier().fit(X.iloc[rows], rows), X
 
 
 @every_form

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <cstring>
 
 #include "data/bin_table.hpp"
@@ -52,7 +53,10 @@ TEST(sampling_keeps_the_quantiles_the_rare_values_and_the_extremes) {
   std::vector<size_t> counts(256);
   for (const double x : table.columns[0]) ++counts.at(plain_bin(binning.columns[0], x));
   CHECK(counts[1] == 1 && counts[255] == 1);
-  for (size_t b = 2; b < 255; ++b) CHECK_NEAR(counts[b], kSampledRows / 253, 400);
+  // Between the tails, which have 29 cuts each at most, the bins share the rest alike.
+  const size_t between = std::accumulate(&counts[31], &counts[226], size_t{0});
+  CHECK_LT(0.9 * kSampledRows, between);
+  for (size_t b = 2; b < 255; ++b) CHECK_LT(counts[b], between / 195 + 400);
   for (size_t i = 0; i <= 100; ++i) CHECK_EQ(plain_bin(binning.columns[1], double(i)), i + 1);
   CHECK_EQ(binning.columns[2].cuts.size(), 254);
 }
