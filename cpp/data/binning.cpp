@@ -42,7 +42,8 @@ class ValueBinner {
     if (options_.needed.empty()) feature.origin = choose_origin(form, keys);
     const std::vector<ValueCount> values = values_of(form, keys, feature.origin);
     const double least = std::ceil(static_cast<double>(options_.least_rows) * counted / rows_);
-    column.cuts = choose_cuts(values, options_.max_bins, static_cast<uint64_t>(least));
+    column.cuts = choose_cuts(values, options_.max_bins, static_cast<uint64_t>(least),
+                              spacing_for(feature.kind));
     if (!needed.empty()) add_cuts(column.cuts, needed, feature);
     if (finds_usual_) find_usual(column, values, counted, has_missing);
     return keys.empty() ? 0 : column.cuts.size() + 1 + has_missing;

@@ -33,10 +33,11 @@ class Packer {
   }
 
   // The fullest shared bin is as small as it can be. Bins left over then halve the fullest.
-  std::vector<Range> pack(Range all, size_t max_bins, size_t spare) {
-    if (spare > 0) {
+  std::vector<Range> pack(Range all, size_t max_bins, Spacing spacing) {
+    if (spacing != Spacing::kEqualCounts && max_bins > kFewBins) {
+      const size_t spare = max_bins - kFewBins;
       const size_t neighbours = std::max(kLeastNeighbours, all.size() / max_bins);
-      part_tails(all, spare / 8);
+      if (spacing == Spacing::kGapsAndTails) part_tails(all, spare / 8);
       part_gaps(all, neighbours, spare / 16);
       part_spikes(all, neighbours, spare / 32);
       std::ranges::sort(starts_);
@@ -136,9 +137,16 @@ class Packer {
   std::vector<size_t> starts_;    // the values at which a bin must start, ascending
 };
 
-// Shares of `spare` bins go to tails, gaps and repeated values.
-std::vector<double> cuts_of(std::span<const ValueCount> values, size_t max_bins, size_t spare,
-                            uint64_t least_count) {
+}  // namespace
+
+double threshold_between(double low, double high) {
+  if (high == kInfinity) return std::numeric_limits<double>::max();
+  const double middle = low / 2 + high / 2;
+  return middle >= low && middle < high ? middle : low;
+}
+
+std::vector<double> choose_cuts(std::span<const ValueCount> values, size_t max_bins,
+                                uint64_t least_count, Spacing spacing) {
   if (values.size() < 2) return {};
   const size_t low_infinity = std::isinf(values.front().value);
   const size_t high_infinity = std::isinf(values.back().value) && max_bins > 1 + low_infinity;
@@ -159,27 +167,10 @@ std::vector<double> cuts_of(std::span<const ValueCount> values, size_t max_bins,
     return cuts;
   }
   cut_before(finite.begin);
-  for (const Range bin : packer.pack(finite, max_bins - low_infinity - high_infinity, spare)) {
+  for (const Range bin : packer.pack(finite, max_bins - low_infinity - high_infinity, spacing)) {
     cut_before(bin.end);
   }
   return cuts;
-}
-
-}  // namespace
-
-double threshold_between(double low, double high) {
-  if (high == kInfinity) return std::numeric_limits<double>::max();
-  const double middle = low / 2 + high / 2;
-  return middle >= low && middle < high ? middle : low;
-}
-
-std::vector<double> choose_cuts(std::span<const ValueCount> values, size_t max_bins,
-                                uint64_t least_count) {
-  return cuts_of(values, max_bins, max_bins - std::min(max_bins, kFewBins), least_count);
-}
-
-std::vector<double> equal_count_cuts(std::span<const ValueCount> values, size_t max_bins) {
-  return cuts_of(values, max_bins, 0, 1);
 }
 
 }  // namespace sapwood

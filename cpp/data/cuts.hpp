@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "base/types.hpp"
+#include "table/schema.hpp"
 
 namespace sapwood {
 
@@ -16,14 +16,20 @@ struct ValueCount {
 // A threshold t with low <= t < high: the midpoint, where there is one.
 double threshold_between(double low, double high);
 
+// Where cuts go, besides making the counts equal. Repeated values count as gaps.
+enum class Spacing { kEqualCounts, kGaps, kGapsAndTails };
+
+// Later times all fall in the last bin, so that must not be one of a few rows.
+inline Spacing spacing_for(ColumnKind kind) {
+  const bool is_time = kind == ColumnKind::kTimestamp || kind == ColumnKind::kZonedTimestamp;
+  return is_time ? Spacing::kGaps : Spacing::kGapsAndTails;
+}
+
 // Ascending cuts that divide ascending, distinct `values` into at most `max_bins` bins. Some cuts
 // go to the tails, to wide gaps and around repeated values, which bins of equal count would
 // swallow. The others make the counts about equal. A value common enough to fill a bin, or an
 // infinity, gets a bin of its own. A bin with less than `least_count` then joins the next.
 std::vector<double> choose_cuts(std::span<const ValueCount> values, size_t max_bins,
-                                uint64_t least_count = 1);
-
-// The same, with no cut spent on tails, gaps or repeated values.
-std::vector<double> equal_count_cuts(std::span<const ValueCount> values, size_t max_bins);
+                                uint64_t least_count = 1, Spacing spacing = Spacing::kGapsAndTails);
 
 }  // namespace sapwood

@@ -72,8 +72,9 @@ class NumberRanker {
     column.binned = options.max_bins != 0;
     const bool coded = options.by_row ? !sparse : !column.listed;
     if (column.binned) {
-      column.values = options.equal_counts ? equal_count_cuts(values, options.max_bins)
-                                           : choose_cuts(values, options.max_bins);
+      const Spacing spacing =
+          options.equal_counts ? Spacing::kEqualCounts : spacing_for(feature.kind);
+      column.values = choose_cuts(values, options.max_bins, 1, spacing);
       column.values.push_back(kInfinity);
     } else if (!column.listed || coded ||
                !std::ranges::all_of(values, is_float, &ValueCount::value)) {

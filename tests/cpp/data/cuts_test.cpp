@@ -68,7 +68,7 @@ TEST(a_class_in_either_tail_is_cut_off_to_within_a_share_of_its_size) {
 }
 
 TEST(equal_count_cuts_spend_nothing_on_the_tails) {
-  const std::vector<double> cuts = equal_count_cuts(evenly(10'000), 100);
+  const std::vector<double> cuts = choose_cuts(evenly(10'000), 100, 1, Spacing::kEqualCounts);
   CHECK_EQ(cuts.size(), 99u);
   for (size_t i = 0; i < cuts.size(); ++i) CHECK_EQ(cuts[i], 100.0 * double(i + 1) - 0.5);
 }
