@@ -1,7 +1,5 @@
 #include "learn/exact_gains.hpp"
 
-#include <algorithm>
-
 namespace sapwood {
 namespace {
 
@@ -38,26 +36,7 @@ bool ExactGains::has_stalled(const GrowSettings& settings, double squares) const
   if (root.h == 0 || !settings.could_split(tree_[0].rows, 0)) return false;
   // A leaf for every row would gain about this much.
   const double most = chance_gain(squares) * root.rows - score_of(root, {});
-  const double gain = total({});
-  if (2 * gain >= most) return false;
-  if (gain < chance_gain(squares)) return true;
-  if ((tree_.size() + 1) / 2 >= settings.max_leaves) return false;
-
-  double unsplit = 0;  // the Hessian in leaves that no limit kept from splitting
-  std::vector<size_t> depths(tree_.size());
-  for (size_t id = 0; id < tree_.size(); ++id) {
-    const GrownNode& node = tree_[id];
-    if (!node.is_leaf()) {
-      // In a symmetric tree, the levels that a node waited count too.
-      const size_t level = node.split.level == kNone ? depths[id] : node.split.level;
-      depths[node.left] = depths[node.left + 1] = level + 1;
-    } else if (settings.could_split(node.rows, depths[id])) {
-      unsplit += nodes_[id].h;
-    }
-  }
-  const bool used_every_level =
-      settings.policy == GrowPolicy::kSymmetric && std::ranges::max(depths) == settings.max_depth;
-  return !used_every_level && 2 * unsplit >= root.h;
+  return total({}) < smaller(chance_gain(squares), most / 2);
 }
 
 bool ExactGains::far_exceeds(const ExactGains& other, double squares) const {

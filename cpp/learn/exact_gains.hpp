@@ -16,8 +16,8 @@ class ExactGains {
   ExactGains(const GrownTree& tree, std::span<const LeafSums> sums, Scales scales,
              const SplitRules& rules);
 
-  // Whether growth ended for want of a split that gains, and left most of the gradients'
-  // variance unexplained. `squares` is the sum of their squares.
+  // Whether the whole tree gains less than chance gives one split, and leaves most of the
+  // gradients' variance unexplained. `squares` is the sum of their squares.
   bool has_stalled(const GrowSettings& settings, double squares) const;
 
   // Whether this tree gains more than chance gives a split, and twice what the other does.

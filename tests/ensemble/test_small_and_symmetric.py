@@ -84,3 +84,10 @@ def test_a_least_gain_holds_for_the_first_split_too():
     X = grid([0, 1], 2, 50)
     model = GradientBoostingRegressor(n_estimators=3, min_split_gain=0.1)
     assert (model.fit(X, X[:, 0] ^ X[:, 1]).predict(X) == 0.5).all()
+
+
+@cases("way", WAYS)
+def test_parity_is_learnt_beside_a_plain_effect(way):
+    X = grid([0, 1], 3, 100)
+    y = (X[:, 0] ^ X[:, 1]) + 2 * X[:, 2]
+    assert GradientBoostingRegressor(**way).fit(X, y).score(X, y) > 0.99
