@@ -78,7 +78,9 @@ void add_sparse(Batch& batch, const py::array& values, const py::array& rows,
       fail("the sparse matrix is damaged: its column offsets are out of order.");
     }
     if (first == bounds[j]) {
-      batch.view.columns.push_shared(empty);
+      const size_t start = j;
+      while (j + 1 < bounds.size() && bounds[j + 1] == first) ++j;
+      batch.view.columns.push_shared(empty, j + 1 - start);
       continue;
     }
     batch.view.columns.push_back(

@@ -20,7 +20,6 @@ from sapwood.cli._reading import Expected, Roles, Source, opened
 from sapwood.ensemble._boosting_base import GradientBoosting
 from sapwood.ensemble._stack_model import fitted_of
 
-
 FAMILIES = [
     *("gradient_boosting", "random_forest", "extra_trees", "bagging", "adaboost", "stacking"),
     *("deep_forest", "cart", "id3", "c45", "chaid"),

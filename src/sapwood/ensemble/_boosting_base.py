@@ -157,7 +157,8 @@ class GradientBoosting(ShowsTrees):
     def _predict(
         self, fitted: Fitted, X: Any, raw: bool, offset: Any, n_estimators: Any, margin: Any = None
     ) -> Doubles:
-        _check_absent_entries(fitted, sparse.issparse(X))
+        if SPARSE_SETTING in fitted.settings:  # one row is too quick for a needless call
+            _check_absent_entries(fitted, sparse.issparse(X))
         if offset is None and n_estimators is None and margin is None:
             _require_offset(fitted, offset)
             return self._scores(fitted, X, raw=raw)
