@@ -37,7 +37,11 @@ class Packer {
     if (spacing != Spacing::kEqualCounts && max_bins > kFewBins) {
       const size_t spare = max_bins - kFewBins;
       const size_t neighbours = std::max(kLeastNeighbours, all.size() / max_bins);
-      if (spacing == Spacing::kGapsAndTails) part_tails(all, spare / 8);
+      if (spacing == Spacing::kGapsAndTails) {
+        part_tails(all, spare / 8);
+      } else {
+        part_last(all, rows_in(all) / max_bins);  // or the last bin would get what is left over
+      }
       part_gaps(all, neighbours, spare / 16);
       part_spikes(all, neighbours, spare / 32);
       std::ranges::sort(starts_);
@@ -76,10 +80,14 @@ class Packer {
     for (size_t i = 1; tail > 0 && i <= cuts; ++i) {
       const auto rows = static_cast<uint64_t>(exponential(log_tail * double(i) / double(cuts)));
       const auto low = std::ranges::lower_bound(before_, before_[all.begin] + rows);
-      const auto high = std::ranges::upper_bound(before_, before_[all.end] - rows) - 1;
-      starts_.insert(starts_.end(),
-                     {size_t(low - before_.begin()), size_t(high - before_.begin())});
+      starts_.push_back(size_t(low - before_.begin()));
+      part_last(all, rows);
     }
+  }
+
+  void part_last(Range all, uint64_t rows) {
+    const auto start = std::ranges::upper_bound(before_, before_[all.end] - rows) - 1;
+    starts_.push_back(size_t(start - before_.begin()));
   }
 
   // A gap is wider than the whole range of the neighbouring values on one side of it.

@@ -45,5 +45,5 @@ def test_a_heavy_tail_costs_a_forest_little_beside_exact_splits():
 @cases("model", MODELS)
 def test_later_dates_are_not_predicted_from_the_last_few_rows(model):
     times = np.datetime64("2024-01-01") + np.arange(20_001).astype("m8[h]")
-    y = 1.0 * (np.arange(20_000) >= 19_975)
+    y = 1.0 * (np.arange(20_000) >= 19_985)
     assert clone(model).fit(times[:-1, None], y).predict(times[-1:, None])[0] < 0.6

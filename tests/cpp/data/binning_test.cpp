@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <cstring>
+#include <numeric>
 
 #include "data/bin_table.hpp"
 #include "data/row_table.hpp"
