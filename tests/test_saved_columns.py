@@ -60,6 +60,8 @@ def opened(path):
     return pickle.loads(path.read_bytes()) if path.suffix == ".pickle" else sapwood.load(path)
 
 
+# A pickled stack holds scikit-learn's own objects, which warn under any other version of it.
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 @pytest.mark.parametrize("path", [x for x in FILES if x.stem != "scanner"], ids=lambda x: x.name)
 def test_a_saved_model_reads_each_column_as_it_was_trained(path, answers):
     model, X, wanted = opened(path), new_rows(), answers[path.stem]
