@@ -96,6 +96,8 @@ def assert_one_model(run, X, y, categorical=()):
 @cases("values", {str(each.type): each for each in TYPES})
 def test_every_type_of_column_is_read_alike(run, values):
     """The second file has nothing but gaps in the column."""
+    if str(values.type).startswith(("decimal32", "decimal64")) and pa.__version__.startswith("21."):
+        pytest.skip("this pyarrow cannot write narrow decimals to Parquet")
     codes = [0, 1, 2, None, 2, 1, None, None, 0, 2]
     is_view = values.type in (pa.string_view(), pa.binary_view())  # Arrow cannot take from these
     cells = [None if code is None else values[code].as_py() for code in codes] if is_view else None

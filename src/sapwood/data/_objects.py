@@ -152,7 +152,7 @@ def _unreadable(title: str, value: Any, row: int) -> TypeError:
 def number_values(distinct: list[Any]) -> Values:
     """Integers stay integers where they can, since doubles would merge large ones."""
     distinct = [x.item() if isinstance(x, np.generic) else x for x in distinct]  # some lack 2**64
-    if all(isinstance(x, Integral) or (abs(x) < 2**64 and x == int(x)) for x in distinct):
+    if all(isinstance(x, Integral) or (abs(x) < 2.0**64 and x == int(x)) for x in distinct):
         integers = list(map(int, distinct))
         for dtype in (np.int64, np.uint64):
             if all(
