@@ -67,6 +67,7 @@ def excused(model):
     return checks
 
 
+@pytest.mark.filterwarnings("ignore:The least populated class")  # in one check of scikit-learn 1.6
 @pytest.mark.filterwarnings("ignore:invalid value encountered in cast:RuntimeWarning:sklearn")
 @parametrize_with_checks(
     [
