@@ -214,13 +214,22 @@ class Grower {
     return random_key(settings_.seed, Purpose::kRandomSplit, mix(bud.path) + feature);
   }
 
-  std::optional<Split> search(Bud& bud, const NodeTargets& targets, LiveColumn live, size_t place,
-                              size_t worker) {
+  // Leaves no split if the column is constant at the node.
+  void search(Bud& bud, const NodeTargets& targets, LiveColumn live, size_t place, size_t worker,
+              std::optional<Split>& split) {
+    if (!is_counted(bud, targets, live.feature)) {
+      split = search_sorted(bud, targets, live, worker);
+      return;
+    }
+    Tally& tally = rooms_[worker].tally;
+    tally.search(targets, live.feature, tally.counter().count(targets, live.feature, place),
+                 key_for(bud, live.feature), split);
+  }
+
+  std::optional<Split> search_sorted(Bud& bud, const NodeTargets& targets, LiveColumn live,
+                                     size_t worker) {
     Room& room = rooms_[worker];
     const RandomKey key = key_for(bud, live.feature);
-    if (is_counted(bud, targets, live.feature))
-      return room.tally.search(targets, live.feature,
-                               room.tally.counter().count(targets, live.feature, place), key);
     const SortedColumn column = sorted(bud, live, worker);
     if (column.is_constant()) return std::nullopt;
     const Constraint constraint{sign_of(live.feature), bud.lower, bud.upper};
@@ -242,8 +251,9 @@ class Grower {
     const NodeTargets& targets = rooms_[worker].targets;
     const double whole = bud.node->impurity * double(problem_.targets) * targets.total.weight;
     Split best;
+    std::optional<Split> split;
     for (const LiveColumn live : columns) {
-      std::optional<Split> split = search(bud, targets, live, kNone, worker);
+      search(bud, targets, live, kNone, worker, split);
       if (split && split->score() > best.score() + targets.tolerance) best = std::move(*split);
       if (best.score() + targets.tolerance / 2 > whole) break;
     }
@@ -268,8 +278,8 @@ class Grower {
       if (count == 0 || (count < Counter::kMostTogether && i + 1 < columns.size())) continue;
       counter.count_together(room.targets, {features, count});
       for (size_t k = 0; k < count; ++k) {
-        room.splits[places[k]] = room.tally.search(
-            room.targets, features[k], counter.take(features[k], k), key_for(bud, features[k]));
+        room.tally.search(room.targets, features[k], counter.take(features[k], k),
+                          key_for(bud, features[k]), room.splits[places[k]]);
       }
       count = 0;
     }
@@ -292,14 +302,16 @@ class Grower {
       const size_t count = room.apart.size();
       crew.for_each(count, count * bud.cases.size(), [&](size_t place, size_t worker) {
         const size_t i = room.apart[place];
-        room.splits[i] =
-            search(bud, room.targets, columns[i], worker == crew.leader() ? place : kNone, worker);
+        search(bud, room.targets, columns[i], worker == crew.leader() ? place : kNone, worker,
+               room.splits[i]);
       });
     }
     Split* best = nullptr;
+    double to_beat = -kInfinity;
     for (std::optional<Split>& split : std::span(room.splits).first(columns.size())) {
-      if (!split || !*split) continue;
-      if (!best || split->score() > best->score() + room.targets.tolerance) best = &*split;
+      if (!split || !*split || split->score() <= to_beat) continue;
+      best = &*split;
+      to_beat = split->score() + room.targets.tolerance;
     }
     return best ? std::move(*best) : Split{};
   }

@@ -87,7 +87,7 @@ class CriterionSearcher final : public Searcher {
     }
     if (!cut) return {};
     Split split{
-        .gain = cut.gain, .threshold = drawn, .missing_side = missing_side, .middle = cut.middle};
+        .gain = cut.gain, .missing_side = missing_side, .threshold = drawn, .middle = cut.middle};
     if (cut.first_right == known) {
       split.threshold = kInfinity;
     } else if (!draws) {

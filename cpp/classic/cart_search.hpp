@@ -32,9 +32,9 @@ struct SortedColumn {
 struct Split {
   double gain = -kInfinity;
   FeatureId feature = 0;
+  uint32_t missing_side = kNone;  // if one has been learnt
   double threshold = 0;
   std::vector<uint32_t> words = {};  // for a categorical column, as in ListedLevels
-  uint32_t missing_side = kNone;     // if one has been learnt
   Rank low = 0, high = 0;            // unless equal, the threshold is yet to be put between them
   double middle = 0;                 // as in Cut
   double discount = 1;               // the share of the gain that should hold on new rows

@@ -39,21 +39,20 @@ Tally::Tally(const Problem& problem, const Settings& settings, const Limits& lim
       lefts_(gains_.size()),
       counter_(problem, gains_.size() - 1, limits.leaf_rows > 1 || limits.leaf_weight > 0) {}
 
-std::optional<Split> Tally::search(const NodeTargets& node, FeatureId feature, Counts counts,
-                                   RandomKey key) {
+void Tally::search(const NodeTargets& node, FeatureId feature, const Counts& counts, RandomKey key,
+                   std::optional<Split>& split) {
   const RankedColumn& column = problem_.table.columns[feature];
   node_ = &node;
   counts_ = counts;
-  std::optional<Split> split;
+  split.reset();
   if (counts.present.size() > 1) {
-    split = column.categorical ? search_levels(column) : search_numbers(column, key);
-    split->feature = feature;
+    split.emplace().feature = feature;
+    column.categorical ? search_levels(column, *split) : search_numbers(column, key, *split);
   }
   counts.clear();
-  return split;
 }
 
-Split Tally::search_numbers(const RankedColumn& column, RandomKey key) {
+void Tally::search_numbers(const RankedColumn& column, RandomKey key, Split& split) {
   const bool has_missing = counts_.present.back() == column.missing;
   std::span<const Rank> order = counts_.present;
   const auto known = order.first(order.size() - has_missing);
@@ -71,7 +70,7 @@ Split Tally::search_numbers(const RankedColumn& column, RandomKey key) {
   }
 
   Cut cut = scan(order);
-  Split split{.threshold = drawn};
+  split.threshold = drawn;
   if (has_missing) {
     split.missing_side = 1;
     order_.assign(1, column.missing);
@@ -82,18 +81,17 @@ Split Tally::search_numbers(const RankedColumn& column, RandomKey key) {
       split.missing_side = 0;
     }
   }
-  if (!cut) return {};
+  if (!cut) return;
   split.gain = cut.gain;
   if (order[cut.first_right] == column.missing) {
     split.threshold = kInfinity;
   } else if (!draws) {
     split.low = order[cut.first_right - 1], split.high = order[cut.first_right];
   }
-  return split;
 }
 
 // The side with the lower mean is the left.
-Split Tally::search_levels(const RankedColumn& column) {
+void Tally::search_levels(const RankedColumn& column, Split& split) {
   for (const Rank rank : counts_.present) {
     const Pair cell = *counts_.cell(rank);
     gains_[rank] = problem_.classifies ? cell[0] / (cell[0] + cell[1]) : cell[1] / cell[0];
@@ -101,18 +99,17 @@ Split Tally::search_levels(const RankedColumn& column) {
   order_.assign(counts_.present.begin(), counts_.present.end());
   std::ranges::sort(order_, {}, [&](Rank rank) { return std::pair(gains_[rank], rank); });
   const Cut cut = scan(order_);
-  if (!cut) return {};
+  if (!cut) return;
   const bool flips = problem_.classifies && cut.gain > node_->tolerance;
   for (size_t i = 0; i < order_.size(); ++i) gains_[order_[i]] = (i >= cut.first_right) != flips;
 
-  Split split{.gain = cut.gain};
+  split.gain = cut.gain;
   const bool has_missing = counts_.present.back() == column.missing;
   if (has_missing) split.missing_side = static_cast<uint32_t>(gains_[column.missing]);
   const auto known = counts_.present.first(counts_.present.size() - has_missing);
   split.words.reserve(2 * known.size());
   split.words.assign(known.begin(), known.end());
   for (const Rank rank : known) split.words.push_back(static_cast<uint32_t>(gains_[rank]));
-  return split;
 }
 
 // Adds the others' cells to the first's.

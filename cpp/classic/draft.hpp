@@ -43,7 +43,7 @@ struct Draft {
 
   double estimate = 0;  // of the errors of the leaves below, while C4.5 prunes
 
-  Draft() = default;
+  Draft() {}  // with `= default`, a vector would first fill each node with zeros, which is slow
   Draft(Draft&&) = default;
   Draft& operator=(Draft&&) = default;
   ~Draft() {
