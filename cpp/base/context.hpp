@@ -32,6 +32,7 @@ class Context {
   explicit Context(Options options) : options_(std::move(options)), pool_(options_.threads) {}
 
   size_t threads() const { return pool_.threads(); }
+  const Options& options() const { return options_; }
   const Shortcuts& shortcuts() const { return options_.shortcuts; }
   Communicator& communicator() { return options_.communicator ? *options_.communicator : alone_; }
 
