@@ -4,7 +4,7 @@ import os
 from typing import Any
 
 from sapwood import _core
-from sapwood._estimator import estimator_of
+from sapwood._model import estimator_of
 
 
 def load(path: str | os.PathLike[str]) -> Any:

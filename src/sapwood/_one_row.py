@@ -11,7 +11,7 @@ from sapwood.data._records import record_table
 from sapwood.data._schema import Feature
 
 if TYPE_CHECKING:
-    from sapwood._estimator import Fitted
+    from sapwood._model import Fitted
 
 
 class PredictsOne:

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood._dask import lazy_on_dask
-from sapwood._estimator import Classifier, Fitted, Regressor, TreeEstimator
+from sapwood._estimator import Classifier, Regressor, TreeEstimator
+from sapwood._model import Fitted
 from sapwood.data._columns import Array
 from sapwood.data._gpu import on_host
 from sapwood.data._targets import Doubles

@@ -17,7 +17,7 @@ from sklearn.model_selection import KFold, cross_val_score
 
 import sapwood
 from sapwood import interop
-from sapwood._estimator import KINDS
+from sapwood._model import ESTIMATOR_CLASSES
 from sapwood.cli._models import FAMILIES as NAMES
 from support import FAMILIES, base, cases, fitted_to_shop, full_disk, run_python, saved_bytes
 
@@ -44,7 +44,7 @@ def labelled(sales):
 
 
 def test_every_family_has_a_name():
-    assert {family for family, _ in KINDS} - {"scanner"} == set(NAMES)
+    assert {family for family, _ in ESTIMATOR_CLASSES} - {"scanner"} == set(NAMES)
 
 
 @pytest.mark.parametrize("name", TRAINED)

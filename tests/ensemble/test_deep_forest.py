@@ -9,7 +9,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.datasets import load_digits
 
 from sapwood import DeepForestClassifier, DeepForestRegressor, MultiGrainedScanner
-from sapwood._estimator import estimator_of
+from sapwood._model import estimator_of
 from sapwood.tree import export_text
 from support import base, cases, mixed, reloaded, saved_bytes, scores
 

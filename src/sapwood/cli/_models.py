@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import sapwood
-from sapwood._estimator import KINDS, Fitted
+from sapwood._model import ESTIMATOR_CLASSES, Fitted
 from sapwood._settings import OFFSET_SETTING
 from sapwood.cli._dialect import Dialect
 from sapwood.cli._libsvm import SparseFile
@@ -51,7 +51,7 @@ def family_named(name: str) -> tuple[str, Task | None]:
     known = {family.replace("_", ""): family for family in FAMILIES} | _ALSO_KNOWN_AS
     if (family := known.get(key)) is None:
         raise ValueError(f"There is no model {name!r}. Choose from {', '.join(FAMILIES)}.")
-    return family, task or (None if (family, False) in KINDS else Task.CLASSIFICATION)
+    return family, task or (None if (family, False) in ESTIMATOR_CLASSES else Task.CLASSIFICATION)
 
 
 def parse_settings(pairs: Sequence[str]) -> dict[str, Any]:
@@ -76,7 +76,7 @@ def _value(text: str) -> Any:
 
 
 def new_estimator(family: str, task: Task, settings: dict[str, Any]) -> Any:
-    kind = KINDS.get((family, task == Task.CLASSIFICATION))
+    kind = ESTIMATOR_CLASSES.get((family, task == Task.CLASSIFICATION))
     if task == Task.RANKING:
         kind = sapwood.GradientBoostingRanker if family == "gradient_boosting" else None
     if kind is None:

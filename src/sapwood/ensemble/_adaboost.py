@@ -11,7 +11,7 @@ from sklearn.base import is_classifier
 
 from sapwood._dask import lazy_on_dask, together_on_dask
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._estimator import Fitted, loadable
+from sapwood._model import Fitted, loadable
 from sapwood._predicting import MeanRegressor, ShareClassifier, labels_of, probabilities_of
 from sapwood._scoring import accuracy, r_squared
 from sapwood._settings import Seed

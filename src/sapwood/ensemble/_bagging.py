@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags, get_tags
 
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._estimator import loadable
+from sapwood._model import loadable
 from sapwood._predicting import MeanRegressor, ShareClassifier
 from sapwood._settings import Seed
 from sapwood.ensemble._bagged import BAG_PARAMETERS, OUT_OF_BAG_MEANS, OUT_OF_BAG_SHARES, Bagged

@@ -11,7 +11,8 @@ from sklearn.utils import Tags
 
 from sapwood._dask import lazy_on_dask, together_on_dask, with_predictions
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._estimator import Classifier, Fitted, Regressor, loadable
+from sapwood._estimator import Classifier, Regressor
+from sapwood._model import Fitted, loadable
 from sapwood._scoring import accuracy, r_squared, read_for_score
 from sapwood._settings import Seed
 from sapwood.data._gpu import on_gpu_of

@@ -14,7 +14,7 @@ from sapwood import _core
 from sapwood._constraints import interaction_argument
 from sapwood._dask import computed_together
 from sapwood._dataset import Dataset
-from sapwood._estimator import Fitted
+from sapwood._model import Fitted
 from sapwood._settings import FOREST_SETTING, OFFSET_SETTING, plain_jobs
 from sapwood.data._gpu import is_dask, on_gpu_of, on_host
 from sapwood.data._tables import Table, open_table

@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple, Protocol
 
 from sapwood import _core
-from sapwood._estimator import Fitted
+from sapwood._model import Fitted
 from sapwood._settings import Value
 from sapwood.data._examples import Given, HoldOut
 from sapwood.data._workers import Workers

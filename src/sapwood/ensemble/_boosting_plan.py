@@ -15,8 +15,8 @@ from sapwood._class_weights import recorded_class_weight
 from sapwood._constraints import MOST_INTERACTING, interaction_groups, monotone_signs
 from sapwood._dataset import Dataset
 from sapwood._device import chosen_device
-from sapwood._estimator import Fitted
 from sapwood._intervals import Errors
+from sapwood._model import Fitted
 from sapwood._settings import (
     FOREST_SETTING,
     LOG_LINK_LOSSES,

@@ -12,7 +12,7 @@ from sklearn.base import is_classifier
 
 from sapwood import _core
 from sapwood._dask import lazy_on_dask, whole_on_dask
-from sapwood._estimator import KINDS, Fitted
+from sapwood._model import ESTIMATOR_CLASSES, Fitted
 from sapwood._settings import Value, plain_count, plain_value, plain_verbose
 from sapwood.data._examples import Examples
 from sapwood.data._gpu import on_host
@@ -143,7 +143,7 @@ class Cascade(ShowsTrees):
         most = plain_count("max_layers", self.max_layers)
         patience = plain_count("n_iter_no_change", self.n_iter_no_change)
         sizes = self._leaf_sizes()
-        tree = KINDS["cart", is_classifier(self)](
+        tree = ESTIMATOR_CLASSES["cart", is_classifier(self)](
             max_depth=self.max_depth, categorical_features=self.categorical_features
         )
         tree.class_weight = getattr(self, "class_weight", None)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._estimator import loadable
+from sapwood._model import loadable
 from sapwood._predicting import MeanRegressor, ShareClassifier
 from sapwood._settings import Seed
 from sapwood.ensemble._cascade import Cascade

@@ -14,7 +14,7 @@ from sklearn.base import clone, is_classifier
 
 from sapwood import _core
 from sapwood._dask import lazy_on_dask, whole_on_dask
-from sapwood._estimator import KINDS, Fitted, estimator_of
+from sapwood._model import ESTIMATOR_CLASSES, Fitted, estimator_of
 from sapwood._settings import Value, plain_jobs, plain_seed, plain_value, plain_verbose
 from sapwood.data._gpu import on_host
 from sapwood.data._warnings import warn
@@ -197,7 +197,7 @@ class Ensemble(ShowsTrees):
     def _tree_of(cls, fitted: Fitted) -> Any:
         view = copy.copy(fitted)
         view.settings = _unprefixed(fitted.settings) | _recorded(fitted.settings)
-        return KINDS[fitted.settings["estimator"], bool(fitted.classes)]._unfitted(view)
+        return ESTIMATOR_CLASSES[fitted.settings["estimator"], bool(fitted.classes)]._unfitted(view)
 
     @classmethod
     def _recipe_of(cls, fitted: Fitted) -> _core.Recipe:

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils import Tags
 
-from sapwood._estimator import KINDS, Fitted
+from sapwood._model import ESTIMATOR_CLASSES, Fitted
 from sapwood._predicting import MeanRegressor, ShareClassifier
 from sapwood._settings import Value
 from sapwood.ensemble._bagged import Bagged
@@ -64,7 +64,9 @@ class Forest(Bagged):
     def _tree(self) -> SingleTree:
         arguments = {name: getattr(self, name) for name in _TREE_ARGUMENTS}
         splitter = "random" if self._family == "extra_trees" else "best"
-        tree: SingleTree = KINDS["cart", is_classifier(self)](splitter=splitter, **arguments)
+        tree: SingleTree = ESTIMATOR_CLASSES["cart", is_classifier(self)](
+            splitter=splitter, **arguments
+        )
         return tree
 
     def _own_settings(self) -> dict[str, Value]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._estimator import loadable
+from sapwood._model import loadable
 from sapwood._settings import Seed
 from sapwood.ensemble._bagged import BAG_PARAMETERS, OUT_OF_BAG_MEANS, OUT_OF_BAG_SHARES
 from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS

@@ -12,7 +12,8 @@ from sklearn.utils import Tags
 from sapwood import _core
 from sapwood._dask import lazy_on_dask, whole_on_dask
 from sapwood._docstrings import JOBS_PARAMETER, with_shared_parameters
-from sapwood._estimator import KINDS, Fitted, TreeEstimator, loadable
+from sapwood._estimator import TreeEstimator
+from sapwood._model import ESTIMATOR_CLASSES, Fitted, loadable
 from sapwood._settings import Seed, Value, plain_count, plain_value, plain_verbose
 from sapwood.data._columns import Kind
 from sapwood.data._gpu import on_host
@@ -159,7 +160,7 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
                 f"task is {self.task!r}, but it must be 'auto', 'classification' or 'regression'."
             )
         classifies = self.task == "classification" or (self.task == "auto" and _has_no_fraction(y))
-        tree = KINDS["cart", classifies]()
+        tree = ESTIMATOR_CLASSES["cart", classifies]()
         lesson: Lesson = tree._lesson(flattened(X), y, sample_weight, owner=self, one_target=True)
         return lesson
 
@@ -176,7 +177,7 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
         steps = plain_count("stride", self.stride), plain_count("pooling", self.pooling)
         scans = [scan_of(shape, window, *steps) for window in windows]
         most = None if self.max_windows is None else plain_count("max_windows", self.max_windows)
-        tree = KINDS["cart", bool(data.classes)](
+        tree = ESTIMATOR_CLASSES["cart", bool(data.classes)](
             max_depth=self.max_depth, min_samples_leaf=self.min_samples_leaf
         )
         forests = Forests(self, tree, {"max_windows": most} if most else {})

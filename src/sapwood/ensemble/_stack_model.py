@@ -12,7 +12,8 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.utils import Bunch
 
 from sapwood import _core
-from sapwood._estimator import Fitted, TreeEstimator, estimator_of
+from sapwood._estimator import TreeEstimator
+from sapwood._model import Fitted, estimator_of
 from sapwood._predicting import MeanRegressor, ShareClassifier
 from sapwood.data._columns import Kind
 from sapwood.data._schema import Schema

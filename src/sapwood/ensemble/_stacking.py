@@ -19,7 +19,8 @@ from sklearn.utils.validation import check_is_fitted
 from sapwood import _core
 from sapwood._dask import lazy_on_dask, whole_on_dask
 from sapwood._docstrings import with_shared_parameters
-from sapwood._estimator import KINDS, Classifier, Fitted, Regressor, TreeEstimator, loadable
+from sapwood._estimator import Classifier, Regressor, TreeEstimator
+from sapwood._model import ESTIMATOR_CLASSES, Fitted, loadable
 from sapwood.data._alignment import require_aligned
 from sapwood.data._columns import Column
 from sapwood.data._frames import is_ordered
@@ -231,7 +232,8 @@ class _Stacking(Inspectable, ExplainsRows):
         if self.estimators is None:
             classifies = isinstance(self, ClassifierMixin)
             twin.estimators = [
-                (k, KINDS[x, classifies](n_estimators=100)) for k, x in _DEFAULT_MEMBERS.items()
+                (k, ESTIMATOR_CLASSES[x, classifies](n_estimators=100))
+                for k, x in _DEFAULT_MEMBERS.items()
             ]
         return twin
 

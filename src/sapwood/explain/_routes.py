@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from sapwood._estimator import Fitted
+from sapwood._model import Fitted
 from sapwood._tree_arrays import Indices
 from sapwood.data._source import Source
 from sapwood.data._targets import Doubles

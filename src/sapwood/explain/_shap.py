@@ -15,7 +15,7 @@ from sapwood.data._targets import Doubles
 from sapwood.explain._shown_values import shown_values
 
 if TYPE_CHECKING:
-    from sapwood._estimator import Fitted
+    from sapwood._model import Fitted
 
 
 class NotAdditiveError(ValueError, AttributeError):

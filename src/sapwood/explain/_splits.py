@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood._estimator import Fitted
+from sapwood._model import Fitted
 from sapwood.explain._results import table_of
 from sapwood.explain._tree import Tree
 from sapwood.explain._wording import Wording

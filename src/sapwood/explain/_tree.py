@@ -12,7 +12,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from sapwood import _core
-from sapwood._estimator import Fitted
+from sapwood._model import Fitted
 from sapwood._tree_arrays import Indices, RuleKind, node_values, rule_levels
 from sapwood.data._columns import Kind
 from sapwood.data._schema import Feature

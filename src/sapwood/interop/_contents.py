@@ -12,7 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood import _core
-from sapwood._estimator import Fitted, TreeEstimator
+from sapwood._estimator import TreeEstimator
+from sapwood._model import Fitted
 from sapwood._settings import OFFSET_SETTING
 from sapwood._tree_arrays import Indices, RuleKind, node_values, rule_levels
 from sapwood.data._schema import Feature

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood import _core
-from sapwood._estimator import KINDS, estimator_of
+from sapwood._model import ESTIMATOR_CLASSES, estimator_of
 from sapwood._settings import Value
 from sapwood.data._columns import Array
 from sapwood.data._targets import Doubles, class_fields
@@ -127,7 +127,7 @@ def _of_whole_trees(model: Any, family: str) -> Any:
 
 def _twin(model: Any, family: str) -> Any:
     """An unfitted estimator of Sapwood's with the model's arguments."""
-    kind = KINDS[family, is_classifier(model)]
+    kind = ESTIMATOR_CLASSES[family, is_classifier(model)]
     names = inspect.signature(kind).parameters.keys() - set(_NOT_CARRIED)
     arguments = {k: x for k, x in model.get_params(deep=False).items() if k in names}
     if family == "bagging":  # each tree is renumbered to read all the columns

@@ -11,7 +11,7 @@ import numpy as np
 from sapwood import _core
 from sapwood._class_weights import recorded_class_weight
 from sapwood._constraints import MOST_INTERACTING, interaction_groups, monotone_signs
-from sapwood._estimator import estimator_of
+from sapwood._model import estimator_of
 from sapwood._settings import Value
 from sapwood.data._columns import Array
 from sapwood.data._schema import Schema

@@ -8,7 +8,7 @@ from sklearn.base import is_classifier
 from sapwood import _core
 from sapwood._class_weights import recorded_class_weight
 from sapwood._dask import whole_on_dask
-from sapwood._estimator import KINDS, Fitted
+from sapwood._model import ESTIMATOR_CLASSES, Fitted
 from sapwood._predicting import MeanRegressor, ShareClassifier
 from sapwood._settings import Value, plain_jobs, plain_value
 from sapwood.data._examples import Given, TrainingData, prepare
@@ -137,7 +137,7 @@ class SingleTree(ReadableTree):
 
     def _stumps(self, X: Any, y: Any, sample_weight: Any, shares: Doubles) -> Fitted:
         fitted = self._require_fitted()
-        twin = KINDS[self._family, is_classifier(self)]._unfitted(fitted)
+        twin = ESTIMATOR_CLASSES[self._family, is_classifier(self)]._unfitted(fitted)
         lesson = twin.set_params(n_jobs=self.n_jobs)._lesson(X, y, sample_weight, like=fitted)
         kept = shares if lesson.data.keep is None else shares[lesson.data.keep]
         return Fitted(twin._learner(twin._core_settings(), lesson).candidates(kept))

@@ -9,7 +9,7 @@ from sklearn.utils import Tags
 
 from sapwood._dask import lazy_on_dask
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._estimator import loadable
+from sapwood._model import loadable
 from sapwood._settings import Seed
 from sapwood.tree._base import TreeClassifier, TreeRegressor
 from sapwood.tree._cart_base import CART

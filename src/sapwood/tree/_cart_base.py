@@ -12,7 +12,7 @@ from sklearn.utils import Bunch, Tags
 from sapwood import _core
 from sapwood._constraints import monotone_signs
 from sapwood._dask import together_on_dask, whole_on_dask
-from sapwood._estimator import Fitted
+from sapwood._model import Fitted
 from sapwood._settings import Value, plain_seed
 from sapwood.data._examples import Given, TrainingData
 from sapwood.data._targets import for_scikit_learn

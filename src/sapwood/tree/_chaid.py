@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._estimator import Fitted, loadable
+from sapwood._model import Fitted, loadable
 from sapwood.data._columns import Kind
 from sapwood.data._examples import Given, TrainingData
 from sapwood.data._schema import marked_columns

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._estimator import Fitted, loadable
+from sapwood._model import Fitted, loadable
 from sapwood.data._columns import Kind, Numbers
 from sapwood.data._examples import Given, TrainingData
 from sapwood.data._schema import marked_columns

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn import get_config
 
 from sapwood._dask import lazy_on_dask, together_on_dask
-from sapwood._estimator import Fitted
+from sapwood._model import Fitted
 from sapwood._settings import plain_jobs
 from sapwood.data._examples import Given
 from sapwood.data._gpu import on_host

@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood._estimator import Fitted
+from sapwood._model import Fitted
 from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array
 from sapwood.data._targets import Doubles
