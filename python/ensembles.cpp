@@ -13,7 +13,7 @@
 namespace sapwood::python {
 namespace {
 
-using ensemble::Recipe;
+using Recipe = ensemble::Settings;
 using Indices = std::vector<uint32_t>;
 
 // A window's cells, and then each window's offset and pool.
@@ -31,13 +31,13 @@ class EnsembleFit {
     Schema schema = earlier ? earlier->model().schema : to_schema(std::move(fields));
     const size_t width = schema.features.size();
     TableSource& source = training_.rows().table;
-    problem_ = pose_problem(to_classes(std::move(classes)), training_.rows(), std::move(extras),
-                            recipe.learner->least_mean_weight());
+    problem_ = make_problem(to_classes(std::move(classes)), training_.rows(), std::move(extras),
+                            recipe.learner->min_mean_weight());
     ranking_ = recipe.ranking(width);
     ranking_.keeps_origins = earlier != nullptr;
     if (!scan) {
       problem_.table = rank_table(context_, source, std::move(schema), ranking_);
-      copy_by_row(context_, problem_.table);
+      add_row_major_copy(context_, problem_.table);
       return;
     }
     const auto& [cells, offsets, pools] = *scan;
@@ -62,7 +62,7 @@ class EnsembleFit {
       table.columns.push_back(std::move(more.columns.edit(id)));
       table.schema.features.push_back(more.schema.feature(id));
     }
-    copy_by_row(context_, table);
+    add_row_major_copy(context_, table);
   }
 
   void grow(const Recipe& recipe, const Predictor* earlier, const py::object& report,
@@ -70,7 +70,7 @@ class EnsembleFit {
     PythonWorkers workers(std::move(all));
     const bool reports = !report.is_none();
     const Unlocked unlocked;
-    model_ = ensemble::outline(problem_, recipe);
+    model_ = ensemble::empty_model(problem_, recipe);
     if (earlier) {
       const Model& old = earlier->model();
       if (old.outputs() != model_.outputs()) {
@@ -85,7 +85,7 @@ class EnsembleFit {
       if (bags_of(old.history) != bags_of(model_.history)) model_.history["rows"].clear();
       model_.trees = old.trees;
     }
-    ensemble::grow_together(context_, workers, problem_, recipe, model_, [&](size_t trees) {
+    ensemble::grow_distributed(context_, workers, problem_, recipe, model_, [&](size_t trees) {
       if (!reports) return;
       const Locked locked;
       owned([&] { return PyObject_CallFunction(report.ptr(), "n", py::ssize_t(trees)); });
@@ -104,7 +104,7 @@ class EnsembleFit {
 
   Contiguous<double> out_of_bag(const Recipe& recipe) {
     const size_t width = problem_.windows.pool_sizes().size() * problem_.outputs();
-    Contiguous<double> scores({problem_.own_rows(), width});
+    Contiguous<double> scores({problem_.input_rows(), width});
     const auto out = writable_span_of(scores);
     const Unlocked unlocked;
     ensemble::out_of_bag(context_, problem_, recipe, model_, out);

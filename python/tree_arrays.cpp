@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "base/error.hpp"
-#include "classic/draft.hpp"
+#include "classic/growing_tree.hpp"
 
 namespace sapwood::python {
 namespace {

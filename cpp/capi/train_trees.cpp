@@ -152,15 +152,15 @@ Model train_ensemble(Job& job) {
   const auto* named = std::get_if<std::string>(
       &job.settings.try_emplace("estimator", std::string("cart")).first->second);
   TreeLesson lesson(job, {named ? *named : "", prefix, job.family == "adaboost"});
-  const ensemble::Recipe recipe(job.family, std::move(job.settings), !lesson.classes.empty());
+  const ensemble::Settings recipe(job.family, std::move(job.settings), !lesson.classes.empty());
   job.progress.total = recipe.trees;
 
-  Problem problem = pose_problem(lesson.classes, lesson.rows(), lesson.extras,
-                                 recipe.learner->least_mean_weight());
+  Problem problem =
+      make_problem(lesson.classes, lesson.rows(), lesson.extras, recipe.learner->min_mean_weight());
   problem.table = rank_table(job.context, lesson.rows().table, lesson.schema,
                              recipe.ranking(lesson.schema.features.size()));
-  copy_by_row(job.context, problem.table);
-  Model model = ensemble::outline(problem, recipe);
+  add_row_major_copy(job.context, problem.table);
+  Model model = ensemble::empty_model(problem, recipe);
   ensemble::grow(job.context, problem, recipe, model, [&](size_t trees) {
     job.progress.done += trees;
     job.context.poll();

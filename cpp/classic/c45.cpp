@@ -22,9 +22,9 @@ double last_at_most(double t) {
 }
 
 // Moves a threshold down to a value that its column has.
-class Snapper {
+class ThresholdSnapper {
  public:
-  explicit Snapper(const RankedColumn& column) : values_(column.values) {
+  explicit ThresholdSnapper(const RankedColumn& column) : values_(column.values) {
     if (std::ranges::adjacent_find(values_, are_close) == values_.end()) return;
     first_row_.resize(values_.size() + 1);
     std::visit(
@@ -57,11 +57,11 @@ class Snapper {
 
 class C45 {
  public:
-  using Room = quinlan::Room;
+  using Workspace = quinlan::Workspace;
   using Score = quinlan::Score;
 
-  C45(const Problem& problem, double least_weight)
-      : problem_(problem), scorer_(problem), least_weight_(least_weight) {
+  C45(const Problem& problem, double min_weight)
+      : problem_(problem), scorer_(problem), min_weight_(min_weight) {
     double rows = 0;
     for (RowId row = 0; row < problem.table.rows; ++row) rows += problem.weight(row);
     for (const RankedColumn& column : problem.table.columns) {
@@ -71,19 +71,22 @@ class C45 {
     if (std::ranges::count(averaged_, true) == 0) averaged_.flip();
   }
 
-  Room room(size_t) const { return scorer_.room(); }
+  Workspace make_workspace(size_t) const { return scorer_.make_workspace(); }
 
-  bool describe(Draft& node, std::span<const Case> cases, size_t, Room& room) const {
-    room.left.assign(cases);
-    scorer_.describe(node, cases.size(), room.left);
-    const double weight = node.facts.weight;
-    return !exceeds(2 * least_weight_, weight) && !quinlan::is_zero(weight - room.left.heaviest());
+  bool summarize(GrowingNode& node, std::span<const Case> cases, size_t,
+                 Workspace& workspace) const {
+    workspace.left.assign(cases);
+    scorer_.summarize(node, cases.size(), workspace.left);
+    const double weight = node.stats.weight;
+    return !exceeds(2 * min_weight_, weight) &&
+           !quinlan::is_zero(weight - workspace.left.heaviest());
   }
 
-  Score score(FeatureId feature, const Draft& node, std::span<const Case> cases, Room& room) const {
+  Score score(FeatureId feature, const GrowingNode& node, std::span<const Case> cases,
+              Workspace& workspace) const {
     return problem_.table.columns[feature].categorical
-               ? scorer_.score_levels(feature, node, cases, least_weight_, room)
-               : scorer_.score_cuts(feature, node, cases, least_weight_, room);
+               ? scorer_.score_levels(feature, node, cases, min_weight_, workspace)
+               : scorer_.score_cuts(feature, node, cases, min_weight_, workspace);
   }
 
   // The best gain ratio among the columns of at least average gain.
@@ -106,14 +109,15 @@ class C45 {
     return best;
   }
 
-  std::vector<Branch> split(Draft& node, FeatureId feature, const Score& score, Cases cases) const {
+  std::vector<Branch> split(GrowingNode& node, FeatureId feature, const Score& score,
+                            Cases cases) const {
     const RankedColumn& column = problem_.table.columns[feature];
     if (column.categorical) {
       return quinlan::split(problem_, node, listed_rule(feature, {}), score, std::move(cases));
     }
     const double low = column.values[score.low];
     const double shown = snappers_[feature].snap(threshold_between(low, column.values[score.high]));
-    const DraftRule rule{feature, RuleKind::kThresholds, {std::max(last_at_most(shown), low)}};
+    const SplitRule rule{feature, RuleKind::kThresholds, {std::max(last_at_most(shown), low)}};
     std::vector<Branch> branches = quinlan::split(problem_, node, rule, score, std::move(cases));
     node.notes.emplace_back("threshold", shown);
     return branches;
@@ -122,8 +126,8 @@ class C45 {
  private:
   const Problem& problem_;
   const quinlan::Scorer scorer_;
-  const double least_weight_;
-  std::vector<Snapper> snappers_;
+  const double min_weight_;
+  std::vector<ThresholdSnapper> snappers_;
   std::vector<bool> averaged_;  // a column with very many levels stays out of the average gain
 };
 
@@ -142,33 +146,33 @@ std::vector<double> crowded_features(const RankedTable& table) {
 class C45Learner final : public TreeLearner {
  public:
   explicit C45Learner(ParameterReader& in)
-      : least_weight_(static_cast<double>(in.integer("min_samples_leaf", 2, 1))),
+      : min_weight_(static_cast<double>(in.integer("min_samples_leaf", 2, 1))),
         prunes_(in.flag("prune", true)),
         pruning_{in.real("confidence", 0.25, {0, 0.5, true}), in.flag("subtree_raising", true)} {}
 
   Tree grow(Context& context, const Problem& problem, std::vector<Case> cases,
             uint64_t) const override {
-    Draft root =
-        MultiwayGrower(context, problem, C45(problem, least_weight_)).grow_tree(Cases(cases));
+    GrowingNode root =
+        MultiwayGrower(context, problem, C45(problem, min_weight_)).grow_tree(Cases(cases));
     quinlan::collapse(root);
     if (prunes_) quinlan::prune(context, problem, root, Cases(std::move(cases)), pruning_);
     quinlan::finish(problem, root, true);
     return to_tree(root, problem.outputs());
   }
 
-  History facts(const Problem& problem) const override {
+  History history_entries(const Problem& problem) const override {
     return {{"crowded_features", crowded_features(problem.table)}};
   }
 
-  std::vector<Draft> candidates(Context& context, Problem& problem,
-                                std::vector<Case> cases) const override {
-    auto stumps = MultiwayGrower(context, problem, C45(problem, least_weight_)).stumps(cases);
-    for (Draft& stump : stumps) quinlan::finish(problem, stump, true);
+  std::vector<GrowingNode> candidates(Context& context, Problem& problem,
+                                      std::vector<Case> cases) const override {
+    auto stumps = MultiwayGrower(context, problem, C45(problem, min_weight_)).stumps(cases);
+    for (GrowingNode& stump : stumps) quinlan::finish(problem, stump, true);
     return stumps;
   }
 
  private:
-  const double least_weight_;
+  const double min_weight_;
   const bool prunes_;
   const quinlan::Pruning pruning_;
 };

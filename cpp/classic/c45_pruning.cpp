@@ -10,17 +10,17 @@ namespace {
 
 constexpr double kMargin = 0.1;  // the smaller tree wins unless it is worse by this
 
-double errors_of(const Draft& node) {
+double errors_of(const GrowingNode& node) {
   double top = 0;
   for (const NodeValue& share : node.values) top = std::max(top, share.value);
-  return node.facts.weight - node.facts.weight * top;
+  return node.stats.weight - node.stats.weight * top;
 }
 
 // The last of them, on a tie.
-Draft& largest_branch(Draft& node) {
-  Draft* largest = &node.children[0];
-  for (Draft& child : node.children) {
-    if (at_most(largest->facts.weight, child.facts.weight)) largest = &child;
+GrowingNode& largest_branch(GrowingNode& node) {
+  GrowingNode* largest = &node.children[0];
+  for (GrowingNode& child : node.children) {
+    if (at_most(largest->stats.weight, child.stats.weight)) largest = &child;
   }
   return *largest;
 }
@@ -33,17 +33,17 @@ class Pruner {
       : context_(context),
         problem_(problem),
         scorer_(problem),
-        pessimist_(pruning.confidence),
+        pessimistic_(pruning.confidence),
         raises_(pruning.raises),
         weights_(problem.outputs()) {}
 
-  void prune(Draft& root, Cases cases) {
+  void prune(GrowingNode& root, Cases cases) {
     enter(root, std::move(cases));
     while (!path_.empty()) {
       context_.poll();
       Visit& visit = path_.back();
-      if (const size_t next = visit.done++; next < visit.descent.branches.size()) {
-        enter(visit.node->children[next], visit.descent.branches[next].gather());
+      if (const size_t next = visit.done++; next < visit.routing.branches.size()) {
+        enter(visit.node->children[next], visit.routing.branches[next].gather());
         continue;
       }
       Visit last = std::move(visit);
@@ -54,32 +54,32 @@ class Pruner {
 
  private:
   struct Visit {
-    Draft* node;
+    GrowingNode* node;
     Cases cases;
-    Descent descent;
+    Routing routing;
     size_t done = 0;
   };
 
-  double as_leaf(const Draft& node) const {
-    return pessimist_.estimate(node.facts.weight, errors_of(node));
+  double as_leaf(const GrowingNode& node) const {
+    return pessimistic_.estimate(node.stats.weight, errors_of(node));
   }
 
-  void enter(Draft& node, Cases cases) {
+  void enter(GrowingNode& node, Cases cases) {
     weights_.assign(cases.items);
-    scorer_.describe(node, cases.items.size(), weights_);
+    scorer_.summarize(node, cases.items.size(), weights_);
     node.estimate = as_leaf(node);
     if (node.is_leaf()) return;
-    Descent descent = descend(problem_, node.rules[0], cases);
-    adopt(node, descent);
-    path_.push_back({&node, std::move(cases), std::move(descent)});
+    Routing routing = route_cases(problem_, node.rules[0], cases);
+    align_children(node, routing);
+    path_.push_back({&node, std::move(cases), std::move(routing)});
   }
 
   void decide(Visit& visit) {
-    Draft& node = *visit.node;
+    GrowingNode& node = *visit.node;
     const double leaf = node.estimate;
     double subtree = 0;
-    for (const Draft& child : node.children) subtree += child.estimate;
-    Draft& largest = largest_branch(node);
+    for (const GrowingNode& child : node.children) subtree += child.estimate;
+    GrowingNode& largest = largest_branch(node);
     const double raised = !raises_            ? kInfinity
                           : largest.is_leaf() ? leaf
                                               : if_raised(visit, largest);
@@ -87,7 +87,7 @@ class Pruner {
     if (at_most(leaf, subtree + kMargin) && at_most(leaf, raised + kMargin)) {
       node.make_leaf();
     } else if (at_most(raised, subtree + kMargin)) {
-      node = Draft(std::move(largest));
+      node = GrowingNode(std::move(largest));
       enter(node, std::move(visit.cases));
     } else {
       node.estimate = subtree;
@@ -95,14 +95,14 @@ class Pruner {
   }
 
   // The estimate of a branch's leaves, if all its parent's cases went down it.
-  double if_raised(const Visit& visit, const Draft& branch) {
+  double if_raised(const Visit& visit, const GrowingNode& branch) {
     // Its leaves already hold its own cases, so it is enough to send the others, unless they would
     // change how its own are shared out. That keeps a very deep tree from taking cubic time.
-    if (!visit.descent.shares) {
+    if (!visit.routing.shares) {
       std::vector<Case> others;
-      for (size_t i = 0; i < visit.descent.branches.size(); ++i) {
+      for (size_t i = 0; i < visit.routing.branches.size(); ++i) {
         if (&visit.node->children[i] == &branch) continue;
-        const auto own = visit.descent.branches[i].own.items;
+        const auto own = visit.routing.branches[i].own.items;
         others.insert(others.end(), own.begin(), own.end());
       }
       if (const auto estimate = send(branch, Cases(std::move(others)), true)) return *estimate;
@@ -112,9 +112,9 @@ class Pruner {
 
   // The estimate of the subtree's leaves with these cases, which are either `added` to those that
   // it has, or take their place. Added cases give nothing if they meet a missing value.
-  std::optional<double> send(const Draft& top, Cases cases, bool added) {
+  std::optional<double> send(const GrowingNode& top, Cases cases, bool added) {
     double total = 0;
-    std::vector<std::pair<const Draft*, Branch>> pending{{&top, {std::move(cases)}}};
+    std::vector<std::pair<const GrowingNode*, Branch>> pending{{&top, {std::move(cases)}}};
     while (!pending.empty()) {
       const auto [node, branch] = std::move(pending.back());
       pending.pop_back();
@@ -123,33 +123,33 @@ class Pruner {
       } else if (!node || node->is_leaf()) {
         total += estimate_of(branch, added ? node : nullptr);
       } else {
-        Descent descent = descend(problem_, node->rules[0], branch.gather());
-        if (added && (descent.shares || node->saw_missing)) return std::nullopt;
-        for (uint32_t i = 0; i < descent.branches.size(); ++i) {
+        Routing routing = route_cases(problem_, node->rules[0], branch.gather());
+        if (added && (routing.shares || node->saw_missing)) return std::nullopt;
+        for (uint32_t i = 0; i < routing.branches.size(); ++i) {
           const ListedLevels listed{node->rules[0].words};
-          const uint32_t child = descent.levels.empty() ? i : listed.branch_of(descent.levels[i]);
+          const uint32_t child = routing.levels.empty() ? i : listed.branch_of(routing.levels[i]);
           pending.emplace_back(child == kNone ? nullptr : &node->children[child],
-                               std::move(descent.branches[i]));
+                               std::move(routing.branches[i]));
         }
       }
     }
     return total;
   }
 
-  double estimate_of(const Branch& branch, const Draft* beside) {
+  double estimate_of(const Branch& branch, const GrowingNode* beside) {
     weights_.assign(branch.own.items);
     for (const Case& each : branch.shared) weights_.add(each.label, each.weight * branch.share);
     if (beside) {
       for (const auto [label, share] : beside->values)
-        weights_.add(label, share * beside->facts.weight);
+        weights_.add(label, share * beside->stats.weight);
     }
-    return pessimist_.estimate(weights_.total(), weights_.total() - weights_.heaviest());
+    return pessimistic_.estimate(weights_.total(), weights_.total() - weights_.heaviest());
   }
 
   Context& context_;
   const Problem& problem_;
   const Scorer scorer_;
-  const Pessimist pessimist_;
+  const PessimisticError pessimistic_;
   const bool raises_;
   ClassWeights weights_;
   std::vector<Visit> path_;
@@ -158,11 +158,11 @@ class Pruner {
 }  // namespace
 
 // J48 holds the confidence as a float.
-Pessimist::Pessimist(double confidence)
+PessimisticError::PessimisticError(double confidence)
     : log_confidence_(log_positive(static_cast<float>(std::max(confidence, 1e-30)))),
       z_(normal_quantile_above(log_confidence_)) {}
 
-double Pessimist::extra(double n, double errors) const {
+double PessimisticError::extra(double n, double errors) const {
   if (errors < 1) {
     const double none = n * (1 - exp_negative(log_confidence_ / n));
     return errors <= 0 ? none : none + errors * (extra(n, 1) - none);
@@ -173,17 +173,18 @@ double Pessimist::extra(double n, double errors) const {
   return n * ((f + z2 / (2 * n) + spread) / (1 + z2 / n)) - errors;
 }
 
-void collapse(Draft& root) {
-  const std::vector<Draft*> nodes = breadth_first(root);
+void collapse(GrowingNode& root) {
+  const std::vector<GrowingNode*> nodes = breadth_first(root);
   for (size_t id = nodes.size(); id-- > 0;) {
-    Draft& node = *nodes[id];
+    GrowingNode& node = *nodes[id];
     node.estimate = node.is_leaf() ? errors_of(node) : 0;
-    for (const Draft& child : node.children) node.estimate += child.estimate;
+    for (const GrowingNode& child : node.children) node.estimate += child.estimate;
     if (node.estimate >= errors_of(node) - 1e-3) node.make_leaf();
   }
 }
 
-void prune(Context& context, const Problem& problem, Draft& root, Cases cases, Pruning pruning) {
+void prune(Context& context, const Problem& problem, GrowingNode& root, Cases cases,
+           Pruning pruning) {
   Pruner(context, problem, pruning).prune(root, std::move(cases));
 }
 

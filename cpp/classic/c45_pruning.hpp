@@ -11,9 +11,9 @@ struct Pruning {
 };
 
 // The upper confidence bound on the errors of a leaf.
-class Pessimist {
+class PessimisticError {
  public:
-  explicit Pessimist(double confidence);
+  explicit PessimisticError(double confidence);
 
   double estimate(double weight, double errors) const {
     return is_zero(weight) ? 0 : errors + extra(weight, errors);
@@ -27,8 +27,9 @@ class Pessimist {
 };
 
 // Makes a leaf of each subtree that corrects none of its root's training errors.
-void collapse(Draft& root);
+void collapse(GrowingNode& root);
 
-void prune(Context& context, const Problem& problem, Draft& root, Cases cases, Pruning pruning);
+void prune(Context& context, const Problem& problem, GrowingNode& root, Cases cases,
+           Pruning pruning);
 
 }  // namespace sapwood::quinlan

@@ -13,16 +13,16 @@ class CartLearner final : public TreeLearner {
 
   // Dividing every column's list pays only if every column is searched.
   RankOptions ranking(size_t width, bool many) const override {
-    const bool lists = settings_.searches_all(width);
-    return {.lists = lists, .by_row = many || !lists};
+    const bool presorts = settings_.searches_all(width);
+    return {.presorts = presorts, .random_access = many || !presorts};
   }
 
   // The scale of the weights does not shape the tree, so long as their products do not underflow.
-  double least_mean_weight() const override { return 1e-30; }
+  double min_mean_weight() const override { return 1e-30; }
 
   void check(const Problem& problem) const override { cart::check(settings_, problem); }
 
-  History facts(const Problem& problem) const override {
+  History history_entries(const Problem& problem) const override {
     return {{"ccp_alpha", {settings_.alpha}},
             {"max_features", {double(settings_.searched_features(problem.width()))}}};
   }
@@ -32,11 +32,11 @@ class CartLearner final : public TreeLearner {
     if (settings_.cross_validates) fail("ccp_alpha='cv' is for a single tree. Give a number.");
     cart::Settings settings = settings_;
     settings.seed = seed;
-    const cart::Limits limits(settings, cases, problem.own_rows());
+    const cart::Limits limits(settings, cases, problem.input_rows());
     cart::Lists lists;
     if (settings.searches_all(problem.width()))
       lists = cart::copy_lists(context, problem.table, cases);
-    Draft root =
+    GrowingNode root =
         cart::grow_tree(context, problem, settings, limits, std::move(cases), std::move(lists));
     return pruned(root, problem, [&](const cart::PruningPath&) { return settings.alpha; });
   }
@@ -46,7 +46,7 @@ class CartLearner final : public TreeLearner {
     const cart::Limits limits(settings_, cases, cases.size());
     cart::Lists lists = settings_.cross_validates ? cart::copy_lists(context, problem.table, cases)
                                                   : cart::take_lists(problem.table);
-    Draft root =
+    GrowingNode root =
         cart::grow_tree(context, problem, settings_, limits, std::move(cases), std::move(lists));
     Tree tree = pruned(root, problem, [&](const cart::PruningPath& path) {
       if (!settings_.cross_validates) return settings_.alpha;
@@ -56,20 +56,20 @@ class CartLearner final : public TreeLearner {
     model.trees.push_back(std::move(tree));
   }
 
-  std::vector<Draft> candidates(Context& context, Problem& problem,
-                                std::vector<Case> cases) const override {
+  std::vector<GrowingNode> candidates(Context& context, Problem& problem,
+                                      std::vector<Case> cases) const override {
     return cart::grow_stumps(context, problem, settings_, cases);
   }
 
  private:
-  Tree pruned(Draft& root, const Problem& problem,
+  Tree pruned(GrowingNode& root, const Problem& problem,
               FunctionRef<double(const cart::PruningPath&)> choose_alpha) const {
     Tree tree = to_tree(root, problem.outputs());
     const bool by_error = settings_.risk == cart::Risk::kError;
     if (!settings_.cross_validates && settings_.alpha == 0 && !by_error) return tree;
     const cart::PruningPath path = cart::pruning_path(tree, settings_.risk, problem.classes);
     const double alpha = choose_alpha(path);
-    const std::vector<Draft*> nodes = breadth_first(root);
+    const std::vector<GrowingNode*> nodes = breadth_first(root);
     for (size_t id = nodes.size(); id-- > 0;) {
       if (!cart::survives(path.alpha_of_node[id], alpha)) nodes[id]->make_leaf();
     }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "classic/cart_settings.hpp"
-#include "classic/draft.hpp"
+#include "classic/growing_tree.hpp"
 
 namespace sapwood::cart {
 
@@ -18,11 +18,11 @@ Lists copy_lists(Context& context, const RankedTable& table, std::span<const Cas
 Lists take_lists(RankedTable& table);
 
 // The cases are in ascending order of row.
-Draft grow_tree(Context& context, const Problem& problem, const Settings& settings,
-                const Limits& limits, std::vector<Case> cases, Lists lists);
+GrowingNode grow_tree(Context& context, const Problem& problem, const Settings& settings,
+                      const Limits& limits, std::vector<Case> cases, Lists lists);
 
 // For each feature, a tree with just its best split.
-std::vector<Draft> grow_stumps(Context& context, const Problem& problem, const Settings& settings,
-                               const std::vector<Case>& cases);
+std::vector<GrowingNode> grow_stumps(Context& context, const Problem& problem,
+                                     const Settings& settings, const std::vector<Case>& cases);
 
 }  // namespace sapwood::cart

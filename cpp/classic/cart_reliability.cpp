@@ -36,7 +36,7 @@ ReliableLevels Reliability::assess(const NodeTargets& node, const SortedColumn& 
   for_each_group(known, [&](Entries level) {
     if (level.size() == 1) {
       single += squares_of(level);
-      singles_.push_back({column.column.missing, level[0].place});
+      singles_.push_back({column.column.missing, level[0].position});
     } else {
       repeated += squares_of(level);
       pooled_.insert(pooled_.end(), level.begin(), level.end());
@@ -78,24 +78,24 @@ double Reliability::find_terms() {
   if (!node.slots.empty()) {
     of_slot_.resize(node.total.sums.size());
     for (size_t target = 0; target < targets; ++target) {
-      const auto share = [&](size_t place) {
-        return node.total.sums[node.slots[place * targets + target]] / node.total.weight;
+      const auto share = [&](size_t position) {
+        return node.total.sums[node.slots[position * targets + target]] / node.total.weight;
       };
       double mean = 0;
-      for (size_t place = 0; place < count; ++place)
-        mean += node.cases[place].weight * share(place);
+      for (size_t position = 0; position < count; ++position)
+        mean += node.cases[position].weight * share(position);
       mean /= node.total.weight;
-      for (size_t place = 0; place < count; ++place)
-        terms_[place * targets + target] = mean / 2 - share(place);
+      for (size_t position = 0; position < count; ++position)
+        terms_[position * targets + target] = mean / 2 - share(position);
     }
     return 1;
   }
-  double largest = kLeastWeight;
+  double largest = kMinCaseWeight;
   for (size_t target = 0; target < targets; ++target) {
     double mean = 0;
-    for (size_t place = 0, i = target; place < count; ++place, i += targets) {
+    for (size_t position = 0, i = target; position < count; ++position, i += targets) {
       terms_[i] = by_sign_ ? (node.y[i] > 0) - (node.y[i] < 0) : node.y[i];
-      mean += node.cases[place].weight * terms_[i];
+      mean += node.cases[position].weight * terms_[i];
     }
     mean /= node.total.weight;
     for (size_t i = target; i < terms_.size(); i += targets)
@@ -127,8 +127,8 @@ Reliability::Squares Reliability::squares_of(Entries level, size_t target) {
   double weight2 = 0, terms2 = 0, term_squares2 = 0;  // with the squares of those
   double pairs = 0, products = 0, product_squares = 0, total = 0, own_products = 0;
   for (const Entry entry : level) {
-    const size_t index = entry.place * node.targets + target;
-    const double w = node.cases[entry.place].weight * scale, w2 = w * w, a = terms_[index];
+    const size_t index = entry.position * node.targets + target;
+    const double w = node.cases[entry.position].weight * scale, w2 = w * w, a = terms_[index];
     double own = a * a;
     if constexpr (kClassifies) {
       auto& [same, same2] = of_slot_[node.slots[index]];
@@ -148,7 +148,7 @@ Reliability::Squares Reliability::squares_of(Entries level, size_t target) {
     weight2 += w2, terms2 += w2 * a, term_squares2 += w2 * a * a;
   }
   for (const Entry entry : kClassifies ? level : Entries())
-    of_slot_[node.slots[entry.place * node.targets + target]] = {};
+    of_slot_[node.slots[entry.position * node.targets + target]] = {};
   if (pairs < 1e-100) return {weight, total, total};
   const double per_pair = weight / pairs;
   return {weight, total, (own_products + 2 * products) / weight, per_pair * products,

@@ -8,7 +8,7 @@
 // by the square.
 #pragma once
 
-#include "classic/cart_search.hpp"
+#include "classic/cart_splitter.hpp"
 
 namespace sapwood::cart {
 

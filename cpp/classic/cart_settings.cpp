@@ -9,12 +9,12 @@
 namespace sapwood::cart {
 namespace {
 
-Amount read_rows(ParameterReader& in, const std::string& name, int64_t least, Bounds shares) {
+CountOrShare read_rows(ParameterReader& in, const std::string& name, int64_t least, Bounds shares) {
   if (in.holds<double>(name)) return {static_cast<size_t>(least), in.real(name, 0, shares)};
   return {static_cast<size_t>(in.integer(name, least, least))};
 }
 
-size_t rows_of(Amount amount, size_t all) {
+size_t rows_of(CountOrShare amount, size_t all) {
   return std::max(amount.count, static_cast<size_t>(std::ceil(amount.share * double(all))));
 }
 

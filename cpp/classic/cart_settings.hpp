@@ -10,7 +10,7 @@ enum class Criterion { kGini, kEntropy, kSquares, kAbsolute, kPoisson };
 enum class Risk { kImpurity, kError };
 
 // A number of rows or columns, or a share of them all.
-struct Amount {
+struct CountOrShare {
   size_t count = 0;
   double share = 0;
 };
@@ -21,7 +21,7 @@ struct Settings {
   Criterion criterion;
   bool random_splits;
   size_t max_depth, max_leaves, max_surrogates;
-  Amount min_split, min_leaf, max_features;
+  CountOrShare min_split, min_leaf, max_features;
   Features features = Features::kAmount;
   double min_leaf_weight_share, min_gain_share;
   uint64_t seed;

@@ -6,10 +6,10 @@ SurrogateSearch::SurrogateSearch(const NodeTargets& node, std::span<const uint32
     : node_(node), sides_(sides) {
   const size_t stride = node.y.size() / sides.size();
   double sums[2] = {0, 0};
-  for (size_t place = 0; place < sides.size(); ++place) {
-    if (sides[place] == kNone) continue;
-    weight_[sides[place]] += node.cases[place].weight;
-    sums[sides[place]] += node.cases[place].weight * node.y[place * stride];
+  for (size_t position = 0; position < sides.size(); ++position) {
+    if (sides[position] == kNone) continue;
+    weight_[sides[position]] += node.cases[position].weight;
+    sums[sides[position]] += node.cases[position].weight * node.y[position * stride];
   }
   higher_side_ = sums[0] / weight_[0] < sums[1] / weight_[1];
 }
@@ -18,20 +18,20 @@ uint32_t SurrogateSearch::majority() const {
   return weight_[0] == weight_[1] ? kNone : weight_[1] > weight_[0];
 }
 
-void SurrogateSearch::add(Tally& tally, Entries entries) const {
+void SurrogateSearch::add(SideWeights& sums, Entries entries) const {
   for (const Entry entry : entries) {
-    if (sides_[entry.place] == kNone) continue;
-    tally.weight[sides_[entry.place]] += node_.cases[entry.place].weight;
-    ++tally.rows;
+    if (sides_[entry.position] == kNone) continue;
+    sums.weight[sides_[entry.position]] += node_.cases[entry.position].weight;
+    ++sums.rows;
   }
 }
 
-std::optional<DraftRule> SurrogateSearch::search(const SortedColumn& sorted,
-                                                 std::vector<Entry>& room) const {
-  const Entries known = known_of(sorted.in_full(room), sorted.column);
-  Tally all;
+std::optional<SplitRule> SurrogateSearch::search(const SortedColumn& sorted,
+                                                 std::vector<Entry>& buffer) const {
+  const Entries known = known_of(sorted.in_full(buffer), sorted.column);
+  SideWeights all;
   add(all, known);
-  DraftRule rule{sorted.feature};
+  SplitRule rule{sorted.feature};
   const double agreeing = sorted.column.categorical
                               ? search_levels(known, all, rule)
                               : search_numbers(sorted.column, known, all, rule);
@@ -42,12 +42,12 @@ std::optional<DraftRule> SurrogateSearch::search(const SortedColumn& sorted,
   return std::nullopt;
 }
 
-double SurrogateSearch::search_numbers(const RankedColumn& column, Entries known, const Tally& all,
-                                       DraftRule& rule) const {
+double SurrogateSearch::search_numbers(const RankedColumn& column, Entries known,
+                                       const SideWeights& all, SplitRule& rule) const {
   constexpr size_t kLeastRows = 2;
   double best = 0;
   size_t first_above = 0;
-  Tally below;
+  SideWeights below;
   for (size_t i = 1; i < known.size(); ++i) {
     add(below, known.subspan(i - 1, 1));
     if (known[i - 1].rank == known[i].rank) continue;
@@ -67,14 +67,15 @@ double SurrogateSearch::search_numbers(const RankedColumn& column, Entries known
   return best;
 }
 
-double SurrogateSearch::search_levels(Entries known, const Tally& all, DraftRule& rule) const {
-  const auto heavier = [](const Tally& tally, uint32_t on_tie) -> uint32_t {
-    return tally.weight[0] == tally.weight[1] ? on_tie : tally.weight[1] > tally.weight[0];
+double SurrogateSearch::search_levels(Entries known, const SideWeights& all,
+                                      SplitRule& rule) const {
+  const auto heavier = [](const SideWeights& sums, uint32_t on_tie) -> uint32_t {
+    return sums.weight[0] == sums.weight[1] ? on_tie : sums.weight[1] > sums.weight[0];
   };
   double agreeing = 0;
   std::vector<std::pair<LevelId, uint32_t>> sides;
   for_each_group(known, [&](Entries group) {
-    Tally level;
+    SideWeights level;
     add(level, group);
     if (level.rows == 0) return;
     sides.emplace_back(group[0].rank, heavier(level, heavier(all, higher_side_)));

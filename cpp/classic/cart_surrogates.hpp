@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "classic/cart_search.hpp"
+#include "classic/cart_splitter.hpp"
 
 namespace sapwood::cart {
 
@@ -17,19 +17,19 @@ class SurrogateSearch {
   uint32_t majority() const;
 
   // Nothing, unless it does better than sending every case with the majority.
-  std::optional<DraftRule> search(const SortedColumn& sorted, std::vector<Entry>& room) const;
+  std::optional<SplitRule> search(const SortedColumn& sorted, std::vector<Entry>& buffer) const;
 
  private:
   // The cases among some entries that have a side.
-  struct Tally {
+  struct SideWeights {
     double weight[2] = {0, 0};
     size_t rows = 0;
   };
 
-  void add(Tally& tally, Entries entries) const;
-  double search_numbers(const RankedColumn& column, Entries known, const Tally& all,
-                        DraftRule& rule) const;
-  double search_levels(Entries known, const Tally& all, DraftRule& rule) const;
+  void add(SideWeights& sums, Entries entries) const;
+  double search_numbers(const RankedColumn& column, Entries known, const SideWeights& all,
+                        SplitRule& rule) const;
+  double search_levels(Entries known, const SideWeights& all, SplitRule& rule) const;
 
   const NodeTargets& node_;
   std::span<const uint32_t> sides_;

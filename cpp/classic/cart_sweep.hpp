@@ -1,7 +1,7 @@
 // Finds the best cut in a sequence of a node's cases. A cut lies between two different ranks.
 #pragma once
 
-#include "classic/cart_sides.hpp"
+#include "classic/cart_criteria.hpp"
 #include "classic/sorter.hpp"
 
 namespace sapwood::cart {
@@ -26,44 +26,45 @@ struct Cut {
 };
 
 // The place of an entry that stands for all the cases that a list leaves out.
-inline constexpr uint32_t kImpliedPlace = kNone;
+inline constexpr uint32_t kImpliedPosition = kNone;
 
 // For one target whose cost is its variance, with weights of 1. Two classes count as 0 and 1, and
 // their Gini impurity is twice that variance. `total` is the sum of y over the entries.
-inline Cut sweep_variance(Entries entries, const double* y, double total, size_t least_rows,
+inline Cut sweep_variance(Entries entries, const double* y, double total, size_t min_rows,
                           double scale, double tolerance) {
   const auto n = static_cast<double>(entries.size());
   Cut best;
-  double left = 0, bar = -1;
-  for (size_t i = 0; i + 1 < least_rows && i < entries.size(); ++i) left += y[entries[i].place];
-  double rows = static_cast<double>(least_rows);
-  for (size_t i = least_rows; i + least_rows <= entries.size(); ++i, ++rows) {
-    left += y[entries[i - 1].place];
+  double left = 0, to_beat = -1;
+  for (size_t i = 0; i + 1 < min_rows && i < entries.size(); ++i) left += y[entries[i].position];
+  double rows = static_cast<double>(min_rows);
+  for (size_t i = min_rows; i + min_rows <= entries.size(); ++i, ++rows) {
+    left += y[entries[i - 1].position];
     const double gap = left * n - rows * total, spread = rows * (n - rows);
-    if ((gap * gap > bar * spread) & (entries[i - 1].rank != entries[i].rank)) {
-      bar = gap * gap / spread;
-      best = {bar / n * scale, i};
-      bar += tolerance * n / scale;
+    if ((gap * gap > to_beat * spread) & (entries[i - 1].rank != entries[i].rank)) {
+      to_beat = gap * gap / spread;
+      best = {to_beat / n * scale, i};
+      to_beat += tolerance * n / scale;
     }
   }
   return best;
 }
 
 // The same with weights, for all of a node's cases.
-inline Cut sweep_weighted_variance(Entries entries, const NodeTargets& node, size_t least_rows,
+inline Cut sweep_weighted_variance(Entries entries, const NodeTargets& node, size_t min_rows,
                                    double scale) {
   const double weight = node.total.weight;
-  const NodeTargets::Pull* pulls = node.pulls.data();
+  const NodeTargets::Residual* residuals = node.residuals.data();
   Cut best;
-  double left = 0, gap = 0, bar = -1;
-  for (size_t i = 1; i + least_rows <= entries.size(); ++i) {
-    left += pulls[entries[i - 1].place].weight;
-    gap += pulls[entries[i - 1].place].gap;
+  double left = 0, gap = 0, to_beat = -1;
+  for (size_t i = 1; i + min_rows <= entries.size(); ++i) {
+    left += residuals[entries[i - 1].position].weight;
+    gap += residuals[entries[i - 1].position].gap;
     const double spread = left * (weight - left);
-    if ((gap * gap > bar * spread) & (entries[i - 1].rank != entries[i].rank) && i >= least_rows) {
-      bar = gap * gap / spread;
-      best = {bar * weight * scale, i};
-      bar += node.tolerance / weight / scale;
+    if ((gap * gap > to_beat * spread) & (entries[i - 1].rank != entries[i].rank) &&
+        i >= min_rows) {
+      to_beat = gap * gap / spread;
+      best = {to_beat * weight * scale, i};
+      to_beat += node.tolerance / weight / scale;
     }
   }
   return best;
@@ -77,7 +78,7 @@ class Sweeper {
   // Sets what an entry at kImpliedPlace stands for: the node's cases that are not `listed`.
   void imply(const NodeTargets& node, Entries listed) {
     side_.reset(node);
-    for (const Entry entry : listed) side_.add(entry.place);
+    for (const Entry entry : listed) side_.add(entry.position);
     implied_.reset(node);
     implied_.merge(node.total, 1);
     implied_.merge(side_, -1);
@@ -95,11 +96,11 @@ class Sweeper {
       const bool whole = entries.size() == node.cases.size();
       if (node.unweighted) {
         double total = whole ? node.total.sums.back() : 0;
-        for (const Entry entry : whole ? Entries() : entries) total += node.y[entry.place];
+        for (const Entry entry : whole ? Entries() : entries) total += node.y[entry.position];
         return sweep_variance(entries, node.y.data(), total, limits_.leaf_rows, kGini ? 2 : 1,
                               node.tolerance);
       }
-      if (whole && !node.pulls.empty()) {
+      if (whole && !node.residuals.empty()) {
         return sweep_weighted_variance(entries, node, limits_.leaf_rows, kGini ? 2 : 1);
       }
     }
@@ -109,9 +110,9 @@ class Sweeper {
  private:
   void add(Entry entry) {
     if constexpr (Side::kAdditive) {
-      if (entry.place == kImpliedPlace) return side_.merge(implied_, 1);
+      if (entry.position == kImpliedPosition) return side_.merge(implied_, 1);
     }
-    side_.add(entry.place);
+    side_.add(entry.position);
   }
 
   // Each side is summed from its own end, so a heavy case never swamps the light ones beyond it.

@@ -4,7 +4,7 @@
 
 namespace sapwood::cart {
 
-bool NodeTargets::describe(std::span<const Case> node_cases, Draft& node) {
+bool NodeTargets::summarize(std::span<const Case> node_cases, GrowingNode& node) {
   cases = node_cases;
   total.rows = cases.size();
   double weight = 0, least = kInfinity, most = 0, first = 0, second = 0;
@@ -17,17 +17,17 @@ bool NodeTargets::describe(std::span<const Case> node_cases, Draft& node) {
     most = larger(most, each.weight);
   }
   total.weight = weight;
-  lightest = least;
+  min_weight = least;
   unweighted = least == 1 && most == 1;
-  laid_out_ = false;
-  node.facts = {static_cast<uint32_t>(total.rows), total.weight};
+  prepared_ = false;
+  node.stats = {static_cast<uint32_t>(total.rows), total.weight};
   double impurity = 0;
   if (problem_.classifies) {
-    impurity = describe_classes(node, first, second);
+    impurity = summarize_classes(node, first, second);
   } else {
     y.resize(cases.size() * targets);
     total.sums.assign(targets, 0);
-    for (size_t target = 0; target < targets; ++target) impurity += describe_numbers(target, node);
+    for (size_t target = 0; target < targets; ++target) impurity += summarize_numbers(target, node);
   }
   node.impurity = std::max(impurity, 0.0) / double(targets);
   tolerance = kTie * impurity * total.weight;
@@ -35,30 +35,31 @@ bool NodeTargets::describe(std::span<const Case> node_cases, Draft& node) {
   return !std::equal(y.begin() + ptrdiff_t(targets), y.end(), y.begin());
 }
 
-void NodeTargets::lay_out() {
-  if (std::exchange(laid_out_, true)) return;
-  if (problem_.classifies) lay_out_classes();
-  pulls.resize(targets == 1 && !unweighted && is_even() && total.sums.size() <= 2 ? cases.size()
-                                                                                  : 0);
+void NodeTargets::prepare_sweep() {
+  if (std::exchange(prepared_, true)) return;
+  if (problem_.classifies) gather_classes();
+  residuals.resize(targets == 1 && !unweighted && has_similar_weights() && total.sums.size() <= 2
+                       ? cases.size()
+                       : 0);
   const double mean = total.sums.back() / total.weight;
-  for (size_t place = 0; place < pulls.size(); ++place) {
-    pulls[place] = {cases[place].weight, cases[place].weight * (y[place] - mean)};
+  for (size_t position = 0; position < residuals.size(); ++position) {
+    residuals[position] = {cases[position].weight, cases[position].weight * (y[position] - mean)};
   }
 }
 
-void NodeTargets::lay_out_classes() {
+void NodeTargets::gather_classes() {
   y.resize(cases.size());
   slots.resize(cases.size() * targets);
-  for (size_t place = 0; place < cases.size(); ++place) {
-    y[place] = cases[place].label;
-    slots[place * targets] = slot_of_output[cases[place].label];
+  for (size_t position = 0; position < cases.size(); ++position) {
+    y[position] = cases[position].label;
+    slots[position * targets] = slot_of_output[cases[position].label];
     for (size_t t = 1; t < targets; ++t) {
-      slots[place * targets + t] = slot_of_output[problem_.output_of(cases[place].row, t)];
+      slots[position * targets + t] = slot_of_output[problem_.output_of(cases[position].row, t)];
     }
   }
 }
 
-double NodeTargets::describe_classes(Draft& node, double first, double second) {
+double NodeTargets::summarize_classes(GrowingNode& node, double first, double second) {
   double* const weights = weight_of_output_.data();
   output_of_slot.clear();
   if (targets == 1 && problem_.outputs() <= 4 * cases.size()) {
@@ -96,13 +97,14 @@ double NodeTargets::describe_classes(Draft& node, double first, double second) {
   return impurity;
 }
 
-double NodeTargets::describe_numbers(size_t target, Draft& node) {
+double NodeTargets::summarize_numbers(size_t target, GrowingNode& node) {
   // Summing the differences from one case gives a constant target its exact mean.
   const double first = problem_.target(cases[0].row, target);
   double sum = 0;
-  for (size_t place = 0; place < cases.size(); ++place) {
-    const double value = y[place * targets + target] = problem_.target(cases[place].row, target);
-    sum += cases[place].weight * (value - first);
+  for (size_t position = 0; position < cases.size(); ++position) {
+    const double value = y[position * targets + target] =
+        problem_.target(cases[position].row, target);
+    sum += cases[position].weight * (value - first);
   }
   const bool poisson = criterion_ == Criterion::kPoisson,
              absolute = criterion_ == Criterion::kAbsolute;
@@ -111,15 +113,15 @@ double NodeTargets::describe_numbers(size_t target, Draft& node) {
   if (target == 0) centre = poisson ? 0 : own;
 
   double loss = 0;
-  for (size_t place = 0; place < cases.size(); ++place) {
-    double& value = y[place * targets + target];
+  for (size_t position = 0; position < cases.size(); ++position) {
+    double& value = y[position * targets + target];
     if (!poisson) value -= own;
     const double each = absolute    ? magnitude(value)
                         : !poisson  ? value * value
                         : value > 0 ? value * log_positive(value / own)
                                     : 0;
-    loss += cases[place].weight * each;
-    total.sums[target] += cases[place].weight * value;
+    loss += cases[position].weight * each;
+    total.sums[target] += cases[position].weight * value;
   }
   return loss / total.weight;
 }

@@ -5,7 +5,7 @@
 
 #include "classic/cart_settings.hpp"
 #include "classic/class_weights.hpp"
-#include "classic/draft.hpp"
+#include "classic/growing_tree.hpp"
 
 namespace sapwood::cart {
 
@@ -26,20 +26,22 @@ class NodeTargets {
         criterion_(criterion) {}
 
   // Gives `node` its facts, values and impurity. Returns whether its targets vary.
-  bool describe(std::span<const Case> node_cases, Draft& node);
+  bool summarize(std::span<const Case> node_cases, GrowingNode& node);
 
-  // Fills in `pulls`, and for classes `slots` and `y`, which a tally does without.
-  void lay_out();
+  // Fills in `residuals`, and for classes `slots` and `y`, which a tally does without.
+  void prepare_sweep();
 
   // Whether a side's weight may be taken as the node's less the other's, with no case lost in
   // rounding.
-  bool is_even() const { return lightest > 1e-9 * total.weight && lightest > 1e-100; }
+  bool has_similar_weights() const {
+    return min_weight > 1e-9 * total.weight && min_weight > 1e-100;
+  }
 
   const Information& information;
   const size_t targets;
   std::span<const Case> cases;
   bool unweighted = true;
-  double lightest = 1;  // of the weights
+  double min_weight = 1;  // of the weights
   Sums total;
   double centre = 0;     // what has been taken off the first target in `y`
   double tolerance = 0;  // gains that are closer than this are tied
@@ -52,21 +54,21 @@ class NodeTargets {
   std::vector<uint32_t> slot_of_output;  // for those that the node has
 
   // By place, for one target whose weights are even but not all 1.
-  struct Pull {
+  struct Residual {
     double weight, gap;  // the second is the weight times y's distance from the node's mean
   };
-  std::vector<Pull> pulls;
+  std::vector<Residual> residuals;
 
  private:
-  void lay_out_classes();
-  double describe_classes(Draft& node, double first, double second);
-  double describe_numbers(size_t target, Draft& node);
+  void gather_classes();
+  double summarize_classes(GrowingNode& node, double first, double second);
+  double summarize_numbers(size_t target, GrowingNode& node);
   double median(size_t target);
 
   const Problem& problem_;
   const Criterion criterion_;
   std::vector<double> weight_of_output_ = std::vector(problem_.outputs(), 0.0);  // left at 0
-  bool laid_out_ = false;
+  bool prepared_ = false;
 };
 
 }  // namespace sapwood::cart

@@ -112,14 +112,14 @@ double choose_alpha(Context& context, const Problem& problem, const Settings& se
                     TableSource& source, const PruningPath& path, Model& model) {
   const std::vector<Fold>& given = problem.extras.folds;
   const size_t rows = problem.table.rows, folds = given.empty() ? settings.folds : given.size();
-  const auto dealt = deal_folds(problem, given.empty() ? folds : 1, settings.seed);
+  const auto fold_of_row = assign_folds(problem, given.empty() ? folds : 1, settings.seed);
   Validator validator(problem, settings, path);
   std::vector<NodeId> node_of_row(rows);
   for (size_t index = 0; index < folds; ++index) {
-    const Fold fold = given.empty() ? fold_of(dealt, index) : given[index];
+    const Fold fold = given.empty() ? fold_of(fold_of_row, index) : given[index];
     const std::vector<Case> cases = training_cases(problem, fold);
-    Draft root = grow_tree(context, problem, settings, Limits(settings, cases, cases.size()), cases,
-                           copy_lists(context, problem.table, cases));
+    GrowingNode root = grow_tree(context, problem, settings, Limits(settings, cases, cases.size()),
+                                 cases, copy_lists(context, problem.table, cases));
     Model trial = model;
     trial.trees.push_back(to_tree(root, problem.outputs()));
     const Predictor predictor(freeze(std::move(trial)));

@@ -17,10 +17,10 @@ struct Settings {
 
 class Chaid {
  public:
-  struct Room {
+  struct Workspace {
     Sorter sorter;
     ClassWeights weights;
-    size_t worker;
+    size_t thread;
   };
 
   struct Score {
@@ -45,13 +45,16 @@ class Chaid {
     }
   }
 
-  Room room(size_t worker) const { return {{}, ClassWeights(problem_.outputs()), worker}; }
+  Workspace make_workspace(size_t thread) const {
+    return {{}, ClassWeights(problem_.outputs()), thread};
+  }
 
-  bool describe(Draft& node, std::span<const Case> cases, size_t depth, Room& room) const {
-    node.facts = {static_cast<uint32_t>(cases.size()), weight_of(cases)};
+  bool summarize(GrowingNode& node, std::span<const Case> cases, size_t depth,
+                 Workspace& workspace) const {
+    node.stats = {static_cast<uint32_t>(cases.size()), weight_of(cases)};
     if (problem_.classifies) {
-      room.weights.assign(cases);
-      node.values = room.weights.shares();
+      workspace.weights.assign(cases);
+      node.values = workspace.weights.shares();
       for (const NodeValue& share : node.values) node.impurity += gini_term(share.value);
     } else {
       chaid::Moments moments;
@@ -65,12 +68,13 @@ class Chaid {
     return node.impurity > 0 && depth < settings_.max_depth && size >= double(settings_.min_split);
   }
 
-  Score score(FeatureId feature, const Draft& node, std::span<const Case> cases, Room& room) const {
-    const Entries sorted = room.sorter.sort(problem_.table.columns[feature], cases);
+  Score score(FeatureId feature, const GrowingNode& node, std::span<const Case> cases,
+              Workspace& workspace) const {
+    const Entries sorted = workspace.sorter.sort(problem_.table.columns[feature], cases);
     if (sorted.front().rank == sorted.back().rank) return {};
     return problem_.classifies
-               ? merge(chaid::ChiSquare(problem_, node), feature, cases, sorted, room.worker)
-               : merge(chaid::Anova(problem_, node), feature, cases, sorted, room.worker);
+               ? merge(chaid::ChiSquare(problem_, node), feature, cases, sorted, workspace.thread)
+               : merge(chaid::Anova(problem_, node), feature, cases, sorted, workspace.thread);
   }
 
   // The least adjusted p-value, then the larger statistic, then the first column.
@@ -91,17 +95,18 @@ class Chaid {
     return best;
   }
 
-  std::vector<Branch> split(Draft& node, FeatureId feature, const Score& score, Cases cases) const {
+  std::vector<Branch> split(GrowingNode& node, FeatureId feature, const Score& score,
+                            Cases cases) const {
     const RankedColumn& column = problem_.table.columns[feature];
     const std::vector<uint32_t> routes = route(column, cases.items, [&](Rank rank) {
       return score.branches[size_t(std::ranges::lower_bound(score.categories, rank) -
                                    score.categories.begin())];
     });
-    const CaseDivision division(std::move(cases), routes, score.groups);
+    const CasePartition partition(std::move(cases), routes, score.groups);
     std::vector<Branch> branches;
     for (uint32_t i = 0; i < score.groups; ++i) {
-      branches.push_back(division.branch(i, 0));
-      if (division.own_weight(i) > division.own_weight(node.unplaced)) node.unplaced = i;
+      branches.push_back(partition.branch(i, 0));
+      if (partition.own_weight(i) > partition.own_weight(node.unplaced)) node.unplaced = i;
     }
     node.saw_missing = score.categories.back() == column.missing;
     if (node.saw_missing) node.unplaced = score.branches.back();
@@ -116,7 +121,7 @@ class Chaid {
  private:
   template <class Table>
   Score merge(Table table, FeatureId feature, std::span<const Case> cases, Entries sorted,
-              size_t worker) const {
+              size_t thread) const {
     Score score;
     std::vector<size_t> rows;
     for_each_group(sorted, [&](Entries group) {
@@ -128,7 +133,7 @@ class Chaid {
     const Scale scale = !ordinal_[feature] ? Scale::kNominal
                         : has_missing      ? Scale::kFloating
                                            : Scale::kOrdinal;
-    const auto poll = [&] { context_.poll(worker); };
+    const auto poll = [&] { context_.poll(thread); };
     chaid::Merger merger(table, scale, std::move(rows), poll);
     merger.merge_alike(settings_.log_alpha_merge);
     merger.merge_small(settings_.min_leaf);
@@ -145,10 +150,10 @@ class Chaid {
   }
 
   // In an ordinal column, a level or a bin that the node lacks goes with the next that it has.
-  DraftRule rule_of(FeatureId feature, const Score& score, size_t known) const {
+  SplitRule rule_of(FeatureId feature, const Score& score, size_t known) const {
     const RankedColumn& column = problem_.table.columns[feature];
     if (!column.categorical) {
-      DraftRule rule{feature};
+      SplitRule rule{feature};
       for (size_t i = 0; i + 1 < known; ++i) {
         if (score.branches[i] == score.branches[i + 1]) continue;
         rule.thresholds.push_back(column.values[score.categories[i]]);
@@ -191,16 +196,16 @@ class ChaidLearner final : public TreeLearner {
   Tree grow(Context& context, const Problem& problem, std::vector<Case> cases,
             uint64_t) const override {
     const Chaid chaid(context, problem, settings_);
-    Draft root = MultiwayGrower(context, problem, chaid).grow_tree(Cases(std::move(cases)));
+    GrowingNode root = MultiwayGrower(context, problem, chaid).grow_tree(Cases(std::move(cases)));
     derive_gains(root);
     return to_tree(root, problem.outputs());
   }
 
-  std::vector<Draft> candidates(Context& context, Problem& problem,
-                                std::vector<Case> cases) const override {
+  std::vector<GrowingNode> candidates(Context& context, Problem& problem,
+                                      std::vector<Case> cases) const override {
     auto stumps =
         MultiwayGrower(context, problem, Chaid(context, problem, settings_)).stumps(cases);
-    for (Draft& stump : stumps) derive_gains(stump);
+    for (GrowingNode& stump : stumps) derive_gains(stump);
     return stumps;
   }
 

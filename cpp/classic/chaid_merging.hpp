@@ -46,11 +46,11 @@ class Merger {
   }
 
   // The smallest goes first.
-  void merge_small(size_t least_rows) {
+  void merge_small(size_t min_rows) {
     while (groups_.size() > 1) {
       const auto smallest =
           std::ranges::min_element(groups_, {}, [&](uint32_t g) { return rows_[g]; });
-      if (rows_[*smallest] >= least_rows) return;
+      if (rows_[*smallest] >= min_rows) return;
       const uint32_t other = most_alike(size_t(smallest - groups_.begin()), 0).group;
       merge(std::min(*smallest, other), std::max(*smallest, other));
     }
@@ -89,12 +89,12 @@ class Merger {
   }
 
   // Among the groups from place `first` on. The first wins a tie.
-  Partner most_alike(size_t place, size_t first) const {
+  Partner most_alike(size_t position, size_t first) const {
     if (groups_.size() > kFewGroups) poll_();
     Partner best;
     for (size_t j = first; j < groups_.size() && (best.outdated || best.log_p < 0); ++j) {
-      if (!may_merge(place, j)) continue;
-      const Test found = test(groups_[place], groups_[j]);
+      if (!may_merge(position, j)) continue;
+      const Test found = test(groups_[position], groups_[j]);
       if (!best.outdated && Table::is_stronger(found, best.test)) continue;
       const double log_p = Table::log_p(found);
       if (best.outdated || is_above(log_p, best.log_p)) best = {groups_[j], found, log_p, false};
@@ -107,12 +107,12 @@ class Merger {
     rows_[into] += rows_[from];
     joined_[from] = into;
     std::erase(groups_, from);
-    const auto place = static_cast<size_t>(std::ranges::find(groups_, into) - groups_.begin());
+    const auto position = static_cast<size_t>(std::ranges::find(groups_, into) - groups_.begin());
     partners_[into] = {};
     for (size_t i = 0; i < groups_.size() && groups_[i] < from; ++i) {
       Partner& partner = partners_[groups_[i]];
       if (partner.group == into || partner.group == from) partner.outdated = true;
-      if (i >= place || !may_merge(i, place)) continue;
+      if (i >= position || !may_merge(i, position)) continue;
       const Test found = test(groups_[i], into);
       const bool wins_tie = !partner.outdated && into < partner.group;
       if (!wins_tie || found.statistic != partner.test.statistic) {

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "classic/class_weights.hpp"
-#include "classic/draft.hpp"
+#include "classic/growing_tree.hpp"
 #include "classic/significance.hpp"
 #include "classic/sorter.hpp"
 
@@ -23,13 +23,14 @@ using Groups = std::span<const uint32_t>;
 // Pearson's chi-square, on a table of groups by classes.
 class ChiSquare {
  public:
-  ChiSquare(const Problem& problem, const Draft& node) : problem_(problem), classes_(node.values) {}
+  ChiSquare(const Problem& problem, const GrowingNode& node)
+      : problem_(problem), classes_(node.values) {}
 
   void add(std::span<const Case> cases, Entries group) {
     cells_.resize(cells_.size() + classes_.size());
     double *row = &cells_[cells_.size() - classes_.size()], total = 0;
     for (const Entry entry : group) {
-      const Case& each = cases[entry.place];
+      const Case& each = cases[entry.position];
       row[std::ranges::lower_bound(classes_, each.label, {}, &NodeValue::output) -
           classes_.begin()] += problem_.frequency(each);
       total += problem_.frequency(each);
@@ -89,13 +90,14 @@ struct Moments {
 // The F test of one-way analysis of variance.
 class Anova {
  public:
-  Anova(const Problem& problem, const Draft& node)
+  Anova(const Problem& problem, const GrowingNode& node)
       : problem_(problem), centre_(node.values[0].value) {}
 
   void add(std::span<const Case> cases, Entries group) {
     Moments& moments = groups_.emplace_back();
     for (const Entry entry : group) {
-      moments.add({cases[entry.place].weight, problem_.target(cases[entry.place].row) - centre_});
+      moments.add(
+          {cases[entry.position].weight, problem_.target(cases[entry.position].row) - centre_});
     }
   }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "classic/draft.hpp"
+#include "classic/growing_tree.hpp"
 
 namespace sapwood::cart {
 namespace {

@@ -9,7 +9,7 @@ namespace {
 
 class Id3 {
  public:
-  using Room = quinlan::Room;
+  using Workspace = quinlan::Workspace;
   using Score = quinlan::Score;
 
   explicit Id3(const Problem& problem) : problem_(problem), scorer_(problem) {
@@ -20,30 +20,33 @@ class Id3 {
     }
   }
 
-  Room room(size_t) const { return scorer_.room(); }
+  Workspace make_workspace(size_t) const { return scorer_.make_workspace(); }
 
-  bool describe(Draft& node, std::span<const Case> cases, size_t, Room& room) const {
-    room.left.assign(cases);
-    scorer_.describe(node, cases.size(), room.left);
+  bool summarize(GrowingNode& node, std::span<const Case> cases, size_t,
+                 Workspace& workspace) const {
+    workspace.left.assign(cases);
+    scorer_.summarize(node, cases.size(), workspace.left);
     return node.values.size() > 1;
   }
 
-  Score score(FeatureId feature, const Draft& node, std::span<const Case> cases, Room& room) const {
-    return scorer_.score_levels(feature, node, cases, 0, room);
+  Score score(FeatureId feature, const GrowingNode& node, std::span<const Case> cases,
+              Workspace& workspace) const {
+    return scorer_.score_levels(feature, node, cases, 0, workspace);
   }
 
   FeatureId choose(std::span<const Score> scores) const {
     FeatureId best = kNone;
-    double bar = kTie;
+    double to_beat = kTie;
     for (FeatureId feature = 0; feature < scores.size(); ++feature) {
-      if (scores[feature].gain <= bar) continue;
+      if (scores[feature].gain <= to_beat) continue;
       best = feature;
-      bar = scores[feature].gain + kTie;
+      to_beat = scores[feature].gain + kTie;
     }
     return best;
   }
 
-  std::vector<Branch> split(Draft& node, FeatureId feature, const Score& score, Cases cases) const {
+  std::vector<Branch> split(GrowingNode& node, FeatureId feature, const Score& score,
+                            Cases cases) const {
     return quinlan::split(problem_, node, listed_rule(feature, {}), score, std::move(cases));
   }
 
@@ -55,15 +58,16 @@ class Id3 {
 class Id3Learner final : public TreeLearner {
   Tree grow(Context& context, const Problem& problem, std::vector<Case> cases,
             uint64_t) const override {
-    Draft root = MultiwayGrower(context, problem, Id3(problem)).grow_tree(Cases(std::move(cases)));
+    GrowingNode root =
+        MultiwayGrower(context, problem, Id3(problem)).grow_tree(Cases(std::move(cases)));
     quinlan::finish(problem, root, false);
     return to_tree(root, problem.outputs());
   }
 
-  std::vector<Draft> candidates(Context& context, Problem& problem,
-                                std::vector<Case> cases) const override {
-    std::vector<Draft> stumps = MultiwayGrower(context, problem, Id3(problem)).stumps(cases);
-    for (Draft& stump : stumps) quinlan::finish(problem, stump, false);
+  std::vector<GrowingNode> candidates(Context& context, Problem& problem,
+                                      std::vector<Case> cases) const override {
+    std::vector<GrowingNode> stumps = MultiwayGrower(context, problem, Id3(problem)).stumps(cases);
+    for (GrowingNode& stump : stumps) quinlan::finish(problem, stump, false);
     return stumps;
   }
 };

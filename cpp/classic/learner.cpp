@@ -33,14 +33,14 @@ Parameters tree_settings(const std::string& family, Parameters given, bool class
   return given;
 }
 
-TreeFit::TreeFit(Context& context, Model outline, LabelledRows rows, TreeExtras extras)
-    : context_(context), source_(rows.table), model_(std::move(outline)) {
+TreeFit::TreeFit(Context& context, Model empty_model, LabelledRows rows, TreeExtras extras)
+    : context_(context), source_(rows.table), model_(std::move(empty_model)) {
   learner_ = read_learner(model_.family, model_.settings, !model_.classes.empty());
-  problem_ = pose_problem(model_.classes, rows, std::move(extras), learner_->least_mean_weight());
+  problem_ = make_problem(model_.classes, rows, std::move(extras), learner_->min_mean_weight());
   const RankOptions options = learner_->ranking(model_.schema.features.size(), false);
   problem_.table = rank_table(context, source_, std::move(model_.schema), options);
   learner_->check(problem_);
-  model_.history = learner_->facts(problem_);
+  model_.history = learner_->history_entries(problem_);
   model_.schema = problem_.table.schema;
   model_.base_scores.assign(problem_.outputs(), 0);
 }
@@ -59,7 +59,7 @@ Model TreeFit::candidates(std::span<const double> shares) && {
     if (shares[row] > 0) cases.push_back(problem_.case_of(row, shares[row]));
   }
   if (cases.empty()) fail("none of these rows reaches the node.");
-  for (Draft& stump : learner_->candidates(context_, problem_, std::move(cases))) {
+  for (GrowingNode& stump : learner_->candidates(context_, problem_, std::move(cases))) {
     model_.trees.push_back(to_tree(stump, problem_.outputs()));
   }
   return std::move(model_);

@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "classic/draft.hpp"
+#include "classic/growing_tree.hpp"
 #include "data/examples.hpp"
 #include "model/model.hpp"
 
@@ -19,13 +19,13 @@ class TreeLearner {
   virtual RankOptions ranking(size_t /*width*/, bool /*many*/) const { return {}; }
 
   // Weights whose mean is below this are scaled up to a mean of 1.
-  virtual double least_mean_weight() const { return 1; }
+  virtual double min_mean_weight() const { return 1; }
 
   // Throws if the settings cannot apply to this problem.
   virtual void check(const Problem& problem) const;
 
   // What a model's history says of any tree that is grown on this problem.
-  virtual History facts(const Problem&) const { return {}; }
+  virtual History history_entries(const Problem&) const { return {}; }
 
   // One of many trees. The cases are of distinct rows, in ascending order.
   virtual Tree grow(Context& context, const Problem& problem, std::vector<Case> cases,
@@ -36,8 +36,8 @@ class TreeLearner {
                    Model& model) const;
 
   // For each feature, its best split of these cases, or a leaf if it has none.
-  virtual std::vector<Draft> candidates(Context& context, Problem& problem,
-                                        std::vector<Case> cases) const = 0;
+  virtual std::vector<GrowingNode> candidates(Context& context, Problem& problem,
+                                              std::vector<Case> cases) const = 0;
 };
 
 std::unique_ptr<TreeLearner> read_id3(ParameterReader& in);
@@ -55,8 +55,8 @@ Parameters tree_settings(const std::string& family, Parameters given, bool class
 // One learner with its data. It is good for one call. The table must outlive it.
 class TreeFit {
  public:
-  // `outline` gives the family, the settings, the schema and the classes.
-  TreeFit(Context& context, Model outline, LabelledRows rows, TreeExtras extras);
+  // `empty_model` gives the family, the settings, the schema and the classes.
+  TreeFit(Context& context, Model empty_model, LabelledRows rows, TreeExtras extras);
 
   Model model() &&;
 

@@ -2,16 +2,16 @@
 //
 // An algorithm supplies:
 //
-//   Room, room(worker)              a thread's scratch space
+//   Workspace, make_workspace(thread)              a thread's scratch space
 //   describe(node, cases, depth, room)   fills in the node, and says whether it may be split
 //   Score, score(feature, node, cases, room)   a column's best split, which is true if it has one
 //   choose(scores)                  the feature to split on, or kNone
 //   split(node, feature, score, cases)   gives the node its rule, and returns the branches
 #pragma once
 
-#include "classic/division.hpp"
-#include "classic/draft.hpp"
-#include "classic/growth.hpp"
+#include "classic/case_partition.hpp"
+#include "classic/growing_tree.hpp"
+#include "classic/node_scheduler.hpp"
 
 namespace sapwood {
 
@@ -20,37 +20,39 @@ class MultiwayGrower {
  public:
   MultiwayGrower(Context& context, const Problem& problem, const Algorithm& algorithm)
       : context_(context), width_(problem.width()), algorithm_(algorithm) {
-    for (size_t worker = 0; worker < context.threads(); ++worker) {
-      rooms_.push_back({algorithm.room(worker)});
+    for (size_t thread = 0; thread < context.threads(); ++thread) {
+      workspaces_.push_back({algorithm.make_workspace(thread)});
     }
   }
 
-  Draft grow_tree(Cases cases) {
-    Draft root;
-    grow(context_, Bud{&root, {std::move(cases)}, 0, width_},
-         [&](Bud& bud, Crew crew, std::vector<Bud>& buds) { split(bud, crew, buds); });
+  GrowingNode grow_tree(Cases cases) {
+    GrowingNode root;
+    grow(context_, OpenNode{&root, {std::move(cases)}, 0, width_},
+         [&](OpenNode& open, NodeThreads threads, std::vector<OpenNode>& frontier) {
+           split(open, threads, frontier);
+         });
     return root;
   }
 
-  std::vector<Draft> stumps(const std::vector<Case>& cases) {
-    std::vector<Draft> roots(width_);
-    context_.parallel_for(width_, width_ * cases.size() * 10, [&](size_t index, size_t worker) {
+  std::vector<GrowingNode> stumps(const std::vector<Case>& cases) {
+    std::vector<GrowingNode> roots(width_);
+    context_.parallel_for(width_, width_ * cases.size() * 10, [&](size_t index, size_t thread) {
       const auto feature = static_cast<FeatureId>(index);
-      auto& room = rooms_[worker].room;
-      Draft& root = roots[feature];
-      algorithm_.describe(root, cases, 0, room);
-      const auto score = algorithm_.score(feature, root, cases, room);
+      auto& workspace = workspaces_[thread].workspace;
+      GrowingNode& root = roots[feature];
+      algorithm_.summarize(root, cases, 0, workspace);
+      const auto score = algorithm_.score(feature, root, cases, workspace);
       if (!score) return;
       for (const Branch& branch : algorithm_.split(root, feature, score, Cases(cases))) {
-        algorithm_.describe(root.children.emplace_back(), branch.gather().items, 1, room);
+        algorithm_.summarize(root.children.emplace_back(), branch.gather().items, 1, workspace);
       }
     });
     return roots;
   }
 
  private:
-  struct Bud {
-    Draft* node;
+  struct OpenNode {
+    GrowingNode* node;
     Branch cases;
     size_t depth;
     size_t width;
@@ -58,32 +60,34 @@ class MultiwayGrower {
     size_t cells() const { return cases.size() * width; }
   };
 
-  struct alignas(64) OwnLine {
-    typename Algorithm::Room room;
+  struct alignas(64) PaddedWorkspace {
+    typename Algorithm::Workspace workspace;
   };
 
-  void split(Bud& bud, Crew crew, std::vector<Bud>& buds) {
-    Draft& node = *bud.node;
-    const Cases cases = bud.cases.gather();
-    if (!algorithm_.describe(node, cases.items, bud.depth, rooms_[crew.leader()].room)) return;
+  void split(OpenNode& open, NodeThreads threads, std::vector<OpenNode>& frontier) {
+    GrowingNode& node = *open.node;
+    const Cases cases = open.cases.gather();
+    if (!algorithm_.summarize(node, cases.items, open.depth,
+                              workspaces_[threads.leader()].workspace))
+      return;
     std::vector<typename Algorithm::Score> scores(width_);
-    crew.for_each(width_, bud.cells(), [&](size_t feature, size_t worker) {
+    threads.for_each(width_, open.cells(), [&](size_t feature, size_t thread) {
       scores[feature] =
-          algorithm_.score(FeatureId(feature), node, cases.items, rooms_[worker].room);
+          algorithm_.score(FeatureId(feature), node, cases.items, workspaces_[thread].workspace);
     });
     const FeatureId feature = algorithm_.choose(scores);
     if (feature == kNone) return;
     std::vector<Branch> branches = algorithm_.split(node, feature, scores[feature], cases);
     node.children.resize(branches.size());
     for (size_t i = 0; i < branches.size(); ++i) {
-      buds.push_back({&node.children[i], std::move(branches[i]), bud.depth + 1, width_});
+      frontier.push_back({&node.children[i], std::move(branches[i]), open.depth + 1, width_});
     }
   }
 
   Context& context_;
   const size_t width_;
   const Algorithm& algorithm_;
-  std::vector<OwnLine> rooms_;
+  std::vector<PaddedWorkspace> workspaces_;
 };
 
 }  // namespace sapwood

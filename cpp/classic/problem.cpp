@@ -8,14 +8,14 @@
 namespace sapwood {
 namespace {
 
-std::vector<double> usable_weights(std::span<const double> given, double least_mean) {
+std::vector<double> usable_weights(std::span<const double> given, double min_mean) {
   if (given.empty()) return {};
   const double largest = std::ranges::max(given);
   double relative_mean = 0;
   for (const double weight : given) relative_mean += weight / largest;
   relative_mean /= static_cast<double>(given.size());
   std::vector<double> weights(given.begin(), given.end());
-  if (relative_mean * largest < least_mean) {
+  if (relative_mean * largest < min_mean) {
     for (double& weight : weights) weight = weight / largest / relative_mean;
   }
   if (std::ranges::all_of(weights, [](double weight) { return weight == 1; })) return {};
@@ -42,8 +42,8 @@ double Problem::error_at(const Tree& tree, NodeId node, RowId row, bool absolute
   return error / static_cast<double>(targets);
 }
 
-Problem pose_problem(std::span<const Classes> classes, LabelledRows rows, TreeExtras extras,
-                     double least_mean_weight) {
+Problem make_problem(std::span<const Classes> classes, LabelledRows rows, TreeExtras extras,
+                     double min_mean_weight) {
   const size_t count = rows.table.rows();
   std::vector<size_t> sizes;
   for (const Classes& target : classes) sizes.push_back(target.labels.size());
@@ -63,13 +63,13 @@ Problem pose_problem(std::span<const Classes> classes, LabelledRows rows, TreeEx
     if (!problem.classifies || given != problem.outputs()) fail("each class needs one weight.");
   }
   problem.y = rows.targets.values;
-  problem.weights = usable_weights(rows.targets.weights, least_mean_weight);
+  problem.weights = usable_weights(rows.targets.weights, min_mean_weight);
   problem.extras = std::move(extras);
   return problem;
 }
 
-std::vector<uint32_t> deal_folds(const Problem& problem, size_t folds, uint64_t seed) {
-  std::vector<uint32_t> rows(problem.own_rows()), fold_of_row(rows.size());
+std::vector<uint32_t> assign_folds(const Problem& problem, size_t folds, uint64_t seed) {
+  std::vector<uint32_t> rows(problem.input_rows()), fold_of_row(rows.size());
   if (folds > rows.size()) fail("cv is ", folds, ", but there are only ", rows.size(), " samples.");
   std::iota(rows.begin(), rows.end(), 0);
   const RandomKey key = random_key(seed, Purpose::kFolds);

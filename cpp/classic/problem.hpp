@@ -17,7 +17,7 @@ inline constexpr double kTie = 1e-12;
 using NodeValues = SmallVector<NodeValue, 2>;
 
 // No case weighs nothing, even if its weight underflows.
-inline constexpr double kLeastWeight = std::numeric_limits<double>::min();
+inline constexpr double kMinCaseWeight = std::numeric_limits<double>::min();
 
 // A row, or the share of one, at a node.
 struct Case {
@@ -43,7 +43,7 @@ struct TreeExtras {
 };
 
 // All that a tree learns from, but for the table.
-struct Question {
+struct ProblemTargets {
   size_t targets = 1;
   std::vector<uint32_t> first_output;  // of each target, and last the number of outputs
   bool classifies = false;
@@ -56,15 +56,15 @@ struct Question {
   Windows windows;
 };
 
-struct Problem : Question {
+struct Problem : ProblemTargets {
   RankedTable table;
 
   uint32_t outputs() const { return first_output.back(); }
   size_t width() const { return table.columns.size(); }
-  size_t own_rows() const { return table.rows / stride; }
-  size_t own_row(RowId row) const { return stride == 1 ? row : row / stride; }
-  double weight(RowId row) const { return weights.empty() ? 1 : weights[own_row(row)]; }
-  double target(RowId row, size_t index = 0) const { return y[own_row(row) * targets + index]; }
+  size_t input_rows() const { return table.rows / stride; }
+  size_t input_row(RowId row) const { return stride == 1 ? row : row / stride; }
+  double weight(RowId row) const { return weights.empty() ? 1 : weights[input_row(row)]; }
+  double target(RowId row, size_t index = 0) const { return y[input_row(row) * targets + index]; }
   uint32_t output_of(RowId row, size_t index) const {
     return first_output[index] + static_cast<uint32_t>(target(row, index));
   }
@@ -86,16 +86,16 @@ struct Problem : Question {
     for (size_t t = 0; t < targets && !extras.class_weights.empty(); ++t) {
       share *= extras.class_weights[output_of(row, t)];
     }
-    return {row, classifies ? output_of(row, 0) : 0, larger(share * row_weight, kLeastWeight)};
+    return {row, classifies ? output_of(row, 0) : 0, larger(share * row_weight, kMinCaseWeight)};
   }
 };
 
-// All but the table. Weights whose mean is below `least_mean_weight` are scaled up to a mean of 1.
-Problem pose_problem(std::span<const Classes> classes, LabelledRows rows, TreeExtras extras,
-                     double least_mean_weight);
+// All but the table. Weights whose mean is below `min_mean_weight` are scaled up to a mean of 1.
+Problem make_problem(std::span<const Classes> classes, LabelledRows rows, TreeExtras extras,
+                     double min_mean_weight);
 
 // For each of the caller's rows, its fold. They are shuffled, and stratified by the first target.
-std::vector<uint32_t> deal_folds(const Problem& problem, size_t folds, uint64_t seed);
+std::vector<uint32_t> assign_folds(const Problem& problem, size_t folds, uint64_t seed);
 
 inline double weight_of(std::span<const Case> cases) {
   double total = 0;

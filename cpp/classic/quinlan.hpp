@@ -4,9 +4,9 @@
 // the list takes branch i. `finish` then gives all the other levels one empty leaf between them.
 #pragma once
 
+#include "classic/case_partition.hpp"
 #include "classic/class_weights.hpp"
-#include "classic/division.hpp"
-#include "classic/draft.hpp"
+#include "classic/growing_tree.hpp"
 
 namespace sapwood::quinlan {
 
@@ -28,7 +28,7 @@ struct Score {
   explicit operator bool() const { return candidate; }
 };
 
-struct Room {
+struct Workspace {
   Sorter sorter;
   ClassWeights left, right;
 };
@@ -37,20 +37,20 @@ class Scorer {
  public:
   explicit Scorer(const Problem& problem) : problem_(problem) {}
 
-  Room room() const {
+  Workspace make_workspace() const {
     return {{}, ClassWeights(problem_.outputs()), ClassWeights(problem_.outputs())};
   }
 
   // Gives the node the facts, values and impurity of the cases that `weights` holds.
-  void describe(Draft& node, size_t cases, ClassWeights& weights) const;
+  void summarize(GrowingNode& node, size_t cases, ClassWeights& weights) const;
 
-  // A candidate has two branches of at least `least_weight`.
-  Score score_levels(FeatureId feature, const Draft& node, std::span<const Case> cases,
-                     double least_weight, Room& room) const;
+  // A candidate has two branches of at least `min_weight`.
+  Score score_levels(FeatureId feature, const GrowingNode& node, std::span<const Case> cases,
+                     double min_weight, Workspace& workspace) const;
 
   // C4.5's best cut, charged for the number of cuts that it was chosen from.
-  Score score_cuts(FeatureId feature, const Draft& node, std::span<const Case> cases,
-                   double least_weight, Room& room) const;
+  Score score_cuts(FeatureId feature, const GrowingNode& node, std::span<const Case> cases,
+                   double min_weight, Workspace& workspace) const;
 
  private:
   Score complete(Score score, double weight, double known, double branch_terms) const;
@@ -60,22 +60,22 @@ class Scorer {
 };
 
 // The cases by branch, with those that lack the column shared in proportion to the others' weight.
-struct Descent {
+struct Routing {
   std::vector<LevelId> levels;  // for a categorical rule: that of each branch
   std::vector<Branch> branches;
   bool shares = false;  // whether any case is shared
 };
 
 // A categorical rule keeps the branches that it has, and gains one for each new level.
-Descent descend(const Problem& problem, const DraftRule& rule, Cases cases);
+Routing route_cases(const Problem& problem, const SplitRule& rule, Cases cases);
 
 // Makes the node's rule fit the descent, keeping each child with its level.
-void adopt(Draft& node, const Descent& descent);
+void align_children(GrowingNode& node, const Routing& routing);
 
 // Gives the node its rule and notes, but not yet its children.
-std::vector<Branch> split(const Problem& problem, Draft& node, DraftRule rule, const Score& score,
-                          Cases cases);
+std::vector<Branch> split(const Problem& problem, GrowingNode& node, SplitRule rule,
+                          const Score& score, Cases cases);
 
-void finish(const Problem& problem, Draft& root, bool shares_missing);
+void finish(const Problem& problem, GrowingNode& root, bool shares_missing);
 
 }  // namespace sapwood::quinlan

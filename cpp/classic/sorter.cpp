@@ -20,19 +20,20 @@ void insertion_sort(std::span<Entry> entries) {
 
 // Gives an entry for each case that a scattered column has. Each item of the shorter list is looked
 // for in the rest of the longer.
-size_t gather_scattered(Entries list, std::span<const Case> cases, Entry* out) {
+size_t gather_sparse(Entries list, std::span<const Case> cases, Entry* out) {
   size_t count = 0;
   auto stored = list.begin();
   auto each = cases.begin();
   const bool few_cases = cases.size() < list.size();
   for (; stored != list.end() && each != cases.end(); few_cases ? void(++each) : void(++stored)) {
     if (few_cases) {
-      stored = std::ranges::lower_bound(stored, list.end(), each->row, {}, &Entry::place);
+      stored = std::ranges::lower_bound(stored, list.end(), each->row, {}, &Entry::position);
     } else {
-      each = std::ranges::lower_bound(each, cases.end(), stored->place, {}, &Case::row);
+      each = std::ranges::lower_bound(each, cases.end(), stored->position, {}, &Case::row);
     }
     if (stored == list.end() || each == cases.end()) break;
-    if (stored->place == each->row) out[count++] = {stored->rank, uint32_t(each - cases.begin())};
+    if (stored->position == each->row)
+      out[count++] = {stored->rank, uint32_t(each - cases.begin())};
   }
   return count;
 }
@@ -48,15 +49,15 @@ Entries Sorter::sort(const RankedColumn& column, std::span<const Case> cases) {
     least = std::min(least, rank);
     greatest = std::max(greatest, rank);
   };
-  if (column.scattered) {
-    count = gather_scattered(column.list, cases, from);
+  if (column.sparse) {
+    count = gather_sparse(column.list, cases, from);
     for (const Entry entry : Entries(from, count)) note(entry.rank);
   } else {
     std::visit(
         [&](const auto& codes) {
-          for (uint32_t place = 0; place < count; ++place) {
-            from[place] = {codes[cases[place].row], place};
-            note(from[place].rank);
+          for (uint32_t position = 0; position < count; ++position) {
+            from[position] = {codes[cases[position].row], position};
+            note(from[position].rank);
           }
         },
         column.codes);

@@ -50,7 +50,7 @@ class NumberRanker {
       for (size_t i = 0; i < some.size(); ++i) {
         const size_t row = view.sparse ? view.stored_row(some.begin + i) : some.begin + i;
         if (!present[i]) {
-          gaps_.push_back(static_cast<RowId>(first_row + row));
+          missing_rows_.push_back(static_cast<RowId>(first_row + row));
         } else if (keys[i] != zero) {
           cells_.push_back({keys[i], static_cast<RowId>(first_row + row)});
         }
@@ -58,43 +58,44 @@ class NumberRanker {
     }
   }
 
-  bool has_only_zeros() const { return cells_.empty() && gaps_.empty(); }
+  bool has_only_zeros() const { return cells_.empty() && missing_rows_.empty(); }
 
   RankedColumn finish(size_t rows, Feature& feature, RankOptions options) {
     radix_sort(cells_, [](const Cell& cell) { return cell.key; });
-    const size_t zeros = rows - cells_.size() - gaps_.size();
-    const bool sparse = zeros >= rows - rows / (options.by_row ? 64 : 8);
+    const size_t zeros = rows - cells_.size() - missing_rows_.size();
+    const bool mostly_zero = zeros >= rows - rows / (options.random_access ? 64 : 8);
     std::vector<ValueCount> values = distinct_values(zeros, feature, options.keeps_origins);
 
     RankedColumn column;
-    column.scattered = options.by_row && sparse;
-    column.listed = options.lists && (sparse ? !options.by_row : values.size() > kMostCodedValues);
+    column.sparse = options.random_access && mostly_zero;
+    column.presorted = options.presorts &&
+                       (mostly_zero ? !options.random_access : values.size() > kMostCodedValues);
     column.binned = options.max_bins != 0;
-    const bool coded = options.by_row ? !sparse : !column.listed;
+    const bool coded = options.random_access ? !mostly_zero : !column.presorted;
     if (column.binned) {
       const Spacing spacing =
           options.equal_counts ? Spacing::kEqualCounts : spacing_for(feature.kind);
       column.values = choose_cuts(values, options.max_bins, 1, spacing);
       column.values.push_back(kInfinity);
-    } else if (!column.listed || coded ||
+    } else if (!column.presorted || coded ||
                !std::ranges::all_of(values, is_float, &ValueCount::value)) {
       column.values.reserve(values.size());
       for (const ValueCount& distinct : values) column.values.push_back(distinct.value);
     }
-    const bool by_bits = column.listed && column.values.empty();
+    const bool by_bits = column.presorted && column.values.empty();
     column.missing = by_bits ? kNone - 1 : static_cast<Rank>(column.values.size());
     const double zero = value_of_key(*form_, zero_key(), feature.origin);
     const auto below_zero = std::ranges::lower_bound(column.values, zero) - column.values.begin();
     const Rank zero_rank = by_bits ? rank_of_float(zero) : static_cast<Rank>(below_zero);
 
     std::vector<Entry> list =
-        rank_cells(column, feature.origin, column.listed && !sparse ? zeros : 0);
-    if (2 * zeros > rows) column.usual = zero_rank;
+        rank_cells(column, feature.origin, column.presorted && !mostly_zero ? zeros : 0);
+    if (2 * zeros > rows) column.majority_rank = zero_rank;
     if (coded) column.write_codes(list, rows, zero_rank);
-    if (coded && !column.listed) return column;
-    if (sparse) column.implied = zero_rank;
-    if (!sparse && zeros > 0) list_rest(list, rows, zero_rank);
-    if (column.scattered) std::ranges::sort(list, {}, &Entry::place);
+    if (coded && !column.presorted) return column;
+    if (mostly_zero) column.implied = zero_rank;
+    if (!mostly_zero && zeros > 0) list_rest(list, rows, zero_rank);
+    if (column.sparse) std::ranges::sort(list, {}, &Entry::position);
     column.list = std::move(list);
     return column;
   }
@@ -131,7 +132,7 @@ class NumberRanker {
 
   std::vector<Entry> rank_cells(const RankedColumn& column, double origin, size_t spare) const {
     std::vector<Entry> list;
-    list.reserve(cells_.size() + gaps_.size() + spare);
+    list.reserve(cells_.size() + missing_rows_.size() + spare);
     Rank rank = 0;
     for (const Cell& cell : cells_) {
       const double value = value_of_key(*form_, cell.key, origin);
@@ -142,13 +143,13 @@ class NumberRanker {
       }
       list.push_back({rank, cell.row});
     }
-    for (const RowId row : gaps_) list.push_back({column.missing, row});
+    for (const RowId row : missing_rows_) list.push_back({column.missing, row});
     return list;
   }
 
   std::optional<ColumnView> form_;
   std::vector<Cell> cells_;
-  std::vector<RowId> gaps_;
+  std::vector<RowId> missing_rows_;
 };
 
 }  // namespace
@@ -168,14 +169,14 @@ void RankedColumn::write_codes(std::span<const Entry> entries, size_t rows, Rank
   make_codes(rows, rest);
   std::visit(
       [&]<class Code>(std::span<Code> all) {
-        for (const Entry entry : entries) all[entry.place] = static_cast<Code>(entry.rank);
+        for (const Entry entry : entries) all[entry.position] = static_cast<Code>(entry.rank);
       },
       codes);
 }
 
 void list_rest(std::vector<Entry>& list, size_t rows, Rank rest) {
   std::vector<bool> is_listed(rows);
-  for (const Entry entry : list) is_listed[entry.place] = true;
+  for (const Entry entry : list) is_listed[entry.position] = true;
   const auto after = std::ranges::lower_bound(list, rest, {}, &Entry::rank);
   auto next = list.insert(after, rows - list.size(), {});
   for (RowId row = 0; row < rows; ++row) {
@@ -184,9 +185,9 @@ void list_rest(std::vector<Entry>& list, size_t rows, Rank rest) {
 }
 
 Rank RankedColumn::rank_of(RowId row) const {
-  if (!scattered) return std::visit([&](auto all) { return Rank{all[row]}; }, codes);
-  const auto found = std::ranges::lower_bound(list, row, {}, &Entry::place);
-  return found != list.end() && found->place == row ? found->rank : implied;
+  if (!sparse) return std::visit([&](auto all) { return Rank{all[row]}; }, codes);
+  const auto found = std::ranges::lower_bound(list, row, {}, &Entry::position);
+  return found != list.end() && found->position == row ? found->rank : implied;
 }
 
 double RankedColumn::threshold(Rank low, Rank high) const {
@@ -219,7 +220,7 @@ RankedTable rank_table(Context& context, TableSource& source, Schema schema, Ran
   if (rows == 0 || rows > kMaxRows) {
     fail("the table has ", rows, " rows, and there must be from 1 to ", kMaxRows, ".");
   }
-  if (!options.lists && !options.by_row)
+  if (!options.presorts && !options.random_access)
     require_memory(double(rows) * double(width), "the table, at a byte a cell");
   RankedTable table{std::move(schema), rows, {}};
   std::optional<RankedColumn> zeros;
@@ -267,9 +268,9 @@ std::vector<uint64_t> fingerprints(const RankedTable& table) {
   for (uint64_t feature = 0; feature < table.columns.size(); ++feature) {
     const RankedColumn& column = table.columns[feature];
     const auto add = [&](size_t row, Rank rank) { prints[row] += mix((feature + 1) << 32 | rank); };
-    if (column.scattered) {
+    if (column.sparse) {
       for (const Entry entry : column.list) {
-        if (entry.rank != column.implied) add(entry.place, entry.rank);
+        if (entry.rank != column.implied) add(entry.position, entry.rank);
       }
       continue;
     }
@@ -282,28 +283,28 @@ std::vector<uint64_t> fingerprints(const RankedTable& table) {
   return prints;
 }
 
-void copy_by_row(Context& context, RankedTable& table) {
+void add_row_major_copy(Context& context, RankedTable& table) {
   const auto has_bytes = [](const RankedColumn& column) {
     return column.is_coded() && column.codes.index() == 0;
   };
   const size_t width = table.columns.size();
-  table.by_row = {};
+  table.row_major = {};
   if (2 * size_t(std::ranges::count_if(table.columns, has_bytes)) <= width) return;
   for (size_t feature = 0; feature < width; ++feature) {
-    if (!table.columns[feature].scattered) continue;
+    if (!table.columns[feature].sparse) continue;
     RankedColumn& column = table.columns.edit(feature);
     column.write_codes(std::exchange(column.list, {}), table.rows,
                        std::exchange(column.implied, kNone));
-    column.scattered = false;
+    column.sparse = false;
   }
-  table.by_row = Buffer<uint8_t>(table.rows * width);
+  table.row_major = Buffer<uint8_t>(table.rows * width);
   context.parallel_for(ceil_div(table.rows, kCopiedRows), table.rows * width,
                        [&](size_t index, size_t) {
                          const Range rows = run(index, kCopiedRows, table.rows);
                          for (size_t feature = 0; feature < width; ++feature) {
                            if (!has_bytes(table.columns[feature])) continue;
                            const uint8_t* codes = std::get<0>(table.columns[feature].codes).data();
-                           uint8_t* out = &table.by_row[feature];
+                           uint8_t* out = &table.row_major[feature];
                            for (size_t row = rows.begin; row < rows.end; ++row)
                              out[row * width] = codes[row];
                          }

@@ -29,17 +29,17 @@ using Rank = uint32_t;
 // A row of a node, known by its place among the node's rows.
 struct Entry {
   Rank rank;
-  uint32_t place;
+  uint32_t position;
 };
 
 struct RankedColumn {
   bool categorical = false;
-  bool listed = false;  // it may be coded as well
-  bool scattered = false;
+  bool presorted = false;  // it may be coded as well
+  bool sparse = false;
   bool binned = false;
-  Rank missing = 0;      // a coded column's other ranks are those from 0 up to this
-  Rank implied = kNone;  // the rank of the rows that a list leaves out
-  Rank usual = kNone;    // in a coded column, that of 0 if most rows hold it
+  Rank missing = 0;            // a coded column's other ranks are those from 0 up to this
+  Rank implied = kNone;        // the rank of the rows that a list leaves out
+  Rank majority_rank = kNone;  // in a coded column, that of 0 if most rows hold it
   // By rank; for a binned column, the top of each bin. A list whose values are all floats needs
   // none: its ranks are their bits.
   std::vector<double> values;
@@ -56,7 +56,7 @@ struct RankedColumn {
   // The row's value as read_values gives it, or the top of its bin. It is coded or scattered.
   double at(RowId row) const {
     const auto* bytes = std::get_if<0>(&codes);
-    const Rank rank = bytes && !scattered ? (*bytes)[row] : rank_of(row);
+    const Rank rank = bytes && !sparse ? (*bytes)[row] : rank_of(row);
     return rank == missing ? kNaN : categorical ? rank : values[rank];
   }
 
@@ -99,14 +99,14 @@ struct RankedTable {
   CompactList<RankedColumn> columns;  // those that hold only zeros are shared
   // Empty, or the one-byte codes again, row by row. A small node finds them in far fewer cache
   // lines.
-  Buffer<uint8_t> by_row = {};
+  Buffer<uint8_t> row_major = {};
 
   // A node of more cases than this reads whole lines of a column anyway.
-  bool reads_by_row(size_t cases) const { return by_row.size() > 0 && cases <= rows / 32; }
+  bool reads_row_major(size_t cases) const { return row_major.size() > 0 && cases <= rows / 32; }
 
   // From wherever a node of this many cases reads them best.
   ByteCodes byte_codes(FeatureId feature, size_t cases) const {
-    if (reads_by_row(cases)) return {&by_row[feature], columns.size()};
+    if (reads_row_major(cases)) return {&row_major[feature], columns.size()};
     return {std::get<0>(columns[feature].codes).data(), 1};
   }
 
@@ -120,8 +120,10 @@ struct RankedTable {
 };
 
 struct RankOptions {
-  bool lists = false;   // whether to list the numeric columns that have many values, or many zeros
-  bool by_row = false;  // whether each column must be coded, or if nearly all zeros, scattered
+  bool presorts =
+      false;  // whether to list the numeric columns that have many values, or many zeros
+  bool random_access =
+      false;  // whether each column must be coded, or if nearly all zeros, scattered
   bool keeps_origins = false;  // whether the schema already has them
   size_t max_bins = 0;         // if not 0, numeric columns are binned, and a rank is a bin
   bool equal_counts = false;   // whether those bins make no exception for tails and gaps
@@ -132,7 +134,7 @@ RankedTable rank_table(Context& context, TableSource& source, Schema schema, Ran
 // For each row, a number that only rows with the same ranks share. No column is just listed.
 std::vector<uint64_t> fingerprints(const RankedTable& table);
 
-// Fills in `by_row`, if most columns have one-byte codes. Any scattered ones are then coded too.
-void copy_by_row(Context& context, RankedTable& table);
+// Fills in `row_major`, if most columns have one-byte codes. Any scattered ones are then coded too.
+void add_row_major_copy(Context& context, RankedTable& table);
 
 }  // namespace sapwood

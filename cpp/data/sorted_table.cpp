@@ -20,12 +20,12 @@ std::vector<Entry> list_codes(const RankedColumn& column) {
 
 // Returns its list in order of rank, and leaves it readable by row.
 std::vector<Entry> take_list(RankedColumn& column, size_t rows, bool keeps_zeros_implied) {
-  if (!column.listed) return list_codes(column);
+  if (!column.presorted) return list_codes(column);
   std::vector<Entry> list = std::exchange(column.list, {});
-  column.listed = false;
-  column.scattered = column.implied != kNone && keeps_zeros_implied;
-  if (column.scattered) {
-    std::ranges::sort(column.list = list, {}, &Entry::place);
+  column.presorted = false;
+  column.sparse = column.implied != kNone && keeps_zeros_implied;
+  if (column.sparse) {
+    std::ranges::sort(column.list = list, {}, &Entry::position);
     return list;
   }
   const Rank implied = std::exchange(column.implied, kNone);
@@ -39,7 +39,7 @@ std::vector<Entry> take_list(RankedColumn& column, size_t rows, bool keeps_zeros
 SortedTable::SortedTable(Context& context, TableSource& source, const Binning& binning, bool sorts)
     : rows_(source.rows()), columns_(binning.columns.size()) {
   RankedTable table =
-      rank_table(context, source, binning.schema, {.lists = true, .keeps_origins = true});
+      rank_table(context, source, binning.schema, {.presorts = true, .keeps_origins = true});
   for (size_t id = 0; id < columns_.size(); ++id)
     columns_[id].ranked = std::move(table.columns.edit(binning.columns[id].feature));
   context.parallel_for(columns_.size(), columns_.size() * rows_, [&](size_t id, size_t) {

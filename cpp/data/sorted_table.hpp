@@ -9,8 +9,8 @@ namespace sapwood {
 class SortedTable {
  public:
   struct Column {
-    RankedColumn ranked;  // coded or scattered
-    // In order of rank, with each row as its place. Both leave out the rows of the implied rank.
+    RankedColumn ranked;  // coded or sparse
+    // In order of rank, with each row as its position. Both leave out the rows of the implied rank.
     std::vector<Entry> known;
     std::vector<Entry> missing;
 

@@ -73,7 +73,7 @@ RankedTable window_table(TableSource& source, size_t width, std::span<const uint
     }
   });
   const Rank zero = all.ranks_up_to(-std::numeric_limits<double>::denorm_min());
-  if (2 * size_t(std::ranges::count(codes, zero)) > count) all.usual = zero;
+  if (2 * size_t(std::ranges::count(codes, zero)) > count) all.majority_rank = zero;
 
   RankedTable table{{}, count, {}};
   table.schema.add_plain(cells.size());

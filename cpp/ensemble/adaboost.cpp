@@ -16,10 +16,10 @@ constexpr size_t kRowsPerTask = 4096;
 
 class Booster {
  public:
-  Booster(Context& context, const Problem& problem, const Recipe& recipe, Model& model)
+  Booster(Context& context, const Problem& problem, const Settings& settings, Model& model)
       : context_(context),
         problem_(problem),
-        recipe_(recipe),
+        settings_(settings),
         model_(model),
         rows_(problem.table.rows) {
     std::iota(rows_.begin(), rows_.end(), 0);
@@ -30,7 +30,7 @@ class Booster {
   // Returns whether to go on.
   bool step() {
     const size_t round = model_.trees.size();
-    Tree tree = recipe_.learner->grow(context_, problem_, cases(round), recipe_.seed_of(round));
+    Tree tree = settings_.learner->grow(context_, problem_, cases(round), settings_.seed_of(round));
     const std::vector<double> losses = losses_of(tree);
     const double error =
         std::inner_product(losses.begin(), losses.end(), weights_.begin(), 0.0) / total_;
@@ -39,7 +39,7 @@ class Booster {
     const double others = problem_.classifies ? problem_.outputs() - 1 : 1;
     const double odds =
         error < 1 ? log_positive((1 - error) / std::max(error, DBL_MIN)) : -kInfinity;
-    const double weight = recipe_.learning_rate * (odds + log_positive(others));
+    const double weight = settings_.learning_rate * (odds + log_positive(others));
     if (!(weight > 0) || error >= others / (others + 1)) {  // no better than chance
       if (round > 0) return false;
       if (problem_.classifies) {
@@ -62,7 +62,7 @@ class Booster {
     if (!problem_.classifies) {
       for (const RowId row : rows_) weights[row] /= problem_.weight(row);
       const std::vector<RowId> drawn =
-          draw_by_weight(rows_.size(), weights, random_key(recipe_.seed, Purpose::kBag, round));
+          draw_by_weight(rows_.size(), weights, random_key(settings_.seed, Purpose::kBag, round));
       std::ranges::fill(weights, 0);
       for (const RowId row : drawn) weights[row] += problem_.weight(row);
     }
@@ -82,18 +82,18 @@ class Booster {
         ceil_div(rows_.size(), kRowsPerTask), rows_.size() * 20, [&](size_t task, size_t) {
           const Range some = run(task, kRowsPerTask, rows_.size());
           Ballot ballot(model_);
-          router.cast(std::span(rows_).subspan(some.begin, some.size()), ballot,
-                      [&](size_t i, uint32_t output, double value) {
-                        const double y = problem_.target(rows_[some.begin + i]);
-                        losses[some.begin + i] =
-                            problem_.classifies ? output != y : magnitude(value - y);
-                      });
+          router.predict(std::span(rows_).subspan(some.begin, some.size()), ballot,
+                         [&](size_t i, uint32_t output, double value) {
+                           const double y = problem_.target(rows_[some.begin + i]);
+                           losses[some.begin + i] =
+                               problem_.classifies ? output != y : magnitude(value - y);
+                         });
         });
     if (const double largest = std::ranges::max(losses); !problem_.classifies && largest > 0) {
       for (double& loss : losses) {
         loss /= largest;
-        if (recipe_.loss == Loss::kSquare) loss *= loss;
-        if (recipe_.loss == Loss::kExponential) loss = 1 - exp_negative(-loss);
+        if (settings_.loss == Loss::kSquare) loss *= loss;
+        if (settings_.loss == Loss::kExponential) loss = 1 - exp_negative(-loss);
       }
     }
     return losses;
@@ -125,7 +125,7 @@ class Booster {
 
   Context& context_;
   const Problem& problem_;
-  const Recipe& recipe_;
+  const Settings& settings_;
   Model& model_;
   std::vector<RowId> rows_;
   std::vector<double> weights_;
@@ -134,11 +134,11 @@ class Booster {
 
 }  // namespace
 
-void boost(Context& context, const Problem& problem, const Recipe& recipe, Model& model,
-           Report report) {
+void boost(Context& context, const Problem& problem, const Settings& settings, Model& model,
+           Progress progress) {
   if (!model.trees.empty()) fail("AdaBoost cannot go on from an earlier model.");
-  Booster booster(context, problem, recipe, model);
-  while (model.trees.size() < recipe.trees && booster.step()) report(1);
+  Booster booster(context, problem, settings, model);
+  while (model.trees.size() < settings.trees && booster.step()) progress(1);
 }
 
 }  // namespace sapwood::ensemble

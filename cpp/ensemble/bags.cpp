@@ -60,7 +60,7 @@ std::vector<double> rates_of(std::vector<double> weights) {
   if (std::min(cap, sorted.back()) <= sorted[0] * (1 + kTie)) return {};
   for (double& weight : weights) weight = std::min(weight, cap);
   const double mean = std::accumulate(weights.begin(), weights.end(), 0.0) / double(weights.size());
-  for (double& weight : weights) weight = std::max(weight / mean, kLeastWeight);
+  for (double& weight : weights) weight = std::max(weight / mean, kMinCaseWeight);
   return weights;
 }
 
@@ -71,10 +71,10 @@ std::vector<uint32_t> draw_by_weight(size_t count, std::span<const double> weigh
   require_memory(4 * double(count), "the draws of one tree");
   std::vector<double> ends(weights.size());
   std::partial_sum(weights.begin(), weights.end(), ends.begin());
-  const auto find = [&](uint32_t place, uint32_t number) {
+  const auto find = [&](uint32_t position, uint32_t number) {
     const double point = number * 0x1p-32 * ends.back();
-    while (place + 1 < ends.size() && ends[place] <= point) ++place;
-    return place;
+    while (position + 1 < ends.size() && ends[position] <= point) ++position;
+    return position;
   };
   const auto shift = std::countl_zero(static_cast<uint32_t>(ends.size()));
   std::vector<uint32_t> starts(size_t{1} << (32 - shift)), drawn(count);
@@ -89,12 +89,12 @@ void shuffle(std::span<uint32_t> items, size_t count, RandomKey key) {
   }
 }
 
-std::vector<uint32_t> draw_rows(const Recipe& recipe, size_t tree, size_t all,
+std::vector<uint32_t> draw_rows(const Settings& settings, size_t tree, size_t all,
                                 std::span<const double> rates) {
-  const size_t count = recipe.rows.of(all, "max_samples");
-  const RandomKey key = random_key(recipe.seed, Purpose::kBag, 2 * tree);
-  if (rates.empty()) return draw(count, all, recipe.rows.replaces, key);
-  const RandomKey turn{mix(random_key(recipe.seed, Purpose::kBag, tree / kTreesInTurn).state)};
+  const size_t count = settings.rows.of(all, "max_samples");
+  const RandomKey key = random_key(settings.seed, Purpose::kBag, 2 * tree);
+  if (rates.empty()) return draw(count, all, settings.rows.replaces, key);
+  const RandomKey turn{mix(random_key(settings.seed, Purpose::kBag, tree / kTreesInTurn).state)};
   std::vector<double> own(rates.begin(), rates.end());
   for (RowId row = 0; row < own.size(); ++row) {
     if (own[row] <= kHighRate) continue;
@@ -104,57 +104,58 @@ std::vector<uint32_t> draw_rows(const Recipe& recipe, size_t tree, size_t all,
   return draw_by_weight(count, own, key);
 }
 
-std::vector<FeatureId> draw_features(const Recipe& recipe, size_t tree, size_t all) {
-  return draw(recipe.features.of(all, "max_features"), all, recipe.features.replaces,
-              random_key(recipe.seed, Purpose::kBag, 2 * tree + 1));
+std::vector<FeatureId> draw_features(const Settings& settings, size_t tree, size_t all) {
+  return draw(settings.features.of(all, "max_features"), all, settings.features.replaces,
+              random_key(settings.seed, Purpose::kBag, 2 * tree + 1));
 }
 
-Bags::Bags(const Problem& problem, const Recipe& recipe) : problem_(problem), recipe_(recipe) {
-  if (recipe.folds > 0) fold_of_row_ = deal_folds(problem, recipe.folds, recipe.seed);
+Bags::Bags(const Problem& problem, const Settings& settings)
+    : problem_(problem), settings_(settings) {
+  if (settings.folds > 0) fold_of_row_ = assign_folds(problem, settings.folds, settings.seed);
   weights_ = problem.weights;
-  if (recipe.balances_bags) {
-    weights_.resize(problem.own_rows(), 1);
+  if (settings.balances_bags) {
+    weights_.resize(problem.input_rows(), 1);
     balance_classes(problem, weights_);
   }
-  if (recipe.rows.replaces) rates_ = rates_of(weights_);
+  if (settings.rows.replaces) rates_ = rates_of(weights_);
   for (RowId row = 0; row < rates_.size(); ++row) weights_[row] /= rates_[row];
 }
 
 double Bags::chance_left_out(RowId row) const {
   if (rates_.empty()) return 1;
-  const auto draws = double(recipe_.rows.of(rates_.size(), "max_samples"));
+  const auto draws = double(settings_.rows.of(rates_.size(), "max_samples"));
   const double out = rates_[row] > kHighRate ? kSittingOut : 0;
   return out + (1 - out) * exp_negative(-rates_[row] / (1 - out) * draws / double(rates_.size()));
 }
 
-std::vector<uint32_t> Bags::times(size_t tree) const {
-  std::vector<uint32_t> times(problem_.own_rows());
-  if (recipe_.folds == 0) {
-    for (const uint32_t row : draw_rows(recipe_, tree, times.size(), rates_)) ++times[row];
+std::vector<uint32_t> Bags::draw_counts(size_t tree) const {
+  std::vector<uint32_t> times(problem_.input_rows());
+  if (settings_.folds == 0) {
+    for (const uint32_t row : draw_rows(settings_, tree, times.size(), rates_)) ++times[row];
     return times;
   }
   std::vector<uint32_t> others;
   std::vector<double> rates;
   for (uint32_t row = 0; row < times.size(); ++row) {
-    if (fold_of_row_[row] == tree % recipe_.folds) continue;
+    if (fold_of_row_[row] == tree % settings_.folds) continue;
     others.push_back(row);
     if (!rates_.empty()) rates.push_back(rates_[row]);
   }
-  for (const uint32_t i : draw_rows(recipe_, tree, others.size(), rates)) ++times[others[i]];
+  for (const uint32_t i : draw_rows(settings_, tree, others.size(), rates)) ++times[others[i]];
   return times;
 }
 
 std::vector<Case> Bags::cases(size_t tree) const {
-  const std::vector<uint32_t> counts = times(tree);
+  const std::vector<uint32_t> counts = draw_counts(tree);
   const auto& offsets = problem_.windows.offsets;
   std::vector<double> weights = weights_;
   for (RowId row = 0; row < weights.size(); ++row) weights[row] *= counts[row];
-  if (recipe_.balances_bags) balance_classes(problem_, weights);
+  if (settings_.balances_bags) balance_classes(problem_, weights);
   const size_t all = (counts.size() - size_t(std::ranges::count(counts, 0u))) * offsets.size();
-  const RowSample windows = row_sample(random_key(recipe_.seed, Purpose::kWindowSample, tree),
-                                       double(recipe_.max_windows) / double(all));
+  const RowSample windows = row_sample(random_key(settings_.seed, Purpose::kWindowSample, tree),
+                                       double(settings_.max_windows) / double(all));
   std::vector<Case> cases;
-  cases.reserve(std::min(all, recipe_.max_windows + recipe_.max_windows / 64));
+  cases.reserve(std::min(all, settings_.max_windows + settings_.max_windows / 64));
   for (RowId row = 0; row < counts.size(); ++row) {
     if (counts[row] == 0) continue;
     const RowId first = row * problem_.stride;

@@ -8,15 +8,15 @@
 #pragma once
 
 #include "base/random.hpp"
-#include "ensemble/recipe.hpp"
+#include "ensemble/settings.hpp"
 
 namespace sapwood::ensemble {
 
 // Some of the numbers below `all`, in the order drawn; or if that is just all of them, ascending.
 // `rates` are as in Bags, for just those rows.
-std::vector<uint32_t> draw_rows(const Recipe& recipe, size_t tree, size_t all,
+std::vector<uint32_t> draw_rows(const Settings& settings, size_t tree, size_t all,
                                 std::span<const double> rates);
-std::vector<FeatureId> draw_features(const Recipe& recipe, size_t tree, size_t all);
+std::vector<FeatureId> draw_features(const Settings& settings, size_t tree, size_t all);
 
 // Draws places with replacement, in proportion to the weights.
 std::vector<uint32_t> draw_by_weight(size_t count, std::span<const double> weights, RandomKey key);
@@ -27,7 +27,7 @@ void shuffle(std::span<uint32_t> items, size_t count, RandomKey key);
 class Bags {
  public:
   // Both must outlive it.
-  Bags(const Problem& problem, const Recipe& recipe);
+  Bags(const Problem& problem, const Settings& settings);
 
   // How often each of the caller's rows is drawn, with a mean of 1; or empty if all are alike.
   const std::vector<double>& rates() const { return rates_; }
@@ -36,13 +36,13 @@ class Bags {
   double chance_left_out(RowId row) const;
 
   // How often each of the caller's rows is in the tree's bag.
-  std::vector<uint32_t> times(size_t tree) const;
+  std::vector<uint32_t> draw_counts(size_t tree) const;
 
   std::vector<Case> cases(size_t tree) const;
 
  private:
   const Problem& problem_;
-  const Recipe& recipe_;
+  const Settings& settings_;
   std::vector<uint32_t> fold_of_row_;
   std::vector<double> rates_;
   std::vector<double> weights_;  // of one draw of each row; empty if all are 1

@@ -9,13 +9,13 @@
 namespace sapwood::ensemble {
 namespace {
 
-bool keeps_every_column(std::span<const FeatureId> drawn, const Recipe& recipe, size_t width) {
-  return !recipe.features.replaces && drawn.size() == width;
+bool keeps_every_column(std::span<const FeatureId> drawn, const Settings& settings, size_t width) {
+  return !settings.features.replaces && drawn.size() == width;
 }
 
 // The columns share their codes with the problem's.
 Problem with_features(const Problem& problem, std::span<const FeatureId> features) {
-  Problem narrow{Question(problem), {{}, problem.table.rows, {}, {}}};
+  Problem narrow{ProblemTargets(problem), {{}, problem.table.rows, {}, {}}};
   narrow.extras.monotone.clear();
   narrow.extras.ordinal.clear();
   for (const FeatureId feature : features) {
@@ -35,13 +35,13 @@ Problem with_features(const Problem& problem, std::span<const FeatureId> feature
   return narrow;
 }
 
-Tree grow_member(Context& context, const Problem& problem, const Recipe& recipe, const Bags& bags,
-                 size_t index) {
+Tree grow_member(Context& context, const Problem& problem, const Settings& settings,
+                 const Bags& bags, size_t index) {
   const auto grow_on = [&](const Problem& own) {
-    return recipe.learner->grow(context, own, bags.cases(index), recipe.seed_of(index));
+    return settings.learner->grow(context, own, bags.cases(index), settings.seed_of(index));
   };
-  const std::vector<FeatureId> features = draw_features(recipe, index, problem.width());
-  if (keeps_every_column(features, recipe, problem.width())) return grow_on(problem);
+  const std::vector<FeatureId> features = draw_features(settings, index, problem.width());
+  if (keeps_every_column(features, settings, problem.width())) return grow_on(problem);
   Tree tree = grow_on(with_features(problem, features));
   tree.renumber_features(features);
   return tree;
@@ -49,52 +49,53 @@ Tree grow_member(Context& context, const Problem& problem, const Recipe& recipe,
 
 }  // namespace
 
-Model outline(const Problem& problem, const Recipe& recipe) {
-  recipe.learner->check(problem);
-  if (recipe.boosts && problem.targets > 1) fail("AdaBoost learns only one target.");
+Model empty_model(const Problem& problem, const Settings& settings) {
+  settings.learner->check(problem);
+  if (settings.boosts && problem.targets > 1) fail("AdaBoost learns only one target.");
   Model model;
-  model.family = recipe.family;
-  model.settings = recipe.in_force;
+  model.family = settings.family;
+  model.settings = settings.in_force;
   model.schema = problem.table.schema;
   model.classes = problem.classes;
-  model.blend = recipe.blend;
-  model.link = recipe.boosts && problem.classifies ? Link::kSamme : Link::kIdentity;
+  model.blend = settings.blend;
+  model.link = settings.boosts && problem.classifies ? Link::kSamme : Link::kIdentity;
   model.base_scores.assign(problem.outputs(), 0);
-  model.history["rows"] = {static_cast<double>(problem.own_rows())};
-  if (const Bags bags(problem, recipe); !bags.rates().empty()) {
+  model.history["rows"] = {static_cast<double>(problem.input_rows())};
+  if (const Bags bags(problem, settings); !bags.rates().empty()) {
     uint64_t hash = 0;
     for (const double rate : bags.rates()) hash = mix(hash + bits_as<uint64_t>(rate));
     model.history[kRatesHash] = {static_cast<double>(hash >> 12)};
   }
-  const std::vector<FeatureId> features = draw_features(recipe, 0, problem.width());
-  const History facts = keeps_every_column(features, recipe, problem.width())
-                            ? recipe.learner->facts(problem)
-                            : recipe.learner->facts(with_features(problem, features));
-  for (const auto& [name, figures] : facts) model.history[text(kTreePrefix, name)] = figures;
+  const std::vector<FeatureId> features = draw_features(settings, 0, problem.width());
+  const History entries = keeps_every_column(features, settings, problem.width())
+                              ? settings.learner->history_entries(problem)
+                              : settings.learner->history_entries(with_features(problem, features));
+  for (const auto& [name, values] : entries) model.history[text(kTreePrefix, name)] = values;
   return model;
 }
 
-void grow(Context& context, const Problem& problem, const Recipe& recipe, Model& model,
-          Report report) {
-  if (recipe.boosts) return boost(context, problem, recipe, model, report);
-  bag(context, problem, recipe, {model.trees.size(), recipe.trees}, model.trees, report);
+void grow(Context& context, const Problem& problem, const Settings& settings, Model& model,
+          Progress progress) {
+  if (settings.boosts) return boost(context, problem, settings, model, progress);
+  bag(context, problem, settings, {model.trees.size(), settings.trees}, model.trees, progress);
 }
 
-void grow_together(Context& context, Communicator& workers, const Problem& problem,
-                   const Recipe& recipe, Model& model, Report report) {
-  if (recipe.boosts || workers.size() == 1) return grow(context, problem, recipe, model, report);
+void grow_distributed(Context& context, Communicator& workers, const Problem& problem,
+                      const Settings& settings, Model& model, Progress progress) {
+  if (settings.boosts || workers.size() == 1)
+    return grow(context, problem, settings, model, progress);
   std::vector<Tree> own;
-  const Range numbers = piece({model.trees.size(), recipe.trees}, workers.rank(), workers.size());
-  bag(context, problem, recipe, numbers, own, report);
+  const Range numbers = piece({model.trees.size(), settings.trees}, workers.rank(), workers.size());
+  bag(context, problem, settings, numbers, own, progress);
   for (Message& message : workers.share(trees_to_bytes(std::exchange(own, {}))))
     std::ranges::move(trees_from_bytes(std::exchange(message, {})),
                       std::back_inserter(model.trees));
 }
 
 // Each thread grows whole trees, and they are begun in order.
-void bag(Context& context, const Problem& problem, const Recipe& recipe, Range numbers,
-         std::vector<Tree>& grown, Report report) {
-  const Bags bags(problem, recipe);
+void bag(Context& context, const Problem& problem, const Settings& settings, Range numbers,
+         std::vector<Tree>& grown, Progress progress) {
+  const Bags bags(problem, settings);
   std::vector<std::unique_ptr<Tree>> trees(numbers.size());
   std::atomic<size_t> begun = 0, unreported = 0;
   const auto keep_finished = [&] {
@@ -102,23 +103,23 @@ void bag(Context& context, const Problem& problem, const Recipe& recipe, Range n
   };
   try {
     const size_t work = std::min<size_t>(trees.size(), 1000) * problem.table.rows * 100;
-    context.parallel_for(trees.size(), work, [&](size_t, size_t worker) {
-      Context alone({.poll = [&] { context.poll(worker); }});
+    context.parallel_for(trees.size(), work, [&](size_t, size_t thread) {
+      Context single_threaded({.poll = [&] { context.poll(thread); }});
       const size_t i = begun++;
-      trees[i] =
-          std::make_unique<Tree>(grow_member(alone, problem, recipe, bags, numbers.begin + i));
+      trees[i] = std::make_unique<Tree>(
+          grow_member(single_threaded, problem, settings, bags, numbers.begin + i));
       ++unreported;
-      if (worker == 0) report(unreported.exchange(0));
+      if (thread == 0) progress(unreported.exchange(0));
     });
   } catch (...) {
     keep_finished();
     throw;
   }
   keep_finished();
-  report(unreported);
+  progress(unreported);
 }
 
-Model member(const Model& whole, const Recipe& recipe, size_t index) {
+Model member(const Model& whole, const Settings& settings, size_t index) {
   Model model;
   model.family = std::get<std::string>(whole.settings.at("estimator"));
   const auto copy_prefixed = [](const auto& from, auto& to) {
@@ -129,14 +130,14 @@ Model member(const Model& whole, const Recipe& recipe, size_t index) {
   copy_prefixed(whole.settings, model.settings);
   copy_prefixed(whole.history, model.history);
   if (model.settings.contains("random_state")) {
-    model.settings["random_state"] = static_cast<int64_t>(recipe.seed_of(index));
+    model.settings["random_state"] = static_cast<int64_t>(settings.seed_of(index));
   }
   model.classes = whole.classes;
   model.base_scores = whole.base_scores;
   model.trees = {whole.trees.at(index)};
 
   const size_t width = whole.schema.features.size();
-  const std::vector<FeatureId> features = draw_features(recipe, index, width);
+  const std::vector<FeatureId> features = draw_features(settings, index, width);
   std::vector<FeatureId> numbers(width, kNone);
   for (const FeatureId feature : features) {
     if (numbers[feature] == kNone) numbers[feature] = FeatureId(model.schema.features.size());
@@ -145,7 +146,7 @@ Model member(const Model& whole, const Recipe& recipe, size_t index) {
     stays_plain ? model.schema.add_plain(1)
                 : model.schema.features.push_back(whole.schema.feature(feature));
   }
-  model.schema.named = whole.schema.named && !recipe.features.replaces;
+  model.schema.named = whole.schema.named && !settings.features.replaces;
   model.trees[0].renumber_features(numbers);
   return model;
 }

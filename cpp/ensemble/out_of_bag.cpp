@@ -13,7 +13,7 @@ constexpr size_t kWindowsAtOnce = 1 << 12;
 
 // Those in `range` that are out of the bag.
 std::vector<RowId> rows_left_out(const Bags& bags, size_t tree, Range range) {
-  const std::vector<uint32_t> times = bags.times(tree);
+  const std::vector<uint32_t> times = bags.draw_counts(tree);
   std::vector<RowId> rows;
   for (auto row = static_cast<RowId>(range.begin); row < range.end; ++row) {
     if (times[row] == 0) rows.push_back(row);
@@ -54,21 +54,22 @@ std::vector<double> rises_in_error(const Problem& problem, const Bags& bags, con
 }  // namespace
 
 // Each thread takes its own rows through the trees in order, so the sums do not depend on them.
-void out_of_bag(Context& context, const Problem& problem, const Recipe& recipe, const Model& model,
-                std::span<double> out) {
+void out_of_bag(Context& context, const Problem& problem, const Settings& settings,
+                const Model& model, std::span<double> out) {
   const Windows& windows = problem.windows;
   const std::vector<double> sizes = windows.pool_sizes();
-  const size_t rows = problem.own_rows(), outputs = model.outputs(), width = sizes.size() * outputs;
+  const size_t rows = problem.input_rows(), outputs = model.outputs(),
+               width = sizes.size() * outputs;
   if (out.size() != rows * width) fail("the output has the wrong size.");
   std::ranges::fill(out, 0);
-  const Bags bags(problem, recipe);
+  const Bags bags(problem, settings);
   std::vector<double> voters(rows);
   const size_t pieces = context.threads(), work = rows * model.trees.size() * 50;
-  context.parallel_for(pieces, work, [&](size_t index, size_t worker) {
+  context.parallel_for(pieces, work, [&](size_t index, size_t thread) {
     const Range own = piece({0, rows}, index, pieces);
     Ballot ballot(model);
     std::vector<RowId> waiting;
-    std::vector<double*> places;
+    std::vector<double*> positions;
     for (size_t tree = 0; tree < model.trees.size(); ++tree) {
       const Router router(problem.table, model.trees[tree]);
       const std::vector<RowId> left_out = rows_left_out(bags, tree, own);
@@ -76,13 +77,14 @@ void out_of_bag(Context& context, const Problem& problem, const Recipe& recipe, 
         ++voters[row];
         for (size_t w = 0; w < windows.offsets.size(); ++w) {
           waiting.push_back(row * problem.stride + windows.offsets[w]);
-          places.push_back(&out[row * width + windows.pools[w] * outputs]);
+          positions.push_back(&out[row * width + windows.pools[w] * outputs]);
         }
         if (waiting.size() < kWindowsAtOnce && row != left_out.back()) continue;
-        context.poll(worker);
-        router.cast(waiting, ballot, [&](size_t i, uint32_t k, double x) { places[i][k] += x; });
+        context.poll(thread);
+        router.predict(waiting, ballot,
+                       [&](size_t i, uint32_t k, double x) { positions[i][k] += x; });
         waiting.clear();
-        places.clear();
+        positions.clear();
       }
     }
     for (size_t row = own.begin; row < own.end; ++row) {
@@ -92,15 +94,15 @@ void out_of_bag(Context& context, const Problem& problem, const Recipe& recipe, 
 }
 
 std::vector<double> permutation_importances(Context& context, const Problem& problem,
-                                            const Recipe& recipe, const Model& model) {
-  const Bags bags(problem, recipe);
+                                            const Settings& settings, const Model& model) {
+  const Bags bags(problem, settings);
   std::vector<std::vector<double>> by_tree(model.trees.size());
   const size_t work = by_tree.size() * problem.table.rows * 500;
   context.parallel_for(by_tree.size(), work, [&](size_t tree, size_t) {
-    const std::vector<RowId> rows = rows_left_out(bags, tree, {0, problem.own_rows()});
+    const std::vector<RowId> rows = rows_left_out(bags, tree, {0, problem.input_rows()});
     if (rows.empty()) return;
     by_tree[tree] = rises_in_error(problem, bags, model.trees[tree], rows,
-                                   random_key(recipe.seed, Purpose::kPermutation, tree));
+                                   random_key(settings.seed, Purpose::kPermutation, tree));
   });
   std::erase_if(by_tree, [](const auto& rises) { return rises.empty(); });
   std::vector<double> means(problem.width());

@@ -1,19 +1,19 @@
 // What the trees make of the rows that they did not learn from.
 #pragma once
 
-#include "ensemble/recipe.hpp"
+#include "ensemble/settings.hpp"
 
 namespace sapwood::ensemble {
 
 // By row, pool of windows and output: the blend of the trees that left the row out, or NaN if none
 // did. `out` is filled.
-void out_of_bag(Context& context, const Problem& problem, const Recipe& recipe, const Model& model,
-                std::span<double> out);
+void out_of_bag(Context& context, const Problem& problem, const Settings& settings,
+                const Model& model, std::span<double> out);
 
 // Breiman's importance of each feature: how much a tree's error on its out-of-bag rows rises when
 // the feature is shuffled among them, on average. The error is the share of rows misclassified, or
 // the mean square.
 std::vector<double> permutation_importances(Context& context, const Problem& problem,
-                                            const Recipe& recipe, const Model& model);
+                                            const Settings& settings, const Model& model);
 
 }  // namespace sapwood::ensemble

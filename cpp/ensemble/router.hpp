@@ -23,7 +23,7 @@ class Router {
 
   // Calls add(i, output, value) with what the tree gives rows[i].
   template <class Add>
-  void cast(std::span<const RowId> rows, Ballot& ballot, const Add& add) const {
+  void predict(std::span<const RowId> rows, Ballot& ballot, const Add& add) const {
     NodeId nodes[kPlaneRows] = {};
     for (size_t index = 0; index < ceil_div(rows.size(), kPlaneRows); ++index) {
       const Range some = run(index, kPlaneRows, rows.size());

@@ -30,8 +30,8 @@ void ColumnSweep::for_each_row(std::span<const Entry> entries, const Visit& visi
   const SweptRow* rows = rows_.data();
   const size_t fetched = prefetches_ && entries.size() > kAhead ? entries.size() - kAhead : 0;
   for (size_t i = 0; i < entries.size(); ++i) {
-    if (i < fetched) __builtin_prefetch(rows + entries[i + kAhead].place);
-    const SweptRow row = rows[entries[i].place];
+    if (i < fetched) __builtin_prefetch(rows + entries[i + kAhead].position);
+    const SweptRow row = rows[entries[i].position];
     visit(row.node(), entries[i].rank, row.sums());
   }
 }

@@ -18,14 +18,15 @@ struct Setup {
 Model fit(const Setup& setup, const Problem& problem, size_t threads, size_t batch_rows) {
   Context context({.threads = threads});
   MemorySource source(problem.table.view(), batch_rows);
-  Model outline;
-  outline.family = setup.family;
-  outline.settings = setup.settings;
-  outline.schema = problem.table.schema;
-  if (setup.classes > 0) outline.classes = {numbered_classes(setup.classes)};
+  Model empty_model;
+  empty_model.family = setup.family;
+  empty_model.settings = setup.settings;
+  empty_model.schema = problem.table.schema;
+  if (setup.classes > 0) empty_model.classes = {numbered_classes(setup.classes)};
   TreeExtras extras;
   extras.declared_classes = setup.classes;
-  return TreeFit(context, outline, {source, {problem.targets, problem.weights}}, extras).model();
+  return TreeFit(context, empty_model, {source, {problem.targets, problem.weights}}, extras)
+      .model();
 }
 
 // A leaf predicts the mean of its rows, so the predictions add up to what the targets do.

@@ -1,4 +1,4 @@
-#include "classic/division.hpp"
+#include "classic/case_partition.hpp"
 
 #include <numeric>
 
@@ -13,7 +13,7 @@ Cases Branch::gather() const {
   return Cases(std::move(all));
 }
 
-CaseDivision::CaseDivision(Cases cases, std::span<const uint32_t> branches, size_t count)
+CasePartition::CasePartition(Cases cases, std::span<const uint32_t> branches, size_t count)
     : cases_(std::move(cases)), starts_(count + 3) {
   const auto group = [&](size_t i) { return std::min<size_t>(branches[i], count); };
   for (size_t i = 0; i < branches.size(); ++i) ++starts_[group(i) + 2];
@@ -23,9 +23,9 @@ CaseDivision::CaseDivision(Cases cases, std::span<const uint32_t> branches, size
   for (size_t index = 0; index < count; ++index) weights_.push_back(weight_of(own(index)));
 }
 
-Branch CaseDivision::branch(size_t index, double share) const {
+Branch CasePartition::branch(size_t index, double share) const {
   Branch branch{cases_, share > 0 ? shared() : std::span<const Case>(), share};
-  branch.own.items = stretch(index);
+  branch.own.items = slice(index);
   return branch;
 }
 

@@ -1,4 +1,4 @@
-#include "classic/cart_regrouper.hpp"
+#include "classic/cart_partitioner.hpp"
 
 #include "base/read_ahead.hpp"
 #include "model/tree.hpp"
@@ -7,8 +7,8 @@ namespace sapwood::cart {
 
 // The places of a run of cases are found before any is moved, so that no load waits on a store.
 template <class SideOf>
-Halves Regrouper::by_rank(std::span<Case> cases, const RankedTable& table, FeatureId feature,
-                          const SideOf& side_of) {
+ChildSizes Partitioner::by_rank(std::span<Case> cases, const RankedTable& table, FeatureId feature,
+                                const SideOf& side_of) {
   const auto count = static_cast<uint32_t>(cases.size());
   if (spare_.size() < count) spare_.resize(count);
   Case* const spare = spare_.data();
@@ -24,22 +24,23 @@ Halves Regrouper::by_rank(std::span<Case> cases, const RankedTable& table, Featu
         to[i - begin] = i - right + ((count - 1 - i) & -side);
         right += side;
       }
-      for_each_read_ahead(to, end - begin, [spare, own = &cases[begin]](size_t i, size_t place) {
-        spare[place] = own[i];
+      for_each_read_ahead(to, end - begin, [spare, own = &cases[begin]](size_t i, size_t position) {
+        spare[position] = own[i];
       });
     }
   });
-  Halves halves{{count - right, right}};
+  ChildSizes sizes{{count - right, right}};
   double left_weight = 0, right_weight = 0;
   for (uint32_t i = 0; i < count - right; ++i) left_weight += (cases[i] = spare[i]).weight;
   for (uint32_t i = 1; i <= right; ++i) {
     right_weight += (cases[count - right - 1 + i] = spare[count - i]).weight;
   }
-  halves.weights[0] = left_weight, halves.weights[1] = right_weight;
-  return halves;
+  sizes.weights[0] = left_weight, sizes.weights[1] = right_weight;
+  return sizes;
 }
 
-Halves Regrouper::by_split(std::span<Case> cases, const RankedTable& table, const Split& split) {
+ChildSizes Partitioner::by_split(std::span<Case> cases, const RankedTable& table,
+                                 const Split& split) {
   const RankedColumn& column = table.columns[split.feature];
   if (!column.categorical) {
     const Rank first = split.low != split.high ? split.high : column.ranks_up_to(split.threshold);
@@ -54,14 +55,15 @@ Halves Regrouper::by_split(std::span<Case> cases, const RankedTable& table, cons
   for (size_t i = 0; i < listed.levels().size(); ++i) {
     is_marked_[listed.levels()[i]] = listed.branches()[i] != rest;
   }
-  const Halves halves =
+  const ChildSizes sizes =
       by_rank(cases, table, split.feature,
               [marks = is_marked_.data(), rest](Rank rank) { return marks[rank] ^ rest; });
   for (const LevelId level : listed.levels()) is_marked_[level] = 0;
-  return halves;
+  return sizes;
 }
 
-Halves Regrouper::by_sides(std::span<Case> cases, uint32_t rest, std::vector<uint32_t>& sides) {
+ChildSizes Partitioner::by_sides(std::span<Case> cases, uint32_t rest,
+                                 std::vector<uint32_t>& sides) {
   uint32_t left = 0, right = 0;
   for (uint32_t& side : sides) {
     side = std::min(side == kNone ? rest : side, 2u);
@@ -71,9 +73,9 @@ Halves Regrouper::by_sides(std::span<Case> cases, uint32_t rest, std::vector<uin
   if (spare_.size() < cases.size()) spare_.resize(cases.size());
   std::ranges::copy(cases, spare_.begin());
   uint32_t next[] = {0, left, left + right};
-  for (size_t place = 0; place < cases.size(); ++place) {
-    sides[place] = next[sides[place]]++;
-    cases[sides[place]] = spare_[place];
+  for (size_t position = 0; position < cases.size(); ++position) {
+    sides[position] = next[sides[position]]++;
+    cases[sides[position]] = spare_[position];
   }
   return {{left, right}, {weight_of(cases.first(left)), weight_of(cases.subspan(left, right))}};
 }

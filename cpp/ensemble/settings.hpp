@@ -20,9 +20,9 @@ struct Draws {
 
 enum class Loss { kLinear, kSquare, kExponential };
 
-struct Recipe {
+struct Settings {
   // `family` is "random_forest", "extra_trees", "bagging" or "adaboost".
-  Recipe(std::string family_name, Parameters given, bool classifies);
+  Settings(std::string family_name, Parameters given, bool classifies);
 
   RankOptions ranking(size_t width) const;
   uint64_t seed_of(size_t tree) const;

@@ -1,29 +1,29 @@
 // Puts the cases of a node's left side first, and then the right's, each in the order that it had.
 #pragma once
 
-#include "classic/cart_search.hpp"
+#include "classic/cart_splitter.hpp"
 
 namespace sapwood::cart {
 
-struct Halves {
+struct ChildSizes {
   uint32_t rows[2] = {};
   double weights[2] = {};
 };
 
 // For one thread.
-class Regrouper {
+class Partitioner {
  public:
   // The column is coded, and the split places every case.
-  Halves by_split(std::span<Case> cases, const RankedTable& table, const Split& split);
+  ChildSizes by_split(std::span<Case> cases, const RankedTable& table, const Split& split);
 
   // A case whose side is kNone takes `rest`, and if that is kNone too, goes last. Each side is
   // turned into the case's new place.
-  Halves by_sides(std::span<Case> cases, uint32_t rest, std::vector<uint32_t>& sides);
+  ChildSizes by_sides(std::span<Case> cases, uint32_t rest, std::vector<uint32_t>& sides);
 
  private:
   template <class SideOf>
-  Halves by_rank(std::span<Case> cases, const RankedTable& table, FeatureId feature,
-                 const SideOf& side_of);
+  ChildSizes by_rank(std::span<Case> cases, const RankedTable& table, FeatureId feature,
+                     const SideOf& side_of);
 
   std::vector<Case> spare_;
   std::vector<uint8_t> is_marked_;  // by level; all 0 between calls

@@ -31,21 +31,21 @@ struct Branch {
   Cases gather() const;
 };
 
-class CaseDivision {
+class CasePartition {
  public:
   // `branches` has each case's branch, or kNone for one that is to be shared.
-  CaseDivision(Cases cases, std::span<const uint32_t> branches, size_t count);
+  CasePartition(Cases cases, std::span<const uint32_t> branches, size_t count);
 
   size_t count() const { return weights_.size(); }
-  std::span<const Case> own(size_t index) const { return stretch(index); }
-  std::span<const Case> shared() const { return stretch(count()); }
+  std::span<const Case> own(size_t index) const { return slice(index); }
+  std::span<const Case> shared() const { return slice(count()); }
   double own_weight(size_t index) const { return weights_[index]; }
 
   // The branch with this share of each shared case.
   Branch branch(size_t index, double share) const;
 
  private:
-  std::span<Case> stretch(size_t index) const {
+  std::span<Case> slice(size_t index) const {
     return cases_.items.subspan(starts_[index], starts_[index + 1] - starts_[index]);
   }
 

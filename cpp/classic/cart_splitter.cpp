@@ -1,4 +1,4 @@
-#include "classic/cart_search.hpp"
+#include "classic/cart_splitter.hpp"
 
 #include <cmath>
 #include <numeric>
@@ -13,13 +13,13 @@ constexpr size_t kMostLevelsForAllMedians = 6;  // each subset takes a pass over
 constexpr size_t kMostOrders = 8;
 
 void append(std::vector<Entry>& to, Entries entries, Rank rank) {
-  for (const Entry entry : entries) to.push_back({rank, entry.place});
+  for (const Entry entry : entries) to.push_back({rank, entry.position});
 }
 
 template <class Side>
-class CriterionSearcher final : public Searcher {
+class CriterionSplitter final : public SortSplitter {
  public:
-  CriterionSearcher(const Problem& problem, const Settings& settings, const Limits& limits)
+  CriterionSplitter(const Problem& problem, const Settings& settings, const Limits& limits)
       : sweeper_(limits),
         random_(settings.random_splits),
         skips_missing_(settings.max_surrogates > 0),
@@ -45,7 +45,7 @@ class CriterionSearcher final : public Searcher {
       whole_.assign(sorted.entries.begin(), sorted.entries.end());
       const Rank rank = sorted.column.implied;
       whole_.insert(std::ranges::lower_bound(whole_, rank, {}, &Entry::rank),
-                    {rank, kImpliedPlace});
+                    {rank, kImpliedPosition});
       return whole_;
     }
     return sorted.in_full(whole_);
@@ -130,7 +130,8 @@ class CriterionSearcher final : public Searcher {
   double value_of_side(uint32_t which) {
     side_.reset(*node_);
     for (size_t i = 0; i < groups_.size(); ++i) {
-      for (const Entry entry : sides_[i] == which ? groups_[i] : Entries()) side_.add(entry.place);
+      for (const Entry entry : sides_[i] == which ? groups_[i] : Entries())
+        side_.add(entry.position);
     }
     return side_.value();
   }
@@ -179,7 +180,7 @@ class CriterionSearcher final : public Searcher {
     keys_.resize(criteria_.size() * count);
     for (size_t i = 0; i < count; ++i) {
       side_.reset(*node_);
-      for (const Entry entry : groups_[i]) side_.add(entry.place);
+      for (const Entry entry : groups_[i]) side_.add(entry.position);
       for (size_t k = 0; k < criteria_.size(); ++k) keys_[k * count + i] = side_.key(criteria_[k]);
     }
     for (size_t k = 0; k < criteria_.size(); ++k)
@@ -195,7 +196,7 @@ class CriterionSearcher final : public Searcher {
       side_.reset(*node_);
       for (size_t i = 0; i < count; ++i) {
         sums_[i].reset(*node_);
-        for (const Entry entry : groups_[i]) sums_[i].add(entry.place);
+        for (const Entry entry : groups_[i]) sums_[i].add(entry.position);
         side_.merge(sums_[i], 1);
       }
       whole_cost_ = side_.cost();
@@ -247,20 +248,20 @@ class CriterionSearcher final : public Searcher {
 
 }  // namespace
 
-Entries SortedColumn::in_full(std::vector<Entry>& room) const {
+Entries SortedColumn::in_full(std::vector<Entry>& buffer) const {
   if (implied() == 0) return entries;
   std::vector<bool> listed(rows);
-  for (const Entry entry : entries) listed[entry.place] = true;
+  for (const Entry entry : entries) listed[entry.position] = true;
   const auto after = std::ranges::lower_bound(entries, column.implied, {}, &Entry::rank);
-  room.assign(entries.begin(), after);
-  for (uint32_t place = 0; place < rows; ++place) {
-    if (!listed[place]) room.push_back({column.implied, place});
+  buffer.assign(entries.begin(), after);
+  for (uint32_t position = 0; position < rows; ++position) {
+    if (!listed[position]) buffer.push_back({column.implied, position});
   }
-  room.insert(room.end(), after, entries.end());
-  return room;
+  buffer.insert(buffer.end(), after, entries.end());
+  return buffer;
 }
 
-DraftRule Split::rule() const {
+SplitRule Split::rule() const {
   if (words.empty()) return {feature, RuleKind::kThresholds, {threshold}};
   return {feature, RuleKind::kListedLevels, {}, words};
 }
@@ -269,10 +270,10 @@ double rpart_threshold(double low, double high) {
   return std::max(std::nextafter(threshold_between(low, high), -kInfinity), low);
 }
 
-std::unique_ptr<Searcher> make_searcher(const Problem& problem, const Settings& settings,
-                                        const Limits& limits) {
-  const auto make = [&]<class Side>(Side) -> std::unique_ptr<Searcher> {
-    return std::make_unique<CriterionSearcher<Side>>(problem, settings, limits);
+std::unique_ptr<SortSplitter> make_sort_splitter(const Problem& problem, const Settings& settings,
+                                                 const Limits& limits) {
+  const auto make = [&]<class Side>(Side) -> std::unique_ptr<SortSplitter> {
+    return std::make_unique<CriterionSplitter<Side>>(problem, settings, limits);
   };
   switch (settings.criterion) {
     case Criterion::kGini:

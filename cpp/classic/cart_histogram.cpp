@@ -1,4 +1,4 @@
-#include "classic/cart_counter.hpp"
+#include "classic/cart_histogram.hpp"
 
 #include <utility>
 
@@ -53,7 +53,7 @@ SAPWOOD_INLINE Rank* list_filled(const Pair* cells, size_t pairs, size_t ranks, 
 
 }  // namespace
 
-void Counts::clear() const {
+void Histogram::clear() const {
   if (present.empty()) return;
   if (const size_t span = present.back() - present[0] + 1; span < 2 * present.size() && span > 32) {
     std::fill_n(cell(present[0]), span * pairs, Pair{});
@@ -68,19 +68,19 @@ void Counts::clear() const {
   for (const Rank rank : present) rows[rank] = 0;
 }
 
-Counter::Counter(const Problem& problem, size_t ranks, bool counts_rows)
+HistogramBuilder::HistogramBuilder(const Problem& problem, size_t ranks, bool counts_rows)
     : problem_(problem), present_(ranks + 4) {
-  if (ranks > 0 && problem.outputs() <= kMostClassesTogether)
-    ranks = std::max(ranks, kMostTogether * kByteRanks);
-  cells_.resize(ranks * ceil_div(std::min<size_t>(problem.outputs(), kMostClasses), 2));
+  if (ranks > 0 && problem.outputs() <= kMaxBatchClasses)
+    ranks = std::max(ranks, kMaxBatch * kByteRanks);
+  cells_.resize(ranks * ceil_div(std::min<size_t>(problem.outputs(), kMaxClasses), 2));
   rows_.resize(counts_rows ? ranks : 0);
 }
 
-void Counter::fetch(const NodeTargets& node, std::span<const FeatureId> features) {
+void HistogramBuilder::fetch(const NodeTargets& node, std::span<const FeatureId> features) {
   constexpr size_t kAhead = 6;
   const size_t count = node.cases.size(), width = problem_.width();
-  const uint8_t* const table = problem_.table.by_row.data();
-  has_fetched_ = problem_.table.reads_by_row(count);
+  const uint8_t* const table = problem_.table.row_major.data();
+  has_fetched_ = problem_.table.reads_row_major(count);
   if (!has_fetched_) return;
   if (fetched_.size() < features.size() * count) fetched_.resize(2 * features.size() * count);
   uint8_t* const fetched = fetched_.data();
@@ -95,38 +95,39 @@ void Counter::fetch(const NodeTargets& node, std::span<const FeatureId> features
   }
 }
 
-void Counter::begin(const NodeTargets& node, size_t ranks) {
+void HistogramBuilder::begin(const NodeTargets& node, size_t ranks) {
   node_ = &node;
   pairs_ = ceil_div(node.total.sums.size(), 2);
   marks_ranks_ = 2 * node.cases.size() < ranks * pairs_;
 }
 
-Counts Counter::count(const NodeTargets& node, FeatureId feature, size_t place) {
+Histogram HistogramBuilder::build(const NodeTargets& node, FeatureId feature, size_t position) {
   const RankedColumn& column = problem_.table.columns[feature];
   const size_t ranks = column.missing + 1, rows = node.cases.size();
-  begin(node, column.usual == kNone ? ranks : 4 * ranks);  // few of those cases are counted
+  begin(node, column.majority_rank == kNone ? ranks : 4 * ranks);  // few of those cases are counted
   size_t counted = 0;
-  if (place != kNone && has_fetched_ && column.codes.index() == 0) {
-    counted = count([own = &fetched_[place * rows]](size_t i) { return own[i]; }, column.usual);
+  if (position != kNone && has_fetched_ && column.codes.index() == 0) {
+    counted = accumulate([own = &fetched_[position * rows]](size_t i) { return own[i]; },
+                         column.majority_rank);
   } else {
     problem_.table.with_codes(feature, rows, [&](auto codes) {
       const auto rank_of = [codes, cases = node.cases](size_t i) { return codes[cases[i].row]; };
-      counted = count(rank_of, column.usual);
+      counted = accumulate(rank_of, column.majority_rank);
     });
   }
   if (counted == 0) return {};
   if (counted == rows) return list(0, ranks);
-  cells_[column.usual * pairs_][0] = 1;  // so that it is listed
-  marks_[column.usual / 64] |= uint64_t{marks_ranks_} << column.usual % 64;
-  const Counts counts = list(0, ranks);
-  fill_in(counts, column.usual, rows - counted);
-  return counts;
+  cells_[column.majority_rank * pairs_][0] = 1;  // so that it is listed
+  marks_[column.majority_rank / 64] |= uint64_t{marks_ranks_} << column.majority_rank % 64;
+  const Histogram histogram = list(0, ranks);
+  fill_by_subtraction(histogram, column.majority_rank, rows - counted);
+  return histogram;
 }
 
 // Returns how many cases it counted: those whose rank is not `skipped`. The ranks of a run are read
 // before any is counted, so that their waits for memory overlap.
 template <class Ranks>
-size_t Counter::count(const Ranks& rank_of, Rank skipped) {
+size_t HistogramBuilder::accumulate(const Ranks& rank_of, Rank skipped) {
   constexpr size_t kRun = 512;
   double* const weights = reinterpret_cast<double*>(cells_.data());
   const uint32_t* const slots = node_->slot_of_output.data();
@@ -169,16 +170,16 @@ size_t Counter::count(const Ranks& rank_of, Rank skipped) {
   return counted;
 }
 
-void Counter::count_together(const NodeTargets& node, std::span<const FeatureId> features) {
+void HistogramBuilder::build_batch(const NodeTargets& node, std::span<const FeatureId> features) {
   begin(node, kByteRanks);
   const Case* const cases = node.cases.data();
   if (!problem_.classifies) {
-    return count_together<kMostTogether>(features, [=, y = node.y.data()](size_t i) {
+    return build_batch<kMaxBatch>(features, [=, y = node.y.data()](size_t i) {
       return std::pair(size_t{0}, Pair{1, y[i]} * cases[i].weight);
     });
   }
   static constexpr Pair kHalves[] = {{1, 0}, {0, 1}};
-  count_together<kMostTogether>(features, [=, slots = node.slot_of_output.data()](size_t i) {
+  build_batch<kMaxBatch>(features, [=, slots = node.slot_of_output.data()](size_t i) {
     const size_t slot = slots[cases[i].label];
     return std::pair(slot / 2, kHalves[slot % 2] * cases[i].weight);
   });
@@ -187,9 +188,9 @@ void Counter::count_together(const NodeTargets& node, std::span<const FeatureId>
 // amount_of(place) gives a case's pair in a cell, and what it adds there. Each number of columns
 // has its own unrolled loops.
 template <size_t Columns, class Amount>
-void Counter::count_together(std::span<const FeatureId> features, const Amount& amount_of) {
+void HistogramBuilder::build_batch(std::span<const FeatureId> features, const Amount& amount_of) {
   if constexpr (Columns > 1) {
-    if (features.size() < Columns) return count_together<Columns - 1>(features, amount_of);
+    if (features.size() < Columns) return build_batch<Columns - 1>(features, amount_of);
   }
   constexpr size_t kRun = 256;
   const std::span<const Case> cases = node_->cases;
@@ -240,12 +241,12 @@ void Counter::count_together(std::span<const FeatureId> features, const Amount& 
   }
 }
 
-Counts Counter::take(FeatureId feature, size_t place) {
-  return list(place * kByteRanks, problem_.table.columns[feature].missing + 1);
+Histogram HistogramBuilder::batch_result(FeatureId feature, size_t position) {
+  return list(position * kByteRanks, problem_.table.columns[feature].missing + 1);
 }
 
 // The column's rank 0 is `first` into the arrays.
-Counts Counter::list(size_t first, size_t ranks) {
+Histogram HistogramBuilder::list(size_t first, size_t ranks) {
   Pair* const cells = &cells_[first * pairs_];
   Rank* const begin = present_.data();
   Rank* const end = marks_ranks_  ? list_marked({marks_ + first / 64, ceil_div(ranks, 64)}, begin)
@@ -255,15 +256,16 @@ Counts Counter::list(size_t first, size_t ranks) {
 }
 
 // Gives a rank that was skipped what the others leave of the node.
-void Counter::fill_in(const Counts& counts, Rank rank, size_t rows) const {
+void HistogramBuilder::fill_by_subtraction(const Histogram& histogram, Rank rank,
+                                           size_t rows) const {
   const std::vector<double>& sums = node_->total.sums;
-  *counts.cell(rank) = Pair{};
+  *histogram.cell(rank) = Pair{};
   for (size_t pair = 0; pair < pairs_; ++pair) {
     Pair rest = problem_.classifies ? pair_of(sums, pair) : Pair{node_->total.weight, sums[0]};
-    for (const Rank other : counts.present) rest -= counts.cell(other)[pair];
-    counts.cell(rank)[pair] = rest;
+    for (const Rank other : histogram.present) rest -= histogram.cell(other)[pair];
+    histogram.cell(rank)[pair] = rest;
   }
-  if (counts.rows) counts.rows[rank] = static_cast<uint32_t>(rows);
+  if (histogram.rows) histogram.rows[rank] = static_cast<uint32_t>(rows);
 }
 
 }  // namespace sapwood::cart

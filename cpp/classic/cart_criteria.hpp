@@ -39,9 +39,9 @@ class AdditiveSide : public Sums {
  protected:
   // Calls add(index, target, weight) for each target of the case, and then counts it.
   template <class Add>
-  void add_targets(uint32_t place, const Add& add) {
-    const double w = node_->cases[place].weight;
-    for (size_t t = 0; t < node_->targets; ++t) add(place * node_->targets + t, t, w);
+  void add_targets(uint32_t position, const Add& add) {
+    const double w = node_->cases[position].weight;
+    for (size_t t = 0; t < node_->targets; ++t) add(position * node_->targets + t, t, w);
     weight += w;
     ++rows;
   }
@@ -67,8 +67,8 @@ class GiniSide : public ClassSide {
     pairs_ = 0;
   }
 
-  void add(uint32_t place) {
-    add_targets(place, [&](size_t index, size_t, double w) {
+  void add(uint32_t position) {
+    add_targets(position, [&](size_t index, size_t, double w) {
       double& of_class = sums[node_->slots[index]];
       pairs_ += 2 * w * (weight - of_class);
       of_class += w;
@@ -95,8 +95,8 @@ class EntropySide : public ClassSide {
     all_terms_ = 0;
   }
 
-  void add(uint32_t place) {
-    add_targets(place, [&](size_t index, size_t, double w) {
+  void add(uint32_t position) {
+    add_targets(position, [&](size_t index, size_t, double w) {
       const uint32_t slot = node_->slots[index];
       const double term = node_->information(sums[slot] += w);
       all_terms_ += term - std::exchange(terms_[slot], term);
@@ -118,8 +118,9 @@ class EntropySide : public ClassSide {
 
 class MeanSide : public AdditiveSide {
  public:
-  void add(uint32_t place) {
-    add_targets(place, [&](size_t index, size_t t, double w) { sums[t] += w * node_->y[index]; });
+  void add(uint32_t position) {
+    add_targets(position,
+                [&](size_t index, size_t t, double w) { sums[t] += w * node_->y[index]; });
   }
 
   double value() const { return node_->centre + key(0); }
@@ -230,10 +231,10 @@ class AbsoluteSide {
     rows = 0;
   }
 
-  void add(uint32_t place) {
-    const double w = node_->cases[place].weight;
+  void add(uint32_t position) {
+    const double w = node_->cases[position].weight;
     for (size_t t = 0; t < medians_.size(); ++t)
-      medians_[t].add(node_->y[place * medians_.size() + t], w);
+      medians_[t].add(node_->y[position * medians_.size() + t], w);
     weight += w;
     ++rows;
   }

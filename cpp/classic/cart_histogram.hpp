@@ -13,7 +13,7 @@ inline Pair pair_of(std::span<const double> sums, size_t pair) {
 }
 
 // One column's sums at a node.
-struct Counts {
+struct Histogram {
   size_t pairs = 1;  // in a rank's cell
   Pair* cells = nullptr;
   uint32_t* rows = nullptr;      // by rank, if they are counted
@@ -26,38 +26,38 @@ struct Counts {
 };
 
 // For one thread. The problem must outlive it.
-class Counter {
+class HistogramBuilder {
  public:
-  static constexpr size_t kMostRanks = 4096, kMostClasses = 64, kMostTogether = 6;
+  static constexpr size_t kMaxRanks = 4096, kMaxClasses = 64, kMaxBatch = 6;
 
   // No column that it counts has more than `ranks`.
-  Counter(const Problem& problem, size_t ranks, bool counts_rows);
+  HistogramBuilder(const Problem& problem, size_t ranks, bool counts_rows);
 
   // Optional, before counting several columns of one node: fetches their ranks in one go.
   void fetch(const NodeTargets& node, std::span<const FeatureId> features);
 
-  // `place` is the feature's among those fetched, or kNone.
-  Counts count(const NodeTargets& node, FeatureId feature, size_t place);
+  // `position` is the feature's among those fetched, or kNone.
+  Histogram build(const NodeTargets& node, FeatureId feature, size_t position);
 
-  // A quicker way, for columns that `joins_others`: one pass counts them all, and then each is
+  // A quicker way, for columns that `can_batch`: one pass counts them all, and then each is
   // taken.
-  bool joins_others(const RankedColumn& column) const {
-    return column.codes.index() == 0 && column.usual == kNone &&
-           problem_.outputs() <= kMostClassesTogether;
+  bool can_batch(const RankedColumn& column) const {
+    return column.codes.index() == 0 && column.majority_rank == kNone &&
+           problem_.outputs() <= kMaxBatchClasses;
   }
-  void count_together(const NodeTargets& node, std::span<const FeatureId> features);
-  Counts take(FeatureId feature, size_t place);
+  void build_batch(const NodeTargets& node, std::span<const FeatureId> features);
+  Histogram batch_result(FeatureId feature, size_t position);
 
  private:
-  static constexpr size_t kByteRanks = 256, kMostClassesTogether = 16;
+  static constexpr size_t kByteRanks = 256, kMaxBatchClasses = 16;
 
   void begin(const NodeTargets& node, size_t ranks);
   template <class Ranks>
-  size_t count(const Ranks& rank_of, Rank skipped);
+  size_t accumulate(const Ranks& rank_of, Rank skipped);
   template <size_t Columns, class Amount>
-  void count_together(std::span<const FeatureId> features, const Amount& amount_of);
-  Counts list(size_t first, size_t ranks);
-  void fill_in(const Counts& counts, Rank rank, size_t rows) const;
+  void build_batch(std::span<const FeatureId> features, const Amount& amount_of);
+  Histogram list(size_t first, size_t ranks);
+  void fill_by_subtraction(const Histogram& histogram, Rank rank, size_t rows) const;
 
   const Problem& problem_;
   std::vector<uint8_t> fetched_;  // by place and case
@@ -69,7 +69,7 @@ class Counter {
   // By rank, and then for any further columns. They are all 0 between counts.
   std::vector<Pair> cells_;
   std::vector<uint32_t> rows_;
-  uint64_t marks_[kMostRanks / 64] = {};
+  uint64_t marks_[kMaxRanks / 64] = {};
   std::vector<Rank> present_;
 };
 

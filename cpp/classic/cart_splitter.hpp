@@ -26,7 +26,7 @@ struct SortedColumn {
   }
 
   // An entry for every case.
-  Entries in_full(std::vector<Entry>& room) const;
+  Entries in_full(std::vector<Entry>& buffer) const;
 };
 
 struct Split {
@@ -42,12 +42,12 @@ struct Split {
   // Splits are ranked by this.
   double score() const { return gain * discount; }
   explicit operator bool() const { return gain > -kInfinity; }
-  DraftRule rule() const;
+  SplitRule rule() const;
 };
 
-class Searcher {
+class SortSplitter {
  public:
-  virtual ~Searcher() = default;
+  virtual ~SortSplitter() = default;
 
   // The column must not be constant. `key` seeds a random split.
   virtual Split search(const NodeTargets& node, const SortedColumn& column, Constraint constraint,
@@ -55,8 +55,8 @@ class Searcher {
 };
 
 // For one thread. The arguments must outlive it.
-std::unique_ptr<Searcher> make_searcher(const Problem& problem, const Settings& settings,
-                                        const Limits& limits);
+std::unique_ptr<SortSplitter> make_sort_splitter(const Problem& problem, const Settings& settings,
+                                                 const Limits& limits);
 
 // rpart sends a value at the midpoint to the right.
 double rpart_threshold(double low, double high);

@@ -1,4 +1,4 @@
-#include "ensemble/recipe.hpp"
+#include "ensemble/settings.hpp"
 
 #include "base/error.hpp"
 #include "base/random.hpp"
@@ -15,12 +15,12 @@ Draws read_draws(ParameterReader& in, const std::string& name, bool replaces) {
 
 // Takes the trees' settings out of `given`.
 Parameters take_tree_settings(Parameters& given) {
-  Parameters settings;
+  Parameters taken;
   std::erase_if(given, [&](const auto& entry) {
     if (!entry.first.starts_with(kTreePrefix)) return false;
-    return settings.emplace(entry.first.substr(kTreePrefix.size()), entry.second).second;
+    return taken.emplace(entry.first.substr(kTreePrefix.size()), entry.second).second;
   });
-  return settings;
+  return taken;
 }
 
 }  // namespace
@@ -33,7 +33,7 @@ size_t Draws::of(size_t all, const char* name) const {
   return static_cast<size_t>(wanted);
 }
 
-Recipe::Recipe(std::string family_name, Parameters given, bool classifies)
+Settings::Settings(std::string family_name, Parameters given, bool classifies)
     : family(std::move(family_name)), boosts(family == "adaboost") {
   Parameters tree_settings = take_tree_settings(given);
   ParameterReader in(std::move(given));
@@ -66,12 +66,12 @@ Recipe::Recipe(std::string family_name, Parameters given, bool classifies)
   for (const auto& [name, value] : tree_settings) in_force[text(kTreePrefix, name)] = value;
 }
 
-RankOptions Recipe::ranking(size_t width) const {
-  if (max_bins > 0) return {.by_row = true, .max_bins = max_bins};
+RankOptions Settings::ranking(size_t width) const {
+  if (max_bins > 0) return {.random_access = true, .max_bins = max_bins};
   return learner->ranking(features.of(width, "max_features"), true);
 }
 
-uint64_t Recipe::seed_of(size_t tree) const {
+uint64_t Settings::seed_of(size_t tree) const {
   return random_key(seed, Purpose::kMemberSeed, tree).state >> 32;
 }
 

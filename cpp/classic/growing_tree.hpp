@@ -15,7 +15,7 @@ inline constexpr const char* kSawMissingNote = "saw_missing";  // every drafted 
 inline double gini_term(double share) { return share * (1 - share); }
 
 // A rule, as Tree describes it.
-struct DraftRule {
+struct SplitRule {
   FeatureId feature = 0;
   RuleKind kind = RuleKind::kThresholds;
   SmallVector<double, 1> thresholds = {};
@@ -28,25 +28,26 @@ struct DraftRule {
 };
 
 // `branches` pairs levels with their branches, in any order.
-DraftRule listed_rule(FeatureId feature, std::vector<std::pair<LevelId, uint32_t>> branches);
+SplitRule listed_rule(FeatureId feature, std::vector<std::pair<LevelId, uint32_t>> branches);
 
-struct Draft {
-  NodeFacts facts;
+struct GrowingNode {
+  NodeFacts stats;
   double impurity = 0;
   NodeValues values;  // ascending
 
-  std::vector<DraftRule> rules;
-  std::vector<Draft> children;
+  std::vector<SplitRule> rules;
+  std::vector<GrowingNode> children;
   uint32_t unplaced = 0;
   bool saw_missing = false;  // whether any of the node's cases lacked the first rule's column
   std::vector<std::pair<const char*, double>> notes;  // on the split
 
   double estimate = 0;  // of the errors of the leaves below, while C4.5 prunes
 
-  Draft() {}  // with `= default`, a vector would first fill each node with zeros, which is slow
-  Draft(Draft&&) = default;
-  Draft& operator=(Draft&&) = default;
-  ~Draft() {
+  GrowingNode() {
+  }  // with `= default`, a vector would first fill each node with zeros, which is slow
+  GrowingNode(GrowingNode&&) = default;
+  GrowingNode& operator=(GrowingNode&&) = default;
+  ~GrowingNode() {
     if (!is_leaf()) drop_children();
   }
 
@@ -61,13 +62,13 @@ struct Draft {
 };
 
 // A node's place in this list is its NodeId.
-std::vector<Draft*> breadth_first(Draft& root);
+std::vector<GrowingNode*> breadth_first(GrowingNode& root);
 
 // Impurities are a fifth of a tree's bytes, so they are left out where its class shares give them.
-Tree to_tree(Draft& root, uint32_t outputs);
+Tree to_tree(GrowingNode& root, uint32_t outputs);
 std::vector<double> impurities_of(const Tree& tree);
 
 // Gives each split the gain that its nodes' weights and impurities imply.
-void derive_gains(Draft& root);
+void derive_gains(GrowingNode& root);
 
 }  // namespace sapwood

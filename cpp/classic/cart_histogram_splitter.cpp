@@ -1,4 +1,4 @@
-#include "classic/cart_tally.hpp"
+#include "classic/cart_histogram_splitter.hpp"
 
 #include <tuple>
 
@@ -14,13 +14,13 @@ std::vector<uint8_t> usable_columns(const Problem& problem, const Settings& sett
   for (const RankedColumn& column : problem.table.columns) {
     const bool is_free = problem.extras.monotone.empty() || !problem.extras.monotone[usable.size()];
     usable.push_back(applies && is_free && column.is_coded() &&
-                     column.missing < Counter::kMostRanks &&
+                     column.missing < HistogramBuilder::kMaxRanks &&
                      (!column.categorical || (problem.outputs() <= 2 && !settings.random_splits)));
   }
   return usable;
 }
 
-size_t most_ranks(const RankedTable& table, std::span<const uint8_t> usable) {
+size_t max_ranks(const RankedTable& table, std::span<const uint8_t> usable) {
   size_t ranks = 0;
   for (size_t feature = 0; feature < usable.size(); ++feature) {
     if (usable[feature]) ranks = std::max<size_t>(ranks, table.columns[feature].missing + 1);
@@ -30,31 +30,33 @@ size_t most_ranks(const RankedTable& table, std::span<const uint8_t> usable) {
 
 }  // namespace
 
-Tally::Tally(const Problem& problem, const Settings& settings, const Limits& limits)
+HistogramSplitter::HistogramSplitter(const Problem& problem, const Settings& settings,
+                                     const Limits& limits)
     : problem_(problem),
       limits_(limits),
       random_(settings.random_splits),
       usable_(usable_columns(problem, settings)),
-      gains_(most_ranks(problem.table, usable_) + 1),
+      gains_(max_ranks(problem.table, usable_) + 1),
       lefts_(gains_.size()),
-      counter_(problem, gains_.size() - 1, limits.leaf_rows > 1 || limits.leaf_weight > 0) {}
+      builder_(problem, gains_.size() - 1, limits.leaf_rows > 1 || limits.leaf_weight > 0) {}
 
-void Tally::search(const NodeTargets& node, FeatureId feature, const Counts& counts, RandomKey key,
-                   std::optional<Split>& split) {
+void HistogramSplitter::search(const NodeTargets& node, FeatureId feature,
+                               const Histogram& histogram, RandomKey key,
+                               std::optional<Split>& split) {
   const RankedColumn& column = problem_.table.columns[feature];
   node_ = &node;
-  counts_ = counts;
+  histogram_ = histogram;
   split.reset();
-  if (counts.present.size() > 1) {
+  if (histogram.present.size() > 1) {
     split.emplace().feature = feature;
     column.categorical ? search_levels(column, *split) : search_numbers(column, key, *split);
   }
-  counts.clear();
+  histogram.clear();
 }
 
-void Tally::search_numbers(const RankedColumn& column, RandomKey key, Split& split) {
-  const bool has_missing = counts_.present.back() == column.missing;
-  std::span<const Rank> order = counts_.present;
+void HistogramSplitter::search_numbers(const RankedColumn& column, RandomKey key, Split& split) {
+  const bool has_missing = histogram_.present.back() == column.missing;
+  std::span<const Rank> order = histogram_.present;
   const auto known = order.first(order.size() - has_missing);
   const bool draws = random_ && known.size() > 1;
   double drawn = 0;
@@ -91,12 +93,12 @@ void Tally::search_numbers(const RankedColumn& column, RandomKey key, Split& spl
 }
 
 // The side with the lower mean is the left.
-void Tally::search_levels(const RankedColumn& column, Split& split) {
-  for (const Rank rank : counts_.present) {
-    const Pair cell = *counts_.cell(rank);
+void HistogramSplitter::search_levels(const RankedColumn& column, Split& split) {
+  for (const Rank rank : histogram_.present) {
+    const Pair cell = *histogram_.cell(rank);
     gains_[rank] = problem_.classifies ? cell[0] / (cell[0] + cell[1]) : cell[1] / cell[0];
   }
-  order_.assign(counts_.present.begin(), counts_.present.end());
+  order_.assign(histogram_.present.begin(), histogram_.present.end());
   std::ranges::sort(order_, {}, [&](Rank rank) { return std::pair(gains_[rank], rank); });
   const Cut cut = scan(order_);
   if (!cut) return;
@@ -104,36 +106,36 @@ void Tally::search_levels(const RankedColumn& column, Split& split) {
   for (size_t i = 0; i < order_.size(); ++i) gains_[order_[i]] = (i >= cut.first_right) != flips;
 
   split.gain = cut.gain;
-  const bool has_missing = counts_.present.back() == column.missing;
+  const bool has_missing = histogram_.present.back() == column.missing;
   if (has_missing) split.missing_side = static_cast<uint32_t>(gains_[column.missing]);
-  const auto known = counts_.present.first(counts_.present.size() - has_missing);
+  const auto known = histogram_.present.first(histogram_.present.size() - has_missing);
   split.words.reserve(2 * known.size());
   split.words.assign(known.begin(), known.end());
   for (const Rank rank : known) split.words.push_back(static_cast<uint32_t>(gains_[rank]));
 }
 
 // Adds the others' cells to the first's.
-void Tally::pool(std::span<const Rank> ranks) {
-  for (size_t pair = 0; pair < counts_.pairs; ++pair) {
+void HistogramSplitter::pool(std::span<const Rank> ranks) {
+  for (size_t pair = 0; pair < histogram_.pairs; ++pair) {
     Pair sum = {};
-    for (const Rank rank : ranks) sum += counts_.cell(rank)[pair];
-    counts_.cell(ranks[0])[pair] = sum;
+    for (const Rank rank : ranks) sum += histogram_.cell(rank)[pair];
+    histogram_.cell(ranks[0])[pair] = sum;
   }
-  if (!counts_.rows) return;
-  for (const Rank rank : ranks.subspan(1)) counts_.rows[ranks[0]] += counts_.rows[rank];
+  if (!histogram_.rows) return;
+  for (const Rank rank : ranks.subspan(1)) histogram_.rows[ranks[0]] += histogram_.rows[rank];
 }
 
 // advance(counts, rank) moves a rank to the left side, and returns that side's weight and |d|^2.
 template <class Advance>
-Cut Tally::scan(std::span<const Rank> order, const Advance& advance) {
+Cut HistogramSplitter::scan(std::span<const Rank> order, const Advance& advance) {
   const double weight = node_->total.weight;
   const size_t cuts = order.size() - 1;
-  const Counts counts = counts_;
+  const Histogram histogram = histogram_;
   double *const gains = gains_.data(), *const lefts = lefts_.data();
 #pragma GCC unroll 2
-  for (size_t i = 0; i < cuts; ++i) std::tie(lefts[i], gains[i]) = advance(counts, order[i]);
-  for (size_t i = 0, rows = 0; counts.rows && i < cuts; ++i) {
-    rows += counts.rows[order[i]];
+  for (size_t i = 0; i < cuts; ++i) std::tie(lefts[i], gains[i]) = advance(histogram, order[i]);
+  for (size_t i = 0, rows = 0; histogram.rows && i < cuts; ++i) {
+    rows += histogram.rows[order[i]];
     const bool fits = std::min(rows, node_->cases.size() - rows) >= limits_.leaf_rows &&
                       std::min(lefts[i], weight - lefts[i]) >= limits_.leaf_weight;
     if (!fits) gains[i] = -kInfinity;
@@ -154,33 +156,33 @@ Cut Tally::scan(std::span<const Rank> order, const Advance& advance) {
 }
 
 // The lowest cut wins a tie.
-Cut Tally::scan(std::span<const Rank> order) {
+Cut HistogramSplitter::scan(std::span<const Rank> order) {
   const std::vector<double>& sums = node_->total.sums;
   const double scale = 1 / node_->total.weight;
   double left = 0, gap = 0;
   if (!problem_.classifies) {
-    return scan(order, [&, mean = sums[0] * scale](const Counts& counts, size_t rank) {
-      const Pair cell = counts.cells[rank];
+    return scan(order, [&, mean = sums[0] * scale](const Histogram& histogram, size_t rank) {
+      const Pair cell = histogram.cells[rank];
       gap += cell[1] - cell[0] * mean;
       return std::pair(left += cell[0], gap * gap);
     });
   }
-  if (counts_.pairs == 1) {
-    return scan(order, [&, first = sums[0] * scale, second = sums[1] * scale](const Counts& counts,
-                                                                              size_t rank) {
-      const Pair cell = counts.cells[rank];
+  if (histogram_.pairs == 1) {
+    return scan(order, [&, first = sums[0] * scale, second = sums[1] * scale](
+                           const Histogram& histogram, size_t rank) {
+      const Pair cell = histogram.cells[rank];
       gap += cell[1] * first - cell[0] * second;
       return std::pair(left += cell[0] + cell[1], 2 * gap * gap);
     });
   }
-  Pair shares[Counter::kMostClasses / 2], gaps[Counter::kMostClasses / 2];
-  const size_t pairs = counts_.pairs;
+  Pair shares[HistogramBuilder::kMaxClasses / 2], gaps[HistogramBuilder::kMaxClasses / 2];
+  const size_t pairs = histogram_.pairs;
   for (size_t k = 0; k < pairs; ++k) {
     shares[k] = pair_of(sums, k) * scale;
     gaps[k] = Pair{};
   }
-  return scan(order, [&](const Counts& counts, size_t rank) {
-    const Pair* cell = counts.cell(rank);
+  return scan(order, [&](const Histogram& histogram, size_t rank) {
+    const Pair* cell = histogram.cell(rank);
     Pair weights = {}, squares = {};
     for (size_t k = 0; k < pairs; ++k) weights += cell[k];
     const double weight = weights[0] + weights[1];

@@ -1,33 +1,33 @@
 // The quick search of a column that has few ranks: the cases are counted by rank, and not sorted.
 //
-// It finds what Searcher finds, for Gini impurity or squared error with one target. Both are a
+// It finds what SortSplitter finds, for Gini impurity or squared error with one target. Both are a
 // variance: with d the left side's sums less its share of the node's, a cut gains
 // |d|^2 * W / (W_left * W_right).
 #pragma once
 
 #include <optional>
 
-#include "classic/cart_counter.hpp"
-#include "classic/cart_search.hpp"
+#include "classic/cart_histogram.hpp"
+#include "classic/cart_splitter.hpp"
 
 namespace sapwood::cart {
 
 // For one thread. The arguments must outlive it.
-class Tally {
+class HistogramSplitter {
  public:
-  Tally(const Problem& problem, const Settings& settings, const Limits& limits);
+  HistogramSplitter(const Problem& problem, const Settings& settings, const Limits& limits);
 
-  bool suits(const NodeTargets& node, FeatureId feature) const {
-    return usable_[feature] && node.output_of_slot.size() <= Counter::kMostClasses &&
-           node.is_even();
+  bool supports(const NodeTargets& node, FeatureId feature) const {
+    return usable_[feature] && node.output_of_slot.size() <= HistogramBuilder::kMaxClasses &&
+           node.has_similar_weights();
   }
 
-  Counter& counter() { return counter_; }
+  HistogramBuilder& builder() { return builder_; }
 
   // Leaves no split if the column is constant at the node. `key` seeds a random split. It clears
   // the counts. The split is written in place, since copying it would cost a small node a tenth of
   // its time.
-  void search(const NodeTargets& node, FeatureId feature, const Counts& counts, RandomKey key,
+  void search(const NodeTargets& node, FeatureId feature, const Histogram& histogram, RandomKey key,
               std::optional<Split>& split);
 
  private:
@@ -43,10 +43,10 @@ class Tally {
   const bool random_;
   const std::vector<uint8_t> usable_;  // by feature
   std::vector<double> gains_, lefts_;
-  Counter counter_;
+  HistogramBuilder builder_;
 
   const NodeTargets* node_ = nullptr;
-  Counts counts_;
+  Histogram histogram_;
   std::vector<Rank> order_;
 };
 
