@@ -22,7 +22,7 @@ from importing import (
 )
 from scipy import sparse
 
-from sapwood.interop import _stand_ins, from_lightgbm
+from sapwood.interop import _missing_sentinel, from_lightgbm
 from support import cases, reloaded
 
 QUIET = {"n_jobs": 1, "verbose": -1}
@@ -273,7 +273,7 @@ def test_trees_of_one_leaf_are_constants(kind, params):
     ],
 )
 def test_what_cannot_be_represented_is_named(kind, params, cause, monkeypatch):
-    monkeypatch.setattr(_stand_ins, "MOST_NODES", 61)
+    monkeypatch.setattr(_missing_sentinel, "MAX_NODES", 61)
     with pytest.raises(ValueError, match=cause):
         from_lightgbm(trained(kind, params)[0])
 

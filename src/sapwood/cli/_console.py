@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 import duckdb
 
-from sapwood.explain._spelling import one_line
+from sapwood.explain._formatting import one_line
 
 # What the library and its readers raise for input that they cannot use.
 _MISTAKES = (

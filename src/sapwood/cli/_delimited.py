@@ -18,7 +18,7 @@ from sapwood.cli._dialect import Dialect
 from sapwood.data._columns import Array
 from sapwood.data._number_text import are_mostly_numbers
 from sapwood.data._warnings import warn
-from sapwood.explain._spelling import counted
+from sapwood.explain._formatting import counted
 from sapwood.files._sheet import Places, Sheet, folded, literal
 from sapwood.files._wording import quoted
 

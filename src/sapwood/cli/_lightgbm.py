@@ -26,7 +26,7 @@ from sapwood.cli._training import expected_of, fit, labelled_for, save, say_colu
 from sapwood.data._columns import Array
 from sapwood.data._warnings import warn
 from sapwood.ensemble._boosting_base import GradientBoosting
-from sapwood.explain._spelling import counted
+from sapwood.explain._formatting import counted
 from sapwood.files._wording import listed
 from sapwood.interop._from_lightgbm import read_head, sigmoid_of
 from sapwood.interop._lightgbm_names import ALIASES, INERT, OBJECTIVES, canonical_name

@@ -24,7 +24,7 @@ from sapwood.data._arrays import array_column
 from sapwood.data._columns import Array, Categories, Column, Kind
 from sapwood.data._schema import Feature, Schema
 from sapwood.data._warnings import warn
-from sapwood.explain._spelling import counted
+from sapwood.explain._formatting import counted
 from sapwood.files._parquet import ParquetFiles
 from sapwood.files._parquet_sheets import ParquetSheet, whole_sheet
 from sapwood.files._sheet import Sheet, connect, values_of

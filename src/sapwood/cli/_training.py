@@ -23,7 +23,7 @@ from sapwood.data._columns import Array, Kind
 from sapwood.data._warnings import warn
 from sapwood.data._workers import ALONE
 from sapwood.ensemble._boosting_base import GradientBoosting
-from sapwood.explain._spelling import counted
+from sapwood.explain._formatting import counted
 from sapwood.files._wording import listed
 
 _MOST_NUMBERED_CLASSES = 20

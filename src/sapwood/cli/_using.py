@@ -18,7 +18,7 @@ from sapwood.cli._reading import Roles, batches_like, rows_like
 from sapwood.cli._rows import Rows, in_terms_of_files
 from sapwood.cli._scores import say_scores, scores_of
 from sapwood.data._columns import Array
-from sapwood.explain._spelling import counted, level_text, one_line
+from sapwood.explain._formatting import counted, level_text, one_line
 from sapwood.files._wording import listed
 
 Named: TypeAlias = list[tuple[str, Array]]

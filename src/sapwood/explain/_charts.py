@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sapwood.explain._curves import Curves
+from sapwood.explain._diagram import FAINT_INK
+from sapwood.explain._formatting import one_line, shortened, statistic_text
 from sapwood.explain._importances import Importances
-from sapwood.explain._plot import families_for
-from sapwood.explain._reasons import Reasons
-from sapwood.explain._sketch import FAINT_INK
-from sapwood.explain._spelling import figure_text, one_line, shortened
+from sapwood.explain._plot import font_families_for
+from sapwood.explain._waterfall import Waterfall
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,13 +51,13 @@ def draw_curves(curves: Curves, ax: "Axes | None") -> "Axes":
     return ax
 
 
-def draw_reasons(found: Reasons, ax: "Axes | None") -> "Axes":
+def draw_waterfall(found: Waterfall, ax: "Axes | None") -> "Axes":
     """A waterfall, which runs from the expected value at the top to the prediction."""
     ends = found.expected + np.cumsum([0, *found.steps])
     ax, scale = _bar_axes(ax, found.labels, found.measure), float(np.ptp(ends))
     colours = np.where(found.steps > 0, _ORANGE, _BLUE).tolist()
     for place, step in enumerate(found.steps):
-        at, text = max(ends[place : place + 2]), "+" * int(step > 0) + figure_text(step, scale)
+        at, text = max(ends[place : place + 2]), "+" * int(step > 0) + statistic_text(step, scale)
         ax.annotate(text, (at, place), (4, 0), textcoords="offset points", va="center")
     places = np.arange(len(found.steps))
     ax.use_sticky_edges = False
@@ -66,7 +66,7 @@ def draw_reasons(found: Reasons, ax: "Axes | None") -> "Axes":
     for end, style in ((ends[0], ":"), (ends[-1], "-")):
         ax.axvline(end, color=FAINT_INK, linestyle=style, linewidth=0.8, zorder=0)
     ax.set_xlim(ends.min() - 0.04 * (scale or 1), ends.max() + 0.2 * (scale or 1))
-    first, last = (figure_text(end, scale) for end in ends[[0, -1]])
+    first, last = (statistic_text(end, scale) for end in ends[[0, -1]])
     ax.set_title(f"from {first} on average to {last} for this row", fontsize="medium")
     return ax
 
@@ -90,4 +90,8 @@ def _bar_axes(ax: "Axes | None", labels: list[str], measure: str) -> "Axes":
 
 def _as_text(texts: Iterable[str]) -> dict[str, Any]:
     """The user's names are never read as mathematics or as TeX."""
-    return {"parse_math": False, "usetex": False, "fontfamily": families_for("".join(texts))[0]}
+    return {
+        "parse_math": False,
+        "usetex": False,
+        "fontfamily": font_families_for("".join(texts))[0],
+    }

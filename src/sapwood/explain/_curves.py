@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.data._targets import Doubles
+from sapwood.explain._formatting import counted
 from sapwood.explain._measures import error_rate, own_loss
-from sapwood.explain._spelling import counted
-from sapwood.explain._subject import Sample, Subject
+from sapwood.explain._model_view import EvalSet, ModelView
 
-_MOST_STAGES = 200  # that are scored
+_MAX_STAGES = 200  # that are scored
 
 
 class Curves(NamedTuple):
@@ -22,81 +22,79 @@ class Curves(NamedTuple):
     caveat: str | None = None  # if the curves are not the model's own
 
 
-def recorded(subject: Subject) -> list[Curves]:
+def recorded(view: ModelView) -> list[Curves]:
     """Those of the model itself."""
-    model = subject.model
+    model = view.model
     if model._family == "deep_forest":
         scores = model.layer_scores_
-        metric, values = (
-            ("accuracy", scores) if subject.classes else ("mean_squared_error", -scores)
-        )
+        metric, values = ("accuracy", scores) if view.classes else ("mean_squared_error", -scores)
         return [_curves(metric, "layer", {"held-out": values}, model.n_layers_)]
     if model._family == "adaboost":
         errors = model.estimator_errors_[: len(model)]
         return [_curves("weighted_error", "round", {"each round's own tree": errors}, len(model))]
-    found = _history(subject, "train", "validation")
+    found = _history(view, "train", "validation")
     return [_curves(name, "round", lines, model.n_estimators_) for name, lines in found.items()]
 
 
-def of_trial(subject: Subject) -> list[Curves]:
+def of_trial(view: ModelView) -> list[Curves]:
     """The trial is another fit, with rounds of its own, so it shares no chart with the model."""
     found = []
-    for metric, lines in _history(subject, "trial").items():
-        rounds = counted(subject.model.n_estimators_, "round")
+    for metric, lines in _history(view, "trial").items():
+        rounds = counted(view.model.n_estimators_, "round")
         caveat = f"From the trial that picked the settings. The model is a later fit, of {rounds}."
         line = {"the trial's held-out rows": _numbered(lines["trial"])}
         found.append(Curves(metric, "trial round", line, caveat=caveat))
     return found
 
 
-def has_stages(subject: Subject) -> bool:
-    if subject.is_booster:
-        return bool(subject.settings["booster"] != "linear" and subject.model.n_estimators_)
-    return bool(subject.model._family == "adaboost")
+def has_stages(view: ModelView) -> bool:
+    if view.is_booster:
+        return bool(view.settings["booster"] != "linear" and view.model.n_estimators_)
+    return bool(view.model._family == "adaboost")
 
 
-def staged(subject: Subject, sample: Sample) -> Curves:
+def staged(view: ModelView, sample: EvalSet) -> Curves:
     """AdaBoost's votes are judged by their errors, since its probabilities barely move."""
-    if not has_stages(subject):
-        hint = " Without X, it shows what the fit recorded." if recorded(subject) else ""
-        raise ValueError(f"This {subject.title} cannot predict round by round.{hint}")
-    model = subject.model
-    measure = error_rate if subject.classes and not subject.is_booster else own_loss
-    name, loss_of, _ = measure(subject)
-    rounds = model.n_estimators_ if subject.is_booster else len(model)
-    steps = np.unique(np.linspace(1, rounds, _MOST_STAGES).round())
-    stages = model.staged_predict_proba if subject.classes else model.staged_predict
+    if not has_stages(view):
+        hint = " Without X, it shows what the fit recorded." if recorded(view) else ""
+        raise ValueError(f"This {view.title} cannot predict round by round.{hint}")
+    model = view.model
+    measure = error_rate if view.classes and not view.is_booster else own_loss
+    name, loss_of, _ = measure(view)
+    rounds = model.n_estimators_ if view.is_booster else len(model)
+    steps = np.unique(np.linspace(1, rounds, _MAX_STAGES).round())
+    stages = model.staged_predict_proba if view.classes else model.staged_predict
     values = [
-        loss_of(sample, subject.as_outputs(predicted))
+        loss_of(sample, view.as_outputs(predicted))
         for step, predicted in enumerate(stages(sample.rows.table, **sample.offset_argument), 1)
         if step in steps
     ]
     return Curves(name, "round", {"given rows": (steps, np.array(values))})
 
 
-def chosen(subject: Subject, metric: str | None) -> Curves:
+def chosen(view: ModelView, metric: str | None) -> Curves:
     """The recorded curves of one metric, by default the first. The model's own come first."""
-    found = {curves.metric: curves for curves in recorded(subject)}
-    for curves in of_trial(subject):
+    found = {curves.metric: curves for curves in recorded(view)}
+    for curves in of_trial(view):
         found.setdefault(curves.metric, curves)
         found[f"trial_{curves.metric}"] = curves
     if not found:
-        if has_stages(subject):
+        if has_stages(view):
             why = "its history_ is empty. Pass X and y, or fit with X_val or metrics"
-        elif subject.is_booster:
+        elif view.is_booster:
             why = "its history_ is empty. Fit with X_val or metrics"
         else:
             why = "it does not learn in rounds or layers"
-        raise ValueError(f"This {subject.title} has no learning curve: {why}.")
+        raise ValueError(f"This {view.title} has no learning curve: {why}.")
     if metric is not None and metric not in found:
         raise ValueError(f"metric is {metric!r}, but the model recorded {list(found)}.")
     return found[metric or next(iter(found))]
 
 
-def _history(subject: Subject, *wanted: str) -> dict[str, dict[str, Doubles]]:
+def _history(view: ModelView, *wanted: str) -> dict[str, dict[str, Doubles]]:
     """A booster's `history_` for these sets of rows, by metric and then by set."""
     by_metric: dict[str, dict[str, Doubles]] = {}
-    for name, values in subject.model.history_.items() if subject.is_booster else ():
+    for name, values in view.model.history_.items() if view.is_booster else ():
         rows, _, metric = name.partition("_")
         if rows in wanted and np.isfinite(values).any():
             by_metric.setdefault(metric, {})[rows] = values

@@ -7,55 +7,59 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Categories
 from sapwood.data._targets import Doubles
-from sapwood.explain._profile import Profile
-from sapwood.explain._rows import Places
-from sapwood.explain._subject import Sample, Subject
+from sapwood.explain._model_view import EvalSet, ModelView
+from sapwood.explain._profile import ColumnProfile
 
-MOST_POINTS, MOST_LEVELS = 20, 10
+MAX_POINTS, MAX_LEVELS = 20, 10
 _FEW_POINTS = 5
 
 
 class Dependence(NamedTuple):
-    profile: Profile
-    donors: Places  # for each value, a row of the profile that has it
+    profile: ColumnProfile
+    grid_rows: Indices  # for each value, a row of the profile that has it
     means: Doubles  # by value and output
     if_missing: Doubles | None  # by output, if any row lacks the column
 
 
-def dependence(subject: Subject, profile: Profile, pool: Sample, base: Sample) -> Dependence:
+def dependence(view: ModelView, profile: ColumnProfile, pool: EvalSet, base: EvalSet) -> Dependence:
     """The values come from `pool`, which the profile describes, and go to the rows of `base`."""
-    known = _common_levels(profile) if isinstance(profile.column, Categories) else _spread(profile)
-    donors = np.append(known, np.flatnonzero(profile.gaps)[:1])
+    known = (
+        _common_levels(profile)
+        if isinstance(profile.column, Categories)
+        else _quantile_grid(profile)
+    )
+    grid_rows = np.append(known, np.flatnonzero(profile.is_missing)[:1])
 
-    def mean_with(donor: int) -> Doubles:
-        values = pool.rows.values(profile.position, np.full(len(base), donor))
-        with base.rows.holding(profile.position, values) as table:
-            return np.asarray(np.average(subject.outputs(table, base), 0, base.weights))
+    def mean_with(grid_row: int) -> Doubles:
+        values = pool.rows.values(profile.position, np.full(len(base), grid_row))
+        with base.rows.with_column(profile.position, values) as table:
+            return np.asarray(np.average(view.outputs(table, base), 0, base.weights))
 
-    means = np.array(list(map(mean_with, donors.tolist())))
+    means = np.array(list(map(mean_with, grid_rows.tolist())))
     return Dependence(
-        profile, known, means[: len(known)], means[-1] if profile.gaps.any() else None
+        profile, known, means[: len(known)], means[-1] if profile.is_missing.any() else None
     )
 
 
-def _common_levels(profile: Profile) -> Places:
+def _common_levels(profile: ColumnProfile) -> Indices:
     """Ties go by the order of the rows, which unlike the codes is the same in every library."""
     rows, counts = profile.distinct()
-    return rows[np.lexsort((rows, -counts))[:MOST_LEVELS]]
+    return rows[np.lexsort((rows, -counts))[:MAX_LEVELS]]
 
 
-def _spread(profile: Profile) -> Places:
+def _quantile_grid(profile: ColumnProfile) -> Indices:
     """Rising finite values, at even quantiles from 2.5% to 97.5% if there are too many."""
     rows, counts = profile.distinct()
     if (finite := np.isfinite(profile.keys[rows])).any():
         rows, counts = rows[finite], counts[finite]
-    if len(rows) <= MOST_POINTS:
+    if len(rows) <= MAX_POINTS:
         return rows
-    shares = np.linspace(0.025, 0.975, MOST_POINTS)
+    shares = np.linspace(0.025, 0.975, MAX_POINTS)
     places = np.unique(counts.cumsum().searchsorted(shares * counts.sum()))
     if len(places) < _FEW_POINTS:  # nearly all rows have one value, as in a sparse column
         places = np.union1d(places, (shares * len(rows)).astype(np.intp))
-    spread: Places = rows[places]
+    spread: Indices = rows[places]
     return spread

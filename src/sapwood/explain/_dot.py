@@ -1,27 +1,30 @@
 """A sketch in Graphviz's DOT language."""
 
-from sapwood.explain._sketch import FAINT_INK, INK, Sketch
+from sapwood.explain._diagram import FAINT_INK, INK, TreeDiagram
 
 
 def dot_of(
-    sketch: Sketch, font: str = "helvetica", rotate: bool = False, leaves_parallel: bool = False
+    diagram: TreeDiagram,
+    font: str = "helvetica",
+    rotate: bool = False,
+    leaves_parallel: bool = False,
 ) -> str:
     """A box is named by its node's number, so that callers can find it and restyle it."""
     common = f'fontname={_quoted([font])}, fontsize=11, color="{FAINT_INK}", fontcolor="{INK}"'
     lines = [f"ordering=out; rankdir={'LR' if rotate else 'TB'}; ranksep=0.3;"]
-    if sketch.title:
-        lines += [f"label={_quoted(sketch.title)}; labelloc=t; fontname={_quoted([font])};"]
+    if diagram.title:
+        lines += [f"label={_quoted(diagram.title)}; labelloc=t; fontname={_quoted([font])};"]
     lines += [f"node [{common}, shape=box];", f"edge [{common}, arrowsize=0.6];"]
-    names = [f"more{x.parent}" if x.number is None else str(x.number) for x in sketch.boxes]
-    for name, box in zip(names, sketch.boxes, strict=True):
-        style = "filled" + ",rounded" * sketch.style.rounded + ",dashed" * box.is_faint
+    names = [f"more{x.parent}" if x.number is None else str(x.number) for x in diagram.boxes]
+    for name, box in zip(names, diagram.boxes, strict=True):
+        style = "filled" + ",rounded" * diagram.style.rounded + ",dashed" * box.is_faint
         label = _quoted(box.heading + box.details)
         lines.append(f'{name} [label={label}, style="{style}", fillcolor="{box.colour}"];')
         if box.depth:
             branch = _quoted([f" {line} " for line in box.branch])  # clear of the edges
             lines.append(f"{names[box.parent]} -> {name} [label={branch}];")
     if leaves_parallel:
-        parents = {box.parent for box in sketch.boxes[1:]}
+        parents = {box.parent for box in diagram.boxes[1:]}
         leaves = (name for place, name in enumerate(names) if place not in parents)
         lines.append(f"{{rank=same; {' '.join(leaves)}}}")
     return "digraph Tree {\n" + "".join(f"  {line}\n" for line in lines) + "}\n"

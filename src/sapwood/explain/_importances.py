@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from sklearn.metrics import get_scorer
 
+from sapwood._tree_arrays import Indices
 from sapwood.data._targets import Doubles
 from sapwood.explain._measures import own_loss, ranking
-from sapwood.explain._rows import Places
-from sapwood.explain._subject import Sample, Subject
+from sapwood.explain._model_view import EvalSet, ModelView
 
 if TYPE_CHECKING:
     from sapwood.explain._results import DataFrame
@@ -23,25 +23,25 @@ class Importances(NamedTuple):
     """From the most important column down."""
 
     measure: str
-    columns: Places
+    columns: Indices
     means: Doubles
     spreads: Doubles | None = None
 
 
-def by_gain(subject: Subject) -> Importances:
-    if subject.is_stack:
+def by_gain(view: ModelView) -> Importances:
+    if view.is_stack:
         raise ValueError(
             "A stack has no splits of its own, and so no importances by gain. "
             "Pass the table that permutation_importance(X, y) gives."
         )
-    shares = subject.model.feature_importances_
-    total = "slopes' total size" if subject.settings.get("booster") == "linear" else "total gain"
+    shares = view.model.feature_importances_
+    total = "slopes' total size" if view.settings.get("booster") == "linear" else "total gain"
     return _ranked(f"share of the {total}", np.arange(len(shares)), shares)
 
 
-def by_shap(subject: Subject, sample: Sample) -> Importances:
+def by_shap(view: ModelView, sample: EvalSet) -> Importances:
     """With several outputs, the mean over those."""
-    model, width = subject.model, len(subject.names)
+    model, width = view.model, len(view.names)
     weights = np.ones(len(sample)) if sample.weights is None else sample.weights
     totals, done, length = np.zeros(width), 0, 1
     while done < len(sample):
@@ -53,32 +53,32 @@ def by_shap(subject: Subject, sample: Sample) -> Importances:
 
 
 def by_permutation(
-    subject: Subject, sample: Sample, columns: Places, scoring: Any, repeats: int, seed: int
+    view: ModelView, sample: EvalSet, columns: Indices, scoring: Any, repeats: int, seed: int
 ) -> Importances:
     """Every column meets the same shuffles, so its result does not depend on the others asked."""
-    sample = subject.coded(sample) if scoring is None else sample
-    measure, loss_of = _loss(subject, sample, scoring)
+    sample = view.coded(sample) if scoring is None else sample
+    measure, loss_of = _loss(view, sample, scoring)
     rng, rows = np.random.default_rng(seed), sample.rows
     rises, unshuffled = np.empty((len(columns), repeats)), loss_of(rows.table)
     for repeat in range(repeats):
         order = rng.permutation(len(rows))
         for place, column in enumerate(columns.tolist()):
-            with rows.holding(column, rows.values(column, order)) as table:
+            with rows.with_column(column, rows.values(column, order)) as table:
                 rises[place, repeat] = loss_of(table) - unshuffled
     return _ranked(f"{measure} when shuffled", columns, rises.mean(axis=1), rises.std(axis=1))
 
 
-def as_table(subject: Subject, found: Importances) -> "DataFrame":
+def as_table(view: ModelView, found: Importances) -> "DataFrame":
     from sapwood.explain._results import table_of
 
-    cells = {"column": [subject.names[i] for i in found.columns], "mean": found.means}
+    cells = {"column": [view.names[i] for i in found.columns], "mean": found.means}
     spreads = {} if found.spreads is None else {"std": found.spreads}
     table = table_of(cells | spreads).set_index("column")
     table.attrs["measure"] = found.measure
     return table
 
 
-def from_table(subject: Subject, table: Any) -> Importances:
+def from_table(view: ModelView, table: Any) -> Importances:
     """Undoes `as_table`, whatever rows have since been left out."""
     from sapwood.explain._results import table_of
 
@@ -87,7 +87,7 @@ def from_table(subject: Subject, table: Any) -> Importances:
             f"importances is a {type(table).__name__}, but it must be None or a table that "
             "shap_importance or permutation_importance gave."
         )
-    known = table_of({"column": subject.names}).set_index("column").index
+    known = table_of({"column": view.names}).set_index("column").index
     columns = known.get_indexer(table.index)
     if (columns < 0).any():
         raise ValueError(
@@ -99,44 +99,44 @@ def from_table(subject: Subject, table: Any) -> Importances:
 
 
 def _ranked(
-    measure: str, columns: Places, means: Doubles, spreads: Doubles | None = None
+    measure: str, columns: Indices, means: Doubles, spreads: Doubles | None = None
 ) -> Importances:
     order = np.argsort(-means, kind="stable")
     spreads = None if spreads is None else spreads[order]
     return Importances(measure, columns[order], means[order], spreads)
 
 
-def _loss(subject: Subject, sample: Sample, scoring: Any) -> tuple[str, Callable[[Any], float]]:
+def _loss(view: ModelView, sample: EvalSet, scoring: Any) -> tuple[str, Callable[[Any], float]]:
     """What gets worse, in words, and a function of the table that rises as it does."""
     if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
         raise ValueError(f"scoring is {scoring!r}, but it must be one name, one scorer or None.")
-    if scoring is None or (subject.ranks and isinstance(scoring, str)):
-        measure = own_loss(subject) if scoring is None else ranking(subject, scoring)
+    if scoring is None or (view.ranks and isinstance(scoring, str)):
+        measure = own_loss(view) if scoring is None else ranking(view, scoring)
         sign, change = (-1, "fall") if measure.higher_is_better else (1, "rise")
         return (
             f"{change} in {measure.name}",
-            lambda table: sign * measure.of(sample, subject.outputs(table, sample)),
+            lambda table: sign * measure.of(sample, view.outputs(table, sample)),
         )
-    scorer, model, y = get_scorer(scoring), _with_offsets(subject, sample), _y_of(subject, sample)
+    scorer, model, y = get_scorer(scoring), _with_offsets(view, sample), _y_of(view, sample)
     per_row = {"sample_weight": sample.weights, "qid": sample.queries}
     more = {name: values for name, values in per_row.items() if values is not None}
     name = scoring if isinstance(scoring, str) else "the score"
     return f"fall in {name}", lambda table: -float(scorer(model, table, y, **more))
 
 
-def _y_of(subject: Subject, sample: Sample) -> Any:
+def _y_of(view: ModelView, sample: EvalSet) -> Any:
     targets = list(sample.targets.T)
-    if subject.classes:
-        targets = [x[y.astype(np.intp)] for x, y in zip(subject.classes, targets, strict=True)]
+    if view.classes:
+        targets = [x[y.astype(np.intp)] for x, y in zip(view.classes, targets, strict=True)]
     return np.column_stack(targets) if targets[1:] else targets[0]
 
 
-def _with_offsets(subject: Subject, sample: Sample) -> Any:
+def _with_offsets(view: ModelView, sample: EvalSet) -> Any:
     """A scorer passes nothing but the table, so it gets a copy that knows the rows' offsets."""
     if sample.offsets is None:
-        return subject.model
-    twin = copy.copy(subject.model)
+        return view.model
+    twin = copy.copy(view.model)
     for name in ("predict", "predict_proba", "predict_log_proba", "decision_function", "score"):
-        if method := getattr(subject.model, name, None):
+        if method := getattr(view.model, name, None):
             setattr(twin, name, update_wrapper(partial(method, offset=sample.offsets), method))
     return twin

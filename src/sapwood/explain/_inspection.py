@@ -8,12 +8,12 @@ from sapwood._dask import together_on_dask
 from sapwood._settings import Seed
 from sapwood.data._schema import marked_columns
 from sapwood.explain import _curves as curves
-from sapwood.explain import _importances as weighing
+from sapwood.explain import _importances as importance
 from sapwood.explain._arguments import checked_count, checked_limit, checked_seed
+from sapwood.explain._model_view import ModelView
 from sapwood.explain._page import Report
-from sapwood.explain._reasons import reasons
 from sapwood.explain._report import report_of
-from sapwood.explain._subject import Subject
+from sapwood.explain._waterfall import waterfall_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -70,15 +70,15 @@ class Inspectable:
         >>> float(model.permutation_importance(X, y).loc["x1", "mean"])
         0.0
         """
-        subject, seed = Subject(self), checked_seed(random_state)
+        view, seed = ModelView(self), checked_seed(random_state)
         repeats = checked_count("n_repeats", n_repeats, 1)
         most = checked_limit("max_rows", max_rows, 2)
-        places = np.arange(len(subject.names))
+        places = np.arange(len(view.names))
         if columns is not None:
-            places = places[sorted(marked_columns(subject.schema.heading(), "columns", columns))]
-        sample = subject.labelled(X, y, sample_weight, offset, qid).at_most(most, seed)
-        found = weighing.by_permutation(subject, sample, places, scoring, repeats, seed)
-        return weighing.as_table(subject, found)
+            places = places[sorted(marked_columns(view.schema.heading(), "columns", columns))]
+        sample = view.labelled(X, y, sample_weight, offset, qid).at_most(most, seed)
+        found = importance.by_permutation(view, sample, places, scoring, repeats, seed)
+        return importance.as_table(view, found)
 
     @together_on_dask
     def shap_importance(self, X: Any, sample_weight: Any = None) -> "DataFrame":
@@ -89,9 +89,9 @@ class Inspectable:
         pandas DataFrame
             The ``mean`` by column name, most important first.
         """
-        subject = Subject(self)
-        found = weighing.by_shap(subject, subject.unlabelled(X, sample_weight))
-        return weighing.as_table(subject, found)
+        view = ModelView(self)
+        found = importance.by_shap(view, view.unlabelled(X, sample_weight))
+        return importance.as_table(view, found)
 
     def plot_importances(
         self,
@@ -114,14 +114,14 @@ class Inspectable:
         -------
         matplotlib Axes
         """
-        subject, most = Subject(self), checked_limit("max_columns", max_columns, 1)
+        view, most = ModelView(self), checked_limit("max_columns", max_columns, 1)
         if importances is None:
-            found = weighing.by_gain(subject)
+            found = importance.by_gain(view)
         else:
-            found = weighing.from_table(subject, importances)
+            found = importance.from_table(view, importances)
         from sapwood.explain._charts import draw_importances
 
-        return draw_importances(found, subject.names, most, ax)
+        return draw_importances(found, view.names, most, ax)
 
     @together_on_dask
     def plot_learning_curve(
@@ -152,15 +152,15 @@ class Inspectable:
         -------
         matplotlib Axes
         """
-        subject = Subject(self)
+        view = ModelView(self)
         if X is None:
             if any(x is not None for x in (y, sample_weight, offset, qid)):
                 raise ValueError("y, sample_weight, offset and qid need X, which is None.")
-            found = curves.chosen(subject, metric)
+            found = curves.chosen(view, metric)
         elif metric is not None:
             raise ValueError("metric picks one of the recorded curves, so it cannot go with X.")
         else:
-            found = curves.staged(subject, subject.labelled(X, y, sample_weight, offset, qid))
+            found = curves.staged(view, view.labelled(X, y, sample_weight, offset, qid))
         from sapwood.explain._charts import draw_curves
 
         return draw_curves(found, ax)
@@ -198,10 +198,10 @@ class Inspectable:
         matplotlib Axes
         """
         most = checked_limit("max_columns", max_columns, 1)
-        found = reasons(Subject(self), X, row, output, offset, most)
-        from sapwood.explain._charts import draw_reasons
+        found = waterfall_of(ModelView(self), X, row, output, offset, most)
+        from sapwood.explain._charts import draw_waterfall
 
-        return draw_reasons(found, ax)
+        return draw_waterfall(found, ax)
 
     @together_on_dask
     def report(
@@ -226,5 +226,5 @@ class Inspectable:
         Report
             A notebook shows it. ``save(path)`` writes it, and ``html`` is its text.
         """
-        subject, seed = Subject(self), checked_seed(random_state)
-        return report_of(subject, subject.labelled(X, y, sample_weight, offset, qid), seed)
+        view, seed = ModelView(self), checked_seed(random_state)
+        return report_of(view, view.labelled(X, y, sample_weight, offset, qid), seed)

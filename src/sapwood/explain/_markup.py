@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from sapwood.data._targets import Doubles
-from sapwood.explain._spelling import one_line, shortened
+from sapwood.explain._formatting import one_line, shortened
 
 __all__ = ["Element", "Node", "bars", "name", "note", "table", "tag"]
 

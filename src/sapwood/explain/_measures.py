@@ -18,58 +18,58 @@ from sapwood._settings import HUBER_LOSSES, plain_jobs
 from sapwood.data._examples import Examples
 from sapwood.data._source import DenseSource
 from sapwood.data._targets import Doubles
-from sapwood.explain._subject import Sample, Subject
+from sapwood.explain._model_view import EvalSet, ModelView
 
 _POWERS = {"poisson": 1, "gamma": 2}
 
 
 class Measure(NamedTuple):
     name: str
-    of: Callable[[Sample, Doubles], float]  # from the rows and the model's outputs for them
+    of: Callable[[EvalSet, Doubles], float]  # from the rows and the model's outputs for them
     higher_is_better: bool = False
 
 
-def own_loss(subject: Subject) -> Measure:
+def own_loss(view: ModelView) -> Measure:
     """What a booster was fitted to, and for any other model the squared error.
 
     The squared error of probabilities is the Brier score. Log loss would not do for trees, which
     often give a class the probability 0.
     """
-    loss = subject.settings["loss"] if subject.is_booster else None
-    if subject.ranks:
-        return ranking(subject, "ndcg@10")
-    if subject.classes and not subject.gives_probabilities:
-        return error_rate(subject)
-    if subject.classes:
+    loss = view.settings["loss"] if view.is_booster else None
+    if view.ranks:
+        return ranking(view, "ndcg@10")
+    if view.classes and not view.gives_probabilities:
+        return error_rate(view)
+    if view.classes:
         name, function = ("log loss", _log_loss) if loss else ("Brier score", _brier)
-        return _of_classes(subject, name, function)
+        return _of_classes(view, name, function)
     if loss == "absolute_error":
         return _of_numbers("mean absolute error", metrics.mean_absolute_error)
     if loss == "quantile":
-        return Measure("mean pinball loss", partial(_pinball, subject.quantiles))
+        return Measure("mean pinball loss", partial(_pinball, view.quantiles))
     if loss in HUBER_LOSSES:
-        return _of_numbers("Huber loss", partial(_huber, subject.settings["huber_delta"]))
+        return _of_numbers("Huber loss", partial(_huber, view.settings["huber_delta"]))
     if loss in (*_POWERS, "tweedie"):
-        power = _POWERS.get(loss) or subject.settings["tweedie_power"]
+        power = _POWERS.get(loss) or view.settings["tweedie_power"]
         name = f"mean {loss if loss == 'gamma' else loss.title()} deviance"
         return _of_numbers(name, partial(metrics.mean_tweedie_deviance, power=power))
     return _of_numbers("mean squared error", metrics.mean_squared_error)
 
 
-def measures_for(subject: Subject) -> list[Measure]:
+def measures_for(view: ModelView) -> list[Measure]:
     """Those that suit the task. One that the rows leave undefined gives NaN."""
-    if subject.ranks:
-        return [ranking(subject, name) for name in ("ndcg@10", "ndcg", "map")]
-    if subject.classes:
-        of_classes = partial(_of_classes, subject)
+    if view.ranks:
+        return [ranking(view, name) for name in ("ndcg@10", "ndcg", "map")]
+    if view.classes:
+        of_classes = partial(_of_classes, view)
         found = [
-            _of_winners(subject, "accuracy", metrics.accuracy_score, True),
-            _of_winners(subject, "balanced accuracy", _balanced_accuracy, True),
+            _of_winners(view, "accuracy", metrics.accuracy_score, True),
+            _of_winners(view, "balanced accuracy", _balanced_accuracy, True),
         ]
-        if not subject.gives_probabilities:
+        if not view.gives_probabilities:
             return found
         found += [of_classes("log loss", _log_loss), of_classes("Brier score", _brier)]
-        if all(len(labels) == 2 for labels in subject.classes):
+        if all(len(labels) == 2 for labels in view.classes):
             found += [
                 of_classes("ROC AUC", partial(_of_order, metrics.roc_auc_score), True),
                 of_classes(
@@ -77,25 +77,25 @@ def measures_for(subject: Subject) -> list[Measure]:
                 ),
             ]
         return found
-    if subject.quantiles:
-        return [own_loss(subject)]
+    if view.quantiles:
+        return [own_loss(view)]
     found = [
         _of_numbers("root mean squared error", metrics.root_mean_squared_error),
         _of_numbers("mean absolute error", metrics.mean_absolute_error),
         _of_numbers("R²", _r2, True),
     ]
-    is_listed = (own := own_loss(subject)).name in ("mean squared error", "mean absolute error")
+    is_listed = (own := own_loss(view)).name in ("mean squared error", "mean absolute error")
     return found if is_listed else [own, *found]
 
 
-def error_rate(subject: Subject) -> Measure:
-    return _of_winners(subject, "error rate", metrics.zero_one_loss)
+def error_rate(view: ModelView) -> Measure:
+    return _of_winners(view, "error rate", metrics.zero_one_loss)
 
 
-def ranking(subject: Subject, name: str) -> Measure:
-    linear, n_jobs = subject.settings["relevance_gain"] == "linear", subject.model.n_jobs
+def ranking(view: ModelView, name: str) -> Measure:
+    linear, n_jobs = view.settings["relevance_gain"] == "linear", view.model.n_jobs
 
-    def of(sample: Sample, scores: Doubles) -> float:
+    def of(sample: EvalSet, scores: Doubles) -> float:
         source = DenseSource(scores, None)
         rows = Examples(source, sample.targets, sample.weights, None, sample.queries)
         return _core.score_ranking(name, linear, rows, scores, plain_jobs(n_jobs))
@@ -104,10 +104,10 @@ def ranking(subject: Subject, name: str) -> Measure:
 
 
 def _of_classes(
-    subject: Subject, name: str, function: Callable[..., Any], higher_is_better: bool = False
+    view: ModelView, name: str, function: Callable[..., Any], higher_is_better: bool = False
 ) -> Measure:
-    def of(sample: Sample, outputs: Doubles) -> float:
-        pairs = zip(sample.targets.T, by_target(subject.classes, outputs), strict=True)
+    def of(sample: EvalSet, outputs: Doubles) -> float:
+        pairs = zip(sample.targets.T, by_target(view.classes, outputs), strict=True)
         each = [function(y.astype(np.intp), shares, sample.weights) for y, (_, shares) in pairs]
         return float(np.mean(each))
 
@@ -115,16 +115,16 @@ def _of_classes(
 
 
 def _of_winners(
-    subject: Subject, name: str, function: Callable[..., Any], higher_is_better: bool = False
+    view: ModelView, name: str, function: Callable[..., Any], higher_is_better: bool = False
 ) -> Measure:
-    def of(sample: Sample, outputs: Doubles) -> float:
-        return _of_numbers(name, function).of(sample, subject.winners(outputs).astype(float))
+    def of(sample: EvalSet, outputs: Doubles) -> float:
+        return _of_numbers(name, function).of(sample, view.predicted_classes(outputs).astype(float))
 
     return Measure(name, of, higher_is_better)
 
 
 def _of_numbers(name: str, function: Callable[..., Any], higher_is_better: bool = False) -> Measure:
-    def of(sample: Sample, outputs: Doubles) -> float:
+    def of(sample: EvalSet, outputs: Doubles) -> float:
         pairs = zip(sample.targets.T, outputs.T, strict=True)
         return float(np.mean([function(*pair, sample_weight=sample.weights) for pair in pairs]))
 
@@ -161,7 +161,7 @@ def _huber(delta: float, y: Doubles, predicted: Doubles, sample_weight: Doubles 
     return np.average(huber(delta, y - predicted), weights=sample_weight)
 
 
-def _pinball(quantiles: list[float], sample: Sample, outputs: Doubles) -> float:
+def _pinball(quantiles: list[float], sample: EvalSet, outputs: Doubles) -> float:
     errors, shares = sample.targets - outputs, np.array(quantiles)
     losses = np.maximum(shares * errors, (shares - 1) * errors)
     return float(np.average(losses.mean(axis=1), weights=sample.weights))

@@ -4,12 +4,12 @@ from typing import TYPE_CHECKING
 
 from sapwood._estimator import TreeEstimator
 from sapwood.explain._arguments import checked_limit
+from sapwood.explain._diagram import Style, TreeDiagram
 from sapwood.explain._dot import dot_of
 from sapwood.explain._inspection import Inspectable
-from sapwood.explain._sketch import Sketch, Style
 from sapwood.explain._text import weka_text
 from sapwood.explain._tree import Tree, tree_of
-from sapwood.explain._wording import Names, Wording
+from sapwood.explain._tree_formatter import Names, TreeFormatter
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,8 +56,8 @@ class ShowsTrees(Inspectable, TreeEstimator):
         size <= 5: low (2.0)
         size > 5: high (1.0)
         """
-        wording = self._wording(tree, feature_names, class_names, decimals)
-        return weka_text(wording, checked_limit("max_depth", max_depth))
+        formatter = self._formatter(tree, feature_names, class_names, decimals)
+        return weka_text(formatter, checked_limit("max_depth", max_depth))
 
     def export_graphviz(
         self,
@@ -83,8 +83,8 @@ class ShowsTrees(Inspectable, TreeEstimator):
         str
             For ``graphviz.Source``, or for the ``dot`` program once saved as UTF-8.
         """
-        wording = self._wording(tree, feature_names, class_names, decimals)
-        return dot_of(Sketch(wording, Style(), max_depth, max_nodes))
+        formatter = self._formatter(tree, feature_names, class_names, decimals)
+        return dot_of(TreeDiagram(formatter, Style(), max_depth, max_nodes))
 
     def plot_tree(
         self,
@@ -113,17 +113,17 @@ class ShowsTrees(Inspectable, TreeEstimator):
         -------
         matplotlib Axes
         """
-        wording = self._wording(tree, feature_names, class_names, decimals)
-        from sapwood.explain._plot import Picture
+        formatter = self._formatter(tree, feature_names, class_names, decimals)
+        from sapwood.explain._plot import TreePlot
 
-        picture = Picture(Sketch(wording, Style(), max_depth, max_nodes))
-        picture.draw(ax := picture.axes() if ax is None else ax)
+        plot = TreePlot(TreeDiagram(formatter, Style(), max_depth, max_nodes))
+        plot.draw(ax := plot.axes() if ax is None else ax)
         return ax
 
-    def _wording(
+    def _formatter(
         self, tree: int, feature_names: Names, class_names: Names, decimals: int | None
-    ) -> Wording:
-        return Wording(self._shown_tree(tree), feature_names, class_names, decimals)
+    ) -> TreeFormatter:
+        return TreeFormatter(self._shown_tree(tree), feature_names, class_names, decimals)
 
     def _shown_tree(self, index: int) -> Tree:
         return tree_of(self._require_fitted(), index)

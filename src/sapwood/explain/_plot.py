@@ -22,8 +22,8 @@ from matplotlib.patches import FancyBboxPatch
 from matplotlib.text import Annotation
 from matplotlib.textpath import text_to_path
 
+from sapwood.explain._diagram import FAINT_INK, INK, Box, TreeDiagram
 from sapwood.explain._layout import centres
-from sapwood.explain._sketch import FAINT_INK, INK, Box, Sketch
 
 _FONT_SIZE, _LARGEST_FONT_SIZE = 10, 15
 _LINE = 13.5  # high enough for Chinese
@@ -33,11 +33,11 @@ _STEM = 9  # each upright part of an edge
 _LONGEST_SIDE = 150 * 72  # a larger image could not be saved
 
 
-class Picture:
-    def __init__(self, sketch: Sketch) -> None:
-        self._sketch, boxes = sketch, sketch.boxes
+class TreePlot:
+    def __init__(self, diagram: TreeDiagram) -> None:
+        self._diagram, boxes = diagram, diagram.boxes
         texts = [line for box in boxes for line in box.branch + box.heading + box.details]
-        self._families, self._lacking = families_for("".join(texts + sketch.title))
+        self._families, self._lacking = font_families_for("".join(texts + diagram.title))
         self._advances: dict[tuple[str, str], float] = {}
         self._widths = 2 * _PAD + np.array(
             [max(self._measure(box.heading, "bold"), self._measure(box.details)) for box in boxes]
@@ -46,18 +46,18 @@ class Picture:
         spans = np.maximum(self._widths, [self._measure(box.branch) for box in boxes]) + _GAP
         self._x = centres([box.parent for box in boxes], spans)
         extent = (self._x + spans / 2).max()
-        self._width = max(extent, self._measure(sketch.title)) + _GAP
+        self._width = max(extent, self._measure(diagram.title)) + _GAP
         self._x += (self._width - extent) / 2
 
         # Each depth has a band for the words on its edges, and then one for its boxes.
         depths = np.array([box.depth for box in boxes])
-        words, bodies = np.zeros((2, depths[-1] + 1))
-        np.maximum.at(words, depths, [_LINE * len(box.branch) + 3 * _STEM for box in boxes])
+        labels, bodies = np.zeros((2, depths[-1] + 1))
+        np.maximum.at(labels, depths, [_LINE * len(box.branch) + 3 * _STEM for box in boxes])
         np.maximum.at(bodies, depths, self._heights)
-        words[0] = _GAP + (_LINE * len(sketch.title) + _PAD if sketch.title else 0)
-        bottoms = np.cumsum(words + bodies)
+        labels[0] = _GAP + (_LINE * len(diagram.title) + _PAD if diagram.title else 0)
+        bottoms = np.cumsum(labels + bodies)
         self._tops = (bottoms - bodies)[depths]
-        self._forks = (bottoms - bodies - words + _STEM)[depths]
+        self._forks = (bottoms - bodies - labels + _STEM)[depths]
         self._height = bottoms[-1] + _GAP
 
     def axes(self, font_size: float | None = None) -> Axes:
@@ -75,9 +75,9 @@ class Picture:
 
     def draw(self, ax: Axes) -> None:
         self._draw_edges(ax, None)
-        for place, box in enumerate(self._sketch.boxes):
+        for place, box in enumerate(self._diagram.boxes):
             x, top, width = self._x[place], self._tops[place], self._widths[place]
-            shape = "round,pad=0,rounding_size=5" if self._sketch.style.rounded else "square,pad=0"
+            shape = "round,pad=0,rounding_size=5" if self._diagram.style.rounded else "square,pad=0"
             corner = x - width / 2, top
             ax.add_artist(
                 FancyBboxPatch(corner, width, self._heights[place], shape, **self._frame(box))
@@ -88,7 +88,7 @@ class Picture:
     def annotate(self, ax: Axes, font_size: float | None) -> list[Annotation]:
         """Draws each box as scikit-learn does: one annotation, whose frame callers restyle."""
         self._draw_edges(ax, font_size)
-        shape = f"{'round' if self._sketch.style.rounded else 'square'},pad=0.35"
+        shape = f"{'round' if self._diagram.style.rounded else 'square'},pad=0.35"
         return [
             self._text(
                 ax,
@@ -98,7 +98,7 @@ class Picture:
                 linespacing=1.25,
                 bbox=self._frame(box) | {"boxstyle": shape},
             )
-            for place, box in enumerate(self._sketch.boxes)
+            for place, box in enumerate(self._diagram.boxes)
         ]
 
     def _inches(self, font_size: float | None) -> tuple[float, float]:
@@ -121,14 +121,14 @@ class Picture:
         self._font_size = font_size or _FONT_SIZE * scale
         ax.set_xlim((self._width - width / scale) / 2, (self._width + width / scale) / 2)
         ax.set_ylim(height / scale, 0)
-        self._write(ax, self._sketch.title, self._width / 2, _GAP)
+        self._write(ax, self._diagram.title, self._width / 2, _GAP)
         edges = []
-        for place, box in enumerate(self._sketch.boxes[1:], 1):
+        for place, box in enumerate(self._diagram.boxes[1:], 1):
             x, top, fork = self._x[place], self._tops[place], self._forks[place]
-            words = top - _STEM - _LINE * len(box.branch)
-            self._write(ax, box.branch, x, words)
+            labels = top - _STEM - _LINE * len(box.branch)
+            self._write(ax, box.branch, x, labels)
             start = self._x[box.parent], self._tops[box.parent] + _LINE  # hidden by the box
-            edges += [[start, (start[0], fork), (x, fork), (x, words - 1)]]
+            edges += [[start, (start[0], fork), (x, fork), (x, labels - 1)]]
             edges += [[(x, top - _STEM + 1), (x, top)]]
         lines = LineCollection(edges, colors=FAINT_INK, linewidths=0.8 * scale, zorder=0)
         ax.add_collection(lines, autolim=False)
@@ -180,7 +180,7 @@ def current_axes() -> Axes | None:
     return pyplot.gca() if pyplot.get_fignums() else None
 
 
-def families_for(text: str) -> tuple[list[str], set[str]]:
+def font_families_for(text: str) -> tuple[list[str], set[str]]:
     """The user's font families, then installed ones for what those lack; and what all lack."""
 
     def lacked_by(path: str, characters: set[str]) -> set[str]:
@@ -192,7 +192,7 @@ def families_for(text: str) -> tuple[list[str], set[str]]:
         lacking = lacked_by(findfont(FontProperties(family=[family])), lacking)
     # matplotlib's Last Resort font has a placeholder for every character.
     installed = {x.name: x.fname for x in fontManager.ttflist if "Last" not in x.name}
-    for family in sorted(installed, key=_plainness):
+    for family in sorted(installed, key=_font_preference):
         with suppress(OSError, RuntimeError):  # matplotlib's list outlives a font's removal
             if lacking and (rest := lacked_by(installed[family], lacking)) != lacking:
                 families.append(family)
@@ -200,6 +200,6 @@ def families_for(text: str) -> tuple[list[str], set[str]]:
     return families, lacking
 
 
-def _plainness(family: str) -> tuple[bool, bool, bool, str]:
+def _font_preference(family: str) -> tuple[bool, bool, bool, str]:
     """Sorts proportional sans-serif families first, and among them Simplified Chinese."""
     return "Mono" in family, "Sans" not in family, not family.endswith(" SC"), family

@@ -1,32 +1,32 @@
-"""One column of some rows: its distinct values, its gaps, and each row's value in words."""
+"""One column of some rows: its distinct values, its missing cells, and each value as text."""
 
 import numpy as np
 
+from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array, Categories, Kind, Mask
 from sapwood.data._tables import Table
-from sapwood.explain._rows import Places
-from sapwood.explain._spelling import level_text, number_text, time_text
-from sapwood.explain._subject import Subject
+from sapwood.explain._formatting import level_text, number_text, time_text
+from sapwood.explain._model_view import ModelView
 
 
-class Profile:
+class ColumnProfile:
     keys: Array  # each row's number, count of ticks, or level's code
-    gaps: Mask
+    is_missing: Mask
 
-    def __init__(self, subject: Subject, table: Table, position: int) -> None:
-        self.position, self.feature = position, subject.schema.features[position]
+    def __init__(self, view: ModelView, table: Table, position: int) -> None:
+        self.position, self.feature = position, view.schema.features[position]
         column = table.column(position)
-        self.kind = self.feature.kind if subject.knows_kinds else column.kind
+        self.kind = self.feature.kind if view.has_own_schema else column.kind
         self.column = column.categories() if self.kind == Kind.NUMBER_CATEGORY else column
         if isinstance(self.column, Categories):
-            self.keys, self.gaps, self._tick = self.column.codes, self.column.codes < 0, 0
+            self.keys, self.is_missing, self._tick = self.column.codes, self.column.codes < 0, 0
         else:
             values = self.column.read(slice(0, table.rows))
-            self.keys, self.gaps, self._tick = values.array, values.gaps(), values.tick
+            self.keys, self.is_missing, self._tick = values.array, values.gaps(), values.tick
 
-    def distinct(self) -> tuple[Places, Places]:
+    def distinct(self) -> tuple[Indices, Indices]:
         """For each value in rising order, the first row that has it and how many do."""
-        present = np.flatnonzero(~self.gaps)
+        present = np.flatnonzero(~self.is_missing)
         _, first, counts = np.unique(self.keys[present], return_index=True, return_counts=True)
         return present[first], counts
 
@@ -36,7 +36,7 @@ class Profile:
         return value
 
     def text(self, row: int) -> str:
-        if self.gaps[row]:
+        if self.is_missing[row]:
             return "missing"
         if isinstance(self.column, Categories):
             return level_text(self.column.levels[self.keys[row]], self.column.kind)
@@ -52,7 +52,7 @@ class Profile:
             return [repr(self.number(row)) for row in rows]
         return texts
 
-    def ranks(self, rows: Places) -> Places:
+    def ranks(self, rows: Indices) -> Indices:
         """The place of each row's level among those of training. New ones come last."""
         assert isinstance(self.column, Categories)
         places = {level: place for place, level in enumerate(self.feature.levels)}

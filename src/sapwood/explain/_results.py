@@ -20,10 +20,10 @@ def table_of(columns: Mapping[str, Any]) -> "DataFrame":
     """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
     import pandas as pd
 
-    return pd.DataFrame({name: _defused(cells) for name, cells in columns.items()})
+    return pd.DataFrame({name: _escape_formulas(cells) for name, cells in columns.items()})
 
 
-def _defused(cells: Any) -> Any:
+def _escape_formulas(cells: Any) -> Any:
     if isinstance(cells, np.ndarray) and cells.dtype.kind not in "OU":
         return cells
     return [f"'{x}" if isinstance(x, str) and _FORMULA.match(x) else x for x in cells]

@@ -9,19 +9,17 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from narwhals.dependencies import is_pandas_dataframe
-from numpy.typing import NDArray
 from scipy import sparse
 
+from sapwood._tree_arrays import Indices
 from sapwood.data._arrays import as_array
 from sapwood.data._columns import Categories, Column
 from sapwood.data._tables import Table, as_frame, open_table
-
-Places: TypeAlias = NDArray[np.intp]
 
 
 class Rows(ABC):
@@ -35,7 +33,7 @@ class Rows(ABC):
     def cells_per_row(self) -> float:
         return float(self.table.shape[1])
 
-    def take(self, rows: Places) -> Self:
+    def take(self, rows: Indices) -> Self:
         return type(self)(self.table[rows])
 
     def coded(self) -> "Rows":
@@ -47,11 +45,11 @@ class Rows(ABC):
         return _CodedRows(_table_of(columns, table.rows, table))
 
     @abstractmethod
-    def values(self, column: int, rows: Places) -> Any:
-        """For `holding`."""
+    def values(self, column: int, rows: Indices) -> Any:
+        """For `with_column`."""
 
     @abstractmethod
-    def holding(self, column: int, values: Any) -> AbstractContextManager[Any]:
+    def with_column(self, column: int, values: Any) -> AbstractContextManager[Any]:
         """The table with these values in the column. Only what `take` gave may be asked for it."""
 
 
@@ -60,11 +58,11 @@ class _ArrayRows(Rows):
     def cells_per_row(self) -> float:
         return len(self.table.dtype.names or ()) or super().cells_per_row
 
-    def values(self, column: int, rows: Places) -> Any:
+    def values(self, column: int, rows: Indices) -> Any:
         return self.table[self._key(column)][rows]
 
     @contextmanager
-    def holding(self, column: int, values: Any) -> Iterator[Any]:
+    def with_column(self, column: int, values: Any) -> Iterator[Any]:
         """In place, since copying a wide array can take longer than predicting from it."""
         key = self._key(column)
         before, self.table[key] = self.table[key].copy(), values
@@ -83,10 +81,10 @@ class _SparseRows(Rows):
     def cells_per_row(self) -> float:
         return float(self.table.nnz / max(len(self), 1))
 
-    def values(self, column: int, rows: Places) -> Any:
+    def values(self, column: int, rows: Indices) -> Any:
         return self.table[:, [column]][rows]
 
-    def holding(self, column: int, values: Any) -> AbstractContextManager[Any]:
+    def with_column(self, column: int, values: Any) -> AbstractContextManager[Any]:
         parts = self.table[:, :column], values, self.table[:, column + 1 :]
         return nullcontext(sparse.hstack(parts, "csc"))
 
@@ -94,26 +92,26 @@ class _SparseRows(Rows):
 class _PandasRows(Rows):
     """narwhals cannot take all of the labels that pandas allows."""
 
-    def take(self, rows: Places) -> Self:
+    def take(self, rows: Indices) -> Self:
         return type(self)(self.table.iloc[rows].reset_index(drop=True))
 
-    def values(self, column: int, rows: Places) -> Any:
+    def values(self, column: int, rows: Indices) -> Any:
         return self.table.iloc[:, column].iloc[rows].reset_index(drop=True)
 
-    def holding(self, column: int, values: Any) -> AbstractContextManager[Any]:
+    def with_column(self, column: int, values: Any) -> AbstractContextManager[Any]:
         twin = self.table.copy(deep=False)
         twin.isetitem(column, values)
         return nullcontext(twin)
 
 
 class _FrameRows(Rows):
-    def take(self, rows: Places) -> Self:
+    def take(self, rows: Indices) -> Self:
         return type(self)(nw.from_native(self.table)[rows].to_native())
 
-    def values(self, column: int, rows: Places) -> Any:
+    def values(self, column: int, rows: Indices) -> Any:
         return nw.from_native(self.table)[:, column][rows]
 
-    def holding(self, column: int, values: Any) -> AbstractContextManager[Any]:
+    def with_column(self, column: int, values: Any) -> AbstractContextManager[Any]:
         return nullcontext(nw.from_native(self.table).with_columns(values).to_native())
 
 
@@ -127,17 +125,17 @@ class _CodedRows(Rows):
     def cells_per_row(self) -> float:
         return float(self.table.width)
 
-    def take(self, rows: Places) -> Self:
+    def take(self, rows: Indices) -> Self:
         columns = [self.values(column, rows) for column in range(self.table.width)]
         return type(self)(_table_of(columns, len(rows), self.table))
 
     def coded(self) -> Rows:
         return self
 
-    def values(self, column: int, rows: Places) -> Column:
+    def values(self, column: int, rows: Indices) -> Column:
         return _taken(self.table.column(column), rows)
 
-    def holding(self, column: int, values: Any) -> AbstractContextManager[Any]:
+    def with_column(self, column: int, values: Any) -> AbstractContextManager[Any]:
         columns = [values if i == column else self.table.column(i) for i in range(self.table.width)]
         return nullcontext(_table_of(columns, len(self), self.table))
 
@@ -146,7 +144,7 @@ def _table_of(columns: list[Column], rows: int, like: Table) -> Table:
     return Table(like.argument, rows, like.width, lambda _, i: columns[i], like.names)
 
 
-def _taken(column: Column, rows: Places) -> Column:
+def _taken(column: Column, rows: Indices) -> Column:
     """Levels that these rows lack are dropped, since each prediction looks up all that are left."""
     if isinstance(column, Categories):
         used, places = np.unique(np.append([-1], column.codes[rows]), return_inverse=True)

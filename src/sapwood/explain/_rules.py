@@ -9,35 +9,37 @@ from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array
 from sapwood.data._targets import Doubles
 from sapwood.explain._conditions import Condition, Path
+from sapwood.explain._decision_paths import NodeAssignments
 from sapwood.explain._results import table_of
-from sapwood.explain._routes import Arrivals
 from sapwood.explain._tree import Tree
-from sapwood.explain._wording import Wording
+from sapwood.explain._tree_formatter import TreeFormatter
 
-_Figures = dict[str, Array]  # each has an entry for every node
+_Statistics = dict[str, Array]  # each has an entry for every node
 
 
-class Evidence(NamedTuple):
+class ScoringRows(NamedTuple):
     """Rows to score the rules on."""
 
-    arrivals: Arrivals
+    assignments: NodeAssignments
     targets: Doubles  # by row and target; a class is given by its place in `classes`
     classes: list[Array]  # those that these rows have
     weights: Doubles | None
 
 
-def rules_table(tree: Tree, evidence: Evidence | None) -> Any:
-    leaves, texts = zip(*_rules(Wording(tree)), strict=True)
-    targets = zip(tree.classes, tree.winners, strict=True)
-    predictions = [_compact(labels)[winners] for labels, (winners, _) in targets] or list(
+def rules_table(tree: Tree, scoring: ScoringRows | None) -> Any:
+    leaves, texts = zip(*_rules(TreeFormatter(tree)), strict=True)
+    targets = zip(tree.classes, tree.majority_classes, strict=True)
+    predictions = [_compact(labels)[majority] for labels, (majority, _) in targets] or list(
         tree.means.T
     )
     with np.errstate(divide="ignore", invalid="ignore"):
-        figures = _trained(tree)
-        if evidence is not None:
-            figures = _scored(tree, evidence) | {f"train_{name}": x for name, x in figures.items()}
-    nodes, figures = list(leaves), _by_target("prediction", predictions) | figures
-    by_leaf = {name: figure[nodes] for name, figure in figures.items()}
+        statistics = _trained(tree)
+        if scoring is not None:
+            statistics = _scored(tree, scoring) | {
+                f"train_{name}": x for name, x in statistics.items()
+            }
+    nodes, statistics = list(leaves), _by_target("prediction", predictions) | statistics
+    by_leaf = {name: values[nodes] for name, values in statistics.items()}
     return table_of({"node": tree.numbers[nodes], "rule": texts} | by_leaf)
 
 
@@ -46,13 +48,15 @@ def _compact(labels: Array) -> Array:
     return labels.astype(object) if labels.dtype.kind == "U" else labels
 
 
-def _rules(wording: Wording) -> list[tuple[int, str]]:
+def _rules(formatter: TreeFormatter) -> list[tuple[int, str]]:
     """Each leaf that has training rows, depth first, with all that its path asks."""
-    tree, rules = wording.tree, []
+    tree, rules = formatter.tree, []
     phrases: dict[Condition, str] = {}
 
     def phrase(condition: Condition, is_alone: bool) -> str:
-        text = phrases.get(condition) or phrases.setdefault(condition, wording.condition(condition))
+        text = phrases.get(condition) or phrases.setdefault(
+            condition, formatter.condition(condition)
+        )
         return f"({text})" if text.endswith(" or missing") and not is_alone else text
 
     pending: list[tuple[int, Path]] = [(0, {})]
@@ -66,36 +70,36 @@ def _rules(wording: Wording) -> list[tuple[int, str]]:
     return rules
 
 
-def _trained(tree: Tree) -> _Figures:
-    figures = {"rows": tree.rows, "support": tree.weight / tree.weight[0]}
+def _trained(tree: Tree) -> _Statistics:
+    statistics = {"rows": tree.rows, "support": tree.weight / tree.weight[0]}
     if not tree.classes:
         lifts = list((tree.means / tree.means[0]).T)
-        return figures | _error(tree, tree.notes["impurity"]) | _by_target("lift", lifts)
-    targets = zip(tree.shares, tree.winners, strict=True)
-    priors = [shares[[0]].toarray()[0, winners] for shares, (winners, _) in targets]
-    return figures | _confidence([shares for _, shares in tree.winners], priors)
+        return statistics | _error(tree, tree.notes["impurity"]) | _by_target("lift", lifts)
+    targets = zip(tree.shares, tree.majority_classes, strict=True)
+    priors = [shares[[0]].toarray()[0, majority] for shares, (majority, _) in targets]
+    return statistics | _confidence([shares for _, shares in tree.majority_classes], priors)
 
 
-def _scored(tree: Tree, evidence: Evidence) -> _Figures:
-    _, rows, nodes, weights = evidence.arrivals
-    if evidence.weights is not None:
-        weights = weights * (evidence.weights / evidence.weights.max())[rows]
-    y, totals = evidence.targets[rows], np.bincount(nodes, weights, tree.size)
+def _scored(tree: Tree, scoring: ScoringRows) -> _Statistics:
+    _, rows, nodes, weights = scoring.assignments
+    if scoring.weights is not None:
+        weights = weights * (scoring.weights / scoring.weights.max())[rows]
+    y, totals = scoring.targets[rows], np.bincount(nodes, weights, tree.size)
 
     def mean_by_node(values: Array) -> Array:
         return np.bincount(nodes, weights * values, tree.size) / totals
 
-    figures: _Figures = {"rows": np.bincount(nodes, minlength=tree.size)}
-    figures["support"] = totals / totals.sum()
+    statistics: _Statistics = {"rows": np.bincount(nodes, minlength=tree.size)}
+    statistics["support"] = totals / totals.sum()
     if tree.classes:
         confidences, priors = [], []
-        for own, theirs, (winners, _), found in zip(
-            tree.classes, evidence.classes, tree.winners, y.T.astype(np.intp), strict=True
+        for own, theirs, (majority, _), found in zip(
+            tree.classes, scoring.classes, tree.majority_classes, y.T.astype(np.intp), strict=True
         ):
-            predicted = _places(own, theirs)[winners]
+            predicted = _places(own, theirs)[majority]
             confidences.append(mean_by_node(found == predicted[nodes]))
             priors.append(np.bincount(found, weights, len(theirs) + 1)[predicted] / totals.sum())
-        return figures | _confidence(confidences, priors)
+        return statistics | _confidence(confidences, priors)
 
     if tree.impurity_name == "absolute_error":
         observed = [_medians(nodes, values, weights, tree.size) for values in y.T]
@@ -104,16 +108,16 @@ def _scored(tree: Tree, evidence: Evidence) -> _Figures:
         observed, overall = list(map(mean_by_node, y.T)), list(np.average(y, 0, weights))
     losses = _losses(tree.impurity_name, y, tree.means[nodes]).mean(axis=1)
     lifts = [part / whole for part, whole in zip(observed, overall, strict=True)]
-    figures |= _by_target("observed", observed) | _error(tree, mean_by_node(losses))
-    return figures | _by_target("lift", lifts)
+    statistics |= _by_target("observed", observed) | _error(tree, mean_by_node(losses))
+    return statistics | _by_target("lift", lifts)
 
 
-def _confidence(confidences: list[Array], priors: list[Array]) -> _Figures:
+def _confidence(confidences: list[Array], priors: list[Array]) -> _Statistics:
     lifts = [share / prior for share, prior in zip(confidences, priors, strict=True)]
     return _by_target("confidence", confidences) | _by_target("lift", lifts)
 
 
-def _error(tree: Tree, mean_losses: Array) -> _Figures:
+def _error(tree: Tree, mean_losses: Array) -> _Statistics:
     is_squared = tree.impurity_name == "squared_error"
     return {"error": np.sqrt(np.maximum(mean_losses, 0)) if is_squared else mean_losses}
 
@@ -124,8 +128,8 @@ def _losses(criterion: str, y: Doubles, predicted: Doubles) -> Doubles:
     return np.abs(y - predicted) ** (1 if criterion == "absolute_error" else 2)
 
 
-def _by_target(name: str, figures: list[Array]) -> _Figures:
-    return {f"{name}_{i}" if figures[1:] else name: x for i, x in enumerate(figures)}
+def _by_target(name: str, statistics: list[Array]) -> _Statistics:
+    return {f"{name}_{i}" if statistics[1:] else name: x for i, x in enumerate(statistics)}
 
 
 def _places(own: Array, theirs: Array) -> Indices:

@@ -12,7 +12,7 @@ from sapwood._settings import plain_jobs
 from sapwood.data._gpu import on_host
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import Doubles
-from sapwood.explain._shown_values import shown_values
+from sapwood.explain._display_data import display_data
 
 if TYPE_CHECKING:
     from sapwood._model import Fitted
@@ -100,7 +100,7 @@ class ExplainsRows:
             raise
         table, others = _opened(X), _background(background)
         values, start = self._shap(fitted, table, others), self._start(fitted, others)
-        numbers, labels = shown_values(fitted.schema, table, type(self).__name__)
+        numbers, labels = display_data(fitted.schema, table, type(self).__name__)
         return Explanation(
             values,
             base_values=np.full((table.rows, *np.shape(start)), start),

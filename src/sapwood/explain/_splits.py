@@ -7,7 +7,7 @@ import numpy as np
 from sapwood._model import Fitted
 from sapwood.explain._results import table_of
 from sapwood.explain._tree import Tree
-from sapwood.explain._wording import Wording
+from sapwood.explain._tree_formatter import TreeFormatter
 
 
 def candidates_table(tree: Tree, node: int, stumps: Fitted) -> Any:
@@ -19,20 +19,20 @@ def candidates_table(tree: Tree, node: int, stumps: Fitted) -> Any:
         splits.append(_split_text(stump))
         scores.append(_scores(stump))
     offered = np.array(list(map(bool, splits)))
-    figures = {name: np.where(offered, [x[name] for x in scores], np.nan) for name in scores[0]}
+    statistics = {name: np.where(offered, [x[name] for x in scores], np.nan) for name in scores[0]}
     chosen = np.arange(len(names)) == tree.feature[node]
-    return table_of({"column": names, "split": splits} | figures | {"chosen": chosen})
+    return table_of({"column": names, "split": splits} | statistics | {"chosen": chosen})
 
 
 def surrogates_table(tree: Tree, node: int) -> Any:
-    wording, rules = Wording(tree), tree.rules(node)[1:]
+    formatter, rules = TreeFormatter(tree), tree.rules(node)[1:]
     sides = [tree.placed(node, rule) for rule in rules]
     notes = tree.arrays["rule_notes"]
     return table_of(
         {
             "column": [tree.features[left.feature].name for left, _ in sides],
-            "left": [wording.condition(left) for left, _ in sides],
-            "right": [wording.condition(right) for _, right in sides],
+            "left": [formatter.condition(left) for left, _ in sides],
+            "right": [formatter.condition(right) for _, right in sides],
         }
         | {
             name: np.array([notes[name][rule] for rule in rules], np.float64)
@@ -44,8 +44,11 @@ def surrogates_table(tree: Tree, node: int) -> Any:
 def _split_text(stump: Tree) -> str:
     if not stump.children[0]:
         return ""
-    wording, branches = Wording(stump), zip(stump.branches(0, None), stump.rows[1:], strict=True)
-    return " | ".join(wording.answer(branch) for branch, rows in branches if rows)
+    formatter, branches = (
+        TreeFormatter(stump),
+        zip(stump.branches(0, None), stump.rows[1:], strict=True),
+    )
+    return " | ".join(formatter.edge_label(branch) for branch, rows in branches if rows)
 
 
 def _scores(stump: Tree) -> dict[str, float]:

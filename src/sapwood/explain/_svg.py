@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sapwood._tree_arrays import Indices
 from sapwood.data._targets import Doubles
+from sapwood.explain._formatting import one_line, shortened, statistic_text
 from sapwood.explain._markup import Element, name, table, tag
-from sapwood.explain._rows import Places
-from sapwood.explain._spelling import figure_text, one_line, shortened
 
 Tick = tuple[float, str]
 
-_MOST_VERTICES, _MOST_TABLE_ROWS = 500, 20
+_MAX_VERTICES, _MAX_TABLE_ROWS = 500, 20
 _TICKS_ON_A_ROW = 30  # in characters
 _SHORT_TICK = 6  # characters that fit in the margin, when centred on an end of the axis
 
@@ -30,28 +30,28 @@ class Line(NamedTuple):
 def round_ticks(low: float, high: float, most: int, least_step: float = 0) -> list[Tick]:
     """Multiples of 1, 2 or 5 times a power of ten, from `low` to `high`."""
     if not max(abs(low) * 1e-12, 1e-300) < high - low < math.inf:
-        return [(low, figure_text(low))]
+        return [(low, statistic_text(low))]
     unit = 10.0 ** math.floor(math.log10((high - low) / most))
     step = max(
         next(x * unit for x in (1, 2, 5, 10) if (high - low) / (x * unit) <= most), least_step
     )
     places = np.arange(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1) * step
-    return [(x, figure_text(x, 100.1 * step)) for x in places.tolist()]
+    return [(x, statistic_text(x, 100.1 * step)) for x in places.tolist()]
 
 
 def line_chart(
     lines: Sequence[Line],
     ticks: Sequence[Tick],
-    words: dict[float, str],
+    x_labels: dict[float, str],
     x_title: str,
     y_title: str,
     mark: Tick | None = None,
 ) -> Element:
-    """`words` spells each x for the table. `mark` is an upright line."""
+    """`x_labels` spells each x for the table. `mark` is an upright line."""
     known = np.concatenate([line.y[np.isfinite(line.y)] for line in lines])
     low, high = (known.min(), known.max()) if len(known) else (0, 1)
     margin = 0.06 * (high - low) if high - low > 1e-11 * abs(low) else 0.1 * abs(low) or 1
-    low, high, first, last = low - margin, high + margin, min(words), max(words)
+    low, high, first, last = low - margin, high + margin, min(x_labels), max(x_labels)
 
     def across(x: Doubles | float) -> Doubles:
         return np.divide(x - first, last - first) * 100 if last > first else np.add(x * 0, 50)
@@ -93,7 +93,7 @@ def line_chart(
             tag("svg", *marks, role="img", aria_label=summary),
             style=f"padding:18px 8px {26 + 14 * is_crowded}px {gutter}px",
         ),
-        _values(lines, words, x_title, high - low),
+        _values(lines, x_labels, x_title, high - low),
     )
 
 
@@ -101,7 +101,7 @@ def _path(x: Doubles, y: Doubles) -> str:
     """A point between two gaps is a line of no length, which round caps show as a dot."""
     runs = np.cumsum(~np.isfinite(y))
     shown = np.flatnonzero(np.isfinite(y))
-    shown = shown[_evenly(len(shown), _MOST_VERTICES)]
+    shown = shown[_evenly(len(shown), _MAX_VERTICES)]
     starts = np.diff(runs[shown], prepend=-1) > 0
     return "".join(
         f"M{a:.2f} {b:.2f}h0" if start else f"L{a:.2f} {b:.2f}"
@@ -117,13 +117,17 @@ def legend(lines: Sequence[Line]) -> Element:
     return tag("ul.legend", *(tag("li", key(i), name(x.label)) for i, x in enumerate(lines)))
 
 
-def _values(lines: Sequence[Line], words: dict[float, str], x_title: str, scale: float) -> Element:
+def _values(
+    lines: Sequence[Line], x_labels: dict[float, str], x_title: str, scale: float
+) -> Element:
     each = [dict(zip(line.x.tolist(), line.y.tolist(), strict=True)) for line in lines]
-    shown = np.array(sorted(words))[_evenly(len(words), _MOST_TABLE_ROWS)].tolist()
-    rows = ([words[x], *(figure_text(y[x], scale) if x in y else "" for y in each)] for x in shown)
+    shown = np.array(sorted(x_labels))[_evenly(len(x_labels), _MAX_TABLE_ROWS)].tolist()
+    rows = (
+        [x_labels[x], *(statistic_text(y[x], scale) if x in y else "" for y in each)] for x in shown
+    )
     headings = [name(x_title), *(name(line.label) for line in lines)]
     return tag("details", tag("summary", "Values"), table("figures", headings, rows))
 
 
-def _evenly(count: int, most: int) -> Places:
+def _evenly(count: int, most: int) -> Indices:
     return np.linspace(0, count - 1, min(count, most)).round().astype(np.intp)

@@ -6,31 +6,31 @@ import numpy as np
 
 from sapwood.data._columns import Kind
 from sapwood.explain._conditions import Condition, Levels, Path
-from sapwood.explain._spelling import half_up
+from sapwood.explain._formatting import half_up
 from sapwood.explain._tree import Step, Tree
-from sapwood.explain._wording import Wording
+from sapwood.explain._tree_formatter import TreeFormatter
 
-_LEAST_ERROR = 1e-6  # Weka's tolerance
+_MIN_ERROR = 1e-6  # Weka's tolerance
 
 
-def weka_text(wording: Wording, max_depth: float) -> str:
+def weka_text(formatter: TreeFormatter, max_depth: float) -> str:
     """A line for each branch. One that goes no further ends with what it predicts."""
-    tree = wording.tree
-    lines = [title] if (title := wording.title()) else []
+    tree = formatter.tree
+    lines = [title] if (title := formatter.title()) else []
     if not (tree.children[0] and max_depth):
-        lines.append(_ending(wording, 0))
+        lines.append(_ending(formatter, 0))
     for node, branch, _ in _depth_first(tree, max_depth):
-        line = "|   " * (tree.depth[node] - 1) + wording.condition(branch)
+        line = "|   " * (tree.depth[node] - 1) + formatter.condition(branch)
         goes_on = tree.children[node] and tree.depth[node] < max_depth
-        lines.append(line if goes_on else line + _ending(wording, node))
+        lines.append(line if goes_on else line + _ending(formatter, node))
     return "\n".join(lines)
 
 
 def scikit_learn_text(
-    wording: Wording, max_depth: float, spacing: int, decimals: int, show_weights: bool
+    formatter: TreeFormatter, max_depth: float, spacing: int, decimals: int, show_weights: bool
 ) -> str:
     """A line for each branch, and another for each leaf. `max_depth` is that of the last split."""
-    tree, heights = wording.tree, _heights(wording.tree)
+    tree, heights = formatter.tree, _heights(formatter.tree)
 
     def line(depth: int, text: str) -> str:
         return f"|{' ' * spacing}" * depth + f"|{'-' * spacing} {text}\n"
@@ -44,15 +44,15 @@ def scikit_learn_text(
         if not tree.classes:
             return f"value: {listed(tree.means[node].tolist())}"
         weights = " ".join(map(listed, _class_weights(tree, node))) if show_weights else ""
-        return f"weights: {weights} " * show_weights + f"class: {wording.prediction(node)}"
+        return f"weights: {weights} " * show_weights + f"class: {formatter.prediction(node)}"
 
     def test(node: int, branch: Condition) -> str:
         feature = branch.feature
         is_plain = tree.features[feature].kind == Kind.NUMBER and not tree.origins[feature]
         if not is_plain or tree.children[tree.parent[node]] > 2:
-            return wording.condition(branch)
+            return formatter.condition(branch)
         sign, cut = ("<=", branch.high) if branch.low is None else ("> ", branch.low)
-        return f"{wording.columns[feature]} {sign} {cut:.{decimals}f}"
+        return f"{formatter.columns[feature]} {sign} {cut:.{decimals}f}"
 
     lines = [] if tree.children[0] else [line(0, leaf(0))]
     for node, branch, _ in _depth_first(tree, max_depth + 1):
@@ -84,17 +84,17 @@ def _steps(tree: Tree, node: int, path: Path) -> list[Step]:
     ]
 
 
-def _ending(wording: Wording, node: int) -> str:
+def _ending(formatter: TreeFormatter, node: int) -> str:
     """The prediction, the weight, and any weight that is misclassified."""
-    tree, weight = wording.tree, float(wording.tree.weight[node])
+    tree, weight = formatter.tree, float(formatter.tree.weight[node])
     is_light = tree.weight[0] < tree.rows[0] / 2  # two decimals could show every leaf as empty
 
-    def spell(weight: float) -> str:
-        return wording.figure(weight) if is_light else repr(half_up(weight, 2))
+    def weight_text(weight: float) -> str:
+        return formatter.number(weight) if is_light else repr(half_up(weight, 2))
 
-    errors = [weight * (1 - float(shares[node])) for _, shares in tree.winners]
-    wrong = "/" + ", ".join(map(spell, errors)) if max(errors, default=0) > _LEAST_ERROR else ""
-    ending = f": {wording.prediction(node)} ({spell(weight)}{wrong})"
+    errors = [weight * (1 - float(shares[node])) for _, shares in tree.majority_classes]
+    wrong = "/" + ", ".join(map(weight_text, errors)) if max(errors, default=0) > _MIN_ERROR else ""
+    ending = f": {formatter.prediction(node)} ({weight_text(weight)}{wrong})"
     return ending + (f" ... {tree.descendants[node]} more nodes" if tree.children[node] else "")
 
 

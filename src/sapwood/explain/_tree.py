@@ -110,7 +110,7 @@ class Tree:
         return [self.values[:, start:end] for start, end in zip([0, *ends], ends, strict=False)]
 
     @cached_property
-    def winners(self) -> list[tuple[Indices, Doubles]]:
+    def majority_classes(self) -> list[tuple[Indices, Doubles]]:
         """For each target, each node's first heaviest class and the share of that class."""
         found = []
         for shares in self.shares:
@@ -190,7 +190,9 @@ class Tree:
         has_default = len(rules) == 1 and default < len(conditions)
         feature = conditions[0].feature
         if path is not None and self.features[feature].levels:
-            if (rest := self._left_over(rules[0], default if has_default else None)) is not None:
+            if (
+                rest := self._unlisted_branch(rules[0], default if has_default else None)
+            ) is not None:
                 others = (x.levels.listed for i, x in enumerate(conditions) if i != rest)
                 conditions[rest] = Condition(feature, levels=Levels(frozenset().union(*others)))
             if (earlier := path.get(feature)) is not None:
@@ -199,7 +201,7 @@ class Tree:
             conditions[default] = conditions[default]._replace(missing=True)
         return conditions
 
-    def _left_over(self, rule: int, default: int | None) -> int | None:
+    def _unlisted_branch(self, rule: int, default: int | None) -> int | None:
         """The branch of the levels that a rule does not list."""
         feature = self.features[self.arrays["rule_feature"][rule]]
         _, _, others = rule_levels(self.arrays, rule, len(feature.levels))

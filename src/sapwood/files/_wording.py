@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sapwood.explain._spelling import one_line, shortened
+from sapwood.explain._formatting import one_line, shortened
 
 _MOST_LISTED = 8
 _LONGEST_CELL = 60

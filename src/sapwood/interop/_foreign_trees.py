@@ -56,7 +56,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Nodes:
+class ForeignTree:
     """A binary tree. Its root is node 0, and each array has an item for every node."""
 
     left: Array  # negative at a leaf

@@ -15,24 +15,24 @@ from sapwood.data._tables import open_table
 from sapwood.data._warnings import warn
 from sapwood.interop._contents import Link
 from sapwood.interop._foreign_trees import (
-    Nodes,
+    ForeignTree,
     Unsupported,
 )
 from sapwood.interop._imported import (
-    MOST_OUTPUTS,
-    NOW_CLASSIFIES,
-    Boosted,
+    BECOMES_CLASSIFIER,
+    MAX_OUTPUTS,
+    ImportedBooster,
     checked_size,
-    reading,
+    parse_errors,
 )
 from sapwood.interop._lightgbm_columns import columns_of
 from sapwood.interop._lightgbm_names import ALIASES
 from sapwood.interop._lightgbm_params import translate
+from sapwood.interop._missing_sentinel import Sentinel, with_sentinel
 from sapwood.interop._params import Params
-from sapwood.interop._stand_ins import StandIn, with_stand_in
 
 _TINY = float(np.float32(1e-35))  # LightGBM reads whatever is this small as 0
-_ZERO = StandIn(float(np.nextafter(-_TINY, -1)), _TINY, "zero_as_missing")
+_ZERO = Sentinel(float(np.nextafter(-_TINY, -1)), _TINY, "zero_as_missing")
 
 _HEAD_BYTES = 1000
 
@@ -49,7 +49,7 @@ _LINKS = (
     | {"multiclass": Link.SOFTMAX, "multiclassova": Link.LOGISTIC_EACH}
 )
 _WARNINGS = {
-    "cross_entropy": NOW_CLASSIFIES,
+    "cross_entropy": BECOMES_CLASSIFIER,
     "multiclassova": "A model of multiclassova becomes a classifier with a label of 0 or 1 for "
     "each class. LightGBM's class is predict_proba(X).argmax(axis=1).",
 }
@@ -89,7 +89,7 @@ def from_lightgbm(model: Any, X: Any = None) -> Any:
     X = None if X is None else open_table(X)  # its faults are not the model's
     if isinstance(model, str | os.PathLike):
         data = Path(model).read_bytes()
-        with reading(repr(os.fspath(model)), "LightGBM"):
+        with parse_errors(repr(os.fspath(model)), "LightGBM"):
             return read_text(data.decode(), X).estimator()
     booster = model.booster_ if hasattr(type(model), "booster_") else model
     if not hasattr(booster, "model_to_string"):
@@ -97,14 +97,14 @@ def from_lightgbm(model: Any, X: Any = None) -> Any:
             f"model is a {type(model).__name__}, but it must be a LightGBM estimator, a Booster, "
             "or the path of a saved model."
         )
-    with reading("model", "LightGBM"):
-        boosted = read_text(booster.model_to_string(), X)
+    with parse_errors("model", "LightGBM"):
+        imported = read_text(booster.model_to_string(), X)
         if (labels := getattr(model, "classes_", None)) is not None:
-            _name_classes(boosted, labels, model)
-        return boosted.estimator(classified=None if booster is model else is_classifier(model))
+            _name_classes(imported, labels, model)
+        return imported.estimator(classified=None if booster is model else is_classifier(model))
 
 
-def read_text(text: str, X: Any) -> Boosted:
+def read_text(text: str, X: Any) -> ImportedBooster:
     body, ended, tail = text.replace("\r\n", "\n").partition("\nend of trees\n")
     if not ended:
         raise ValueError("it has no 'end of trees'")
@@ -121,7 +121,7 @@ def read_text(text: str, X: Any) -> Boosted:
     if objective in _WARNINGS:
         warn(_WARNINGS[objective])
 
-    outputs = checked_size("outputs", head["num_tree_per_iteration"], MOST_OUTPUTS)
+    outputs = checked_size("outputs", head["num_tree_per_iteration"], MAX_OUTPUTS)
     averaged = len(blocks) // outputs if "average_output" in head else 0
     scale = sigmoid_of(head) / (averaged or 1)
     trees = [_tree(block).scaled(scale) for block in blocks]
@@ -129,7 +129,7 @@ def read_text(text: str, X: Any) -> Boosted:
     params["objective"] = objective
     if (objective, outputs) == ("multiclass", 2):
         averaged *= 2  # each of the two trees becomes a round
-    return Boosted(
+    return ImportedBooster(
         columns,
         _LINKS[objective],
         [0.0] * outputs,  # LightGBM adds its own to the first trees
@@ -153,22 +153,22 @@ def sigmoid_of(head: dict[str, str]) -> float:
     return float(dict(x.split(":") for x in options).get("sigmoid", 1))
 
 
-def _name_classes(boosted: Boosted, labels: Array, model: Any) -> None:
+def _name_classes(imported: ImportedBooster, labels: Array, model: Any) -> None:
     """An estimator knows more of its classes than its Booster does."""
     if callable(model.objective):
-        boosted.link = Link.SOFTMAX if boosted.base_scores[1:] else Link.LOGISTIC
+        imported.link = Link.SOFTMAX if imported.base_scores[1:] else Link.LOGISTIC
     if len(labels) < 2:
         raise Unsupported("The classifier has only one class.")
-    boosted.labels = labels
+    imported.labels = labels
     if model.class_weight is not None:
-        boosted.arguments["class_weight"] = model.class_weight
+        imported.arguments["class_weight"] = model.class_weight
 
 
 def _fields(block: str) -> dict[str, str]:
     return {key: value for key, _, value in (line.partition("=") for line in block.split("\n"))}
 
 
-def _tree(fields: dict[str, str]) -> Nodes:
+def _tree(fields: dict[str, str]) -> ForeignTree:
     """LightGBM numbers its splits and its leaves apart. Here the leaves follow the splits."""
     if fields.get("is_linear", "0") != "0":
         raise Unsupported(
@@ -198,7 +198,7 @@ def _tree(fields: dict[str, str]) -> Nodes:
     near_zero = np.where(given < 0, _ZERO.below, _ZERO.last)
     default_left = np.where(missing == _NOTHING_MISSING, given >= 0, decisions & _DEFAULT_LEFT > 0)
     counts = np.append(numbers("internal_count"), numbers("leaf_count") if len(leaves) > 1 else 0)
-    tree = Nodes(
+    tree = ForeignTree(
         children("left_child"),
         children("right_child"),
         of_splits("split_feature", np.int64),
@@ -210,4 +210,4 @@ def _tree(fields: dict[str, str]) -> Nodes:
         of_splits("split_gain"),
         listed,
     )
-    return with_stand_in(tree, (missing == _ZERO_MISSING) & ~by_category, _ZERO)
+    return with_sentinel(tree, (missing == _ZERO_MISSING) & ~by_category, _ZERO)

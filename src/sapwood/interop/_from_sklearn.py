@@ -21,8 +21,8 @@ from sapwood.data._targets import Doubles, class_fields
 from sapwood.ensemble._ensemble import PREFIX, recipe_of
 from sapwood.interop._contents import Blend, Link
 from sapwood.interop._foreign_trees import Unsupported
-from sapwood.interop._imported import Boosted, plain_labels, recorded_lists
-from sapwood.interop._params import NO_SUCH_LOSS, PLAIN, Arguments
+from sapwood.interop._imported import ImportedBooster, plain_labels, recorded_lists
+from sapwood.interop._params import CUSTOM_LOSS, EXTRAS_OFF, Arguments
 from sapwood.interop._sklearn_trees import cart_nodes, columns_of, histogram_nodes
 
 _TREES = DecisionTreeClassifier, DecisionTreeRegressor  # of which the extra trees are kinds
@@ -34,7 +34,7 @@ _FAMILIES = {
     "adaboost": (ensemble.AdaBoostClassifier, ensemble.AdaBoostRegressor),
 }
 _EXACT = ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor
-_BINNED = ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor
+_HISTOGRAM = ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor
 
 # A model is rebuilt with the arguments of the same names, but for these.
 _NOT_CARRIED = ("estimator", "categorical_features", "oob_score", "random_state", "warm_start")
@@ -70,7 +70,7 @@ def from_sklearn(model: Any) -> Any:
     (150, 4, 3)
     """
     family = next((name for name, kinds in _FAMILIES.items() if isinstance(model, kinds)), None)
-    if family is None and not isinstance(model, _EXACT + _BINNED):
+    if family is None and not isinstance(model, _EXACT + _HISTOGRAM):
         raise TypeError(
             f"model is a {type(model).__name__} from {type(model).__module__}, but it must be one "
             "of scikit-learn's trees, forests or boosters, or bagging or AdaBoost over trees."
@@ -78,26 +78,26 @@ def from_sklearn(model: Any) -> Any:
         )
     check_is_fitted(model)
     if family is not None:
-        return _of_whole_trees(model, family)
-    return (_exact_booster if isinstance(model, _EXACT) else _binned_booster)(model).estimator()
+        return _tree_model(model, family)
+    return (_exact_booster if isinstance(model, _EXACT) else _histogram_booster)(model).estimator()
 
 
-def _of_whole_trees(model: Any, family: str) -> Any:
+def _tree_model(model: Any, family: str) -> Any:
     members = [model] if family == "cart" else list(model.estimators_)
     if others := [type(x).__name__ for x in members if not isinstance(x, _TREES)]:
         raise Unsupported(f"The ensemble's members are of {others[0]}, but they must be trees.")
     every = [np.arange(model.n_features_in_)] * len(members)
-    readers = list(zip(members, getattr(model, "estimators_features_", every), strict=True))
+    members_columns = list(zip(members, getattr(model, "estimators_features_", every), strict=True))
     has_any_tree = family in ("bagging", "adaboost")
-    columns = columns_of(model, readers if has_any_tree else ())
+    columns = columns_of(model, members_columns if has_any_tree else ())
     labels = getattr(model, "classes_", []) if is_classifier(model) else []
     classes = list(map(plain_labels, labels if isinstance(labels, list) else [labels]))
 
-    twin = _twin(model, family)
+    unfitted = _unfitted_like(model, family)
     if has_any_tree:
-        twin.estimator = _twin(members[0], "cart")
-    settings = _settings(twin, family)
-    lists = twin.get_params() if family == "cart" else twin._tree().get_params()
+        unfitted.estimator = _unfitted_like(members[0], "cart")
+    settings = _settings(unfitted, family)
+    lists = unfitted.get_params() if family == "cart" else unfitted._tree().get_params()
     if has_any_tree:  # a member knows its classes by number, and only some of the columns
         lists = (
             {"class_weight": lists["class_weight"]}
@@ -119,13 +119,13 @@ def _of_whole_trees(model: Any, family: str) -> Any:
         more |= {"blend": Blend.VOTE, "link": Link.SAMME} if classes else {"blend": Blend.MEDIAN}
     trees = (
         cart_nodes(tree.tree_, _values(tree, family, outputs), positions).arrays(columns)
-        for tree, positions in readers
+        for tree, positions in members_columns
     )
     described = columns.fields, list(map(class_fields, classes))
     return estimator_of(_core.Model.of_trees(family, settings, *described, trees, more))
 
 
-def _twin(model: Any, family: str) -> Any:
+def _unfitted_like(model: Any, family: str) -> Any:
     """An unfitted estimator of Sapwood's with the model's arguments."""
     kind = ESTIMATOR_CLASSES[family, is_classifier(model)]
     names = inspect.signature(kind).parameters.keys() - set(_NOT_CARRIED)
@@ -140,11 +140,11 @@ def _twin(model: Any, family: str) -> Any:
     return kind(**arguments, random_state=_seed(model))
 
 
-def _settings(twin: Any, family: str) -> dict[str, Value]:
+def _settings(unfitted: Any, family: str) -> dict[str, Value]:
     if family == "cart":
-        return _core.tree_settings(family, twin._core_settings(), is_classifier(twin))
-    settings = recipe_of(family, twin._own_settings(), twin._tree()).in_force
-    return settings | ({} if family == "adaboost" else twin._out_of_bag_settings())
+        return _core.tree_settings(family, unfitted._core_settings(), is_classifier(unfitted))
+    settings = recipe_of(family, unfitted._own_settings(), unfitted._tree()).in_force
+    return settings | ({} if family == "adaboost" else unfitted._out_of_bag_settings())
 
 
 def _seed(model: Any) -> int:
@@ -162,7 +162,7 @@ def _values(tree: Any, family: str, outputs: int) -> Doubles:
     return widened
 
 
-def _exact_booster(model: Any) -> Boosted:
+def _exact_booster(model: Any) -> ImportedBooster:
     # Under the exponential loss, the log-odds are twice the score.
     rate = model.learning_rate * (2 if model.loss == "exponential" else 1)
     rounds = [
@@ -184,7 +184,7 @@ def _exact_booster(model: Any) -> Boosted:
         "quantile": float(getattr(model, "alpha", 0.5)),
     }
     base = _initial_scores(model, len(rounds))
-    return Boosted(
+    return ImportedBooster(
         columns_of(model), _link(model), base.tolist(), rounds, arguments, _labels(model)
     )
 
@@ -204,7 +204,7 @@ def _initial_scores(model: Any, outputs: int) -> Doubles:
     return logs[1:] - logs[:1] if outputs == 1 else logs - logs.mean()
 
 
-def _binned_booster(model: Any) -> Boosted:
+def _histogram_booster(model: Any) -> ImportedBooster:
     if not isinstance(model.loss, str):
         raise Unsupported(f"The booster's loss is {model.loss!r}, but it must be a name.")
     arguments = _shared_arguments(model) | {
@@ -219,12 +219,12 @@ def _binned_booster(model: Any) -> Boosted:
         "class_weight": getattr(model, "class_weight", None),
     }
     base, trees = model._baseline_prediction.ravel().tolist(), histogram_nodes(model)
-    return Boosted(columns_of(model), _link(model), base, trees, arguments, _labels(model))
+    return ImportedBooster(columns_of(model), _link(model), base, trees, arguments, _labels(model))
 
 
 def _shared_arguments(model: Any) -> Arguments:
-    return PLAIN | {
-        "loss": NO_SUCH_LOSS if model.loss == "exponential" else model.loss,
+    return EXTRAS_OFF | {
+        "loss": CUSTOM_LOSS if model.loss == "exponential" else model.loss,
         "learning_rate": float(model.learning_rate),
         "max_depth": model.max_depth and int(model.max_depth),
         "max_leaf_nodes": model.max_leaf_nodes and int(model.max_leaf_nodes),

@@ -21,36 +21,36 @@ from sapwood.ensemble._boosting_base import REFUSES_SPARSE, SPARSE_SETTING
 from sapwood.interop import _ubjson
 from sapwood.interop._contents import Link
 from sapwood.interop._foreign_trees import (
-    Nodes,
+    ForeignTree,
     Unsupported,
     last_rounding_to,
 )
 from sapwood.interop._imported import (
-    MOST_COLUMNS,
-    MOST_OUTPUTS,
-    NOW_CLASSIFIES,
-    Boosted,
+    BECOMES_CLASSIFIER,
+    MAX_COLUMNS,
+    MAX_OUTPUTS,
+    ImportedBooster,
     checked_size,
-    reading,
+    parse_errors,
 )
-from sapwood.interop._params import NO_SUCH_LOSS, Params, reals
-from sapwood.interop._stand_ins import StandIn, with_stand_in
+from sapwood.interop._missing_sentinel import Sentinel, with_sentinel
+from sapwood.interop._params import CUSTOM_LOSS, Params, reals
 from sapwood.interop._xgboost_columns import columns_of
 from sapwood.interop._xgboost_params import ALIASES, translate
 
-_SORTS_QUANTILES = [3, 4]  # the version from which XGBoost does
+_SORTED_QUANTILES_VERSION = [3, 4]  # the version from which XGBoost does
 
-_LEAST_SHARE = np.float32(1e-6)  # XGBoost keeps a base score this far from 0 and from 1
-_LEAST_MEAN = 1e-300  # stands for 0, whose logarithm a model cannot hold
+_MIN_PROBABILITY = np.float32(1e-6)  # XGBoost keeps a base score this far from 0 and from 1
+_MIN_MEAN = 1e-300  # stands for 0, whose logarithm a model cannot hold
 
 _REGRESSION = "squarederror linear squaredlogerror pseudohubererror absoluteerror quantileerror"
-_OF_MEANS = "count:poisson reg:gamma reg:tweedie survival:cox survival:aft"
-_OF_SHARES = ("binary:logistic", "reg:logistic")  # whose base score is a probability
+_LOG_LINK = "count:poisson reg:gamma reg:tweedie survival:cox survival:aft"
+_LOGISTIC = ("binary:logistic", "reg:logistic")  # whose base score is a probability
 _LINKS = (
     {f"reg:{name}": Link.IDENTITY for name in (*_REGRESSION.split(), "expectileerror")}
     | {f"rank:{name}": Link.IDENTITY for name in ("ndcg", "map", "pairwise")}
-    | dict.fromkeys(_OF_MEANS.split(), Link.EXPONENTIAL)
-    | dict.fromkeys([*_OF_SHARES, "binary:logitraw", "binary:hinge"], Link.LOGISTIC)
+    | dict.fromkeys(_LOG_LINK.split(), Link.EXPONENTIAL)
+    | dict.fromkeys([*_LOGISTIC, "binary:logitraw", "binary:hinge"], Link.LOGISTIC)
     | dict.fromkeys(["multi:softmax", "multi:softprob"], Link.SOFTMAX)
 )
 
@@ -90,22 +90,22 @@ def from_xgboost(model: Any, X: Any = None, *, missing: float | None = None) -> 
     >>> print(abs(from_xgboost(source).predict(X) - source.predict(X)).max() < 1e-4)
     True
     """
-    is_told = missing is not None
-    if not is_told:
+    is_given = missing is not None
+    if not is_given:
         missing = 0 if sparse.issparse(X) else getattr(model, "missing", None)
     if not (missing is None or isinstance(missing, Real)):
         raise ValueError(f"missing is {missing!r}, but it must be a number, or None.")
     value = math.nan if missing is None else float(missing)
-    takes_sparse = is_told and math.isnan(value)
+    takes_sparse = is_given and math.isnan(value)
     X = None if X is None else open_table(X)  # its faults are not the model's
     if isinstance(model, str | os.PathLike):
         data = Path(model).read_bytes()
-        with reading(repr(os.fspath(model)), "XGBoost"):
+        with parse_errors(repr(os.fspath(model)), "XGBoost"):
             document = _parsed(data)
             noted = document["learner"]["attributes"].get("scikit_learn")
             kind = noted and json.loads(noted).get("_estimator_type", "")
-            boosted = read_document(document, {}, noted is not None, X, value, takes_sparse)
-            return _estimator(boosted, document, kind == "classifier" if kind else None)
+            imported = read_document(document, {}, noted is not None, X, value, takes_sparse)
+            return _estimator(imported, document, kind == "classifier" if kind else None)
     is_estimator = hasattr(model, "get_booster")
     booster = model.get_booster() if is_estimator else model
     if not hasattr(booster, "save_raw"):
@@ -113,21 +113,21 @@ def from_xgboost(model: Any, X: Any = None, *, missing: float | None = None) -> 
             f"model is a {type(model).__name__}, but it must be an XGBoost estimator, a Booster, "
             "or the path of a saved model."
         )
-    with reading("model", "XGBoost"):
+    with parse_errors("model", "XGBoost"):
         document, config = json.loads(booster.save_raw("json")), json.loads(booster.save_config())
-        boosted = read_document(document, config["learner"], is_estimator, X, value, takes_sparse)
+        imported = read_document(document, config["learner"], is_estimator, X, value, takes_sparse)
         if callable(getattr(model, "objective", None)):
-            boosted.arguments["loss"] = NO_SUCH_LOSS
-        return _estimator(boosted, document, is_classifier(model) if is_estimator else None)
+            imported.arguments["loss"] = CUSTOM_LOSS
+        return _estimator(imported, document, is_classifier(model) if is_estimator else None)
 
 
-def _estimator(boosted: Boosted, document: Any, classified: bool | None) -> Any:
+def _estimator(imported: ImportedBooster, document: Any, classified: bool | None) -> Any:
     if classified and document["learner"]["objective"]["name"] == "binary:logitraw":
         raise Unsupported(
             "Under binary:logitraw, XGBClassifier takes a margin for a probability, and divides "
             "the classes at 0.5. Import its Booster, which becomes a classifier that does so at 0."
         )
-    return boosted.estimator(classified=classified)
+    return imported.estimator(classified=classified)
 
 
 def _parsed(data: bytes) -> Any:
@@ -146,13 +146,13 @@ def read_document(
     X: Any,
     missing: float,
     takes_sparse: bool = False,
-) -> Boosted:
+) -> ImportedBooster:
     """`config` has the parameters of training, which a file does not keep."""
     learner = document["learner"]
     sizes, objective = learner["learner_model_param"], learner["objective"]["name"]
-    width = checked_size("columns", sizes["num_feature"], MOST_COLUMNS)
+    width = checked_size("columns", sizes["num_feature"], MAX_COLUMNS)
     count = max(int(sizes["num_class"]), int(sizes.get("num_target", 1)))
-    outputs = checked_size("outputs", count, MOST_OUTPUTS)
+    outputs = checked_size("outputs", count, MAX_OUTPUTS)
     link = _link(objective, outputs, document["version"])
     base = np.broadcast_to(_margins(objective, sizes["base_score"]), outputs)
 
@@ -167,34 +167,34 @@ def read_document(
         weights = np.array(body["weights"], np.float64).reshape(width + 1, outputs)
         columns = columns_of(document, body, [], X, width)
         intercepts = base[0] + weights[-1]  # every output starts from the first's base score
-        boosted = Boosted(columns, link, intercepts.tolist(), [], arguments)
-        boosted.slopes = weights[:-1].ravel().tolist()
-        boosted.recorded[_core.ROUNDS_SETTING] = int(body.get("boosted_rounds", 1))
-        boosted.ranks = objective.startswith("rank:")
-        return boosted
+        imported = ImportedBooster(columns, link, intercepts.tolist(), [], arguments)
+        imported.slopes = weights[:-1].ravel().tolist()
+        imported.recorded[_core.ROUNDS_SETTING] = int(body.get("boosted_rounds", 1))
+        imported.ranks = objective.startswith("rank:")
+        return imported
 
     best = learner["attributes"].get("best_iteration") if ends_at_best else None
     trees = _trees(body, booster.get("weight_drop", body.get("weight_drop")), outputs, best)
     every = [tree for each in trees for tree in each]
     columns = columns_of(document, body, every, X, width)
-    boosted = Boosted(columns, link, base.tolist(), trees, arguments)
-    boosted.ranks = objective.startswith("rank:")
+    imported = ImportedBooster(columns, link, base.tolist(), trees, arguments)
+    imported.ranks = objective.startswith("rank:")
     if not math.isnan(missing):
-        boosted.trees = [[_with_missing(tree, missing) for tree in each] for each in trees]
-    tells_zero_apart = (_stand_in(0).misroutes(x, _on_numbers(x)).any() for x in every)
-    if missing != 0 and not takes_sparse and any(tells_zero_apart):
-        boosted.recorded[SPARSE_SETTING] = REFUSES_SPARSE
-    return boosted
+        imported.trees = [[_with_missing(tree, missing) for tree in each] for each in trees]
+    zero_differs = (_sentinel(0).misroutes(x, _numeric_splits(x)).any() for x in every)
+    if missing != 0 and not takes_sparse and any(zero_differs):
+        imported.recorded[SPARSE_SETTING] = REFUSES_SPARSE
+    return imported
 
 
 def _link(objective: str, outputs: int, version: list[int]) -> Link:
     if objective not in _LINKS or (objective == "reg:expectileerror" and outputs > 1):
         raise Unsupported(f"Sapwood cannot turn raw scores into predictions as {objective} does.")
     if objective == "reg:logistic":
-        warn(NOW_CLASSIFIES)
+        warn(BECOMES_CLASSIFIER)
     if outputs > 1 and _LINKS[objective] == Link.LOGISTIC:
         return Link.LOGISTIC_EACH
-    if outputs > 1 and objective == "reg:quantileerror" and version >= _SORTS_QUANTILES:
+    if outputs > 1 and objective == "reg:quantileerror" and version >= _SORTED_QUANTILES_VERSION:
         return Link.SORTED
     return _LINKS[objective]
 
@@ -202,10 +202,12 @@ def _link(objective: str, outputs: int, version: list[int]) -> Link:
 def _margins(objective: str, base_score: str) -> Array:
     """In XGBoost's own precision, which matters for a probability near 1."""
     base = np.array(reals(base_score), np.float32)
-    if objective in _OF_SHARES:
-        base = -np.log(np.float32(1) / base.clip(_LEAST_SHARE, 1 - _LEAST_SHARE) - np.float32(1))
+    if objective in _LOGISTIC:
+        base = -np.log(
+            np.float32(1) / base.clip(_MIN_PROBABILITY, 1 - _MIN_PROBABILITY) - np.float32(1)
+        )
     if _LINKS[objective] == Link.EXPONENTIAL:
-        base = np.where(base == 0, math.log(_LEAST_MEAN), np.log(base))
+        base = np.where(base == 0, math.log(_MIN_MEAN), np.log(base))
     return base
 
 
@@ -219,7 +221,7 @@ def _flat(config: Any) -> Iterator[tuple[str, str]]:
             yield key, str(np.float32(value)) if is_real else value
 
 
-def _trees(body: Any, weights: Any, outputs: int, best: str | None) -> list[list[Nodes]]:
+def _trees(body: Any, weights: Any, outputs: int, best: str | None) -> list[list[ForeignTree]]:
     """By output. A round's parallel trees become rounds of their own."""
     sizes = body["gbtree_model_param"]
     if len(body["trees"]) != (count := int(sizes["num_trees"])):
@@ -228,7 +230,7 @@ def _trees(body: Any, weights: Any, outputs: int, best: str | None) -> list[list
         per_round = outputs * int(sizes.get("num_parallel_tree", 1))
         starts = body.get("iteration_indptr", range(0, count + 1, per_round))
         count = starts[min(int(best) + 1, len(starts) - 1)]
-    found: list[list[Nodes]] = [[] for _ in range(outputs)]
+    found: list[list[ForeignTree]] = [[] for _ in range(outputs)]
     for index, fields in enumerate(body["trees"][:count]):
         tree = _tree(fields).scaled(weights[index] if weights else 1)
         for output, values in enumerate(tree.values.T, body["tree_info"][index]):
@@ -237,7 +239,7 @@ def _trees(body: Any, weights: Any, outputs: int, best: str | None) -> list[list
     return found
 
 
-def _tree(fields: Any) -> Nodes:
+def _tree(fields: Any) -> ForeignTree:
     left, right = (np.array(fields[side + "_children"], np.int64) for side in ("left", "right"))
     conditions = np.array(fields["split_conditions"], np.float32)
     values = conditions[:, None]
@@ -248,7 +250,7 @@ def _tree(fields: Any) -> Nodes:
     cover = np.array(fields.get("sum_hessian", np.ones(len(left))), np.float64)
     codes = np.array(fields.get("categories", []), np.int64)
     sets = (fields.get("categories_" + key, []) for key in ("nodes", "segments", "sizes"))
-    return Nodes(
+    return ForeignTree(
         left,
         right,
         np.array(fields["split_indices"], np.int64),
@@ -263,22 +265,22 @@ def _tree(fields: Any) -> Nodes:
     )
 
 
-def _on_numbers(tree: Nodes) -> Mask:
+def _numeric_splits(tree: ForeignTree) -> Mask:
     marks: Mask = tree.left >= 0
     marks[list(tree.listed)] = False
     return marks
 
 
-def _stand_in(value: float) -> StandIn:
+def _sentinel(value: float) -> Sentinel:
     single = np.float32(value)
     ends = last_rounding_to(np.array([np.nextafter(single, np.float32(-np.inf)), single]))
-    return StandIn(ends[0], ends[1], f"missing={value:g}")
+    return Sentinel(ends[0], ends[1], f"missing={value:g}")
 
 
-def _with_missing(tree: Nodes, value: float) -> Nodes:
+def _with_missing(tree: ForeignTree, value: float) -> ForeignTree:
     """A category whose code is the value is missing too."""
     listed = {
         node: codes[codes != value] if tree.missing_left[node] else np.append(codes, value)
         for node, codes in tree.listed.items()
     }
-    return with_stand_in(replace(tree, listed=listed), _on_numbers(tree), _stand_in(value))
+    return with_sentinel(replace(tree, listed=listed), _numeric_splits(tree), _sentinel(value))

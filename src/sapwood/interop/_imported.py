@@ -18,27 +18,27 @@ from sapwood.data._schema import Schema
 from sapwood.data._targets import class_fields
 from sapwood.data._warnings import warn
 from sapwood.interop._contents import Link
-from sapwood.interop._foreign_trees import Columns, Nodes, Unsupported
-from sapwood.interop._params import NO_SUCH_LOSS, RANKING_LOSSES, Arguments
+from sapwood.interop._foreign_trees import Columns, ForeignTree, Unsupported
+from sapwood.interop._params import CUSTOM_LOSS, RANKING_LOSSES, Arguments
 
-MOST_COLUMNS = 1 << 24
-MOST_OUTPUTS = 1 << 16
+MAX_COLUMNS = 1 << 24
+MAX_OUTPUTS = 1 << 16
 
-NOW_CLASSIFIES = (
+BECOMES_CLASSIFIER = (
     "The model predicts probabilities, so it becomes a classifier. Its source's predictions are "
     "in predict_proba(X)."
 )
 
 # How the first fit ended says nothing of how a further one should.
-_OF_ONE_FIT = ("early_stopping", "n_iter_no_change", "metrics")
+_STOPPING_ARGUMENTS = ("early_stopping", "n_iter_no_change", "metrics")
 
 
 @dataclass
-class Boosted:
+class ImportedBooster:
     columns: Columns
     link: Link
     base_scores: Sequence[float]
-    trees: list[list[Nodes]]  # by output and round
+    trees: list[list[ForeignTree]]  # by output and round
     arguments: Arguments  # with which a warm start goes on
     labels: Array | None = None  # of the classes, if they are not numbered from 0
     ranks: bool = False
@@ -53,7 +53,7 @@ class Boosted:
                 "becomes a regressor of the same scores."
             )
         if classified is False and self._classes():
-            warn(NOW_CLASSIFIES)
+            warn(BECOMES_CLASSIFIER)
         if self.link == Link.SOFTMAX and len(self.base_scores) == 2:
             return self._as_log_odds().estimator()
         classes, rounds = self._classes(), list(zip(*self.trees, strict=True))
@@ -86,9 +86,9 @@ class Boosted:
 
     def _settings(self, classes: list[Array], rounds: int) -> dict[str, Value]:
         """A setting that Sapwood would refuse keeps its default. It cannot change the trees."""
-        arguments = {k: x for k, x in self.arguments.items() if k not in _OF_ONE_FIT}
+        arguments = {k: x for k, x in self.arguments.items() if k not in _STOPPING_ARGUMENTS}
         arguments["n_estimators"] = rounds or self.recorded.get(_core.ROUNDS_SETTING, 1)
-        loss = arguments.setdefault("loss", NO_SUCH_LOSS)
+        loss = arguments.setdefault("loss", CUSTOM_LOSS)
         goal = len(classes[0]) if classes else 0, 1, self.ranks or loss in RANKING_LOSSES
         given: dict[str, Value] = {}
         for name in sorted(arguments.keys() & _core.boosting_settings({}, goal, {}).keys()):
@@ -96,7 +96,7 @@ class Boosted:
                 _core.boosting_settings(given | {name: arguments[name]}, goal, {})
                 given[name] = arguments[name]
         settings = _core.boosting_settings(given, goal, {})
-        settings["loss"] = given.get("loss", NO_SUCH_LOSS)
+        settings["loss"] = given.get("loss", CUSTOM_LOSS)
         if loss == "quantile":
             settings["quantile"] = json.dumps(arguments["quantile"])
         if len(classes) != 1:
@@ -140,7 +140,7 @@ def checked_size(what: str, given: Any, most: int) -> int:
 
 
 @contextmanager
-def reading(source: str, peer: str) -> Iterator[None]:
+def parse_errors(source: str, library: str) -> Iterator[None]:
     """Gives one clear error for whatever a damaged model makes go wrong."""
     try:
         with np.errstate(all="ignore"):
@@ -157,5 +157,5 @@ def reading(source: str, peer: str) -> Iterator[None]:
     ) as error:
         fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error).split("\n")[0]
         raise ValueError(
-            f"{source} is not a model of {peer}'s, or is damaged: {fault.rstrip('.')}."
+            f"{source} is not a model of {library}'s, or is damaged: {fault.rstrip('.')}."
         ) from error

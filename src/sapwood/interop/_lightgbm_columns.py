@@ -9,17 +9,19 @@ import numpy as np
 
 from sapwood.data._schema import plain_names
 from sapwood.data._tables import Table
-from sapwood.interop._foreign_trees import Column, Columns, Nodes, Unsupported, example_table
-from sapwood.interop._params import wholes
+from sapwood.interop._foreign_trees import Column, Columns, ForeignTree, Unsupported, example_table
+from sapwood.interop._params import integers
 
 
-def columns_of(head: dict[str, str], marked: str, tail: str, trees: list[Nodes], X: Any) -> Columns:
+def columns_of(
+    head: dict[str, str], marked: str, tail: str, trees: list[ForeignTree], X: Any
+) -> Columns:
     names, infos = head["feature_names"].split(" "), head["feature_infos"].split(" ")
     if not len(names) == len(infos) == int(head["max_feature_idx"]) + 1:
         raise ValueError("it has not as many columns as it says")
     named = names != [f"Column_{position}" for position in range(len(names))]
     table = example_table(X, len(names))
-    names = _true_names(names, table) if named else plain_names(len(names))
+    names = _original_names(names, table) if named else plain_names(len(names))
 
     # A column's info is its range, or its codes, or "none" if it was of no use.
     codes = {
@@ -27,7 +29,7 @@ def columns_of(head: dict[str, str], marked: str, tail: str, trees: list[Nodes],
         for position, info in enumerate(infos)
         if info != "none" and not info.startswith("[")
     }
-    for position in wholes(marked) if re.fullmatch(r"[\d,]+", marked) else ():
+    for position in integers(marked) if re.fullmatch(r"[\d,]+", marked) else ():
         codes.setdefault(position, set())
     for tree in trees:
         for node, listed in tree.listed.items():
@@ -41,7 +43,7 @@ def columns_of(head: dict[str, str], marked: str, tail: str, trees: list[Nodes],
     return Columns(names, named, found)
 
 
-def _true_names(names: list[str], table: Table | None) -> list[str]:
+def _original_names(names: list[str], table: Table | None) -> list[str]:
     if table is None or table.names is None:
         return names
     for name, given in zip(names, table.names, strict=True):
@@ -73,15 +75,15 @@ def _pandas_columns(
     for position, info in enumerate(infos):
         if span := re.fullmatch(r"none|\[\d+:(\d+)\]", info):
             largest.setdefault(position, int(span[1] or -1))
-    if (only := _only_fit(lists, largest, largest)) is not None:
+    if (only := _unique_match(lists, largest, largest)) is not None:
         return only
 
     # By default LightGBM marks the categoricals, so marked columns that fit are believed. But
     # numbers in the wrong column would raise no error, so then no other column but one of 0 and 1
     # may fit too.
     has_numbers = any(x and not isinstance(x[0], str) and x != list(range(len(x))) for x in lists)
-    rivals = [i for i, top in largest.items() if has_numbers and top > 1]
-    only = _only_fit(lists, largest, {*codes, *rivals})
+    alternatives = [i for i, top in largest.items() if has_numbers and top > 1]
+    only = _unique_match(lists, largest, {*codes, *alternatives})
     if only is not None and codes.keys() >= set(only):
         return only
     raise Unsupported(
@@ -90,15 +92,15 @@ def _pandas_columns(
     )
 
 
-def _only_fit(
+def _unique_match(
     lists: list[list[Any]], largest: dict[int, int], columns: Collection[int]
 ) -> list[int] | None:
     """For each list in turn, a column whose largest code it has, if there is only one choice."""
 
-    def first_fit(step: int) -> list[int]:
+    def first_match(step: int) -> list[int]:
         rest = iter(sorted(columns)[::step])
         found = [next((i for i in rest if largest[i] < len(x)), -1) for x in lists[::step]]
         return found[::step]
 
-    found = first_fit(1)
-    return found if -1 not in found and found == first_fit(-1) else None
+    found = first_match(1)
+    return found if -1 not in found and found == first_match(-1) else None

@@ -6,11 +6,11 @@ from typing import Any
 
 from sapwood.interop import _params as read
 from sapwood.interop._lightgbm_names import ALIASES, INERT, LOSSES, METRICS, NO_METRIC, OBJECTIVES
-from sapwood.interop._params import NO_SUCH_LOSS, PLAIN, Arguments, Params, rescale
+from sapwood.interop._params import CUSTOM_LOSS, EXTRAS_OFF, Arguments, Params, rescale
 
 _SEEDS = ("seed", "bagging_seed", "feature_fraction_seed", "drop_seed")
-_OF_RANKING = ("lambdarank_truncation_level", "lambdarank_norm", "label_gain")
-_OF_FILES = """config data valid input_model output_model output_result label_column weight_column
+_RANKING_KEYS = ("lambdarank_truncation_level", "lambdarank_norm", "label_gain")
+_FILE_KEYS = """config data valid input_model output_model output_result label_column weight_column
 group_column ignore_column parser_config_file convert_model convert_model_language"""
 
 
@@ -49,7 +49,7 @@ def params_from_lightgbm(params: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def translate(params: Params) -> Arguments:
-    arguments = PLAIN | _trees(params) | _booster(params) | _columns(params) | _means(params)
+    arguments = EXTRAS_OFF | _trees(params) | _booster(params) | _columns(params) | _runtime(params)
     objective = _objective(params)
     _set_loss(params, arguments, objective)
     arguments |= _monitoring(params, objective)
@@ -84,8 +84,8 @@ def _booster(params: Params) -> Arguments:
     if params.take("boosting", "gbdt") in ("rf", "random_forest"):
         params.refuse("boosting", "use RandomForestClassifier or RandomForestRegressor")
     kind = params.choose("boosting", "gbdt", kinds)
-    by_gradient = params.choose("data_sample_strategy", "bagging", {"bagging": False, "goss": True})
-    arguments = _sampling(params, by_gradient or kind == "goss")
+    is_goss = params.choose("data_sample_strategy", "bagging", {"bagging": False, "goss": True})
+    arguments = _sampling(params, is_goss or kind == "goss")
     params.ignore("drop_rate skip_drop max_drop xgboost_dart_mode uniform_drop")
     if kind != "dart":
         return arguments
@@ -100,12 +100,12 @@ def _booster(params: Params) -> Arguments:
     }
 
 
-def _sampling(params: Params, by_gradient: bool) -> Arguments:
+def _sampling(params: Params, is_goss: bool) -> Arguments:
     share, period = params.take("bagging_fraction", 1.0), params.take("bagging_freq", 0)
     top, other = params.take("top_rate", 0.2), params.take("other_rate", 0.1)
-    if share == 1 and not by_gradient:
+    if share == 1 and not is_goss:
         return {}
-    if by_gradient:
+    if is_goss:
         if share != 1 and period > 0:
             params.refuse("bagging_fraction", "GOSS does its own sampling")
         kept = round(top + other, 12)
@@ -124,7 +124,7 @@ def _columns(params: Params) -> Arguments:
         "max_features_per_level": 1.0,
         "max_features_per_node": params.take("feature_fraction_bynode", 1.0),
     }
-    if any(signs := params.take("monotone_constraints", (), read.wholes)):
+    if any(signs := params.take("monotone_constraints", (), read.integers)):
         arguments["monotonic_cst"] = signs
     if groups := params.take("interaction_constraints", (), read.groups):
         arguments["interaction_cst"] = {"groups": groups, "unlisted": "unused"}
@@ -134,11 +134,11 @@ def _columns(params: Params) -> Arguments:
     elif marked.startswith("name:"):
         columns = [name.strip() for name in marked.removeprefix("name:").split(",")]
     else:
-        columns = [] if marked == "auto" else params.take("categorical_feature", [], read.wholes)
+        columns = [] if marked == "auto" else params.take("categorical_feature", [], read.integers)
     return arguments | ({"categorical_features": columns} if columns else {})
 
 
-def _means(params: Params) -> Arguments:
+def _runtime(params: Params) -> Arguments:
     """One seed serves for all of LightGBM's, so that changing any of them changes the draws."""
     return {
         "device": params.choose(
@@ -153,19 +153,19 @@ def _objective(params: Params) -> str:
     """An estimator's parameters may name none. Only a ranker's would set how pairs are weighed."""
     if callable(params.take("objective", None, read.as_given)):
         params.refuse("objective", "pass the function to the estimator, as loss")
-    name = params.take("objective", "lambdarank" if any(x in params for x in _OF_RANKING) else "")
+    name = params.take("objective", "lambdarank" if any(x in params for x in _RANKING_KEYS) else "")
     return OBJECTIVES.get(name, name)
 
 
 def _set_loss(params: Params, arguments: Arguments, name: str) -> None:
     params.ignore("num_class alpha sigmoid poisson_max_delta_step tweedie_variance_power")
-    params.ignore(" ".join(_OF_RANKING))
+    params.ignore(" ".join(_RANKING_KEYS))
     if not name:
         params.require("add objective, on which its meaning depends", sigmoid=1.0)
         return
     if name not in LOSSES:
         params.refuse("objective", f"Sapwood has {', '.join(LOSSES)}")
-    arguments["loss"] = LOSSES.get(name, NO_SUCH_LOSS)
+    arguments["loss"] = LOSSES.get(name, CUSTOM_LOSS)
     read.require_newton_steps(params, arguments)
     if name in ("huber", "quantile"):
         arguments["huber_delta" if name == "huber" else name] = params.take("alpha", 0.9)
@@ -200,7 +200,7 @@ def _weigh_classes(params: Params, arguments: Arguments, objective: str) -> None
     balances = params.take("is_unbalance", False)
     if balances and not is_binary:
         params.refuse("is_unbalance", "it needs a binary objective")
-    read.weigh_second_class(params, arguments, is_binary)
+    read.weigh_positive_class(params, arguments, is_binary)
     others = {
         "is_unbalance": "balanced" if balances and is_binary else None,
         "class_weight": params.take("class_weight", None, read.as_given),
@@ -219,7 +219,7 @@ def _monitoring(params: Params, objective: str) -> Arguments:
     if stopping and params.take("boosting", "gbdt") == "dart":
         params.note("early_stopping_round", "as in LightGBM, it has no effect under DART")
         stopping = {}
-    places = sorted(params.take("eval_at", [1, 2, 3, 4, 5], read.wholes))
+    places = sorted(params.take("eval_at", [1, 2, 3, 4, 5], read.integers))
     usual = ["ndcg"] if objective == "lambdarank" and (stopping or "eval_at" in params) else []
     found: dict[str, str | None] = {}
     for name in params.take("metric", usual, read.words):
@@ -282,5 +282,5 @@ def _refuse_the_rest(params: Params) -> None:
         **dict.fromkeys(
             ["predict_raw_score", "predict_leaf_index", "predict_contrib", "pred_early_stop"], False
         ),
-        **dict.fromkeys(_OF_FILES.split()),
+        **dict.fromkeys(_FILE_KEYS.split()),
     )

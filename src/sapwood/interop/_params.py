@@ -21,11 +21,11 @@ from sapwood.ensemble._ranker import GradientBoostingRanker
 Arguments: TypeAlias = dict[str, Any]
 _T = TypeVar("_T")
 
-NO_SUCH_LOSS = "custom"  # as a model records it: to go on training, the user must choose one
+CUSTOM_LOSS = "custom"  # as a model records it: to go on training, the user must choose one
 RANKING_LOSSES = ("lambdarank", "pairwise")
 
 # Sapwood's own additions, which a peer's model is without.
-PLAIN: Arguments = {"split_noise": 0.0, "leaf_smoothing": 0.0, "category_statistics": False}
+EXTRAS_OFF: Arguments = {"split_noise": 0.0, "leaf_smoothing": 0.0, "category_statistics": False}
 
 _FLAGS = {"true": True, "+": True, "1": True, "false": False, "-": False, "0": False}
 _NOT_REGRESSION = {"log_loss": GradientBoostingClassifier} | dict.fromkeys(
@@ -51,11 +51,15 @@ class Params:
     """
 
     def __init__(
-        self, peer: str, given: Mapping[str, Any], aliases: Mapping[str, str], strict: bool = True
+        self,
+        library: str,
+        given: Mapping[str, Any],
+        aliases: Mapping[str, str],
+        strict: bool = True,
     ) -> None:
         if not isinstance(given, Mapping):
             raise TypeError(f"params is a {type(given).__name__}, but it must be a dict.")
-        self.peer, self._aliases, self._strict = peer, aliases, strict
+        self.library, self._aliases, self._strict = library, aliases, strict
         self._given: dict[str, tuple[str, Any]] = {}
         self._known: set[str] = set()
         for key in sorted(given, key=lambda key: aliases.get(key, key) != key):
@@ -111,11 +115,11 @@ class Params:
 
     def refuse(self, name: str, why: str) -> None:
         if self._strict:
-            raise ValueError(f"{self.peer}'s {self.shown(name)} cannot be honoured: {why}.")
+            raise ValueError(f"{self.library}'s {self.shown(name)} cannot be honoured: {why}.")
 
     def note(self, name: str, difference: str) -> None:
         """For a key whose nearest setting is not quite the same."""
-        self._warn(f"{self.peer}'s {self.shown(name)}: {difference}.")
+        self._warn(f"{self.library}'s {self.shown(name)}: {difference}.")
 
     def finish(self) -> None:
         if not self._strict or not (left := [x for x in self._given if x not in self._known]):
@@ -123,7 +127,7 @@ class Params:
         key = self._given[left[0]][0]
         near = difflib.get_close_matches(str(key), [*self._known, *self._aliases], 1, 0.8)
         raise ValueError(
-            f"Sapwood knows no such parameter of {self.peer}'s: "
+            f"Sapwood knows no such parameter of {self.library}'s: "
             f"{', '.join(map(self.shown, left))}."
             + (f" Did you mean {near[0]}?" if near and near != [key] else "")
         )
@@ -156,7 +160,7 @@ def early_stopping(rounds: int) -> Arguments:
     return {"early_stopping": True, "n_iter_no_change": rounds} if rounds > 0 else {}
 
 
-def weigh_second_class(params: Params, arguments: Arguments, is_binary: bool) -> None:
+def weigh_positive_class(params: Params, arguments: Arguments, is_binary: bool) -> None:
     """No weight is below 1, since a fit would scale such weights up against the penalties."""
     if (weight := params.take("scale_pos_weight", 1.0)) == 1:
         return
@@ -211,7 +215,7 @@ def real(value: Any) -> float:
     return number
 
 
-def whole(value: Any) -> int:
+def integer(value: Any) -> int:
     if not real(value).is_integer():
         raise ValueError
     return int(value) if isinstance(value, Real) else int(real(value))  # type: ignore[call-overload]
@@ -219,7 +223,7 @@ def whole(value: Any) -> int:
 
 def seed(value: Any) -> Any:
     is_generator = isinstance(value, np.random.RandomState | np.random.Generator)
-    return int.from_bytes(value.bytes(4), "little") if is_generator else whole(value)
+    return int.from_bytes(value.bytes(4), "little") if is_generator else integer(value)
 
 
 def word(value: Any) -> str:
@@ -243,8 +247,8 @@ def reals(value: Any) -> list[float]:
     return list(map(real, items(value)))
 
 
-def wholes(value: Any) -> list[int]:
-    return list(map(whole, items(value)))
+def integers(value: Any) -> list[int]:
+    return list(map(integer, items(value)))
 
 
 def groups(value: Any) -> list[list[Any]]:
@@ -257,15 +261,15 @@ def groups(value: Any) -> list[list[Any]]:
     return [group for group in map(json.loads, inner) if group]
 
 
-_READERS: dict[type, Callable[[Any], Any]] = {bool: flag, int: whole, float: real, str: word}
+_READERS: dict[type, Callable[[Any], Any]] = {bool: flag, int: integer, float: real, str: word}
 _WANTED: dict[Callable[[Any], Any], str] = {
     flag: "true or false",
     real: "a number",
-    whole: "a whole number",
+    integer: "a whole number",
     seed: "a whole number",
     word: "a name",
     words: "a list of names",
     reals: "a list of numbers",
-    wholes: "a list of whole numbers",
+    integers: "a list of whole numbers",
     groups: "lists of columns, such as [[0, 1], [2]]",
 }

@@ -14,7 +14,7 @@ from sapwood.data._warnings import warn
 from sapwood.interop._foreign_trees import (
     Column,
     Columns,
-    Nodes,
+    ForeignTree,
     Unsupported,
     last_rounding_to,
 )
@@ -22,13 +22,13 @@ from sapwood.interop._foreign_trees import (
 _BY_BITS, _BY_HASH = 1, 2  # kinds of split
 
 
-def columns_of(model: Any, readers: Sequence[tuple[Any, Array]] = ()) -> Columns:
-    """`readers` has the members that encode categories for themselves, each with its columns."""
+def columns_of(model: Any, members_columns: Sequence[tuple[Any, Array]] = ()) -> Columns:
+    """`members_columns` pairs each member that encodes its own categories with its columns."""
     width, named = model.n_features_in_, hasattr(model, "feature_names_in_")
     names = list(model.feature_names_in_) if named else plain_names(width)
     found: dict[int, Column] = {}
     plain: set[int] = set()
-    for reader, positions in readers or [(model, np.arange(width))]:
+    for reader, positions in members_columns or [(model, np.arange(width))]:
         lists = _categories(reader)
         for own, position in enumerate(positions.tolist()):
             if own not in lists:
@@ -57,7 +57,7 @@ def _categories(model: Any) -> dict[int, Array]:
     return dict(zip(np.flatnonzero(marks).tolist(), encoder.categories_, strict=True))
 
 
-def cart_nodes(tree: Any, values: Doubles, positions: Array | None = None) -> Nodes:
+def cart_nodes(tree: Any, values: Doubles, positions: Array | None = None) -> ForeignTree:
     """`positions` has the model's column for each of the tree's."""
     left, right, weight = tree.children_left, tree.children_right, tree.weighted_n_node_samples
     with np.errstate(over="ignore"):
@@ -68,7 +68,7 @@ def cart_nodes(tree: Any, values: Doubles, positions: Array | None = None) -> No
     risk, rows, missing_left = weight * tree.impurity, tree.n_node_samples, tree.missing_go_to_left
     # With none to learn from, scikit-learn sends missing values to the larger child.
     saw_missing = (missing_left != (rows[left] > rows[right])) | (tree.threshold == np.inf)
-    nodes = Nodes(
+    nodes = ForeignTree(
         left,
         right,
         tree.feature,
@@ -95,12 +95,12 @@ def _left_codes(tree: Any) -> dict[int, Array]:
     return {
         node: set_bits(words[node])
         if kinds[node] == _BY_BITS
-        else _odd(words[node, 0], counts[node])
+        else _odd_hash_codes(words[node, 0], counts[node])
         for node in splits
     }
 
 
-def _odd(seed: np.uint32, count: int) -> Array:
+def _odd_hash_codes(seed: np.uint32, count: int) -> Array:
     """A random split sends left the codes whose "lowbias32" hash is odd."""
     mixed = np.arange(count, dtype=np.uint32) ^ seed
     for shift, factor in ((16, 0x7FEB352D), (15, 0x846CA68B), (16, 1)):
@@ -108,18 +108,18 @@ def _odd(seed: np.uint32, count: int) -> Array:
     return np.flatnonzero(mixed & 1)
 
 
-def histogram_nodes(model: Any) -> list[list[Nodes]]:
+def histogram_nodes(model: Any) -> list[list[ForeignTree]]:
     """By output and round. The booster moves its categorical columns to the front."""
     marks = model.is_categorical_
     positions = (
         np.arange(model.n_features_in_) if marks is None else np.argsort(~marks, kind="stable")
     )
 
-    def nodes_of(predictor: Any) -> Nodes:
+    def nodes_of(predictor: Any) -> ForeignTree:
         nodes, words = predictor.nodes, predictor.raw_left_cat_bitsets
         is_leaf = nodes["is_leaf"] > 0
         by_category = np.flatnonzero((nodes["is_categorical"] > 0) & ~is_leaf).tolist()
-        return Nodes(
+        return ForeignTree(
             np.where(is_leaf, -1, nodes["left"].astype(np.int64)),
             nodes["right"],
             positions[nodes["feature_idx"]],

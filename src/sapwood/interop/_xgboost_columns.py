@@ -12,17 +12,20 @@ from sapwood.data._warnings import warn
 from sapwood.interop._foreign_trees import (
     Column,
     Columns,
-    Nodes,
+    ForeignTree,
     Unsupported,
     example_table,
 )
 
-_MOST_CODES, _LEAST_CODES = 1 << 20, 256
+_MAX_CODES, _MIN_CODES = 1 << 20, 256
 _UNSIGNED_BITS = {12: 16, 14: 32}  # by type, of the categories that UBJSON holds as signed
-_COUNTS_BYTES = [3, 4]  # Earlier versions cut the names' UTF-8 by their lengths in characters.
+_BYTE_OFFSETS_VERSION = [
+    3,
+    4,
+]  # Earlier versions cut the names' UTF-8 by their lengths in characters.
 
 
-def columns_of(document: Any, body: Any, trees: list[Nodes], X: Any, width: int) -> Columns:
+def columns_of(document: Any, body: Any, trees: list[ForeignTree], X: Any, width: int) -> Columns:
     learner, table = document["learner"], example_table(X, width)
     named = bool(learner.get("feature_names"))
     names = learner["feature_names"] if named else plain_names(width)
@@ -54,7 +57,7 @@ def _by_name(name: str, encoding: Any, version: list[int], declared: Column | No
     levels = declared.feature.levels if declared else []
     if declared and len(levels) == len(ends) - 1 and "".join(levels).encode().startswith(text):
         return declared
-    if version < _COUNTS_BYTES and not text.isascii():
+    if version < _BYTE_OFFSETS_VERSION and not text.isascii():
         raise Unsupported(
             f"XGBoost before 3.4 garbles categories that are not ASCII, as in column {name!r}. "
             "Pass the training table, or its first rows, as X."
@@ -69,10 +72,10 @@ def _by_code(
     not know with the missing values. Where those differ, spare codes are made known.
     """
     count = max((int(codes.max(initial=-1)) for codes, _ in splits), default=-1) + 1
-    if count > _MOST_CODES:
-        raise Unsupported(f"Column {name!r} has codes past the limit of {_MOST_CODES:,}.")
+    if count > _MAX_CODES:
+        raise Unsupported(f"Column {name!r} has codes past the limit of {_MAX_CODES:,}.")
     differs = not all(missing_left for _, missing_left in splits)
-    known = np.arange(-1, max(2 * count, _LEAST_CODES)) if differs else np.arange(count)
+    known = np.arange(-1, max(2 * count, _MIN_CODES)) if differs else np.arange(count)
     if table is None and (named or differs):
         warn(
             f"The model has only codes for the categories of column {name!r}, so it takes those, "

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sapwood.interop import _params as read
-from sapwood.interop._params import NO_SUCH_LOSS, PLAIN, Arguments, Params, alias_table, rescale
+from sapwood.interop._params import CUSTOM_LOSS, EXTRAS_OFF, Arguments, Params, alias_table, rescale
 
 ALIASES = alias_table("""
 eta learning_rate;
@@ -57,7 +57,7 @@ roc_auc auc;
 average_precision aucpr;
 """)
 
-_RANKED_PLACES = 32  # unless told otherwise, in XGBoost's ranking losses and its metrics
+_DEFAULT_TOP_K = 32  # unless told otherwise, in XGBoost's ranking losses and its metrics
 _ONE_BYTE_BINS = 255  # XGBoost's 256, and a bin for missing values, would take two bytes a cell
 
 
@@ -100,12 +100,12 @@ def translate(params: Params) -> Arguments:
     if (booster := params.choose("booster", "gbtree", boosters)) == "linear":
         arguments = _linear(params)
     else:
-        arguments = PLAIN | _trees(params) | _sampling(params) | _dropout(params, booster)
-    arguments |= {"n_estimators": params.take("n_estimators", 100)} | _means(params)
+        arguments = EXTRAS_OFF | _trees(params) | _sampling(params) | _dropout(params, booster)
+    arguments |= {"n_estimators": params.take("n_estimators", 100)} | _runtime(params)
     arguments |= _constraints(params) | _monitoring(params)
     _set_objective(params, arguments)
     is_binary = arguments.get("loss", "log_loss") == "log_loss" and params.take("num_class", 0) < 2
-    read.weigh_second_class(params, arguments, is_binary)
+    read.weigh_positive_class(params, arguments, is_binary)
     _refuse_the_rest(params)
     params.finish()
     return arguments
@@ -128,14 +128,14 @@ def _trees(params: Params) -> Arguments:
         "min_split_gain": params.take("gamma", 0.0),
         "l1_regularization": params.take("alpha", 0.0),
         "l2_regularization": params.take("lambda", 1.0),
-        "max_delta_step": _largest_step(params),
+        "max_delta_step": _max_delta_step(params),
     }
     if method != "exact":
         arguments["max_bins"] = _ONE_BYTE_BINS if bins == 256 else bins
     return arguments
 
 
-def _largest_step(params: Params) -> float:
+def _max_delta_step(params: Params) -> float:
     is_poisson = params.take("objective", "", read.as_given) == "count:poisson"
     return params.take("max_delta_step", 0.7 if is_poisson else 0.0)
 
@@ -172,7 +172,7 @@ def _dropout(params: Params, booster: str) -> Arguments:
     return {"booster": "dart", "drop_rate": rate, "skip_drop": skip, "max_drop": None}
 
 
-def _means(params: Params) -> Arguments:
+def _runtime(params: Params) -> Arguments:
     devices = {"cpu": "cpu"} | dict.fromkeys(["cuda", "gpu", "cuda:0", "gpu:0"], "cuda")
     usual = "cuda" if params.take("tree_method", "auto") == "gpu_hist" else "cpu"
     return {
@@ -185,7 +185,7 @@ def _means(params: Params) -> Arguments:
 def _constraints(params: Params) -> Arguments:
     signs: Any = params.take("monotone_constraints", {}, read.as_given)
     if not isinstance(signs, Mapping):  # a list may stop short of the last column
-        signs = dict(enumerate(params.take("monotone_constraints", (), read.wholes)))
+        signs = dict(enumerate(params.take("monotone_constraints", (), read.integers)))
     groups = params.take("interaction_constraints", (), read.groups)
     types = params.take("feature_types", list[str](), read.words)
     arguments = {
@@ -199,7 +199,7 @@ def _constraints(params: Params) -> Arguments:
 def _monitoring(params: Params) -> Arguments:
     stopping = read.early_stopping(params.take("early_stopping_rounds", 0))
     ranks = params.take("objective", "", read.as_given) in ("rank:ndcg", "rank:pairwise")
-    places = params.take("lambdarank_num_pair_per_sample", _RANKED_PLACES)
+    places = params.take("lambdarank_num_pair_per_sample", _DEFAULT_TOP_K)
     names = params.take("eval_metric", [f"ndcg@{places}"] if ranks and stopping else [], read.words)
     if "aucpr" in names:
         params.note("eval_metric", "Sapwood's average_precision does not interpolate as aucpr does")
@@ -211,7 +211,7 @@ def _monitoring(params: Params) -> Arguments:
 def _metric(params: Params, name: str) -> str | None:
     kind, at, places = name.partition("@")
     if kind in ("ndcg", "map") and (places.isdigit() or not at):
-        return f"{kind}@{places or _RANKED_PLACES}"
+        return f"{kind}@{places or _DEFAULT_TOP_K}"
     if name == f"tweedie-nloglik@{params.take('tweedie_variance_power', 1.5):g}":
         return "mean_tweedie_deviance"  # which has the power of the loss
     return _METRICS.get(name)
@@ -225,7 +225,7 @@ def _set_objective(params: Params, arguments: Arguments) -> None:
         return
     if name not in _LOSSES:
         params.refuse("objective", f"Sapwood has {', '.join(_LOSSES)}")
-    arguments["loss"] = loss = _LOSSES.get(name, NO_SUCH_LOSS)
+    arguments["loss"] = loss = _LOSSES.get(name, CUSTOM_LOSS)
     read.require_newton_steps(params, arguments)
     if loss == "huber":
         params.note("objective", "Sapwood has Huber's own loss, and not this smooth form of it")
@@ -236,7 +236,7 @@ def _set_objective(params: Params, arguments: Arguments) -> None:
     elif loss == "tweedie":
         arguments["tweedie_power"] = params.take("tweedie_variance_power", 1.5)
     elif loss == "poisson":
-        rescale(arguments, hessian=math.exp(min(_largest_step(params), 99)))
+        rescale(arguments, hessian=math.exp(min(_max_delta_step(params), 99)))
     elif name.startswith("multi:") or (loss == "log_loss" and params.take("num_class", 0) > 2):
         _match_softmax(params, arguments)  # as XGBClassifier does, whatever its objective
     elif name.startswith("rank:"):
@@ -258,7 +258,7 @@ def _match_ranking(params: Params, arguments: Arguments) -> None:
     rescale(arguments, hessian=2)
     arguments["relevance_gain"] = "exponential" if params.take("ndcg_exp_gain", True) else "linear"
     if arguments["loss"] == "lambdarank":
-        arguments["max_rank"] = params.take("lambdarank_num_pair_per_sample", _RANKED_PLACES)
+        arguments["max_rank"] = params.take("lambdarank_num_pair_per_sample", _DEFAULT_TOP_K)
     else:
         params.note("objective", "Sapwood takes all pairs alike, whatever their ranks and scores")
 

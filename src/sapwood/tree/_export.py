@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal, TextIO, TypeAlias
 
 from sapwood._writing import require_writable, writing
 from sapwood.explain._arguments import checked_count, checked_limit
+from sapwood.explain._diagram import Colour, Style, TreeDiagram
 from sapwood.explain._dot import dot_of
 from sapwood.explain._methods import ShowsTrees
-from sapwood.explain._sketch import Colour, Sketch, Style
 from sapwood.explain._text import scikit_learn_text
 from sapwood.explain._tree import Tree
-from sapwood.explain._wording import Names, Wording
+from sapwood.explain._tree_formatter import Names, TreeFormatter
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,9 +57,9 @@ def export_text(
     tree, decimals = _tree_in(decision_tree), checked_count("decimals", decimals)
     if feature_names is None and not decision_tree._require_fitted().schema.named:
         feature_names = [f"feature_{place}" for place in range(len(tree.features))]
-    wording = Wording(tree, feature_names, class_names, decimals)
+    formatter = TreeFormatter(tree, feature_names, class_names, decimals)
     depth, spacing = checked_limit("max_depth", max_depth), checked_count("spacing", spacing, 1)
-    return scikit_learn_text(wording, depth, spacing, decimals, bool(show_weights))
+    return scikit_learn_text(formatter, depth, spacing, decimals, bool(show_weights))
 
 
 def export_graphviz(
@@ -108,9 +108,9 @@ precision, fill_colors
     """
     if isinstance(out_file, str | os.PathLike):
         require_writable(out_file)
-    wording = _wording(decision_tree, feature_names, class_names, precision)
+    formatter = _formatter(decision_tree, feature_names, class_names, precision)
     style = Style(label, filled, impurity, node_ids, proportion, rounded, _colours(fill_colors))
-    dot = dot_of(Sketch(wording, style, max_depth, None), fontname, rotate, leaves_parallel)
+    dot = dot_of(TreeDiagram(formatter, style, max_depth, None), fontname, rotate, leaves_parallel)
     if out_file is None:
         return dot
     if isinstance(out_file, str | os.PathLike):
@@ -167,13 +167,13 @@ def plot_tree(
     list of matplotlib Annotation
         One for each box, in the order of the nodes' numbers.
     """
-    wording = _wording(decision_tree, feature_names, class_names, precision)
+    formatter = _formatter(decision_tree, feature_names, class_names, precision)
     style = Style(label, filled, impurity, node_ids, proportion, rounded, _colours(fill_colors))
-    from sapwood.explain._plot import Picture, current_axes
+    from sapwood.explain._plot import TreePlot, current_axes
 
-    picture = Picture(sketch := Sketch(wording, style, max_depth, None))
-    boxes = picture.annotate(ax or current_axes() or picture.axes(fontsize), fontsize)
-    by_number = {box.number or 0: drawn for box, drawn in zip(sketch.boxes, boxes, strict=True)}
+    plot = TreePlot(diagram := TreeDiagram(formatter, style, max_depth, None))
+    boxes = plot.annotate(ax or current_axes() or plot.axes(fontsize), fontsize)
+    by_number = {box.number or 0: drawn for box, drawn in zip(diagram.boxes, boxes, strict=True)}
     return [by_number[number] for number in sorted(by_number)]
 
 
@@ -184,9 +184,9 @@ def _tree_in(model: ShowsTrees) -> Tree:
     return model._shown_tree(0)
 
 
-def _wording(
+def _formatter(
     model: ShowsTrees, feature_names: Names, class_names: Names | bool, precision: int | None
-) -> Wording:
+) -> TreeFormatter:
     """scikit-learn's pictures ignore spare names, and the class names of several targets."""
     tree = _tree_in(model)
     if isinstance(class_names, bool) or len(tree.model_classes) != 1:
@@ -194,7 +194,7 @@ def _wording(
     else:
         class_names = _first(class_names, len(tree.model_classes[0]))
     decimals = None if precision is None else checked_count("precision", precision)
-    return Wording(tree, _first(feature_names, len(tree.features)), class_names, decimals)
+    return TreeFormatter(tree, _first(feature_names, len(tree.features)), class_names, decimals)
 
 
 def _first(names: Names, count: int) -> Names:

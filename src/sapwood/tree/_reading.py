@@ -15,13 +15,13 @@ from sapwood.data._examples import Given
 from sapwood.data._gpu import on_host
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import Doubles
+from sapwood.explain._decision_paths import NodeAssignments, assign_nodes
+from sapwood.explain._diagram import Style, TreeDiagram
 from sapwood.explain._methods import ShowsTrees
-from sapwood.explain._routes import Arrivals, arrivals_of
-from sapwood.explain._rules import Evidence, rules_table
-from sapwood.explain._sketch import Sketch, Style
+from sapwood.explain._rules import ScoringRows, rules_table
 from sapwood.explain._splits import candidates_table
 from sapwood.explain._tree import tree_of
-from sapwood.explain._wording import Wording
+from sapwood.explain._tree_formatter import TreeFormatter
 
 if TYPE_CHECKING:
     from sapwood.explain._results import DataFrame
@@ -57,7 +57,7 @@ class ReadableTree(ShowsTrees):
             1 where any share of the row visits the node, in the numbering of `apply`.
         """
         fitted = self._require_fitted()
-        return self._arrivals(fitted, open_table(on_host(X))).paths(tree_of(fitted))
+        return self._assignments(fitted, open_table(on_host(X))).paths(tree_of(fitted))
 
     @together_on_dask
     def rules(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> "DataFrame":
@@ -100,8 +100,8 @@ class ReadableTree(ShowsTrees):
         source = fitted.schema.match(given.table, type(self).__name__, keep)
         classes = given.classes(keep)
         _, targets, weights, *_ = given.examples(source, classes, keep)
-        arrivals = arrivals_of(fitted, source, plain_jobs(self.n_jobs))
-        return rules_table(tree_of(fitted), Evidence(arrivals, targets, classes, weights))
+        assignments = assign_nodes(fitted, source, plain_jobs(self.n_jobs))
+        return rules_table(tree_of(fitted), ScoringRows(assignments, targets, classes, weights))
 
     @together_on_dask
     def candidates(self, X: Any, y: Any, node: int = 0, sample_weight: Any = None) -> "DataFrame":
@@ -128,7 +128,7 @@ class ReadableTree(ShowsTrees):
         fitted, X = self._require_fitted(), on_host(X)
         tree, table = tree_of(fitted), open_table(X)
         place = tree.node_numbered(node)
-        shares = self._arrivals(fitted, table).shares_at(tree, place)
+        shares = self._assignments(fitted, table).shares_at(tree, place)
         stumps = self._stumps(X, y, sample_weight, shares)
         return candidates_table(tree, place, stumps)
 
@@ -144,9 +144,9 @@ class ReadableTree(ShowsTrees):
         ]
         return kept if isinstance(weights, list) else kept[0]
 
-    def _arrivals(self, fitted: Fitted, table: Table) -> Arrivals:
+    def _assignments(self, fitted: Fitted, table: Table) -> NodeAssignments:
         source = fitted.schema.match(table, type(self).__name__)
-        return arrivals_of(fitted, source, plain_jobs(self.n_jobs))
+        return assign_nodes(fitted, source, plain_jobs(self.n_jobs))
 
     def _given(self, X: Any, y: Any, sample_weight: Any) -> Given:
         raise NotImplementedError
@@ -170,8 +170,8 @@ class ReadableTree(ShowsTrees):
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
         if not self._shows_picture():
             return dict(super()._repr_mimebundle_(**kwargs))
-        from sapwood.explain._plot import Picture
+        from sapwood.explain._plot import TreePlot
 
-        wording = Wording(tree_of(self._require_fitted()))
-        picture = Picture(Sketch(wording, Style(), None, _NOTEBOOK_NODES))
-        return {"text/plain": repr(self), "image/png": picture.png()}
+        formatter = TreeFormatter(tree_of(self._require_fitted()))
+        plot = TreePlot(TreeDiagram(formatter, Style(), None, _NOTEBOOK_NODES))
+        return {"text/plain": repr(self), "image/png": plot.png()}

@@ -12,9 +12,9 @@ import numpy as np
 from sapwood.data._columns import Array
 from sapwood.explain._arguments import checked_limit
 from sapwood.explain._conditions import Condition
-from sapwood.explain._spelling import wrapped
+from sapwood.explain._formatting import wrapped
 from sapwood.explain._tree import Step
-from sapwood.explain._wording import Wording
+from sapwood.explain._tree_formatter import TreeFormatter
 
 Colour: TypeAlias = tuple[float, float, float]
 
@@ -24,12 +24,12 @@ _WHITE = "#ffffff"
 # Okabe and Ito's colours, which most colour-blind readers can tell apart, and then some more.
 _PALETTE = "e69f00 56b4e9 009e73 cc79a7 f0e442 d55e00 0072b2 999999 8c6d31 7b4fc4 99c23c c2185b"
 _COLOURS = [(r / 255, g / 255, b / 255) for r, g, b in map(bytes.fromhex, _PALETTE.split())]
-_DEEPEST_TINT = 0.6  # dark text stays legible on it
+_MAX_TINT = 0.6  # dark text stays legible on it
 
 _LINE_WIDTH = 22
-_MOST_BRANCHES = 12
-_MOST_LEVELS = 6
-_MOST_CLASSES = 4
+_MAX_BRANCHES = 12
+_MAX_LEVELS = 6
+_MAX_CLASSES = 4
 
 
 @dataclass(frozen=True)
@@ -60,19 +60,21 @@ class Box(NamedTuple):
     is_faint: bool = False  # it stands for no rows, or for what was left out
 
 
-class Sketch:
+class TreeDiagram:
     """The boxes are in breadth-first order, and the root is its own parent."""
 
     def __init__(
-        self, wording: Wording, style: Style, max_depth: int | None, max_nodes: int | None
+        self, formatter: TreeFormatter, style: Style, max_depth: int | None, max_nodes: int | None
     ) -> None:
-        self._wording, self._tree, self.style = wording, wording.tree, style
+        self._wording, self._tree, self.style = formatter, formatter.tree, style
         self._max_depth = checked_limit("max_depth", max_depth)
-        self._room = checked_limit("max_nodes", max_nodes, least=1) - 1
+        self._boxes_left = checked_limit("max_nodes", max_nodes, least=1) - 1
         # Where not all will fit, one wide split must not take the room of everything below it.
-        is_short = np.count_nonzero(self._tree.depth <= self._max_depth) > self._room + 1
-        self._most_branches = min(_MOST_BRANCHES, max(self._room // 2, 2)) if is_short else math.inf
-        self.title = wrapped(title, 60, 2) if (title := wording.title()) else []
+        is_short = np.count_nonzero(self._tree.depth <= self._max_depth) > self._boxes_left + 1
+        self._most_branches = (
+            min(_MAX_BRANCHES, max(self._boxes_left // 2, 2)) if is_short else math.inf
+        )
+        self.title = wrapped(title, 60, 2) if (title := formatter.title()) else []
         self.boxes: list[Box] = []
         row: list[tuple[int, Step | list[Step]]] = [(0, Step(0, Condition(0), {}))]
         while row:
@@ -91,9 +93,9 @@ class Sketch:
         """The children that there is room for. A list at the end holds any others."""
         tree, node = self._tree, parent.node
         shown = int(min(tree.children[node], self._most_branches))
-        if not 0 < shown <= self._room or tree.depth[node] >= self._max_depth:
+        if not 0 < shown <= self._boxes_left or tree.depth[node] >= self._max_depth:
             return []
-        self._room -= shown
+        self._boxes_left -= shown
         steps = tree.steps(node, parent.path)
         if shown == len(steps):
             return steps
@@ -106,9 +108,11 @@ class Sketch:
         return Box(None, parent, self.boxes[parent].depth + 1, ["…"], [], details, is_faint=True)
 
     def _box(self, parent: int, step: Step, is_open: bool) -> Box:
-        tree, wording, node = self._tree, self._wording, step.node
-        branch = wrapped(wording.answer(step.branch, _MOST_LEVELS), _LINE_WIDTH, 5) if node else []
-        name = wording.columns[tree.feature[node]] if is_open else wording.prediction(node)
+        tree, formatter, node = self._tree, self._wording, step.node
+        branch = (
+            wrapped(formatter.edge_label(step.branch, _MAX_LEVELS), _LINE_WIDTH, 5) if node else []
+        )
+        name = formatter.columns[tree.feature[node]] if is_open else formatter.prediction(node)
         heading = wrapped(_as_class(name) if tree.classes and not is_open else name, _LINE_WIDTH, 3)
         place = int(tree.numbers[node]), parent, int(tree.depth[node]), branch, heading
         if not tree.rows[node]:
@@ -119,20 +123,20 @@ class Sketch:
         return Box(*place, details, self._colour(node), is_cut)
 
     def _details(self, node: int, is_open: bool) -> list[str]:
-        tree, wording, style = self._tree, self._wording, self.style
+        tree, formatter, style = self._tree, self._wording, self.style
         is_labelled = style.label == "all" or (style.label == "root" and node == 0)
-        figures = {}
+        statistics = {}
         if is_open and not tree.classes:
-            figures["value"] = wording.prediction(node)
+            statistics["value"] = formatter.prediction(node)
         if style.impurity and not tree.is_boosted:
-            figures[tree.impurity_name] = wording.figure(tree.notes["impurity"][node])
+            statistics[tree.impurity_name] = formatter.number(tree.notes["impurity"][node])
         if is_open and tree.is_boosted:
-            figures["gain"] = wording.figure(tree.arrays["gain"][node])
+            statistics["gain"] = formatter.number(tree.arrays["gain"][node])
         if is_open and "log_p_adjusted" in tree.notes:
-            figures["p"] = _p_value_text(tree.notes["log_p_adjusted"][node])
+            statistics["p"] = _p_value_text(tree.notes["log_p_adjusted"][node])
         number = f"#{tree.numbers[node]}   " if style.node_ids else ""
         lines = [number + self._size(tree.weight[node], is_labelled), *self._class_lines(node)]
-        for name, text in figures.items():
+        for name, text in statistics.items():
             lines += wrapped(f"{name} = {text}" if is_labelled else text, 2 * _LINE_WIDTH, 2)
         return lines
 
@@ -142,7 +146,7 @@ class Sketch:
             return []
         (classes, shares), weight = self._tree.shares_at(node), self._tree.weight[node]
         order = np.argsort(-shares, kind="stable")
-        shown = order if len(order) <= _MOST_CLASSES else order[: _MOST_CLASSES - 1]
+        shown = order if len(order) <= _MAX_CLASSES else order[: _MAX_CLASSES - 1]
         parts = [(_shortened(self._wording.classes[0][classes[i]]), shares[i]) for i in shown]
         if others := len(order) - len(shown):
             parts.append((f"{others:,} others", shares[order[-others:]].sum()))
@@ -160,7 +164,7 @@ class Sketch:
         if not self.style.filled:
             return _WHITE
         (hues, depths), colours = self._shades, self.style.fill_colors or _COLOURS
-        tint, colour = _DEEPEST_TINT * float(depths[node]), colours[int(hues[node]) % len(colours)]
+        tint, colour = _MAX_TINT * float(depths[node]), colours[int(hues[node]) % len(colours)]
         return "#" + bytes(round(255 * (1 - tint + tint * x)) for x in colour).hex()
 
     @cached_property
@@ -168,8 +172,8 @@ class Sketch:
         """Each node's class and purity, or its value's side of the root's and distance from it."""
         tree = self._tree
         if tree.classes:
-            (winners, shares), even = tree.winners[0], 1 / max(len(tree.classes[0]), 2)
-            return tree.class_ranks[0][winners], np.clip((shares - even) / (1 - even), 0, 1)
+            (majority, shares), even = tree.majority_classes[0], 1 / max(len(tree.classes[0]), 2)
+            return tree.class_ranks[0][majority], np.clip((shares - even) / (1 - even), 0, 1)
         offsets = tree.means[:, 0] - (0 if tree.is_boosted else tree.means[0, 0])
         reaches = np.where(offsets < 0, offsets.min(), offsets.max() or 1)
         return offsets < 0, offsets / reaches

@@ -12,6 +12,7 @@ from sapwood import _core
 from sapwood._estimator import TreeEstimator
 from sapwood._predicting import by_target
 from sapwood._settings import LOG_LINK_LOSSES
+from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array
 from sapwood.data._examples import Given, require_cells
 from sapwood.data._gpu import on_host
@@ -19,12 +20,12 @@ from sapwood.data._schema import Feature, Schema
 from sapwood.data._source import DenseSource
 from sapwood.data._tables import open_table
 from sapwood.data._targets import Doubles, read_weights
-from sapwood.explain._rows import Places, Rows, rows_of
-from sapwood.explain._spelling import one_line
+from sapwood.explain._formatting import one_line
+from sapwood.explain._rows import Rows, rows_of
 
 
 @dataclass(frozen=True)
-class Sample:
+class EvalSet:
     """Rows whose weight is above 0, with their columns in the model's order."""
 
     rows: Rows
@@ -36,7 +37,7 @@ class Sample:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, rows: Places) -> Self:
+    def take(self, rows: Indices) -> Self:
         weights, offsets = (x if x is None else x[rows] for x in (self.weights, self.offsets))
         queries = self.queries
         if queries is not None:  # the core wants them numbered without gaps
@@ -60,7 +61,7 @@ class Sample:
         return {} if self.offsets is None else {"offset": self.offsets}
 
 
-class Subject:
+class ModelView:
     def __init__(self, model: Any) -> None:
         check_is_fitted(model)
         self.model, self.title = model, type(model).__name__
@@ -69,7 +70,7 @@ class Subject:
         self.settings: dict[str, Any] = {} if self.is_stack else model.settings_
         self.ranks = "max_rank" in self.settings
         self._own = [each._require_fitted() for each in _own_models(model)]
-        self.knows_kinds = bool(self._own)
+        self.has_own_schema = bool(self._own)
         self.schema = self._own[0].schema if self._own else _schema_of_names(model)
         self.names = [feature.name for feature in self.schema.features]
         self.classes: list[Array] = []  # sorted, by target
@@ -82,7 +83,7 @@ class Subject:
         if self.settings.get("loss") == "quantile":
             self.quantiles = np.ravel(self.settings["quantile"]).tolist()
 
-    def by_gain(self) -> Places:
+    def by_gain(self) -> Indices:
         """The columns, from the greatest gain down. A stack goes by those members that have one."""
         shares = np.zeros(len(self.names))
         for fitted in self._own:
@@ -123,19 +124,19 @@ class Subject:
             X = self.model._table(self._own[0], X)
         return rows_of(X, self.schema.positions(require_cells(open_table(X)), self.title))
 
-    def coded(self, sample: Sample) -> Sample:
+    def coded(self, sample: EvalSet) -> EvalSet:
         """The same rows, in the form that is cheapest to copy and predict from many times."""
-        return replace(sample, rows=sample.rows.coded()) if _reads_alone(self.model) else sample
+        return replace(sample, rows=sample.rows.coded()) if _is_all_sapwood(self.model) else sample
 
-    def unlabelled(self, X: Any, sample_weight: Any) -> Sample:
+    def unlabelled(self, X: Any, sample_weight: Any) -> EvalSet:
         rows = self.rows(X)
         weights = read_weights(sample_weight, "sample_weight", open_table(rows.table))
         if weights is not None and not weights.any():
             raise ValueError("Every weight of X's rows is zero.")
-        sample = Sample(rows, np.empty((len(rows), 0)), weights)
+        sample = EvalSet(rows, np.empty((len(rows), 0)), weights)
         return sample if weights is None else sample.take(np.flatnonzero(weights))
 
-    def labelled(self, X: Any, y: Any, sample_weight: Any, offset: Any, qid: Any) -> Sample:
+    def labelled(self, X: Any, y: Any, sample_weight: Any, offset: Any, qid: Any) -> EvalSet:
         if y is None:
             raise ValueError("y is None, but the model is judged by the targets of these rows.")
         self.check_offset(offset)
@@ -155,7 +156,7 @@ class Subject:
         if offsets is not None and np.isscalar(offset):
             offsets = offsets.repeat(self._own[0].model.width(True), axis=1)
         rows = rows if keep is None else rows.take(np.flatnonzero(keep))
-        sample = Sample(rows, read.targets, read.weights, offsets, read.queries)
+        sample = EvalSet(rows, read.targets, read.weights, offsets, read.queries)
         if not classifies:
             first = sample.take(np.arange(1))
             wanted = self.outputs(first.rows.table, first).shape[1] // max(len(self.quantiles), 1)
@@ -163,7 +164,7 @@ class Subject:
                 raise ValueError(f"y has {given.target_count} targets, but the model has {wanted}.")
         return sample
 
-    def outputs(self, table: Any, sample: Sample) -> Doubles:
+    def outputs(self, table: Any, sample: EvalSet) -> Doubles:
         """The predictions for a table that stands for the sample's rows, by row and output.
 
         A classifier's outputs are the probabilities of each class of each target.
@@ -181,7 +182,7 @@ class Subject:
             found = np.stack([1 - found, found], axis=2)  # each label has one probability
         return np.reshape(found, (len(found), -1))
 
-    def winners(self, outputs: Doubles) -> Places:
+    def predicted_classes(self, outputs: Doubles) -> Indices:
         """The class that `predict` gives, by row and target. Ties go by the model's own order."""
         own = self.classes if self.is_stack else self._own[0].classes
         targets = zip(own, by_target(self.classes, outputs), strict=True)
@@ -208,12 +209,12 @@ def _own_models(model: Any) -> list[TreeEstimator]:
     return [each for member in members for each in _own_models(member)]
 
 
-def _reads_alone(model: Any) -> bool:
+def _is_all_sapwood(model: Any) -> bool:
     """Whether no other library sees the table that the model is given."""
     if isinstance(model, TreeEstimator):
         return True
     is_stack = getattr(model, "_family", None) == "stacking"
-    return is_stack and not model.passthrough and all(map(_reads_alone, model.estimators_))
+    return is_stack and not model.passthrough and all(map(_is_all_sapwood, model.estimators_))
 
 
 def _schema_of_names(stack: Any) -> Schema:

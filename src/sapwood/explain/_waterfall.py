@@ -7,12 +7,12 @@ import numpy as np
 from sapwood.data._tables import open_table
 from sapwood.data._targets import Doubles, read_offsets
 from sapwood.explain._arguments import checked_index
-from sapwood.explain._profile import Profile
-from sapwood.explain._spelling import counted, one_line, shortened
-from sapwood.explain._subject import Subject
+from sapwood.explain._formatting import counted, one_line, shortened
+from sapwood.explain._model_view import ModelView
+from sapwood.explain._profile import ColumnProfile
 
 
-class Reasons(NamedTuple):
+class Waterfall(NamedTuple):
     """From the largest step down, and then those that are not one column's."""
 
     measure: str
@@ -21,22 +21,24 @@ class Reasons(NamedTuple):
     steps: Doubles
 
 
-def reasons(subject: Subject, X: Any, row: int, output: Any, offset: Any, most: float) -> Reasons:
-    model, rows = subject.model, subject.rows(X)
+def waterfall_of(
+    view: ModelView, X: Any, row: int, output: Any, offset: Any, most: float
+) -> Waterfall:
+    model, rows = view.model, view.rows(X)
     one = rows.take(np.array([checked_index("row", row, len(rows))])).table
     if offset is None:
         model.predict(one)  # raises if the model needs an offset
-    values = np.reshape(model.shap_values(one), (len(subject.names), -1))
+    values = np.reshape(model.shap_values(one), (len(view.names), -1))
     expected = np.ravel(model.expected_value_)
-    offsets = _offsets(subject, rows.table, row, offset, len(expected))
-    place, title, sign = _output(subject, expected + values.sum(axis=0) + offsets, output)
+    offsets = _offsets(view, rows.table, row, offset, len(expected))
+    place, title, sign = _output(view, expected + values.sum(axis=0) + offsets, output)
 
     own, table = sign * values[:, place], open_table(one)
     order = np.argsort(-np.abs(own), kind="stable")
     shown = order if len(order) <= most else order[: int(most)]
     labels = [
-        f"{shortened(one_line(subject.names[i]), 28)} = "
-        f"{shortened(Profile(subject, table, i).text(0), 24)}"
+        f"{shortened(one_line(view.names[i]), 28)} = "
+        f"{shortened(ColumnProfile(view, table, i).text(0), 24)}"
         for i in shown.tolist()
     ]
     steps = own[shown].tolist()
@@ -46,11 +48,11 @@ def reasons(subject: Subject, X: Any, row: int, output: Any, offset: Any, most: 
     if offset is not None:
         labels.append("the offset")
         steps.append(sign * offsets[place])
-    return Reasons(title, sign * expected[place], labels, np.array(steps))
+    return Waterfall(title, sign * expected[place], labels, np.array(steps))
 
 
-def _offsets(subject: Subject, table: Any, row: int, offset: Any, count: int) -> Doubles:
-    subject.check_offset(offset)
+def _offsets(view: ModelView, table: Any, row: int, offset: Any, count: int) -> Doubles:
+    view.check_offset(offset)
     if (found := read_offsets(offset, "offset", open_table(table))) is None:
         return np.zeros(count)
     if len(found) != count and not np.isscalar(offset):
@@ -58,17 +60,21 @@ def _offsets(subject: Subject, table: Any, row: int, offset: Any, count: int) ->
     return np.broadcast_to(found[:, row], count)
 
 
-def _output(subject: Subject, totals: Doubles, given: Any) -> tuple[int, str, int]:
+def _output(view: ModelView, totals: Doubles, given: Any) -> tuple[int, str, int]:
     """Its place, its title, and -1 for the first of two classes that share one score."""
-    unit, names = subject.shap_unit, subject.output_names(len(totals))
-    if len(subject.classes) != 1:
+    unit, names = view.shap_unit, view.output_names(len(totals))
+    if len(view.classes) != 1:
         place = 0 if given is None else checked_index("output", given, len(totals))
-        if subject.classes and subject.is_booster:
+        if view.classes and view.is_booster:
             names = names[1::2]
         return place, f"{unit} of {names[place]}" if names[1:] else unit, 1
-    labels, shares_a_score = subject.classes[0].tolist(), len(totals) < len(names)
+    labels, shares_a_score = view.classes[0].tolist(), len(totals) < len(names)
     if given is None:
-        place = int(totals[0] > 0) if shares_a_score else int(subject.winners(totals[None])[0, 0])
+        place = (
+            int(totals[0] > 0)
+            if shares_a_score
+            else int(view.predicted_classes(totals[None])[0, 0])
+        )
     elif given in labels:
         place = labels.index(given)
     else:

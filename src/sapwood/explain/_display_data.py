@@ -7,12 +7,12 @@ from sapwood.data._columns import Array, Categories, Column, Kind
 from sapwood.data._schema import Feature, Schema
 from sapwood.data._tables import Table
 from sapwood.data._targets import Doubles
-from sapwood.explain._spelling import level_text
+from sapwood.explain._formatting import level_text
 
 _MISSING = "(missing)"
 
 
-def shown_values(schema: Schema, table: Table, owner: str) -> tuple[Doubles, Array | None]:
+def display_data(schema: Schema, table: Table, owner: str) -> tuple[Doubles, Array | None]:
     """Both are by row and feature. There are no labels if every column holds plain numbers."""
     plain = schema.all_numbers
     if plain and table.matrix is not None:

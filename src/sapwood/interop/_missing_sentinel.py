@@ -16,19 +16,19 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood.data._columns import Mask
-from sapwood.interop._foreign_trees import Nodes, Unsupported
+from sapwood.interop._foreign_trees import ForeignTree, Unsupported
 
-MOST_NODES = 200_000  # in one rewritten tree
+MAX_NODES = 200_000  # in one rewritten tree
 
 
-class StandIn(NamedTuple):
+class Sentinel(NamedTuple):
     """The values above `below`, up to `last`."""
 
     below: float
     last: float
     cause: str
 
-    def misroutes(self, tree: Nodes, splits: Mask) -> Mask:
+    def misroutes(self, tree: ForeignTree, splits: Mask) -> Mask:
         """Those of the `splits` at which the value and a missing one part ways."""
         found: Mask = splits & ((tree.threshold >= self.last) != tree.missing_left)
         return found
@@ -41,12 +41,12 @@ class _Node(NamedTuple):
     has_value: dict[int, bool]  # by column
     is_copy: bool = False
     has_weight: bool = True
-    fence: int = 0  # 1 or 2 for the two splits that are added below `source`
+    guard: int = 0  # 1 or 2 for the two splits that are added below `source`
 
 
-def with_stand_in(tree: Nodes, splits: Mask, stand_in: StandIn) -> Nodes:
+def with_sentinel(tree: ForeignTree, splits: Mask, sentinel: Sentinel) -> ForeignTree:
     """`splits` marks the tests on numbers that take the value to be missing."""
-    if not (misrouted := stand_in.misroutes(tree, splits)).any():
+    if not (misrouted := sentinel.misroutes(tree, splits)).any():
         return tree
     children = np.column_stack([tree.left, tree.right]).tolist()
     features, ways = tree.feature.tolist(), np.where(tree.missing_left, 0, 1).tolist()
@@ -61,9 +61,9 @@ def with_stand_in(tree: Nodes, splits: Mask, stand_in: StandIn) -> Nodes:
         without = known | {column: False}
         if not misrouted[source]:
             return [_Node(usual, known, is_copy), _Node(other, without, is_copy)]
-        if node.fence == 0:
+        if node.guard == 0:
             return [_Node(source, known, is_copy, True, 1), _Node(usual, without, is_copy)]
-        if node.fence == 1:
+        if node.guard == 1:
             return [_Node(source, known, True, False, 2), _Node(other, without, is_copy)]
         return [_Node(usual, known | {column: True}, True), _Node(other, without, True)]
 
@@ -76,7 +76,7 @@ def with_stand_in(tree: Nodes, splits: Mask, stand_in: StandIn) -> Nodes:
 
     def like(node: _Node) -> int:
         """The node whose weight it takes. A fence stands for the child that is fenced."""
-        return int(children[node.source][1 - ways[node.source]] if node.fence else node.source)
+        return int(children[node.source][1 - ways[node.source]] if node.guard else node.source)
 
     nodes, likes, lefts, thresholds, missing_lefts = [_Node(0, {})], [0], [], [], []
     for node in nodes:
@@ -84,21 +84,21 @@ def with_stand_in(tree: Nodes, splits: Mask, stand_in: StandIn) -> Nodes:
         lefts.append(len(nodes) if children[source][0] >= 0 else -1)
         if misrouted[source] and features[source] not in node.has_value:
             # The fence nearer the threshold comes first. A missing value goes with the stand-in.
-            fences = (stand_in.last, stand_in.below) if way else (stand_in.below, stand_in.last)
-            threshold = (threshold, *fences)[node.fence]
-            way = int(threshold < stand_in.last)
+            guards = (sentinel.last, sentinel.below) if way else (sentinel.below, sentinel.last)
+            threshold = (threshold, *guards)[node.guard]
+            way = int(threshold < sentinel.last)
         thresholds.append(threshold)
         missing_lefts.append(way == 0)
         if lefts[-1] >= 0:
             pair = successors(node)[:: -1 if way else 1]
             nodes += map(skipping_settled, pair)
             likes += map(like, pair)
-        if len(nodes) > MOST_NODES:
+        if len(nodes) > MAX_NODES:
             raise Unsupported(
-                f"Under {stand_in.cause} a tree would need over {MOST_NODES:,} nodes. Train with "
+                f"Under {sentinel.cause} a tree would need over {MAX_NODES:,} nodes. Train with "
                 "NaN for missing values, or with shallower trees."
             )
-    sources, is_copy, has_weight, fence = np.array([(x.source, *x[2:]) for x in nodes]).T
+    sources, is_copy, has_weight, guard = np.array([(x.source, *x[2:]) for x in nodes]).T
     return replace(
         tree,
         left=np.array(lefts),
@@ -109,6 +109,6 @@ def with_stand_in(tree: Nodes, splits: Mask, stand_in: StandIn) -> Nodes:
         values=tree.values[sources],
         weight=tree.weight[likes] * has_weight,
         rows=tree.rows[likes] * (1 - is_copy),
-        gain=np.where(is_copy | fence, 0, tree.gain[sources]),
+        gain=np.where(is_copy | guard, 0, tree.gain[sources]),
         listed={i: tree.listed[x] for i, x in enumerate(sources.tolist()) if x in tree.listed},
     )

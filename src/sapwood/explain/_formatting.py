@@ -38,7 +38,7 @@ def number_text(number: float, decimals: int) -> str:
     return _shortest(round(number, _places(number, decimals)))
 
 
-def figure_text(number: float, scale: float | None = None) -> str:
+def statistic_text(number: float, scale: float | None = None) -> str:
     """Has three significant digits of `scale`, which is by default the number's own size."""
     if not math.isfinite(number):
         return "undefined" if math.isnan(number) else str(number)
@@ -97,7 +97,7 @@ def within_noise(threshold: float, others: NDArray[np.float64]) -> slice:
     return slice(int(first), int(end))
 
 
-def whole_threshold_text(threshold: float, origin: float, kind: Kind) -> str:
+def integer_threshold_text(threshold: float, origin: float, kind: Kind) -> str:
     """For a column of times or of large integers, whose thresholds are less its origin."""
     if not abs(threshold) < 2**120:
         return _shortest(threshold)

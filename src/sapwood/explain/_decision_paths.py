@@ -12,7 +12,7 @@ from sapwood.data._targets import Doubles
 from sapwood.explain._tree import Tree
 
 
-class Arrivals(NamedTuple):
+class NodeAssignments(NamedTuple):
     """Each share of a row that ends at a node, in the order of the rows."""
 
     n_rows: int
@@ -43,10 +43,10 @@ class Arrivals(NamedTuple):
         return paths
 
 
-def arrivals_of(fitted: Fitted, source: Source, n_jobs: int | None) -> Arrivals:
+def assign_nodes(fitted: Fitted, source: Source, n_jobs: int | None) -> NodeAssignments:
     parts, done = [(np.empty(0, np.intp), np.empty(0, np.intp), np.empty(0))], 0
     for batch in source.batches(0, len(fitted.schema.features)):
         rows, nodes, shares = fitted.model.arrivals(batch, n_jobs)
         parts.append((rows.astype(np.intp) + done, nodes.astype(np.intp), shares))
         done += batch.rows
-    return Arrivals(done, *map(np.concatenate, zip(*parts, strict=True)))
+    return NodeAssignments(done, *map(np.concatenate, zip(*parts, strict=True)))

@@ -10,18 +10,18 @@ import numpy as np
 from sapwood._settings import LOG_LINK_LOSSES
 from sapwood.data._columns import Kind
 from sapwood.data._schema import Feature
-from sapwood.explain import _spelling as spelling
+from sapwood.explain import _formatting as formatting
 from sapwood.explain._arguments import checked_count
 from sapwood.explain._conditions import Condition
 from sapwood.explain._tree import Tree
 
 Names: TypeAlias = Iterable[Any] | None
 
-_FIGURE_DECIMALS = 3
+_STATISTIC_DECIMALS = 3
 _SHORT_LIST = 4  # so many levels are easier to read than any negation
 
 
-class Wording:
+class TreeFormatter:
     def __init__(
         self,
         tree: Tree,
@@ -37,15 +37,15 @@ class Wording:
         self._decimals = None if decimals is None else checked_count("decimals", decimals)
         self._threshold_texts: dict[tuple[int, float], str] = {}
 
-    def figure(self, number: float) -> str:
-        decimals = _FIGURE_DECIMALS if self._decimals is None else self._decimals
-        return spelling.number_text(float(number), decimals)
+    def number(self, number: float) -> str:
+        decimals = _STATISTIC_DECIMALS if self._decimals is None else self._decimals
+        return formatting.number_text(float(number), decimals)
 
     def prediction(self, node: int) -> str:
         tree = self.tree
         if not tree.classes:
-            return ", ".join(map(self.figure, tree.means[node]))
-        targets = zip(self.classes, tree.winners, strict=True)
+            return ", ".join(map(self.number, tree.means[node]))
+        targets = zip(self.classes, tree.majority_classes, strict=True)
         return ", ".join(names[winners[node]] for names, (winners, _) in targets)
 
     def title(self) -> str:
@@ -66,13 +66,13 @@ class Wording:
         """Such as "age <= 30 or missing"."""
         return self._phrase(condition, self.columns[condition.feature], None)
 
-    def answer(self, condition: Condition, most_levels: int | None = None) -> str:
+    def edge_label(self, condition: Condition, most_levels: int | None = None) -> str:
         """The same for a reader who has been told the column, such as "<= 30 or missing"."""
         return self._phrase(condition, None, most_levels)
 
     def _phrase(self, condition: Condition, column: str | None, most_levels: int | None) -> str:
         total = len(self.tree.features[condition.feature].levels)
-        subject = "" if column is None else f"{column} is "
+        prefix = "" if column is None else f"{column} is "
         if total:
             size = condition.levels.size(total)
             takes_none, takes_all = size == 0, size == total > 1
@@ -80,9 +80,9 @@ class Wording:
             takes_none = condition.low == math.inf
             takes_all = condition.low is None and condition.high == math.inf
         if takes_none:
-            return f"{subject}missing"
+            return f"{prefix}missing"
         if takes_all:
-            return f"{subject}{'anything' if condition.missing else 'not missing'}"
+            return f"{prefix}{'anything' if condition.missing else 'not missing'}"
         known = (
             self._levels(condition, column, most_levels)
             if total
@@ -109,7 +109,7 @@ class Wording:
         if negates := size > max(_SHORT_LIST, 2 * (total - size)):
             levels = levels._replace(negated=not levels.negated)
         members = levels.members(total)
-        names = [spelling.level_text(feature.levels[i], feature.kind) for i in members[:most]]
+        names = [formatting.level_text(feature.levels[i], feature.kind) for i in members[:most]]
         if len(members) == 1:
             if column is None:
                 return f"not {names[0]}" if negates else names[0]
@@ -122,28 +122,28 @@ class Wording:
 
     def _threshold(self, feature: int, threshold: float) -> str:
         if (key := (feature, threshold)) not in self._threshold_texts:
-            self._threshold_texts[key] = self._spell_threshold(feature, threshold)
+            self._threshold_texts[key] = self._format_threshold(feature, threshold)
         return self._threshold_texts[key]
 
-    def _spell_threshold(self, feature: int, threshold: float) -> str:
+    def _format_threshold(self, feature: int, threshold: float) -> str:
         kind, origin = self.tree.features[feature].kind, self.tree.origins[feature]
         if origin or kind != Kind.NUMBER:
-            return spelling.whole_threshold_text(threshold, origin, kind)
+            return formatting.integer_threshold_text(threshold, origin, kind)
         if self.tree.family == "c45" and self._decimals is None:
-            return spelling.weka_threshold_text(threshold)
+            return formatting.weka_threshold_text(threshold)
         others, nodes = self.tree.column_thresholds[feature]
         # Thresholds that differ only by rounding may read alike, unless a row can meet both.
-        close = spelling.within_noise(threshold, others)
+        close = formatting.within_noise(threshold, others)
         if others[close.start] != others[close.stop - 1]:
             same = others[close] == threshold
             own, rest = nodes[close][same], nodes[close][~same]
             if self.tree.any_below(own, rest) or self.tree.any_below(rest, own):
                 return repr(threshold)
-        return spelling.threshold_text(threshold, others, self._decimals)
+        return formatting.threshold_text(threshold, others, self._decimals)
 
 
 def _range_of_levels(feature: Feature, low: int, high: int, column: str | None) -> str:
-    first, last = (spelling.level_text(feature.levels[i], feature.kind) for i in (low, high))
+    first, last = (formatting.level_text(feature.levels[i], feature.kind) for i in (low, high))
     tests = [f">= {first}"] * (low > 0) + [f"<= {last}"] * (high + 1 < len(feature.levels))
     if column is None:
         return ", ".join(tests)
@@ -156,7 +156,7 @@ def _names(argument: str, given: Names, own: list[Any], what: str) -> list[str]:
     names = own if given is None else list(given)
     if len(names) != len(own):
         raise ValueError(f"{argument} has {len(names)} names, but there are {len(own)} {what}.")
-    return list(map(spelling.one_line, names))
+    return list(map(formatting.one_line, names))
 
 
 def _class_names(given: Names, tree: Tree) -> list[list[str]]:
@@ -167,6 +167,6 @@ def _class_names(given: Names, tree: Tree) -> list[list[str]]:
         raise ValueError(f"class_names must hold a list for each of the {len(targets)} targets.")
     found = []
     for names, labels, ranks in zip(lists, targets, tree.class_ranks, strict=True):
-        spelt = _names("class_names", names, np.sort(labels).tolist(), "classes")
-        found.append([spelt[rank] for rank in ranks])
+        texts = _names("class_names", names, np.sort(labels).tolist(), "classes")
+        found.append([texts[rank] for rank in ranks])
     return found
