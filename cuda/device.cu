@@ -2,9 +2,9 @@
 #include <cstring>
 
 #include "bins.cuh"
+#include "column_samples.cuh"
 #include "engine.cuh"
 #include "predictor.cuh"
-#include "survey.cuh"
 
 namespace sapwood::cuda {
 namespace {
@@ -38,9 +38,10 @@ class CudaDevice final : public Device {
     }
   }
 
-  std::vector<ColumnFacts> survey(const TableView& table, std::span<const Feature> features,
-                                  RowSample sample) override {
-    return cuda::survey(table, features, sample);
+  std::vector<ColumnSample> sample_columns(const TableView& table,
+                                           std::span<const Feature> features,
+                                           RowSample sample) override {
+    return cuda::sample_columns(table, features, sample);
   }
 
   std::unique_ptr<DeviceBins> upload(const BinTable& table, BinReader read) override {

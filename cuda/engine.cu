@@ -20,7 +20,7 @@ class CudaEngine final : public Engine {
         training_(std::move(inputs.training), inputs.common.objective.base_scores),
         validation_(scored_if_any(std::move(inputs.validation), inputs.common.objective)),
         gradients_(inputs.common.objective, inputs.common.targets),
-        parts_(training_.bins()),
+        partitioner_(training_.bins()),
         finder_(inputs.common.binning),
         histograms_(training_.bins()) {}
 
@@ -29,17 +29,19 @@ class CudaEngine final : public Engine {
   // A batch costs a wait for the device, which is dearer than a few leaves expanded in vain.
   size_t leaf_batch() const override { return 64; }
 
-  void divide(std::span<const Division> divisions) override { parts_.divide(divisions); }
+  void apply_splits(std::span<const NodeSplit> node_splits) override {
+    partitioner_.apply_splits(node_splits);
+  }
 
-  std::vector<Found> find_splits(std::span<const Search> searches) override {
+  std::vector<BestSplits> find_splits(std::span<const NodeSearch> searches) override {
     build(searches, kNone);
     return finder_.find(searches, histograms_);
   }
 
   // One column takes nearly as long as all of them.
-  void build(std::span<const Search> searches, ColumnId) override {
+  void build(std::span<const NodeSearch> searches, ColumnId) override {
     context_.poll();
-    histograms_.build(searches, parts_);
+    histograms_.build(searches, partitioner_);
   }
 
   void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) override {
@@ -54,15 +56,15 @@ class CudaEngine final : public Engine {
     gradients_.edit(outputs, edit);
   }
 
-  GradientProfile quantise(size_t output, const Quantiser& quantiser) override {
-    return gradients_.quantise(output, quantiser);
+  GradientProfile quantize(size_t output, const Quantizer& quantizer) override {
+    return gradients_.quantize(output, quantizer);
   }
 
   size_t start_tree(RowSample rows, std::span<const ColumnId> columns) override {
     sample_ = rows;
     if (rows.factors) sample_.factors = factors_.assign({rows.factors, training_.bins().rows()});
     histograms_.start_tree(columns, gradients_.cells());
-    return parts_.reset(sample_);
+    return partitioner_.reset(sample_);
   }
 
   std::vector<LeafSums> sum_leaves(const GrownTree& tree, size_t output,
@@ -105,7 +107,7 @@ class CudaEngine final : public Engine {
   ScoredRows training_;
   std::optional<ScoredRows> validation_;
   Gradients gradients_;
-  Parts parts_;
+  RowPartitioner partitioner_;
   SplitFinder finder_;
   Histograms histograms_;
   RowSample sample_;

@@ -43,11 +43,11 @@ __global__ void compute_gradients(RowPass pass, GradientRows rows, const Normali
 }
 
 template <CellFormat Format>
-__global__ void quantise_as(RowPass pass, Quantiser quantiser, const Gradient* gradients,
+__global__ void quantize_as(RowPass pass, Quantizer quantizer, const Gradient* gradients,
                             uint64_t* cells, GradientProfile* profile) {
   GradientProfile own;
   pass.for_each([&](RowId row) {
-    own = own + quantiser.write<Format>(gradients[row], row, cells + row * words_in(Format));
+    own = own + quantizer.write<Format>(gradients[row], row, cells + row * words_in(Format));
   });
   own = warp_sum(own);
   if (lane() != 0) return;
@@ -88,14 +88,14 @@ void Gradients::edit(Range outputs, FunctionRef<void(std::span<Gradient>)> chang
   gradients_.write(outputs.begin * rows_, on_host_);
 }
 
-GradientProfile Gradients::quantise(size_t output, const Quantiser& quantiser) {
-  format_ = quantiser.format;
+GradientProfile Gradients::quantize(size_t output, const Quantizer& quantizer) {
+  format_ = quantizer.format;
   cells_.resize(rows_ * words_in(format_));
-  const auto kernel = format_ == CellFormat::kNarrow ? &quantise_as<CellFormat::kNarrow>
-                      : format_ == CellFormat::kWide ? &quantise_as<CellFormat::kWide>
-                                                     : &quantise_as<CellFormat::kUnitHessian>;
+  const auto kernel = format_ == CellFormat::kNarrow ? &quantize_as<CellFormat::kNarrow>
+                      : format_ == CellFormat::kWide ? &quantize_as<CellFormat::kWide>
+                                                     : &quantize_as<CellFormat::kUnitHessian>;
   const RowPass pass(rows_);
-  launch(kernel, pass.grid(), pass, quantiser, of(output), cells_.data(), profile_.zeroed(1));
+  launch(kernel, pass.grid(), pass, quantizer, of(output), cells_.data(), profile_.zeroed(1));
   return profile_.read()[0];
 }
 

@@ -17,7 +17,7 @@ class Gradients {
   // Copies some outputs' gradients to the host and back.
   void edit(Range outputs, FunctionRef<void(std::span<Gradient>)> change);
 
-  GradientProfile quantise(size_t output, const Quantiser& quantiser);
+  GradientProfile quantize(size_t output, const Quantizer& quantizer);
 
   const Gradient* of(size_t output) const { return gradients_.data() + output * rows_; }
   const float* weights() const { return weights_.data(); }  // null if there are none

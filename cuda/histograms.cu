@@ -7,29 +7,29 @@ namespace {
 
 using Slots = Histograms::Slots;
 
-constexpr uint32_t kPanelColumns = 32;
-constexpr uint32_t kRowWords = kPanelColumns / 4;
-constexpr uint32_t kPanelCells = kPanelColumns * kByteBins;
-constexpr size_t kPanelTotals = 3 * kPanelCells;
-static_assert(SharedTotals::bytes_for(kPanelCells) <= 64 << 10, "all that an sm_75 block may have");
+constexpr uint32_t kGroupColumns = 32;
+constexpr uint32_t kRowWords = kGroupColumns / 4;
+constexpr uint32_t kGroupCells = kGroupColumns * kByteBins;
+constexpr size_t kGroupTotals = 3 * kGroupCells;
+static_assert(SharedTotals::bytes_for(kGroupCells) <= 64 << 10, "all that an sm_75 block may have");
 
 constexpr unsigned kThreads = 512;
 constexpr uint32_t kRowsAtOnce = kThreads / kRowWords;
 constexpr uint32_t kRowsInFlight = 4;  // for each thread, so that their loads overlap
 
-constexpr size_t kMostPoolBytes = size_t{1} << 30;
-constexpr size_t kMostSlots = 4096;
+constexpr size_t kMaxPoolBytes = size_t{1} << 30;
+constexpr size_t kMaxSlots = 4096;
 
-__global__ void fill_panels(RowPass pass, const uint8_t* const* columns, uint32_t column_count,
-                            uint32_t* panels) {
-  const uint32_t panel = pass.layer() / kRowWords, word = pass.layer() % kRowWords;
+__global__ void fill_groups(RowPass pass, const uint8_t* const* columns, uint32_t column_count,
+                            uint32_t* groups) {
+  const uint32_t group = pass.layer() / kRowWords, word = pass.layer() % kRowWords;
   pass.for_each([&](RowId row) {
     uint32_t bins = 0;
     for (uint32_t byte = 0; byte < 4; ++byte) {
       const uint32_t place = 4 * pass.layer() + byte;
       if (place < column_count) bins |= uint32_t{columns[place][row]} << 8 * byte;
     }
-    panels[(size_t{panel} * pass.rows + row) * kRowWords + word] = bins;
+    groups[(size_t{group} * pass.rows + row) * kRowWords + word] = bins;
   });
 }
 
@@ -44,39 +44,39 @@ __device__ Sums sums_in(uint64_t value, uint32_t word, CellFormat format) {
 // A block takes one chunk, one panel and one word of the cells. Eight threads share a row, four
 // columns each. A warp's four rows start on different bytes, so its lanes are on different columns.
 __global__ void __launch_bounds__(kThreads)
-    sum_panels(Chunks chunks, const Slots* slots, const Histograms::UsedPanel* panels,
-               uint32_t panel_count, RowCells source) {
+    sum_groups(Chunks chunks, const Slots* slots, const Histograms::UsedGroup* groups,
+               uint32_t group_count, RowCells source) {
   const auto words = static_cast<uint32_t>(words_in(source.format));
   const uint32_t word = blockIdx.x % words;
-  const Histograms::UsedPanel panel = panels[blockIdx.x / words % panel_count];
-  const Chunks::Chunk chunk = chunks[blockIdx.x / words / panel_count];
-  const SharedTotals cells(kPanelCells);
+  const Histograms::UsedGroup group = groups[blockIdx.x / words % group_count];
+  const Chunks::Chunk chunk = chunks[blockIdx.x / words / group_count];
+  const SharedTotals cells(kGroupCells);
 
   const uint32_t quad = threadIdx.x % kRowWords, start = threadIdx.x / kRowWords;
-  const uint32_t used = panel.columns >> 4 * quad & 0xf;
+  const uint32_t used = group.columns >> 4 * quad & 0xf;
   for (uint32_t first = start; used != 0 && first < chunk.count;
        first += kRowsAtOnce * kRowsInFlight) {
     uint32_t bins[kRowsInFlight];
     uint64_t terms[kRowsInFlight];
     for (uint32_t k = 0; k < kRowsInFlight; ++k) {
       const size_t row = chunk.rows[smaller(first + k * kRowsAtOnce, chunk.count - 1)];
-      bins[k] = panel.rows[row * kRowWords + quad];
+      bins[k] = group.rows[row * kRowWords + quad];
       terms[k] = source.cells[row * words + word];
     }
     for (uint32_t k = 0; k < kRowsInFlight; ++k) {
       for (uint32_t step = 0; step < 4; ++step) {
         const uint32_t byte = (start + step) % 4, bin = bins[k] >> 8 * byte & 0xff;
         if (first + k * kRowsAtOnce < chunk.count && (used >> byte & 1)) {
-          cells.add(bin * kPanelColumns + 4 * quad + byte, terms[k]);
+          cells.add(bin * kGroupColumns + 4 * quad + byte, terms[k]);
         }
       }
     }
   }
   __syncthreads();
 
-  const Totals totals{panel.totals + slots[chunk.list].own, kPanelCells, 1, kPanelCells};
+  const Totals totals{group.totals + slots[chunk.list].own, kGroupCells, 1, kGroupCells};
   assume_global(totals.first);
-  for (uint32_t cell = threadIdx.x; cell < kPanelCells; cell += kThreads) {
+  for (uint32_t cell = threadIdx.x; cell < kGroupCells; cell += kThreads) {
     if (const uint64_t value = cells[cell]) totals.add(cell, sums_in(value, word, source.format));
   }
 }
@@ -122,29 +122,29 @@ Histograms::Histograms(const Bins& bins) : rows_(bins.rows()) {
       narrow.push_back(bins.column(id));
     }
   }
-  const size_t panels = ceil_div(narrow.size(), kPanelColumns);
-  panels_.resize(panels * rows_ * kRowWords);
+  const size_t groups = ceil_div(narrow.size(), kGroupColumns);
+  groups_.resize(groups * rows_ * kRowWords);
   const DeviceArray<const uint8_t*> sources(narrow);
-  const RowPass pass(rows_, panels * kRowWords);
-  launch(fill_panels, pass.grid(), pass, sources.data(), static_cast<uint32_t>(narrow.size()),
-         panels_.data());
+  const RowPass pass(rows_, groups * kRowWords);
+  launch(fill_groups, pass.grid(), pass, sources.data(), static_cast<uint32_t>(narrow.size()),
+         groups_.data());
 
   // The number of slots changes only how much is summed again, never the tree.
-  slot_words_ += panels * kPanelTotals;
+  slot_words_ += groups * kGroupTotals;
   if (slot_words_ > kMaxRows) fail("the table has too many columns for device='cuda'.");
-  const size_t pool_bytes = std::min(kMostPoolBytes, free_memory() / 4);
-  slots_ = std::clamp<size_t>(pool_bytes / (slot_words_ * sizeof(int64_t) + 1), 4, kMostSlots);
+  const size_t pool_bytes = std::min(kMaxPoolBytes, free_memory() / 4);
+  slots_ = std::clamp<size_t>(pool_bytes / (slot_words_ * sizeof(int64_t) + 1), 4, kMaxSlots);
   pool_.resize(slots_ * slot_words_);
 
-  int64_t* next_wide = pool_.data() + panels * kPanelTotals;
+  int64_t* next_wide = pool_.data() + groups * kGroupTotals;
   for (ColumnId id = 0; id < binned.size(); ++id) {
     const auto count = static_cast<uint32_t>(binned[id].bins());
     const size_t place = place_of_column_[id];
     const Totals totals =
         place == kNone
             ? Totals{std::exchange(next_wide, next_wide + 3 * count), count, 1, count}
-            : Totals{pool_.data() + place / kPanelColumns * kPanelTotals + place % kPanelColumns,
-                     count, kPanelColumns, kPanelCells};
+            : Totals{pool_.data() + place / kGroupColumns * kGroupTotals + place % kGroupColumns,
+                     count, kGroupColumns, kGroupCells};
     columns_.push_back({id, binned[id].categorical, bins.column(id), totals});
   }
   wait();  // for `sources`
@@ -154,44 +154,44 @@ void Histograms::start_tree(std::span<const ColumnId> columns, RowCells cells) {
   cells_ = cells;
   used_ids_.assign(columns.begin(), columns.end());
   std::vector<HistogramColumn> all, wide;
-  std::vector<UsedPanel> panels;
+  std::vector<UsedGroup> groups;
   for (const ColumnId id : columns) {
     all.push_back(columns_[id]);
-    const size_t place = place_of_column_[id], panel = place / kPanelColumns;
+    const size_t place = place_of_column_[id], group = place / kGroupColumns;
     if (place == kNone) {
       wide.push_back(columns_[id]);
       continue;
     }
-    int64_t* totals = pool_.data() + panel * kPanelTotals;
-    if (panels.empty() || panels.back().totals != totals) {
-      panels.push_back({panels_.data() + panel * rows_ * kRowWords, totals, 0});
+    int64_t* totals = pool_.data() + group * kGroupTotals;
+    if (groups.empty() || groups.back().totals != totals) {
+      groups.push_back({groups_.data() + group * rows_ * kRowWords, totals, 0});
     }
-    panels.back().columns |= 1u << place % kPanelColumns;
+    groups.back().columns |= 1u << place % kGroupColumns;
   }
   used_columns_.assign(all);
   used_wide_columns_.assign(wide);
-  used_panels_.assign(panels);
+  used_groups_.assign(groups);
 }
 
-void Histograms::build(std::span<const Search> searches, const Parts& parts) {
+void Histograms::build(std::span<const NodeSearch> searches, const RowPartitioner& partitioner) {
   std::vector<RowList> lists;
   std::vector<Slots> targets;
-  for (const Search& search : searches) {
-    lists.push_back(parts[search.part]);
+  for (const NodeSearch& search : searches) {
+    lists.push_back(partitioner[search.partition]);
     targets.push_back(
         {offset_of(search.slot), offset_of(search.sibling_slot), search.sibling_slot != kNone});
   }
   const Chunks chunks(lists, kRowsPerFlush, lists_);
   const Slots* slots = targets_.assign(targets);
   const RowPass words(slot_words_, searches.size());
-  const auto panels = static_cast<uint32_t>(used_panels_.size());
+  const auto groups = static_cast<uint32_t>(used_groups_.size());
   const auto wide = static_cast<uint32_t>(used_wide_columns_.size());
 
   launch(clear, words.grid(), words, slots, pool_.data());
-  launch(sum_panels,
-         {size_t{chunks.count} * panels * words_in(cells_.format), kThreads,
-          SharedTotals::bytes_for(kPanelCells)},
-         chunks, slots, used_panels_.data(), panels, cells_);
+  launch(sum_groups,
+         {size_t{chunks.count} * groups * words_in(cells_.format), kThreads,
+          SharedTotals::bytes_for(kGroupCells)},
+         chunks, slots, used_groups_.data(), groups, cells_);
   launch(sum_wide_columns, {size_t{chunks.count} * wide, kThreads}, chunks, slots,
          used_wide_columns_.data(), wide, cells_);
   launch(subtract, words.grid(), words, slots, pool_.data());

@@ -7,7 +7,7 @@
 #pragma once
 
 #include "kernels/histogram.hpp"
-#include "rows.cuh"
+#include "row_partitioner.cuh"
 
 namespace sapwood::cuda {
 
@@ -54,7 +54,7 @@ class Histograms {
   const DeviceArray<HistogramColumn>& columns() const { return used_columns_; }
 
   // Fills each search's slot from its rows, and its sibling's by subtraction.
-  void build(std::span<const Search> searches, const Parts& parts);
+  void build(std::span<const NodeSearch> searches, const RowPartitioner& partitioner);
 
   // As a Backend's. Each slot is copied to the host.
   void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) const;
@@ -62,7 +62,7 @@ class Histograms {
   // The ids of columns().
   std::span<const ColumnId> column_ids() const { return used_ids_; }
 
-  struct UsedPanel {
+  struct UsedGroup {
     const uint32_t* rows;  // eight words each
     int64_t* totals;       // in slot 0
     uint32_t columns;      // a bit for each that is used
@@ -79,14 +79,14 @@ class Histograms {
   size_t slots_ = 0;
   std::vector<HistogramColumn> columns_;
   std::vector<size_t> place_of_column_;  // among the panels' columns, or kNone for two-byte bins
-  DeviceArray<uint32_t> panels_;
+  DeviceArray<uint32_t> groups_;
   DeviceArray<int64_t> pool_;
 
   RowCells cells_{};
   std::vector<ColumnId> used_ids_;
   DeviceArray<HistogramColumn> used_columns_;
   DeviceArray<HistogramColumn> used_wide_columns_;
-  DeviceArray<UsedPanel> used_panels_;
+  DeviceArray<UsedGroup> used_groups_;
   DeviceArray<Chunks::List> lists_;
   DeviceArray<Slots> targets_;
 };

@@ -48,7 +48,7 @@ __device__ AssessedCut best_cut(Totals totals, const SplitRules& rules, Discount
   const auto score_of = [&](Sums left) { return cut_score(side_of(left), side_of(total), rules); };
   const auto merit_of = [&](Sums left) {
     const double score = score_of(left);
-    return rules.luck ? cut_merit(score, left.rows, side_of(total), rules) : score;
+    return rules.split_noise ? cut_merit(score, left.rows, side_of(total), rules) : score;
   };
   Contender best;
   Sums up_to = through_own - own;
@@ -67,7 +67,7 @@ __device__ AssessedCut best_cut(Totals totals, const SplitRules& rules, Discount
   up_to = warp_sum(up_to);
   cut.score = discount.applied_to(score_of(cut.missing_left ? up_to : up_to - missing),
                                   node_score(side_of(total), rules));
-  if (!(cut.score > least_score(side_of(total), rules))) return {};
+  if (!(cut.score > min_split_score(side_of(total), rules))) return {};
   return assess(cut, total, missing, up_to, rules);
 }
 
@@ -163,7 +163,7 @@ __global__ void __launch_bounds__(kWarp, 1)
   const Node node = nodes[blockIdx.x / column_count];
   const Totals totals = column.in(node.offset);
   rules.lower = node.bounds.lower, rules.upper = node.bounds.upper;
-  rules.luck = node.luck.of(column.id);
+  rules.split_noise = node.split_noise.of(column.id);
   rules.sign = signs ? signs[blockIdx.x] : 0;
   const AssessedCut cut = rules.sign == kNotAllowed ? AssessedCut{}
                           : column.categorical      ? best_subset(totals, rules)
@@ -201,31 +201,33 @@ SplitFinder::SplitFinder(const Binning& binning) : binning_(binning) {
   }
 }
 
-std::vector<Found> SplitFinder::find(std::span<const Search> searches,
-                                     const Histograms& histograms) {
-  std::vector<Found> found(searches.size());
+std::vector<BestSplits> SplitFinder::find(std::span<const NodeSearch> searches,
+                                          const Histograms& histograms) {
+  std::vector<BestSplits> found(searches.size());
   const auto column_count = static_cast<uint32_t>(histograms.columns().size());
   if (column_count == 0) return found;
   std::vector<Node> nodes;
-  std::vector<const Scope*> scopes;
+  std::vector<const NodeConstraints*> by_node;
   std::vector<Split*> splits;
-  const auto want = [&](SlotId slot, const Scope* scope, Split& split) {
-    if (!scope) return;
-    nodes.push_back(
-        {histograms.offset_of(slot), {scope->rules.lower, scope->rules.upper}, scope->rules.luck});
-    scopes.push_back(scope);
+  const auto want = [&](SlotId slot, const NodeConstraints* constraints, Split& split) {
+    if (!constraints) return;
+    nodes.push_back({histograms.offset_of(slot),
+                     {constraints->rules.lower, constraints->rules.upper},
+                     constraints->rules.split_noise});
+    by_node.push_back(constraints);
     splits.push_back(&split);
   };
   for (size_t i = 0; i < searches.size(); ++i) {
-    want(searches[i].slot, searches[i].scope, found[i].own);
-    want(searches[i].sibling_slot, searches[i].sibling_scope, found[i].sibling);
+    want(searches[i].slot, searches[i].constraints, found[i].own);
+    want(searches[i].sibling_slot, searches[i].sibling_constraints, found[i].sibling);
   }
   std::vector<std::int8_t> signs;
-  if (scopes[0]->signs || !std::ranges::all_of(scopes, &Scope::has_all_columns)) {
-    for (const Scope* scope : scopes) {
+  if (by_node[0]->signs || !std::ranges::all_of(by_node, &NodeConstraints::has_all_columns)) {
+    for (const NodeConstraints* constraints : by_node) {
       for (const ColumnId id : histograms.column_ids()) {
-        signs.push_back(scope->allows(id) ? static_cast<std::int8_t>(scope->rules_for(id).sign)
-                                          : kNotAllowed);
+        signs.push_back(constraints->allows(id)
+                            ? static_cast<std::int8_t>(constraints->rules_for(id).sign)
+                            : kNotAllowed);
       }
     }
   }
@@ -236,7 +238,7 @@ std::vector<Found> SplitFinder::find(std::span<const Search> searches,
   by_column_.resize(count * column_count);
   best_.resize(count);
   launch(scan_columns, {count * column_count, kWarp, scratch}, nodes_.data(), columns, column_count,
-         scopes[0]->rules, signs.empty() ? nullptr : signs_.assign(signs), by_column_.data());
+         by_node[0]->rules, signs.empty() ? nullptr : signs_.assign(signs), by_column_.data());
   launch(choose_columns, {count, kWarp, scratch}, nodes_.data(), columns, column_count,
          by_column_.data(), best_.data(), subsets_.zeroed(count * 2 * subset_words_),
          subset_words_);

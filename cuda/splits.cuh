@@ -11,7 +11,7 @@ class SplitFinder {
   explicit SplitFinder(const Binning& binning);
 
   // Waits for the device once, however many nodes there are.
-  std::vector<Found> find(std::span<const Search> searches, const Histograms& histograms);
+  std::vector<BestSplits> find(std::span<const NodeSearch> searches, const Histograms& histograms);
 
   struct Candidate {
     AssessedCut cut;
@@ -21,7 +21,7 @@ class SplitFinder {
   struct Node {
     size_t offset;  // of its slot
     Interval bounds;
-    Luck luck;
+    SplitNoise split_noise;
   };
 
  private:

@@ -37,8 +37,8 @@ Dataset bin(Parameters given, SchemaFields schema, const py::object& table,
   dataset.binning = reference ? reference->binning : nullptr;
   if (!reference) {
     Binning binning = choose_binning(context, source, to_schema(std::move(schema)), options);
-    dataset.binning =
-        std::make_shared<Binning>(cache ? held_densely(std::move(binning)) : std::move(binning));
+    dataset.binning = std::make_shared<Binning>(cache ? without_sparse_columns(std::move(binning))
+                                                      : std::move(binning));
   }
   dataset.table = std::make_shared<BinTable>(
       context, source, *dataset.binning,

@@ -18,9 +18,9 @@ constexpr size_t kHugePage = size_t{2} << 20;
 #define __has_feature(name) 0
 #endif
 #if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
-constexpr size_t kLeastMapped = ~size_t{0};
+constexpr size_t kMinMapped = ~size_t{0};
 #else
-constexpr size_t kLeastMapped = kHugePage;
+constexpr size_t kMinMapped = kHugePage;
 #endif
 
 size_t page_bytes() { return static_cast<size_t>(sysconf(_SC_PAGESIZE)); }
@@ -57,12 +57,12 @@ void require_memory(double bytes, std::string_view what) {
 }
 
 void* allocate_zeroed(size_t bytes) {
-  if (bytes >= kLeastMapped) return map_huge_pages(bytes);
+  if (bytes >= kMinMapped) return map_huge_pages(bytes);
   return std::memset(::operator new(bytes, kCacheLine), 0, bytes);
 }
 
 void release_zeroed(void* memory, size_t bytes) noexcept {
-  if (bytes >= kLeastMapped) {
+  if (bytes >= kMinMapped) {
     munmap(memory, bytes);
   } else {
     ::operator delete(memory, kCacheLine);

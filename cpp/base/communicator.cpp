@@ -8,7 +8,7 @@ namespace {
 constexpr size_t kRun = 32;
 
 // Up to this many, sending every value to every worker costs less than a second exchange.
-constexpr size_t kMostBroadcast = 1 << 14;
+constexpr size_t kMaxBroadcast = 1 << 14;
 
 // Small numbers of either sign become small.
 uint64_t zigzag(int64_t value) { return uint64_t(value) << 1 ^ uint64_t(value >> 63); }
@@ -60,7 +60,7 @@ void add_integers(ByteReader& in, std::span<int64_t> totals) {
   }
 }
 
-std::vector<Message> Communicator::share(Message own) {
+std::vector<Message> Communicator::allgather_messages(Message own) {
   std::vector<Message> all(size());
   for (size_t other = 0; other < size(); ++other) {
     if (other != rank()) all[other] = own;
@@ -70,15 +70,15 @@ std::vector<Message> Communicator::share(Message own) {
   return all;
 }
 
-void Communicator::sum(std::span<int64_t> values) {
+void Communicator::allreduce_sum(std::span<int64_t> values) {
   if (size() == 1) return;
-  const bool by_owner = size() > 2 && values.size() * size() > kMostBroadcast;
+  const bool by_owner = size() > 2 && values.size() * size() > kMaxBroadcast;
   const auto part = [&](size_t owner) {
     const Range own = by_owner ? piece({0, values.size()}, owner, size()) : Range{0, values.size()};
     return values.subspan(own.begin, own.size());
   };
-  if (by_owner) sum_at_owners([&](size_t owner) { return Stretches{part(owner)}; });
-  const std::vector<Message> all = share(message_of(part(rank())));
+  if (by_owner) reduce_scatter([&](size_t owner) { return Segments{part(owner)}; });
+  const std::vector<Message> all = allgather_messages(message_of(part(rank())));
   for (size_t other = 0; other < size(); ++other) {
     if (other == rank()) continue;
     if (by_owner) std::ranges::fill(part(other), 0);
@@ -86,19 +86,19 @@ void Communicator::sum(std::span<int64_t> values) {
   }
 }
 
-void Communicator::maximum(std::span<int64_t> values) {
+void Communicator::allreduce_max(std::span<int64_t> values) {
   if (size() == 1) return;
-  for (const Message& message : share(message_of(values))) {
+  for (const Message& message : allgather_messages(message_of(values))) {
     std::vector<int64_t> theirs(values.size());
     add_message(message, theirs);
     for (size_t i = 0; i < values.size(); ++i) values[i] = std::max(values[i], theirs[i]);
   }
 }
 
-std::vector<int64_t> Communicator::gather(std::span<const int64_t> values) {
+std::vector<int64_t> Communicator::allgather(std::span<const int64_t> values) {
   if (size() == 1) return {values.begin(), values.end()};
   std::vector<int64_t> all;
-  for (const Message& message : share(message_of(values))) {
+  for (const Message& message : allgather_messages(message_of(values))) {
     const auto count = ByteReader(message).fixed<uint64_t>();
     all.resize(all.size() + count);
     add_message(message, std::span(all).last(count));
@@ -106,30 +106,30 @@ std::vector<int64_t> Communicator::gather(std::span<const int64_t> values) {
   return all;
 }
 
-Communicator::Place Communicator::place(size_t count) {
+Communicator::Prefix Communicator::exclusive_scan(size_t count) {
   const auto own = static_cast<int64_t>(count);
-  Place found;
-  for (size_t other = 0; const int64_t theirs : gather({&own, 1})) {
+  Prefix found;
+  for (size_t other = 0; const int64_t theirs : allgather({&own, 1})) {
     if (other++ == rank()) found.before = found.all;
     found.all += static_cast<size_t>(theirs);
   }
   return found;
 }
 
-void Communicator::sum_at_owners(FunctionRef<Stretches(size_t)> stretches) {
+void Communicator::reduce_scatter(FunctionRef<Segments(size_t)> segments) {
   std::vector<Message> messages(size());
   for (size_t owner = 0; owner < size(); ++owner) {
     if (owner == rank()) continue;
     ByteWriter out;
-    for (const auto stretch : stretches(owner)) write_integers(out, stretch);
+    for (const auto segment : segments(owner)) write_integers(out, segment);
     messages[owner] = std::move(out.bytes());
   }
   messages = exchange(std::move(messages));
-  const Stretches own = stretches(rank());
+  const Segments own = segments(rank());
   for (size_t other = 0; other < size(); ++other) {
     if (other == rank()) continue;
     ByteReader in(messages[other]);
-    for (const auto stretch : own) add_integers(in, stretch);
+    for (const auto segment : own) add_integers(in, segment);
   }
 }
 

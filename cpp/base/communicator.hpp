@@ -33,33 +33,33 @@ class Communicator {
   virtual std::vector<Message> exchange(std::vector<Message> messages) = 0;
 
   // Every worker's message, by rank.
-  std::vector<Message> share(Message own);
+  std::vector<Message> allgather_messages(Message own);
 
   // Replace each value with the sum, or the maximum, of that value over all workers.
-  void sum(std::span<int64_t> values);
-  void maximum(std::span<int64_t> values);
+  void allreduce_sum(std::span<int64_t> values);
+  void allreduce_max(std::span<int64_t> values);
 
   // Every worker's values, joined in rank order. The lengths may differ.
-  std::vector<int64_t> gather(std::span<const int64_t> values);
+  std::vector<int64_t> allgather(std::span<const int64_t> values);
 
-  int64_t total(int64_t value) {
-    sum({&value, 1});
+  int64_t allreduce_sum(int64_t value) {
+    allreduce_sum({&value, 1});
     return value;
   }
 
   // Of a count, such as of rows: how many the workers of lower rank have, and how many all have.
-  struct Place {
+  struct Prefix {
     size_t before = 0, all = 0;
   };
-  Place place(size_t count);
+  Prefix exclusive_scan(size_t count);
 
-  // Each worker's `stretches(r)` are added to worker r's own, which alone then hold the sums.
-  using Stretches = std::vector<std::span<int64_t>>;
-  void sum_at_owners(FunctionRef<Stretches(size_t owner)> stretches);
+  // Each worker's `segments(r)` are added to worker r's own, which alone then hold the sums.
+  using Segments = std::vector<std::span<int64_t>>;
+  void reduce_scatter(FunctionRef<Segments(size_t owner)> segments);
 };
 
 // The communicator of a fit that has one worker.
-class Alone final : public Communicator {
+class SingleWorker final : public Communicator {
  public:
   size_t rank() const override { return 0; }
   size_t size() const override { return 1; }

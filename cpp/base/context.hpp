@@ -34,7 +34,9 @@ class Context {
   size_t threads() const { return pool_.threads(); }
   const Options& options() const { return options_; }
   const Shortcuts& shortcuts() const { return options_.shortcuts; }
-  Communicator& communicator() { return options_.communicator ? *options_.communicator : alone_; }
+  Communicator& communicator() {
+    return options_.communicator ? *options_.communicator : single_worker_;
+  }
 
   template <class Table>
   Table kernels() const {
@@ -47,18 +49,18 @@ class Context {
   }
 
   // The same, for a long task on any worker.
-  void poll(size_t worker) {
+  void poll(size_t thread) {
     if (pool_.has_failed()) throw std::exception();  // the pool keeps the one that came first
-    if (worker == 0) poll();
+    if (thread == 0) poll();
   }
 
   // Runs `count` tasks that together take about `nanoseconds`. Small work stays on the caller.
   void parallel_for(size_t count, size_t nanoseconds, Task task) {
-    const auto polled = [&](size_t index, size_t worker) {
-      if (worker == 0) poll();
-      task(index, worker);
+    const auto polled = [&](size_t index, size_t thread) {
+      if (thread == 0) poll();
+      task(index, thread);
     };
-    if (nanoseconds >= kLeastSharedWork) return pool_.run(count, polled, [&] { poll(); });
+    if (nanoseconds >= kMinSharedWork) return pool_.run(count, polled, [&] { poll(); });
     for (size_t index = 0; index < count; ++index) polled(index, 0);
   }
 
@@ -66,15 +68,15 @@ class Context {
   template <class Work>
   void for_each_run(size_t count, size_t length, size_t nanoseconds, const Work& task) {
     parallel_for(ceil_div(count, length), count * nanoseconds,
-                 [&](size_t index, size_t worker) { task(run(index, length, count), worker); });
+                 [&](size_t index, size_t thread) { task(run(index, length, count), thread); });
   }
 
  private:
-  static constexpr size_t kLeastSharedWork = 4000;
+  static constexpr size_t kMinSharedWork = 4000;
 
   Options options_;
   ThreadPool pool_;
-  Alone alone_;
+  SingleWorker single_worker_;
 };
 
 }  // namespace sapwood

@@ -22,7 +22,7 @@ struct Close {
 };
 using File = std::unique_ptr<std::FILE, Close>;
 
-constexpr size_t kMostAtOnce = size_t{1} << 30;  // some systems refuse to write 2 GB in one call
+constexpr size_t kMaxAtOnce = size_t{1} << 30;  // some systems refuse to write 2 GB in one call
 
 [[noreturn]] void refuse(const fs::path& path, int code) {
   throw fs::filesystem_error("", path, {code, std::generic_category()});
@@ -70,7 +70,7 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
 
 void AtomicFile::write(std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), std::min(bytes.size(), kMostAtOnce));
+    const ssize_t written = ::write(descriptor_, bytes.data(), std::min(bytes.size(), kMaxAtOnce));
     check(written >= 0 || errno == EINTR, path_);
     if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
   }

@@ -32,16 +32,16 @@ inline constexpr size_t kTermsPerTask = 1 << 14;
 template <class Term>
 double largest_magnitude(Context& context, size_t count, const Term& term) {
   std::vector<int64_t> largest(context.threads());  // magnitudes order as their bits do
-  context.parallel_for(ceil_div(count, kTermsPerTask), count, [&](size_t task, size_t worker) {
+  context.parallel_for(ceil_div(count, kTermsPerTask), count, [&](size_t task, size_t thread) {
     const Range terms = run(task, kTermsPerTask, count);
-    int64_t bits = largest[worker];
+    int64_t bits = largest[thread];
     for (size_t i = terms.begin; i < terms.end; ++i) {
       bits = std::max(bits, bits_as<int64_t>(magnitude(static_cast<double>(term(i)))));
     }
-    largest[worker] = bits;
+    largest[thread] = bits;
   });
   int64_t bits = *std::max_element(largest.begin(), largest.end());
-  context.communicator().maximum({&bits, 1});
+  context.communicator().allreduce_max({&bits, 1});
   return bits_as<double>(bits);
 }
 
@@ -55,9 +55,9 @@ std::vector<double> fixed_sums(Context& context, size_t count, const Term& term,
   // The halves of each term are summed apart, so that kMaxRows of them fit in 64 bits.
   const size_t stride = 2 * groups + 8;  // a cache line keeps the workers apart
   std::vector<int64_t> halves(context.threads() * stride);
-  context.parallel_for(ceil_div(count, kTermsPerTask), count, [&](size_t task, size_t worker) {
+  context.parallel_for(ceil_div(count, kTermsPerTask), count, [&](size_t task, size_t thread) {
     const Range terms = run(task, kTermsPerTask, count);
-    int64_t* own = &halves[worker * stride];
+    int64_t* own = &halves[thread * stride];
     for (size_t i = terms.begin; i < terms.end; ++i) {
       const auto fixed = static_cast<int64_t>(static_cast<double>(term(i)) * scale);
       own[2 * group(i)] += fixed >> 32;
@@ -65,7 +65,7 @@ std::vector<double> fixed_sums(Context& context, size_t count, const Term& term,
     }
   });
   for (size_t i = stride; i < halves.size(); ++i) halves[i % stride] += halves[i];
-  context.communicator().sum({halves.data(), 2 * groups});
+  context.communicator().allreduce_sum({halves.data(), 2 * groups});
 
   std::vector<double> sums(groups);
   for (size_t g = 0; g < groups; ++g) {

@@ -22,7 +22,7 @@ struct Item {
 std::vector<double> quantiles(Context& context, size_t count, size_t groups, double share,
                               double largest_weight,
                               FunctionRef<void(Range, GroupedValue*)> items) {
-  const auto all = static_cast<uint64_t>(context.communicator().total(int64_t(count)));
+  const auto all = static_cast<uint64_t>(context.communicator().allreduce_sum(int64_t(count)));
   const double scale = power_of_two(52 - int(std::bit_width(all)) - exponent_above(largest_weight));
   std::vector<std::vector<Item>> runs(ceil_div(count, kRunItems));
   context.for_each_run(count, kRunItems, 4, [&](Range some, size_t) {
@@ -44,7 +44,7 @@ std::vector<double> quantiles(Context& context, size_t count, size_t groups, dou
   for (int shift = 64 - bits; shift >= 0; shift -= bits) {
     const uint64_t known = ~uint64_t{0} << shift << bits;
     totals.assign(context.threads() * words, 0);
-    context.parallel_for(runs.size(), count, [&](size_t index, size_t worker) {
+    context.parallel_for(runs.size(), count, [&](size_t index, size_t thread) {
       std::vector<Item>& own = runs[index];
       size_t kept = 0;
       for (const Item item : own) {
@@ -52,14 +52,14 @@ std::vector<double> quantiles(Context& context, size_t count, size_t groups, dou
         kept += (item.key & known) == keys[item.group];
       }
       own.resize(kept);
-      int64_t* sums = &totals[worker * words];
+      int64_t* sums = &totals[thread * words];
       for (const Item& item : own)
         sums[item.group * digits + (item.key >> shift) % digits] += item.weight;
     });
     for (size_t i = words; i < totals.size(); i += words) {
       for (size_t word = 0; word < words; ++word) totals[word] += totals[i + word];
     }
-    context.communicator().sum({totals.data(), words});
+    context.communicator().allreduce_sum({totals.data(), words});
     for (size_t group = 0; group < groups; ++group) {
       const int64_t* sums = &totals[group * digits];
       if (known == 0) {

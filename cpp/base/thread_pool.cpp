@@ -22,7 +22,7 @@ using Clock = std::chrono::steady_clock;
 constexpr auto kSpinTime = std::chrono::microseconds(30);
 constexpr auto kAwakeTime = std::chrono::microseconds(500);
 constexpr auto kIdleInterval = std::chrono::milliseconds(50);
-constexpr size_t kMaxIdleTeams = 8;
+constexpr size_t kMaxIdleGroups = 8;
 
 std::atomic<uint64_t> fork_count{0};
 
@@ -82,35 +82,35 @@ class Signal {
 
 }  // namespace
 
-class Team {
+class ThreadGroup {
  public:
-  explicit Team(size_t size) : stretches_(size) {
-    workers_.reserve(size);
+  explicit ThreadGroup(size_t size) : task_ranges_(size) {
+    threads_.reserve(size);
     try {
-      for (size_t worker = 1; worker < size; ++worker) {
-        workers_.emplace_back([this, worker] { serve(worker); });
+      for (size_t thread = 1; thread < size; ++thread) {
+        threads_.emplace_back([this, thread] { serve(thread); });
       }
     } catch (const std::system_error&) {
       // The system allows no more threads. The others take over the missing workers' stretches.
     }
   }
 
-  ~Team() {
+  ~ThreadGroup() {
     stopping_ = true;
     opened_.notify();
-    for (std::thread& worker : workers_) worker.join();
+    for (std::thread& thread : threads_) thread.join();
   }
 
-  size_t size() const { return stretches_.size(); }
+  size_t size() const { return task_ranges_.size(); }
   bool left_behind_by_fork() const { return forks_at_birth_ != fork_count; }
 
   bool has_failed() const { return failed_; }
 
   void run(size_t count, Task task, FunctionRef<void()> idle) {
-    for (size_t worker = 0; worker < size(); ++worker) {
-      const Range tasks = piece({0, count}, worker, size());
-      stretches_[worker].next.store(tasks.begin, std::memory_order_relaxed);
-      stretches_[worker].end = tasks.end;
+    for (size_t thread = 0; thread < size(); ++thread) {
+      const Range tasks = piece({0, count}, thread, size());
+      task_ranges_[thread].next.store(tasks.begin, std::memory_order_relaxed);
+      task_ranges_[thread].end = tasks.end;
     }
     task_ = &task;
     state_ += kOneJob + kOpen;
@@ -127,32 +127,32 @@ class Team {
   // One word holds the job's number, whether workers may still join it, and how many are in it.
   static constexpr uint64_t kBusyMask = 0xffff, kOpen = 0x10000, kOneJob = 0x20000;
 
-  struct alignas(64) Stretch {
+  struct alignas(64) TaskRange {
     std::atomic<size_t> next{0};
     size_t end = 0;
   };
 
-  void serve(size_t worker) {
+  void serve(size_t thread) {
     for (uint64_t last_job = 0;;) {
       uint64_t state = 0;
       opened_.wait([&] { return (state = state_) / kOneJob != last_job || stopping_; });
       if (stopping_) return;
       if (state & kOpen) {
         if (!state_.compare_exchange_weak(state, state + 1)) continue;
-        work(worker);
+        work(thread);
         if ((--state_ & (kBusyMask | kOpen)) == 0) emptied_.notify();
       }
       last_job = state / kOneJob;
     }
   }
 
-  void work(size_t worker) {
+  void work(size_t thread) {
     keep_failure([&] {
       for (size_t step = 0; step < size(); ++step) {
-        Stretch& stretch = stretches_[(worker + step) % size()];
-        while (!failed_ && stretch.next.load(std::memory_order_relaxed) < stretch.end) {
-          const size_t task = stretch.next.fetch_add(1, std::memory_order_relaxed);
-          if (task < stretch.end) (*task_)(task, worker);
+        TaskRange& range = task_ranges_[(thread + step) % size()];
+        while (!failed_ && range.next.load(std::memory_order_relaxed) < range.end) {
+          const size_t task = range.next.fetch_add(1, std::memory_order_relaxed);
+          if (task < range.end) (*task_)(task, thread);
         }
       }
     });
@@ -167,8 +167,8 @@ class Team {
   }
 
   const uint64_t forks_at_birth_ = fork_count;
-  std::vector<Stretch> stretches_;
-  std::vector<std::thread> workers_;
+  std::vector<TaskRange> task_ranges_;
+  std::vector<std::thread> threads_;
   std::exception_ptr failure_;
   std::atomic<bool> failed_{false};
   std::atomic<bool> stopping_{false};
@@ -181,46 +181,46 @@ class Team {
 namespace {
 
 // Teams that no caller is using. This is never destroyed, so exit does not wait for threads.
-class IdleTeams {
+class IdleGroups {
  public:
-  static IdleTeams& instance() {
-    static IdleTeams* const teams = new IdleTeams;
-    return *teams;
+  static IdleGroups& instance() {
+    static IdleGroups* const groups = new IdleGroups;
+    return *groups;
   }
 
-  std::unique_ptr<Team> borrow(size_t size) {
+  std::unique_ptr<ThreadGroup> borrow(size_t size) {
     const std::lock_guard lock(mutex_);
-    for (size_t index = teams_.size(); index-- > 0;) {
-      if (teams_[index]->size() != size) continue;
-      auto team = std::move(teams_[index]);
-      teams_.erase(teams_.begin() + static_cast<ptrdiff_t>(index));
-      return team;
+    for (size_t index = groups_.size(); index-- > 0;) {
+      if (groups_[index]->size() != size) continue;
+      auto group = std::move(groups_[index]);
+      groups_.erase(groups_.begin() + static_cast<ptrdiff_t>(index));
+      return group;
     }
-    return std::make_unique<Team>(size);
+    return std::make_unique<ThreadGroup>(size);
   }
 
-  void give_back(std::unique_ptr<Team> team) {
+  void give_back(std::unique_ptr<ThreadGroup> group) {
     const std::lock_guard lock(mutex_);
-    if (teams_.size() == kMaxIdleTeams) teams_.erase(teams_.begin());
-    teams_.push_back(std::move(team));
+    if (groups_.size() == kMaxIdleGroups) groups_.erase(groups_.begin());
+    groups_.push_back(std::move(group));
   }
 
  private:
-  IdleTeams() {
-    teams_.reserve(kMaxIdleTeams);
+  IdleGroups() {
+    groups_.reserve(kMaxIdleGroups);
     pthread_atfork([] { instance().mutex_.lock(); }, [] { instance().mutex_.unlock(); },
-                   [] { instance().forget_parents_teams(); });
+                   [] { instance().forget_parents_groups(); });
   }
 
-  void forget_parents_teams() {
+  void forget_parents_groups() {
     ++fork_count;
-    for (auto& team : teams_) static_cast<void>(team.release());  // its threads cannot be joined
-    teams_.clear();
+    for (auto& group : groups_) static_cast<void>(group.release());  // its threads cannot be joined
+    groups_.clear();
     mutex_.unlock();
   }
 
   std::mutex mutex_;
-  std::vector<std::unique_ptr<Team>> teams_;
+  std::vector<std::unique_ptr<ThreadGroup>> groups_;
 };
 
 }  // namespace
@@ -228,20 +228,20 @@ class IdleTeams {
 ThreadPool::ThreadPool(size_t threads) : threads_(threads) {}
 
 ThreadPool::~ThreadPool() {
-  if (team_ && team_->left_behind_by_fork()) static_cast<void>(team_.release());
-  if (team_) IdleTeams::instance().give_back(std::move(team_));
+  if (group_ && group_->left_behind_by_fork()) static_cast<void>(group_.release());
+  if (group_) IdleGroups::instance().give_back(std::move(group_));
 }
 
-bool ThreadPool::has_failed() const { return team_ && team_->has_failed(); }
+bool ThreadPool::has_failed() const { return group_ && group_->has_failed(); }
 
 void ThreadPool::run(size_t count, Task task, FunctionRef<void()> idle) {
   if (threads_ == 1 || count <= 1) {
     for (size_t index = 0; index < count; ++index) task(index, 0);
     return;
   }
-  if (team_ && team_->left_behind_by_fork()) static_cast<void>(team_.release());
-  if (!team_) team_ = IdleTeams::instance().borrow(threads_);
-  team_->run(count, task, idle);
+  if (group_ && group_->left_behind_by_fork()) static_cast<void>(group_.release());
+  if (!group_) group_ = IdleGroups::instance().borrow(threads_);
+  group_->run(count, task, idle);
 }
 
 }  // namespace sapwood

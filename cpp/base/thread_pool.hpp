@@ -12,9 +12,9 @@
 
 namespace sapwood {
 
-using Task = FunctionRef<void(size_t task, size_t worker)>;
+using Task = FunctionRef<void(size_t task, size_t thread)>;
 
-class Team;
+class ThreadGroup;
 
 class ThreadPool {
  public:
@@ -33,7 +33,7 @@ class ThreadPool {
 
  private:
   size_t threads_;
-  std::unique_ptr<Team> team_;  // borrowed on first use
+  std::unique_ptr<ThreadGroup> group_;  // borrowed on first use
 };
 
 }  // namespace sapwood

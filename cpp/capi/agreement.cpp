@@ -51,7 +51,7 @@ void require_agreement(Communicator& workers, const sapwood_settings& settings,
   const Parameters own = terms_of(settings, training, validation);
   ByteWriter out;
   if (workers.rank() == 0) write(out, own);
-  const std::vector<Message> all = workers.share(std::move(out.bytes()));
+  const std::vector<Message> all = workers.allgather_messages(std::move(out.bytes()));
   ByteReader in(all[0]);
   const Parameters first = read_settings(in);
   for (const Parameters* terms : {&own, &first}) {

@@ -32,7 +32,7 @@ void merge_workers(Communicator& workers, std::vector<Facts>& facts) {
   if (workers.size() == 1) return;
   ByteWriter out;
   for (const Facts& own : facts) own.write(out);
-  const std::vector<Message> all = workers.share(std::move(out.bytes()));
+  const std::vector<Message> all = workers.allgather_messages(std::move(out.bytes()));
   // From the last to the first, so that worker 0 gives the kind of a column that has no values.
   for (size_t rank = all.size(); rank-- > 0;) {
     ByteReader in(all[rank]);
@@ -87,7 +87,7 @@ std::vector<ValueType> common_forms(Communicator& workers, const TableView& tabl
   std::vector<int64_t> types;
   for (const ColumnView& view : table.columns)
     types.push_back(has_values(view, table.rows) ? bit(view.type) : 0);
-  const std::vector<int64_t> all = workers.gather(types);
+  const std::vector<int64_t> all = workers.allgather(types);
   for (size_t i = 0; i < all.size(); ++i) types[i % types.size()] |= all[i];
   std::vector<ValueType> forms(types.size());
   std::ranges::transform(types, forms.begin(), common_form);

@@ -53,7 +53,7 @@ std::vector<double> class_totals(Communicator& workers, const sapwood_table& tab
                      [&](size_t i, size_t output) { totals[output] += weight_of(table, rows[i]); });
       out.array<double>(totals);
     }
-    totals = ByteReader(workers.share(std::move(out.bytes()))[turn]).array<double>();
+    totals = ByteReader(workers.allgather_messages(std::move(out.bytes()))[turn]).array<double>();
   }
   return totals;
 }
@@ -65,8 +65,8 @@ Rows counted_rows(Communicator& workers, const sapwood_table& table) {
   for (RowId row = 0; row < table.rows; ++row) {
     if (weight_of(table, row) > 0) rows.push_back(row);
   }
-  if (workers.total(table.rows > 0) == 0) fail("a table has no rows.");
-  if (workers.total(!rows.empty()) == 0) fail("every row's weight is 0.");
+  if (workers.allreduce_sum(table.rows > 0) == 0) fail("a table has no rows.");
+  if (workers.allreduce_sum(!rows.empty()) == 0) fail("every row's weight is 0.");
   return rows;
 }
 
@@ -115,7 +115,7 @@ std::vector<uint32_t> queries_of(Communicator& workers, const sapwood_table& tab
   std::vector<int64_t> distinct;
   for (const RowId row : rows) distinct.push_back(table.queries[row]);
   keep_distinct(distinct);
-  distinct = workers.gather(distinct);
+  distinct = workers.allgather(distinct);
   keep_distinct(distinct);
   std::vector<uint32_t> ranks;
   for (const RowId row : rows)
@@ -131,7 +131,7 @@ Lesson::Lesson(Communicator& workers, const sapwood_table& table, const Rows& ro
       queries_(queries_of(workers, table, rows)) {
   for (const Column& column : table.columns)
     columns_.columns.push_back(some_of(column, table.rows, rows));
-  if (workers.total(!table.weights.empty()) > 0 || !class_weights.empty()) {
+  if (workers.allreduce_sum(!table.weights.empty()) > 0 || !class_weights.empty()) {
     for (const RowId row : rows) weights_.push_back(weight_of(table, row));
   }
   if (!class_weights.empty()) {

@@ -109,8 +109,8 @@ std::vector<uint8_t> hold_out_marks(Communicator& workers, const sapwood_table& 
   // A query may span workers, so each of them makes the whole choice.
   const std::vector<uint32_t> queries = queries_of(workers, table, rows);
   int64_t count = queries.empty() ? 0 : int64_t{std::ranges::max(queries)} + 1;
-  workers.maximum({&count, 1});
-  Alone alone;
+  workers.allreduce_max({&count, 1});
+  SingleWorker alone;
   const auto by_query = choose(alone, std::vector<double>(static_cast<size_t>(count)), 0);
   std::vector<uint8_t> marks;
   for (const uint32_t query : queries) marks.push_back(by_query[query]);

@@ -19,7 +19,7 @@ struct Learner {
 class TreeLesson {
  public:
   TreeLesson(Job& job, const Learner& learner) : table_(job.training) {
-    Alone alone;
+    SingleWorker alone;
     const Rows rows = counted_rows(alone, table_);
     Rows all(table_.rows);
     std::iota(all.begin(), all.end(), 0);

@@ -78,8 +78,8 @@ void BinCache::write(size_t chunk, const uint8_t* bins, size_t rows, bool wide) 
 void BinCache::read(size_t chunk, uint8_t* bins, size_t rows, bool wide) const {
   const auto [offset, checksum, bytes, packing] = chunks_[chunk];
   const File& file = files_[chunk % files_.size()];
-  std::vector<uint8_t> room(packing.is_plain(wide) ? 0 : bytes);
-  const std::span packed(packing.is_plain(wide) ? bins : room.data(), bytes);
+  std::vector<uint8_t> scratch(packing.is_plain(wide) ? 0 : bytes);
+  const std::span packed(packing.is_plain(wide) ? bins : scratch.data(), bytes);
   if (transfer(pread, file.descriptor, packed, offset, file.folder) != bytes ||
       checksum_of(packed) != checksum) {
     fail("a block of the cache in '", file.folder.string(),

@@ -33,9 +33,9 @@ Packing pack(std::span<const Bin> bins, std::vector<uint8_t>& packed) {
   Bin some[15], all_bits = 0;
   for (size_t i = 0; i < std::size(some); ++i) some[i] = bins[i * bins.size() / std::size(some)];
   std::ranges::sort(some);
-  const Bin usual = some[std::size(some) / 2];
+  const Bin default_bin = some[std::size(some) / 2];
   uint32_t others = 0;
-  for (const Bin bin : bins) all_bits |= bin, others += bin != usual;
+  for (const Bin bin : bins) all_bits |= bin, others += bin != default_bin;
   const Packing packing{static_cast<uint8_t>(std::bit_width(all_bits))};
   const size_t size = for_each_stripe(packing.bits, bins.size(), [](Stripe) {});
 
@@ -47,9 +47,9 @@ Packing pack(std::span<const Bin> bins, std::vector<uint8_t>& packed) {
   if (others * (sizeof(LocalRow) + sizeof(Bin)) <= size) {
     for (size_t i = 0; i < bins.size(); ++i) {
       const auto row = static_cast<LocalRow>(i);
-      if (bins[i] != usual) append(&row, 1), append(&bins[i], 1);
+      if (bins[i] != default_bin) append(&row, 1), append(&bins[i], 1);
     }
-    return {0, usual};
+    return {0, default_bin};
   }
   if (packing.is_plain(sizeof(Bin) == 2)) return append(bins.data(), bins.size()), packing;
   packed.resize(size);
@@ -84,7 +84,7 @@ template <class Bin>
 void unpack(Packing packing, std::span<const uint8_t> packed, std::span<Bin> bins) {
   if (packing.is_plain(sizeof(Bin) == 2))
     return void(std::memcpy(bins.data(), packed.data(), packed.size()));
-  std::ranges::fill(bins, static_cast<Bin>(packing.usual));
+  std::ranges::fill(bins, static_cast<Bin>(packing.default_bin));
   for_each_stripe(packing.bits, bins.size(), [&](Stripe own) {
     unpack_stripe(own, packed.data() + own.first_byte, bins.data() + own.first_row);
   });

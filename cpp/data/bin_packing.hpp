@@ -13,8 +13,8 @@
 namespace sapwood {
 
 struct Packing {
-  uint8_t bits = 0;  // a row, or 0 for a list
-  BinId usual = 0;   // for a list: the bin of the other rows
+  uint8_t bits = 0;       // a row, or 0 for a list
+  BinId default_bin = 0;  // for a list: the bin of the other rows
 
   // Whether the packed bytes are the bins themselves.
   bool is_plain(bool wide) const { return bits == (wide ? 16 : 8); }

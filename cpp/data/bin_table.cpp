@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kRunRows = 256;
 constexpr size_t kCacheLine = 64;
-constexpr size_t kScatteredAtOnce = 16;  // neighbours in a row-major table share cache lines
+constexpr size_t kSparseAtOnce = 16;  // neighbours in a row-major table share cache lines
 
 template <class Bin>
 void bin_values(const BinnedColumn& column, std::span<const double> values, Bin* out) {
@@ -57,12 +57,11 @@ CacheOptions cache_for(std::span<const BinTable::Selection> parts) {
 }  // namespace
 
 size_t block_rows_for(const Context& context, size_t rows) {
-  constexpr size_t kLeastBlockRows = 4096, kWantedBlocks = 16;
+  constexpr size_t kMinBlockRows = 4096, kWantedBlocks = 16;
   if (const size_t given = context.shortcuts().block_rows) {
     return std::min(round_up(given, kRunRows), kMaxBlockRows);
   }
-  const size_t wanted =
-      std::bit_floor(std::clamp<size_t>(rows / kLeastBlockRows, 1, kWantedBlocks));
+  const size_t wanted = std::bit_floor(std::clamp<size_t>(rows / kMinBlockRows, 1, kWantedBlocks));
   const size_t blocks = std::max(wanted, ceil_div(rows, kMaxBlockRows));
   return round_up(std::max<size_t>(1, ceil_div(rows, blocks)), kRunRows);
 }
@@ -77,13 +76,13 @@ BinTable::BinTable(Shape shape, const Binning& binning, CacheOptions cache)
     : binning_(binning),
       rows_(shape.rows),
       block_rows_(shape.block_rows),
-      unusual_(binning.columns.size()),
+      sparse_entries_(binning.columns.size()),
       options_(std::move(cache)) {
   // The spare line lets kernels read past the end, and keeps columns out of each other's cache
   // sets.
   for (const BinnedColumn& column : binning.columns) {
     column_offsets_.push_back(block_bytes_);
-    if (!column.scattered) block_bytes_ += block_rows_ * column.bin_bytes() + kCacheLine;
+    if (!column.is_sparse) block_bytes_ += block_rows_ * column.bin_bytes() + kCacheLine;
   }
   if (!options_.folders.empty()) {
     cache_ = std::make_unique<BinCache>(options_, blocks() * binning.columns.size());
@@ -98,9 +97,9 @@ BinTable::BinTable(Context& context, TableSource& source, const Binning& binning
                    CacheOptions cache)
     : BinTable(context, source.rows(), binning, std::move(cache)) {
   if (cache_) bins_ = Buffer<uint8_t>(block_bytes_);
-  std::vector<ColumnId> dense, scattered;
+  std::vector<ColumnId> dense, sparse;
   for (ColumnId id = 0; id < binning.columns.size(); ++id) {
-    (binning.columns[id].scattered ? scattered : dense).push_back(id);
+    (binning.columns[id].is_sparse ? sparse : dense).push_back(id);
   }
   const Range features{0, binning.schema.features.size()};
   scan_checked(source, features, [&](const TableView& batch, size_t first_row) {
@@ -114,8 +113,8 @@ BinTable::BinTable(Context& context, TableSource& source, const Binning& binning
         put(block, dense[i], column(block, dense[i]));
       });
     }
-    context.for_each_run(scattered.size(), kScatteredAtOnce, batch.rows, [&](Range some, size_t) {
-      bin_scattered(batch, first_row, std::span(scattered).subspan(some.begin, some.size()));
+    context.for_each_run(sparse.size(), kSparseAtOnce, batch.rows, [&](Range some, size_t) {
+      bin_sparse(batch, first_row, std::span(sparse).subspan(some.begin, some.size()));
     });
   });
   if (cache_) bins_ = {};
@@ -123,16 +122,18 @@ BinTable::BinTable(Context& context, TableSource& source, const Binning& binning
 
 BinTable::BinTable(Context& context, std::span<const Selection> parts)
     : BinTable(context, count_rows(parts), parts[0].table->binning(), cache_for(parts)) {
-  context.parallel_for(unusual_.size(), unusual_.size() * rows_, [&](size_t id, size_t) {
-    if (!binning_.columns[id].scattered) select(parts, static_cast<ColumnId>(id));
-  });
-  if (std::ranges::any_of(binning_.columns, &BinnedColumn::scattered))
-    select_scattered(context, parts);
+  context.parallel_for(sparse_entries_.size(), sparse_entries_.size() * rows_,
+                       [&](size_t id, size_t) {
+                         if (!binning_.columns[id].is_sparse)
+                           select(parts, static_cast<ColumnId>(id));
+                       });
+  if (std::ranges::any_of(binning_.columns, &BinnedColumn::is_sparse))
+    select_sparse(context, parts);
 }
 
 void BinTable::select(std::span<const Selection> parts, ColumnId id) {
   const size_t bytes = binning_.columns[id].bin_bytes();
-  std::vector<uint8_t> room, out(block_rows_ * bytes);
+  std::vector<uint8_t> scratch, out(block_rows_ * bytes);
   size_t block = 0, filled = 0;
   for (const auto [whole, rows] : parts) {
     Range held;
@@ -140,7 +141,7 @@ void BinTable::select(std::span<const Selection> parts, ColumnId id) {
     for (const RowId row : rows) {
       if (row >= held.end) {
         held = whole->rows_of(row / whole->block_rows_);
-        from = whole->bins(row / whole->block_rows_, id, room);
+        from = whole->bins(row / whole->block_rows_, id, scratch);
       }
       out[filled * bytes] = from[(row - held.begin) * bytes];
       out[filled * bytes + bytes - 1] = from[(row - held.begin) * bytes + bytes - 1];
@@ -150,16 +151,18 @@ void BinTable::select(std::span<const Selection> parts, ColumnId id) {
   if (filled > 0) put(block, id, out.data());
 }
 
-void BinTable::select_scattered(Context& context, std::span<const Selection> parts) {
+void BinTable::select_sparse(Context& context, std::span<const Selection> parts) {
   RowId next = 0;
   for (const Selection& part : parts) {
     std::vector<RowId> places(part.table->rows(), kNone);
     for (const RowId row : part.rows) places[row] = next++;
-    context.parallel_for(unusual_.size(), unusual_.size() * rows_, [&](size_t id, size_t) {
-      for (const auto [row, bin] : part.table->unusual_[id]) {
-        if (places[row] != kNone) unusual_[id].push_back({places[row], bin});
-      }
-    });
+    context.parallel_for(sparse_entries_.size(), sparse_entries_.size() * rows_,
+                         [&](size_t id, size_t) {
+                           for (const auto [row, bin] : part.table->sparse_entries_[id]) {
+                             if (places[row] != kNone)
+                               sparse_entries_[id].push_back({places[row], bin});
+                           }
+                         });
   }
 }
 
@@ -170,20 +173,21 @@ void BinTable::put(size_t block, ColumnId id, const uint8_t* bins) {
   std::memcpy(column(block, id), bins, rows * own.bin_bytes());
 }
 
-const uint8_t* BinTable::fetch(size_t block, ColumnId id, std::vector<uint8_t>& room) const {
+const uint8_t* BinTable::fetch(size_t block, ColumnId id, std::vector<uint8_t>& scratch) const {
   const BinnedColumn& own = binning_.columns[id];
   const Range rows = rows_of(block);
-  room.resize(rows.size() * own.bin_bytes() + kCacheLine);
+  scratch.resize(rows.size() * own.bin_bytes() + kCacheLine);
   const auto fill = [&]<class Bin>(Bin* out) {
-    std::fill_n(out, rows.size(), static_cast<Bin>(own.usual));
-    for (const auto [row, bin] : within(unusual_[id], rows)) out[row - rows.begin] = Bin(bin);
+    std::fill_n(out, rows.size(), static_cast<Bin>(own.default_bin));
+    for (const auto [row, bin] : within(sparse_entries_[id], rows))
+      out[row - rows.begin] = Bin(bin);
   };
   if (cache_) {
-    cache_->read(chunk_of(block, id), room.data(), rows.size(), own.wide());
+    cache_->read(chunk_of(block, id), scratch.data(), rows.size(), own.wide());
   } else {
-    own.wide() ? fill(reinterpret_cast<BinId*>(room.data())) : fill(room.data());
+    own.wide() ? fill(reinterpret_cast<BinId*>(scratch.data())) : fill(scratch.data());
   }
-  return room.data();
+  return scratch.data();
 }
 
 // Runs are aligned to the table, not to the batch, so that none crosses a block's edge.
@@ -213,32 +217,32 @@ void BinTable::bin_run(const TableView& batch, Range rows, size_t first_row,
 }
 
 // A sparse column whose zeros are usual is read only where it is stored.
-void BinTable::bin_scattered(const TableView& batch, size_t first_row,
-                             std::span<const ColumnId> ids) {
+void BinTable::bin_sparse(const TableView& batch, size_t first_row, std::span<const ColumnId> ids) {
   const auto add = [&](ColumnId id, const ColumnView& view, Range some, const auto& row_of) {
     const BinnedColumn& own = binning_.columns[id];
     double values[kRunRows];
     read_values(view, some, binning_.schema.features[own.feature].origin, values);
-    const bool has_values = own.usual != kMissingBin;
-    const double low = own.usual > 1 ? own.threshold(BinId(own.usual - 1)) : -kInfinity;
-    const double high = has_values ? own.threshold(BinId(own.usual)) : 0;
+    const bool has_values = own.default_bin != kMissingBin;
+    const double low = own.default_bin > 1 ? own.threshold(BinId(own.default_bin - 1)) : -kInfinity;
+    const double high = has_values ? own.threshold(BinId(own.default_bin)) : 0;
     for (size_t i = 0; i < some.size(); ++i) {
       if (has_values ? low < values[i] && values[i] <= high : values[i] != values[i]) continue;
       const BinId bin = own.bin_of(values[i]);
-      if (bin != own.usual)
-        unusual_[id].push_back({RowId(first_row + row_of(some.begin + i)), bin});
+      if (bin != own.default_bin)
+        sparse_entries_[id].push_back({RowId(first_row + row_of(some.begin + i)), bin});
     }
   };
   std::vector<ColumnId> read_whole;
   for (const ColumnId id : ids) {
     const BinnedColumn& own = binning_.columns[id];
     const ColumnView& view = batch.columns[own.feature];
-    if (!view.sparse || own.bin_of(-binning_.schema.features[own.feature].origin) != own.usual) {
+    if (!view.sparse ||
+        own.bin_of(-binning_.schema.features[own.feature].origin) != own.default_bin) {
       read_whole.push_back(id);
       continue;
     }
     check_stored_rows(view, batch.rows);
-    if (first_row == 0) unusual_[id].reserve(view.stored);
+    if (first_row == 0) sparse_entries_[id].reserve(view.stored);
     for (size_t index = 0; index < ceil_div(view.stored, kRunRows); ++index) {
       add(id, view.stored_values(), run(index, kRunRows, view.stored),
           [&](size_t i) { return view.stored_row(i); });

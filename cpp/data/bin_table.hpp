@@ -21,15 +21,15 @@ inline constexpr size_t kMaxBlockRows = size_t{1} << 16;
 size_t block_rows_for(const Context& context, size_t rows);
 
 // A row that is not in its column's usual bin.
-struct Unusual {
+struct SparseEntry {
   RowId row;
   BinId bin;
 };
 
 // Those of some ascending rows that are in a range.
-inline std::span<const Unusual> within(std::span<const Unusual> all, Range rows) {
-  return {std::ranges::lower_bound(all, rows.begin, {}, &Unusual::row),
-          std::ranges::lower_bound(all, rows.end, {}, &Unusual::row)};
+inline std::span<const SparseEntry> within(std::span<const SparseEntry> all, Range rows) {
+  return {std::ranges::lower_bound(all, rows.begin, {}, &SparseEntry::row),
+          std::ranges::lower_bound(all, rows.end, {}, &SparseEntry::row)};
 }
 
 class BinTable {
@@ -58,15 +58,15 @@ class BinTable {
   Range rows_of(size_t block) const { return run(block, block_rows_, rows_); }
 
   // For a scattered column.
-  const std::vector<Unusual>& unusual(ColumnId id) const { return unusual_[id]; }
-  std::vector<Unusual>& unusual(ColumnId id) { return unusual_[id]; }
+  const std::vector<SparseEntry>& sparse_entries(ColumnId id) const { return sparse_entries_[id]; }
+  std::vector<SparseEntry>& sparse_entries(ColumnId id) { return sparse_entries_[id]; }
 
-  // Any column's bins in a block, which may be read a few bytes past the last row. `room` holds
+  // Any column's bins in a block, which may be read a few bytes past the last row. `scratch` holds
   // them if the table does not.
-  const uint8_t* bins(size_t block, ColumnId id, std::vector<uint8_t>& room) const {
-    const bool is_held = !cache_ && !binning_.columns[id].scattered;
+  const uint8_t* bins(size_t block, ColumnId id, std::vector<uint8_t>& scratch) const {
+    const bool is_held = !cache_ && !binning_.columns[id].is_sparse;
     return is_held ? bins_.data() + block * block_bytes_ + column_offsets_[id]
-                   : fetch(block, id, room);
+                   : fetch(block, id, scratch);
   }
 
   // Sets those of a column that is not scattered. Threads may set different ones at once.
@@ -85,13 +85,13 @@ class BinTable {
     return bins_.data() + (cache_ ? 0 : block * block_bytes_) + column_offsets_[id];
   }
   size_t chunk_of(size_t block, ColumnId id) const { return block * binning_.columns.size() + id; }
-  const uint8_t* fetch(size_t block, ColumnId id, std::vector<uint8_t>& room) const;
+  const uint8_t* fetch(size_t block, ColumnId id, std::vector<uint8_t>& scratch) const;
   void bin_dense(Context& context, const TableView& batch, Range rows, size_t first_row,
                  std::span<const ColumnId> ids);
   void select(std::span<const Selection> parts, ColumnId id);
-  void select_scattered(Context& context, std::span<const Selection> parts);
+  void select_sparse(Context& context, std::span<const Selection> parts);
   void bin_run(const TableView& batch, Range rows, size_t first_row, std::span<const ColumnId> ids);
-  void bin_scattered(const TableView& batch, size_t first_row, std::span<const ColumnId> ids);
+  void bin_sparse(const TableView& batch, size_t first_row, std::span<const ColumnId> ids);
 
   const Binning& binning_;
   size_t rows_;
@@ -99,7 +99,7 @@ class BinTable {
   size_t block_bytes_ = 0;
   std::vector<size_t> column_offsets_;
   Buffer<uint8_t> bins_;
-  std::vector<std::vector<Unusual>> unusual_;
+  std::vector<std::vector<SparseEntry>> sparse_entries_;
   CacheOptions options_;
   std::unique_ptr<BinCache> cache_;
 };

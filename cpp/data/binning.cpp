@@ -10,7 +10,7 @@
 namespace sapwood {
 namespace {
 
-constexpr double kUsualShare = 0.7, kScatteredShare = 15.0 / 16;
+constexpr double kDefaultBinShare = 0.7, kSparseShare = 15.0 / 16;
 
 // These two fill in the column's bins, and return how many of them hold rows.
 size_t bin_levels(BinnedColumn& column, std::vector<uint64_t> counts,
@@ -31,21 +31,23 @@ size_t bin_levels(BinnedColumn& column, std::vector<uint64_t> counts,
 
 class ValueBinner {
  public:
-  ValueBinner(size_t rows, BinOptions options, bool finds_usual)
-      : rows_(static_cast<double>(rows)), options_(options), finds_usual_(finds_usual) {}
+  ValueBinner(size_t rows, BinOptions options, bool finds_default_bin)
+      : rows_(static_cast<double>(rows)),
+        options_(options),
+        finds_default_bin_(finds_default_bin) {}
 
-  size_t bin(BinnedColumn& column, Feature& feature, const ColumnView& form, ValueSample sample,
+  size_t bin(BinnedColumn& column, Feature& feature, const ColumnView& encoding, ValueSample sample,
              std::span<const double> needed) const {
     const bool has_missing = sample.has_missing;
     const double counted = sample.complete ? rows_ : std::min<double>(rows_, kCutSampleRows);
     const std::vector<KeyCount> keys = count_keys(std::move(sample));
-    if (options_.needed.empty()) feature.origin = choose_origin(form, keys);
-    const std::vector<ValueCount> values = values_of(form, keys, feature.origin);
+    if (options_.needed.empty()) feature.origin = choose_origin(encoding, keys);
+    const std::vector<ValueCount> values = values_of(encoding, keys, feature.origin);
     const double least = std::ceil(static_cast<double>(options_.least_rows) * counted / rows_);
     column.cuts = choose_cuts(values, options_.max_bins, static_cast<uint64_t>(least),
                               spacing_for(feature.kind));
     if (!needed.empty()) add_cuts(column.cuts, needed, feature);
-    if (finds_usual_) find_usual(column, values, counted, has_missing);
+    if (finds_default_bin_) find_default_bin(column, values, counted, has_missing);
     return keys.empty() ? 0 : column.cuts.size() + 1 + has_missing;
   }
 
@@ -65,8 +67,8 @@ class ValueBinner {
     std::ranges::sort(cuts);
   }
 
-  static void find_usual(BinnedColumn& column, std::span<const ValueCount> values, double counted,
-                         bool has_missing) {
+  static void find_default_bin(BinnedColumn& column, std::span<const ValueCount> values,
+                               double counted, bool has_missing) {
     double most = has_missing ? counted : 0;
     for (const ValueCount& each : values) most -= static_cast<double>(each.count);
     size_t bin = kMissingBin;
@@ -75,13 +77,13 @@ class ValueBinner {
       most = static_cast<double>(count);
       bin = 1 + size_t(std::ranges::lower_bound(column.cuts, value) - column.cuts.begin());
     }
-    if (most >= kUsualShare * counted) column.usual = static_cast<uint32_t>(bin);
-    column.scattered = most >= kScatteredShare * counted;
+    if (most >= kDefaultBinShare * counted) column.default_bin = static_cast<uint32_t>(bin);
+    column.is_sparse = most >= kSparseShare * counted;
   }
 
   double rows_;
   BinOptions options_;
-  bool finds_usual_;
+  bool finds_default_bin_;
 };
 
 }  // namespace
@@ -94,28 +96,28 @@ void index_column(BinnedColumn& column, const Feature& feature) {
   }
 }
 
-Binning held_densely(Binning binning) {
-  for (BinnedColumn& column : binning.columns) column.usual = kNone, column.scattered = false;
+Binning without_sparse_columns(Binning binning) {
+  for (BinnedColumn& column : binning.columns) column.default_bin = kNone, column.is_sparse = false;
   return binning;
 }
 
 Binning choose_binning(Context& context, TableSource& source, Schema schema, BinOptions options,
-                       DeviceSurveyor* device) {
-  const Communicator::Place rows = context.communicator().place(source.rows());
+                       DeviceSampler* device) {
+  const Communicator::Prefix rows = context.communicator().exclusive_scan(source.rows());
   if (rows.all > kMaxRows)
     fail("the table has ", rows.all, " rows, and the limit is ", kMaxRows, ".");
   // Features are taken a group at a time, so that their samples never amount to a wide copy.
   Binning binning{std::move(schema), {}};
   const size_t width = binning.schema.features.size();
-  auto wanted = static_cast<int64_t>(std::max(
-      {source.is_sparse() ? kSparseGroup : 16, context.threads(), source.columns_per_pass()}));
-  context.communicator().maximum({&wanted, 1});
+  auto wanted = static_cast<int64_t>(std::max({source.is_sparse() ? kSparseColumnsPerPass : 16,
+                                               context.threads(), source.columns_per_pass()}));
+  context.communicator().allreduce_max({&wanted, 1});
   const auto group_size = static_cast<size_t>(wanted);
   const ValueBinner binner(rows.all, options, context.shortcuts().sparsity);
   for (size_t index = 0; index < ceil_div(width, group_size); ++index) {
     const Range group = run(index, group_size, width);
     std::vector<Feature> features = binning.schema.slice(group);
-    Survey found = survey(context, source, features, group, rows, device);
+    ColumnSamples found = sample_columns(context, source, features, group, rows, device);
     std::vector<std::optional<BinnedColumn>> columns(group.size());
     context.parallel_for(group.size(), group.size() * rows.all * 10, [&](size_t i, size_t) {
       const auto id = static_cast<FeatureId>(group.begin + i);
@@ -123,11 +125,11 @@ Binning choose_binning(Context& context, TableSource& source, Schema schema, Bin
       BinnedColumn column;
       column.feature = id;
       column.categorical = features[i].splits_by_subset();
-      ColumnFacts facts = std::move(found.facts[i]);
-      const size_t filled =
-          column.categorical
-              ? bin_levels(column, std::move(facts.level_counts), needed)
-              : binner.bin(column, features[i], found.forms[i], std::move(facts.values), needed);
+      ColumnSample sample = std::move(found.columns[i]);
+      const size_t filled = column.categorical
+                                ? bin_levels(column, std::move(sample.level_counts), needed)
+                                : binner.bin(column, features[i], found.encodings[i],
+                                             std::move(sample.values), needed);
       if (filled < 2 && needed.empty()) return;
       index_column(column, features[i]);
       columns[i] = std::move(column);

@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "base/context.hpp"
-#include "data/survey.hpp"
+#include "data/column_samples.hpp"
 #include "table/cut_search.hpp"
 #include "table/schema.hpp"
 #include "table/view.hpp"
@@ -31,8 +31,8 @@ struct BinnedColumn {
   std::vector<BinId> bin_of_level;
 
   // These two only choose how a numeric column is held.
-  uint32_t usual = kNone;  // a bin that holds most of the rows
-  bool scattered = false;  // whether so few are in other bins that only they are kept
+  uint32_t default_bin = kNone;  // a bin that holds most of the rows
+  bool is_sparse = false;        // whether so few are in other bins that only they are kept
 
   size_t bins() const { return categorical ? levels.size() + 1 : cuts.size() + 2; }
   bool wide() const { return bins() > kByteBins; }  // whether a bin takes two bytes
@@ -64,10 +64,10 @@ struct BinOptions {
 // Reads each column once. The result depends on neither the seed, the batches, the device, nor on
 // which worker has which rows.
 Binning choose_binning(Context& context, TableSource& source, Schema schema, BinOptions options,
-                       DeviceSurveyor* device = nullptr);
+                       DeviceSampler* device = nullptr);
 
 // The same bins, with no column's usual bin set apart. A table on disk needs that.
-Binning held_densely(Binning binning);
+Binning without_sparse_columns(Binning binning);
 
 // Makes a column's means of binning from its cuts or its levels.
 void index_column(BinnedColumn& column, const Feature& feature);

@@ -13,8 +13,8 @@ namespace {
 // tail, a sixteenth to gaps and a sixteenth to repeated values.
 constexpr size_t kFewBins = 16;
 constexpr uint64_t kTailsInColumn = 64;  // a tail is this fraction of the rows
-constexpr size_t kLeastNeighbours = 16;  // that a gap or a count is compared with, on each side
-constexpr uint64_t kLeastSpike = 8;      // times as common as its neighbours
+constexpr size_t kMinNeighbours = 16;    // that a gap or a count is compared with, on each side
+constexpr uint64_t kMinSpike = 8;        // times as common as its neighbours
 
 // Keeps the places of the `most` highest scores.
 std::vector<size_t> highest(std::vector<std::pair<double, size_t>> scored, size_t most) {
@@ -36,7 +36,7 @@ class Packer {
   std::vector<Range> pack(Range all, size_t max_bins, Spacing spacing) {
     if (spacing != Spacing::kEqualCounts && max_bins > kFewBins) {
       const size_t spare = max_bins - kFewBins;
-      const size_t neighbours = std::max(kLeastNeighbours, all.size() / max_bins);
+      const size_t neighbours = std::max(kMinNeighbours, all.size() / max_bins);
       if (spacing == Spacing::kGapsAndTails) {
         part_tails(all, spare / 8);
       } else {
@@ -111,11 +111,11 @@ class Packer {
     std::vector<std::pair<double, size_t>> spikes;
     for (size_t i = all.begin; i < all.end; ++i) {
       const uint64_t count = values_[i].count;
-      if (count < kLeastSpike) continue;
+      if (count < kMinSpike) continue;
       const Range near{i - std::min(i - all.begin, neighbours),
                        std::min(i + 1 + neighbours, all.end)};
       const double ratio = double(count) * double(near.size() - 1) / double(rows_in(near) - count);
-      if (ratio >= kLeastSpike) spikes.emplace_back(ratio, i);
+      if (ratio >= kMinSpike) spikes.emplace_back(ratio, i);
     }
     for (const size_t i : highest(std::move(spikes), most))
       starts_.insert(starts_.end(), {i, i + 1});

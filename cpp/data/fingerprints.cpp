@@ -10,7 +10,7 @@ std::vector<uint64_t> column_fingerprints(Context& context, const TableView& bat
   constexpr size_t kRunRows = 256;
   const size_t width = batch.columns.size(), stride = width + 8;  // a cache line apart
   std::vector<uint64_t> sums(context.threads() * stride);
-  context.for_each_run(batch.rows, kRunRows, width, [&](Range rows, size_t worker) {
+  context.for_each_run(batch.rows, kRunRows, width, [&](Range rows, size_t thread) {
     uint64_t factors[kRunRows];
     double values[kRunRows];
     for (size_t i = 0; i < rows.size(); ++i) factors[i] = mix(first_row + rows.begin + i) | 1;
@@ -21,7 +21,7 @@ std::vector<uint64_t> column_fingerprints(Context& context, const TableView& bat
         const auto bits = bits_as<uint64_t>(values[i]);
         sum += (bits ^ bits >> 32) * factors[i];
       }
-      sums[worker * stride + column] += sum;
+      sums[thread * stride + column] += sum;
     }
   });
   for (size_t i = stride; i < sums.size(); ++i) sums[i % stride] += sums[i];

@@ -55,7 +55,7 @@ class QuantileSketch {
   void add(uint32_t value, int64_t weight) {
     if (!pending_.empty() && pending_.back().value == value)
       return void(pending_.back().weight += weight);
-    if (pending_.size() >= kLeastPending + 4 * kFineness * gaps_) carry();
+    if (pending_.size() >= kMinPending + 4 * kFineness * gaps_) carry();
     pending_.push_back({value, weight});
   }
 
@@ -63,7 +63,7 @@ class QuantileSketch {
   QuantileSummary finish();
 
  private:
-  static constexpr size_t kFineness = 16, kLeastPending = 1 << 15;
+  static constexpr size_t kFineness = 16, kMinPending = 1 << 15;
 
   void carry();
 

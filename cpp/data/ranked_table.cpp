@@ -36,7 +36,7 @@ void read_levels(const ColumnView& view, size_t rows, size_t first_row, RankedCo
 class NumberRanker {
  public:
   void read(const ColumnView& view, size_t rows, size_t first_row, const Feature& feature) {
-    keep_form(form_, view, feature);
+    keep_encoding(form_, view, feature);
     check_stored_rows(view, rows);
     const ColumnView stored = view.sparse ? view.stored_values() : view;
     const size_t count = view.sparse ? view.stored : rows;
@@ -227,7 +227,7 @@ RankedTable rank_table(Context& context, TableSource& source, Schema schema, Ran
 
   // Features are taken a group at a time, so that their keys never amount to a wide copy.
   const size_t group_size =
-      std::max(context.threads(), source.is_sparse() ? kSparseGroup : kCellsAtOnce / rows);
+      std::max(context.threads(), source.is_sparse() ? kSparseColumnsPerPass : kCellsAtOnce / rows);
   for (size_t index = 0; index < ceil_div(width, group_size); ++index) {
     const Range group = run(index, group_size, width);
     std::vector<Feature> features = table.schema.slice(group);

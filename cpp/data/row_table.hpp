@@ -10,20 +10,20 @@
 #include <array>
 
 #include "base/bit_set.hpp"
-#include "data/sheets.hpp"
+#include "data/sparse_groups.hpp"
 
 namespace sapwood {
 
-inline constexpr size_t kPanelBytes = 32;
+inline constexpr size_t kGroupRowBytes = 32;
 
 // One bin in each row of a panel: a column's, or a bundle's cell.
-struct Lane {
+struct GroupMember {
   ColumnId column = kNone;
-  const Sheet* sheet = nullptr;
+  const SparseGroup* sparse_group = nullptr;
 };
 
-struct Panel {
-  std::vector<Lane> lanes;
+struct FeatureGroup {
+  std::vector<GroupMember> members;
   bool wide = false;  // two bytes a bin
   size_t stride = 0;  // bytes a row
   size_t offset = 0;  // from the start of a block
@@ -35,39 +35,39 @@ struct RowWindow {
   size_t block_bytes;
 
   // It may be read a few bytes past its last row. Any bytes after a row's lanes are the caller's.
-  uint8_t* panel(size_t block, const Panel& panel) const {
-    return bins + (block - blocks.begin) * block_bytes + panel.offset;
+  uint8_t* rows_of(size_t block, const FeatureGroup& group) const {
+    return bins + (block - blocks.begin) * block_bytes + group.offset;
   }
 };
 
 class RowTable {
  public:
-  // `least_rows` is the fewest that a leaf may have.
-  RowTable(Context& context, const BinTable& table, int64_t least_rows);
+  // `min_leaf_rows` is the fewest that a leaf may have.
+  RowTable(Context& context, const BinTable& table, int64_t min_leaf_rows);
   RowTable(const RowTable&) = delete;
 
   size_t bytes() const { return bins_.size(); }
-  const std::vector<Panel>& panels() const { return panels_; }
-  const SheetPlan& sheets() const { return sheets_; }
+  const std::vector<FeatureGroup>& groups() const { return groups_; }
+  const SparseGroupPlan& sparse_groups() const { return sparse_groups_; }
 
   // Visits all the blocks in order, in at least one window. Only `columns` need be there.
   void for_each_window(const BitSet& columns, FunctionRef<void(const RowWindow&)> visit);
 
  private:
-  using Rooms = std::array<std::vector<uint8_t>, kPanelBytes>;
+  using Scratch = std::array<std::vector<uint8_t>, kGroupRowBytes>;
 
   void lay_out();
-  void fill(size_t block, const Panel& panel, const BitSet* columns, Rooms& rooms,
+  void fill(size_t block, const FeatureGroup& group, const BitSet* columns, Scratch& scratch,
             uint8_t* block_start) const;
 
   Context& context_;
   const BinTable& table_;
-  SheetPlan sheets_;
-  std::vector<Panel> panels_;
+  SparseGroupPlan sparse_groups_;
+  std::vector<FeatureGroup> groups_;
   size_t block_bytes_ = 0;
   size_t window_blocks_;
   Buffer<uint8_t> bins_;
-  std::vector<Rooms> rooms_;  // for each thread, and last for the reader
+  std::vector<Scratch> scratch_;  // for each thread, and last for the reader
 };
 
 }  // namespace sapwood

@@ -87,7 +87,7 @@ void grow_distributed(Context& context, Communicator& workers, const Problem& pr
   std::vector<Tree> own;
   const Range numbers = piece({model.trees.size(), settings.trees}, workers.rank(), workers.size());
   bag(context, problem, settings, numbers, own, progress);
-  for (Message& message : workers.share(trees_to_bytes(std::exchange(own, {}))))
+  for (Message& message : workers.allgather_messages(trees_to_bytes(std::exchange(own, {}))))
     std::ranges::move(trees_from_bytes(std::exchange(message, {})),
                       std::back_inserter(model.trees));
 }

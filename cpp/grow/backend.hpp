@@ -6,41 +6,41 @@
 #include <span>
 #include <vector>
 
-#include "grow/scope.hpp"
+#include "grow/constraints.hpp"
 
 namespace sapwood {
 
 using SlotId = uint32_t;  // a place for one node's histograms
 
 // Divides a part between two new ones: `left`, and the one numbered after it.
-struct Division {
-  PartId part;
-  PartId left;
+struct NodeSplit {
+  PartitionId partition;
+  PartitionId left;
   const Split* split;
 };
 
-struct Search {
-  PartId part;  // its histograms are built from its rows, in `slot`
+struct NodeSearch {
+  PartitionId partition;  // its histograms are built from its rows, in `slot`
   SlotId slot;
   int64_t rows;
-  const Scope* scope;  // if its own split is wanted
+  const NodeConstraints* constraints;  // if its own split is wanted
   // If there is one, it holds the parent's histograms. Subtraction turns them into the sibling's,
   // whose split is wanted too.
   SlotId sibling_slot = kNone;
-  PartId sibling = kNone;
-  const Scope* sibling_scope = nullptr;
+  PartitionId sibling = kNone;
+  const NodeConstraints* sibling_constraints = nullptr;
   // Whether each slot must hold the histograms afterwards. The first implies the second.
   bool keeps = true;
   bool keeps_sibling = true;
 };
 
-struct Found {
+struct BestSplits {
   Split own;
   Split sibling;
 };
 
 // Takes the place of a slot in a list, and one column's histogram there, cumulated if numeric.
-using HistogramVisit = FunctionRef<void(size_t place, ColumnId, Histogram, size_t worker)>;
+using HistogramVisit = FunctionRef<void(size_t place, ColumnId, Histogram, size_t thread)>;
 
 class Backend {
  public:
@@ -53,16 +53,16 @@ class Backend {
   virtual size_t leaf_batch() const = 0;
 
   // A node with fewer rows is quicker to sum again than its histograms are to store and fetch.
-  virtual int64_t least_kept_rows() const { return 0; }
+  virtual int64_t min_rows_to_cache() const { return 0; }
 
-  virtual void divide(std::span<const Division> divisions) = 0;
+  virtual void apply_splits(std::span<const NodeSplit> node_splits) = 0;
 
   // On a tie the first column wins.
-  virtual std::vector<Found> find_splits(std::span<const Search> searches) = 0;
+  virtual std::vector<BestSplits> find_splits(std::span<const NodeSearch> searches) = 0;
 
   // Symmetric trees are searched outside the backend. These two take all the tree's columns, or
   // `only` one. Each column's histograms are visited by one thread, in the order of the slots.
-  virtual void build(std::span<const Search> searches, ColumnId only) = 0;
+  virtual void build(std::span<const NodeSearch> searches, ColumnId only) = 0;
   virtual void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) = 0;
 };
 

@@ -8,45 +8,45 @@
 
 namespace sapwood {
 
-// Its place in the list is its PartId.
+// Its place in the list is its PartitionId.
 struct Candidate {
   int64_t rows = 0;
   size_t depth = 0;
-  Scope scope = {};
+  NodeConstraints constraints = {};
   Split split = {};
-  SlotId slot = kNone;   // while its histograms are kept
-  PartId left = kNone;   // once expanded
-  bool divided = false;  // whether its children's rows were set apart
+  SlotId slot = kNone;       // while its histograms are kept
+  PartitionId left = kNone;  // once expanded
+  bool partitioned = false;  // whether its children's rows were set apart
   bool accepted = false;
 
-  PartId smaller_child() const { return left + (split.left.rows > split.right.rows); }
-  PartId larger_child() const { return left + (split.left.rows <= split.right.rows); }
+  PartitionId smaller_child() const { return left + (split.left.rows > split.right.rows); }
+  PartitionId larger_child() const { return left + (split.left.rows <= split.right.rows); }
 };
 
 using Candidates = std::deque<Candidate>;
 
 // Gives a node that has a split its children.
 inline void add_children(Candidates& nodes, Candidate& node) {
-  node.left = static_cast<PartId>(nodes.size());
+  node.left = static_cast<PartitionId>(nodes.size());
   nodes.push_back({node.split.left.rows, node.depth + 1});
   nodes.push_back({node.split.right.rows, node.depth + 1});
 }
 
 inline GrownTree accepted_tree(Candidates& nodes, double pruned_gain) {
-  for (size_t part = nodes.size(); pruned_gain > 0 && part-- > 0;) {
-    Candidate& node = nodes[part];
+  for (size_t partition = nodes.size(); pruned_gain > 0 && partition-- > 0;) {
+    Candidate& node = nodes[partition];
     node.accepted = node.accepted && (node.split.gain > pruned_gain || nodes[node.left].accepted ||
                                       nodes[node.left + 1].accepted);
   }
   GrownTree tree{{{}, kNone, nodes[0].rows, 0}};
-  std::vector<PartId> sources{0};
+  std::vector<PartitionId> sources{0};
   for (size_t id = 0; id < tree.size(); ++id) {
     Candidate& node = nodes[sources[id]];
     if (!node.accepted) continue;
     tree[id].split = std::move(node.split);
     tree[id].left = static_cast<NodeId>(tree.size());
-    for (const PartId child : {node.left, node.left + 1}) {
-      tree.push_back({{}, kNone, nodes[child].rows, node.divided ? child : kNone});
+    for (const PartitionId child : {node.left, node.left + 1}) {
+      tree.push_back({{}, kNone, nodes[child].rows, node.partitioned ? child : kNone});
       sources.push_back(child);
     }
   }

@@ -90,14 +90,14 @@ void ColumnSweep::propose(const SortedTable::Column& column, size_t gaps,
 void ColumnSweep::try_cut(ColumnId id, const RankedColumn& column, size_t node, Rank next) {
   Running& own = running_[node];
   if (own.left.rows == 0 || own.bar == kInfinity) return;
-  SplitRules rules = nodes_[node].scope->rules_for(id);
+  SplitRules rules = nodes_[node].constraints->rules_for(id);
   if (next == kNone) rules.sign = 0;
   const Sums missing = apart_[node].missing, up_to = sums_of(own.left) + missing;
   Split& best = best_[node];
   for (const bool left : {false, true}) {
     if (left && (missing.rows == 0 || next == kNone)) return;
     const double score = cut_score(left ? side_of(up_to) : own.left, own.total, rules);
-    if (!(score > least_score(own.total, rules)) ||
+    if (!(score > min_split_score(own.total, rules)) ||
         std::tuple(-score, id, left) >= std::tuple(-best.score, best.column, best.missing_left)) {
       continue;
     }
@@ -112,8 +112,8 @@ void ColumnSweep::try_cut(ColumnId id, const RankedColumn& column, size_t node, 
 template <bool kProposed, bool kPlain>
 void ColumnSweep::sweep(ColumnId id, const SortedTable::Column& column) {
   Running* const running = running_.data();
-  const double l2 = nodes_[1].scope->rules.l2;
-  const bool bounded = nodes_[1].scope->rules.bounded;
+  const double l2 = nodes_[1].constraints->rules.l2;
+  const bool bounded = nodes_[1].constraints->rules.bounded;
   in_order(column, [&](size_t node, Rank rank, Sums sums) __attribute__((always_inline)) {
     Running& own = running[node];
     const Side left = own.left;
@@ -143,17 +143,18 @@ void ColumnSweep::search_numbers(ColumnId id, const SortedTable::Column& column,
                                  std::span<const std::vector<Rank>> candidates) {
   meet_nodes(column);
   for (const uint32_t node : met_) {
-    const auto [scope, total] = nodes_[node];
-    const Side whole = scope ? side_of(total) : Side{0, 0x1p60, 0};  // which no sums will exceed
+    const auto [constraints, total] = nodes_[node];
+    const Side whole =
+        constraints ? side_of(total) : Side{0, 0x1p60, 0};  // which no sums will exceed
     Running& own = running_[node] = {{0, 0, 0}, whole, kInfinity, 0, 0};
-    if (!scope || !scope->allows(id)) continue;
-    own.bar = std::max(best_[node].score, least_score(own.total, scope->rules));
+    if (!constraints || !constraints->allows(id)) continue;
+    own.bar = std::max(best_[node].score, min_split_score(own.total, constraints->rules));
     if (candidates.empty()) continue;
     const std::vector<Rank>& list = candidates[candidates.size() == 1 ? 0 : node];
     apart_[node].candidate = list.data(), apart_[node].end = list.data() + list.size();
     own.gate = list.empty() ? kNone : list[0];
   }
-  if (column.missing.empty() && !nodes_[1].scope->rules.bounded) {
+  if (column.missing.empty() && !nodes_[1].constraints->rules.bounded) {
     return candidates.empty() ? sweep<false, true>(id, column) : sweep<true, true>(id, column);
   }
   candidates.empty() ? sweep<false, false>(id, column) : sweep<true, false>(id, column);
@@ -177,10 +178,10 @@ void ColumnSweep::search_levels(ColumnId id, const SortedTable::Column& column,
   histogram_.assign(3 * bins, 0);
   const Histogram histogram{histogram_.data(), bins};
   for (size_t node = 0; node < nodes_.size(); levels_[node++].clear()) {
-    const Scope* scope = nodes_[node].scope;
-    if (!scope || !scope->allows(id)) continue;
+    const NodeConstraints* constraints = nodes_[node].constraints;
+    if (!constraints || !constraints->allows(id)) continue;
     for (const auto& [bin, sums] : levels_[node]) histogram.add(bin, sums);
-    search_.improve(best_[node], id, true, histogram, scope->rules_for(id));
+    search_.improve(best_[node], id, true, histogram, constraints->rules_for(id));
     for (const auto& [bin, sums] : levels_[node]) histogram.set(bin, {});
   }
 }

@@ -10,7 +10,7 @@
 
 #include "data/quantile_sketch.hpp"
 #include "data/sorted_table.hpp"
-#include "grow/scope.hpp"
+#include "grow/constraints.hpp"
 #include "grow/split_search.hpp"
 
 namespace sapwood {
@@ -29,7 +29,7 @@ struct SweptRow {
 
 // Node 0 stands for the rows that are in none of the others, and has no scope.
 struct SweptNode {
-  const Scope* scope = nullptr;
+  const NodeConstraints* constraints = nullptr;
   Sums total = {};
 };
 

@@ -22,14 +22,14 @@ class Frontier {
 
   size_t splits_left() const { return splits_left_; }
 
-  std::vector<PartId> next_batch() {
+  std::vector<PartitionId> next_batch() {
     while (splits_left_ > 0 && !queue_.empty() && expanded(*queue_.begin())) accept_first();
     // A leaf that is among the best few, with many splits still to make, is all but sure of one.
     const size_t wanted =
         by_level_ ? splits_left_ : std::min(ceil_div(splits_left_, 4), leaf_batch_);
-    std::vector<PartId> batch;
+    std::vector<PartitionId> batch;
     for (auto entry = queue_.begin(); entry != queue_.end() && batch.size() < wanted; ++entry) {
-      if (!expanded(*entry)) batch.push_back(entry->part);
+      if (!expanded(*entry)) batch.push_back(entry->partition);
     }
     return batch;
   }
@@ -39,23 +39,23 @@ class Frontier {
     size_t level;
     double gain;
     size_t arrival;
-    PartId part;
+    PartitionId partition;
 
     bool operator<(const Entry& other) const {
       return std::tie(level, other.gain, arrival) < std::tie(other.level, gain, other.arrival);
     }
   };
 
-  bool expanded(const Entry& entry) const { return nodes_[entry.part].left != kNone; }
+  bool expanded(const Entry& entry) const { return nodes_[entry.partition].left != kNone; }
 
-  void offer(PartId part) {
-    const Candidate& node = nodes_[part];
+  void offer(PartitionId partition) {
+    const Candidate& node = nodes_[partition];
     if (!node.split.found()) return;
-    queue_.insert({by_level_ ? node.depth : 0, node.split.gain, arrivals_++, part});
+    queue_.insert({by_level_ ? node.depth : 0, node.split.gain, arrivals_++, partition});
   }
 
   void accept_first() {
-    Candidate& node = nodes_[queue_.begin()->part];
+    Candidate& node = nodes_[queue_.begin()->partition];
     queue_.erase(queue_.begin());
     node.accepted = true;
     --splits_left_;
@@ -75,29 +75,31 @@ class Frontier {
 // smaller child's are built from rows.
 class Searcher {
  public:
-  Searcher(Backend& backend, Candidates& nodes, const GrowSettings& settings, const Scopes& scopes)
+  Searcher(Backend& backend, Candidates& nodes, const GrowSettings& settings,
+           const TreeConstraints& tree_constraints)
       : backend_(backend),
         nodes_(nodes),
         settings_(settings),
-        scopes_(scopes),
-        least_kept_rows_(backend.least_kept_rows()),
+        tree_constraints_(tree_constraints),
+        min_rows_to_cache_(backend.min_rows_to_cache()),
         slots_(backend.slots()) {}
 
-  bool could_split(PartId part) const {
-    return settings_.could_split(nodes_[part].rows, nodes_[part].depth);
+  bool could_split(PartitionId partition) const {
+    return settings_.could_split(nodes_[partition].rows, nodes_[partition].depth);
   }
 
   void add_root() {
-    nodes_[0].scope = scopes_.root();
+    nodes_[0].constraints = tree_constraints_.root();
     if (could_split(0)) add(0);
   }
 
   void add_children_of(Candidate& parent) {
-    for (const PartId child : {parent.left, parent.left + 1}) {
+    for (const PartitionId child : {parent.left, parent.left + 1}) {
       if (could_split(child))
-        nodes_[child].scope = scopes_.child(parent.scope, parent.split, child != parent.left);
+        nodes_[child].constraints =
+            tree_constraints_.child(parent.constraints, parent.split, child != parent.left);
     }
-    parent.scope = {};
+    parent.constraints = {};
     if (parent.slot != kNone) return add(parent.smaller_child(), &parent);
     if (could_split(parent.smaller_child())) add(parent.smaller_child());
     add(parent.larger_child());
@@ -105,36 +107,36 @@ class Searcher {
 
   void run() {
     if (searches_.empty()) return;
-    std::vector<Found> found = backend_.find_splits(searches_);
+    std::vector<BestSplits> found = backend_.find_splits(searches_);
     for (size_t i = 0; i < searches_.size(); ++i) {
-      const Search& search = searches_[i];
+      const NodeSearch& search = searches_[i];
       if (search.sibling != kNone) record(search.sibling, found[i].sibling, search.sibling_slot);
-      record(search.part, found[i].own, search.slot);
+      record(search.partition, found[i].own, search.slot);
     }
     searches_.clear();
   }
 
  private:
   bool may_keep(const Candidate& node) const {
-    return node.rows >= least_kept_rows_ && settings_.could_split(node.rows, node.depth + 1);
+    return node.rows >= min_rows_to_cache_ && settings_.could_split(node.rows, node.depth + 1);
   }
 
-  void add(PartId part, Candidate* parent = nullptr) {
+  void add(PartitionId partition, Candidate* parent = nullptr) {
     if (!slots_.has_free()) run();
-    Search search{part, slots_.take(), nodes_[part].rows,
-                  could_split(part) ? &nodes_[part].scope : nullptr};
-    search.keeps = may_keep(nodes_[part]);
+    NodeSearch search{partition, slots_.take(), nodes_[partition].rows,
+                      could_split(partition) ? &nodes_[partition].constraints : nullptr};
+    search.keeps = may_keep(nodes_[partition]);
     if (parent) {
       search.sibling_slot = slots_.take_from(*parent);
       search.sibling = parent->larger_child();
-      search.sibling_scope = &nodes_[search.sibling].scope;
+      search.sibling_constraints = &nodes_[search.sibling].constraints;
       search.keeps_sibling = may_keep(nodes_[search.sibling]);
     }
     searches_.push_back(search);
   }
 
-  void record(PartId part, Split& split, SlotId slot) {
-    Candidate& node = nodes_[part];
+  void record(PartitionId partition, Split& split, SlotId slot) {
+    Candidate& node = nodes_[partition];
     node.split = std::move(split);
     const int64_t larger_child = std::max(node.split.left.rows, node.split.right.rows);
     slots_.settle(slot, node,
@@ -144,38 +146,40 @@ class Searcher {
   Backend& backend_;
   Candidates& nodes_;
   const GrowSettings& settings_;
-  const Scopes& scopes_;
-  const int64_t least_kept_rows_;
+  const TreeConstraints& tree_constraints_;
+  const int64_t min_rows_to_cache_;
   SlotPool slots_;
-  std::vector<Search> searches_;
+  std::vector<NodeSearch> searches_;
 };
 
 // Gives each node of the batch its children. Returns the divisions that further growth needs.
-std::vector<Division> expand(Candidates& nodes, std::span<const PartId> batch,
-                             const Searcher& searcher, bool last_batch) {
-  std::vector<Division> divisions;
-  for (const PartId part : batch) {
-    Candidate& node = nodes[part];
+std::vector<NodeSplit> expand(Candidates& nodes, std::span<const PartitionId> batch,
+                              const Searcher& searcher, bool last_batch) {
+  std::vector<NodeSplit> node_splits;
+  for (const PartitionId partition : batch) {
+    Candidate& node = nodes[partition];
     add_children(nodes, node);
-    node.divided = !last_batch && searcher.could_split(node.larger_child());
-    if (node.divided) divisions.push_back({part, node.left, &node.split});
+    node.partitioned = !last_batch && searcher.could_split(node.larger_child());
+    if (node.partitioned) node_splits.push_back({partition, node.left, &node.split});
   }
-  return divisions;
+  return node_splits;
 }
 
 }  // namespace
 
-GrownTree grow(Backend& backend, const GrowSettings& settings, const Scopes& scopes, int64_t rows) {
+GrownTree grow(Backend& backend, const GrowSettings& settings,
+               const TreeConstraints& tree_constraints, int64_t rows) {
   Candidates nodes{Candidate{rows}};
-  Searcher searcher(backend, nodes, settings, scopes);
+  Searcher searcher(backend, nodes, settings, tree_constraints);
   searcher.add_root();
   searcher.run();
 
   Frontier frontier(nodes, settings, backend.leaf_batch());
   for (auto batch = frontier.next_batch(); !batch.empty(); batch = frontier.next_batch()) {
-    const auto divisions = expand(nodes, batch, searcher, batch.size() == frontier.splits_left());
-    backend.divide(divisions);
-    for (const Division& division : divisions) searcher.add_children_of(nodes[division.part]);
+    const auto node_splits = expand(nodes, batch, searcher, batch.size() == frontier.splits_left());
+    backend.apply_splits(node_splits);
+    for (const NodeSplit& node_split : node_splits)
+      searcher.add_children_of(nodes[node_split.partition]);
     searcher.run();
   }
   return accepted_tree(nodes, settings.pruned_gain);

@@ -30,6 +30,7 @@ struct GrowSettings {
 };
 
 // `rows` is the number in the root, over all workers.
-GrownTree grow(Backend& backend, const GrowSettings& settings, const Scopes& scopes, int64_t rows);
+GrownTree grow(Backend& backend, const GrowSettings& settings,
+               const TreeConstraints& tree_constraints, int64_t rows);
 
 }  // namespace sapwood

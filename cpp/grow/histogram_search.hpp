@@ -11,15 +11,15 @@
 #include <vector>
 
 #include "data/row_table.hpp"
-#include "grow/row_parts.hpp"
-#include "grow/sheet_search.hpp"
+#include "grow/row_partitioner.hpp"
+#include "grow/sparse_group_search.hpp"
 
 namespace sapwood {
 
 class HistogramSearch {
  public:
-  HistogramSearch(Context& context, const BinTable& table, const RowParts& parts,
-                  int64_t least_rows);
+  HistogramSearch(Context& context, const BinTable& table, const RowPartitioner& partitioner,
+                  int64_t min_leaf_rows);
 
   size_t slots() const { return slots_.size(); }
 
@@ -27,23 +27,23 @@ class HistogramSearch {
   void start_tree(std::span<const ColumnId> columns, RowCells cells);
 
   // As a Backend's.
-  int64_t least_kept_rows() const;
-  std::vector<Found> find_splits(std::span<const Search> searches);
-  void build(std::span<const Search> searches, ColumnId only);
+  int64_t min_rows_to_cache() const;
+  std::vector<BestSplits> find_splits(std::span<const NodeSearch> searches);
+  void build(std::span<const NodeSearch> searches, ColumnId only);
   void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit);
 
  private:
   // A column or a sheet that this tree uses.
-  struct Column : Lane {
+  struct Column : GroupMember {
     bool categorical;
-    size_t panel_offset;  // in bytes
+    size_t group_offset;  // in bytes
     size_t first_word;    // of its histogram, in a slot
     size_t bins;
   };
 
-  struct PanelColumns {
-    const Panel* panel;  // none for a sheet of lists
-    Range columns;       // in columns_
+  struct GroupColumns {
+    const FeatureGroup* group;  // none for a sheet of lists
+    Range columns;              // in columns_
   };
 
   struct Unit;
@@ -59,21 +59,22 @@ class HistogramSearch {
     Buffer<int64_t> totals;  // a piece's share of a unit, or a unit that is not kept
     Buffer<uint64_t> wide_cells;
     SplitSearch search;
-    SheetSearch sheets;
+    SparseGroupSearch sparse_search;
   };
 
   struct Plan;
 
-  std::vector<Found> search(std::span<const Search> searches, Range columns, bool by_owner);
-  void sum_rows(std::span<const Search> searches, Range columns);
-  Range sum_at_owners(std::span<const Search> searches);
-  void sum_everywhere(std::span<const Search> searches, Range columns);
-  Plan plan(std::span<const Search> searches, Range columns, Range blocks);
+  std::vector<BestSplits> search(std::span<const NodeSearch> searches, Range columns,
+                                 bool by_owner);
+  void sum_rows(std::span<const NodeSearch> searches, Range columns);
+  Range reduce_scatter(std::span<const NodeSearch> searches);
+  void allreduce(std::span<const NodeSearch> searches, Range columns);
+  Plan plan(std::span<const NodeSearch> searches, Range columns, Range blocks);
   bool is_at_once() const;
-  double work_per_row(const PanelColumns& some) const;
-  size_t stamp_offset_in(const Panel& panel) const;
+  double work_per_row(const GroupColumns& some) const;
+  size_t inlined_offset_in(const FeatureGroup& group) const;
   Range places_of(ColumnId only) const;
-  std::span<int64_t> totals_of(const Search& search, Range columns);
+  std::span<int64_t> totals_of(const NodeSearch& search, Range columns);
   Range words_of(Range columns) const;
   void build(const Piece& piece, const RowWindow& window, int64_t* totals, bool adds,
              Workspace& space) const;
@@ -84,16 +85,16 @@ class HistogramSearch {
   Context& context_;
   const BinTable& table_;
   RowTable by_row_;
-  const RowParts& parts_;
+  const RowPartitioner& partitioner_;
   const HistogramKernels kernels_;
   size_t slot_words_ = 0;
   std::vector<Buffer<int64_t>> slots_;  // each is allocated when first used
   std::vector<Workspace> spaces_;
 
   std::vector<Column> columns_;
-  std::vector<PanelColumns> panels_;
+  std::vector<GroupColumns> groups_;
   RowCells cells_{};
-  bool stamps_ = false;
+  bool inlines_gradients_ = false;
   BitSet tree_columns_;
 };
 

@@ -6,7 +6,7 @@ namespace sapwood {
 namespace {
 
 constexpr size_t kRunRows = 8192;
-constexpr size_t kMostTasks = 256;
+constexpr size_t kMaxTasks = 256;
 
 }  // namespace
 
@@ -19,7 +19,7 @@ SortedSearch::SortedSearch(Context& context, const SortedTable& table, const Bin
       gaps_(candidates - 1),
       sweeps_(context.threads(), ColumnSweep(context)),
       rows_(table.rows()),
-      parts_(table.rows()),
+      partitions_(table.rows()),
       candidates_(binning.columns.size()) {}
 
 size_t SortedSearch::start_tree(RowSample sample, std::span<const ColumnId> columns,
@@ -33,8 +33,8 @@ size_t SortedSearch::start_tree(RowSample sample, std::span<const ColumnId> colu
       const Sums own = cells.format == CellFormat::kWide ? unpack<CellFormat::kWide>(cell)
                                                          : unpack<CellFormat::kUnitHessian>(cell);
       rows_[row] = {own.g, static_cast<uint64_t>(own.h) << SweptRow::kNodeBits};
-      parts_[row] = sample.keeps(row) ? 0 : kNone;
-      if (parts_[row] == 0) total = total + own;
+      partitions_[row] = sample.keeps(row) ? 0 : kNone;
+      if (partitions_[row] == 0) total = total + own;
     }
     totals[some.begin / kRunRows] = total;
   });
@@ -42,52 +42,52 @@ size_t SortedSearch::start_tree(RowSample sample, std::span<const ColumnId> colu
   return static_cast<size_t>(totals_[0].rows);
 }
 
-void SortedSearch::divide(std::span<const Division> divisions) {
-  if (divisions.empty()) return;
-  totals_.resize(divisions.back().left + 2);
-  std::vector<const Division*> of_part(totals_.size());
-  for (const Division& division : divisions) {
-    of_part[division.part] = &division;
-    totals_[division.left] = division.split->left,
-    totals_[division.left + 1] = division.split->right;
+void SortedSearch::apply_splits(std::span<const NodeSplit> node_splits) {
+  if (node_splits.empty()) return;
+  totals_.resize(node_splits.back().left + 2);
+  std::vector<const NodeSplit*> of_partition(totals_.size());
+  for (const NodeSplit& node_split : node_splits) {
+    of_partition[node_split.partition] = &node_split;
+    totals_[node_split.left] = node_split.split->left,
+    totals_[node_split.left + 1] = node_split.split->right;
   }
   context_.for_each_run(table_.rows(), kRunRows, 8, [&](Range some, size_t) {
     for (auto row = static_cast<RowId>(some.begin); row < some.end; ++row) {
-      const Division* own = parts_[row] == kNone ? nullptr : of_part[parts_[row]];
-      if (own) parts_[row] = own->left + !sends_left(table_, binning_, *own->split, row);
+      const NodeSplit* own = partitions_[row] == kNone ? nullptr : of_partition[partitions_[row]];
+      if (own) partitions_[row] = own->left + !sends_left(table_, binning_, *own->split, row);
     }
   });
 }
 
-std::vector<Found> SortedSearch::find_splits(std::span<const Search> searches) {
-  std::vector<Found> found(searches.size());
+std::vector<BestSplits> SortedSearch::find_splits(std::span<const NodeSearch> searches) {
+  std::vector<BestSplits> found(searches.size());
   std::vector<SweptNode> nodes(1);
   std::vector<Split*> splits(1);
-  std::vector<uint32_t> node_of_part(totals_.size());
-  const auto want = [&](PartId part, const Scope* scope, Split& split) {
-    if (!scope) return;
-    node_of_part[part] = static_cast<uint32_t>(nodes.size());
-    nodes.push_back({scope, totals_[part]});
+  std::vector<uint32_t> node_of_partition(totals_.size());
+  const auto want = [&](PartitionId partition, const NodeConstraints* constraints, Split& split) {
+    if (!constraints) return;
+    node_of_partition[partition] = static_cast<uint32_t>(nodes.size());
+    nodes.push_back({constraints, totals_[partition]});
     splits.push_back(&split);
   };
   for (size_t i = 0; i < searches.size(); ++i) {
-    want(searches[i].part, searches[i].scope, found[i].own);
-    want(searches[i].sibling, searches[i].sibling_scope, found[i].sibling);
+    want(searches[i].partition, searches[i].constraints, found[i].own);
+    want(searches[i].sibling, searches[i].sibling_constraints, found[i].sibling);
   }
   context_.for_each_run(table_.rows(), kRunRows, 1, [&](Range some, size_t) {
     for (size_t row = some.begin; row < some.end; ++row) {
       rows_[row].h_and_node +=
-          (parts_[row] == kNone ? 0 : node_of_part[parts_[row]]) - rows_[row].node();
+          (partitions_[row] == kNone ? 0 : node_of_partition[partitions_[row]]) - rows_[row].node();
     }
   });
 
   for (ColumnSweep& sweep : sweeps_) sweep.start(rows_.span(), nodes);
-  const bool proposes =
-      proposal_ == Proposal::kByNode || (proposal_ == Proposal::kByTree && searches[0].part == 0);
-  const size_t per_task = columns_.size() / kMostTasks + 1;
+  const bool proposes = proposal_ == Proposal::kByNode ||
+                        (proposal_ == Proposal::kByTree && searches[0].partition == 0);
+  const size_t per_task = columns_.size() / kMaxTasks + 1;
   context_.for_each_run(
-      columns_.size(), per_task, table_.rows() * 4, [&](Range some, size_t worker) {
-        ColumnSweep& sweep = sweeps_[worker];
+      columns_.size(), per_task, table_.rows() * 4, [&](Range some, size_t thread) {
+        ColumnSweep& sweep = sweeps_[thread];
         std::vector<std::vector<Rank>> by_node;
         for (const ColumnId id : std::span(columns_).subspan(some.begin, some.size())) {
           if (binning_.columns[id].categorical) {

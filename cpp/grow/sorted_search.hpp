@@ -13,7 +13,7 @@ enum class Proposal { kEveryCut, kByTree, kByNode };
 
 class SortedSearch {
  public:
-  static constexpr size_t kMostSearches = 1 << (SweptRow::kNodeBits - 2);  // in a batch
+  static constexpr size_t kMaxSearches = 1 << (SweptRow::kNodeBits - 2);  // in a batch
 
   // A proposal has at most `candidates` for a column.
   SortedSearch(Context& context, const SortedTable& table, const Binning& binning,
@@ -23,8 +23,8 @@ class SortedSearch {
   size_t start_tree(RowSample sample, std::span<const ColumnId> columns, RowCells cells);
 
   // As a Backend's.
-  void divide(std::span<const Division> divisions);
-  std::vector<Found> find_splits(std::span<const Search> searches);
+  void apply_splits(std::span<const NodeSplit> node_splits);
+  std::vector<BestSplits> find_splits(std::span<const NodeSearch> searches);
 
  private:
   Context& context_;
@@ -36,7 +36,7 @@ class SortedSearch {
 
   std::vector<ColumnId> columns_;
   Buffer<SweptRow> rows_;
-  Buffer<PartId> parts_;                       // by row; kNone if it is not in the sample
+  Buffer<PartitionId> partitions_;             // by row; kNone if it is not in the sample
   std::vector<Sums> totals_;                   // by part
   std::vector<std::vector<Rank>> candidates_;  // the tree's, by column
 };

@@ -10,7 +10,7 @@
 namespace sapwood {
 
 // The rows of a node, as a backend numbers them. The root's are part 0.
-using PartId = uint32_t;
+using PartitionId = uint32_t;
 
 // The splits of one node are compared by score.
 struct Split : AssessedCut {
@@ -30,7 +30,7 @@ struct GrownNode {
   Split split;
   NodeId left = kNone;  // the right child is the next node
   int64_t rows = 0;
-  PartId part = kNone;  // none where the parent's rows never needed dividing
+  PartitionId partition = kNone;  // none where the parent's rows never needed dividing
 
   bool is_leaf() const { return left == kNone; }
 };

@@ -51,12 +51,13 @@ bool SplitSearch::improve_by_cut(Split& best, ColumnId id, Histogram cumulated,
   const Sums total = cumulated.at(cumulated.bins - 1);
   const double rival =
       best.found() && id < best.column ? std::nextafter(best.score, 0.0) : best.score;
-  const double own = node_score(side_of(total), rules), least = least_score(side_of(total), rules);
-  const double to_beat =
-      std::max(rules.luck ? score_needed(rival, rules.luck.noise(), own) : rival, least);
+  const double own = node_score(side_of(total), rules),
+               least = min_split_score(side_of(total), rules);
+  const double to_beat = std::max(
+      rules.split_noise ? score_needed(rival, rules.split_noise.draw(), own) : rival, least);
   // The discount is applied after the scan, so the result cannot depend on what `best` held.
   Cut cut = scan_.best_cut(cumulated, rules, to_beat);
-  if (cut.score > 0 && rules.luck) cut = scan_.luckiest_cut(cumulated, rules);
+  if (cut.score > 0 && rules.split_noise) cut = scan_.best_noisy_cut(cumulated, rules);
   if (cut.score > 0) cut.score = discount.applied_to(cut.score, own);
   if (!(cut.score > to_beat)) return false;
   const AssessedCut assessed =

@@ -13,6 +13,7 @@ inline constexpr size_t kMostSymmetricLevels = 16;
 
 // `settings.max_depth` is the number of levels.
 GrownTree grow_symmetric(Context& context, const Binning& binning, Backend& backend,
-                         const GrowSettings& settings, const Scopes& scopes, int64_t rows);
+                         const GrowSettings& settings, const TreeConstraints& tree_constraints,
+                         int64_t rows);
 
 }  // namespace sapwood

@@ -91,7 +91,7 @@ struct Scales {
 // How well a quantiser suits a tree's gradients. The fields add across rows and workers.
 struct GradientProfile {
   int64_t flattened = 0;  // rows with a value smaller than one unit, yet not zero
-  int64_t squares = 0;    // the sum of squared gradients, on Quantiser::square_scale
+  int64_t squares = 0;    // the sum of squared gradients, on Quantizer::square_scale
   int64_t hessians = 0;   // the sum of the rounded Hessians
 
   SAPWOOD_INLINE GradientProfile operator+(GradientProfile other) const {
@@ -99,7 +99,7 @@ struct GradientProfile {
   }
 };
 
-struct Quantiser {
+struct Quantizer {
   CellFormat format = CellFormat::kWide;
   Scales scales;
   double square_scale = 1;

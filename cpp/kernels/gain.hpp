@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/maths.hpp"
-#include "kernels/luck.hpp"
+#include "kernels/split_noise.hpp"
 
 namespace sapwood {
 
@@ -15,8 +15,8 @@ struct SplitRules {
   double min_rows = 1;     // in each child
   double min_hessian = 0;  // in each child; positive whenever l2 is 0
   double min_gain = 0;
-  double noise = 0;  // the variance of a gradient sum, for each unit of Hessian
-  Luck luck = {};
+  double gradient_variance = 0;  // the variance of a gradient sum, for each unit of Hessian
+  SplitNoise split_noise = {};
 
   // Under monotone constraints: the way in which a split's values must go, and bounds on them.
   bool bounded = false;
@@ -94,7 +94,7 @@ SAPWOOD_INLINE double cut_score(Side left, Side node, const SplitRules& rules) {
 }
 
 // What a split's score must exceed. The margin keeps rounding error from passing for a gain.
-SAPWOOD_INLINE double least_score(Side node, const SplitRules& rules) {
+SAPWOOD_INLINE double min_split_score(Side node, const SplitRules& rules) {
   return node_score(node, rules) * (1 + 0x1p-48) + rules.min_gain;
 }
 
@@ -102,8 +102,8 @@ SAPWOOD_INLINE double least_score(Side node, const SplitRules& rules) {
 SAPWOOD_INLINE double cut_merit(double score, int64_t left_rows, Side node,
                                 const SplitRules& rules) {
   const double merit =
-      rules.luck.merit(score - node_score(node, rules), static_cast<uint32_t>(left_rows));
-  return score > least_score(node, rules) ? merit : 0.0;
+      rules.split_noise.merit(score - node_score(node, rules), static_cast<uint32_t>(left_rows));
+  return score > min_split_score(node, rules) ? merit : 0.0;
 }
 
 }  // namespace sapwood

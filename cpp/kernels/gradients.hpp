@@ -58,7 +58,7 @@ struct GradientKernels {
   void (*compute)(const GradientRows& rows, Extent* extents);
 
   // Writes a cell for each row. `first` is the first row's number in the whole table.
-  GradientProfile (*quantise)(const Quantiser& quantiser, const Gradient* gradients, size_t count,
+  GradientProfile (*quantize)(const Quantizer& quantizer, const Gradient* gradients, size_t count,
                               RowId first, uint64_t* cells);
 
   // Adds row i to sums[leaves[i]]. `weights` is optional.

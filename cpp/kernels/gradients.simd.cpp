@@ -74,13 +74,13 @@ void compute(const GradientRows& rows, Extent* extents) {
 }
 
 template <CellFormat Format>
-GradientProfile quantise_as(const Quantiser quantiser, const Gradient* gradients, size_t count,
+GradientProfile quantize_as(const Quantizer quantizer, const Gradient* gradients, size_t count,
                             RowId first, uint64_t* __restrict cells) {
   int64_t flattened = 0, squares = 0, hessians = 0;
   RowId row = first;
   for (size_t i = 0; i < count; ++i, ++row) {
     const Gradient gradient{gradients[i].g, gradients[i].h};
-    const auto own = quantiser.write<Format>(gradient, row, cells + i * words_in(Format));
+    const auto own = quantizer.write<Format>(gradient, row, cells + i * words_in(Format));
     flattened += own.flattened;
     squares += own.squares;
     hessians += own.hessians;
@@ -88,13 +88,13 @@ GradientProfile quantise_as(const Quantiser quantiser, const Gradient* gradients
   return {flattened, squares, hessians};
 }
 
-GradientProfile quantise(const Quantiser& quantiser, const Gradient* gradients, size_t count,
+GradientProfile quantize(const Quantizer& quantizer, const Gradient* gradients, size_t count,
                          RowId first, uint64_t* cells) {
-  const auto kernel = quantiser.format == CellFormat::kNarrow ? quantise_as<CellFormat::kNarrow>
-                      : quantiser.format == CellFormat::kWide
-                          ? quantise_as<CellFormat::kWide>
-                          : quantise_as<CellFormat::kUnitHessian>;
-  return kernel(quantiser, gradients, count, first, cells);
+  const auto kernel = quantizer.format == CellFormat::kNarrow ? quantize_as<CellFormat::kNarrow>
+                      : quantizer.format == CellFormat::kWide
+                          ? quantize_as<CellFormat::kWide>
+                          : quantize_as<CellFormat::kUnitHessian>;
+  return kernel(quantizer, gradients, count, first, cells);
 }
 
 void sum_leaves(const Gradient* gradients, const float* weights, const NodeId* leaves, size_t count,
@@ -127,7 +127,7 @@ void add_leaf_values(const double* values, const NodeId* leaves, size_t count,
 
 template <Isa>
 GradientKernels GradientKernels::compiled() {
-  return {sapwood::compute, sapwood::quantise, sapwood::sum_leaves, sapwood::add_leaf_values};
+  return {sapwood::compute, sapwood::quantize, sapwood::sum_leaves, sapwood::add_leaf_values};
 }
 template GradientKernels GradientKernels::compiled<kCompiledIsa>();
 

@@ -7,7 +7,7 @@
 namespace sapwood {
 
 // A narrow cell, kept among its row's bins, where it costs no cache miss of its own.
-struct Stamp {
+struct InlinedGradient {
   std::int16_t g;
   uint16_t h;
 };
@@ -25,7 +25,7 @@ struct RowChunk {
   alignas(64) uint64_t gradients[2 * (kCapacity + 1)];
   alignas(64) uint64_t tile[kTileWords];  // all zero between calls
   size_t count;
-  size_t stamp_offset;  // if not 0, each row's cell is a stamp, this far into its bins
+  size_t inlined_offset;  // if not 0, each row's cell is a stamp, this far into its bins
 };
 
 // The cells of consecutive rows, as GradientKernels::quantise wrote them.
@@ -53,10 +53,10 @@ struct BinLists {
 struct HistogramKernels {
   // Adds ascending rows of one block to the chunk.
   void (*append)(RowChunk& chunk, const LocalRow* rows, size_t count, RowCells block_cells,
-                 uint8_t* panel, size_t stride);
+                 uint8_t* group, size_t stride);
 
-  // Writes each row's narrow cell `offset` into its bins, as a Stamp.
-  void (*stamp)(const RowChunk& chunk, size_t offset);
+  // Writes each row's narrow cell `offset` into its bins, as a InlinedGradient.
+  void (*inline_gradients)(const RowChunk& chunk, size_t offset);
 
   // Adds the chunk to the histograms of columns with one-byte bins, or replaces them with it.
   void (*add_byte_bins)(RowChunk& chunk, CellFormat format, const HistogramTarget* targets,

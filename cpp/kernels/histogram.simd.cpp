@@ -31,12 +31,12 @@ void gather_cells(const LocalRow* rows, size_t count, const uint64_t* source, ui
   for (size_t i = 0; i < count; ++i) reinterpret_cast<Cell*>(out)[i] = cells[rows[i]];
 }
 
-void append(RowChunk& chunk, const LocalRow* rows, size_t count, RowCells source, uint8_t* panel,
+void append(RowChunk& chunk, const LocalRow* rows, size_t count, RowCells source, uint8_t* group,
             size_t stride) {
   uint8_t** __restrict bins = chunk.bins + chunk.count;
   const int shift = __builtin_ctzll(stride);
-  for (size_t i = 0; i < count; ++i) bins[i] = panel + (uint32_t{rows[i]} << shift);
-  if (chunk.stamp_offset == 0) {
+  for (size_t i = 0; i < count; ++i) bins[i] = group + (uint32_t{rows[i]} << shift);
+  if (chunk.inlined_offset == 0) {
     (source.format == CellFormat::kWide
          ? gather_cells<WideCell>
          : gather_cells<uint64_t>)(rows, count, source.cells,
@@ -45,14 +45,14 @@ void append(RowChunk& chunk, const LocalRow* rows, size_t count, RowCells source
   chunk.count += count;
 }
 
-void stamp(const RowChunk& chunk, size_t offset) {
-  Stamp stamps[RowChunk::kCapacity];
+void inline_gradients(const RowChunk& chunk, size_t offset) {
+  InlinedGradient inlined[RowChunk::kCapacity];
   for (size_t i = 0; i < chunk.count; ++i) {
     const Sums own = unpack<CellFormat::kNarrow>(chunk.gradients + i);
-    stamps[i] = {static_cast<std::int16_t>(own.g), static_cast<uint16_t>(own.h)};
+    inlined[i] = {static_cast<std::int16_t>(own.g), static_cast<uint16_t>(own.h)};
   }
   for_each_read_ahead(chunk.bins, chunk.count, [&](size_t i, uint8_t* bins) {
-    __builtin_memcpy(bins + offset, stamps + i, sizeof(Stamp));
+    __builtin_memcpy(bins + offset, inlined + i, sizeof(InlinedGradient));
   });
 }
 
@@ -62,11 +62,11 @@ template <class Cell, bool First, size_t Group, class Read, class Add>
 SAPWOOD_INLINE void for_each_row(RowChunk& chunk, const Read& read, const Add& add) {
   const auto* cells = reinterpret_cast<const Cell*>(chunk.gradients);
   const size_t count = chunk.count,
-               stamp_offset = First && sizeof(Cell) == 8 ? chunk.stamp_offset : 0;
+               inlined_offset = First && sizeof(Cell) == 8 ? chunk.inlined_offset : 0;
   const auto cell_of = [&](size_t i) {
-    if (stamp_offset == 0) return cells[i];
-    Stamp own;
-    __builtin_memcpy(&own, chunk.bins[i] + stamp_offset, sizeof own);
+    if (inlined_offset == 0) return cells[i];
+    InlinedGradient own;
+    __builtin_memcpy(&own, chunk.bins[i] + inlined_offset, sizeof own);
     pack<CellFormat::kNarrow>({own.g, own.h, 1}, chunk.gradients + i);
     return cells[i];
   };
@@ -281,9 +281,10 @@ void cumulate_runs(Histogram histogram, const std::int8_t* joins, size_t count) 
 
 template <Isa>
 HistogramKernels HistogramKernels::compiled() {
-  return {sapwood::append,    sapwood::stamp,        sapwood::add_byte_bins, sapwood::add_wide_bins,
-          sapwood::add_lists, sapwood::flush,        sapwood::add,           sapwood::subtract,
-          sapwood::cumulate,  sapwood::cumulate_runs};
+  return {sapwood::append,        sapwood::inline_gradients, sapwood::add_byte_bins,
+          sapwood::add_wide_bins, sapwood::add_lists,        sapwood::flush,
+          sapwood::add,           sapwood::subtract,         sapwood::cumulate,
+          sapwood::cumulate_runs};
 }
 template HistogramKernels HistogramKernels::compiled<kCompiledIsa>();
 

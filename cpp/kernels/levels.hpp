@@ -87,7 +87,8 @@ class LevelOrder {
 
   SAPWOOD_INLINE Discount discount(const SplitRules& rules) const {
     if (levels_ <= kFewLevels) return {};
-    return {2 * kTwoOverPi * (levels_ - kFewLevels) * rules.noise, Discount::kFreeLevels / levels_};
+    return {2 * kTwoOverPi * (levels_ - kFewLevels) * rules.gradient_variance,
+            Discount::kFreeLevels / levels_};
   }
 
  private:

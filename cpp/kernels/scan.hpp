@@ -37,7 +37,7 @@ SAPWOOD_INLINE AssessedCut assess(Cut cut, Sums total, Sums missing, Sums up_to,
   if (cut.last_left == 0) cut = {cut.score, kEveryBin, false}, up_to = total;
   const Sums left = cut.missing_left ? up_to : up_to - missing;
   const double gain = cut.score - node_score(side_of(total), rules);
-  if (rules.luck) cut.score = rules.luck.merit(gain);
+  if (rules.split_noise) cut.score = rules.split_noise.merit(gain);
   return {cut, gain, missing.rows > 0, left, total - left};
 }
 
@@ -47,7 +47,7 @@ struct ScanKernels {
   Cut (*best_cut)(Histogram cumulated, const SplitRules& rules, double to_beat);
 
   // Likewise the cut of the highest merit, with its true score.
-  Cut (*luckiest_cut)(Histogram cumulated, const SplitRules& rules);
+  Cut (*best_noisy_cut)(Histogram cumulated, const SplitRules& rules);
 
   // Adds each cut's gain to gains[last_left], if it is enough for a split.
   void (*add_gains)(Histogram cumulated, const SplitRules& rules, bool missing_left, double* gains);
@@ -55,7 +55,7 @@ struct ScanKernels {
   // Replaces `best` with the first cut that beats it by most on such gains, or under noise on their
   // merits.
   void (*improve_by_gains)(Cut& best, const double* gains, size_t bins, bool missing_left,
-                           Luck luck);
+                           SplitNoise split_noise);
 
   // Each bin of `sides` is one side of a cut of `total`. Returns the first from `first` on whose
   // unbounded score may reach `bar`, or else sides.bins.

@@ -57,7 +57,7 @@ Cut best_cut(Histogram cumulated, const SplitRules& rules, double to_beat) {
   return best.score > to_beat ? best : Cut{};
 }
 
-Cut luckiest_cut(Histogram cumulated, const SplitRules& rules) {
+Cut best_noisy_cut(Histogram cumulated, const SplitRules& rules) {
   Cut cut = best_cut<true>(cumulated, rules, 0);
   if (cut.score == 0) return cut;
   const Sums left = cumulated.at(cut.last_left) - (cut.missing_left ? Sums{} : cumulated.at(0));
@@ -69,7 +69,7 @@ template <bool Bounded>
 void add_gains(Histogram histogram, const SplitRules rules, Side withheld,
                double* __restrict gains) {
   const Side total = side_of(histogram.at(histogram.bins - 1));
-  const double own = node_score(total, rules), least = least_score(total, rules);
+  const double own = node_score(total, rules), least = min_split_score(total, rules);
   for (size_t bin = 0; bin < histogram.bins; ++bin) {
     const double score = cut_score<Bounded>(side_of(histogram.at(bin)) - withheld, total, rules);
     gains[bin] += score > least ? score - own : 0.0;
@@ -81,11 +81,13 @@ void add_gains(Histogram cumulated, const SplitRules& rules, bool missing_left, 
   (rules.bounded ? add_gains<true> : add_gains<false>)(cumulated, rules, withheld, gains);
 }
 
-void improve_by_gains(Cut& best, const double* gains, size_t bins, bool missing_left, Luck luck) {
-  if (!luck) return improve(best, {0, bins}, missing_left, [&](size_t bin) { return gains[bin]; });
+void improve_by_gains(Cut& best, const double* gains, size_t bins, bool missing_left,
+                      SplitNoise split_noise) {
+  if (!split_noise)
+    return improve(best, {0, bins}, missing_left, [&](size_t bin) { return gains[bin]; });
   const uint32_t side = missing_left;
   improve(best, {0, bins}, missing_left, [&](size_t bin) {
-    const double merit = luck.merit(gains[bin], 2 * static_cast<uint32_t>(bin) + side);
+    const double merit = split_noise.merit(gains[bin], 2 * static_cast<uint32_t>(bin) + side);
     return gains[bin] > 0 ? merit : 0.0;
   });
 }
@@ -115,7 +117,7 @@ size_t next_promising(Histogram sides, size_t first, Sums sums, const SplitRules
 
 template <Isa>
 ScanKernels ScanKernels::compiled() {
-  return {sapwood::best_cut<false>, sapwood::luckiest_cut, sapwood::add_gains,
+  return {sapwood::best_cut<false>, sapwood::best_noisy_cut, sapwood::add_gains,
           sapwood::improve_by_gains, sapwood::next_promising};
 }
 template ScanKernels ScanKernels::compiled<kCompiledIsa>();

@@ -11,11 +11,11 @@ struct BinnedRows {
   BinnedRows(const EngineInputs& inputs, Features features)
       : table(features.binned ? *features.binned
                               : own.emplace(inputs.context, *features.source, inputs.binning)),
-        parts(inputs.context, table, inputs.targets.first_row()) {}
+        partitioner(inputs.context, table, inputs.targets.first_row()) {}
 
   std::optional<BinTable> own;
   const BinTable& table;
-  RowParts parts;
+  RowPartitioner partitioner;
 };
 
 // Whether each batch of nodes costs a pass over the disk, or an exchange between workers.
@@ -30,19 +30,22 @@ class BinnedEngine final : public HostEngine {
       : HostEngine(inputs),
         leaf_batch_(has_dear_batches(inputs) ? 64 : 32),
         training_(inputs, inputs.training),
-        search_(inputs.context, training_.table, training_.parts, settings.growth.min_leaf_rows) {
+        search_(inputs.context, training_.table, training_.partitioner,
+                settings.growth.min_leaf_rows) {
     if (inputs.validation) validation_.emplace(inputs, inputs.validation);
   }
 
   size_t slots() const override { return search_.slots(); }
   size_t leaf_batch() const override { return leaf_batch_; }
-  int64_t least_kept_rows() const override { return search_.least_kept_rows(); }
-  void divide(std::span<const Division> divisions) override { training_.parts.divide(divisions); }
+  int64_t min_rows_to_cache() const override { return search_.min_rows_to_cache(); }
+  void apply_splits(std::span<const NodeSplit> node_splits) override {
+    training_.partitioner.apply_splits(node_splits);
+  }
 
-  std::vector<Found> find_splits(std::span<const Search> searches) override {
+  std::vector<BestSplits> find_splits(std::span<const NodeSearch> searches) override {
     return search_.find_splits(searches);
   }
-  void build(std::span<const Search> searches, ColumnId only) override {
+  void build(std::span<const NodeSearch> searches, ColumnId only) override {
     search_.build(searches, only);
   }
   void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) override {
@@ -52,15 +55,16 @@ class BinnedEngine final : public HostEngine {
  private:
   size_t start_search(RowSample rows, std::span<const ColumnId> columns, RowCells cells) override {
     search_.start_tree(columns, cells);
-    return training_.parts.reset(rows);
+    return training_.partitioner.reset(rows);
   }
 
   void label(Which which, const GrownTree& tree, Block block, NodeId* leaves) override {
-    RowParts& parts = (block.set == RowSet::kTraining ? training_ : *validation_).parts;
-    const auto method = which == Which::kSampled ? &RowParts::label_sampled
-                        : which == Which::kIdle  ? &RowParts::label_idle
-                                                 : &RowParts::label_all;
-    (parts.*method)(tree, block.index, block.worker, leaves);
+    RowPartitioner& partitioner =
+        (block.set == RowSet::kTraining ? training_ : *validation_).partitioner;
+    const auto method = which == Which::kSampled ? &RowPartitioner::label_sampled
+                        : which == Which::kIdle  ? &RowPartitioner::label_idle
+                                                 : &RowPartitioner::label_all;
+    (partitioner.*method)(tree, block.index, block.thread, leaves);
   }
 
   const size_t leaf_batch_;

@@ -45,7 +45,7 @@ bool has_pair(Context& context, const Queries& queries) {
       return queries.member(entry).relevance != queries.member(entries[0]).relevance;
     });
   }
-  return context.communicator().total(found) > 0;
+  return context.communicator().allreduce_sum(found) > 0;
 }
 
 void check_lists(const BoostSettings& settings, const Schema& schema) {

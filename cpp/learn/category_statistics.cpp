@@ -57,7 +57,7 @@ void list_cells(Communicator& workers, Statistics& own, std::span<const uint64_t
     all.erase(std::unique(all.begin(), all.end()), all.end());
     return all;
   };
-  for (const int64_t key : distinct(workers.gather(distinct({keys.begin(), keys.end()})))) {
+  for (const int64_t key : distinct(workers.allgather(distinct({keys.begin(), keys.end()})))) {
     own.starts.resize(static_cast<size_t>(key >> 32) + 1, static_cast<uint32_t>(own.cells()));
     own.second_codes.push_back(static_cast<uint32_t>(key));
   }
@@ -286,8 +286,8 @@ void CategoryStatistics::keep_columns(const Binning& base) {
 void CategoryStatistics::copy_kept(const BinTable& from, BinTable& to) const {
   std::vector<uint8_t> room;
   for (ColumnId id = 0; id < kept_.size(); ++id) {
-    const bool is_scattered = to.binning().columns[id].scattered;
-    to.unusual(id) = from.unusual(kept_[id]);
+    const bool is_scattered = to.binning().columns[id].is_sparse;
+    to.sparse_entries(id) = from.sparse_entries(kept_[id]);
     for (size_t block = 0; block < to.blocks() && !is_scattered; ++block)
       to.put(block, id, from.bins(block, kept_[id], room));
   }

@@ -23,7 +23,7 @@ bool ascends(const Items& items) {
 
 void write_bins(ByteWriter& out, const BinTable& table, ColumnId id) {
   const BinnedColumn& column = table.binning().columns[id];
-  if (!column.scattered) {
+  if (!column.is_sparse) {
     std::vector<uint8_t> room;
     for (size_t block = 0; block < table.blocks(); ++block) {
       out.bytes().append(reinterpret_cast<const char*>(table.bins(block, id, room)),
@@ -31,20 +31,20 @@ void write_bins(ByteWriter& out, const BinTable& table, ColumnId id) {
     }
     return;
   }
-  out.count(table.unusual(id).size());
+  out.count(table.sparse_entries(id).size());
   RowId next = 0;
-  for (const auto [row, bin] : table.unusual(id))
+  for (const auto [row, bin] : table.sparse_entries(id))
     out.count(row - std::exchange(next, row + 1)), out.count(bin);
 }
 
 void read_bins(ByteReader& in, BinTable& table, ColumnId id) {
   const BinnedColumn& column = table.binning().columns[id];
-  if (column.scattered) {
+  if (column.is_sparse) {
     for (size_t left = in.count(), next = 0; left > 0; --left) {
       const size_t row = next + in.count(), bin = in.count();
-      require(row < table.rows() && bin < column.bins() && bin != column.usual,
+      require(row < table.rows() && bin < column.bins() && bin != column.default_bin,
               "a column's rows are");
-      table.unusual(id).push_back({static_cast<RowId>(row), static_cast<BinId>(bin)});
+      table.sparse_entries(id).push_back({static_cast<RowId>(row), static_cast<BinId>(bin)});
       next = row + 1;
     }
     return;
@@ -79,10 +79,11 @@ Binning read_binning(ByteReader& in, uint32_t version) {
               "a column's levels are");
     } else {
       column.cuts = in.array<double>();
-      column.usual = in.count() - 1;
-      column.scattered = in.choice(true);
+      column.default_bin = in.count() - 1;
+      column.is_sparse = in.choice(true);
       require(ascends(column.cuts) && (column.cuts.empty() || column.cuts.back() < kInfinity) &&
-                  (column.usual == kNone ? !column.scattered : column.usual < column.bins()),
+                  (column.default_bin == kNone ? !column.is_sparse
+                                               : column.default_bin < column.bins()),
               "a column's cuts are");
     }
     require(column.bins() <= kMaxBins, "a column's bins are");
@@ -112,7 +113,8 @@ std::string to_bytes(const Dataset& dataset) {
     for (const BinnedColumn& column : dataset.binning->columns) {
       out.count(column.feature);
       column.categorical ? out.array<LevelId>(column.levels) : out.array<double>(column.cuts);
-      if (!column.categorical) out.count(column.usual + 1), out.fixed<uint8_t>(column.scattered);
+      if (!column.categorical)
+        out.count(column.default_bin + 1), out.fixed<uint8_t>(column.is_sparse);
     }
     for (ColumnId id = 0; id < dataset.binning->columns.size(); ++id)
       write_bins(out, *dataset.table, id);
@@ -142,7 +144,7 @@ Dataset dataset_from_bytes(Context& context, std::string_view bytes) {
     // The bins must be in the file before they are given memory.
     ByteReader ahead = in;
     for (const BinnedColumn& column : dataset.binning->columns)
-      ahead.take(column.scattered ? 0 : rows * column.bin_bytes());
+      ahead.take(column.is_sparse ? 0 : rows * column.bin_bytes());
     const auto table = std::make_shared<BinTable>(context, rows, *dataset.binning);
     for (ColumnId id = 0; id < dataset.binning->columns.size(); ++id) read_bins(in, *table, id);
     dataset.table = table;
@@ -161,7 +163,7 @@ BinTable gather_table(Context& context, const BinTable& own) {
   for (ColumnId id = 0; id < binning.columns.size(); ++id) write_bins(out, own, id);
   std::deque<BinTable> tables;
   size_t most_rows = 0;
-  for (const Message& message : context.communicator().share(std::move(out.bytes()))) {
+  for (const Message& message : context.communicator().allgather_messages(std::move(out.bytes()))) {
     ByteReader in(message);
     BinTable& table = tables.emplace_back(context, in.count(), binning);
     for (ColumnId id = 0; id < binning.columns.size(); ++id) read_bins(in, table, id);
@@ -182,8 +184,8 @@ std::vector<uint64_t> row_hashes(const BinTable& table) {
     const auto add = [&](size_t row, BinId bin) {
       hashes[row] += mix((id + uint64_t{1}) << 16 | bin);
     };
-    for (const auto [row, bin] : table.unusual(id)) add(row, bin);
-    for (size_t block = 0; block < table.blocks() && !column.scattered; ++block) {
+    for (const auto [row, bin] : table.sparse_entries(id)) add(row, bin);
+    for (size_t block = 0; block < table.blocks() && !column.is_sparse; ++block) {
       const uint8_t* bins = table.bins(block, id, room);
       const Range rows = table.rows_of(block);
       for (size_t i = 0; i < rows.size(); ++i) add(rows.begin + i, bin_at(bins, i, column.wide()));

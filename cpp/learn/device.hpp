@@ -24,7 +24,7 @@ struct DeviceEngineInputs {
   std::unique_ptr<DeviceBins> validation;  // optional
 };
 
-class Device : public DeviceSurveyor {
+class Device : public DeviceSampler {
  public:
   // Throws std::runtime_error, saying what is missing, unless there is a GPU to use.
   virtual void require_gpu() = 0;

@@ -48,7 +48,7 @@ class Engine : public Backend {
   virtual void edit_gradients(Range outputs, FunctionRef<void(std::span<Gradient>)> edit) = 0;
 
   // Rounds one output's gradients for the next tree.
-  virtual GradientProfile quantise(size_t output, const Quantiser& quantiser) = 0;
+  virtual GradientProfile quantize(size_t output, const Quantizer& quantizer) = 0;
 
   // Puts the sampled rows in the root, and returns their number.
   virtual size_t start_tree(RowSample rows, std::span<const ColumnId> columns) = 0;

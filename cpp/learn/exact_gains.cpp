@@ -55,7 +55,8 @@ GrownTree ExactGains::pruned_tree() const {
   std::vector<NodeId> sources{0};
   for (size_t place = 0; place < sources.size(); ++place) {
     const NodeId id = sources[place], left = tree_[id].left;
-    GrownNode& node = pruned.emplace_back(GrownNode{{}, kNone, tree_[id].rows, tree_[id].part});
+    GrownNode& node =
+        pruned.emplace_back(GrownNode{{}, kNone, tree_[id].rows, tree_[id].partition});
     if (best[id] == own[id]) continue;
     node.split = tree_[id].split;
     node.split.gain = larger(own[left] + own[left + 1] - own[id], 0.0);

@@ -12,7 +12,7 @@ std::vector<uint8_t> choose_hold_out(Communicator& workers, std::span<const doub
   const auto stratum = [&](size_t row) { return classes == 0 ? 0 : size_t(targets[row]); };
   std::vector<int64_t> wanted(std::max<size_t>(classes, 1));
   for (size_t row = 0; row < targets.size(); ++row) ++wanted.at(stratum(row));
-  workers.sum(wanted);
+  workers.allreduce_sum(wanted);
   size_t seen = 0, taken = 0;
   for (int64_t& count : wanted) {
     if (count == 0) continue;
@@ -26,7 +26,7 @@ std::vector<uint8_t> choose_hold_out(Communicator& workers, std::span<const doub
   }
 
   const RandomKey key = random_key(seed, Purpose::kHoldOut);
-  const size_t first_row = workers.place(targets.size()).before;
+  const size_t first_row = workers.exclusive_scan(targets.size()).before;
   const auto draw = [&](size_t row) -> uint64_t { return key.draw(RowId(first_row + row)); };
   constexpr size_t kDigits = 256;
   std::vector<uint64_t> limits(wanted.size());
@@ -36,7 +36,7 @@ std::vector<uint8_t> choose_hold_out(Communicator& workers, std::span<const doub
       if (draw(row) >> shift >> 8 == limits[stratum(row)])
         ++counts[stratum(row) * kDigits + (draw(row) >> shift) % kDigits];
     }
-    workers.sum(counts);
+    workers.allreduce_sum(counts);
     for (size_t k = 0; k < wanted.size(); ++k) {
       const int64_t* own = &counts[k * kDigits];
       size_t digit = 0;

@@ -33,8 +33,8 @@ HostEngine::HostEngine(const EngineInputs& inputs)
 
 void HostEngine::for_each_block(RowSet rows, FunctionRef<void(Block)> visit) {
   const size_t length = set(rows).block_rows;
-  context_.for_each_run(set(rows).rows, length, 1, [&](Range some, size_t worker) {
-    visit({rows, some.begin / length, some, worker});
+  context_.for_each_run(set(rows).rows, length, 1, [&](Range some, size_t thread) {
+    visit({rows, some.begin / length, some, thread});
   });
 }
 
@@ -51,14 +51,14 @@ void HostEngine::edit_gradients(Range outputs, FunctionRef<void(std::span<Gradie
   edit(gradients_.span().subspan(outputs.begin * training_.rows, outputs.size() * training_.rows));
 }
 
-GradientProfile HostEngine::quantise(size_t output, const Quantiser& quantiser) {
-  format_ = quantiser.format;
+GradientProfile HostEngine::quantize(size_t output, const Quantizer& quantizer) {
+  format_ = quantizer.format;
   cells_.reserve(targets_.rows() * words_in(format_));
   std::vector<GradientProfile> profiles(ceil_div(training_.rows, training_.block_rows));
   for_each_block(RowSet::kTraining, [&](Block block) {
     const size_t first = block.rows.begin;
-    profiles[block.index] = kernels_.quantise(
-        quantiser, gradients_of(output) + first, block.rows.size(),
+    profiles[block.index] = kernels_.quantize(
+        quantizer, gradients_of(output) + first, block.rows.size(),
         static_cast<RowId>(targets_.first_row() + first), &cells_[first * words_in(format_)]);
   });
   return std::reduce(profiles.begin(), profiles.end());
@@ -81,10 +81,10 @@ std::vector<LeafSums> HostEngine::sum_leaves(const GrownTree& tree, size_t outpu
     label(Which::kSampled, tree, block, leaves);
     kernels_.sum_leaves(gradients_of(output) + rows.begin,
                         targets_.weighted() ? &targets_.weights()[rows.begin] : nullptr, leaves,
-                        rows.size(), scales, &sums[block.worker * stride]);
+                        rows.size(), scales, &sums[block.thread * stride]);
   });
-  for (size_t worker = 1; worker < context_.threads(); ++worker) {
-    for (size_t id = 0; id < tree.size(); ++id) sums[id] += sums[worker * stride + id];
+  for (size_t thread = 1; thread < context_.threads(); ++thread) {
+    for (size_t id = 0; id < tree.size(); ++id) sums[id] += sums[thread * stride + id];
   }
   sums.resize(tree.size());
   return sums;

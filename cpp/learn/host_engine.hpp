@@ -16,7 +16,7 @@ class HostEngine : public Engine {
   void assign_scores(RowSet rows, std::span<const double> scores) final;
   std::vector<Extent> compute_gradients() final;
   void edit_gradients(Range outputs, FunctionRef<void(std::span<Gradient>)> edit) final;
-  GradientProfile quantise(size_t output, const Quantiser& quantiser) final;
+  GradientProfile quantize(size_t output, const Quantizer& quantizer) final;
   size_t start_tree(RowSample rows, std::span<const ColumnId> columns) final;
   std::vector<LeafSums> sum_leaves(const GrownTree& tree, size_t output, LeafScales scales) final;
   std::span<const NodeId> leaves() final { return training_.leaves.span(); }
@@ -31,7 +31,7 @@ class HostEngine : public Engine {
     RowSet set;
     size_t index;
     Range rows;
-    size_t worker;
+    size_t thread;
   };
 
   virtual size_t start_search(RowSample rows, std::span<const ColumnId> columns,

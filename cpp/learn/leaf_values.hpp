@@ -1,7 +1,7 @@
 // Leaf values that a Newton step does not give.
 #pragma once
 
-#include "grow/scope.hpp"
+#include "grow/constraints.hpp"
 #include "learn/objective.hpp"
 
 namespace sapwood {

@@ -134,7 +134,7 @@ ClassWeights for_each_score(Context& context, const ScoredTarget& scored, const 
     own.push_back(bits_as<int64_t>(order_key(-scored.scores[row])));
     own.push_back(bits_as<int64_t>(sign * scored.targets.weight(row)));
   }
-  const std::vector<int64_t> all = context.communicator().gather(own);
+  const std::vector<int64_t> all = context.communicator().allgather(own);
   std::vector<std::pair<uint64_t, double>> rows(all.size() / 2);
   for (size_t i = 0; i < rows.size(); ++i) {
     rows[i] = {bits_as<uint64_t>(all[2 * i]), bits_as<double>(all[2 * i + 1])};

@@ -37,7 +37,7 @@ std::vector<uint32_t> Queries::copy_shared(Communicator& workers,
   std::vector<int64_t> own(numbers.begin(), numbers.end()), facts;
   sort_numbers(own);
   own.erase(std::unique(own.begin(), own.end()), own.end());
-  std::vector<int64_t> all = workers.gather(own);
+  std::vector<int64_t> all = workers.allgather(own);
   sort_numbers(all);
   std::erase_if(entries_, [&](Entry row) {
     if (std::ranges::equal_range(all, numbers[row]).size() == 1) return false;
@@ -47,7 +47,7 @@ std::vector<uint32_t> Queries::copy_shared(Communicator& workers,
     copied_.push_back(row);
     return true;
   });
-  facts = workers.gather(facts);
+  facts = workers.allgather(facts);
   std::vector<uint32_t> of_copies;
   for (size_t i = 0; i < facts.size(); i += 4) {
     if (std::ranges::binary_search(own, facts[i]))
@@ -65,7 +65,7 @@ std::vector<double> Queries::copy_scores(Communicator& workers,
   std::vector<int64_t> own;
   for (const RowId row : copied_) own.push_back(bits_as<int64_t>(scores[row]));
   std::vector<double> all;
-  for (const int64_t bits : workers.gather(own)) all.push_back(bits_as<double>(bits));
+  for (const int64_t bits : workers.allgather(own)) all.push_back(bits_as<double>(bits));
   return all;
 }
 

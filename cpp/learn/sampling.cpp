@@ -79,7 +79,7 @@ std::vector<int64_t> GradientSampler::count_sizes(std::span<const Gradient> grad
   });
   for (size_t i = kBuckets; i < counts.size(); ++i) counts[i % kBuckets] += counts[i];
   counts.resize(kBuckets);
-  context_.communicator().sum(counts);
+  context_.communicator().allreduce_sum(counts);
   return counts;
 }
 

@@ -25,16 +25,18 @@ class SortedEngine final : public HostEngine {
       validation_.emplace(inputs.context, *inputs.validation.source, binning_, false);
   }
 
-  size_t slots() const override { return SortedSearch::kMostSearches; }
+  size_t slots() const override { return SortedSearch::kMaxSearches; }
 
   // A batch costs a pass over every row, however few nodes it has.
   size_t leaf_batch() const override { return 64; }
 
-  void divide(std::span<const Division> divisions) override { search_.divide(divisions); }
-  std::vector<Found> find_splits(std::span<const Search> searches) override {
+  void apply_splits(std::span<const NodeSplit> node_splits) override {
+    search_.apply_splits(node_splits);
+  }
+  std::vector<BestSplits> find_splits(std::span<const NodeSearch> searches) override {
     return search_.find_splits(searches);
   }
-  void build(std::span<const Search>, ColumnId) override {
+  void build(std::span<const NodeSearch>, ColumnId) override {
     throw std::logic_error("there are no histograms");
   }
   void read(std::span<const SlotId>, ColumnId only, HistogramVisit) override { build({}, only); }

@@ -19,14 +19,14 @@ Targets::Targets(Context& context, RawTargets raw, size_t rows, Goal goal, RowEx
     values_ = by_target_;
   }
   Communicator& workers = context.communicator();
-  const Communicator::Place place = workers.place(rows);
+  const Communicator::Prefix place = workers.exclusive_scan(rows);
   total_rows_ = static_cast<int64_t>(place.all);
   if (total_rows_ == 0 || total_rows_ > static_cast<int64_t>(kMaxRows)) {
     fail("there are ", total_rows_, " rows, and there must be from 1 to ", kMaxRows, ".");
   }
   first_row_ = static_cast<RowId>(place.before);
   total_weight_ = static_cast<double>(total_rows_);
-  has_offsets_ = workers.total(!offsets_.empty()) > 0;
+  has_offsets_ = workers.allreduce_sum(!offsets_.empty()) > 0;
   take_weights(context, raw.weights);
   if (goal.ranks) queries_ = Queries(workers, extras.queries, first_row_, values_, weights_);
 }

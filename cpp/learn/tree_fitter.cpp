@@ -143,7 +143,7 @@ TreeFitter::Shape TreeFitter::best_shape(const Round& round, size_t output, Exte
     const Rounding rounding = round_gradients(output, extent, round.sample, key);
     squares = rounding.squares();
     GrownTree tree = grow_shape(number, round.sample, rules_for(rounding));
-    rescale_gains(tree, rounding.quantiser.scales, objective_.residual_scale);
+    rescale_gains(tree, rounding.quantizer.scales, objective_.residual_scale);
     return summed(std::move(tree));
   };
 
@@ -183,13 +183,14 @@ GrownTree TreeFitter::grow_shape(uint64_t number, RowSample sample, SplitRules r
   }
   keep_portion(columns, settings_.columns,
                random_key(settings_.seed, Purpose::kFeatureSample, number));
-  const int64_t rows = workers_.total(static_cast<int64_t>(engine_.start_tree(sample, columns)));
+  const int64_t rows =
+      workers_.allreduce_sum(static_cast<int64_t>(engine_.start_tree(sample, columns)));
   GrowSettings growth = settings_.growth;
   if (settings_.prunes) growth.pruned_gain = std::exchange(rules.min_gain, 0);
-  const Scopes scopes(constraints_, columns, rules, settings_.seed, number);
+  const TreeConstraints tree_constraints(constraints_, columns, rules, settings_.seed, number);
   return growth.policy == GrowPolicy::kSymmetric
-             ? grow_symmetric(context_, binning_, engine_, growth, scopes, rows)
-             : grow(engine_, growth, scopes, rows);
+             ? grow_symmetric(context_, binning_, engine_, growth, tree_constraints, rows)
+             : grow(engine_, growth, tree_constraints, rows);
 }
 
 // A first-order tree is grown as if each row's Hessian were its weight.
@@ -207,7 +208,7 @@ TreeFitter::Rounding TreeFitter::round_gradients(size_t output, Extent extent, R
                      sample.factor(targets_.first_row() + row));
   }
   int64_t heaviest = others.empty() ? 0 : bits_as<uint32_t>(std::ranges::max(others));
-  workers_.maximum({&heaviest, 1});
+  workers_.allreduce_max({&heaviest, 1});
   const auto swap_hessians = [&](std::span<Gradient> gradients) {
     for (size_t row = 0; row < others.size(); ++row) std::swap(gradients[row].h, others[row]);
   };
@@ -252,17 +253,17 @@ TreeFitter::Rounding TreeFitter::round_as(CellFormat format, size_t output, Exte
 TreeFitter::Rounding TreeFitter::round_as(CellFormat format, Scales scales, size_t output,
                                           Extent extent, RandomKey key) {
   const double largest = bits_as<float>(extent.g);
-  const Quantiser quantiser{format, scales, scale_for(largest * largest, kSquareBits), key};
+  const Quantizer quantizer{format, scales, scale_for(largest * largest, kSquareBits), key};
 
-  const GradientProfile own = engine_.quantise(output, quantiser);
+  const GradientProfile own = engine_.quantize(output, quantizer);
   int64_t all[] = {own.flattened, own.squares, own.hessians};
-  workers_.sum(all);
-  return {quantiser, {all[0], all[1], all[2]}};
+  workers_.allreduce_sum(all);
+  return {quantizer, {all[0], all[1], all[2]}};
 }
 
 SplitRules TreeFitter::rules_for(const Rounding& rounding) const {
-  const auto& [quantiser, profile] = rounding;
-  const Scales& scales = quantiser.scales;
+  const auto& [quantizer, profile] = rounding;
+  const Scales& scales = quantizer.scales;
   // Multiplying in this order keeps 0 from meeting an overflow. The cap keeps products finite.
   const auto as_gradient = [&](double x) { return x * objective_.residual_scale * scales.g; };
   const double l2 = std::min(settings_.l2 * scales.h, 1e100);
@@ -271,15 +272,16 @@ SplitRules TreeFitter::rules_for(const Rounding& rounding) const {
   // A first-order tree's steps are on another scale than its leaves', so only those are limited.
   const double largest_step =
       settings_.first_order ? kInfinity : as_gradient(settings_.max_delta_step) / scales.h;
-  return {.l1 = as_gradient(settings_.l1),
-          .l2 = l2,
-          .min_rows = static_cast<double>(settings_.growth.min_leaf_rows),
-          .min_hessian = std::max(settings_.min_child_weight * scales.h, l2 < 1 ? 1.0 : 0.0),
-          .min_gain = as_gradient(as_gradient(settings_.min_split_gain)) / scales.h,
-          .noise = noise,
-          .luck = {settings_.split_noise * Luck::kDeviationsInRange * std::sqrt(noise)},
-          .lower = -largest_step,
-          .upper = largest_step};
+  return {
+      .l1 = as_gradient(settings_.l1),
+      .l2 = l2,
+      .min_rows = static_cast<double>(settings_.growth.min_leaf_rows),
+      .min_hessian = std::max(settings_.min_child_weight * scales.h, l2 < 1 ? 1.0 : 0.0),
+      .min_gain = as_gradient(as_gradient(settings_.min_split_gain)) / scales.h,
+      .gradient_variance = noise,
+      .split_noise = {settings_.split_noise * SplitNoise::kDeviationsInRange * std::sqrt(noise)},
+      .lower = -largest_step,
+      .upper = largest_step};
 }
 
 std::vector<LeafSums> TreeFitter::sum_nodes(const GrownTree& grown, size_t output,
@@ -288,7 +290,7 @@ std::vector<LeafSums> TreeFitter::sum_nodes(const GrownTree& grown, size_t outpu
   std::vector<int64_t> all;
   all.reserve(3 * sums.size());
   for (const LeafSums& own : sums) all.insert(all.end(), {own.g, own.h, own.weight});
-  workers_.sum(all);
+  workers_.allreduce_sum(all);
   for (size_t id = grown.size(); id-- > 0;) {
     sums[id] = {all[3 * id], all[3 * id + 1], all[3 * id + 2]};
     if (grown[id].is_leaf()) continue;

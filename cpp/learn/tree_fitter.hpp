@@ -36,11 +36,11 @@ class TreeFitter {
 
  private:
   struct Rounding {
-    Quantiser quantiser;
+    Quantizer quantizer;
     GradientProfile profile;
 
     // The sum of the squared gradients.
-    double squares() const { return static_cast<double>(profile.squares) / quantiser.square_scale; }
+    double squares() const { return static_cast<double>(profile.squares) / quantizer.square_scale; }
   };
 
   struct Shape {

@@ -133,7 +133,7 @@ class TreeRounds final : public Rounds {
   void join_workers(std::span<Extent> extents, double limit, size_t round) {
     std::vector<int64_t> all;
     for (const Extent& own : extents) all.insert(all.end(), {own.g, own.h});
-    context_.communicator().maximum(all);
+    context_.communicator().allreduce_max(all);
     for (size_t k = 0; k < extents.size(); ++k) {
       extents[k] = {static_cast<uint32_t>(all[2 * k]), static_cast<uint32_t>(all[2 * k + 1])};
       if (!(bits_as<float>(extents[k].g) < limit && bits_as<float>(extents[k].h) < kInfinity))

@@ -84,7 +84,7 @@ struct TableView {
   bool on_device = false;  // if so, the columns are aligned, dense and unmasked, in a GPU's memory
 };
 
-inline constexpr size_t kSparseGroup = 4096;  // columns of a sparse table to read at once
+inline constexpr size_t kSparseColumnsPerPass = 4096;  // columns of a sparse table to read at once
 
 // A table that is visited a batch of rows at a time, as often as needed.
 class TableSource {

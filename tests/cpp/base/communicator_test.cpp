@@ -38,11 +38,11 @@ TEST(sums_maxima_and_gathers_are_those_of_plain_loops) {
       on_workers(size, [&](Communicator& workers) {
         const size_t rank = workers.rank();
         std::vector<int64_t> own = numbers(count, rank), again = own;
-        workers.sum(own), workers.maximum(again);
+        workers.allreduce_sum(own), workers.allreduce_max(again);
         CHECK_ITEMS(own, sums);
         CHECK_ITEMS(again, maxima);
-        CHECK_ITEMS(workers.gather(numbers(count * rank, rank)), joined);
-        CHECK_EQ(workers.place(rank + 1).before, rank * (rank + 1) / 2);
+        CHECK_ITEMS(workers.allgather(numbers(count * rank, rank)), joined);
+        CHECK_EQ(workers.exclusive_scan(rank + 1).before, rank * (rank + 1) / 2);
       });
     }
   }
@@ -51,7 +51,7 @@ TEST(sums_maxima_and_gathers_are_those_of_plain_loops) {
 TEST(workers_whose_sums_differ_in_length_are_told) {
   on_workers(2, [](Communicator& workers) {
     std::vector<int64_t> own(3 + workers.rank());
-    CHECK_THROWS(InvalidInput, "out of step", workers.sum(own));
+    CHECK_THROWS(InvalidInput, "out of step", workers.allreduce_sum(own));
   });
 }
 

@@ -12,20 +12,20 @@ namespace {
 void check_each_task_runs_once(ThreadPool& pool, size_t count) {
   std::vector<int> runs(count);
   std::vector<std::atomic<bool>> busy(pool.threads());
-  pool.run(count, [&](size_t task, size_t worker) {
-    CHECK(!busy.at(worker).exchange(true));
+  pool.run(count, [&](size_t task, size_t thread) {
+    CHECK(!busy.at(thread).exchange(true));
     ++runs.at(task);
-    busy[worker] = false;
+    busy[thread] = false;
   });
   CHECK_ITEMS(runs, std::vector(count, 1));
 }
 
 // Finishes only if every thread of the pool takes a task.
-void meet_on_all_threads(ThreadPool& pool, FunctionRef<void(size_t worker)> then) {
+void meet_on_all_threads(ThreadPool& pool, FunctionRef<void(size_t thread)> then) {
   std::atomic<size_t> arrived{0};
-  pool.run(pool.threads(), [&](size_t, size_t worker) {
+  pool.run(pool.threads(), [&](size_t, size_t thread) {
     for (++arrived; arrived < pool.threads();) std::this_thread::yield();
-    then(worker);
+    then(thread);
   });
 }
 
@@ -40,7 +40,7 @@ TEST(sleeping_workers_wake_for_the_next_loop) {
   ThreadPool pool(3);
   for (int loop = 0; loop < 3; ++loop) {
     std::vector<int> tasks(3);
-    meet_on_all_threads(pool, [&](size_t worker) { ++tasks[worker]; });
+    meet_on_all_threads(pool, [&](size_t thread) { ++tasks[thread]; });
     CHECK_ITEMS(tasks, std::vector(3, 1));
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
@@ -49,8 +49,8 @@ TEST(sleeping_workers_wake_for_the_next_loop) {
 TEST(an_exception_on_any_worker_reaches_the_caller_and_spares_the_pool) {
   ThreadPool pool(3);
   for (size_t thrower = 0; thrower < 3; ++thrower) {
-    const auto task = [&](size_t worker) {
-      if (worker == thrower) fail("from worker ", worker);
+    const auto task = [&](size_t thread) {
+      if (thread == thrower) fail("from worker ", thread);
     };
     CHECK_THROWS(InvalidInput, text("from worker ", thrower), meet_on_all_threads(pool, task));
     check_each_task_runs_once(pool, 100);

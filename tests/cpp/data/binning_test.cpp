@@ -81,8 +81,8 @@ void check_a_bin_for_each(ValueType type, const std::vector<int64_t>& ascending)
   const Binning binning = choose_binning(context, source, {{{"id"}}}, {});
   CHECK_EQ(binning.columns.size(), 1);
   const BinTable table(context, source, binning);
-  std::vector<uint8_t> room;
-  const uint8_t* bins = table.bins(0, 0, room);
+  std::vector<uint8_t> scratch;
+  const uint8_t* bins = table.bins(0, 0, scratch);
   for (size_t i = 0; i < ascending.size(); ++i) CHECK_EQ(bins[i], i + 1);
 }
 
@@ -106,33 +106,33 @@ TEST(a_sentinel_far_from_the_other_integers_does_not_merge_them) {
 void check_block(const BinTable& bins, const RowTable& by_row, const RowWindow& window,
                  const Table& table, size_t block) {
   const Range rows = bins.rows_of(block);
-  std::vector<int> panels_holding(bins.binning().columns.size());
-  for (const Panel& panel : by_row.panels()) {
-    const size_t width = panel.wide ? 2 : 1;
-    for (size_t place = 0; place < panel.lanes.size(); ++place) {
-      const ColumnId id = panel.lanes[place].column;
+  std::vector<int> groups_holding(bins.binning().columns.size());
+  for (const FeatureGroup& group : by_row.groups()) {
+    const size_t width = group.wide ? 2 : 1;
+    for (size_t place = 0; place < group.members.size(); ++place) {
+      const ColumnId id = group.members[place].column;
       const BinnedColumn& column = bins.binning().columns[id];
-      ++panels_holding[id];
-      std::vector<uint8_t> room;
-      const uint8_t* own = bins.bins(block, id, room);
-      CHECK_EQ(panel.wide, column.bins() > 256);
+      ++groups_holding[id];
+      std::vector<uint8_t> scratch;
+      const uint8_t* own = bins.bins(block, id, scratch);
+      CHECK_EQ(group.wide, column.bins() > 256);
       for (size_t i = 0; i < rows.size(); ++i) {
         const size_t expected = plain_bin(column, table.columns[column.feature][rows.begin + i]);
-        CHECK_EQ(stored_bin(own + i * width, panel.wide), expected);
-        const uint8_t* row = window.panel(block, panel) + i * panel.stride;
-        CHECK_EQ(stored_bin(row + place * width, panel.wide), expected);
+        CHECK_EQ(stored_bin(own + i * width, group.wide), expected);
+        const uint8_t* row = window.rows_of(block, group) + i * group.stride;
+        CHECK_EQ(stored_bin(row + place * width, group.wide), expected);
       }
     }
   }
-  CHECK_ITEMS(panels_holding, std::vector(panels_holding.size(), 1));
+  CHECK_ITEMS(groups_holding, std::vector(groups_holding.size(), 1));
 }
 
-TEST(columns_and_panels_hold_the_bins_of_a_plain_search) {
+TEST(columns_and_groups_hold_the_bins_of_a_plain_search) {
   for (const size_t rows : {2, 257, 9001}) {
     const Note note(rows, " rows");
     const Table table = random_table({rows, 35, {3, 255, 256, 700, 5000}}, rows);
     Context context({.threads = 3});
-    const Binning binning = held_densely(bin(context, table));
+    const Binning binning = without_sparse_columns(bin(context, table));
     const ScratchFolder folder;
     const CacheOptions on_disk{{folder.path()}, 600'000};
     for (const auto& [batch, cache] : {std::pair(size_t{100}, CacheOptions{}),
@@ -159,16 +159,18 @@ TEST(mostly_constant_columns_are_bundled_or_listed_or_dropped) {
   const Binning binning = bin(context, table);
   MemorySource source(table.view(), 700);
   const BinTable bins(context, source, binning);
-  std::vector<uint8_t> room;
+  std::vector<uint8_t> scratch;
   for (ColumnId id = 0; id < binning.columns.size(); ++id) {
-    const uint8_t* own = bins.bins(0, id, room);
+    const uint8_t* own = bins.bins(0, id, scratch);
     for (size_t row = 0; row < 3000; ++row)
       CHECK_EQ(own[row], plain_bin(binning.columns[id], table.columns[id][row]));
   }
-  CHECK_LT(40, std::ranges::count_if(binning.columns, &BinnedColumn::scattered));
-  const SheetPlan plan = plan_sheets(context, bins, 1), strict = plan_sheets(context, bins, 60);
-  CHECK_ITEMS(plan.apart, std::vector{0, 1});
-  CHECK(std::ranges::any_of(plan.bundles, [](const Sheet& x) { return x.columns.size() >= 10; }));
+  CHECK_LT(40, std::ranges::count_if(binning.columns, &BinnedColumn::is_sparse));
+  const SparseGroupPlan plan = plan_sparse_groups(context, bins, 1),
+                        strict = plan_sparse_groups(context, bins, 60);
+  CHECK_ITEMS(plan.dense, std::vector{0, 1});
+  CHECK(std::ranges::any_of(plan.bundles,
+                            [](const SparseGroup& x) { return x.columns.size() >= 10; }));
   CHECK_LT(strict.listed.at(0).columns.size() + 15, plan.listed.at(0).columns.size());
 }
 

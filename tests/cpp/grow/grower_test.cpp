@@ -1,4 +1,4 @@
-#include "grow/plot.hpp"
+#include "grow/fixture.hpp"
 #include "grow/split_search.hpp"
 #include "support/harness.hpp"
 
@@ -12,13 +12,14 @@ struct PlainNode {
   size_t left = 0;  // 0 for a leaf
 };
 
-Split best_split(const Plot& plot, const Rows& rows, const SplitRules& rules) {
+Split best_split(const Fixture& fixture, const Rows& rows, const SplitRules& rules) {
   SplitSearch search(Context({}));
   Split best;
-  for (ColumnId id = 0; id < plot.columns().size(); ++id) {
-    const BinnedColumn& column = plot.columns()[id];
+  for (ColumnId id = 0; id < fixture.columns().size(); ++id) {
+    const BinnedColumn& column = fixture.columns()[id];
     PlainHistogram histogram(column.bins());
-    for (const RowId row : rows) histogram.view().add(plot.bin_of(id, row), plot.gradient(row));
+    for (const RowId row : rows)
+      histogram.view().add(fixture.bin_of(id, row), fixture.gradient(row));
     if (!column.categorical) histogram.cumulate();
     search.improve(best, id, column.categorical, histogram.view(), rules);
   }
@@ -26,18 +27,18 @@ Split best_split(const Plot& plot, const Rows& rows, const SplitRules& rules) {
 }
 
 // Splits one node at a time, and sums every histogram from the node's own rows.
-std::vector<PlainNode> grow_plainly(const Plot& plot, const GrowSettings& settings,
+std::vector<PlainNode> grow_plainly(const Fixture& fixture, const GrowSettings& settings,
                                     const SplitRules& rules) {
   std::vector<PlainNode> nodes;
   const auto add = [&](const Rows& rows, size_t depth) {
     nodes.push_back(
-        {rows, depth, depth < settings.max_depth ? best_split(plot, rows, rules) : Split{}});
+        {rows, depth, depth < settings.max_depth ? best_split(fixture, rows, rules) : Split{}});
   };
   const auto priority = [&](const PlainNode& node) {
     return std::pair(settings.policy == GrowPolicy::kDepthwise ? -double(node.depth) : 0,
                      node.split.gain);
   };
-  add(plot.all_rows(), 0);
+  add(fixture.all_rows(), 0);
   for (size_t leaves = 1; leaves < settings.max_leaves; ++leaves) {
     PlainNode* next = nullptr;
     for (PlainNode& node : nodes) {
@@ -47,7 +48,7 @@ std::vector<PlainNode> grow_plainly(const Plot& plot, const GrowSettings& settin
     if (!next) break;
     next->left = nodes.size();
     const size_t depth = next->depth + 1;
-    const auto [left, right] = plot.divide(next->rows, next->split);
+    const auto [left, right] = fixture.divide(next->rows, next->split);
     add(left, depth);
     add(right, depth);
   }
@@ -74,27 +75,28 @@ void check_same(const GrownTree& tree, const std::vector<PlainNode>& plain) {
   }
 }
 
-void check_growth(const Plot& plot, const GrowSettings& settings,
+void check_growth(const Fixture& fixture, const GrowSettings& settings,
                   std::initializer_list<Resources> all) {
   const Note note("policy ", static_cast<int>(settings.policy), ", depth ", settings.max_depth,
                   " and leaves ", settings.max_leaves);
-  const SplitRules rules{.l2 = 100, .min_rows = double(settings.min_leaf_rows), .noise = 2500};
-  const std::vector<PlainNode> expected = grow_plainly(plot, settings, rules);
+  const SplitRules rules{
+      .l2 = 100, .min_rows = double(settings.min_leaf_rows), .gradient_variance = 2500};
+  const std::vector<PlainNode> expected = grow_plainly(fixture, settings, rules);
   CHECK_LT(1, expected.size());
   for (const Resources resources : all) {
     const Note with(resources.threads, " threads, ", resources.slots, " slots and batches of ",
                     resources.leaf_batch);
-    check_same(plot.grow(settings, rules, resources), expected);
+    check_same(fixture.grow(settings, rules, resources), expected);
   }
 }
 
 TEST(slots_and_batches_give_the_tree_of_one_split_at_a_time) {
-  const Plot plot({1500, 5, {6, 300}}, 40, 1);
+  const Fixture fixture({1500, 5, {6, 300}}, 40, 1);
   for (const GrowPolicy policy : {GrowPolicy::kDepthwise, GrowPolicy::kLeafwise}) {
     for (const size_t depth : {size_t{1}, size_t{4}, size_t{7}, kNoLimit}) {
       for (const size_t leaves :
            {size_t{2}, size_t{3}, size_t{13}, size_t{16}, size_t{60}, kNoLimit}) {
-        check_growth(plot, {policy, depth, leaves, 6},
+        check_growth(fixture, {policy, depth, leaves, 6},
                      {{1, 4, 1}, {1, 4, 100}, {1, 7, 3}, {1, 1000, 8}, {1, 1000, 8, 200}});
       }
     }
@@ -104,29 +106,29 @@ TEST(slots_and_batches_give_the_tree_of_one_split_at_a_time) {
 TEST(running_ahead_of_the_leaf_limit_changes_nothing) {
   for (uint64_t seed = 0; seed < 60; ++seed) {
     const Note note("seed ", seed);
-    const Plot plot({200, 3}, 16, seed);
-    check_growth(plot, {GrowPolicy::kLeafwise, kNoLimit, 4 + seed, 1}, {{1, 5, 2}, {1, 64, 64}});
+    const Fixture fixture({200, 3}, 16, seed);
+    check_growth(fixture, {GrowPolicy::kLeafwise, kNoLimit, 4 + seed, 1}, {{1, 5, 2}, {1, 64, 64}});
   }
 }
 
 TEST(threads_that_share_a_node_give_the_tree_of_one_split_at_a_time) {
-  const Plot plot({40'000, 34, {6, 300}}, 255, 2);
-  check_growth(plot, {GrowPolicy::kLeafwise, 5, 12, 20},
+  const Fixture fixture({40'000, 34, {6, 300}}, 255, 2);
+  check_growth(fixture, {GrowPolicy::kLeafwise, 5, 12, 20},
                {{2, 64, 8}, {5, 4, 8}, {2, 64, 8, 30'000}});
 }
 
 TEST(sheets_give_the_tree_that_each_columns_own_histogram_would) {
   for (const size_t rows : {700, 9000}) {
-    const Plot plot({rows, 1, {}, 100}, 255, rows);
+    const Fixture fixture({rows, 1, {}, 100}, 255, rows);
     for (const int64_t least : {1, 25})
-      check_growth(plot, {GrowPolicy::kLeafwise, kNoLimit, 40, least},
+      check_growth(fixture, {GrowPolicy::kLeafwise, kNoLimit, 40, least},
                    {{1, 64, 8}, {3, 4, 2}, {2, 64, 8, 400}});
   }
 }
 
 TEST(pruning_undoes_just_the_weak_splits_that_have_no_strong_one_below) {
-  const Plot plot({1500, 5}, 40, 4);
-  const GrownTree whole = plot.grow({.max_depth = 7}, {.l2 = 100});
+  const Fixture fixture({1500, 5}, 40, 4);
+  const GrownTree whole = fixture.grow({.max_depth = 7}, {.l2 = 100});
   std::vector<double> gains;
   for (const GrownNode& node : whole) {
     if (!node.is_leaf()) gains.push_back(node.split.gain);
@@ -142,12 +144,13 @@ TEST(pruning_undoes_just_the_weak_splits_that_have_no_strong_one_below) {
     weak_kept += below > 0 && whole[id].split.gain <= bar;
   }
   CHECK(weak_kept > 0 && 2 * splits[0] + 1 < whole.size());
-  CHECK_EQ(plot.grow({.max_depth = 7, .pruned_gain = bar}, {.l2 = 100}).size(), 2 * splits[0] + 1);
+  CHECK_EQ(fixture.grow({.max_depth = 7, .pruned_gain = bar}, {.l2 = 100}).size(),
+           2 * splits[0] + 1);
 }
 
 TEST(a_root_too_small_to_split_is_the_whole_tree) {
-  const Plot plot({39, 2}, 255, 3);
-  const GrownTree tree = plot.grow({.min_leaf_rows = 20}, {.l2 = 1, .min_rows = 20});
+  const Fixture fixture({39, 2}, 255, 3);
+  const GrownTree tree = fixture.grow({.min_leaf_rows = 20}, {.l2 = 1, .min_rows = 20});
   CHECK(tree.size() == 1 && tree[0].rows == 39);
 }
 

@@ -1,4 +1,4 @@
-#include "grow/plot.hpp"
+#include "grow/fixture.hpp"
 #include "support/harness.hpp"
 
 namespace sapwood::test {
@@ -6,90 +6,93 @@ namespace {
 
 constexpr double kRange = 1500;
 
-// The contest that kernels/luck.hpp describes, with no candidate skipped. `index_of` names a cut's
-// draw. Only the winner's gain and place are filled in.
+// The contest that kernels/split_noise.hpp describes, with no candidate skipped. `index_of` names a
+// cut's draw. Only the winner's gain and place are filled in.
 template <class IndexOf>
-Split luckiest(const Plot& plot, const std::vector<Rows>& nodes, const SplitRules& rules, Luck luck,
-               const IndexOf& index_of) {
+Split luckiest(const Fixture& fixture, const std::vector<Rows>& nodes, const SplitRules& rules,
+               SplitNoise split_noise, const IndexOf& index_of) {
   Split best;
-  for (ColumnId id = 0; id < plot.columns().size(); ++id) {
-    const size_t bins = round_up(plot.columns()[id].bins(), Histogram::kBinMultiple);
+  for (ColumnId id = 0; id < fixture.columns().size(); ++id) {
+    const size_t bins = round_up(fixture.columns()[id].bins(), Histogram::kBinMultiple);
     const auto has_missing = [&](const Rows& rows) {
-      return std::ranges::any_of(rows, [&](RowId row) { return plot.bin_of(id, row) == 0; });
+      return std::ranges::any_of(rows, [&](RowId row) { return fixture.bin_of(id, row) == 0; });
     };
     Split winner;
     for (const bool left : {false, true}) {
       for (BinId bin = 0; bin < bins && (!left || std::ranges::any_of(nodes, has_missing)); ++bin) {
         Split split{{{0, bin, left}}, id};
-        split.gain = plot.gain_of(nodes, split, rules);
-        split.score = std::sqrt(split.gain) + luck.of(id).noise(index_of(split));
+        split.gain = fixture.gain_of(nodes, split, rules);
+        split.score = std::sqrt(split.gain) + split_noise.of(id).draw(index_of(split));
         if (split.gain > 0 && split.score > winner.score) winner = split;
       }
     }
-    winner.score = std::sqrt(winner.gain) + luck.of(id).noise();
+    winner.score = std::sqrt(winner.gain) + split_noise.of(id).draw();
     if (winner.found() && winner.score > best.score) best = winner;
   }
   return best;
 }
 
 // Returns the number of splits that the noise changed.
-size_t check_subtree(const Plot& plot, const GrownTree& tree, NodeId id, const Rows& rows,
-                     const Scopes& scopes, const Scope& scope) {
+size_t check_subtree(const Fixture& fixture, const GrownTree& tree, NodeId id, const Rows& rows,
+                     const TreeConstraints& tree_constraints, const NodeConstraints& constraints) {
   const Note note("node ", id);
   const auto rows_left = [&](const Split& split) {
-    return static_cast<uint32_t>(plot.divide(rows, split).first.size());
+    return static_cast<uint32_t>(fixture.divide(rows, split).first.size());
   };
-  const Split wanted = luckiest(plot, {rows}, scope.rules, scope.rules.luck, rows_left);
-  const Split plain = luckiest(plot, {rows}, scope.rules, {}, rows_left);
+  const Split wanted =
+      luckiest(fixture, {rows}, constraints.rules, constraints.rules.split_noise, rows_left);
+  const Split plain = luckiest(fixture, {rows}, constraints.rules, {}, rows_left);
   CHECK_EQ(tree[id].is_leaf(), !plain.found());
   if (tree[id].is_leaf()) return 0;
   const Split& split = tree[id].split;
   CHECK_EQ(split.column, wanted.column);
   CHECK_NEAR(split.gain, wanted.gain, 1e-9 * wanted.gain);
-  const auto [left, right] = plot.divide(rows, split);
-  const Rows wanted_left = plot.divide(rows, wanted).first;
+  const auto [left, right] = fixture.divide(rows, split);
+  const Rows wanted_left = fixture.divide(rows, wanted).first;
   CHECK(wanted_left == (wanted.last_left == 0 ? right : left));
   return (wanted.gain < plain.gain) +
-         check_subtree(plot, tree, tree[id].left, left, scopes, scopes.child(scope, split, false)) +
-         check_subtree(plot, tree, tree[id].left + 1, right, scopes,
-                       scopes.child(scope, split, true));
+         check_subtree(fixture, tree, tree[id].left, left, tree_constraints,
+                       tree_constraints.child(constraints, split, false)) +
+         check_subtree(fixture, tree, tree[id].left + 1, right, tree_constraints,
+                       tree_constraints.child(constraints, split, true));
 }
 
 TEST(noise_has_the_stated_range_and_deviation) {
-  const Luck luck = Luck{Luck::kDeviationsInRange, {1}}.of(2);
+  const SplitNoise split_noise = SplitNoise{SplitNoise::kDeviationsInRange, {1}}.of(2);
   constexpr uint32_t kDraws = 100'000;
   double squares = 0;
   for (uint32_t index = 0; index < kDraws; ++index) {
-    CHECK(0 < luck.noise(index) && luck.noise(index) < luck.range);
-    squares += std::pow(luck.noise(index) - luck.range / 2, 2);
+    CHECK(0 < split_noise.draw(index) && split_noise.draw(index) < split_noise.range);
+    squares += std::pow(split_noise.draw(index) - split_noise.range / 2, 2);
   }
   CHECK_NEAR(squares / kDraws, 1, 0.02);
 }
 
 TEST(under_noise_every_cut_is_the_luckiest_that_brute_force_finds) {
-  const Plot plot({500, 4, {}, 30}, 8, 1);
-  const SplitRules rules{.l2 = 100, .min_rows = 8, .min_gain = 20'000, .luck = {kRange}};
-  const GrownTree tree = plot.grow({.min_leaf_rows = 8}, rules);
+  const Fixture fixture({500, 4, {}, 30}, 8, 1);
+  const SplitRules rules{.l2 = 100, .min_rows = 8, .min_gain = 20'000, .split_noise = {kRange}};
+  const GrownTree tree = fixture.grow({.min_leaf_rows = 8}, rules);
   const Constraints none;
-  const Scopes scopes(none, {}, rules);
-  CHECK_LT(10, check_subtree(plot, tree, 0, plot.all_rows(), scopes, scopes.root()));
+  const TreeConstraints tree_constraints(none, {}, rules);
+  CHECK_LT(10, check_subtree(fixture, tree, 0, fixture.all_rows(), tree_constraints,
+                             tree_constraints.root()));
 }
 
 TEST(under_noise_each_symmetric_level_takes_the_luckiest_cut_that_brute_force_finds) {
-  const Plot plot({500, 4, {}, 30}, 8, 2);
-  const SplitRules rules{.l2 = 100, .min_rows = 4, .min_gain = 1, .luck = {kRange}};
-  const GrownTree tree = plot.grow({GrowPolicy::kSymmetric, 6, kNoLimit, 4}, rules);
+  const Fixture fixture({500, 4, {}, 30}, 8, 2);
+  const SplitRules rules{.l2 = 100, .min_rows = 4, .min_gain = 1, .split_noise = {kRange}};
+  const GrownTree tree = fixture.grow({GrowPolicy::kSymmetric, 6, kNoLimit, 4}, rules);
   const Constraints none;
-  const Scopes scopes(none, {}, rules);
+  const TreeConstraints tree_constraints(none, {}, rules);
   const auto place = [](const Split& split) { return 2u * split.last_left + split.missing_left; };
-  Scope scope = scopes.root();
-  std::vector<Rows> nodes{plot.all_rows()};
+  NodeConstraints constraints = tree_constraints.root();
+  std::vector<Rows> nodes{fixture.all_rows()};
   size_t changed = 0;
   for (uint32_t level = 0; level < 6; ++level) {
     const Note note("level ", level);
     std::erase_if(nodes, [](const Rows& rows) { return rows.size() < 8; });
-    const Split wanted = luckiest(plot, nodes, rules, scope.rules.luck, place);
-    changed += wanted.gain < luckiest(plot, nodes, rules, {}, place).gain;
+    const Split wanted = luckiest(fixture, nodes, rules, constraints.rules.split_noise, place);
+    changed += wanted.gain < luckiest(fixture, nodes, rules, {}, place).gain;
     double gained = 0;
     for (const GrownNode& node : tree) {
       if (node.is_leaf() || node.split.level != level) continue;
@@ -99,11 +102,11 @@ TEST(under_noise_each_symmetric_level_takes_the_luckiest_cut_that_brute_force_fi
     }
     CHECK_NEAR(gained, wanted.gain, 1e-9 * gained);
     for (const Rows& rows : std::exchange(nodes, {})) {
-      const auto [left, right] = plot.divide(rows, wanted);
-      plot.gain_of({rows}, wanted, rules) > 0 ? void(nodes.insert(nodes.end(), {left, right}))
-                                              : nodes.push_back(rows);
+      const auto [left, right] = fixture.divide(rows, wanted);
+      fixture.gain_of({rows}, wanted, rules) > 0 ? void(nodes.insert(nodes.end(), {left, right}))
+                                                 : nodes.push_back(rows);
     }
-    scope = scopes.child(scope, wanted, false);
+    constraints = tree_constraints.child(constraints, wanted, false);
   }
   CHECK_LT(1, changed);
 }

@@ -80,20 +80,20 @@ std::vector<Gradient> random_gradients(size_t count, Rng& rng) {
   return gradients;
 }
 
-TEST(quantise_packs_each_rows_own_rounding) {
+TEST(quantize_packs_each_rows_own_rounding) {
   Rng rng(2);
   constexpr RowId kFirst = 70'001;
   for (const CellFormat format : kCellFormats) {
     const Scales scales =
         format == CellFormat::kNarrow ? Scales{0x1p14, 0x1p13} : Scales{0x1p39, 0x1p39};
-    const Quantiser quantiser{format, scales, 0x1p30, random_key(1, Purpose::kRounding)};
+    const Quantizer quantizer{format, scales, 0x1p30, random_key(1, Purpose::kRounding)};
     for (const size_t count : kCounts) {
       const std::vector<Gradient> gradients = random_gradients(count, rng);
       std::vector<Sums> rounded;
       GradientProfile expected;
       for (RowId i = 0; i < count; ++i) {
         const double g = gradients[i].g, h = gradients[i].h;
-        const Sums sums = rounded.emplace_back(quantiser.round(gradients[i], kFirst + i));
+        const Sums sums = rounded.emplace_back(quantizer.round(gradients[i], kFirst + i));
         CHECK_NEAR(sums.g, g * scales.g, 1);
         CHECK_NEAR(sums.h, h * scales.h, 1);
         expected.flattened += (g != 0 && std::abs(g) * scales.g < 1) || h * scales.h < 1;
@@ -102,8 +102,8 @@ TEST(quantise_packs_each_rows_own_rounding) {
       }
       for_each_isa([&](Isa isa) {
         Buffer<uint64_t> cells(count * words_in(format));
-        const GradientProfile profile = kernels_for<GradientKernels>(isa).quantise(
-            quantiser, gradients.data(), count, kFirst, cells.data());
+        const GradientProfile profile = kernels_for<GradientKernels>(isa).quantize(
+            quantizer, gradients.data(), count, kFirst, cells.data());
         CHECK_ITEMS(cells, packed(format, rounded));
         if (format == CellFormat::kNarrow) CHECK_EQ(profile.flattened, expected.flattened);
         CHECK_EQ(profile.squares, expected.squares);
@@ -115,11 +115,11 @@ TEST(quantise_packs_each_rows_own_rounding) {
 
 TEST(rounding_has_no_bias_and_leaves_integers_alone) {
   constexpr RowId kRows = 100'000;
-  const Quantiser quantiser{.scales = {}, .key = random_key(2, Purpose::kRounding)};
+  const Quantizer quantizer{.scales = {}, .key = random_key(2, Purpose::kRounding)};
   Sums total;
   for (RowId row = 0; row < kRows; ++row) {
-    total = total + quantiser.round({-0.1f, 2.9f}, row);
-    const Sums whole = quantiser.round({-16384, 0}, row);
+    total = total + quantizer.round({-0.1f, 2.9f}, row);
+    const Sums whole = quantizer.round({-16384, 0}, row);
     CHECK(whole.g == -16384 && whole.h == 0);
   }
   const double deviation = std::sqrt(kRows * 0.1 * 0.9);

@@ -18,10 +18,10 @@ struct Job {
   size_t bins;
   size_t stride;
   std::vector<size_t> offsets = {};  // of the columns to sum
-  std::vector<uint8_t> panel = {};
+  std::vector<uint8_t> group = {};
   std::vector<Sums> gradients = {};
   std::vector<LocalRow> rows = {};
-  size_t stamp_offset = 0;
+  size_t inlined_offset = 0;
 };
 
 // The only function here that knows how the summing kernels are called.
@@ -44,14 +44,14 @@ std::vector<PlainHistogram> sum_with_kernels(Isa isa, Job job) {
   const RowCells source{job.format, cells.data()};
   const size_t chunks = std::max<size_t>(1, ceil_div(job.rows.size(), RowChunk::kCapacity));
   for (size_t index = 0; index < chunks; ++index) {
-    chunk[0].count = chunk[0].stamp_offset = 0;
+    chunk[0].count = chunk[0].inlined_offset = 0;
     for (const size_t half : {0, 1}) {
       const Range some = piece(run(index, RowChunk::kCapacity, job.rows.size()), half, 2);
       kernels.append(chunk[0], job.rows.data() + some.begin, some.size(), source.from(kFirstRow),
-                     job.panel.data(), job.stride);
+                     job.group.data(), job.stride);
     }
-    if (job.stamp_offset > 0) {
-      kernels.stamp(chunk[0], chunk[0].stamp_offset = job.stamp_offset);
+    if (job.inlined_offset > 0) {
+      kernels.inline_gradients(chunk[0], chunk[0].inlined_offset = job.inlined_offset);
       std::ranges::fill(chunk[0].gradients, 0);
     }
     job.wide
@@ -71,7 +71,7 @@ void check_against_plain_sums(const Job& job) {
   for (size_t j = 0; j < expected.size(); ++j) {
     for (const LocalRow row : job.rows) {
       BinId bin = 0;
-      std::memcpy(&bin, &job.panel[row * job.stride + job.offsets[j]], job.wide ? 2 : 1);
+      std::memcpy(&bin, &job.group[row * job.stride + job.offsets[j]], job.wide ? 2 : 1);
       expected[j].view().add(bin, job.gradients[row]);
     }
   }
@@ -99,10 +99,10 @@ Job random_job(CellFormat format, size_t bins, size_t columns, size_t rows, Rng&
     job.gradients.push_back({rng.between(-most.g, most.g), rng.between(most.h == 1, most.h), 1});
     for (size_t place = 0; place < job.stride / width; ++place) {
       const size_t bin = rng.below(bins);
-      for (size_t byte = 0; byte < width; ++byte) job.panel.push_back(uint8_t(bin >> 8 * byte));
+      for (size_t byte = 0; byte < width; ++byte) job.group.push_back(uint8_t(bin >> 8 * byte));
     }
   }
-  job.panel.resize(job.panel.size() + 64);
+  job.group.resize(job.group.size() + 64);
   return job;
 }
 
@@ -134,9 +134,9 @@ TEST(histograms_equal_plain_sums_for_any_choice_of_columns) {
 TEST(stamped_rows_give_the_same_histograms) {
   Rng rng(5);
   for (const size_t columns : {1, 4, 7, 12, 15, 28}) {
-    Job job = random_job(CellFormat::kNarrow, 256, columns + sizeof(Stamp), 4200, rng);
+    Job job = random_job(CellFormat::kNarrow, 256, columns + sizeof(InlinedGradient), 4200, rng);
     job.offsets.resize(columns);
-    job.stamp_offset = job.stride - sizeof(Stamp);
+    job.inlined_offset = job.stride - sizeof(InlinedGradient);
     const Sums most = largest_row(job.format);
     job.gradients[0] = most, job.gradients[1] = {-most.g, 0, 1};
     check_against_plain_sums(job);
@@ -150,7 +150,7 @@ TEST(the_largest_values_all_in_one_bin_overflow_no_field) {
   for (const CellFormat format : kCellFormats) {
     for (const size_t bins : {256, 300}) {
       Job job = random_job(format, bins, 2, 3 * kRowsPerFlush + 7, rng);
-      std::ranges::fill(job.panel, 1);
+      std::ranges::fill(job.group, 1);
       const Sums most = largest_row(format);
       for (const int64_t g : {most.g, -most.g, int64_t{-1}}) {
         std::ranges::fill(job.gradients, Sums{g, most.h, 1});

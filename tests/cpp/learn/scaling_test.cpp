@@ -56,7 +56,7 @@ TEST(workers_choose_the_bins_of_one_process) {
     MemorySource own(table.view({edges[workers.rank()], edges[workers.rank() + 1]}), 7000);
     const Binning found = choose_binning(context, own, table.schema, {});
     const auto facts = [](const BinnedColumn& x) {
-      return std::tie(x.feature, x.cuts, x.levels, x.usual, x.scattered);
+      return std::tie(x.feature, x.cuts, x.levels, x.default_bin, x.is_sparse);
     };
     CHECK(found.schema == expected.schema);
     CHECK(std::ranges::equal(found.columns, expected.columns, {}, facts, facts));

@@ -103,7 +103,7 @@ Booster booster_on(Context& context, const Problem& problem, const Parameters& p
       share.validation ? std::optional(rows_of(problem, validation, held)) : std::nullopt,
       share.earlier};
   if (!share.cache.folders.empty()) {
-    data.binning = std::make_shared<Binning>(held_densely(*data.binning));
+    data.binning = std::make_shared<Binning>(without_sparse_columns(*data.binning));
     for (Features* own : {&data.training.features, &data.validation.value().features})
       *own = {.binned = &tables.emplace_back(context, *own->source, *data.binning, share.cache)};
   }

@@ -38,7 +38,7 @@ struct Interval {
   }
 };
 
-struct Scope {
+struct NodeConstraints {
   SplitRules rules;  // with the node's bounds
   const int* signs = nullptr;
   bool has_all_columns = true;  // of the tree's; or else just these
@@ -51,26 +51,27 @@ struct Scope {
   bool allows(ColumnId id) const { return has_all_columns || columns.contains(id); }
   SplitRules rules_for(ColumnId id) const {
     SplitRules own = rules;
-    if (own.luck) own.luck = own.luck.of(id);
+    if (own.split_noise) own.split_noise = own.split_noise.of(id);
     if (signs) own.sign = signs[id];
     return own;
   }
 };
 
 // For one tree. The arguments must outlive it.
-class Scopes {
+class TreeConstraints {
  public:
-  Scopes(const Constraints& constraints, std::span<const ColumnId> columns, const SplitRules& rules,
-         uint64_t seed = 0, uint64_t tree = 0);
+  TreeConstraints(const Constraints& constraints, std::span<const ColumnId> columns,
+                  const SplitRules& rules, uint64_t seed = 0, uint64_t tree = 0);
 
-  Scope root() const;
-  Scope child(const Scope& parent, const Split& split, bool is_right) const;
+  NodeConstraints root() const;
+  NodeConstraints child(const NodeConstraints& parent, const Split& split, bool is_right) const;
 
   // The same, with the bounds alone brought up to date.
-  Scope bounded_child(const Scope& parent, const Split& split, bool is_right) const;
+  NodeConstraints bounded_child(const NodeConstraints& parent, const Split& split,
+                                bool is_right) const;
 
  private:
-  void choose_columns(Scope& scope) const;
+  void choose_columns(NodeConstraints& constraints) const;
 
   const Constraints& constraints_;
   std::span<const ColumnId> columns_;

@@ -1,4 +1,4 @@
-#include "rows.cuh"
+#include "row_partitioner.cuh"
 
 namespace sapwood::cuda {
 namespace {
@@ -17,7 +17,7 @@ struct Sides {
 // If there is no right side, its rows are dropped.
 template <class RowAt, class GoesLeft>
 __device__ void send(uint32_t count, const RowAt& row_at, const GoesLeft& goes_left,
-                     Parts::Destination to, uint32_t* counters) {
+                     RowPartitioner::Destination to, uint32_t* counters) {
   Sides& block = *shared<Sides>();
   if (threadIdx.x == 0) block = {0, 0};
   __syncthreads();
@@ -67,7 +67,7 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 __global__ void __launch_bounds__(kThreads)
-    partition(Chunks chunks, const Route* routes, const Parts::Destination* destinations,
+    partition(Chunks chunks, const Route* routes, const RowPartitioner::Destination* destinations,
               uint32_t* counters) {
   const Chunks::Chunk chunk = chunks[blockIdx.x];
   const Route route = routes[chunk.list];
@@ -95,32 +95,32 @@ Chunks::Chunks(std::span<const RowList> some, uint32_t rows_each, DeviceArray<Li
   lists = storage.assign(numbered);
 }
 
-size_t Parts::reset(RowSample sample) {
+size_t RowPartitioner::reset(RowSample sample) {
   const size_t count = list_rows(sample, bins_.rows(), lists_.data(), counters_);
-  parts_ = {{lists_.data(), static_cast<uint32_t>(count)}};
+  partitions_ = {{lists_.data(), static_cast<uint32_t>(count)}};
   return count;
 }
 
-void Parts::divide(std::span<const Division> divisions) {
-  if (divisions.empty()) return;
-  parts_.resize(divisions.back().left + 2);
+void RowPartitioner::apply_splits(std::span<const NodeSplit> node_splits) {
+  if (node_splits.empty()) return;
+  partitions_.resize(node_splits.back().left + 2);
   std::vector<RowList> sources;
   std::vector<const Split*> splits;
   std::vector<Destination> destinations;
-  for (const Division& division : divisions) {
-    const RowList whole = parts_[division.part];
-    const auto left_rows = static_cast<uint32_t>(division.split->left.rows);
+  for (const NodeSplit& node_split : node_splits) {
+    const RowList whole = partitions_[node_split.partition];
+    const auto left_rows = static_cast<uint32_t>(node_split.split->left.rows);
     const auto offset = static_cast<size_t>(whole.rows - lists_.data());
     RowId* other = lists_.data() + (offset + bins_.rows()) % lists_.size();
-    parts_[division.left] = {other, left_rows};
-    parts_[division.left + 1] = {other + left_rows, whole.count - left_rows};
+    partitions_[node_split.left] = {other, left_rows};
+    partitions_[node_split.left + 1] = {other + left_rows, whole.count - left_rows};
     sources.push_back(whole);
-    splits.push_back(division.split);
+    splits.push_back(node_split.split);
     destinations.push_back({other, other + left_rows});
   }
   const Chunks chunks(sources, kChunkRows, sources_);
   launch(partition, {chunks.count, kThreads, sizeof(Sides)}, chunks, routes_.assign(splits, bins_),
-         destinations_.assign(destinations), counters_.zeroed(2 * divisions.size()));
+         destinations_.assign(destinations), counters_.zeroed(2 * node_splits.size()));
 }
 
 }  // namespace sapwood::cuda

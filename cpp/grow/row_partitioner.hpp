@@ -15,25 +15,25 @@
 
 namespace sapwood {
 
-class RowParts {
+class RowPartitioner {
  public:
   // `first_row` is the number of rows that workers of lower rank hold.
-  RowParts(Context& context, const BinTable& table, RowId first_row);
+  RowPartitioner(Context& context, const BinTable& table, RowId first_row);
 
   // Puts the sampled rows in part 0, and returns their number.
   size_t reset(RowSample sample);
 
-  void divide(std::span<const Division> divisions);
+  void apply_splits(std::span<const NodeSplit> node_splits);
 
-  std::span<const LocalRow> rows(PartId part, size_t block) const;
+  std::span<const LocalRow> rows(PartitionId partition, size_t block) const;
   size_t blocks() const { return table_.blocks(); }
-  size_t row_count(PartId part, Range blocks) const;
+  size_t row_count(PartitionId partition, Range blocks) const;
 
   // These write the leaf of each row of a block to leaves[its place in the block].
   // The sampled rows are in the parts that the tree names; any others are routed from the root.
-  void label_sampled(const GrownTree& tree, size_t block, size_t worker, NodeId* leaves);
-  void label_idle(const GrownTree& tree, size_t block, size_t worker, NodeId* leaves);
-  void label_all(const GrownTree& tree, size_t block, size_t worker, NodeId* leaves);
+  void label_sampled(const GrownTree& tree, size_t block, size_t thread, NodeId* leaves);
+  void label_idle(const GrownTree& tree, size_t block, size_t thread, NodeId* leaves);
+  void label_all(const GrownTree& tree, size_t block, size_t thread, NodeId* leaves);
 
  private:
   struct Segment {
@@ -51,14 +51,14 @@ class RowParts {
   // A split as a test on one block, for as long as this lives.
   class Routing;
 
-  const uint8_t* bins(size_t block, ColumnId column, size_t worker);
-  size_t partition(const Split& split, size_t block, size_t worker, std::span<LocalRow> rows);
-  void label(const GrownNode& node, size_t block, size_t worker, std::span<const LocalRow> rows,
+  const uint8_t* bins(size_t block, ColumnId column, size_t thread);
+  size_t partition_rows(const Split& split, size_t block, size_t thread, std::span<LocalRow> rows);
+  void label(const GrownNode& node, size_t block, size_t thread, std::span<const LocalRow> rows,
              NodeId* leaves);
-  void route_from_root(const GrownTree& tree, size_t block, Segment rows, size_t worker,
+  void route_from_root(const GrownTree& tree, size_t block, Segment rows, size_t thread,
                        NodeId* leaves);
   LocalRow* list(size_t block) { return lists_.data() + table_.rows_of(block).begin; }
-  Segment& segment(PartId part, size_t block) { return segments_[block][part]; }
+  Segment& segment(PartitionId partition, size_t block) { return segments_[block][partition]; }
 
   Context& context_;
   const BinTable& table_;

@@ -44,16 +44,16 @@ struct Chunks {
   }
 };
 
-class Parts {
+class RowPartitioner {
  public:
-  explicit Parts(const Bins& bins) : bins_(bins), lists_(2 * bins.rows()) {}
+  explicit RowPartitioner(const Bins& bins) : bins_(bins), lists_(2 * bins.rows()) {}
 
   // Puts the sampled rows in part 0, and returns their number.
   size_t reset(RowSample sample);
 
-  void divide(std::span<const Division> divisions);
+  void apply_splits(std::span<const NodeSplit> node_splits);
 
-  RowList operator[](PartId part) const { return parts_[part]; }
+  RowList operator[](PartitionId partition) const { return partitions_[partition]; }
 
   // Where the two sides of a division go.
   struct Destination {
@@ -64,7 +64,7 @@ class Parts {
  private:
   const Bins& bins_;
   DeviceArray<RowId> lists_;
-  std::vector<RowList> parts_;
+  std::vector<RowList> partitions_;
 
   Routes routes_;
   DeviceArray<Chunks::List> sources_;

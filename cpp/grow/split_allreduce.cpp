@@ -1,4 +1,4 @@
-#include "grow/owners.hpp"
+#include "grow/split_allreduce.hpp"
 
 #include "grow/split_search.hpp"
 
@@ -26,13 +26,13 @@ Split read_split(ByteReader& in) {
 
 }  // namespace
 
-void agree_on_splits(Communicator& workers, std::span<Found> found) {
+void allreduce_best_splits(Communicator& workers, std::span<BestSplits> found) {
   ByteWriter out;
-  for (const Found& own : found) write(out, own.own), write(out, own.sibling);
-  for (const Message& message : workers.share(std::move(out.bytes()))) {
+  for (const BestSplits& own : found) write(out, own.own), write(out, own.sibling);
+  for (const Message& message : workers.allgather_messages(std::move(out.bytes()))) {
     ByteReader in(message);
-    for (Found& best : found) {
-      Found theirs{read_split(in), read_split(in)};
+    for (BestSplits& best : found) {
+      BestSplits theirs{read_split(in), read_split(in)};
       keep_better(best.own, theirs.own), keep_better(best.sibling, theirs.sibling);
     }
   }

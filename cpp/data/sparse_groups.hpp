@@ -18,24 +18,25 @@ namespace sapwood {
 
 // A column's cells are, in order: its missing bin, the bins below the usual one going up, and those
 // above it going down. So the sums along each of these runs are the sides of its cuts.
-struct SheetColumn {
+struct SparseColumn {
   ColumnId id;
-  uint32_t usual;
+  uint32_t default_bin;
   uint32_t top;      // later bins share this one's cell, having too few rows to be cut off
   bool has_missing;  // in a cell
-  uint32_t first_cell = 0;
+  uint32_t first_group_bin = 0;
 
-  bool sees_missing() const { return has_missing || usual == kMissingBin; }
-  uint32_t below() const { return usual > 0 ? usual - 1 : 0; }
-  uint32_t cells() const { return has_missing + below() + (top - usual); }
-  uint32_t cell_of(uint32_t bin) const {
-    if (bin == kMissingBin) return first_cell;
-    return first_cell + has_missing + (bin < usual ? bin - 1 : below() + top - std::min(bin, top));
+  bool sees_missing() const { return has_missing || default_bin == kMissingBin; }
+  uint32_t below() const { return default_bin > 0 ? default_bin - 1 : 0; }
+  uint32_t group_bins() const { return has_missing + below() + (top - default_bin); }
+  uint32_t group_bin_of(uint32_t bin) const {
+    if (bin == kMissingBin) return first_group_bin;
+    return first_group_bin + has_missing +
+           (bin < default_bin ? bin - 1 : below() + top - std::min(bin, top));
   }
 };
 
-struct Sheet {
-  std::vector<SheetColumn> columns;
+struct SparseGroup {
+  std::vector<SparseColumn> columns;
   std::vector<size_t> with_missing;      // places among those
   std::vector<std::int8_t> joins = {0};  // by cell: 0 for the first of a run, and otherwise -1
   double entries_per_row = 1;
@@ -45,17 +46,17 @@ struct Sheet {
   std::vector<std::vector<uint32_t>> starts;
   std::vector<std::vector<BinId>> lists;
 
-  size_t cells() const { return joins.size(); }
+  size_t group_bins() const { return joins.size(); }
 };
 
 // Where each column's histogram is. All workers get the same plan.
-struct SheetPlan {
-  std::vector<ColumnId> apart;  // those that have their own, ascending
-  std::vector<Sheet> bundles;
-  std::vector<Sheet> listed;
+struct SparseGroupPlan {
+  std::vector<ColumnId> dense;  // those that have their own, ascending
+  std::vector<SparseGroup> bundles;
+  std::vector<SparseGroup> listed;
 };
 
-// A column that cannot give each side of a split `least_rows` may be left out altogether.
-SheetPlan plan_sheets(Context& context, const BinTable& table, int64_t least_rows);
+// A column that cannot give each side of a split `min_leaf_rows` may be left out altogether.
+SparseGroupPlan plan_sparse_groups(Context& context, const BinTable& table, int64_t min_leaf_rows);
 
 }  // namespace sapwood

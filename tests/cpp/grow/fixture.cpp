@@ -1,4 +1,4 @@
-#include "grow/plot.hpp"
+#include "grow/fixture.hpp"
 
 #include <numeric>
 
@@ -13,23 +13,25 @@ namespace {
 // The processor's backend, with as few slots and as large a batch as a test asks for.
 class LimitedBackend final : public Backend {
  public:
-  LimitedBackend(RowParts& parts, HistogramSearch& search, Resources resources)
-      : parts_(parts), search_(search), resources_(resources) {}
+  LimitedBackend(RowPartitioner& partitioner, HistogramSearch& search, Resources resources)
+      : partitioner_(partitioner), search_(search), resources_(resources) {}
 
   size_t slots() const override { return std::min(resources_.slots, search_.slots()); }
   size_t leaf_batch() const override { return resources_.leaf_batch; }
-  int64_t least_kept_rows() const override { return resources_.least_kept_rows; }
-  void divide(std::span<const Division> divisions) override { parts_.divide(divisions); }
+  int64_t min_rows_to_cache() const override { return resources_.min_rows_to_cache; }
+  void apply_splits(std::span<const NodeSplit> node_splits) override {
+    partitioner_.apply_splits(node_splits);
+  }
 
-  std::vector<Found> find_splits(std::span<const Search> searches) override {
-    for (const Search& search : searches) {
+  std::vector<BestSplits> find_splits(std::span<const NodeSearch> searches) override {
+    for (const NodeSearch& search : searches) {
       CHECK_LT(search.slot, slots());
-      CHECK_EQ(search.rows, parts_.row_count(search.part, {0, parts_.blocks()}));
+      CHECK_EQ(search.rows, partitioner_.row_count(search.partition, {0, partitioner_.blocks()}));
     }
     return search_.find_splits(searches);
   }
-  void build(std::span<const Search> searches, ColumnId only) override {
-    for (const Search& search : searches) CHECK_LT(search.slot, slots());
+  void build(std::span<const NodeSearch> searches, ColumnId only) override {
+    for (const NodeSearch& search : searches) CHECK_LT(search.slot, slots());
     search_.build(searches, only);
   }
   void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) override {
@@ -37,14 +39,14 @@ class LimitedBackend final : public Backend {
   }
 
  private:
-  RowParts& parts_;
+  RowPartitioner& partitioner_;
   HistogramSearch& search_;
   Resources resources_;
 };
 
 }  // namespace
 
-Plot::Plot(const TableShape& shape, size_t max_bins, uint64_t seed)
+Fixture::Fixture(const TableShape& shape, size_t max_bins, uint64_t seed)
     : problem_(random_problem(shape, 0, false, seed)) {
   Context context({});
   binning_ = bin(context, problem_.table, max_bins);
@@ -60,14 +62,14 @@ Plot::Plot(const TableShape& shape, size_t max_bins, uint64_t seed)
   }
 }
 
-Sums Plot::total_of(const Rows& rows) const {
+Sums Fixture::total_of(const Rows& rows) const {
   Sums total;
   for (const RowId row : rows) total = total + gradient(row);
   return total;
 }
 
-double Plot::gain_of(const std::vector<Rows>& nodes, const Split& split,
-                     const SplitRules& rules) const {
+double Fixture::gain_of(const std::vector<Rows>& nodes, const Split& split,
+                        const SplitRules& rules) const {
   double sum = 0;
   for (const Rows& rows : nodes) {
     const Sums total = total_of(rows), left = total_of(divide(rows, split).first);
@@ -77,42 +79,43 @@ double Plot::gain_of(const std::vector<Rows>& nodes, const Split& split,
   return sum;
 }
 
-Rows Plot::all_rows() const {
+Rows Fixture::all_rows() const {
   Rows rows(gradients_.size());
   std::iota(rows.begin(), rows.end(), 0);
   return rows;
 }
 
-bool Plot::goes_left(RowId row, const Split& split) const {
+bool Fixture::goes_left(RowId row, const Split& split) const {
   const BinId own = bin_of(split.column, row);
   if (own == kMissingBin) return split.missing_left;
   return columns()[split.column].categorical ? split.left_bins.contains(own)
                                              : own <= split.last_left;
 }
 
-std::pair<Rows, Rows> Plot::divide(const Rows& rows, const Split& split) const {
+std::pair<Rows, Rows> Fixture::divide(const Rows& rows, const Split& split) const {
   std::pair<Rows, Rows> sides;
   for (const RowId row : rows) (goes_left(row, split) ? sides.first : sides.second).push_back(row);
   return sides;
 }
 
-GrownTree Plot::grow(const GrowSettings& settings, const SplitRules& rules, Resources resources,
-                     const Constraints& constraints) const {
+GrownTree Fixture::grow(const GrowSettings& settings, const SplitRules& rules, Resources resources,
+                        const Constraints& constraints) const {
   Context context({.threads = resources.threads});
   MemorySource source(problem_.table.view());
   const BinTable table(context, source, binning_);
-  RowParts parts(context, table, 0);
-  HistogramSearch search(context, table, parts, settings.min_leaf_rows);
+  RowPartitioner partitioner(context, table, 0);
+  HistogramSearch search(context, table, partitioner, settings.min_leaf_rows);
   std::vector<ColumnId> ids(columns().size());
   std::iota(ids.begin(), ids.end(), 0);
   const Buffer<uint64_t> cells = packed(CellFormat::kWide, gradients_);
   search.start_tree(ids, {CellFormat::kWide, cells.data()});
-  const Scopes scopes(constraints, ids, rules);
-  const auto rows = static_cast<int64_t>(parts.reset({}));
-  LimitedBackend backend(parts, search, resources);
-  const GrownTree tree = settings.policy == GrowPolicy::kSymmetric
-                             ? grow_symmetric(context, binning_, backend, settings, scopes, rows)
-                             : sapwood::grow(backend, settings, scopes, rows);
+  const TreeConstraints tree_constraints(constraints, ids, rules);
+  const auto rows = static_cast<int64_t>(partitioner.reset({}));
+  LimitedBackend backend(partitioner, search, resources);
+  const GrownTree tree =
+      settings.policy == GrowPolicy::kSymmetric
+          ? grow_symmetric(context, binning_, backend, settings, tree_constraints, rows)
+          : sapwood::grow(backend, settings, tree_constraints, rows);
 
   std::vector<NodeId> expected(table.rows()), from_parts(table.rows(), kNone), routed = from_parts;
   for (RowId row = 0; row < table.rows(); ++row) {
@@ -121,8 +124,8 @@ GrownTree Plot::grow(const GrowSettings& settings, const SplitRules& rules, Reso
     }
   }
   for (size_t block = 0; block < table.blocks(); ++block) {
-    parts.label_sampled(tree, block, 0, &from_parts[table.rows_of(block).begin]);
-    parts.label_all(tree, block, 0, &routed[table.rows_of(block).begin]);
+    partitioner.label_sampled(tree, block, 0, &from_parts[table.rows_of(block).begin]);
+    partitioner.label_all(tree, block, 0, &routed[table.rows_of(block).begin]);
   }
   CHECK_ITEMS(from_parts, expected);
   CHECK_ITEMS(routed, expected);

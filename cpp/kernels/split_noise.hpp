@@ -12,7 +12,7 @@
 
 namespace sapwood {
 
-struct Luck {
+struct SplitNoise {
   static constexpr double kDeviationsInRange = 4.898979485566356;  // of a triangular distribution
 
   double range = 0;  // of the noise, which starts at 0
@@ -21,14 +21,16 @@ struct Luck {
   SAPWOOD_INLINE explicit operator bool() const { return range > 0; }
 
   // Draws of its own for a node of a tree, or a column of a node.
-  SAPWOOD_INLINE Luck of(uint64_t part) const { return {range, {mix(key.state + mix(part + 1))}}; }
+  SAPWOOD_INLINE SplitNoise of(uint64_t part) const {
+    return {range, {mix(key.state + mix(part + 1))}};
+  }
 
   // Cuts that divide the rows alike must pass the same `index`.
   SAPWOOD_INLINE double merit(double gain, uint32_t index = kNone) const {
-    return sqrt(larger(gain, 0.0)) + noise(index);
+    return sqrt(larger(gain, 0.0)) + draw(index);
   }
 
-  SAPWOOD_INLINE double noise(uint32_t index = kNone) const {
+  SAPWOOD_INLINE double draw(uint32_t index = kNone) const {
     const uint32_t bits = key.draw(index);
     return range * 0x1p-17 * static_cast<int32_t>((bits >> 16) + (bits & 0xffff) + 1);
   }

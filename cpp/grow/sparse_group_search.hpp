@@ -1,29 +1,29 @@
-// Split search in a sheet (see data/sheets.hpp).
+// Split search in a sheet (see data/sparse_groups.hpp).
 //
 // Once its runs are cumulated, each cell of a sheet is one side of a cut. So one pass over all the
 // cells finds the few columns that could win, and only those are searched in the usual way.
 #pragma once
 
-#include "data/sheets.hpp"
-#include "grow/scope.hpp"
+#include "data/sparse_groups.hpp"
+#include "grow/constraints.hpp"
 #include "grow/split_search.hpp"
 
 namespace sapwood {
 
 // For one thread.
-class SheetSearch {
+class SparseGroupSearch {
  public:
-  SheetSearch(const Context& context, const Binning& binning);
+  SparseGroupSearch(const Context& context, const Binning& binning);
 
   // Readies freshly built sums. Subtraction keeps them so.
-  void cumulate(const Sheet& sheet, bool is_bundle, Histogram sums) const;
+  void cumulate(const SparseGroup& group, bool is_bundle, Histogram sums) const;
 
   // As SplitSearch::improve, for the sheet's columns that both the tree and the scope allow.
-  void improve(Split& best, const Sheet& sheet, Histogram sums, const BitSet& tree_columns,
-               const Scope& scope, SplitSearch& search);
+  void improve(Split& best, const SparseGroup& group, Histogram sums, const BitSet& tree_columns,
+               const NodeConstraints& constraints, SplitSearch& search);
 
   // A column's own histogram, cumulated. It lasts until the next call.
-  Histogram expand(const SheetColumn& column, Histogram sums);
+  Histogram expand(const SparseColumn& column, Histogram sums);
 
  private:
   const Binning& binning_;

@@ -1,4 +1,4 @@
-#include "data/survey.hpp"
+#include "data/column_samples.hpp"
 
 #include <algorithm>
 #include <optional>
@@ -11,17 +11,17 @@ namespace {
 constexpr size_t kRunRows = 1024;  // a run of a row-major table stays in cache for all its columns
 constexpr size_t kRowsPerLoop = 1 << 20;  // bounds the time between two polls
 
-class ColumnSurvey {
+class ColumnSampler {
  public:
   // Memory is taken here, on the caller's heap, where the rest of the fit can use it again.
-  ColumnSurvey(const Feature& feature, size_t rows)
+  ColumnSampler(const Feature& feature, size_t rows)
       : feature_(&feature), level_counts_(feature.levels.size() + 1) {
     if (!feature.splits_by_subset() && rows > 0) values_.expect(std::min(rows, kCutSampleRows));
   }
 
   void add(const ColumnView& view, Range rows, std::span<const uint32_t> sampled) {
     if (feature_->splits_by_subset()) return add_levels(view, rows);
-    keep_form(form_, view, *feature_);
+    keep_encoding(encoding_, view, *feature_);
     uint64_t keys[kRunRows];
     uint8_t present[kRunRows];
     read_keys(view, rows, keys, present);
@@ -43,28 +43,28 @@ class ColumnSurvey {
       add(view.stored_values(), some, some_sampled);
     }
     if (feature_->splits_by_subset()) return void(level_counts_[0] += rows.size() - view.stored);
-    keep_form(form_, view, *feature_);
+    keep_encoding(encoding_, view, *feature_);
     values_.add_repeated(key_of_zero(view), rows.size() - view.stored, sampled);
   }
 
   void write(ByteWriter& out) const {
-    out.fixed(form_.has_value());
-    if (form_) out.fixed(form_->type), out.fixed(form_->tick);
+    out.fixed(encoding_.has_value());
+    if (encoding_) out.fixed(encoding_->type), out.fixed(encoding_->tick);
     out.array<uint64_t>(level_counts_);
     values_.write(out);
   }
 
   void merge(ByteReader& in) {
     if (in.fixed<bool>())
-      keep_form(form_, {in.fixed<ValueType>(), {}, {}, in.fixed<int64_t>()}, *feature_);
+      keep_encoding(encoding_, {in.fixed<ValueType>(), {}, {}, in.fixed<int64_t>()}, *feature_);
     for (size_t level = 0; const uint64_t count : in.array<uint64_t>())
       level_counts_.at(level++) += count;
     values_.merge(in);
   }
 
-  void finish(Survey& survey) {
-    survey.facts.push_back({values_.finish(), std::move(level_counts_)});
-    survey.forms.push_back(form_.value_or(ColumnView{}));
+  void finish(ColumnSamples& found) {
+    found.columns.push_back({values_.finish(), std::move(level_counts_)});
+    found.encodings.push_back(encoding_.value_or(ColumnView{}));
   }
 
  private:
@@ -78,14 +78,14 @@ class ColumnSurvey {
   }
 
   const Feature* feature_;
-  std::optional<ColumnView> form_;
+  std::optional<ColumnView> encoding_;
   ValueSummary values_;
   std::vector<uint64_t> level_counts_;
 };
 
 // Adds `rows` of a batch, whose first row is row `first_row` of the table, to a group's surveys.
-void survey_rows(Context& context, const TableView& batch, Range rows, size_t first_row,
-                 RowSample sample, std::span<ColumnSurvey> surveys) {
+void sample_dense(Context& context, const TableView& batch, Range rows, size_t first_row,
+                  RowSample sample, std::span<ColumnSampler> samplers) {
   const size_t runs = ceil_div(rows.size(), kRunRows);
   std::vector<std::vector<uint32_t>> sampled(runs);
   const auto rows_of = [&](size_t index) {
@@ -99,71 +99,73 @@ void survey_rows(Context& context, const TableView& batch, Range rows, size_t fi
         sampled[index].push_back(i);
     }
   });
-  const size_t tasks = std::min(context.threads(), surveys.size());
-  context.parallel_for(tasks, rows.size() * surveys.size() * 3, [&](size_t task, size_t) {
-    const Range columns = piece({0, surveys.size()}, task, tasks);
+  const size_t tasks = std::min(context.threads(), samplers.size());
+  context.parallel_for(tasks, rows.size() * samplers.size() * 3, [&](size_t task, size_t) {
+    const Range columns = piece({0, samplers.size()}, task, tasks);
     for (size_t index = 0; index < runs; ++index) {
       for (size_t column = columns.begin; column < columns.end; ++column) {
-        surveys[column].add(batch.columns[column], rows_of(index), sampled[index]);
+        samplers[column].add(batch.columns[column], rows_of(index), sampled[index]);
       }
     }
   });
 }
 
-void survey_sparse(Context& context, const TableView& batch, size_t first_row, RowSample sample,
-                   std::span<ColumnSurvey> surveys) {
+void sample_sparse(Context& context, const TableView& batch, size_t first_row, RowSample sample,
+                   std::span<ColumnSampler> samplers) {
   const Range rows{first_row, first_row + batch.rows};
   size_t sampled = 0;
   for (size_t row = rows.begin; row < rows.end; ++row) sampled += sample.keeps(RowId(row));
-  context.for_each_run(surveys.size(), 32, 1000, [&](Range columns, size_t) {
+  context.for_each_run(samplers.size(), 32, 1000, [&](Range columns, size_t) {
     for (size_t i = columns.begin; i < columns.end; ++i) {
-      surveys[i].add_sparse(batch.columns[i], rows, sample, sampled);
+      samplers[i].add_sparse(batch.columns[i], rows, sample, sampled);
     }
   });
 }
 
-void merge_workers(Communicator& workers, std::span<ColumnSurvey> surveys) {
+void merge_workers(Communicator& workers, std::span<ColumnSampler> samplers) {
   if (workers.size() == 1) return;
   ByteWriter out;
-  for (const ColumnSurvey& column : surveys) column.write(out);
-  const std::vector<Message> all = workers.share(std::move(out.bytes()));
+  for (const ColumnSampler& column : samplers) column.write(out);
+  const std::vector<Message> all = workers.allgather_messages(std::move(out.bytes()));
   for (size_t other = 0; other < all.size(); ++other) {
     if (other == workers.rank()) continue;
     ByteReader in(all[other]);
-    for (ColumnSurvey& column : surveys) column.merge(in);
+    for (ColumnSampler& column : samplers) column.merge(in);
   }
 }
 
 }  // namespace
 
-Survey survey(Context& context, TableSource& source, std::span<const Feature> features, Range group,
-              Communicator::Place rows, DeviceSurveyor* device) {
+ColumnSamples sample_columns(Context& context, TableSource& source,
+                             std::span<const Feature> features, Range group,
+                             Communicator::Prefix rows, DeviceSampler* device) {
   const RowSample sample =
       row_sample(random_key(0, Purpose::kCutSample),
                  static_cast<double>(kCutSampleRows) / static_cast<double>(rows.all));
-  Survey found;
+  ColumnSamples found;
   if (device && source.on_device()) {
     view_on_device(source, group, [&](const TableView& table) {
-      found = {device->survey(table, features, sample), table.columns.to_vector()};
+      found = {device->sample_columns(table, features, sample), table.columns.to_vector()};
     });
     return found;
   }
 
-  std::vector<ColumnSurvey> surveys;
-  surveys.reserve(group.size());
+  std::vector<ColumnSampler> samplers;
+  samplers.reserve(group.size());
   for (const Feature& feature : features)
-    surveys.emplace_back(feature, source.is_sparse() ? 0 : source.rows());
+    samplers.emplace_back(feature, source.is_sparse() ? 0 : source.rows());
   scan_checked(source, group, [&](const TableView& batch, size_t first_row) {
     first_row += rows.before;
     if (std::ranges::all_of(batch.columns, &ColumnView::sparse)) {
-      return survey_sparse(context, batch, first_row, sample, surveys);
+      return sample_sparse(context, batch, first_row, sample, samplers);
     }
     for (size_t loop = 0; loop < ceil_div(batch.rows, kRowsPerLoop); ++loop) {
-      survey_rows(context, batch, run(loop, kRowsPerLoop, batch.rows), first_row, sample, surveys);
+      sample_dense(context, batch, run(loop, kRowsPerLoop, batch.rows), first_row, sample,
+                   samplers);
     }
   });
-  merge_workers(context.communicator(), surveys);
-  for (ColumnSurvey& column : surveys) column.finish(found);
+  merge_workers(context.communicator(), samplers);
+  for (ColumnSampler& column : samplers) column.finish(found);
   return found;
 }
 

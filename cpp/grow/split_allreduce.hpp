@@ -7,6 +7,6 @@
 namespace sapwood {
 
 // Replaces each split, the best among this worker's columns, with the best among all.
-void agree_on_splits(Communicator& workers, std::span<Found> found);
+void allreduce_best_splits(Communicator& workers, std::span<BestSplits> found);
 
 }  // namespace sapwood

@@ -2,11 +2,11 @@
 // host would find, and only the samples are copied to it.
 #pragma once
 
-#include "data/survey.hpp"
+#include "data/column_samples.hpp"
 
 namespace sapwood::cuda {
 
-std::vector<ColumnFacts> survey(const TableView& table, std::span<const Feature> features,
-                                RowSample sample);
+std::vector<ColumnSample> sample_columns(const TableView& table, std::span<const Feature> features,
+                                         RowSample sample);
 
 }  // namespace sapwood::cuda

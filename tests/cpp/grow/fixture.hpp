@@ -13,12 +13,12 @@ struct Resources {
   size_t threads = 1;
   size_t slots = 64;
   size_t leaf_batch = 8;
-  int64_t least_kept_rows = 0;
+  int64_t min_rows_to_cache = 0;
 };
 
-class Plot {
+class Fixture {
  public:
-  Plot(const TableShape& shape, size_t max_bins, uint64_t seed);
+  Fixture(const TableShape& shape, size_t max_bins, uint64_t seed);
 
   const std::vector<BinnedColumn>& columns() const { return binning_.columns; }
   BinId bin_of(ColumnId column, RowId row) const { return bins_[column][row]; }

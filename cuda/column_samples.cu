@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "rows.cuh"
-#include "survey.cuh"
+#include "column_samples.cuh"
+#include "row_partitioner.cuh"
 #include "table.cuh"
 
 namespace sapwood::cuda {
@@ -11,7 +11,7 @@ namespace {
 constexpr uint32_t kSetSlots = 4 * ValueSummary::kMaxDistinct;
 constexpr uint32_t kSetSize = kSetSlots + 1;
 
-constexpr uint32_t kMostSharedCounts = 512;
+constexpr uint32_t kMaxSharedCounts = 512;
 
 struct Entry {
   Word key;
@@ -94,7 +94,7 @@ __global__ void count_levels(RowPass pass, const ColumnView* column, LevelId lev
 
 // Halves each column's range of hashes until its values fit.
 void sample_distinct(size_t rows, const ColumnView* columns, std::vector<Attempt> pending,
-                     std::vector<ColumnFacts>& facts) {
+                     std::vector<ColumnSample>& samples) {
   DeviceArray<Attempt> attempts;
   DeviceArray<Entry> sets;
   while (!pending.empty()) {
@@ -111,7 +111,7 @@ void sample_distinct(size_t rows, const ColumnView* columns, std::vector<Attempt
         continue;
       }
       if (entries.empty()) sets.read(entries);
-      ValueSample& values = facts[attempt.column].values;
+      ValueSample& values = samples[attempt.column].values;
       values = {{},
                 {},
                 attempt.largest_hash == ~uint64_t{0},
@@ -126,19 +126,19 @@ void sample_distinct(size_t rows, const ColumnView* columns, std::vector<Attempt
 }
 
 void sample_rows(size_t rows, const ColumnView* columns, RowSample sample,
-                 std::vector<ColumnFacts>& facts) {
-  const auto complete = [](const ColumnFacts& column) { return column.values.complete; };
-  if (std::all_of(facts.begin(), facts.end(), complete)) return;
+                 std::vector<ColumnSample>& samples) {
+  const auto complete = [](const ColumnSample& column) { return column.values.complete; };
+  if (std::all_of(samples.begin(), samples.end(), complete)) return;
   const DeviceArray<RowId> sampled(rows);
   DeviceArray<uint32_t> counters;
   const RowPass pass(list_rows(sample, rows, sampled.data(), counters));
   const DeviceArray<uint64_t> keys(pass.rows);
   const DeviceArray<uint8_t> present(pass.rows);
-  for (size_t column = 0; column < facts.size(); ++column) {
-    if (complete(facts[column])) continue;
+  for (size_t column = 0; column < samples.size(); ++column) {
+    if (complete(samples[column])) continue;
     launch(gather_keys, pass.grid(), pass, columns + column, sampled.data(), keys.data(),
            present.data());
-    std::vector<uint64_t>& kept = facts[column].values.rows;
+    std::vector<uint64_t>& kept = samples[column].values.rows;
     keys.read(kept);
     const std::vector<uint8_t> has_value = present.read();
     size_t count = 0;
@@ -149,10 +149,10 @@ void sample_rows(size_t rows, const ColumnView* columns, RowSample sample,
 
 }  // namespace
 
-std::vector<ColumnFacts> survey(const TableView& table, std::span<const Feature> features,
-                                RowSample sample) {
+std::vector<ColumnSample> sample_columns(const TableView& table, std::span<const Feature> features,
+                                         RowSample sample) {
   const DeviceArray<ColumnView> columns = upload_views(table);
-  std::vector<ColumnFacts> facts(features.size());
+  std::vector<ColumnSample> samples(features.size());
   std::vector<Attempt> numeric;
   DeviceArray<uint64_t> counts;
   for (uint32_t column = 0; column < features.size(); ++column) {
@@ -162,14 +162,14 @@ std::vector<ColumnFacts> survey(const TableView& table, std::span<const Feature>
     }
     const RowPass pass(table.rows);
     const auto levels = static_cast<LevelId>(features[column].levels.size());
-    const uint32_t shared_counts = levels < kMostSharedCounts ? levels + 1 : 0;
+    const uint32_t shared_counts = levels < kMaxSharedCounts ? levels + 1 : 0;
     launch(count_levels, pass.grid(SharedTotals::bytes_for(shared_counts)), pass,
            columns.data() + column, levels, shared_counts, counts.zeroed(levels + 1));
-    counts.read(facts[column].level_counts);
+    counts.read(samples[column].level_counts);
   }
-  sample_distinct(table.rows, columns.data(), std::move(numeric), facts);
-  sample_rows(table.rows, columns.data(), sample, facts);
-  return facts;
+  sample_distinct(table.rows, columns.data(), std::move(numeric), samples);
+  sample_rows(table.rows, columns.data(), sample, samples);
+  return samples;
 }
 
 }  // namespace sapwood::cuda
