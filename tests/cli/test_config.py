@@ -9,7 +9,7 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 
 import sapwood
-from sapwood.cli._config import LARGEST_FILE, parse
+from sapwood.cli._config import MAX_FILE_BYTES, parse
 from sapwood.interop import params_from_lightgbm
 from support import cases
 
@@ -300,4 +300,4 @@ def test_the_first_of_two_values_holds_and_a_huge_file_is_refused():
     with pytest.warns(UserWarning, match="line 2 of c sets a again"):
         assert parse(b"a = 1\ra=2\nb='x=y z' # c=3", "c") == {"a": "1", "b": "x=y z"}
     with pytest.raises(ValueError, match="limit"):
-        parse(b"#" * (LARGEST_FILE + 1), "c")
+        parse(b"#" * (MAX_FILE_BYTES + 1), "c")

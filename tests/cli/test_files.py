@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import sapwood
-from sapwood.files._sheet import connect
+from sapwood.files._raw_table import connect
 from support import cases, saved_bytes
 
 TRAIN = "train -t spend -o m -m cart --holdout 0 -q"

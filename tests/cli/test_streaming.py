@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sapwood.files import _parquet_sheets
+from sapwood.files import _parquet_table
 from support import cases
 
 ROWS = 6000
@@ -16,7 +16,7 @@ TRAIN = "train d -q --set n_estimators=4"
 @pytest.fixture
 def shop(run, monkeypatch):
     """A frame that is also the folder d, which takes several batches, and the file v.parquet."""
-    monkeypatch.setattr(_parquet_sheets, "_MOST_BATCH_CELLS", 1)
+    monkeypatch.setattr(_parquet_table, "_MAX_BATCH_CELLS", 1)
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(
         {

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sapwood.cli._cells import CellReader
+from sapwood.cli._column_reader import ColumnReader
 from sapwood.cli._dialect import Dialect
 from sapwood.cli._reading import opened
 from sapwood.data._columns import Kind
@@ -21,8 +21,8 @@ def read(tmp_path):
 
     def read(cells, kind=None, is_legacy=False, **options):
         (path := tmp_path / "a.csv").write_text("\n".join(["x", *cells]), encoding="utf-8")
-        with opened(path, dialect := Dialect(separator="|", **options), ["x"]) as sheet:
-            reader = CellReader(sheet, 0, dialect, is_legacy=is_legacy)
+        with opened(path, dialect := Dialect(separator="|", **options), ["x"]) as raw:
+            reader = ColumnReader(raw, 0, dialect, is_legacy=is_legacy)
             column = reader.inferred() if kind is None else reader.of_kind(kind)
         values = column.read(slice(None))
         return column.kind, [x * values.tick for x in values.array.tolist()]

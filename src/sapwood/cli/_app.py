@@ -11,14 +11,14 @@ from typing import Annotated, Any, TypeAlias
 from typer import Argument, Exit, Option, Typer
 
 import sapwood
-from sapwood.cli import _training, _using
+from sapwood.cli import _model_commands, _training
 from sapwood.cli._console import reporting, say
 from sapwood.cli._dialect import Dialect
 from sapwood.cli._lightgbm import run_config
+from sapwood.cli._model_commands import Export
 from sapwood.cli._models import FAMILIES, Task
-from sapwood.cli._on_disk import Room
+from sapwood.cli._out_of_core import OutOfCore
 from sapwood.cli._reading import Roles
-from sapwood.cli._using import Export
 
 app = Typer(
     add_completion=False,
@@ -48,7 +48,7 @@ Ignore = Annotated[Columns, _columns("Leave it out. May be repeated.")]
 
 
 @dataclass(frozen=True)
-class Answers:
+class RoleOptions:
     target: Target = None
     weight: Weight = None
     query: Query = None
@@ -61,7 +61,7 @@ class Answers:
 
 
 @dataclass(frozen=True)
-class Learning:
+class ModelOptions:
     model: Annotated[
         str, Option("--model", "-m", metavar="NAME", help=f"One of {', '.join(FAMILIES)}.")
     ] = FAMILIES[0]
@@ -77,8 +77,8 @@ class Learning:
     ] = 0
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress.")] = False
 
-    def job(self, data: Path, answers: Answers, dialect: Dialect) -> _training.Job:
-        roles = answers.roles(categorical=self.categorical, numeric=self.numeric)
+    def job(self, data: Path, role_options: RoleOptions, dialect: Dialect) -> _training.Job:
+        roles = role_options.roles(categorical=self.categorical, numeric=self.numeric)
         settings = self.settings or []
         return _training.Job(
             data, dialect, roles, self.model, self.task, settings, self.seed, self.quiet
@@ -91,7 +91,7 @@ def _command(function: Callable[..., None]) -> None:
     groups = {
         x.name: x.annotation
         for x in parameters
-        if x.annotation in (Answers, Learning, Room, Dialect)
+        if x.annotation in (RoleOptions, ModelOptions, OutOfCore, Dialect)
     }
 
     def fields(group: type) -> list[inspect.Parameter]:
@@ -134,18 +134,21 @@ def train(
     data: Data,
     *,
     output: Annotated[Path, Option("--output", "-o", help="Where to save the model.")],
-    answers: Answers,
-    learning: Learning,
+    role_options: RoleOptions,
+    model_options: ModelOptions,
     holdout: Annotated[
         float | None, Option(help="The share of rows to score on: 0.2, or 0 for no score.")
     ] = None,
     valid: Annotated[Path | None, Option(help="A file to score on, and to stop early by.")] = None,
-    room: Room,
+    out_of_core: OutOfCore,
     dialect: Dialect,
 ) -> None:
     """Train a model on all the rows, and say how well it does."""
     _training.train(
-        replace(learning.job(data, answers, dialect), room=room), output, holdout, valid
+        replace(model_options.job(data, role_options, dialect), out_of_core=out_of_core),
+        output,
+        holdout,
+        valid,
     )
 
 
@@ -166,32 +169,34 @@ def predict(
 ) -> None:
     """Write a model's predictions as CSV."""
     roles = Roles(keep=keep or (), offset=offset or (), ignore=ignore or ())
-    _using.predict(model, data, dialect, roles, output=output, interval=interval, shap=shap)
+    _model_commands.predict(
+        model, data, dialect, roles, output=output, interval=interval, shap=shap
+    )
 
 
 @_command
-def evaluate(model: Model, data: Data, answers: Answers, dialect: Dialect) -> None:
+def evaluate(model: Model, data: Data, role_options: RoleOptions, dialect: Dialect) -> None:
     """Score a model on rows whose answers are known."""
-    _using.evaluate(model, data, dialect, answers.roles())
+    _model_commands.evaluate(model, data, dialect, role_options.roles())
 
 
 @_command
 def cv(
     data: Data,
     *,
-    answers: Answers,
-    learning: Learning,
+    role_options: RoleOptions,
+    model_options: ModelOptions,
     folds: Annotated[int, Option(min=2, metavar="N", help="How many.")] = 5,
     dialect: Dialect,
 ) -> None:
     """Cross-validate a model."""
-    _training.cross_validate(learning.job(data, answers, dialect), folds)
+    _training.cross_validate(model_options.job(data, role_options, dialect), folds)
 
 
 @_command
 def inspect_(model: Model) -> None:
     """Show a model's classes, columns, importances and settings."""
-    _using.inspect(model)
+    _model_commands.inspect(model)
 
 
 @_command
@@ -210,7 +215,7 @@ def export(
     ] = None,
 ) -> None:
     """Write a model in another format."""
-    _using.export(model, kind, output, table, offset or (), tree)
+    _model_commands.export(model, kind, output, table, offset or (), tree)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

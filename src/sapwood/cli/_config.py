@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from sapwood.data._messages import quoted
 from sapwood.data._warnings import warn
-from sapwood.files._wording import quoted
 from sapwood.interop._lightgbm_names import canonical_name
 
-LARGEST_FILE = 1 << 20  # bytes
+MAX_FILE_BYTES = 1 << 20  # bytes
 
 
 def read_config(arguments: Sequence[str]) -> tuple[dict[str, str], Path | None]:
@@ -20,14 +20,14 @@ def read_config(arguments: Sequence[str]) -> tuple[dict[str, str], Path | None]:
     if not any(files):
         return given, None
     with (path := Path(files[0])).open("rb") as file:
-        written = parse(file.read(LARGEST_FILE + 1), str(path))
+        written = parse(file.read(MAX_FILE_BYTES + 1), str(path))
     taken = set(map(canonical_name, given))
     return {k: v for k, v in written.items() if canonical_name(k) not in taken} | given, path
 
 
 def parse(content: bytes, file: str) -> dict[str, str]:
-    if len(content) > LARGEST_FILE:
-        raise ValueError(f"{file} is over {LARGEST_FILE:,} bytes, the limit for a config file.")
+    if len(content) > MAX_FILE_BYTES:
+        raise ValueError(f"{file} is over {MAX_FILE_BYTES:,} bytes, the limit for a config file.")
     # Comments may be in any encoding, and file names are whatever bytes they are.
     lines = re.split(r"\r\n|\r|\n", content.decode("utf-8-sig", "surrogateescape"))
     bare = ((f"line {n} of {file}", line.partition("#")[0]) for n, line in enumerate(lines, 1))

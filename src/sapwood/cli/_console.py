@@ -10,10 +10,10 @@ from contextlib import contextmanager
 
 import duckdb
 
-from sapwood.explain._formatting import one_line
+from sapwood.data._messages import one_line
 
 # What the library and its readers raise for input that they cannot use.
-_MISTAKES = (
+_USER_ERRORS = (
     ValueError,
     TypeError,
     ArithmeticError,
@@ -63,19 +63,19 @@ def reporting() -> Iterator[None]:
             yield
             sys.stdout.flush()
         except BrokenPipeError:
-            _abandon_output()
+            _discard_stdout()
             sys.exit(1)
         except OSError as error:
             where = f"{one_line(error.filename)}: " if error.filename else ""
             progress(f"Error: {where}{error.strerror or error}")
             sys.exit(1)
-        except _MISTAKES as why:
+        except _USER_ERRORS as why:
             text = re.sub(r"^[A-Z][\w ]+ Error: ", "", str(why))  # DuckDB's name for the kind
             reasons = [text or type(why).__name__, *getattr(why, "__notes__", [])]
             progress(f"Error: {' '.join(reasons)}")
             sys.exit(1)
 
 
-def _abandon_output() -> None:
+def _discard_stdout() -> None:
     """Or else Python complains, as it exits, of what it cannot flush."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -20,7 +20,7 @@ from sapwood.cli._zones import Zones
 
 _OPENERS: dict[str, Callable[..., IO[str]]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _LIBSVM_ROW = re.compile(r"^[+\-.\deE]+([ \t]+qid:\d+)?([ \t]+\d+:[^\s:,;]+)+[ \t]*(#.*)?$", re.M)
-_GLANCE = 1 << 20  # characters
+_SAMPLE_LENGTH = 1 << 20  # characters
 
 
 class Format(StrEnum):
@@ -111,26 +111,26 @@ def is_parquet(path: Path, dialect: Dialect) -> bool:
     if dialect.format:
         found = dialect.format == Format.PARQUET
     else:
-        by_name = _BY_SUFFIX.get(_ending(path)[0]) == Format.PARQUET
+        by_name = _BY_SUFFIX.get(_suffix_and_opener(path)[0]) == Format.PARQUET
         found = str(path) != "-" and (by_name or path.is_dir() or _has_magic(path))
     if found and str(path) == "-":
         raise ValueError("standard input is not a file or a folder, as Parquet must be.")
     return found
 
 
-def stage(path: Path, dialect: Dialect, copy: Path) -> Format:
+def copy_as_utf8(path: Path, dialect: Dialect, copy: Path) -> Format:
     """Puts a text file at `copy`, in UTF-8 with one kind of line end.
 
     So no reader sees a name that it could take for a pattern or an address, and a pipe can be read
     more than once. Lines keep their numbers.
     """
-    suffix, opener = _ending(path)
+    suffix, opener = _suffix_and_opener(path)
     if suffix in (".xls", ".xlsx", ".ods"):
         raise ValueError(f"{path} is a workbook. Save its sheet as CSV.")
     known = dialect.format or _BY_SUFFIX.get(suffix)
     _decode(path, opener or open, dialect, copy)
     with copy.open(encoding="utf-8") as file:
-        start = file.read(_GLANCE)
+        start = file.read(_SAMPLE_LENGTH)
     if not start.strip():
         raise ValueError(f"{name_of(path)} is empty.")
     if known:
@@ -140,7 +140,7 @@ def stage(path: Path, dialect: Dialect, copy: Path) -> Format:
     return Format.LIBSVM if is_libsvm else Format.CSV
 
 
-def _ending(path: Path) -> tuple[str, Callable[..., IO[str]] | None]:
+def _suffix_and_opener(path: Path) -> tuple[str, Callable[..., IO[str]] | None]:
     """The suffix that tells the format, and what unpacks the file."""
     suffixes = [suffix.lower() for suffix in path.suffixes]
     opener = _OPENERS.get(suffixes[-1]) if suffixes else None

@@ -10,10 +10,10 @@ import numpy as np
 from sklearn.datasets import load_svmlight_file
 
 from sapwood.data._columns import Array
-from sapwood.files._sheet import Places
-from sapwood.files._wording import quoted
+from sapwood.data._messages import quoted
+from sapwood.files._raw_table import Locations
 
-MOST_COLUMNS = 1 << 24  # a model names each one, used or not
+MAX_COLUMNS = 1 << 24  # a model names each one, used or not
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class SparseFile:
     matrix: Any
     labels: Array
     queries: Array | None
-    places: Places
+    locations: Locations
 
 
 def read_libsvm(path: Path, file: str, first_index: int) -> SparseFile:
@@ -54,9 +54,9 @@ def read_libsvm(path: Path, file: str, first_index: int) -> SparseFile:
         raise ValueError(f"{file} has no rows.")
     if len(queries) not in (0, len(labels)):
         raise ValueError(f"only {len(queries):,} of the {len(labels):,} rows of {file} have a qid.")
-    if matrix.shape[1] > MOST_COLUMNS:
+    if matrix.shape[1] > MAX_COLUMNS:
         raise ValueError(
-            f"{file} has {matrix.shape[1]:,} columns, and the limit is {MOST_COLUMNS:,}."
+            f"{file} has {matrix.shape[1]:,} columns, and the limit is {MAX_COLUMNS:,}."
         )
-    places = Places(file, "line", np.flatnonzero(is_row) + 1)
-    return SparseFile(matrix, labels, queries if len(queries) else None, places)
+    locations = Locations(file, "line", np.flatnonzero(is_row) + 1)
+    return SparseFile(matrix, labels, queries if len(queries) else None, locations)

@@ -20,28 +20,27 @@ from sapwood.cli._lightgbm_files import COLUMN_KEYS, Layout, side_files
 from sapwood.cli._models import Task, expected_by, load, needs_offset, task_of
 from sapwood.cli._output import require_writable, write_table
 from sapwood.cli._reading import sparse_columns
-from sapwood.cli._rows import ReadTable, Rows, in_terms_of_files
+from sapwood.cli._rows import ReadTable, Rows, located_errors
 from sapwood.cli._scores import say_scores, scores_of
 from sapwood.cli._training import expected_of, fit, labelled_for, save, say_columns
 from sapwood.data._columns import Array
+from sapwood.data._messages import counted, listed
 from sapwood.data._warnings import warn
 from sapwood.ensemble._boosting_base import GradientBoosting
-from sapwood.explain._formatting import counted
-from sapwood.files._wording import listed
 from sapwood.interop._from_lightgbm import read_head, sigmoid_of
 from sapwood.interop._lightgbm_names import ALIASES, INERT, OBJECTIVES, canonical_name
 from sapwood.interop._params import Arguments, Params, as_given, estimator_for
 
 _REPORTING = {"verbosity", "metric_freq", "is_provide_training_metric"}
 _KINDS_OF_RESULT = ("predict_leaf_index", "predict_contrib", "predict_raw_score")
-_OWN = {
+_FILE_AND_TASK_KEYS = {
     *("task", "data", "valid", "header", "input_model", "output_model", "output_result"),
     *("snapshot_freq", "save_binary", "num_iteration_predict"),
     *_KINDS_OF_RESULT,
     *_REPORTING,
     *COLUMN_KEYS.values(),
 }
-_IDLE = {*INERT.split(), "save_binary"} - _REPORTING
+_NO_EFFECT = {*INERT.split(), "save_binary"} - _REPORTING
 
 
 def run_config(words: Sequence[str]) -> None:
@@ -52,12 +51,12 @@ def run_config(words: Sequence[str]) -> None:
     )
     trains = keys.choose("task", "train", tasks)
     with warnings.catch_warnings(action=None if trains else "ignore"):
-        learning = {k: v for k, v in given.items() if canonical_name(k) not in _OWN}
+        learning = {k: v for k, v in given.items() if canonical_name(k) not in _FILE_AND_TASK_KEYS}
         is_set = "objective" in keys
         arguments = interop.params_from_lightgbm(
             learning | ({} if is_set else {"objective": "regression"})
         )
-    if idle := [key for key in given if canonical_name(key) in _IDLE]:
+    if idle := [key for key in given if canonical_name(key) in _NO_EFFECT]:
         warn(f"these keys change no model, and do nothing here: {', '.join(idle)}.")
     if (data := _path(keys, "data")) is None:
         raise ValueError("Give data=FILE, on the command line or in the config file.")
@@ -107,19 +106,19 @@ def _train(
     estimator = estimator_for(arguments)(**arguments)
     task = task_of(estimator)
     if earlier is None:
-        rows, counted_names = layout.training(data, task == Task.CLASSIFICATION)
+        rows, indexed_names = layout.training(data, task == Task.CLASSIFICATION)
         expected = expected_of(rows := labelled_for(task, rows), task)
     else:
         estimator = _continued(_input_model(earlier), estimator)
         expected = expected_by(estimator)
         # The new trees may read any column, so none may be passed over.
         expected = expected._replace(schema=replace(expected.schema, was_empty=None))
-        rows, counted_names = layout.labelled(data, expected)
+        rows, indexed_names = layout.labelled(data, expected)
     say_columns(rows)
     if task == Task.CLASSIFICATION:
         _check_classes(keys, np.unique(rows.y), data)
-    if counted_names and expected.schema.named:
-        _constrain_by_name(estimator, counted_names, expected.clues())
+    if indexed_names and expected.schema.named:
+        _constrain_by_name(estimator, indexed_names, expected.feature_names())
     if not isinstance(rows.X, ReadTable) and (marked := layout.indexes("categorical")):
         estimator.categorical_features = sparse_columns(list(map(str, marked)), rows.X.shape[1])
     rows = _for_task(rows, task, rows)
@@ -128,7 +127,7 @@ def _train(
     model = fit(estimator, rows, checks[0] if checks else None, callbacks=[_Log(keys, output)])
     save(model, output)
     for each in checks:
-        say(f"Score on {each.places.file}:")
+        say(f"Score on {each.locations.file}:")
         say_scores(scores_of(model, each))
     say(f"Saved {counted(model.n_estimators_, 'round')} to {output}, in Sapwood's format")
 
@@ -154,30 +153,32 @@ def _check_classes(keys: Params, classes: Array, data: Path) -> None:
         keys.note("num_class", f"{found}, and only those are predicted")
 
 
-def _constrain_by_name(estimator: Any, counted_names: list[str], used: list[str]) -> None:
+def _constrain_by_name(estimator: Any, indexed_names: list[str], used: list[str]) -> None:
     """LightGBM's indexes also count the columns that a model with names leaves out."""
     signs, interactions = estimator.monotonic_cst, estimator.interaction_cst
     if signs is not None:
-        if len(signs) != len(counted_names):
+        if len(signs) != len(indexed_names):
             raise ValueError(
                 f"monotone_constraints has {len(signs)} values, but it needs one for each of the "
-                f"{len(counted_names)} columns besides the label."
+                f"{len(indexed_names)} columns besides the label."
             )
-        pairs = zip(counted_names, signs, strict=True)
+        pairs = zip(indexed_names, signs, strict=True)
         estimator.monotonic_cst = {name: sign for name, sign in pairs if name in used}
     if interactions is not None:
         groups = interactions["groups"]
-        if any(x not in range(len(counted_names)) for group in groups for x in group):
-            raise ValueError(f"interaction_constraints go from 0 to {len(counted_names) - 1}.")
-        named = [[counted_names[x] for x in group if counted_names[x] in used] for group in groups]
+        if any(x not in range(len(indexed_names)) for group in groups for x in group):
+            raise ValueError(f"interaction_constraints go from 0 to {len(indexed_names) - 1}.")
+        named = [[indexed_names[x] for x in group if indexed_names[x] in used] for group in groups]
         estimator.interaction_cst = interactions | {"groups": named}
 
 
 def _for_task(rows: Rows, task: Task, training: Rows) -> Rows:
     if task == Task.RANKING and rows.queries is None:
-        raise ValueError(f"Ranking needs {rows.places.file}.query, or a group_column.")
+        raise ValueError(f"Ranking needs {rows.locations.file}.query, or a group_column.")
     if training.offsets is None and rows.offsets is not None:
-        raise ValueError(f"{rows.places.file} has an .init file, but the training data has none.")
+        raise ValueError(
+            f"{rows.locations.file} has an .init file, but the training data has none."
+        )
     if training.offsets is not None and rows.offsets is None:
         rows = replace(rows, offsets=np.zeros((len(rows), *training.offsets.shape[1:])))
     return rows if task == Task.RANKING else replace(rows, queries=None)
@@ -213,7 +214,7 @@ def _predict(keys: Params, layout: Layout, data: Path, config: Path | None) -> N
     label = layout.columns["target"] or head.get("label_index", "")
     layout = replace(layout, columns=layout.columns | {"target": label})
     rows = layout.unlabelled(data, expected_by(model))
-    with in_terms_of_files(rows):
+    with located_errors(rows):
         results = _results(keys, model, head, rows).reshape(len(rows), -1)
     write_table(output, None, list(results.T), "\t")
     progress(f"Wrote {counted(len(rows), 'row')} to {output}")

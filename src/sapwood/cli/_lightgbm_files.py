@@ -9,11 +9,11 @@ import numpy as np
 
 from sapwood.cli._dialect import Dialect
 from sapwood.cli._libsvm import SparseFile
-from sapwood.cli._reading import Expected, Roles, Source, opened, rows_like, training_rows
+from sapwood.cli._reading import ExpectedColumns, Roles, Source, opened, rows_like, training_rows
 from sapwood.cli._rows import Rows
 from sapwood.data._columns import Array
 from sapwood.data._warnings import warn
-from sapwood.files._sheet import Sheet
+from sapwood.files._raw_table import RawTable
 
 # Each role, with the key that gives it.
 COLUMN_KEYS = {
@@ -37,23 +37,25 @@ class Layout:
 
     def training(self, path: Path, classifies: bool) -> tuple[Rows, list[str]]:
         """Also the names of the columns that LightGBM's indexes count, if the file has any."""
-        with opened(path, self._dialect, self._clues) as source:
+        with opened(path, self._dialect, self._header_hints) as source:
             rows = training_rows(source, self._dialect, self._roles(source), classifies)
-            return _with_side_files(rows, path), self._counted(source)
+            return _with_side_files(rows, path), self._indexed_names(source)
 
-    def labelled(self, path: Path, expected: Expected) -> tuple[Rows, list[str]]:
-        with opened(path, self._dialect, [*self._clues, *expected.clues()]) as source:
+    def labelled(self, path: Path, expected: ExpectedColumns) -> tuple[Rows, list[str]]:
+        with opened(
+            path, self._dialect, [*self._header_hints, *expected.feature_names()]
+        ) as source:
             rows = rows_like(expected, source, self._dialect, self._roles(source))
-            return _with_side_files(rows, path), self._counted(source)
+            return _with_side_files(rows, path), self._indexed_names(source)
 
-    def unlabelled(self, path: Path, expected: Expected) -> Rows:
+    def unlabelled(self, path: Path, expected: ExpectedColumns) -> Rows:
         """As in LightGBM, a file with one column more than the model still has its label."""
-        with opened(path, self._dialect, expected.clues()) as source:
+        with opened(path, self._dialect, expected.feature_names()) as source:
             roles = Roles()
-            if isinstance(source, Sheet) and not (source.has_header and expected.schema.named):
+            if isinstance(source, RawTable) and not (source.has_header and expected.schema.named):
                 has_label = len(source.positions) > len(expected.schema.features)
                 roles = Roles(ignore=[source.names[self._label(source)]] if has_label else [])
-                if has_label and not (self.columns["target"] or expected.places()):
+                if has_label and not (self.columns["target"] or expected.file_positions()):
                     warn(f"column 0 of {path} is taken as the label, for want of a label_column.")
             return rows_like(expected, source, self._dialect, roles)
 
@@ -73,31 +75,31 @@ class Layout:
         return Dialect(header=self.header, decimal=".", first_index=0)
 
     @property
-    def _clues(self) -> list[str]:
+    def _header_hints(self) -> list[str]:
         return [name for role in self.columns for name in self._names(role)]
 
     def _names(self, role: str) -> list[str]:
         text = self.columns[role]
         return _items(text.removeprefix("name:")) if text.startswith("name:") else []
 
-    def _positions(self, role: str, sheet: Sheet, counted: Sequence[int]) -> list[int]:
+    def _positions(self, role: str, raw: RawTable, counted: Sequence[int]) -> list[int]:
         key, indexes = COLUMN_KEYS[role], self.indexes(role)
-        if self._names(role) and not sheet.has_header:
+        if self._names(role) and not raw.has_header:
             raise ValueError(f"{key} gives a name, which needs header=true.")
         if indexes and max(indexes) >= len(counted):
             raise ValueError(
-                f"{key} is {max(indexes)}, but in {sheet.places.file} it can be at most "
+                f"{key} is {max(indexes)}, but in {raw.locations.file} it can be at most "
                 f"{len(counted) - 1}." + " It does not count the label." * (role != "target")
             )
-        found = sheet.find(self._names(role), key) + [counted[index] for index in indexes]
+        found = raw.find(self._names(role), key) + [counted[index] for index in indexes]
         if found[1:] and role in ("target", "weight", "query"):
             raise ValueError(f"{key} must give one column.")
         return found
 
-    def _label(self, sheet: Sheet) -> int:
-        return (self._positions("target", sheet, range(len(sheet.names))) or [0])[0]
+    def _label(self, raw: RawTable) -> int:
+        return (self._positions("target", raw, range(len(raw.names))) or [0])[0]
 
-    def _counted(self, source: Source) -> list[str]:
+    def _indexed_names(self, source: Source) -> list[str]:
         if isinstance(source, SparseFile) or not source.has_header:
             return []
         label = self._label(source)
@@ -109,8 +111,8 @@ class Layout:
                 allowed = {"target": ["", "0"], "weight": [""], "query": [""]}.get(role)
                 if self._names(role) or (allowed and self.columns[role] not in allowed):
                     raise ValueError(
-                        f"{key}={self.columns[role]!r} cannot be honoured: {source.places.file} is "
-                        "LibSVM, whose label comes first. Weights and queries go in side files."
+                        f"{key}={self.columns[role]!r} cannot be honoured: {source.locations.file} "
+                        "is LibSVM, whose label comes first. Weights and queries go in side files."
                     )
             return Roles(ignore=list(map(str, self.indexes("ignore"))))
         label = self._label(source)

@@ -16,7 +16,7 @@ from sapwood._model import ESTIMATOR_CLASSES, Fitted
 from sapwood._settings import OFFSET_SETTING
 from sapwood.cli._dialect import Dialect
 from sapwood.cli._libsvm import SparseFile
-from sapwood.cli._reading import Expected, Roles, Source, opened
+from sapwood.cli._reading import ExpectedColumns, Roles, Source, opened
 from sapwood.ensemble._boosting_base import GradientBoosting
 from sapwood.ensemble._stack_model import fitted_of
 
@@ -24,7 +24,7 @@ FAMILIES = [
     *("gradient_boosting", "random_forest", "extra_trees", "bagging", "adaboost", "stacking"),
     *("deep_forest", "cart", "id3", "c45", "chaid"),
 ]
-_ALSO_KNOWN_AS = {
+_ALIASES = {
     "boosting": "gradient_boosting",
     "forest": "random_forest",
     "decisiontree": "cart",
@@ -48,7 +48,7 @@ def family_named(name: str) -> tuple[str, Task | None]:
     for ending, its_task in _BY_ENDING.items():
         if key.endswith(ending):
             key, task = key.removesuffix(ending), its_task
-    known = {family.replace("_", ""): family for family in FAMILIES} | _ALSO_KNOWN_AS
+    known = {family.replace("_", ""): family for family in FAMILIES} | _ALIASES
     if (family := known.get(key)) is None:
         raise ValueError(f"There is no model {name!r}. Choose from {', '.join(FAMILIES)}.")
     return family, task or (None if (family, False) in ESTIMATOR_CLASSES else Task.CLASSIFICATION)
@@ -135,26 +135,26 @@ def needs_offset(model: Any) -> bool:
     return isinstance(model, GradientBoosting) and OFFSET_SETTING in fitted(model).settings
 
 
-def expected_by(model: Any) -> Expected:
+def expected_by(model: Any) -> ExpectedColumns:
     state = fitted(model)
     is_legacy = state.first_format is not None
     outputs = 1 if quantiles_of(model) else state.model.width(False)
-    return Expected(state.schema, state.classes, len(state.classes) or outputs, is_legacy)
+    return ExpectedColumns(state.schema, state.classes, len(state.classes) or outputs, is_legacy)
 
 
 @contextmanager
 def opened_for(
     model: Any, path: Path, dialect: Dialect, roles: Roles
-) -> Iterator[tuple[Expected, Source, Dialect, Roles]]:
+) -> Iterator[tuple[ExpectedColumns, Source, Dialect, Roles]]:
     """The arguments for reading the file's rows as the model needs them."""
     if roles.offset and not isinstance(model, GradientBoosting):
         raise ValueError("Only gradient boosting takes an --offset.")
     if needs_offset(model) and not roles.offset:
         raise ValueError("The model was trained with an offset. Give its column, as --offset.")
     expected = expected_by(model)
-    if dialect.header is None and expected.places():
+    if dialect.header is None and expected.file_positions():
         dialect = replace(dialect, header=False)
-    with opened(path, dialect, [*expected.clues(), *roles.named()]) as source:
+    with opened(path, dialect, [*expected.feature_names(), *roles.named()]) as source:
         if isinstance(source, SparseFile):
             _require_first_index(model, source, dialect)
         yield expected, source, dialect, roles
@@ -166,6 +166,6 @@ def _require_first_index(model: Any, source: SparseFile, dialect: Dialect) -> No
     uses_first = any(part.feature_gains()[0] for part in [state.model, *state.model.parts()[:1]])
     if dialect.first_index is None and uses_first and source.matrix.indices.all():
         raise ValueError(
-            f"The model uses its column 0, but {source.places.file} has no index 0. Give "
+            f"The model uses its column 0, but {source.locations.file} has no index 0. Give "
             "--first-index 1 if the file counts from 1, or else --first-index 0."
         )

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from sapwood.cli._dialect import Dialect
 from sapwood.data._columns import exact_level
-from sapwood.files._sheet import literal
+from sapwood.files._raw_table import literal
 
 _MINUS = "\u2212"
 _SIGN = f"[+{_MINUS}-]?"

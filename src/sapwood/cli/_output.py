@@ -19,7 +19,9 @@ _ROWS_PER_WRITE = 1 << 14
 # A file may be opened in any spreadsheet, so every opening that one of them acts on is guarded,
 # unless the cell is just a number, or just signs with nothing to act on.
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
-_INERT = re.compile(r"\s*[+-]\.?\d[\d.,]*(e[+-]?\d+)?%?\s*|[ +\-/]+|[=@]", re.ASCII | re.IGNORECASE)
+_HARMLESS = re.compile(
+    r"\s*[+-]\.?\d[\d.,]*(e[+-]?\d+)?%?\s*|[ +\-/]+|[=@]", re.ASCII | re.IGNORECASE
+)
 
 
 def require_writable(output: Path | None, *inputs: Path | None) -> None:
@@ -73,7 +75,7 @@ def _write(
     file: IO[bytes], names: Sequence[str] | None, columns: Sequence[Array], separator: str
 ) -> None:
     if names is not None:
-        file.write(_lines([[_defused(name)] for name in names], separator))
+        file.write(_lines([[_escape_formula(name)] for name in names], separator))
     for start in range(0, len(columns[0]), _ROWS_PER_WRITE):
         stretches = (column[start : start + _ROWS_PER_WRITE] for column in columns)
         file.write(_lines(list(map(_cells, stretches)), separator))
@@ -91,9 +93,9 @@ def _cells(column: Array) -> list[Any]:
     if column.dtype.kind == "S":
         column = column.astype(str)
     cells: list[Any] = column.tolist()
-    return cells if column.dtype.kind in "biuf" else list(map(_defused, cells))
+    return cells if column.dtype.kind in "biuf" else list(map(_escape_formula, cells))
 
 
-def _defused(cell: Any) -> Any:
-    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _INERT.fullmatch(cell)
+def _escape_formula(cell: Any) -> Any:
+    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _HARMLESS.fullmatch(cell)
     return f"'{cell}" if is_formula else cell

@@ -15,27 +15,26 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 
-from sapwood.cli._cells import CellReader
-from sapwood.cli._delimited import delimited_sheet, refuse_totals
-from sapwood.cli._dialect import Dialect, Format, is_parquet, name_of, stage
+from sapwood.cli._column_reader import ColumnReader
+from sapwood.cli._csv import read_csv, refuse_totals
+from sapwood.cli._dialect import Dialect, Format, copy_as_utf8, is_parquet, name_of
 from sapwood.cli._libsvm import SparseFile, read_libsvm
 from sapwood.cli._rows import ReadTable, Rows, Stream, are_whole
 from sapwood.data._arrays import array_column
 from sapwood.data._columns import Array, Categories, Column, Kind
+from sapwood.data._messages import counted, listed
 from sapwood.data._schema import Feature, Schema
 from sapwood.data._warnings import warn
-from sapwood.explain._formatting import counted
 from sapwood.files._parquet import ParquetFiles
-from sapwood.files._parquet_sheets import ParquetSheet, whole_sheet
-from sapwood.files._sheet import Sheet, connect, values_of
-from sapwood.files._wording import listed
+from sapwood.files._parquet_table import ParquetTable, open_parquet
+from sapwood.files._raw_table import RawTable, connect, values_of
 
-Source: TypeAlias = Sheet | SparseFile
+Source: TypeAlias = RawTable | SparseFile
 _T = TypeVar("_T")
 _Read = TypeVar("_Read")
 
-_BY_PLACE = re.compile(r"(column|unused)_(\d+)")
-_MOST_FAULTS = 10
+_BY_POSITION = re.compile(r"(column|unused)_(\d+)")
+_MAX_ERRORS = 10
 
 
 @dataclass(frozen=True)
@@ -54,14 +53,14 @@ class Roles:
     def named(self) -> list[str]:
         return [name for names in vars(self).values() for name in names]
 
-    def positions(self, sheet: Sheet, *roles: str) -> list[int]:
-        return [x for role in roles for x in sheet.find(getattr(self, role), f"--{role}")]
+    def positions(self, raw: RawTable, *roles: str) -> list[int]:
+        return [x for role in roles for x in raw.find(getattr(self, role), f"--{role}")]
 
-    def set_aside(self, sheet: Sheet) -> list[int]:
-        return self.positions(sheet, "target", "weight", "query", "offset", "ignore")
+    def set_aside(self, raw: RawTable) -> list[int]:
+        return self.positions(raw, "target", "weight", "query", "offset", "ignore")
 
 
-class Expected(NamedTuple):
+class ExpectedColumns(NamedTuple):
     """What training has settled."""
 
     schema: Schema
@@ -70,31 +69,31 @@ class Expected(NamedTuple):
     # Sapwood 0.1 merged all spellings, passed over PM and the names of zones, and read 55 as 2055.
     is_legacy: bool = False
 
-    def places(self) -> list[int] | None:
+    def file_positions(self) -> list[int] | None:
         """Where the columns were in the training file, if that had no header."""
-        found = [_BY_PLACE.fullmatch(feature.name) for feature in self.schema.features]
+        found = [_BY_POSITION.fullmatch(feature.name) for feature in self.schema.features]
         return [int(x[2]) for x in found if x] if self.schema.named and all(found) else None
 
-    def clues(self) -> list[str]:
+    def feature_names(self) -> list[str]:
         return [feature.name for feature in self.schema.features if self.schema.named]
 
 
 @contextmanager
 def opened(
-    path: Path, dialect: Dialect, clues: Sequence[str], memory: int | None = None
+    path: Path, dialect: Dialect, header_hints: Sequence[str], memory: int | None = None
 ) -> Iterator[Source]:
     """`memory` sizes the batches of Parquet."""
     if is_parquet(path, dialect):
-        with whole_sheet(ParquetFiles.at([path], memory)) as sheet:
-            yield sheet
+        with open_parquet(ParquetFiles.at([path], memory)) as raw:
+            yield raw
         return
     with tempfile.TemporaryDirectory(prefix="sapwood-") as folder:
         copy, file = Path(folder, "data"), name_of(path)
-        if stage(path, dialect, copy) == Format.LIBSVM:
+        if copy_as_utf8(path, dialect, copy) == Format.LIBSVM:
             yield read_libsvm(copy, file, dialect.first_index or 0)
             return
         with closing(connect(Path(folder))) as database:
-            yield delimited_sheet(database, copy, file, dialect, clues)
+            yield read_csv(database, copy, file, dialect, header_hints)
 
 
 def training_rows(
@@ -103,11 +102,11 @@ def training_rows(
     """`classifies` is None where the target is to tell. With `streams`, X stays in its files."""
     if isinstance(source, SparseFile):
         return _sparse_rows(source, roles, source.matrix.shape[1])
-    return _sheet_rows(source, dialect, roles, classifies, streams)
+    return _table_rows(source, dialect, roles, classifies, streams)
 
 
-def _sheet_rows(
-    source: Sheet, dialect: Dialect, roles: Roles, classifies: bool | None, streams: bool
+def _table_rows(
+    source: RawTable, dialect: Dialect, roles: Roles, classifies: bool | None, streams: bool
 ) -> Rows:
     aside, targets = roles.set_aside(source), _target_positions(source, roles)
     categorical, numeric = (set(roles.positions(source, x)) for x in ("categorical", "numeric"))
@@ -115,9 +114,9 @@ def _sheet_rows(
         raise ValueError(f"{source.title(position)} is given two roles.")
 
     def read(position: int) -> Column:
-        reader = CellReader(source, position, dialect, as_text=True)
+        reader = ColumnReader(source, position, dialect, as_text=True)
         if position in targets and (classifies is False or source.types[position] == "INTERVAL"):
-            return CellReader(source, position, dialect).of_kind(Kind.NUMBER)
+            return ColumnReader(source, position, dialect).of_kind(Kind.NUMBER)
         if position in aside and position not in targets:
             return _unused(source)
         if position in categorical:
@@ -132,14 +131,14 @@ def _sheet_rows(
                 "from it, name it in --numeric or --categorical."
             )
     if not (used := [x for x in wanted if x not in aside]):
-        raise ValueError(f"{source.places.file} has no column to learn from.")
+        raise ValueError(f"{source.locations.file} has no column to learn from.")
     if source.has_header:
         names = [source.names[position] for position in used]
         source.find(names, "Training")
     else:
         used = [x for x in source.positions if x not in targets]
         names = [f"{'unused' if x in aside else 'column'}_{x}" for x in used]
-    if streams and isinstance(source, ParquetSheet):
+    if streams and isinstance(source, ParquetTable):
         are_empty: list[bool] = []
 
         # One column at a time is held, to settle its kind by all of its cells.
@@ -149,18 +148,24 @@ def _sheet_rows(
             listed = (column.levels, column.ordered) if isinstance(column, Categories) else ()
             return Feature(source.names[position], column.kind, *listed)
 
-        labels = _each(read, targets)
-        schema = Schema(_each(feature, used), named=True, was_empty=are_empty.__getitem__)
-        expected = Expected(schema, [], len(targets))
-        return _with_roles(source, dialect, roles, _stream(expected, source, dialect, used), labels)
+        labels = _read_all(read, targets)
+        schema = Schema(_read_all(feature, used), named=True, was_empty=are_empty.__getitem__)
+        expected = ExpectedColumns(schema, [], len(targets))
+        return _rows_with_roles(
+            source, dialect, roles, _stream(expected, source, dialect, used), labels
+        )
     source = source.only([*targets, *used])
-    columns = _each(read, [*targets, *used])
-    X = ReadTable.of(source.places.file, len(source), columns[len(targets) :], names)
-    rows = _with_roles(source, dialect, roles, X, columns[: len(targets)])
-    return _with_lists(rows, source.files, targets) if isinstance(source, ParquetSheet) else rows
+    columns = _read_all(read, [*targets, *used])
+    X = ReadTable.of(source.locations.file, len(source), columns[len(targets) :], names)
+    rows = _rows_with_roles(source, dialect, roles, X, columns[: len(targets)])
+    return (
+        _with_declared_levels(rows, source.files, targets)
+        if isinstance(source, ParquetTable)
+        else rows
+    )
 
 
-def _with_lists(rows: Rows, files: ParquetFiles, targets: list[int]) -> Rows:
+def _with_declared_levels(rows: Rows, files: ParquetFiles, targets: list[int]) -> Rows:
     """With the levels that categorical columns list, whose order ID3, C4.5 and CHAID go by."""
 
     def listing(place: int) -> Any:
@@ -174,27 +179,30 @@ def _with_lists(rows: Rows, files: ParquetFiles, targets: list[int]) -> Rows:
 
 
 def rows_like(
-    expected: Expected, source: Source, dialect: Dialect, roles: Roles, streams: bool = False
+    expected: ExpectedColumns, source: Source, dialect: Dialect, roles: Roles, streams: bool = False
 ) -> Rows:
     """Each column is read as the kind that it was in training. `streams` allows a Stream."""
     features = expected.schema.features
     if isinstance(source, SparseFile):
         rows = _sparse_rows(source, roles, len(features))
         if expected.schema.named:
-            warn(f"{source.places.file} names no columns, so they are taken in the training order.")
+            warn(f"{source.locations.file} names no columns, so the training order is assumed.")
             columns = [array_column("", x) for x in rows.X.toarray().T]
             return replace(
-                rows, X=ReadTable.of(rows.places.file, len(rows), columns, expected.clues())
+                rows,
+                X=ReadTable.of(rows.locations.file, len(rows), columns, expected.feature_names()),
             )
         return rows
 
-    is_by_place = expected.places() is not None
+    is_by_position = expected.file_positions() is not None
     is_guess = source.separator and source.has_header and dialect.header is None
-    if is_guess and (is_by_place or not expected.schema.named):
-        warn(f"{source.places.file} is taken to have a header. If it has none, give --no-header.")
+    if is_guess and (is_by_position or not expected.schema.named):
+        warn(
+            f"{source.locations.file} is taken to have a header. If it has none, give --no-header."
+        )
     positions = _feature_positions(expected, source, roles)
     X: Stream | ReadTable
-    if streams and isinstance(source, ParquetSheet) and _can_stream(expected, source, positions):
+    if streams and isinstance(source, ParquetTable) and _can_stream(expected, source, positions):
         X = _stream(expected, source, dialect, positions)
     else:
         X = _table_like(expected, source, dialect, positions)
@@ -207,17 +215,17 @@ def rows_like(
     for place, position in enumerate(targets):
         known: list[Any] = expected.classes[place].tolist() if expected.classes else [0]
         kind = Kind.TEXT if isinstance(known[0], str) else Kind.NUMBER
-        reader = CellReader(source, position, dialect, is_legacy=expected.is_legacy)
+        reader = ColumnReader(source, position, dialect, is_legacy=expected.is_legacy)
         labels.append(reader.of_kind(kind, known))
-    return _with_roles(source, dialect, roles, X, labels)
+    return _rows_with_roles(source, dialect, roles, X, labels)
 
 
 def batches_like(
-    expected: Expected, source: Source, dialect: Dialect, roles: Roles
+    expected: ExpectedColumns, source: Source, dialect: Dialect, roles: Roles
 ) -> Iterator[Rows]:
     """As `rows_like`, but Parquet comes a batch at a time."""
     sources: Iterable[Source] = [source]
-    if isinstance(source, ParquetSheet) and _can_stream(
+    if isinstance(source, ParquetTable) and _can_stream(
         expected, source, positions := _feature_positions(expected, source, roles)
     ):
         others = roles.positions(source, "target", "weight", "query", "offset", "keep")
@@ -225,117 +233,117 @@ def batches_like(
     return (rows_like(expected, each, dialect, roles) for each in sources)
 
 
-def _can_stream(expected: Expected, sheet: Sheet, positions: list[int]) -> bool:
+def _can_stream(expected: ExpectedColumns, raw: RawTable, positions: list[int]) -> bool:
     """Not if dates are text, since it may take the whole column to tell days from months."""
     return all(
-        sheet.types[position] != "VARCHAR" or feature.value_kind in (Kind.NUMBER, Kind.TEXT)
+        raw.types[position] != "VARCHAR" or feature.value_kind in (Kind.NUMBER, Kind.TEXT)
         for feature, position in zip(expected.schema.features, positions, strict=True)
     )
 
 
 def _stream(
-    expected: Expected, whole: ParquetSheet, dialect: Dialect, positions: list[int]
+    expected: ExpectedColumns, whole: ParquetTable, dialect: Dialect, positions: list[int]
 ) -> Stream:
     def read() -> Iterator[ReadTable]:
-        sheets = whole.batches(positions)
-        return (_table_like(expected, sheet, dialect, positions) for sheet in sheets)
+        batches = whole.batches(positions)
+        return (_table_like(expected, raw, dialect, positions) for raw in batches)
 
     return Stream(expected.schema, len(whole), read)
 
 
 def _table_like(
-    expected: Expected, sheet: Sheet, dialect: Dialect, positions: list[int]
+    expected: ExpectedColumns, raw: RawTable, dialect: Dialect, positions: list[int]
 ) -> ReadTable:
     def read(index: int) -> Column:
         feature, was_empty = expected.schema.features[index], expected.schema.was_empty
-        if feature.name.startswith("unused_") and is_by_place:
-            return _unused(sheet)
-        reader = CellReader(sheet, positions[index], dialect, is_legacy=expected.is_legacy)
+        if feature.name.startswith("unused_") and is_by_position:
+            return _unused(raw)
+        reader = ColumnReader(raw, positions[index], dialect, is_legacy=expected.is_legacy)
         try:
             return reader.like(feature)
         except ValueError:
             if not (was_empty and was_empty(index)):
                 raise
-            return _unused(sheet, np.nan)
+            return _unused(raw, np.nan)
 
-    sheet, is_by_place = sheet.only(positions), expected.places() is not None
-    columns = _each(read, range(len(positions)))
+    raw, is_by_position = raw.only(positions), expected.file_positions() is not None
+    columns = _read_all(read, range(len(positions)))
     table: ReadTable = ReadTable.of(
-        sheet.places.file, len(sheet), columns, expected.clues() or None
+        raw.locations.file, len(raw), columns, expected.feature_names() or None
     )
     return table
 
 
-def _each(read: Callable[[_T], _Read], items: Sequence[_T]) -> list[_Read]:
-    """Tells of the faults of several columns at once, so that one more run is enough."""
-    columns, faults = [], []
+def _read_all(read: Callable[[_T], _Read], items: Sequence[_T]) -> list[_Read]:
+    """Tells of the errors of several columns at once, so that one more run is enough."""
+    columns, errors = [], []
     for item in items:
         try:
             columns.append(read(item))
         except ValueError as error:
-            faults.append(str(error))
-            if len(faults) == _MOST_FAULTS:
+            errors.append(str(error))
+            if len(errors) == _MAX_ERRORS:
                 break
-    if faults:
-        raise ValueError("\nAlso, ".join(faults))
+    if errors:
+        raise ValueError("\nAlso, ".join(errors))
     return columns
 
 
-def _unused(sheet: Sheet, value: float = 0.0) -> Column:
-    return array_column("", np.broadcast_to(value, len(sheet)))
+def _unused(raw: RawTable, value: float = 0.0) -> Column:
+    return array_column("", np.broadcast_to(value, len(raw)))
 
 
-def _target_positions(sheet: Sheet, roles: Roles) -> list[int]:
+def _target_positions(raw: RawTable, roles: Roles) -> list[int]:
     if not roles.target:
         raise ValueError(
-            f"Give --target, the column to predict. {sheet.places.file} has "
-            f"{listed([name for name in sheet.names if name])}."
+            f"Give --target, the column to predict. {raw.locations.file} has "
+            f"{listed([name for name in raw.names if name])}."
         )
-    refuse_totals(sheet)
-    return roles.positions(sheet, "target")
+    refuse_totals(raw)
+    return roles.positions(raw, "target")
 
 
-def _feature_positions(expected: Expected, sheet: Sheet, roles: Roles) -> list[int]:
-    count, places = len(expected.schema.features), expected.places()
-    if sheet.has_header and expected.schema.named:
-        return sheet.find(expected.clues(), "The model")
-    if places and max(places) < len(sheet.names) == count + expected.targets:
+def _feature_positions(expected: ExpectedColumns, raw: RawTable, roles: Roles) -> list[int]:
+    count, places = len(expected.schema.features), expected.file_positions()
+    if raw.has_header and expected.schema.named:
+        return raw.find(expected.feature_names(), "The model")
+    if places and max(places) < len(raw.names) == count + expected.targets:
         return places
-    aside = roles.set_aside(sheet)
-    if len(left := [x for x in sheet.positions if x not in aside]) != count:
+    aside = roles.set_aside(raw)
+    if len(left := [x for x in raw.positions if x not in aside]) != count:
         raise ValueError(
-            f"The model takes {counted(count, 'column')} by position, but {sheet.places.file} "
+            f"The model takes {counted(count, 'column')} by position, but {raw.locations.file} "
             f"gives it {len(left):,}." + " Name the others with --ignore." * (len(left) > count)
         )
     return left
 
 
-def _with_roles(
-    sheet: Sheet, dialect: Dialect, roles: Roles, X: Any, targets: list[Column]
+def _rows_with_roles(
+    raw: RawTable, dialect: Dialect, roles: Roles, X: Any, targets: list[Column]
 ) -> Rows:
     def vector(role: str, columns: Sequence[Column] | None = None) -> Array | None:
         found = []
-        for place, position in enumerate(roles.positions(sheet, role)):
-            reader = CellReader(sheet, position, dialect)
+        for place, position in enumerate(roles.positions(raw, role)):
+            reader = ColumnReader(raw, position, dialect)
             if role == "query":
                 column: Column = reader.categories()
             else:
                 column = columns[place] if columns else reader.of_kind(Kind.NUMBER)
-            found.append(_filled(sheet, position, role, column))
+            found.append(_role_values(raw, position, role, column))
         if len({each.dtype.kind in "OU" for each in found}) > 1:
             found = [(x.astype(np.int64) if are_whole(x) else x).astype(object) for x in found]
         return np.column_stack(found) if found[1:] else found[0] if found else None
 
     kept = [
-        (sheet.names[x], CellReader(sheet, x, dialect).as_written())
-        for x in roles.positions(sheet, "keep")
+        (raw.names[x], ColumnReader(raw, x, dialect).as_written())
+        for x in roles.positions(raw, "keep")
     ]
     y = vector("target", targets)
-    return Rows(X, sheet.places, y, vector("weight"), vector("offset"), vector("query"), kept)
+    return Rows(X, raw.locations, y, vector("weight"), vector("offset"), vector("query"), kept)
 
 
-def _filled(sheet: Sheet, position: int, role: str, column: Column) -> Array:
-    sheet.require_role(position, role, column)
+def _role_values(raw: RawTable, position: int, role: str, column: Column) -> Array:
+    raw.require_role(position, role, column)
     if isinstance(column, Categories) and role == "query":
         return column.codes
     values = values_of(column)
@@ -346,7 +354,7 @@ def _filled(sheet: Sheet, position: int, role: str, column: Column) -> Array:
 
 
 def _sparse_rows(source: SparseFile, roles: Roles, width: int) -> Rows:
-    file, matrix = source.places.file, source.matrix
+    file, matrix = source.locations.file, source.matrix
     for role in ("weight", "query", "offset", "numeric", "keep"):
         if getattr(roles, role):
             raise ValueError(f"{file} is LibSVM, which has no column for --{role} to name.")
@@ -356,7 +364,7 @@ def _sparse_rows(source: SparseFile, roles: Roles, width: int) -> Rows:
         warn(f"{file} has columns past the model's {width:,}, which are left out.")
     matrix.resize(matrix.shape[0], width)
     matrix.data[np.isin(matrix.indices, sparse_columns(roles.ignore, width))] = 0
-    return Rows(matrix, source.places, source.labels, queries=source.queries)
+    return Rows(matrix, source.locations, source.labels, queries=source.queries)
 
 
 def sparse_columns(names: Sequence[str], width: int) -> list[int]:

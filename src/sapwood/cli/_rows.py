@@ -12,7 +12,7 @@ import pandas as pd
 from sapwood.data._columns import Array, Categories, Column, Mask
 from sapwood.data._schema import Feature, Schema, plain_names
 from sapwood.data._tables import Table, table_of_parts
-from sapwood.files._sheet import Places, values_of
+from sapwood.files._raw_table import Locations, values_of
 
 
 class ReadTable(Table):
@@ -32,7 +32,7 @@ class ReadTable(Table):
 
     def __getitem__(self, key: Any) -> Any:
         rows = np.arange(self.rows)[key[0] if isinstance(key, tuple) else key]
-        some = self.of(self.argument, len(rows), [_some(x, rows) for x in self.columns], self.names)
+        some = self.of(self.argument, len(rows), [_take(x, rows) for x in self.columns], self.names)
         return replace(some, native_column=self.native_column)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -40,7 +40,7 @@ class ReadTable(Table):
         return np.asarray(np.column_stack(list(map(values_of, self.columns))), dtype)
 
 
-class Unreadable(ValueError):
+class FileError(ValueError):
     """A fault in a file that is found during a fit or a score, and already names its place."""
 
 
@@ -58,7 +58,7 @@ class Stream:
             for part in self.read():
                 yield slice(done, done := done + part.rows), part
         except ValueError as error:
-            raise Unreadable(str(error)) from None
+            raise FileError(str(error)) from None
 
     def table(self) -> Table:
         """As a booster can predict from it."""
@@ -78,7 +78,7 @@ def are_whole(values: Array) -> bool:
     return bool(((values == np.round(values)) & (np.abs(values) < 2**53)).all())
 
 
-def _some(column: Column, rows: Array) -> Column:
+def _take(column: Column, rows: Array) -> Column:
     if isinstance(column, Categories):
         return column.take(rows, column.type_name)
     return column.take(rows)
@@ -87,7 +87,7 @@ def _some(column: Column, rows: Array) -> Column:
 @dataclass(frozen=True)
 class Rows:
     X: Any  # a ReadTable, a Stream, or a CSR matrix
-    places: Places
+    locations: Locations
     y: Any = None  # a column for each target, if there are several
     weights: Array | None = None
     offsets: Array | None = None
@@ -96,14 +96,14 @@ class Rows:
     classes: Sequence[str] = ()  # as the file lists them, if it does
 
     def __len__(self) -> int:
-        return len(self.places.numbers)
+        return len(self.locations.numbers)
 
     def take(self, rows: Array) -> "Rows":
         vectors = {
             name: getattr(self, name) for name in ("X", "y", "weights", "offsets", "queries")
         }
         some = {name: x[rows] for name, x in vectors.items() if x is not None}
-        return replace(self, places=self.places.take(rows), kept=[], **some)
+        return replace(self, locations=self.locations.take(rows), kept=[], **some)
 
     def predicted(self, method: Callable[..., Array]) -> Array:
         """What a model's `predict` or the like gives for these rows."""
@@ -135,18 +135,18 @@ class Rows:
 
 
 @contextmanager
-def in_terms_of_files(rows: Rows, validation: Rows | None = None) -> Iterator[None]:
+def located_errors(rows: Rows, validation: Rows | None = None) -> Iterator[None]:
     """An estimator's errors name its arguments and count rows from 0. The user knows lines."""
     try:
         yield
-    except Unreadable:
+    except FileError:
         raise
     except ValueError as error:
         match = re.match(r"(y|sample_weight|offset)(_val)? holds", text := str(error))
-        places = (validation if validation and match and match[2] else rows).places
+        locations = (validation if validation and match and match[2] else rows).locations
 
         def place(found: re.Match[str]) -> str:
-            return f"in {places.of(int(found[1]))}" + (f" of {places.file}" if match else "")
+            return f"in {locations.of(int(found[1]))}" + (f" of {locations.file}" if match else "")
 
         if match:
             role = {"y": "target", "sample_weight": "weight"}.get(match[1], match[1])

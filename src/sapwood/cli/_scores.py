@@ -7,9 +7,9 @@ from sklearn import metrics
 
 from sapwood.cli._console import say_table
 from sapwood.cli._models import Task, quantiles_of, task_of
-from sapwood.cli._rows import Rows, Stream, in_terms_of_files
+from sapwood.cli._rows import Rows, Stream, located_errors
+from sapwood.data._messages import quoted
 from sapwood.data._warnings import warn
-from sapwood.files._wording import quoted
 
 _LEAST_PROBABILITY = 1e-15
 
@@ -19,8 +19,8 @@ def scores_of(model: Any, rows: Rows) -> dict[str, float]:
     scorer = {Task.CLASSIFICATION: _of_classes, Task.REGRESSION: _of_numbers}
     if rows.weights is not None and (rows.weights < 0).any():
         row = int(np.argmax(rows.weights < 0))
-        raise ValueError(f"the weight in {rows.places.of(row)} of {rows.places.file} is negative.")
-    with in_terms_of_files(rows):
+        raise ValueError(f"the weight in {rows.locations.in_file(row)} is negative.")
+    with located_errors(rows):
         found = scorer.get(task_of(model), _of_ranking)(model, rows)
     return {name: float(score) for name, score in found.items()}
 
@@ -38,7 +38,7 @@ def _of_classes(model: Any, rows: Rows) -> dict[str, Any]:
     if (is_new := ~is_class.any(axis=1)).any():
         row = int(np.argmax(is_new))
         fault = (
-            f"{rows.places.of(row)} of {rows.places.file} has the class "
+            f"{rows.locations.in_file(row)} has the class "
             f"{quoted(rows.y.tolist()[row])}, which the model never saw"
         )
         if is_new.all():

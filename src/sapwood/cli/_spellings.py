@@ -9,7 +9,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sapwood.files._sheet import folded
+from sapwood.files._raw_table import normalized
 
 _SAMPLE = 1000
 _TOKEN = re.compile(r"\w+")
@@ -28,9 +28,11 @@ class Spellings:
         self._merges = merges
         self._alike: dict[str, list[str]] = defaultdict(list)
         for level in levels:
-            self._alike[folded(level)].append(level)
+            self._alike[normalized(level)].append(level)
         groups = list(self._alike.values())
-        self.clashes = [group for group in groups if group[1:]]  # levels that differ only in form
+        self.collisions = [
+            group for group in groups if group[1:]
+        ]  # levels that differ only in form
         sample = [_TOKEN.findall(x[0]) for x in groups[:: len(groups) // _SAMPLE + 1]]
         # Among ids such as aXbQ, even abcd and Abcd are two.
         self._are_ids = 2 * sum(not all(map(_has_plain_case, x)) for x in sample) > len(sample)
@@ -39,7 +41,7 @@ class Spellings:
 
     def alike(self, cell: str) -> list[str]:
         """The levels that differ from it only in form, whether or not they mean the same."""
-        return self._alike.get(folded(cell), [])
+        return self._alike.get(normalized(cell), [])
 
     def same(self, cell: str) -> list[str]:
         """The levels that it is a spelling of."""
@@ -47,9 +49,9 @@ class Spellings:
 
     def _key(self, text: str) -> str:
         if self._merges is not None:
-            return folded(text) if self._merges else text
-        if folded(text) in ("yes", "no") and "yes" in self._alike:
-            return folded(text)
+            return normalized(text) if self._merges else text
+        if normalized(text) in ("yes", "no") and "yes" in self._alike:
+            return normalized(text)
         text = unicodedata.normalize("NFC", "".join(map(_of_usual_width, text)))
         if self._are_ids:
             return text

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from sapwood.cli._dialect import Dialect
 from sapwood.data._columns import Kind
-from sapwood.files._sheet import literal
+from sapwood.files._raw_table import literal
 
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),

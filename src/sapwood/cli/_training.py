@@ -14,20 +14,26 @@ from sapwood import _core
 from sapwood.cli._console import log_round, progress, say, say_table
 from sapwood.cli._dialect import Dialect
 from sapwood.cli._models import Task, family_named, fitted, new_estimator, parse_settings, task_of
-from sapwood.cli._on_disk import Room
+from sapwood.cli._out_of_core import OutOfCore
 from sapwood.cli._output import require_writable, writing
-from sapwood.cli._reading import Expected, Roles, opened, rows_like, sparse_columns, training_rows
-from sapwood.cli._rows import ReadTable, Rows, Stream, are_whole, in_terms_of_files
+from sapwood.cli._reading import (
+    ExpectedColumns,
+    Roles,
+    opened,
+    rows_like,
+    sparse_columns,
+    training_rows,
+)
+from sapwood.cli._rows import ReadTable, Rows, Stream, are_whole, located_errors
 from sapwood.cli._scores import say_scores, scores_of
 from sapwood.data._columns import Array, Kind
+from sapwood.data._messages import counted, listed
 from sapwood.data._warnings import warn
 from sapwood.data._workers import ALONE
 from sapwood.ensemble._boosting_base import GradientBoosting
-from sapwood.explain._formatting import counted
-from sapwood.files._wording import listed
 
-_MOST_NUMBERED_CLASSES = 20
-_LEAST_TO_HOLD_OUT = 10  # rows
+_MAX_INTEGER_CLASSES = 20
+_MIN_ROWS_TO_HOLD_OUT = 10  # rows
 _LINES_OF_PROGRESS = 10
 
 
@@ -43,7 +49,7 @@ class Job:
     settings: list[str]
     seed: int
     quiet: bool
-    room: Room = field(default_factory=Room)
+    out_of_core: OutOfCore = field(default_factory=OutOfCore)
 
 
 def train(job: Job, output: Path, holdout: float | None, valid: Path | None) -> None:
@@ -53,7 +59,7 @@ def train(job: Job, output: Path, holdout: float | None, valid: Path | None) -> 
     estimator, rows = _prepared(job)
     checks = None
     if valid is not None:
-        expected, memory = expected_of(rows, task_of(estimator)), job.room.memory
+        expected, memory = expected_of(rows, task_of(estimator)), job.out_of_core.memory
         with opened(valid, job.dialect, job.roles.named(), memory) as source:
             checks = rows_like(expected, source, job.dialect, job.roles, memory is not None)
     elif (held := _held_out(estimator, rows, holdout, job.seed)) is not None:
@@ -107,7 +113,7 @@ def save(model: Any, output: Path) -> None:
 def fit(estimator: Any, rows: Rows, validation: Rows | None, **more: Any) -> Any:
     if validation is not None:
         more |= {"X_val": validation.X, "y_val": validation.y, **validation.for_fit("_val")}
-    with in_terms_of_files(rows, validation):
+    with located_errors(rows, validation):
         return estimator.fit(rows.X, rows.y_for_fit(), **rows.for_fit(), **more)
 
 
@@ -118,16 +124,16 @@ def labelled_for(task: Task, rows: Rows) -> Rows:
     return replace(rows, y=rows.y.astype(np.int64)) if is_cast else rows
 
 
-def expected_of(rows: Rows, task: Task) -> Expected:
+def expected_of(rows: Rows, task: Task) -> ExpectedColumns:
     targets = rows.y.reshape(len(rows), -1).T
     classes = [np.array(sorted(set(x.tolist()))) for x in targets if task == Task.CLASSIFICATION]
-    return Expected(rows.schema(), classes, len(targets))
+    return ExpectedColumns(rows.schema(), classes, len(targets))
 
 
 def say_columns(rows: Rows) -> None:
     features = rows.schema().features
     shape = f"{counted(len(rows), 'row')} and {counted(len(features), 'column')}"
-    say(f"Read {rows.places.file}: {shape}")
+    say(f"Read {rows.locations.file}: {shape}")
     if isinstance(rows.X, ReadTable | Stream):
         table = []
         for kind in Kind:
@@ -154,9 +160,9 @@ def _prepared(job: Job) -> tuple[Any, Rows]:
     task = task or (Task.RANKING if roles.query else None)
     if roles.offset and family != "gradient_boosting":
         raise ValueError("Only gradient boosting takes an --offset.")
-    job.room.require_usable(family, settings, job.data, job.dialect)
+    job.out_of_core.require_usable(family, settings, job.data, job.dialect)
 
-    with opened(job.data, job.dialect, roles.named(), memory := job.room.memory) as source:
+    with opened(job.data, job.dialect, roles.named(), memory := job.out_of_core.memory) as source:
         classifies = None if task is None else task == Task.CLASSIFICATION
         rows = training_rows(source, job.dialect, roles, classifies, memory is not None)
     say_columns(rows)
@@ -165,7 +171,7 @@ def _prepared(job: Job) -> tuple[Any, Rows]:
     if task == Task.CLASSIFICATION and roles.target and rows.y.dtype.kind == "f":
         row = int(np.argmax([not are_whole(labels) for labels in rows.y]))
         raise ValueError(
-            f"the target holds {rows.y[row]} in {rows.places.of(row)} of {rows.places.file}. If "
+            f"the target holds {rows.y[row]} in {rows.locations.in_file(row)}. If "
             "that is a class label, name the target in --categorical; if not, train a regressor."
         )
     if task == Task.RANKING and rows.queries is None:
@@ -201,7 +207,7 @@ def _inferred_task(rows: Rows, roles: Roles) -> tuple[Task, str]:
     if not are_whole(y):
         return Task.REGRESSION, ", since the target holds fractions"
     count = len(np.unique(y))
-    are_few = count <= max(2, min(_MOST_NUMBERED_CLASSES, len(y) // 2))
+    are_few = count <= max(2, min(_MAX_INTEGER_CLASSES, len(y) // 2))
     task, other = list(Task)[:2][:: 1 if are_few else -1]
     found = counted(count, "different whole number")
     return task, f", since the target holds {found} (or give --task {other})"
@@ -222,7 +228,7 @@ def _held_out(estimator: Any, rows: Rows, share: float | None, seed: int) -> Arr
         units = np.unique(rows.queries, return_inverse=True)[1]
     strata = _strata(estimator, rows)
     strata = np.zeros(units.max() + 1, int) if strata is None else strata
-    if len(rows) < _LEAST_TO_HOLD_OUT or np.bincount(strata).max() < 2:
+    if len(rows) < _MIN_ROWS_TO_HOLD_OUT or np.bincount(strata).max() < 2:
         warn("there are too few rows to hold any out, so there is no score.")
         return None
     held: Array = _core.choose_hold_out(
@@ -240,7 +246,9 @@ def _fit(job: Job, estimator: Any, rows: Rows, title: str, validation: Rows | No
             estimator.set_params(verbose=1)
         elif isinstance(estimator, GradientBoosting):
             more["callbacks"] = [_log]
-    return (fit if job.room.memory is None else job.room.fit)(estimator, rows, validation, **more)
+    return (fit if job.out_of_core.memory is None else job.out_of_core.fit)(
+        estimator, rows, validation, **more
+    )
 
 
 def _log(state: sapwood.Progress) -> None:

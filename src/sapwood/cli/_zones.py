@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Sequence
 from zoneinfo import ZoneInfo
 
-from sapwood.files._wording import quoted
+from sapwood.data._messages import quoted
 
 _OFFSET = re.compile(
     r"(?:UTC|GMT)?\s?([+-])(\d\d|\d(?!\d))(?::?([0-5]\d))?(?::([0-5]\d))?", re.IGNORECASE

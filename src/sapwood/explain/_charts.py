@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sapwood.data._messages import one_line, shortened
 from sapwood.explain._curves import Curves
 from sapwood.explain._diagram import FAINT_INK
-from sapwood.explain._formatting import one_line, shortened, statistic_text
+from sapwood.explain._formatting import statistic_text
 from sapwood.explain._importances import Importances
 from sapwood.explain._plot import font_families_for
 from sapwood.explain._waterfall import Waterfall

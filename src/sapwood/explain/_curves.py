@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sapwood.data._messages import counted
 from sapwood.data._targets import Doubles
-from sapwood.explain._formatting import counted
 from sapwood.explain._measures import error_rate, own_loss
 from sapwood.explain._model_view import EvalSet, ModelView
 

@@ -10,21 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data._columns import Kind, kind_of_level
+from sapwood.data._messages import one_line
 
 WEKA_DECIMALS = 6
 _SECOND = 10**9
-_JOINERS = "\u200c\u200d"  # invisible, but part of the spelling of some scripts
-
-
-def one_line(name: object) -> str:
-    """The name as text, with its line breaks and control characters written as escapes."""
-    text = name.decode("latin-1") if isinstance(name, bytes) else str(name)
-    if text.isprintable():
-        return text or "''"
-    return "".join(
-        c if c in _JOINERS or c.isprintable() or unicodedata.category(c) == "Zs" else repr(c)[1:-1]
-        for c in text
-    )
 
 
 def level_text(level: str, kind: Kind) -> str:
@@ -50,11 +39,6 @@ def statistic_text(number: float, scale: float | None = None) -> str:
     if last >= -7 and abs(number) < 1e12:
         return f"{number:,.{max(-last, 0)}f}"
     return f"{number:.{max(math.floor(math.log10(abs(number))) - last, 0)}e}"
-
-
-def shortened(text: str, width: int) -> str:
-    """Loses its middle if it is too long, since long names often differ only at the end."""
-    return text if len(text) <= width else f"{text[: width * 2 // 3]}…{text[-(width // 3 - 1) :]}"
 
 
 def half_up(number: float, decimals: int) -> float:
@@ -171,7 +155,3 @@ def time_text(nanoseconds: int, kind: Kind) -> str:
     if kind == Kind.ZONED_TIMESTAMP:
         return f"{date} {clock} UTC"
     return f"{date} {clock}" if seconds or part else date
-
-
-def counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'' if count == 1 else 'es' if thing.endswith('s') else 's'}"

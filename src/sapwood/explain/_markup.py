@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from sapwood.data._messages import one_line, shortened
 from sapwood.data._targets import Doubles
-from sapwood.explain._formatting import one_line, shortened
 
 __all__ = ["Element", "Node", "bars", "name", "note", "table", "tag"]
 

@@ -16,11 +16,11 @@ from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array
 from sapwood.data._examples import Given, require_cells
 from sapwood.data._gpu import on_host
+from sapwood.data._messages import one_line
 from sapwood.data._schema import Feature, Schema
 from sapwood.data._source import DenseSource
 from sapwood.data._tables import open_table
 from sapwood.data._targets import Doubles, read_weights
-from sapwood.explain._formatting import one_line
 from sapwood.explain._rows import Rows, rows_of
 
 

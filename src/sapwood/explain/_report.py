@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from sapwood.data._messages import counted
 from sapwood.data._tables import open_table
 from sapwood.explain import _curves as curves
 from sapwood.explain import _report_elements as elements
 from sapwood.explain._dependence import MAX_LEVELS, MAX_POINTS, dependence
-from sapwood.explain._formatting import counted
 from sapwood.explain._importances import Importances, by_gain, by_permutation, by_shap
 from sapwood.explain._markup import Element, Node, note, tag
 from sapwood.explain._model_view import EvalSet, ModelView

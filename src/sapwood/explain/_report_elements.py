@@ -6,10 +6,11 @@ from fractions import Fraction
 import numpy as np
 
 from sapwood.data._columns import Categories, Kind
+from sapwood.data._messages import counted
 from sapwood.data._targets import Doubles
 from sapwood.explain._curves import Curves
 from sapwood.explain._dependence import Dependence
-from sapwood.explain._formatting import counted, level_text, statistic_text, time_text
+from sapwood.explain._formatting import level_text, statistic_text, time_text
 from sapwood.explain._importances import Importances
 from sapwood.explain._markup import Element, Node, bars, name, note, table, tag
 from sapwood.explain._measures import measures_for

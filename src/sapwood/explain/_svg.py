@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sapwood._tree_arrays import Indices
+from sapwood.data._messages import one_line, shortened
 from sapwood.data._targets import Doubles
-from sapwood.explain._formatting import one_line, shortened, statistic_text
+from sapwood.explain._formatting import statistic_text
 from sapwood.explain._markup import Element, name, table, tag
 
 Tick = tuple[float, str]

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sapwood.data._messages import counted, one_line, shortened
 from sapwood.data._tables import open_table
 from sapwood.data._targets import Doubles, read_offsets
 from sapwood.explain._arguments import checked_index
-from sapwood.explain._formatting import counted, one_line, shortened
 from sapwood.explain._model_view import ModelView
 from sapwood.explain._profile import ColumnProfile
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 _CHECKSUMS = (".crc", ".md5", ".sha1", ".sha256", ".sha512")
-_NO_VALUE = ("", "__HIVE_DEFAULT_PARTITION__")
+_MISSING = ("", "__HIVE_DEFAULT_PARTITION__")
 _KEY_TYPES: list[tuple[str, str, Callable[[str], object]]] = [
     ("int64", r"-?[0-9]{1,18}", int),
     ("double", r"-?[0-9]{1,15}(\.[0-9]+)?", float),
@@ -17,31 +17,31 @@ _KEY_TYPES: list[tuple[str, str, Callable[[str], object]]] = [
 ]
 
 
-class Part(NamedTuple):
+class DataFile(NamedTuple):
     name: str  # as the user knows it
     path: Path
     keys: dict[str, str | None]  # from the key=value folders below the one that was given
 
 
-def parts_in(path: Path) -> list[Part]:
+def list_files(path: Path) -> list[DataFile]:
     if not (parts := list(_walk(path, {}))):
         raise ValueError(f"{path} is a folder with no Parquet files.")
     return parts
 
 
-def _walk(path: Path, keys: dict[str, str | None]) -> Iterator[Part]:
+def _walk(path: Path, keys: dict[str, str | None]) -> Iterator[DataFile]:
     if not path.is_dir():
         real = path.resolve(strict=True)
         if not real.is_file():
             raise ValueError(f"{path} is not a file or a folder, as Parquet must be.")
-        yield Part(str(path), real, keys)
+        yield DataFile(str(path), real, keys)
         return
     for name in sorted(each.name for each in path.iterdir()):
         key, sign, value = name.partition("=")
         if name.startswith("."):
             continue
         if key and sign and (path / name).is_dir():
-            own = {unquote(key): None if value in _NO_VALUE else unquote(value)}
+            own = {unquote(key): None if value in _MISSING else unquote(value)}
             yield from _walk(path / name, keys | own)
         elif not (name.startswith("_") or name.lower().endswith(_CHECKSUMS)):
             yield from _walk(path / name, keys)

@@ -12,12 +12,12 @@ import pandas.core.arrays.arrow.extension_types  # noqa: F401 (for periods and i
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from sapwood.data._messages import quoted
 from sapwood.data._objects import as_text
 from sapwood.data._order import merged_order
 from sapwood.data._warnings import warn
-from sapwood.files._folders import Part, key_type, parts_in
+from sapwood.files._folders import DataFile, key_type, list_files
 from sapwood.files._parquet_types import TEXT, as_type, joined_type, plain_type
-from sapwood.files._wording import quoted
 
 _UNNAMED_INDEXES = ("__index_level_", "__null_dask_index__")
 _BUFFER_BYTES = 1 << 16  # with no buffer, Arrow holds whole row groups and not just pages
@@ -25,7 +25,7 @@ _UNSUPPORTED = re.compile(r"support|implement|encrypt", re.IGNORECASE)
 
 
 class _Footer(NamedTuple):
-    part: Part
+    part: DataFile
     rows: int
     schema: pa.Schema
 
@@ -35,7 +35,7 @@ class ParquetFiles:
     """It holds nothing open, so it can be read any number of times."""
 
     name: str
-    parts: list[Part]  # those that have rows
+    parts: list[DataFile]  # those that have rows
     rows: list[int]  # of each
     names: list[str]  # the files' columns, with "" for an index with no name, and then the keys
     types: list[pa.DataType]  # as `read` gives them, so a key or a dictionary is text
@@ -49,7 +49,7 @@ class ParquetFiles:
     @classmethod
     def at(cls, paths: Sequence[Path], memory: int | None = None) -> Self:
         name = str(paths[0]) + " and the others" * (len(paths) > 1)
-        footers = map(_footer, [part for path in paths for part in parts_in(path)])
+        footers = map(_footer, [part for path in paths for part in list_files(path)])
         filled = (footer for footer in footers if footer.rows)
         if (first := next(filled, None)) is None:
             raise ValueError(f"{name} has no rows.")
@@ -71,16 +71,18 @@ class ParquetFiles:
         dictionaries = {
             x.name: x.type.ordered for x in first.schema if pa.types.is_dictionary(x.type)
         }
-        indexes, declared = _pandas_notes(first.schema)
+        indexes, declared = _pandas_metadata(first.schema)
         declared |= {*dictionaries, *(key for key in keys if keys[key] == TEXT)}
         names += keys
         return cls(name, parts, rows, names, types, keys, indexes, declared, dictionaries, memory)
 
-    def read(self, positions: Sequence[int], most_rows: int) -> Iterator[pa.Table]:
+    def read(self, positions: Sequence[int], max_rows: int) -> Iterator[pa.Table]:
         """These columns of all the rows, in order."""
         names = [self.names[position] for position in positions]
 
-        def column(part: Part, batch: pa.RecordBatch, name: str, wanted: pa.DataType) -> pa.Array:
+        def column(
+            part: DataFile, batch: pa.RecordBatch, name: str, wanted: pa.DataType
+        ) -> pa.Array:
             if name in self.keys:
                 return pa.repeat(pa.scalar(part.keys[name], TEXT), len(batch))
             return as_type(batch[name], wanted)
@@ -90,7 +92,7 @@ class ParquetFiles:
                 stored = [name for name in names if name not in self.keys]
                 if file.metadata.num_rows != rows or not {*stored} <= {*file.schema_arrow.names}:
                     raise ValueError(f"{self.name} has changed since it was first read.")
-                for batch in file.iter_batches(most_rows, columns=stored, use_threads=False):
+                for batch in file.iter_batches(max_rows, columns=stored, use_threads=False):
                     batch.validate(full=True)  # the reader does not check that text is UTF-8
                     arrays = [column(part, batch, self.names[x], self.types[x]) for x in positions]
                     yield pa.table(arrays, names)
@@ -116,7 +118,7 @@ class ParquetFiles:
 
 
 @contextmanager
-def _opened(part: Part) -> Iterator[pq.ParquetFile]:
+def _opened(part: DataFile) -> Iterator[pq.ParquetFile]:
     """Arrow is given an open file, since it could take a path for an address."""
     with part.path.open("rb") as source:
         try:
@@ -141,7 +143,7 @@ def _opened(part: Part) -> Iterator[pq.ParquetFile]:
             ) from None
 
 
-def _footer(part: Part) -> _Footer:
+def _footer(part: DataFile) -> _Footer:
     with _opened(part) as file:
         # Arrow takes Parquet's own type for durations, which DuckDB writes, for bytes.
         intervals = {x.path for x in file.schema if x.converted_type == "INTERVAL"}
@@ -150,7 +152,7 @@ def _footer(part: Part) -> _Footer:
         return _Footer(part, file.metadata.num_rows, pa.schema(fields, schema.metadata))
 
 
-def _join(common: dict[str, tuple[pa.DataType, Part]], first: _Footer, other: _Footer) -> None:
+def _join(common: dict[str, tuple[pa.DataType, DataFile]], first: _Footer, other: _Footer) -> None:
     """`common` has each column's type, and a file that has it. The order of columns may differ."""
     for one, two in ((first, other), (other, first)):
         for key in sorted(one.part.keys.keys() - two.part.keys.keys()):
@@ -175,7 +177,7 @@ def _join(common: dict[str, tuple[pa.DataType, Part]], first: _Footer, other: _F
         common[column.name] = joined, part if joined == known else other.part
 
 
-def _pandas_notes(schema: pa.Schema) -> tuple[set[str], set[str]]:
+def _pandas_metadata(schema: pa.Schema) -> tuple[set[str], set[str]]:
     """The columns that were a frame's index, and those that were categorical.
 
     Categoricals of numbers are stored as plain numbers. Ordered ones stay so, to keep an order.

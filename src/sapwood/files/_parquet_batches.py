@@ -16,8 +16,8 @@ from sapwood.data._columns import Array, Categories, Column, Kind
 from sapwood.data._schema import Schema
 from sapwood.data._tables import Table
 from sapwood.files._parquet import ParquetFiles
-from sapwood.files._parquet_sheets import ParquetSheet, whole_sheet
-from sapwood.files._sheet import Sheet, values_of
+from sapwood.files._parquet_table import ParquetTable, open_parquet
+from sapwood.files._raw_table import RawTable, values_of
 
 _ROLES = {"target": "target", "sample_weight": "weight", "offset": "offset", "qid": "query"}
 
@@ -28,7 +28,7 @@ def parquet_batches(path: Any, columns: Any, per_row: dict[str, Any], memory: in
     if not (paths and all(isinstance(each, str | os.PathLike) and each != "" for each in paths)):
         raise ValueError(f"path is {path!r}, but it must be a file, a folder or a list of them.")
     files = ParquetFiles.at(list(map(Path, paths)), memory)
-    with whole_sheet(files) as whole:
+    with open_parquet(files) as whole:
         given = {k: x for k, x in per_row.items() if x is not None or k == "target"}
         roles = {argument: _positions(whole, argument, x) for argument, x in given.items()}
         used = [x for x in whole.positions if not any(x in each for each in roles.values())]
@@ -41,48 +41,48 @@ def parquet_batches(path: Any, columns: Any, per_row: dict[str, Any], memory: in
     spare = [x for x, name in enumerate(files.names) if name in files.indexes and x not in used]
 
     def batches() -> Iterator[tuple[Table, Array, dict[str, Array]]]:
-        for sheet in whole.batches(chain(used, spare, *roles.values())):
-            vectors = {k: _vectors(sheet, _ROLES[k], each) for k, each in roles.items()}
-            yield _table(sheet, used, spare), vectors.pop("target"), vectors
+        for raw in whole.batches(chain(used, spare, *roles.values())):
+            vectors = {k: _vectors(raw, _ROLES[k], each) for k, each in roles.items()}
+            yield _table(raw, used, spare), vectors.pop("target"), vectors
 
     return batches
 
 
-def _positions(sheet: Sheet, argument: str, given: Any) -> list[int]:
+def _positions(raw: RawTable, argument: str, given: Any) -> list[int]:
     takes_list = argument not in ("sample_weight", "qid")
     names = list(given) if takes_list and np.iterable(given) else [given]
     names = [given] if isinstance(given, str) else names
     if not (names and all(isinstance(name, str) for name in names)):
         wanted = "a column's name" + ", or a list of them" * takes_list
         raise TypeError(f"{argument} is a {type(given).__name__}, but it must be {wanted}.")
-    return sheet.find(names, argument)
+    return raw.find(names, argument)
 
 
 def _table(
-    sheet: ParquetSheet, used: list[int], spare: list[int], like: Schema | None = None
+    raw: ParquetTable, used: list[int], spare: list[int], like: Schema | None = None
 ) -> Table:
     def read(_: str, place: int) -> Column:
         name, advice = names[place], "Leave it out of columns."
         if feature := features.get(name):
-            column = sheet.typed(positions[place], advice, feature.value_kind, feature.levels)
+            column = raw.typed(positions[place], advice, feature.value_kind, feature.levels)
             is_settled = isinstance(column, Categories)
         else:
-            column, is_settled = sheet.typed(positions[place], advice), name in sheet.declared
+            column, is_settled = raw.typed(positions[place], advice), name in raw.declared
         return replace(column.categories(), type_name="categories") if is_settled else column
 
     features = {x.name: x for x in like.features} if like and like.named else {}
-    positions = used + [position for position in spare if sheet.names[position] in features]
-    names = [sheet.names[position] for position in positions]
-    as_learnt = partial(_table, sheet, used, spare)
-    return Table(sheet.places.file, len(sheet), len(names), read, names, as_learnt=as_learnt)
+    positions = used + [position for position in spare if raw.names[position] in features]
+    names = [raw.names[position] for position in positions]
+    as_learnt = partial(_table, raw, used, spare)
+    return Table(raw.locations.file, len(raw), len(names), read, names, as_learnt=as_learnt)
 
 
-def _vectors(sheet: ParquetSheet, role: str, positions: list[int]) -> Array:
+def _vectors(raw: ParquetTable, role: str, positions: list[int]) -> Array:
     found = []
     for position in positions:
-        kind = Kind.NUMBER if sheet.types[position] == "INTERVAL" else None
-        column = sheet.typed(position, f"It cannot be the {role}.", kind)
-        sheet.require_role(position, role, column)
-        is_id = role == "query" and pa.types.is_decimal(sheet.files.types[position])
-        found.append(sheet.loaded[position].to_numpy() if is_id else values_of(column))
+        kind = Kind.NUMBER if raw.types[position] == "INTERVAL" else None
+        column = raw.typed(position, f"It cannot be the {role}.", kind)
+        raw.require_role(position, role, column)
+        is_id = role == "query" and pa.types.is_decimal(raw.files.types[position])
+        found.append(raw.loaded[position].to_numpy() if is_id else values_of(column))
     return np.column_stack(found) if found[1:] else found[0]

@@ -15,15 +15,15 @@ from sapwood.cli._libsvm import SparseFile
 from sapwood.cli._models import Task, fitted, load, opened_for, quantiles_of, task_of
 from sapwood.cli._output import require_writable, write_batches, writing
 from sapwood.cli._reading import Roles, batches_like, rows_like
-from sapwood.cli._rows import Rows, in_terms_of_files
+from sapwood.cli._rows import Rows, located_errors
 from sapwood.cli._scores import say_scores, scores_of
 from sapwood.data._columns import Array
-from sapwood.explain._formatting import counted, level_text, one_line
-from sapwood.files._wording import listed
+from sapwood.data._messages import counted, listed, one_line
+from sapwood.explain._formatting import level_text
 
 Named: TypeAlias = list[tuple[str, Array]]
 
-_MOST_COLUMNS_SHOWN = 100
+_MAX_COLUMNS_SHOWN = 100
 
 
 class Export(StrEnum):
@@ -58,16 +58,16 @@ def predict(
             "n_estimators or with --set early_stopping=true, or a forest with --set oob_score=true."
         )
     with opened_for(model, data, dialect, roles) as reading:
-        answers = (_answers(model, rows, interval, shap) for rows in batches_like(*reading))
+        answers = (_output_columns(model, rows, interval, shap) for rows in batches_like(*reading))
         write_batches(output, answers)
 
 
-def _answers(model: Any, rows: Rows, interval: float | None, shap: bool) -> Named:
-    with in_terms_of_files(rows):
+def _output_columns(model: Any, rows: Rows, interval: float | None, shap: bool) -> Named:
+    with located_errors(rows):
         columns = rows.kept + _predictions(model, rows)
         if interval is not None:
             ends = model.predict_interval(rows.X, interval, **rows.for_predict())
-            columns += _spread("lower", ends[..., 0]) + _spread("upper", ends[..., 1])
+            columns += _named_columns("lower", ends[..., 0]) + _named_columns("upper", ends[..., 1])
         if shap:
             columns += _shap_values(model, rows)
     return columns
@@ -77,14 +77,14 @@ def _predictions(model: Any, rows: Rows) -> Named:
     if isinstance(model, sapwood.MultiGrainedScanner):
         return list(zip(model.get_feature_names_out(), model.transform(rows.X).T, strict=True))
     predicted = model.predict(rows.X, **rows.for_predict())
-    columns = _spread("prediction", predicted, quantiles_of(model))
+    columns = _named_columns("prediction", predicted, quantiles_of(model))
     if task_of(model) != Task.CLASSIFICATION:
         return columns
     shares = model.predict_proba(rows.X, **rows.for_predict())
     if not isinstance(shares, list):
-        return columns + _spread("probability", shares, model.classes_.tolist())
+        return columns + _named_columns("probability", shares, model.classes_.tolist())
     for target, (each, classes) in enumerate(zip(shares, model.classes_, strict=True)):
-        columns += _spread(f"probability_{target}", each, classes.tolist())
+        columns += _named_columns(f"probability_{target}", each, classes.tolist())
     return columns
 
 
@@ -93,13 +93,13 @@ def _shap_values(model: Any, rows: Rows) -> Named:
     base = np.broadcast_to(model.expected_value_, values[:, 0].shape)
     classes = getattr(model, "classes_", None)
     outputs = classes.tolist() if isinstance(classes, np.ndarray) else quantiles_of(model)
-    columns = _spread("expected_value", base, outputs)
+    columns = _named_columns("expected_value", base, outputs)
     for position, feature in enumerate(fitted(model).schema.features):
-        columns += _spread(f"shap_{feature.name}", values[:, position], outputs)
+        columns += _named_columns(f"shap_{feature.name}", values[:, position], outputs)
     return columns
 
 
-def _spread(name: str, values: Array, endings: Sequence[Any] = ()) -> Named:
+def _named_columns(name: str, values: Array, endings: Sequence[Any] = ()) -> Named:
     if values.ndim == 1:
         return [(name, values)]
     pairs = zip(endings or range(values.shape[1]), values.T, strict=True)
@@ -114,7 +114,7 @@ def evaluate(path: Path, data: Path, dialect: Dialect, roles: Roles) -> None:
             raise ValueError("Give --target, the column with the right answers.")
         rows = rows_like(*reading, streams=True)
     scores = scores_of(model, rows)
-    say(f"Score on {rows.places.file}, {counted(len(rows), 'row')}:")
+    say(f"Score on {rows.locations.file}, {counted(len(rows), 'row')}:")
     say_scores(scores)
 
 
@@ -129,7 +129,7 @@ def inspect(path: Path) -> None:
     order = np.arange(len(features)) if gains is None else np.argsort(-gains, kind="stable")
     say(f"{counted(len(features), 'column')}, by {'name' if state.schema.named else 'position'}:")
     table = [["name", "" if gains is None else "importance", "kind"]]
-    for position in order[:_MOST_COLUMNS_SHOWN].tolist():
+    for position in order[:_MAX_COLUMNS_SHOWN].tolist():
         name, kind, levels, ordered = features[position]
         held = kind.phrase
         if kind.is_categorical:
@@ -137,7 +137,7 @@ def inspect(path: Path) -> None:
             held = f"ordered {held}" if ordered else held
         table.append([one_line(name), "" if gains is None else f"{gains[position]:.4f}", held])
     say_table(table)
-    if (more := len(features) - _MOST_COLUMNS_SHOWN) > 0:
+    if (more := len(features) - _MAX_COLUMNS_SHOWN) > 0:
         say(f"  and {more:,} more")
     say("Settings:")
     say_table([[one_line(name), one_line(x)] for name, x in sorted(state.settings.items())])

@@ -9,7 +9,7 @@ from typer import Option
 
 from sapwood._dataset import Dataset, bytes_of, folders_of
 from sapwood.cli._dialect import Dialect, is_parquet, name_of
-from sapwood.cli._rows import Rows, Stream, in_terms_of_files
+from sapwood.cli._rows import Rows, Stream, located_errors
 from sapwood.data._tables import Table
 from sapwood.data._targets import read_weights
 from sapwood.ensemble._boosting_plan import Plan
@@ -18,7 +18,7 @@ _DEFAULT_LIMIT = "512MB"
 
 
 @dataclass(frozen=True)
-class Room:
+class OutOfCore:
     memory_limit: Annotated[
         str | None, Option(metavar="SIZE", help="Such as 1GB: boost from Parquet out of core.")
     ] = None
@@ -57,8 +57,11 @@ class Room:
     def fit(self, estimator: Any, rows: Rows, validation: Rows | None, **more: Any) -> Any:
         """The bins are freed when it returns."""
         Plan(estimator)  # to raise for a setting before any long read
-        rows, validation = _weighty(rows), None if validation is None else _weighty(validation)
-        with in_terms_of_files(rows):
+        rows, validation = (
+            _without_zero_weights(rows),
+            None if validation is None else _without_zero_weights(validation),
+        )
+        with located_errors(rows):
             data = self._binned(
                 rows,
                 max_bins=estimator.max_bins,
@@ -67,9 +70,9 @@ class Room:
                 n_jobs=estimator.n_jobs,
             )
         if validation is not None:
-            with in_terms_of_files(validation):
+            with located_errors(validation):
                 more["X_val"] = self._binned(validation, reference=data, n_jobs=estimator.n_jobs)
-        with in_terms_of_files(rows, validation):
+        with located_errors(rows, validation):
             return estimator.fit(data, **more)
 
     def _binned(self, rows: Rows, **options: Any) -> Dataset:
@@ -82,9 +85,9 @@ class Room:
         return Dataset.from_batches(batches, self.cache_dir or None, self.memory, **options)
 
 
-def _weighty(rows: Rows) -> Rows:
+def _without_zero_weights(rows: Rows) -> Rows:
     """A Dataset would leave out the others itself, but its errors would then miscount the rows."""
-    with in_terms_of_files(rows):
+    with located_errors(rows):
         whole = Table("X", len(rows), 0, rows.schema().heading().read_column)
         weights = read_weights(rows.weights, "sample_weight", whole)
     return rows if weights is None or weights.all() or not weights.any() else rows.take(weights > 0)

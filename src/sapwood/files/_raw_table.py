@@ -16,14 +16,14 @@ import numpy as np
 
 from sapwood.data._arrays import array_column
 from sapwood.data._columns import Array, Categories, Column, Kind
-from sapwood.files._wording import listed, quoted
+from sapwood.data._messages import listed, quoted
 
 Masked: TypeAlias = "np.ma.MaskedArray[Any, Any]"
 
 _SESSION = "SET enable_progress_bar = false; SET TimeZone = 'UTC'"
 
 
-class Places(NamedTuple):
+class Locations(NamedTuple):
     """Where each row is in its file, counting from 1."""
 
     file: str
@@ -38,7 +38,10 @@ class Places(NamedTuple):
         before, name = self.parts[bisect_left(self.parts, number, key=lambda x: x[0]) - 1]
         return f"{self.unit} {number - before} ({name})"
 
-    def take(self, rows: Array) -> "Places":
+    def in_file(self, row: int) -> str:
+        return f"{self.of(row)} of {self.file}"
+
+    def take(self, rows: Array) -> "Locations":
         own = self.numbers
         return self._replace(
             numbers=(np.arange(own.start, own.stop) if isinstance(own, range) else own)[rows]
@@ -46,9 +49,9 @@ class Places(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sheet:
+class RawTable:
     database: duckdb.DuckDBPyConnection
-    places: Places
+    locations: Locations
     names: list[str]  # "" for a column that is passed over; with no header, their positions
     types: list[str]
     has_header: bool = True
@@ -58,14 +61,14 @@ class Sheet:
     noted: set[int] = field(default_factory=set)  # those whose gaps the user has been told of
 
     def __len__(self) -> int:
-        return len(self.places.numbers)
+        return len(self.locations.numbers)
 
     @property
     def positions(self) -> list[int]:
         return [i for i, name in enumerate(self.names) if name and name not in self.indexes]
 
     def only(self, positions: Iterable[int]) -> Self:
-        """For reading just these columns. A sheet that is not in memory then loads them."""
+        """For reading just these columns. A raw that is not in memory then loads them."""
         return self
 
     def execute(self, query: str) -> duckdb.DuckDBPyConnection:
@@ -83,8 +86,8 @@ class Sheet:
         )
         if gaps.any():
             raise ValueError(
-                f"{self.holding(position, int(np.argmax(gaps)))}, but each row needs its {role}. "
-                "Fill it in, or delete the row."
+                f"{self.describe_cell(position, int(np.argmax(gaps)))}, but each row needs its "
+                f"{role}. Fill it in, or delete the row."
             )
         if not (is_coded or column.kind == Kind.NUMBER or role == "query"):
             raise ValueError(
@@ -93,23 +96,23 @@ class Sheet:
 
     def title(self, position: int) -> str:
         name = quoted(self.names[position]) if self.has_header else position
-        return f"column {name} of {self.places.file}"
+        return f"column {name} of {self.locations.file}"
 
     def cell(self, expression: str, row: int) -> str:
         query = f"SELECT ({expression})::VARCHAR FROM cells LIMIT 1 OFFSET {row}"
         return self.execute(query).fetchall()[0][0] or ""
 
-    def holding(self, position: int, row: int) -> str:
+    def describe_cell(self, position: int, row: int) -> str:
         """The start of a message about one cell."""
         cell = self.only([position]).cell(f"c{position}", row)
         shown = quoted(cell) if cell else "nothing"
-        return f"{self.title(position)} holds {shown} in {self.places.of(row)}"
+        return f"{self.title(position)} holds {shown} in {self.locations.of(row)}"
 
     def find(self, names: Sequence[str], needer: str) -> list[int]:
         """Letter case, or "_" for a space, matters only where it tells two columns apart."""
 
         def key(name: str) -> str:
-            return folded(name).replace(" ", "_")
+            return normalized(name).replace(" ", "_")
 
         exact: dict[str, list[int]] = {}
         loose: dict[str, list[int]] = {}
@@ -124,13 +127,14 @@ class Sheet:
             if self.separator and len(self.names) == 1:
                 near, has = [], "only one column, so give its --separator"
             raise ValueError(
-                f"{needer} needs {listed(list(map(repr, absent)))}, which {self.places.file} "
+                f"{needer} needs {listed(list(map(repr, absent)))}, which {self.locations.file} "
                 + (f"lacks. Did you mean {quoted(near[0])}?" if near else f"lacks. It has {has}.")
             )
         for name, each in zip(names, found, strict=True):
             if each[1:]:
                 raise ValueError(
-                    f"{self.places.file} has {len(each)} columns named {quoted(name)}. Rename them."
+                    f"{self.locations.file} has {len(each)} columns named {quoted(name)}. "
+                    "Rename them."
                 )
         return [each[0] for each in found]
 
@@ -148,7 +152,7 @@ def values_of(column: Column) -> Array:
     return np.where(gaps, np.nan, values.array) if (gaps := values.gaps()).any() else values.array
 
 
-def folded(text: str) -> str:
+def normalized(text: str) -> str:
     """What is left of a word without the ways in which people's typing differs."""
     return unicodedata.normalize("NFKC", text).casefold().strip().removesuffix(".")
 

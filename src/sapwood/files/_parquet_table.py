@@ -1,7 +1,7 @@
-"""Parquet files as a sheet of all their rows, or as a sheet for each batch of them, in order.
+"""Parquet files as a raw of all their rows, or as a raw for each batch of them, in order.
 
-A batch answers what a whole sheet does, so one reader serves both. DuckDB sees only the columns
-that a sheet has loaded, and is asked only to parse text and to write a cell.
+A batch answers what a whole raw does, so one reader serves both. DuckDB sees only the columns
+that a raw has loaded, and is asked only to parse text and to write a cell.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,11 +16,11 @@ import pyarrow as pa
 from sapwood.data._columns import Categories, Column, Kind
 from sapwood.files._parquet import ParquetFiles
 from sapwood.files._parquet_types import BYTES, TEXT, arrow_column, in_order, is_period, key_as
-from sapwood.files._sheet import Places, Sheet, connect, values_of
+from sapwood.files._raw_table import Locations, RawTable, connect, values_of
 
-_LEAST_BATCH_ROWS = 1 << 11
-_MOST_BATCH_ROWS = 1 << 17
-_MOST_BATCH_CELLS = 1 << 21
+_MIN_BATCH_ROWS = 1 << 11
+_MAX_BATCH_ROWS = 1 << 17
+_MAX_BATCH_CELLS = 1 << 21
 _MEMORY_PER_CELL = 128  # bytes: a batch of numbers takes a sixteenth of the limit
 _SQL_NAMES = {
     "large_string": "VARCHAR",
@@ -31,29 +31,29 @@ _SQL_NAMES = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class ParquetSheet(Sheet):
+class ParquetTable(RawTable):
     files: ParquetFiles
     loaded: dict[int, pa.ChunkedArray] = field(default_factory=dict)  # by position
 
     def only(self, positions: Iterable[int]) -> Self:
         loaded = {position: self.loaded.get(position) for position in positions}
         if absent := [position for position, array in loaded.items() if array is None]:
-            table = pa.concat_tables(self.files.read(absent, _MOST_BATCH_ROWS))
+            table = pa.concat_tables(self.files.read(absent, _MAX_BATCH_ROWS))
             loaded.update(zip(absent, table.columns, strict=True))
         return replace(self, loaded=loaded)
 
     def batches(self, positions: Iterable[int]) -> Iterator[Self]:
-        """Each has these columns. They are read afresh, so this sheet may have been closed."""
+        """Each has these columns. They are read afresh, so this raw may have been closed."""
         wanted, start = list(dict.fromkeys(positions)), 0
-        cells = min((self.files.memory or 1 << 62) // _MEMORY_PER_CELL, _MOST_BATCH_CELLS)
-        rows = min(max(cells // len(wanted), _LEAST_BATCH_ROWS), _MOST_BATCH_ROWS)
+        cells = min((self.files.memory or 1 << 62) // _MEMORY_PER_CELL, _MAX_BATCH_CELLS)
+        rows = min(max(cells // len(wanted), _MIN_BATCH_ROWS), _MAX_BATCH_ROWS)
         with closing(connect(None)) as database:
-            for table in _gathered(self.files.read(wanted, rows), rows):
-                numbers = self.places.numbers[start : (start := start + len(table))]
+            for table in _rebatched(self.files.read(wanted, rows), rows):
+                numbers = self.locations.numbers[start : (start := start + len(table))]
                 yield replace(
                     self,
                     database=database,
-                    places=self.places._replace(numbers=numbers),
+                    locations=self.locations._replace(numbers=numbers),
                     loaded=dict(zip(wanted, table.columns, strict=True)),
                 )
 
@@ -86,14 +86,14 @@ class ParquetSheet(Sheet):
 
 
 @contextmanager
-def whole_sheet(files: ParquetFiles) -> Iterator[ParquetSheet]:
+def open_parquet(files: ParquetFiles) -> Iterator[ParquetTable]:
     *starts, rows = accumulate(files.rows, initial=0)
     parts = [(x, part.name) for x, part in zip(starts, files.parts, strict=True)]
-    places = Places(files.name, "row", range(1, rows + 1), parts if parts[1:] else ())
+    locations = Locations(files.name, "row", range(1, rows + 1), parts if parts[1:] else ())
     types = [_sql_name(files.keys.get(*x)) for x in zip(files.names, files.types, strict=True)]
     with closing(connect(None)) as database:
-        yield ParquetSheet(
-            *(database, places, files.names, types),
+        yield ParquetTable(
+            *(database, locations, files.names, types),
             declared=files.declared,
             indexes=files.indexes,
             files=files,
@@ -104,12 +104,12 @@ def _sql_name(own: pa.DataType) -> str:
     return "INTERVAL" if pa.types.is_duration(own) else _SQL_NAMES.get(str(own), str(own))
 
 
-def _gathered(tables: Iterable[pa.Table], most_rows: int) -> Iterator[pa.Table]:
+def _rebatched(tables: Iterable[pa.Table], max_rows: int) -> Iterator[pa.Table]:
     """Joins small ones, since each batch has a fixed cost."""
     waiting: list[pa.Table] = []
     rows = 0
     for table in tables:
-        if waiting and rows + len(table) > most_rows:
+        if waiting and rows + len(table) > max_rows:
             yield pa.concat_tables(waiting)
             waiting, rows = [], 0
         waiting.append(table)

@@ -16,27 +16,26 @@ import numpy as np
 
 from sapwood.cli._dialect import Dialect
 from sapwood.data._columns import Array
+from sapwood.data._messages import counted, quoted
 from sapwood.data._number_text import are_mostly_numbers
 from sapwood.data._warnings import warn
-from sapwood.explain._formatting import counted
-from sapwood.files._sheet import Places, Sheet, folded, literal
-from sapwood.files._wording import quoted
+from sapwood.files._raw_table import Locations, RawTable, literal, normalized
 
-_MOST_ABOVE_HEADER = 50  # rows
-_LONGEST_LINE = 1 << 24  # bytes
-_QUOTING = f"""quote = '"', escape = '"', comment = '', max_line_size = {_LONGEST_LINE}"""
+_MAX_HEADER_ROW = 50  # rows
+_MAX_LINE_BYTES = 1 << 24  # bytes
+_QUOTING = f"""quote = '"', escape = '"', comment = '', max_line_size = {_MAX_LINE_BYTES}"""
 _LENIENT = "null_padding = true, strict_mode = false"
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?")
 
 
-def delimited_sheet(
+def read_csv(
     database: duckdb.DuckDBPyConnection,
     path: Path,
     file: str,
     dialect: Dialect,
-    clues: Sequence[str],
-) -> Sheet:
-    """`clues` are names that the header is likely to hold."""
+    header_hints: Sequence[str],
+) -> RawTable:
+    """`header_hints` are names that the header is likely to hold."""
     separator = dialect.delimiter or _separator(database, path)
     room = _load(database, path, file, separator)
     everything = ", ".join(f"c{position}" for position in range(room))
@@ -44,7 +43,7 @@ def delimited_sheet(
                 regexp_matches(concat({everything}), '[^\\s\\pZ]') AS filled FROM cells"""
     shape = database.execute(query).fetchnumpy()
     numbers = _line_numbers(database, path, everything, len(shape["length"]))
-    lines = Places(file, "line", numbers)
+    lines = Locations(file, "line", numbers)
     records = np.flatnonzero(shape["filled"])
     if not len(records):
         raise ValueError(f"{file} is empty.")
@@ -54,12 +53,12 @@ def delimited_sheet(
         rows = database.execute(f"{query} ORDER BY record").fetchall()
         return [[cell.strip() for cell in row if cell is not None] for row in rows]
 
-    top = cells_of(records[:_MOST_ABOVE_HEADER])
+    top = cells_of(records[:_MAX_HEADER_ROW])
     if dialect.header is False:
         model, body = records[0], records
         names = list(map(str, range(len(top[0]))))
     else:
-        place = _header_place(top, clues, dialect.header, lines.take(records))
+        place = _header_place(top, header_hints, dialect.header, lines.take(records))
         model, body = records[place], records[place + 1 :]
         names = [unicodedata.normalize("NFC", name) for name in top[place]]
     if not len(body):
@@ -87,27 +86,27 @@ def delimited_sheet(
         [blank],
     )
     types = ["VARCHAR"] * len(names)
-    sheet = Sheet(database, lines.take(body), names, types, dialect.header is not False, separator)
+    raw = RawTable(database, lines.take(body), names, types, dialect.header is not False, separator)
     for position in (position for position, name in enumerate(names) if not name):
-        if len(sheet.fetch("record", f"trim(c{position}) <> ''")):
+        if len(raw.fetch("record", f"trim(c{position}) <> ''")):
             warn(f"column {position} of {file} has no name, and is left out.")
-    return sheet
+    return raw
 
 
-def refuse_totals(sheet: Sheet) -> None:
+def refuse_totals(raw: RawTable) -> None:
     """A last row of sums would be learnt from as if it were one more example."""
-    if sheet.separator is None or (last := len(sheet) - 1) < 2:
+    if raw.separator is None or (last := len(raw) - 1) < 2:
         return
     query = f"SELECT * EXCLUDE (record) FROM cells LIMIT 1 OFFSET {last}"
-    (row,) = sheet.database.execute(query).fetchall()
+    (row,) = raw.database.execute(query).fetchall()
     position, cell = next((i, cell) for i, cell in enumerate(row) if cell.strip())
     if (
-        _TOTAL.fullmatch(folded(cell))
-        and len(sheet.fetch("1", f"c{position} = {literal(cell)}")) < 2
+        _TOTAL.fullmatch(normalized(cell))
+        and len(raw.fetch("1", f"c{position} = {literal(cell)}")) < 2
     ):
         raise ValueError(
-            f"{sheet.holding(position, last)}, so that looks like a row of totals. Delete it, or "
-            "if it is data, move it up."
+            f"{raw.describe_cell(position, last)}, so that looks like a row of totals. Delete it, "
+            "or if it is data, move it up."
         )
 
 
@@ -147,7 +146,7 @@ def _load(database: duckdb.DuckDBPyConnection, path: Path, file: str, separator:
         why = (
             "has a quotation mark that is not closed, or text after the closing one"
             if "unterminated quote" in text
-            else f"is longer than {_LONGEST_LINE:,} bytes"
+            else f"is longer than {_MAX_LINE_BYTES:,} bytes"
             if "Maximum line size" in text
             else "has more cells than the lines above it"
             if "Expected Number of Columns" in text
@@ -172,13 +171,13 @@ def _line_numbers(
 
 
 def _header_place(
-    top: list[list[str]], clues: Sequence[str], is_certain: bool | None, places: Places
+    top: list[list[str]], header_hints: Sequence[str], is_certain: bool | None, locations: Locations
 ) -> int:
     """The first full row that holds a clue, or else the first full row. A title is not full."""
-    wanted = {folded(clue) for clue in clues if not are_mostly_numbers([clue])}
+    wanted = {normalized(clue) for clue in header_hints if not are_mostly_numbers([clue])}
     counts = [sum(map(bool, row)) for row in top]
     full = [i for i, count in enumerate(counts) if 2 * count > np.median(counts[i:])]
-    hits = [len(wanted.intersection(map(folded, top[i]))) for i in full]
+    hits = [len(wanted.intersection(map(normalized, top[i]))) for i in full]
     named = [i for i, count in zip(full, hits, strict=True) if count == max(hits) > 0]
     even = [i for i in named if len(top[i]) == len(top[-1])]
     place = (even or named or full)[0]
@@ -186,19 +185,24 @@ def _header_place(
     numbers = [cell for cell in row if are_mostly_numbers([cell])]
     if numbers and not (named or is_certain or row == list(map(str, range(len(row))))):
         raise ValueError(
-            f"{places.of(place)} of {places.file} holds {quoted(numbers[0])}, so it may be data "
+            f"{locations.in_file(place)} holds {quoted(numbers[0])}, so it may be data "
             "and not the names of the columns. Give --no-header or --header."
         )
     if place:
-        warn(f"the header of {places.file} is in {places.of(place)}. What is above is passed over.")
+        warn(
+            f"the header of {locations.file} is in {locations.of(place)}. "
+            "The lines above it are skipped."
+        )
     return place
 
 
-def _require_even(lengths: Array, width: int, places: Places, model: str, separator: str) -> None:
+def _require_even(
+    lengths: Array, width: int, locations: Locations, model: str, separator: str
+) -> None:
     if (lengths != width).any():
         row = int(np.argmax(lengths != width))
         raise ValueError(
-            f"{places.of(row)} of {places.file} has {counted(lengths[row], 'cell')}, but {model} "
+            f"{locations.in_file(row)} has {counted(lengths[row], 'cell')}, but {model} "
             f"has {width}. Mend or delete it; a cell that holds {separator!r} needs quotation "
             "marks. If that is not what divides the cells, give --separator."
         )

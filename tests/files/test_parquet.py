@@ -13,7 +13,7 @@ from sapwood import GradientBoostingClassifier as Classifier
 from sapwood import GradientBoostingRanker as Ranker
 from sapwood import GradientBoostingRegressor as Regressor
 from sapwood.files._parquet import ParquetFiles
-from sapwood.files._parquet_sheets import whole_sheet
+from sapwood.files._parquet_table import open_parquet
 from support import cases, saved_bytes
 
 ROWS = 7000
@@ -157,8 +157,8 @@ def test_the_options_of_batches_apply(frame):
 @pytest.mark.parametrize("files", [3, 40])
 def test_batches_are_bounded_and_small_files_share_one(files):
     write(pd.DataFrame({"a": np.arange(20_000)}), *(f"d/{n:02}" for n in range(files)))
-    with whole_sheet(ParquetFiles.at([Path("d")], 1 << 18)) as whole:
-        found = [sheet.fetch("c0") for sheet in whole.batches([0])]
+    with open_parquet(ParquetFiles.at([Path("d")], 1 << 18)) as whole:
+        found = [raw.fetch("c0") for raw in whole.batches([0])]
     assert max(map(len, found)) <= 2048
     assert len(found) <= 12
     assert np.concatenate(found).tolist() == list(range(20_000))

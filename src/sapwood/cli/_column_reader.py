@@ -1,4 +1,4 @@
-"""Turns one column of a sheet into numbers, times or categories.
+"""Turns one column of a raw into numbers, times or categories.
 
 In training the cells decide the kind, and afterwards the model does. Either way a cell that does
 not fit is an error that names it, and never a reason to change the kind of the whole column.
@@ -34,22 +34,22 @@ from sapwood.data._columns import (
     code_type,
     were_rounded,
 )
+from sapwood.data._messages import quoted
 from sapwood.data._number_text import telling_level
 from sapwood.data._objects import factorize
 from sapwood.data._schema import Feature, sorted_levels
 from sapwood.data._warnings import warn
-from sapwood.files._parquet_sheets import ParquetSheet
+from sapwood.files._parquet_table import ParquetTable
 from sapwood.files._parquet_types import in_order
-from sapwood.files._sheet import Masked, Sheet, folded, literal, masked_column
-from sapwood.files._wording import quoted
+from sapwood.files._raw_table import Masked, RawTable, literal, masked_column, normalized
 
 # These are missing among numbers and times. Among text, "NA" may be Namibia.
-_NO_VALUE = frozenset(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "?", "<na>", "\\n"])
+_MISSING = frozenset(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "?", "<na>", "\\n"])
 _TRUTHS = {"true": 1, "false": 0}
 _SAMPLE = 1000
 
 
-class CellReader:
+class ColumnReader:
     """`as_text` says whether the user could yet declare this column categorical.
 
     `is_legacy` reads it as a model of Sapwood 0.1 was trained.
@@ -57,7 +57,7 @@ class CellReader:
 
     def __init__(
         self,
-        sheet: Sheet,
+        raw: RawTable,
         position: int,
         dialect: Dialect,
         as_text: bool = False,
@@ -65,25 +65,25 @@ class CellReader:
     ) -> None:
         if is_legacy and dialect.merge_spellings is None:
             dialect = replace(dialect, merge_spellings=True)
-        self._sheet, self._position, self._dialect = sheet.only([position]), position, dialect
-        self._title, self._type = sheet.title(position), sheet.types[position]
-        self._name, self._may_be_text = shlex.quote(sheet.names[position]), as_text
+        self._raw_table, self._position, self._dialect = raw.only([position]), position, dialect
+        self._title, self._type = raw.title(position), raw.types[position]
+        self._name, self._may_be_text = shlex.quote(raw.names[position]), as_text
         self._cell = f"c{position}"
         if dialect.missing and self._type == "VARCHAR":
             words = ", ".join(literal(word.strip()) for word in dialect.missing)
             self._cell = f"CASE WHEN trim(c{position}) NOT IN ({words}) THEN c{position} END"
         self._digits = digits_sql(self._cell, dialect)
-        self._is_typed, self._is_legacy = sheet.separator is None, is_legacy
+        self._is_typed, self._is_legacy = raw.separator is None, is_legacy
 
     def inferred(self) -> Column:
-        if self._sheet.names[self._position] in self._sheet.declared:
+        if self._raw_table.names[self._position] in self._raw_table.declared:
             return self.categories()
         if self._type != "VARCHAR":
             return self._typed()
         if not self._is_typed:
             numbers, strays = self._numbers()
             if not strays and (numbers.count() or not self._levels().levels):
-                self._refuse_codes()
+                self._refuse_leading_zeros()
                 column = self._finished_numbers(numbers)
                 self._refuse_long_ids(column)
                 return column
@@ -91,11 +91,11 @@ class CellReader:
         if not self._is_typed and (kind := self._time_kind(text.levels)):
             return self._times(kind)
         if (level := telling_level(text, text.levels)) is None:
-            return text if self._is_typed else self._tidied(text)
+            return text if self._is_typed else self._merged_spellings(text)
         if not self._is_typed:
             self._refuse(strays[0], Kind.NUMBER)
         raise ValueError(
-            f"{self._holding(np.argmax(text.codes == text.levels.index(level)))} as text, though "
+            f"{self._describe(np.argmax(text.codes == text.levels.index(level)))} as text, though "
             f"the column looks like numbers. Give --numeric {self._name}, or if they are codes, "
             f"--categorical {self._name}."
         )
@@ -107,19 +107,19 @@ class CellReader:
         """
         if self._type != "VARCHAR":
             return self._typed().categories()
-        if isinstance(self._sheet, ParquetSheet):
-            return self._sheet.as_declared(self._position, self._levels())
+        if isinstance(self._raw_table, ParquetTable):
+            return self._raw_table.as_declared(self._position, self._levels())
         numbers, strays = self._numbers()
-        if strays or not numbers.count() or self._first(self._is_code) is not None:
+        if strays or not numbers.count() or self._first(self._has_leading_zero) is not None:
             return self._levels()
-        self._note_gaps(numbers)
+        self._note_missing(numbers)
         column = self._exact(numbers)
         found = column.categories()
         is_fraction = are_classes and not all(map(integer_level, found.levels))
         if is_fraction or _is_rounded(column) or not self._are_plain(found):
             text = self._levels()
-            return _recoded(text.codes, [None if _is_gap(x) else x for x in text.levels])
-        self._refuse_points()
+            return _recoded(text.codes, [None if _is_missing(x) else x for x in text.levels])
+        self._refuse_ambiguous_points()
         return found
 
     def like(self, feature: Feature) -> Column:
@@ -133,7 +133,7 @@ class CellReader:
         if self._type != "VARCHAR":
             return found
         if _is_rounded(column) and not were_rounded(feature.levels):
-            codes, pairs = self._spelt(found)
+            codes, pairs = self._cells_and_levels(found)
             found = _recoded(codes, [integer_level(x) or level for x, level in pairs], feature.kind)
         if not self._is_typed:
             self._note_unseen(found, feature.levels)
@@ -144,7 +144,7 @@ class CellReader:
         if self._type != "VARCHAR":
             return self._typed(kind, levels)
         if kind == Kind.TEXT:
-            return self._levels() if self._is_typed else self._matched(levels)
+            return self._levels() if self._is_typed else self._matched_to_model(levels)
         if kind != Kind.NUMBER:
             return self._times(kind)
         numbers, strays = self._numbers()
@@ -154,25 +154,25 @@ class CellReader:
 
     def as_written(self) -> Array:
         is_plain = self._type in ("DOUBLE", "BIGINT", "BOOLEAN")
-        cells = self._sheet.fetch(f"c{self._position}{'' if is_plain else '::VARCHAR'}")
+        cells = self._raw_table.fetch(f"c{self._position}{'' if is_plain else '::VARCHAR'}")
         return np.where(np.ma.getmaskarray(cells), np.array(None), cells.data.astype(object))
 
     def _typed(self, kind: Kind | None = None, levels: Sequence[str] = ()) -> Column:
-        assert isinstance(self._sheet, ParquetSheet)
-        advice, noted = f"Give --ignore {self._name}.", self._sheet.noted
+        assert isinstance(self._raw_table, ParquetTable)
+        advice, noted = f"Give --ignore {self._name}.", self._raw_table.noted
         if (self._type, kind) == ("INTERVAL", Kind.NUMBER) and self._position not in noted:
             noted.add(self._position)
-            unit = self._sheet.files.types[self._position].unit
+            unit = self._raw_table.files.types[self._position].unit
             warn(f"{self._title} holds durations, which are read as counts of {unit}.")
-        return _settled(self._sheet.typed(self._position, advice, kind, levels))
+        return _as_categorical(self._raw_table.typed(self._position, advice, kind, levels))
 
     def _column(self, values: Array) -> Column:
-        return _settled(masked_column(self._title, values))
+        return _as_categorical(masked_column(self._title, values))
 
     # Numbers
 
     @property
-    def _is_code(self) -> str:
+    def _has_leading_zero(self) -> str:
         return f"regexp_full_match({self._cell}, '\\s*0\\d+\\s*')"
 
     def _numbers(self) -> tuple[Masked, list[int]]:
@@ -190,8 +190,8 @@ class CellReader:
             return np.ma.MaskedArray([]), [bad.place]
 
     def _finished_numbers(self, numbers: Masked) -> Column:
-        self._note_gaps(numbers)
-        self._refuse_points()
+        self._note_missing(numbers)
+        self._refuse_ambiguous_points()
         is_flag = f"lower(trim({self._cell})) IN ('true', 'false')"
         if np.isin(numbers.filled(0), (0, 1)).all() and self._first(is_flag) is not None:
             return self._column(numbers.astype(bool))
@@ -204,11 +204,11 @@ class CellReader:
             present = np.count_nonzero(~np.isnan(numbers.filled(np.nan)))
             for kind in ("BIGINT", "UBIGINT"):
                 cast = f"CASE WHEN {is_whole} THEN try_cast({self._digits} AS {kind}) END"
-                if (whole := self._sheet.fetch(cast)).count() == present:
+                if (whole := self._raw_table.fetch(cast)).count() == present:
                     return self._column(whole)
         return column
 
-    def _spelt(self, found: Categories) -> tuple[Array, list[tuple[str, str | None]]]:
+    def _cells_and_levels(self, found: Categories) -> tuple[Array, list[tuple[str, str | None]]]:
         """Each row's code among the distinct cells, and each of those with its level in `found`."""
         codes, cells = self._distinct(cell=f"lower(trim({self._digits}))")
         places, levels = np.full(len(cells) + 1, -1), [*found.levels, None]
@@ -217,7 +217,7 @@ class CellReader:
 
     def _are_plain(self, found: Categories) -> bool:
         """Whether each number has one spelling, and the usual one. So 1.10 is never 1.1."""
-        pairs = [(cell, level) for cell, level in self._spelt(found)[1] if level]
+        pairs = [(cell, level) for cell, level in self._cells_and_levels(found)[1] if level]
         return len(pairs) == len(found.levels) and all(
             cell in (level, f"{level}.0", *_TRUTHS) for cell, level in pairs
         )
@@ -228,21 +228,21 @@ class CellReader:
         is_large = f"abs(try_cast({self._digits} AS DOUBLE)) BETWEEN {EXACT_BELOW} AND 'inf'"
         if cell := next(filter(loses_digits, self._distinct(is_large, self._digits)[1]), None):
             raise ValueError(
-                f"{self._holding(self._first(f'{self._digits} = {literal(cell)}'))}, which may be "
+                f"{self._describe(self._first(f'{self._digits} = {literal(cell)}'))}, which may be "
                 f"an id, and as a number would lose digits. Give --categorical {self._name} or "
                 f"--numeric {self._name}."
             )
 
-    def _refuse_codes(self) -> None:
-        if (row := self._first(self._is_code)) is not None:
+    def _refuse_leading_zeros(self) -> None:
+        if (row := self._first(self._has_leading_zero)) is not None:
             raise ValueError(
-                f"{self._holding(row)}, which may be a code and not a number. Give --categorical "
+                f"{self._describe(row)}, which may be a code and not a number. Give --categorical "
                 f"{self._name} or --numeric {self._name}."
             )
 
-    def _refuse_points(self) -> None:
+    def _refuse_ambiguous_points(self) -> None:
         """Those who divide cells with semicolons often write 1.234 for a thousand and more."""
-        if self._sheet.separator != ";" or self._dialect.decimal:
+        if self._raw_table.separator != ";" or self._dialect.decimal:
             return
         grouped = f"regexp_full_match({self._cell}, '\\s*-?[1-9]\\d{{0,2}}\\.\\d{{3}}\\s*')"
         row = self._first(grouped)
@@ -251,7 +251,7 @@ class CellReader:
             and self._first(f"contains({self._cell}, '.') AND NOT {grouped}") is None
         ):
             raise ValueError(
-                f"{self._holding(row)}, whose point may mark decimals or thousands. Give "
+                f"{self._describe(row)}, whose point may mark decimals or thousands. Give "
                 "--decimal '.', or else --decimal ',' --thousands '.'."
             )
 
@@ -262,7 +262,7 @@ class CellReader:
             formatted = formatted_sql(f"trim({self._cell})", kind, self._dialect)
             if self._first(f"{formatted} IS NOT NULL") is not None:
                 return kind
-        sample = [x for x in levels[:: len(levels) // _SAMPLE + 1] if folded(x) not in _NO_VALUE]
+        sample = [x for x in levels[:: len(levels) // _SAMPLE + 1] if normalized(x) not in _MISSING]
         return time_kind(sample, self._dialect)
 
     def _times(self, kind: Kind) -> Column:
@@ -272,9 +272,9 @@ class CellReader:
         except BadCell as bad:
             if not bad.why:
                 self._refuse(bad.place, kind)
-            raise ValueError(f"{self._holding(bad.place)}, {bad.why}") from None
-        self._note_gaps(times)
-        unit, rest = "us", self._sheet.fetch(nanoseconds_sql(self._cell, kind)).filled(0)
+            raise ValueError(f"{self._describe(bad.place)}, {bad.why}") from None
+        self._note_missing(times)
+        unit, rest = "us", self._raw_table.fetch(nanoseconds_sql(self._cell, kind)).filled(0)
         if rest.any() and np.abs(times).max() < np.iinfo(np.int64).max // 1000:
             unit, times = "ns", 1000 * times + rest
         column = self._column(times.astype(f"{'m' if kind == Kind.DURATION else 'M'}8[{unit}]"))
@@ -294,41 +294,43 @@ class CellReader:
             [x if x in exact else unicodedata.normalize("NFC", x.strip()) or None for x in cells],
         )
 
-    def _tidied(self, text: Categories) -> Categories:
+    def _merged_spellings(self, text: Categories) -> Categories:
         """The spellings of one word become the commonest of them."""
         spellings = Spellings(text.levels, self._dialect.merge_spellings)
         totals = np.bincount(text.codes[text.codes >= 0], minlength=len(text.levels))
         counts = dict(zip(text.levels, totals.tolist(), strict=True))
         usual: dict[str, str] = {}
-        for group in spellings.clashes:
+        for group in spellings.collisions:
             usual |= {x: max(spellings.same(x), key=lambda x: (counts[x], x)) for x in group}
         if self._dialect.merge_spellings is None:
-            apart = (sorted({usual[x] for x in group}) for group in spellings.clashes)
+            apart = (sorted({usual[x] for x in group}) for group in spellings.collisions)
             if pair := next((levels for levels in apart if levels[1:]), None):
                 warn(
                     f"{self._title} holds {quoted(pair[0])} and {quoted(pair[1])}, which are kept "
                     "apart. If they mean the same, give --merge-spellings."
                 )
         advice = f" To keep them apart, give --categorical {self._name}."
-        return self._respelt(text, [usual.get(level, level) for level in text.levels], advice)
+        return self._renamed_levels(
+            text, [usual.get(level, level) for level in text.levels], advice
+        )
 
-    def _matched(self, known: Sequence[str]) -> Categories:
+    def _matched_to_model(self, known: Sequence[str]) -> Categories:
         text, exact = self._levels(known), set(known)
         if exact.issuperset(text.levels):
             return text
         spellings, read = Spellings(known, self._dialect.merge_spellings), []
         # Levels that differ only in form show that form matters in this column.
-        is_open = self._dialect.merge_spellings is None and not spellings.clashes
+        is_open = self._dialect.merge_spellings is None and not spellings.collisions
         for code, level in enumerate(text.levels):
             same = [level] if level in exact else spellings.same(level)
             if is_open and not same and (alike := spellings.alike(level)):
                 raise ValueError(
-                    f"{self._holding(np.argmax(text.codes == code))}, which may be the model's "
+                    f"{self._describe(np.argmax(text.codes == code))}, which may be the model's "
                     f"{quoted(alike[0])} or a category that it has not seen. Give "
                     "--merge-spellings or --no-merge-spellings."
                 )
             read.append(same[0] if len(same) == 1 else level)
-        self._note_unseen(found := self._respelt(text, read, ""), known)
+        self._note_unseen(found := self._renamed_levels(text, read, ""), known)
         return found
 
     def _note_unseen(self, found: Categories, known: Sequence[str]) -> None:
@@ -336,24 +338,24 @@ class CellReader:
         unseen = np.array([*(level not in exact for level in found.levels), False])[found.codes]
         if exact and unseen.any():
             warn(
-                f"{self._holding(unseen.argmax())}, which the model has not seen. Such cells, "
+                f"{self._describe(unseen.argmax())}, which the model has not seen. Such cells, "
                 f"{unseen.sum():,} in all, count as missing."
             )
 
-    def _respelt(self, text: Categories, spellings: list[str], advice: str) -> Categories:
+    def _renamed_levels(self, text: Categories, spellings: list[str], advice: str) -> Categories:
         changed = [i for i, level in enumerate(text.levels) if level != spellings[i]]
         if not changed:
             return text
         row = int(np.argmax(np.isin(text.codes, changed)))
         warn(
-            f"{self._holding(row)}, which is read as {quoted(spellings[text.codes[row]])}.{advice}"
+            f"{self._describe(row)}, which is read as {quoted(spellings[text.codes[row]])}.{advice}"
         )
         return _recoded(text.codes, spellings)
 
     # What they share
 
     def _distinct(self, where: str = "true", cell: str | None = None) -> tuple[Array, list[str]]:
-        cells = self._sheet.fetch(cell or self._cell, where)
+        cells = self._raw_table.fetch(cell or self._cell, where)
         return factorize(
             self._title, np.where(np.ma.getmaskarray(cells), np.array(None), cells.data)
         )
@@ -363,13 +365,13 @@ class CellReader:
 
         The place of a BadCell that it raises becomes a row.
         """
-        values = self._sheet.fetch(sql)
+        values = self._raw_table.fetch(sql)
         failed = np.flatnonzero(np.ma.getmaskarray(values))
         if not len(failed):
             return values
         codes, cells = self._distinct(f"({sql}) IS NULL")
         cells = [cell.strip() for cell in cells]
-        filled = [i for i, cell in enumerate(cells) if not _is_gap(cell)]
+        filled = [i for i, cell in enumerate(cells) if not _is_missing(cell)]
         if not filled:
             return values
         found: Masked = np.ma.MaskedArray(np.zeros(len(cells) + 1, values.dtype), mask=True)
@@ -381,22 +383,22 @@ class CellReader:
         values[failed] = found[codes]
         return values
 
-    def _note_gaps(self, values: Masked) -> None:
-        if np.ma.is_masked(values) and self._position not in self._sheet.noted:
-            words = ", ".join(map(literal, sorted(_NO_VALUE)))
+    def _note_missing(self, values: Masked) -> None:
+        if np.ma.is_masked(values) and self._position not in self._raw_table.noted:
+            words = ", ".join(map(literal, sorted(_MISSING)))
             if (row := self._first(f"lower(trim({self._cell})) IN ({words})")) is not None:
-                self._sheet.noted.add(self._position)
-                warn(f"{self._holding(row)}, which counts as missing.")
+                self._raw_table.noted.add(self._position)
+                warn(f"{self._describe(row)}, which counts as missing.")
 
     def _first(self, condition: str) -> int | None:
-        holds = self._sheet.fetch(condition).filled(False)
+        holds = self._raw_table.fetch(condition).filled(False)
         return int(np.argmax(holds)) if holds.any() else None
 
-    def _holding(self, row: Any) -> str:
-        return self._sheet.holding(self._position, int(row))
+    def _describe(self, row: Any) -> str:
+        return self._raw_table.describe_cell(self._position, int(row))
 
     def _refuse(self, row: int, kind: Kind) -> NoReturn:
-        cell = self._sheet.cell(self._cell, row).strip()
+        cell = self._raw_table.cell(self._cell, row).strip()
         fixes, has_digit = ["Mend the cell"], re.search(r"\d", cell)
         if marks := kind == Kind.NUMBER and marks_for(cell):
             fixes = [f"Give {marks}"]
@@ -407,17 +409,17 @@ class CellReader:
         if self._may_be_text:
             fixes.append(f"give --categorical {self._name} if the values are categories")
         raise ValueError(
-            f"{self._holding(row)}, where there should be {kind.phrase}. {', or '.join(fixes)}."
+            f"{self._describe(row)}, where there should be {kind.phrase}. {', or '.join(fixes)}."
         )
 
 
-def _settled(column: Column) -> Column:
+def _as_categorical(column: Column) -> Column:
     """So that no estimator asks again whether its text is numbers."""
     return replace(column, type_name="categories") if isinstance(column, Categories) else column
 
 
-def _is_gap(cell: str) -> bool:
-    return not cell or cell.lower() in _NO_VALUE
+def _is_missing(cell: str) -> bool:
+    return not cell or cell.lower() in _MISSING
 
 
 def _is_rounded(column: Column) -> bool:

@@ -1,0 +1,38 @@
+"""Users' text in messages: escaped and shortened, so it cannot flood or control a terminal."""
+
+import unicodedata
+from collections.abc import Sequence
+
+_MAX_LISTED = 8
+_MAX_CELL_LENGTH = 60
+_JOINERS = "\u200c\u200d"  # invisible, but part of the spelling of some scripts
+
+
+def one_line(name: object) -> str:
+    """The name as text, with its line breaks and control characters written as escapes."""
+    text = name.decode("latin-1") if isinstance(name, bytes) else str(name)
+    if text.isprintable():
+        return text or "''"
+    return "".join(
+        c if c in _JOINERS or c.isprintable() or unicodedata.category(c) == "Zs" else repr(c)[1:-1]
+        for c in text
+    )
+
+
+def shortened(text: str, width: int) -> str:
+    """Cuts the middle out of a long text, since long names often differ only at the end."""
+    return text if len(text) <= width else f"{text[: width * 2 // 3]}…{text[-(width // 3 - 1) :]}"
+
+
+def quoted(cell: object) -> str:
+    return shortened(repr(cell), _MAX_CELL_LENGTH)
+
+
+def listed(names: Sequence[object]) -> str:
+    shown = ", ".join(shortened(one_line(name), _MAX_CELL_LENGTH) for name in names[:_MAX_LISTED])
+    more = len(names) - _MAX_LISTED
+    return f"{shown} and {more:,} more" if more > 0 else shown
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 'es' if thing.endswith('s') else 's'}"
