@@ -48,7 +48,7 @@ class CudaEngine final : public Engine {
     histograms_.read(slots, only, visit);
   }
 
-  std::vector<Extent> compute_gradients() override {
+  std::vector<GradientBounds> compute_gradients() override {
     return gradients_.compute(scored(RowSet::kTraining).scores());
   }
 

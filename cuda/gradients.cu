@@ -17,9 +17,9 @@ __global__ void normalise(RowPass pass, const double* scores, size_t outputs, No
 }
 
 __global__ void compute_gradients(RowPass pass, GradientRows rows, const Normaliser* normalisers,
-                                  Extent* extents) {
+                                  GradientBounds* bounds) {
   const size_t output = pass.layer(), offset = output * rows.stride;
-  Extent extent;
+  GradientBounds bound;
   pass.for_each([&](RowId row) {
     const double score = rows.scores[offset + row],
                  target = rows.targets[output * rows.target_stride + row];
@@ -34,12 +34,12 @@ __global__ void compute_gradients(RowPass pass, GradientRows rows, const Normali
     }
     if (rows.weights) gradient = weighted(gradient, rows.weights[row]);
     rows.gradients[offset + row] = gradient;
-    extent = extent.joined(Extent::of(gradient));
+    bound = bound.joined(GradientBounds::of(gradient));
   });
-  extent = across_warp(extent, [](Extent a, Extent b) { return a.joined(b); });
+  bound = across_warp(bound, [](GradientBounds a, GradientBounds b) { return a.joined(b); });
   if (lane() != 0) return;
-  atomicMax(&extents[output].g, extent.g);
-  atomicMax(&extents[output].h, extent.h);
+  atomicMax(&bounds[output].g, bound.g);
+  atomicMax(&bounds[output].h, bound.h);
 }
 
 template <CellFormat Format>
@@ -71,15 +71,15 @@ Gradients::Gradients(const Objective& objective, const Targets& targets)
                           ? 1
                           : words_in(CellFormat::kWide))) {}
 
-std::vector<Extent> Gradients::compute(const double* scores) {
+std::vector<GradientBounds> Gradients::compute(const double* scores) {
   const size_t outputs = objective_.outputs();
   const RowPass normalised(normalisers_.size()), pass(rows_, outputs);
   launch(normalise, normalised.grid(), normalised, scores, outputs, normalisers_.data());
   launch(compute_gradients, pass.grid(), pass,
          {objective_.loss, objective_.kernel_scale(), outputs, rows_, rows_, scores,
           targets_.data(), weights(), gradients_.data(), parameters_.data(), target_stride_},
-         normalisers_.data(), extents_.zeroed(outputs));
-  return extents_.read();
+         normalisers_.data(), bounds_.zeroed(outputs));
+  return bounds_.read();
 }
 
 void Gradients::edit(Range outputs, FunctionRef<void(std::span<Gradient>)> change) {

@@ -11,8 +11,8 @@ class Gradients {
  public:
   Gradients(const Objective& objective, const Targets& targets);
 
-  // `scores` is on the device. Returns each output's extent.
-  std::vector<Extent> compute(const double* scores);
+  // `scores` is on the device. Returns each output's bound.
+  std::vector<GradientBounds> compute(const double* scores);
 
   // Copies some outputs' gradients to the host and back.
   void edit(Range outputs, FunctionRef<void(std::span<Gradient>)> change);
@@ -39,7 +39,7 @@ class Gradients {
   DeviceArray<uint64_t> cells_;
   std::vector<Gradient> on_host_;
   CellFormat format_ = CellFormat::kWide;
-  DeviceArray<Extent> extents_;
+  DeviceArray<GradientBounds> bounds_;
   DeviceArray<GradientProfile> profile_;
 };
 

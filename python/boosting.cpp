@@ -77,7 +77,8 @@ CustomLoss to_loss(py::handle function) {
 }
 
 Metric to_metric(std::string name, bool higher_is_better, py::handle function) {
-  return {std::move(name), higher_is_better, [function](Context& context, const Scored& scored) {
+  return {std::move(name), higher_is_better,
+          [function](Context& context, const MetricInputs& scored) {
             const std::vector<double> predictions = scored.linked(context);
             const Locked locked;
             const py::object given = array_of(predictions);

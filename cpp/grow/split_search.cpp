@@ -37,7 +37,7 @@ void LevelRanking::name_sides(Split& split) const {
 SplitSearch::SplitSearch(const Context& context)
     : scan_(context.kernels<ScanKernels>()),
       histograms_(context.kernels<HistogramKernels>()),
-      rankings_(context.kernels<RankingKernels>()) {}
+      level_order_(context.kernels<LevelOrderKernels>()) {}
 
 void SplitSearch::improve(Split& best, ColumnId id, bool categorical, Histogram histogram,
                           const SplitRules& rules) {
@@ -68,7 +68,7 @@ bool SplitSearch::improve_by_cut(Split& best, ColumnId id, Histogram cumulated,
 }
 
 const LevelRanking& SplitSearch::rank(Histogram histogram, const SplitRules& rules) {
-  const LevelTotals totals = rankings_.add_up(histogram);
+  const LevelTotals totals = level_order_.add_up(histogram);
   const LevelOrder order(totals);
   ranking_.rank_of_bin.assign(round_up(histogram.bins, 32), 0);
   if (totals.few()) {
@@ -76,7 +76,7 @@ const LevelRanking& SplitSearch::rank(Histogram histogram, const SplitRules& rul
   } else {
     if (ratios_.size() < histogram.bins) ratios_.resize(histogram.bins);
     ranking_.rare_rank =
-        rankings_.put_in_buckets(histogram, order, ratios_.data(), ranking_.rank_of_bin.data());
+        level_order_.put_in_buckets(histogram, order, ratios_.data(), ranking_.rank_of_bin.data());
     ranking_.ranks = LevelOrder::kBuckets;
   }
   ranking_.discount = order.discount(rules);
@@ -87,7 +87,7 @@ Histogram SplitSearch::cumulate_by_rank(Histogram levels, const LevelRanking& ra
   const Histogram ranked{ranked_, round_up(ranking.ranks + 1, Histogram::kBinMultiple)};
   std::fill_n(ranked_, ranked.words(), 0);
   ranked.add(kMissingBin, levels.at(kMissingBin));
-  rankings_.add_by_rank(levels, ranking.rank_of_bin.data(), ranking.rare_rank, ranked);
+  level_order_.add_by_rank(levels, ranking.rank_of_bin.data(), ranking.rare_rank, ranked);
   histograms_.cumulate(ranked);
   return ranked;
 }

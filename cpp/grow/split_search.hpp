@@ -8,7 +8,7 @@
 
 #include "grow/split.hpp"
 #include "kernels/histogram.hpp"
-#include "kernels/ranking.hpp"
+#include "kernels/level_order.hpp"
 
 namespace sapwood {
 
@@ -51,7 +51,7 @@ class SplitSearch {
 
   ScanKernels scan_;
   HistogramKernels histograms_;
-  RankingKernels rankings_;
+  LevelOrderKernels level_order_;
   LevelRanking ranking_;
   std::vector<double> ratios_;
   alignas(64) int64_t ranked_[3 * kMaxScanBins];

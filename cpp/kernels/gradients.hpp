@@ -7,14 +7,14 @@
 namespace sapwood {
 
 // The largest gradient and Hessian in size, as the bits of floats, which order as integers do.
-struct Extent {
+struct GradientBounds {
   uint32_t g = 0;
   uint32_t h = 0;
 
-  SAPWOOD_INLINE static Extent of(Gradient gradient) {
+  SAPWOOD_INLINE static GradientBounds of(Gradient gradient) {
     return {bits_as<uint32_t>(magnitude(gradient.g)), bits_as<uint32_t>(gradient.h)};
   }
-  SAPWOOD_INLINE Extent joined(Extent other) const {
+  SAPWOOD_INLINE GradientBounds joined(GradientBounds other) const {
     return {larger(g, other.g), larger(h, other.h)};
   }
 };
@@ -54,8 +54,8 @@ struct LeafScales {
 };
 
 struct GradientKernels {
-  // Also widens each output's extent to cover these rows.
-  void (*compute)(const GradientRows& rows, Extent* extents);
+  // Also widens each output's bound to cover these rows.
+  void (*compute)(const GradientRows& rows, GradientBounds* bounds);
 
   // Writes a cell for each row. `first` is the first row's number in the whole table.
   GradientProfile (*quantize)(const Quantizer& quantizer, const Gradient* gradients, size_t count,

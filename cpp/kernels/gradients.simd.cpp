@@ -9,24 +9,24 @@ constexpr size_t kRunRows = 256;
 
 // Stores gradient_of(i), weighted, for a run of one output's rows.
 template <class GradientOf>
-void store(const float* weights, size_t count, Gradient* __restrict out, Extent& extent,
+void store(const float* weights, size_t count, Gradient* __restrict out, GradientBounds& bound,
            const GradientOf& gradient_of) {
-  uint32_t g_bits = extent.g, h_bits = extent.h;
+  uint32_t g_bits = bound.g, h_bits = bound.h;
   const auto put = [&](size_t i, Gradient gradient) {
     out[i].g = gradient.g;
     out[i].h = gradient.h;
-    g_bits = larger(g_bits, Extent::of(gradient).g);
-    h_bits = larger(h_bits, Extent::of(gradient).h);
+    g_bits = larger(g_bits, GradientBounds::of(gradient).g);
+    h_bits = larger(h_bits, GradientBounds::of(gradient).h);
   };
   if (weights == nullptr) {
     for (size_t i = 0; i < count; ++i) put(i, gradient_of(i));
   } else {
     for (size_t i = 0; i < count; ++i) put(i, weighted(gradient_of(i), weights[i]));
   }
-  extent = {g_bits, h_bits};
+  bound = {g_bits, h_bits};
 }
 
-void softmax_run(const GradientRows& rows, size_t first, size_t count, Extent* extents) {
+void softmax_run(const GradientRows& rows, size_t first, size_t count, GradientBounds* bounds) {
   const auto scores_of = [&](size_t output) { return rows.scores + output * rows.stride + first; };
   double top[kRunRows];
   float total[kRunRows];
@@ -48,7 +48,7 @@ void softmax_run(const GradientRows& rows, size_t first, size_t count, Extent* e
   for (size_t output = 0; output < rows.outputs; ++output) {
     const double* scores = scores_of(output);
     store(rows.weights ? rows.weights + first : nullptr, count,
-          rows.gradients + output * rows.stride + first, extents[output], [&](size_t i) {
+          rows.gradients + output * rows.stride + first, bounds[output], [&](size_t i) {
             const float is_label = label[i] == static_cast<int32_t>(output) ? 1.0f : 0.0f;
             return softmax_gradient(softmax_term(scores[i], top[i]) / total[i], is_label,
                                     curvature);
@@ -56,10 +56,10 @@ void softmax_run(const GradientRows& rows, size_t first, size_t count, Extent* e
   }
 }
 
-void compute(const GradientRows& rows, Extent* extents) {
+void compute(const GradientRows& rows, GradientBounds* bounds) {
   if (rows.loss == Loss::kSoftmax) {
     for (size_t first = 0; first < rows.count; first += kRunRows) {
-      softmax_run(rows, first, smaller(kRunRows, rows.count - first), extents);
+      softmax_run(rows, first, smaller(kRunRows, rows.count - first), bounds);
     }
     return;
   }
@@ -67,7 +67,7 @@ void compute(const GradientRows& rows, Extent* extents) {
     const double* scores = rows.scores + k * rows.stride;
     const double* targets = rows.targets + k * rows.target_stride;
     with_gradient(rows.loss, rows.parameter(k), rows.residual_scale, [&](auto gradient_of) {
-      store(rows.weights, rows.count, rows.gradients + k * rows.stride, extents[k],
+      store(rows.weights, rows.count, rows.gradients + k * rows.stride, bounds[k],
             [=](size_t i) { return gradient_of(scores[i], targets[i]); });
     });
   }

@@ -257,15 +257,15 @@ void Booster::keep_scores() {
 
 std::vector<double> Booster::validation_predictions() const {
   if (kept_scores_.empty()) return {};
-  return Scored{objective_.link, objective_.outputs(), kept_scores_, *validation_targets_}.linked(
-      context_);
+  return MetricInputs{objective_.link, objective_.outputs(), kept_scores_, *validation_targets_}
+      .linked(context_);
 }
 
 Booster::Figures Booster::evaluate() {
   Figures figures;
   const auto score = [&](const char* prefix, RowSet rows, const Targets& targets) {
-    const Scored scored{objective_.link, objective_.outputs(),  rounds_->scores(rows),
-                        targets,         objective_.parameters, rows};
+    const MetricInputs scored{objective_.link, objective_.outputs(),  rounds_->scores(rows),
+                              targets,         objective_.parameters, rows};
     for (const Metric& metric : settings_.metrics) {
       figures.emplace_back(text(prefix, metric.name), metric.evaluate(context_, scored));
     }

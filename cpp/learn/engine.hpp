@@ -41,8 +41,8 @@ class Engine : public Backend {
   virtual std::span<const double> scores(RowSet rows) = 0;
   virtual void assign_scores(RowSet rows, std::span<const double> scores) = 0;
 
-  // From the current scores, for a loss that has a kernel. Returns each output's extent.
-  virtual std::vector<Extent> compute_gradients() = 0;
+  // From the current scores, for a loss that has a kernel. Returns each output's bound.
+  virtual std::vector<GradientBounds> compute_gradients() = 0;
 
   // Lets the host change the gradients of some outputs.
   virtual void edit_gradients(Range outputs, FunctionRef<void(std::span<Gradient>)> edit) = 0;

@@ -42,7 +42,7 @@ void HostEngine::assign_scores(RowSet rows, std::span<const double> scores) {
   std::ranges::copy(scores, set(rows).scores.data());
 }
 
-std::vector<Extent> HostEngine::compute_gradients() {
+std::vector<GradientBounds> HostEngine::compute_gradients() {
   return gradients_on_host(context_, objective_, targets_, training_.scores.span(),
                            gradients_.span());
 }

@@ -14,7 +14,7 @@ class HostEngine : public Engine {
 
   std::span<const double> scores(RowSet rows) final { return set(rows).scores.span(); }
   void assign_scores(RowSet rows, std::span<const double> scores) final;
-  std::vector<Extent> compute_gradients() final;
+  std::vector<GradientBounds> compute_gradients() final;
   void edit_gradients(Range outputs, FunctionRef<void(std::span<Gradient>)> edit) final;
   GradientProfile quantize(size_t output, const Quantizer& quantizer) final;
   size_t start_tree(RowSample rows, std::span<const ColumnId> columns) final;

@@ -92,12 +92,12 @@ class LinearRounds final : public Rounds {
     std::vector<Gradient> gradients(training_.scores.size());
     gradients_on_host(context_, objective_, targets, training_.scores, gradients,
                       random_key(settings_.seed, Purpose::kPairs, round));
-    context_.parallel_for(tried_.size(), gradients.size() * 10, [&](size_t output, size_t worker) {
+    context_.parallel_for(tried_.size(), gradients.size() * 10, [&](size_t output, size_t thread) {
       Expansion expansion({gradients.data() + output * targets.rows(), targets.rows()},
                           objective_.residual_scale, settings_);
       expansion.move_intercept(objective_.largest_step);
       for (FeatureId feature = 0; feature < features_.size(); ++feature) {
-        if (feature % 16 == 0) context_.poll(worker);
+        if (feature % 16 == 0) context_.poll(thread);
         descend(expansion, feature, tried_[output]);
       }
       tried_[output].intercept += expansion.shift();

@@ -15,7 +15,7 @@ namespace {
 constexpr size_t kTaskRows = 2048;
 
 // All the scores that one target has. Those of numbers have been through the link.
-struct ScoredTarget : Scored {
+struct ScoredTarget : MetricInputs {
   std::span<const double> y;
   double parameter;
 };
@@ -174,7 +174,7 @@ double average_precision(Context& context, const ScoredTarget& scored) {
 
 using Measure = double (*)(Context&, const ScoredTarget&);
 
-double mean_over_targets(Context& context, const Scored& scored, Measure measure) {
+double mean_over_targets(Context& context, const MetricInputs& scored, Measure measure) {
   const Targets& targets = scored.targets;
   if (scored.link == Link::kLogistic || scored.link == Link::kSoftmax) {
     return measure(context, {scored, targets.values(), 0});
@@ -202,7 +202,7 @@ std::vector<Metric> metrics_for(const LossSettings& loss) {
   const auto add = [&](const char* name, bool higher_is_better, Measure measure,
                        std::string_view default_for = "") {
     all.insert(loss.name == default_for ? all.begin() : all.end(),
-               {name, higher_is_better, [=](Context& context, const Scored& scored) {
+               {name, higher_is_better, [=](Context& context, const MetricInputs& scored) {
                   return mean_over_targets(context, scored, measure);
                 }});
   };
@@ -250,7 +250,7 @@ Metric ranking_metric(std::string_view name, bool linear_gain) {
          "of the first few places, such as 'ndcg@10'.");
   }
   return {std::string(name), true,
-          [=, is_map = stem == "map"](Context& context, const Scored& scored) {
+          [=, is_map = stem == "map"](Context& context, const MetricInputs& scored) {
             return is_map ? mean_average_precision(context, scored.targets, scored.scores, ranks)
                           : ndcg(context, scored.targets, scored.scores, ranks, linear_gain);
           }};
@@ -258,7 +258,7 @@ Metric ranking_metric(std::string_view name, bool linear_gain) {
 
 }  // namespace
 
-std::vector<double> Scored::linked(Context& context) const {
+std::vector<double> MetricInputs::linked(Context& context) const {
   const size_t count = targets.rows(), width = linked_width(link, outputs);
   std::vector<double> all(count * width);
   context.for_each_run(count, kTaskRows, 20 * outputs, [&](Range some, size_t) {

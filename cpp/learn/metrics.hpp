@@ -11,7 +11,7 @@
 
 namespace sapwood {
 
-struct Scored {
+struct MetricInputs {
   Link link;
   size_t outputs;
   std::span<const double> scores;  // raw: every row's first output, then every row's second...
@@ -26,7 +26,7 @@ struct Scored {
 struct Metric {
   std::string name;
   bool higher_is_better;
-  std::function<double(Context&, const Scored&)> evaluate;
+  std::function<double(Context&, const MetricInputs&)> evaluate;
 };
 
 // Throws if there is no such metric for this loss and goal. "loss" names the default.

@@ -239,31 +239,32 @@ std::vector<double> starting_scores(const Objective& objective, const Targets& t
   return scores;
 }
 
-std::vector<Extent> extents_of(std::span<const Gradient> gradients, size_t outputs) {
-  std::vector<Extent> extents;
+std::vector<GradientBounds> bounds_of(std::span<const Gradient> gradients, size_t outputs) {
+  std::vector<GradientBounds> bounds;
   for (size_t output = 0; output < outputs; ++output) {
-    Extent extent;
+    GradientBounds bound;
     const size_t rows = gradients.size() / outputs;
     for (const Gradient& each : gradients.subspan(output * rows, rows))
-      extent = extent.joined(Extent::of(each));
-    extents.push_back(extent);
+      bound = bound.joined(GradientBounds::of(each));
+    bounds.push_back(bound);
   }
-  return extents;
+  return bounds;
 }
 
-std::vector<Extent> gradients_on_host(Context& context, const Objective& objective,
-                                      const Targets& targets, std::span<const double> scores,
-                                      std::span<Gradient> gradients, RandomKey key) {
+std::vector<GradientBounds> gradients_on_host(Context& context, const Objective& objective,
+                                              const Targets& targets,
+                                              std::span<const double> scores,
+                                              std::span<Gradient> gradients, RandomKey key) {
   const size_t rows = targets.rows(), outputs = objective.outputs();
   if (!has_kernel(objective.loss)) {
     objective.loss == Loss::kCustom
         ? custom_gradients(objective, targets, scores, gradients)
         : ranking_gradients(context, objective, targets, scores, gradients, key);
-    return extents_of(gradients, outputs);
+    return bounds_of(gradients, outputs);
   }
   const auto kernels = context.kernels<GradientKernels>();
   const size_t block_rows = block_rows_for(context, rows), blocks = ceil_div(rows, block_rows);
-  std::vector<Extent> extents(blocks * outputs + outputs);
+  std::vector<GradientBounds> bounds(blocks * outputs + outputs);
   context.parallel_for(blocks, rows * outputs, [&](size_t block, size_t) {
     const Range some = run(block, block_rows, rows);
     kernels.compute(
@@ -271,13 +272,13 @@ std::vector<Extent> gradients_on_host(Context& context, const Objective& objecti
          &targets.values()[some.begin],
          targets.weighted() ? &targets.weights()[some.begin] : nullptr, &gradients[some.begin],
          objective.parameters.empty() ? nullptr : objective.parameters.data(), targets.stride()},
-        &extents[block * outputs]);
+        &bounds[block * outputs]);
   });
-  for (size_t i = outputs; i < extents.size(); ++i) {
-    extents[i % outputs] = extents[i % outputs].joined(extents[i]);
+  for (size_t i = outputs; i < bounds.size(); ++i) {
+    bounds[i % outputs] = bounds[i % outputs].joined(bounds[i]);
   }
-  extents.resize(outputs);
-  return extents;
+  bounds.resize(outputs);
+  return bounds;
 }
 
 void diverge(size_t round) {

@@ -55,11 +55,12 @@ void check_domain(const Objective& objective, const Targets& targets);
 // Every row's first output, then every row's second..., with its offset.
 std::vector<double> starting_scores(const Objective& objective, const Targets& targets);
 
-// The spans are laid out as the scores are. Both return each output's extent.
-std::vector<Extent> gradients_on_host(Context& context, const Objective& objective,
-                                      const Targets& targets, std::span<const double> scores,
-                                      std::span<Gradient> gradients, RandomKey key = {});
-std::vector<Extent> extents_of(std::span<const Gradient> gradients, size_t outputs);
+// The spans are laid out as the scores are. Both return each output's bound.
+std::vector<GradientBounds> gradients_on_host(Context& context, const Objective& objective,
+                                              const Targets& targets,
+                                              std::span<const double> scores,
+                                              std::span<Gradient> gradients, RandomKey key = {});
+std::vector<GradientBounds> bounds_of(std::span<const Gradient> gradients, size_t outputs);
 
 [[noreturn]] void diverge(size_t round);
 

@@ -78,9 +78,9 @@ void for_each_query(Context& context, const Targets& targets, std::span<const do
   std::vector<Query> rooms(context.threads(), Query(queries, scores, copies));
   const size_t mean_rows = targets.rows() / std::max<size_t>(queries.size(), 1) + 1;
   context.for_each_run(queries.size(), ceil_div(kRowsPerTask, mean_rows), 100 * mean_rows,
-                       [&](Range some, size_t worker) {
+                       [&](Range some, size_t thread) {
                          for (size_t query = some.begin; query < some.end; ++query) {
-                           visit(query, rooms[worker], rooms[worker].read(query), worker);
+                           visit(query, rooms[thread], rooms[thread].read(query), thread);
                          }
                        });
 }
@@ -155,12 +155,12 @@ void ranking_gradients(Context& context, const Objective& objective, const Targe
                        std::span<const double> scores, std::span<Gradient> gradients,
                        RandomKey key) {
   for_each_query(
-      context, targets, scores, [&](size_t, Query& query, std::span<Document> all, size_t worker) {
+      context, targets, scores, [&](size_t, Query& query, std::span<Document> all, size_t thread) {
         double pull = 0;
         if (objective.loss == Loss::kPairwise) {
-          pull = add_pairs(all, key, [&] { context.poll(worker); });
+          pull = add_pairs(all, key, [&] { context.poll(thread); });
         } else if (query.weigh(objective.max_rank, objective.linear_gain)) {
-          pull = add_lambdas(all, objective.max_rank, [&] { context.poll(worker); });
+          pull = add_lambdas(all, objective.max_rank, [&] { context.poll(thread); });
         }
         // A query's whole pull grows only with its logarithm, so that large queries do not rule.
         const double scale = pull > 1e-9 ? log_positive(1 + pull) / kLog2 / pull : 1 / kLog2;

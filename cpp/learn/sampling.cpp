@@ -62,7 +62,7 @@ std::vector<int64_t> GradientSampler::count_sizes(std::span<const Gradient> grad
   }
   factors_.resize(rows + 1);  // so that even a worker with no rows has some
   std::vector<int64_t> counts(context_.threads() * kBuckets);
-  context_.for_each_run(rows, kTaskRows, 2 * outputs, [&](Range some, size_t worker) {
+  context_.for_each_run(rows, kTaskRows, 2 * outputs, [&](Range some, size_t thread) {
     double squares[kTaskRows];
     std::fill_n(squares, some.size(), 0);
     for (size_t output = 0; output < outputs; ++output) {
@@ -74,7 +74,7 @@ std::vector<int64_t> GradientSampler::count_sizes(std::span<const Gradient> grad
     float* sizes = &factors_[some.begin];
     for (size_t i = 0; i < some.size(); ++i)
       sizes[i] = static_cast<float>(smaller(std::sqrt(squares[i]), 1e38));
-    int64_t* own = &counts[worker * kBuckets];
+    int64_t* own = &counts[thread * kBuckets];
     for (size_t i = 0; i < some.size(); ++i) ++own[bits_as<uint32_t>(sizes[i]) >> kDroppedBits];
   });
   for (size_t i = kBuckets; i < counts.size(); ++i) counts[i % kBuckets] += counts[i];

@@ -29,8 +29,8 @@ double scale_for(double largest, int bits) {
   return largest > 0 ? power_of_two(bits - exponent_above(largest)) : 1;
 }
 
-Scales scales_for(Extent extent, int g_bits, int h_bits) {
-  return {scale_for(bits_as<float>(extent.g), g_bits), scale_for(bits_as<float>(extent.h), h_bits)};
+Scales scales_for(GradientBounds bound, int g_bits, int h_bits) {
+  return {scale_for(bits_as<float>(bound.g), g_bits), scale_for(bits_as<float>(bound.h), h_bits)};
 }
 
 Constraints constraints_of(const BoostSettings& settings, const Binning& binning) {
@@ -95,11 +95,11 @@ TreeFitter::TreeFitter(const RoundInputs& inputs, Engine& engine)
       validates_(inputs.validation),
       row_bits_(static_cast<int>(std::bit_width(static_cast<uint64_t>(targets_.total_rows())))) {}
 
-Tree TreeFitter::fit(const Round& round, size_t output, Extent extent) {
+Tree TreeFitter::fit(const Round& round, size_t output, GradientBounds bound) {
   const int bits = std::min(kExactIntegerBits - 1, 62 - row_bits_);
-  const LeafScales scales{scales_for(extent, bits, bits),
+  const LeafScales scales{scales_for(bound, bits, bits),
                           scale_for(targets_.largest_weight(), bits)};
-  auto [grown, sums] = best_shape(round, output, extent, scales);
+  auto [grown, sums] = best_shape(round, output, bound, scales);
   std::vector<double> weights(grown.size()), values(grown.size());
   for (size_t id = 0; id < grown.size(); ++id) {
     weights[id] = targets_.weighted() ? static_cast<double>(sums[id].weight) / scales.weight
@@ -126,7 +126,7 @@ Tree TreeFitter::fit(const Round& round, size_t output, Extent extent) {
 }
 
 // The greedy tree, unless that stalls and one that starts with splits of no gain does far better.
-TreeFitter::Shape TreeFitter::best_shape(const Round& round, size_t output, Extent extent,
+TreeFitter::Shape TreeFitter::best_shape(const Round& round, size_t output, GradientBounds bound,
                                          LeafScales scales) {
   const uint64_t number = round.number * objective_.outputs() + output;
   const RandomKey key = random_key(settings_.seed, Purpose::kRounding, number);
@@ -140,7 +140,7 @@ TreeFitter::Shape TreeFitter::best_shape(const Round& round, size_t output, Exte
   };
   double squares = 0;
   const auto grow_greedily = [&] {
-    const Rounding rounding = round_gradients(output, extent, round.sample, key);
+    const Rounding rounding = round_gradients(output, bound, round.sample, key);
     squares = rounding.squares();
     GrownTree tree = grow_shape(number, round.sample, rules_for(rounding));
     rescale_gains(tree, rounding.quantizer.scales, objective_.residual_scale);
@@ -148,10 +148,10 @@ TreeFitter::Shape TreeFitter::best_shape(const Round& round, size_t output, Exte
   };
 
   Shape greedy = grow_greedily();
-  if (!may_look_deeper(extent, squares) || !gains_of(greedy).has_stalled(settings_.growth, squares))
+  if (!may_look_deeper(bound, squares) || !gains_of(greedy).has_stalled(settings_.growth, squares))
     return greedy;
 
-  const Rounding coarse = round_as(CellFormat::kWide, coarse_scales(extent), output, extent, key);
+  const Rounding coarse = round_as(CellFormat::kWide, coarse_scales(bound), output, bound, key);
   SplitRules unpenalised = rules_for(coarse);
   unpenalised.l1 = unpenalised.l2 = 0;
   unpenalised.min_hessian = std::max(unpenalised.min_hessian, 1.0);
@@ -165,8 +165,8 @@ TreeFitter::Shape TreeFitter::best_shape(const Round& round, size_t output, Exte
 
 // A least gain that the caller asked for applies to every split. Where a few rows hold most of the
 // squared gradients, a deeper search would only chase outliers.
-bool TreeFitter::may_look_deeper(Extent extent, double squares) const {
-  const double largest = bits_as<float>(extent.g);
+bool TreeFitter::may_look_deeper(GradientBounds bound, double squares) const {
+  const double largest = bits_as<float>(bound.g);
   const double least_rows = std::min(10.0, static_cast<double>(targets_.total_rows()) / 16);
   return settings_.min_split_gain == 0 && squares >= least_rows * largest * largest &&
          binning_.columns.size() > 1 && settings_.growth.max_depth > 1 &&
@@ -194,14 +194,14 @@ GrownTree TreeFitter::grow_shape(uint64_t number, RowSample sample, SplitRules r
 }
 
 // A first-order tree is grown as if each row's Hessian were its weight.
-TreeFitter::Rounding TreeFitter::round_gradients(size_t output, Extent extent, RowSample sample,
-                                                 RandomKey key) {
+TreeFitter::Rounding TreeFitter::round_gradients(size_t output, GradientBounds bound,
+                                                 RowSample sample, RandomKey key) {
   if ((objective_.constant_hessian || settings_.first_order) && !targets_.weighted() &&
       !sample.factors) {
-    return round_as(CellFormat::kUnitHessian, output, extent, key);
+    return round_as(CellFormat::kUnitHessian, output, bound, key);
   }
   if (objective_.constant_hessian || !settings_.first_order)
-    return round_with_hessians(output, extent, key);
+    return round_with_hessians(output, bound, key);
   std::vector<float> others;
   for (RowId row = 0; row < targets_.rows(); ++row) {
     others.push_back(static_cast<float>(targets_.weight(row)) *
@@ -214,45 +214,46 @@ TreeFitter::Rounding TreeFitter::round_gradients(size_t output, Extent extent, R
   };
   engine_.edit_gradients({output, output + 1}, swap_hessians);
   const Rounding rounding =
-      round_with_hessians(output, {extent.g, static_cast<uint32_t>(heaviest)}, key);
+      round_with_hessians(output, {bound.g, static_cast<uint32_t>(heaviest)}, key);
   engine_.edit_gradients({output, output + 1}, swap_hessians);
   return rounding;
 }
 
 // Narrow cells are faster, but an outlier would leave the other rows nothing to round to.
-TreeFitter::Rounding TreeFitter::round_with_hessians(size_t output, Extent extent, RandomKey key) {
+TreeFitter::Rounding TreeFitter::round_with_hessians(size_t output, GradientBounds bound,
+                                                     RandomKey key) {
   const int64_t rows = targets_.total_rows();
   if (settings_.uses_bins() && rows > kSmallTableRows &&
       rows * static_cast<int64_t>(binning_.columns.size()) > kSmallTableBins) {
-    const Rounding narrow = round_as(CellFormat::kNarrow, output, extent, key);
+    const Rounding narrow = round_as(CellFormat::kNarrow, output, bound, key);
     if (narrow.profile.flattened * kRowsPerFlattened <= rows) return narrow;
   }
-  return round_as(CellFormat::kWide, output, extent, key);
+  return round_as(CellFormat::kWide, output, bound, key);
 }
 
-Scales TreeFitter::fine_scales(CellFormat format, Extent extent) const {
+Scales TreeFitter::fine_scales(CellFormat format, GradientBounds bound) const {
   const int wide_bits = std::min(kWideBits, kExactIntegerBits - 1 - row_bits_);
   Scales scales = format == CellFormat::kNarrow
-                      ? scales_for(extent, kNarrowGradientBits, kNarrowHessianBits)
-                      : scales_for(extent, wide_bits, wide_bits);
+                      ? scales_for(bound, kNarrowGradientBits, kNarrowHessianBits)
+                      : scales_for(bound, wide_bits, wide_bits);
   if (format == CellFormat::kUnitHessian) scales.h = 1;
   return scales;
 }
 
 // Gradients get so few steps that their random rounding unbalances any table. The scale is no power
 // of two, on which the likeliest gradients, such as 1/2, would need no rounding.
-Scales TreeFitter::coarse_scales(Extent extent) const {
-  return {0.7 * scale_for(bits_as<float>(extent.g), 2), fine_scales(CellFormat::kWide, extent).h};
+Scales TreeFitter::coarse_scales(GradientBounds bound) const {
+  return {0.7 * scale_for(bits_as<float>(bound.g), 2), fine_scales(CellFormat::kWide, bound).h};
 }
 
-TreeFitter::Rounding TreeFitter::round_as(CellFormat format, size_t output, Extent extent,
+TreeFitter::Rounding TreeFitter::round_as(CellFormat format, size_t output, GradientBounds bound,
                                           RandomKey key) {
-  return round_as(format, fine_scales(format, extent), output, extent, key);
+  return round_as(format, fine_scales(format, bound), output, bound, key);
 }
 
 TreeFitter::Rounding TreeFitter::round_as(CellFormat format, Scales scales, size_t output,
-                                          Extent extent, RandomKey key) {
-  const double largest = bits_as<float>(extent.g);
+                                          GradientBounds bound, RandomKey key) {
+  const double largest = bits_as<float>(bound.g);
   const Quantizer quantizer{format, scales, scale_for(largest * largest, kSquareBits), key};
 
   const GradientProfile own = engine_.quantize(output, quantizer);

@@ -31,8 +31,8 @@ class TreeFitter {
 
   TreeFitter(const RoundInputs& inputs, Engine& engine);
 
-  // Also adds the tree to the engine's scores. `extent` covers all workers.
-  Tree fit(const Round& round, size_t output, Extent extent);
+  // Also adds the tree to the engine's scores. `bound` covers all workers.
+  Tree fit(const Round& round, size_t output, GradientBounds bound);
 
  private:
   struct Rounding {
@@ -48,15 +48,16 @@ class TreeFitter {
     std::vector<LeafSums> sums;
   };
 
-  Rounding round_gradients(size_t output, Extent extent, RowSample sample, RandomKey key);
-  Rounding round_with_hessians(size_t output, Extent extent, RandomKey key);
-  Rounding round_as(CellFormat format, size_t output, Extent extent, RandomKey key);
-  Rounding round_as(CellFormat format, Scales scales, size_t output, Extent extent, RandomKey key);
-  Scales fine_scales(CellFormat format, Extent extent) const;
-  Scales coarse_scales(Extent extent) const;
+  Rounding round_gradients(size_t output, GradientBounds bound, RowSample sample, RandomKey key);
+  Rounding round_with_hessians(size_t output, GradientBounds bound, RandomKey key);
+  Rounding round_as(CellFormat format, size_t output, GradientBounds bound, RandomKey key);
+  Rounding round_as(CellFormat format, Scales scales, size_t output, GradientBounds bound,
+                    RandomKey key);
+  Scales fine_scales(CellFormat format, GradientBounds bound) const;
+  Scales coarse_scales(GradientBounds bound) const;
   SplitRules rules_for(const Rounding& rounding) const;
-  Shape best_shape(const Round& round, size_t output, Extent extent, LeafScales scales);
-  bool may_look_deeper(Extent extent, double squares) const;
+  Shape best_shape(const Round& round, size_t output, GradientBounds bound, LeafScales scales);
+  bool may_look_deeper(GradientBounds bound, double squares) const;
   GrownTree grow_shape(uint64_t number, RowSample sample, SplitRules rules);
   std::vector<LeafSums> sum_nodes(const GrownTree& grown, size_t output, LeafScales scales);
   double value_of(LeafSums sums, Scales scales) const;

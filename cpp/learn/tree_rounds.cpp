@@ -54,10 +54,10 @@ class TreeRounds final : public Rounds {
     const auto dropped = static_cast<double>(rescaled_.size() / objective_.outputs());
     const double share = 1 / (dropped + settings_.learning_rate);
     TreeFitter::Round own{round, {}, {dropped > 0 ? share : 1, quantum_}};
-    const std::vector<Extent> extents = ready_gradients(own);
+    const std::vector<GradientBounds> bounds = ready_gradients(own);
     fresh_.clear();
     for (size_t output = 0; output < objective_.outputs(); ++output) {
-      fresh_.push_back(fitter_.fit(own, output, extents[output]));
+      fresh_.push_back(fitter_.fit(own, output, bounds[output]));
     }
     restore({dropped * share, quantum_});
   }
@@ -104,39 +104,39 @@ class TreeRounds final : public Rounds {
       engine_->add_tree(rows, grown(tree), tree.first_output(), values_of(tree));
   }
 
-  // Also chooses the round's rows. The extents cover all workers.
-  std::vector<Extent> ready_gradients(TreeFitter::Round& round) {
+  // Also chooses the round's rows. The bounds cover all workers.
+  std::vector<GradientBounds> ready_gradients(TreeFitter::Round& round) {
     const Range outputs{0, objective_.outputs()};
-    std::vector<Extent> extents;
+    std::vector<GradientBounds> bounds;
     if (has_kernel(objective_.loss)) {
-      extents = engine_->compute_gradients();
+      bounds = engine_->compute_gradients();
     } else {
       engine_->edit_gradients(outputs, [&](std::span<Gradient> gradients) {
-        extents =
+        bounds =
             gradients_on_host(context_, objective_, targets_, engine_->scores(RowSet::kTraining),
                               gradients, random_key(settings_.seed, Purpose::kPairs, round.number));
       });
     }
-    join_workers(extents, objective_.largest_gradient * targets_.largest_weight(), round.number);
+    join_workers(bounds, objective_.largest_gradient * targets_.largest_weight(), round.number);
 
     const RandomKey key = random_key(settings_.seed, Purpose::kRowSample, round.number);
     round.sample = row_sample(key, settings_.row_fraction);
-    if (settings_.sampling == Sampling::kUniform) return extents;
+    if (settings_.sampling == Sampling::kUniform) return bounds;
     engine_->edit_gradients(outputs, [&](std::span<Gradient> gradients) {
       round.sample = sampler_.sample(gradients, outputs.size(), key);
-      extents = extents_of(gradients, outputs.size());
+      bounds = bounds_of(gradients, outputs.size());
     });
-    join_workers(extents, kInfinity, round.number);
-    return extents;
+    join_workers(bounds, kInfinity, round.number);
+    return bounds;
   }
 
-  void join_workers(std::span<Extent> extents, double limit, size_t round) {
+  void join_workers(std::span<GradientBounds> bounds, double limit, size_t round) {
     std::vector<int64_t> all;
-    for (const Extent& own : extents) all.insert(all.end(), {own.g, own.h});
+    for (const GradientBounds& own : bounds) all.insert(all.end(), {own.g, own.h});
     context_.communicator().allreduce_max(all);
-    for (size_t k = 0; k < extents.size(); ++k) {
-      extents[k] = {static_cast<uint32_t>(all[2 * k]), static_cast<uint32_t>(all[2 * k + 1])};
-      if (!(bits_as<float>(extents[k].g) < limit && bits_as<float>(extents[k].h) < kInfinity))
+    for (size_t k = 0; k < bounds.size(); ++k) {
+      bounds[k] = {static_cast<uint32_t>(all[2 * k]), static_cast<uint32_t>(all[2 * k + 1])};
+      if (!(bits_as<float>(bounds[k].g) < limit && bits_as<float>(bounds[k].h) < kInfinity))
         diverge(round);
     }
   }

@@ -26,11 +26,11 @@ std::pair<double, double> derivatives(const GradientRows& rows, size_t output, s
 
 void check_gradients(Isa isa, GradientRows rows) {
   std::vector<Gradient> portable(rows.outputs * rows.stride), found = portable;
-  std::vector<Extent> unused(rows.outputs), extents(rows.outputs);
+  std::vector<GradientBounds> unused(rows.outputs), bounds(rows.outputs);
   rows.gradients = portable.data();
   kernels_for<GradientKernels>(Isa::kPortable).compute(rows, unused.data());
   rows.gradients = found.data();
-  kernels_for<GradientKernels>(isa).compute(rows, extents.data());
+  kernels_for<GradientKernels>(isa).compute(rows, bounds.data());
   for (size_t output = 0; output < rows.outputs; ++output) {
     Gradient largest{0, 0};
     for (size_t row = 0; row < rows.count; ++row) {
@@ -44,8 +44,8 @@ void check_gradients(Isa isa, GradientRows rows) {
       CHECK(found[at].g == portable[at].g && found[at].h == portable[at].h);
       largest = {std::max(largest.g, std::abs(found[at].g)), std::max(largest.h, found[at].h)};
     }
-    CHECK_EQ(bits_as<float>(extents[output].g), largest.g);
-    CHECK_EQ(bits_as<float>(extents[output].h), largest.h);
+    CHECK_EQ(bits_as<float>(bounds[output].g), largest.g);
+    CHECK_EQ(bits_as<float>(bounds[output].h), largest.h);
     CHECK_EQ(found[output * rows.stride + rows.count].h, 0.0f);
   }
 }

@@ -1,4 +1,4 @@
-#include "kernels/ranking.hpp"
+#include "kernels/level_order.hpp"
 
 #include "base/read_ahead.hpp"
 
@@ -76,9 +76,9 @@ void add_by_rank(Histogram levels, const uint8_t* ranks, uint8_t crowded_rank, H
 }  // namespace
 
 template <Isa>
-RankingKernels RankingKernels::compiled() {
+LevelOrderKernels LevelOrderKernels::compiled() {
   return {sapwood::add_up, sapwood::put_in_buckets, sapwood::add_by_rank};
 }
-template RankingKernels RankingKernels::compiled<kCompiledIsa>();
+template LevelOrderKernels LevelOrderKernels::compiled<kCompiledIsa>();
 
 }  // namespace sapwood

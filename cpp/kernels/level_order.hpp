@@ -5,7 +5,7 @@
 
 namespace sapwood {
 
-struct RankingKernels {
+struct LevelOrderKernels {
   LevelTotals (*add_up)(Histogram levels);
 
   // For many levels: writes the bucket of each that has rows, and 0 for the others. Returns the
@@ -17,7 +17,7 @@ struct RankingKernels {
                       Histogram ranked);
 
   template <Isa>
-  static RankingKernels compiled();
+  static LevelOrderKernels compiled();
 };
 
 }  // namespace sapwood

@@ -1,4 +1,4 @@
-#include "kernels/ranking.hpp"
+#include "kernels/level_order.hpp"
 
 #include "support/cells.hpp"
 #include "support/harness.hpp"
@@ -45,7 +45,7 @@ void check_against_plain_loops(Histogram levels) {
   }
 
   for_each_isa([&](Isa isa) {
-    const auto& kernels = kernels_for<RankingKernels>(isa);
+    const auto& kernels = kernels_for<LevelOrderKernels>(isa);
     const LevelTotals found = kernels.add_up(levels);
     CHECK(found.sums.g == totals.sums.g && found.sums.h == totals.sums.h);
     CHECK(found.sums.rows == totals.sums.rows && found.common_rows == totals.common_rows);
