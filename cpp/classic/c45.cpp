@@ -34,8 +34,9 @@ class ThresholdSnapper {
         column.codes);
   }
 
-  // The rule is a scan of the rows, which takes a value if it exceeds the one that it holds. Only
-  // the first row of each value can matter, and only among values too close to exceed each other.
+  // J48 scans the rows in order, and keeps a value if it exceeds the best so far by the tolerance.
+  // We get the same result without the scan: row order matters only among values within the
+  // tolerance of each other, and then only the first row of each value.
   double snap(double midpoint) const {
     const auto beyond = std::ranges::upper_bound(values_, last_at_most(midpoint));
     std::vector<Rank> close{static_cast<Rank>(beyond - values_.begin() - 1)};
@@ -128,7 +129,8 @@ class C45 {
   const quinlan::Scorer scorer_;
   const double min_weight_;
   std::vector<ThresholdSnapper> snappers_;
-  std::vector<bool> averaged_;  // a column with very many levels stays out of the average gain
+  // By feature. A column with very many levels is left out of the average gain.
+  std::vector<bool> averaged_;
 };
 
 // The features that vary, but whose values all lie too close together to be cut.

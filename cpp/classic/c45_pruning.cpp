@@ -16,7 +16,7 @@ double errors_of(const GrowingNode& node) {
   return node.stats.weight - node.stats.weight * top;
 }
 
-// The last of them, on a tie.
+// The child with the most weight. The last one wins a tie.
 GrowingNode& largest_branch(GrowingNode& node) {
   GrowingNode* largest = &node.children[0];
   for (GrowingNode& child : node.children) {
@@ -25,8 +25,8 @@ GrowingNode& largest_branch(GrowingNode& node) {
   return *largest;
 }
 
-// Prunes children before their parent. On the way down it describes each node afresh from the cases
-// that reach it, which is all that a raised subtree needs before it is pruned again.
+// Prunes bottom-up. On the way down it recomputes each node's statistics from the cases that reach
+// it, so a raised subtree can simply be entered and pruned again.
 class Pruner {
  public:
   Pruner(Context& context, const Problem& problem, Pruning pruning)
@@ -82,7 +82,7 @@ class Pruner {
     GrowingNode& largest = largest_branch(node);
     const double raised = !raises_            ? kInfinity
                           : largest.is_leaf() ? leaf
-                                              : if_raised(visit, largest);
+                                              : estimate_if_raised(visit, largest);
 
     if (at_most(leaf, subtree + kMargin) && at_most(leaf, raised + kMargin)) {
       node.make_leaf();
@@ -94,10 +94,11 @@ class Pruner {
     }
   }
 
-  // The estimate of a branch's leaves, if all its parent's cases went down it.
-  double if_raised(const Visit& visit, const GrowingNode& branch) {
-    // Its leaves already hold its own cases, so it is enough to send the others, unless they would
-    // change how its own are shared out. That keeps a very deep tree from taking cubic time.
+  // The estimated errors of `branch` if it were raised, and so received all its parent's cases.
+  double estimate_if_raised(const Visit& visit, const GrowingNode& branch) {
+    // The branch's leaves already count its own cases, so only its siblings' cases need routing.
+    // That keeps a very deep tree from taking cubic time. It does not hold where cases with missing
+    // values are split among branches, since the new cases would change the proportions.
     if (!visit.routing.shares) {
       std::vector<Case> others;
       for (size_t i = 0; i < visit.routing.branches.size(); ++i) {
@@ -105,14 +106,16 @@ class Pruner {
         const auto own = visit.routing.branches[i].own.items;
         others.insert(others.end(), own.begin(), own.end());
       }
-      if (const auto estimate = send(branch, Cases(std::move(others)), true)) return *estimate;
+      if (const auto estimate = estimate_subtree(branch, Cases(std::move(others)), true))
+        return *estimate;
     }
-    return *send(branch, visit.cases, false);
+    return *estimate_subtree(branch, visit.cases, false);
   }
 
-  // The estimate of the subtree's leaves with these cases, which are either `added` to those that
-  // it has, or take their place. Added cases give nothing if they meet a missing value.
-  std::optional<double> send(const GrowingNode& top, Cases cases, bool added) {
+  // The estimated errors of the subtree at `top` for these cases. They are either `added` to the
+  // cases that it has, or replace them. Returns nullopt if cases are added and any split on their
+  // way meets a missing value.
+  std::optional<double> estimate_subtree(const GrowingNode& top, Cases cases, bool added) {
     double total = 0;
     std::vector<std::pair<const GrowingNode*, Branch>> pending{{&top, {std::move(cases)}}};
     while (!pending.empty()) {
@@ -136,12 +139,12 @@ class Pruner {
     return total;
   }
 
-  double estimate_of(const Branch& branch, const GrowingNode* beside) {
+  double estimate_of(const Branch& branch, const GrowingNode* existing) {
     weights_.assign(branch.own.items);
     for (const Case& each : branch.shared) weights_.add(each.label, each.weight * branch.share);
-    if (beside) {
-      for (const auto [label, share] : beside->values)
-        weights_.add(label, share * beside->stats.weight);
+    if (existing) {
+      for (const auto [label, share] : existing->values)
+        weights_.add(label, share * existing->stats.weight);
     }
     return pessimistic_.estimate(weights_.total(), weights_.total() - weights_.heaviest());
   }

@@ -7,7 +7,7 @@ namespace sapwood::quinlan {
 
 struct Pruning {
   double confidence = 0.25;
-  bool raises = true;  // whether a node's heaviest branch may take its place
+  bool raises = true;  // subtree raising: a node's heaviest branch may replace it
 };
 
 // The upper confidence bound on the errors of a leaf.
@@ -26,7 +26,7 @@ class PessimisticError {
   double z_;
 };
 
-// Makes a leaf of each subtree that corrects none of its root's training errors.
+// Turns into a leaf each subtree that makes no fewer training errors than its root alone would.
 void collapse(GrowingNode& root);
 
 void prune(Context& context, const Problem& problem, GrowingNode& root, Cases cases,

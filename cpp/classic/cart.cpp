@@ -11,13 +11,13 @@ class CartLearner final : public TreeLearner {
  public:
   explicit CartLearner(cart::Settings settings) : settings_(settings) {}
 
-  // Dividing every column's list pays only if every column is searched.
+  // Partitioning every column's presorted list at each split pays only if all columns are searched.
   RankOptions ranking(size_t width, bool many) const override {
     const bool presorts = settings_.searches_all(width);
     return {.presorts = presorts, .random_access = many || !presorts};
   }
 
-  // The scale of the weights does not shape the tree, so long as their products do not underflow.
+  // CART does not depend on the weights' scale, so rescale them only to avoid underflow.
   double min_mean_weight() const override { return 1e-30; }
 
   void check(const Problem& problem) const override { cart::check(settings_, problem); }

@@ -1,12 +1,12 @@
-// CART's criteria. Each is one side of a split, which takes in cases one at a time:
+// CART's split criteria. Each class accumulates one side of a split, a case at a time:
 //
-//   reset(node), add(place)
-//   cost()      its weight times its impurity, summed over the targets, less a term that no split
-//               changes. A split's gain is the whole's cost less those of the two sides
-//   value()     what it would predict for the first target; for classes, their mean number
-//   key(k)      its share of slot k, or its value for target k
+//   reset(node), add(position)
+//   cost()    weight times impurity, summed over the targets, up to a term that no split changes.
+//             A split's gain is the node's cost minus the costs of its two sides
+//   value()   the prediction for the first target; for classification, the mean class index
+//   key(k)    for ordering levels: the proportion of class slot k, or the value for target k
 //
-// One that is additive can also `merge` with the sums of other cases, or take them away.
+// An additive criterion also has `merge`, which adds or subtracts the sums of other cases.
 #pragma once
 
 #include <algorithm>
@@ -37,7 +37,7 @@ class AdditiveSide : public Sums {
   double key(size_t k) const { return sums[k] / weight; }
 
  protected:
-  // Calls add(index, target, weight) for each target of the case, and then counts it.
+  // Calls add(index, target, weight) for each target of the case, and then adds its weight and row.
   template <class Add>
   void add_targets(uint32_t position, const Add& add) {
     const double w = node_->cases[position].weight;
@@ -59,7 +59,8 @@ class ClassSide : public AdditiveSide {
   }
 };
 
-// It keeps the weight of the pairs of cases that differ in class, a sum in which nothing cancels.
+// Tracks the total weight of the pairs of cases whose classes differ. All its terms are positive,
+// so there is no cancellation.
 class GiniSide : public ClassSide {
  public:
   void reset(const NodeTargets& node) {
@@ -135,7 +136,7 @@ class SquaresSide : public MeanSide {
   }
 };
 
-// A side of nothing but zeros would predict 0, so it is ruled out, unless the whole node is one.
+// A side of all zeros would predict 0, so its cost is infinite, unless the node is all zeros too.
 class PoissonSide : public MeanSide {
  public:
   double cost() const {
@@ -150,10 +151,10 @@ class PoissonSide : public MeanSide {
   }
 
  private:
-  static constexpr double kResidue = 1e-14;  // what taking sums away may leave of nothing
+  static constexpr double kResidue = 1e-14;  // relative rounding error left by subtraction
 };
 
-// A running weighted median: the top of a heap of the lower half, beside a heap of the upper.
+// A running weighted median, from two heaps: one of the lower half and one of the upper.
 class RunningMedian {
  public:
   void clear() {
@@ -174,7 +175,7 @@ class RunningMedian {
   double median() const { return low_.items[0].value; }
   double deviations() const { return median() * lead() - low_.sum - high_.sum; }
 
-  // The median that a leaf takes: midway between two values, if half the weight lies on each side.
+  // A leaf's prediction: midway between two values, if half the weight lies on each side.
   double middle() const {
     return lead() > slack() || high_.items.empty() ? median()
                                                    : median() / 2 - high_.items[0].value / 2;

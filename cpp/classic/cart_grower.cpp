@@ -1,5 +1,6 @@
-// A node owns a stretch of the cases and of each column's list. Splitting it regroups both in place
-// and renumbers the places, so what a small node reads is small too, and close together.
+// Each node owns a contiguous slice of the cases and of each presorted list. A split partitions
+// both in place and renumbers the entries' positions, so a small node reads only a small,
+// contiguous range of memory.
 #include "classic/cart_grower.hpp"
 
 #include <cfloat>
@@ -14,7 +15,8 @@
 namespace sapwood::cart {
 namespace {
 
-// A column that may vary at a node, and if it is listed, the node's stretch of the list.
+// A column that is not known to be constant at a node. If it is presorted, [begin, end) is the
+// node's slice of its list.
 struct ActiveColumn {
   FeatureId feature;
   uint32_t begin = 0, end = 0;
@@ -24,17 +26,20 @@ struct OpenNode {
   GrowingNode* node;
   std::span<Case> cases;
   size_t width;                       // how many columns it searches, at most
-  std::vector<ActiveColumn> columns;  // none if each node draws its own
+  std::vector<ActiveColumn> columns;  // empty under max_features, where each node samples
   size_t depth = 0;
   uint64_t path = 0;                             // seeds the node's random draws
-  double lower = -kInfinity, upper = kInfinity;  // on its value
-  // Whether columns of many levels are searched like any other, because here or at a node above
-  // nothing else could split.
+  double lower = -kInfinity, upper = kInfinity;  // monotone bounds on the node's value
+  // Whether high-cardinality columns are searched without the reliability guard, because nothing
+  // else could split this node or one of its ancestors.
   bool unguarded = false;
-  std::vector<double> effects = {};  // of each guarded column, as Reliability has found them
+  // Each guarded column's effect variance, as estimated so far by Reliability.
+  std::vector<double> effects = {};
 
   size_t cells() const { return cases.size() * (width + 1); }
 };
+
+using Frontier = std::vector<OpenNode>;
 
 class Grower {
  public:
@@ -74,46 +79,45 @@ class Grower {
       grow_best_first(std::move(open));
       return root;
     }
-    grow(context_, std::move(open),
-         [&](OpenNode& next, NodeThreads threads, std::vector<OpenNode>& frontier) {
-           if (const Split split = find_split(next, threads))
-             apply_split(next, split, threads, frontier);
-         });
+    grow(context_, std::move(open), [&](OpenNode& next, NodeThreads threads, Frontier& frontier) {
+      if (const Split split = find_split(next, threads))
+        apply_split(next, split, threads, frontier);
+    });
     return root;
   }
 
  private:
   struct alignas(64) Workspace {
-    // The leader's, for the node in hand.
+    // State for the current node. Only the leader thread's `targets` is used.
     NodeTargets targets;
     std::unique_ptr<SortSplitter> sort_splitter;
     HistogramSplitter histogram_splitter;
     Reliability reliability;
-    std::vector<std::optional<Split>> splits = {};  // none for a column that is constant
-    std::vector<FeatureId> permutation = {};        // in order, between nodes
+    std::vector<std::optional<Split>> splits = {};  // nullopt for a constant column
+    std::vector<FeatureId> permutation = {};        // of the features; the identity between nodes
     std::vector<uint32_t> swaps = {};
     std::vector<FeatureId> features = {};
     std::vector<ActiveColumn> drawn = {};
     std::vector<size_t> unbatched = {};
     std::vector<uint32_t> sides = {};
     Partitioner partitioner = {};
-    // Each thread's, for the column in hand.
+    // Scratch space for the column that this thread is searching.
     Sorter sorter = {};
     std::vector<Entry> entries = {};
   };
 
   void grow_best_first(OpenNode root) {
-    struct Ready {
+    struct Candidate {
       OpenNode open;
       Split split;
       size_t age;  // the oldest wins a tie
     };
-    const auto is_worse = [](const Ready& a, const Ready& b) {
+    const auto is_worse = [](const Candidate& a, const Candidate& b) {
       return std::pair(a.split.score(), b.age) < std::pair(b.split.score(), a.age);
     };
     const NodeThreads threads(context_);
-    std::vector<Ready> heap;
-    std::vector<OpenNode> unsearched;
+    std::vector<Candidate> heap;
+    Frontier unsearched;
     unsearched.push_back(std::move(root));
     for (size_t leaves = 1, age = 0;; ++leaves) {
       for (OpenNode& open : std::exchange(unsearched, {})) {
@@ -124,7 +128,7 @@ class Grower {
       }
       if (heap.empty() || leaves == settings_.max_leaves) return;
       std::ranges::pop_heap(heap, is_worse);
-      GrowingNode unused;  // the targets in the room are another node's by now
+      GrowingNode unused;  // `targets` has been overwritten by another node since the search
       workspaces_[0].targets.summarize(heap.back().open.cases, unused);
       apply_split(heap.back().open, heap.back().split, threads, unsearched);
       heap.pop_back();
@@ -162,7 +166,8 @@ class Grower {
     if (problem_.classifies) values = {{0, 1 - bounded}, {1, bounded}};
   }
 
-  // Describes the bud's node, and drops the columns that prove constant there.
+  // Computes the node's statistics and returns its best split, if any. It also drops the columns
+  // that turn out to be constant at the node.
   Split find_split(OpenNode& open, NodeThreads threads) {
     Workspace& workspace = workspaces_[threads.leader()];
     const bool varies = workspace.targets.summarize(open.cases, *open.node);
@@ -186,7 +191,8 @@ class Grower {
     return best.gain + tolerance < limits_.gain * double(problem_.targets) ? Split{} : best;
   }
 
-  // The root has the most pairs of cases to show an effect, and it may not draw the column.
+  // Estimates the guarded columns' effects at the root, which has the most evidence for them. Under
+  // max_features the root's search might not sample them.
   void find_effects(OpenNode& root, size_t thread) {
     Workspace& workspace = workspaces_[thread];
     root.effects.resize(guarded_.size());
@@ -199,7 +205,7 @@ class Grower {
 
   Split search_node(OpenNode& open, NodeThreads threads) {
     Split best = drawn_ > 0 ? search_drawn(open, threads) : search_active(open, threads);
-    // scikit-learn makes a split of no gain, which may lead to one of some. rpart does not.
+    // scikit-learn accepts a split with zero gain, since a later split may gain. rpart does not.
     if (settings_.max_surrogates > 0 &&
         best.gain <= workspaces_[threads.leader()].targets.tolerance)
       best = {};
@@ -220,17 +226,17 @@ class Grower {
     return random_key(settings_.seed, Purpose::kRandomSplit, mix(open.path) + feature);
   }
 
-  // Leaves no split if the column is constant at the node.
+  // Sets `split`, or resets it if the column is constant at the node.
   void search(OpenNode& open, const NodeTargets& targets, ActiveColumn active, size_t position,
               size_t thread, std::optional<Split>& split) {
     if (!uses_histogram(open, targets, active.feature)) {
       split = search_sorted(open, targets, active, thread);
       return;
     }
-    HistogramSplitter& histogram_splitter = workspaces_[thread].histogram_splitter;
-    histogram_splitter.search(targets, active.feature,
-                              histogram_splitter.builder().build(targets, active.feature, position),
-                              key_for(open, active.feature), split);
+    HistogramSplitter& splitter = workspaces_[thread].histogram_splitter;
+    splitter.search(targets, active.feature,
+                    splitter.builder().build(targets, active.feature, position),
+                    key_for(open, active.feature), split);
   }
 
   std::optional<Split> search_sorted(OpenNode& open, const NodeTargets& targets,
@@ -248,12 +254,13 @@ class Grower {
     if (reliability == 0) return Split{};
     Split split = workspace.sort_splitter->search(
         targets, {active.feature, column.column, entries, column.rows}, constraint, key);
-    // A subset that is drawn at random has not been fitted to the noise.
+    // A random subset has not been fitted to noise, so its gain needs no discount.
     if (split && !settings_.random_splits) split.discount = reliability * reliability;
     return split;
   }
 
-  // A few cases are often split into pure halves by the first column, and no later one can win.
+  // For tiny nodes. An early column often splits them into pure children, and then no later column
+  // can win, so stop there.
   Split search_until_pure(OpenNode& open, std::span<const ActiveColumn> columns, size_t thread) {
     const NodeTargets& targets = workspaces_[thread].targets;
     const double whole = open.node->impurity * double(problem_.targets) * targets.total.weight;
@@ -267,12 +274,13 @@ class Grower {
     return best;
   }
 
-  // Searches the columns that one pass can count several of, and lists the others in the room.
+  // Searches the columns that can be batched, and lists the rest in `unbatched`.
   void search_batches(const OpenNode& open, std::span<const ActiveColumn> columns,
                       NodeThreads threads) {
     Workspace& workspace = workspaces_[threads.leader()];
     workspace.unbatched.clear();
-    HistogramBuilder& builder = workspace.histogram_splitter.builder();
+    HistogramSplitter& splitter = workspace.histogram_splitter;
+    HistogramBuilder& builder = splitter.builder();
     size_t positions[HistogramBuilder::kMaxBatch], count = 0;
     FeatureId features[HistogramBuilder::kMaxBatch];
     for (size_t i = 0; i < columns.size(); ++i) {
@@ -286,22 +294,22 @@ class Grower {
       if (count == 0 || (count < HistogramBuilder::kMaxBatch && i + 1 < columns.size())) continue;
       builder.build_batch(workspace.targets, {features, count});
       for (size_t k = 0; k < count; ++k) {
-        workspace.histogram_splitter.search(
-            workspace.targets, features[k], builder.batch_result(features[k], k),
-            key_for(open, features[k]), workspace.splits[positions[k]]);
+        splitter.search(workspace.targets, features[k], builder.batch_result(features[k], k),
+                        key_for(open, features[k]), workspace.splits[positions[k]]);
       }
       count = 0;
     }
   }
 
-  // Leaves each column's outcome in the leader's room. The first wins a tie.
+  // Returns the best split on these columns, and the first wins a tie. Each column's result is left
+  // in the leader's `splits`, unless search_until_pure is used.
   Split search_each(OpenNode& open, std::span<const ActiveColumn> columns, NodeThreads threads) {
     constexpr size_t kFewCases = 16;
     Workspace& workspace = workspaces_[threads.leader()];
-    const auto supports = [&](ActiveColumn active) {
+    const auto is_histogram = [&](ActiveColumn active) {
       return uses_histogram(open, workspace.targets, active.feature);
     };
-    if (!std::ranges::all_of(columns, supports)) workspace.targets.prepare_sweep();
+    if (!std::ranges::all_of(columns, is_histogram)) workspace.targets.prepare_sweep();
     if (drawn_ > 0 && open.cases.size() <= kFewCases)
       return search_until_pure(open, columns, threads.leader());
     if (workspace.splits.size() < columns.size()) workspace.splits.resize(columns.size());
@@ -336,7 +344,8 @@ class Grower {
     return best;
   }
 
-  // As in scikit-learn, a constant column uses up a draw, and drawing goes on until one splits.
+  // Samples max_features columns by a partial Fisher-Yates shuffle, which it then undoes. As in
+  // scikit-learn, a constant column counts as a draw, and drawing goes on until a column splits.
   Split search_drawn(OpenNode& open, NodeThreads threads) {
     Workspace& workspace = workspaces_[threads.leader()];
     std::vector<FeatureId>& permutation = workspace.permutation;
@@ -401,8 +410,7 @@ class Grower {
     return search.majority();
   }
 
-  void apply_split(OpenNode& open, const Split& split, NodeThreads threads,
-                   std::vector<OpenNode>& frontier) {
+  void apply_split(OpenNode& open, const Split& split, NodeThreads threads, Frontier& frontier) {
     Workspace& workspace = workspaces_[threads.leader()];
     GrowingNode& node = *open.node;
     node.stats.gain = split.gain / double(problem_.targets);
@@ -429,7 +437,7 @@ class Grower {
       (sign > 0 ? left : right).upper = (sign > 0 ? right : left).lower = split.middle;
     }
     const double lead = sizes.weights[0] - sizes.weights[1];
-    // A split that only memorises has nothing to say of a level that it has not seen.
+    // An unguarded split only memorises the training levels, so an unseen level stops at the node.
     const bool stops = open.unguarded || (lead == 0 && settings_.max_surrogates > 0);
     node.unplaced = split.missing_side != kNone ? split.missing_side
                     : stops                     ? kStopHere
@@ -445,7 +453,7 @@ class Grower {
     frontier.push_back(std::move(right));
   }
 
-  // Leaves each case's side in the leader's room, and returns that of any which has none.
+  // Writes each case's side to the leader's `sides`. Returns the side for those left at kNone.
   uint32_t find_sides(const OpenNode& open, const Split& split, NodeThreads threads) {
     Workspace& workspace = workspaces_[threads.leader()];
     workspace.sides.assign(open.cases.size(), kNone);
@@ -454,7 +462,8 @@ class Grower {
     return settings_.max_surrogates > 0 ? add_surrogates(open, threads) : split.missing_side;
   }
 
-  // Both begin as the parent's stretch. Each entry is written to both sides, and kept on one.
+  // `left` and `right` both start as the parent's slice. To avoid a branch, each entry is written
+  // to both outputs, and only one of the pointers advances.
   void partition_list(ActiveColumn& left, ActiveColumn& right, const uint32_t* new_positions,
                       uint32_t left_rows, uint32_t right_rows, size_t thread) {
     const std::span<Entry> list = slice_of(left);
@@ -477,8 +486,8 @@ class Grower {
   const Problem& problem_;
   const Settings& settings_;
   const Limits& limits_;
-  const size_t drawn_;              // how many columns a node draws, or 0 if it searches them all
-  std::vector<FeatureId> guarded_;  // the columns of many levels
+  const size_t drawn_;              // columns sampled at each node, or 0 if all are searched
+  std::vector<FeatureId> guarded_;  // the high-cardinality columns
   const Information information_{DBL_MIN};
   Lists lists_;
   std::vector<Workspace> workspaces_;

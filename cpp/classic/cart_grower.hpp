@@ -8,13 +8,14 @@
 
 namespace sapwood::cart {
 
-// Each listed column's entries for some cases, by feature; or none at all. Growth uses them up.
+// By feature, each presorted column's entries for a set of cases. It may be empty. Growing a tree
+// reorders the lists, so each tree needs its own.
 using Lists = std::vector<std::vector<Entry>>;
 
-// For cases of distinct rows, in ascending order.
+// Copies the entries of these cases, which must be distinct rows in ascending order.
 Lists copy_lists(Context& context, const RankedTable& table, std::span<const Case> cases);
 
-// For the cases of all the rows.
+// Moves the lists out of the table, for a tree that is grown on every row.
 Lists take_lists(RankedTable& table);
 
 // The cases are in ascending order of row.

@@ -5,8 +5,8 @@
 namespace sapwood::cart {
 namespace {
 
-// Adds amount(place) to *cell(rank, place) for each item. A few cells are found before any is
-// written, for the reason in base/read_ahead.hpp.
+// Adds amount(position) to *cell(rank, position) for each item. It computes several addresses
+// before it stores to any, for the reason in base/read_ahead.hpp.
 template <class Cell, class Amount>
 void add_in_groups(std::span<const uint32_t> items, const Cell& cell, const Amount& amount) {
   constexpr size_t kGroup = 6;
@@ -24,7 +24,8 @@ void add_in_groups(std::span<const uint32_t> items, const Cell& cell, const Amou
     *cell(item & 0xffff, item >> 16) += amount(item >> 16);
 }
 
-// Four marks are taken at a time, there or not, since a loop's end is dearer than a few steps.
+// Writes the indices of the set bits to `next`, and clears them. It always takes four steps at a
+// time, because a mispredicted loop exit costs more than a few wasted steps.
 Rank* list_marked(std::span<uint64_t> marks, Rank* next) {
   for (size_t index = 0; index < marks.size(); ++index) {
     uint64_t word = std::exchange(marks[index], 0);
@@ -38,7 +39,8 @@ Rank* list_marked(std::span<uint64_t> marks, Rank* next) {
   return next;
 }
 
-// No case weighs nothing, so a cell that has one has a bit set.
+// Writes the ranks of the non-empty cells to `next`. Every case has a positive weight, so a cell is
+// empty only if all its bits are 0.
 SAPWOOD_INLINE Rank* list_filled(const Pair* cells, size_t pairs, size_t ranks, Rank* next) {
 #pragma GCC unroll 4
   for (Rank rank = 0; rank < ranks; ++rank) {
@@ -104,7 +106,8 @@ void HistogramBuilder::begin(const NodeTargets& node, size_t ranks) {
 Histogram HistogramBuilder::build(const NodeTargets& node, FeatureId feature, size_t position) {
   const RankedColumn& column = problem_.table.columns[feature];
   const size_t ranks = column.missing + 1, rows = node.cases.size();
-  begin(node, column.majority_rank == kNone ? ranks : 4 * ranks);  // few of those cases are counted
+  // With a majority rank most cases are skipped, so marking ranks pays at larger nodes too.
+  begin(node, column.majority_rank == kNone ? ranks : 4 * ranks);
   size_t counted = 0;
   if (position != kNone && has_fetched_ && column.codes.index() == 0) {
     counted = accumulate([own = &fetched_[position * rows]](size_t i) { return own[i]; },
@@ -117,15 +120,15 @@ Histogram HistogramBuilder::build(const NodeTargets& node, FeatureId feature, si
   }
   if (counted == 0) return {};
   if (counted == rows) return list(0, ranks);
-  cells_[column.majority_rank * pairs_][0] = 1;  // so that it is listed
+  cells_[column.majority_rank * pairs_][0] = 1;  // a placeholder, so that `list` includes it
   marks_[column.majority_rank / 64] |= uint64_t{marks_ranks_} << column.majority_rank % 64;
   const Histogram histogram = list(0, ranks);
   fill_by_subtraction(histogram, column.majority_rank, rows - counted);
   return histogram;
 }
 
-// Returns how many cases it counted: those whose rank is not `skipped`. The ranks of a run are read
-// before any is counted, so that their waits for memory overlap.
+// Adds up the cases whose rank is not `skipped`, and returns how many there were. It loads the
+// ranks of a whole run before it adds any, so that the cache misses overlap.
 template <class Ranks>
 size_t HistogramBuilder::accumulate(const Ranks& rank_of, Rank skipped) {
   constexpr size_t kRun = 512;
@@ -136,7 +139,7 @@ size_t HistogramBuilder::accumulate(const Ranks& rank_of, Rank skipped) {
   for (size_t begin = 0; begin < node_->cases.size(); begin += kRun) {
     const Case* const cases = &node_->cases[begin];
     const size_t length = std::min(kRun, node_->cases.size() - begin);
-    uint32_t items[kRun];  // a rank, with a place in the run above it
+    uint32_t items[kRun];  // low 16 bits: the rank; high 16 bits: the index in the run
     size_t count = 0;
     if (skipped == kNone) {
       for (; count < length; ++count) items[count] = rank_of(begin + count) | uint32_t(count) << 16;
@@ -178,15 +181,15 @@ void HistogramBuilder::build_batch(const NodeTargets& node, std::span<const Feat
       return std::pair(size_t{0}, Pair{1, y[i]} * cases[i].weight);
     });
   }
-  static constexpr Pair kHalves[] = {{1, 0}, {0, 1}};
+  static constexpr Pair kOneHot[] = {{1, 0}, {0, 1}};
   build_batch<kMaxBatch>(features, [=, slots = node.slot_of_output.data()](size_t i) {
     const size_t slot = slots[cases[i].label];
-    return std::pair(slot / 2, kHalves[slot % 2] * cases[i].weight);
+    return std::pair(slot / 2, kOneHot[slot % 2] * cases[i].weight);
   });
 }
 
-// amount_of(place) gives a case's pair in a cell, and what it adds there. Each number of columns
-// has its own unrolled loops.
+// amount_of(position) returns which Pair of a cell the case adds to, and the amount. `Columns` is a
+// template argument so that the loops over columns are unrolled.
 template <size_t Columns, class Amount>
 void HistogramBuilder::build_batch(std::span<const FeatureId> features, const Amount& amount_of) {
   if constexpr (Columns > 1) {
@@ -201,7 +204,7 @@ void HistogramBuilder::build_batch(std::span<const FeatureId> features, const Am
   Pair* const cells = cells_.data();
   for (size_t begin = 0; begin < cases.size(); begin += kRun) {
     const size_t length = std::min(kRun, cases.size() - begin);
-    uint64_t ranks[kRun + 1];  // a byte for each column, and last the case's pair
+    uint64_t ranks[kRun + 1];  // a byte for each column; the top byte is the Pair's index
     Pair amounts[kRun];
     ranks[0] = ranks[length] = 0;
     for (size_t i = 0; i < length; ++i) {
@@ -245,7 +248,7 @@ Histogram HistogramBuilder::batch_result(FeatureId feature, size_t position) {
   return list(position * kByteRanks, problem_.table.columns[feature].missing + 1);
 }
 
-// The column's rank 0 is `first` into the arrays.
+// Returns the histogram whose cells start at index `first`, with its list of present ranks.
 Histogram HistogramBuilder::list(size_t first, size_t ranks) {
   Pair* const cells = &cells_[first * pairs_];
   Rank* const begin = present_.data();
@@ -255,7 +258,7 @@ Histogram HistogramBuilder::list(size_t first, size_t ranks) {
   return {pairs_, cells, rows_.empty() ? nullptr : &rows_[first], {begin, end}};
 }
 
-// Gives a rank that was skipped what the others leave of the node.
+// Histogram subtraction: the skipped rank's cell is the node's total minus all the other cells.
 void HistogramBuilder::fill_by_subtraction(const Histogram& histogram, Rank rank,
                                            size_t rows) const {
   const std::vector<double>& sums = node_->total.sums;

@@ -1,46 +1,47 @@
-// Sums a node's cases by their rank in a column, for one target.
+// Builds CART's histograms for one target: the sums over a node's cases at each rank of a column.
 #pragma once
 
 #include "classic/cart_targets.hpp"
 
 namespace sapwood::cart {
 
-// The weights of two classes, or a weight and a weighted sum.
+// A two-lane vector: the weights of two classes, or for regression a weight and a weighted sum.
 using Pair = double __attribute__((vector_size(16)));
 
 inline Pair pair_of(std::span<const double> sums, size_t pair) {
   return Pair{sums[2 * pair], 2 * pair + 1 < sums.size() ? sums[2 * pair + 1] : 0};
 }
 
-// One column's sums at a node.
+// One column's histogram at a node, with a cell for each rank. It points into its builder.
 struct Histogram {
-  size_t pairs = 1;  // in a rank's cell
+  size_t pairs = 1;  // how many Pairs make up a cell
   Pair* cells = nullptr;
-  uint32_t* rows = nullptr;      // by rank, if they are counted
-  std::span<Rank> present = {};  // ascending
+  uint32_t* rows = nullptr;      // the number of cases at each rank, or null if not counted
+  std::span<Rank> present = {};  // the ranks that occur, ascending
 
   Pair* cell(size_t rank) const { return cells + rank * pairs; }
 
-  // The counter needs this before it counts again.
+  // Zeroes the cells. Call it before the builder builds another histogram.
   void clear() const;
 };
 
-// For one thread. The problem must outlive it.
+// Each thread needs its own. The problem must outlive it.
 class HistogramBuilder {
  public:
   static constexpr size_t kMaxRanks = 4096, kMaxClasses = 64, kMaxBatch = 6;
 
-  // No column that it counts has more than `ranks`.
+  // `ranks` is the largest number of ranks in any column that it will be given.
   HistogramBuilder(const Problem& problem, size_t ranks, bool counts_rows);
 
-  // Optional, before counting several columns of one node: fetches their ranks in one go.
+  // Optional, before `build` is called on several columns of one node: gathers their ranks in one
+  // pass over the row-major table.
   void fetch(const NodeTargets& node, std::span<const FeatureId> features);
 
-  // `position` is the feature's among those fetched, or kNone.
+  // `position` is the feature's index among those fetched, or kNone.
   Histogram build(const NodeTargets& node, FeatureId feature, size_t position);
 
-  // A quicker way, for columns that `can_batch`: one pass counts them all, and then each is
-  // taken.
+  // A faster path for columns that `can_batch` accepts: `build_batch` builds up to kMaxBatch
+  // histograms in one pass over the cases, and `batch_result` returns each one.
   bool can_batch(const RankedColumn& column) const {
     return column.codes.index() == 0 && column.majority_rank == kNone &&
            problem_.outputs() <= kMaxBatchClasses;
@@ -60,13 +61,14 @@ class HistogramBuilder {
   void fill_by_subtraction(const Histogram& histogram, Rank rank, size_t rows) const;
 
   const Problem& problem_;
-  std::vector<uint8_t> fetched_;  // by place and case
+  std::vector<uint8_t> fetched_;  // ranks, indexed by [fetched column][case]
   bool has_fetched_ = false;
 
   const NodeTargets* node_ = nullptr;
   size_t pairs_ = 1;
-  bool marks_ranks_ = false;  // which spares a small node a look at every cell
-  // By rank, and then for any further columns. They are all 0 between counts.
+  // Whether `marks_` records the ranks that occur, so that a small node need not scan every cell.
+  bool marks_ranks_ = false;
+  // Indexed by rank. In a batch, column k starts at k * kByteRanks. All are 0 between builds.
   std::vector<Pair> cells_;
   std::vector<uint32_t> rows_;
   uint64_t marks_[kMaxRanks / 64] = {};

@@ -5,7 +5,7 @@
 namespace sapwood::cart {
 namespace {
 
-// By feature.
+// For each feature, whether the histogram splitter can search it.
 std::vector<uint8_t> usable_columns(const Problem& problem, const Settings& settings) {
   const bool is_variance =
       settings.criterion == Criterion::kGini || settings.criterion == Criterion::kSquares;
@@ -92,7 +92,8 @@ void HistogramSplitter::search_numbers(const RankedColumn& column, RandomKey key
   }
 }
 
-// The side with the lower mean is the left.
+// Sorts the levels by mean target and scans the cuts. The side with the lower mean goes left.
+// `gains_` doubles as scratch space by rank: first for the means, and then for the sides.
 void HistogramSplitter::search_levels(const RankedColumn& column, Split& split) {
   for (const Rank rank : histogram_.present) {
     const Pair cell = *histogram_.cell(rank);
@@ -114,7 +115,7 @@ void HistogramSplitter::search_levels(const RankedColumn& column, Split& split) 
   for (const Rank rank : known) split.words.push_back(static_cast<uint32_t>(gains_[rank]));
 }
 
-// Adds the others' cells to the first's.
+// Merges the cells of these ranks into that of the first.
 void HistogramSplitter::pool(std::span<const Rank> ranks) {
   for (size_t pair = 0; pair < histogram_.pairs; ++pair) {
     Pair sum = {};
@@ -125,7 +126,7 @@ void HistogramSplitter::pool(std::span<const Rank> ranks) {
   for (const Rank rank : ranks.subspan(1)) histogram_.rows[ranks[0]] += histogram_.rows[rank];
 }
 
-// advance(counts, rank) moves a rank to the left side, and returns that side's weight and |d|^2.
+// advance(histogram, rank) moves a rank to the left side, and returns that side's weight and |d|^2.
 template <class Advance>
 Cut HistogramSplitter::scan(std::span<const Rank> order, const Advance& advance) {
   const double weight = node_->total.weight;

@@ -1,8 +1,8 @@
-// The quick search of a column that has few ranks: the cases are counted by rank, and not sorted.
+// The histogram splitter: finds the best split on a column with few ranks, without sorting.
 //
-// It finds what SortSplitter finds, for Gini impurity or squared error with one target. Both are a
-// variance: with d the left side's sums less its share of the node's, a cut gains
-// |d|^2 * W / (W_left * W_right).
+// It finds the same split as SortSplitter, for Gini impurity or squared error with one target. Both
+// are variances, so one formula serves. With W the node's weight, and d the left side's sums minus
+// W_left / W of the node's, a cut gains |d|^2 * W / (W_left * W_right).
 #pragma once
 
 #include <optional>
@@ -12,7 +12,7 @@
 
 namespace sapwood::cart {
 
-// For one thread. The arguments must outlive it.
+// Each thread needs its own. The arguments must outlive it.
 class HistogramSplitter {
  public:
   HistogramSplitter(const Problem& problem, const Settings& settings, const Limits& limits);
@@ -24,9 +24,9 @@ class HistogramSplitter {
 
   HistogramBuilder& builder() { return builder_; }
 
-  // Leaves no split if the column is constant at the node. `key` seeds a random split. It clears
-  // the counts. The split is written in place, since copying it would cost a small node a tenth of
-  // its time.
+  // Sets `split`, or resets it if the column is constant at the node, and clears the histogram.
+  // `key` seeds a random split. `split` is an output argument because copying it would cost a small
+  // node a tenth of its time.
   void search(const NodeTargets& node, FeatureId feature, const Histogram& histogram, RandomKey key,
               std::optional<Split>& split);
 

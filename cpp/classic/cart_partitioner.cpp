@@ -5,14 +5,14 @@
 
 namespace sapwood::cart {
 
-// The places of a run of cases are found before any is moved, so that no load waits on a store.
+// Computes the destinations of a run of cases before moving any, so that no load waits on a store.
 template <class SideOf>
 ChildSizes Partitioner::by_rank(std::span<Case> cases, const RankedTable& table, FeatureId feature,
                                 const SideOf& side_of) {
   const auto count = static_cast<uint32_t>(cases.size());
   if (spare_.size() < count) spare_.resize(count);
   Case* const spare = spare_.data();
-  // The left cases fill the front of `spare`, and the right the back, backwards.
+  // Left cases fill `spare` from the front, and right cases from the back.
   uint32_t right = 0;
   table.with_codes(feature, count, [&](auto codes) {
     constexpr uint32_t kRun = 256;
@@ -49,8 +49,7 @@ ChildSizes Partitioner::by_split(std::span<Case> cases, const RankedTable& table
   }
   if (is_marked_.size() <= column.missing) is_marked_.resize(column.missing + 1);
   const ListedLevels listed{split.words};
-  // A level that is not listed goes with missing values. Only those that go the other way are
-  // marked.
+  // Unlisted levels go with missing values. Mark only the levels that go to the other side.
   const uint32_t rest = split.missing_side == 1;
   for (size_t i = 0; i < listed.levels().size(); ++i) {
     is_marked_[listed.levels()[i]] = listed.branches()[i] != rest;

@@ -1,4 +1,4 @@
-// Puts the cases of a node's left side first, and then the right's, each in the order that it had.
+// Stable partition of a node's cases: the left child's first, and then the right child's.
 #pragma once
 
 #include "classic/cart_splitter.hpp"
@@ -10,14 +10,14 @@ struct ChildSizes {
   double weights[2] = {};
 };
 
-// For one thread.
+// Each thread needs its own.
 class Partitioner {
  public:
-  // The column is coded, and the split places every case.
+  // The split's column must be coded, and the split must give every case a side.
   ChildSizes by_split(std::span<Case> cases, const RankedTable& table, const Split& split);
 
-  // A case whose side is kNone takes `rest`, and if that is kNone too, goes last. Each side is
-  // turned into the case's new place.
+  // `sides` has each case's side. kNone stands for `rest`, and if that is kNone too the case goes
+  // after both children. On return, `sides` holds each case's new position.
   ChildSizes by_sides(std::span<Case> cases, uint32_t rest, std::vector<uint32_t>& sides);
 
  private:

@@ -6,8 +6,8 @@ namespace sapwood::cart {
 namespace {
 
 constexpr double kStandardErrors = 3;
-constexpr double kLeastShare = 0.25;
-constexpr size_t kMostSinglesPerRepeat = 8;
+constexpr double kMinEffectShare = 0.25;
+constexpr size_t kMaxSinglesPerRepeat = 8;
 
 }  // namespace
 
@@ -30,7 +30,7 @@ ReliableLevels Reliability::assess(const NodeTargets& node, const SortedColumn& 
   const double unit = find_terms();
   const Entries known = known_of(column.entries, column.column);
   Squares repeated, single;
-  size_t in_twos = 0;
+  size_t in_doubletons = 0;
   pooled_.clear();
   singles_.clear();
   for_each_group(known, [&](Entries level) {
@@ -40,19 +40,20 @@ ReliableLevels Reliability::assess(const NodeTargets& node, const SortedColumn& 
     } else {
       repeated += squares_of(level);
       pooled_.insert(pooled_.end(), level.begin(), level.end());
-      in_twos += level.size() == 2 ? 2 : 0;
+      in_doubletons += level.size() == 2 ? 2 : 0;
     }
   });
   if (repeated.exceeds(effect / unit)) effect = repeated.effect / repeated.weight * unit;
 
-  // One case tells of its level if the effects are a fair share of the variance. That helps only if
-  // such a level is ever met again, which the levels of two cases show (Good 1953).
+  // A singleton level is informative if the effects explain a large enough fraction of the
+  // variance. That helps only if such levels recur in new data, which the Good-Turing estimate
+  // (Good 1953) judges from the levels with two cases.
   Squares all = repeated;
   all += single;
-  const bool singles_tell = effect / unit * all.weight > kLeastShare * all.total &&
-                            singles_.size() <= kMostSinglesPerRepeat * (in_twos + 1);
+  const bool trusts_singles = effect / unit * all.weight > kMinEffectShare * all.total &&
+                              singles_.size() <= kMaxSinglesPerRepeat * (in_doubletons + 1);
   Entries entries = column.entries, missing = entries.subspan(known.size());
-  if (!singles_tell) {
+  if (!trusts_singles) {
     const size_t listed = pooled_.size();
     pooled_.insert(pooled_.end(), singles_.begin(), singles_.end());
     pooled_.insert(pooled_.end(), missing.begin(), missing.end());
@@ -69,8 +70,8 @@ ReliableLevels Reliability::assess(const NodeTargets& node, const SortedColumn& 
   return {real > 0 ? real / std::max(all.between, real) : 0, entries};
 }
 
-// Returns the unit of their squares. Numbers are scaled to at most 1, so that their fourth powers
-// stay in range.
+// Fills `terms_`, and returns the factor that restores the scale of their squares. Regression terms
+// are scaled to at most 1, so that their fourth powers stay in range.
 double Reliability::find_terms() {
   const NodeTargets& node = *node_;
   const size_t count = node.cases.size(), targets = node.targets;
@@ -105,7 +106,7 @@ double Reliability::find_terms() {
   return largest * largest;
 }
 
-// The targets may be alike, so their standard errors add, and not their variances.
+// Targets may be correlated, so add their standard errors and not their variances.
 Reliability::Squares Reliability::squares_of(Entries level) {
   const auto of_target = [&](size_t target) {
     return node_->slots.empty() ? squares_of<false>(level, target)
@@ -118,13 +119,13 @@ Reliability::Squares Reliability::squares_of(Entries level) {
   return all;
 }
 
-// Each case is paired with all those before it, through their running sums.
+// Sums over all pairs of cases in linear time, using running sums of the earlier cases.
 template <bool kClassifies>
 Reliability::Squares Reliability::squares_of(Entries level, size_t target) {
   const NodeTargets& node = *node_;
   const double scale = 1 / node.total.weight;
-  double weight = 0, terms = 0;                       // with the cases' weights
-  double weight2 = 0, terms2 = 0, term_squares2 = 0;  // with the squares of those
+  double weight = 0, terms = 0;                       // running sums weighted by w
+  double weight2 = 0, terms2 = 0, term_squares2 = 0;  // running sums weighted by w^2
   double pairs = 0, products = 0, product_squares = 0, total = 0, own_products = 0;
   for (const Entry entry : level) {
     const size_t index = entry.position * node.targets + target;

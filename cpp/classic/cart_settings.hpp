@@ -41,7 +41,8 @@ Settings read_settings(ParameterReader& in, bool classifies);
 // Throws if the settings cannot apply to this problem.
 void check(const Settings& settings, const Problem& problem);
 
-// What the settings ask of a tree that is grown on these cases. A share is one of `rows`.
+// The stopping limits as absolute numbers, for a tree grown on these cases. A row limit that was
+// given as a fraction is a fraction of `rows`.
 struct Limits {
   Limits(const Settings& settings, std::span<const Case> cases, size_t rows);
 

@@ -8,9 +8,9 @@
 namespace sapwood::cart {
 namespace {
 
-constexpr size_t kMostLevelsForAllSubsets = 16;
-constexpr size_t kMostLevelsForAllMedians = 6;  // each subset takes a pass over the rows
-constexpr size_t kMostOrders = 8;
+constexpr size_t kMaxLevelsForAllSubsets = 16;
+constexpr size_t kMaxLevelsForAllMedians = 6;  // each subset takes a pass over the rows
+constexpr size_t kMaxOrders = 8;
 
 void append(std::vector<Entry>& to, Entries entries, Rank rank) {
   for (const Entry entry : entries) to.push_back({rank, entry.position});
@@ -37,21 +37,22 @@ class CriterionSplitter final : public SortSplitter {
  private:
   bool improves(double gain, double best) const { return gain > best + node_->tolerance; }
 
-  // The entries in order, with the implied cases among them.
+  // The sorted entries with the implied cases added: as one merged entry if the criterion is
+  // additive, or else one by one.
   Entries with_implied(const SortedColumn& sorted) {
     if constexpr (Side::kAdditive) {
       if (sorted.implied() == 0) return sorted.entries;
       sweeper_.imply(*node_, sorted.entries);
-      whole_.assign(sorted.entries.begin(), sorted.entries.end());
+      with_implied_.assign(sorted.entries.begin(), sorted.entries.end());
       const Rank rank = sorted.column.implied;
-      whole_.insert(std::ranges::lower_bound(whole_, rank, {}, &Entry::rank),
-                    {rank, kImpliedPosition});
-      return whole_;
+      with_implied_.insert(std::ranges::lower_bound(with_implied_, rank, {}, &Entry::rank),
+                           {rank, kImpliedPosition});
+      return with_implied_;
     }
-    return sorted.in_full(whole_);
+    return sorted.in_full(with_implied_);
   }
 
-  // Gives the known values just two ranks: below a random threshold, and above it.
+  // Draws a random threshold, and re-ranks the non-missing entries as 1 if above it, or else 0.
   double draw_threshold(const RankedColumn& column, Entries& entries, RandomKey key) {
     const Entries known = known_of(entries, column);
     const double threshold =
@@ -105,7 +106,7 @@ class CriterionSplitter final : public SortSplitter {
     if (groups_.size() < 2) return {};
     gain_ = -kInfinity;
     const bool few =
-        groups_.size() <= (Side::kAdditive ? kMostLevelsForAllSubsets : kMostLevelsForAllMedians);
+        groups_.size() <= (Side::kAdditive ? kMaxLevelsForAllSubsets : kMaxLevelsForAllMedians);
     if (random_) {
       try_random_subset(key);
     } else if (few && !has_one_order_) {
@@ -137,13 +138,13 @@ class CriterionSplitter final : public SortSplitter {
   }
 
   // Sorts the groups by their keys, and tries the cuts between them.
-  void try_order(std::span<const double> keys, bool parts_equal_keys) {
+  void try_order(std::span<const double> keys, bool splits_equal_keys) {
     order_.resize(groups_.size());
     for (uint32_t i = 0; i < order_.size(); ++i) order_[i] = {keys[i], i};
     std::ranges::sort(order_);
     ordered_.clear();
     for (uint32_t i = 0; i < order_.size(); ++i) {
-      append(ordered_, groups_[order_[i].second], parts_equal_keys ? i : Rank(order_[i].first));
+      append(ordered_, groups_[order_[i].second], splits_equal_keys ? i : Rank(order_[i].first));
     }
     const Cut cut = sweeper_.sweep(*node_, ordered_, {}, false);
     if (!improves(cut.gain, gain_)) return;
@@ -165,30 +166,32 @@ class CriterionSplitter final : public SortSplitter {
     try_order(keys_, false);
   }
 
-  // With one target of two classes or of means, the best subset is a cut in one order (Breiman and
-  // others 1984). Otherwise this tries the order of each of the heaviest classes, or first targets.
+  // With one target that is numeric or has two classes, the best subset is a cut of the levels
+  // sorted by mean (Breiman and others 1984). Otherwise this is a heuristic: it tries one order for
+  // each of the heaviest classes, or for each of the first targets.
   void try_orders() {
     const std::vector<double>& sums = node_->total.sums;
-    criteria_.resize(has_one_order_ ? 1 : sums.size());
-    std::iota(criteria_.begin(), criteria_.end(), 0);
-    if (criteria_.size() > kMostOrders) {
+    key_indices_.resize(has_one_order_ ? 1 : sums.size());
+    std::iota(key_indices_.begin(), key_indices_.end(), 0);
+    if (key_indices_.size() > kMaxOrders) {
       if (!node_->slots.empty())
-        std::ranges::stable_sort(criteria_, std::greater(), [&](size_t k) { return sums[k]; });
-      criteria_.resize(kMostOrders);
+        std::ranges::stable_sort(key_indices_, std::greater(), [&](size_t k) { return sums[k]; });
+      key_indices_.resize(kMaxOrders);
     }
     const size_t count = groups_.size();
-    keys_.resize(criteria_.size() * count);
+    keys_.resize(key_indices_.size() * count);
     for (size_t i = 0; i < count; ++i) {
       side_.reset(*node_);
       for (const Entry entry : groups_[i]) side_.add(entry.position);
-      for (size_t k = 0; k < criteria_.size(); ++k) keys_[k * count + i] = side_.key(criteria_[k]);
+      for (size_t k = 0; k < key_indices_.size(); ++k)
+        keys_[k * count + i] = side_.key(key_indices_[k]);
     }
-    for (size_t k = 0; k < criteria_.size(); ++k)
+    for (size_t k = 0; k < key_indices_.size(); ++k)
       try_order(std::span(keys_).subspan(k * count, count), true);
   }
 
-  // The last group stays on the left. Each depth of the search has its own copy of a side, so that
-  // sums are only ever added.
+  // Exhaustive search, with the last group fixed on the left. Each depth of the recursion has its
+  // own copy of a side, so sums are only added and never subtracted.
   void try_all_subsets() {
     if constexpr (Side::kAdditive) {
       const size_t count = groups_.size();
@@ -233,7 +236,7 @@ class CriterionSplitter final : public SortSplitter {
   Sweeper<Side> sweeper_;
   const bool random_, skips_missing_, has_one_order_;
   const NodeTargets* node_ = nullptr;
-  std::vector<Entry> whole_, drawn_, ordered_;
+  std::vector<Entry> with_implied_, drawn_, ordered_;
 
   // The search of a categorical column.
   std::vector<Entries> groups_;
@@ -241,7 +244,7 @@ class CriterionSplitter final : public SortSplitter {
   double gain_ = 0, whole_cost_ = 0;
   Side side_;
   std::vector<Side> sums_;
-  std::vector<size_t> criteria_;
+  std::vector<size_t> key_indices_;
   std::vector<double> keys_;
   std::vector<std::pair<double, uint32_t>> order_;
 };
@@ -250,14 +253,8 @@ class CriterionSplitter final : public SortSplitter {
 
 Entries SortedColumn::in_full(std::vector<Entry>& buffer) const {
   if (implied() == 0) return entries;
-  std::vector<bool> listed(rows);
-  for (const Entry entry : entries) listed[entry.position] = true;
-  const auto after = std::ranges::lower_bound(entries, column.implied, {}, &Entry::rank);
-  buffer.assign(entries.begin(), after);
-  for (uint32_t position = 0; position < rows; ++position) {
-    if (!listed[position]) buffer.push_back({column.implied, position});
-  }
-  buffer.insert(buffer.end(), after, entries.end());
+  buffer.assign(entries.begin(), entries.end());
+  list_rest(buffer, rows, column.implied);
   return buffer;
 }
 

@@ -1,8 +1,7 @@
-// The best split of a CART node on one column.
+// The sort-based splitter: finds a CART node's best split on one column from its sorted entries.
 //
-// Missing values are handled in one of two ways. As in scikit-learn, they are tried on each side,
-// and alone against the rest. As in rpart, they are left out of the search, for surrogates to
-// place.
+// Without surrogates, missing values are handled as in scikit-learn: they are tried on each side,
+// and alone against all other values. With surrogates they are left out of the search, as in rpart.
 #pragma once
 
 #include <memory>
@@ -12,7 +11,8 @@
 
 namespace sapwood::cart {
 
-// A column at a node: the entries that it lists, in order. Any other cases have its implied rank.
+// A column's entries at a node, sorted by rank. In a mostly zero column, the cases that have no
+// entry all have the rank `column.implied`.
 struct SortedColumn {
   FeatureId feature;
   const RankedColumn& column;
@@ -25,19 +25,20 @@ struct SortedColumn {
                                (implied() == 0 || entries.front().rank == column.implied));
   }
 
-  // An entry for every case.
+  // The entries with the implied cases added. The result may point into `buffer`.
   Entries in_full(std::vector<Entry>& buffer) const;
 };
 
 struct Split {
   double gain = -kInfinity;
   FeatureId feature = 0;
-  uint32_t missing_side = kNone;  // if one has been learnt
+  uint32_t missing_side = kNone;  // kNone unless the search learnt a side for missing values
   double threshold = 0;
   std::vector<uint32_t> words = {};  // for a categorical column, as in ListedLevels
-  Rank low = 0, high = 0;            // unless equal, the threshold is yet to be put between them
-  double middle = 0;                 // as in Cut
-  double discount = 1;               // the share of the gain that should hold on new rows
+  // If these differ, `threshold` is not set yet, and is to lie between these two ranks.
+  Rank low = 0, high = 0;
+  double middle = 0;    // as in Cut
+  double discount = 1;  // the share of the gain that should hold on new rows
 
   // Splits are ranked by this.
   double score() const { return gain * discount; }
@@ -54,7 +55,7 @@ class SortSplitter {
                        RandomKey key) = 0;
 };
 
-// For one thread. The arguments must outlive it.
+// Each thread needs its own. The arguments must outlive it.
 std::unique_ptr<SortSplitter> make_sort_splitter(const Problem& problem, const Settings& settings,
                                                  const Limits& limits);
 

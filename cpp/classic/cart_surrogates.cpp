@@ -44,14 +44,14 @@ std::optional<SplitRule> SurrogateSearch::search(const SortedColumn& sorted,
 
 double SurrogateSearch::search_numbers(const RankedColumn& column, Entries known,
                                        const SideWeights& all, SplitRule& rule) const {
-  constexpr size_t kLeastRows = 2;
+  constexpr size_t kMinSideRows = 2;
   double best = 0;
   size_t first_above = 0;
   SideWeights below;
   for (size_t i = 1; i < known.size(); ++i) {
     add(below, known.subspan(i - 1, 1));
     if (known[i - 1].rank == known[i].rank) continue;
-    if (below.rows < kLeastRows || all.rows - below.rows < kLeastRows) continue;
+    if (below.rows < kMinSideRows || all.rows - below.rows < kMinSideRows) continue;
     for (const size_t low_side : {0u, 1u}) {
       const double agreeing =
           below.weight[low_side] + all.weight[!low_side] - below.weight[!low_side];

@@ -16,11 +16,11 @@ class SurrogateSearch {
   // The side that the primary split gives more weight, or kNone.
   uint32_t majority() const;
 
-  // Nothing, unless it does better than sending every case with the majority.
+  // The column's best surrogate, or nullopt unless it beats sending all cases to the majority.
   std::optional<SplitRule> search(const SortedColumn& sorted, std::vector<Entry>& buffer) const;
 
  private:
-  // The cases among some entries that have a side.
+  // Sums over the cases that the primary split gave a side.
   struct SideWeights {
     double weight[2] = {0, 0};
     size_t rows = 0;
@@ -34,7 +34,8 @@ class SurrogateSearch {
   const NodeTargets& node_;
   std::span<const uint32_t> sides_;
   double weight_[2] = {0, 0};
-  uint32_t higher_side_ = 1;  // by mean target. It wins a tie that nothing else settles
+  // The side with the higher mean target. It is the last tie-breaker.
+  uint32_t higher_side_ = 1;
 };
 
 }  // namespace sapwood::cart

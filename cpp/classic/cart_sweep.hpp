@@ -20,16 +20,17 @@ struct Constraint {
 struct Cut {
   double gain = -kInfinity;
   size_t first_right = 0;  // in the sequence
-  double middle = 0;       // under a constraint: between the two sides' values
+  double middle = 0;       // under a constraint: the midpoint of the two sides' values
 
   explicit operator bool() const { return first_right != 0; }
 };
 
-// The place of an entry that stands for all the cases that a list leaves out.
+// The position of a pseudo-entry that stands for all the implied cases of a mostly zero column.
 inline constexpr uint32_t kImpliedPosition = kNone;
 
-// For one target whose cost is its variance, with weights of 1. Two classes count as 0 and 1, and
-// their Gini impurity is twice that variance. `total` is the sum of y over the entries.
+// Fast path for one unweighted target under squared error or two-class Gini. With the classes coded
+// 0 and 1, Gini impurity is twice the variance, so `scale` is 2. `total` is the sum of y over the
+// entries.
 inline Cut sweep_variance(Entries entries, const double* y, double total, size_t min_rows,
                           double scale, double tolerance) {
   const auto n = static_cast<double>(entries.size());
@@ -49,7 +50,7 @@ inline Cut sweep_variance(Entries entries, const double* y, double total, size_t
   return best;
 }
 
-// The same with weights, for all of a node's cases.
+// The same fast path with weights. `entries` must cover all the node's cases.
 inline Cut sweep_weighted_variance(Entries entries, const NodeTargets& node, size_t min_rows,
                                    double scale) {
   const double weight = node.total.weight;
@@ -75,7 +76,7 @@ class Sweeper {
  public:
   explicit Sweeper(const Limits& limits) : limits_(limits) {}
 
-  // Sets what an entry at kImpliedPlace stands for: the node's cases that are not `listed`.
+  // Sets what an entry at kImpliedPosition stands for: the node's cases that are not `listed`.
   void imply(const NodeTargets& node, Entries listed) {
     side_.reset(node);
     for (const Entry entry : listed) side_.add(entry.position);
@@ -115,7 +116,8 @@ class Sweeper {
     side_.add(entry.position);
   }
 
-  // Each side is summed from its own end, so a heavy case never swamps the light ones beyond it.
+  // The general path. Each side is accumulated from its own end and never by subtraction, so a
+  // heavy case cannot round away the light ones.
   Cut sweep_both_ways(const NodeTargets& node, Entries entries, Constraint constraint) {
     const auto is_cut = [&](size_t i) { return entries[i - 1].rank != entries[i].rank; };
     if (entries.empty()) return {};

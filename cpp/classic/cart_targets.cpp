@@ -9,7 +9,8 @@ bool NodeTargets::summarize(std::span<const Case> node_cases, GrowingNode& node)
   total.rows = cases.size();
   double weight = 0, least = kInfinity, most = 0, first = 0, second = 0;
   for (const Case& each : cases) {
-    const double of_second = each.weight * each.label;  // for two classes, which need no other pass
+    // With two classes, this pass also gives the class totals.
+    const double of_second = each.weight * each.label;
     first += each.weight - of_second;
     second += of_second;
     weight += each.weight;

@@ -1,4 +1,4 @@
-// A CART node's targets, laid out by place for the searches to read.
+// A CART node's targets, gathered into arrays that the splitters index by a case's position.
 #pragma once
 
 #include <vector>
@@ -9,7 +9,7 @@
 
 namespace sapwood::cart {
 
-// Over some cases: the weight in each slot, or the weighted sum of each target.
+// Sums over some cases: the weight in each class slot, or the weighted sum of each target.
 struct Sums {
   std::vector<double> sums;
   double weight = 0;
@@ -25,14 +25,14 @@ class NodeTargets {
         problem_(problem),
         criterion_(criterion) {}
 
-  // Gives `node` its facts, values and impurity. Returns whether its targets vary.
+  // Sets the statistics, values and impurity of `node`. Returns whether its targets vary.
   bool summarize(std::span<const Case> node_cases, GrowingNode& node);
 
-  // Fills in `residuals`, and for classes `slots` and `y`, which a tally does without.
+  // Fills in `residuals`, and for classification `slots` and `y`. Histograms do not need them.
   void prepare_sweep();
 
-  // Whether a side's weight may be taken as the node's less the other's, with no case lost in
-  // rounding.
+  // Whether one side's weight can be computed as the node's minus the other side's, without
+  // rounding away a light case.
   bool has_similar_weights() const {
     return min_weight > 1e-9 * total.weight && min_weight > 1e-100;
   }
@@ -41,21 +41,22 @@ class NodeTargets {
   const size_t targets;
   std::span<const Case> cases;
   bool unweighted = true;
-  double min_weight = 1;  // of the weights
+  double min_weight = 1;  // the smallest weight of a case
   Sums total;
-  double centre = 0;     // what has been taken off the first target in `y`
+  double centre = 0;     // the offset subtracted from the first target in `y`
   double tolerance = 0;  // gains that are closer than this are tied
 
-  // By place and target. Each class that the node has is known by a slot, in ascending order.
+  // Indexed by [position][target]. *Slots* number the classes at the node, in ascending order.
   std::vector<uint32_t> slots;
-  std::vector<double>
-      y;  // less the node's own value, except for Poisson; or the first class number
+  // For regression, the targets minus the node's value (uncentred under Poisson). For
+  // classification, the class in the first target.
+  std::vector<double> y;
   std::vector<uint32_t> output_of_slot;
-  std::vector<uint32_t> slot_of_output;  // for those that the node has
+  std::vector<uint32_t> slot_of_output;  // valid only for the classes at the node
 
-  // By place, for one target whose weights are even but not all 1.
+  // By position. Filled only for one target whose weights are similar but not all 1.
   struct Residual {
-    double weight, gap;  // the second is the weight times y's distance from the node's mean
+    double weight, gap;  // gap is weight * (y - the node's mean)
   };
   std::vector<Residual> residuals;
 
@@ -67,7 +68,7 @@ class NodeTargets {
 
   const Problem& problem_;
   const Criterion criterion_;
-  std::vector<double> weight_of_output_ = std::vector(problem_.outputs(), 0.0);  // left at 0
+  std::vector<double> weight_of_output_ = std::vector(problem_.outputs(), 0.0);  // 0 when idle
   bool prepared_ = false;
 };
 

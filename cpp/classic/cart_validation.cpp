@@ -38,7 +38,7 @@ class Validator {
       if (steps_.empty() || survives(step.alpha, steps_.back().alpha)) steps_.push_back(step);
       steps_.back() = step;
     }
-    // Each tree stands for a range of alphas, and is tried at the middle of it.
+    // Each pruned tree is optimal over a range of alphas. Evaluate it at their geometric mean.
     for (size_t i = 0; i < steps_.size(); ++i) {
       const double alpha = steps_[i].alpha;
       tried_.push_back(i + 1 < steps_.size() ? std::sqrt(alpha) * std::sqrt(steps_[i + 1].alpha)
@@ -48,7 +48,8 @@ class Validator {
     squares_.resize(steps_.size() + 1);
   }
 
-  // A row's prediction is its own node's at first, and each ancestor's as that is pruned.
+  // As alpha grows, a row is predicted first by its leaf, and then by each ancestor in turn as the
+  // subtree below that is pruned.
   void add_fold(const Model& model, std::span<const NodeId> node_of_row,
                 std::span<const RowId> held_out) {
     const Tree& tree = model.trees[0];
@@ -102,7 +103,7 @@ class Validator {
   const Settings& settings_;
   std::vector<PruningStep> steps_;  // one for each distinct alpha
   std::vector<double> tried_;
-  std::vector<double> losses_, squares_;  // each step's, less those of the step before
+  std::vector<double> losses_, squares_;  // differences from the previous step
   double weight_ = 0, rows_ = 0;
 };
 

@@ -6,8 +6,9 @@
 
 namespace sapwood::cart {
 
-// `path` is that of the tree on all the rows, and `model` has all but that tree. Returns the alpha,
-// and adds the figures for each pruned tree to the model's history.
+// Returns the chosen alpha, and records each pruned tree's cross-validation results in the model's
+// history. `path` is the pruning path of the tree grown on all rows. `model` is complete except for
+// that tree.
 double choose_alpha(Context& context, const Problem& problem, const Settings& settings,
                     TableSource& source, const PruningPath& path, Model& model);
 

@@ -1,7 +1,8 @@
 // Sends a node's cases down the branches of a multiway split.
 //
-// The cases are regrouped in place, so a branch is a stretch of its parent's. Only when some are
-// shared among all the branches does a branch need a copy, and it is made when it is asked for.
+// The cases are partitioned in place, so a branch is a slice of its parent's cases. A branch needs
+// a copy only if some cases are *shared*: sent down every branch with a fraction of their weight,
+// as C4.5 does for missing values. The copy is made on demand.
 #pragma once
 
 #include <memory>
@@ -11,7 +12,7 @@
 
 namespace sapwood {
 
-// Some cases, and what keeps them alive.
+// A slice of cases, with shared ownership of the array behind it.
 struct Cases {
   std::shared_ptr<std::vector<Case>> store;
   std::span<Case> items;
@@ -41,7 +42,7 @@ class CasePartition {
   std::span<const Case> shared() const { return slice(count()); }
   double own_weight(size_t index) const { return weights_[index]; }
 
-  // The branch with this share of each shared case.
+  // A branch that gets the fraction `share` of each shared case's weight.
   Branch branch(size_t index, double share) const;
 
  private:
@@ -54,7 +55,7 @@ class CasePartition {
   std::vector<double> weights_;
 };
 
-// Calls branch_of(rank) for each case of a coded column.
+// Returns branch_of(rank) for each case. The column must be coded.
 template <class BranchOf>
 std::vector<uint32_t> route(const RankedColumn& column, std::span<const Case> cases,
                             const BranchOf& branch_of) {

@@ -7,7 +7,7 @@
 namespace sapwood {
 namespace {
 
-constexpr size_t kMostLevels = 10'000;  // merging tests every pair of them
+constexpr size_t kMaxChaidLevels = 10'000;  // merging tests every pair of them
 
 struct Settings {
   double log_alpha_merge, log_alpha_split;
@@ -39,9 +39,10 @@ class Chaid {
       ordinal_.push_back(!column.categorical);
     for (const FeatureId feature : problem.extras.ordinal) ordinal_.at(feature) = true;
     for (const Feature& feature : problem.table.schema.features) {
-      if (feature.levels.size() <= kMostLevels) continue;
+      if (feature.levels.size() <= kMaxChaidLevels) continue;
       fail("column '", feature.name, "' has ", feature.levels.size(),
-           " levels, and CHAID's limit is ", kMostLevels, ". Group its levels, or leave it out.");
+           " levels, and CHAID's limit is ", kMaxChaidLevels,
+           ". Group its levels, or leave it out.");
     }
   }
 
@@ -149,7 +150,7 @@ class Chaid {
     return score;
   }
 
-  // In an ordinal column, a level or a bin that the node lacks goes with the next that it has.
+  // In an ordinal column, a level or bin absent from the node goes with the next one present.
   SplitRule rule_of(FeatureId feature, const Score& score, size_t known) const {
     const RankedColumn& column = problem_.table.columns[feature];
     if (!column.categorical) {

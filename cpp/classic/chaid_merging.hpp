@@ -1,8 +1,8 @@
 // Merges a column's categories, most alike first, until those that are left differ.
 //
-// Each group remembers its most alike partner among the later groups. A merge only marks the
-// memories that it outdates: such a p-value still bounds the true one from above, so it is worked
-// out again only if it comes out on top. That makes the whole merging quadratic, and not cubic.
+// Each group caches its most similar partner among the later groups. A merge only marks the
+// affected entries as outdated. An outdated p-value is still an upper bound, so it is recomputed
+// only if it is the largest. That makes merging quadratic and not cubic.
 #pragma once
 
 #include <numeric>
@@ -11,7 +11,8 @@
 
 namespace sapwood::chaid {
 
-// `Table` is one of the tests, with a group for each category. A group is known by its first.
+// `Table` is ChiSquare or Anova, with one group for each category at first. A group is identified
+// by its first category.
 template <class Table>
 class Merger {
  public:
@@ -45,7 +46,7 @@ class Merger {
     }
   }
 
-  // The smallest goes first.
+  // Merges each group of under `min_rows` cases into its most similar group, smallest first.
   void merge_small(size_t min_rows) {
     while (groups_.size() > 1) {
       const auto smallest =
@@ -56,7 +57,7 @@ class Merger {
     }
   }
 
-  // Each category's place among the groups.
+  // For each category, the index of its group.
   std::vector<uint32_t> branches() const {
     std::vector<uint32_t> branches(joined_.size());
     for (uint32_t category = 0, next = 0; category < branches.size(); ++category) {
@@ -77,7 +78,7 @@ class Merger {
 
   static bool is_above(double a, double b) { return a > b && !(a - b <= -kTie * a); }
 
-  // For places in `groups_`.
+  // `i` and `j` are indices into `groups_`.
   bool may_merge(size_t i, size_t j) const {
     const bool floats = scale_ == Scale::kFloating && groups_[std::max(i, j)] == rows_.size() - 1;
     return i != j && (scale_ == Scale::kNominal || i + 1 == j || j + 1 == i || floats);
@@ -88,7 +89,7 @@ class Merger {
     return table_.test(pair);
   }
 
-  // Among the groups from place `first` on. The first wins a tie.
+  // The best partner for groups_[position], from index `first` on. The first wins a tie.
   Partner most_alike(size_t position, size_t first) const {
     if (groups_.size() > kFewGroups) poll_();
     Partner best;

@@ -62,7 +62,7 @@ class ChiSquare {
 
   static double log_p(Test test) { return log_chi_square_tail(test.statistic, test.dof); }
 
-  // Whether the p-value of `a` is plainly at most that of `b`.
+  // A cheap sufficient test that the p-value of `a` is at most that of `b`.
   static bool is_stronger(Test a, Test b) {
     return b.statistic == 0 || (a.statistic >= b.statistic && a.dof <= b.dof);
   }
@@ -75,7 +75,7 @@ class ChiSquare {
   std::vector<double> cells_, totals_;
 };
 
-// The weight, mean and sum of squared deviations of a target. A constant one has its exact mean.
+// The weight, mean and sum of squared deviations of a target. The mean of a constant is exact.
 struct Moments {
   double weight = 0, mean = 0, squares = 0;
 
@@ -117,7 +117,7 @@ class Anova {
 
   static double log_p(Test test) { return log_f_tail(test.statistic, test.dof, test.residual_dof); }
 
-  // For two tests of pairs.
+  // As in ChiSquare, but valid only if both tests compare two groups.
   static bool is_stronger(Test a, Test b) {
     return b.statistic == 0 || (a.statistic >= b.statistic && a.residual_dof >= b.residual_dof);
   }

@@ -31,7 +31,7 @@ class Information {
   std::vector<double> table_ = std::vector<double>(kTabled + 1);
 };
 
-// Every operation costs in proportion to the classes that it touches, however many there are.
+// Each operation takes time in proportion to the classes that it touches, not to all the classes.
 class ClassWeights {
  public:
   explicit ClassWeights(size_t classes) : classes_(classes) {}
@@ -77,7 +77,7 @@ class ClassWeights {
   // The entropy in bits, times the total weight.
   double bits(const Information& information) { return information(total_) - terms(information); }
 
-  // Calls visit(label, weight) for the classes that have been added, in the order of arrival.
+  // Calls visit(label, weight) for each class that has been added, in order of first appearance.
   template <class Visit>
   void for_each(const Visit& visit) const {
     for (const uint32_t label : present_) visit(label, classes_[label].weight);
@@ -89,7 +89,8 @@ class ClassWeights {
     return most;
   }
 
-  // Classes that differ from the heaviest by rounding alone get its share, so that the first wins.
+  // The class proportions. Classes that tie with the heaviest up to rounding get exactly its
+  // proportion, so that the first of them is predicted.
   NodeValues shares() const {
     NodeValues values;
     const double most = heaviest();

@@ -39,8 +39,9 @@ std::vector<double> node_risks(const Tree& tree, Risk risk, std::span<const Clas
 
 }  // namespace
 
-// From the leaves up, each node keeps a heap of the links below it. A link that would outlast the
-// node cannot, so it joins the node's own.
+// Weakest-link pruning in one bottom-up pass. Each node keeps a max-heap of the links below it. A
+// link whose alpha is not below the node's is pruned along with the node, so it is merged into the
+// node's link.
 PruningPath pruning_path(const Tree& tree, Risk risk, std::span<const Classes> targets) {
   const auto nodes = tree.nodes();
   const std::vector<double> risks = node_risks(tree, risk, targets);

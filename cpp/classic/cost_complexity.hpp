@@ -9,7 +9,7 @@
 
 namespace sapwood::cart {
 
-// Subtrees are lost one by one as alpha grows. The first step is the whole tree, at 0.
+// One tree in the sequence that pruning gives as alpha grows. The first is the whole tree, at 0.
 struct PruningStep {
   double alpha;
   double risk;
@@ -18,13 +18,13 @@ struct PruningStep {
 
 struct PruningPath {
   std::vector<PruningStep> steps;
-  std::vector<double> alpha_of_node;  // the least at which it is no longer split
+  std::vector<double> alpha_of_node;  // the smallest alpha that prunes the node's split
 };
 
-// For a binary tree with a note of each node's impurity. `targets` is empty for regression.
+// `tree` must be binary, and made by to_tree. `targets` is empty for regression.
 PruningPath pruning_path(const Tree& tree, Risk risk, std::span<const Classes> targets);
 
-// Whether a node is split at `alpha`. One that differs from its own by rounding counts as equal.
+// Whether a node keeps its split at `alpha`. Alphas that differ only by rounding count as equal.
 inline bool survives(double alpha_of_node, double alpha) {
   return alpha_of_node > alpha * (1 + 1e-9);
 }

@@ -10,17 +10,17 @@
 namespace sapwood {
 
 inline constexpr const char* kImpurityNote = "impurity";
-inline constexpr const char* kSawMissingNote = "saw_missing";  // every drafted tree has it
+inline constexpr const char* kSawMissingNote = "saw_missing";  // to_tree always writes it
 
 inline double gini_term(double share) { return share * (1 - share); }
 
-// A rule, as Tree describes it.
+// A primary or surrogate split. Tree documents the fields.
 struct SplitRule {
   FeatureId feature = 0;
   RuleKind kind = RuleKind::kThresholds;
   SmallVector<double, 1> thresholds = {};
   std::vector<uint32_t> words = {};
-  double agreement = 1;  // with the node's first rule
+  double agreement = 1;  // of a surrogate with the primary split
   double adjusted_agreement = 1;
 
   // The branch of a rank of the rule's column, or kNone.
@@ -33,15 +33,15 @@ SplitRule listed_rule(FeatureId feature, std::vector<std::pair<LevelId, uint32_t
 struct GrowingNode {
   NodeFacts stats;
   double impurity = 0;
-  NodeValues values;  // ascending
+  NodeValues values;  // in ascending order of output
 
   std::vector<SplitRule> rules;
   std::vector<GrowingNode> children;
   uint32_t unplaced = 0;
-  bool saw_missing = false;  // whether any of the node's cases lacked the first rule's column
+  bool saw_missing = false;  // whether any case had a missing value for the primary split
   std::vector<std::pair<const char*, double>> notes;  // on the split
 
-  double estimate = 0;  // of the errors of the leaves below, while C4.5 prunes
+  double estimate = 0;  // C4.5's pruning: the estimated errors of the subtree
 
   GrowingNode() {
   }  // with `= default`, a vector would first fill each node with zeros, which is slow
@@ -54,17 +54,18 @@ struct GrowingNode {
   bool is_leaf() const { return children.empty(); }
   void make_leaf();
 
-  // The first of them, on a tie.
+  // The first child wins a tie.
   uint32_t heaviest_child() const;
 
  private:
   void drop_children();
 };
 
-// A node's place in this list is its NodeId.
+// A node's index in this list is its NodeId.
 std::vector<GrowingNode*> breadth_first(GrowingNode& root);
 
-// Impurities are a fifth of a tree's bytes, so they are left out where its class shares give them.
+// Flattens the tree. Impurities take a fifth of a tree's bytes, so they are not stored when they
+// can be recomputed from the class proportions (Gini). impurities_of returns them either way.
 Tree to_tree(GrowingNode& root, uint32_t outputs);
 std::vector<double> impurities_of(const Tree& tree);
 

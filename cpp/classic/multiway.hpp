@@ -1,12 +1,12 @@
-// The growth that ID3, C4.5 and CHAID share: score every column, choose one, and divide the cases.
+// The grower that ID3, C4.5 and CHAID share: score every column, pick one, and partition the cases.
 //
 // An algorithm supplies:
 //
 //   Workspace, make_workspace(thread)              a thread's scratch space
-//   describe(node, cases, depth, room)   fills in the node, and says whether it may be split
-//   Score, score(feature, node, cases, room)   a column's best split, which is true if it has one
-//   choose(scores)                  the feature to split on, or kNone
-//   split(node, feature, score, cases)   gives the node its rule, and returns the branches
+//   summarize(node, cases, depth, workspace)       fills in the node; returns whether it may split
+//   Score, score(feature, node, cases, workspace)  a column's best split; false if it has none
+//   choose(scores)                                 the feature to split on, or kNone
+//   split(node, feature, score, cases)             sets the node's rule, and returns the branches
 #pragma once
 
 #include "classic/case_partition.hpp"

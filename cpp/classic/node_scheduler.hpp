@@ -1,7 +1,8 @@
-// The order in which a tree's nodes are split, and by which threads. It never shapes the tree.
+// Schedules the splitting of a tree's nodes over threads. The schedule never affects the tree.
 //
-// A *bud* is a node that waits to be split. All the threads share a large one, column by column.
-// A small one goes to one thread with its whole subtree, which then stays in that thread's cache.
+// An *open node* is one that waits to be split. All threads work on a large node together, each on
+// some of its columns. A small node goes to one thread with its whole subtree, which then stays in
+// that thread's cache. A node's size is in *cells*: cases times columns.
 #pragma once
 
 #include <chrono>
@@ -12,13 +13,13 @@
 
 namespace sapwood {
 
-// The threads that work on one node: all of a context's, or one thread.
+// The threads that work on one node: all of a context's, or just one.
 class NodeThreads {
  public:
   explicit NodeThreads(Context& context) : context_(&context) {}
   explicit NodeThreads(size_t thread) : thread_(thread) {}
 
-  // The thread whose room may hold what the whole crew reads.
+  // The thread whose workspace holds the node's state, which all these threads read.
   size_t leader() const { return thread_; }
 
   bool is_single() const { return !context_ || context_->threads() == 1; }
@@ -35,22 +36,24 @@ class NodeThreads {
   size_t thread_ = 0;
 };
 
-// Calls split(bud, crew, buds) until no bud is left. That adds the children's buds to `frontier`.
+// Calls split(open, threads, frontier) until no open node is left. `split` adds the node's children
+// to `frontier`.
 template <class OpenNode, class Split>
 void grow(Context& context, OpenNode root, const Split& split) {
+  using Frontier = std::vector<OpenNode>;
   using Clock = std::chrono::steady_clock;
   constexpr size_t kLargeCells = 1 << 18, kSubtreesPerThread = 64, kCellsPerClockCheck = 1 << 10;
   constexpr auto kTimeSlice = std::chrono::milliseconds(20);  // bounds the wait for Ctrl-C
 
-  const auto pop = [](std::vector<OpenNode>& frontier) {
+  const auto pop = [](Frontier& frontier) {
     OpenNode open = std::move(frontier.back());
     frontier.pop_back();
     return open;
   };
-  std::vector<OpenNode> waiting;
+  Frontier waiting;
   waiting.push_back(std::move(root));
   while (!waiting.empty()) {
-    std::vector<std::vector<OpenNode>> subtrees;
+    std::vector<Frontier> subtrees;
     while (!waiting.empty() && subtrees.size() < kSubtreesPerThread * context.threads()) {
       OpenNode open = pop(waiting);
       if (open.cells() >= kLargeCells) {
@@ -59,22 +62,21 @@ void grow(Context& context, OpenNode root, const Split& split) {
         subtrees.emplace_back().push_back(std::move(open));
       }
     }
-    context.parallel_for(subtrees.size(), (subtrees.size() - 1) * kLargeCells,
-                         [&](size_t index, size_t thread) {
-                           std::vector<OpenNode> frontier = std::move(subtrees[index]);
-                           const auto due = Clock::now() + kTimeSlice;
-                           for (size_t cells = 0; !frontier.empty();) {
-                             OpenNode open = pop(frontier);
-                             cells += open.cells();
-                             split(open, NodeThreads(thread), frontier);
-                             if (cells < kCellsPerClockCheck) continue;
-                             if (Clock::now() > due) break;
-                             cells = 0;
-                           }
-                           subtrees[index] = std::move(frontier);
-                         });
-    for (std::vector<OpenNode>& rest : subtrees)
-      std::ranges::move(rest, std::back_inserter(waiting));
+    const size_t work = (subtrees.size() - 1) * kLargeCells;
+    context.parallel_for(subtrees.size(), work, [&](size_t index, size_t thread) {
+      Frontier frontier = std::move(subtrees[index]);
+      const auto due = Clock::now() + kTimeSlice;
+      for (size_t cells = 0; !frontier.empty();) {
+        OpenNode open = pop(frontier);
+        cells += open.cells();
+        split(open, NodeThreads(thread), frontier);
+        if (cells < kCellsPerClockCheck) continue;
+        if (Clock::now() > due) break;
+        cells = 0;
+      }
+      subtrees[index] = std::move(frontier);
+    });
+    for (Frontier& rest : subtrees) std::ranges::move(rest, std::back_inserter(waiting));
   }
 }
 

@@ -11,15 +11,15 @@
 
 namespace sapwood {
 
-// Scores this close, in proportion, differ only by rounding. The first of them wins.
+// The relative tolerance for ties: closer scores differ only by rounding, and the first one wins.
 inline constexpr double kTie = 1e-12;
 
 using NodeValues = SmallVector<NodeValue, 2>;
 
-// No case weighs nothing, even if its weight underflows.
+// Every case has at least this weight, even if its true weight underflows.
 inline constexpr double kMinCaseWeight = std::numeric_limits<double>::min();
 
-// A row, or the share of one, at a node.
+// A training row at a node. As in C4.5, it may carry only a fraction of the row's weight.
 struct Case {
   RowId row;
   uint32_t label;  // its class in the first target
@@ -33,25 +33,25 @@ struct Fold {
 
 // The settings that are lists, or that come from the data's types.
 struct TreeExtras {
-  size_t declared_classes = 0;     // C4.5: those that never occur count too
+  size_t declared_classes = 0;     // includes classes that no row has
   std::vector<int> monotone;       // CART: -1, 0 or 1 for each feature, or empty
   std::vector<FeatureId> ordinal;  // CHAID: the categorical features whose levels are in order
-  std::vector<Fold> folds;         // CART: if empty, rows are dealt into folds
+  std::vector<Fold> folds;         // CART: if empty, assign_folds makes them
   // By output, or empty. They multiply the cases' weights, but CHAID's tests and AdaBoost's errors
-  // go by the rows' own.
+  // use the row weights alone.
   std::vector<double> class_weights;
 };
 
-// All that a tree learns from, but for the table.
+// A Problem without its table: the targets, the weights and the settings that come with the data.
 struct ProblemTargets {
   size_t targets = 1;
-  std::vector<uint32_t> first_output;  // of each target, and last the number of outputs
+  std::vector<uint32_t> first_output;  // for each target, followed by the number of outputs
   bool classifies = false;
   std::vector<Classes> classes;
   std::span<const double> y;    // by row and target
   std::vector<double> weights;  // by row; empty if all are 1
   TreeExtras extras;
-  // In a table of windows, this many rows come from one of the caller's, and share its targets.
+  // In a window table, each input row expands to this many rows, which share its targets.
   uint32_t stride = 1;
   Windows windows;
 };
@@ -69,11 +69,11 @@ struct Problem : ProblemTargets {
     return first_output[index] + static_cast<uint32_t>(target(row, index));
   }
 
-  // Of a node's prediction for a row, as a mean over the targets: 1 for a wrong class, or else the
-  // square of the gap, or its size.
+  // The loss of a node's prediction for a row, averaged over the targets: 0-1 loss for
+  // classification, and otherwise squared or absolute error.
   double error_at(const Tree& tree, NodeId node, RowId row, bool absolute = false) const;
 
-  // The case's weight, without that of its class.
+  // The case's weight without its class weight.
   double frequency(const Case& each) const {
     return extras.class_weights.empty() ? each.weight
                                         : each.weight / extras.class_weights[each.label];
@@ -90,11 +90,12 @@ struct Problem : ProblemTargets {
   }
 };
 
-// All but the table. Weights whose mean is below `min_mean_weight` are scaled up to a mean of 1.
+// Fills in everything except `table`. Weights whose mean is below `min_mean_weight` are scaled up
+// to a mean of 1.
 Problem make_problem(std::span<const Classes> classes, LabelledRows rows, TreeExtras extras,
                      double min_mean_weight);
 
-// For each of the caller's rows, its fold. They are shuffled, and stratified by the first target.
+// Returns each input row's fold. The folds are shuffled, and stratified by the first target.
 std::vector<uint32_t> assign_folds(const Problem& problem, size_t folds, uint64_t seed);
 
 inline double weight_of(std::span<const Case> cases) {

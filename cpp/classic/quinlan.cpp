@@ -11,7 +11,8 @@ SplitRule branch_per_level(FeatureId feature, std::span<const LevelId> levels) {
   return rule;
 }
 
-// Fills in the levels that the rule or the cases have, and returns each case's place among them.
+// Sets `levels` to the union of the rule's levels and the cases', and returns each case's index in
+// it, or kNone for a missing value.
 std::vector<uint32_t> route_levels(const RankedColumn& column, const SplitRule& rule,
                                    std::span<const Case> cases, std::vector<LevelId>& levels) {
   Sorter sorter;
@@ -83,7 +84,7 @@ Score Scorer::score_cuts(FeatureId feature, const GrowingNode& node, std::span<c
   ClassWeights &left = workspace.left, &right = workspace.right;
   left.clear();
   right.clear();
-  double rows = 0;  // each counts as its whole self, whatever share of it is here
+  double rows = 0;  // a fractional case counts as its whole row here
   for (const Entry entry : known) {
     const Case& each = cases[entry.position];
     right.add(each.label, each.weight);

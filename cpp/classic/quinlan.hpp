@@ -1,7 +1,7 @@
 // What ID3 and C4.5 share: information gain, and a branch for each level.
 //
-// While a tree is a draft, a categorical rule lists just the levels that have cases, and level i of
-// the list takes branch i. `finish` then gives all the other levels one empty leaf between them.
+// While a tree grows, a categorical rule lists only the levels that have cases, and the i-th listed
+// level takes branch i. `finish` then adds one empty leaf for all the other levels.
 #pragma once
 
 #include "classic/case_partition.hpp"
@@ -41,14 +41,14 @@ class Scorer {
     return {{}, ClassWeights(problem_.outputs()), ClassWeights(problem_.outputs())};
   }
 
-  // Gives the node the facts, values and impurity of the cases that `weights` holds.
+  // Sets the node's statistics, values and impurity from the class weights of its cases.
   void summarize(GrowingNode& node, size_t cases, ClassWeights& weights) const;
 
-  // A candidate has two branches of at least `min_weight`.
+  // Scores a branch for each level. At least two branches must weigh `min_weight` or more.
   Score score_levels(FeatureId feature, const GrowingNode& node, std::span<const Case> cases,
                      double min_weight, Workspace& workspace) const;
 
-  // C4.5's best cut, charged for the number of cuts that it was chosen from.
+  // C4.5's best threshold. Its gain has the MDL penalty for the number of candidate thresholds.
   Score score_cuts(FeatureId feature, const GrowingNode& node, std::span<const Case> cases,
                    double min_weight, Workspace& workspace) const;
 
@@ -59,9 +59,10 @@ class Scorer {
   const Information information_{kEpsilon};
 };
 
-// The cases by branch, with those that lack the column shared in proportion to the others' weight.
+// A node's cases by branch. Cases with a missing value go down every branch, in proportion to the
+// weight of the other cases there.
 struct Routing {
-  std::vector<LevelId> levels;  // for a categorical rule: that of each branch
+  std::vector<LevelId> levels;  // for a categorical rule: each branch's level
   std::vector<Branch> branches;
   bool shares = false;  // whether any case is shared
 };
@@ -69,13 +70,14 @@ struct Routing {
 // A categorical rule keeps the branches that it has, and gains one for each new level.
 Routing route_cases(const Problem& problem, const SplitRule& rule, Cases cases);
 
-// Makes the node's rule fit the descent, keeping each child with its level.
+// Updates a categorical rule to the routing's levels, keeping each child with its level.
 void align_children(GrowingNode& node, const Routing& routing);
 
 // Gives the node its rule and notes, but not yet its children.
 std::vector<Branch> split(const Problem& problem, GrowingNode& node, SplitRule rule,
                           const Score& score, Cases cases);
 
+// Adds the leaves for absent levels, and sets the gains and where missing values go.
 void finish(const Problem& problem, GrowingNode& root, bool shares_missing);
 
 }  // namespace sapwood::quinlan

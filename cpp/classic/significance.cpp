@@ -9,7 +9,7 @@ namespace sapwood {
 namespace {
 
 constexpr double kPrecision = 1e-15, kTiny = 1e-300;
-constexpr double kMostTerms = 100'000;
+constexpr double kMaxTerms = 100'000;
 
 double log_of(double x) { return log_positive(std::max(x, kTiny)); }
 
@@ -28,7 +28,8 @@ double log_sum(double a, double b) {
 
 constexpr double kStirlingFrom = 16;
 
-// What log Gamma(x) has beyond (x - 1/2) log x - x + log(2 pi) / 2, for a large x.
+// The remainder of Stirling's series: log Gamma(x) - ((x - 1/2) log x - x + log(2 pi) / 2), for a
+// large x.
 double stirling_tail(double x) {
   const double z = 1 / (x * x);
   return (1.0 / 12 - z * (1.0 / 360 - z * (1.0 / 1260 - z * (1.0 / 1680 - z / 1188)))) / x;
@@ -40,7 +41,7 @@ double log_gamma(double x) {
   return (x - 0.5) * log_of(x) - x + 0.9189385332046728 + stirling_tail(x) - log_of(product);
 }
 
-// Two large gammas are never subtracted, since a may be a count of rows.
+// `a` may be a row count, so avoid subtracting two large log-gammas, which would cancel.
 double log_beta(double a, double b) {
   if (a < b) std::swap(a, b);
   if (a < kStirlingFrom) return log_gamma(a) + log_gamma(b) - log_gamma(a + b);
@@ -53,7 +54,7 @@ template <class Term>
 double continued_fraction(double first, const Term& term) {
   const auto nonzero = [](double x) { return magnitude(x) < kTiny ? kTiny : x; };
   double value = nonzero(first), c = value, d = 0;
-  for (double n = 1; n < kMostTerms; ++n) {
+  for (double n = 1; n < kMaxTerms; ++n) {
     const auto [a, b] = term(n);
     d = 1 / nonzero(b + a * d);
     c = nonzero(b + a / c);
@@ -102,7 +103,7 @@ double log_chi_square_tail(double statistic, double dof) {
   const double log_front = a * log_of(x) - x - log_gamma(a);
   if (x < a + 1) {
     double term = 1 / a, sum = term;
-    for (double n = 1; n < kMostTerms && term > sum * kPrecision; ++n) sum += term *= x / (a + n);
+    for (double n = 1; n < kMaxTerms && term > sum * kPrecision; ++n) sum += term *= x / (a + n);
     return log_complement(log_front + log_of(sum));
   }
   const auto term = [=](double n) { return std::pair(n * (a - n), x + 2 * n + 1 - a); };

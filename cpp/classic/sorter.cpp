@@ -6,7 +6,7 @@
 namespace sapwood {
 namespace {
 
-constexpr size_t kMostForInsertion = 16;
+constexpr size_t kMaxForInsertion = 16;
 constexpr size_t kWidestDigit = 13;
 
 void insertion_sort(std::span<Entry> entries) {
@@ -18,8 +18,8 @@ void insertion_sort(std::span<Entry> entries) {
   }
 }
 
-// Gives an entry for each case that a scattered column has. Each item of the shorter list is looked
-// for in the rest of the longer.
+// Writes an entry for each case that a sparse column stores, and returns how many. It intersects
+// the two sorted lists by binary search for each item of the shorter one.
 size_t gather_sparse(Entries list, std::span<const Case> cases, Entry* out) {
   size_t count = 0;
   auto stored = list.begin();
@@ -63,12 +63,12 @@ Entries Sorter::sort(const RankedColumn& column, std::span<const Case> cases) {
         column.codes);
   }
   if (least >= greatest) return {from, count};
-  if (count <= kMostForInsertion) {
+  if (count <= kMaxForInsertion) {
     insertion_sort({from, count});
     return {from, count};
   }
 
-  // Counting passes, each with not many more counters than there are cases.
+  // LSD radix sort, with digits narrow enough that the buckets do not far outnumber the cases.
   const size_t bits = std::bit_width(greatest - least);
   const size_t passes = ceil_div(bits, std::min<size_t>(std::bit_width(count) + 1, kWidestDigit));
   const size_t digit_bits = ceil_div(bits, passes);

@@ -1,4 +1,4 @@
-// Puts a node's cases in the order of a coded or scattered column.
+// Sorts a node's cases by their rank in a coded or sparse column.
 #pragma once
 
 #include <algorithm>
@@ -13,8 +13,9 @@ using Entries = std::span<const Entry>;
 
 class Sorter {
  public:
-  // By rank and then by place. The entries last until the next call. For a scattered column the
-  // cases must ascend by row, and those of its implied rank get no entry.
+  // Sorts by rank and then by position. The entries are valid until the next call. For a sparse
+  // column the cases must be in ascending order of row, and those with the implied rank get no
+  // entry.
   Entries sort(const RankedColumn& column, std::span<const Case> cases);
 
  private:
@@ -22,7 +23,7 @@ class Sorter {
   std::vector<uint32_t> starts_;
 };
 
-// The sorted entries that have a value. The missing ones follow them.
+// The entries that are not missing. They come first, because missing values rank last.
 inline Entries known_of(Entries sorted, const RankedColumn& column) {
   if (sorted.empty() || sorted.back().rank != column.missing) return sorted;
   return {sorted.begin(), std::ranges::lower_bound(sorted, column.missing, {}, &Entry::rank)};

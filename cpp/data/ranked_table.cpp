@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kRunRows = 1024, kCopiedRows = 256;
 constexpr size_t kCellsAtOnce = 1 << 20;
-constexpr size_t kMostCodedValues = 255;  // one counting pass sorts this many
+constexpr size_t kMaxCodedValues = 255;  // one counting pass sorts this many
 
 void read_levels(const ColumnView& view, size_t rows, size_t first_row, RankedColumn& column) {
   std::visit(
@@ -32,7 +32,7 @@ void read_levels(const ColumnView& view, size_t rows, size_t first_row, RankedCo
       column.codes);
 }
 
-// Gathers a numeric column's rows, less its zeros, so that sparse and dense tables come out alike.
+// Ranks a numeric column from its nonzero values, so sparse and dense input give the same result.
 class NumberRanker {
  public:
   void read(const ColumnView& view, size_t rows, size_t first_row, const Feature& feature) {
@@ -69,7 +69,7 @@ class NumberRanker {
     RankedColumn column;
     column.sparse = options.random_access && mostly_zero;
     column.presorted = options.presorts &&
-                       (mostly_zero ? !options.random_access : values.size() > kMostCodedValues);
+                       (mostly_zero ? !options.random_access : values.size() > kMaxCodedValues);
     column.binned = options.max_bins != 0;
     const bool coded = options.random_access ? !mostly_zero : !column.presorted;
     if (column.binned) {
@@ -197,7 +197,7 @@ double RankedColumn::threshold(Rank low, Rank high) const {
 double RankedColumn::threshold(Rank low, Rank high, double share) const {
   if (binned && high - low == 1) return values[low];
   if (binned) {
-    // The middle of a bin, taking each outer one to be as wide as its neighbour.
+    // A bin's centre. The unbounded outer bins are taken to be as wide as their neighbours.
     const auto middle = [&, last = missing - 1](Rank bin) {
       const Rank inner = std::clamp<Rank>(bin, 1, last - 1);
       const double width = values[inner] - values[inner - 1];
@@ -225,7 +225,7 @@ RankedTable rank_table(Context& context, TableSource& source, Schema schema, Ran
   RankedTable table{std::move(schema), rows, {}};
   std::optional<RankedColumn> zeros;
 
-  // Features are taken a group at a time, so that their keys never amount to a wide copy.
+  // Rank a group of features at a time, so that the sort keys never amount to a copy of the table.
   const size_t group_size =
       std::max(context.threads(), source.is_sparse() ? kSparseColumnsPerPass : kCellsAtOnce / rows);
   for (size_t index = 0; index < ceil_div(width, group_size); ++index) {
@@ -264,10 +264,10 @@ RankedTable rank_table(Context& context, TableSource& source, Schema schema, Ran
 }
 
 std::vector<uint64_t> fingerprints(const RankedTable& table) {
-  std::vector<uint64_t> prints(table.rows);
+  std::vector<uint64_t> hashes(table.rows);
   for (uint64_t feature = 0; feature < table.columns.size(); ++feature) {
     const RankedColumn& column = table.columns[feature];
-    const auto add = [&](size_t row, Rank rank) { prints[row] += mix((feature + 1) << 32 | rank); };
+    const auto add = [&](size_t row, Rank rank) { hashes[row] += mix((feature + 1) << 32 | rank); };
     if (column.sparse) {
       for (const Entry entry : column.list) {
         if (entry.rank != column.implied) add(entry.position, entry.rank);
@@ -280,7 +280,7 @@ std::vector<uint64_t> fingerprints(const RankedTable& table) {
         },
         column.codes);
   }
-  return prints;
+  return hashes;
 }
 
 void add_row_major_copy(Context& context, RankedTable& table) {

@@ -1,14 +1,15 @@
-// A table whose columns are sorted once, and then known by rank.
+// A table whose columns are sorted once, after which each value is represented by its rank.
 //
-// A rank orders as its value does. A level's rank is its LevelId, and missing values rank last. An
-// ordered feature is ranked as a numeric one.
+// Ranks have the same order as the values, and missing values rank last. A categorical level's rank
+// is its LevelId. An ordered categorical is ranked as a numeric feature.
 //
-// How a column is held follows from its values, never from its type:
+// A column's layout depends on its values, never on its input type:
 //
-//   coded      each row's rank, in as few bytes as will do. A node counts or sorts its own rows.
-//   listed     its rows in order of rank. A node's share of the list stays in order when it is
-//              divided, so it is never sorted again. If most rows hold 0, those are left out.
-//   scattered  the few rows that do not hold 0, in order of row.
+//   coded      each row's rank, in as few bytes as fit. A node sorts its own rows, or builds a
+//              histogram of them.
+//   presorted  a list of the rows in order of rank. Partitioning keeps each node's slice in order,
+//              so it is never sorted again. If most rows hold 0, they are left out.
+//   sparse     a list of the few rows that do not hold 0, in order of row.
 #pragma once
 
 #include <algorithm>
@@ -26,7 +27,8 @@ namespace sapwood {
 
 using Rank = uint32_t;
 
-// A row of a node, known by its place among the node's rows.
+// A rank and the row that has it. `position` is the row's index among a node's cases, or in a
+// column's own list, the row number.
 struct Entry {
   Rank rank;
   uint32_t position;
@@ -37,33 +39,33 @@ struct RankedColumn {
   bool presorted = false;  // it may be coded as well
   bool sparse = false;
   bool binned = false;
-  Rank missing = 0;            // a coded column's other ranks are those from 0 up to this
-  Rank implied = kNone;        // the rank of the rows that a list leaves out
-  Rank majority_rank = kNone;  // in a coded column, that of 0 if most rows hold it
-  // By rank; for a binned column, the top of each bin. A list whose values are all floats needs
-  // none: its ranks are their bits.
+  Rank missing = 0;            // the rank of missing values; a coded column's others are below it
+  Rank implied = kNone;        // the rank of the rows that `list` omits, which is that of 0
+  Rank majority_rank = kNone;  // in a coded column, the rank of 0 if most rows hold it
+  // The value of each rank, or for a binned column each bin's upper bound. It is empty for a
+  // presorted column whose values are all exact as floats: the rank then encodes the float's bits.
   std::vector<double> values;
   std::variant<std::span<uint8_t>, std::span<uint16_t>, std::span<uint32_t>> codes;
   std::shared_ptr<void> storage;  // of the codes, which columns may share
   std::vector<Entry> list;
 
-  // Gives every row this code, in room enough for `missing`.
+  // Allocates codes that are wide enough for `missing`, and sets every row's to `fill`.
   void make_codes(size_t rows, Rank fill);
   void write_codes(std::span<const Entry> entries, size_t rows, Rank rest);
 
   bool is_coded() const { return storage != nullptr; }
 
-  // The row's value as read_values gives it, or the top of its bin. It is coded or scattered.
+  // The row's value as read_values gives it, or its bin's upper bound. For coded or sparse columns.
   double at(RowId row) const {
     const auto* bytes = std::get_if<0>(&codes);
     const Rank rank = bytes && !sparse ? (*bytes)[row] : rank_of(row);
     return rank == missing ? kNaN : categorical ? rank : values[rank];
   }
 
-  // For a cut between two ranks. In a binned column it never falls inside a bin.
+  // The threshold of a cut between two ranks. In a binned column it is always a bin boundary.
   double threshold(Rank low, Rank high) const;
 
-  // The same, at a share of the way from `low` to `high`.
+  // A threshold at the fraction `share` of the way from `low` to `high`, for random splits.
   double threshold(Rank low, Rank high, double share) const;
 
   // How many ranks are at or below a threshold. The column is coded.
@@ -82,10 +84,10 @@ struct RankedColumn {
   static constexpr Rank kFloatZero = Rank{1} << 31;
 };
 
-// Adds the rows that a list leaves out, which have this rank.
+// Inserts an entry of rank `rest` for each position below `rows` that the sorted list lacks.
 void list_rest(std::vector<Entry>& list, size_t rows, Rank rest);
 
-// A column's one-byte codes, which need not be neighbours.
+// A strided view of a column's one-byte codes.
 struct ByteCodes {
   const uint8_t* first;
   size_t step;
@@ -96,21 +98,21 @@ struct ByteCodes {
 struct RankedTable {
   Schema schema;  // with each feature's origin filled in
   size_t rows = 0;
-  CompactList<RankedColumn> columns;  // those that hold only zeros are shared
-  // Empty, or the one-byte codes again, row by row. A small node finds them in far fewer cache
-  // lines.
+  CompactList<RankedColumn> columns;  // all-zero columns share one entry
+  // An optional row-major copy of the one-byte codes, where a small node has far fewer cache
+  // misses.
   Buffer<uint8_t> row_major = {};
 
-  // A node of more cases than this reads whole lines of a column anyway.
+  // A larger node uses most of each cache line of a column anyway.
   bool reads_row_major(size_t cases) const { return row_major.size() > 0 && cases <= rows / 32; }
 
-  // From wherever a node of this many cases reads them best.
+  // A column's codes, in the layout that is faster for a node with this many cases.
   ByteCodes byte_codes(FeatureId feature, size_t cases) const {
     if (reads_row_major(cases)) return {&row_major[feature], columns.size()};
     return {std::get<0>(columns[feature].codes).data(), 1};
   }
 
-  // Calls visit(codes), likewise, for any coded column.
+  // Calls visit(codes) for a coded column of any width. One-byte codes come from byte_codes.
   template <class Visit>
   void with_codes(FeatureId feature, size_t cases, const Visit& visit) const {
     const auto& codes = columns[feature].codes;
@@ -120,21 +122,21 @@ struct RankedTable {
 };
 
 struct RankOptions {
-  bool presorts =
-      false;  // whether to list the numeric columns that have many values, or many zeros
-  bool random_access =
-      false;  // whether each column must be coded, or if nearly all zeros, scattered
-  bool keeps_origins = false;  // whether the schema already has them
+  // Whether to presort the numeric columns that have many distinct values, or many zeros.
+  bool presorts = false;
+  // Whether every column must be readable by row: coded, or sparse if it is nearly all zeros.
+  bool random_access = false;
+  bool keeps_origins = false;  // whether to use the origins that the schema already has
   size_t max_bins = 0;         // if not 0, numeric columns are binned, and a rank is a bin
-  bool equal_counts = false;   // whether those bins make no exception for tails and gaps
+  bool equal_counts = false;   // plain quantile bins, with no extra cuts for tails and gaps
 };
 
 RankedTable rank_table(Context& context, TableSource& source, Schema schema, RankOptions options);
 
-// For each row, a number that only rows with the same ranks share. No column is just listed.
+// A hash of each row's ranks, to find duplicate rows. Every column must be coded or sparse.
 std::vector<uint64_t> fingerprints(const RankedTable& table);
 
-// Fills in `row_major`, if most columns have one-byte codes. Any scattered ones are then coded too.
+// Fills in `row_major`, if most columns have one-byte codes. Sparse columns then become coded.
 void add_row_major_copy(Context& context, RankedTable& table);
 
 }  // namespace sapwood

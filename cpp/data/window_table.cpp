@@ -12,7 +12,8 @@ namespace {
 
 constexpr size_t kRunRows = 256, kSampledCells = 1 << 20;
 
-// Calls visit(values, first) for runs of a column. The first is that cell, and each is `width` on.
+// Calls visit(values, first) for runs of rows in each column. values[i] is the cell at row-major
+// index first + i * width.
 void for_each_run(TableSource& source, size_t width,
                   FunctionRef<void(std::span<const double>, size_t)> visit) {
   scan_checked(source, {0, width}, [&](const TableView& batch, size_t first_row) {

@@ -14,9 +14,9 @@ namespace {
 
 constexpr size_t kRowsPerTask = 4096;
 
-class Booster {
+class AdaBooster {
  public:
-  Booster(Context& context, const Problem& problem, const Settings& settings, Model& model)
+  AdaBooster(Context& context, const Problem& problem, const Settings& settings, Model& model)
       : context_(context),
         problem_(problem),
         settings_(settings),
@@ -27,7 +27,7 @@ class Booster {
     total_ = std::accumulate(weights_.begin(), weights_.end(), 0.0);
   }
 
-  // Returns whether to go on.
+  // Runs one boosting round, and returns whether to continue.
   bool step() {
     const size_t round = model_.trees.size();
     Tree tree = settings_.learner->grow(context_, problem_, cases(round), settings_.seed_of(round));
@@ -50,13 +50,14 @@ class Booster {
       return keep(std::move(tree), 1, error), false;
     }
     keep(std::move(tree), weight, error);
-    reweigh(losses, weight);
+    reweight(losses, weight);
     return true;
   }
 
  private:
-  // SAMME weighs the rows. R2 draws them by what boosting has made of their weights, and a drawn
-  // row keeps its own, so that a heavy one does not take every draw.
+  // SAMME passes the boosting weights to the tree. R2 resamples by the ratio of each row's boosting
+  // weight to its sample weight. A drawn row keeps its sample weight, so that a heavy row does not
+  // take every draw.
   std::vector<Case> cases(size_t round) const {
     std::vector<double> weights = weights_;
     if (!problem_.classifies) {
@@ -74,7 +75,7 @@ class Booster {
     return cases;
   }
 
-  // Each row's, from 0 to 1.
+  // Each row's loss, from 0 to 1.
   std::vector<double> losses_of(const Tree& tree) {
     std::vector<double> losses(rows_.size());
     const Router router(problem_.table, tree);
@@ -105,9 +106,10 @@ class Booster {
     model_.history["errors"].push_back(error);
   }
 
-  // The weights keep their first total, on which C4.5 and CHAID depend. As in scikit-learn, none
-  // falls below a rounding error: of that total, or in R2's draws, of the row's own weight.
-  void reweigh(std::span<const double> losses, double tree_weight) {
+  // The weights are renormalised to their original total, because C4.5 and CHAID depend on their
+  // scale. As in scikit-learn, each has a floor of machine epsilon: times that total for SAMME, and
+  // times the row's sample weight for R2.
+  void reweight(std::span<const double> losses, double tree_weight) {
     const double worst = std::ranges::max(losses), if_right = exp_negative(-tree_weight * worst);
     double total = 0;
     for (const RowId row : rows_) {
@@ -137,7 +139,7 @@ class Booster {
 void boost(Context& context, const Problem& problem, const Settings& settings, Model& model,
            Progress progress) {
   if (!model.trees.empty()) fail("AdaBoost cannot go on from an earlier model.");
-  Booster booster(context, problem, settings, model);
+  AdaBooster booster(context, problem, settings, model);
   while (model.trees.size() < settings.trees && booster.step()) progress(1);
 }
 

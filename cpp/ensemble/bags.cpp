@@ -8,13 +8,14 @@
 namespace sapwood::ensemble {
 namespace {
 
-// No row takes more than one draw in this many, or a single heavy row would take them all.
-constexpr size_t kFewestRows = 8;
+// A row gets at most one draw in this many. Otherwise a single heavy row could take them all.
+constexpr size_t kMinEffectiveRows = 8;
 
-// A row of a higher rate would be in nearly every bag, and have no out-of-bag figure. So it sits
-// out one tree in each turn of this many, and is drawn more often in the others.
-constexpr size_t kTreesInTurn = 8;
-constexpr double kHighRate = 1.5, kSittingOut = 1.0 / kTreesInTurn;
+// A row whose rate is above kHighRate would be in nearly every bag, and have no out-of-bag
+// prediction. So it is excluded from one tree in every kExclusionPeriod, and drawn more often for
+// the others.
+constexpr size_t kExclusionPeriod = 8;
+constexpr double kHighRate = 1.5, kExcludedShare = 1.0 / kExclusionPeriod;
 
 std::vector<uint32_t> draw(size_t count, size_t all, bool replaces, RandomKey key) {
   require_memory(4 * double(count), "the draws of one tree");
@@ -29,7 +30,7 @@ std::vector<uint32_t> draw(size_t count, size_t all, bool replaces, RandomKey ke
   return drawn;
 }
 
-// Gives each class of each target the same total of `weights`, which are by the caller's row.
+// Rescales `weights`, which are by input row, so that a target's classes have equal totals.
 void balance_classes(const Problem& problem, std::span<double> weights) {
   std::vector<double> factors(problem.outputs());
   for (size_t t = 0; t < problem.targets; ++t) {
@@ -47,15 +48,16 @@ void balance_classes(const Problem& problem, std::span<double> weights) {
   }
 }
 
-// In proportion to the weights, once the heaviest are capped. Empty if that leaves them all alike.
+// Sampling rates in proportion to the weights, with the heaviest capped. Empty if all are equal.
 std::vector<double> rates_of(std::vector<double> weights) {
-  if (weights.size() <= kFewestRows) return {};
+  if (weights.size() <= kMinEffectiveRows) return {};
   std::vector<double> sorted = weights;
   std::ranges::sort(sorted);
-  // The cap is the least that sharing the draws of the k heaviest rows evenly gives, for any k.
-  const auto heaviest = sorted.end() - (kFewestRows - 1);
+  // Solve cap = (the sum of the capped weights) / kMinEffectiveRows. The solution is the minimum,
+  // over k, of the sum without the k heaviest rows divided by kMinEffectiveRows - k.
+  const auto heaviest = sorted.end() - (kMinEffectiveRows - 1);
   double rest = std::accumulate(sorted.begin(), heaviest, 0.0), cap = rest;
-  for (size_t i = 0; i + 1 < kFewestRows; ++i)
+  for (size_t i = 0; i + 1 < kMinEffectiveRows; ++i)
     cap = std::min(cap, (rest += heaviest[ptrdiff_t(i)]) / double(i + 2));
   if (std::min(cap, sorted.back()) <= sorted[0] * (1 + kTie)) return {};
   for (double& weight : weights) weight = std::min(weight, cap);
@@ -66,7 +68,8 @@ std::vector<double> rates_of(std::vector<double> weights) {
 
 }  // namespace
 
-// A table of where each stretch of the random numbers begins spares a binary search for each draw.
+// Inverse-CDF sampling. A guide table, indexed by the random number's top bits, replaces the binary
+// search for each draw.
 std::vector<uint32_t> draw_by_weight(size_t count, std::span<const double> weights, RandomKey key) {
   require_memory(4 * double(count), "the draws of one tree");
   std::vector<double> ends(weights.size());
@@ -94,12 +97,13 @@ std::vector<uint32_t> draw_rows(const Settings& settings, size_t tree, size_t al
   const size_t count = settings.rows.of(all, "max_samples");
   const RandomKey key = random_key(settings.seed, Purpose::kBag, 2 * tree);
   if (rates.empty()) return draw(count, all, settings.rows.replaces, key);
-  const RandomKey turn{mix(random_key(settings.seed, Purpose::kBag, tree / kTreesInTurn).state)};
+  const RandomKey period{
+      mix(random_key(settings.seed, Purpose::kBag, tree / kExclusionPeriod).state)};
   std::vector<double> own(rates.begin(), rates.end());
   for (RowId row = 0; row < own.size(); ++row) {
     if (own[row] <= kHighRate) continue;
-    const bool sits_out = turn.draw_below(row, kTreesInTurn) == tree % kTreesInTurn;
-    own[row] = sits_out ? 0 : own[row] / (1 - kSittingOut);
+    const bool excluded = period.draw_below(row, kExclusionPeriod) == tree % kExclusionPeriod;
+    own[row] = excluded ? 0 : own[row] / (1 - kExcludedShare);
   }
   return draw_by_weight(count, own, key);
 }
@@ -124,7 +128,7 @@ Bags::Bags(const Problem& problem, const Settings& settings)
 double Bags::chance_left_out(RowId row) const {
   if (rates_.empty()) return 1;
   const auto draws = double(settings_.rows.of(rates_.size(), "max_samples"));
-  const double out = rates_[row] > kHighRate ? kSittingOut : 0;
+  const double out = rates_[row] > kHighRate ? kExcludedShare : 0;
   return out + (1 - out) * exp_negative(-rates_[row] / (1 - out) * draws / double(rates_.size()));
 }
 

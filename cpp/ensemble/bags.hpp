@@ -1,10 +1,10 @@
-// The rows and columns that each tree of a forest or a bagging learns from.
+// Row and column sampling for forests and bagging. A tree's *bag* is its sample of the rows.
 //
-// A row that is drawn several times is one case of greater weight. Every draw follows from the seed
-// and the tree's number, so a bag is made again when it is needed, and never kept.
+// A row that is drawn several times becomes one case with a larger weight. The draws depend only on
+// the seed and the tree's index, so a bag is regenerated when it is needed, and never stored.
 //
-// A full tree has pure leaves, where weights change nothing. So a bootstrap draws rows in
-// proportion to their weights, and every draw then weighs the same.
+// Weights have no effect on a fully grown tree's pure leaves. So a bootstrap draws rows in
+// proportion to their weights instead, and each draw then has the same weight.
 #pragma once
 
 #include "base/random.hpp"
@@ -12,16 +12,16 @@
 
 namespace sapwood::ensemble {
 
-// Some of the numbers below `all`, in the order drawn; or if that is just all of them, ascending.
-// `rates` are as in Bags, for just those rows.
+// Draws indices below `all`, and returns them in the order drawn. Drawing all of them without
+// replacement gives them in ascending order. `rates` is as in Bags, for just those rows.
 std::vector<uint32_t> draw_rows(const Settings& settings, size_t tree, size_t all,
                                 std::span<const double> rates);
 std::vector<FeatureId> draw_features(const Settings& settings, size_t tree, size_t all);
 
-// Draws places with replacement, in proportion to the weights.
+// Draws indices with replacement, in proportion to the weights.
 std::vector<uint32_t> draw_by_weight(size_t count, std::span<const double> weights, RandomKey key);
 
-// Puts `count` of the items first, at random.
+// A partial Fisher-Yates shuffle: moves a random sample of `count` items to the front.
 void shuffle(std::span<uint32_t> items, size_t count, RandomKey key);
 
 class Bags {
@@ -29,13 +29,14 @@ class Bags {
   // Both must outlive it.
   Bags(const Problem& problem, const Settings& settings);
 
-  // How often each of the caller's rows is drawn, with a mean of 1; or empty if all are alike.
+  // Each input row's relative sampling rate, with a mean of 1. Empty if sampling is uniform.
   const std::vector<double>& rates() const { return rates_; }
 
-  // The chance that a bootstrap leaves the row out, or 1 if all rows have the same.
+  // The probability that a bootstrap leaves the row out. It is used only as a relative weight, so
+  // it is 1 if sampling is uniform.
   double chance_left_out(RowId row) const;
 
-  // How often each of the caller's rows is in the tree's bag.
+  // How many times each input row was drawn for the tree.
   std::vector<uint32_t> draw_counts(size_t tree) const;
 
   std::vector<Case> cases(size_t tree) const;

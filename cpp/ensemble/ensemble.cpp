@@ -13,7 +13,7 @@ bool keeps_every_column(std::span<const FeatureId> drawn, const Settings& settin
   return !settings.features.replaces && drawn.size() == width;
 }
 
-// The columns share their codes with the problem's.
+// The problem restricted to these features. The columns' codes are shared, not copied.
 Problem with_features(const Problem& problem, std::span<const FeatureId> features) {
   Problem narrow{ProblemTargets(problem), {{}, problem.table.rows, {}, {}}};
   narrow.extras.monotone.clear();
@@ -92,7 +92,7 @@ void grow_distributed(Context& context, Communicator& workers, const Problem& pr
                       std::back_inserter(model.trees));
 }
 
-// Each thread grows whole trees, and they are begun in order.
+// Each thread grows whole trees. Trees start in index order, so a cancelled fit keeps most of them.
 void bag(Context& context, const Problem& problem, const Settings& settings, Range numbers,
          std::vector<Tree>& grown, Progress progress) {
   const Bags bags(problem, settings);

@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kWindowsAtOnce = 1 << 12;
 
-// Those in `range` that are out of the bag.
+// The rows in `range` that are out of the tree's bag.
 std::vector<RowId> rows_left_out(const Bags& bags, size_t tree, Range range) {
   const std::vector<uint32_t> times = bags.draw_counts(tree);
   std::vector<RowId> rows;
@@ -21,13 +21,14 @@ std::vector<RowId> rows_left_out(const Bags& bags, size_t tree, Range range) {
   return rows;
 }
 
-// A shuffled feature changes a row's way only from the first node that asks for it.
+// For each feature, the rise in the tree's error when it is permuted. That changes a row's path
+// only from the first node that splits on the feature, so the row is rerouted from there.
 std::vector<double> rises_in_error(const Problem& problem, const Bags& bags, const Tree& tree,
                                    std::span<const RowId> rows, RandomKey key) {
   std::vector<uint32_t> shuffled(rows.begin(), rows.end());
   shuffle(shuffled, shuffled.size(), key);
   std::vector<double> rises(problem.width());
-  std::vector<size_t> last_asked(problem.width(), rows.size());
+  std::vector<size_t> last_row_seen(problem.width(), rows.size());
   double total = 0;
   for (size_t i = 0; i < rows.size(); ++i) {
     const RankedRow own{problem.table.columns, rows[i]};
@@ -39,7 +40,7 @@ std::vector<double> rises_in_error(const Problem& problem, const Bags& bags, con
     for (NodeId id = 0; id != leaf;) {
       const Node node = tree.nodes()[id];
       const FeatureId feature = tree.rules(node)[0].feature;
-      if (std::exchange(last_asked[feature], i) != i) {
+      if (std::exchange(last_row_seen[feature], i) != i) {
         const NodeId end =
             descend(tree, id, [&](FeatureId f) { return (f == feature ? other : own)(f); });
         rises[feature] += weight * (problem.error_at(tree, end, own.row) - error);
@@ -53,7 +54,7 @@ std::vector<double> rises_in_error(const Problem& problem, const Bags& bags, con
 
 }  // namespace
 
-// Each thread takes its own rows through the trees in order, so the sums do not depend on them.
+// Each row goes through the trees in order on one thread, so any thread count gives the same sums.
 void out_of_bag(Context& context, const Problem& problem, const Settings& settings,
                 const Model& model, std::span<double> out) {
   const Windows& windows = problem.windows;
@@ -69,7 +70,7 @@ void out_of_bag(Context& context, const Problem& problem, const Settings& settin
     const Range own = piece({0, rows}, index, pieces);
     Ballot ballot(model);
     std::vector<RowId> waiting;
-    std::vector<double*> positions;
+    std::vector<double*> outputs_of;
     for (size_t tree = 0; tree < model.trees.size(); ++tree) {
       const Router router(problem.table, model.trees[tree]);
       const std::vector<RowId> left_out = rows_left_out(bags, tree, own);
@@ -77,14 +78,14 @@ void out_of_bag(Context& context, const Problem& problem, const Settings& settin
         ++voters[row];
         for (size_t w = 0; w < windows.offsets.size(); ++w) {
           waiting.push_back(row * problem.stride + windows.offsets[w]);
-          positions.push_back(&out[row * width + windows.pools[w] * outputs]);
+          outputs_of.push_back(&out[row * width + windows.pools[w] * outputs]);
         }
         if (waiting.size() < kWindowsAtOnce && row != left_out.back()) continue;
         context.poll(thread);
         router.predict(waiting, ballot,
-                       [&](size_t i, uint32_t k, double x) { positions[i][k] += x; });
+                       [&](size_t i, uint32_t k, double x) { outputs_of[i][k] += x; });
         waiting.clear();
-        positions.clear();
+        outputs_of.clear();
       }
     }
     for (size_t row = own.begin; row < own.end; ++row) {

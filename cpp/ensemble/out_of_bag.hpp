@@ -1,12 +1,12 @@
-// What the trees make of the rows that they did not learn from.
+// Out-of-bag predictions and permutation importances.
 #pragma once
 
 #include "ensemble/settings.hpp"
 
 namespace sapwood::ensemble {
 
-// By row, pool of windows and output: the blend of the trees that left the row out, or NaN if none
-// did. `out` is filled.
+// Fills `out`, indexed by [row][pool of windows][output], with the combined prediction of the trees
+// that left the row out, or NaN if none did.
 void out_of_bag(Context& context, const Problem& problem, const Settings& settings,
                 const Model& model, std::span<double> out);
 

@@ -1,4 +1,4 @@
-// Takes training rows through a tree by their ranks, so the caller's table is read only once.
+// Predicts training rows from the ranked table, so the caller's table need not be read again.
 #pragma once
 
 #include "data/ranked_table.hpp"
@@ -21,7 +21,7 @@ class Router {
     if (tree.nodes().size() > 1) forks_ = forks_of(tree);
   }
 
-  // Calls add(i, output, value) with what the tree gives rows[i].
+  // Calls add(i, output, value) with the tree's prediction for rows[i].
   template <class Add>
   void predict(std::span<const RowId> rows, Ballot& ballot, const Add& add) const {
     NodeId nodes[kPlaneRows] = {};

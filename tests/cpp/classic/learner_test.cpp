@@ -12,7 +12,7 @@ struct Setup {
   const char* family;
   size_t classes;
   Parameters settings = {};
-  bool predicts_means = true;  // and every training row ends where it was counted
+  bool predicts_means = true;  // and each training row reaches the leaf that counted it
 };
 
 Model fit(const Setup& setup, const Problem& problem, size_t threads, size_t batch_rows) {
