@@ -6,7 +6,7 @@ namespace sapwood::cuda {
 namespace {
 
 // How to bin one column. Its cuts, or its levels' bins, are a stretch of a shared list.
-struct Recipe {
+struct ColumnBinner {
   FeatureId feature;
   bool categorical;
   bool wide;
@@ -25,23 +25,23 @@ __device__ uint32_t cuts_below(double value, const double* cuts, uint32_t count)
   return low;
 }
 
-__global__ void bin_columns(RowPass pass, const ColumnView* columns, const Recipe* recipes,
+__global__ void bin_columns(RowPass pass, const ColumnView* columns, const ColumnBinner* binners,
                             const double* cuts, const BinId* bin_of_level) {
-  const Recipe recipe = recipes[pass.layer()];
-  const ColumnView column = columns[recipe.feature];
+  const ColumnBinner binner = binners[pass.layer()];
+  const ColumnView column = columns[binner.feature];
   pass.for_each([&](RowId row) {
-    const double value = value_at(column, row, recipe.origin);
+    const double value = value_at(column, row, binner.origin);
     uint32_t bin = kMissingBin;
-    if (recipe.categorical) {
-      const LevelId level = level_of(value, recipe.count);
-      if (level != kNone) bin = bin_of_level[recipe.first + level];
+    if (binner.categorical) {
+      const LevelId level = level_of(value, binner.count);
+      if (level != kNone) bin = bin_of_level[binner.first + level];
     } else if (value == value) {
-      bin = 1 + cuts_below(value, cuts + recipe.first, recipe.count);
+      bin = 1 + cuts_below(value, cuts + binner.first, binner.count);
     }
-    if (recipe.wide) {
-      reinterpret_cast<BinId*>(recipe.out)[row] = static_cast<BinId>(bin);
+    if (binner.wide) {
+      reinterpret_cast<BinId*>(binner.out)[row] = static_cast<BinId>(bin);
     } else {
-      recipe.out[row] = static_cast<uint8_t>(bin);
+      binner.out[row] = static_cast<uint8_t>(bin);
     }
   });
 }
@@ -68,12 +68,12 @@ Bins::Bins(const BinTable& table, Device::BinReader read) : Bins(table.binning()
 }
 
 Bins::Bins(const TableView& table, const Binning& binning) : Bins(binning, table.rows) {
-  std::vector<Recipe> recipes;
+  std::vector<ColumnBinner> binners;
   std::vector<double> cuts;
   std::vector<BinId> bin_of_level;
   for (ColumnId id = 0; id < binning.columns.size(); ++id) {
     const BinnedColumn& own = binning.columns[id];
-    recipes.push_back(
+    binners.push_back(
         {own.feature, own.categorical, own.wide(), binning.schema.features[own.feature].origin,
          own.categorical ? bin_of_level.size() : cuts.size(),
          static_cast<uint32_t>(own.cuts.size() + own.bin_of_level.size()), column(id)});
@@ -81,11 +81,11 @@ Bins::Bins(const TableView& table, const Binning& binning) : Bins(binning, table
     bin_of_level.insert(bin_of_level.end(), own.bin_of_level.begin(), own.bin_of_level.end());
   }
   const DeviceArray<ColumnView> views = upload_views(table);
-  const DeviceArray<Recipe> device_recipes(recipes);
+  const DeviceArray<ColumnBinner> device_binners(binners);
   const DeviceArray<double> device_cuts(cuts);
   const DeviceArray<BinId> device_levels(bin_of_level);
-  const RowPass pass(rows_, recipes.size());
-  launch(bin_columns, pass.grid(), pass, views.data(), device_recipes.data(), device_cuts.data(),
+  const RowPass pass(rows_, binners.size());
+  launch(bin_columns, pass.grid(), pass, views.data(), device_binners.data(), device_cuts.data(),
          device_levels.data());
   wait();  // the caller may now free the table
 }

@@ -61,7 +61,7 @@ __device__ T from_lane(const T& value, unsigned source) {
 
 // Every lane gets all the lanes' values combined. The order must not matter to `combine`.
 template <class T, class Combine>
-__device__ T across_warp(T value, const Combine& combine) {
+__device__ T warp_reduce(T value, const Combine& combine) {
   for (unsigned gap = kWarp / 2; gap > 0; gap /= 2) {
     value = combine(value, from_lane(value, lane() ^ gap));
   }
@@ -70,12 +70,12 @@ __device__ T across_warp(T value, const Combine& combine) {
 
 template <class T>
 __device__ T warp_sum(T value) {
-  return across_warp(value, [](const T& a, const T& b) { return a + b; });
+  return warp_reduce(value, [](const T& a, const T& b) { return a + b; });
 }
 
 // The sum over this lane and those before it.
 template <class T>
-__device__ T running_sum(T value) {
+__device__ T warp_prefix_sum(T value) {
   for (unsigned gap = 1; gap < kWarp; gap *= 2) {
     const T earlier = from_lane(value, (lane() - gap) % kWarp);
     if (lane() >= gap) value = value + earlier;

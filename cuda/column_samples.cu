@@ -62,8 +62,8 @@ __global__ void collect_distinct(RowPass pass, const ColumnView* columns, Attemp
     if (hash <= largest_hash)
       insert(sets + size_t{pass.layer()} * kSetSize, found.key, hash, attempt);
   });
-  least = across_warp(least, [](Word a, Word b) { return smaller(a, b); });
-  greatest = across_warp(greatest, [](Word a, Word b) { return larger(a, b); });
+  least = warp_reduce(least, [](Word a, Word b) { return smaller(a, b); });
+  greatest = warp_reduce(greatest, [](Word a, Word b) { return larger(a, b); });
   const unsigned missing_lanes = __ballot_sync(kAllLanes, has_missing);
   if (lane() != 0) return;
   atomicMin(&attempt.least, least);

@@ -36,7 +36,7 @@ __global__ void compute_gradients(RowPass pass, GradientRows rows, const Normali
     rows.gradients[offset + row] = gradient;
     bound = bound.joined(GradientBounds::of(gradient));
   });
-  bound = across_warp(bound, [](GradientBounds a, GradientBounds b) { return a.joined(b); });
+  bound = warp_reduce(bound, [](GradientBounds a, GradientBounds b) { return a.joined(b); });
   if (lane() != 0) return;
   atomicMax(&bounds[output].g, bound.g);
   atomicMax(&bounds[output].h, bound.h);

@@ -17,9 +17,6 @@ constexpr unsigned kThreads = 512;
 constexpr uint32_t kRowsAtOnce = kThreads / kRowWords;
 constexpr uint32_t kRowsInFlight = 4;  // for each thread, so that their loads overlap
 
-constexpr size_t kMaxPoolBytes = size_t{1} << 30;
-constexpr size_t kMaxSlots = 4096;
-
 __global__ void fill_groups(RowPass pass, const uint8_t* const* columns, uint32_t column_count,
                             uint32_t* groups) {
   const uint32_t group = pass.layer() / kRowWords, word = pass.layer() % kRowWords;
@@ -133,7 +130,7 @@ Histograms::Histograms(const Bins& bins) : rows_(bins.rows()) {
   slot_words_ += groups * kGroupTotals;
   if (slot_words_ > kMaxRows) fail("the table has too many columns for device='cuda'.");
   const size_t pool_bytes = std::min(kMaxPoolBytes, free_memory() / 4);
-  slots_ = std::clamp<size_t>(pool_bytes / (slot_words_ * sizeof(int64_t) + 1), 4, kMaxSlots);
+  slots_ = slots_within(pool_bytes, slot_words_);
   pool_.resize(slots_ * slot_words_);
 
   int64_t* next_wide = pool_.data() + groups * kGroupTotals;

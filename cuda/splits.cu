@@ -21,19 +21,20 @@ struct Scratch {
 };
 
 // The highest score wins, and then the lowest order.
-struct Contender {
+struct ScoredIndex {
   double score = 0;
   uint32_t order = kNone;
   uint32_t padding = 0;
 
-  __device__ Contender against(const Contender& other) const {
+  __device__ ScoredIndex best_with(const ScoredIndex& other) const {
     const bool loses = other.score > score || (other.score == score && other.order < order);
     return {loses ? other.score : score, loses ? other.order : order};
   }
 };
 
-__device__ Contender winner(Contender own) {
-  return across_warp(own, [](const Contender& a, const Contender& b) { return a.against(b); });
+__device__ ScoredIndex warp_argmax(ScoredIndex own) {
+  return warp_reduce(own,
+                     [](const ScoredIndex& a, const ScoredIndex& b) { return a.best_with(b); });
 }
 
 // Each lane takes a run of bins. The result's score is 0 if there is no cut.
@@ -42,7 +43,7 @@ __device__ AssessedCut best_cut(Totals totals, const SplitRules& rules, Discount
   const uint32_t first = lane() * length, end = smaller(first + length, totals.bins);
   Sums own;
   for (uint32_t bin = first; bin < end; ++bin) own = own + totals.at(bin);
-  const Sums through_own = running_sum(own), total = from_lane(through_own, kWarp - 1);
+  const Sums through_own = warp_prefix_sum(own), total = from_lane(through_own, kWarp - 1);
   const Sums missing = totals.at(kMissingBin);
 
   const auto score_of = [&](Sums left) { return cut_score(side_of(left), side_of(total), rules); };
@@ -50,14 +51,14 @@ __device__ AssessedCut best_cut(Totals totals, const SplitRules& rules, Discount
     const double score = score_of(left);
     return rules.split_noise ? cut_merit(score, left.rows, side_of(total), rules) : score;
   };
-  Contender best;
+  ScoredIndex best;
   Sums up_to = through_own - own;
   for (uint32_t bin = first; bin < end; ++bin) {
     up_to = up_to + totals.at(bin);
-    best = best.against({merit_of(up_to - missing), bin});
-    if (missing.rows > 0) best = best.against({merit_of(up_to), uint32_t{kMaxBins} + bin});
+    best = best.best_with({merit_of(up_to - missing), bin});
+    if (missing.rows > 0) best = best.best_with({merit_of(up_to), uint32_t{kMaxBins} + bin});
   }
-  best = winner(best);
+  best = warp_argmax(best);
   if (best.score == 0) return {};
 
   Cut cut{0, static_cast<BinId>(best.order % kMaxBins), best.order >= kMaxBins};
@@ -124,8 +125,8 @@ class LevelRanks {
       low = smaller(low, order_.ratio(sums));
       high = larger(high, order_.ratio(sums));
     });
-    low = across_warp(low, [](double a, double b) { return smaller(a, b); });
-    high = across_warp(high, [](double a, double b) { return larger(a, b); });
+    low = warp_reduce(low, [](double a, double b) { return smaller(a, b); });
+    high = warp_reduce(high, [](double a, double b) { return larger(a, b); });
     order_.span(low, high);
   }
 
@@ -176,10 +177,10 @@ __global__ void __launch_bounds__(kWarp)
                    const Candidate* by_column, Candidate* best, uint32_t* subsets,
                    uint32_t subset_words) {
   const Candidate* own = by_column + size_t{blockIdx.x} * column_count;
-  Contender first;
+  ScoredIndex first;
   for (uint32_t i = lane(); i < column_count; i += kWarp)
-    first = first.against({own[i].cut.score, i});
-  const uint32_t index = winner(first).order;
+    first = first.best_with({own[i].cut.score, i});
+  const uint32_t index = warp_argmax(first).order;
   const Candidate& chosen = own[index];
   if (lane() == 0) best[blockIdx.x] = chosen;
   if (chosen.column == kNone || !columns[index].categorical) return;

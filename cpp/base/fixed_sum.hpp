@@ -12,23 +12,9 @@
 
 namespace sapwood {
 
-// The largest |term(i)| over all workers. A NaN counts as larger than anything.
-template <class Term>
-double largest_magnitude(Context& context, size_t count, const Term& term);
-
-// For each group g below `groups`, the sum of term(i) over the i with group(i) == g, over all
-// workers. A term that is not finite makes every sum infinite.
-template <class Term, class Group>
-std::vector<double> fixed_sums(Context& context, size_t count, const Term& term, size_t groups,
-                               const Group& group);
-
-template <class Term>
-double fixed_sum(Context& context, size_t count, const Term& term) {
-  return fixed_sums(context, count, term, 1, [](size_t) { return size_t{0}; })[0];
-}
-
 inline constexpr size_t kTermsPerTask = 1 << 14;
 
+// The largest |term(i)| over all workers. A NaN counts as larger than anything.
 template <class Term>
 double largest_magnitude(Context& context, size_t count, const Term& term) {
   std::vector<int64_t> largest(context.threads());  // magnitudes order as their bits do
@@ -45,6 +31,8 @@ double largest_magnitude(Context& context, size_t count, const Term& term) {
   return bits_as<double>(bits);
 }
 
+// For each group g below `groups`, the sum of term(i) over the i with group(i) == g, over all
+// workers. A term that is not finite makes every sum infinite.
 template <class Term, class Group>
 std::vector<double> fixed_sums(Context& context, size_t count, const Term& term, size_t groups,
                                const Group& group) {
@@ -72,6 +60,11 @@ std::vector<double> fixed_sums(Context& context, size_t count, const Term& term,
     sums[g] = static_cast<double>((Int128{halves[2 * g]} << 32) + halves[2 * g + 1]) / scale;
   }
   return sums;
+}
+
+template <class Term>
+double fixed_sum(Context& context, size_t count, const Term& term) {
+  return fixed_sums(context, count, term, 1, [](size_t) { return size_t{0}; })[0];
 }
 
 }  // namespace sapwood

@@ -38,12 +38,12 @@ class Packer {
       const size_t spare = max_bins - kFewBins;
       const size_t neighbours = std::max(kMinNeighbours, all.size() / max_bins);
       if (spacing == Spacing::kGapsAndTails) {
-        part_tails(all, spare / 8);
+        cut_tails(all, spare / 8);
       } else {
-        part_last(all, rows_in(all) / max_bins);  // or the last bin would get what is left over
+        cut_last(all, rows_in(all) / max_bins);  // or the last bin would get what is left over
       }
-      part_gaps(all, neighbours, spare / 16);
-      part_spikes(all, neighbours, spare / 32);
+      cut_gaps(all, neighbours, spare / 16);
+      cut_spikes(all, neighbours, spare / 32);
       std::ranges::sort(starts_);
     }
     uint64_t low = 0;
@@ -74,24 +74,24 @@ class Packer {
  private:
   // Towards each end, bins shrink geometrically, down to one row. A rare class there is then cut
   // off to within a share of its size, however small it is.
-  void part_tails(Range all, size_t cuts) {
+  void cut_tails(Range all, size_t cuts) {
     const uint64_t tail = rows_in(all) / kTailsInColumn;
     const double log_tail = log_positive(static_cast<double>(std::max<uint64_t>(tail, 1)));
     for (size_t i = 1; tail > 0 && i <= cuts; ++i) {
       const auto rows = static_cast<uint64_t>(exponential(log_tail * double(i) / double(cuts)));
       const auto low = std::ranges::lower_bound(before_, before_[all.begin] + rows);
       starts_.push_back(size_t(low - before_.begin()));
-      part_last(all, rows);
+      cut_last(all, rows);
     }
   }
 
-  void part_last(Range all, uint64_t rows) {
+  void cut_last(Range all, uint64_t rows) {
     const auto start = std::ranges::upper_bound(before_, before_[all.end] - rows) - 1;
     starts_.push_back(size_t(start - before_.begin()));
   }
 
   // A gap is wider than the whole range of the neighbouring values on one side of it.
-  void part_gaps(Range all, size_t neighbours, size_t most) {
+  void cut_gaps(Range all, size_t neighbours, size_t most) {
     const auto width = [&](size_t low, size_t high) {
       return values_[high].value / 2 - values_[low].value / 2;
     };
@@ -107,7 +107,7 @@ class Packer {
   }
 
   // A value that is far commoner than its neighbours is likely to be a code, as 0 or -1 often is.
-  void part_spikes(Range all, size_t neighbours, size_t most) {
+  void cut_spikes(Range all, size_t neighbours, size_t most) {
     std::vector<std::pair<double, size_t>> spikes;
     for (size_t i = all.begin; i < all.end; ++i) {
       const uint64_t count = values_[i].count;

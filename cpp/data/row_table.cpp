@@ -15,14 +15,14 @@ constexpr size_t kRunRows = 512, kCacheLine = 64, kSquare = 16;
 constexpr size_t kMaxWindowRows = 1 << 21;
 
 template <size_t Bytes>
-void spread(const uint8_t* column, Range rows, uint8_t* group, size_t stride) {
+void transpose_column(const uint8_t* column, Range rows, uint8_t* group, size_t stride) {
   for (size_t i = rows.begin; i < rows.end; ++i)
     std::memcpy(group + i * stride, column + i * Bytes, Bytes);
 }
 
-// As `spread`, for 16 columns of bytes and a multiple of 16 rows. Four perfect shuffles transpose a
-// square.
-void spread_squares(const uint8_t* const* columns, Range rows, uint8_t* group, size_t stride) {
+// As `transpose_column`, for 16 columns of bytes and a multiple of 16 rows. Four perfect shuffles
+// transpose a square.
+void transpose_squares(const uint8_t* const* columns, Range rows, uint8_t* group, size_t stride) {
   using Bytes = uint8_t __attribute__((vector_size(kSquare)));
   for (size_t i = rows.begin; i < rows.end; i += kSquare) {
     Bytes lines[kSquare], next[kSquare];
@@ -134,9 +134,9 @@ void RowTable::fill(size_t block, const FeatureGroup& group, const BitSet* colum
     const Range some = run(index, kRunRows, rows.size());
     const bool by_squares = !group.wide && group.stride >= kSquare && some.size() % kSquare == 0;
     for (size_t j = 0; j < members; j += by_squares ? kSquare : 1) {
-      by_squares   ? spread_squares(bins + j, some, first + j, group.stride)
-      : group.wide ? spread<2>(bins[j], some, first + 2 * j, group.stride)
-                   : spread<1>(bins[j], some, first + j, group.stride);
+      by_squares   ? transpose_squares(bins + j, some, first + j, group.stride)
+      : group.wide ? transpose_column<2>(bins[j], some, first + 2 * j, group.stride)
+                   : transpose_column<1>(bins[j], some, first + j, group.stride);
     }
   }
 }

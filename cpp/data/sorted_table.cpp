@@ -46,9 +46,9 @@ SortedTable::SortedTable(Context& context, TableSource& source, const Binning& b
     Column& column = columns_[id];
     std::vector<Entry> list = take_list(column.ranked, rows_, context.shortcuts().sparsity);
     if (!sorts) return;
-    const auto gaps = std::ranges::lower_bound(list, column.ranked.missing, {}, &Entry::rank);
-    column.missing.assign(gaps, list.end());
-    list.erase(gaps, list.end());
+    const auto missing = std::ranges::lower_bound(list, column.ranked.missing, {}, &Entry::rank);
+    column.missing.assign(missing, list.end());
+    list.erase(missing, list.end());
     column.known = std::move(list);
   });
 }

@@ -6,7 +6,7 @@ namespace sapwood {
 namespace {
 
 // Costs, in updates of a column's own histogram.
-constexpr double kEntryCost = 2.5, kListCost = 24;
+constexpr double kListCost = 24;
 
 constexpr double kMinBundledShare = 0.2;  // of rows with a cell; a list is quicker below it
 constexpr size_t kOpenBundles = 16;       // that a column tries to join
@@ -201,7 +201,8 @@ SparseGroupPlan plan_sparse_groups(Context& context, const BinTable& table, int6
   const auto rows =
       static_cast<double>(context.communicator().allreduce_sum(int64_t(table.rows())));
   double saving = 0;
-  for (const Member* member : members) saving += 1 - kEntryCost * double(member->rows) / rows;
+  for (const Member* member : members)
+    saving += 1 - SparseGroup::kEntryCost * double(member->rows) / rows;
   if (saving > kListCost) plan.listed = list(context, table, std::exchange(members, {}), rows);
 
   for (const Member* member : members) plan.dense.push_back(member->column.id);

@@ -36,6 +36,8 @@ struct SparseColumn {
 };
 
 struct SparseGroup {
+  static constexpr double kEntryCost = 2.5;  // of a list entry, in dense histogram updates
+
   std::vector<SparseColumn> columns;
   std::vector<size_t> with_missing;      // places among those
   std::vector<std::int8_t> joins = {0};  // by cell: 0 for the first of a run, and otherwise -1

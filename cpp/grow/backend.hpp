@@ -3,6 +3,7 @@
 // The grower decides everything else, including which histograms are built, derived and kept.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -11,6 +12,13 @@
 namespace sapwood {
 
 using SlotId = uint32_t;  // a place for one node's histograms
+
+inline constexpr size_t kMaxPoolBytes = size_t{1} << 30;
+
+// The number of slots of `slot_words` 64-bit words in a histogram pool of this size.
+inline size_t slots_within(size_t pool_bytes, size_t slot_words) {
+  return std::clamp<size_t>(pool_bytes / (slot_words * sizeof(int64_t) + 1), 4, 4096);
+}
 
 // Divides a part between two new ones: `left`, and the one numbered after it.
 struct NodeSplit {
@@ -30,8 +38,8 @@ struct NodeSearch {
   PartitionId sibling = kNone;
   const NodeConstraints* sibling_constraints = nullptr;
   // Whether each slot must hold the histograms afterwards. The first implies the second.
-  bool keeps = true;
-  bool keeps_sibling = true;
+  bool caches = true;
+  bool caches_sibling = true;
 };
 
 struct BestSplits {

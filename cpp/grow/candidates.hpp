@@ -55,9 +55,9 @@ inline GrownTree accepted_tree(Candidates& nodes, double pruned_gain) {
 
 // A slot is free, in use, or kept by a node. A quarter are never kept, so that there is always
 // room to work.
-class SlotPool {
+class HistogramPool {
  public:
-  explicit SlotPool(size_t slots) : slots_(slots) {}
+  explicit HistogramPool(size_t slots) : slots_(slots) {}
 
   bool has_free() const { return !free_.empty() || fresh_ < slots_; }
 
@@ -70,20 +70,20 @@ class SlotPool {
 
   // The node's, or kNone.
   SlotId take_from(Candidate& node) {
-    kept_ -= node.slot != kNone;
+    cached_ -= node.slot != kNone;
     return std::exchange(node.slot, kNone);
   }
 
   // Leaves the slot with the node if it wants one, and there is room.
-  void settle(SlotId slot, Candidate& node, bool wanted) {
-    if (!wanted || kept_ >= slots_ - slots_ / 4) return free_.push_back(slot);
+  void cache_or_free(SlotId slot, Candidate& node, bool wanted) {
+    if (!wanted || cached_ >= slots_ - slots_ / 4) return free_.push_back(slot);
     node.slot = slot;
-    ++kept_;
+    ++cached_;
   }
 
  private:
   const size_t slots_;
-  size_t kept_ = 0;
+  size_t cached_ = 0;
   SlotId fresh_ = 0;
   std::vector<SlotId> free_;
 };

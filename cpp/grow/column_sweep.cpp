@@ -19,8 +19,8 @@ void ColumnSweep::start(std::span<const SweptRow> rows, std::span<const SweptNod
   rows_ = rows, nodes_ = nodes;
   best_.assign(nodes.size(), {});
   running_.resize(nodes.size());
-  apart_.assign(nodes.size(), {});
-  met_.clear();
+  extras_.assign(nodes.size(), {});
+  active_.clear();
 }
 
 // Sorted order scatters the rows, so a run of them is fetched before any is used.
@@ -43,42 +43,42 @@ void ColumnSweep::in_order(const SortedTable::Column& column, const Visit& visit
   const auto above = std::ranges::lower_bound(column.known, implied, {}, &Entry::rank);
   for_each_row({column.known.begin(), above}, visit);
   if (implied == kNone) return;
-  for (const uint32_t node : met_) {
-    if (apart_[node].implied.rows > 0) visit(node, implied, apart_[node].implied);
+  for (const uint32_t node : active_) {
+    if (extras_[node].implied.rows > 0) visit(node, implied, extras_[node].implied);
   }
   for_each_row({above, column.known.end()}, visit);
 }
 
 // In a sparse column only the nodes that have a listed row are met, so the rest cost nothing.
-void ColumnSweep::meet_nodes(const SortedTable::Column& column) {
-  for (const uint32_t node : met_) apart_[node] = {};
-  met_.clear();
-  const auto meet = [&](size_t node) -> Apart& {
-    if (!std::exchange(apart_[node].is_met, true)) {
-      met_.push_back(static_cast<uint32_t>(node));
-      apart_[node].implied = nodes_[node].total;
+void ColumnSweep::find_active_nodes(const SortedTable::Column& column) {
+  for (const uint32_t node : active_) extras_[node] = {};
+  active_.clear();
+  const auto activate = [&](size_t node) -> NodeExtras& {
+    if (!std::exchange(extras_[node].is_active, true)) {
+      active_.push_back(static_cast<uint32_t>(node));
+      extras_[node].implied = nodes_[node].total;
     }
-    return apart_[node];
+    return extras_[node];
   };
   const auto take = [&](size_t node, Rank rank, Sums sums) {
-    Apart& own = meet(node);
+    NodeExtras& own = activate(node);
     own.implied = own.implied - sums;
     if (rank == column.ranked.missing) own.missing = own.missing + sums;
   };
   for_each_row(column.missing, take);
   if (column.ranked.implied != kNone) return for_each_row(column.known, take);
-  for (size_t node = 0; node < nodes_.size(); ++node) meet(node);
+  for (size_t node = 0; node < nodes_.size(); ++node) activate(node);
 }
 
 void ColumnSweep::propose(const SortedTable::Column& column, size_t gaps,
                           std::vector<std::vector<Rank>>& by_node) {
-  meet_nodes(column);
+  find_active_nodes(column);
   sketches_.resize(nodes_.size(), QuantileSketch(gaps));
   by_node.resize(nodes_.size());
   in_order(column, [&](size_t node, Rank rank, Sums sums) {
     if (node != 0) sketches_[node].add(rank, sums.h);
   });
-  for (const uint32_t node : met_) {
+  for (const uint32_t node : active_) {
     by_node[node].clear();
     const QuantileSummary summary = sketches_[node].finish();
     for (const auto& point : summary.points()) by_node[node].push_back(point.value);
@@ -89,10 +89,10 @@ void ColumnSweep::propose(const SortedTable::Column& column, size_t gaps,
 // Ties go as they do among bins.
 void ColumnSweep::try_cut(ColumnId id, const RankedColumn& column, size_t node, Rank next) {
   Running& own = running_[node];
-  if (own.left.rows == 0 || own.bar == kInfinity) return;
+  if (own.left.rows == 0 || own.to_beat == kInfinity) return;
   SplitRules rules = nodes_[node].constraints->rules_for(id);
   if (next == kNone) rules.sign = 0;
-  const Sums missing = apart_[node].missing, up_to = sums_of(own.left) + missing;
+  const Sums missing = extras_[node].missing, up_to = sums_of(own.left) + missing;
   Split& best = best_[node];
   for (const bool left : {false, true}) {
     if (left && (missing.rows == 0 || next == kNone)) return;
@@ -104,7 +104,7 @@ void ColumnSweep::try_cut(ColumnId id, const RankedColumn& column, size_t node, 
     const Cut cut{score, next == kNone ? kEveryBin : BinId{1}, left};
     best = {assess(cut, nodes_[node].total, missing, up_to, rules), id};
     best.threshold = next == kNone ? kInfinity : column.threshold(own.last, next);
-    own.bar = score;
+    own.to_beat = score;
   }
 }
 
@@ -119,15 +119,15 @@ void ColumnSweep::sweep(ColumnId id, const SortedTable::Column& column) {
     const Side left = own.left;
     const bool passes = rank > own.gate;
     if (!kProposed || passes) {
-      bool promises = may_reach(left, own.total - left, l2, own.bar);
+      bool may_win = may_reach(left, own.total - left, l2, own.to_beat);
       if constexpr (!kPlain) {
-        const Side right = own.total - left - side_of(apart_[node].missing);
-        promises |= bounded | may_reach(own.total - right, right, l2, own.bar);
+        const Side right = own.total - left - side_of(extras_[node].missing);
+        may_win |= bounded | may_reach(own.total - right, right, l2, own.to_beat);
       }
-      if (passes & promises) [[unlikely]]
+      if (passes & may_win) [[unlikely]]
         try_cut(id, column.ranked, node, rank);
       if constexpr (kProposed) {
-        Apart& more = apart_[node];
+        NodeExtras& more = extras_[node];
         while (more.candidate != more.end && *more.candidate < rank) ++more.candidate;
         own.gate = more.candidate != more.end ? *more.candidate : kNone;
       } else {
@@ -141,25 +141,25 @@ void ColumnSweep::sweep(ColumnId id, const SortedTable::Column& column) {
 
 void ColumnSweep::search_numbers(ColumnId id, const SortedTable::Column& column,
                                  std::span<const std::vector<Rank>> candidates) {
-  meet_nodes(column);
-  for (const uint32_t node : met_) {
+  find_active_nodes(column);
+  for (const uint32_t node : active_) {
     const auto [constraints, total] = nodes_[node];
     const Side whole =
         constraints ? side_of(total) : Side{0, 0x1p60, 0};  // which no sums will exceed
     Running& own = running_[node] = {{0, 0, 0}, whole, kInfinity, 0, 0};
     if (!constraints || !constraints->allows(id)) continue;
-    own.bar = std::max(best_[node].score, min_split_score(own.total, constraints->rules));
+    own.to_beat = std::max(best_[node].score, min_split_score(own.total, constraints->rules));
     if (candidates.empty()) continue;
     const std::vector<Rank>& list = candidates[candidates.size() == 1 ? 0 : node];
-    apart_[node].candidate = list.data(), apart_[node].end = list.data() + list.size();
+    extras_[node].candidate = list.data(), extras_[node].end = list.data() + list.size();
     own.gate = list.empty() ? kNone : list[0];
   }
   if (column.missing.empty() && !nodes_[1].constraints->rules.bounded) {
     return candidates.empty() ? sweep<false, true>(id, column) : sweep<true, true>(id, column);
   }
   candidates.empty() ? sweep<false, false>(id, column) : sweep<true, false>(id, column);
-  for (const uint32_t node : met_) {
-    if (apart_[node].missing.rows > 0) try_cut(id, column.ranked, node, kNone);
+  for (const uint32_t node : active_) {
+    if (extras_[node].missing.rows > 0) try_cut(id, column.ranked, node, kNone);
   }
 }
 

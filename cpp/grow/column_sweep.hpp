@@ -57,14 +57,14 @@ class ColumnSweep {
   struct alignas(64) Running {
     Side left;
     Side total;
-    double bar;  // the least score of any use
+    double to_beat;  // the least score of any use
     Rank last;
     Rank gate;
   };
 
-  struct Apart {
+  struct NodeExtras {
     Sums missing, implied;
-    bool is_met = false;
+    bool is_active = false;
     const Rank* candidate = nullptr;
     const Rank* end = nullptr;
   };
@@ -76,7 +76,7 @@ class ColumnSweep {
   template <bool kProposed, bool kPlain>
   void sweep(ColumnId id, const SortedTable::Column& column);
 
-  void meet_nodes(const SortedTable::Column& column);
+  void find_active_nodes(const SortedTable::Column& column);
   void try_cut(ColumnId id, const RankedColumn& column, size_t node, Rank next);
 
   const bool prefetches_;
@@ -87,8 +87,8 @@ class ColumnSweep {
 
   // By node, for the column in hand.
   std::vector<Running> running_;
-  std::vector<Apart> apart_;
-  std::vector<uint32_t> met_;  // the nodes that the column may split
+  std::vector<NodeExtras> extras_;
+  std::vector<uint32_t> active_;  // the nodes that the column may split
   std::vector<QuantileSketch> sketches_;
   std::vector<std::vector<std::pair<BinId, Sums>>> levels_;
   std::vector<int64_t> histogram_;

@@ -117,7 +117,7 @@ class Searcher {
   }
 
  private:
-  bool may_keep(const Candidate& node) const {
+  bool may_cache(const Candidate& node) const {
     return node.rows >= min_rows_to_cache_ && settings_.could_split(node.rows, node.depth + 1);
   }
 
@@ -125,12 +125,12 @@ class Searcher {
     if (!slots_.has_free()) run();
     NodeSearch search{partition, slots_.take(), nodes_[partition].rows,
                       could_split(partition) ? &nodes_[partition].constraints : nullptr};
-    search.keeps = may_keep(nodes_[partition]);
+    search.caches = may_cache(nodes_[partition]);
     if (parent) {
       search.sibling_slot = slots_.take_from(*parent);
       search.sibling = parent->larger_child();
       search.sibling_constraints = &nodes_[search.sibling].constraints;
-      search.keeps_sibling = may_keep(nodes_[search.sibling]);
+      search.caches_sibling = may_cache(nodes_[search.sibling]);
     }
     searches_.push_back(search);
   }
@@ -139,8 +139,8 @@ class Searcher {
     Candidate& node = nodes_[partition];
     node.split = std::move(split);
     const int64_t larger_child = std::max(node.split.left.rows, node.split.right.rows);
-    slots_.settle(slot, node,
-                  may_keep(node) && settings_.could_split(larger_child, node.depth + 1));
+    slots_.cache_or_free(slot, node,
+                         may_cache(node) && settings_.could_split(larger_child, node.depth + 1));
   }
 
   Backend& backend_;
@@ -148,7 +148,7 @@ class Searcher {
   const GrowSettings& settings_;
   const TreeConstraints& tree_constraints_;
   const int64_t min_rows_to_cache_;
-  SlotPool slots_;
+  HistogramPool slots_;
   std::vector<NodeSearch> searches_;
 };
 

@@ -12,8 +12,6 @@ namespace {
 
 // The slots may take as much memory as the bins do, within these bounds.
 constexpr size_t kMinPoolBytes = size_t{64} << 20;
-constexpr size_t kMaxPoolBytes = size_t{1} << 30;
-constexpr size_t kMaxSlots = 4096;
 
 // Work is counted in cell updates, about half a nanosecond each.
 constexpr size_t kWorkPerBin = 6;  // flushing, subtracting and scanning
@@ -23,8 +21,7 @@ constexpr size_t kMaxPieceRows = 1 << 21;  // bounds the time between two polls
 
 constexpr size_t kMinRowsToInline = 1 << 17;  // fewer rows' cells stay in the cache
 
-constexpr double kWorkPerEntry = 2.5;
-constexpr double kWorkPerKeptWord = 2;  // to write it to memory, and read it back
+constexpr double kWorkPerCachedWord = 2;  // to write it to memory, and read it back
 
 size_t padded_bins(const Binning& binning, GroupMember member) {
   return round_up(member.sparse_group ? member.sparse_group->group_bins()
@@ -84,9 +81,9 @@ HistogramSearch::HistogramSearch(Context& context, const BinTable& table,
   const size_t pool =
       table.on_disk() ? table.cache().quarter()
                       : std::clamp(static_cast<size_t>(table_bytes), kMinPoolBytes, kMaxPoolBytes);
-  slots_.resize(std::clamp<size_t>(pool / (slot_words_ * sizeof(int64_t) + 1), 4, kMaxSlots));
+  slots_.resize(slots_within(pool, slot_words_));
   for (size_t thread = 0; thread < context.threads(); ++thread) {
-    spaces_.push_back({{}, {}, {}, SplitSearch(context), {context, table.binning()}});
+    workspaces_.push_back({{}, {}, {}, SplitSearch(context), {context, table.binning()}});
   }
 }
 
@@ -122,25 +119,26 @@ void HistogramSearch::start_tree(std::span<const ColumnId> columns, RowCells cel
 }
 
 // Whether histograms are complete as soon as this worker has summed its rows, in one window.
-bool HistogramSearch::is_at_once() const {
+bool HistogramSearch::is_single_pass() const {
   return context_.communicator().size() == 1 && !table_.on_disk();
 }
 
 double HistogramSearch::work_per_row(const GroupColumns& some) const {
-  return some.group ? double(some.columns.size())
-                    : kWorkPerEntry * columns_[some.columns.begin].sparse_group->entries_per_row;
+  return some.group
+             ? double(some.columns.size())
+             : SparseGroup::kEntryCost * columns_[some.columns.begin].sparse_group->entries_per_row;
 }
 
 int64_t HistogramSearch::min_rows_to_cache() const {
-  if (!is_at_once() || columns_.empty()) return 0;
+  if (!is_single_pass() || columns_.empty()) return 0;
   double per_row = 0;
   for (const GroupColumns& some : groups_) per_row += work_per_row(some);
-  return static_cast<int64_t>(kWorkPerKeptWord * double(words_of(places_of(kNone)).size()) /
+  return static_cast<int64_t>(kWorkPerCachedWord * double(words_of(columns_of(kNone)).size()) /
                               per_row);
 }
 
 // In columns_: those of all the tree's columns, or of one.
-Range HistogramSearch::places_of(ColumnId id) const {
+Range HistogramSearch::columns_of(ColumnId id) const {
   if (id == kNone) return {0, columns_.size()};
   const auto holds = [&](const Column& column) {
     return column.sparse_group
@@ -152,7 +150,7 @@ Range HistogramSearch::places_of(ColumnId id) const {
 }
 
 void HistogramSearch::read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) {
-  const size_t first = places_of(only).begin, count = places_of(only).size();
+  const size_t first = columns_of(only).begin, count = columns_of(only).size();
   context_.parallel_for(count, count * slots.size() * 500, [&](size_t index, size_t thread) {
     const Column& column = columns_[first + index];
     for (size_t place = 0; place < slots.size(); ++place) {
@@ -163,31 +161,31 @@ void HistogramSearch::read(std::span<const SlotId> slots, ColumnId only, Histogr
       }
       for (const SparseColumn& own : column.sparse_group->columns) {
         if (only == kNone ? !tree_columns_.contains(own.id) : own.id != only) continue;
-        visit(place, own.id, spaces_[thread].sparse_search.expand(own, sums), thread);
+        visit(place, own.id, workspaces_[thread].sparse_search.expand(own, sums), thread);
       }
     }
   });
 }
 
 std::vector<BestSplits> HistogramSearch::find_splits(std::span<const NodeSearch> searches) {
-  return search(searches, places_of(kNone), context_.communicator().size() > 1);
+  return search(searches, columns_of(kNone), context_.communicator().size() > 1);
 }
 
 void HistogramSearch::build(std::span<const NodeSearch> searches, ColumnId only) {
-  search(searches, places_of(only), false);
+  search(searches, columns_of(only), false);
 }
 
 std::vector<BestSplits> HistogramSearch::search(std::span<const NodeSearch> searches, Range columns,
                                                 bool by_owner) {
   std::vector<BestSplits> found(searches.size());
   if (columns_.empty()) return found;
-  const bool at_once = is_at_once();
+  const bool single_pass = is_single_pass();
   for (const NodeSearch& search : searches) {
-    if (search.keeps || !at_once) slots_[search.slot].reserve(slot_words_);
+    if (search.caches || !single_pass) slots_[search.slot].reserve(slot_words_);
   }
-  if (!at_once) sum_rows(searches, columns);
+  if (!single_pass) sum_rows(searches, columns);
   by_owner ? void(columns = reduce_scatter(searches)) : allreduce(searches, columns);
-  Plan work = plan(searches, columns, {0, at_once ? table_.blocks() : 0});
+  Plan work = plan(searches, columns, {0, single_pass ? table_.blocks() : 0});
   for (const Unit& unit : work.units) {
     if (unit.pieces > 1) slots_[unit.search->slot].reserve(slot_words_);
   }
@@ -195,17 +193,17 @@ std::vector<BestSplits> HistogramSearch::search(std::span<const NodeSearch> sear
     context_.parallel_for(work.pieces.size(), work.work / 2, [&](size_t index, size_t thread) {
       const Piece& piece = work.pieces[index];
       Unit& unit = *piece.unit;
-      Workspace& space = spaces_[thread];
-      if (at_once && unit.pieces == 1 && !unit.search->keeps) {
+      Workspace& space = workspaces_[thread];
+      if (single_pass && unit.pieces == 1 && !unit.search->caches) {
         space.totals.reserve(words_of(unit.columns).size());
         build(piece, window, space.totals.data(), false, space);
         scan(unit, space.totals.data(), space);
-      } else if (!at_once || build_share(piece, window, space)) {
+      } else if (!single_pass || add_piece(piece, window, space)) {
         scan(unit, totals_of(*unit.search, unit.columns).data(), space);
       }
     });
   };
-  at_once ? by_row_.for_each_window(tree_columns_, run) : run({});
+  single_pass ? by_row_.for_each_window(tree_columns_, run) : run({});
 
   for (Unit& unit : work.units) {
     BestSplits& best = found[static_cast<size_t>(unit.search - searches.data())];
@@ -225,7 +223,7 @@ void HistogramSearch::sum_rows(std::span<const NodeSearch> searches, Range colum
   by_row_.for_each_window(wanted, [&](const RowWindow& window) {
     const Plan work = plan(searches, columns, window.blocks);
     context_.parallel_for(work.pieces.size(), work.work / 2, [&](size_t index, size_t thread) {
-      build_share(work.pieces[index], window, spaces_[thread]);
+      add_piece(work.pieces[index], window, workspaces_[thread]);
     });
   });
 }
@@ -234,7 +232,7 @@ void HistogramSearch::sum_rows(std::span<const NodeSearch> searches, Range colum
 Range HistogramSearch::reduce_scatter(std::span<const NodeSearch> searches) {
   Communicator& workers = context_.communicator();
   const auto owned_by = [&](size_t owner) {
-    const Range words = piece(words_of(places_of(kNone)), owner, workers.size());
+    const Range words = piece(words_of(columns_of(kNone)), owner, workers.size());
     const auto place = [&](size_t word) {
       return size_t(std::ranges::lower_bound(columns_, word, {}, &Column::first_word) -
                     columns_.begin());
@@ -399,7 +397,7 @@ void HistogramSearch::build_listed(const Piece& piece, int64_t* totals, Workspac
 }
 
 // Adds the piece to its unit's slot. Returns whether that completed the unit.
-bool HistogramSearch::build_share(const Piece& piece, const RowWindow& window, Workspace& space) {
+bool HistogramSearch::add_piece(const Piece& piece, const RowWindow& window, Workspace& space) {
   Unit& unit = *piece.unit;
   const std::span<int64_t> totals = totals_of(*unit.search, unit.columns);
   const bool adds = window.blocks.begin > 0;
@@ -441,7 +439,7 @@ void HistogramSearch::scan(Unit& unit, int64_t* totals, Workspace& space) {
     improve(unit.found.own, own, search.constraints);
     if (search.sibling_slot == kNone) continue;
     const Histogram parent{slots_[search.sibling_slot].data() + column.first_word, column.bins};
-    const Histogram sibling = search.keeps_sibling ? parent : own;
+    const Histogram sibling = search.caches_sibling ? parent : own;
     kernels_.subtract(parent.totals, own.totals, sibling.totals, own.words());
     improve(unit.found.sibling, sibling, search.sibling_constraints);
   }

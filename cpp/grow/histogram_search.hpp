@@ -70,16 +70,16 @@ class HistogramSearch {
   Range reduce_scatter(std::span<const NodeSearch> searches);
   void allreduce(std::span<const NodeSearch> searches, Range columns);
   Plan plan(std::span<const NodeSearch> searches, Range columns, Range blocks);
-  bool is_at_once() const;
+  bool is_single_pass() const;
   double work_per_row(const GroupColumns& some) const;
   size_t inlined_offset_in(const FeatureGroup& group) const;
-  Range places_of(ColumnId only) const;
+  Range columns_of(ColumnId only) const;
   std::span<int64_t> totals_of(const NodeSearch& search, Range columns);
   Range words_of(Range columns) const;
   void build(const Piece& piece, const RowWindow& window, int64_t* totals, bool adds,
              Workspace& space) const;
   void build_listed(const Piece& piece, int64_t* totals, Workspace& space) const;
-  bool build_share(const Piece& piece, const RowWindow& window, Workspace& space);
+  bool add_piece(const Piece& piece, const RowWindow& window, Workspace& space);
   void scan(Unit& unit, int64_t* totals, Workspace& space);
 
   Context& context_;
@@ -89,7 +89,7 @@ class HistogramSearch {
   const HistogramKernels kernels_;
   size_t slot_words_ = 0;
   std::vector<Buffer<int64_t>> slots_;  // each is allocated when first used
-  std::vector<Workspace> spaces_;
+  std::vector<Workspace> workspaces_;
 
   std::vector<Column> columns_;
   std::vector<GroupColumns> groups_;

@@ -56,7 +56,7 @@ RowPartitioner::RowPartitioner(Context& context, const BinTable& table, RowId fi
       lists_(table.rows()),
       segments_(table.blocks(), std::vector<Segment>(1)) {
   for (size_t thread = 0; thread < context.threads(); ++thread) {
-    spares_.emplace_back(table.block_capacity() + PartitionKernels::kSpareSlack);
+    scratch_.emplace_back(table.block_capacity() + PartitionKernels::kScratchSlack);
     marks_.emplace_back(table.block_capacity());
   }
   const size_t capacity = table.cache().quarter() / 2 / context.threads() / table.block_capacity();
@@ -76,7 +76,7 @@ size_t RowPartitioner::reset(RowSample sample) {
   context_.parallel_for(table_.blocks(), table_.rows(), [&](size_t block, size_t thread) {
     const Range rows = table_.rows_of(block);
     const size_t kept = kernels_.list_rows(sample, static_cast<RowId>(first_row_ + rows.begin),
-                                           rows.size(), list(block), spares_[thread].data());
+                                           rows.size(), list(block), scratch_[thread].data());
     segment(0, block) = {0, static_cast<uint32_t>(kept)};
   });
   return row_count(0, {0, blocks()});
@@ -133,10 +133,11 @@ void RowPartitioner::label_sampled(const GrownTree& tree, size_t block, size_t t
   }
 }
 
-void RowPartitioner::label_idle(const GrownTree& tree, size_t block, size_t thread,
-                                NodeId* leaves) {
-  const Segment idle{segment(0, block).end, static_cast<uint32_t>(table_.rows_of(block).size())};
-  route_from_root(tree, block, idle, thread, leaves);
+void RowPartitioner::label_unsampled(const GrownTree& tree, size_t block, size_t thread,
+                                     NodeId* leaves) {
+  const Segment unsampled{segment(0, block).end,
+                          static_cast<uint32_t>(table_.rows_of(block).size())};
+  route_from_root(tree, block, unsampled, thread, leaves);
 }
 
 void RowPartitioner::label_all(const GrownTree& tree, size_t block, size_t thread, NodeId* leaves) {
@@ -171,7 +172,7 @@ size_t RowPartitioner::partition_rows(const Split& split, size_t block, size_t t
                                       std::span<LocalRow> rows) {
   if (rows.empty()) return 0;
   return kernels_.partition(Routing(*this, split, block, thread).route, rows.data(), rows.size(),
-                            spares_[thread].data());
+                            scratch_[thread].data());
 }
 
 void RowPartitioner::label(const GrownNode& node, size_t block, size_t thread,

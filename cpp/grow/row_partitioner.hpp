@@ -32,7 +32,7 @@ class RowPartitioner {
   // These write the leaf of each row of a block to leaves[its place in the block].
   // The sampled rows are in the parts that the tree names; any others are routed from the root.
   void label_sampled(const GrownTree& tree, size_t block, size_t thread, NodeId* leaves);
-  void label_idle(const GrownTree& tree, size_t block, size_t thread, NodeId* leaves);
+  void label_unsampled(const GrownTree& tree, size_t block, size_t thread, NodeId* leaves);
   void label_all(const GrownTree& tree, size_t block, size_t thread, NodeId* leaves);
 
  private:
@@ -65,7 +65,7 @@ class RowPartitioner {
   const RowId first_row_;
   const PartitionKernels kernels_;
   Buffer<LocalRow> lists_;
-  std::vector<Buffer<LocalRow>> spares_;        // one for each worker
+  std::vector<Buffer<LocalRow>> scratch_;       // one for each worker
   std::vector<Buffer<uint8_t>> marks_;          // likewise, and all 0 between routings
   std::vector<std::vector<Fetched>> fetched_;   // by worker, then by column modulo their number
   std::vector<std::vector<Segment>> segments_;  // by block, then by part

@@ -52,9 +52,10 @@ void SparseGroupSearch::improve(Split& best, const SparseGroup& group, Histogram
   const double own = node_score(side_of(total), constraints.rules);
   const SplitNoise split_noise = constraints.rules.split_noise;
   for (size_t group_bin = 1;;) {
-    const double bar = split_noise ? score_needed(best.score, split_noise.range, own) : best.score;
+    const double to_beat =
+        split_noise ? score_needed(best.score, split_noise.range, own) : best.score;
     group_bin =
-        scan_.next_promising(sums, group_bin, total, constraints.rules, std::max(bar, least));
+        scan_.next_promising(sums, group_bin, total, constraints.rules, std::max(to_beat, least));
     if (group_bin >= group.group_bins()) return;
     const SparseColumn& column =
         std::ranges::upper_bound(group.columns, group_bin, {}, &SparseColumn::first_group_bin)[-1];

@@ -18,7 +18,7 @@ uint32_t bits_above(const uint8_t* bytes, uint8_t limit) {
 
 }  // namespace
 
-void LevelRanking::name_sides(Split& split) const {
+void LevelRanking::set_category_sides(Split& split) const {
   const size_t words = ceil_div(rank_of_bin.size(), 32);
   std::vector<uint32_t> left(words), right(words);
   const auto last_left = static_cast<uint8_t>(std::min<size_t>(split.last_left, ranks));
@@ -43,7 +43,7 @@ void SplitSearch::improve(Split& best, ColumnId id, bool categorical, Histogram 
                           const SplitRules& rules) {
   if (!categorical) return void(improve_by_cut(best, id, histogram, rules, {}));
   const Histogram ranked = cumulate_by_rank(histogram, rank(histogram, rules));
-  if (improve_by_cut(best, id, ranked, rules, ranking_.discount)) ranking_.name_sides(best);
+  if (improve_by_cut(best, id, ranked, rules, ranking_.discount)) ranking_.set_category_sides(best);
 }
 
 bool SplitSearch::improve_by_cut(Split& best, ColumnId id, Histogram cumulated,

@@ -20,7 +20,7 @@ struct LevelRanking {
   Discount discount;
 
   // Fills in the sides of a split whose `last_left` is a rank.
-  void name_sides(Split& split) const;
+  void set_category_sides(Split& split) const;
 };
 
 // Keeps the better split, or on a tie the one from the earlier column.

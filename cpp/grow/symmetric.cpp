@@ -71,12 +71,12 @@ class SymmetricGrower {
                     [&](size_t place, ColumnId id, Histogram histogram, size_t thread) {
                       visit(nodes_[partitions[place]], id, histogram, thread);
                     });
-      const auto settle = [&](PartitionId partition, SlotId slot) {
-        slots_.settle(slot, nodes_[partition], only == kNone && could_split(partition));
+      const auto cache_or_free = [&](PartitionId partition, SlotId slot) {
+        slots_.cache_or_free(slot, nodes_[partition], only == kNone && could_split(partition));
       };
       for (const NodeSearch& search : builds) {
-        if (search.sibling != kNone) settle(search.sibling, search.sibling_slot);
-        settle(search.partition, search.slot);
+        if (search.sibling != kNone) cache_or_free(search.sibling, search.sibling_slot);
+        cache_or_free(search.partition, search.slot);
       }
       builds.clear(), partitions.clear(), slots.clear();
     };
@@ -165,7 +165,7 @@ class SymmetricGrower {
     split.saw_missing = chosen.saw_missing;
     split.level = static_cast<uint32_t>(level_);
     if (binning_.columns[chosen.column].categorical)
-      gains_[chosen.column].ranking.name_sides(split);
+      gains_[chosen.column].ranking.set_category_sides(split);
     return split;
   }
 
@@ -181,7 +181,7 @@ class SymmetricGrower {
       add_children(nodes_, node);
       node.partitioned = level_ + 1 < settings_.max_depth && could_split(node.larger_child());
       if (!node.partitioned) {
-        if (node.slot != kNone) slots_.settle(slots_.take_from(node), node, false);
+        if (node.slot != kNone) slots_.cache_or_free(slots_.take_from(node), node, false);
         continue;
       }
       node_splits.push_back({each.partition, node.left, &node.split});
@@ -204,7 +204,7 @@ class SymmetricGrower {
   const TreeConstraints& tree_constraints_;
   const ScanKernels kernels_;
   std::vector<SplitSearch> searches_;  // by worker
-  SlotPool slots_;
+  HistogramPool slots_;
   Candidates nodes_;
   NodeConstraints shared_;  // the level's columns, as if one path took every level's split
   std::vector<ColumnGains> gains_;

@@ -58,11 +58,11 @@ SAPWOOD_INLINE double node_score(Side node, const SplitRules& rules) {
   return g * g / (node.h + rules.l2);
 }
 
-// Whether split_score could reach `bar`, found with no division.
-SAPWOOD_INLINE bool may_reach(Side left, Side right, double l2, double bar) {
+// Whether split_score could reach `to_beat`, found with no division.
+SAPWOOD_INLINE bool may_reach(Side left, Side right, double l2, double to_beat) {
   const double left_h = left.h + l2, right_h = right.h + l2;
   return left.g * left.g * right_h + right.g * right.g * left_h >
-         bar * (1 - 0x1p-40) * (left_h * right_h);
+         to_beat * (1 - 0x1p-40) * (left_h * right_h);
 }
 
 // The node's Newton step, within the bounds.

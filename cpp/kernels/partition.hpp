@@ -26,14 +26,15 @@ struct Route {
 };
 
 struct PartitionKernels {
-  static constexpr size_t kSpareSlack = 32;  // `spare` holds this many more than the rows
+  static constexpr size_t kScratchSlack = 32;  // `scratch` holds this many more than the rows
 
   // Lists rows [0, count) of a block, those in the sample first, and returns how many those are.
   // `first` is the block's first row's number in the whole table.
-  size_t (*list_rows)(RowSample sample, RowId first, size_t count, LocalRow* rows, LocalRow* spare);
+  size_t (*list_rows)(RowSample sample, RowId first, size_t count, LocalRow* rows,
+                      LocalRow* scratch);
 
   // Moves the rows that go left to the front, and returns their number. Each side keeps its order.
-  size_t (*partition)(const Route& route, LocalRow* rows, size_t count, LocalRow* spare);
+  size_t (*partition)(const Route& route, LocalRow* rows, size_t count, LocalRow* scratch);
 
   // Sets leaves[row] to `left` for the rows that go left, and to `left` + 1 for the others.
   void (*label)(const Route& route, const LocalRow* rows, size_t count, NodeId left,

@@ -18,19 +18,19 @@ struct Sides {
     right += !goes_left;
   }
 
-  SAPWOOD_INLINE size_t join(LocalRow* rows, const LocalRow* spare) const {
-    __builtin_memcpy(left, spare, static_cast<size_t>(right - spare) * sizeof(LocalRow));
+  SAPWOOD_INLINE size_t join(LocalRow* rows, const LocalRow* scratch) const {
+    __builtin_memcpy(left, scratch, static_cast<size_t>(right - scratch) * sizeof(LocalRow));
     return static_cast<size_t>(left - rows);
   }
 };
 
-size_t list_rows(RowSample sample, RowId first, size_t count, LocalRow* rows, LocalRow* spare) {
+size_t list_rows(RowSample sample, RowId first, size_t count, LocalRow* rows, LocalRow* scratch) {
   if (sample.keeps_all()) {
     for (size_t i = 0; i < count; ++i) rows[i] = static_cast<LocalRow>(i);
     return count;
   }
   constexpr uint32_t kRunRows = 256;
-  Sides sides{rows, spare};
+  Sides sides{rows, scratch};
   for (uint32_t start = 0; start < count; start += kRunRows) {
     bool kept[kRunRows];
     const auto length = static_cast<uint32_t>(smaller<size_t>(kRunRows, count - start));
@@ -41,7 +41,7 @@ size_t list_rows(RowSample sample, RowId first, size_t count, LocalRow* rows, Lo
     }
     for (size_t i = 0; i < length; ++i) sides.put(static_cast<LocalRow>(start + i), kept[i]);
   }
-  return sides.join(rows, spare);
+  return sides.join(rows, scratch);
 }
 
 template <class Bin, bool Subset>
@@ -137,8 +137,8 @@ SAPWOOD_INLINE __m128i chosen_of(__m128i rows, uint8_t chosen) {
 }
 #endif
 
-size_t partition(const Route& route, LocalRow* rows, size_t count, LocalRow* spare) {
-  Sides sides{rows, spare};
+size_t partition(const Route& route, LocalRow* rows, size_t count, LocalRow* scratch) {
+  Sides sides{rows, scratch};
   with_test(route, [&](const auto test) {
     test.fetch(rows, count);
     size_t i = 0;
@@ -181,7 +181,7 @@ size_t partition(const Route& route, LocalRow* rows, size_t count, LocalRow* spa
 #pragma GCC unroll 4
     for (; i < count; ++i) sides.put(rows[i], test.sends_left(rows[i]));
   });
-  return sides.join(rows, spare);
+  return sides.join(rows, scratch);
 }
 
 void label(const Route& route, const LocalRow* rows, size_t count, NodeId left,

@@ -58,9 +58,9 @@ struct ScanKernels {
                            SplitNoise split_noise);
 
   // Each bin of `sides` is one side of a cut of `total`. Returns the first from `first` on whose
-  // unbounded score may reach `bar`, or else sides.bins.
+  // unbounded score may reach `to_beat`, or else sides.bins.
   size_t (*next_promising)(Histogram sides, size_t first, Sums total, const SplitRules& rules,
-                           double bar);
+                           double to_beat);
 
   template <Isa>
   static ScanKernels compiled();

@@ -93,21 +93,22 @@ void improve_by_gains(Cut& best, const double* gains, size_t bins, bool missing_
 }
 
 size_t next_promising(Histogram sides, size_t first, Sums sums, const SplitRules& given,
-                      double bar) {
+                      double to_beat) {
   const SplitRules rules = given;
   const Side total = side_of(sums);
-  const auto promises = [&](size_t bin) -> int64_t {
+  const auto may_win = [&](size_t bin) -> int64_t {
     const Side own = side_of(sides.at(bin));
-    return (are_large_enough(own, total - own, rules) & may_reach(own, total - own, rules.l2, bar))
+    return (are_large_enough(own, total - own, rules) &
+            may_reach(own, total - own, rules.l2, to_beat))
                ? 1
                : 0;
   };
   for (; first < sides.bins; first += kRun) {
     const size_t end = smaller(first + kRun, sides.bins);
     int64_t any = 0;
-    for (size_t bin = first; bin < end; ++bin) any |= promises(bin);
+    for (size_t bin = first; bin < end; ++bin) any |= may_win(bin);
     for (size_t bin = first; any && bin < end; ++bin) {
-      if (promises(bin)) return bin;
+      if (may_win(bin)) return bin;
     }
   }
   return sides.bins;

@@ -62,7 +62,7 @@ class BinnedEngine final : public HostEngine {
     RowPartitioner& partitioner =
         (block.set == RowSet::kTraining ? training_ : *validation_).partitioner;
     const auto method = which == Which::kSampled ? &RowPartitioner::label_sampled
-                        : which == Which::kIdle  ? &RowPartitioner::label_idle
+                        : which == Which::kIdle  ? &RowPartitioner::label_unsampled
                                                  : &RowPartitioner::label_all;
     (partitioner.*method)(tree, block.index, block.thread, leaves);
   }

@@ -26,7 +26,7 @@ void for_each_value(const ColumnView& column, Range rows, const Put& put) {
 
 // Calls put(i) for each row that is marked missing by other means than NaN.
 template <class Put>
-void for_each_gap(const ColumnView& column, Range rows, const Put& put) {
+void for_each_missing(const ColumnView& column, Range rows, const Put& put) {
   if (column.missing.data != nullptr) {
     for (size_t i = 0; i < rows.size(); ++i) {
       if (column.missing.at<uint8_t>(column.skipped + rows.begin + i)) put(i);
@@ -105,7 +105,7 @@ void read_values(const ColumnView& column, Range rows, double origin, double* ou
                         [=](size_t i, T value) { out[i] = static_cast<double>(value) - origin; });
     }
   });
-  for_each_gap(column, rows, [=](size_t i) { out[i] = kNaN; });
+  for_each_missing(column, rows, [=](size_t i) { out[i] = kNaN; });
 }
 
 void read_keys(const ColumnView& column, Range rows, uint64_t* keys, uint8_t* present) {
@@ -115,7 +115,7 @@ void read_keys(const ColumnView& column, Range rows, uint64_t* keys, uint8_t* pr
       keys[i] = key_of(value);
     });
   });
-  for_each_gap(column, rows, [=](size_t i) { present[i] = false; });
+  for_each_missing(column, rows, [=](size_t i) { present[i] = false; });
 }
 
 double value_of_key(const ColumnView& column, uint64_t key, double origin) {

@@ -36,8 +36,8 @@ void check_route(const Route& route, const std::vector<uint8_t>& goes_left, Rng&
       std::vector<NodeId> leaves(kBlockRows);
       kernels.label(route, rows.data(), count, 7, leaves.data());
       CHECK(leaves == expected_leaves);
-      std::vector<LocalRow> moved = rows, spare(count + PartitionKernels::kSpareSlack);
-      CHECK_EQ(kernels.partition(route, moved.data(), count, spare.data()), lefts);
+      std::vector<LocalRow> moved = rows, scratch(count + PartitionKernels::kScratchSlack);
+      CHECK_EQ(kernels.partition(route, moved.data(), count, scratch.data()), lefts);
       CHECK_ITEMS(moved, expected);
     });
   }
@@ -88,8 +88,8 @@ TEST(list_rows_puts_the_sample_first_and_keeps_order) {
                                 [&](LocalRow row) { return sample.keeps(kFirst + row); });
       for_each_isa([&](Isa isa) {
         const auto list_rows = kernels_for<PartitionKernels>(isa).list_rows;
-        std::vector<LocalRow> rows(count + 1), spare(count + PartitionKernels::kSpareSlack);
-        CHECK_EQ(list_rows(sample, kFirst, count, rows.data(), spare.data()),
+        std::vector<LocalRow> rows(count + 1), scratch(count + PartitionKernels::kScratchSlack);
+        CHECK_EQ(list_rows(sample, kFirst, count, rows.data(), scratch.data()),
                  middle - expected.begin());
         CHECK_ITEMS(std::span(rows).first(count), expected);
         CHECK_EQ(rows.back(), 0);
