@@ -5,7 +5,7 @@
 namespace sapwood::cuda {
 namespace {
 
-// How to bin one column. Its cuts, or its levels' bins, are a stretch of a shared list.
+// How to bin one column. Its cuts, or its levels' bins, are a range of a shared array.
 struct ColumnBinner {
   FeatureId feature;
   bool categorical;

@@ -1,4 +1,4 @@
-// A binned table on the device, a column after a column.
+// The binned table on the GPU, column-major.
 #pragma once
 
 #include "kernels/partition.hpp"
@@ -31,7 +31,7 @@ class Bins final : public DeviceBins {
 // Splits as tests on the device's bins.
 class Routes {
  public:
-  // Returns a Route for each split. That of a null one has no column.
+  // Uploads a Route for each split. A null split gets a Route with no column.
   const Route* assign(std::span<const Split* const> splits, const Bins& bins);
 
  private:

@@ -1,4 +1,4 @@
-// What the threads of a block do together: divide rows, share memory, and combine values.
+// Block and warp primitives: passes over rows, shared memory, reductions and atomics.
 #pragma once
 
 #include "base/maths.hpp"
@@ -19,8 +19,8 @@ __device__ T* shared() {
   return reinterpret_cast<T*>(sapwood_shared_memory);
 }
 
-// A pass over rows gives each block one run of them, for one of `layers` columns or outputs. Blocks
-// that follow each other have the same rows, so a row-major table is fetched from memory once.
+// A launch over all rows. Each block takes one run of rows for one of `layers` columns or outputs.
+// Consecutive blocks have the same rows, so a row-major table is fetched from memory once.
 struct RowPass {
   static constexpr unsigned kThreads = 256;
 
@@ -47,7 +47,7 @@ struct RowPass {
   }
 };
 
-// Every lane gets the value of the lane that it names.
+// A warp shuffle of any type: each lane gets the value held by lane `source`.
 template <class T>
 __device__ T from_lane(const T& value, unsigned source) {
   static_assert(sizeof(T) % 4 == 0);
@@ -92,7 +92,8 @@ __device__ void atomic_add(Integer* total, std::type_identity_t<Integer> term) {
   if (term != 0) atomicAdd(reinterpret_cast<Word*>(total), static_cast<Word>(term));
 }
 
-// Through a pointer that was loaded from memory, an atomic waits to learn which memory it reached.
+// An atomic through a pointer loaded from memory would otherwise wait to learn the pointer's
+// address space.
 __device__ inline void assume_global(const void* address) { __builtin_assume(__isGlobal(address)); }
 
 // 64-bit totals in shared memory, which adds only 32 bits at a time in hardware. Whichever thread
@@ -101,7 +102,7 @@ class SharedTotals {
  public:
   static constexpr size_t bytes_for(size_t count) { return count * sizeof(uint64_t); }
 
-  // The whole block makes these together.
+  // Every thread of the block must call this.
   __device__ explicit SharedTotals(uint32_t count) : low_(shared<uint32_t>()), high_(low_ + count) {
     for (uint32_t i = threadIdx.x; i < 2 * count; i += blockDim.x) low_[i] = 0;
     __syncthreads();
@@ -113,7 +114,7 @@ class SharedTotals {
     atomicAdd(high_ + index, static_cast<uint32_t>(term >> 32) + carry);
   }
 
-  // After a barrier.
+  // Valid only after a barrier.
   __device__ uint64_t operator[](uint32_t index) const {
     return uint64_t{high_[index]} << 32 | low_[index];
   }

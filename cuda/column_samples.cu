@@ -7,7 +7,8 @@
 namespace sapwood::cuda {
 namespace {
 
-// A column's set of distinct keys, by open addressing. Key 0 marks a free slot, so it has its own.
+// A column's set of distinct keys, by open addressing. Key 0 marks a free slot, so a real key 0
+// uses an extra slot at the end.
 constexpr uint32_t kSetSlots = 4 * ValueSummary::kMaxDistinct;
 constexpr uint32_t kSetSize = kSetSlots + 1;
 
@@ -18,7 +19,8 @@ struct Entry {
   Word count;
 };
 
-// One attempt at a column's distinct values.
+// One attempt to sample a column's distinct values, keeping those that hash to at most
+// `largest_hash`.
 struct Attempt {
   uint32_t column;
   uint64_t largest_hash;
@@ -80,7 +82,7 @@ __global__ void gather_keys(RowPass pass, const ColumnView* column, const RowId*
   });
 }
 
-// Counts that fit are gathered in shared memory, or all the rows would queue for a few addresses.
+// Counts go through shared memory if they fit, to avoid contention on a few global addresses.
 __global__ void count_levels(RowPass pass, const ColumnView* column, LevelId levels,
                              uint32_t shared_counts, uint64_t* counts) {
   const SharedTotals own(shared_counts);

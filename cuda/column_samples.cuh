@@ -1,5 +1,5 @@
-// The facts that bins are chosen from, for a table in the device's memory. They are the same as the
-// host would find, and only the samples are copied to it.
+// Samples a table in GPU memory, for choosing bins. The samples equal those that the CPU would
+// take, and only they are copied to the host.
 #pragma once
 
 #include "data/column_samples.hpp"

@@ -26,7 +26,7 @@ class CudaEngine final : public Engine {
 
   size_t slots() const override { return histograms_.slots(); }
 
-  // A batch costs a wait for the device, which is dearer than a few leaves expanded in vain.
+  // Each batch synchronises with the GPU, which costs more than a few leaves expanded in vain.
   size_t leaf_batch() const override { return 64; }
 
   void apply_splits(std::span<const NodeSplit> node_splits) override {
@@ -38,7 +38,7 @@ class CudaEngine final : public Engine {
     return finder_.find(searches, histograms_);
   }
 
-  // One column takes nearly as long as all of them.
+  // Builds every column, since one alone takes nearly as long.
   void build(std::span<const NodeSearch> searches, ColumnId) override {
     context_.poll();
     histograms_.build(searches, partitioner_);
@@ -75,8 +75,8 @@ class CudaEngine final : public Engine {
 
   std::span<const NodeId> leaves() override { return training_.copy_leaves_to_host(); }
 
-  // Only now is it settled where missing values go at splits that saw none. That can move rows
-  // that the tree did not learn from, so they are routed again.
+  // The side for missing values, at splits that saw none, has only just been decided. That can move
+  // rows outside the sample, so the rows are routed again.
   void add_new_tree(const GrownTree& tree, size_t output, std::span<const double> values) override {
     if (!sample_.keeps_all()) training_.find_leaves(tree);
     training_.add_leaf_values(output, values);
@@ -96,7 +96,7 @@ class CudaEngine final : public Engine {
   }
 
  private:
-  // Every round starts here.
+  // Every round calls this first, so it also checks the current GPU.
   ScoredRows& scored(RowSet rows) {
     if (current_gpu() != gpu_) fail("the current GPU changed in the middle of a fit.");
     return rows == RowSet::kTraining ? training_ : *validation_;

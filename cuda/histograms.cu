@@ -38,8 +38,9 @@ __device__ Sums sums_in(uint64_t value, uint32_t word, CellFormat format) {
                                        : unpack<CellFormat::kUnitHessian>(cell);
 }
 
-// A block takes one chunk, one panel and one word of the cells. Eight threads share a row, four
-// columns each. A warp's four rows start on different bytes, so its lanes are on different columns.
+// A block takes one chunk, one feature group and one word of the cells. Eight threads share a row,
+// four columns each. A warp's four rows start on different bytes, so its lanes are on different
+// columns.
 __global__ void __launch_bounds__(kThreads)
     sum_groups(Chunks chunks, const Slots* slots, const Histograms::UsedGroup* groups,
                uint32_t group_count, RowCells source) {
@@ -126,7 +127,7 @@ Histograms::Histograms(const Bins& bins) : rows_(bins.rows()) {
   launch(fill_groups, pass.grid(), pass, sources.data(), static_cast<uint32_t>(narrow.size()),
          groups_.data());
 
-  // The number of slots changes only how much is summed again, never the tree.
+  // The pool's size changes only how many histograms are rebuilt, never the tree.
   slot_words_ += groups * kGroupTotals;
   if (slot_words_ > kMaxRows) fail("the table has too many columns for device='cuda'.");
   const size_t pool_bytes = std::min(kMaxPoolBytes, free_memory() / 4);

@@ -1,9 +1,9 @@
-// Gradient histograms on the device, built for a batch of nodes at a time.
+// Gradient histograms on the GPU, built for a batch of nodes at a time.
 //
-// Columns of one-byte bins are kept a second time in panels, 32 to a row. A block sums a chunk of
-// rows for one panel in shared memory, laid out bin by column. Each column then has a bank to
+// Columns of one-byte bins also have a row-major copy, in feature groups of 32. A block sums a
+// chunk of rows for one group in shared memory, laid out bin-major. Each column then has a bank to
 // itself, so a warp's atomics never conflict, whatever the data. Columns of two-byte bins are
-// summed straight into their totals.
+// summed straight into global memory.
 #pragma once
 
 #include "kernels/histogram.hpp"
@@ -43,7 +43,7 @@ struct HistogramColumn {
 
 class Histograms {
  public:
-  // Takes a share of the memory that is still free, so it is made last.
+  // The pool takes a share of the free GPU memory, so construct this last.
   explicit Histograms(const Bins& bins);
 
   size_t slots() const { return slots_; }
@@ -53,10 +53,10 @@ class Histograms {
   void start_tree(std::span<const ColumnId> columns, RowCells cells);
   const DeviceArray<HistogramColumn>& columns() const { return used_columns_; }
 
-  // Fills each search's slot from its rows, and its sibling's by subtraction.
+  // Fills each search's slot from its rows, and its sibling's by histogram subtraction.
   void build(std::span<const NodeSearch> searches, const RowPartitioner& partitioner);
 
-  // As a Backend's. Each slot is copied to the host.
+  // See Backend. Each slot is copied to the host.
   void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) const;
 
   // The ids of columns().
@@ -78,7 +78,7 @@ class Histograms {
   size_t slot_words_ = 0;
   size_t slots_ = 0;
   std::vector<HistogramColumn> columns_;
-  std::vector<size_t> place_of_column_;  // among the panels' columns, or kNone for two-byte bins
+  std::vector<size_t> place_of_column_;  // index among the one-byte columns, or kNone
   DeviceArray<uint32_t> groups_;
   DeviceArray<int64_t> pool_;
 

@@ -7,14 +7,15 @@ constexpr unsigned kThreads = 256;
 constexpr uint32_t kRowsPerThread = 8;
 constexpr uint32_t kChunkRows = kThreads * kRowsPerThread;
 
-// A count for each side. Blocks reserve their places from these, and warps from the block's.
+// A count for each side. A warp reserves output positions from its block's counts, and a block from
+// the global ones.
 struct Sides {
   uint32_t left;
   uint32_t right;
 };
 
-// Sends a chunk's `count` rows to two sides, reserving places with one atomic a side for the block.
-// If there is no right side, its rows are dropped.
+// Partitions a chunk's `count` rows, with one global atomic per side for the whole block. If
+// `to.right` is null, the rows that go right are dropped.
 template <class RowAt, class GoesLeft>
 __device__ void send(uint32_t count, const RowAt& row_at, const GoesLeft& goes_left,
                      RowPartitioner::Destination to, uint32_t* counters) {

@@ -1,7 +1,8 @@
-// Which rows are in which node.
+// Tracks which rows are in which node, on the GPU.
 //
-// A part is a stretch of one of two lists. Dividing it writes its rows to the same stretch of the
-// other list. Sums are exact, so the order of a part's rows does not matter, and is not kept.
+// A partition is a range of one of two buffers. Applying a split writes its rows to the same range
+// of the other buffer. Sums are exact, so the order of a partition's rows does not matter, and is
+// not preserved.
 #pragma once
 
 #include "bins.cuh"
@@ -48,14 +49,14 @@ class RowPartitioner {
  public:
   explicit RowPartitioner(const Bins& bins) : bins_(bins), lists_(2 * bins.rows()) {}
 
-  // Puts the sampled rows in part 0, and returns their number.
+  // Puts the sampled rows in partition 0, and returns their number.
   size_t reset(RowSample sample);
 
   void apply_splits(std::span<const NodeSplit> node_splits);
 
   RowList operator[](PartitionId partition) const { return partitions_[partition]; }
 
-  // Where the two sides of a division go.
+  // Where the two sides of a split go.
   struct Destination {
     RowId* left;
     RowId* right;

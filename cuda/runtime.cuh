@@ -49,7 +49,7 @@ class DeviceArray {
   size_t size() const { return size_; }
   T* data() const { return items_.get(); }  // null if nothing was ever held
 
-  // The contents are lost. Memory is taken only to grow, since that waits for the whole device.
+  // Discards the contents. It reallocates only to grow, since that synchronises the whole device.
   void resize(size_t size) {
     if (size > capacity_) {
       const size_t wanted = capacity_ == 0 ? size : size + size / 2;

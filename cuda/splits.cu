@@ -1,4 +1,5 @@
-// Every block here is one warp, which takes one column of one node, or chooses among the columns.
+// Split search kernels. Each block is one warp, which scans one column of one node, or chooses
+// among a node's columns.
 #include <algorithm>
 
 #include "kernels/levels.hpp"
@@ -72,7 +73,7 @@ __device__ AssessedCut best_cut(Totals totals, const SplitRules& rules, Discount
   return assess(cut, total, missing, up_to, rules);
 }
 
-// The ranks of the levels that a node's rows have. The whole warp makes this together.
+// The ranks of the levels present in a node. Every lane of the warp must call the constructor.
 class LevelRanks {
  public:
   __device__ explicit LevelRanks(Totals totals) : LevelRanks(totals, add_up(totals)) {}

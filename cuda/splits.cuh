@@ -28,7 +28,7 @@ class SplitFinder {
   const Binning& binning_;
   uint32_t subset_words_ = 0;  // enough for any categorical column's bins
   DeviceArray<Node> nodes_;
-  DeviceArray<std::int8_t> signs_;  // by node and column, if any scope needs them
+  DeviceArray<std::int8_t> signs_;  // by node and column, if any node is constrained
   DeviceArray<Candidate> by_column_;
   DeviceArray<Candidate> best_;
   DeviceArray<uint32_t> subsets_;  // for each node, the left bins and then the right

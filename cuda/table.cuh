@@ -1,4 +1,4 @@
-// Reading the caller's columns, where they lie in the device's memory.
+// Reading the caller's columns, in place in GPU memory.
 #pragma once
 
 #include "runtime.cuh"

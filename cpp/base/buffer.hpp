@@ -1,5 +1,5 @@
-// Large zero-filled arrays. They are aligned for vectors, and the big ones sit on huge pages,
-// because deep nodes read rows too far apart for the TLB to cover with small ones.
+// Large zero-filled arrays, aligned for SIMD. Big ones use huge pages, because the rows of a deep
+// node are too far apart for the TLB to cover with small pages.
 #pragma once
 
 #include <memory>
@@ -11,7 +11,7 @@
 
 namespace sapwood {
 
-// Throws OutOfMemory if `bytes` is more than the machine has. `what` names the need.
+// Throws OutOfMemory if `bytes` is more than the machine has. The message says it was for `what`.
 void require_memory(double bytes, std::string_view what);
 
 void* allocate_zeroed(size_t bytes);

@@ -1,5 +1,5 @@
-// The encodings that saved files and workers' messages are made of. Fixed-width numbers are
-// little-endian, and counts take seven bits to a byte.
+// Binary encoding for saved files and for messages between workers. Fixed-width numbers are
+// little-endian, and counts are varints (LEB128).
 #pragma once
 
 #include <bit>

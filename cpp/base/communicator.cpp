@@ -7,10 +7,11 @@ namespace {
 
 constexpr size_t kRun = 32;
 
-// Up to this many, sending every value to every worker costs less than a second exchange.
+// Up to this many values in all, an allreduce sends every value to every worker. Larger ones use
+// reduce-scatter and then allgather, which sends less but needs two exchanges.
 constexpr size_t kMaxBroadcast = 1 << 14;
 
-// Small numbers of either sign become small.
+// Zigzag coding gives small codes to small numbers of either sign.
 uint64_t zigzag(int64_t value) { return uint64_t(value) << 1 ^ uint64_t(value >> 63); }
 int64_t unzigzag(uint64_t code) { return int64_t(code >> 1 ^ (0 - (code & 1))); }
 

@@ -1,8 +1,8 @@
-// What joins the workers of one fit. The host supplies one call, in which every worker sends every
-// other a message; the core opens no sockets.
+// Collective operations for distributed training: allreduce, allgather and reduce-scatter. All are
+// built on one all-to-all exchange that the host program supplies, so the core opens no sockets.
 //
-// Every worker makes the same calls in the same order. Only integers are combined, so the result
-// does not depend on how the rows are divided. If one worker throws, the host must release the
+// Every worker makes the same calls in the same order. Only integers are reduced, so the result
+// does not depend on how the rows are divided. If one worker throws, the host must unblock the
 // others.
 #pragma once
 
@@ -17,7 +17,8 @@ namespace sapwood {
 
 using Message = std::string;
 
-// Integers in runs, each with only the bytes that its largest needs.
+// Encodes integers in short runs, each at the byte width that its largest value needs. add_integers
+// decodes them and adds them to `totals`.
 void write_integers(ByteWriter& out, std::span<const int64_t> values);
 void add_integers(ByteReader& in, std::span<int64_t> totals);
 
@@ -28,8 +29,8 @@ class Communicator {
   virtual size_t rank() const = 0;
   virtual size_t size() const = 0;
 
-  // Sends messages[r] to worker r, and returns what each sent to this one. A worker's message to
-  // itself is empty.
+  // All-to-all: sends messages[r] to worker r, and returns what each worker sent to this one. A
+  // worker's message to itself is empty.
   virtual std::vector<Message> exchange(std::vector<Message> messages) = 0;
 
   // Every worker's message, by rank.
@@ -47,13 +48,13 @@ class Communicator {
     return value;
   }
 
-  // Of a count, such as of rows: how many the workers of lower rank have, and how many all have.
+  // The sum of a count over the workers of lower rank, and over all workers.
   struct Prefix {
     size_t before = 0, all = 0;
   };
   Prefix exclusive_scan(size_t count);
 
-  // Each worker's `segments(r)` are added to worker r's own, which alone then hold the sums.
+  // Sums `segments(r)` over all workers, and leaves the result on worker r only.
   using Segments = std::vector<std::span<int64_t>>;
   void reduce_scatter(FunctionRef<Segments(size_t owner)> segments);
 };

@@ -1,6 +1,6 @@
-// A list in which many places may share one item, at four bytes a place.
+// A list in which many positions can share one stored item, at four bytes a position.
 //
-// Most columns of a wide sparse table are alike, so whatever is kept for each column is kept here.
+// It holds per-column data, because most columns of a wide sparse table have identical metadata.
 #pragma once
 
 #include <algorithm>
@@ -45,16 +45,16 @@ class CompactList {
     return all;
   }
 
-  // These three may move the items, as a vector's push_back does.
+  // push_back, push_shared and edit may invalidate references to items.
   void push_back(T item) { places_.push_back(keep(std::move(item))); }
 
-  // Every call must give an equal item.
+  // Appends the shared item, which must be equal in every call.
   void push_shared(const T& item, size_t count = 1) {
     if (shared_ == kNone) shared_ = keep(item);
     places_.insert(places_.end(), count, shared_);
   }
 
-  // A place that shared its item gets a copy of its own.
+  // Copies the item first if it is shared.
   T& edit(size_t index) {
     if (is_shared(index)) places_[index] = keep(items_[shared_]);
     return items_[places_[index]];
@@ -72,7 +72,7 @@ class CompactList {
     return static_cast<uint32_t>(items_.size() - 1);
   }
 
-  std::vector<uint32_t> places_;  // in items_
+  std::vector<uint32_t> places_;  // indexes into items_
   std::vector<T> items_;
   uint32_t shared_ = kNone;
 };

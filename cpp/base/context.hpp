@@ -1,5 +1,5 @@
-// Where one call runs: its threads, instruction set and fellow workers. None of these may change
-// a result. A context serves one caller at a time.
+// The execution context of one call: its threads, instruction set and communicator. None of these
+// may change a result. A context serves one caller at a time.
 #pragma once
 
 #include <exception>
@@ -11,12 +11,12 @@
 
 namespace sapwood {
 
-// Ways of saving time, which tests and benchmarks turn off to see what they do.
+// Optimisations that tests and benchmarks turn off, to check and measure them.
 struct Shortcuts {
-  bool prefetch = true;   // of gradients, in a sweep along a sorted column
-  bool sparsity = true;   // skipping a column's usual value
-  bool bundling = true;   // of columns that are never unusual together
-  size_t block_rows = 0;  // or 0, to go by the table's size
+  bool prefetch = true;  // prefetch gradients while scanning a sorted column
+  bool sparsity = true;  // skip the rows that hold a column's most frequent value
+  bool bundling = true;  // exclusive feature bundling (EFB)
+  size_t block_rows = 0;  // rows in a block; 0 chooses by the table's size
 };
 
 class Context {
@@ -48,13 +48,14 @@ class Context {
     if (options_.poll) options_.poll();
   }
 
-  // The same, for a long task on any worker.
+  // The same, from a long task on any thread. It also throws if another task has failed.
   void poll(size_t thread) {
-    if (pool_.has_failed()) throw std::exception();  // the pool keeps the one that came first
+    if (pool_.has_failed()) throw std::exception();  // the pool rethrows the first error
     if (thread == 0) poll();
   }
 
-  // Runs `count` tasks that together take about `nanoseconds`. Small work stays on the caller.
+  // Runs `count` tasks that together take about `nanoseconds`. Short loops run on the calling
+  // thread.
   void parallel_for(size_t count, size_t nanoseconds, Task task) {
     const auto polled = [&](size_t index, size_t thread) {
       if (thread == 0) poll();
@@ -64,7 +65,8 @@ class Context {
     for (size_t index = 0; index < count; ++index) polled(index, 0);
   }
 
-  // Calls task(items, worker) for runs of `count` items, each of which takes about `nanoseconds`.
+  // Calls task(range, thread) for runs of `length` out of `count` items. One item takes about
+  // `nanoseconds`.
   template <class Work>
   void for_each_run(size_t count, size_t length, size_t nanoseconds, const Work& task) {
     parallel_for(ceil_div(count, length), count * nanoseconds,

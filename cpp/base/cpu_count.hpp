@@ -17,7 +17,7 @@ std::optional<size_t> cgroup_cores(const std::filesystem::path& root = "/");
 // The least of the affinity mask's size, the cgroup quota and OMP_NUM_THREADS.
 size_t usable_cores();
 
-// scikit-learn's reading of n_jobs, except that no value means all usable cores.
+// Interprets n_jobs as scikit-learn does, except that no value means all usable cores.
 size_t thread_count(std::optional<int64_t> n_jobs);
 
 }  // namespace sapwood

@@ -54,12 +54,13 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
     // Renaming would replace even a write-protected file.
     check(faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) == 0, path_);
   }
-  // Write through a link, not over it, even if its file is yet to be made.
+  // Follow symbolic links, even dangling ones, so that the link itself is not replaced.
   target_ = fs::absolute(path_);
   while (fs::is_symlink(target_)) target_ = target_.parent_path() / fs::read_symlink(target_);
 
   fs::path temporary = target_.parent_path() / text(".sapwood-", std::random_device()(), ".tmp");
-  // The umask applies to a new file. One that replaces another is never more open than that.
+  // The umask applies to a new file. A replacement is never more permissive than the file it
+  // replaces.
   const auto mode = fs::exists(earlier) ? static_cast<mode_t>(earlier.permissions()) : mode_t{0666};
   descriptor_ = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   check(descriptor_ >= 0, path_);

@@ -1,5 +1,5 @@
-// Whole files. Every file that Sapwood writes goes through AtomicFile, so it appears whole or not
-// at all. Failures throw std::filesystem::filesystem_error.
+// Reading and writing whole files. Every file that Sapwood writes goes through AtomicFile, so it
+// appears complete or not at all. Failures throw std::filesystem::filesystem_error.
 #pragma once
 
 #include <filesystem>
@@ -13,8 +13,8 @@ namespace sapwood {
 // The file's first `limit` bytes, or all of them if it is shorter.
 std::string read_file(const std::filesystem::path& path, size_t limit);
 
-// A temporary file beside `path`, which takes its place in one step. Until then, a failure or a
-// crash leaves any earlier file whole. The constructor throws if the path cannot be written.
+// Writes a temporary file beside `path`, and renames it to `path` on commit. Until then, a failure
+// or a crash leaves any existing file intact. The constructor throws if the path cannot be written.
 class AtomicFile {
  public:
   explicit AtomicFile(std::filesystem::path path);

@@ -1,6 +1,8 @@
-// Sums of real numbers that do not depend on the order of the terms, or on who holds which.
+// Reproducible sums of doubles, which depend neither on the order of the terms nor on how they are
+// divided among threads and workers.
 //
-// Each term is cut to 62 bits below the largest term's leading bit, and added as an integer.
+// Each term is truncated to fixed point, 62 bits below the largest term's leading bit, and added as
+// an integer.
 #pragma once
 
 #include <algorithm>
@@ -17,7 +19,7 @@ inline constexpr size_t kTermsPerTask = 1 << 14;
 // The largest |term(i)| over all workers. A NaN counts as larger than anything.
 template <class Term>
 double largest_magnitude(Context& context, size_t count, const Term& term) {
-  std::vector<int64_t> largest(context.threads());  // magnitudes order as their bits do
+  std::vector<int64_t> largest(context.threads());  // non-negative doubles order as their bits do
   context.parallel_for(ceil_div(count, kTermsPerTask), count, [&](size_t task, size_t thread) {
     const Range terms = run(task, kTermsPerTask, count);
     int64_t bits = largest[thread];
@@ -40,8 +42,9 @@ std::vector<double> fixed_sums(Context& context, size_t count, const Term& term,
   if (!std::isfinite(largest)) return std::vector(groups, kInfinity);
   const double scale = power_of_two(62 - exponent_above(largest));
 
-  // The halves of each term are summed apart, so that kMaxRows of them fit in 64 bits.
-  const size_t stride = 2 * groups + 8;  // a cache line keeps the workers apart
+  // The high and low halves of each term are summed separately, so that kMaxRows of them fit in 64
+  // bits.
+  const size_t stride = 2 * groups + 8;  // padded against false sharing
   std::vector<int64_t> halves(context.threads() * stride);
   context.parallel_for(ceil_div(count, kTermsPerTask), count, [&](size_t task, size_t thread) {
     const Range terms = run(task, kTermsPerTask, count);

@@ -1,7 +1,7 @@
-// Arithmetic that gives the same bits on every processor and device.
+// Arithmetic that gives the same bits on every CPU and GPU.
 //
-// The C library's exp and log differ between platforms, so these use only the operations that
-// IEEE 754 defines exactly. They have no branches, which lets loops over them vectorise. The build
+// The C library's exp and log differ between platforms, so these use only the operations that IEEE
+// 754 defines exactly. They have no branches, which lets loops over them vectorise. The build
 // forbids fused multiply-add, which would round differently.
 #pragma once
 
@@ -65,8 +65,8 @@ SAPWOOD_INLINE int exponent_above(double x) {
   return larger(static_cast<int>(bits_as<uint64_t>(x) >> 52 & 0x7ff) - 1022, -900);
 }
 
-// e^x for x <= 0, to two units in the last place. It stops falling at e^-60, which keeps
-// gradients clear of the slow subnormal range.
+// e^x for x <= 0, to two units in the last place. Results are clamped at e^-60, which keeps
+// gradients out of the slow subnormal range.
 SAPWOOD_INLINE float exp_negative(float x) {
   constexpr float kShifter = 0x1.8p23f;
   x = larger(x, -60.0f);
@@ -85,7 +85,7 @@ SAPWOOD_INLINE float exp_negative(float x) {
 inline constexpr double kLog2High = 0x1.62e42feep-1;  // exact when multiplied by an exponent
 inline constexpr double kLog2Low = 0x1.a39ef35793c76p-33;
 
-// e^x for x <= 700, to two units in the last place. It stops falling at e^-700.
+// e^x for x <= 700, to two units in the last place. Results are clamped at e^-700.
 SAPWOOD_INLINE double exp_negative(double x) {
   x = larger(x, -700.0);
   const int64_t exponent = nearest_integer(x * 1.4426950408889634);
@@ -106,7 +106,7 @@ SAPWOOD_INLINE double exp_negative(double x) {
   return (1.0 + (r + r * r * tail)) * power_of_two(exponent);
 }
 
-// e^x for any x. It stops rising at e^700.
+// e^x for any x. Results are clamped at e^700.
 SAPWOOD_INLINE double exponential(double x) { return exp_negative(smaller(x, 700.0)); }
 
 // The natural logarithm of a positive, normal x.

@@ -1,4 +1,4 @@
-// Growing arrays of numbers that take no more bytes than their contents need, and lose nothing.
+// Growable arrays that store numbers losslessly in as few bytes as their values need.
 #pragma once
 
 #include <bit>
@@ -42,7 +42,7 @@ class NarrowIntegers {
  private:
   static_assert(std::endian::native == std::endian::little);
 
-  // All but the last item are kept.
+  // Re-encodes at the width that `item` needs. The last item is left for the caller to set.
   [[gnu::noinline]] void widen(uint32_t item) {
     NarrowIntegers wider;
     wider.width_ = static_cast<uint32_t>(ceil_div(size_t(std::bit_width(item)), 8));
@@ -52,11 +52,11 @@ class NarrowIntegers {
     *this = std::move(wider);
   }
 
-  std::vector<uint8_t> bytes_;  // with room to read a whole word at the last item
+  std::vector<uint8_t> bytes_;  // padded, so that the last item can be read as a word
   uint32_t size_ = 0, width_ = 0, largest_ = 0;
 };
 
-// Doubles, which are held as narrow integers for as long as they all are such.
+// Doubles, stored as NarrowIntegers until one is not a 32-bit unsigned integer.
 class NarrowReals {
  public:
   NarrowReals() = default;

@@ -1,4 +1,4 @@
-// Random portions of a list of numbers.
+// Sampling without replacement from a list of ids, as in column subsampling.
 #pragma once
 
 #include <algorithm>
@@ -10,12 +10,12 @@
 
 namespace sapwood {
 
-// Rounded up. The margin keeps 0.3 of 10 from becoming 4.
+// `fraction` of `count`, rounded up. The margin keeps rounding error from making 0.3 of 10 into 4.
 inline size_t share_of(size_t count, double fraction) {
   return static_cast<size_t>(std::ceil(static_cast<double>(count) * fraction * (1 - 1e-12)));
 }
 
-// Keeps the items with the lowest draws, in their order. Distinct items never draw alike.
+// Keeps the items with the lowest random draws, in their order. Distinct items never tie.
 inline void keep_portion(std::vector<uint32_t>& items, Portion portion, RandomKey key) {
   const size_t count = std::min(share_of(items.size(), portion.fraction), portion.most);
   if (count == items.size()) return;

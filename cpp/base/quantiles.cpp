@@ -39,7 +39,7 @@ std::vector<double> quantiles(Context& context, size_t count, size_t groups, dou
   const int bits = groups * 64 <= all && groups <= 4096 ? 8 : 4;
   const size_t digits = size_t{1} << bits, words = groups * digits;
   std::vector<uint64_t> keys(groups);   // the digits found so far
-  std::vector<int64_t> wanted(groups);  // of the weight of the items that begin with those
+  std::vector<int64_t> wanted(groups);  // weight still to pass, among items with that prefix
   std::vector<int64_t> totals;
   for (int shift = 64 - bits; shift >= 0; shift -= bits) {
     const uint64_t known = ~uint64_t{0} << shift << bits;
@@ -63,7 +63,7 @@ std::vector<double> quantiles(Context& context, size_t count, size_t groups, dou
     for (size_t group = 0; group < groups; ++group) {
       const int64_t* sums = &totals[group * digits];
       if (known == 0) {
-        // The margin keeps 0.3 of 10 from becoming 4.
+        // The margin keeps rounding error from making 0.3 of 10 into 4.
         const auto whole = static_cast<double>(std::accumulate(sums, sums + digits, int64_t{0}));
         wanted[group] = static_cast<int64_t>(std::ceil(whole * share * (1 - 0x1p-50)));
       }

@@ -1,6 +1,8 @@
-// Exact weighted quantiles that do not depend on the order of the values, or on who holds which.
+// Exact weighted quantiles, which depend neither on the order of the values nor on how they are
+// divided among threads and workers.
 //
-// Each quantile's key is found a digit at a time, from integer totals that workers can add.
+// The method is radix selection: each quantile's sort key is found a digit at a time, from integer
+// histograms that are allreduced.
 #pragma once
 
 #include <span>
@@ -16,8 +18,9 @@ struct GroupedValue {
   uint32_t group;
 };
 
-// For each group, the least of its values that has `share` of its weight at or below it, over all
-// workers; 0 for an empty group. `items(range, out)` writes some of the `count` values.
+// For each group, the smallest value that has `share` of the group's weight at or below it, over
+// all workers; 0 for an empty group. `items(range, out)` must write that range of the `count`
+// values.
 std::vector<double> quantiles(Context& context, size_t count, size_t groups, double share,
                               double largest_weight, FunctionRef<void(Range, GroupedValue*)> items);
 

@@ -1,4 +1,4 @@
-// Sorting by 64-bit keys that order as the numbers they stand for.
+// Radix sort, and 64-bit keys that order as the doubles they encode.
 #pragma once
 
 #include <algorithm>
@@ -12,7 +12,7 @@ namespace sapwood {
 
 inline constexpr uint64_t kSignBit = uint64_t{1} << 63;
 
-// The two zeros share a key.
+// -0 and +0 have the same key.
 SAPWOOD_INLINE uint64_t order_key(double x) {
   const auto bits = bits_as<uint64_t>(magnitude(x));
   return x < 0 ? kSignBit - bits : kSignBit + bits;

@@ -57,11 +57,12 @@ inline RandomKey random_key(uint64_t seed, Purpose purpose, uint64_t step = 0) {
   return {mix(mix(mix(seed + 0x9e3779b97f4a7c15) + static_cast<uint64_t>(purpose)) + step)};
 }
 
-// Keeps each row with a fixed probability, or else the rows that have been given a factor.
+// Row subsampling: keeps each row with a fixed probability or, if `factors` is set (GOSS and MVS),
+// the rows whose factor is not 0.
 struct RowSample {
   RandomKey key;
   uint32_t last_kept = ~uint32_t{0};  // the largest draw that keeps a row
-  const float* factors = nullptr;     // from row `first` on: 1 over a kept row's chance, or 0
+  const float* factors = nullptr;  // from row `first` on: 1 / P(kept), or 0 if dropped
   RowId first = 0;
 
   SAPWOOD_INLINE bool keeps_all() const { return last_kept == ~uint32_t{0} && !factors; }

@@ -1,7 +1,7 @@
-// Loops that store at addresses which they load.
+// A loop for scattered stores, whose addresses are themselves loaded from memory.
 //
 // Where speculative store bypass is disabled, as on many virtual machines, a load waits until the
-// address of every earlier store is known. Loading several addresses at a time shares that wait.
+// address of every earlier store is known. Loading several addresses at a time pays that wait once.
 #pragma once
 
 #include "base/types.hpp"
@@ -17,7 +17,7 @@ SAPWOOD_INLINE void for_each_read_ahead(const Place* places, size_t count, const
     Place group[kGroup];
 #pragma GCC unroll 8
     for (size_t k = 0; k < kGroup; ++k) group[k] = places[i + k];
-    asm volatile("" ::: "memory");  // or the compiler would put each load back beside its store
+    asm volatile("" ::: "memory");  // stops the compiler moving each load back to its store
 #pragma GCC unroll 8
     for (size_t k = 0; k < kGroup; ++k) visit(i + k, group[k]);
   }

@@ -18,7 +18,7 @@ inline constexpr Isa kCompiledIsa = Isa::SAPWOOD_ISA;
 
 std::string_view name_of(Isa isa);
 
-// The widest set that this processor runs.
+// The widest set that this CPU supports.
 Isa widest_isa();
 
 // The set named by SAPWOOD_SIMD, or else the widest.

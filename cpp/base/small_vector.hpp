@@ -1,4 +1,4 @@
-// A growing array that allocates nothing until it has more than a few items.
+// A vector that stores its first kFew items inline, with no allocation.
 #pragma once
 
 #include <initializer_list>

@@ -17,7 +17,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// Waking a sleeping thread takes longer than most loops over a small table, so workers stay up
+// Waking a sleeping thread takes longer than most loops over a small table, so threads stay awake
 // for about the gap between two loops of one fit.
 constexpr auto kSpinTime = std::chrono::microseconds(30);
 constexpr auto kAwakeTime = std::chrono::microseconds(500);
@@ -26,7 +26,7 @@ constexpr size_t kMaxIdleGroups = 8;
 
 std::atomic<uint64_t> fork_count{0};
 
-// Spins, then offers the core to others. Returns false if `ready` is still false after kAwakeTime.
+// Spins, then yields the core. Returns false if `ready` is still false after kAwakeTime.
 template <class Ready>
 bool wait_awake(const Ready& ready) {
   if (ready()) return true;
@@ -45,7 +45,8 @@ bool wait_awake(const Ready& ready) {
   }
 }
 
-// Lets threads wait for a condition held in atomics, at no cost to the signaller while all spin.
+// Lets threads wait for a condition held in atomics. notify() takes no lock unless a waiter is
+// asleep.
 class Signal {
  public:
   template <class Ready>
@@ -91,7 +92,7 @@ class ThreadGroup {
         threads_.emplace_back([this, thread] { serve(thread); });
       }
     } catch (const std::system_error&) {
-      // The system allows no more threads. The others take over the missing workers' stretches.
+      // The system allows no more threads. Those that started steal the missing threads' tasks.
     }
   }
 
@@ -124,7 +125,7 @@ class ThreadGroup {
   }
 
  private:
-  // One word holds the job's number, whether workers may still join it, and how many are in it.
+  // state_ packs the job's number, whether threads may still join it, and how many are running it.
   static constexpr uint64_t kBusyMask = 0xffff, kOpen = 0x10000, kOneJob = 0x20000;
 
   struct alignas(64) TaskRange {
@@ -180,7 +181,8 @@ class ThreadGroup {
 
 namespace {
 
-// Teams that no caller is using. This is never destroyed, so exit does not wait for threads.
+// Thread groups that no caller is using. This is never destroyed, so exit does not wait for
+// threads.
 class IdleGroups {
  public:
   static IdleGroups& instance() {

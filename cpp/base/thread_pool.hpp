@@ -1,8 +1,8 @@
-// The thread pool: teams of workers that callers borrow, one team to a caller.
+// The thread pool. Each caller borrows a group of threads for its own use.
 //
-// The caller is worker 0, and waits only for tasks that another worker has begun. So a worker that
-// is asleep, or has lost its core to another process, delays nothing. A forked child forgets its
-// parent's teams and starts its own.
+// The caller is thread 0, and waits only for tasks that another thread has begun. So a thread that
+// is asleep, or has lost its core to another process, delays nothing. A forked child abandons its
+// parent's groups and starts its own.
 #pragma once
 
 #include <memory>
@@ -23,12 +23,12 @@ class ThreadPool {
 
   size_t threads() const { return threads_; }
 
-  // Runs tasks [0, count). Each worker starts on its own stretch of them, so that repeated loops
-  // find their data in the same cache, and then helps the others. The first exception cancels the
-  // tasks not yet begun, and is rethrown here. The caller runs `idle` now and then while it waits.
+  // Runs tasks [0, count). Each thread starts on its own range of them, so that repeated loops find
+  // their data in the same cache, and then steals from the others. The first exception cancels the
+  // tasks not yet begun, and is rethrown here. The caller runs `idle` periodically while it waits.
   void run(size_t count, Task task, FunctionRef<void()> idle = [] {});
 
-  // For a task to ask: whether another has thrown.
+  // Whether a task of the current loop has thrown. Long tasks check it.
   bool has_failed() const;
 
  private:

@@ -1,4 +1,4 @@
-// The vocabulary that every layer shares.
+// Types, constants and range helpers that every layer uses.
 #pragma once
 
 #include <cstddef>
@@ -29,7 +29,7 @@ using LevelId = uint32_t;    // a category of one column
 using BinId = uint16_t;
 using NodeId = uint32_t;
 using RowId = uint32_t;
-using LocalRow = uint16_t;  // a row's place in its block
+using LocalRow = uint16_t;  // a row's index within its block
 
 inline constexpr size_t kMaxRows = (size_t{1} << 31) - 1;
 inline constexpr uint32_t kNone = ~uint32_t{0};

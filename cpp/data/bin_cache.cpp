@@ -19,7 +19,7 @@ void check(bool succeeded, const fs::path& folder) {
   if (!succeeded) throw fs::filesystem_error("", folder, {errno, std::generic_category()});
 }
 
-// Fletcher's two sums, in four lanes of words. It must keep up with reads from the page cache.
+// A Fletcher checksum over four lanes of 64-bit words, fast enough to keep up with the page cache.
 uint64_t checksum_of(std::span<const uint8_t> bytes) {
   using Words = uint64_t __attribute__((vector_size(16)));
   Words sums[2] = {}, weighted[2] = {};

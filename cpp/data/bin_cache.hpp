@@ -1,7 +1,8 @@
-// A binned table's blocks on disk, a column of a block at a time.
+// Disk storage for out-of-core training. A chunk holds one column of one block of a BinTable.
 //
-// The files have no names, so the system takes them back however the process ends, and nothing
-// else in their folders is touched. Every read is checked against a sum that stays in memory.
+// The files are unlinked once opened, so the system reclaims them however the process ends, and
+// nothing else in their folders is touched. Every read is verified against a checksum kept in
+// memory.
 #pragma once
 
 #include <atomic>
@@ -14,8 +15,9 @@ namespace sapwood {
 
 struct CacheOptions {
   std::vector<std::filesystem::path> folders;  // none for a table in memory
-  // In bytes, for all that does not grow with the rows. A quarter each goes to the blocks in use,
-  // to those being fetched, to histograms, and to the threads' own room.
+  // The budget in bytes for everything that does not grow with the rows. A quarter each goes to the
+  // blocks in use, the blocks being prefetched, the histogram pool, and the threads' scratch
+  // buffers.
   size_t memory = 0;
 
   size_t quarter() const { return memory / 4; }
@@ -45,7 +47,7 @@ class BinCache {
     Packing packing;
   };
 
-  std::deque<File> files_;  // chunks take them by turns
+  std::deque<File> files_;  // chunks are spread over them round-robin
   std::vector<Chunk> chunks_;
 };
 

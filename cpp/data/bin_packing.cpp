@@ -29,7 +29,8 @@ size_t for_each_stripe(int width, size_t rows, const Visit& visit) {
 
 template <class Bin>
 Packing pack(std::span<const Bin> bins, std::vector<uint8_t>& packed) {
-  // A list pays only if most rows share a bin, and then the median of a few is all but surely it.
+  // A list is smaller only if most rows share a bin, and the median of a small sample is then
+  // almost surely that bin.
   Bin some[15], all_bits = 0;
   for (size_t i = 0; i < std::size(some); ++i) some[i] = bins[i * bins.size() / std::size(some)];
   std::ranges::sort(some);

@@ -27,8 +27,8 @@ size_t row_bytes_of(const Binning& binning) {
   return bytes;
 }
 
-// On disk, a block must fit in memory twice over, which leaves room for category statistics. So
-// must a panel's columns for each thread.
+// For a table on disk, a quarter of the budget must hold two blocks, to allow for the columns that
+// target statistics add. It must also hold one feature group's columns for each thread.
 size_t block_rows_within(const Context& context, size_t rows, const Binning& binning,
                          const CacheOptions& cache) {
   const size_t wanted = block_rows_for(context, rows);
@@ -78,8 +78,8 @@ BinTable::BinTable(Shape shape, const Binning& binning, CacheOptions cache)
       block_rows_(shape.block_rows),
       sparse_entries_(binning.columns.size()),
       options_(std::move(cache)) {
-  // The spare line lets kernels read past the end, and keeps columns out of each other's cache
-  // sets.
+  // The extra cache line lets kernels read past the end, and keeps columns out of each other's
+  // cache sets.
   for (const BinnedColumn& column : binning.columns) {
     column_offsets_.push_back(block_bytes_);
     if (!column.is_sparse) block_bytes_ += block_rows_ * column.bin_bytes() + kCacheLine;
@@ -216,7 +216,7 @@ void BinTable::bin_run(const TableView& batch, Range rows, size_t first_row,
   }
 }
 
-// A sparse column whose zeros are usual is read only where it is stored.
+// Where the input column is sparse and 0 is in the default bin, only its stored values are read.
 void BinTable::bin_sparse(const TableView& batch, size_t first_row, std::span<const ColumnId> ids) {
   const auto add = [&](ColumnId id, const ColumnView& view, Range some, const auto& row_of) {
     const BinnedColumn& own = binning_.columns[id];

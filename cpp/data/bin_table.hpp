@@ -1,7 +1,7 @@
-// A binned table, stored by column in blocks of rows.
+// The binned table, column-major within blocks of rows.
 //
-// A block is one stretch of memory, and the unit of threading. A scattered column takes no room in
-// it: the few rows that are not in its usual bin are listed instead. A table on disk has no such
+// A block is contiguous in memory, and is the unit of threading. A sparse column takes no space in
+// it: the few rows outside its default bin are listed separately. A table on disk has no sparse
 // columns, and holds no block in memory.
 #pragma once
 
@@ -17,16 +17,16 @@ namespace sapwood {
 
 inline constexpr size_t kMaxBlockRows = size_t{1} << 16;
 
-// Equal blocks: as large as they may be, but enough of them to share among threads.
+// The rows in a block: as many as possible, while leaving enough blocks to share among threads.
 size_t block_rows_for(const Context& context, size_t rows);
 
-// A row that is not in its column's usual bin.
+// A row that is not in its column's default bin.
 struct SparseEntry {
   RowId row;
   BinId bin;
 };
 
-// Those of some ascending rows that are in a range.
+// The entries whose rows are in `rows`. `all` is in row order.
 inline std::span<const SparseEntry> within(std::span<const SparseEntry> all, Range rows) {
   return {std::ranges::lower_bound(all, rows.begin, {}, &SparseEntry::row),
           std::ranges::lower_bound(all, rows.end, {}, &SparseEntry::row)};
@@ -34,19 +34,20 @@ inline std::span<const SparseEntry> within(std::span<const SparseEntry> all, Ran
 
 class BinTable {
  public:
-  // Some ascending rows of a table.
+  // A subset of a table's rows, ascending.
   struct Selection {
     const BinTable* table;
     std::span<const RowId> rows;
   };
 
-  // `binning` must outlive the table. The first two leave the bins to be filled in, and the second
-  // has the rows, the blocks and the folders of `like`.
+  // `binning` must outlive the table. The first two constructors leave the bins for `put` to fill.
+  // The second takes its row count, block size and cache options from `like`.
   BinTable(Context& context, size_t rows, const Binning& binning, CacheOptions cache = {});
   BinTable(const BinTable& like, const Binning& binning);
   BinTable(Context& context, TableSource& source, const Binning& binning, CacheOptions cache = {});
 
-  // One after another, from tables of one binning. Many rows of a table on disk stay on disk.
+  // Concatenates selections from tables that share a binning. If the first table is on disk, so is
+  // the result, unless it fits a quarter of the memory budget.
   BinTable(Context& context, std::span<const Selection> parts);
 
   const Binning& binning() const { return binning_; }
@@ -57,19 +58,19 @@ class BinTable {
   size_t block_capacity() const { return block_rows_; }
   Range rows_of(size_t block) const { return run(block, block_rows_, rows_); }
 
-  // For a scattered column.
+  // The entries of a sparse column.
   const std::vector<SparseEntry>& sparse_entries(ColumnId id) const { return sparse_entries_[id]; }
   std::vector<SparseEntry>& sparse_entries(ColumnId id) { return sparse_entries_[id]; }
 
-  // Any column's bins in a block, which may be read a few bytes past the last row. `scratch` holds
-  // them if the table does not.
+  // A column's bins in a block. It is safe to read a few bytes past the last row. The bins of a
+  // sparse column, or of a table on disk, are expanded into `scratch`.
   const uint8_t* bins(size_t block, ColumnId id, std::vector<uint8_t>& scratch) const {
     const bool is_held = !cache_ && !binning_.columns[id].is_sparse;
     return is_held ? bins_.data() + block * block_bytes_ + column_offsets_[id]
                    : fetch(block, id, scratch);
   }
 
-  // Sets those of a column that is not scattered. Threads may set different ones at once.
+  // Stores a dense column's bins in a block. Threads may store different ones at once.
   void put(size_t block, ColumnId id, const uint8_t* bins);
 
  private:
@@ -79,8 +80,8 @@ class BinTable {
 
   BinTable(Shape shape, const Binning& binning, CacheOptions cache);
 
-  // Where a block's column is written. While a table on disk is binned, every block takes the
-  // first's place.
+  // Where a block's column is written. A table on disk reuses one block's buffer while it is
+  // binned.
   uint8_t* column(size_t block, ColumnId id) {
     return bins_.data() + (cache_ ? 0 : block * block_bytes_) + column_offsets_[id];
   }

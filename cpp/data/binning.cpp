@@ -12,7 +12,7 @@ namespace {
 
 constexpr double kDefaultBinShare = 0.7, kSparseShare = 15.0 / 16;
 
-// These two fill in the column's bins, and return how many of them hold rows.
+// bin_levels and ValueBinner::bin fill in a column's bins, and return how many of them hold rows.
 size_t bin_levels(BinnedColumn& column, std::vector<uint64_t> counts,
                   std::span<const double> needed) {
   for (const double level : needed) counts[static_cast<size_t>(level)] += kMaxRows;
@@ -106,7 +106,8 @@ Binning choose_binning(Context& context, TableSource& source, Schema schema, Bin
   const Communicator::Prefix rows = context.communicator().exclusive_scan(source.rows());
   if (rows.all > kMaxRows)
     fail("the table has ", rows.all, " rows, and the limit is ", kMaxRows, ".");
-  // Features are taken a group at a time, so that their samples never amount to a wide copy.
+  // Features are sampled a group at a time, to bound the memory that the samples of a wide table
+  // take.
   Binning binning{std::move(schema), {}};
   const size_t width = binning.schema.features.size();
   auto wanted = static_cast<int64_t>(std::max({source.is_sparse() ? kSparseColumnsPerPass : 16,

@@ -16,7 +16,7 @@
 
 namespace sapwood {
 
-using ColumnId = uint32_t;  // a place in Binning::columns
+using ColumnId = uint32_t;  // an index into Binning::columns
 
 inline constexpr BinId kMissingBin = 0;
 inline constexpr size_t kByteBins = 256;
@@ -30,9 +30,9 @@ struct BinnedColumn {
   std::vector<LevelId> levels;  // categorical: the level in each bin from 1 on, ascending
   std::vector<BinId> bin_of_level;
 
-  // These two only choose how a numeric column is held.
-  uint32_t default_bin = kNone;  // a bin that holds most of the rows
-  bool is_sparse = false;        // whether so few are in other bins that only they are kept
+  // These two affect only how a numeric column is stored, never the model.
+  uint32_t default_bin = kNone;  // the most frequent bin, if it holds most rows
+  bool is_sparse = false;  // whether only the rows outside default_bin are stored
 
   size_t bins() const { return categorical ? levels.size() + 1 : cuts.size() + 2; }
   bool wide() const { return bins() > kByteBins; }  // whether a bin takes two bytes
@@ -55,9 +55,9 @@ struct Binning {
 
 struct BinOptions {
   size_t max_bins = 255;
-  size_t least_rows = 1;  // in a numeric bin, as far as a sample shows
-  // To go on from an earlier model, whose origins the schema has: for each feature, the
-  // thresholds or the levels that its splits name, ascending. Each is then a cut, or has a bin.
+  size_t least_rows = 1;  // per numeric bin, as estimated from the sample
+  // For a warm start, where the schema already has the earlier model's origins: each feature's
+  // thresholds or levels that the model splits on, ascending. Each becomes a cut, or gets a bin.
   std::span<const std::vector<double>> needed = {};
 };
 
@@ -66,10 +66,10 @@ struct BinOptions {
 Binning choose_binning(Context& context, TableSource& source, Schema schema, BinOptions options,
                        DeviceSampler* device = nullptr);
 
-// The same bins, with no column's usual bin set apart. A table on disk needs that.
+// The same bins with no default bins, so that every column is dense, as a table on disk requires.
 Binning without_sparse_columns(Binning binning);
 
-// Makes a column's means of binning from its cuts or its levels.
+// Builds a column's lookup (`search` or `bin_of_level`) from its cuts or its levels.
 void index_column(BinnedColumn& column, const Feature& feature);
 
 }  // namespace sapwood

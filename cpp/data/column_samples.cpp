@@ -9,11 +9,12 @@ namespace sapwood {
 namespace {
 
 constexpr size_t kRunRows = 1024;  // a run of a row-major table stays in cache for all its columns
-constexpr size_t kRowsPerLoop = 1 << 20;  // bounds the time between two polls
+constexpr size_t kRowsPerLoop = 1 << 20;  // bounds the time between checks for cancellation
 
 class ColumnSampler {
  public:
-  // Memory is taken here, on the caller's heap, where the rest of the fit can use it again.
+  // Allocates here, on the calling thread's heap arena, so that the rest of the fit can reuse the
+  // memory.
   ColumnSampler(const Feature& feature, size_t rows)
       : feature_(&feature), level_counts_(feature.levels.size() + 1) {
     if (!feature.splits_by_subset() && rows > 0) values_.expect(std::min(rows, kCutSampleRows));
@@ -28,7 +29,7 @@ class ColumnSampler {
     values_.add({keys, rows.size()}, present, sampled);
   }
 
-  // A whole batch of a sparse column, of whose rows `sampled` are in the sample.
+  // Adds a whole batch of a sparse column. `sampled` of the batch's rows are in the sample.
   void add_sparse(const ColumnView& view, Range rows, RowSample sample, size_t sampled) {
     check_stored_rows(view, rows.size());
     std::vector<uint32_t> some_sampled;
@@ -83,7 +84,8 @@ class ColumnSampler {
   std::vector<uint64_t> level_counts_;
 };
 
-// Adds `rows` of a batch, whose first row is row `first_row` of the table, to a group's surveys.
+// Adds `rows` of a batch, whose first row is row `first_row` of the table, to each column's
+// sampler.
 void sample_dense(Context& context, const TableView& batch, Range rows, size_t first_row,
                   RowSample sample, std::span<ColumnSampler> samplers) {
   const size_t runs = ceil_div(rows.size(), kRunRows);

@@ -1,4 +1,5 @@
-// One pass over some of a table's columns, to learn what their bins should be.
+// One pass over some of a table's columns, which collects the samples that their bins are chosen
+// from.
 #pragma once
 
 #include <span>
@@ -11,15 +12,14 @@
 
 namespace sapwood {
 
-inline constexpr size_t kCutSampleRows = 1 << 17;  // about
+inline constexpr size_t kCutSampleRows = 1 << 17;  // the expected size of the sample
 
-// All that a column's bins are chosen from.
 struct ColumnSample {
-  ValueSample values;                  // numeric or ordered
-  std::vector<uint64_t> level_counts;  // otherwise: the rows of each level, and last the missing
+  ValueSample values;  // for a numeric or ordered column
+  std::vector<uint64_t> level_counts;  // otherwise: rows per level, then missing rows
 };
 
-// Gathers the facts of a table in a device's memory.
+// Samples a table that is in GPU memory.
 class DeviceSampler {
  public:
   virtual ~DeviceSampler() = default;
@@ -31,11 +31,11 @@ class DeviceSampler {
 struct ColumnSamples {
   std::vector<ColumnSample> columns;
   std::vector<ColumnView>
-      encodings;  // these say what the keys stand for; their pointers are not used
+      encodings;  // for decoding the keys; their pointers are not used
 };
 
-// Surveys the columns in `group`, which have these features, over all workers' rows. `device` is
-// needed only if the table is on one.
+// Samples the columns in `group`, described by `features`, over all workers' rows. `device` is
+// needed only if the table is on a GPU.
 ColumnSamples sample_columns(Context& context, TableSource& source,
                              std::span<const Feature> features, Range group,
                              Communicator::Prefix rows, DeviceSampler* device);

@@ -9,14 +9,14 @@
 namespace sapwood {
 namespace {
 
-// With up to this many bins, all are of equal count. Of any further ones, an eighth may go to each
+// With up to this many bins, all are equal-frequency. Of any further bins, an eighth may go to each
 // tail, a sixteenth to gaps and a sixteenth to repeated values.
 constexpr size_t kFewBins = 16;
-constexpr uint64_t kTailsInColumn = 64;  // a tail is this fraction of the rows
-constexpr size_t kMinNeighbours = 16;    // that a gap or a count is compared with, on each side
-constexpr uint64_t kMinSpike = 8;        // times as common as its neighbours
+constexpr uint64_t kTailsInColumn = 64;  // a tail is 1/64 of the rows
+constexpr size_t kMinNeighbours = 16;  // compared with a gap or a count, on each side
+constexpr uint64_t kMinSpike = 8;  // a spike's count over its neighbours' mean
 
-// Keeps the places of the `most` highest scores.
+// Returns the indexes of the `most` highest scores.
 std::vector<size_t> highest(std::vector<std::pair<double, size_t>> scored, size_t most) {
   std::ranges::sort(scored, std::greater());
   std::vector<size_t> places;
@@ -32,7 +32,8 @@ class Packer {
     for (size_t i = 0; i < values.size(); ++i) before_[i + 1] = before_[i] + values[i].count;
   }
 
-  // The fullest shared bin is as small as it can be. Bins left over then halve the fullest.
+  // Minimises the row count of the largest bin that has several values, by binary search. Any bins
+  // left over are used to halve the largest.
   std::vector<Range> pack(Range all, size_t max_bins, Spacing spacing) {
     if (spacing != Spacing::kEqualCounts && max_bins > kFewBins) {
       const size_t spare = max_bins - kFewBins;
@@ -40,7 +41,7 @@ class Packer {
       if (spacing == Spacing::kGapsAndTails) {
         cut_tails(all, spare / 8);
       } else {
-        cut_last(all, rows_in(all) / max_bins);  // or the last bin would get what is left over
+        cut_last(all, rows_in(all) / max_bins);  // or it would get only a remainder
       }
       cut_gaps(all, neighbours, spare / 16);
       cut_spikes(all, neighbours, spare / 32);
@@ -72,8 +73,8 @@ class Packer {
   uint64_t rows_in(Range bin) const { return before_[bin.end] - before_[bin.begin]; }
 
  private:
-  // Towards each end, bins shrink geometrically, down to one row. A rare class there is then cut
-  // off to within a share of its size, however small it is.
+  // Bins shrink geometrically towards each end, down to one row. So a cut can isolate a rare class
+  // in a tail to within a fraction of its size, however small it is.
   void cut_tails(Range all, size_t cuts) {
     const uint64_t tail = rows_in(all) / kTailsInColumn;
     const double log_tail = log_positive(static_cast<double>(std::max<uint64_t>(tail, 1)));
@@ -90,7 +91,7 @@ class Packer {
     starts_.push_back(size_t(start - before_.begin()));
   }
 
-  // A gap is wider than the whole range of the neighbouring values on one side of it.
+  // Cuts at gaps: steps wider than the whole range of the neighbouring values on one side.
   void cut_gaps(Range all, size_t neighbours, size_t most) {
     const auto width = [&](size_t low, size_t high) {
       return values_[high].value / 2 - values_[low].value / 2;
@@ -106,7 +107,8 @@ class Packer {
     std::ranges::copy(highest(std::move(gaps), most), std::back_inserter(starts_));
   }
 
-  // A value that is far commoner than its neighbours is likely to be a code, as 0 or -1 often is.
+  // Isolates spikes: values far more frequent than their neighbours, which are often codes such as
+  // 0 or -1.
   void cut_spikes(Range all, size_t neighbours, size_t most) {
     std::vector<std::pair<double, size_t>> spikes;
     for (size_t i = all.begin; i < all.end; ++i) {

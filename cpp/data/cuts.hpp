@@ -16,19 +16,20 @@ struct ValueCount {
 // A threshold t with low <= t < high: the midpoint, where there is one.
 double threshold_between(double low, double high);
 
-// Where cuts go, besides making the counts equal. Repeated values count as gaps.
+// Where extra cuts go, besides those at quantiles. kGaps also isolates frequent values.
 enum class Spacing { kEqualCounts, kGaps, kGapsAndTails };
 
-// Later times all fall in the last bin, so that must not be one of a few rows.
+// Times get no tail cuts: all future times fall in the last bin, so it must not have just a few
+// rows.
 inline Spacing spacing_for(ColumnKind kind) {
   const bool is_time = kind == ColumnKind::kTimestamp || kind == ColumnKind::kZonedTimestamp;
   return is_time ? Spacing::kGaps : Spacing::kGapsAndTails;
 }
 
 // Ascending cuts that divide ascending, distinct `values` into at most `max_bins` bins. Some cuts
-// go to the tails, to wide gaps and around repeated values, which bins of equal count would
-// swallow. The others make the counts about equal. A value common enough to fill a bin, or an
-// infinity, gets a bin of its own. A bin with less than `least_count` then joins the next.
+// go to the tails, to wide gaps and around repeated values, which equal-frequency bins would hide.
+// The others make the counts about equal. A value common enough to fill a bin, or an infinity, gets
+// a bin of its own. A bin with a count below `least_count` is merged with the next.
 std::vector<double> choose_cuts(std::span<const ValueCount> values, size_t max_bins,
                                 uint64_t least_count = 1, Spacing spacing = Spacing::kGapsAndTails);
 

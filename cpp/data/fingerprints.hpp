@@ -1,4 +1,4 @@
-// For noticing that a table has changed from one pass to the next.
+// Column hashes, to detect that a table has changed between two passes.
 #pragma once
 
 #include "base/context.hpp"
@@ -6,8 +6,8 @@
 
 namespace sapwood {
 
-// A number for each column of a batch. Those of a table's batches add up to the same wherever the
-// batches end, and all but never if a value is changed or moved.
+// A hash of each column of a batch. Their sum over a table's batches does not depend on where the
+// batches end, and almost surely changes if a value is changed or moved.
 std::vector<uint64_t> column_fingerprints(Context& context, const TableView& batch,
                                           size_t first_row);
 

@@ -1,8 +1,9 @@
-// A mergeable summary of weighted values (Chen and Guestrin 2016, appendix A).
+// The weighted quantile sketch (Chen and Guestrin 2016, appendix A).
 //
-// It keeps some of the values, each with bounds on the weight below it. Its *error* bounds both
-// the doubt in those, and the weight that lies strictly between two neighbours. Merging adds the
-// errors, and pruning to b + 1 values adds 1/b of the weight. Weights are integers, so it is exact.
+// A summary keeps some of the values, each with bounds on its rank: the weight below it. Its
+// *error* limits both the width of those bounds and the weight strictly between two neighbouring
+// points. Merging adds the errors, and pruning to b + 1 values adds 1/b of the total weight.
+// Weights are integers, so there is no rounding.
 #pragma once
 
 #include <vector>
@@ -27,7 +28,7 @@ class QuantileSummary {
 
   QuantileSummary() = default;
 
-  // With no error. The values may be in any order, and are left sorted.
+  // An exact summary. The values may be in any order, and are left sorted.
   explicit QuantileSummary(std::vector<WeightedValue>& values);
 
   const std::vector<Point>& points() const { return points_; }

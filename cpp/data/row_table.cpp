@@ -11,7 +11,7 @@ namespace {
 
 constexpr size_t kRunRows = 512, kCacheLine = 64, kSquare = 16;
 
-// Each window costs a flush of every node's histograms. With this many rows that hardly shows.
+// Each window costs a flush of every node's histograms, which is negligible at this many rows.
 constexpr size_t kMaxWindowRows = 1 << 21;
 
 template <size_t Bytes>
@@ -20,8 +20,8 @@ void transpose_column(const uint8_t* column, Range rows, uint8_t* group, size_t 
     std::memcpy(group + i * stride, column + i * Bytes, Bytes);
 }
 
-// As `transpose_column`, for 16 columns of bytes and a multiple of 16 rows. Four perfect shuffles
-// transpose a square.
+// As transpose_column, for 16 one-byte columns and a multiple of 16 rows. Four perfect shuffles
+// transpose a 16 x 16 square.
 void transpose_squares(const uint8_t* const* columns, Range rows, uint8_t* group, size_t stride) {
   using Bytes = uint8_t __attribute__((vector_size(kSquare)));
   for (size_t i = rows.begin; i < rows.end; i += kSquare) {
@@ -71,7 +71,7 @@ RowTable::RowTable(Context& context, const BinTable& table, int64_t min_leaf_row
     std::vector<uint8_t>().swap(sparse_group.bundled);
 }
 
-// A reader thread fetches each window while the one before is visited. Then the others help it.
+// A reader thread loads each window while the one before is visited. The pool then helps it finish.
 void RowTable::for_each_window(const BitSet& columns, FunctionRef<void(const RowWindow&)> visit) {
   RowWindow ready{{0, table_.blocks()}, bins_.data(), block_bytes_};
   for (size_t index = 0; table_.on_disk() && index * window_blocks_ < table_.blocks(); ++index) {
@@ -107,7 +107,8 @@ void RowTable::lay_out() {
     const std::vector<GroupMember>& all = members[wide];
     for (size_t index = 0; index < ceil_div(all.size(), per_group); ++index) {
       const Range these = run(index, per_group, all.size());
-      const size_t stride = std::bit_ceil(these.size() * bin_bytes);  // no row straddles a line
+      // No row spans two cache lines.
+      const size_t stride = std::bit_ceil(these.size() * bin_bytes);
       groups_.push_back(
           {{all.data() + these.begin, all.data() + these.end}, wide, stride, block_bytes_});
       block_bytes_ += table.block_capacity() * stride + kCacheLine;
@@ -115,7 +116,8 @@ void RowTable::lay_out() {
   }
 }
 
-// A lane that is not wanted, or is only padding, gets the bins of one that is.
+// Members that are not wanted, and padding, are filled from a wanted member, so the transpose needs
+// no special case.
 void RowTable::fill(size_t block, const FeatureGroup& group, const BitSet* columns,
                     Scratch& scratch, uint8_t* block_start) const {
   const Range rows = table_.rows_of(block);

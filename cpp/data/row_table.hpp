@@ -1,10 +1,11 @@
-// A binned table again, by row, for histograms.
+// A row-major copy of the binned table, for building histograms.
 //
-// Partitioning reads one column, but a histogram reads every column of scattered rows. A *panel*
-// keeps up to 32 bytes of each row together, so a row costs one cache miss and not one for each
-// column. Mostly constant columns go in sheets instead.
+// Partitioning reads one column, but a histogram reads every column of a node's rows, which are far
+// apart. A *feature group* keeps up to 32 bytes of each row together, so a row costs one cache miss
+// and not one per column. Mostly constant columns go in sparse groups (data/sparse_groups.hpp).
 //
-// A table on disk has panels for only two *windows* of blocks: one in use, and one being fetched.
+// A table on disk has this copy for only two *windows* of blocks: one in use, and one being
+// prefetched.
 #pragma once
 
 #include <array>
@@ -16,7 +17,7 @@ namespace sapwood {
 
 inline constexpr size_t kGroupRowBytes = 32;
 
-// One bin in each row of a panel: a column's, or a bundle's cell.
+// What one position in a feature group's rows holds: a column's bin, or an EFB bundle's.
 struct GroupMember {
   ColumnId column = kNone;
   const SparseGroup* sparse_group = nullptr;
@@ -34,7 +35,8 @@ struct RowWindow {
   uint8_t* bins;
   size_t block_bytes;
 
-  // It may be read a few bytes past its last row. Any bytes after a row's lanes are the caller's.
+  // A group's rows in a block. It is safe to read a few bytes past the last row. The caller may use
+  // each row's padding, after its members' bins.
   uint8_t* rows_of(size_t block, const FeatureGroup& group) const {
     return bins + (block - blocks.begin) * block_bytes + group.offset;
   }
@@ -42,7 +44,6 @@ struct RowWindow {
 
 class RowTable {
  public:
-  // `min_leaf_rows` is the fewest that a leaf may have.
   RowTable(Context& context, const BinTable& table, int64_t min_leaf_rows);
   RowTable(const RowTable&) = delete;
 
@@ -50,7 +51,7 @@ class RowTable {
   const std::vector<FeatureGroup>& groups() const { return groups_; }
   const SparseGroupPlan& sparse_groups() const { return sparse_groups_; }
 
-  // Visits all the blocks in order, in at least one window. Only `columns` need be there.
+  // Visits all the blocks in order, in one or more windows. Only `columns` are sure to be loaded.
   void for_each_window(const BitSet& columns, FunctionRef<void(const RowWindow&)> visit);
 
  private:

@@ -18,7 +18,7 @@ std::vector<Entry> list_codes(const RankedColumn& column) {
       column.codes);
 }
 
-// Returns its list in order of rank, and leaves it readable by row.
+// Returns the column's entries in order of rank, and leaves the column readable by row.
 std::vector<Entry> take_list(RankedColumn& column, size_t rows, bool keeps_zeros_implied) {
   if (!column.presorted) return list_codes(column);
   std::vector<Entry> list = std::exchange(column.list, {});

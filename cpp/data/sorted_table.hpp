@@ -10,7 +10,8 @@ class SortedTable {
  public:
   struct Column {
     RankedColumn ranked;  // coded or sparse
-    // In order of rank, with each row as its position. Both leave out the rows of the implied rank.
+    // (rank, row) entries in order of rank. Neither list has the rows of the implied rank, which is
+    // a sparse column's 0.
     std::vector<Entry> known;
     std::vector<Entry> missing;
 
@@ -20,7 +21,7 @@ class SortedTable {
     }
   };
 
-  // It has the binning's columns. Without `sorts` they can be read only by row.
+  // Holds the binning's columns. If `sorts` is false they can be read only by row.
   SortedTable(Context& context, TableSource& source, const Binning& binning, bool sorts);
 
   size_t rows() const { return rows_; }

@@ -5,20 +5,20 @@
 namespace sapwood {
 namespace {
 
-// Costs, in updates of a column's own histogram.
+// A list's fixed cost per row, in dense histogram updates.
 constexpr double kListCost = 24;
 
-constexpr double kMinBundledShare = 0.2;  // of rows with a cell; a list is quicker below it
-constexpr size_t kOpenBundles = 16;       // that a column tries to join
+constexpr double kMinBundledShare = 0.2;  // of rows filled; below it, lists are faster
+constexpr size_t kOpenBundles = 16;  // how many bundles a column tries to join
 
-// A sheet of this many cells stays in the second-level cache. It takes more only to spare rows
-// from lists that are nearly empty.
+// A histogram of this many bins fits the L2 cache. A group grows beyond it only while its rows
+// average fewer than kWantedEntries, since nearly empty lists waste their fixed cost.
 constexpr size_t kCachedGroupBins = 16384;
 constexpr double kWantedEntries = 8;
 
 struct Member {
   SparseColumn column;
-  int64_t rows = 0;  // that are unusual, over all workers
+  int64_t rows = 0;  // outside the default bin, over all workers
   std::vector<SparseEntry> found = {};
   std::span<const SparseEntry> sparse_entries = {};
 };
@@ -41,7 +41,7 @@ void find_sparse_entries(const BinTable& table, Member& member) {
   }
 }
 
-// The columns that have a usual bin, less those that cannot be split.
+// The columns that have a default bin, except those that cannot be split.
 std::vector<Member> find_members(Context& context, const BinTable& table, int64_t min_leaf_rows) {
   const std::vector<BinnedColumn>& columns = table.binning().columns;
   std::vector<Member> members;
@@ -89,8 +89,8 @@ void add_column(SparseGroup& group, SparseColumn column) {
   group.columns.push_back(column);
 }
 
-// Each column joins the first open bundle that has room for it and none of its rows. Returns the
-// columns of bundles that stay too empty.
+// Greedy EFB: each column joins the first open bundle that has enough free bins and no conflicting
+// row. Returns the columns left unbundled, including those of bundles that stay too sparse.
 Members bundle(Context& context, const Members& members, size_t rows,
                std::vector<SparseGroup>& bundles) {
   struct Open {
@@ -167,7 +167,7 @@ std::vector<SparseGroup> list(Context& context, const BinTable& table, const Mem
   for (const Member* member : members) {
     const size_t group_bins =
         groups.empty() ? kMaxBins : groups.back().group_bins() + member->column.group_bins();
-    // With fewer than 2^16 cells, a block has fewer than 2^32 entries.
+    // With fewer than 2^16 group bins, a block has fewer than 2^32 entries.
     if (group_bins >= kMaxBins ||
         (group_bins > kCachedGroupBins && groups.back().entries_per_row >= kWantedEntries)) {
       groups.emplace_back(), members_of.emplace_back();
@@ -193,7 +193,7 @@ SparseGroupPlan plan_sparse_groups(Context& context, const BinTable& table, int6
   for (const Member& member : all) members.push_back(&member);
 
   SparseGroupPlan plan;
-  // Workers would each find different columns exclusive.
+  // No EFB in distributed training: each worker would find different columns exclusive.
   if (context.shortcuts().bundling && context.communicator().size() == 1) {
     members = bundle(context, members, table.rows(), plan.bundles);
     std::ranges::sort(members);

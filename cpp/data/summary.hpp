@@ -1,4 +1,5 @@
-// What one pass learns of a numeric column, in bounded memory and whatever the order of the rows.
+// A one-pass, mergeable sample of a numeric column, from which its cuts are chosen. Its memory is
+// bounded, and it does not depend on the order of the rows.
 //
 // It keeps two samples. One is of rows, chosen by hashed row number, and gives the quantiles. The
 // other is of distinct values, chosen by hashed value, so a rare value is as likely to be in it as
@@ -21,11 +22,11 @@ struct ValueSample {
   std::vector<uint64_t> rows;  // the keys of the sampled rows, in any order
   // The keys that hash to at most 2^k - 1, for the largest k that leaves kMaxDistinct or fewer.
   std::vector<KeyCount> distinct;
-  bool complete = true;  // whether k is 64
+  bool complete = true;  // whether `distinct` has every value (k is 64)
   uint64_t least = ~uint64_t{0};
   uint64_t greatest = 0;
   bool has_missing = false;
-  KeyCount repeated = {};  // more of the sampled rows, which share this key
+  KeyCount repeated = {};  // sampled rows not in `rows`: a sparse column's zeros
 };
 
 // Ascending distinct keys with relative frequencies. The two extremes are always among them.
@@ -35,17 +36,18 @@ class ValueSummary {
  public:
   static constexpr size_t kMaxDistinct = 1024;
 
-  // Makes room for a sample of about this many rows.
+  // Reserves memory for a sample of about this many rows.
   void expect(size_t rows) { row_sample_.reserve(rows + rows / 32 + kMaxDistinct + 2); }
 
   // Adds a run of rows, as read_keys gives them. `sampled` lists those in the sample of rows.
   void add(std::span<const uint64_t> keys, const uint8_t* present,
            std::span<const uint32_t> sampled);
 
-  // Adds rows that share a key, the same on every call. `sampled` of them are in the sample.
+  // Adds rows that all have `key`, which is the same in every call. `sampled` of them are in the
+  // sample of rows.
   void add_repeated(uint64_t key, uint64_t rows, uint64_t sampled);
 
-  // The summary of some other rows, as `write` gave it, joins this one.
+  // `merge` adds a summary of other rows, which `write` serialised.
   void write(ByteWriter& out) const;
   void merge(ByteReader& in);
 

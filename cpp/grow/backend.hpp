@@ -1,6 +1,8 @@
-// What the grower needs of a device: to divide rows, and to find splits, for a batch of nodes.
+// The interface between the grower and a device: row partitioning and split search, for a batch of
+// nodes.
 //
-// The grower decides everything else, including which histograms are built, derived and kept.
+// The grower decides everything else, including which histograms are built from rows, which come
+// from histogram subtraction, and which are cached.
 #pragma once
 
 #include <algorithm>
@@ -11,7 +13,7 @@
 
 namespace sapwood {
 
-using SlotId = uint32_t;  // a place for one node's histograms
+using SlotId = uint32_t;  // a slot of the histogram pool holds one node's histograms
 
 inline constexpr size_t kMaxPoolBytes = size_t{1} << 30;
 
@@ -20,24 +22,25 @@ inline size_t slots_within(size_t pool_bytes, size_t slot_words) {
   return std::clamp<size_t>(pool_bytes / (slot_words * sizeof(int64_t) + 1), 4, 4096);
 }
 
-// Divides a part between two new ones: `left`, and the one numbered after it.
+// Splits a partition's rows between two new partitions, `left` and `left` + 1.
 struct NodeSplit {
   PartitionId partition;
   PartitionId left;
   const Split* split;
 };
 
+// A request for the best split of one node and, through histogram subtraction, of its sibling.
 struct NodeSearch {
   PartitionId partition;  // its histograms are built from its rows, in `slot`
   SlotId slot;
   int64_t rows;
-  const NodeConstraints* constraints;  // if its own split is wanted
-  // If there is one, it holds the parent's histograms. Subtraction turns them into the sibling's,
+  const NodeConstraints* constraints;  // null if its own split is not wanted
+  // If set, this slot holds the parent's histograms. Subtraction turns them into the sibling's,
   // whose split is wanted too.
   SlotId sibling_slot = kNone;
   PartitionId sibling = kNone;
   const NodeConstraints* sibling_constraints = nullptr;
-  // Whether each slot must hold the histograms afterwards. The first implies the second.
+  // Whether each slot must still hold its histograms afterwards. `caches` implies `caches_sibling`.
   bool caches = true;
   bool caches_sibling = true;
 };
@@ -47,20 +50,21 @@ struct BestSplits {
   Split sibling;
 };
 
-// Takes the place of a slot in a list, and one column's histogram there, cumulated if numeric.
+// Receives an index into a list of slots, and one column's histogram in that slot. A numeric
+// column's holds prefix sums.
 using HistogramVisit = FunctionRef<void(size_t place, ColumnId, Histogram, size_t thread)>;
 
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  // How many slots there are; at least 4.
+  // The size of the histogram pool; at least 4.
   virtual size_t slots() const = 0;
 
-  // How many leaves are worth expanding at once when growing leaf by leaf.
+  // How many leaves are worth expanding at once in leaf-wise growth.
   virtual size_t leaf_batch() const = 0;
 
-  // A node with fewer rows is quicker to sum again than its histograms are to store and fetch.
+  // Below this many rows, rebuilding a node's histograms is faster than caching them.
   virtual int64_t min_rows_to_cache() const { return 0; }
 
   virtual void apply_splits(std::span<const NodeSplit> node_splits) = 0;
@@ -68,8 +72,9 @@ class Backend {
   // On a tie the first column wins.
   virtual std::vector<BestSplits> find_splits(std::span<const NodeSearch> searches) = 0;
 
-  // Symmetric trees are searched outside the backend. These two take all the tree's columns, or
-  // `only` one. Each column's histograms are visited by one thread, in the order of the slots.
+  // Symmetric (oblivious) trees are searched outside the backend, through these two calls. They
+  // cover all the tree's columns if `only` is kNone. One thread visits all of a column's
+  // histograms, in the order of `slots`.
   virtual void build(std::span<const NodeSearch> searches, ColumnId only) = 0;
   virtual void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) = 0;
 };

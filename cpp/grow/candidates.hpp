@@ -1,4 +1,4 @@
-// The nodes that may end up in a tree, and the slots that hold their histograms.
+// The candidate nodes of a growing tree, and the pool that caches their histograms.
 #pragma once
 
 #include <deque>
@@ -8,15 +8,15 @@
 
 namespace sapwood {
 
-// Its place in the list is its PartitionId.
+// A candidate's index in Candidates is its PartitionId.
 struct Candidate {
   int64_t rows = 0;
   size_t depth = 0;
   NodeConstraints constraints = {};
   Split split = {};
-  SlotId slot = kNone;       // while its histograms are kept
+  SlotId slot = kNone;  // while its histograms are cached
   PartitionId left = kNone;  // once expanded
-  bool partitioned = false;  // whether its children's rows were set apart
+  bool partitioned = false;  // whether its rows were partitioned between its children
   bool accepted = false;
 
   PartitionId smaller_child() const { return left + (split.left.rows > split.right.rows); }
@@ -32,6 +32,8 @@ inline void add_children(Candidates& nodes, Candidate& node) {
   nodes.push_back({node.split.right.rows, node.depth + 1});
 }
 
+// The tree of the accepted splits, after pruning from the leaves up those that gain at most
+// `pruned_gain`.
 inline GrownTree accepted_tree(Candidates& nodes, double pruned_gain) {
   for (size_t partition = nodes.size(); pruned_gain > 0 && partition-- > 0;) {
     Candidate& node = nodes[partition];
@@ -53,8 +55,8 @@ inline GrownTree accepted_tree(Candidates& nodes, double pruned_gain) {
   return tree;
 }
 
-// A slot is free, in use, or kept by a node. A quarter are never kept, so that there is always
-// room to work.
+// Allocates histogram slots. A slot is free, in use, or cached by a node. A quarter are never
+// cached, so that a batch can always proceed.
 class HistogramPool {
  public:
   explicit HistogramPool(size_t slots) : slots_(slots) {}
@@ -68,13 +70,13 @@ class HistogramPool {
     return slot;
   }
 
-  // The node's, or kNone.
+  // Takes back the node's cached slot, or returns kNone.
   SlotId take_from(Candidate& node) {
     cached_ -= node.slot != kNone;
     return std::exchange(node.slot, kNone);
   }
 
-  // Leaves the slot with the node if it wants one, and there is room.
+  // Caches the slot in the node if that is wanted and the pool allows it, and otherwise frees it.
   void cache_or_free(SlotId slot, Candidate& node, bool wanted) {
     if (!wanted || cached_ >= slots_ - slots_ / 4) return free_.push_back(slot);
     node.slot = slot;

@@ -23,7 +23,7 @@ void ColumnSweep::start(std::span<const SweptRow> rows, std::span<const SweptNod
   active_.clear();
 }
 
-// Sorted order scatters the rows, so a run of them is fetched before any is used.
+// In sorted order the rows are accessed at random, so they are prefetched.
 template <class Visit>
 void ColumnSweep::for_each_row(std::span<const Entry> entries, const Visit& visit) const {
   constexpr size_t kAhead = 32;
@@ -36,7 +36,8 @@ void ColumnSweep::for_each_row(std::span<const Entry> entries, const Visit& visi
   }
 }
 
-// Calls visit(node, rank, sums) for the known values. A node's implied rows come as one.
+// Calls visit(node, rank, sums) for the values that are not missing, in order. A node's zeros in a
+// sparse column come as one call.
 template <class Visit>
 void ColumnSweep::in_order(const SortedTable::Column& column, const Visit& visit) const {
   const Rank implied = column.ranked.implied;
@@ -49,7 +50,7 @@ void ColumnSweep::in_order(const SortedTable::Column& column, const Visit& visit
   for_each_row({above, column.known.end()}, visit);
 }
 
-// In a sparse column only the nodes that have a listed row are met, so the rest cost nothing.
+// In a sparse column only the nodes that have a stored row are active, so the rest cost nothing.
 void ColumnSweep::find_active_nodes(const SortedTable::Column& column) {
   for (const uint32_t node : active_) extras_[node] = {};
   active_.clear();
@@ -85,8 +86,8 @@ void ColumnSweep::propose(const SortedTable::Column& column, size_t gaps,
   }
 }
 
-// Between the node's last value and `next`, or if that is kNone, between all and the missing ones.
-// Ties go as they do among bins.
+// Tries the cut between the node's last value and `next` or, if that is kNone, between present and
+// missing values. Ties are broken as in the histogram method.
 void ColumnSweep::try_cut(ColumnId id, const RankedColumn& column, size_t node, Rank next) {
   Running& own = running_[node];
   if (own.left.rows == 0 || own.to_beat == kInfinity) return;
@@ -108,7 +109,8 @@ void ColumnSweep::try_cut(ColumnId id, const RankedColumn& column, size_t node, 
   }
 }
 
-// With `kPlain` there are no bounds and no missing values, and most cuts are ruled out in line.
+// With `kPlain` there are no bounds and no missing values, and most cuts are ruled out by an
+// inlined bound.
 template <bool kProposed, bool kPlain>
 void ColumnSweep::sweep(ColumnId id, const SortedTable::Column& column) {
   Running* const running = running_.data();
@@ -145,7 +147,7 @@ void ColumnSweep::search_numbers(ColumnId id, const SortedTable::Column& column,
   for (const uint32_t node : active_) {
     const auto [constraints, total] = nodes_[node];
     const Side whole =
-        constraints ? side_of(total) : Side{0, 0x1p60, 0};  // which no sums will exceed
+        constraints ? side_of(total) : Side{0, 0x1p60, 0};  // larger than any sum
     Running& own = running_[node] = {{0, 0, 0}, whole, kInfinity, 0, 0};
     if (!constraints || !constraints->allows(id)) continue;
     own.to_beat = std::max(best_[node].score, min_split_score(own.total, constraints->rules));

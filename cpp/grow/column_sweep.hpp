@@ -1,8 +1,9 @@
-// One pass along a sorted column, which finds the best split of every node in a batch at once
-// (Chen and Guestrin 2016).
+// One pass along a presorted column, which finds the best split of every node in a batch: the exact
+// greedy and approximate algorithms of Chen and Guestrin (2016).
 //
-// Each node keeps its own running sums. A cut is tried when a node meets a value past its *gate*:
-// the last value that it met, or with candidates, the least of those that is not below it.
+// Each node keeps its own running sums, and tries a cut on reaching a value above its *gate*. In
+// the exact method the gate is the node's previous value. In the approximate method it is the
+// smallest candidate at or above that value.
 #pragma once
 
 #include <span>
@@ -15,7 +16,7 @@
 
 namespace sapwood {
 
-// All that a sweep needs of a row, in a quarter of a cache line.
+// A row's gradient, Hessian and node, packed in 16 bytes.
 struct SweptRow {
   static constexpr int kNodeBits = 24;
   static_assert(kNodeBits + kWideBits < 64);
@@ -27,13 +28,13 @@ struct SweptRow {
   Sums sums() const { return {g, static_cast<int64_t>(h_and_node >> kNodeBits), 1}; }
 };
 
-// Node 0 stands for the rows that are in none of the others, and has no scope.
+// Node 0 stands for the rows that are in none of the others, and has no constraints.
 struct SweptNode {
   const NodeConstraints* constraints = nullptr;
   Sums total = {};
 };
 
-// For one thread.
+// Each thread has its own.
 class ColumnSweep {
  public:
   explicit ColumnSweep(const Context& context);
@@ -57,7 +58,7 @@ class ColumnSweep {
   struct alignas(64) Running {
     Side left;
     Side total;
-    double to_beat;  // the least score of any use
+    double to_beat;  // a cut must score above this to matter
     Rank last;
     Rank gate;
   };
@@ -85,7 +86,7 @@ class ColumnSweep {
   std::span<const SweptNode> nodes_;
   std::vector<Split> best_;
 
-  // By node, for the column in hand.
+  // By node, for the current column.
   std::vector<Running> running_;
   std::vector<NodeExtras> extras_;
   std::vector<uint32_t> active_;  // the nodes that the column may split

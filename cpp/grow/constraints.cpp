@@ -45,7 +45,7 @@ NodeConstraints TreeConstraints::child(const NodeConstraints& parent, const Spli
   return node;
 }
 
-// Samples are drawn from the columns that the constraints leave, so that none is wasted.
+// Columns are sampled from those that the interaction constraints allow, so that no draw is wasted.
 void TreeConstraints::choose_columns(NodeConstraints& node) const {
   const auto& [signs, groups, most_columns, per_level, per_node] = constraints_;
   if (node.used.empty() && groups.empty() && per_level.is_whole() && per_node.is_whole()) return;

@@ -1,6 +1,8 @@
-// What each node of a tree may do: the columns that it may split on, and bounds on its values.
+// Monotone constraints, interaction constraints and column subsampling: which columns each node may
+// split on, and the bounds on its values.
 //
-// A scope follows from the node's path alone, so the order in which nodes are grown never shows.
+// A node's constraints depend only on its path, so the order in which nodes are grown changes
+// nothing.
 #pragma once
 
 #include <vector>
@@ -11,10 +13,11 @@
 
 namespace sapwood {
 
-// By column.
+// The user's constraints, in terms of ColumnIds.
 struct Constraints {
   std::vector<int> signs = {};  // monotone: -1, 0 or 1; or empty
-  // A path's columns must all be in one group, if there are any, and number no more than this.
+  // Interaction constraints: a path's columns must all be in one group, if there are groups, and
+  // number at most `most_columns`.
   std::vector<BitSet> groups = {};
   size_t most_columns = kNone;
   Portion per_level = {};  // of the tree's columns
@@ -30,7 +33,7 @@ struct Interval {
   double lower = -kInfinity;
   double upper = kInfinity;
 
-  // For one child of a split whose children's values are these.
+  // The bounds of one child of a split whose children's values are `left` and `right`.
   Interval of_child(int sign, double left, double right, bool is_right) const {
     const double middle = clamped(left, lower, upper) / 2 + clamped(right, lower, upper) / 2;
     if (sign == 0) return *this;
@@ -41,7 +44,7 @@ struct Interval {
 struct NodeConstraints {
   SplitRules rules;  // with the node's bounds
   const int* signs = nullptr;
-  bool has_all_columns = true;  // of the tree's; or else just these
+  bool has_all_columns = true;  // all of the tree's; if false, only `columns`
   BitSet columns = {};
 
   size_t depth = 0;
@@ -57,7 +60,7 @@ struct NodeConstraints {
   }
 };
 
-// For one tree. The arguments must outlive it.
+// Derives each node's constraints from its parent's, in one tree. The arguments must outlive it.
 class TreeConstraints {
  public:
   TreeConstraints(const Constraints& constraints, std::span<const ColumnId> columns,
@@ -66,7 +69,7 @@ class TreeConstraints {
   NodeConstraints root() const;
   NodeConstraints child(const NodeConstraints& parent, const Split& split, bool is_right) const;
 
-  // The same, with the bounds alone brought up to date.
+  // As `child`, but updates only the bounds.
   NodeConstraints bounded_child(const NodeConstraints& parent, const Split& split,
                                 bool is_right) const;
 

@@ -24,7 +24,8 @@ class Frontier {
 
   std::vector<PartitionId> next_batch() {
     while (splits_left_ > 0 && !queue_.empty() && expanded(*queue_.begin())) accept_first();
-    // A leaf that is among the best few, with many splits still to make, is all but sure of one.
+    // Speculate only on the best few leaves: with many splits left, they are almost sure to be
+    // split.
     const size_t wanted =
         by_level_ ? splits_left_ : std::min(ceil_div(splits_left_, 4), leaf_batch_);
     std::vector<PartitionId> batch;
@@ -71,8 +72,8 @@ class Frontier {
   std::set<Entry> queue_;
 };
 
-// Finds nodes' splits within the backend's slots. Where a parent's histograms were kept, only the
-// smaller child's are built from rows.
+// Batches split searches to fit the histogram pool. Where a parent's histograms are cached, only
+// the smaller child's are built from rows, and the larger child's come from histogram subtraction.
 class Searcher {
  public:
   Searcher(Backend& backend, Candidates& nodes, const GrowSettings& settings,
@@ -152,7 +153,8 @@ class Searcher {
   std::vector<NodeSearch> searches_;
 };
 
-// Gives each node of the batch its children. Returns the divisions that further growth needs.
+// Gives each node of the batch its children. Returns the splits whose rows must be partitioned for
+// growth to continue.
 std::vector<NodeSplit> expand(Candidates& nodes, std::span<const PartitionId> batch,
                               const Searcher& searcher, bool last_batch) {
   std::vector<NodeSplit> node_splits;

@@ -1,9 +1,9 @@
-// Grows one tree, a batch of nodes at a time.
+// Grows one tree depth-wise or leaf-wise, a batch of nodes at a time.
 //
-// The tree is the one that splitting a single node at a time would give: the best leaf first, or
-// the best leaf of the shallowest level. Neither the size of the batches nor the number of slots
-// changes it. Growing leaf-wise, a batch may run ahead of that order; work that the leaf limit then
-// rules out is dropped.
+// The result is the tree that splitting one node at a time would give: the best leaf first, or the
+// best leaf of the shallowest level. Neither the batch size nor the size of the histogram pool
+// changes it. A leaf-wise batch expands leaves speculatively, and those that the leaf limit then
+// rules out are dropped.
 #pragma once
 
 #include <limits>
@@ -21,7 +21,7 @@ struct GrowSettings {
   size_t max_depth = kNoLimit;
   size_t max_leaves = kNoLimit;
   int64_t min_leaf_rows = 1;
-  // If it is not 0, splits are undone from the leaves up while they gain no more than this.
+  // If positive, splits that gain no more than this are pruned, from the leaves up.
   double pruned_gain = 0;
 
   bool could_split(int64_t rows, size_t depth) const {

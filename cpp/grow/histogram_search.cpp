@@ -10,16 +10,16 @@
 namespace sapwood {
 namespace {
 
-// The slots may take as much memory as the bins do, within these bounds.
+// The histogram pool may take as much memory as the bins, between this and kMaxPoolBytes.
 constexpr size_t kMinPoolBytes = size_t{64} << 20;
 
 // Work is counted in cell updates, about half a nanosecond each.
 constexpr size_t kWorkPerBin = 6;  // flushing, subtracting and scanning
 constexpr size_t kMinTaskWork = 12'000;
 constexpr size_t kMinPieceRows = 8192;     // fewer would not pay for merging the pieces
-constexpr size_t kMaxPieceRows = 1 << 21;  // bounds the time between two polls
+constexpr size_t kMaxPieceRows = 1 << 21;  // bounds the time between checks for cancellation
 
-constexpr size_t kMinRowsToInline = 1 << 17;  // fewer rows' cells stay in the cache
+constexpr size_t kMinRowsToInline = 1 << 17;  // with fewer, the gradients stay in cache anyway
 
 constexpr double kWorkPerCachedWord = 2;  // to write it to memory, and read it back
 
@@ -29,7 +29,8 @@ size_t padded_bins(const Binning& binning, GroupMember member) {
                   Histogram::kBinMultiple);
 }
 
-// Each thread starts on its own stretch of the tasks. Leaving the small ones last ends them evenly.
+// Each thread starts on its own range of tasks. Putting each range's small tasks last balances the
+// load.
 template <class Piece>
 void deal_largest_first(std::vector<Piece>& pieces, size_t threads) {
   std::vector<Piece> sorted = pieces;
@@ -118,7 +119,8 @@ void HistogramSearch::start_tree(std::span<const ColumnId> columns, RowCells cel
   for (const FeatureGroup& group : by_row_.groups()) add(&group, group.members);
 }
 
-// Whether histograms are complete as soon as this worker has summed its rows, in one window.
+// Whether one pass over this worker's rows completes a histogram: one worker, and a table in
+// memory.
 bool HistogramSearch::is_single_pass() const {
   return context_.communicator().size() == 1 && !table_.on_disk();
 }
@@ -137,7 +139,7 @@ int64_t HistogramSearch::min_rows_to_cache() const {
                               per_row);
 }
 
-// In columns_: those of all the tree's columns, or of one.
+// The range of columns_ that holds column `id`, or all of it for kNone.
 Range HistogramSearch::columns_of(ColumnId id) const {
   if (id == kNone) return {0, columns_.size()};
   const auto holds = [&](const Column& column) {
@@ -228,7 +230,8 @@ void HistogramSearch::sum_rows(std::span<const NodeSearch> searches, Range colum
   });
 }
 
-// Returns the columns that this worker owns. Each has about as many bins.
+// Sums each column's histograms on the worker that owns it, and returns this worker's columns.
+// Every worker owns about as many bins.
 Range HistogramSearch::reduce_scatter(std::span<const NodeSearch> searches) {
   Communicator& workers = context_.communicator();
   const auto owned_by = [&](size_t owner) {
@@ -300,7 +303,7 @@ HistogramSearch::Plan HistogramSearch::plan(std::span<const NodeSearch> searches
       const size_t pieces = std::clamp<size_t>(by_rows, 1, std::max<size_t>(blocks.size(), 1));
       const size_t units = std::min(ceil_div(work / pieces * 3 / 2, share), columns.size());
       const size_t unit_count = std::clamp<size_t>(units, 1, threads);
-      // Two threads must not stamp one row.
+      // Two threads must not write one row's inlined gradient.
       if (search.partition == 0 && unit_count > 1 && group && inlined_offset_in(*group) > 0)
         inlines_gradients_ = false;
       for (size_t u = 0; u < unit_count; ++u) {
@@ -325,7 +328,8 @@ std::span<int64_t> HistogramSearch::totals_of(const NodeSearch& search, Range co
   return slots_[search.slot].span().subspan(words.begin, words.size());
 }
 
-// Where a panel has room, summing the root stamps each row with its cell. Otherwise this is 0.
+// Where a group's rows have enough padding, building the root's histograms inlines each row's
+// gradient there. Returns its offset in the row, or 0 if gradients are not inlined.
 size_t HistogramSearch::inlined_offset_in(const FeatureGroup& group) const {
   const bool fits = !group.wide && group.members.size() + sizeof(InlinedGradient) <= group.stride;
   return fits && inlines_gradients_ ? group.stride - sizeof(InlinedGradient) : 0;
@@ -416,7 +420,8 @@ bool HistogramSearch::add_piece(const Piece& piece, const RowWindow& window, Wor
   return ++unit.pieces_done == unit.pieces;
 }
 
-// Numeric histograms are kept cumulated. Subtraction preserves that, so a sibling's come free.
+// Numeric histograms are stored as prefix sums. Subtraction preserves that, so the sibling needs no
+// pass of its own.
 void HistogramSearch::scan(Unit& unit, int64_t* totals, Workspace& space) {
   const NodeSearch& search = *unit.search;
   for (size_t index = unit.columns.begin; index < unit.columns.end; ++index) {

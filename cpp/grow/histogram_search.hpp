@@ -1,10 +1,11 @@
-// Split search by histograms on the CPU: builds, subtracts and scans them for a batch of nodes.
+// The histogram method on the CPU: builds histograms, does histogram subtraction, and scans for
+// splits, for a batch of nodes.
 //
-// A unit of work is a sheet, or some columns of one panel, for one node and its sibling. It is
-// scanned by the thread that built it, while it is still in that thread's cache. A large unit is
-// built in pieces, by blocks, and whichever piece finishes last does the scan. One that will not be
-// kept is built in the thread's own room, and never leaves the cache. With a table on disk
-// or with several workers, all the rows are summed first, and then scanned.
+// A *unit* of work is a sparse group, or some columns of a feature group, for one node and its
+// sibling. The thread that builds a unit scans it while it is still in the CPU cache. A large unit
+// is built in *pieces* of blocks, and the thread that finishes the last piece scans it. A unit that
+// the pool will not cache is built in the thread's workspace. With a table on disk or several
+// workers, all histograms are built first and scanned afterwards.
 #pragma once
 
 #include <span>
@@ -26,14 +27,14 @@ class HistogramSearch {
   // Only `columns`, in ascending order, will be summed and searched.
   void start_tree(std::span<const ColumnId> columns, RowCells cells);
 
-  // As a Backend's.
+  // See Backend.
   int64_t min_rows_to_cache() const;
   std::vector<BestSplits> find_splits(std::span<const NodeSearch> searches);
   void build(std::span<const NodeSearch> searches, ColumnId only);
   void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit);
 
  private:
-  // A column or a sheet that this tree uses.
+  // A column or a sparse group that this tree uses.
   struct Column : GroupMember {
     bool categorical;
     size_t group_offset;  // in bytes
@@ -42,7 +43,7 @@ class HistogramSearch {
   };
 
   struct GroupColumns {
-    const FeatureGroup* group;  // none for a sheet of lists
+    const FeatureGroup* group;  // null for a sparse group of lists
     Range columns;              // in columns_
   };
 
@@ -56,7 +57,7 @@ class HistogramSearch {
 
   struct Workspace {
     Buffer<RowChunk> chunk;
-    Buffer<int64_t> totals;  // a piece's share of a unit, or a unit that is not kept
+    Buffer<int64_t> totals;  // one piece's sums, or a unit that is not cached
     Buffer<uint64_t> wide_cells;
     SplitSearch search;
     SparseGroupSearch sparse_search;

@@ -17,7 +17,8 @@ void label_with(NodeId leaf, std::span<const LocalRow> rows, NodeId* leaves) {
 
 }  // namespace
 
-// For a scattered column, it marks the rows that do not go the usual way, and tests the marks.
+// A sparse column has no bins to test. So this marks the rows that go the other way from the
+// default bin, and the Route tests the marks.
 class RowPartitioner::Routing {
  public:
   Routing(RowPartitioner& partitioner, const Split& split, size_t block, size_t thread) {
@@ -89,7 +90,7 @@ void RowPartitioner::apply_splits(std::span<const NodeSplit> node_splits) {
     rows += static_cast<size_t>(node_split.split->left.rows + node_split.split->right.rows);
   }
   const size_t partitions = node_splits.back().left + 2;
-  // Parts that split on one column read the same cache lines, so they go one after another.
+  // Splits on the same column read the same cache lines, so they are applied consecutively.
   std::vector<NodeSplit> by_column(node_splits.begin(), node_splits.end());
   std::sort(by_column.begin(), by_column.end(), [](const NodeSplit& a, const NodeSplit& b) {
     return a.split->column < b.split->column;

@@ -1,8 +1,8 @@
-// Which rows of a table are in which node.
+// Tracks which rows are in which node, on the CPU.
 //
-// Each block keeps its own list of its rows, and a part is one segment of that list in each block.
-// So dividing a part needs no merging, and a row's number takes two bytes. Rows that the tree does
-// not learn from, such as those left out of the sample, stand idle at the end of the list.
+// Each block has its own list of its rows, and a partition is one segment of each block's list. So
+// applying a split needs no merge, and a row index takes two bytes. Rows that the tree does not
+// learn from, such as those that subsampling leaves out, stay at the end of the list.
 #pragma once
 
 #include <span>
@@ -20,7 +20,7 @@ class RowPartitioner {
   // `first_row` is the number of rows that workers of lower rank hold.
   RowPartitioner(Context& context, const BinTable& table, RowId first_row);
 
-  // Puts the sampled rows in part 0, and returns their number.
+  // Puts the sampled rows in partition 0, and returns their number.
   size_t reset(RowSample sample);
 
   void apply_splits(std::span<const NodeSplit> node_splits);
@@ -29,8 +29,8 @@ class RowPartitioner {
   size_t blocks() const { return table_.blocks(); }
   size_t row_count(PartitionId partition, Range blocks) const;
 
-  // These write the leaf of each row of a block to leaves[its place in the block].
-  // The sampled rows are in the parts that the tree names; any others are routed from the root.
+  // These write each row's leaf to leaves[its index in the block]. Sampled rows are read from the
+  // tree's partitions; other rows are routed from the root.
   void label_sampled(const GrownTree& tree, size_t block, size_t thread, NodeId* leaves);
   void label_unsampled(const GrownTree& tree, size_t block, size_t thread, NodeId* leaves);
   void label_all(const GrownTree& tree, size_t block, size_t thread, NodeId* leaves);
@@ -41,14 +41,14 @@ class RowPartitioner {
     uint32_t end;
   };
 
-  // A column of a block that a worker has read from the disk.
+  // A column of a block that a thread has read from the disk.
   struct Fetched {
     size_t block = kNone;
     ColumnId column = kNone;
     std::vector<uint8_t> bins;
   };
 
-  // A split as a test on one block, for as long as this lives.
+  // Owns the Route that applies a split to one block.
   class Routing;
 
   const uint8_t* bins(size_t block, ColumnId column, size_t thread);
@@ -65,10 +65,10 @@ class RowPartitioner {
   const RowId first_row_;
   const PartitionKernels kernels_;
   Buffer<LocalRow> lists_;
-  std::vector<Buffer<LocalRow>> scratch_;       // one for each worker
-  std::vector<Buffer<uint8_t>> marks_;          // likewise, and all 0 between routings
-  std::vector<std::vector<Fetched>> fetched_;   // by worker, then by column modulo their number
-  std::vector<std::vector<Segment>> segments_;  // by block, then by part
+  std::vector<Buffer<LocalRow>> scratch_;  // by thread
+  std::vector<Buffer<uint8_t>> marks_;  // by thread; all 0 outside a Routing
+  std::vector<std::vector<Fetched>> fetched_;  // by thread; direct-mapped by column
+  std::vector<std::vector<Segment>> segments_;  // by block, then by partition
 };
 
 }  // namespace sapwood

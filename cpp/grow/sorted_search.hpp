@@ -1,6 +1,7 @@
 // Split search on sorted columns: exact, or among candidates that a quantile sketch proposes.
 //
-// Rows are never moved. Each knows its part, and threads sweep the columns for a batch of nodes.
+// Rows are never moved. Each row records its partition, and threads sweep the columns for a batch
+// of nodes.
 #pragma once
 
 #include "base/buffer.hpp"
@@ -15,14 +16,14 @@ class SortedSearch {
  public:
   static constexpr size_t kMaxSearches = 1 << (SweptRow::kNodeBits - 2);  // in a batch
 
-  // A proposal has at most `candidates` for a column.
+  // The approximate method proposes at most `candidates` cuts per column.
   SortedSearch(Context& context, const SortedTable& table, const Binning& binning,
                Proposal proposal, size_t candidates);
 
-  // Puts the sampled rows in part 0, and returns their number. The cells are not narrow.
+  // Puts the sampled rows in partition 0, and returns their number. `cells` must not be kNarrow.
   size_t start_tree(RowSample sample, std::span<const ColumnId> columns, RowCells cells);
 
-  // As a Backend's.
+  // See Backend.
   void apply_splits(std::span<const NodeSplit> node_splits);
   std::vector<BestSplits> find_splits(std::span<const NodeSearch> searches);
 
@@ -32,16 +33,16 @@ class SortedSearch {
   const Binning& binning_;
   const Proposal proposal_;
   const size_t gaps_;
-  std::vector<ColumnSweep> sweeps_;  // by worker
+  std::vector<ColumnSweep> sweeps_;  // by thread
 
   std::vector<ColumnId> columns_;
   Buffer<SweptRow> rows_;
   Buffer<PartitionId> partitions_;             // by row; kNone if it is not in the sample
-  std::vector<Sums> totals_;                   // by part
+  std::vector<Sums> totals_;  // by partition
   std::vector<std::vector<Rank>> candidates_;  // the tree's, by column
 };
 
-// For a split that has a threshold, unless it is categorical.
+// Whether the split sends a row left. A numeric split must have its `threshold` set.
 inline bool sends_left(const SortedTable& table, const Binning& binning, const Split& split,
                        RowId row) {
   const double value = table[split.column].at(row);

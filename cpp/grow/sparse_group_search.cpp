@@ -43,7 +43,8 @@ void SparseGroupSearch::improve(Split& best, const SparseGroup& group, Histogram
     if (static_cast<double>(other_rows) < constraints.rules.min_rows) return;
     search.improve(best, column.id, false, expand(column, sums), constraints.rules_for(column.id));
   };
-  // Bounds change the scores, and missing values add cuts that no one cell is a side of.
+  // The filter below does not apply under monotone bounds, which change the scores, or to columns
+  // with missing values, where a cut's side is not a single group bin.
   if (constraints.rules.bounded) return void(std::ranges::for_each(group.columns, try_column));
   for (const size_t place : group.with_missing) try_column(group.columns[place]);
 

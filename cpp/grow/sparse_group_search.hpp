@@ -1,7 +1,7 @@
-// Split search in a sheet (see data/sparse_groups.hpp).
+// Split search in a sparse group's shared histogram (see data/sparse_groups.hpp).
 //
-// Once its runs are cumulated, each cell of a sheet is one side of a cut. So one pass over all the
-// cells finds the few columns that could win, and only those are searched in the usual way.
+// After prefix sums within its runs, each group bin is one side of a cut. So one pass over all the
+// bins finds the few columns that could win, and only those are expanded and searched in full.
 #pragma once
 
 #include "data/sparse_groups.hpp"
@@ -10,19 +10,19 @@
 
 namespace sapwood {
 
-// For one thread.
+// Each thread has its own.
 class SparseGroupSearch {
  public:
   SparseGroupSearch(const Context& context, const Binning& binning);
 
-  // Readies freshly built sums. Subtraction keeps them so.
+  // Turns a newly built histogram into prefix sums, which histogram subtraction preserves.
   void cumulate(const SparseGroup& group, bool is_bundle, Histogram sums) const;
 
-  // As SplitSearch::improve, for the sheet's columns that both the tree and the scope allow.
+  // As SplitSearch::improve, for the group's columns that both the tree and the node may use.
   void improve(Split& best, const SparseGroup& group, Histogram sums, const BitSet& tree_columns,
                const NodeConstraints& constraints, SplitSearch& search);
 
-  // A column's own histogram, cumulated. It lasts until the next call.
+  // One column's own histogram, as prefix sums. It is valid until the next call.
   Histogram expand(const SparseColumn& column, Histogram sums);
 
  private:

@@ -1,4 +1,4 @@
-// Splits and trees as they are while growing: in bins, and in the units of the rounded gradients.
+// Splits and trees during growth, in terms of bins and quantized gradients.
 #pragma once
 
 #include <vector>
@@ -9,16 +9,16 @@
 
 namespace sapwood {
 
-// The rows of a node, as a backend numbers them. The root's are part 0.
+// Identifies a node's set of rows in a backend. The root's is 0.
 using PartitionId = uint32_t;
 
 // The splits of one node are compared by score.
 struct Split : AssessedCut {
   ColumnId column = kNone;
-  BitSet left_bins = {};  // categorical: the levels that the node's rows have, by side
+  BitSet left_bins = {};  // categorical: the levels present in the node, by side
   BitSet right_bins = {};
   double threshold = kNaN;  // numeric, if it was not found from bins
-  uint32_t level = kNone;   // in a symmetric tree: the splits of one level are alike
+  uint32_t level = kNone;  // in a symmetric tree: the depth, whose splits share one test
 
   bool found() const { return column != kNone; }
 
@@ -30,7 +30,7 @@ struct GrownNode {
   Split split;
   NodeId left = kNone;  // the right child is the next node
   int64_t rows = 0;
-  PartitionId partition = kNone;  // none where the parent's rows never needed dividing
+  PartitionId partition = kNone;  // kNone if the parent's rows were never partitioned
 
   bool is_leaf() const { return left == kNone; }
 };

@@ -1,4 +1,5 @@
-// With several workers, each column has an owner, which alone sums and searches its histograms.
+// The last step of distributed split search. After the reduce-scatter each worker has searched only
+// the columns that it owns, and this finds the best split among all of them.
 #pragma once
 
 #include "base/communicator.hpp"

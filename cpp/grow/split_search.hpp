@@ -12,10 +12,10 @@
 
 namespace sapwood {
 
-// The levels that a node's rows have, each with its place in the order in which they are cut.
+// The categories present in a node, ranked in the order in which they are cut.
 struct LevelRanking {
-  std::vector<uint8_t> rank_of_bin;  // from 1, or 0 for a bin that has no place
-  uint8_t rare_rank = 0;             // the one that rare levels share, if they do
+  std::vector<uint8_t> rank_of_bin;  // from 1; 0 for the missing bin and absent levels
+  uint8_t rare_rank = 0;  // the rank that rare levels share, or 0
   size_t ranks = 0;
   Discount discount;
 
@@ -36,11 +36,11 @@ class SplitSearch {
   explicit SplitSearch(const Context& context);
 
   // Replaces `best` if the column offers a higher score, or the same from an earlier column. A
-  // numeric histogram must be cumulated.
+  // numeric histogram must hold prefix sums.
   void improve(Split& best, ColumnId id, bool categorical, Histogram histogram,
                const SplitRules& rules);
 
-  // Each result lasts until the next call.
+  // Each result is valid until the next call.
   const LevelRanking& rank(Histogram levels, const SplitRules& rules);
   Histogram cumulate_by_rank(Histogram levels, const LevelRanking& ranking);
 

@@ -27,7 +27,7 @@ class SymmetricGrower {
         nodes_{Candidate{rows, 0, tree_constraints.root()}},
         shared_(nodes_[0].constraints),
         gains_(binning.columns.size()) {
-    nodes_[0].constraints.rules.split_noise = {};  // only the levels draw
+    nodes_[0].constraints.rules.split_noise = {};  // noise is drawn per level
     if (could_split(0)) open_.push_back({0});
   }
 
@@ -48,7 +48,8 @@ class SymmetricGrower {
   }
 
  private:
-  // A node, or both children of one that has kept its histograms.
+  // An open node. If `parent` is set, this stands for both children, and the larger one's
+  // histograms come from subtraction.
   struct Open {
     PartitionId partition;
     Candidate* parent = nullptr;
@@ -58,8 +59,8 @@ class SymmetricGrower {
     return settings_.could_split(nodes_[partition].rows, 0);
   }
 
-  // Visits the open nodes' histograms, building any that are not kept. The order does not depend
-  // on the slots. Afterwards `open_` lists each node alone.
+  // Visits the open nodes' histograms, building any that are not cached. The order does not depend
+  // on the pool's size. Afterwards `open_` lists each node separately.
   template <class Visit>
   void for_each_histogram(ColumnId only, const Visit& visit) {
     std::vector<NodeSearch> builds;
@@ -122,7 +123,7 @@ class SymmetricGrower {
     add(gains.missing_left, true);
   }
 
-  // With its true gain.
+  // The column's best cut. Its score is its gain without noise.
   Cut best_cut(ColumnGains& gains, SplitNoise split_noise) const {
     std::vector<double>& left = gains.missing_left;
     std::vector<double>& right = left.empty() ? gains.without_missing : gains.missing_right;
@@ -136,7 +137,8 @@ class SymmetricGrower {
     return cut;
   }
 
-  // Its score is the level's gain, or under noise its merit. Ties go as they do in one node.
+  // Chooses the level's split. Its score is the summed gain, or the merit under split noise. Ties
+  // are broken as in a single node.
   Split choose() {
     Split best;
     for (ColumnId id = 0; id < gains_.size(); ++id) {
@@ -152,7 +154,7 @@ class SymmetricGrower {
     return best;
   }
 
-  // None if the node waits.
+  // The level's split as applied to one node, or no split if the node skips this level.
   Split at_node(const Split& chosen, const Candidate& node, Histogram histogram) const {
     const SplitRules rules = node.constraints.rules_for(chosen.column);
     const Sums total = histogram.at(histogram.bins - 1), missing = histogram.at(kMissingBin);
@@ -203,10 +205,10 @@ class SymmetricGrower {
   const GrowSettings& settings_;
   const TreeConstraints& tree_constraints_;
   const ScanKernels kernels_;
-  std::vector<SplitSearch> searches_;  // by worker
+  std::vector<SplitSearch> searches_;  // by thread
   HistogramPool slots_;
   Candidates nodes_;
-  NodeConstraints shared_;  // the level's columns, as if one path took every level's split
+  NodeConstraints shared_;  // the columns allowed at this level, given all earlier levels
   std::vector<ColumnGains> gains_;
   std::vector<Open> open_;
   size_t level_ = 0;

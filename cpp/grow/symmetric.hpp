@@ -1,8 +1,9 @@
-// Grows a symmetric tree: every node of a level takes the one split that gains most over them all.
+// Grows a symmetric (oblivious) tree: all nodes at one depth take the split whose gain, summed over
+// them, is highest.
 //
-// A node that the split does not help, or would leave with too small a child, waits for the next
-// level. So the limits on leaves hold exactly, and a tree of d levels still has only d tests.
-// A categorical column's levels keep the order that they have at the root.
+// A node skips a level if the split does not help it or would leave a child too small, and stays
+// open for the next. So the limits on leaves hold exactly, and a tree of d levels still has only d
+// tests. A categorical column's categories keep the order that they have at the root.
 #pragma once
 
 #include "grow/grower.hpp"

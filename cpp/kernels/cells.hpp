@@ -1,8 +1,8 @@
-// Gradients as integers, and the cells that sum them.
+// Quantized gradients, and the packed accumulators (*cells*) that sum them.
 //
-// Each row's gradient and Hessian are rounded at random to integers, on power-of-two scales. From
-// there on every sum is exact, so any division of the rows gives the same totals. A cell packs its
-// sums into one or two words, so that adding a row is one instruction; it is flushed to 64-bit
+// Each row's gradient and Hessian become integers by stochastic rounding, on power-of-two scales.
+// From there on every sum is exact, so any division of the rows gives the same totals. A cell packs
+// its sums into one or two words, so that adding a row is one instruction. It is flushed to 64-bit
 // totals before a field can overflow.
 #pragma once
 
@@ -40,7 +40,7 @@ inline constexpr int kNarrowHessianField = 25;
 inline constexpr int kNarrowGradientField = 64 - kNarrowHessianField - kRowField;
 inline constexpr int64_t kRowsPerFlush = (1 << kRowField) - 1;
 
-// A row's rounded value is at most 2^bits in size.
+// A row's quantized value is at most 2^bits in magnitude.
 inline constexpr int kNarrowGradientBits = 14;
 inline constexpr int kNarrowHessianBits = 13;
 inline constexpr int kWideBits = 39;
@@ -88,9 +88,10 @@ struct Scales {
   double h = 1;
 };
 
-// How well a quantiser suits a tree's gradients. The fields add across rows and workers.
+// Statistics of a tree's quantized gradients, for judging the format and the noise. The fields add
+// across rows and workers.
 struct GradientProfile {
-  int64_t flattened = 0;  // rows with a value smaller than one unit, yet not zero
+  int64_t flattened = 0;  // rows with a non-zero value below one quantization step
   int64_t squares = 0;    // the sum of squared gradients, on Quantizer::square_scale
   int64_t hessians = 0;   // the sum of the rounded Hessians
 
@@ -105,7 +106,7 @@ struct Quantizer {
   double square_scale = 1;
   RandomKey key;
 
-  // Rounds up with a probability equal to the fraction, so the sums carry no bias.
+  // Stochastic rounding: rounds up with a probability equal to the fraction, so sums are unbiased.
   SAPWOOD_INLINE Sums round(Gradient gradient, RowId row) const {
     const uint32_t draw = key.draw(row);
     const double g_dither = (static_cast<int32_t>(draw >> 16) - 32767.5) * 0x1p-16;

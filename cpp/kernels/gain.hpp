@@ -1,7 +1,7 @@
-// The one gain function, in the units of the rounded gradients.
+// The split gain that every boosting method and device uses, in units of the quantized gradients.
 //
-// A node with gradient sum G and Hessian sum H scores T(G)^2 / (H + l2), where T shrinks G towards
-// zero by l1. A split's gain is its children's scores less its own.
+// A node with gradient sum G and Hessian sum H scores T(G)^2 / (H + l2), where T is soft
+// thresholding by l1. A split's gain is its children's scores minus the node's.
 #pragma once
 
 #include "base/maths.hpp"
@@ -15,17 +15,17 @@ struct SplitRules {
   double min_rows = 1;     // in each child
   double min_hessian = 0;  // in each child; positive whenever l2 is 0
   double min_gain = 0;
-  double gradient_variance = 0;  // the variance of a gradient sum, for each unit of Hessian
+  double gradient_variance = 0;  // of a gradient sum, per unit of Hessian
   SplitNoise split_noise = {};
 
-  // Under monotone constraints: the way in which a split's values must go, and bounds on them.
+  // Under monotone constraints: the direction that a split's values must take, and bounds on them.
   bool bounded = false;
   int sign = 0;
   double lower = -kInfinity;
   double upper = kInfinity;
 };
 
-// Sums, held exactly in doubles.
+// The sums on one side of a split, held exactly in doubles.
 struct Side {
   double g;
   double h;
@@ -76,7 +76,8 @@ SAPWOOD_INLINE double step_score(Side node, double step, const SplitRules& rules
   return -(2 * (node.g * step + rules.l1 * magnitude(step)) + (node.h + rules.l2) * step * step);
 }
 
-// With `Bounded`: the node's own score plus what the split gains within the bounds, or 0.
+// A cut's score. With `Bounded` it is the node's own score plus the gain within the bounds, or 0 if
+// the constraints forbid the cut.
 template <bool Bounded>
 SAPWOOD_INLINE double cut_score(Side left, Side node, const SplitRules& rules) {
   const Side right = node - left;
@@ -98,7 +99,7 @@ SAPWOOD_INLINE double min_split_score(Side node, const SplitRules& rules) {
   return node_score(node, rules) * (1 + 0x1p-48) + rules.min_gain;
 }
 
-// What a cut competes with in its column under noise, or 0 if it is not enough for a split.
+// A cut's merit under split noise (see split_noise.hpp), or 0 if it gains too little for a split.
 SAPWOOD_INLINE double cut_merit(double score, int64_t left_rows, Side node,
                                 const SplitRules& rules) {
   const double merit =

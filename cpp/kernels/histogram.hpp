@@ -6,29 +6,30 @@
 
 namespace sapwood {
 
-// A narrow cell, kept among its row's bins, where it costs no cache miss of its own.
+// A row's narrow gradient and Hessian, stored beside its bins so that one cache miss fetches both.
 struct InlinedGradient {
   std::int16_t g;
   uint16_t h;
 };
 static_assert(kNarrowGradientBits < 15 && kNarrowHessianBits < 16);
 
-// Up to kRowsPerFlush rows of one panel, from any number of blocks, and the room to sum them.
+// Up to kRowsPerFlush rows of one feature group, from any number of blocks, with scratch space to
+// sum them.
 struct RowChunk {
-  // Misses are fetched into the second-level cache, which can wait on several times as many as the
-  // first. They must be asked for this many rows early.
+  // Rows are prefetched this far ahead into the L2 cache, which can have several times as many
+  // misses in flight as L1.
   static constexpr size_t kLookAhead = 32;
   static constexpr size_t kCapacity = kRowsPerFlush;
-  static constexpr size_t kTileWords = 4096;  // a tile's cells fit in the first-level cache
+  static constexpr size_t kTileWords = 4096;  // a tile (a few columns' cells) fits the L1 cache
 
   alignas(64) uint8_t* bins[kCapacity + 1 + kLookAhead];  // where each row's bins start
   alignas(64) uint64_t gradients[2 * (kCapacity + 1)];
   alignas(64) uint64_t tile[kTileWords];  // all zero between calls
   size_t count;
-  size_t inlined_offset;  // if not 0, each row's cell is a stamp, this far into its bins
+  size_t inlined_offset;  // if not 0, the offset of each row's InlinedGradient
 };
 
-// The cells of consecutive rows, as GradientKernels::quantise wrote them.
+// The cells of consecutive rows, as GradientKernels::quantize wrote them.
 struct RowCells {
   CellFormat format;
   const uint64_t* cells;
@@ -39,9 +40,9 @@ struct RowCells {
 };
 
 struct HistogramTarget {
-  size_t offset;  // of the column's bin in a row of the panel, in bytes
+  size_t offset;  // of the column's bin in a row of its feature group, in bytes
   Histogram histogram;
-  uint64_t* cells;  // two-byte bins only: room for a cell for each bin, all zero at the start
+  uint64_t* cells;  // two-byte bins only: one cell per bin, initially zero
 };
 
 // For each row of a block, the bins of one histogram that it adds to.
@@ -55,7 +56,7 @@ struct HistogramKernels {
   void (*append)(RowChunk& chunk, const LocalRow* rows, size_t count, RowCells block_cells,
                  uint8_t* group, size_t stride);
 
-  // Writes each row's narrow cell `offset` into its bins, as a InlinedGradient.
+  // Writes each row's InlinedGradient at `offset` from its bins.
   void (*inline_gradients)(const RowChunk& chunk, size_t offset);
 
   // Adds the chunk to the histograms of columns with one-byte bins, or replaces them with it.
@@ -67,7 +68,7 @@ struct HistogramKernels {
   void (*add_wide_bins)(RowChunk& chunk, CellFormat format, const HistogramTarget* targets,
                         size_t columns);
 
-  // The same for rows of one block that have lists. With `spills` false no cell may fill up.
+  // The same for a sparse group's lists, in one block. If `spills` is false, no cell may fill up.
   void (*add_lists)(const LocalRow* rows, size_t count, BinLists lists, RowCells block_cells,
                     const HistogramTarget& target, bool spills);
 
@@ -75,10 +76,10 @@ struct HistogramKernels {
 
   void (*add)(int64_t* totals, const int64_t* others, size_t words);
 
-  // `rest` may be either of the others.
+  // Histogram subtraction. `rest` may alias either input.
   void (*subtract)(const int64_t* whole, const int64_t* part, int64_t* rest, size_t words);
 
-  // Turns each bin into the sum of the bins up to it.
+  // Replaces the bins with their prefix sums.
   void (*cumulate)(Histogram histogram);
 
   // The same within runs of bins. `joins` is 0 for the first bin of a run, and -1 for the others.

@@ -9,7 +9,7 @@ namespace {
 using WideCell = uint64_t __attribute__((vector_size(16)));
 
 constexpr size_t kTileBins = 256;
-constexpr size_t kNearLookAhead = 8;  // from the second-level cache to the first
+constexpr size_t kNearLookAhead = 8;  // prefetch distance from L2 to L1
 
 // One-word tiles stop short of filling the cache, to leave room for the rows that stream through.
 template <class Cell>
@@ -19,7 +19,8 @@ static_assert(kTileColumns<uint64_t> * kTileBins <= RowChunk::kTileWords);
 
 SAPWOOD_INLINE void fetch_far(const void* address) { __builtin_prefetch(address, 0, 2); }
 
-// A loop this short has many misses in flight. Fetched beside the bins, cells took twice as long.
+// A separate tight loop keeps many cache misses in flight. Loading the cells in the loop that reads
+// the bins took twice as long.
 template <class Cell>
 void gather_cells(const LocalRow* rows, size_t count, const uint64_t* source, uint64_t* out) {
   const auto* cells = reinterpret_cast<const Cell*>(source);
@@ -108,7 +109,7 @@ void add_tile(RowChunk& chunk, const HistogramTarget* targets, size_t columns) {
           for (size_t j = 0; j < Width; ++j) cells[j * kTileBins + bins[offsets[j]]] += cell;
         });
   }
-  // Neighbours are read a word at a time.
+  // The bins of adjacent columns are read four at a time.
   constexpr size_t kWords = ceil_div(Width, 4);
   struct Words {
     uint32_t of[kWords];

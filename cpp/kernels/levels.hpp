@@ -16,14 +16,14 @@ namespace sapwood {
 inline constexpr int64_t kFewLevels = 32;
 inline constexpr int64_t kRareRows = 5;  // a level with fewer rows in the node is rare
 
-// Integer totals over the levels that a node's rows have.
+// Integer totals over the levels present in a node.
 struct LevelTotals {
   static constexpr double kRootScale = 0x1p20;
 
   Sums sums;
   int64_t levels = 0;
   int64_t common_rows = 0;  // in levels that are not rare
-  int64_t roots = 0;        // of those levels' row counts, in fixed point
+  int64_t roots = 0;  // the sum of sqrt(rows) over those levels, in fixed point
 
   SAPWOOD_INLINE static LevelTotals of(Sums level) {
     const int64_t common = level.rows < kRareRows ? 0 : level.rows;
@@ -37,12 +37,12 @@ struct LevelTotals {
   SAPWOOD_INLINE bool few() const { return levels <= kFewLevels; }
 };
 
-// What a split of many levels may claim of its gain.
+// The penalty on the gain of a split over many levels.
 //
 // L levels of pure noise gain about 2L/pi times the noise's variance, and lose as much again on new
-// rows, so that is charged twice. But one outlier can inflate the variance, and a few strong levels
-// can hide among many. So a split always keeps the gain that it has for kFreeLevels of its levels,
-// which for pure noise is about what a numeric column gains.
+// rows, so twice that is subtracted. But one outlier can inflate the variance, and a few strong
+// levels can hide among many. So a split always keeps kFreeLevels / L of its gain, which for pure
+// noise is about what a numeric column gains.
 struct Discount {
   static constexpr double kFreeLevels = 8;
 
@@ -66,7 +66,8 @@ class LevelOrder {
     prior_h_ = kPriorRows * larger(node.h, 0.5) / node.rows;
     least_h_ = 0;
     least_rows_ = kRareRows;
-    // Uneven levels count as fewer: (sum of sqrt(n))^2 / (sum of n) of them.
+    // The effective number of levels, (sum of sqrt(n))^2 / (sum of n), is lower if their sizes are
+    // uneven.
     const double roots = exact_double(totals.roots) / LevelTotals::kRootScale;
     levels_ = roots * roots / larger(exact_double(totals.common_rows), 1.0);
   }
@@ -100,7 +101,7 @@ class LevelOrder {
   double prior_h_ = 0;
   double least_h_ = 0.5;  // a Hessian may have rounded to zero
   int64_t least_rows_ = 0;
-  double levels_ = 0;  // that are not rare
+  double levels_ = 0;  // the effective number of levels that are not rare
   double low_ = 0;
   double buckets_per_unit_ = 0;
 };

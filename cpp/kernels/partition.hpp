@@ -1,4 +1,4 @@
-// Sending the rows of one block left or right, with no branch on the data.
+// Branchless row partitioning within one block.
 #pragma once
 
 #include "base/maths.hpp"

@@ -6,7 +6,7 @@
 namespace sapwood {
 namespace {
 
-// Each row is written to both sides, and only its own side's count moves on.
+// Branchless partitioning: each row is written to both sides, and only its own side advances.
 struct Sides {
   LocalRow* left;
   LocalRow* right;
@@ -71,7 +71,7 @@ struct Test {
     }
   }
 
-  // Asks for all the lines that these ascending rows will read, before the first is needed.
+  // Prefetches all the cache lines that these ascending rows will read.
   SAPWOOD_INLINE void fetch(const LocalRow* rows, size_t count) const {
     if (count == 0) return;
     if (count * kLine < size_t{rows[count - 1]} - rows[0]) {
@@ -110,7 +110,7 @@ SAPWOOD_INLINE void with_test(const Route& route, const Use& use) {
 }
 
 #ifdef __AVX512F__
-// Stores a whole vector. On the left that reaches no further than the rows already loaded.
+// Stores a whole vector. On the left side that overwrites only rows that have already been loaded.
 SAPWOOD_INLINE void put_some(LocalRow*& side, __m512i rows, __mmask16 chosen) {
   _mm256_storeu_si256(reinterpret_cast<__m256i*>(side),
                       _mm512_cvtepi32_epi16(_mm512_mask_compress_epi32(rows, chosen, rows)));

@@ -7,7 +7,7 @@
 
 namespace sapwood {
 
-inline constexpr size_t kMaxScanBins = 256;  // at a time
+inline constexpr size_t kMaxScanBins = 256;  // bins scored in one pass
 
 // The `last_left` of a cut that only sets missing values apart, and so has no direction.
 inline constexpr BinId kEveryBin = 65535;
@@ -23,10 +23,10 @@ SAPWOOD_INLINE Side side_of(Sums sums) {
   return {exact_double(sums.g), exact_double(sums.h), exact_double(sums.rows)};
 }
 
-// A cut, and what it does to its node. Under noise its score is its merit.
+// A cut with its gain and its children's sums. Under split noise its score is its merit.
 struct AssessedCut : Cut {
   double gain = 0;
-  bool saw_missing = false;  // if not, `missing_left` is settled once the children are weighed
+  bool saw_missing = false;  // if false, missing values will follow the heavier child
   Sums left = {};
   Sums right = {};
 };
@@ -42,18 +42,18 @@ SAPWOOD_INLINE AssessedCut assess(Cut cut, Sums total, Sums missing, Sums up_to,
 }
 
 struct ScanKernels {
-  // The best cut of a cumulated histogram, if it scores above `to_beat`. On a tie, missing rows
-  // go right, and then the lowest cut wins.
+  // The best cut of a histogram of prefix sums, if it scores above `to_beat`. On a tie, missing
+  // rows go right, and then the lowest cut wins.
   Cut (*best_cut)(Histogram cumulated, const SplitRules& rules, double to_beat);
 
-  // Likewise the cut of the highest merit, with its true score.
+  // The cut with the highest merit under split noise. Its score is without noise.
   Cut (*best_noisy_cut)(Histogram cumulated, const SplitRules& rules);
 
-  // Adds each cut's gain to gains[last_left], if it is enough for a split.
+  // For symmetric trees: adds each cut's gain to gains[last_left], if it is enough for a split.
   void (*add_gains)(Histogram cumulated, const SplitRules& rules, bool missing_left, double* gains);
 
-  // Replaces `best` with the first cut that beats it by most on such gains, or under noise on their
-  // merits.
+  // Replaces `best` with the first cut of the highest such gain (or merit, under noise), if that is
+  // higher.
   void (*improve_by_gains)(Cut& best, const double* gains, size_t bins, bool missing_left,
                            SplitNoise split_noise);
 

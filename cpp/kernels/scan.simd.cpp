@@ -25,7 +25,8 @@ SAPWOOD_INLINE void improve(Cut& best, Range bins, bool missing_left, const Scor
   }
 }
 
-// Scores the cuts with the missing rows on one side. Most runs of them are ruled out more cheaply.
+// Scores the cuts with the missing rows on one side. Most runs of cuts are first ruled out by a
+// bound that needs no division.
 template <bool Bounded, bool ByMerit>
 void scan(Histogram histogram, Sums missing, bool missing_left, const SplitRules rules, Cut& best) {
   const Sums withheld = missing_left ? Sums{} : missing;

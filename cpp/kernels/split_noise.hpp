@@ -1,8 +1,8 @@
-// Random noise in the choice of a split, which makes the trees of a model differ.
+// Random noise in split scores, which decorrelates the trees of a model.
 //
-// A candidate's *merit* is the square root of its gain, plus noise. A column's cuts compete first,
-// and then the columns, each with the true gain of its winner and a fresh draw. So a column gains
-// nothing from having many cuts. The noise decides which split is made, and never whether one is.
+// A candidate's *merit* is the square root of its gain, plus noise. A column's cuts compete first.
+// Then the columns compete, each with the true gain of its best cut and a fresh draw, so having
+// many cuts gives a column no advantage. Noise decides which split is made, never whether one is.
 #pragma once
 
 #include <cmath>
@@ -15,12 +15,12 @@ namespace sapwood {
 struct SplitNoise {
   static constexpr double kDeviationsInRange = 4.898979485566356;  // of a triangular distribution
 
-  double range = 0;  // of the noise, which starts at 0
+  double range = 0;  // the noise lies between 0 and this
   RandomKey key = {};
 
   SAPWOOD_INLINE explicit operator bool() const { return range > 0; }
 
-  // Draws of its own for a node of a tree, or a column of a node.
+  // An independent stream, for one node of a tree or one column of a node.
   SAPWOOD_INLINE SplitNoise of(uint64_t part) const {
     return {range, {mix(key.state + mix(part + 1))}};
   }
@@ -36,7 +36,7 @@ struct SplitNoise {
   }
 };
 
-// A little less than any score whose merit, with this much noise, could equal `merit`.
+// A lower bound on the score that a candidate needs to reach `merit`, given this much noise.
 SAPWOOD_INLINE double score_needed(double merit, double noise, double node_score) {
   const double root = larger(merit * (1 - 0x1p-40) - noise, 0.0);
   return (node_score + root * root) * (1 - 0x1p-40);

@@ -12,7 +12,7 @@ namespace {
 // Whole numbers below this are looked up as integers. It leaves room to subtract an origin.
 constexpr double kLargestWhole = 0x1p120;
 
-// A level such as "-12", or a time's "86400000000000 timestamp".
+// Parses a level such as "-12", or a time's "86400000000000 timestamp".
 std::optional<Int128> whole_number_in(std::string_view level) {
   const bool is_negative = level.starts_with('-');
   const std::string_view digits = level.substr(0, level.find(' ')).substr(is_negative);
@@ -25,7 +25,8 @@ std::optional<Int128> whole_number_in(std::string_view level) {
   return digits.empty() ? std::nullopt : std::optional(is_negative ? -number : number);
 }
 
-// The category 0.1 is the same one in either precision.
+// Converts a float32 value through its shortest decimal, so that the category 0.1 matches in either
+// precision.
 double as_written(double value) {
   if (!(std::abs(value) < 0x1p24) || static_cast<float>(value) != value) return value;
   char text[32];

@@ -15,14 +15,14 @@ namespace sapwood {
 
 class CellReader {
  public:
-  // The schema must outlive it. The columns that `takes_any_type` marks read a value of the wrong
-  // type as missing.
+  // The schema must outlive the reader. In columns marked by `takes_any_type`, a value of the wrong
+  // type reads as missing.
   explicit CellReader(const Schema& schema, std::vector<bool> takes_any_type = {});
 
   bool takes_any_type(FeatureId feature) const { return takes_any_type_[feature]; }
 
-  // Each gives nothing if the column does not take that type. Text columns take only text, and the
-  // others only numbers, but any takes NaN. A time is its nanoseconds.
+  // These return nullopt if the column does not accept that type. Text columns accept only text and
+  // the others only numbers, but all accept NaN. A time is given in nanoseconds.
   std::optional<double> number(FeatureId feature, double value) const {
     const Feature& column = schema_.features[feature];
     return is_categorical(column.kind) ? numbered_level(feature, value) : value - column.origin;
@@ -33,7 +33,7 @@ class CellReader {
  private:
   struct Levels {
     std::unordered_map<std::string_view, LevelId> by_text;
-    std::unordered_map<double, LevelId> by_number;       // those that are not whole
+    std::unordered_map<double, LevelId> by_number;  // levels that are not integers
     std::vector<std::pair<Int128, LevelId>> by_integer;  // ascending
   };
 
@@ -41,7 +41,7 @@ class CellReader {
   std::optional<double> wrong_type(FeatureId feature) const;
 
   const Schema& schema_;
-  std::vector<uint32_t> places_;  // by feature: in levels_
+  std::vector<uint32_t> places_;  // by feature: an index into levels_
   std::vector<Levels> levels_;
   std::vector<bool> takes_any_type_;  // by feature
 };

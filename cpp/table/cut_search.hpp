@@ -1,7 +1,7 @@
-// Turns values into ranks among sorted cuts. The host both trains and predicts with this.
+// Finds each value's bin among sorted cut points, for training and prediction on the CPU.
 //
-// The cuts' range is divided into even buckets. A value's bucket never falls as the value rises, so
-// the cuts in other buckets need no comparison, and a short binary search settles the rest.
+// The cuts' range is divided into equal-width buckets. The bucket is monotone in the value, so only
+// the cuts in a value's own bucket need comparing, by a short binary search.
 #pragma once
 
 #include <span>

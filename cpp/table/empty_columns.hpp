@@ -1,5 +1,5 @@
-// Columns that had no value in training. Their kind is only a reader's guess, so later rows may
-// hold anything in them.
+// Columns that were entirely missing in training. Their kind was only guessed, so at prediction
+// they accept values of any type.
 #pragma once
 
 #include <vector>
@@ -8,7 +8,6 @@
 
 namespace sapwood {
 
-// By feature.
 inline std::vector<bool> empty_columns(const Schema& schema) {
   std::vector<bool> is_empty;
   for (const Feature& feature : schema.features) {

@@ -24,7 +24,8 @@ inline constexpr ColumnKind kLastColumnKind = ColumnKind::kNumberCategory;
 
 inline bool is_categorical(ColumnKind kind) { return kind >= ColumnKind::kText; }
 
-// The origin of a column of numbers or times that had no value in training. It subtracts as 0 does.
+// Marks a numeric or time column that was entirely missing in training. Subtracting it changes no
+// value.
 inline constexpr double kEmptyOrigin = -0.0;
 
 inline bool is_empty_origin(double origin) { return origin == 0 && std::signbit(origin); }
@@ -32,11 +33,12 @@ inline bool is_empty_origin(double origin) { return origin == 0 && std::signbit(
 struct Feature {
   std::string name;
   ColumnKind kind = ColumnKind::kNumber;
-  // Subtracted from each value before it becomes a double, so that integers past 2^53 stay apart.
+  // Subtracted from each value before it becomes a double, so that integers past 2^53 stay
+  // distinct.
   double origin = 0;
-  // A LevelId is a place in this list.
+  // The categories. A LevelId is an index into this list.
   std::vector<std::string> levels = {};
-  // If so, the levels run from lowest to highest, and trees split on a LevelId as on a number.
+  // Whether the levels run from lowest to highest, so that trees split on a LevelId as on a number.
   bool ordered = false;
 
   bool splits_by_subset() const { return is_categorical(kind) && !ordered; }
@@ -47,8 +49,8 @@ struct Feature {
 // For a column that has no name of its own.
 inline std::string plain_name(size_t id) { return 'x' + std::to_string(id); }
 
-// A *plain* feature holds numbers, and has no origin and no name but that of its position. Plain
-// features may share one Feature, whose name is empty, so ask the schema for a name.
+// A *plain* feature is numeric, with origin 0 and the default name for its position. Plain features
+// may share one Feature, whose name is empty, so get names from Schema::name.
 struct Schema {
   CompactList<Feature> features;
   bool named = false;  // whether columns are matched by name, and not by position
@@ -63,7 +65,7 @@ struct Schema {
     return features.is_shared(id) ? plain_name(id) : features[id].name;
   }
 
-  // Copies, with their names.
+  // These two return copies, with default names filled in.
   Feature feature(size_t id) const {
     return features.is_shared(id) ? Feature{plain_name(id)} : features[id];
   }

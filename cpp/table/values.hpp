@@ -1,4 +1,4 @@
-// What one stored value means, as a double and as a sort key. Host and device both read by these.
+// Converts one stored value to a double or a sort key. The CPU and the GPU share this code.
 #pragma once
 
 #include <type_traits>
@@ -40,7 +40,8 @@ SAPWOOD_INLINE auto with_type(ValueType type, const Visit& visit) {
   return visit(double{});
 }
 
-// Whether a value must have its origin taken off by exact_difference, before it is rounded.
+// Whether the origin must be subtracted in integers, by exact_difference, before rounding to
+// double.
 template <class T>
 SAPWOOD_INLINE bool needs_exact_difference(const ColumnView& column, double origin) {
   return kIsWideInteger<T> && (origin != 0 || column.tick != 1);
@@ -62,7 +63,7 @@ SAPWOOD_INLINE uint64_t key_of(T value) {
   }
 }
 
-// The reverse, for a column of wide integers.
+// The inverse of key_of, for a column of 64-bit integers.
 inline Int128 integer_of(const ColumnView& column, uint64_t key) {
   return Int128{key} - (column.type == ValueType::kUInt64 ? 0 : kSignBit);
 }

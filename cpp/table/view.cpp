@@ -9,7 +9,7 @@ namespace {
 constexpr int64_t kNotATime = std::numeric_limits<int64_t>::min();
 
 // Calls put(i, value) for each row, i counting from the first of `rows`. In a sparse column a
-// stored row is put twice, and its own value comes last.
+// stored row is put twice: first 0, and then its value.
 template <class T, class Put>
 void for_each_value(const ColumnView& column, Range rows, const Put& put) {
   const size_t first = rows.begin + column.skipped;

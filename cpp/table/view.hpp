@@ -59,7 +59,7 @@ struct ColumnView {
                                                        : stored_rows.at<int64_t>(index));
   }
 
-  // The places, among a sparse column's stored values, of those in these rows.
+  // The range of a sparse column's stored values that lie in these rows.
   Range stored_within(Range rows) const;
 
   // A sparse column's stored values, as a dense one.
@@ -81,7 +81,7 @@ struct ColumnView {
 struct TableView {
   size_t rows = 0;
   CompactList<ColumnView> columns;
-  bool on_device = false;  // if so, the columns are aligned, dense and unmasked, in a GPU's memory
+  bool on_device = false;  // in GPU memory; the columns are then aligned, dense and unmasked
 };
 
 inline constexpr size_t kSparseColumnsPerPass = 4096;  // columns of a sparse table to read at once
@@ -99,7 +99,7 @@ class TableSource {
   // Whether the columns are sparse, and so small that many may be read at once.
   virtual bool is_sparse() const { return false; }
 
-  // How many columns a pass should take, if passes are dear; otherwise 0.
+  // How many columns a pass should take, if each pass is expensive; otherwise 0.
   virtual size_t columns_per_pass() const { return 0; }
 
   // Visits the batches in row order. Each view holds just `columns`.
@@ -119,14 +119,14 @@ void scan_checked(TableSource& source, Range columns,
 // Throws unless a sparse column's stored rows ascend, and are below `rows`.
 void check_stored_rows(const ColumnView& column, size_t rows);
 
-// Writes `rows` of the column to `out`, less `origin`.
+// Writes `rows` of the column to `out`, minus `origin`.
 void read_values(const ColumnView& column, Range rows, double origin, double* out);
 
 // Writes keys that order exactly as the column's values do, one for each of `rows`, and sets
 // present[i] to whether that row has a value.
 void read_keys(const ColumnView& column, Range rows, uint64_t* keys, uint8_t* present);
 
-// The value that a key from this column stands for, less `origin`, exactly as read_values gives it.
+// The value that a key from this column encodes, minus `origin`, exactly as read_values gives it.
 double value_of_key(const ColumnView& column, uint64_t key, double origin);
 
 // The LevelId in a value read from a categorical column, or kNone for a missing or unknown one.

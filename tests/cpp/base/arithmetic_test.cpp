@@ -50,7 +50,7 @@ TEST(integer_conversions_agree_with_the_compilers) {
   }
 }
 
-// Over 256 cells, so five standard deviations are 113.
+// Chi-square over 256 buckets, so five standard deviations are 113.
 double chi_square(FunctionRef<uint32_t(uint32_t)> cell_of) {
   std::vector<double> excess(256, -256.0);
   for (uint32_t i = 0; i < 256 * 256; ++i) ++excess[cell_of(i) & 255];

@@ -107,7 +107,7 @@ TEST(a_forked_child_gets_threads_of_its_own) {
   };
   ThreadPool held(3);
   use(held);
-  use_new_pool();  // leaves an idle team
+  use_new_pool();  // leaves an idle thread group
   CHECK(succeeds_in_child([&] {
     use(held);
     use_new_pool();

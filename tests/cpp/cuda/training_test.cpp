@@ -15,7 +15,7 @@ Device& gpu() {
   return open_device(real ? real : SAPWOOD_EMULATED_CUDA);
 }
 
-// Returns the model that the device and the processor agree on.
+// Returns the model that the GPU and the CPU agree on.
 Model check_same_bytes(const Problem& problem, Parameters given, Share share = {}) {
   given.insert({"n_estimators", 2});
   Context context({});

@@ -10,7 +10,7 @@
 namespace sapwood::test {
 namespace {
 
-// The processor's backend, with as few slots and as large a batch as a test asks for.
+// The CPU backend, with as few slots and as large a batch as a test asks for.
 class LimitedBackend final : public Backend {
  public:
   LimitedBackend(RowPartitioner& partitioner, HistogramSearch& search, Resources resources)

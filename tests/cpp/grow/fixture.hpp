@@ -1,4 +1,4 @@
-// A binned table with a rounded gradient for each row: all that growing one tree needs.
+// A binned table with a quantized gradient for each row: all that growing one tree needs.
 #pragma once
 
 #include "grow/grower.hpp"
@@ -29,7 +29,7 @@ class Fixture {
   // The rows that go left, and those that go right.
   std::pair<Rows, Rows> divide(const Rows& rows, const Split& split) const;
 
-  // What a split gains over some nodes, each of which waits if it would gain too little.
+  // What a split gains over some nodes, each of which skips it if it would gain too little.
   double gain_of(const std::vector<Rows>& nodes, const Split& split, const SplitRules& rules) const;
 
   // Grows a tree with the core, and checks that the core then puts each row in its right leaf.

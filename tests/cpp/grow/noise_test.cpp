@@ -6,8 +6,8 @@ namespace {
 
 constexpr double kRange = 1500;
 
-// The contest that kernels/split_noise.hpp describes, with no candidate skipped. `index_of` names a
-// cut's draw. Only the winner's gain and place are filled in.
+// The selection that kernels/split_noise.hpp describes, with no candidate skipped. `index_of` gives
+// the index of a cut's draw. Only the winner's gain and position are filled in.
 template <class IndexOf>
 Split luckiest(const Fixture& fixture, const std::vector<Rows>& nodes, const SplitRules& rules,
                SplitNoise split_noise, const IndexOf& index_of) {

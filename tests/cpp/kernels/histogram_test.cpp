@@ -11,7 +11,7 @@
 namespace sapwood::test {
 namespace {
 
-// One block's panel, and what to sum from it.
+// One block of a feature group, and what to sum from it.
 struct Job {
   CellFormat format;
   bool wide;

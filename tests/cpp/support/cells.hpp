@@ -1,4 +1,4 @@
-// Rounded gradients, and plain arithmetic on them to check the kernels against.
+// Quantized gradients, and plain arithmetic on them to check the kernels against.
 #pragma once
 
 #include <algorithm>

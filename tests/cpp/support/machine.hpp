@@ -1,4 +1,4 @@
-// What tests need of the machine: instruction sets, threads, fellow workers and a scratch folder.
+// What tests need of the machine: instruction sets, threads, workers and a scratch folder.
 #pragma once
 
 #include <filesystem>
@@ -9,7 +9,7 @@
 
 namespace sapwood::test {
 
-// Calls visit for every instruction set that this processor runs.
+// Calls visit for every instruction set that this CPU supports.
 void for_each_isa(FunctionRef<void(Isa)> visit);
 
 // Calls body(index) on `count` threads at once, and rethrows any failure.

@@ -1,4 +1,4 @@
-// Things to learn, and a booster that is ready to learn them.
+// Synthetic training problems, and helpers that fit boosters to them.
 #pragma once
 
 #include "learn/booster.hpp"
@@ -45,7 +45,7 @@ Booster make_booster(Context& context, const Problem& problem, const Parameters&
 Model train(Context& context, const Problem& problem, const Parameters& parameters,
             const Share& share = {});
 
-// A fit that uses some of what boosting can do. Between them they use it all.
+// One combination of boosting settings. Together the variants cover every setting.
 struct Variant {
   std::string name;
   Problem problem;
@@ -53,7 +53,7 @@ struct Variant {
   bool uses_bins = true;
 };
 
-// Each 20 rows in a row make a query.
+// Each 20 consecutive rows form a query.
 std::vector<Variant> variants(const TableShape& shape);
 
 // Whether any rule tests a figure of two columns.

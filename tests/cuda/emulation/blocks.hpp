@@ -1,4 +1,4 @@
-// Runs a grid on the processor. Each thread of a block is a fibre, which gives way at a barrier.
+// Runs a grid on the CPU. Each thread of a block is a fibre, which yields at a barrier.
 #pragma once
 
 #include "cuda_runtime.h"
