@@ -34,7 +34,7 @@ class Buffer {
   std::span<T> span() { return {data(), size()}; }
   std::span<const T> span() const { return {data(), size()}; }
 
-  // Makes room for `wanted` items. Growing discards the contents.
+  // Ensures space for `wanted` items. Growing discards the contents.
   void reserve(size_t wanted) {
     if (wanted > size()) *this = Buffer(wanted);
   }

@@ -13,9 +13,9 @@ namespace sapwood {
 
 // Optimisations that tests and benchmarks turn off, to check and measure them.
 struct Shortcuts {
-  bool prefetch = true;  // prefetch gradients while scanning a sorted column
-  bool sparsity = true;  // skip the rows that hold a column's most frequent value
-  bool bundling = true;  // exclusive feature bundling (EFB)
+  bool prefetch = true;   // prefetch gradients while scanning a sorted column
+  bool sparsity = true;   // skip the rows that hold a column's most frequent value
+  bool bundling = true;   // exclusive feature bundling (EFB)
   size_t block_rows = 0;  // rows in a block; 0 chooses by the table's size
 };
 

@@ -62,7 +62,7 @@ inline RandomKey random_key(uint64_t seed, Purpose purpose, uint64_t step = 0) {
 struct RowSample {
   RandomKey key;
   uint32_t last_kept = ~uint32_t{0};  // the largest draw that keeps a row
-  const float* factors = nullptr;  // from row `first` on: 1 / P(kept), or 0 if dropped
+  const float* factors = nullptr;     // from row `first` on: 1 / P(kept), or 0 if dropped
   RowId first = 0;
 
   SAPWOOD_INLINE bool keeps_all() const { return last_kept == ~uint32_t{0} && !factors; }

@@ -27,7 +27,7 @@ Isa chosen_isa() {
   for (const Isa isa : {Isa::kPortable, Isa::kAvx2, Isa::kAvx512}) {
     if (name_of(isa) != asked) continue;
     if (isa > widest_isa()) {
-      fail("SAPWOOD_SIMD is '", asked, "', but this processor runs nothing wider than '",
+      fail("SAPWOOD_SIMD is '", asked, "', but this CPU runs nothing wider than '",
            name_of(widest_isa()), "'.");
     }
     return isa;

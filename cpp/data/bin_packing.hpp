@@ -13,7 +13,7 @@
 namespace sapwood {
 
 struct Packing {
-  uint8_t bits = 0;  // bits per row, or 0 for a list
+  uint8_t bits = 0;       // bits per row, or 0 for a list
   BinId default_bin = 0;  // for a list: the bin of the other rows
 
   // Whether the packed bytes are the bins themselves.

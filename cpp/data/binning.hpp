@@ -32,7 +32,7 @@ struct BinnedColumn {
 
   // These two affect only how a numeric column is stored, never the model.
   uint32_t default_bin = kNone;  // the most frequent bin, if it holds most rows
-  bool is_sparse = false;  // whether only the rows outside default_bin are stored
+  bool is_sparse = false;        // whether only the rows outside default_bin are stored
 
   size_t bins() const { return categorical ? levels.size() + 1 : cuts.size() + 2; }
   bool wide() const { return bins() > kByteBins; }  // whether a bin takes two bytes

@@ -15,7 +15,7 @@ namespace sapwood {
 inline constexpr size_t kCutSampleRows = 1 << 17;  // the expected size of the sample
 
 struct ColumnSample {
-  ValueSample values;  // for a numeric or ordered column
+  ValueSample values;                  // for a numeric or ordered column
   std::vector<uint64_t> level_counts;  // otherwise: rows per level, then missing rows
 };
 
@@ -30,8 +30,7 @@ class DeviceSampler {
 
 struct ColumnSamples {
   std::vector<ColumnSample> columns;
-  std::vector<ColumnView>
-      encodings;  // for decoding the keys; their pointers are not used
+  std::vector<ColumnView> encodings;  // for decoding the keys; their pointers are not used
 };
 
 // Samples the columns in `group`, described by `features`, over all workers' rows. `device` is

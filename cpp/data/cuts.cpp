@@ -13,8 +13,8 @@ namespace {
 // tail, a sixteenth to gaps and a sixteenth to repeated values.
 constexpr size_t kFewBins = 16;
 constexpr uint64_t kTailsInColumn = 64;  // a tail is 1/64 of the rows
-constexpr size_t kMinNeighbours = 16;  // compared with a gap or a count, on each side
-constexpr uint64_t kMinSpike = 8;  // a spike's count over its neighbours' mean
+constexpr size_t kMinNeighbours = 16;    // compared with a gap or a count, on each side
+constexpr uint64_t kMinSpike = 8;        // a spike's count over its neighbours' mean
 
 // Returns the indexes of the `most` highest scores.
 std::vector<size_t> highest(std::vector<std::pair<double, size_t>> scored, size_t most) {

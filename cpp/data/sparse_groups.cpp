@@ -9,7 +9,7 @@ namespace {
 constexpr double kListCost = 24;
 
 constexpr double kMinBundledShare = 0.2;  // of rows filled; below it, lists are faster
-constexpr size_t kOpenBundles = 16;  // how many bundles a column tries to join
+constexpr size_t kOpenBundles = 16;       // how many bundles a column tries to join
 
 // A histogram of this many bins fits the L2 cache. A group grows beyond it only while its rows
 // average fewer than kWantedEntries, since nearly empty lists waste their fixed cost.

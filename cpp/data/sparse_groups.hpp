@@ -25,7 +25,7 @@ namespace sapwood {
 struct SparseColumn {
   ColumnId id;
   uint32_t default_bin;
-  uint32_t top;  // higher bins are merged into this one: they have too few rows for a leaf
+  uint32_t top;      // higher bins are merged into this one: they have too few rows for a leaf
   bool has_missing;  // whether the missing bin has a group bin
   uint32_t first_group_bin = 0;
 
@@ -43,7 +43,7 @@ struct SparseGroup {
   static constexpr double kEntryCost = 2.5;  // of a list entry, in dense histogram updates
 
   std::vector<SparseColumn> columns;
-  std::vector<size_t> with_missing;  // indexes into `columns`
+  std::vector<size_t> with_missing;      // indexes into `columns`
   std::vector<std::int8_t> joins = {0};  // by group bin: 0 at the start of a run, else -1
   double entries_per_row = 1;
 

@@ -14,7 +14,7 @@ struct Candidate {
   size_t depth = 0;
   NodeConstraints constraints = {};
   Split split = {};
-  SlotId slot = kNone;  // while its histograms are cached
+  SlotId slot = kNone;       // while its histograms are cached
   PartitionId left = kNone;  // once expanded
   bool partitioned = false;  // whether its rows were partitioned between its children
   bool accepted = false;

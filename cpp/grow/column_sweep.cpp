@@ -146,8 +146,7 @@ void ColumnSweep::search_numbers(ColumnId id, const SortedTable::Column& column,
   find_active_nodes(column);
   for (const uint32_t node : active_) {
     const auto [constraints, total] = nodes_[node];
-    const Side whole =
-        constraints ? side_of(total) : Side{0, 0x1p60, 0};  // larger than any sum
+    const Side whole = constraints ? side_of(total) : Side{0, 0x1p60, 0};  // larger than any sum
     Running& own = running_[node] = {{0, 0, 0}, whole, kInfinity, 0, 0};
     if (!constraints || !constraints->allows(id)) continue;
     own.to_beat = std::max(best_[node].score, min_split_score(own.total, constraints->rules));

@@ -65,9 +65,9 @@ class RowPartitioner {
   const RowId first_row_;
   const PartitionKernels kernels_;
   Buffer<LocalRow> lists_;
-  std::vector<Buffer<LocalRow>> scratch_;  // by thread
-  std::vector<Buffer<uint8_t>> marks_;  // by thread; all 0 outside a Routing
-  std::vector<std::vector<Fetched>> fetched_;  // by thread; direct-mapped by column
+  std::vector<Buffer<LocalRow>> scratch_;       // by thread
+  std::vector<Buffer<uint8_t>> marks_;          // by thread; all 0 outside a Routing
+  std::vector<std::vector<Fetched>> fetched_;   // by thread; direct-mapped by column
   std::vector<std::vector<Segment>> segments_;  // by block, then by partition
 };
 

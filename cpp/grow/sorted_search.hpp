@@ -38,7 +38,7 @@ class SortedSearch {
   std::vector<ColumnId> columns_;
   Buffer<SweptRow> rows_;
   Buffer<PartitionId> partitions_;             // by row; kNone if it is not in the sample
-  std::vector<Sums> totals_;  // by partition
+  std::vector<Sums> totals_;                   // by partition
   std::vector<std::vector<Rank>> candidates_;  // the tree's, by column
 };
 

@@ -18,7 +18,7 @@ struct Split : AssessedCut {
   BitSet left_bins = {};  // categorical: the levels present in the node, by side
   BitSet right_bins = {};
   double threshold = kNaN;  // numeric, if it was not found from bins
-  uint32_t level = kNone;  // in a symmetric tree: the depth, whose splits share one test
+  uint32_t level = kNone;   // in a symmetric tree: the depth, whose splits share one test
 
   bool found() const { return column != kNone; }
 

@@ -15,7 +15,7 @@ namespace sapwood {
 // The categories present in a node, ranked in the order in which they are cut.
 struct LevelRanking {
   std::vector<uint8_t> rank_of_bin;  // from 1; 0 for the missing bin and absent levels
-  uint8_t rare_rank = 0;  // the rank that rare levels share, or 0
+  uint8_t rare_rank = 0;             // the rank that rare levels share, or 0
   size_t ranks = 0;
   Discount discount;
 

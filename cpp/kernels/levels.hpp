@@ -23,7 +23,7 @@ struct LevelTotals {
   Sums sums;
   int64_t levels = 0;
   int64_t common_rows = 0;  // in levels that are not rare
-  int64_t roots = 0;  // the sum of sqrt(rows) over those levels, in fixed point
+  int64_t roots = 0;        // the sum of sqrt(rows) over those levels, in fixed point
 
   SAPWOOD_INLINE static LevelTotals of(Sums level) {
     const int64_t common = level.rows < kRareRows ? 0 : level.rows;

@@ -33,7 +33,7 @@ class CellReader {
  private:
   struct Levels {
     std::unordered_map<std::string_view, LevelId> by_text;
-    std::unordered_map<double, LevelId> by_number;  // levels that are not integers
+    std::unordered_map<double, LevelId> by_number;       // levels that are not integers
     std::vector<std::pair<Int128, LevelId>> by_integer;  // ascending
   };
 

@@ -1,4 +1,4 @@
-"""device="cuda" and arrays on a GPU give the processor's model and predictions, to the bit."""
+"""device="cuda" and arrays on a GPU give the CPU's model and predictions, to the bit."""
 
 import pickle
 from types import SimpleNamespace
@@ -105,7 +105,7 @@ def test_categories_zero_weights_and_a_hold_out_work_on_the_gpu(cupy):
     assert_same_on_gpu(cupy, model, X, cupy.asarray(X), y, sample_weight=X[:, 0] != 2)
 
 
-def test_trials_and_category_statistics_work_on_the_gpu(cupy):
+def test_tuning_and_category_statistics_work_on_the_gpu(cupy):
     X, y = base(rows=100)
     X[:, 2:] = (X[:, 2:] * 2).round()
     model = GradientBoostingRegressor(
@@ -146,7 +146,7 @@ def test_text_labels_come_back_on_the_host(cupy):
     assert model.predict_proba(cupy.asarray(X)[:0]).shape == (0, 2)
 
 
-def test_the_processor_refuses_to_train_on_a_gpu_array(cupy):
+def test_the_cpu_refuses_to_train_on_a_gpu_array(cupy):
     X, y = base()
     with pytest.raises(ValueError, match=r"on a GPU\. Use device='cuda'"):
         GradientBoostingRegressor().fit(cupy.asarray(X), y)

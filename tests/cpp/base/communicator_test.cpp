@@ -26,7 +26,7 @@ TEST(integers_come_back_whole_and_small_ones_take_few_bytes) {
   CHECK_EQ(small.bytes().size(), 8 + 100 + 3200);
 }
 
-TEST(sums_maxima_and_gathers_are_those_of_plain_loops) {
+TEST(allreduce_and_allgather_equal_plain_loops) {
   for (const size_t size : {1, 2, 5}) {
     for (const size_t count : {0, 3, 9001}) {
       std::vector<int64_t> sums(count), maxima(count, INT64_MIN), joined;
@@ -48,7 +48,7 @@ TEST(sums_maxima_and_gathers_are_those_of_plain_loops) {
   }
 }
 
-TEST(workers_whose_sums_differ_in_length_are_told) {
+TEST(an_allreduce_of_unequal_lengths_is_refused) {
   on_workers(2, [](Communicator& workers) {
     std::vector<int64_t> own(3 + workers.rank());
     CHECK_THROWS(InvalidInput, "out of step", workers.allreduce_sum(own));

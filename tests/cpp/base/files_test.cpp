@@ -26,7 +26,7 @@ TEST(a_write_replaces_the_file_and_keeps_its_links_and_permissions) {
   CHECK_EQ(folder.entries(), 2);
 }
 
-TEST(a_write_that_runs_out_of_room_leaves_the_earlier_file_whole) {
+TEST(a_write_that_runs_out_of_space_leaves_the_earlier_file_whole) {
   const ScratchFolder folder;
   const fs::path file = folder.write("model", "earlier");
   CHECK(succeeds_in_child([&] {

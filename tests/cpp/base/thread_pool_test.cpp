@@ -29,14 +29,14 @@ void meet_on_all_threads(ThreadPool& pool, FunctionRef<void(size_t thread)> then
   });
 }
 
-TEST(every_task_runs_once_and_no_two_share_a_worker) {
+TEST(every_task_runs_once_and_no_two_share_a_thread) {
   for (const size_t threads : {1, 2, 5}) {
     ThreadPool pool(threads);
     for (size_t count = 0; count < 300; ++count) check_each_task_runs_once(pool, count);
   }
 }
 
-TEST(sleeping_workers_wake_for_the_next_loop) {
+TEST(sleeping_threads_wake_for_the_next_loop) {
   ThreadPool pool(3);
   for (int loop = 0; loop < 3; ++loop) {
     std::vector<int> tasks(3);
@@ -46,13 +46,13 @@ TEST(sleeping_workers_wake_for_the_next_loop) {
   }
 }
 
-TEST(an_exception_on_any_worker_reaches_the_caller_and_spares_the_pool) {
+TEST(an_exception_on_any_thread_reaches_the_caller_and_spares_the_pool) {
   ThreadPool pool(3);
   for (size_t thrower = 0; thrower < 3; ++thrower) {
     const auto task = [&](size_t thread) {
-      if (thread == thrower) fail("from worker ", thread);
+      if (thread == thrower) fail("from thread ", thread);
     };
-    CHECK_THROWS(InvalidInput, text("from worker ", thrower), meet_on_all_threads(pool, task));
+    CHECK_THROWS(InvalidInput, text("from thread ", thrower), meet_on_all_threads(pool, task));
     check_each_task_runs_once(pool, 100);
   }
 }

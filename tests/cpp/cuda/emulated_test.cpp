@@ -110,7 +110,7 @@ TEST(trees_that_the_device_cannot_walk_are_refused_by_name) {
   CHECK_THROWS(InvalidInput, "multiway", emulated().apply(model, on_device(table.view()), leaves));
 }
 
-TEST(the_processor_refuses_a_table_that_is_on_the_device) {
+TEST(the_cpu_refuses_a_table_that_is_on_the_device) {
   const Predictor host(freeze(random_model({{3}}, 6)));
   const Table table = random_rows(host.model().schema, 1, 6);
   Context context({});
@@ -120,7 +120,7 @@ TEST(the_processor_refuses_a_table_that_is_on_the_device) {
   CHECK_THROWS(InvalidInput, "on a GPU", choose_binning(context, source, table.schema, {}));
 }
 
-TEST(what_is_missing_is_named) {
+TEST(a_missing_driver_or_gpu_is_named) {
   for (const auto& [setting, message] : {std::pair{"no-driver", "driver, and none is installed"},
                                          {"old-driver", "this one is for 12.4"},
                                          {"none", "no GPU is visible"}}) {

@@ -105,7 +105,7 @@ TEST(ties_between_columns_and_between_cuts_go_the_same_way) {
   check_same_bytes(problem, {{"max_depth", 4}, {"max_features", 0.05}, {"n_estimators", 6}});
 }
 
-TEST(a_missing_value_that_only_idle_rows_have_follows_the_heavier_child) {
+TEST(a_missing_value_that_only_unsampled_rows_have_follows_the_heavier_child) {
   Problem problem = random_problem({600, 1}, 0, false, 6);
   for (size_t row = 0; row < 4; ++row) problem.table.columns[0][row] = kNaN;
   check_same_bytes(problem, {{"max_depth", 3}, {"subsample", 0.3}, {"n_estimators", 12}});
@@ -146,7 +146,7 @@ TEST(every_kind_of_fit_gives_the_same_bytes_or_is_refused_by_name) {
   }
 }
 
-TEST(going_on_from_a_model_of_other_rows_gives_the_same_bytes) {
+TEST(a_warm_start_from_a_model_of_other_rows_gives_the_same_bytes) {
   Context context({});
   const Model earlier =
       train(context, random_problem({900, 3, {6}}, 2, false, 1), {{"n_estimators", 2}});

@@ -9,7 +9,7 @@ namespace {
 // Returns the packed size. One row in `spacing` has a random bin, and the others share one.
 template <class Bin>
 size_t check_round_trip(size_t rows, int bits, size_t spacing) {
-  const Note note(rows, " rows of ", bits, " bits, one in ", spacing, " unusual");
+  const Note note(rows, " rows of ", bits, " bits, one in ", spacing, " outside the default bin");
   std::vector<Bin> bins(rows), found(rows, 77);
   for (size_t i = 0; i < rows; ++i) bins[i] = Bin(mix(i % spacing ? 5 : i + 1) % (1u << bits));
   std::vector<uint8_t> packed;

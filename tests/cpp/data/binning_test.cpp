@@ -127,7 +127,7 @@ void check_block(const BinTable& bins, const RowTable& by_row, const RowWindow& 
   CHECK_ITEMS(groups_holding, std::vector(groups_holding.size(), 1));
 }
 
-TEST(columns_and_groups_hold_the_bins_of_a_plain_search) {
+TEST(columns_and_feature_groups_hold_the_bins_of_a_plain_search) {
   for (const size_t rows : {2, 257, 9001}) {
     const Note note(rows, " rows");
     const Table table = random_table({rows, 35, {3, 255, 256, 700, 5000}}, rows);

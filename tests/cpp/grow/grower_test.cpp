@@ -103,7 +103,7 @@ TEST(slots_and_batches_give_the_tree_of_one_split_at_a_time) {
   }
 }
 
-TEST(running_ahead_of_the_leaf_limit_changes_nothing) {
+TEST(speculating_past_the_leaf_limit_changes_nothing) {
   for (uint64_t seed = 0; seed < 60; ++seed) {
     const Note note("seed ", seed);
     const Fixture fixture({200, 3}, 16, seed);
@@ -117,7 +117,7 @@ TEST(threads_that_share_a_node_give_the_tree_of_one_split_at_a_time) {
                {{2, 64, 8}, {5, 4, 8}, {2, 64, 8, 30'000}});
 }
 
-TEST(sheets_give_the_tree_that_each_columns_own_histogram_would) {
+TEST(sparse_groups_give_the_tree_that_each_columns_own_histogram_would) {
   for (const size_t rows : {700, 9000}) {
     const Fixture fixture({rows, 1, {}, 100}, 255, rows);
     for (const int64_t least : {1, 25})

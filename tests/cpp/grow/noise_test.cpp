@@ -9,8 +9,8 @@ constexpr double kRange = 1500;
 // The selection that kernels/split_noise.hpp describes, with no candidate skipped. `index_of` gives
 // the index of a cut's draw. Only the winner's gain and position are filled in.
 template <class IndexOf>
-Split luckiest(const Fixture& fixture, const std::vector<Rows>& nodes, const SplitRules& rules,
-               SplitNoise split_noise, const IndexOf& index_of) {
+Split best_by_merit(const Fixture& fixture, const std::vector<Rows>& nodes, const SplitRules& rules,
+                    SplitNoise split_noise, const IndexOf& index_of) {
   Split best;
   for (ColumnId id = 0; id < fixture.columns().size(); ++id) {
     const size_t bins = round_up(fixture.columns()[id].bins(), Histogram::kBinMultiple);
@@ -40,8 +40,8 @@ size_t check_subtree(const Fixture& fixture, const GrownTree& tree, NodeId id, c
     return static_cast<uint32_t>(fixture.divide(rows, split).first.size());
   };
   const Split wanted =
-      luckiest(fixture, {rows}, constraints.rules, constraints.rules.split_noise, rows_left);
-  const Split plain = luckiest(fixture, {rows}, constraints.rules, {}, rows_left);
+      best_by_merit(fixture, {rows}, constraints.rules, constraints.rules.split_noise, rows_left);
+  const Split plain = best_by_merit(fixture, {rows}, constraints.rules, {}, rows_left);
   CHECK_EQ(tree[id].is_leaf(), !plain.found());
   if (tree[id].is_leaf()) return 0;
   const Split& split = tree[id].split;
@@ -68,7 +68,7 @@ TEST(noise_has_the_stated_range_and_deviation) {
   CHECK_NEAR(squares / kDraws, 1, 0.02);
 }
 
-TEST(under_noise_every_cut_is_the_luckiest_that_brute_force_finds) {
+TEST(under_noise_every_cut_has_the_highest_merit_that_brute_force_finds) {
   const Fixture fixture({500, 4, {}, 30}, 8, 1);
   const SplitRules rules{.l2 = 100, .min_rows = 8, .min_gain = 20'000, .split_noise = {kRange}};
   const GrownTree tree = fixture.grow({.min_leaf_rows = 8}, rules);
@@ -78,7 +78,7 @@ TEST(under_noise_every_cut_is_the_luckiest_that_brute_force_finds) {
                              tree_constraints.root()));
 }
 
-TEST(under_noise_each_symmetric_level_takes_the_luckiest_cut_that_brute_force_finds) {
+TEST(under_noise_each_symmetric_level_takes_the_highest_merit_that_brute_force_finds) {
   const Fixture fixture({500, 4, {}, 30}, 8, 2);
   const SplitRules rules{.l2 = 100, .min_rows = 4, .min_gain = 1, .split_noise = {kRange}};
   const GrownTree tree = fixture.grow({GrowPolicy::kSymmetric, 6, kNoLimit, 4}, rules);
@@ -91,8 +91,8 @@ TEST(under_noise_each_symmetric_level_takes_the_luckiest_cut_that_brute_force_fi
   for (uint32_t level = 0; level < 6; ++level) {
     const Note note("level ", level);
     std::erase_if(nodes, [](const Rows& rows) { return rows.size() < 8; });
-    const Split wanted = luckiest(fixture, nodes, rules, constraints.rules.split_noise, place);
-    changed += wanted.gain < luckiest(fixture, nodes, rules, {}, place).gain;
+    const Split wanted = best_by_merit(fixture, nodes, rules, constraints.rules.split_noise, place);
+    changed += wanted.gain < best_by_merit(fixture, nodes, rules, {}, place).gain;
     double gained = 0;
     for (const GrownNode& node : tree) {
       if (node.is_leaf() || node.split.level != level) continue;

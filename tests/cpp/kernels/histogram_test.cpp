@@ -131,7 +131,7 @@ TEST(histograms_equal_plain_sums_for_any_choice_of_columns) {
   }
 }
 
-TEST(stamped_rows_give_the_same_histograms) {
+TEST(inlined_gradients_give_the_same_histograms) {
   Rng rng(5);
   for (const size_t columns : {1, 4, 7, 12, 15, 28}) {
     Job job = random_job(CellFormat::kNarrow, 256, columns + sizeof(InlinedGradient), 4200, rng);

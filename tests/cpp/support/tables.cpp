@@ -56,12 +56,12 @@ Table random_table(const TableShape& shape, uint64_t seed) {
     hot.push_back(rng.below(11));
   for (size_t column = 0; column < shape.mostly_constant; ++column) {
     const double share = column % 3 == 0 ? 0.2 : column % 3 == 1 ? 0.04 : 0.01;
-    const double usual = column % 7 == 3 ? kNaN : column % 7 == 5 ? 1 : 0;
+    const double common = column % 7 == 3 ? kNaN : column % 7 == 5 ? 1 : 0;
     for (size_t row = 0; row < shape.rows; ++row) {
       const double other = column % 5 == 1 && rng.chance(0.3) ? kNaN
                            : column % 2                       ? rng.bell()
                                                               : double(rng.below(6));
-      values[row] = column < 10 ? hot[row] == column : rng.chance(share) ? other : usual;
+      values[row] = column < 10 ? hot[row] == column : rng.chance(share) ? other : common;
     }
     table.add(values);
   }

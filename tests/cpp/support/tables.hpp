@@ -26,7 +26,7 @@ struct Table {
 
 struct TableShape {
   size_t rows;
-  size_t numeric;  // every third has few values; every second has NaNs
+  size_t numeric;                   // every third has few values; every second has NaNs
   std::vector<size_t> levels = {};  // a categorical column for each; every second has NaNs
   size_t mostly_constant = 0;  // numeric columns of several kinds, the first ten of them one-hot
 };
