@@ -92,8 +92,7 @@ __device__ void atomic_add(Integer* total, std::type_identity_t<Integer> term) {
   if (term != 0) atomicAdd(reinterpret_cast<Word*>(total), static_cast<Word>(term));
 }
 
-// An atomic through a pointer loaded from memory would otherwise wait to learn the pointer's
-// address space.
+// Without this, an atomic through a loaded pointer waits to learn the pointer's address space.
 __device__ inline void assume_global(const void* address) { __builtin_assume(__isGlobal(address)); }
 
 // 64-bit totals in shared memory, which adds only 32 bits at a time in hardware. Whichever thread

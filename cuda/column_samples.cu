@@ -19,8 +19,7 @@ struct Entry {
   Word count;
 };
 
-// One attempt to sample a column's distinct values, keeping those that hash to at most
-// `largest_hash`.
+// One attempt to collect a column's distinct values that hash to at most `largest_hash`.
 struct Attempt {
   uint32_t column;
   uint64_t largest_hash;

@@ -1,5 +1,4 @@
-// The engine that runs on a GPU. Bins, scores, gradients and row lists stay there for the whole
-// fit.
+// The GPU engine. Bins, scores, gradients and row lists stay there for the whole fit.
 #pragma once
 
 #include "learn/device.hpp"

@@ -39,8 +39,7 @@ __device__ Sums sums_in(uint64_t value, uint32_t word, CellFormat format) {
 }
 
 // A block takes one chunk, one feature group and one word of the cells. Eight threads share a row,
-// four columns each. A warp's four rows start on different bytes, so its lanes are on different
-// columns.
+// four columns each. A warp's four rows start on different bytes, so no two lanes share a column.
 __global__ void __launch_bounds__(kThreads)
     sum_groups(Chunks chunks, const Slots* slots, const Histograms::UsedGroup* groups,
                uint32_t group_count, RowCells source) {

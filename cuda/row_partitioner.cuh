@@ -1,8 +1,7 @@
 // Tracks which rows are in which node, on the GPU.
 //
 // A partition is a range of one of two buffers. Applying a split writes its rows to the same range
-// of the other buffer. Sums are exact, so the order of a partition's rows does not matter, and is
-// not preserved.
+// of the other buffer. Sums are exact, so the order of a partition's rows need not be preserved.
 #pragma once
 
 #include "bins.cuh"

@@ -2,8 +2,7 @@
 // built on one all-to-all exchange that the host program supplies, so the core opens no sockets.
 //
 // Every worker makes the same calls in the same order. Only integers are reduced, so the result
-// does not depend on how the rows are divided. If one worker throws, the host must unblock the
-// others.
+// does not depend on how the rows are divided. If one throws, the host must unblock the others.
 #pragma once
 
 #include <span>

@@ -54,8 +54,7 @@ class Context {
     if (thread == 0) poll();
   }
 
-  // Runs `count` tasks that together take about `nanoseconds`. Short loops run on the calling
-  // thread.
+  // Runs `count` tasks that together take about `nanoseconds`. Short loops stay on the caller.
   void parallel_for(size_t count, size_t nanoseconds, Task task) {
     const auto polled = [&](size_t index, size_t thread) {
       if (thread == 0) poll();
@@ -65,8 +64,7 @@ class Context {
     for (size_t index = 0; index < count; ++index) polled(index, 0);
   }
 
-  // Calls task(range, thread) for runs of `length` out of `count` items. One item takes about
-  // `nanoseconds`.
+  // Calls task(range, thread) on `count` items, `length` at a time. One item takes `nanoseconds`.
   template <class Work>
   void for_each_run(size_t count, size_t length, size_t nanoseconds, const Work& task) {
     parallel_for(ceil_div(count, length), count * nanoseconds,

@@ -59,8 +59,7 @@ AtomicFile::AtomicFile(fs::path path) : path_(std::move(path)) {
   while (fs::is_symlink(target_)) target_ = target_.parent_path() / fs::read_symlink(target_);
 
   fs::path temporary = target_.parent_path() / text(".sapwood-", std::random_device()(), ".tmp");
-  // The umask applies to a new file. A replacement is never more permissive than the file it
-  // replaces.
+  // The umask applies to a new file. A replacement is never more permissive than the old file.
   const auto mode = fs::exists(earlier) ? static_cast<mode_t>(earlier.permissions()) : mode_t{0666};
   descriptor_ = open(temporary.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
   check(descriptor_ >= 0, path_);

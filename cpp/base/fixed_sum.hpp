@@ -1,8 +1,7 @@
 // Reproducible sums of doubles, which depend neither on the order of the terms nor on how they are
 // divided among threads and workers.
 //
-// Each term is truncated to fixed point, 62 bits below the largest term's leading bit, and added as
-// an integer.
+// Terms are added as integers, truncated 62 bits below the largest term's leading bit.
 #pragma once
 
 #include <algorithm>
@@ -42,8 +41,7 @@ std::vector<double> fixed_sums(Context& context, size_t count, const Term& term,
   if (!std::isfinite(largest)) return std::vector(groups, kInfinity);
   const double scale = power_of_two(62 - exponent_above(largest));
 
-  // The high and low halves of each term are summed separately, so that kMaxRows of them fit in 64
-  // bits.
+  // The terms' high and low halves are summed separately, so that kMaxRows of them fit in 64 bits.
   const size_t stride = 2 * groups + 8;  // padded against false sharing
   std::vector<int64_t> halves(context.threads() * stride);
   context.parallel_for(ceil_div(count, kTermsPerTask), count, [&](size_t task, size_t thread) {

@@ -19,8 +19,7 @@ struct GroupedValue {
 };
 
 // For each group, the smallest value that has `share` of the group's weight at or below it, over
-// all workers; 0 for an empty group. `items(range, out)` must write that range of the `count`
-// values.
+// all workers; 0 for an empty group. `items(range, out)` writes a range of the `count` values.
 std::vector<double> quantiles(Context& context, size_t count, size_t groups, double share,
                               double largest_weight, FunctionRef<void(Range, GroupedValue*)> items);
 

@@ -45,8 +45,7 @@ bool wait_awake(const Ready& ready) {
   }
 }
 
-// Lets threads wait for a condition held in atomics. notify() takes no lock unless a waiter is
-// asleep.
+// Lets threads wait for a condition held in atomics. notify() locks only if a waiter is asleep.
 class Signal {
  public:
   template <class Ready>
@@ -181,8 +180,7 @@ class ThreadGroup {
 
 namespace {
 
-// Thread groups that no caller is using. This is never destroyed, so exit does not wait for
-// threads.
+// Thread groups not in use. This is never destroyed, so exit does not wait for threads.
 class IdleGroups {
  public:
   static IdleGroups& instance() {

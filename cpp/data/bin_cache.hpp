@@ -1,8 +1,7 @@
 // Disk storage for out-of-core training. A chunk holds one column of one block of a BinTable.
 //
 // The files are unlinked once opened, so the system reclaims them however the process ends, and
-// nothing else in their folders is touched. Every read is verified against a checksum kept in
-// memory.
+// nothing else in their folders is touched. Every read is verified against an in-memory checksum.
 #pragma once
 
 #include <atomic>
@@ -16,8 +15,7 @@ namespace sapwood {
 struct CacheOptions {
   std::vector<std::filesystem::path> folders;  // none for a table in memory
   // The budget in bytes for everything that does not grow with the rows. A quarter each goes to the
-  // blocks in use, the blocks being prefetched, the histogram pool, and the threads' scratch
-  // buffers.
+  // blocks in use, the blocks being prefetched, the histogram pool, and scratch buffers.
   size_t memory = 0;
 
   size_t quarter() const { return memory / 4; }

@@ -78,8 +78,7 @@ BinTable::BinTable(Shape shape, const Binning& binning, CacheOptions cache)
       block_rows_(shape.block_rows),
       sparse_entries_(binning.columns.size()),
       options_(std::move(cache)) {
-  // The extra cache line lets kernels read past the end, and keeps columns out of each other's
-  // cache sets.
+  // The extra cache line lets kernels read past the end, and puts columns in different cache sets.
   for (const BinnedColumn& column : binning.columns) {
     column_offsets_.push_back(block_bytes_);
     if (!column.is_sparse) block_bytes_ += block_rows_ * column.bin_bytes() + kCacheLine;

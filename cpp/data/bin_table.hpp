@@ -80,8 +80,7 @@ class BinTable {
 
   BinTable(Shape shape, const Binning& binning, CacheOptions cache);
 
-  // Where a block's column is written. A table on disk reuses one block's buffer while it is
-  // binned.
+  // Where a block's column is written. A table on disk is binned through one block's buffer.
   uint8_t* column(size_t block, ColumnId id) {
     return bins_.data() + (cache_ ? 0 : block * block_bytes_) + column_offsets_[id];
   }

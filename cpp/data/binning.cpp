@@ -106,8 +106,7 @@ Binning choose_binning(Context& context, TableSource& source, Schema schema, Bin
   const Communicator::Prefix rows = context.communicator().exclusive_scan(source.rows());
   if (rows.all > kMaxRows)
     fail("the table has ", rows.all, " rows, and the limit is ", kMaxRows, ".");
-  // Features are sampled a group at a time, to bound the memory that the samples of a wide table
-  // take.
+  // Features are sampled a group at a time, to bound the samples' memory on a wide table.
   Binning binning{std::move(schema), {}};
   const size_t width = binning.schema.features.size();
   auto wanted = static_cast<int64_t>(std::max({source.is_sparse() ? kSparseColumnsPerPass : 16,

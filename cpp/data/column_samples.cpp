@@ -13,8 +13,7 @@ constexpr size_t kRowsPerLoop = 1 << 20;  // bounds the time between checks for 
 
 class ColumnSampler {
  public:
-  // Allocates here, on the calling thread's heap arena, so that the rest of the fit can reuse the
-  // memory.
+  // Allocates on the calling thread's heap arena, where the rest of the fit can reuse the memory.
   ColumnSampler(const Feature& feature, size_t rows)
       : feature_(&feature), level_counts_(feature.levels.size() + 1) {
     if (!feature.splits_by_subset() && rows > 0) values_.expect(std::min(rows, kCutSampleRows));
@@ -84,8 +83,7 @@ class ColumnSampler {
   std::vector<uint64_t> level_counts_;
 };
 
-// Adds `rows` of a batch, whose first row is row `first_row` of the table, to each column's
-// sampler.
+// Adds `rows` of a batch, whose first row is row `first_row` of the table, to the samplers.
 void sample_dense(Context& context, const TableView& batch, Range rows, size_t first_row,
                   RowSample sample, std::span<ColumnSampler> samplers) {
   const size_t runs = ceil_div(rows.size(), kRunRows);

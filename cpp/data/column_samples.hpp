@@ -1,5 +1,4 @@
-// One pass over some of a table's columns, which collects the samples that their bins are chosen
-// from.
+// One pass over some of a table's columns, collecting the samples that bins are chosen from.
 #pragma once
 
 #include <span>

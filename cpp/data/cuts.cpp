@@ -107,8 +107,7 @@ class Packer {
     std::ranges::copy(highest(std::move(gaps), most), std::back_inserter(starts_));
   }
 
-  // Isolates spikes: values far more frequent than their neighbours, which are often codes such as
-  // 0 or -1.
+  // Isolates spikes: values far more frequent than their neighbours, often codes such as 0 or -1.
   void cut_spikes(Range all, size_t neighbours, size_t most) {
     std::vector<std::pair<double, size_t>> spikes;
     for (size_t i = all.begin; i < all.end; ++i) {

@@ -19,8 +19,7 @@ double threshold_between(double low, double high);
 // Where extra cuts go, besides those at quantiles. kGaps also isolates frequent values.
 enum class Spacing { kEqualCounts, kGaps, kGapsAndTails };
 
-// Times get no tail cuts: all future times fall in the last bin, so it must not have just a few
-// rows.
+// Times get no tail cuts: all future times fall in the last bin, so it must not be tiny.
 inline Spacing spacing_for(ColumnKind kind) {
   const bool is_time = kind == ColumnKind::kTimestamp || kind == ColumnKind::kZonedTimestamp;
   return is_time ? Spacing::kGaps : Spacing::kGapsAndTails;

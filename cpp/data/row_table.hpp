@@ -4,8 +4,7 @@
 // apart. A *feature group* keeps up to 32 bytes of each row together, so a row costs one cache miss
 // and not one per column. Mostly constant columns go in sparse groups (data/sparse_groups.hpp).
 //
-// A table on disk has this copy for only two *windows* of blocks: one in use, and one being
-// prefetched.
+// A table on disk has this copy for only two *windows* of blocks: the current and the next.
 #pragma once
 
 #include <array>

@@ -20,8 +20,7 @@
 namespace sapwood {
 
 // A column's group bins form three runs: its missing bin, the bins below the default in ascending
-// order, and those above it in descending order. So each prefix sum within a run is one side of a
-// cut.
+// order, and those above it in descending order. So a run's prefix sum is one side of a cut.
 struct SparseColumn {
   ColumnId id;
   uint32_t default_bin;

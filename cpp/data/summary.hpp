@@ -43,8 +43,7 @@ class ValueSummary {
   void add(std::span<const uint64_t> keys, const uint8_t* present,
            std::span<const uint32_t> sampled);
 
-  // Adds rows that all have `key`, which is the same in every call. `sampled` of them are in the
-  // sample of rows.
+  // Adds rows that all have `key`, the same in every call. `sampled` of them are in the row sample.
   void add_repeated(uint64_t key, uint64_t rows, uint64_t sampled);
 
   // `merge` adds a summary of other rows, which `write` serialised.

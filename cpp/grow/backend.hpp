@@ -1,5 +1,4 @@
-// The interface between the grower and a device: row partitioning and split search, for a batch of
-// nodes.
+// The grower's interface to a device: row partitioning and split search for a batch of nodes.
 //
 // The grower decides everything else, including which histograms are built from rows, which come
 // from histogram subtraction, and which are cached.

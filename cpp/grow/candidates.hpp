@@ -32,8 +32,7 @@ inline void add_children(Candidates& nodes, Candidate& node) {
   nodes.push_back({node.split.right.rows, node.depth + 1});
 }
 
-// The tree of the accepted splits, after pruning from the leaves up those that gain at most
-// `pruned_gain`.
+// The accepted splits as a tree, pruned bottom-up of those that gain at most `pruned_gain`.
 inline GrownTree accepted_tree(Candidates& nodes, double pruned_gain) {
   for (size_t partition = nodes.size(); pruned_gain > 0 && partition-- > 0;) {
     Candidate& node = nodes[partition];

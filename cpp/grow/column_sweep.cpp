@@ -109,8 +109,7 @@ void ColumnSweep::try_cut(ColumnId id, const RankedColumn& column, size_t node, 
   }
 }
 
-// With `kPlain` there are no bounds and no missing values, and most cuts are ruled out by an
-// inlined bound.
+// With `kPlain` there are no bounds and no missing values, so one cheap test rules out most cuts.
 template <bool kProposed, bool kPlain>
 void ColumnSweep::sweep(ColumnId id, const SortedTable::Column& column) {
   Running* const running = running_.data();

@@ -1,8 +1,7 @@
 // Monotone constraints, interaction constraints and column subsampling: which columns each node may
 // split on, and the bounds on its values.
 //
-// A node's constraints depend only on its path, so the order in which nodes are grown changes
-// nothing.
+// A node's constraints depend only on its path, so the order of growth changes nothing.
 #pragma once
 
 #include <vector>

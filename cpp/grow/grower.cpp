@@ -24,8 +24,8 @@ class Frontier {
 
   std::vector<PartitionId> next_batch() {
     while (splits_left_ > 0 && !queue_.empty() && expanded(*queue_.begin())) accept_first();
-    // Speculate only on the best few leaves: with many splits left, they are almost sure to be
-    // split.
+    // Speculate only on the best few leaves, which will almost surely be split if many splits
+    // remain.
     const size_t wanted =
         by_level_ ? splits_left_ : std::min(ceil_div(splits_left_, 4), leaf_batch_);
     std::vector<PartitionId> batch;

@@ -29,8 +29,7 @@ size_t padded_bins(const Binning& binning, GroupMember member) {
                   Histogram::kBinMultiple);
 }
 
-// Each thread starts on its own range of tasks. Putting each range's small tasks last balances the
-// load.
+// Each thread starts on its own range of tasks. Putting the small ones last balances the load.
 template <class Piece>
 void deal_largest_first(std::vector<Piece>& pieces, size_t threads) {
   std::vector<Piece> sorted = pieces;
@@ -119,8 +118,7 @@ void HistogramSearch::start_tree(std::span<const ColumnId> columns, RowCells cel
   for (const FeatureGroup& group : by_row_.groups()) add(&group, group.members);
 }
 
-// Whether one pass over this worker's rows completes a histogram: one worker, and a table in
-// memory.
+// Whether one pass over this worker's rows completes a histogram: one worker, in memory.
 bool HistogramSearch::is_single_pass() const {
   return context_.communicator().size() == 1 && !table_.on_disk();
 }

@@ -1,7 +1,6 @@
 // Split search on sorted columns: exact, or among candidates that a quantile sketch proposes.
 //
-// Rows are never moved. Each row records its partition, and threads sweep the columns for a batch
-// of nodes.
+// Rows are never moved. Each records its partition, and one sweep serves a batch of nodes.
 #pragma once
 
 #include "base/buffer.hpp"

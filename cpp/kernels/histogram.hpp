@@ -13,8 +13,7 @@ struct InlinedGradient {
 };
 static_assert(kNarrowGradientBits < 15 && kNarrowHessianBits < 16);
 
-// Up to kRowsPerFlush rows of one feature group, from any number of blocks, with scratch space to
-// sum them.
+// Up to kRowsPerFlush rows of one feature group, from any number of blocks, and scratch space.
 struct RowChunk {
   // Rows are prefetched this far ahead into the L2 cache, which can have several times as many
   // misses in flight as L1.

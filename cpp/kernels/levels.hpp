@@ -66,8 +66,7 @@ class LevelOrder {
     prior_h_ = kPriorRows * larger(node.h, 0.5) / node.rows;
     least_h_ = 0;
     least_rows_ = kRareRows;
-    // The effective number of levels, (sum of sqrt(n))^2 / (sum of n), is lower if their sizes are
-    // uneven.
+    // The effective number of levels, (sum of sqrt(n))^2 / (sum of n), is lower for uneven levels.
     const double roots = exact_double(totals.roots) / LevelTotals::kRootScale;
     levels_ = roots * roots / larger(exact_double(totals.common_rows), 1.0);
   }

@@ -52,8 +52,7 @@ struct ScanKernels {
   // For symmetric trees: adds each cut's gain to gains[last_left], if it is enough for a split.
   void (*add_gains)(Histogram cumulated, const SplitRules& rules, bool missing_left, double* gains);
 
-  // Replaces `best` with the first cut of the highest such gain (or merit, under noise), if that is
-  // higher.
+  // Replaces `best` with the first cut of the highest such gain (merit, under noise), if higher.
   void (*improve_by_gains)(Cut& best, const double* gains, size_t bins, bool missing_left,
                            SplitNoise split_noise);
 

@@ -25,8 +25,7 @@ std::optional<Int128> whole_number_in(std::string_view level) {
   return digits.empty() ? std::nullopt : std::optional(is_negative ? -number : number);
 }
 
-// Converts a float32 value through its shortest decimal, so that the category 0.1 matches in either
-// precision.
+// Widens a float32 by its shortest decimal, so the category 0.1 matches in either precision.
 double as_written(double value) {
   if (!(std::abs(value) < 0x1p24) || static_cast<float>(value) != value) return value;
   char text[32];

@@ -22,8 +22,7 @@ inline int32_t CutSearch::bucket_of(double value) const {
   return static_cast<int32_t>(smaller(larger((value - low_) * scale_, 0.0), last_bucket_));
 }
 
-// The buckets' range leaves out the outermost cuts, since a long tail would crowd the rest into a
-// few buckets.
+// The buckets omit the outermost cuts, since a long tail would crowd the rest into a few.
 CutSearch::CutSearch(std::span<const double> cuts) : padded_(cuts.begin(), cuts.end()) {
   const size_t tail = cuts.size() / 128, buckets = kBucketsPerCut * cuts.size();
   const double range = cuts.empty() ? 0 : cuts[cuts.size() - 1 - tail] - cuts[tail];

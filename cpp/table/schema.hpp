@@ -24,8 +24,7 @@ inline constexpr ColumnKind kLastColumnKind = ColumnKind::kNumberCategory;
 
 inline bool is_categorical(ColumnKind kind) { return kind >= ColumnKind::kText; }
 
-// Marks a numeric or time column that was entirely missing in training. Subtracting it changes no
-// value.
+// Marks a numeric or time column that was entirely missing in training. It subtracts as 0 does.
 inline constexpr double kEmptyOrigin = -0.0;
 
 inline bool is_empty_origin(double origin) { return origin == 0 && std::signbit(origin); }
@@ -33,8 +32,7 @@ inline bool is_empty_origin(double origin) { return origin == 0 && std::signbit(
 struct Feature {
   std::string name;
   ColumnKind kind = ColumnKind::kNumber;
-  // Subtracted from each value before it becomes a double, so that integers past 2^53 stay
-  // distinct.
+  // Subtracted from each value before it becomes a double, so integers past 2^53 stay distinct.
   double origin = 0;
   // The categories. A LevelId is an index into this list.
   std::vector<std::string> levels = {};

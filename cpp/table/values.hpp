@@ -40,8 +40,7 @@ SAPWOOD_INLINE auto with_type(ValueType type, const Visit& visit) {
   return visit(double{});
 }
 
-// Whether the origin must be subtracted in integers, by exact_difference, before rounding to
-// double.
+// Whether the origin must be subtracted in integers, by exact_difference, before rounding.
 template <class T>
 SAPWOOD_INLINE bool needs_exact_difference(const ColumnView& column, double origin) {
   return kIsWideInteger<T> && (origin != 0 || column.tick != 1);
