@@ -22,6 +22,24 @@ struct FlatTree {
   uint32_t output;
 };
 
+struct FlatDerivedColumn {
+  AllTransforms::AnyEvaluator evaluator;
+  InputColumns inputs;
+  uint32_t output;
+};
+
+// std::visit can throw, so it cannot run on a device.
+template <class... Evaluators>
+__device__ double evaluate(const std::variant<Evaluators...>& any, double first, double second,
+                           uint32_t output) {
+  double value = 0;
+  const auto try_kind = [&](const auto* evaluator) {
+    if (evaluator) value = (*evaluator)(first, second)[output];
+  };
+  (try_kind(std::get_if<Evaluators>(&any)), ...);
+  return value;
+}
+
 // What a kernel needs to take a row through a tree.
 struct Walker {
   const ColumnView* columns;
@@ -30,16 +48,18 @@ struct Walker {
   uint32_t tree_count;
   const FlatNode* nodes;
   const uint32_t* words;
-  const StatisticsView* statistics;
-  FeatureId first_figure;
+  const FlatDerivedColumn* derived;
+  FeatureId first_derived;
+
+  __device__ double input(FeatureId column, RowId row) const {
+    return value_at(columns[column], row, origins[column]);
+  }
 
   __device__ double value_of(FeatureId feature, RowId row) const {
-    if (feature < first_figure) return value_at(columns[feature], row, origins[feature]);
-    const uint32_t index = feature - first_figure, width = statistics[0].width;
-    const StatisticsView& own = statistics[index / width];
-    return own.figure(value_at(columns[own.first], row, 0),
-                      own.second == kNone ? 0 : value_at(columns[own.second], row, 0),
-                      index % width);
+    if (feature < first_derived) return input(feature, row);
+    const FlatDerivedColumn& column = derived[feature - first_derived];
+    const double second = column.inputs.is_pair() ? input(column.inputs.second, row) : kNaN;
+    return evaluate(column.evaluator, input(column.inputs.first, row), second, column.output);
   }
 
   __device__ uint32_t branch(const FlatTree& tree, const FlatNode& node, RowId row) const {
@@ -98,22 +118,29 @@ class UploadedModel {
       trees.push_back({nodes.size(), words.size(), tree.first_output()});
       flatten(tree, nodes, words);
     }
-    std::vector<StatisticsView> views;
-    for (const Statistics& own : model.statistics) {
-      StatisticsView& view = views.emplace_back(own.view());
-      view.starts = codes_.emplace_back().assign(own.starts);
-      view.second_codes = codes_.emplace_back().assign(own.second_codes);
-      view.figures = figures_.emplace_back().assign(own.figures);
-    }
-    walker_ = {columns_.data(),           origins_.assign(origins),
-               trees_.assign(trees),      static_cast<uint32_t>(trees.size()),
-               nodes_.assign(nodes),      words_.assign(words),
-               statistics_.assign(views), static_cast<FeatureId>(origins.size())};
+    walker_ = {columns_.data(),       origins_.assign(origins),
+               trees_.assign(trees),  static_cast<uint32_t>(trees.size()),
+               nodes_.assign(nodes),  words_.assign(words),
+               upload(model.derived), static_cast<FeatureId>(origins.size())};
   }
 
   Walker walker() const { return walker_; }
 
  private:
+  const FlatDerivedColumn* upload(const DerivedColumns& derived) {
+    const auto address_of = [&]<class T>(const std::vector<T>& array) {
+      return reinterpret_cast<const T*>(
+          transform_arrays_.emplace_back().assign(std::as_bytes(std::span(array))));
+    };
+    std::vector<FlatDerivedColumn> columns;
+    const auto add = [&](const auto& kind) {
+      const auto evaluator = kind.evaluator(address_of);
+      for (uint32_t k = 0; k < kind.width(); ++k) columns.push_back({evaluator, kind.inputs, k});
+    };
+    for (const Transform& transform : derived.transforms()) std::visit(add, transform);
+    return derived_.assign(columns);
+  }
+
   static void flatten(const Tree& tree, std::vector<FlatNode>& nodes,
                       std::vector<uint32_t>& words) {
     if (!tree.is_plain_binary() || tree.width() != 1) {
@@ -143,9 +170,8 @@ class UploadedModel {
   DeviceArray<FlatTree> trees_;
   DeviceArray<FlatNode> nodes_;
   DeviceArray<uint32_t> words_;
-  std::vector<DeviceArray<uint32_t>> codes_;
-  std::vector<DeviceArray<float>> figures_;
-  DeviceArray<StatisticsView> statistics_;
+  std::vector<DeviceArray<std::byte>> transform_arrays_;
+  DeviceArray<FlatDerivedColumn> derived_;
   Walker walker_{};
 };
 
@@ -163,7 +189,7 @@ void predict(const Model& model, const TableView& table, bool linked, std::span<
   check_output(out, table.rows * width);
   const UploadedModel uploaded(model, table);
   const DeviceArray<double> base_scores(model.base_scores);
-  // A row takes long enough for a thread to itself, so that a modest batch fills the device.
+  // One row is enough work for a thread, and a row per thread lets a modest batch fill the GPU.
   const RowPass outputs(table.rows, model.outputs(), RowPass::kThreads), rows(table.rows);
   launch(sum_trees, outputs.grid(), outputs, uploaded.walker(), base_scores.data(), width,
          out.data());

@@ -1,5 +1,5 @@
-// Predictions for a table in the device's memory. A thread takes a row through the trees in the
-// model's order, so the sums round exactly as the host's do.
+// Prediction for a table in GPU memory. Each thread takes one row through the trees in the model's
+// order, so the sums round exactly as on the CPU.
 #pragma once
 
 #include "model/model.hpp"

@@ -1,7 +1,7 @@
-"""Predicts from Python's own values, with no table in between.
+"""Predicts directly from Python values (dicts, lists, small arrays), without building a table.
 
-It takes only what it reads as the table reader would. For anything else it gives None, and the
-caller goes by way of a table, which reads it or says what is wrong.
+It accepts only values that it would read exactly as the table reader does. For anything else it
+returns None, and the caller falls back to the table reader, which reads it or raises an error.
 """
 
 cimport cython
@@ -33,8 +33,8 @@ cdef char NUMBER = Kind.NUMBER
 
 
 @cython.final
-cdef class Room:
-    """One call's own: reading a value may run Python code, and so let in another thread."""
+cdef class Scratch:
+    """Each call has its own: reading a value may run Python code, and so switch threads."""
 
     cdef double* values
 
@@ -48,7 +48,7 @@ cdef class Records:
     cdef const RowScorer* scorer
     cdef tuple names  # or None
     cdef bytes kinds  # of the values that each column takes
-    cdef list labels  # of a sole target
+    cdef list labels  # of a single-target classifier
     cdef bint takes_matrices
     cdef Py_ssize_t columns, raw_width, linked_width
 
@@ -64,13 +64,14 @@ cdef class Records:
         self.raw_width, self.linked_width = model.width(True), model.width(False)
 
     def answer(self, record, bint raw):
-        """A sole target's label, or a sole prediction. With `raw`, raw scores decide the label."""
-        cdef Room room = self.new_room()
-        if not self.read(record, room.values):
+        """The label or value of a single-target model. With `raw`, raw scores decide the label."""
+        cdef Scratch scratch = self.new_scratch()
+        if not self.read(record, scratch.values):
             return None
-        cdef double* out = room.values + self.scorer.room()
+        cdef double* out = scratch.values + self.scorer.scratch_size()
         raw = raw and self.labels is not None
-        self.scorer.score(room.values, Output.kRawScores if raw else Output.kLinked, out, NULL)
+        cdef Output output = Output.kRawScores if raw else Output.kLinked
+        self.scorer.score(scratch.values, output, out, NULL)
         if self.labels is None:
             return out[0]
         cdef Py_ssize_t k, best = 0, width = self.raw_width if raw else self.linked_width
@@ -86,26 +87,27 @@ cdef class Records:
         cdef bint is_matrix = type(records) is ndarray
         if rows == 0 or (is_matrix and not self.takes_matrices):
             return None
-        cdef Room room = self.new_room()
+        cdef Scratch scratch = self.new_scratch()
         cdef Output output = Output.kRawScores if raw else Output.kLinked
         result = empty((rows, width))
         cdef double* out = first_of(result)
         for i in range(rows):
             if not (
-                self.read_floats(records, 2, i, room.values)
+                self.read_floats(records, 2, i, scratch.values)
                 if is_matrix
-                else self.read(records[i], room.values)
+                else self.read(records[i], scratch.values)
             ):
                 return None
-            self.scorer.score(room.values, output, out + i * width, NULL)
+            self.scorer.score(scratch.values, output, out + i * width, NULL)
         return result
 
-    cdef Room new_room(self):
-        cdef Room room = Room.__new__(Room)
-        room.values = <double*>PyMem_Malloc((self.scorer.room() + self.linked_width) * 8)
-        if room.values == NULL:
+    cdef Scratch new_scratch(self):
+        cdef Scratch scratch = Scratch.__new__(Scratch)
+        cdef size_t size = self.scorer.scratch_size() + self.linked_width
+        scratch.values = <double*>PyMem_Malloc(size * 8)
+        if scratch.values == NULL:
             raise MemoryError()
-        return room
+        return scratch
 
     cdef bint read(self, record, double* values) except -1:
         cdef Py_ssize_t j

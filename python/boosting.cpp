@@ -5,6 +5,7 @@
 #include "learn/booster.hpp"
 #include "learn/dataset.hpp"
 #include "learn/hold_out.hpp"
+#include "learn/target_statistics.hpp"
 #include "serve/predictor.hpp"
 #include "tables.hpp"
 #include "workers.hpp"

@@ -1,4 +1,4 @@
-"""Prediction and losses for Cython code that runs without the interpreter's lock."""
+"""Prediction and losses for Cython code that runs without the GIL."""
 
 cimport cython
 from cpython.pycapsule cimport PyCapsule_New
@@ -20,7 +20,7 @@ cdef cppclass State:
     Output output
     bint needs_offsets
     Py_ssize_t offsets  # that a row may have
-    vector[double] room
+    vector[double] scratch
     vector[Py_ssize_t] order  # of the model's outputs, as the estimator gives them
     vector[double] out
 
@@ -46,7 +46,7 @@ cdef class Scorer:
         state.output = Output.kRawScores if raw else Output.kLinked
         state.needs_offsets, state.offsets = needs_offsets, offsets
         state.order = order
-        state.room.assign(state.scorer.room(), NAN)
+        state.scratch.assign(state.scorer.scratch_size(), NAN)
         state.out.resize(self.n_outputs)
 
     def __dealloc__(self):
@@ -75,7 +75,7 @@ cdef class Scorer:
         for k in range(0 if offsets == NULL else state.offsets):
             if not isfinite(offsets[k]):
                 raise ValueError("An offset must be finite.")
-        state.scorer.score(state.room.data(), state.output, state.out.data(), offsets)
+        state.scorer.score(state.scratch.data(), state.output, state.out.data(), offsets)
         for k in range(self.n_outputs):
             out[k] = state.out[state.order[k]]
         return 0
@@ -88,13 +88,13 @@ cdef inline const RowScorer* checked(Scorer self, Py_ssize_t column) except NULL
 
 
 cdef inline int keep(Scorer self, Py_ssize_t column, optional[double] read) except -1 nogil:
-    (<State*>self._state).room[column] = read.value_or(NAN)
+    (<State*>self._state).scratch[column] = read.value_or(NAN)
     if not read.has_value():
         refuse(self, column)
     return 0
 
 
-# Apart, since a function with Python variables takes the lock on every return.
+# A separate function, because one with Python variables takes the GIL on every return.
 cdef int refuse(Scorer self, Py_ssize_t column) except -1 with gil:
     if not 0 <= column < self.n_features:
         raise IndexError(f"column is {column}, but the model has {self.n_features} columns.")
@@ -111,7 +111,7 @@ cdef class Loss:
 
 @cython.final
 cdef class _BoundLoss:
-    """A loss with its training rows. The core calls `entry` with this object, and no lock."""
+    """A loss with its training rows. The core calls `entry` with this object, without the GIL."""
 
     cdef readonly object entry
     cdef Loss loss

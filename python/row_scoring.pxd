@@ -19,10 +19,10 @@ cdef extern from "serve/row_scorer.hpp" namespace "sapwood" nogil:
 
     cdef cppclass RowScorer:
         const CellReader& cells() const
-        size_t room() const
-        void score(double* room, Output output, double* out, const double* offsets) const
+        size_t scratch_size() const
+        void score(double* scratch, Output output, double* out, const double* offsets) const
 
 
-# What `_core.Model.row_scorer` gave. It lasts as long as the capsule.
+# The scorer in a capsule from `_core.Model.row_scorer`. It lives as long as the capsule.
 cdef inline const RowScorer* scorer_in(object capsule) except NULL:
     return <const RowScorer*>PyCapsule_GetPointer(capsule, "sapwood.RowScorer")

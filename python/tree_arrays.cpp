@@ -10,7 +10,7 @@ namespace {
 
 py::dict arrays_of(const Notes& notes) {
   py::dict arrays;
-  for (const auto& [name, figures] : notes) arrays[name.c_str()] = array_of(figures);
+  for (const auto& [name, values] : notes) arrays[name.c_str()] = array_of(values);
   return arrays;
 }
 
@@ -124,9 +124,9 @@ Tree binary_tree_of(const py::dict& arrays, const Schema& schema) {
     }
   }
   for (const auto& [name, given] : arrays["node_notes"].cast<py::dict>()) {
-    const auto figures = by_node<double>(given, size);
+    const auto numbers = by_node<double>(given, size);
     NarrowReals& note = tree.node_notes[name.cast<std::string>()];
-    for (const size_t id : order) note.push_back(figures[id]);
+    for (const size_t id : order) note.push_back(numbers[id]);
   }
   return tree;
 }
@@ -173,19 +173,20 @@ py::dict arrays_of(const Tree& tree) {
 }
 
 py::dict assembly_of(const Model& model) {
-  py::list statistics, parts;
-  for (const Statistics& own : model.statistics) {
-    const py::object second = own.is_pair() ? py::cast(own.second) : py::none();
-    statistics.append(py::make_tuple(own.first, second, array_of(own.starts),
-                                     array_of(own.second_codes), array_of(own.figures)));
-  }
+  py::list transforms, parts;
+  const auto describe = [&](const auto& kind) {
+    py::dict arrays;
+    kind.for_each_array(kind, [&](const char* name, const auto& x) { arrays[name] = array_of(x); });
+    transforms.append(py::make_tuple(kind.kName, kind.inputs.list(), kind.width(), arrays));
+  };
+  for (const Transform& transform : model.derived.transforms()) std::visit(describe, transform);
   for (const Part& part : model.parts) {
     parts.append(py::make_tuple(part.inputs, part.windows.offsets, part.windows.pools));
   }
   py::dict fields;
   fields["link"] = static_cast<int>(model.link);
   fields["blend"] = static_cast<int>(model.blend);
-  fields["statistics"] = statistics;
+  fields["transforms"] = transforms;
   fields["parts"] = parts;
   fields["averaged_parts"] = model.averaged_parts;
   return fields;

@@ -9,13 +9,13 @@ namespace sapwood::python {
 
 py::dict arrays_of(const Tree& tree);
 
-// How a model's trees or parts make up its answer, as Assembly in the same file describes.
+// The model's link, blend, transforms and parts. Assembly in _core.pyi describes them.
 py::dict assembly_of(const Model& model);
 
 // Another library's tree. The arrays may come from a damaged file, so none of them is trusted.
 Tree binary_tree_of(const py::dict& arrays, const Schema& schema);
 
-// The nodes that `apply` gave, by row and tree, as they are numbered depth first.
+// Renumbers the nodes from `apply`, by row and tree, in depth-first preorder.
 Contiguous<py::ssize_t> in_preorder(const Model& model, const Contiguous<int32_t>& leaves);
 
 }  // namespace sapwood::python

@@ -15,7 +15,7 @@ struct sapwood_row {
         scorer_(model.row_scorer()),
         raw_width_(model.predictor().width(Output::kRawScores)),
         linked_width_(model.predictor().width(Output::kLinked)),
-        room_(scorer_.room()) {
+        room_(scorer_.scratch_size()) {
     for (FeatureId id = 0; id < features_.size(); ++id) {
       if (is_categorical(features_[id].kind) || scorer_.cells().number(id, 0) != 0)
         converted_.push_back(id);

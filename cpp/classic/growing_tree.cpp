@@ -16,7 +16,7 @@ void prefetch(const GrowingNode& node) {
 
 uint32_t SplitRule::branch_of(const RankedColumn& column, Rank rank) const {
   if (rank == column.missing) return kNone;
-  return uses_thresholds(kind) ? place(kind, thresholds, column.value(rank))
+  return uses_thresholds(kind) ? branch_for(kind, thresholds, column.value(rank))
                                : ListedLevels{words}.branch_of(rank);
 }
 

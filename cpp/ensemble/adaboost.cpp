@@ -82,8 +82,8 @@ class AdaBooster {
     context_.parallel_for(
         ceil_div(rows_.size(), kRowsPerTask), rows_.size() * 20, [&](size_t task, size_t) {
           const Range some = run(task, kRowsPerTask, rows_.size());
-          Ballot ballot(model_);
-          router.predict(std::span(rows_).subspan(some.begin, some.size()), ballot,
+          TreeOutput tree_output(model_);
+          router.predict(std::span(rows_).subspan(some.begin, some.size()), tree_output,
                          [&](size_t i, uint32_t output, double value) {
                            const double y = problem_.target(rows_[some.begin + i]);
                            losses[some.begin + i] =

@@ -68,7 +68,7 @@ void out_of_bag(Context& context, const Problem& problem, const Settings& settin
   const size_t pieces = context.threads(), work = rows * model.trees.size() * 50;
   context.parallel_for(pieces, work, [&](size_t index, size_t thread) {
     const Range own = piece({0, rows}, index, pieces);
-    Ballot ballot(model);
+    TreeOutput tree_output(model);
     std::vector<RowId> waiting;
     std::vector<double*> outputs_of;
     for (size_t tree = 0; tree < model.trees.size(); ++tree) {
@@ -82,7 +82,7 @@ void out_of_bag(Context& context, const Problem& problem, const Settings& settin
         }
         if (waiting.size() < kWindowsAtOnce && row != left_out.back()) continue;
         context.poll(thread);
-        router.predict(waiting, ballot,
+        router.predict(waiting, tree_output,
                        [&](size_t i, uint32_t k, double x) { outputs_of[i][k] += x; });
         waiting.clear();
         outputs_of.clear();

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "data/ranked_table.hpp"
-#include "serve/blend.hpp"
-#include "serve/forks.hpp"
+#include "serve/level_wise.hpp"
+#include "serve/tree_output.hpp"
 
 namespace sapwood::ensemble {
 
@@ -18,22 +18,23 @@ struct RankedRow {
 class Router {
  public:
   Router(const RankedTable& table, const Tree& tree) : table_(table), tree_(tree) {
-    if (tree.nodes().size() > 1) forks_ = forks_of(tree);
+    if (tree.nodes().size() > 1) nodes_ = level_wise_nodes(tree);
   }
 
   // Calls add(i, output, value) with the tree's prediction for rows[i].
   template <class Add>
-  void predict(std::span<const RowId> rows, Ballot& ballot, const Add& add) const {
-    NodeId nodes[kPlaneRows] = {};
-    for (size_t index = 0; index < ceil_div(rows.size(), kPlaneRows); ++index) {
-      const Range some = run(index, kPlaneRows, rows.size());
+  void predict(std::span<const RowId> rows, TreeOutput& tree_output, const Add& add) const {
+    NodeId nodes[kTraversalRows] = {};
+    for (size_t index = 0; index < ceil_div(rows.size(), kTraversalRows); ++index) {
+      const Range some = run(index, kTraversalRows, rows.size());
       const auto values_of = [&columns = table_.columns, block = &rows[some.begin]](size_t i) {
         return RankedRow{columns, block[i]};
       };
-      if (!forks_.empty()) descend_together(tree_, forks_.data(), values_of, {nodes, some.size()});
+      if (!nodes_.empty())
+        descend_level_wise(tree_, nodes_.data(), values_of, {nodes, some.size()});
       for (size_t i = 0; i < some.size(); ++i) {
-        ballot.cast(tree_, nodes[i], values_of(i),
-                    [&](uint32_t output, double value) { add(some.begin + i, output, value); });
+        tree_output.add(tree_, nodes[i], values_of(i),
+                        [&](uint32_t output, double value) { add(some.begin + i, output, value); });
       }
     }
   }
@@ -41,7 +42,7 @@ class Router {
  private:
   const RankedTable& table_;
   const Tree& tree_;
-  std::vector<Fork> forks_;
+  std::vector<LevelWiseNode> nodes_;
 };
 
 }  // namespace sapwood::ensemble

@@ -94,7 +94,7 @@ void check_earlier(const Model& earlier, const BoostSettings& settings, const Sc
   if (earlier.slopes.empty() == (settings.booster == BoosterKind::kLinear)) {
     fail("warm_start cannot change booster between 'linear' and trees.");
   }
-  if (!earlier.statistics.empty() && !settings.category_statistics) {
+  if (!earlier.derived.empty() && !settings.category_statistics) {
     fail("warm_start cannot go on without category_statistics, which the model uses.");
   }
   if (rounds_of(earlier) > settings.rounds) {
@@ -193,14 +193,13 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
                            targets_,
                            data.training.features,
                            data.validation ? data.validation->features : Features{}};
-  if (settings_.category_statistics)
-    statistics_.emplace(given, settings_.loss.goal, settings_.seed, data.earlier);
-  const RoundInputs inputs{statistics_ ? statistics_->widened(given) : given,
+  derived_ = make_derived_table(given, settings_, data.earlier);
+  const RoundInputs inputs{derived_ ? derived_->widened(given) : given,
                            settings_,
                            data.validation ? &*validation_targets_ : nullptr,
                            data.earlier,
                            device,
-                           statistics_ ? &*statistics_ : nullptr};
+                           derived_.get()};
   rounds_ =
       (settings_.booster == BoosterKind::kLinear ? make_linear_rounds : make_tree_rounds)(inputs);
   if (!data.earlier) return;
@@ -284,7 +283,7 @@ Model Booster::model() const {
               .base_scores = objective_.base_scores,
               .trees = {},
               .history = history_};
-  if (statistics_) model.statistics = statistics_->all();
+  if (derived_) model.derived = derived_->derived();
   const bool best = best_rounds_ > 0;
   rounds_->fill(model, best);
   if (objective_.loss == Loss::kHuber) model.settings["huber_delta"] = objective_.parameters[0];

@@ -2,17 +2,17 @@
 #pragma once
 
 #include "learn/boost_settings.hpp"
-#include "learn/category_statistics.hpp"
+#include "learn/derived_table.hpp"
 #include "learn/device.hpp"
 
 namespace sapwood {
 
 struct RoundInputs : EngineInputs {
   const BoostSettings& settings;
-  const Targets* validation_targets;     // if there are validation rows
-  const Model* earlier;                  // optional: the rounds go on from its own
-  Device* device;                        // optional
-  const CategoryStatistics* statistics;  // optional: the inputs then have its columns
+  const Targets* validation_targets;  // if there are validation rows
+  const Model* earlier;               // optional: the rounds go on from its own
+  Device* device;                     // optional
+  const DerivedTable* derived;        // optional: the inputs then have its columns
 };
 
 class Rounds {

@@ -67,7 +67,7 @@ std::vector<std::vector<double>> needs_of(const Model& model, bool bins) {
   std::vector<std::vector<double>> needs(model.schema.features.size());
   for (const Tree& tree : model.trees) {
     for (const Rule& rule : tree.rules()) {
-      if (model.figure(rule.feature).of) continue;
+      if (model.is_derived(rule.feature)) continue;
       std::vector<double>& own = needs[rule.feature];
       if (uses_thresholds(rule.kind)) {
         own.push_back(bins ? tree.thresholds(rule)[0] : kInfinity);
@@ -76,10 +76,9 @@ std::vector<std::vector<double>> needs_of(const Model& model, bool bins) {
       }
     }
   }
-  for (const Statistics& own : model.statistics) {
-    for (const FeatureId id : {own.first, own.second}) {
-      for (size_t level = 0; id != kNone && level < model.schema.features[id].levels.size();
-           ++level)
+  for (const Transform& transform : model.derived.transforms()) {
+    for (const FeatureId id : inputs_of(transform).list()) {
+      for (size_t level = 0; level < model.schema.features[id].levels.size(); ++level)
         needs[id].push_back(static_cast<double>(level));
     }
   }

@@ -89,7 +89,7 @@ TreeFitter::TreeFitter(const RoundInputs& inputs, Engine& engine)
       objective_(inputs.objective),
       targets_(inputs.targets),
       settings_(inputs.settings),
-      statistics_(inputs.statistics),
+      derived_(inputs.derived),
       constraints_(constraints_of(settings_, binning_)),
       engine_(engine),
       validates_(inputs.validation),
@@ -176,10 +176,10 @@ bool TreeFitter::may_look_deeper(GradientBounds bound, double squares) const {
 GrownTree TreeFitter::grow_shape(uint64_t number, RowSample sample, SplitRules rules) {
   std::vector<ColumnId> columns(binning_.columns.size());
   std::iota(columns.begin(), columns.end(), 0);
-  if (statistics_) {
+  if (derived_) {
     columns =
-        statistics_->columns_for(number % objective_.outputs(),
-                                 random_key(settings_.seed, Purpose::kStatisticPairs, number));
+        derived_->columns_for_tree(number % objective_.outputs(),
+                                   random_key(settings_.seed, Purpose::kStatisticPairs, number));
   }
   keep_portion(columns, settings_.columns,
                random_key(settings_.seed, Purpose::kFeatureSample, number));

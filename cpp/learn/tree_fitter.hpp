@@ -70,7 +70,7 @@ class TreeFitter {
   const Objective& objective_;
   const Targets& targets_;
   const BoostSettings& settings_;
-  const CategoryStatistics* statistics_;
+  const DerivedTable* derived_;
   const Constraints constraints_;
   Engine& engine_;
   const bool validates_;

@@ -30,7 +30,7 @@ uint32_t checksum(std::string_view bytes) {
 
 }  // namespace
 
-// Checks what the first bytes of a file of `size` bytes say about it. Returns its version.
+// Validates the header of a file of `size` bytes, and returns its format version.
 uint32_t Envelope::check_header(std::string_view header, uint64_t size) const {
   if (size == 0 || !magic.starts_with(header.substr(0, kMagicBytes))) {
     fail("this is not a Sapwood ", noun, " file.");

@@ -1,4 +1,4 @@
-// What every saved file has round its contents: its kind, format version, length and checksum.
+// The header and trailer of every saved file: magic bytes, format version, length and checksum.
 #pragma once
 
 #include <filesystem>
@@ -15,10 +15,11 @@ struct Envelope {
 
   std::string seal(FunctionRef<void(ByteWriter&)> write) const;
 
-  // Throws InvalidInput unless the bytes are one whole, undamaged file, which `read` uses up.
+  // Throws InvalidInput unless the bytes are one complete, undamaged file and `read` consumes all
+  // its contents.
   void open(std::string_view bytes, FunctionRef<void(ByteReader&, uint32_t version)> read) const;
 
-  // A large file of another kind is refused unread.
+  // Checks the header first, so a large file of another kind is refused without being read.
   std::string bytes_of(const std::filesystem::path& path) const;
 
  private:

@@ -12,7 +12,7 @@ Parameters read_settings(ByteReader& in);
 void write(ByteWriter& out, const Schema& schema);
 Schema read_schema(ByteReader& in);
 
-// As model formats 1 to 4 and dataset format 1 have it: no feature is marked plain or ordered.
+// For model formats 1 to 4 and dataset format 1, in which no feature is marked plain or ordered.
 Schema read_unmarked_schema(ByteReader& in);
 
 }  // namespace sapwood

@@ -21,7 +21,7 @@ void write(ByteWriter& out, const History& history) {
 
 void write(ByteWriter& out, const Notes& notes) {
   History series;
-  for (const auto& [name, figures] : notes) series[name] = figures.expanded();
+  for (const auto& [name, values] : notes) series[name] = values.expanded();
   write(out, series);
 }
 
@@ -107,6 +107,37 @@ Tree read_tree(ByteReader& in, uint32_t version) {
   return tree;
 }
 
+// A transform of any kind but the first starts with this count, which is no column's number, and
+// then its kind. Target statistics, the first kind, have been saved with no tag since version 4.
+constexpr uint32_t kKindFollows = kNone;
+
+void write(ByteWriter& out, const Transform& transform) {
+  if (transform.index() > 0) {
+    out.count(kKindFollows);
+    out.fixed(static_cast<uint8_t>(transform.index()));
+  }
+  out.count(inputs_of(transform).first);
+  out.count(inputs_of(transform).second + 1);
+  const auto write_array = [&]<class T>(const char*, const std::vector<T>& array) {
+    static_assert(std::is_arithmetic_v<T>);
+    out.array<T>(array);
+  };
+  std::visit([&](const auto& kind) { kind.for_each_array(kind, write_array); }, transform);
+}
+
+Transform read_transform(ByteReader& in) {
+  const uint32_t lead = in.count();
+  const bool is_tagged = lead == kKindFollows;
+  Transform transform = AllTransforms::make(is_tagged ? in.choice(AllTransforms::kLast) : 0);
+  const auto read = [&](auto& kind) {
+    kind.inputs = {is_tagged ? in.count() : lead, in.count() - 1};
+    kind.for_each_array(
+        kind, [&]<class T>(const char*, std::vector<T>& array) { array = in.array<T>(); });
+  };
+  std::visit(read, transform);
+  return transform;
+}
+
 void write(ByteWriter& out, const Model& model) {
   out.string(model.family);
   write(out, model.settings);
@@ -132,14 +163,8 @@ void write(ByteWriter& out, const Model& model) {
     out.array<uint32_t>(part.windows.pools);
   }
   out.count(model.averaged_parts);
-  out.count(model.statistics.size());
-  for (const Statistics& own : model.statistics) {
-    out.count(own.first);
-    out.count(own.second + 1);
-    out.array<uint32_t>(own.starts);
-    out.array<uint32_t>(own.second_codes);
-    out.array<float>(own.figures);
-  }
+  out.count(model.derived.transforms().size());
+  for (const Transform& transform : model.derived.transforms()) write(out, transform);
   out.count(model.calibration.size());
   for (const ErrorBand& band : model.calibration) {
     out.count(band.output);
@@ -176,8 +201,7 @@ FrozenModel read_model(ByteReader& in, uint32_t version, size_t depth) {
     model.averaged_parts = in.count();
   }
   for (uint32_t left = version > 3 ? in.count() : 0; left > 0; --left) {
-    model.statistics.push_back({in.count(), in.count() - 1, in.array<uint32_t>(),
-                                in.array<uint32_t>(), in.array<float>()});
+    model.derived.add(read_transform(in));
   }
   for (uint32_t left = version > 3 ? in.count() : 0; left > 0; --left) {
     model.calibration.push_back(

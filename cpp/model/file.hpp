@@ -13,8 +13,8 @@ namespace sapwood {
 
 inline constexpr uint32_t kFormatVersion = 5;
 
-// A model of version 4 or before gains this setting, with that version, and keeps it when it is
-// saved again. Its text cells must go on being read as they were in training.
+// Loading a model of version 4 or earlier adds this setting, holding that version, and saving keeps
+// it. It tells readers to parse text cells as that version did in training.
 inline constexpr const char* kFirstFormatSetting = "first_format";
 
 std::string to_bytes(const Model& model);
@@ -22,7 +22,7 @@ std::string to_bytes(const Model& model);
 // Throws InvalidInput unless the bytes are one whole, undamaged model.
 FrozenModel from_bytes(std::string_view bytes);
 
-// Trees alone, for another worker of the same fit. They are not checked.
+// Serializes trees alone, for another worker of the same fit. They are not validated.
 std::string trees_to_bytes(std::span<const Tree> trees);
 std::vector<Tree> trees_from_bytes(std::string_view bytes);
 

@@ -1,4 +1,4 @@
-// How much each of a model's columns gains it.
+// Gain-based feature importances.
 #include <cmath>
 #include <numeric>
 
@@ -63,9 +63,9 @@ std::vector<double> feature_gains(const Model& model) {
     gains[i / model.outputs()] += std::abs(model.slopes[i]);
   }
   for (size_t i = model.schema.features.size(); i < gains.size(); ++i) {
-    const Statistics& own = *model.figure(static_cast<FeatureId>(i)).of;
-    gains[own.first] += gains[i] / 2;
-    gains[own.is_pair() ? own.second : own.first] += gains[i] / 2;
+    const InputColumns inputs = model.input_columns(static_cast<FeatureId>(i));
+    gains[inputs.first] += gains[i] / 2;
+    gains[inputs.is_pair() ? inputs.second : inputs.first] += gains[i] / 2;
   }
   gains.resize(model.schema.features.size());
   return gains;

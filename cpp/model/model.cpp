@@ -62,34 +62,34 @@ bool trees_suit_blend(const Model& model) {
                            std::isfinite(std::accumulate(weights.begin(), weights.end(), 0.0));
   if (!weights.empty() && !weights_fit) return false;
   if (model.blend == Blend::kSum) return true;
-  const auto is_whole = [&](const Tree& tree) { return tree.width() == model.outputs(); };
-  return !model.trees.empty() && std::ranges::all_of(model.trees, is_whole) &&
+  const auto has_all_outputs = [&](const Tree& tree) { return tree.width() == model.outputs(); };
+  return !model.trees.empty() && std::ranges::all_of(model.trees, has_all_outputs) &&
          (model.blend != Blend::kVote || (!model.classes.empty() && model.link != Link::kLogistic &&
                                           model.link != Link::kLogisticEach)) &&
          (model.blend != Blend::kMedian || model.outputs() == 1);
 }
 
-bool suits_statistics(const Model& model, const Tree& tree) {
-  std::map<FeatureId, const Statistics*> pair_of_column;
+bool may_use_derived_columns(const Model& model, const Tree& tree) {
+  std::map<FeatureId, InputColumns> pair_of_column;
   for (const Rule& rule : tree.rules()) {
-    const Statistics* own = model.figure(rule.feature).of;
-    if (!own || !own->is_pair()) continue;
-    for (const FeatureId column : {own->first, own->second}) {
-      if (pair_of_column.try_emplace(column, own).first->second != own) return false;
+    const InputColumns inputs = model.input_columns(rule.feature);
+    if (!inputs.is_pair()) continue;
+    for (const FeatureId column : {inputs.first, inputs.second}) {
+      if (pair_of_column.try_emplace(column, inputs).first->second != inputs) return false;
     }
   }
   return model.blend == Blend::kSum && model.slopes.empty() && tree.is_plain_binary();
 }
 
-bool is_calibration_whole(const Model& model) {
-  const auto rises = [](std::span<const double> x) {
+bool is_calibration_valid(const Model& model) {
+  const auto is_ascending = [](std::span<const double> x) {
     return !x.empty() && all_finite(x) && std::ranges::is_sorted(x);
   };
   size_t output = 0;
   double below = -kInfinity;
   for (const auto& [own, top, errors, shares] : model.calibration) {
-    if (own != output || !(top > below) || errors.size() != shares.size() || !rises(errors) ||
-        !rises(shares) || shares[0] <= 0 || shares.back() >= 1) {
+    if (own != output || !(top > below) || errors.size() != shares.size() ||
+        !is_ascending(errors) || !is_ascending(shares) || shares[0] <= 0 || shares.back() >= 1) {
       return false;
     }
     output += top == kInfinity;
@@ -120,7 +120,7 @@ void check_parts(const Model& model) {
   for (const Part& part : model.parts) {
     const auto& features = part.model->schema.features;
     require(part.inputs.size() == features.size());
-    // Windows within windows would multiply, and let a few bytes ask for endless work.
+    // Nested windows would multiply, so a tiny file could demand unbounded work.
     require(part.windows.offsets.size() == 1 || part.model->parts.empty());
     for (const size_t offset : part.windows.offsets) {
       for (size_t i = 0; i < features.size(); ++i) {
@@ -136,8 +136,9 @@ void check_parts(const Model& model) {
     require(model.averaged_parts == 0 || outputs == model.outputs());
   }
   require(outputs == model.outputs() && columns <= kMaxRows);
-  // A part's width is a product, of its pools and its outputs. A later part reads those columns or
-  // the whole gives them, and so the file has something for each.
+  // A part's width is its pools times its outputs, which a small file could make huge. In a real
+  // model each such column is read by a later part or is an output, so the file has an entry for
+  // it.
   size_t accounted = own.size() + outputs + kMostUnreadOutputs;
   for (const Part& part : model.parts)
     accounted += part.inputs.size() + linked_width(part.model->link, part.model->outputs());
@@ -174,18 +175,18 @@ FrozenModel freeze(Model model) {
   if (model.slopes.size() != terms || !all_finite(model.slopes)) {
     fail("the model's slopes do not match its columns.");
   }
-  check_statistics(model.statistics, model.schema);
-  const bool has_figures = !model.statistics.empty();
-  // The figures get no names, since each would repeat its column's, however long that is.
-  Schema widened = has_figures ? model.schema : Schema{};
-  if (has_figures) widened.add_plain(model.features() - widened.features.size());
+  model.derived.check(model.schema);
+  const bool has_derived = !model.derived.empty();
+  // The derived columns get no names here: each would repeat its input's name, however long.
+  Schema widened = has_derived ? model.schema : Schema{};
+  if (has_derived) widened.add_plain(model.derived.size());
   for (Tree& tree : model.trees) {
-    tree.check(has_figures ? widened : model.schema, model.outputs());
-    if (has_figures && !suits_statistics(model, tree))
-      fail("a tree uses the model's category statistics in a way that none may.");
+    tree.check(has_derived ? widened : model.schema, model.outputs());
+    if (has_derived && !may_use_derived_columns(model, tree))
+      fail("a tree uses the model's derived columns in a way that is not supported.");
     tree.shrink_to_fit();
   }
-  if (!is_calibration_whole(model)) fail("the model's calibration does not match its outputs.");
+  if (!is_calibration_valid(model)) fail("the model's calibration does not match its outputs.");
   check_parts(model);
   return std::make_shared<const Model>(std::move(model));
 }

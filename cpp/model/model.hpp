@@ -1,7 +1,8 @@
-// A fitted model: a base score plus a blend of trees, passed through a link.
+// A fitted model: a base score plus a blend (sum, mean, vote or median) of trees, passed through a
+// link function.
 //
-// A model may instead be made of *parts*, which are models that read its columns and the outputs of
-// earlier parts. That is how stacks, cascades and scanners are held.
+// A model may instead be made of *parts*: submodels that read its columns and the outputs of
+// earlier parts. Stacks, deep forests and multi-grained scanners are stored that way.
 #pragma once
 
 #include <map>
@@ -10,7 +11,7 @@
 #include <vector>
 
 #include "base/parameters.hpp"
-#include "model/statistics.hpp"
+#include "model/derived_columns.hpp"
 #include "model/tree.hpp"
 
 namespace sapwood {
@@ -27,12 +28,12 @@ enum class Link : uint8_t {
 };
 inline constexpr Link kLastLink = Link::kLogisticEach;
 
-// How the trees' values become one. Saved in model files too.
+// How the trees' values are aggregated. Also saved in model files.
 enum class Blend : uint8_t {
   kSum = 0,
   kMean = 1,
   kVote = 2,    // each class's share of the trees that put it first
-  kMedian = 3,  // the least value that has half the weight at or below it
+  kMedian = 3,  // the weighted median
 };
 inline constexpr Blend kLastBlend = Blend::kMedian;
 
@@ -51,40 +52,35 @@ struct Model;
 // A model that has been checked, and that any number of threads may share.
 using FrozenModel = std::shared_ptr<const Model>;
 
-// The places at which a part is applied to each row. The outputs of a pool's windows are averaged.
+// The sliding windows at which a part is applied to each row. Windows are grouped into pools, and
+// the outputs of a pool's windows are averaged.
 struct Windows {
-  std::vector<uint32_t> offsets = {0};  // each window's, which is added to the part's inputs
-  std::vector<uint32_t> pools = {0};    // each window's
+  std::vector<uint32_t> offsets = {0};  // by window: added to the indices of the inputs
+  std::vector<uint32_t> pools = {0};    // by window
 
-  // The number of windows in each pool. Throws unless each has some.
+  // The number of windows in each pool. Throws if a pool is empty.
   std::vector<double> pool_sizes() const;
 };
 
 struct Part {
   FrozenModel model;
-  // The column for each of its features. The whole's own columns come first, and then each part's
-  // linked outputs, pool by pool.
+  // The column for each of the part's features. The outer model's columns are numbered first, and
+  // then each part's linked outputs, pool by pool.
   std::vector<uint32_t> inputs;
   Windows windows = {};
 
   size_t width() const;
 };
 
-inline constexpr size_t kDeepestParts = 8;  // parts within parts
+inline constexpr size_t kDeepestParts = 8;  // the limit on nesting
 
-// One of the figures of some statistics, or none.
-struct Figure {
-  const Statistics* of = nullptr;
-  uint32_t place = 0;
-};
-
-// The errors of one output on held-out rows whose predictions are at most `top`, and above that of
-// the band before. An error is the target less the prediction.
+// Conformal calibration: one output's residuals (target minus prediction) on the held-out rows
+// whose predictions are at most `top`, and above the previous band's top.
 struct ErrorBand {
   uint32_t output = 0;
   double top = kInfinity;
   std::vector<double> errors;  // ascending
-  std::vector<double> shares;  // for each, the chance that a new row's is no larger
+  std::vector<double> shares;  // by error: the chance that a new one is no larger
 };
 
 struct Model {
@@ -102,24 +98,27 @@ struct Model {
   std::vector<double> slopes = {};        // by feature and output, or empty. A missing value adds 0
 
   std::vector<Part> parts = {};
-  // The outputs are the mean of this many last parts, or if 0, those of all the parts in a row.
+  // The outputs are the mean of this many last parts. If 0, they are all the parts' outputs,
+  // concatenated.
   uint32_t averaged_parts = 0;
 
-  // For a sum of plain binary trees. Rules number their figures on from the columns, and the pairs
-  // that one tree uses share no column.
-  std::vector<Statistics> statistics = {};
+  // Rules number these after the input columns. A model that has any is a sum of plain binary
+  // trees. Within one tree, two-column transforms have either the same inputs or disjoint ones,
+  // which TreeSHAP needs to be exact.
+  DerivedColumns derived = {};
 
-  // For a regressor's intervals: some bands for each output in turn, or none.
+  // For a regressor's prediction intervals: the bands of each output in turn, or none.
   std::vector<ErrorBand> calibration = {};
 
-  size_t features() const {
-    return schema.features.size() +
-           (statistics.empty() ? 0 : statistics.size() * statistics[0].width());
+  // A feature is an input column or a derived column.
+  size_t features() const { return schema.features.size() + derived.size(); }
+  bool is_derived(FeatureId feature) const { return feature >= schema.features.size(); }
+  DerivedColumn derived_column(FeatureId feature) const {
+    return derived[feature - schema.features.size()];
   }
-  Figure figure(FeatureId feature) const {
-    if (feature < schema.features.size()) return {};
-    const size_t index = feature - schema.features.size(), width = statistics[0].width();
-    return {&statistics[index / width], static_cast<uint32_t>(index % width)};
+  InputColumns input_columns(FeatureId feature) const {
+    return is_derived(feature) ? inputs_of(derived_column(feature).transform)
+                               : InputColumns{feature};
   }
 
   size_t outputs() const { return base_scores.size(); }
@@ -133,9 +132,9 @@ struct Model {
 void check_schema(const Schema& schema);
 FrozenModel freeze(Model model);
 
-// The total gain of the splits on each feature, with a surrogate's share of them. Unless trees are
-// summed, each counts for its weight, whatever its gains. A part passes its own on to its inputs,
-// and statistics theirs to their columns.
+// Gain importance: the total gain of the splits on each input column, including its share as a
+// surrogate. Unless trees are summed, each tree's gains are normalized to its weight. A part or a
+// derived column passes its gain on to its inputs.
 std::vector<double> feature_gains(const Model& model);
 
 }  // namespace sapwood

@@ -1,11 +1,12 @@
 // A fitted tree of any family, as flat arrays with its nodes in breadth-first order.
 //
-// An inner node has two or more children and one or more rules. The first rule that can place a
-// row decides; the later ones are surrogates. A rule cannot place a missing value, nor a level
-// that it does not list. If no rule can, the node's `unplaced` says what happens.
+// An inner node has two or more children and one or more rules. The first rule that can place a row
+// in a branch decides; the later ones are surrogate splits. A rule cannot place a missing value,
+// nor a level that it does not list. If no rule can, the node's `unplaced` (its default direction)
+// says what happens.
 //
-// A forest has millions of nodes, so each field is a narrow array, and a Node or a Rule is put
-// together when it is asked for.
+// A forest has millions of nodes, so each field is stored in an array of the narrowest type that
+// fits, and a Node or a Rule is assembled on demand.
 #pragma once
 
 #include <algorithm>
@@ -31,8 +32,8 @@ inline constexpr RuleKind kLastRuleKind = RuleKind::kListedLevels;
 
 inline bool uses_thresholds(RuleKind kind) { return kind <= RuleKind::kReversedThresholds; }
 
-// The words of such a rule: ascending levels, then the branch of each. A word left over is the
-// branch of every level that is not listed.
+// The words of a kListedLevels rule: ascending levels, then the branch of each. If the count is
+// odd, the last word is the branch of every unlisted level.
 struct ListedLevels {
   std::span<const uint32_t> words;
 
@@ -81,7 +82,7 @@ struct NodeValue {
   double value = 0;
 };
 
-// Named figures that explain a tree, one for each node or for each rule. Prediction needs none.
+// Named diagnostics, with a value for each node or for each rule. Prediction does not use them.
 using Notes = std::map<std::string, NarrowReals>;
 
 // The rule note that gives the share of a split's gain which is credited to the rule's column.
@@ -89,7 +90,7 @@ inline constexpr const char* kAdjustedAgreement = "adjusted_agreement";
 
 class Tree {
  public:
-  // Some of a tree's nodes or rules, by value.
+  // A range of a tree's nodes or rules, which yields them by value.
   template <class Item>
   class Items {
    public:
@@ -127,7 +128,7 @@ class Tree {
   void add_rule(FeatureId feature, RuleKind kind, std::span<const double> thresholds);
   void add_rule(FeatureId feature, RuleKind kind, std::span<const uint32_t> level_words);
 
-  // Gives back the room that building left spare.
+  // Releases spare capacity after building.
   void shrink_to_fit();
 
   // For a tree of one output: a value for each node.
@@ -186,7 +187,7 @@ class Tree {
   Notes rule_notes;
 
  private:
-  // Adding this wraps the two special values of `unplaced` round to the smallest.
+  // Adding this wraps the two special values of `unplaced` round to 0 and 1, so they stay narrow.
   static constexpr uint32_t kUnplacedShift = 2;
 
   // Once these are inlined, only the fields that the caller uses are read.
@@ -213,10 +214,10 @@ class Tree {
   uint32_t first_output_;
   uint32_t width_;
   double newest_gain_ = 0;
-  // Class shares of whole weights are held as those weights, which are much narrower.
+  // With integer weights, class shares are stored as class counts, which need fewer bytes.
   bool values_are_counts_;
 
-  // By node. Those that say where each node's items begin have one more, for the end.
+  // By node. The arrays of offsets have one extra entry, for the end.
   NarrowIntegers first_children_, first_rules_, first_values_, unplaced_, rows_;
   NarrowReals weights_;
   // With several outputs, only the values that are not 0.

@@ -1,34 +1,35 @@
-// A block of rows on its way through a model's trees, by whichever method each was compiled for.
+// A block of rows and its buffers. It passes through each tree by the method that the tree was
+// compiled for.
 #pragma once
 
 #include <algorithm>
 
 #include "base/buffer.hpp"
 #include "base/read_ahead.hpp"
-#include "serve/blend.hpp"
 #include "serve/features.hpp"
 #include "serve/predictor.hpp"
+#include "serve/tree_output.hpp"
 
 namespace sapwood {
 
-// For one thread.
+// Not thread-safe.
 class Predictor::Block {
   using Method = CompiledTree::Method;
 
  public:
   Block(const Predictor& owner, const Context& context, const CompiledModel* compiled,
-        size_t capacity, size_t outputs, bool sifts)
+        size_t capacity, size_t outputs, bool uses_bitvectors)
       : owner_(owner),
         compiled_(compiled),
-        kernels_(context.kernels<SweepKernels>()),
-        sieve_kernels_(context.kernels<SieveKernels>()),
+        kernels_(context.kernels<TraversalKernels>()),
+        bitvector_kernels_(context.kernels<BitvectorKernels>()),
         capacity_(capacity),
         keeps_values_(!compiled || compiled->needs_values || !model().slopes.empty()),
         values_(capacity * (keeps_values_ ? owner.used_features_.size() : 1)),
-        planes_(compiled ? compiled->planes * kPlaneRows : 0),
-        passed_(sifts ? compiled->sieve.tests.size() : 0),
+        bin_columns_(compiled ? compiled->bin_columns * kTraversalRows : 0),
+        passed_(uses_bitvectors ? compiled->bitvectors.tests.size() : 0),
         scores_(capacity * outputs),
-        ballot_(model()) {}
+        tree_output_(model()) {}
 
   size_t size() const { return size_; }
   size_t row(size_t i) const { return rows_[i]; }
@@ -41,22 +42,23 @@ class Predictor::Block {
           values_.data() + (keeps_values_ ? owner_.place_of_feature_[feature] * capacity_ : 0);
       if (!keeps_values_ && read_stored(table, feature, rows)) continue;
       read_feature(model(), table, feature, rows, values);
-      if (compiled_) compiled_->features[feature].fill({values, rows.size()}, planes_.data());
+      if (compiled_) compiled_->features[feature].fill({values, rows.size()}, bin_columns_.data());
     }
     if (passed_.size() == 0) return;
-    sieve_kernels_.make_tests(compiled_->sieve.tests.data(), passed_.size(), planes_.data(),
-                              passed_.data());
+    bitvector_kernels_.make_tests(compiled_->bitvectors.tests.data(), passed_.size(),
+                                  bin_columns_.data(), passed_.data());
   }
 
-  // Calls give(block, i) for each row whose leading class is `margin` ahead, and fills its place
-  // from the last block. Returns the blocks that still have rows.
+  // Prediction early stopping: calls write_row(block, i) for each row whose leading class is
+  // `margin` ahead, and replaces it with a row from the last block. Returns the blocks that still
+  // have rows.
   template <class Give>
   static std::span<Block> without_decided(std::span<Block> blocks, double margin,
-                                          const Give& give) {
+                                          const Give& write_row) {
     for (size_t index = blocks.size(); index-- > 0;) {
       for (size_t i = blocks[index].size_; i-- > 0;) {
         if (blocks[index].lead(i) < margin) continue;
-        give(blocks[index], i);
+        write_row(blocks[index], i);
         blocks[index].take_last_row(blocks.back(), i);
         if (blocks.back().size_ == 0) blocks = blocks.first(blocks.size() - 1);
         if (index == blocks.size()) break;
@@ -65,19 +67,20 @@ class Predictor::Block {
     return blocks;
   }
 
-  // The last node that each row reaches whole.
+  // The last node that each row reaches undivided.
   std::span<const NodeId> find_leaves(size_t index) {
-    if (method(index) == Method::kSweep || method(index) == Method::kHop) {
-      const CompiledTree& tree = sweep(index);
-      for (size_t i = 0; i < size_; ++i) leaves_[i] = tree.leaf_of_label[labels_[i]];
+    if (method(index) == Method::kMasked || method(index) == Method::kInterleaved) {
+      const CompiledTree& tree = find_slots(index);
+      for (size_t i = 0; i < size_; ++i) leaves_[i] = tree.leaf_of_slot[slots_[i]];
       if (!tree.nodes.empty())
-        kernels_.hop(tree.nodes.data(), tree.has_subsets, planes_.data(), size_, leaves_);
-    } else if (method(index) == Method::kTable) {
-      const CompiledTree& tree = look_up(index);
-      for (size_t i = 0; i < size_; ++i) leaves_[i] = tree.leaf_of_label[bits_[i]];
-    } else if (method(index) == Method::kFork) {
-      descend_together(model().trees[index], compiled_->trees[index].forks.data(),
-                       [&](size_t row) { return RowValues{*this, row}; }, {leaves_, size_});
+        kernels_.traverse_interleaved(tree.nodes.data(), tree.has_subsets, bin_columns_.data(),
+                                      size_, leaves_);
+    } else if (method(index) == Method::kOblivious) {
+      const CompiledTree& tree = test_oblivious(index);
+      for (size_t i = 0; i < size_; ++i) leaves_[i] = tree.leaf_of_slot[bits_[i]];
+    } else if (method(index) == Method::kLevelWise) {
+      descend_level_wise(model().trees[index], compiled_->trees[index].level_wise.data(),
+                         [&](size_t row) { return RowValues{*this, row}; }, {leaves_, size_});
     } else {
       for (size_t i = 0; i < size_; ++i) {
         leaves_[i] = descend(model().trees[index], 0, RowValues{*this, i});
@@ -106,7 +109,7 @@ class Predictor::Block {
     total_weight_ = 0;
   }
 
-  // For each tree in order, unless their median is wanted.
+  // Called for each tree in order. A median instead evaluates its trees in end_scores.
   void add_tree(size_t index) {
     add_tree(index, scores(model().trees[index].first_output()), model().tree_weight(index));
     total_weight_ += model().tree_weight(index);
@@ -145,27 +148,28 @@ class Predictor::Block {
     return compiled_ ? compiled_->trees[index].method : Method::kWalk;
   }
 
-  // Fills in the planes of a sparse column from its stored values, if they are few.
+  // Bins a sparse column directly from its stored values, if they are few. Returns whether it did.
   bool read_stored(const TableView& table, FeatureId feature, Range rows) {
     if (feature >= table.columns.size() || !table.columns[feature].sparse) return false;
     const ColumnView& column = table.columns[feature];
     const Range stored = column.stored_within(rows);
-    const FeaturePlanes& own = compiled_->features[feature];
+    const FeatureBinner& own = compiled_->features[feature];
     if (column.missing.data || 2 * stored.size() > rows.size() || !own.lookups.empty())
       return false;
     const double origin = model().schema.features[feature].origin;
-    double values[kPlaneRows];
-    uint8_t places[kPlaneRows];
+    double values[kTraversalRows];
+    uint8_t places[kTraversalRows];
     read_values(column.stored_values(), stored, origin, values);
     values[stored.size()] = 0 - origin;
     for (size_t i = 0; i < stored.size(); ++i)
       places[i] =
           static_cast<uint8_t>(column.stored_row(stored.begin + i) - column.skipped - rows.begin);
-    own.fill_sparse({values, stored.size() + 1}, places, planes_.data());
+    own.fill_sparse({values, stored.size() + 1}, places, bin_columns_.data());
     return true;
   }
 
-  // Of the first class over the second, in raw score; for several labels, the least of those.
+  // The margin in raw score between the top two classes. For several binary labels, the smallest of
+  // their margins.
   double lead(size_t i) {
     double first = -kInfinity, second = -kInfinity;
     const bool signs = model().link != Link::kSoftmax;
@@ -184,68 +188,70 @@ class Predictor::Block {
     };
     rows_[i] = from.rows_[last];
     move(scores_, from.scores_, capacity_);
-    move(planes_, from.planes_, kPlaneRows);
+    move(bin_columns_, from.bin_columns_, kTraversalRows);
     if (keeps_values_) move(values_, from.values_, capacity_);
   }
 
-  // Each row's tests, as the bits of a number.
-  const CompiledTree& look_up(size_t index) {
+  // Leaves the outcomes of each row's tests in `bits_`.
+  const CompiledTree& test_oblivious(size_t index) {
     const CompiledTree& tree = compiled_->trees[index];
-    kernels_.test_bits(tree.tests.data(), tree.tests.size(), planes_.data(), bits_);
+    kernels_.test_bits(tree.tests.data(), tree.tests.size(), bin_columns_.data(), bits_);
     return tree;
   }
 
-  const CompiledTree& sweep(size_t index) {
+  const CompiledTree& find_slots(size_t index) {
     const CompiledTree& tree = compiled_->trees[index];
-    if (passed_.size() > 0 && !compiled_->sieve.trees[index].steps.empty()) {
-      const auto& [steps, sets] = compiled_->sieve.trees[index];
-      sieve_kernels_.sift(steps.data(), steps.size(), sets.data(), passed_.data(), labels_);
+    if (passed_.size() > 0 && !compiled_->bitvectors.trees[index].steps.empty()) {
+      const auto& [steps, sets] = compiled_->bitvectors.trees[index];
+      bitvector_kernels_.traverse(steps.data(), steps.size(), sets.data(), passed_.data(), slots_);
     } else {
-      kernels_.sweep(tree.steps.data(), tree.steps.size(), planes_.data(), labels_);
+      kernels_.traverse_masked(tree.steps.data(), tree.steps.size(), bin_columns_.data(), slots_);
     }
     return tree;
   }
 
-  // `out` is laid out as the scores are. Only a vote has a weight.
+  // `out` has the layout of the scores. `weight` is 1 unless the trees vote.
   void add_tree(size_t index, double* out, double weight) {
     const Tree& tree = model().trees[index];
-    if (method(index) == Method::kSweep && model().blend != Blend::kVote) {
-      const CompiledTree& swept = sweep(index);
+    if (method(index) == Method::kMasked && model().blend != Blend::kVote) {
+      const CompiledTree& masked = find_slots(index);
       for (size_t k = 0; k < tree.width(); ++k) {
-        kernels_.add_values(&swept.value_of_label[k * swept.leaf_of_label.size()], labels_,
+        kernels_.add_values(&masked.value_of_slot[k * masked.leaf_of_slot.size()], slots_,
                             out + k * capacity_);
       }
       return;
     }
-    if (method(index) == Method::kTable && model().blend != Blend::kVote) {
-      return kernels_.add_by_bits(look_up(index).value_of_label.data(), bits_, out);
+    if (method(index) == Method::kOblivious && model().blend != Blend::kVote) {
+      return kernels_.add_by_bits(test_oblivious(index).value_of_slot.data(), bits_, out);
     }
     const auto leaves = find_leaves(index);
-    const bool votes = model().blend == Blend::kVote, hops = method(index) == Method::kHop;
-    if (hops && !add_sole_outputs(index, out, weight)) return;
+    const bool votes = model().blend == Blend::kVote,
+               is_interleaved = method(index) == Method::kInterleaved;
+    if (is_interleaved && !add_pure_outputs(index, out, weight)) return;
     for (size_t i = 0; i < leaves.size(); ++i) {
       const auto add = [&](uint32_t k, double value) { out[k * capacity_ + i] += weight * value; };
-      if (hops && labels_[i] != CompiledTree::kNoSoleOutput) continue;
-      if (hops && !votes) {
+      if (is_interleaved && slots_[i] != CompiledTree::kNotPure) continue;
+      if (is_interleaved && !votes) {
         tree.for_each_value(leaves[i], add);
       } else {
-        ballot_.cast(tree, leaves[i], RowValues{*this, i}, add);
+        tree_output_.add(tree, leaves[i], RowValues{*this, i}, add);
       }
     }
   }
 
-  // Leaves each row's sole output in `labels_`, and returns whether any row has none.
-  bool add_sole_outputs(size_t index, double* out, double weight) {
+  // Adds the class of each row that reached a pure leaf, and records it in `slots_`. Returns
+  // whether any row reached a leaf that is not pure.
+  bool add_pure_outputs(size_t index, double* out, double weight) {
     if (model().trees[index].width() == 1) {
-      std::fill_n(labels_, size_, CompiledTree::kNoSoleOutput);
+      std::fill_n(slots_, size_, CompiledTree::kNotPure);
       return true;
     }
-    const uint8_t* sole = compiled_->trees[index].sole_outputs.data();
+    const uint8_t* pure = compiled_->trees[index].pure_outputs.data();
     const size_t size = size_, capacity = capacity_;
-    for (size_t i = 0; i < size; ++i) labels_[i] = sole[leaves_[i]];
+    for (size_t i = 0; i < size; ++i) slots_[i] = pure[leaves_[i]];
     bool any_other = false;
-    for_each_read_ahead(labels_, size, [&](size_t i, size_t output) {
-      if (output == CompiledTree::kNoSoleOutput) return void(any_other = true);
+    for_each_read_ahead(slots_, size, [&](size_t i, size_t output) {
+      if (output == CompiledTree::kNotPure) return void(any_other = true);
       out[output * capacity + i] += weight;
     });
     return any_other;
@@ -266,22 +272,22 @@ class Predictor::Block {
   }
 
   const Predictor& owner_;
-  const CompiledModel* compiled_;  // none if every tree is walked
-  const SweepKernels kernels_;
-  const SieveKernels sieve_kernels_;
+  const CompiledModel* compiled_;  // null if every tree is walked
+  const TraversalKernels kernels_;
+  const BitvectorKernels bitvector_kernels_;
   const size_t capacity_;
   const bool keeps_values_;
   size_t size_ = 0;
-  RowId rows_[kPlaneRows];
+  RowId rows_[kTraversalRows];
   Buffer<double> values_;
-  Buffer<std::int8_t> planes_;
-  Buffer<RowBits> passed_;  // by test of the sieve, if that is used
+  Buffer<std::int8_t> bin_columns_;
+  Buffer<RowBits> passed_;  // by test, in bitvector traversal
   Buffer<double> scores_;
   double total_weight_ = 0;
-  Ballot ballot_;
-  alignas(64) uint8_t labels_[kPlaneRows];
-  alignas(64) uint16_t bits_[kPlaneRows];
-  alignas(64) NodeId leaves_[kPlaneRows];
+  TreeOutput tree_output_;
+  alignas(64) uint8_t slots_[kTraversalRows];
+  alignas(64) uint16_t bits_[kTraversalRows];
+  alignas(64) NodeId leaves_[kTraversalRows];
 };
 
 }  // namespace sapwood

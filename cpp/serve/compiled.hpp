@@ -1,31 +1,33 @@
-// A model's trees, compiled to tests on planes of bytes (see sweep.hpp), or else to forks.
+// A model compiled for batch prediction: each tree gets a traversal method, and its splits become
+// tests on bin columns (see traversal.hpp). Level-wise traversal uses raw values instead.
 //
-// A numeric feature's plane holds each row's rank among the thresholds that the model uses, in two
-// forms: with missing values lowest, and with them highest. A categorical feature's plane holds a
-// bit for each of seven splits, looked up by level. A feature takes as many planes as it needs.
+// A numeric feature's bin column holds each row's rank among the thresholds that the model uses. It
+// comes in two forms, with missing values lowest or highest. A categorical feature's bin column
+// holds the outcomes of seven splits, one bit each, looked up by level. A feature has as many bin
+// columns as it needs.
 #pragma once
 
 #include <span>
 #include <vector>
 
 #include "model/model.hpp"
-#include "serve/forks.hpp"
-#include "serve/sieve.hpp"
+#include "serve/bitvector.hpp"
+#include "serve/level_wise.hpp"
 #include "table/cut_search.hpp"
 
 namespace sapwood {
 
-// The planes that come from one feature.
-struct FeaturePlanes {
+// Computes the bin columns of one feature.
+struct FeatureBinner {
   static constexpr size_t kRanksPerSearch = 256;
 
-  // Among a run of CutSearch::kMaxCuts thresholds.
+  // The bin columns for one run of CutSearch::kMaxCuts thresholds.
   struct Ranks {
-    uint32_t missing_lowest = kNone;  // a plane, if any split needs it
+    uint32_t missing_lowest = kNone;  // a bin column, if any split needs it
     uint32_t missing_highest = kNone;
   };
   struct Lookup {
-    uint32_t plane;
+    uint32_t bin_column;
     std::vector<std::int8_t> bits;  // by level, and last for a missing value
     int bits_used = 0;
   };
@@ -34,44 +36,45 @@ struct FeaturePlanes {
   std::vector<Ranks> ranks;
   std::vector<Lookup> lookups;
 
-  // Writes the planes of rows with these values.
-  void fill(std::span<const double> values, std::int8_t* planes) const;
+  // Writes the bin columns of rows with these values.
+  void fill(std::span<const double> values, std::int8_t* bin_columns) const;
 
-  // The same, with no lookups. The last value is that of every row not in `places`.
+  // The same for a sparse numeric feature. `places` are the rows of the stored values, and the last
+  // value is that of all other rows.
   void fill_sparse(std::span<const double> values, const uint8_t* places,
-                   std::int8_t* planes) const;
+                   std::int8_t* bin_columns) const;
 };
 
 struct CompiledTree {
-  enum class Method { kTable, kSweep, kHop, kFork, kWalk };
-  static constexpr uint8_t kNoSoleOutput = 255;
+  enum class Method { kOblivious, kMasked, kInterleaved, kLevelWise, kWalk };
+  static constexpr uint8_t kNotPure = 255;
 
   Method method = Method::kWalk;
-  std::vector<PlaneTest> tests;  // of a table, whose labels are their outcomes
-  std::vector<SweepStep> steps;  // of a tree that is hopped, just its busiest splits
-  std::vector<NodeId> leaf_of_label;
-  std::vector<double> value_of_label;  // for the tree's first output, then for its second...
-  std::vector<HopNode> nodes;
+  std::vector<BinTest> tests;      // oblivious: their outcomes form the slot
+  std::vector<MaskedSplit> steps;  // masked; if interleaved, only the most visited
+  std::vector<NodeId> leaf_of_slot;
+  std::vector<double> value_of_slot;  // by output, then by slot
+  std::vector<InterleavedNode> nodes;
   bool has_subsets = false;
-  std::vector<uint8_t> sole_outputs;  // by hopped node: the output, if its only value is a 1
-  std::vector<Fork> forks;
+  std::vector<uint8_t> pure_outputs;  // by interleaved node: the class of a pure leaf
+  std::vector<LevelWiseNode> level_wise;
 
-  // In order, which is much quicker than the order in which rows would ask for them.
+  // Fetching the tree sequentially is much faster than in the order in which rows would need it.
   void prefetch() const {
     for (const auto bytes :
-         {std::as_bytes(std::span(nodes)), std::as_bytes(std::span(sole_outputs)),
-          std::as_bytes(std::span(forks))}) {
+         {std::as_bytes(std::span(nodes)), std::as_bytes(std::span(pure_outputs)),
+          std::as_bytes(std::span(level_wise))}) {
       for (size_t i = 0; i < bytes.size(); i += 64) __builtin_prefetch(&bytes[i], 0, 2);
     }
   }
 };
 
 struct CompiledModel {
-  size_t planes = 0;
-  CompactList<FeaturePlanes> features;
+  size_t bin_columns = 0;
+  CompactList<FeatureBinner> features;
   std::vector<CompiledTree> trees;
-  Sieve sieve;
-  bool needs_values = false;  // whether any tree reads the raw values, and not planes
+  BitvectorModel bitvectors;
+  bool needs_values = false;  // whether any tree reads raw values
 };
 
 CompiledModel compile(const Model& model);

@@ -1,4 +1,4 @@
-// What a model reads of a table.
+// Which of a table's columns a model reads.
 #pragma once
 
 #include <vector>
@@ -11,7 +11,7 @@
 
 namespace sapwood {
 
-// Those that have a rule or a slope, in order.
+// The features that have a rule or a slope, in ascending order.
 inline std::vector<FeatureId> used_features(const Model& model) {
   std::vector<uint8_t> is_used(model.features());
   for (size_t term = 0; term < model.slopes.size(); ++term) {
@@ -27,27 +27,27 @@ inline std::vector<FeatureId> used_features(const Model& model) {
   return features;
 }
 
-// The columns among some features, and those that their figures are of.
-inline std::vector<FeatureId> columns_behind(const Model& model,
-                                             std::span<const FeatureId> features) {
+// The distinct input columns that these features depend on, in ascending order.
+inline std::vector<FeatureId> input_columns_of(const Model& model,
+                                               std::span<const FeatureId> features) {
   std::vector<FeatureId> columns;
   for (const FeatureId feature : features) {
-    const Statistics* own = model.figure(feature).of;
-    columns.push_back(own ? own->first : feature);
-    if (own && own->is_pair()) columns.push_back(own->second);
+    const InputColumns inputs = model.input_columns(feature);
+    columns.push_back(inputs.first);
+    if (inputs.is_pair()) columns.push_back(inputs.second);
   }
   keep_distinct(columns);
   return columns;
 }
 
-// Marks the columns that had no value in training. A warm start may have given some to one, so they
-// must also be unused.
+// Marks the columns that had no value in training. A warm start may have trained on values in such
+// a column, so it is marked only if the model does not use it.
 inline std::vector<bool> empty_columns(const Model& model) {
   std::vector<bool> is_empty = empty_columns(model.schema);
-  for (const FeatureId column : columns_behind(model, used_features(model)))
+  for (const FeatureId column : input_columns_of(model, used_features(model)))
     is_empty[column] = false;
   if (model.parts.empty()) return is_empty;
-  is_empty.assign(is_empty.size(), true);  // a whole has no origins of its own
+  is_empty.assign(is_empty.size(), true);  // only the parts record origins
   for (const Part& part : model.parts) {
     const std::vector<bool> own = empty_columns(*part.model);
     for (const size_t offset : part.windows.offsets) {

@@ -66,7 +66,7 @@ class PartsPredictor::Chunk {
     written_ += count;
   }
 
-  // It lasts until the next call.
+  // A part's input at one window. The view is valid until the next call.
   TableView input(size_t index, size_t window) {
     const Part& part = owner_.model_.parts[index];
     TableView table{rows_, {}};

@@ -1,6 +1,7 @@
-// Predictions of a model that is made of parts, a chunk of rows at a time.
+// Batch prediction for a model made of parts (a stack or a deep forest), a chunk of rows at a time.
 //
-// A part reads views: of the caller's columns, shifted for each window, and of earlier outputs.
+// A part reads views of the caller's columns, shifted for each window, and of earlier parts'
+// outputs.
 #pragma once
 
 #include <deque>
@@ -10,11 +11,11 @@
 
 namespace sapwood {
 
-// From the whole's LevelId to a part's. Only the levels that both have take room, so a small file
-// cannot ask for all of a column's levels once for each of many inputs.
+// Maps the outer model's LevelIds to a part's. Only the levels that both have are stored, so that a
+// small file cannot demand a table of all a column's levels for each of many inputs.
 using LevelMap = std::unordered_map<LevelId, LevelId>;
 
-// For each column whose levels a part lists otherwise than the whole does.
+// A map for each column whose levels differ between a part and the outer model.
 using RecodedLevels = std::map<size_t, LevelMap>;
 
 RecodedLevels recoded_levels(const Model& whole, const Part& part);

@@ -11,13 +11,14 @@
 namespace sapwood {
 namespace {
 
-// A sweep costs the same however few of its rows are real, so fewer than this are walked.
-constexpr size_t kLeastSweptRows = 12;
+// A compiled traversal costs the same however few rows its block holds, so smaller batches are
+// walked.
+constexpr size_t kLeastCompiledRows = 12;
 
-// A model of more nodes than this does not stay in the cache. If it has several trees, each is then
-// taken through many blocks before the next is.
+// A model of more nodes than this does not stay in the cache. If it has several trees, many blocks
+// then pass through each tree before the next tree is loaded.
 constexpr size_t kCachedNodes = 1 << 16, kMostBlocks = 128, kMostBytesOfBlocks = 8 << 20;
-constexpr size_t kLeastBlocksToPrefetch = 8;  // they will visit most of a tree
+constexpr size_t kLeastBlocksToPrefetch = 8;  // so many visit most of a tree
 
 }  // namespace
 
@@ -59,72 +60,75 @@ std::vector<FeatureId> Predictor::features_of(Range trees) const {
 
 void Predictor::for_each_batch(Context& context, const TableView& table, size_t outputs,
                                FunctionRef<void(std::span<Block>)> visit,
-                               const Stretch& stretch) const {
-  const std::vector<FeatureId> features = features_of(stretch.trees);
-  const CompiledModel* fast = table.rows < kLeastSweptRows ? nullptr : &compiled();
-  const size_t count = ceil_div(table.rows, kPlaneRows);
+                               const PredictOptions& options) const {
+  const std::vector<FeatureId> features = features_of(options.trees);
+  const CompiledModel* fast = table.rows < kLeastCompiledRows ? nullptr : &compiled();
+  const size_t count = ceil_div(table.rows, kTraversalRows);
   size_t batches = count;
-  const bool sifts = fast && !fast->sieve.trees.empty() && stretch.margin == 0 &&
-                     stretch.trees.begin == 0 && stretch.trees.end >= model_->trees.size();
+  const bool uses_bitvectors = fast && !fast->bitvectors.trees.empty() && options.margin == 0 &&
+                               options.trees.begin == 0 &&
+                               options.trees.end >= model_->trees.size();
   const bool evict_each_other = nodes_ > kCachedNodes && model_->trees.size() > 1;
-  if (fast && !sifts && (evict_each_other || stretch.margin > 0)) {
-    const size_t bytes = fast->planes + 8 * (outputs + fast->needs_values * used_features_.size());
+  if (fast && !uses_bitvectors && (evict_each_other || options.margin > 0)) {
+    const size_t bytes =
+        fast->bin_columns + 8 * (outputs + fast->needs_values * used_features_.size());
     const size_t most =
-        std::clamp<size_t>(kMostBytesOfBlocks / kPlaneRows / (bytes + 1), 1, kMostBlocks);
+        std::clamp<size_t>(kMostBytesOfBlocks / kTraversalRows / (bytes + 1), 1, kMostBlocks);
     batches = std::min(round_up(ceil_div(count, most), context.threads()), count);
   }
-  std::vector<std::vector<Block>> rooms(context.threads());
+  std::vector<std::vector<Block>> blocks_of_thread(context.threads());
   const size_t work = table.rows * (model_->trees.size() + used_features_.size()) * 2;
-  context.parallel_for(batches, work, [&](size_t index, size_t worker) {
+  context.parallel_for(batches, work, [&](size_t index, size_t thread) {
     const Range own = piece({0, count}, index, batches);
-    std::vector<Block>& blocks = rooms[worker];
+    std::vector<Block>& blocks = blocks_of_thread[thread];
     for (size_t i = 0; i < own.size(); ++i) {
       if (i == blocks.size())
-        blocks.emplace_back(*this, context, fast, fast ? kPlaneRows : table.rows, outputs, sifts);
-      blocks[i].read(table, run(own.begin + i, kPlaneRows, table.rows), features);
+        blocks.emplace_back(*this, context, fast, fast ? kTraversalRows : table.rows, outputs,
+                            uses_bitvectors);
+      blocks[i].read(table, run(own.begin + i, kTraversalRows, table.rows), features);
     }
     visit(std::span(blocks).first(own.size()));
   });
 }
 
 void Predictor::predict(Context& context, const TableView& table, Output output,
-                        std::span<double> out, const Stretch& stretch) const {
+                        std::span<double> out, const PredictOptions& options) const {
   const size_t columns = width(output), outputs = model_->outputs();
-  const Range trees{stretch.trees.begin, std::min(stretch.trees.end, model_->trees.size())};
+  const Range trees{options.trees.begin, std::min(options.trees.end, model_->trees.size())};
   if (out.size() != table.rows * columns) fail("the output has the wrong size.");
-  if (!stretch.start.empty() && stretch.start.size() != table.rows * outputs)
+  if (!options.start.empty() && options.start.size() != table.rows * outputs)
     fail("the starting scores have the wrong size.");
-  const bool is_partial = trees.size() != model_->trees.size() || stretch.margin > 0;
+  const bool is_partial = trees.size() != model_->trees.size() || options.margin > 0;
   if ((is_partial && !model_->slopes.empty()) ||
-      ((is_partial || !stretch.start.empty()) && (parts_ || model_->blend != Blend::kSum))) {
+      ((is_partial || !options.start.empty()) && (parts_ || model_->blend != Blend::kSum))) {
     fail("only a sum of trees can be taken in part.");
   }
   check_table(*model_, table);
   if (parts_) return parts_->predict(context, table, out);
-  const auto give = [&](Block& block, size_t i) {
+  const auto write_row = [&](Block& block, size_t i) {
     const auto row = out.subspan(block.row(i) * columns, columns);
     for (size_t k = 0; k < outputs; ++k) row[k] = block.scores(k)[i];
     if (output == Output::kLinked) apply_link(model_->link, row.data(), columns);
   };
-  const bool links_blocks =  // a margin would shuffle their rows
-      output == Output::kLinked && model_->link == Link::kLogistic && stretch.margin == 0;
-  const auto link_logistic = context.kernels<SweepKernels>().link_logistic;
+  const bool links_whole_blocks =  // early stopping reorders the rows
+      output == Output::kLinked && model_->link == Link::kLogistic && options.margin == 0;
+  const auto link_logistic = context.kernels<TraversalKernels>().link_logistic;
   const auto visit = [&](std::span<Block> blocks) {
-    for (Block& block : blocks) block.begin_scores(stretch.start);
+    for (Block& block : blocks) block.begin_scores(options.start);
     for (size_t index = trees.begin; index < trees.end && model_->blend != Blend::kMedian;
          ++index) {
       if (blocks.size() >= kLeastBlocksToPrefetch) compiled_.trees[index].prefetch();
       for (Block& block : blocks) block.add_tree(index);
-      if (stretch.margin > 0 && (index + 1) % stretch.trees_per_look == 0)
-        blocks = Block::without_decided(blocks, stretch.margin, give);
+      if (options.margin > 0 && (index + 1) % options.margin_period == 0)
+        blocks = Block::without_decided(blocks, options.margin, write_row);
     }
     for (Block& block : blocks) {
       block.end_scores();
-      if (links_blocks) link_logistic(block.scores(0), block.size(), &out[2 * block.row(0)]);
-      for (size_t i = 0; i < block.size() && !links_blocks; ++i) give(block, i);
+      if (links_whole_blocks) link_logistic(block.scores(0), block.size(), &out[2 * block.row(0)]);
+      for (size_t i = 0; i < block.size() && !links_whole_blocks; ++i) write_row(block, i);
     }
   };
-  for_each_batch(context, table, outputs, visit, stretch);
+  for_each_batch(context, table, outputs, visit, options);
 }
 
 void Predictor::apply(Context& context, const TableView& table, std::span<NodeId> out) const {
@@ -145,12 +149,12 @@ void Predictor::apply(Context& context, const TableView& table, std::span<NodeId
 std::vector<Arrival> Predictor::arrivals(Context& context, const TableView& table) const {
   if (model_->trees.empty()) fail("the model has no tree.");
   check_table(*model_, table);
-  std::vector<std::vector<Arrival>> by_block(ceil_div(table.rows, kPlaneRows));
+  std::vector<std::vector<Arrival>> by_block(ceil_div(table.rows, kTraversalRows));
   for_each_batch(context, table, 0, [&](std::span<Block> blocks) {
     for (Block& block : blocks) {
       const size_t first = block.row(0);
       block.for_each_arrival(0, [&](size_t i, NodeId node, double share) {
-        by_block[first / kPlaneRows].push_back({static_cast<RowId>(first + i), node, share});
+        by_block[first / kTraversalRows].push_back({static_cast<RowId>(first + i), node, share});
       });
     }
   });

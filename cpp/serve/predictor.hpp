@@ -1,7 +1,7 @@
-// Predictions for tables of rows. One predictor may serve any number of threads at once.
+// Batch prediction. One predictor may serve any number of threads at once.
 //
-// Each row's trees are added in the model's order, so the result does not depend on the method,
-// the threads, or the rows that it is predicted with.
+// Each row's trees are added in the model's order, so the result does not depend on the traversal
+// method, the threads, or the other rows in the batch.
 #pragma once
 
 #include <mutex>
@@ -17,16 +17,17 @@ namespace sapwood {
 
 enum class Output { kRawScores, kLinked };
 
-// Ways to take less than a whole model, or more. They are for sums of trees.
-struct Stretch {
+// Options that apply only to a sum of trees.
+struct PredictOptions {
   Range trees = {0, kNone};
   std::span<const double> start = {};  // by row and output: scores in place of the base scores
-  // If not 0, a row stops once its leading class is this far ahead, as seen every so many trees.
+  // Prediction early stopping. If `margin` is not 0, a row stops once its leading class is that far
+  // ahead, which is checked every `margin_period` trees.
   double margin = 0;
-  size_t trees_per_look = 1;
+  size_t margin_period = 1;
 };
 
-// Some share of a row, and the node at which it ends.
+// A fraction of a row, and the node at which it ends.
 struct Arrival {
   RowId row;
   NodeId node;
@@ -43,17 +44,17 @@ class Predictor {
   const Model& model() const { return *model_; }
   const FrozenModel& frozen() const { return model_; }
 
-  // The model's own, or those of its last parts.
+  // The number of the model's trees, or of its last parts' trees.
   size_t trees() const;
 
-  // How many numbers a row gets.
+  // The number of output values for each row.
   size_t width(Output output) const;
 
   // `table` has the schema's columns, in its order. `out` is filled row by row.
   void predict(Context& context, const TableView& table, Output output, std::span<double> out,
-               const Stretch& stretch = {}) const;
+               const PredictOptions& options = {}) const;
 
-  // For each row and tree, the last node that the whole row reaches.
+  // For each row and tree, the last node that the row reaches undivided.
   void apply(Context& context, const TableView& table, std::span<NodeId> out) const;
 
   // Where the rows end in the model's first tree, by row.
@@ -64,7 +65,8 @@ class Predictor {
 
   const CompiledModel& compiled() const;
   void for_each_batch(Context& context, const TableView& table, size_t outputs,
-                      FunctionRef<void(std::span<Block>)> visit, const Stretch& stretch = {}) const;
+                      FunctionRef<void(std::span<Block>)> visit,
+                      const PredictOptions& options = {}) const;
   std::vector<FeatureId> features_of(Range trees) const;
 
   FrozenModel model_;
@@ -72,7 +74,7 @@ class Predictor {
   size_t nodes_ = 0;
   std::vector<FeatureId> used_features_;
   std::vector<uint32_t> place_of_feature_;  // in used_features_
-  mutable std::once_flag compile_once_;  // a model that only ever sees single rows is not compiled
+  mutable std::once_flag compile_once_;     // compiled lazily, on the first large batch
   mutable CompiledModel compiled_;
 };
 

@@ -5,18 +5,18 @@
 
 #include "base/buffer.hpp"
 #include "model/link.hpp"
-#include "serve/blend.hpp"
 #include "serve/inputs.hpp"
 #include "serve/parts.hpp"
-#include "serve/row_trees.hpp"
+#include "serve/single_row_trees.hpp"
+#include "serve/tree_output.hpp"
 
 namespace sapwood {
 namespace {
 
-// The pending branches of a walk, in some of the room.
-class RoomStack {
+// The pending branches of a walk, stored in scratch space.
+class ScratchStack {
  public:
-  explicit RoomStack(double* room) : bottom_(room), top_(room) {}
+  explicit ScratchStack(double* scratch) : bottom_(scratch), top_(scratch) {}
 
   bool empty() const { return top_ == bottom_; }
   void emplace_back(NodeId node, double share) { *top_++ = node, *top_++ = share; }
@@ -34,7 +34,7 @@ size_t most_pending(const Tree& tree) {
   return branches;
 }
 
-// A whole has no origins of its own. A row takes each from the last part that has one.
+// A model of parts has no origins of its own. Each column takes that of the last part that has one.
 Schema with_origins_of_parts(const Model& model) {
   Schema schema = model.schema;
   for (const Part& part : model.parts) {
@@ -52,9 +52,10 @@ Schema with_origins_of_parts(const Model& model) {
 
 }  // namespace
 
-// How one model uses its room.
-//   With trees: the features, then their keys, then what a blend needs.
-//   With parts: the columns, then the parts' outputs, then one window's answers and its own room.
+// The layout of one model's scratch space:
+// - With trees: the features, then their keys, then what the blend needs.
+// - With parts: the columns, the parts' outputs, one window's outputs, and that part's scratch
+//   space.
 class RowScorer::Plan {
  public:
   explicit Plan(const Model& model)
@@ -68,42 +69,42 @@ class RowScorer::Plan {
       pending = std::max(pending, most_pending(tree));
     }
     for (const FeatureId feature : used_features(model)) {
-      if (const Figure figure = model.figure(feature); figure.of)
-        figures_.push_back({feature, figure.of->view(), figure.place});
+      if (model.is_derived(feature)) add_derived(feature);
     }
     for (const Part& part : model.parts) {
       const Stage& stage = stages_.emplace_back(model, part);
       features_ += part.width();
-      of_parts = std::max(of_parts, stage.width + stage.plan->room());
+      of_parts = std::max(of_parts, stage.width + stage.plan->scratch_size());
     }
-    room_ = features_ + of_parts + trees_.keys() + model.outputs() + 2 * pending +
-            (model.blend == Blend::kMedian ? 2 * model.trees.size() : 0);
+    scratch_size_ = features_ + of_parts + trees_.keys() + model.outputs() + 2 * pending +
+                    (model.blend == Blend::kMedian ? 2 * model.trees.size() : 0);
   }
 
-  size_t room() const { return room_; }
+  size_t scratch_size() const { return scratch_size_; }
 
-  void score(double* room, Output output, double* out, const double* offsets) const {
+  void score(double* scratch, Output output, double* out, const double* offsets) const {
     const size_t outputs = model_.outputs();
-    if (!stages_.empty()) return run_parts(room, out);
-    find_figures(room);
-    trees_.make_keys(room, room + features_);
+    if (!stages_.empty()) return run_parts(scratch, out);
+    compute_derived(scratch);
+    trees_.make_keys(scratch, scratch + features_);
     if (model_.blend == Blend::kSum) {
       for (size_t k = 0; k < outputs; ++k) out[k] = model_.base_scores[k];
       for (size_t k = 0; k < outputs && offsets; ++k) out[k] += offsets[k];
     }
-    trees_.ends_are_values() ? add_values(room + features_, out) : blend(room, out);
+    trees_.yields_values() ? add_values(scratch + features_, out) : blend(scratch, out);
     for (size_t term = 0; term < model_.slopes.size(); ++term) {
       if (const double slope = model_.slopes[term]; slope != 0)
-        out[term % outputs] += linear_term(slope, room[term / outputs]);
+        out[term % outputs] += linear_term(slope, scratch[term / outputs]);
     }
     if (output == Output::kLinked) apply_link(model_.link, out, linked_width(model_.link, outputs));
   }
 
  private:
-  struct UsedFigure {
-    FeatureId feature;
-    StatisticsView of;
-    uint32_t place;
+  struct UsedTransform {
+    AllTransforms::AnyEvaluator evaluator;
+    InputColumns inputs;
+    FeatureId first_feature;        // of its first output
+    std::vector<uint32_t> outputs;  // those that some rule tests
   };
 
   struct Stage {
@@ -119,60 +120,72 @@ class RowScorer::Plan {
     RecodedLevels level_ids;
   };
 
-  // The figures of one entry are neighbours, and share a search.
-  void find_figures(double* values) const {
-    const float *searched = nullptr, *found = nullptr;
-    for (const auto& [feature, of, place] : figures_) {
-      if (of.figures != searched) {
-        const uint32_t second = of.second == kNone ? 0 : level_code(values[of.second]);
-        found = of.figures + size_t{of.cell_of(level_code(values[of.first]), second)} * of.width;
-        searched = of.figures;
-      }
-      values[feature] = found[place];
+  // Features must be added in ascending order.
+  void add_derived(FeatureId feature) {
+    const auto [transform, output] = model_.derived_column(feature);
+    const FeatureId first_feature = feature - output;
+    if (transforms_.empty() || transforms_.back().first_feature != first_feature) {
+      const auto add = [&](const auto& kind) {
+        transforms_.push_back({kind.evaluator(HostAddress{}), kind.inputs, first_feature, {}});
+      };
+      std::visit(add, transform);
+    }
+    transforms_.back().outputs.push_back(output);
+  }
+
+  // Each transform is evaluated once, for all its outputs.
+  void compute_derived(double* values) const {
+    for (const UsedTransform& used : transforms_) {
+      const double second = used.inputs.is_pair() ? values[used.inputs.second] : kNaN;
+      const auto compute = [&](const auto& evaluate) {
+        const auto outputs = evaluate(values[used.inputs.first], second);
+        for (const uint32_t k : used.outputs) values[used.first_feature + k] = outputs[k];
+      };
+      std::visit(compute, used.evaluator);
     }
   }
 
-  // Calls visit(tree, end) in the model's order.
+  // Calls visit(tree, end) in the model's order, with what SingleRowTrees::descend gives.
   template <class Visit>
-  void for_each_end(const double* keys, const Visit& visit) const {
-    constexpr size_t kLanes = RowTrees::kLanes;
+  void for_each_leaf(const double* keys, const Visit& visit) const {
+    constexpr size_t kGroupTrees = SingleRowTrees::kGroupTrees;
     const size_t count = first_outputs_.size();
-    for (size_t first = 0; first < count; first += kLanes) {
-      uint64_t ends[kLanes];
-      trees_.descend(first / kLanes, keys, ends);
-      for (size_t lane = 0; lane < std::min(kLanes, count - first); ++lane)
+    for (size_t first = 0; first < count; first += kGroupTrees) {
+      uint64_t ends[kGroupTrees];
+      trees_.descend(first / kGroupTrees, keys, ends);
+      for (size_t lane = 0; lane < std::min(kGroupTrees, count - first); ++lane)
         visit(first + lane, ends[lane]);
     }
   }
 
   void add_values(const double* keys, double* out) const {
     if (model_.outputs() > 1) {
-      return for_each_end(keys, [&](size_t tree, uint64_t end) {
-        out[first_outputs_[tree]] += RowTrees::value_at(end);
+      return for_each_leaf(keys, [&](size_t tree, uint64_t end) {
+        out[first_outputs_[tree]] += SingleRowTrees::value_at(end);
       });
     }
     double sum = *out;
-    for_each_end(keys, [&](size_t, uint64_t end) { sum += RowTrees::value_at(end); });
+    for_each_leaf(keys, [&](size_t, uint64_t end) { sum += SingleRowTrees::value_at(end); });
     *out = sum;
   }
 
-  void blend(double* room, double* out) const {
+  void blend(double* scratch, double* out) const {
     using Answer = std::pair<double, double>;
     const size_t outputs = model_.outputs(), count = model_.trees.size();
     const bool takes_median = model_.blend == Blend::kMedian;
-    double* const rest = room + features_ + trees_.keys();
+    double* const rest = scratch + features_ + trees_.keys();
     const std::span shares(rest, model_.blend == Blend::kVote ? outputs : 0);
     const std::span answers(reinterpret_cast<Answer*>(rest + outputs), takes_median ? count : 0);
-    const RoomStack pending(rest + outputs + 2 * answers.size());
-    const auto value_of = [&](FeatureId feature) { return room[feature]; };
+    const ScratchStack pending(rest + outputs + 2 * answers.size());
+    const auto value_of = [&](FeatureId feature) { return scratch[feature]; };
     if (model_.blend != Blend::kSum) std::fill_n(out, outputs, 0.0);
     double total = 0;
-    for_each_end(room + features_, [&](size_t index, uint64_t end) {
+    for_each_leaf(scratch + features_, [&](size_t index, uint64_t end) {
       const Tree& tree = model_.trees[index];
       const double weight = model_.tree_weight(index), scale = takes_median ? 1 : weight;
       const auto add = [&](uint32_t k, double x) { out[tree.first_output() + k] += scale * x; };
-      const NodeId node = sapwood::descend(tree, RowTrees::node_at(end), value_of);
-      cast_ballot(tree, node, value_of, add, model_.classes, shares, pending);
+      const NodeId node = sapwood::descend(tree, SingleRowTrees::node_at(end), value_of);
+      add_tree_output(tree, node, value_of, add, model_.classes, shares, pending);
       if (takes_median) std::construct_at(&answers[index], std::exchange(*out, 0), weight);
       total += weight;
     });
@@ -187,10 +200,10 @@ class RowScorer::Plan {
     for (size_t index = 0; index < stages_.size(); ++index) {
       const Windows& windows = model_.parts[index].windows;
       const Stage& stage = stages_[index];
-      double *const answers = columns + features_, *const room = answers + stage.width;
+      double *const answers = columns + features_, *const scratch = answers + stage.width;
       for (size_t window = 0; window < windows.offsets.size(); ++window) {
-        read_window(index, windows.offsets[window], columns, room);
-        stage.plan->score(room, Output::kLinked, answers, nullptr);
+        read_window(index, windows.offsets[window], columns, scratch);
+        stage.plan->score(scratch, Output::kLinked, answers, nullptr);
         const size_t pool = windows.pools[window];
         for (size_t k = 0; k < stage.width; ++k)
           written[pool * stage.width + k] += answers[k] / stage.pool_sizes[pool];
@@ -218,12 +231,12 @@ class RowScorer::Plan {
   }
 
   const Model& model_;
-  RowTrees trees_;
-  size_t features_;  // with figures, or the parts' outputs
-  size_t room_ = 0;
+  SingleRowTrees trees_;
+  size_t features_;  // including derived columns, or the parts' outputs
+  size_t scratch_size_ = 0;
   std::vector<double> origins_;
   std::vector<uint32_t> first_outputs_;  // by tree
-  std::vector<UsedFigure> figures_;
+  std::vector<UsedTransform> transforms_;
   std::deque<Stage> stages_;  // by part
 };
 
@@ -232,15 +245,15 @@ RowScorer::RowScorer(FrozenModel model)
       schema_of_parts_(model_->parts.empty() ? Schema{} : with_origins_of_parts(*model_)),
       cells_(model_->parts.empty() ? model_->schema : schema_of_parts_, empty_columns(*model_)),
       plan_(std::make_unique<Plan>(*model_)) {
-  require_memory(8.0 * double(room()), "one row");
+  require_memory(8.0 * double(scratch_size()), "one row");
 }
 
 RowScorer::~RowScorer() = default;
 
-size_t RowScorer::room() const { return plan_->room(); }
+size_t RowScorer::scratch_size() const { return plan_->scratch_size(); }
 
-void RowScorer::score(double* room, Output output, double* out, const double* offsets) const {
-  plan_->score(room, output, out, offsets);
+void RowScorer::score(double* scratch, Output output, double* out, const double* offsets) const {
+  plan_->score(scratch, output, out, offsets);
 }
 
 }  // namespace sapwood

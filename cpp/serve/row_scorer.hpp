@@ -1,5 +1,5 @@
-// Predictions for one row at a time, with no allocation and no lock. They equal Predictor's, bit
-// for bit, unless parts have different origins for a column and a value is over 2^53 from one. One
+// Single-row prediction, with no allocation and no lock. The results equal Predictor's bit for bit,
+// unless parts have different origins for a column and a value is over 2^53 from one of them. One
 // scorer may serve any number of threads at once.
 #pragma once
 
@@ -19,13 +19,12 @@ class RowScorer {
   const Model& model() const { return *model_; }
   const CellReader& cells() const { return cells_; }
 
-  // How many doubles a call works in.
-  size_t room() const;
+  // The number of doubles of scratch space that a call needs.
+  size_t scratch_size() const;
 
-  // `room` starts with a value from cells() for each column, and those are left as they are. `out`
-  // gets as many numbers as Predictor::width says. A sum of trees may be given an offset for each
-  // raw score.
-  void score(double* room, Output output, double* out, const double* offsets = nullptr) const;
+  // `scratch` starts with one value from cells() for each column; these are not modified. `out`
+  // gets Predictor::width values. A sum of trees may be given an offset for each raw score.
+  void score(double* scratch, Output output, double* out, const double* offsets = nullptr) const;
 
  private:
   class Plan;

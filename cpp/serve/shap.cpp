@@ -4,9 +4,9 @@
 #include <optional>
 
 #include "base/error.hpp"
-#include "serve/blend.hpp"
 #include "serve/inputs.hpp"
 #include "serve/shap_block.hpp"
+#include "serve/tree_output.hpp"
 
 namespace sapwood {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "base/radix_sort.hpp"
-#include "serve/blend.hpp"
 #include "serve/features.hpp"
+#include "serve/tree_output.hpp"
 
 namespace sapwood {
 namespace {
@@ -27,7 +27,7 @@ void ShapBlock::read(const TableView& table, Range rows) {
     const FeatureId id = plan_.inputs[input];
     const size_t first = input * stride_;
     read_feature(model, table, id, rows, &values_[first]);
-    if (model.figure(id).of || !is_categorical(model.schema.features[id].kind)) continue;
+    if (model.is_derived(id) || !is_categorical(model.schema.features[id].kind)) continue;
     for (size_t i = first; i < first + size_; ++i) levels_[i] = level_of(values_[i], kNone);
   }
 }
@@ -43,7 +43,7 @@ RowMask ShapRouter::place_rows(const Tree& tree, const Rule& rule, ShapColumns b
   if (rule.kind != RuleKind::kListedLevels ||
       rule.count > kWordsPerSearch * static_cast<size_t>(std::popcount(rows))) {
     for (; rows != 0; rows &= rows - 1) {
-      const uint32_t branch = place(tree, rule, block.values[first + std::countr_zero(rows)]);
+      const uint32_t branch = branch_for(tree, rule, block.values[first + std::countr_zero(rows)]);
       if (branch != kNone) send(branch, rows & -rows);
     }
     return left_over;
@@ -102,13 +102,14 @@ CrossedRoutes ShapRouter::cross(size_t index, const ShapBlock& block, const Shap
   for (const bool keeps_second : {false, true}) {
     double* out = crossed_figures_.data();
     for (const FeatureId feature : plan.pair_figures) {
-      const Figure figure = plan_.model.figure(feature);
-      const StatisticsView view = figure.of->view();
-      const double taken = others.row(other)(keeps_second ? view.first : view.second);
-      for (size_t i = 0; i < block.size(); ++i) {
-        out[i] = keeps_second ? view.figure(taken, block.row(i)(view.second), figure.place)
-                              : view.figure(block.row(i)(view.first), taken, figure.place);
-      }
+      const InputColumns inputs = plan_.model.input_columns(feature);
+      const double taken = others.row(other)(keeps_second ? inputs.first : inputs.second);
+      plan_.model.derived_column(feature).with_function([&](auto value_of) {
+        for (size_t i = 0; i < block.size(); ++i) {
+          out[i] = keeps_second ? value_of(taken, block.row(i)(inputs.second))
+                                : value_of(block.row(i)(inputs.first), taken);
+        }
+      });
       out += stride;
     }
     crossed_[keeps_second].resize(plan_.most_edges);
@@ -132,11 +133,11 @@ VoteGap ShapRouter::vote_gap(size_t index, const ShapBlock& block, size_t row) c
 
   const Tree& tree = plan_.model.trees[index];
   const double scale = plan_.tree_scales[index];
-  Ballot ballot(plan_.model);
+  TreeOutput tree_output(plan_.model);
   gap.by_output.resize(plan_.model.outputs());
-  ballot.cast(tree, 0, block.row(row), [&](uint32_t k, double) { gap.by_output[k] += scale; });
+  tree_output.add(tree, 0, block.row(row), [&](uint32_t k, double) { gap.by_output[k] += scale; });
   walk(tree, 0, block.row(row), [&](NodeId end, double share) {
-    ballot.cast_at(tree, end, [&](uint32_t k, double) { gap.by_output[k] -= scale * share; });
+    tree_output.add_at(tree, end, [&](uint32_t k, double) { gap.by_output[k] -= scale * share; });
   });
   return gap;
 }

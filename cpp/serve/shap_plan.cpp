@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "serve/blend.hpp"
 #include "serve/inputs.hpp"
+#include "serve/tree_output.hpp"
 
 namespace sapwood {
 namespace {
@@ -41,7 +41,7 @@ std::vector<double> shares_of(const Tree& tree) {
 class Planner {
  public:
   explicit Planner(const ShapPlan& whole)
-      : whole_(whole), ballot_(whole.model), last_depths_(whole.features.size()) {}
+      : whole_(whole), tree_output_(whole.model), last_depths_(whole.features.size()) {}
 
   TreePlan plan(size_t index) {
     const Tree& tree = whole_.model.trees[index];
@@ -69,7 +69,7 @@ class Planner {
         open(tree, id);
         continue;
       }
-      ballot_.cast_at(tree, id, [&](uint32_t k, double value) {
+      tree_output_.add_at(tree, id, [&](uint32_t k, double value) {
         if (value == 0) return;
         found_.push_back(
             {tree.first_output() + k, columns_, {edge, value * whole_.tree_scales[index]}});
@@ -101,26 +101,25 @@ class Planner {
 
   void find_couples(const Tree& tree) {
     couples_.clear();
-    if (whole_.model.statistics.empty()) return;
+    if (whole_.model.derived.empty()) return;
     for (const Rule& rule : tree.rules()) {
-      const Statistics* own = whole_.model.figure(rule.feature).of;
-      if (!own || !own->is_pair() || std::ranges::count(plan_.pair_figures, rule.feature) > 0)
-        continue;
+      const InputColumns inputs = whole_.model.input_columns(rule.feature);
+      if (!inputs.is_pair() || std::ranges::count(plan_.pair_figures, rule.feature) > 0) continue;
       plan_.pair_figures.push_back(rule.feature);
-      couples_.push_back(own);
+      couples_.push_back(inputs);
     }
     if (!couples_.empty()) plan_.bonds.emplace_back();
   }
 
   // What the edges of a split on this feature get.
   std::pair<uint32_t, Bond> column_and_bond(FeatureId feature) const {
-    const Statistics* own = whole_.model.figure(feature).of;
-    const FeatureId id = own ? own->first : feature;
-    for (const Statistics* couple : couples_) {
-      if (id != couple->first && id != couple->second) continue;
-      const Bond::Tests alone = id == couple->first ? Bond::kFirst : Bond::kSecond;
-      return {whole_.input_of_feature[couple->first],
-              {whole_.input_of_feature[couple->second], own == couple ? Bond::kBoth : alone}};
+    const InputColumns inputs = whole_.model.input_columns(feature);
+    const FeatureId id = inputs.first;
+    for (const InputColumns couple : couples_) {
+      if (id != couple.first && id != couple.second) continue;
+      const Bond::Tests alone = id == couple.first ? Bond::kFirst : Bond::kSecond;
+      return {whole_.input_of_feature[couple.first],
+              {whole_.input_of_feature[couple.second], inputs == couple ? Bond::kBoth : alone}};
     }
     return {whole_.input_of_feature[id], {}};
   }
@@ -184,13 +183,13 @@ class Planner {
   }
 
   const ShapPlan& whole_;
-  Ballot ballot_;
+  TreeOutput tree_output_;
   TreePlan plan_;
   std::vector<Visit> path_;
   std::vector<uint32_t> last_depths_;  // by column: of its last split on the path, or 0
   uint32_t columns_ = 0;               // on the path
   std::vector<Found> found_;
-  std::vector<const Statistics*> couples_;  // of each of the tree's pair figures
+  std::vector<InputColumns> couples_;  // of each of the tree's pair figures
 };
 
 }  // namespace
@@ -201,9 +200,9 @@ ShapPlan::ShapPlan(Context& context, const Model& explained)
       tree_scales(scales_of(model)),
       trees(model.trees.size()) {
   const std::vector<FeatureId> used = used_features(model);
-  inputs = features = columns_behind(model, used);
+  inputs = features = input_columns_of(model, used);
   for (const FeatureId feature : used) {
-    if (model.figure(feature).of) inputs.push_back(feature);
+    if (model.is_derived(feature)) inputs.push_back(feature);
   }
   for (uint32_t input = 0; input < inputs.size(); ++input) input_of_feature[inputs[input]] = input;
   size_t nodes = 0;
@@ -227,7 +226,7 @@ ShapPlan::ShapPlan(Context& context, const Model& explained)
 std::vector<double> mean_over_leaves(const Model& model) {
   std::vector<double> means = model.base_scores;
   const std::vector<double> scales = scales_of(model);
-  Ballot ballot(model);
+  TreeOutput tree_output(model);
   for (size_t index = 0; index < model.trees.size(); ++index) {
     const Tree& tree = model.trees[index];
     std::vector<double> reach = shares_of(tree);
@@ -235,7 +234,7 @@ std::vector<double> mean_over_leaves(const Model& model) {
       const Node node = tree.nodes()[id];
       for (uint32_t i = 0; i < node.children; ++i) reach[node.first_child + i] *= reach[id];
       if (!node.is_leaf()) continue;
-      ballot.cast_at(tree, id, [&](uint32_t k, double value) {
+      tree_output.add_at(tree, id, [&](uint32_t k, double value) {
         means[tree.first_output() + k] += scales[index] * reach[id] * value;
       });
     }

@@ -1,4 +1,5 @@
-// The plain way through a tree: one row, one node at a time. It handles every kind of node.
+// The plain walk: one row, one node at a time. It handles every kind of node, and is the oracle for
+// the faster traversals.
 //
 // `value_of(feature)` gives the row's value as read_values does.
 #pragma once
@@ -13,15 +14,15 @@
 namespace sapwood {
 
 // The branch that a rule on thresholds gives this value, or kNone.
-inline uint32_t place(RuleKind kind, std::span<const double> thresholds, double value) {
+inline uint32_t branch_for(RuleKind kind, std::span<const double> thresholds, double value) {
   if (value != value) return kNone;
   uint32_t below = 0;
   for (const double threshold : thresholds) below += threshold < value;
   return kind == RuleKind::kThresholds ? below : static_cast<uint32_t>(thresholds.size()) - below;
 }
 
-inline uint32_t place(const Tree& tree, const Rule& rule, double value) {
-  if (uses_thresholds(rule.kind)) return place(rule.kind, tree.thresholds(rule), value);
+inline uint32_t branch_for(const Tree& tree, const Rule& rule, double value) {
+  if (uses_thresholds(rule.kind)) return branch_for(rule.kind, tree.thresholds(rule), value);
   const auto words = tree.level_words(rule);
   const LevelId level = level_of(value, kNone);
   if (rule.kind == RuleKind::kListedLevels) return ListedLevels{words}.branch_of(level);
@@ -32,7 +33,7 @@ inline uint32_t place(const Tree& tree, const Rule& rule, double value) {
 template <class ValueOf>
 uint32_t branch_taken(const Tree& tree, const Node& node, const ValueOf& value_of) {
   for (const Rule& rule : tree.rules(node)) {
-    const uint32_t branch = place(tree, rule, value_of(rule.feature));
+    const uint32_t branch = branch_for(tree, rule, value_of(rule.feature));
     if (branch != kNone) return branch;
   }
   return node.unplaced;
@@ -52,8 +53,8 @@ NodeId descend(const Tree& tree, NodeId id, const ValueOf& value_of) {
 
 using NodeShare = std::pair<NodeId, double>;
 
-// Calls arrive(node, share) for each node at which some share of a row from `start` ends. `pending`
-// is used only if the row is shared out.
+// Calls arrive(node, share) for each node at which some fraction of a row from `start` ends.
+// `pending` is used only if the row is divided among branches, as in C4.5.
 template <class ValueOf, class Arrive, class Stack = std::vector<NodeShare>>
 void walk(const Tree& tree, NodeId start, const ValueOf& value_of, const Arrive& arrive,
           Stack pending = {}) {

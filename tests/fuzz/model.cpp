@@ -53,7 +53,8 @@ void predict(Context& context, const FrozenModel& model, std::span<const double>
   const RowScorer scorer(model);
   const auto& features = model->schema.features;
   const size_t width = predictor.width(Output::kLinked);
-  std::vector<double> all(kRows * width), few(kWalkedRows * width), one(width), room(scorer.room());
+  std::vector<double> all(kRows * width), few(kWalkedRows * width), one(width),
+      room(scorer.scratch_size());
   predictor.predict(context, table, Output::kLinked, all);
   predictor.predict(context, {kWalkedRows, table.columns}, Output::kLinked, few);
   require(same(few, std::span(all).first(few.size())), "few rows get what many do");

@@ -31,7 +31,7 @@ class Tree:
     def __init__(self, fitted: Fitted, index: int) -> None:
         self.model, self.index = fitted.model, index
         self.columns = fitted.schema.features
-        figures = self.model.figure_names([column.name for column in self.columns])
+        figures = self.model.derived_names([column.name for column in self.columns])
         self.features = [*self.columns, *(Feature(name, Kind.NUMBER) for name in figures)]
         self.origins = self.model.origins() + [0.0] * len(figures)
         self.settings = fitted.settings

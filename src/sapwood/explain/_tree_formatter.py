@@ -32,7 +32,7 @@ class TreeFormatter:
         self.tree = tree
         own = [feature.name for feature in tree.columns]
         names = _names("feature_names", feature_names, own, "columns")
-        self.columns = names + tree.model.figure_names(names)
+        self.columns = names + tree.model.derived_names(names)
         self.classes = _class_names(class_names, tree)  # by target, in the model's order
         self._decimals = None if decimals is None else checked_count("decimals", decimals)
         self._threshold_texts: dict[tuple[int, float], str] = {}

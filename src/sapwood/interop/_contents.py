@@ -1,7 +1,7 @@
-"""What a fitted model holds, decoded from the core's flat arrays for the exporters.
+"""A fitted model's contents, decoded from the core's flat arrays for the exporters.
 
-A categorical value is known by its *code*: its place among the column's levels plus 1, or 0 if it
-is missing or unseen.
+A categorical value is identified by its *code*: its index among the column's levels plus 1, or 0 if
+it is missing or unseen.
 """
 
 from collections.abc import Iterator
@@ -9,17 +9,17 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sapwood import _core
 from sapwood._estimator import TreeEstimator
-from sapwood._model import Fitted
+from sapwood._model import ESTIMATOR_CLASSES, Fitted
 from sapwood._settings import OFFSET_SETTING
 from sapwood._tree_arrays import Indices, RuleKind, node_values, rule_levels
 from sapwood.data._schema import Feature
+from sapwood.interop._transforms import DECODERS, Transform
 
 SHARE_OUT, STOP_HERE = 2**32 - 1, 2**32 - 2  # what `unplaced` may hold besides a branch
-LARGEST_TERM = 1e150  # a slope is multiplied by a value clipped to this
+LARGEST_TERM = 1e150  # a linear term clips its feature to this magnitude
 
 
 class Link(IntEnum):
@@ -39,7 +39,7 @@ class Blend(IntEnum):
     MEDIAN = 3
 
 
-class Thresholds(NamedTuple):
+class ThresholdRule(NamedTuple):
     """The branch is the number of thresholds below the value."""
 
     feature: int
@@ -47,19 +47,16 @@ class Thresholds(NamedTuple):
     reversed: bool  # whether branches are counted from the last
 
 
-class Listing(NamedTuple):
+class LevelRule(NamedTuple):
     feature: int
     levels: Indices
     branches: Indices  # of each of those levels
     others: int | None  # the branch of the column's other levels, if they have one
 
 
-class Statistics(NamedTuple):
-    """A cell is a code, or a pair of codes, that some training row had."""
-
-    columns: tuple[int, ...]
-    cells: Indices  # by cell and column, ascending
-    figures: NDArray[np.float32]  # by cell, and last for any other
+class DerivedColumn(NamedTuple):
+    transform: int  # an index into `Contents.transforms`
+    output: int
 
 
 class Part(NamedTuple):
@@ -93,12 +90,12 @@ class Nodes:
     def rule_numbers(self, node: int) -> range:
         return range(self._first_rule[node], self._first_rule[node] + self._rule_count[node])
 
-    def rule(self, number: int) -> Thresholds | Listing:
+    def rule(self, number: int) -> ThresholdRule | LevelRule:
         feature, kind, first, size = self._rules[number]
         if (column := self._categorical.get(feature)) is None:
             thresholds = self.arrays["thresholds"][first : first + size].tolist()
-            return Thresholds(feature, thresholds, kind == RuleKind.REVERSED_THRESHOLDS)
-        return Listing(feature, *rule_levels(self.arrays, number, len(column.levels)))
+            return ThresholdRule(feature, thresholds, kind == RuleKind.REVERSED_THRESHOLDS)
+        return LevelRule(feature, *rule_levels(self.arrays, number, len(column.levels)))
 
 
 class Contents:
@@ -113,7 +110,11 @@ class Contents:
         self.outputs = len(self.base_scores)
         self.needs_offset = OFFSET_SETTING in fitted.settings
         self.slopes = np.reshape(model.slopes(), (-1, self.outputs))  # by feature, or empty
-        self.statistics = [_statistics(*fields) for fields in assembly["statistics"]]
+        self.transforms: list[Transform] = []
+        self.derived: list[DerivedColumn] = []  # rules number these after the features
+        for index, (kind, columns, width, arrays) in enumerate(assembly["transforms"]):
+            self.transforms.append(DECODERS[kind](tuple(columns), **arrays))
+            self.derived += [DerivedColumn(index, output) for output in range(width)]
         wiring = zip(model.parts(), assembly["parts"], strict=True)
         self.parts = [Part(Contents(part), *fields) for part, fields in wiring]
         self.averaged_parts = assembly["averaged_parts"]
@@ -124,10 +125,6 @@ class Contents:
             Nodes(self.model.tree(index), self._categorical)
             for index in range(len(self.tree_weights))
         )
-
-    def figure(self, feature: int) -> tuple[int, int]:
-        """The statistics, and the figure of them, that a feature past the columns stands for."""
-        return divmod(feature - len(self.features), len(self.statistics[0].figures[0]))
 
     @property
     def divisor(self) -> float:
@@ -149,7 +146,7 @@ class Contents:
         return self.link in (Link.LOGISTIC, Link.LOGISTIC_EACH)
 
     def outputs_by_target(self) -> list[Indices]:
-        """The linked outputs of each target, in the order that settles a tie."""
+        """The linked outputs of each target, in the order in which ties are broken."""
         sizes = [1 if self.link == Link.LOGISTIC_EACH else len(x) for x in self.classes]
         return np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1]) if sizes else []
 
@@ -162,23 +159,12 @@ class Contents:
 def contents_of(model: Any) -> Contents:
     if isinstance(model, TreeEstimator):
         return Contents(model._require_fitted().model)
-    if getattr(model, "_family", None) == "stacking":
+    if isinstance(
+        model, (ESTIMATOR_CLASSES["stacking", True], ESTIMATOR_CLASSES["stacking", False])
+    ):
         return Contents(model._as_model())
     kind = type(model)
     raise TypeError(
         f"model is a {kind.__module__}.{kind.__name__}, but it must be a fitted Sapwood estimator. "
         "Open a file with sapwood.load, and import another library's model with sapwood.interop."
     )
-
-
-def _statistics(
-    first: int,
-    second: int | None,
-    starts: NDArray[np.uint32],
-    second_codes: NDArray[np.uint32],
-    figures: NDArray[np.float32],
-) -> Statistics:
-    columns = (first,) if second is None else (first, second)
-    first_codes = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
-    cells = np.column_stack([first_codes, second_codes.astype(np.intp)])[:, : len(columns)]
-    return Statistics(columns, cells, figures.reshape(len(cells) + 1, -1))

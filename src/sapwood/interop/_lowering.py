@@ -1,12 +1,12 @@
-"""Every kind of tree as a binary tree of comparisons, which is what other formats can hold.
+"""Lowers every kind of tree to a binary tree of comparisons, which other formats can express.
 
-A comparison is of a *reading*: a numeric column, a number looked up by a column's code, or a figure
-of some category statistics. A rule on levels becomes a lookup of the branch. A multiway node
-becomes a balanced tree of splits, with one more leaf if rows may stop at it. No subtree is copied,
-and nothing recurses.
+A comparison's *operand* is a numeric column, a derived column, or a number looked up by a column's
+code. A rule on levels becomes a lookup of the branch. A multiway node becomes a balanced tree of
+splits, with one more leaf if rows may stop at it. No subtree is copied, and nothing recurses.
 
-Where classes tie, rounding picks the label. So an exporter that gives labels multiplies a row's
-shares from the root down, and adds its leaves from left to right, as cpp/serve/walk.hpp does.
+Where classes tie, rounding picks the label. So an exporter that gives labels must match the order
+of operations in cpp/serve/walk.hpp: multiply a row's shares from the root down, and add its leaves
+from left to right.
 """
 
 import math
@@ -24,9 +24,10 @@ from sapwood.interop._contents import (
     STOP_HERE,
     Blend,
     Contents,
-    Listing,
+    DerivedColumn,
+    LevelRule,
     Nodes,
-    Thresholds,
+    ThresholdRule,
 )
 
 
@@ -41,25 +42,20 @@ class Lookup:
         return branches <= threshold if below else branches > threshold
 
 
-class Figure(NamedTuple):
-    statistics: int
-    place: int
+Operand: TypeAlias = int | Lookup | DerivedColumn  # an int is a column, less its origin
 
 
-Reading: TypeAlias = int | Lookup | Figure  # a whole number is a column, less its origin
+class Comparison(NamedTuple):
+    """Sends a row left if the operand is at most the threshold. It cannot place a NaN."""
 
-
-class Cut(NamedTuple):
-    """Says left if the reading is at most the threshold, and nothing if it is NaN."""
-
-    reading: Reading
+    operand: Operand
     threshold: float
-    flipped: bool = False  # whether it says the opposite
+    flipped: bool = False  # whether left and right are swapped
 
 
 class Split(NamedTuple):
-    cuts: tuple[Cut, ...]  # the first that says anything decides
-    shares: tuple[float, float]  # if none does, what multiplies the row's share on each side
+    comparisons: tuple[Comparison, ...]  # the first that can place the row decides
+    shares: tuple[float, float]  # if none can, the fraction of the row that goes to each side
 
     @property
     def shares_rows(self) -> bool:
@@ -67,7 +63,7 @@ class Split(NamedTuple):
 
     @property
     def default_left(self) -> bool:
-        """In a tree that shares no rows out, whether a row that no cut places goes left."""
+        """In a tree that shares no rows out, whether a row that nothing places goes left."""
         return bool(self.shares[0])
 
 
@@ -81,7 +77,7 @@ class BinaryTree:
     first_output: int
     values: Any  # a sparse matrix of nodes by outputs, in which only leaves have any
     shares_rows: bool
-    vote: float | None  # if set, the values are class shares, whose winners are still to get this
+    vote: float | None  # if set, the values are class shares, and the winners get this weight
 
     def live(self, values: NDArray[np.float64]) -> list[bool]:
         """Given a value for each node, whether each subtree has any but 0."""
@@ -100,10 +96,10 @@ def lowered_trees(contents: Contents) -> Iterator[BinaryTree]:
         yield _Lowering(contents, nodes, lookups).tree(weight)
 
 
-class _Fork(NamedTuple):
-    """An inner node, whose branches are to be halved until one is left."""
+class _InnerNode(NamedTuple):
+    """An inner node, whose range of branches is bisected until one branch is left."""
 
-    rules: list[tuple[Reading, list[float] | None, bool]]  # each with its thresholds, if any
+    rules: list[tuple[Operand, list[float] | None, bool]]  # each with its thresholds, if any
     first_child: int
     children: int
     node: int  # the branch after the last child stops here
@@ -120,27 +116,29 @@ class _Lowering:
         nodes = self.nodes
         splits: list[Split | None] = []
         right: list[int] = []
-        leaves: dict[int, int] = {}  # the node that each one has the values of
-        # Branches `low` up to `high` of a fork, and the split whose right child they are.
-        pending: list[tuple[_Fork, int, int, int | None]] = [(_Fork([], 0, 1, 0, []), 0, 1, None)]
+        leaves: dict[int, int] = {}  # each leaf's node in the original tree
+        # Branches `low` up to `high` of an inner node, and the split whose right child they are.
+        pending: list[tuple[_InnerNode, int, int, int | None]] = [
+            (_InnerNode([], 0, 1, 0, []), 0, 1, None)
+        ]
         while pending:
-            fork, low, high, parent = pending.pop()
+            inner, low, high, parent = pending.pop()
             here = len(splits)
             right.append(0)
             if parent is not None:
                 right[parent] = here
             if high - low == 1:
-                stops = low == fork.children
-                node = fork.node if stops else fork.first_child + low
+                stops = low == inner.children
+                node = inner.node if stops else inner.first_child + low
                 if stops or not nodes.children[node]:
                     leaves[here] = node
                     splits.append(None)
                     continue
-                fork = self._fork(node)
-                low, high = 0, len(fork.shares)
+                inner = self._inner_node(node)
+                low, high = 0, len(inner.shares)
             middle = (low + high) // 2
-            splits.append(_split(fork, low, middle, high))
-            pending += [(fork, middle, high, here), (fork, low, middle, None)]
+            splits.append(_split(inner, low, middle, high))
+            pending += [(inner, middle, high, here), (inner, low, middle, None)]
 
         ends = list(range(1, len(splits) + 1))
         for node in reversed(range(len(splits))):
@@ -155,25 +153,25 @@ class _Lowering:
         vote = weight if votes and shares_rows else None
         return BinaryTree(splits, right, ends, nodes.first_output, values, shares_rows, vote)
 
-    def _fork(self, node: int) -> _Fork:
+    def _inner_node(self, node: int) -> _InnerNode:
         nodes = self.nodes
         first, count, unplaced = nodes.first_child[node], nodes.children[node], nodes.unplaced[node]
-        rules = [self._reading(nodes.rule(number), count) for number in nodes.rule_numbers(node)]
+        rules = [self._operand(nodes.rule(number), count) for number in nodes.rule_numbers(node)]
         if unplaced == SHARE_OUT:
             weights = np.array(nodes.weight[first : first + count])
             shares = (weights / weights.cumsum()[-1]).tolist()
         else:
             shares = [float(branch == unplaced) for branch in range(count)]
-        return _Fork(rules, first, count, node, shares + [1.0] * (unplaced == STOP_HERE))
+        return _InnerNode(rules, first, count, node, shares + [1.0] * (unplaced == STOP_HERE))
 
-    def _reading(
-        self, rule: Thresholds | Listing, children: int
-    ) -> tuple[Reading, list[float] | None, bool]:
+    def _operand(
+        self, rule: ThresholdRule | LevelRule, children: int
+    ) -> tuple[Operand, list[float] | None, bool]:
         features = self.contents.features
-        if isinstance(rule, Thresholds):
-            is_column = rule.feature < len(features)
-            reading = rule.feature if is_column else Figure(*self.contents.figure(rule.feature))
-            return reading, rule.thresholds, rule.reversed
+        if isinstance(rule, ThresholdRule):
+            derived = rule.feature - len(features)
+            operand = rule.feature if derived < 0 else self.contents.derived[derived]
+            return operand, rule.thresholds, rule.reversed
         # There may be a table of many levels for each split, so it has the narrowest exact type.
         codes, dtype = len(features[rule.feature].levels) + 1, "f2" if children <= 2048 else "f8"
         branches = np.full(codes, np.nan if rule.others is None else rule.others, dtype)
@@ -182,7 +180,7 @@ class _Lowering:
         return self.lookups.setdefault(key, Lookup(rule.feature, branches)), None, False
 
     def _votes(self, weight: float) -> Any:
-        """For each node and target, the weight is given to the first of the heaviest classes."""
+        """For each node and target, the most probable class (the first, on a tie) gets the vote."""
         values, targets = self.nodes.values, self.contents.outputs_by_target()
         winners = np.column_stack([own[values[:, own].argmax(axis=1).ravel()] for own in targets])
         starts = np.arange(0, winners.size + 1, len(targets))
@@ -190,19 +188,19 @@ class _Lowering:
         return sparse.csr_array(matrix, shape=values.shape)
 
 
-def _split(fork: _Fork, low: int, middle: int, high: int) -> Split:
-    """It sends the branches before `middle` left."""
-    cuts = []
-    for reading, thresholds, is_reversed in fork.rules:
+def _split(inner: _InnerNode, low: int, middle: int, high: int) -> Split:
+    """The split that sends the branches before `middle` left."""
+    comparisons = []
+    for operand, thresholds, is_reversed in inner.rules:
         if thresholds is None:
-            cuts.append(Cut(reading, middle - 0.5))
-        elif middle == fork.children:  # any value that is there is placed
-            cuts.append(Cut(reading, math.inf))
+            comparisons.append(Comparison(operand, middle - 0.5))
+        elif middle == inner.children:  # only missing values stop here
+            comparisons.append(Comparison(operand, math.inf))
         else:
-            cuts.append(
-                Cut(reading, thresholds[-middle if is_reversed else middle - 1], is_reversed)
+            comparisons.append(
+                Comparison(operand, thresholds[-middle if is_reversed else middle - 1], is_reversed)
             )
-    # A branch's share is taken once, at the split that parts it from the last of the others.
-    sides = fork.shares[low:middle], fork.shares[middle:high]
+    # A branch's share is applied once, at the split that finally isolates that branch.
+    sides = inner.shares[low:middle], inner.shares[middle:high]
     left, right = (float(any(side)) if side[1:] else side[0] for side in sides)
-    return Split(tuple(cuts), (left, right))
+    return Split(tuple(comparisons), (left, right))

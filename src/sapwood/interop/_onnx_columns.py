@@ -1,4 +1,4 @@
-"""An ONNX graph's inputs, and the readings that trees compare, as columns of doubles."""
+"""An ONNX graph's inputs, and the operands that trees compare, as columns of doubles."""
 
 from collections.abc import Iterable, Sequence
 from functools import cache
@@ -8,10 +8,11 @@ import numpy as np
 
 from sapwood.data._columns import NOT_A_TIME, Array, Kind
 from sapwood.data._schema import Feature
-from sapwood.interop._contents import Contents
-from sapwood.interop._lowering import Figure, Lookup, Reading
-from sapwood.interop._numbered import codes_of_doubles, codes_of_integers, needs_integers
-from sapwood.interop._onnx_graph import Graph, Place, places
+from sapwood.interop._category_codes import codes_of_doubles, codes_of_integers, needs_integers
+from sapwood.interop._contents import Contents, DerivedColumn
+from sapwood.interop._lowering import Lookup, Operand
+from sapwood.interop._onnx_graph import Graph, MatrixColumn, matrix_columns
+from sapwood.interop._transforms import TargetStatistics
 
 _INT64 = range(NOT_A_TIME + 1, 2**63)  # its least value stands for a missing one
 
@@ -23,19 +24,19 @@ class Input(NamedTuple):
     dtype: type
 
 
-def add_inputs(graph: Graph, contents: Contents) -> list[Place | Input]:
-    """One for each column, but a single matrix if they are all plain numbers with no names."""
+def add_inputs(graph: Graph, contents: Contents) -> list[MatrixColumn | Input]:
+    """One input for each column, or a single matrix if they are all plain numbers with no names."""
     dtypes = list(map(_input_type, contents.features, _origins(contents)))
     plain = [
         x.kind == Kind.NUMBER and t is float for x, t in zip(contents.features, dtypes, strict=True)
     ]
     if all(plain) and not contents.named:
-        return [*places(graph.add_input(graph.fresh("X"), float, [len(plain)]), len(plain))]
-    columns: list[Place | Input] = []
+        return [*matrix_columns(graph.add_input(graph.fresh("X"), float, [len(plain)]), len(plain))]
+    columns: list[MatrixColumn | Input] = []
     for feature, dtype, is_plain in zip(contents.features, dtypes, plain, strict=True):
         name = graph.add_input(feature.name or graph.fresh("_"), dtype, [])
         matrix = graph.op("Unsqueeze", name, np.array([1], np.int64))
-        columns.append(Place(matrix, 0) if is_plain else Input(matrix, dtype))
+        columns.append(MatrixColumn(matrix, 0) if is_plain else Input(matrix, dtype))
     return columns
 
 
@@ -74,29 +75,35 @@ def _origins(contents: Contents) -> list[set[int]]:
     return found
 
 
-class Readings:
-    """Those of one model or part, given the raw column for each of its features."""
+class Operands:
+    """The operands of one model or part, given the raw column for each of its features."""
 
-    def __init__(self, graph: Graph, contents: Contents, columns: Sequence[Place | Input]) -> None:
+    def __init__(
+        self, graph: Graph, contents: Contents, columns: Sequence[MatrixColumn | Input]
+    ) -> None:
         self.graph, self.contents, self.columns = graph, contents, columns
         self.number, self._codes = cache(self._read_number), cache(self._read_codes)
-        self._figures = cache(self._read_figures)
+        self._derived = cache(self._apply_transform)
 
-    def matrix(self, readings: Iterable[Reading]) -> tuple[str, dict[Reading, int]]:
-        """A matrix that has them all, and the column of each."""
-        found: dict[Reading, Place] = {}
+    def matrix(self, operands: Iterable[Operand]) -> tuple[str, dict[Operand, int]]:
+        """A matrix of all these operands, and each one's column in it."""
+        found: dict[Operand, MatrixColumn] = {}
         lookups: dict[int, list[Lookup]] = {}
-        for reading in dict.fromkeys(readings):
-            if isinstance(reading, Lookup):
-                lookups.setdefault(reading.column, []).append(reading)
-            elif isinstance(reading, Figure):
-                found[reading] = Place(self._figures(reading.statistics), reading.place)
+        for operand in dict.fromkeys(operands):
+            if isinstance(operand, Lookup):
+                lookups.setdefault(operand.column, []).append(operand)
+            elif isinstance(operand, DerivedColumn):
+                found[operand] = MatrixColumn(self._derived(operand.transform), operand.output)
             else:
-                found[reading] = self.number(reading)
+                found[operand] = self.number(operand)
         for column, each in lookups.items():
             table = np.column_stack([lookup.branches for lookup in each])
             found.update(
-                zip(each, places(self._rows_of(table, self._codes(column)), len(each)), strict=True)
+                zip(
+                    each,
+                    matrix_columns(self._rows_of(table, self._codes(column)), len(each)),
+                    strict=True,
+                )
             )
         order = sorted(found, key=found.__getitem__)
         return self.graph.matrix(found[x] for x in order), {x: i for i, x in enumerate(order)}
@@ -110,9 +117,9 @@ class Readings:
     def _rows_of(self, table: Array, rows: str) -> str:
         return self.graph.cast(self.graph.op("GatherND", table, rows))
 
-    def _read_number(self, column: int) -> Place:
+    def _read_number(self, column: int) -> MatrixColumn:
         raw, op, cast = self.columns[column], self.graph.op, self.graph.cast
-        if isinstance(raw, Place):
+        if isinstance(raw, MatrixColumn):
             return raw
         # The difference from the origin may not fit an int64. Those of the two halves are exact
         # as doubles, so their sum is rounded once, as Sapwood's difference is.
@@ -120,7 +127,9 @@ class Readings:
         low = op("Mod", raw.matrix, np.int64(2**32))
         high = op("Sub", cast(op("Sub", raw.matrix, low)), float(origin - origin % 2**32))
         value = op("Add", high, op("Sub", cast(low), float(origin % 2**32)))
-        return Place(op("Where", op("Equal", raw.matrix, np.int64(NOT_A_TIME)), np.nan, value), 0)
+        return MatrixColumn(
+            op("Where", op("Equal", raw.matrix, np.int64(NOT_A_TIME)), np.nan, value), 0
+        )
 
     def _read_codes(self, column: int) -> str:
         feature, raw = self.contents.features[column], self.columns[column]
@@ -134,13 +143,14 @@ class Readings:
             raw.matrix, np.array(list(codes), raw.dtype), list(codes.values()), 0
         )
 
-    def _read_figures(self, index: int) -> str:
-        columns, cells, figures = self.contents.statistics[index]
-        key, keys = self._codes(columns[0]), cells[:, 0].astype(np.int64)
-        if columns[1:]:
-            key = self.graph.op("Mul", key, np.int64(2**32))
-            key, keys = (
-                self.graph.op("Add", key, self._codes(columns[1])),
-                keys * 2**32 + cells[:, 1],
-            )
-        return self._rows_of(figures, self.graph.encoded(key, keys, range(len(keys)), len(keys)))
+    def _apply_transform(self, index: int) -> str:
+        """A matrix with a column for each of the transform's outputs."""
+        graph = self.graph
+        match self.contents.transforms[index]:
+            case TargetStatistics(columns, cells, values):
+                key, keys = self._codes(columns[0]), cells[:, 0].astype(np.int64)
+                if columns[1:]:
+                    key = graph.op("Mul", key, np.int64(2**32))
+                    key = graph.op("Add", key, self._codes(columns[1]))
+                    keys = keys * 2**32 + cells[:, 1]
+                return self._rows_of(values, graph.encoded(key, keys, range(len(keys)), len(keys)))

@@ -22,19 +22,19 @@ _IR_VERSION = 10  # the first that has those, so that the most runtimes can load
 _MOST_BYTES = 2**31 - 2**24  # Protocol Buffers holds less than 2 GB
 
 
-class Place(NamedTuple):
+class MatrixColumn(NamedTuple):
     """A column of a matrix."""
 
     matrix: str
     column: int
 
 
-def places(matrix: str, width: int) -> list[Place]:
-    return [Place(matrix, column) for column in range(width)]
+def matrix_columns(matrix: str, width: int) -> list[MatrixColumn]:
+    return [MatrixColumn(matrix, column) for column in range(width)]
 
 
 class Graph:
-    """A value is known by its name. An operand that is not a name becomes a constant."""
+    """Values are referred to by name. An input that is not a name becomes a constant."""
 
     def __init__(self, reserved: Iterable[str]) -> None:
         self.model = helper.make_model(
@@ -87,7 +87,7 @@ class Graph:
     def joined(self, matrices: Sequence[str]) -> str:
         return self.op("Concat", *matrices, axis=1) if matrices[1:] else matrices[0]
 
-    def matrix(self, columns: Iterable[Place]) -> str:
+    def matrix(self, columns: Iterable[MatrixColumn]) -> str:
         runs = groupby(columns, key=lambda place: place.matrix)
         return self.joined([self.columns(name, [x.column for x in run]) for name, run in runs])
 
@@ -97,7 +97,7 @@ class Graph:
         return self.op("Gather", running, np.int64(-1), axis=axis)
 
     def encoded(self, value: str, keys: Array, numbers: Any, other: int) -> str:
-        """Each value's number, as an int64."""
+        """Maps each of `keys` to its number, and anything else to `other`, as int64."""
         if not len(keys):  # which ONNX does not allow
             keys, numbers = np.array(["" if keys.dtype == object else 0], keys.dtype), [other]
         return self.op(

@@ -10,22 +10,22 @@ import numpy as np
 from sapwood.data._columns import Array
 from sapwood.interop._contents import LARGEST_TERM, Blend, Contents, Link, Part
 from sapwood.interop._lowering import BinaryTree, lowered_trees
-from sapwood.interop._onnx_columns import Input, Readings, add_inputs, add_offset
-from sapwood.interop._onnx_graph import Graph, Place, places
+from sapwood.interop._onnx_columns import Input, Operands, add_inputs, add_offset
+from sapwood.interop._onnx_graph import Graph, MatrixColumn, matrix_columns
 from sapwood.interop._onnx_trees import summed
 
 
 def graph_of(contents: Contents) -> Graph:
     graph = Graph(feature.name for feature in contents.features)
-    readings = Readings(graph, contents, add_inputs(graph, contents))
-    scores = _scores(readings, is_compared=bool(contents.classes))
+    operands = Operands(graph, contents, add_inputs(graph, contents))
+    scores = _scores(operands, is_compared=bool(contents.classes))
     if contents.needs_offset:
         scores = graph.op("Add", scores, add_offset(graph, contents.outputs))
     outputs = _linked(graph, contents, scores)
     if not contents.classes:
         graph.add_output("prediction", outputs, float, [contents.outputs])
         return graph
-    classes = [np.sort(_held(labels)).tolist() for labels in contents.classes]
+    classes = [np.sort(_onnx_labels(labels)).tolist() for labels in contents.classes]
     graph.model.metadata_props.add(key="classes", value=json.dumps(classes))
     if contents.link == Link.LOGISTIC_EACH:
         winners = graph.cast(graph.op("Greater", scores, 0.0), np.int64)
@@ -48,39 +48,39 @@ def graph_of(contents: Contents) -> Graph:
 
 
 def _add_labels(graph: Graph, name: str, classes: Array, winners: str, shape: list[int]) -> None:
-    labels = _held(classes)
+    labels = _onnx_labels(classes)
     graph.add_output(name, graph.op("Gather", labels, winners), labels.dtype, shape)
 
 
-def _held(classes: Array) -> Array:
-    """In a type that ONNX has. Its strings are UTF-8, so bytes become text as in a model file."""
+def _onnx_labels(classes: Array) -> Array:
+    """The labels in an ONNX type. Bytes become text, decoded as in a model file."""
     if classes.dtype.kind == "S":
         classes = np.char.decode(classes, "latin-1")
     return classes.astype(object) if classes.dtype.kind == "U" else classes
 
 
-def _scores(readings: Readings, is_compared: bool) -> str:
-    """`is_compared` says that they pick a label or meet a later part's thresholds.
+def _scores(operands: Operands, is_compared: bool) -> str:
+    """Raw scores. `is_compared` says that they pick a label or meet a later part's thresholds.
 
     Means and votes often tie there, so they are then summed in the order that Sapwood sums them.
     """
-    graph, contents, op = readings.graph, readings.contents, readings.graph.op
+    graph, contents, op = operands.graph, operands.contents, operands.graph.op
     add = partial(op, "Add")
     if contents.parts:
-        scores = reduce(add, _of_parts(readings))
+        scores = reduce(add, _of_parts(operands))
     elif contents.blend == Blend.MEDIAN:
-        scores = _median(readings)
+        scores = _median(operands)
     elif contents.link == Link.SOFTMAX:
-        scores = _by_class(readings)
+        scores = _by_class(operands)
     else:
         in_order = is_compared and contents.blend != Blend.SUM
-        scores = summed(readings, list(lowered_trees(contents)), contents.outputs, in_order)
+        scores = summed(operands, list(lowered_trees(contents)), contents.outputs, in_order)
     if contents.divisor != 1:
         scores = op("Div", scores, float(contents.divisor))
     if contents.base_scores.any():
         scores = add(scores, contents.base_scores)
     if sloping := np.flatnonzero(contents.slopes.any(axis=1)).tolist():
-        values = graph.matrix(map(readings.number, sloping))
+        values = graph.matrix(map(operands.number, sloping))
         values = op(
             "Clip", op("Where", op("IsNaN", values), 0.0, values), -LARGEST_TERM, LARGEST_TERM
         )
@@ -88,26 +88,26 @@ def _scores(readings: Readings, is_compared: bool) -> str:
     return scores
 
 
-def _by_class(readings: Readings) -> str:
-    """Classes with equal trees stay tied if each has its own node, which threads divide alike."""
-    trees, outputs = list(lowered_trees(readings.contents)), readings.contents.outputs
+def _by_class(operands: Operands) -> str:
+    """One node for each class, so that classes with equal trees are summed alike and stay tied."""
+    trees, outputs = list(lowered_trees(operands.contents)), operands.contents.outputs
     if any(tree.values.shape[1] > 1 for tree in trees):
-        return summed(readings, trees, outputs, in_order=False)
+        return summed(operands, trees, outputs, in_order=False)
     by_class: list[list[BinaryTree]] = [[] for _ in range(outputs)]
     for tree in trees:
         by_class[tree.first_output].append(replace(tree, first_output=0))
-    return readings.graph.joined([summed(readings, own, 1, in_order=False) for own in by_class])
+    return operands.graph.joined([summed(operands, own, 1, in_order=False) for own in by_class])
 
 
-def _median(readings: Readings) -> str:
-    """The least of the trees' values that has half the weight at or below it."""
-    graph, op, contents = readings.graph, readings.graph.op, readings.contents
+def _median(operands: Operands) -> str:
+    """The weighted median: the least tree value with half the weight at or below it."""
+    graph, op, contents = operands.graph, operands.graph.op, operands.contents
     by_weight = sorted(
         zip(contents.tree_weights, lowered_trees(contents), strict=True), key=lambda x: x[0]
-    )  # which is the order of equal values
+    )  # the core also orders equal values by weight
     weights = [weight for weight, _ in by_weight]
     apart = [replace(tree, first_output=i) for i, (_, tree) in enumerate(by_weight)]
-    values = summed(readings, apart, len(weights), in_order=False)
+    values = summed(operands, apart, len(weights), in_order=False)
     order = _ascending(graph, values, len(weights))
     below = op("CumSum", op("Gather", weights, order), np.int64(1))
     is_short = op("Less", below, op("Div", graph.columns(below, [len(weights) - 1]), 2.0))
@@ -120,27 +120,29 @@ def _ascending(graph: Graph, matrix: str, width: int) -> str:
     return graph.op("TopK", matrix, np.array([width], np.int64), results=2, largest=0)
 
 
-def _of_parts(readings: Readings) -> list[str]:
-    """What is to be summed."""
+def _of_parts(operands: Operands) -> list[str]:
+    """The terms of the sum."""
     graph, contents, columns, answers = (
-        readings.graph,
-        readings.contents,
-        list(readings.columns),
+        operands.graph,
+        operands.contents,
+        list(operands.columns),
         [],
     )
     for part in contents.parts:
         answers.append(_of_part(graph, part, columns))
-        columns += places(answers[-1], part.contents.model.width(False) * (max(part.pools) + 1))
+        columns += matrix_columns(
+            answers[-1], part.contents.model.width(False) * (max(part.pools) + 1)
+        )
     return (
         answers[-contents.averaged_parts :] if contents.averaged_parts else [graph.joined(answers)]
     )
 
 
-def _of_part(graph: Graph, part: Part, columns: Sequence[Place | Input]) -> str:
+def _of_part(graph: Graph, part: Part, columns: Sequence[MatrixColumn | Input]) -> str:
     contents, inputs, offsets, pools = part
     windows = [[columns[i + offset] for i in inputs] for offset in offsets]
-    own = _end_to_end(graph, windows) if windows[1:] else windows[0]
-    answers = _linked(graph, contents, _scores(Readings(graph, contents, own), is_compared=True))
+    own = _stack_windows(graph, windows) if windows[1:] else windows[0]
+    answers = _linked(graph, contents, _scores(Operands(graph, contents, own), is_compared=True))
     if not windows[1:]:
         return answers
     shape = np.array([-1, len(windows), contents.model.width(False)], np.int64)
@@ -154,19 +156,25 @@ def _of_part(graph: Graph, part: Part, columns: Sequence[Place | Input]) -> str:
     return graph.op("Flatten", graph.sum_in_order(terms, axis=2))
 
 
-def _end_to_end(graph: Graph, windows: list[list[Place | Input]]) -> list[Place | Input]:
+def _stack_windows(
+    graph: Graph, windows: list[list[MatrixColumn | Input]]
+) -> list[MatrixColumn | Input]:
     """A row for each window of each row, so that one copy of the trees serves them all."""
-    columns: list[Place | Input] = []
+    columns: list[MatrixColumn | Input] = []
     for same in zip(*windows, strict=True):
-        side_by_side = graph.matrix(x if isinstance(x, Place) else Place(x.matrix, 0) for x in same)
+        side_by_side = graph.matrix(
+            x if isinstance(x, MatrixColumn) else MatrixColumn(x.matrix, 0) for x in same
+        )
         columns.append(
             _like(same[0], graph.op("Reshape", side_by_side, np.array([-1, 1], np.int64)))
         )
     return columns
 
 
-def _like(column: Place | Input, matrix: str) -> Place | Input:
-    return Place(matrix, 0) if isinstance(column, Place) else Input(matrix, column.dtype)
+def _like(column: MatrixColumn | Input, matrix: str) -> MatrixColumn | Input:
+    return (
+        MatrixColumn(matrix, 0) if isinstance(column, MatrixColumn) else Input(matrix, column.dtype)
+    )
 
 
 def _linked(graph: Graph, contents: Contents, scores: str) -> str:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from sapwood._tree_arrays import Indices
 from sapwood.interop._lowering import BinaryTree, Lookup, Split
-from sapwood.interop._onnx_columns import Readings
+from sapwood.interop._onnx_columns import Operands
 from sapwood.interop._onnx_graph import Graph
 
 _AT_MOST, _ABOVE = 0, 3  # BRANCH_LEQ and BRANCH_GT
@@ -50,7 +50,7 @@ class _Ensemble:
         if root < 0:  # a tree must begin with a node
             root = self.node(_Test(0, 0.0, _AT_MOST, False), root, self._copy(root))
         true, false = self.children[root]
-        if true == ~false:  # onnxruntime takes a root whose children have one number for a leaf
+        if true == ~false:  # onnxruntime mistakes a root whose children have equal ids for a leaf
             self.children[root] = (
                 (self._copy(true), false) if true < 0 else (true, self._copy(false))
             )
@@ -85,20 +85,20 @@ class _Term(NamedTuple):
     is_series: bool = False  # whether it has several matrices, by row, matrix and output
 
 
-def summed(readings: Readings, trees: list[BinaryTree], width: int, in_order: bool) -> str:
+def summed(operands: Operands, trees: list[BinaryTree], width: int, in_order: bool) -> str:
     """The sum of the trees' values, as a matrix of `width` columns.
 
     A runtime's threads divide one node's trees among them. So `in_order` gives each tree a node of
-    its own, unless the values are whole numbers, which have one sum in any order.
+    its own, unless the values are integers, whose sum does not depend on the order.
     """
     in_order = in_order and any(x.shares_rows or (x.values.data % 1).any() for x in trees)
     terms: list[_Term] = []
     for group in _groups(trees):
         if group[0].shares_rows:
-            terms.append(_blended(readings, group[0], width))
+            terms.append(_blended(operands, group[0], width))
         else:
-            terms += map(_Term, _ensembles(readings, group, width, in_order))
-    return _total(readings.graph, terms) if terms else readings.zeros(width)
+            terms += map(_Term, _ensembles(operands, group, width, in_order))
+    return _total(operands.graph, terms) if terms else operands.zeros(width)
 
 
 def _total(graph: Graph, terms: list[_Term]) -> str:
@@ -115,7 +115,7 @@ def _total(graph: Graph, terms: list[_Term]) -> str:
 
 
 def _groups(trees: list[BinaryTree]) -> Iterator[list[BinaryTree]]:
-    """Runs of trees that read one matrix. A tree that shares rows out is alone."""
+    """Runs of trees that read one matrix. A tree that divides rows is in a run of its own."""
     group: list[BinaryTree] = []
     extras: set[Split | Lookup] = set()
     for tree in trees:
@@ -125,28 +125,28 @@ def _groups(trees: list[BinaryTree]) -> Iterator[list[BinaryTree]]:
             group, extras = [], set()
         group.append(tree)
         for split in filter(None, tree.splits):
-            if split.cuts[1:]:
+            if split.comparisons[1:]:
                 extras.add(split)
-            extras.update(x.reading for x in split.cuts if isinstance(x.reading, Lookup))
+            extras.update(x.operand for x in split.comparisons if isinstance(x.operand, Lookup))
     if group:
         yield group
 
 
-def _ensembles(readings: Readings, trees: list[BinaryTree], width: int, apart: bool) -> list[str]:
+def _ensembles(operands: Operands, trees: list[BinaryTree], width: int, apart: bool) -> list[str]:
     """A node for all the trees, or if they are to be kept `apart`, one for each."""
-    graph, ensembles = readings.graph, list[_Ensemble]()
+    graph, ensembles = operands.graph, list[_Ensemble]()
     splits = dict.fromkeys(split for tree in trees for split in tree.splits if split)
     matrices, tests = [], {}
-    if with_surrogates := [split for split in splits if split.cuts[1:]]:
-        matrices.append(_shares(readings, [(split, True) for split in with_surrogates]))
+    if with_surrogates := [split for split in splits if split.comparisons[1:]]:
+        matrices.append(_shares(operands, [(split, True) for split in with_surrogates]))
         tests = {split: _Test(i, 0.5, _ABOVE, False) for i, split in enumerate(with_surrogates)}
-    if plain := [split for split in splits if not split.cuts[1:]]:
-        matrix, column_of = readings.matrix(split.cuts[0].reading for split in plain)
+    if plain := [split for split in splits if not split.comparisons[1:]]:
+        matrix, column_of = operands.matrix(split.comparisons[0].operand for split in plain)
         matrices.append(matrix)
         for split in plain:
-            reading, threshold, flipped = split.cuts[0]
+            operand, threshold, flipped = split.comparisons[0]
             column, mode = (
-                len(with_surrogates) + column_of[reading],
+                len(with_surrogates) + column_of[operand],
                 _ABOVE if flipped else _AT_MOST,
             )
             tests[split] = _Test(column, threshold, mode, split.default_left)
@@ -163,7 +163,7 @@ def _ensembles(readings: Readings, trees: list[BinaryTree], width: int, apart: b
                 else:
                     numbers[node] = ensemble.leaf(targets[node], weights[node])
             ensemble.add_root(numbers[0])
-    matrix = graph.joined(matrices) if matrices else readings.zeros(1)
+    matrix = graph.joined(matrices) if matrices else operands.zeros(1)
     return [ensemble.run(graph, matrix, width) for ensemble in ensembles]
 
 
@@ -188,29 +188,31 @@ def _reached(tree: BinaryTree, live: list[bool]) -> list[int]:
     return nodes
 
 
-def _shares(readings: Readings, sides: Sequence[tuple[Split, bool]]) -> str:
-    """For each split, and whether its left side is meant, what multiplies a row's share there.
+def _shares(operands: Operands, sides: Sequence[tuple[Split, bool]]) -> str:
+    """For each split, and whether its left side is meant, the fraction of a row sent there.
 
-    Each comes from a small tree that tries the split's cuts.
+    Each comes from a small tree that tries the split's comparisons.
     """
-    matrix, column_of = readings.matrix(cut.reading for split, _ in sides for cut in split.cuts)
+    matrix, column_of = operands.matrix(
+        comparison.operand for split, _ in sides for comparison in split.comparisons
+    )
     ensemble = _Ensemble()
     for target, (split, left) in enumerate(sides):
         rest = ensemble.leaf(target, split.shares[not left])
-        for reading, threshold, flipped in reversed(split.cuts):
+        for operand, threshold, flipped in reversed(split.comparisons):
             for mode, goes_left in ((_ABOVE, flipped), (_AT_MOST, not flipped)):
-                test = _Test(column_of[reading], threshold, mode, False)
+                test = _Test(column_of[operand], threshold, mode, False)
                 rest = ensemble.node(test, ensemble.leaf(target, float(goes_left == left)), rest)
         ensemble.add_root(rest)
-    return ensemble.run(readings.graph, matrix, len(sides))
+    return ensemble.run(operands.graph, matrix, len(sides))
 
 
-def _arrivals(readings: Readings, tree: BinaryTree) -> tuple[str, Indices]:
+def _arrivals(operands: Operands, tree: BinaryTree) -> tuple[str, Indices]:
     """The share of each row that reaches each node, a level at a time; and each node's column."""
-    graph, inner = readings.graph, {i: split for i, split in enumerate(tree.splits) if split}
-    factors = _shares(readings, [(x, left) for x in inner.values() for left in (True, False)])
+    graph, inner = operands.graph, {i: split for i, split in enumerate(tree.splits) if split}
+    factors = _shares(operands, [(x, left) for x in inner.values() for left in (True, False)])
     first_factor = {node: 2 * place for place, node in enumerate(inner)}
-    level, nodes, shares = [0], [0], [graph.op("Add", readings.zeros(1), 1.0)]
+    level, nodes, shares = [0], [0], [graph.op("Add", operands.zeros(1), 1.0)]
     while places := [place for place, node in enumerate(level) if node in inner]:
         parents = [level[place] for place in places]
         own = graph.columns(factors, [first_factor[x] + side for x in parents for side in (0, 1)])
@@ -220,9 +222,9 @@ def _arrivals(readings: Readings, tree: BinaryTree) -> tuple[str, Indices]:
     return graph.joined(shares), np.argsort(nodes)
 
 
-def _blended(readings: Readings, tree: BinaryTree, width: int) -> _Term:
-    """For a tree that shares rows out. The nth term has each output's nth leaf."""
-    graph, (shares, column_of) = readings.graph, _arrivals(readings, tree)
+def _blended(operands: Operands, tree: BinaryTree, width: int) -> _Term:
+    """For a tree that divides rows among branches. The nth term has each output's nth leaf."""
+    graph, (shares, column_of) = operands.graph, _arrivals(operands, tree)
     by_output = tree.values.tocsc()
     counts = np.diff(by_output.indptr)
     outputs = np.repeat(np.arange(len(counts)), counts)
@@ -233,7 +235,7 @@ def _blended(readings: Readings, tree: BinaryTree, width: int) -> _Term:
     if tree.vote is None:
         return _Term(terms, is_series=True)
     answers, votes = graph.sum_in_order(terms, axis=1), []
-    for own in readings.contents.outputs_by_target():
+    for own in operands.contents.outputs_by_target():
         winners = graph.op("ArgMax", graph.columns(answers, own), axis=1, keepdims=0)
         votes.append(graph.op("Gather", tree.vote * np.eye(len(own)), winners))
     return _Term(graph.joined(votes))

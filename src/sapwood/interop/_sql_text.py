@@ -1,11 +1,11 @@
-"""The spelling of SQL: names and values that stay what they are, and a query built in steps."""
+"""SQL text: safe quoting of identifiers and literals, and a query built in steps."""
 
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-_LONGEST_CHAIN = 32  # engines parse a + b + c as a nest, and limit its depth
+_LONGEST_CHAIN = 32  # engines parse a + b + c as nested sums, and limit the depth
 
 # In a blob's text, as in caf\xC3\xA9: what may be one UTF-8 character, or a run with no escape.
 _NEXT = r"(?:\\x[89AB].)"
@@ -31,7 +31,7 @@ def text(value: str) -> str:
 
 
 def double(value: float) -> str:
-    """Without an exponent it would be read as a decimal, whose conversion can miss a last digit."""
+    """Always has an exponent: otherwise it is read as a DECIMAL, which may round differently."""
     if not math.isfinite(value):
         return as_double(f"'{value}'")
     digits = repr(float(value))
@@ -39,12 +39,12 @@ def double(value: float) -> str:
 
 
 def as_double(expression: str) -> str:
-    """SQLite would cast 'nan' to 0. It cannot parse this spelling, which every query has."""
+    """SQLite cannot parse `::`, so it refuses every query, where it would cast 'nan' to 0."""
     return f"({expression})::DOUBLE"
 
 
 def read_double(column: str) -> str:
-    """Decimals and wide integers go by way of text, because DuckDB's own cast rounds twice."""
+    """Decimals and wide integers are cast through text, because DuckDB's own cast rounds twice."""
     is_wide = f"regexp_matches(typeof({column}), 'DECIMAL|HUGEINT')"
     return case("", [(is_wide, as_double(f"CAST({column} AS VARCHAR)"))], as_double(column))
 
@@ -72,7 +72,7 @@ def numbers(values: Iterable[Any], sql_type: str) -> str:
 
 
 def total(terms: Sequence[str]) -> str:
-    """They are added from left to right, as in Sapwood, so that ties are rounded alike."""
+    """Terms are added from left to right, as in Sapwood, so that ties are rounded alike."""
     gap = "\n      " if sum(map(len, terms)) > 100 else " "
     if len(terms) > _LONGEST_CHAIN:
         return f"list_sum(ARRAY[{f',{gap}'.join(terms)}])"
@@ -109,9 +109,9 @@ class Query:
         return self._add(self._after(re.findall(r"\bv\d+", expression)), expression)
 
     def look_up(self, keys: Mapping[str, str], values: Sequence[tuple[str, str]]) -> list[str]:
-        """Joins a table whose columns are lists, and names what each row finds in it.
+        """Left-joins a table given as lists, and returns a name for each looked-up value.
 
-        `keys` has the list to match each name with. A value has its list, and a default.
+        `keys` maps each name to the list that it must match. A value is a list and a default.
         """
         step, table = self._after(keys), f"lookup{len(self._step_of)}"
         lists = [*keys.values(), *(each for each, _ in values)]
@@ -139,7 +139,7 @@ class Query:
         )
 
     def _after(self, names: Iterable[str]) -> int:
-        """Text that only looks like a name can delay a value, which does no harm."""
+        """The first step after these names. A literal that looks like a name only delays it."""
         return 1 + max((self._step_of.get(name, 0) for name in names), default=0)
 
     def _add(self, step: int, expression: str) -> str:

@@ -8,16 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data._columns import Mask
-from sapwood.interop._lowering import BinaryTree, Cut, Lookup, Reading, Split
+from sapwood.interop._lowering import BinaryTree, Comparison, Lookup, Operand, Split
 from sapwood.interop._sql_text import Query, case, double, numbers
 
 _LONGEST_LIST = 5  # DuckDB turns a longer IN list into a join, and cannot plan thousands of those
 
 
 class TreeWriter:
-    """`name_of` gives the query's name for a reading, or for a lookup, that of its code."""
+    """`name_of` gives the query's name for an operand; for a lookup, that of its column's code."""
 
-    def __init__(self, query: Query, name_of: Callable[[Reading], str]) -> None:
+    def __init__(self, query: Query, name_of: Callable[[Operand], str]) -> None:
         self._query, self._name_of = query, name_of
         self._branch_of = cache(self._look_up_branch)
 
@@ -33,7 +33,7 @@ class TreeWriter:
         live = tree.live(values)
 
         def subtree(node: int) -> str:
-            # The larger child goes on in the same CASE, so n leaves nest at most log2(n) deep.
+            # The larger child continues in the same CASE, so n leaves nest at most log2(n) deep.
             branches = []
             while live[node] and (split := tree.splits[node]):
                 left, right = node + 1, tree.right[node]
@@ -62,27 +62,35 @@ class TreeWriter:
         return {leaf: f"{shares}[{place}]" for place, leaf in enumerate(paths, 1)}
 
     def _share(self, split: Split, left: bool) -> str:
-        """What multiplies a row's share on this side."""
+        """The fraction of a row that goes to this side."""
         sides = [(left, double(1)), (not left, double(0))]
-        branches = [(self._says(cut, side), share) for cut in split.cuts for side, share in sides]
+        branches = [
+            (self._condition(comparison, side), share)
+            for comparison in split.comparisons
+            for side, share in sides
+        ]
         return case("", branches, double(split.shares[not left]))
 
     def _goes(self, split: Split, left: bool) -> str:
         """True of the rows that go to this side, and false or NULL of the others."""
-        cut, takes_rest = split.cuts[0], split.default_left == left
-        if split.cuts[1:]:
+        comparison, takes_rest = split.comparisons[0], split.default_left == left
+        if split.comparisons[1:]:
             return f"{self._share(split, left)} = 1"
         if takes_rest:
-            return f"({self._says(cut, not left)}) IS NOT TRUE"
-        return self._says(cut, left)
+            return f"({self._condition(comparison, not left)}) IS NOT TRUE"
+        return self._condition(comparison, left)
 
-    def _says(self, cut: Cut, left: bool) -> str:
-        reading, name, below = cut.reading, self._name_of(cut.reading), left != cut.flipped
-        if isinstance(reading, Lookup):
-            if not (reading.branches > 1).any():
-                return _is_among(name, reading.marks(cut.threshold, below))
-            name = self._branch_of(reading)
-        return f"{name} {'<=' if below else '>'} {double(cut.threshold)}"
+    def _condition(self, comparison: Comparison, left: bool) -> str:
+        operand, name, below = (
+            comparison.operand,
+            self._name_of(comparison.operand),
+            left != comparison.flipped,
+        )
+        if isinstance(operand, Lookup):
+            if not (operand.branches > 1).any():
+                return _is_among(name, operand.marks(comparison.threshold, below))
+            name = self._branch_of(operand)
+        return f"{name} {'<=' if below else '>'} {double(comparison.threshold)}"
 
     def _look_up_branch(self, lookup: Lookup) -> str:
         """For a multiway node, whose many splits then share one list of levels."""

@@ -9,9 +9,10 @@ from sapwood.interop._contents import (
     STOP_HERE,
     Contents,
     Nodes,
-    Thresholds,
+    ThresholdRule,
     contents_of,
 )
+from sapwood.interop._transforms import TargetStatistics, Transform
 
 _VERSION = 1
 
@@ -56,15 +57,7 @@ def _model(contents: Contents) -> dict[str, Any]:
         "blend": contents.blend.name.lower(),
         "trees": list(map(_tree, contents.trees(), contents.tree_weights)),
         "slopes": contents.slopes.tolist(),
-        "statistics": [
-            {
-                "columns": columns,
-                "cells": cells.tolist(),
-                "figures": figures[:-1].tolist(),
-                "other": figures[-1].tolist(),
-            }
-            for columns, cells, figures in contents.statistics
-        ],
+        "statistics": list(map(_transform, contents.transforms)),
         "parts": [
             {"model": _model(part), "inputs": inputs, "offsets": offsets, "pools": pools}
             for part, inputs, offsets, pools in contents.parts
@@ -76,6 +69,17 @@ def _model(contents: Contents) -> dict[str, Any]:
         ],
         "history": {name: list(map(_strict, each)) for name, each in model.history().items()},
     }
+
+
+def _transform(transform: Transform) -> dict[str, Any]:
+    match transform:
+        case TargetStatistics(columns, cells, values):
+            return {
+                "columns": columns,
+                "cells": cells.tolist(),
+                "figures": values[:-1].tolist(),
+                "other": values[-1].tolist(),
+            }
 
 
 def _tree(nodes: Nodes, weight: float) -> dict[str, Any]:
@@ -93,7 +97,7 @@ def _tree(nodes: Nodes, weight: float) -> dict[str, Any]:
             }
         written.append(fields)
     notes = {
-        kind: {name: list(map(_strict, figures.tolist())) for name, figures in each.items()}
+        kind: {name: list(map(_strict, note.tolist())) for name, note in each.items()}
         for kind, each in [
             ("node_notes", arrays["node_notes"]),
             ("rule_notes", arrays["rule_notes"]),
@@ -104,7 +108,7 @@ def _tree(nodes: Nodes, weight: float) -> dict[str, Any]:
 
 def _rule(nodes: Nodes, number: int) -> dict[str, Any]:
     rule = nodes.rule(number)
-    if isinstance(rule, Thresholds):
+    if isinstance(rule, ThresholdRule):
         return rule._asdict() | {"thresholds": list(map(_strict, rule.thresholds))}
     return rule._asdict() | {"levels": rule.levels.tolist(), "branches": rule.branches.tolist()}
 

@@ -9,13 +9,20 @@ import numpy as np
 
 from sapwood.data._columns import Kind
 from sapwood.data._schema import Feature
-from sapwood.interop._contents import LARGEST_TERM, Blend, Contents, Link, contents_of
-from sapwood.interop._lowering import Figure, Lookup, Reading, lowered_trees
-from sapwood.interop._numbered import (
+from sapwood.interop._category_codes import (
     codes_of_doubles,
     codes_of_integers,
     needs_integers,
 )
+from sapwood.interop._contents import (
+    LARGEST_TERM,
+    Blend,
+    Contents,
+    DerivedColumn,
+    Link,
+    contents_of,
+)
+from sapwood.interop._lowering import Lookup, Operand, lowered_trees
 from sapwood.interop._sql_text import (
     Query,
     as_double,
@@ -30,6 +37,7 @@ from sapwood.interop._sql_text import (
     total,
 )
 from sapwood.interop._sql_trees import TreeWriter
+from sapwood.interop._transforms import TargetStatistics
 
 # Gives a column's name in the query. It is called only if the column is needed.
 Column = Callable[[], str]
@@ -121,7 +129,7 @@ def _offset_names(contents: Contents, offset: Any) -> list[str]:
 
 
 def _finite(column: str, name: str) -> str:
-    """A NULL score would pass for one of the classes."""
+    """Raises on a missing offset, since a NULL score would silently select one of the classes."""
     problem = text(f"The offset {name!r} is missing or infinite in some row.")
     value = read_double(column)
     return case("", [(f"isfinite({value})", value)], f"error({problem})")
@@ -132,7 +140,7 @@ class _ModelWriter:
 
     def __init__(self, query: Query, contents: Contents, columns: Sequence[Column]) -> None:
         self.query, self.contents, self.columns = query, contents, columns
-        self._value, self._figures = cache(self._read_value), cache(self._read_figures)
+        self._value, self._derived = cache(self._read_value), cache(self._apply_transform)
 
     def results(self, offsets: Sequence[str]) -> dict[str, str]:
         contents, scores = self.contents, self._scores(offsets)
@@ -169,7 +177,7 @@ class _ModelWriter:
         return scores
 
     def _of_trees(self) -> list[list[str]]:
-        """For each output, what is to be summed."""
+        """For each output, the terms of its sum."""
         contents, writer = self.contents, TreeWriter(self.query, self._name_of)
         terms: list[list[str]] = [[] for _ in range(contents.outputs)]
         for tree in lowered_trees(contents):
@@ -184,7 +192,7 @@ class _ModelWriter:
         return terms
 
     def _median(self, values: list[str]) -> str:
-        """The least value that has half the weight at or below it."""
+        """The weighted median: the least value with half the weight at or below it."""
         let, weights = self.query.let, map(double, self.contents.tree_weights)
         pairs = (f"ARRAY[{x}, {weight}]" for x, weight in zip(values, weights, strict=True))
         ranked = let(f"list_sort(ARRAY[{', '.join(pairs)}])")
@@ -233,10 +241,10 @@ class _ModelWriter:
         whole = let(total(powers))
         return [let(f"{power} / {whole}") for power in powers]
 
-    def _name_of(self, reading: Reading) -> str:
-        if isinstance(reading, Figure):
-            return self._figures(reading.statistics)[reading.place]
-        return self._value(reading.column if isinstance(reading, Lookup) else reading)
+    def _name_of(self, operand: Operand) -> str:
+        if isinstance(operand, DerivedColumn):
+            return self._derived(operand.transform)[operand.output]
+        return self._value(operand.column if isinstance(operand, Lookup) else operand)
 
     def _read_value(self, column: int) -> str:
         """A category's code, or a double that is less its origin and NULL if it is missing."""
@@ -246,7 +254,7 @@ class _ModelWriter:
             return self._read_code(*_codes(feature, raw))
         if feature.kind == Kind.NUMBER and not origin:
             return self.query.let(f"nullif({read_double(raw)}, {double(np.nan)})")
-        # A wide integer goes by way of text because DuckDB's own cast rounds twice.
+        # A wide integer is cast through text because DuckDB's own cast rounds twice.
         digits = f"CAST({_integer(feature, raw)} - ({origin}) AS VARCHAR)"
         return self.query.let(as_double(digits))
 
@@ -257,13 +265,14 @@ class _ModelWriter:
         keys = {key: f"ARRAY[{', '.join(codes)}]"}
         return self.query.look_up(keys, [(numbers(codes.values(), "INTEGER"), "0")])[0]
 
-    def _read_figures(self, index: int) -> list[str]:
-        columns, cells, figures = self.contents.statistics[index]
-        codes = zip(columns, cells.T.tolist(), strict=True)
-        keys = {self._value(column): numbers(each, "INTEGER") for column, each in codes}
-        return self.query.look_up(
-            keys, [(numbers(x[:-1], "REAL"), double(x[-1])) for x in figures.T]
-        )
+    def _apply_transform(self, index: int) -> list[str]:
+        """A name for each of the transform's outputs."""
+        match self.contents.transforms[index]:
+            case TargetStatistics(columns, cells, values):
+                codes = zip(columns, cells.T.tolist(), strict=True)
+                keys = {self._value(column): numbers(each, "INTEGER") for column, each in codes}
+                outputs = [(numbers(x[:-1], "REAL"), double(x[-1])) for x in values.T]
+                return self.query.look_up(keys, outputs)
 
 
 def _codes(feature: Feature, raw: str) -> tuple[str, dict[str, int]]:
@@ -287,7 +296,7 @@ def _integer(feature: Feature, raw: str) -> str:
 
 
 def _of_greatest(scores: Sequence[str], answers: Sequence[str]) -> str:
-    """The answer of the first of the greatest scores."""
+    """Argmax: the answer that goes with the greatest score, or the first on a tie."""
     return case(
         f"greatest({', '.join(scores)})", zip(scores, answers[:-1], strict=False), answers[-1]
     )

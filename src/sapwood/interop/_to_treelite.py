@@ -73,7 +73,7 @@ def to_treelite(model: Any) -> "treelite.Model":
             _add_tree(builder, tree, layout)
     except TooLargeError:
         cause, setting = "surrogates", "max_surrogates=0"
-        if contents.statistics:
+        if contents.derived:
             cause, setting = "category statistics", "category_statistics=False"
         _refuse(
             f"test of several columns, and the copies of subtrees that the model's {cause} need "

@@ -1,9 +1,9 @@
-"""Lowered trees as plain ones, in which every test is of one column and sends a row one way.
+"""Unfolds lowered trees into plain ones, in which each test reads one column and places every row.
 
-Surrogates, and the figures of a pair of columns, take several tests to decide one split, and each
-outcome needs its own copy of the subtrees. So each path keeps what its tests have shown, and no
-test is made whose answer is known. A set of codes is held as the bits of an integer. For a numeric
-column the codes are 0, missing, and 1, present.
+Surrogates, and target statistics of a pair of columns, need several tests to decide one split, and
+each outcome needs its own copy of the subtrees. To limit the copies, each path tracks what its
+tests have established, and skips any test whose outcome is known. A set of codes is stored as the
+bits of an integer. For a numeric column the codes are 0 (missing) and 1 (present).
 """
 
 import math
@@ -14,10 +14,12 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from sapwood.data._columns import Mask
-from sapwood.interop._contents import Contents
-from sapwood.interop._lowering import BinaryTree, Cut, Figure, Lookup
+from sapwood.interop._contents import Contents, DerivedColumn
+from sapwood.interop._lowering import BinaryTree, Comparison, Lookup
+from sapwood.interop._transforms import TargetStatistics
 
-# What copies may add. A test on a figure counts for one more node for each so many listed levels.
+# Limits on the nodes that copying adds. In a model with derived columns, a categorical test counts
+# as one more node for every _LEVELS_A_NODE levels that it lists.
 MOST_ADDED_TO_A_TREE, MOST_ADDED, _LEVELS_A_NODE = 100_000, 5_000_000, 32
 
 _MISSING, _PRESENT = 0b01, 0b10
@@ -57,18 +59,18 @@ class TooLargeError(Exception):
 
 class _State(NamedTuple):
     node: int
-    cut: int  # of the node's split; those before it could not place the row
+    comparison: int  # of the node's split; those before it could not place the row
     known: dict[int, int]  # the codes that each column may still have, if not all
 
     def knowing(self, column: int, codes: int) -> "_State":
-        return _State(self.node, self.cut, self.known | {column: codes})
+        return _State(self.node, self.comparison, self.known | {column: codes})
 
 
-_Fork: TypeAlias = tuple[NumberTest | LevelTest, _State, _State]
+_Branching: TypeAlias = tuple[NumberTest | LevelTest, _State, _State]
 
 
 def unfolded(contents: Contents, trees: Iterable[BinaryTree]) -> Iterator[PlainTree]:
-    """Raises TooLargeError as soon as the trees so far are on course to pass a limit."""
+    """Raises TooLargeError as soon as the trees so far, extrapolated, exceed a limit."""
     unfolder, spare = _Unfolder(contents), float(MOST_ADDED_TO_A_TREE)
     for tree in trees:
         spare += (MOST_ADDED - MOST_ADDED_TO_A_TREE) / len(contents.tree_weights)
@@ -90,7 +92,7 @@ class _Unfolder:
             state, parent = pending.pop()
             if parent is not None:
                 plain.right[parent] = len(plain.nodes)
-            found: _State | _Fork = state
+            found: _State | _Branching = state
             while isinstance(found, _State) and tree.splits[found.node]:
                 found = self._advance(tree, found)
             if isinstance(found, _State):
@@ -99,51 +101,56 @@ class _Unfolder:
                 test, left, right = found
                 pending += [(right, len(plain.nodes)), (left, None)]
                 plain.nodes.append(test)
-                if self.contents.statistics and isinstance(test, LevelTest):
+                if self.contents.derived and isinstance(test, LevelTest):
                     added += test.codes.bit_count() // _LEVELS_A_NODE
             if (added := added + 1) > most_added:
                 raise TooLargeError
         return plain, added
 
-    def _advance(self, tree: BinaryTree, state: _State) -> _State | _Fork:
-        """Where a row goes next, if that is known, or else a test that tells more."""
+    def _advance(self, tree: BinaryTree, state: _State) -> _State | _Branching:
+        """Where a row goes next, if that is known, or else the next test and its two outcomes."""
         node, rank, known = state
         split = tree.splits[node]
         assert split is not None
-        cut, is_last = split.cuts[rank], rank + 1 == len(split.cuts)
+        comparison, is_last = split.comparisons[rank], rank + 1 == len(split.comparisons)
         below, above = _State(node + 1, 0, known), _State(tree.right[node], 0, known)
         unplaced = (
             (below if split.default_left else above) if is_last else _State(node, rank + 1, known)
         )
-        if cut.flipped:
+        if comparison.flipped:
             below, above = above, below
-        if isinstance(column := cut.reading, int):
+        if isinstance(column := comparison.operand, int):
             codes = known.get(column, _MISSING | _PRESENT)
             if codes == _MISSING:
                 return unplaced
             if codes == _PRESENT or is_last:
-                return NumberTest(column, cut.threshold, unplaced is below), below, above
+                return NumberTest(column, comparison.threshold, unplaced is below), below, above
             there, gone = state.knowing(column, _PRESENT), state.knowing(column, _MISSING)
             return NumberTest(column, math.inf, False), there, gone
 
-        if isinstance(cut.reading, Figure) and self._columns(cut.reading)[1:]:
-            column, second = self._columns(cut.reading)
-            groups = self._groups(cut, self._codes(state, column), self._codes(state, second))
+        if (
+            isinstance(comparison.operand, DerivedColumn)
+            and (columns := self._table(comparison.operand).columns)[1:]
+        ):
+            column, second = columns
+            groups = self._groups(
+                comparison, self._codes(state, column), self._codes(state, second)
+            )
             if len(groups) > 1:
-                return self._parting(state, column, sum(list(groups.values())[::2]))
+                return self._split_codes(state, column, sum(list(groups.values())[::2]))
             column, low = second, next(iter(groups))
             high = ~low
         else:
-            column, low, high = self._sides(cut)
+            column, low, high = self._sides(comparison)
         if is_last:
             low, high = (~high, high) if unplaced is below else (low, ~low)
         codes = self._codes(state, column)
         for side, target in ((low, below), (high, above)):
             if codes & side:
-                return self._parting(state, column, codes & side) if codes & ~side else target
+                return self._split_codes(state, column, codes & side) if codes & ~side else target
         return unplaced
 
-    def _parting(self, state: _State, column: int, some: int) -> _Fork:
+    def _split_codes(self, state: _State, column: int, some: int) -> _Branching:
         others = self._codes(state, column) & ~some
         left, right = (others, some) if some & _MISSING else (some, others)
         return LevelTest(column, left), state.knowing(column, left), state.knowing(column, right)
@@ -151,34 +158,39 @@ class _Unfolder:
     def _codes(self, state: _State, column: int) -> int:
         return state.known.get(column) or (2 << len(self.contents.features[column].levels)) - 1
 
-    def _columns(self, figure: Figure) -> tuple[int, ...]:
-        return self.contents.statistics[figure.statistics].columns
+    def _table(self, column: DerivedColumn) -> TargetStatistics:
+        """Only a transform that is a table by level can be unfolded into tests on its inputs."""
+        match self.contents.transforms[column.transform]:
+            case TargetStatistics() as statistics:
+                return statistics
 
-    def _find_sides(self, cut: Cut) -> tuple[int, int, int]:
-        """The one column that a cut depends on, its codes that are below, and those above."""
-        if isinstance(lookup := cut.reading, Lookup):
-            low, high = (_bits(lookup.marks(cut.threshold, below)) for below in (True, False))
+    def _find_sides(self, comparison: Comparison) -> tuple[int, int, int]:
+        """The one column that it reads, and the codes below and above the threshold."""
+        if isinstance(lookup := comparison.operand, Lookup):
+            low, high = (
+                _bits(lookup.marks(comparison.threshold, below)) for below in (True, False)
+            )
             return lookup.column, low, high
-        assert isinstance(cut.reading, Figure)
-        (column,), cells, figures = self.contents.statistics[cut.reading.statistics]
-        is_below = figures[:, cut.reading.place].astype(np.float64) <= cut.threshold
+        assert isinstance(comparison.operand, DerivedColumn)
+        (column,), cells, values = self._table(comparison.operand)
+        is_below = values[:, comparison.operand.output].astype(np.float64) <= comparison.threshold
         marks = np.full(len(self.contents.features[column].levels) + 1, is_below[-1])
         marks[cells[:, 0]] = is_below[:-1]
         return column, _bits(marks), _bits(~marks)
 
-    def _find_rows(self, cut: Cut) -> tuple[dict[int, int], int]:
+    def _find_rows(self, comparison: Comparison) -> tuple[dict[int, int], int]:
         """For a pair, the second codes that are below with each first code, and with any other."""
-        assert isinstance(cut.reading, Figure)
-        _, cells, figures = self.contents.statistics[cut.reading.statistics]
-        is_below = figures[:, cut.reading.place].astype(np.float64) <= cut.threshold
+        assert isinstance(comparison.operand, DerivedColumn)
+        _, cells, values = self._table(comparison.operand)
+        is_below = values[:, comparison.operand.output].astype(np.float64) <= comparison.threshold
         usual, rows = -int(is_below[-1]), dict[int, int]()
         for first, second in cells[is_below[:-1] != is_below[-1]].tolist():
             rows[first] = rows.get(first, usual) ^ (1 << second)
         return rows, usual
 
-    def _groups(self, cut: Cut, firsts: int, seconds: int) -> dict[int, int]:
-        """Those of the first codes, by which of the second codes are below with them."""
-        (rows, usual), groups = self._rows(cut), dict[int, int]()
+    def _groups(self, comparison: Comparison, firsts: int, seconds: int) -> dict[int, int]:
+        """Groups the first codes by the set of second codes that fall below the threshold."""
+        (rows, usual), groups = self._rows(comparison), dict[int, int]()
         while firsts:
             code = firsts.bit_length() - 1
             firsts ^= (bit := 1 << code)

@@ -100,7 +100,7 @@ void check_same_answers(const Model& model) {
 
 TEST(predictions_and_leaves_are_the_hosts_to_the_bit) {
   check_same_answers(random_model({{0}, {5}, {60}, {400}, {20}, {9}}, 4));
-  check_same_answers(random_model_with_figures({{5}, {60}, {400}, {20}}, 4));
+  check_same_answers(random_model_with_statistics({{5}, {60}, {400}, {20}}, 4));
 }
 
 TEST(trees_that_the_device_cannot_walk_are_refused_by_name) {

@@ -17,7 +17,7 @@ Model small_model() { return random_model({{0}, {4}, {5, true, 2}}, 1); }
 
 // A regressor with two bands for its first output, and one for each of the others.
 Model model_with_statistics_and_calibration() {
-  Model model = random_model_with_figures({{4}, {5}}, 1);
+  Model model = random_model_with_statistics({{4}, {5}}, 1);
   model.classes.clear();
   model.link = Link::kIdentity;
   const std::vector errors{-1.0, 2.0}, shares{0.25, 0.75};
@@ -122,7 +122,7 @@ TEST(a_newer_or_foreign_file_is_refused_as_such) {
 TEST(statistics_and_calibration_load_as_they_were) {
   const Model model = model_with_statistics_and_calibration();
   const FrozenModel loaded = from_bytes(to_bytes(model));
-  CHECK(to_bytes(*loaded) == to_bytes(model) && loaded->statistics == model.statistics);
+  CHECK(to_bytes(*loaded) == to_bytes(model) && loaded->derived == model.derived);
   CHECK_EQ(loaded->calibration[0].top, 0.5);
   CHECK_EQ(loaded->calibration[3].output, 2);
   CHECK_ITEMS(loaded->calibration[3].errors, model.calibration[3].errors);
@@ -139,31 +139,47 @@ void check_refused(const char* message, std::initializer_list<void (*)(Model&)> 
   }
 }
 
-TEST(damaged_statistics_are_refused) {
-  check_refused(
-      "statistics do not fit",
-      {[](Model& m) { m.statistics[0].first = 0; }, [](Model& m) { m.statistics[0].first = 5; },
-       [](Model& m) { m.statistics[2].second = 1; }, [](Model& m) { m.statistics[2].second = 5; },
-       [](Model& m) { m.statistics[3].starts.clear(); },
-       [](Model& m) { m.statistics[3].starts[0] = 1; },
-       [](Model& m) { m.statistics[3].starts[1] = 9999; },
-       [](Model& m) { ++m.statistics[3].starts.back(); },
-       [](Model& m) { m.statistics[3].second_codes[0] = m.statistics[3].second_codes[1]; },
-       [](Model& m) { m.statistics[0].figures.clear(); },
-       [](Model& m) { m.statistics[3].figures.push_back(0); },
-       [](Model& m) { m.statistics[3].figures.resize(3 * (m.statistics[3].cells() + 1)); },
-       [](Model& m) { m.statistics[3].figures[2] = float(kNaN); }});
+using AllStatistics = std::vector<TargetStatistics>;
+
+void edit_statistics(Model& model, void (*edit)(AllStatistics&)) {
+  AllStatistics all = model.derived.all_of_kind<TargetStatistics>();
+  edit(all);
+  model.derived = {};
+  for (const TargetStatistics& statistics : all) model.derived.add(statistics);
 }
 
-TEST(trees_that_misuse_statistics_are_refused) {
-  check_refused("in a way that none may",
+TEST(damaged_statistics_are_refused) {
+  void (*const faults[])(AllStatistics&) = {
+      [](AllStatistics& s) { s[0].inputs.first = 0; },
+      [](AllStatistics& s) { s[0].inputs.first = 5; },
+      [](AllStatistics& s) { s[2].inputs.second = 1; },
+      [](AllStatistics& s) { s[2].inputs.second = 5; },
+      [](AllStatistics& s) { s[3].starts.clear(); },
+      [](AllStatistics& s) { s[3].starts[0] = 1; },
+      [](AllStatistics& s) { s[3].starts[1] = 9999; },
+      [](AllStatistics& s) { ++s[3].starts.back(); },
+      [](AllStatistics& s) { s[3].second_codes[0] = s[3].second_codes[1]; },
+      [](AllStatistics& s) { s[0].values.clear(); },
+      [](AllStatistics& s) { s[3].values.push_back(0); },
+      [](AllStatistics& s) { s[3].values.resize(3 * (s[3].cells() + 1)); },
+      [](AllStatistics& s) { s[3].values[2] = float(kNaN); }};
+  for (size_t number = 0; const auto fault : faults) {
+    const Note note("fault ", number++);
+    Model model = model_with_statistics_and_calibration();
+    edit_statistics(model, fault);
+    CHECK_THROWS(InvalidInput, "statistics do not fit", from_bytes(to_bytes(model)));
+  }
+}
+
+TEST(trees_that_misuse_derived_columns_are_refused) {
+  check_refused("in a way that is not supported",
                 {[](Model& m) { m.slopes.resize(15); },
                  [](Model& m) {
-                   m.trees = random_model_with_figures({{60}}, 1).trees;
-                   m.statistics[3] =
-                       m.statistics[4];  // it now shares a column with the pair before
+                   m.trees = random_model_with_statistics({{60}}, 1).trees;
+                   // The fourth pair then shares one column with the third.
+                   edit_statistics(m, [](AllStatistics& s) { s[3] = s[4]; });
                  }});
-  check_refused("damaged", {[](Model& m) { m.statistics.clear(); }});
+  check_refused("damaged", {[](Model& m) { m.derived = {}; }});
 }
 
 TEST(damaged_calibration_is_refused) {

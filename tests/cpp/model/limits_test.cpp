@@ -49,9 +49,9 @@ TEST(a_dataset_that_lacks_its_bins_is_refused_before_they_get_memory) {
 }
 
 #ifdef __linux__
-TEST(a_long_name_is_not_copied_for_each_of_its_figures) {
+TEST(a_long_name_is_not_copied_for_each_of_its_derived_columns) {
   Model model = bare_model({std::string(1 << 16, 'x'), ColumnKind::kText}, 1);
-  model.statistics = {{0, kNone, {0}, {}, std::vector<float>(1 << 14)}};  // 1 GB of names
+  model.derived.add(TargetStatistics{{0}, {0}, {}, std::vector<float>(1 << 14)});  // 1 GB of names
   const auto peak_kilobytes = [] {
     rusage usage;
     getrusage(RUSAGE_SELF, &usage);
@@ -116,7 +116,7 @@ TEST(trees_of_very_many_outputs_get_no_table_of_them_all) {
     wanted[row * kOutputs + (values[row] == 0 ? 3 : 999)] = 2;
   }
   CHECK_ITEMS(scores_of(model, values), wanted);
-  for (const CompiledTree& tree : compile(model).trees) CHECK(tree.value_of_label.empty());
+  for (const CompiledTree& tree : compile(model).trees) CHECK(tree.value_of_slot.empty());
 }
 
 TEST(many_subsets_of_many_levels_get_no_table_of_them_all) {

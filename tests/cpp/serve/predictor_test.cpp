@@ -86,7 +86,7 @@ Answers ask(const Predictor& predictor, const Table& table, Context::Options opt
   return answers;
 }
 
-// Few rows are always walked, so each model is checked by the walk too.
+// Small batches are always walked, so this checks the walk on each model too.
 void check_against_recursion(const Model& model) {
   const Predictor predictor(freeze(model));
   for (const size_t rows : {0, 1, 11, 12, 256, 257, 1500}) {
@@ -106,23 +106,23 @@ void check_method(const Model& model, Method method) {
   check_against_recursion(model);
 }
 
-TEST(swept_trees_equal_plain_recursion) {
+TEST(masked_traversal_equals_plain_recursion) {
   check_method(random_model({{0}, {1}, {7}, {30, false, 3}, {128}, {255, false, 2}}, 1),
-               Method::kSweep);
+               Method::kMasked);
 }
 
-TEST(trees_that_share_their_tests_are_sieved_and_equal_plain_recursion) {
-  CHECK_EQ(compile(random_model({{14}, {16}}, 1)).sieve.trees.size(), 0u);
+TEST(trees_that_share_their_tests_use_bitvectors_and_equal_plain_recursion) {
+  CHECK_EQ(compile(random_model({{14}, {16}}, 1)).bitvectors.trees.size(), 0u);
   Model model = random_model(
       {{0}, {3}, {14}, {15}, {16}, {63, false, 3}, {64}, {127}, {128}, {200}, {255}}, 1);
   for (const auto once = model.trees; model.trees.size() < 3 * once.size();)
     model.trees.insert(model.trees.end(), once.begin(), once.end());
-  CHECK_EQ(compile(model).sieve.trees.size(), model.trees.size());
+  CHECK_EQ(compile(model).bitvectors.trees.size(), model.trees.size());
   check_against_recursion(model);
 }
 
-// Only a whole model is sieved, so these trees are swept however large they are.
-TEST(a_stretch_of_trees_equals_plain_recursion) {
+// Bitvectors serve only a whole model, so even the largest of these trees use masked traversal.
+TEST(a_range_of_trees_equals_plain_recursion) {
   Model model = random_model({{30, false, 3}, {128}, {255, false, 2}, {7}}, 1);
   const Predictor predictor(freeze(model));
   const Table table = random_rows(model.schema, 700, 2);
@@ -136,17 +136,17 @@ TEST(a_stretch_of_trees_equals_plain_recursion) {
   });
 }
 
-TEST(hopped_trees_equal_plain_recursion) {
-  check_method(random_model({{256}, {700, false, 3}}, 2), Method::kHop);
+TEST(interleaved_traversal_equals_plain_recursion) {
+  check_method(random_model({{256}, {700, false, 3}}, 2), Method::kInterleaved);
 }
 
 TEST(multiway_nodes_surrogates_and_shared_rows_equal_plain_recursion) {
   check_method(random_model({{5, true}, {20, true, 3}, {60, true, 2}, {200, true}}, 3),
-               Method::kFork);
+               Method::kLevelWise);
 }
 
-TEST(a_lone_tree_with_thousands_of_distinct_splits_is_forked) {
-  check_method(random_model({{6000}}, 8), Method::kFork);
+TEST(a_lone_tree_with_thousands_of_distinct_splits_is_traversed_level_wise) {
+  check_method(random_model({{6000}}, 8), Method::kLevelWise);
 }
 
 TEST(a_feature_may_have_more_thresholds_than_a_byte_ranks) {
@@ -172,10 +172,10 @@ TEST(a_feature_may_have_more_thresholds_than_one_search_takes) {
   CHECK_ITEMS(ask(Predictor(freeze(model)), table, {}).scores, recurse(model, table).scores);
 }
 
-TEST(trees_that_test_figures_equal_plain_recursion) {
-  check_method(random_model_with_figures({{1}, {7}, {30, false, 3}, {128}}, 1), Method::kSweep);
-  check_method(random_model_with_figures({{256}, {700, false, 3}}, 2), Method::kHop);
-  check_method(random_model_with_figures({{9000}}, 3), Method::kFork);
+TEST(trees_that_test_derived_columns_equal_plain_recursion) {
+  check_method(random_model_with_statistics({{1}, {7}, {30, false, 3}, {128}}, 1), Method::kMasked);
+  check_method(random_model_with_statistics({{256}, {700, false, 3}}, 2), Method::kInterleaved);
+  check_method(random_model_with_statistics({{9000}}, 3), Method::kLevelWise);
 }
 
 Model mixed_model() {

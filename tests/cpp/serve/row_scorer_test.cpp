@@ -8,14 +8,14 @@
 namespace sapwood::test {
 namespace {
 
-// The room is of the exact size, so that a sanitizer sees any step outside it.
+// The scratch is of the exact size, so that a sanitizer sees any step outside it.
 std::vector<double> row_by_row(const RowScorer& scorer, const Table& table, Output output,
                                size_t width) {
-  std::vector<double> room(scorer.room(), kNaN), out(table.rows() * width, kNaN);
+  std::vector<double> scratch(scorer.scratch_size(), kNaN), out(table.rows() * width, kNaN);
   for (size_t i = 0; i < table.rows(); ++i) {
     for (FeatureId j = 0; j < table.columns.size(); ++j)
-      room[j] = table.columns[j][i] - scorer.model().schema.features[j].origin;
-    scorer.score(room.data(), output, &out[i * width]);
+      scratch[j] = table.columns[j][i] - scorer.model().schema.features[j].origin;
+    scorer.score(scratch.data(), output, &out[i * width]);
   }
   return out;
 }
@@ -47,7 +47,7 @@ TEST(single_rows_equal_batches_for_wide_leaves_and_every_kind_of_node) {
 }
 
 TEST(single_rows_equal_batches_with_category_statistics) {
-  check_against_batches(random_model_with_figures(std::vector(12, TreeShape{40}), 4));
+  check_against_batches(random_model_with_statistics(std::vector(12, TreeShape{40}), 4));
 }
 
 TEST(single_rows_equal_batches_under_every_blend) {

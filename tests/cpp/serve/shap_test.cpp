@@ -33,9 +33,8 @@ struct Game {
   }
 
   size_t columns_of(FeatureId feature) const {
-    const Statistics* own = model.figure(feature).of;
-    if (!own) return size_t{1} << feature;
-    return columns_of(own->first) | (own->is_pair() ? columns_of(own->second) : 0);
+    const InputColumns inputs = model.input_columns(feature);
+    return size_t{1} << inputs.first | (inputs.is_pair() ? size_t{1} << inputs.second : 0);
   }
 
   double follow(const Tree& tree, NodeId id, size_t known, uint32_t output) const {
@@ -43,7 +42,7 @@ struct Game {
     if (node.is_leaf()) return tree.value(id, output);
     const FeatureId tested = tree.rules(node)[0].feature;
     const bool is_known = (columns_of(tested) & ~known) == 0;
-    const size_t own = model.figure(tested).of ? known : is_known ? kSets - 1 : 0;
+    const size_t own = model.is_derived(tested) ? known : is_known ? kSets - 1 : 0;
     const std::vector<double> values = plain_features(model, hybrid(own));
     const auto value_of = [&](FeatureId j) { return values[j]; };
     const uint32_t branch = is_known || background ? branch_taken(tree, node, value_of) : kShareOut;
@@ -164,17 +163,17 @@ TEST(shap_equals_brute_force_on_every_kind_of_node) {
   }
 }
 
-TEST(shap_equals_brute_force_with_figures_of_columns_and_pairs) {
+TEST(shap_equals_brute_force_with_statistics_of_columns_and_pairs) {
   for (uint64_t seed = 0; seed < 6; ++seed) {
     const Note note("seed ", seed);
     const auto model =
-        freeze(random_model_with_figures({{1}, {2}, {3}, {25}, {40, false, 3}}, seed));
+        freeze(random_model_with_statistics({{1}, {2}, {3}, {25}, {40, false, 3}}, seed));
     check_against_brute_force(model, seed == 0 ? 1 : 5);
   }
 }
 
-TEST(interventional_values_with_figures_are_those_of_predictions_for_hybrid_rows) {
-  const FrozenModel model = freeze(random_model_with_figures({{1}, {4}, {63}, {300}}, 7));
+TEST(interventional_values_with_statistics_are_those_of_predictions_for_hybrid_rows) {
+  const FrozenModel model = freeze(random_model_with_statistics({{1}, {4}, {63}, {300}}, 7));
   const Table table = random_rows(model->schema, 70, 1), others = random_rows(model->schema, 66, 2);
   const std::vector<double> found = ask(model, table.view(), others.view(), {}).against;
   const Predictor predictor(model);
@@ -204,7 +203,7 @@ TEST(shap_is_the_same_on_any_threads_instruction_set_and_batch) {
   shapes.push_back({10, true, 2});
   for (const FrozenModel& model :
        {freeze(random_model(shapes, 5)), chain(40, 21),
-        freeze(random_model_with_figures({{2}, {60}, {30, false, 2}}, 5))}) {
+        freeze(random_model_with_statistics({{2}, {60}, {30, false, 2}}, 5))}) {
     const Table table = random_rows(model->schema, 67, 3);
     const TableView background = table.view({0, 1});
     const Answers wanted = ask(model, table.view(), background, {1, Isa::kPortable});

@@ -11,7 +11,7 @@
 namespace sapwood::test {
 namespace {
 
-constexpr uint32_t kOutputs = 3, kFigures = 2;
+constexpr uint32_t kOutputs = 3, kStatisticsWidth = 2;
 
 double grid_value(Rng& rng) {
   if (rng.chance(0.02)) return rng.chance(0.5) ? kInfinity : -kInfinity;
@@ -78,19 +78,20 @@ Tree random_tree(const Schema& schema, TreeShape shape, Rng& rng) {
 }
 
 // About a fifth of the cells are left out.
-Statistics random_statistics(const Schema& schema, FeatureId first, FeatureId second, Rng& rng) {
+TargetStatistics random_statistics(const Schema& schema, FeatureId first, FeatureId second,
+                                   Rng& rng) {
   const auto codes = [&](FeatureId id) {
     return id == kNone ? 1 : schema.features[id].levels.size() + 1;
   };
-  Statistics own{first, second, {0}};
+  TargetStatistics own{{first, second}, {0}};
   for (size_t code = 0; code < codes(first); ++code) {
     for (uint32_t other = 0; other < codes(second); ++other) {
       if (rng.chance(0.8)) own.second_codes.push_back(other);
     }
     own.starts.push_back(static_cast<uint32_t>(own.cells()));
   }
-  own.figures.resize((own.cells() + 1) * kFigures);
-  for (float& figure : own.figures) figure = static_cast<float>(rng.between(-400, 400)) / 8;
+  own.values.resize((own.cells() + 1) * kStatisticsWidth);
+  for (float& value : own.values) value = static_cast<float>(rng.between(-400, 400)) / 8;
   return own;
 }
 
@@ -112,21 +113,22 @@ Model random_model(const std::vector<TreeShape>& trees, uint64_t seed) {
   return model;
 }
 
-Model random_model_with_figures(const std::vector<TreeShape>& trees, uint64_t seed) {
+Model random_model_with_statistics(const std::vector<TreeShape>& trees, uint64_t seed) {
   Rng rng(seed);
   Model model = random_model({}, seed);
   model.schema = random_table({1, 1, {3, 6, 4, 37}}, seed).schema;
   // A tree may use the two lone columns, and either the next two pairs or the last two.
   const FeatureId columns[][2] = {{2, kNone}, {3, kNone}, {1, 2}, {3, 4}, {1, 4}, {2, 3}};
+  Schema usable;
   for (const auto& [first, second] : columns) {
-    model.statistics.push_back(random_statistics(model.schema, first, second, rng));
+    model.derived.add(random_statistics(model.schema, first, second, rng));
+    if (model.derived.transforms().size() == 4) usable = model.derived.appended_to(model.schema);
   }
-  const Schema usable = with_figures(model.schema, std::span(model.statistics).first(4));
   for (const TreeShape shape : trees) {
     std::vector<FeatureId> numbers(usable.features.size());
     std::iota(numbers.begin(), numbers.end(), 0);
-    for (FeatureId& number : std::span(numbers).last(2 * kFigures)) {
-      if (model.trees.size() % 2 == 1) number += 2 * kFigures;
+    for (FeatureId& number : std::span(numbers).last(2 * kStatisticsWidth)) {
+      if (model.trees.size() % 2 == 1) number += 2 * kStatisticsWidth;
     }
     model.trees.emplace_back(random_tree(usable, shape, rng)).renumber_features(numbers);
   }
@@ -136,16 +138,17 @@ Model random_model_with_figures(const std::vector<TreeShape>& trees, uint64_t se
 std::vector<double> plain_features(const Model& model, std::vector<double> row) {
   for (size_t j = 0; j < row.size(); ++j) row[j] -= model.schema.features[j].origin;
   const auto code = [&](FeatureId id) { return id != kNone && row[id] >= 0 ? row[id] + 1 : 0; };
-  for (const Statistics& own : model.statistics) {
+  for (const Transform& transform : model.derived.transforms()) {
+    const auto& own = std::get<TargetStatistics>(transform);
     size_t found = own.cells();
     for (uint32_t first = 0; first + 1 < own.starts.size(); ++first) {
-      if (first != code(own.first)) continue;
+      if (first != code(own.inputs.first)) continue;
       for (size_t cell = own.starts[first]; cell < own.starts[first + 1]; ++cell) {
-        if (own.second_codes[cell] == code(own.second)) found = cell;
+        if (own.second_codes[cell] == code(own.inputs.second)) found = cell;
       }
     }
     for (size_t place = 0; place < own.width(); ++place) {
-      row.push_back(own.figures[found * own.width() + place]);
+      row.push_back(own.values[found * own.width() + place]);
     }
   }
   return row;

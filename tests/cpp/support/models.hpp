@@ -18,9 +18,9 @@ Model random_model(const std::vector<TreeShape>& trees, uint64_t seed);
 
 // The same with plain binary trees, in which only the first feature is numeric. The others have
 // statistics: some alone, and all in pairs.
-Model random_model_with_figures(const std::vector<TreeShape>& trees, uint64_t seed);
+Model random_model_with_statistics(const std::vector<TreeShape>& trees, uint64_t seed);
 
-// A row's features: its columns less their origins, and then figures found by searching every cell.
+// A row's features: its columns less their origins, then target statistics by linear search.
 std::vector<double> plain_features(const Model& model, std::vector<double> columns);
 
 // Includes missing and infinite values, and unknown levels.

@@ -223,8 +223,7 @@ std::vector<Variant> variants(const TableShape& shape) {
 bool uses_pairs(const Model& model) {
   for (const Tree& tree : model.trees) {
     for (const Rule& rule : tree.rules()) {
-      const Statistics* own = model.figure(rule.feature).of;
-      if (own && own->is_pair()) return true;
+      if (model.input_columns(rule.feature).is_pair()) return true;
     }
   }
   return false;

@@ -56,7 +56,7 @@ struct Variant {
 // Each 20 consecutive rows form a query.
 std::vector<Variant> variants(const TableShape& shape);
 
-// Whether any rule tests a figure of two columns.
+// Whether any rule tests a derived column of two columns.
 bool uses_pairs(const Model& model);
 
 std::vector<double> raw_scores(const Model& model, const TableView& table);

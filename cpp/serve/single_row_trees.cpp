@@ -1,4 +1,4 @@
-#include "serve/row_trees.hpp"
+#include "serve/single_row_trees.hpp"
 
 #include <algorithm>
 
@@ -12,8 +12,9 @@ namespace {
 constexpr uint64_t kHighestKey = ~uint64_t{0};
 constexpr size_t kForms = 3;
 
-// Down to here a group takes its steps blindly. Below, it looks whether any lane is still moving.
-constexpr uint32_t kBlindDepth = 8;
+// Down to this depth a group steps unconditionally. Deeper, it stops once all its trees are at
+// leaves.
+constexpr uint32_t kUncheckedDepth = 8;
 
 uint32_t checked(size_t index) {
   if (index >= kNone) fail("the model's trees are too large to score a row at a time.");
@@ -22,26 +23,26 @@ uint32_t checked(size_t index) {
 
 }  // namespace
 
-RowTrees::RowTrees(const Model& model)
-    : ends_are_values_(model.blend == Blend::kSum &&
-                       std::ranges::all_of(model.trees, [](const Tree& tree) {
-                         return tree.width() == 1 && tree.is_plain_binary();
-                       })) {
+SingleRowTrees::SingleRowTrees(const Model& model)
+    : yields_values_(model.blend == Blend::kSum &&
+                     std::ranges::all_of(model.trees, [](const Tree& tree) {
+                       return tree.width() == 1 && tree.is_plain_binary();
+                     })) {
   std::vector<uint32_t> key_of_source(model.features() * kForms);
   for (size_t index = 0; index < model.trees.size(); ++index) {
-    if (index % kLanes == 0) {
+    if (index % kGroupTrees == 0) {
       groups_.push_back({.first_step = steps_.size(), .first_subset = subsets_.size()});
       steps_.push_back({0, 0, 0});
     }
     if (model.trees[index].is_plain_binary())
-      add_tree(model.trees[index], index % kLanes, key_of_source);
+      add_tree(model.trees[index], index % kGroupTrees, key_of_source);
     const Group& group = groups_.back();
     if (group.has_subsets) subsets_.resize(group.first_subset + steps_.size() - group.first_step);
   }
   steps_.shrink_to_fit();
 }
 
-void RowTrees::add_tree(const Tree& tree, size_t lane, std::vector<uint32_t>& key_of_source) {
+void SingleRowTrees::add_tree(const Tree& tree, size_t lane, std::vector<uint32_t>& key_of_source) {
   const auto key = [&](FeatureId feature, Form form) {
     uint32_t& known = key_of_source[feature * kForms + static_cast<size_t>(form)];
     if (known == 0) {
@@ -58,7 +59,7 @@ void RowTrees::add_tree(const Tree& tree, size_t lane, std::vector<uint32_t>& ke
   for (const Node& node : tree.nodes()) {
     if (id == next_level) ++depth, next_level = last_child + 1;
     if (node.is_leaf()) {
-      const uint64_t end = ends_are_values_ ? std::bit_cast<uint64_t>(tree.value(id)) : id;
+      const uint64_t end = yields_values_ ? std::bit_cast<uint64_t>(tree.value(id)) : id;
       steps_.push_back({end, 0, root + id});
     } else if (const Rule rule = tree.rules(node)[0]; uses_thresholds(rule.kind)) {
       const Form form = node.unplaced == 0 ? Form::kMissingLowest : Form::kMissingHighest;
@@ -76,7 +77,7 @@ void RowTrees::add_tree(const Tree& tree, size_t lane, std::vector<uint32_t>& ke
   group.depth = std::max(group.depth, depth);
 }
 
-RowTrees::Subset RowTrees::subset_of(const Tree& tree, const Node& node) {
+SingleRowTrees::Subset SingleRowTrees::subset_of(const Tree& tree, const Node& node) {
   const Rule rule = tree.rules(node)[0];
   const size_t first = words_.size();
   words_.resize(first + rule.count + 1, node.unplaced == 1 ? kNone : 0);
@@ -88,7 +89,7 @@ RowTrees::Subset RowTrees::subset_of(const Tree& tree, const Node& node) {
   return {checked(first), checked(size_t{rule.count} * 32 + 1)};
 }
 
-void RowTrees::make_keys(const double* values, double* keys) const {
+void SingleRowTrees::make_keys(const double* values, double* keys) const {
   *keys++ = 0;
   for (const auto [feature, form] : sources_) {
     const double value = values[feature];
@@ -99,10 +100,10 @@ void RowTrees::make_keys(const double* values, double* keys) const {
 }
 
 template <bool kHasSubsets>
-void RowTrees::descend(const Group& group, const double* keys, uint64_t* ends) const {
+void SingleRowTrees::descend(const Group& group, const double* keys, uint64_t* ends) const {
   const Step* const steps = steps_.data() + group.first_step;
   const Subset* const subsets = subsets_.data() + group.first_subset;
-  uint32_t at[kLanes];
+  uint32_t at[kGroupTrees];
   std::ranges::copy(group.roots, at);
   const auto step_all = [&] {
     uint32_t moved = 0;
@@ -121,12 +122,12 @@ void RowTrees::descend(const Group& group, const double* keys, uint64_t* ends) c
     }
     return moved != 0;
   };
-  for (uint32_t depth = 0; depth < std::min(group.depth, kBlindDepth); ++depth) step_all();
-  for (uint32_t depth = kBlindDepth; depth < group.depth && step_all();) ++depth;
-  for (size_t lane = 0; lane < kLanes; ++lane) ends[lane] = steps[at[lane]].threshold;
+  for (uint32_t depth = 0; depth < std::min(group.depth, kUncheckedDepth); ++depth) step_all();
+  for (uint32_t depth = kUncheckedDepth; depth < group.depth && step_all();) ++depth;
+  for (size_t lane = 0; lane < kGroupTrees; ++lane) ends[lane] = steps[at[lane]].threshold;
 }
 
-void RowTrees::descend(size_t index, const double* keys, uint64_t* ends) const {
+void SingleRowTrees::descend(size_t index, const double* keys, uint64_t* ends) const {
   const Group& group = groups_[index];
   group.has_subsets ? descend<true>(group, keys, ends) : descend<false>(group, keys, ends);
 }

@@ -1,4 +1,4 @@
-#include "serve/sieve.hpp"
+#include "serve/bitvector.hpp"
 
 namespace sapwood {
 namespace {
@@ -13,7 +13,7 @@ constexpr size_t kVectorBytes = 16;
 typedef int8_t Bytes __attribute__((vector_size(kVectorBytes), aligned(1), may_alias));
 typedef uint64_t Bits __attribute__((vector_size(kVectorBytes), aligned(1), may_alias));
 
-// In each byte's place, bit j of vector k changes with bit k of vector j.
+// An 8x8 bit transpose at each byte position: bit j of vector k swaps with bit k of vector j.
 SAPWOOD_INLINE void transpose(Bits* vectors) {
 #pragma GCC unroll 3
   for (int level = 0; level < 3; ++level) {
@@ -39,7 +39,8 @@ SAPWOOD_INLINE Bits compare(const Bytes* bytes, int8_t threshold) {
   return reinterpret_cast<Bits>(bits);
 }
 
-// From four binary digits of each row: at_least[n] is the rows whose number is n or more, to 16.
+// `digits` are the bit planes of a 4-bit number for each row. at_least[n] becomes the set of rows
+// whose number is at least n, for n from 0 to 16.
 SAPWOOD_INLINE void tabulate(const Bits* digits, Bits* at_least) {
   at_least[0] = ~Bits{}, at_least[16] = Bits{};
 #pragma GCC unroll 16
@@ -51,24 +52,26 @@ SAPWOOD_INLINE void tabulate(const Bits* digits, Bits* at_least) {
   }
 }
 
-// A plane stays in registers for all its tests. If they are many, each is instead put together from
-// the outcomes for the two halves of a byte.
-void make_tests(const PlaneTest* tests, size_t count, const int8_t* planes, RowBits* passed) {
+// A bin column stays in registers for all its tests. If it has many tests, each is instead combined
+// from precomputed comparisons of the bin's high and low nibbles.
+void make_tests(const BinTest* tests, size_t count, const int8_t* bin_columns, RowBits* passed) {
   for (size_t first = 0; first < sizeof(RowBits); first += kVectorBytes) {
     const auto outcome = [&](size_t i) -> Bits& {
       return *reinterpret_cast<Bits*>(passed[i].bytes + first);
     };
     for (size_t i = 0; i < count;) {
-      const PlaneTest lead = tests[i];
+      const BinTest lead = tests[i];
       const auto is_alike = [&](size_t other) {
-        return other < count && tests[other].plane == lead.plane && tests[other].mask == lead.mask;
+        return other < count && tests[other].bin_column == lead.bin_column &&
+               tests[other].mask == lead.mask;
       };
-      const int8_t* plane = planes + lead.plane * kPlaneRows + first;
+      const int8_t* bin_column = bin_columns + lead.bin_column * kTraversalRows + first;
       Bytes bytes[8];
 #pragma GCC unroll 8
       for (size_t bit = 0; bit < 8; ++bit)
-        bytes[bit] = *reinterpret_cast<const Bytes*>(plane + bit * sizeof(RowBits)) & lead.mask;
-      if (!is_alike(i + Sieve::kMostComparedTests)) {
+        bytes[bit] =
+            *reinterpret_cast<const Bytes*>(bin_column + bit * sizeof(RowBits)) & lead.mask;
+      if (!is_alike(i + BitvectorModel::kMostComparedTests)) {
         for (; is_alike(i); ++i) outcome(i) = compare(bytes, tests[i].threshold);
         continue;
       }
@@ -86,7 +89,8 @@ void make_tests(const PlaneTest* tests, size_t count, const int8_t* planes, RowB
   }
 }
 
-// Adds each of eight sets to the digits that its number has. Returns their union.
+// ORs set i, for i from 0 to 7, into the bit planes of the bits that are set in i. Returns the
+// union of the sets.
 template <class SetOf>
 SAPWOOD_INLINE Bits add_digits(Bits* digits, const SetOf& set_of) {
   const Bits third = set_of(2) | set_of(3), last = set_of(6) | set_of(7);
@@ -97,12 +101,12 @@ SAPWOOD_INLINE Bits add_digits(Bits* digits, const SetOf& set_of) {
   return set_of(0) | set_of(1) | third | upper;
 }
 
-// Sets are written in order, so no load waits to learn where a store will go.
-void sift(const SieveStep* steps, size_t count, const uint16_t* set_of_label, const RowBits* passed,
-          uint8_t* labels) {
-  static_assert(SievedTree::kLabelsAtOnce == 8 && kMaxSweptLeaves == 256);
-  alignas(64) Bits sets[SievedTree::kEmptySet + 1];
-  sets[0] = ~Bits{}, sets[SievedTree::kEmptySet] = Bits{};
+// Sets are stored at consecutive addresses, so no load has to wait for a store's address.
+void traverse(const BitvectorSplit* steps, size_t count, const uint16_t* set_of_slot,
+              const RowBits* passed, uint8_t* slots) {
+  static_assert(BitvectorTree::kSlotsAtOnce == 8 && kMaxMaskedLeaves == 256);
+  alignas(64) Bits sets[BitvectorTree::kEmptySet + 1];
+  sets[0] = ~Bits{}, sets[BitvectorTree::kEmptySet] = Bits{};
   for (size_t first = 0; first < sizeof(RowBits); first += kVectorBytes) {
 #pragma GCC unroll 4
     for (size_t i = 0; i < count; ++i) {
@@ -111,11 +115,11 @@ void sift(const SieveStep* steps, size_t count, const uint16_t* set_of_label, co
       sets[2 * i + 1] = all ^ right;
       sets[2 * i + 2] = right;
     }
-    Bits digits[8] = {};  // for each bit of a label, the rows that have it
+    Bits digits[8] = {};  // bit planes of the slot numbers
     for (size_t high = 0; 64 * high <= count; ++high) {
       Bits eights[8] = {};
       for (size_t k = 0; k < 8 && 64 * high + 8 * k <= count; ++k) {
-        const uint16_t* own = set_of_label + 64 * high + 8 * k;
+        const uint16_t* own = set_of_slot + 64 * high + 8 * k;
         eights[k] = add_digits(digits, [&](size_t i) -> Bits { return sets[own[i]]; });
       }
       const Bits all = add_digits(digits + 3, [&](size_t i) -> Bits { return eights[i]; });
@@ -125,16 +129,16 @@ void sift(const SieveStep* steps, size_t count, const uint16_t* set_of_label, co
     transpose(digits);
 #pragma GCC unroll 8
     for (size_t k = 0; k < 8; ++k)
-      *reinterpret_cast<Bits*>(labels + k * sizeof(RowBits) + first) = digits[k];
+      *reinterpret_cast<Bits*>(slots + k * sizeof(RowBits) + first) = digits[k];
   }
 }
 
 }  // namespace
 
 template <Isa>
-SieveKernels SieveKernels::compiled() {
-  return {sapwood::make_tests, sapwood::sift};
+BitvectorKernels BitvectorKernels::compiled() {
+  return {sapwood::make_tests, sapwood::traverse};
 }
-template SieveKernels SieveKernels::compiled<kCompiledIsa>();
+template BitvectorKernels BitvectorKernels::compiled<kCompiledIsa>();
 
 }  // namespace sapwood

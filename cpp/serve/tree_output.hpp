@@ -1,4 +1,5 @@
-// What one tree gives a row, and how that becomes the answer of many.
+// What one tree contributes to a row's scores, as values or as a vote, and helpers for combining
+// contributions.
 #pragma once
 
 #include <algorithm>
@@ -9,11 +10,13 @@
 
 namespace sapwood {
 
-// Calls add(output, value) for a row that gets whole to `node`. In a vote, the first of each
-// target's most likely classes gets 1, and `shares` has a place for each output. Else it is empty.
+// Calls add(output, value) for a row that reaches `node` undivided. For a vote, `shares` is scratch
+// space with an entry for each output, and each target's most probable class (the first, on a tie)
+// gets 1. Otherwise `shares` is empty.
 template <class ValueOf, class Add, class Stack = std::vector<NodeShare>>
-void cast_ballot(const Tree& tree, NodeId node, const ValueOf& value_of, const Add& add,
-                 std::span<const Classes> classes, std::span<double> shares, Stack pending = {}) {
+void add_tree_output(const Tree& tree, NodeId node, const ValueOf& value_of, const Add& add,
+                     std::span<const Classes> classes, std::span<double> shares,
+                     Stack pending = {}) {
   const auto for_each_value = [&](const auto& visit) {
     if (tree.nodes()[node].is_leaf()) return tree.for_each_value(node, visit);
     const auto arrive = [&](NodeId end, double share) {
@@ -32,21 +35,21 @@ void cast_ballot(const Tree& tree, NodeId node, const ValueOf& value_of, const A
   }
 }
 
-// That, with its own room. For one thread.
-class Ballot {
+// add_tree_output, with its own scratch space. Not thread-safe.
+class TreeOutput {
  public:
-  explicit Ballot(const Model& model)
+  explicit TreeOutput(const Model& model)
       : classes_(model.classes), shares_(model.blend == Blend::kVote ? model.outputs() : 0) {}
 
   template <class ValueOf, class Add>
-  void cast(const Tree& tree, NodeId node, const ValueOf& value_of, const Add& add) {
-    cast_ballot(tree, node, value_of, add, classes_, shares_);
+  void add(const Tree& tree, NodeId node, const ValueOf& value_of, const Add& add_value) {
+    add_tree_output(tree, node, value_of, add_value, classes_, shares_);
   }
 
   // The same, for a row that ends at `node`: a leaf, or one at which unplaced rows stop.
   template <class Add>
-  void cast_at(const Tree& tree, NodeId node, const Add& add) {
-    cast(tree, node, [](FeatureId) { return kNaN; }, add);
+  void add_at(const Tree& tree, NodeId node, const Add& add_value) {
+    add(tree, node, [](FeatureId) { return kNaN; }, add_value);
   }
 
  private:
@@ -60,7 +63,7 @@ inline double linear_term(double slope, double value) {
   return value == value ? slope * clamped(value, -kLargest, kLargest) : 0;
 }
 
-// Of values with their weights, which it sorts.
+// Takes pairs of value and weight, and sorts them in place.
 inline double weighted_median(std::span<std::pair<double, double>> values) {
   std::ranges::sort(values);
   double total = 0, below = 0;

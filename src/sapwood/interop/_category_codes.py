@@ -1,4 +1,4 @@
-"""The raw values that the levels of a numbered category stand for."""
+"""Maps the raw values of a numeric categorical column to level codes."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from sapwood.data._schema import Feature
 
 
 def needs_integers(feature: Feature) -> bool:
-    """Whether a numbered category has times, or only integers, some of which a double may lose."""
+    """Whether the levels are times, or are integers of which a double could round some."""
     if feature.value_kind != Kind.NUMBER:
         return True
     if not all(x.lstrip("-").isdecimal() and abs(int(x)) < 2**127 for x in feature.levels):

@@ -1,0 +1,23 @@
+// Fits target statistics for boosting, out of fold. target_statistics.cpp also defines
+// make_derived_table, since these are the only derived columns that a booster fits.
+//
+// A training row must not see its own target, so it gets its cell's means over the other folds, and
+// a count that excludes itself. Folds come from hashed row numbers and sums are integers, so the
+// values do not depend on which worker holds which rows. In an id column, where every row is alone
+// in its cell, all rows get the same values.
+#pragma once
+
+#include "model/model.hpp"
+
+namespace sapwood {
+
+inline constexpr size_t kMostStatisticTargets = 16;
+
+// The columns that get statistics: the unordered categorical ones with the most levels, leaving out
+// any that has a level for every second row or more.
+std::vector<FeatureId> columns_for_statistics(const Schema& schema, int64_t rows);
+
+// The number of rows that the model's target statistics were fitted on, or 0 if it has none.
+double counted_rows(const Model& model);
+
+}  // namespace sapwood

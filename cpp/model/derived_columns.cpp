@@ -1,0 +1,49 @@
+#include "model/derived_columns.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+
+namespace sapwood {
+
+void DerivedColumns::add(Transform transform) {
+  ends_.push_back(size() + width_of(transform));
+  transforms_.push_back(std::move(transform));
+}
+
+DerivedColumn DerivedColumns::operator[](size_t index) const {
+  const size_t i = std::ranges::upper_bound(ends_, index) - ends_.begin();
+  return {transforms_[i], static_cast<uint32_t>(i == 0 ? index : index - ends_[i - 1])};
+}
+
+void DerivedColumns::check(const Schema& schema) const {
+  const auto fits = [&](const auto& kind) {
+    const auto [first, second] = kind.inputs;
+    return first < second && (kind.inputs.is_pair() ? second : first) < schema.features.size() &&
+           kind.is_valid(schema);
+  };
+  uint32_t statistics_width = 0;  // the file format gives all of a model's statistics one width
+  for (const Transform& transform : transforms_) {
+    bool is_valid = std::visit(fits, transform);
+    if (const auto* statistics = std::get_if<TargetStatistics>(&transform)) {
+      if (statistics_width == 0) statistics_width = statistics->width();
+      is_valid &= statistics->width() == statistics_width;
+    }
+    if (is_valid) continue;
+    const char* name = std::visit([](const auto& kind) { return kind.kName; }, transform);
+    fail("the model's ", name, " do not fit its columns.");
+  }
+}
+
+Schema DerivedColumns::appended_to(Schema schema) const {
+  const auto append = [&](const auto& kind) {
+    std::string input_names = schema.name(kind.inputs.first);
+    if (kind.inputs.is_pair()) input_names += ", " + schema.name(kind.inputs.second);
+    for (uint32_t output = 0; output < kind.width(); ++output)
+      schema.features.push_back({kind.name(input_names, output)});
+  };
+  for (const Transform& transform : transforms_) std::visit(append, transform);
+  return schema;
+}
+
+}  // namespace sapwood

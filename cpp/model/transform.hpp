@@ -1,0 +1,66 @@
+// What a kind of derived column must declare. derived_columns.hpp lists the kinds.
+//
+// A *transform* is a pure function of one or two input columns. Each of its outputs is a derived
+// column: a number, or NaN for a missing value, that trees split on as on any numeric column.
+#pragma once
+
+#include <concepts>
+#include <string>
+#include <vector>
+
+#include "table/schema.hpp"
+
+namespace sapwood {
+
+struct InputColumns {
+  FeatureId first = 0;
+  FeatureId second = kNone;  // a later column, or none
+
+  bool operator==(const InputColumns&) const = default;
+
+  SAPWOOD_INLINE bool is_pair() const { return second != kNone; }
+  std::vector<FeatureId> list() const {
+    return is_pair() ? std::vector{first, second} : std::vector{first};
+  }
+};
+
+// Gives an evaluator the address of an array in the host's memory. The GPU's predictor has a
+// counterpart that uploads the array.
+struct HostAddress {
+  template <class T>
+  const T* operator()(const std::vector<T>& array) const {
+    return array.data();
+  }
+};
+
+template <class Kind>
+concept TransformKind =
+    std::regular<Kind> && std::is_trivially_copyable_v<typename Kind::Evaluator> &&
+    requires(const Kind kind, const typename Kind::Evaluator evaluate, const Schema schema,
+             std::string input_names, double value, uint32_t output, HostAddress address_of) {
+      // The kind's name in error messages and in the Python exporters.
+      { Kind::kName } -> std::convertible_to<const char*>;
+      { kind.inputs } -> std::same_as<const InputColumns&>;
+
+      // Calls visit(name, array) for each of its other members, which are vectors of numbers. This
+      // alone saves it, loads it and hands it to the exporters.
+      Kind::for_each_array(kind, [](const char*, const auto&) {});
+
+      // Whether the arrays, which may come from a damaged file, are safe to evaluate, and the
+      // inputs are of suitable kinds. The inputs are known to be in the schema.
+      { kind.is_valid(schema) } -> std::same_as<bool>;
+
+      // The number of outputs. It is called before is_valid.
+      { kind.width() } -> std::same_as<uint32_t>;
+
+      // An output's name for display, given the names of the inputs joined by ", ".
+      { kind.name(input_names, output) } -> std::same_as<std::string>;
+
+      // The evaluator runs on the CPU and the GPU, so its functions are SAPWOOD_INLINE. It takes
+      // the inputs as read_values gives them, less their origins, with NaN for an absent second
+      // input. Work that the outputs share belongs in the call, and the rest in the subscript.
+      { kind.evaluator(address_of) } -> std::same_as<typename Kind::Evaluator>;
+      { evaluate(value, value)[output] } -> std::convertible_to<double>;
+    };
+
+}  // namespace sapwood
