@@ -1,4 +1,4 @@
-"""Measure what each of boosting's system ideas buys, by turning it off. Use an idle machine."""
+"""Measure what each of boosting's optimisations gains, by turning it off. Use an idle machine."""
 
 import argparse
 import statistics
@@ -18,7 +18,7 @@ Settings = dict[str, Any]
 class Ablation(NamedTuple):
     table: Callable[[], tables.Task]
     settings: Settings
-    # The first is as Sapwood ships. Each has its shortcuts, and any more settings.
+    # The first variant is the default. Each has its optimisation switches, and any other settings.
     variants: dict[str, tuple[Settings, Settings]]
 
 
@@ -74,7 +74,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3, help="the median is shown")
     options = parser.parse_args()
 
-    print("| Idea | Variant | Fit, s | Against the first | Test loss |")
+    print("| Optimisation | Variant | Fit, s | Against the first | Test loss |")
     print("|---|---|--:|--:|--:|")
     for idea in options.ideas:
         table, settings, variants = ABLATIONS[idea]

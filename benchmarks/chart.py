@@ -8,7 +8,7 @@ import matplotlib.pyplot as plt
 from compare import HEADING
 
 DOCS = Path(__file__).parent.parent / "docs"
-PANELS = {"Fitting": 0, "Predicting": 2}  # and the place of each among a row's figures
+PANELS = {"Fitting": 0, "Predicting": 2}  # each panel's index among a table row's numbers
 
 
 def read_table() -> dict[str, dict[str, list[float]]]:

@@ -29,14 +29,14 @@ CASES: dict[str, tuple[Callable[[], tables.Task], Shape]] = {
 HEADING = "| Case | Library | Fit, s | Fit, MB | Predict, ms | Test loss |"
 
 
-class Figures(NamedTuple):
+class Result(NamedTuple):
     fit_seconds: float
     megabytes: float
     predict_seconds: float
     loss: float
 
 
-def measure(case: str, library: str, threads: int) -> Figures:
+def measure(case: str, library: str, threads: int) -> Result:
     make_task, shape = CASES[case]
     task = make_task()
     model = libraries_for(shape)[library](task.classifies, shape, threads)
@@ -45,7 +45,7 @@ def measure(case: str, library: str, threads: int) -> Figures:
     loss = (log_loss if task.classifies else root_mean_squared_error)(
         task.y_test, predict(task.X_test)
     )
-    return Figures(*fit, min(seconds(lambda: predict(task.X_test)) for _ in range(3)), loss)
+    return Result(*fit, min(seconds(lambda: predict(task.X_test)) for _ in range(3)), loss)
 
 
 def main() -> None:

@@ -25,7 +25,7 @@ pendigits protein_casp titanic yeast"""
 
 
 def read(folder: Path, name: str) -> Task:
-    """Names and gaps are put in a form that all four libraries take."""
+    """Names and missing values are put in a form that all four libraries take."""
     facts = json.loads((folder / "datasets.json").read_text())[name]
     X = pd.read_parquet(folder / f"{name}.parquet")
     y, train = X.pop("target").to_numpy(), X.pop("split").to_numpy() == "train"

@@ -1,6 +1,6 @@
-"""Time a fit on the GPU beside peers on the same machine, and the processor's scaling by threads.
+"""Time a fit on the GPU beside peers on the same machine, and the CPU's scaling by threads.
 
-Peers that are not installed are named and passed over. Use an idle machine.
+Peers that are not installed are named and skipped. Use an idle machine.
 """
 
 import argparse
@@ -61,7 +61,7 @@ def race(rows: int) -> None:
     times: dict[str, float] = {}
 
     def report(name: str, make: Callable[[], Any], X: Any, y: Any) -> Any:
-        make().fit(X[:10_000], y[:10_000])  # starting CUDA and loading kernels are not the fit
+        make().fit(X[:10_000], y[:10_000])  # warm-up: CUDA's start and kernel loading
         model = make()
         times[name] = taken = seconds(lambda: model.fit(X, y))
         loss = log_loss(task.y_test, getattr(model, "predict_proba", model.predict)(task.X_test))

@@ -1,4 +1,4 @@
-"""How a fit's time and memory follow the table's size, and the cores. Use an idle machine."""
+"""How a fit's time and memory scale with table size and cores. Use an idle machine."""
 
 import argparse
 import multiprocessing
@@ -26,7 +26,7 @@ FAMILIES = {
     "tree": (Shape(None, peer="DecisionTree"), 30_000),
 }
 
-# What each comparison starts from, apart from the defaults. Two classes need only one tree a round.
+# Each comparison's base size, where not the default. Two classes need only one tree a round.
 STARTS: dict[str, dict[str, int]] = {
     "rows": {},
     "columns": {},

@@ -22,9 +22,9 @@ def _peak_megabytes() -> float:
 
 
 def seconds_and_megabytes(call: Callable[[], object]) -> tuple[float, float]:
-    """The memory is the most that the process grew by.
+    """The memory is the peak growth of the process's resident size.
 
-    It is Linux's own count, because a sampling thread would miss a fit that holds the GIL.
+    It is read from /proc, because a sampling thread would miss a fit that holds the GIL.
     """
     Path("/proc/self/clear_refs").write_text("5")  # lowers the peak to the present size
     before = _peak_megabytes()

@@ -1,6 +1,6 @@
 """The time to predict one row from Python, in microseconds, beside the other libraries.
 
-Each call gets another row, so that no branch or cache line is learnt from the call before.
+Each call gets a different row, so that the branch predictor and the cache cannot replay the last.
 """
 
 import argparse

@@ -183,7 +183,7 @@ def traffic(workers: int, folder: Path, rounds: int) -> Row:
 
 
 class ThreadComm:
-    """The little of an MPI communicator that mpi_fit uses."""
+    """The subset of an MPI communicator that mpi_fit uses, implemented with threads."""
 
     def __init__(self, rank: int, board: list[Any], barrier: threading.Barrier) -> None:
         self.rank, self._board, self._barrier = rank, board, barrier
@@ -210,7 +210,7 @@ class ThreadComm:
         return found
 
 
-# The rows, the columns, the rounds and the contestants.
+# For each benchmark: the rows, the columns, the rounds and the fits to compare.
 CASES: dict[str, tuple[int, int, int, dict[str, Callable[[Path, int], Row]]]] = {
     "out-of-core": (
         20_000_000,

@@ -1,7 +1,7 @@
-"""The time to explain rows with SHAP, beside XGBoost and LightGBM on models of the same shape.
+"""The time to compute TreeSHAP values, beside XGBoost and LightGBM on models of the same shape.
 
 Each figure is the best of several calls, in milliseconds, from the caller's table to the result.
-A model's first call also lays out its trees, so that is timed apart.
+A model's first call also preprocesses its trees, so it is timed separately.
 """
 
 import argparse

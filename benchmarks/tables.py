@@ -37,7 +37,7 @@ def numeric_batches(rows: int, columns: int, batch_rows: int) -> Iterator[tuple[
 
 
 def mixed(rows: int) -> Task:
-    """A pandas frame: 16 numeric columns with gaps, and categories of 5 to 5,000 levels."""
+    """A pandas frame: 16 numeric columns with NaNs, and categories of 5 to 5,000 levels."""
     rng = np.random.default_rng(2)
     total = rows + TEST_ROWS
     numbers = rng.standard_normal((total, 16))
@@ -53,7 +53,7 @@ def mixed(rows: int) -> Task:
 
 
 def words(rows: int, columns: int, per_row: int) -> Task:
-    """A CSR matrix of counts. As in text, a column's share of them falls with its rank."""
+    """A CSR matrix of counts. As with words, a column's frequency falls with its rank."""
     rng = np.random.default_rng(3)
     total = rows + TEST_ROWS
     ranks = (float(columns + 10) / 10) ** rng.random(total * per_row) * 10 - 10
