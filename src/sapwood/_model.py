@@ -1,7 +1,8 @@
 """The Python side of a trained `_core.Model`, and the registry of estimators that open one."""
 
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -9,11 +10,15 @@ from sklearn.base import ClassifierMixin
 
 from sapwood import _core
 from sapwood._records import Records
-from sapwood._settings import OFFSET_SETTING
+from sapwood._settings import OFFSET_SETTING, REFUSES_SPARSE, SPARSE_SETTING
 from sapwood.data._columns import Array
 from sapwood.data._schema import Schema
 from sapwood.data._tables import Table, only_columns, open_table
-from sapwood.data._targets import classes_from_fields
+from sapwood.data._targets import Doubles, classes_from_fields
+from sapwood.data._warnings import warn
+
+# Each target's labels and their probabilities, in the order that settles a tie.
+ByTarget: TypeAlias = list[tuple[Array, Doubles]]
 
 
 class Fitted:
@@ -35,21 +40,38 @@ class Fitted:
 
     @cached_property
     def _few_columns(self) -> Array | None:
-        """A mask of those that the model reads, if they are under half of a table of numbers."""
+        """A mask of the used columns, if all columns are numeric and under half are used."""
         used = self.model.used_columns() if self.schema.all_numbers else None
         columns = np.arange(len(self.schema.features))
         return np.isin(columns, used) if used is not None and 2 * len(used) < len(columns) else None
 
     def open_to_predict(self, X: Any) -> Table:
-        """Turning a CSR matrix into columns takes longer than predicting, so few are turned."""
+        """Converting CSR to columns takes longer than predicting, so unused ones are skipped."""
         fits = sparse.issparse(X) and X.shape[1:] == (len(self.schema.features),)
         if fits and X.format == "csr" and self._few_columns is not None:
             X = only_columns(X, self._few_columns)
         return open_table(X)
 
+    def batches(self, table: Table, owner: str) -> Iterator[_core.Batch]:
+        """The table's rows, matched to the model's columns. Errors call the model `owner`."""
+        self.check_absent_entries(table.is_sparse)
+        return self.schema.match(table, owner).batches(0, len(self.schema.features))
+
+    def check_absent_entries(self, is_sparse: bool) -> None:
+        if not is_sparse or SPARSE_SETTING not in self.settings:
+            return
+        message = (
+            "X is sparse. XGBoost, which made this model, takes an absent entry to be missing, and "
+            "Sapwood takes it to be 0. For XGBoost's answers, use from_xgboost(model, missing=0). "
+            "To keep it 0, give missing=np.nan."
+        )
+        if self.settings[SPARSE_SETTING] == REFUSES_SPARSE:
+            raise ValueError(message)
+        warn(message)
+
     @cached_property
     def has_one_answer(self) -> bool:
-        """Whether a row alone gives one label or one number."""
+        """Whether a row's prediction is one label or one number, and needs no offset."""
         if OFFSET_SETTING in self.settings or self.lists_quantiles:
             return False
         return len(self.classes) == 1 or (not self.classes and self.model.width(False) == 1)
@@ -66,6 +88,12 @@ class Fitted:
     @property
     def lists_quantiles(self) -> bool:
         return str(self.settings.get("quantile")).startswith("[")
+
+
+def by_target(classes: list[Array], scores: Doubles) -> ByTarget:
+    """Divides the columns of the scores among the targets."""
+    ends = np.cumsum([len(labels) for labels in classes])
+    return list(zip(classes, np.hsplit(scores, ends[:-1]), strict=True))
 
 
 # The estimator for a model's family, and for whether it has classes.

@@ -1,19 +1,15 @@
 """The predictions of models whose outputs are class shares or means, for one target or several."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sapwood._dask import lazy_on_dask
 from sapwood._estimator import Classifier, Regressor, TreeEstimator
-from sapwood._model import Fitted
-from sapwood.data._columns import Array
+from sapwood._model import ByTarget, Fitted, by_target
 from sapwood.data._gpu import on_host
 from sapwood.data._targets import Doubles
-
-# Each target's labels and their probabilities, in the order that settles a tie.
-ByTarget: TypeAlias = list[tuple[Array, Doubles]]
 
 
 class MeanRegressor(Regressor, TreeEstimator):
@@ -63,11 +59,6 @@ class ShareClassifier(Classifier, TreeEstimator):
     def _by_target(self, X: Any) -> ByTarget:
         fitted = self._require_fitted()
         return by_target(fitted.classes, on_host(self._scores(fitted, X, raw=False)))
-
-
-def by_target(classes: list[Array], scores: Doubles) -> ByTarget:
-    ends = np.cumsum([len(labels) for labels in classes])
-    return list(zip(classes, np.hsplit(scores, ends[:-1]), strict=True))
 
 
 def labels_of(targets: ByTarget) -> NDArray[Any]:

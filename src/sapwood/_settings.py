@@ -7,6 +7,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 OFFSET_SETTING = "offset"  # recorded in a model that was fitted with one
+# Recorded in a model from XGBoost that tells 0 from missing, if the caller has not said which an
+# absent entry is. Earlier releases recorded True, and those models go on taking it as 0.
+SPARSE_SETTING, REFUSES_SPARSE = "absent_is_missing", "unknown"
 FOREST_SETTING = "averaged_rounds"  # in a forest from LightGBM: the number that divides each tree
 LOG_LINK_LOSSES = ("poisson", "gamma", "tweedie")  # whose raw score is the mean's logarithm
 HUBER_LOSSES = ("huber", "huber_gradient")

@@ -1,5 +1,6 @@
 """The report's page, read back as HTML."""
 
+import pickle
 import re
 from html.parser import HTMLParser
 from xml.etree.ElementTree import TreeBuilder
@@ -368,3 +369,13 @@ def test_a_report_needs_no_matplotlib_and_a_plot_says_that_it_does():
             print(error)
     """
     assert "sapwood[plot]" in run_python(script)
+
+
+def test_a_report_pickled_by_an_earlier_release_opens():
+    stored = (
+        b"ccopy_reg\n_reconstructor\n(csapwood.explain._page\nReport\nc__builtin__\nobject\nNtR"
+        b"(dV_title\nVReport on a tree\nsVhtml\nV<html></html>\nsb."
+    )
+    report = pickle.loads(stored)
+    assert report.html == "<html></html>"
+    assert "Report on a tree" in repr(report)

@@ -9,9 +9,9 @@ from scipy.special import expit
 from sklearn import ensemble
 
 import sapwood
+from sapwood.cli._lightgbm import estimator_for
 from sapwood.interop import params_from_lightgbm, params_from_xgboost
 from sapwood.interop._lightgbm_names import ALIASES, canonical_name
-from sapwood.interop._params import estimator_for
 from support import cases, reloaded
 
 ROUNDS = 3

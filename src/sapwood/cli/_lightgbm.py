@@ -26,10 +26,12 @@ from sapwood.cli._training import expected_of, fit, labelled_for, save, say_colu
 from sapwood.data._columns import Array
 from sapwood.data._messages import counted, listed
 from sapwood.data._warnings import warn
+from sapwood.ensemble._boosting import GradientBoostingClassifier, GradientBoostingRegressor
 from sapwood.ensemble._boosting_base import GradientBoosting
+from sapwood.ensemble._ranker import GradientBoostingRanker
 from sapwood.interop._from_lightgbm import read_head, sigmoid_of
 from sapwood.interop._lightgbm_names import ALIASES, INERT, OBJECTIVES, canonical_name
-from sapwood.interop._params import Arguments, Params, as_given, estimator_for
+from sapwood.interop._params import RANKING_LOSSES, Arguments, Params, as_given
 
 _REPORTING = {"verbosity", "metric_freq", "is_provide_training_metric"}
 _KINDS_OF_RESULT = ("predict_leaf_index", "predict_contrib", "predict_raw_score")
@@ -259,3 +261,10 @@ def _results(keys: Params, model: Any, head: dict[str, str], rows: Rows) -> Arra
         by_label[:, classes] = shares
         return by_label
     return shares
+
+
+def estimator_for(arguments: Arguments) -> Any:
+    """The booster class that takes these translated arguments."""
+    if (loss := arguments.get("loss")) in RANKING_LOSSES:
+        return GradientBoostingRanker
+    return GradientBoostingClassifier if loss == "log_loss" else GradientBoostingRegressor

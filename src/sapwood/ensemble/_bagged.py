@@ -8,8 +8,8 @@ from sklearn.metrics import r2_score
 
 from sapwood import _core
 from sapwood._intervals import Errors
-from sapwood._model import Fitted
-from sapwood._predicting import by_target, labels_of, probabilities_of
+from sapwood._model import Fitted, by_target
+from sapwood._predicting import labels_of, probabilities_of
 from sapwood._settings import Value
 from sapwood.data._columns import Array, Mask
 from sapwood.data._targets import Doubles

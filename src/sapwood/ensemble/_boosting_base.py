@@ -14,8 +14,9 @@ from sapwood import _core
 from sapwood._constraints import interaction_argument
 from sapwood._dask import computed_together
 from sapwood._dataset import Dataset
+from sapwood._estimator import TreeEstimator
 from sapwood._model import Fitted
-from sapwood._settings import FOREST_SETTING, OFFSET_SETTING, plain_jobs
+from sapwood._settings import FOREST_SETTING, OFFSET_SETTING, SPARSE_SETTING, plain_jobs
 from sapwood.data._gpu import is_dask, on_gpu_of, on_host
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import Doubles, read_offsets
@@ -27,14 +28,10 @@ from sapwood.explain._methods import ShowsTrees
 from sapwood.explain._tree import Tree
 
 _ROUNDS_PER_LOOK = 10  # at a row's margin
-
-# Recorded in a model from XGBoost that tells 0 from missing, if the caller has not said which an
-# absent entry is. Earlier releases recorded True, and those models go on taking it as 0.
-SPARSE_SETTING, REFUSES_SPARSE = "absent_is_missing", "unknown"
 _NOT_ARGUMENTS = (OFFSET_SETTING, SPARSE_SETTING, FOREST_SETTING, _core.ROUNDS_SETTING)
 
 
-class GradientBoosting(ShowsTrees):
+class GradientBoosting(ShowsTrees, TreeEstimator):
     warm_start: bool
     _family = _core.BOOSTING_FAMILY
 
@@ -158,7 +155,7 @@ class GradientBoosting(ShowsTrees):
         self, fitted: Fitted, X: Any, raw: bool, offset: Any, n_estimators: Any, margin: Any = None
     ) -> Doubles:
         if SPARSE_SETTING in fitted.settings:  # one row is too quick for a needless call
-            _check_absent_entries(fitted, sparse.issparse(X))
+            fitted.check_absent_entries(sparse.issparse(X))
         if offset is None and n_estimators is None and margin is None:
             _require_offset(fitted, offset)
             return self._scores(fitted, X, raw=raw)
@@ -223,11 +220,10 @@ class GradientBoosting(ShowsTrees):
         return out
 
     def _batches(self, fitted: Fitted, table: Table) -> Iterator[_core.Batch]:
-        _check_absent_entries(fitted, table.is_sparse)
-        return super()._batches(fitted, table)
+        return fitted.batches(table, type(self).__name__)
 
     def _leaves(self, fitted: Fitted, X: Any) -> NDArray[np.int32]:
-        _check_absent_entries(fitted, sparse.issparse(X))
+        fitted.check_absent_entries(sparse.issparse(X))
         return super()._leaves(_require_trees(fitted, "apply"), X)
 
     def _leaves_by_round(self, X: Any) -> NDArray[np.int32]:
@@ -308,19 +304,6 @@ class UnrankedBoosting(GradientBoosting):
 
 def _is_linear(fitted: Fitted) -> bool:
     return fitted.settings.get("booster") == "linear"
-
-
-def _check_absent_entries(fitted: Fitted, is_sparse: bool) -> None:
-    if not is_sparse or SPARSE_SETTING not in fitted.settings:
-        return
-    message = (
-        "X is sparse. XGBoost, which made this model, takes an absent entry to be missing, and "
-        "Sapwood takes it to be 0. For XGBoost's answers, use from_xgboost(model, missing=0). To "
-        "keep it 0, give missing=np.nan."
-    )
-    if fitted.settings[SPARSE_SETTING] == REFUSES_SPARSE:
-        raise ValueError(message)
-    warn(message)
 
 
 def _share_of_forest(fitted: Fitted, rounds: int) -> float:

@@ -12,6 +12,7 @@ from sklearn.base import is_classifier
 
 from sapwood import _core
 from sapwood._dask import lazy_on_dask, whole_on_dask
+from sapwood._estimator import TreeEstimator
 from sapwood._model import ESTIMATOR_CLASSES, Fitted
 from sapwood._settings import Value, plain_count, plain_value, plain_verbose
 from sapwood.data._examples import Examples
@@ -109,7 +110,7 @@ class Layers:
         return math.fsum(each * weights) / (math.fsum(weights) or 1)
 
 
-class Cascade(ShowsTrees):
+class Cascade(ShowsTrees, TreeEstimator):
     categorical_features: Any
     cv: Any
     max_bins: Any

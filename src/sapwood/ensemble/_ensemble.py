@@ -14,6 +14,7 @@ from sklearn.base import clone, is_classifier
 
 from sapwood import _core
 from sapwood._dask import lazy_on_dask, whole_on_dask
+from sapwood._estimator import TreeEstimator
 from sapwood._model import ESTIMATOR_CLASSES, Fitted, estimator_of
 from sapwood._settings import Value, plain_jobs, plain_seed, plain_value, plain_verbose
 from sapwood.data._gpu import on_host
@@ -71,7 +72,7 @@ def ensemble_fit(
     )
 
 
-class Ensemble(ShowsTrees):
+class Ensemble(ShowsTrees, TreeEstimator):
     categorical_features: Any
     random_state: Any
     verbose: int
@@ -131,6 +132,10 @@ class Ensemble(ShowsTrees):
     def _tree(self) -> SingleTree:
         """An unfitted tree with the settings of them all."""
         raise NotImplementedError
+
+    def _settings_in_force(self) -> dict[str, Value]:
+        """What a fit would record, with the core's defaults filled in."""
+        return recipe_of(self._family, self._own_settings(), self._tree()).in_force
 
     def _own_settings(self) -> dict[str, Value]:
         settings = {name: plain_value(name, getattr(self, name)) for name in self._core_names}

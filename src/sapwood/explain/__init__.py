@@ -1,1 +1,1 @@
-"""Fitted trees as people read them: text, pictures and tables."""
+"""Explanations of fitted models: tree text and plots, rules, TreeSHAP, importances and reports."""

@@ -1,4 +1,4 @@
-"""Checks the whole numbers that the explaining methods take."""
+"""Validates the integer arguments of the explanation methods."""
 
 import math
 from numbers import Integral

@@ -1,4 +1,4 @@
-"""Importances, learning curves and reasons, drawn by matplotlib. Only a plot imports this."""
+"""Plots of importances, learning curves and SHAP waterfalls. Import it lazily, for matplotlib."""
 
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
@@ -20,10 +20,8 @@ _BLUE, _ORANGE = "#0072b2", "#c85200"
 _TALLEST = 150  # inches; a larger image could not be saved
 
 
-def draw_importances(
-    found: Importances, names: list[str], most: float, ax: "Axes | None"
-) -> "Axes":
-    count = int(min(most, len(found.columns)))
+def draw_importances(found: Importances, names: list[str], top: float, ax: "Axes | None") -> "Axes":
+    count = int(min(top, len(found.columns)))
     labels = [shortened(one_line(names[i]), 40) for i in found.columns[:count]]
     ax = _bar_axes(ax, labels, found.measure)
     spreads = None if found.spreads is None else found.spreads[:count]
@@ -37,7 +35,7 @@ def draw_curves(curves: Curves, ax: "Axes | None") -> "Axes":
     ax = _axes(ax, 4)
     for (label, (steps, values)), style in zip(curves.lines.items(), ("-", "--"), strict=False):
         known = np.pad(np.isfinite(values), 1)
-        alone = known[1:-1] & ~known[:-2] & ~known[2:]  # which a line would not show
+        alone = known[1:-1] & ~known[:-2] & ~known[2:]  # isolated points need a marker
         dots: dict[str, Any] = {"marker": "o", "markevery": alone.tolist()} if alone.any() else {}
         ax.plot(steps, values, style, label=label, **dots)
     if curves.kept is not None:
@@ -90,7 +88,7 @@ def _bar_axes(ax: "Axes | None", labels: list[str], measure: str) -> "Axes":
 
 
 def _as_text(texts: Iterable[str]) -> dict[str, Any]:
-    """The user's names are never read as mathematics or as TeX."""
+    """Text properties that stop matplotlib from parsing the user's names as mathtext or TeX."""
     return {
         "parse_math": False,
         "usetex": False,

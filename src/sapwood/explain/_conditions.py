@@ -1,4 +1,4 @@
-"""What a branch asks of a column. Text, pictures and tables all describe branches by these."""
+"""The condition that a branch puts on a column, shared by tree text, plots and rules."""
 
 import math
 from typing import NamedTuple
@@ -28,7 +28,7 @@ class Condition(NamedTuple):
     """The values of a column that pass: `low` < value <= `high`, or some of its levels."""
 
     feature: int
-    low: float | None = None  # -inf cannot stand for no bound, as it is a value like any other
+    low: float | None = None  # None for no bound, because -inf is a valid threshold
     high: float = math.inf
     levels: Levels = Levels()
     missing: bool = False  # whether missing values are known to pass too
@@ -43,7 +43,7 @@ class Condition(NamedTuple):
         )
 
 
-Path = dict[int, Condition]  # all that the branches above a node ask, by column
+Path = dict[int, Condition]  # by column, the combined conditions from the root to a node
 
 
 def extended(path: Path, condition: Condition) -> Path:

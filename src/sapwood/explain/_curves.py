@@ -9,7 +9,7 @@ from sapwood.data._targets import Doubles
 from sapwood.explain._measures import error_rate, own_loss
 from sapwood.explain._model_view import EvalSet, ModelView
 
-_MAX_STAGES = 200  # that are scored
+_MAX_STAGES = 200  # at which staged predictions are scored
 
 
 class Curves(NamedTuple):
@@ -19,17 +19,17 @@ class Curves(NamedTuple):
     step: str
     lines: dict[str, tuple[Doubles, Doubles]]  # the steps, counted from 1, and their values
     kept: int | None = None  # the steps in the model, if the curves go further
-    caveat: str | None = None  # if the curves are not the model's own
+    caveat: str | None = None  # shown if the curves come from a tuning trial
 
 
 def recorded(view: ModelView) -> list[Curves]:
-    """Those of the model itself."""
+    """The curves that were recorded while this model was fitted."""
     model = view.model
-    if model._family == "deep_forest":
+    if view.family == "deep_forest":
         scores = model.layer_scores_
         metric, values = ("accuracy", scores) if view.classes else ("mean_squared_error", -scores)
         return [_curves(metric, "layer", {"held-out": values}, model.n_layers_)]
-    if model._family == "adaboost":
+    if view.family == "adaboost":
         errors = model.estimator_errors_[: len(model)]
         return [_curves("weighted_error", "round", {"each round's own tree": errors}, len(model))]
     found = _history(view, "train", "validation")
@@ -37,7 +37,7 @@ def recorded(view: ModelView) -> list[Curves]:
 
 
 def of_trial(view: ModelView) -> list[Curves]:
-    """The trial is another fit, with rounds of its own, so it shares no chart with the model."""
+    """The hyperparameter tuning trial's curves. It has its own rounds, so it gets its own chart."""
     found = []
     for metric, lines in _history(view, "trial").items():
         rounds = counted(view.model.n_estimators_, "round")
@@ -50,11 +50,11 @@ def of_trial(view: ModelView) -> list[Curves]:
 def has_stages(view: ModelView) -> bool:
     if view.is_booster:
         return bool(view.settings["booster"] != "linear" and view.model.n_estimators_)
-    return bool(view.model._family == "adaboost")
+    return view.family == "adaboost"
 
 
 def staged(view: ModelView, sample: EvalSet) -> Curves:
-    """AdaBoost's votes are judged by their errors, since its probabilities barely move."""
+    """The loss by round. AdaBoost is scored by error rate, since its probabilities barely move."""
     if not has_stages(view):
         hint = " Without X, it shows what the fit recorded." if recorded(view) else ""
         raise ValueError(f"This {view.title} cannot predict round by round.{hint}")

@@ -1,4 +1,4 @@
-"""Where a table's rows go in a single tree."""
+"""The nodes that a table's rows reach in a single tree."""
 
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from sapwood.explain._tree import Tree
 
 
 class NodeAssignments(NamedTuple):
-    """Each share of a row that ends at a node, in the order of the rows."""
+    """Triples (row, final node, share), sorted by row. A split may divide a row, as C4.5's do."""
 
     n_rows: int
     rows: Indices
@@ -21,7 +21,7 @@ class NodeAssignments(NamedTuple):
     shares: Doubles
 
     def shares_at(self, tree: Tree, node: int) -> Doubles:
-        """How much of each row gets as far as the node."""
+        """The share of each row that reaches the node."""
         offsets = tree.preorder[self.nodes] - tree.preorder[node]
         passes = (offsets >= 0) & (offsets <= tree.descendants[node])
         return np.asarray(np.bincount(self.rows, self.shares * passes, self.n_rows), np.float64)
@@ -38,7 +38,7 @@ class NodeAssignments(NamedTuple):
         row_starts = starts[self.rows.searchsorted(np.arange(self.n_rows + 1))]
         parts = np.ones_like(visited), visited, row_starts
         paths = sparse.csr_matrix(parts, shape=(self.n_rows, tree.size))
-        paths.sum_duplicates()  # the shares of a row have the start of their paths in common
+        paths.sum_duplicates()  # the paths of a divided row overlap near the root
         paths.data[:] = 1
         return paths
 

@@ -19,18 +19,14 @@ _FEW_POINTS = 5
 
 class Dependence(NamedTuple):
     profile: ColumnProfile
-    grid_rows: Indices  # for each value, a row of the profile that has it
+    grid_rows: Indices  # for each grid value, a row of the profile that has it
     means: Doubles  # by value and output
-    if_missing: Doubles | None  # by output, if any row lacks the column
+    if_missing: Doubles | None  # by output, if the column has missing values
 
 
 def dependence(view: ModelView, profile: ColumnProfile, pool: EvalSet, base: EvalSet) -> Dependence:
-    """The values come from `pool`, which the profile describes, and go to the rows of `base`."""
-    known = (
-        _common_levels(profile)
-        if isinstance(profile.column, Categories)
-        else _quantile_grid(profile)
-    )
+    """Takes the grid from `pool`, which the profile describes, and averages over `base`."""
+    known = (_common_levels if isinstance(profile.column, Categories) else _quantile_grid)(profile)
     grid_rows = np.append(known, np.flatnonzero(profile.is_missing)[:1])
 
     def mean_with(grid_row: int) -> Doubles:
@@ -39,19 +35,18 @@ def dependence(view: ModelView, profile: ColumnProfile, pool: EvalSet, base: Eva
             return np.asarray(np.average(view.outputs(table, base), 0, base.weights))
 
     means = np.array(list(map(mean_with, grid_rows.tolist())))
-    return Dependence(
-        profile, known, means[: len(known)], means[-1] if profile.is_missing.any() else None
-    )
+    if_missing = means[-1] if profile.is_missing.any() else None
+    return Dependence(profile, known, means[: len(known)], if_missing)
 
 
 def _common_levels(profile: ColumnProfile) -> Indices:
-    """Ties go by the order of the rows, which unlike the codes is the same in every library."""
+    """Ties are broken by row order, because category codes differ between frame libraries."""
     rows, counts = profile.distinct()
     return rows[np.lexsort((rows, -counts))[:MAX_LEVELS]]
 
 
 def _quantile_grid(profile: ColumnProfile) -> Indices:
-    """Rising finite values, at even quantiles from 2.5% to 97.5% if there are too many."""
+    """A row for each finite value or, if too many, for even quantiles from 2.5% to 97.5%."""
     rows, counts = profile.distinct()
     if (finite := np.isfinite(profile.keys[rows])).any():
         rows, counts = rows[finite], counts[finite]

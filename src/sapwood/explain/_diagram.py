@@ -1,4 +1,4 @@
-"""What a picture of a tree shows: which nodes, with what words and colours, but not where."""
+"""The content of a tree diagram: its nodes, labels and colours. Positions are in _layout.py."""
 
 import math
 import re
@@ -50,14 +50,14 @@ class Style:
 
 
 class Box(NamedTuple):
-    number: int | None  # its node's, unless it stands for several
-    parent: int  # its place among the boxes
+    number: int | None  # the node's number, or None for a box of omitted branches
+    parent: int  # the parent's index among the boxes
     depth: int
     branch: list[str]  # the lines on the edge that leads here
     heading: list[str]  # the column that is split, or the prediction
     details: list[str]
     colour: str = _WHITE
-    is_faint: bool = False  # it stands for no rows, or for what was left out
+    is_faint: bool = False  # it has no rows, or marks omitted nodes
 
 
 class TreeDiagram:
@@ -66,20 +66,19 @@ class TreeDiagram:
     def __init__(
         self, formatter: TreeFormatter, style: Style, max_depth: int | None, max_nodes: int | None
     ) -> None:
-        self._wording, self._tree, self.style = formatter, formatter.tree, style
+        self._formatter, self._tree, self.style = formatter, formatter.tree, style
         self._max_depth = checked_limit("max_depth", max_depth)
         self._boxes_left = checked_limit("max_nodes", max_nodes, least=1) - 1
-        # Where not all will fit, one wide split must not take the room of everything below it.
+        # If not all nodes fit, cap the branches, so that one wide split cannot use up the boxes.
         is_short = np.count_nonzero(self._tree.depth <= self._max_depth) > self._boxes_left + 1
-        self._most_branches = (
-            min(_MAX_BRANCHES, max(self._boxes_left // 2, 2)) if is_short else math.inf
-        )
+        cap = min(_MAX_BRANCHES, max(self._boxes_left // 2, 2))
+        self._max_branches = cap if is_short else math.inf
         self.title = wrapped(title, 60, 2) if (title := formatter.title()) else []
         self.boxes: list[Box] = []
         row: list[tuple[int, Step | list[Step]]] = [(0, Step(0, Condition(0), {}))]
         while row:
             steps = [item for _, item in row if isinstance(item, Step)]
-            steps.sort(key=lambda step: -self._tree.weight[step.node])  # the first to get room
+            steps.sort(key=lambda step: -self._tree.weight[step.node])  # the heaviest expand first
             below, next_row = {step.node: self._below(step) for step in steps}, []
             for parent, item in row:
                 if isinstance(item, list):
@@ -90,9 +89,9 @@ class TreeDiagram:
             row = next_row
 
     def _below(self, parent: Step) -> Sequence[Step | list[Step]]:
-        """The children that there is room for. A list at the end holds any others."""
+        """The children that fit within `max_nodes`. Any omitted ones come last, in a list."""
         tree, node = self._tree, parent.node
-        shown = int(min(tree.children[node], self._most_branches))
+        shown = int(min(tree.children[node], self._max_branches))
         if not 0 < shown <= self._boxes_left or tree.depth[node] >= self._max_depth:
             return []
         self._boxes_left -= shown
@@ -108,10 +107,9 @@ class TreeDiagram:
         return Box(None, parent, self.boxes[parent].depth + 1, ["…"], [], details, is_faint=True)
 
     def _box(self, parent: int, step: Step, is_open: bool) -> Box:
-        tree, formatter, node = self._tree, self._wording, step.node
-        branch = (
-            wrapped(formatter.edge_label(step.branch, _MAX_LEVELS), _LINE_WIDTH, 5) if node else []
-        )
+        tree, formatter, node = self._tree, self._formatter, step.node
+        label = formatter.edge_label(step.branch, _MAX_LEVELS) if node else None
+        branch = [] if label is None else wrapped(label, _LINE_WIDTH, 5)
         name = formatter.columns[tree.feature[node]] if is_open else formatter.prediction(node)
         heading = wrapped(_as_class(name) if tree.classes and not is_open else name, _LINE_WIDTH, 3)
         place = int(tree.numbers[node]), parent, int(tree.depth[node]), branch, heading
@@ -123,7 +121,7 @@ class TreeDiagram:
         return Box(*place, details, self._colour(node), is_cut)
 
     def _details(self, node: int, is_open: bool) -> list[str]:
-        tree, formatter, style = self._tree, self._wording, self.style
+        tree, formatter, style = self._tree, self._formatter, self.style
         is_labelled = style.label == "all" or (style.label == "root" and node == 0)
         statistics = {}
         if is_open and not tree.classes:
@@ -141,13 +139,13 @@ class TreeDiagram:
         return lines
 
     def _class_lines(self, node: int) -> list[str]:
-        """The heaviest classes. With several targets there would be too many."""
+        """Lines for the heaviest classes. None with several targets, which would need too many."""
         if len(self._tree.classes) != 1:
             return []
         (classes, shares), weight = self._tree.shares_at(node), self._tree.weight[node]
         order = np.argsort(-shares, kind="stable")
         shown = order if len(order) <= _MAX_CLASSES else order[: _MAX_CLASSES - 1]
-        parts = [(_shortened(self._wording.classes[0][classes[i]]), shares[i]) for i in shown]
+        parts = [(_shortened(self._formatter.classes[0][classes[i]]), shares[i]) for i in shown]
         if others := len(order) - len(shown):
             parts.append((f"{others:,} others", shares[order[-others:]].sum()))
         return [f"{name}: {self._amount(share * weight, weight)}" for name, share in parts]
@@ -169,7 +167,7 @@ class TreeDiagram:
 
     @cached_property
     def _shades(self) -> tuple[Array, Array]:
-        """Each node's class and purity, or its value's side of the root's and distance from it."""
+        """Each node's hue and tint: class and purity, or sign and size of value minus root's."""
         tree = self._tree
         if tree.classes:
             (majority, shares), even = tree.majority_classes[0], 1 / max(len(tree.classes[0]), 2)
@@ -180,7 +178,7 @@ class TreeDiagram:
 
 
 def _as_class(name: str) -> str:
-    """A class that is a number would be lost among the figures."""
+    """Prefixes a numeric class label, which would otherwise look like one of the statistics."""
     return f"class {name}" if re.fullmatch(r"-?[\d.]+", name) else name
 
 

@@ -1,4 +1,4 @@
-"""A table's cells as the shap package's plots need them: a number to place, and a label to show."""
+"""The `data` and `display_data` of a `shap.Explanation`: each cell as a number and as a label."""
 
 import numpy as np
 from scipy import sparse
@@ -30,7 +30,7 @@ def display_data(schema: Schema, table: Table, owner: str) -> tuple[Doubles, Arr
 
 
 def _numbers(column: Column, feature: Feature, rows: int) -> Array:
-    """A category's is its place among the model's, with new ones last and -1 for a missing one."""
+    """A category becomes its index among the model's levels: unseen ones last, -1 if missing."""
     if isinstance(column, Categories):
         levels = dict.fromkeys([*feature.levels, *column.levels])
         places = {level: place for place, level in enumerate(levels)}
@@ -39,7 +39,7 @@ def _numbers(column: Column, feature: Feature, rows: int) -> Array:
     gaps, numbers = values.gaps(), values.array.astype(np.float64) * (values.tick or 1)
     if feature.kind == Kind.NUMBER:
         return np.where(gaps, np.nan, numbers)
-    # A label needs a place on the axis, so a missing time goes a little before the first.
+    # A label needs a position on the axis, so a missing time is put just before the earliest.
     present = np.zeros(1) if gaps.all() else numbers[~gaps]
     return np.where(gaps, present.min() - max(np.ptp(present) / 10, 1), numbers)
 

@@ -1,13 +1,10 @@
-"""A sketch in Graphviz's DOT language."""
+"""Writes a tree diagram in Graphviz's DOT language."""
 
 from sapwood.explain._diagram import FAINT_INK, INK, TreeDiagram
 
 
 def dot_of(
-    diagram: TreeDiagram,
-    font: str = "helvetica",
-    rotate: bool = False,
-    leaves_parallel: bool = False,
+    diagram: TreeDiagram, font: str = "helvetica", rotate: bool = False, align_leaves: bool = False
 ) -> str:
     """A box is named by its node's number, so that callers can find it and restyle it."""
     common = f'fontname={_quoted([font])}, fontsize=11, color="{FAINT_INK}", fontcolor="{INK}"'
@@ -21,9 +18,9 @@ def dot_of(
         label = _quoted(box.heading + box.details)
         lines.append(f'{name} [label={label}, style="{style}", fillcolor="{box.colour}"];')
         if box.depth:
-            branch = _quoted([f" {line} " for line in box.branch])  # clear of the edges
+            branch = _quoted([f" {line} " for line in box.branch])  # padded, to clear the edge
             lines.append(f"{names[box.parent]} -> {name} [label={branch}];")
-    if leaves_parallel:
+    if align_leaves:
         parents = {box.parent for box in diagram.boxes[1:]}
         leaves = (name for place, name in enumerate(names) if place not in parents)
         lines.append(f"{{rank=same; {' '.join(leaves)}}}")

@@ -1,4 +1,4 @@
-"""Names, numbers and times as text that stays on one line, and is never rounded into a lie."""
+"""Formats names, numbers and times as one-line text, with enough digits not to mislead."""
 
 import math
 import re
@@ -23,12 +23,12 @@ def level_text(level: str, kind: Kind) -> str:
 
 
 def number_text(number: float, decimals: int) -> str:
-    """Rounded to so many decimals, or to so many significant digits if that keeps more."""
+    """Rounded to `decimals` places, or to that many significant digits if that keeps more."""
     return _shortest(round(number, _places(number, decimals)))
 
 
 def statistic_text(number: float, scale: float | None = None) -> str:
-    """Has three significant digits of `scale`, which is by default the number's own size."""
+    """Rounded at the third significant digit of `scale`, which defaults to the number itself."""
     if not math.isfinite(number):
         return "undefined" if math.isnan(number) else str(number)
     if not (scale and math.isfinite(scale)):
@@ -42,7 +42,7 @@ def statistic_text(number: float, scale: float | None = None) -> str:
 
 
 def half_up(number: float, decimals: int) -> float:
-    """Rounds as Weka does. The nudge lets a half that was summed inexactly count as one."""
+    """Rounds half up, as Weka does. The 1e-9 makes an inexactly summed half round up too."""
     if not abs(number) < 2**52:
         return number
     whole = math.trunc(number)
@@ -55,9 +55,9 @@ def weka_threshold_text(threshold: float) -> str:
 
 
 def threshold_text(threshold: float, others: NDArray[np.float64], decimals: int | None) -> str:
-    """Has enough digits to tell it from the `others`, its column's ascending thresholds.
+    """Keeps enough digits to tell the threshold from `others`, its column's sorted thresholds.
 
-    With no `decimals` asked for, it also never looks like a round number unless it is one.
+    If `decimals` is None, the text also never looks like a round number unless it is one.
     """
     if abs(threshold) <= math.ulp(0) or math.isinf(threshold):
         return _shortest(round(threshold, 0))
@@ -72,17 +72,14 @@ def threshold_text(threshold: float, others: NDArray[np.float64], decimals: int 
 
 
 def within_noise(threshold: float, others: NDArray[np.float64]) -> slice:
-    """Those of the ascending thresholds that may stand for the same decimal as this one."""
+    """The slice of the sorted thresholds that differ from this one only by rounding error."""
     reach = 2 * _noise(threshold) if math.isfinite(threshold) else 0
-    first, end = (
-        others.searchsorted(threshold - reach),
-        others.searchsorted(threshold + reach, "right"),
-    )
-    return slice(int(first), int(end))
+    first = others.searchsorted(threshold - reach)
+    return slice(int(first), int(others.searchsorted(threshold + reach, "right")))
 
 
 def integer_threshold_text(threshold: float, origin: float, kind: Kind) -> str:
-    """For a column of times or of large integers, whose thresholds are less its origin."""
+    """For a column of times or large integers, whose thresholds are relative to its origin."""
     if not abs(threshold) < 2**120:
         return _shortest(threshold)
     exact = Fraction(origin) + Fraction(threshold)
@@ -129,7 +126,7 @@ def _places(number: float, decimals: int) -> int:
 
 
 def _noise(threshold: float) -> float:
-    """How far a midpoint may be from the decimal that it stands for, as 2.45 for 2.4499999881."""
+    """A bound on a midpoint threshold's rounding error, as when 2.45 is stored as 2.4499999881."""
     digits = math.frexp(threshold)[0] * 2**32
     of_float32 = abs(threshold) < 2**12 and abs(digits - round(digits)) < 1e-5
     return abs(threshold) * 2.0**-23 if of_float32 else min(64 * math.ulp(threshold), 0.01)

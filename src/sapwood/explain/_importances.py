@@ -1,4 +1,4 @@
-"""How much each column matters: by gain, by SHAP, and by shuffling it in held-out rows."""
+"""Feature importances: by gain, by mean absolute SHAP value, and by permutation."""
 
 import copy
 from collections.abc import Callable
@@ -12,15 +12,16 @@ from sapwood._tree_arrays import Indices
 from sapwood.data._targets import Doubles
 from sapwood.explain._measures import own_loss, ranking
 from sapwood.explain._model_view import EvalSet, ModelView
+from sapwood.explain._results import table_of
 
 if TYPE_CHECKING:
     from sapwood.explain._results import DataFrame
 
-_SHAP_CELLS = 1 << 23  # held at a time
+_SHAP_CELLS = 1 << 23  # the most SHAP values in memory at a time
 
 
 class Importances(NamedTuple):
-    """From the most important column down."""
+    """Sorted by descending importance."""
 
     measure: str
     columns: Indices
@@ -40,7 +41,7 @@ def by_gain(view: ModelView) -> Importances:
 
 
 def by_shap(view: ModelView, sample: EvalSet) -> Importances:
-    """With several outputs, the mean over those."""
+    """Each column's mean absolute SHAP value, averaged over the outputs."""
     model, width = view.model, len(view.names)
     weights = np.ones(len(sample)) if sample.weights is None else sample.weights
     totals, done, length = np.zeros(width), 0, 1
@@ -55,7 +56,7 @@ def by_shap(view: ModelView, sample: EvalSet) -> Importances:
 def by_permutation(
     view: ModelView, sample: EvalSet, columns: Indices, scoring: Any, repeats: int, seed: int
 ) -> Importances:
-    """Every column meets the same shuffles, so its result does not depend on the others asked."""
+    """All columns use the same permutations, so a result does not depend on the other columns."""
     sample = view.coded(sample) if scoring is None else sample
     measure, loss_of = _loss(view, sample, scoring)
     rng, rows = np.random.default_rng(seed), sample.rows
@@ -69,8 +70,6 @@ def by_permutation(
 
 
 def as_table(view: ModelView, found: Importances) -> "DataFrame":
-    from sapwood.explain._results import table_of
-
     cells = {"column": [view.names[i] for i in found.columns], "mean": found.means}
     spreads = {} if found.spreads is None else {"std": found.spreads}
     table = table_of(cells | spreads).set_index("column")
@@ -79,9 +78,7 @@ def as_table(view: ModelView, found: Importances) -> "DataFrame":
 
 
 def from_table(view: ModelView, table: Any) -> Importances:
-    """Undoes `as_table`, whatever rows have since been left out."""
-    from sapwood.explain._results import table_of
-
+    """The inverse of `as_table`. The user may have dropped rows from the table."""
     if "mean" not in getattr(table, "columns", ()) or not hasattr(table, "attrs"):
         raise ValueError(
             f"importances is a {type(table).__name__}, but it must be None or a table that "
@@ -107,16 +104,14 @@ def _ranked(
 
 
 def _loss(view: ModelView, sample: EvalSet, scoring: Any) -> tuple[str, Callable[[Any], float]]:
-    """What gets worse, in words, and a function of the table that rises as it does."""
+    """A label for the metric, and a function that gives it for a table, with lower being better."""
     if not (scoring is None or isinstance(scoring, str) or callable(scoring)):
         raise ValueError(f"scoring is {scoring!r}, but it must be one name, one scorer or None.")
     if scoring is None or (view.ranks and isinstance(scoring, str)):
         measure = own_loss(view) if scoring is None else ranking(view, scoring)
         sign, change = (-1, "fall") if measure.higher_is_better else (1, "rise")
-        return (
-            f"{change} in {measure.name}",
-            lambda table: sign * measure.of(sample, view.outputs(table, sample)),
-        )
+        label = f"{change} in {measure.name}"
+        return label, lambda table: sign * measure.of(sample, view.outputs(table, sample))
     scorer, model, y = get_scorer(scoring), _with_offsets(view, sample), _y_of(view, sample)
     per_row = {"sample_weight": sample.weights, "qid": sample.queries}
     more = {name: values for name, values in per_row.items() if values is not None}
@@ -132,11 +127,12 @@ def _y_of(view: ModelView, sample: EvalSet) -> Any:
 
 
 def _with_offsets(view: ModelView, sample: EvalSet) -> Any:
-    """A scorer passes nothing but the table, so it gets a copy that knows the rows' offsets."""
+    """A scorer cannot pass offsets, so it gets a copy of the estimator with them bound in."""
     if sample.offsets is None:
         return view.model
-    twin = copy.copy(view.model)
-    for name in ("predict", "predict_proba", "predict_log_proba", "decision_function", "score"):
-        if method := getattr(view.model, name, None):
-            setattr(twin, name, update_wrapper(partial(method, offset=sample.offsets), method))
-    return twin
+    model = copy.copy(view.model)
+    of_classifier = ("predict_proba", "predict_log_proba", "decision_function")
+    for name in ("predict", "score", *(of_classifier if view.classes else ())):
+        method = getattr(view.model, name)
+        setattr(model, name, update_wrapper(partial(method, offset=sample.offsets), method))
+    return model

@@ -1,4 +1,4 @@
-"""The methods that weigh a model's columns, plot what it learnt, and report on it."""
+"""The estimators' methods for feature importances, plots and the HTML report."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +12,7 @@ from sapwood.explain import _importances as importance
 from sapwood.explain._arguments import checked_count, checked_limit, checked_seed
 from sapwood.explain._model_view import ModelView
 from sapwood.explain._page import Report
-from sapwood.explain._report import report_of
+from sapwood.explain._report import ReportBuilder
 from sapwood.explain._waterfall import waterfall_of
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Inspectable:
         Parameters
         ----------
         X, y, sample_weight
-            Rows that the model did not learn from. One of weight 0 is as if absent.
+            Held-out rows. Rows of weight 0 are ignored.
         offset, qid : array-like, optional
             For a booster that was fitted with them. They stay with their rows.
         columns : list of str, int or bool, optional
@@ -51,9 +51,9 @@ class Inspectable:
             A scorer of scikit-learn's, or for a ranker a metric such as "ndcg@5". By default a
             booster's own loss, and for other models the Brier score or the mean squared error.
         n_repeats : int, default=5
-            The shuffles of each column.
+            How many times each column is shuffled.
         max_rows : int, optional
-            Use a sample of so many rows. Queries are taken whole.
+            Use a random sample of at most this many rows. A ranker's queries are kept whole.
         random_state : int, RandomState or Generator, optional
             None is the same as 0.
 
@@ -141,7 +141,7 @@ class Inspectable:
         ----------
         X, y, sample_weight, offset, qid : optional
             Rows on which to score a booster or AdaBoost round by round. Without them, the curves
-            are those that the fit recorded, or else that of the trial that picked the settings.
+            are those that the fit recorded, or else that of the hyperparameter tuning trial.
         metric : str, optional
             Which recorded metric, such as "roc_auc", by default the first. A name such as
             "trial_log_loss" asks for the trial's curve.
@@ -176,7 +176,7 @@ class Inspectable:
         max_columns: int | None = 10,
         ax: "Axes | None" = None,
     ) -> "Axes":
-        """Draw the SHAP values that lead from `expected_value_` to one row's prediction.
+        """Draw a waterfall of the SHAP values, from `expected_value_` to one row's prediction.
 
         Parameters
         ----------
@@ -187,7 +187,7 @@ class Inspectable:
             A class label, by default the predicted one. With several targets or quantiles, the
             number of an output of `shap_values`, by default 0.
         offset : float or array-like, optional
-            That of the rows of `X`, for a booster. It gets a bar of its own.
+            A booster's offset for the rows of `X`. It gets a bar of its own.
         max_columns : int or None, default=10
             The other columns share one bar.
         ax : matplotlib Axes, optional
@@ -227,4 +227,4 @@ class Inspectable:
             A notebook shows it. ``save(path)`` writes it, and ``html`` is its text.
         """
         view, seed = ModelView(self), checked_seed(random_state)
-        return report_of(view, view.labelled(X, y, sample_weight, offset, qid), seed)
+        return ReportBuilder(view, view.labelled(X, y, sample_weight, offset, qid), seed).build()

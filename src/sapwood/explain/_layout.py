@@ -8,15 +8,15 @@ from sapwood.data._targets import Doubles
 
 
 def centres(parents: Sequence[int], widths: Doubles) -> Doubles:
-    """Each box's middle, from a left edge of 0. The boxes are in breadth-first order.
+    """The x of each box's centre, with the left edge at 0. Boxes are in breadth-first order.
 
-    As in Reingold and Tilford's method, a subtree keeps its outline: its left and right edge at
-    each depth. Siblings are pushed together until their outlines touch.
+    As in Reingold and Tilford's method, a subtree keeps its contour: its left and right edge at
+    each depth. Siblings are pushed together until their contours touch.
     """
     children: list[list[int]] = [[] for _ in parents]
     for box in range(1, len(parents)):
         children[parents[box]].append(box)
-    places = np.zeros(len(parents))  # at first, from the parent
+    places = np.zeros(len(parents))  # relative to the parent, until the last loop
     outlines: dict[int, Doubles] = {}
     for box in reversed(range(len(parents))):
         below = np.empty((0, 2))

@@ -33,7 +33,7 @@ def tag(kind: str, *children: Node, **attributes: object) -> Element:
 
 
 def name(given: object, longest: int = _LONGEST_NAME) -> Element:
-    """The user's own words, isolated so that their direction cannot reorder their neighbours."""
+    """The user's text, in a <bdi> so that right-to-left text cannot reorder what is around it."""
     text = one_line(given)
     whole = {"title": shortened(text, _LONGEST_TOOLTIP)} if len(text) > longest else {}
     return tag("bdi", shortened(text, longest), **whole)
@@ -60,7 +60,7 @@ def bars(
     spreads: Doubles | None = None,
     hue: int = 0,
 ) -> list[Element]:
-    """A column of cells, each a figure and a bar from 0, on a scale that holds `everything`."""
+    """A column of cells, each with a number and a bar from 0, scaled to cover `everything`."""
     finite = everything[np.isfinite(everything)]
     low, high = finite.min(initial=0), finite.max(initial=0)
 

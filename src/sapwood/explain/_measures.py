@@ -13,7 +13,7 @@ from scipy.special import huber
 from sklearn import metrics
 
 from sapwood import _core
-from sapwood._predicting import by_target
+from sapwood._model import by_target
 from sapwood._settings import HUBER_LOSSES, plain_jobs
 from sapwood.data._examples import Examples
 from sapwood.data._source import DenseSource

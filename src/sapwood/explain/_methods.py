@@ -1,8 +1,8 @@
-"""The methods that show one tree of any model."""
+"""The estimators' methods that export or plot one tree of a model."""
 
 from typing import TYPE_CHECKING
 
-from sapwood._estimator import TreeEstimator
+from sapwood._model import Fitted
 from sapwood.explain._arguments import checked_limit
 from sapwood.explain._diagram import Style, TreeDiagram
 from sapwood.explain._dot import dot_of
@@ -15,7 +15,11 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-class ShowsTrees(Inspectable, TreeEstimator):
+class ShowsTrees(Inspectable):
+    if TYPE_CHECKING:
+
+        def _require_fitted(self) -> Fitted: ...
+
     def export_text(
         self,
         tree: int = 0,
@@ -28,7 +32,7 @@ class ShowsTrees(Inspectable, TreeEstimator):
         """Write a tree as indented text, with a line for each branch.
 
         A leaf ends its line with its prediction, its training weight and, after a slash, any
-        weight that it gets wrong.
+        misclassified weight.
 
         Parameters
         ----------
@@ -41,8 +45,8 @@ class ShowsTrees(Inspectable, TreeEstimator):
         class_names : list of str, optional
             A name for each of `classes_`; with several targets, a list for each.
         decimals : int, optional
-            By default 6 for thresholds and 3 for other figures. A number keeps more where so few
-            would mislead.
+            By default 6 for thresholds and 3 for other numbers. A number keeps more digits where
+            rounding would mislead.
 
         Returns
         -------

@@ -1,4 +1,4 @@
-"""Any fitted estimator, and rows to judge it on, in the one form that every explanation reads."""
+"""A uniform view of any fitted estimator, stacks included, and the rows to evaluate it on."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -9,8 +9,7 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood import _core
-from sapwood._estimator import TreeEstimator
-from sapwood._predicting import by_target
+from sapwood._model import Fitted, by_target
 from sapwood._settings import LOG_LINK_LOSSES
 from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array
@@ -22,6 +21,7 @@ from sapwood.data._source import DenseSource
 from sapwood.data._tables import open_table
 from sapwood.data._targets import Doubles, read_weights
 from sapwood.explain._rows import Rows, rows_of
+from sapwood.explain._shap import ExplainsRows
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class EvalSet:
     """Rows whose weight is above 0, with their columns in the model's order."""
 
     rows: Rows
-    targets: Doubles  # by row and target; a class is given by its place in the sorted classes
+    targets: Doubles  # by row and target; a class is given by its index in the sorted classes
     weights: Doubles | None = None
     offsets: Doubles | None = None  # by row and output
     queries: NDArray[np.uint32] | None = None
@@ -45,7 +45,7 @@ class EvalSet:
         return type(self)(self.rows.take(rows), self.targets[rows], weights, offsets, queries)
 
     def at_most(self, count: float, seed: int) -> Self:
-        """A copy of so many random rows. Queries are taken whole, and at least one is."""
+        """A copy of at most `count` random rows. Queries are kept whole, and at least one is."""
         rng = np.random.default_rng(seed)
         if len(self) <= count:
             return self.take(np.arange(len(self)))
@@ -65,11 +65,11 @@ class ModelView:
     def __init__(self, model: Any) -> None:
         check_is_fitted(model)
         self.model, self.title = model, type(model).__name__
-        self.is_stack = not isinstance(model, TreeEstimator)
-        self.is_booster = model._family == _core.BOOSTING_FAMILY
+        self.family: str = model._family
+        self.is_stack, self.is_booster = _is_stack(model), self.family == _core.BOOSTING_FAMILY
         self.settings: dict[str, Any] = {} if self.is_stack else model.settings_
         self.ranks = "max_rank" in self.settings
-        self._own = [each._require_fitted() for each in _own_models(model)]
+        self._own = _sapwood_models(model)
         self.has_own_schema = bool(self._own)
         self.schema = self._own[0].schema if self._own else _schema_of_names(model)
         self.names = [feature.name for feature in self.schema.features]
@@ -78,13 +78,15 @@ class ModelView:
             self.classes = [np.sort(labels) for labels in self._own[0].classes]
         elif is_classifier(model):
             self.classes = model.classes_ if isinstance(model.classes_, list) else [model.classes_]
-        self.gives_probabilities = hasattr(model, "predict_proba")
+        self.gives_probabilities = bool(self.classes) and (
+            not self.is_stack or hasattr(model.final_estimator_, "predict_proba")
+        )
         self.quantiles: list[float] = []
         if self.settings.get("loss") == "quantile":
             self.quantiles = np.ravel(self.settings["quantile"]).tolist()
 
-    def by_gain(self) -> Indices:
-        """The columns, from the greatest gain down. A stack goes by those members that have one."""
+    def columns_by_gain(self) -> Indices:
+        """The columns by descending gain. A stack sums the shares of its Sapwood members."""
         shares = np.zeros(len(self.names))
         for fitted in self._own:
             gains = np.array(fitted.model.feature_gains())
@@ -93,12 +95,12 @@ class ModelView:
 
     @property
     def has_shap(self) -> bool:
-        return hasattr(self.model, "expected_value_")
+        return not self.is_stack and _core.is_additive(self._own[0].model)
 
     @property
     def shap_unit(self) -> str:
         if not self.is_booster:
-            unit = "decision score" if self.model._family == "adaboost" else "probability"
+            unit = "decision score" if self.family == "adaboost" else "probability"
             return unit if self.classes else "prediction"
         if self.classes:
             return "log-odds" if len(self.classes[0]) == 2 else "raw score"
@@ -107,12 +109,11 @@ class ModelView:
         return "score" if self.ranks else "prediction"
 
     def nodes(self) -> int:
-        """Roughly how many the model has."""
+        """An estimate of the model's node count, from a few of its trees."""
         model = self._own[0].model
         some = range(0, model.trees(), max(model.trees() // 5, 1))
-        return (
-            model.trees() * sum(len(model.tree(i)["depth"]) for i in some) // (len(some) or 1) + 1
-        )
+        nodes = sum(len(model.tree(i)["depth"]) for i in some)
+        return model.trees() * nodes // (len(some) or 1) + 1
 
     def check_offset(self, offset: Any) -> None:
         if offset is not None and not self.is_booster:
@@ -165,7 +166,7 @@ class ModelView:
         return sample
 
     def outputs(self, table: Any, sample: EvalSet) -> Doubles:
-        """The predictions for a table that stands for the sample's rows, by row and output.
+        """Predictions by row and output, for the sample's table or a modified copy of it.
 
         A classifier's outputs are the probabilities of each class of each target.
         """
@@ -183,7 +184,7 @@ class ModelView:
         return np.reshape(found, (len(found), -1))
 
     def predicted_classes(self, outputs: Doubles) -> Indices:
-        """The class that `predict` gives, by row and target. Ties go by the model's own order."""
+        """The class that `predict` gives, by row and target. Ties go by the model's class order."""
         own = self.classes if self.is_stack else self._own[0].classes
         targets = zip(own, by_target(self.classes, outputs), strict=True)
         orders = [(labels.searchsorted(mine), shares) for mine, (labels, shares) in targets]
@@ -201,20 +202,22 @@ class ModelView:
         return ["score" if self.ranks else "prediction"]
 
 
-def _own_models(model: Any) -> list[TreeEstimator]:
-    """The model itself, or those members of a stack that are Sapwood's."""
-    if isinstance(model, TreeEstimator):
-        return [model]
-    members = model.estimators_ if getattr(model, "_family", None) == "stacking" else []
-    return [each for member in members for each in _own_models(member)]
+def _is_stack(model: Any) -> bool:
+    return isinstance(model, ExplainsRows) and model._family == "stacking"
+
+
+def _sapwood_models(model: Any) -> list[Fitted]:
+    """The estimator's own model, or for a stack those of its Sapwood members."""
+    if _is_stack(model):
+        return [each for member in model.estimators_ for each in _sapwood_models(member)]
+    return [model._require_fitted()] if isinstance(model, ExplainsRows) else []
 
 
 def _is_all_sapwood(model: Any) -> bool:
-    """Whether no other library sees the table that the model is given."""
-    if isinstance(model, TreeEstimator):
-        return True
-    is_stack = getattr(model, "_family", None) == "stacking"
-    return is_stack and not model.passthrough and all(map(_is_all_sapwood, model.estimators_))
+    """Whether no other library's estimator sees the input table."""
+    if _is_stack(model):
+        return not model.passthrough and all(map(_is_all_sapwood, model.estimators_))
+    return isinstance(model, ExplainsRows)
 
 
 def _schema_of_names(stack: Any) -> Schema:

@@ -1,4 +1,4 @@
-"""The page that holds a report: one file, with no script, that asks the network for nothing."""
+"""The page that holds a report: one file, with no script, that makes no network request."""
 
 import os
 from xml.etree.ElementTree import tostring
@@ -106,7 +106,7 @@ class Report:
         return f"<{self._title}. Show it in a notebook, or call save(path).>"
 
     def _repr_html_(self) -> str:
-        """In a frame, which neither the page's styles nor the notebook's can cross."""
+        """Uses an iframe, so that the page's styles and the notebook's cannot affect each other."""
         style = "width:100%;height:720px;border:1px solid #8884;border-radius:6px;resize:vertical"
         return _written(tag("iframe", srcdoc=self.html, sandbox="", title=self._title, style=style))
 

@@ -1,10 +1,11 @@
-"""A sketch drawn by matplotlib. Only a call that needs a picture imports this module.
+"""Draws a tree diagram with matplotlib. Import this module lazily: matplotlib is optional.
 
 Lengths are in points at the natural font size. A picture is scaled as a whole to fit its axes.
 """
 
 import io
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -29,7 +30,7 @@ _FONT_SIZE, _LARGEST_FONT_SIZE = 10, 15
 _LINE = 13.5  # high enough for Chinese
 _PAD = 6  # inside a box
 _GAP = 10  # between boxes, and around the picture
-_STEM = 9  # each upright part of an edge
+_STEM = 9  # each vertical segment of an edge
 _LONGEST_SIDE = 150 * 72  # a larger image could not be saved
 
 
@@ -38,7 +39,7 @@ class TreePlot:
         self._diagram, boxes = diagram, diagram.boxes
         texts = [line for box in boxes for line in box.branch + box.heading + box.details]
         self._families, self._lacking = font_families_for("".join(texts + diagram.title))
-        self._advances: dict[tuple[str, str], float] = {}
+        self._advance = cache(self._character_width)
         self._widths = 2 * _PAD + np.array(
             [max(self._measure(box.heading, "bold"), self._measure(box.details)) for box in boxes]
         )
@@ -49,7 +50,7 @@ class TreePlot:
         self._width = max(extent, self._measure(diagram.title)) + _GAP
         self._x += (self._width - extent) / 2
 
-        # Each depth has a band for the words on its edges, and then one for its boxes.
+        # Each depth has a band for its edge labels, and then one for its boxes.
         depths = np.array([box.depth for box in boxes])
         labels, bodies = np.zeros((2, depths[-1] + 1))
         np.maximum.at(labels, depths, [_LINE * len(box.branch) + 3 * _STEM for box in boxes])
@@ -67,7 +68,7 @@ class TreePlot:
         return self._filling(pyplot.figure(figsize=self._inches(font_size)))
 
     def png(self) -> bytes:
-        """Leaves pyplot alone, which a notebook would take as a second picture to show."""
+        """Avoids pyplot, since a notebook would show a pyplot figure as a second picture."""
         figure, image = Figure(self._inches(None)), io.BytesIO()
         self.draw(self._filling(figure))
         figure.savefig(image, format="png", dpi=100, facecolor="white")
@@ -150,20 +151,17 @@ class TreePlot:
     def _text(
         self, ax: Axes, text: str, at: tuple[float, float], weight: str = "normal", **more: Any
     ) -> Annotation:
-        """The user's names are never read as mathematics or as TeX."""
+        """Draws literal text: the user's names are never parsed as mathtext or TeX."""
         font = FontProperties(family=self._families, weight=weight, size=self._font_size)
         plain: dict[str, Any] = {"parse_math": False, "usetex": False}
         return ax.annotate(text, at, fontproperties=font, ha="center", color=INK, **plain, **more)
 
     def _measure(self, lines: list[str], weight: str = "normal") -> float:
         """Adds up the characters' widths, which is far quicker than laying out each line."""
-        for character in set("".join(lines)):
-            if (character, weight) not in self._advances:
-                self._advances[character, weight] = self._advance(character, weight)
-        widths = (sum(self._advances[character, weight] for character in line) for line in lines)
+        widths = (sum(self._advance(character, weight) for character in line) for line in lines)
         return 1.04 * max(widths, default=0)  # hinting can widen small text
 
-    def _advance(self, character: str, weight: str) -> float:
+    def _character_width(self, character: str, weight: str) -> float:
         if character in self._lacking:
             return 1.2 * _FONT_SIZE  # drawn as a placeholder, or in the fonts of an SVG's viewer
         font = FontProperties(family=self._families, weight=weight, size=_FONT_SIZE)
@@ -181,7 +179,7 @@ def current_axes() -> Axes | None:
 
 
 def font_families_for(text: str) -> tuple[list[str], set[str]]:
-    """The user's font families, then installed ones for what those lack; and what all lack."""
+    """The configured font families plus fallbacks for `text`, and the characters that none has."""
 
     def lacked_by(path: str, characters: set[str]) -> set[str]:
         font = get_font(path)
@@ -193,7 +191,7 @@ def font_families_for(text: str) -> tuple[list[str], set[str]]:
     # matplotlib's Last Resort font has a placeholder for every character.
     installed = {x.name: x.fname for x in fontManager.ttflist if "Last" not in x.name}
     for family in sorted(installed, key=_font_preference):
-        with suppress(OSError, RuntimeError):  # matplotlib's list outlives a font's removal
+        with suppress(OSError, RuntimeError):  # matplotlib's cache may list a removed font
             if lacking and (rest := lacked_by(installed[family], lacking)) != lacking:
                 families.append(family)
                 lacking = rest

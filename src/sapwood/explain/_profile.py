@@ -1,4 +1,4 @@
-"""One column of some rows: its distinct values, its missing cells, and each value as text."""
+"""One column of a table: its distinct values, its missing cells, and each value as text."""
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class ColumnProfile:
             self.keys, self.is_missing, self._tick = values.array, values.gaps(), values.tick
 
     def distinct(self) -> tuple[Indices, Indices]:
-        """For each value in rising order, the first row that has it and how many do."""
+        """For each distinct value in ascending order, its first row and its count."""
         present = np.flatnonzero(~self.is_missing)
         _, first, counts = np.unique(self.keys[present], return_index=True, return_counts=True)
         return present[first], counts
@@ -46,14 +46,14 @@ class ColumnProfile:
         return str(number) if isinstance(number, int) else number_text(number, 3)
 
     def texts(self, rows: list[int]) -> list[str]:
-        """For rows of distinct values. Numbers get all their digits if any two would read alike."""
+        """For rows of distinct values. If two numbers would round alike, none is rounded."""
         texts = list(map(self.text, rows))
         if self.kind == Kind.NUMBER and len(set(texts)) < len(texts):
             return [repr(self.number(row)) for row in rows]
         return texts
 
     def ranks(self, rows: Indices) -> Indices:
-        """The place of each row's level among those of training. New ones come last."""
+        """The index of each row's level among the training levels. Unseen levels come last."""
         assert isinstance(self.column, Categories)
         places = {level: place for place, level in enumerate(self.feature.levels)}
         return np.array([places.get(self.column.levels[x], len(places)) for x in self.keys[rows]])

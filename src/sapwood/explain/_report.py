@@ -1,4 +1,4 @@
-"""A model's report. Each section reads a seeded sample of bounded size, and says how large."""
+"""Builds a model's report. Each section uses a seeded sample of bounded size, and states it."""
 
 import numpy as np
 
@@ -21,19 +21,15 @@ _MIN_ROWS = 20
 _SHUFFLED_COLUMNS, _SHUFFLES, _DEPENDENCE_COLUMNS, _SCHEMA_COLUMNS = 30, 3, 6, 100
 
 
-def report_of(view: ModelView, given: EvalSet, seed: int) -> Report:
-    return _Writer(view, given, seed).report()
-
-
-class _Writer:
+class ReportBuilder:
     def __init__(self, view: ModelView, given: EvalSet, seed: int) -> None:
         self._subject, self._given, self._seed = view, given, seed
         self._outputs = max(sum(map(len, view.classes)), given.targets.shape[1])
         self._row_cells = max(given.rows.cells_per_row, self._outputs)
         self._pool = view.coded(given.at_most(self._limit(_METRIC_ROWS, self._row_cells), seed))
-        self._table, self._by_gain = open_table(self._pool.rows.table), view.by_gain()
+        self._table, self._by_gain = open_table(self._pool.rows.table), view.columns_by_gain()
 
-    def report(self) -> Report:
+    def build(self) -> Report:
         view = self._subject
         importances, shuffled = self._importances()
         return Report(
@@ -109,10 +105,8 @@ class _Writer:
         base = self._sample(_DEPENDENCE_ROWS, (MAX_POINTS + 1) * self._row_cells)
         baseline = np.average(view.outputs(base.rows.table, base), axis=0, weights=base.weights)
         profiles = map(self._profile, leading.columns[:_DEPENDENCE_COLUMNS].tolist())
-        found = [
-            elements.partial_dependence(view, dependence(view, x, pool, base), baseline)
-            for x in profiles
-        ]
+        grids = (dependence(view, profile, pool, base) for profile in profiles)
+        found = [elements.partial_dependence(view, each, baseline) for each in grids]
         caption = (
             f"The mean prediction for {self._rows(base)} when all are given one value of a column, "
             f"for the leading columns by permutation. Each has its own scale. Lines leave out the "

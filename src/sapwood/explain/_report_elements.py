@@ -1,4 +1,4 @@
-"""The pieces of a report, each made from figures that have already been found."""
+"""The HTML elements of a report. Each presents results that the caller has computed."""
 
 from collections.abc import Sequence
 from fractions import Fraction
@@ -19,7 +19,7 @@ from sapwood.explain._profile import ColumnProfile
 from sapwood.explain._svg import Line, Tick, legend, line_chart, round_ticks
 
 MAX_BARS = 15
-_MAX_CLASSES, _MAX_LINES, _MAX_LISTED_LEVELS, _FEWEST_ON_A_LINE = 12, 3, 4, 3
+_MAX_CLASSES, _MAX_LINES, _MAX_LISTED_LEVELS, _MIN_LINE_POINTS = 12, 3, 4, 3
 _TICK_CHARACTERS = 25
 _DAY = 86_400 * 10**9
 _KINDS = "number", "date or time", "zoned time", "duration", "text", "category"
@@ -59,15 +59,14 @@ def classes(view: ModelView, sample: EvalSet, outputs: Doubles) -> Element:
     headings = ["class", "rows", "precision", "recall", "most mistaken for"]
     headings = headings if labels[2:] else headings[:-1]
     caption = f"The {len(rows)} commonest of {len(labels):,}." if len(rows) < len(labels) else None
-    return _card(
-        "By class", caption, table("figures", headings, (x[: len(headings)] for x in rows))
-    )
+    cells = (row[: len(headings)] for row in rows)
+    return _card("By class", caption, table("figures", headings, cells))
 
 
 def quantiles(view: ModelView, sample: EvalSet, outputs: Doubles) -> Element:
     below = np.average(sample.targets <= outputs, axis=0, weights=sample.weights)
     labels = [f"{quantile:g}" for quantile in view.quantiles]
-    if (targets := sample.targets.shape[1]) > 1:  # they have one quantile
+    if (targets := sample.targets.shape[1]) > 1:  # several targets share one quantile
         labels = [f"{labels[0]} of target {target}" for target in range(targets)]
     rows = ([label, f"{share:.1%}"] for label, share in zip(labels, below, strict=True))
     return _card("Coverage", None, table("figures", ["quantile", "targets at or below it"], rows))
@@ -77,10 +76,9 @@ def curve(curves: Curves) -> Element:
     lines = [Line(label, *points) for label, points in curves.lines.items()]
     x_labels = {x: f"{x:,.0f}" for line in lines for x in line.x.tolist()}
     ticks = round_ticks(1, max(x_labels), 5, 1) if len(x_labels) > 1 else list(x_labels.items())
-    kept = (
-        None if curves.kept is None else (curves.kept, f"{counted(curves.kept, curves.step)} kept")
-    )
-    chart = line_chart(lines, ticks, x_labels, curves.step, curves.metric, kept)
+    kept = curves.kept
+    mark = None if kept is None else (kept, f"{counted(kept, curves.step)} kept")
+    chart = line_chart(lines, ticks, x_labels, curves.step, curves.metric, mark)
     return _card(name(f"{curves.metric} by {curves.step}"), curves.caveat, legend(lines), chart)
 
 
@@ -94,17 +92,15 @@ def importances(view: ModelView, title: str, found: Importances, caption: str) -
 
 
 def partial_dependence(view: ModelView, found: Dependence, baseline: Doubles) -> Element:
-    """`baseline` is the mean of each output for the rows as they are."""
+    """`baseline` is the mean of each output over the unmodified rows."""
     profile, grid_rows, means, if_missing = found
     texts = profile.texts(grid_rows.tolist())
     every = means if if_missing is None else np.vstack([means, if_missing])
     shown, caption = _shown_outputs(view, every)
     labels = np.array(view.output_names(len(baseline)), object)[shown].tolist()
-    title, scale = (
-        profile.feature.name,
-        np.ptp(np.vstack([every, baseline])[:, shown], axis=0).max(),
-    )
-    if isinstance(profile.column, Categories) or len(grid_rows) < _FEWEST_ON_A_LINE:
+    title = profile.feature.name
+    scale = np.ptp(np.vstack([every, baseline])[:, shown], axis=0).max()
+    if isinstance(profile.column, Categories) or len(grid_rows) < _MIN_LINE_POINTS:
         changes = every[:, shown] - baseline[shown]
         columns = [
             bars([statistic_text(y, scale) for y in every[:, k]], changes[:, hue], changes, hue=hue)
@@ -119,14 +115,11 @@ def partial_dependence(view: ModelView, found: Dependence, baseline: Doubles) ->
     x, ticks = _axis(profile, grid_rows.tolist(), texts)
     lines = [Line(label, x, y) for label, y in zip(labels, means.T[shown], strict=True)]
     chart = line_chart(lines, ticks, dict(zip(x.tolist(), texts, strict=True)), title, caption)
-    missing_note = None
+    body = [legend(lines), chart] if len(baseline) > 1 else [chart]
     if if_missing is not None:
-        missing_note = note(
-            f"If missing: {'; '.join(statistic_text(y, scale) for y in if_missing[shown])}"
-        )
-    return _card(
-        name(title), caption, legend(lines) if len(baseline) > 1 else None, chart, missing_note
-    )
+        values = "; ".join(statistic_text(y, scale) for y in if_missing[shown])
+        body.append(note(f"If missing: {values}"))
+    return _card(name(title), caption, *body)
 
 
 def schema(profiles: Sequence[ColumnProfile]) -> Element:
@@ -141,11 +134,8 @@ def settings(view: ModelView) -> Element:
     found = view.settings
     if view.is_stack:
         members = dict(view.model.named_estimators_)
-        found = view.model.get_params(deep=False) | {
-            "estimators": list(members),
-            "final_estimator": view.model.final_estimator_,
-        }
-        found |= members
+        fitted = {"estimators": list(members), "final_estimator": view.model.final_estimator_}
+        found = view.model.get_params(deep=False) | fitted | members
     pairs = (
         tag("div", tag("dt", name(key)), tag("dd", name(" ".join(repr(value).split()), 200)))
         for key, value in found.items()
@@ -158,7 +148,7 @@ def _card(title: Node, caption: str | None, *body: Node) -> Element:
 
 
 def _shown_outputs(view: ModelView, means: Doubles) -> tuple[list[int], str]:
-    """Of two classes only the second is shown, since the first is its mirror image."""
+    """The outputs that vary most, and a caption. A binary target shows its positive class only."""
     candidates = np.arange(means.shape[1])
     if view.classes and all(len(labels) == 2 for labels in view.classes):
         candidates = candidates[1::2]
@@ -171,11 +161,9 @@ def _shown_outputs(view: ModelView, means: Doubles) -> tuple[list[int], str]:
     return np.sort(candidates[moving]).tolist(), caption
 
 
-def _axis(
-    profile: ColumnProfile, grid_rows: list[int], texts: list[str]
-) -> tuple[Doubles, list[Tick]]:
-    """Places from 0 to 1, which are found exactly, since doubles would merge large integers."""
-    numbers = [profile.number(row) for row in grid_rows]
+def _axis(profile: ColumnProfile, rows: list[int], texts: list[str]) -> tuple[Doubles, list[Tick]]:
+    """Positions in [0, 1], and ticks. Fractions keep large integers apart; doubles would not."""
+    numbers = [profile.number(row) for row in rows]
     low, high = numbers[0], numbers[-1]
 
     def place(number: float) -> float:

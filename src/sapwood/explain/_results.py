@@ -11,13 +11,13 @@ if TYPE_CHECKING:
 
 __all__ = ["DataFrame", "table_of"]
 
-# With no call and no reference, a sign starts nothing that can run, and labels such as "-ve" are
-# common. So those come back as they were given.
+# Text that starts with +, - or @ is dangerous only if it has a function call or a reference.
+# Without one it is left unchanged, because labels such as "-ve" are common.
 _FORMULA = re.compile(r"\s*(=|[+\-@].*[(!])", re.DOTALL)
 
 
 def table_of(columns: Mapping[str, Any]) -> "DataFrame":
-    """Text that a spreadsheet would run as a formula gets the apostrophe that keeps it text."""
+    """Text that a spreadsheet would run as a formula is escaped with a leading apostrophe."""
     import pandas as pd
 
     return pd.DataFrame({name: _escape_formulas(cells) for name, cells in columns.items()})

@@ -1,8 +1,8 @@
-"""A copy of some rows of a table, in which one column at a time can be given other rows' values.
+"""Row subsets and column replacement, for permutation importance and partial dependence.
 
-The copy stays in the caller's own library, because a stack's members and a scorer may be anyone's.
-Values only ever move between rows, so no type has to be converted. Where only Sapwood reads it,
-`coded` rows take its place: they are read once, and copying them copies no text.
+The table keeps its own type, because a stack's member or a scorer may be from another library.
+Values only ever move between rows, so no type has to be converted. If only Sapwood reads it,
+`coded` converts it once to Sapwood's columns, so that later copies move codes and no text.
 """
 
 from abc import ABC, abstractmethod
@@ -46,11 +46,11 @@ class Rows(ABC):
 
     @abstractmethod
     def values(self, column: int, rows: Indices) -> Any:
-        """For `with_column`."""
+        """The column's values in these rows, in the form that `with_column` takes."""
 
     @abstractmethod
     def with_column(self, column: int, values: Any) -> AbstractContextManager[Any]:
-        """The table with these values in the column. Only what `take` gave may be asked for it."""
+        """The table with one column replaced. It may write in place: call it on a `take` copy."""
 
 
 class _ArrayRows(Rows):
@@ -90,7 +90,7 @@ class _SparseRows(Rows):
 
 
 class _PandasRows(Rows):
-    """narwhals cannot take all of the labels that pandas allows."""
+    """Uses pandas directly, because narwhals rejects some column labels that pandas allows."""
 
     def take(self, rows: Indices) -> Self:
         return type(self)(self.table.iloc[rows].reset_index(drop=True))
@@ -145,7 +145,7 @@ def _table_of(columns: list[Column], rows: int, like: Table) -> Table:
 
 
 def _taken(column: Column, rows: Indices) -> Column:
-    """Levels that these rows lack are dropped, since each prediction looks up all that are left."""
+    """Drops the levels that these rows lack, since every prediction looks up every level."""
     if isinstance(column, Categories):
         used, places = np.unique(np.append([-1], column.codes[rows]), return_inverse=True)
         levels = [column.levels[code] for code in used[1:].tolist()]
@@ -154,7 +154,7 @@ def _taken(column: Column, rows: Indices) -> Column:
 
 
 def rows_of(X: Any, positions: Sequence[int]) -> Rows:
-    """Has the columns at these positions, which for a table without names are all of them."""
+    """Selects the columns at these positions. A table without names keeps all its columns."""
     if sparse.issparse(X):
         return _SparseRows(X.tocsc())
     if is_pandas_dataframe(X):

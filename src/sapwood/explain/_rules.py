@@ -1,5 +1,7 @@
-"""A single tree as if-then rules, with their figures from training or from other rows."""
+"""A single tree as if-then rules, with their statistics from training or from other rows."""
 
+import math
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ from scipy.special import xlogy
 from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array
 from sapwood.data._targets import Doubles
-from sapwood.explain._conditions import Condition, Path
+from sapwood.explain._conditions import Condition
 from sapwood.explain._decision_paths import NodeAssignments
 from sapwood.explain._results import table_of
 from sapwood.explain._tree import Tree
@@ -21,53 +23,43 @@ class ScoringRows(NamedTuple):
     """Rows to score the rules on."""
 
     assignments: NodeAssignments
-    targets: Doubles  # by row and target; a class is given by its place in `classes`
-    classes: list[Array]  # those that these rows have
+    targets: Doubles  # by row and target; a class is given by its index in `classes`
+    classes: list[Array]  # by target, the classes that occur in these rows
     weights: Doubles | None
 
 
 def rules_table(tree: Tree, scoring: ScoringRows | None) -> Any:
     leaves, texts = zip(*_rules(TreeFormatter(tree)), strict=True)
     targets = zip(tree.classes, tree.majority_classes, strict=True)
-    predictions = [_compact(labels)[majority] for labels, (majority, _) in targets] or list(
-        tree.means.T
-    )
+    predictions = [_compact(x)[majority] for x, (majority, _) in targets] or list(tree.means.T)
     with np.errstate(divide="ignore", invalid="ignore"):
         statistics = _trained(tree)
         if scoring is not None:
-            statistics = _scored(tree, scoring) | {
-                f"train_{name}": x for name, x in statistics.items()
-            }
+            statistics = _scored(tree, scoring) | {f"train_{k}": x for k, x in statistics.items()}
     nodes, statistics = list(leaves), _by_target("prediction", predictions) | statistics
     by_leaf = {name: values[nodes] for name, values in statistics.items()}
     return table_of({"node": tree.numbers[nodes], "rule": texts} | by_leaf)
 
 
 def _compact(labels: Array) -> Array:
-    """In NumPy's own type for text, each copy of a label would be as long as the longest."""
+    """Text becomes objects: NumPy's fixed-width strings pad every label to the longest."""
     return labels.astype(object) if labels.dtype.kind == "U" else labels
 
 
 def _rules(formatter: TreeFormatter) -> list[tuple[int, str]]:
-    """Each leaf that has training rows, depth first, with all that its path asks."""
+    """Each leaf that has training rows, depth first, with the conditions on its path."""
     tree, rules = formatter.tree, []
-    phrases: dict[Condition, str] = {}
+    text_of = cache(formatter.condition)
 
     def phrase(condition: Condition, is_alone: bool) -> str:
-        text = phrases.get(condition) or phrases.setdefault(
-            condition, formatter.condition(condition)
-        )
+        text = text_of(condition)
         return f"({text})" if text.endswith(" or missing") and not is_alone else text
 
-    pending: list[tuple[int, Path]] = [(0, {})]
-    while pending:
-        node, path = pending.pop()
-        if tree.children[node]:
-            pending += [(step.node, step.path) for step in reversed(tree.steps(node, path))]
-        elif tree.rows[node]:
+    for node, _, path in tree.walk(math.inf):
+        if tree.rows[node] and not tree.children[node]:
             tests = [phrase(condition, len(path) == 1) for condition in path.values()]
-            rules.append((node, f"if {' and '.join(tests) or 'true'}"))
-    return rules
+            rules.append((node, f"if {' and '.join(tests)}"))
+    return rules or [(0, "if true")]
 
 
 def _trained(tree: Tree) -> _Statistics:
@@ -133,7 +125,7 @@ def _by_target(name: str, statistics: list[Array]) -> _Statistics:
 
 
 def _places(own: Array, theirs: Array) -> Indices:
-    """Where each of the model's classes is among those of some rows. If absent, past the end."""
+    """The index in `theirs` of each of the model's classes, or `len(theirs)` if it is absent."""
     places = {label: place for place, label in enumerate(theirs.tolist())}
     if places.keys().isdisjoint(own.tolist()):
         raise ValueError(

@@ -1,4 +1,4 @@
-"""Tables of the splits that a node could have made, and of those that stand in for its own."""
+"""Tables of a node's candidate splits and of its surrogate splits."""
 
 from typing import Any
 
@@ -28,26 +28,21 @@ def surrogates_table(tree: Tree, node: int) -> Any:
     formatter, rules = TreeFormatter(tree), tree.rules(node)[1:]
     sides = [tree.placed(node, rule) for rule in rules]
     notes = tree.arrays["rule_notes"]
-    return table_of(
-        {
-            "column": [tree.features[left.feature].name for left, _ in sides],
-            "left": [formatter.condition(left) for left, _ in sides],
-            "right": [formatter.condition(right) for _, right in sides],
-        }
-        | {
-            name: np.array([notes[name][rule] for rule in rules], np.float64)
-            for name in ("agreement", "adjusted_agreement")
-        }
-    )
+    table: dict[str, Any] = {
+        "column": [tree.features[left.feature].name for left, _ in sides],
+        "left": [formatter.condition(left) for left, _ in sides],
+        "right": [formatter.condition(right) for _, right in sides],
+    }
+    for name in ("agreement", "adjusted_agreement"):
+        table[name] = np.array([notes[name][rule] for rule in rules], np.float64)
+    return table_of(table)
 
 
 def _split_text(stump: Tree) -> str:
     if not stump.children[0]:
         return ""
-    formatter, branches = (
-        TreeFormatter(stump),
-        zip(stump.branches(0, None), stump.rows[1:], strict=True),
-    )
+    formatter = TreeFormatter(stump)
+    branches = zip(stump.branches(0, None), stump.rows[1:], strict=True)
     return " | ".join(formatter.edge_label(branch) for branch, rows in branches if rows)
 
 

@@ -1,4 +1,4 @@
-"""Line charts as inline SVG, with the same figures in a table for those who cannot see them.
+"""Line charts as inline SVG, each with a table of its values for screen readers.
 
 Text is placed by percentages and is never scaled, so a chart stays readable at any width.
 """
@@ -33,9 +33,8 @@ def round_ticks(low: float, high: float, most: int, least_step: float = 0) -> li
     if not max(abs(low) * 1e-12, 1e-300) < high - low < math.inf:
         return [(low, statistic_text(low))]
     unit = 10.0 ** math.floor(math.log10((high - low) / most))
-    step = max(
-        next(x * unit for x in (1, 2, 5, 10) if (high - low) / (x * unit) <= most), least_step
-    )
+    step = next(x * unit for x in (1, 2, 5, 10) if (high - low) / (x * unit) <= most)
+    step = max(step, least_step)
     places = np.arange(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1) * step
     return [(x, statistic_text(x, 100.1 * step)) for x in places.tolist()]
 
@@ -48,7 +47,7 @@ def line_chart(
     y_title: str,
     mark: Tick | None = None,
 ) -> Element:
-    """`x_labels` spells each x for the table. `mark` is an upright line."""
+    """`x_labels` has the text of each x, for the table. `mark` is a labelled vertical line."""
     known = np.concatenate([line.y[np.isfinite(line.y)] for line in lines])
     low, high = (known.min(), known.max()) if len(known) else (0, 1)
     margin = 0.06 * (high - low) if high - low > 1e-11 * abs(low) else 0.1 * abs(low) or 1
@@ -118,13 +117,11 @@ def legend(lines: Sequence[Line]) -> Element:
     return tag("ul.legend", *(tag("li", key(i), name(x.label)) for i, x in enumerate(lines)))
 
 
-def _values(
-    lines: Sequence[Line], x_labels: dict[float, str], x_title: str, scale: float
-) -> Element:
+def _values(lines: Sequence[Line], texts: dict[float, str], x_title: str, scale: float) -> Element:
     each = [dict(zip(line.x.tolist(), line.y.tolist(), strict=True)) for line in lines]
-    shown = np.array(sorted(x_labels))[_evenly(len(x_labels), _MAX_TABLE_ROWS)].tolist()
+    shown = np.array(sorted(texts))[_evenly(len(texts), _MAX_TABLE_ROWS)].tolist()
     rows = (
-        [x_labels[x], *(statistic_text(y[x], scale) if x in y else "" for y in each)] for x in shown
+        [texts[x], *(statistic_text(y[x], scale) if x in y else "" for y in each)] for x in shown
     )
     headings = [name(x_title), *(name(line.label) for line in lines)]
     return tag("details", tag("summary", "Values"), table("figures", headings, rows))

@@ -14,12 +14,12 @@ _MIN_ERROR = 1e-6  # Weka's tolerance
 
 
 def weka_text(formatter: TreeFormatter, max_depth: float) -> str:
-    """A line for each branch. One that goes no further ends with what it predicts."""
+    """A line for each branch. A branch to a leaf ends with the prediction."""
     tree = formatter.tree
     lines = [title] if (title := formatter.title()) else []
     if not (tree.children[0] and max_depth):
         lines.append(_ending(formatter, 0))
-    for node, branch, _ in _depth_first(tree, max_depth):
+    for node, branch, _ in tree.walk(max_depth, _steps):
         line = "|   " * (tree.depth[node] - 1) + formatter.condition(branch)
         goes_on = tree.children[node] and tree.depth[node] < max_depth
         lines.append(line if goes_on else line + _ending(formatter, node))
@@ -55,7 +55,7 @@ def scikit_learn_text(
         return f"{formatter.columns[feature]} {sign} {cut:.{decimals}f}"
 
     lines = [] if tree.children[0] else [line(0, leaf(0))]
-    for node, branch, _ in _depth_first(tree, max_depth + 1):
+    for node, branch, _ in tree.walk(max_depth + 1, _steps):
         depth = int(tree.depth[node])
         lines.append(line(depth - 1, test(node, branch)))
         if depth > max_depth or not tree.children[node]:
@@ -63,16 +63,8 @@ def scikit_learn_text(
     return "".join(lines)
 
 
-def _depth_first(tree: Tree, max_depth: float) -> Iterator[Step]:
-    pending = _steps(tree, 0, {})[::-1] if tree.children[0] and max_depth else []
-    while pending:
-        yield (step := pending.pop())
-        if tree.children[step.node] and tree.depth[step.node] < max_depth:
-            pending += _steps(tree, step.node, step.path)[::-1]
-
-
 def _steps(tree: Tree, node: int, path: Path) -> list[Step]:
-    """In ID3 and C4.5 the levels with no rows share a child, but each gets a line in its place."""
+    """In ID3 and C4.5 the levels with no rows share one child, but each gets its own line."""
     steps = tree.steps(node, path)
     total = len(tree.features[tree.feature[node]].levels)
     if not (tree.is_quinlan and total):

@@ -1,10 +1,11 @@
 """One tree of a fitted model, read from the core's flat arrays.
 
-A node is known by its breadth-first place in those arrays. `numbers` has what users call it.
-Nothing here or in the modules above recurses, so a tree may have any depth.
+A node is identified by its breadth-first index in those arrays. `numbers` has the ids users see.
+Nothing in this package recurses over nodes, so a tree may have any depth.
 """
 
 import math
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -39,7 +40,7 @@ class Tree:
         self.is_boosted = self.family == _core.BOOSTING_FAMILY
         self.is_quinlan = self.family in ("id3", "c45")
         self.model_classes = fitted.classes
-        self.classes = [] if self.is_boosted else fitted.classes  # those that values are shares of
+        self.classes = [] if self.is_boosted else fitted.classes  # if node values are class shares
         self.arrays = arrays = self.model.tree(index)
         self.notes, self.weight = arrays["node_notes"], arrays["weight"]
         self.depth, self.rows, self.first_child, self.children, self.preorder = (
@@ -111,7 +112,7 @@ class Tree:
 
     @cached_property
     def majority_classes(self) -> list[tuple[Indices, Doubles]]:
-        """For each target, each node's first heaviest class and the share of that class."""
+        """For each target, each node's majority class (the first, on a tie) and its share."""
         found = []
         for shares in self.shares:
             nodes = np.repeat(np.arange(self.size), np.diff(shares.indptr))
@@ -127,12 +128,12 @@ class Tree:
 
     @cached_property
     def class_ranks(self) -> list[Indices]:
-        """For each target, each class's place in `classes_`, which is sorted."""
+        """For each target, each class's index in `classes_`, which is sorted."""
         return [labels.argsort().argsort() for labels in self.model_classes]
 
     @cached_property
     def thresholds(self) -> Doubles:
-        """The rules' thresholds, but under C4.5 without the tolerance that it adds to them."""
+        """The rules' thresholds. C4.5's are given without the tolerance that it adds."""
         thresholds = self.arrays["thresholds"].copy()
         if (shown := self.notes.get("threshold")) is not None:
             rules = self.arrays["first_rule"][known := ~np.isnan(shown)]
@@ -179,10 +180,10 @@ class Tree:
         return [Condition(feature, levels=Levels(frozenset(x), negated=False)) for x in groups]
 
     def branches(self, node: int, path: Path | None) -> list[Condition]:
-        """What a row must have to take each branch of an inner node.
+        """The condition of each branch of an inner node.
 
-        A branch may also take the levels that its rule does not list. Given the `path` to the
-        node, it names those of them that can get this far.
+        A branch may also take the levels that its rule does not list. If the `path` to the
+        node is given, the condition includes those of them that can reach the node.
         """
         rules = self.rules(node)
         conditions = self.placed(node, rules[0])
@@ -208,16 +209,25 @@ class Tree:
         return default if others is None else others
 
     def steps(self, node: int, path: Path) -> list[Step]:
-        """The way from a node to each of its children."""
+        """A step from the node to each of its children."""
         branches = enumerate(self.branches(node, path), int(self.first_child[node]))
         return [Step(child, branch, extended(path, branch)) for child, branch in branches]
+
+    def walk(self, max_depth: float, steps: Callable[..., list[Step]] = steps) -> Iterator[Step]:
+        """The root's descendants, depth first. `steps` takes the place of the method."""
+        pending = [Step(0, Condition(0), {})]
+        while pending:
+            if (step := pending.pop()).node:
+                yield step
+            if self.children[step.node] and self.depth[step.node] < max_depth:
+                pending += steps(self, step.node, step.path)[::-1]
 
 
 _TREES: WeakKeyDictionary[Fitted, dict[int, Tree]] = WeakKeyDictionary()
 
 
 def tree_of(fitted: Fitted, index: Any = 0) -> Tree:
-    """Reads the tree once, and keeps it for as long as the fit lives."""
+    """Reads the tree once, and caches it for the lifetime of `fitted`."""
     index = checked_index("tree", index, fitted.model.trees())
     trees = _TREES.setdefault(fitted, {})
     return trees.get(index) or trees.setdefault(index, Tree(fitted, index))

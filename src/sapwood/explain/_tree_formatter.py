@@ -1,14 +1,16 @@
-"""Puts a tree's conditions and predictions into words, with the names that the user chose."""
+"""Formats a tree's conditions and predictions, with the user's feature and class names."""
 
 import math
 import re
 from collections.abc import Iterable
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from sapwood._settings import LOG_LINK_LOSSES
 from sapwood.data._columns import Kind
+from sapwood.data._messages import one_line
 from sapwood.data._schema import Feature
 from sapwood.explain import _formatting as formatting
 from sapwood.explain._arguments import checked_count
@@ -18,7 +20,7 @@ from sapwood.explain._tree import Tree
 Names: TypeAlias = Iterable[Any] | None
 
 _STATISTIC_DECIMALS = 3
-_SHORT_LIST = 4  # so many levels are easier to read than any negation
+_SHORT_LIST = 4  # up to this many levels are listed, never negated
 
 
 class TreeFormatter:
@@ -35,7 +37,7 @@ class TreeFormatter:
         self.columns = names + tree.model.derived_names(names)
         self.classes = _class_names(class_names, tree)  # by target, in the model's order
         self._decimals = None if decimals is None else checked_count("decimals", decimals)
-        self._threshold_texts: dict[tuple[int, float], str] = {}
+        self._threshold = cache(self._format_threshold)
 
     def number(self, number: float) -> str:
         decimals = _STATISTIC_DECIMALS if self._decimals is None else self._decimals
@@ -49,7 +51,7 @@ class TreeFormatter:
         return ", ".join(names[winners[node]] for names, (winners, _) in targets)
 
     def title(self) -> str:
-        """Says which part of an ensemble this is. It is empty for a single tree."""
+        """Says which of a booster's trees this is. It is empty for other models."""
         tree = self.tree
         if not tree.is_boosted:
             return ""
@@ -67,7 +69,7 @@ class TreeFormatter:
         return self._phrase(condition, self.columns[condition.feature], None)
 
     def edge_label(self, condition: Condition, most_levels: int | None = None) -> str:
-        """The same for a reader who has been told the column, such as "<= 30 or missing"."""
+        """The condition without the column's name, such as "<= 30 or missing"."""
         return self._phrase(condition, None, most_levels)
 
     def _phrase(self, condition: Condition, column: str | None, most_levels: int | None) -> str:
@@ -120,11 +122,6 @@ class TreeFormatter:
             return f"not in {{{listed}}}" if negates else listed
         return f"{column} {'not in' if negates else 'in'} {{{listed}}}"
 
-    def _threshold(self, feature: int, threshold: float) -> str:
-        if (key := (feature, threshold)) not in self._threshold_texts:
-            self._threshold_texts[key] = self._format_threshold(feature, threshold)
-        return self._threshold_texts[key]
-
     def _format_threshold(self, feature: int, threshold: float) -> str:
         kind, origin = self.tree.features[feature].kind, self.tree.origins[feature]
         if origin or kind != Kind.NUMBER:
@@ -132,7 +129,7 @@ class TreeFormatter:
         if self.tree.family == "c45" and self._decimals is None:
             return formatting.weka_threshold_text(threshold)
         others, nodes = self.tree.column_thresholds[feature]
-        # Thresholds that differ only by rounding may read alike, unless a row can meet both.
+        # Thresholds that differ only by rounding may print alike, unless on the same path.
         close = formatting.within_noise(threshold, others)
         if others[close.start] != others[close.stop - 1]:
             same = others[close] == threshold
@@ -156,7 +153,7 @@ def _names(argument: str, given: Names, own: list[Any], what: str) -> list[str]:
     names = own if given is None else list(given)
     if len(names) != len(own):
         raise ValueError(f"{argument} has {len(names)} names, but there are {len(own)} {what}.")
-    return list(map(formatting.one_line, names))
+    return list(map(one_line, names))
 
 
 def _class_names(given: Names, tree: Tree) -> list[list[str]]:

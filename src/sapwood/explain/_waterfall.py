@@ -1,4 +1,4 @@
-"""One prediction as a sum: the model's expected value, and what each column adds to it."""
+"""The data of a SHAP waterfall plot: the expected value, and each column's SHAP value for a row."""
 
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from sapwood.explain._profile import ColumnProfile
 
 
 class Waterfall(NamedTuple):
-    """From the largest step down, and then those that are not one column's."""
+    """The steps are sorted by descending size. The remaining columns' sum and the offset follow."""
 
     measure: str
     expected: float
@@ -61,7 +61,7 @@ def _offsets(view: ModelView, table: Any, row: int, offset: Any, count: int) -> 
 
 
 def _output(view: ModelView, totals: Doubles, given: Any) -> tuple[int, str, int]:
-    """Its place, its title, and -1 for the first of two classes that share one score."""
+    """The output's index, title and sign. A binary model's negative class has the sign -1."""
     unit, names = view.shap_unit, view.output_names(len(totals))
     if len(view.classes) != 1:
         place = 0 if given is None else checked_index("output", given, len(totals))
@@ -70,11 +70,7 @@ def _output(view: ModelView, totals: Doubles, given: Any) -> tuple[int, str, int
         return place, f"{unit} of {names[place]}" if names[1:] else unit, 1
     labels, shares_a_score = view.classes[0].tolist(), len(totals) < len(names)
     if given is None:
-        place = (
-            int(totals[0] > 0)
-            if shares_a_score
-            else int(view.predicted_classes(totals[None])[0, 0])
-        )
+        place = int(totals[0] > 0 if shares_a_score else view.predicted_classes(totals[None])[0, 0])
     elif given in labels:
         place = labels.index(given)
     else:

@@ -1,6 +1,6 @@
-"""Other libraries' binary trees and columns, in one form from which the core builds its own.
+"""The common form that the importers give another library's binary trees and columns.
 
-A source knows a category by a number, its *code*. Sapwood knows it by value, so a column keeps the
+The source identifies a category by an integer *code*, and Sapwood by value. So a column keeps the
 code of each of its levels, and a split on codes becomes a split on levels.
 """
 
@@ -23,18 +23,18 @@ _PAST_FLOAT32 = 2.0**128  # where the float32 after the largest would be
 
 
 class Unsupported(ValueError):
-    """The source is sound, but it cannot be imported as it is."""
+    """The source model is valid, but Sapwood cannot import it."""
 
 
 @dataclass(frozen=True)
 class Column:
     feature: Feature
     codes: Array | None = None  # of each level
-    null_code: int | None = None  # of None, where the source takes that for a category
+    null_code: int | None = None  # the code of None, if the source treats None as a category
 
     @classmethod
     def of_values(cls, name: str, values: Sequence[Any]) -> Self:
-        """Its levels are spelt as those of a table that holds the values would be."""
+        """The levels get the same text as they would from a table that holds these values."""
         title = f"the list of categories of column {name!r}"
         found = object_column(title, np.fromiter(values, object, len(values))).categories()
         named = np.flatnonzero(found.codes >= 0)
@@ -48,7 +48,7 @@ class Column:
 
     @classmethod
     def as_declared(cls, name: str, table: Table | None, position: int) -> Self | None:
-        """From the categories that a column's type lists, if it does."""
+        """From the categories in the column's dtype. None if it declares none."""
         if table is None or (declared := table.declared(position)) is None:
             return None
         kind = table.column(position).categories().kind
@@ -64,11 +64,11 @@ class ForeignTree:
     feature: Array
     threshold: Doubles  # the largest value, or code, that goes left
     missing_left: Array
-    values: Doubles  # perhaps by output too. At an inner node, NaN is the mean of its children's
-    weight: Doubles  # by which SHAP divides a row
+    values: Doubles  # by node, and maybe output. NaN at an inner node means its children's mean
+    weight: Doubles  # the cover, by which TreeSHAP weights a node's children
     rows: Array
     gain: Doubles
-    listed: Mapping[int, Array] = field(default_factory=dict)  # by node, in place of a threshold
+    listed: Mapping[int, Array] = field(default_factory=dict)  # a categorical split's codes
     listed_go_left: bool = True
     notes: Mapping[str, Doubles] = field(default_factory=dict)
 
@@ -144,8 +144,8 @@ def example_table(X: Any, width: int) -> Table | None:
 def last_rounding_to(singles: Array) -> Doubles:
     """For each float32, the largest double that rounds to it or to less.
 
-    XGBoost and scikit-learn round a value to float32 before they test it. With this for a
-    threshold, the value itself takes the same branch.
+    XGBoost and scikit-learn round a value to float32 before they test it. With this as the
+    threshold, the unrounded value takes the same branch.
     """
     with np.errstate(over="ignore"):
         ends = singles, np.nextafter(singles, np.float32(np.inf))

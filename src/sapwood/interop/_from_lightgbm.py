@@ -1,4 +1,4 @@
-"""Reads LightGBM's models from their text form, which needs no LightGBM."""
+"""Reads LightGBM's models from their text form, without importing LightGBM."""
 
 import os
 import re
@@ -14,10 +14,7 @@ from sapwood.data._columns import Array
 from sapwood.data._tables import open_table
 from sapwood.data._warnings import warn
 from sapwood.interop._contents import Link
-from sapwood.interop._foreign_trees import (
-    ForeignTree,
-    Unsupported,
-)
+from sapwood.interop._foreign_trees import ForeignTree, Unsupported
 from sapwood.interop._imported import (
     BECOMES_CLASSIFIER,
     MAX_OUTPUTS,
@@ -31,12 +28,12 @@ from sapwood.interop._lightgbm_params import translate
 from sapwood.interop._missing_sentinel import Sentinel, with_sentinel
 from sapwood.interop._params import Params
 
-_TINY = float(np.float32(1e-35))  # LightGBM reads whatever is this small as 0
+_TINY = float(np.float32(1e-35))  # LightGBM treats any magnitude up to this as 0
 _ZERO = Sentinel(float(np.nextafter(-_TINY, -1)), _TINY, "zero_as_missing")
 
 _HEAD_BYTES = 1000
 
-# In a split's decision_type: two flags, and then what counts as missing.
+# In a split's decision_type: two flag bits, and then two bits for the missing type.
 _BY_CATEGORY, _DEFAULT_LEFT = 1, 2
 _NOTHING_MISSING, _ZERO_MISSING = 0, 1
 
@@ -86,7 +83,7 @@ def from_lightgbm(model: Any, X: Any = None) -> Any:
     >>> print(abs(from_lightgbm(source).predict(X) - source.predict(X)).max() < 1e-9)
     True
     """
-    X = None if X is None else open_table(X)  # its faults are not the model's
+    X = None if X is None else open_table(X)  # first, so its errors do not blame the model
     if isinstance(model, str | os.PathLike):
         data = Path(model).read_bytes()
         with parse_errors(repr(os.fspath(model)), "LightGBM"):
@@ -110,7 +107,7 @@ def read_text(text: str, X: Any) -> ImportedBooster:
         raise ValueError("it has no 'end of trees'")
     head, *blocks = map(_fields, re.split(r"\nTree=\d+\n", body))
     if len(head.get("tree_sizes", "").split()) not in (0, len(blocks)):
-        raise ValueError("it has not as many trees as it lists")
+        raise ValueError("its number of trees does not match tree_sizes")
     if "\nparameters:\n" in tail and "\nend of parameters" not in tail:
         raise ValueError("it has no 'end of parameters'")
     params = dict(re.findall(r"^\[(\w+): (.*)\]$", tail, re.MULTILINE))
@@ -132,7 +129,7 @@ def read_text(text: str, X: Any) -> ImportedBooster:
     return ImportedBooster(
         columns,
         _LINKS[objective],
-        [0.0] * outputs,  # LightGBM adds its own to the first trees
+        [0.0] * outputs,  # LightGBM folds its base score into the first trees
         [trees[output::outputs] for output in range(outputs)],
         translate(Params("LightGBM", params, ALIASES, strict=False)),
         ranks=objective in _RANKING,
@@ -141,20 +138,20 @@ def read_text(text: str, X: Any) -> ImportedBooster:
 
 
 def read_head(path: Path) -> dict[str, str]:
-    """A saved model's first fields, up to the names of its columns. Another file has none."""
+    """A saved model's header fields, up to feature_names. Empty if the file is not a model."""
     with path.open("rb") as file:
         start = file.read(_HEAD_BYTES).decode("latin-1").replace("\r\n", "\n")
     return _fields(start.partition("\nfeature_names=")[0]) if start.startswith("tree\n") else {}
 
 
 def sigmoid_of(head: dict[str, str]) -> float:
-    """The log-odds are so many times LightGBM's raw score."""
+    """The factor that converts LightGBM's raw score to log-odds."""
     _, *options = head.get("objective", "custom").split()
     return float(dict(x.split(":") for x in options).get("sigmoid", 1))
 
 
 def _name_classes(imported: ImportedBooster, labels: Array, model: Any) -> None:
-    """An estimator knows more of its classes than its Booster does."""
+    """Adds the class labels and weights, which an estimator has and its Booster lacks."""
     if callable(model.objective):
         imported.link = Link.SOFTMAX if imported.base_scores[1:] else Link.LOGISTIC
     if len(labels) < 2:
@@ -169,7 +166,7 @@ def _fields(block: str) -> dict[str, str]:
 
 
 def _tree(fields: dict[str, str]) -> ForeignTree:
-    """LightGBM numbers its splits and its leaves apart. Here the leaves follow the splits."""
+    """LightGBM numbers its splits and its leaves separately. Here the leaves follow the splits."""
     if fields.get("is_linear", "0") != "0":
         raise Unsupported(
             "The model has linear_tree set, and Sapwood's leaves hold only constants."
@@ -187,7 +184,7 @@ def _tree(fields: dict[str, str]) -> ForeignTree:
 
     leaves = numbers("leaf_value")
     if len(leaves) != int(fields["num_leaves"]) or len(numbers("left_child")) != len(leaves) - 1:
-        raise ValueError("a tree has not as many leaves as it says")
+        raise ValueError("a tree's number of leaves does not match num_leaves")
     decisions, given = of_splits("decision_type", np.int64), of_splits("threshold")
     by_category, missing = decisions & _BY_CATEGORY > 0, decisions >> 2 & 3
     listed = {}

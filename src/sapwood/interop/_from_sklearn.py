@@ -18,14 +18,13 @@ from sapwood._model import ESTIMATOR_CLASSES, estimator_of
 from sapwood._settings import Value
 from sapwood.data._columns import Array
 from sapwood.data._targets import Doubles, class_fields
-from sapwood.ensemble._ensemble import PREFIX, recipe_of
 from sapwood.interop._contents import Blend, Link
 from sapwood.interop._foreign_trees import Unsupported
 from sapwood.interop._imported import ImportedBooster, plain_labels, recorded_lists
 from sapwood.interop._params import CUSTOM_LOSS, EXTRAS_OFF, Arguments
 from sapwood.interop._sklearn_trees import cart_nodes, columns_of, histogram_nodes
 
-_TREES = DecisionTreeClassifier, DecisionTreeRegressor  # of which the extra trees are kinds
+_TREES = DecisionTreeClassifier, DecisionTreeRegressor  # the extra trees subclass these
 _FAMILIES = {
     "cart": _TREES,
     "random_forest": (ensemble.RandomForestClassifier, ensemble.RandomForestRegressor),
@@ -36,7 +35,7 @@ _FAMILIES = {
 _EXACT = ensemble.GradientBoostingClassifier, ensemble.GradientBoostingRegressor
 _HISTOGRAM = ensemble.HistGradientBoostingClassifier, ensemble.HistGradientBoostingRegressor
 
-# A model is rebuilt with the arguments of the same names, but for these.
+# Constructor arguments are copied by name, except these.
 _NOT_CARRIED = ("estimator", "categorical_features", "oob_score", "random_state", "warm_start")
 
 
@@ -98,19 +97,15 @@ def _tree_model(model: Any, family: str) -> Any:
         unfitted.estimator = _unfitted_like(members[0], "cart")
     settings = _settings(unfitted, family)
     lists = unfitted.get_params() if family == "cart" else unfitted._tree().get_params()
-    if has_any_tree:  # a member knows its classes by number, and only some of the columns
-        lists = (
-            {"class_weight": lists["class_weight"]}
-            if lists.get("class_weight") == "balanced"
-            else {}
-        )
+    if has_any_tree:  # a member's weights and constraints use its own class and column numbers
+        lists = {"class_weight": "balanced"} if lists.get("class_weight") == "balanced" else {}
     settings |= recorded_lists(lists, columns, classes)
 
     facts = {"max_features": [members[0].max_features_], "ccp_alpha": [members[0].ccp_alpha]}
     outputs = sum(map(len, classes)) or members[0].n_outputs_
     more: dict[str, Any] = {"base_scores": [0.0] * outputs, "history": facts}
     if family != "cart":
-        more["history"] = {"rows": []} | {PREFIX + name: x for name, x in facts.items()}
+        more["history"] = {"rows": []} | {f"estimator__{name}": x for name, x in facts.items()}
         more["blend"] = Blend.MEAN
     if family == "adaboost":
         weights = model.estimator_weights_[: len(members)]
@@ -132,10 +127,8 @@ def _unfitted_like(model: Any, family: str) -> Any:
     arguments = {k: x for k, x in model.get_params(deep=False).items() if k in names}
     if family == "bagging":  # each tree is renumbered to read all the columns
         arguments |= {"max_features": 1.0, "bootstrap_features": False}
-    if (
-        not isinstance(arguments.get("criterion", ""), str)
-        or arguments.get("criterion") == "deprecated"
-    ):
+    criterion = arguments.get("criterion", "")
+    if not isinstance(criterion, str) or criterion == "deprecated":
         del arguments["criterion"]
     return kind(**arguments, random_state=_seed(model))
 
@@ -143,7 +136,7 @@ def _unfitted_like(model: Any, family: str) -> Any:
 def _settings(unfitted: Any, family: str) -> dict[str, Value]:
     if family == "cart":
         return _core.tree_settings(family, unfitted._core_settings(), is_classifier(unfitted))
-    settings = recipe_of(family, unfitted._own_settings(), unfitted._tree()).in_force
+    settings: dict[str, Value] = unfitted._settings_in_force()
     return settings | ({} if family == "adaboost" else unfitted._out_of_bag_settings())
 
 

@@ -1,4 +1,4 @@
-"""Reads XGBoost's models from their JSON form, as text or binary, which needs no XGBoost."""
+"""Reads XGBoost's models from JSON or UBJSON, without importing XGBoost."""
 
 import json
 import math
@@ -14,17 +14,13 @@ from scipy import sparse
 from sklearn.base import is_classifier
 
 from sapwood import _core
+from sapwood._settings import REFUSES_SPARSE, SPARSE_SETTING
 from sapwood.data._columns import Array, Mask
 from sapwood.data._tables import open_table
 from sapwood.data._warnings import warn
-from sapwood.ensemble._boosting_base import REFUSES_SPARSE, SPARSE_SETTING
 from sapwood.interop import _ubjson
 from sapwood.interop._contents import Link
-from sapwood.interop._foreign_trees import (
-    ForeignTree,
-    Unsupported,
-    last_rounding_to,
-)
+from sapwood.interop._foreign_trees import ForeignTree, Unsupported, last_rounding_to
 from sapwood.interop._imported import (
     BECOMES_CLASSIFIER,
     MAX_COLUMNS,
@@ -38,7 +34,7 @@ from sapwood.interop._params import CUSTOM_LOSS, Params, reals
 from sapwood.interop._xgboost_columns import columns_of
 from sapwood.interop._xgboost_params import ALIASES, translate
 
-_SORTED_QUANTILES_VERSION = [3, 4]  # the version from which XGBoost does
+_SORTED_QUANTILES_VERSION = [3, 4]  # XGBoost sorts predicted quantiles from here on
 
 _MIN_PROBABILITY = np.float32(1e-6)  # XGBoost keeps a base score this far from 0 and from 1
 _MIN_MEAN = 1e-300  # stands for 0, whose logarithm a model cannot hold
@@ -69,7 +65,7 @@ def from_xgboost(model: Any, X: Any = None, *, missing: float | None = None) -> 
     missing : float, optional
         A value that counts as missing, besides NaN. By default it is an estimator's own. XGBoost
         takes the absent entries of a sparse matrix to be missing: to do likewise, give 0, and to
-        take them as 0, give NaN. With neither, a model that tells the two apart refuses one.
+        take them as 0, give NaN. With neither, a model that tells 0 from missing refuses sparse X.
 
     Returns
     -------
@@ -97,7 +93,7 @@ def from_xgboost(model: Any, X: Any = None, *, missing: float | None = None) -> 
         raise ValueError(f"missing is {missing!r}, but it must be a number, or None.")
     value = math.nan if missing is None else float(missing)
     takes_sparse = is_given and math.isnan(value)
-    X = None if X is None else open_table(X)  # its faults are not the model's
+    X = None if X is None else open_table(X)  # first, so its errors do not blame the model
     if isinstance(model, str | os.PathLike):
         data = Path(model).read_bytes()
         with parse_errors(repr(os.fspath(model)), "XGBoost"):
@@ -200,7 +196,7 @@ def _link(objective: str, outputs: int, version: list[int]) -> Link:
 
 
 def _margins(objective: str, base_score: str) -> Array:
-    """In XGBoost's own precision, which matters for a probability near 1."""
+    """The base score as raw scores. Uses float32 like XGBoost, which matters near probability 1."""
     base = np.array(reals(base_score), np.float32)
     if objective in _LOGISTIC:
         base = -np.log(
@@ -212,7 +208,7 @@ def _margins(objective: str, base_score: str) -> Array:
 
 
 def _flat(config: Any) -> Iterator[tuple[str, str]]:
-    """The parameters in nested groups. A float32 such as 0.300000012 is spelt as it was meant."""
+    """Flattens the nested parameters. A float32 such as 0.300000012 is shortened to 0.3."""
     for key, value in config.items():
         if isinstance(value, dict):
             yield from _flat(value)
@@ -225,7 +221,7 @@ def _trees(body: Any, weights: Any, outputs: int, best: str | None) -> list[list
     """By output. A round's parallel trees become rounds of their own."""
     sizes = body["gbtree_model_param"]
     if len(body["trees"]) != (count := int(sizes["num_trees"])):
-        raise ValueError("it has not as many trees as it says")
+        raise ValueError("its number of trees does not match num_trees")
     if best is not None:
         per_round = outputs * int(sizes.get("num_parallel_tree", 1))
         starts = body.get("iteration_indptr", range(0, count + 1, per_round))
@@ -258,7 +254,7 @@ def _tree(fields: Any) -> ForeignTree:
         np.array(fields["default_left"], bool),
         np.where(left[:, None] < 0, values.astype(np.float64), np.nan),
         cover,
-        np.ceil(cover).clip(0, _core.MAX_ROWS),  # it keeps no counts of rows
+        np.ceil(cover).clip(0, _core.MAX_ROWS),  # XGBoost stores no row counts
         np.array(fields.get("loss_changes", np.zeros(len(left))), np.float64),
         {node: codes[first : first + size] for node, first, size in zip(*sets, strict=True)},
         listed_go_left=False,
@@ -278,7 +274,7 @@ def _sentinel(value: float) -> Sentinel:
 
 
 def _with_missing(tree: ForeignTree, value: float) -> ForeignTree:
-    """A category whose code is the value is missing too."""
+    """Treats `value` as missing, in numeric splits and also as a category's code."""
     listed = {
         node: codes[codes != value] if tree.missing_left[node] else np.append(codes, value)
         for node, codes in tree.listed.items()

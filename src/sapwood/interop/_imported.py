@@ -1,4 +1,4 @@
-"""From what an importer has read to a fitted Sapwood estimator."""
+"""Builds a fitted Sapwood booster from the trees and parameters that an importer has read."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -29,8 +29,11 @@ BECOMES_CLASSIFIER = (
     "in predict_proba(X)."
 )
 
-# How the first fit ended says nothing of how a further one should.
+# These controlled when the source's fit stopped, and are not carried into a warm start.
 _STOPPING_ARGUMENTS = ("early_stopping", "n_iter_no_change", "metrics")
+
+# What reading a damaged model may raise.
+_DAMAGE = ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError
 
 
 @dataclass
@@ -39,7 +42,7 @@ class ImportedBooster:
     link: Link
     base_scores: Sequence[float]
     trees: list[list[ForeignTree]]  # by output and round
-    arguments: Arguments  # with which a warm start goes on
+    arguments: Arguments  # the settings for a warm start
     labels: Array | None = None  # of the classes, if they are not numbered from 0
     ranks: bool = False
     slopes: Sequence[float] = ()
@@ -66,7 +69,7 @@ class ImportedBooster:
         )
 
     def _as_log_odds(self) -> Self:
-        """Sapwood gives two classes one score, which is the second's less the first's."""
+        """Sapwood gives two classes one score, the second class's minus the first's."""
         pairs = zip(*self.trees, strict=True)
         return replace(
             self,
@@ -85,7 +88,7 @@ class ImportedBooster:
         return [np.arange(max(outputs, 2)) if self.labels is None else plain_labels(self.labels)]
 
     def _settings(self, classes: list[Array], rounds: int) -> dict[str, Value]:
-        """A setting that Sapwood would refuse keeps its default. It cannot change the trees."""
+        """An invalid setting keeps its default, which is safe: the trees are already grown."""
         arguments = {k: x for k, x in self.arguments.items() if k not in _STOPPING_ARGUMENTS}
         arguments["n_estimators"] = rounds or self.recorded.get(_core.ROUNDS_SETTING, 1)
         loss = arguments.setdefault("loss", CUSTOM_LOSS)
@@ -109,7 +112,7 @@ class ImportedBooster:
 def recorded_lists(
     arguments: Arguments, columns: Columns, classes: list[Array]
 ) -> dict[str, Value]:
-    """The arguments that the core never sees, as a model records them."""
+    """The constraints and class weights, in the text form that a model's settings hold."""
     heading, lists = Schema(*columns.fields).heading(), dict[str, Any]()
     if (signs := arguments.get("monotonic_cst")) is not None:
         lists["monotonic_cst"] = monotone_signs(signs, heading)
@@ -141,20 +144,13 @@ def checked_size(what: str, given: Any, most: int) -> int:
 
 @contextmanager
 def parse_errors(source: str, library: str) -> Iterator[None]:
-    """Gives one clear error for whatever a damaged model makes go wrong."""
+    """Turns any exception that a damaged model causes into one clear ValueError."""
     try:
         with np.errstate(all="ignore"):
             yield
     except Unsupported as error:
         raise ValueError(str(error)) from None
-    except (
-        ValueError,
-        LookupError,
-        TypeError,
-        AttributeError,
-        ArithmeticError,
-        RuntimeError,
-    ) as error:
+    except _DAMAGE as error:
         fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error).split("\n")[0]
         raise ValueError(
             f"{source} is not a model of {library}'s, or is damaged: {fault.rstrip('.')}."

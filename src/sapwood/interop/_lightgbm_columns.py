@@ -1,4 +1,4 @@
-"""The columns of a LightGBM model, which lists pandas' categories but not whose they are."""
+"""The columns of a LightGBM model, which lists pandas categories but not their columns."""
 
 import json
 import re
@@ -18,12 +18,12 @@ def columns_of(
 ) -> Columns:
     names, infos = head["feature_names"].split(" "), head["feature_infos"].split(" ")
     if not len(names) == len(infos) == int(head["max_feature_idx"]) + 1:
-        raise ValueError("it has not as many columns as it says")
+        raise ValueError("its number of columns does not match max_feature_idx")
     named = names != [f"Column_{position}" for position in range(len(names))]
     table = example_table(X, len(names))
     names = _original_names(names, table) if named else plain_names(len(names))
 
-    # A column's info is its range, or its codes, or "none" if it was of no use.
+    # A column's info is its range, or its category codes, or "none" if it was unusable.
     codes = {
         position: {int(code) for code in info.split(":")} - {-1}
         for position, info in enumerate(infos)
@@ -60,8 +60,8 @@ def _pandas_columns(
 ) -> list[int]:
     """Which columns the lists of categories belong to. LightGBM keeps only their order.
 
-    It splits a categorical that is ordered, or that categorical_feature leaves out, as it would
-    its codes. Some may be unused, so any column of small whole numbers could be one.
+    A categorical that is ordered, or that categorical_feature leaves out, is split numerically on
+    its codes. Some codes may be unused, so any column of small integers could be a categorical.
     """
     if table is not None and lists:
         found = [i for i in range(table.width) if table.declared(i) is not None]
@@ -78,9 +78,9 @@ def _pandas_columns(
     if (only := _unique_match(lists, largest, largest)) is not None:
         return only
 
-    # By default LightGBM marks the categoricals, so marked columns that fit are believed. But
-    # numbers in the wrong column would raise no error, so then no other column but one of 0 and 1
-    # may fit too.
+    # By default LightGBM marks the categoricals, so a match among the marked columns is accepted.
+    # Numeric categories given to the wrong column would raise no error at prediction, so for them
+    # the match must also be unique among the other columns, except those that hold only 0 and 1.
     has_numbers = any(x and not isinstance(x[0], str) and x != list(range(len(x))) for x in lists)
     alternatives = [i for i, top in largest.items() if has_numbers and top > 1]
     only = _unique_match(lists, largest, {*codes, *alternatives})
@@ -95,7 +95,7 @@ def _pandas_columns(
 def _unique_match(
     lists: list[list[Any]], largest: dict[int, int], columns: Collection[int]
 ) -> list[int] | None:
-    """For each list in turn, a column whose largest code it has, if there is only one choice."""
+    """Matches the lists, in order, to columns whose codes they cover. None unless it is unique."""
 
     def first_match(step: int) -> list[int]:
         rest = iter(sorted(columns)[::step])

@@ -76,7 +76,7 @@ machine_list_filename machine_list_file machine_list mlist;
 machines workers nodes;
 """)
 
-# They say how LightGBM does its work or reports it, or tune something that is refused by itself.
+# Ignored: they only affect LightGBM's speed or logging, or tune a feature that is itself refused.
 INERT = """
 tree_learner top_k deterministic force_col_wise force_row_wise histogram_pool_size verbosity
 is_enable_sparse enable_bundle feature_pre_filter two_round pre_partition precise_float_parser
@@ -112,7 +112,7 @@ LOSSES = {
     "lambdarank": "lambdarank",
 }
 
-# Ours first. An error rate is logged as the accuracy, and a likelihood as the deviance.
+# Sapwood's name is first. An error rate is logged as accuracy, and a likelihood as deviance.
 METRICS = alias_table("""
 mean_squared_error l2 mse regression regression_l2;
 root_mean_squared_error rmse l2_root;

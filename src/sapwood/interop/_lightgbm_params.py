@@ -36,7 +36,7 @@ def params_from_lightgbm(params: Mapping[str, Any]) -> dict[str, Any]:
     ------
     ValueError
         Naming any key that is unknown, or whose value Sapwood cannot honour. One that it can
-        only come near gives a warning.
+        only approximate gives a warning.
 
     Examples
     --------
@@ -139,18 +139,17 @@ def _columns(params: Params) -> Arguments:
 
 
 def _runtime(params: Params) -> Arguments:
-    """One seed serves for all of LightGBM's, so that changing any of them changes the draws."""
+    """LightGBM's seeds are summed into one, so that changing any of them changes the draws."""
+    devices = {"cpu": "cpu", "gpu": "cuda", "cuda": "cuda"}
     return {
-        "device": params.choose(
-            "device_type", "cpu", {"cpu": "cpu", "gpu": "cuda", "cuda": "cuda"}
-        ),
+        "device": params.choose("device_type", "cpu", devices),
         "n_jobs": params.take("num_threads", 0) or None,
         "random_state": sum(params.take(name, 0, read.seed) for name in _SEEDS) % 2**63,
     }
 
 
 def _objective(params: Params) -> str:
-    """An estimator's parameters may name none. Only a ranker's would set how pairs are weighed."""
+    """An estimator's parameters may have no objective. A ranking key then implies lambdarank."""
     if callable(params.take("objective", None, read.as_given)):
         params.refuse("objective", "pass the function to the estimator, as loss")
     name = params.take("objective", "lambdarank" if any(x in params for x in _RANKING_KEYS) else "")

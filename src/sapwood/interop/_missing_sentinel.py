@@ -1,13 +1,13 @@
-"""Rewrites a tree in which some value, such as 0, stands in for a missing one.
+"""Rewrites a tree in which a sentinel value, such as 0, means missing.
 
 Sapwood has no such rule, and the value may lie on the other side of a threshold from where missing
-values go. Two more splits then fence it off, and lead to copies of the node's two subtrees. If 0
+values go. Two guard splits then isolate it, and lead to copies of the node's two subtrees. If 0
 is missing, and goes right at a threshold t above it:
 
     x <= t ? (x <= 0 ? (x < 0 ? L' : R') : L) : R
 
-Below these a path knows whether it has the value, so each column doubles it once at most. The
-copies have no weight and no gain, which leaves SHAP values and importances as they were.
+Below the guards it is known whether the value is the sentinel, so a column doubles a path at most
+once. The copies have no weight and no gain, so SHAP values and importances are unchanged.
 """
 
 from dataclasses import replace
@@ -22,37 +22,37 @@ MAX_NODES = 200_000  # in one rewritten tree
 
 
 class Sentinel(NamedTuple):
-    """The values above `below`, up to `last`."""
+    """The values in (`below`, `last`] mean missing. `cause` names the setting, for errors."""
 
     below: float
     last: float
     cause: str
 
     def misroutes(self, tree: ForeignTree, splits: Mask) -> Mask:
-        """Those of the `splits` at which the value and a missing one part ways."""
+        """Those of the `splits` that send the sentinel and NaN different ways."""
         found: Mask = splits & ((tree.threshold >= self.last) != tree.missing_left)
         return found
 
 
 class _Node(NamedTuple):
-    """Of the new tree, with what the path to it knows."""
+    """A node of the new tree, with what its path has established about the sentinel."""
 
     source: int
-    has_value: dict[int, bool]  # by column
+    has_value: dict[int, bool]  # by column, whether the value is known to be the sentinel
     is_copy: bool = False
     has_weight: bool = True
     guard: int = 0  # 1 or 2 for the two splits that are added below `source`
 
 
 def with_sentinel(tree: ForeignTree, splits: Mask, sentinel: Sentinel) -> ForeignTree:
-    """`splits` marks the tests on numbers that take the value to be missing."""
+    """`splits` marks the numeric splits that treat the sentinel as missing."""
     if not (misrouted := sentinel.misroutes(tree, splits)).any():
         return tree
     children = np.column_stack([tree.left, tree.right]).tolist()
     features, ways = tree.feature.tolist(), np.where(tree.missing_left, 0, 1).tolist()
 
     def successors(node: _Node) -> list[_Node]:
-        """The one that the value takes at a fence or a plain split, and then the other."""
+        """The child that the sentinel goes to, and then the other child."""
         source, known, is_copy = node[:3]
         column, way = features[source], ways[source]
         usual, other = children[source][way], children[source][1 - way]
@@ -75,7 +75,7 @@ def with_sentinel(tree: ForeignTree, splits: Mask, sentinel: Sentinel) -> Foreig
         return node
 
     def like(node: _Node) -> int:
-        """The node whose weight it takes. A fence stands for the child that is fenced."""
+        """The source node whose weight it takes. A guard takes that of the child it replaces."""
         return int(children[node.source][1 - ways[node.source]] if node.guard else node.source)
 
     nodes, likes, lefts, thresholds, missing_lefts = [_Node(0, {})], [0], [], [], []
@@ -83,7 +83,7 @@ def with_sentinel(tree: ForeignTree, splits: Mask, sentinel: Sentinel) -> Foreig
         source, way, threshold = node.source, ways[node.source], tree.threshold[node.source]
         lefts.append(len(nodes) if children[source][0] >= 0 else -1)
         if misrouted[source] and features[source] not in node.has_value:
-            # The fence nearer the threshold comes first. A missing value goes with the stand-in.
+            # The guard nearer the threshold comes first. NaN goes the same way as the sentinel.
             guards = (sentinel.last, sentinel.below) if way else (sentinel.below, sentinel.last)
             threshold = (threshold, *guards)[node.guard]
             way = int(threshold < sentinel.last)

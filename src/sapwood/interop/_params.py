@@ -1,7 +1,7 @@
 """What the translations of other libraries' parameters share.
 
-A translation takes each key that it knows from a `Params`, and whatever is left over raises. So a
-key is translated, or known to leave the model alone, or named to the caller.
+A translation takes each key that it knows from a `Params`, and whatever is left over raises. So
+every key is translated, or known not to affect the model, or reported to the caller.
 """
 
 import difflib
@@ -15,39 +15,29 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 
 from sapwood.data._warnings import warn
-from sapwood.ensemble._boosting import GradientBoostingClassifier, GradientBoostingRegressor
-from sapwood.ensemble._ranker import GradientBoostingRanker
 
 Arguments: TypeAlias = dict[str, Any]
 _T = TypeVar("_T")
 
-CUSTOM_LOSS = "custom"  # as a model records it: to go on training, the user must choose one
+CUSTOM_LOSS = "custom"  # recorded for an objective Sapwood lacks; a warm start must set a loss
 RANKING_LOSSES = ("lambdarank", "pairwise")
 
-# Sapwood's own additions, which a peer's model is without.
+# Turns off the features of Sapwood's that the other libraries lack.
 EXTRAS_OFF: Arguments = {"split_noise": 0.0, "leaf_smoothing": 0.0, "category_statistics": False}
 
 _FLAGS = {"true": True, "+": True, "1": True, "false": False, "-": False, "0": False}
-_NOT_REGRESSION = {"log_loss": GradientBoostingClassifier} | dict.fromkeys(
-    RANKING_LOSSES, GradientBoostingRanker
-)
-
-
-def estimator_for(arguments: Arguments) -> Any:
-    """The class that takes these translated arguments."""
-    return _NOT_REGRESSION.get(arguments.get("loss", ""), GradientBoostingRegressor)
 
 
 def alias_table(lines: str) -> dict[str, str]:
-    """The main name for each name, from groups that end in ";" and begin with the main one."""
+    """Maps each alias to its main name. A group starts with the main name and ends in ";"."""
     return {name: names[0] for names in map(str.split, lines.split(";")) for name in names}
 
 
 class Params:
-    """A peer's parameters by their main names. Values may be text, and None or "" is unset.
+    """Another library's parameters, by main name. Values may be text, and None or "" is unset.
 
-    Unless `strict`, what cannot be honoured is passed over. That is for the parameters of a model
-    that is already trained, which they no longer shape.
+    Unless `strict`, unsupported parameters are ignored. The importers use that, because the
+    parameters of a trained model do not affect its predictions.
     """
 
     def __init__(
@@ -78,7 +68,7 @@ class Params:
         return name in self._given
 
     def shown(self, name: str) -> str:
-        """As the caller wrote it."""
+        """ "key=value", with the alias that the caller used."""
         return "{}={!r}".format(*self._given[name])
 
     def take(self, name: str, default: _T, read: Callable[[Any], Any] | None = None) -> _T:
@@ -105,7 +95,7 @@ class Params:
         self._known.update(names.split())
 
     def require(self, why: str, **only: Any) -> None:
-        """Each of these has one value that Sapwood can honour, or if that is None, none."""
+        """Refuses any value of these parameters but the given one. None means it must be unset."""
         for name, wanted in only.items():
             value = self.take(name, wanted, as_given if wanted is None else None)
             if isinstance(wanted, float) and math.isclose(value, wanted, rel_tol=1e-6):
@@ -118,7 +108,7 @@ class Params:
             raise ValueError(f"{self.library}'s {self.shown(name)} cannot be honoured: {why}.")
 
     def note(self, name: str, difference: str) -> None:
-        """For a key whose nearest setting is not quite the same."""
+        """Warns that Sapwood's nearest setting behaves differently."""
         self._warn(f"{self.library}'s {self.shown(name)}: {difference}.")
 
     def finish(self) -> None:
@@ -140,9 +130,9 @@ class Params:
 def rescale(
     arguments: Arguments, gradient: float = 1, hessian: float = 1, score: float = 1
 ) -> None:
-    """Makes the trees those of a peer whose gradients and Hessians are these multiples of ours.
+    """Rescales the rate and the penalties, so that Sapwood grows the other library's trees.
 
-    Our raw scores are `score` times the peer's.
+    Its gradients and Hessians are these multiples of ours. Our raw scores are `score` times its.
     """
     factors = {
         "learning_rate": score * gradient / hessian,
@@ -161,7 +151,7 @@ def early_stopping(rounds: int) -> Arguments:
 
 
 def weigh_positive_class(params: Params, arguments: Arguments, is_binary: bool) -> None:
-    """No weight is below 1, since a fit would scale such weights up against the penalties."""
+    """Translates scale_pos_weight. Both weights are kept >= 1, or the fit would rescale them."""
     if (weight := params.take("scale_pos_weight", 1.0)) == 1:
         return
     if not (is_binary and 0 < weight < math.inf):
@@ -174,13 +164,13 @@ def weigh_positive_class(params: Params, arguments: Arguments, is_binary: bool) 
 
 
 def note_weighted_metric(params: Params, key: str, arguments: Arguments) -> None:
-    """For a key that weighs classes, which makes no difference to the area under the ROC curve."""
+    """Warns that class weights reach the early stopping metric, unless it is ROC AUC."""
     if arguments.get("early_stopping") and arguments.get("metrics", [])[:1] != ["roc_auc"]:
         params.note(key, "Sapwood also weighs the classes in the metric that stops the fit")
 
 
 def require_newton_steps(params: Params, arguments: Arguments) -> None:
-    """The peers do not limit a leaf that takes a quantile of its residuals, and Sapwood does."""
+    """Refuses max_delta_step for quantile leaves, which only Sapwood would clip."""
     if arguments["loss"] in ("absolute_error", "quantile") and arguments.get("max_delta_step"):
         params.refuse("max_delta_step", "under this objective it limits no leaf's value")
         arguments["max_delta_step"] = 0.0
@@ -189,7 +179,7 @@ def require_newton_steps(params: Params, arguments: Arguments) -> None:
 def known_metrics(
     params: Params, key: str, found: Mapping[str, str | None], stops: bool
 ) -> Arguments:
-    """`found` has our name for each of the peer's. If the fit `stops` early, it is by the first."""
+    """`found` maps the library's metrics to ours, or to None. Early stopping uses the first."""
     for place, (name, ours) in enumerate(found.items()):
         if ours is None and stops and place == 0:
             params.refuse(key, f"early stopping would go by {name}, which Sapwood lacks")

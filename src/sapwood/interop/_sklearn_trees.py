@@ -1,4 +1,4 @@
-"""scikit-learn's trees and their columns. Its histogram booster has no public form of either."""
+"""Reads scikit-learn's trees and columns. For its histogram booster, that takes private fields."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -66,7 +66,7 @@ def cart_nodes(tree: Any, values: Doubles, positions: Array | None = None) -> Fo
         singles > tree.threshold, np.nextafter(singles, -np.float32(np.inf)), singles
     )
     risk, rows, missing_left = weight * tree.impurity, tree.n_node_samples, tree.missing_go_to_left
-    # With none to learn from, scikit-learn sends missing values to the larger child.
+    # If training had none, scikit-learn sends missing values to the larger child.
     saw_missing = (missing_left != (rows[left] > rows[right])) | (tree.threshold == np.inf)
     nodes = ForeignTree(
         left,

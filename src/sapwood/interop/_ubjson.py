@@ -12,7 +12,7 @@ _CONSTANTS = {"Z": None, "T": True, "F": False}
 
 
 def loads(data: bytes) -> Any:
-    """As `json.loads` would give it."""
+    """Parses the data to the objects that `json.loads` gives for the text form."""
     return _Reader(data).value()
 
 

@@ -9,20 +9,14 @@ from sapwood.data._columns import Array, Kind
 from sapwood.data._schema import plain_names
 from sapwood.data._tables import Table
 from sapwood.data._warnings import warn
-from sapwood.interop._foreign_trees import (
-    Column,
-    Columns,
-    ForeignTree,
-    Unsupported,
-    example_table,
-)
+from sapwood.interop._foreign_trees import Column, Columns, ForeignTree, Unsupported, example_table
 
 _MAX_CODES, _MIN_CODES = 1 << 20, 256
 _UNSIGNED_BITS = {12: 16, 14: 32}  # by type, of the categories that UBJSON holds as signed
 _BYTE_OFFSETS_VERSION = [
     3,
     4,
-]  # Earlier versions cut the names' UTF-8 by their lengths in characters.
+]  # earlier ones index the names' UTF-8 by character counts
 
 
 def columns_of(document: Any, body: Any, trees: list[ForeignTree], X: Any, width: int) -> Columns:
@@ -30,7 +24,7 @@ def columns_of(document: Any, body: Any, trees: list[ForeignTree], X: Any, width
     named = bool(learner.get("feature_names"))
     names = learner["feature_names"] if named else plain_names(width)
     if len(names) != width:
-        raise ValueError("it has not as many columns as it says")
+        raise ValueError("its number of columns does not match num_feature")
     if named and table is not None and table.names not in (None, names):
         raise Unsupported("X has other columns than the model. Pass those of training, in order.")
 
@@ -68,8 +62,8 @@ def _by_name(name: str, encoding: Any, version: list[int], declared: Column | No
 def _by_code(
     name: str, splits: list[tuple[Array, bool]], named: bool, table: Table | None, position: int
 ) -> Column:
-    """XGBoost sends left any code that a split does not list, but Sapwood sends one that it does
-    not know with the missing values. Where those differ, spare codes are made known.
+    """XGBoost sends an unlisted code left, but Sapwood treats an unknown level as missing. If any
+    split sends missing values right, extra codes are registered as levels, so that they go left.
     """
     count = max((int(codes.max(initial=-1)) for codes, _ in splits), default=-1) + 1
     if count > _MAX_CODES:

@@ -17,7 +17,7 @@ seed random_state;
 n_estimators num_round num_boost_round;
 """)
 
-# They say how XGBoost does its work or reports it, or tune something that is refused by itself.
+# Ignored: they only affect XGBoost's speed or logging, or tune a feature that is itself refused.
 _INERT = """
 verbosity silent validate_parameters disable_default_eval_metric seed_per_iteration predictor
 importance_type enable_categorical use_label_encoder max_cached_hist_node refresh_leaf use_rmm
@@ -43,7 +43,7 @@ _LOSSES = {
     "rank:pairwise": "pairwise",
 }
 
-# Ours first. An error rate is logged as the accuracy, and a likelihood as the deviance.
+# Sapwood's name is first. An error rate is logged as accuracy, and a likelihood as deviance.
 _METRICS = alias_table("""
 root_mean_squared_error rmse;
 mean_absolute_error mae;
@@ -57,7 +57,7 @@ roc_auc auc;
 average_precision aucpr;
 """)
 
-_DEFAULT_TOP_K = 32  # unless told otherwise, in XGBoost's ranking losses and its metrics
+_DEFAULT_TOP_K = 32  # the default cut-off in XGBoost's ranking losses and its metrics
 _ONE_BYTE_BINS = 255  # XGBoost's 256, and a bin for missing values, would take two bytes a cell
 
 
@@ -83,7 +83,7 @@ def params_from_xgboost(params: Mapping[str, Any]) -> dict[str, Any]:
     ------
     ValueError
         Naming any key that is unknown, or whose value Sapwood cannot honour. One that it can
-        only come near gives a warning.
+        only approximate gives a warning.
 
     Examples
     --------
@@ -203,7 +203,7 @@ def _monitoring(params: Params) -> Arguments:
     names = params.take("eval_metric", [f"ndcg@{places}"] if ranks and stopping else [], read.words)
     if "aucpr" in names:
         params.note("eval_metric", "Sapwood's average_precision does not interpolate as aucpr does")
-    # XGBoost stops by the last, and Sapwood by the first.
+    # XGBoost stops early by the last metric, and Sapwood by the first.
     found = {name: _metric(params, name) for name in names[-1:] + names[:-1]}
     return stopping | read.known_metrics(params, "eval_metric", found, bool(stopping))
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn import get_config
 
 from sapwood._dask import lazy_on_dask, together_on_dask
+from sapwood._estimator import TreeEstimator
 from sapwood._model import Fitted
 from sapwood._settings import plain_jobs
 from sapwood.data._examples import Given
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
 _NOTEBOOK_NODES = 15  # about as much as is legible in the width of a cell
 
 
-class ReadableTree(ShowsTrees):
+class ReadableTree(ShowsTrees, TreeEstimator):
     def get_depth(self) -> int:
         """Give the most branches between the root and a leaf."""
         return int(tree_of(self._require_fitted()).depth[-1])
