@@ -32,9 +32,9 @@ class Tree:
     def __init__(self, fitted: Fitted, index: int) -> None:
         self.model, self.index = fitted.model, index
         self.columns = fitted.schema.features
-        figures = self.model.derived_names([column.name for column in self.columns])
-        self.features = [*self.columns, *(Feature(name, Kind.NUMBER) for name in figures)]
-        self.origins = self.model.origins() + [0.0] * len(figures)
+        derived = self.model.derived_names([column.name for column in self.columns])
+        self.features = [*self.columns, *(Feature(name, Kind.NUMBER) for name in derived)]
+        self.origins = self.model.origins() + [0.0] * len(derived)
         self.settings = fitted.settings
         self.family = self.settings.get("estimator", self.model.family())
         self.is_boosted = self.family == _core.BOOSTING_FAMILY
