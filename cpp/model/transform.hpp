@@ -33,6 +33,12 @@ struct HostAddress {
   }
 };
 
+// Stands for any visitor below, since nvcc does not accept a lambda in a requires-expression.
+struct ArrayVisitor {
+  template <class T>
+  void operator()(const char*, const std::vector<T>&) const {}
+};
+
 template <class Kind>
 concept TransformKind =
     std::regular<Kind> && std::is_trivially_copyable_v<typename Kind::Evaluator> &&
@@ -44,7 +50,7 @@ concept TransformKind =
 
       // Calls visit(name, array) for each of its other members, which are vectors of numbers. This
       // alone saves it, loads it and hands it to the exporters.
-      Kind::for_each_array(kind, [](const char*, const auto&) {});
+      Kind::for_each_array(kind, ArrayVisitor{});
 
       // Whether the arrays, which may come from a damaged file, are safe to evaluate, and the
       // inputs are of suitable kinds. The inputs are known to be in the schema.
