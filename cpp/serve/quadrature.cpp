@@ -8,7 +8,7 @@ namespace {
 
 constexpr int kNewtonSteps = 5;  // each doubles the digits of a guess that has two or more
 
-// By its series, so that no library's rounding reaches a result. For angles up to pi.
+// A Taylor series, so that results do not depend on the platform's libm. For angles up to pi.
 double cosine(double angle) {
   double sum = 1;
   for (double k = 30; k > 0; k -= 2) sum = 1 - sum * angle * angle / (k * (k - 1));
@@ -32,9 +32,9 @@ struct Legendre {
 
 }  // namespace
 
-std::vector<Points> gauss_legendre(size_t count) {
-  std::vector<Points> rule(ceil_div(count, Points::kMost));
-  for (Points& points : rule) {
+std::vector<QuadraturePoints> gauss_legendre(size_t count) {
+  std::vector<QuadraturePoints> rule(ceil_div(count, QuadraturePoints::kMost));
+  for (QuadraturePoints& points : rule) {
     std::ranges::fill(points.at, 0.5);
     std::ranges::fill(points.rest, 0.5);
     std::ranges::fill(points.weight, 0.0);
@@ -46,7 +46,7 @@ std::vector<Points> gauss_legendre(size_t count) {
       x -= here.value / here.slope;
     }
     const double slope = Legendre(count, x).slope;
-    Points& points = rule[i % rule.size()];
+    QuadraturePoints& points = rule[i % rule.size()];
     points.at[points.count] = (1 + x) / 2;
     points.rest[points.count] = (1 - x) / 2;
     points.weight[points.count++] = 1 / ((1 - x) * (1 + x) * slope * slope);

@@ -7,9 +7,9 @@
 
 namespace sapwood {
 
-// Some of a rule's points. Every place lies strictly inside the interval, and a spare one has no
-// weight.
-struct Points {
+// Up to 8 of a rule's points. Every entry lies strictly inside the interval, and unused ones have
+// weight 0.
+struct QuadraturePoints {
   static constexpr size_t kMost = 8;
 
   size_t count = 0;
@@ -18,7 +18,7 @@ struct Points {
   double weight[kMost];
 };
 
-// The rule of `count` points, in as few pieces as hold them.
-std::vector<Points> gauss_legendre(size_t count);
+// The rule of `count` points, in as few groups as can hold them.
+std::vector<QuadraturePoints> gauss_legendre(size_t count);
 
 }  // namespace sapwood

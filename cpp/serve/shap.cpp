@@ -11,8 +11,8 @@
 namespace sapwood {
 namespace {
 
-// Trees are summed in groups, which lets threads share even one row. A group is large enough to pay
-// for its own sums.
+// Trees are summed in groups, so that threads can share even one row. Each group needs its own
+// buffer of sums, so it must hold enough edges to be worth that.
 constexpr size_t kMostGroups = 32, kLeastGroupEdges = 4096, kEdgesPerSum = 16;
 
 constexpr size_t kBlockBytes = 16 << 20;  // rows that need more come in smaller blocks
@@ -23,25 +23,27 @@ const Model& additive(const Model& model) {
   return model;
 }
 
-// One call. A task adds one group of trees to the sums of one block of rows, and after a wave of
-// tasks each block's groups are added in order.
+// The state of one call. A task adds one group of trees to the sums of one block of rows. After
+// each wave of tasks, every block's groups are added up in order.
 class Explanation {
  public:
-  Explanation(Context& context, const ShapPlan& plan, const TableView& table, bool pairs)
+  Explanation(Context& context, const ShapPlan& plan, const TableView& table, bool interactions)
       : context_(context),
         plan_(plan),
         model_(plan.model),
         table_(table),
-        kernels_(context.kernels<ShapKernels>()),
-        has_pairs_(pairs),
+        route_(context.kernels<ShapRouteKernel>()),
+        single_row_(context.kernels<ShapSingleRowKernel>()),
+        many_rows_(context.kernels<ShapManyRowsKernel>()),
+        has_interactions_(interactions),
         columns_(plan.features.size()),
-        sums_per_output_(pairs ? columns_ * (columns_ + 1) / 2 : columns_),
+        sums_per_output_(interactions ? columns_ * (columns_ + 1) / 2 : columns_),
         sums_per_row_(sums_per_output_ * model_.outputs()),
         groups_(std::clamp<size_t>(plan.edges / (kLeastGroupEdges + kEdgesPerSum * sums_per_row_),
                                    1, std::clamp<size_t>(plan.trees.size(), 1, kMostGroups))),
         block_rows_(block_rows()),
         stride_(stride_for(block_rows_)),
-        workers_(context.threads()) {
+        threads_(context.threads()) {
     check_table(model_, table);
   }
 
@@ -65,7 +67,7 @@ class Explanation {
 
   void fill(std::span<double> out) {
     const size_t features = model_.schema.features.size();
-    const size_t width = features * (has_pairs_ ? features : 1) * model_.outputs();
+    const size_t width = features * (has_interactions_ ? features : 1) * model_.outputs();
     if (out.size() != table_.rows * width) fail("the output has the wrong size.");
     if (out.empty()) return;
     const size_t blocks = ceil_div(table_.rows, block_rows_), size = sums_per_row_ * stride_;
@@ -93,26 +95,26 @@ class Explanation {
   }
 
  private:
-  struct Worker {
+  struct ThreadState {
     size_t id;
     ShapBlock block;
     ShapRouter known, unknown;
-    Buffer<char> room;
+    Buffer<char> scratch;
     size_t first_row = ~size_t{0};  // in the block
   };
 
   size_t block_rows() const {
-    const size_t fits = kBlockBytes / (8 * sums_per_row_ + shap_room(plan_.most_depth, 1));
+    const size_t fits = kBlockBytes / (8 * sums_per_row_ + shap_scratch_bytes(plan_.most_depth, 1));
     const size_t most = std::clamp<size_t>(fits / kShapLanes * kShapLanes, 1, kShapRows);
     return std::clamp<size_t>(table_.rows, 1, most);
   }
 
-  // Where the rows' sums begin: for a column, and after the last column for each pair.
+  // The offset of the rows' sums for one column. Indices past the last column are for pairs.
   size_t place(size_t output, size_t index) const {
     return (output * sums_per_output_ + index) * stride_;
   }
 
-  // Calls visit(row, slope, term), where `slope` is a place among the model's.
+  // Calls visit(row, slope, term), where `slope` is an index into the model's slopes.
   template <class Visit>
   void for_each_slope(const ShapBlock& block, const Visit& visit) const {
     for (size_t slope = 0; slope < model_.slopes.size(); ++slope) {
@@ -124,90 +126,97 @@ class Explanation {
   }
 
   void add_group(size_t id, Range rows, size_t group, std::span<double> sums) {
-    if (!workers_[id]) {
-      workers_[id].emplace(Worker{id,
-                                  {plan_, block_rows_},
-                                  {plan_, kernels_},
-                                  {plan_, kernels_},
-                                  Buffer<char>(shap_room(plan_.most_depth, stride_))});
+    if (!threads_[id]) {
+      threads_[id].emplace(
+          ThreadState{id,
+                      {plan_, block_rows_},
+                      {plan_, route_},
+                      {plan_, route_},
+                      Buffer<char>(shap_scratch_bytes(plan_.most_depth, stride_))});
     }
-    Worker& worker = *workers_[id];
-    if (worker.first_row != rows.begin) worker.block.read(table_, rows);
-    worker.first_row = rows.begin;
+    ThreadState& thread = *threads_[id];
+    if (thread.first_row != rows.begin) thread.block.read(table_, rows);
+    thread.first_row = rows.begin;
     std::ranges::fill(sums, 0.0);
     const Range trees = piece({0, plan_.trees.size()}, group, groups_);
-    for (size_t tree = trees.begin; tree < trees.end; ++tree) add_tree(worker, tree, sums.data());
+    for (size_t tree = trees.begin; tree < trees.end; ++tree) add_tree(thread, tree, sums.data());
     if (group > 0) return;
-    for_each_slope(worker.block, [&](size_t i, size_t slope, double term) {
+    for_each_slope(thread.block, [&](size_t i, size_t slope, double term) {
       const size_t column = plan_.input_of_feature[slope / model_.outputs()];
       sums[place(slope % model_.outputs(), column) + i] +=
-          games() * term - background_terms_[slope];
+          references() * term - background_terms_[slope];
     });
   }
 
-  // The sums are over one game for each background row.
-  double games() const { return static_cast<double>(std::max<size_t>(background_rows_, 1)); }
+  // The number of background rows that the sums are over, or 1 for path-dependent values.
+  double references() const { return static_cast<double>(std::max<size_t>(background_rows_, 1)); }
 
-  void add_tree(Worker& worker, size_t tree, double* sums) {
+  void add_tree(ThreadState& thread, size_t tree, double* sums) {
     const bool votes = model_.blend == Blend::kVote;
-    const size_t rows = worker.block.size();
-    const Routes known = worker.known.route(tree, worker.block);
+    const size_t rows = thread.block.size();
+    const Routes known = thread.known.route(tree, thread.block);
     for (size_t i = 0; votes && known.shared && i < rows; ++i) {
-      add_gap(worker.known.vote_gap(tree, worker.block, i), games(), {i, i + 1}, sums);
+      add_correction(thread.known.vote_correction(tree, thread.block, i), references(), {i, i + 1},
+                     sums);
     }
-    if (background_.empty()) add_game(worker, tree, known, {}, 0, {}, sums);
+    if (background_.empty()) walk_tree(thread, tree, known, {}, 0, {}, sums);
     for (const ShapBlock& others : background_) {
-      const Routes unknown = worker.unknown.route(tree, others);
+      const Routes unknown = thread.unknown.route(tree, others);
       for (size_t i = 0; i < others.size(); ++i) {
-        const CrossedRoutes crossed = plan_.trees[tree].bonds.empty()
-                                          ? CrossedRoutes{}
-                                          : worker.known.cross(tree, worker.block, others, i);
-        add_game(worker, tree, known, unknown, i, crossed, sums);
+        const HybridRoutes hybrid = plan_.trees[tree].joint_tests.empty()
+                                        ? HybridRoutes{}
+                                        : thread.known.route_hybrid(tree, thread.block, others, i);
+        walk_tree(thread, tree, known, unknown, i, hybrid, sums);
         if (votes && unknown.shared) {
-          add_gap(worker.unknown.vote_gap(tree, others, i), -1, {0, rows}, sums);
+          add_correction(thread.unknown.vote_correction(tree, others, i), -1, {0, rows}, sums);
         }
       }
     }
   }
 
-  void add_game(Worker& worker, size_t index, Routes known, Routes unknown, size_t background_row,
-                CrossedRoutes crossed, double* sums) {
+  void walk_tree(ThreadState& thread, size_t index, Routes known, Routes unknown,
+                 size_t background_row, HybridRoutes hybrid, double* sums) {
     const TreePlan& tree = plan_.trees[index];
     for (const TreePlan::Term& term : tree.terms) {
-      for (const Points& points : plan_.rules.at(term.points)) {
-        context_.poll(worker.id);
-        kernels_.walk({.edges = tree.edges.data(),
-                       .bonds = tree.bonds.empty() ? nullptr : tree.bonds.data(),
-                       .leaves = tree.leaves.data() + term.leaves.begin,
-                       .leaves_end = tree.leaves.data() + term.leaves.end,
-                       .points = &points,
-                       .known = known,
-                       .rows = worker.block.size(),
-                       .unknown = unknown,
-                       .background_row = background_row,
-                       .crossed = crossed,
-                       .singles = sums + place(term.output, 0),
-                       .pairs = has_pairs_ ? sums + place(term.output, columns_) : nullptr,
-                       .stride = stride_,
-                       .depth = tree.depth,
-                       .room = worker.room.data()});
+      for (const QuadraturePoints& points : plan_.quadratures.at(term.points)) {
+        context_.poll(thread.id);
+        const ShapWalk job{
+            .edges = tree.edges.data(),
+            .joint_tests = tree.joint_tests.empty() ? nullptr : tree.joint_tests.data(),
+            .leaves = tree.leaves.data() + term.leaves.begin,
+            .leaves_end = tree.leaves.data() + term.leaves.end,
+            .points = &points,
+            .known = known,
+            .rows = thread.block.size(),
+            .unknown = unknown,
+            .background_row = background_row,
+            .hybrid = hybrid,
+            .singles = sums + place(term.output, 0),
+            .interactions = has_interactions_ ? sums + place(term.output, columns_) : nullptr,
+            .stride = stride_,
+            .depth = tree.depth,
+            .scratch = thread.scratch.data()};
+        ShapManyRowsKernel::accepts(job) ? many_rows_.walk(job) : single_row_.walk(job);
       }
     }
   }
 
-  // A worth that needs all of n columns gives each 1 / n of it, and each pair 1 / (n - 1).
-  void add_gap(const VoteGap& gap, double times, Range rows, double* sums) const {
-    const auto count = static_cast<double>(gap.columns.size());
-    for (size_t k = 0; k < gap.by_output.size(); ++k) {
+  // A value that needs all of n columns to be known gives 1 / n of itself to each, and 1 / (n - 1)
+  // to each pair's interaction.
+  void add_correction(const VoteCorrection& correction, double times, Range rows,
+                      double* sums) const {
+    const auto count = static_cast<double>(correction.columns.size());
+    for (size_t k = 0; k < correction.by_output.size(); ++k) {
       const auto add = [&](size_t index, double among) {
         for (size_t i = rows.begin; i < rows.end; ++i) {
-          sums[place(k, index) + i] += times * gap.by_output[k] / among;
+          sums[place(k, index) + i] += times * correction.by_output[k] / among;
         }
       };
-      for (const uint32_t column : gap.columns) {
+      for (const uint32_t column : correction.columns) {
         add(column, count);
-        for (const uint32_t other : gap.columns) {
-          if (has_pairs_ && other < column) add(columns_ + pair_index(column, other), count - 1);
+        for (const uint32_t other : correction.columns) {
+          if (has_interactions_ && other < column)
+            add(columns_ + pair_index(column, other), count - 1);
         }
       }
     }
@@ -217,10 +226,10 @@ class Explanation {
     const size_t features = model_.schema.features.size(), outputs = model_.outputs();
     std::ranges::fill(out, 0.0);
     for (size_t i = 0; i < columns_; ++i) {
-      const size_t first = has_pairs_ ? plan_.features[i] * features : 0;
+      const size_t first = has_interactions_ ? plan_.features[i] * features : 0;
       for (size_t k = 0; k < outputs; ++k) {
-        double own = sums[place(k, i) + row] / games();
-        for (size_t j = 0; has_pairs_ && j < columns_; ++j) {
+        double own = sums[place(k, i) + row] / references();
+        for (size_t j = 0; has_interactions_ && j < columns_; ++j) {
           if (j == i) continue;
           own -= out[(first + plan_.features[j]) * outputs + k] =
               sums[place(k, columns_ + pair_index(i, j)) + row] / 2;
@@ -234,12 +243,14 @@ class Explanation {
   const ShapPlan& plan_;
   const Model& model_;
   const TableView& table_;
-  const ShapKernels kernels_;
-  const bool has_pairs_;
+  const ShapRouteKernel route_;
+  const ShapSingleRowKernel single_row_;
+  const ShapManyRowsKernel many_rows_;
+  const bool has_interactions_;
   const size_t columns_, sums_per_output_, sums_per_row_;
-  const size_t groups_;  // set by the model alone, since it decides the order of the sums
+  const size_t groups_;  // depends only on the model: it fixes the order of the sums
   const size_t block_rows_, stride_;
-  std::vector<std::optional<Worker>> workers_;
+  std::vector<std::optional<ThreadState>> threads_;
   std::vector<ShapBlock> background_;
   size_t background_rows_ = 0;
   std::vector<double> background_terms_;  // by slope: their sum

@@ -9,7 +9,7 @@
 namespace sapwood {
 namespace {
 
-// Searching a list of levels for one row takes as long as a pass along this many of its words.
+// A binary search of a level list for one row takes as long as scanning this many of its words.
 constexpr size_t kWordsPerSearch = 32;
 
 }  // namespace
@@ -70,8 +70,8 @@ Routes ShapRouter::route(size_t index, const ShapBlock& block) {
   const Tree& tree = plan_.model.trees[index];
   const TreePlan& plan = plan_.trees[index];
   whole_.resize(plan_.most_edges);
-  kernels_.route(plan.plain_splits.data(), plan.plain_splits.size(), plan.edges.data(),
-                 block.columns(), whole_.data());
+  kernel_.route(plan.plain_splits.data(), plan.plain_splits.size(), plan.edges.data(),
+                block.columns(), whole_.data());
   shared_.clear();
   for (const auto [id, first_edge] : plan.other_splits) {
     const Node node = tree.nodes()[id];
@@ -94,14 +94,14 @@ Routes ShapRouter::route(size_t index, const ShapBlock& block) {
   return {whole_.data(), shared_.empty() ? nullptr : shared_.data()};
 }
 
-CrossedRoutes ShapRouter::cross(size_t index, const ShapBlock& block, const ShapBlock& others,
-                                size_t other) {
+HybridRoutes ShapRouter::route_hybrid(size_t index, const ShapBlock& block, const ShapBlock& others,
+                                      size_t other) {
   const TreePlan& plan = plan_.trees[index];
   const size_t stride = stride_for(block.size());
-  crossed_figures_.resize(plan.pair_figures.size() * stride);
+  hybrid_values_.resize(plan.joint_features.size() * stride);
   for (const bool keeps_second : {false, true}) {
-    double* out = crossed_figures_.data();
-    for (const FeatureId feature : plan.pair_figures) {
+    double* out = hybrid_values_.data();
+    for (const FeatureId feature : plan.joint_features) {
       const InputColumns inputs = plan_.model.input_columns(feature);
       const double taken = others.row(other)(keeps_second ? inputs.first : inputs.second);
       plan_.model.derived_column(feature).with_function([&](auto value_of) {
@@ -112,34 +112,36 @@ CrossedRoutes ShapRouter::cross(size_t index, const ShapBlock& block, const Shap
       });
       out += stride;
     }
-    crossed_[keeps_second].resize(plan_.most_edges);
-    kernels_.route(plan.pair_splits.data(), plan.pair_splits.size(), plan.edges.data(),
-                   {crossed_figures_.data(), nullptr, block.size(), stride},
-                   crossed_[keeps_second].data());
+    hybrid_[keeps_second].resize(plan_.most_edges);
+    kernel_.route(plan.joint_splits.data(), plan.joint_splits.size(), plan.edges.data(),
+                  {hybrid_values_.data(), nullptr, block.size(), stride},
+                  hybrid_[keeps_second].data());
   }
-  return {crossed_[0].data(), crossed_[1].data()};
+  return {hybrid_[0].data(), hybrid_[1].data()};
 }
 
-VoteGap ShapRouter::vote_gap(size_t index, const ShapBlock& block, size_t row) const {
+VoteCorrection ShapRouter::vote_correction(size_t index, const ShapBlock& block, size_t row) const {
   const std::vector<Edge>& edges = plan_.trees[index].edges;
-  VoteGap gap;
+  VoteCorrection correction;
   for (uint32_t edge = 1; edge < edges.size();) {
     const bool is_shared = (shared_[edge] >> row & 1) && edges[edge].share > 0;
-    if (is_shared) gap.columns.push_back(edges[edge].column);
+    if (is_shared) correction.columns.push_back(edges[edge].column);
     edge = is_shared || (whole_[edge] >> row & 1) ? edge + 1 : edges[edge].end;
   }
-  if (gap.columns.empty()) return gap;
-  keep_distinct(gap.columns);
+  if (correction.columns.empty()) return correction;
+  keep_distinct(correction.columns);
 
   const Tree& tree = plan_.model.trees[index];
   const double scale = plan_.tree_scales[index];
   TreeOutput tree_output(plan_.model);
-  gap.by_output.resize(plan_.model.outputs());
-  tree_output.add(tree, 0, block.row(row), [&](uint32_t k, double) { gap.by_output[k] += scale; });
+  correction.by_output.resize(plan_.model.outputs());
+  tree_output.add(tree, 0, block.row(row),
+                  [&](uint32_t k, double) { correction.by_output[k] += scale; });
   walk(tree, 0, block.row(row), [&](NodeId end, double share) {
-    tree_output.add_at(tree, end, [&](uint32_t k, double) { gap.by_output[k] -= scale * share; });
+    tree_output.add_at(tree, end,
+                       [&](uint32_t k, double) { correction.by_output[k] -= scale * share; });
   });
-  return gap;
+  return correction;
 }
 
 }  // namespace sapwood

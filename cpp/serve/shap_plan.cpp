@@ -8,8 +8,9 @@
 namespace sapwood {
 namespace {
 
-// A path with more columns than this needs a second walk. Such leaves are few, and go apart.
-constexpr size_t kShallowColumns = 2 * Points::kMost;
+// A path with more columns than this needs more quadrature points than one walk holds. Such leaves
+// are rare, so they get their own walks.
+constexpr size_t kShallowColumns = 2 * QuadraturePoints::kMost;
 
 std::vector<double> scales_of(const Model& model) {
   std::vector<double> scales;
@@ -21,8 +22,8 @@ std::vector<double> scales_of(const Model& model) {
   return scales;
 }
 
-// Each node's share of the training weight of its parent's children. Where they have none, as in a
-// linear model's trees, all goes the way of a missing value.
+// Each node's share of the training weight of its parent's children. If they have none, as in a
+// linear model's trees, the branch for a missing value gets it all.
 std::vector<double> shares_of(const Tree& tree) {
   std::vector<double> shares(tree.nodes().size(), 1);
   for (const Node& node : tree.nodes()) {
@@ -38,9 +39,9 @@ std::vector<double> shares_of(const Tree& tree) {
   return shares;
 }
 
-class Planner {
+class TreePlanner {
  public:
-  explicit Planner(const ShapPlan& whole)
+  explicit TreePlanner(const ShapPlan& whole)
       : whole_(whole), tree_output_(whole.model), last_depths_(whole.features.size()) {}
 
   TreePlan plan(size_t index) {
@@ -48,7 +49,7 @@ class Planner {
     const std::vector<double> shares = shares_of(tree);
     plan_ = {};
     found_.clear();
-    find_couples(tree);
+    find_joint_columns(tree);
     plan_.edges.reserve(shares.size());
     plan_.plain_splits.reserve(shares.size() / 2);
     plan_.edges.push_back({1, 0, 0, 1});
@@ -64,7 +65,7 @@ class Planner {
       const auto edge = static_cast<uint32_t>(plan_.edges.size());
       ++top.branch;
       plan_.edges.push_back({edge + 1, top.column, top.earlier, stops ? 0 : shares[id]});
-      if (!couples_.empty()) plan_.bonds.push_back(top.bond);
+      if (!joint_columns_.empty()) plan_.joint_tests.push_back(top.joint);
       if (!stops && !tree.nodes()[id].is_leaf()) {
         open(tree, id);
         continue;
@@ -85,11 +86,12 @@ class Planner {
     uint32_t children;
     bool stops;
     uint32_t edge, column, earlier;
-    Bond bond;
+    JointTest joint;
     uint32_t branch = 0;
 
-    // Those that it adds to the path's. A couple's second counts from the start.
-    uint32_t new_columns() const { return earlier > 0 ? 0 : bond.partner == kNone ? 1 : 2; }
+    // The number of columns that it adds to the path. Joint columns both count from their first
+    // split.
+    uint32_t new_columns() const { return earlier > 0 ? 0 : joint.partner == kNone ? 1 : 2; }
   };
   struct Found {
     uint32_t output;
@@ -99,39 +101,41 @@ class Planner {
     std::pair<uint32_t, bool> term() const { return {output, columns > kShallowColumns}; }
   };
 
-  void find_couples(const Tree& tree) {
-    couples_.clear();
+  void find_joint_columns(const Tree& tree) {
+    joint_columns_.clear();
     if (whole_.model.derived.empty()) return;
     for (const Rule& rule : tree.rules()) {
       const InputColumns inputs = whole_.model.input_columns(rule.feature);
-      if (!inputs.is_pair() || std::ranges::count(plan_.pair_figures, rule.feature) > 0) continue;
-      plan_.pair_figures.push_back(rule.feature);
-      couples_.push_back(inputs);
+      if (!inputs.is_pair() || std::ranges::count(plan_.joint_features, rule.feature) > 0) continue;
+      plan_.joint_features.push_back(rule.feature);
+      joint_columns_.push_back(inputs);
     }
-    if (!couples_.empty()) plan_.bonds.emplace_back();
+    if (!joint_columns_.empty()) plan_.joint_tests.emplace_back();
   }
 
-  // What the edges of a split on this feature get.
-  std::pair<uint32_t, Bond> column_and_bond(FeatureId feature) const {
+  // The column and the JointTest for the edges of a split on this feature.
+  std::pair<uint32_t, JointTest> column_and_joint_test(FeatureId feature) const {
     const InputColumns inputs = whole_.model.input_columns(feature);
     const FeatureId id = inputs.first;
-    for (const InputColumns couple : couples_) {
-      if (id != couple.first && id != couple.second) continue;
-      const Bond::Tests alone = id == couple.first ? Bond::kFirst : Bond::kSecond;
-      return {whole_.input_of_feature[couple.first],
-              {whole_.input_of_feature[couple.second], inputs == couple ? Bond::kBoth : alone}};
+    for (const InputColumns joint_pair : joint_columns_) {
+      if (id != joint_pair.first && id != joint_pair.second) continue;
+      const JointTest::Tests alone =
+          id == joint_pair.first ? JointTest::kFirst : JointTest::kSecond;
+      return {whole_.input_of_feature[joint_pair.first],
+              {whole_.input_of_feature[joint_pair.second],
+               inputs == joint_pair ? JointTest::kBoth : alone}};
     }
     return {whole_.input_of_feature[id], {}};
   }
 
-  // Begins on the inner node that the newest edge leads to.
+  // Enters the inner node that the newest edge leads to.
   void open(const Tree& tree, NodeId id) {
     const Node node = tree.nodes()[id];
     const Rule rule = tree.rules(node)[0];
     const auto left = static_cast<uint32_t>(plan_.edges.size());
-    const auto [column, bond] = column_and_bond(rule.feature);
+    const auto [column, joint] = column_and_joint_test(rule.feature);
     path_.push_back({id, node.first_child, node.children, node.unplaced == kStopHere, left - 1,
-                     column, last_depths_[column], bond});
+                     column, last_depths_[column], joint});
     columns_ += path_.back().new_columns();
     last_depths_[column] = static_cast<uint32_t>(path_.size());
     plan_.depth = std::max(plan_.depth, path_.size());
@@ -152,10 +156,11 @@ class Planner {
       split.subset = tree.level_words(rule).data();
     }
     plan_.plain_splits.push_back(split);
-    if (bond.tests != Bond::kBoth) return;
-    const auto& figures = plan_.pair_figures;
-    split.input = static_cast<uint32_t>(std::ranges::find(figures, rule.feature) - figures.begin());
-    plan_.pair_splits.push_back(split);
+    if (joint.tests != JointTest::kBoth) return;
+    const auto& features = plan_.joint_features;
+    split.input =
+        static_cast<uint32_t>(std::ranges::find(features, rule.feature) - features.begin());
+    plan_.joint_splits.push_back(split);
   }
 
   void close() {
@@ -189,7 +194,7 @@ class Planner {
   std::vector<uint32_t> last_depths_;  // by column: of its last split on the path, or 0
   uint32_t columns_ = 0;               // on the path
   std::vector<Found> found_;
-  std::vector<InputColumns> couples_;  // of each of the tree's pair figures
+  std::vector<InputColumns> joint_columns_;  // the inputs of each of the tree's joint features
 };
 
 }  // namespace
@@ -207,18 +212,18 @@ ShapPlan::ShapPlan(Context& context, const Model& explained)
   for (uint32_t input = 0; input < inputs.size(); ++input) input_of_feature[inputs[input]] = input;
   size_t nodes = 0;
   for (const Tree& tree : model.trees) nodes += tree.nodes().size();
-  std::vector<Planner> planners(context.threads(), Planner(*this));
-  context.parallel_for(trees.size(), 30 * nodes, [&](size_t index, size_t worker) {
-    trees[index] = planners[worker].plan(index);
+  std::vector<TreePlanner> planners(context.threads(), TreePlanner(*this));
+  context.parallel_for(trees.size(), 30 * nodes, [&](size_t index, size_t thread) {
+    trees[index] = planners[thread].plan(index);
   });
   for (const TreePlan& tree : trees) {
     edges += tree.edges.size();
     most_edges = std::max(most_edges, tree.edges.size());
     most_depth = std::max(most_depth, tree.depth);
     for (const TreePlan::Term& term : tree.terms) {
-      if (rules.contains(term.points)) continue;
+      if (quadratures.contains(term.points)) continue;
       context.poll();
-      rules[term.points] = gauss_legendre(term.points);
+      quadratures[term.points] = gauss_legendre(term.points);
     }
   }
 }

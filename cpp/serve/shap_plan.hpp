@@ -1,4 +1,4 @@
-// A model's trees, laid out for the walks of shap_kernels.hpp.
+// A model's trees, laid out for the TreeSHAP kernels.
 //
 // A node at which rows may stop gets one more child: a leaf with the node's values and no weight.
 #pragma once
@@ -12,7 +12,7 @@
 namespace sapwood {
 
 struct TreePlan {
-  // Leaves that one quadrature rule serves, with their values for one output. None of those is 0.
+  // The leaves that share a quadrature rule and an output. Leaves whose value is 0 are left out.
   struct Term {
     size_t output;
     size_t points;
@@ -30,10 +30,10 @@ struct TreePlan {
   std::vector<OtherSplit> other_splits;
   size_t depth = 0;
 
-  // These are empty unless the tree tests the figures of pairs.
-  std::vector<Bond> bonds;
-  std::vector<FeatureId> pair_figures;
-  std::vector<PlainSplit> pair_splits;  // again, with places in `pair_figures` as their inputs
+  // These are empty unless the tree tests a derived column of two inputs.
+  std::vector<JointTest> joint_tests;
+  std::vector<FeatureId> joint_features;
+  std::vector<PlainSplit> joint_splits;  // copies, whose inputs index `joint_features`
 };
 
 struct ShapPlan {
@@ -41,14 +41,14 @@ struct ShapPlan {
   ShapPlan(Context& context, const Model& explained);
 
   const Model& model;
-  std::vector<FeatureId> features;         // by column: those that the model depends on
-  std::vector<FeatureId> inputs;           // the same, and then the figures that rules test
+  std::vector<FeatureId> features;         // the input columns that the model depends on
+  std::vector<FeatureId> inputs;           // the same, and then the derived columns used
   std::vector<uint32_t> input_of_feature;  // or kNone
   std::vector<double> tree_scales;         // what the blend multiplies each tree by
   std::vector<TreePlan> trees;
-  std::map<size_t, std::vector<Points>> rules;  // by their number of points
-  size_t edges = 0;                             // in all the trees
-  size_t most_edges = 0, most_depth = 0;        // in any one
+  std::map<size_t, std::vector<QuadraturePoints>> quadratures;  // by their number of points
+  size_t edges = 0;                                             // in all the trees
+  size_t most_edges = 0, most_depth = 0;                        // in any one
 };
 
 // Each output's raw score when no column is known, and rows go by the training weights.

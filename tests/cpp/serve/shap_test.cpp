@@ -141,11 +141,11 @@ FrozenModel chain(uint32_t depth, uint32_t columns) {
 
 TEST(quadrature_is_exact_below_twice_its_points) {
   for (const size_t count : {1, 2, 7, 8, 9, 600}) {
-    const std::vector<Points> rule = gauss_legendre(count);
+    const std::vector<QuadraturePoints> rule = gauss_legendre(count);
     for (const double degree : {0.0, double(count), double(2 * count - 1)}) {
       double sum = 0;
-      for (const Points& points : rule) {
-        for (size_t q = 0; q < Points::kMost; ++q) {
+      for (const QuadraturePoints& points : rule) {
+        for (size_t q = 0; q < QuadraturePoints::kMost; ++q) {
           sum += points.weight[q] * std::pow(points.at[q], degree);
         }
       }
