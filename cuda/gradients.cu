@@ -1,5 +1,7 @@
 #include "block.cuh"
 #include "gradients.cuh"
+#include "learn/loss_kernels.hpp"
+#include "learn/losses.hpp"
 
 namespace sapwood::cuda {
 namespace {
@@ -16,22 +18,15 @@ __global__ void normalise(RowPass pass, const double* scores, size_t outputs, No
   });
 }
 
-__global__ void compute_gradients(RowPass pass, GradientRows rows, const Normaliser* normalisers,
-                                  GradientBounds* bounds) {
+// Stores gradient_of(row, score, target), weighted, for this block's output.
+template <class GradientOf>
+__device__ void store(RowPass pass, const GradientRows& rows, GradientBounds* bounds,
+                      const GradientOf& gradient_of) {
   const size_t output = pass.layer(), offset = output * rows.stride;
   GradientBounds bound;
   pass.for_each([&](RowId row) {
-    const double score = rows.scores[offset + row],
-                 target = rows.targets[output * rows.target_stride + row];
-    Gradient gradient{};
-    if (rows.loss == Loss::kSoftmax) {
-      gradient = softmax_gradient(
-          softmax_term(score, normalisers[row].top) / normalisers[row].total,
-          target == static_cast<double>(output) ? 1.0f : 0.0f, softmax_curvature(rows.outputs));
-    } else {
-      with_gradient(rows.loss, rows.parameter(output), rows.residual_scale,
-                    [&](auto gradient_of) { gradient = gradient_of(score, target); });
-    }
+    Gradient gradient = gradient_of(row, rows.scores[offset + row],
+                                    rows.targets[output * rows.target_stride + row]);
     if (rows.weights) gradient = weighted(gradient, rows.weights[row]);
     rows.gradients[offset + row] = gradient;
     bound = bound.joined(GradientBounds::of(gradient));
@@ -40,6 +35,23 @@ __global__ void compute_gradients(RowPass pass, GradientRows rows, const Normali
   if (lane() != 0) return;
   atomicMax(&bounds[output].g, bound.g);
   atomicMax(&bounds[output].h, bound.h);
+}
+
+template <PointwiseGradient* GradientOf>
+__global__ void pointwise_gradients(RowPass pass, GradientRows rows, GradientBounds* bounds) {
+  const double parameter = rows.parameters[pass.layer()];
+  store(pass, rows, bounds, [&](RowId, double score, double target) {
+    return GradientOf(score, target, parameter, rows.scale);
+  });
+}
+
+__global__ void softmax_gradients(RowPass pass, GradientRows rows, const Normaliser* normalisers,
+                                  GradientBounds* bounds) {
+  store(pass, rows, bounds, [&](RowId row, double score, double label) {
+    return softmax_gradient(softmax_term(score, normalisers[row].top) / normalisers[row].total,
+                            label == static_cast<double>(pass.layer()) ? 1.0f : 0.0f,
+                            softmax_curvature(rows.outputs));
+  });
 }
 
 template <CellFormat Format>
@@ -66,19 +78,33 @@ Gradients::Gradients(const Objective& objective, const Targets& targets)
       parameters_(objective.parameters),
       weights_(targets.weights()),
       gradients_(rows_ * objective.outputs()),
-      normalisers_(objective.loss == Loss::kSoftmax ? rows_ : 0),
-      cells_(rows_ * (objective.constant_hessian && !targets.weighted()
+      normalisers_(std::holds_alternative<SoftmaxGradients>(objective.descriptor->gradients) ? rows_
+                                                                                             : 0),
+      cells_(rows_ * (objective.constant_hessian() && !targets.weighted()
                           ? 1
                           : words_in(CellFormat::kWide))) {}
 
 std::vector<GradientBounds> Gradients::compute(const double* scores) {
   const size_t outputs = objective_.outputs();
-  const RowPass normalised(normalisers_.size()), pass(rows_, outputs);
-  launch(normalise, normalised.grid(), normalised, scores, outputs, normalisers_.data());
-  launch(compute_gradients, pass.grid(), pass,
-         {objective_.loss, objective_.kernel_scale(), outputs, rows_, rows_, scores,
-          targets_.data(), weights(), gradients_.data(), parameters_.data(), target_stride_},
-         normalisers_.data(), bounds_.zeroed(outputs));
+  const RowPass pass(rows_, outputs), each_row(rows_);
+  const GradientRows rows{objective_.kernel_scale(),
+                          outputs,
+                          rows_,
+                          rows_,
+                          scores,
+                          targets_.data(),
+                          weights(),
+                          gradients_.data(),
+                          parameters_.data(),
+                          target_stride_};
+  GradientBounds* bounds = bounds_.zeroed(outputs);
+  const auto launch_pointwise = [&]<PointwiseGradient * GradientOf>() {
+    launch(pointwise_gradients<GradientOf>, pass.grid(), pass, rows, bounds);
+  };
+  if (!with_pointwise_gradient(objective_.kernel, launch_pointwise)) {
+    launch(normalise, each_row.grid(), each_row, scores, outputs, normalisers_.data());
+    launch(softmax_gradients, pass.grid(), pass, rows, normalisers_.data(), bounds);
+  }
   return bounds_.read();
 }
 

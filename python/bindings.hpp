@@ -44,6 +44,7 @@ void read_item(const py::dict& given, const char* name, T& field) {
 void bind_tables(py::module_& module);
 void bind_models(py::module_& module);
 void bind_datasets(py::module_& module);
+void bind_losses(py::module_& module);
 void bind_boosting(py::module_& module);
 void bind_single_trees(py::module_& module);
 void bind_ensembles(py::module_& module);

@@ -162,19 +162,6 @@ class BoostingFit {
   std::optional<Booster> booster_;
 };
 
-// The value of a ranking metric, by its name.
-double score_ranking(const std::string& name, bool linear_gain, const py::object& examples,
-                     const Contiguous<double>& scores, std::optional<int64_t> n_jobs) {
-  Context context(context_options(n_jobs));
-  const PythonRows given(examples);
-  const auto values = span_of(scores);
-  const Unlocked unlocked;
-  const LossSettings loss{.goal = {.ranks = true}, .name = {}, .linear_gain = linear_gain};
-  const Targets targets(context, given.rows().targets, values.size(), loss.goal,
-                        given.rows().extras);
-  return find_metric(name, loss).evaluate(context, {Link::kIdentity, 1, values, targets});
-}
-
 }  // namespace
 
 void bind_boosting(py::module_& module) {
@@ -187,7 +174,6 @@ void bind_boosting(py::module_& module) {
   });
   module.def("rounds_of", [](const Predictor& model) { return rounds_of(model.model()); });
   module.attr("MOST_STATISTIC_TARGETS") = kMostStatisticTargets;
-  module.def("score_ranking", score_ranking);
   module.def("choose_hold_out", [](const Contiguous<double>& targets, size_t classes,
                                    double fraction, uint64_t seed, py::object all) {
     PythonWorkers workers(std::move(all));

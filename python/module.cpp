@@ -38,6 +38,7 @@ PYBIND11_MODULE(_core, module) {
   bind_tables(module);
   bind_models(module);
   bind_datasets(module);
+  bind_losses(module);
   bind_boosting(module);
   bind_single_trees(module);
   bind_ensembles(module);

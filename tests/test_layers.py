@@ -59,7 +59,7 @@ def test_the_public_headers_include_only_each_other_and_the_standard_library():
 def test_the_cuda_backend_includes_nothing_of_serving_or_of_the_boosting_loop():
     sources = "".join(path.read_text("utf-8") for path in (CPP.parent / "cuda").glob("*.cu*"))
     included = set(re.findall(r'#include "((?:learn|serve)/\w+)', sources))
-    assert included == {"learn/device", "learn/objective"}
+    assert included == {"learn/device", "learn/objective", "learn/losses", "learn/loss_kernels"}
 
 
 def test_the_input_layer_knows_nothing_of_the_estimators():

@@ -27,9 +27,10 @@ void settle_automatic(Parameters& settings) {
 }
 
 std::vector<double> take_quantiles(Parameters& settings, Parameters& recorded) {
-  const bool applies =
-      settings.contains("loss") && settings["loss"] == Value(std::string("quantile"));
-  if (!applies) {
+  const auto* name =
+      settings.contains("loss") ? std::get_if<std::string>(&settings["loss"]) : nullptr;
+  const LossDescriptor* loss = name ? find_loss(*name, LossTask::kRegression) : nullptr;
+  if (!loss || !loss->uses("quantile")) {
     if (settings.contains("quantile")) fail("quantile needs loss='quantile'.");
     return {};
   }

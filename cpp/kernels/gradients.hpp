@@ -1,12 +1,13 @@
-// Kernels that pass over consecutive rows: gradients, rounding, leaf sums and score updates.
+// Kernels over consecutive rows: gradient quantization, leaf sums and score updates.
 #pragma once
 
 #include "base/simd.hpp"
-#include "kernels/losses.hpp"
+#include "kernels/cells.hpp"
 
 namespace sapwood {
 
-// The largest gradient and Hessian in size, as the bits of floats, which order as integers do.
+// The largest absolute gradient and Hessian of one output. They are held as the bits of floats,
+// which compare as integers do.
 struct GradientBounds {
   uint32_t g = 0;
   uint32_t h = 0;
@@ -19,23 +20,9 @@ struct GradientBounds {
   }
 };
 
-struct GradientRows {
-  Loss loss;
-  double residual_scale;
-  size_t outputs;
-  size_t stride;  // from one output's scores, or gradients, to the next's
-  size_t count;
-  const double* scores;
-  const double* targets;
-  const float* weights;  // optional
-  Gradient* gradients;
-  const double* parameters = nullptr;  // optional: the loss's, for each output
-  size_t target_stride = 0;            // from one output's targets to the next's
-
-  SAPWOOD_INLINE double parameter(size_t output) const {
-    return parameters ? parameters[output] : 0;
-  }
-};
+SAPWOOD_INLINE Gradient weighted(Gradient gradient, float weight) {
+  return {gradient.g * weight, gradient.h * weight};
+}
 
 // A leaf's totals in wide fixed point.
 struct alignas(16) LeafSums {
@@ -54,9 +41,6 @@ struct LeafScales {
 };
 
 struct GradientKernels {
-  // Also widens each output's bound to cover these rows.
-  void (*compute)(const GradientRows& rows, GradientBounds* bounds);
-
   // Writes a cell for each row. `first` is the first row's number in the whole table.
   GradientProfile (*quantize)(const Quantizer& quantizer, const Gradient* gradients, size_t count,
                               RowId first, uint64_t* cells);

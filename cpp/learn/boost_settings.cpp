@@ -36,38 +36,32 @@ GrowSettings read_growth(ParameterReader& in) {
   return growth;
 }
 
+// Every regression loss's parameter is read, so that it is checked and recorded, whatever the loss.
 void read_regression(ParameterReader& in, const std::vector<double>& quantiles, LossSettings& s) {
-  const double power = in.real("tweedie_power", 1.5, {1, 2});
-  if (s.loss == Loss::kTweedie)
-    s.parameters = {s.name == "poisson" ? 1 : s.name == "gamma" ? 2 : power};
-  if (in.is_auto("huber_delta")) {
-    in.choice("huber_delta", 0, {"auto"});
-  } else if (const double delta = in.real("huber_delta", 1, kPositive); s.loss == Loss::kHuber) {
-    s.parameters = {delta};
-  }
-  if (s.loss != Loss::kQuantile) return;
-  s.parameters = quantiles.empty() ? std::vector{0.5} : quantiles;
+  const auto offer = [&](const char* name, std::vector<double> values) {
+    if (s.descriptor->uses(name)) s.parameters = std::move(values);
+  };
+  offer("tweedie_power", {in.real("tweedie_power", 1.5, {1, 2})});
+  const bool picks_delta = in.is_auto("huber_delta");
+  if (picks_delta) in.choice("huber_delta", 0, {"auto"});
+  offer("huber_delta", {picks_delta ? kAutoParameter : in.real("huber_delta", 1, kPositive)});
+  offer("quantile", quantiles.empty() ? std::vector{0.5} : quantiles);
   if (s.parameters.size() > 1 && s.goal.targets > 1)
     fail("quantile lists several, so y must have one column.");
 }
 
 LossSettings read_loss(ParameterReader& in, Goal goal, const BoostExtras& extras) {
-  using enum Loss;
-  std::vector<std::pair<std::string_view, Loss>> losses{{"squared_error", kSquaredError},
-                                                        {"absolute_error", kAbsoluteError},
-                                                        {"huber", kHuber},
-                                                        {"huber_gradient", kHuber},
-                                                        {"quantile", kQuantile},
-                                                        {"poisson", kTweedie},
-                                                        {"gamma", kTweedie},
-                                                        {"tweedie", kTweedie}};
-  if (goal.classes > 0) losses = {{"log_loss", goal.classes == 2 ? kLogistic : kSoftmax}};
-  if (goal.ranks) losses = {{"lambdarank", kLambdaRank}, {"pairwise", kPairwise}};
-  if (extras.loss) losses = {{"custom", kCustom}};
+  const LossTask task = task_of(goal);
   std::vector<std::string_view> names;
-  for (const auto& [name, loss] : losses) names.push_back(name);
-  const auto [name, loss] = losses[in.choice("loss", 0, names)];
-  LossSettings s{.goal = goal, .name = std::string(name), .loss = loss, .custom = extras.loss};
+  for (const LossDescriptor& each : extras.loss ? std::span(&custom_loss(task), 1) : all_losses()) {
+    if (each.task == task) names.push_back(each.name);
+  }
+  const std::string_view name = names[in.choice("loss", 0, names)];
+  const LossDescriptor* loss = extras.loss ? &custom_loss(task) : find_loss(name, task);
+  LossSettings s{.goal = goal,
+                 .descriptor = loss,
+                 .parameters = {loss->parameter.fixed},
+                 .custom = extras.loss};
   if (goal.ranks) {
     s.linear_gain = in.choice("relevance_gain", 0, {"exponential", "linear"}) == 1;
     s.max_rank = size_of(in.limit("max_rank", 30, 1));
@@ -110,8 +104,9 @@ void read_metrics(ParameterReader& in, BoostSettings& s) {
 
 void refuse_conflicts(const BoostSettings& s) {
   if (s.booster == BoosterKind::kLinear) {
-    if (s.loss.loss == Loss::kAbsoluteError || s.loss.loss == Loss::kQuantile) {
-      fail("booster='linear' cannot fit loss='", s.loss.name, "', which has no curvature.");
+    if (s.loss.descriptor->hessian == Hessian::kZero) {
+      fail("booster='linear' cannot fit loss='", s.loss.descriptor->name,
+           "', which has no curvature.");
     }
   } else if (s.growth.policy == GrowPolicy::kSymmetric) {
     if (s.method != SplitMethod::kHist) fail("grow_policy='symmetric' needs split_method='hist'.");

@@ -105,7 +105,7 @@ void check_earlier(const Model& earlier, const BoostSettings& settings, const Sc
 
 // A delta that was picked once is kept, so that the loss stays the same.
 LossSettings loss_after(const Model* earlier, LossSettings loss) {
-  if (!earlier || loss.loss != Loss::kHuber || !loss.parameters.empty()) return loss;
+  if (!earlier || loss.parameters[0] != kAutoParameter) return loss;
   const auto found = earlier->settings.find("huber_delta");
   const double* delta =
       found == earlier->settings.end() ? nullptr : std::get_if<double>(&found->second);
@@ -173,9 +173,10 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
   if (const auto& rows = data.validation) {
     check_domain(objective_,
                  validation_targets_.emplace(context, rows->targets, rows->features.rows(),
-                                             settings_.loss.goal, rows->extras));
+                                             settings_.loss.goal, rows->extras),
+                 "y_val");
   }
-  if (settings_.loss.goal.ranks && objective_.loss != Loss::kCustom) {
+  if (settings_.loss.goal.ranks && !objective_.custom) {
     if (!has_pair(context, targets_.queries())) {
       fail(
           "no query of the training rows has two rows of different relevance, so there is no order "
@@ -286,7 +287,8 @@ Model Booster::model() const {
   if (derived_) model.derived = derived_->derived();
   const bool best = best_rounds_ > 0;
   rounds_->fill(model, best);
-  if (objective_.loss == Loss::kHuber) model.settings["huber_delta"] = objective_.parameters[0];
+  if (objective_.descriptor->uses("huber_delta"))
+    model.settings["huber_delta"] = objective_.parameters[0];
   if (settings_.booster == BoosterKind::kLinear) {
     model.settings[kRoundsSetting] = static_cast<int64_t>(best ? best_rounds_ : rounds_done_);
   }

@@ -4,36 +4,51 @@
 #include "base/quantiles.hpp"
 
 namespace sapwood {
+namespace {
 
-std::vector<double> refit_leaves(Context& context, const Objective& objective, const LeafRows& rows,
-                                 size_t nodes) {
-  const Targets& targets = rows.targets;
-  const auto y = targets.of(rows.output);
-  const auto item = [&](size_t row) -> GroupedValue {
-    const auto number = static_cast<RowId>(targets.first_row() + row);
-    if (!rows.sample.keeps_all() && !rows.sample.keeps(number)) return {0, 0, 0};
-    return {y[row] - rows.scores[row], targets.weight(row) * rows.sample.factor(number),
-            rows.leaves[row]};
-  };
-  const auto weight = [&](size_t row) { return item(row).weight; };
-  const double heaviest =
-      rows.sample.factors ? largest_magnitude(context, y.size(), weight) : targets.largest_weight();
-  const double share = objective.loss == Loss::kQuantile ? objective.parameters[rows.output] : 0.5;
-  std::vector<double> steps =
-      quantiles(context, y.size(), nodes, share, heaviest, [&](Range some, GroupedValue* out) {
-        for (size_t row = some.begin; row < some.end; ++row) *out++ = item(row);
-      });
-  if (objective.loss != Loss::kHuber) return steps;
+// A row's residual, weight and leaf. A row outside the sample has no weight.
+SAPWOOD_INLINE GroupedValue residual_of(const LeafRows& rows, size_t row) {
+  const auto number = static_cast<RowId>(rows.targets.first_row() + row);
+  if (!rows.sample.keeps_all() && !rows.sample.keeps(number)) return {0, 0, 0};
+  return {rows.y[row] - rows.scores[row], rows.targets.weight(row) * rows.sample.factor(number),
+          rows.leaves[row]};
+}
 
+std::vector<double> leaf_quantiles(Context& context, const LeafRows& rows, double level) {
+  const size_t count = rows.y.size();
+  const auto weight = [&](size_t row) { return residual_of(rows, row).weight; };
+  const double heaviest = rows.sample.factors ? largest_magnitude(context, count, weight)
+                                              : rows.targets.largest_weight();
+  return quantiles(context, count, rows.nodes, level, heaviest, [&](Range some, GroupedValue* out) {
+    for (size_t row = some.begin; row < some.end; ++row) *out++ = residual_of(rows, row);
+  });
+}
+
+}  // namespace
+
+std::vector<double> median_leaves(Context& context, const Objective&, const LeafRows& rows) {
+  return leaf_quantiles(context, rows, 0.5);
+}
+
+std::vector<double> quantile_leaves(Context& context, const Objective& objective,
+                                    const LeafRows& rows) {
+  return leaf_quantiles(context, rows, objective.parameters[rows.output]);
+}
+
+std::vector<double> huber_leaves(Context& context, const Objective& objective,
+                                 const LeafRows& rows) {
+  std::vector<double> steps = leaf_quantiles(context, rows, 0.5);
   const double delta = objective.parameters[rows.output];
-  const auto leaf = [&](size_t row) { return item(row).group; };
-  const auto pull = [&](size_t row) {
-    const GroupedValue own = item(row);
+  const auto leaf = [&](size_t row) { return residual_of(rows, row).group; };
+  const auto weight = [&](size_t row) { return residual_of(rows, row).weight; };
+  const auto clipped = [&](size_t row) {
+    const GroupedValue own = residual_of(rows, row);
     return own.weight * clamped(own.value - steps[own.group], -delta, delta);
   };
-  const std::vector<double> pulls = fixed_sums(context, y.size(), pull, nodes, leaf);
-  const std::vector<double> weights = fixed_sums(context, y.size(), weight, nodes, leaf);
-  for (size_t id = 0; id < nodes; ++id) steps[id] += weights[id] > 0 ? pulls[id] / weights[id] : 0;
+  const std::vector<double> sums = fixed_sums(context, rows.y.size(), clipped, rows.nodes, leaf);
+  const std::vector<double> weights = fixed_sums(context, rows.y.size(), weight, rows.nodes, leaf);
+  for (size_t id = 0; id < rows.nodes; ++id)
+    steps[id] += weights[id] > 0 ? sums[id] / weights[id] : 0;
   return steps;
 }
 

@@ -95,7 +95,7 @@ class LinearRounds final : public Rounds {
     context_.parallel_for(tried_.size(), gradients.size() * 10, [&](size_t output, size_t thread) {
       Expansion expansion({gradients.data() + output * targets.rows(), targets.rows()},
                           objective_.residual_scale, settings_);
-      expansion.move_intercept(objective_.largest_step);
+      expansion.move_intercept(objective_.descriptor->leaves.max_step);
       for (FeatureId feature = 0; feature < features_.size(); ++feature) {
         if (feature % 16 == 0) context_.poll(thread);
         descend(expansion, feature, tried_[output]);

@@ -4,31 +4,27 @@
 #include <cmath>
 
 #include "base/error.hpp"
-#include "base/fixed_sum.hpp"
 #include "base/radix_sort.hpp"
-#include "learn/ranking.hpp"
+#include "learn/losses.hpp"
 #include "model/link.hpp"
 
 namespace sapwood {
+
+// The scores of one target, or of one level. A regressor's have been through the link.
+struct OneTarget : MetricInputs {
+  std::span<const double> y;
+  double parameter;  // the loss's
+  size_t cutoff;     // the k of a ranking metric at k
+  bool linear_gain;
+};
+
 namespace {
 
 constexpr size_t kTaskRows = 2048;
 
-// All the scores that one target has. Those of numbers have been through the link.
-struct ScoredTarget : MetricInputs {
-  std::span<const double> y;
-  double parameter;
-};
-
-template <class Term>
-double weighted_mean(Context& context, const Targets& targets, const Term& term) {
-  const auto weighted = [&](size_t row) { return term(row) * targets.weight(row); };
-  return fixed_sum(context, targets.rows(), weighted) / targets.total_weight();
-}
-
 // The weighted mean of term(class probabilities, label).
 template <class Term>
-double mean_over_probabilities(Context& context, const ScoredTarget& scored, const Term& term) {
+double mean_over_probabilities(Context& context, const OneTarget& scored, const Term& term) {
   const size_t rows = scored.targets.rows();
   std::vector<double> terms(rows);
   const size_t work = rows * scored.outputs * 20;
@@ -44,44 +40,42 @@ double mean_over_probabilities(Context& context, const ScoredTarget& scored, con
   return weighted_mean(context, scored.targets, [&](size_t row) { return terms[row]; });
 }
 
-double log_loss(Context& context, const ScoredTarget& scored) {
+double log_loss(Context& context, const OneTarget& scored) {
   return mean_over_probabilities(context, scored, [](std::span<const double> p, size_t label) {
     return -log_positive(larger(p[label], 0x1p-52));
   });
 }
 
-double accuracy(Context& context, const ScoredTarget& scored) {
+double accuracy(Context& context, const OneTarget& scored) {
   return mean_over_probabilities(context, scored, [](std::span<const double> p, size_t label) {
     return std::max_element(p.begin(), p.end()) == p.begin() + static_cast<ptrdiff_t>(label);
   });
 }
 
-double residual(const ScoredTarget& scored, size_t row) {
-  return scored.scores[row] - scored.y[row];
-}
+double residual(const OneTarget& scored, size_t row) { return scored.scores[row] - scored.y[row]; }
 
-double mean_squared_error(Context& context, const ScoredTarget& scored) {
+double mean_squared_error(Context& context, const OneTarget& scored) {
   return weighted_mean(context, scored.targets,
                        [&](size_t row) { return residual(scored, row) * residual(scored, row); });
 }
 
-double root_mean_squared_error(Context& context, const ScoredTarget& scored) {
+double root_mean_squared_error(Context& context, const OneTarget& scored) {
   return std::sqrt(mean_squared_error(context, scored));
 }
 
-double mean_absolute_error(Context& context, const ScoredTarget& scored) {
+double mean_absolute_error(Context& context, const OneTarget& scored) {
   return weighted_mean(context, scored.targets,
                        [&](size_t row) { return magnitude(residual(scored, row)); });
 }
 
-// A target that is nearer 0 than `least` counts as that large.
-double percentage_error(Context& context, const ScoredTarget& scored, double least) {
+// Each error is divided by |y|, or by `least` if that is larger.
+double percentage_error(Context& context, const OneTarget& scored, double least) {
   return weighted_mean(context, scored.targets, [&](size_t row) {
     return magnitude(residual(scored, row)) / larger(magnitude(scored.y[row]), least);
   });
 }
 
-double r2(Context& context, const ScoredTarget& scored) {
+double r2(Context& context, const OneTarget& scored) {
   const auto y = scored.y;
   const double mean = weighted_mean(context, scored.targets, [&](size_t row) { return y[row]; });
   const double variance = weighted_mean(
@@ -90,22 +84,22 @@ double r2(Context& context, const ScoredTarget& scored) {
   return variance > 0 ? 1 - error / variance : error == 0;
 }
 
-double mean_pinball_loss(Context& context, const ScoredTarget& scored) {
+double mean_pinball_loss(Context& context, const OneTarget& scored) {
   return weighted_mean(context, scored.targets, [&](size_t row) {
     return residual(scored, row) * ((residual(scored, row) > 0) - scored.parameter);
   });
 }
 
-double huber_loss(Context& context, const ScoredTarget& scored) {
+double huber_loss(Context& context, const OneTarget& scored) {
   return weighted_mean(context, scored.targets, [&](size_t row) {
     const double gap = magnitude(residual(scored, row)), within = smaller(gap, scored.parameter);
     return within * (gap - within / 2);
   });
 }
 
-double deviance(Context& context, const ScoredTarget& scored, double power) {
+double deviance(Context& context, const OneTarget& scored, double power) {
   if (std::ranges::any_of(scored.y, [&](double y) { return y < 0 || (y == 0 && power == 2); })) {
-    fail("metrics names a deviance, which needs targets ",
+    fail("a deviance cannot be computed, because it needs targets ",
          power == 2 ? "above 0." : "of 0 or more.");
   }
   return 2 * weighted_mean(context, scored.targets, [&](size_t row) {
@@ -127,11 +121,12 @@ struct ClassWeights {
 // Calls visit(above, tied) for each distinct score from the highest down, and returns the totals.
 // All workers' rows are gathered in row order and sorted stably, which fixes the order of the sums.
 template <class Visit>
-ClassWeights for_each_score(Context& context, const ScoredTarget& scored, const Visit& visit) {
+ClassWeights for_each_score(Context& context, const OneTarget& scored, const Visit& visit) {
+  const auto scores = scored.scores.last(scored.targets.rows());  // of the positive class
   std::vector<int64_t> own;
   for (size_t row = 0; row < scored.targets.rows(); ++row) {
     const double sign = scored.y[row] > 0 ? 1 : -1;
-    own.push_back(bits_as<int64_t>(order_key(-scored.scores[row])));
+    own.push_back(bits_as<int64_t>(order_key(-scores[row])));
     own.push_back(bits_as<int64_t>(sign * scored.targets.weight(row)));
   }
   const std::vector<int64_t> all = context.communicator().allgather(own);
@@ -155,7 +150,7 @@ ClassWeights for_each_score(Context& context, const ScoredTarget& scored, const 
   return above;
 }
 
-double roc_auc(Context& context, const ScoredTarget& scored) {
+double roc_auc(Context& context, const OneTarget& scored) {
   double area = 0;
   const auto total = for_each_score(context, scored, [&](ClassWeights above, ClassWeights tied) {
     area += tied.negative * (above.positive + tied.positive / 2);
@@ -163,7 +158,7 @@ double roc_auc(Context& context, const ScoredTarget& scored) {
   return area / (total.positive * total.negative);
 }
 
-double average_precision(Context& context, const ScoredTarget& scored) {
+double average_precision(Context& context, const OneTarget& scored) {
   double area = 0;
   const auto total = for_each_score(context, scored, [&](ClassWeights above, ClassWeights tied) {
     const double found = above.positive + tied.positive;
@@ -172,14 +167,73 @@ double average_precision(Context& context, const ScoredTarget& scored) {
   return area / total.positive;
 }
 
-using Measure = double (*)(Context&, const ScoredTarget&);
+using enum MetricScope;
 
-double mean_over_targets(Context& context, const MetricInputs& scored, Measure measure) {
-  const Targets& targets = scored.targets;
-  if (scored.link == Link::kLogistic || scored.link == Link::kSoftmax) {
-    return measure(context, {scored, targets.values(), 0});
+constexpr MetricDescriptor kMetrics[] = {
+    {"root_mean_squared_error", "root mean squared error", kRegression, false,
+     root_mean_squared_error},
+    {"mean_squared_error", "mean squared error", kRegression, false, mean_squared_error},
+    {"mean_absolute_error", "mean absolute error", kRegression, false, mean_absolute_error},
+    {"mean_absolute_percentage_error", "mean absolute percentage error", kRegression, false,
+     [](Context& c, const OneTarget& s) { return percentage_error(c, s, 0x1p-52); }},
+    {"mean_floored_percentage_error", "mean floored percentage error", kRegression, false,
+     [](Context& c, const OneTarget& s) { return percentage_error(c, s, 1); }},
+    {"r2", "R²", kRegression, true, r2},
+    {"mean_poisson_deviance", "mean Poisson deviance", kRegression, false,
+     [](Context& c, const OneTarget& s) { return deviance(c, s, 1); }},
+    {"mean_gamma_deviance", "mean gamma deviance", kRegression, false,
+     [](Context& c, const OneTarget& s) { return deviance(c, s, 2); }},
+    {"mean_tweedie_deviance", "mean Tweedie deviance", kOwnLoss, false,
+     [](Context& c, const OneTarget& s) { return deviance(c, s, s.parameter); }},
+    {"mean_pinball_loss", "mean pinball loss", kOwnLoss, false, mean_pinball_loss},
+    {"huber_loss", "Huber loss", kOwnLoss, false, huber_loss},
+    {"log_loss", "log loss", kClassification, false, log_loss},
+    {"accuracy", "accuracy", kClassification, true, accuracy},
+    {"roc_auc", "ROC AUC", kBinary, true, roc_auc},
+    {"average_precision", "average precision", kBinary, true, average_precision},
+    {"ndcg", "NDCG", kRanking, true,
+     [](Context& c, const OneTarget& s) {
+       return ndcg(c, s.targets, s.scores, s.cutoff, s.linear_gain);
+     }},
+    {"map", "MAP", kRanking, true,
+     [](Context& c, const OneTarget& s) {
+       return mean_average_precision(c, s.targets, s.scores, s.cutoff);
+     }},
+};
+
+constexpr std::string_view without_cutoff(std::string_view name) {
+  return name.substr(0, name.find('@'));
+}
+
+constexpr bool suits(const MetricDescriptor& metric, const LossDescriptor& loss) {
+  switch (metric.scope) {
+    case kRegression:
+      return loss.task == LossTask::kRegression;
+    case kOwnLoss:
+      return metric.name == loss.default_metric;
+    case kClassification:
+      return loss.task == LossTask::kBinary || loss.task == LossTask::kMulticlass;
+    case kBinary:
+      return loss.task == LossTask::kBinary;
+    case kRanking:
+      return loss.task == LossTask::kRanking;
   }
-  const bool has_classes = scored.link == Link::kLogisticEach;
+  return false;
+}
+
+constexpr bool has_default_metric(const LossDescriptor& loss) {
+  return std::ranges::any_of(kMetrics, [&](const MetricDescriptor& metric) {
+    return metric.name == without_cutoff(loss.default_metric) && suits(metric, loss);
+  });
+}
+static_assert(std::ranges::all_of(kLosses, has_default_metric));
+
+double mean_over_targets(Context& context, const MetricInputs& scored,
+                         const MetricDescriptor& metric, size_t cutoff, bool linear_gain) {
+  const Targets& targets = scored.targets;
+  const bool has_classes = metric.scope == kClassification || metric.scope == kBinary;
+  if (has_classes && scored.link != Link::kLogisticEach)
+    return metric.of(context, {scored, targets.values(), 0, cutoff, linear_gain});
   const std::vector<double> linked = has_classes || scored.link == Link::kIdentity
                                          ? std::vector<double>()
                                          : scored.linked(context);
@@ -189,74 +243,16 @@ double mean_over_targets(Context& context, const MetricInputs& scored, Measure m
     for (size_t row = 0; row < column.size(); ++row) column[row] = linked[row * scored.outputs + k];
     const auto own =
         linked.empty() ? scored.scores.subspan(k * targets.rows(), targets.rows()) : column;
-    total += measure(context, {{has_classes ? Link::kLogistic : Link::kIdentity, 1, own, targets},
-                               targets.of(k),
-                               scored.parameters.empty() ? 0 : scored.parameters[k]});
+    const MetricInputs one{has_classes ? Link::kLogistic : Link::kIdentity, 1, own, targets};
+    const double parameter = scored.parameters.empty() ? 0 : scored.parameters[k];
+    total += metric.of(context, {one, targets.of(k), parameter, cutoff, linear_gain});
   }
   return total / static_cast<double>(scored.outputs);
 }
 
-// The default is first.
-std::vector<Metric> metrics_for(const LossSettings& loss) {
-  std::vector<Metric> all;
-  const auto add = [&](const char* name, bool higher_is_better, Measure measure,
-                       std::string_view default_for = "") {
-    all.insert(loss.name == default_for ? all.begin() : all.end(),
-               {name, higher_is_better, [=](Context& context, const MetricInputs& scored) {
-                  return mean_over_targets(context, scored, measure);
-                }});
-  };
-  if (loss.goal.classes > 0) {
-    add("log_loss", false, log_loss);
-    add("accuracy", true, accuracy);
-    if (loss.goal.classes != 2) return all;
-    add("roc_auc", true, roc_auc);
-    add("average_precision", true, average_precision);
-    return all;
-  }
-  add("root_mean_squared_error", false, root_mean_squared_error);
-  add("mean_squared_error", false, mean_squared_error);
-  add("mean_absolute_error", false, mean_absolute_error, "absolute_error");
-  add("mean_absolute_percentage_error", false,
-      [](Context& c, const ScoredTarget& s) { return percentage_error(c, s, 0x1p-52); });
-  add("mean_floored_percentage_error", false,
-      [](Context& c, const ScoredTarget& s) { return percentage_error(c, s, 1); });
-  add("r2", true, r2);
-  add(
-      "mean_poisson_deviance", false,
-      [](Context& c, const ScoredTarget& s) { return deviance(c, s, 1); }, "poisson");
-  add(
-      "mean_gamma_deviance", false,
-      [](Context& c, const ScoredTarget& s) { return deviance(c, s, 2); }, "gamma");
-  if (loss.name == "tweedie") {
-    add(
-        "mean_tweedie_deviance", false,
-        [](Context& c, const ScoredTarget& s) { return deviance(c, s, s.parameter); }, loss.name);
-  }
-  if (loss.name == "quantile") add("mean_pinball_loss", false, mean_pinball_loss, loss.name);
-  if (loss.loss == Loss::kHuber) add("huber_loss", false, huber_loss, loss.name);
-  return all;
-}
-
-Metric ranking_metric(std::string_view name, bool linear_gain) {
-  const std::string_view stem = name.substr(0, name.find('@'));
-  size_t ranks = kNone;
-  if (stem != name)
-    std::from_chars(name.data() + stem.size() + 1, name.data() + name.size(), ranks);
-  if ((stem != "ndcg" && stem != "map") || ranks == 0 ||
-      (stem != name && name != text(stem, "@", ranks))) {
-    fail("metrics names '", name,
-         "', but for ranking the metrics are 'loss', 'ndcg', 'map', and those "
-         "of the first few places, such as 'ndcg@10'.");
-  }
-  return {std::string(name), true,
-          [=, is_map = stem == "map"](Context& context, const MetricInputs& scored) {
-            return is_map ? mean_average_precision(context, scored.targets, scored.scores, ranks)
-                          : ndcg(context, scored.targets, scored.scores, ranks, linear_gain);
-          }};
-}
-
 }  // namespace
+
+std::span<const MetricDescriptor> all_metrics() { return kMetrics; }
 
 std::vector<double> MetricInputs::linked(Context& context) const {
   const size_t count = targets.rows(), width = linked_width(link, outputs);
@@ -271,15 +267,28 @@ std::vector<double> MetricInputs::linked(Context& context) const {
 }
 
 Metric find_metric(std::string_view name, const LossSettings& loss) {
-  if (loss.goal.ranks) return ranking_metric(name == "loss" ? "ndcg@10" : name, loss.linear_gain);
+  if (name == "loss") name = loss.descriptor->default_metric;
+  const std::string_view stem = without_cutoff(name);
+  size_t cutoff = kNone;
+  if (stem != name)
+    std::from_chars(name.data() + stem.size() + 1, name.data() + name.size(), cutoff);
+  const bool is_valid =
+      stem == name || (loss.goal.ranks && cutoff > 0 && name == text(stem, "@", cutoff));
   std::string suitable;
-  for (const Metric& metric : metrics_for(loss)) {
-    if (name == metric.name || name == "loss") return metric;
+  for (const MetricDescriptor& metric : kMetrics) {
+    if (!suits(metric, *loss.descriptor)) continue;
     suitable += text(", '", metric.name, "'");
+    if (!is_valid || stem != metric.name) continue;
+    return {
+        std::string(name), metric.higher_is_better,
+        [&metric, cutoff, linear = loss.linear_gain](Context& context, const MetricInputs& scored) {
+          return mean_over_targets(context, scored, metric, cutoff, linear);
+        }};
   }
+  if (loss.goal.ranks) suitable += ", those of the first few places, such as 'ndcg@10'";
   const size_t classes = loss.goal.classes;
   fail("metrics names '", name, "', but for ",
-       classes == 0 ? text("loss='", loss.name, "'") : text(classes, " classes"),
+       classes == 0 ? text("loss='", loss.descriptor->name, "'") : text(classes, " classes"),
        " the metrics are 'loss'", suitable,
        ", and any Metric that you give. A model file keeps only the name of one.");
 }

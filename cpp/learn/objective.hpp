@@ -1,61 +1,63 @@
-// A loss, fitted to the training targets: its outputs, its link and the best constant model.
+// The objective of one fit: a loss, with the base scores and scales that suit the training targets.
 #pragma once
 
 #include <functional>
 #include <vector>
 
-#include "kernels/gradients.hpp"
-#include "learn/targets.hpp"
-#include "model/model.hpp"
+#include "learn/loss_descriptor.hpp"
 
 namespace sapwood {
 
-// From every row's scores, writes their gradients and Hessians, unweighted. All are by output.
+// Writes the unweighted gradients and Hessians of all the rows. Every span is by output, then row.
 using CustomLoss = std::function<void(std::span<const double> scores, std::span<double> gradients,
                                       std::span<double> hessians)>;
+
+// Stands for a parameter of "auto", until the loss's set_scales picks its value.
+inline constexpr double kAutoParameter = -1;
 
 // A loss as the caller chose it.
 struct LossSettings {
   Goal goal;
-  std::string name;
-  Loss loss = Loss::kSquaredError;
-  // The quantiles, Tweedie's power, or Huber's delta. That is left out if it is to be picked.
-  std::vector<double> parameters = {};
-  bool linear_gain = false;  // in ranking: a row's relevance, and not 2 to its power less 1
-  size_t max_rank = kNone;   // LambdaRank's pairs have a row that is ranked no lower
+  const LossDescriptor* descriptor;
+  std::vector<double> parameters = {
+      0};                    // the value of its parameter; one for each of several levels
+  bool linear_gain = false;  // whether NDCG's gain is the relevance, and not 2^relevance - 1
+  size_t max_rank = kNone;   // LambdaRank's truncation level
   CustomLoss custom = {};
+
+  size_t outputs() const {
+    if (goal.targets > 1) return goal.targets;
+    return descriptor->task == LossTask::kMulticlass ? goal.classes : parameters.size();
+  }
+  TargetRange valid_targets() const { return descriptor->valid_targets(parameters[0]); }
 };
 
+// Here `parameters` has a value for each output.
 struct Objective : LossSettings {
   Link link = Link::kIdentity;
-  std::vector<double> base_scores = {};  // `parameters` too is by output, if there are any
-  double score_scale = 1;                // about how far the scores will stray from those
-  double residual_scale = 1;             // gradients are stored multiplied by this power of two
-  double loss_scale = 1;            // Tweedie's loss is multiplied by this one, penalties aside
-  bool constant_hessian = false;    // whether each row's is its weight
-  double largest_step = kInfinity;  // of one leaf
-  double largest_gradient = 1e6;    // for a unit of weight; beyond it, training has diverged
+  size_t kernel = kNone;  // the loss's index in all_losses(), if it has a kernel
+  std::vector<double> base_scores = {};
+  double largest_residual = 0;    // from the base scores, if scores are in the targets' units
+  double residual_scale = 1;      // gradients are stored multiplied by this power of two
+  double loss_scale = 1;          // multiplies the loss, but not the penalties
+  double largest_gradient = 1e6;  // for a unit of weight; beyond it, training has diverged
 
-  size_t outputs() const { return base_scores.size(); }
   double kernel_scale() const { return residual_scale * loss_scale; }
-
-  // Whether a leaf's value comes from the order of its residuals, and not from a Newton step.
-  bool refits_leaves() const {
-    return loss == Loss::kAbsoluteError || name == "huber" || loss == Loss::kQuantile;
-  }
+  bool constant_hessian() const { return descriptor->hessian != Hessian::kVarying; }
 };
 
-// An `earlier` model supplies the base scores.
+// Under a warm start, the `earlier` model supplies the base scores.
 Objective make_objective(Context& context, const Targets& targets, LossSettings settings,
                          const Model* earlier = nullptr);
 
 // Throws unless the loss is defined for these targets, and any offsets match its outputs.
-void check_domain(const Objective& objective, const Targets& targets);
+// The message calls the targets `name`.
+void check_domain(const Objective& objective, const Targets& targets, std::string_view name);
 
-// Every row's first output, then every row's second..., with its offset.
+// The base scores plus the offsets, by output and then row.
 std::vector<double> starting_scores(const Objective& objective, const Targets& targets);
 
-// The spans are laid out as the scores are. Both return each output's bound.
+// The spans are by output and then row. Both functions return each output's bounds.
 std::vector<GradientBounds> gradients_on_host(Context& context, const Objective& objective,
                                               const Targets& targets,
                                               std::span<const double> scores,

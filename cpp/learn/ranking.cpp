@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/fixed_sum.hpp"
+#include "kernels/logistic.hpp"
 
 namespace sapwood {
 namespace {
@@ -44,7 +45,7 @@ class Query {
 
   // Gives each its gain, as a share of the best DCG of `ranks` places, and its discount. Gains are
   // taken relative to the greatest, so that no relevance overflows. Returns whether any is above 0.
-  bool weigh(size_t ranks, bool linear) {
+  bool set_gains(size_t ranks, bool linear) {
     const double top = std::ranges::max(documents_, {}, &Document::relevance).relevance;
     const double least = exp_negative(-top * kLog2);
     while (discounts_.size() < documents_.size())
@@ -75,17 +76,17 @@ void for_each_query(Context& context, const Targets& targets, std::span<const do
                     const Visit& visit) {
   const Queries& queries = targets.queries();
   const std::vector<double> copies = queries.copy_scores(context.communicator(), scores);
-  std::vector<Query> rooms(context.threads(), Query(queries, scores, copies));
+  std::vector<Query> workspaces(context.threads(), Query(queries, scores, copies));
   const size_t mean_rows = targets.rows() / std::max<size_t>(queries.size(), 1) + 1;
   context.for_each_run(queries.size(), ceil_div(kRowsPerTask, mean_rows), 100 * mean_rows,
                        [&](Range some, size_t thread) {
                          for (size_t query = some.begin; query < some.end; ++query) {
-                           visit(query, rooms[thread], rooms[thread].read(query), thread);
+                           visit(query, workspaces[thread], workspaces[thread].read(query), thread);
                          }
                        });
 }
 
-// Returns the size of the pull on the two rows.
+// Returns the size of the total on the two rows.
 double add_pair(Document& a, Document& b, double weight) {
   if (a.relevance == b.relevance) return 0;
   Document &better = a.relevance > b.relevance ? a : b, &worse = a.relevance > b.relevance ? b : a;
@@ -97,38 +98,38 @@ double add_pair(Document& a, Document& b, double weight) {
 
 double add_lambdas(std::span<Document> all, size_t ranks, FunctionRef<void()> poll) {
   const bool all_tied = all.front().score == all.back().score;
-  double pull = 0;
+  double total = 0;
   for (size_t i = 0; i < std::min(ranks, all.size()); ++i) {
     if (i * all.size() >= kPairsPerPoll) poll();
     for (Document& lower : all.subspan(i + 1)) {
       const double change =
           magnitude(all[i].gain - lower.gain) * (all[i].discount - lower.discount);
-      pull +=
+      total +=
           add_pair(all[i], lower,
                    all_tied ? change : change / (kLeastScoreGap + (all[i].score - lower.score)));
     }
   }
-  return pull;
+  return total;
 }
 
 // A large query is shuffled into a ring, and near neighbours stand for all the pairs.
 double add_pairs(std::span<Document> all, RandomKey key, FunctionRef<void()> poll) {
   const size_t count = all.size();
-  double pull = 0;
+  double total = 0;
   if (count <= 2 * kMostShifts + 1) {
     for (size_t i = 0; i < count; ++i) {
-      for (Document& other : all.subspan(i + 1)) pull += add_pair(all[i], other, 1);
+      for (Document& other : all.subspan(i + 1)) total += add_pair(all[i], other, 1);
     }
-    return pull;
+    return total;
   }
   std::ranges::sort(all, {}, [&](const Document& each) { return key.draw(each.row); });
   const double weight = static_cast<double>(count - 1) / (2 * kMostShifts);
   for (size_t i = 0; i < count; ++i) {
     if (i * kMostShifts % kPairsPerPoll == 0) poll();
     for (size_t shift = 1; shift <= kMostShifts; ++shift)
-      pull += add_pair(all[i], all[(i + shift) % count], weight);
+      total += add_pair(all[i], all[(i + shift) % count], weight);
   }
-  return pull;
+  return total;
 }
 
 template <class Measure>
@@ -149,21 +150,15 @@ double mean_over_queries(Context& context, const Targets& targets, std::span<con
          fixed_sum(context, terms.size(), [&](size_t i) { return weights[i]; });
 }
 
-}  // namespace
-
-void ranking_gradients(Context& context, const Objective& objective, const Targets& targets,
-                       std::span<const double> scores, std::span<Gradient> gradients,
-                       RandomKey key) {
+// add(query, rows, poll) accumulates a query's gradients, and returns their total absolute size.
+template <class AddPairs>
+void query_gradients(Context& context, const Targets& targets, std::span<const double> scores,
+                     std::span<Gradient> gradients, const AddPairs& add) {
   for_each_query(
       context, targets, scores, [&](size_t, Query& query, std::span<Document> all, size_t thread) {
-        double pull = 0;
-        if (objective.loss == Loss::kPairwise) {
-          pull = add_pairs(all, key, [&] { context.poll(thread); });
-        } else if (query.weigh(objective.max_rank, objective.linear_gain)) {
-          pull = add_lambdas(all, objective.max_rank, [&] { context.poll(thread); });
-        }
-        // A query's whole pull grows only with its logarithm, so that large queries do not rule.
-        const double scale = pull > 1e-9 ? log_positive(1 + pull) / kLog2 / pull : 1 / kLog2;
+        const double total = add(query, all, [&] { context.poll(thread); });
+        // Normalise the total to log2(1 + total), so that large queries do not dominate.
+        const double scale = total > 1e-9 ? log_positive(1 + total) / kLog2 / total : 1 / kLog2;
         for (const Document& each : all) {
           if (!targets.queries().is_own(each.row)) continue;
           gradients[each.row - targets.first_row()] =
@@ -172,10 +167,30 @@ void ranking_gradients(Context& context, const Objective& objective, const Targe
       });
 }
 
+}  // namespace
+
+void lambdarank_gradients(Context& context, const Objective& objective, const Targets& targets,
+                          std::span<const double> scores, std::span<Gradient> gradients,
+                          RandomKey) {
+  const auto add = [&](Query& query, std::span<Document> all, FunctionRef<void()> poll) {
+    const bool has_gain = query.set_gains(objective.max_rank, objective.linear_gain);
+    return has_gain ? add_lambdas(all, objective.max_rank, poll) : 0;
+  };
+  query_gradients(context, targets, scores, gradients, add);
+}
+
+void pairwise_gradients(Context& context, const Objective&, const Targets& targets,
+                        std::span<const double> scores, std::span<Gradient> gradients,
+                        RandomKey key) {
+  query_gradients(
+      context, targets, scores, gradients,
+      [&](Query&, auto all, FunctionRef<void()> poll) { return add_pairs(all, key, poll); });
+}
+
 double ndcg(Context& context, const Targets& targets, std::span<const double> scores, size_t ranks,
             bool linear_gain) {
   return mean_over_queries(context, targets, scores, [&](Query& query, std::span<Document> all) {
-    if (!query.weigh(ranks, linear_gain)) return 1.0;
+    if (!query.set_gains(ranks, linear_gain)) return 1.0;
     double total = 0;
     for (size_t first = 0, end = 0; first < std::min(ranks, all.size()); first = end) {
       double gains = 0, discounts = 0;

@@ -8,10 +8,8 @@
 
 namespace sapwood {
 
-// `key` picks the pairs of a query that has too many, under the pairwise loss.
-void ranking_gradients(Context& context, const Objective& objective, const Targets& targets,
-                       std::span<const double> scores, std::span<Gradient> gradients,
-                       RandomKey key);
+HostGradients lambdarank_gradients;
+HostGradients pairwise_gradients;  // its key samples the pairs of a query that has too many
 
 // Weighted means over the queries, of the first `ranks` places. A query with nothing relevant
 // scores 1. In NDCG tied rows share their gains; in MAP the relevant ones among them come last.

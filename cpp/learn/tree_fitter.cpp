@@ -106,7 +106,8 @@ Tree TreeFitter::fit(const Round& round, size_t output, GradientBounds bound) {
                                       : static_cast<double>(grown[id].rows);
     values[id] = value_of(sums[id], scales.gradient);
   }
-  if (objective_.refits_leaves()) values = refitted(grown, output, round.sample, weights);
+  if (objective_.descriptor->refits_leaves())
+    values = refitted(grown, output, round.sample, weights);
   if (settings_.leaf_smoothing > 0) smooth(grown, weights, settings_.leaf_smoothing, values);
   enforce_monotone(grown, constraints_, values);
   round.rescaling.apply(values);
@@ -196,11 +197,11 @@ GrownTree TreeFitter::grow_shape(uint64_t number, RowSample sample, SplitRules r
 // A first-order tree is grown as if each row's Hessian were its weight.
 TreeFitter::Rounding TreeFitter::round_gradients(size_t output, GradientBounds bound,
                                                  RowSample sample, RandomKey key) {
-  if ((objective_.constant_hessian || settings_.first_order) && !targets_.weighted() &&
+  if ((objective_.constant_hessian() || settings_.first_order) && !targets_.weighted() &&
       !sample.factors) {
     return round_as(CellFormat::kUnitHessian, output, bound, key);
   }
-  if (objective_.constant_hessian || !settings_.first_order)
+  if (objective_.constant_hessian() || !settings_.first_order)
     return round_with_hessians(output, bound, key);
   std::vector<float> others;
   for (RowId row = 0; row < targets_.rows(); ++row) {
@@ -306,7 +307,8 @@ double TreeFitter::value_of(LeafSums sums, Scales scales) const {
   const double h = static_cast<double>(sums.h) / scales.h + settings_.l2;
   if (h == 0) return 0;
   const double newton_step = std::min(shrunk(g, settings_.l1) / h, settings_.max_delta_step);
-  const double step = std::min(settings_.learning_rate * newton_step, objective_.largest_step);
+  const double step =
+      std::min(settings_.learning_rate * newton_step, objective_.descriptor->leaves.max_step);
   return g > 0 ? 0 - step : step;
 }
 
@@ -315,8 +317,9 @@ std::vector<double> TreeFitter::refitted(const GrownTree& grown, size_t output, 
                                          std::span<const double> weights) {
   const auto scores =
       engine_.scores(RowSet::kTraining).subspan(output * targets_.rows(), targets_.rows());
-  std::vector<double> values = refit_leaves(
-      context_, objective_, {targets_, output, scores, engine_.leaves(), sample}, grown.size());
+  const LeafRows rows{targets_,         output, targets_.of(output), scores,
+                      engine_.leaves(), sample, grown.size()};
+  std::vector<double> values = objective_.descriptor->leaves.refit(context_, objective_, rows);
   for (size_t id = grown.size(); id-- > 0;) {
     const NodeId left = grown[id].left;
     if (grown[id].is_leaf()) {

@@ -18,7 +18,8 @@
 namespace sapwood {
 namespace {
 
-constexpr double kScoreRoom = 4096;  // how far exact scores may stray, in units of their scale
+// DART's scores stay exact while they move less than this many times the largest residual.
+constexpr double kScoreHeadroom = 4096;
 
 std::unique_ptr<Engine> make_engine(const RoundInputs& inputs) {
   if (inputs.device) return make_device_engine(*inputs.device, inputs);
@@ -42,7 +43,8 @@ class TreeRounds final : public Rounds {
       const std::vector<double> start = starting_scores(objective_, targets_);
       const double largest =
           largest_magnitude(context_, start.size(), [&](size_t i) { return start[i]; });
-      quantum_ = power_of_two(exponent_above(largest + kScoreRoom * objective_.score_scale) - 52);
+      const double spread = objective_.largest_residual > 0 ? objective_.largest_residual : 1;
+      quantum_ = power_of_two(exponent_above(largest + kScoreHeadroom * spread) - 52);
     }
     if (inputs.earlier) trees_ = inputs.earlier->trees;
     start(RowSet::kTraining, targets_);
@@ -108,7 +110,7 @@ class TreeRounds final : public Rounds {
   std::vector<GradientBounds> ready_gradients(TreeFitter::Round& round) {
     const Range outputs{0, objective_.outputs()};
     std::vector<GradientBounds> bounds;
-    if (has_kernel(objective_.loss)) {
+    if (objective_.descriptor->has_kernel()) {
       bounds = engine_->compute_gradients();
     } else {
       engine_->edit_gradients(outputs, [&](std::span<Gradient> gradients) {

@@ -20,10 +20,11 @@ from sapwood._class_weights import class_weight_from
 from sapwood._dask import lazy_on_dask, together_on_dask, with_predictions
 from sapwood._device import cuda
 from sapwood._intervals import Band, Errors, intervals
+from sapwood._losses import has_log_link
 from sapwood._model import Fitted
 from sapwood._one_row import ClassifiesOne, PredictsOne
 from sapwood._scoring import accuracy, r_squared
-from sapwood._settings import LOG_LINK_LOSSES, plain_jobs
+from sapwood._settings import plain_jobs
 from sapwood.data._columns import Array
 from sapwood.data._gpu import array_module, on_gpu_of, on_host
 from sapwood.data._tables import Table, open_table
@@ -246,7 +247,7 @@ class Regressor(PredictsOne, RegressorMixin):  # type: ignore[misc]
         predicted = self._predicted(X, offset)
         columns = predicted if predicted.ndim > 1 else predicted[:, None]
         ends = intervals([Band(*band) for band in bands], columns, coverage)
-        if fitted.settings.get("loss") in LOG_LINK_LOSSES:
+        if has_log_link(fitted.settings):
             ends = ends.clip(0)
         return ends.reshape(*predicted.shape, 2)
 

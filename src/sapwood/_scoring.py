@@ -1,4 +1,4 @@
-"""What `score` gives. Targets and weights are read, and checked against X, as `fit` does it."""
+"""scikit-learn's `score` methods. They read and check targets and weights as `fit` does."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -44,7 +44,7 @@ def read_for_score(
     rows: int,
     read: Callable[[Any, str, Table], Array] = read_numbers,
 ) -> tuple[list[Array], Doubles | None]:
-    """Each target, and the weights. X is not opened, since a stack's may be anything."""
+    """Each target, and the weights. X is not opened: a stacking model's X may be of any type."""
     require_aligned({"X": X, "y": y, "sample_weight": sample_weight})
     if y is None or rows == 0:
         raise ValueError("A score needs some rows of X, and their targets in y.")

@@ -11,8 +11,6 @@ OFFSET_SETTING = "offset"  # recorded in a model that was fitted with one
 # absent entry is. Earlier releases recorded True, and those models go on taking it as 0.
 SPARSE_SETTING, REFUSES_SPARSE = "absent_is_missing", "unknown"
 FOREST_SETTING = "averaged_rounds"  # in a forest from LightGBM: the number that divides each tree
-LOG_LINK_LOSSES = ("poisson", "gamma", "tweedie")  # whose raw score is the mean's logarithm
-HUBER_LOSSES = ("huber", "huber_gradient")
 
 Value: TypeAlias = bool | int | float | str | None
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None

@@ -2,7 +2,6 @@
 
 import ast
 import difflib
-import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import sapwood
+from sapwood._losses import levels_of
 from sapwood._model import ESTIMATOR_CLASSES, Fitted
 from sapwood._settings import OFFSET_SETTING
 from sapwood.cli._dialect import Dialect
@@ -124,11 +124,8 @@ def fitted(model: Any) -> Fitted:
 
 
 def quantiles_of(model: Any) -> list[float]:
-    """Empty unless it predicts quantiles."""
-    if getattr(model, "loss", None) != "quantile":
-        return []
-    shares = json.loads(model._require_fitted().settings["quantile"])
-    return shares if isinstance(shares, list) else [shares]
+    """The levels in `quantile`, if the model's loss reads that."""
+    return levels_of(fitted(model).settings) if isinstance(model, GradientBoosting) else []
 
 
 def needs_offset(model: Any) -> bool:

@@ -1,21 +1,19 @@
-"""How well a model does on rows whose answers are known."""
+"""The metrics of a model on rows with known targets, for the command line."""
 
 from typing import Any
 
 import numpy as np
-from sklearn import metrics
 
+from sapwood._losses import evaluate, loss_of
 from sapwood.cli._console import say_table
-from sapwood.cli._models import Task, quantiles_of, task_of
+from sapwood.cli._models import Task, fitted, quantiles_of, task_of
 from sapwood.cli._rows import Rows, Stream, located_errors
 from sapwood.data._messages import quoted
 from sapwood.data._warnings import warn
 
-_LEAST_PROBABILITY = 1e-15
-
 
 def scores_of(model: Any, rows: Rows) -> dict[str, float]:
-    """By the names that a booster's `history_` has."""
+    """The metrics for the model's task, named as in a booster's `history_`."""
     scorer = {Task.CLASSIFICATION: _of_classes, Task.REGRESSION: _of_numbers}
     if rows.weights is not None and (rows.weights < 0).any():
         row = int(np.argmax(rows.weights < 0))
@@ -45,27 +43,24 @@ def _of_classes(model: Any, rows: Rows) -> dict[str, Any]:
             raise ValueError(f"{fault}, and no row has one that it did. Is the target right?")
         warn(f"{fault}. Such rows count as wrong.")
     shares = rows.predicted(model.predict_proba)
-    of_truth = (shares * is_class).sum(axis=1).clip(_LEAST_PROBABILITY)
-    found["log_loss"] = np.average(-np.log(of_truth), weights=rows.weights)
-    if is_class.shape[1] == 2 and is_class.any(axis=0).all():
-        found["roc_auc"] = metrics.roc_auc_score(
-            is_class[:, 1], shares[:, 1], sample_weight=rows.weights
-        )
+    y = np.where(is_new, shares.shape[1], is_class.argmax(axis=1))
+    if is_new.any():  # one more class, which has no probability
+        shares = np.column_stack([shares, np.zeros(len(y))])
+    found["log_loss"] = evaluate("log_loss", {}, y, shares, rows.weights, classifies=True)
+    counted = is_class if rows.weights is None else is_class[rows.weights > 0]
+    if is_class.shape[1] == 2 and counted.any(axis=0).all():
+        is_second, two = is_class[:, 1], shares[:, :2]
+        found["roc_auc"] = evaluate("roc_auc", {}, is_second, two, rows.weights, classifies=True)
     return found
 
 
 def _of_numbers(model: Any, rows: Rows) -> dict[str, Any]:
-    y, weights = rows.y.astype(float), rows.weights
-    predicted = rows.predicted(model.predict)
-    if shares := quantiles_of(model):
-        pairs = zip(predicted.reshape(len(y), -1).T, shares, strict=True)
-        losses = [metrics.mean_pinball_loss(y, x, sample_weight=weights, alpha=q) for x, q in pairs]
-        return {"mean_pinball_loss": np.mean(losses)}
-    measures = {
-        "root_mean_squared_error": metrics.root_mean_squared_error,
-        "mean_absolute_error": metrics.mean_absolute_error,
-    } | ({"r2": metrics.r2_score} if len(y) > 1 else {})
-    return {name: x(y, predicted, sample_weight=weights) for name, x in measures.items()}
+    y, predicted = rows.y.astype(float), rows.predicted(model.predict)
+    names = ["root_mean_squared_error", "mean_absolute_error"] + ["r2"] * (len(y) > 1)
+    settings = fitted(model).settings if quantiles_of(model) else {}
+    if loss := loss_of(settings):
+        names = [loss.default_metric]
+    return {name: evaluate(name, settings, y, predicted, rows.weights) for name in names}
 
 
 def _of_ranking(model: Any, rows: Rows) -> dict[str, Any]:

@@ -11,6 +11,7 @@ from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 import sapwood
 from sapwood import _core
+from sapwood._losses import loss_of
 from sapwood.cli._console import log_round, progress, say, say_table
 from sapwood.cli._dialect import Dialect
 from sapwood.cli._models import Task, family_named, fitted, new_estimator, parse_settings, task_of
@@ -193,9 +194,9 @@ def _prepared(job: Job) -> tuple[Any, Rows]:
 
 
 def _task_of_loss(loss: Any) -> Task | None:
-    if loss in ("lambdarank", "pairwise"):
-        return Task.RANKING
-    return Task.CLASSIFICATION if loss == "log_loss" else Task.REGRESSION if loss else None
+    if found := loss_of({"loss": loss}):
+        return Task(found.task)
+    return Task.REGRESSION if loss else None
 
 
 def _inferred_task(rows: Rows, roles: Roles) -> tuple[Task, str]:

@@ -1,21 +1,20 @@
 """The gradient boosting regressor and classifier."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import d2_pinball_score
 from sklearn.utils import Tags
 
 from sapwood._dask import lazy_on_dask, together_on_dask, with_predictions
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._estimator import Classifier, Regressor
+from sapwood._losses import d_squared, levels_of
 from sapwood._model import Fitted, loadable
 from sapwood._scoring import accuracy, r_squared, read_for_score
 from sapwood._settings import Seed
-from sapwood.data._gpu import on_gpu_of
+from sapwood.data._gpu import on_gpu_of, on_host
 from sapwood.data._targets import Doubles, labels_at
 from sapwood.ensemble._boosting_base import UnrankedBoosting
 from sapwood.ensemble._boosting_parameters import (
@@ -145,17 +144,15 @@ class GradientBoostingRegressor(Regressor, UnrankedBoosting):
         return (self._shaped(fitted, each) for each in self._stages(fitted, X, False, offset))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> float:
-        """Give R squared on these rows; for a list of quantiles, the mean of their D squared."""
+        """Give R squared on these rows; for several `quantile` levels, their mean D squared."""
         y, sample_weight, predicted = with_predictions(self, X, y, sample_weight, offset=offset)
-        shares = json.loads(self._require_fitted().settings.get("quantile", "null"))
-        if not (isinstance(shares, list) and shares[1:]):
+        settings = self._require_fitted().settings
+        if len(levels_of(settings)) < 2:
             return r_squared(X, y, sample_weight, predicted)
         targets, weights = read_for_score(X, y, sample_weight, len(predicted))
-        y = np.column_stack(targets)
-        pairs = zip(predicted.T, shares, strict=True)
-        return float(
-            np.mean([d2_pinball_score(y, x, sample_weight=weights, alpha=q) for x, q in pairs])
-        )
+        if len(targets) > 1:
+            raise ValueError(f"y has {len(targets)} targets, but the model has 1.")
+        return d_squared(settings, targets[0], on_host(predicted), weights)
 
     @lazy_on_dask
     def apply(self, X: Any) -> NDArray[np.int32]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from sapwood import _core
-from sapwood._settings import HUBER_LOSSES
+from sapwood._losses import LOSSES
 from sapwood.data._warnings import warn
 
 _OF_TREES = """max_depth max_leaf_nodes grow_policy split_method proposal criterion min_samples_leaf
@@ -39,11 +39,11 @@ def warn_of_inert_settings(estimator: Any, settings: dict[str, Any], has_validat
         ("sampling top_fraction", settings["subsample"] == 1, "subsample is 1"),
         ("top_fraction", *unless("sampling", "goss")),
         ("drop_rate skip_drop max_drop", *unless("booster", "dart")),
-        ("quantile", *unless("loss", "quantile")),
-        ("huber_delta", settings["loss"] not in HUBER_LOSSES, "loss is not 'huber'"),
-        ("tweedie_power", *unless("loss", "tweedie")),
-        ("max_rank", *unless("loss", "lambdarank")),
     ]
+    for name in {loss.parameter for loss in LOSSES.values()} - {""}:
+        users = [loss.name for loss in LOSSES.values() if loss.parameter == name]
+        why = f"loss is not {' or '.join(map(repr, users))}"
+        rules.append((name, settings["loss"] not in users, why))
     reasons = {
         name: why for names, holds, why in reversed(rules) if holds for name in names.split()
     }

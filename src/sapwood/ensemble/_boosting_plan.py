@@ -16,10 +16,10 @@ from sapwood._constraints import MOST_INTERACTING, interaction_groups, monotone_
 from sapwood._dataset import Dataset
 from sapwood._device import chosen_device
 from sapwood._intervals import Errors
+from sapwood._losses import loss_of
 from sapwood._model import Fitted
 from sapwood._settings import (
     FOREST_SETTING,
-    LOG_LINK_LOSSES,
     OFFSET_SETTING,
     Value,
     plain_jobs,
@@ -34,9 +34,6 @@ from sapwood.data._warnings import warn
 from sapwood.data._workers import Workers
 from sapwood.ensemble._boosting_inert import warn_of_inert_settings
 from sapwood.ensemble._custom import Metric, core_loss, core_metric, is_custom, metric_name
-
-_LARGEST_COUNT = 1e30
-
 
 # Where no trial picks these, the core's own defaults do.
 SHAPE = ("grow_policy", "max_depth", "max_leaf_nodes")
@@ -178,15 +175,11 @@ class Plan:
         given.require_indicators()
         if not suffix:
             given.warn_of_many_classes()
-        loss = self.settings["loss"]
-        if self.ranks or loss in LOG_LINK_LOSSES:
-            positive = loss == "gamma" or (
-                loss == "tweedie" and self.settings["tweedie_power"] == 2
-            )
-            wanted = (
-                f"{'above' if positive else 'at least'} 0, and at most 1e30, under loss={loss!r}"
-            )
-            given.require_range(math.ulp(0) * positive, _LARGEST_COUNT, wanted)
+        name, loss = self.settings["loss"], loss_of(self.settings)
+        parameter = self.settings.get(loss.parameter) if loss else None
+        parameter = parameter if isinstance(parameter, float) else 0.0
+        least, most, words = _core.valid_targets(name, parameter, self.ranks)
+        given.require_range(least, most, f"{words}, under loss={name!r}")
         return given
 
     def prepared(
@@ -258,9 +251,9 @@ class Plan:
         """The settings that are lists or functions: for the core, and as the model records them."""
         estimator, heading = self._estimator, data.schema.heading()
         extras: dict[str, Any] = {"quantiles": np.ravel(self._quantiles).tolist()}
-        lists: dict[str, Any] = (
-            {"quantile": self._quantiles} if self.settings["loss"] == "quantile" else {}
-        )
+        lists: dict[str, Any] = {}
+        if (loss := loss_of(self.settings)) and loss.parameter == "quantile":
+            lists["quantile"] = self._quantiles
         if estimator.monotonic_cst is not None:
             extras["monotone"] = lists["monotonic_cst"] = monotone_signs(
                 estimator.monotonic_cst, heading

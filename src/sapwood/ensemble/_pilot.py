@@ -14,6 +14,7 @@ import numpy as np
 
 from sapwood import _core
 from sapwood._intervals import Errors
+from sapwood._losses import LOSSES
 from sapwood._settings import Value
 from sapwood.data._examples import Given
 from sapwood.ensemble._boosting_folds import Folds
@@ -170,11 +171,7 @@ class _Pilot:
         settings = self._plan.settings
         is_dense = settings["split_method"] == "hist" and self._width <= _MOST_DENSE_COLUMNS
         # A leaf that takes its rows' median gets no shrinkage from the L2 penalty.
-        least = (
-            min(20, self._learnt_rows // 4)
-            if settings["loss"] in ("absolute_error", "huber", "quantile")
-            else 1
-        )
+        least = min(20, self._learnt_rows // 4) if LOSSES[settings["loss"]].refits_leaves else 1
         symmetric = _SYMMETRIC | {"min_samples_leaf": least}
         # A node of 32 rows or fewer would be free to memorise a column of ids.
         leaf_rows = 20 if max(self._levels, default=0) > _MANY_LEVELS else 10

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from sapwood import _core
+from sapwood._losses import LOSSES
 from sapwood.data._columns import Array, Mask
 from sapwood.data._examples import Examples, Fold, Given, HoldOut
 from sapwood.data._targets import Doubles
@@ -29,7 +30,7 @@ def can_judge(rows: Examples, classes: list[Array], loss: str, workers: Workers)
         return False
     if _effective_count(weights) < _LEAST_ROWS or count < 2 * max(map(len, classes), default=0):
         return False
-    if loss != "squared_error":
+    if not LOSSES[loss].sensitive_to_outliers:
         return True
     gaps = abs(rows.targets - np.median(rows.targets, axis=0)).max(axis=1)
     if not gaps.any():

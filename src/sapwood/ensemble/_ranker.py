@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import RegressorTags, Tags
 
-from sapwood import _core
 from sapwood._dask import lazy_on_dask, together_on_dask, with_predictions
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
+from sapwood._losses import evaluate
 from sapwood._one_row import PredictsOne
-from sapwood._settings import Seed, plain_jobs
+from sapwood._settings import Seed
 from sapwood.data._alignment import require_aligned
 from sapwood.data._examples import Given
 from sapwood.data._source import DenseSource
@@ -183,7 +183,7 @@ class GradientBoostingRanker(PredictsOne, GradientBoosting):
         if qid is None:
             raise ValueError("qid is None, but a score needs the query of each row.")
         require_aligned({"X": X, "y": y, "sample_weight": sample_weight, "qid": qid})
-        linear = self._require_fitted().settings["relevance_gain"] == "linear"
+        settings = self._require_fitted().settings
         y, weights, qid, scores = with_predictions(self, X, y, sample_weight, qid, offset=offset)
         scores = scores[:, None]
         given = Given(scores, y, weights, False, qid=qid)
@@ -191,7 +191,15 @@ class GradientBoostingRanker(PredictsOne, GradientBoosting):
         keep = given.weigh([])
         rows = given.examples(DenseSource(scores, keep), [], keep)
         scores = scores if keep is None else scores[keep]
-        return _core.score_ranking(metric, linear, rows, scores, plain_jobs(self.n_jobs))
+        return evaluate(
+            metric,
+            settings,
+            rows.targets,
+            scores,
+            rows.weights,
+            queries=rows.queries,
+            n_jobs=self.n_jobs,
+        )
 
     @lazy_on_dask
     def apply(self, X: Any) -> NDArray[np.int32]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from sapwood.data._messages import counted
 from sapwood.data._targets import Doubles
-from sapwood.explain._measures import error_rate, own_loss
+from sapwood.explain._metrics import error_rate, own_loss
 from sapwood.explain._model_view import EvalSet, ModelView
 
 _MAX_STAGES = 200  # at which staged predictions are scored

@@ -10,7 +10,7 @@ from sklearn.metrics import get_scorer
 
 from sapwood._tree_arrays import Indices
 from sapwood.data._targets import Doubles
-from sapwood.explain._measures import own_loss, ranking
+from sapwood.explain._metrics import own_loss, ranking
 from sapwood.explain._model_view import EvalSet, ModelView
 from sapwood.explain._results import table_of
 

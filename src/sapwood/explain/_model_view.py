@@ -9,8 +9,8 @@ from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood import _core
+from sapwood._losses import has_log_link, levels_of
 from sapwood._model import Fitted, by_target
-from sapwood._settings import LOG_LINK_LOSSES
 from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array
 from sapwood.data._examples import Given, require_cells
@@ -81,9 +81,7 @@ class ModelView:
         self.gives_probabilities = bool(self.classes) and (
             not self.is_stack or hasattr(model.final_estimator_, "predict_proba")
         )
-        self.quantiles: list[float] = []
-        if self.settings.get("loss") == "quantile":
-            self.quantiles = np.ravel(self.settings["quantile"]).tolist()
+        self.quantiles = levels_of(self.settings)
 
     def columns_by_gain(self) -> Indices:
         """The columns by descending gain. A stack sums the shares of its Sapwood members."""
@@ -104,7 +102,7 @@ class ModelView:
             return unit if self.classes else "prediction"
         if self.classes:
             return "log-odds" if len(self.classes[0]) == 2 else "raw score"
-        if self.settings["loss"] in LOG_LINK_LOSSES:
+        if has_log_link(self.settings):
             return "logarithm of the prediction"
         return "score" if self.ranks else "prediction"
 
@@ -196,7 +194,7 @@ class ModelView:
         if self.classes:
             return list(map(one_line, self.classes[0].tolist()))
         if len(self.quantiles) == count:
-            return [f"quantile {share:g}" for share in self.quantiles]
+            return [f"{self.settings['loss']} {share:g}" for share in self.quantiles]
         if count > 1:
             return [f"target {t}" for t in range(count)]
         return ["score" if self.ranks else "prediction"]

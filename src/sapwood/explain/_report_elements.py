@@ -13,7 +13,7 @@ from sapwood.explain._dependence import Dependence
 from sapwood.explain._formatting import level_text, statistic_text, time_text
 from sapwood.explain._importances import Importances
 from sapwood.explain._markup import Element, Node, bars, name, note, table, tag
-from sapwood.explain._measures import measures_for
+from sapwood.explain._metrics import metrics_for
 from sapwood.explain._model_view import EvalSet, ModelView
 from sapwood.explain._profile import ColumnProfile
 from sapwood.explain._svg import Line, Tick, legend, line_chart, round_ticks
@@ -34,7 +34,7 @@ def metrics(view: ModelView, sample: EvalSet, outputs: Doubles, seed: int) -> El
         totals = [np.bincount(y, sample.weights, len(labels)) for y, labels in pairs]
         baseline = np.broadcast_to(np.hstack([x / x.sum() for x in totals]), outputs.shape)
     tiles = []
-    for title, of, higher_is_better in measures_for(view):
+    for title, of, higher_is_better in metrics_for(view):
         caption = f"{'higher' if higher_is_better else 'lower'} is better"
         if baseline is not None:
             caption = f"baseline {statistic_text(of(sample, baseline))}"
@@ -69,7 +69,8 @@ def quantiles(view: ModelView, sample: EvalSet, outputs: Doubles) -> Element:
     if (targets := sample.targets.shape[1]) > 1:  # several targets share one quantile
         labels = [f"{labels[0]} of target {target}" for target in range(targets)]
     rows = ([label, f"{share:.1%}"] for label, share in zip(labels, below, strict=True))
-    return _card("Coverage", None, table("figures", ["quantile", "targets at or below it"], rows))
+    headings = [view.settings["loss"], "targets at or below it"]
+    return _card("Coverage", None, table("figures", headings, rows))
 
 
 def curve(curves: Curves) -> Element:

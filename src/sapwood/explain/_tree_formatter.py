@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from sapwood._settings import LOG_LINK_LOSSES
+from sapwood._losses import has_log_link
 from sapwood.data._columns import Kind
 from sapwood.data._messages import one_line
 from sapwood.data._schema import Feature
@@ -59,7 +59,7 @@ class TreeFormatter:
         if len(self.classes) == 1:
             target = f"the score of class {self.classes[0][-1 if only_one else output]}"
         else:
-            is_logarithm = tree.settings["loss"] in LOG_LINK_LOSSES
+            is_logarithm = has_log_link(tree.settings)
             target = "the prediction" if only_one else f"output {output}"
             target = f"the logarithm of {target}" if is_logarithm else target
         return f"tree {tree.index} of {tree.model.trees()}, which adds to {target}"

@@ -14,13 +14,14 @@ from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
+from sapwood._losses import LOSSES, loss_of
 from sapwood.data._warnings import warn
 
 Arguments: TypeAlias = dict[str, Any]
 _T = TypeVar("_T")
 
 CUSTOM_LOSS = "custom"  # recorded for an objective Sapwood lacks; a warm start must set a loss
-RANKING_LOSSES = ("lambdarank", "pairwise")
+RANKING_LOSSES = [loss.name for loss in LOSSES.values() if loss.task == "ranking"]
 
 # Turns off the features of Sapwood's that the other libraries lack.
 EXTRAS_OFF: Arguments = {"split_noise": 0.0, "leaf_smoothing": 0.0, "category_statistics": False}
@@ -171,7 +172,7 @@ def note_weighted_metric(params: Params, key: str, arguments: Arguments) -> None
 
 def require_newton_steps(params: Params, arguments: Arguments) -> None:
     """Refuses max_delta_step for quantile leaves, which only Sapwood would clip."""
-    if arguments["loss"] in ("absolute_error", "quantile") and arguments.get("max_delta_step"):
+    if (loss := loss_of(arguments)) and not loss.has_curvature and arguments.get("max_delta_step"):
         params.refuse("max_delta_step", "under this objective it limits no leaf's value")
         arguments["max_delta_step"] = 0.0
 

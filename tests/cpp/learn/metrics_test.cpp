@@ -11,6 +11,8 @@ namespace {
 
 constexpr size_t kRows = 700;
 
+LossSettings default_loss(size_t classes) { return read_boost_settings({}, {classes}).loss; }
+
 // Weighted rows with scores that are coarse enough to tie.
 class Scoring {
  public:
@@ -32,7 +34,7 @@ class Scoring {
     const Link link = classes == 0   ? Link::kIdentity
                       : classes == 2 ? Link::kLogistic
                                      : Link::kSoftmax;
-    return find_metric(name, {{classes}, "loss"})
+    return find_metric(name, default_loss(classes))
         .evaluate(context_, {link, outputs_, scores_, targets_});
   }
 
@@ -107,8 +109,8 @@ TEST(multiclass_metrics_follow_their_formulas) {
 }
 
 TEST(a_metric_that_does_not_suit_the_task_is_refused_with_those_that_do) {
-  CHECK_THROWS(InvalidInput, "'log_loss', 'accuracy'", find_metric("roc_auc", {{3}, "log_loss"}));
-  CHECK_THROWS(InvalidInput, "'r2'", find_metric("accuracy", {{0}, "squared_error"}));
+  CHECK_THROWS(InvalidInput, "'log_loss', 'accuracy'", find_metric("roc_auc", default_loss(3)));
+  CHECK_THROWS(InvalidInput, "'r2'", find_metric("accuracy", default_loss(0)));
 }
 
 }  // namespace

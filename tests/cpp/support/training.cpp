@@ -217,6 +217,17 @@ std::vector<Variant> variants(const TableShape& shape) {
     problem.table = {};
     for (const auto& column : bits) problem.table.add(column);
   }
+
+  for (const LossDescriptor& loss : all_losses()) {
+    const size_t classes = loss.task == LossTask::kBinary       ? 2
+                           : loss.task == LossTask::kMulticlass ? 3
+                                                                : 0;
+    const std::string name(loss.name);
+    Problem& problem = add(name.c_str(), classes, true, {{"loss", name}, {"metrics", "loss"}});
+    if (loss.uses("quantile")) problem.extras.quantiles = {0.2, 0.7};
+    if (loss.task == LossTask::kRanking) add_queries(problem);
+    if (!loss.valid_targets(loss.parameter.fixed).contains(-1)) count_up(problem, 0.5);
+  }
   return all;
 }
 

@@ -1,0 +1,30 @@
+// The CPU kernel that computes the gradients of every loss that has one. cuda/gradients.cu is the
+// GPU's.
+#pragma once
+
+#include "kernels/gradients.hpp"
+
+namespace sapwood {
+
+struct GradientRows {
+  double scale;  // Objective::kernel_scale()
+  size_t outputs;
+  size_t stride;  // from one output's scores, or gradients, to the next's
+  size_t count;
+  const double* scores;
+  const double* targets;
+  const float* weights;  // optional
+  Gradient* gradients;
+  const double* parameters;  // the loss's, for each output
+  size_t target_stride = 0;  // from one output's targets to the next's
+};
+
+struct LossKernels {
+  // `loss` is an index into all_losses(). Also widens each output's bounds to cover these rows.
+  void (*gradients)(size_t loss, const GradientRows& rows, GradientBounds* bounds);
+
+  template <Isa>
+  static LossKernels compiled();
+};
+
+}  // namespace sapwood
