@@ -1,4 +1,4 @@
-// Each row's gradients, and the cells that they are rounded to.
+// The rows' gradients on the GPU, and their quantized cells.
 #pragma once
 
 #include "kernels/histogram.hpp"
@@ -23,7 +23,7 @@ class Gradients {
   const float* weights() const { return weights_.data(); }  // null if there are none
   RowCells cells() const { return {format_, cells_.data()}; }
 
-  // What a row's softmax needs of all its scores.
+  // A row's largest score, and the softmax denominator relative to it.
   struct Normaliser {
     double top;
     float total;

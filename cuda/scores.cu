@@ -4,7 +4,7 @@
 namespace sapwood::cuda {
 namespace {
 
-// The sums of a larger tree go straight to the device's memory, where they seldom collide.
+// A larger tree's sums are added straight to global memory, where the atomics seldom collide.
 constexpr uint32_t kMostSharedNodes = 2048;
 
 __global__ void fill_scores(RowPass pass, const double* base_scores, double* scores) {

@@ -1,4 +1,7 @@
-// A binned table with each row's scores, and its leaf in the latest tree.
+// A binned table on the GPU, with each row's scores and its leaf in the latest tree.
+//
+// Leaves are found by routing the rows from the root in row order, and not from the row partition.
+// That keeps memory access coalesced, and treats sampled, unsampled and validation rows alike.
 //
 // Rows are routed from the root in their own order, and not read from the parts. That keeps every
 // access consecutive, and treats sampled, idle and validation rows alike.

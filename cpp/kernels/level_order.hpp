@@ -1,4 +1,5 @@
-// The order of kernels/levels.hpp, for all the levels of a histogram at once. Bin 0 has no place.
+// Vector kernels that put a categorical histogram's levels in the order of kernels/levels.hpp. Bin
+// 0, for missing values, gets no rank.
 #pragma once
 
 #include "kernels/levels.hpp"
@@ -8,11 +9,12 @@ namespace sapwood {
 struct LevelOrderKernels {
   LevelTotals (*add_up)(Histogram levels);
 
-  // For many levels: writes the bucket of each that has rows, and 0 for the others. Returns the
-  // bucket of the rare ones, or 0 if there is none. `ratios` is room for a value a bin.
+  // For many levels: writes the bucket of each level that has rows, and 0 for the others. Returns
+  // the bucket of the rare levels, or 0 if there are none. `ratios` is scratch, one value a bin.
   uint8_t (*put_in_buckets)(Histogram levels, LevelOrder order, double* ratios, uint8_t* ranks);
 
-  // Adds each level that has a rank to that bin of `ranked`. Many may have `crowded_rank`.
+  // Adds each level that has a rank to that bin of `ranked`. `crowded_rank` is one that many levels
+  // may share, or 0.
   void (*add_by_rank)(Histogram levels, const uint8_t* ranks, uint8_t crowded_rank,
                       Histogram ranked);
 

@@ -15,7 +15,7 @@ LevelTotals add_up(Histogram levels) {
   return {{g, h, rows}, count, common_rows, roots};
 }
 
-// A level with no rows has a rare one's ratio.
+// The ratio of empty sums is the one that rare levels get.
 uint8_t put_in_buckets(Histogram levels, LevelOrder order, double* __restrict ratios,
                        uint8_t* __restrict ranks) {
   constexpr size_t kLanes = Histogram::kBinMultiple;
@@ -49,12 +49,13 @@ uint8_t put_in_buckets(Histogram levels, LevelOrder order, double* __restrict ra
   return any_rare ? static_cast<uint8_t>(order.bucket(order.ratio({}))) : 0;
 }
 
-// Adding to one bin time after time would wait on each store, so the crowd is summed in vectors.
+// Repeated adds to one bin would each wait for the last store, so the levels of `crowded_rank` are
+// summed apart, in vectors.
 void add_by_rank(Histogram levels, const uint8_t* ranks, uint8_t crowded_rank, Histogram ranked) {
   constexpr size_t kRun = 512;
   for (size_t first = 0; first < levels.bins; first += kRun) {
     const size_t end = smaller(first + kRun, levels.bins);
-    uint32_t others[kRun];  // a rank, with its bin above it
+    uint32_t others[kRun];  // bin << 8 | rank
     size_t count = 0;
 #pragma GCC unroll 8
     for (size_t bin = first; bin < end; ++bin) {

@@ -1,4 +1,4 @@
-// The host's engine for split_method="hist".
+// The CPU engine for split_method="hist".
 #include <optional>
 
 #include "grow/histogram_search.hpp"
@@ -19,7 +19,7 @@ struct BinnedRows {
 };
 
 // Whether each batch of nodes costs a pass over the disk, or an exchange between workers.
-bool has_dear_batches(const EngineInputs& inputs) {
+bool has_costly_batches(const EngineInputs& inputs) {
   return inputs.context.communicator().size() > 1 ||
          (inputs.training.binned && inputs.training.binned->on_disk());
 }
@@ -28,7 +28,7 @@ class BinnedEngine final : public HostEngine {
  public:
   BinnedEngine(const EngineInputs& inputs, const BoostSettings& settings)
       : HostEngine(inputs),
-        leaf_batch_(has_dear_batches(inputs) ? 64 : 32),
+        leaf_batch_(has_costly_batches(inputs) ? 64 : 32),
         training_(inputs, inputs.training),
         search_(inputs.context, training_.table, training_.partitioner,
                 settings.growth.min_leaf_rows) {

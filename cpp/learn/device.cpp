@@ -8,9 +8,9 @@ namespace sapwood {
 namespace {
 
 std::unique_ptr<DeviceBins> upload(Device& device, const BinTable& table) {
-  std::vector<uint8_t> room;
+  std::vector<uint8_t> buffer;
   return device.upload(table,
-                       [&](size_t block, ColumnId id) { return table.bins(block, id, room); });
+                       [&](size_t block, ColumnId id) { return table.bins(block, id, buffer); });
 }
 
 std::unique_ptr<DeviceBins> bins_of(Device& device, Features features, const EngineInputs& inputs) {

@@ -1,4 +1,7 @@
-// An accelerator, as the core sees it. cuda/ implements this, in a library of its own.
+// The interface to a GPU, which cuda/ implements in a separate shared library.
+//
+// That library shares the core's headers but links none of its code, so whatever needs the thread
+// pool or a TableSource is done by the core. Every call uses the calling thread's current GPU.
 //
 // That library shares the core's headers and none of its compiled code, so whatever needs threads
 // or a TableSource is done on this side. Every call works on the calling thread's current GPU.
@@ -29,14 +32,14 @@ class Device : public DeviceSampler {
   // Throws std::runtime_error, saying what is missing, unless there is a GPU to use.
   virtual void require_gpu() = 0;
 
-  // The backend links nothing of the core's, so it is handed the means to read each block's
-  // columns.
+  // The library cannot link BinTable's methods, so it is given a function that reads a block's
+  // column.
   using BinReader = FunctionRef<const uint8_t*(size_t block, ColumnId)>;
   virtual std::unique_ptr<DeviceBins> upload(const BinTable& table, BinReader read) = 0;
   virtual std::unique_ptr<DeviceBins> bin(const TableView& table, const Binning& binning) = 0;
   virtual std::unique_ptr<Engine> make_engine(DeviceEngineInputs inputs) = 0;
 
-  // As Predictor's, with the table and `out` in the device's memory. Both return when it is filled.
+  // Like Predictor's methods, with the table and `out` in GPU memory. Both are synchronous.
   virtual void predict(const Model& model, const TableView& table, bool linked,
                        std::span<double> out) = 0;
   virtual void apply(const Model& model, const TableView& table, std::span<NodeId> out) = 0;
@@ -49,7 +52,7 @@ inline constexpr const char* kDeviceEntryName = "sapwood_cuda_device";
 // Loads the library, and checks that it has a GPU. Throws std::runtime_error if not.
 Device& open_device(const std::filesystem::path& library);
 
-// Tables in the host's memory are binned there, since bins are the least that could be copied.
+// A table in host memory is binned on the host, because bins are the smallest form to copy.
 std::unique_ptr<Engine> make_device_engine(Device& device, const EngineInputs& inputs);
 
 }  // namespace sapwood

@@ -1,4 +1,7 @@
-// What boosting needs of a device: a Backend that also holds the rows' scores and gradients.
+// What boosting needs of the CPU or a GPU: a Backend that also holds scores and gradients.
+//
+// An engine makes no decisions. It reports sums over its own rows, and the booster allreduces them.
+// Only histograms are allreduced inside the engine.
 //
 // An engine makes no decisions. It reports sums over its own rows, which the booster combines with
 // the other workers'; only histograms are combined inside it.
@@ -16,7 +19,7 @@
 
 namespace sapwood {
 
-// Some rows' features: as they were given, or already in the fit's bins.
+// The features of a set of rows: raw values, or already binned.
 struct Features {
   TableSource* source = nullptr;
   const BinTable* binned = nullptr;
@@ -25,7 +28,7 @@ struct Features {
   size_t rows() const { return binned ? binned->rows() : source->rows(); }
 };
 
-// What an engine is made from. It keeps all but the sources, which it reads once.
+// An engine keeps these references, except the sources, which it reads once.
 struct EngineInputs {
   Context& context;
   const Binning& binning;
@@ -35,19 +38,20 @@ struct EngineInputs {
   Features validation;  // optional
 };
 
-// Scores and gradients hold every row's first output, then every row's second...
+// Scores and gradients are laid out by output and then row.
 class Engine : public Backend {
  public:
   virtual std::span<const double> scores(RowSet rows) = 0;
   virtual void assign_scores(RowSet rows, std::span<const double> scores) = 0;
 
-  // From the current scores, for a loss that has a kernel. Returns each output's bound.
+  // Computes gradients from the current scores, for a loss that has a kernel. Returns each output's
+  // bounds.
   virtual std::vector<GradientBounds> compute_gradients() = 0;
 
   // Lets the host change the gradients of some outputs.
   virtual void edit_gradients(Range outputs, FunctionRef<void(std::span<Gradient>)> edit) = 0;
 
-  // Rounds one output's gradients for the next tree.
+  // Quantizes one output's gradients for the next tree.
   virtual GradientProfile quantize(size_t output, const Quantizer& quantizer) = 0;
 
   // Puts the sampled rows in the root, and returns their number.
@@ -57,14 +61,14 @@ class Engine : public Backend {
   virtual std::vector<LeafSums> sum_leaves(const GrownTree& tree, size_t output,
                                            LeafScales scales) = 0;
 
-  // After that, each sampled row's leaf.
+  // After sum_leaves: each sampled row's leaf.
   virtual std::span<const NodeId> leaves() = 0;
 
-  // And then: adds values[leaf] to the score of every training row, whether sampled or not.
+  // After sum_leaves: adds values[leaf] to the score of every training row, sampled or not.
   virtual void add_new_tree(const GrownTree& tree, size_t output,
                             std::span<const double> values) = 0;
 
-  // The same for any tree, between the growing of others.
+  // Adds any tree's values to the scores. It must not be called while a tree is being grown.
   virtual void add_tree(RowSet rows, const GrownTree& tree, size_t output,
                         std::span<const double> values) = 0;
 };

@@ -3,7 +3,7 @@
 namespace sapwood {
 namespace {
 
-// Keeps rounding error from passing for a gain.
+// A subtree must gain by this factor, so that rounding error does not count as a gain.
 constexpr double kMargin = 1 + 0x1p-30;
 
 double score_of(Side node, const SplitRules& rules) {

@@ -1,4 +1,4 @@
-// What a grown tree gains, from the exact sums of its nodes and not from rounded histograms.
+// A grown tree's gains, from the exact sums of its nodes and not from quantized histograms.
 #pragma once
 
 #include <span>
@@ -11,19 +11,19 @@ namespace sapwood {
 
 class ExactGains {
  public:
-  // `sums` has every node's, on these scales. Only the penalties of `rules` count. The tree is
-  // borrowed.
+  // `sums` holds every node's sums, on these scales. Only the L1 and L2 penalties of `rules` are
+  // used. The tree is borrowed.
   ExactGains(const GrownTree& tree, std::span<const LeafSums> sums, Scales scales,
              const SplitRules& rules);
 
-  // Whether the whole tree gains less than chance gives one split, and leaves most of the
-  // gradients' variance unexplained. `squares` is the sum of their squares.
+  // Whether the whole tree gains less than one split gains by chance, and leaves most of the
+  // gradients' variance unexplained. `squares` is the sum of the squared gradients.
   bool has_stalled(const GrowSettings& settings, double squares) const;
 
-  // Whether this tree gains more than chance gives a split, and twice what the other does.
+  // Whether this tree gains more than a split does by chance, and over twice what the other does.
   bool far_exceeds(const ExactGains& other, double squares) const;
 
-  // Without the subtrees that gain nothing as a whole, and with each split's own gain.
+  // The tree without the subtrees whose total gain is zero, and with each split's exact gain.
   GrownTree pruned_tree() const;
 
  private:

@@ -71,13 +71,13 @@ size_t HostEngine::start_tree(RowSample rows, std::span<const ColumnId> columns)
 
 std::vector<LeafSums> HostEngine::sum_leaves(const GrownTree& tree, size_t output,
                                              LeafScales scales) {
-  const auto nowhere = static_cast<NodeId>(tree.size());  // where the idle rows are summed
-  const size_t stride = tree.size() + 4;                  // keeps workers a cache line apart
+  const auto spare = static_cast<NodeId>(tree.size());  // where the idle rows are summed
+  const size_t stride = tree.size() + 4;                // keeps threads a cache line apart
   std::vector<LeafSums> sums(context_.threads() * stride);
   for_each_block(RowSet::kTraining, [&](Block block) {
     const Range rows = block.rows;
     NodeId* leaves = &training_.leaves[rows.begin];
-    if (has_idle_rows_) std::fill_n(leaves, rows.size(), nowhere);
+    if (has_idle_rows_) std::fill_n(leaves, rows.size(), spare);
     label(Which::kSampled, tree, block, leaves);
     kernels_.sum_leaves(gradients_of(output) + rows.begin,
                         targets_.weighted() ? &targets_.weights()[rows.begin] : nullptr, leaves,

@@ -1,5 +1,5 @@
-// The engines that run on the processor. This holds the scores and gradients, and each kind adds a
-// table and a way to search it. Loops over rows take a block to a task.
+// The base of the CPU engines. It holds the scores and gradients, and each subclass adds a table
+// and its split search. Loops over rows run one block to a task.
 #pragma once
 
 #include "kernels/histogram.hpp"
@@ -25,7 +25,7 @@ class HostEngine : public Engine {
                 std::span<const double> values) final;
 
  protected:
-  enum class Which { kSampled, kIdle, kAll };
+  enum class Which { kSampled, kIdle, kAll };  // idle rows are those that subsampling left out
 
   struct Block {
     RowSet set;
@@ -37,7 +37,7 @@ class HostEngine : public Engine {
   virtual size_t start_search(RowSample rows, std::span<const ColumnId> columns,
                               RowCells cells) = 0;
 
-  // Writes the leaf of some of a block's rows to leaves[its place in the block].
+  // Writes the leaf of each of `which` rows of the block to leaves[the row's index in the block].
   virtual void label(Which which, const GrownTree& tree, Block block, NodeId* leaves) = 0;
 
  private:

@@ -1,4 +1,10 @@
-// Rounds of coordinate descent on a linear model, with L1 and L2 penalties.
+// The linear booster: rounds of coordinate descent, with L1 and L2 penalties.
+//
+// A round takes the loss's second-order expansion, and moves each coefficient in turn towards its
+// minimum. Each move also shifts the intercept to centre the term, which would otherwise take many
+// rounds. Each output is summed by one thread, in row order.
+//
+// The model stores a slope for each numeric feature, and a one-split tree for the indicator terms.
 //
 // A round takes the loss's second-order expansion, and moves each coefficient in turn towards its
 // best value there. Each move also shifts the intercept so as to centre the term, which would
@@ -15,7 +21,8 @@
 namespace sapwood {
 namespace {
 
-// For one output, as the model has them: a missing value adds its own term's, and no slope.
+// One output's coefficients, as the model applies them: a missing value adds its indicator's
+// coefficient, and nothing from the slope.
 struct Coefficients {
   double intercept;
   std::vector<double> of_term;
@@ -38,7 +45,7 @@ class Expansion {
     total_g_ += total_h_ * shift_;
   }
 
-  // `for_each` gives the term's rows and values. Returns its coefficient's step from `now`.
+  // `for_each` visits the term's rows and values. Returns the step for its coefficient, `now`.
   template <class ForEach>
   double move(const ForEach& for_each, double now, int sign) {
     double xg = 0, xh = 0, xxh = 0;
@@ -47,10 +54,11 @@ class Expansion {
     });
     const double mean = xxh > 0 ? xh / total_h_ : 0, spread = xxh - mean * xh;
     if (!(spread > 1e-12 * xxh)) return 0;
-    const double pull = now * spread - (xg + xh * shift_ - mean * total_g_);
-    const double best =
-        sign * pull < 0 ? 0
-                        : std::copysign(shrunk(pull, settings_.l1), pull) / (spread + settings_.l2);
+    const double correlation = now * spread - (xg + xh * shift_ - mean * total_g_);
+    const double best = sign * correlation < 0
+                            ? 0
+                            : std::copysign(shrunk(correlation, settings_.l1), correlation) /
+                                  (spread + settings_.l2);
     double step = best == 0 ? -now : settings_.learning_rate * (best - now);
     if (sign * (now + step) < 0) step = -now;
     if (step != 0) for_each([&](size_t row, double x) { g_[row] += h_[row] * x * step; });
@@ -142,7 +150,7 @@ class LinearRounds final : public Rounds {
   const std::vector<Term>& terms() const { return training_.table.terms; }
   size_t first(FeatureId feature) const { return training_.table.firsts[feature]; }
 
-  // The mean of the known values, unless most are 0. It stands in for a missing one.
+  // The value that replaces a missing one: the mean of the others, or 0 if most of them are 0.
   double centre_of(FeatureId feature) const {
     if (is_categorical(features_[feature].kind)) return 0;
     const std::vector<double>& values = terms()[first(feature)].values;
@@ -155,7 +163,7 @@ class LinearRounds final : public Rounds {
     const auto move = [&](size_t term, double now, int sign) {
       return expansion.move([&](const auto& visit) { terms()[term].for_each(visit); }, now, sign);
     };
-    const size_t value = first(feature), gap = value + 1;
+    const size_t value = first(feature), missing = value + 1;
     if (is_categorical(features_[feature].kind)) {
       for (size_t term = value; term < first(feature + 1); ++term)
         own.of_term[term] += move(term, own.of_term[term], 0);
@@ -163,26 +171,27 @@ class LinearRounds final : public Rounds {
     }
     const double centre = centres_[feature];
     const int sign = settings_.extras.monotone.empty() ? 0 : settings_.extras.monotone[feature];
-    double &slope = own.of_term[value], &of_gap = own.of_term[gap];
-    const double beyond_centre = of_gap - slope * centre;
+    double &slope = own.of_term[value], &of_missing = own.of_term[missing];
+    const double beyond_centre = of_missing - slope * centre;
     const double step =
         centre == 0 ? move(value, slope, sign)
                     : expansion.move([&](const auto& visit) { for_each_centred(feature, visit); },
                                      slope, sign);
     slope += step;
     own.intercept -= step * centre;
-    of_gap = slope * centre + (beyond_centre + move(gap, beyond_centre, 0));
+    of_missing = slope * centre + (beyond_centre + move(missing, beyond_centre, 0));
   }
 
   // Visits the rows that have a value, zeros included.
   template <class Visit>
   void for_each_centred(FeatureId feature, const Visit& visit) const {
     const double centre = centres_[feature];
-    const std::vector<RowId>& gaps = terms()[first(feature) + 1].rows;
-    size_t next = 0, gap = 0;
+    const std::vector<RowId>& missing_rows = terms()[first(feature) + 1].rows;
+    size_t next = 0, missing = 0;
     const auto zeros_before = [&](size_t end) {
       for (; next < end; ++next)
-        gap < gaps.size() && gaps[gap] == next ? void(++gap) : visit(next, -centre);
+        missing < missing_rows.size() && missing_rows[missing] == next ? void(++missing)
+                                                                       : visit(next, -centre);
     };
     terms()[first(feature)].for_each([&](size_t row, double x) {
       zeros_before(row);
@@ -191,7 +200,7 @@ class LinearRounds final : public Rounds {
     zeros_before(training_.targets.rows());
   }
 
-  // From scratch, so that they follow from the model alone.
+  // Recomputes all the scores, so that they depend on the coefficients alone.
   void score() {
     for (Rows* rows : {&training_, validation_ ? &*validation_ : nullptr}) {
       if (!rows) continue;
@@ -210,8 +219,7 @@ class LinearRounds final : public Rounds {
     }
   }
 
-  // Branch 0 adds nothing. Each later one adds a coefficient: a level's, or that of a missing
-  // value.
+  // A tree of one split. Branch 0 adds nothing, and each other adds one indicator's coefficient.
   Tree to_tree(uint32_t output, FeatureId feature, std::span<const double> coefficients) const {
     std::vector<uint32_t> words;
     std::vector<double> values{0};

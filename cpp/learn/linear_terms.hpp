@@ -1,4 +1,7 @@
-// A table as the columns of a linear model, with their zeros left out.
+// The design matrix of the linear booster, by sparse columns, which are called terms.
+//
+// A numeric feature has two terms: its value, and a missing-value indicator. A categorical one is
+// one-hot encoded, with a term for each level.
 //
 // A numeric feature has two terms: its value, and 1 where that is missing. A categorical one has a
 // term for each level.
@@ -30,7 +33,7 @@ struct LinearTerms {
   // Throws if a value is infinite.
   LinearTerms(Context& context, TableSource& source, const Schema& schema);
 
-  std::vector<size_t> firsts;  // of each feature's terms, and last their number
+  std::vector<size_t> firsts;  // each feature's first term, and then the number of terms
   std::vector<Term> terms;
 };
 

@@ -92,8 +92,9 @@ double mean_pinball_loss(Context& context, const OneTarget& scored) {
 
 double huber_loss(Context& context, const OneTarget& scored) {
   return weighted_mean(context, scored.targets, [&](size_t row) {
-    const double gap = magnitude(residual(scored, row)), within = smaller(gap, scored.parameter);
-    return within * (gap - within / 2);
+    const double error = magnitude(residual(scored, row)),
+                 within = smaller(error, scored.parameter);
+    return within * (error - within / 2);
   });
 }
 

@@ -31,10 +31,10 @@ Queries::Queries(Communicator& workers, std::span<const uint32_t> numbers, RowId
   }
 }
 
-// Puts copies in place of the rows of shared queries, and returns each copy's query.
+// Replaces the rows of queries that span workers with copies, and returns each copy's query.
 std::vector<uint32_t> Queries::copy_shared(Communicator& workers,
                                            std::span<const uint32_t> numbers) {
-  std::vector<int64_t> own(numbers.begin(), numbers.end()), facts;
+  std::vector<int64_t> own(numbers.begin(), numbers.end()), fields;
   sort_numbers(own);
   own.erase(std::unique(own.begin(), own.end()), own.end());
   std::vector<int64_t> all = workers.allgather(own);
@@ -42,19 +42,19 @@ std::vector<uint32_t> Queries::copy_shared(Communicator& workers,
   std::erase_if(entries_, [&](Entry row) {
     if (std::ranges::equal_range(all, numbers[row]).size() == 1) return false;
     const auto [number, relevance, weight] = member(row);
-    facts.insert(facts.end(),
-                 {numbers[row], number, bits_as<int64_t>(relevance), bits_as<int64_t>(weight)});
+    fields.insert(fields.end(),
+                  {numbers[row], number, bits_as<int64_t>(relevance), bits_as<int64_t>(weight)});
     copied_.push_back(row);
     return true;
   });
-  facts = workers.allgather(facts);
+  fields = workers.allgather(fields);
   std::vector<uint32_t> of_copies;
-  for (size_t i = 0; i < facts.size(); i += 4) {
-    if (std::ranges::binary_search(own, facts[i]))
+  for (size_t i = 0; i < fields.size(); i += 4) {
+    if (std::ranges::binary_search(own, fields[i]))
       entries_.push_back(static_cast<Entry>(numbers.size() + copies_.size()));
-    of_copies.push_back(static_cast<uint32_t>(facts[i]));
+    of_copies.push_back(static_cast<uint32_t>(fields[i]));
     copies_.push_back(
-        {RowId(facts[i + 1]), bits_as<double>(facts[i + 2]), bits_as<double>(facts[i + 3])});
+        {RowId(fields[i + 1]), bits_as<double>(fields[i + 2]), bits_as<double>(fields[i + 3])});
   }
   return of_copies;
 }

@@ -1,4 +1,7 @@
-// Which rows are ranked together.
+// The query groups of learning to rank: which rows are ranked together.
+//
+// A query may have rows on several workers. Each of those workers then ranks the whole query, from
+// *copies* of its rows' relevance, weight and score, and keeps the results for its own rows.
 //
 // A query may have rows on several workers. Each of those then ranks all of it, from *copies* of
 // its rows' relevance, weight and score, and keeps the results for its own rows.
@@ -13,7 +16,7 @@ namespace sapwood {
 
 class Queries {
  public:
-  // A row of this worker's, or past those, a copy.
+  // The index of one of this worker's rows or, counting on after those, of a copy.
   using Entry = uint32_t;
 
   struct Member {
@@ -30,7 +33,7 @@ class Queries {
 
   size_t size() const { return starts_.size() - 1; }
 
-  // In row order.
+  // The query's rows, in row order.
   std::span<const Entry> entries(size_t query) const {
     return {entries_.data() + starts_[query], entries_.data() + starts_[query + 1]};
   }
@@ -42,7 +45,7 @@ class Queries {
 
   bool is_own(RowId number) const { return number - first_row_ < relevance_.size(); }
 
-  // The score of each copy, from those of each worker's rows.
+  // Gathers each copy's score from the worker that owns its row.
   std::vector<double> copy_scores(Communicator& workers, std::span<const double> scores) const;
 
  private:

@@ -14,8 +14,7 @@ constexpr size_t kRowsPerTask = 1024, kPairsPerPoll = 1 << 16;
 // Under the pairwise loss, a row is paired with at most twice this many others in a round.
 constexpr size_t kMostShifts = 128;
 
-// Pairs whose scores are already far apart count for less. This keeps a tie from counting
-// infinitely.
+// A pair's weight is divided by its score difference plus this, which keeps a tie's weight finite.
 constexpr double kLeastScoreGap = 0.01;
 
 struct Document {
@@ -25,7 +24,7 @@ struct Document {
   double g = 0, h = 0;
 };
 
-// One query's rows, by descending score. For one thread.
+// One thread's workspace: a query's rows, by descending score.
 class Query {
  public:
   Query(const Queries& queries, std::span<const double> scores, std::span<const double> copies)
@@ -43,8 +42,8 @@ class Query {
     return documents_;
   }
 
-  // Gives each its gain, as a share of the best DCG of `ranks` places, and its discount. Gains are
-  // taken relative to the greatest, so that no relevance overflows. Returns whether any is above 0.
+  // Sets each row's discount, and its gain divided by the ideal DCG at `ranks`. Exponential gains
+  // are relative to the largest, so that none overflows. Returns whether any gain is above 0.
   bool set_gains(size_t ranks, bool linear) {
     const double top = std::ranges::max(documents_, {}, &Document::relevance).relevance;
     const double least = exp_negative(-top * kLog2);
@@ -86,7 +85,7 @@ void for_each_query(Context& context, const Targets& targets, std::span<const do
                        });
 }
 
-// Returns the size of the total on the two rows.
+// Adds a pair's gradients and Hessians to its rows, and returns the gradients' absolute sum.
 double add_pair(Document& a, Document& b, double weight) {
   if (a.relevance == b.relevance) return 0;
   Document &better = a.relevance > b.relevance ? a : b, &worse = a.relevance > b.relevance ? b : a;
@@ -112,7 +111,7 @@ double add_lambdas(std::span<Document> all, size_t ranks, FunctionRef<void()> po
   return total;
 }
 
-// A large query is shuffled into a ring, and near neighbours stand for all the pairs.
+// A large query is shuffled into a ring, and each row is paired only with its near neighbours.
 double add_pairs(std::span<Document> all, RandomKey key, FunctionRef<void()> poll) {
   const size_t count = all.size();
   double total = 0;
@@ -132,19 +131,19 @@ double add_pairs(std::span<Document> all, RandomKey key, FunctionRef<void()> pol
   return total;
 }
 
-template <class Measure>
+template <class OfQuery>
 double mean_over_queries(Context& context, const Targets& targets, std::span<const double> scores,
-                         const Measure& measure) {
+                         const OfQuery& of_query) {
   const Queries& queries = targets.queries();
   std::vector<double> terms(queries.size()), weights(queries.size());
   for_each_query(context, targets, scores,
                  [&](size_t index, Query& query, std::span<Document> all, size_t) {
-                   // It counts on the worker that has its first row.
+                   // A query is counted by the worker that has its first row.
                    if (!queries.is_own(queries.member(queries.entries(index)[0]).number)) return;
                    for (const Queries::Entry entry : queries.entries(index))
                      weights[index] += queries.member(entry).weight;
                    weights[index] /= static_cast<double>(all.size());
-                   terms[index] = weights[index] * measure(query, all);
+                   terms[index] = weights[index] * of_query(query, all);
                  });
   return fixed_sum(context, terms.size(), [&](size_t i) { return terms[i]; }) /
          fixed_sum(context, terms.size(), [&](size_t i) { return weights[i]; });

@@ -1,4 +1,4 @@
-// What a kind of booster does in a round, and the model that its rounds add up to.
+// The interface between the boosting loop and a kind of booster: trees or a linear model.
 #pragma once
 
 #include "learn/boost_settings.hpp"
@@ -10,7 +10,7 @@ namespace sapwood {
 struct RoundInputs : EngineInputs {
   const BoostSettings& settings;
   const Targets* validation_targets;  // if there are validation rows
-  const Model* earlier;               // optional: the rounds go on from its own
+  const Model* earlier;               // optional: the model of a warm start
   Device* device;                     // optional
   const DerivedTable* derived;        // optional: the inputs then have its columns
 };
@@ -19,14 +19,14 @@ class Rounds {
  public:
   virtual ~Rounds() = default;
 
-  // This changes the scores. The model changes only when the round is kept.
+  // try_round updates the scores. The model changes only when keep_round follows.
   virtual void try_round(size_t round) = 0;
   virtual void keep_round() = 0;
 
-  // Every row's first output, then every row's second...
+  // Raw scores, by output and then row.
   virtual std::span<const double> scores(RowSet rows) = 0;
 
-  // Gives the model its trees and terms: the latest, or those when the best was last marked.
+  // fill gives the model its trees or coefficients: the latest, or those at the last mark_best.
   virtual void mark_best() = 0;
   virtual void fill(Model& model, bool best) const = 0;
 };

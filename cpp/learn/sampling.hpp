@@ -1,4 +1,4 @@
-// Random choices of the rows that a round learns from.
+// Gradient-based row sampling: GOSS and minimal variance sampling (MVS).
 #pragma once
 
 #include <span>
@@ -8,7 +8,11 @@
 
 namespace sapwood {
 
-// Keeps a row with a chance that grows with its gradients, and weighs it by 1 over that chance.
+// Keeps a row with a probability that grows with its gradient, and weights it by the inverse.
+//
+// GOSS (Ke and others, 2017) keeps all the rows with the largest gradients, and samples the rest
+// uniformly. MVS (Ibragimov and Gusev, 2019) samples in proportion to sqrt(g^2 + lambda h^2). Both
+// find their threshold in a histogram of the rows' gradient norms, which workers can allreduce.
 //
 // GOSS (Ke and others, 2017) keeps all the largest, and the rest alike. Minimal-variance sampling
 // (Ibragimov and Gusev, 2019) keeps each in proportion to sqrt(g^2 + lambda h^2). Both find their
@@ -17,16 +21,16 @@ class GradientSampler {
  public:
   GradientSampler(Context& context, const BoostSettings& settings, const Targets& targets);
 
-  // Multiplies the gradients by the rows' factors, which last until the next call.
+  // Multiplies the gradients by the rows' weights. The result is valid until the next call.
   RowSample sample(std::span<Gradient> gradients, size_t outputs, RandomKey key);
 
  private:
-  std::vector<int64_t> count_sizes(std::span<const Gradient> gradients, size_t outputs);
+  std::vector<int64_t> norm_histogram(std::span<const Gradient> gradients, size_t outputs);
 
   Context& context_;
   const BoostSettings& settings_;
   const Targets& targets_;
-  std::vector<float> factors_;  // each row's size, at first
+  std::vector<float> factors_;  // each row's norm, and then its sampling weight
 };
 
 }  // namespace sapwood

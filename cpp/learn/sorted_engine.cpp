@@ -1,4 +1,4 @@
-// The host's engine for split_method="exact" and "approx".
+// The CPU engine for split_method="exact" and "approx".
 #include <optional>
 #include <stdexcept>
 
@@ -47,7 +47,7 @@ class SortedEngine final : public HostEngine {
     return search_.start_tree(rows, columns, cells);
   }
 
-  // A run of rows goes down together, so that their waits for memory overlap.
+  // The block's rows descend the tree together, so that their cache misses overlap.
   void label(Which which, const GrownTree& tree, Block block, NodeId* leaves) override {
     const SortedTable& table = block.set == RowSet::kTraining ? training_ : *validation_;
     std::vector<RowId> moving;

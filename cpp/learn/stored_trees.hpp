@@ -1,4 +1,4 @@
-// Between trees as a model stores them, by feature and value, and as an engine routes them.
+// Conversions between a model's trees, which test values, and an engine's, which test bins.
 #pragma once
 
 #include "grow/split.hpp"
@@ -9,16 +9,16 @@ namespace sapwood {
 // Gives the tree's latest node this split.
 void add_split(Tree& tree, const Split& split, const Binning& binning);
 
-// What BinOptions::needed must hold for an engine to route the model's trees. Without `bins` the
-// thresholds themselves are not needed, but only their columns.
+// The thresholds and levels that the binning must keep (BinOptions::needed) for an engine to route
+// rows through the model's trees. Without `bins`, only the columns are needed.
 std::vector<std::vector<double>> needs_of(const Model& model, bool bins);
 
-// Throws if the binning lacks any of that.
+// Throws if the binning lacks a threshold or level that the tree uses.
 GrownTree to_grown(const Tree& tree, const Binning& binning, bool bins);
 
 std::vector<double> values_of(const Tree& tree);
 
-// The place of a feature's column, or kNone.
+// The index of a feature's binned column, or kNone.
 ColumnId column_of(const Binning& binning, FeatureId feature);
 
 }  // namespace sapwood

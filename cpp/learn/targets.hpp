@@ -1,4 +1,4 @@
-// A table's targets and weights, checked and ready to learn from.
+// A table's validated targets, weights, offsets and queries, as boosting reads them.
 #pragma once
 
 #include <span>
@@ -12,14 +12,14 @@ namespace sapwood {
 
 enum class RowSet { kTraining, kValidation };
 
-// What is to be predicted.
+// The kind of prediction: regression, classification or ranking, and of how many targets.
 struct Goal {
   size_t classes = 0;  // of each target; 0 for numbers
   size_t targets = 1;
   bool ranks = false;
 };
 
-// What boosting may be told of each row, besides its targets and its weight.
+// Optional per-row inputs, besides targets and weights.
 struct RowExtras {
   std::span<const double> offsets = {};    // by output and row: added to the raw scores
   std::span<const uint32_t> queries = {};  // rows that share a number are ranked together
@@ -34,10 +34,10 @@ class Targets {
   size_t rows() const { return rows_; }
   size_t count() const { return count_; }
 
-  // Every row's first target, then every row's second...
+  // By target and then row.
   std::span<const double> values() const { return values_; }
 
-  // Those that an output learns. A single target serves every output.
+  // of(output) is the targets that the output learns. A single target serves every output.
   size_t stride() const { return count_ > 1 ? rows_ : 0; }
   std::span<const double> of(size_t output) const {
     return values_.subspan(output * stride(), rows_);
@@ -50,8 +50,8 @@ class Targets {
 
   const Queries& queries() const { return queries_; }
 
-  // Empty if all are 1. A mean below 1 is raised to 1, so that normalised weights still outweigh
-  // the regularisation.
+  // Empty if all are 1. Weights whose mean is below 1 are scaled to a mean of 1, so that the
+  // regularisation does not swamp normalised weights.
   std::span<const float> weights() const { return weights_; }
   double weight(size_t row) const { return weights_.empty() ? 1.0 : weights_[row]; }
 

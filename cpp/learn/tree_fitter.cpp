@@ -14,17 +14,17 @@
 namespace sapwood {
 namespace {
 
-// A table of up to this many bins, or rows, is quick to sum in wide cells.
+// A table of at most this many rows × columns, or this many rows, always uses wide cells.
 constexpr int64_t kSmallTableBins = 1 << 20;
 constexpr int64_t kSmallTableRows = 1 << 13;
 
-// Narrow cells are given up when they flatten more than one row in this many.
-constexpr int64_t kRowsPerFlattened = 16;
+// Wide cells are used if narrow ones would round more than one row in this many to zero.
+constexpr int64_t kRowsPerZeroed = 16;
 
 constexpr int kSquareBits = 30;
 static_assert(kMaxRows << kSquareBits < uint64_t{1} << 63);
 
-// The scale on which values up to `largest` take `bits` bits.
+// The power of two that makes values up to `largest` fit in `bits` bits.
 double scale_for(double largest, int bits) {
   return largest > 0 ? power_of_two(bits - exponent_above(largest)) : 1;
 }
@@ -52,25 +52,27 @@ Constraints constraints_of(const BoostSettings& settings, const Binning& binning
   return own;
 }
 
-// From the units of gradients that were rounded on these scales to those of the loss.
+// Converts the gains from the units of the quantized gradients to those of the loss.
 void rescale_gains(GrownTree& tree, Scales scales, double residual_scale) {
   const double g_unit = 1 / scales.g / residual_scale;
   for (GrownNode& node : tree) node.split.gain = node.split.gain * scales.h * g_unit * g_unit;
 }
 
-// At a split that saw none, missing values follow the heavier child. A level is one split.
-void direct_missing(GrownTree& tree, std::span<const double> weights) {
-  const auto lead = [&](const GrownNode& node) {
+// Where a split saw no missing values, they default to the heavier child. All the splits of an
+// oblivious tree's level get the same direction.
+void set_default_directions(GrownTree& tree, std::span<const double> weights) {
+  const auto left_excess = [&](const GrownNode& node) {
     return weights[node.left] - weights[node.left + 1];
   };
-  double leads[kMostSymmetricLevels] = {};
+  double excess_by_level[kMostSymmetricLevels] = {};
   for (const GrownNode& node : tree) {
-    if (!node.is_leaf() && node.split.level != kNone) leads[node.split.level] += lead(node);
+    if (!node.is_leaf() && node.split.level != kNone)
+      excess_by_level[node.split.level] += left_excess(node);
   }
   for (GrownNode& node : tree) {
     if (node.is_leaf() || node.split.saw_missing) continue;
     node.split.missing_left =
-        (node.split.level == kNone ? lead(node) : leads[node.split.level]) > 0;
+        (node.split.level == kNone ? left_excess(node) : excess_by_level[node.split.level]) > 0;
   }
 }
 
@@ -99,7 +101,7 @@ Tree TreeFitter::fit(const Round& round, size_t output, GradientBounds bound) {
   const int bits = std::min(kExactIntegerBits - 1, 62 - row_bits_);
   const LeafScales scales{scales_for(bound, bits, bits),
                           scale_for(targets_.largest_weight(), bits)};
-  auto [grown, sums] = best_shape(round, output, bound, scales);
+  auto [grown, sums] = best_structure(round, output, bound, scales);
   std::vector<double> weights(grown.size()), values(grown.size());
   for (size_t id = 0; id < grown.size(); ++id) {
     weights[id] = targets_.weighted() ? static_cast<double>(sums[id].weight) / scales.weight
@@ -111,7 +113,7 @@ Tree TreeFitter::fit(const Round& round, size_t output, GradientBounds bound) {
   if (settings_.leaf_smoothing > 0) smooth(grown, weights, settings_.leaf_smoothing, values);
   enforce_monotone(grown, constraints_, values);
   round.rescaling.apply(values);
-  direct_missing(grown, weights);
+  set_default_directions(grown, weights);
 
   Tree tree(static_cast<uint32_t>(output), 1);
   for (size_t id = 0; id < grown.size(); ++id) {
@@ -126,47 +128,48 @@ Tree TreeFitter::fit(const Round& round, size_t output, GradientBounds bound) {
   return tree;
 }
 
-// The greedy tree, unless that stalls and one that starts with splits of no gain does far better.
-TreeFitter::Shape TreeFitter::best_shape(const Round& round, size_t output, GradientBounds bound,
-                                         LeafScales scales) {
+// The greedy tree, unless it stalls and a tree with random first splits does far better.
+TreeFitter::Structure TreeFitter::best_structure(const Round& round, size_t output,
+                                                 GradientBounds bound, LeafScales scales) {
   const uint64_t number = round.number * objective_.outputs() + output;
   const RandomKey key = random_key(settings_.seed, Purpose::kRounding, number);
   const auto summed = [&](GrownTree tree) {
     std::vector<LeafSums> sums = sum_nodes(tree, output, scales);
-    return Shape{std::move(tree), std::move(sums)};
+    return Structure{std::move(tree), std::move(sums)};
   };
-  const auto gains_of = [&](const Shape& shape) {
+  const auto gains_of = [&](const Structure& structure) {
     const SplitRules penalties{.l1 = settings_.l1 * objective_.residual_scale, .l2 = settings_.l2};
-    return ExactGains(shape.tree, shape.sums, scales.gradient, penalties);
+    return ExactGains(structure.tree, structure.sums, scales.gradient, penalties);
   };
   double squares = 0;
   const auto grow_greedily = [&] {
-    const Rounding rounding = round_gradients(output, bound, round.sample, key);
-    squares = rounding.squares();
-    GrownTree tree = grow_shape(number, round.sample, rules_for(rounding));
-    rescale_gains(tree, rounding.quantizer.scales, objective_.residual_scale);
+    const Quantized quantized = quantize_gradients(output, bound, round.sample, key);
+    squares = quantized.squares();
+    GrownTree tree = grow_structure(number, round.sample, rules_for(quantized));
+    rescale_gains(tree, quantized.quantizer.scales, objective_.residual_scale);
     return summed(std::move(tree));
   };
 
-  Shape greedy = grow_greedily();
-  if (!may_look_deeper(bound, squares) || !gains_of(greedy).has_stalled(settings_.growth, squares))
+  Structure greedy = grow_greedily();
+  if (!may_restart_at_random(bound, squares) ||
+      !gains_of(greedy).has_stalled(settings_.growth, squares))
     return greedy;
 
-  const Rounding coarse = round_as(CellFormat::kWide, coarse_scales(bound), output, bound, key);
+  const Quantized coarse = quantize_as(CellFormat::kWide, coarse_scales(bound), output, bound, key);
   SplitRules unpenalised = rules_for(coarse);
   unpenalised.l1 = unpenalised.l2 = 0;
   unpenalised.min_hessian = std::max(unpenalised.min_hessian, 1.0);
-  const Shape random = summed(grow_shape(number, round.sample, unpenalised));
-  Shape deeper = summed(gains_of(random).pruned_tree());
-  // The engine holds the rows of the last tree that it grew, so the greedy one is grown again.
-  if (!gains_of(deeper).far_exceeds(gains_of(greedy), squares)) return grow_greedily();
-  rescale_gains(deeper.tree, {}, objective_.residual_scale);
-  return deeper;
+  const Structure random = summed(grow_structure(number, round.sample, unpenalised));
+  Structure pruned = summed(gains_of(random).pruned_tree());
+  // The engine holds the row partition of the last tree grown, so grow the greedy one again.
+  if (!gains_of(pruned).far_exceeds(gains_of(greedy), squares)) return grow_greedily();
+  rescale_gains(pruned.tree, {}, objective_.residual_scale);
+  return pruned;
 }
 
-// A least gain that the caller asked for applies to every split. Where a few rows hold most of the
-// squared gradients, a deeper search would only chase outliers.
-bool TreeFitter::may_look_deeper(GradientBounds bound, double squares) const {
+// Not under min_split_gain, which applies to every split. And not where a few rows hold most of the
+// squared gradients, since the second tree would only fit those outliers.
+bool TreeFitter::may_restart_at_random(GradientBounds bound, double squares) const {
   const double largest = bits_as<float>(bound.g);
   const double least_rows = std::min(10.0, static_cast<double>(targets_.total_rows()) / 16);
   return settings_.min_split_gain == 0 && squares >= least_rows * largest * largest &&
@@ -174,7 +177,7 @@ bool TreeFitter::may_look_deeper(GradientBounds bound, double squares) const {
          settings_.growth.max_leaves > 2;
 }
 
-GrownTree TreeFitter::grow_shape(uint64_t number, RowSample sample, SplitRules rules) {
+GrownTree TreeFitter::grow_structure(uint64_t number, RowSample sample, SplitRules rules) {
   std::vector<ColumnId> columns(binning_.columns.size());
   std::iota(columns.begin(), columns.end(), 0);
   if (derived_) {
@@ -194,42 +197,42 @@ GrownTree TreeFitter::grow_shape(uint64_t number, RowSample sample, SplitRules r
              : grow(engine_, growth, tree_constraints, rows);
 }
 
-// A first-order tree is grown as if each row's Hessian were its weight.
-TreeFitter::Rounding TreeFitter::round_gradients(size_t output, GradientBounds bound,
-                                                 RowSample sample, RandomKey key) {
+// Under criterion='friedman' the tree is grown as if each row's Hessian were its weight.
+TreeFitter::Quantized TreeFitter::quantize_gradients(size_t output, GradientBounds bound,
+                                                     RowSample sample, RandomKey key) {
   if ((objective_.constant_hessian() || settings_.first_order) && !targets_.weighted() &&
       !sample.factors) {
-    return round_as(CellFormat::kUnitHessian, output, bound, key);
+    return quantize_as(CellFormat::kUnitHessian, output, bound, key);
   }
   if (objective_.constant_hessian() || !settings_.first_order)
-    return round_with_hessians(output, bound, key);
-  std::vector<float> others;
+    return quantize_with_hessians(output, bound, key);
+  std::vector<float> hessians;
   for (RowId row = 0; row < targets_.rows(); ++row) {
-    others.push_back(static_cast<float>(targets_.weight(row)) *
-                     sample.factor(targets_.first_row() + row));
+    hessians.push_back(static_cast<float>(targets_.weight(row)) *
+                       sample.factor(targets_.first_row() + row));
   }
-  int64_t heaviest = others.empty() ? 0 : bits_as<uint32_t>(std::ranges::max(others));
-  workers_.allreduce_max({&heaviest, 1});
+  int64_t largest_hessian = hessians.empty() ? 0 : bits_as<uint32_t>(std::ranges::max(hessians));
+  workers_.allreduce_max({&largest_hessian, 1});
   const auto swap_hessians = [&](std::span<Gradient> gradients) {
-    for (size_t row = 0; row < others.size(); ++row) std::swap(gradients[row].h, others[row]);
+    for (size_t row = 0; row < hessians.size(); ++row) std::swap(gradients[row].h, hessians[row]);
   };
   engine_.edit_gradients({output, output + 1}, swap_hessians);
-  const Rounding rounding =
-      round_with_hessians(output, {bound.g, static_cast<uint32_t>(heaviest)}, key);
+  const Quantized quantized =
+      quantize_with_hessians(output, {bound.g, static_cast<uint32_t>(largest_hessian)}, key);
   engine_.edit_gradients({output, output + 1}, swap_hessians);
-  return rounding;
+  return quantized;
 }
 
-// Narrow cells are faster, but an outlier would leave the other rows nothing to round to.
-TreeFitter::Rounding TreeFitter::round_with_hessians(size_t output, GradientBounds bound,
-                                                     RandomKey key) {
+// Narrow cells are faster, but one outlier can set a scale on which the other rows round to zero.
+TreeFitter::Quantized TreeFitter::quantize_with_hessians(size_t output, GradientBounds bound,
+                                                         RandomKey key) {
   const int64_t rows = targets_.total_rows();
   if (settings_.uses_bins() && rows > kSmallTableRows &&
       rows * static_cast<int64_t>(binning_.columns.size()) > kSmallTableBins) {
-    const Rounding narrow = round_as(CellFormat::kNarrow, output, bound, key);
-    if (narrow.profile.flattened * kRowsPerFlattened <= rows) return narrow;
+    const Quantized narrow = quantize_as(CellFormat::kNarrow, output, bound, key);
+    if (narrow.profile.flattened * kRowsPerZeroed <= rows) return narrow;
   }
-  return round_as(CellFormat::kWide, output, bound, key);
+  return quantize_as(CellFormat::kWide, output, bound, key);
 }
 
 Scales TreeFitter::fine_scales(CellFormat format, GradientBounds bound) const {
@@ -241,19 +244,19 @@ Scales TreeFitter::fine_scales(CellFormat format, GradientBounds bound) const {
   return scales;
 }
 
-// Gradients get so few steps that their random rounding unbalances any table. The scale is no power
-// of two, on which the likeliest gradients, such as 1/2, would need no rounding.
+// So few quantization levels that stochastic rounding breaks the symmetry of any table. The scale
+// is not a power of two, on which common gradients such as 1/2 would be exact and get no noise.
 Scales TreeFitter::coarse_scales(GradientBounds bound) const {
   return {0.7 * scale_for(bits_as<float>(bound.g), 2), fine_scales(CellFormat::kWide, bound).h};
 }
 
-TreeFitter::Rounding TreeFitter::round_as(CellFormat format, size_t output, GradientBounds bound,
-                                          RandomKey key) {
-  return round_as(format, fine_scales(format, bound), output, bound, key);
+TreeFitter::Quantized TreeFitter::quantize_as(CellFormat format, size_t output,
+                                              GradientBounds bound, RandomKey key) {
+  return quantize_as(format, fine_scales(format, bound), output, bound, key);
 }
 
-TreeFitter::Rounding TreeFitter::round_as(CellFormat format, Scales scales, size_t output,
-                                          GradientBounds bound, RandomKey key) {
+TreeFitter::Quantized TreeFitter::quantize_as(CellFormat format, Scales scales, size_t output,
+                                              GradientBounds bound, RandomKey key) {
   const double largest = bits_as<float>(bound.g);
   const Quantizer quantizer{format, scales, scale_for(largest * largest, kSquareBits), key};
 
@@ -263,15 +266,16 @@ TreeFitter::Rounding TreeFitter::round_as(CellFormat format, Scales scales, size
   return {quantizer, {all[0], all[1], all[2]}};
 }
 
-SplitRules TreeFitter::rules_for(const Rounding& rounding) const {
-  const auto& [quantizer, profile] = rounding;
+SplitRules TreeFitter::rules_for(const Quantized& quantized) const {
+  const auto& [quantizer, profile] = quantized;
   const Scales& scales = quantizer.scales;
-  // Multiplying in this order keeps 0 from meeting an overflow. The cap keeps products finite.
+  // Multiplying in this order avoids 0 × infinity. The cap on L2 keeps later products finite.
   const auto as_gradient = [&](double x) { return x * objective_.residual_scale * scales.g; };
   const double l2 = std::min(settings_.l2 * scales.h, 1e100);
-  const double noise = rounding.squares() * scales.g * scales.g /
+  const double noise = quantized.squares() * scales.g * scales.g /
                        static_cast<double>(std::max<int64_t>(profile.hessians, 1));
-  // A first-order tree's steps are on another scale than its leaves', so only those are limited.
+  // Under criterion='friedman' the split search's steps are not on the scale of the leaf values, so
+  // max_delta_step limits only the leaves.
   const double largest_step =
       settings_.first_order ? kInfinity : as_gradient(settings_.max_delta_step) / scales.h;
   return {
@@ -312,7 +316,7 @@ double TreeFitter::value_of(LeafSums sums, Scales scales) const {
   return g > 0 ? 0 - step : step;
 }
 
-// An inner node gets the mean of its children.
+// Leaf values by the loss's own rule. An inner node gets the weighted mean of its children.
 std::vector<double> TreeFitter::refitted(const GrownTree& grown, size_t output, RowSample sample,
                                          std::span<const double> weights) {
   const auto scores =

@@ -1,11 +1,11 @@
 // Fits one tree to one output's gradients: a Newton step on the regularised loss.
 //
-// The tree's shape comes from gradients rounded to fit histogram cells. Its values come from the
-// same gradients in wide fixed point.
+// The tree's structure comes from quantized gradients, which fit the histogram cells. Its leaf
+// values come from the same gradients, summed in wide fixed point.
 //
-// In a balanced table, such as XOR or a product on a grid, no one split gains, though two together
-// do. So when a tree stalls, another is grown from coarsely rounded gradients, whose noise picks
-// the first splits at random. It is pruned by its exact gains, and kept only if it is far better.
+// On XOR, or a product on a grid, no single split has any gain, though two together do. So when the
+// greedy tree stalls, a second is grown from coarsely quantized gradients, whose noise picks the
+// first splits at random. That tree is pruned by its exact gains, and kept only if far better.
 #pragma once
 
 #include "learn/rounds.hpp"
@@ -35,7 +35,7 @@ class TreeFitter {
   Tree fit(const Round& round, size_t output, GradientBounds bound);
 
  private:
-  struct Rounding {
+  struct Quantized {
     Quantizer quantizer;
     GradientProfile profile;
 
@@ -43,22 +43,24 @@ class TreeFitter {
     double squares() const { return static_cast<double>(profile.squares) / quantizer.square_scale; }
   };
 
-  struct Shape {
+  struct Structure {
     GrownTree tree;  // its gains are in the units of the loss
     std::vector<LeafSums> sums;
   };
 
-  Rounding round_gradients(size_t output, GradientBounds bound, RowSample sample, RandomKey key);
-  Rounding round_with_hessians(size_t output, GradientBounds bound, RandomKey key);
-  Rounding round_as(CellFormat format, size_t output, GradientBounds bound, RandomKey key);
-  Rounding round_as(CellFormat format, Scales scales, size_t output, GradientBounds bound,
-                    RandomKey key);
+  Quantized quantize_gradients(size_t output, GradientBounds bound, RowSample sample,
+                               RandomKey key);
+  Quantized quantize_with_hessians(size_t output, GradientBounds bound, RandomKey key);
+  Quantized quantize_as(CellFormat format, size_t output, GradientBounds bound, RandomKey key);
+  Quantized quantize_as(CellFormat format, Scales scales, size_t output, GradientBounds bound,
+                        RandomKey key);
   Scales fine_scales(CellFormat format, GradientBounds bound) const;
   Scales coarse_scales(GradientBounds bound) const;
-  SplitRules rules_for(const Rounding& rounding) const;
-  Shape best_shape(const Round& round, size_t output, GradientBounds bound, LeafScales scales);
-  bool may_look_deeper(GradientBounds bound, double squares) const;
-  GrownTree grow_shape(uint64_t number, RowSample sample, SplitRules rules);
+  SplitRules rules_for(const Quantized& quantized) const;
+  Structure best_structure(const Round& round, size_t output, GradientBounds bound,
+                           LeafScales scales);
+  bool may_restart_at_random(GradientBounds bound, double squares) const;
+  GrownTree grow_structure(uint64_t number, RowSample sample, SplitRules rules);
   std::vector<LeafSums> sum_nodes(const GrownTree& grown, size_t output, LeafScales scales);
   double value_of(LeafSums sums, Scales scales) const;
   std::vector<double> refitted(const GrownTree& grown, size_t output, RowSample sample,

@@ -1,9 +1,9 @@
-// Rounds that each add a tree for every output.
+// Boosting rounds that each add one tree for every output.
 //
 // DART (Rashmi and Gilad-Bachrach 2015) first drops some earlier rounds. With k dropped and a
-// learning rate r, it then scales them by k / (k + r) and the new trees by 1 / (k + r). Its values
-// are multiples of one quantum, so that their sums are exact: the scores then follow from the
-// model alone, and not from the order in which it was made.
+// learning rate r, it then scales them by k / (k + r) and the new trees by 1 / (k + r). Its leaf
+// values are multiples of one power of two, the quantum, so that their sums are exact. The scores
+// then depend on the model alone, and not on the order of the updates, as a warm start needs.
 #include <map>
 #include <numeric>
 
@@ -56,10 +56,10 @@ class TreeRounds final : public Rounds {
     const auto dropped = static_cast<double>(rescaled_.size() / objective_.outputs());
     const double share = 1 / (dropped + settings_.learning_rate);
     TreeFitter::Round own{round, {}, {dropped > 0 ? share : 1, quantum_}};
-    const std::vector<GradientBounds> bounds = ready_gradients(own);
-    fresh_.clear();
+    const std::vector<GradientBounds> bounds = prepare_gradients(own);
+    new_trees_.clear();
     for (size_t output = 0; output < objective_.outputs(); ++output) {
-      fresh_.push_back(fitter_.fit(own, output, bounds[output]));
+      new_trees_.push_back(fitter_.fit(own, output, bounds[output]));
     }
     restore({dropped * share, quantum_});
   }
@@ -69,7 +69,7 @@ class TreeRounds final : public Rounds {
       if (each.index < best_count_) at_best_.try_emplace(each.index, values_of(trees_[each.index]));
       trees_[each.index].replace_values(each.values);
     }
-    std::ranges::move(fresh_, std::back_inserter(trees_));
+    std::ranges::move(new_trees_, std::back_inserter(trees_));
   }
 
   std::span<const double> scores(RowSet rows) override { return engine_->scores(rows); }
@@ -106,8 +106,8 @@ class TreeRounds final : public Rounds {
       engine_->add_tree(rows, grown(tree), tree.first_output(), values_of(tree));
   }
 
-  // Also chooses the round's rows. The bounds cover all workers.
-  std::vector<GradientBounds> ready_gradients(TreeFitter::Round& round) {
+  // Also samples the round's rows. The bounds cover all workers.
+  std::vector<GradientBounds> prepare_gradients(TreeFitter::Round& round) {
     const Range outputs{0, objective_.outputs()};
     std::vector<GradientBounds> bounds;
     if (objective_.descriptor->has_kernel()) {
@@ -119,7 +119,7 @@ class TreeRounds final : public Rounds {
                               gradients, random_key(settings_.seed, Purpose::kPairs, round.number));
       });
     }
-    join_workers(bounds, objective_.largest_gradient * targets_.largest_weight(), round.number);
+    allreduce_bounds(bounds, objective_.largest_gradient * targets_.largest_weight(), round.number);
 
     const RandomKey key = random_key(settings_.seed, Purpose::kRowSample, round.number);
     round.sample = row_sample(key, settings_.row_fraction);
@@ -128,11 +128,11 @@ class TreeRounds final : public Rounds {
       round.sample = sampler_.sample(gradients, outputs.size(), key);
       bounds = bounds_of(gradients, outputs.size());
     });
-    join_workers(bounds, kInfinity, round.number);
+    allreduce_bounds(bounds, kInfinity, round.number);
     return bounds;
   }
 
-  void join_workers(std::span<GradientBounds> bounds, double limit, size_t round) {
+  void allreduce_bounds(std::span<GradientBounds> bounds, double limit, size_t round) {
     std::vector<int64_t> all;
     for (const GradientBounds& own : bounds) all.insert(all.end(), {own.g, own.h});
     context_.communicator().allreduce_max(all);
@@ -143,7 +143,7 @@ class TreeRounds final : public Rounds {
     }
   }
 
-  // Takes some rounds out of the training rows' scores.
+  // DART's dropout: subtracts some rounds from the training rows' scores.
   void drop(size_t round) {
     rescaled_.clear();
     if (settings_.booster != BoosterKind::kDart) return;
@@ -188,7 +188,7 @@ class TreeRounds final : public Rounds {
   GradientSampler sampler_;
   double quantum_ = 0;
 
-  std::vector<Tree> trees_, fresh_;
+  std::vector<Tree> trees_, new_trees_;
   std::vector<Rescaled> rescaled_;  // in the round being tried
   size_t best_count_ = 0;
   std::map<size_t, std::vector<double>> at_best_;  // the values of trees that have changed since
