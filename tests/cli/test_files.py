@@ -151,6 +151,14 @@ REFUSED = {
     "totals": (lambda x: text_of(x) + ",Total,9,,,9\n", ["'Total' in line 122"]),
     "a name too few": (lambda _: "x,spend\n1,2,3\n4,5,6\n", ["line 2 of a.csv has 3 cells"]),
     "spaces between cells": (lambda _: "x spend\n1 2\n", ["--separator"]),
+    "more decimal commas than separators": (
+        lambda _: "x;spend\n1,5;2,5\n3,5;4,5\n",
+        ["--separator"],
+    ),
+    "open quote among semicolons": (
+        lambda _: 'x;y;spend\n1;a;2\n1;"a"b;2\n1;a;2\n',
+        ["line 3", "quotation mark"],
+    ),
     "one name twice": (lambda _: "x,x,spend\n1,2,3\n", ["2 columns named 'x'"]),
     "no header": (lambda x: text_of(x, header=False), ["--no-header"]),
     "only a header": (lambda x: text_of(x[:0]), ["no rows"]),
@@ -166,7 +174,16 @@ def test_what_cannot_be_read_one_way_is_named(refusal, sales, spell, words):
     assert [word for word in words if word not in message] == [], message
 
 
-def test_what_is_passed_over_or_respelt_is_told(run, sales):
+@pytest.mark.parametrize("separator", [",", ";", "\t", "|"])
+def test_the_separator_is_found_although_cells_hold_other_separators(run, separator):
+    tags = ["a;b;c", "a, b", "a|b", "a;b;c;d;e", "a, b, c, d"] * 3
+    frame = pd.DataFrame({"tags": tags, "spend": np.arange(15) % 5 + 0.5})
+    write(text_of(frame, sep=separator))
+    run(f"{TRAIN} a.csv")
+    assert_is_model_of(frame)
+
+
+def test_skipped_lines_and_merged_spellings_get_a_note(run, sales):
     write("Report\n" + text_of(sales, na_rep="N/A").replace("Ayr", "ayr", 1))
     notes = run(f"{TRAIN} a.csv").err
     assert "the header of a.csv is in line 2" in notes
@@ -201,7 +218,7 @@ def test_a_column_that_was_empty_in_training_may_hold_anything(run, sales, optio
     assert run("predict m b.csv").out == run("predict m b.parquet").out == wanted
 
 
-def test_further_training_passes_over_no_column_that_was_empty(run, refusal):
+def test_further_training_ignores_no_column_that_was_empty(run, refusal):
     write("1,,1\n2,,2\n")
     run("data=a.csv num_iterations=1 output_model=m")
     write("1,late,1\n2,,2\n")
@@ -261,7 +278,9 @@ def test_parquet_keeps_its_types_and_numbers_as_text_must_be_settled(run, refusa
     assert "damaged" in refusal(f"{TRAIN} a.parquet")
 
 
-def test_a_file_with_no_header_is_matched_by_place_with_or_without_its_target(run, refusal, sales):
+def test_a_file_with_no_header_is_matched_by_position_with_or_without_its_target(
+    run, refusal, sales
+):
     moved = sales[["size", "town", "spend", "price", "day", "member"]]
     write(text_of(moved, header=False))
     run("train a.csv --no-header -t 2 --ignore 1 -o m -m cart")

@@ -1,13 +1,13 @@
-"""Turns one column of a raw into numbers, times or categories.
+"""Converts one column of a RawTable to numbers, times or categories.
 
-In training the cells decide the kind, and afterwards the model does. Either way a cell that does
-not fit is an error that names it, and never a reason to change the kind of the whole column.
+In training the cells decide the kind, and in prediction the model does. A cell that does not fit
+the kind raises an error that names it, and never changes the kind of the whole column.
 """
 
 import re
 import shlex
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NoReturn
 
@@ -20,7 +20,7 @@ from sapwood.cli._times import (
     BadCell,
     formatted_sql,
     nanoseconds_sql,
-    read_times,
+    parse_times,
     time_kind,
     times_sql,
 )
@@ -45,14 +45,16 @@ from sapwood.files._raw_table import Masked, RawTable, literal, masked_column, n
 
 # These are missing among numbers and times. Among text, "NA" may be Namibia.
 _MISSING = frozenset(["na", "n/a", "#n/a", "nan", "nat", "null", "none", "?", "<na>", "\\n"])
-_TRUTHS = {"true": 1, "false": 0}
+_MISSING_PATTERN = "|".join(map(re.escape, sorted(_MISSING)))
+_LEADING_ZERO = r"0\d+"
 _SAMPLE = 1000
 
 
 class ColumnReader:
-    """`as_text` says whether the user could yet declare this column categorical.
+    """Reads the column at `position`.
 
-    `is_legacy` reads it as a model of Sapwood 0.1 was trained.
+    With `may_be_text`, errors suggest --categorical. With `is_legacy`, cells are read as Sapwood
+    0.1 read them, for a model that it trained.
     """
 
     def __init__(
@@ -60,14 +62,14 @@ class ColumnReader:
         raw: RawTable,
         position: int,
         dialect: Dialect,
-        as_text: bool = False,
+        may_be_text: bool = False,
         is_legacy: bool = False,
     ) -> None:
         if is_legacy and dialect.merge_spellings is None:
             dialect = replace(dialect, merge_spellings=True)
-        self._raw_table, self._position, self._dialect = raw.only([position]), position, dialect
+        self._raw, self._position, self._dialect = raw.only([position]), position, dialect
         self._title, self._type = raw.title(position), raw.types[position]
-        self._name, self._may_be_text = shlex.quote(raw.names[position]), as_text
+        self._name, self._may_be_text = shlex.quote(raw.names[position]), may_be_text
         self._cell = f"c{position}"
         if dialect.missing and self._type == "VARCHAR":
             words = ", ".join(literal(word.strip()) for word in dialect.missing)
@@ -76,13 +78,14 @@ class ColumnReader:
         self._is_typed, self._is_legacy = raw.separator is None, is_legacy
 
     def inferred(self) -> Column:
-        if self._raw_table.names[self._position] in self._raw_table.declared:
+        """The column, as the kind that its cells look like."""
+        if self._raw.names[self._position] in self._raw.declared:
             return self.categories()
         if self._type != "VARCHAR":
             return self._typed()
         if not self._is_typed:
-            numbers, strays = self._numbers()
-            if not strays and (numbers.count() or not self._levels().levels):
+            numbers, bad_rows = self._numbers()
+            if not len(bad_rows) and (numbers.count() or not self._levels().levels):
                 self._refuse_leading_zeros()
                 column = self._finished_numbers(numbers)
                 self._refuse_long_ids(column)
@@ -93,7 +96,7 @@ class ColumnReader:
         if (level := telling_level(text, text.levels)) is None:
             return text if self._is_typed else self._merged_spellings(text)
         if not self._is_typed:
-            self._refuse(strays[0], Kind.NUMBER)
+            self._refuse(bad_rows[0], Kind.NUMBER)
         raise ValueError(
             f"{self._describe(np.argmax(text.codes == text.levels.index(level)))} as text, though "
             f"the column looks like numbers. Give --numeric {self._name}, or if they are codes, "
@@ -101,16 +104,21 @@ class ColumnReader:
         )
 
     def categories(self, are_classes: bool = False) -> Categories:
-        """Numbered ones, as a data frame's would be, unless a number would lose what is written.
+        """Numbered categories, as in a data frame, or text if numbers would lose a spelling.
 
-        A numbered class is an integer, so that every class comes back as it went in.
+        Classes are numbered only if they are integers, so that predictions repeat each label as
+        it was written.
         """
         if self._type != "VARCHAR":
             return self._typed().categories()
-        if isinstance(self._raw_table, ParquetTable):
-            return self._raw_table.as_declared(self._position, self._levels())
-        numbers, strays = self._numbers()
-        if strays or not numbers.count() or self._first(self._has_leading_zero) is not None:
+        if isinstance(self._raw, ParquetTable):
+            return self._raw.as_declared(self._position, self._levels())
+        numbers, bad_rows = self._numbers()
+        if (
+            len(bad_rows)
+            or not numbers.count()
+            or self._first(self._matches(_LEADING_ZERO)) is not None
+        ):
             return self._levels()
         self._note_missing(numbers)
         column = self._exact(numbers)
@@ -118,12 +126,12 @@ class ColumnReader:
         is_fraction = are_classes and not all(map(integer_level, found.levels))
         if is_fraction or _is_rounded(column) or not self._are_plain(found):
             text = self._levels()
-            return _recoded(text.codes, [None if _is_missing(x) else x for x in text.levels])
+            return _recoded(text.codes, [None if x.lower() in _MISSING else x for x in text.levels])
         self._refuse_ambiguous_points()
         return found
 
     def like(self, feature: Feature) -> Column:
-        """As the column was read in training."""
+        """The column, read as this feature of a model was in training."""
         column = self.of_kind(feature.value_kind, feature.levels)
         if feature.ordered and isinstance(column, Categories) and column.kind == feature.kind:
             return in_order(column, feature.levels)
@@ -140,93 +148,82 @@ class ColumnReader:
         return found
 
     def of_kind(self, kind: Kind, levels: Sequence[str] = ()) -> Column:
-        """Text is matched to `levels`. A typed column of another kind is for the model to judge."""
+        """Text is matched to `levels`. A Parquet column of another kind is left to the model."""
         if self._type != "VARCHAR":
             return self._typed(kind, levels)
         if kind == Kind.TEXT:
             return self._levels() if self._is_typed else self._matched_to_model(levels)
         if kind != Kind.NUMBER:
             return self._times(kind)
-        numbers, strays = self._numbers()
-        if strays:
-            self._refuse(strays[0], kind)
+        numbers, bad_rows = self._numbers()
+        if len(bad_rows):
+            self._refuse(bad_rows[0], kind)
         return self._finished_numbers(numbers)
 
     def as_written(self) -> Array:
+        """The cells unconverted, for copying to the output."""
         is_plain = self._type in ("DOUBLE", "BIGINT", "BOOLEAN")
-        cells = self._raw_table.fetch(f"c{self._position}{'' if is_plain else '::VARCHAR'}")
+        cells = self._raw.fetch(f"c{self._position}{'' if is_plain else '::VARCHAR'}")
         return np.where(np.ma.getmaskarray(cells), np.array(None), cells.data.astype(object))
 
     def _typed(self, kind: Kind | None = None, levels: Sequence[str] = ()) -> Column:
-        assert isinstance(self._raw_table, ParquetTable)
-        advice, noted = f"Give --ignore {self._name}.", self._raw_table.noted
+        assert isinstance(self._raw, ParquetTable)
+        advice, noted = f"Give --ignore {self._name}.", self._raw.noted
         if (self._type, kind) == ("INTERVAL", Kind.NUMBER) and self._position not in noted:
             noted.add(self._position)
-            unit = self._raw_table.files.types[self._position].unit
+            unit = self._raw.files.types[self._position].unit
             warn(f"{self._title} holds durations, which are read as counts of {unit}.")
-        return _as_categorical(self._raw_table.typed(self._position, advice, kind, levels))
+        return _as_categorical(self._raw.typed(self._position, advice, kind, levels))
 
     def _column(self, values: Array) -> Column:
         return _as_categorical(masked_column(self._title, values))
 
     # Numbers
 
-    @property
-    def _has_leading_zero(self) -> str:
-        return f"regexp_full_match({self._cell}, '\\s*0\\d+\\s*')"
-
-    def _numbers(self) -> tuple[Masked, list[int]]:
-        """The values, and the first row that has none but should."""
-
-        def truths(cells: Sequence[str]) -> list[int]:
-            for place, cell in enumerate(cells):
-                if cell.lower() not in _TRUTHS:
-                    raise BadCell(place)
-            return [_TRUTHS[cell.lower()] for cell in cells]
-
-        try:
-            return self._parsed(f"try_cast({self._digits} AS DOUBLE)", truths), []
-        except BadCell as bad:
-            return np.ma.MaskedArray([]), [bad.place]
+    def _numbers(self) -> tuple[Masked, Array]:
+        """The values, and the rows that hold neither a number nor a missing value."""
+        flag = f"CASE WHEN {self._matches('true')} THEN 1 WHEN {self._matches('false')} THEN 0 END"
+        numbers = self._raw.fetch(f"coalesce(try_cast({self._digits} AS DOUBLE), {flag})")
+        return numbers, self._unparsed(numbers)
 
     def _finished_numbers(self, numbers: Masked) -> Column:
         self._note_missing(numbers)
         self._refuse_ambiguous_points()
-        is_flag = f"lower(trim({self._cell})) IN ('true', 'false')"
+        is_flag = self._matches("true|false")
         if np.isin(numbers.filled(0), (0, 1)).all() and self._first(is_flag) is not None:
             return self._column(numbers.astype(bool))
         return self._exact(numbers)
 
     def _exact(self, numbers: Masked) -> Column:
-        """As integers, if doubles would merge them and 64 bits hold them all."""
+        """Reads the column as 64-bit integers if they hold it and doubles would round it."""
         if _is_rounded(column := self._column(numbers)):
             is_whole = f"regexp_full_match({self._digits}, '\\s*[+-]?\\d+\\s*')"
             present = np.count_nonzero(~np.isnan(numbers.filled(np.nan)))
             for kind in ("BIGINT", "UBIGINT"):
                 cast = f"CASE WHEN {is_whole} THEN try_cast({self._digits} AS {kind}) END"
-                if (whole := self._raw_table.fetch(cast)).count() == present:
+                if (whole := self._raw.fetch(cast)).count() == present:
                     return self._column(whole)
         return column
 
     def _cells_and_levels(self, found: Categories) -> tuple[Array, list[tuple[str, str | None]]]:
-        """Each row's code among the distinct cells, and each of those with its level in `found`."""
-        codes, cells = self._distinct(cell=f"lower(trim({self._digits}))")
+        """Each row's index among the distinct cells, and each of those with its level."""
+        codes, cells = self._distinct(f"lower(trim({self._digits}))")
         places, levels = np.full(len(cells) + 1, -1), [*found.levels, None]
         places[codes] = found.codes
         return codes, [(cell, levels[k]) for cell, k in zip(cells, places[:-1], strict=True)]
 
     def _are_plain(self, found: Categories) -> bool:
-        """Whether each number has one spelling, and the usual one. So 1.10 is never 1.1."""
+        """Whether every number is written in its usual way only, so 1.10 is not merged with 1.1."""
         pairs = [(cell, level) for cell, level in self._cells_and_levels(found)[1] if level]
         return len(pairs) == len(found.levels) and all(
-            cell in (level, f"{level}.0", *_TRUTHS) for cell, level in pairs
+            cell in (level, f"{level}.0", "true", "false") for cell, level in pairs
         )
 
     def _refuse_long_ids(self, column: Column) -> None:
         if not _is_rounded(column):
             return
         is_large = f"abs(try_cast({self._digits} AS DOUBLE)) BETWEEN {EXACT_BELOW} AND 'inf'"
-        if cell := next(filter(loses_digits, self._distinct(is_large, self._digits)[1]), None):
+        if cell := next(filter(loses_digits, self._distinct(self._digits, is_large)[1]), None):
             raise ValueError(
                 f"{self._describe(self._first(f'{self._digits} = {literal(cell)}'))}, which may be "
                 f"an id, and as a number would lose digits. Give --categorical {self._name} or "
@@ -234,17 +231,17 @@ class ColumnReader:
             )
 
     def _refuse_leading_zeros(self) -> None:
-        if (row := self._first(self._has_leading_zero)) is not None:
+        if (row := self._first(self._matches(_LEADING_ZERO))) is not None:
             raise ValueError(
                 f"{self._describe(row)}, which may be a code and not a number. Give --categorical "
                 f"{self._name} or --numeric {self._name}."
             )
 
     def _refuse_ambiguous_points(self) -> None:
-        """Those who divide cells with semicolons often write 1.234 for a thousand and more."""
-        if self._raw_table.separator != ";" or self._dialect.decimal:
+        """Locales that separate cells with semicolons often write 1234 as 1.234."""
+        if self._raw.separator != ";" or self._dialect.decimal:
             return
-        grouped = f"regexp_full_match({self._cell}, '\\s*-?[1-9]\\d{{0,2}}\\.\\d{{3}}\\s*')"
+        grouped = self._matches(r"-?[1-9]\d{0,2}\.\d{3}")
         row = self._first(grouped)
         if (
             row is not None
@@ -267,14 +264,20 @@ class ColumnReader:
 
     def _times(self, kind: Kind) -> Column:
         sql = times_sql(f"trim({self._cell})", kind, self._dialect, self._is_legacy)
-        try:
-            times = self._parsed(sql, lambda x: read_times(x, kind, self._dialect, self._is_legacy))
-        except BadCell as bad:
-            if not bad.why:
-                self._refuse(bad.place, kind)
-            raise ValueError(f"{self._describe(bad.place)}, {bad.why}") from None
+        times = self._raw.fetch(sql).copy()
+        if len(rows := self._unparsed(times)):
+            codes, cells = factorize(self._title, self._raw.fetch(self._cell).data[rows])
+            cells, database = [cell.strip() for cell in cells], self._raw.database
+            try:
+                parsed = parse_times(database, cells, kind, self._dialect, self._is_legacy)
+            except BadCell as bad:
+                row = rows[np.argmax(codes == bad.index)]
+                if not bad.reason:
+                    self._refuse(row, kind)
+                raise ValueError(f"{self._describe(row)}, {bad.reason}") from None
+            times[rows] = parsed[codes]
         self._note_missing(times)
-        unit, rest = "us", self._raw_table.fetch(nanoseconds_sql(self._cell, kind)).filled(0)
+        unit, rest = "us", self._raw.fetch(nanoseconds_sql(self._cell, kind)).filled(0)
         if rest.any() and np.abs(times).max() < np.iinfo(np.int64).max // 1000:
             unit, times = "ns", 1000 * times + rest
         column = self._column(times.astype(f"{'m' if kind == Kind.DURATION else 'M'}8[{unit}]"))
@@ -284,8 +287,8 @@ class ColumnReader:
     # Text
 
     def _levels(self, known: Sequence[str] = ()) -> Categories:
-        """In a text file, spaces around a cell and the way that accents are stored mean nothing."""
-        codes, cells = self._distinct()
+        """The column as text. CSV cells are trimmed and NFC-normalized, unless `known` as is."""
+        codes, cells = self._distinct(self._cell)
         if self._is_typed:
             return _recoded(codes, cells)
         exact = set(known)
@@ -295,7 +298,7 @@ class ColumnReader:
         )
 
     def _merged_spellings(self, text: Categories) -> Categories:
-        """The spellings of one word become the commonest of them."""
+        """Replaces the spellings of each word by the commonest of them."""
         spellings = Spellings(text.levels, self._dialect.merge_spellings)
         totals = np.bincount(text.codes[text.codes >= 0], minlength=len(text.levels))
         counts = dict(zip(text.levels, totals.tolist(), strict=True))
@@ -319,11 +322,11 @@ class ColumnReader:
         if exact.issuperset(text.levels):
             return text
         spellings, read = Spellings(known, self._dialect.merge_spellings), []
-        # Levels that differ only in form show that form matters in this column.
-        is_open = self._dialect.merge_spellings is None and not spellings.collisions
+        # If the model itself has levels such as mW and MW, a third spelling is a new category.
+        is_ambiguous = self._dialect.merge_spellings is None and not spellings.collisions
         for code, level in enumerate(text.levels):
             same = [level] if level in exact else spellings.same(level)
-            if is_open and not same and (alike := spellings.alike(level)):
+            if is_ambiguous and not same and (alike := spellings.alike(level)):
                 raise ValueError(
                     f"{self._describe(np.argmax(text.codes == code))}, which may be the model's "
                     f"{quoted(alike[0])} or a category that it has not seen. Give "
@@ -352,54 +355,42 @@ class ColumnReader:
         )
         return _recoded(text.codes, spellings)
 
-    # What they share
+    # Helpers
 
-    def _distinct(self, where: str = "true", cell: str | None = None) -> tuple[Array, list[str]]:
-        cells = self._raw_table.fetch(cell or self._cell, where)
+    def _matches(self, pattern: str) -> str:
+        """SQL for whether the whole cell matches, ignoring letter case and surrounding spaces."""
+        padded = rf"(?i)[\s\pZ]*(?:{pattern})[\s\pZ]*"
+        return f"regexp_full_match({self._cell}, {literal(padded)})"
+
+    def _distinct(self, cell: str, where: str = "true") -> tuple[Array, list[str]]:
+        cells = self._raw.fetch(cell, where)
         return factorize(
             self._title, np.where(np.ma.getmaskarray(cells), np.array(None), cells.data)
         )
 
-    def _parsed(self, sql: str, read: Callable[[Sequence[str]], list[int]]) -> Masked:
-        """The values of `sql`. `read` gets the distinct cells that have none, and are no gaps.
-
-        The place of a BadCell that it raises becomes a row.
-        """
-        values = self._raw_table.fetch(sql)
-        failed = np.flatnonzero(np.ma.getmaskarray(values))
-        if not len(failed):
-            return values
-        codes, cells = self._distinct(f"({sql}) IS NULL")
-        cells = [cell.strip() for cell in cells]
-        filled = [i for i, cell in enumerate(cells) if not _is_missing(cell)]
-        if not filled:
-            return values
-        found: Masked = np.ma.MaskedArray(np.zeros(len(cells) + 1, values.dtype), mask=True)
-        try:
-            found[filled] = read([cells[i] for i in filled])
-        except BadCell as bad:
-            raise BadCell(int(failed[np.argmax(codes == filled[bad.place])]), bad.why) from None
-        values = values.copy()
-        values[failed] = found[codes]
-        return values
+    def _unparsed(self, values: Masked) -> Array:
+        """The rows that have no value, although their cell is neither empty nor NA or the like."""
+        failed = np.ma.getmaskarray(values)
+        if failed.any():
+            failed = failed & ~self._raw.fetch(self._matches(f"{_MISSING_PATTERN}|")).filled(True)
+        return np.flatnonzero(failed)
 
     def _note_missing(self, values: Masked) -> None:
-        if np.ma.is_masked(values) and self._position not in self._raw_table.noted:
-            words = ", ".join(map(literal, sorted(_MISSING)))
-            if (row := self._first(f"lower(trim({self._cell})) IN ({words})")) is not None:
-                self._raw_table.noted.add(self._position)
-                warn(f"{self._describe(row)}, which counts as missing.")
+        is_new = np.ma.is_masked(values) and self._position not in self._raw.noted
+        if is_new and (row := self._first(self._matches(_MISSING_PATTERN))) is not None:
+            self._raw.noted.add(self._position)
+            warn(f"{self._describe(row)}, which counts as missing.")
 
     def _first(self, condition: str) -> int | None:
-        holds = self._raw_table.fetch(condition).filled(False)
+        holds = self._raw.fetch(condition).filled(False)
         return int(np.argmax(holds)) if holds.any() else None
 
     def _describe(self, row: Any) -> str:
-        return self._raw_table.describe_cell(self._position, int(row))
+        return self._raw.describe_cell(self._position, int(row))
 
     def _refuse(self, row: int, kind: Kind) -> NoReturn:
-        cell = self._raw_table.cell(self._cell, row).strip()
-        fixes, has_digit = ["Mend the cell"], re.search(r"\d", cell)
+        cell = self._raw.cell(self._cell, row).strip()
+        fixes, has_digit = ["Fix the cell"], re.search(r"\d", cell)
         if marks := kind == Kind.NUMBER and marks_for(cell):
             fixes = [f"Give {marks}"]
         elif kind in (Kind.TIMESTAMP, Kind.ZONED_TIMESTAMP) and has_digit:
@@ -414,12 +405,8 @@ class ColumnReader:
 
 
 def _as_categorical(column: Column) -> Column:
-    """So that no estimator asks again whether its text is numbers."""
+    """Marks text as categorical, so that an estimator does not warn that it looks numeric."""
     return replace(column, type_name="categories") if isinstance(column, Categories) else column
-
-
-def _is_missing(cell: str) -> bool:
-    return not cell or cell.lower() in _MISSING
 
 
 def _is_rounded(column: Column) -> bool:
@@ -428,7 +415,7 @@ def _is_rounded(column: Column) -> bool:
 
 
 def _recoded(codes: Array, spellings: Sequence[str | None], kind: Kind = Kind.TEXT) -> Categories:
-    """The column whose codes stand for these spellings, with its levels distinct and sorted."""
+    """A column in which code i means `spellings[i]`, with distinct and sorted levels."""
     levels = sorted_levels({x for x in spellings if x is not None}, kind)
     places: dict[str | None, int] = {level: place for place, level in enumerate(levels)}
     new = np.array([*(places.get(x, -1) for x in spellings), -1], code_type(len(levels)))

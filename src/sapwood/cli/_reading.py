@@ -1,7 +1,8 @@
-"""The one way from a data file to rows: to train on, or as a model's schema needs them.
+"""Reads a data file as rows, either for training or to match a model's schema.
 
-The model of a file with no header names its columns by their places in that file, and keeps a place
-for each that it does not use. So it can later tell whether a file has the target too.
+A model of a file with no header names its features column_0, column_1 and so on by their positions
+in the file, and keeps a placeholder, unused_N, for each column that it ignores. From these names,
+prediction can tell whether a file also holds the target.
 """
 
 import re
@@ -39,7 +40,7 @@ _MAX_ERRORS = 10
 
 @dataclass(frozen=True)
 class Roles:
-    """The columns that the user has named, by what they are for."""
+    """The columns that the user named, by role."""
 
     target: Sequence[str] = ()
     weight: Sequence[str] = ()
@@ -56,21 +57,21 @@ class Roles:
     def positions(self, raw: RawTable, *roles: str) -> list[int]:
         return [x for role in roles for x in raw.find(getattr(self, role), f"--{role}")]
 
-    def set_aside(self, raw: RawTable) -> list[int]:
+    def non_features(self, raw: RawTable) -> list[int]:
         return self.positions(raw, "target", "weight", "query", "offset", "ignore")
 
 
 class ExpectedColumns(NamedTuple):
-    """What training has settled."""
+    """The features and targets that a model expects of a file."""
 
     schema: Schema
     classes: Sequence[Array]  # for each target; none for regression
     targets: int
-    # Sapwood 0.1 merged all spellings, passed over PM and the names of zones, and read 55 as 2055.
+    # Sapwood 0.1 merged all spellings, ignored PM and zone names, and read 55 as 2055.
     is_legacy: bool = False
 
     def file_positions(self) -> list[int] | None:
-        """Where the columns were in the training file, if that had no header."""
+        """The features' positions in the training file, if that file had no header."""
         found = [_BY_POSITION.fullmatch(feature.name) for feature in self.schema.features]
         return [int(x[2]) for x in found if x] if self.schema.named and all(found) else None
 
@@ -82,7 +83,7 @@ class ExpectedColumns(NamedTuple):
 def opened(
     path: Path, dialect: Dialect, header_hints: Sequence[str], memory: int | None = None
 ) -> Iterator[Source]:
-    """`memory` sizes the batches of Parquet."""
+    """Opens a file of any format. `memory` is the limit in bytes that sizes Parquet batches."""
     if is_parquet(path, dialect):
         with open_parquet(ParquetFiles.at([path], memory)) as raw:
             yield raw
@@ -99,7 +100,7 @@ def opened(
 def training_rows(
     source: Source, dialect: Dialect, roles: Roles, classifies: bool | None, streams: bool = False
 ) -> Rows:
-    """`classifies` is None where the target is to tell. With `streams`, X stays in its files."""
+    """`classifies` is None if the task will be inferred. With `streams`, X stays on disk."""
     if isinstance(source, SparseFile):
         return _sparse_rows(source, roles, source.matrix.shape[1])
     return _table_rows(source, dialect, roles, classifies, streams)
@@ -108,13 +109,13 @@ def training_rows(
 def _table_rows(
     source: RawTable, dialect: Dialect, roles: Roles, classifies: bool | None, streams: bool
 ) -> Rows:
-    aside, targets = roles.set_aside(source), _target_positions(source, roles)
+    aside, targets = roles.non_features(source), _target_positions(source, roles)
     categorical, numeric = (set(roles.positions(source, x)) for x in ("categorical", "numeric"))
     for position in [*(x for x in aside if aside.count(x) > 1), *(categorical & numeric)]:
         raise ValueError(f"{source.title(position)} is given two roles.")
 
     def read(position: int) -> Column:
-        reader = ColumnReader(source, position, dialect, as_text=True)
+        reader = ColumnReader(source, position, dialect, may_be_text=True)
         if position in targets and (classifies is False or source.types[position] == "INTERVAL"):
             return ColumnReader(source, position, dialect).of_kind(Kind.NUMBER)
         if position in aside and position not in targets:
@@ -141,7 +142,7 @@ def _table_rows(
     if streams and isinstance(source, ParquetTable):
         are_empty: list[bool] = []
 
-        # One column at a time is held, to settle its kind by all of its cells.
+        # Inferring a kind needs all of a column's cells, so load one column at a time.
         def feature(position: int) -> Feature:
             column = read(position)
             are_empty.append(column.is_empty())
@@ -166,7 +167,7 @@ def _table_rows(
 
 
 def _with_declared_levels(rows: Rows, files: ParquetFiles, targets: list[int]) -> Rows:
-    """With the levels that categorical columns list, whose order ID3, C4.5 and CHAID go by."""
+    """Adds the levels that Parquet categoricals declare. ID3, C4.5 and CHAID use their order."""
 
     def listing(place: int) -> Any:
         name, column = rows.X.names[place], rows.X.column(place)
@@ -234,7 +235,7 @@ def batches_like(
 
 
 def _can_stream(expected: ExpectedColumns, raw: RawTable, positions: list[int]) -> bool:
-    """Not if dates are text, since it may take the whole column to tell days from months."""
+    """False if dates are text, since telling days from months may take the whole column."""
     return all(
         raw.types[position] != "VARCHAR" or feature.value_kind in (Kind.NUMBER, Kind.TEXT)
         for feature, position in zip(expected.schema.features, positions, strict=True)
@@ -275,7 +276,7 @@ def _table_like(
 
 
 def _read_all(read: Callable[[_T], _Read], items: Sequence[_T]) -> list[_Read]:
-    """Tells of the errors of several columns at once, so that one more run is enough."""
+    """Reports the errors of several columns together, so that the user can fix them in one go."""
     columns, errors = [], []
     for item in items:
         try:
@@ -309,7 +310,7 @@ def _feature_positions(expected: ExpectedColumns, raw: RawTable, roles: Roles) -
         return raw.find(expected.feature_names(), "The model")
     if places and max(places) < len(raw.names) == count + expected.targets:
         return places
-    aside = roles.set_aside(raw)
+    aside = roles.non_features(raw)
     if len(left := [x for x in raw.positions if x not in aside]) != count:
         raise ValueError(
             f"The model takes {counted(count, 'column')} by position, but {raw.locations.file} "
