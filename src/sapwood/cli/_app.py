@@ -1,4 +1,4 @@
-"""The commands and their options. What each does is in the module that it calls."""
+"""The commands and their options. _training and _model_commands implement them."""
 
 import functools
 import inspect
@@ -39,11 +39,13 @@ Data = Annotated[
     Argument(metavar="DATA", help="CSV, TSV, LibSVM, Parquet or a folder of it; - for a pipe."),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
-Output = Annotated[Path | None, Option("--output", "-o", help="In place of standard output.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", help="A file to write, not standard output.")
+]
 Target = Annotated[Columns, _columns("The column to predict. May be repeated.", "--target", "-t")]
 Weight = Annotated[str | None, _columns("Each row's weight.")]
 Query = Annotated[str | None, _columns("Each row's query, for ranking.")]
-Offset = Annotated[Columns, _columns("Is added to a booster's raw scores; one for each score.")]
+Offset = Annotated[Columns, _columns("Added to a booster's raw scores; one for each score.")]
 Ignore = Annotated[Columns, _columns("Leave it out. May be repeated.")]
 
 
@@ -73,7 +75,7 @@ class ModelOptions:
     categorical: Annotated[Columns, _columns("Its values are categories. May be repeated.")] = None
     numeric: Annotated[Columns, _columns("Its values are numbers. May be repeated.")] = None
     seed: Annotated[
-        int, Option(min=0, max=2**32 - 1, metavar="N", help="For the model and held-out rows.")
+        int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds the model and the hold-out.")
     ] = 0
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress.")] = False
 
@@ -86,7 +88,7 @@ class ModelOptions:
 
 
 def _command(function: Callable[..., None]) -> None:
-    """Typer has no groups of options, so a parameter that is one is spread into its fields."""
+    """Registers a command. Typer has no option groups, so each dataclass is expanded to fields."""
     parameters = inspect.signature(function).parameters.values()
     groups = {
         x.name: x.annotation
@@ -176,7 +178,7 @@ def predict(
 
 @_command
 def evaluate(model: Model, data: Data, role_options: RoleOptions, dialect: Dialect) -> None:
-    """Score a model on rows whose answers are known."""
+    """Score a model on rows whose targets are known."""
     _model_commands.evaluate(model, data, dialect, role_options.roles())
 
 
@@ -186,7 +188,7 @@ def cv(
     *,
     role_options: RoleOptions,
     model_options: ModelOptions,
-    folds: Annotated[int, Option(min=2, metavar="N", help="How many.")] = 5,
+    folds: Annotated[int, Option(min=2, metavar="N", help="The number of folds.")] = 5,
     dialect: Dialect,
 ) -> None:
     """Cross-validate a model."""
@@ -204,7 +206,7 @@ def export(
     model: Model,
     output: Output = None,
     kind: Annotated[
-        Export | None, Option("--format", "--to", help="By default, the ending of the output.")
+        Export | None, Option("--format", "--to", help="By default, from the output's suffix.")
     ] = None,
     table: Annotated[str | None, Option(help="SQL: the table to read, if not 'data'.")] = None,
     offset: Annotated[

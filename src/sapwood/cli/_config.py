@@ -28,7 +28,7 @@ def read_config(arguments: Sequence[str]) -> tuple[dict[str, str], Path | None]:
 def parse(content: bytes, file: str) -> dict[str, str]:
     if len(content) > MAX_FILE_BYTES:
         raise ValueError(f"{file} is over {MAX_FILE_BYTES:,} bytes, the limit for a config file.")
-    # Comments may be in any encoding, and file names are whatever bytes they are.
+    # surrogateescape allows comments and file names in any encoding.
     lines = re.split(r"\r\n|\r|\n", content.decode("utf-8-sig", "surrogateescape"))
     bare = ((f"line {n} of {file}", line.partition("#")[0]) for n, line in enumerate(lines, 1))
     return _pairs((where, line) for where, line in bare if line.strip())

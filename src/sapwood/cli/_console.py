@@ -1,4 +1,4 @@
-"""What a command says. Results go to standard output, and everything else to standard error."""
+"""Console output. Results go to standard output, and everything else to standard error."""
 
 import io
 import os
@@ -12,7 +12,7 @@ import duckdb
 
 from sapwood.data._messages import one_line
 
-# What the library and its readers raise for input that they cannot use.
+# The exceptions that bad input raises. They are shown without a traceback.
 _USER_ERRORS = (
     ValueError,
     TypeError,
@@ -33,8 +33,8 @@ def progress(text: str) -> None:
 
 
 def log_round(done: int, rounds: int, metrics: Mapping[str, float]) -> None:
-    figures = "".join(f"  {name} {x:.6g}" for name, x in metrics.items())
-    progress(f"  round {done:,} of {rounds:,}{figures}")
+    values = "".join(f"  {name} {x:.6g}" for name, x in metrics.items())
+    progress(f"  round {done:,} of {rounds:,}{values}")
 
 
 def say_table(rows: Sequence[Sequence[str]]) -> None:
@@ -45,15 +45,15 @@ def say_table(rows: Sequence[Sequence[str]]) -> None:
 
 @contextmanager
 def reporting() -> Iterator[None]:
-    """Shows each warning once as a note, and ends on a mistake with its message and status 1."""
+    """Shows each warning once as a note, and exits with status 1 on a user's error."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    told: set[str] = set()
+    shown: set[str] = set()
 
     def note(message: Warning | str, *_: object) -> None:
-        if str(message) not in told:
-            told.add(str(message))
+        if str(message) not in shown:
+            shown.add(str(message))
             progress(f"Note: {message}")
 
     with warnings.catch_warnings():
@@ -70,12 +70,12 @@ def reporting() -> Iterator[None]:
             progress(f"Error: {where}{error.strerror or error}")
             sys.exit(1)
         except _USER_ERRORS as why:
-            text = re.sub(r"^[A-Z][\w ]+ Error: ", "", str(why))  # DuckDB's name for the kind
+            text = re.sub(r"^[A-Z][\w ]+ Error: ", "", str(why))  # DuckDB's prefix
             reasons = [text or type(why).__name__, *getattr(why, "__notes__", [])]
             progress(f"Error: {' '.join(reasons)}")
             sys.exit(1)
 
 
 def _discard_stdout() -> None:
-    """Or else Python complains, as it exits, of what it cannot flush."""
+    """Stops Python from reporting the broken pipe again when it flushes at exit."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,4 +1,4 @@
-"""How a data file is written, as far as the user has said, and the options that say it."""
+"""The options that describe a data file, and opening the file as they say."""
 
 import bz2
 import codecs
@@ -42,7 +42,7 @@ def _option(text: str, *names: str, **more: Any) -> Any:
 
 @dataclass(frozen=True)
 class Dialect:
-    format: Annotated[Format | None, _option("If neither the name nor the contents tell.")] = None
+    format: Annotated[Format | None, _option("By default, from the name or the contents.")] = None
     encoding: Annotated[str, _option("If not UTF-8: cp1252, utf-16 and so on.", metavar="NAME")] = (
         "utf-8"
     )
@@ -52,7 +52,7 @@ class Dialect:
     header: Annotated[
         bool | None, _option("Whether the columns are named.", "--header/--no-header")
     ] = None
-    skip: Annotated[int, _option("Lines to pass over at the top.", min=0, metavar="N")] = 0
+    skip: Annotated[int, _option("Lines to skip at the top.", min=0, metavar="N")] = 0
     decimal: Annotated[str | None, _option("The decimal mark: '.' or ','.", metavar="MARK")] = None
     thousands: Annotated[str | None, _option("The mark between thousands.", metavar="MARK")] = None
     date_format: Annotated[
@@ -62,7 +62,7 @@ class Dialect:
         list[str] | None, _option("Such as IST=+05:30. May be repeated.", metavar="NAME=ZONE")
     ] = None
     missing: Annotated[
-        list[str] | None, _option("It stands for no value. May be repeated.", metavar="CELL")
+        list[str] | None, _option("A cell that means missing. May be repeated.", metavar="CELL")
     ] = None
     merge_spellings: Annotated[
         bool | None,
@@ -119,10 +119,11 @@ def is_parquet(path: Path, dialect: Dialect) -> bool:
 
 
 def copy_as_utf8(path: Path, dialect: Dialect, copy: Path) -> Format:
-    """Puts a text file at `copy`, in UTF-8 with one kind of line end.
+    """Writes a text file to `copy` in UTF-8 with LF line ends, and returns its format.
 
-    So no reader sees a name that it could take for a pattern or an address, and a pipe can be read
-    more than once. Lines keep their numbers.
+    DuckDB reads the copy. Without extensions it lacks bzip2, xz and encodings such as cp1252. It
+    also refuses mixed line ends, takes a path for a glob or a URL, and cannot read a pipe twice.
+    Skipped lines are left blank, so that line numbers stay the same.
     """
     suffix, opener = _suffix_and_opener(path)
     if suffix in (".xls", ".xlsx", ".ods"):
@@ -141,7 +142,7 @@ def copy_as_utf8(path: Path, dialect: Dialect, copy: Path) -> Format:
 
 
 def _suffix_and_opener(path: Path) -> tuple[str, Callable[..., IO[str]] | None]:
-    """The suffix that tells the format, and what unpacks the file."""
+    """The suffix that gives the format, and the decompressor if there is one."""
     suffixes = [suffix.lower() for suffix in path.suffixes]
     opener = _OPENERS.get(suffixes[-1]) if suffixes else None
     return "".join(suffixes[-2:-1] if opener else suffixes[-1:]), opener
@@ -151,7 +152,7 @@ def _has_magic(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return file.read(5) == b"PAR1\x15"  # the magic, and the start of a page
+        return file.read(5) == b"PAR1\x15"  # Parquet's magic bytes, then a page header
 
 
 def _decode(path: Path, opener: Callable[..., IO[str]], dialect: Dialect, copy: Path) -> None:
@@ -170,4 +171,4 @@ def _decode(path: Path, opener: Callable[..., IO[str]], dialect: Dialect, copy: 
             "or utf-16."
         ) from None
     except (EOFError, zlib.error, lzma.LZMAError, gzip.BadGzipFile) as error:
-        raise ValueError(f"{path} cannot be unpacked: {error}.") from None
+        raise ValueError(f"{path} cannot be decompressed: {error}.") from None

@@ -13,7 +13,7 @@ from sapwood.data._columns import Array
 from sapwood.data._messages import quoted
 from sapwood.files._raw_table import Locations
 
-MAX_COLUMNS = 1 << 24  # a model names each one, used or not
+MAX_COLUMNS = 1 << 24  # a model stores a name for every column, used or not
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class SparseFile:
 
 def read_libsvm(path: Path, file: str, first_index: int) -> SparseFile:
     def load(source: Any) -> Any:
-        # Left to guess, it would shift the columns of any file that happens to lack index 0.
+        # zero_based="auto" would shift the columns of any file that happens to lack index 0.
         return load_svmlight_file(source, zero_based=first_index == 0, query_id=True)
 
     def fails(text: bytes) -> bool:
@@ -40,7 +40,7 @@ def read_libsvm(path: Path, file: str, first_index: int) -> SparseFile:
         try:
             matrix, labels, queries = load(source)
         except (ValueError, OverflowError) as error:
-            lines = path.read_bytes().split(b"\n")  # its errors give no line
+            lines = path.read_bytes().split(b"\n")  # scikit-learn gives no line, so bisect for it
             bad = bisect.bisect(
                 range(len(lines)), 0, key=lambda n: fails(b"\n".join(lines[: n + 1]))
             )

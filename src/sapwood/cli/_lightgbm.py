@@ -113,7 +113,7 @@ def _train(
     else:
         estimator = _continued(_input_model(earlier), estimator)
         expected = expected_by(estimator)
-        # The new trees may read any column, so none may be passed over.
+        # The new trees may read any column, so none may be ignored.
         expected = expected._replace(schema=replace(expected.schema, was_empty=None))
         rows, indexed_names = layout.labelled(data, expected)
     say_columns(rows)
@@ -124,11 +124,13 @@ def _train(
     if not isinstance(rows.X, ReadTable) and (marked := layout.indexes("categorical")):
         estimator.categorical_features = sparse_columns(list(map(str, marked)), rows.X.shape[1])
     rows = _for_task(rows, task, rows)
-    checks = [_for_task(layout.labelled(path, expected)[0], task, rows) for path in valid]
+    validation = [_for_task(layout.labelled(path, expected)[0], task, rows) for path in valid]
 
-    model = fit(estimator, rows, checks[0] if checks else None, callbacks=[_Log(keys, output)])
+    model = fit(
+        estimator, rows, validation[0] if validation else None, callbacks=[_Log(keys, output)]
+    )
     save(model, output)
-    for each in checks:
+    for each in validation:
         say(f"Score on {each.locations.file}:")
         say_scores(scores_of(model, each))
     say(f"Saved {counted(model.n_estimators_, 'round')} to {output}, in Sapwood's format")
@@ -226,7 +228,7 @@ def _results(keys: Params, model: Any, head: dict[str, str], rows: Rows) -> Arra
     """`head` is empty unless LightGBM saved the model."""
     kind = next((key for key in _KINDS_OF_RESULT if keys.take(key, False)), None)
     wanted = int(head.get("num_class", keys.take("num_class", 1)))
-    is_paired = head.get("objective") == "multiclass num_class:2"  # each tree has become a round
+    is_paired = head.get("objective") == "multiclass num_class:2"  # imported as two rounds each
     asked = keys.take("num_iteration_predict", -1) * (2 if is_paired else 1)
     rounds = asked if 0 < asked < model.n_estimators_ else None
     if kind == "predict_leaf_index":
@@ -234,7 +236,7 @@ def _results(keys: Params, model: Any, head: dict[str, str], rows: Rows) -> Arra
         return np.asarray(model.apply(rows.X)[:, :rounds])
     if kind and (is_paired if head else wanted == 2):
         keys.refuse(kind, "Sapwood gives two classes one score, and not one each")
-    # LightGBM's raw score is the sum of a forest's trees, and not yet multiplied by sigmoid.
+    # LightGBM's raw score sums a forest's trees, and is not yet multiplied by `sigmoid`.
     scale = (rounds or model.n_estimators_ if "average_output" in head else 1) / sigmoid_of(head)
     if kind == "predict_contrib":
         if rounds:
@@ -249,18 +251,18 @@ def _results(keys: Params, model: Any, head: dict[str, str], rows: Rows) -> Arra
     if kind == "predict_raw_score" or task_of(model) != Task.CLASSIFICATION:
         scores: Array = model._predict(model._require_fitted(), rows.X, bool(kind), offset, rounds)
         return scores * scale if kind else scores
-    shares: Array = model.predict_proba(rows.X, offset=offset, n_estimators=rounds)
-    if len(model._require_fitted().classes) > 1:  # of multiclassova
-        return shares
+    probabilities: Array = model.predict_proba(rows.X, offset=offset, n_estimators=rounds)
+    if len(model._require_fitted().classes) > 1:  # an imported multiclassova model
+        return probabilities
     classes = model.classes_
     if len(classes) == 2 and wanted < 2:
-        return shares[:, 1]
+        return probabilities[:, 1]
     if classes.dtype.kind in "iu" and classes.min() >= 0 and classes.max() < max(wanted, 1000):
         width = max(wanted, int(classes.max()) + 1)
-        by_label = np.zeros((len(rows), width))  # a class that training lacked keeps its place
-        by_label[:, classes] = shares
+        by_label = np.zeros((len(rows), width))  # a class absent from training keeps its column
+        by_label[:, classes] = probabilities
         return by_label
-    return shares
+    return probabilities
 
 
 def estimator_for(arguments: Arguments) -> Any:

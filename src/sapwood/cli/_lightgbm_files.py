@@ -36,7 +36,7 @@ class Layout:
     columns: dict[str, str]  # for each role, as the key gives it
 
     def training(self, path: Path, classifies: bool) -> tuple[Rows, list[str]]:
-        """Also the names of the columns that LightGBM's indexes count, if the file has any."""
+        """The rows, and the header's names without the label, which LightGBM's indexes skip."""
         with opened(path, self._dialect, self._header_hints) as source:
             rows = training_rows(source, self._dialect, self._roles(source), classifies)
             return _with_side_files(rows, path), self._indexed_names(source)
@@ -56,7 +56,7 @@ class Layout:
                 has_label = len(source.positions) > len(expected.schema.features)
                 roles = Roles(ignore=[source.names[self._label(source)]] if has_label else [])
                 if has_label and not (self.columns["target"] or expected.file_positions()):
-                    warn(f"column 0 of {path} is taken as the label, for want of a label_column.")
+                    warn(f"column 0 of {path} is taken as the label, as there is no label_column.")
             return rows_like(expected, source, self._dialect, roles)
 
     def indexes(self, role: str) -> list[int]:

@@ -1,4 +1,4 @@
-"""What is done with a saved model: `sapwood predict`, `evaluate`, `inspect` and `export`."""
+"""The commands that take a saved model: `sapwood predict`, `evaluate`, `inspect` and `export`."""
 
 from collections.abc import Sequence
 from enum import StrEnum
@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+from sklearn.base import is_regressor
 
 import sapwood
 from sapwood import interop
@@ -24,6 +25,7 @@ from sapwood.explain._formatting import level_text
 Named: TypeAlias = list[tuple[str, Array]]
 
 _MAX_COLUMNS_SHOWN = 100
+_STACKS = (sapwood.StackingClassifier, sapwood.StackingRegressor)
 
 
 class Export(StrEnum):
@@ -50,7 +52,7 @@ def predict(
 ) -> None:
     require_writable(output, path, data)
     model = load(path)
-    if interval is not None and not hasattr(model, "predict_interval"):
+    if interval is not None and (isinstance(model, _STACKS) or not is_regressor(model)):
         raise ValueError(f"A {type(model).__name__} gives no --interval.")
     if interval is not None and not model._require_fitted().model.calibration():
         raise ValueError(
@@ -80,10 +82,10 @@ def _predictions(model: Any, rows: Rows) -> Named:
     columns = _named_columns("prediction", predicted, quantiles_of(model))
     if task_of(model) != Task.CLASSIFICATION:
         return columns
-    shares = model.predict_proba(rows.X, **rows.for_predict())
-    if not isinstance(shares, list):
-        return columns + _named_columns("probability", shares, model.classes_.tolist())
-    for target, (each, classes) in enumerate(zip(shares, model.classes_, strict=True)):
+    probabilities = model.predict_proba(rows.X, **rows.for_predict())
+    if not isinstance(probabilities, list):
+        return columns + _named_columns("probability", probabilities, model.classes_.tolist())
+    for target, (each, classes) in enumerate(zip(probabilities, model.classes_, strict=True)):
         columns += _named_columns(f"probability_{target}", each, classes.tolist())
     return columns
 
@@ -91,7 +93,7 @@ def _predictions(model: Any, rows: Rows) -> Named:
 def _shap_values(model: Any, rows: Rows) -> Named:
     values = model.shap_values(rows.X)
     base = np.broadcast_to(model.expected_value_, values[:, 0].shape)
-    classes = getattr(model, "classes_", None)
+    classes = model.classes_ if task_of(model) == Task.CLASSIFICATION else None
     outputs = classes.tolist() if isinstance(classes, np.ndarray) else quantiles_of(model)
     columns = _named_columns("expected_value", base, outputs)
     for position, feature in enumerate(fitted(model).schema.features):
@@ -99,19 +101,19 @@ def _shap_values(model: Any, rows: Rows) -> Named:
     return columns
 
 
-def _named_columns(name: str, values: Array, endings: Sequence[Any] = ()) -> Named:
+def _named_columns(name: str, values: Array, suffixes: Sequence[Any] = ()) -> Named:
     if values.ndim == 1:
         return [(name, values)]
-    pairs = zip(endings or range(values.shape[1]), values.T, strict=True)
-    return [(f"{name}_{ending}", cells) for ending, cells in pairs]
+    pairs = zip(suffixes or range(values.shape[1]), values.T, strict=True)
+    return [(f"{name}_{suffix}", cells) for suffix, cells in pairs]
 
 
 def evaluate(path: Path, data: Path, dialect: Dialect, roles: Roles) -> None:
-    if not hasattr(model := load(path), "predict"):
+    if isinstance(model := load(path), sapwood.MultiGrainedScanner):
         raise ValueError(f"A {type(model).__name__} makes no predictions to score.")
     with opened_for(model, data, dialect, roles) as reading:
         if not (roles.target or isinstance(reading[1], SparseFile)):
-            raise ValueError("Give --target, the column with the right answers.")
+            raise ValueError("Give --target, the column with the true values.")
         rows = rows_like(*reading, streams=True)
     scores = scores_of(model, rows)
     say(f"Score on {rows.locations.file}, {counted(len(rows), 'row')}:")
@@ -125,7 +127,8 @@ def inspect(path: Path) -> None:
     for classes in state.classes:
         say(f"Classes: {listed(classes.tolist())}")
 
-    features, gains = state.schema.features, getattr(model, "feature_importances_", None)
+    features = state.schema.features
+    gains = None if isinstance(model, _STACKS) else model.feature_importances_
     order = np.arange(len(features)) if gains is None else np.argsort(-gains, kind="stable")
     say(f"{counted(len(features), 'column')}, by {'name' if state.schema.named else 'position'}:")
     table = [["name", "" if gains is None else "importance", "kind"]]
@@ -180,7 +183,7 @@ def _exported(
         return interop.to_sql(model, table=table or "data", offset=offset)
     if kind == Export.JSON:
         return interop.to_json(model)
-    if not hasattr(model, "export_text"):
+    if isinstance(model, (*_STACKS, sapwood.MultiGrainedScanner)):
         raise ValueError(f"A {type(model).__name__} has no trees of its own to show.")
     if kind == Export.DOT:
         return str(model.export_graphviz(tree or 0))

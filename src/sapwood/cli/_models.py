@@ -1,4 +1,4 @@
-"""Estimators by name, their settings as text, and what a saved one expects of a file."""
+"""Builds estimators from --model and --set, and opens files for a saved model."""
 
 import ast
 import difflib
@@ -9,6 +9,8 @@ from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Any
+
+from sklearn.base import is_classifier
 
 import sapwood
 from sapwood._losses import levels_of
@@ -43,7 +45,7 @@ _BY_ENDING = dict(zip(("classifier", "regressor", "ranker"), Task, strict=True))
 
 
 def family_named(name: str) -> tuple[str, Task | None]:
-    """Also its task, if it has only one, or if the name is a class's."""
+    """The family, and the task if the family has only one or the name is that of a class."""
     key, task = re.sub(r"[-_. ]", "", name.lower()), None
     for ending, its_task in _BY_ENDING.items():
         if key.endswith(ending):
@@ -82,7 +84,7 @@ def new_estimator(family: str, task: Task, settings: dict[str, Any]) -> Any:
     if kind is None:
         raise ValueError(f"The model {family} does no {task}.")
     estimator = kind()
-    # Members come first, so that estimator__max_depth has something to reach.
+    # Set the members first, so that a nested setting such as estimator__max_depth exists.
     for name in sorted(settings, key=lambda name: (name.count("__"), name not in _MEMBERS)):
         known = estimator.get_params()
         if name not in known:
@@ -109,7 +111,7 @@ def _members(name: str, given: Any, task: Task) -> Any:
 def task_of(model: Any) -> Task:
     if isinstance(model, sapwood.GradientBoostingRanker):
         return Task.RANKING
-    return Task.CLASSIFICATION if hasattr(model, "predict_proba") else Task.REGRESSION
+    return Task.CLASSIFICATION if is_classifier(model) else Task.REGRESSION
 
 
 def load(path: Path) -> Any:
@@ -143,7 +145,7 @@ def expected_by(model: Any) -> ExpectedColumns:
 def opened_for(
     model: Any, path: Path, dialect: Dialect, roles: Roles
 ) -> Iterator[tuple[ExpectedColumns, Source, Dialect, Roles]]:
-    """The arguments for reading the file's rows as the model needs them."""
+    """Opens a file for this model, and yields the arguments of `rows_like`."""
     if roles.offset and not isinstance(model, GradientBoosting):
         raise ValueError("Only gradient boosting takes an --offset.")
     if needs_offset(model) and not roles.offset:
@@ -158,7 +160,7 @@ def opened_for(
 
 
 def _require_first_index(model: Any, source: SparseFile, dialect: Dialect) -> None:
-    """scikit-learn's own reader shifts a file that lacks index 0, and the model may be of that."""
+    """The model may come from scikit-learn's reader, which shifts a file that lacks index 0."""
     state = fitted(model)
     uses_first = any(part.feature_gains()[0] for part in [state.model, *state.model.parts()[:1]])
     if dialect.first_index is None and uses_first and source.matrix.indices.all():

@@ -1,4 +1,4 @@
-"""Numbers as cells spell them: their marks, and what is lost if a code is read as one."""
+"""Numbers in text: decimal and thousands marks, and ids that a double would round."""
 
 import math
 import re
@@ -15,7 +15,10 @@ _WHOLE = re.compile(r"\s*([+-]?[0-9]+)(\.0*)?\s*")
 
 
 def digits_sql(cell: str, dialect: Dialect) -> str:
-    """The SQL expression `cell` with a decimal point and no other mark, or NULL if it is amiss."""
+    """SQL for `cell` with a decimal point and no thousands marks, or NULL if it is malformed.
+
+    DuckDB's own `thousands` option drops the mark wherever it stands, and so reads 1,5 as 15.
+    """
     digits, decimal, thousands = cell, dialect.decimal_mark, dialect.thousands
     if thousands:
         mark = _SPACES if thousands == " " else f"[{thousands}]"
@@ -26,12 +29,12 @@ def digits_sql(cell: str, dialect: Dialect) -> str:
         digits = f"CASE WHEN NOT contains({digits}, '.') THEN replace({digits}, ',', '.') END"
     digits = f"replace({digits}, '{_MINUS}', '-')"
     # A cast would read 1_2 as 12, and +-1 as -1.
-    is_amiss = " OR ".join(f"contains({cell}, '{x}')" for x in ("_", "+-", f"+{_MINUS}"))
-    return f"CASE WHEN NOT ({is_amiss}) THEN {digits} END"
+    is_malformed = " OR ".join(f"contains({cell}, '{x}')" for x in ("_", "+-", f"+{_MINUS}"))
+    return f"CASE WHEN NOT ({is_malformed}) THEN {digits} END"
 
 
 def marks_for(cell: str) -> str | None:
-    """The options under which this would be a number."""
+    """The options that would make this cell a number, for an error message."""
     ways = {
         "--decimal ',' or --thousands ','": r"\d{1,3},\d{3}",
         "--decimal ','": r"\d*,\d+([eE].*)?",
@@ -46,7 +49,7 @@ def marks_for(cell: str) -> str | None:
 
 
 def integer_level(digits: str) -> str | None:
-    """The numbered category, if this is written as an integer."""
+    """The category level with every digit kept, if the text is an integer."""
     return exact_level(Decimal(found[1])) if (found := _WHOLE.fullmatch(digits)) else None
 
 

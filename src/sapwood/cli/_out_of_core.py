@@ -1,4 +1,4 @@
-"""Training out of core: the options that ask for it, and a fit on rows that stay in their files."""
+"""Out-of-core training: its options, and a fit on rows that are streamed from Parquet."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ class OutOfCore:
         str | None, Option(metavar="SIZE", help="Such as 1GB: boost from Parquet out of core.")
     ] = None
     cache_dir: Annotated[
-        list[Path] | None, Option(metavar="DIR", help="Where the bins then go. May be repeated.")
+        list[Path] | None, Option(metavar="DIR", help="A folder for the bins. May be repeated.")
     ] = None
 
     @property
@@ -39,7 +39,7 @@ class OutOfCore:
     def require_usable(
         self, family: str, settings: dict[str, Any], data: Path, dialect: Dialect
     ) -> None:
-        """For calling before any long read."""
+        """Raises if the job cannot train out of core. Call this before reading the data."""
         if self.memory is None:
             return
         options = "--memory-limit and --cache-dir"
@@ -55,8 +55,8 @@ class OutOfCore:
         folders_of(self.cache_dir or None)
 
     def fit(self, estimator: Any, rows: Rows, validation: Rows | None, **more: Any) -> Any:
-        """The bins are freed when it returns."""
-        Plan(estimator)  # to raise for a setting before any long read
+        """Bins the rows on disk and fits. The bins are deleted on return."""
+        Plan(estimator)  # validates the settings before the data is read
         rows, validation = (
             _without_zero_weights(rows),
             None if validation is None else _without_zero_weights(validation),
@@ -86,7 +86,7 @@ class OutOfCore:
 
 
 def _without_zero_weights(rows: Rows) -> Rows:
-    """A Dataset would leave out the others itself, but its errors would then miscount the rows."""
+    """A Dataset drops these rows itself, but its errors would then give the wrong row numbers."""
     with located_errors(rows):
         whole = Table("X", len(rows), 0, rows.schema().heading().read_column)
         weights = read_weights(rows.weights, "sample_weight", whole)

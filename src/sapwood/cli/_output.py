@@ -1,4 +1,4 @@
-"""Where results are written: a file appears whole or not at all, and is never one of the inputs."""
+"""Writes results. An output file is written atomically, and may never be one of the inputs."""
 
 import csv
 import os
@@ -16,8 +16,8 @@ from sapwood.data._columns import Array
 
 _ROWS_PER_WRITE = 1 << 14
 
-# A file may be opened in any spreadsheet, so every opening that one of them acts on is guarded,
-# unless the cell is just a number, or just signs with nothing to act on.
+# Against CSV injection: a cell is escaped if any spreadsheet would take it for a formula, unless
+# it is only a number or only signs.
 _FORMULA = re.compile(r"[\t\r]|\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")
 _HARMLESS = re.compile(
     r"\s*[+-]\.?\d[\d.,]*(e[+-]?\d+)?%?\s*|[ +\-/]+|[=@]", re.ASCII | re.IGNORECASE
@@ -25,7 +25,7 @@ _HARMLESS = re.compile(
 
 
 def require_writable(output: Path | None, *inputs: Path | None) -> None:
-    """For calling before the work, so that none of it is lost."""
+    """Call this before the work starts, so that a bad path does not waste it."""
     if output is None or (output.exists() and not output.is_file() and not output.is_dir()):
         return
     if output.is_dir():
@@ -62,7 +62,7 @@ def write_table(
 
 
 def write_batches(output: Path | None, batches: Iterable[Sequence[tuple[str, Array]]]) -> None:
-    """Each batch has the same named columns. If the first cannot be made, nothing is opened."""
+    """Each batch has the same named columns. If the first batch fails, no file is opened."""
     batches = iter(batches)
     batches = chain([next(batches)], batches)
     with writing(output) as file:
@@ -77,12 +77,12 @@ def _write(
     if names is not None:
         file.write(_lines([[_escape_formula(name)] for name in names], separator))
     for start in range(0, len(columns[0]), _ROWS_PER_WRITE):
-        stretches = (column[start : start + _ROWS_PER_WRITE] for column in columns)
-        file.write(_lines(list(map(_cells, stretches)), separator))
+        chunks = (column[start : start + _ROWS_PER_WRITE] for column in columns)
+        file.write(_lines(list(map(_cells, chunks)), separator))
 
 
 def _lines(columns: Sequence[Sequence[Any]], separator: str) -> bytes:
-    """The writer quotes only the line breaks that it ends rows with, so it is given both."""
+    """csv.writer quotes only its own line terminator, so write CRLF and then change it to LF."""
     rows: list[str] = []
     sink = SimpleNamespace(write=rows.append)
     csv.writer(sink, delimiter=separator).writerows(zip(*columns, strict=True))

@@ -1,4 +1,4 @@
-"""The rows of a file once they are read, in the form that every estimator takes."""
+"""The parsed rows of a file, in a form that every estimator accepts."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +16,7 @@ from sapwood.files._raw_table import Locations, values_of
 
 
 class ReadTable(Table):
-    """Columns that are already coded. scikit-learn's stacking can take some of its rows."""
+    """A table of parsed columns. It supports row indexing, which scikit-learn's stacking needs."""
 
     @classmethod
     def of(cls, file: str, rows: int, columns: Sequence[Column], names: list[str] | None) -> Any:
@@ -41,7 +41,7 @@ class ReadTable(Table):
 
 
 class FileError(ValueError):
-    """A fault in a file that is found during a fit or a score, and already names its place."""
+    """An error in a streamed file, raised during a fit or a score. It already names its row."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Stream:
             raise FileError(str(error)) from None
 
     def table(self) -> Table:
-        """As a booster can predict from it."""
+        """The stream as a lazy table, from which a booster can predict."""
         heading = self.schema.heading()
         return table_of_parts("X", self.rows, heading, lambda: (x for _, x in self.parts()))
 
@@ -93,7 +93,7 @@ class Rows:
     offsets: Array | None = None
     queries: Array | None = None
     kept: list[tuple[str, Array]] = field(default_factory=list)
-    classes: Sequence[str] = ()  # as the file lists them, if it does
+    classes: Sequence[str] = ()  # in the order that a Parquet categorical declares, if any
 
     def __len__(self) -> int:
         return len(self.locations.numbers)
@@ -119,7 +119,10 @@ class Rows:
         if not isinstance(self.X, ReadTable):
             return Schema.of_numbers(self.X.shape[1])
         pairs = zip(self.X.names or plain_names(self.X.width), self.X.columns, strict=True)
-        features = [Feature(name, x.kind, getattr(x, "levels", ())) for name, x in pairs]
+        features = [
+            Feature(name, x.kind, x.levels if isinstance(x, Categories) else ())
+            for name, x in pairs
+        ]
         return Schema(features, self.X.names is not None, lambda i: self.X.column(i).is_empty())
 
     def y_for_fit(self) -> Any:
@@ -136,7 +139,7 @@ class Rows:
 
 @contextmanager
 def located_errors(rows: Rows, validation: Rows | None = None) -> Iterator[None]:
-    """An estimator's errors name its arguments and count rows from 0. The user knows lines."""
+    """Rewrites an estimator's errors to name roles and lines, not arguments and row indexes."""
     try:
         yield
     except FileError:
@@ -145,10 +148,10 @@ def located_errors(rows: Rows, validation: Rows | None = None) -> Iterator[None]
         match = re.match(r"(y|sample_weight|offset)(_val)? holds", text := str(error))
         locations = (validation if validation and match and match[2] else rows).locations
 
-        def place(found: re.Match[str]) -> str:
+        def location(found: re.Match[str]) -> str:
             return f"in {locations.of(int(found[1]))}" + (f" of {locations.file}" if match else "")
 
         if match:
             role = {"y": "target", "sample_weight": "weight"}.get(match[1], match[1])
             text = f"the {role} holds{text[match.end() :]}"
-        raise ValueError(re.sub(r"in row (\d+)(?=,|\. )", place, text, count=1)) from None
+        raise ValueError(re.sub(r"in row (\d+)(?=,|\. )", location, text, count=1)) from None

@@ -1,7 +1,7 @@
-"""Which spellings in a column of text are one category.
+"""Decides which spellings in a text column are the same category.
 
-Bath, BATH and bath. are one word. But mW and MW are two units, and m² is not m2, so letter case and
-a last point are passed over only in words, and never in codes.
+Bath, BATH and bath. are one word, but mW and MW are two units, and m² is not m2. So letter case and
+a final period are ignored in words, and never in codes.
 """
 
 import re
@@ -13,16 +13,16 @@ from sapwood.files._raw_table import normalized
 
 _SAMPLE = 1000
 _TOKEN = re.compile(r"\w+")
-_WORD_LETTERS = 4  # a word may have one fewer in a column that is mostly longer words
+_WORD_LETTERS = 4  # the shortest word; one fewer in a column of mostly longer words
 _WIDTHS = ("<wide>", "<narrow>", "<noBreak>")
-# Units as long as words, whose capital makes them larger: milli or mega, pico or peta.
+# Units that are as long as words, but whose case matters: milli or mega, pico or peta.
 _UNIT = re.compile(
     r"cal|[mp](pa|hz|ev|[aw]h|bar|bps|mol|rad|sec|rem|gal|(bit|byte|ohm|amp|volt|watt)s?)"
 )
 
 
 class Spellings:
-    """The levels of a column. `merges` is the user's choice for all spellings, if there is one."""
+    """The levels of a column. `merges` is --merge-spellings, or None if it was not given."""
 
     def __init__(self, levels: Sequence[str], merges: bool | None) -> None:
         self._merges = merges
@@ -34,17 +34,17 @@ class Spellings:
             group for group in groups if group[1:]
         ]  # levels that differ only in form
         sample = [_TOKEN.findall(x[0]) for x in groups[:: len(groups) // _SAMPLE + 1]]
-        # Among ids such as aXbQ, even abcd and Abcd are two.
+        # In a column of ids such as aXbQ, even abcd and Abcd are different.
         self._are_ids = 2 * sum(not all(map(_has_plain_case, x)) for x in sample) > len(sample)
         words = sum(any(_is_word(token, _WORD_LETTERS) for token in x) for x in sample)
         self._letters = _WORD_LETTERS - (2 * words > len(sample))
 
     def alike(self, cell: str) -> list[str]:
-        """The levels that differ from it only in form, whether or not they mean the same."""
+        """The levels that equal the cell once normalized, whether or not they mean the same."""
         return self._alike.get(normalized(cell), [])
 
     def same(self, cell: str) -> list[str]:
-        """The levels that it is a spelling of."""
+        """The levels that mean the same as the cell."""
         return [level for level in self.alike(cell) if self._key(level) == self._key(cell)]
 
     def _key(self, text: str) -> str:
@@ -65,7 +65,7 @@ def _has_plain_case(token: str) -> bool:
 
 
 def _is_word(token: str, letters: int) -> bool:
-    """The genotypes aabb and AABB are long enough, but have too few different letters."""
+    """A word needs three different letters, which keeps the genotypes aabb and AABB apart."""
     lower = token.lower()
     is_long = len(token) >= letters and len(set(lower)) > 2
     return is_long and token.isalpha() and _has_plain_case(token) and not _UNIT.fullmatch(lower)

@@ -40,7 +40,7 @@ _LINES_OF_PROGRESS = 10
 
 @dataclass(frozen=True)
 class Job:
-    """What to learn, and from which file."""
+    """The options that `train` and `cv` share."""
 
     data: Path
     dialect: Dialect
@@ -58,20 +58,20 @@ def train(job: Job, output: Path, holdout: float | None, valid: Path | None) -> 
     if holdout is not None and (valid is not None or not 0 <= holdout < 1):
         raise ValueError("--holdout must be at least 0 and below 1, and cannot go with --valid.")
     estimator, rows = _prepared(job)
-    checks = None
+    validation = None
     if valid is not None:
         expected, memory = expected_of(rows, task_of(estimator)), job.out_of_core.memory
         with opened(valid, job.dialect, job.roles.named(), memory) as source:
-            checks = rows_like(expected, source, job.dialect, job.roles, memory is not None)
+            validation = rows_like(expected, source, job.dialect, job.roles, memory is not None)
     elif (held := _held_out(estimator, rows, holdout, job.seed)) is not None:
         _say_hold_out_score(job, estimator, rows, held)
-    stops = getattr(estimator, "early_stopping", False)
+    stops = isinstance(estimator, GradientBoosting) and estimator.early_stopping
     title = f"Training on all {counted(len(rows), 'row')}"
-    model = _fit(job, estimator, rows, title, checks if stops else None)
+    model = _fit(job, estimator, rows, title, validation if stops else None)
     save(model, output)
-    if checks is not None:
+    if validation is not None:
         say(f"Score on {valid}{', which also chose when to stop' if stops else ''}:")
-        say_scores(scores_of(model, checks))
+        say_scores(scores_of(model, validation))
     say(f"Saved {output}")
 
 
@@ -119,7 +119,7 @@ def fit(estimator: Any, rows: Rows, validation: Rows | None, **more: Any) -> Any
 
 
 def labelled_for(task: Task, rows: Rows) -> Rows:
-    """A class that is written as a whole number comes back as one."""
+    """Makes whole-number classes integers, so that they are predicted as 1 and not 1.0."""
     is_whole = rows.y.dtype.kind == "f" and are_whole(rows.y)
     is_cast = task == Task.CLASSIFICATION and is_whole
     return replace(rows, y=rows.y.astype(np.int64)) if is_cast else rows
@@ -209,7 +209,8 @@ def _inferred_task(rows: Rows, roles: Roles) -> tuple[Task, str]:
         return Task.REGRESSION, ", since the target holds fractions"
     count = len(np.unique(y))
     are_few = count <= max(2, min(_MAX_INTEGER_CLASSES, len(y) // 2))
-    task, other = list(Task)[:2][:: 1 if are_few else -1]
+    task = Task.CLASSIFICATION if are_few else Task.REGRESSION
+    other = Task.REGRESSION if are_few else Task.CLASSIFICATION
     found = counted(count, "different whole number")
     return task, f", since the target holds {found} (or give --task {other})"
 
@@ -221,7 +222,7 @@ def _strata(estimator: Any, rows: Rows) -> Array | None:
 
 
 def _held_out(estimator: Any, rows: Rows, share: float | None, seed: int) -> Array | None:
-    """Whole queries, or else in proportion from each class."""
+    """A mask of the hold-out rows: whole queries, or else stratified by class."""
     if share == 0:
         return None
     units = np.arange(len(rows))
@@ -239,7 +240,7 @@ def _held_out(estimator: Any, rows: Rows, share: float | None, seed: int) -> Arr
 
 
 def _fit(job: Job, estimator: Any, rows: Rows, title: str, validation: Rows | None = None) -> Any:
-    """A terminal gets the estimator's own bar, and a log some lines."""
+    """Fits a clone. Progress is the estimator's bar on a terminal, and a few lines elsewhere."""
     estimator, more = clone(estimator), {}
     if not job.quiet:
         progress(title)

@@ -1,6 +1,7 @@
-"""Time zones as cells spell them: an offset, an abbreviation, or a name such as Europe/Paris.
+"""Time zones in text: an offset, an abbreviation, or an IANA name such as Europe/Paris.
 
-A zone is never dropped, and one that could mean two offsets is an error that names them.
+A zone that could mean two offsets raises an error that names them. DuckDB cannot do this: it picks
+one meaning for IST, applies daylight saving to CET, and picks one reading of a repeated hour.
 """
 
 import datetime as dt
@@ -46,12 +47,12 @@ _ABBREVIATIONS = {
     "-09:00": "AKST HDT",
     "-10:00": "HST",
     "-11:00": "SST",
-    "Europe/Moscow": "MSK",  # its offset has changed, and its abbreviation has not
+    "Europe/Moscow": "MSK",  # its offset has changed over the years
 }
 
 
 class Zones:
-    """`given` has the values of --zone. Errors continue a sentence about a cell."""
+    """`given` holds the values of --zone. Errors from `offset` complete a sentence about a cell."""
 
     def __init__(self, given: Sequence[str]) -> None:
         self._known: dict[str, dt.tzinfo] = {}
@@ -77,7 +78,7 @@ class Zones:
             return before
         after = zone.utcoffset(local.replace(fold=1)) or dt.timedelta()
         if before < after:
-            raise ValueError("a time that the clocks skipped. Mend the cell.")
+            raise ValueError("a time that the clocks skipped. Fix the cell.")
         if before > after:
             raise ValueError(
                 f"a time that came twice, at {dt.timezone(before)} and at {dt.timezone(after)}. "

@@ -1,4 +1,4 @@
-"""Which files a Parquet folder holds, in an order that no file system changes, and their keys."""
+"""Lists a Parquet folder's files, sorted by name, with their Hive partition keys."""
 
 import datetime as dt
 import re
@@ -18,7 +18,7 @@ _KEY_TYPES: list[tuple[str, str, Callable[[str], object]]] = [
 
 
 class DataFile(NamedTuple):
-    name: str  # as the user knows it
+    name: str  # for messages
     path: Path
     keys: dict[str, str | None]  # from the key=value folders below the one that was given
 
@@ -48,7 +48,7 @@ def _walk(path: Path, keys: dict[str, str | None]) -> Iterator[DataFile]:
 
 
 def key_type(values: Iterable[str | None]) -> str:
-    """Arrow's name for the type that all of one key's values have, if it keeps them apart."""
+    """The first Arrow type that parses all of a key's values without merging any two."""
     given = {value for value in values if value is not None}
     for name, pattern, parse in _KEY_TYPES:
         with suppress(ValueError):

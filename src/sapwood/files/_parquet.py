@@ -32,18 +32,18 @@ class _Footer(NamedTuple):
 
 @dataclass(frozen=True)
 class ParquetFiles:
-    """It holds nothing open, so it can be read any number of times."""
+    """The files of one table. None is kept open, so they can be read any number of times."""
 
     name: str
-    parts: list[DataFile]  # those that have rows
-    rows: list[int]  # of each
-    names: list[str]  # the files' columns, with "" for an index with no name, and then the keys
+    parts: list[DataFile]  # the files that have rows
+    rows: list[int]  # in each file
+    names: list[str]  # the stored columns ("" for an unnamed index), then the partition keys
     types: list[pa.DataType]  # as `read` gives them, so a key or a dictionary is text
-    keys: dict[str, pa.DataType]  # the type that each one's values look like
+    keys: dict[str, pa.DataType]  # the Hive partition keys, with their inferred types
     indexes: set[str]  # the columns that pandas reads as its index
-    declared: set[str]  # those that are categorical
-    dictionaries: dict[str, bool]  # those that list their levels, and whether these have an order
-    memory: int | None  # the limit by which batches are sized
+    declared: set[str]  # the categorical columns
+    dictionaries: dict[str, bool]  # the dictionary columns, and whether each is ordered
+    memory: int | None  # the memory limit in bytes, which sizes the batches
     _levels: dict[str, list[str]] = field(default_factory=dict)
 
     @classmethod
@@ -56,7 +56,7 @@ class ParquetFiles:
         parts, rows = [first.part], [first.rows]
         common = {x.name: (plain_type(x.type), first.part) for x in first.schema}
         for footer in filled:
-            _join(common, first, footer)
+            _merge_schema(common, first, footer)
             parts.append(footer.part)
             rows.append(footer.rows)
         names = ["" if x.startswith(_UNNAMED_INDEXES) else x for x in first.schema.names]
@@ -98,7 +98,7 @@ class ParquetFiles:
                     yield pa.table(arrays, names)
 
     def levels(self, name: str) -> list[str]:
-        """Those that the files list for a column, if any, whether or not they occur."""
+        """The levels that the files declare for a column, whether or not they occur."""
         if name in self.dictionaries and name not in self._levels:
             lists = dict.fromkeys(self._lists_of_levels(name))
             self._levels[name] = (
@@ -119,7 +119,7 @@ class ParquetFiles:
 
 @contextmanager
 def _opened(part: DataFile) -> Iterator[pq.ParquetFile]:
-    """Arrow is given an open file, since it could take a path for an address."""
+    """Arrow is given an open file, since it could take a path for a URL."""
     with part.path.open("rb") as source:
         try:
             yield pq.ParquetFile(
@@ -145,15 +145,17 @@ def _opened(part: DataFile) -> Iterator[pq.ParquetFile]:
 
 def _footer(part: DataFile) -> _Footer:
     with _opened(part) as file:
-        # Arrow takes Parquet's own type for durations, which DuckDB writes, for bytes.
+        # Arrow reads Parquet's INTERVAL type, which DuckDB writes, as bytes.
         intervals = {x.path for x in file.schema if x.converted_type == "INTERVAL"}
         schema = file.schema_arrow
         fields = [x.with_type(pa.duration("ms")) if x.name in intervals else x for x in schema]
         return _Footer(part, file.metadata.num_rows, pa.schema(fields, schema.metadata))
 
 
-def _join(common: dict[str, tuple[pa.DataType, DataFile]], first: _Footer, other: _Footer) -> None:
-    """`common` has each column's type, and a file that has it. The order of columns may differ."""
+def _merge_schema(
+    common: dict[str, tuple[pa.DataType, DataFile]], first: _Footer, other: _Footer
+) -> None:
+    """Merges a file's schema into `common`, which maps each column to its type and a file."""
     for one, two in ((first, other), (other, first)):
         for key in sorted(one.part.keys.keys() - two.part.keys.keys()):
             raise ValueError(
@@ -180,7 +182,7 @@ def _join(common: dict[str, tuple[pa.DataType, DataFile]], first: _Footer, other
 def _pandas_metadata(schema: pa.Schema) -> tuple[set[str], set[str]]:
     """The columns that were a frame's index, and those that were categorical.
 
-    Categoricals of numbers are stored as plain numbers. Ordered ones stay so, to keep an order.
+    Numeric categoricals are stored as plain numbers. Ordered ones stay numbers, to keep the order.
     """
     with suppress(ValueError, LookupError, TypeError):
         notes = schema.pandas_metadata

@@ -23,7 +23,7 @@ _ROLES = {"target": "target", "sample_weight": "weight", "offset": "offset", "qi
 
 
 def parquet_batches(path: Any, columns: Any, per_row: dict[str, Any], memory: int) -> MakeBatches:
-    """`per_row` has the names that each argument of `from_parquet` gives, or None."""
+    """`per_row` maps arguments of `from_parquet`, such as "target", to column names or None."""
     paths = list(path) if isinstance(path, list | tuple) else [path]
     if not (paths and all(isinstance(each, str | os.PathLike) and each != "" for each in paths)):
         raise ValueError(f"path is {path!r}, but it must be a file, a folder or a list of them.")
@@ -37,7 +37,7 @@ def parquet_batches(path: Any, columns: Any, per_row: dict[str, Any], memory: in
             raise ValueError(f"{whole.title(position)} is the target, so columns may not have it.")
         if not used:
             raise ValueError(f"{files.name} has no column to learn from.")
-    # An index is no feature, but a model may have learnt from it.
+    # An index is not a feature by default, but an existing model may have learnt from it.
     spare = [x for x, name in enumerate(files.names) if name in files.indexes and x not in used]
 
     def batches() -> Iterator[tuple[Table, Array, dict[str, Array]]]:
@@ -65,10 +65,10 @@ def _table(
         name, advice = names[place], "Leave it out of columns."
         if feature := features.get(name):
             column = raw.typed(positions[place], advice, feature.value_kind, feature.levels)
-            is_settled = isinstance(column, Categories)
+            is_categorical = isinstance(column, Categories)
         else:
-            column, is_settled = raw.typed(positions[place], advice), name in raw.declared
-        return replace(column.categories(), type_name="categories") if is_settled else column
+            column, is_categorical = raw.typed(positions[place], advice), name in raw.declared
+        return replace(column.categories(), type_name="categories") if is_categorical else column
 
     features = {x.name: x for x in like.features} if like and like.named else {}
     positions = used + [position for position in spare if raw.names[position] in features]

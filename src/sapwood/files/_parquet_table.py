@@ -1,7 +1,7 @@
-"""Parquet files as a raw of all their rows, or as a raw for each batch of them, in order.
+"""Parquet files as a RawTable, either of all their rows or of one batch at a time.
 
-A batch answers what a whole raw does, so one reader serves both. DuckDB sees only the columns
-that a raw has loaded, and is asked only to parse text and to write a cell.
+Both have the same interface, so one reader serves both. Arrow reads the files. DuckDB sees only the
+loaded columns, and is used only to parse text and to format a cell.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -43,7 +43,7 @@ class ParquetTable(RawTable):
         return replace(self, loaded=loaded)
 
     def batches(self, positions: Iterable[int]) -> Iterator[Self]:
-        """Each has these columns. They are read afresh, so this raw may have been closed."""
+        """Yields batches of these columns. It reopens the files, so this table may be closed."""
         wanted, start = list(dict.fromkeys(positions)), 0
         cells = min((self.files.memory or 1 << 62) // _MEMORY_PER_CELL, _MAX_BATCH_CELLS)
         rows = min(max(cells // len(wanted), _MIN_BATCH_ROWS), _MAX_BATCH_ROWS)
@@ -64,9 +64,9 @@ class ParquetTable(RawTable):
     def typed(
         self, position: int, advice: str, kind: Kind | None = None, levels: Sequence[str] = ()
     ) -> Column:
-        """A column as the type that the file gives it, or as a model has learnt it.
+        """A column as its Parquet type, or as the `kind` and `levels` that a model learnt.
 
-        `advice` is for one that is nested.
+        `advice` ends the error for a nested column.
         """
         name, title = self.names[position], self.title(position)
         if pa.types.is_nested(self.files.types[position]):
@@ -79,7 +79,7 @@ class ParquetTable(RawTable):
         return self.as_declared(position, column.categories()) if is_new else column
 
     def as_declared(self, position: int, column: Categories) -> Categories:
-        """With all its levels in their order, if the files give it one."""
+        """The column with all its declared levels in order, if it is an ordered categorical."""
         name = self.names[position]
         levels = self.files.levels(name) if self.files.dictionaries.get(name) else []
         return in_order(column, levels) if levels else column
@@ -105,7 +105,7 @@ def _sql_name(own: pa.DataType) -> str:
 
 
 def _rebatched(tables: Iterable[pa.Table], max_rows: int) -> Iterator[pa.Table]:
-    """Joins small ones, since each batch has a fixed cost."""
+    """Concatenates small tables, since each batch has a fixed cost."""
     waiting: list[pa.Table] = []
     rows = 0
     for table in tables:
@@ -118,7 +118,7 @@ def _rebatched(tables: Iterable[pa.Table], max_rows: int) -> Iterator[pa.Table]:
 
 
 def _for_sql(array: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """As text, where DuckDB lacks the type or would write it otherwise than Python does."""
+    """Converts to text any type that DuckDB lacks, or formats differently from Python."""
     if array.type == BYTES:
         return pa.array(values_of(arrow_column("", array)), TEXT)
     if is_period(array.type):

@@ -1,8 +1,7 @@
-"""Arrow's types: one for all the files of a table, and the columns that they become.
+"""Unifies Arrow types across the files of a table, and converts Arrow arrays to columns.
 
-A column is read as it is from an Arrow table in Python. It has another reading only for a model
-that learnt it otherwise, as models of format 4 and earlier did with durations, periods, bytes and
-long decimals.
+A column is read as it would be from an Arrow table in Python. The exception is for models of format
+4 and earlier, which learnt durations, periods, bytes and long decimals differently.
 """
 
 import re
@@ -31,7 +30,7 @@ _KEY_TYPES = {
 
 
 def plain_type(own: pa.DataType) -> pa.DataType:
-    """One type for the several in which Arrow may hold the same values."""
+    """The canonical type among those in which Arrow may hold the same values."""
     if isinstance(own, pa.DictionaryType):
         return plain_type(own.value_type)
     if own in (pa.string(), pa.string_view()) or isinstance(own, pa.JsonType):
@@ -44,7 +43,7 @@ def plain_type(own: pa.DataType) -> pa.DataType:
 
 
 def joined_type(*types: pa.DataType) -> pa.DataType | None:
-    """They may differ in unit or precision, or be the type of a column that has no values."""
+    """The common type, if these differ only in unit or precision, or one is the null type."""
     if len({each.id for each in types} - {pa.null().id}) == 1:
         with suppress(pa.ArrowException):
             schemas = [pa.schema({"column": each}) for each in types]
@@ -63,7 +62,7 @@ def as_type(array: pa.Array, wanted: pa.DataType) -> pa.Array:
 
 
 def key_as(text: pa.ChunkedArray, kind: Kind) -> pa.ChunkedArray:
-    """A folder's key as values of this kind, or as it is written if it is not of that kind."""
+    """A partition key as values of this kind, or as text if it cannot be cast."""
     for wanted in _KEY_TYPES.get(kind, []):
         with suppress(pa.ArrowInvalid):
             return text.cast(wanted)
@@ -86,7 +85,7 @@ def arrow_column(
         if kind == Kind.NUMBER and were_rounded(levels):
             array = array.cast(TEXT).cast(pa.float64())  # as they were learnt
         else:
-            with suppress(pa.ArrowInvalid):  # it is far quicker than taking each as an object
+            with suppress(pa.ArrowInvalid):  # far faster than converting each Decimal
                 array = array.cast(pa.int64())
     return series_column(title, nw.from_native(array, series_only=True))
 

@@ -1,6 +1,6 @@
-"""A file's cells in DuckDB, before anything is decided about what they mean.
+"""A file's cells in DuckDB, before the kind of each column is decided.
 
-The relation `cells` has the columns c0, c1 and so on. No name from the file ever enters a query.
+The relation `cells` has the columns c0, c1 and so on, so no name from the file enters a query.
 """
 
 import difflib
@@ -29,7 +29,7 @@ class Locations(NamedTuple):
     file: str
     unit: str  # "line" or "row"
     numbers: Array | range
-    parts: Sequence[tuple[int, str]] = ()  # of several files: the rows before each, and its name
+    parts: Sequence[tuple[int, str]] = ()  # for several files: each one's row offset and name
 
     def of(self, row: int) -> str:
         number = self.numbers[row]
@@ -52,13 +52,13 @@ class Locations(NamedTuple):
 class RawTable:
     database: duckdb.DuckDBPyConnection
     locations: Locations
-    names: list[str]  # "" for a column that is passed over; with no header, their positions
-    types: list[str]
+    names: list[str]  # "" for a skipped column; with no header, the positions
+    types: list[str]  # DuckDB's names, where it has one
     has_header: bool = True
-    separator: str | None = None  # None if the file gives the columns' types
-    declared: Collection[str] = ()  # the columns that it says are categorical
-    indexes: Collection[str] = ()  # those that are a frame's index, and are read only by name
-    noted: set[int] = field(default_factory=set)  # those whose gaps the user has been told of
+    separator: str | None = None  # None for Parquet
+    declared: Collection[str] = ()  # the columns that the file declares categorical
+    indexes: Collection[str] = ()  # pandas index columns, which are read only if named
+    noted: set[int] = field(default_factory=set)  # columns that already got a note, such as on NA
 
     def __len__(self) -> int:
         return len(self.locations.numbers)
@@ -68,7 +68,7 @@ class RawTable:
         return [i for i, name in enumerate(self.names) if name and name not in self.indexes]
 
     def only(self, positions: Iterable[int]) -> Self:
-        """For reading just these columns. A raw that is not in memory then loads them."""
+        """A table on which these columns can be queried. A Parquet table loads them here."""
         return self
 
     def execute(self, query: str) -> duckdb.DuckDBPyConnection:
@@ -79,7 +79,7 @@ class RawTable:
         return np.ma.asarray(self.execute(query).fetchnumpy()["found"])
 
     def require_role(self, position: int, role: str, column: Column) -> None:
-        """That the column can be each row's target, weight, offset or query."""
+        """Raises unless the column can serve as the target, weight, offset or query."""
         is_coded = isinstance(column, Categories)
         gaps = (
             column.codes < 0 if isinstance(column, Categories) else column.read(slice(None)).gaps()
@@ -108,8 +108,11 @@ class RawTable:
         shown = quoted(cell) if cell else "nothing"
         return f"{self.title(position)} holds {shown} in {self.locations.of(row)}"
 
-    def find(self, names: Sequence[str], needer: str) -> list[int]:
-        """Letter case, or "_" for a space, matters only where it tells two columns apart."""
+    def find(self, names: Sequence[str], needed_by: str) -> list[int]:
+        """The positions of these columns. `needed_by` names who asks, for the error.
+
+        An exact match wins. Otherwise letter case is ignored, and "_" matches a space.
+        """
 
         def key(name: str) -> str:
             return normalized(name).replace(" ", "_")
@@ -127,7 +130,7 @@ class RawTable:
             if self.separator and len(self.names) == 1:
                 near, has = [], "only one column, so give its --separator"
             raise ValueError(
-                f"{needer} needs {listed(list(map(repr, absent)))}, which {self.locations.file} "
+                f"{needed_by} needs {listed(list(map(repr, absent)))}, which {self.locations.file} "
                 + (f"lacks. Did you mean {quoted(near[0])}?" if near else f"lacks. It has {has}.")
             )
         for name, each in zip(names, found, strict=True):
@@ -153,7 +156,7 @@ def values_of(column: Column) -> Array:
 
 
 def normalized(text: str) -> str:
-    """What is left of a word without the ways in which people's typing differs."""
+    """The text without differences of Unicode form, case, outer spaces or a final period."""
     return unicodedata.normalize("NFKC", text).casefold().strip().removesuffix(".")
 
 
@@ -162,12 +165,12 @@ def literal(text: str) -> str:
 
 
 def connect(folder: Path | None) -> duckdb.DuckDBPyConnection:
-    """It fetches and loads no extension, and spills only to `folder`, if there is one."""
+    """A connection that installs and loads no extension, and spills only to `folder`."""
     database = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "autoload_known_extensions": False,
-            # These two bring in joins, with which rows may leave the order of their file.
+            # These two optimizers introduce joins, which may reorder the rows.
             "disabled_optimizers": "in_clause,late_materialization",
             "python_enable_replacements": False,
             "temp_directory": str(folder / "spill") if folder else "",
