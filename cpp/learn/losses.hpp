@@ -28,6 +28,16 @@ SAPWOOD_INLINE Gradient pinball_gradient(double score, double y, double level, d
   return {static_cast<float>(score < y ? -level : score > y ? 1 - level : 0.0), 1.0f};
 }
 
+// Expectile loss is squared error times this weight, which is 1 at the level 0.5.
+SAPWOOD_INLINE double expectile_weight(double score, double y, double level) {
+  return 2 * (y < score ? 1 - level : level);
+}
+
+SAPWOOD_INLINE Gradient expectile_gradient(double score, double y, double level, double scale) {
+  const double weight = expectile_weight(score, y, level);
+  return {static_cast<float>(weight * (score - y) * scale), static_cast<float>(weight)};
+}
+
 SAPWOOD_INLINE Gradient huber_gradient(double score, double y, double delta, double scale) {
   return {static_cast<float>(clamped(score - y, -delta, delta) * scale), 1.0f};
 }
@@ -61,6 +71,21 @@ double residual_quantile(const Residuals& residuals, double level);
 double tweedie_log_mean(const Residuals& residuals, double power);
 std::vector<double> class_log_priors(Context&, const Targets&, const Objective&);
 std::vector<double> zero_scores(Context&, const Targets&, const Objective&);
+
+// Newton's method from the mean. The loss is piecewise quadratic, so a step that moves no residual
+// to the other side has reached the minimum, and leaves the Hessian unchanged.
+inline double residual_expectile(const Residuals& residuals, double level) {
+  constexpr int kMaxSteps = 100;
+  double score = residual_mean(residuals, level), last_hessian = 0;
+  const auto weight = [&](size_t row) { return expectile_weight(score, residuals(row), level); };
+  for (int step = 0; step < kMaxSteps; ++step) {
+    const double hessian = residuals.mean_of(weight);
+    if (std::exchange(last_hessian, hessian) == hessian) break;
+    score += residuals.mean_of([&](size_t row) { return weight(row) * (residuals(row) - score); }) /
+             hessian;
+  }
+  return score;
+}
 
 // Scales.
 
@@ -199,6 +224,20 @@ inline constexpr LossDescriptor kLosses[] = {
      .default_metric = "mean_pinball_loss",
      .valid_targets = any_number,
      .sensitive_to_outliers = false},
+    {.name = "expectile",
+     .summary =
+         "Asymmetric squared error, which predicts the expectile at each level in `quantile`.",
+     .task = LossTask::kRegression,
+     .parameter = {"quantile"},
+     .gradients = expectile_gradient,
+     .hessian = Hessian::kVarying,
+     .link = Link::kIdentity,
+     .base_scores = for_each_output<residual_expectile>,
+     .set_scales = scale_by_residuals,
+     .leaves = kNewtonLeaves,
+     .default_metric = "mean_expectile_loss",
+     .valid_targets = any_number,
+     .sensitive_to_outliers = true},
     tweedie_loss("poisson", "Predicts the mean of counts, with a log link.", {.fixed = 1},
                  "mean_poisson_deviance"),
     tweedie_loss("gamma", "Predicts the mean of amounts above 0, with a log link.", {.fixed = 2},

@@ -90,6 +90,13 @@ double mean_pinball_loss(Context& context, const OneTarget& scored) {
   });
 }
 
+double mean_expectile_loss(Context& context, const OneTarget& scored) {
+  return weighted_mean(context, scored.targets, [&](size_t row) {
+    const double weight = expectile_weight(scored.scores[row], scored.y[row], scored.parameter);
+    return weight * residual(scored, row) * residual(scored, row);
+  });
+}
+
 double huber_loss(Context& context, const OneTarget& scored) {
   return weighted_mean(context, scored.targets, [&](size_t row) {
     const double error = magnitude(residual(scored, row)),
@@ -187,6 +194,7 @@ constexpr MetricDescriptor kMetrics[] = {
     {"mean_tweedie_deviance", "mean Tweedie deviance", kOwnLoss, false,
      [](Context& c, const OneTarget& s) { return deviance(c, s, s.parameter); }},
     {"mean_pinball_loss", "mean pinball loss", kOwnLoss, false, mean_pinball_loss},
+    {"mean_expectile_loss", "mean expectile loss", kOwnLoss, false, mean_expectile_loss},
     {"huber_loss", "Huber loss", kOwnLoss, false, huber_loss},
     {"log_loss", "log loss", kClassification, false, log_loss},
     {"accuracy", "accuracy", kClassification, true, accuracy},

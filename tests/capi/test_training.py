@@ -70,6 +70,7 @@ MODELS = [
     sw.GradientBoostingRegressor(interaction_cst="pairwise", split_method="exact", **FEW),
     sw.GradientBoostingRegressor(loss="quantile", quantile=[0.00001, 0.0001, 0.9], **FEW),
     sw.GradientBoostingRegressor(loss="quantile", booster="dart", n_jobs=2, **FEW),
+    sw.GradientBoostingRegressor(loss="expectile", quantile=[0.2, 0.9], **FEW),
     sw.GradientBoostingRegressor(loss="poisson", booster="linear", **FEW),
 ]
 

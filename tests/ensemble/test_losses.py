@@ -13,7 +13,7 @@ from sapwood import GradientBoostingClassifier, GradientBoostingRegressor, Metri
 from support import THOROUGH, base, both_estimators, cases, levels, reloaded, scores, shared_file
 
 LOG_LINKED = {"poisson": 1, "gamma": 2, "tweedie": 1.5}
-LOSSES = ["squared_error", "absolute_error", "huber", "quantile", *LOG_LINKED]
+LOSSES = ["squared_error", "absolute_error", "huber", "quantile", "expectile", *LOG_LINKED]
 
 
 def positive(rows=400, seed=0):
@@ -107,7 +107,7 @@ def test_a_robust_loss_ignores_gross_outliers(loss):
     assert np.median(abs(GradientBoostingRegressor(loss=loss).fit(X, spoilt).predict(X) - y)) < 0.4
 
 
-@pytest.mark.parametrize("loss", LOSSES[:4])
+@pytest.mark.parametrize("loss", LOSSES[:5])
 @pytest.mark.parametrize(("scale", "shift"), [(1e-9, 0), (1e25, 0), (1, 1e9)])
 def test_the_targets_scale_and_offset_do_not_matter(loss, scale, shift):
     X, y = levels([0, 1, 2])

@@ -90,6 +90,7 @@ FAMILIES = {
     "statistics": (regressor(), BOOSTING[-1:], NUMBERS),
     "log link": (regressor(), [{"loss": x} for x in ("poisson", "gamma", "tweedie")], ["count"]),
     "quantile": (regressor(loss="quantile", quantile=0.3), BOOSTING, NUMBERS),
+    "expectile": (regressor(loss="expectile", quantile=0.8), BOOSTING, NUMBERS),
     "quantiles": (regressor(loss="quantile", quantile=[0.45, 0.5, 0.55]), BOOSTING, ["number"]),
     "ranker": (sw.GradientBoostingRanker(**BOOSTED), BOOSTING, ["count"]),
     "linear regressor": (sw.GradientBoostingRegressor(booster="linear", **FEW), [{}], NUMBERS),
