@@ -14,6 +14,7 @@ import numpy as np
 
 import sapwood
 from sapwood import interop
+from sapwood._losses import loss_of
 from sapwood.cli._config import read_config
 from sapwood.cli._console import log_round, progress, say
 from sapwood.cli._lightgbm_files import COLUMN_KEYS, Layout, side_files
@@ -31,7 +32,7 @@ from sapwood.ensemble._boosting_base import GradientBoosting
 from sapwood.ensemble._ranker import GradientBoostingRanker
 from sapwood.interop._from_lightgbm import read_head, sigmoid_of
 from sapwood.interop._lightgbm_names import ALIASES, INERT, OBJECTIVES, canonical_name
-from sapwood.interop._params import RANKING_LOSSES, Arguments, Params, as_given
+from sapwood.interop._params import Arguments, Params, as_given
 
 _REPORTING = {"verbosity", "metric_freq", "is_provide_training_metric"}
 _KINDS_OF_RESULT = ("predict_leaf_index", "predict_contrib", "predict_raw_score")
@@ -267,6 +268,5 @@ def _results(keys: Params, model: Any, head: dict[str, str], rows: Rows) -> Arra
 
 def estimator_for(arguments: Arguments) -> Any:
     """The booster class that takes these translated arguments."""
-    if (loss := arguments.get("loss")) in RANKING_LOSSES:
-        return GradientBoostingRanker
-    return GradientBoostingClassifier if loss == "log_loss" else GradientBoostingRegressor
+    others = {"classification": GradientBoostingClassifier, "ranking": GradientBoostingRanker}
+    return others.get(loss.task if (loss := loss_of(arguments)) else "", GradientBoostingRegressor)
