@@ -20,12 +20,13 @@ SAPWOOD_INLINE Gradient squared_error_gradient(double score, double y, double, d
   return {static_cast<float>((score - y) * scale), 1.0f};
 }
 
+// These two subtract, because GCC does not vectorise the nested conditional.
 SAPWOOD_INLINE Gradient absolute_error_gradient(double score, double y, double, double) {
-  return {static_cast<float>(score < y ? -1.0 : score > y ? 1.0 : 0.0), 1.0f};
+  return {static_cast<float>((score > y ? 1.0 : 0.0) - (score < y ? 1.0 : 0.0)), 1.0f};
 }
 
 SAPWOOD_INLINE Gradient pinball_gradient(double score, double y, double level, double) {
-  return {static_cast<float>(score < y ? -level : score > y ? 1 - level : 0.0), 1.0f};
+  return {static_cast<float>((score > y ? 1 - level : 0.0) - (score < y ? level : 0.0)), 1.0f};
 }
 
 // Expectile loss is squared error times this weight, which is 1 at the level 0.5.
