@@ -32,7 +32,7 @@ INTRODUCTION = """\
 The estimators' [methods](methods.md) and [fitted attributes](attributes.md) have a page each. They
 also inherit scikit-learn's own, such as `get_params` and `set_params`. A *table* is
 [any input](../input.md). `sapwood.tree` exports the single trees too, and `sapwood.compiled` is
-described under [serving](../serving.md#without-the-interpreters-lock)."""
+described under [serving](../serving.md#without-the-gil)."""
 
 
 class Entry(NamedTuple):

@@ -8,7 +8,7 @@
 namespace sapwood::test {
 namespace {
 
-// The scratch is of the exact size, so that a sanitizer sees any step outside it.
+// The scratch space has the exact size, so that a sanitizer sees any access outside it.
 std::vector<double> row_by_row(const RowScorer& scorer, const Table& table, Output output,
                                size_t width) {
   std::vector<double> scratch(scorer.scratch_size(), kNaN), out(table.rows() * width, kNaN);

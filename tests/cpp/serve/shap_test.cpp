@@ -14,7 +14,7 @@ namespace {
 
 constexpr size_t kFeatures = 5, kOutputs = 3, kSets = 1 << kFeatures;
 
-// The game of shap.hpp for a sum of trees, played by recursion.
+// The coalition values that shap.hpp defines, for a sum of trees, by recursion.
 struct Game {
   const Model& model;
   const Table& table;
@@ -69,7 +69,7 @@ struct Game {
   }
 };
 
-// Shapley's value of one feature, or his interaction index of two.
+// The Shapley value of one feature, or the Shapley interaction index of two.
 double shapley(const std::vector<double>& worths, size_t players) {
   const int others = int{kFeatures} - std::popcount(players);
   double sum = 0;
@@ -170,6 +170,16 @@ TEST(shap_equals_brute_force_with_statistics_of_columns_and_pairs) {
         freeze(random_model_with_statistics({{1}, {2}, {3}, {25}, {40, false, 3}}, seed));
     check_against_brute_force(model, seed == 0 ? 1 : 5);
   }
+}
+
+TEST(shap_equals_brute_force_with_two_transforms_of_the_same_pair) {
+  Model model = random_model_with_statistics({{60}}, 1);
+  auto all = model.derived.all_of_kind<TargetStatistics>();
+  all[3] = all[2];
+  std::ranges::reverse(all[3].values);
+  model.derived = {};
+  for (const TargetStatistics& statistics : all) model.derived.add(statistics);
+  check_against_brute_force(freeze(model), 5);
 }
 
 TEST(interventional_values_with_statistics_are_those_of_predictions_for_hybrid_rows) {
