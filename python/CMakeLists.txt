@@ -3,7 +3,7 @@ find_package(pybind11 CONFIG REQUIRED)
 
 pybind11_add_module(_core NO_EXTRAS module.cpp interpreter.cpp tables.cpp tree_arrays.cpp
                     models.cpp model_builders.cpp prediction.cpp losses.cpp
-                    datasets.cpp boosting.cpp single_trees.cpp ensembles.cpp shap.cpp)
+                    datasets.cpp training_set.cpp job.cpp training.cpp shap.cpp)
 target_link_libraries(_core PRIVATE sapwood_core)
 install(TARGETS _core DESTINATION sapwood)
 

@@ -45,9 +45,8 @@ void bind_tables(py::module_& module);
 void bind_models(py::module_& module);
 void bind_datasets(py::module_& module);
 void bind_losses(py::module_& module);
-void bind_boosting(py::module_& module);
-void bind_single_trees(py::module_& module);
-void bind_ensembles(py::module_& module);
+void bind_training_sets(py::module_& module);
+void bind_training(py::module_& module);
 void bind_shap(py::module_& module);
 
 }  // namespace sapwood::python

@@ -5,7 +5,6 @@
 #include "learn/dataset.hpp"
 #include "table/empty_columns.hpp"
 #include "tables.hpp"
-#include "workers.hpp"
 
 // After pybind11 itself.
 #include <pybind11/stl/filesystem.h>
@@ -22,9 +21,8 @@ using CacheFields = std::pair<std::vector<std::filesystem::path>, size_t>;
 
 Dataset bin(Parameters given, SchemaFields schema, const py::object& table,
             const VectorFields& vectors, const Dataset* reference, std::optional<int64_t> n_jobs,
-            py::object all, const std::optional<CacheFields>& cache) {
-  PythonWorkers workers(std::move(all));
-  Context context(context_options(n_jobs, &workers));
+            const std::optional<CacheFields>& cache) {
+  Context context(context_options(n_jobs));
   PythonSource source(table);
   ParameterReader in(reference ? reference->settings : given);
   const BinOptions options = read_bin_options(in);
@@ -44,30 +42,6 @@ Dataset bin(Parameters given, SchemaFields schema, const py::object& table,
       context, source, *dataset.binning,
       cache ? CacheOptions{cache->first, cache->second} : CacheOptions{});
   return dataset;
-}
-
-// The result has no vectors.
-Dataset some_rows(const Dataset& self, const Contiguous<bool>& keep,
-                  std::optional<int64_t> n_jobs) {
-  Context context(context_options(n_jobs));
-  std::vector<RowId> rows;
-  for (RowId row = 0; row < self.table->rows(); ++row) {
-    if (keep.at(row)) rows.push_back(row);
-  }
-  const Unlocked unlocked;
-  const BinTable::Selection some[] = {{self.table.get(), rows}};
-  return {self.settings, self.binning, std::make_shared<BinTable>(context, some), {}};
-}
-
-// Nor has this.
-Dataset gathered(const Dataset& self, py::object all) {
-  PythonWorkers workers(std::move(all));
-  Context context(context_options(1, &workers));
-  const Unlocked unlocked;
-  return {self.settings,
-          self.binning,
-          std::make_shared<BinTable>(gather_table(context, *self.table)),
-          {}};
 }
 
 VectorFields vectors_of(const Dataset& self) {
@@ -106,10 +80,7 @@ void bind_datasets(py::module_& module) {
       .def("empty_columns", [](const Dataset& self) { return empty_columns(self.binning->schema); })
       .def("schema", [](const Dataset& self) { return fields_of(self.binning->schema); })
       .def("origins", [](const Dataset& self) { return origins_in(self.binning->schema); })
-      .def("row_hashes", [](const Dataset& self) { return array_of(row_hashes(*self.table)); })
-      .def("gathered", gathered)
-      .def("vectors", vectors_of)
-      .def("some_rows", some_rows);
+      .def("vectors", vectors_of);
 }
 
 }  // namespace sapwood::python

@@ -40,6 +40,13 @@ class Locked {
 // The result of a C API call that runs Python code. It is null at the end of an iterator.
 py::object owned(FunctionRef<PyObject*()> call);
 
+// Calls a Python function in that way.
+template <class... Arguments>
+py::object call(py::handle function, Arguments&&... arguments) {
+  const py::tuple packed = py::make_tuple(std::forward<Arguments>(arguments)...);
+  return owned([&] { return PyObject_CallObject(function.ptr(), packed.ptr()); });
+}
+
 // The shortcuts of every later call. Only tests and benchmarks set them.
 void set_shortcuts(bool prefetch, bool sparsity, bool bundling, size_t block_rows);
 

@@ -81,14 +81,6 @@ class Evaluator {
 void bind_losses(py::module_& module) {
   module.def("losses", describe_losses);
   module.def("metrics", describe_metrics);
-  module.def("valid_targets", [](const std::string& name, double parameter, bool ranks) {
-    const LossTask task = task_of({.ranks = ranks});
-    const LossDescriptor* found = find_loss(name, task);
-    const LossDescriptor& loss = found ? *found : custom_loss(task);
-    const TargetRange range =
-        loss.valid_targets(loss.parameter.name.empty() ? loss.parameter.fixed : parameter);
-    return std::tuple(range.least, range.most, range.words);
-  });
   py::class_<Evaluator>(module, "Evaluator")
       .def(py::init<std::string, std::vector<double>, bool, size_t, Doubles, Doubles,
                     Contiguous<uint32_t>, std::optional<int64_t>>())

@@ -3,7 +3,6 @@
 
 #include "calibration.hpp"
 #include "interpreter.hpp"
-#include "learn/target_statistics.hpp"
 #include "model/file.hpp"
 #include "serve/inputs.hpp"
 #include "tables.hpp"
@@ -72,7 +71,6 @@ void bind_models(py::module_& module) {
       .def("used_columns", used_columns)
       .def("empty_columns", [](const Predictor& self) { return empty_columns(self.model()); })
       .def("origins", origins)
-      .def("counted_rows", [](const Predictor& self) { return counted_rows(self.model()); })
       .def("derived_names", derived_names)
       .def("calibration", [](const Predictor& self) { return fields_of(self.model().calibration); })
       .def("classes", [](const Predictor& self) { return fields_of(self.model().classes); })

@@ -39,9 +39,8 @@ PYBIND11_MODULE(_core, module) {
   bind_models(module);
   bind_datasets(module);
   bind_losses(module);
-  bind_boosting(module);
-  bind_single_trees(module);
-  bind_ensembles(module);
+  bind_training_sets(module);
+  bind_training(module);
   bind_shap(module);
 }
 

@@ -94,6 +94,11 @@ void add_sparse(Batch& batch, const py::array& values, const py::array& rows,
 
 }  // namespace
 
+PythonSource::~PythonSource() {
+  const Locked locked;
+  source_ = {};
+}
+
 void PythonSource::scan(Range columns, FunctionRef<void(const TableView&)> visit) {
   const Locked locked;
   const py::object batches = owned([&] {

@@ -5,8 +5,8 @@
 #include <variant>
 
 #include "bindings.hpp"
-#include "data/examples.hpp"
 #include "model/model.hpp"
+#include "table/view.hpp"
 
 namespace sapwood::python {
 
@@ -16,7 +16,7 @@ struct Batch {
   std::vector<py::object> owners;
 };
 
-// A sapwood.data.Source. It is made and destroyed with the interpreter's lock, and scanned without.
+// A sapwood.data.Source. It is made with the interpreter's lock, and scanned without.
 class PythonSource final : public TableSource {
  public:
   explicit PythonSource(py::object source)
@@ -25,6 +25,8 @@ class PythonSource final : public TableSource {
         on_device_(source_.attr("on_gpu").cast<bool>()),
         is_sparse_(source_.attr("is_sparse").cast<bool>()),
         columns_per_pass_(source_.attr("columns_per_pass").cast<size_t>()) {}
+
+  ~PythonSource() override;
 
   size_t rows() const override { return rows_; }
   bool on_device() const override { return on_device_; }
@@ -37,24 +39,6 @@ class PythonSource final : public TableSource {
   size_t rows_;
   bool on_device_, is_sparse_;
   size_t columns_per_pass_;
-};
-
-// A sapwood.data.Examples.
-class PythonExamples {
- public:
-  explicit PythonExamples(const py::object& examples)
-      : source_(examples.attr("source")),
-        targets_(examples.attr("targets")),
-        weights_(examples.attr("weights").cast<std::optional<Contiguous<double>>>()),
-        raw_{span_of(targets_), weights_ ? span_of(*weights_) : std::span<const double>()} {}
-
-  LabelledRows rows() { return {source_, raw_}; }
-
- private:
-  PythonSource source_;
-  Contiguous<double> targets_;
-  std::optional<Contiguous<double>> weights_;
-  RawTargets raw_;
 };
 
 // The first item of a CuPy array.

@@ -20,7 +20,8 @@ BELOW = {
     "learn": ["grow", "model"],
     "classic": ["data", "serve"],
     "ensemble": ["classic"],
-    "capi": ["ensemble", "learn"],
+    "train": ["ensemble", "learn"],
+    "capi": ["train"],
 }
 
 

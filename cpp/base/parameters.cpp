@@ -9,6 +9,13 @@ namespace {
 
 const Value kAuto = std::string("auto");
 
+template <class... Parts>
+[[noreturn]] void refuse(const std::string& name, const Value& value, const Parts&... wanted) {
+  fail(name, " is ", shown(value), ", but it must be ", wanted..., ".");
+}
+
+}  // namespace
+
 std::string shown(const Value& value) {
   if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "True" : "False";
   if (const auto* integer = std::get_if<int64_t>(&value)) return text(*integer);
@@ -19,13 +26,6 @@ std::string shown(const Value& value) {
   }
   return "None";
 }
-
-template <class... Parts>
-[[noreturn]] void refuse(const std::string& name, const Value& value, const Parts&... wanted) {
-  fail(name, " is ", shown(value), ", but it must be ", wanted..., ".");
-}
-
-}  // namespace
 
 bool ParameterReader::is_auto(const std::string& name) const {
   const auto found = given_.find(name);

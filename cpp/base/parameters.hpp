@@ -18,6 +18,9 @@ namespace sapwood {
 using Value = std::variant<std::monostate, bool, int64_t, double, std::string>;
 using Parameters = std::map<std::string, Value>;
 
+// As Python would show it.
+std::string shown(const Value& value);
+
 struct Bounds {
   double low = 0;
   double high = kInfinity;
@@ -83,6 +86,9 @@ class ParameterReader {
 
   // Names separated by commas, or None for no names.
   std::vector<std::string> words(const std::string& name);
+
+  // The value of a parameter that has been read.
+  const Value& in_force(const std::string& name) const { return in_force_.at(name); }
 
   // Refuses any parameter that was not read, and returns the values in force.
   Parameters finish();

@@ -1,6 +1,7 @@
 #include "capi/agreement.hpp"
 
 #include "model/fields.hpp"
+#include "model/file.hpp"
 
 namespace sapwood::capi {
 namespace {
@@ -10,6 +11,9 @@ Parameters terms_of(const sapwood_settings& settings, const sapwood_table& train
   Parameters terms = settings.values;
   terms.erase("n_jobs");
   const auto presence = [](bool is_given) { return std::string(is_given ? "given" : "not given"); };
+  if (settings.earlier)
+    terms["the hash of the warm start's model"] =
+        text(std::hash<std::string>()(to_bytes(*settings.earlier)));
   terms["the validation table"] = presence(validation != nullptr);
   terms["the list of queries"] = presence(training.has_queries);
   terms["the count of columns"] = text(training.columns.size());
@@ -33,14 +37,12 @@ Parameters terms_of(const sapwood_settings& settings, const sapwood_table& train
   return terms;
 }
 
-std::string shown(const Parameters& terms, const std::string& name) {
+// Text is shown bare.
+std::string term(const Parameters& terms, const std::string& name) {
   const auto found = terms.find(name);
   if (found == terms.end()) return "not set";
-  const Value& value = found->second;
-  if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "True" : "False";
-  if (const auto* integer = std::get_if<int64_t>(&value)) return text(*integer);
-  if (const auto* real = std::get_if<double>(&value)) return spelt(*real);
-  return is_none(value) ? "None" : std::get<std::string>(value);
+  const auto* words = std::get_if<std::string>(&found->second);
+  return words ? *words : shown(found->second);
 }
 
 }  // namespace
@@ -56,7 +58,7 @@ void require_agreement(Communicator& workers, const sapwood_settings& settings,
   const Parameters first = read_settings(in);
   for (const Parameters* terms : {&own, &first}) {
     for (const auto& [name, value] : *terms) {
-      const std::string here = shown(own, name), there = shown(first, name);
+      const std::string here = term(own, name), there = term(first, name);
       if (here != there)
         fail(name, " is ", here, " here, but ", there, " on worker 0. It must be the same on all.");
     }

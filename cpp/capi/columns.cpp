@@ -8,6 +8,7 @@
 #include "capi/boundary.hpp"
 #include "data/examples.hpp"
 #include "table/values.hpp"
+#include "train/setting_text.hpp"
 
 namespace sapwood::capi {
 namespace {
@@ -57,34 +58,14 @@ const std::string* level_at(const Column& column, uint64_t key) {
   return code < 0 ? nullptr : &column.levels->names[static_cast<size_t>(code)];
 }
 
-template <class Real, class... Format>
-std::string digits_of(Real number, Format... format) {
-  char digits[320];  // the largest double has 309
-  return {digits, std::to_chars(digits, std::end(digits), number, format...).ptr};
-}
-
-template <class Real>
-std::string repr_of(Real number) {
-  const std::string scientific = digits_of(number, std::chars_format::scientific);
-  const bool is_tiny = std::abs(number) < Real(1e-4) && number != 0;
-  if (is_tiny || !(std::abs(number) < 1e16)) return scientific;
-  return digits_of(number, std::chars_format::fixed) + (number == std::trunc(number) ? ".0" : "");
-}
-
 // The category 0.1 is the same one in either precision, and 7 in any type.
 std::string number_level(const ColumnView& view, uint64_t key) {
   if (view.has_wide_integers())
     return view.type == ValueType::kUInt64 ? text(key) : text(int64_t(integer_of(view, key)));
   const double number = from_order_key(key);
-  if (number == std::trunc(number)) return digits_of(number, std::chars_format::fixed, 0);
+  if (number == std::trunc(number)) return train::format_whole(number);
   const bool is_single = std::abs(number) < 0x1p24 && static_cast<float>(number) == number;
-  return is_single ? repr_of(static_cast<float>(number)) : repr_of(number);
-}
-
-std::unordered_set<uint64_t> distinct_keys(const ColumnView& view, size_t rows) {
-  std::unordered_set<uint64_t> seen;
-  for_each_key(view, rows, [&](size_t, uint64_t key) { seen.insert(key); });
-  return seen;
+  return is_single ? train::format_real(static_cast<float>(number)) : train::format_real(number);
 }
 
 // Calls visit(row, key) for each row that is not missing.
@@ -182,18 +163,14 @@ bool has_values(const ColumnView& view, size_t rows) {
   return found;
 }
 
-std::vector<Level> levels_seen(const Column& column, size_t rows) {
-  const ColumnView& view = column.cells.view;
-  std::vector<Level> levels;
-  for (const uint64_t key : distinct_keys(view, rows)) {
-    if (!column.levels) {
-      const double nearest = value_of_key(view, key, 0);
-      const Int128 excess = view.has_wide_integers() ? integer_of(view, key) - Int128(nearest) : 0;
-      levels.push_back({nearest, static_cast<int64_t>(excess), number_level(view, key)});
-    } else if (const std::string* level = level_at(column, key)) {
-      levels.push_back({.name = *level});
-    }
-  }
+train::Levels levels_seen(const Column& column, size_t rows, const train::RowMask& mask) {
+  std::unordered_set<uint64_t> keys;
+  for_each_present(column, rows, [&](size_t row, uint64_t key) {
+    if (train::selects(mask, row)) keys.insert(key);
+  });
+  train::Levels levels;
+  for (const uint64_t key : keys)
+    levels.push_back(column.levels ? *level_at(column, key) : number_level(column.cells.view, key));
   return levels;
 }
 
@@ -259,7 +236,5 @@ void require_usable(std::span<const double> numbers, const char* what) {
          kLargestTarget, " in size.");
   }
 }
-
-std::string spelt(double number) { return repr_of(number); }
 
 }  // namespace sapwood::capi

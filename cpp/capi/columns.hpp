@@ -5,7 +5,7 @@
 #include <optional>
 
 #include "table/cell_reader.hpp"
-#include "table/view.hpp"
+#include "train/training_set.hpp"
 
 namespace sapwood::capi {
 
@@ -42,17 +42,8 @@ std::optional<size_t> first_gap(const Column& column, size_t rows);
 // Whether any row holds a number. A text column's codes count as numbers.
 bool has_values(const ColumnView& view, size_t rows);
 
-// A category, spelt as Python spells it. Those from columns of any types sort by value.
-struct Level {
-  double nearest = 0;  // to its number, if it has one
-  int64_t excess = 0;  // over that, of an integer past 2^53
-  std::string name;
-
-  auto operator<=>(const Level&) const = default;
-};
-
-// The categories that occur in a column, in any order. Two numbers may have one name.
-std::vector<Level> levels_seen(const Column& column, size_t rows);
+// The categories that occur in the selected rows, in any order, spelt as Python spells them.
+train::Levels levels_seen(const Column& column, size_t rows, const train::RowMask& mask);
 
 // The core can survey columns together if they have one form: a 64-bit integer type, or kFloat64
 // for all the types that a double holds exactly.
@@ -72,8 +63,5 @@ const char* phrase(ColumnKind kind);
 
 // Throws unless each could be a target or an offset.
 void require_usable(std::span<const double> numbers, const char* what);
-
-// The shortest digits that give the number back, laid out as Python's repr does it.
-std::string spelt(double number);
 
 }  // namespace sapwood::capi

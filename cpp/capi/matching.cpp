@@ -1,8 +1,7 @@
-// A schema is learnt from the training table, and every table is then matched to it.
+// Matches a table's columns to a schema.
 #include <numeric>
 #include <unordered_map>
 
-#include "capi/census.hpp"
 #include "capi/table.hpp"
 
 namespace sapwood::capi {
@@ -10,7 +9,32 @@ namespace {
 
 constexpr size_t kTwice = ~size_t{0};
 
-// Each feature's place among the table's columns.
+constexpr int64_t bit(ValueType type) { return int64_t{1} << static_cast<int>(type); }
+
+// As NumPy joins types: the integers stay exact if one type holds them all.
+ValueType common_form(int64_t types) {
+  using enum ValueType;
+  constexpr int64_t kNarrowSigned = bit(kInt8) | bit(kInt16) | bit(kInt32);
+  if (types & bit(kTicks)) return kTicks;
+  if (types & (bit(kFloat32) | bit(kFloat64))) return kFloat64;
+  if (types & bit(kUInt64)) return types & (kNarrowSigned | bit(kInt64)) ? kFloat64 : kUInt64;
+  return types & bit(kInt64) ? kInt64 : kFloat64;
+}
+
+// For each column, the form in which every worker must hold it. See form_of.
+std::vector<ValueType> common_forms(Communicator& workers, const TableView& table) {
+  std::vector<int64_t> types;
+  for (const ColumnView& view : table.columns)
+    types.push_back(has_values(view, table.rows) ? bit(view.type) : 0);
+  const std::vector<int64_t> all = workers.allgather(types);
+  for (size_t i = 0; i < all.size(); ++i) types[i % types.size()] |= all[i];
+  std::vector<ValueType> forms(types.size());
+  std::ranges::transform(types, forms.begin(), common_form);
+  return forms;
+}
+
+}  // namespace
+
 std::vector<size_t> positions_in(const sapwood_table& table, const Schema& schema) {
   std::vector<size_t> positions(schema.features.size());
   if (!table.is_named() || !schema.named) {
@@ -33,8 +57,6 @@ std::vector<size_t> positions_in(const sapwood_table& table, const Schema& schem
   }
   return positions;
 }
-
-}  // namespace
 
 MatchedTable::MatchedTable(const sapwood_table& table, const Schema& schema,
                            const CellReader& reader)
@@ -64,20 +86,6 @@ void MatchedTable::scan(Range columns, FunctionRef<void(const TableView&)> visit
   TableView some{view_.rows, {}};
   for (size_t id = columns.begin; id < columns.end; ++id) some.columns.push_back(view_.columns[id]);
   visit(some);
-}
-
-Schema schema_of(Communicator& workers, const sapwood_table& table, bool as_declared) {
-  Schema schema{{}, table.is_named()};
-  for (Feature& feature : census(workers, table.columns, table.rows)) {
-    const auto& levels = table.columns[schema.features.size()].levels;
-    if (levels && (as_declared ? levels->declared : levels->ordered)) {
-      feature.levels = levels->names;
-      feature.ordered = !as_declared;
-    }
-    const bool is_plain = !schema.named && feature.kind == ColumnKind::kNumber;
-    is_plain ? schema.add_plain(1) : schema.features.push_back(std::move(feature));
-  }
-  return schema;
 }
 
 }  // namespace sapwood::capi

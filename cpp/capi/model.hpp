@@ -11,9 +11,6 @@
 
 namespace sapwood::capi {
 
-// Recorded among the settings of a booster that was trained with offsets.
-inline constexpr const char* kOffsetSetting = "offset";
-
 // Made by the first thread that needs it. If that fails, the next one tries again.
 template <class T>
 class Lazy {

@@ -1,59 +1,8 @@
 #include "capi/settings.hpp"
 
-#include <algorithm>
-#include <cmath>
-#include <set>
-
-#include "capi/setting_text.hpp"
-
-namespace sapwood::capi {
-
-Value take(Parameters& settings, const std::string& name) {
-  auto found = settings.extract(name);
-  return found ? std::move(found.mapped()) : Value();
-}
-
-bool take_class_weight(Parameters& settings, const std::string& name, bool classifies,
-                       Parameters& recorded) {
-  if (!classifies) return false;  // so the learner refuses it
-  const Value value = take(settings, name);
-  if (is_none(value)) return false;
-  if (value != Value(std::string("balanced")))
-    fail(name, " must be 'balanced' or None. For other weights, see sapwood_table_set_weights.");
-  recorded["class_weight"] = value;
-  return true;
-}
-
-std::vector<int> take_monotone(Parameters& settings, const std::string& name, size_t columns,
-                               Parameters& recorded) {
-  const Value value = take(settings, name);
-  if (is_none(value)) return {};
-  const std::vector<double> numbers = parse_list(name, value);
-  const auto is_sign = [](double x) { return x == -1 || x == 0 || x == 1; };
-  if (numbers.size() != columns || !std::ranges::all_of(numbers, is_sign))
-    fail(name, " must hold -1, 0 or 1 for each of the ", columns, " columns.");
-  std::vector<int> signs;
-  for (const double sign : numbers) signs.push_back(static_cast<int>(sign));
-  recorded["monotonic_cst"] = listed(signs, text<int>);
-  return signs;
-}
-
-std::vector<FeatureId> to_columns(std::span<const double> positions, std::string_view name,
-                                  size_t columns) {
-  std::set<FeatureId> distinct;
-  for (const double position : positions) {
-    if (!(position >= 0 && position < double(columns) && position == std::trunc(position)))
-      fail(name, " holds ", position, ", but the columns are from 0 to ", columns - 1, ".");
-    distinct.insert(static_cast<FeatureId>(position));
-  }
-  return {distinct.begin(), distinct.end()};
-}
-
-std::string listed_columns(std::span<const FeatureId> columns) {
-  return listed(columns, text<FeatureId>);
-}
-
-}  // namespace sapwood::capi
+#include "capi/model.hpp"
+#include "train/families.hpp"
+#include "train/setting_text.hpp"
 
 using namespace sapwood;
 using namespace sapwood::capi;
@@ -76,10 +25,7 @@ sapwood_status set(sapwood_settings* settings, const char* name, const Make& mak
 sapwood_status sapwood_settings_new(const char* family, sapwood_settings** settings) {
   return guarded_new(settings, [&] {
     const std::string name(given_text(family, "family"));
-    ParameterReader({{"family", name}})
-        .choice("family", 0,
-                {"gradient_boosting", "id3", "c45", "cart", "chaid", "random_forest", "extra_trees",
-                 "bagging", "adaboost"});
+    train::find_family(name);
     return new sapwood_settings{name};
   });
 }
@@ -88,7 +34,7 @@ void sapwood_settings_free(sapwood_settings* settings) { delete settings; }
 
 sapwood_status sapwood_settings_set(sapwood_settings* settings, const char* name,
                                     const char* value) {
-  return set(settings, name, [&] { return parse_value(given_text(value, "value")); });
+  return set(settings, name, [&] { return train::parse_value(given_text(value, "value")); });
 }
 
 sapwood_status sapwood_settings_set_integer(sapwood_settings* settings, const char* name,
@@ -99,6 +45,12 @@ sapwood_status sapwood_settings_set_integer(sapwood_settings* settings, const ch
 sapwood_status sapwood_settings_set_real(sapwood_settings* settings, const char* name,
                                          double value) {
   return set(settings, name, [&] { return value; });
+}
+
+sapwood_status sapwood_settings_set_warm_start(sapwood_settings* settings,
+                                               const sapwood_model* model) {
+  return guarded(
+      [&] { given(settings, "settings").earlier = model ? model->predictor().frozen() : nullptr; });
 }
 
 sapwood_status sapwood_settings_set_progress(sapwood_settings* settings, sapwood_progress progress,

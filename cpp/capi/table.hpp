@@ -53,8 +53,7 @@ class MatchedTable final : public TableSource {
   bool is_sparse_ = true;
 };
 
-// That of the workers' training tables. An ordered dictionary keeps all its levels, in its own
-// order. With `as_declared`, which is for one worker alone, any does, and no feature is ordered.
-Schema schema_of(Communicator& workers, const sapwood_table& table, bool as_declared);
+// Each feature's place among the table's columns.
+std::vector<size_t> positions_in(const sapwood_table& table, const Schema& schema);
 
 }  // namespace sapwood::capi

@@ -1,9 +1,9 @@
-#include "capi/train.hpp"
-
 #include "base/cpu_count.hpp"
 #include "capi/agreement.hpp"
 #include "capi/model.hpp"
-#include "learn/booster.hpp"
+#include "capi/training_set.hpp"
+#include "train/families.hpp"
+#include "train/setting_text.hpp"
 
 using namespace sapwood;
 using namespace sapwood::capi;
@@ -11,45 +11,54 @@ using namespace sapwood::capi;
 namespace {
 
 void refuse_python_settings(const Parameters& settings) {
-  for (const char* name :
-       {"device", "max_time", "oob_importances", "oob_score", "verbose", "warm_start"}) {
+  for (const char* name : {"device", "max_time", "oob_importances", "oob_score", "verbose"}) {
     if (settings.contains(name)) fail(name, " can be set only in Python.");
   }
   if (settings.contains("categorical_features"))
     fail("categorical_features is not a setting here. See sapwood_table_set_kind.");
+  if (settings.contains("warm_start"))
+    fail("warm_start is not a setting here. See sapwood_settings_set_warm_start.");
+}
+
+// Python warns of a setting that the others leave without effect, and C has no warnings.
+void refuse_unused_settings(const train::Job& job) {
+  const Parameters in_force =
+      train::find_family(job.family).check(job.family, job.settings, train::goal_of(job.training));
+  if (job.settings.contains("quantile") && !in_force.contains("quantile"))
+    fail("quantile needs loss='quantile', or another loss that has a level.");
 }
 
 size_t take_threads(Parameters& settings) {
-  const Value n_jobs = take(settings, "n_jobs");
-  if (is_none(n_jobs)) return usable_cores();
+  const Value n_jobs = train::take(settings, "n_jobs");
+  if (train::is_none(n_jobs)) return usable_cores();
   const auto most = static_cast<int64_t>(kMaxThreads);
   return thread_count(ParameterReader({{"n_jobs", n_jobs}}).integer("n_jobs", 0, -most, most));
 }
 
-Model train(Communicator& workers, const sapwood_settings& settings, const sapwood_table& training,
-            const sapwood_table* validation) {
-  const bool boosts = settings.family == kBoostingFamily;
-  if (!boosts && workers.size() > 1)
-    fail(settings.family, " cannot train across several workers. Only gradient_boosting can.");
-  Parameters values = settings.values;
-  refuse_python_settings(values);
-  if (training.columns.empty()) fail("the training table has no columns.");
-  if (training.targets.empty() && training.labels.empty())
-    fail("the training table has no target and no labels.");
-  if (!boosts && (validation || training.has_queries || training.offsets_per_row > 0))
-    fail("only gradient_boosting takes validation rows, queries or offsets.");
+Model train_model(Communicator& workers, const sapwood_settings& settings,
+                  const sapwood_table& training, const sapwood_table* validation) {
+  refuse_python_settings(settings.values);
   require_agreement(workers, settings, training, validation);
+  train::Job job{settings.family, settings.values,
+                 to_training_set(workers, training, "the training table")};
+  if (validation) job.validation = to_training_set(workers, *validation, "the validation table");
+  job.earlier = settings.earlier;
+  const size_t threads = take_threads(job.settings);
+  refuse_unused_settings(job);
 
-  Progress progress;
+  size_t done = 0, total = 1;
   const auto poll = [&] {
-    if (settings.progress && settings.progress(settings.user, progress.done, progress.total))
-      throw Cancelled();
+    if (settings.progress && settings.progress(settings.user, done, total)) throw Cancelled();
   };
-  Context context({.threads = take_threads(values),
-                   .communicator = workers.size() > 1 ? &workers : nullptr,
-                   .poll = poll});
-  Job job{context, progress, settings.family, std::move(values), training};
-  return boosts ? train_booster(std::move(job), validation) : train_trees(std::move(job));
+  job.progress = [&](const train::Progress& progress) {
+    if (!progress.is_trial) done = progress.done, total = progress.total;
+    poll();
+  };
+  Context context(
+      {.threads = threads, .communicator = workers.size() > 1 ? &workers : nullptr, .poll = poll});
+  const std::unique_ptr<train::Fit> fit = train::start_fit(context, std::move(job));
+  fit->run();
+  return fit->take_model();
 }
 
 }  // namespace
@@ -63,7 +72,7 @@ sapwood_status sapwood_train(const sapwood_settings* settings, const sapwood_tab
     workers.together([&] {
       given(model, "the place for the result");  // here, so that the others hear of it
       trained = std::make_unique<sapwood_model>(
-          freeze(train(workers, *settings, given(training, "training"), validation)));
+          freeze(train_model(workers, *settings, given(training, "training"), validation)));
     });
     *model = trained.release();
   });

@@ -181,7 +181,7 @@ class C45Learner final : public TreeLearner {
 
 }  // namespace
 
-std::unique_ptr<TreeLearner> read_c45(ParameterReader& in) {
+std::unique_ptr<TreeLearner> read_c45(ParameterReader& in, bool) {
   return std::make_unique<C45Learner>(in);
 }
 

@@ -216,7 +216,7 @@ class ChaidLearner final : public TreeLearner {
 
 }  // namespace
 
-std::unique_ptr<TreeLearner> read_chaid(ParameterReader& in) {
+std::unique_ptr<TreeLearner> read_chaid(ParameterReader& in, bool) {
   return std::make_unique<ChaidLearner>(in);
 }
 

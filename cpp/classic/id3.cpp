@@ -74,6 +74,8 @@ class Id3Learner final : public TreeLearner {
 
 }  // namespace
 
-std::unique_ptr<TreeLearner> read_id3(ParameterReader&) { return std::make_unique<Id3Learner>(); }
+std::unique_ptr<TreeLearner> read_id3(ParameterReader&, bool) {
+  return std::make_unique<Id3Learner>();
+}
 
 }  // namespace sapwood

@@ -6,15 +6,56 @@
 
 namespace sapwood {
 
-std::unique_ptr<TreeLearner> read_learner(const std::string& family, Parameters& settings,
+std::span<const TreeFamily> tree_families() {
+  static constexpr TreeFamily kFamilies[] = {
+      {.name = "cart",
+       .read = read_cart,
+       .regresses = true,
+       .keeps_declared_order = false,
+       .separates_class_weights = false,
+       .takes_missing_values = true,
+       .column_setting = "monotonic_cst"},
+      {.name = "id3",
+       .read = read_id3,
+       .regresses = false,
+       .keeps_declared_order = true,
+       .separates_class_weights = false,
+       .takes_missing_values = false,
+       .column_setting = ""},
+      {.name = "c45",
+       .read = read_c45,
+       .regresses = false,
+       .keeps_declared_order = true,
+       .separates_class_weights = false,
+       .takes_missing_values = true,
+       .column_setting = ""},
+      {.name = "chaid",
+       .read = read_chaid,
+       .regresses = true,
+       .keeps_declared_order = true,
+       .separates_class_weights = true,
+       .takes_missing_values = true,
+       .column_setting = "ordinal_features"},
+  };
+  return kFamilies;
+}
+
+const TreeFamily& read_tree_family(ParameterReader& in, const std::string& name) {
+  std::vector<std::string_view> names;
+  for (const TreeFamily& family : tree_families()) names.push_back(family.name);
+  return tree_families()[in.choice(name, 0, names)];
+}
+
+const TreeFamily& tree_family(const std::string& name) {
+  ParameterReader in({{"family", name}});
+  return read_tree_family(in, "family");
+}
+
+std::unique_ptr<TreeLearner> read_learner(const TreeFamily& family, Parameters& settings,
                                           bool classifies) {
+  if (!classifies && !family.regresses) fail("there is no '", family.name, "' regressor.");
   ParameterReader in(std::move(settings));
-  std::unique_ptr<TreeLearner> learner;
-  if (family == "id3" && classifies) learner = read_id3(in);
-  if (family == "c45" && classifies) learner = read_c45(in);
-  if (family == "cart") learner = read_cart(in, classifies);
-  if (family == "chaid") learner = read_chaid(in);
-  if (!learner) fail("there is no '", family, "' ", classifies ? "classifier." : "regressor.");
+  std::unique_ptr<TreeLearner> learner = family.read(in, classifies);
   settings = in.finish();
   return learner;
 }
@@ -28,14 +69,9 @@ void TreeLearner::check(const Problem& problem) const {
   if (problem.targets > 1) fail("only CART learns several targets.");
 }
 
-Parameters tree_settings(const std::string& family, Parameters given, bool classifies) {
-  read_learner(family, given, classifies);
-  return given;
-}
-
 TreeFit::TreeFit(Context& context, Model empty_model, LabelledRows rows, TreeExtras extras)
     : context_(context), source_(rows.table), model_(std::move(empty_model)) {
-  learner_ = read_learner(model_.family, model_.settings, !model_.classes.empty());
+  learner_ = read_learner(tree_family(model_.family), model_.settings, !model_.classes.empty());
   problem_ = make_problem(model_.classes, rows, std::move(extras), learner_->min_mean_weight());
   const RankOptions options = learner_->ranking(model_.schema.features.size(), false);
   problem_.table = rank_table(context, source_, std::move(model_.schema), options);

@@ -1,4 +1,4 @@
-// What the four single-tree learners have in common, and the way in to them.
+// The interface of the single-tree learners, and the table of them.
 #pragma once
 
 #include <memory>
@@ -24,14 +24,14 @@ class TreeLearner {
   // Throws if the settings cannot apply to this problem.
   virtual void check(const Problem& problem) const;
 
-  // What a model's history says of any tree that is grown on this problem.
+  // The entries for a model's history that hold for any tree that is grown on this problem.
   virtual History history_entries(const Problem&) const { return {}; }
 
   // One of many trees. The cases are of distinct rows, in ascending order.
   virtual Tree grow(Context& context, const Problem& problem, std::vector<Case> cases,
                     uint64_t seed) const = 0;
 
-  // Adds the only tree to `model`, which has all else. It may use up the problem's lists.
+  // Adds the only tree to `model`, whose other fields are set. It may use up presorted columns.
   virtual void fit(Context& context, Problem& problem, TableSource& source, std::vector<Case> cases,
                    Model& model) const;
 
@@ -40,17 +40,34 @@ class TreeLearner {
                                               std::vector<Case> cases) const = 0;
 };
 
-std::unique_ptr<TreeLearner> read_id3(ParameterReader& in);
-std::unique_ptr<TreeLearner> read_c45(ParameterReader& in);
+std::unique_ptr<TreeLearner> read_id3(ParameterReader& in, bool classifies);
+std::unique_ptr<TreeLearner> read_c45(ParameterReader& in, bool classifies);
 std::unique_ptr<TreeLearner> read_cart(ParameterReader& in, bool classifies);
-std::unique_ptr<TreeLearner> read_chaid(ParameterReader& in);
+std::unique_ptr<TreeLearner> read_chaid(ParameterReader& in, bool classifies);
 
-// For "id3", "c45", "cart" or "chaid". It leaves the settings that are in force in `settings`.
-std::unique_ptr<TreeLearner> read_learner(const std::string& family, Parameters& settings,
+// A kind of single tree, and how its rows are to be prepared. It may be grown alone or in an
+// ensemble.
+struct TreeFamily {
+  std::string_view name;
+  std::unique_ptr<TreeLearner> (&read)(ParameterReader& in, bool classifies);
+  bool regresses;
+  bool keeps_declared_order;     // of levels and classes, which then breaks ties
+  bool separates_class_weights;  // whether it takes them in TreeExtras, apart from the rows'
+  bool takes_missing_values;
+  std::string_view column_setting;  // "monotonic_cst", "ordinal_features", or empty
+};
+
+// The first is an ensemble's default.
+std::span<const TreeFamily> tree_families();
+
+// Reads the setting `name`, which is one of the families' names.
+const TreeFamily& read_tree_family(ParameterReader& in, const std::string& name);
+
+// It leaves the settings that are in force in `settings`.
+std::unique_ptr<TreeLearner> read_learner(const TreeFamily& family, Parameters& settings,
                                           bool classifies);
 
-// Checks the settings, and returns those in force.
-Parameters tree_settings(const std::string& family, Parameters given, bool classifies);
+const TreeFamily& tree_family(const std::string& name);
 
 // One learner with its data. It is good for one call. The table must outlive it.
 class TreeFit {

@@ -37,9 +37,7 @@ Settings::Settings(std::string family_name, Parameters given, bool classifies)
     : family(std::move(family_name)), boosts(family == "adaboost") {
   Parameters tree_settings = take_tree_settings(given);
   ParameterReader in(std::move(given));
-  const std::vector<std::string_view> families = {"cart", "id3", "c45", "chaid"};
-  learner = read_learner(std::string(families[in.choice("estimator", 0, families)]), tree_settings,
-                         classifies);
+  learner = read_learner(read_tree_family(in, "estimator"), tree_settings, classifies);
   trees = size_t(in.integer("n_estimators", 100, 1));
   seed = uint64_t(in.integer("random_state", 0, 0, std::numeric_limits<int64_t>::max()));
   if (boosts) {
@@ -71,8 +69,8 @@ RankOptions Settings::ranking(size_t width) const {
   return learner->ranking(features.of(width, "max_features"), true);
 }
 
-uint64_t Settings::seed_of(size_t tree) const {
-  return random_key(seed, Purpose::kMemberSeed, tree).state >> 32;
+uint64_t member_seed(uint64_t ensemble_seed, size_t member) {
+  return random_key(ensemble_seed, Purpose::kMemberSeed, member).state >> 32;
 }
 
 }  // namespace sapwood::ensemble

@@ -20,12 +20,14 @@ struct Draws {
 
 enum class Loss { kLinear, kSquare, kExponential };
 
+uint64_t member_seed(uint64_t ensemble_seed, size_t member);
+
 struct Settings {
   // `family` is "random_forest", "extra_trees", "bagging" or "adaboost".
   Settings(std::string family_name, Parameters given, bool classifies);
 
   RankOptions ranking(size_t width) const;
-  uint64_t seed_of(size_t tree) const;
+  uint64_t seed_of(size_t tree) const { return member_seed(seed, tree); }
 
   std::string family;
   Parameters in_force;

@@ -209,7 +209,7 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
   // A trial's curve is not of these rounds.
   std::erase_if(history_, [](const auto& each) { return each.first.starts_with("trial_"); });
   for (auto& [name, values] : history_) values.resize(rounds_done_, kNaN);
-  if (settings_.early_stopping) figures_ = evaluate();
+  if (settings_.early_stopping) metrics_ = evaluate();
   settings_.early_stopping ? note_if_best() : keep_scores();
 }
 
@@ -221,7 +221,7 @@ bool Booster::finished() const {
 void Booster::step() {
   if (std::exchange(in_round_, true)) fail("training cannot go on after a round that failed.");
   rounds_->try_round(rounds_done_);
-  figures_ = evaluate();
+  metrics_ = evaluate();
   rounds_->keep_round();
   ++rounds_done_;
   log();
@@ -231,7 +231,7 @@ void Booster::step() {
 
 // A metric has NaN for the rounds of a fit that did not log it.
 void Booster::log() {
-  for (const auto& [name, value] : figures_) {
+  for (const auto& [name, value] : metrics_) {
     history_[name].resize(rounds_done_, kNaN);
     history_[name].back() = value;
   }
@@ -239,7 +239,7 @@ void Booster::log() {
 }
 
 void Booster::note_if_best() {
-  const double value = figures_[0].second * (settings_.metrics[0].higher_is_better ? -1 : 1);
+  const double value = metrics_[0].second * (settings_.metrics[0].higher_is_better ? -1 : 1);
   if (best_rounds_ > 0 && !(value < best_value_ || (std::isnan(best_value_) && !std::isnan(value))))
     return;
   best_rounds_ = rounds_done_;
@@ -261,18 +261,18 @@ std::vector<double> Booster::validation_predictions() const {
       .linked(context_);
 }
 
-Booster::Figures Booster::evaluate() {
-  Figures figures;
+MetricValues Booster::evaluate() {
+  MetricValues values;
   const auto score = [&](const char* prefix, RowSet rows, const Targets& targets) {
     const MetricInputs scored{objective_.link, objective_.outputs(),  rounds_->scores(rows),
                               targets,         objective_.parameters, rows};
     for (const Metric& metric : settings_.metrics) {
-      figures.emplace_back(text(prefix, metric.name), metric.evaluate(context_, scored));
+      values.emplace_back(text(prefix, metric.name), metric.evaluate(context_, scored));
     }
   };
   if (validation_targets_) score("validation_", RowSet::kValidation, *validation_targets_);
   if (settings_.scores_training_rows) score("train_", RowSet::kTraining, targets_);
-  return figures;
+  return values;
 }
 
 Model Booster::model() const {

@@ -15,6 +15,9 @@ inline constexpr const char* kBoostingFamily = "gradient_boosting";
 // Among a linear model's settings, since it has no trees to count.
 inline constexpr const char* kRoundsSetting = "rounds";
 
+// Each metric's name and value.
+using MetricValues = std::vector<std::pair<std::string, double>>;
+
 // All but a source must outlive the booster.
 struct BoostRows {
   Features features;
@@ -51,8 +54,7 @@ class Booster {
   const BoostSettings& settings() const { return settings_; }
 
   // The last round's metrics, those of the validation rows first.
-  using Figures = std::vector<std::pair<std::string, double>>;
-  const Figures& figures() const { return figures_; }
+  const MetricValues& metrics() const { return metrics_; }
 
   // The rounds done so far, or under early stopping those up to the best.
   Model model() const;
@@ -61,7 +63,7 @@ class Booster {
   std::vector<double> validation_predictions() const;
 
  private:
-  Figures evaluate();
+  MetricValues evaluate();
   void log();
   void note_if_best();
   void keep_scores();
@@ -78,7 +80,7 @@ class Booster {
 
   size_t rounds_done_ = 0;
   History history_;
-  Figures figures_;
+  MetricValues metrics_;
   size_t best_rounds_ = 0;
   double best_value_ = 0;
   std::vector<double> kept_scores_;  // of the validation rows, under model()

@@ -72,4 +72,29 @@ Schema read_unmarked_schema(ByteReader& in) {
   return schema;
 }
 
+void write(ByteWriter& out, const History& history) {
+  out.count(history.size());
+  for (const auto& [name, values] : history) {
+    out.string(name);
+    out.array<double>(values);
+  }
+}
+
+void write(ByteWriter& out, const std::vector<ErrorBand>& calibration) {
+  out.count(calibration.size());
+  for (const ErrorBand& band : calibration) {
+    out.count(band.output);
+    out.fixed(band.top);
+    out.array<double>(band.errors);
+    out.array<double>(band.shares);
+  }
+}
+
+std::vector<ErrorBand> read_calibration(ByteReader& in) {
+  std::vector<ErrorBand> bands;
+  for (uint32_t left = in.count(); left > 0; --left)
+    bands.push_back({in.count(), in.fixed<double>(), in.array<double>(), in.array<double>()});
+  return bands;
+}
+
 }  // namespace sapwood

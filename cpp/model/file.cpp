@@ -11,29 +11,10 @@ constexpr Envelope kEnvelope{{"SAPWOOD\0", 8}, "model", kFormatVersion};
 
 using sapwood::write;
 
-void write(ByteWriter& out, const History& history) {
-  out.count(history.size());
-  for (const auto& [name, values] : history) {
-    out.string(name);
-    out.array<double>(values);
-  }
-}
-
 void write(ByteWriter& out, const Notes& notes) {
   History series;
   for (const auto& [name, values] : notes) series[name] = values.expanded();
   write(out, series);
-}
-
-// A model's history, or a tree's notes.
-template <class Series>
-Series read_series(ByteReader& in) {
-  Series series;
-  for (uint32_t left = in.count(); left > 0; --left) {
-    auto& values = series[in.string()];
-    values = typename Series::mapped_type(in.array<double>());
-  }
-  return series;
 }
 
 void write_values(ByteWriter& out, const Tree& tree, NodeId id) {
@@ -165,13 +146,7 @@ void write(ByteWriter& out, const Model& model) {
   out.count(model.averaged_parts);
   out.count(model.derived.transforms().size());
   for (const Transform& transform : model.derived.transforms()) write(out, transform);
-  out.count(model.calibration.size());
-  for (const ErrorBand& band : model.calibration) {
-    out.count(band.output);
-    out.fixed(band.top);
-    out.array<double>(band.errors);
-    out.array<double>(band.shares);
-  }
+  write(out, model.calibration);
 }
 
 FrozenModel read_model(ByteReader& in, uint32_t version, size_t depth) {
@@ -203,10 +178,7 @@ FrozenModel read_model(ByteReader& in, uint32_t version, size_t depth) {
   for (uint32_t left = version > 3 ? in.count() : 0; left > 0; --left) {
     model.derived.add(read_transform(in));
   }
-  for (uint32_t left = version > 3 ? in.count() : 0; left > 0; --left) {
-    model.calibration.push_back(
-        {in.count(), in.fixed<double>(), in.array<double>(), in.array<double>()});
-  }
+  if (version > 3) model.calibration = read_calibration(in);
   return freeze(std::move(model));
 }
 

@@ -17,6 +17,9 @@ inline constexpr uint32_t kFormatVersion = 5;
 // it. It tells readers to parse text cells as that version did in training.
 inline constexpr const char* kFirstFormatSetting = "first_format";
 
+// Among the settings of a booster that was trained with offsets.
+inline constexpr const char* kOffsetSetting = "offset";
+
 std::string to_bytes(const Model& model);
 
 // Throws InvalidInput unless the bytes are one whole, undamaged model.

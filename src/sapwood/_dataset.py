@@ -16,9 +16,9 @@ from sapwood._settings import Value, plain_jobs, plain_value
 from sapwood.data._alignment import require_aligned
 from sapwood.data._batches import Batches, MakeBatches
 from sapwood.data._columns import Array, Mask
-from sapwood.data._examples import require_cells, table_of_bins
 from sapwood.data._gpu import on_host
-from sapwood.data._schema import Schema, Survey
+from sapwood.data._schema import Schema
+from sapwood.data._table_reader import TableReader
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import (
     classes_from_fields,
@@ -29,7 +29,7 @@ from sapwood.data._targets import (
     saved_type,
     split_targets,
 )
-from sapwood.data._workers import ALONE
+from sapwood.data._training_set import require_cells, table_of_bins
 
 _Vector: TypeAlias = tuple[str, list[str], str, Array]  # its name, labels, type and values
 _Folder: TypeAlias = str | os.PathLike[str]
@@ -119,13 +119,12 @@ class Dataset:
         table = require_cells(open_table(on_host(X)))
         vectors, keep = _read_vectors(table, split_targets(y), sample_weight, offset, qid)
         options, like = _bin_options(max_bins, min_samples_bin, categorical_features, reference)
-        if like is None:
-            survey = Survey(table, categorical_features, keep)
-            schema, source = survey.schema, survey.source(keep)
-        else:
-            schema, source = like, like.match(table, "the reference", keep)
-        bins, means = reference._binned if reference else None, (plain_jobs(n_jobs), ALONE, None)
-        self._binned = _core.Dataset(options, schema.fields(), source, vectors, bins, *means)
+        reader = TableReader(table, categorical_features, "the reference")
+        fields = (like or reader.infer_schema(keep)).fields()
+        source, bins = reader.read(keep, fields), reference._binned if reference else None
+        self._binned = _core.Dataset(
+            options, fields, source, vectors, bins, plain_jobs(n_jobs), None
+        )
 
     @classmethod
     def from_batches(
@@ -195,7 +194,7 @@ class Dataset:
         source = batches.source(keep, cache[1] * 3 // 4 // _SAMPLE_BYTES, threads)
         bins = reference._binned if reference else None
         dataset._binned = _core.Dataset(
-            options, batches.schema.fields(), source, [], bins, threads, ALONE, cache
+            options, batches.schema.fields(), source, [], bins, threads, cache
         )
         dataset._streamed, dataset._streaming = batches.unchecked(), streaming
         return dataset
@@ -210,7 +209,7 @@ class Dataset:
         batches = Batches(self._streaming.make_batches, None, Schema.from_fields(*model.schema()))
         if reference is None and batches.has_new_levels:
             return self  # for the fit to judge
-        batches.census.hold_as_doubles(i for i, origin in enumerate(origins) if origin == 0)
+        batches.reader.hold_as_doubles(i for i, origin in enumerate(origins) if origin == 0)
         return self._of_batches(batches, self._streaming, reference)
 
     @classmethod
@@ -292,8 +291,8 @@ class Dataset:
         dataset._binned = _core.Dataset.load(path)
         return dataset
 
-    def _table(self) -> Table:
-        return table_of_bins(self._binned)
+    def _table(self, argument: str = "X") -> Table:
+        return table_of_bins(self._binned, argument)
 
     def _per_row(self) -> dict[str, Array]:
         """By the name of `fit`'s argument."""
@@ -360,7 +359,7 @@ def _bin_options(
     """For the core; and the reference's schema, if there is one."""
     given = {"max_bins": max_bins, "min_samples_bin": min_samples_bin}
     options = {name: plain_value(name, value) for name, value in given.items()}
-    _core.boosting_settings(options, (0, 1, False), {})  # to raise before any long read
+    _core.check_settings(_core.BOOSTING_FAMILY, options, (0, 1, False))  # before any long read
     if reference is None:
         return options, None
     if (

@@ -19,7 +19,7 @@ from sapwood import _core
 from sapwood._class_weights import class_weight_from
 from sapwood._dask import lazy_on_dask, together_on_dask, with_predictions
 from sapwood._device import cuda
-from sapwood._intervals import Band, Errors, intervals
+from sapwood._intervals import Band, intervals
 from sapwood._losses import has_log_link
 from sapwood._model import Fitted
 from sapwood._one_row import ClassifiesOne, PredictsOne
@@ -206,9 +206,8 @@ class Regressor(PredictsOne, RegressorMixin):  # type: ignore[misc]
             raise ValueError(
                 f"y has {targets.shape[1]} column(s), but the model predicts {predicted.shape[1]}."
             )
-        bands = Errors(
-            predicted, targets, read_weights(sample_weight, "sample_weight", table)
-        ).bands()
+        weights = read_weights(sample_weight, "sample_weight", table)
+        bands = _core.error_bands(predicted, targets, weights)
         if not bands:
             raise ValueError("calibrate needs some rows whose weight is not 0.")
         self._adopt(fitted.model.calibrated(bands))

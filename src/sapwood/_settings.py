@@ -6,11 +6,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-OFFSET_SETTING = "offset"  # recorded in a model that was fitted with one
+from sapwood import _core
+
+OFFSET_SETTING = _core.OFFSET_SETTING
+FOREST_SETTING = _core.AVERAGED_ROUNDS_SETTING
 # Recorded in a model from XGBoost that tells 0 from missing, if the caller has not said which an
 # absent entry is. Earlier releases recorded True, and those models go on taking it as 0.
 SPARSE_SETTING, REFUSES_SPARSE = "absent_is_missing", "unknown"
-FOREST_SETTING = "averaged_rounds"  # in a forest from LightGBM: the number that divides each tree
 
 Value: TypeAlias = bool | int | float | str | None
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None

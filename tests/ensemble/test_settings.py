@@ -91,7 +91,9 @@ def test_a_misspelt_argument_is_refused(kind):
 
 @both_estimators
 def test_the_plain_values_are_the_cores_defaults(kind):
-    defaults = _core.boosting_settings({}, (2 * (kind is GradientBoostingClassifier), 1, False), {})
+    defaults = _core.check_settings(
+        kind._family, {}, (kind is GradientBoostingClassifier, 1, False)
+    )
     assert kind(n_estimators=100).fit(*base(kind)).settings_ == defaults | {
         "categorical_features": None
     }

@@ -269,7 +269,7 @@ SAPWOOD_API sapwood_status sapwood_expected_values(const sapwood_model* model,
 /* ---- Training -------------------------------------------------------------------------------- */
 
 /* `family` is "gradient_boosting", "id3", "c45", "cart", "chaid", "random_forest", "extra_trees",
- * "bagging" or "adaboost". */
+ * "bagging", "adaboost", "deep_forest" or "scanner". */
 SAPWOOD_API sapwood_status sapwood_settings_new(const char* family, sapwood_settings** settings);
 SAPWOOD_API void sapwood_settings_free(sapwood_settings* settings);
 
@@ -283,8 +283,14 @@ SAPWOOD_API sapwood_status sapwood_settings_set_integer(sapwood_settings* settin
 SAPWOOD_API sapwood_status sapwood_settings_set_real(sapwood_settings* settings, const char* name,
                                                      double value);
 
+/* For a booster, a forest or a bagging: training adds to this model's rounds or trees, until there
+ * are n_estimators in all. The settings keep a reference to it. NULL trains a new model. */
+SAPWOOD_API sapwood_status sapwood_settings_set_warm_start(sapwood_settings* settings,
+                                                           const sapwood_model* model);
+
 /* Is called often, on the thread that called sapwood_train, with how many rounds or trees are done.
- * Anything but 0 cancels the training. */
+ * That is 0 of 1 until the first is, as while hyperparameters are tuned. A deep forest's total is
+ * 0, since it is not known. Anything but 0 cancels the training. */
 typedef int (*sapwood_progress)(void* user, size_t done, size_t total);
 SAPWOOD_API sapwood_status sapwood_settings_set_progress(sapwood_settings* settings,
                                                          sapwood_progress progress, void* user);

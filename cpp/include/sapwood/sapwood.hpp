@@ -335,6 +335,11 @@ class Settings {
     return *this;
   }
 
+  Settings& set_warm_start(const Model& model) {
+    check(sapwood_settings_set_warm_start(get(), model.get()));
+    return *this;
+  }
+
   Settings& set_workers(size_t rank, size_t size, sapwood_exchange exchange, void* user = nullptr) {
     check(sapwood_settings_set_workers(get(), rank, size, exchange, user));
     return *this;

@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from sapwood import _core
 from sapwood.cli._dialect import Dialect
 from sapwood.cli._numbers import digits_sql, integer_level, loses_digits, marks_for
 from sapwood.cli._spellings import Spellings
@@ -37,7 +38,7 @@ from sapwood.data._columns import (
 from sapwood.data._messages import quoted
 from sapwood.data._number_text import telling_level
 from sapwood.data._objects import factorize
-from sapwood.data._schema import Feature, sorted_levels
+from sapwood.data._schema import Feature
 from sapwood.data._warnings import warn
 from sapwood.files._parquet_table import ParquetTable
 from sapwood.files._parquet_types import in_order
@@ -416,7 +417,7 @@ def _is_rounded(column: Column) -> bool:
 
 def _recoded(codes: Array, spellings: Sequence[str | None], kind: Kind = Kind.TEXT) -> Categories:
     """A column in which code i means `spellings[i]`, with distinct and sorted levels."""
-    levels = sorted_levels({x for x in spellings if x is not None}, kind)
+    levels = _core.sorted_levels([x for x in spellings if x is not None], kind)
     places: dict[str | None, int] = {level: place for place, level in enumerate(levels)}
     new = np.array([*(places.get(x, -1) for x in spellings), -1], code_type(len(levels)))
     return Categories(kind, "categories", new[codes], levels)

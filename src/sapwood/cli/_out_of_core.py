@@ -12,7 +12,7 @@ from sapwood.cli._dialect import Dialect, is_parquet, name_of
 from sapwood.cli._rows import Rows, Stream, located_errors
 from sapwood.data._tables import Table
 from sapwood.data._targets import read_weights
-from sapwood.ensemble._boosting_plan import Plan
+from sapwood.ensemble._boosting_fit import BoostingArguments
 
 _DEFAULT_LIMIT = "512MB"
 
@@ -56,7 +56,7 @@ class OutOfCore:
 
     def fit(self, estimator: Any, rows: Rows, validation: Rows | None, **more: Any) -> Any:
         """Bins the rows on disk and fits. The bins are deleted on return."""
-        Plan(estimator)  # validates the settings before the data is read
+        BoostingArguments(estimator)  # validates the settings before the data is read
         rows, validation = (
             _without_zero_weights(rows),
             None if validation is None else _without_zero_weights(validation),

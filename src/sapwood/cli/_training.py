@@ -30,7 +30,6 @@ from sapwood.cli._scores import say_scores, scores_of
 from sapwood.data._columns import Array, Kind
 from sapwood.data._messages import counted, listed
 from sapwood.data._warnings import warn
-from sapwood.data._workers import ALONE
 from sapwood.ensemble._boosting_base import GradientBoosting
 
 _MAX_INTEGER_CLASSES = 20
@@ -233,9 +232,7 @@ def _held_out(estimator: Any, rows: Rows, share: float | None, seed: int) -> Arr
     if len(rows) < _MIN_ROWS_TO_HOLD_OUT or np.bincount(strata).max() < 2:
         warn("there are too few rows to hold any out, so there is no score.")
         return None
-    held: Array = _core.choose_hold_out(
-        strata * 1.0, int(strata.max()) + 1, share or 0.2, seed, ALONE
-    )
+    held = _core.choose_hold_out(strata * 1.0, int(strata.max()) + 1, share or 0.2, seed)
     return np.asarray(held[units], bool)
 
 

@@ -11,12 +11,12 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from sapwood import _core
-from sapwood.data._census import Census
 from sapwood.data._columns import Array, Mask
 from sapwood.data._gpu import on_host
 from sapwood.data._objects import factorize
 from sapwood.data._schema import Schema
 from sapwood.data._source import Source
+from sapwood.data._table_reader import TableReader
 from sapwood.data._tables import Table, open_table, table_of_parts
 from sapwood.data._targets import read_vector, read_weights, split_targets
 
@@ -42,7 +42,8 @@ class Batches:
         if (first := next(batches, None)) is None:
             raise ValueError("make_batches() gave no rows.")
         heading, shape = table_of_parts("X", 0, first[0], self._parts), _shape_of(first[1])
-        self.census = Census(heading, categorical_features, "the Dataset", like)
+        self.reader = reader = TableReader(heading, categorical_features, "the Dataset")
+        reader.begin(builder := reader.new_builder(like))
         found, rows = [], 0
         batches, first = chain([first], batches), None
         for part, vectors in batches:
@@ -56,7 +57,7 @@ class Batches:
                 if weights is None
                 else read_weights(weights[0], f"sample_weight of {part.argument}", part)
             )
-            self.census.add(part, None if keep is None else keep > 0)
+            reader.add_part(part, None if keep is None else keep > 0, builder)
             found.append(vectors)
             if (rows := rows + part.rows) > _core.MAX_ROWS:
                 raise ValueError(
@@ -66,16 +67,17 @@ class Batches:
             name: [_joined(pieces) for pieces in zip(*(each[name] for each in found), strict=True)]
             for name in found[0]
         }
-        self.table = replace(heading, rows=rows)
-        self.census.finish(self.table)
-        self.schema = like or self.census.schema
-        self.has_new_levels = self.census.schema != self.schema
+        self.table = reader.table = replace(heading, rows=rows)
+        reader.join_parts(builder)
+        inferred = Schema.from_fields(*builder.finish())
+        self.schema = like or inferred
+        self.has_new_levels = inferred != self.schema
 
     def source(self, keep: Mask | None, columns_per_pass: int, n_jobs: int | None) -> Source:
         inner = (
             self.schema.match(self.table, "the reference", keep)
             if self.has_new_levels
-            else self.census.source(keep)
+            else self.reader.read(keep, self.schema.fields())
         )
         return _Steady(inner, self.schema, columns_per_pass, n_jobs)
 
@@ -97,10 +99,8 @@ class Batches:
             known = self.schema
             if not self._like and any(x.levels for x in known.features):
                 weights = vectors.get("sample_weight")
-                if (
-                    known.extended(part, "the Dataset", weights[0] > 0 if weights else None)
-                    != known
-                ):
+                keep = weights[0] > 0 if weights else None
+                if TableReader(part, None, "the Dataset").infer_schema(keep, known) != known:
                     _changed(f"{part.argument} has new categories")
             yield part
 

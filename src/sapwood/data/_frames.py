@@ -10,6 +10,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from sapwood import _core
 from sapwood.data._arrays import array_column, typed_values
 from sapwood.data._columns import (
     Array,
@@ -22,7 +23,6 @@ from sapwood.data._columns import (
     code_type,
 )
 from sapwood.data._objects import factorize, object_column, unrounded
-from sapwood.data._order import merged_order
 
 _OF_LEVELS = ("CategoricalDtype", "StringDtype", "IntervalDtype")
 
@@ -132,7 +132,7 @@ def declared_levels(title: str, vector: Any) -> Declared | None:
     if ordered and (whole := _arrow_dictionary(vector)) is not None:
         arrow = nw.dependencies.get_pyarrow()  # each chunk has a list of its own
         lists = (_listed(title, arrow.chunked_array([x.dictionary]))[1] for x in whole.chunks)
-        levels = merged_order(title, lists)
+        levels = _core.merged_order(title, list(lists))
     return Declared(kind, levels, ordered)
 
 

@@ -54,7 +54,7 @@ def warn_of_numbers_as_text(title: str, column: Column, levels: Sequence[str]) -
     """`levels` are those that are learnt. A categorical type is the caller's own choice."""
     if not isinstance(column, Categories) or (column.kind, column.type_name) != (Kind.TEXT, "text"):
         return
-    if (level := telling_level(column, levels)) is not None:
+    if (level := telling_level(column, sorted(levels))) is not None:
         row = np.argmax(column.codes == column.levels.index(level))
         warn(
             f"{title} looks like numbers, but holds text such as {level!r} in row {row}, so each "

@@ -1,9 +1,8 @@
-"""A model's schema: learnt from the training table, and matched to every later one."""
+"""A model's schema: the columns that it was trained on, and the matching of any table to them."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from decimal import Decimal
 from functools import cache, cached_property, partial
 from itertools import repeat, starmap
 from numbers import Integral
@@ -16,7 +15,6 @@ from sapwood.data._arrays import readable
 from sapwood.data._columns import (
     Categories,
     Column,
-    Declared,
     Form,
     Kind,
     Mask,
@@ -27,15 +25,16 @@ from sapwood.data._columns import (
     rounded_level,
     were_rounded,
 )
-from sapwood.data._frames import is_ordered, pandas_record
+from sapwood.data._frames import pandas_record
 from sapwood.data._gpu import array_module
-from sapwood.data._number_text import warn_of_numbers_as_text
 from sapwood.data._source import PartsSource, Reader, Source, column_source, matrix_source
 from sapwood.data._tables import Table
 from sapwood.data._warnings import warn
 
 # Each feature's fields, or the number of features if all are plain.
 FeatureFields: TypeAlias = Sequence[tuple[str, int, Sequence[str], bool]] | int
+
+SchemaFields: TypeAlias = tuple[FeatureFields, bool]  # and whether the columns have names
 
 # Trees split an ordered column's codes as they do numbers, so a missing one is NaN.
 ORDERED_FORM = Form(np.dtype(np.float64), 0)
@@ -108,7 +107,7 @@ class Schema:
         _find_columns(table, table.names, "Training")
         return cls(list(map(Feature, table.names)), named=True)
 
-    def fields(self) -> tuple[FeatureFields, bool]:
+    def fields(self) -> SchemaFields:
         features = self.features
         return len(features) if isinstance(features, PlainFeatures) else features, self.named
 
@@ -179,22 +178,6 @@ class Schema:
                 column = table.column(position) if on_gpu else Numbers(feature.kind, "", _gaps)
             yield column
 
-    def extended(self, table: Table, owner: str, keep: Mask | None) -> "Schema":
-        """With any categories that are new in `table`, after the known ones."""
-        positions = self.positions(table, owner)
-        if not self.categorical:
-            return self
-        features = list(self.features)
-        for index, feature in self.categorical.items():
-            position = positions[index]
-            seen = levels_seen(
-                conform(table.title(position), table.column(position), feature), keep
-            )
-            new = [level for level in seen if level not in self._level_ids[index]]
-            require_unicode(table.title(position), new)
-            features[index] = feature._replace(levels=[*feature.levels, *new])
-        return Schema(features, self.named)
-
     def reader(self, index: int, column: Column) -> Reader:
         if not isinstance(column, Categories):
             return column.read
@@ -233,86 +216,8 @@ class Schema:
         return range(table.width)
 
 
-class Survey:
-    """A training table's schema, from the rows that `keep` marks, and its columns as read once.
-
-    An ordered column keeps the categories that its type lists, in their order. With `as_declared`
-    any column that lists some does, and no feature is ordered.
-    """
-
-    def __init__(
-        self, table: Table, categorical_features: Any, keep: Mask | None, as_declared: bool = False
-    ) -> None:
-        marked = marked_columns(table, "categorical_features", categorical_features)
-        self.schema = Schema.outline(table)
-        self._table = table
-        self._columns: list[Column] = []
-        if table.matrix is not None and not marked:
-            return
-        features = []
-        for position, (name, *_) in enumerate(self.schema.features):
-            column = table.column(position)
-            if position in marked:
-                column = column.categories()
-            self._columns.append(column)
-            declared = declared_order(table, position, column)
-            declared = declared or (table.declared(position) if as_declared else None)
-            if declared:
-                features.append(Feature(name, declared.kind, declared.levels, not as_declared))
-            else:
-                features.append(Feature(name, column.kind, levels_seen(column, keep)))
-            require_unicode(table.title(position), [name, *features[-1].levels])
-            if position not in marked and not declared:
-                warn_of_numbers_as_text(table.title(position), column, features[-1].levels)
-        self.schema = Schema(features, named=table.names is not None)
-
-    def source(self, keep: Mask | None) -> Source:
-        if not self._columns:
-            return matrix_source(self._table.matrix, keep)
-        readers = [self.schema.reader(index, column) for index, column in enumerate(self._columns)]
-        return column_source(self._table, readers, keep)
-
-
-def declared_order(table: Table, position: int, column: Column) -> Declared | None:
-    """The categories of the table's `column`, if it is ordered and has any."""
-    if not isinstance(column, Categories):
-        return None
-    declared = None
-    if column.ordered:
-        declared = Declared(column.kind, column.levels, ordered=True)
-    elif table.native_column is not None and is_ordered(table.native_column(position)):
-        declared = table.declared(position)
-    return declared if declared and declared.levels else None
-
-
-def levels_seen(column: Column, keep: Mask | None) -> list[str]:
-    """Sorted, so that neither the order of the rows nor the declared categories shape the model."""
-    if not isinstance(column, Categories):
-        return []
-    xp = array_module(column.codes)
-    seen = xp.zeros(len(column.levels) + 1, bool)
-    codes = column.codes if keep is None else column.codes[keep]
-    seen[codes.astype(np.int32)] = True  # CuPy before 14.2 wraps -1 round in the codes' own type
-    levels = {column.levels[code] for code in xp.flatnonzero(seen[:-1]).tolist()}
-    return sorted_levels(levels, column.kind)
-
-
-def sorted_levels(levels: Iterable[str], kind: Kind) -> list[str]:
-    if kind == Kind.TEXT:
-        return sorted(levels)
-    return sorted(levels, key=lambda level: Decimal(level.partition(" ")[0]))
-
-
 def _held_as(read: Reader, form: Form | None) -> Reader:
     return read if form is None else lambda rows: read(rows).held_as(form)
-
-
-def require_unicode(title: str, texts: list[str]) -> None:
-    try:
-        "".join(texts).encode()
-    except UnicodeEncodeError as error:
-        culprit = error.object[error.start]
-        raise ValueError(f"{title} holds {culprit!r}, which is not valid Unicode.") from None
 
 
 def conform(title: str, column: Column, feature: Feature) -> Column:

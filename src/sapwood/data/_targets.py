@@ -1,9 +1,9 @@
 """Targets, class labels and weights, checked row by row."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -19,7 +19,6 @@ from sapwood.data._frames import declared_values, frame_columns, numpy_friendly
 from sapwood.data._gpu import array_module, on_host
 from sapwood.data._objects import common_kind, factorize, number_values
 from sapwood.data._tables import Table
-from sapwood.data._workers import Workers
 
 Doubles: TypeAlias = NDArray[np.float64]
 
@@ -160,18 +159,6 @@ def _own_labels(labels: Array, argument: str) -> Labels:
     return _code_labels(labels)
 
 
-def as_indicator(labels: Labels, argument: str) -> Labels:
-    """With both of the classes 0 and 1, whichever occur."""
-    if labels.classes.dtype.kind not in "biuf" or not np.isin(labels.classes, (0, 1)).all():
-        raise ValueError(
-            f"{argument} holds {labels.classes[:5].tolist()}, but with several columns of labels "
-            "each must hold 0 and 1, or booleans."
-        )
-    return Labels(
-        np.array([0, 1], labels.classes.dtype), labels.classes.astype(np.uint8)[labels.codes]
-    )
-
-
 def fill_labels(y: Any, argument: str, table: Table) -> tuple[Array, Mask]:
     """`y` with its first label in place of any that is missing, and the rows where one was."""
     labels = read_vector(y, argument, table)
@@ -195,12 +182,13 @@ def _code_labels(labels: Array) -> Labels:
     )
 
 
-def in_declared_order(classes: Array, y: Any) -> tuple[Array, int]:
-    """The classes in the order that y's type lists them, if it does, and how many it lists."""
-    if (found := declared_values((frame_columns(y) or [y])[0])) is None:
-        return classes, len(classes)
-    places = {label: place for place, label in enumerate(np.asarray(found[0]).tolist())}
-    return classes[np.argsort([places[label] for label in classes.tolist()])], len(places)
+def declared_order_of(classes: Array, y: Any) -> tuple[list[int], int]:
+    """The places of the classes in the order that y's type lists them, and how many it lists."""
+    if (found := declared_values((frame_columns(y) or [y])[0])) is not None:
+        ranks = {label: rank for rank, label in enumerate(np.asarray(found[0]).tolist())}
+        if ranks.keys() >= set(labels := classes.tolist()):
+            return np.argsort([ranks[label] for label in labels]).tolist(), len(ranks)
+    return [], 0
 
 
 def labels_at(classes: Array, places: Array) -> Array:
@@ -237,48 +225,6 @@ def saved_type(name: str) -> np.dtype[Any]:
     if not re.fullmatch(_SAVED_TYPES, name):
         raise ValueError(f"the file is damaged: {name[:40]!r} is not a type of label or target.")
     return np.dtype(name)
-
-
-def weigh_classes(
-    class_weight: Any, labels: Labels, weights: Doubles | None, workers: Workers
-) -> dict[Any, float]:
-    """The weight of each class label."""
-    names = labels.classes.tolist()
-    if isinstance(class_weight, str) and class_weight == "balanced":
-        totals = _class_totals(labels, weights, workers).tolist()
-        share = sum(totals) / max(len(totals) - totals.count(0), 1)
-        return {name: share / total for name, total in zip(names, totals, strict=True) if total}
-    if isinstance(class_weight, list | tuple) and len(class_weight) == len(names):
-        class_weight = dict(zip(names, class_weight, strict=True))
-    if not isinstance(class_weight, Mapping):
-        raise ValueError(
-            f"class_weight is {class_weight!r}, but it must be 'balanced', a dict, None, or a list "
-            f"with a weight for each of the {len(names)} classes."
-        )
-    # A fold of cross-validation may lack a class, so only a likely misspelling is refused.
-    if (unknown := set(class_weight) - set(names)) and not set(names) <= set(class_weight):
-        raise ValueError(f"class_weight names {unknown.pop()!r}, but the classes are {names}.")
-    for name, weight in class_weight.items():
-        if not (isinstance(weight, Real) and 0 <= float(weight) <= _core.LARGEST_WEIGHT):
-            raise ValueError(
-                f"class_weight gives {name!r} the weight {weight!r}, but a weight must be a "
-                f"number from 0 to {_core.LARGEST_WEIGHT:g}."
-            )
-    return {name: float(class_weight[name]) for name in names if name in class_weight}
-
-
-def _class_totals(labels: Labels, weights: Doubles | None, workers: Workers) -> Array:
-    """Each worker goes on from the sums of the one before, so they round as one process's do."""
-    count = len(labels.classes)
-    totals = np.bincount(labels.codes, weights, count)
-    for rank in range(1, workers.size):
-        before = workers.share(totals)[rank - 1]
-        if rank == workers.rank:
-            terms: Array = np.append(
-                before, np.ones(len(labels.codes)) if weights is None else weights
-            )
-            totals = np.bincount(np.append(np.arange(count), labels.codes), terms, count)
-    return workers.share(totals)[-1]
 
 
 def read_vector(values: Any, argument: str, table: Table) -> Array:

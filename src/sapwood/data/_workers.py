@@ -1,6 +1,7 @@
 """The processes that share one fit. Each makes the same calls, in the same order."""
 
 import pickle
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
 import numpy as np
@@ -47,6 +48,9 @@ class Workers:
 
 
 ALONE = Workers()
+
+# Those that are making this same fit, on the same rows, and each grow a share of its trees.
+TREE_WORKERS: ContextVar[Workers] = ContextVar("tree_workers", default=ALONE)
 
 
 def sendable(error: BaseException) -> BaseException:

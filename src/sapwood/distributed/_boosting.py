@@ -19,8 +19,7 @@ from sapwood.data._workers import ALONE
 from sapwood.distributed._member import Member
 from sapwood.distributed._shares import Partitions, spread
 from sapwood.distributed._team import Team, active_client, living_workers, with_retries
-from sapwood.ensemble._boosting_fit import LocalFit, Rows, Settled, read_rows
-from sapwood.ensemble._boosting_plan import Plan
+from sapwood.ensemble._boosting_fit import BoostingArguments, LocalFit, Rows
 
 # The client takes a copy of the model now and then, in case no worker survives.
 _SECONDS_PER_COPY = 10
@@ -31,7 +30,7 @@ _SUFFIXES = ("", "_val")
 class _Status(NamedTuple):
     rounds_done: int
     finished: bool
-    figures: list[tuple[str, float]]
+    metrics: list[tuple[str, float]]
 
 
 class _Start(NamedTuple):
@@ -42,29 +41,31 @@ class _Start(NamedTuple):
     arguments: dict[str, Any]  # those that are the same for every row
     pieces: dict[str, list[Any]]  # its rows of those that were on the client
     first_rows: dict[str, int]  # of X and X_val
-    settled: Settled | None
+    tuning: bytes | None  # what the trials picked, if the fit is being taken up again
     resumed: bytes | None
     rounds_done: int
 
 
 class ClusterFit:
-    """It is its own booster."""
+    """The client's side of the fit, which it steps as it would a LocalFit."""
 
     workers = ALONE
-    settled: Settled
 
-    def __init__(self, estimator: Any, plan: Plan, training: Rows, validation: Rows | None) -> None:
-        plan.require_bins_on_host()
-        self._client, self._deadline = active_client(), plan.deadline
-        self._estimator = copy(estimator).set_params(
-            random_state=plan.settings["random_state"], verbose=0
+    def __init__(
+        self, arguments: BoostingArguments, training: Rows, validation: Rows | None
+    ) -> None:
+        arguments.require_distributable()
+        self._client, self._deadline = active_client(), arguments.deadline
+        self._estimator = copy(arguments.estimator).set_params(
+            random_state=arguments.settings["random_state"], verbose=0
         )
         sides = {k: x for k, x in zip(_SUFFIXES, (training, validation), strict=True) if x}
         self._arguments: dict[str, Any] = {}
         self._spread: dict[str, dict[str, Partitions]] = {k: {} for k in sides}  # for X and X_val
         self._take(sides)
         self._team: Team | None = None
-        self._settled: Settled | None = None
+        self._tuning: bytes | None = None
+        self._rounds = 0
         self._status = _Status(0, False, [])
         self._copy: bytes | None = None
         self._copied_at = time.monotonic()
@@ -82,9 +83,8 @@ class ClusterFit:
             self._team.disband()
         self._spread = {}  # a traceback may keep this object, but must not keep the partitions
 
-    @property
-    def booster(self) -> Self:
-        return self
+    def rounds(self) -> int:
+        return self._rounds
 
     def rounds_done(self) -> int:
         return self._status.rounds_done
@@ -92,8 +92,8 @@ class ClusterFit:
     def finished(self) -> bool:
         return self._status.finished
 
-    def figures(self) -> list[tuple[str, float]]:
-        return self._status.figures
+    def metrics(self) -> list[tuple[str, float]]:
+        return self._status.metrics
 
     def step(self) -> None:
         wanted = self.rounds_done() + 1
@@ -153,21 +153,20 @@ class ClusterFit:
                 self._arguments,
                 here,
                 first_rows,
-                self._settled,
+                self._tuning,
                 self._copy,
                 self.rounds_done(),
             )
             starts.append(partial(_begin, start))
         self._team = team = Team(self._client, X.homes(shares[""], living), data)
-        settled, status = team.run(starts)[0]
-        if self._settled is None:
-            self._settled = self.settled = settled
-            self._status = status
+        tuning, rounds, status = team.run(starts)[0]
+        if self._tuning is None:
+            self._tuning, self._rounds, self._status = tuning, rounds, status
         return team
 
     def _salvage(self) -> None:
         team, self._team = self._team, None
-        if team is not None and self._settled and (found := team.disband(_remains)):
+        if team is not None and self._tuning and (found := team.disband(_remains)):
             status, self._copy = found
             self._status = max(self._status, status, key=lambda each: each.rounds_done)
         elif team is not None:
@@ -180,19 +179,20 @@ class ClusterFit:
 # The rest runs on the workers.
 
 
-def _begin(start: _Start, member: Member) -> tuple[Settled, _Status]:
+def _begin(start: _Start, member: Member) -> tuple[bytes, int, _Status]:
     estimator = start.estimator
     if estimator.n_jobs is None:
         estimator.n_jobs = member.threads
-    plan = Plan(estimator)
-    plan.deadline = time.monotonic() + start.seconds
-    if earlier := estimator._fitted if estimator.warm_start else None:
-        plan.follow(earlier)
+    arguments = BoostingArguments(estimator)
+    arguments.deadline = time.monotonic() + start.seconds
+    earlier = estimator._fitted if estimator.warm_start else None
     rows = {suffix: _own_rows(start, suffix, member) for suffix in start.first_rows}
     resumed = _core.Model.from_bytes(start.resumed) if start.resumed else None
     try:
-        given = read_rows(plan, rows[""], rows.get("_val"))
-        member.state = fit = LocalFit(plan, *given, earlier, start.settled, resumed)
+        training = arguments.read(rows[""])
+        validation = arguments.read(rows["_val"], "_val") if "_val" in rows else None
+        with arguments.job(training, validation, earlier) as job:
+            member.state = fit = LocalFit(job, start.tuning, resumed)
     except ValueError as error:
         if any(start.first_rows.values()) and " row " in str(error):
             firsts = " and ".join(
@@ -200,7 +200,7 @@ def _begin(start: _Start, member: Member) -> tuple[Settled, _Status]:
             )
             error.add_note(f"The worker that found this begins at {firsts}, and counts from 0.")
         raise
-    return fit.settled, _advance(start.rounds_done, member)
+    return fit.tuning(), fit.rounds(), _advance(start.rounds_done, member)
 
 
 def _own_rows(start: _Start, suffix: str, member: Member) -> Rows:
@@ -234,10 +234,10 @@ def _joined(pieces: list[Any]) -> Any:
 
 
 def _advance(rounds_done: int, member: Member) -> _Status:
-    booster = member.state.booster
-    while booster.rounds_done() < rounds_done:
-        booster.step()
-    return _Status(booster.rounds_done(), booster.finished(), booster.figures())
+    fit = member.state
+    while fit.rounds_done() < rounds_done:
+        fit.step()
+    return _Status(fit.rounds_done(), fit.finished(), fit.metrics())
 
 
 def _model(is_whole: bool, member: Member) -> bytes | None:
@@ -248,6 +248,6 @@ def _model(is_whole: bool, member: Member) -> bytes | None:
 
 
 def _remains(member: Member) -> tuple[_Status, bytes] | None:
-    if member.state is None or member.state.booster.rounds_done() == 0:
+    if member.state is None or member.state.rounds_done() == 0:
         return None
     return _advance(0, member), member.state.snapshot().to_bytes()

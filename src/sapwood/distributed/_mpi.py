@@ -13,7 +13,7 @@ from sapwood.data._gpu import on_host
 from sapwood.data._tables import Table, open_table, table_of_parts
 from sapwood.data._workers import Workers, sendable
 from sapwood.ensemble._boosting_base import GradientBoosting
-from sapwood.ensemble._boosting_plan import Plan
+from sapwood.ensemble._boosting_fit import BoostingArguments
 
 _Booster = TypeVar("_Booster", bound=GradientBoosting)
 
@@ -77,7 +77,7 @@ def mpi_fit(
     ranks = _Ranks(comm)
     try:
         _require_agreement(ranks, estimator, fit_params)
-        Plan(copy(estimator).set_params(random_state=0)).require_bins_on_host()
+        BoostingArguments(copy(estimator).set_params(random_state=0)).require_distributable()
         if (X_val := fit_params.get("X_val")) is not None:
             fit_params["X_val"] = _share_of(X_val, "X_val", ranks)
         estimator.fit(_share_of(X, "X", ranks), y, **fit_params)

@@ -9,11 +9,11 @@ from functools import partial
 from typing import Any
 
 from sapwood._settings import plain_seed
+from sapwood.data._workers import TREE_WORKERS
 from sapwood.distributed._graphs import joined
 from sapwood.distributed._member import Member
 from sapwood.distributed._shares import split_arguments
 from sapwood.distributed._team import Team, active_client, each_of, living_workers, with_retries
-from sapwood.ensemble._ensemble import GROWERS
 
 _BY_TREE = ("random_forest", "extra_trees", "bagging", "deep_forest", "scanner")
 
@@ -54,6 +54,6 @@ def _fit(estimator: Any, method: str, plain: dict[Any, Any], member: Member) -> 
         estimator.n_jobs = member.threads
     given = plain | member.data
     arguments = [given.pop(place) for place in sorted(key for key in given if isinstance(key, int))]
-    GROWERS.set(member)
+    TREE_WORKERS.set(member)
     result = getattr(estimator, method)(*arguments, **given)
     return (estimator, result) if member.rank == 0 else None

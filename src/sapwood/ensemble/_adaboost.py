@@ -1,7 +1,6 @@
 """AdaBoost over any single tree."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -17,7 +16,6 @@ from sapwood._scoring import accuracy, r_squared
 from sapwood._settings import Seed
 from sapwood.data._targets import Doubles
 from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS, OverAnyTree
-from sapwood.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
 
 _ADABOOST = """\
     n_estimators : int, default=50
@@ -76,9 +74,6 @@ class AdaBoostClassifier(ShareClassifier, _AdaBoost):
     >>> sapwood.AdaBoostClassifier().fit(X, y).predict([[1], [3], [6]])
     array(['a', 'b', 'a'], dtype=object)
     """
-
-    _core_names = ("n_estimators", "learning_rate")
-    _default_tree = partial(DecisionTreeClassifier, max_depth=1)
 
     def __init__(
         self,
@@ -152,9 +147,6 @@ class AdaBoostRegressor(MeanRegressor, _AdaBoost):
     >>> sapwood.AdaBoostRegressor().fit([[1], [9]] * 20, [2, 7] * 20).predict([[0], [10]])
     array([2., 7.])
     """
-
-    _core_names = ("n_estimators", "learning_rate", "loss")
-    _default_tree = partial(DecisionTreeRegressor, max_depth=3)
 
     def __init__(
         self,

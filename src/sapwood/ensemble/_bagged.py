@@ -7,15 +7,14 @@ from numpy.typing import NDArray
 from sklearn.metrics import r2_score
 
 from sapwood import _core
-from sapwood._intervals import Errors
 from sapwood._model import Fitted, by_target
 from sapwood._predicting import labels_of, probabilities_of
 from sapwood._settings import Value
 from sapwood.data._columns import Array, Mask
-from sapwood.data._targets import Doubles
+from sapwood.data._targets import Doubles, classes_from_fields
+from sapwood.data._training_set import TrainingSet
 from sapwood.data._warnings import warn
 from sapwood.ensemble._ensemble import Ensemble
-from sapwood.tree._base import Lesson
 
 BAG_PARAMETERS = """\
     max_samples : int or float, optional
@@ -70,49 +69,35 @@ class Bagged(Ensemble):
                 "estimators_samples_ is absent: the rows were drawn by their weights, which a "
                 "pickle keeps and a model file does not."
             )
-        recipe, count = self._recipe_of(fitted), int(counts[0])
+        count, trees = int(counts[0]), range(fitted.model.trees())
         rows = np.arange(count) if self._kept_rows is None else np.flatnonzero(self._kept_rows)
-        return [rows[recipe.rows(tree, count, rates)] for tree in range(fitted.model.trees())]
+        return [rows[_core.drawn_rows(fitted.model, tree, count, rates)] for tree in trees]
 
-    def _out_of_bag_settings(self) -> dict[str, Value]:
+    def _converted(self) -> dict[str, Value]:
         if not (callable(self.oob_score) or self.oob_score in (True, False)):
             raise ValueError(
                 f"oob_score is {self.oob_score!r}, but it must be True, False or a function."
             )
         return {"oob_score": bool(self.oob_score)}
 
-    def _own_settings(self) -> dict[str, Value]:
-        for name, wanted in self._out_of_bag_settings().items():
-            if wanted and not self.bootstrap:
-                raise ValueError(f"{name} needs bootstrap=True, so that trees leave rows out.")
-        return super()._own_settings()
-
-    def _finish(self, fit: _core.EnsembleFit, recipe: _core.Recipe, lesson: Lesson, X: Any) -> None:
-        asked, data = self._out_of_bag_settings(), lesson.data
-        if any(asked.values()) and not fit.knows_bags():
-            raise ValueError(
-                "Under warm_start, out-of-bag figures need the first fit's rows, drawn by the same "
-                "weights."
-            )
-        history: dict[str, list[float]] = {}
-        if asked.get("oob_importances"):
-            history["oob_importances"] = fit.permutation_importances(recipe)
-        if asked["oob_score"]:
-            scores = fit.out_of_bag(recipe)
-            history["oob_score"] = [self._score_of(scores, data.training.targets, data.classes)]
-        model, by_row = fit.take_model(lesson.extras.recorded | asked, history), {}
-        if asked["oob_score"]:
-            if not data.classes:
-                errors = Errors(scores, data.training.targets, data.training.weights)
-                model = model.calibrated(errors.bands())
-            if data.keep is not None:  # no tree drew a row of weight 0
-                scores, own = self._scores(Fitted(model), X, raw=True), scores
-                scores[data.keep] = own
-            by_row = _shaped(scores, data.classes)
-        self._settle(model, lesson, by_row | self._draws(fit, recipe))
-
-    def _draws(self, fit: _core.EnsembleFit, recipe: _core.Recipe) -> dict[str, Any]:
-        return {"_draw_rates": fit.draw_rates(recipe)}
+    def _finish(self, fit: _core.Fit, training: TrainingSet | None = None) -> None:
+        keep, by_row = fit.kept_rows(), {}
+        if training is None or not self.oob_score:
+            fitted = Fitted(fit.take_model({}))
+        else:
+            classes = [classes_from_fields(*fields) for fields in fit.classes()]
+            targets = fit.targets().reshape(-1, len(training.targets))
+            scores = fit.take_out_of_bag().reshape(len(targets), -1)
+            history = {"oob_score": [self._score_of(scores, targets, classes)]}
+            fitted = Fitted(fit.take_model(history))
+            if keep is not None:  # no tree drew a row of weight 0
+                scores, own = self._scores(fitted, training.table, raw=True), scores
+                scores[keep] = own
+            by_row = _shaped(scores, classes)
+        for name in _BY_ROW:
+            self.__dict__.pop(name, None)
+        self.__dict__.update(by_row, _kept_rows=keep, _draw_rates=fit.take_draw_rates())
+        self._fitted = fitted
 
     def _score_of(self, scores: Doubles, targets: Doubles, classes: list[Array]) -> float:
         known = ~np.isnan(scores[:, 0])
@@ -136,12 +121,6 @@ class Bagged(Ensemble):
         if classes:
             return float((truth == predicted).reshape(len(truth), -1).all(axis=1).mean())
         return float(r2_score(truth, predicted))
-
-    def _settle(self, model: _core.Model, lesson: Lesson, by_row: dict[str, Any]) -> None:
-        for name in _BY_ROW:
-            self.__dict__.pop(name, None)
-        self.__dict__.update(by_row, _kept_rows=lesson.data.keep)
-        self._adopt(model)
 
 
 def _shaped(scores: Doubles, classes: list[Array]) -> dict[str, Doubles]:

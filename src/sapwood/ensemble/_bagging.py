@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Tags, get_tags
 
+from sapwood import _core
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._model import loadable
 from sapwood._predicting import MeanRegressor, ShareClassifier
 from sapwood._settings import Seed
 from sapwood.ensemble._bagged import BAG_PARAMETERS, OUT_OF_BAG_MEANS, OUT_OF_BAG_SHARES, Bagged
 from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS, OverAnyTree
-from sapwood.tree._cart import DecisionTreeClassifier, DecisionTreeRegressor
 
 _BAGGING = """\
     estimator : a single tree of Sapwood's, optional
@@ -33,7 +33,6 @@ _SHARED = _BAGGING, BAG_PARAMETERS, ENSEMBLE_PARAMETERS, COMMON_PARAMETERS
 
 class _Bagging(Bagged, OverAnyTree):
     _family = "bagging"
-    _core_names = ("n_estimators", "max_samples", "max_features", "bootstrap", "bootstrap_features")
 
     def __init__(
         self,
@@ -56,9 +55,8 @@ class _Bagging(Bagged, OverAnyTree):
     @property
     def estimators_features_(self) -> list[NDArray[np.intp]]:
         """The positions of the columns that each of `estimators_` reads."""
-        fitted = self._require_fitted()
-        recipe, width = self._recipe_of(fitted), self.n_features_in_
-        return [recipe.features(i, width).astype(np.intp) for i in range(fitted.model.trees())]
+        model = self._require_fitted().model
+        return [_core.drawn_features(model, i).astype(np.intp) for i in range(model.trees())]
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -84,8 +82,6 @@ class BaggingClassifier(ShareClassifier, _Bagging):
     array(['go'], dtype=object)
     """
 
-    _default_tree = DecisionTreeClassifier
-
 
 @loadable
 @with_shared_parameters(*_SHARED, OUT_OF_BAG_MEANS)
@@ -102,5 +98,3 @@ class BaggingRegressor(MeanRegressor, _Bagging):
     >>> sapwood.BaggingRegressor().fit([[1], [9]] * 20, [2, 7] * 20).predict([[0], [10]])
     array([2., 7.])
     """
-
-    _default_tree = DecisionTreeRegressor

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 from numbers import Integral, Real
-from typing import Any, Self, cast
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +21,8 @@ from sapwood.data._gpu import is_dask, on_gpu_of, on_host
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import Doubles, read_offsets
 from sapwood.data._warnings import warn
-from sapwood.ensemble._boosting_fit import Fit, LocalFit, Rows, read_rows
-from sapwood.ensemble._boosting_plan import Plan
+from sapwood.ensemble._boosting_fit import BoostingArguments, BoostingFit, LocalFit, Rows
+from sapwood.ensemble._boosting_inert import warn_of_inert_settings
 from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds, save_checkpoints
 from sapwood.explain._methods import ShowsTrees
 from sapwood.explain._tree import Tree
@@ -34,6 +34,7 @@ _NOT_ARGUMENTS = (OFFSET_SETTING, SPARSE_SETTING, FOREST_SETTING, _core.ROUNDS_S
 class GradientBoosting(ShowsTrees, TreeEstimator):
     warm_start: bool
     _family = _core.BOOSTING_FAMILY
+    _ranks = False
 
     def _fit(
         self,
@@ -43,13 +44,11 @@ class GradientBoosting(ShowsTrees, TreeEstimator):
         per_row_val: dict[str, Any],
         callbacks: Sequence[Callback] | None,
     ) -> Self:
-        plan, listeners = Plan(self), check_callbacks(callbacks)
+        arguments, listeners = BoostingArguments(self), check_callbacks(callbacks)
         earlier = self._fitted if self.warm_start else None
-        if earlier:
-            plan.follow(earlier)
-        plan.warn(has_validation=X_val is not None)
-        if plan.settings["early_stopping"]:
-            plan.require_a_fair_metric()
+        warn_of_inert_settings(self, arguments.settings, has_validation=X_val is not None)
+        if arguments.settings["early_stopping"]:
+            arguments.require_a_fair_metric()
         if X_val is None and (stray := [k for k, x in per_row_val.items() if x is not None]):
             raise ValueError(f"{stray[0]}_val needs X_val, which is None.")
         if earlier and isinstance(X, Dataset) and (again := X._as_learnt(earlier.model)) is not X:
@@ -59,31 +58,29 @@ class GradientBoosting(ShowsTrees, TreeEstimator):
         if is_dask(X):
             from sapwood.distributed._boosting import ClusterFit
 
-            with ClusterFit(self, plan, *rows) as fit:
-                return self._run(fit, plan, listeners)
+            with ClusterFit(arguments, *rows) as on_cluster:
+                return self._run(on_cluster, arguments, listeners)
         if is_dask(X_val):
             X_val, *vectors = computed_together(X_val, [X_val, *per_row_val.values()])
             rows = rows[0], Rows(X_val, dict(zip(per_row_val, vectors, strict=True)))
-        training, validation = read_rows(plan, *rows)
+        training = arguments.read(rows[0])
+        validation = arguments.read(rows[1], "_val") if rows[1] else None
         with on_gpu_of(training.table.gpu_array):
-            return self._run(LocalFit(plan, training, validation, earlier), plan, listeners)
+            with arguments.job(training, validation, earlier) as job:
+                fit = LocalFit(job)
+            return self._run(fit, arguments, listeners)
 
-    def _run(self, fit: Fit, plan: Plan, listeners: list[Callback]) -> Self:
-        booster, rounds = fit.booster, cast(int, fit.settled.given["n_estimators"])
-        if booster.finished():
-            warn(f"warm_start adds no round: the model already has n_estimators={rounds}.")
+    def _run(
+        self, fit: BoostingFit, arguments: BoostingArguments, listeners: list[Callback]
+    ) -> Self:
+        if fit.finished():
+            warn(f"warm_start adds no round: the model already has n_estimators={fit.rounds()}.")
         try:
             run_rounds(
-                booster,
-                rounds,
-                listeners,
-                plan.verbose,
-                plan.deadline,
-                fit.snapshot,
-                workers=fit.workers,
+                fit, listeners, arguments.verbose, arguments.deadline, fit.snapshot, fit.workers
             )
         except KeyboardInterrupt:
-            if booster.rounds_done():
+            if fit.rounds_done():
                 self._adopt(fit.snapshot())
             raise
         save_checkpoints(listeners, model := fit.model())

@@ -1,14 +1,28 @@
-"""One boosting fit in this process, from the caller's rows to a booster that is ready to step."""
+"""A boosting estimator's arguments and rows, as a fit in the core that Python steps."""
 
+import json
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from numbers import Real
 from typing import Any, NamedTuple, Protocol
 
+import numpy as np
+from sklearn.base import is_classifier
+
 from sapwood import _core
+from sapwood._dataset import Dataset
+from sapwood._device import chosen_device
 from sapwood._model import Fitted
-from sapwood._settings import Value
-from sapwood.data._examples import Given, HoldOut
+from sapwood._progress_bars import ProgressBars
+from sapwood._settings import Value, plain_jobs, plain_verbose
+from sapwood._training import Job, make_job, plain_settings
+from sapwood.data._targets import split_targets
+from sapwood.data._training_set import TrainingSet
 from sapwood.data._workers import Workers
-from sapwood.ensemble._boosting_plan import Notes, Plan
-from sapwood.ensemble._pilot import run_pilot
+from sapwood.ensemble._custom import custom_functions, is_custom, read_metrics
 from sapwood.ensemble._progress import Stepper
 
 
@@ -17,60 +31,137 @@ class Rows(NamedTuple):
     per_row: dict[str, Any]  # y, sample_weight, offset and qid
 
 
-class Settled(NamedTuple):
-    """What the trials decided. A fit that is taken up again need not repeat them."""
+class BoostingArguments:
+    """An estimator's arguments, checked as far as they can be without any rows."""
 
-    given: dict[str, Value]
-    notes: Notes | None
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+        self.deadline = time.monotonic() + _seconds(estimator.max_time)
+        self.classifies, self.ranks = is_classifier(estimator), estimator._ranks
+        self.verbose = plain_verbose(estimator.verbose)
+        self._device = chosen_device(estimator.device)
+        self._metrics, names = read_metrics(estimator.metrics)
+        plain_jobs(estimator.n_jobs)
+        if not isinstance(estimator.warm_start, bool | np.bool_):
+            raise ValueError(
+                f"warm_start is {estimator.warm_start!r}, but it must be True or False."
+            )
+        if isinstance(estimator.loss, str) and estimator.loss == "custom":
+            raise ValueError(
+                "loss is 'custom', and a model file keeps no code. Set the function again. For a "
+                "model imported with a loss that Sapwood lacks, choose another."
+            )
+        converted: dict[str, Value] = {"metrics": names}
+        if is_custom(estimator.loss):
+            converted["loss"] = "custom"
+        if not (self.classifies or self.ranks):
+            converted["quantile"] = _quantile(estimator.quantile)
+        self.given = plain_settings(estimator, **converted)
+        goal = 2 * self.classifies, 1, self.ranks
+        # With a plain value for each "auto".
+        self.settings = _core.check_settings(estimator._family, self.given, goal)
+
+    def require_distributable(self) -> None:
+        """For a fit on workers, whatever their number, before any data is moved."""
+        found = self.settings | {"device": self.estimator.device}
+        for name, allowed in [
+            ("split_method", ["hist"]),
+            ("booster", ["tree", "dart"]),
+            ("device", ["cpu"]),
+        ]:
+            if found[name] not in allowed:
+                raise ValueError(
+                    f"{name}={found[name]!r} cannot train across workers. Use "
+                    f"{name}={allowed[0]!r}."
+                )
+
+    def require_a_fair_metric(self) -> None:
+        """For choosing the best round."""
+        is_regression = not (self.classifies or self.ranks)
+        if self.given["loss"] == "custom" and is_regression and not self.given["metrics"]:
+            raise ValueError(
+                "With a loss of your own, the best round needs a metric. Give metrics, such as "
+                "[sapwood.Metric(function, higher_is_better=False)]."
+            )
+
+    def read(self, rows: Rows, suffix: str = "") -> TrainingSet:
+        X, per_row, owner = rows.X, dict(rows.per_row), type(self.estimator).__name__
+        if isinstance(X, Dataset):
+            if twice := [name for name, value in per_row.items() if value is not None]:
+                raise ValueError(
+                    f"X{suffix} is a Dataset, so {twice[0]} must be given to that, and not here."
+                )
+            per_row |= X._per_row()
+            X = X._table(f"X{suffix}")
+        if self.ranks != (per_row["qid"] is not None):
+            need = "needs the query of each row" if self.ranks else "does not rank"
+            raise ValueError(
+                f"qid{suffix} is {'None' if self.ranks else 'given'}, but {owner} {need}."
+            )
+        return TrainingSet(
+            X,
+            classifies=self.classifies,
+            owner=owner,
+            categorical_features=self.estimator.categorical_features,
+            suffix=suffix,
+            several_targets=not self.ranks and len(split_targets(per_row["y"])) > 1,
+            **per_row,
+        )
+
+    @contextmanager
+    def job(
+        self, training: TrainingSet, validation: TrainingSet | None, earlier: Fitted | None
+    ) -> Iterator[Job]:
+        """Any trials show their progress for as long as the context lasts."""
+        estimator = self.estimator
+        job = make_job(estimator, self.given, training, earlier)._replace(
+            validation=validation, device=self._device, max_seconds=self.deadline - time.monotonic()
+        )
+        if is_custom(estimator.loss) or self._metrics:
+            bind = partial(custom_functions, estimator.loss, self._metrics, training, validation)
+            job = job._replace(custom_functions=bind)
+        with ProgressBars(self.verbose, "round", training.table.workers) as bars:
+            yield job._replace(progress=bars.show if self.verbose else None)
 
 
-class Fit(Protocol):
-    settled: Settled
+class BoostingFit(Stepper, Protocol):
     workers: Workers  # those that run the loop over rounds
-
-    @property
-    def booster(self) -> Stepper: ...
 
     def model(self) -> _core.Model:
         """Every worker must ask for it."""
 
     def snapshot(self) -> _core.Model:
-        """One may ask for this alone. Among several, it then lacks the errors for intervals."""
+        """One worker may ask for this alone. Among several, it then has no calibration."""
 
 
-class LocalFit:
-    """`resumed` has rounds of this same fit, which are kept."""
+class LocalFit(_core.BoostingFit):
+    """To take a fit up again, give its `tuning()` and its latest model, which is `resumed`."""
 
     def __init__(
-        self,
-        plan: Plan,
-        training: Given,
-        validation: Given | None,
-        earlier: Fitted | None,
-        settled: Settled | None = None,
-        resumed: _core.Model | None = None,
+        self, job: Job, tuning: bytes | None = None, resumed: _core.Model | None = None
     ) -> None:
-        held: Given | HoldOut | None = validation
-        if validation is None and plan.settings["early_stopping"]:
-            held = HoldOut(plan.settings["validation_fraction"], plan.settings["random_state"])
-        notes = settled.notes if settled else None
-        if settled:
-            plan.settle(settled.given)
-        elif plan.needs_pilot and not isinstance(held, HoldOut):
-            notes = run_pilot(plan, training, validation)
-        self.settled = Settled(plan.given | {"n_estimators": plan.settings["n_estimators"]}, notes)
-        self.workers = training.table.workers
-        self._run = plan.start(training, held, earlier, resumed)
-        self.booster = self._run.booster
+        super().__init__(job, tuning, resumed)
+        self.workers = job.training.table.workers
 
-    def model(self) -> _core.Model:
-        return self._run.model(self.settled.notes)
+    def model(self, calibrates: bool = True) -> _core.Model:
+        return super().model(calibrates)
 
     def snapshot(self) -> _core.Model:
-        run = self._run if self.workers.size == 1 else self._run._replace(validation=None)
-        return run.model(self.settled.notes)
+        return self.model(self.workers.size == 1)
 
 
-def read_rows(plan: Plan, training: Rows, validation: Rows | None) -> tuple[Given, Given | None]:
-    given = plan.rows(training.X, **training.per_row)
-    return given, plan.rows(validation.X, "_val", **validation.per_row) if validation else None
+def _seconds(max_time: Any) -> float:
+    if max_time is None:
+        return math.inf
+    if isinstance(max_time, Real) and not isinstance(max_time, bool) and float(max_time) > 0:
+        return float(max_time)
+    raise ValueError(
+        f"max_time is {max_time!r}, but it must be a number of seconds above 0, or None."
+    )
+
+
+def _quantile(given: Any) -> Value:
+    listed = list(given) if np.iterable(given) else [given]
+    if not all(isinstance(level, Real) for level in listed):
+        raise ValueError(f"quantile is {given!r}, but it must be a number, or a list of them.")
+    return json.dumps(list(map(float, listed))) if np.iterable(given) else float(given)

@@ -1,12 +1,12 @@
 """Warns of a boosting estimator's arguments that its others leave without effect."""
 
-import inspect
 from typing import Any
 
 import numpy as np
 
 from sapwood import _core
 from sapwood._losses import LOSSES
+from sapwood._training import argument_defaults
 from sapwood.data._warnings import warn
 
 _OF_TREES = """max_depth max_leaf_nodes grow_policy split_method proposal criterion min_samples_leaf
@@ -47,9 +47,10 @@ def warn_of_inert_settings(estimator: Any, settings: dict[str, Any], has_validat
     reasons = {
         name: why for names, holds, why in reversed(rules) if holds for name in names.split()
     }
-    picked = _core.boosting_settings({}, (0, 1, False), {})  # a loaded model has these for "auto"
-    for name, parameter in inspect.signature(type(estimator)).parameters.items():
-        value, defaults = getattr(estimator, name, parameter.default), [parameter.default]
+    # A loaded model has these for "auto".
+    picked = _core.check_settings(_core.BOOSTING_FAMILY, {}, (0, 1, False))
+    for name, default in argument_defaults(estimator).items():
+        value, defaults = getattr(estimator, name), [default]
         defaults += [picked[name]] if name in picked and settings["booster"] == "linear" else []
         if name in reasons and (isinstance(value, np.ndarray) or value not in defaults):
             warn(f"{name}={value!r} has no effect, because {reasons[name]}.")

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from sapwood._settings import Value, plain_words
 from sapwood.compiled import Loss, _BoundLoss
-from sapwood.data._examples import Examples, TrainingData
+from sapwood.data._columns import Array
 from sapwood.data._targets import Doubles
+from sapwood.data._training_set import CodedTargets, TrainingSet
 from sapwood.data._workers import Workers
 
 
@@ -46,6 +48,45 @@ class Metric:
     name: str | None = None
 
 
+def read_metrics(given: Any) -> tuple[dict[str, Metric], Value]:
+    """From the argument `metrics`: the caller's own by name, and all the names."""
+    listed = list(given) if isinstance(given, list | tuple) else [given]
+    if any(map(callable, listed)):
+        raise ValueError(
+            "metrics holds a bare function. Say which way is better, with "
+            "sapwood.Metric(function, higher_is_better=...)."
+        )
+    own = [each for each in listed if isinstance(each, Metric)]
+    by_name = {metric_name(each): each for each in own}
+    if len(by_name) < len(own):
+        raise ValueError("metrics holds two functions of one name. Give each Metric its own.")
+    names = [metric_name(each) if isinstance(each, Metric) else each for each in listed]
+    return by_name, plain_words("metrics", names if own else given)
+
+
+def custom_functions(
+    loss: Any,
+    metrics: dict[str, Metric],
+    training: TrainingSet,
+    validation: TrainingSet | None,
+    training_arrays: tuple[Array, ...],
+    validation_arrays: tuple[Array, ...] | None,
+    classes: int,
+) -> tuple[object, list[tuple[str, bool, object]]]:
+    """The loss, or None, and the metrics, for one booster. The core gives the last three."""
+    workers = training.table.workers
+
+    def coded(arrays: tuple[Array, ...], like: TrainingSet) -> CodedTargets:
+        return CodedTargets.from_core(arrays, like, weighted=workers.any(len(arrays[1])))
+
+    sides = [coded(training_arrays, training)]
+    sides += [coded(validation_arrays, validation or training)] if validation_arrays else []
+    return _core_loss(loss, sides[0], classes, workers) if is_custom(loss) else None, [
+        (name, bool(metric.higher_is_better), _core_metric(metric, sides, classes, workers))
+        for name, metric in metrics.items()
+    ]
+
+
 def metric_name(metric: Metric) -> str:
     name = metric.name or getattr(metric.function, "__name__", "metric")
     if not (
@@ -60,23 +101,23 @@ def metric_name(metric: Metric) -> str:
     return name
 
 
-def core_metric(
-    metric: Metric, data: TrainingData, workers: Workers
+def _core_metric(
+    metric: Metric, sides: list[CodedTargets], classes: int, workers: Workers
 ) -> Callable[[Doubles, bool], float]:
     """The function sees all the workers' rows."""
 
     def evaluate(predictions: Doubles, validates: bool) -> float:
-        rows = data.validation if validates and data.validation else data.training
+        rows = sides[validates]
         rows = rows._replace(
             targets=workers.joined(rows.targets),
             weights=workers.joined(rows.weights),
             queries=workers.joined(rows.queries),
         )
         predicted = workers.joined(predictions).reshape(len(rows.targets), -1)
-        if predicted.shape[1] == 1 or [len(x) for x in data.classes] == [2]:
+        if predicted.shape[1] == 1 or (classes, rows.targets.shape[1]) == (2, 1):
             predicted = predicted[:, -1]
         more = {} if rows.weights is None else {"sample_weight": rows.weights.copy()}
-        value: Any = metric.function(_truth(rows, data), predicted, **more, **_queries(rows))
+        value: Any = metric.function(_truth(rows, classes), predicted, **more, **_queries(rows))
         if not isinstance(value, Real | np.bool_):
             raise TypeError(
                 f"the metric {metric_name(metric)!r} gave {value!r}, but it must give one number."
@@ -90,9 +131,10 @@ def is_custom(loss: Any) -> bool:
     return callable(loss) or isinstance(loss, Loss)
 
 
-def core_loss(loss: Callable[..., Any] | Loss, data: TrainingData, workers: Workers) -> object:
+def _core_loss(
+    loss: Callable[..., Any] | Loss, rows: CodedTargets, classes: int, workers: Workers
+) -> object:
     """The function sees only this worker's rows."""
-    rows = data.training
     if rows.queries is not None and workers.size > 1:
         own = np.unique(rows.queries)
         if workers.total(len(own)) > len(workers.distinct(own)):
@@ -108,7 +150,7 @@ def core_loss(loss: Callable[..., Any] | Loss, data: TrainingData, workers: Work
     def differentiate(scores: Doubles) -> list[Doubles]:
         raw = scores.reshape(-1, len(rows.targets)).T
         raw = raw[:, 0] if raw.shape[1] == 1 else raw
-        pair = loss(_truth(rows, data), raw, **_queries(rows))
+        pair = loss(_truth(rows, classes), raw, **_queries(rows))
         if not (
             isinstance(pair, tuple | list)
             and len(pair) == 2
@@ -125,10 +167,10 @@ def core_loss(loss: Callable[..., Any] | Loss, data: TrainingData, workers: Work
 
 
 # Each call gets copies, so that it cannot change what the core is reading.
-def _truth(rows: Examples, data: TrainingData) -> Any:
-    targets = rows.targets.astype(np.intp if data.classes else np.float64)
+def _truth(rows: CodedTargets, classes: int) -> Any:
+    targets = rows.targets.astype(np.intp if classes else np.float64)
     return targets[:, 0] if targets.shape[1] == 1 else targets
 
 
-def _queries(rows: Examples) -> dict[str, Any]:
+def _queries(rows: CodedTargets) -> dict[str, Any]:
     return {} if rows.queries is None else {"qid": rows.queries.copy()}

@@ -1,7 +1,6 @@
 """Cross-validation of a booster, with all the folds advancing together."""
 
 from collections.abc import Iterator, Sequence
-from copy import copy
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -10,18 +9,18 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, check_cv
 
+from sapwood import _core
 from sapwood._dask import together_on_dask
 from sapwood._dataset import Dataset
 from sapwood.data._alignment import require_aligned
 from sapwood.data._columns import Mask
-from sapwood.data._examples import Fold, Given
 from sapwood.data._gpu import on_gpu_of, on_host
 from sapwood.data._targets import Doubles, for_scikit_learn
+from sapwood.data._training_set import TrainingSet
 from sapwood.ensemble._boosting_base import GradientBoosting
-from sapwood.ensemble._boosting_folds import Folds
-from sapwood.ensemble._boosting_plan import Plan
+from sapwood.ensemble._boosting_fit import BoostingArguments, Rows
+from sapwood.ensemble._boosting_inert import warn_of_inert_settings
 from sapwood.ensemble._folds import shuffled_folds
-from sapwood.ensemble._pilot import run_pilot
 from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds
 
 
@@ -97,48 +96,47 @@ def cv(
             f"estimator is {type(estimator).__name__}, but cv needs Sapwood's gradient boosting. "
             "For others, use sklearn.model_selection.cross_validate."
         )
-    plan, listeners = Plan(estimator), check_callbacks(callbacks, has_one_model=False)
-    plan.warn(has_validation=True)
-    plan.require_a_fair_metric()
+    arguments = BoostingArguments(estimator)
+    listeners = check_callbacks(callbacks, has_one_model=False)
+    warn_of_inert_settings(estimator, arguments.settings, has_validation=True)
+    arguments.require_a_fair_metric()
     require_aligned({"X": X, "y": y, "groups": groups})
-    given = plan.rows(X, y=y, sample_weight=sample_weight, offset=offset, qid=qid)
+    per_row = {"y": y, "sample_weight": sample_weight, "offset": offset, "qid": qid}
+    training = arguments.read(Rows(X, per_row))
     if isinstance(X, Dataset):
-        X, y = np.empty((given.table.rows, 1)), X._per_row()["y"]
-    patience = plan.settings["n_iter_no_change"] if plan.settings["early_stopping"] else np.inf
-    with on_gpu_of(given.table.gpu_array):
-        if plan.needs_pilot:
-            run_pilot(plan, given, None)
-        plan.settle({"early_stopping": False})
+        X, y = np.empty((training.table.rows, 1)), X._per_row()["y"]
+    with on_gpu_of(training.table.gpu_array):
         y, groups = (for_scikit_learn(on_host(x)) for x in (y, groups))
-        runs = [plan.start(copy(given), x, None) for x in _folds(cv, X, y, groups, given, plan)]
-        if not runs:
-            raise ValueError("cv gave no folds. An iterator of folds can be used only once.")
-        folds = Folds(runs, patience)
-        run_rounds(folds, plan.settings["n_estimators"], listeners, plan.verbose, plan.deadline)
-    names, figures = [name for name, _ in folds.figures()], np.transpose(folds.by_round, (2, 0, 1))
+        masks = list(_folds(cv, X, y, groups, training, arguments))
+        with arguments.job(training, None, None) as job:
+            folds = _core.CrossValidation(job, masks)
+        run_rounds(folds, listeners, arguments.verbose, arguments.deadline)
+    models = [folds.model(index) for index in range(len(masks))]
+    histories = [model.history() for model in models]
+    curves = {name: np.transpose([each[name] for each in histories]) for name, _ in folds.metrics()}
     return CVResult(
-        dict(zip(names, figures.mean(axis=2), strict=True)),
-        dict(zip(names, figures.std(axis=2), strict=True)),
-        folds.best_round,
-        [clone(estimator)._adopt(run.model()) for run in runs],
+        {name: values.mean(axis=1) for name, values in curves.items()},
+        {name: values.std(axis=1) for name, values in curves.items()},
+        folds.best_round(),
+        [clone(estimator)._adopt(model) for model in models],
     )
 
 
-def _folds(cv: Any, X: Any, y: Any, groups: Any, given: Given, plan: Plan) -> Iterator[Fold]:
-    if given.queries is not None:
-        groups = given.queries if groups is None else groups
+def _folds(
+    cv: Any, X: Any, y: Any, groups: Any, training: TrainingSet, arguments: BoostingArguments
+) -> Iterator[tuple[Mask, Mask]]:
+    """Each fold's training rows, and its held-out rows."""
+    queries = training.queries
+    groups = queries if groups is None else groups
     if groups is not None and (cv is None or isinstance(cv, Integral)):
         cv = GroupKFold() if cv is None else GroupKFold(cv)
     elif cv is None:
-        cv = shuffled_folds(None, y, plan.classifies, plan.settings["random_state"])
-    for pair in check_cv(cv, y, classifier=plan.classifies).split(X, y, groups):
-        fold = Fold(*(_mask(rows, given.table.rows) for rows in pair))
-        if (
-            given.queries is not None
-            and np.isin(given.queries[fold.held], given.queries[fold.learnt]).any()
-        ):
+        cv = shuffled_folds(None, y, arguments.classifies, arguments.settings["random_state"])
+    for pair in check_cv(cv, y, classifier=arguments.classifies).split(X, y, groups):
+        learnt, held = (_mask(rows, training.table.rows) for rows in pair)
+        if queries is not None and np.isin(queries[held], queries[learnt]).any():
             raise ValueError("cv puts rows of one query on both sides of a fold. Split by groups.")
-        yield fold
+        yield learnt, held
 
 
 def _mask(given: Any, count: int) -> Mask:

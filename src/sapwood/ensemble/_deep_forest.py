@@ -10,7 +10,7 @@ from sapwood._settings import Seed
 from sapwood.ensemble._cascade import Cascade
 from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS
 from sapwood.ensemble._forest_base import BINS
-from sapwood.ensemble._layers import LAYER_PARAMETERS
+from sapwood.ensemble._scanner import LAYER_PARAMETERS
 from sapwood.ensemble._windows import WINDOW_PARAMETERS
 from sapwood.tree._base import CLASS_WEIGHT
 

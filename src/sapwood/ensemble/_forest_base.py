@@ -1,18 +1,16 @@
 """A forest as an ensemble of CART trees, whose arguments it takes as its own."""
 
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.base import is_classifier
 from sklearn.utils import Tags
 
-from sapwood._model import ESTIMATOR_CLASSES, Fitted
+from sapwood._model import Fitted
 from sapwood._predicting import MeanRegressor, ShareClassifier
 from sapwood._settings import Value
 from sapwood.ensemble._bagged import Bagged
-from sapwood.tree._base import SingleTree
 
 BINS = 255
 
@@ -34,12 +32,6 @@ _TREE_ARGUMENTS = (
 class Forest(Bagged):
     max_samples: Any
     oob_importances: bool
-    _core_names: ClassVar[tuple[str, ...]] = (
-        "n_estimators",
-        "bootstrap",
-        "max_samples",
-        "max_bins",
-    )
 
     @property
     def oob_importances_(self) -> NDArray[np.float64]:
@@ -61,23 +53,10 @@ class Forest(Bagged):
         paths = [tree.decision_path(X) for tree in self.estimators_]
         return sparse.hstack(paths, "csr"), np.cumsum([0, *(path.shape[1] for path in paths)])
 
-    def _tree(self) -> SingleTree:
-        arguments = {name: getattr(self, name) for name in _TREE_ARGUMENTS}
-        splitter = "random" if self._family == "extra_trees" else "best"
-        tree: SingleTree = ESTIMATOR_CLASSES["cart", is_classifier(self)](
-            splitter=splitter, **arguments
-        )
-        return tree
-
-    def _own_settings(self) -> dict[str, Value]:
-        if self.max_samples is not None and not self.bootstrap:
-            raise ValueError("max_samples needs bootstrap=True. Otherwise every row is taken.")
-        return super()._own_settings()
-
-    def _out_of_bag_settings(self) -> dict[str, Value]:
+    def _converted(self) -> dict[str, Value]:
         if self.oob_importances not in (True, False):
             raise ValueError(f"oob_importances is {self.oob_importances!r}, but it must be a flag.")
-        return super()._out_of_bag_settings() | {"oob_importances": bool(self.oob_importances)}
+        return super()._converted() | {"oob_importances": bool(self.oob_importances)}
 
     @classmethod
     def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
@@ -95,20 +74,6 @@ class Forest(Bagged):
 
 
 class ForestClassifier(ShareClassifier, Forest):
-    class_weight: Any
-    _core_names = (*Forest._core_names, "voting")
-
-    def _balances_each(self) -> bool:
-        return isinstance(self.class_weight, str) and self.class_weight == "balanced_subsample"
-
-    def _tree(self) -> SingleTree:
-        weights = None if self._balances_each() else self.class_weight
-        tree: SingleTree = super()._tree().set_params(class_weight=weights)
-        return tree
-
-    def _own_settings(self) -> dict[str, Value]:
-        return super()._own_settings() | {"balanced_subsample": self._balances_each()}
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True

@@ -3,13 +3,13 @@
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from sapwood import _core
+from sapwood._progress_bars import ProgressBars
 from sapwood._settings import plain_count
 from sapwood._writing import require_replaceable
 from sapwood.data._workers import ALONE, Workers
@@ -100,31 +100,27 @@ def check_callbacks(callbacks: Any, has_one_model: bool = True) -> list[Callback
 class Stepper(Protocol):
     def finished(self) -> bool: ...
     def step(self) -> None: ...
+    def rounds(self) -> int: ...
     def rounds_done(self) -> int: ...
-    def figures(self) -> list[tuple[str, float]]: ...
+    def metrics(self) -> list[tuple[str, float]]: ...
 
 
 def run_rounds(
-    booster: Stepper,
-    rounds: int,
+    fit: Stepper,
     callbacks: Sequence[Callback],
     verbose: bool,
     deadline: float,
     model: Callable[[], _core.Model] | None = None,
-    title: str | None = None,
     workers: Workers = ALONE,
 ) -> None:
     """At least one round is run, however early the deadline. If one worker stops, all do."""
-    verbose = verbose and workers.rank == 0
-    with progress_bar(verbose, rounds - booster.rounds_done(), "round", title) as bar:
-        while not booster.finished():
-            booster.step()
-            if bar is not None:
-                bar.set_postfix(dict(booster.figures()), refresh=False)
-                bar.update()
+    with ProgressBars(verbose, "round", workers) as bars:
+        while not fit.finished():
+            fit.step()
             verdicts = []
-            if callbacks:
-                progress = Progress(booster.rounds_done(), rounds, dict(booster.figures()), model)
+            if verbose or callbacks:
+                bars.show(fit.rounds_done(), fit.rounds(), fit.metrics())
+                progress = Progress(fit.rounds_done(), fit.rounds(), dict(fit.metrics()), model)
                 verdicts = [callback(progress) for callback in callbacks]  # each hears every round
             is_done = any(verdict is True or verdict is np.True_ for verdict in verdicts)
             if workers.any(is_done or time.monotonic() >= deadline):
@@ -135,12 +131,3 @@ def save_checkpoints(callbacks: Sequence[Callback], model: _core.Model) -> None:
     for callback in callbacks:
         if isinstance(callback, Checkpoint):
             model.save(callback.path)
-
-
-def progress_bar(verbose: bool, total: int | None, unit: str, title: str | None = None) -> Any:
-    """A context that gives a tqdm bar, or None. One with a title is cleared when it ends."""
-    if not verbose:
-        return nullcontext()
-    from tqdm.auto import tqdm  # importing it probes for a notebook, which is slow
-
-    return tqdm(total=total, unit=unit, desc=title, leave=title is None)

@@ -12,10 +12,10 @@ from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._losses import evaluate
 from sapwood._one_row import PredictsOne
 from sapwood._settings import Seed
+from sapwood._training import coded_targets
 from sapwood.data._alignment import require_aligned
-from sapwood.data._examples import Given
-from sapwood.data._source import DenseSource
 from sapwood.data._targets import Doubles
+from sapwood.data._training_set import TrainingSet
 from sapwood.ensemble._boosting_base import GradientBoosting
 from sapwood.ensemble._boosting_parameters import (
     BOOSTING_PARAMETERS,
@@ -60,6 +60,8 @@ class GradientBoostingRanker(PredictsOne, GradientBoosting):
     >>> model.score(X, relevance, qid=qid) > 0.99
     True
     """
+
+    _ranks = True
 
     def __init__(
         self,
@@ -186,10 +188,7 @@ class GradientBoostingRanker(PredictsOne, GradientBoosting):
         settings = self._require_fitted().settings
         y, weights, qid, scores = with_predictions(self, X, y, sample_weight, qid, offset=offset)
         scores = scores[:, None]
-        given = Given(scores, y, weights, False, qid=qid)
-        given.require_range(0, np.inf, "a relevance of at least 0")
-        keep = given.weigh([])
-        rows = given.examples(DenseSource(scores, keep), [], keep)
+        keep, rows = coded_targets(TrainingSet(scores, y, weights, False, "score", qid=qid), [])
         scores = scores if keep is None else scores[keep]
         return evaluate(
             metric,

@@ -1,6 +1,5 @@
 """Multi-grained scanning: the class vectors of every window of a sequence or an image."""
 
-import json
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 
@@ -13,33 +12,28 @@ from sapwood import _core
 from sapwood._dask import lazy_on_dask, whole_on_dask
 from sapwood._docstrings import JOBS_PARAMETER, with_shared_parameters
 from sapwood._estimator import TreeEstimator
-from sapwood._model import ESTIMATOR_CLASSES, Fitted, loadable
-from sapwood._settings import Seed, Value, plain_count, plain_value, plain_verbose
-from sapwood.data._columns import Kind
+from sapwood._model import Fitted, loadable
+from sapwood._settings import Seed, plain_verbose
+from sapwood._training import make_job, plain_settings
 from sapwood.data._gpu import on_host
-from sapwood.data._targets import Doubles
-from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS, ensemble_fit, grow_trees
-from sapwood.ensemble._layers import LAYER_PARAMETERS, Forests, Part, output_names
-from sapwood.ensemble._progress import progress_bar
+from sapwood.data._training_set import TrainingSet
+from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS
 from sapwood.ensemble._windows import (
     WINDOW_PARAMETERS,
+    as_trained,
     flattened,
-    scan_of,
-    shape_of,
-    window_shapes,
+    window_arguments,
+    window_settings,
 )
-from sapwood.tree._base import Lesson
+from sapwood.tree._fitting import checked_settings, run_fit
 
-_PLAIN = (
-    "stride",
-    "pooling",
-    "n_forests",
-    "n_estimators",
-    "max_windows",
-    "min_samples_leaf",
-    "max_depth",
-    "cv",
-)
+LAYER_PARAMETERS = """\
+    cv : "oob" or int, default="oob"
+        How a training row gets class vectors from trees that never saw it: from those whose draw
+        left it out, or from this many folds. Each fold then has `n_estimators` trees of its own.
+    max_depth : int, optional
+        The most splits between the root and a leaf. By default there is no limit.
+"""
 
 
 @loadable
@@ -111,7 +105,7 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
     @whole_on_dask
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the forests. `X` is a table of numbers, or an array of images."""
-        self._fit(X, self._lesson(X, y, sample_weight), transforms=False)
+        self._fit(X, y, sample_weight, transforms=False)
         return self
 
     @whole_on_dask
@@ -120,97 +114,43 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
 
         A row that every tree of a forest drew gets NaN from that forest.
         """
-        lesson = self._lesson(X, y, sample_weight)
-        features = self._fit(X, lesson, transforms=True)
-        if lesson.data.keep is None:
+        fit = self._fit(X, y, sample_weight, transforms=True)
+        features = fit.take_features().reshape(-1, self._require_fitted().model.width(True))
+        if (keep := fit.kept_rows()) is None:
             return features
         whole = self.transform(X)
-        whole[lesson.data.keep] = features
+        whole[keep] = features
         return whole
 
     @lazy_on_dask
     def transform(self, X: Any) -> NDArray[np.float32]:
         """Give each row its features from all the trees."""
         fitted = self._require_fitted()
-        table = flattened(on_host(X), json.loads(fitted.settings["input_shape"]))
-        return self._scores(fitted, table, raw=True).astype(np.float32)
+        return self._scores(fitted, as_trained(fitted, X), raw=True).astype(np.float32)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Name each feature, as in "window7x7_forest0_at12_cat"."""
-        fitted = self._require_fitted()
-        arguments, names = self._arguments_of(fitted), []
+        model = self._require_fitted().model
         if input_features is not None and len(input_features) != self.n_features_in_:
             raise ValueError(f"input_features should have length equal to {self.n_features_in_}.")
-        for index, part in enumerate(map(Fitted, fitted.model.parts())):
-            size, forest = divmod(index, arguments["n_forests"])
-            window = arguments["windows"][size]
-            scan = scan_of(
-                arguments["input_shape"], window, arguments["stride"], arguments["pooling"]
-            )
-            names += [
-                f"window{'x'.join(map(str, window))}_forest{forest}_at{pool}_{label}"
-                for pool in range(max(scan.pools) + 1)
-                for label in output_names(part.classes)
-            ]
-        return np.array(names, object)
+        return np.array(_core.scanner_feature_names(model), object)
 
-    def _lesson(self, X: Any, y: Any, sample_weight: Any) -> Lesson:
+    def _fit(self, X: Any, y: Any, sample_weight: Any, *, transforms: bool) -> _core.Fit:
         if self.task not in ("auto", "classification", "regression"):
             raise ValueError(
                 f"task is {self.task!r}, but it must be 'auto', 'classification' or 'regression'."
             )
+        checked_settings(self, settings := plain_settings(self, **window_settings(self, X)))
         classifies = self.task == "classification" or (self.task == "auto" and _has_no_fraction(y))
-        tree = ESTIMATOR_CLASSES["cart", classifies]()
-        lesson: Lesson = tree._lesson(flattened(X), y, sample_weight, owner=self, one_target=True)
-        return lesson
-
-    def _fit(self, X: Any, lesson: Lesson, *, transforms: bool) -> NDArray[np.float32]:
-        """Returns the features of the rows that have weight, or if not `transforms`, none."""
-        data = lesson.data
-        for feature in data.schema.features:
-            if feature.kind != Kind.NUMBER:
-                raise ValueError(
-                    f"column {feature.name!r} holds {feature.kind.phrase}. Windows need numbers."
-                )
-        shape = shape_of(self.input_shape, X, len(data.schema.features))
-        windows = window_shapes(self.windows, shape)
-        steps = plain_count("stride", self.stride), plain_count("pooling", self.pooling)
-        scans = [scan_of(shape, window, *steps) for window in windows]
-        most = None if self.max_windows is None else plain_count("max_windows", self.max_windows)
-        tree = ESTIMATOR_CLASSES["cart", bool(data.classes)](
-            max_depth=self.max_depth, min_samples_leaf=self.min_samples_leaf
-        )
-        forests = Forests(self, tree, {"max_windows": most} if most else {})
-
-        outputs = sum(map(len, data.classes)) or 1
-        width = sum(max(scan.pools) + 1 for scan in scans) * forests.count * outputs
-        features = np.empty((data.training.source.rows, width * transforms), np.float32)
-        parts, done, verbose = [], 0, plain_verbose(self.verbose)
-        trees = len(scans) * forests.count * forests.first.in_force["n_estimators"]
-        with progress_bar(verbose, trees, "tree") as bar:
-            for number, scan in enumerate(scans):
-                fit = ensemble_fit(forests.first, lesson, self.n_jobs, scan)
-                for recipe in forests.layer(number):
-                    grow_trees(fit, recipe, bar)
-                    if transforms:
-                        vectors: Doubles = fit.out_of_bag(recipe)
-                        features[:, done : (done := done + vectors.shape[1])] = vectors
-                    parts.append(Part(fit.take_model({}, {}), *scan))
-
-        settings: dict[str, Value] = {x: plain_value(x, getattr(self, x)) for x in _PLAIN}
-        settings |= {"windows": json.dumps(windows), "input_shape": json.dumps(shape)}
-        settings["task"] = "classification" if data.classes else "regression"
-        settings["random_state"] = forests.seed
-        schema = data.schema.fields()
-        self._adopt(_core.Model.of_parts(self._family, settings, schema, [], parts, 0, {}))
-        return features
+        training = TrainingSet(flattened(X), y, sample_weight, classifies, type(self).__name__)
+        job = make_job(self, settings, training)._replace(transforms=transforms)
+        fit = run_fit(job, plain_verbose(self.verbose))
+        self._adopt(fit.take_model({}))
+        return fit
 
     @classmethod
     def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
-        settings = fitted.settings
-        windows, shape = (json.loads(settings[name]) for name in ("windows", "input_shape"))
-        shape = shape_of(shape, None, len(fitted.schema.features))  # a file could claim any size
-        return settings | {"windows": list(map(tuple, windows)), "input_shape": shape}
+        return fitted.settings | window_arguments(fitted)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -18,7 +18,6 @@ from sapwood._predicting import MeanRegressor, ShareClassifier
 from sapwood.data._columns import Kind
 from sapwood.data._schema import Schema
 from sapwood.data._targets import class_fields
-from sapwood.ensemble._layers import Part
 
 # By a stack's final estimator, which each fit replaces. Kept apart, it stays out of pickles.
 _AS_ONE: WeakKeyDictionary[Any, TreeEstimator] = WeakKeyDictionary()
@@ -46,8 +45,8 @@ def model_of_stack(stack: Any) -> _core.Model:
     kinds = [Kind.NUMBER] * len(vectors) + [x.kind for x in schema.features] * stack.passthrough
     if [feature.kind for feature in final.schema.features] != kinds:
         _refuse("the final estimator reads its columns as other kinds than the members give")
-    parts = [Part(member.model, columns) for member in members]
-    parts.append(Part(final.model, vectors + columns * stack.passthrough))
+    inputs = [columns] * len(members) + [vectors + columns * stack.passthrough]
+    parts = [(x.model, own, [0], [0]) for x, own in zip([*members, final], inputs, strict=True)]
     settings = {
         "names": json.dumps(names),
         "cv": int(stack.cv) if isinstance(stack.cv, Integral) else None,

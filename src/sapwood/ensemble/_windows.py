@@ -1,14 +1,15 @@
-"""Where the windows lie in a row that holds a sequence or an image, and which are pooled."""
+"""A scanner's windows and input shape, as the JSON that the core takes."""
 
+import json
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from sapwood._settings import plain_count
-
-Shape: TypeAlias = tuple[int, ...]
+from sapwood._model import Fitted
+from sapwood._settings import Value, plain_count
+from sapwood.data._gpu import on_host
 
 WINDOW_PARAMETERS = """\
     stride : int, default=1
@@ -21,10 +22,30 @@ WINDOW_PARAMETERS = """\
 """
 
 
-class Scan(NamedTuple):
-    cells: list[int]  # of a window, counted from its offset
-    offsets: list[int]
-    pools: list[int]
+def window_settings(estimator: Any, X: Any) -> dict[str, Value]:
+    windows, shape = estimator.windows, estimator.input_shape
+    if windows is not None:
+        if isinstance(windows, str) or not np.iterable(windows):
+            raise ValueError(f"windows is {windows!r}, but it must be a list of sizes.")
+        sizes = [
+            _sizes("windows", x) if np.iterable(x) else _sizes("windows", x)[0] for x in windows
+        ]
+        windows = json.dumps(sizes)
+    if shape is None and _has_images(X):
+        shape = X.shape[1:]
+    shape = None if shape is None else json.dumps(_sizes("input_shape", shape))
+    return {"windows": windows, "input_shape": shape}
+
+
+def window_arguments(fitted: Fitted) -> dict[str, Any]:
+    """The values of `windows` and `input_shape` that a model records, if it has windows."""
+    if "windows" not in fitted.settings:
+        return {}
+    windows, shape = (json.loads(fitted.settings[name]) for name in ("windows", "input_shape"))
+    shape, width = tuple(_sizes("input_shape", shape)), len(fitted.schema.features)
+    if math.prod(shape) != width:  # a file could claim any size
+        raise ValueError(f"input_shape is {shape!r}, but the model has {width} columns.")
+    return {"windows": list(map(tuple, windows)), "input_shape": shape}
 
 
 def flattened(X: Any, shape: Sequence[int] | None = None) -> Any:
@@ -34,42 +55,15 @@ def flattened(X: Any, shape: Sequence[int] | None = None) -> Any:
     return X.reshape(len(X), math.prod(X.shape[1:])) if _has_images(X) else X
 
 
-def shape_of(given: Any, X: Any, width: int) -> Shape:
-    if given is None:
-        return tuple(X.shape[1:]) if _has_images(X) else (width,)
-    shape = _sizes("input_shape", given)
-    if math.prod(shape) != width:
-        raise ValueError(f"input_shape is {given!r}, but X has {width} columns.")
-    return shape
-
-
-def window_shapes(given: Any, shape: Shape) -> list[Shape]:
-    """A number is a square on the first two axes. Any axis that is left over is taken whole."""
-    if given is None:
-        given = sorted({max(min(shape[:2]) // part, 1) for part in (16, 8, 4)})
-    if isinstance(given, str) or not np.iterable(given) or not len(given := list(given)):
-        raise ValueError(f"windows is {given!r}, but it must be a list of sizes.")
-    shapes = []
-    for window in given:
-        sizes = _sizes("windows", window) * (1 if np.iterable(window) else len(shape[:2]))
-        if len(sizes) > len(shape) or any(a > b for a, b in zip(sizes, shape, strict=False)):
-            raise ValueError(f"windows has {window!r}, which does not fit in the shape {shape}.")
-        shapes.append(sizes + shape[len(sizes) :])
-    return shapes
-
-
-def scan_of(shape: Shape, window: Shape, stride: int, pooling: int) -> Scan:
-    places = np.arange(math.prod(shape)).reshape(shape)
-    starts = places[tuple(slice(0, n - w + 1, stride) for n, w in zip(shape, window, strict=True))]
-    blocks = np.indices(starts.shape).reshape(len(shape), -1) // pooling
-    pools = np.ravel_multi_index(tuple(blocks), blocks.max(axis=1) + 1)
-    cells = places[tuple(map(slice, window))]
-    return Scan(cells.ravel().tolist(), starts.ravel().tolist(), np.ravel(pools).tolist())
+def as_trained(fitted: Fitted, X: Any) -> Any:
+    """X as a table, if the model scans images."""
+    shape = fitted.settings.get("input_shape")
+    return flattened(on_host(X), json.loads(shape)) if shape else X
 
 
 def _has_images(X: Any) -> bool:
     return isinstance(X, np.ndarray) and X.ndim > 2
 
 
-def _sizes(name: str, given: Any) -> Shape:
-    return tuple(plain_count(f"a size in {name}", x) for x in np.array(given, object).ravel())
+def _sizes(name: str, given: Any) -> list[int]:
+    return [plain_count(f"a size in {name}", x) for x in np.array(given, object).ravel()]

@@ -11,15 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 from sapwood import _core
 from sapwood._losses import has_log_link, levels_of
 from sapwood._model import Fitted, by_target
+from sapwood._training import coded_targets
 from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array
-from sapwood.data._examples import Given, require_cells
 from sapwood.data._gpu import on_host
 from sapwood.data._messages import one_line
 from sapwood.data._schema import Feature, Schema
-from sapwood.data._source import DenseSource
 from sapwood.data._tables import open_table
 from sapwood.data._targets import Doubles, read_weights
+from sapwood.data._training_set import TrainingSet, require_cells
 from sapwood.explain._rows import Rows, rows_of
 from sapwood.explain._shap import ExplainsRows
 
@@ -144,13 +144,9 @@ class ModelView:
         if qid is None and self.ranks:
             raise ValueError("qid is None, but a ranker is judged by the query of each row.")
         rows, classifies = self.rows(X), bool(self.classes)
-        given = Given(
-            rows.table, y, sample_weight, classifies, several_targets=True, offset=offset, qid=qid
-        )
-        if self.ranks:
-            given.require_range(0, np.inf, "a relevance of at least 0")
-        keep = given.weigh([])
-        read = given.examples(DenseSource(np.empty((0, 0)), None), self.classes, keep)
+        more = {"several_targets": True, "offset": offset, "qid": qid}
+        given = TrainingSet(rows.table, y, sample_weight, classifies, self.title, **more)
+        keep, read = coded_targets(given, self.classes)
         offsets = None if read.offsets is None else read.offsets.T
         if offsets is not None and np.isscalar(offset):
             offsets = offsets.repeat(self._own[0].model.width(True), axis=1)
@@ -159,8 +155,8 @@ class ModelView:
         if not classifies:
             first = sample.take(np.arange(1))
             wanted = self.outputs(first.rows.table, first).shape[1] // max(len(self.quantiles), 1)
-            if given.target_count != wanted:
-                raise ValueError(f"y has {given.target_count} targets, but the model has {wanted}.")
+            if (found := len(given.targets)) != wanted:
+                raise ValueError(f"y has {found} targets, but the model has {wanted}.")
         return sample
 
     def outputs(self, table: Any, sample: EvalSet) -> Doubles:

@@ -12,9 +12,9 @@ import pandas.core.arrays.arrow.extension_types  # noqa: F401 (for periods and i
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from sapwood import _core
 from sapwood.data._messages import quoted
 from sapwood.data._objects import as_text
-from sapwood.data._order import merged_order
 from sapwood.data._warnings import warn
 from sapwood.files._folders import DataFile, key_type, list_files
 from sapwood.files._parquet_types import TEXT, as_type, joined_type, plain_type
@@ -102,7 +102,7 @@ class ParquetFiles:
         if name in self.dictionaries and name not in self._levels:
             lists = dict.fromkeys(self._lists_of_levels(name))
             self._levels[name] = (
-                merged_order(f"column {quoted(name)} of {self.name}", lists)
+                _core.merged_order(f"column {quoted(name)} of {self.name}", list(lists))
                 if self.dictionaries[name]
                 else list(dict.fromkeys(chain(*lists)))
             )

@@ -15,7 +15,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from sapwood import _core
 from sapwood._model import ESTIMATOR_CLASSES, estimator_of
-from sapwood._settings import Value
 from sapwood.data._columns import Array
 from sapwood.data._targets import Doubles, class_fields
 from sapwood.interop._contents import Blend, Link
@@ -95,8 +94,10 @@ def _tree_model(model: Any, family: str) -> Any:
     unfitted = _unfitted_like(model, family)
     if has_any_tree:
         unfitted.estimator = _unfitted_like(members[0], "cart")
-    settings = _settings(unfitted, family)
-    lists = unfitted.get_params() if family == "cart" else unfitted._tree().get_params()
+    settings = _core.check_settings(family, unfitted._settings(), (is_classifier(model), 1, False))
+    lists = (unfitted.estimator if has_any_tree else unfitted).get_params()
+    if lists.get("class_weight") == "balanced_subsample":
+        settings["balanced_subsample"], lists["class_weight"] = True, None
     if has_any_tree:  # a member's weights and constraints use its own class and column numbers
         lists = {"class_weight": "balanced"} if lists.get("class_weight") == "balanced" else {}
     settings |= recorded_lists(lists, columns, classes)
@@ -131,13 +132,6 @@ def _unfitted_like(model: Any, family: str) -> Any:
     if not isinstance(criterion, str) or criterion == "deprecated":
         del arguments["criterion"]
     return kind(**arguments, random_state=_seed(model))
-
-
-def _settings(unfitted: Any, family: str) -> dict[str, Value]:
-    if family == "cart":
-        return _core.tree_settings(family, unfitted._core_settings(), is_classifier(unfitted))
-    settings: dict[str, Value] = unfitted._settings_in_force()
-    return settings | ({} if family == "adaboost" else unfitted._out_of_bag_settings())
 
 
 def _seed(model: Any) -> int:

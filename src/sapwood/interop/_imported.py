@@ -4,15 +4,16 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from sapwood import _core
 from sapwood._class_weights import recorded_class_weight
-from sapwood._constraints import MOST_INTERACTING, interaction_groups, monotone_signs
 from sapwood._model import estimator_of
 from sapwood._settings import Value
+from sapwood._training import column_settings
 from sapwood.data._columns import Array
 from sapwood.data._schema import Schema
 from sapwood.data._targets import class_fields
@@ -94,11 +95,12 @@ class ImportedBooster:
         loss = arguments.setdefault("loss", CUSTOM_LOSS)
         goal = len(classes[0]) if classes else 0, 1, self.ranks or loss in RANKING_LOSSES
         given: dict[str, Value] = {}
-        for name in sorted(arguments.keys() & _core.boosting_settings({}, goal, {}).keys()):
+        check = partial(_core.check_settings, _core.BOOSTING_FAMILY)
+        for name in sorted(arguments.keys() & check({}, goal).keys()):
             with suppress(ValueError, TypeError):
-                _core.boosting_settings(given | {name: arguments[name]}, goal, {})
+                check(given | {name: arguments[name]}, goal)
                 given[name] = arguments[name]
-        settings = _core.boosting_settings(given, goal, {})
+        settings = check(given, goal)
         settings["loss"] = given.get("loss", CUSTOM_LOSS)
         if loss == "quantile":
             settings["quantile"] = json.dumps(arguments["quantile"])
@@ -113,12 +115,8 @@ def recorded_lists(
     arguments: Arguments, columns: Columns, classes: list[Array]
 ) -> dict[str, Value]:
     """The constraints and class weights, in the text form that a model's settings hold."""
-    heading, lists = Schema(*columns.fields).heading(), dict[str, Any]()
-    if (signs := arguments.get("monotonic_cst")) is not None:
-        lists["monotonic_cst"] = monotone_signs(signs, heading)
-    if (groups := arguments.get("interaction_cst")) is not None:
-        is_word = isinstance(groups, str) and groups in MOST_INTERACTING
-        lists["interaction_cst"] = groups if is_word else interaction_groups(groups, heading)
+    heading = Schema(*columns.fields).heading()
+    recorded = _core.record_constraints(column_settings(arguments, heading), heading.width)
     weights = arguments.get("class_weight")
     by_target = [weights] if isinstance(weights, Mapping) else weights
     known = [
@@ -126,7 +124,9 @@ def recorded_lists(
         for each, labels in zip(by_target or (), classes, strict=False)
         if isinstance(each, Mapping)
     ]
-    return {k: json.dumps(x) for k, x in lists.items()} | recorded_class_weight(weights, known)
+    if weights is not None:
+        recorded["class_weight"] = recorded_class_weight(weights, known)
+    return recorded
 
 
 def plain_labels(labels: Any) -> Array:

@@ -5,18 +5,18 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils import Bunch, Tags
 
 from sapwood import _core
-from sapwood._constraints import monotone_signs
 from sapwood._dask import together_on_dask, whole_on_dask
 from sapwood._model import Fitted
-from sapwood._settings import Value, plain_seed
-from sapwood.data._examples import Given, TrainingData
+from sapwood._settings import Value
+from sapwood._training import Job, plain_settings
 from sapwood.data._targets import for_scikit_learn
-from sapwood.tree._base import Extras, Lesson, SingleTree
+from sapwood.data._training_set import TrainingSet
+from sapwood.tree._base import SingleTree
+from sapwood.tree._fitting import run_fit
 from sapwood.tree._structure import BinaryTree
 
 
@@ -26,7 +26,6 @@ class CART(SingleTree, BinaryTree):
     monotonic_cst: Any
     random_state: Any
     _family = "cart"
-    _as_declared = False
 
     @whole_on_dask
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
@@ -58,9 +57,9 @@ class CART(SingleTree, BinaryTree):
             `ccp_alphas`, ascending from 0, and `impurities`, the risk that is left at each, as
             `ccp_risk` measures it.
         """
-        settings = self._core_settings() | {"ccp_alpha": 0.0}
-        learner = self._learner(settings, super()._lesson(X, y, sample_weight))
-        alphas, risks = _core.pruning_path(learner.model({}))
+        job = super()._job(X, y, sample_weight)
+        full = run_fit(job._replace(settings={**job.settings, "ccp_alpha": 0.0})).take_model({})
+        alphas, risks = _core.pruning_path(full)
         return Bunch(ccp_alphas=alphas, impurities=risks)
 
     @property
@@ -86,38 +85,23 @@ class CART(SingleTree, BinaryTree):
             return table
         raise AttributeError('cv_results_ is absent: ccp_alpha was not "cv".')
 
-    def _plain(self, name: str) -> Value:
-        if name == "random_state":
-            return plain_seed(self.random_state)
-        if name == "cv" and (self.cv is None or self._has_splitter()):
-            return 10
-        return super()._plain(name)
+    def _settings(self) -> dict[str, Value]:
+        has_count = self.cv is not None and not self._has_splitter()
+        return plain_settings(self) if has_count else plain_settings(self, cv=10)
 
     def _has_splitter(self) -> bool:
         is_word = isinstance(self.cv, str)
         return not is_word and (hasattr(self.cv, "split") or np.iterable(self.cv))
 
-    def _given(self, X: Any, y: Any, sample_weight: Any, one_target: bool = False) -> Given:
-        given = Given(X, y, sample_weight, is_classifier(self), several_targets=not one_target)
-        if self._plain("criterion") == "poisson":
-            given.require_counts()
-        return given
+    def _training_set(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> TrainingSet:
+        return super()._training_set(X, y, sample_weight, **{"several_targets": True} | options)
 
-    def _extras(self, given: Given, data: TrainingData, like: Fitted | None) -> Extras:
-        extras = Extras({}, {})
-        if self.monotonic_cst is not None:
-            extras.for_core["monotone"] = signs = monotone_signs(
-                self.monotonic_cst, data.schema.heading()
-            )
-            extras.recorded["monotonic_cst"] = json.dumps(signs)
-        return extras
-
-    def _lesson(self, X: Any, y: Any, sample_weight: Any, **how: Any) -> Lesson:
-        lesson = super()._lesson(X, y, sample_weight, **how)
-        if self.ccp_alpha == "cv" and self._has_splitter() and not how:
-            splits = check_cv(self.cv).split(X, for_scikit_learn(y))
-            lesson.extras.for_core["folds"] = _folds(splits, lesson.data)
-        return lesson
+    def _job(self, X: Any, y: Any, sample_weight: Any, earlier: Fitted | None = None) -> Job:
+        job = super()._job(X, y, sample_weight, earlier)
+        if earlier or self.ccp_alpha != "cv" or not self._has_splitter():
+            return job
+        splits = check_cv(self.cv).split(X, for_scikit_learn(y))
+        return job._replace(folds=_folds(splits, job.training.table.rows))
 
     def _warn(self) -> None:
         if self.ccp_alpha != "cv":
@@ -134,15 +118,13 @@ class CART(SingleTree, BinaryTree):
         return tags
 
 
-def _folds(splits: Any, data: TrainingData) -> list[tuple[NDArray[np.uint32], ...]]:
-    """In the numbering of the rows that have weight."""
-    kept = np.ones(data.training.source.rows, bool) if data.keep is None else data.keep
-    places = (np.cumsum(kept) - 1).astype(np.uint32)
+def _folds(splits: Any, rows: int) -> list[tuple[NDArray[np.uint32], NDArray[np.uint32]]]:
+    numbers = np.arange(rows, dtype=np.uint32)
     try:
-        folds = [tuple(places[x][kept[x]] for x in map(np.asarray, fold)) for fold in splits]
+        folds = [(numbers[np.asarray(a)], numbers[np.asarray(b)]) for a, b in splits]
     except (IndexError, ValueError) as error:
         raise ValueError(
-            f"cv failed: {error} It must give row numbers below {len(kept)}. For a splitter that "
+            f"cv failed: {error} It must give row numbers below {rows}. For a splitter that "
             "needs groups, pass list(splitter.split(X, y, groups))."
         ) from error
     if not folds:

@@ -6,10 +6,7 @@ from typing import Any, Literal
 
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._model import Fitted, loadable
-from sapwood.data._columns import Kind
-from sapwood.data._examples import Given, TrainingData
-from sapwood.data._schema import marked_columns
-from sapwood.tree._base import CLASS_WEIGHT, Extras, SingleTree, TreeClassifier, TreeRegressor
+from sapwood.tree._base import CLASS_WEIGHT, SingleTree, TreeClassifier, TreeRegressor
 
 _SHARED_PARAMETERS = """\
     alpha_merge : float, default=0.05
@@ -35,33 +32,6 @@ _SHARED_PARAMETERS = """\
 class _CHAID(SingleTree):
     ordinal_features: Any
     _family = "chaid"
-    _class_weights_apart = True
-
-    def _extras(self, given: Given, data: TrainingData, like: Fitted | None) -> Extras:
-        text = like.settings["ordinal_features"] if like else json.dumps(self._ordinal(given, data))
-        if like and self.ordinal_features is not None:
-            marked = marked_columns(
-                like.schema.heading(), "ordinal_features", self.ordinal_features
-            )
-            if {i for i in marked if like.schema.features[i].levels} != set(json.loads(text)):
-                raise ValueError("ordinal_features cannot change under warm_start.")
-        return Extras({"ordinal": json.loads(text)}, {"ordinal_features": text})
-
-    def _ordinal(self, given: Given, data: TrainingData) -> list[int]:
-        table, features = given.table, data.schema.features
-        declared = {i: table.declared(i) for i, feature in enumerate(features) if feature.levels}
-        if self.ordinal_features is None:
-            ordinal = [i for i, levels in declared.items() if levels and levels.ordered]
-        else:
-            marked = marked_columns(table, "ordinal_features", self.ordinal_features)
-            ordinal = sorted(marked & declared.keys())
-        for position in ordinal:
-            if declared[position] is None and features[position].kind == Kind.TEXT:
-                raise ValueError(
-                    f"ordinal_features has {table.title(position)}, but plain text has no order. "
-                    "Make it a categorical column that lists its levels in order."
-                )
-        return ordinal
 
     @classmethod
     def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:

@@ -7,12 +7,12 @@ import numpy as np
 from sklearn.utils import Tags
 
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._model import Fitted, loadable
+from sapwood._model import loadable
 from sapwood.data._columns import Kind, Numbers
-from sapwood.data._examples import Given, TrainingData
 from sapwood.data._schema import marked_columns
+from sapwood.data._training_set import TrainingSet
 from sapwood.data._warnings import warn
-from sapwood.tree._base import CLASS_WEIGHT, Extras, TreeClassifier
+from sapwood.tree._base import CLASS_WEIGHT, TreeClassifier
 
 _LARGEST_CODE = 31  # past this, a whole number is more likely a measurement than a category
 
@@ -48,41 +48,31 @@ class ID3Classifier(TreeClassifier):
     ) -> None:
         self._keep_arguments(locals())
 
-    def _categorical_features(self, given: Given) -> Any:
-        table, counted = given.table, given.weigh([])
-        marked = marked_columns(table, "categorical_features", self.categorical_features)
-        for position in range(table.width):
-            column, title = table.column(position), table.title(position)
-            if isinstance(column, Numbers):
-                values = column.read(slice(0, table.rows))
-                gaps, array = values.gaps(), values.array
-                codes = (array >= -_LARGEST_CODE) & (array <= _LARGEST_CODE)
-                codes &= (array == np.trunc(array.astype(float))) & (column.kind == Kind.NUMBER)
-                if position not in marked and _first(~codes & ~gaps, counted) is not None:
-                    raise ValueError(
-                        f"{title} is continuous, but ID3 splits only on categories. Use "
-                        "C45Classifier, bin the column, or name it in categorical_features."
-                    )
-                marked.add(position)
-            else:
-                gaps = column.codes < 0
-            if (row := _first(gaps, counted)) is not None:
+    def _training_set(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> TrainingSet:
+        """Marks the columns of small whole numbers as categorical."""
+        rows = super()._training_set(X, y, sample_weight, **options)
+        table, counts = rows.table, True if rows.weights is None else rows.weights > 0
+        marked = marked_columns(table, "categorical_features", rows.reader.categorical_features)
+        for position in sorted(set(range(table.width)) - marked):
+            if not isinstance(column := table.column(position), Numbers):
+                continue
+            values = column.read(slice(0, table.rows))
+            codes = (values.array >= -_LARGEST_CODE) & (values.array <= _LARGEST_CODE)
+            codes &= values.array == np.trunc(values.array.astype(float))
+            if (~(codes & (column.kind == Kind.NUMBER)) & ~values.gaps() & counts).any():
                 raise ValueError(
-                    f"{title} is missing (NaN) in row {row}, and ID3 has no rule for that. Use "
-                    "C45Classifier, or fill the gaps with a category of their own."
+                    f"{table.title(position)} is continuous, but ID3 splits only on categories. "
+                    "Use C45Classifier, bin the column, or name it in categorical_features."
                 )
-        return [position in marked for position in range(table.width)]
+            marked.add(position)
+        rows.reader.categorical_features = [i in marked for i in range(table.width)]
+        return rows
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = False
         tags.input_tags.categorical = True
         return tags
-
-
-def _first(faults: Any, counted: Any) -> int | None:
-    rows = np.flatnonzero(faults if counted is None else faults & counted)
-    return int(rows[0]) if len(rows) else None
 
 
 @loadable
@@ -128,14 +118,11 @@ class C45Classifier(TreeClassifier):
     ) -> None:
         self._keep_arguments(locals())
 
-    def _given(self, X: Any, y: Any, sample_weight: Any, one_target: bool = False) -> Given:
-        given = Given(X, y, sample_weight, classifies=True, skips_unlabelled=True)
-        if len(rows := np.flatnonzero(given.unlabelled)):
+    def _training_set(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> TrainingSet:
+        training = super()._training_set(X, y, sample_weight, skips_unlabelled=True, **options)
+        if len(rows := np.flatnonzero(training.unlabelled)):
             warn(f"y has no class in row {rows[0]}. C4.5 leaves out such rows: {len(rows)} in all.")
-        return given
-
-    def _extras(self, given: Given, data: TrainingData, like: Fitted | None) -> Extras:
-        return Extras({"declared_classes": data.declared_classes}, {})
+        return training
 
     def _warn(self) -> None:
         fitted = self._require_fitted()

@@ -12,10 +12,11 @@ from sapwood._dask import lazy_on_dask, together_on_dask
 from sapwood._estimator import TreeEstimator
 from sapwood._model import Fitted
 from sapwood._settings import plain_jobs
-from sapwood.data._examples import Given
+from sapwood._training import coded_targets
 from sapwood.data._gpu import on_host
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import Doubles
+from sapwood.data._training_set import TrainingSet
 from sapwood.explain._decision_paths import NodeAssignments, assign_nodes
 from sapwood.explain._diagram import Style, TreeDiagram
 from sapwood.explain._methods import ShowsTrees
@@ -92,15 +93,12 @@ class ReadableTree(ShowsTrees, TreeEstimator):
             return rules_table(tree_of(fitted), None)
         if X is None or y is None:
             raise ValueError("rules needs both X and y to score the rules on, or no arguments.")
-        given = self._given(on_host(X), y, sample_weight)
-        found = given.targets(given.classes(None), None).shape[1]
-        if found != fitted.n_outputs:
+        rows = self._training_set(on_host(X), y, sample_weight)
+        if (found := len(rows.targets)) != fitted.n_outputs:
             raise ValueError(f"y has {found} target(s), but the tree predicts {fitted.n_outputs}.")
-        weights = self._arguments_of(fitted).get("class_weight")
-        keep = given.weigh(given.class_weights(self._class_weight_for(weights, given)))
-        source = fitted.schema.match(given.table, type(self).__name__, keep)
-        classes = given.classes(keep)
-        _, targets, weights, *_ = given.examples(source, classes, keep)
+        classes, class_weight = rows.classes, self._arguments_of(fitted).get("class_weight")
+        keep, (targets, weights, *_) = coded_targets(rows, classes, class_weight)
+        source = fitted.schema.match(rows.table, type(self).__name__, keep)
         assignments = assign_nodes(fitted, source, plain_jobs(self.n_jobs))
         return rules_table(tree_of(fitted), ScoringRows(assignments, targets, classes, weights))
 
@@ -133,23 +131,11 @@ class ReadableTree(ShowsTrees, TreeEstimator):
         stumps = self._stumps(X, y, sample_weight, shares)
         return candidates_table(tree, place, stumps)
 
-    @staticmethod
-    def _class_weight_for(weights: Any, given: Given) -> Any:
-        """The same weights, but naming only the classes that these rows have."""
-        if weights is None or isinstance(weights, str):
-            return weights
-        by_target = weights if isinstance(weights, list) else [weights]
-        kept = [
-            {label: each.get(label, 1) for label in labels.tolist()}
-            for each, labels in zip(by_target, given.classes(None), strict=True)
-        ]
-        return kept if isinstance(weights, list) else kept[0]
-
     def _assignments(self, fitted: Fitted, table: Table) -> NodeAssignments:
         source = fitted.schema.match(table, type(self).__name__)
         return assign_nodes(fitted, source, plain_jobs(self.n_jobs))
 
-    def _given(self, X: Any, y: Any, sample_weight: Any) -> Given:
+    def _training_set(self, X: Any, y: Any, sample_weight: Any) -> TrainingSet:
         raise NotImplementedError
 
     def _stumps(self, X: Any, y: Any, sample_weight: Any, shares: Doubles) -> Fitted:

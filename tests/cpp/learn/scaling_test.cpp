@@ -1,10 +1,10 @@
 // Tables on disk, and what workers must agree on before a fit.
 #include "base/portions.hpp"
-#include "learn/hold_out.hpp"
 #include "model/file.hpp"
 #include "support/harness.hpp"
 #include "support/machine.hpp"
 #include "support/training.hpp"
+#include "train/hold_out.hpp"
 
 namespace sapwood::test {
 namespace {
@@ -78,7 +78,8 @@ TEST(each_class_holds_out_its_lowest_draws_on_any_workers) {
     on_workers(size, [&](Communicator& workers) {
       const Range own = piece({0, kRows}, workers.rank(), size);
       CHECK(std::ranges::equal(
-          choose_hold_out(workers, std::span(classes).subspan(own.begin, own.size()), 3, 0.3, 9),
+          train::choose_hold_out(workers, std::span(classes).subspan(own.begin, own.size()), 3, 0.3,
+                                 9),
           std::span(expected).subspan(own.begin, own.size())));
     });
   }

@@ -1,0 +1,127 @@
+#include "capi/training_set.hpp"
+
+#include "base/radix_sort.hpp"
+
+namespace sapwood::capi {
+namespace {
+
+using train::RowMask;
+using train::SchemaBuilder;
+
+train::ColumnSummary summary_of(Communicator& workers, const Column& column,
+                                const std::string& name, size_t rows, const RowMask& mask) {
+  train::ColumnSummary summary{column.kind};
+  if (is_categorical(column.kind)) summary.levels = levels_seen(column, rows, mask);
+  if (is_categorical(column.kind) ? !summary.levels.empty() : has_values(column.cells.view, rows)) {
+    summary.description =
+        text("column '", name, "' holds ", phrase(column.kind), " on worker ", workers.rank());
+  }
+  if (column.levels && column.levels->declared) {
+    summary.declared = column.levels->names;
+    summary.ordered = column.levels->ordered;
+  }
+  return summary;
+}
+
+class CallerTable final : public train::Table {
+ public:
+  CallerTable(Communicator& workers, const sapwood_table& table)
+      : workers_(workers), table_(table) {}
+
+  Schema columns() override {
+    Schema schema{{}, table_.is_named()};
+    for (const Column& column : table_.columns)
+      schema.named ? schema.features.push_back({*column.name}) : schema.add_plain(1);
+    return schema;
+  }
+
+  void summarize(const RowMask& rows, SchemaBuilder& builder) override {
+    const Schema& schema = builder.columns();
+    const std::vector<size_t> positions = positions_in(table_, schema);
+    for (size_t id = 0; id < positions.size(); ++id) {
+      Column column = table_.columns[positions[id]];
+      if (builder.mode() == SchemaBuilder::Mode::kExtend) {
+        // `read` refuses a column of another kind. Any numbers may be an earlier model's
+        // categories.
+        const ColumnKind kind = schema.features[id].kind;
+        if (!is_categorical(kind) || (kind == ColumnKind::kText) != bool(column.levels)) continue;
+        column.kind = kind;
+      }
+      builder.add(id, summary_of(workers_, column, schema.name(id), table_.rows, rows));
+    }
+  }
+
+  // The columns are copied only if rows are left out.
+  std::unique_ptr<TableSource> read(const RowMask& rows, const Schema& schema,
+                                    const std::vector<bool>& any_kind) override {
+    sapwood_table some{table_.rows, table_.columns};
+    if (!rows.empty()) {
+      const std::vector<RowId> selected = train::selected_rows(rows, table_.rows);
+      some.rows = selected.size();
+      for (Column& column : some.columns) column.cells = some_rows(column.cells.view, selected);
+    }
+    auto matched = std::make_unique<MatchedTable>(some, schema, CellReader(schema, any_kind));
+    matched->share_forms(workers_);
+    return matched;
+  }
+
+ private:
+  Communicator& workers_;
+  const sapwood_table& table_;
+};
+
+// Labels are read as a column of categories is.
+train::Target to_target(Communicator& workers, const Column& labels, size_t rows,
+                        std::string name) {
+  SchemaBuilder builder({{{"labels"}}}, SchemaBuilder::Mode::kNew, name);
+  builder.add(0, summary_of(workers, labels, "labels", rows, {}));
+  const Schema schema = std::move(builder).finish(workers).schema;
+  std::vector<double> places(rows);
+  read_values(conform(labels, rows, schema, 0, CellReader(schema)).view, {0, rows}, 0,
+              places.data());
+  return {std::move(name),
+          std::move(places),
+          {schema.features[0].levels, labels.levels ? "object" : "int64"}};
+}
+
+// The rank of each row's query among those of all the workers.
+std::vector<uint32_t> number_queries(Communicator& workers, const std::vector<int64_t>& queries) {
+  std::vector<int64_t> ids = queries;
+  keep_distinct(ids);
+  ids = workers.allgather(ids);
+  keep_distinct(ids);
+  std::vector<uint32_t> ranks;
+  for (const int64_t id : queries)
+    ranks.push_back(static_cast<uint32_t>(std::ranges::lower_bound(ids, id) - ids.begin()));
+  return ranks;
+}
+
+}  // namespace
+
+train::TrainingSet to_training_set(Communicator& workers, const sapwood_table& table,
+                                   const std::string& name) {
+  using Doubles = train::SharedArray<double>;
+  if (table.columns.empty()) fail(name, " has no columns.");
+  if (table.targets.empty() && table.labels.empty()) fail(name, " has no target and no labels.");
+  if (workers.allreduce_sum(table.rows > 0) == 0) fail(name, " has no rows.");
+  train::TrainingSet set{name, std::make_shared<CallerTable>(workers, table), nullptr, {}};
+  for (const std::vector<double>& values : table.targets)
+    set.targets.push_back({text("target ", set.targets.size(), " of ", name), Doubles(values)});
+  for (const Column& labels : table.labels) {
+    set.targets.push_back(to_target(workers, labels, table.rows,
+                                    text("label column ", set.targets.size(), " of ", name)));
+  }
+  if (workers.allreduce_sum(!table.weights.empty()) > 0)
+    set.weights =
+        table.weights.empty() ? Doubles(std::vector(table.rows, 1.0)) : Doubles(table.weights);
+  for (size_t k = 0; k < table.offsets_per_row; ++k) {
+    std::vector<double> offsets(table.rows);
+    for (size_t row = 0; row < table.rows; ++row)
+      offsets[row] = table.offsets[row * table.offsets_per_row + k];
+    set.offsets.emplace_back(std::move(offsets));
+  }
+  if (table.has_queries) set.queries = number_queries(workers, table.queries);
+  return set;
+}
+
+}  // namespace sapwood::capi

@@ -1,0 +1,72 @@
+#include "train/boosting.hpp"
+
+namespace sapwood::train {
+namespace {
+
+std::vector<ErrorBand> calibration_of(const BoostingRun& run) {
+  HeldOutPredictions held;
+  run.add_predictions(held);
+  return error_bands(held);
+}
+
+}  // namespace
+
+Parameters boosting_settings(const std::string&, Parameters given, Goal goal) {
+  if (goal.classes > 0) given.erase("class_weight");
+  return BoostingConfig(std::move(given), goal).in_force();
+}
+
+std::unique_ptr<Fit> start_boosting(Context& context, Job job) {
+  return std::make_unique<BoostingFit>(context, std::move(job));
+}
+
+BoostingFit::BoostingFit(Context& context, Job job, std::optional<Tuning> tuning,
+                         const Model* resumed)
+    : shared_(context, std::move(job)) {
+  BoostingConfig& config = shared_.config;
+  tuning_ = tuning ? std::move(*tuning) : config.needs_tuning() ? tune(context, shared_) : Tuning();
+  config.set(tuning_.settings);
+  Validation validation;
+  if (config.plain().early_stopping) validation = HoldOut();
+  if (shared_.job.validation) validation = *shared_.job.validation;
+  run_.emplace(context, shared_, config, shared_.job.training, validation,
+               shared_.job.earlier.get(), resumed);
+}
+
+void BoostingFit::run() {
+  while (!booster().finished()) {
+    booster().step();
+    shared_.job.progress(
+        {booster().rounds_done(), booster().settings().rounds, booster().metrics()});
+  }
+}
+
+// The trials' errors describe only a model that has all its rounds.
+Model BoostingFit::model(bool calibrates) const {
+  Model model = run_->model();
+  model.history.insert(tuning_.history.begin(), tuning_.history.end());
+  if (calibrates) model.calibration = calibration_of(*run_);
+  if (model.calibration.empty() && run_->booster().finished())
+    model.calibration = tuning_.calibration;
+  return model;
+}
+
+BoostingCrossValidation::BoostingCrossValidation(Context& context, Job job,
+                                                 std::span<const Validation> folds)
+    : shared_(context, std::move(job)) {
+  BoostingConfig& config = shared_.config;
+  const double patience =
+      config.plain().early_stopping ? double(config.plain().patience) : kInfinity;
+  if (config.needs_tuning()) config.set(tune(context, shared_).settings);
+  config.set({{"early_stopping", false}});
+  folds_.emplace(context, shared_, config, shared_.job.training, folds, patience);
+}
+
+Model BoostingCrossValidation::model(size_t fold) const {
+  const BoostingRun& run = folds_->runs().at(fold);
+  Model model = run.model();
+  model.calibration = calibration_of(run);
+  return model;
+}
+
+}  // namespace sapwood::train

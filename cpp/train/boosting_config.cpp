@@ -1,0 +1,85 @@
+#include "train/boosting_config.hpp"
+
+#include <algorithm>
+
+#include "train/list_settings.hpp"
+#include "train/setting_text.hpp"
+
+namespace sapwood::train {
+namespace {
+
+constexpr const char* kTunable[] = {"n_estimators", "learning_rate",     "grow_policy",
+                                    "max_depth",    "max_leaf_nodes",    "min_samples_leaf",
+                                    "split_noise",  "leaf_smoothing",    "category_statistics",
+                                    "max_features", "l2_regularization", "max_features_per_level"};
+
+constexpr int64_t kRoundsUnderEarlyStopping = 1000;
+
+}  // namespace
+
+// The number of classes is not known until rows of weight 0 are left out. Two allow every setting.
+BoostingConfig::BoostingConfig(Parameters given, Goal goal)
+    : goal_{goal.classes > 0 ? 2u : 0u, 1, goal.ranks},
+      given_(std::move(given)),
+      is_custom_(is_word(value_of(given_, "loss"), "custom")) {
+  quantiles_ = take_quantiles(given_, recorded_quantile_);
+  for (const char* name : {"monotonic_cst", "interaction_cst"})
+    constraints_[name] = take(given_, name);
+  for (const char* name : kTunable) {
+    if (given_.contains(name) && !is_word(given_[name], "auto")) continue;
+    given_.erase(name);
+    automatic_.insert(name);
+  }
+  set({});
+  if (!plain_.loss.descriptor->uses("quantile")) recorded_quantile_.clear();
+  if (plain_.early_stopping && is_auto("n_estimators"))
+    set({{"n_estimators", kRoundsUnderEarlyStopping}});
+}
+
+bool BoostingConfig::shape_is_auto() const {
+  return std::ranges::all_of(kShapeSettings, [&](const char* name) { return is_auto(name); });
+}
+
+bool BoostingConfig::constrains_interactions() const {
+  return !is_none(constraints_.at("interaction_cst"));
+}
+
+void BoostingConfig::set(const Parameters& picked) {
+  for (const auto& [name, value] : picked) given_[name] = value;
+  Parameters settings = given_;
+  settings.erase("metrics");  // they may name the caller's own, which come with the rows
+  BoostExtras extras;
+  if (is_custom_) extras.loss = [](auto...) {};
+  plain_ = read_boost_settings(std::move(settings), goal_, std::move(extras));
+}
+
+void BoostingConfig::follow(const Model& earlier) {
+  Parameters picked;
+  for (const std::string& name : automatic_) {
+    if (!given_.contains(name) && earlier.settings.contains(name))
+      picked[name] = earlier.settings.at(name);
+  }
+  for (const char* name : kShapeSettings) {
+    if (!shape_is_auto()) picked.erase(name);
+  }
+  if (plain_.method != SplitMethod::kHist) picked.erase("split_noise");
+  set(picked);
+}
+
+BoostSettings BoostingConfig::resolve(Goal goal, size_t columns, BoostExtras extras,
+                                      Parameters& recorded) const {
+  Parameters constraints = constraints_;
+  extras.quantiles = quantiles_;
+  extras.monotone = take_monotone(constraints, "", columns, recorded);
+  take_interactions(constraints, columns, extras, recorded);
+  recorded.insert(recorded_quantile_.begin(), recorded_quantile_.end());
+  return read_boost_settings(given_, goal, std::move(extras));
+}
+
+Parameters BoostingConfig::in_force() const {
+  Parameters all = plain_.in_force;
+  all.insert(recorded_quantile_.begin(), recorded_quantile_.end());
+  return all;
+}
+
+}  // namespace sapwood::train

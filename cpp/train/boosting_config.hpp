@@ -1,0 +1,52 @@
+// A booster's settings while some are still "auto".
+#pragma once
+
+#include <set>
+
+#include "learn/boost_settings.hpp"
+
+namespace sapwood::train {
+
+// The three settings that give a tree its shape. They are picked together or not at all.
+inline constexpr const char* kShapeSettings[] = {"grow_policy", "max_depth", "max_leaf_nodes"};
+
+class BoostingConfig {
+ public:
+  // Checks all that can be checked with no rows.
+  BoostingConfig(Parameters given, Goal goal);
+
+  // With its plain value for each "auto" that has not been picked, and no metrics or lists.
+  const BoostSettings& plain() const { return plain_; }
+
+  // Whether the caller left this to the tuner.
+  bool is_auto(const std::string& name) const { return automatic_.contains(name); }
+  bool shape_is_auto() const;
+
+  // A custom loss may hold something for each row, so it cannot be tried on some of them.
+  bool needs_tuning() const {
+    return !given_.contains("n_estimators") && plain_.booster == BoosterKind::kTree && !is_custom_;
+  }
+
+  bool constrains_interactions() const;
+
+  void set(const Parameters& picked);
+
+  // Under a warm start, "auto" is what the model has.
+  void follow(const Model& earlier);
+
+  // The settings for one booster. The lists are put in `recorded`, as the model is to keep them.
+  BoostSettings resolve(Goal goal, size_t columns, BoostExtras custom, Parameters& recorded) const;
+
+  // As a model records them, without the constraints.
+  Parameters in_force() const;
+
+ private:
+  Goal goal_;
+  Parameters given_, constraints_, recorded_quantile_;
+  std::vector<double> quantiles_;
+  std::set<std::string> automatic_;
+  bool is_custom_;
+  BoostSettings plain_;
+};
+
+}  // namespace sapwood::train

@@ -1,0 +1,201 @@
+#include "train/boosting_run.hpp"
+
+#include "learn/target_statistics.hpp"
+#include "model/file.hpp"
+#include "table/empty_columns.hpp"
+#include "train/setting_text.hpp"
+
+namespace sapwood::train {
+namespace {
+
+void require_alike(const TrainingSet& training, const TrainingSet& validation) {
+  if (training.offsets.empty() != validation.offsets.empty())
+    fail("offset and offset_val must both be given, or neither.");
+  if (training.targets.size() != validation.targets.size()) {
+    fail("y_val has ", validation.targets.size(), " columns, but y has ", training.targets.size(),
+         ".");
+  }
+  if (training.classifies() != validation.classifies() || !training.queries != !validation.queries)
+    fail(validation.name, " must have targets, labels and queries as ", training.name, " has.");
+}
+
+void require_valid_targets(TrainingSet& set, const LossSettings& loss) {
+  require_indicators(set);
+  const TargetRange range = loss.valid_targets();
+  require_range(set, range.least, range.most,
+                text(range.words, ", under loss='", loss.descriptor->name, "'"));
+}
+
+// A Dataset's, where the caller has left the booster's own at the defaults.
+Parameters bin_settings(const Dataset& bins, const BoostingConfig& config) {
+  const Parameters defaults = read_boost_settings({}, {}).in_force;
+  for (const auto& [name, value] : bins.settings) {
+    const Value& given = config.plain().in_force.at(name);
+    if (given != value && given != defaults.at(name))
+      fail(name, " is not what the Dataset was binned with. Give it to the Dataset.");
+  }
+  return bins.settings;
+}
+
+void record_warm_start(const Parameters& earlier, Parameters& recorded) {
+  if (earlier.contains(kOffsetSetting) != recorded.contains(kOffsetSetting))
+    fail("warm_start needs an offset if the model was fitted with one, and only then.");
+  for (const char* name : {"monotonic_cst", "interaction_cst", "quantile"}) {
+    if (recorded.contains(name) && recorded[name] != value_of(earlier, name))
+      fail("warm_start cannot add or change ", name, ": the earlier trees would not obey it.");
+  }
+  for (const char* name : {kFirstFormatSetting, kAveragedRoundsSetting}) {
+    if (earlier.contains(name)) recorded[name] = earlier.at(name);
+  }
+}
+
+// A column that has had no value so far is of no known kind, so validation rows may hold anything.
+std::vector<bool> columns_of_any_kind(const Binning& binning) {
+  std::vector<bool> is_empty = empty_columns(binning.schema);
+  for (const BinnedColumn& column : binning.columns) is_empty[column.feature] = false;
+  return is_empty;
+}
+
+// The rows that both masks select. `some` is not empty.
+RowMask intersect(const RowMask& rows, RowMask some) {
+  for (size_t row = 0; row < rows.size(); ++row) some[row] &= rows[row];
+  return some;
+}
+
+}  // namespace
+
+BoostingJob::BoostingJob(Context& context, Job request)
+    : job(std::move(request)),
+      class_weighting(job, "", recorded),
+      config(std::move(job.settings), goal_of(job.training)) {
+  TrainingSet& training = job.training;
+  if (training.queries && (training.classifies() || training.targets.size() > 1))
+    fail("queries need one target, and no labels.");
+  if (job.earlier) config.follow(*job.earlier);
+  if (training.bins) config.set(bin_settings(*training.bins, config));
+  if (!training.offsets.empty()) recorded[kOffsetSetting] = true;
+  require_valid_targets(training, config.plain().loss);
+  for (const std::string& warning : many_class_warnings(context.communicator(), training))
+    job.warn(warning);
+  if (!job.validation) return;
+  require_alike(training, *job.validation);
+  require_valid_targets(*job.validation, config.plain().loss);
+}
+
+DataSplit BoostingJob::split(Context& context, const TrainingSet& training,
+                             const Validation& validation) const {
+  Communicator& workers = context.communicator();
+  const auto* fold = std::get_if<FoldMask>(&validation);
+  const ClassWeights class_weights =
+      class_weighting.weights(workers, training, fold ? fold->training : RowMask());
+  const auto weighted = [&](const TrainingSet& set) {
+    Subset subset{class_weights.apply(set), {}};
+    subset.rows = weighted_rows(workers, subset.set);
+    return subset;
+  };
+  DataSplit split{{}, weighted(training), {}};
+  auto& [set, rows] = split.training;
+  if (set.targets.size() == 1) split.classes = classes_in(workers, set, rows);
+  for (const Target& target : set.targets) {
+    if (set.targets.size() > 1 && set.classifies()) split.classes.push_back(target.classes);
+  }
+
+  if (const auto* other = std::get_if<TrainingSet>(&validation)) {
+    split.validation = weighted(*other);
+  } else if (fold) {
+    split.validation = {set, intersect(rows, fold->held_out)};
+    rows = intersect(rows, fold->training);
+    if (std::ranges::max(rows) == 0 || std::ranges::max(split.validation->rows) == 0)
+      fail("cv gives a fold with a side whose rows all have weight 0.");
+  } else if (std::holds_alternative<HoldOut>(validation)) {
+    const BoostSettings& settings = config.plain();
+    RowMask held = choose_hold_out(workers, set, rows, settings.validation_fraction, settings.seed);
+    split.validation = {set, held};
+    for (uint8_t& mark : held) mark = !mark;
+    rows = intersect(rows, std::move(held));
+  }
+  return split;
+}
+
+BoostRows BoostingRun::Rows::borrow() const {
+  BoostRows rows{{}, targets.raw(), {targets.offsets, targets.queries}};
+  rows.features.source = source.get();
+  rows.features.binned = bins ? bins->table.get() : nullptr;
+  return rows;
+}
+
+BoostingRun::Rows BoostingRun::read(const Subset& subset, std::span<const Classes> classes,
+                                    const Schema& schema, const std::vector<bool>& any_kind) const {
+  const auto& [set, rows] = subset;
+  return {code_targets(set, rows, classes),
+          set.bins ? select_bins(context_, set.bins, rows) : nullptr,
+          set.bins ? nullptr : set.table->read(rows, schema, any_kind)};
+}
+
+BoostingRun::BoostingRun(Context& context, const BoostingJob& shared, const BoostingConfig& config,
+                         const TrainingSet& training, const Validation& validation,
+                         const Model* earlier, const Model* resumed)
+    : context_(context), recorded_(shared.recorded) {
+  const Job& job = shared.job;
+  Communicator& workers = context.communicator();
+  DataSplit split = shared.split(context, training, validation);
+  if (config.plain().category_statistics) {  // they are counted on the host
+    move_to_host(split.training.set);
+    if (split.validation) move_to_host(split.validation->set);
+  }
+  const std::vector<Classes>& classes = earlier ? earlier->classes : split.classes;
+  const Schema schema = infer_schema(workers, split.training.set, split.training.rows,
+                                     earlier ? &earlier->schema : nullptr);
+  training_ = read(split.training, classes, schema);
+
+  BoostExtras custom;
+  if (job.add_custom) {
+    std::optional<CodedTargets> held;
+    if (const auto& other = split.validation) held = code_targets(other->set, other->rows, classes);
+    job.add_custom(training_->targets, held ? &*held : nullptr, classes, custom);
+  }
+  Goal goal = goal_of(training);
+  goal.classes = classes.empty() ? 0 : classes[0].labels.size();
+  BoostSettings settings =
+      config.resolve(goal, schema.features.size(), std::move(custom), recorded_);
+
+  if (earlier) {
+    record_warm_start(earlier->settings, recorded_);
+    const double rows = double(workers.exclusive_scan(training_->targets.rows()).all);
+    if (const double counted = counted_rows(*earlier); counted != 0 && counted != rows) {
+      job.warn(
+          "warm_start has other rows than those that the model's category statistics came from. "
+          "Any old rows among them will see their own targets, and overfit.");
+    }
+  }
+
+  BoostData data{nullptr, classes, training_->borrow(), {}, resumed ? resumed : earlier};
+  data.binning = training.bins ? training.bins->binning
+                               : binning_for(context, settings, *training_->source, schema,
+                                             data.earlier, job.device);
+  if (split.validation) {
+    validation_ = read(*split.validation, classes, schema, columns_of_any_kind(*data.binning));
+    data.validation = validation_->borrow();
+  }
+  booster_.emplace(context, std::move(settings), std::move(data), job.device);
+}
+
+void BoostingRun::add_predictions(HeldOutPredictions& held) const {
+  if (!validation_) return;
+  Communicator& workers = context_.communicator();
+  const CodedTargets& targets = validation_->targets;
+  const SharedArray<double> predicted = booster_->validation_predictions();
+  if (workers.allreduce_sum(predicted.size() != targets.values.size()) > 0) return;
+  const auto all_predicted = gather(workers, predicted);
+  const auto all_targets = gather(workers, targets.values);
+  held.outputs = targets.count;
+  held.add(all_predicted, all_targets, gather(workers, targets.weights));
+}
+
+Model BoostingRun::model() const {
+  Model model = booster_->model();
+  model.settings.insert(recorded_.begin(), recorded_.end());
+  return model;
+}
+
+}  // namespace sapwood::train

@@ -1,0 +1,87 @@
+// From training sets and a configuration to a booster that is ready to step.
+//
+// A fit has one run. The tuner's trials and cross-validation have one for each fold.
+#pragma once
+
+#include <variant>
+
+#include "train/boosting_config.hpp"
+#include "train/calibration.hpp"
+#include "train/hold_out.hpp"
+#include "train/job.hpp"
+
+namespace sapwood::train {
+
+// Among the settings of a forest imported from LightGBM: the number that divides each tree's
+// values.
+inline constexpr const char* kAveragedRoundsSetting = "averaged_rounds";
+
+// Asks for the rows that the settings' "validation_fraction" holds out.
+struct HoldOut {};
+
+// The rows that a run is validated on: none, another set, or some of its own.
+using Validation = std::variant<std::monostate, TrainingSet, HoldOut, FoldMask>;
+
+// Some rows of a set, whose weights include those of their classes.
+struct Subset {
+  TrainingSet set;
+  RowMask rows;
+};
+
+struct DataSplit {
+  std::vector<Classes> classes;
+  Subset training;
+  std::optional<Subset> validation;
+};
+
+// What all the runs of one job share. Making one checks the job, and takes its settings.
+struct BoostingJob {
+  BoostingJob(Context& context, Job request);
+
+  DataSplit split(Context& context, const TrainingSet& training,
+                  const Validation& validation) const;
+
+  Job job;
+  Parameters recorded;  // the settings that the booster never sees
+  ClassWeighting class_weighting;
+  BoostingConfig config;
+};
+
+class BoostingRun {
+ public:
+  // `earlier` supplies the classes and the columns. The booster goes on from `resumed` if that is
+  // not null, and otherwise from `earlier`.
+  BoostingRun(Context& context, const BoostingJob& shared, const BoostingConfig& config,
+              const TrainingSet& training, const Validation& validation,
+              const Model* earlier = nullptr, const Model* resumed = nullptr);
+
+  Booster& booster() { return *booster_; }
+  const Booster& booster() const { return *booster_; }
+
+  // Adds all the workers' validation rows, if the model has one prediction for each of their
+  // targets. Each worker must call it.
+  void add_predictions(HeldOutPredictions& held) const;
+
+  // It has no calibration.
+  Model model() const;
+
+ private:
+  // One side's rows, which the booster borrows.
+  struct Rows {
+    CodedTargets targets;
+    std::shared_ptr<const Dataset> bins = {};
+    std::unique_ptr<TableSource> source = {};
+
+    BoostRows borrow() const;
+  };
+
+  Rows read(const Subset& subset, std::span<const Classes> classes, const Schema& schema,
+            const std::vector<bool>& any_kind = {}) const;
+
+  Context& context_;
+  Parameters recorded_;
+  std::optional<Rows> training_, validation_;
+  std::optional<Booster> booster_;
+};
+
+}  // namespace sapwood::train

@@ -1,0 +1,266 @@
+#include "train/ensembles.hpp"
+
+#include "ensemble/bags.hpp"
+#include "ensemble/ensemble.hpp"
+#include "ensemble/out_of_bag.hpp"
+#include "train/calibration.hpp"
+#include "train/list_settings.hpp"
+#include "train/setting_text.hpp"
+
+namespace sapwood::train {
+namespace {
+
+const std::string kPrefix(ensemble::kTreePrefix);
+
+// A forest's own settings and its trees' come in one list.
+void arrange_forest(Parameters& settings, bool is_extra, bool classifies) {
+  for (const auto& [name, value] : settings) {
+    const bool is_internal =
+        name == "folds" || name == "max_windows" || name == "balanced_subsample";
+    if (is_internal || name.starts_with("estimator"))
+      fail("there is no parameter named '", name, "'.");
+  }
+  settings.try_emplace("max_features", classifies ? Value(std::string("sqrt")) : Value(1.0));
+  settings.try_emplace("bootstrap", !is_extra);
+  settings.try_emplace("max_samples");
+  if (settings["bootstrap"] == Value(false) && !is_none(settings["max_samples"]))
+    fail("max_samples needs bootstrap=True. Otherwise every row is taken.");
+  if (classifies && is_word(value_of(settings, "class_weight"), "balanced_subsample")) {
+    settings["class_weight"] = {};
+    settings["balanced_subsample"] = true;
+  }
+  for (const char* name : {"ccp_alpha", "class_weight", "criterion", "max_depth", "max_features",
+                           "max_leaf_nodes", "min_impurity_decrease", "min_samples_leaf",
+                           "min_samples_split", "min_weight_fraction_leaf", "monotonic_cst"}) {
+    if (settings.contains(name)) settings[kPrefix + name] = take(settings, name);
+  }
+  settings[kPrefix + "splitter"] = std::string(is_extra ? "random" : "best");
+}
+
+// An ensemble's settings, divided among those who read them.
+struct Arranged {
+  const TreeFamily* tree;
+  Parameters for_data = {};    // which TreeData takes
+  Parameters out_of_bag = {};  // the flags that ask for out-of-bag results
+  std::optional<ensemble::Settings> settings = {};
+
+  bool wants(const char* name) const { return value_of(out_of_bag, name) == Value(true); }
+};
+
+Arranged arrange(const std::string& family, Parameters given, bool classifies) {
+  if (given.contains(kPrefix + "random_state"))
+    fail("each tree's seed comes from the ensemble's. Set random_state, and not the estimator's.");
+  std::vector<const char*> flags;
+  if (family == "adaboost") {
+    if (!given.contains("estimator"))
+      given.try_emplace(kPrefix + "max_depth", int64_t{classifies ? 1 : 3});
+    given.try_emplace("n_estimators", int64_t{50});
+  } else if (family == "bagging") {
+    given.try_emplace("n_estimators", int64_t{10});
+    given.try_emplace("max_samples");
+    flags = {"oob_score"};
+  } else {
+    arrange_forest(given, family == "extra_trees", classifies);
+    flags = {"oob_score", "oob_importances"};
+  }
+  ParameterReader in(given);
+  Arranged arranged{&read_tree_family(in, "estimator")};
+  add_tree_defaults(*arranged.tree, kPrefix, given);
+  if (classifies) arranged.for_data.insert(given.extract(kPrefix + "class_weight"));
+  arranged.for_data.insert(given.extract(text(kPrefix, arranged.tree->column_setting)));
+  arranged.for_data[kPrefix + "criterion"] = value_of(given, kPrefix + "criterion");
+  for (const char* name : flags)
+    arranged.out_of_bag[name] = in.flag(name, false), given.erase(name);
+  arranged.settings.emplace(family, std::move(given), classifies);
+  for (const char* name : flags) {
+    if (arranged.wants(name) && !arranged.settings->rows.replaces)
+      fail(name, " needs bootstrap=True, so that trees leave rows out.");
+  }
+  return arranged;
+}
+
+// A warm start keeps the seed, so that the earlier trees' bags do not change.
+Arranged arrange(Job& job) {
+  if (job.family == "adaboost" && job.training.targets.size() > 1)
+    fail("adaboost learns only one target.");
+  if (job.earlier) job.settings["random_state"] = value_of(job.earlier->settings, "random_state");
+  Arranged arranged = arrange(job.family, std::move(job.settings), job.training.classifies());
+  job.settings = arranged.for_data;
+  return arranged;
+}
+
+void check_warm_start(const Job& job, const ensemble::Settings& settings, const TreeData& data) {
+  const Model& earlier = *job.earlier;
+  for (const char* name :
+       {"estimator", "bootstrap", "max_samples", "max_features", "bootstrap_features"}) {
+    const Value before = value_of(earlier.settings, name);
+    if (before != value_of(settings.in_force, name))
+      fail(name, " was ", shown(before), " in the first fit, and cannot change under warm_start.");
+  }
+  if (settings.trees < earlier.trees.size()) {
+    fail("n_estimators=", settings.trees, " must be larger or equal to the ", earlier.trees.size(),
+         " trees that warm_start goes on from.");
+  }
+  if (settings.trees == earlier.trees.size())
+    job.warn("Warm-start fitting without increasing n_estimators adds no trees.");
+  Parameters before = earlier.settings, ignored;
+  const std::vector<int> kept = take_monotone(before, "", data.schema.features.size(), ignored);
+  for (size_t id = 0; id < data.extras.monotone.size(); ++id) {
+    if (const int sign = data.extras.monotone[id]; sign == 0 || (!kept.empty() && sign == kept[id]))
+      continue;
+    fail("warm_start cannot add or change monotonic_cst for ",
+         column_title(data.schema, id, job.training),
+         ": the earlier trees would not obey it. Fit with warm_start=False.");
+  }
+}
+
+class EnsembleFit final : public Fit {
+ public:
+  EnsembleFit(Context& context, Job job)
+      : context_(context),
+        job_(std::move(job)),
+        arranged_(arrange(job_)),
+        settings_(*arranged_.settings),
+        data_(context, job_, *arranged_.tree, kPrefix, settings_.boosts) {
+    if (job_.earlier) check_warm_start(job_, settings_, data_);
+    problem_ = problem_of(data_, settings_);
+    RankOptions options = settings_.ranking(data_.schema.features.size());
+    options.keeps_origins = job_.earlier != nullptr;
+    problem_.table = rank_table(context, *data_.source, data_.schema, options);
+    add_row_major_copy(context, problem_.table);
+    model_ = ensemble::empty_model(problem_, settings_);
+    model_.settings.merge(data_.recorded);
+    if (job_.earlier) continue_from(*job_.earlier);
+    outputs.rows = data_.rows;
+    outputs.classes = data_.classes;
+    outputs.targets = data_.targets.values;
+    if (!settings_.boosts) outputs.draw_rates = ensemble::Bags(problem_, settings_).rates();
+  }
+
+  void run() override {
+    Progress progress{model_.trees.size(), settings_.trees};
+    grow_trees(context_, job_, problem_, settings_, model_, progress);
+    if (arranged_.wants("oob_importances")) {
+      model_.history["oob_importances"] =
+          ensemble::permutation_importances(context_, problem_, settings_, model_);
+    }
+    if (arranged_.wants("oob_score")) score_out_of_bag();
+    model_.settings.merge(arranged_.out_of_bag);
+  }
+
+  bool has_model() const override {
+    return model_.trees.size() > (job_.earlier ? job_.earlier->trees.size() : 0);
+  }
+
+  Model take_model() override { return std::move(model_); }
+
+ private:
+  void continue_from(const Model& earlier) {
+    if (earlier.outputs() != model_.outputs()) {
+      fail("y has ", model_.outputs(), " targets, but warm_start goes on from ", earlier.outputs(),
+           ".");
+    }
+    // The bags can be drawn again only if every fit had as many rows, drawn at the same rates.
+    const auto bags_of = [](History history) {
+      return std::pair(history["rows"], history[ensemble::kRatesHash]);
+    };
+    if (bags_of(earlier.history) != bags_of(model_.history)) {
+      if (arranged_.wants("oob_score") || arranged_.wants("oob_importances")) {
+        fail(
+            "Under warm_start, out-of-bag results need the first fit's rows, drawn by the same "
+            "weights.");
+      }
+      model_.history["rows"].clear();
+    }
+    model_.trees = earlier.trees;
+  }
+
+  void score_out_of_bag() {
+    outputs.out_of_bag = out_of_bag_scores(context_, problem_, settings_, model_);
+    if (problem_.classifies) return;
+    HeldOutPredictions held{data_.targets.count};
+    held.add(outputs.out_of_bag, data_.targets.values, data_.targets.weights);
+    model_.calibration = error_bands(held);
+  }
+
+  Context& context_;
+  Job job_;
+  Arranged arranged_;
+  const ensemble::Settings& settings_;
+  TreeData data_;
+  Problem problem_;
+  Model model_;
+};
+
+}  // namespace
+
+Parameters ensemble_settings(const std::string& family, Parameters given, Goal goal) {
+  Arranged arranged = arrange(family, std::move(given), goal.classes > 0);
+  arranged.out_of_bag.merge(arranged.settings->in_force);
+  return arranged.out_of_bag;
+}
+
+std::unique_ptr<Fit> start_ensemble(Context& context, Job job) {
+  return std::make_unique<EnsembleFit>(context, std::move(job));
+}
+
+ensemble::Settings settings_of_ensemble(const Model& model) {
+  const std::set<std::string> names{
+      "n_estimators", "random_state",  "estimator", "bootstrap",
+      "max_samples",  "max_bins",      "voting",    "bootstrap_features",
+      "max_features", "learning_rate", "loss"};
+  Parameters settings = model.settings;
+  std::erase_if(settings, [&](const auto& each) {
+    return !names.contains(each.first) && !each.first.starts_with(kPrefix);
+  });
+  return {model.family, std::move(settings), !model.classes.empty()};
+}
+
+Model ensemble_member(const Model& whole, size_t index) {
+  const ensemble::Settings settings = settings_of_ensemble(whole);
+  Model model = ensemble::member(whole, settings, index);
+  for (const char* name : kTreeDataSettings) {
+    if (whole.settings.contains(name)) model.settings[name] = whole.settings.at(name);
+  }
+  const size_t width = whole.schema.features.size();
+  const std::vector<FeatureId> features = ensemble::draw_features(settings, index, width);
+  const std::vector<int> signs = take_monotone(model.settings, "", width, model.settings);
+  if (!signs.empty()) {
+    model.settings["monotonic_cst"] =
+        format_list(features, [&](FeatureId id) { return text(signs[id]); });
+  }
+  if (const Value listed = take(model.settings, "ordinal_features"); !is_none(listed)) {
+    const std::vector<double> ordinal = parse_list("ordinal_features", listed);
+    std::vector<FeatureId> places;
+    for (FeatureId place = 0; place < features.size(); ++place) {
+      if (std::ranges::count(ordinal, double(features[place])) > 0) places.push_back(place);
+    }
+    model.settings["ordinal_features"] = format_integers(places);
+  }
+  return model;
+}
+
+Problem problem_of(const TreeData& data, const ensemble::Settings& settings) {
+  return make_problem(data.classes, data.labelled_rows(), data.extras,
+                      settings.learner->min_mean_weight());
+}
+
+void grow_trees(Context& context, const Job& job, const Problem& problem,
+                const ensemble::Settings& settings, Model& model, Progress& progress) {
+  SingleWorker single;
+  Communicator& workers = job.tree_workers ? *job.tree_workers : single;
+  ensemble::grow_distributed(context, workers, problem, settings, model, [&](size_t trees) {
+    progress.done += trees;
+    job.progress(progress);
+  });
+}
+
+std::vector<double> out_of_bag_scores(Context& context, const Problem& problem,
+                                      const ensemble::Settings& settings, const Model& model) {
+  std::vector<double> scores(problem.input_rows() * problem.windows.pool_sizes().size() *
+                             problem.outputs());
+  ensemble::out_of_bag(context, problem, settings, model, scores);
+  return scores;
+}
+
+}  // namespace sapwood::train

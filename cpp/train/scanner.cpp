@@ -1,0 +1,129 @@
+#include "train/scanner.hpp"
+
+#include "data/window_table.hpp"
+#include "ensemble/ensemble.hpp"
+#include "train/setting_text.hpp"
+#include "train/windows.hpp"
+
+namespace sapwood::train {
+namespace {
+
+class ScannerFit final : public Fit {
+ public:
+  ScannerFit(Context& context, Job job)
+      : context_(context),
+        job_(std::move(job)),
+        settings_(job_.settings),
+        data_(context, job_, tree_family("cart"), "") {
+    outputs.rows = data_.rows;
+  }
+
+  void run() override {
+    model_ = train_scanner(context_, job_, settings_, data_,
+                           job_.transforms ? &outputs.features : nullptr);
+  }
+
+  bool has_model() const override { return model_.has_value(); }
+  Model take_model() override { return std::move(model_.value()); }
+
+ private:
+  Context& context_;
+  Job job_;
+  ScannerSettings settings_;
+  TreeData data_;
+  std::optional<Model> model_;
+};
+
+}  // namespace
+
+ScannerSettings::ScannerSettings(Parameters given)
+    : windows(take(given, "windows")), input_shape(take(given, "input_shape")) {
+  ParameterReader in(std::move(given));
+  stride = size_t(in.integer("stride", 1, 1));
+  pooling = size_t(in.integer("pooling", 1, 1));
+  forests.emplace(in, 2, 30);
+  forests->set("estimator__min_samples_leaf", in.integer("min_samples_leaf", 10, 1));
+  if (const auto most = in.limit("max_windows", 1'000'000, 1)) forests->set("max_windows", *most);
+  in_force = in.finish();
+}
+
+Model train_scanner(Context& context, const Job& job, const ScannerSettings& settings,
+                    const TreeData& data, std::vector<float>* features) {
+  if (data.targets.count > 1) fail("a scanner learns only one target.");
+  const size_t columns = data.schema.features.size(), rows = data.targets.rows();
+  for (size_t id = 0; id < columns; ++id) {
+    if (data.schema.features[id].kind != ColumnKind::kNumber)
+      fail(column_title(data.schema, id, job.training), " is not numeric. Windows need numbers.");
+  }
+  const Shape input = read_input_shape(settings.input_shape, columns);
+  const std::vector<Shape> windows = read_window_shapes(settings.windows, input);
+  const ForestLayer& forests = *settings.forests;
+  const bool classifies = !data.classes.empty();
+  std::vector<WindowLayout> layouts;
+  size_t width = 0;
+  for (const Shape& window : windows) {
+    layouts.push_back(lay_out_windows(input, window, settings.stride, settings.pooling));
+    width += layouts.back().positions.pool_sizes().size() * forests.size() *
+             output_names(data.classes).size();
+  }
+  if (features) features->resize(rows * width);
+
+  Model model;
+  model.family = "scanner";
+  model.settings = settings.in_force;
+  model.settings["windows"] = format_list(windows, format_integers);
+  model.settings["input_shape"] = format_integers(input);
+  model.settings["task"] = std::string(classifies ? "classification" : "regression");
+  model.schema = data.schema;
+  model.base_scores.resize(width);
+
+  const ensemble::Settings first = forests.forest(0, 0, classifies);
+  Problem problem = problem_of(data, first);
+  problem.stride = static_cast<uint32_t>(columns);
+  Progress progress{0, layouts.size() * forests.size() * first.trees};
+  for (size_t layer = 0, done = 0; layer < layouts.size(); ++layer) {
+    problem.table = {};  // to free it before the next is made
+    problem.table = window_table(*data.source, columns, layouts[layer].cells);
+    problem.windows = layouts[layer].positions;
+    for (size_t index = 0; index < forests.size(); ++index) {
+      const ensemble::Settings own = forests.forest(layer, index, classifies);
+      Model forest = ensemble::empty_model(problem, own);
+      grow_trees(context, job, problem, own, forest, progress);
+      if (features)
+        copy_columns(out_of_bag_scores(context, problem, own, forest), rows, done, *features);
+      model.parts.push_back({freeze(std::move(forest)), layouts[layer].cells, problem.windows});
+      done += model.parts.back().width();
+    }
+  }
+  return model;
+}
+
+std::vector<std::string> scanner_feature_names(const Model& scanner) {
+  const Shape input =
+      read_input_shape(value_of(scanner.settings, "input_shape"), scanner.schema.features.size());
+  const std::vector<Shape> windows =
+      read_window_shapes(value_of(scanner.settings, "windows"), input);
+  const size_t forests = std::max<size_t>(scanner.parts.size() / windows.size(), 1);
+  std::vector<std::string> names;
+  for (size_t index = 0; index < scanner.parts.size(); ++index) {
+    const Part& part = scanner.parts[index];
+    std::string window;
+    for (const uint32_t size : windows.at(index / forests))
+      window += text(window.empty() ? "window" : "x", size);
+    for (size_t pool = 0, pools = part.windows.pool_sizes().size(); pool < pools; ++pool) {
+      for (const std::string& output : output_names(part.model->classes))
+        names.push_back(text(window, "_forest", index % forests, "_at", pool, "_", output));
+    }
+  }
+  return names;
+}
+
+Parameters scanner_settings(const std::string&, Parameters given, Goal) {
+  return ScannerSettings(std::move(given)).in_force;
+}
+
+std::unique_ptr<Fit> start_scanner(Context& context, Job job) {
+  return std::make_unique<ScannerFit>(context, std::move(job));
+}
+
+}  // namespace sapwood::train

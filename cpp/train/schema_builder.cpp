@@ -1,0 +1,154 @@
+#include "train/schema_builder.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <unordered_set>
+
+#include "base/radix_sort.hpp"
+
+namespace sapwood::train {
+namespace {
+
+constexpr const char* kOrderAdvice =
+    " Give every part the same list of categories, or make the column unordered.";
+
+// A level of a numbered category. A time's level is its nanoseconds, a space and its kind.
+struct NumberLevel {
+  explicit NumberLevel(std::string level) : name(std::move(level)) {
+    std::from_chars(name.data(), name.data() + name.size(), nearest);
+  }
+
+  // Long integers may share a nearest double. Their digits then decide.
+  bool operator<(const NumberLevel& other) const {
+    if (nearest != other.nearest) return nearest < other.nearest;
+    const auto a = std::pair(name.size(), std::string_view(name)),
+               b = std::pair(other.name.size(), std::string_view(other.name));
+    return nearest < 0 ? b < a : a < b;
+  }
+
+  std::string name;
+  double nearest = 0;
+};
+
+}  // namespace
+
+void SchemaBuilder::add(size_t id, ColumnSummary summary) {
+  if (id >= schema_.features.size()) fail("there is no column ", id, ".");
+  Column& column = columns_.try_emplace(id, Column{summary.kind, {}, {}, 0, {}}).first->second;
+  if (!summary.description.empty()) column.kinds.try_emplace(summary.kind, summary.description);
+  std::ranges::move(summary.levels, std::back_inserter(column.levels));
+  if (column.levels.size() > 2 * column.distinct) {
+    keep_distinct(column.levels);
+    column.distinct = column.levels.size();
+  }
+  const bool keeps_order = mode_ == Mode::kDeclared || (mode_ == Mode::kNew && summary.ordered);
+  if (!keeps_order || summary.declared.empty()) return;
+  column.orders.insert(std::move(summary.declared));
+  column.ordered |= summary.ordered;
+}
+
+// Every worker adds all the workers' summaries in rank order, and so comes to the same result.
+void SchemaBuilder::merge_workers(Communicator& workers) {
+  ByteWriter out;
+  for (const auto& [id, column] : std::exchange(columns_, {})) {
+    const auto write = [&, id = id](const ColumnSummary& summary) {
+      out.count(id), out.fixed(summary.kind), out.string(summary.description);
+      out.strings(summary.levels), out.strings(summary.declared);
+      out.fixed<uint8_t>(summary.ordered);
+    };
+    write({.kind = column.guess, .levels = column.levels});
+    for (const auto& [kind, description] : column.kinds) write({kind, description});
+    for (const Levels& order : column.orders) write({.declared = order, .ordered = column.ordered});
+  }
+  for (const Message& message : workers.allgather_messages(std::move(out.bytes()))) {
+    for (ByteReader in(message); !in.at_end();) {
+      const size_t id = in.count();
+      add(id, {in.choice(kLastColumnKind), in.string(), in.strings(), in.strings(),
+               in.fixed<uint8_t>() != 0});
+    }
+  }
+}
+
+Feature SchemaBuilder::feature_of(size_t id, Column& column) const {
+  Feature feature = schema_.feature(id);
+  if (mode_ == Mode::kExtend) {
+    const std::unordered_set<std::string> known(feature.levels.begin(), feature.levels.end());
+    std::erase_if(column.levels, [&](const std::string& level) { return known.contains(level); });
+  } else if (column.kinds.size() > 1) {
+    fail(column.kinds.begin()->second, ", but ", column.kinds.rbegin()->second,
+         ". Give the column one type throughout.");
+  } else {
+    feature.kind = column.kinds.empty() ? column.guess : column.kinds.begin()->first;
+  }
+  if (column.orders.empty()) {
+    std::ranges::move(sorted_levels(std::move(column.levels), feature.kind),
+                      std::back_inserter(feature.levels));
+  } else {
+    const std::string name = text("column '", feature.name, "' of ", table_);
+    feature.levels = merged_order(name, column.orders, column.levels);
+    feature.ordered = column.ordered;
+  }
+  return feature;
+}
+
+InferredSchema SchemaBuilder::finish(Communicator& workers) && {
+  if (workers.size() > 1) merge_workers(workers);
+  std::set<size_t> declared;
+  for (auto& [id, column] : columns_) {
+    Feature feature = feature_of(id, column);
+    if (feature != schema_.feature(id)) schema_.features.edit(id) = std::move(feature);
+    if (!column.orders.empty()) declared.insert(id);
+  }
+  return {std::move(schema_), std::move(declared)};
+}
+
+Levels sorted_levels(Levels levels, ColumnKind kind) {
+  keep_distinct(levels);
+  if (kind == ColumnKind::kText) return levels;
+  std::vector<NumberLevel> numbers;
+  for (std::string& level : levels) numbers.emplace_back(std::move(level));
+  std::sort(numbers.begin(), numbers.end());
+  std::ranges::transform(numbers, levels.begin(), [](auto& each) { return std::move(each.name); });
+  return levels;
+}
+
+// A topological sort. The order is the only one if just one level is ready at each step.
+Levels merged_order(const std::string& column, const std::set<Levels>& lists,
+                    const Levels& others) {
+  struct Node {
+    std::set<std::string_view> below, above;
+  };
+  std::map<std::string_view, Node> nodes;
+  for (const std::string& level : others) nodes[level];
+  for (const Levels& list : lists) {
+    for (size_t i = 0; i < list.size(); ++i) {
+      Node& node = nodes[list[i]];
+      if (i > 0) node.below.insert(list[i - 1]), nodes[list[i - 1]].above.insert(list[i]);
+    }
+  }
+  std::vector<std::string_view> ready;
+  for (const auto& [level, node] : nodes) {
+    if (node.below.empty()) ready.push_back(level);
+  }
+  Levels order;
+  while (ready.size() == 1) {
+    const auto lowest = nodes.extract(std::exchange(ready, {})[0]);
+    order.emplace_back(lowest.key());
+    for (const std::string_view level : lowest.mapped().above) {
+      nodes[level].below.erase(lowest.key());
+      if (nodes[level].below.empty()) ready.push_back(level);
+    }
+  }
+  if (!ready.empty()) {
+    fail(column, " is ordered, but no part says whether '", ready[0], "' is below '", ready[1],
+         "'.", kOrderAdvice);
+  }
+  if (nodes.empty()) return order;
+  // Every level that is left has one below it, so going down leads into a cycle.
+  std::string_view level = nodes.begin()->first;
+  for (size_t step = 0; step < nodes.size(); ++step) level = *nodes[level].below.begin();
+  fail(column, " is ordered, but its parts disagree on whether '", *nodes[level].below.begin(),
+       "' is below '", level, "'.", kOrderAdvice);
+}
+
+}  // namespace sapwood::train

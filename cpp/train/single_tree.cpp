@@ -1,0 +1,62 @@
+#include "train/single_tree.hpp"
+
+#include "train/tree_data.hpp"
+
+namespace sapwood::train {
+namespace {
+
+TreeFit rank_rows(Context& context, Job& job, const TreeData& data) {
+  add_tree_defaults(tree_family(job.family), "", job.settings);
+  Model model;
+  model.family = job.family;
+  model.settings = job.settings;
+  model.schema = data.schema;
+  model.classes = data.classes;
+  return {context, std::move(model), data.labelled_rows(), data.extras};
+}
+
+class SingleTreeFit final : public Fit {
+ public:
+  SingleTreeFit(Context& context, Job job)
+      : context_(context),
+        job_(std::move(job)),
+        data_(context, job_, tree_family(job_.family), "") {}
+
+  void run() override {
+    model_ = rank_rows(context_, job_, data_).model();
+    model_->settings.merge(data_.recorded);
+    job_.progress({1, 1});
+  }
+
+  bool has_model() const override { return model_.has_value(); }
+  Model take_model() override { return std::move(model_.value()); }
+
+ private:
+  Context& context_;
+  Job job_;
+  TreeData data_;
+  std::optional<Model> model_;
+};
+
+}  // namespace
+
+Parameters single_tree_settings(const std::string& name, Parameters given, Goal goal) {
+  const TreeFamily& family = tree_family(name);
+  if (goal.classes > 0) given.erase("class_weight");
+  given.erase(std::string(family.column_setting));
+  add_tree_defaults(family, "", given);
+  read_learner(family, given, goal.classes > 0);
+  return given;
+}
+
+std::unique_ptr<Fit> start_single_tree(Context& context, Job job) {
+  return std::make_unique<SingleTreeFit>(context, std::move(job));
+}
+
+Model candidate_splits(Context& context, Job job, const SharedArray<double>& shares) {
+  if (shares.size() != job.training.rows()) fail("the shares do not match the table's rows.");
+  const TreeData data(context, job, tree_family(job.family), "");
+  return rank_rows(context, job, data).candidates(select(shares, data.rows));
+}
+
+}  // namespace sapwood::train

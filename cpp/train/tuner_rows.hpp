@@ -1,0 +1,39 @@
+// The rows that the tuner's trials learn from and hold out, and whether those could show anything.
+#pragma once
+
+#include "train/boosting_run.hpp"
+
+namespace sapwood::train {
+
+// The job's training rows as a Dataset would hold them, if its settings can use one. Trials then
+// share the bins.
+TrainingSet binned_once(Context& context, const BoostingJob& shared);
+
+struct TuningSample {
+  TrainingSet set;  // if it is binned, each worker has the rows of them all
+  size_t all_rows;  // that have weight, in the set that it was drawn from
+};
+
+// As many rows as trials need.
+TuningSample draw_sample(Context& context, const BoostingJob& shared, const TrainingSet& set);
+
+// Not if there are too few rows, or if a few of them hold most of the weight or of the variance.
+bool can_compare(Context& context, const DataSplit& split, const LossDescriptor& loss);
+
+// Whether many rows repeat others, targets and all. A held-out copy would reward memorising.
+bool has_many_duplicates(Context& context, const DataSplit& split);
+
+// Up to five folds, each of which holds out a fifth of the rows. It is for one worker.
+std::vector<Validation> make_folds(Context& context, const BoostingJob& shared,
+                                   const TrainingSet& set);
+
+// Of all the workers.
+size_t count_rows(Communicator& workers, const Subset& subset);
+
+// Kish's effective sample size: uneven weights make the rows count as fewer.
+double effective_rows(Communicator& workers, const Subset& subset);
+
+// How many raw scores a row has.
+size_t scores_per_row(const DataSplit& split);
+
+}  // namespace sapwood::train

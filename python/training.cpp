@@ -1,0 +1,195 @@
+// The training layer's fits, for sapwood._training.
+#include "classic/cost_complexity.hpp"
+#include "ensemble/bags.hpp"
+#include "job.hpp"
+#include "model/file.hpp"
+#include "serve/predictor.hpp"
+#include "tables.hpp"
+#include "train/boosting.hpp"
+#include "train/families.hpp"
+#include "train/list_settings.hpp"
+#include "train/scanner.hpp"
+#include "train/single_tree.hpp"
+#include "training_set.hpp"
+
+namespace sapwood::python {
+namespace {
+
+std::unique_ptr<Predictor> predictor_of(Model model) {
+  return std::make_unique<Predictor>(freeze(std::move(model)));
+}
+
+// A fit, with the job that it borrows from. It is started without the interpreter's lock.
+template <class Fit>
+struct Running {
+  template <class Start>
+  Running(const py::object& described, const Start& start) : job(described) {
+    const Unlocked unlocked;
+    fit = start(job.context(), job.take());
+  }
+
+  PythonJob job;
+  std::unique_ptr<Fit> fit;
+};
+
+// The array takes over the values, which may be large.
+template <class T>
+Contiguous<T> move_to_array(std::vector<T>& values) {
+  auto* owned = new std::vector<T>(std::move(values));
+  const py::capsule owner(owned, [](void* vector) { delete static_cast<std::vector<T>*>(vector); });
+  return Contiguous<T>(std::ssize(*owned), owned->data(), owner);
+}
+
+void bind_fit(py::module_& module) {
+  using Self = Running<train::Fit>;
+  py::class_<Self>(module, "Fit")
+      .def(py::init([](const py::object& job) { return new Self(job, train::start_fit); }))
+      .def(
+          "run", [](Self& self) { self.fit->run(); }, py::call_guard<Unlocked>())
+      .def("has_model", [](Self& self) { return self.fit->has_model(); })
+      .def("take_model",
+           [](Self& self, History more_history) {
+             const Unlocked unlocked;
+             Model model = self.fit->take_model();
+             model.history.merge(more_history);
+             return predictor_of(std::move(model));
+           })
+      .def("kept_rows", [](Self& self) { return to_python(self.fit->outputs.rows); })
+      .def("classes", [](Self& self) { return fields_of(self.fit->outputs.classes); })
+      .def("targets", [](Self& self) { return array_of(self.fit->outputs.targets); })
+      .def("take_draw_rates",
+           [](Self& self) { return move_to_array(self.fit->outputs.draw_rates); })
+      .def("take_out_of_bag",
+           [](Self& self) { return move_to_array(self.fit->outputs.out_of_bag); })
+      .def("take_features", [](Self& self) { return move_to_array(self.fit->outputs.features); });
+}
+
+void bind_boosting_fit(py::module_& module) {
+  using Self = Running<train::BoostingFit>;
+  py::class_<Self>(module, "BoostingFit")
+      .def(py::init([](const py::object& described, const std::optional<std::string>& tuning,
+                       const Predictor* resumed) {
+        return new Self(described, [&](Context& context, train::Job job) {
+          return std::make_unique<train::BoostingFit>(
+              context, std::move(job),
+              tuning ? std::optional(train::tuning_from_bytes(*tuning)) : std::nullopt,
+              resumed ? &resumed->model() : nullptr);
+        });
+      }))
+      .def(
+          "step", [](Self& self) { self.fit->booster().step(); }, py::call_guard<Unlocked>())
+      .def("finished", [](Self& self) { return self.fit->booster().finished(); })
+      .def("rounds", [](Self& self) { return self.fit->booster().settings().rounds; })
+      .def("rounds_done", [](Self& self) { return self.fit->booster().rounds_done(); })
+      .def("metrics", [](Self& self) { return self.fit->booster().metrics(); })
+      .def("tuning", [](Self& self) { return py::bytes(to_bytes(self.fit->tuning())); })
+      .def("model",
+           [](Self& self, bool calibrates) { return predictor_of(self.fit->model(calibrates)); });
+}
+
+void bind_cross_validation(py::module_& module) {
+  using Self = Running<train::BoostingCrossValidation>;
+  using Masks = std::vector<std::pair<py::object, py::object>>;
+  py::class_<Self>(module, "CrossValidation")
+      .def(py::init([](const py::object& described, const Masks& masks) {
+        std::vector<train::Validation> folds;
+        for (const auto& [training, held_out] : masks)
+          folds.emplace_back(train::FoldMask{to_mask(training), to_mask(held_out)});
+        return new Self(described, [&](Context& context, train::Job job) {
+          return std::make_unique<train::BoostingCrossValidation>(context, std::move(job), folds);
+        });
+      }))
+      .def(
+          "step", [](Self& self) { self.fit->folds().step(); }, py::call_guard<Unlocked>())
+      .def("finished", [](Self& self) { return self.fit->folds().finished(); })
+      .def("rounds",
+           [](Self& self) { return self.fit->folds().runs()[0].booster().settings().rounds; })
+      .def("rounds_done", [](Self& self) { return self.fit->folds().rounds_done(); })
+      .def("best_round", [](Self& self) { return self.fit->folds().best_round(); })
+      .def("metrics", [](Self& self) { return self.fit->folds().metrics(); })
+      .def("model", [](Self& self, size_t fold) { return predictor_of(self.fit->model(fold)); });
+}
+
+// `goal` has the classes of each target, the targets, and whether it ranks.
+Parameters check_settings(const std::string& family, Parameters given,
+                          std::tuple<size_t, size_t, bool> goal) {
+  return train::find_family(family).check(family, std::move(given),
+                                          std::make_from_tuple<Goal>(goal));
+}
+
+Parameters record_constraints(Parameters given, size_t columns) {
+  Parameters recorded;
+  BoostExtras unused;
+  train::take_monotone(given, "", columns, recorded);
+  train::take_interactions(given, columns, unused, recorded);
+  return recorded;
+}
+
+// The rows that have weight, and their targets, for scoring a model that has these classes.
+py::tuple code_targets(const py::object& described, ClassFields classes) {
+  PythonJob held(described);
+  train::Job job = held.take();
+  SingleWorker single;
+  Parameters unused;
+  const train::TrainingSet set =
+      train::ClassWeighting(job, "", unused).weights(single, job.training).apply(job.training);
+  const train::RowMask rows = train::weighted_rows(single, set);
+  return py::make_tuple(to_python(rows),
+                        to_python(train::code_targets(set, rows, to_classes(std::move(classes)))));
+}
+
+std::unique_ptr<Predictor> candidate_splits(const py::object& described,
+                                            const Contiguous<double>& shares) {
+  PythonJob job(described);
+  const train::SharedArray<double> borrowed(span_of(shares));
+  const Unlocked unlocked;
+  return predictor_of(train::candidate_splits(job.context(), job.take(), borrowed));
+}
+
+py::tuple pruning_path(const Predictor& fitted) {
+  const Model& model = fitted.model();
+  const bool by_error = model.settings.at("ccp_risk") == Value(std::string("error"));
+  const cart::Risk risk = by_error ? cart::Risk::kError : cart::Risk::kImpurity;
+  const auto steps = cart::pruning_path(model.trees.at(0), risk, model.classes).steps;
+  return py::make_tuple(array_of(steps, &cart::PruningStep::alpha),
+                        array_of(steps, &cart::PruningStep::risk));
+}
+
+void bind_members(py::module_& module) {
+  module.def("ensemble_member", [](const Predictor& whole, size_t index) {
+    return predictor_of(train::ensemble_member(whole.model(), index));
+  });
+  module.def("drawn_rows",
+             [](const Predictor& whole, size_t tree, size_t rows, const Contiguous<double>& rates) {
+               const ensemble::Settings settings = train::settings_of_ensemble(whole.model());
+               return array_of(draw_rows(settings, tree, rows, span_of(rates)));
+             });
+  module.def("drawn_features", [](const Predictor& whole, size_t tree) {
+    const ensemble::Settings settings = train::settings_of_ensemble(whole.model());
+    return array_of(draw_features(settings, tree, whole.model().schema.features.size()));
+  });
+  module.def("scanner_feature_names", [](const Predictor& scanner) {
+    return train::scanner_feature_names(scanner.model());
+  });
+}
+
+}  // namespace
+
+void bind_training(py::module_& module) {
+  module.attr("BOOSTING_FAMILY") = kBoostingFamily;
+  module.attr("ROUNDS_SETTING") = kRoundsSetting;
+  module.attr("OFFSET_SETTING") = kOffsetSetting;
+  module.attr("AVERAGED_ROUNDS_SETTING") = train::kAveragedRoundsSetting;
+  module.def("rounds_of", [](const Predictor& model) { return rounds_of(model.model()); });
+  module.def("check_settings", check_settings);
+  module.def("record_constraints", record_constraints);
+  module.def("code_targets", code_targets);
+  module.def("candidate_splits", candidate_splits);
+  module.def("pruning_path", pruning_path);
+  bind_fit(module);
+  bind_boosting_fit(module);
+  bind_cross_validation(module);
+  bind_members(module);
+}
+
+}  // namespace sapwood::python

@@ -1,0 +1,148 @@
+#include "training_set.hpp"
+
+#include "calibration.hpp"
+#include "interpreter.hpp"
+#include "tables.hpp"
+#include "train/calibration.hpp"
+#include "train/hold_out.hpp"
+
+namespace sapwood::python {
+namespace {
+
+using train::RowMask;
+using train::SchemaBuilder;
+
+// A sapwood.data.TableReader, which must outlive it. It is used without the interpreter's lock.
+class PythonTable final : public train::Table {
+ public:
+  explicit PythonTable(py::handle reader) : reader_(reader) {}
+
+  Schema columns() override {
+    const Locked locked;
+    return to_schema(call(reader_.attr("columns")).cast<SchemaFields>());
+  }
+
+  void summarize(const RowMask& rows, SchemaBuilder& builder) override {
+    const Locked locked;
+    call(reader_.attr("summarize"), to_python(rows),
+         py::cast(&builder, py::return_value_policy::reference));
+  }
+
+  std::unique_ptr<TableSource> read(const RowMask& rows, const Schema& schema,
+                                    const std::vector<bool>& any_kind) override {
+    const Locked locked;
+    return std::make_unique<PythonSource>(
+        call(reader_.attr("read"), to_python(rows), fields_of(schema), any_kind));
+  }
+
+  // The reader keeps its copy alive.
+  std::shared_ptr<Table> copy_to_host() override {
+    const Locked locked;
+    const py::object copy = call(reader_.attr("copy_to_host"));
+    return copy.is_none() ? nullptr : std::make_shared<PythonTable>(copy);
+  }
+
+ private:
+  py::handle reader_;
+};
+
+template <class T>
+train::SharedArray<T> borrow(py::handle values, py::list& owners) {
+  if (values.is_none()) return {};
+  const auto array = values.cast<Contiguous<T>>();
+  owners.append(array);
+  return train::SharedArray<T>(span_of(array));
+}
+
+BandFields error_bands(const Contiguous<double>& predicted, const Contiguous<double>& targets,
+                       const std::optional<Contiguous<double>>& weights) {
+  train::HeldOutPredictions held{static_cast<size_t>(targets.shape(1))};
+  held.add(span_of(predicted), span_of(targets), weights ? span_of(*weights) : std::span<double>());
+  return fields_of(train::error_bands(held));
+}
+
+void bind_schema_builder(py::module_& module) {
+  using enum SchemaBuilder::Mode;
+  py::class_<SchemaBuilder>(module, "SchemaBuilder")
+      .def(py::init([](SchemaFields columns, bool extends, std::string table) {
+        return SchemaBuilder(to_schema(std::move(columns)), extends ? kExtend : kNew, table);
+      }))
+      .def("columns", [](const SchemaBuilder& self) { return fields_of(self.columns()); })
+      .def("extends", [](const SchemaBuilder& self) { return self.mode() == kExtend; })
+      .def("keeps_declared", [](const SchemaBuilder& self) { return self.mode() == kDeclared; })
+      .def("add",
+           [](SchemaBuilder& self, size_t column, uint8_t kind, std::string description,
+              train::Levels levels, train::Levels declared, bool ordered) {
+             self.add(column, {ColumnKind{kind}, std::move(description), std::move(levels),
+                               std::move(declared), ordered});
+           })
+      .def("finish", [](SchemaBuilder& self) {
+        SingleWorker single;
+        return fields_of(std::move(self).finish(single).schema);
+      });
+  module.def("sorted_levels", [](train::Levels levels, uint8_t kind) {
+    return train::sorted_levels(std::move(levels), ColumnKind{kind});
+  });
+  module.def("merged_order",
+             [](const std::string& column, const std::vector<train::Levels>& lists) {
+               return train::merged_order(column, {lists.begin(), lists.end()});
+             });
+}
+
+}  // namespace
+
+train::TrainingSet to_training_set(const py::object& set, py::list& owners) {
+  const py::object reader = set.attr("reader"), table = reader.attr("table");
+  owners.append(reader);
+  train::TrainingSet own{table.attr("argument").cast<std::string>(), nullptr, nullptr, {}};
+  if (const auto* bins = table.attr("binned").cast<const Dataset*>()) {
+    own.bins = std::make_shared<Dataset>(Dataset{bins->settings, bins->binning, bins->table, {}});
+  } else {
+    own.table = std::make_shared<PythonTable>(reader);
+  }
+  for (const py::handle target : set.attr("targets")) {
+    own.targets.push_back({target.attr("name").cast<std::string>(),
+                           borrow<double>(target.attr("values"), owners),
+                           {target.attr("labels").cast<std::vector<std::string>>(),
+                            target.attr("type_name").cast<std::string>()},
+                           target.attr("declared_order").cast<std::vector<uint32_t>>(),
+                           target.attr("declared_classes").cast<size_t>()});
+  }
+  own.weights = borrow<double>(set.attr("weights"), owners);
+  if (const py::object offsets = set.attr("offsets"); !offsets.is_none()) {
+    for (const py::handle each : offsets) own.offsets.push_back(borrow<double>(each, owners));
+  }
+  if (const py::object queries = set.attr("queries"); !queries.is_none())
+    own.queries = borrow<uint32_t>(queries, owners);
+  return own;
+}
+
+py::object to_python(const RowMask& mask) {
+  if (mask.empty()) return py::none();
+  return py::array(py::dtype::of<bool>(), mask.size(), mask.data());
+}
+
+RowMask to_mask(const py::object& mask) {
+  const auto marks = mask.cast<Contiguous<bool>>();
+  return {marks.data(), marks.data() + marks.size()};
+}
+
+py::tuple to_python(const train::CodedTargets& targets) {
+  return py::make_tuple(array_of(targets.values).reshape({targets.rows(), targets.count}),
+                        array_of(targets.weights), array_of(targets.offsets),
+                        array_of(targets.queries));
+}
+
+void bind_training_sets(py::module_& module) {
+  module.attr("LARGEST_TARGET") = kLargestTarget;
+  module.attr("LARGEST_WEIGHT") = kLargestWeight;
+  module.def("error_bands", error_bands);
+  module.def("choose_hold_out", [](const Contiguous<double>& targets, size_t classes,
+                                   double fraction, uint64_t seed) {
+    SingleWorker single;
+    return to_python(train::choose_hold_out(single, span_of(targets), classes, fraction, seed));
+  });
+  bind_schema_builder(module);
+}
+
+}  // namespace sapwood::python
