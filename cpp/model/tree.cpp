@@ -131,11 +131,11 @@ void Tree::check(const Schema& schema, size_t outputs) const {
   for (size_t i = 0; i < values_.size(); ++i) {
     require(std::isfinite(values_[i]), "has a value that is not finite");
   }
-  for (const auto& [name, figures] : node_notes) {
-    require(figures.size() == nodes().size(), "has notes that do not match its nodes");
+  for (const auto& [name, note] : node_notes) {
+    require(note.size() == nodes().size(), "has notes that do not match its nodes");
   }
-  for (const auto& [name, figures] : rule_notes) {
-    require(figures.size() == rules().size(), "has notes that do not match its rules");
+  for (const auto& [name, note] : rule_notes) {
+    require(note.size() == rules().size(), "has notes that do not match its rules");
   }
   for (const Node& node : nodes()) {
     require(node.facts.weight >= 0 && std::isfinite(node.facts.weight) && node.facts.gain >= 0,

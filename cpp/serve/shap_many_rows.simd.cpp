@@ -4,11 +4,18 @@
 namespace sapwood {
 namespace {
 
+// Inlining `advance` makes a block of 4 rows up to 8% faster, but under the sanitizers its 32
+// copies make this file take four times as long to compile.
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#define SAPWOOD_ADVANCE_INLINE [[gnu::noinline]]
+#else
+#define SAPWOOD_ADVANCE_INLINE SAPWOOD_INLINE
+#endif
+
 // No row here is divided among branches. So a row either *follows* all of a column's edges on the
 // path, and its a is 1, or it has *strayed* from one, and its a is 0. A frame holds the ColumnState
 // of the rows that follow.
-template <bool kInteractions, size_t kPoints>
-class ManyRowsWalker {
+class ManyRowsPath {
  public:
   struct alignas(64) Frame : Step {
     AtPoints straying_change;
@@ -17,15 +24,51 @@ class ManyRowsWalker {
     bool has_sum;
   };
 
-  explicit ManyRowsWalker(const ShapWalk& job)
+  Frame* root() const { return static_cast<Frame*>(job_.scratch); }
+
+ protected:
+  struct Factors {
+    AtPoints follow, stray, strayed;
+
+    SAPWOOD_INLINE Vector at(size_t q, LaneMask followed, LaneMask follows) const {
+      return follows.pick(splat(follow[q]), followed.pick(splat(stray[q]), splat(strayed[q])));
+    }
+  };
+
+  explicit ManyRowsPath(const ShapWalk& job)
       : job_(job), rule_(*job.points), strayed_(rule_.state(0, 1)) {
     root()->state = rule_.state(1, 1);
     root()->follows = root()->reaches = ~RowMask{0} >> (kShapRows - job.rows);
     root()->has_sum = false;
-    for (size_t i = 0; i < vectors() * kPoints; ++i) products(root())[i] = splat(1);
   }
 
-  Frame* root() const { return static_cast<Frame*>(job_.scratch); }
+  SAPWOOD_ADVANCE_INLINE bool advance(Frame* own, uint32_t edge, Factors& factors) const {
+    const Frame& from = root()[job_.edges[edge].earlier];
+    const double share = unknown_share(job_, edge), b = from.state.b * share;
+    own->followed = from.follows;
+    own->follows = from.follows & job_.known.whole[edge];
+    own->reaches = own[-1].reaches &
+                   (own->follows | (b > 0 ? own->followed : 0) | (share > 0 ? ~own->followed : 0));
+    if (own->reaches == 0) return false;
+    factors = {rule_.factor(from.state, 1, b), rule_.factor(from.state, 0, b),
+               rule_.factor(strayed_, 0, share)};
+    own->state = rule_.state(1, b);
+    own->change = rule_.change(from.state, own->state);
+    own->straying_change = rule_.change(from.state, strayed_);
+    return true;
+  }
+
+  const ShapWalk job_;
+  const Quadrature rule_;
+  const ColumnState strayed_;
+};
+
+template <bool kInteractions, size_t kPoints>
+class ManyRowsWalker : public ManyRowsPath {
+ public:
+  explicit ManyRowsWalker(const ShapWalk& job) : ManyRowsPath(job) {
+    for (size_t i = 0; i < vectors() * kPoints; ++i) products(root())[i] = splat(1);
+  }
 
   SAPWOOD_INLINE bool enter(Frame* own, uint32_t edge) const {
     Factors factors;
@@ -61,14 +104,6 @@ class ManyRowsWalker {
   }
 
  private:
-  struct Factors {
-    AtPoints follow, stray, strayed;
-
-    SAPWOOD_INLINE Vector at(size_t q, LaneMask followed, LaneMask follows) const {
-      return follows.pick(splat(follow[q]), followed.pick(splat(stray[q]), splat(strayed[q])));
-    }
-  };
-
   size_t vectors() const { return ceil_div(job_.rows, kWidth); }
 
   // By vector of rows, and then by point.
@@ -77,22 +112,6 @@ class ManyRowsWalker {
            (frame - root()) * 2 * kPoints * vectors();
   }
   Vector* sums(const Frame* frame) const { return products(frame) + kPoints * vectors(); }
-
-  SAPWOOD_INLINE bool advance(Frame* own, uint32_t edge, Factors& factors) const {
-    const Frame& from = root()[job_.edges[edge].earlier];
-    const double share = unknown_share(job_, edge), b = from.state.b * share;
-    own->followed = from.follows;
-    own->follows = from.follows & job_.known.whole[edge];
-    own->reaches = own[-1].reaches &
-                   (own->follows | (b > 0 ? own->followed : 0) | (share > 0 ? ~own->followed : 0));
-    if (own->reaches == 0) return false;
-    factors = {rule_.factor(from.state, 1, b), rule_.factor(from.state, 0, b),
-               rule_.factor(strayed_, 0, share)};
-    own->state = rule_.state(1, b);
-    own->change = rule_.change(from.state, own->state);
-    own->straying_change = rule_.change(from.state, strayed_);
-    return true;
-  }
 
   template <class Sum>
   SAPWOOD_INLINE void credit(Frame* own, const Sum& sum_at) const {
@@ -132,10 +151,6 @@ class ManyRowsWalker {
              LaneMask(other->follows, row).pick(integral(other->state.g), if_strayed));
     }
   }
-
-  const ShapWalk job_;
-  const Quadrature rule_;
-  const ColumnState strayed_;
 };
 
 template <bool kInteractions, size_t kPoints = QuadraturePoints::kMost>

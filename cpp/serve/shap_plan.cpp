@@ -41,11 +41,13 @@ std::vector<double> shares_of(const Tree& tree) {
 
 class TreePlanner {
  public:
-  explicit TreePlanner(const ShapPlan& whole)
-      : whole_(whole), tree_output_(whole.model), last_depths_(whole.features.size()) {}
+  explicit TreePlanner(const ShapPlan& model_plan)
+      : model_plan_(model_plan),
+        tree_output_(model_plan.model),
+        last_depths_(model_plan.features.size()) {}
 
   TreePlan plan(size_t index) {
-    const Tree& tree = whole_.model.trees[index];
+    const Tree& tree = model_plan_.model.trees[index];
     const std::vector<double> shares = shares_of(tree);
     plan_ = {};
     found_.clear();
@@ -73,7 +75,7 @@ class TreePlanner {
       tree_output_.add_at(tree, id, [&](uint32_t k, double value) {
         if (value == 0) return;
         found_.push_back(
-            {tree.first_output() + k, columns_, {edge, value * whole_.tree_scales[index]}});
+            {tree.first_output() + k, columns_, {edge, value * model_plan_.tree_scales[index]}});
       });
     }
     gather_terms();
@@ -103,9 +105,9 @@ class TreePlanner {
 
   void find_joint_columns(const Tree& tree) {
     joint_columns_.clear();
-    if (whole_.model.derived.empty()) return;
+    if (model_plan_.model.derived.empty()) return;
     for (const Rule& rule : tree.rules()) {
-      const InputColumns inputs = whole_.model.input_columns(rule.feature);
+      const InputColumns inputs = model_plan_.model.input_columns(rule.feature);
       if (!inputs.is_pair() || std::ranges::count(plan_.joint_features, rule.feature) > 0) continue;
       plan_.joint_features.push_back(rule.feature);
       joint_columns_.push_back(inputs);
@@ -115,17 +117,17 @@ class TreePlanner {
 
   // The column and the JointTest for the edges of a split on this feature.
   std::pair<uint32_t, JointTest> column_and_joint_test(FeatureId feature) const {
-    const InputColumns inputs = whole_.model.input_columns(feature);
+    const InputColumns inputs = model_plan_.model.input_columns(feature);
     const FeatureId id = inputs.first;
     for (const InputColumns joint_pair : joint_columns_) {
       if (id != joint_pair.first && id != joint_pair.second) continue;
       const JointTest::Tests alone =
           id == joint_pair.first ? JointTest::kFirst : JointTest::kSecond;
-      return {whole_.input_of_feature[joint_pair.first],
-              {whole_.input_of_feature[joint_pair.second],
+      return {model_plan_.input_of_feature[joint_pair.first],
+              {model_plan_.input_of_feature[joint_pair.second],
                inputs == joint_pair ? JointTest::kBoth : alone}};
     }
-    return {whole_.input_of_feature[id], {}};
+    return {model_plan_.input_of_feature[id], {}};
   }
 
   // Enters the inner node that the newest edge leads to.
@@ -146,7 +148,7 @@ class TreePlanner {
     PlainSplit split{left,
                      0,
                      {},
-                     whole_.input_of_feature[rule.feature],
+                     model_plan_.input_of_feature[rule.feature],
                      rule.kind == RuleKind::kRightSubset,
                      node.unplaced == 1};
     if (uses_thresholds(rule.kind)) {
@@ -187,7 +189,7 @@ class TreePlanner {
     }
   }
 
-  const ShapPlan& whole_;
+  const ShapPlan& model_plan_;
   TreeOutput tree_output_;
   TreePlan plan_;
   std::vector<Visit> path_;
