@@ -126,8 +126,9 @@ class Api:
         if is_category:
             self.table_set_kind(table, position, CONSTANTS["NUMBER_CATEGORY"])
 
-    def fit(self, family, settings, table, validation=None):
+    def fit(self, family, settings, table, validation=None, earlier=None):
         handle = self.new("settings", self.settings_new, family)
+        self.settings_set_warm_start(handle, earlier)
         for name, value in settings.items():
             self.settings_set(
                 handle, name, json.dumps(value) if isinstance(value, list) else str(value)

@@ -10,6 +10,7 @@ Parameters terms_of(const sapwood_settings& settings, const sapwood_table& train
                     const sapwood_table* validation) {
   Parameters terms = settings.values;
   terms.erase("n_jobs");
+  terms["the family"] = settings.family;
   const auto presence = [](bool is_given) { return std::string(is_given ? "given" : "not given"); };
   if (settings.earlier)
     terms["the hash of the warm start's model"] =

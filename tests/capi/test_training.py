@@ -63,6 +63,7 @@ MODELS = [
     sw.AdaBoostClassifier(),
     sw.AdaBoostClassifier(sw.DecisionTreeClassifier(max_depth=2, class_weight="balanced"), **FEW),
     sw.AdaBoostRegressor(loss="square", **FEW),
+    sw.DeepForestClassifier(max_layers=2, cv=2, class_weight="balanced", **FEW),
     sw.GradientBoostingClassifier(class_weight="balanced", subsample=0.7, **FEW),
     sw.GradientBoostingClassifier(early_stopping=True, learning_rate=0.5, metrics="accuracy"),
     sw.GradientBoostingClassifier(category_statistics=True, grow_policy="symmetric", **FEW),
@@ -120,7 +121,9 @@ def test_only_a_dictionary_can_be_ordered(api):
 def test_id3_gives_python_s_bytes_and_refuses_what_it_does(api, tmp_path):
     model = sw.ID3Classifier(**MARKED)
     assert_same(api, tmp_path, model, X[["grade", "shop", "dose"]], LABELS)
-    with pytest.raises(ApiError, match=f"'town' is missing in row {X['town'].isna().argmax()},"):
+    with pytest.raises(
+        ApiError, match=f"'town' .* is missing .* in row {X['town'].isna().argmax()},"
+    ):
         api.fit_like(model, X[["grade", "town"]], LABELS)
     with pytest.raises(ApiError, match="'年龄' is continuous"):
         api.fit_like(model, X[["grade", "年龄"]], LABELS)
@@ -202,11 +205,41 @@ def test_any_form_of_a_matrix_means_the_same(api, kind, form):
     np.testing.assert_array_equal(api.scores(trained, form(dense))[:, 0], model.predict(dense))
 
 
-def test_auto_is_the_plain_value_with_no_trials(api):
-    settings = dict.fromkeys(["n_estimators", "learning_rate", "max_depth"], "auto")
-    trained = api.fit("gradient_boosting", settings, api.table(X, Y))
-    plain = sw.GradientBoostingRegressor(n_estimators=100).fit(X, Y)
-    assert api.bytes_of(trained) == saved_bytes(plain)
+@pytest.mark.parametrize("kind", [sw.GradientBoostingRegressor, sw.GradientBoostingClassifier])
+def test_no_settings_give_the_bytes_of_python_s_tuned_default(api, tmp_path, kind):
+    _, model = assert_same(api, tmp_path, kind(), X, LABELS if is_classifier(kind()) else Y)
+    assert any(name.startswith("trial_") for name in model.history_)
+
+
+def test_a_regressor_is_tuned_and_calibrated_on_its_validation_rows(api, tmp_path):
+    assert_same(api, tmp_path, sw.GradientBoostingRegressor(), X[:200], Y[:200], (X[200:], Y[200:]))
+    assert sw.load(tmp_path / "model").predict_interval(X).shape == (ROWS, 2)
+
+
+@pytest.mark.parametrize("kind", [sw.GradientBoostingClassifier, sw.RandomForestClassifier])
+def test_a_warm_start_gives_python_s_bytes(api, kind):
+    is_early = (X["town"] != "Oslo") & (X["shop"] != -3)  # so that later rows bring new categories
+    model = kind(n_estimators=3, warm_start=True, **MARKED).fit(X[is_early], LABELS[is_early])
+    first = api.fit_like(kind(n_estimators=3, **MARKED), X[is_early], LABELS[is_early])
+    table = api.table(X, LABELS, labels=True, marked=MARKED["categorical_features"])
+    second = api.fit(kind._family, {"n_estimators": 7}, table, earlier=first)
+    assert api.bytes_of(second) == saved_bytes(model.set_params(n_estimators=7).fit(X, LABELS))
+
+
+@pytest.mark.parametrize(
+    ("family", "message"), [("cart", "has no warm start"), ("bagging", "from a model of cart")]
+)
+def test_a_warm_start_that_cannot_go_on_is_refused(api, family, message):
+    table = api.table(X, Y)
+    with pytest.raises(ApiError, match=message):
+        api.fit(family, {}, table, earlier=api.fit("cart", {}, table))
+
+
+def test_a_scanning_deep_forest_gives_python_s_bytes(api, tmp_path):
+    model = sw.DeepForestRegressor(
+        n_estimators=3, max_layers=2, windows=[2, [1, 2]], input_shape=[2, 2]
+    )
+    assert_same(api, tmp_path, model, *base(rows=60))
 
 
 @pytest.mark.parametrize(
@@ -220,7 +253,7 @@ def test_auto_is_the_plain_value_with_no_trials(api):
         ("cart", {"monotonic_cst": [1]}, "for each of the 8 columns"),
         ("cart", {"monotonic_cst": "[1,"}, "monotonic_cst must be a list such as"),
         ("cart", {"n_jobs": 0}, "n_jobs is 0"),
-        ("chaid", {"ordinal_features": [2]}, "'town', but plain text has no order"),
+        ("chaid", {"ordinal_features": [2]}, "'town' of the training table, but plain text has no"),
         ("chaid", {"ordinal_features": [8]}, "the columns are from 0 to 7"),
         ("random_forest", {"oob_score": True}, "oob_score can be set only in Python"),
         ("random_forest", {"estimator": "chaid"}, "no parameter named 'estimator'"),

@@ -88,8 +88,8 @@ int exchange(void* user, const void* send, const size_t* send_sizes, void* recei
 
 using Choices = std::map<std::string, std::string>;
 
-api::Settings booster(const Choices& choices = {}) {
-  api::Settings settings("gradient_boosting");
+api::Settings booster(const Choices& choices = {}, const char* family = "gradient_boosting") {
+  api::Settings settings(family);
   settings.set("n_estimators", 6).set("min_samples_leaf", 5).set("n_jobs", 1);
   for (const auto& [name, value] : choices) settings.set(name.c_str(), value.c_str());
   return settings;
@@ -146,6 +146,14 @@ TEST(workers_balance_classes_and_hold_out_rows_as_one_process_does) {
   check_as_one_process({{"class_weight", "balanced"}}, tables);
   check_as_one_process({{"class_weight", "balanced"}, {"early_stopping", "True"}}, tables);
   check_as_one_process({{"class_weight", "balanced"}, {"early_stopping", "True"}}, tables, tables);
+}
+
+TEST(workers_tune_as_one_process_does) {
+  const Shop shop;
+  const Tables tables = [&](Range rows) { return shop.graded(rows); };
+  const Choices tuned{{"n_estimators", "auto"}, {"learning_rate", "0.9"}, {"max_depth", "2"}};
+  check_as_one_process(tuned, tables);
+  check_as_one_process(tuned, tables, tables);
 }
 
 TEST(a_worker_may_have_no_weights_or_only_weights_of_zero) {
@@ -273,25 +281,23 @@ TEST(a_worker_that_differs_or_has_bad_input_is_named_on_all) {
   check("min_samples_leaf is not set here, but 5",
         [](auto& settings, auto&) { settings = api::Settings("gradient_boosting"); });
   check("n_jobs", [](auto& settings, auto&) { settings.set("n_jobs", "many"); });
-  check("cart cannot train across several workers",
-        [](auto& settings, auto&) { settings = api::Settings("cart"); });
+  check("the family is cart here, but gradient_boosting",
+        [](auto& settings, auto&) { settings = booster({}, "cart"); });
   check("the name of column 1 is 'city' here, but 'town'",
         [](auto&, auto& table) { table.set_name(1, "city"); });
   check("the count of columns is 5 here, but 4",
         [&](auto&, auto& table) { table.add_text("more", part(shop.towns, rows)); });
-  check("column 'id' holds numbers here, but numbered categories on worker 0",
-        [](auto&, auto& table) { table.set_kind(2, SAPWOOD_NUMBER); });
   check("the list of queries is given here",
         [&](auto&, auto& table) { table.set_queries(part(shop.queries, rows)); });
   check("the count of columns of labels is 1",
         [&](auto&, auto& table) { table = shop.labelled(rows); });
-  check("the training table has no target",
-        [&](auto&, auto& table) { table = shop.columns(rows); });
+  check("the count of targets is 0 here", [&](auto&, auto& table) { table = shop.columns(rows); });
 }
 
 TEST(faults_in_one_worker_s_validation_rows_or_arguments_reach_all) {
   const Shop shop;
-  check_all_fail(SAPWOOD_INVALID_INPUT, "worker 2: the label of row 100 is not among",
+  check_all_fail(SAPWOOD_INVALID_INPUT,
+                 "worker 2: label column 0 of the validation table holds 'unheard of' in row 100",
                  [&](Communicator& workers) {
                    const api::Table held = shop.labelled(third(workers));
                    api::train(joined(booster(), workers), shop.labelled({0, 300}), &held);
@@ -313,8 +319,20 @@ TEST(faults_in_one_worker_s_validation_rows_or_arguments_reach_all) {
 TEST(what_no_worker_can_do_is_refused_on_all) {
   const Shop shop;
   check_all_fail(
-      SAPWOOD_INVALID_INPUT, "worker 0: a table has no rows",
+      SAPWOOD_INVALID_INPUT, "worker 0: the training table has no rows",
       [&](Communicator& workers) { api::train(joined(booster(), workers), shop.graded({0, 0})); });
+  check_all_fail(SAPWOOD_INVALID_INPUT, "worker 0: cart cannot train across several workers",
+                 [&](Communicator& workers) {
+                   api::train(joined(api::Settings("cart"), workers), shop.graded(third(workers)));
+                 });
+  check_all_fail(SAPWOOD_INVALID_INPUT,
+                 "worker 0: column 'id' holds numbers on worker 1, but column 'id' holds numbered "
+                 "categories on worker 0",
+                 [&](Communicator& workers) {
+                   api::Table table = shop.graded(third(workers));
+                   if (workers.rank() == 1) table.set_kind(2, SAPWOOD_NUMBER);
+                   api::train(joined(booster(), workers), table);
+                 });
   check_all_fail(SAPWOOD_INVALID_INPUT, "worker 0: split_method='exact' cannot train across",
                  [&](Communicator& workers) {
                    api::train(joined(booster({{"split_method", "exact"}}), workers),
