@@ -353,7 +353,7 @@ def test_several_quantiles_score_their_mean_d_squared():
 
 def test_a_custom_loss_must_be_given_a_metric_to_stop_on_and_be_set_again_after_loading():
     model = GradientBoostingRegressor(loss=squared_error, early_stopping=True)
-    with pytest.raises(ValueError, match="needs a measure"):
+    with pytest.raises(ValueError, match="needs a metric"):
         model.fit(*base())
     X, y, _ = positive()
     name = "mean_absolute_percentage_error"

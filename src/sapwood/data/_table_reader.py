@@ -6,7 +6,7 @@ rows in that schema's columns.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
@@ -29,6 +29,8 @@ class TableReader:
 
     def __init__(self, table: Table, categorical_features: Any, owner: str) -> None:
         self.table, self.categorical_features, self.owner = table, categorical_features, owner
+        # Adds to the columns that are marked as categorical, if a new schema is inferred.
+        self.mark_more: Callable[[set[int]], set[int]] = lambda marked: marked
         # A whole table's columns are converted once, if its schema is inferred from them.
         self._columns: list[Column] | None = None
         # For a table in parts: how they hold each column, and under None how they hold a matrix.
@@ -60,8 +62,10 @@ class TableReader:
 
     def begin(self, builder: _core.SchemaBuilder) -> None:
         self._known = Schema.from_fields(*builder.columns())
-        given = None if builder.extends() else self.categorical_features
-        self._marked = marked_columns(self.table, "categorical_features", given)
+        self._marked: set[int] = set()
+        if not builder.extends():
+            given = marked_columns(self.table, "categorical_features", self.categorical_features)
+            self._marked = self.mark_more(given)
         self._forms = None if self.table.parts is None else defaultdict(set)
         self._matrix_description = ""
 

@@ -1,6 +1,7 @@
 """ID3 and C4.5."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.utils import Tags
 from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
 from sapwood._model import loadable
 from sapwood.data._columns import Kind, Numbers
-from sapwood.data._schema import marked_columns
+from sapwood.data._tables import Table
 from sapwood.data._training_set import TrainingSet
 from sapwood.data._warnings import warn
 from sapwood.tree._base import CLASS_WEIGHT, TreeClassifier
@@ -49,23 +50,8 @@ class ID3Classifier(TreeClassifier):
         self._keep_arguments(locals())
 
     def _training_set(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> TrainingSet:
-        """Marks the columns of small whole numbers as categorical."""
         rows = super()._training_set(X, y, sample_weight, **options)
-        table, counts = rows.table, True if rows.weights is None else rows.weights > 0
-        marked = marked_columns(table, "categorical_features", rows.reader.categorical_features)
-        for position in sorted(set(range(table.width)) - marked):
-            if not isinstance(column := table.column(position), Numbers):
-                continue
-            values = column.read(slice(0, table.rows))
-            codes = (values.array >= -_LARGEST_CODE) & (values.array <= _LARGEST_CODE)
-            codes &= values.array == np.trunc(values.array.astype(float))
-            if (~(codes & (column.kind == Kind.NUMBER)) & ~values.gaps() & counts).any():
-                raise ValueError(
-                    f"{table.title(position)} is continuous, but ID3 splits only on categories. "
-                    "Use C45Classifier, bin the column, or name it in categorical_features."
-                )
-            marked.add(position)
-        rows.reader.categorical_features = [i in marked for i in range(table.width)]
+        rows.reader.mark_more = partial(_with_small_integers, rows.table, rows.weights)
         return rows
 
     def __sklearn_tags__(self) -> Tags:
@@ -73,6 +59,25 @@ class ID3Classifier(TreeClassifier):
         tags.input_tags.allow_nan = False
         tags.input_tags.categorical = True
         return tags
+
+
+def _with_small_integers(table: Table, weights: Any, marked: set[int]) -> set[int]:
+    """ID3 takes small whole numbers as the codes of categories, and refuses other numbers."""
+    for position in sorted(set(range(table.width)) - marked):
+        if not isinstance(column := table.column(position), Numbers):
+            continue
+        values = column.read(slice(0, table.rows))
+        codes = (values.array >= -_LARGEST_CODE) & (values.array <= _LARGEST_CODE)
+        codes &= (values.array == np.trunc(values.array.astype(float))) & (
+            column.kind == Kind.NUMBER
+        )
+        if (~codes & ~values.gaps() & (weights is None or weights > 0)).any():
+            raise ValueError(
+                f"{table.title(position)} is continuous, but ID3 splits only on categories. Use "
+                "C45Classifier, bin the column, or name it in categorical_features."
+            )
+        marked.add(position)
+    return marked
 
 
 @loadable
