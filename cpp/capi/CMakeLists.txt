@@ -36,7 +36,7 @@ add_library(sapwood::static ALIAS sapwood_static)
 if(APPLE)
   target_link_options(sapwood_shared PRIVATE LINKER:-exported_symbol,_sapwood_*)
 else()
-  # Idle workers sleep in the library's code, so dlclose must not unmap it.
+  # Idle threads sleep in the library's code, so dlclose must not unmap it.
   set(script ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   target_link_options(sapwood_shared PRIVATE LINKER:--version-script=${script} LINKER:-z,nodelete)
   set_target_properties(sapwood_shared PROPERTIES LINK_DEPENDS ${script})

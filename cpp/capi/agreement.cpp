@@ -38,7 +38,7 @@ Parameters terms_of(const sapwood_settings& settings, const sapwood_table& train
   return terms;
 }
 
-// Text is shown bare.
+// A term's value for an error message. Text is not quoted.
 std::string term(const Parameters& terms, const std::string& name) {
   const auto found = terms.find(name);
   if (found == terms.end()) return "not set";

@@ -1,5 +1,4 @@
-// The check that workers were asked for the same fit, without which their exchanges would not
-// match.
+// Checks that all workers were asked for the same fit. Otherwise their collectives would not match.
 #pragma once
 
 #include "capi/settings.hpp"
@@ -7,8 +6,8 @@
 
 namespace sapwood::capi {
 
-// Throws on a worker that differs from worker 0 in its settings, other than n_jobs, or in the parts
-// and the names of its tables.
+// Throws on a worker that differs from worker 0 in its settings, other than n_jobs, or in its
+// tables' structure and column names.
 void require_agreement(Communicator& workers, const sapwood_settings& settings,
                        const sapwood_table& training, const sapwood_table* validation);
 

@@ -10,7 +10,7 @@
 namespace sapwood::capi {
 namespace {
 
-// Of a fixed size, so that running out of memory can be reported too.
+// The buffer has a fixed size, so that running out of memory can be reported too.
 thread_local char last_error[kErrorBytes];
 
 template <class... Parts>
@@ -20,7 +20,7 @@ sapwood_status report(sapwood_status status, const char* format, Parts... parts)
 }
 
 bool is_utf8(std::string_view bytes) {
-  constexpr uint32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};  // by length: less is overlong
+  constexpr uint32_t kLeast[] = {0, 0, 0x80, 0x800, 0x10000};  // by length; below is overlong
   while (!bytes.empty()) {
     const auto lead = static_cast<uint8_t>(bytes[0]);
     const auto length = static_cast<size_t>(std::countl_one(lead));

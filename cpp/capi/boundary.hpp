@@ -1,4 +1,4 @@
-// Where C meets C++: the caller's arguments are checked, and exceptions become status codes.
+// The C API's boundary: checks the caller's arguments, and turns exceptions into status codes.
 #pragma once
 
 #include <sapwood/sapwood.h>
@@ -23,10 +23,10 @@ struct Failure : std::runtime_error {
   sapwood_status status;
 };
 
-// The most bytes in sapwood_last_error, with the NUL.
+// The size limit of sapwood_last_error's text, including the NUL.
 inline constexpr size_t kErrorBytes = 1024;
 
-// For a handler to call. It keeps the message for sapwood_last_error.
+// Call this in a catch block. It saves the exception's message for sapwood_last_error.
 sapwood_status status_of_exception() noexcept;
 
 template <class Body>
@@ -46,8 +46,7 @@ T& given(T* pointer, const char* name) {
   return *pointer;
 }
 
-// As guarded, for a call that makes something. After a failure the result is null, and safe to
-// free.
+// As guarded, for a call that creates a handle. After a failure the handle is null.
 template <class T, class Make>
 sapwood_status guarded_new(T** result, const Make& make) noexcept {
   return guarded([&] {
@@ -70,7 +69,7 @@ inline std::string_view given_text(const char* start, const char* name) {
   return given_text(start, SAPWOOD_UNTIL_NUL, name);
 }
 
-// Throws unless `count` times `each` items could be in memory at all. Returns that product.
+// Returns `count` times `each`. Throws if so many items could not possibly be in memory.
 size_t checked_product(size_t count, size_t each, const char* what);
 
 // The part of `out` that a result of `needed` numbers fills.
@@ -82,7 +81,7 @@ inline std::span<double> room_for(size_t needed, double* out, size_t size) {
 
 Context::Options on_threads(size_t threads);
 
-// Python could not open a model that held any other text.
+// Python could not load a model that held invalid UTF-8.
 void require_utf8(std::string_view value, std::string_view what);
 
 }  // namespace sapwood::capi

@@ -38,7 +38,7 @@ std::string_view text_at(const char* start, const size_t* lengths, size_t index)
   return given_text(start, lengths ? lengths[index] : SAPWOOD_UNTIL_NUL, "a level");
 }
 
-// Calls visit(row, key) for each row that has a value. Keys tell apart even the widest integers.
+// Calls visit(row, key) for each row that has a value. Distinct 64-bit integers have distinct keys.
 template <class Visit>
 void for_each_key(const ColumnView& view, size_t rows, const Visit& visit) {
   uint64_t keys[kRunRows];
@@ -52,13 +52,13 @@ void for_each_key(const ColumnView& view, size_t rows, const Visit& visit) {
   }
 }
 
-// A text column's key is that of its code.
+// The level with this key, or null if it is missing. A text column's keys are those of its codes.
 const std::string* level_at(const Column& column, uint64_t key) {
   const double code = from_order_key(key);
   return code < 0 ? nullptr : &column.levels->names[static_cast<size_t>(code)];
 }
 
-// The category 0.1 is the same one in either precision, and 7 in any type.
+// A number's name as a category: the same for 0.1 as a float or a double, and for 7 in any type.
 std::string number_level(const ColumnView& view, uint64_t key) {
   if (view.has_wide_integers())
     return view.type == ValueType::kUInt64 ? text(key) : text(int64_t(integer_of(view, key)));
@@ -209,7 +209,7 @@ Cells conform(const Column& column, size_t rows, const Schema& schema, FeatureId
     std::ranges::replace(numbers, -1.0, kNaN);
     return cells_of(std::move(numbers));
   }
-  // A reader can only guess the type of a column with no values, so that one may be of any.
+  // A file reader can only guess the type of a column with no values, so any type is accepted.
   if (!reader.takes_any_type(id)) {
     for_each_present(column, rows,
                      [&](size_t, uint64_t) { refuse_kind(schema.feature(id), column.kind); });

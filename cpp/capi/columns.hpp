@@ -24,8 +24,8 @@ struct Levels {
 struct Column {
   std::optional<std::string> name;
   ColumnKind kind = ColumnKind::kNumber;
-  Cells cells;                                // of text: places among the levels, or -1
-  std::shared_ptr<const Levels> levels = {};  // only of text
+  Cells cells;                                // for text: indices into `levels`, or -1
+  std::shared_ptr<const Levels> levels = {};  // null unless it is text
 };
 
 // `lengths` may be null. `what` names the values in errors.
@@ -34,7 +34,7 @@ Column text_column(std::span<const char* const> values, const size_t* lengths,
 Column dictionary_column(std::span<const int32_t> codes, std::span<const char* const> levels,
                          const size_t* lengths, std::string_view what);
 
-// A copy of the given rows, which ascend.
+// A copy of the given rows, which must be in ascending order.
 Cells some_rows(const ColumnView& view, std::span<const RowId> rows);
 
 std::optional<size_t> first_gap(const Column& column, size_t rows);
@@ -45,23 +45,23 @@ bool has_values(const ColumnView& view, size_t rows);
 // The categories that occur in the selected rows, in any order, spelt as Python spells them.
 train::Levels levels_seen(const Column& column, size_t rows, const train::RowMask& mask);
 
-// The core can survey columns together if they have one form: a 64-bit integer type, or kFloat64
-// for all the types that a double holds exactly.
+// A column's *form* is its 64-bit integer type, or kFloat64 for any type that a double holds
+// exactly. Workers can merge their samples of a column only if they hold it in the same form.
 inline ValueType form_of(const ColumnView& view) {
   return view.has_wide_integers() ? view.type : ValueType::kFloat64;
 }
 
-// A copy in another form, which must hold the values as well as a double does.
+// A copy in another form, which must hold the values at least as precisely as a double.
 Cells in_form(const ColumnView& view, size_t rows, ValueType form);
 
-// What the core reads for this feature of the reader's schema. Throws if the kinds differ.
+// Converts a column to what the core reads for this feature. Throws if the kinds differ.
 Cells conform(const Column& column, size_t rows, const Schema& schema, FeatureId id,
               const CellReader& reader);
 
 const char* phrase(ColumnKind kind);
 [[noreturn]] void refuse_kind(const Feature& feature, ColumnKind found);
 
-// Throws unless each could be a target or an offset.
+// Throws unless each number is a valid target or offset.
 void require_usable(std::span<const double> numbers, const char* what);
 
 }  // namespace sapwood::capi

@@ -11,7 +11,7 @@ constexpr size_t kTwice = ~size_t{0};
 
 constexpr int64_t bit(ValueType type) { return int64_t{1} << static_cast<int>(type); }
 
-// As NumPy joins types: the integers stay exact if one type holds them all.
+// Follows NumPy's type promotion: integers stay exact if one type holds them all.
 ValueType common_form(int64_t types) {
   using enum ValueType;
   constexpr int64_t kNarrowSigned = bit(kInt8) | bit(kInt16) | bit(kInt32);

@@ -1,4 +1,4 @@
-// The handle of a model: the model, with the engines that serve it.
+// The handle of a model: the model, with its predictors and its explainer.
 #pragma once
 
 #include <atomic>
@@ -11,7 +11,7 @@
 
 namespace sapwood::capi {
 
-// Made by the first thread that needs it. If that fails, the next one tries again.
+// A value that the first thread to need it constructs. If that throws, the next thread tries again.
 template <class T>
 class Lazy {
  public:
@@ -50,7 +50,7 @@ struct sapwood_model {
 
   bool needs_offsets() const { return needs_offsets_; }
 
-  // Throws unless each row may have this many offsets, where 0 is none.
+  // Throws unless the model accepts this many offsets for each row. The count may be 0.
   void check_offsets(size_t count) const;
 
   mutable std::atomic<size_t> references = 1;

@@ -1,4 +1,4 @@
-// Single rows. All that a call needs is allocated with the row.
+// Single-row prediction. All the memory that a call needs is allocated with the row.
 #include <algorithm>
 
 #include "capi/columns.hpp"
@@ -15,7 +15,7 @@ struct sapwood_row {
         scorer_(model.row_scorer()),
         raw_width_(model.predictor().width(Output::kRawScores)),
         linked_width_(model.predictor().width(Output::kLinked)),
-        room_(scorer_.scratch_size()) {
+        scratch_(scorer_.scratch_size()) {
     for (FeatureId id = 0; id < features_.size(); ++id) {
       if (is_categorical(features_[id].kind) || scorer_.cells().number(id, 0) != 0)
         converted_.push_back(id);
@@ -25,17 +25,17 @@ struct sapwood_row {
   }
 
   void clear() {
-    std::fill_n(room_.begin(), features_.size(), kNaN);
+    std::fill_n(scratch_.begin(), features_.size(), kNaN);
     offsets_.clear();
   }
 
-  // `read` gives what the model's CellReader makes of the value.
+  // `read` converts the caller's value with the model's CellReader.
   template <class Read>
   void set(size_t column, const Read& read) {
     if (column >= features_.size()) [[unlikely]]
       fail("there is no column ", column, ": the model has ", features_.size(), ".");
     const std::optional<double> value = read(scorer_.cells(), static_cast<FeatureId>(column));
-    room_[column] = value.value_or(kNaN);
+    scratch_[column] = value.value_or(kNaN);
     if (!value) [[unlikely]]
       refuse(model_->model().schema.feature(column));
   }
@@ -44,11 +44,11 @@ struct sapwood_row {
   void set_all(const T* values, size_t count) {
     if (count != features_.size()) [[unlikely]]
       fail("the row has ", count, " values, and the model needs ", features_.size(), ".");
-    std::ranges::copy(given(values, count, "values"), room_.begin());
-    const Feature* refused = nullptr;  // only once no raw value is left among the model's own
+    std::ranges::copy(given(values, count, "values"), scratch_.begin());
+    const Feature* refused = nullptr;  // throw last, so that no value stays unconverted
     for (const FeatureId id : converted_) {
-      const std::optional<double> value = scorer_.cells().number(id, room_[id]);
-      room_[id] = value.value_or(kNaN);
+      const std::optional<double> value = scorer_.cells().number(id, scratch_[id]);
+      scratch_[id] = value.value_or(kNaN);
       if (!value && !refused) refused = &features_[id];
     }
     if (refused) [[unlikely]]
@@ -64,7 +64,7 @@ struct sapwood_row {
   void predict(Output output, double* out, size_t size) {
     room_for(output == Output::kLinked ? linked_width_ : raw_width_, out, size);
     if (offsets_.empty() && model_->needs_offsets()) model_->check_offsets(0);
-    scorer_.score(room_.data(), output, out, offsets_.empty() ? nullptr : offsets_.data());
+    scorer_.score(scratch_.data(), output, out, offsets_.empty() ? nullptr : offsets_.data());
   }
 
  private:
@@ -77,8 +77,8 @@ struct sapwood_row {
   const CompactList<Feature>& features_;
   const RowScorer& scorer_;
   const size_t raw_width_, linked_width_;
-  std::vector<FeatureId> converted_;  // the columns in which a number does not stand for itself
-  std::vector<double> room_, offsets_;
+  std::vector<FeatureId> converted_;  // categorical columns, and those with an origin
+  std::vector<double> scratch_, offsets_;
 };
 
 namespace {

@@ -1,4 +1,4 @@
-// What a model says of itself: its columns, classes and history.
+// Queries about a model: its columns, classes and history.
 #include <algorithm>
 
 #include "capi/model.hpp"

@@ -9,7 +9,7 @@ using namespace sapwood::capi;
 
 namespace {
 
-// Far more than could be of use. It catches a negative number.
+// Far more than could be useful. The limit catches a negative number cast to size_t.
 constexpr size_t kMostWorkers = 1 << 20;
 
 template <class Make>

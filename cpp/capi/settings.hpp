@@ -7,7 +7,7 @@
 struct sapwood_settings {
   std::string family;
   sapwood::Parameters values = {};
-  sapwood::FrozenModel earlier = {};  // to go on from
+  sapwood::FrozenModel earlier = {};  // for a warm start
   sapwood_progress progress = nullptr;
   void* user = nullptr;
   sapwood::capi::Membership workers = {};

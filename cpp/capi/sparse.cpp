@@ -1,4 +1,4 @@
-// Sparse matrices are copied to the one form that the core reads: by column, with rows that ascend.
+// Sparse matrices are copied to the one layout that the core reads: CSC, with sorted row indices.
 #include <algorithm>
 #include <numeric>
 
@@ -14,8 +14,8 @@ struct Entries {
   std::vector<double> values;
   std::vector<int32_t> rows;
 
-  // Puts one column's in order, and sums those of one row. Returns how many are left.
-  size_t tidy(Range column) {
+  // Sorts one column's entries by row, and sums duplicates. Returns how many are left.
+  size_t sum_duplicates(Range column) {
     const auto own = std::span(rows).subspan(column.begin, column.size());
     if (std::ranges::adjacent_find(own, std::greater_equal()) == own.end()) return own.size();
     std::vector<std::pair<int32_t, double>> pairs;
@@ -90,7 +90,7 @@ void add_sparse(sapwood_table& table, size_t columns, bool by_row, bool is_singl
 
   std::vector<ColumnView> views;
   for (size_t j = 0, first = 0; j < columns; first = ends[j++])
-    views.push_back(entries->view(first, entries->tidy({first, ends[j]})));
+    views.push_back(entries->view(first, entries->sum_duplicates({first, ends[j]})));
   for (const ColumnView& view : views)
     table.columns.push_back({.name = {}, .cells = {view, entries}});
 }

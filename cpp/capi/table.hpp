@@ -1,4 +1,4 @@
-// The handle of a table: the caller's columns, and what training needs to know of its rows.
+// The handle of a table: the caller's columns, and the per-row inputs of training.
 #pragma once
 
 #include "capi/boundary.hpp"
@@ -13,7 +13,7 @@ struct sapwood_table {
   std::vector<sapwood::capi::Column> labels = {};
   std::vector<double> weights = {};
   std::vector<int64_t> queries = {};
-  bool has_queries = false;          // which a table of no rows may have too
+  bool has_queries = false;          // can be true even with no rows
   std::vector<double> offsets = {};  // by row
   size_t offsets_per_row = 0;
 
@@ -32,13 +32,13 @@ inline bool is_by_row(sapwood_layout layout) {
   return layout == SAPWOOD_BY_ROW;
 }
 
-// Some rows, with a column for each feature of a schema, as the core reads them.
+// A table's columns, converted to and ordered as the features of a schema.
 class MatchedTable final : public TableSource {
  public:
-  // The reader is of that schema.
+  // `reader` must have been made from `schema`.
   MatchedTable(const sapwood_table& table, const Schema& schema, const CellReader& reader);
 
-  // Converts any column whose type does not go with those of the other workers.
+  // Converts each column to the form that all the workers can share. See form_of.
   void share_forms(Communicator& workers);
 
   const TableView& view() const { return view_; }
@@ -53,7 +53,7 @@ class MatchedTable final : public TableSource {
   bool is_sparse_ = true;
 };
 
-// Each feature's place among the table's columns.
+// Each feature's position among the table's columns.
 std::vector<size_t> positions_in(const sapwood_table& table, const Schema& schema);
 
 }  // namespace sapwood::capi

@@ -4,20 +4,20 @@
 
 namespace sapwood::capi {
 
-// An error can be sent and received in what is allocated here, even once memory has run out.
+// The buffers allocated here are enough to exchange an error, even after memory has run out.
 Workers::Workers(Membership own)
     : own_(own),
-      told_(own.size),
-      heard_(own.size),
+      sent_(own.size),
+      received_(own.size),
       send_sizes_(own.size),
       receive_sizes_(own.size) {
   outbox_.reserve(size() * kErrorBytes);
-  make_room(size() * kErrorBytes);
+  resize_inbox(size() * kErrorBytes);
 }
 
 void Workers::together(FunctionRef<void()> part) {
   if (size() == 1) return part();
-  Notice last;
+  Header last;
   try {
     part();
   } catch (...) {
@@ -28,9 +28,9 @@ void Workers::together(FunctionRef<void()> part) {
     outbox_.clear();
     for (size_t other = 0; other < size(); ++other) outbox_ += cause;
   }
-  // Those that succeed send one too, since another may have failed after its last exchange.
-  std::ranges::fill(told_, last);
-  swap_notices();
+  // Workers that succeed send a header too, since another may have failed after its last exchange.
+  std::ranges::fill(sent_, last);
+  exchange_headers();
 }
 
 std::vector<Message> Workers::exchange(std::vector<Message> messages) {
@@ -40,33 +40,34 @@ std::vector<Message> Workers::exchange(std::vector<Message> messages) {
     largest = std::max(largest, message.size());
     outbox_ += message;
   }
-  for (size_t other = 0; other < size(); ++other) told_[other] = {messages[other].size(), largest};
-  swap_notices();
+  for (size_t other = 0; other < size(); ++other) sent_[other] = {messages[other].size(), largest};
+  exchange_headers();
 
-  // All find the same bound. So all grow together, and then hear whether each of them could.
+  // Every worker computes the same bound, so all grow their inboxes together. A second exchange of
+  // headers reports any allocation that failed.
   size_t bound = 0;
-  for (const Notice& notice : heard_) bound += notice.largest;
-  if (bound > room_) {
-    make_room(bound + bound / 2);
-    swap_notices();
+  for (const Header& header : received_) bound += header.largest;
+  if (bound > capacity_) {
+    resize_inbox(bound + bound / 2);
+    exchange_headers();
   }
 
-  std::ranges::transform(told_, send_sizes_.begin(), &Notice::bytes);
-  std::ranges::transform(heard_, receive_sizes_.begin(), &Notice::bytes);
+  std::ranges::transform(sent_, send_sizes_.begin(), &Header::bytes);
+  std::ranges::transform(received_, receive_sizes_.begin(), &Header::bytes);
   call(outbox_.data(), inbox_.get());
   for (size_t other = 0, start = 0; other < size(); start += receive_sizes_[other++])
     messages[other].assign(inbox_.get() + start, receive_sizes_[other]);
   return messages;
 }
 
-void Workers::swap_notices() {
-  std::ranges::fill(send_sizes_, sizeof(Notice));
-  std::ranges::fill(receive_sizes_, sizeof(Notice));
-  call(told_.data(), heard_.data());
-  const auto first = std::ranges::find_if(heard_, &Notice::status);
-  if (first == heard_.end()) return;
+void Workers::exchange_headers() {
+  std::ranges::fill(send_sizes_, sizeof(Header));
+  std::ranges::fill(receive_sizes_, sizeof(Header));
+  call(sent_.data(), received_.data());
+  const auto first = std::ranges::find_if(received_, &Header::status);
+  if (first == received_.end()) return;
 
-  const auto failed = static_cast<size_t>(first - heard_.begin());
+  const auto failed = static_cast<size_t>(first - received_.begin());
   std::ranges::fill(send_sizes_, failed == rank() ? first->bytes : 0);
   std::ranges::fill(receive_sizes_, 0);
   receive_sizes_[failed] = first->bytes;
@@ -76,13 +77,13 @@ void Workers::swap_notices() {
                 text("worker ", failed, ": ", std::string_view(inbox_.get(), first->bytes)));
 }
 
-void Workers::make_room(size_t bytes) {
+void Workers::resize_inbox(size_t bytes) {
   inbox_.reset(new char[bytes]);
-  room_ = bytes;
+  capacity_ = bytes;
 }
 
 void Workers::call(const void* send, void* receive) {
-  is_over_ = true;  // and it stays so if the caller's function throws
+  is_over_ = true;  // it stays set if the caller's function throws
   if (const int code =
           own_.exchange(own_.user, send, send_sizes_.data(), receive, receive_sizes_.data())) {
     throw Failure(SAPWOOD_EXCHANGE_ERROR,

@@ -1,8 +1,8 @@
 // The caller's exchange function, as the core's communicator.
 //
-// An exchange is a call for the sizes, then one for the contents. A worker that fails sends its
-// error in place of its next sizes, and nothing between the two calls can fail, so none is left
-// waiting.
+// An exchange takes two calls: one for fixed-size headers, and one for the contents. A worker that
+// fails reports it in its next header, and nothing between the two calls can fail, so no worker is
+// left waiting.
 #pragma once
 
 #include <memory>
@@ -30,25 +30,25 @@ class Workers final : public Communicator {
   std::vector<Message> exchange(std::vector<Message> messages) override;
 
  private:
-  // What one worker tells another in the call for the sizes.
-  struct Notice {
-    uint64_t bytes = 0;    // that it has for this receiver
-    uint64_t largest = 0;  // that it has for any
+  // What one worker sends another ahead of the contents.
+  struct Header {
+    uint64_t bytes = 0;    // of its message to this receiver
+    uint64_t largest = 0;  // the size of its largest message to any receiver
     int64_t status = SAPWOOD_OK;
   };
 
-  // Sends `told_` and fills `heard_`. If any tells of a failure, all throw the first one.
-  void swap_notices();
-  void make_room(size_t bytes);
+  // Sends `sent_` and fills `received_`. If any reports a failure, all throw the first.
+  void exchange_headers();
+  void resize_inbox(size_t bytes);
   void call(const void* send, void* receive);
 
   Membership own_;
-  std::vector<Notice> told_, heard_;
+  std::vector<Header> sent_, received_;
   std::vector<size_t> send_sizes_, receive_sizes_;
   std::string outbox_;
   std::unique_ptr<char[]> inbox_;
-  size_t room_ = 0;       // in the inbox, and the same on every worker
-  bool is_over_ = false;  // whether a call failed, or all have heard of a failure
+  size_t capacity_ = 0;   // of the inbox; the same on every worker
+  bool is_over_ = false;  // whether a call failed, or all workers know of a failure
 };
 
 }  // namespace sapwood::capi

@@ -9,16 +9,17 @@
 namespace sapwood {
 namespace {
 
-bool are_alike(const Binning& a, const Binning& b) {
+bool same_bins(const Binning& a, const Binning& b) {
   const auto bins = [](const BinnedColumn& x) { return std::tie(x.feature, x.cuts, x.levels); };
   return a.schema == b.schema && std::ranges::equal(a.columns, b.columns, {}, bins, bins);
 }
 
-void check_means(Context& context, const BoostSettings& settings, const BoostData& data,
-                 const Device* device) {
+// Throws if the settings cannot be used with this data, device or number of workers.
+void check_supported(Context& context, const BoostSettings& settings, const BoostData& data,
+                     const Device* device) {
   if (settings.early_stopping && !data.validation) fail("early stopping needs validation rows.");
   if (const BinTable* binned = data.validation ? data.validation->features.binned : nullptr) {
-    if (!data.training.features.binned || !are_alike(binned->binning(), *data.binning)) {
+    if (!data.training.features.binned || !same_bins(binned->binning(), *data.binning)) {
       fail(
           "X_val is a Dataset, so X must be one too, and X_val must be made with it as its "
           "reference.");
@@ -48,7 +49,7 @@ bool has_pair(Context& context, const Queries& queries) {
   return context.communicator().allreduce_sum(found) > 0;
 }
 
-void check_lists(const BoostSettings& settings, const Schema& schema) {
+void check_monotone(const BoostSettings& settings, const Schema& schema) {
   const BoostExtras& extras = settings.extras;
   if (extras.monotone.empty()) return;
   if (extras.monotone.size() != schema.features.size())
@@ -65,7 +66,7 @@ void check_lists(const BoostSettings& settings, const Schema& schema) {
   }
 }
 
-// A feature may have gained levels.
+// Whether `schema` is `earlier`, apart from new levels at the end of a feature's list.
 bool extends(const Schema& schema, const Schema& earlier) {
   if (schema.features.size() != earlier.features.size()) return false;
   for (FeatureId id = 0; id < schema.features.size(); ++id) {
@@ -79,7 +80,7 @@ bool extends(const Schema& schema, const Schema& earlier) {
   return true;
 }
 
-void check_earlier(const Model& earlier, const BoostSettings& settings, const Schema& schema) {
+void check_warm_start(const Model& earlier, const BoostSettings& settings, const Schema& schema) {
   if (earlier.family != kBoostingFamily || !extends(schema, earlier.schema))
     fail("warm_start cannot go on: the columns or their categories are not those of the model.");
   for (FeatureId id = 0; id < schema.features.size(); ++id) {
@@ -103,8 +104,8 @@ void check_earlier(const Model& earlier, const BoostSettings& settings, const Sc
   }
 }
 
-// A delta that was picked once is kept, so that the loss stays the same.
-LossSettings loss_after(const Model* earlier, LossSettings loss) {
+// A warm start keeps the huber_delta that the first fit picked, so that the loss stays the same.
+LossSettings warm_start_loss(const Model* earlier, LossSettings loss) {
   if (!earlier || loss.parameters[0] != kAutoParameter) return loss;
   const auto found = earlier->settings.find("huber_delta");
   const double* delta =
@@ -113,8 +114,8 @@ LossSettings loss_after(const Model* earlier, LossSettings loss) {
   return loss;
 }
 
-// A tenth of the rows, if that is less than the usual size of a leaf. A classifier's uneven weights
-// count as fewer rows (Kish's effective sample size), so that a rare, heavy class can have a leaf.
+// The default min_samples_leaf: `usual`, or a tenth of the rows if that is less. A weighted
+// classifier counts Kish's effective sample size, so that a rare, heavy class can have a leaf.
 int64_t min_leaf_rows_for(Context& context, const Targets& targets, Goal goal, int64_t usual) {
   constexpr double kTinyTable = 40;
   auto rows = static_cast<double>(targets.total_rows());
@@ -138,7 +139,7 @@ std::shared_ptr<const Binning> binning_for(Context& context, const BoostSettings
     for (size_t i = 0; i < std::min(schema.features.size(), earlier->schema.features.size()); ++i) {
       schema.set_origin(i, earlier->schema.features[i].origin);
     }
-    check_earlier(*earlier, settings, schema);
+    check_warm_start(*earlier, settings, schema);
     options.needed = needs = needs_of(*earlier, settings.uses_bins());
   }
   return std::make_shared<Binning>(
@@ -160,11 +161,11 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
       classes_(data.classes),
       targets_(context, data.training.targets, data.training.features.rows(), settings_.loss.goal,
                data.training.extras),
-      objective_(make_objective(context, targets_, loss_after(data.earlier, settings_.loss),
+      objective_(make_objective(context, targets_, warm_start_loss(data.earlier, settings_.loss),
                                 data.earlier)) {
-  check_means(context, settings_, data, device);
-  check_lists(settings_, binning_->schema);
-  if (data.earlier) check_earlier(*data.earlier, settings_, binning_->schema);
+  check_supported(context, settings_, data, device);
+  check_monotone(settings_, binning_->schema);
+  if (data.earlier) check_warm_start(*data.earlier, settings_, binning_->schema);
   if (settings_.picks_min_leaf_rows && settings_.booster != BoosterKind::kLinear) {
     int64_t& least = settings_.growth.min_leaf_rows;
     least = min_leaf_rows_for(context, targets_, settings_.loss.goal, least);
@@ -206,7 +207,7 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
   if (!data.earlier) return;
   rounds_done_ = rounds_of(*data.earlier);
   history_ = data.earlier->history;
-  // A trial's curve is not of these rounds.
+  // The tuner's curves do not describe this model's rounds.
   std::erase_if(history_, [](const auto& each) { return each.first.starts_with("trial_"); });
   for (auto& [name, values] : history_) values.resize(rounds_done_, kNaN);
   if (settings_.early_stopping) metrics_ = evaluate();
@@ -248,7 +249,7 @@ void Booster::note_if_best() {
   keep_scores();
 }
 
-// Only a regressor has any use for them.
+// Saves the validation scores, which calibrate a regressor's intervals.
 void Booster::keep_scores() {
   if (!validation_targets_ || !classes_.empty() || settings_.loss.goal.ranks) return;
   const auto scores = rounds_->scores(RowSet::kValidation);

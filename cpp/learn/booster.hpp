@@ -1,7 +1,7 @@
 // Gradient boosting, one round at a time.
 //
 // The caller runs the loop, so that it can report progress or stop between any two rounds. A round
-// that throws leaves the earlier ones whole: model() still works, though step() no longer does.
+// that throws leaves the earlier ones intact: model() still works, but step() throws.
 #pragma once
 
 #include <optional>
@@ -12,13 +12,13 @@ namespace sapwood {
 
 inline constexpr const char* kBoostingFamily = "gradient_boosting";
 
-// Among a linear model's settings, since it has no trees to count.
+// The setting in which a linear model records its rounds, since it has no trees to count.
 inline constexpr const char* kRoundsSetting = "rounds";
 
 // Each metric's name and value.
 using MetricValues = std::vector<std::pair<std::string, double>>;
 
-// All but a source must outlive the booster.
+// The arrays and bins are borrowed, and must outlive the booster. A TableSource need not.
 struct BoostRows {
   Features features;
   RawTargets targets;
@@ -30,10 +30,10 @@ struct BoostData {
   std::vector<Classes> classes;
   BoostRows training;
   std::optional<BoostRows> validation = {};
-  const Model* earlier = nullptr;  // to go on from
+  const Model* earlier = nullptr;  // for a warm start
 };
 
-// Bins a table for a fit, which goes on from `earlier` if that is not null.
+// Chooses a table's bins. For a warm start they include the thresholds of the `earlier` model.
 std::shared_ptr<const Binning> binning_for(Context& context, const BoostSettings& settings,
                                            TableSource& source, Schema schema, const Model* earlier,
                                            Device* device);
@@ -59,7 +59,7 @@ class Booster {
   // The rounds done so far, or under early stopping those up to the best.
   Model model() const;
 
-  // What that model predicts for the validation rows, by row; nothing unless it is a regressor.
+  // model()'s predictions for the validation rows, by row. Empty unless it is a regressor.
   std::vector<double> validation_predictions() const;
 
  private:

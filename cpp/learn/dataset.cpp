@@ -24,9 +24,9 @@ bool ascends(const Items& items) {
 void write_bins(ByteWriter& out, const BinTable& table, ColumnId id) {
   const BinnedColumn& column = table.binning().columns[id];
   if (!column.is_sparse) {
-    std::vector<uint8_t> room;
+    std::vector<uint8_t> scratch;
     for (size_t block = 0; block < table.blocks(); ++block) {
-      out.bytes().append(reinterpret_cast<const char*>(table.bins(block, id, room)),
+      out.bytes().append(reinterpret_cast<const char*>(table.bins(block, id, scratch)),
                          table.rows_of(block).size() * column.bin_bytes());
     }
     return;
@@ -177,7 +177,7 @@ BinTable gather_table(Context& context, const BinTable& own) {
 }
 
 std::vector<uint64_t> row_hashes(const BinTable& table) {
-  std::vector<uint8_t> room;
+  std::vector<uint8_t> scratch;
   std::vector<uint64_t> hashes(table.rows());
   for (ColumnId id = 0; id < table.binning().columns.size(); ++id) {
     const BinnedColumn& column = table.binning().columns[id];
@@ -186,7 +186,7 @@ std::vector<uint64_t> row_hashes(const BinTable& table) {
     };
     for (const auto [row, bin] : table.sparse_entries(id)) add(row, bin);
     for (size_t block = 0; block < table.blocks() && !column.is_sparse; ++block) {
-      const uint8_t* bins = table.bins(block, id, room);
+      const uint8_t* bins = table.bins(block, id, scratch);
       const Range rows = table.rows_of(block);
       for (size_t i = 0; i < rows.size(); ++i) add(rows.begin + i, bin_at(bins, i, column.wide()));
     }

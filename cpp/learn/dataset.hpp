@@ -12,7 +12,7 @@ namespace sapwood {
 inline constexpr uint32_t kDatasetVersion = 2;
 
 struct Dataset {
-  // Something known of each row, such as its target. With labels, a value is the place of one.
+  // A value for each row, such as its target or weight. With labels, a value is an index into them.
   struct Vector {
     std::string name;
     Classes labels;
@@ -35,7 +35,7 @@ Dataset load_dataset(Context& context, const std::filesystem::path& path);
 // Every worker's rows, in rank order.
 BinTable gather_table(Context& context, const BinTable& own);
 
-// Rows with the same bins get the same number, and others all but never do.
+// A 64-bit hash of each row's bins, for finding duplicate rows.
 std::vector<uint64_t> row_hashes(const BinTable& table);
 
 }  // namespace sapwood

@@ -1,4 +1,4 @@
-"""A loss and a search that never take the interpreter's lock. Build: cythonize -i pricing.pyx"""
+"""A loss and a search that run without the GIL. Build: cythonize -i pricing.pyx"""
 
 from libc.math cimport isfinite, tanh
 

@@ -27,7 +27,7 @@ struct Release {
   int number;
 };
 
-// The model in use. One that is replaced lives until the last worker lets go of it.
+// The model in use. One that is replaced lives until the last thread releases it.
 class Shelf {
  public:
   explicit Shelf(sapwood::Model first) : model_(std::move(first)) {}
@@ -67,7 +67,7 @@ class Requests {
     has_news_.notify_all();
   }
 
-  // Nothing, once it is closed and empty.
+  // Returns nothing once the queue is closed and empty.
   std::optional<std::string> pop() {
     std::unique_lock lock(mutex_);
     has_news_.wait(lock, [&] { return closed_ || !waiting_.empty(); });
@@ -102,7 +102,7 @@ std::optional<Number> number_in(std::string_view text) {
   return number;
 }
 
-// One worker's own: a row, and the release that it is for.
+// One thread's state: a row, and the release of the model that it was made for.
 class Scorer {
  public:
   explicit Scorer(Release release) : release_(std::move(release)), row_(release_.model) {}
@@ -160,9 +160,9 @@ void work(const Shelf& shelf, Requests& requests) {
 void serve(sapwood::Model first, unsigned threads) {
   Shelf shelf(std::move(first));
   Requests requests;
-  std::vector<std::thread> workers;
-  for (unsigned i = 0; i < threads; ++i) workers.emplace_back([&] { work(shelf, requests); });
-  std::cin.tie(nullptr);  // or reading would flush the workers' stream
+  std::vector<std::thread> pool;
+  for (unsigned i = 0; i < threads; ++i) pool.emplace_back([&] { work(shelf, requests); });
+  std::cin.tie(nullptr);  // or reading would flush the stream that other threads write
   for (std::string line; std::getline(std::cin, line);) {
     std::string_view path = line;
     if (take(path, '\t') != "!load") {
@@ -176,7 +176,7 @@ void serve(sapwood::Model first, unsigned threads) {
     }
   }
   requests.close();
-  for (std::thread& worker : workers) worker.join();
+  for (std::thread& thread : pool) thread.join();
 }
 
 }  // namespace

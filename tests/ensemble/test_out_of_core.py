@@ -85,7 +85,7 @@ def test_more_rows_than_the_samples_take_give_the_same_bytes():
 
 @pytest.mark.parametrize("more", [{}, {"subsample": 0.6}, {"grow_policy": "symmetric"}], ids=str)
 def test_gradients_kept_among_the_bins_give_the_bytes_of_a_table_on_disk(more):
-    """A large table in memory has stamps (see docs/architecture.md), and one on disk has none."""
+    """A large table in memory has inlined gradients, and one on disk has none."""
     X = np.random.default_rng(0).normal(size=(140_000, 12))
     y = X[:, 0] * X[:, 1] + X[:, 11] > X[:, 5]
     model = sapwood.GradientBoostingClassifier(n_estimators=3, max_depth=5, **more)

@@ -1,12 +1,12 @@
 /* Sapwood's C API, for C99 and later. docs/embedding.md is its manual.
  *
  * - Later releases only add to it. Handles are opaque, and no constant changes its value.
- * - A function that can fail returns a status. It then gives no handle, and changes none unless it
- *   says so. sapwood_last_error() has the cause. No exception leaves the library.
+ * - A function that can fail returns a status. On failure it creates no handle, and changes none
+ *   unless it says so. sapwood_last_error() has the cause. No exception leaves the library.
  * - Any number of threads may share a handle that they pass as const. A model is always const.
- * - Text is UTF-8. Where a function takes a length, SAPWOOD_UNTIL_NUL may stand for it. Text that a
+ * - Text is UTF-8. Pass SAPWOOD_UNTIL_NUL as the length of a NUL-terminated string. Text that a
  *   model returns ends in NUL and lives as long as the model; `length`, unless NULL, gets its size.
- * - Each `size` is the number of doubles that `out` has room for. Too few is an error.
+ * - Each `size` is the capacity of `out`, in doubles. It is an error if that is too small.
  * - Freeing NULL does nothing.
  */
 #ifndef SAPWOOD_SAPWOOD_H_
@@ -46,7 +46,7 @@ enum {
   SAPWOOD_EXCHANGE_ERROR = 6 /* the function given to sapwood_settings_set_workers failed */
 };
 
-/* Why this thread's latest failure happened. The text lasts until its next one. */
+/* The cause of this thread's latest failure. The text is valid until the thread's next failure. */
 SAPWOOD_API const char* sapwood_last_error(void);
 
 /* The library's release, such as "0.1.0". */
@@ -56,24 +56,25 @@ SAPWOOD_API const char* sapwood_version(void);
 
 SAPWOOD_API sapwood_status sapwood_model_load(const char* path, const sapwood_model** model);
 
-/* The bytes are not needed afterwards. */
+/* The model keeps no reference to the bytes. */
 SAPWOOD_API sapwood_status sapwood_model_from_bytes(const void* bytes, size_t length,
                                                     const sapwood_model** model);
 
-/* Replaces the file in one step, so a reader finds the old model or the new one. */
+/* Replaces the file atomically, so a reader finds the old model or the new one. */
 SAPWOOD_API sapwood_status sapwood_model_save(const sapwood_model* model, const char* path);
 
-/* What sapwood_model_save would write. Give the bytes to sapwood_bytes_free. */
+/* The bytes that sapwood_model_save would write. Free them with sapwood_bytes_free. */
 SAPWOOD_API sapwood_status sapwood_model_to_bytes(const sapwood_model* model, void** bytes,
                                                   size_t* length);
 SAPWOOD_API void sapwood_bytes_free(void* bytes);
 
-/* A model lives until it is freed once more than it was retained. Returns its argument. */
+/* Models are reference-counted: retain adds a reference and returns its argument, and free drops
+ * one. A new model has one reference. */
 SAPWOOD_API const sapwood_model* sapwood_model_retain(const sapwood_model* model);
 SAPWOOD_API void sapwood_model_free(const sapwood_model* model);
 
-/* ---- What a model knows ----------------------------------------------------------------------
- * Asked about a NULL model or a place that it lacks, these give NULL, 0, or for a kind, -1. */
+/* ---- Model properties ------------------------------------------------------------------------
+ * For a NULL model or an index out of range, these return NULL or 0, or -1 for a kind. */
 
 typedef int sapwood_kind;
 enum {
@@ -95,7 +96,7 @@ enum {
 SAPWOOD_API const char* sapwood_model_family(const sapwood_model* model);
 SAPWOOD_API size_t sapwood_model_tree_count(const sapwood_model* model);
 
-/* How many numbers a row gets. */
+/* The number of outputs for each row. */
 SAPWOOD_API size_t sapwood_model_width(const sapwood_model* model, sapwood_output output);
 
 /* A model that was trained without names calls its columns "x0", "x1" and so on. */
@@ -112,8 +113,7 @@ SAPWOOD_API size_t sapwood_model_level_count(const sapwood_model* model, size_t 
 SAPWOOD_API const char* sapwood_model_level(const sapwood_model* model, size_t column, size_t level,
                                             size_t* length);
 
-/* A classifier's classes, in the order of its predictions. Any other model has 0 for each target.
- */
+/* A classifier's classes, in the order of its predictions. For other models the count is 0. */
 SAPWOOD_API size_t sapwood_model_class_count(const sapwood_model* model, size_t target);
 SAPWOOD_API const char* sapwood_model_class(const sapwood_model* model, size_t target, size_t index,
                                             size_t* length);
@@ -121,19 +121,19 @@ SAPWOOD_API const char* sapwood_model_class(const sapwood_model* model, size_t t
 /* Whether it was trained with offsets, and so needs them to predict. */
 SAPWOOD_API int sapwood_model_needs_offsets(const sapwood_model* model);
 
-/* A metric after each round of training, such as "validation_log_loss". */
+/* A metric's value after each round of training, such as "validation_log_loss". */
 SAPWOOD_API const double* sapwood_model_history(const sapwood_model* model, const char* name,
                                                 size_t* count);
 
 /* ---- Single rows -----------------------------------------------------------------------------
- * A row has a value for each of its model's columns, and the room that predicting takes. Keep one
+ * A row has a value for each of its model's columns, and scratch space for predicting. Keep one
  * for each thread. Once it is made, no call on it that succeeds allocates or takes a lock. */
 
 /* Every value starts as missing. The row retains the model. */
 SAPWOOD_API sapwood_status sapwood_row_new(const sapwood_model* model, sapwood_row** row);
 SAPWOOD_API void sapwood_row_free(sapwood_row* row);
 
-/* Makes every value missing, and forgets the offsets. Until then, they stay as they were set. */
+/* Makes every value missing, and removes the offsets. Predicting leaves both as they were set. */
 SAPWOOD_API void sapwood_row_clear(sapwood_row* row);
 
 /* A text column takes text, and every other kind takes numbers. NaN and NULL are missing in any
@@ -146,7 +146,7 @@ SAPWOOD_API sapwood_status sapwood_row_set_unsigned(sapwood_row* row, size_t col
 SAPWOOD_API sapwood_status sapwood_row_set_text(sapwood_row* row, size_t column, const char* value,
                                                 size_t length);
 
-/* Sets every column. Pass NaN for those of text, and set them afterwards. */
+/* Sets every column. Pass NaN for text columns, and set those afterwards. */
 SAPWOOD_API sapwood_status sapwood_row_set_doubles(sapwood_row* row, const double* values,
                                                    size_t count);
 SAPWOOD_API sapwood_status sapwood_row_set_floats(sapwood_row* row, const float* values,
@@ -162,7 +162,7 @@ SAPWOOD_API sapwood_status sapwood_row_predict(sapwood_row* row, sapwood_output 
 
 /* ---- Tables ----------------------------------------------------------------------------------
  * A table BORROWS the values of sapwood_table_add_numbers and sapwood_table_add_matrix, and the
- * marks of sapwood_table_set_missing. They must outlive it. It copies everything else.
+ * mask of sapwood_table_set_missing. They must outlive it. It copies everything else.
  *
  * Either every column has a name or none has. If both the table and the model have names, columns
  * are matched by them; otherwise by position. */
@@ -197,13 +197,13 @@ SAPWOOD_API sapwood_status sapwood_table_add_numbers(sapwood_table* table, const
 SAPWOOD_API sapwood_status sapwood_table_add_text(sapwood_table* table, const char* name,
                                                   const char* const* values, const size_t* lengths);
 
-/* The same, as places in a list of `count` distinct levels. A negative code is missing. */
+/* The same, as indices into a list of `count` distinct levels. A negative code is missing. */
 SAPWOOD_API sapwood_status sapwood_table_add_dictionary(sapwood_table* table, const char* name,
                                                         const int32_t* codes,
                                                         const char* const* levels,
                                                         const size_t* lengths, size_t count);
 
-/* Says that a dictionary's levels run from lowest to highest, as Arrow's ordered flag does.
+/* Marks a dictionary's levels as running from lowest to highest, as Arrow's ordered flag does.
  * Training then splits the column by threshold. Predicting matches levels by name in any case. */
 SAPWOOD_API sapwood_status sapwood_table_set_ordered(sapwood_table* table, size_t column);
 
@@ -223,11 +223,11 @@ SAPWOOD_API sapwood_status sapwood_table_add_sparse(sapwood_table* table, size_t
 SAPWOOD_API sapwood_status sapwood_table_set_name(sapwood_table* table, size_t column,
                                                   const char* name);
 
-/* Says that a column's numbers are categories, or if they are INT64, that they are times. */
+/* Marks a column's numbers as categories or, if they are INT64, as times. */
 SAPWOOD_API sapwood_status sapwood_table_set_kind(sapwood_table* table, size_t column,
                                                   sapwood_kind kind);
 
-/* A byte for each row of a dense column, which is not 0 where the value is missing. */
+/* `marks` has a byte for each row of a dense column, and is nonzero where the value is missing. */
 SAPWOOD_API sapwood_status sapwood_table_set_missing(sapwood_table* table, size_t column,
                                                      const uint8_t* marks);
 
@@ -235,9 +235,9 @@ SAPWOOD_API sapwood_status sapwood_table_set_missing(sapwood_table* table, size_
 SAPWOOD_API sapwood_status sapwood_table_set_offsets(sapwood_table* table, const double* offsets,
                                                      size_t count);
 
-/* What training needs to know of each row. Targets make a regressor, labels a classifier, and a
- * target with queries a ranker. Add several targets, or several columns of labels, to learn them
- * together. A row of weight 0 is as if absent. */
+/* The per-row inputs of training. Targets make a regressor, labels a classifier, and a target with
+ * queries a ranker. Add several targets, or several columns of labels, to learn them together. A
+ * row of weight 0 is ignored. */
 SAPWOOD_API sapwood_status sapwood_table_add_target(sapwood_table* table, const double* values);
 SAPWOOD_API sapwood_status sapwood_table_add_labels(sapwood_table* table, const int64_t* labels);
 SAPWOOD_API sapwood_status sapwood_table_add_text_labels(sapwood_table* table,
@@ -255,13 +255,13 @@ SAPWOOD_API sapwood_status sapwood_predict(const sapwood_model* model, const sap
                                            size_t size);
 
 /* Writes SHAP values by row, column of the model, and raw score. With the expected values they add
- * up to the raw scores, less any offsets. They are interventional over the rows of `background`, or
- * path-dependent if that is NULL. */
+ * up to the raw scores, minus any offsets. They are interventional over the rows of `background`,
+ * or path-dependent if that is NULL. */
 SAPWOOD_API sapwood_status sapwood_explain(const sapwood_model* model, const sapwood_table* table,
                                            const sapwood_table* background, size_t threads,
                                            double* out, size_t size);
 
-/* Writes one for each raw score. */
+/* Writes SHAP's expected value for each raw score. */
 SAPWOOD_API sapwood_status sapwood_expected_values(const sapwood_model* model,
                                                    const sapwood_table* background, size_t threads,
                                                    double* out, size_t size);
@@ -283,22 +283,22 @@ SAPWOOD_API sapwood_status sapwood_settings_set_integer(sapwood_settings* settin
 SAPWOOD_API sapwood_status sapwood_settings_set_real(sapwood_settings* settings, const char* name,
                                                      double value);
 
-/* For a booster, a forest or a bagging: training adds to this model's rounds or trees, until there
+/* For a booster, a forest or bagging: training adds to this model's rounds or trees, until there
  * are n_estimators in all. The settings keep a reference to it. NULL trains a new model. */
 SAPWOOD_API sapwood_status sapwood_settings_set_warm_start(sapwood_settings* settings,
                                                            const sapwood_model* model);
 
-/* Is called often, on the thread that called sapwood_train, with how many rounds or trees are done.
- * That is 0 of 1 until the first is, as while hyperparameters are tuned. A deep forest's total is
- * 0, since it is not known. Anything but 0 cancels the training. */
+/* Called often, on the thread that called sapwood_train, with the number of rounds or trees done.
+ * Before the first is done, including during hyperparameter tuning, it gets 0 of 1. A deep forest's
+ * total is unknown, and is given as 0. A nonzero return value cancels the training. */
 typedef int (*sapwood_progress)(void* user, size_t done, size_t total);
 SAPWOOD_API sapwood_status sapwood_settings_set_progress(sapwood_settings* settings,
                                                          sapwood_progress progress, void* user);
 
 /* As MPI_Alltoallv on bytes: sends send_sizes[r] bytes to each worker r, this one included, and
  * receives receive_sizes[r] from it. In both buffers the parts lie end to end, in rank order. Every
- * worker makes the same series of calls, on the thread that called sapwood_train. Anything but 0
- * is a failure, after which there are no more calls, and the caller must release the others. */
+ * worker makes the same series of calls, on the thread that called sapwood_train. A nonzero return
+ * value is a failure: there are no more calls, and the caller must unblock the other workers. */
 typedef int (*sapwood_exchange)(void* user, const void* send, const size_t* send_sizes,
                                 void* receive, const size_t* receive_sizes);
 

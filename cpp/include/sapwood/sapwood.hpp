@@ -1,5 +1,5 @@
-// Sapwood for C++17 and later: owners for the handles of sapwood.h, which says what each call does.
-// A call that fails throws sapwood::Error.
+// Sapwood for C++17 and later: RAII wrappers for the handles of sapwood.h, which documents each
+// call. A call that fails throws sapwood::Error.
 #pragma once
 
 #include <sapwood/sapwood.h>
@@ -52,7 +52,7 @@ constexpr sapwood_type type_of() {
   return narrowest + (sizeof(T) > 1) + (sizeof(T) > 2) + (sizeof(T) > 4);
 }
 
-// From a container of strings, views or pointers. One whose data is null is missing.
+// Pointers and lengths from a container of strings, views or pointers. Null data means missing.
 struct Texts {
   template <class Range>
   explicit Texts(const Range& range) {
@@ -75,7 +75,7 @@ struct Texts {
 
 }  // namespace detail
 
-// Arrays are any contiguous containers. Those of add_numbers and add_matrix are borrowed.
+// Arrays are any contiguous containers. add_numbers and add_matrix borrow theirs.
 class Table {
  public:
   explicit Table(size_t rows)
@@ -90,7 +90,7 @@ class Table {
     check(sapwood_table_add_numbers(get(), name, type_in(values), by_row(values), 0));
   }
   template <class Array>
-  void add_numbers(const char* name, const Array&& values) = delete;  // it would not last
+  void add_numbers(const char* name, const Array&& values) = delete;  // a temporary would dangle
 
   template <class Array>
   void add_matrix(size_t columns, const Array& values, sapwood_layout layout = SAPWOOD_BY_ROW) {
@@ -118,7 +118,7 @@ class Table {
     check(sapwood_table_add_target(get(), by_row(values)));
   }
 
-  // Of int64_t, or of text.
+  // The labels are int64_t or text.
   template <class Range>
   void add_labels(const Range& labels) {
     if constexpr (std::is_integral_v<std::decay_t<decltype(*std::begin(labels))>>) {
@@ -148,7 +148,7 @@ class Table {
     return detail::type_of<std::decay_t<decltype(*std::data(values))>>();
   }
 
-  // C cannot see how long an array is, but here it can be checked.
+  // Checks an array's length, which the C API cannot do.
   template <class Array>
   auto by_row(const Array& values, size_t each = 1) const -> decltype(std::data(values)) {
     if (each > 0 && (std::size(values) / each != rows_ || std::size(values) % each != 0)) {
@@ -297,7 +297,7 @@ class Row {
     check(sapwood_row_set_offsets(get(), offsets, count));
   }
 
-  // The answer lasts until the next one.
+  // The result is valid until the next prediction.
   const std::vector<double>& predict() {
     predict(SAPWOOD_PREDICTIONS, answer_.data(), answer_.size());
     return answer_;

@@ -1,4 +1,4 @@
-"""A table that the caller's function gives a batch at a time, as often as it is asked.
+"""A table that is read in batches, over several passes, from a function of the caller's.
 
 The first pass finds the schema and keeps the targets. Every later pass is checked against it.
 """
@@ -27,7 +27,7 @@ _EXTRAS = ("sample_weight", "offset", "qid")
 
 
 class Batches:
-    """With `like`, the columns are read as that schema has them."""
+    """If `like` is given, the columns are read in that schema, and none is inferred."""
 
     def __init__(
         self, make_batches: MakeBatches, categorical_features: Any, like: Schema | None
@@ -38,7 +38,7 @@ class Batches:
                 "several times, so it must be a function that starts them afresh on each call."
             )
         self._make, self._like = make_batches, like
-        batches = _opened(make_batches, like)
+        batches = _open_batches(make_batches, like)
         if (first := next(batches, None)) is None:
             raise ValueError("make_batches() gave no rows.")
         heading, shape = table_of_parts("X", 0, first[0], self._parts), _shape_of(first[1])
@@ -64,7 +64,9 @@ class Batches:
                     f"The batches have over {_core.MAX_ROWS} rows, which is the limit."
                 )
         self.vectors: Vectors = {
-            name: [_joined(pieces) for pieces in zip(*(each[name] for each in found), strict=True)]
+            name: [
+                _concatenate(pieces) for pieces in zip(*(each[name] for each in found), strict=True)
+            ]
             for name in found[0]
         }
         self.table = reader.table = replace(heading, rows=rows)
@@ -79,34 +81,34 @@ class Batches:
             if self.has_new_levels
             else self.reader.read(keep, self.schema.fields())
         )
-        return _Steady(inner, self.schema, columns_per_pass, n_jobs)
+        return _CheckedSource(inner, self.schema, columns_per_pass, n_jobs)
 
     def unchecked(self) -> Table:
-        """The table without this object, which holds every target."""
+        """The table, with no reference to this object and so none to its copy of the targets."""
         make, rows = self._make, self.table.rows
         return replace(
-            self.table, parts=lambda: (part for _, part, _ in _counted(make, rows, None))
+            self.table, parts=lambda: (part for _, part, _ in _with_row_ranges(make, rows, None))
         )
 
     def _parts(self) -> Iterator[Table]:
-        for rows, part, vectors in _counted(self._make, self.table.rows, self._like):
+        for rows, part, vectors in _with_row_ranges(self._make, self.table.rows, self._like):
             for name, columns in self.vectors.items():
                 now = vectors.get(name, [])
                 if len(now) != len(columns) or not all(
                     map(_are_equal, (x[rows] for x in columns), now)
                 ):
-                    _changed(f"{name} is not what it was in {part.argument}")
+                    _raise_changed(f"{name} is not what it was in {part.argument}")
             known = self.schema
             if not self._like and any(x.levels for x in known.features):
                 weights = vectors.get("sample_weight")
                 keep = weights[0] > 0 if weights else None
                 if TableReader(part, None, "the Dataset").infer_schema(keep, known) != known:
-                    _changed(f"{part.argument} has new categories")
+                    _raise_changed(f"{part.argument} has new categories")
             yield part
 
 
-class _Steady(Source):
-    """Raises if a column's values are not those of the pass before."""
+class _CheckedSource(Source):
+    """A source that raises if a column's values change from one pass to the next."""
 
     def __init__(
         self, inner: Source, schema: Schema, columns_per_pass: int, n_jobs: int | None
@@ -124,10 +126,12 @@ class _Steady(Source):
             yield batch
         for index, found in enumerate(sums.tolist(), first):
             if self._fingerprints.setdefault(index, found) != found:
-                _changed(f"column {self._schema.features[index].name!r} has other values")
+                _raise_changed(f"column {self._schema.features[index].name!r} has other values")
 
 
-def _opened(make_batches: MakeBatches, like: Schema | None) -> Iterator[tuple[Table, Vectors]]:
+def _open_batches(
+    make_batches: MakeBatches, like: Schema | None
+) -> Iterator[tuple[Table, Vectors]]:
     for number, batch in enumerate(make_batches()):
         name = f"batch {number}"
         if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
@@ -150,14 +154,14 @@ def _opened(make_batches: MakeBatches, like: Schema | None) -> Iterator[tuple[Ta
 
 
 def _columns(given: Any, name: str, part: Table) -> list[Array]:
-    """They are copied, since the caller may fill one buffer again and again."""
+    """Copies of the vectors, since the caller may reuse one buffer for every batch."""
     several = split_targets(given) if name in ("y", "offset") else [given]
     vectors = [np.full(part.rows, given)] if np.isscalar(given) and name != "y" else several
-    return [_shared(name, read_vector(each, name, part)) for each in vectors]
+    return [_interned(name, read_vector(each, name, part)) for each in vectors]
 
 
-def _shared(name: str, vector: Array) -> Array:
-    """Rows with the same text get one object between them."""
+def _interned(name: str, vector: Array) -> Array:
+    """A copy in which equal strings are one object, to save memory."""
     if vector.dtype.kind not in "OT":
         return vector.copy()
     codes, distinct = factorize(name, vector.astype(object, copy=False))
@@ -165,22 +169,22 @@ def _shared(name: str, vector: Array) -> Array:
     return shared
 
 
-def _joined(pieces: tuple[Array, ...]) -> Array:
-    """NumPy would turn numbers into text to join them to it."""
+def _concatenate(pieces: tuple[Array, ...]) -> Array:
+    """Text and numbers are joined as objects, since NumPy would turn the numbers into text."""
     is_mixed = len({piece.dtype.kind in "US" for piece in pieces}) > 1
     return np.concatenate(pieces, dtype=object if is_mixed else None)
 
 
-def _counted(
+def _with_row_ranges(
     make_batches: MakeBatches, rows: int, like: Schema | None
 ) -> Iterator[tuple[slice, Table, Vectors]]:
     done = 0
-    for part, vectors in _opened(make_batches, like):
+    for part, vectors in _open_batches(make_batches, like):
         if done + part.rows > rows:
-            _changed(f"there are more than the {rows} rows that there were")
+            _raise_changed(f"there are more than the {rows} rows that there were")
         yield slice(done, done := done + part.rows), part, vectors
     if done < rows:
-        _changed(f"there are {done} rows, and there were {rows}")
+        _raise_changed(f"there are {done} rows, and there were {rows}")
 
 
 def _shape_of(vectors: Vectors) -> str:
@@ -191,7 +195,7 @@ def _are_equal(then: Array, now: Array) -> bool:
     return bool((then == now).all())
 
 
-def _changed(how: str) -> NoReturn:
+def _raise_changed(how: str) -> NoReturn:
     raise ValueError(
         f"The batches changed between passes: {how}. Each call of make_batches() must give the "
         "same rows in the same order, from a fresh iterator."

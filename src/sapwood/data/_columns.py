@@ -1,4 +1,4 @@
-"""What every library's columns are reduced to: numbers, or coded categories."""
+"""The two column types that all input is converted to: numbers, and coded categories."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -46,7 +46,7 @@ class Kind(IntEnum):
 
 
 class Form(NamedTuple):
-    """How a column's values are held."""
+    """A column's storage type: its dtype, and for times the nanoseconds in one unit."""
 
     dtype: np.dtype[Any]
     tick: int
@@ -87,7 +87,7 @@ class Values(NamedTuple):
 
 @dataclass(frozen=True)
 class Numbers:
-    """A numeric column. It is converted, if it must be, only a stretch of rows at a time."""
+    """A numeric column. Any conversion is done lazily, for one range of rows at a time."""
 
     kind: Kind
     type_name: str
@@ -98,7 +98,7 @@ class Numbers:
         return bool(self.read(slice(None)).gaps().all())
 
     def take(self, rows: Array) -> "Numbers":
-        """The column whose rows are these rows."""
+        """The column at these row indices."""
         whole, values = self.unrounded, self.read(slice(0, int(rows.max(initial=0)) + 1))
         unrounded = whole and cache(lambda: whole().take(rows, self.type_name))
         return replace(self, read=values.take(rows).take, unrounded=unrounded)
@@ -118,14 +118,14 @@ class Numbers:
 
 @dataclass(frozen=True)
 class Categories:
-    """A categorical column. A code is a place in `levels`, or -1 for a missing value."""
+    """A categorical column. A code is an index into `levels`, or -1 for a missing value."""
 
     kind: Kind
     type_name: str
     codes: Array
     levels: Sequence[str]
     ordered: bool = False  # if so, `levels` has all that a file declares, from lowest to highest
-    is_unrounded: bool = False  # whether its levels have digits that it would lose as numbers
+    is_unrounded: bool = False  # whether its levels have more digits than a double holds
 
     def is_empty(self) -> bool:
         return bool((self.codes < 0).all())
@@ -134,7 +134,7 @@ class Categories:
         return self
 
     def take(self, places: Array, type_name: str) -> "Categories":
-        """The column whose rows are these rows, with -1 for a missing value."""
+        """The column at these row indices. An index of -1 gives a missing value."""
         codes = np.concatenate([self.codes, [-1]]).astype(code_type(len(self.levels)))[places]
         return replace(self, type_name=type_name, codes=codes)
 
@@ -155,12 +155,12 @@ def code_type(levels: int) -> np.dtype[Any]:
 
 
 def kind_of_level(level: str) -> Kind:
-    """What a numbered category stands for. A time's level is its nanoseconds and then its kind."""
+    """The kind of a level's value. A time's level is its nanoseconds and then its kind."""
     return Kind[level.partition(" ")[2].upper() or "NUMBER"]
 
 
 def number_level(number: float) -> str:
-    """One spelling for each value, so that 3 and 3.0 are one category, and 0.1 in any precision."""
+    """A number's level: the same for 3 and 3.0, and for 0.1 in any precision."""
     if not isinstance(number, float) or number.is_integer():
         return str(int(number))
     if abs(number) < 2**24 and float(np.float32(number)) == number:

@@ -1,7 +1,7 @@
 """The columns of pandas, polars and Arrow tables.
 
-narwhals gives all three one path. A pandas column takes it only if NumPy and pandas's own
-`factorize` cannot read it, because they are several times quicker on a single row.
+All three are read through narwhals, except that a pandas column is read with NumPy or pandas's
+own `factorize` where possible, because those are several times quicker on a single row.
 """
 
 from dataclasses import replace
@@ -24,7 +24,7 @@ from sapwood.data._columns import (
 )
 from sapwood.data._objects import factorize, object_column, unrounded
 
-_OF_LEVELS = ("CategoricalDtype", "StringDtype", "IntervalDtype")
+_CATEGORICAL_DTYPES = ("CategoricalDtype", "StringDtype", "IntervalDtype")
 
 
 def pandas_column(title: str, series: Any) -> Column:
@@ -32,7 +32,7 @@ def pandas_column(title: str, series: Any) -> Column:
     if isinstance(dtype, np.dtype):
         return array_column(title, series.to_numpy())
     family = type(dtype).__name__
-    if family in _OF_LEVELS:
+    if family in _CATEGORICAL_DTYPES:
         places, distinct = series.array.factorize()
         if family == "CategoricalDtype" and dtype.categories.dtype.kind != "O":
             levels = pandas_column(title, distinct.categories.take(distinct.codes).to_series())
@@ -55,14 +55,16 @@ def pandas_column(title: str, series: Any) -> Column:
 
 
 def pandas_record(frame: Any, names: list[str], categorical: set[str]) -> dict[str, Any] | None:
-    """A frame's only row, unless its values would hide something that a column's type says.
+    """A one-row frame as a dict, or None if that would lose what a column's dtype means.
 
     One conversion of the whole row is several times quicker than taking out each column.
     """
     dtypes = frame.dtypes.tolist()
     for name, dtype in zip(names, dtypes, strict=True):
         is_plain = isinstance(dtype, np.dtype) and dtype.kind in "biufMmO"
-        if not is_plain and not (name in categorical and type(dtype).__name__ in _OF_LEVELS):
+        if not is_plain and not (
+            name in categorical and type(dtype).__name__ in _CATEGORICAL_DTYPES
+        ):
             return None
     # to_numpy would convert every category, and iloc may round numbers to a type that all share.
     row = None if all(isinstance(dtype, np.dtype) for dtype in dtypes) else frame.iloc[0]
@@ -128,15 +130,17 @@ def declared_levels(title: str, vector: Any) -> Declared | None:
     if (found := declared_values(vector)) is None:
         return None
     values, ordered = found
-    kind, levels = _listed(title, values)
+    kind, levels = _category_list(title, values)
     if ordered and (whole := _arrow_dictionary(vector)) is not None:
         arrow = nw.dependencies.get_pyarrow()  # each chunk has a list of its own
-        lists = (_listed(title, arrow.chunked_array([x.dictionary]))[1] for x in whole.chunks)
+        lists = (
+            _category_list(title, arrow.chunked_array([x.dictionary]))[1] for x in whole.chunks
+        )
         levels = _core.merged_order(title, list(lists))
     return Declared(kind, levels, ordered)
 
 
-def _listed(title: str, values: Any) -> tuple[Kind, list[str]]:
+def _category_list(title: str, values: Any) -> tuple[Kind, list[str]]:
     title = f"the list of categories of {title}"
     if nw.dependencies.is_pandas_series(values):
         listed = pandas_column(title, values).categories()
@@ -147,7 +151,7 @@ def _listed(title: str, values: Any) -> tuple[Kind, list[str]]:
 
 
 def frame_columns(values: Any) -> list[Any] | None:
-    """Each column of a data frame, as its library holds it."""
+    """Each column of a data frame, as its library's own series type."""
     if nw.dependencies.is_pandas_dataframe(values):
         return [column for _, column in values.items()]
     held = nw.from_native(values, pass_through=True)

@@ -1,4 +1,4 @@
-"""Arrays in a GPU's memory. CuPy does all that is done to them outside the core.
+"""Arrays in a GPU's memory. Outside the core, they are handled only through CuPy.
 
 CuPy makes an array that it imports safe to use on its current stream. The core has a stream of its
 own, so the current one is waited for before the core reads, and the core waits before it returns.
@@ -22,7 +22,7 @@ def is_on_gpu(values: Any) -> bool:
 
 
 def array_module(array: Any) -> Any:
-    """CuPy for one of its arrays, and NumPy for one of its own or for None."""
+    """The module `cupy` for a CuPy array, and `numpy` for a NumPy array or None."""
     return np if array is None or isinstance(array, np.ndarray) else _cupy()
 
 
@@ -32,7 +32,7 @@ def on_gpu_of(array: Any) -> AbstractContextManager[Any]:
 
 
 def as_cupy(values: Any) -> Any:
-    """A view, not a copy. DLPack is preferred, since it always tells of the producer's stream."""
+    """A view, not a copy. DLPack is preferred, since it synchronizes with the producer's stream."""
     cupy = _cupy()
     if isinstance(values, cupy.ndarray):
         return values
@@ -47,7 +47,7 @@ def is_dask(X: Any) -> bool:
 
 
 def on_host(values: Any) -> Any:
-    """A Dask array or series is computed, as NumPy would have it. A Dask frame is left lazy."""
+    """Copies a GPU array to the host, and computes a Dask array or series, but not a frame."""
     if is_dask(values) and not hasattr(values, "columns"):
         values = values.compute()
     return as_cupy(values).get() if is_on_gpu(values) else values

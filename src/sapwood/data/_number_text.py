@@ -1,7 +1,7 @@
 """Notices a column of numbers that has arrived as text, and would be learnt as categories.
 
 One cell such as "n/a", or a decimal comma, is enough for a CSV reader to leave a column as text.
-Samples of the distinct values and of the rows each vote, since either may hide the numbers.
+Both the distinct values and the rows are sampled, since the numbers may be a minority of either.
 """
 
 import re
@@ -15,7 +15,7 @@ from sapwood.data._warnings import warn
 _SAMPLE = 200
 
 _PLAIN = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)(e[+-]?\d+)?\s*", re.ASCII | re.IGNORECASE)
-_AS_PEOPLE_WRITE = re.compile(
+_FORMATTED = re.compile(
     r"""
     [(+\-\u2212]? [$€£¥]? \s? [+\-\u2212]?
     ( \d{1,3} (,\d{2,3})* ,\d{3} (\.\d+)?                 # 1,234.5 and 1,23,456
@@ -28,20 +28,20 @@ _AS_PEOPLE_WRITE = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-# What is written in place of a number says nothing either way.
-_STAND_IN = re.compile(r"\W*|#.*|n\.?[/ ]?a\.?|nan|null|none|missing|unknown", re.IGNORECASE)
+# Placeholders for a missing value count neither as numbers nor as text.
+_PLACEHOLDER = re.compile(r"\W*|#.*|n\.?[/ ]?a\.?|nan|null|none|missing|unknown", re.IGNORECASE)
 
 
 def are_mostly_numbers(cells: Sequence[str]) -> bool:
     sample = [cell.strip() for cell in cells[:: len(cells) // _SAMPLE + 1]]
-    votes = [bool(_AS_PEOPLE_WRITE.fullmatch(x)) for x in sample if not _STAND_IN.fullmatch(x)]
+    votes = [bool(_FORMATTED.fullmatch(x)) for x in sample if not _PLACEHOLDER.fullmatch(x)]
     return 2 * sum(votes) > len(votes)
 
 
 def telling_level(column: Categories, levels: Sequence[str]) -> str | None:
-    """If it is mostly numbers, one of `levels` to show: if possible, one that no reader takes."""
+    """If the column is mostly numbers, a level to show: preferably one that does not parse."""
     rows = len(column.codes)
-    # Steps of the golden ratio keep time with no pattern in the rows.
+    # Golden-ratio steps do not fall in with any periodic pattern in the rows.
     places = (np.arange(_SAMPLE - 1) * 0.6180339887 % 1 * rows).astype(int)
     codes = column.codes if rows < _SAMPLE else column.codes[places]
     cells = [column.levels[code] for code in codes.tolist() if code >= 0]
@@ -51,7 +51,7 @@ def telling_level(column: Categories, levels: Sequence[str]) -> str | None:
 
 
 def warn_of_numbers_as_text(title: str, column: Column, levels: Sequence[str]) -> None:
-    """`levels` are those that are learnt. A categorical type is the caller's own choice."""
+    """`levels` are those of the training rows. A column of a categorical type never warns."""
     if not isinstance(column, Categories) or (column.kind, column.type_name) != (Kind.TEXT, "text"):
         return
     if (level := telling_level(column, sorted(levels))) is not None:

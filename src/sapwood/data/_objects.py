@@ -31,7 +31,7 @@ def is_missing(value: Any) -> bool:
 
 
 def factorize(title: str, objects: Array) -> tuple[Array, list[Any]]:
-    """The distinct values that are not missing, and each row's place among them, or -1."""
+    """The distinct values that are not missing, and each row's index among them, or -1."""
     items = objects.tolist()
     try:
         places = dict.fromkeys(items, -1)
@@ -58,7 +58,7 @@ def _hashable(title: str, value: Any, row: int) -> Any:
 
 
 def _with_fixed_offset(value: Any) -> Any:
-    """Python takes both times that a clock shows 01:30, when it goes back, to be equal."""
+    """Keeps apart the two 01:30s at the end of daylight saving, which Python treats as equal."""
     if isinstance(value, dt.datetime) and value.fold and (offset := value.utcoffset()) is not None:
         return value.replace(tzinfo=dt.timezone(offset))
     return value
@@ -89,7 +89,7 @@ def object_column(title: str, objects: Array) -> Column:
     if kind == Kind.TEXT:
         return Categories(kind, "text", codes, list(map(as_text, distinct)))
     typed = number_values(distinct) if kind == Kind.NUMBER else _times(distinct)
-    array = np.append(typed.array, np.zeros(1, typed.array.dtype))  # the place of code -1
+    array = np.append(typed.array, np.zeros(1, typed.array.dtype))  # what code -1 selects
     return Numbers(
         kind,
         kind.phrase,
@@ -126,7 +126,7 @@ def plain_cell(value: Any) -> tuple[Kind | None, str | int | float | None]:
 
 def as_text(value: Any) -> str:
     if type(value).__name__ == "Interval" and isinstance(value.left, Real):
-        # pandas turns whole ends into floats when a column gains a gap.
+        # pandas turns whole ends into floats when a column gains a missing value.
         ends = f"{number_level(float(value.left))}, {number_level(float(value.right))}"
         return f"{'(['[value.closed_left]}{ends}{')]'[value.closed_right]}"
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
@@ -151,7 +151,9 @@ def _unreadable(title: str, value: Any, row: int) -> TypeError:
 
 def number_values(distinct: list[Any]) -> Values:
     """Integers stay integers where they can, since doubles would merge large ones."""
-    distinct = [x.item() if isinstance(x, np.generic) else x for x in distinct]  # some lack 2**64
+    distinct = [
+        x.item() if isinstance(x, np.generic) else x for x in distinct
+    ]  # some overflow below
     if all(isinstance(x, Integral) or (abs(x) < 2.0**64 and x == int(x)) for x in distinct):
         integers = list(map(int, distinct))
         for dtype in (np.int64, np.uint64):

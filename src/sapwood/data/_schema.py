@@ -48,7 +48,7 @@ class Feature(NamedTuple):
 
     @property
     def value_kind(self) -> Kind:
-        """That of the raw values, which for a numbered category are numbers or times."""
+        """The kind of the raw values, which for a numbered category are numbers or times."""
         if self.kind != Kind.NUMBER_CATEGORY:
             return self.kind
         return kind_of_level(self.levels[0]) if self.levels else Kind.NUMBER
@@ -89,7 +89,7 @@ class Schema:
     @classmethod
     def of(cls, trained: _core.Model | _core.Dataset) -> "Schema":
         @cache
-        def empty() -> list[bool]:  # it is asked only if a column does not conform
+        def empty() -> list[bool]:  # called only if a column does not conform
             return trained.empty_columns()
 
         return replace(cls.from_fields(*trained.schema()), was_empty=lambda index: empty()[index])
@@ -135,16 +135,18 @@ class Schema:
         return [self.features[i].name for i in places] if self.named else places
 
     def heading(self) -> Table:
-        """The columns with no rows, for arguments to mark."""
+        """A table with these columns and no rows, for resolving arguments that name columns."""
         names = [feature.name for feature in self.features] if self.named else None
-        return Table("X", 0, len(self.features), lambda *_: Numbers(Kind.NUMBER, "", _gaps), names)
+        return Table(
+            "X", 0, len(self.features), lambda *_: Numbers(Kind.NUMBER, "", _all_missing), names
+        )
 
     def match(
         self, table: Table, owner: str, keep: Mask | None = None, forms: Sequence[Form | None] = ()
     ) -> Source:
         """Reads `table` as the training table was read. `owner` names the estimator in errors.
 
-        `forms` says how to hold each column, where the parts of one table must be alike.
+        `forms` gives each column's storage type, so that all the parts of one table agree.
         """
         if table.parts is not None:
             return PartsSource(table, keep, partial(self.match, owner=owner))
@@ -158,7 +160,7 @@ class Schema:
         return column_source(table, [*map(_held_as, readers, forms)] or readers, keep)
 
     def record_in(self, table: Table) -> Any:
-        """A table of one row as Python values, or None unless those mean what the columns do."""
+        """A table of one row as Python values, or None if those would lose a column's type."""
         if table.pandas_frame is None or not self.named:
             return table.record
         return pandas_record(table.pandas_frame, table.names or [], self._categorical_names)
@@ -175,7 +177,9 @@ class Schema:
                 if self.was_empty is None or not self.was_empty(index):
                     raise
                 on_gpu = table.gpu_array is not None
-                column = table.column(position) if on_gpu else Numbers(feature.kind, "", _gaps)
+                column = (
+                    table.column(position) if on_gpu else Numbers(feature.kind, "", _all_missing)
+                )
             yield column
 
     def reader(self, index: int, column: Column) -> Reader:
@@ -235,24 +239,28 @@ def conform(title: str, column: Column, feature: Feature) -> Column:
     if column.kind == feature.kind:
         return column
     if column.is_empty():  # readers can only guess the type of a column with no values
-        return column if isinstance(column, Numbers) else Numbers(feature.kind, "nothing", _gaps)
+        return (
+            column
+            if isinstance(column, Numbers)
+            else Numbers(feature.kind, "nothing", _all_missing)
+        )
     raise ValueError(
         f"{title} held {feature.kind.phrase} in training but holds {column.type_name} here. "
         f"Convert it to {feature.kind.phrase}, or train on {column.kind.phrase}."
     )
 
 
-def _gaps(rows: slice) -> Values:
+def _all_missing(rows: slice) -> Values:
     return Values(np.broadcast_to(np.nan, rows.stop - rows.start))
 
 
-def _find_columns(table: Table, wanted: Sequence[str], needer: str) -> list[int]:
+def _find_columns(table: Table, wanted: Sequence[str], needed_by: str) -> list[int]:
     names = table.names or []
     positions = {name: position for position, name in enumerate(names)}
     if absent := [name for name in wanted if name not in positions]:
         more = f", and {len(absent) - 5} more" if len(absent) > 5 else ""
         raise ValueError(
-            f"{needer} needs columns that {table.argument} lacks: "
+            f"{needed_by} needs columns that {table.argument} lacks: "
             f"{', '.join(map(repr, absent[:5]))}{more}."
         )
     if len(positions) < len(names):

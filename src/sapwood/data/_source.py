@@ -28,7 +28,7 @@ class Source(ABC):
 
     on_gpu = False
     is_sparse = False
-    columns_per_pass = 0  # if passes are dear
+    columns_per_pass = 0  # how many columns to read at once if passes are slow, or else 0
 
     def __init__(self, rows: int, keep: Mask | None) -> None:
         self._all_rows = rows
@@ -39,8 +39,8 @@ class Source(ABC):
     def batches(self, first: int, last: int) -> Iterator[_core.Batch]:
         """Columns [first, last) of all the rows, in order."""
 
-    def _stretches(self, columns: int) -> Iterator[tuple[_core.Batch, slice, Any]]:
-        """An empty batch, its stretch of the table's rows, and those of them that it keeps."""
+    def _row_ranges(self, columns: int) -> Iterator[tuple[_core.Batch, slice, Any]]:
+        """For each range of rows: an empty batch, the range, and the rows in it that are kept."""
         length = max(BATCH_CELLS // max(columns, 1), LEAST_BATCH_ROWS)
         for start in range(0, self._all_rows, length):
             rows = slice(start, min(start + length, self._all_rows))
@@ -56,7 +56,7 @@ class ColumnSource(Source):
         self._readers = readers
 
     def batches(self, first: int, last: int) -> Iterator[_core.Batch]:
-        for batch, rows, kept in self._stretches(last - first):
+        for batch, rows, kept in self._row_ranges(last - first):
             for read in self._readers[first:last]:
                 batch.add_column(*read(rows).take(kept))
             yield batch
@@ -91,7 +91,7 @@ class DenseSource(Source):
             whole.add_matrix(columns)
             yield whole
             return
-        for batch, rows, kept in self._stretches(last - first):
+        for batch, rows, kept in self._row_ranges(last - first):
             batch.add_matrix(readable(columns[rows][kept]))
             yield batch
 

@@ -19,7 +19,7 @@ from sapwood.data._workers import ALONE, Workers
 
 @dataclass(frozen=True)
 class Table:
-    argument: str  # what the caller knows it as
+    argument: str  # its name in errors, such as "X_val"
     rows: int
     width: int
     read_column: Callable[[str, int], Column]  # from its title and its position
@@ -30,8 +30,8 @@ class Table:
     pandas_frame: Any = None  # if it is one
     record: Any = None  # if it is one record: a dict, or a list in the training order
     binned: _core.Dataset | None = None  # if it is a Dataset, which has no columns to read
-    parts: Callable[[], Iterator["Table"]] | None = None  # if it is these, one after another
-    as_learnt: Callable[[Any], "Table"] | None = None  # if it is from a file: as a Schema reads it
+    parts: Callable[[], Iterator["Table"]] | None = None  # if it is batches or partitions
+    as_learnt: Callable[[Any], "Table"] | None = None  # for a file: rereads it in a Schema
     is_sparse: bool = False
     workers: Workers = ALONE  # if it is this worker's rows of a larger table
 
@@ -81,7 +81,7 @@ def table_of_parts(
     parts: Callable[[], Iterator[Table]],
     workers: Workers = ALONE,
 ) -> Table:
-    """It has the columns of `like`, and keeps nothing else of that."""
+    """A table with the columns of `like`. It keeps no reference to that table's data."""
 
     def refuse(*_: Any) -> Column:
         raise TypeError(f"{argument} comes in batches, and this needs a table in memory.")
@@ -99,7 +99,7 @@ def table_of_parts(
 
 
 def parts_of(table: Table, keep: Mask | None) -> Iterator[tuple[Table, Mask | None]]:
-    """Each part, with its stretch of `keep`."""
+    """Each part, with its slice of `keep`."""
     assert table.parts is not None
     done = 0
     for part in table.parts():

@@ -93,7 +93,7 @@ def read_queries(qid: Any, argument: str, table: Table) -> NDArray[np.uint32] | 
 
 
 def read_either(y: Any, argument: str, table: Table) -> tuple[list[str], str, Doubles]:
-    """A target that may yet be classes or numbers: its labels if it needs any, type and values."""
+    """Reads a target whose task is not yet known. Returns its labels, if any, type and values."""
     array = read_vector(y, argument, table)
     if array.dtype.kind == "O" and not _are_labels(array.tolist()):
         return [], "float64", read_numbers(array, argument, table)
@@ -104,7 +104,7 @@ def read_either(y: Any, argument: str, table: Table) -> tuple[list[str], str, Do
 
 
 def _are_labels(values: list[Any]) -> bool:
-    """Any text makes them so, even beside gaps. Integers are kept exact as labels too."""
+    """True if any value is text, or if all are integers, which stay exact as labels."""
     return any(isinstance(x, str | bytes) for x in values) or all(
         isinstance(x, Integral | np.bool_) for x in values
     )
@@ -113,10 +113,10 @@ def _are_labels(values: list[Any]) -> bool:
 @dataclass(frozen=True)
 class Labels:
     classes: Array  # sorted
-    codes: Array  # each row's place in `classes`
+    codes: Array  # each row's index into `classes`
 
     def recode(self, classes: Array) -> Array:
-        """Each row's place in other classes, or -1."""
+        """Each row's index into another list of classes, or -1."""
         places = {label: place for place, label in enumerate(classes.tolist())}
         recoded: Array = np.array([places.get(x, -1) for x in self.classes.tolist()], float)
         return recoded[self.codes]
@@ -183,7 +183,7 @@ def _code_labels(labels: Array) -> Labels:
 
 
 def declared_order_of(classes: Array, y: Any) -> tuple[list[int], int]:
-    """The places of the classes in the order that y's type lists them, and how many it lists."""
+    """The classes' indices in the order that y's type lists them, and how many it lists."""
     if (found := declared_values((frame_columns(y) or [y])[0])) is not None:
         ranks = {label: rank for rank, label in enumerate(np.asarray(found[0]).tolist())}
         if ranks.keys() >= set(labels := classes.tolist()):
@@ -192,7 +192,7 @@ def declared_order_of(classes: Array, y: Any) -> tuple[list[int], int]:
 
 
 def labels_at(classes: Array, places: Array) -> Array:
-    """The labels are left wherever `places` is, except that a GPU cannot hold text."""
+    """The labels at these indices, on the same device, except that a GPU cannot hold text."""
     if classes.dtype.kind not in "biuf":
         places = on_host(places)
     labels: Array = array_module(places).asarray(classes)[places]
@@ -221,7 +221,7 @@ def classes_from_fields(labels: Sequence[str], type_name: str) -> Array:
 
 
 def saved_type(name: str) -> np.dtype[Any]:
-    """Only a name that `class_fields` gives, since NumPy's other types may be of any size."""
+    """Accepts only names that `class_fields` gives, since other dtypes may be of any size."""
     if not re.fullmatch(_SAVED_TYPES, name):
         raise ValueError(f"the file is damaged: {name[:40]!r} is not a type of label or target.")
     return np.dtype(name)

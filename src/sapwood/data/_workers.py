@@ -10,7 +10,7 @@ _Value = TypeVar("_Value")
 
 
 class Workers:
-    """One process alone. A subclass for several supplies `rank`, `size` and `exchange`."""
+    """A single process. A subclass for several supplies `rank`, `size` and `exchange`."""
 
     rank = 0
     size = 1
@@ -20,10 +20,10 @@ class Workers:
         return messages
 
     def check(self) -> None:
-        """Raises if the fit has been called off. It is for long work between two exchanges."""
+        """Raises if the fit has been cancelled. Call it during long work between exchanges."""
 
     def share(self, value: _Value) -> list[_Value]:
-        """Every worker's value, by rank."""
+        """Allgather: every worker's value, by rank."""
         if self.size == 1:
             return [value]
         own, ranks = pickle.dumps(value), range(self.size)
@@ -37,19 +37,19 @@ class Workers:
         return any(self.share(bool(holds)))
 
     def joined(self, rows: Any) -> Any:
-        """Every worker's array, in rank order. An empty one says nothing of the type."""
+        """Every worker's array, concatenated in rank order. Empty ones do not affect the dtype."""
         if rows is None or self.size == 1:
             return rows
         return np.concatenate([each for each in self.share(rows) if len(each)] or [rows])
 
     def distinct(self, values: Any) -> Any:
-        """All the workers' values, sorted, from each one's own distinct and sorted ones."""
+        """The sorted union of the workers' values. Each worker's must be sorted and distinct."""
         return values if self.size == 1 else np.unique(self.joined(values))
 
 
 ALONE = Workers()
 
-# Those that are making this same fit, on the same rows, and each grow a share of its trees.
+# The workers that run the same ensemble fit on the same rows, each growing a share of the trees.
 TREE_WORKERS: ContextVar[Workers] = ContextVar("tree_workers", default=ALONE)
 
 
