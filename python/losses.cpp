@@ -27,8 +27,14 @@ py::list describe_losses() {
 
 py::dict describe_metrics() {
   py::dict all;
-  for (const MetricDescriptor& metric : all_metrics())
-    all[py::cast(metric.name)] = py::make_tuple(metric.title, metric.higher_is_better);
+  for (const MetricDescriptor& metric : all_metrics()) {
+    const char* task = metric.scope == MetricScope::kOwnLoss      ? ""
+                       : metric.scope == MetricScope::kRegression ? "regression"
+                       : metric.scope == MetricScope::kRanking    ? "ranking"
+                                                                  : "classification";
+    all[py::cast(metric.name)] = py::make_tuple(metric.title, metric.higher_is_better, task,
+                                                metric.scope == MetricScope::kBinary);
+  }
   return all;
 }
 

@@ -110,11 +110,31 @@ void bind_cross_validation(py::module_& module) {
       .def("model", [](Self& self, size_t fold) { return predictor_of(self.fit->model(fold)); });
 }
 
-// `goal` has the classes of each target, the targets, and whether it ranks.
-Parameters check_settings(const std::string& family, Parameters given,
-                          std::tuple<size_t, size_t, bool> goal) {
-  return train::find_family(family).check(family, std::move(given),
-                                          std::make_from_tuple<Goal>(goal));
+// `task` is "classification", "regression" or "ranking".
+Goal goal_of_task(const std::string& task) {
+  return {task == "classification" ? 2u : 0u, 1, task == "ranking"};
+}
+
+Parameters check_settings(const std::string& family, const std::string& task, Parameters given) {
+  return train::find_family(family).check(std::move(given), goal_of_task(task));
+}
+
+// Each has the fields of sapwood._docstrings.Declaration.
+py::list declared_parameters(const std::string& family, const std::string& task) {
+  py::list all;
+  for (const auto& [name, fallback, accepted, doc] :
+       train::find_family(family).parameters(goal_of_task(task))) {
+    py::object integers = py::none(), reals = py::none();
+    if (const auto& range = accepted.integers) integers = py::make_tuple(range->least, range->most);
+    if (const auto& x = accepted.reals)
+      reals = py::make_tuple(x->low, x->high, x->open_low, x->open_high);
+    const bool is_auto = fallback.kind != Default::kFixed,
+               is_tuned = fallback.kind == Default::kTuned;
+    all.append(py::make_tuple(name, doc.text, is_auto ? Value("auto") : fallback.value, is_tuned,
+                              fallback.value, accepted.flags, integers, reals, accepted.words,
+                              accepted.lists, accepted.none));
+  }
+  return all;
 }
 
 Parameters record_constraints(Parameters given, size_t columns) {
@@ -182,6 +202,7 @@ void bind_training(py::module_& module) {
   module.attr("AVERAGED_ROUNDS_SETTING") = train::kAveragedRoundsSetting;
   module.def("rounds_of", [](const Predictor& model) { return rounds_of(model.model()); });
   module.def("check_settings", check_settings);
+  module.def("declared_parameters", declared_parameters);
   module.def("record_constraints", record_constraints);
   module.def("code_targets", code_targets);
   module.def("candidate_splits", candidate_splits);

@@ -1,9 +1,13 @@
-"""C++ includes and Python imports point one way."""
+"""C++ includes and Python imports point one way, and the estimators' classes stay simple."""
 
 import ast
 import re
+from graphlib import TopologicalSorter
 
-from support import TESTS
+import pytest
+
+from sapwood._model import ESTIMATOR_CLASSES
+from support import TESTS, run_python
 
 CPP = TESTS.parent / "cpp"
 PACKAGE = TESTS.parent / "src" / "sapwood"
@@ -24,9 +28,74 @@ BELOW = {
     "capi": ["train"],
 }
 
+# The same for Python. "package" is sapwood/__init__.py, which gathers the public names.
+PYTHON_BELOW = {
+    "data": [],
+    "files": ["data"],
+    "model": ["data"],
+    "explain": ["model"],
+    "interop": ["model"],
+    "estimators": ["explain", "interop", "files"],
+    "distributed": ["estimators"],
+    "package": ["distributed"],
+    "cli": ["package"],
+}
 
-def reach(layer):
-    return {layer}.union(*map(reach, BELOW[layer]))
+# A subpackage is its own layer, and any other module is in "model", unless it is listed here.
+LAYER_OF = {"": "package", "_core": "data", "__main__": "cli"} | dict.fromkeys(
+    ["tree", "ensemble", "_estimator", "_tasks", "_docstrings", "_dataset", "_dask"], "estimators"
+)
+
+# The attributes that code above the input layer may test for. None tells a model's kind.
+PROBED = {
+    "feature_names_in_": "scikit-learn leaves it out if the columns had no names",
+    "is_categorical_": "an optional attribute of any library's estimator",
+    "split_kind": "only some versions of scikit-learn's trees have it",
+    "final_estimator_": "whether a stack is fitted",
+    "predict_proba": "what a stack's final estimator, from any library, can do",
+    "method.__name__": "the same",
+    "split": "a splitter",
+    "__name__": "a function",
+    "__notes__": "an exception",
+} | dict.fromkeys(["attrs", "columns", "divisions", "iloc", "shape"], "a table")
+
+
+def reach(layer, below=BELOW):
+    return {layer}.union(*(reach(each, below) for each in below[layer]))
+
+
+def python_layer(module):
+    top = [*module.split("."), ""][1]
+    return LAYER_OF.get(top, top if top in PYTHON_BELOW else "model")
+
+
+@pytest.fixture(scope="module")
+def modules():
+    """Each of the package's Python modules, parsed."""
+    names = {
+        path: ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
+        for path in PACKAGE.rglob("*.py")
+    }
+    return {
+        x.removesuffix(".__init__"): ast.parse(path.read_text("utf-8")) for path, x in names.items()
+    }
+
+
+@pytest.fixture(scope="module")
+def import_graph(modules):
+    """What each module imports from the package, inside functions and for typing too."""
+    known = modules.keys() | {f"sapwood.{path.stem}" for path in PACKAGE.glob("*.pyi")}
+
+    def targets(node):
+        if isinstance(node, ast.ImportFrom):
+            names = [f"{node.module}.{alias.name}" for alias in node.names]
+            return [name if name in known else node.module for name in names]
+        return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+
+    return {
+        name: {x for node in ast.walk(tree) for x in targets(node)} & known
+        for name, tree in modules.items()
+    }
 
 
 def imports(folder):
@@ -63,9 +132,45 @@ def test_the_cuda_backend_includes_nothing_of_serving_or_of_the_boosting_loop():
     assert included == {"learn/device", "learn/objective", "learn/losses", "learn/loss_kernels"}
 
 
-def test_the_input_layer_knows_nothing_of_the_estimators():
-    upward = re.compile(r"sapwood(?!\.(data|_core)\b)")
-    assert [pair for pair in imports(PACKAGE / "data") if upward.match(pair[1])] == []
+def test_a_python_layer_imports_only_the_layers_below_it(import_graph):
+    assert set(map(python_layer, import_graph)) == PYTHON_BELOW.keys()
+    upward = [
+        (module, target)
+        for module, targets in import_graph.items()
+        for target in targets
+        if python_layer(target) not in reach(python_layer(module), PYTHON_BELOW)
+    ]
+    assert upward == []
+
+
+def test_no_python_modules_import_each_other_in_a_cycle(import_graph):
+    order = list(TopologicalSorter(import_graph).static_order())  # which raises for a cycle
+    assert order.index("sapwood._model") < order.index("sapwood._estimator")
+
+
+def test_importing_sapwood_does_not_import_dask():
+    assert (
+        run_python("import sys, sapwood; print({'dask', 'distributed'} & {*sys.modules})")
+        == "set()"
+    )
+
+
+@pytest.mark.parametrize("kind", ESTIMATOR_CLASSES.values())
+def test_an_estimator_has_at_most_four_ancestors_from_sapwood(kind):
+    assert len([x for x in kind.__mro__[1:] if x.__module__.startswith("sapwood")]) <= 4
+
+
+def test_nothing_learns_a_models_kind_by_testing_for_an_attribute(modules):
+    """The input layers are left out: they tell tables and cells apart in this way."""
+    probed = {
+        ast.unparse(node.args[1]).strip("'")
+        for name, tree in modules.items()
+        if python_layer(name) not in ("data", "files")
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Call)
+        and (ast.unparse(node.func), len(node.args)) in [("hasattr", 2), ("getattr", 3)]
+    }
+    assert probed == PROBED.keys()
 
 
 def test_no_frame_library_is_imported_except_to_read_files_and_make_result_tables():

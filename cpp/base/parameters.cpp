@@ -7,11 +7,38 @@
 namespace sapwood {
 namespace {
 
-const Value kAuto = std::string("auto");
+bool contains(const Bounds& bounds, double x) {
+  return (bounds.open_low ? x > bounds.low : x >= bounds.low) &&
+         (bounds.open_high ? x < bounds.high : x <= bounds.high);
+}
 
-template <class... Parts>
-[[noreturn]] void refuse(const std::string& name, const Value& value, const Parts&... wanted) {
-  fail(name, " is ", shown(value), ", but it must be ", wanted..., ".");
+bool accepts(const Accepted& accepted, const Value& value) {
+  if (const auto* x = std::get_if<int64_t>(&value))
+    return accepted.integers && *x >= accepted.integers->least && *x <= accepted.integers->most;
+  if (const auto* x = std::get_if<double>(&value))
+    return accepted.reals && contains(*accepted.reals, *x);
+  if (const auto* word = std::get_if<std::string>(&value))
+    return !accepted.lists.empty() || std::ranges::count(accepted.words, *word) > 0;
+  return std::holds_alternative<bool>(value) ? accepted.flags : accepted.none;
+}
+
+// Completes "it must be ...".
+std::string in_words(const Accepted& accepted) {
+  std::string all;
+  const auto add = [&](const auto&... parts) { all += text(all.empty() ? "" : " or ", parts...); };
+  if (accepted.flags) add("True or False");
+  if (const auto& range = accepted.integers) {
+    range->most == kLargestInteger ? add("an integer of at least ", range->least)
+                                   : add("an integer from ", range->least, " to ", range->most);
+  }
+  if (const auto& bounds = accepted.reals) {
+    add("a number in ", bounds->open_low ? "(" : "[", bounds->low, ", ", bounds->high,
+        bounds->open_high ? ")" : "]");
+  }
+  for (const std::string_view word : accepted.words) add("'", word, "'");
+  if (!accepted.lists.empty()) add(accepted.lists);
+  if (accepted.none) add("None");
+  return all;
 }
 
 }  // namespace
@@ -27,101 +54,66 @@ std::string shown(const Value& value) {
   return "None";
 }
 
+Portion Portion::of(const Value& value) {
+  if (const auto* count = std::get_if<int64_t>(&value)) return {1, static_cast<size_t>(*count)};
+  if (const auto* share = std::get_if<double>(&value)) return {*share};
+  return {};
+}
+
 bool ParameterReader::is_auto(const std::string& name) const {
+  return !given_.contains(name) || is(name, "auto");
+}
+
+bool ParameterReader::is(const std::string& name, const std::string& word) const {
   const auto found = given_.find(name);
-  return found == given_.end() || found->second == kAuto;
+  return found != given_.end() && found->second == Value(word);
 }
 
-const Value& ParameterReader::take(const std::string& name, Value fallback) {
-  const auto found = given_.find(name);
-  return in_force_[name] = found == given_.end() ? std::move(fallback) : found->second;
+const Value& ParameterReader::read(Declaration parameter) {
+  auto& [name, fallback, accepted, doc] = parameter;
+  const bool takes_auto = fallback.kind != Default::kFixed;
+  if (takes_auto) accepted.words.push_back("auto");
+  if (declared_ && doc.text != kInternal.text) declared_->push_back(parameter);
+
+  const bool is_default = takes_auto ? is_auto(name) : !given_.contains(name);
+  const Value& written = is_default ? fallback.value : given_.at(name);
+  Value value = written;
+  if (const auto* x = std::get_if<int64_t>(&written); x && !accepted.integers) value = double(*x);
+  if (auto* x = std::get_if<double>(&value)) *x += 0.0;  // so that -0.0 is recorded as 0.0
+  if (!accepts(accepted, value))
+    fail(name, " is ", shown(written), ", but it must be ", in_words(accepted), ".");
+  return in_force_[name] = std::move(value);
 }
 
-bool ParameterReader::flag(const std::string& name, bool fallback) {
-  const Value& value = take(name, fallback);
-  if (!std::holds_alternative<bool>(value)) refuse(name, value, "True or False");
-  return std::get<bool>(value);
+bool ParameterReader::flag(std::string name, Default fallback, Doc doc) {
+  return std::get<bool>(read({std::move(name), fallback, {.flags = true}, doc}));
 }
 
-double ParameterReader::real(const std::string& name, double fallback, Bounds bounds) {
-  const Value& value = take(name, fallback);
-  double x = kNaN;
-  if (const auto* real = std::get_if<double>(&value)) x = *real + 0.0;  // one spelling of zero
-  if (const auto* integer = std::get_if<int64_t>(&value)) x = static_cast<double>(*integer);
-  if (!(bounds.open_low ? x > bounds.low : x >= bounds.low) ||
-      !(bounds.open_high ? x < bounds.high : x <= bounds.high)) {
-    refuse(name, value, "a number in ", bounds.open_low ? "(" : "[", bounds.low, ", ", bounds.high,
-           bounds.open_high ? ")" : "]");
-  }
-  in_force_[name] = x;
-  return x;
+double ParameterReader::real(std::string name, Default fallback, Bounds bounds, Doc doc) {
+  return std::get<double>(read({std::move(name), fallback, {.reals = bounds}, doc}));
 }
 
-int64_t ParameterReader::integer(const std::string& name, int64_t fallback, int64_t least,
-                                 int64_t most) {
-  const Value& value = take(name, fallback);
-  const auto* integer = std::get_if<int64_t>(&value);
-  if (!integer || *integer < least || *integer > most) {
-    refuse(name, value, "an integer from ", least, " to ", most);
-  }
-  return *integer;
+size_t ParameterReader::count(std::string name, Default fallback, Integers range, Doc doc) {
+  return size_t(std::get<int64_t>(read({std::move(name), fallback, {.integers = range}, doc})));
 }
 
-std::optional<int64_t> ParameterReader::limit(const std::string& name,
-                                              std::optional<int64_t> picked, int64_t least) {
-  settle(name, picked ? Value(*picked) : Value());
-  const Value& value = take(name, {});
-  if (std::holds_alternative<std::monostate>(value)) return std::nullopt;
-  const auto* integer = std::get_if<int64_t>(&value);
-  if (!integer || *integer < least || *integer > kLargestCount) {
-    refuse(name, value, "an integer from ", least, " to ", kLargestCount,
-           ", None for no limit, or 'auto'");
-  }
-  return *integer;
+uint64_t ParameterReader::seed(Doc doc) {
+  const Accepted seeds{.integers = Integers{0, kLargestInteger}};
+  return uint64_t(std::get<int64_t>(read({"random_state", 0, seeds, doc})));
 }
 
-int64_t ParameterReader::optional_integer(const std::string& name, int64_t least) {
-  const Value& value = take(name, {});
-  if (std::holds_alternative<std::monostate>(value)) return kLargestCount;
-  const auto* integer = std::get_if<int64_t>(&value);
-  if (!integer || *integer < least) {
-    refuse(name, value, "an integer of at least ", least, ", or None for no limit");
-  }
-  return std::min(*integer, kLargestCount);
+std::optional<size_t> ParameterReader::limit(std::string name, Default fallback, int64_t least,
+                                             Doc doc) {
+  const Accepted limits{.integers = Integers{least, kLargestInteger}, .none = true};
+  const auto* most = std::get_if<int64_t>(&read({std::move(name), fallback, limits, doc}));
+  return most ? std::optional(size_t(std::min(*most, kLargestCount))) : std::nullopt;
 }
 
-Portion ParameterReader::portion(const std::string& name) {
-  const Value& value = take(name, 1.0);
-  if (std::holds_alternative<std::monostate>(value)) return {};
-  const auto* count = std::get_if<int64_t>(&value);
-  if (count && *count >= 1) return {1, static_cast<size_t>(*count)};
-  const auto* fraction = std::get_if<double>(&value);
-  if (fraction && *fraction > 0 && *fraction <= 1) return {*fraction};
-  refuse(name, value, "a share in (0.0, 1.0], an integer count from 1, or None for all");
-}
-
-size_t ParameterReader::choice(const std::string& name, size_t picked,
-                               const std::vector<std::string_view>& options) {
-  settle(name, std::string(options[picked]));
-  const Value& value = take(name, {});
-  std::string listed;
-  for (size_t index = 0; index < options.size(); ++index) {
-    if (value == Value(std::string(options[index]))) return index;
-    listed += text(index == 0 ? "'" : " or '", options[index], "'");
-  }
-  refuse(name, value, listed);
-}
-
-std::vector<std::string> ParameterReader::words(const std::string& name) {
-  const Value& value = take(name, {});
-  if (std::holds_alternative<std::monostate>(value)) return {};
-  if (!std::holds_alternative<std::string>(value))
-    refuse(name, value, "one or more names, or None");
-  std::vector<std::string> words(1);
-  for (const char letter : std::get<std::string>(value)) {
-    letter == ',' ? words.push_back({}) : words.back().push_back(letter);
-  }
-  return words;
+size_t ParameterReader::choice(std::string name, Default fallback,
+                               const std::vector<std::string_view>& options, Doc doc) {
+  const auto& word =
+      std::get<std::string>(read({std::move(name), fallback, {.words = options}, doc}));
+  return size_t(std::ranges::find(options, word) - options.begin());
 }
 
 Parameters ParameterReader::finish() {

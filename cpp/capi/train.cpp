@@ -23,7 +23,7 @@ void refuse_python_settings(const Parameters& settings) {
 // Python warns of a setting that the others leave without effect, and C has no warnings.
 void refuse_unused_settings(const train::Job& job) {
   const Parameters in_force =
-      train::find_family(job.family).check(job.family, job.settings, train::goal_of(job.training));
+      train::find_family(job.family).check(job.settings, train::goal_of(job.training));
   if (job.settings.contains("quantile") && !in_force.contains("quantile"))
     fail("quantile needs loss='quantile', or another loss that has a level.");
 }
@@ -32,7 +32,9 @@ size_t take_threads(Parameters& settings) {
   const Value n_jobs = train::take(settings, "n_jobs");
   if (train::is_none(n_jobs)) return usable_cores();
   const auto most = static_cast<int64_t>(kMaxThreads);
-  return thread_count(ParameterReader({{"n_jobs", n_jobs}}).integer("n_jobs", 0, -most, most));
+  ParameterReader in({{"n_jobs", n_jobs}});
+  return thread_count(
+      std::get<int64_t>(in.read({"n_jobs", {}, {.integers = Integers{-most, most}}, kInternal})));
 }
 
 Model train_model(Communicator& workers, const sapwood_settings& settings,

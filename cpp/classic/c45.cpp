@@ -148,9 +148,17 @@ std::vector<double> crowded_features(const RankedTable& table) {
 class C45Learner final : public TreeLearner {
  public:
   explicit C45Learner(ParameterReader& in)
-      : min_weight_(static_cast<double>(in.integer("min_samples_leaf", 2, 1))),
-        prunes_(in.flag("prune", true)),
-        pruning_{in.real("confidence", 0.25, {0, 0.5, true}), in.flag("subtree_raising", true)} {}
+      : min_weight_(
+            double(in.count("min_samples_leaf", 2, {1},
+                            "At least two branches of a split must get this much weight."))),
+        prunes_(in.flag(
+            "prune", true,
+            "Whether to prune. A subtree that corrects no training row is removed either way.")),
+        pruning_{in.real("confidence", 0.25, {0, 0.5, true},
+                         "The confidence factor of the pessimistic error estimate. A lower one "
+                         "prunes more."),
+                 in.flag("subtree_raising", true,
+                         "Whether pruning may replace a node with its heaviest branch.")} {}
 
   Tree grow(Context& context, const Problem& problem, std::vector<Case> cases,
             uint64_t) const override {

@@ -541,7 +541,7 @@ std::vector<GrowingNode> grow_stumps(Context& context, const Problem& problem,
   Settings shallow = settings;
   shallow.max_depth = 1;
   shallow.features = Settings::Features::kAmount;
-  shallow.max_features = {problem.width(), 1};
+  shallow.max_features = {};
   Grower grower(context, problem, shallow, limits, copy_lists(context, problem.table, cases));
   std::vector<GrowingNode> stumps;
   for (size_t feature = 0; feature < problem.width(); ++feature) {

@@ -9,19 +9,13 @@ namespace sapwood::cart {
 enum class Criterion { kGini, kEntropy, kSquares, kAbsolute, kPoisson };
 enum class Risk { kImpurity, kError };
 
-// A number of rows or columns, or a share of them all.
-struct CountOrShare {
-  size_t count = 0;
-  double share = 0;
-};
-
 struct Settings {
   enum class Features { kAmount, kRoot, kLog };
 
   Criterion criterion;
   bool random_splits;
   size_t max_depth, max_leaves, max_surrogates;
-  CountOrShare min_split, min_leaf, max_features;
+  Portion min_split, min_leaf, max_features;
   Features features = Features::kAmount;
   double min_leaf_weight_share, min_gain_share;
   uint64_t seed;
@@ -31,7 +25,7 @@ struct Settings {
   Risk risk;
   size_t folds;
 
-  bool is_best_first() const { return max_leaves < ParameterReader::kLargestCount; }
+  bool is_best_first() const { return max_leaves < kLargestCount; }
   size_t searched_features(size_t width) const;
   bool searches_all(size_t width) const { return searched_features(width) >= width; }
 };

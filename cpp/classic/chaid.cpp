@@ -179,16 +179,29 @@ class Chaid {
   std::vector<bool> ordinal_;
 };
 
+Settings read_settings(ParameterReader& in) {
+  const Bounds levels{1e-300, 1};
+  return {
+      log_positive(in.real(
+          "alpha_merge", 0.05, levels,
+          "Two groups of a column's categories merge if their test gives a p-value above this.")),
+      log_positive(in.real("alpha_split", 0.05, levels,
+                           "A node is split if the best column's p-value is below this.")),
+      in.flag("bonferroni", true,
+              "Whether to multiply a column's p-value by the number of ways to form its groups."),
+      read_max_depth(in),
+      in.count("min_samples_split", 30, {2},
+               "The minimum number of rows, or the minimum weight, in a node that is split."),
+      in.count("min_samples_leaf", 1, {1},
+               "A group with fewer rows than this joins the group most like it."),
+      in.count("max_bins", 10, {2, 255},
+               "Numeric columns are cut into this many bins of about equal count, and are then "
+               "ordinal.")};
+}
+
 class ChaidLearner final : public TreeLearner {
  public:
-  explicit ChaidLearner(ParameterReader& in)
-      : settings_{log_positive(in.real("alpha_merge", 0.05, {1e-300, 1})),
-                  log_positive(in.real("alpha_split", 0.05, {1e-300, 1})),
-                  in.flag("bonferroni", true),
-                  size_t(in.optional_integer("max_depth", 1)),
-                  size_t(in.integer("min_samples_split", 30, 2)),
-                  size_t(in.integer("min_samples_leaf", 1, 1)),
-                  size_t(in.integer("max_bins", 10, 2, 255))} {}
+  explicit ChaidLearner(ParameterReader& in) : settings_(read_settings(in)) {}
 
   RankOptions ranking(size_t, bool) const override {
     return {.max_bins = settings_.max_bins, .equal_counts = true};

@@ -6,6 +6,11 @@
 
 namespace sapwood {
 
+size_t read_max_depth(ParameterReader& in) {
+  return in.limit("max_depth", {}, 1, "The maximum depth of a tree, or None for no limit.")
+      .value_or(kLargestCount);
+}
+
 std::span<const TreeFamily> tree_families() {
   static constexpr TreeFamily kFamilies[] = {
       {.name = "cart",
@@ -43,7 +48,7 @@ std::span<const TreeFamily> tree_families() {
 const TreeFamily& read_tree_family(ParameterReader& in, const std::string& name) {
   std::vector<std::string_view> names;
   for (const TreeFamily& family : tree_families()) names.push_back(family.name);
-  return tree_families()[in.choice(name, 0, names)];
+  return tree_families()[in.choice(name, std::string(names[0]), names, kInternal)];
 }
 
 const TreeFamily& tree_family(const std::string& name) {
@@ -52,9 +57,9 @@ const TreeFamily& tree_family(const std::string& name) {
 }
 
 std::unique_ptr<TreeLearner> read_learner(const TreeFamily& family, Parameters& settings,
-                                          bool classifies) {
+                                          bool classifies, Declarations* declared) {
   if (!classifies && !family.regresses) fail("there is no '", family.name, "' regressor.");
-  ParameterReader in(std::move(settings));
+  ParameterReader in(std::move(settings), declared);
   std::unique_ptr<TreeLearner> learner = family.read(in, classifies);
   settings = in.finish();
   return learner;

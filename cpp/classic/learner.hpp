@@ -40,6 +40,9 @@ class TreeLearner {
                                               std::vector<Case> cases) const = 0;
 };
 
+// "max_depth", or kLargestCount for None.
+size_t read_max_depth(ParameterReader& in);
+
 std::unique_ptr<TreeLearner> read_id3(ParameterReader& in, bool classifies);
 std::unique_ptr<TreeLearner> read_c45(ParameterReader& in, bool classifies);
 std::unique_ptr<TreeLearner> read_cart(ParameterReader& in, bool classifies);
@@ -65,7 +68,7 @@ const TreeFamily& read_tree_family(ParameterReader& in, const std::string& name)
 
 // It leaves the settings that are in force in `settings`.
 std::unique_ptr<TreeLearner> read_learner(const TreeFamily& family, Parameters& settings,
-                                          bool classifies);
+                                          bool classifies, Declarations* declared = nullptr);
 
 const TreeFamily& tree_family(const std::string& name);
 

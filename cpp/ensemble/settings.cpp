@@ -6,11 +6,50 @@
 namespace sapwood::ensemble {
 namespace {
 
-Draws read_draws(ParameterReader& in, const std::string& name, bool replaces) {
-  if (in.holds<double>(name)) return {0, in.real(name, 1, kPositive), replaces};
-  if (in.holds<int64_t>(name)) return {size_t(in.integer(name, 1, 1)), 1, replaces};
-  in.portion(name);  // None, or else it throws
-  return {0, 1, replaces};
+const Accepted kDraws{.integers = Integers{1}, .reals = kPositive, .none = true};
+
+void read_adaboost(ParameterReader& in, bool classifies, Settings& s) {
+  s.blend = classifies ? Blend::kVote : Blend::kMedian;
+  s.trees = in.count("n_estimators", 50, {1},
+                     "The maximum number of rounds. A tree that is perfect, or no better than "
+                     "chance, ends the fit.");
+  s.learning_rate = in.real("learning_rate", 1.0, {0, 1e6, true}, "Multiplies each tree's weight.");
+  if (classifies) return;
+  s.loss = Loss(in.choice(
+      "loss", "linear", {"linear", "square", "exponential"},
+      "The function that turns a row's error, as a fraction of the largest, into its loss."));
+}
+
+void read_bags(ParameterReader& in, int64_t default_trees, bool bootstraps, Settings& s) {
+  s.trees = in.count("n_estimators", default_trees, {1}, "The number of trees.");
+  s.rows.replaces =
+      in.flag("bootstrap", bootstraps, "Whether each tree draws its rows with replacement.");
+  s.rows.amount = Portion::of(in.read(
+      {"max_samples",
+       {},
+       kDraws,
+       "The count or fraction of the rows that each tree draws. None is as many as there are."}));
+}
+
+void read_bagging(ParameterReader& in, Settings& s) {
+  read_bags(in, 10, true, s);
+  s.features.replaces =
+      in.flag("bootstrap_features", false, "Whether each tree draws its columns with replacement.");
+  s.features.amount = Portion::of(in.read(
+      {"max_features", 1.0, kDraws, "The count or fraction of the columns that each tree draws."}));
+}
+
+void read_forest(ParameterReader& in, bool classifies, Settings& s) {
+  read_bags(in, 100, s.family == "random_forest", s);
+  s.max_bins = read_max_bins(in);
+  if (!in.is_auto("folds")) s.folds = in.count("folds", 2, {2}, kInternal);
+  if (!in.is_auto("max_windows")) s.max_windows = in.count("max_windows", 1, {1}, kInternal);
+  if (!classifies) return;
+  const bool votes = in.choice("voting", "soft", {"soft", "hard"},
+                               "Whether a class's probability is the mean of the trees' "
+                               "probabilities, or the fraction of the trees that put it first.");
+  if (votes) s.blend = Blend::kVote;
+  s.balances_bags = in.flag("balanced_subsample", false, kInternal);
 }
 
 // Takes the trees' settings out of `given`.
@@ -26,38 +65,37 @@ Parameters take_tree_settings(Parameters& given) {
 }  // namespace
 
 size_t Draws::of(size_t all, const char* name) const {
-  const double wanted = count > 0 ? double(count) : std::max(share * double(all), 1.0);
+  const double wanted =
+      amount.is_count() ? double(amount.most) : std::max(amount.fraction * double(all), 1.0);
   const size_t most = replaces ? kMaxRows : all;
   if (wanted >= double(most + 1))
     fail(name, " asks for ", wanted, " draws, and the most is ", most, ".");
   return static_cast<size_t>(wanted);
 }
 
-Settings::Settings(std::string family_name, Parameters given, bool classifies)
+size_t read_max_bins(ParameterReader& in) {
+  const auto* bins = std::get_if<int64_t>(
+      &in.read({"max_bins",
+                255,
+                {.integers = Integers{2, 4095}, .none = true},
+                "Numeric columns are cut into at most this many bins. None finds exact splits."}));
+  return bins ? size_t(*bins) : 0;
+}
+
+Settings::Settings(std::string family_name, Parameters given, bool classifies,
+                   Declarations* declared)
     : family(std::move(family_name)), boosts(family == "adaboost") {
   Parameters tree_settings = take_tree_settings(given);
-  ParameterReader in(std::move(given));
+  ParameterReader in(std::move(given), declared);
   learner = read_learner(read_tree_family(in, "estimator"), tree_settings, classifies);
-  trees = size_t(in.integer("n_estimators", 100, 1));
-  seed = uint64_t(in.integer("random_state", 0, 0, std::numeric_limits<int64_t>::max()));
+  seed = in.seed("Seeds every random draw.");
   if (boosts) {
-    blend = classifies ? Blend::kVote : Blend::kMedian;
-    learning_rate = in.real("learning_rate", 1, {0, 1e6, true});
-    if (!classifies) loss = Loss(in.choice("loss", 0, {"linear", "square", "exponential"}));
-  } else {
-    rows = read_draws(in, "max_samples", in.flag("bootstrap", true));
-  }
-  if (family == "bagging") {
-    features = read_draws(in, "max_features", in.flag("bootstrap_features", false));
+    read_adaboost(in, classifies, *this);
+  } else if (family == "bagging") {
+    read_bagging(in, *this);
   } else if (family == "random_forest" || family == "extra_trees") {
-    if (!in.holds<std::monostate>("max_bins"))
-      max_bins = size_t(in.integer("max_bins", 255, 2, 4095));
-    if (max_bins == 0) in.optional_integer("max_bins", 2);
-    if (classifies && in.choice("voting", 0, {"soft", "hard"})) blend = Blend::kVote;
-    balances_bags = classifies && in.flag("balanced_subsample", false);
-    if (in.holds<int64_t>("folds")) folds = size_t(in.integer("folds", 2, 2));
-    if (in.holds<int64_t>("max_windows")) max_windows = size_t(in.integer("max_windows", 1, 1));
-  } else if (!boosts) {
+    read_forest(in, classifies, *this);
+  } else {
     fail("there is no ensemble named '", family, "'.");
   }
   in_force = in.finish();

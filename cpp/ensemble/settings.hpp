@@ -8,10 +8,9 @@ namespace sapwood::ensemble {
 // The trees' family is the setting "estimator", and their settings' names begin with this.
 inline constexpr std::string_view kTreePrefix = "estimator__";
 
-// How many of some rows or columns to draw: a count, or else a share of them all.
+// How many of some rows or columns to draw, and whether with replacement.
 struct Draws {
-  size_t count = 0;
-  double share = 1;
+  Portion amount;
   bool replaces = false;
 
   // Throws if there are too few to draw from. `name` is the setting's.
@@ -22,9 +21,13 @@ enum class Loss { kLinear, kSquare, kExponential };
 
 uint64_t member_seed(uint64_t ensemble_seed, size_t member);
 
+// A forest's "max_bins", or 0 for None.
+size_t read_max_bins(ParameterReader& in);
+
 struct Settings {
   // `family` is "random_forest", "extra_trees", "bagging" or "adaboost".
-  Settings(std::string family_name, Parameters given, bool classifies);
+  Settings(std::string family_name, Parameters given, bool classifies,
+           Declarations* declared = nullptr);
 
   RankOptions ranking(size_t width) const;
   uint64_t seed_of(size_t tree) const { return member_seed(seed, tree); }
@@ -39,9 +42,9 @@ struct Settings {
 
   Draws rows, features;
   size_t max_bins = 0;
-  bool balances_bags = false;  // whether each tree's classes are given the same weight
-  size_t folds = 0;            // if not 0, tree i learns from all but fold i mod this
-  size_t max_windows = ParameterReader::kLargestCount;  // for a tree, about
+  bool balances_bags = false;          // whether each tree's classes are given the same weight
+  size_t folds = 0;                    // if not 0, tree i learns from all but fold i mod this
+  size_t max_windows = kLargestCount;  // for a tree, about
 
   double learning_rate = 1;
   Loss loss = Loss::kLinear;

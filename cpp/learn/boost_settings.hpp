@@ -65,7 +65,8 @@ struct BoostSettings {
 };
 
 // Throws for a name that is unknown, a value out of range, or settings that conflict.
-BoostSettings read_boost_settings(Parameters given, Goal goal, BoostExtras extras = {});
+BoostSettings read_boost_settings(Parameters given, Goal goal, BoostExtras extras = {},
+                                  Declarations* declared = nullptr);
 
 // Reads "max_bins" and "min_samples_bin".
 BinOptions read_bin_options(ParameterReader& in);

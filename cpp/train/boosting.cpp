@@ -1,5 +1,7 @@
 #include "train/boosting.hpp"
 
+#include "train/list_settings.hpp"
+
 namespace sapwood::train {
 namespace {
 
@@ -11,8 +13,12 @@ std::vector<ErrorBand> calibration_of(const BoostingRun& run) {
 
 }  // namespace
 
-Parameters boosting_settings(const std::string&, Parameters given, Goal goal) {
-  if (goal.classes > 0) given.erase("class_weight");
+Parameters boosting_settings(const std::string&, Parameters given, Goal goal,
+                             Declarations& declared) {
+  read_boost_settings({}, {goal.classes > 0 ? 2u : 0u, 1, goal.ranks}, {}, &declared);
+  declared.insert(declared.end(), {kMonotonicCst, kInteractionCst});
+  if (task_of(goal) == LossTask::kRegression) declared.push_back(kQuantile);
+  if (goal.classes > 0) declared.push_back(kClassWeight), given.erase("class_weight");
   return BoostingConfig(std::move(given), goal).in_force();
 }
 

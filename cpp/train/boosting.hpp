@@ -7,7 +7,8 @@
 
 namespace sapwood::train {
 
-Parameters boosting_settings(const std::string& family, Parameters given, Goal goal);
+Parameters boosting_settings(const std::string& family, Parameters given, Goal goal,
+                             Declarations& declared);
 std::unique_ptr<Fit> start_boosting(Context& context, Job job);
 
 // A caller may step the booster itself, in place of calling `run`.

@@ -8,11 +8,6 @@
 namespace sapwood::train {
 namespace {
 
-constexpr const char* kTunable[] = {"n_estimators", "learning_rate",     "grow_policy",
-                                    "max_depth",    "max_leaf_nodes",    "min_samples_leaf",
-                                    "split_noise",  "leaf_smoothing",    "category_statistics",
-                                    "max_features", "l2_regularization", "max_features_per_level"};
-
 constexpr int64_t kRoundsUnderEarlyStopping = 1000;
 
 }  // namespace
@@ -25,7 +20,10 @@ BoostingConfig::BoostingConfig(Parameters given, Goal goal)
   quantiles_ = take_quantiles(given_, recorded_quantile_);
   for (const char* name : {"monotonic_cst", "interaction_cst"})
     constraints_[name] = take(given_, name);
-  for (const char* name : kTunable) {
+  Declarations declared;
+  read_boost_settings({}, goal_, {}, &declared);
+  for (const auto& [name, fallback, accepted, doc] : declared) {
+    if (fallback.kind != Default::kTuned) continue;
     if (given_.contains(name) && !is_word(given_[name], "auto")) continue;
     given_.erase(name);
     automatic_.insert(name);

@@ -1,10 +1,12 @@
 #include "train/deep_forest.hpp"
 
 #include <numeric>
+#include <set>
 #include <unordered_map>
 
 #include "base/exact_sum.hpp"
 #include "ensemble/ensemble.hpp"
+#include "train/list_settings.hpp"
 #include "train/scanner.hpp"
 #include "train/setting_text.hpp"
 
@@ -14,24 +16,29 @@ namespace {
 using ClassVectors =
     std::vector<double>;  // one forest's, by row. They are NaN if no tree left it out
 
+// The parameters of a scanner that a deep forest takes as its own.
+const std::set<std::string> kScannerParameters{"windows", "stride", "pooling", "input_shape"};
+
 struct DeepForestSettings {
-  DeepForestSettings(Parameters given, bool classifies) {
+  DeepForestSettings(Parameters given, bool classifies, Declarations* declared = nullptr) {
     if (classifies) given.erase("class_weight");
     Parameters scanning;
-    for (const char* name : {"windows", "stride", "pooling", "input_shape"})
-      scanning.insert(given.extract(name));
-    ParameterReader in(std::move(given));
+    for (const std::string& name : kScannerParameters) scanning.insert(given.extract(name));
+    ParameterReader in(std::move(given), declared);
     forests.emplace(in, 4, 300);
-    max_layers = size_t(in.integer("max_layers", 20, 1));
-    patience = size_t(in.integer("n_iter_no_change", 2, 1));
-    in.limit("max_bins", 255, 2);
+    max_layers = in.count("max_layers", 20, {1}, "The maximum number of layers that are grown.");
+    patience = in.count("n_iter_no_change", 2, {1},
+                        "Growth ends after this many layers that do not beat the best one. Those "
+                        "layers are dropped.");
+    ensemble::read_max_bins(in);
     forests->set("max_bins", in.in_force("max_bins"));
-    leaf_sizes = {1, 3, 10};
-    if (in.is_auto("min_samples_leaf")) {
-      in.choice("min_samples_leaf", 0, {"auto"});
-    } else {
-      leaf_sizes = {in.integer("min_samples_leaf", 1, 1)};
-    }
+    const auto* leaf = std::get_if<int64_t>(
+        &in.read({"min_samples_leaf",
+                  automatic("auto"),
+                  {.integers = Integers{1}},
+                  "The minimum number of rows in a leaf. \"auto\" takes whichever of 1, 3 and 10 "
+                  "gives the first forest the best score."}));
+    leaf_sizes = leaf ? std::vector{*leaf} : std::vector<int64_t>{1, 3, 10};
     in_force = in.finish();
     if (is_none(value_of(scanning, "windows"))) return;
     for (const char* name : {"cv", "random_state"}) scanning[name] = in_force[name];
@@ -156,7 +163,7 @@ class DeepForestFit final : public Fit {
       std::vector<float> features;
       const FrozenModel scanner =
           freeze(train_scanner(context_, job_, *settings_.scanner, data_, &features));
-      for (const char* name : {"windows", "stride", "pooling", "input_shape"})
+      for (const std::string& name : kScannerParameters)
         settings_.in_force[name] = scanner->settings.at(name);
       parts_.push_back({scanner, inputs_});
       inputs_.resize(scanner->outputs());
@@ -253,8 +260,19 @@ class DeepForestFit final : public Fit {
 
 }  // namespace
 
-Parameters deep_forest_settings(const std::string&, Parameters given, Goal goal) {
-  const DeepForestSettings settings(std::move(given), goal.classes > 0);
+Parameters deep_forest_settings(const std::string&, Parameters given, Goal goal,
+                                Declarations& declared) {
+  Declarations of_scanner;
+  scanner_settings("scanner", {}, goal, of_scanner);
+  for (Declaration& each : of_scanner) {
+    if (each.name == "windows")
+      each.doc =
+          "If given, the layers learn from the features of a `MultiGrainedScanner` with these "
+          "windows.";
+    if (kScannerParameters.contains(each.name)) declared.push_back(std::move(each));
+  }
+  if (goal.classes > 0) declared.push_back(kClassWeight);
+  const DeepForestSettings settings(std::move(given), goal.classes > 0, &declared);
   settings.forests->forest(0, 0, goal.classes > 0);  // which checks the rest
   return settings.in_force;
 }

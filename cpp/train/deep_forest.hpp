@@ -6,7 +6,8 @@
 
 namespace sapwood::train {
 
-Parameters deep_forest_settings(const std::string& family, Parameters given, Goal goal);
+Parameters deep_forest_settings(const std::string& family, Parameters given, Goal goal,
+                                Declarations& declared);
 std::unique_ptr<Fit> start_deep_forest(Context& context, Job job);
 
 }  // namespace sapwood::train

@@ -6,11 +6,44 @@
 #include "train/calibration.hpp"
 #include "train/list_settings.hpp"
 #include "train/setting_text.hpp"
+#include "train/single_tree.hpp"
 
 namespace sapwood::train {
 namespace {
 
 const std::string kPrefix(ensemble::kTreePrefix);
+
+// The parameters of CART that a forest takes as its own.
+const std::set<std::string> kForestTreeParameters{"ccp_alpha",
+                                                  "class_weight",
+                                                  "criterion",
+                                                  "max_depth",
+                                                  "max_features",
+                                                  "max_leaf_nodes",
+                                                  "min_impurity_decrease",
+                                                  "min_samples_leaf",
+                                                  "min_samples_split",
+                                                  "min_weight_fraction_leaf",
+                                                  "monotonic_cst"};
+
+Value default_max_features(bool classifies) { return classifies ? Value("sqrt") : Value(1.0); }
+
+void declare_forest_trees(Goal goal, Declarations& declared) {
+  Declarations of_cart;
+  single_tree_settings("cart", {}, goal, of_cart);
+  for (Declaration& each : of_cart) {
+    if (each.name == "max_features") each.fallback = default_max_features(goal.classes > 0);
+    if (each.name == "ccp_alpha") each.accepted.words.clear();
+    if (each.name == "class_weight") {
+      each.accepted.words.push_back("balanced_subsample");
+      each.doc =
+          "Multiplies the weight of each class's rows, as in a single tree. \"balanced\" gives "
+          "every class the same total weight, and \"balanced_subsample\" does so in each tree's "
+          "draw as well. A bootstrap draws rows by their weights.";
+    }
+    if (kForestTreeParameters.contains(each.name)) declared.push_back(std::move(each));
+  }
+}
 
 // A forest's own settings and its trees' come in one list.
 void arrange_forest(Parameters& settings, bool is_extra, bool classifies) {
@@ -20,18 +53,12 @@ void arrange_forest(Parameters& settings, bool is_extra, bool classifies) {
     if (is_internal || name.starts_with("estimator"))
       fail("there is no parameter named '", name, "'.");
   }
-  settings.try_emplace("max_features", classifies ? Value(std::string("sqrt")) : Value(1.0));
-  settings.try_emplace("bootstrap", !is_extra);
-  settings.try_emplace("max_samples");
-  if (settings["bootstrap"] == Value(false) && !is_none(settings["max_samples"]))
-    fail("max_samples needs bootstrap=True. Otherwise every row is taken.");
+  settings.try_emplace("max_features", default_max_features(classifies));
   if (classifies && is_word(value_of(settings, "class_weight"), "balanced_subsample")) {
     settings["class_weight"] = {};
     settings["balanced_subsample"] = true;
   }
-  for (const char* name : {"ccp_alpha", "class_weight", "criterion", "max_depth", "max_features",
-                           "max_leaf_nodes", "min_impurity_decrease", "min_samples_leaf",
-                           "min_samples_split", "min_weight_fraction_leaf", "monotonic_cst"}) {
+  for (const std::string& name : kForestTreeParameters) {
     if (settings.contains(name)) settings[kPrefix + name] = take(settings, name);
   }
   settings[kPrefix + "splitter"] = std::string(is_extra ? "random" : "best");
@@ -47,33 +74,42 @@ struct Arranged {
   bool wants(const char* name) const { return value_of(out_of_bag, name) == Value(true); }
 };
 
-Arranged arrange(const std::string& family, Parameters given, bool classifies) {
+bool is_forest(const std::string& family) { return family != "adaboost" && family != "bagging"; }
+
+Arranged arrange(const std::string& family, Parameters given, bool classifies,
+                 Declarations* declared = nullptr) {
   if (given.contains(kPrefix + "random_state"))
     fail("each tree's seed comes from the ensemble's. Set random_state, and not the estimator's.");
-  std::vector<const char*> flags;
-  if (family == "adaboost") {
-    if (!given.contains("estimator"))
-      given.try_emplace(kPrefix + "max_depth", int64_t{classifies ? 1 : 3});
-    given.try_emplace("n_estimators", int64_t{50});
-  } else if (family == "bagging") {
-    given.try_emplace("n_estimators", int64_t{10});
-    given.try_emplace("max_samples");
-    flags = {"oob_score"};
-  } else {
-    arrange_forest(given, family == "extra_trees", classifies);
-    flags = {"oob_score", "oob_importances"};
-  }
-  ParameterReader in(given);
+  if (family == "adaboost" && !given.contains("estimator"))
+    given.try_emplace(kPrefix + "max_depth", int64_t{classifies ? 1 : 3});
+  if (is_forest(family)) arrange_forest(given, family == "extra_trees", classifies);
+  ParameterReader in(given, declared);
   Arranged arranged{&read_tree_family(in, "estimator")};
-  add_tree_defaults(*arranged.tree, kPrefix, given);
   if (classifies) arranged.for_data.insert(given.extract(kPrefix + "class_weight"));
   arranged.for_data.insert(given.extract(text(kPrefix, arranged.tree->column_setting)));
   arranged.for_data[kPrefix + "criterion"] = value_of(given, kPrefix + "criterion");
-  for (const char* name : flags)
-    arranged.out_of_bag[name] = in.flag(name, false), given.erase(name);
-  arranged.settings.emplace(family, std::move(given), classifies);
-  for (const char* name : flags) {
-    if (arranged.wants(name) && !arranged.settings->rows.replaces)
+  const auto take_flag = [&](const char* name, Doc doc) {
+    arranged.out_of_bag[name] = in.flag(name, false, doc);
+    given.erase(name);
+  };
+  if (family != "adaboost") {
+    take_flag("oob_score",
+              "Whether to predict each training row with the trees that did not draw it. That "
+              "gives `oob_score_`, which is the accuracy or R squared, and "
+              "`oob_decision_function_` or `oob_prediction_`.");
+  }
+  if (is_forest(family)) {
+    take_flag("oob_importances",
+              "Whether to compute `oob_importances_`, by shuffling each column among the "
+              "out-of-bag rows.");
+  }
+  const ensemble::Settings& settings =
+      arranged.settings.emplace(family, std::move(given), classifies, declared);
+  if (settings.rows.replaces) return arranged;
+  if (is_forest(family) && !is_none(settings.in_force.at("max_samples")))
+    fail("max_samples needs bootstrap=True. Otherwise every row is taken.");
+  for (const auto& [name, is_wanted] : arranged.out_of_bag) {
+    if (is_wanted == Value(true))
       fail(name, " needs bootstrap=True, so that trees leave rows out.");
   }
   return arranged;
@@ -194,8 +230,10 @@ class EnsembleFit final : public Fit {
 
 }  // namespace
 
-Parameters ensemble_settings(const std::string& family, Parameters given, Goal goal) {
-  Arranged arranged = arrange(family, std::move(given), goal.classes > 0);
+Parameters ensemble_settings(const std::string& family, Parameters given, Goal goal,
+                             Declarations& declared) {
+  Arranged arranged = arrange(family, std::move(given), goal.classes > 0, &declared);
+  if (is_forest(family)) declare_forest_trees(goal, declared);
   arranged.out_of_bag.merge(arranged.settings->in_force);
   return arranged.out_of_bag;
 }

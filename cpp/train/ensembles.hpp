@@ -9,7 +9,8 @@
 
 namespace sapwood::train {
 
-Parameters ensemble_settings(const std::string& family, Parameters given, Goal goal);
+Parameters ensemble_settings(const std::string& family, Parameters given, Goal goal,
+                             Declarations& declared);
 std::unique_ptr<Fit> start_ensemble(Context& context, Job job);
 
 // The settings that a trained ensemble was grown with, from which its draws follow.

@@ -26,11 +26,22 @@ std::vector<Family> all_families() {
 
 }  // namespace
 
+Parameters Family::check(Parameters given, Goal goal) const {
+  Declarations unused;
+  return read(std::string(name), std::move(given), goal, unused);
+}
+
+Declarations Family::parameters(Goal goal) const {
+  Declarations declared;
+  read(std::string(name), {}, goal, declared);
+  return declared;
+}
+
 const Family& find_family(const std::string& name) {
   static const std::vector<Family> families = all_families();
   std::vector<std::string_view> names;
   for (const Family& family : families) names.push_back(family.name);
-  return families[ParameterReader({{"family", name}}).choice("family", 0, names)];
+  return families[ParameterReader({{"family", name}}).choice("family", {}, names, kInternal)];
 }
 
 std::unique_ptr<Fit> start_fit(Context& context, Job job) {

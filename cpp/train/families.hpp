@@ -10,12 +10,20 @@ namespace sapwood::train {
 struct Family {
   std::string_view name;
 
-  // Checks settings as far as that is possible with no rows, and returns those in force. Each
-  // "auto" that depends on the rows has its plain value.
-  Parameters (&check)(const std::string& family, Parameters given, Goal goal);
+  // Reads the settings as far as that is possible with no rows, and returns those in force. It adds
+  // each of the family's parameters to `declared`.
+  Parameters (&read)(const std::string& family, Parameters given, Goal goal,
+                     Declarations& declared);
 
   std::unique_ptr<Fit> (&start)(Context& context, Job job);
   bool warm_starts;
+
+  // Checks settings and returns those in force. Each "auto" that depends on the rows has its
+  // untuned value.
+  Parameters check(Parameters given, Goal goal) const;
+
+  // The parameters that the family has for this task.
+  Declarations parameters(Goal goal) const;
 };
 
 // Throws, with the names of them all, if there is none of this name.

@@ -3,18 +3,25 @@
 namespace sapwood::train {
 
 ForestLayer::ForestLayer(ParameterReader& in, int64_t default_forests, int64_t default_trees)
-    : forests_(size_t(in.integer("n_forests", default_forests, 1))) {
-  int64_t trees = in.integer("n_estimators", default_trees, 1);
-  if (in.is_auto("cv") || in.holds<std::string>("cv")) {
-    in.choice("cv", 0, {"oob"});
-  } else {
-    const int64_t folds = in.integer("cv", 2, 2);
-    set("folds", folds);
-    trees *= folds;
+    : forests_(in.count("n_forests", default_forests, {1},
+                        "The number of forests in each layer, or for each window size of a "
+                        "scanner. Random forests alternate with completely random ones.")) {
+  auto trees =
+      int64_t(in.count("n_estimators", default_trees, {1}, "The number of trees in each forest."));
+  const Value& cv =
+      in.read({"cv",
+               "oob",
+               {.integers = Integers{2}, .words = {"oob"}},
+               "How a training row gets class vectors from trees that never saw it: out of bag, or "
+               "from this many folds. Each fold then has `n_estimators` trees of its own."});
+  if (const auto* folds = std::get_if<int64_t>(&cv)) {
+    set("folds", *folds);
+    trees *= *folds;
   }
   set("n_estimators", trees);
-  set("random_state", in.integer("random_state", 0, 0, std::numeric_limits<int64_t>::max()));
-  in.optional_integer("max_depth", 1);
+  set("max_samples", 1.0);
+  set("random_state", int64_t(in.seed("Seeds every random draw.")));
+  read_max_depth(in);
   set("estimator__max_depth", in.in_force("max_depth"));
 }
 

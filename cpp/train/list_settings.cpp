@@ -8,6 +8,44 @@
 
 namespace sapwood::train {
 
+const Declaration kClassWeight{
+    "class_weight",
+    {},
+    {.words = {"balanced"}, .lists = "dict or list", .none = true},
+    "Multiplies the weight of each class's rows, in training and in any validation. A dict is by "
+    "label, and a list is in the order of `classes_`. With several targets, give a list with a "
+    "dict for each. \"balanced\" gives every class the same total weight."};
+
+const Declaration kMonotonicCst{
+    "monotonic_cst",
+    {},
+    {.lists = "list or dict", .none = true},
+    "Monotonic constraints: 1 where the prediction must not fall as a column rises, -1 where it "
+    "must not rise, and otherwise 0. A list has one for each column, and a dict is by column. With "
+    "two classes they apply to the probability of the second."};
+
+const Declaration kInteractionCst{
+    "interaction_cst",
+    {},
+    {.words = {"pairwise", "no_interactions"}, .lists = "list of groups or dict", .none = true},
+    "Interaction constraints: the columns on any path of a tree must all be in one group. The "
+    "columns that no group lists make one more group. With ``{\"groups\": [...], \"unlisted\": "
+    "\"alone\"}`` each of those is a group of its own, and with \"unused\" no tree splits on "
+    "them."};
+
+const Declaration kOrdinalFeatures{
+    "ordinal_features",
+    {},
+    {.lists = "list of str, int or bool", .none = true},
+    "The categorical columns in which only neighbouring levels may merge. By default, those whose "
+    "type is ordered. A missing value may join any group, or stay alone."};
+
+const Declaration kQuantile{"quantile",
+                            0.5,
+                            {.reals = Bounds{0, 1, true, true}, .lists = "list of float"},
+                            "The level of the quantile loss or the expectile loss. A rising list "
+                            "gives a prediction for each level, and they never cross."};
+
 std::vector<int> take_monotone(Parameters& settings, const std::string& prefix, size_t columns,
                                Parameters& recorded) {
   const std::string name = prefix + "monotonic_cst";
@@ -64,7 +102,7 @@ void take_interactions(Parameters& settings, size_t columns, BoostExtras& extras
 
 std::vector<double> take_quantiles(Parameters& settings, Parameters& recorded) {
   const char* const name = "quantile";
-  settings.try_emplace(name, 0.5);
+  settings.try_emplace(name, kQuantile.fallback.value);
   const Value value = take(settings, name);
   const auto* one = std::get_if<double>(&value);
   const bool is_list = std::holds_alternative<std::string>(value);

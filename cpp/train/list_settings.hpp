@@ -8,6 +8,10 @@
 
 namespace sapwood::train {
 
+// No ParameterReader reads these, because most need the rows. Each family lists those that it
+// takes.
+extern const Declaration kClassWeight, kMonotonicCst, kInteractionCst, kOrdinalFeatures, kQuantile;
+
 // "monotonic_cst": a sign for each column, or none.
 std::vector<int> take_monotone(Parameters& settings, const std::string& prefix, size_t columns,
                                Parameters& recorded);

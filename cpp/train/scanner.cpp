@@ -8,6 +8,21 @@
 namespace sapwood::train {
 namespace {
 
+const Declaration kWindows{
+    "windows",
+    {},
+    {.lists = "list of int or of tuple", .none = true},
+    "The window sizes. A number is a length, or the side of a square, and a tuple gives the "
+    "leading axes. By default they are a sixteenth, an eighth and a quarter of the input."};
+
+const Declaration kInputShape{
+    "input_shape",
+    {},
+    {.lists = "tuple of int", .none = true},
+    "The shape of what a row holds, in row-major order, such as (height, width) or (height, width, "
+    "channels). By default a row is a sequence, unless X is an array of more than two axes, which "
+    "gives the shape."};
+
 class ScannerFit final : public Fit {
  public:
   ScannerFit(Context& context, Job job)
@@ -36,14 +51,20 @@ class ScannerFit final : public Fit {
 
 }  // namespace
 
-ScannerSettings::ScannerSettings(Parameters given)
+ScannerSettings::ScannerSettings(Parameters given, Declarations* declared)
     : windows(take(given, "windows")), input_shape(take(given, "input_shape")) {
-  ParameterReader in(std::move(given));
-  stride = size_t(in.integer("stride", 1, 1));
-  pooling = size_t(in.integer("pooling", 1, 1));
+  ParameterReader in(std::move(given), declared);
+  stride = in.count("stride", 1, {1}, "The step from one window to the next, along each axis.");
+  pooling = in.count("pooling", 1, {1},
+                     "The outputs of this many neighbouring windows along each axis are averaged.");
   forests.emplace(in, 2, 30);
-  forests->set("estimator__min_samples_leaf", in.integer("min_samples_leaf", 10, 1));
-  if (const auto most = in.limit("max_windows", 1'000'000, 1)) forests->set("max_windows", *most);
+  const size_t leaf =
+      in.count("min_samples_leaf", 10, {1}, "The minimum number of windows in a leaf.");
+  forests->set("estimator__min_samples_leaf", int64_t(leaf));
+  const auto most = in.limit(
+      "max_windows", 1'000'000, 1,
+      "Each tree learns from at most about this many windows, drawn at random. None is no limit.");
+  if (most) forests->set("max_windows", int64_t(*most));
   in_force = in.finish();
 }
 
@@ -118,8 +139,9 @@ std::vector<std::string> scanner_feature_names(const Model& scanner) {
   return names;
 }
 
-Parameters scanner_settings(const std::string&, Parameters given, Goal) {
-  return ScannerSettings(std::move(given)).in_force;
+Parameters scanner_settings(const std::string&, Parameters given, Goal, Declarations& declared) {
+  declared.insert(declared.end(), {kWindows, kInputShape});
+  return ScannerSettings(std::move(given), &declared).in_force;
 }
 
 std::unique_ptr<Fit> start_scanner(Context& context, Job job) {

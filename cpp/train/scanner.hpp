@@ -7,7 +7,7 @@
 namespace sapwood::train {
 
 struct ScannerSettings {
-  explicit ScannerSettings(Parameters given);
+  explicit ScannerSettings(Parameters given, Declarations* declared = nullptr);
 
   Value windows, input_shape;  // which are read with the table
   size_t stride, pooling;
@@ -22,7 +22,8 @@ Model train_scanner(Context& context, const Job& job, const ScannerSettings& set
 // As in "window7x7_forest0_at12_cat".
 std::vector<std::string> scanner_feature_names(const Model& scanner);
 
-Parameters scanner_settings(const std::string& family, Parameters given, Goal goal);
+Parameters scanner_settings(const std::string& family, Parameters given, Goal goal,
+                            Declarations& declared);
 std::unique_ptr<Fit> start_scanner(Context& context, Job job);
 
 }  // namespace sapwood::train

@@ -1,12 +1,12 @@
 #include "train/single_tree.hpp"
 
+#include "train/list_settings.hpp"
 #include "train/tree_data.hpp"
 
 namespace sapwood::train {
 namespace {
 
 TreeFit rank_rows(Context& context, Job& job, const TreeData& data) {
-  add_tree_defaults(tree_family(job.family), "", job.settings);
   Model model;
   model.family = job.family;
   model.settings = job.settings;
@@ -40,12 +40,15 @@ class SingleTreeFit final : public Fit {
 
 }  // namespace
 
-Parameters single_tree_settings(const std::string& name, Parameters given, Goal goal) {
+Parameters single_tree_settings(const std::string& name, Parameters given, Goal goal,
+                                Declarations& declared) {
   const TreeFamily& family = tree_family(name);
-  if (goal.classes > 0) given.erase("class_weight");
-  given.erase(std::string(family.column_setting));
-  add_tree_defaults(family, "", given);
-  read_learner(family, given, goal.classes > 0);
+  for (const Declaration* list : {&kClassWeight, &kMonotonicCst, &kOrdinalFeatures}) {
+    if (list == &kClassWeight ? goal.classes == 0 : list->name != family.column_setting) continue;
+    declared.push_back(*list);
+    given.erase(list->name);
+  }
+  read_learner(family, given, goal.classes > 0, &declared);
   return given;
 }
 

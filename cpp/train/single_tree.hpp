@@ -5,7 +5,8 @@
 
 namespace sapwood::train {
 
-Parameters single_tree_settings(const std::string& family, Parameters given, Goal goal);
+Parameters single_tree_settings(const std::string& family, Parameters given, Goal goal,
+                                Declarations& declared);
 std::unique_ptr<Fit> start_single_tree(Context& context, Job job);
 
 // A model with a tree for each feature: its best split of the given share of each row. The job's

@@ -139,10 +139,6 @@ TreeData::TreeData(Context& context, Job& job, const TreeFamily& family, const s
   if (!family.takes_missing_values && !earlier) require_no_missing(*this, set);
 }
 
-void add_tree_defaults(const TreeFamily& family, const std::string& prefix, Parameters& settings) {
-  if (family.name == "cart") settings.try_emplace(prefix + "max_features");
-}
-
 std::string column_title(const Schema& schema, size_t id, const TrainingSet& set) {
   return text("column ", schema.named ? text("'", schema.name(id), "'") : text(id), " of ",
               set.name);

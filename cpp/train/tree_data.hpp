@@ -27,9 +27,6 @@ struct TreeData {
   Parameters recorded;  // the settings that the learner never sees
 };
 
-// Gives a tree's settings the defaults that differ from its learner's, as a model records them.
-void add_tree_defaults(const TreeFamily& family, const std::string& prefix, Parameters& settings);
-
 // Such as "column 'age' of X".
 std::string column_title(const Schema& schema, size_t id, const TrainingSet& set);
 

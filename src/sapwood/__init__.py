@@ -2,8 +2,10 @@
 
 from importlib.metadata import version as _version
 
+from sapwood import _dask
 from sapwood._dataset import Dataset
 from sapwood._load import load
+from sapwood.distributed._backend import DaskBackend as _DaskBackend
 from sapwood.ensemble._adaboost import AdaBoostClassifier, AdaBoostRegressor
 from sapwood.ensemble._bagging import BaggingClassifier, BaggingRegressor
 from sapwood.ensemble._boosting import GradientBoostingClassifier, GradientBoostingRegressor
@@ -56,6 +58,8 @@ __all__ = [
     "load",
 ]
 __version__ = _version("sapwood")
+
+_dask.backend = _DaskBackend()
 
 # Pickles name a class by its module. Naming this one leaves the private modules free to move.
 for _name in __all__:

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple, NoReturn, Self, TypeAlias
 import numpy as np
 
 from sapwood import _core
-from sapwood._dask import together_on_dask
-from sapwood._settings import Value, plain_jobs, plain_value
+from sapwood._dask import eager_on_dask
+from sapwood._settings import Value, checked_jobs, core_value
 from sapwood.data._alignment import require_aligned
 from sapwood.data._batches import Batches, MakeBatches
 from sapwood.data._columns import Array, Mask
@@ -74,14 +74,14 @@ class Dataset:
     offset, qid : optional
         As in `fit`.
     max_bins : int, default=255
-        The most bins in a column. A booster may leave its own at the default.
+        As in a booster, which can leave its own `max_bins` at the default.
     min_samples_bin : int, default=1
-        The fewest rows in a bin. Likewise.
+        As in a booster, which can leave its own `min_samples_bin` at the default.
     categorical_features : list of str, int or bool, optional
-        Numeric columns to treat as categories. Likewise.
+        As in a booster, which can leave its own `categorical_features` at the default.
     reference : Dataset, optional
-        Gives its bins and categories, in place of those three. That lets this one serve as the
-        ``X_val`` of a fit on it, or go on with a model of it.
+        Use this Dataset's bins and categories, in place of the three arguments above. The new
+        Dataset can then be the ``X_val`` of a fit on the reference, or warm-start a model of it.
     n_jobs : int, optional
         The number of threads. The default is every usable core.
 
@@ -97,11 +97,11 @@ class Dataset:
     """
 
     _binned: _core.Dataset
-    _streamed: Table | None = None  # if it is from batches: those, for predicting
-    _vectors: dict[str, Array]  # and then what is known of each row
+    _streamed: Table | None = None  # the batches, for predicting, if it was made from batches
+    _vectors: dict[str, Array]  # in that case, the targets, weights, offsets and queries
     _streaming: _Streaming
 
-    @together_on_dask
+    @eager_on_dask
     def __init__(
         self,
         X: Any,
@@ -123,7 +123,7 @@ class Dataset:
         fields = (like or reader.infer_schema(keep)).fields()
         source, bins = reader.read(keep, fields), reference._binned if reference else None
         self._binned = _core.Dataset(
-            options, fields, source, vectors, bins, plain_jobs(n_jobs), None
+            options, fields, source, vectors, bins, checked_jobs(n_jobs), None
         )
 
     @classmethod
@@ -174,7 +174,7 @@ class Dataset:
         if reference is not None and reference._streamed is None:
             raise ValueError("reference must itself be from batches, since its bins go on disk.")
         cache = folders_of(cache_dir), bytes_of(memory_limit)
-        streaming = _Streaming(make_batches, options, cache, plain_jobs(n_jobs))
+        streaming = _Streaming(make_batches, options, cache, checked_jobs(n_jobs))
         return cls._of_batches(
             Batches(make_batches, categorical_features, like), streaming, reference
         )
@@ -199,8 +199,8 @@ class Dataset:
         dataset._streamed, dataset._streaming = batches.unchecked(), streaming
         return dataset
 
-    def _as_learnt(self, model: _core.Model, reference: "Dataset | None" = None) -> Self:
-        """For a warm start: binned again from its batches, if the model reads them otherwise."""
+    def _binned_like(self, model: _core.Model, reference: "Dataset | None" = None) -> Self:
+        """For a warm start: bins the batches again if the model's schema differs from theirs."""
         if self._streamed is None:
             return self
         origins = model.origins()
@@ -208,7 +208,7 @@ class Dataset:
             return self
         batches = Batches(self._streaming.make_batches, None, Schema.from_fields(*model.schema()))
         if reference is None and batches.has_new_levels:
-            return self  # for the fit to judge
+            return self  # the fit decides whether new levels are allowed
         batches.reader.hold_as_doubles(i for i, origin in enumerate(origins) if origin == 0)
         return self._of_batches(batches, self._streaming, reference)
 
@@ -295,7 +295,7 @@ class Dataset:
         return table_of_bins(self._binned, argument)
 
     def _per_row(self) -> dict[str, Array]:
-        """By the name of `fit`'s argument."""
+        """The targets, weights, offsets and queries, by the names of `fit`'s arguments."""
         return self._vectors if self._streamed else _by_argument(self._binned.vectors())
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
@@ -317,7 +317,7 @@ class Dataset:
 def _read_vectors(
     table: Table, targets: list[Any], sample_weight: Any, offset: Any, qid: Any
 ) -> tuple[list[_Vector], Mask | None]:
-    """For the rows that have weight, and which those are."""
+    """The vectors of the rows whose weight is above 0, and a mask of those rows."""
     require_aligned({"y": targets[0], "sample_weight": sample_weight, "offset": offset, "qid": qid})
     vectors = [("y", *read_either(each, "y", table)) for each in targets]
     keep = None
@@ -356,10 +356,10 @@ def _by_argument(vectors: Sequence[Any]) -> dict[str, Array]:
 def _bin_options(
     max_bins: Any, min_samples_bin: Any, categorical_features: Any, reference: Any
 ) -> tuple[dict[str, Value], Schema | None]:
-    """For the core; and the reference's schema, if there is one."""
+    """The core's binning settings, and the reference's schema if there is a reference."""
     given = {"max_bins": max_bins, "min_samples_bin": min_samples_bin}
-    options = {name: plain_value(name, value) for name, value in given.items()}
-    _core.check_settings(_core.BOOSTING_FAMILY, options, (0, 1, False))  # before any long read
+    options = {name: core_value(name, value) for name, value in given.items()}
+    _core.check_settings(_core.BOOSTING_FAMILY, "regression", options)  # before any long read
     if reference is None:
         return options, None
     if (

@@ -1,4 +1,4 @@
-"""What every Sapwood estimator shares: its model, prediction, saving and pickling.
+"""The base class of the estimators: the fitted model, and the methods that every family has.
 
 All that a fit learns is in one immutable object, which a fit replaces in a single assignment. So a
 fit that fails changes nothing, and threads may predict while another thread refits.
@@ -6,40 +6,51 @@ fit that fails changes nothing, and threads may predict while another thread ref
 
 import inspect
 import os
-from collections.abc import Callable
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from sapwood import _core
 from sapwood._class_weights import class_weight_from
-from sapwood._dask import lazy_on_dask, together_on_dask, with_predictions
-from sapwood._device import cuda
-from sapwood._intervals import Band, intervals
-from sapwood._losses import has_log_link
-from sapwood._model import Fitted
-from sapwood._one_row import ClassifiesOne, PredictsOne
-from sapwood._scoring import accuracy, r_squared
-from sapwood._settings import plain_jobs
-from sapwood.data._columns import Array
-from sapwood.data._gpu import array_module, on_gpu_of, on_host
-from sapwood.data._tables import Table, open_table
-from sapwood.data._targets import read_numbers, read_weights, split_targets
-from sapwood.explain._shap import ExplainsRows
+from sapwood._dask import eager_on_dask, lazy_on_dask
+from sapwood._model import Fitted, Task
+from sapwood._one_row import predict_by_table
+from sapwood._settings import Seed
+from sapwood.data._schema import marked_columns
+from sapwood.data._targets import Doubles
+from sapwood.explain import _curves as curves
+from sapwood.explain import _importances as importance
+from sapwood.explain._arguments import checked_count, checked_limit, checked_seed
+from sapwood.explain._diagram import Style, TreeDiagram
+from sapwood.explain._dot import dot_of
+from sapwood.explain._model_view import ModelView
+from sapwood.explain._page import Report
+from sapwood.explain._report import ReportBuilder
+from sapwood.explain._shap import TreeShap, not_additive
+from sapwood.explain._text import weka_text
+from sapwood.explain._tree import Tree, tree_of
+from sapwood.explain._tree_formatter import Names, TreeFormatter
+from sapwood.explain._waterfall import waterfall_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from sapwood.explain._results import DataFrame
 
 _MODEL_KEY = "sapwood_model"  # in a pickle's state
 
-# From here on the block predictor is quicker than taking rows one by one.
+# With more rows than this, the block predictor is faster than predicting row by row.
 FEW_ROWS = 11
 
 
-class TreeEstimator(ExplainsRows, BaseEstimator):  # type: ignore[misc]
+class TreeEstimator(BaseEstimator):  # type: ignore[misc]
     n_jobs: int | None
     _family: ClassVar[str]
+    _task: ClassVar[Task]
     _fitted: Fitted | None = None
 
     def _keep_arguments(self, arguments: dict[str, Any]) -> None:
@@ -111,12 +122,443 @@ class TreeEstimator(ExplainsRows, BaseEstimator):  # type: ignore[misc]
 
         The file is replaced in one step: if saving fails, any earlier file is left whole.
         """
-        self._require_fitted().model.save(path)
+        self._as_model().save(path)
+
+    def predict_one(self, record: Any, *, offset: Any = None) -> Any:
+        """Give what `predict` would for one row, in a few microseconds.
+
+        Parameters
+        ----------
+        record : dict or sequence
+            Raw values, by column name or in the training order. None and NaN are missing.
+        offset : float or sequence of float, optional
+            For a booster: is added to the raw scores.
+
+        Returns
+        -------
+        label, float or ndarray
+            An array only if the model has several targets or quantiles.
+
+        Examples
+        --------
+        >>> import pandas as pd, sapwood
+        >>> days = pd.DataFrame({"sky": ["rain", "sun"] * 5, "wind": range(10)})
+        >>> model = sapwood.DecisionTreeClassifier().fit(days, ["stay", "go"] * 5)
+        >>> model.predict_one({"sky": "sun", "wind": None})
+        'go'
+        """
+        fitted = self._require_fitted()
+        if offset is None and fitted.has_one_answer:
+            answer = fitted.records.answer(record, fitted.is_booster)
+            if answer is not None:
+                return answer
+        answer = predict_by_table(self.predict, fitted, record, offset)[0]
+        return answer.item() if isinstance(answer, np.generic) else answer
+
+    @lazy_on_dask
+    def shap_values(self, X: Any, *, background: Any = None) -> Doubles:
+        """Give each column's exact SHAP value for each row's prediction, by TreeSHAP.
+
+        Boosters, AdaBoost among them, are explained in raw scores, without any offset. Trees and
+        forests are explained in their predictions or probabilities.
+
+        Parameters
+        ----------
+        X : table
+            Any that `predict` takes.
+        background : table, optional
+            Reference rows for interventional TreeSHAP. The time grows with their number, and a
+            hundred are usual. By default TreeSHAP is path-dependent: it uses the training weights.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_outputs)
+            The columns are in the order of training. A row sums to its prediction minus
+            `expected_value_`, or minus the mean prediction for `background` if that is given.
+
+        Raises
+        ------
+        ValueError
+            For a deep forest, a stack, a scanner or `AdaBoostRegressor`.
+
+        Examples
+        --------
+        >>> import sapwood
+        >>> model = sapwood.DecisionTreeRegressor().fit([[0, 7], [1, 7]], [10, 20])
+        >>> model.expected_value_, model.shap_values([[1, 7]])
+        (15.0, array([[5., 0.]]))
+        """
+        return self._tree_shap().values(X, background)
+
+    def shap_interaction_values(self, X: Any) -> Doubles:
+        """Divide each of `shap_values` into a main effect and the interactions with other columns.
+
+        Parameters
+        ----------
+        X : table
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features, n_features), or with n_outputs last
+            Entries (i, j) and (j, i) each hold half the interaction. Main effects are on the
+            diagonal, so a sum over either axis of features gives `shap_values`.
+        """
+        return self._tree_shap().values(X, None, interactions=True)
+
+    @property
+    def expected_value_(self) -> Any:
+        """The base value of `shap_values`: a number, or an array with one for each output.
+
+        Absent from deep forests, stacks, scanners and `AdaBoostRegressor`, which have none.
+        """
+        return self._tree_shap().expected_value(None)
+
+    def explain(self, X: Any, *, background: Any = None) -> Any:
+        """Give `shap_values` with the rows' own values and names, for the shap package's plots.
+
+        It takes the same arguments, and needs that package.
+
+        Returns
+        -------
+        shap.Explanation
+        """
+        return self._tree_shap().explanation(X, background)
+
+    @eager_on_dask
+    def permutation_importance(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        qid: Any = None,
+        columns: Any = None,
+        scoring: Any = None,
+        n_repeats: int = 5,
+        max_rows: int | None = None,
+        random_state: Seed = None,
+    ) -> "DataFrame":
+        """Measure how much worse the model does when each column is shuffled.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            Held-out rows. Rows of weight 0 are ignored.
+        offset, qid : array-like, optional
+            For a booster that was fitted with them. They stay with their rows.
+        columns : list of str, int or bool, optional
+            The columns to try: by name, by position in training, or as a mask. By default all.
+        scoring : str or callable, optional
+            A scorer of scikit-learn's, or for a ranker a metric such as "ndcg@5". By default a
+            booster's own loss, and for other models the Brier score or the mean squared error.
+        n_repeats : int, default=5
+            How many times each column is shuffled.
+        max_rows : int, optional
+            Use a random sample of at most this many rows. A ranker's queries are kept whole.
+        random_state : int, RandomState or Generator, optional
+            None is the same as 0.
+
+        Returns
+        -------
+        pandas DataFrame
+            The ``mean`` and ``std`` over the shuffles, by column name, most important first.
+
+        Examples
+        --------
+        >>> import sapwood
+        >>> X, y = [[1, 5], [2, 5], [8, 5], [9, 5]], [0, 0, 1, 1]
+        >>> model = sapwood.DecisionTreeClassifier().fit(X, y)
+        >>> float(model.permutation_importance(X, y).loc["x1", "mean"])
+        0.0
+        """
+        view, seed = ModelView(self), checked_seed(random_state)
+        repeats = checked_count("n_repeats", n_repeats, 1)
+        most = checked_limit("max_rows", max_rows, 2)
+        places = np.arange(len(view.names))
+        if columns is not None:
+            places = places[sorted(marked_columns(view.schema.heading(), "columns", columns))]
+        sample = view.labelled(X, y, sample_weight, offset, qid).at_most(most, seed)
+        found = importance.by_permutation(view, sample, places, scoring, repeats, seed)
+        return importance.as_table(view, found)
+
+    @eager_on_dask
+    def shap_importance(self, X: Any, sample_weight: Any = None) -> "DataFrame":
+        """Give each column's mean absolute SHAP value, over these rows and all the outputs.
+
+        Returns
+        -------
+        pandas DataFrame
+            The ``mean`` by column name, most important first.
+        """
+        view = ModelView(self)
+        found = importance.by_shap(view, view.unlabelled(X, sample_weight))
+        return importance.as_table(view, found)
+
+    def plot_importances(
+        self,
+        importances: "DataFrame | None" = None,
+        *,
+        max_columns: int | None = 20,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw importances as bars, with matplotlib, which the ``plot`` extra installs.
+
+        Parameters
+        ----------
+        importances : pandas DataFrame, optional
+            From `permutation_importance` or `shap_importance`. By default `feature_importances_`.
+        max_columns : int or None, default=20
+        ax : matplotlib Axes, optional
+            By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        view, most = ModelView(self), checked_limit("max_columns", max_columns, 1)
+        if importances is None:
+            found = importance.by_gain(view)
+        else:
+            found = importance.from_table(view, importances)
+        from sapwood.explain._charts import draw_importances
+
+        return draw_importances(found, view.names, most, ax)
+
+    @eager_on_dask
+    def plot_learning_curve(
+        self,
+        X: Any = None,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        qid: Any = None,
+        metric: str | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw how the model improved with each round, or with each layer of a deep forest.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset, qid : optional
+            Rows on which to score a booster or AdaBoost round by round. Without them, the curves
+            are those that the fit recorded, or else that of the hyperparameter tuning trial.
+        metric : str, optional
+            Which recorded metric, such as "roc_auc", by default the first. A name such as
+            "trial_log_loss" asks for the trial's curve.
+        ax : matplotlib Axes, optional
+            By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        view = ModelView(self)
+        if X is None:
+            if any(x is not None for x in (y, sample_weight, offset, qid)):
+                raise ValueError("y, sample_weight, offset and qid need X, which is None.")
+            found = curves.chosen(view, metric)
+        elif metric is not None:
+            raise ValueError("metric picks one of the recorded curves, so it cannot go with X.")
+        else:
+            found = curves.staged(view, view.labelled(X, y, sample_weight, offset, qid))
+        from sapwood.explain._charts import draw_curves
+
+        return draw_curves(found, ax)
+
+    @eager_on_dask
+    def plot_reasons(
+        self,
+        X: Any,
+        row: int = 0,
+        *,
+        output: Any = None,
+        offset: Any = None,
+        max_columns: int | None = 10,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw a waterfall of the SHAP values, from `expected_value_` to one row's prediction.
+
+        Parameters
+        ----------
+        X : table
+        row : int, default=0
+            Its position in `X`.
+        output : optional
+            A class label, by default the predicted one. With several targets or quantiles, the
+            number of an output of `shap_values`, by default 0.
+        offset : float or array-like, optional
+            A booster's offset for the rows of `X`. It gets a bar of its own.
+        max_columns : int or None, default=10
+            The other columns share one bar.
+        ax : matplotlib Axes, optional
+            By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        most = checked_limit("max_columns", max_columns, 1)
+        found = waterfall_of(ModelView(self), X, row, output, offset, most)
+        from sapwood.explain._charts import draw_waterfall
+
+        return draw_waterfall(found, ax)
+
+    @eager_on_dask
+    def report(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        qid: Any = None,
+        random_state: Seed = None,
+    ) -> Report:
+        """Make one HTML page of metrics, learning curves, importances, dependence and settings.
+
+        Parameters
+        ----------
+        X, y, sample_weight, offset, qid, random_state
+            As for `permutation_importance`. Large tables are sampled, and the page says how.
+
+        Returns
+        -------
+        Report
+            A notebook shows it. ``save(path)`` writes it, and ``html`` is its text.
+        """
+        view, seed = ModelView(self), checked_seed(random_state)
+        return ReportBuilder(view, view.labelled(X, y, sample_weight, offset, qid), seed).build()
+
+    def export_text(
+        self,
+        tree: int = 0,
+        *,
+        max_depth: int | None = None,
+        feature_names: Names = None,
+        class_names: Names = None,
+        decimals: int | None = None,
+    ) -> str:
+        """Write a tree as indented text, with a line for each branch.
+
+        A leaf ends its line with its prediction, its training weight and, after a slash, any
+        misclassified weight.
+
+        Parameters
+        ----------
+        tree : int, default=0
+            Which tree of an ensemble, counted as the columns of `apply` are.
+        max_depth : int, optional
+            Deeper nodes are left out, and counted where they were cut off.
+        feature_names : list of str, optional
+            A name for each column, in place of those from training.
+        class_names : list of str, optional
+            A name for each of `classes_`; with several targets, a list for each.
+        decimals : int, optional
+            By default 6 for thresholds and 3 for other numbers. A number keeps more digits where
+            rounding would mislead.
+
+        Returns
+        -------
+        str
+
+        Examples
+        --------
+        >>> import sapwood
+        >>> model = sapwood.DecisionTreeClassifier().fit([[1], [2], [8]], ["low", "low", "high"])
+        >>> print(model.export_text(feature_names=["size"]))
+        size <= 5: low (2.0)
+        size > 5: high (1.0)
+        """
+        formatter = self._formatter(tree, feature_names, class_names, decimals)
+        return weka_text(formatter, checked_limit("max_depth", max_depth))
+
+    def export_graphviz(
+        self,
+        tree: int = 0,
+        *,
+        max_depth: int | None = None,
+        max_nodes: int | None = 255,
+        feature_names: Names = None,
+        class_names: Names = None,
+        decimals: int | None = None,
+    ) -> str:
+        """Describe a picture of a tree in Graphviz's DOT language.
+
+        Parameters
+        ----------
+        tree, max_depth, feature_names, class_names, decimals
+            As for `export_text`.
+        max_nodes : int or None, default=255
+            The most boxes in the picture. Dashed boxes say what was left out.
+
+        Returns
+        -------
+        str
+            For ``graphviz.Source``, or for the ``dot`` program once saved as UTF-8.
+        """
+        formatter = self._formatter(tree, feature_names, class_names, decimals)
+        return dot_of(TreeDiagram(formatter, Style(), max_depth, max_nodes))
+
+    def plot_tree(
+        self,
+        tree: int = 0,
+        *,
+        max_depth: int | None = None,
+        max_nodes: int | None = 63,
+        feature_names: Names = None,
+        class_names: Names = None,
+        decimals: int | None = None,
+        ax: "Axes | None" = None,
+    ) -> "Axes":
+        """Draw a tree with matplotlib, which the ``plot`` extra installs.
+
+        Parameters
+        ----------
+        tree, max_depth, feature_names, class_names, decimals
+            As for `export_text`.
+        max_nodes : int or None, default=63
+            The most boxes in the picture. Dashed boxes say what was left out.
+        ax : matplotlib Axes, optional
+            They are cleared, and the picture is scaled to fit them. By default a new figure is
+            made in the size that the tree needs.
+
+        Returns
+        -------
+        matplotlib Axes
+        """
+        formatter = self._formatter(tree, feature_names, class_names, decimals)
+        from sapwood.explain._plot import TreePlot
+
+        plot = TreePlot(TreeDiagram(formatter, Style(), max_depth, max_nodes))
+        plot.draw(ax := plot.axes() if ax is None else ax)
+        return ax
+
+    def _formatter(
+        self, tree: int, feature_names: Names, class_names: Names, decimals: int | None
+    ) -> TreeFormatter:
+        return TreeFormatter(self._shown_tree(tree), feature_names, class_names, decimals)
+
+    def _shown_tree(self, index: int) -> Tree:
+        return tree_of(self._require_fitted(), index)
+
+    def _tree_shap(self) -> TreeShap:
+        if not _core.is_additive((fitted := self._require_fitted()).model):
+            raise not_additive(self)
+        return TreeShap(fitted, type(self).__name__, self.n_jobs, self._explained_scores)
+
+    def _explained_scores(self, fitted: Fitted, raw: Doubles) -> Doubles:
+        """Maps the core's raw scores to the outputs that SHAP explains. It must be affine."""
+        return raw
+
+    def _as_model(self) -> _core.Model:
+        return self._require_fitted().model
 
     def _history(self, name: str, why_absent: str) -> NDArray[np.float64]:
-        if (figures := self._require_fitted().model.history().get(name)) is None:
+        if (values := self._require_fitted().model.history().get(name)) is None:
             raise AttributeError(f"{name}_ is absent: {why_absent}.")
-        return np.array(figures)
+        return np.array(values)
 
     def _scores(self, fitted: Fitted, X: Any, *, raw: bool) -> NDArray[np.float64]:
         is_few = type(X) is np.ndarray and X.ndim == 2 and len(X) <= FEW_ROWS
@@ -127,32 +569,12 @@ class TreeEstimator(ExplainsRows, BaseEstimator):  # type: ignore[misc]
         if record is not None and (scores := fitted.records.scores([record], raw)) is not None:
             return scores
         fill = model.predict if table.gpu_array is None else model.predict_on
-        return self._each_batch(fitted, table, model.width(raw), np.float64, fill, raw)
+        return fitted.fill_by_batch(self, table, model.width(raw), np.float64, fill, raw)
 
     def _leaves(self, fitted: Fitted, X: Any) -> NDArray[np.int32]:
         model, table = fitted.model, fitted.open_to_predict(X)
         fill = model.apply if table.gpu_array is None else model.apply_on
-        return self._each_batch(fitted, table, model.trees(), np.uint32, fill).view(np.int32)
-
-    def _each_batch(
-        self,
-        fitted: Fitted,
-        table: Table,
-        width: int,
-        dtype: type,
-        fill: Callable[..., None],
-        *more: Any,
-    ) -> Array:
-        """Works wherever the table is, and leaves the result there."""
-        with on_gpu_of(table.gpu_array):
-            source = fitted.schema.match(table, type(self).__name__)
-            means = cuda() if source.on_gpu else plain_jobs(self.n_jobs)
-            out: Array = array_module(table.gpu_array).empty((source.rows, width), dtype)
-            done = 0
-            for batch in source.batches(0, len(fitted.schema.features)):
-                fill(batch, out[done : done + batch.rows], means, *more)
-                done += batch.rows
-        return out
+        return fitted.fill_by_batch(self, table, model.trees(), np.uint32, fill).view(np.int32)
 
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
@@ -179,76 +601,3 @@ class TreeEstimator(ExplainsRows, BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         tags.input_tags.sparse = True
         return tags
-
-
-class Classifier(ClassifiesOne, ClassifierMixin):  # type: ignore[misc]
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Give the accuracy on these rows."""
-        return accuracy(X, *with_predictions(self, X, y, sample_weight))
-
-
-class Regressor(PredictsOne, RegressorMixin):  # type: ignore[misc]
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Give the coefficient of determination, R squared, on these rows."""
-        return r_squared(X, *with_predictions(self, X, y, sample_weight))
-
-    @together_on_dask
-    def calibrate(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
-        """Keep the model's errors on rows that it did not learn from, for `predict_interval`.
-
-        They replace any that it had, and are saved with it. The predictions do not change.
-        """
-        fitted, table = self._require_fitted(), open_table(on_host(X))
-        predicted = self._predicted(table, offset)
-        predicted = predicted if predicted.ndim > 1 else predicted[:, None]
-        targets = np.column_stack([read_numbers(each, "y", table) for each in split_targets(y)])
-        if targets.shape != predicted.shape:
-            raise ValueError(
-                f"y has {targets.shape[1]} column(s), but the model predicts {predicted.shape[1]}."
-            )
-        weights = read_weights(sample_weight, "sample_weight", table)
-        bands = _core.error_bands(predicted, targets, weights)
-        if not bands:
-            raise ValueError("calibrate needs some rows whose weight is not 0.")
-        self._adopt(fitted.model.calibrated(bands))
-        return self
-
-    @lazy_on_dask
-    def predict_interval(
-        self, X: Any, coverage: float = 0.9, *, offset: Any = None
-    ) -> NDArray[np.float64]:
-        """Give bounds that hold this share of the targets, for rows like the held-out ones.
-
-        A booster that had held-out rows, as it does by default, and a forest with
-        ``oob_score=True`` are ready for this. Any other model needs `calibrate` first.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
-            The lower bound, and the upper.
-
-        Examples
-        --------
-        >>> import sapwood
-        >>> from sklearn.datasets import make_friedman1
-        >>> X, y = make_friedman1(4000, noise=1, random_state=0)
-        >>> model = sapwood.GradientBoostingRegressor().fit(X[:2000], y[:2000])
-        >>> low, high = model.predict_interval(X[2000:], 0.8).T
-        >>> print(((low <= y[2000:]) & (y[2000:] <= high)).mean().round(1))
-        0.8
-        """
-        fitted = self._require_fitted()
-        if not (bands := fitted.model.calibration()):
-            raise ValueError(
-                f"This {type(self).__name__} has no errors from held-out rows. Call "
-                "calibrate(X, y) with rows that it did not learn from."
-            )
-        predicted = self._predicted(X, offset)
-        columns = predicted if predicted.ndim > 1 else predicted[:, None]
-        ends = intervals([Band(*band) for band in bands], columns, coverage)
-        if has_log_link(fitted.settings):
-            ends = ends.clip(0)
-        return ends.reshape(*predicted.shape, 2)
-
-    def _predicted(self, X: Any, offset: Any) -> Any:
-        return on_host(self.predict(X, **({} if offset is None else {"offset": offset})))

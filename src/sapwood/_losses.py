@@ -1,6 +1,6 @@
 """The core's tables of losses and metrics, and calls to its metrics.
 
-`settings` is always those that a model records. A model that is not a booster has none of a loss.
+`settings` are always those that a model records. Only a booster's name one of these losses.
 """
 
 import json
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood import _core
-from sapwood._settings import plain_jobs
+from sapwood._settings import checked_jobs
 
 _Doubles: TypeAlias = NDArray[np.float64]
 _Settings: TypeAlias = Mapping[str, Any]
@@ -34,6 +34,8 @@ class LossDescriptor(NamedTuple):
 class MetricDescriptor(NamedTuple):
     title: str
     higher_is_better: bool
+    task: str  # as in LossDescriptor, or "" if it goes only with the loss whose default it is
+    needs_two_classes: bool
 
 
 LOSSES = {fields["name"]: LossDescriptor(**fields) for fields in _core.losses()}
@@ -112,5 +114,5 @@ def _evaluator(
         np.ascontiguousarray(y.reshape(len(y), -1)[keep], float),
         np.empty(0) if weights is None else np.ascontiguousarray(weights[keep], float),
         np.empty(0, np.uint32) if queries is None else np.ascontiguousarray(queries[keep]),
-        plain_jobs(n_jobs),
+        checked_jobs(n_jobs),
     )

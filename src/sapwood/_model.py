@@ -1,21 +1,24 @@
 """The Python side of a trained `_core.Model`, and the registry of estimators that open one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClassifierMixin
 
 from sapwood import _core
+from sapwood._device import cuda
 from sapwood._records import Records
-from sapwood._settings import OFFSET_SETTING, REFUSES_SPARSE, SPARSE_SETTING
+from sapwood._settings import OFFSET_SETTING, REFUSES_SPARSE, SPARSE_SETTING, checked_jobs
 from sapwood.data._columns import Array
+from sapwood.data._gpu import array_module, on_gpu_of
 from sapwood.data._schema import Schema
 from sapwood.data._tables import Table, only_columns, open_table
 from sapwood.data._targets import Doubles, classes_from_fields
 from sapwood.data._warnings import warn
+
+Task: TypeAlias = Literal["classification", "regression", "ranking"]
 
 # Each target's labels and their probabilities, in the order that settles a tie.
 ByTarget: TypeAlias = list[tuple[Array, Doubles]]
@@ -57,6 +60,26 @@ class Fitted:
         self.check_absent_entries(table.is_sparse)
         return self.schema.match(table, owner).batches(0, len(self.schema.features))
 
+    def fill_by_batch(
+        self,
+        owner: Any,
+        table: Table,
+        width: int,
+        dtype: type,
+        fill: Callable[..., None],
+        *more: Any,
+    ) -> Array:
+        """Predicts for the estimator `owner` on the table's device, and leaves the result there."""
+        with on_gpu_of(table.gpu_array):
+            source = self.schema.match(table, type(owner).__name__)
+            device_or_jobs = cuda() if source.on_gpu else checked_jobs(owner.n_jobs)
+            out: Array = array_module(table.gpu_array).empty((source.rows, width), dtype)
+            done = 0
+            for batch in source.batches(0, len(self.schema.features)):
+                fill(batch, out[done : done + batch.rows], device_or_jobs, *more)
+                done += batch.rows
+        return out
+
     def check_absent_entries(self, is_sparse: bool) -> None:
         if not is_sparse or SPARSE_SETTING not in self.settings:
             return
@@ -81,6 +104,12 @@ class Fitted:
         return all((labels[:-1] < labels[1:]).all() for labels in self.classes)
 
     @property
+    def task(self) -> Task:
+        if "max_rank" in self.settings:
+            return "ranking"
+        return "classification" if self.classes else "regression"
+
+    @property
     def n_outputs(self) -> int:
         """As scikit-learn counts them for a tree or a forest: one for each target."""
         return len(self.classes) or self.model.width(True)
@@ -96,20 +125,26 @@ def by_target(classes: list[Array], scores: Doubles) -> ByTarget:
     return list(zip(classes, np.hsplit(scores, ends[:-1]), strict=True))
 
 
-# The estimator for a model's family, and for whether it has classes.
-ESTIMATOR_CLASSES: dict[tuple[str, bool], Any] = {}
+# By family and task. The estimators add themselves, so the layers below need not import them.
+ESTIMATOR_CLASSES: dict[tuple[str, str], Any] = {}
 _Kind = TypeVar("_Kind", bound=type)
 
 
-def loadable(kind: _Kind) -> _Kind:
-    """Makes this the estimator that opens the models of its `_family`."""
-    ESTIMATOR_CLASSES[kind._family, issubclass(kind, ClassifierMixin)] = kind  # type: ignore[attr-defined]
+def register_estimator(kind: _Kind) -> _Kind:
+    """Makes this the class that opens the models of its `_family` and `_task`."""
+    ESTIMATOR_CLASSES[kind._family, kind._task] = kind  # type: ignore[attr-defined]
     return kind
 
 
+def family_of(estimator: object) -> str | None:
+    """None if it is not one of Sapwood's estimators."""
+    kinds = ESTIMATOR_CLASSES.items()
+    return next((family for (family, _), kind in kinds if isinstance(estimator, kind)), None)
+
+
 def estimator_of(model: _core.Model) -> Any:
-    """Fitted, with the arguments that shaped the model."""
+    """The fitted estimator, with the arguments that shaped the model."""
     fitted, family = Fitted(model), model.family()
-    if (kind := ESTIMATOR_CLASSES.get((family, bool(fitted.classes)))) is None:
+    if (kind := ESTIMATOR_CLASSES.get((family, fitted.task))) is None:
         raise ValueError(f"the file holds a {family!r} model, which needs a newer Sapwood.")
     return kind._restored(fitted)

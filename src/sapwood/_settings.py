@@ -1,4 +1,4 @@
-"""Constructor arguments, as the plain values that the core checks."""
+"""Constructor arguments, converted to the scalar values that the core checks."""
 
 from contextlib import suppress
 from numbers import Integral, Real
@@ -18,7 +18,7 @@ Value: TypeAlias = bool | int | float | str | None
 Seed: TypeAlias = int | np.random.RandomState | np.random.Generator | None
 
 
-def plain_value(name: str, value: Any) -> Value:
+def core_value(name: str, value: Any) -> Value:
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, bool | np.bool_):
@@ -31,35 +31,33 @@ def plain_value(name: str, value: Any) -> Value:
     raise ValueError(f"{name} is {value!r}, but it must be a single number, flag or word.")
 
 
-def plain_count(name: str, value: Any, least: int = 1, or_else: str = "") -> int:
-    if isinstance(value, Integral) and not isinstance(value, bool) and least <= int(value) < 2**31:
+def checked_size(name: str, value: Any) -> int:
+    if isinstance(value, Integral) and not isinstance(value, bool) and 1 <= int(value) < 2**31:
         return int(value)
-    raise ValueError(
-        f"{name} is {value!r}, but it must be {or_else}an integer of at least {least}."
-    )
+    raise ValueError(f"{name} is {value!r}, but it must be an integer of at least 1.")
 
 
-def plain_words(name: str, value: Any) -> Value:
-    """One name, or a list of them."""
+def core_names(name: str, value: Any) -> Value:
+    """One name, or a list of names joined by commas."""
     if isinstance(value, list | tuple) and all(isinstance(word, str) for word in value):
         return ",".join(value) or None
-    return plain_value(name, value)
+    return core_value(name, value)
 
 
-def plain_seed(random_state: Any) -> Value:
+def core_seed(random_state: Any) -> Value:
     """None stands for 0, so that a fit is repeatable unless the caller asks otherwise."""
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int.from_bytes(random_state.bytes(7), "little")
-    return 0 if random_state is None else plain_value("random_state", random_state)
+    return 0 if random_state is None else core_value("random_state", random_state)
 
 
-def plain_verbose(verbose: Any) -> bool:
+def checked_verbose(verbose: Any) -> bool:
     if verbose is None or isinstance(verbose, Integral | np.bool_):
         return bool(verbose)
     raise ValueError(f"verbose is {verbose!r}, but it must be an integer or a flag.")
 
 
-def plain_jobs(n_jobs: Any) -> int | None:
+def checked_jobs(n_jobs: Any) -> int | None:
     if n_jobs is None or (isinstance(n_jobs, Integral) and abs(int(n_jobs)) < 2**31):
         return None if n_jobs is None else int(n_jobs)
     raise ValueError(f"n_jobs is {n_jobs!r}, but it must be a number of threads, or None.")

@@ -7,11 +7,13 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from sapwood import _core
 from sapwood._class_weights import given_class_weights, recorded_class_weight
 from sapwood._constraints import interaction_text, monotone_text
 from sapwood._model import Fitted
-from sapwood._settings import Value, plain_jobs, plain_seed, plain_value
+from sapwood._settings import Value, checked_jobs, core_seed, core_value
 from sapwood.data._columns import Array, Mask
 from sapwood.data._schema import Schema, marked_columns
 from sapwood.data._tables import Table
@@ -30,8 +32,8 @@ _COLUMN_SETTINGS: dict[str, Callable[[Any, Table], str]] = {
 }
 
 # The arguments that Python acts on, or that need the rows.
-_NOT_PLAIN = {"categorical_features", "class_weight", "estimator", "task", *_COLUMN_SETTINGS}
-_NOT_PLAIN |= {"device", "max_time", "n_jobs", "verbose", "warm_start"}
+_NOT_SCALAR = {"categorical_features", "class_weight", "estimator", "task", *_COLUMN_SETTINGS}
+_NOT_SCALAR |= {"device", "max_time", "n_jobs", "verbose", "warm_start"}
 
 
 class Job(NamedTuple):
@@ -55,7 +57,7 @@ class Job(NamedTuple):
 
 
 def argument_defaults(estimator: object) -> dict[str, Any]:
-    """Those of Sapwood's class, even for a subclass that has arguments of its own."""
+    """The defaults of Sapwood's own class, even for a subclass that has arguments of its own."""
     return _defaults_of(next(x for x in type(estimator).__mro__ if x.__module__ == "sapwood"))
 
 
@@ -64,13 +66,21 @@ def _defaults_of(kind: type) -> dict[str, Any]:
     return {name: x.default for name, x in inspect.signature(kind).parameters.items()}
 
 
-def plain_settings(estimator: Any, **converted: Value) -> dict[str, Value]:
-    """The arguments that need no rows. `converted` has those that the caller has made plain."""
-    names = argument_defaults(estimator).keys() - _NOT_PLAIN - converted.keys()
+def core_settings(estimator: Any, **converted: Value) -> dict[str, Value]:
+    """The settings that need no rows. `converted` has any that the caller has already converted."""
+    names = argument_defaults(estimator).keys() - _NOT_SCALAR - converted.keys()
     if "random_state" in names:
         names.remove("random_state")
-        converted["random_state"] = plain_seed(estimator.random_state)
-    return {name: plain_value(name, getattr(estimator, name)) for name in sorted(names)} | converted
+        converted["random_state"] = core_seed(estimator.random_state)
+    return {name: core_value(name, getattr(estimator, name)) for name in sorted(names)} | converted
+
+
+def warn_of_unused(estimator: object, names: list[str], why: str) -> None:
+    """Warns of each of these arguments that is not at its default."""
+    for name in names:
+        value = getattr(estimator, name)
+        if np.iterable(value) or value != argument_defaults(estimator)[name]:
+            warn(f"{name}={value!r} has no effect, because {why}.")
 
 
 def column_settings(arguments: Mapping[str, Any], columns: Table) -> dict[str, Value]:
@@ -98,7 +108,7 @@ def make_job(
         estimator._family,
         with_rows,
         training,
-        n_jobs=plain_jobs(estimator.n_jobs),
+        n_jobs=checked_jobs(estimator.n_jobs),
         earlier=earlier.model if earlier else None,
     )
     lenient = earlier is not None and not earlier.is_booster

@@ -4,12 +4,10 @@ import numpy as np
 import pytest
 
 from sapwood import (
-    GradientBoostingClassifier,
-    GradientBoostingRanker,
     GradientBoostingRegressor,
     _core,
 )
-from support import ESTIMATORS, base, both_estimators, cases, saved_bytes, scores
+from support import base, both_estimators, cases, saved_bytes, scores
 
 BAD_VALUES = {
     "loss": ["hinge", None],
@@ -90,19 +88,11 @@ def test_a_misspelt_argument_is_refused(kind):
 
 
 @both_estimators
-def test_the_plain_values_are_the_cores_defaults(kind):
-    defaults = _core.check_settings(
-        kind._family, {}, (kind is GradientBoostingClassifier, 1, False)
-    )
+def test_the_untuned_values_are_the_cores_defaults(kind):
+    defaults = _core.check_settings(kind._family, kind._task, {})
     assert kind(n_estimators=100).fit(*base(kind)).settings_ == defaults | {
         "categorical_features": None
     }
-
-
-@pytest.mark.parametrize("kind", [*ESTIMATORS, GradientBoostingRanker])
-def test_every_argument_is_documented(kind):
-    lines = [line.partition(" : ")[0] for line in kind.__doc__.splitlines() if " : " in line]
-    assert {name.strip() for line in lines for name in line.split(",")} == set(kind().get_params())
 
 
 @both_estimators

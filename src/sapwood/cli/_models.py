@@ -10,8 +10,6 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from sklearn.base import is_classifier
-
 import sapwood
 from sapwood._losses import levels_of
 from sapwood._model import ESTIMATOR_CLASSES, Fitted
@@ -53,7 +51,9 @@ def family_named(name: str) -> tuple[str, Task | None]:
     known = {family.replace("_", ""): family for family in FAMILIES} | _ALIASES
     if (family := known.get(key)) is None:
         raise ValueError(f"There is no model {name!r}. Choose from {', '.join(FAMILIES)}.")
-    return family, task or (None if (family, False) in ESTIMATOR_CLASSES else Task.CLASSIFICATION)
+    return family, task or (
+        None if (family, Task.REGRESSION) in ESTIMATOR_CLASSES else Task.CLASSIFICATION
+    )
 
 
 def parse_settings(pairs: Sequence[str]) -> dict[str, Any]:
@@ -78,10 +78,7 @@ def _value(text: str) -> Any:
 
 
 def new_estimator(family: str, task: Task, settings: dict[str, Any]) -> Any:
-    kind = ESTIMATOR_CLASSES.get((family, task == Task.CLASSIFICATION))
-    if task == Task.RANKING:
-        kind = sapwood.GradientBoostingRanker if family == "gradient_boosting" else None
-    if kind is None:
+    if (kind := ESTIMATOR_CLASSES.get((family, task))) is None:
         raise ValueError(f"The model {family} does no {task}.")
     estimator = kind()
     # Set the members first, so that a nested setting such as estimator__max_depth exists.
@@ -109,9 +106,7 @@ def _members(name: str, given: Any, task: Task) -> Any:
 
 
 def task_of(model: Any) -> Task:
-    if isinstance(model, sapwood.GradientBoostingRanker):
-        return Task.RANKING
-    return Task.CLASSIFICATION if is_classifier(model) else Task.REGRESSION
+    return Task(model._task)
 
 
 def load(path: Path) -> Any:

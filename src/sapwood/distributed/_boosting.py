@@ -1,7 +1,7 @@
 """Boosting on a Dask cluster. Each worker runs an ordinary fit on its own rows.
 
-The client calls the rounds, so callbacks, the progress bar and Ctrl-C are the caller's own. If a
-worker is lost, the rows are shared out again, and the fit goes on from the last finished round.
+The client drives the rounds, so callbacks, the progress bar and Ctrl-C are the caller's own. If a
+worker is lost, the rows are redistributed, and the fit resumes from the last finished round.
 """
 
 import time
@@ -16,13 +16,18 @@ from sapwood import _core
 from sapwood._dataset import Dataset
 from sapwood.data._tables import open_table, table_of_parts
 from sapwood.data._workers import ALONE
-from sapwood.distributed._member import Member
-from sapwood.distributed._shares import Partitions, spread
-from sapwood.distributed._team import Team, active_client, living_workers, with_retries
+from sapwood.distributed._actor import WorkerActor
+from sapwood.distributed._partitions import Partitions, spread
+from sapwood.distributed._worker_group import (
+    WorkerGroup,
+    active_client,
+    living_workers,
+    with_retries,
+)
 from sapwood.ensemble._boosting_fit import BoostingArguments, LocalFit, Rows
 
 # The client takes a copy of the model now and then, in case no worker survives.
-_SECONDS_PER_COPY = 10
+_SECONDS_PER_SNAPSHOT = 10
 
 _SUFFIXES = ("", "_val")
 
@@ -41,7 +46,7 @@ class _Start(NamedTuple):
     arguments: dict[str, Any]  # those that are the same for every row
     pieces: dict[str, list[Any]]  # its rows of those that were on the client
     first_rows: dict[str, int]  # of X and X_val
-    tuning: bytes | None  # what the trials picked, if the fit is being taken up again
+    tuning: bytes | None  # what the trials picked, if the fit is being resumed
     resumed: bytes | None
     rounds_done: int
 
@@ -63,7 +68,7 @@ class ClusterFit:
         self._arguments: dict[str, Any] = {}
         self._spread: dict[str, dict[str, Partitions]] = {k: {} for k in sides}  # for X and X_val
         self._take(sides)
-        self._team: Team | None = None
+        self._group: WorkerGroup | None = None
         self._tuning: bytes | None = None
         self._rounds = 0
         self._status = _Status(0, False, [])
@@ -72,15 +77,15 @@ class ClusterFit:
 
     def __enter__(self) -> Self:
         try:
-            self._surely(lambda team: None)
+            self._with_recovery(lambda group: None)
         except BaseException:
             self.__exit__()
             raise
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._team is not None:
-            self._team.disband()
+        if self._group is not None:
+            self._group.close()
         self._spread = {}  # a traceback may keep this object, but must not keep the partitions
 
     def rounds(self) -> int:
@@ -98,17 +103,19 @@ class ClusterFit:
     def step(self) -> None:
         wanted = self.rounds_done() + 1
 
-        def advance(team: Team) -> None:
+        def advance(group: WorkerGroup) -> None:
             if self.rounds_done() < wanted:  # a survivor may have finished the round
-                self._status = team.run(partial(_advance, wanted))[0]
-            if time.monotonic() > self._copied_at + _SECONDS_PER_COPY:
-                self._copy = team.run(partial(_model, False))[0]
+                self._status = group.run(partial(_advance, wanted))[0]
+            if time.monotonic() > self._copied_at + _SECONDS_PER_SNAPSHOT:
+                self._copy = group.run(partial(_model, False))[0]
                 self._copied_at = time.monotonic()
 
-        self._surely(advance)
+        self._with_recovery(advance)
 
     def model(self) -> _core.Model:
-        return _core.Model.from_bytes(self._surely(lambda team: team.run(partial(_model, True))[0]))
+        return _core.Model.from_bytes(
+            self._with_recovery(lambda group: group.run(partial(_model, True))[0])
+        )
 
     snapshot = model
 
@@ -130,12 +137,12 @@ class ClusterFit:
                     f"{name}{suffix} has {parts.rows} rows, but X{suffix} has {own['X'].rows}."
                 )
 
-    def _surely(self, act: Callable[[Team], Any]) -> Any:
-        return with_retries(lambda: act(self._team or self._start()), self._salvage)
+    def _with_recovery(self, act: Callable[[WorkerGroup], Any]) -> Any:
+        return with_retries(lambda: act(self._group or self._start()), self._recover)
 
-    def _start(self) -> Team:
+    def _start(self) -> WorkerGroup:
         living, X = living_workers(self._client), self._spread[""]["X"]
-        shares = {suffix: own["X"].stretches(len(living)) for suffix, own in self._spread.items()}
+        shares = {suffix: own["X"].row_ranges(len(living)) for suffix, own in self._spread.items()}
         seconds = max(self._deadline - time.monotonic(), 0)
         data, starts = [], []
         for rank in range(len(living)):
@@ -145,7 +152,7 @@ class ClusterFit:
                 for name, parts in own.items()
             ]
             data.append({name: parts.on_workers(rows) for name, parts, rows in each})
-            here = {name: parts.here(rows) for name, parts, rows in each}
+            here = {name: parts.on_client(rows) for name, parts, rows in each}
             first_rows = {suffix: own[rank].start for suffix, own in shares.items()}
             start = _Start(
                 self._estimator,
@@ -158,19 +165,19 @@ class ClusterFit:
                 self.rounds_done(),
             )
             starts.append(partial(_begin, start))
-        self._team = team = Team(self._client, X.homes(shares[""], living), data)
-        tuning, rounds, status = team.run(starts)[0]
+        self._group = group = WorkerGroup(self._client, X.assign_workers(shares[""], living), data)
+        tuning, rounds, status = group.run(starts)[0]
         if self._tuning is None:
             self._tuning, self._rounds, self._status = tuning, rounds, status
-        return team
+        return group
 
-    def _salvage(self) -> None:
-        team, self._team = self._team, None
-        if team is not None and self._tuning and (found := team.disband(_remains)):
+    def _recover(self) -> None:
+        group, self._group = self._group, None
+        if group is not None and self._tuning and (found := group.close(_last_state)):
             status, self._copy = found
             self._status = max(self._status, status, key=lambda each: each.rounds_done)
-        elif team is not None:
-            team.disband()
+        elif group is not None:
+            group.close()
         for own in self._spread.values():
             for partitions in own.values():
                 partitions.restore()
@@ -179,20 +186,20 @@ class ClusterFit:
 # The rest runs on the workers.
 
 
-def _begin(start: _Start, member: Member) -> tuple[bytes, int, _Status]:
+def _begin(start: _Start, actor: WorkerActor) -> tuple[bytes, int, _Status]:
     estimator = start.estimator
     if estimator.n_jobs is None:
-        estimator.n_jobs = member.threads
+        estimator.n_jobs = actor.threads
     arguments = BoostingArguments(estimator)
     arguments.deadline = time.monotonic() + start.seconds
     earlier = estimator._fitted if estimator.warm_start else None
-    rows = {suffix: _own_rows(start, suffix, member) for suffix in start.first_rows}
+    rows = {suffix: _own_rows(start, suffix, actor) for suffix in start.first_rows}
     resumed = _core.Model.from_bytes(start.resumed) if start.resumed else None
     try:
         training = arguments.read(rows[""])
         validation = arguments.read(rows["_val"], "_val") if "_val" in rows else None
         with arguments.job(training, validation, earlier) as job:
-            member.state = fit = LocalFit(job, start.tuning, resumed)
+            actor.state = fit = LocalFit(job, start.tuning, resumed)
     except ValueError as error:
         if any(start.first_rows.values()) and " row " in str(error):
             firsts = " and ".join(
@@ -200,19 +207,19 @@ def _begin(start: _Start, member: Member) -> tuple[bytes, int, _Status]:
             )
             error.add_note(f"The worker that found this begins at {firsts}, and counts from 0.")
         raise
-    return fit.tuning(), fit.rounds(), _advance(start.rounds_done, member)
+    return fit.tuning(), fit.rounds(), _advance(start.rounds_done, actor)
 
 
-def _own_rows(start: _Start, suffix: str, member: Member) -> Rows:
+def _own_rows(start: _Start, suffix: str, actor: WorkerActor) -> Rows:
     def pieces(name: str) -> list[Any]:
-        return [*member.data[name + suffix], *start.pieces[name + suffix]]
+        return [*actor.data[name + suffix], *start.pieces[name + suffix]]
 
     parts, row = [], start.first_rows[suffix]
     for piece in pieces("X"):
         parts.append(open_table(piece, f"X{suffix}[{row}:]" if row else f"X{suffix}"))
         row += parts[-1].rows
     table = table_of_parts(
-        f"X{suffix}", row - start.first_rows[suffix], parts[0], partial(iter, parts), member
+        f"X{suffix}", row - start.first_rows[suffix], parts[0], partial(iter, parts), actor
     )
     per_row = {
         name: start.arguments[name + suffix]
@@ -233,21 +240,21 @@ def _joined(pieces: list[Any]) -> Any:
     return concat(pieces)
 
 
-def _advance(rounds_done: int, member: Member) -> _Status:
-    fit = member.state
+def _advance(rounds_done: int, actor: WorkerActor) -> _Status:
+    fit = actor.state
     while fit.rounds_done() < rounds_done:
         fit.step()
     return _Status(fit.rounds_done(), fit.finished(), fit.metrics())
 
 
-def _model(is_whole: bool, member: Member) -> bytes | None:
-    if member.rank > 0 and not is_whole:
+def _model(is_whole: bool, actor: WorkerActor) -> bytes | None:
+    if actor.rank > 0 and not is_whole:
         return None
-    model: _core.Model = member.state.model() if is_whole else member.state.snapshot()
-    return model.to_bytes() if member.rank == 0 else None
+    model: _core.Model = actor.state.model() if is_whole else actor.state.snapshot()
+    return model.to_bytes() if actor.rank == 0 else None
 
 
-def _remains(member: Member) -> tuple[_Status, bytes] | None:
-    if member.state is None or member.state.rounds_done() == 0:
+def _last_state(actor: WorkerActor) -> tuple[_Status, bytes] | None:
+    if actor.state is None or actor.state.rounds_done() == 0:
         return None
-    return _advance(0, member), member.state.snapshot().to_bytes()
+    return _advance(0, actor), actor.state.snapshot().to_bytes()

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from sapwood._dataset import Dataset
-from sapwood._settings import plain_seed
+from sapwood._settings import core_seed
 from sapwood.data._gpu import on_host
 from sapwood.data._tables import Table, open_table, table_of_parts
 from sapwood.data._workers import Workers, sendable
@@ -79,8 +79,8 @@ def mpi_fit(
         _require_agreement(ranks, estimator, fit_params)
         BoostingArguments(copy(estimator).set_params(random_state=0)).require_distributable()
         if (X_val := fit_params.get("X_val")) is not None:
-            fit_params["X_val"] = _share_of(X_val, "X_val", ranks)
-        estimator.fit(_share_of(X, "X", ranks), y, **fit_params)
+            fit_params["X_val"] = _local_table(X_val, "X_val", ranks)
+        estimator.fit(_local_table(X, "X", ranks), y, **fit_params)
         ranks.share(None)  # a rank that failed after its last exchange needs one more
     except BaseException as error:
         ranks.fail(error)
@@ -88,7 +88,7 @@ def mpi_fit(
     return estimator
 
 
-def _share_of(X: Any, argument: str, ranks: Workers) -> Table:
+def _local_table(X: Any, argument: str, ranks: Workers) -> Table:
     if isinstance(X, Dataset):
         raise TypeError(
             f"{argument} is a Dataset, whose bins are this rank's alone. Pass the table itself."
@@ -100,7 +100,7 @@ def _share_of(X: Any, argument: str, ranks: Workers) -> Table:
 def _require_agreement(ranks: Workers, estimator: Any, fit_params: dict[str, Any]) -> None:
     settings = {k: x for k, x in estimator.get_params().items() if k not in _MAY_DIFFER}
     own = {name: _comparable(value) for name, value in settings.items()}
-    own["random_state"] = plain_seed(deepcopy(estimator.random_state))
+    own["random_state"] = core_seed(deepcopy(estimator.random_state))
     own["the arguments of fit"] = sorted(
         k for k, x in fit_params.items() if x is not None and k != "callbacks"
     )

@@ -8,26 +8,17 @@ from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.base import is_classifier
 
-from sapwood._dask import lazy_on_dask, together_on_dask
-from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._model import Fitted, loadable
-from sapwood._predicting import MeanRegressor, ShareClassifier, labels_of, probabilities_of
+from sapwood._dask import eager_on_dask, lazy_on_dask
+from sapwood._docstrings import document_parameters
+from sapwood._model import Fitted, register_estimator
 from sapwood._scoring import accuracy, r_squared
 from sapwood._settings import Seed
+from sapwood._tasks import Classifier, Regressor, labels_of, probabilities_of
 from sapwood.data._targets import Doubles
-from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS, OverAnyTree
-
-_ADABOOST = """\
-    n_estimators : int, default=50
-        The most rounds. A tree that is perfect, or no better than chance, ends the fit.
-    learning_rate : float, default=1.0
-        Multiplies each tree's weight.
-"""
-
-_SHARED = _ADABOOST, ENSEMBLE_PARAMETERS, COMMON_PARAMETERS
+from sapwood.ensemble._ensemble import Ensemble, tree_argument
 
 
-class _AdaBoost(OverAnyTree):
+class _AdaBoost(Ensemble):
     _family = "adaboost"
 
     @property
@@ -44,28 +35,22 @@ class _AdaBoost(OverAnyTree):
         """Predict after each round in turn."""
         raise NotImplementedError
 
-    @together_on_dask
+    @eager_on_dask
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """Give the `score` after each round in turn."""
         score = accuracy if is_classifier(self) else r_squared
         for predicted in self.staged_predict(X):
             yield score(X, y, sample_weight, predicted)
 
-    def _for_every_round(self, figures: list[float], rest: float) -> Doubles:
-        spare = self._require_fitted().settings["n_estimators"] - len(figures)
-        return np.pad(figures, (0, spare), constant_values=rest)
+    def _for_every_round(self, values: list[float], rest: float) -> Doubles:
+        spare = self._require_fitted().settings["n_estimators"] - len(values)
+        return np.pad(values, (0, spare), constant_values=rest)
 
 
-@loadable
-@with_shared_parameters(*_SHARED)
-class AdaBoostClassifier(ShareClassifier, _AdaBoost):
+@register_estimator
+@document_parameters(estimator=tree_argument("a CART tree of depth 1"))
+class AdaBoostClassifier(_AdaBoost, Classifier):
     """AdaBoost for any number of classes, by SAMME.
-
-    Parameters
-    ----------
-    estimator : a single tree of Sapwood's, optional
-        By default a CART tree of depth 1. Its `random_state` and `n_jobs` are not used.
-    {shared parameters}
 
     Examples
     --------
@@ -128,18 +113,10 @@ class AdaBoostClassifier(ShareClassifier, _AdaBoost):
         return margins[:, 1] - margins[:, 0] if margins.shape[1] == 2 else margins
 
 
-@loadable
-@with_shared_parameters(*_SHARED)
-class AdaBoostRegressor(MeanRegressor, _AdaBoost):
+@register_estimator
+@document_parameters(estimator=tree_argument("a CART tree of depth 3"))
+class AdaBoostRegressor(_AdaBoost, Regressor):
     """Drucker's AdaBoost.R2. It predicts the weighted median of its trees.
-
-    Parameters
-    ----------
-    estimator : a single tree of Sapwood's, optional
-        By default a CART tree of depth 3. Its `random_state` and `n_jobs` are not used.
-    loss : {"linear", "square", "exponential"}, default="linear"
-        Of a row's error, as a share of the largest.
-    {shared parameters}
 
     Examples
     --------

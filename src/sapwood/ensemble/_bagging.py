@@ -8,30 +8,24 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags, get_tags
 
 from sapwood import _core
-from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._model import loadable
-from sapwood._predicting import MeanRegressor, ShareClassifier
+from sapwood._docstrings import document_parameters
+from sapwood._model import register_estimator
 from sapwood._settings import Seed
-from sapwood.ensemble._bagged import BAG_PARAMETERS, OUT_OF_BAG_MEANS, OUT_OF_BAG_SHARES, Bagged
-from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS, OverAnyTree
+from sapwood._tasks import Classifier, Regressor
+from sapwood.data._training_set import TrainingSet
+from sapwood.ensemble._ensemble import Ensemble, tree_argument
+from sapwood.ensemble._out_of_bag import (
+    OOB_PREDICTIONS,
+    OOB_PROBABILITIES,
+    OOB_SCORE,
+    adopt_bagged,
+    drawn_rows,
+)
 
-_BAGGING = """\
-    estimator : a single tree of Sapwood's, optional
-        By default a full CART tree. Its `random_state` and `n_jobs` are not used.
-    n_estimators : int, default=10
-        The number of trees.
-    max_features : int or float, default=1.0
-        How many columns to draw for each tree, or that share of them.
-    bootstrap : bool, default=True
-        Whether rows are drawn with replacement.
-    bootstrap_features : bool, default=False
-        Whether columns are drawn with replacement.
-"""
-
-_SHARED = _BAGGING, BAG_PARAMETERS, ENSEMBLE_PARAMETERS, COMMON_PARAMETERS
+_TREE = tree_argument("a full CART tree")
 
 
-class _Bagging(Bagged, OverAnyTree):
+class _Bagging(Ensemble):
     _family = "bagging"
 
     def __init__(
@@ -53,10 +47,23 @@ class _Bagging(Bagged, OverAnyTree):
         self._keep_arguments(locals())
 
     @property
+    def oob_score_(self) -> float:
+        """The score of the out-of-bag predictions, with equal weight for each row that has one."""
+        return float(self._history("oob_score", "oob_score was False")[0])
+
+    @property
+    def estimators_samples_(self) -> list[NDArray[np.intp]]:
+        """The rows drawn for each tree. After `load`, the numbering skips rows of weight 0."""
+        return drawn_rows(self)
+
+    @property
     def estimators_features_(self) -> list[NDArray[np.intp]]:
         """The positions of the columns that each of `estimators_` reads."""
         model = self._require_fitted().model
         return [_core.drawn_features(model, i).astype(np.intp) for i in range(model.trees())]
+
+    def _finish(self, fit: _core.Fit, training: TrainingSet | None = None) -> None:
+        adopt_bagged(self, fit, training)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -65,14 +72,10 @@ class _Bagging(Bagged, OverAnyTree):
         return tags
 
 
-@loadable
-@with_shared_parameters(*_SHARED, OUT_OF_BAG_SHARES)
-class BaggingClassifier(ShareClassifier, _Bagging):
+@register_estimator
+@document_parameters(OOB_PROBABILITIES, estimator=_TREE, oob_score=OOB_SCORE)
+class BaggingClassifier(_Bagging, Classifier):
     """The mean of the probabilities of trees that each learn from a random draw of the data.
-
-    Parameters
-    ----------
-    {shared parameters}
 
     Examples
     --------
@@ -83,14 +86,10 @@ class BaggingClassifier(ShareClassifier, _Bagging):
     """
 
 
-@loadable
-@with_shared_parameters(*_SHARED, OUT_OF_BAG_MEANS)
-class BaggingRegressor(MeanRegressor, _Bagging):
+@register_estimator
+@document_parameters(OOB_PREDICTIONS, estimator=_TREE, oob_score=OOB_SCORE)
+class BaggingRegressor(_Bagging, Regressor):
     """The mean of trees that each learn from a random draw of the data.
-
-    Parameters
-    ----------
-    {shared parameters}
 
     Examples
     --------

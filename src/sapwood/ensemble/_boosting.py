@@ -7,18 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Tags
 
-from sapwood._dask import lazy_on_dask, together_on_dask, with_predictions
-from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._estimator import Classifier, Regressor
+from sapwood._dask import eager_on_dask, lazy_on_dask, with_predictions
+from sapwood._docstrings import document_parameters
 from sapwood._losses import d_squared, levels_of
-from sapwood._model import Fitted, loadable
+from sapwood._model import Fitted, register_estimator
 from sapwood._scoring import accuracy, r_squared, read_for_score
 from sapwood._settings import Seed
+from sapwood._tasks import Classifier, Regressor
 from sapwood.data._gpu import on_gpu_of, on_host
 from sapwood.data._targets import Doubles, labels_at
-from sapwood.ensemble._boosting_base import UnrankedBoosting
+from sapwood.ensemble._boosting_base import GradientBoosting
 from sapwood.ensemble._boosting_parameters import (
-    BOOSTING_PARAMETERS,
     Auto,
     Booster,
     Interactions,
@@ -28,36 +27,17 @@ from sapwood.ensemble._boosting_parameters import (
     Metrics,
     Monotone,
     Policy,
+    boosting_arguments,
 )
-from sapwood.ensemble._ranker import GradientBoostingRanker
 
 
-@loadable
-@with_shared_parameters(BOOSTING_PARAMETERS, COMMON_PARAMETERS)
-class GradientBoostingRegressor(Regressor, UnrankedBoosting):
+@register_estimator
+@document_parameters(**boosting_arguments("regression"))
+class GradientBoostingRegressor(GradientBoosting, Regressor):
     """Gradient-boosted trees for regression.
 
-    A round adds one tree for each column of y, or for each quantile.
-
-    Parameters
-    ----------
-    loss : str or callable, default="squared_error"
-        Or "absolute_error", "huber", "huber_gradient", "quantile", "poisson", "gamma" or
-        "tweedie". Under the last three the raw score is the logarithm of the prediction. A function
-        ``loss(y_true, raw_score)`` gives each row's gradient and Hessian.
-    quantile : float or list of float, default=0.5
-        For the quantile loss. A rising list gives a prediction for each, and they never cross.
-    huber_delta : float or "auto", default="auto"
-        The error at which Huber's loss turns from square to straight. "auto" is twice the
-        targets' median distance from their median.
-    tweedie_power : float, default=1.5
-        From 1, which is Poisson, to 2, which is gamma.
-    metrics : str, Metric or list of them, optional
-        What to log after each round, on both the training and the validation rows: "loss",
-        "root_mean_squared_error", "mean_squared_error", "mean_absolute_error", "r2",
-        "mean_absolute_percentage_error", "mean_floored_percentage_error", "mean_poisson_deviance"
-        or "mean_gamma_deviance". By default the loss is logged on the validation rows alone.
-    {shared parameters}
+    A round adds one tree for each column of y, or for each quantile. Under the Poisson, gamma and
+    Tweedie losses, the raw score is the logarithm of the prediction.
 
     Examples
     --------
@@ -124,20 +104,20 @@ class GradientBoostingRegressor(Regressor, UnrankedBoosting):
 
     @lazy_on_dask
     def predict(self, X: Any, *, offset: Any = None, n_estimators: int | None = None) -> Doubles:
-        """Predict each row's target; or in columns, its targets or its quantiles.
+        """Predict each row's target, with a column for each if there are several targets or levels.
 
         Parameters
         ----------
         X : table
         offset : float or array-like, optional
-            Is added to the raw scores.
+            A term added to the raw scores.
         n_estimators : int, optional
             Use only this many of the first rounds.
         """
         fitted = self._require_fitted()
         return self._shaped(fitted, self._predict(fitted, X, False, offset, n_estimators))
 
-    @together_on_dask
+    @eager_on_dask
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Doubles]:
         """Give what `predict` would with each number of rounds."""
         fitted = self._require_fitted()
@@ -167,34 +147,13 @@ class GradientBoostingRegressor(Regressor, UnrankedBoosting):
     def _shaped(fitted: Fitted, scores: Doubles) -> Doubles:
         return scores if fitted.lists_quantiles or scores.shape[1] > 1 else scores[:, 0]
 
-    @classmethod
-    def _restored(cls, fitted: Fitted) -> Any:
-        """A ranker's model is of the same family, and has no classes either."""
-        if "max_rank" in fitted.settings:
-            return GradientBoostingRanker._restored(fitted)
-        return super()._restored(fitted)
 
-
-@loadable
-@with_shared_parameters(BOOSTING_PARAMETERS, COMMON_PARAMETERS)
-class GradientBoostingClassifier(Classifier, UnrankedBoosting):
+@register_estimator
+@document_parameters(**boosting_arguments("classification"))
+class GradientBoostingClassifier(GradientBoosting, Classifier):
     """Gradient-boosted trees for classification.
 
     A round adds one tree for two classes, and otherwise one for each class, or each column of y.
-
-    Parameters
-    ----------
-    loss : "log_loss" or callable, default="log_loss"
-        A function ``loss(y_true, raw_score)`` gives each row's gradient and Hessian. It gets the
-        classes numbered from 0, and its scores become probabilities as those of log loss do.
-    metrics : str, Metric or list of them, optional
-        What to log after each round, on both the training and the validation rows: "loss",
-        "log_loss", "accuracy", and for two classes "roc_auc" or "average_precision". By default
-        the log loss is logged on the validation rows alone.
-    class_weight : dict, list or "balanced", optional
-        Multiplies the weight of each class's rows, in training and in validation. A list is in
-        the order of `classes_`. "balanced" gives every class the same total weight.
-    {shared parameters}
 
     Examples
     --------
@@ -277,12 +236,12 @@ class GradientBoostingClassifier(Classifier, UnrankedBoosting):
         ----------
         X : table
         offset : float or array-like, optional
-            Is added to the raw scores.
+            A term added to the raw scores.
         n_estimators : int, optional
             Use only this many of the first rounds.
         stop_margin : float, optional
-            Stop adding trees to a row once its leading class is this far ahead in log-odds, as
-            seen every 10 rounds. It saves time, and may change a few answers.
+            Stop adding trees to a row once its leading class is this far ahead in log-odds, which
+            is checked every 10 rounds. It saves time, and may change a few answers.
         """
         fitted = self._require_fitted()
         return _labels(fitted, self._predict(fitted, X, True, offset, n_estimators, stop_margin))
@@ -323,18 +282,18 @@ class GradientBoostingClassifier(Classifier, UnrankedBoosting):
         fitted = self._require_fitted()
         return _decisions(fitted, self._predict(fitted, X, True, offset, n_estimators, stop_margin))
 
-    @together_on_dask
+    @eager_on_dask
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[NDArray[Any]]:
         """Give what `predict` would with each number of rounds."""
         fitted = self._require_fitted()
         return (_labels(fitted, each) for each in self._stages(fitted, X, True, offset))
 
-    @together_on_dask
+    @eager_on_dask
     def staged_predict_proba(self, X: Any, *, offset: Any = None) -> Iterator[Doubles]:
         """Give what `predict_proba` would with each number of rounds."""
         return self._stages(self._require_fitted(), X, False, offset)
 
-    @together_on_dask
+    @eager_on_dask
     def staged_decision_function(self, X: Any, *, offset: Any = None) -> Iterator[Doubles]:
         """Give what `decision_function` would with each number of rounds."""
         fitted = self._require_fitted()

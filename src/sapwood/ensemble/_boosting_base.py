@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import Tags
 
-from sapwood import _core
+from sapwood import _core, _dask
 from sapwood._constraints import interaction_argument
 from sapwood._dask import computed_together
 from sapwood._dataset import Dataset
 from sapwood._estimator import TreeEstimator
 from sapwood._model import Fitted
-from sapwood._settings import FOREST_SETTING, OFFSET_SETTING, SPARSE_SETTING, plain_jobs
+from sapwood._settings import FOREST_SETTING, OFFSET_SETTING, SPARSE_SETTING, checked_jobs
 from sapwood.data._gpu import is_dask, on_gpu_of, on_host
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import Doubles, read_offsets
@@ -24,17 +24,63 @@ from sapwood.data._warnings import warn
 from sapwood.ensemble._boosting_fit import BoostingArguments, BoostingFit, LocalFit, Rows
 from sapwood.ensemble._boosting_inert import warn_of_inert_settings
 from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds, save_checkpoints
-from sapwood.explain._methods import ShowsTrees
 from sapwood.explain._tree import Tree
 
-_ROUNDS_PER_LOOK = 10  # at a row's margin
+_ROUNDS_PER_MARGIN_CHECK = 10  # under stop_margin
 _NOT_ARGUMENTS = (OFFSET_SETTING, SPARSE_SETTING, FOREST_SETTING, _core.ROUNDS_SETTING)
 
 
-class GradientBoosting(ShowsTrees, TreeEstimator):
+class GradientBoosting(TreeEstimator):
     warm_start: bool
     _family = _core.BOOSTING_FAMILY
-    _ranks = False
+
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
+        offset_val: Any = None,
+        callbacks: Sequence[Callback] | None = None,
+    ) -> Self:
+        """Fit the model.
+
+        If the fit fails, the estimator keeps any earlier model. If it is interrupted with Ctrl-C,
+        the estimator keeps the rounds that were finished, and KeyboardInterrupt is raised.
+
+        Parameters
+        ----------
+        X : array, sparse matrix, pandas, polars or Arrow table, array on a GPU, or Dataset
+            It may also be a Dask array or frame, to train on the active Client's workers.
+            Text, categories, dates and missing values need no preparation.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Several columns of labels must each hold 0 and 1. A Dataset has its own y.
+        sample_weight : array-like of shape (n_samples,), optional
+            A row of weight 0 is as if absent. Weights whose mean is below 1 are scaled to mean 1.
+        offset : array-like of shape (n_samples,) or (n_samples, n_scores), optional
+            A term added to each row's raw score, such as the logarithm of an exposure, or another
+            model's scores. Prediction then needs an offset too.
+        X_val, y_val, sample_weight_val, offset_val : optional
+            Rows that are scored after each round, for `history_` and early stopping.
+        callbacks : list of callable, optional
+            Each is called with a `Progress` after each round. Returning True ends the fit.
+
+        Returns
+        -------
+        self
+        """
+        per_row = {"y": y, "sample_weight": sample_weight, "offset": offset, "qid": None}
+        for_val = {
+            "y": y_val,
+            "sample_weight": sample_weight_val,
+            "offset": offset_val,
+            "qid": None,
+        }
+        return self._fit(X, per_row, X_val, for_val, callbacks)
 
     def _fit(
         self,
@@ -44,22 +90,20 @@ class GradientBoosting(ShowsTrees, TreeEstimator):
         per_row_val: dict[str, Any],
         callbacks: Sequence[Callback] | None,
     ) -> Self:
-        arguments, listeners = BoostingArguments(self), check_callbacks(callbacks)
+        arguments, checked = BoostingArguments(self), check_callbacks(callbacks)
         earlier = self._fitted if self.warm_start else None
         warn_of_inert_settings(self, arguments.settings, has_validation=X_val is not None)
         if arguments.settings["early_stopping"]:
-            arguments.require_a_fair_metric()
+            arguments.require_stopping_metric()
         if X_val is None and (stray := [k for k, x in per_row_val.items() if x is not None]):
             raise ValueError(f"{stray[0]}_val needs X_val, which is None.")
-        if earlier and isinstance(X, Dataset) and (again := X._as_learnt(earlier.model)) is not X:
+        if earlier and isinstance(X, Dataset) and (again := X._binned_like(earlier.model)) is not X:
             X = again
-            X_val = X_val._as_learnt(earlier.model, X) if isinstance(X_val, Dataset) else X_val
+            X_val = X_val._binned_like(earlier.model, X) if isinstance(X_val, Dataset) else X_val
         rows = Rows(X, per_row), None if X_val is None else Rows(X_val, per_row_val)
         if is_dask(X):
-            from sapwood.distributed._boosting import ClusterFit
-
-            with ClusterFit(arguments, *rows) as on_cluster:
-                return self._run(on_cluster, arguments, listeners)
+            with _dask.backend.boosting_fit(arguments, *rows) as on_cluster:
+                return self._run(on_cluster, arguments, checked)
         if is_dask(X_val):
             X_val, *vectors = computed_together(X_val, [X_val, *per_row_val.values()])
             rows = rows[0], Rows(X_val, dict(zip(per_row_val, vectors, strict=True)))
@@ -68,22 +112,20 @@ class GradientBoosting(ShowsTrees, TreeEstimator):
         with on_gpu_of(training.table.gpu_array):
             with arguments.job(training, validation, earlier) as job:
                 fit = LocalFit(job)
-            return self._run(fit, arguments, listeners)
+            return self._run(fit, arguments, checked)
 
-    def _run(
-        self, fit: BoostingFit, arguments: BoostingArguments, listeners: list[Callback]
-    ) -> Self:
+    def _run(self, fit: BoostingFit, arguments: BoostingArguments, checked: list[Callback]) -> Self:
         if fit.finished():
             warn(f"warm_start adds no round: the model already has n_estimators={fit.rounds()}.")
         try:
             run_rounds(
-                fit, listeners, arguments.verbose, arguments.deadline, fit.snapshot, fit.workers
+                fit, checked, arguments.verbose, arguments.deadline, fit.snapshot, fit.workers
             )
         except KeyboardInterrupt:
             if fit.rounds_done():
                 self._adopt(fit.snapshot())
             raise
-        save_checkpoints(listeners, model := fit.model())
+        save_checkpoints(checked, model := fit.model())
         return self._adopt(model)
 
     @property
@@ -151,7 +193,7 @@ class GradientBoosting(ShowsTrees, TreeEstimator):
     def _predict(
         self, fitted: Fitted, X: Any, raw: bool, offset: Any, n_estimators: Any, margin: Any = None
     ) -> Doubles:
-        if SPARSE_SETTING in fitted.settings:  # one row is too quick for a needless call
+        if SPARSE_SETTING in fitted.settings:  # tested here, since a call would slow down one row
             fitted.check_absent_entries(sparse.issparse(X))
         if offset is None and n_estimators is None and margin is None:
             _require_offset(fitted, offset)
@@ -174,9 +216,9 @@ class GradientBoosting(ShowsTrees, TreeEstimator):
         start = _starting_scores(fitted, table, offset)
         if (share := _share_of_forest(fitted, end)) < 1:
             batches = self._batches(fitted, table)
-            start = self._stretch(fitted, batches, start * share, True, (0, end), margin) / share
+            start = self._add_rounds(fitted, batches, start * share, True, (0, end), margin) / share
             end = 0
-        return self._stretch(fitted, self._batches(fitted, table), start, raw, (0, end), margin)
+        return self._add_rounds(fitted, self._batches(fitted, table), start, raw, (0, end), margin)
 
     def _stages(self, fitted: Fitted, X: Any, raw: bool, offset: Any) -> Iterator[Doubles]:
         _require_trees(fitted, "staged prediction")
@@ -184,14 +226,14 @@ class GradientBoosting(ShowsTrees, TreeEstimator):
         scores = start = _starting_scores(fitted, table, offset)
         kept = None if table.parts else list(self._batches(fitted, table))
         for done in range(_core.rounds_of(fitted.model)):
-            scores = self._stretch(
+            scores = self._add_rounds(
                 fitted, kept or self._batches(fitted, table), scores, True, (done, done + 1)
             )
             share = _share_of_forest(fitted, done + 1)
             stage = scores if share == 1 else start + (scores - start) / share
-            yield self._stretch(fitted, kept or self._batches(fitted, table), stage, raw, (0, 0))
+            yield self._add_rounds(fitted, kept or self._batches(fitted, table), stage, raw, (0, 0))
 
-    def _stretch(
+    def _add_rounds(
         self,
         fitted: Fitted,
         batches: Any,
@@ -200,19 +242,19 @@ class GradientBoosting(ShowsTrees, TreeEstimator):
         rounds: tuple[int, int],
         margin: Any = None,
     ) -> Doubles:
-        """Adds some rounds to the scores in `start`."""
+        """Adds the trees of a range of rounds to the scores in `start`."""
         out, done = np.empty((len(start), fitted.model.width(raw))), 0
         for batch in batches:
             rows = slice(done, done := done + batch.rows)
             fitted.model.predict_stretch(
                 batch,
                 out[rows],
-                plain_jobs(self.n_jobs),
+                checked_jobs(self.n_jobs),
                 raw,
                 rounds,
                 start[rows],
                 margin or 0,
-                _ROUNDS_PER_LOOK,
+                _ROUNDS_PER_MARGIN_CHECK,
             )
         return out
 
@@ -243,59 +285,9 @@ class GradientBoosting(ShowsTrees, TreeEstimator):
             arguments["interaction_cst"] = interaction_argument(groups, fitted.schema)
         return {k: v for k, v in arguments.items() if k not in _NOT_ARGUMENTS}
 
-
-class UnrankedBoosting(GradientBoosting):
-    def fit(
-        self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        *,
-        offset: Any = None,
-        X_val: Any = None,
-        y_val: Any = None,
-        sample_weight_val: Any = None,
-        offset_val: Any = None,
-        callbacks: Sequence[Callback] | None = None,
-    ) -> Self:
-        """Fit the model.
-
-        If the fit fails, the estimator keeps any earlier model. If it is interrupted with Ctrl-C,
-        the estimator keeps the rounds that were finished, and KeyboardInterrupt is raised.
-
-        Parameters
-        ----------
-        X : array, sparse matrix, pandas, polars or Arrow table, array on a GPU, or Dataset
-            Or a Dask array or frame, which the active Client's workers learn from.
-            Text, categories, dates and missing values need no preparation.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            Several columns of labels must each hold 0 and 1. A Dataset has its own y.
-        sample_weight : array-like of shape (n_samples,), optional
-            A row of weight 0 is as if absent. Weights whose mean is below 1 are scaled to mean 1.
-        offset : array-like of shape (n_samples,) or (n_samples, n_scores), optional
-            Is added to each row's raw score: the logarithm of an exposure, or another model's
-            scores. Prediction then needs an offset too.
-        X_val, y_val, sample_weight_val, offset_val : optional
-            Rows that are scored after each round, for `history_` and early stopping.
-        callbacks : list of callable, optional
-            Each is called with a `Progress` after each round. Returning True ends the fit.
-
-        Returns
-        -------
-        self
-        """
-        per_row = {"y": y, "sample_weight": sample_weight, "offset": offset, "qid": None}
-        for_val = {
-            "y": y_val,
-            "sample_weight": sample_weight_val,
-            "offset": offset_val,
-            "qid": None,
-        }
-        return self._fit(X, per_row, X_val, for_val, callbacks)
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = True
+        tags.target_tags.multi_output = self._task != "ranking"
         return tags
 
 

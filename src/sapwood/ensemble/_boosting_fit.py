@@ -17,8 +17,8 @@ from sapwood._dataset import Dataset
 from sapwood._device import chosen_device
 from sapwood._model import Fitted
 from sapwood._progress_bars import ProgressBars
-from sapwood._settings import Value, plain_jobs, plain_verbose
-from sapwood._training import Job, make_job, plain_settings
+from sapwood._settings import Value, checked_jobs, checked_verbose
+from sapwood._training import Job, core_settings, make_job
 from sapwood.data._targets import split_targets
 from sapwood.data._training_set import TrainingSet
 from sapwood.data._workers import Workers
@@ -37,11 +37,11 @@ class BoostingArguments:
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
         self.deadline = time.monotonic() + _seconds(estimator.max_time)
-        self.classifies, self.ranks = is_classifier(estimator), estimator._ranks
-        self.verbose = plain_verbose(estimator.verbose)
+        self.classifies, self.ranks = is_classifier(estimator), estimator._task == "ranking"
+        self.verbose = checked_verbose(estimator.verbose)
         self._device = chosen_device(estimator.device)
         self._metrics, names = read_metrics(estimator.metrics)
-        plain_jobs(estimator.n_jobs)
+        checked_jobs(estimator.n_jobs)
         if not isinstance(estimator.warm_start, bool | np.bool_):
             raise ValueError(
                 f"warm_start is {estimator.warm_start!r}, but it must be True or False."
@@ -56,13 +56,12 @@ class BoostingArguments:
             converted["loss"] = "custom"
         if not (self.classifies or self.ranks):
             converted["quantile"] = _quantile(estimator.quantile)
-        self.given = plain_settings(estimator, **converted)
-        goal = 2 * self.classifies, 1, self.ranks
-        # With a plain value for each "auto".
-        self.settings = _core.check_settings(estimator._family, self.given, goal)
+        self.given = core_settings(estimator, **converted)
+        # The settings in force, with its untuned value for each "auto".
+        self.settings = _core.check_settings(estimator._family, estimator._task, self.given)
 
     def require_distributable(self) -> None:
-        """For a fit on workers, whatever their number, before any data is moved."""
+        """Refuses settings that distributed training lacks. Call it before any data is moved."""
         found = self.settings | {"device": self.estimator.device}
         for name, allowed in [
             ("split_method", ["hist"]),
@@ -75,8 +74,8 @@ class BoostingArguments:
                     f"{name}={allowed[0]!r}."
                 )
 
-    def require_a_fair_metric(self) -> None:
-        """For choosing the best round."""
+    def require_stopping_metric(self) -> None:
+        """A custom regression loss has no metric of its own to choose the best round by."""
         is_regression = not (self.classifies or self.ranks)
         if self.given["loss"] == "custom" and is_regression and not self.given["metrics"]:
             raise ValueError(
@@ -128,14 +127,14 @@ class BoostingFit(Stepper, Protocol):
     workers: Workers  # those that run the loop over rounds
 
     def model(self) -> _core.Model:
-        """Every worker must ask for it."""
+        """The final model. This is a collective call: every worker must make it."""
 
     def snapshot(self) -> _core.Model:
-        """One worker may ask for this alone. Among several, it then has no calibration."""
+        """The model so far. One worker may call it alone, so with several it is uncalibrated."""
 
 
 class LocalFit(_core.BoostingFit):
-    """To take a fit up again, give its `tuning()` and its latest model, which is `resumed`."""
+    """A fit in this process. To resume one, pass its `tuning()` and its latest model."""
 
     def __init__(
         self, job: Job, tuning: bytes | None = None, resumed: _core.Model | None = None

@@ -47,8 +47,8 @@ def warn_of_inert_settings(estimator: Any, settings: dict[str, Any], has_validat
     reasons = {
         name: why for names, holds, why in reversed(rules) if holds for name in names.split()
     }
-    # A loaded model has these for "auto".
-    picked = _core.check_settings(_core.BOOSTING_FAMILY, {}, (0, 1, False))
+    # A loaded linear model has these untuned values in place of "auto".
+    picked = _core.check_settings(_core.BOOSTING_FAMILY, "regression", {})
     for name, default in argument_defaults(estimator).items():
         value, defaults = getattr(estimator, name), [default]
         defaults += [picked[name]] if name in picked and settings["booster"] == "linear" else []

@@ -7,27 +7,25 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier
 
 from sapwood import _core
-from sapwood._dask import lazy_on_dask, whole_on_dask
+from sapwood._dask import lazy_on_dask, replicated_on_dask
 from sapwood._estimator import TreeEstimator
 from sapwood._model import Fitted
-from sapwood._settings import plain_verbose
-from sapwood._training import argument_defaults, make_job, plain_settings
+from sapwood._settings import checked_verbose
+from sapwood._training import core_settings, make_job, warn_of_unused
 from sapwood.data._training_set import TrainingSet
-from sapwood.data._warnings import warn
 from sapwood.ensemble._windows import as_trained, flattened, window_arguments, window_settings
 from sapwood.explain._arguments import checked_index
-from sapwood.explain._methods import ShowsTrees
 from sapwood.explain._tree import Tree, tree_of
 from sapwood.tree._fitting import checked_settings, run_fit
 
 
-class Cascade(ShowsTrees, TreeEstimator):
+class Cascade(TreeEstimator):
     categorical_features: Any
     verbose: int
     windows: Any
     _family = "deep_forest"
 
-    @whole_on_dask
+    @replicated_on_dask
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add layers for as long as they do better on the rows that their trees did not see.
 
@@ -46,11 +44,9 @@ class Cascade(ShowsTrees, TreeEstimator):
         -------
         self
         """
-        checked_settings(self, settings := plain_settings(self, **window_settings(self, X)))
-        for name in ("stride", "pooling", "input_shape") if self.windows is None else ():
-            value = getattr(self, name)
-            if np.iterable(value) or value != argument_defaults(self)[name]:
-                warn(f"{name}={value!r} has no effect, because windows is None.")
+        checked_settings(self, settings := core_settings(self, **window_settings(self, X)))
+        if self.windows is None:
+            warn_of_unused(self, ["stride", "pooling", "input_shape"], "windows is None")
         training = TrainingSet(
             X if self.windows is None else flattened(X),
             y,
@@ -63,7 +59,7 @@ class Cascade(ShowsTrees, TreeEstimator):
         def adopt(fit: _core.Fit) -> None:
             self._adopt(fit.take_model({}))
 
-        adopt(run_fit(make_job(self, settings, training), plain_verbose(self.verbose), adopt))
+        adopt(run_fit(make_job(self, settings, training), checked_verbose(self.verbose), adopt))
         return self
 
     @property
@@ -83,10 +79,13 @@ class Cascade(ShowsTrees, TreeEstimator):
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Find each row's leaf in each tree of the last layer, numbered depth first."""
         fitted = self._require_fitted()
-        return fitted.model.in_preorder(self._leaves(fitted, as_trained(fitted, X)))
+        return fitted.model.in_preorder(self._leaves(fitted, self._flattened(fitted, X)))
+
+    def _flattened(self, fitted: Fitted, X: Any) -> Any:
+        return as_trained(fitted, X)
 
     def _scores(self, fitted: Fitted, X: Any, *, raw: bool) -> NDArray[np.float64]:
-        return super()._scores(fitted, as_trained(fitted, X), raw=raw)
+        return super()._scores(fitted, self._flattened(fitted, X), raw=raw)
 
     def _shown_tree(self, index: int) -> Tree:
         fitted = self._require_fitted()

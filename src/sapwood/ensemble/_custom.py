@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sapwood._settings import Value, plain_words
+from sapwood._settings import Value, core_names
 from sapwood.compiled import Loss, _BoundLoss
 from sapwood.data._columns import Array
 from sapwood.data._targets import Doubles
@@ -61,7 +61,7 @@ def read_metrics(given: Any) -> tuple[dict[str, Metric], Value]:
     if len(by_name) < len(own):
         raise ValueError("metrics holds two functions of one name. Give each Metric its own.")
     names = [metric_name(each) if isinstance(each, Metric) else each for each in listed]
-    return by_name, plain_words("metrics", names if own else given)
+    return by_name, core_names("metrics", names if own else given)
 
 
 def custom_functions(

@@ -10,7 +10,7 @@ from sklearn.base import clone
 from sklearn.model_selection import GroupKFold, check_cv
 
 from sapwood import _core
-from sapwood._dask import together_on_dask
+from sapwood._dask import eager_on_dask
 from sapwood._dataset import Dataset
 from sapwood.data._alignment import require_aligned
 from sapwood.data._columns import Mask
@@ -45,7 +45,7 @@ class CVResult:
     estimators: list[Any]
 
 
-@together_on_dask
+@eager_on_dask
 def cv(
     estimator: Any,
     X: Any,
@@ -68,7 +68,7 @@ def cv(
     estimator : a gradient boosting estimator
         It is not changed.
     X, y, sample_weight, qid, offset
-        As in `fit`. Each fold is binned apart, unless X is a Dataset.
+        As in `fit`. Each fold is binned separately, unless X is a Dataset.
     cv : int, scikit-learn splitter, or pairs of row numbers, optional
         By default the rows are shuffled into five folds, by the estimator's `random_state`. A
         number gives scikit-learn's folds, which follow the order of the rows. Both keep any groups
@@ -76,7 +76,7 @@ def cv(
     groups : array-like, optional
         For the splitter. A ranker's are its queries by default.
     callbacks : list of callable, optional
-        As in `fit`. They are told the folds' means.
+        As in `fit`. They get the metrics' means over the folds.
 
     Returns
     -------
@@ -97,9 +97,9 @@ def cv(
             "For others, use sklearn.model_selection.cross_validate."
         )
     arguments = BoostingArguments(estimator)
-    listeners = check_callbacks(callbacks, has_one_model=False)
+    checked = check_callbacks(callbacks, has_one_model=False)
     warn_of_inert_settings(estimator, arguments.settings, has_validation=True)
-    arguments.require_a_fair_metric()
+    arguments.require_stopping_metric()
     require_aligned({"X": X, "y": y, "groups": groups})
     per_row = {"y": y, "sample_weight": sample_weight, "offset": offset, "qid": qid}
     training = arguments.read(Rows(X, per_row))
@@ -110,7 +110,7 @@ def cv(
         masks = list(_folds(cv, X, y, groups, training, arguments))
         with arguments.job(training, None, None) as job:
             folds = _core.CrossValidation(job, masks)
-        run_rounds(folds, listeners, arguments.verbose, arguments.deadline)
+        run_rounds(folds, checked, arguments.verbose, arguments.deadline)
     models = [folds.model(index) for index in range(len(masks))]
     histories = [model.history() for model in models]
     curves = {name: np.transpose([each[name] for each in histories]) for name, _ in folds.metrics()}

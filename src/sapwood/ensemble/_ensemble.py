@@ -12,36 +12,42 @@ from sklearn.base import is_classifier
 from sklearn.utils import get_tags
 
 from sapwood import _core
-from sapwood._dask import lazy_on_dask, whole_on_dask
+from sapwood._dask import lazy_on_dask, replicated_on_dask
+from sapwood._docstrings import Argument
 from sapwood._estimator import TreeEstimator
 from sapwood._model import ESTIMATOR_CLASSES, Fitted, estimator_of
-from sapwood._settings import Value, plain_verbose
-from sapwood._training import make_job, plain_settings
+from sapwood._settings import Value, checked_verbose, core_value
+from sapwood._training import argument_defaults, core_settings, make_job
+from sapwood.data._columns import Mask
 from sapwood.data._gpu import on_host
+from sapwood.data._targets import Doubles
 from sapwood.data._training_set import TrainingSet
-from sapwood.explain._methods import ShowsTrees
 from sapwood.tree._base import SingleTree
 from sapwood.tree._fitting import checked_settings, run_fit
 
 PREFIX = "estimator__"  # of the trees' settings, among the ensemble's
 
-ENSEMBLE_PARAMETERS = """\
-    random_state : int, RandomState or Generator, optional
-        Seeds every random draw. None is the same as 0.
-    verbose : int, default=0
-        1 shows a progress bar.
-"""
-
 _MEMBERS: WeakKeyDictionary[Fitted, list[Any]] = WeakKeyDictionary()
 
 
-class Ensemble(ShowsTrees, TreeEstimator):
+def tree_argument(default: str) -> Argument:
+    text = f"The tree to grow, by default {default}. Its `random_state` and `n_jobs` are not used."
+    return Argument(["a single tree of Sapwood's"], text)
+
+
+class Ensemble(TreeEstimator):
+    """`estimator` says what tree to grow. A forest has no such argument, and grows CART trees."""
+
+    estimator: Any
+    oob_score: Any
     categorical_features: Any
     random_state: Any
     verbose: int
     warm_start = False
+    _kept_rows: Mask | None = None  # of a bagged fit: the rows that had weight, if not all did
+    _draw_rates: Doubles = np.zeros(0)  # by kept row, if weights drove the draws
 
-    @whole_on_dask
+    @replicated_on_dask
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the trees.
 
@@ -61,7 +67,7 @@ class Ensemble(ShowsTrees, TreeEstimator):
         self
         """
         checked_settings(self, settings := self._settings())
-        verbose, tree = plain_verbose(self.verbose), self._given_tree()
+        verbose, tree = checked_verbose(self.verbose), self._given_tree()
         options = {
             "owner": type(self).__name__,
             "several_targets": get_tags(self).target_tags.multi_output,
@@ -78,18 +84,30 @@ class Ensemble(ShowsTrees, TreeEstimator):
 
     def _settings(self) -> dict[str, Value]:
         """Each tree's seed comes from the ensemble's, and not from its own."""
-        settings = plain_settings(self, **self._converted())
+        flags = argument_defaults(self).keys() & {"oob_score", "oob_importances"}
+        settings = core_settings(self, **{x: _oob_flag(x, getattr(self, x)) for x in flags})
         if (tree := self._given_tree()) is not None:
             settings |= {PREFIX + k: x for k, x in tree._settings().items() if k != "random_state"}
             settings["estimator"] = tree._family
         return settings
 
-    def _converted(self) -> dict[str, Value]:
-        """The plain values of any arguments that are not plain."""
-        return {}
-
     def _given_tree(self) -> SingleTree | None:
-        return None
+        if (given := self.estimator) is None:
+            return None
+        if not isinstance(given, SingleTree) or is_classifier(given) != is_classifier(self):
+            raise ValueError(
+                f"estimator is {given!r} from {type(given).__module__}, but it must be a single "
+                f"{'classification' if is_classifier(self) else 'regression'} tree of Sapwood's. "
+                "For any other estimator, use scikit-learn's ensemble of the same name."
+            )
+        if self.categorical_features is not None and given.categorical_features is not None:
+            raise ValueError("categorical_features is given both here and in estimator.")
+        return given
+
+    @classmethod
+    def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
+        own = {k: x for k, x in fitted.settings.items() if k in inspect.signature(cls).parameters}
+        return own | {"estimator": cls._tree_of(fitted)}
 
     def _finish(self, fit: _core.Fit, training: TrainingSet | None = None) -> None:
         """Adopts the model. There is no `training` if the fit was interrupted."""
@@ -97,12 +115,12 @@ class Ensemble(ShowsTrees, TreeEstimator):
 
     @property
     def estimator_(self) -> Any:
-        """An unfitted tree with the settings of them all."""
+        """An unfitted tree with the settings that all the trees were grown with."""
         return self._tree_of(self._require_fitted())
 
     @property
     def estimators_(self) -> list[Any]:
-        """A copy of each tree, as an estimator of its own. Changing one changes nothing here."""
+        """A copy of each tree, as an estimator. Changing one does not change the ensemble."""
         fitted = self._require_fitted()
         if fitted not in _MEMBERS:
             members = (_core.ensemble_member(fitted.model, i) for i in range(fitted.model.trees()))
@@ -138,31 +156,13 @@ class Ensemble(ShowsTrees, TreeEstimator):
     def _tree_of(cls, fitted: Fitted) -> Any:
         view = copy.copy(fitted)
         view.settings = _unprefixed(fitted.settings) | _recorded(fitted.settings)
-        return ESTIMATOR_CLASSES[fitted.settings["estimator"], bool(fitted.classes)]._unfitted(view)
+        return ESTIMATOR_CLASSES[fitted.settings["estimator"], fitted.task]._unfitted(view)
 
 
-class OverAnyTree(Ensemble):
-    """An ensemble whose `estimator` says what tree to grow."""
-
-    estimator: Any
-
-    def _given_tree(self) -> SingleTree | None:
-        if (given := self.estimator) is None:
-            return None
-        if not isinstance(given, SingleTree) or is_classifier(given) != is_classifier(self):
-            raise ValueError(
-                f"estimator is {given!r} from {type(given).__module__}, but it must be a single "
-                f"{'classification' if is_classifier(self) else 'regression'} tree of Sapwood's. "
-                "For any other estimator, use scikit-learn's ensemble of the same name."
-            )
-        if self.categorical_features is not None and given.categorical_features is not None:
-            raise ValueError("categorical_features is given both here and in estimator.")
-        return given
-
-    @classmethod
-    def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
-        own = {k: x for k, x in fitted.settings.items() if k in inspect.signature(cls).parameters}
-        return own | {"estimator": cls._tree_of(fitted)}
+def _oob_flag(name: str, given: Any) -> Any:
+    """A scoring function counts as True. The core refuses anything else that is not a flag."""
+    is_flag = given in (True, False) or (name == "oob_score" and callable(given))
+    return bool(given) if is_flag else core_value(name, given)
 
 
 def _unprefixed(settings: dict[str, Any]) -> dict[str, Any]:
@@ -170,6 +170,6 @@ def _unprefixed(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _recorded(settings: dict[str, Any]) -> dict[str, Any]:
-    """The trees' settings that the core never sees."""
+    """The trees' settings that a model records without the prefix."""
     names = ("class_weight", "monotonic_cst", "ordinal_features")
     return {name: settings[name] for name in names if name in settings}

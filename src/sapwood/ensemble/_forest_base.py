@@ -7,12 +7,14 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import Tags
 
+from sapwood import _core
 from sapwood._model import Fitted
-from sapwood._predicting import MeanRegressor, ShareClassifier
-from sapwood._settings import Value
-from sapwood.ensemble._bagged import Bagged
-
-BINS = 255
+from sapwood.data._training_set import TrainingSet
+from sapwood.ensemble._ensemble import Ensemble
+from sapwood.ensemble._out_of_bag import (
+    adopt_bagged,
+    drawn_rows,
+)
 
 _TREE_ARGUMENTS = (
     "categorical_features",
@@ -29,15 +31,22 @@ _TREE_ARGUMENTS = (
 )
 
 
-class Forest(Bagged):
-    max_samples: Any
-    oob_importances: bool
+class Forest(Ensemble):
+    @property
+    def oob_score_(self) -> float:
+        """The score of the out-of-bag predictions, with equal weight for each row that has one."""
+        return float(self._history("oob_score", "oob_score was False")[0])
+
+    @property
+    def estimators_samples_(self) -> list[NDArray[np.intp]]:
+        """The rows drawn for each tree. After `load`, the numbering skips rows of weight 0."""
+        return drawn_rows(self)
 
     @property
     def oob_importances_(self) -> NDArray[np.float64]:
         """How much a tree's out-of-bag error rises when each column is shuffled, on average.
 
-        The error is the share of rows misclassified, or the mean square.
+        The error is the fraction of rows misclassified, or the mean squared error.
         """
         return self._history("oob_importances", "oob_importances was False")
 
@@ -53,10 +62,11 @@ class Forest(Bagged):
         paths = [tree.decision_path(X) for tree in self.estimators_]
         return sparse.hstack(paths, "csr"), np.cumsum([0, *(path.shape[1] for path in paths)])
 
-    def _converted(self) -> dict[str, Value]:
-        if self.oob_importances not in (True, False):
-            raise ValueError(f"oob_importances is {self.oob_importances!r}, but it must be a flag.")
-        return super()._converted() | {"oob_importances": bool(self.oob_importances)}
+    def _given_tree(self) -> None:
+        return None
+
+    def _finish(self, fit: _core.Fit, training: TrainingSet | None = None) -> None:
+        adopt_bagged(self, fit, training)
 
     @classmethod
     def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
@@ -70,15 +80,6 @@ class Forest(Bagged):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
+        if tags.classifier_tags:
+            tags.classifier_tags.multi_label = True
         return tags
-
-
-class ForestClassifier(ShareClassifier, Forest):
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_label = True
-        return tags
-
-
-class ForestRegressor(MeanRegressor, Forest):
-    pass

@@ -3,55 +3,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
-from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._model import loadable
+from sapwood._docstrings import document_parameters
+from sapwood._model import register_estimator
 from sapwood._settings import Seed
-from sapwood.ensemble._bagged import BAG_PARAMETERS, OUT_OF_BAG_MEANS, OUT_OF_BAG_SHARES
-from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS
-from sapwood.ensemble._forest_base import BINS, ForestClassifier, ForestRegressor
-from sapwood.tree._cart import GROWTH_PARAMETERS, ClassWeight, Loss
-
-_CLASSIFIER = """\
-    criterion : {"gini", "entropy", "log_loss"}, default="gini"
-        The impurity that a split reduces. The last two are the same.
-    class_weight : dict, list of dict, "balanced" or "balanced_subsample", optional
-        Multiplies the weight of each class's rows; a list has a dict for each target. The two words
-        give every class the same total: in all the rows, or in each tree's draw as well. A
-        bootstrap draws rows by their weights.
-    voting : {"soft", "hard"}, default="soft"
-        Whether a probability is the mean of the trees' own, or the share of them that put the class
-        first.
-"""
-
-_REGRESSOR = """\
-    criterion : {"squared_error", "friedman_mse", "absolute_error", "poisson"}
-        The default is the first, and the second is the same.
-"""
-
-_FOREST = """\
-    n_estimators : int, default=100
-        The number of trees.
-    max_bins : int or None, default=255
-        Numeric columns are cut into at most this many bins, up to 4,095. None is exact.
-    ccp_alpha : float, default=0.0
-        Prunes each tree to the least impurity plus this times its leaves.
-    bootstrap : bool
-        Whether each tree draws its rows with replacement, or takes them all.
-    oob_importances : bool, default=False
-        Whether to work out `oob_importances_`, by shuffling each column among out-of-bag rows.
-"""
-
-_SHARED = _FOREST, BAG_PARAMETERS, GROWTH_PARAMETERS, ENSEMBLE_PARAMETERS, COMMON_PARAMETERS
+from sapwood._tasks import Classifier, Regressor
+from sapwood.ensemble._forest_base import Forest
+from sapwood.ensemble._out_of_bag import (
+    OOB_PREDICTIONS,
+    OOB_PROBABILITIES,
+    OOB_SCORE,
+)
+from sapwood.tree._cart import ClassWeight, Loss
 
 
-@loadable
-@with_shared_parameters(_CLASSIFIER, *_SHARED, OUT_OF_BAG_SHARES)
-class RandomForestClassifier(ForestClassifier):
+@register_estimator
+@document_parameters(OOB_PROBABILITIES, oob_score=OOB_SCORE)
+class RandomForestClassifier(Forest, Classifier):
     """Breiman's random forest for classification, with scikit-learn's arguments and attributes.
-
-    Parameters
-    ----------
-    {shared parameters}
 
     Examples
     --------
@@ -75,7 +43,7 @@ class RandomForestClassifier(ForestClassifier):
         max_features: float | Literal["sqrt", "log2"] | None = "sqrt",
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        max_bins: int | None = BINS,
+        max_bins: int | None = 255,
         bootstrap: bool = True,
         max_samples: float | None = None,
         oob_score: bool | Callable[[Any, Any], float] = False,
@@ -93,14 +61,10 @@ class RandomForestClassifier(ForestClassifier):
         self._keep_arguments(locals())
 
 
-@loadable
-@with_shared_parameters(_REGRESSOR, *_SHARED, OUT_OF_BAG_MEANS)
-class RandomForestRegressor(ForestRegressor):
+@register_estimator
+@document_parameters(OOB_PREDICTIONS, oob_score=OOB_SCORE)
+class RandomForestRegressor(Forest, Regressor):
     """Breiman's random forest for regression, with scikit-learn's arguments and attributes.
-
-    Parameters
-    ----------
-    {shared parameters}
 
     Examples
     --------
@@ -123,7 +87,7 @@ class RandomForestRegressor(ForestRegressor):
         max_features: float | Literal["sqrt", "log2"] | None = 1.0,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        max_bins: int | None = BINS,
+        max_bins: int | None = 255,
         bootstrap: bool = True,
         max_samples: float | None = None,
         oob_score: bool | Callable[[Any, Any], float] = False,
@@ -139,16 +103,12 @@ class RandomForestRegressor(ForestRegressor):
         self._keep_arguments(locals())
 
 
-@loadable
-@with_shared_parameters(_CLASSIFIER, *_SHARED, OUT_OF_BAG_SHARES)
-class ExtraTreesClassifier(ForestClassifier):
+@register_estimator
+@document_parameters(OOB_PROBABILITIES, oob_score=OOB_SCORE)
+class ExtraTreesClassifier(Forest, Classifier):
     """A forest in which each column offers one random split, for classification.
 
     With ``max_features=1`` it is a completely random forest.
-
-    Parameters
-    ----------
-    {shared parameters}
 
     Examples
     --------
@@ -172,7 +132,7 @@ class ExtraTreesClassifier(ForestClassifier):
         max_features: float | Literal["sqrt", "log2"] | None = "sqrt",
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        max_bins: int | None = BINS,
+        max_bins: int | None = 255,
         bootstrap: bool = False,
         max_samples: float | None = None,
         oob_score: bool | Callable[[Any, Any], float] = False,
@@ -190,16 +150,12 @@ class ExtraTreesClassifier(ForestClassifier):
         self._keep_arguments(locals())
 
 
-@loadable
-@with_shared_parameters(_REGRESSOR, *_SHARED, OUT_OF_BAG_MEANS)
-class ExtraTreesRegressor(ForestRegressor):
+@register_estimator
+@document_parameters(OOB_PREDICTIONS, oob_score=OOB_SCORE)
+class ExtraTreesRegressor(Forest, Regressor):
     """A forest in which each column offers one random split, for regression.
 
     With ``max_features=1`` it is a completely random forest.
-
-    Parameters
-    ----------
-    {shared parameters}
 
     Examples
     --------
@@ -222,7 +178,7 @@ class ExtraTreesRegressor(ForestRegressor):
         max_features: float | Literal["sqrt", "log2"] | None = 1.0,
         max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
-        max_bins: int | None = BINS,
+        max_bins: int | None = 255,
         bootstrap: bool = False,
         max_samples: float | None = None,
         oob_score: bool | Callable[[Any, Any], float] = False,

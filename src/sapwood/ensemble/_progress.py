@@ -1,4 +1,4 @@
-"""Running a fit round by round, in view of the caller."""
+"""Runs a fit round by round, with the caller's callbacks and a progress bar."""
 
 import os
 import time
@@ -10,7 +10,7 @@ import numpy as np
 
 from sapwood import _core
 from sapwood._progress_bars import ProgressBars
-from sapwood._settings import plain_count
+from sapwood._settings import checked_size
 from sapwood._writing import require_replaceable
 from sapwood.data._workers import ALONE, Workers
 
@@ -19,12 +19,12 @@ _NO_ONE_MODEL = "only a fit has one model to save. cv gives its estimators at th
 
 @dataclass(frozen=True)
 class Progress:
-    """What a callback is told after each round.
+    """What a callback receives after each round.
 
     Attributes
     ----------
     rounds_done : int
-        Counting from 1.
+        The number of rounds that have finished.
     n_estimators : int
         The most rounds that there will be.
     metrics : mapping of str to float
@@ -73,7 +73,7 @@ class Checkpoint:
     every: int = 10
 
     def __post_init__(self) -> None:
-        plain_count("every", self.every)
+        checked_size("every", self.every)
 
     def __call__(self, progress: Progress) -> None:
         if progress.rounds_done % self.every == 0:
@@ -84,7 +84,7 @@ Callback: TypeAlias = Callable[[Progress], object]
 
 
 def check_callbacks(callbacks: Any, has_one_model: bool = True) -> list[Callback]:
-    """For calling before the work, so that a checkpoint that cannot be saved loses none."""
+    """Call it before training, so that a checkpoint that cannot be written fails early."""
     if callbacks is None:
         return []
     if not (isinstance(callbacks, list | tuple) and all(map(callable, callbacks))):
@@ -121,7 +121,7 @@ def run_rounds(
             if verbose or callbacks:
                 bars.show(fit.rounds_done(), fit.rounds(), fit.metrics())
                 progress = Progress(fit.rounds_done(), fit.rounds(), dict(fit.metrics()), model)
-                verdicts = [callback(progress) for callback in callbacks]  # each hears every round
+                verdicts = [callback(progress) for callback in callbacks]  # none is skipped
             is_done = any(verdict is True or verdict is np.True_ for verdict in verdicts)
             if workers.any(is_done or time.monotonic() >= deadline):
                 break

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import RegressorTags, Tags
 
-from sapwood._dask import lazy_on_dask, together_on_dask, with_predictions
-from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
+from sapwood._dask import eager_on_dask, lazy_on_dask, with_predictions
+from sapwood._docstrings import document_parameters
 from sapwood._losses import evaluate
-from sapwood._one_row import PredictsOne
+from sapwood._model import register_estimator
 from sapwood._settings import Seed
 from sapwood._training import coded_targets
 from sapwood.data._alignment import require_aligned
@@ -18,7 +18,6 @@ from sapwood.data._targets import Doubles
 from sapwood.data._training_set import TrainingSet
 from sapwood.ensemble._boosting_base import GradientBoosting
 from sapwood.ensemble._boosting_parameters import (
-    BOOSTING_PARAMETERS,
     Auto,
     Booster,
     Interactions,
@@ -28,28 +27,15 @@ from sapwood.ensemble._boosting_parameters import (
     Metrics,
     Monotone,
     Policy,
+    boosting_arguments,
 )
 from sapwood.ensemble._progress import Callback
 
 
-@with_shared_parameters(BOOSTING_PARAMETERS, COMMON_PARAMETERS)
-class GradientBoostingRanker(PredictsOne, GradientBoosting):
+@register_estimator
+@document_parameters(**boosting_arguments("ranking"))
+class GradientBoostingRanker(GradientBoosting):
     """Gradient-boosted trees that put each query's rows in order of relevance.
-
-    Parameters
-    ----------
-    loss : {"lambdarank", "pairwise"} or callable, default="lambdarank"
-        Both are a logistic loss on pairs of rows. "lambdarank" weighs each pair by what it does to
-        NDCG. A function ``loss(y_true, raw_score, qid=...)`` gives each row's gradient and Hessian.
-    relevance_gain : {"exponential", "linear"}, default="exponential"
-        What a row is worth in NDCG: 2 to the power of its relevance, less 1; or its relevance.
-    max_rank : int or None, default=30
-        "lambdarank" aims at the NDCG of this many first places.
-    metrics : str, Metric or list of them, optional
-        What to log after each round, on both the training and the validation rows: "ndcg" or
-        "map", or for the first few places, "ndcg@5" and so on. By default "ndcg@10" is logged on
-        the validation rows alone.
-    {shared parameters}
 
     Examples
     --------
@@ -61,7 +47,7 @@ class GradientBoostingRanker(PredictsOne, GradientBoosting):
     True
     """
 
-    _ranks = True
+    _task = "ranking"
 
     def __init__(
         self,
@@ -160,13 +146,13 @@ class GradientBoostingRanker(PredictsOne, GradientBoosting):
         ----------
         X : table
         offset : float or array-like, optional
-            Is added to the scores.
+            A term added to the scores.
         n_estimators : int, optional
             Use only this many of the first rounds.
         """
         return self._predict(self._require_fitted(), X, True, offset, n_estimators)[:, 0]
 
-    @together_on_dask
+    @eager_on_dask
     def staged_predict(self, X: Any, *, offset: Any = None) -> Iterator[Doubles]:
         """Give what `predict` would with each number of rounds."""
         return (each[:, 0] for each in self._stages(self._require_fitted(), X, True, offset))

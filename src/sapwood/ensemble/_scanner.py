@@ -9,17 +9,15 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import Tags
 
 from sapwood import _core
-from sapwood._dask import lazy_on_dask, whole_on_dask
-from sapwood._docstrings import JOBS_PARAMETER, with_shared_parameters
+from sapwood._dask import lazy_on_dask, replicated_on_dask
+from sapwood._docstrings import Argument, document_parameters
 from sapwood._estimator import TreeEstimator
-from sapwood._model import Fitted, loadable
-from sapwood._settings import Seed, plain_verbose
-from sapwood._training import make_job, plain_settings
+from sapwood._model import Fitted, register_estimator
+from sapwood._settings import Seed, checked_verbose
+from sapwood._training import core_settings, make_job
 from sapwood.data._gpu import on_host
 from sapwood.data._training_set import TrainingSet
-from sapwood.ensemble._ensemble import ENSEMBLE_PARAMETERS
 from sapwood.ensemble._windows import (
-    WINDOW_PARAMETERS,
     as_trained,
     flattened,
     window_arguments,
@@ -27,40 +25,22 @@ from sapwood.ensemble._windows import (
 )
 from sapwood.tree._fitting import checked_settings, run_fit
 
-LAYER_PARAMETERS = """\
-    cv : "oob" or int, default="oob"
-        How a training row gets class vectors from trees that never saw it: from those whose draw
-        left it out, or from this many folds. Each fold then has `n_estimators` trees of its own.
-    max_depth : int, optional
-        The most splits between the root and a leaf. By default there is no limit.
-"""
+_ABSENT: Any = property()
+_TASK = Argument(
+    ['{"auto", "classification", "regression"}'],
+    '"auto" is regression if any value of `y` is not a whole number. In regression, a window gives '
+    "one feature, which is its prediction.",
+)
 
 
-@loadable
-@with_shared_parameters(WINDOW_PARAMETERS, LAYER_PARAMETERS, ENSEMBLE_PARAMETERS, JOBS_PARAMETER)
+@register_estimator
+@document_parameters(task=_TASK)
 class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc]
     """Turns each window of a row into the class probabilities that forests give it.
 
     The forests learn from every window, under its row's label. `fit_transform` gives each training
     row the output of trees that never saw that row, so it differs from `fit` and then `transform`.
     The features go by window size, then forest, then position, then class.
-
-    Parameters
-    ----------
-    windows : list of int or of tuple, optional
-        A number is a length, or the side of a square; a tuple gives the leading axes. By default a
-        sixteenth, an eighth and a quarter of the input.
-    n_forests : int, default=2
-        For each window size. They are random and completely random by turns.
-    n_estimators : int, default=30
-        The trees in each forest.
-    max_windows : int or None, default=1000000
-        A tree learns from about this many windows at most, drawn at random.
-    min_samples_leaf : int, default=10
-        The fewest windows in a leaf.
-    task : {"auto", "classification", "regression"}, default="auto"
-        "auto" is regression if `y` has a fraction. A window then gives one feature, its prediction.
-    {shared parameters}
 
     Examples
     --------
@@ -70,17 +50,16 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
     (12, 2412)
     """
 
-    cv: Any
-    input_shape: Any
-    max_depth: Any
-    max_windows: Any
-    min_samples_leaf: Any
-    pooling: Any
-    stride: Any
     task: Any
     verbose: int
-    windows: Any
     _family = "scanner"
+    _task = "regression"  # whatever its forests learn, its model has no classes
+
+    # A transformer has no predictions to score and no single tree to show. A property with no
+    # getter raises AttributeError, so `hasattr` is False for these.
+    predict_one = export_text = export_graphviz = plot_tree = report = _ABSENT
+    permutation_importance = shap_importance = _ABSENT
+    plot_importances = plot_learning_curve = plot_reasons = _ABSENT
 
     def __init__(
         self,
@@ -102,13 +81,13 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
     ) -> None:
         self._keep_arguments(locals())
 
-    @whole_on_dask
+    @replicated_on_dask
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the forests. `X` is a table of numbers, or an array of images."""
         self._fit(X, y, sample_weight, transforms=False)
         return self
 
-    @whole_on_dask
+    @replicated_on_dask
     def fit_transform(self, X: Any, y: Any, sample_weight: Any = None) -> NDArray[np.float32]:
         """Grow the forests, and give each row its features from the trees that never saw it.
 
@@ -140,11 +119,11 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
             raise ValueError(
                 f"task is {self.task!r}, but it must be 'auto', 'classification' or 'regression'."
             )
-        checked_settings(self, settings := plain_settings(self, **window_settings(self, X)))
+        checked_settings(self, settings := core_settings(self, **window_settings(self, X)))
         classifies = self.task == "classification" or (self.task == "auto" and _has_no_fraction(y))
         training = TrainingSet(flattened(X), y, sample_weight, classifies, type(self).__name__)
         job = make_job(self, settings, training)._replace(transforms=transforms)
-        fit = run_fit(job, plain_verbose(self.verbose))
+        fit = run_fit(job, checked_verbose(self.verbose))
         self._adopt(fit.take_model({}))
         return fit
 

@@ -13,13 +13,14 @@ from sklearn.utils import Bunch
 
 from sapwood import _core
 from sapwood._estimator import TreeEstimator
-from sapwood._model import Fitted, estimator_of
-from sapwood._predicting import MeanRegressor, ShareClassifier
+from sapwood._model import Fitted, estimator_of, family_of
+from sapwood._tasks import Classifier, Regressor
 from sapwood.data._columns import Kind
 from sapwood.data._schema import Schema
 from sapwood.data._targets import class_fields
 
-# By a stack's final estimator, which each fit replaces. Kept apart, it stays out of pickles.
+# A cache, keyed by a stack's final estimator, which each fit replaces. It is kept outside the
+# stack so that it stays out of pickles.
 _AS_ONE: WeakKeyDictionary[Any, TreeEstimator] = WeakKeyDictionary()
 
 
@@ -65,13 +66,13 @@ def stack_as_one(stack: Any) -> TreeEstimator:
             raise ValueError(
                 "Only a stack that `save` can hold predicts single records."
             ) from error
-        whole = (ShareClassifier if is_classifier(stack) else MeanRegressor)()._adopt(model)
+        whole = (Classifier if is_classifier(stack) else Regressor)()._adopt(model)
         whole.n_jobs = 1
         _AS_ONE[stack.final_estimator_] = whole
     return whole
 
 
-class _IdleClassifier(DummyClassifier):  # type: ignore[misc]
+class _NoOpClassifier(DummyClassifier):  # type: ignore[misc]
     def fit(self, X: Any, y: Any) -> Self:
         return self
 
@@ -89,7 +90,7 @@ def restore_stack(kind: Any, fitted: Fitted) -> Any:
 
     # One row is enough, and scikit-learn warns unless each class occurs twice.
     y = fitted.classes[0].repeat(2) if fitted.classes else np.zeros(1)
-    top = _IdleClassifier() if fitted.classes else DummyRegressor()
+    top = _NoOpClassifier() if fitted.classes else DummyRegressor()
     stack = kind([(k, stand_in(x)) for k, x in members.items()], top, cv="prefit")
     stack.fit(np.zeros((1, 1)), y).set_params(
         estimators=[(name, clone(member)) for name, member in members.items()],
@@ -111,7 +112,7 @@ def _refuse(why: str) -> NoReturn:
 def fitted_of(title: str, estimator: Any) -> Fitted:
     if isinstance(estimator, TreeEstimator):
         return estimator._require_fitted()
-    if not hasattr(estimator, "_as_model"):
+    if not family_of(estimator):
         kind = type(estimator)
         _refuse(f"{title} is a {kind.__module__}.{kind.__name__}, which is not one of Sapwood's")
     return Fitted(estimator._as_model())

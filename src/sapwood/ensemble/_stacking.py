@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, NoReturn, Self, TypeVar, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -17,10 +17,11 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from sapwood import _core
-from sapwood._dask import lazy_on_dask, whole_on_dask
-from sapwood._docstrings import with_shared_parameters
-from sapwood._estimator import Classifier, Regressor, TreeEstimator
-from sapwood._model import ESTIMATOR_CLASSES, Fitted, loadable
+from sapwood._dask import lazy_on_dask, replicated_on_dask, with_predictions
+from sapwood._docstrings import Argument, document_parameters
+from sapwood._estimator import TreeEstimator
+from sapwood._model import ESTIMATOR_CLASSES, Fitted, Task, register_estimator
+from sapwood._scoring import accuracy, r_squared
 from sapwood.data._alignment import require_aligned
 from sapwood.data._columns import Column
 from sapwood.data._frames import is_ordered
@@ -29,8 +30,7 @@ from sapwood.data._targets import for_scikit_learn
 from sapwood.ensemble._folds import shuffled_folds
 from sapwood.ensemble._stack_final import FinalClassifier, FinalRegressor
 from sapwood.ensemble._stack_model import model_of_stack, restore_stack, stack_as_one
-from sapwood.explain._inspection import Inspectable
-from sapwood.explain._shap import ExplainsRows, not_additive
+from sapwood.explain._shap import not_additive
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 
@@ -40,31 +40,44 @@ _DEFAULT_MEMBERS = {
     "boosting": _core.BOOSTING_FAMILY,
 }
 
-_STACKING = """\
-    estimators : list of (str, estimator), optional
-        By default a random forest, extra trees and gradient boosting, with 100 trees or rounds
-        each. Any estimator will do, but `save` needs Sapwood's.
-    cv : int, splitter, iterable of (train, test) or "prefit", optional
-        The folds whose held-out predictions the final estimator learns from. A number, by default
-        5, shuffles the rows into so many, the same way each time.
-    passthrough : bool, default=False
-        Whether the final estimator also gets the columns of `X`.
-    n_jobs : int, optional
-        How many processes fit members side by side. Each member has threads of its own.
-    verbose : int, default=0
-        If not 0, scikit-learn reports on the folds as it fits them.
+_ARGUMENTS = {
+    "estimators": Argument(
+        ["list of (str, estimator)"],
+        "The members, by default a random forest, extra trees and gradient boosting, with 100 "
+        "trees or rounds each. Any estimator will do, but `save` needs Sapwood's.",
+    ),
+    "final_estimator": Argument(
+        ["estimator"],
+        "It learns from the members' predictions. The default is logistic regression for a "
+        "classifier, and ridge regression for a regressor.",
+    ),
+    "cv": Argument(
+        ["int", "splitter", "iterable of (train, test)", '"prefit"'],
+        "The folds whose held-out predictions the final estimator learns from. A number, by "
+        "default 5, shuffles the rows into that many folds, the same way each time.",
+    ),
+    "stack_method": Argument(
+        ['{"auto", "predict_proba", "decision_function", "predict"}'],
+        'The method that is called on each member. "auto" is the first of these that it has.',
+    ),
+    "n_jobs": Argument(
+        ["int"], "How many processes fit members in parallel. Each member has threads of its own."
+    ),
+    "passthrough": Argument(["bool"], "Whether the final estimator also gets the columns of `X`."),
+    "verbose": Argument(["int"], "If not 0, scikit-learn reports on the folds as it fits them."),
+}
 
-    Attributes
-    ----------
-    estimators_, named_estimators_ : list and Bunch
-        The fitted members: in order, and by name.
-    final_estimator_ : estimator
-        The fitted final estimator.
-    stack_method_ : list of str
-        The method that is called on each member.
-    n_features_in_, feature_names_in_ : int and ndarray
-        The number of columns in training, and their names if they had any.
+_ATTRIBUTES = """\
+estimators_, named_estimators_ : list and Bunch
+    The fitted members: in order, and by name.
+final_estimator_ : estimator
+    The fitted final estimator.
+stack_method_ : list of str
+    The method that is called on each member.
+n_features_in_, feature_names_in_ : int and ndarray
+    The number of columns in training, and their names if they had any.
 """
+_CLASSES = "classes_ : ndarray\n    The class labels, sorted.\n"
 
 
 def _if_final_estimator_has(method: _Method) -> _Method:
@@ -93,7 +106,7 @@ def _with_orders(joined: Any, given: Table) -> Any:
     return own if ordered else joined
 
 
-class _Stacking(Inspectable, ExplainsRows):
+class _Stacking:
     """An inherited method that reads `estimators` is run on a copy that has the default ones."""
 
     cv: Any
@@ -103,8 +116,22 @@ class _Stacking(Inspectable, ExplainsRows):
     final_estimator_: Any
     passthrough: bool
     _family: ClassVar[str] = "stacking"
+    _task: ClassVar[Task]
 
-    @whole_on_dask
+    # A stack keeps its state as scikit-learn does, so it is not a TreeEstimator. These methods of
+    # that class need only `_tree_shap` or a ModelView, so they serve a stack too.
+    shap_values: Any = TreeEstimator.shap_values
+    shap_interaction_values: Any = TreeEstimator.shap_interaction_values
+    expected_value_: Any = TreeEstimator.expected_value_
+    explain: Any = TreeEstimator.explain
+    permutation_importance: Any = TreeEstimator.permutation_importance
+    shap_importance: Any = TreeEstimator.shap_importance
+    plot_importances: Any = TreeEstimator.plot_importances
+    plot_learning_curve: Any = TreeEstimator.plot_learning_curve
+    plot_reasons: Any = TreeEstimator.plot_reasons
+    report: Any = TreeEstimator.report
+
+    @replicated_on_dask
     def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
         """Fit the members, and then the final estimator on their out-of-fold predictions.
 
@@ -147,8 +174,8 @@ class _Stacking(Inspectable, ExplainsRows):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the accuracy on these rows, or for a regressor R squared."""
-        kind: Any = Classifier if isinstance(self, ClassifierMixin) else Regressor
-        return float(kind.score(self, X, y, sample_weight))
+        score = accuracy if self._task == "classification" else r_squared
+        return score(X, *with_predictions(self, X, y, sample_weight))
 
     def predict_one(self, record: Any) -> Any:
         """Give what `predict` would for one row: a dict, or a sequence of raw values.
@@ -205,13 +232,13 @@ class _Stacking(Inspectable, ExplainsRows):
         return self._inherited(self._with_members()).__sklearn_tags__()
 
     def _concatenate_predictions(self, X: Any, predictions: Any) -> Any:
-        """An array has no types, so a final estimator that is yet to learn gets X's orders too."""
+        """Joining into an array loses X's ordered types, so they are restored for the final fit."""
         joined = self._inherited(self)._concatenate_predictions(X, predictions)
         final = self.final_estimator_
         learns = isinstance(final, TreeEstimator) and not final.__sklearn_is_fitted__()
         return _with_orders(joined, open_table(X)) if learns and self.passthrough else joined
 
-    def _additive(self) -> Fitted:
+    def _tree_shap(self) -> NoReturn:
         raise not_additive(self)
 
     def _as_model(self) -> _core.Model:
@@ -230,9 +257,8 @@ class _Stacking(Inspectable, ExplainsRows):
     def _with_members(self) -> Self:
         twin = copy.copy(self)
         if self.estimators is None:
-            classifies = isinstance(self, ClassifierMixin)
             twin.estimators = [
-                (k, ESTIMATOR_CLASSES[x, classifies](n_estimators=100))
+                (k, ESTIMATOR_CLASSES[x, self._task](n_estimators=100))
                 for k, x in _DEFAULT_MEMBERS.items()
             ]
         return twin
@@ -242,20 +268,10 @@ class _Stacking(Inspectable, ExplainsRows):
         return super()
 
 
-@loadable
-@with_shared_parameters(_STACKING)
+@register_estimator
+@document_parameters(_ATTRIBUTES + _CLASSES, **_ARGUMENTS)
 class StackingClassifier(_Stacking, ensemble.StackingClassifier):  # type: ignore[misc]
     """A classifier that learns from the out-of-fold predictions of others.
-
-    Parameters
-    ----------
-    final_estimator : classifier, optional
-        By default a logistic regression.
-    stack_method : {"auto", "predict_proba", "decision_function", "predict"}, default="auto"
-        What to ask of each member. "auto" is the first that it has.
-    {shared parameters}
-    classes_ : ndarray
-        The class labels, sorted.
 
     Examples
     --------
@@ -263,6 +279,8 @@ class StackingClassifier(_Stacking, ensemble.StackingClassifier):  # type: ignor
     >>> sapwood.StackingClassifier().fit([["rain"], ["sun"]] * 30, [0, 1] * 30).predict([["sun"]])
     array([1])
     """
+
+    _task = "classification"
 
     def __init__(
         self,
@@ -290,16 +308,10 @@ class StackingClassifier(_Stacking, ensemble.StackingClassifier):  # type: ignor
         return self._as_one().predict_proba_one(record)
 
 
-@loadable
-@with_shared_parameters(_STACKING)
+@register_estimator
+@document_parameters(_ATTRIBUTES, **_ARGUMENTS)
 class StackingRegressor(_Stacking, ensemble.StackingRegressor):  # type: ignore[misc]
     """A regressor that learns from the out-of-fold predictions of others.
-
-    Parameters
-    ----------
-    final_estimator : regressor, optional
-        By default a ridge regression.
-    {shared parameters}
 
     Examples
     --------
@@ -308,6 +320,8 @@ class StackingRegressor(_Stacking, ensemble.StackingRegressor):  # type: ignore[
     >>> model.predict([["sun"]]).round()
     array([7.])
     """
+
+    _task = "regression"
 
     def __init__(
         self,

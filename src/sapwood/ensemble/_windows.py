@@ -8,18 +8,8 @@ from typing import Any
 import numpy as np
 
 from sapwood._model import Fitted
-from sapwood._settings import Value, plain_count
+from sapwood._settings import Value, checked_size
 from sapwood.data._gpu import on_host
-
-WINDOW_PARAMETERS = """\
-    stride : int, default=1
-        The step from one window to the next, along each axis.
-    pooling : int, default=1
-        The outputs of this many neighbouring windows along each axis are averaged.
-    input_shape : tuple of int, optional
-        What a row holds, in row-major order, such as (height, width) or (height, width, channels).
-        By default it is a sequence, or for an array of more than two axes, the array's own shape.
-"""
 
 
 def window_settings(estimator: Any, X: Any) -> dict[str, Value]:
@@ -66,4 +56,4 @@ def _has_images(X: Any) -> bool:
 
 
 def _sizes(name: str, given: Any) -> list[int]:
-    return [plain_count(f"a size in {name}", x) for x in np.array(given, object).ravel()]
+    return [checked_size(f"a size in {name}", x) for x in np.array(given, object).ravel()]

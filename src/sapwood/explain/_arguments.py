@@ -4,7 +4,7 @@ import math
 from numbers import Integral
 from typing import Any
 
-from sapwood._settings import Seed, plain_seed
+from sapwood._settings import Seed, core_seed
 
 
 def checked_index(argument: str, given: Any, count: int) -> int:
@@ -27,4 +27,4 @@ def checked_limit(argument: str, given: Any, least: int = 0) -> float:
 
 
 def checked_seed(random_state: Seed) -> int:
-    return checked_count("random_state", plain_seed(random_state))
+    return checked_count("random_state", core_seed(random_state))

@@ -86,7 +86,7 @@ def _built_in(view: ModelView, name: str) -> ShownMetric:
             return math.nan
         return evaluate(name, view.settings, y, outputs, weights, classifies=bool(view.classes))
 
-    title, higher_is_better = METRICS[name]
+    title, higher_is_better, *_ = METRICS[name]
     return ShownMetric(title, partial(_mean_over_targets, view, of_target), higher_is_better)
 
 

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sapwood import _core
 from sapwood._losses import has_log_link, levels_of
-from sapwood._model import Fitted, by_target
+from sapwood._model import Fitted, by_target, family_of
 from sapwood._training import coded_targets
 from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array
@@ -21,7 +21,6 @@ from sapwood.data._tables import open_table
 from sapwood.data._targets import Doubles, read_weights
 from sapwood.data._training_set import TrainingSet, require_cells
 from sapwood.explain._rows import Rows, rows_of
-from sapwood.explain._shap import ExplainsRows
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class ModelView:
         self.family: str = model._family
         self.is_stack, self.is_booster = _is_stack(model), self.family == _core.BOOSTING_FAMILY
         self.settings: dict[str, Any] = {} if self.is_stack else model.settings_
-        self.ranks = "max_rank" in self.settings
+        self.ranks = model._task == "ranking"
         self._own = _sapwood_models(model)
         self.has_own_schema = bool(self._own)
         self.schema = self._own[0].schema if self._own else _schema_of_names(model)
@@ -120,7 +119,7 @@ class ModelView:
     def rows(self, X: Any) -> Rows:
         X = on_host(X)
         if "input_shape" in self.settings:
-            X = self.model._table(self._own[0], X)
+            X = self.model._flattened(self._own[0], X)
         return rows_of(X, self.schema.positions(require_cells(open_table(X)), self.title))
 
     def coded(self, sample: EvalSet) -> EvalSet:
@@ -197,21 +196,21 @@ class ModelView:
 
 
 def _is_stack(model: Any) -> bool:
-    return isinstance(model, ExplainsRows) and model._family == "stacking"
+    return family_of(model) == "stacking"
 
 
 def _sapwood_models(model: Any) -> list[Fitted]:
     """The estimator's own model, or for a stack those of its Sapwood members."""
     if _is_stack(model):
         return [each for member in model.estimators_ for each in _sapwood_models(member)]
-    return [model._require_fitted()] if isinstance(model, ExplainsRows) else []
+    return [model._require_fitted()] if family_of(model) else []
 
 
 def _is_all_sapwood(model: Any) -> bool:
     """Whether no other library's estimator sees the input table."""
     if _is_stack(model):
         return not model.passthrough and all(map(_is_all_sapwood, model.estimators_))
-    return isinstance(model, ExplainsRows)
+    return family_of(model) is not None
 
 
 def _schema_of_names(stack: Any) -> Schema:

@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sapwood import _core
-from sapwood._estimator import TreeEstimator
-from sapwood._model import ESTIMATOR_CLASSES, Fitted
+from sapwood._model import Fitted, family_of
 from sapwood._settings import OFFSET_SETTING
 from sapwood._tree_arrays import Indices, RuleKind, node_values, rule_levels
 from sapwood.data._schema import Feature
@@ -157,11 +156,7 @@ class Contents:
 
 
 def contents_of(model: Any) -> Contents:
-    if isinstance(model, TreeEstimator):
-        return Contents(model._require_fitted().model)
-    if isinstance(
-        model, (ESTIMATOR_CLASSES["stacking", True], ESTIMATOR_CLASSES["stacking", False])
-    ):
+    if family_of(model):
         return Contents(model._as_model())
     kind = type(model)
     raise TypeError(

@@ -20,6 +20,7 @@ from sapwood.interop._imported import (
     MAX_OUTPUTS,
     ImportedBooster,
     checked_size,
+    is_instance,
     parse_errors,
 )
 from sapwood.interop._lightgbm_columns import columns_of
@@ -88,16 +89,16 @@ def from_lightgbm(model: Any, X: Any = None) -> Any:
         data = Path(model).read_bytes()
         with parse_errors(repr(os.fspath(model)), "LightGBM"):
             return read_text(data.decode(), X).estimator()
-    booster = model.booster_ if hasattr(type(model), "booster_") else model
-    if not hasattr(booster, "model_to_string"):
+    booster = model.booster_ if is_instance(model, "lightgbm", "LGBMModel") else model
+    if not is_instance(booster, "lightgbm", "Booster"):
         raise TypeError(
             f"model is a {type(model).__name__}, but it must be a LightGBM estimator, a Booster, "
             "or the path of a saved model."
         )
     with parse_errors("model", "LightGBM"):
         imported = read_text(booster.model_to_string(), X)
-        if (labels := getattr(model, "classes_", None)) is not None:
-            _name_classes(imported, labels, model)
+        if booster is not model and is_classifier(model):
+            _name_classes(imported, model.classes_, model)
         return imported.estimator(classified=None if booster is model else is_classifier(model))
 
 

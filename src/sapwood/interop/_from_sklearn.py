@@ -10,6 +10,7 @@ import numpy as np
 from sklearn import ensemble
 from sklearn.base import is_classifier
 from sklearn.dummy import DummyClassifier, DummyRegressor
+from sklearn.pipeline import Pipeline
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sklearn.utils.validation import check_is_fitted
 
@@ -72,7 +73,7 @@ def from_sklearn(model: Any) -> Any:
         raise TypeError(
             f"model is a {type(model).__name__} from {type(model).__module__}, but it must be one "
             "of scikit-learn's trees, forests or boosters, or bagging or AdaBoost over trees."
-            + (" For a pipeline, import its last step." if hasattr(model, "steps") else "")
+            + (" For a pipeline, import its last step." if isinstance(model, Pipeline) else "")
         )
     check_is_fitted(model)
     if family is not None:
@@ -85,16 +86,17 @@ def _tree_model(model: Any, family: str) -> Any:
     if others := [type(x).__name__ for x in members if not isinstance(x, _TREES)]:
         raise Unsupported(f"The ensemble's members are of {others[0]}, but they must be trees.")
     every = [np.arange(model.n_features_in_)] * len(members)
-    members_columns = list(zip(members, getattr(model, "estimators_features_", every), strict=True))
+    drawn = model.estimators_features_ if family == "bagging" else every
+    members_columns = list(zip(members, drawn, strict=True))
     has_any_tree = family in ("bagging", "adaboost")
     columns = columns_of(model, members_columns if has_any_tree else ())
-    labels = getattr(model, "classes_", []) if is_classifier(model) else []
+    labels = model.classes_ if is_classifier(model) else []
     classes = list(map(plain_labels, labels if isinstance(labels, list) else [labels]))
 
     unfitted = _unfitted_like(model, family)
     if has_any_tree:
         unfitted.estimator = _unfitted_like(members[0], "cart")
-    settings = _core.check_settings(family, unfitted._settings(), (is_classifier(model), 1, False))
+    settings = _core.check_settings(family, unfitted._task, unfitted._settings())
     lists = (unfitted.estimator if has_any_tree else unfitted).get_params()
     if lists.get("class_weight") == "balanced_subsample":
         settings["balanced_subsample"], lists["class_weight"] = True, None
@@ -123,7 +125,7 @@ def _tree_model(model: Any, family: str) -> Any:
 
 def _unfitted_like(model: Any, family: str) -> Any:
     """An unfitted estimator of Sapwood's with the model's arguments."""
-    kind = ESTIMATOR_CLASSES[family, is_classifier(model)]
+    kind = ESTIMATOR_CLASSES[family, "classification" if is_classifier(model) else "regression"]
     names = inspect.signature(kind).parameters.keys() - set(_NOT_CARRIED)
     arguments = {k: x for k, x in model.get_params(deep=False).items() if k in names}
     if family == "bagging":  # each tree is renumbered to read all the columns
@@ -168,7 +170,7 @@ def _exact_booster(model: Any) -> ImportedBooster:
         "l2_regularization": 0.0,
         "subsample": float(model.subsample),
         "max_features_per_node": first.max_features_ / model.n_features_in_,
-        "quantile": float(getattr(model, "alpha", 0.5)),
+        "quantile": 0.5 if is_classifier(model) else float(model.alpha),
     }
     base = _initial_scores(model, len(rounds))
     return ImportedBooster(
@@ -200,10 +202,10 @@ def _histogram_booster(model: Any) -> ImportedBooster:
         "l2_regularization": float(model.l2_regularization),
         "max_features_per_node": float(model.max_features),
         "max_bins": int(model.max_bins),
-        "quantile": getattr(model, "quantile", None) and float(model.quantile),
+        "quantile": None if is_classifier(model) else model.quantile and float(model.quantile),
         "monotonic_cst": model.monotonic_cst,
         "interaction_cst": model.interaction_cst,
-        "class_weight": getattr(model, "class_weight", None),
+        "class_weight": model.class_weight if is_classifier(model) else None,
     }
     base, trees = model._baseline_prediction.ravel().tolist(), histogram_nodes(model)
     return ImportedBooster(columns_of(model), _link(model), base, trees, arguments, _labels(model))
@@ -220,7 +222,7 @@ def _shared_arguments(model: Any) -> Arguments:
 
 
 def _labels(model: Any) -> Array | None:
-    return getattr(model, "classes_", None)
+    return model.classes_ if is_classifier(model) else None
 
 
 def _link(model: Any) -> Link:

@@ -27,6 +27,7 @@ from sapwood.interop._imported import (
     MAX_OUTPUTS,
     ImportedBooster,
     checked_size,
+    is_instance,
     parse_errors,
 )
 from sapwood.interop._missing_sentinel import Sentinel, with_sentinel
@@ -86,9 +87,9 @@ def from_xgboost(model: Any, X: Any = None, *, missing: float | None = None) -> 
     >>> print(abs(from_xgboost(source).predict(X) - source.predict(X)).max() < 1e-4)
     True
     """
-    is_given = missing is not None
+    is_given, is_estimator = missing is not None, is_instance(model, "xgboost", "XGBModel")
     if not is_given:
-        missing = 0 if sparse.issparse(X) else getattr(model, "missing", None)
+        missing = 0 if sparse.issparse(X) else model.missing if is_estimator else None
     if not (missing is None or isinstance(missing, Real)):
         raise ValueError(f"missing is {missing!r}, but it must be a number, or None.")
     value = math.nan if missing is None else float(missing)
@@ -102,9 +103,8 @@ def from_xgboost(model: Any, X: Any = None, *, missing: float | None = None) -> 
             kind = noted and json.loads(noted).get("_estimator_type", "")
             imported = read_document(document, {}, noted is not None, X, value, takes_sparse)
             return _estimator(imported, document, kind == "classifier" if kind else None)
-    is_estimator = hasattr(model, "get_booster")
     booster = model.get_booster() if is_estimator else model
-    if not hasattr(booster, "save_raw"):
+    if not is_instance(booster, "xgboost", "Booster"):
         raise TypeError(
             f"model is a {type(model).__name__}, but it must be an XGBoost estimator, a Booster, "
             "or the path of a saved model."
@@ -112,7 +112,7 @@ def from_xgboost(model: Any, X: Any = None, *, missing: float | None = None) -> 
     with parse_errors("model", "XGBoost"):
         document, config = json.loads(booster.save_raw("json")), json.loads(booster.save_config())
         imported = read_document(document, config["learner"], is_estimator, X, value, takes_sparse)
-        if callable(getattr(model, "objective", None)):
+        if is_estimator and callable(model.objective):
             imported.arguments["loss"] = CUSTOM_LOSS
         return _estimator(imported, document, is_classifier(model) if is_estimator else None)
 

@@ -1,6 +1,7 @@
 """Builds a fitted Sapwood booster from the trees and parameters that an importer has read."""
 
 import json
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -93,14 +94,15 @@ class ImportedBooster:
         arguments = {k: x for k, x in self.arguments.items() if k not in _STOPPING_ARGUMENTS}
         arguments["n_estimators"] = rounds or self.recorded.get(_core.ROUNDS_SETTING, 1)
         loss = arguments.setdefault("loss", CUSTOM_LOSS)
-        goal = len(classes[0]) if classes else 0, 1, self.ranks or loss in RANKING_LOSSES
+        task = "classification" if classes else "regression"
+        task = "ranking" if self.ranks or loss in RANKING_LOSSES else task
         given: dict[str, Value] = {}
-        check = partial(_core.check_settings, _core.BOOSTING_FAMILY)
-        for name in sorted(arguments.keys() & check({}, goal).keys()):
+        check = partial(_core.check_settings, _core.BOOSTING_FAMILY, task)
+        for name in sorted(arguments.keys() & check({}).keys()):
             with suppress(ValueError, TypeError):
-                check(given | {name: arguments[name]}, goal)
+                check(given | {name: arguments[name]})
                 given[name] = arguments[name]
-        settings = check(given, goal)
+        settings = check(given)
         settings["loss"] = given.get("loss", CUSTOM_LOSS)
         if loss == "quantile":
             settings["quantile"] = json.dumps(arguments["quantile"])
@@ -109,6 +111,13 @@ class ImportedBooster:
         elif isinstance(by_place := arguments.get("class_weight"), list):
             arguments["class_weight"] = dict(zip(classes[0].tolist(), by_place, strict=True))
         return settings | recorded_lists(arguments, self.columns, classes)
+
+
+def is_instance(model: object, library: str, name: str) -> bool:
+    """`isinstance` for another library's class. If the library is not imported, it has none."""
+    return (module := sys.modules.get(library)) is not None and isinstance(
+        model, getattr(module, name)
+    )
 
 
 def recorded_lists(

@@ -1,6 +1,7 @@
 """Builds an ONNX graph a node at a time, with names that cannot clash with the user's."""
 
 from collections.abc import Iterable, Sequence
+from importlib.metadata import version
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -13,7 +14,6 @@ except ImportError as error:
 
 from onnx import helper, numpy_helper
 
-from sapwood import __version__
 from sapwood.data._columns import Array
 
 _ML = "ai.onnx.ml"
@@ -42,7 +42,7 @@ class Graph:
             opset_imports=_OPSETS,
             ir_version=_IR_VERSION,
             producer_name="sapwood",
-            producer_version=__version__,
+            producer_version=version("sapwood"),
         )
         self._graph, self._taken, self._bytes = self.model.graph, {"", *reserved}, 0
 

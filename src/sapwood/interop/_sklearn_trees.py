@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from sklearn.preprocessing import OrdinalEncoder
 
 from sapwood._tree_arrays import set_bits
 from sapwood.data._columns import Array
@@ -53,7 +54,9 @@ def columns_of(model: Any, members_columns: Sequence[tuple[Any, Array]] = ()) ->
 def _categories(model: Any) -> dict[int, Array]:
     if (marks := getattr(model, "is_categorical_", None)) is None:
         return {}
-    (encoder,) = (x for _, x, _ in model._preprocessor.transformers_ if hasattr(x, "categories_"))
+    (encoder,) = (
+        x for _, x, _ in model._preprocessor.transformers_ if isinstance(x, OrdinalEncoder)
+    )
     return dict(zip(np.flatnonzero(marks).tolist(), encoder.categories_, strict=True))
 
 

@@ -1,7 +1,8 @@
 """What the CART estimators share: scikit-learn's interface, constraints and pruning."""
 
 import json
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,25 +10,32 @@ from sklearn.model_selection import check_cv
 from sklearn.utils import Bunch, Tags
 
 from sapwood import _core
-from sapwood._dask import together_on_dask, whole_on_dask
+from sapwood._dask import eager_on_dask, replicated_on_dask
 from sapwood._model import Fitted
 from sapwood._settings import Value
-from sapwood._training import Job, plain_settings
+from sapwood._training import Job, core_settings, warn_of_unused
 from sapwood.data._targets import for_scikit_learn
 from sapwood.data._training_set import TrainingSet
+from sapwood.explain._splits import surrogates_table
+from sapwood.explain._tree import tree_of
 from sapwood.tree._base import SingleTree
 from sapwood.tree._fitting import run_fit
-from sapwood.tree._structure import BinaryTree
+from sapwood.tree._structure import TreeStructure
+
+if TYPE_CHECKING:
+    from sapwood.explain._results import DataFrame
+
+_STRUCTURES: WeakKeyDictionary[Fitted, TreeStructure] = WeakKeyDictionary()
 
 
-class CART(SingleTree, BinaryTree):
+class CART(SingleTree):
     ccp_alpha: Any
     cv: Any
     monotonic_cst: Any
     random_state: Any
     _family = "cart"
 
-    @whole_on_dask
+    @replicated_on_dask
     def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
         """Grow the tree. If that fails or is interrupted, any earlier tree is kept.
 
@@ -47,7 +55,7 @@ class CART(SingleTree, BinaryTree):
         """
         return super().fit(X, y, sample_weight)
 
-    @together_on_dask
+    @eager_on_dask
     def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
         """Find each value of `ccp_alpha` at which the full tree loses a subtree.
 
@@ -61,6 +69,35 @@ class CART(SingleTree, BinaryTree):
         full = run_fit(job._replace(settings={**job.settings, "ccp_alpha": 0.0})).take_model({})
         alphas, risks = _core.pruning_path(full)
         return Bunch(ccp_alphas=alphas, impurities=risks)
+
+    @property
+    def tree_(self) -> TreeStructure:
+        """The tree as read-only arrays, as scikit-learn lays them out."""
+        fitted = self._require_fitted()
+        if fitted not in _STRUCTURES:
+            # The view has an estimator of its own, so that a refit neither changes nor outlives it.
+            twin = object.__new__(type(self))
+            twin.n_jobs = self.n_jobs
+            _STRUCTURES[fitted] = TreeStructure(twin._adopt(fitted.model))
+        return _STRUCTURES[fitted]
+
+    def surrogates(self, node: int = 0) -> "DataFrame":
+        """List the splits that stand in for a node's own, in the order that they are tried.
+
+        Parameters
+        ----------
+        node : int, default=0
+            In the numbering of `apply`. It has no surrogates unless `max_surrogates` is above 0.
+
+        Returns
+        -------
+        pandas.DataFrame
+            ``column``; ``left`` and ``right``, what sends a row each way; ``agreement``, the share
+            of rows that it sends as the node's own split does; and ``adjusted_agreement``, how far
+            that is from the majority's share towards 1.
+        """
+        tree = tree_of(self._require_fitted())
+        return surrogates_table(tree, tree.node_numbered(node))
 
     @property
     def n_outputs_(self) -> int:
@@ -87,7 +124,7 @@ class CART(SingleTree, BinaryTree):
 
     def _settings(self) -> dict[str, Value]:
         has_count = self.cv is not None and not self._has_splitter()
-        return plain_settings(self) if has_count else plain_settings(self, cv=10)
+        return core_settings(self) if has_count else core_settings(self, cv=10)
 
     def _has_splitter(self) -> bool:
         is_word = isinstance(self.cv, str)
@@ -105,7 +142,7 @@ class CART(SingleTree, BinaryTree):
 
     def _warn(self) -> None:
         if self.ccp_alpha != "cv":
-            self._warn_of_inert(["cv"], "ccp_alpha is not 'cv'")
+            warn_of_unused(self, ["cv"], "ccp_alpha is not 'cv'")
 
     @classmethod
     def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:

@@ -4,29 +4,10 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
-from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._model import Fitted, loadable
-from sapwood.tree._base import CLASS_WEIGHT, SingleTree, TreeClassifier, TreeRegressor
-
-_SHARED_PARAMETERS = """\
-    alpha_merge : float, default=0.05
-        Two groups of a column's categories merge if their test gives a p-value above this.
-    alpha_split : float, default=0.05
-        A node is split if the best column's p-value is below this.
-    bonferroni : bool, default=True
-        Whether to multiply that p-value by the number of ways to form the groups.
-    max_depth : int, optional
-        The most splits between the root and a leaf. By default there is no limit.
-    min_samples_split : int, default=30
-        The fewest rows, or the least weight, in a node that is split.
-    min_samples_leaf : int, default=1
-        A group with fewer rows joins the one most like it.
-    max_bins : int, default=10
-        Numeric columns are cut into this many bins of about equal count, and are then ordinal.
-    ordinal_features : list of str, int or bool, optional
-        The categorical columns in which only neighbouring levels may merge. By default, those
-        whose type is ordered. A missing value may join any group, or stay alone.
-"""
+from sapwood._docstrings import document_parameters
+from sapwood._model import Fitted, register_estimator
+from sapwood._tasks import Classifier, Regressor
+from sapwood.tree._base import SingleTree
 
 
 class _CHAID(SingleTree):
@@ -40,17 +21,13 @@ class _CHAID(SingleTree):
         return arguments | {"ordinal_features": fitted.schema.marking(ordinal)}
 
 
-@loadable
-@with_shared_parameters(_SHARED_PARAMETERS, CLASS_WEIGHT, COMMON_PARAMETERS)
-class CHAIDClassifier(_CHAID, TreeClassifier):
+@register_estimator
+@document_parameters()
+class CHAIDClassifier(_CHAID, Classifier):
     """Kass's CHAID: merges categories that a chi-square test cannot tell apart, then splits.
 
     A row's weight counts as its frequency in the tests. `class_weight` plays no part in them, and
     changes only the predictions.
-
-    Parameters
-    ----------
-    {shared parameters}
 
     Examples
     --------
@@ -78,16 +55,12 @@ class CHAIDClassifier(_CHAID, TreeClassifier):
         self._keep_arguments(locals())
 
 
-@loadable
-@with_shared_parameters(_SHARED_PARAMETERS, COMMON_PARAMETERS)
-class CHAIDRegressor(_CHAID, TreeRegressor):
+@register_estimator
+@document_parameters()
+class CHAIDRegressor(_CHAID, Regressor):
     """CHAID for a numeric target: merges categories whose means an F test cannot tell apart.
 
     A row's weight counts as its frequency in the tests.
-
-    Parameters
-    ----------
-    {shared parameters}
 
     Examples
     --------

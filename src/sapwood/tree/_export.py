@@ -7,11 +7,12 @@ estimators' own methods draw.
 import os
 from typing import TYPE_CHECKING, Any, Literal, TextIO, TypeAlias
 
+from sapwood._estimator import TreeEstimator
+from sapwood._model import family_of
 from sapwood._writing import require_writable, writing
 from sapwood.explain._arguments import checked_count, checked_limit
 from sapwood.explain._diagram import Colour, Style, TreeDiagram
 from sapwood.explain._dot import dot_of
-from sapwood.explain._methods import ShowsTrees
 from sapwood.explain._text import scikit_learn_text
 from sapwood.explain._tree import Tree
 from sapwood.explain._tree_formatter import Names, TreeFormatter
@@ -24,7 +25,7 @@ _Label: TypeAlias = Literal["all", "root", "none"]
 
 
 def export_text(
-    decision_tree: ShowsTrees,
+    decision_tree: TreeEstimator,
     *,
     feature_names: Names = None,
     class_names: Names = None,
@@ -63,7 +64,7 @@ def export_text(
 
 
 def export_graphviz(
-    decision_tree: ShowsTrees,
+    decision_tree: TreeEstimator,
     out_file: str | os.PathLike[str] | TextIO | None = None,
     *,
     max_depth: int | None = None,
@@ -82,7 +83,7 @@ def export_graphviz(
     fontname: str = "helvetica",
     fill_colors: Any = None,
 ) -> str | None:
-    """Describe a picture of a tree in Graphviz's DOT language. No node is left out unasked.
+    """Describe a picture of a tree in Graphviz's DOT language. By default it has every node.
 
     Each node is named by its number in `tree_`.
 
@@ -122,7 +123,7 @@ precision, fill_colors
 
 
 def plot_tree(
-    decision_tree: ShowsTrees,
+    decision_tree: TreeEstimator,
     *,
     max_depth: int | None = None,
     feature_names: Names = None,
@@ -138,7 +139,7 @@ def plot_tree(
     fontsize: float | None = None,
     fill_colors: Any = None,
 ) -> "list[Annotation]":
-    """Draw a tree with matplotlib, as its `plot_tree` method does. No node is left out unasked.
+    """Draw a tree with matplotlib, as its `plot_tree` method does. By default it has every node.
 
     Parameters
     ----------
@@ -148,7 +149,7 @@ def plot_tree(
     feature_names, class_names
         As for the method.
     label : {"all", "root", "none"}, default="all"
-        The nodes whose figures are named.
+        The nodes whose statistics are labelled.
     filled, impurity, node_ids, rounded : bool
         Whether a node is coloured, shows its impurity, shows its number, and has round corners.
     proportion : bool, default=False
@@ -177,15 +178,15 @@ def plot_tree(
     return [by_number[number] for number in sorted(by_number)]
 
 
-def _tree_in(model: ShowsTrees) -> Tree:
-    if not isinstance(model, ShowsTrees):
+def _tree_in(model: TreeEstimator) -> Tree:
+    if family_of(model) in (None, "stacking", "scanner"):
         kind = f"{type(model).__module__}.{type(model).__name__}"
         raise TypeError(f"decision_tree is a {kind}, but it must be one of Sapwood's estimators.")
     return model._shown_tree(0)
 
 
 def _formatter(
-    model: ShowsTrees, feature_names: Names, class_names: Names | bool, precision: int | None
+    model: TreeEstimator, feature_names: Names, class_names: Names | bool, precision: int | None
 ) -> TreeFormatter:
     """scikit-learn's pictures ignore spare names, and the class names of several targets."""
     tree = _tree_in(model)

@@ -3,8 +3,6 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from sklearn.base import is_classifier
-
 from sapwood import _core
 from sapwood._progress_bars import ProgressBars
 from sapwood._settings import Value
@@ -13,8 +11,8 @@ from sapwood.data._workers import ALONE, TREE_WORKERS
 
 
 def checked_settings(estimator: Any, settings: Mapping[str, Value]) -> dict[str, Any]:
-    """Those in force. It is best to check them before any long read."""
-    return _core.check_settings(estimator._family, settings, (is_classifier(estimator), 1, False))
+    """The settings in force. Call it before reading the rows, so that a mistake fails early."""
+    return _core.check_settings(estimator._family, estimator._task, settings)
 
 
 def run_fit(

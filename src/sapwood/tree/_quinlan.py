@@ -7,28 +7,26 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.utils import Tags
 
-from sapwood._docstrings import COMMON_PARAMETERS, with_shared_parameters
-from sapwood._model import loadable
+from sapwood._docstrings import document_parameters
+from sapwood._model import register_estimator
+from sapwood._tasks import Classifier
+from sapwood._training import warn_of_unused
 from sapwood.data._columns import Kind, Numbers
 from sapwood.data._tables import Table
 from sapwood.data._training_set import TrainingSet
 from sapwood.data._warnings import warn
-from sapwood.tree._base import CLASS_WEIGHT, TreeClassifier
+from sapwood.tree._base import SingleTree
 
 _LARGEST_CODE = 31  # past this, a whole number is more likely a measurement than a category
 
 
-@loadable
-@with_shared_parameters(CLASS_WEIGHT, COMMON_PARAMETERS)
-class ID3Classifier(TreeClassifier):
+@register_estimator
+@document_parameters()
+class ID3Classifier(SingleTree, Classifier):
     """Quinlan's ID3: a branch for each level of the column with the largest information gain.
 
     Columns must be categorical, with no missing values. Booleans, and whole numbers of at most 31
     in size, are taken as the codes of categories. The tree is not pruned.
-
-    Parameters
-    ----------
-    {shared parameters}
 
     Examples
     --------
@@ -80,25 +78,13 @@ def _with_small_integers(table: Table, weights: Any, marked: set[int]) -> set[in
     return marked
 
 
-@loadable
-@with_shared_parameters(CLASS_WEIGHT, COMMON_PARAMETERS)
-class C45Classifier(TreeClassifier):
+@register_estimator
+@document_parameters()
+class C45Classifier(SingleTree, Classifier):
     """Quinlan's C4.5, release 8. It gives the tree that Weka's J48 gives.
 
     Splits are chosen by gain ratio. A row with a missing value is shared among the branches, and
     one with no class is left out, with a warning.
-
-    Parameters
-    ----------
-    confidence : float, default=0.25
-        The confidence of the pessimistic error estimate, up to 0.5. A lower one prunes more.
-    min_samples_leaf : int, default=2
-        At least two branches of a split must get this much weight.
-    prune : bool, default=True
-        Whether to prune. A subtree that corrects no training row is removed either way.
-    subtree_raising : bool, default=True
-        Whether pruning may put a node's heaviest branch in its place.
-    {shared parameters}
 
     Examples
     --------
@@ -132,7 +118,7 @@ class C45Classifier(TreeClassifier):
     def _warn(self) -> None:
         fitted = self._require_fitted()
         if not fitted.settings["prune"]:
-            self._warn_of_inert(["confidence", "subtree_raising"], "prune is False")
+            warn_of_unused(self, ["confidence", "subtree_raising"], "prune is False")
         if crowded := fitted.model.history().get("crowded_features"):
             names = [fitted.schema.features[int(place)].name for place in crowded]
             warn(

@@ -1,22 +1,16 @@
-"""What only a CART tree can show: its surrogates, and itself as scikit-learn's `tree_`."""
+"""A CART tree as scikit-learn's `tree_`. Stored pickles name this module."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sapwood._model import Fitted
 from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array
 from sapwood.data._targets import Doubles
-from sapwood.explain._splits import surrogates_table
 from sapwood.explain._tree import Tree, tree_of
-from sapwood.tree._reading import ReadableTree
-
-if TYPE_CHECKING:
-    from sapwood.explain._results import DataFrame
+from sapwood.tree._base import SingleTree
 
 _LEAF, _UNDEFINED = -1, -2  # scikit-learn's markers
 
@@ -28,7 +22,7 @@ class TreeStructure:
     on ordered ones is among their codes, and one on times is in nanoseconds.
     """
 
-    def __init__(self, estimator: ReadableTree) -> None:
+    def __init__(self, estimator: SingleTree) -> None:
         self._estimator = estimator
         self._tree = tree = tree_of(estimator._require_fitted())
         arrays, inner = tree.arrays, tree.children > 0
@@ -52,7 +46,7 @@ class TreeStructure:
         self.missing_go_to_left = self._by_number(inner & (arrays["unplaced"] == 0)).view(np.uint8)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if hasattr(self, name):
+        if name in vars(self) or name in vars(type(self)):
             raise AttributeError(f"tree_ is read-only, so {name} cannot be set.")
         super().__setattr__(name, value)
 
@@ -93,40 +87,6 @@ class TreeStructure:
 
     def _by_number(self, by_node: Array) -> Array:
         return _frozen(by_node[self._tree.by_number])
-
-
-_STRUCTURES: WeakKeyDictionary[Fitted, TreeStructure] = WeakKeyDictionary()
-
-
-class BinaryTree(ReadableTree):
-    @property
-    def tree_(self) -> TreeStructure:
-        """The tree as read-only arrays, as scikit-learn lays them out."""
-        fitted = self._require_fitted()
-        if fitted not in _STRUCTURES:
-            # The view has an estimator of its own, so that a refit neither changes nor outlives it.
-            twin = object.__new__(type(self))
-            twin.n_jobs = self.n_jobs
-            _STRUCTURES[fitted] = TreeStructure(twin._adopt(fitted.model))
-        return _STRUCTURES[fitted]
-
-    def surrogates(self, node: int = 0) -> "DataFrame":
-        """List the splits that stand in for a node's own, in the order that they are tried.
-
-        Parameters
-        ----------
-        node : int, default=0
-            In the numbering of `apply`. It has no surrogates unless `max_surrogates` is above 0.
-
-        Returns
-        -------
-        pandas.DataFrame
-            ``column``; ``left`` and ``right``, what sends a row each way; ``agreement``, the share
-            of rows that it sends as the node's own split does; and ``adjusted_agreement``, how far
-            that is from the majority's share towards 1.
-        """
-        tree = tree_of(self._require_fitted())
-        return surrogates_table(tree, tree.node_numbered(node))
 
 
 def _thresholds(tree: Tree) -> Doubles:

@@ -64,7 +64,8 @@ void check(const char* family, size_t classes, Parameters parameters) {
 TEST(ensembles_are_the_same_on_any_threads_and_route_rows_as_the_predictor_does) {
   check("random_forest", 2, {{"estimator__max_features", 2}, {"voting", "hard"}});
   check("random_forest", 0, {{"max_bins", {}}});
-  check("extra_trees", 5, {{"estimator__splitter", "random"}, {"max_bins", 1000}, {"folds", 3}});
+  check("extra_trees", 5,
+        {{"estimator__splitter", "random"}, {"max_bins", 1000}, {"folds", 3}, {"bootstrap", true}});
   check("bagging", 3, {{"estimator", "c45"}, {"max_features", 4}});
   check("adaboost", 3, {{"estimator__max_depth", 2}});
   check("adaboost", 0, {{"estimator", "chaid"}});

@@ -1,4 +1,4 @@
-"""The client's hold on the workers of one fit. It never waits without watching that they live."""
+"""The client's handle on the workers of one fit. Each wait polls that they are still alive."""
 
 import asyncio
 import time
@@ -14,12 +14,12 @@ from dask.utils import parse_timedelta
 from distributed import Client, Future, get_client, get_worker, worker_client
 
 from sapwood.data._warnings import warn
-from sapwood.distributed._member import Member, Outcome, WorkerLostError
+from sapwood.distributed._actor import Outcome, WorkerActor, WorkerLostError
 
-Work = Callable[[Member], Any]
+Work = Callable[[WorkerActor], Any]
 _Result = TypeVar("_Result")
 
-_SECONDS_PER_LOOK = 0.2
+_POLL_SECONDS = 0.2
 _MOST_TRIES = 4  # in a row, with nothing finished between them
 
 
@@ -45,20 +45,20 @@ def _open(client: Client) -> Client:
 
 
 def living_workers(client: Client) -> list[str]:
-    """It waits for at least one."""
+    """Their addresses. It waits until there is at least one."""
     found: dict[str, int] = client.sync(_some_workers, client)
     return sorted(found)
 
 
 def each_of(client: Client, function: Callable[[Any], Any], futures: Sequence[Future]) -> list[Any]:
-    """Waits for the futures. Dask makes them again if a worker dies, where it knows how."""
-    with _naming_lost_data(), _lending_thread():
+    """Maps the function over the futures. If a worker dies, Dask recomputes those that it can."""
+    with _naming_lost_data(), _seceding():
         results = _open(client).map(function, futures, pure=False)
         found: list[Any] = client.sync(_watched, client, (), lambda: _gathered(client, results))
     return found
 
 
-def _lending_thread() -> AbstractContextManager[Any]:
+def _seceding() -> AbstractContextManager[Any]:
     """A fit that is itself a task holds a worker's thread, which the tasks it waits for need."""
     try:
         get_worker()
@@ -92,18 +92,18 @@ def with_retries(attempt: Callable[[], _Result], recover: Callable[[], None]) ->
     )
 
 
-class Team:
-    """A Member on each of some workers, holding the results of any futures in its data."""
+class WorkerGroup:
+    """An actor on each of some workers. Each holds its `data`, with any futures computed."""
 
     def __init__(self, client: Client, addresses: list[str], data: Sequence[Any]) -> None:
         self._client, self._addresses = client, addresses
         self._futures = [
-            client.submit(Member, own, actor=True, workers=[address], pure=False)
+            client.submit(WorkerActor, own, actor=True, workers=[address], pure=False)
             for address, own in zip(addresses, data, strict=True)
         ]
         keys = [future.key for future in self._futures]
         try:
-            with _lending_thread():
+            with _seceding():
                 self._actors = self._wait(lambda: _gathered(client, self._futures))
             self._wait(
                 lambda: asyncio.gather(
@@ -119,7 +119,7 @@ class Team:
         return range(len(self._addresses))
 
     def run(self, work: Work | Sequence[Work]) -> list[Any]:
-        """One piece of work for all, or one for each. The first to fail is raised."""
+        """Runs one function on every actor, or one function on each. It raises the first error."""
         each = (
             [cloudpickle.dumps(work)] * len(self.ranks)
             if callable(work)
@@ -132,8 +132,8 @@ class Team:
             warn(message)
         return [outcome.value for outcome in outcomes]
 
-    def disband(self, last: Work | None = None) -> Any:
-        """Halts those that are left. Returns what the first that can gives for `last`, or None."""
+    def close(self, last: Work | None = None) -> Any:
+        """Stops the surviving actors. It runs `last` on them, and returns the first result."""
         found = None
         if not self._actors:
             return None
@@ -141,7 +141,7 @@ class Team:
             left = [r for r in self.ranks if self._addresses[r] in _open(self._client).nthreads()]
             for rank in left:
                 with suppress(WorkerLostError):
-                    self._wait(partial(self._call, rank, "halt"), rank)
+                    self._wait(partial(self._call, rank, "abort"), rank)
             for rank in left if last else ():
                 with suppress(WorkerLostError):
                     found = (
@@ -181,7 +181,7 @@ async def _watched(
 ) -> Any:
     task = asyncio.ensure_future(start())
     try:
-        while (await asyncio.wait([task], timeout=_SECONDS_PER_LOOK))[1]:
+        while (await asyncio.wait([task], timeout=_POLL_SECONDS))[1]:
             living = await (_open(client).nthreads() if needed else _some_workers(client))
             if gone := [address for address in needed if address not in living]:
                 raise WorkerLostError(f"{gone[0]} left the cluster")
@@ -200,5 +200,5 @@ async def _some_workers(client: Client) -> Any:
                 f"The cluster has had no worker for {seconds:g} seconds. Dask's setting "
                 "sapwood.timeout says how long to wait."
             )
-        await asyncio.sleep(_SECONDS_PER_LOOK)
+        await asyncio.sleep(_POLL_SECONDS)
     return living

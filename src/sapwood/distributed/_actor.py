@@ -28,16 +28,16 @@ class Outcome(NamedTuple):
     warnings: list[str]
 
 
-class Member(Workers):
+class WorkerActor(Workers):
     def __init__(self, data: Any) -> None:
         self.data = data  # what Dask brought here
         self.state: Any = None  # what one piece of work leaves for the next
         self._exchanges = 0
         self._worker = get_worker()
         self._thread = ThreadPoolExecutor(1, "sapwood")
-        self._news = threading.Condition()
+        self._arrival = threading.Condition()
         self._inbox: dict[tuple[int, int], bytes] = {}  # by exchange and sender
-        self._trouble: str | None = None
+        self._failure: str | None = None
 
     @property
     def threads(self) -> int:
@@ -48,19 +48,19 @@ class Member(Workers):
         self._peers = list(zip(map(self._worker.rpc, addresses), keys, strict=True))
 
     async def run(self, work: bytes) -> bytes:
-        """`work` is a function of this member, and the result is an Outcome. Both are pickled."""
+        """`work` is a function of this actor, and the result is an Outcome. Both are pickled."""
         return await asyncio.wrap_future(self._thread.submit(copy_context().run, self._run, work))
 
     async def deliver(self, exchange: int, sender: int, message: bytes) -> None:
-        with self._news:
+        with self._arrival:
             self._inbox[exchange, sender] = message
-            self._news.notify()
+            self._arrival.notify()
 
-    async def halt(self, why: str = "the fit was halted") -> None:
+    async def abort(self, why: str = "the fit was aborted") -> None:
         """Every exchange raises from now on."""
-        with self._news:
-            self._trouble = self._trouble or why
-            self._news.notify()
+        with self._arrival:
+            self._failure = self._failure or why
+            self._arrival.notify()
 
     async def leave(self) -> None:
         """Frees the rows and the thread, since Dask may keep an actor long after its release."""
@@ -68,17 +68,17 @@ class Member(Workers):
         self._thread.shutdown(wait=False)
 
     def check(self) -> None:
-        if self._trouble:
-            raise WorkerLostError(self._trouble)
+        if self._failure:
+            raise WorkerLostError(self._failure)
 
     def exchange(self, messages: list[bytes]) -> list[bytes]:
         number, others = self._exchanges, [r for r in range(self.size) if r != self.rank]
         self._exchanges += 1
-        with self._news:
-            for rank in others if self._trouble is None else ():
+        with self._arrival:
+            for rank in others if self._failure is None else ():
                 self._worker.loop.add_callback(self._send, rank, number, messages[rank])
-            self._news.wait_for(
-                lambda: self._trouble or all((number, r) in self._inbox for r in others)
+            self._arrival.wait_for(
+                lambda: self._failure or all((number, r) in self._inbox for r in others)
             )
             self.check()
             return [self._inbox.pop((number, rank), b"") for rank in range(self.size)]
@@ -91,7 +91,7 @@ class Member(Workers):
                 actor=key, function="deliver", args=[number, self.rank, to_serialize(message)]
             )
         except Exception as error:
-            await self.halt(f"{self._worker.address} could not reach {peer.address}: {error!r}")
+            await self.abort(f"{self._worker.address} could not reach {peer.address}: {error!r}")
 
     def _run(self, work: bytes) -> bytes:
         kept: list[str] = []
