@@ -1,4 +1,4 @@
-"""The examples in README.md and docs run as printed, and the links lead somewhere.
+"""The examples in the Markdown pages run as printed, and the links lead somewhere.
 
 A page's blocks run in order, as one script in a folder of small files. A new page or block is
 picked up with no change here, unless it needs a prelude.
@@ -21,7 +21,7 @@ from sapwood.cli._app import main
 from support import TESTS, run_python
 
 ROOT = TESTS.parent
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path.name: path for path in sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])}
 FENCE = re.compile(r"^[ >]*```(.*)\n((?s:.*?))^[ >]*```$", re.MULTILINE)
 EMULATION = Path(os.environ.get("SAPWOOD_TEST_EMULATION", "")).resolve()
 
