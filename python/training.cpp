@@ -83,8 +83,10 @@ void bind_boosting_fit(py::module_& module) {
       .def("rounds_done", [](Self& self) { return self.fit->booster().rounds_done(); })
       .def("metrics", [](Self& self) { return self.fit->booster().metrics(); })
       .def("tuning", [](Self& self) { return py::bytes(to_bytes(self.fit->tuning())); })
-      .def("model",
-           [](Self& self, bool calibrates) { return predictor_of(self.fit->model(calibrates)); });
+      .def("model", [](Self& self, bool calibrates) {
+        const Unlocked unlocked;
+        return predictor_of(self.fit->model(calibrates));
+      });
 }
 
 void bind_cross_validation(py::module_& module) {
@@ -107,7 +109,10 @@ void bind_cross_validation(py::module_& module) {
       .def("rounds_done", [](Self& self) { return self.fit->folds().rounds_done(); })
       .def("best_round", [](Self& self) { return self.fit->folds().best_round(); })
       .def("metrics", [](Self& self) { return self.fit->folds().metrics(); })
-      .def("model", [](Self& self, size_t fold) { return predictor_of(self.fit->model(fold)); });
+      .def("model", [](Self& self, size_t fold) {
+        const Unlocked unlocked;
+        return predictor_of(self.fit->model(fold));
+      });
 }
 
 // `task` is "classification", "regression" or "ranking".

@@ -12,10 +12,15 @@ namespace {
 using train::RowMask;
 using train::SchemaBuilder;
 
-// A sapwood.data.TableReader, which must outlive it. It is used without the interpreter's lock.
+// A sapwood.data.TableReader. It is made with the interpreter's lock, and used without.
 class PythonTable final : public train::Table {
  public:
-  explicit PythonTable(py::handle reader) : reader_(reader) {}
+  explicit PythonTable(py::object reader) : reader_(std::move(reader)) {}
+
+  ~PythonTable() override {
+    const Locked locked;
+    reader_ = {};
+  }
 
   Schema columns() override {
     const Locked locked;
@@ -35,7 +40,6 @@ class PythonTable final : public train::Table {
         call(reader_.attr("read"), to_python(rows), fields_of(schema), any_kind));
   }
 
-  // The reader keeps its copy alive.
   std::shared_ptr<Table> copy_to_host() override {
     const Locked locked;
     const py::object copy = call(reader_.attr("copy_to_host"));
@@ -43,7 +47,7 @@ class PythonTable final : public train::Table {
   }
 
  private:
-  py::handle reader_;
+  py::object reader_;
 };
 
 template <class T>
@@ -93,7 +97,6 @@ void bind_schema_builder(py::module_& module) {
 
 train::TrainingSet to_training_set(const py::object& set, py::list& owners) {
   const py::object reader = set.attr("reader"), table = reader.attr("table");
-  owners.append(reader);
   train::TrainingSet own{table.attr("argument").cast<std::string>(), nullptr, nullptr, {}};
   if (const auto* bins = table.attr("binned").cast<const Dataset*>()) {
     own.bins = std::make_shared<Dataset>(Dataset{bins->settings, bins->binning, bins->table, {}});

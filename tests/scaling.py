@@ -50,6 +50,7 @@ def fits():
     weights = {"sample_weight": rng.random(ROWS) * (np.arange(ROWS) % 1500 > 200)}
     grades = {"X": X, "y": np.digitize(y, [0, 1, 2])}
     matrix = np.c_[rng.normal(size=(ROWS, 20)), X["size"]].astype(np.float32)
+    worst = sapwood.Metric(max_error, higher_is_better=False)
     few = {"n_estimators": 6, "random_state": 3}
     stops = {"early_stopping": True, "learning_rate": 0.7, "n_iter_no_change": 3}
     return {
@@ -78,9 +79,7 @@ def fits():
         "validation": (Regressor(metrics=["r2", "loss"], **stops), numbers | validation),
         "hold-out": (Classifier(metrics="roc_auc", **stops), {"X": X, "y": y > 1}),
         "own functions": (
-            Regressor(
-                loss=squared, metrics=[sapwood.Metric(max_error, higher_is_better=False)], **few
-            ),
+            Regressor(loss=squared, metrics=[worst], **few),
             numbers,
         ),
         "queries in order": (
@@ -91,7 +90,7 @@ def fits():
             Ranker(loss="pairwise", metrics=["map", "ndcg@3"], **few),
             grades | weights | {"qid": as_words(rng.integers(0, 9, ROWS))},
         ),
-        "trials": (Regressor(learning_rate=0.7), numbers),
+        "trials": (Regressor(learning_rate=0.7, metrics=[worst]), numbers),
         "trials with validation": (
             Regressor(max_depth=2, learning_rate=1.0),
             numbers | validation,

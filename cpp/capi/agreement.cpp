@@ -15,12 +15,16 @@ Parameters terms_of(const sapwood_settings& settings, const sapwood_table& train
   if (settings.earlier)
     terms["the hash of the warm start's model"] =
         text(std::hash<std::string>()(to_bytes(*settings.earlier)));
-  terms["the validation table"] = presence(validation != nullptr);
-  terms["the list of queries"] = presence(training.has_queries);
-  terms["the count of columns"] = text(training.columns.size());
-  terms["the count of targets"] = text(training.targets.size());
-  terms["the count of columns of labels"] = text(training.labels.size());
-  terms["the count of offsets for each row"] = text(training.offsets_per_row);
+  terms["a validation table"] = presence(validation != nullptr);
+  const auto add_parts = [&](const sapwood_table& table, const char* of) {
+    terms[text("the list of queries", of)] = presence(table.has_queries);
+    terms[text("the count of columns", of)] = text(table.columns.size());
+    terms[text("the count of targets", of)] = text(table.targets.size());
+    terms[text("the count of columns of labels", of)] = text(table.labels.size());
+    terms[text("the count of offsets for each row", of)] = text(table.offsets_per_row);
+  };
+  add_parts(training, "");
+  if (validation) add_parts(*validation, " in the validation table");
   for (size_t i = 0; i < training.columns.size(); ++i) {
     if (const auto& name = training.columns[i].name)
       terms[text("the name of column ", i)] = text("'", *name, "'");

@@ -20,12 +20,16 @@ void refuse_python_settings(const Parameters& settings) {
     fail("warm_start is not a setting here. See sapwood_settings_set_warm_start.");
 }
 
-// Python warns of a setting that the others leave without effect, and C has no warnings.
+// Where Python would warn that one of these has no effect, C refuses it.
 void refuse_unused_settings(const train::Job& job) {
   const Parameters in_force =
       train::find_family(job.family).check(job.settings, train::goal_of(job.training));
   if (job.settings.contains("quantile") && !in_force.contains("quantile"))
     fail("quantile needs loss='quantile', or another loss that has a level.");
+  const bool scans = job.family != "deep_forest" || job.settings.contains("windows");
+  for (const char* name : {"stride", "pooling", "input_shape"}) {
+    if (job.settings.contains(name) && !scans) fail(name, " needs windows.");
+  }
 }
 
 size_t take_threads(Parameters& settings) {

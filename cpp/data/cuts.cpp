@@ -50,7 +50,11 @@ class Packer {
     uint64_t low = 0;
     for (uint64_t high = rows_in(all); low < high;) {
       const uint64_t middle = (low + high) / 2;
-      fill(all, middle, max_bins).size() > max_bins ? low = middle + 1 : high = middle;
+      if (fill(all, middle, max_bins).size() > max_bins) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
     }
     std::vector<Range> bins = fill(all, low, max_bins);
     const auto later = [&](Range a, Range b) {

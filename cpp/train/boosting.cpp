@@ -28,21 +28,21 @@ std::unique_ptr<Fit> start_boosting(Context& context, Job job) {
 
 BoostingFit::BoostingFit(Context& context, Job job, std::optional<Tuning> tuning,
                          const Model* resumed)
-    : shared_(context, std::move(job)) {
-  BoostingConfig& config = shared_.config;
-  tuning_ = tuning ? std::move(*tuning) : config.needs_tuning() ? tune(context, shared_) : Tuning();
+    : setup_(context, std::move(job)) {
+  BoostingConfig& config = setup_.config;
+  tuning_ = tuning ? std::move(*tuning) : config.needs_tuning() ? tune(context, setup_) : Tuning();
   config.set(tuning_.settings);
   Validation validation;
   if (config.plain().early_stopping) validation = HoldOut();
-  if (shared_.job.validation) validation = *shared_.job.validation;
-  run_.emplace(context, shared_, config, shared_.job.training, validation,
-               shared_.job.earlier.get(), resumed);
+  if (setup_.job.validation) validation = *setup_.job.validation;
+  run_.emplace(context, setup_, config, setup_.job.training, validation, setup_.job.earlier.get(),
+               resumed);
 }
 
 void BoostingFit::run() {
   while (!booster().finished()) {
     booster().step();
-    shared_.job.progress(
+    setup_.job.progress(
         {booster().rounds_done(), booster().settings().rounds, booster().metrics()});
   }
 }
@@ -59,13 +59,13 @@ Model BoostingFit::model(bool calibrates) const {
 
 BoostingCrossValidation::BoostingCrossValidation(Context& context, Job job,
                                                  std::span<const Validation> folds)
-    : shared_(context, std::move(job)) {
-  BoostingConfig& config = shared_.config;
+    : setup_(context, std::move(job)) {
+  BoostingConfig& config = setup_.config;
   const double patience =
       config.plain().early_stopping ? double(config.plain().patience) : kInfinity;
-  if (config.needs_tuning()) config.set(tune(context, shared_).settings);
+  if (config.needs_tuning()) config.set(tune(context, setup_).settings);
   config.set({{"early_stopping", false}});
-  folds_.emplace(context, shared_, config, shared_.job.training, folds, patience);
+  folds_.emplace(context, setup_, config, setup_.job.training, folds, patience);
 }
 
 Model BoostingCrossValidation::model(size_t fold) const {

@@ -29,7 +29,7 @@ class BoostingFit final : public Fit {
   Model model(bool calibrates) const;
 
  private:
-  BoostingJob shared_;
+  BoostingSetup setup_;
   Tuning tuning_;
   std::optional<BoostingRun> run_;
 };
@@ -46,7 +46,7 @@ class BoostingCrossValidation {
   Model model(size_t fold) const;
 
  private:
-  BoostingJob shared_;
+  BoostingSetup setup_;
   std::optional<CrossValidation> folds_;
 };
 

@@ -42,6 +42,10 @@ bool BoostingConfig::constrains_interactions() const {
   return !is_none(constraints_.at("interaction_cst"));
 }
 
+bool BoostingConfig::may_use_custom_functions() const {
+  return is_custom_ || !is_none(value_of(given_, "metrics"));
+}
+
 void BoostingConfig::set(const Parameters& picked) {
   for (const auto& [name, value] : picked) given_[name] = value;
   Parameters settings = given_;

@@ -29,6 +29,9 @@ class BoostingConfig {
 
   bool constrains_interactions() const;
 
+  // Whether the loss or a metric may be the caller's own. In a trial neither is.
+  bool may_use_custom_functions() const;
+
   void set(const Parameters& picked);
 
   // Under a warm start, "auto" is what the model has.
@@ -37,7 +40,7 @@ class BoostingConfig {
   // The settings for one booster. The lists are put in `recorded`, as the model is to keep them.
   BoostSettings resolve(Goal goal, size_t columns, BoostExtras custom, Parameters& recorded) const;
 
-  // As a model records them, without the constraints.
+  // The plain settings as a model records them, without the constraints.
   Parameters in_force() const;
 
  private:

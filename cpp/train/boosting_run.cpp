@@ -9,11 +9,12 @@ namespace sapwood::train {
 namespace {
 
 void require_alike(const TrainingSet& training, const TrainingSet& validation) {
-  if (training.offsets.empty() != validation.offsets.empty())
-    fail("offset and offset_val must both be given, or neither.");
+  if (training.offsets.empty() != validation.offsets.empty()) {
+    fail(training.name, " and ", validation.name, " must both have offsets, or neither.");
+  }
   if (training.targets.size() != validation.targets.size()) {
-    fail("y_val has ", validation.targets.size(), " columns, but y has ", training.targets.size(),
-         ".");
+    fail(validation.name, " has ", validation.targets.size(), " targets, but ", training.name,
+         " has ", training.targets.size(), ".");
   }
   if (training.classifies() != validation.classifies() || !training.queries != !validation.queries)
     fail(validation.name, " must have targets, labels and queries as ", training.name, " has.");
@@ -64,7 +65,7 @@ RowMask intersect(const RowMask& rows, RowMask some) {
 
 }  // namespace
 
-BoostingJob::BoostingJob(Context& context, Job request)
+BoostingSetup::BoostingSetup(Context& context, Job request)
     : job(std::move(request)),
       class_weighting(job, "", recorded),
       config(std::move(job.settings), goal_of(job.training)) {
@@ -82,8 +83,8 @@ BoostingJob::BoostingJob(Context& context, Job request)
   require_valid_targets(*job.validation, config.plain().loss);
 }
 
-DataSplit BoostingJob::split(Context& context, const TrainingSet& training,
-                             const Validation& validation) const {
+DataSplit BoostingSetup::split(Context& context, const TrainingSet& training,
+                               const Validation& validation) const {
   Communicator& workers = context.communicator();
   const auto* fold = std::get_if<FoldMask>(&validation);
   const ClassWeights class_weights =
@@ -132,15 +133,17 @@ BoostingRun::Rows BoostingRun::read(const Subset& subset, std::span<const Classe
           set.bins ? nullptr : set.table->read(rows, schema, any_kind)};
 }
 
-BoostingRun::BoostingRun(Context& context, const BoostingJob& shared, const BoostingConfig& config,
+BoostingRun::BoostingRun(Context& context, const BoostingSetup& setup, const BoostingConfig& config,
                          const TrainingSet& training, const Validation& validation,
                          const Model* earlier, const Model* resumed)
-    : context_(context), recorded_(shared.recorded) {
-  const Job& job = shared.job;
+    : context_(context), recorded_(setup.recorded) {
+  const Job& job = setup.job;
   Communicator& workers = context.communicator();
-  DataSplit split = shared.split(context, training, validation);
+  DataSplit split = setup.split(context, training, validation);
   if (config.plain().category_statistics) {  // they are counted on the host
+    const bool is_one_table = split.validation && split.validation->set.table == training.table;
     move_to_host(split.training.set);
+    if (is_one_table) split.validation->set.table = split.training.set.table;
     if (split.validation) move_to_host(split.validation->set);
   }
   const std::vector<Classes>& classes = earlier ? earlier->classes : split.classes;
@@ -149,7 +152,7 @@ BoostingRun::BoostingRun(Context& context, const BoostingJob& shared, const Boos
   training_ = read(split.training, classes, schema);
 
   BoostExtras custom;
-  if (job.add_custom) {
+  if (job.add_custom && config.may_use_custom_functions()) {
     std::optional<CodedTargets> held;
     if (const auto& other = split.validation) held = code_targets(other->set, other->rows, classes);
     job.add_custom(training_->targets, held ? &*held : nullptr, classes, custom);

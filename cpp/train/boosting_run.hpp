@@ -34,9 +34,10 @@ struct DataSplit {
   std::optional<Subset> validation;
 };
 
-// What all the runs of one job share. Making one checks the job, and takes its settings.
-struct BoostingJob {
-  BoostingJob(Context& context, Job request);
+// What all the runs of one job share. Making one checks the job, and moves its settings out: first
+// "class_weight" into `class_weighting`, and then the rest into `config`.
+struct BoostingSetup {
+  BoostingSetup(Context& context, Job request);
 
   DataSplit split(Context& context, const TrainingSet& training,
                   const Validation& validation) const;
@@ -51,7 +52,7 @@ class BoostingRun {
  public:
   // `earlier` supplies the classes and the columns. The booster goes on from `resumed` if that is
   // not null, and otherwise from `earlier`.
-  BoostingRun(Context& context, const BoostingJob& shared, const BoostingConfig& config,
+  BoostingRun(Context& context, const BoostingSetup& setup, const BoostingConfig& config,
               const TrainingSet& training, const Validation& validation,
               const Model* earlier = nullptr, const Model* resumed = nullptr);
 

@@ -2,12 +2,12 @@
 
 namespace sapwood::train {
 
-CrossValidation::CrossValidation(Context& context, const BoostingJob& shared,
+CrossValidation::CrossValidation(Context& context, const BoostingSetup& setup,
                                  const BoostingConfig& config, const TrainingSet& training,
                                  std::span<const Validation> folds, double patience)
     : patience_(patience) {
   if (folds.empty()) fail("cv gave no folds. An iterator of folds can be used only once.");
-  for (const Validation& fold : folds) runs_.emplace_back(context, shared, config, training, fold);
+  for (const Validation& fold : folds) runs_.emplace_back(context, setup, config, training, fold);
 }
 
 bool CrossValidation::finished() const {

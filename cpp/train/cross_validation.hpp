@@ -10,7 +10,7 @@ namespace sapwood::train {
 class CrossValidation {
  public:
   // It is finished once `patience` rounds have not improved the mean of the first metric.
-  CrossValidation(Context& context, const BoostingJob& shared, const BoostingConfig& config,
+  CrossValidation(Context& context, const BoostingSetup& setup, const BoostingConfig& config,
                   const TrainingSet& training, std::span<const Validation> folds, double patience);
 
   bool finished() const;

@@ -46,7 +46,7 @@ void declare_forest_trees(Goal goal, Declarations& declared) {
 }
 
 // A forest's own settings and its trees' come in one list.
-void arrange_forest(Parameters& settings, bool is_extra, bool classifies) {
+void prefix_tree_settings(Parameters& settings, bool is_extra, bool classifies) {
   for (const auto& [name, value] : settings) {
     const bool is_internal =
         name == "folds" || name == "max_windows" || name == "balanced_subsample";
@@ -65,7 +65,7 @@ void arrange_forest(Parameters& settings, bool is_extra, bool classifies) {
 }
 
 // An ensemble's settings, divided among those who read them.
-struct Arranged {
+struct DividedSettings {
   const TreeFamily* tree;
   Parameters for_data = {};    // which TreeData takes
   Parameters out_of_bag = {};  // the flags that ask for out-of-bag results
@@ -76,20 +76,21 @@ struct Arranged {
 
 bool is_forest(const std::string& family) { return family != "adaboost" && family != "bagging"; }
 
-Arranged arrange(const std::string& family, Parameters given, bool classifies,
-                 Declarations* declared = nullptr) {
+DividedSettings divide_settings(const std::string& family, Parameters given, bool classifies,
+                                Declarations* declared = nullptr) {
   if (given.contains(kPrefix + "random_state"))
     fail("each tree's seed comes from the ensemble's. Set random_state, and not the estimator's.");
   if (family == "adaboost" && !given.contains("estimator"))
     given.try_emplace(kPrefix + "max_depth", int64_t{classifies ? 1 : 3});
-  if (is_forest(family)) arrange_forest(given, family == "extra_trees", classifies);
+  if (is_forest(family)) prefix_tree_settings(given, family == "extra_trees", classifies);
   ParameterReader in(given, declared);
-  Arranged arranged{&read_tree_family(in, "estimator")};
-  if (classifies) arranged.for_data.insert(given.extract(kPrefix + "class_weight"));
-  arranged.for_data.insert(given.extract(text(kPrefix, arranged.tree->column_setting)));
-  arranged.for_data[kPrefix + "criterion"] = value_of(given, kPrefix + "criterion");
+  DividedSettings divided{&read_tree_family(in, "estimator")};
+  if (classifies) divided.for_data.insert(given.extract(kPrefix + "class_weight"));
+  divided.for_data.insert(given.extract(text(kPrefix, divided.tree->column_setting)));
+  // TreeData also checks the targets against the criterion, so that errors have the caller's rows.
+  divided.for_data[kPrefix + "criterion"] = value_of(given, kPrefix + "criterion");
   const auto take_flag = [&](const char* name, Doc doc) {
-    arranged.out_of_bag[name] = in.flag(name, false, doc);
+    divided.out_of_bag[name] = in.flag(name, false, doc);
     given.erase(name);
   };
   if (family != "adaboost") {
@@ -104,25 +105,26 @@ Arranged arrange(const std::string& family, Parameters given, bool classifies,
               "out-of-bag rows.");
   }
   const ensemble::Settings& settings =
-      arranged.settings.emplace(family, std::move(given), classifies, declared);
-  if (settings.rows.replaces) return arranged;
+      divided.settings.emplace(family, std::move(given), classifies, declared);
+  if (settings.rows.replaces) return divided;
   if (is_forest(family) && !is_none(settings.in_force.at("max_samples")))
     fail("max_samples needs bootstrap=True. Otherwise every row is taken.");
-  for (const auto& [name, is_wanted] : arranged.out_of_bag) {
+  for (const auto& [name, is_wanted] : divided.out_of_bag) {
     if (is_wanted == Value(true))
       fail(name, " needs bootstrap=True, so that trees leave rows out.");
   }
-  return arranged;
+  return divided;
 }
 
 // A warm start keeps the seed, so that the earlier trees' bags do not change.
-Arranged arrange(Job& job) {
+DividedSettings take_settings(Job& job) {
   if (job.family == "adaboost" && job.training.targets.size() > 1)
     fail("adaboost learns only one target.");
   if (job.earlier) job.settings["random_state"] = value_of(job.earlier->settings, "random_state");
-  Arranged arranged = arrange(job.family, std::move(job.settings), job.training.classifies());
-  job.settings = arranged.for_data;
-  return arranged;
+  DividedSettings divided =
+      divide_settings(job.family, std::move(job.settings), job.training.classifies());
+  job.settings = divided.for_data;
+  return divided;
 }
 
 void check_warm_start(const Job& job, const ensemble::Settings& settings, const TreeData& data) {
@@ -155,9 +157,9 @@ class EnsembleFit final : public Fit {
   EnsembleFit(Context& context, Job job)
       : context_(context),
         job_(std::move(job)),
-        arranged_(arrange(job_)),
-        settings_(*arranged_.settings),
-        data_(context, job_, *arranged_.tree, kPrefix, settings_.boosts) {
+        divided_(take_settings(job_)),
+        settings_(*divided_.settings),
+        data_(context, job_, *divided_.tree, kPrefix, settings_.boosts) {
     if (job_.earlier) check_warm_start(job_, settings_, data_);
     problem_ = problem_of(data_, settings_);
     RankOptions options = settings_.ranking(data_.schema.features.size());
@@ -176,12 +178,12 @@ class EnsembleFit final : public Fit {
   void run() override {
     Progress progress{model_.trees.size(), settings_.trees};
     grow_trees(context_, job_, problem_, settings_, model_, progress);
-    if (arranged_.wants("oob_importances")) {
+    if (divided_.wants("oob_importances")) {
       model_.history["oob_importances"] =
           ensemble::permutation_importances(context_, problem_, settings_, model_);
     }
-    if (arranged_.wants("oob_score")) score_out_of_bag();
-    model_.settings.merge(arranged_.out_of_bag);
+    if (divided_.wants("oob_score")) score_out_of_bag();
+    model_.settings.merge(divided_.out_of_bag);
   }
 
   bool has_model() const override {
@@ -201,7 +203,7 @@ class EnsembleFit final : public Fit {
       return std::pair(history["rows"], history[ensemble::kRatesHash]);
     };
     if (bags_of(earlier.history) != bags_of(model_.history)) {
-      if (arranged_.wants("oob_score") || arranged_.wants("oob_importances")) {
+      if (divided_.wants("oob_score") || divided_.wants("oob_importances")) {
         fail(
             "Under warm_start, out-of-bag results need the first fit's rows, drawn by the same "
             "weights.");
@@ -221,7 +223,7 @@ class EnsembleFit final : public Fit {
 
   Context& context_;
   Job job_;
-  Arranged arranged_;
+  DividedSettings divided_;
   const ensemble::Settings& settings_;
   TreeData data_;
   Problem problem_;
@@ -232,16 +234,17 @@ class EnsembleFit final : public Fit {
 
 Parameters ensemble_settings(const std::string& family, Parameters given, Goal goal,
                              Declarations& declared) {
-  Arranged arranged = arrange(family, std::move(given), goal.classes > 0, &declared);
+  DividedSettings divided = divide_settings(family, std::move(given), goal.classes > 0, &declared);
   if (is_forest(family)) declare_forest_trees(goal, declared);
-  arranged.out_of_bag.merge(arranged.settings->in_force);
-  return arranged.out_of_bag;
+  divided.out_of_bag.merge(divided.settings->in_force);
+  return divided.out_of_bag;
 }
 
 std::unique_ptr<Fit> start_ensemble(Context& context, Job job) {
   return std::make_unique<EnsembleFit>(context, std::move(job));
 }
 
+// A model records more settings than ensemble::Settings reads.
 ensemble::Settings settings_of_ensemble(const Model& model) {
   const std::set<std::string> names{
       "n_estimators", "random_state",  "estimator", "bootstrap",

@@ -13,7 +13,7 @@ ClassWeighting::ClassWeighting(Job& job, const std::string& prefix, Parameters& 
   if (is_none(value)) return;
   is_balanced_ = job.class_weights.empty();
   if (is_balanced_ && !is_word(value, "balanced"))
-    fail(name, " must be 'balanced' or None. For other weights, give each row its own.");
+    fail(name, " is ", shown(value), ", but the only word that it takes here is 'balanced'.");
   recorded["class_weight"] = value;
 }
 

@@ -58,7 +58,8 @@ struct RowOutputs {
   std::vector<float> features;     // by row, from a scanner that transforms
 };
 
-// Making one checks the job and reads its rows. The context must outlive it.
+// Making one checks the job and reads its rows, and for a booster also runs the tuner. The context
+// must outlive it.
 class Fit {
  public:
   virtual ~Fit() = default;

@@ -85,6 +85,13 @@ std::vector<Classes> classes_in(Communicator& workers, const TrainingSet& set,
   return all;
 }
 
+void require_targets_of(const TrainingSet& set, std::span<const Classes> classes) {
+  const size_t labelled = set.classifies() ? set.targets.size() : 0;
+  if (classes.size() == labelled) return;
+  fail(set.name, " has ", labelled, " targets of class labels, but the model has ", classes.size(),
+       ".");
+}
+
 void require_indicators(TrainingSet& set) {
   if (set.targets.size() < 2 || !set.classifies()) return;
   for (Target& target : set.targets) {
@@ -185,11 +192,10 @@ std::vector<double> ClassWeights::by_output(std::span<const Classes> classes) co
 
 CodedTargets code_targets(const TrainingSet& set, const RowMask& rows,
                           std::span<const Classes> classes) {
-  const size_t count = set.targets.size(), labelled = set.classifies() ? count : 0;
-  if (classes.size() != labelled)
-    fail("y has ", labelled, " targets of classes, but the model has ", classes.size(), ".");
+  require_targets_of(set, classes);
+  const size_t count = set.targets.size();
   TrainingSet some = set;
-  for (size_t t = 0; t < labelled; ++t)
+  for (size_t t = 0; t < classes.size(); ++t)
     some.targets[t].values = recode(set.targets[t], rows, classes[t]);
   some = select_targets(some, rows);
 

@@ -9,6 +9,9 @@ namespace sapwood::train {
 // Each target's classes among the selected rows. There are none for regression.
 std::vector<Classes> classes_in(Communicator& workers, const TrainingSet& set, const RowMask& rows);
 
+// Throws unless the set has a column of labels for each of a model's lists of classes.
+void require_targets_of(const TrainingSet& set, std::span<const Classes> classes);
+
 // Gives each of several columns of labels both of the classes 0 and 1. Throws if one has another.
 void require_indicators(TrainingSet& set);
 

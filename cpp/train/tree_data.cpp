@@ -107,6 +107,7 @@ TreeData::TreeData(Context& context, Job& job, const TreeFamily& family, const s
     extras.declared_classes = std::max(target.declared_classes, target.classes.labels.size());
   }
   if (earlier) classes = earlier->classes;
+  require_targets_of(job.training, classes);
 
   ClassWeights class_weights = ClassWeighting(job, prefix, recorded).weights(workers, job.training);
   if (separates_class_weights || family.separates_class_weights) {

@@ -66,17 +66,17 @@ struct Trial {
 class Tuner {
  public:
   // `all_rows` is the number that the final fit will learn from.
-  Tuner(Context& context, const BoostingJob& shared, const TrainingSet& training, size_t all_rows,
+  Tuner(Context& context, const BoostingSetup& setup, const TrainingSet& training, size_t all_rows,
         std::vector<Validation> folds, double seconds)
       : context_(context),
-        shared_(shared),
-        config_(shared.config),
+        setup_(setup),
+        config_(setup.config),
         training_(training),
         folds_(std::move(folds)),
         rows_(all_rows),
         seconds_(seconds) {
     Communicator& workers = context.communicator();
-    const DataSplit first = shared.split(context, training, folds_.at(0));
+    const DataSplit first = setup.split(context, training, folds_.at(0));
     trial_rows_ = count_rows(workers, first.training);
     effective_rows_ = effective_rows(workers, first.training);
     held_out_rows_ = effective_rows(workers, *first.validation) * double(folds_.size());
@@ -136,6 +136,7 @@ class Tuner {
     const Parameters& first = shapes[0];
     const bool is_symmetric = is_word(first.at("grow_policy"), "symmetric");
     consider(is_symmetric && scores_ > 2 ? with(first, {{"max_features_per_level", 0.25}}) : first);
+    // With many scores, this is also where the first shape is tried on all the columns.
     const bool may_deepen =
         is_symmetric && rows_ >= kRowsForDepth && double(best->rounds) * rate >= kLearningForDepth;
     consider(may_deepen ? with(first, {{"max_depth", int64_t{8}}, {"l2_regularization", 1.0}})
@@ -204,12 +205,12 @@ class Tuner {
                                 {"n_estimators", static_cast<int64_t>(rounds)},
                                 {"metrics", Value()}}));
     const double patience = std::max(kPatience / rate, 10.0);
-    CrossValidation folds(context_, shared_, config, training_, folds_, patience);
+    CrossValidation folds(context_, setup_, config, training_, folds_, patience);
     std::vector<double> curve;
     do {
       folds.step();
       curve.push_back(folds.metrics()[0].second);
-      shared_.job.progress({curve.size(), rounds, folds.metrics(), true});
+      setup_.job.progress({curve.size(), rounds, folds.metrics(), true});
     } while (!is_late() && !folds.finished());
     HeldOutPredictions predictions;
     for (const BoostingRun& run : folds.runs()) run.add_predictions(predictions);
@@ -226,7 +227,7 @@ class Tuner {
   }
 
   Context& context_;
-  const BoostingJob& shared_;
+  const BoostingSetup& setup_;
   const BoostingConfig& config_;
   const TrainingSet& training_;
   const std::vector<Validation> folds_;
@@ -243,15 +244,15 @@ class Tuner {
 
 }  // namespace
 
-Tuning tune(Context& context, const BoostingJob& shared) {
+Tuning tune(Context& context, const BoostingSetup& setup) {
   const auto start = std::chrono::steady_clock::now();
   const auto half_the_time_left = [&] {
     const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
-    return (shared.job.max_seconds - spent.count()) / 2;
+    return (setup.job.max_seconds - spent.count()) / 2;
   };
-  const std::optional<TrainingSet>& validation = shared.job.validation;
-  const TrainingSet training = validation ? shared.job.training : binned_once(context, shared);
-  const auto [sample, rows] = draw_sample(context, shared, training);
+  const std::optional<TrainingSet>& validation = setup.job.validation;
+  const TrainingSet training = validation ? setup.job.training : binned_once(context, setup);
+  const auto [sample, rows] = draw_sample(context, setup, training);
 
   // A binned sample has been gathered. Trials on it are quicker on one worker than the exchanges
   // between several would be.
@@ -263,15 +264,15 @@ Tuning tune(Context& context, const BoostingJob& shared) {
     single.emplace(std::move(options));
   }
   Context& local = single ? *single : context;
-  const DataSplit all = shared.split(local, sample, {});
-  if (!can_compare(local, all, *shared.config.plain().loss.descriptor)) return {};
+  const DataSplit all = setup.split(local, sample, {});
+  if (!can_compare(local, all, *setup.config.plain().loss.descriptor)) return {};
   if (validation)
-    return Tuner(context, shared, training, rows, {*validation}, half_the_time_left()).run();
+    return Tuner(context, setup, training, rows, {*validation}, half_the_time_left()).run();
   if (has_many_duplicates(local, all)) return {};
   Tuning tuning;
   if (workers.rank() == 0) {
-    std::vector<Validation> folds = make_folds(local, shared, sample);
-    tuning = Tuner(local, shared, sample, rows, std::move(folds), half_the_time_left()).run();
+    std::vector<Validation> folds = make_folds(local, setup, sample);
+    tuning = Tuner(local, setup, sample, rows, std::move(folds), half_the_time_left()).run();
   }
   return tuning_from_bytes(workers.allgather_messages(to_bytes(tuning))[0]);
 }

@@ -18,7 +18,7 @@ struct Tuning {
 };
 
 // Every worker must call it, and gets the same result.
-Tuning tune(Context& context, const BoostingJob& shared);
+Tuning tune(Context& context, const BoostingSetup& setup);
 
 std::string to_bytes(const Tuning& tuning);
 Tuning tuning_from_bytes(std::string_view bytes);

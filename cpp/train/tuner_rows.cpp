@@ -58,12 +58,12 @@ bool has_spread_variance(const TrainingSet& set) {
 
 }  // namespace
 
-TrainingSet binned_once(Context& context, const BoostingJob& shared) {
-  TrainingSet set = shared.job.training;
-  const BoostSettings& settings = shared.config.plain();
+TrainingSet binned_once(Context& context, const BoostingSetup& setup) {
+  TrainingSet set = setup.job.training;
+  const BoostSettings& settings = setup.config.plain();
   if (set.bins || settings.method != SplitMethod::kHist) return set;
   move_to_host(set);
-  const RowMask rows = shared.split(context, set, {}).training.rows;
+  const RowMask rows = setup.split(context, set, {}).training.rows;
   const Schema schema = infer_schema(context.communicator(), set, rows);
   const std::unique_ptr<TableSource> source = set.table->read(rows, schema);
   const auto binning = binning_for(context, settings, *source, schema, nullptr, nullptr);
@@ -73,14 +73,14 @@ TrainingSet binned_once(Context& context, const BoostingJob& shared) {
   return set;
 }
 
-TuningSample draw_sample(Context& context, const BoostingJob& shared, const TrainingSet& set) {
+TuningSample draw_sample(Context& context, const BoostingSetup& setup, const TrainingSet& set) {
   Communicator& workers = context.communicator();
-  const Subset all = shared.split(context, set, {}).training;
+  const Subset all = setup.split(context, set, {}).training;
   TuningSample sample{set, count_rows(workers, all)};
   RowMask rows;
   if (sample.all_rows > kMaxSampleRows) {
     const double share = kMaxSampleRows / double(sample.all_rows);
-    rows = choose_hold_out(workers, set, all.rows, share, shared.config.plain().seed);
+    rows = choose_hold_out(workers, set, all.rows, share, setup.config.plain().seed);
   }
   if (!set.bins) {
     std::vector<double> weights(rows.size());
@@ -124,11 +124,11 @@ bool has_many_duplicates(Context& context, const DataSplit& split) {
   return double(first_rows.size()) < (1 - kMaxDuplicates) * double(hashes.size());
 }
 
-std::vector<Validation> make_folds(Context& context, const BoostingJob& shared,
+std::vector<Validation> make_folds(Context& context, const BoostingSetup& setup,
                                    const TrainingSet& set) {
   constexpr double kShare = 1.0 / kFolds;
   Communicator& workers = context.communicator();
-  const DataSplit all = shared.split(context, set, {});
+  const DataSplit all = setup.split(context, set, {});
   const RowMask& rows = all.training.rows;
   const double scores_per_fold =
       kShare * double(count_rows(workers, all.training)) * double(scores_per_row(all));
@@ -138,7 +138,7 @@ std::vector<Validation> make_folds(Context& context, const BoostingJob& shared,
   for (size_t index = 0; index < count; ++index) {
     const double share = std::min(double(index + 1) * kShare, 1 - 1e-9);
     FoldMask fold{RowMask(set.rows()),
-                  choose_hold_out(workers, set, rows, share, shared.config.plain().seed)};
+                  choose_hold_out(workers, set, rows, share, setup.config.plain().seed)};
     for (size_t row = 0; row < set.rows(); ++row) {
       fold.held_out[row] &= !taken[row];
       taken[row] |= fold.held_out[row];

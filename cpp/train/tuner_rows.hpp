@@ -7,7 +7,7 @@ namespace sapwood::train {
 
 // The job's training rows as a Dataset would hold them, if its settings can use one. Trials then
 // share the bins.
-TrainingSet binned_once(Context& context, const BoostingJob& shared);
+TrainingSet binned_once(Context& context, const BoostingSetup& setup);
 
 struct TuningSample {
   TrainingSet set;  // if it is binned, each worker has the rows of them all
@@ -15,7 +15,7 @@ struct TuningSample {
 };
 
 // As many rows as trials need.
-TuningSample draw_sample(Context& context, const BoostingJob& shared, const TrainingSet& set);
+TuningSample draw_sample(Context& context, const BoostingSetup& setup, const TrainingSet& set);
 
 // Not if there are too few rows, or if a few of them hold most of the weight or of the variance.
 bool can_compare(Context& context, const DataSplit& split, const LossDescriptor& loss);
@@ -24,7 +24,7 @@ bool can_compare(Context& context, const DataSplit& split, const LossDescriptor&
 bool has_many_duplicates(Context& context, const DataSplit& split);
 
 // Up to five folds, each of which holds out a fifth of the rows. It is for one worker.
-std::vector<Validation> make_folds(Context& context, const BoostingJob& shared,
+std::vector<Validation> make_folds(Context& context, const BoostingSetup& setup,
                                    const TrainingSet& set);
 
 // Of all the workers.

@@ -235,6 +235,14 @@ def test_a_warm_start_that_cannot_go_on_is_refused(api, family, message):
         api.fit(family, {}, table, earlier=api.fit("cart", {}, table))
 
 
+def test_a_warm_start_cannot_turn_a_regressor_into_a_classifier(api):
+    settings = {"estimator": "chaid", "n_estimators": 2}
+    regressor = api.fit("bagging", settings, api.table(X, Y))
+    settings["estimator__class_weight"] = "balanced"
+    with pytest.raises(ApiError, match="1 targets of class labels, but the model has 0"):
+        api.fit("bagging", settings, api.table(X, LABELS, labels=True), earlier=regressor)
+
+
 def test_a_scanning_deep_forest_gives_python_s_bytes(api, tmp_path):
     model = sw.DeepForestRegressor(
         n_estimators=3, max_layers=2, windows=[2, [1, 2]], input_shape=[2, 2]
@@ -254,6 +262,7 @@ def test_a_scanning_deep_forest_gives_python_s_bytes(api, tmp_path):
         ("cart", {"monotonic_cst": "[1,"}, "monotonic_cst must be a list such as"),
         ("cart", {"n_jobs": 0}, "n_jobs is 0"),
         ("chaid", {"ordinal_features": [2]}, "'town' of the training table, but plain text has no"),
+        ("deep_forest", {"stride": 2}, "stride needs windows"),
         ("chaid", {"ordinal_features": [8]}, "the columns are from 0 to 7"),
         ("random_forest", {"oob_score": True}, "oob_score can be set only in Python"),
         ("random_forest", {"estimator": "chaid"}, "no parameter named 'estimator'"),

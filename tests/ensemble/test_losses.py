@@ -222,7 +222,7 @@ def test_one_models_scores_as_an_offset_carry_on_its_boosting(classes):
         "width": ({"offset": np.zeros((400, 2))}, "offset must have 1"),
         "NaN": ({"offset": np.full(400, np.nan)}, "offset holds NaN in row 0"),
         "stray": ({"offset_val": np.zeros(400)}, "offset_val needs X_val"),
-        "half": ({"offset": 1, "X_val": np.eye(4), "y_val": np.ones(4)}, "both be given"),
+        "half": ({"offset": 1, "X_val": np.eye(4), "y_val": np.ones(4)}, "both have offsets"),
     },
 )
 def test_a_bad_offset_is_refused(given, message):

@@ -8,7 +8,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,10 @@ class TableReader:
         # For a table in parts: how they hold each column, and under None how they hold a matrix.
         self._forms: defaultdict[int | None, set[tuple[Kind, Form]]] | None = None
         self._checked_for_numbers: set[int] = set()
+        # `begin` sets these for each inference.
+        self._known = Schema.of_numbers(0)
+        self._marked: set[int] = set()
+        self._matrix_description = ""
 
     def columns(self) -> SchemaFields:
         for position, name in enumerate(self.table.names or ()):
@@ -62,7 +66,7 @@ class TableReader:
 
     def begin(self, builder: _core.SchemaBuilder) -> None:
         self._known = Schema.from_fields(*builder.columns())
-        self._marked: set[int] = set()
+        self._marked = set()
         if not builder.extends():
             given = marked_columns(self.table, "categorical_features", self.categorical_features)
             self._marked = self.mark_more(given)
@@ -129,12 +133,12 @@ class TableReader:
         self, keep: Mask | None, fields: SchemaFields, any_kind: Sequence[bool] = ()
     ) -> Source:
         schema = Schema.from_fields(*fields)
-        if self._columns:
+        if self._columns:  # the schema was inferred from these
             readers = [schema.reader(index, column) for index, column in enumerate(self._columns)]
             return column_source(self.table, readers, keep)
-        if self._columns is not None:
+        if self._columns is not None:  # or from a matrix of numbers
             return matrix_source(self.table.matrix, keep)
-        if self._forms is not None:
+        if self._forms is not None:  # or from the table's parts
             match = partial(schema.match, owner=self.owner, forms=self._common_forms(schema))
             return PartsSource(self.table, keep, match)
         if any_kind:
@@ -142,10 +146,8 @@ class TableReader:
         return schema.match(self.table, self.owner, keep)
 
     def copy_to_host(self) -> "TableReader | None":
-        return None if self.table.gpu_array is None else self._on_host
-
-    @cached_property
-    def _on_host(self) -> "TableReader":
+        if self.table.gpu_array is None:
+            return None
         table = open_table(on_host(self.table.gpu_array), self.table.argument)
         return TableReader(table, self.categorical_features, self.owner)
 

@@ -302,10 +302,17 @@ TEST(faults_in_one_worker_s_validation_rows_or_arguments_reach_all) {
                    const api::Table held = shop.labelled(third(workers));
                    api::train(joined(booster(), workers), shop.labelled({0, 300}), &held);
                  });
-  check_all_fail(SAPWOOD_INVALID_INPUT, "worker 1: the validation table is not given here",
+  check_all_fail(SAPWOOD_INVALID_INPUT, "worker 1: a validation table is not given here",
                  [&](Communicator& workers) {
                    const api::Table table = shop.graded(third(workers));
                    api::train(joined(booster(), workers), table, workers.rank() ? nullptr : &table);
+                 });
+  check_all_fail(SAPWOOD_INVALID_INPUT,
+                 "worker 1: the count of columns of labels in the validation table is 1",
+                 [&](Communicator& workers) {
+                   const api::Table table = shop.graded(third(workers)),
+                                    other = shop.labelled({0, 9});
+                   api::train(joined(booster(), workers), table, workers.rank() ? &other : &table);
                  });
   check_all_fail(SAPWOOD_INVALID_INPUT, "worker 2: the place for the result is NULL",
                  [&](Communicator& workers) {
