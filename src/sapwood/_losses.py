@@ -85,7 +85,7 @@ def evaluate(
 def d_squared(
     settings: _Settings, y: _Doubles, predicted: _Doubles, weights: _Doubles | None
 ) -> float:
-    """The mean over the levels of the share of the best constant's loss that the model removes."""
+    """D squared, the fraction of the best constant's loss that is removed, averaged by level."""
     shares = []
     for level, column in zip(levels_of(settings), predicted.T, strict=True):
         own = {**settings, "quantile": level}

@@ -247,10 +247,10 @@ def _advance(rounds_done: int, actor: WorkerActor) -> _Status:
     return _Status(fit.rounds_done(), fit.finished(), fit.metrics())
 
 
-def _model(is_whole: bool, actor: WorkerActor) -> bytes | None:
-    if actor.rank > 0 and not is_whole:
+def _model(is_final: bool, actor: WorkerActor) -> bytes | None:
+    if actor.rank > 0 and not is_final:
         return None
-    model: _core.Model = actor.state.model() if is_whole else actor.state.snapshot()
+    model: _core.Model = actor.state.model() if is_final else actor.state.snapshot()
     return model.to_bytes() if actor.rank == 0 else None
 
 

@@ -1,4 +1,4 @@
-"""Fits that need every row: each worker gets the whole table, and grows a share of the trees.
+"""Fits that need every row: each worker gets the whole table, and grows some of the trees.
 
 Every worker runs the same fit, and the core exchanges the trees, so a deep forest's layers need no
 code of their own here. An estimator whose trees depend on each other gets one worker.
@@ -32,16 +32,16 @@ def fit_replicated(
     lazy, local = split_arguments({**dict(enumerate(arguments)), **named})
     # One task holds all the arguments, so none can be lost and recomputed without the rest.
     table = client.compute(joined(lazy), optimize_graph=False)
-    twin = copy(estimator)
+    sent = copy(estimator)
     if "random_state" in settings:
-        twin.random_state = core_seed(estimator.random_state)
+        sent.random_state = core_seed(estimator.random_state)
     groups: list[WorkerGroup] = []
 
     def attempt() -> Any:
         each_of(client, id, [table])
         workers = living_workers(client)[: None if estimator._family in _TREE_PARALLEL else 1]
         groups.append(WorkerGroup(client, workers, [table] * len(workers)))
-        return groups[0].run(partial(_fit, twin, method, local))[0]
+        return groups[0].run(partial(_fit, sent, method, local))[0]
 
     def close() -> None:
         while groups:

@@ -214,9 +214,9 @@ class GradientBoosting(TreeEstimator):
         table = open_table(on_host(X))
         end = fitted.model.trees() if n_estimators is None else int(n_estimators)
         start = _starting_scores(fitted, table, offset)
-        if (share := _share_of_forest(fitted, end)) < 1:
+        if (used := _fraction_of_forest(fitted, end)) < 1:
             batches = self._batches(fitted, table)
-            start = self._add_rounds(fitted, batches, start * share, True, (0, end), margin) / share
+            start = self._add_rounds(fitted, batches, start * used, True, (0, end), margin) / used
             end = 0
         return self._add_rounds(fitted, self._batches(fitted, table), start, raw, (0, end), margin)
 
@@ -229,8 +229,8 @@ class GradientBoosting(TreeEstimator):
             scores = self._add_rounds(
                 fitted, kept or self._batches(fitted, table), scores, True, (done, done + 1)
             )
-            share = _share_of_forest(fitted, done + 1)
-            stage = scores if share == 1 else start + (scores - start) / share
+            used = _fraction_of_forest(fitted, done + 1)
+            stage = scores if used == 1 else start + (scores - start) / used
             yield self._add_rounds(fitted, kept or self._batches(fitted, table), stage, raw, (0, 0))
 
     def _add_rounds(
@@ -295,8 +295,8 @@ def _is_linear(fitted: Fitted) -> bool:
     return fitted.settings.get("booster") == "linear"
 
 
-def _share_of_forest(fitted: Fitted, rounds: int) -> float:
-    """What the sum of the first rounds is divided by, so that a forest's trees give their mean."""
+def _fraction_of_forest(fitted: Fitted, rounds: int) -> float:
+    """For an imported forest: dividing the sum of its first rounds by this gives their mean."""
     averaged = int(fitted.settings.get(FOREST_SETTING, 0))
     return rounds / averaged if 0 < rounds < averaged else 1
 

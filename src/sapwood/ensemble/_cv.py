@@ -133,10 +133,10 @@ def _folds(
     elif cv is None:
         cv = shuffled_folds(None, y, arguments.classifies, arguments.settings["random_state"])
     for pair in check_cv(cv, y, classifier=arguments.classifies).split(X, y, groups):
-        learnt, held = (_mask(rows, training.table.rows) for rows in pair)
-        if queries is not None and np.isin(queries[held], queries[learnt]).any():
+        train, test = (_mask(rows, training.table.rows) for rows in pair)
+        if queries is not None and np.isin(queries[test], queries[train]).any():
             raise ValueError("cv puts rows of one query on both sides of a fold. Split by groups.")
-        yield learnt, held
+        yield train, test
 
 
 def _mask(given: Any, count: int) -> Mask:

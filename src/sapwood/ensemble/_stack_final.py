@@ -14,7 +14,7 @@ from sklearn.utils import check_array
 
 from sapwood.data._targets import Doubles
 
-_LEAST_SPREAD = 1e-12  # as a share of the mean. Less than this is a constant target's rounding
+_LEAST_SPREAD = 1e-12  # relative to the mean. Less is rounding error in a constant target
 
 
 class FinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]

@@ -138,18 +138,18 @@ class _Stacking:
         If that fails, any earlier model is kept. `fit_params` may hold ``sample_weight``.
         """
         require_aligned({"X": X, "y": y} | fit_params)
-        twin, y = self._with_members(), for_scikit_learn(y)
+        stack, y = self._with_members(), for_scikit_learn(y)
         classifies = isinstance(self, ClassifierMixin)
-        twin.__dict__.pop("feature_names_in_", None)
+        stack.__dict__.pop("feature_names_in_", None)
         if self.cv is None or (isinstance(self.cv, Integral) and int(self.cv) > 1):
-            twin.cv = shuffled_folds(self.cv, y, classifies)
+            stack.cv = shuffled_folds(self.cv, y, classifies)
         if self.final_estimator is None:
-            members = sum(member != "drop" for _, member in twin.estimators)
-            twin.final_estimator = FinalClassifier() if classifies else FinalRegressor(members)
-        self._inherited(twin).fit(X, y, **fit_params)
+            members = sum(member != "drop" for _, member in stack.estimators)
+            stack.final_estimator = FinalClassifier() if classifies else FinalRegressor(members)
+        self._inherited(stack).fit(X, y, **fit_params)
         if self.final_estimator is None:
-            twin.final_estimator_ = twin.final_estimator_.estimator_
-        self.__dict__ = vars(twin) | {
+            stack.final_estimator_ = stack.final_estimator_.estimator_
+        self.__dict__ = vars(stack) | {
             name: getattr(self, name) for name in ("estimators", "final_estimator", "cv")
         }
         return self
@@ -255,16 +255,16 @@ class _Stacking:
         return restore_stack(cls, fitted)
 
     def _with_members(self) -> Self:
-        twin = copy.copy(self)
+        stack = copy.copy(self)
         if self.estimators is None:
-            twin.estimators = [
+            stack.estimators = [
                 (k, ESTIMATOR_CLASSES[x, self._task](n_estimators=100))
                 for k, x in _DEFAULT_MEMBERS.items()
             ]
-        return twin
+        return stack
 
     @staticmethod
-    def _inherited(twin: "_Stacking") -> Any:
+    def _inherited(stack: "_Stacking") -> Any:
         return super()
 
 

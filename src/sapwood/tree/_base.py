@@ -79,7 +79,7 @@ class SingleTree(TreeEstimator):
         Returns
         -------
         CSR matrix of shape (n_samples, n_nodes)
-            1 where any share of the row visits the node, in the numbering of `apply`.
+            1 where any part of the row visits the node, in the numbering of `apply`.
         """
         fitted = self._require_fitted()
         return self._assignments(fitted, open_table(on_host(X))).paths(tree_of(fitted))

@@ -76,9 +76,9 @@ class CART(SingleTree):
         fitted = self._require_fitted()
         if fitted not in _STRUCTURES:
             # The view has an estimator of its own, so that a refit neither changes nor outlives it.
-            twin = object.__new__(type(self))
-            twin.n_jobs = self.n_jobs
-            _STRUCTURES[fitted] = TreeStructure(twin._adopt(fitted.model))
+            own = object.__new__(type(self))
+            own.n_jobs = self.n_jobs
+            _STRUCTURES[fitted] = TreeStructure(own._adopt(fitted.model))
         return _STRUCTURES[fitted]
 
     def surrogates(self, node: int = 0) -> "DataFrame":

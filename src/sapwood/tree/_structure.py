@@ -55,7 +55,7 @@ class TreeStructure:
 
     @cached_property
     def value(self) -> Doubles:
-        """By node, target and class: the share of the class, or the prediction."""
+        """By node, target and class: the class's probability, or the prediction."""
         tree = self._tree
         value = np.zeros((tree.size, self.n_outputs, self.max_n_classes))
         for target, shares in enumerate(tree.shares):
