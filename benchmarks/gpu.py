@@ -44,7 +44,7 @@ def peers() -> dict[str, Callable[[], Any]]:
 def judge(ours: float, others: dict[str, float]) -> None:
     limits = {
         "Under 1 s": [1.0],
-        "10 times XGBoost's processor build": [t / 10 for n, t in others.items() if "GPU" not in n],
+        "10 times XGBoost's CPU build": [t / 10 for n, t in others.items() if "GPU" not in n],
         "Ahead of every GPU peer": [t for n, t in others.items() if "GPU" in n],
     }
     print()

@@ -90,7 +90,7 @@ void bind_prediction(py::module_& module, ModelClass& model) {
   model.def("width", [](const Predictor& self, bool raw) { return self.width(output_of(raw)); })
       .def("predict", predict, py::arg("batch"), py::arg("out").noconvert(), py::arg("n_jobs"),
            py::arg("raw"))
-      .def("predict_stretch", predict_rounds)
+      .def("predict_rounds", predict_rounds)
       .def("predict_on", predict_on)
       .def("apply", apply, py::arg("batch"), py::arg("out").noconvert(), py::arg("n_jobs"))
       .def("apply_on", apply_on)

@@ -33,7 +33,7 @@ BoostingFit::BoostingFit(Context& context, Job job, std::optional<Tuning> tuning
   tuning_ = tuning ? std::move(*tuning) : config.needs_tuning() ? tune(context, setup_) : Tuning();
   config.set(tuning_.settings);
   Validation validation;
-  if (config.plain().early_stopping) validation = HoldOut();
+  if (config.untuned().early_stopping) validation = HoldOut();
   if (setup_.job.validation) validation = *setup_.job.validation;
   run_.emplace(context, setup_, config, setup_.job.training, validation, setup_.job.earlier.get(),
                resumed);
@@ -62,7 +62,7 @@ BoostingCrossValidation::BoostingCrossValidation(Context& context, Job job,
     : setup_(context, std::move(job)) {
   BoostingConfig& config = setup_.config;
   const double patience =
-      config.plain().early_stopping ? double(config.plain().patience) : kInfinity;
+      config.untuned().early_stopping ? double(config.untuned().patience) : kInfinity;
   if (config.needs_tuning()) config.set(tune(context, setup_).settings);
   config.set({{"early_stopping", false}});
   folds_.emplace(context, setup_, config, setup_.job.training, folds, patience);

@@ -29,8 +29,8 @@ BoostingConfig::BoostingConfig(Parameters given, Goal goal)
     automatic_.insert(name);
   }
   set({});
-  if (!plain_.loss.descriptor->uses("quantile")) recorded_quantile_.clear();
-  if (plain_.early_stopping && is_auto("n_estimators"))
+  if (!untuned_.loss.descriptor->uses("quantile")) recorded_quantile_.clear();
+  if (untuned_.early_stopping && is_auto("n_estimators"))
     set({{"n_estimators", kRoundsUnderEarlyStopping}});
 }
 
@@ -52,7 +52,7 @@ void BoostingConfig::set(const Parameters& picked) {
   settings.erase("metrics");  // they may name the caller's own, which come with the rows
   BoostExtras extras;
   if (is_custom_) extras.loss = [](auto...) {};
-  plain_ = read_boost_settings(std::move(settings), goal_, std::move(extras));
+  untuned_ = read_boost_settings(std::move(settings), goal_, std::move(extras));
 }
 
 void BoostingConfig::follow(const Model& earlier) {
@@ -64,7 +64,7 @@ void BoostingConfig::follow(const Model& earlier) {
   for (const char* name : kShapeSettings) {
     if (!shape_is_auto()) picked.erase(name);
   }
-  if (plain_.method != SplitMethod::kHist) picked.erase("split_noise");
+  if (untuned_.method != SplitMethod::kHist) picked.erase("split_noise");
   set(picked);
 }
 
@@ -79,7 +79,7 @@ BoostSettings BoostingConfig::resolve(Goal goal, size_t columns, BoostExtras ext
 }
 
 Parameters BoostingConfig::in_force() const {
-  Parameters all = plain_.in_force;
+  Parameters all = untuned_.in_force;
   all.insert(recorded_quantile_.begin(), recorded_quantile_.end());
   return all;
 }

@@ -15,8 +15,8 @@ class BoostingConfig {
   // Checks all that can be checked with no rows.
   BoostingConfig(Parameters given, Goal goal);
 
-  // With its plain value for each "auto" that has not been picked, and no metrics or lists.
-  const BoostSettings& plain() const { return plain_; }
+  // With its untuned default for each "auto" that has not been picked, and no metrics or lists.
+  const BoostSettings& untuned() const { return untuned_; }
 
   // Whether the caller left this to the tuner.
   bool is_auto(const std::string& name) const { return automatic_.contains(name); }
@@ -24,7 +24,8 @@ class BoostingConfig {
 
   // A custom loss may hold something for each row, so it cannot be tried on some of them.
   bool needs_tuning() const {
-    return !given_.contains("n_estimators") && plain_.booster == BoosterKind::kTree && !is_custom_;
+    return !given_.contains("n_estimators") && untuned_.booster == BoosterKind::kTree &&
+           !is_custom_;
   }
 
   bool constrains_interactions() const;
@@ -40,7 +41,7 @@ class BoostingConfig {
   // The settings for one booster. The lists are put in `recorded`, as the model is to keep them.
   BoostSettings resolve(Goal goal, size_t columns, BoostExtras custom, Parameters& recorded) const;
 
-  // The plain settings as a model records them, without the constraints.
+  // Those settings as a model records them, without the constraints.
   Parameters in_force() const;
 
  private:
@@ -49,7 +50,7 @@ class BoostingConfig {
   std::vector<double> quantiles_;
   std::set<std::string> automatic_;
   bool is_custom_;
-  BoostSettings plain_;
+  BoostSettings untuned_;
 };
 
 }  // namespace sapwood::train

@@ -31,7 +31,7 @@ void require_valid_targets(TrainingSet& set, const LossSettings& loss) {
 Parameters bin_settings(const Dataset& bins, const BoostingConfig& config) {
   const Parameters defaults = read_boost_settings({}, {}).in_force;
   for (const auto& [name, value] : bins.settings) {
-    const Value& given = config.plain().in_force.at(name);
+    const Value& given = config.untuned().in_force.at(name);
     if (given != value && given != defaults.at(name))
       fail(name, " is not what the Dataset was binned with. Give it to the Dataset.");
   }
@@ -75,12 +75,12 @@ BoostingSetup::BoostingSetup(Context& context, Job request)
   if (job.earlier) config.follow(*job.earlier);
   if (training.bins) config.set(bin_settings(*training.bins, config));
   if (!training.offsets.empty()) recorded[kOffsetSetting] = true;
-  require_valid_targets(training, config.plain().loss);
+  require_valid_targets(training, config.untuned().loss);
   for (const std::string& warning : many_class_warnings(context.communicator(), training))
     job.warn(warning);
   if (!job.validation) return;
   require_alike(training, *job.validation);
-  require_valid_targets(*job.validation, config.plain().loss);
+  require_valid_targets(*job.validation, config.untuned().loss);
 }
 
 DataSplit BoostingSetup::split(Context& context, const TrainingSet& training,
@@ -109,7 +109,7 @@ DataSplit BoostingSetup::split(Context& context, const TrainingSet& training,
     if (std::ranges::max(rows) == 0 || std::ranges::max(split.validation->rows) == 0)
       fail("cv gives a fold with a side whose rows all have weight 0.");
   } else if (std::holds_alternative<HoldOut>(validation)) {
-    const BoostSettings& settings = config.plain();
+    const BoostSettings& settings = config.untuned();
     RowMask held = choose_hold_out(workers, set, rows, settings.validation_fraction, settings.seed);
     split.validation = {set, held};
     for (uint8_t& mark : held) mark = !mark;
@@ -140,7 +140,7 @@ BoostingRun::BoostingRun(Context& context, const BoostingSetup& setup, const Boo
   const Job& job = setup.job;
   Communicator& workers = context.communicator();
   DataSplit split = setup.split(context, training, validation);
-  if (config.plain().category_statistics) {  // they are counted on the host
+  if (config.untuned().category_statistics) {  // they are counted on the host
     const bool is_one_table = split.validation && split.validation->set.table == training.table;
     move_to_host(split.training.set);
     if (is_one_table) split.validation->set.table = split.training.set.table;

@@ -6,7 +6,7 @@
 namespace sapwood::train {
 namespace {
 
-void require_plain_rows(Context& context, const Job& job) {
+void refuse_boosting_inputs(Context& context, const Job& job) {
   const TrainingSet& set = job.training;
   if (context.communicator().size() > 1)
     fail(job.family, " cannot train across several workers. Only gradient_boosting can.");
@@ -91,7 +91,7 @@ std::vector<Fold> renumbered(std::vector<Fold> folds, const RowMask& mask, size_
 
 TreeData::TreeData(Context& context, Job& job, const TreeFamily& family, const std::string& prefix,
                    bool separates_class_weights) {
-  require_plain_rows(context, job);
+  refuse_boosting_inputs(context, job);
   Communicator& workers = context.communicator();
   const Model* earlier = job.earlier.get();
   if (is_word(value_of(job.settings, prefix + "criterion"), "poisson"))

@@ -96,7 +96,7 @@ class Tuner {
 
   Tuning run() {
     const bool picks_rate = config_.is_auto("learning_rate");
-    double rate = picks_rate ? kTrialRate : config_.plain().learning_rate;
+    double rate = picks_rate ? kTrialRate : config_.untuned().learning_rate;
     const double most = std::min(std::ceil(budget_ * std::max(kTrialRate / rate, 1.0)), kMaxRounds);
     Trial best = compare_candidates(rate, size_t(most));
     // A flat curve shows nothing, as when the loss underflows.
@@ -157,7 +157,7 @@ class Tuner {
   }
 
   std::vector<Parameters> tree_shapes() const {
-    const BoostSettings& settings = config_.plain();
+    const BoostSettings& settings = config_.untuned();
     // The L2 penalty does not shrink a leaf that takes its rows' median, so it needs more rows.
     const auto min_rows = static_cast<int64_t>(
         settings.loss.descriptor->refits_leaves() ? std::min<size_t>(20, trial_rows_ / 4) : 1);
@@ -196,7 +196,7 @@ class Tuner {
       return levels > kManyLevels && levels < trial_rows_ / 2;
     };
     return std::ranges::any_of(level_counts_, suits) && scores_ <= kMostStatisticTargets &&
-           config_.plain().method == SplitMethod::kHist && !config_.constrains_interactions();
+           config_.untuned().method == SplitMethod::kHist && !config_.constrains_interactions();
   }
 
   Trial run_trial(Parameters candidate, double rate, size_t rounds) {
@@ -265,7 +265,7 @@ Tuning tune(Context& context, const BoostingSetup& setup) {
   }
   Context& local = single ? *single : context;
   const DataSplit all = setup.split(local, sample, {});
-  if (!can_compare(local, all, *setup.config.plain().loss.descriptor)) return {};
+  if (!can_compare(local, all, *setup.config.untuned().loss.descriptor)) return {};
   if (validation)
     return Tuner(context, setup, training, rows, {*validation}, half_the_time_left()).run();
   if (has_many_duplicates(local, all)) return {};

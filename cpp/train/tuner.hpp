@@ -10,7 +10,7 @@
 
 namespace sapwood::train {
 
-// It is empty if trials could show nothing, and the plain values then stand.
+// It is empty if trials could show nothing, and the untuned defaults then stand.
 struct Tuning {
   Parameters settings;
   History history;                     // the winning trial's curve

@@ -60,7 +60,7 @@ bool has_spread_variance(const TrainingSet& set) {
 
 TrainingSet binned_once(Context& context, const BoostingSetup& setup) {
   TrainingSet set = setup.job.training;
-  const BoostSettings& settings = setup.config.plain();
+  const BoostSettings& settings = setup.config.untuned();
   if (set.bins || settings.method != SplitMethod::kHist) return set;
   move_to_host(set);
   const RowMask rows = setup.split(context, set, {}).training.rows;
@@ -80,7 +80,7 @@ TuningSample draw_sample(Context& context, const BoostingSetup& setup, const Tra
   RowMask rows;
   if (sample.all_rows > kMaxSampleRows) {
     const double share = kMaxSampleRows / double(sample.all_rows);
-    rows = choose_hold_out(workers, set, all.rows, share, setup.config.plain().seed);
+    rows = choose_hold_out(workers, set, all.rows, share, setup.config.untuned().seed);
   }
   if (!set.bins) {
     std::vector<double> weights(rows.size());
@@ -138,7 +138,7 @@ std::vector<Validation> make_folds(Context& context, const BoostingSetup& setup,
   for (size_t index = 0; index < count; ++index) {
     const double share = std::min(double(index + 1) * kShare, 1 - 1e-9);
     FoldMask fold{RowMask(set.rows()),
-                  choose_hold_out(workers, set, rows, share, setup.config.plain().seed)};
+                  choose_hold_out(workers, set, rows, share, setup.config.untuned().seed)};
     for (size_t row = 0; row < set.rows(); ++row) {
       fold.held_out[row] &= !taken[row];
       taken[row] |= fold.held_out[row];

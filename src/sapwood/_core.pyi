@@ -232,7 +232,7 @@ class Model:
         self, batch: Batch, out: NDArray[np.float64], n_jobs: int | None, raw: bool
     ) -> None: ...
     def apply(self, batch: Batch, out: NDArray[np.uint32], n_jobs: int | None) -> None: ...
-    def predict_stretch(
+    def predict_rounds(
         self,
         batch: Batch,
         out: NDArray[np.float64],

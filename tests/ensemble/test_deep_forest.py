@@ -151,3 +151,11 @@ def test_images_of_another_shape_are_refused(kind):
     model = kind(windows=[2], n_estimators=3).fit(images, np.arange(20) % 2)
     with pytest.raises(ValueError, match=r"shape \(9, 4\), but training had \(4, 9\)"):
         getattr(model, "predict", getattr(model, "transform", None))(images.transpose(0, 2, 1))
+
+
+def test_a_scanning_deep_forest_is_inspected_on_images_as_on_their_rows():
+    images = np.random.default_rng(0).random((30, 3, 3))
+    y = images[:, 0, 0] > 0.5
+    model = DeepForestClassifier(windows=[2], n_estimators=3, max_layers=1).fit(images, y)
+    found, wanted = (model.permutation_importance(X, y) for X in (images, images.reshape(30, 9)))
+    pd.testing.assert_frame_equal(found, wanted)

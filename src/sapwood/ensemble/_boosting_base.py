@@ -246,7 +246,7 @@ class GradientBoosting(TreeEstimator):
         out, done = np.empty((len(start), fitted.model.width(raw))), 0
         for batch in batches:
             rows = slice(done, done := done + batch.rows)
-            fitted.model.predict_stretch(
+            fitted.model.predict_rounds(
                 batch,
                 out[rows],
                 checked_jobs(self.n_jobs),
