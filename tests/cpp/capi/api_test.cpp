@@ -311,13 +311,19 @@ TEST(rows_that_cannot_be_learnt_from_are_named) {
                table.add_labels(std::array<const char*, 2>{"a", nullptr}));
   table.add_labels(std::vector<int64_t>{3, 4});
   CHECK_THROWS(api::Error, "cannot have a target too", table.add_target(numbers));
-  CHECK_THROWS(api::Error, "validation table must have", api::train(settings, table, &other));
+  CHECK_THROWS(api::Error, "validation table has no target", api::train(settings, table, &other));
+  api::Table graded(2);
+  graded.add_numbers("x", numbers);
+  graded.add_target(numbers);
+  CHECK_THROWS(api::Error, "validation table must have", api::train(settings, table, &graded));
   other.add_labels(std::vector<int64_t>{3, 5});
-  CHECK_THROWS(api::Error, "label of row 1 is not among", api::train(settings, table, &other));
+  CHECK_THROWS(api::Error, "holds 5 in row 1, but the classes in training are [3, 4]",
+               api::train(settings, table, &other));
   other.add_numbers("x", numbers);
   CHECK_THROWS(api::Error, "several columns named 'x'", api::train(settings, other));
   other.set_weights(zeros);
-  CHECK_THROWS(api::Error, "every row's weight is 0", api::train(settings, other));
+  CHECK_THROWS(api::Error, "weight of the training table's rows is zero",
+               api::train(settings, other));
 }
 
 TEST(a_table_of_no_rows_gets_no_predictions) {
