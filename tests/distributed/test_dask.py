@@ -354,7 +354,7 @@ class TestLostWorkers:
 
         def growing():
             stacks = map(traceback.extract_stack, sys._current_frames().values())
-            return any(frame.name == "grow_trees" for stack in stacks for frame in stack)
+            return any(frame.name == "run_fit" for stack in stacks for frame in stack)
 
         def interrupt_once_begun():
             wait_until(lambda: all(client.run(growing).values()))
