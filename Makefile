@@ -48,9 +48,9 @@ packages:
 	.ci/packages $(PYTHON)
 
 sanitize: .venv/has-build
-	$(call cmake_build,address,'-DSAPWOOD_SANITIZE=address$(,)undefined' '-DCMAKE_CXX_FLAGS=-O1 -g1')
+	$(call cmake_build,address,'-DSAPWOOD_SANITIZE=address$(,)undefined' '-DCMAKE_CXX_FLAGS=-Og -g1')
 	build/address/tests/cpp/sapwood_tests
-	$(call cmake_build,thread,-DSAPWOOD_SANITIZE=thread '-DCMAKE_CXX_FLAGS=-O1 -g1')
+	$(call cmake_build,thread,-DSAPWOOD_SANITIZE=thread '-DCMAKE_CXX_FLAGS=-Og -g1')
 	build/thread/tests/cpp/sapwood_tests
 
 FUZZ_CXX ?= clang++
