@@ -237,3 +237,9 @@ def test_a_warm_start_may_have_other_rows_but_then_no_bags():
     assert not hasattr(model, "estimators_samples_")
     with pytest.raises(ValueError, match="first fit's rows"):
         model.set_params(n_estimators=len(model) + 1, oob_score=True).fit(X[400:], y[400:])
+
+
+def test_a_forest_s_settings_give_its_trees_arguments_as_they_were_passed():
+    given = {"monotonic_cst": [1, 0, 0, 0], "max_depth": 2, "random_state": 4}
+    model = RandomForestRegressor(3, **given).fit(*base())
+    assert {name: model.settings_[name] for name in given} == given

@@ -1,5 +1,6 @@
 """A forest as an ensemble of CART trees, whose arguments it takes as its own."""
 
+import inspect
 from typing import Any
 
 import numpy as np
@@ -8,27 +9,10 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from sapwood import _core
-from sapwood._model import Fitted
+from sapwood._model import ESTIMATOR_CLASSES, Fitted
 from sapwood.data._training_set import TrainingSet
 from sapwood.ensemble._ensemble import Ensemble
-from sapwood.ensemble._out_of_bag import (
-    adopt_bagged,
-    drawn_rows,
-)
-
-_TREE_ARGUMENTS = (
-    "categorical_features",
-    "ccp_alpha",
-    "criterion",
-    "max_depth",
-    "max_features",
-    "max_leaf_nodes",
-    "min_impurity_decrease",
-    "min_samples_leaf",
-    "min_samples_split",
-    "min_weight_fraction_leaf",
-    "monotonic_cst",
-)
+from sapwood.ensemble._out_of_bag import adopt_bagged, drawn_rows
 
 
 class Forest(Ensemble):
@@ -75,7 +59,9 @@ class Forest(Ensemble):
         if fitted.classes:
             in_each = own.pop("balanced_subsample")
             own["class_weight"] = "balanced_subsample" if in_each else tree["class_weight"]
-        return own | {name: tree[name] for name in _TREE_ARGUMENTS}
+        names = inspect.signature(ESTIMATOR_CLASSES[cls._family, cls._task]).parameters
+        of_trees = (names.keys() & tree.keys()) - {"class_weight", "n_jobs", "random_state"}
+        return own | {name: tree[name] for name in sorted(of_trees)}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
