@@ -76,7 +76,7 @@ Bins::Bins(const TableView& table, const Binning& binning) : Bins(binning, table
     binners.push_back(
         {own.feature, own.categorical, own.wide(), binning.schema.features[own.feature].origin,
          own.categorical ? bin_of_level.size() : cuts.size(),
-         static_cast<uint32_t>(own.cuts.size() + own.bin_of_level.size()), column(id)});
+         static_cast<uint32_t>(own.cuts.size() + own.bin_of_level.size()), column(id).first});
     cuts.insert(cuts.end(), own.cuts.begin(), own.cuts.end());
     bin_of_level.insert(bin_of_level.end(), own.bin_of_level.begin(), own.bin_of_level.end());
   }
@@ -104,8 +104,8 @@ const Route* Routes::assign(std::span<const Split* const> splits, const Bins& bi
     if (!splits[i]) continue;
     const Split& split = *splits[i];
     const BinnedColumn& column = bins.binning().columns[split.column];
-    routes[i] = {bins.column(split.column), column.wide(), split.missing_left, split.last_left,
-                 column.categorical ? subset : nullptr};
+    routes[i] = {bins.column(split.column).first, column.wide(), split.missing_left,
+                 split.last_left, column.categorical ? subset : nullptr};
     subset += split.against_missing().words().size();
   }
   return routes_.assign(routes);

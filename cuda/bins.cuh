@@ -7,8 +7,31 @@
 
 namespace sapwood::cuda {
 
+// One column's bins, wherever the table keeps them.
+struct ColumnBins {
+  uint8_t* first = nullptr;
+  uint32_t stride = 0;  // in bytes, from one row to the next
+  bool wide = false;    // two bytes a bin
+
+  __device__ uint32_t operator[](RowId row) const {
+    const uint8_t* bin = first + size_t{row} * stride;
+    return wide ? *reinterpret_cast<const BinId*>(bin) : *bin;
+  }
+  __device__ void set(RowId row, uint32_t value) const {
+    uint8_t* bin = first + size_t{row} * stride;
+    if (wide) {
+      *reinterpret_cast<BinId*>(bin) = static_cast<BinId>(value);
+    } else {
+      *bin = static_cast<uint8_t>(value);
+    }
+  }
+};
+
 class Bins final : public DeviceBins {
  public:
+  // Leaves the bins for the caller to set. `binning` must outlive them.
+  Bins(const Binning& binning, size_t rows);
+
   // Copies bins that the host has made.
   Bins(const BinTable& table, Device::BinReader read);
 
@@ -17,11 +40,12 @@ class Bins final : public DeviceBins {
 
   const Binning& binning() const { return binning_; }
   size_t rows() const { return rows_; }
-  uint8_t* column(ColumnId id) const { return bins_.data() + offsets_[id]; }
+  ColumnBins column(ColumnId id) const {
+    const BinnedColumn& own = binning_.columns[id];
+    return {bins_.data() + offsets_[id], static_cast<uint32_t>(own.bin_bytes()), own.wide()};
+  }
 
  private:
-  Bins(const Binning& binning, size_t rows);
-
   const Binning& binning_;
   size_t rows_;
   std::vector<size_t> offsets_;

@@ -116,7 +116,7 @@ Histograms::Histograms(const Bins& bins) : rows_(bins.rows()) {
     if (binned[id].wide()) {
       slot_words_ += 3 * binned[id].bins();
     } else {
-      narrow.push_back(bins.column(id));
+      narrow.push_back(bins.column(id).first);
     }
   }
   const size_t groups = ceil_div(narrow.size(), kGroupColumns);
@@ -142,7 +142,7 @@ Histograms::Histograms(const Bins& bins) : rows_(bins.rows()) {
             ? Totals{std::exchange(next_wide, next_wide + 3 * count), count, 1, count}
             : Totals{pool_.data() + place / kGroupColumns * kGroupTotals + place % kGroupColumns,
                      count, kGroupColumns, kGroupCells};
-    columns_.push_back({id, binned[id].categorical, bins.column(id), totals});
+    columns_.push_back({id, binned[id].categorical, bins.column(id).first, totals});
   }
   wait();  // for `sources`
 }

@@ -1,12 +1,15 @@
 // The CUDA runtime with every call checked: memory, copies and launches.
 //
-// All work goes on the calling thread's own stream. A download waits for that stream, and freeing
-// memory waits for the whole device.
+// All work goes on the calling thread's own stream. A call to the driver costs several microseconds
+// and a wait costs more, so the small arrays that kernels take or give are staged in pinned memory:
+// a launch sends all of its arrays in one copy, and one wait serves any number of downloads.
 #pragma once
 
 #include <cuda_runtime.h>
 
+#include <cstring>
 #include <memory>
+#include <ranges>
 #include <span>
 #include <stdexcept>
 #include <vector>
@@ -16,26 +19,69 @@
 
 namespace sapwood::cuda {
 
-inline void check(cudaError_t status, const char* doing) {
-  if (status == cudaSuccess) return;
-  static_cast<void>(cudaGetLastError());  // or it would be reported again
-  throw std::runtime_error(
-      text("CUDA failed while ", doing, ": ", cudaGetErrorString(status), "."));
+// Throws std::runtime_error unless `status` is success.
+void check(cudaError_t status, const char* doing);
+
+// These three are about the calling thread's current GPU.
+int current_gpu();
+size_t multiprocessors();
+size_t free_memory();
+
+// Waits for all of this thread's work.
+void wait();
+
+namespace detail {
+
+void* allocate(size_t bytes);
+void release(void* memory) noexcept;
+
+struct Staged {
+  void* host;
+  void* device;
+};
+Staged stage(size_t bytes);
+void send_staged();
+const void* download(const void* from, size_t bytes);
+
+void clear(void* memory, size_t bytes);
+void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind);
+
+}  // namespace detail
+
+// A copy of a small array on the device, for the launches up to the next wait(). Null if empty.
+template <std::ranges::contiguous_range Items>
+auto* stage(const Items& items) {
+  using T = std::ranges::range_value_t<Items>;
+  static_assert(std::is_trivially_copyable_v<T>);
+  const size_t bytes = std::ranges::size(items) * sizeof(T);
+  if (bytes == 0) return static_cast<T*>(nullptr);
+  const detail::Staged staged = detail::stage(bytes);
+  std::memcpy(staged.host, std::ranges::data(items), bytes);
+  return static_cast<T*>(staged.device);
 }
 
-inline int current_gpu() {
-  int gpu = 0;
-  check(cudaGetDevice(&gpu), "asking for the current GPU");
-  return gpu;
+// The same for `count` items of zero bytes, such as a kernel's totals.
+template <class T>
+T* stage_zeros(size_t count) {
+  if (count == 0) return nullptr;
+  const detail::Staged staged = detail::stage(count * sizeof(T));
+  return std::memset(staged.host, 0, count * sizeof(T)), static_cast<T*>(staged.device);
 }
 
-inline size_t free_memory() {
-  size_t free = 0, total = 0;
-  check(cudaMemGetInfo(&free, &total), "asking for the free memory");
-  return free;
+// Starts to copy a small array from the device. The result can be read after the next wait(), and
+// until the first download after that.
+template <class T>
+std::span<const T> download(const T* from, size_t count) {
+  return {static_cast<const T*>(detail::download(from, count * sizeof(T))), count};
 }
 
-inline void wait() { check(cudaStreamSynchronize(cudaStreamPerThread), "running a kernel"); }
+// Downloads a small array and waits for it.
+template <class T>
+std::vector<T> fetch(const T* from, size_t count) {
+  const std::span<const T> items = download(from, count);
+  wait();
+  return {items.begin(), items.end()};
+}
 
 template <class T>
 class DeviceArray {
@@ -49,13 +95,13 @@ class DeviceArray {
   size_t size() const { return size_; }
   T* data() const { return items_.get(); }  // null if nothing was ever held
 
-  // Discards the contents. It reallocates only to grow, since that synchronises the whole device.
+  // Discards the contents. It reallocates only to grow.
   void resize(size_t size) {
     if (size > capacity_) {
       const size_t wanted = capacity_ == 0 ? size : size + size / 2;
       items_.reset();
       size_ = capacity_ = 0;
-      items_.reset(allocate(wanted * sizeof(T)));
+      items_.reset(static_cast<T*>(detail::allocate(wanted * sizeof(T))));
       capacity_ = wanted;
     }
     size_ = size;
@@ -64,9 +110,7 @@ class DeviceArray {
   // Makes the array `size` items of zero bytes.
   T* zeroed(size_t size) {
     resize(size);
-    if (size > 0) {
-      check(cudaMemsetAsync(data(), 0, size * sizeof(T), cudaStreamPerThread), "clearing memory");
-    }
+    detail::clear(data(), size * sizeof(T));
     return data();
   }
 
@@ -78,12 +122,14 @@ class DeviceArray {
 
   // The items may be changed as soon as this returns: CUDA stages pageable memory before it does.
   void write(size_t first, std::span<const T> items) {
-    copy(data() + first, items.data(), items.size(), cudaMemcpyHostToDevice);
+    detail::copy(data() + first, items.data(), items.size_bytes(), cudaMemcpyHostToDevice);
   }
 
+  // For large arrays. It waits.
   void read(Range some, std::vector<T>& items) const {
     items.resize(some.size());
-    copy(items.data(), data() + some.begin, some.size(), cudaMemcpyDeviceToHost);
+    detail::copy(items.data(), data() + some.begin, some.size() * sizeof(T),
+                 cudaMemcpyDeviceToHost);
     wait();
   }
 
@@ -96,27 +142,8 @@ class DeviceArray {
   }
 
  private:
-  static T* allocate(size_t bytes) {
-    void* memory = nullptr;
-    const cudaError_t status = cudaMalloc(&memory, bytes);
-    if (status == cudaErrorMemoryAllocation) {
-      static_cast<void>(cudaGetLastError());
-      throw OutOfMemory(text("the GPU is out of memory: ", ceil_div(bytes, 1'000'000),
-                             " MB more is needed, and ", free_memory() / 1'000'000,
-                             " MB is free."));
-    }
-    check(status, "allocating memory");
-    return static_cast<T*>(memory);
-  }
-
-  static void copy(T* to, const T* from, size_t count, cudaMemcpyKind kind) {
-    if (count == 0) return;
-    check(cudaMemcpyAsync(to, from, count * sizeof(T), kind, cudaStreamPerThread), "copying");
-  }
-
   struct Release {
-    // A destructor cannot throw. Any fault that this could report stays set for the next call.
-    void operator()(T* items) const { static_cast<void>(cudaFree(items)); }
+    void operator()(T* items) const { detail::release(items); }
   };
 
   std::unique_ptr<T, Release> items_;
@@ -134,13 +161,16 @@ template <class... Parameters>
 void launch(void (*kernel)(Parameters...), Grid grid,
             std::type_identity_t<Parameters>... arguments) {
   constexpr size_t kMaxBlocks = (size_t{1} << 31) - 1, kSharedWithoutAsking = 48 << 10;
+  constexpr int kMaxSharedBytes = 64 << 10;  // all that an sm_75 block may have
   if (grid.blocks == 0) return;
   if (grid.blocks > kMaxBlocks) fail("the table is too large for device='cuda'.");
   if (grid.shared_bytes > kSharedWithoutAsking) {
-    check(cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize,
-                               static_cast<int>(grid.shared_bytes)),
-          "reserving shared memory");
+    // The limit is the kernel's, not the launch's, so every thread must ask for the same one.
+    check(
+        cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, kMaxSharedBytes),
+        "reserving shared memory");
   }
+  detail::send_staged();
   cudaLaunchConfig_t config{};
   config.gridDim = dim3(static_cast<unsigned>(grid.blocks));
   config.blockDim = dim3(grid.threads);

@@ -18,7 +18,6 @@ def cupy(monkeypatch):
     if not emulation.is_file():
         pytest.skip("SAPWOOD_TEST_EMULATION does not name the emulated backend")
     monkeypatch.setattr(_device, "LIBRARY", emulation.resolve())
-    monkeypatch.syspath_prepend(Path(__file__).parent)
     monkeypatch.setitem(sys.modules, "cupy", import_module("host_cupy"))
     return sys.modules["cupy"]
 

@@ -7,7 +7,7 @@
 
 constexpr size_t kGuardBytes = 256;
 
-thread_local dim3 threadIdx, blockIdx, blockDim;
+thread_local dim3 threadIdx, blockIdx, blockDim, gridDim;
 thread_local __align__(
     16) unsigned char sapwood_shared_memory[emulation::kMaxSharedBytes + kGuardBytes];
 
@@ -122,7 +122,7 @@ void exchange(unsigned lanes, unsigned value) {
 const char* run_grid(const cudaLaunchConfig_t& config, const std::function<void()>& thread) {
   if (!machine) machine = std::make_unique<Machine>();
   machine->thread = &thread;
-  blockDim = config.blockDim;
+  blockDim = config.blockDim, gridDim = config.gridDim;
   const unsigned variant = machine->launches++ * 0x9e3779b1u >> 30;
   for (unsigned step = 0; step < config.gridDim.x; ++step) {
     blockIdx.x = in_turn(step, config.gridDim.x, variant & 1);

@@ -24,13 +24,33 @@ struct dim3 {
   dim3(unsigned count = 1) : x(count) {}
 };
 
-extern thread_local dim3 threadIdx, blockIdx, blockDim;
+struct alignas(16) uint4 {
+  unsigned x, y, z, w;
+};
+
+extern thread_local dim3 threadIdx, blockIdx, blockDim, gridDim;
 
 void __syncthreads();
 unsigned __shfl_sync(unsigned lanes, unsigned value, int source);
 unsigned __ballot_sync(unsigned lanes, int vote);
 inline bool __isGlobal(const void*) { return true; }
 inline int __popc(unsigned bits) { return __builtin_popcount(bits); }
+inline int __ffs(int bits) { return __builtin_ffs(bits); }
+inline void __syncwarp() { __ballot_sync(0xffffffff, 0); }
+
+template <class T>
+T __ldg(const T* address) {
+  return *address;
+}
+
+// Each of the selector's four low nibbles picks one of the eight bytes of `low` and `high`.
+inline unsigned __byte_perm(unsigned low, unsigned high, unsigned selector) {
+  const uint64_t bytes = uint64_t{high} << 32 | low;
+  unsigned picked = 0;
+  for (unsigned k = 0; k < 4; ++k)
+    picked |= unsigned(bytes >> 8 * (selector >> 4 * k & 7) & 0xff) << 8 * k;
+  return picked;
+}
 
 namespace emulation {
 
@@ -60,9 +80,13 @@ enum cudaError_t {
   cudaErrorNoDevice,
   cudaErrorLaunchFailure,
 };
-enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost };
+enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
 enum cudaMemoryType { cudaMemoryTypeUnregistered, cudaMemoryTypeDevice };
-enum cudaDeviceAttr { cudaDevAttrComputeCapabilityMajor, cudaDevAttrComputeCapabilityMinor };
+enum cudaDeviceAttr {
+  cudaDevAttrComputeCapabilityMajor,
+  cudaDevAttrComputeCapabilityMinor,
+  cudaDevAttrMultiProcessorCount,
+};
 enum cudaFuncAttribute { cudaFuncAttributeMaxDynamicSharedMemorySize };
 enum cudaStream_t { cudaStreamLegacy, cudaStreamPerThread };
 
@@ -88,6 +112,8 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* found, const void* a
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total);
 cudaError_t cudaMalloc(void** memory, size_t bytes);
 cudaError_t cudaFree(void* memory);
+cudaError_t cudaMallocHost(void** memory, size_t bytes);
+cudaError_t cudaFreeHost(void* memory);
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream);

@@ -5,24 +5,35 @@
 #include <cstdlib>
 #include <cstring>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <string>
 #include <vector>
 
 #include "blocks.hpp"
+#include "counts.hpp"
 
 namespace {
 
 constexpr size_t kDefaultMegabytes = 256;
 constexpr size_t kSharedWithoutAsking = 48 << 10;
+constexpr int kMultiprocessors = 2;
+
+using Allocations = std::map<const char*, size_t>;
 
 std::mutex mutex;
-std::map<const char*, size_t> allocations;
-size_t bytes_in_use = 0;
+Allocations on_device, pinned;
+emulation::Counts counts{};
 std::map<emulation::Kernel, size_t> shared_limits;
 
-thread_local std::vector<std::function<void()>> stream_work;
+// A pointer, so that the library's own thread-local objects can still be destroyed after this one.
+thread_local std::vector<std::function<void()>>* stream_work = nullptr;
 thread_local const char* fault = nullptr;
+
+void add(int64_t& count, size_t more = 1) {
+  const std::lock_guard lock(mutex);
+  count += static_cast<int64_t>(more);
+}
 
 std::string setting() {
   const char* value = std::getenv("SAPWOOD_EMULATED_GPU");
@@ -34,7 +45,7 @@ size_t capacity() {
   return (megabytes ? megabytes : kDefaultMegabytes) * 1'000'000;
 }
 
-bool is_on_device(const void* address, size_t bytes) {
+bool holds(const Allocations& allocations, const void* address, size_t bytes) {
   const std::lock_guard lock(mutex);
   const auto* start = static_cast<const char*>(address);
   auto found = allocations.upper_bound(start);
@@ -43,14 +54,32 @@ bool is_on_device(const void* address, size_t bytes) {
   return start + bytes <= found->first + found->second;
 }
 
+void* allocate(Allocations& allocations, size_t bytes) {
+  void* memory = std::memset(std::malloc(bytes), 0xa5, bytes);
+  allocations[static_cast<const char*>(memory)] = bytes;
+  return memory;
+}
+
+// Returns its size.
+size_t release(Allocations& allocations, void* memory) {
+  const size_t bytes = allocations.extract(static_cast<const char*>(memory)).mapped();
+  std::free(memory);
+  return bytes;
+}
+
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
   if (stream != cudaStreamPerThread) return cudaErrorInvalidValue;
-  stream_work.push_back(std::move(work));
+  if (!stream_work) stream_work = new std::vector<std::function<void()>>;
+  stream_work->push_back(std::move(work));
   return cudaSuccess;
 }
 
 void drain() {
-  for (const auto& work : std::exchange(stream_work, {})) {
+  const std::unique_ptr<std::vector<std::function<void()>>> all(
+      std::exchange(stream_work, nullptr));
+  if (!all) return;
+  add(counts.waits);
+  for (const auto& work : *all) {
     if (!fault) work();
   }
 }
@@ -81,7 +110,9 @@ cudaError_t cudaGetDevice(int* device) {
 }
 
 cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
-  *value = attribute == cudaDevAttrComputeCapabilityMajor ? 7 : 5;
+  *value = attribute == cudaDevAttrComputeCapabilityMajor   ? 7
+           : attribute == cudaDevAttrComputeCapabilityMinor ? 5
+                                                            : kMultiprocessors;
   return cudaSuccess;
 }
 
@@ -94,48 +125,77 @@ cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* found, const void* a
 cudaError_t cudaMemGetInfo(size_t* free, size_t* total) {
   const std::lock_guard lock(mutex);
   *total = capacity();
-  *free = *total - std::min(bytes_in_use, *total);
+  *free = *total - std::min(static_cast<size_t>(counts.bytes_in_use), *total);
   return cudaSuccess;
 }
 
 cudaError_t cudaMalloc(void** memory, size_t bytes) {
   const std::lock_guard lock(mutex);
-  if (bytes_in_use + bytes > capacity()) return cudaErrorMemoryAllocation;
-  *memory = std::memset(std::malloc(bytes), 0xa5, bytes);
-  allocations[static_cast<const char*>(*memory)] = bytes;
-  bytes_in_use += bytes;
+  if (static_cast<size_t>(counts.bytes_in_use) + bytes > capacity())
+    return cudaErrorMemoryAllocation;
+  *memory = allocate(on_device, bytes);
+  ++counts.allocations;
+  counts.bytes_in_use += static_cast<int64_t>(bytes);
+  counts.peak_bytes = std::max(counts.peak_bytes, counts.bytes_in_use);
   return cudaSuccess;
 }
 
 cudaError_t cudaFree(void* memory) {
   drain();
   const std::lock_guard lock(mutex);
-  bytes_in_use -= allocations.extract(static_cast<const char*>(memory)).mapped();
-  std::free(memory);
+  counts.bytes_in_use -= static_cast<int64_t>(release(on_device, memory));
+  return cudaSuccess;
+}
+
+cudaError_t cudaMallocHost(void** memory, size_t bytes) {
+  const std::lock_guard lock(mutex);
+  *memory = allocate(pinned, bytes);
+  return cudaSuccess;
+}
+
+cudaError_t cudaFreeHost(void* memory) {
+  drain();
+  const std::lock_guard lock(mutex);
+  release(pinned, memory);
   return cudaSuccess;
 }
 
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {
-  if (!is_on_device(to, bytes)) return cudaErrorInvalidValue;
+  if (!holds(on_device, to, bytes)) return cudaErrorInvalidValue;
   return enqueue(stream, [=] { std::memset(to, value, bytes); });
 }
 
+// As in CUDA, an upload reads pageable memory at once and pinned memory later, and a download to
+// pageable memory blocks.
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
                             cudaStream_t stream) {
-  const bool upload = kind == cudaMemcpyHostToDevice;
-  if (is_on_device(to, bytes) != upload || is_on_device(from, bytes) == upload) {
+  const bool is_upload = kind == cudaMemcpyHostToDevice,
+             is_download = kind == cudaMemcpyDeviceToHost;
+  if (holds(on_device, to, bytes) == is_download || holds(on_device, from, bytes) == is_upload)
     return cudaErrorInvalidValue;
+  if (is_upload) add(counts.uploads), add(counts.bytes_uploaded, bytes);
+  if (is_download) add(counts.downloads), add(counts.bytes_downloaded, bytes);
+  if (is_upload && !holds(pinned, from, bytes)) {
+    add(counts.pageable_uploads);
+    std::string staged(static_cast<const char*>(from), bytes);
+    return enqueue(stream, [to, staged = std::move(staged)] {
+      staged.copy(static_cast<char*>(to), staged.size());
+    });
   }
-  if (!upload) return enqueue(stream, [=] { std::memcpy(to, from, bytes); });
-  std::string staged(static_cast<const char*>(from), bytes);
-  return enqueue(stream, [to, staged = std::move(staged)] {
-    staged.copy(static_cast<char*>(to), staged.size());
-  });
+  const cudaError_t status = enqueue(stream, [=] { std::memcpy(to, from, bytes); });
+  if (is_download && !holds(pinned, to, bytes)) drain();
+  return status;
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t) {
   drain();
   return fault ? cudaErrorLaunchFailure : cudaSuccess;
+}
+
+void sapwood_take_counts(emulation::Counts* taken) {
+  const std::lock_guard lock(mutex);
+  *taken = std::exchange(counts, {});
+  counts.bytes_in_use = counts.peak_bytes = taken->bytes_in_use;
 }
 
 namespace emulation {
@@ -154,6 +214,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, Kernel kernel, std::functio
       config.dynamicSmemBytes > std::max(kSharedWithoutAsking, shared_limits[kernel])) {
     return cudaErrorInvalidConfiguration;
   }
+  ++counts.launches;
   return enqueue(config.stream, [=] { fault = run_grid(config, thread); });
 }
 
