@@ -1,7 +1,7 @@
 #include "block.cuh"
+#include "features.cuh"
 #include "model/link.hpp"
 #include "predictor.cuh"
-#include "table.cuh"
 
 namespace sapwood::cuda {
 namespace {
@@ -22,48 +22,16 @@ struct FlatTree {
   uint32_t output;
 };
 
-struct FlatDerivedColumn {
-  AllTransforms::AnyEvaluator evaluator;
-  InputColumns inputs;
-  uint32_t output;
-};
-
-// std::visit can throw, so it cannot run on a device.
-template <class... Evaluators>
-__device__ double evaluate(const std::variant<Evaluators...>& any, double first, double second,
-                           uint32_t output) {
-  double value = 0;
-  const auto try_kind = [&](const auto* evaluator) {
-    if (evaluator) value = (*evaluator)(first, second)[output];
-  };
-  (try_kind(std::get_if<Evaluators>(&any)), ...);
-  return value;
-}
-
 // What a kernel needs to take a row through a tree.
 struct Walker {
-  const ColumnView* columns;
-  const double* origins;
+  FeatureReader features;
   const FlatTree* trees;
   uint32_t tree_count;
   const FlatNode* nodes;
   const uint32_t* words;
-  const FlatDerivedColumn* derived;
-  FeatureId first_derived;
-
-  __device__ double input(FeatureId column, RowId row) const {
-    return value_at(columns[column], row, origins[column]);
-  }
-
-  __device__ double value_of(FeatureId feature, RowId row) const {
-    if (feature < first_derived) return input(feature, row);
-    const FlatDerivedColumn& column = derived[feature - first_derived];
-    const double second = column.inputs.is_pair() ? input(column.inputs.second, row) : kNaN;
-    return evaluate(column.evaluator, input(column.inputs.first, row), second, column.output);
-  }
 
   __device__ uint32_t branch(const FlatTree& tree, const FlatNode& node, RowId row) const {
-    const double value = value_of(node.feature, row);
+    const double value = features.value_of(node.feature, row);
     if (node.kind == RuleKind::kThresholds)
       return value == value ? node.number < value : node.unplaced;
     const LevelId level = level_of(value, size_t{node.words} * 32);
@@ -105,12 +73,11 @@ __global__ void find_leaves(RowPass pass, Walker walker, NodeId* out) {
 
 class UploadedModel {
  public:
-  UploadedModel(const Model& model, const TableView& table) : columns_(upload_views(table)) {
+  UploadedModel(const Model& model, const TableView& table) : features_(model) {
     require_columns(table.columns.size(), model.schema);
     if (model.blend != Blend::kSum || !model.slopes.empty() || !model.parts.empty()) {
       fail("a GPU predicts only with a sum of trees, as in boosting. Copy the table to the host.");
     }
-    const std::vector<double> origins = origins_in(model.schema);
     std::vector<FlatTree> trees;
     std::vector<FlatNode> nodes;
     std::vector<uint32_t> words;
@@ -118,29 +85,13 @@ class UploadedModel {
       trees.push_back({nodes.size(), words.size(), tree.first_output()});
       flatten(tree, nodes, words);
     }
-    walker_ = {columns_.data(),       origins_.assign(origins),
-               trees_.assign(trees),  static_cast<uint32_t>(trees.size()),
-               nodes_.assign(nodes),  words_.assign(words),
-               upload(model.derived), static_cast<FeatureId>(origins.size())};
+    walker_ = {features_.reader(table), trees_.assign(trees), static_cast<uint32_t>(trees.size()),
+               nodes_.assign(nodes), words_.assign(words)};
   }
 
   Walker walker() const { return walker_; }
 
  private:
-  const FlatDerivedColumn* upload(const DerivedColumns& derived) {
-    const auto address_of = [&]<class T>(const std::vector<T>& array) {
-      return reinterpret_cast<const T*>(
-          transform_arrays_.emplace_back().assign(std::as_bytes(std::span(array))));
-    };
-    std::vector<FlatDerivedColumn> columns;
-    const auto add = [&](const auto& kind) {
-      const auto evaluator = kind.evaluator(address_of);
-      for (uint32_t k = 0; k < kind.width(); ++k) columns.push_back({evaluator, kind.inputs, k});
-    };
-    for (const Transform& transform : derived.transforms()) std::visit(add, transform);
-    return derived_.assign(columns);
-  }
-
   static void flatten(const Tree& tree, std::vector<FlatNode>& nodes,
                       std::vector<uint32_t>& words) {
     if (!tree.is_plain_binary() || tree.width() != 1) {
@@ -165,13 +116,10 @@ class UploadedModel {
     }
   }
 
-  DeviceArray<ColumnView> columns_;
-  DeviceArray<double> origins_;
+  DeviceFeatures features_;
   DeviceArray<FlatTree> trees_;
   DeviceArray<FlatNode> nodes_;
   DeviceArray<uint32_t> words_;
-  std::vector<DeviceArray<std::byte>> transform_arrays_;
-  DeviceArray<FlatDerivedColumn> derived_;
   Walker walker_{};
 };
 

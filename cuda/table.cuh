@@ -16,7 +16,7 @@ inline void require_reachable(const void* address) {
   }
 }
 
-inline DeviceArray<ColumnView> upload_views(const TableView& table) {
+inline void require_readable(const TableView& table) {
   for (const ColumnView& column : table.columns) {
     const size_t size = with_type(column.type, [](auto type) { return sizeof type; });
     const auto misaligned = reinterpret_cast<uintptr_t>(column.values.data) % size |
@@ -27,6 +27,10 @@ inline DeviceArray<ColumnView> upload_views(const TableView& table) {
     }
     if (table.rows > 0) require_reachable(column.values.data);
   }
+}
+
+inline DeviceArray<ColumnView> upload_views(const TableView& table) {
+  require_readable(table);
   return DeviceArray<ColumnView>(table.columns.to_vector());
 }
 

@@ -1,0 +1,25 @@
+#include "features.cuh"
+
+namespace sapwood::cuda {
+
+DeviceFeatures::DeviceFeatures(const Model& model) : origins_(origins_in(model.schema)) {
+  const auto address_of = [&]<class T>(const std::vector<T>& array) {
+    return reinterpret_cast<const T*>(
+        transform_arrays_.emplace_back().assign(std::as_bytes(std::span(array))));
+  };
+  std::vector<FlatDerivedColumn> columns;
+  const auto add = [&](const auto& kind) {
+    const auto evaluator = kind.evaluator(address_of);
+    for (uint32_t k = 0; k < kind.width(); ++k) columns.push_back({evaluator, kind.inputs, k});
+  };
+  for (const Transform& transform : model.derived.transforms()) std::visit(add, transform);
+  derived_.assign(columns);
+}
+
+FeatureReader DeviceFeatures::reader(const TableView& table) const {
+  require_readable(table);
+  return {stage(table.columns.to_vector()), origins_.data(), derived_.data(),
+          static_cast<FeatureId>(origins_.size())};
+}
+
+}  // namespace sapwood::cuda
