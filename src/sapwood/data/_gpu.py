@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from sapwood.data._warnings import warn
+
 _DLPACK_CUDA = (2, 13)  # kDLCUDA and kDLCUDAManaged
 
 
@@ -51,6 +53,16 @@ def on_host(values: Any) -> Any:
     if is_dask(values) and not hasattr(values, "columns"):
         values = values.compute()
     return as_cupy(values).get() if is_on_gpu(values) else values
+
+
+def on_host_for(work: str, values: Any, argument: str = "X") -> Any:
+    """As `on_host`, with a warning that `work`, such as "decision_path", needs the copy."""
+    if is_on_gpu(values):
+        warn(
+            f"{work} runs on the host, so {argument} is copied there from the GPU. To avoid this "
+            "warning, pass a copy on the host, such as CuPy's get() gives."
+        )
+    return on_host(values)
 
 
 def to_gpu(array: Any) -> Any:
