@@ -47,7 +47,7 @@ struct RandomKey {
   }
 
   // A number below `count`.
-  uint32_t draw_below(uint32_t index, size_t count) const {
+  SAPWOOD_INLINE uint32_t draw_below(uint32_t index, size_t count) const {
     return static_cast<uint32_t>(draw(index) * uint64_t{count} >> 32);
   }
 };
