@@ -1,6 +1,7 @@
 """Generated tables to benchmark on. Each is the same on every run."""
 
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,15 @@ def numeric(rows: int, columns: int, *, classifies: bool = True) -> Task:
     rng = np.random.default_rng(1)
     X = rng.standard_normal((rows + TEST_ROWS, columns), np.float32)
     return _task(X, _signal(X, rng), rng, classifies)
+
+
+def numeric_on_device(cupy: ModuleType, rows: int, columns: int) -> Task:
+    """As `numeric`, in CuPy arrays and from CuPy's random numbers."""
+    cupy.random.seed(1)
+    X = cupy.random.standard_normal((rows + TEST_ROWS, columns)).astype(np.float32)
+    signal = _signal(X, np.random.default_rng(1), cupy)
+    y = (2 * signal + cupy.random.logistic(size=len(X)) > 0).astype(np.int32)
+    return Task(X[:-TEST_ROWS], y[:-TEST_ROWS], X[-TEST_ROWS:], y[-TEST_ROWS:], classifies=True)
 
 
 def numeric_batches(rows: int, columns: int, batch_rows: int) -> Iterator[tuple[Any, Any]]:
@@ -73,12 +83,12 @@ def one_hot(rows: int, categories: int, levels: int) -> Task:
     return _task(X, (signal - signal.mean()) / signal.std(), rng, classifies=True)
 
 
-def _signal(X: NDArray[Any], rng: np.random.Generator) -> NDArray[np.float64]:
-    signal = np.zeros(len(X))
+def _signal(X: NDArray[Any], rng: np.random.Generator, xp: ModuleType = np) -> NDArray[np.float64]:
+    signal = xp.zeros(len(X))
     for j in range(X.shape[1]):
         own, neighbour = X[:, j], X[:, j - 1]
         alone, together = rng.standard_normal(2)
-        signal += alone * np.cos(own + j) + together * np.maximum(own, 0) * (neighbour > 0)
+        signal += alone * xp.cos(own + j) + together * xp.maximum(own, 0) * (neighbour > 0)
     return (signal - signal.mean()) / signal.std()
 
 
