@@ -10,7 +10,7 @@ SOURCES = $(shell find benchmarks cpp cuda examples/c examples/service python te
 CUDA_ARCH ?= 75-real;90-real
 
 .PHONY: demo test test-newest lint format docs release-check sanitize packages fuzz bench gpu-check
-.PHONY: build compile clean
+.PHONY: gpu-peer build compile clean
 .SECONDARY:
 
 demo: build
@@ -65,23 +65,23 @@ bench: build .venv/has-bench
 	$(BIN)/python benchmarks/compare.py $(ARGS)
 
 # For a machine with a GPU. It fetches nothing, and uses $(PYTHON) with the packages that it has.
-gpu-check: export PATH := $(subst $(CURDIR)/.venv/bin:,,$(PATH))
-gpu-check: export PYTHONPATH := $(CURDIR)/build/gpu/site$(if $(PYTHONPATH),:$(PYTHONPATH))
-gpu-check: export SAPWOOD_TEST_CUDA_LIBRARY := $(CURDIR)/build/gpu/site/sapwood/libsapwood_cuda.so
+# CONTRIBUTING.md describes these variables, and PARTS.
+GPU_BUILD = build/gpu
+REPORT = $(GPU_BUILD)/report
+PACKAGE = $(GPU_BUILD)/site
+TEST_PROGRAM = $(GPU_BUILD)/cmake/tests/cpp/sapwood_tests
+PEER = $(GPU_BUILD)/peer
+gpu-check gpu-peer: export PATH := $(subst $(CURDIR)/.venv/bin:,,$(PATH))
 gpu-check: CUDA_ARCH = native
 gpu-check:
-	SAPWOOD_CUDA=ON $(PYTHON) -m pip install --quiet --no-build-isolation --no-index --no-deps \
-	  --upgrade --target build/gpu/site . -Cbuild-dir=build/gpu/cmake \
-	  -Ccmake.define.SAPWOOD_TESTS=ON -Ccmake.define.CMAKE_CUDA_ARCHITECTURES=$(CUDA_ARCH)
-	cmake --build build/gpu/cmake --target sapwood_tests
-	build/gpu/cmake/tests/cpp/sapwood_tests cuda/training
-	$(PYTHON) -m pytest tests/cuda
-	$(PYTHON) benchmarks/gpu.py $(ARGS)
-	for tool in memcheck racecheck synccheck; do \
-	  compute-sanitizer --tool $$tool --error-exitcode 1 \
-	    build/gpu/cmake/tests/cpp/sapwood_tests any_number_of_levels || exit; \
-	done
-	compute-sanitizer --error-exitcode 1 $(PYTHON) -m pytest tests/cuda -k categories
+	$(PYTHON) tests/cuda/gpu_check.py $(PARTS) '--report=$(REPORT)' '--build=$(GPU_BUILD)' \
+	  '--package=$(PACKAGE)' '--test-program=$(TEST_PROGRAM)' '--peer=$(PEER)' \
+	  '--architectures=$(CUDA_ARCH)' '--timings=$(ARGS)'
+
+# The wheel that gpu-check races against. Any machine can fetch it for the one with the GPU.
+gpu-peer:
+	$(PYTHON) -m pip download --quiet --no-deps --only-binary :all: --python-version 3.12 \
+	  --platform manylinux_2_28_x86_64 --dest '$(PEER)' xgboost==3.4.1
 
 # An editable install. Only what has changed is compiled again.
 build: .venv/has-build
