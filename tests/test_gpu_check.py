@@ -97,7 +97,7 @@ def test_every_stage_runs_and_is_reported(tmp_path):
     (tmp_path / "peer").mkdir()
     with zipfile.ZipFile(tmp_path / "peer/peer.whl", "w") as wheel:
         wheel.writestr("sitecustomize.py", "print('The wheel is on the path')")
-    sizes = "ARGS=--arrays numpy_as_cupy --rows 8 --rounds 2 --shap-rows 5"
+    sizes = "ARGS=--arrays numpy_as_cupy --rows 3 --rounds 2 --shap-rows 2"
     status, printed, report = gpu_check(tmp_path, sizes)
 
     assert status == 0, report

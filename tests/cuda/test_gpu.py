@@ -8,8 +8,9 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 
+from differences import assert_same_model
 from sapwood import GradientBoostingClassifier, GradientBoostingRegressor, _device
-from support import as_words, base, both_estimators, cases, run_python, saved_bytes, scores
+from support import as_words, base, both_estimators, cases, run_python, scores
 
 QUICK = {"n_estimators": 3, "max_depth": 3}
 
@@ -20,7 +21,7 @@ def on_cuda(model):
 
 def assert_same_on_gpu(cupy, model, X, X_gpu, y, **more):
     """Checks the model trained from X_gpu, and its predictions for X_gpu."""
-    assert saved_bytes(on_cuda(model).fit(X_gpu, y, **more)) == saved_bytes(model.fit(X, y, **more))
+    assert_same_model(on_cuda(model).fit(X_gpu, y, **more), model.fit(X, y, **more))
     assert model.feature_importances_.any()
     for method in ("predict", "predict_proba", "decision_function", "apply"):
         if hasattr(model, method):
@@ -38,7 +39,7 @@ def test_a_frame_on_the_host_trains_to_the_same_bytes(cupy, kind):
     model = kind(n_estimators=4, subsample=0.7, max_features=0.8, early_stopping=True)
     weights = np.arange(1500) % 4
     trained = on_cuda(model).fit(frame, y, weights)
-    assert saved_bytes(trained) == saved_bytes(model.fit(frame, y, weights))
+    assert_same_model(trained, model.fit(frame, y, weights))
     np.testing.assert_array_equal(scores(trained, frame), scores(model, frame))
 
 
@@ -48,7 +49,7 @@ def test_an_ordered_column_is_read_as_on_the_host(cupy):
     frame = pd.DataFrame({"a": X[:, 0].round(), "b": X[:, 1]})
     frame["a"] = frame["a"].where(frame["a"].isin(levels.categories)).astype(levels)
     model = GradientBoostingRegressor(**QUICK).fit(frame, y)
-    assert saved_bytes(on_cuda(model).fit(frame, y)) == saved_bytes(model)
+    assert_same_model(on_cuda(model).fit(frame, y), model)
     plain = frame.to_numpy(float)
     with pytest.warns(UserWarning, match="feature names"):
         np.testing.assert_array_equal(
@@ -58,7 +59,7 @@ def test_an_ordered_column_is_read_as_on_the_host(cupy):
     twin = pickle.loads(pickle.dumps(model)).set_params(device="cuda", **more)
     with pytest.warns(UserWarning, match="feature names"):
         twin.fit(cupy.asarray(plain), y)
-    assert saved_bytes(twin) == saved_bytes(model.set_params(**more).fit(frame, y))
+    assert_same_model(twin, model.set_params(**more).fit(frame, y))
 
 
 @pytest.mark.parametrize("dtype", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "f2", "f4", "f8"])
@@ -135,7 +136,7 @@ def test_targets_weights_and_validation_rows_may_be_on_the_gpu(cupy, kind):
     given |= {"X_val": X[300:], "y_val": y[300:]}
     model = kind(**QUICK).fit(**given)
     trained = on_cuda(model).fit(**{name: cupy.asarray(value) for name, value in given.items()})
-    assert saved_bytes(trained) == saved_bytes(model)
+    assert_same_model(trained, model)
     assert trained.score(cupy.asarray(X), cupy.asarray(y)) == model.score(X, y)
 
 
@@ -172,7 +173,7 @@ def test_work_queued_on_the_stream_is_waited_for_and_nothing_is_copied(emulated_
         return emulated_cupy.ndarray(memory)
 
     emulated_cupy.copied_to_host.clear()
-    assert saved_bytes(on_cuda(model).fit(late(), y)) == saved_bytes(model)
+    assert_same_model(on_cuda(model).fit(late(), y), model)
     predicted = model.predict(late())
     assert emulated_cupy.copied_to_host == []
     np.testing.assert_array_equal(predicted.get(), model.predict(X))
