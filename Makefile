@@ -6,11 +6,14 @@ BIN := .venv/bin
 SOURCES = $(shell find benchmarks cpp cuda examples/c examples/service python tests \
   -name '*.[ch]pp' -o -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 
-# A development build compiles the CUDA backend, if nvcc is found, for these targets only.
-CUDA_ARCH ?= 75-real;90-real
+# A development build compiles the CUDA backend, if nvcc is found, for this target only.
+CUDA_ARCH ?= 90-real
+
+# The compiler that wheels are built with.
+NVCC_12 := $(CURDIR)/build/cuda12/bin/nvcc
 
 .PHONY: demo test test-newest lint format docs release-check sanitize packages fuzz bench gpu-check
-.PHONY: gpu-peer build compile clean
+.PHONY: gpu-peer build compile clean cuda12 wheels
 .SECONDARY:
 
 demo: build
@@ -33,6 +36,13 @@ lint: compile .venv/has-lint .venv/has-test
 	$(BIN)/mypy
 	$(BIN)/clang-format --dry-run --Werror $(SOURCES)
 
+# The backend alone, with the wheel's compiler and for its oldest target. A spill is an error.
+cuda12: .venv/has-build $(NVCC_12)
+	$(BIN)/cmake -S . -B build/backend12 -G Ninja -DSAPWOOD_PYTHON=ON -DSAPWOOD_WERROR=ON \
+	  -DPython_EXECUTABLE=$(CURDIR)/$(BIN)/python -Dpybind11_DIR=$$($(BIN)/pybind11-config --cmakedir) \
+	  -DSAPWOOD_CUDA=ON -DCMAKE_CUDA_COMPILER=$(NVCC_12) -DCMAKE_CUDA_ARCHITECTURES=75-real
+	$(BIN)/cmake --build build/backend12 --target sapwood_cuda
+
 format: .venv/has-lint
 	$(BIN)/ruff check --fix-only
 	$(BIN)/ruff format
@@ -44,8 +54,11 @@ docs: build
 # What is too slow for CI.
 release-check: packages sanitize
 
-packages:
-	.ci/packages $(PYTHON)
+packages: $(NVCC_12)
+	.ci/packages $(PYTHON) $(NVCC_12)
+
+wheels: .venv/has-package $(NVCC_12)
+	$(BIN)/cibuildwheel --platform linux --output-dir dist
 
 sanitize: .venv/has-build
 	$(call cmake_build,address,'-DSAPWOOD_SANITIZE=address$(,)undefined' '-DCMAKE_CXX_FLAGS=-Og -g1')
@@ -98,6 +111,9 @@ clean:
 .venv/pyvenv.cfg:
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet --upgrade 'pip>=25.1'
+
+$(NVCC_12):
+	.ci/install-nvcc $(CURDIR)/build/cuda12
 
 # One of the dependency groups in pyproject.toml.
 .venv/has-%: pyproject.toml .venv/pyvenv.cfg
