@@ -18,24 +18,36 @@ std::string release_of(int version) { return text(version / 1000, ".", version %
 
 class CudaDevice final : public Device {
  public:
-  void require_gpu() override {
+  void require_gpu(std::optional<int> index) override {
     int driver = 0, count = 0, major = 0, minor = 0;
     check(cudaDriverGetVersion(&driver), "asking for the driver's version");
     if (driver == 0) lacks("an NVIDIA driver, and none is installed");
     const cudaError_t status = cudaGetDeviceCount(&count);
     if (status == cudaErrorInsufficientDriver) {
-      lacks(text("a driver for CUDA ", release_of(CUDART_VERSION), ", and this one is for ",
+      // Any driver of the toolkit's major release will do.
+      lacks(text("a driver for CUDA ", CUDART_VERSION / 1000, ".0 or later, and this one is for ",
                  release_of(driver)));
     }
     if (status == cudaErrorNoDevice) lacks("a GPU. There is a driver, but no GPU is visible to it");
     check(status, "starting (a process forked after CUDA was used cannot use it)");
-    check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, current_gpu()),
-          "starting");
-    check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, current_gpu()),
-          "starting");
-    if (major * 10 + minor < 75) {
-      lacks(text("a GPU of compute capability 7.5 or later, and this one has ", major, ".", minor));
+    const int gpu = index ? *index : current_gpu();
+    if (gpu >= count) {
+      throw std::runtime_error(text("device='cuda:", gpu, "' names no GPU. This process sees ",
+                                    count,
+                                    ", numbered from 0. CUDA_VISIBLE_DEVICES may hide others."));
     }
+    check(cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, gpu), "starting");
+    check(cudaDeviceGetAttribute(&minor, cudaDevAttrComputeCapabilityMinor, gpu), "starting");
+    if (major * 10 + minor < 75) {
+      lacks(text("a GPU of compute capability 7.5 or later, and GPU ", gpu, " has ", major, ".",
+                 minor));
+    }
+  }
+
+  int current_gpu() override { return cuda::current_gpu(); }
+
+  void set_current_gpu(int index) override {
+    if (index != current_gpu()) check(cudaSetDevice(index), "choosing a GPU");
   }
 
   std::vector<ColumnSample> sample_columns(const TableView& table,

@@ -84,7 +84,9 @@ py::capsule row_scorer(const Predictor& self) {
 }  // namespace
 
 void bind_prediction(py::module_& module, ModelClass& model) {
-  py::class_<Device>(module, "Device");
+  py::class_<Device>(module, "Device")
+      .def("current_gpu", &Device::current_gpu)
+      .def("set_current_gpu", &Device::set_current_gpu, py::call_guard<Unlocked>());
   module.def("open_device", open_device, py::return_value_policy::reference,
              py::call_guard<Unlocked>());
   model.def("width", [](const Predictor& self, bool raw) { return self.width(output_of(raw)); })

@@ -26,7 +26,7 @@ std::unique_ptr<DeviceBins> bins_of(Device& device, Features features, const Eng
 
 }  // namespace
 
-Device& open_device(const std::filesystem::path& library) {
+Device& open_device(const std::filesystem::path& library, std::optional<int> gpu) {
   if (!std::filesystem::exists(library)) {
     throw std::runtime_error(
         "this Sapwood was built without CUDA. Install it again where nvcc 12 or later is on the "
@@ -39,7 +39,7 @@ Device& open_device(const std::filesystem::path& library) {
   if (!device) {
     throw std::runtime_error(text("'", library.string(), "' is from another version of Sapwood."));
   }
-  device->require_gpu();
+  device->require_gpu(gpu);
   return *device;
 }
 

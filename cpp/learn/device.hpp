@@ -2,13 +2,11 @@
 //
 // That library shares the core's headers but links none of its code, so whatever needs the thread
 // pool or a TableSource is done by the core. Every call uses the calling thread's current GPU.
-//
-// That library shares the core's headers and none of its compiled code, so whatever needs threads
-// or a TableSource is done on this side. Every call works on the calling thread's current GPU.
 #pragma once
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 
 #include "data/bin_table.hpp"
 #include "learn/engine.hpp"
@@ -29,8 +27,13 @@ struct DeviceEngineInputs {
 
 class Device : public DeviceSampler {
  public:
-  // Throws std::runtime_error, saying what is missing, unless there is a GPU to use.
-  virtual void require_gpu() = 0;
+  // Throws std::runtime_error, saying what is missing, unless the GPU with this index, or else the
+  // current one, can be used.
+  virtual void require_gpu(std::optional<int> index) = 0;
+
+  // CUDA keeps one for each thread, which every library in the process shares.
+  virtual int current_gpu() = 0;
+  virtual void set_current_gpu(int index) = 0;
 
   // The library cannot link BinTable's methods, so it is given a function that reads a block's
   // column.
@@ -49,8 +52,8 @@ class Device : public DeviceSampler {
 using DeviceEntry = Device*(const char* version);
 inline constexpr const char* kDeviceEntryName = "sapwood_cuda_device";
 
-// Loads the library, and checks that it has a GPU. Throws std::runtime_error if not.
-Device& open_device(const std::filesystem::path& library);
+// Loads the library, and calls require_gpu.
+Device& open_device(const std::filesystem::path& library, std::optional<int> gpu = {});
 
 // A table in host memory is binned on the host, because bins are the smallest form to copy.
 std::unique_ptr<Engine> make_device_engine(Device& device, const EngineInputs& inputs);

@@ -16,7 +16,7 @@ from sapwood._settings import Value, checked_jobs, core_value
 from sapwood.data._alignment import require_aligned
 from sapwood.data._batches import Batches, MakeBatches
 from sapwood.data._columns import Array, Mask
-from sapwood.data._gpu import on_host
+from sapwood.data._gpu import on_host_for
 from sapwood.data._schema import Schema
 from sapwood.data._table_reader import TableReader
 from sapwood.data._tables import Table, open_table
@@ -116,7 +116,7 @@ class Dataset:
         reference: "Dataset | None" = None,
         n_jobs: int | None = None,
     ) -> None:
-        table = require_cells(open_table(on_host(X)))
+        table = require_cells(open_table(on_host_for("Making a Dataset", X)))
         vectors, keep = _read_vectors(table, split_targets(y), sample_weight, offset, qid)
         options, like = _bin_options(max_bins, min_samples_bin, categorical_features, reference)
         reader = TableReader(table, categorical_features, "the reference")

@@ -30,6 +30,15 @@ def emulated_cupy(cupy):
 
 
 @pytest.fixture
+def two_gpus(cupy):
+    """CuPy, with GPU 0 current."""
+    if cupy.cuda.runtime.getDeviceCount() < 2:
+        pytest.skip("this needs two GPUs")
+    with cupy.cuda.Device(0):
+        yield cupy
+
+
+@pytest.fixture
 def real_cupy(cupy):
     if cupy.__name__ != "cupy":
         pytest.skip("this needs a GPU")

@@ -1,7 +1,10 @@
-"""Reads the emulated GPU's counts of launches, waits, copies and memory."""
+"""Reads the emulated GPU's counts of launches, waits, copies and memory, and switches GPUs."""
 
 import ctypes
+import os
 from contextlib import contextmanager
+from functools import cache, partial
+from pathlib import Path
 
 from sapwood import _device
 
@@ -34,3 +37,33 @@ def counted():
     take(ctypes.byref(counts))
     yield counts
     take(ctypes.byref(counts))
+
+
+@cache
+def _gpus():
+    """The functions of emulation/gpus.hpp."""
+    return ctypes.CDLL(str(Path(os.environ["SAPWOOD_TEST_EMULATION"]).resolve()))
+
+
+def current_gpu():
+    return _gpus().sapwood_current_gpu()
+
+
+def set_current_gpu(gpu):
+    if _gpus().sapwood_set_current_gpu(gpu) != 0:
+        raise RuntimeError(f"there is no GPU {gpu}")
+
+
+def calls_to_gpu(gpu):
+    return ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_int)(("sapwood_calls_to_gpu", _gpus()))(gpu)
+
+
+def gpu_of(address):
+    return _gpus().sapwood_gpu_of(ctypes.c_void_p(address))
+
+
+def place_on_second_gpu(address, size):
+    """Returns a function that undoes it."""
+    place = partial(_gpus().sapwood_place_on_second_gpu, ctypes.c_void_p(address))
+    place(ctypes.c_size_t(size))
+    return partial(place, ctypes.c_size_t(0))

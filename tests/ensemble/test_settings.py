@@ -54,7 +54,7 @@ BAD_VALUES = {
     "n_iter_no_change": [0],
     "validation_fraction": [0, 1],
     "metrics": ["auc", ["loss", "auc"], 3, [len], len],
-    "device": ["gpu", "cuda:0", 0, None],
+    "device": ["gpu", "cuda:", "cuda:-1", "cpu:0", 0, None],
     "n_jobs": [0, 1.5, "all", 10**6, 10**30],
     "random_state": [-1, 0.5, "seed"],
     "verbose": ["no", [1]],

@@ -439,7 +439,7 @@ def test_early_stopping_goes_by_xgboosts_last_metric():
         (params_from_xgboost, {"num_parallel_tree": 5}, "use RandomForest"),
         (params_from_xgboost, {"missing": 0}, "missing=0"),
         (params_from_xgboost, {"booster": "gblinear", "lambda": 1}, "total weight"),
-        (params_from_xgboost, {"device": "cuda:1"}, "device='cuda:1'"),
+        (params_from_xgboost, {"device": "sycl:gpu"}, "device='sycl:gpu'"),
     ],
 )
 def test_what_cannot_be_honoured_is_named(translate, params, message):

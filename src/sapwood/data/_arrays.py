@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from sapwood.data._columns import Array, Categories, Column, Kind, Mask, Numbers, Values, code_type
+from sapwood.data._gpu import exportable
 from sapwood.data._objects import object_column
 
 
@@ -15,7 +16,7 @@ def as_array(values: Any) -> Array:
     that are beside them.
     """
     if not isinstance(values, list | tuple):
-        return values if isinstance(values, np.ma.MaskedArray) else np.asarray(values)
+        return values if isinstance(values, np.ma.MaskedArray) else np.asarray(exportable(values))
     types = set(map(type, values))
     if any(issubclass(kind, np.ma.MaskedArray) for kind in types):
         cells = [x.data if isinstance(x, np.ma.MaskedArray) else x for x in values]

@@ -12,7 +12,7 @@ import numpy as np
 
 from sapwood import _core
 from sapwood.data._columns import Array, Mask
-from sapwood.data._gpu import on_host
+from sapwood.data._gpu import on_host_for
 from sapwood.data._objects import factorize
 from sapwood.data._schema import Schema
 from sapwood.data._source import Source
@@ -143,7 +143,8 @@ def _open_batches(
         extras = extras if isinstance(extras, Mapping) else {"sample_weight": extras}
         if unknown := extras.keys() - set(_EXTRAS):
             raise ValueError(f"{name} has {unknown.pop()!r}, but its dict may have only {_EXTRAS}.")
-        if (part := open_table(on_host(batch[0]), name)).rows == 0:
+        part = open_table(on_host_for("Reading batches", batch[0], "each batch"), name)
+        if part.rows == 0:
             continue
         if like and part.as_learnt:
             part = part.as_learnt(like)

@@ -22,6 +22,7 @@ from sapwood.data._columns import (
     Values,
     code_type,
 )
+from sapwood.data._gpu import is_cudf, on_host
 from sapwood.data._objects import factorize, object_column, unrounded
 
 _CATEGORICAL_DTYPES = ("CategoricalDtype", "StringDtype", "IntervalDtype")
@@ -100,7 +101,7 @@ def declared_values(vector: Any) -> tuple[Any, bool] | None:
     """A categorical vector's own list of categories, and whether that is ordered."""
     dtype = getattr(vector, "dtype", None)
     if dtype is not None and type(dtype).__name__ == "CategoricalDtype":
-        return dtype.categories.to_series(), is_ordered(vector)
+        return on_host(dtype.categories).to_series(), is_ordered(vector)
     if dtype is not None and type(dtype).__name__ == "Enum":
         return dtype.categories, is_ordered(vector)
     if (whole := _arrow_dictionary(vector)) is not None:
@@ -152,7 +153,7 @@ def _category_list(title: str, values: Any) -> tuple[Kind, list[str]]:
 
 def frame_columns(values: Any) -> list[Any] | None:
     """Each column of a data frame, as its library's own series type."""
-    if nw.dependencies.is_pandas_dataframe(values):
+    if nw.dependencies.is_pandas_dataframe(values) or (is_cudf(values) and values.ndim == 2):
         return [column for _, column in values.items()]
     held = nw.from_native(values, pass_through=True)
     return [x.to_native() for x in held.iter_columns()] if isinstance(held, nw.DataFrame) else None

@@ -55,7 +55,7 @@ def warn_of_numbers_as_text(title: str, column: Column, levels: Sequence[str]) -
     if not isinstance(column, Categories) or (column.kind, column.type_name) != (Kind.TEXT, "text"):
         return
     if (level := telling_level(column, sorted(levels))) is not None:
-        row = np.argmax(column.codes == column.levels.index(level))
+        row = int((column.codes == column.levels.index(level)).argmax())
         warn(
             f"{title} looks like numbers, but holds text such as {level!r} in row {row}, so each "
             "value is taken as a category with no order. Convert the column to numbers; or if "

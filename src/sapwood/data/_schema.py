@@ -176,10 +176,7 @@ class Schema:
             except (TypeError, ValueError):
                 if self.was_empty is None or not self.was_empty(index):
                     raise
-                on_gpu = table.gpu_array is not None
-                column = (
-                    table.column(position) if on_gpu else Numbers(feature.kind, "", _all_missing)
-                )
+                column = Numbers(feature.kind, "", _all_missing)
             yield column
 
     def reader(self, index: int, column: Column) -> Reader:

@@ -74,7 +74,8 @@ class GpuSource(ColumnSource):
     def batches(self, first: int, last: int) -> Iterator[_core.Batch]:
         batch = _core.Batch(self.rows)
         for read in self._readers[first:last]:
-            batch.add_device_column(read(slice(0, self._all_rows)).array[self._kept])
+            values = to_gpu(read(slice(0, self._all_rows)).array)  # an empty column's are NumPy's
+            batch.add_device_column(values[self._kept])
         wait_for_stream()
         yield batch
 

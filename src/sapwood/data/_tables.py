@@ -12,8 +12,9 @@ from scipy import sparse
 from sapwood import _core
 from sapwood.data._arrays import array_column, as_array, readable
 from sapwood.data._columns import Array, Column, Declared, Kind, Mask, Numbers, Values
+from sapwood.data._cudf import cudf_column
 from sapwood.data._frames import declared_levels, pandas_column, series_column
-from sapwood.data._gpu import as_cupy, is_on_gpu
+from sapwood.data._gpu import as_cupy, is_cudf, is_on_gpu
 from sapwood.data._workers import ALONE, Workers
 
 
@@ -25,7 +26,7 @@ class Table:
     read_column: Callable[[str, int], Column]  # from its title and its position
     names: list[str] | None = None
     matrix: Any = None  # if all the columns are plain numbers: a NumPy array, or a CSC matrix
-    gpu_array: Any = None  # if the table is on a GPU
+    gpu_array: Any = None  # if the table is on a GPU: a CuPy array, or a cuDF frame
     native_column: Callable[[int], Any] | None = None  # if the table is a data frame
     pandas_frame: Any = None  # if it is one
     record: Any = None  # if it is one record: a dict, or a list in the training order
@@ -56,8 +57,10 @@ def open_table(X: Any, argument: str = "X") -> Table:
         return _sparse_table(X, argument)
     if is_pandas_dataframe(X):
         return _pandas_table(X, argument)
+    if is_cudf(X):
+        return _cudf_table(X, argument)
     if is_on_gpu(X):
-        return _gpu_table(as_cupy(X), argument)
+        return _gpu_table(as_cupy(X, argument), argument)
     if isinstance(streamed := getattr(X, "_streamed", None), Table):  # a Dataset from batches
         return streamed
     frame = nw.from_native(as_frame(X), pass_through=True)
@@ -161,6 +164,20 @@ def _gpu_table(X: Any, argument: str) -> Table:
         X.shape[1],
         lambda title, position: array_column(title, X[:, position]),
         gpu_array=X,
+    )
+
+
+def _cudf_table(frame: Any, argument: str) -> Table:
+    _check_shape(frame.shape, argument)
+    labels = list(frame.columns)  # cuDF allows no two alike
+    return Table(
+        argument,
+        len(frame),
+        len(labels),
+        lambda title, position: cudf_column(title, frame[labels[position]]),
+        list(map(str, labels)),
+        gpu_array=frame,
+        native_column=lambda position: frame[labels[position]],
     )
 
 

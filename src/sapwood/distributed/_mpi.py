@@ -9,7 +9,7 @@ import numpy as np
 
 from sapwood._dataset import Dataset
 from sapwood._settings import core_seed
-from sapwood.data._gpu import on_host
+from sapwood.data._gpu import on_host_for
 from sapwood.data._tables import Table, open_table, table_of_parts
 from sapwood.data._workers import Workers, sendable
 from sapwood.ensemble._boosting_base import GradientBoosting
@@ -93,7 +93,7 @@ def _local_table(X: Any, argument: str, ranks: Workers) -> Table:
         raise TypeError(
             f"{argument} is a Dataset, whose bins are this rank's alone. Pass the table itself."
         )
-    own = open_table(on_host(X), argument)
+    own = open_table(on_host_for("mpi_fit", X, argument), argument)
     return table_of_parts(argument, own.rows, own, lambda: iter([own]), ranks)
 
 

@@ -17,11 +17,11 @@ from sapwood._dataset import Dataset
 from sapwood._estimator import TreeEstimator
 from sapwood._model import Fitted
 from sapwood._settings import FOREST_SETTING, OFFSET_SETTING, SPARSE_SETTING, checked_jobs
-from sapwood.data._gpu import is_dask, on_gpu_of, on_host
+from sapwood.data._gpu import is_dask, on_host
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import Doubles, read_offsets
 from sapwood.data._warnings import warn
-from sapwood.ensemble._boosting_fit import BoostingArguments, BoostingFit, LocalFit, Rows
+from sapwood.ensemble._boosting_fit import BoostingArguments, BoostingFit, Rows
 from sapwood.ensemble._boosting_inert import warn_of_inert_settings
 from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds, save_checkpoints
 from sapwood.explain._tree import Tree
@@ -107,20 +107,17 @@ class GradientBoosting(TreeEstimator):
         if is_dask(X_val):
             X_val, *vectors = computed_together(X_val, [X_val, *per_row_val.values()])
             rows = rows[0], Rows(X_val, dict(zip(per_row_val, vectors, strict=True)))
-        training = arguments.read(rows[0])
-        validation = arguments.read(rows[1], "_val") if rows[1] else None
-        with on_gpu_of(training.table.gpu_array):
-            with arguments.job(training, validation, earlier) as job:
-                fit = LocalFit(job)
-            return self._run(fit, arguments, checked)
+        with arguments.device.fitting(X=X, X_val=X_val):
+            # No variable here holds the fit, so its memory is freed before this block is left.
+            return self._run(arguments.local_fit(*rows, earlier), arguments, checked)
 
     def _run(self, fit: BoostingFit, arguments: BoostingArguments, checked: list[Callback]) -> Self:
         if fit.finished():
             warn(f"warm_start adds no round: the model already has n_estimators={fit.rounds()}.")
+        callbacks = list(map(arguments.device.on_callers_gpu, checked))
+        snapshot = arguments.device.on_own_gpu(fit.snapshot)
         try:
-            run_rounds(
-                fit, checked, arguments.verbose, arguments.deadline, fit.snapshot, fit.workers
-            )
+            run_rounds(fit, callbacks, arguments.verbose, arguments.deadline, snapshot, fit.workers)
         except KeyboardInterrupt:
             if fit.rounds_done():
                 self._adopt(fit.snapshot())

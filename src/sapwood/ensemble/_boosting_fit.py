@@ -14,7 +14,7 @@ from sklearn.base import is_classifier
 
 from sapwood import _core
 from sapwood._dataset import Dataset
-from sapwood._device import chosen_device
+from sapwood._device import TrainingDevice
 from sapwood._model import Fitted
 from sapwood._progress_bars import ProgressBars
 from sapwood._settings import Value, checked_jobs, checked_verbose
@@ -39,7 +39,7 @@ class BoostingArguments:
         self.deadline = time.monotonic() + _seconds(estimator.max_time)
         self.classifies, self.ranks = is_classifier(estimator), estimator._task == "ranking"
         self.verbose = checked_verbose(estimator.verbose)
-        self._device = chosen_device(estimator.device)
+        self.device = TrainingDevice(estimator.device)
         self._metrics, names = read_metrics(estimator.metrics)
         checked_jobs(estimator.n_jobs)
         if not isinstance(estimator.warm_start, bool | np.bool_):
@@ -114,13 +114,27 @@ class BoostingArguments:
         """Any trials show their progress for as long as the context lasts."""
         estimator = self.estimator
         job = make_job(estimator, self.given, training, earlier)._replace(
-            validation=validation, device=self._device, max_seconds=self.deadline - time.monotonic()
+            validation=validation,
+            device=self.device.backend,
+            max_seconds=self.deadline - time.monotonic(),
         )
         if is_custom(estimator.loss) or self._metrics:
-            bind = partial(custom_functions, estimator.loss, self._metrics, training, validation)
-            job = job._replace(custom_functions=bind)
+            job = job._replace(custom_functions=partial(self._bind, training, validation))
         with ProgressBars(self.verbose, "round", training.table.workers) as bars:
             yield job._replace(progress=bars.show if self.verbose else None)
+
+    def local_fit(self, rows: Rows, rows_val: Rows | None, earlier: Fitted | None) -> "LocalFit":
+        training = self.read(rows)
+        validation = self.read(rows_val, "_val") if rows_val else None
+        with self.job(training, validation, earlier) as job:
+            return LocalFit(job)
+
+    def _bind(self, *rows: Any) -> tuple[object, list[tuple[str, bool, object]]]:
+        def wrapped(function: object) -> object:  # a compiled loss is not callable
+            return self.device.on_callers_gpu(function) if callable(function) else function
+
+        loss, metrics = custom_functions(self.estimator.loss, self._metrics, *rows)
+        return wrapped(loss), [(name, higher, wrapped(x)) for name, higher, x in metrics]
 
 
 class BoostingFit(Stepper, Protocol):

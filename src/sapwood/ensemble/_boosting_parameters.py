@@ -50,7 +50,9 @@ def boosting_arguments(task: Task) -> dict[str, Argument]:
             ["float > 0"], "Seconds, from the start of `fit`, after which no new round is begun."
         ),
         "device": Argument(
-            ['{"cpu", "cuda"}'],
-            "Where to train. It never changes the model. Prediction runs wherever its input is.",
+            ["str"],
+            'Where to train: "cpu", "cuda" for the GPU that holds X or else the current one, or '
+            'one GPU such as "cuda:1". It never changes the model. Prediction runs wherever its '
+            "input is.",
         ),
     }

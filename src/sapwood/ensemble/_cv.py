@@ -14,7 +14,7 @@ from sapwood._dask import eager_on_dask
 from sapwood._dataset import Dataset
 from sapwood.data._alignment import require_aligned
 from sapwood.data._columns import Mask
-from sapwood.data._gpu import on_gpu_of, on_host
+from sapwood.data._gpu import on_host
 from sapwood.data._targets import Doubles, for_scikit_learn
 from sapwood.data._training_set import TrainingSet
 from sapwood.ensemble._boosting_base import GradientBoosting
@@ -102,15 +102,24 @@ def cv(
     arguments.require_stopping_metric()
     require_aligned({"X": X, "y": y, "groups": groups})
     per_row = {"y": y, "sample_weight": sample_weight, "offset": offset, "qid": qid}
-    training = arguments.read(Rows(X, per_row))
-    if isinstance(X, Dataset):
-        X, y = np.empty((training.table.rows, 1)), X._per_row()["y"]
-    with on_gpu_of(training.table.gpu_array):
-        y, groups = (for_scikit_learn(on_host(x)) for x in (y, groups))
-        masks = list(_folds(cv, X, y, groups, training, arguments))
-        with arguments.job(training, None, None) as job:
-            folds = _core.CrossValidation(job, masks)
-        run_rounds(folds, checked, arguments.verbose, arguments.deadline)
+    with arguments.device.fitting(X=X):
+        return _cross_validate(arguments, Rows(X, per_row), cv, groups, checked)
+
+
+def _cross_validate(
+    arguments: BoostingArguments, rows: Rows, cv: Any, groups: Any, callbacks: list[Callback]
+) -> CVResult:
+    X, y, training = rows.X, rows.per_row["y"], arguments.read(rows)
+    if isinstance(rows.X, Dataset):
+        X, y = np.empty((training.table.rows, 1)), rows.X._per_row()["y"]
+    elif training.table.gpu_array is not None:  # the caller's own array may not have a shape
+        X = training.table.gpu_array
+    y, groups = (for_scikit_learn(on_host(x)) for x in (y, groups))
+    masks = list(_folds(cv, X, y, groups, training, arguments))
+    with arguments.job(training, None, None) as job:
+        folds = _core.CrossValidation(job, masks)
+    callbacks = list(map(arguments.device.on_callers_gpu, callbacks))
+    run_rounds(folds, callbacks, arguments.verbose, arguments.deadline)
     models = [folds.model(index) for index in range(len(masks))]
     histories = [model.history() for model in models]
     curves = {name: np.transpose([each[name] for each in histories]) for name, _ in folds.metrics()}
@@ -118,7 +127,7 @@ def cv(
         {name: values.mean(axis=1) for name, values in curves.items()},
         {name: values.std(axis=1) for name, values in curves.items()},
         folds.best_round(),
-        [clone(estimator)._adopt(model) for model in models],
+        [clone(arguments.estimator)._adopt(model) for model in models],
     )
 
 

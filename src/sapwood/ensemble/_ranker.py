@@ -94,7 +94,7 @@ class GradientBoostingRanker(GradientBoosting):
         metrics: Metrics = None,
         warm_start: bool = False,
         max_time: float | None = None,
-        device: Literal["cpu", "cuda"] = "cpu",
+        device: str = "cpu",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,

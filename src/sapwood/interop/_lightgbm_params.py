@@ -141,8 +141,9 @@ def _columns(params: Params) -> Arguments:
 def _runtime(params: Params) -> Arguments:
     """LightGBM's seeds are summed into one, so that changing any of them changes the draws."""
     devices = {"cpu": "cpu", "gpu": "cuda", "cuda": "cuda"}
+    device = params.choose("device_type", "cpu", devices)
     return {
-        "device": params.choose("device_type", "cpu", devices),
+        "device": read.with_gpu_index(device, params.take("gpu_device_id", -1)),
         "n_jobs": params.take("num_threads", 0) or None,
         "random_state": sum(params.take(name, 0, read.seed) for name in _SEEDS) % 2**63,
     }
@@ -267,9 +268,7 @@ def _refuse_the_rest(params: Params) -> None:
     params.require("only NaN and nulls are missing", use_missing=True, zero_as_missing=False)
     params.require("to start from other scores, pass offset to fit", boost_from_average=True)
     params.require("a fit uses one machine", num_machines=1)
-    params.require(
-        "a fit uses the current GPU", num_gpu=1, gpu_device_id=-1, gpu_device_id_list=None
-    )
+    params.require("a fit uses one GPU", num_gpu=1, gpu_device_id_list=None)
     params.require(
         "it is about files or prediction, and is no argument of an estimator",
         task="train",

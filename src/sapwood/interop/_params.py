@@ -147,6 +147,11 @@ def rescale(
         arguments[name] *= factors[name]
 
 
+def with_gpu_index(device: str, index: int) -> str:
+    """Both libraries take a negative index for none."""
+    return f"cuda:{index}" if device == "cuda" and index >= 0 else device
+
+
 def early_stopping(rounds: int) -> Arguments:
     return {"early_stopping": True, "n_iter_no_change": rounds} if rounds > 0 else {}
 

@@ -1,6 +1,7 @@
 """XGBoost's parameters as the arguments of Sapwood's boosters."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -173,10 +174,13 @@ def _dropout(params: Params, booster: str) -> Arguments:
 
 
 def _runtime(params: Params) -> Arguments:
-    devices = {"cpu": "cpu"} | dict.fromkeys(["cuda", "gpu", "cuda:0", "gpu:0"], "cuda")
     usual = "cuda" if params.take("tree_method", "auto") == "gpu_hist" else "cpu"
+    device = params.take("device", usual).replace("gpu", "cuda")
+    if not re.fullmatch("cpu|cuda(:[0-9]+)?", device):
+        params.refuse("device", "it must be cpu, cuda or gpu, or one GPU such as cuda:1")
+        device = usual
     return {
-        "device": params.choose("device", usual, devices),
+        "device": read.with_gpu_index(device, params.take("gpu_id", -1)),
         "n_jobs": params.take("nthread", 0) or None,
         "random_state": params.take("seed", 0, read.seed) % 2**63,
     }

@@ -121,9 +121,10 @@ TEST(the_cpu_refuses_a_table_that_is_on_the_device) {
 }
 
 TEST(a_missing_driver_or_gpu_is_named) {
-  for (const auto& [setting, message] : {std::pair{"no-driver", "driver, and none is installed"},
-                                         {"old-driver", "this one is for 12.4"},
-                                         {"none", "no GPU is visible"}}) {
+  for (const auto& [setting, message] :
+       {std::pair{"no-driver", "driver, and none is installed"},
+        {"old-driver", "CUDA 13.0 or later, and this one is for 12.4"},
+        {"none", "no GPU is visible"}}) {
     const ScopedVariable machine("SAPWOOD_EMULATED_GPU", setting);
     CHECK_THROWS(std::runtime_error, message, emulated());
   }

@@ -1,4 +1,5 @@
-// The emulated CUDA runtime: one GPU, its memory, and a stream for each thread.
+// The emulated CUDA runtime: two GPUs, which share one limit on memory, and a stream on each for
+// each thread.
 //
 // Work on a stream is put off until something waits for it, so a missing wait gives wrong results.
 // SAPWOOD_EMULATED_GPU may hold the megabytes of memory, or "no-driver", "old-driver" or "none".
@@ -12,22 +13,27 @@
 
 #include "blocks.hpp"
 #include "counts.hpp"
+#include "gpus.hpp"
 
 namespace {
 
 constexpr size_t kDefaultMegabytes = 256;
 constexpr size_t kSharedWithoutAsking = 48 << 10;
 constexpr int kMultiprocessors = 2;
+constexpr int kGpus = 2;
 
 using Allocations = std::map<const char*, size_t>;
 
 std::mutex mutex;
 Allocations on_device, pinned;
+Allocations on_second_gpu;  // the library's, and the caller's arrays
+int64_t calls_to_gpu[kGpus];
 emulation::Counts counts{};
 std::map<emulation::Kernel, size_t> shared_limits;
 
 // A pointer, so that the library's own thread-local objects can still be destroyed after this one.
-thread_local std::vector<std::function<void()>>* stream_work = nullptr;
+thread_local std::vector<std::function<void()>>* stream_work[kGpus];
+thread_local int current_gpu = 0;
 thread_local const char* fault = nullptr;
 
 void add(int64_t& count, size_t more = 1) {
@@ -69,14 +75,15 @@ size_t release(Allocations& allocations, void* memory) {
 
 cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
   if (stream != cudaStreamPerThread) return cudaErrorInvalidValue;
-  if (!stream_work) stream_work = new std::vector<std::function<void()>>;
-  stream_work->push_back(std::move(work));
+  auto*& queue = stream_work[current_gpu];
+  if (!queue) queue = new std::vector<std::function<void()>>;
+  queue->push_back(std::move(work));
   return cudaSuccess;
 }
 
-void drain() {
+void drain(int gpu = current_gpu) {
   const std::unique_ptr<std::vector<std::function<void()>>> all(
-      std::exchange(stream_work, nullptr));
+      std::exchange(stream_work[gpu], nullptr));
   if (!all) return;
   add(counts.waits);
   for (const auto& work : *all) {
@@ -100,12 +107,18 @@ cudaError_t cudaDriverGetVersion(int* version) {
 cudaError_t cudaGetDeviceCount(int* count) {
   if (setting().ends_with("-driver")) return cudaErrorInsufficientDriver;
   if (setting() == "none") return cudaErrorNoDevice;
-  *count = 1;
+  *count = kGpus;
   return cudaSuccess;
 }
 
 cudaError_t cudaGetDevice(int* device) {
-  *device = 0;
+  *device = current_gpu;
+  return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int device) {
+  if (device < 0 || device >= kGpus) return cudaErrorInvalidValue;
+  current_gpu = device;
   return cudaSuccess;
 }
 
@@ -118,7 +131,7 @@ cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int) {
 
 // The tests pass ordinary memory for the caller's arrays.
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* found, const void* address) {
-  *found = {address ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered, 0};
+  *found = {address ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered, sapwood_gpu_of(address)};
   return cudaSuccess;
 }
 
@@ -134,6 +147,7 @@ cudaError_t cudaMalloc(void** memory, size_t bytes) {
   if (static_cast<size_t>(counts.bytes_in_use) + bytes > capacity())
     return cudaErrorMemoryAllocation;
   *memory = allocate(on_device, bytes);
+  if (current_gpu == 1) on_second_gpu[static_cast<const char*>(*memory)] = bytes;
   ++counts.allocations;
   counts.bytes_in_use += static_cast<int64_t>(bytes);
   counts.peak_bytes = std::max(counts.peak_bytes, counts.bytes_in_use);
@@ -141,7 +155,8 @@ cudaError_t cudaMalloc(void** memory, size_t bytes) {
 }
 
 cudaError_t cudaFree(void* memory) {
-  drain();
+  drain(sapwood_gpu_of(memory));
+  sapwood_place_on_second_gpu(memory, 0);
   const std::lock_guard lock(mutex);
   counts.bytes_in_use -= static_cast<int64_t>(release(on_device, memory));
   return cudaSuccess;
@@ -154,7 +169,7 @@ cudaError_t cudaMallocHost(void** memory, size_t bytes) {
 }
 
 cudaError_t cudaFreeHost(void* memory) {
-  drain();
+  for (int gpu = 0; gpu < kGpus; ++gpu) drain(gpu);
   const std::lock_guard lock(mutex);
   release(pinned, memory);
   return cudaSuccess;
@@ -162,6 +177,7 @@ cudaError_t cudaFreeHost(void* memory) {
 
 cudaError_t cudaMemsetAsync(void* to, int value, size_t bytes, cudaStream_t stream) {
   if (!holds(on_device, to, bytes)) return cudaErrorInvalidValue;
+  if (sapwood_gpu_of(to) != current_gpu) return cudaErrorInvalidValue;
   return enqueue(stream, [=] { std::memset(to, value, bytes); });
 }
 
@@ -173,6 +189,8 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
              is_download = kind == cudaMemcpyDeviceToHost;
   if (holds(on_device, to, bytes) == is_download || holds(on_device, from, bytes) == is_upload)
     return cudaErrorInvalidValue;
+  if (sapwood_gpu_of(is_download ? from : to) != current_gpu) return cudaErrorInvalidValue;
+  add(calls_to_gpu[current_gpu]);
   if (is_upload) add(counts.uploads), add(counts.bytes_uploaded, bytes);
   if (is_download) add(counts.downloads), add(counts.bytes_downloaded, bytes);
   if (is_upload && !holds(pinned, from, bytes)) {
@@ -188,6 +206,7 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
 }
 
 cudaError_t cudaStreamSynchronize(cudaStream_t) {
+  add(calls_to_gpu[current_gpu]);
   drain();
   return fault ? cudaErrorLaunchFailure : cudaSuccess;
 }
@@ -197,6 +216,23 @@ void sapwood_take_counts(emulation::Counts* taken) {
   *taken = std::exchange(counts, {});
   counts.bytes_in_use = counts.peak_bytes = taken->bytes_in_use;
 }
+
+int sapwood_current_gpu() { return current_gpu; }
+
+int sapwood_set_current_gpu(int gpu) { return cudaSetDevice(gpu); }
+
+int64_t sapwood_calls_to_gpu(int gpu) {
+  const std::lock_guard lock(mutex);
+  return calls_to_gpu[gpu];
+}
+
+void sapwood_place_on_second_gpu(const void* memory, size_t bytes) {
+  const std::lock_guard lock(mutex);
+  on_second_gpu.erase(static_cast<const char*>(memory));
+  if (bytes > 0) on_second_gpu[static_cast<const char*>(memory)] = bytes;
+}
+
+int sapwood_gpu_of(const void* address) { return holds(on_second_gpu, address, 1) ? 1 : 0; }
 
 namespace emulation {
 
@@ -214,7 +250,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, Kernel kernel, std::functio
       config.dynamicSmemBytes > std::max(kSharedWithoutAsking, shared_limits[kernel])) {
     return cudaErrorInvalidConfiguration;
   }
-  ++counts.launches;
+  ++counts.launches, ++calls_to_gpu[current_gpu];
   return enqueue(config.stream, [=] { fault = run_grid(config, thread); });
 }
 
