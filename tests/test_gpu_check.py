@@ -15,7 +15,7 @@ from support import TESTS
 
 ROOT = TESTS.parent
 EMULATION = Path(os.environ.get("SAPWOOD_TEST_EMULATION", "")).resolve()
-STAGES = ["build", "fits", "timings", "tests", "sanitizers"]
+STAGES = ["build", "fits", "timings", "tests", "memory", "sanitizers"]
 
 needs_emulation = pytest.mark.skipif(
     not EMULATION.is_file(), reason="SAPWOOD_TEST_EMULATION does not name the emulated backend"
@@ -64,7 +64,7 @@ def gpu_check(folder, *variables, stand_ins=None):
         "PYTHONPATH": ":".join(map(str, modules)),
         "MAKEFLAGS": "",
         "PIP_DRY_RUN": "1",  # it still reads the options and the project, but compiles nothing
-        "PYTEST_ADDOPTS": "-k 'test_a_fit and depth-wise'",
+        "PYTEST_ADDOPTS": "-k '(test_a_fit and depth-wise) or the_gpu_stay_usable'",
         "PYTEST_XDIST_AUTO_NUM_WORKERS": "0",
     }
     places = [f"GPU_BUILD={folder}", f"TEST_PROGRAM={folder}/sapwood_tests", f"REPORT={folder}/out"]
@@ -119,7 +119,7 @@ def test_every_stage_runs_and_is_reported(tmp_path):
         assert f"| {call} | Sapwood |" in printed
         assert f"| {call} | XGBoost, on the CPU |" in printed
     assert printed.count(": not measured") == 5
-    assert len(re.findall(r"= 1 passed\b", report)) == 3
+    assert re.findall(r"= (\d+) passed\b", report) == ["1", "2", "1", "1"]
 
     source = (TESTS / "cpp/cuda/training_test.cpp").read_text()
     names = [f"cuda/training_test.cpp:{name}" for name in re.findall(r"TEST\((\w+)", source)]
@@ -140,8 +140,10 @@ def test_a_failure_a_hang_and_a_mismatch_are_each_reported(tmp_path):
         # The GPU gets other numbers than the CPU, in the same order.
         "cupy.py": STAND_INS["cupy.py"]
         + """
-        upload = host_cupy.asarray
-        host_cupy.asarray = lambda values: upload(values * 2 if values.ndim == 2 else values)
+        import numpy
+
+        upload, is_table = host_cupy.asarray, lambda x: type(x) is numpy.ndarray and x.ndim == 2
+        host_cupy.asarray = lambda x: upload(2 * x if is_table(x) else x)
         """,
     }
     status, printed, report = gpu_check(tmp_path, "PARTS=build sanitizers:2 fits", stand_ins=faults)

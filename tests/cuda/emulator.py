@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import subprocess
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -37,6 +38,19 @@ def counted():
     take(ctypes.byref(counts))
     yield counts
     take(ctypes.byref(counts))
+
+
+def launched_kernels():
+    """The demangled names of the kernels launched so far inside `counted`."""
+    listing = subprocess.check_output(
+        ["nm", "--demangle", "--defined-only", _device.LIBRARY], text=True
+    )
+    symbols = [line.split(maxsplit=2) for line in listing.splitlines()]
+    offsets = {name: int(offset, 16) for offset, _, name in symbols}
+    has_launched = ctypes.CDLL(str(_device.LIBRARY)).sapwood_has_launched
+    has_launched.argtypes, has_launched.restype = [ctypes.c_void_p], ctypes.c_bool
+    start = ctypes.cast(has_launched, ctypes.c_void_p).value - offsets["sapwood_has_launched"]
+    return [name for name, offset in offsets.items() if has_launched(start + offset)]
 
 
 @cache

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).resolve().parents[2]
-SECONDS = {"build": 240, "fits": 50, "timings": 90, "tests": 90, "sanitizers": 100}
+SECONDS = {"build": 220, "fits": 50, "timings": 90, "tests": 80, "memory": 25, "sanitizers": 100}
 GRACE_SECONDS = 2  # for an interrupted pytest to describe the failures that it has seen
 PACKAGES = re.compile(r"cupy.*|numpy|scikit.learn|pandas|torch|pytest")
 MACHINE = [
@@ -74,6 +74,7 @@ def commands_by_stage(options: argparse.Namespace) -> dict[str, list[str]]:
             f"{pytest} -p xdist --numprocesses auto --maxprocesses 8"
             " --continue-on-collection-errors tests/cuda",
         ],
+        "memory": [f"{pytest} tests/cuda/test_out_of_memory.py"],  # they fill the GPU
         "sanitizers": [
             f"{sanitizer} --tool {tool} {cases}"
             for tool in ("memcheck", "racecheck", "synccheck")

@@ -4,19 +4,19 @@
 between them they must launch every kernel.
 """
 
+import re
+
 import numpy as np
 from sklearn.base import clone
 
+import emulator
 from differences import assert_same_model
-from sapwood import (
-    GradientBoostingClassifier,
-    GradientBoostingRanker,
-    GradientBoostingRegressor,
-)
-from support import base, cases
+from sapwood import GradientBoostingClassifier, GradientBoostingRanker, GradientBoostingRegressor
+from support import TESTS, base, cases
 
 QUICK = {"n_estimators": 2, "max_depth": 3}
 ANSWERS = ("predict", "predict_proba", "apply")
+KERNEL = re.compile(r"__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\(")
 
 
 def table(classes=0, rows=600, levels=6, columns=4):
@@ -30,18 +30,6 @@ def table(classes=0, rows=600, levels=6, columns=4):
     return np.hstack([X, noise], dtype=np.float32), y
 
 
-def fit_on_both(cupy, model, X, y, **more):
-    on_gpu = clone(model).set_params(device="cuda").fit(cupy.asarray(X), cupy.asarray(y), **more)
-    assert_same_model(on_gpu, on_cpu := clone(model).fit(X, y, **more))
-    assert on_cpu.feature_importances_.any()
-    assert_same_answers(cupy, on_gpu, X[:300])
-
-
-def assert_same_answers(cupy, model, X):
-    for method in filter(None, (getattr(model, name, None) for name in ANSWERS)):
-        np.testing.assert_array_equal(method(cupy.asarray(X)).get(), method(X), method.__name__)
-
-
 def classifier(**settings):
     return GradientBoostingClassifier(**QUICK | settings)
 
@@ -50,36 +38,60 @@ def regressor(**settings):
     return GradientBoostingRegressor(**QUICK | settings)
 
 
-@cases(
-    ("model", "shape"),
-    {
-        "depth-wise": (classifier(grow_policy="depthwise"), {"classes": 2}),
-        "leaf-wise": (classifier(max_depth=None, max_leaf_nodes=9), {"classes": 2}),
-        "symmetric": (classifier(grow_policy="symmetric", split_noise=1.0), {"classes": 2}),
-        "regression": (regressor(subsample=0.7, max_features=0.8), {}),
-        "multiclass": (classifier(early_stopping=True), {"classes": 3}),
-        "categories": (regressor(categorical_features=[2, 3]), {}),
-        "many levels": (regressor(categorical_features=[2]), {"rows": 1500, "levels": 300}),
-        "statistics": (regressor(categorical_features=[2, 3], category_statistics=True), {}),
-        "narrow cells": (classifier(n_estimators=1), {"classes": 2, "rows": 33_000, "columns": 33}),
-        "metrics": (classifier(early_stopping=True, metrics=["roc_auc"]), {"classes": 2}),
-        "goss": (regressor(sampling="goss", subsample=0.5), {}),
-        "mvs": (regressor(sampling="mvs", subsample=0.5), {}),
-        "dart": (regressor(booster="dart", drop_rate=1.0, skip_drop=0.0), {}),
-        "huber": (regressor(loss="huber"), {}),
-        "tuned": (regressor(n_estimators="auto", learning_rate=1.0, max_depth=2), {"rows": 100}),
-    },
-)
+# Each with the arguments of its table.
+FITS = {
+    "depth-wise": (classifier(grow_policy="depthwise"), {"classes": 2}),
+    "leaf-wise": (classifier(max_depth=None, max_leaf_nodes=9), {"classes": 2}),
+    "symmetric": (classifier(grow_policy="symmetric", split_noise=1.0), {"classes": 2}),
+    "regression": (regressor(subsample=0.7, max_features=0.8), {}),
+    "multiclass": (classifier(early_stopping=True), {"classes": 3}),
+    "categories": (regressor(categorical_features=[2, 3]), {}),
+    "many levels": (regressor(categorical_features=[2]), {"rows": 1500, "levels": 300}),
+    "statistics": (regressor(categorical_features=[2, 3], category_statistics=True), {}),
+    "narrow cells": (classifier(n_estimators=1), {"classes": 2, "rows": 33_000, "columns": 33}),
+    "metrics": (classifier(early_stopping=True, metrics=["roc_auc"]), {"classes": 2}),
+    "goss": (regressor(sampling="goss", subsample=0.5), {}),
+    "mvs": (regressor(sampling="mvs", subsample=0.5), {}),
+    "dart": (regressor(booster="dart", drop_rate=1.0, skip_drop=0.0), {}),
+    "huber": (regressor(loss="huber"), {}),
+    "ranking": (GradientBoostingRanker(**QUICK, early_stopping=True), {"classes": 3}),
+    "tuned": (regressor(n_estimators="auto", learning_rate=1.0, max_depth=1), {"rows": 100}),
+}
+
+
+def check_fit(cupy, model, shape):
+    X, y = table(**shape)
+    more = {"qid": np.arange(len(y)) // 20} if isinstance(model, GradientBoostingRanker) else {}
+    on_gpu = clone(model).set_params(device="cuda").fit(cupy.asarray(X), cupy.asarray(y), **more)
+    assert_same_model(on_gpu, clone(model).fit(X, y, **more))
+    assert on_gpu.feature_importances_.any()
+    check_answers(cupy, on_gpu, X[:300])
+
+
+def check_answers(cupy, model, X):
+    for method in filter(None, (getattr(model, name, None) for name in ANSWERS)):
+        np.testing.assert_array_equal(method(cupy.asarray(X)).get(), method(X), method.__name__)
+
+
+@cases(("model", "shape"), FITS)
 def test_a_fit(cupy, model, shape):
-    fit_on_both(cupy, model, *table(**shape))
-
-
-def test_a_ranker(cupy):
-    X, y = table(classes=3)
-    model = GradientBoostingRanker(**QUICK, early_stopping=True)
-    fit_on_both(cupy, model, X, y, qid=np.arange(len(y)) // 20)
+    check_fit(cupy, model, shape)
 
 
 def test_the_default_call(real_cupy):
     """Its thousands of trees would take minutes in the emulator or a sanitizer."""
-    fit_on_both(real_cupy, GradientBoostingClassifier(), *table(classes=2, rows=12_000))
+    check_fit(real_cupy, GradientBoostingClassifier(), {"classes": 2, "rows": 12_000})
+
+
+def test_these_cases_launch_every_kernel(emulated_cupy):
+    with emulator.counted():
+        for model, shape in FITS.values():
+            check_fit(emulated_cupy, model, shape)
+        launched = "\n".join(emulator.launched_kernels())
+    source = "".join(path.read_text() for path in TESTS.parent.glob("cuda/*.cu*"))
+    kernels = KERNEL.findall(source)
+    assert len(kernels) == source.count("__global__") > 0
+
+    # The sanitizers pick kernels by the name of this namespace.
+    missed = [name for name in kernels if not re.search(rf"sapwood::.*\b{name}[<(]", launched)]
+    assert missed == []

@@ -18,3 +18,6 @@ struct Counts {
 
 // Gives the counts since the last call, and starts them again.
 extern "C" [[gnu::visibility("default")]] void sapwood_take_counts(emulation::Counts* counts);
+
+// Whether a kernel at this address was launched since the counts were last started.
+extern "C" [[gnu::visibility("default")]] bool sapwood_has_launched(void (*kernel)());

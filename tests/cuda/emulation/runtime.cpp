@@ -8,6 +8,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -29,6 +30,7 @@ Allocations on_device, pinned;
 Allocations on_second_gpu;  // the library's, and the caller's arrays
 int64_t calls_to_gpu[kGpus];
 emulation::Counts counts{};
+std::set<emulation::Kernel> launched;
 std::map<emulation::Kernel, size_t> shared_limits;
 
 // A pointer, so that the library's own thread-local objects can still be destroyed after this one.
@@ -215,6 +217,12 @@ void sapwood_take_counts(emulation::Counts* taken) {
   const std::lock_guard lock(mutex);
   *taken = std::exchange(counts, {});
   counts.bytes_in_use = counts.peak_bytes = taken->bytes_in_use;
+  launched.clear();
+}
+
+bool sapwood_has_launched(emulation::Kernel kernel) {
+  const std::lock_guard lock(mutex);
+  return launched.contains(kernel);
 }
 
 int sapwood_current_gpu() { return current_gpu; }
@@ -251,6 +259,7 @@ cudaError_t launch(const cudaLaunchConfig_t& config, Kernel kernel, std::functio
     return cudaErrorInvalidConfiguration;
   }
   ++counts.launches, ++calls_to_gpu[current_gpu];
+  launched.insert(kernel);
   return enqueue(config.stream, [=] { fault = run_grid(config, thread); });
 }
 
