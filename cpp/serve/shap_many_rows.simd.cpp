@@ -17,7 +17,11 @@ namespace {
 // of the rows that follow.
 class ManyRowsPath {
  public:
-  struct alignas(64) Frame : Step {
+  struct alignas(64) Frame {
+    ColumnState<AtPoints> state;
+    AtPoints change;
+    uint32_t end, column, earlier;
+    bool is_last;
     AtPoints straying_change;
     RowMask followed, follows;  // before the edge, and after it
     RowMask reaches;            // the rows whose product may not be 0
@@ -36,7 +40,7 @@ class ManyRowsPath {
   };
 
   explicit ManyRowsPath(const ShapWalk& job)
-      : job_(job), rule_(*job.points), strayed_(rule_.state(0, 1)) {
+      : job_(job), rule_(Quadrature<AtPoints>::of(*job.points)), strayed_(rule_.state(0, 1)) {
     root()->state = rule_.state(1, 1);
     root()->follows = root()->reaches = ~RowMask{0} >> (kShapRows - job.rows);
     root()->has_sum = false;
@@ -59,8 +63,8 @@ class ManyRowsPath {
   }
 
   const ShapWalk job_;
-  const Quadrature rule_;
-  const ColumnState strayed_;
+  const Quadrature<AtPoints> rule_;
+  const ColumnState<AtPoints> strayed_;
 };
 
 template <bool kInteractions, size_t kPoints>

@@ -54,17 +54,6 @@ struct LaneMask {
 #endif
 };
 
-// The sum over quadrature points, in the same order for both vector layouts.
-template <size_t kCount, size_t kFirst = 0, size_t kStep = 1, class Terms>
-SAPWOOD_INLINE auto sum_of(const Terms& terms) {
-  if constexpr (kFirst + kStep >= kCount) {
-    return terms[kFirst];
-  } else {
-    return sum_of<kCount, kFirst, 2 * kStep>(terms) +
-           sum_of<kCount, kFirst + kStep, 2 * kStep>(terms);
-  }
-}
-
 // A function of t, evaluated at each quadrature point.
 struct AtPoints {
   static constexpr size_t kParts = QuadraturePoints::kMost / kWidth;
@@ -112,6 +101,9 @@ SAPWOOD_INLINE AtPoints operator*(const AtPoints& x, const AtPoints& y) {
   return AtPoints::of([&](size_t i) { return x.parts[i] * y.parts[i]; });
 }
 SAPWOOD_INLINE AtPoints operator*(const AtPoints& x, double y) { return x * AtPoints::flat(y); }
+SAPWOOD_INLINE AtPoints reciprocal(const AtPoints& x) {
+  return AtPoints::of([&](size_t i) { return 1 / x.parts[i]; });
+}
 
 }  // namespace
 }  // namespace sapwood

@@ -1,4 +1,4 @@
-#include "serve/quadrature.hpp"
+#include "base/quadrature.hpp"
 
 #include <algorithm>
 #include <numbers>
