@@ -5,6 +5,7 @@
 #include "column_samples.cuh"
 #include "engine.cuh"
 #include "predictor.cuh"
+#include "shap.cuh"
 
 namespace sapwood::cuda {
 namespace {
@@ -49,6 +50,8 @@ class CudaDevice final : public Device {
   void set_current_gpu(int index) override {
     if (index != current_gpu()) check(cudaSetDevice(index), "choosing a GPU");
   }
+
+  void explain(const DeviceShapJob& job) override { cuda::explain(job); }
 
   std::vector<ColumnSample> sample_columns(const TableView& table,
                                            std::span<const Feature> features,

@@ -53,12 +53,6 @@ py::tuple arrivals(const Predictor& self, const Batch& batch, std::optional<int6
                         array_of(all, &Arrival::share));
 }
 
-// A contiguous CuPy array of T.
-template <class T>
-std::span<T> device_span_of(const py::object& array) {
-  return {static_cast<T*>(device_address(array)), array.attr("nbytes").cast<size_t>() / sizeof(T)};
-}
-
 void predict_on(const Predictor& self, const Batch& batch, const py::object& out, Device& device,
                 bool raw) {
   const auto values = device_span_of<double>(out);

@@ -3,6 +3,7 @@
 
 #include "base/buffer.hpp"
 #include "interpreter.hpp"
+#include "learn/device.hpp"
 #include "serve/predictor.hpp"
 #include "tables.hpp"
 
@@ -15,11 +16,16 @@ std::unique_ptr<Explainer> make(const Predictor& model, std::optional<int64_t> n
   return std::make_unique<Explainer>(context, model.frozen());
 }
 
+std::vector<TableView> views_of(const std::vector<const Batch*>& batches) {
+  std::vector<TableView> views;
+  for (const Batch* batch : batches) views.push_back(batch->view);
+  return views;
+}
+
 void values(const Explainer& self, const Batch& batch, Contiguous<double> out,
             std::optional<int64_t> n_jobs, const std::vector<const Batch*>& background) {
   Context context(context_options(n_jobs));
-  std::vector<TableView> views;
-  for (const Batch* each : background) views.push_back(each->view);
+  const std::vector<TableView> views = views_of(background);
   const auto places = writable_span_of(out);
   const Unlocked unlocked;
   self.values(context, batch.view, views, places);
@@ -33,6 +39,16 @@ void interactions(const Explainer& self, const Batch& batch, Contiguous<double> 
   self.interactions(context, batch.view, places);
 }
 
+void explain_on(const Explainer& self, const Batch& batch, const py::object& out, Device& device,
+                const std::vector<const Batch*>& background, bool with_interactions) {
+  Context context(context_options(1));
+  const std::vector<TableView> views = views_of(background);
+  const auto places = device_span_of<double>(out);
+  const Unlocked unlocked;
+  const auto explain = [&](const DeviceShapJob& job) { device.explain(job); };
+  self.on_gpu(context, explain, batch.view, views, with_interactions, places);
+}
+
 }  // namespace
 
 void bind_shap(py::module_& module) {
@@ -43,6 +59,8 @@ void bind_shap(py::module_& module) {
       py::call_guard<Unlocked>());
   py::class_<Explainer>(module, "Explainer")
       .def(py::init(&make))
+      .def("runs_on_gpu", &Explainer::runs_on_gpu)
+      .def("explain_on", explain_on)
       .def("values", values, py::arg("batch"), py::arg("out").noconvert(), py::arg("n_jobs"),
            py::arg("background"))
       .def("interactions", interactions, py::arg("batch"), py::arg("out").noconvert(),

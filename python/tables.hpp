@@ -46,6 +46,12 @@ inline void* device_address(const py::object& array) {
   return reinterpret_cast<void*>(array.attr("data").attr("ptr").cast<uintptr_t>());
 }
 
+// A contiguous CuPy array of T.
+template <class T>
+std::span<T> device_span_of(const py::object& array) {
+  return {static_cast<T*>(device_address(array)), array.attr("nbytes").cast<size_t>() / sizeof(T)};
+}
+
 // Each feature's name, kind and levels, and whether those are ordered.
 using FeatureFields = std::vector<std::tuple<std::string, uint8_t, std::vector<std::string>, bool>>;
 

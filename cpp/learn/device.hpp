@@ -25,6 +25,8 @@ struct DeviceEngineInputs {
   std::unique_ptr<DeviceBins> validation;  // optional
 };
 
+struct DeviceShapJob;
+
 class Device : public DeviceSampler {
  public:
   // Throws std::runtime_error, saying what is missing, unless the GPU with this index, or else the
@@ -34,6 +36,9 @@ class Device : public DeviceSampler {
   // CUDA keeps one for each thread, which every library in the process shares.
   virtual int current_gpu() = 0;
   virtual void set_current_gpu(int index) = 0;
+
+  // TreeSHAP, for Explainer::on_gpu. It is synchronous.
+  virtual void explain(const DeviceShapJob& job) = 0;
 
   // The library cannot link BinTable's methods, so it is given a function that reads a block's
   // column.

@@ -4,16 +4,14 @@
 #include <optional>
 
 #include "base/error.hpp"
+#include "serve/features.hpp"
 #include "serve/inputs.hpp"
 #include "serve/shap_block.hpp"
+#include "serve/shap_layout.hpp"
 #include "serve/tree_output.hpp"
 
 namespace sapwood {
 namespace {
-
-// Trees are summed in groups, so that threads can share even one row. Each group needs its own
-// buffer of sums, so it must hold enough edges to be worth that.
-constexpr size_t kMostGroups = 32, kLeastGroupEdges = 4096, kEdgesPerSum = 16;
 
 constexpr size_t kBlockBytes = 16 << 20;  // rows that need more come in smaller blocks
 constexpr size_t kWaveBytes = 2 << 20;    // of sums, for each thread
@@ -21,6 +19,39 @@ constexpr size_t kWaveBytes = 2 << 20;    // of sums, for each thread
 const Model& additive(const Model& model) {
   if (!is_additive(model)) fail("SHAP needs a model whose scores are a sum of its trees.");
   return model;
+}
+
+size_t count_background(const ShapPlan& plan, std::span<const TableView> batches) {
+  size_t rows = 0;
+  for (const TableView& batch : batches) rows += batch.rows;
+  if (!batches.empty() && rows == 0) fail("the background has no rows.");
+  require_memory(12.0 * double(rows) * double(plan.inputs.size()), "the background");
+  return rows;
+}
+
+// The number of results for each row.
+size_t checked_width(const Model& model, const TableView& table, bool interactions,
+                     std::span<double> out) {
+  const size_t features = model.schema.features.size();
+  const size_t width = features * (interactions ? features : 1) * model.outputs();
+  if (out.size() != table.rows * width) fail("the output has the wrong size.");
+  return width;
+}
+
+// By input and row.
+std::vector<double> read_inputs(const ShapPlan& plan, std::span<const TableView> batches,
+                                size_t rows) {
+  std::vector<double> values(plan.inputs.size() * rows);
+  size_t first = 0;
+  for (const TableView& batch : batches) {
+    check_table(plan.model, batch);
+    for (size_t input = 0; input < plan.inputs.size(); ++input) {
+      read_feature(plan.model, batch, plan.inputs[input], {0, batch.rows},
+                   values.data() + input * rows + first);
+    }
+    first += batch.rows;
+  }
+  return values;
 }
 
 // The state of one call. A task adds one group of trees to the sums of one block of rows. After
@@ -37,10 +68,9 @@ class Explanation {
         many_rows_(context.kernels<ShapManyRowsKernel>()),
         has_interactions_(interactions),
         columns_(plan.features.size()),
-        sums_per_output_(interactions ? columns_ * (columns_ + 1) / 2 : columns_),
+        sums_per_output_(plan.sums_per_output(interactions)),
         sums_per_row_(sums_per_output_ * model_.outputs()),
-        groups_(std::clamp<size_t>(plan.edges / (kLeastGroupEdges + kEdgesPerSum * sums_per_row_),
-                                   1, std::clamp<size_t>(plan.trees.size(), 1, kMostGroups))),
+        groups_(plan.groups(interactions)),
         block_rows_(block_rows()),
         stride_(stride_for(block_rows_)),
         threads_(context.threads()) {
@@ -48,9 +78,7 @@ class Explanation {
   }
 
   void read_background(std::span<const TableView> batches) {
-    for (const TableView& batch : batches) background_rows_ += batch.rows;
-    if (!batches.empty() && background_rows_ == 0) fail("the background has no rows.");
-    require_memory(12.0 * double(background_rows_) * double(plan_.inputs.size()), "the background");
+    background_rows_ = count_background(plan_, batches);
     background_terms_.resize(model_.slopes.size());
     for (const TableView& batch : batches) {
       check_table(model_, batch);
@@ -66,9 +94,7 @@ class Explanation {
   }
 
   void fill(std::span<double> out) {
-    const size_t features = model_.schema.features.size();
-    const size_t width = features * (has_interactions_ ? features : 1) * model_.outputs();
-    if (out.size() != table_.rows * width) fail("the output has the wrong size.");
+    const size_t width = checked_width(model_, table_, has_interactions_, out);
     if (out.empty()) return;
     const size_t blocks = ceil_div(table_.rows, block_rows_), size = sums_per_row_ * stride_;
     const size_t tasks = context_.threads() * std::max<size_t>(kWaveBytes / (8 * size + 8), 1);
@@ -248,8 +274,7 @@ class Explanation {
   const ShapManyRowsKernel many_rows_;
   const bool has_interactions_;
   const size_t columns_, sums_per_output_, sums_per_row_;
-  const size_t groups_;  // depends only on the model: it fixes the order of the sums
-  const size_t block_rows_, stride_;
+  const size_t groups_, block_rows_, stride_;
   std::vector<std::optional<ThreadState>> threads_;
   std::vector<ShapBlock> background_;
   size_t background_rows_ = 0;
@@ -281,6 +306,23 @@ void Explainer::interactions(Context& context, const TableView& table,
   Explanation explanation(context, plan_, table, true);
   explanation.read_background({});
   explanation.fill(out);
+}
+
+bool Explainer::runs_on_gpu() const { return explains_on_gpu(plan_); }
+
+void Explainer::on_gpu(Context& context, FunctionRef<void(const DeviceShapJob&)> explain,
+                       const TableView& table, std::span<const TableView> background,
+                       bool interactions, std::span<double> out) const {
+  if (interactions && !background.empty()) fail("interaction values take no background.");
+  require_columns(table.columns.size(), model_->schema);
+  checked_width(*model_, table, interactions, out);
+  const size_t rows = count_background(plan_, background);
+  const bool in_place = background.size() == 1 && background[0].on_device;
+  if (in_place) require_columns(background[0].columns.size(), model_->schema);
+  const auto values = in_place ? std::vector<double>() : read_inputs(plan_, background, rows);
+  const ShapLayout layout = layout_of(plan_, interactions, rows > 0);
+  const auto poll = [&] { context.poll(); };
+  explain({*model_, layout, table, in_place ? &background[0] : nullptr, values, rows, out, poll});
 }
 
 }  // namespace sapwood

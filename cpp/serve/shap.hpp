@@ -22,15 +22,18 @@
 // its leaves together. The difference is added once all the columns at which it was divided are
 // known; for a background row, it is added while none of them is known.
 //
-// A row's results do not depend on the threads, the instruction set, or the other rows.
+// A row's results do not depend on the threads, the instruction set, the device, or the other rows.
 #pragma once
 
 #include <span>
 
+#include "base/function_ref.hpp"
 #include "serve/shap_plan.hpp"
 #include "table/view.hpp"
 
 namespace sapwood {
+
+struct DeviceShapJob;
 
 // Whether the scores are a weighted sum of trees and slopes. Nothing else can be explained.
 bool is_additive(const Model& model);
@@ -51,6 +54,14 @@ class Explainer {
   // Fills `out` by row, feature, feature and output. A pair's Shapley interaction is halved between
   // its two entries, and the diagonal has the rest of each feature's path-dependent value.
   void interactions(Context& context, const TableView& table, std::span<double> out) const;
+
+  bool runs_on_gpu() const;
+
+  // Either of those, by a device's `explain`, with the table and `out` in GPU memory. The
+  // background may be on the host, or one batch on that GPU.
+  void on_gpu(Context& context, FunctionRef<void(const DeviceShapJob&)> explain,
+              const TableView& table, std::span<const TableView> background, bool interactions,
+              std::span<double> out) const;
 
  private:
   FrozenModel model_;

@@ -12,6 +12,10 @@ namespace {
 // are rare, so they get their own walks.
 constexpr size_t kShallowColumns = 2 * QuadraturePoints::kMost;
 
+// Trees are summed in groups, so that threads can share even one row. Each group needs its own
+// buffer of sums, so it must hold enough edges to be worth that.
+constexpr size_t kMostGroups = 32, kLeastGroupEdges = 4096, kEdgesPerSum = 16;
+
 std::vector<double> scales_of(const Model& model) {
   std::vector<double> scales;
   double total = 0;
@@ -228,6 +232,16 @@ ShapPlan::ShapPlan(Context& context, const Model& explained)
       quadratures[term.points] = gauss_legendre(term.points);
     }
   }
+}
+
+size_t ShapPlan::sums_per_output(bool interactions) const {
+  return interactions ? features.size() * (features.size() + 1) / 2 : features.size();
+}
+
+size_t ShapPlan::groups(bool interactions) const {
+  const size_t sums = sums_per_output(interactions) * model.outputs();
+  return std::clamp<size_t>(edges / (kLeastGroupEdges + kEdgesPerSum * sums), 1,
+                            std::clamp<size_t>(trees.size(), 1, kMostGroups));
 }
 
 std::vector<double> mean_over_leaves(const Model& model) {

@@ -40,6 +40,13 @@ struct ShapPlan {
   // The model must outlive it.
   ShapPlan(Context& context, const Model& explained);
 
+  // A sum for each column, and with interactions, one more for each pair.
+  size_t sums_per_output(bool interactions) const;
+
+  // How many groups the trees are summed in. It fixes the order of the sums, so it depends only on
+  // the model.
+  size_t groups(bool interactions) const;
+
   const Model& model;
   std::vector<FeatureId> features;         // the input columns that the model depends on
   std::vector<FeatureId> inputs;           // the same, and then the derived columns used

@@ -167,6 +167,16 @@ class Explainer:
         background: Sequence[Batch],
     ) -> None: ...
     def interactions(self, batch: Batch, out: NDArray[np.float64], n_jobs: int | None) -> None: ...
+    def runs_on_gpu(self) -> bool: ...
+    def explain_on(
+        self,
+        batch: Batch,
+        out: Any,
+        device: Device,
+        background: Sequence[Batch],
+        interactions: bool,
+        /,
+    ) -> None: ...
 
 class Model:
     @staticmethod

@@ -174,7 +174,8 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         -------
         ndarray of shape (n_samples, n_features) or (n_samples, n_features, n_outputs)
             The columns are in the order of training. A row sums to its prediction minus
-            `expected_value_`, or minus the mean prediction for `background` if that is given.
+            `expected_value_`, or minus the mean prediction for `background` if that is given. It
+            is a CuPy array if `X` is on a GPU.
 
         Raises
         ------

@@ -80,7 +80,7 @@ class ndarray:
     def __init__(self, array):
         self._array = array
         self.shape, self.strides, self.dtype = array.shape, array.strides, array.dtype
-        self.nbytes = array.nbytes
+        self.nbytes, self.ndim = array.nbytes, array.ndim
         self.device = Device(emulator.gpu_of(array.ctypes.data))
         self.data = SimpleNamespace(ptr=array.ctypes.data)
         self.__cuda_array_interface__ = array.__array_interface__ | {"stream": 1}
@@ -92,6 +92,9 @@ class ndarray:
         if isinstance(key, ndarray | np.ndarray):  # slices are views, and read nothing
             return _on_stream(np.ndarray.__getitem__)(self, key)
         return ndarray(np.asarray(self._array[_unwrap(key)]))
+
+    def view(self, dtype):
+        return ndarray(self._array.view(dtype))
 
     def __dlpack__(self, **options):
         return self._array.__dlpack__()
@@ -107,12 +110,19 @@ class ndarray:
 
 for _name in ("setitem", "len", "bool", "int", "eq", "ne", "gt", "lt", "invert"):
     setattr(ndarray, f"__{_name}__", _on_stream(getattr(np.ndarray, f"__{_name}__")))
-for _name in ("all", "argmax", "astype", "reshape", "tolist", "view"):
+for _name in ("le", "add", "iadd", "sub", "rsub", "mul", "truediv"):
+    setattr(ndarray, f"__{_name}__", _on_stream(getattr(np.ndarray, f"__{_name}__")))
+for _name in ("all", "argmax", "astype", "clip", "reshape", "take", "tolist"):
     setattr(ndarray, _name, _on_stream(getattr(np.ndarray, _name)))
 
 array, flatnonzero, full, unique, zeros = map(
     _on_stream, (np.array, np.flatnonzero, np.full, np.unique, np.zeros)
 )
+abs, log, searchsorted = map(_on_stream, (np.abs, np.log, np.searchsorted))
+
+
+def column_stack(columns):
+    return _on_stream(np.column_stack)(tuple(columns))
 
 
 def empty(shape, dtype):

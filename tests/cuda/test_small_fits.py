@@ -15,7 +15,7 @@ from sapwood import GradientBoostingClassifier, GradientBoostingRanker, Gradient
 from support import TESTS, base, cases
 
 QUICK = {"n_estimators": 2, "max_depth": 3}
-ANSWERS = ("predict", "predict_proba", "apply")
+ANSWERS = ("predict", "predict_proba", "apply", "shap_values", "shap_interaction_values")
 KERNEL = re.compile(r"__global__\s+void\s+(?:__launch_bounds__\(.*?\)\s+)?(\w+)\(")
 
 

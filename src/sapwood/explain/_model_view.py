@@ -14,7 +14,7 @@ from sapwood._model import Fitted, by_target, family_of
 from sapwood._training import coded_targets
 from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array
-from sapwood.data._gpu import on_host
+from sapwood.data._gpu import on_host_for
 from sapwood.data._messages import one_line
 from sapwood.data._schema import Feature, Schema
 from sapwood.data._tables import open_table
@@ -117,7 +117,7 @@ class ModelView:
             raise ValueError(f"offset is for gradient boosting, and this is a {self.title}.")
 
     def rows(self, X: Any) -> Rows:
-        X = on_host(X)
+        X = on_host_for("Model inspection", X)
         if "input_shape" in self.settings:
             X = self.model._flattened(self._own[0], X)
         return rows_of(X, self.schema.positions(require_cells(open_table(X)), self.title))

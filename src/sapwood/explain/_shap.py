@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sapwood import _core
+from sapwood._device import cuda
 from sapwood._model import Fitted
 from sapwood._settings import checked_jobs
-from sapwood.data._gpu import on_host
+from sapwood.data._gpu import array_module, is_on_gpu, on_gpu_of, on_host, on_host_for, to_gpu
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import Doubles
 from sapwood.explain._display_data import display_data
@@ -39,31 +40,46 @@ class TreeShap(NamedTuple):
         return value if len(value) > 1 else float(value[0])
 
     def values(self, X: Any, background: Any, interactions: bool = False) -> Doubles:
-        return self._values(_opened(X), _background(background), interactions)
+        """The result is on the device that holds X."""
+        if not is_on_gpu(X):
+            others = _background(on_host_for("SHAP for X on the host", background, "background"))
+            return self._values(_opened(X), others, interactions)
+        table = _opened(X)
+        with on_gpu_of(table.gpu_array):
+            if self._explainer().runs_on_gpu():
+                return self._values(table, _background(background), interactions)
+            work = "SHAP for a linear booster or a vote of C4.5 trees"
+            X, background = on_host_for(work, X), on_host_for(work, background, "background")
+            values: Doubles = to_gpu(self.values(X, background, interactions))
+            return values
 
-    def _values(
-        self, table: Table, background: Table | None, interactions: bool = False
-    ) -> Doubles:
-        fitted, jobs = self.fitted, checked_jobs(self.n_jobs)
+    def _explainer(self) -> _core.Explainer:
+        if self.fitted.explainer is None:
+            self.fitted.explainer = _core.Explainer(self.fitted.model, checked_jobs(self.n_jobs))
+        return self.fitted.explainer
+
+    def _values(self, table: Table, background: Table | None, interactions: bool) -> Doubles:
+        fitted, jobs, xp = self.fitted, checked_jobs(self.n_jobs), array_module(table.gpu_array)
         batches, outputs = fitted.batches(table, self.owner), fitted.model.width(True)
         others = [] if background is None else list(fitted.batches(background, self.owner))
         shape = (table.rows, *[len(fitted.schema.features)] * (1 + interactions))
-        _core.require_memory(
-            8.0 * math.prod(shape) * outputs,
-            f"Explain fewer rows at a time: SHAP values of shape {(*shape, outputs)}",
-        )
-        if fitted.explainer is None:
-            fitted.explainer = _core.Explainer(fitted.model, jobs)
-        raw, done = np.empty((*shape, outputs)), 0
+        if xp is np:
+            _core.require_memory(
+                8.0 * math.prod(shape) * outputs,
+                f"Explain fewer rows at a time: SHAP values of shape {(*shape, outputs)}",
+            )
+        explainer, raw, done = self._explainer(), xp.empty((*shape, outputs), np.float64), 0
         for batch in batches:
             out = raw[done : (done := done + batch.rows)]
-            if interactions:
-                fitted.explainer.interactions(batch, out, jobs)
+            if xp is not np:
+                explainer.explain_on(batch, out, cuda(), others, interactions)
+            elif interactions:
+                explainer.interactions(batch, out, jobs)
             else:
-                fitted.explainer.values(batch, out, jobs, others)
+                explainer.values(batch, out, jobs, others)
         flat = raw.reshape(-1, outputs)
         if (values := self.to_outputs(fitted, flat)) is not flat:
-            values -= self.to_outputs(fitted, np.zeros((1, outputs)))  # the map's intercept
+            values -= self.to_outputs(fitted, xp.zeros((1, outputs)))  # the map's intercept
         return values.reshape(shape if values.shape[1] == 1 else (*shape, values.shape[1]))
 
     def explanation(self, X: Any, background: Any) -> Any:
@@ -72,8 +88,13 @@ class TreeShap(NamedTuple):
         except ModuleNotFoundError as error:
             error.add_note("explain needs the shap package. shap_values does not.")
             raise
-        table, others = _opened(X), _background(background)
-        values, expected = self._values(table, others), self.expected_value(others)
+        table = _opened(on_host_for("explain", X))
+        others = _background(on_host_for("explain", background, "background"))
+        if is_on_gpu(X):
+            values = on_host(self.values(X, background))
+        else:
+            values = self._values(table, others, False)
+        expected = self.expected_value(others)
         numbers, labels = display_data(self.fitted.schema, table, self.owner)
         return Explanation(
             values,
@@ -92,7 +113,7 @@ def not_additive(estimator: object) -> NotAdditiveError:
 
 
 def _opened(X: Any, argument: str = "X") -> Table:
-    return open_table(on_host(X), argument)
+    return open_table(X if is_on_gpu(X) else on_host(X), argument)  # that computes a Dask array
 
 
 def _background(rows: Any) -> Table | None:

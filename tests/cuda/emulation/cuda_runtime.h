@@ -70,6 +70,7 @@ T replace(T* at, T value) {
   inline T atomicCAS(T* at, T old, T x) { return emulation::replace(at, *at == old ? x : *at); }
 SAPWOOD_EMULATE_ATOMICS(unsigned)
 SAPWOOD_EMULATE_ATOMICS(unsigned long long)
+inline double atomicAdd(double* at, double x) { return emulation::replace(at, *at + x); }
 
 enum cudaError_t {
   cudaSuccess,
