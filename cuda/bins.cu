@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "bins.cuh"
 #include "block.cuh"
 #include "table.cuh"
@@ -9,11 +11,10 @@ namespace {
 struct ColumnBinner {
   FeatureId feature;
   bool categorical;
-  bool wide;
   double origin;
   size_t first;
   uint32_t count;
-  uint8_t* out;
+  ColumnBins out;
 };
 
 __device__ uint32_t cuts_below(double value, const double* cuts, uint32_t count) {
@@ -38,33 +39,59 @@ __global__ void bin_columns(RowPass pass, const ColumnView* columns, const Colum
     } else if (value == value) {
       bin = 1 + cuts_below(value, cuts + binner.first, binner.count);
     }
-    if (binner.wide) {
-      reinterpret_cast<BinId*>(binner.out)[row] = static_cast<BinId>(bin);
-    } else {
-      binner.out[row] = static_cast<uint8_t>(bin);
-    }
+    binner.out.set(row, bin);
+  });
+}
+
+// `from` holds each column's rows in turn, `column_bytes` apart.
+__global__ void transpose_block(RowPass pass, const uint8_t* from, size_t column_bytes,
+                                const ColumnBins* columns, RowId first) {
+  const ColumnBins to = columns[pass.layer()];
+  const uint8_t* own = from + pass.layer() * column_bytes;
+  pass.for_each([&](RowId row) {
+    to.set(first + row, to.wide ? reinterpret_cast<const BinId*>(own)[row] : own[row]);
   });
 }
 
 }  // namespace
 
+size_t Bins::bytes_per_row(const Binning& binning) {
+  const auto wide = size_t(std::ranges::count_if(binning.columns, &BinnedColumn::wide));
+  return round_up(binning.columns.size() - wide, kGroupColumns) + wide * sizeof(BinId);
+}
+
 Bins::Bins(const Binning& binning, size_t rows) : binning_(binning), rows_(rows) {
-  size_t bytes = 0;
+  size_t bytes = 0, group = 0, narrow = 0;
+  const auto take = [&](bool wide) {
+    return std::exchange(bytes, bytes + round_up(rows * stride(wide), 128));
+  };
   for (const BinnedColumn& column : binning.columns) {
-    offsets_.push_back(bytes);
-    bytes += round_up(rows * column.bin_bytes(), 128);
+    if (!column.wide() && narrow % kGroupColumns == 0) group = take(false);
+    offsets_.push_back(column.wide() ? take(true) : group + narrow++ % kGroupColumns);
   }
   bins_.resize(bytes);
 }
 
 Bins::Bins(const BinTable& table, Device::BinReader read) : Bins(table.binning(), table.rows()) {
+  std::vector<ColumnBins> columns;
+  for (ColumnId id = 0; id < offsets_.size(); ++id) columns.push_back(column(id));
+  const ColumnBins* staged = stage(columns);
+  const size_t column_bytes = std::min(table.block_capacity(), rows_) * sizeof(BinId);
+  DeviceArray<uint8_t> buffer(std::min<size_t>(columns.size(), kGroupColumns) * column_bytes);
   for (size_t block = 0; block < table.blocks(); ++block) {
     const Range rows = table.rows_of(block);
-    for (ColumnId id = 0; id < offsets_.size(); ++id) {
-      const size_t size = binning_.columns[id].bin_bytes();
-      bins_.write(offsets_[id] + rows.begin * size, {read(block, id), rows.size() * size});
+    for (size_t index = 0; index < ceil_div(columns.size(), kGroupColumns); ++index) {
+      const Range ids = run(index, kGroupColumns, columns.size());
+      for (auto id = static_cast<ColumnId>(ids.begin); id < ids.end; ++id) {
+        buffer.write((id - ids.begin) * column_bytes,
+                     {read(block, id), rows.size() * binning_.columns[id].bin_bytes()});
+      }
+      const RowPass pass(rows.size(), ids.size());
+      launch(transpose_block, pass.grid(), pass, buffer.data(), column_bytes, staged + ids.begin,
+             static_cast<RowId>(rows.begin));
     }
   }
+  wait();
 }
 
 Bins::Bins(const TableView& table, const Binning& binning) : Bins(binning, table.rows) {
@@ -73,10 +100,10 @@ Bins::Bins(const TableView& table, const Binning& binning) : Bins(binning, table
   std::vector<BinId> bin_of_level;
   for (ColumnId id = 0; id < binning.columns.size(); ++id) {
     const BinnedColumn& own = binning.columns[id];
-    binners.push_back(
-        {own.feature, own.categorical, own.wide(), binning.schema.features[own.feature].origin,
-         own.categorical ? bin_of_level.size() : cuts.size(),
-         static_cast<uint32_t>(own.cuts.size() + own.bin_of_level.size()), column(id).first});
+    binners.push_back({own.feature, own.categorical, binning.schema.features[own.feature].origin,
+                       own.categorical ? bin_of_level.size() : cuts.size(),
+                       static_cast<uint32_t>(own.cuts.size() + own.bin_of_level.size()),
+                       column(id)});
     cuts.insert(cuts.end(), own.cuts.begin(), own.cuts.end());
     bin_of_level.insert(bin_of_level.end(), own.bin_of_level.begin(), own.bin_of_level.end());
   }
@@ -88,27 +115,6 @@ Bins::Bins(const TableView& table, const Binning& binning) : Bins(binning, table
   launch(bin_columns, pass.grid(), pass, views.data(), device_binners.data(), device_cuts.data(),
          device_levels.data());
   wait();  // the caller may now free the table
-}
-
-const Route* Routes::assign(std::span<const Split* const> splits, const Bins& bins) {
-  std::vector<uint32_t> words;
-  for (const Split* split : splits) {
-    if (!split) continue;
-    const auto own = split->against_missing().words();
-    words.insert(words.end(), own.begin(), own.end());
-  }
-  const uint32_t* subset = subsets_.assign(words);
-
-  std::vector<Route> routes(splits.size());
-  for (size_t i = 0; i < splits.size(); ++i) {
-    if (!splits[i]) continue;
-    const Split& split = *splits[i];
-    const BinnedColumn& column = bins.binning().columns[split.column];
-    routes[i] = {bins.column(split.column).first, column.wide(), split.missing_left,
-                 split.last_left, column.categorical ? subset : nullptr};
-    subset += split.against_missing().words().size();
-  }
-  return routes_.assign(routes);
 }
 
 }  // namespace sapwood::cuda

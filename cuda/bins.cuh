@@ -1,7 +1,9 @@
-// The binned table on the GPU, column-major.
+// The binned table on the GPU.
+//
+// One-byte bins are row-major, in feature groups of 32 columns, so that a row of a group is one
+// sector of memory. A group's padding may hold anything. A column of two-byte bins is stored alone.
 #pragma once
 
-#include "kernels/partition.hpp"
 #include "learn/device.hpp"
 #include "runtime.cuh"
 
@@ -29,6 +31,11 @@ struct ColumnBins {
 
 class Bins final : public DeviceBins {
  public:
+  static constexpr uint32_t kGroupColumns = 32;
+
+  SAPWOOD_INLINE static uint32_t stride(bool wide) { return wide ? sizeof(BinId) : kGroupColumns; }
+  static size_t bytes_per_row(const Binning& binning);
+
   // Leaves the bins for the caller to set. `binning` must outlive them.
   Bins(const Binning& binning, size_t rows);
 
@@ -41,9 +48,10 @@ class Bins final : public DeviceBins {
   const Binning& binning() const { return binning_; }
   size_t rows() const { return rows_; }
   ColumnBins column(ColumnId id) const {
-    const BinnedColumn& own = binning_.columns[id];
-    return {bins_.data() + offsets_[id], static_cast<uint32_t>(own.bin_bytes()), own.wide()};
+    const bool wide = binning_.columns[id].wide();
+    return {bins_.data() + offsets_[id], stride(wide), wide};
   }
+  size_t place_in_group(ColumnId id) const { return offsets_[id] % kGroupColumns; }
 
  private:
   const Binning& binning_;
@@ -51,22 +59,5 @@ class Bins final : public DeviceBins {
   std::vector<size_t> offsets_;
   DeviceArray<uint8_t> bins_;
 };
-
-// Splits as tests on the device's bins.
-class Routes {
- public:
-  // Uploads a Route for each split. A null split gets a Route with no column.
-  const Route* assign(std::span<const Split* const> splits, const Bins& bins);
-
- private:
-  DeviceArray<Route> routes_;
-  DeviceArray<uint32_t> subsets_;
-};
-
-__device__ inline bool sends_left(const Route& route, RowId row) {
-  const uint32_t bin =
-      route.wide ? reinterpret_cast<const BinId*>(route.column)[row] : route.column[row];
-  return route.against_missing ? route.subset_sends_left(bin) : route.cut_sends_left(bin);
-}
 
 }  // namespace sapwood::cuda

@@ -2,7 +2,7 @@
 
 #include "engine.cuh"
 #include "scores.cuh"
-#include "splits.cuh"
+#include "symmetric.cuh"
 
 namespace sapwood::cuda {
 namespace {
@@ -22,7 +22,7 @@ class CudaEngine final : public Engine {
         gradients_(inputs.common.objective, inputs.common.targets),
         partitioner_(training_.bins()),
         finder_(inputs.common.binning),
-        histograms_(training_.bins()) {}
+        histograms_(training_.bins(), inputs.most_slots) {}
 
   size_t slots() const override { return histograms_.slots(); }
 
@@ -34,18 +34,15 @@ class CudaEngine final : public Engine {
   }
 
   std::vector<BestSplits> find_splits(std::span<const NodeSearch> searches) override {
-    build(searches, kNone);
+    context_.poll();
+    histograms_.build(searches, partitioner_);
     return finder_.find(searches, histograms_);
   }
 
-  // Builds every column, since one alone takes nearly as long.
-  void build(std::span<const NodeSearch> searches, ColumnId) override {
+  LevelSearch& level_search() override {
     context_.poll();
-    histograms_.build(searches, partitioner_);
-  }
-
-  void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) override {
-    histograms_.read(slots, only, visit);
+    if (!levels_) levels_.emplace(training_.bins().binning(), histograms_, partitioner_);
+    return *levels_;
   }
 
   std::vector<GradientBounds> compute_gradients() override {
@@ -63,29 +60,28 @@ class CudaEngine final : public Engine {
   size_t start_tree(RowSample rows, std::span<const ColumnId> columns) override {
     sample_ = rows;
     if (rows.factors) sample_.factors = factors_.assign({rows.factors, training_.bins().rows()});
-    histograms_.start_tree(columns, gradients_.cells());
+    histograms_.start_tree(columns, gradients_.quantized());
     return partitioner_.reset(sample_);
   }
 
   std::vector<LeafSums> sum_leaves(const GrownTree& tree, size_t output,
                                    LeafScales scales) override {
-    training_.find_leaves(tree);
-    return training_.sum_leaves(gradients_.of(output), gradients_.weights(), sample_, scales);
+    const LeafTerms terms{gradients_.of(output), gradients_.weights(), sample_, scales};
+    return training_.sum_leaves(tree, partitioner_.nodes_in(tree), terms, partitioner_.scratch());
   }
 
-  std::span<const NodeId> leaves() override { return training_.copy_leaves_to_host(); }
+  std::span<const NodeId> leaves() override {
+    host_leaves_ = fetch(partitioner_.scratch(), training_.bins().rows());
+    return host_leaves_;
+  }
 
-  // The side for missing values, at splits that saw none, has only just been decided. That can move
-  // rows outside the sample, so the rows are routed again.
   void add_new_tree(const GrownTree& tree, size_t output, std::span<const double> values) override {
-    if (!sample_.keeps_all()) training_.find_leaves(tree);
-    training_.add_leaf_values(output, values);
+    training_.add_tree(tree, output, values, partitioner_.scratch());
   }
 
   void add_tree(RowSet rows, const GrownTree& tree, size_t output,
                 std::span<const double> values) override {
-    scored(rows).find_leaves(tree);
-    scored(rows).add_leaf_values(output, values);
+    scored(rows).add_tree(tree, output, values);
   }
 
   std::span<const double> scores(RowSet rows) override {
@@ -110,6 +106,8 @@ class CudaEngine final : public Engine {
   RowPartitioner partitioner_;
   SplitFinder finder_;
   Histograms histograms_;
+  std::optional<DeviceLevelSearch> levels_;
+  std::vector<NodeId> host_leaves_;
   RowSample sample_;
   DeviceArray<float> factors_;
 };

@@ -55,11 +55,11 @@ __global__ void softmax_gradients(RowPass pass, GradientRows rows, const Normali
 }
 
 template <CellFormat Format>
-__global__ void quantize_as(RowPass pass, Quantizer quantizer, const Gradient* gradients,
-                            uint64_t* cells, GradientProfile* profile) {
+__global__ void profile_as(RowPass pass, QuantizedGradients gradients, GradientProfile* profile) {
   GradientProfile own;
   pass.for_each([&](RowId row) {
-    own = own + quantizer.write<Format>(gradients[row], row, cells + row * words_in(Format));
+    uint64_t cell[words_in(Format)];
+    own = own + gradients.quantizer.write<Format>(gradients.unrounded(row), row, cell);
   });
   own = warp_sum(own);
   if (lane() != 0) return;
@@ -79,10 +79,7 @@ Gradients::Gradients(const Objective& objective, const Targets& targets)
       weights_(targets.weights()),
       gradients_(rows_ * objective.outputs()),
       normalisers_(std::holds_alternative<SoftmaxGradients>(objective.descriptor->gradients) ? rows_
-                                                                                             : 0),
-      cells_(rows_ * (objective.constant_hessian() && !targets.weighted()
-                          ? 1
-                          : words_in(CellFormat::kWide))) {}
+                                                                                             : 0) {}
 
 std::vector<GradientBounds> Gradients::compute(const double* scores) {
   const size_t outputs = objective_.outputs();
@@ -97,7 +94,7 @@ std::vector<GradientBounds> Gradients::compute(const double* scores) {
                           gradients_.data(),
                           parameters_.data(),
                           target_stride_};
-  GradientBounds* bounds = bounds_.zeroed(outputs);
+  GradientBounds* bounds = stage_zeros<GradientBounds>(outputs);
   const auto launch_pointwise = [&]<PointwiseGradient * GradientOf>() {
     launch(pointwise_gradients<GradientOf>, pass.grid(), pass, rows, bounds);
   };
@@ -105,7 +102,7 @@ std::vector<GradientBounds> Gradients::compute(const double* scores) {
     launch(normalise, each_row.grid(), each_row, scores, outputs, normalisers_.data());
     launch(softmax_gradients, pass.grid(), pass, rows, normalisers_.data(), bounds);
   }
-  return bounds_.read();
+  return fetch(bounds, outputs);
 }
 
 void Gradients::edit(Range outputs, FunctionRef<void(std::span<Gradient>)> change) {
@@ -115,14 +112,15 @@ void Gradients::edit(Range outputs, FunctionRef<void(std::span<Gradient>)> chang
 }
 
 GradientProfile Gradients::quantize(size_t output, const Quantizer& quantizer) {
-  format_ = quantizer.format;
-  cells_.resize(rows_ * words_in(format_));
-  const auto kernel = format_ == CellFormat::kNarrow ? &quantize_as<CellFormat::kNarrow>
-                      : format_ == CellFormat::kWide ? &quantize_as<CellFormat::kWide>
-                                                     : &quantize_as<CellFormat::kUnitHessian>;
+  quantized_ = {quantizer, of(output)};
+  const auto kernel = quantizer.format == CellFormat::kNarrow ? &profile_as<CellFormat::kNarrow>
+                      : quantizer.format == CellFormat::kWide
+                          ? &profile_as<CellFormat::kWide>
+                          : &profile_as<CellFormat::kUnitHessian>;
   const RowPass pass(rows_);
-  launch(kernel, pass.grid(), pass, quantizer, of(output), cells_.data(), profile_.zeroed(1));
-  return profile_.read()[0];
+  GradientProfile* profile = stage_zeros<GradientProfile>(1);
+  launch(kernel, pass.grid(), pass, quantized_, profile);
+  return fetch(profile, 1)[0];
 }
 
 }  // namespace sapwood::cuda

@@ -1,11 +1,23 @@
-// The rows' gradients on the GPU, and their quantized cells.
+// The rows' gradients on the GPU.
 #pragma once
 
-#include "kernels/histogram.hpp"
+#include "block.cuh"
+#include "kernels/gradients.hpp"
 #include "learn/objective.hpp"
-#include "runtime.cuh"
 
 namespace sapwood::cuda {
+
+// One output's gradients as a tree's histograms sum them. They are quantized each time that they
+// are read, which costs little beside the read and takes no memory.
+struct QuantizedGradients {
+  Quantizer quantizer;
+  const Gradient* gradients;
+
+  __device__ Gradient unrounded(RowId row) const {
+    return bits_as<Gradient>(__ldg(reinterpret_cast<const Word*>(gradients) + row));
+  }
+  __device__ Sums operator[](RowId row) const { return quantizer.round(unrounded(row), row); }
+};
 
 class Gradients {
  public:
@@ -21,7 +33,7 @@ class Gradients {
 
   const Gradient* of(size_t output) const { return gradients_.data() + output * rows_; }
   const float* weights() const { return weights_.data(); }  // null if there are none
-  RowCells cells() const { return {format_, cells_.data()}; }
+  const QuantizedGradients& quantized() const { return quantized_; }
 
   // A row's largest score, and the softmax denominator relative to it.
   struct Normaliser {
@@ -36,11 +48,8 @@ class Gradients {
   DeviceArray<float> weights_;
   DeviceArray<Gradient> gradients_;
   DeviceArray<Normaliser> normalisers_;
-  DeviceArray<uint64_t> cells_;
   std::vector<Gradient> on_host_;
-  CellFormat format_ = CellFormat::kWide;
-  DeviceArray<GradientBounds> bounds_;
-  DeviceArray<GradientProfile> profile_;
+  QuantizedGradients quantized_{};
 };
 
 }  // namespace sapwood::cuda

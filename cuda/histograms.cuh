@@ -1,94 +1,71 @@
 // Gradient histograms on the GPU, built for a batch of nodes at a time.
 //
-// Columns of one-byte bins also have a row-major copy, in feature groups of 32. A block sums a
-// chunk of rows for one group in shared memory, laid out bin-major. Each column then has a bank to
-// itself, so a warp's atomics never conflict, whatever the data. Columns of two-byte bins are
-// summed straight into global memory.
+// The rows to be summed are divided evenly among as many blocks as run at once. A block sums in
+// shared memory, and flushes to a slot's 64-bit totals once for each node that it meets.
 #pragma once
 
-#include "kernels/histogram.hpp"
+#include "gradients.cuh"
 #include "row_partitioner.cuh"
 
 namespace sapwood::cuda {
 
-// One column's totals, in a slot or in shared memory.
-struct Totals {
-  int64_t* first;
-  uint32_t bins;
-  uint32_t bin_stride;
-  uint32_t field_stride;  // from the gradients to the Hessians, and on to the rows
-
-  SAPWOOD_INLINE Sums at(uint32_t bin) const {
-    const int64_t* g = first + bin * bin_stride;
-    return {g[0], g[field_stride], g[2 * field_stride]};
-  }
-  __device__ void add(uint32_t bin, Sums sums) const {
-    int64_t* g = first + bin * bin_stride;
-    atomic_add(g, sums.g);
-    atomic_add(g + field_stride, sums.h);
-    atomic_add(g + 2 * field_stride, sums.rows);
-  }
-};
-
 struct HistogramColumn {
-  ColumnId id;
-  bool categorical;
-  const uint8_t* bins;
-  Totals totals;  // in slot 0
+  ColumnId id = kNone;
+  uint32_t first_word = 0;  // in a slot
+  uint32_t bins = 0;        // padded, as a Histogram's are
+  bool categorical = false;
 
-  __device__ Totals in(size_t slot_offset) const {
-    return {totals.first + slot_offset, totals.bins, totals.bin_stride, totals.field_stride};
-  }
+  // It holds each bin's own sums, and not prefix sums.
+  __device__ Histogram in(int64_t* slot) const { return {slot + first_word, bins}; }
 };
+
+__device__ inline void atomic_add(Histogram histogram, uint32_t bin, Sums sums) {
+  atomic_add(histogram.g() + bin, sums.g);
+  atomic_add(histogram.h() + bin, sums.h);
+  atomic_add(histogram.rows() + bin, sums.rows);
+}
 
 class Histograms {
  public:
   // The pool takes a share of the free GPU memory, so construct this last.
-  explicit Histograms(const Bins& bins);
+  Histograms(const Bins& bins, size_t most_slots);
+
+  // In bytes, with as few slots as a tree can be grown in.
+  static size_t least_memory(const Binning& binning);
 
   size_t slots() const { return slots_; }
-  size_t offset_of(SlotId slot) const { return slot * slot_words_; }
+  size_t slot_words() const { return slot_words_; }
+  int64_t* slot(SlotId id) const { return pool_.data() + id * slot_words_; }
 
   // Only `columns`, in ascending order, will be summed.
-  void start_tree(std::span<const ColumnId> columns, RowCells cells);
+  void start_tree(std::span<const ColumnId> columns, const QuantizedGradients& gradients);
+  std::span<const ColumnId> column_ids() const { return used_ids_; }
   const DeviceArray<HistogramColumn>& columns() const { return used_columns_; }
 
   // Fills each search's slot from its rows, and its sibling's by histogram subtraction.
-  void build(std::span<const NodeSearch> searches, const RowPartitioner& partitioner);
+  void build(std::span<const NodeSearch> searches, RowPartitioner& partitioner);
 
-  // See Backend. Each slot is copied to the host.
-  void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) const;
-
-  // The ids of columns().
-  std::span<const ColumnId> column_ids() const { return used_ids_; }
-
-  struct UsedGroup {
-    const uint32_t* rows;  // eight words each
-    int64_t* totals;       // in slot 0
-    uint32_t columns;      // a bit for each that is used
+  struct Group {
+    const uint8_t* rows;
+    HistogramColumn columns[Bins::kGroupColumns];  // one that is not summed has no bins
   };
-  struct Slots {
-    size_t own;  // as offsets
-    size_t sibling;
-    bool has_sibling;
+  struct WideColumn : HistogramColumn {
+    ColumnBins rows;
   };
 
  private:
-  size_t rows_;
+  const Bins& bins_;
+  const size_t multiprocessors_ = multiprocessors();
   size_t slot_words_ = 0;
   size_t slots_ = 0;
   std::vector<HistogramColumn> columns_;
-  std::vector<size_t> place_of_column_;  // index among the one-byte columns, or kNone
-  DeviceArray<uint32_t> groups_;
   DeviceArray<int64_t> pool_;
 
-  RowCells cells_{};
+  QuantizedGradients gradients_{};
   std::vector<ColumnId> used_ids_;
   DeviceArray<HistogramColumn> used_columns_;
-  DeviceArray<HistogramColumn> used_wide_columns_;
-  DeviceArray<UsedGroup> used_groups_;
-  DeviceArray<Chunks::List> lists_;
-  DeviceArray<Slots> targets_;
+  DeviceArray<WideColumn> used_wide_columns_;
+  DeviceArray<Group> used_groups_;
 };
 
 }  // namespace sapwood::cuda

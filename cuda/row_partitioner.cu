@@ -4,124 +4,144 @@ namespace sapwood::cuda {
 namespace {
 
 constexpr unsigned kThreads = 256;
-constexpr uint32_t kRowsPerThread = 8;
-constexpr uint32_t kChunkRows = kThreads * kRowsPerThread;
+constexpr uint32_t kRowsPerThread = 8;  // so that their loads overlap
+constexpr uint32_t kBlockRows = kThreads * kRowsPerThread;
 
-// A count for each side. A warp reserves output positions from its block's counts, and a block from
-// the global ones.
-struct Sides {
-  uint32_t left;
-  uint32_t right;
+__global__ void keep_sampled(RowPass pass, RowSample sample, RowId* out, uint32_t* count) {
+  pass.for_each([&](RowId row) {
+    if (sample.keeps(row)) out[atomicAdd(count, 1u)] = row;
+  });
+}
+
+__global__ void fill_root(RowPass pass, RowSample sample, PartitionId* partitions,
+                          uint32_t* count) {
+  uint32_t kept = 0;
+  pass.for_each([&](RowId row) {
+    const bool keeps = sample.keeps(row);
+    partitions[row] = keeps ? 0 : kNone;
+    kept += keeps;
+  });
+  kept = warp_sum(kept);
+  if (lane() == 0) atomicAdd(count, kept);
+}
+
+struct Lists {
+  const uint32_t* of_partition;  // kNone if it is not wanted
+  const RowList* lists;
+  uint32_t* filled;
+  uint32_t count;
 };
 
-// Partitions a chunk's `count` rows, with one global atomic per side for the whole block. If
-// `to.right` is null, the rows that go right are dropped.
-template <class RowAt, class GoesLeft>
-__device__ void send(uint32_t count, const RowAt& row_at, const GoesLeft& goes_left,
-                     RowPartitioner::Destination to, uint32_t* counters) {
-  Sides& block = *shared<Sides>();
-  if (threadIdx.x == 0) block = {0, 0};
-  __syncthreads();
-
-  // A warp takes consecutive rows, which keeps neighbours together in the output.
-  const uint32_t first = threadIdx.x / kWarp * kWarp * kRowsPerThread;
-  const auto place = [&](uint32_t step) { return first + step * kWarp + lane(); };
-  RowId rows[kRowsPerThread];
-  unsigned left_lanes[kRowsPerThread];
-  for (uint32_t step = 0; step < kRowsPerThread; ++step) {
-    rows[step] = row_at(smaller(place(step), count - 1));
-  }
-  for (uint32_t step = 0; step < kRowsPerThread; ++step) left_lanes[step] = goes_left(rows[step]);
-  Sides next{0, 0};
-  for (uint32_t step = 0; step < kRowsPerThread; ++step) {
-    left_lanes[step] = __ballot_sync(kAllLanes, left_lanes[step] && place(step) < count);
-    next.left += __popc(left_lanes[step]);
-  }
-  next.right = smaller(count - smaller(first, count), kWarp * kRowsPerThread) - next.left;
-
-  if (lane() == 0) next = {atomicAdd(&block.left, next.left), atomicAdd(&block.right, next.right)};
-  next = from_lane(next, 0);
-  __syncthreads();
-  if (threadIdx.x == 0)
-    block = {atomicAdd(counters, block.left), atomicAdd(counters + 1, block.right)};
-  __syncthreads();
-  next = {next.left + block.left, next.right + block.right};
-
-  for (uint32_t step = 0; step < kRowsPerThread; ++step) {
-    const uint32_t left_before = __popc(left_lanes[step] & ((1u << lane()) - 1));
-    if (left_lanes[step] >> lane() & 1) {
-      to.left[next.left + left_before] = rows[step];
-    } else if (place(step) < count && to.right) {
-      to.right[next.right + lane() - left_before] = rows[step];
-    }
-    next.left += __popc(left_lanes[step]);
-    next.right += kWarp - __popc(left_lanes[step]);
-  }
-}
-
+// A row takes its place in a list from the block's counter, and the block then reserves its range
+// of each list with one global atomic.
 __global__ void __launch_bounds__(kThreads)
-    keep_sampled(RowSample sample, uint32_t rows, RowId* out, uint32_t* counters) {
-  const RowId first = blockIdx.x * kChunkRows;
-  send(
-      smaller(kChunkRows, rows - first), [&](uint32_t i) { return first + i; },
-      [&](RowId row) { return sample.keeps(row); }, {out, nullptr}, counters);
-}
+    partition_rows(uint32_t rows, PartitionId* partitions, DeviceRoutes routes, Lists lists) {
+  uint32_t* counts = shared<uint32_t>();
+  for (uint32_t i = threadIdx.x; i < lists.count; i += kThreads) counts[i] = 0;
+  __syncthreads();
 
-__global__ void __launch_bounds__(kThreads)
-    partition(Chunks chunks, const Route* routes, const RowPartitioner::Destination* destinations,
-              uint32_t* counters) {
-  const Chunks::Chunk chunk = chunks[blockIdx.x];
-  const Route route = routes[chunk.list];
-  send(
-      chunk.count, [&](uint32_t i) { return chunk.rows[i]; },
-      [&](RowId row) { return sends_left(route, row); }, destinations[chunk.list],
-      counters + 2 * chunk.list);
+  const auto row_at = [](uint32_t step) {
+    return blockIdx.x * kBlockRows + step * kThreads + threadIdx.x;
+  };
+  PartitionId own[kRowsPerThread];
+  uint32_t bins[kRowsPerThread], list[kRowsPerThread], place[kRowsPerThread];
+  const auto route_at = [&](uint32_t step) {
+    return own[step] == kNone ? PackedRoute{} : routes[own[step]];
+  };
+#pragma unroll
+  for (uint32_t step = 0; step < kRowsPerThread; ++step)
+    own[step] = row_at(step) < rows ? partitions[row_at(step)] : kNone;
+#pragma unroll
+  for (uint32_t step = 0; step < kRowsPerThread; ++step) {
+    const PackedRoute route = route_at(step);
+    bins[step] = route.left == kNone ? 0 : routes.bin_of(route, row_at(step));
+  }
+#pragma unroll
+  for (uint32_t step = 0; step < kRowsPerThread; ++step) {
+    if (const PackedRoute route = route_at(step); route.left != kNone)
+      partitions[row_at(step)] = own[step] = routes.child(route, bins[step]);
+    list[step] = own[step] == kNone ? kNone : __ldg(lists.of_partition + own[step]);
+    place[step] = list[step] == kNone ? 0 : atomicAdd(counts + list[step], 1u);
+  }
+  __syncthreads();
+
+  for (uint32_t i = threadIdx.x; i < lists.count; i += kThreads) {
+    if (counts[i] == 0) continue;
+    const auto first = static_cast<uint32_t>(lists.lists[i].rows - lists.lists[0].rows);
+    counts[i] = first + atomicAdd(lists.filled + i, counts[i]);
+  }
+  __syncthreads();
+#pragma unroll
+  for (uint32_t step = 0; step < kRowsPerThread; ++step) {
+    if (list[step] != kNone) lists.lists[0].rows[counts[list[step]] + place[step]] = row_at(step);
+  }
 }
 
 }  // namespace
 
 size_t list_rows(RowSample sample, size_t rows, RowId* out, DeviceArray<uint32_t>& counters) {
-  launch(keep_sampled, {ceil_div(rows, kChunkRows), kThreads, sizeof(Sides)}, sample,
-         static_cast<uint32_t>(rows), out, counters.zeroed(2));
-  return sample.keeps_all() ? rows : counters.read()[0];
-}
-
-Chunks::Chunks(std::span<const RowList> some, uint32_t rows_each, DeviceArray<List>& storage)
-    : list_count(static_cast<uint32_t>(some.size())), chunk_rows(rows_each), count(0) {
-  std::vector<List> numbered;
-  for (const RowList& list : some) {
-    numbered.push_back({list, count});
-    count += static_cast<uint32_t>(ceil_div(list.count, chunk_rows));
-  }
-  lists = storage.assign(numbered);
+  const RowPass pass(rows);
+  launch(keep_sampled, pass.grid(), pass, sample, out, counters.zeroed(1));
+  return counters.read()[0];
 }
 
 size_t RowPartitioner::reset(RowSample sample) {
-  const size_t count = list_rows(sample, bins_.rows(), lists_.data(), counters_);
-  partitions_ = {{lists_.data(), static_cast<uint32_t>(count)}};
-  return count;
+  parents_ = {kNone};
+  pending_.reset();
+  if (sample.keeps_all()) return partitions_.zeroed(bins_.rows()), bins_.rows();
+  const RowPass rows(bins_.rows());
+  uint32_t* count = stage_zeros<uint32_t>(1);
+  launch(fill_root, rows.grid(), rows, sample, partitions_.data(), count);
+  return fetch(count, 1)[0];
 }
 
 void RowPartitioner::apply_splits(std::span<const NodeSplit> node_splits) {
   if (node_splits.empty()) return;
-  partitions_.resize(node_splits.back().left + 2);
-  std::vector<RowList> sources;
-  std::vector<const Split*> splits;
-  std::vector<Destination> destinations;
-  for (const NodeSplit& node_split : node_splits) {
-    const RowList whole = partitions_[node_split.partition];
-    const auto left_rows = static_cast<uint32_t>(node_split.split->left.rows);
-    const auto offset = static_cast<size_t>(whole.rows - lists_.data());
-    RowId* other = lists_.data() + (offset + bins_.rows()) % lists_.size();
-    partitions_[node_split.left] = {other, left_rows};
-    partitions_[node_split.left + 1] = {other + left_rows, whole.count - left_rows};
-    sources.push_back(whole);
-    splits.push_back(node_split.split);
-    destinations.push_back({other, other + left_rows});
+  if (pending_) pass(std::vector(parents_.size(), kNone), {});
+  parents_.resize(node_splits.back().left + 2, kNone);
+  pending_.emplace(bins_, parents_.size());
+  for (const auto& [partition, left, split] : node_splits) {
+    pending_->set(partition, *split, left);
+    parents_[left] = parents_[left + 1] = partition;
   }
-  const Chunks chunks(sources, kChunkRows, sources_);
-  launch(partition, {chunks.count, kThreads, sizeof(Sides)}, chunks, routes_.assign(splits, bins_),
-         destinations_.assign(destinations), counters_.zeroed(2 * node_splits.size()));
+}
+
+std::vector<RowList> RowPartitioner::list(std::span<const NodeSearch> searches) {
+  const auto rows = static_cast<uint32_t>(bins_.rows());
+  if (searches[0].rows == rows) return {{nullptr, rows}};
+  std::vector<uint32_t> list_of_partition(parents_.size(), kNone);
+  std::vector<RowList> lists;
+  RowId* next = lists_.data();
+  for (const NodeSearch& search : searches) {
+    list_of_partition[search.partition] = static_cast<uint32_t>(lists.size());
+    lists.push_back({std::exchange(next, next + search.rows), static_cast<uint32_t>(search.rows)});
+  }
+  pass(list_of_partition, lists);
+  return lists;
+}
+
+void RowPartitioner::pass(std::span<const uint32_t> list_of_partition,
+                          std::span<const RowList> lists) {
+  if (!pending_) pending_.emplace(bins_, parents_.size());
+  const Lists wanted{stage(list_of_partition), stage(lists), stage_zeros<uint32_t>(lists.size()),
+                     static_cast<uint32_t>(lists.size())};
+  launch(partition_rows,
+         {ceil_div(bins_.rows(), kBlockRows), kThreads, lists.size() * sizeof(uint32_t)},
+         static_cast<uint32_t>(bins_.rows()), partitions_.data(), pending_->staged(), wanted);
+  pending_.reset();
+}
+
+// A partition that the tree lacks lies below one of its leaves.
+RowNodes RowPartitioner::nodes_in(const GrownTree& tree) {
+  std::vector<NodeId> nodes(parents_.size(), kNone);
+  for (NodeId id = 0; id < tree.size(); ++id) {
+    if (tree[id].partition != kNone) nodes[tree[id].partition] = id;
+  }
+  for (PartitionId partition = 1; partition < nodes.size(); ++partition) {
+    if (nodes[partition] == kNone && parents_[partition] != kNone)
+      nodes[partition] = nodes[parents_[partition]];
+  }
+  return {partitions_.data(), stage(nodes)};
 }
 
 }  // namespace sapwood::cuda

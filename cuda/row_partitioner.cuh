@@ -1,11 +1,15 @@
 // Tracks which rows are in which node, on the GPU.
 //
-// A partition is a range of one of two buffers. Applying a split writes its rows to the same range
-// of the other buffer. Sums are exact, so the order of a partition's rows need not be preserved.
+// Each row holds the number of its partition. One pass in row order applies a batch of splits, and
+// lists the rows of the partitions whose histograms are to be built. The bins are row-major, so
+// that pass streams the table, where splitting a list for each node would fetch it a row at a time.
+// Sums are exact, so a list may be in any order.
 #pragma once
 
-#include "bins.cuh"
+#include <optional>
+
 #include "block.cuh"
+#include "routes.cuh"
 
 namespace sapwood::cuda {
 
@@ -13,63 +17,51 @@ namespace sapwood::cuda {
 size_t list_rows(RowSample sample, size_t rows, RowId* out, DeviceArray<uint32_t>& counters);
 
 struct RowList {
-  RowId* rows;
+  RowId* rows;  // null for all the table's rows
   uint32_t count;
+
+  __device__ RowId operator[](uint32_t index) const { return rows ? rows[index] : index; }
 };
 
-// Several lists, cut into chunks so that one launch can give a block to each.
-struct Chunks {
-  struct List : RowList {
-    uint32_t first_chunk;
-  };
-  struct Chunk : RowList {
-    uint32_t list;
-  };
+// The node of a tree from which each row is still to be routed.
+struct RowNodes {
+  const PartitionId* partitions = nullptr;  // by row. If it is null, all start at the root
+  const NodeId* nodes = nullptr;            // by partition
 
-  const List* lists;
-  uint32_t list_count;
-  uint32_t chunk_rows;
-  uint32_t count;
-
-  Chunks(std::span<const RowList> some, uint32_t rows_each, DeviceArray<List>& storage);
-
-  __device__ Chunk operator[](uint32_t index) const {
-    uint32_t low = 0;  // the last list that starts at or before the chunk
-    for (uint32_t high = list_count - 1; low < high;) {
-      const uint32_t middle = (low + high + 1) / 2;
-      lists[middle].first_chunk <= index ? low = middle : high = middle - 1;
-    }
-    const uint32_t skipped = (index - lists[low].first_chunk) * chunk_rows;
-    return {{lists[low].rows + skipped, smaller(chunk_rows, lists[low].count - skipped)}, low};
+  __device__ NodeId operator[](RowId row) const {
+    const PartitionId partition = partitions ? partitions[row] : kNone;
+    return partition == kNone ? 0 : nodes[partition];
   }
 };
 
 class RowPartitioner {
  public:
-  explicit RowPartitioner(const Bins& bins) : bins_(bins), lists_(2 * bins.rows()) {}
+  explicit RowPartitioner(const Bins& bins)
+      : bins_(bins), partitions_(bins.rows()), lists_(bins.rows()) {}
 
   // Puts the sampled rows in partition 0, and returns their number.
   size_t reset(RowSample sample);
 
+  // The rows are moved by the next pass.
   void apply_splits(std::span<const NodeSplit> node_splits);
 
-  RowList operator[](PartitionId partition) const { return partitions_[partition]; }
+  // The rows of each search's partition. They are valid until the next call.
+  std::vector<RowList> list(std::span<const NodeSearch> searches);
 
-  // Where the two sides of a split go.
-  struct Destination {
-    RowId* left;
-    RowId* right;
-  };
+  // For the tree just grown, or one pruned from it. Valid until the next wait().
+  RowNodes nodes_in(const GrownTree& tree);
+
+  // An item for each row, which is free from the end of one tree's growth to the next reset.
+  uint32_t* scratch() const { return lists_.data(); }
 
  private:
-  const Bins& bins_;
-  DeviceArray<RowId> lists_;
-  std::vector<RowList> partitions_;
+  void pass(std::span<const uint32_t> list_of_partition, std::span<const RowList> lists);
 
-  Routes routes_;
-  DeviceArray<Chunks::List> sources_;
-  DeviceArray<Destination> destinations_;
-  DeviceArray<uint32_t> counters_;
+  const Bins& bins_;
+  DeviceArray<PartitionId> partitions_;  // kNone for a row outside the sample
+  DeviceArray<RowId> lists_;
+  std::vector<PartitionId> parents_;  // by partition
+  std::optional<Routes> pending_;
 };
 
 }  // namespace sapwood::cuda

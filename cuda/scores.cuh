@@ -1,16 +1,21 @@
-// A binned table on the GPU, with each row's scores and its leaf in the latest tree.
+// A binned table on the GPU, with each row's scores.
 //
-// Leaves are found by routing the rows from the root in row order, and not from the row partition.
-// That keeps memory access coalesced, and treats sampled, unsampled and validation rows alike.
-//
-// Rows are routed from the root in their own order, and not read from the parts. That keeps every
-// access consecutive, and treats sampled, idle and validation rows alike.
+// Rows are routed in row order, which keeps memory access coalesced, and treats sampled, unsampled
+// and validation rows alike.
 #pragma once
 
-#include "bins.cuh"
 #include "gradients.cuh"
+#include "row_partitioner.cuh"
 
 namespace sapwood::cuda {
+
+// What a leaf's totals are summed from.
+struct LeafTerms {
+  const Gradient* gradients;
+  const float* weights;  // optional
+  RowSample sample;
+  LeafScales scales;
+};
 
 class ScoredRows {
  public:
@@ -21,28 +26,18 @@ class ScoredRows {
   std::span<const double> copy_scores_to_host();
   void assign_scores(std::span<const double> from_host) { scores_.assign(from_host); }
 
-  void find_leaves(const GrownTree& tree);
+  // Also writes each sampled row's leaf to `leaves`, and kNone for the other rows.
+  std::vector<LeafSums> sum_leaves(const GrownTree& tree, RowNodes starts, const LeafTerms& terms,
+                                   NodeId* leaves) const;
 
-  // These three use the leaves last found.
-  std::span<const NodeId> copy_leaves_to_host() {
-    leaves_.read(host_leaves_);
-    return host_leaves_;
-  }
-  std::vector<LeafSums> sum_leaves(const Gradient* gradients, const float* weights,
-                                   RowSample sample, LeafScales scales);
-  void add_leaf_values(size_t output, std::span<const double> values);
+  // Adds values[leaf] to each row's score. A row whose leaf is not given is routed from the root.
+  void add_tree(const GrownTree& tree, size_t output, std::span<const double> values,
+                const NodeId* leaves = nullptr);
 
  private:
   std::unique_ptr<DeviceBins> bins_;
   DeviceArray<double> scores_;
-  DeviceArray<NodeId> leaves_;
   std::vector<double> host_scores_;
-  std::vector<NodeId> host_leaves_;
-
-  Routes routes_;
-  DeviceArray<NodeId> left_children_;
-  DeviceArray<LeafSums> sums_;
-  DeviceArray<double> values_;
 };
 
 }  // namespace sapwood::cuda

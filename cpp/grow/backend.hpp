@@ -15,10 +15,11 @@ namespace sapwood {
 using SlotId = uint32_t;  // a slot of the histogram pool holds one node's histograms
 
 inline constexpr size_t kMaxPoolBytes = size_t{1} << 30;
+inline constexpr size_t kLeastSlots = 4;
 
 // The number of slots of `slot_words` 64-bit words in a histogram pool of this size.
 inline size_t slots_within(size_t pool_bytes, size_t slot_words) {
-  return std::clamp<size_t>(pool_bytes / (slot_words * sizeof(int64_t) + 1), 4, 4096);
+  return std::clamp<size_t>(pool_bytes / (slot_words * sizeof(int64_t) + 1), kLeastSlots, 4096);
 }
 
 // Splits a partition's rows between two new partitions, `left` and `left` + 1.
@@ -49,15 +50,11 @@ struct BestSplits {
   Split sibling;
 };
 
-// Receives an index into a list of slots, and one column's histogram in that slot. A numeric
-// column's holds prefix sums.
-using HistogramVisit = FunctionRef<void(size_t place, ColumnId, Histogram, size_t thread)>;
-
 class Backend {
  public:
   virtual ~Backend() = default;
 
-  // The size of the histogram pool; at least 4.
+  // The size of the histogram pool; at least kLeastSlots.
   virtual size_t slots() const = 0;
 
   // How many leaves are worth expanding at once in leaf-wise growth.
@@ -70,12 +67,6 @@ class Backend {
 
   // On a tie the first column wins.
   virtual std::vector<BestSplits> find_splits(std::span<const NodeSearch> searches) = 0;
-
-  // Symmetric (oblivious) trees are searched outside the backend, through these two calls. They
-  // cover all the tree's columns if `only` is kNone. One thread visits all of a column's
-  // histograms, in the order of `slots`.
-  virtual void build(std::span<const NodeSearch> searches, ColumnId only) = 0;
-  virtual void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) = 0;
 };
 
 }  // namespace sapwood

@@ -169,6 +169,13 @@ std::vector<NodeSplit> expand(Candidates& nodes, std::span<const PartitionId> ba
 
 }  // namespace
 
+// Speculation can open more nodes than the tree has leaves, and a quarter of a pool is not cached.
+size_t most_slots(const GrowSettings& settings) {
+  const size_t by_depth = size_t{1} << (std::clamp<size_t>(settings.max_depth, 1, 31) - 1);
+  const size_t open = std::min(by_depth, 2 * std::min(settings.max_leaves, by_depth));
+  return open + ceil_div(open, 3);
+}
+
 GrownTree grow(Backend& backend, const GrowSettings& settings,
                const TreeConstraints& tree_constraints, int64_t rows) {
   Candidates nodes{Candidate{rows}};

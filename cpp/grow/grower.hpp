@@ -29,6 +29,9 @@ struct GrowSettings {
   }
 };
 
+// The size of a histogram pool that has room for all the open nodes of a tree.
+size_t most_slots(const GrowSettings& settings);
+
 // `rows` is the number in the root, over all workers.
 GrownTree grow(Backend& backend, const GrowSettings& settings,
                const TreeConstraints& tree_constraints, int64_t rows);

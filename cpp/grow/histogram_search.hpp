@@ -17,6 +17,10 @@
 
 namespace sapwood {
 
+// Receives an index into a list of slots, and one column's histogram in that slot. A numeric
+// column's holds prefix sums.
+using HistogramVisit = FunctionRef<void(size_t place, ColumnId, Histogram, size_t thread)>;
+
 class HistogramSearch {
  public:
   HistogramSearch(Context& context, const BinTable& table, const RowPartitioner& partitioner,
@@ -30,6 +34,9 @@ class HistogramSearch {
   // See Backend.
   int64_t min_rows_to_cache() const;
   std::vector<BestSplits> find_splits(std::span<const NodeSearch> searches);
+
+  // For symmetric trees. These cover all the tree's columns if `only` is kNone. One thread visits
+  // all of a column's histograms, in the order of `slots`.
   void build(std::span<const NodeSearch> searches, ColumnId only);
   void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit);
 

@@ -3,18 +3,18 @@
 //
 // A node skips a level if the split does not help it or would leave a child too small, and stays
 // open for the next. So the limits on leaves hold exactly, and a tree of d levels still has only d
-// tests. A categorical column's categories keep the order that they have at the root.
+// tests.
 #pragma once
 
 #include "grow/grower.hpp"
+#include "grow/level_search.hpp"
 
 namespace sapwood {
 
 inline constexpr size_t kMostSymmetricLevels = 16;
 
 // `settings.max_depth` is the number of levels.
-GrownTree grow_symmetric(Context& context, const Binning& binning, Backend& backend,
-                         const GrowSettings& settings, const TreeConstraints& tree_constraints,
-                         int64_t rows);
+GrownTree grow_symmetric(Backend& backend, LevelSearch& search, const GrowSettings& settings,
+                         const TreeConstraints& tree_constraints, int64_t rows);
 
 }  // namespace sapwood

@@ -99,6 +99,12 @@ SAPWOOD_INLINE double min_split_score(Side node, const SplitRules& rules) {
   return node_score(node, rules) * (1 + 0x1p-48) + rules.min_gain;
 }
 
+// The gain of a cut with this score, or 0 if it is too little for a split.
+SAPWOOD_INLINE double cut_gain(double score, Side node, const SplitRules& rules) {
+  const double own = node_score(node, rules), least = min_split_score(node, rules);
+  return score > least ? score - own : 0.0;
+}
+
 // A cut's merit under split noise (see split_noise.hpp), or 0 if it gains too little for a split.
 SAPWOOD_INLINE double cut_merit(double score, int64_t left_rows, Side node,
                                 const SplitRules& rules) {

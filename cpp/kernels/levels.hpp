@@ -55,6 +55,12 @@ struct Discount {
   }
 };
 
+// What a column competes with for a symmetric tree's level, if its best cut has this gain.
+SAPWOOD_INLINE double level_column_merit(double gain, Discount discount, SplitNoise split_noise) {
+  gain = discount.applied_to(gain, 0);
+  return split_noise && gain > 0 ? split_noise.merit(gain) : gain;
+}
+
 class LevelOrder {
  public:
   static constexpr size_t kBuckets = kMaxScanBins - 1;

@@ -41,6 +41,24 @@ SAPWOOD_INLINE AssessedCut assess(Cut cut, Sums total, Sums missing, Sums up_to,
   return {cut, gain, missing.rows > 0, left, total - left};
 }
 
+// The cut of a symmetric tree's level at one of its nodes. Its score is 0 if the node skips it.
+SAPWOOD_INLINE AssessedCut assess_at_node(const AssessedCut& level, Sums total, Sums missing,
+                                          Sums up_to, const SplitRules& rules) {
+  Cut cut = level;
+  cut.score = cut_score(side_of(cut.missing_left ? up_to : up_to - missing), side_of(total), rules);
+  if (!(cut.score > min_split_score(side_of(total), rules))) return {};
+  AssessedCut assessed = assess(cut, total, missing, up_to, rules);
+  assessed.saw_missing = level.saw_missing;
+  return assessed;
+}
+
+// Under split noise, the merit of a cut that has this gain over a whole level.
+SAPWOOD_INLINE double level_cut_merit(double gain, uint32_t bin, uint32_t missing_left,
+                                      SplitNoise split_noise) {
+  const double merit = split_noise.merit(gain, 2 * bin + missing_left);
+  return gain > 0 ? merit : 0.0;
+}
+
 struct ScanKernels {
   // The best cut of a histogram of prefix sums, if it scores above `to_beat`. On a tie, missing
   // rows go right, and then the lowest cut wins.

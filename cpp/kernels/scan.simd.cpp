@@ -70,10 +70,9 @@ template <bool Bounded>
 void add_gains(Histogram histogram, const SplitRules rules, Side withheld,
                double* __restrict gains) {
   const Side total = side_of(histogram.at(histogram.bins - 1));
-  const double own = node_score(total, rules), least = min_split_score(total, rules);
   for (size_t bin = 0; bin < histogram.bins; ++bin) {
     const double score = cut_score<Bounded>(side_of(histogram.at(bin)) - withheld, total, rules);
-    gains[bin] += score > least ? score - own : 0.0;
+    gains[bin] += cut_gain(score, total, rules);
   }
 }
 
@@ -86,10 +85,8 @@ void improve_by_gains(Cut& best, const double* gains, size_t bins, bool missing_
                       SplitNoise split_noise) {
   if (!split_noise)
     return improve(best, {0, bins}, missing_left, [&](size_t bin) { return gains[bin]; });
-  const uint32_t side = missing_left;
   improve(best, {0, bins}, missing_left, [&](size_t bin) {
-    const double merit = split_noise.merit(gains[bin], 2 * static_cast<uint32_t>(bin) + side);
-    return gains[bin] > 0 ? merit : 0.0;
+    return level_cut_merit(gains[bin], static_cast<uint32_t>(bin), missing_left, split_noise);
   });
 }
 

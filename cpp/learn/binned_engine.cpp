@@ -1,7 +1,7 @@
 // The CPU engine for split_method="hist".
 #include <optional>
 
-#include "grow/histogram_search.hpp"
+#include "grow/host_level_search.hpp"
 #include "learn/host_engine.hpp"
 
 namespace sapwood {
@@ -45,11 +45,8 @@ class BinnedEngine final : public HostEngine {
   std::vector<BestSplits> find_splits(std::span<const NodeSearch> searches) override {
     return search_.find_splits(searches);
   }
-  void build(std::span<const NodeSearch> searches, ColumnId only) override {
-    search_.build(searches, only);
-  }
-  void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) override {
-    search_.read(slots, only, visit);
+  LevelSearch& level_search() override {
+    return levels_ ? *levels_ : levels_.emplace(context_, training_.table.binning(), search_);
   }
 
  private:
@@ -71,6 +68,7 @@ class BinnedEngine final : public HostEngine {
   BinnedRows training_;
   std::optional<BinnedRows> validation_;
   HistogramSearch search_;
+  std::optional<HostLevelSearch> levels_;
 };
 
 }  // namespace

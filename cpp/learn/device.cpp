@@ -43,12 +43,13 @@ Device& open_device(const std::filesystem::path& library, std::optional<int> gpu
   return *device;
 }
 
-std::unique_ptr<Engine> make_device_engine(Device& device, const EngineInputs& inputs) {
+std::unique_ptr<Engine> make_device_engine(Device& device, const EngineInputs& inputs,
+                                           const GrowSettings& growth) {
   if (inputs.context.communicator().size() > 1) {
     fail("device='cuda' cannot train across several workers. Use device='cpu'.");
   }
   return device.make_engine({inputs, bins_of(device, inputs.training, inputs),
-                             bins_of(device, inputs.validation, inputs)});
+                             bins_of(device, inputs.validation, inputs), most_slots(growth)});
 }
 
 }  // namespace sapwood

@@ -9,6 +9,7 @@
 #include <optional>
 
 #include "data/bin_table.hpp"
+#include "grow/grower.hpp"
 #include "learn/engine.hpp"
 
 namespace sapwood {
@@ -23,6 +24,7 @@ struct DeviceEngineInputs {
   const EngineInputs& common;
   std::unique_ptr<DeviceBins> training;
   std::unique_ptr<DeviceBins> validation;  // optional
+  size_t most_slots;                       // of the histogram pool, that a tree could use
 };
 
 struct DeviceShapJob;
@@ -61,6 +63,7 @@ inline constexpr const char* kDeviceEntryName = "sapwood_cuda_device";
 Device& open_device(const std::filesystem::path& library, std::optional<int> gpu = {});
 
 // A table in host memory is binned on the host, because bins are the smallest form to copy.
-std::unique_ptr<Engine> make_device_engine(Device& device, const EngineInputs& inputs);
+std::unique_ptr<Engine> make_device_engine(Device& device, const EngineInputs& inputs,
+                                           const GrowSettings& growth);
 
 }  // namespace sapwood

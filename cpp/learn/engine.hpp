@@ -2,9 +2,6 @@
 //
 // An engine makes no decisions. It reports sums over its own rows, and the booster allreduces them.
 // Only histograms are allreduced inside the engine.
-//
-// An engine makes no decisions. It reports sums over its own rows, which the booster combines with
-// the other workers'; only histograms are combined inside it.
 #pragma once
 
 #include <memory>
@@ -12,7 +9,7 @@
 #include <vector>
 
 #include "data/bin_table.hpp"
-#include "grow/backend.hpp"
+#include "grow/level_search.hpp"
 #include "kernels/gain.hpp"
 #include "kernels/gradients.hpp"
 #include "learn/objective.hpp"
@@ -56,6 +53,9 @@ class Engine : public Backend {
 
   // Puts the sampled rows in the root, and returns their number.
   virtual size_t start_tree(RowSample rows, std::span<const ColumnId> columns) = 0;
+
+  // For symmetric trees, which need histograms.
+  virtual LevelSearch& level_search() = 0;
 
   // For each leaf, by NodeId, the sums over its sampled rows. Inner nodes get zeros.
   virtual std::vector<LeafSums> sum_leaves(const GrownTree& tree, size_t output,

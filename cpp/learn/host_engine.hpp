@@ -40,6 +40,8 @@ class HostEngine : public Engine {
   // Writes the leaf of each of `which` rows of the block to leaves[the row's index in the block].
   virtual void label(Which which, const GrownTree& tree, Block block, NodeId* leaves) = 0;
 
+  Context& context_;
+
  private:
   struct ScoredRows {
     ScoredRows(const EngineInputs& inputs, Features features);
@@ -57,7 +59,6 @@ class HostEngine : public Engine {
   void add_values(Which which, RowSet rows, const GrownTree& tree, size_t output,
                   std::span<const double> values);
 
-  Context& context_;
   const Objective& objective_;
   const Targets& targets_;
   const GradientKernels kernels_;

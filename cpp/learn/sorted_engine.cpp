@@ -36,10 +36,7 @@ class SortedEngine final : public HostEngine {
   std::vector<BestSplits> find_splits(std::span<const NodeSearch> searches) override {
     return search_.find_splits(searches);
   }
-  void build(std::span<const NodeSearch>, ColumnId) override {
-    throw std::logic_error("there are no histograms");
-  }
-  void read(std::span<const SlotId>, ColumnId only, HistogramVisit) override { build({}, only); }
+  LevelSearch& level_search() override { throw std::logic_error("there are no histograms"); }
 
  private:
   size_t start_search(RowSample rows, std::span<const ColumnId> columns, RowCells cells) override {

@@ -193,7 +193,7 @@ GrownTree TreeFitter::grow_structure(uint64_t number, RowSample sample, SplitRul
   if (settings_.prunes) growth.pruned_gain = std::exchange(rules.min_gain, 0);
   const TreeConstraints tree_constraints(constraints_, columns, rules, settings_.seed, number);
   return growth.policy == GrowPolicy::kSymmetric
-             ? grow_symmetric(context_, binning_, engine_, growth, tree_constraints, rows)
+             ? grow_symmetric(engine_, engine_.level_search(), growth, tree_constraints, rows)
              : grow(engine_, growth, tree_constraints, rows);
 }
 

@@ -22,7 +22,7 @@ namespace {
 constexpr double kScoreHeadroom = 4096;
 
 std::unique_ptr<Engine> make_engine(const RoundInputs& inputs) {
-  if (inputs.device) return make_device_engine(*inputs.device, inputs);
+  if (inputs.device) return make_device_engine(*inputs.device, inputs, inputs.settings.growth);
   return (inputs.settings.uses_bins() ? make_binned_engine : make_sorted_engine)(inputs,
                                                                                  inputs.settings);
 }

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "grow/histogram_search.hpp"
+#include "grow/host_level_search.hpp"
 #include "grow/symmetric.hpp"
 #include "support/harness.hpp"
 #include "support/rng.hpp"
@@ -29,13 +29,6 @@ class LimitedBackend final : public Backend {
       CHECK_EQ(search.rows, partitioner_.row_count(search.partition, {0, partitioner_.blocks()}));
     }
     return search_.find_splits(searches);
-  }
-  void build(std::span<const NodeSearch> searches, ColumnId only) override {
-    for (const NodeSearch& search : searches) CHECK_LT(search.slot, slots());
-    search_.build(searches, only);
-  }
-  void read(std::span<const SlotId> slots, ColumnId only, HistogramVisit visit) override {
-    search_.read(slots, only, visit);
   }
 
  private:
@@ -112,10 +105,10 @@ GrownTree Fixture::grow(const GrowSettings& settings, const SplitRules& rules, R
   const TreeConstraints tree_constraints(constraints, ids, rules);
   const auto rows = static_cast<int64_t>(partitioner.reset({}));
   LimitedBackend backend(partitioner, search, resources);
-  const GrownTree tree =
-      settings.policy == GrowPolicy::kSymmetric
-          ? grow_symmetric(context, binning_, backend, settings, tree_constraints, rows)
-          : sapwood::grow(backend, settings, tree_constraints, rows);
+  HostLevelSearch levels(context, binning_, search);
+  const GrownTree tree = settings.policy == GrowPolicy::kSymmetric
+                             ? grow_symmetric(backend, levels, settings, tree_constraints, rows)
+                             : sapwood::grow(backend, settings, tree_constraints, rows);
 
   std::vector<NodeId> expected(table.rows()), from_parts(table.rows(), kNone), routed = from_parts;
   for (RowId row = 0; row < table.rows(); ++row) {
