@@ -43,7 +43,7 @@ __global__ void __launch_bounds__(kThreads)
   const auto row_at = [](uint32_t step) {
     return blockIdx.x * kBlockRows + step * kThreads + threadIdx.x;
   };
-  PartitionId own[kRowsPerThread];
+  PartitionId own[kRowsPerThread] = {};
   uint32_t bins[kRowsPerThread], list[kRowsPerThread], place[kRowsPerThread];
   const auto route_at = [&](uint32_t step) {
     return own[step] == kNone ? PackedRoute{} : routes[own[step]];

@@ -6,7 +6,7 @@
 namespace sapwood::cuda {
 namespace {
 
-constexpr size_t kStagingBytes = 256 << 10;
+constexpr size_t kStagingBytes = 256 << 10, kMostKeptBytes = 16 << 20;
 constexpr size_t kAlignment = 16;
 
 [[noreturn]] void run_out_of_memory(size_t bytes) {
@@ -38,9 +38,10 @@ class Arena {
           "copying");
   }
 
-  // Takes back every piece. It keeps the largest block, so that a fit soon needs no other.
+  // Takes back every piece. It keeps the largest block, unless huge, so a fit soon needs no other.
   void reset() {
     if (blocks_.size() > 1) blocks_.erase(blocks_.begin(), blocks_.end() - 1);
+    if (!blocks_.empty() && blocks_[0].size > kMostKeptBytes) blocks_.clear();
     used_ = sent_ = 0;
   }
 
