@@ -68,7 +68,8 @@ def _on_stream(function):
     def call(*arguments, **options):
         _require_current(*arguments)
         _synchronize()
-        return _wrap(function(*_unwrap(arguments), **options))
+        with np.errstate(all="ignore"):  # CuPy reports no floating-point errors
+            return _wrap(function(*_unwrap(arguments), **options))
 
     return call
 

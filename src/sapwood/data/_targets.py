@@ -16,7 +16,7 @@ from sapwood.data._alignment import require_aligned
 from sapwood.data._arrays import as_array
 from sapwood.data._columns import Array, Kind, Mask
 from sapwood.data._frames import declared_values, frame_columns, numpy_friendly
-from sapwood.data._gpu import array_module, on_host
+from sapwood.data._gpu import array_module, as_cupy, is_cudf, is_on_gpu, on_gpu_of, on_host
 from sapwood.data._objects import common_kind, factorize, number_values
 from sapwood.data._tables import Table
 
@@ -34,20 +34,32 @@ def split_targets(y: Any) -> list[Any]:
         return [y]
     if columns := frame_columns(y):
         return columns
-    y = on_host(y) if hasattr(y, "shape") else as_array(y)
+    if _is_gpu_array(y):
+        y = as_cupy(y)
+    elif not hasattr(y := on_host(y), "shape"):
+        y = as_array(y)
     if len(y.shape) != 2 or not y.shape[1]:
         return [y]
-    return list(np.asanyarray(y).T)
+    matrix = y if _is_gpu_array(y) else np.asanyarray(y)
+    return [matrix[:, column] for column in range(y.shape[1])]
+
+
+def _is_gpu_array(values: Any) -> bool:
+    """A cuDF series is not one: it may hold nulls or text, and is read through pandas."""
+    return is_on_gpu(values) and not is_cudf(values)
 
 
 def read_numbers(y: Any, argument: str, table: Table) -> Doubles:
-    numbers = _as_doubles(read_vector(y, argument, table), argument)
-    require(
-        np.abs(numbers) <= _core.LARGEST_TARGET,
-        numbers,
-        argument,
-        f"a finite number, at most {_core.LARGEST_TARGET:g} in size",
-    )
+    return np.ascontiguousarray(read_floats(y, argument, table), np.float64)
+
+
+def read_floats(y: Any, argument: str, table: Table) -> Array:
+    """As `read_numbers`, but float32 stays as it is."""
+    array = read_vector(y, argument, table)
+    numbers = array if array.dtype == np.float32 else _as_doubles(array, argument)
+    largest = _core.LARGEST_TARGET
+    wanted = f"a finite number, at most {largest:g} in size"
+    _require_within(numbers, -largest, largest, argument, wanted)
     return numbers
 
 
@@ -60,8 +72,8 @@ def read_weights(weights: Any, argument: str, table: Table) -> Doubles | None:
         else read_vector(weights, argument, table)
     )
     numbers = _as_doubles(array, argument)
-    usable = (numbers >= 0) & (numbers <= _core.LARGEST_WEIGHT)
-    require(usable, numbers, argument, f"a number from 0 to {_core.LARGEST_WEIGHT:g}")
+    largest = _core.LARGEST_WEIGHT
+    _require_within(numbers, 0, largest, argument, f"a number from 0 to {largest:g}")
     return numbers
 
 
@@ -124,8 +136,12 @@ class Labels:
 
 def read_labels(y: Any, argument: str, table: Table) -> Labels:
     """The classes are those of all the workers."""
-    labels = read_vector(y, argument, table)
-    own = _own_labels(labels, argument) if len(labels) else Labels(labels, np.zeros(0, np.uint8))
+    if _is_gpu_array(y) and (small := _as_bytes_on_gpu(y := as_cupy(y))) is not None:
+        own = _code_bytes(read_vector(small, argument, table), y.dtype)
+    elif len(labels := read_vector(y, argument, table)):
+        own = _own_labels(labels, argument)
+    else:
+        own = Labels(labels, np.zeros(0, np.uint8))
     if table.workers.size == 1:
         return own
     found = [each for each in table.workers.share(own.classes) if len(each)]
@@ -133,6 +149,15 @@ def read_labels(y: Any, argument: str, table: Table) -> Labels:
         raise ValueError(f"{argument} holds numbers on some workers, and text on others.")
     classes = np.unique(np.concatenate(found))
     return Labels(classes, own.recode(classes).astype(np.min_scalar_type(len(classes))))
+
+
+def _as_bytes_on_gpu(labels: Any) -> Any:
+    """Labels that are whole numbers from 0 to 255, in the smallest form to copy, or else None."""
+    if labels.dtype.kind not in "biuf" or labels.nbytes == 0:
+        return None
+    with on_gpu_of(labels):
+        small = labels.astype(np.uint8)
+        return small if (small == labels).all() else None
 
 
 def _own_labels(labels: Array, argument: str) -> Labels:
@@ -170,16 +195,22 @@ def fill_labels(y: Any, argument: str, table: Table) -> tuple[Array, Mask]:
 
 
 def _code_labels(labels: Array) -> Labels:
-    """Small whole numbers are counted, which is several times quicker than sorting them."""
     if labels.dtype.kind in "biuf" and labels.min() >= 0 and int(labels.max()) < 256:
-        small = labels.astype(np.uint8)
-        seen = np.bincount(small) > 0
-        codes = small if seen.all() else (np.cumsum(seen) - 1).astype(np.uint8)[small]
-        return Labels(np.flatnonzero(seen).astype(labels.dtype), codes)
+        return _code_bytes(labels.astype(np.uint8), labels.dtype)
     classes = np.unique(labels)
     return Labels(
         classes, np.searchsorted(classes, labels).astype(np.min_scalar_type(len(classes)))
     )
+
+
+def _code_bytes(labels: Array, dtype: np.dtype[Any]) -> Labels:
+    """A search for a byte ends at its first row, so this is far quicker than counting."""
+    data = labels.tobytes()
+    classes = bytes(label for label in range(int(labels.max()) + 1) if label in data)
+    if classes[-1] >= len(classes):
+        places = bytes.maketrans(classes, bytes(range(len(classes))))
+        labels = np.frombuffer(data.translate(places), np.uint8)
+    return Labels(np.array(list(classes), dtype), labels)
 
 
 def declared_order_of(classes: Array, y: Any) -> tuple[list[int], int]:
@@ -278,6 +309,13 @@ def _as_doubles(array: Array, argument: str) -> Doubles:
     if array.dtype.kind not in "biuf":
         raise ValueError(f"{argument} holds {array.dtype}, but it must hold real numbers.")
     return np.ascontiguousarray(array, np.float64)
+
+
+def _require_within(numbers: Array, least: float, most: float, argument: str, wanted: str) -> None:
+    """The extremes take no temporary array, and are NaN if any number is."""
+    if not least <= float(numbers.min(initial=0)) <= float(numbers.max(initial=0)) <= most:
+        doubles = numbers.astype(np.float64)
+        require((doubles >= least) & (doubles <= most), doubles, argument, wanted)
 
 
 def require(usable: Mask, values: Array, argument: str, wanted: str) -> None:

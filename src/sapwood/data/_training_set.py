@@ -20,8 +20,8 @@ from sapwood.data._targets import (
     class_fields,
     declared_order_of,
     fill_labels,
+    read_floats,
     read_labels,
-    read_numbers,
     read_offsets,
     read_queries,
     read_weights,
@@ -33,7 +33,7 @@ class Target(NamedTuple):
     """As in cpp/train/training_set.hpp."""
 
     name: str
-    values: Doubles
+    values: Array  # the core takes uint8, float32 and float64
     labels: list[str]
     type_name: str
     declared_order: list[int]
@@ -99,10 +99,11 @@ class TrainingSet:
             if skips_unlabelled:
                 values, self.unlabelled = fill_labels(vector, name, table)
             if not classifies:
-                self.targets.append(Target(name, read_numbers(values, name, table), [], "", [], 0))
+                self.targets.append(Target(name, read_floats(values, name, table), [], "", [], 0))
                 continue
             labels = read_labels(values, name, table)
-            codes, declared = labels.codes.astype(float), declared_order_of(labels.classes, vector)
+            codes = labels.codes if labels.codes.dtype == np.uint8 else labels.codes.astype(float)
+            declared = declared_order_of(labels.classes, vector)
             self.classes.append(labels.classes)
             self.targets.append(Target(name, codes, *class_fields(labels.classes), *declared))
 
