@@ -17,15 +17,6 @@ struct ColumnBinner {
   ColumnBins out;
 };
 
-__device__ uint32_t cuts_below(double value, const double* cuts, uint32_t count) {
-  uint32_t low = 0;
-  for (uint32_t high = count; low < high;) {
-    const uint32_t middle = (low + high) / 2;
-    cuts[middle] < value ? low = middle + 1 : high = middle;
-  }
-  return low;
-}
-
 __global__ void bin_columns(RowPass pass, const ColumnView* columns, const ColumnBinner* binners,
                             const double* cuts, const BinId* bin_of_level) {
   const ColumnBinner binner = binners[pass.layer()];
@@ -36,8 +27,8 @@ __global__ void bin_columns(RowPass pass, const ColumnView* columns, const Colum
     if (binner.categorical) {
       const LevelId level = level_of(value, binner.count);
       if (level != kNone) bin = bin_of_level[binner.first + level];
-    } else if (value == value) {
-      bin = 1 + cuts_below(value, cuts + binner.first, binner.count);
+    } else {
+      bin = bin_of_number(value, cuts + binner.first, binner.count);
     }
     binner.out.set(row, bin);
   });

@@ -1,83 +1,97 @@
 #include <algorithm>
+#include <bit>
 
+#include "base/random.hpp"
 #include "column_samples.cuh"
-#include "row_partitioner.cuh"
+#include "key_set.cuh"
 #include "table.cuh"
 
 namespace sapwood::cuda {
 namespace {
 
-// A column's set of distinct keys, by open addressing. Key 0 marks a free slot, so a real key 0
-// uses an extra slot at the end.
-constexpr uint32_t kSetSlots = 4 * ValueSummary::kMaxDistinct;
-constexpr uint32_t kSetSize = kSetSlots + 1;
+constexpr uint32_t kMaxDistinct = ValueSummary::kMaxDistinct;
+constexpr uint32_t kSetCapacity = 4 * kMaxDistinct, kSetSlots = kSetCapacity + 1;
 
+// Blocks take turns among copies of the counts, since atomics on one address are serial.
+constexpr uint32_t kCountCopies = 16;
+
+constexpr uint32_t kRowsPerThread = 128;
 constexpr uint32_t kMaxSharedCounts = 512;
-
-struct Entry {
-  Word key;
-  Word count;
-};
 
 // One attempt to collect a column's distinct values that hash to at most `largest_hash`.
 struct Attempt {
   uint32_t column;
   uint64_t largest_hash;
   uint32_t distinct = 0;
+  uint32_t listed = 0;
   uint32_t has_missing = 0;
   Word least = ~Word{0};
   Word greatest = 0;
 };
 
-__device__ bool overflowed(const Attempt& attempt) {
-  return *static_cast<const volatile uint32_t*>(&attempt.distinct) > ValueSummary::kMaxDistinct;
-}
+// Each attempt's set, and the counts of its keys by copy and slot.
+struct Sets {
+  Word* keys;
+  uint32_t* counts;
 
-__device__ void insert(Entry* set, Word key, uint64_t hash, Attempt& attempt) {
-  uint32_t slot = key == 0 ? kSetSlots : static_cast<uint32_t>(hash % kSetSlots);
-  while (key != 0) {
-    const Word held = atomicCAS(&set[slot].key, Word{0}, key);
-    if (held == 0 || held == key) break;
-    if (overflowed(attempt)) return;  // the set may be full
-    slot = (slot + 1) % kSetSlots;
+  __device__ KeySet of(size_t attempt) const { return {keys + attempt * kSetSlots, kSetCapacity}; }
+  __device__ uint32_t* counts_of(size_t attempt, uint32_t copy) const {
+    return counts + (attempt * kCountCopies + copy) * kSetSlots;
   }
-  if (atomicAdd(&set[slot].count, Word{1}) == 0) atomicAdd(&attempt.distinct, 1u);
+};
+
+template <class T>
+__device__ T latest(const T& shared_value) {
+  return *static_cast<const volatile T*>(&shared_value);
 }
 
-// An attempt that overflows is abandoned at once, so all the failures cost about one more pass.
-__global__ void collect_distinct(RowPass pass, const ColumnView* columns, Attempt* attempts,
-                                 Entry* sets) {
-  Attempt& attempt = attempts[pass.layer()];
-  if (__ballot_sync(kAllLanes, overflowed(attempt)) != 0) return;
+// A thread keeps to one column. A layer has `across` columns, which neighbouring threads take, so
+// that a warp reads a row-major table in whole lines. An attempt that overflows is abandoned.
+__global__ void collect_distinct(RowPass pass, uint32_t across, const ColumnView* columns,
+                                 Attempt* attempts, uint32_t attempt_count, Sets sets) {
+  const uint32_t index = pass.layer() * across + threadIdx.x % across;
+  if (index >= attempt_count) return;
+  Attempt& attempt = attempts[index];
+  const auto overflowed = [&] { return latest(attempt.distinct) > kMaxDistinct; };
+  if (overflowed()) return;
   const ColumnView column = columns[attempt.column];
   const uint64_t largest_hash = attempt.largest_hash;
+  const KeySet set = sets.of(index);
+  uint32_t* counts = sets.counts_of(index, blockIdx.x / pass.layers % kCountCopies);
+
   Word least = ~Word{0}, greatest = 0;
   bool has_missing = false;
-  pass.for_each([&](RowId row) {
+  const RowId end = smaller(pass.first() + pass.run_rows, pass.rows), step = blockDim.x / across;
+  for (RowId row = pass.first() + threadIdx.x / across; row < end; row += step) {
     const Key found = key_at(column, row);
     has_missing |= !found.present;
-    if (!found.present) return;
+    if (!found.present) continue;
     least = smaller<Word>(least, found.key);
     greatest = larger<Word>(greatest, found.key);
     const uint64_t hash = mix(found.key);
-    if (hash <= largest_hash)
-      insert(sets + size_t{pass.layer()} * kSetSize, found.key, hash, attempt);
-  });
-  least = warp_reduce(least, [](Word a, Word b) { return smaller(a, b); });
-  greatest = warp_reduce(greatest, [](Word a, Word b) { return larger(a, b); });
-  const unsigned missing_lanes = __ballot_sync(kAllLanes, has_missing);
-  if (lane() != 0) return;
-  atomicMin(&attempt.least, least);
-  atomicMax(&attempt.greatest, greatest);
-  atomicMax(&attempt.has_missing, uint32_t{missing_lanes != 0});
+    if (hash > largest_hash) continue;
+    const size_t slot =
+        set.insert(found.key, hash, [&] { atomicAdd(&attempt.distinct, 1u); }, overflowed);
+    if (slot == KeySet::kNoSlot) return;
+    atomicAdd(counts + slot, 1u);
+  }
+  if (least < latest(attempt.least)) atomicMin(&attempt.least, least);
+  if (greatest > latest(attempt.greatest)) atomicMax(&attempt.greatest, greatest);
+  if (has_missing) attempt.has_missing = 1;
 }
 
-__global__ void gather_keys(RowPass pass, const ColumnView* column, const RowId* rows,
-                            uint64_t* keys, uint8_t* present) {
-  pass.for_each([&](uint32_t i) {
-    const Key found = key_at(*column, rows[i]);
-    keys[i] = found.key;
-    present[i] = found.present;
+// A pass over the slots. `lists` has room for kMaxDistinct keys of each column.
+__global__ void list_distinct(RowPass pass, Attempt* attempts, Sets sets, KeyCount* lists) {
+  Attempt& attempt = attempts[pass.layer()];
+  if (attempt.distinct > kMaxDistinct) return;
+  const KeySet set = sets.of(pass.layer());
+  pass.for_each([&](uint32_t slot) {
+    if (!set.holds(slot)) return;
+    uint64_t count = 0;
+    for (uint32_t copy = 0; copy < kCountCopies; ++copy)
+      count += sets.counts_of(pass.layer(), copy)[slot];
+    const size_t place = size_t{attempt.column} * kMaxDistinct + atomicAdd(&attempt.listed, 1u);
+    lists[place] = {set.key(slot), count};
   });
 }
 
@@ -93,65 +107,62 @@ __global__ void count_levels(RowPass pass, const ColumnView* column, LevelId lev
   for (uint32_t i = threadIdx.x; i < shared_counts; i += blockDim.x) atomic_add(&counts[i], own[i]);
 }
 
-// Halves each column's range of hashes until its values fit.
-void sample_distinct(size_t rows, const ColumnView* columns, std::vector<Attempt> pending,
-                     std::vector<ColumnSample>& samples) {
-  DeviceArray<Attempt> attempts;
-  DeviceArray<Entry> sets;
+__global__ void gather_values(RowPass pass, const ColumnView* columns, const RowId* rows,
+                              const size_t* offsets, char* out) {
+  const ColumnView column = columns[pass.layer()];
+  with_type(column.type, [&](auto type) {
+    using T = decltype(type);
+    T* own = reinterpret_cast<T*>(out + offsets[pass.layer()]);
+    pass.for_each([&](uint32_t i) { own[i] = stored_at<T>(column, rows[i]); });
+  });
+}
+
+// Halves each column's range of hashes until its values fit. An attempt fails after half as many
+// rows as the next one does, so all the failures together cost about two passes.
+void sample_distinct(const TableView& table, const ColumnView* columns,
+                     std::vector<Attempt> pending, std::vector<ColumnSample>& samples) {
+  if (pending.empty()) return;
+  const ColumnView& first = table.columns[pending[0].column];
+  const bool is_row_major = std::abs(first.values.stride) > ptrdiff_t{sizeof(double)};
+  DeviceArray<Word> keys;
+  DeviceArray<uint32_t> counts;
+  const DeviceArray<KeyCount> lists(samples.size() * kMaxDistinct);
   while (!pending.empty()) {
-    const RowPass pass(rows, pending.size());
-    launch(collect_distinct, pass.grid(), pass, columns, attempts.assign(pending),
-           sets.zeroed(pending.size() * kSetSize));
+    const auto count = static_cast<uint32_t>(pending.size());
+    const uint32_t across = is_row_major ? std::min(std::bit_ceil(count), kWarp) : 1;
+    const RowPass pass(table.rows, ceil_div(count, across),
+                       RowPass::kThreads / across * kRowsPerThread);
+    const RowPass slots(kSetSlots, count, 4 * RowPass::kThreads);
+    const Sets sets{keys.zeroed(size_t{count} * kSetSlots),
+                    counts.zeroed(size_t{count} * kCountCopies * kSetSlots)};
+    Attempt* attempts = stage(pending);
+    launch(collect_distinct, pass.grid(), pass, across, columns, attempts, count, sets);
+    launch(list_distinct, slots.grid(), slots, attempts, sets, lists.data());
     pending.clear();
-    std::vector<Entry> entries;
-    const std::vector<Attempt> made = attempts.read();
-    for (size_t i = 0; i < made.size(); ++i) {
-      const Attempt& attempt = made[i];
-      if (attempt.distinct > ValueSummary::kMaxDistinct) {
+    for (const Attempt& attempt : fetch(attempts, count)) {
+      if (attempt.distinct > kMaxDistinct) {
         pending.push_back({attempt.column, attempt.largest_hash / 2});
         continue;
       }
-      if (entries.empty()) sets.read(entries);
-      ValueSample& values = samples[attempt.column].values;
-      values = {{},
-                {},
-                attempt.largest_hash == ~uint64_t{0},
-                attempt.least,
-                attempt.greatest,
-                attempt.has_missing != 0};
-      for (const Entry& entry : std::span(entries).subspan(i * kSetSize, kSetSize)) {
-        if (entry.count != 0) values.distinct.push_back({entry.key, entry.count});
-      }
+      samples[attempt.column].values = {{},
+                                        std::vector<KeyCount>(attempt.distinct),
+                                        attempt.largest_hash == ~uint64_t{0},
+                                        attempt.least,
+                                        attempt.greatest,
+                                        attempt.has_missing != 0};
     }
   }
-}
-
-void sample_rows(size_t rows, const ColumnView* columns, RowSample sample,
-                 std::vector<ColumnSample>& samples) {
-  const auto complete = [](const ColumnSample& column) { return column.values.complete; };
-  if (std::all_of(samples.begin(), samples.end(), complete)) return;
-  const DeviceArray<RowId> sampled(rows);
-  DeviceArray<uint32_t> counters;
-  const RowPass pass(list_rows(sample, rows, sampled.data(), counters));
-  const DeviceArray<uint64_t> keys(pass.rows);
-  const DeviceArray<uint8_t> present(pass.rows);
+  const std::vector<KeyCount> listed = lists.read();
   for (size_t column = 0; column < samples.size(); ++column) {
-    if (complete(samples[column])) continue;
-    launch(gather_keys, pass.grid(), pass, columns + column, sampled.data(), keys.data(),
-           present.data());
-    std::vector<uint64_t>& kept = samples[column].values.rows;
-    keys.read(kept);
-    const std::vector<uint8_t> has_value = present.read();
-    size_t count = 0;
-    for (size_t i = 0; i < kept.size(); count += has_value[i++]) kept[count] = kept[i];
-    kept.resize(count);
+    std::vector<KeyCount>& distinct = samples[column].values.distinct;
+    std::copy_n(&listed[column * kMaxDistinct], distinct.size(), distinct.begin());
   }
 }
 
 }  // namespace
 
-std::vector<ColumnSample> sample_columns(const TableView& table, std::span<const Feature> features,
-                                         RowSample sample) {
+std::vector<ColumnSample> summarize_columns(const TableView& table,
+                                            std::span<const Feature> features) {
   const DeviceArray<ColumnView> columns = upload_views(table);
   std::vector<ColumnSample> samples(features.size());
   std::vector<Attempt> numeric;
@@ -168,9 +179,20 @@ std::vector<ColumnSample> sample_columns(const TableView& table, std::span<const
            columns.data() + column, levels, shared_counts, counts.zeroed(levels + 1));
     counts.read(samples[column].level_counts);
   }
-  sample_distinct(table.rows, columns.data(), std::move(numeric), samples);
-  sample_rows(table.rows, columns.data(), sample, samples);
+  sample_distinct(table, columns.data(), std::move(numeric), samples);
   return samples;
+}
+
+void copy_rows(const TableView& table, std::span<const RowId> rows, std::span<const size_t> offsets,
+               std::span<char> out) {
+  require_readable(table);
+  const DeviceArray<RowId> listed(rows);
+  const DeviceArray<char> values(out.size());
+  const RowPass pass(rows.size(), table.columns.size(), 4 * RowPass::kThreads);
+  launch(gather_values, pass.grid(), pass, stage(table.columns.to_vector()), listed.data(),
+         stage(offsets), values.data());
+  detail::copy(out.data(), values.data(), out.size(), cudaMemcpyDeviceToHost);
+  wait();
 }
 
 }  // namespace sapwood::cuda

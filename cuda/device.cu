@@ -1,8 +1,9 @@
 // The library's entry point.
 #include <cstring>
 
-#include "bins.cuh"
+#include "bin_copies.cuh"
 #include "column_samples.cuh"
+#include "derived_bins.cuh"
 #include "engine.cuh"
 #include "predictor.cuh"
 #include "shap.cuh"
@@ -53,10 +54,23 @@ class CudaDevice final : public Device {
 
   void explain(const DeviceShapJob& job) override { cuda::explain(job); }
 
-  std::vector<ColumnSample> sample_columns(const TableView& table,
-                                           std::span<const Feature> features,
-                                           RowSample sample) override {
-    return cuda::sample_columns(table, features, sample);
+  std::vector<ColumnSample> summarize_columns(const TableView& table,
+                                              std::span<const Feature> features) override {
+    return cuda::summarize_columns(table, features);
+  }
+
+  void copy_rows(const TableView& table, std::span<const RowId> rows,
+                 std::span<const size_t> offsets, std::span<char> out) override {
+    cuda::copy_rows(table, rows, offsets, out);
+  }
+
+  void download(const DeviceBins& bins, BinWriter write) override {
+    download_bins(static_cast<const Bins&>(bins), write);
+  }
+
+  std::unique_ptr<DerivedBins> widen(std::unique_ptr<DeviceBins> base, const Binning& widened,
+                                     std::span<const ColumnId> kept) override {
+    return cuda::widen(std::move(base), widened, kept);
   }
 
   std::unique_ptr<DeviceBins> upload(const BinTable& table, BinReader read) override {

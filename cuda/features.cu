@@ -3,13 +3,9 @@
 namespace sapwood::cuda {
 
 DeviceFeatures::DeviceFeatures(const Model& model) : origins_(origins_in(model.schema)) {
-  const auto address_of = [&]<class T>(const std::vector<T>& array) {
-    return reinterpret_cast<const T*>(
-        transform_arrays_.emplace_back().assign(std::as_bytes(std::span(array))));
-  };
   std::vector<FlatDerivedColumn> columns;
   const auto add = [&](const auto& kind) {
-    const auto evaluator = kind.evaluator(address_of);
+    const auto evaluator = kind.evaluator(transform_arrays_);
     for (uint32_t k = 0; k < kind.width(); ++k) columns.push_back({evaluator, kind.inputs, k});
   };
   for (const Transform& transform : model.derived.transforms()) std::visit(add, transform);

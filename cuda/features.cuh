@@ -7,6 +7,19 @@
 
 namespace sapwood::cuda {
 
+// The counterpart of HostAddress: it uploads an evaluator's arrays, and owns them.
+class DeviceAddress {
+ public:
+  template <class T>
+  const T* operator()(const std::vector<T>& array) const {
+    return reinterpret_cast<const T*>(
+        arrays_.emplace_back().assign(std::as_bytes(std::span(array))));
+  }
+
+ private:
+  mutable std::vector<DeviceArray<std::byte>> arrays_;
+};
+
 struct FlatDerivedColumn {
   AllTransforms::AnyEvaluator evaluator;
   InputColumns inputs;
@@ -55,7 +68,7 @@ class DeviceFeatures {
 
  private:
   DeviceArray<double> origins_;
-  std::vector<DeviceArray<std::byte>> transform_arrays_;
+  DeviceAddress transform_arrays_;
   DeviceArray<FlatDerivedColumn> derived_;
 };
 

@@ -53,6 +53,16 @@ __device__ inline double value_at(const ColumnView& column, RowId row, double or
   });
 }
 
+// As CutSearch::rank.
+__device__ inline uint32_t bin_of_number(double value, const double* cuts, uint32_t count) {
+  uint32_t low = 0;
+  for (uint32_t high = count; low < high;) {
+    const uint32_t middle = (low + high) / 2;
+    cuts[middle] < value ? low = middle + 1 : high = middle;
+  }
+  return value == value ? 1 + low : 0;
+}
+
 struct Key {
   uint64_t key;
   bool present;

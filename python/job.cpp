@@ -66,13 +66,14 @@ PythonJob::PythonJob(const py::object& described)
       context_(context_options(described.attr("n_jobs").cast<std::optional<int64_t>>(), &workers_)),
       job_{described.attr("family").cast<std::string>(),
            described.attr("settings").cast<Parameters>(),
-           to_training_set(described.attr("training"), owners_)} {
+           to_training_set(context_, described.attr("training"), owners_)} {
   owners_.append(described);
   const auto given = [&](const char* name) -> py::handle {
     const py::handle value = py::object(described.attr(name));  // which `described` keeps alive
     return value.is_none() ? py::handle() : value;
   };
-  if (given("validation")) job_.validation = to_training_set(described.attr("validation"), owners_);
+  if (given("validation"))
+    job_.validation = to_training_set(context_, described.attr("validation"), owners_);
   if (given("earlier")) job_.earlier = given("earlier").cast<const Predictor&>().frozen();
   job_.class_weights = described.attr("class_weights").cast<decltype(job_.class_weights)>();
   job_.warn = [warn = given("warn")](const std::string& message) {

@@ -40,12 +40,6 @@ class PythonTable final : public train::Table {
         call(reader_.attr("read"), to_python(rows), fields_of(schema), any_kind));
   }
 
-  std::shared_ptr<Table> copy_to_host() override {
-    const Locked locked;
-    const py::object copy = call(reader_.attr("copy_to_host"));
-    return copy.is_none() ? nullptr : std::make_shared<PythonTable>(copy);
-  }
-
  private:
   py::object reader_;
 };
@@ -56,6 +50,27 @@ train::SharedArray<T> borrow(py::handle values, py::list& owners) {
   const auto array = values.cast<Contiguous<T>>();
   owners.append(array);
   return train::SharedArray<T>(span_of(array));
+}
+
+template <class T>
+train::SharedArray<double> widen(Context& context, const Contiguous<T>& array) {
+  const std::span<const T> narrow = span_of(array);
+  Buffer<double> wide(narrow.size());
+  const Unlocked unlocked;
+  context.for_each_run(narrow.size(), 1 << 18, 1, [&](Range some, size_t) {
+    std::copy_n(&narrow[some.begin], some.size(), &wide[some.begin]);
+  });
+  return wide;
+}
+
+// Codes and float32 numbers are converted on all the threads, since touching new memory is slow.
+train::SharedArray<double> to_doubles(Context& context, const py::object& values,
+                                      py::list& owners) {
+  if (py::isinstance<py::array_t<uint8_t>>(values))
+    return widen(context, values.cast<Contiguous<uint8_t>>());
+  if (py::isinstance<py::array_t<float>>(values))
+    return widen(context, values.cast<Contiguous<float>>());
+  return borrow<double>(values, owners);
 }
 
 BandFields error_bands(const Contiguous<double>& predicted, const Contiguous<double>& targets,
@@ -95,7 +110,7 @@ void bind_schema_builder(py::module_& module) {
 
 }  // namespace
 
-train::TrainingSet to_training_set(const py::object& set, py::list& owners) {
+train::TrainingSet to_training_set(Context& context, const py::object& set, py::list& owners) {
   const py::object reader = set.attr("reader"), table = reader.attr("table");
   train::TrainingSet own{table.attr("argument").cast<std::string>(), nullptr, nullptr, {}};
   if (const auto* bins = table.attr("binned").cast<const Dataset*>()) {
@@ -105,7 +120,7 @@ train::TrainingSet to_training_set(const py::object& set, py::list& owners) {
   }
   for (const py::handle target : set.attr("targets")) {
     own.targets.push_back({target.attr("name").cast<std::string>(),
-                           borrow<double>(target.attr("values"), owners),
+                           to_doubles(context, target.attr("values"), owners),
                            {target.attr("labels").cast<std::vector<std::string>>(),
                             target.attr("type_name").cast<std::string>()},
                            target.attr("declared_order").cast<std::vector<uint32_t>>(),
@@ -142,7 +157,7 @@ void bind_training_sets(py::module_& module) {
   module.def("error_bands", error_bands);
   module.def("choose_hold_out", [](const Contiguous<double>& targets, size_t classes,
                                    double fraction, uint64_t seed) {
-    SingleWorker single;
+    Context single({});
     return to_python(train::choose_hold_out(single, span_of(targets), classes, fraction, seed));
   });
   bind_schema_builder(module);

@@ -7,7 +7,7 @@
 namespace sapwood::python {
 
 // `owners` gets whatever must stay alive for as long as the result does.
-train::TrainingSet to_training_set(const py::object& set, py::list& owners);
+train::TrainingSet to_training_set(Context& context, const py::object& set, py::list& owners);
 
 // None for a mask that selects every row.
 py::object to_python(const train::RowMask& mask);

@@ -190,7 +190,8 @@ sapwood_status sapwood_table_add_target(sapwood_table* table, const double* valu
   return guarded([&] {
     std::vector<double> target = copy_by_row(table, values, "values");
     if (!table->labels.empty()) fail("the table has labels, so it cannot have a target too.");
-    check_targets({target}, table->rows, std::array<size_t, 1>{0});
+    Context serial({});
+    check_targets(serial, {target}, table->rows, std::array<size_t, 1>{0});
     table->targets.push_back(std::move(target));
   });
 }

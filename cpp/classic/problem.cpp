@@ -50,7 +50,8 @@ Problem make_problem(std::span<const Classes> classes, LabelledRows rows, TreeEx
   if (sizes.empty()) {
     sizes.resize(std::max<size_t>(rows.targets.values.size() / std::max<size_t>(count, 1), 1));
   }
-  check_targets(rows.targets, count, sizes);
+  Context serial({});
+  check_targets(serial, rows.targets, count, sizes);
   Problem problem;
   problem.classifies = !classes.empty();
   problem.classes.assign(classes.begin(), classes.end());

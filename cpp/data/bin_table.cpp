@@ -172,6 +172,19 @@ void BinTable::put(size_t block, ColumnId id, const uint8_t* bins) {
   std::memcpy(column(block, id), bins, rows * own.bin_bytes());
 }
 
+void BinTable::put_column(ColumnId id, const uint8_t* bins) {
+  const BinnedColumn& own = binning_.columns[id];
+  if (!own.is_sparse) {
+    for (size_t block = 0; block < blocks(); ++block)
+      put(block, id, bins + rows_of(block).begin * own.bin_bytes());
+    return;
+  }
+  for (RowId row = 0; row < rows_; ++row) {
+    if (const BinId bin = bin_at(bins, row, own.wide()); bin != own.default_bin)
+      sparse_entries_[id].push_back({row, bin});
+  }
+}
+
 const uint8_t* BinTable::fetch(size_t block, ColumnId id, std::vector<uint8_t>& scratch) const {
   const BinnedColumn& own = binning_.columns[id];
   const Range rows = rows_of(block);

@@ -73,6 +73,9 @@ class BinTable {
   // Stores a dense column's bins in a block. Threads may store different ones at once.
   void put(size_t block, ColumnId id, const uint8_t* bins);
 
+  // Stores all the bins of a column that has none yet, whether it is dense or sparse.
+  void put_column(ColumnId id, const uint8_t* bins);
+
  private:
   struct Shape {
     size_t rows, block_rows;

@@ -109,8 +109,9 @@ Binning choose_binning(Context& context, TableSource& source, Schema schema, Bin
   // Features are sampled a group at a time, to bound the samples' memory on a wide table.
   Binning binning{std::move(schema), {}};
   const size_t width = binning.schema.features.size();
-  auto wanted = static_cast<int64_t>(std::max({source.is_sparse() ? kSparseColumnsPerPass : 16,
-                                               context.threads(), source.columns_per_pass()}));
+  const size_t least = source.is_sparse() ? kSparseColumnsPerPass : source.on_device() ? 32 : 16;
+  auto wanted =
+      static_cast<int64_t>(std::max({least, context.threads(), source.columns_per_pass()}));
   context.communicator().allreduce_max({&wanted, 1});
   const auto group_size = static_cast<size_t>(wanted);
   const ValueBinner binner(rows.all, options, context.shortcuts().sparsity);

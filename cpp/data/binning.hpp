@@ -5,6 +5,7 @@
 // ordered feature is binned as a numeric one.
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -52,6 +53,14 @@ struct Binning {
   Schema schema;                      // with each feature's origin filled in
   std::vector<BinnedColumn> columns;  // the features that vary, and so could be split on
 };
+
+// The index of a feature's binned column, or kNone.
+inline ColumnId column_of(const Binning& binning, FeatureId feature) {
+  const auto found = std::ranges::lower_bound(binning.columns, feature, {}, &BinnedColumn::feature);
+  return found != binning.columns.end() && found->feature == feature
+             ? ColumnId(found - binning.columns.begin())
+             : kNone;
+}
 
 struct BinOptions {
   size_t max_bins = 255;

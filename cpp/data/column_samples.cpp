@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/buffer.hpp"
 #include "data/keys.hpp"
+#include "table/values.hpp"
 
 namespace sapwood {
 namespace {
@@ -122,6 +124,60 @@ void sample_sparse(Context& context, const TableView& batch, size_t first_row, R
   });
 }
 
+std::vector<RowId> sampled_rows(Context& context, RowSample sample, size_t rows) {
+  constexpr size_t kRowsPerTask = 1 << 16;
+  std::vector<std::vector<RowId>> by_task(ceil_div(rows, kRowsPerTask));
+  context.for_each_run(rows, kRowsPerTask, 2, [&](Range some, size_t) {
+    std::vector<RowId> own;
+    for (auto row = RowId(some.begin); row < some.end; ++row) {
+      if (sample.draws(row)) own.push_back(row);
+    }
+    by_task[some.begin / kRowsPerTask] = std::move(own);
+  });
+  std::vector<RowId> all;
+  for (const std::vector<RowId>& some : by_task) all.insert(all.end(), some.begin(), some.end());
+  return all;
+}
+
+// Only a column that has too many distinct values to count needs the sample of rows.
+std::vector<ColumnSample> sample_on_device(Context& context, DeviceSampler& device,
+                                           const TableView& table,
+                                           std::span<const Feature> features, RowSample sample) {
+  std::vector<ColumnSample> samples = device.summarize_columns(table, features);
+  std::vector<size_t> wanted;
+  for (size_t i = 0; i < samples.size(); ++i) {
+    if (!samples[i].values.complete) wanted.push_back(i);
+  }
+  if (wanted.empty()) return samples;
+
+  const std::vector<RowId> rows = sampled_rows(context, sample, table.rows);
+  const auto value_bytes = [](ValueType type) {
+    return with_type(type, [](auto value) { return sizeof value; });
+  };
+  TableView some{table.rows, {}, true};
+  std::vector<size_t> offsets{0};
+  for (const size_t i : wanted) {
+    some.columns.push_back(table.columns[i]);
+    offsets.push_back(
+        round_up(offsets.back() + rows.size() * value_bytes(table.columns[i].type), 8));
+  }
+  Buffer<char> values(offsets.back());
+  device.copy_rows(some, rows, offsets, values.span());
+  context.parallel_for(wanted.size(), wanted.size() * rows.size() * 4, [&](size_t i, size_t) {
+    ColumnView column = some.columns[i];
+    column.values = {values.data() + offsets[i], ptrdiff_t(value_bytes(column.type))};
+    std::vector<uint64_t>& keys = samples[wanted[i]].values.rows;
+    keys.reserve(rows.size() + ValueSummary::kMaxDistinct + 2);  // count_keys adds to them
+    keys.resize(rows.size());
+    std::vector<uint8_t> present(rows.size());
+    read_keys(column, {0, rows.size()}, keys.data(), present.data());
+    size_t count = 0;
+    for (size_t row = 0; row < rows.size(); count += present[row++]) keys[count] = keys[row];
+    keys.resize(count);
+  });
+  return samples;
+}
+
 void merge_workers(Communicator& workers, std::span<ColumnSampler> samplers) {
   if (workers.size() == 1) return;
   ByteWriter out;
@@ -145,7 +201,8 @@ ColumnSamples sample_columns(Context& context, TableSource& source,
   ColumnSamples found;
   if (device && source.on_device()) {
     view_on_device(source, group, [&](const TableView& table) {
-      found = {device->sample_columns(table, features, sample), table.columns.to_vector()};
+      found = {sample_on_device(context, *device, table, features, sample),
+               table.columns.to_vector()};
     });
     return found;
   }

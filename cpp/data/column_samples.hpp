@@ -22,9 +22,15 @@ struct ColumnSample {
 class DeviceSampler {
  public:
   virtual ~DeviceSampler() = default;
-  virtual std::vector<ColumnSample> sample_columns(const TableView& table,
-                                                   std::span<const Feature> features,
-                                                   RowSample sample) = 0;
+
+  // All but ValueSample::rows.
+  virtual std::vector<ColumnSample> summarize_columns(const TableView& table,
+                                                      std::span<const Feature> features) = 0;
+
+  // Copies some rows to the host, in their own types. Each column starts at its offset in `out`,
+  // which must be a multiple of 8.
+  virtual void copy_rows(const TableView& table, std::span<const RowId> rows,
+                         std::span<const size_t> offsets, std::span<char> out) = 0;
 };
 
 struct ColumnSamples {

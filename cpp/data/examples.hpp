@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "base/context.hpp"
 #include "table/view.hpp"
 
 namespace sapwood {
@@ -25,6 +26,6 @@ struct LabelledRows {
 };
 
 // Throws unless all are in range. `classes` has each target's number of classes, 0 for regression.
-void check_targets(RawTargets raw, size_t rows, std::span<const size_t> classes);
+void check_targets(Context& context, RawTargets raw, size_t rows, std::span<const size_t> classes);
 
 }  // namespace sapwood

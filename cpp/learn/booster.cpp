@@ -172,7 +172,7 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
     settings_.in_force["min_samples_leaf"] = least;
   }
   if (const auto& rows = data.validation) {
-    check_domain(objective_,
+    check_domain(context, objective_,
                  validation_targets_.emplace(context, rows->targets, rows->features.rows(),
                                              settings_.loss.goal, rows->extras),
                  "y_val");
@@ -195,7 +195,7 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
                            targets_,
                            data.training.features,
                            data.validation ? data.validation->features : Features{}};
-  derived_ = make_derived_table(given, settings_, data.earlier);
+  derived_ = make_derived_table(given, settings_, data.earlier, device);
   const RoundInputs inputs{derived_ ? derived_->widened(given) : given,
                            settings_,
                            data.validation ? &*validation_targets_ : nullptr,

@@ -8,6 +8,8 @@
 
 namespace sapwood {
 
+class Device;
+
 class DerivedTable {
  public:
   virtual ~DerivedTable() = default;
@@ -24,9 +26,9 @@ class DerivedTable {
 };
 
 // Null if the settings ask for no derived columns. The rows are read once. A warm start keeps the
-// transforms of the `earlier` model, whatever the rows are.
+// transforms of the `earlier` model, whatever the rows are. `device` may be null.
 std::unique_ptr<DerivedTable> make_derived_table(const EngineInputs& inputs,
                                                  const BoostSettings& settings,
-                                                 const Model* earlier);
+                                                 const Model* earlier, Device* device);
 
 }  // namespace sapwood

@@ -13,18 +13,34 @@ std::unique_ptr<DeviceBins> upload(Device& device, const BinTable& table) {
                        [&](size_t block, ColumnId id) { return table.bins(block, id, buffer); });
 }
 
-std::unique_ptr<DeviceBins> bins_of(Device& device, Features features, const EngineInputs& inputs) {
-  if (!features) return nullptr;
-  if (features.binned) return upload(device, *features.binned);
-  TableSource& source = *features.source;
-  if (!source.on_device()) return upload(device, BinTable(inputs.context, source, inputs.binning));
+std::unique_ptr<DeviceBins> bin_in_place(Device& device, TableSource& source,
+                                         const Binning& binning) {
   std::unique_ptr<DeviceBins> bins;
-  view_on_device(source, {0, inputs.binning.schema.features.size()},
-                 [&](const TableView& table) { bins = device.bin(table, inputs.binning); });
+  view_on_device(source, {0, binning.schema.features.size()},
+                 [&](const TableView& table) { bins = device.bin(table, binning); });
   return bins;
 }
 
 }  // namespace
+
+std::unique_ptr<DeviceBins> bins_on_device(Device& device, Features features,
+                                           const EngineInputs& inputs) {
+  if (!features) return nullptr;
+  if (features.on_device) return std::move(*features.on_device);
+  if (features.binned) return upload(device, *features.binned);
+  TableSource& source = *features.source;
+  if (source.on_device()) return bin_in_place(device, source, inputs.binning);
+  return upload(device, BinTable(inputs.context, source, inputs.binning));
+}
+
+BinTable bins_on_host(Context& context, TableSource& source, const Binning& binning,
+                      Device* device) {
+  if (!device || !source.on_device()) return {context, source, binning};
+  BinTable table(context, source.rows(), binning);
+  device->download(*bin_in_place(*device, source, binning),
+                   [&](ColumnId id, const uint8_t* bins) { table.put_column(id, bins); });
+  return table;
+}
 
 Device& open_device(const std::filesystem::path& library, std::optional<int> gpu) {
   if (!std::filesystem::exists(library)) {
@@ -48,8 +64,9 @@ std::unique_ptr<Engine> make_device_engine(Device& device, const EngineInputs& i
   if (inputs.context.communicator().size() > 1) {
     fail("device='cuda' cannot train across several workers. Use device='cpu'.");
   }
-  return device.make_engine({inputs, bins_of(device, inputs.training, inputs),
-                             bins_of(device, inputs.validation, inputs), most_slots(growth)});
+  return device.make_engine({inputs, bins_on_device(device, inputs.training, inputs),
+                             bins_on_device(device, inputs.validation, inputs),
+                             most_slots(growth)});
 }
 
 }  // namespace sapwood

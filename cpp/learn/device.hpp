@@ -14,6 +14,8 @@
 
 namespace sapwood {
 
+class DerivedBins;
+
 // A binned table in the device's memory.
 class DeviceBins {
  public:
@@ -49,6 +51,15 @@ class Device : public DeviceSampler {
   virtual std::unique_ptr<DeviceBins> bin(const TableView& table, const Binning& binning) = 0;
   virtual std::unique_ptr<Engine> make_engine(DeviceEngineInputs inputs) = 0;
 
+  // Copies the bins to the host, and gives `write` one whole column at a time.
+  using BinWriter = FunctionRef<void(ColumnId, const uint8_t*)>;
+  virtual void download(const DeviceBins& bins, BinWriter write) = 0;
+
+  // As make_derived_bins.
+  virtual std::unique_ptr<DerivedBins> widen(std::unique_ptr<DeviceBins> base,
+                                             const Binning& widened,
+                                             std::span<const ColumnId> kept) = 0;
+
   // Like Predictor's methods, with the table and `out` in GPU memory. Both are synchronous.
   virtual void predict(const Model& model, const TableView& table, bool linked,
                        std::span<double> out) = 0;
@@ -63,6 +74,13 @@ inline constexpr const char* kDeviceEntryName = "sapwood_cuda_device";
 Device& open_device(const std::filesystem::path& library, std::optional<int> gpu = {});
 
 // A table in host memory is binned on the host, because bins are the smallest form to copy.
+std::unique_ptr<DeviceBins> bins_on_device(Device& device, Features features,
+                                           const EngineInputs& inputs);
+
+// Bins a table where it is, so that only bins are copied from a device. `device` may be null.
+BinTable bins_on_host(Context& context, TableSource& source, const Binning& binning,
+                      Device* device);
+
 std::unique_ptr<Engine> make_device_engine(Device& device, const EngineInputs& inputs,
                                            const GrowSettings& growth);
 

@@ -16,12 +16,17 @@
 
 namespace sapwood {
 
+class DeviceBins;
+
 // The features of a set of rows: raw values, or already binned.
 struct Features {
   TableSource* source = nullptr;
   const BinTable* binned = nullptr;
+  std::unique_ptr<DeviceBins>* on_device = nullptr;  // a device's engine takes these over
 
-  explicit operator bool() const { return source || binned; }
+  explicit operator bool() const { return source || binned || on_device; }
+
+  // Not for bins on a device, which only an engine is given.
   size_t rows() const { return binned ? binned->rows() : source->rows(); }
 };
 

@@ -1,6 +1,7 @@
 #include "learn/objective.hpp"
 
 #include "base/error.hpp"
+#include "base/find_first.hpp"
 #include "data/bin_table.hpp"
 #include "learn/loss_kernels.hpp"
 #include "learn/residuals.hpp"
@@ -32,7 +33,7 @@ Objective make_objective(Context& context, const Targets& targets, LossSettings 
   Objective objective{std::move(settings), link};
   if (loss.has_kernel()) objective.kernel = static_cast<size_t>(&loss - all_losses().data());
   objective.parameters.resize(objective.outputs(), objective.parameters[0]);
-  check_domain(objective, targets, "y");
+  check_domain(context, objective, targets, "y");
   // Imported quantiles may be unsorted, and are sorted from here on.
   const auto suits = [&](Link had) {
     return had == link || (had == Link::kIdentity && link == Link::kSorted);
@@ -48,19 +49,18 @@ Objective make_objective(Context& context, const Targets& targets, LossSettings 
   return objective;
 }
 
-void check_domain(const Objective& objective, const Targets& targets, std::string_view name) {
+void check_domain(Context& context, const Objective& objective, const Targets& targets,
+                  std::string_view name) {
   const auto offsets = targets.offsets();
   if (!offsets.empty() && offsets.size() != objective.outputs() * targets.rows()) {
     fail("offset must have ", objective.outputs(), " for each row: one for each raw score.");
   }
   const TargetRange valid = objective.valid_targets();
-  for (size_t i = 0; const double y : targets.values()) {
-    if (!valid.contains(y)) {
-      fail(name, " holds ", y, " in row ", targets.first_row() + i % targets.rows(),
-           ", but it must be ", valid.words, ", under loss='", objective.descriptor->name, "'.");
-    }
-    ++i;
-  }
+  const auto y = targets.values();
+  const size_t bad = find_first(context, y.size(), [&](size_t i) { return !valid.contains(y[i]); });
+  if (bad == y.size()) return;
+  fail(name, " holds ", y[bad], " in row ", targets.first_row() + bad % targets.rows(),
+       ", but it must be ", valid.words, ", under loss='", objective.descriptor->name, "'.");
 }
 
 std::vector<double> starting_scores(const Objective& objective, const Targets& targets) {

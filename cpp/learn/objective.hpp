@@ -52,7 +52,8 @@ Objective make_objective(Context& context, const Targets& targets, LossSettings 
 
 // Throws unless the loss is defined for these targets, and any offsets match its outputs.
 // The message calls the targets `name`.
-void check_domain(const Objective& objective, const Targets& targets, std::string_view name);
+void check_domain(Context& context, const Objective& objective, const Targets& targets,
+                  std::string_view name);
 
 // The base scores plus the offsets, by output and then row.
 std::vector<double> starting_scores(const Objective& objective, const Targets& targets);

@@ -41,13 +41,6 @@ Split to_split(const Tree& tree, const Node& node, const Binning& binning, bool 
 
 }  // namespace
 
-ColumnId column_of(const Binning& binning, FeatureId feature) {
-  const auto found = std::ranges::lower_bound(binning.columns, feature, {}, &BinnedColumn::feature);
-  return found != binning.columns.end() && found->feature == feature
-             ? ColumnId(found - binning.columns.begin())
-             : kNone;
-}
-
 void add_split(Tree& tree, const Split& split, const Binning& binning) {
   const BinnedColumn& column = binning.columns[split.column];
   tree.branch(2, split.missing_left ? 0 : 1);

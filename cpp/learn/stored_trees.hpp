@@ -18,7 +18,4 @@ GrownTree to_grown(const Tree& tree, const Binning& binning, bool bins);
 
 std::vector<double> values_of(const Tree& tree);
 
-// The index of a feature's binned column, or kNone.
-ColumnId column_of(const Binning& binning, FeatureId feature);
-
 }  // namespace sapwood

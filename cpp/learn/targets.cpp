@@ -9,7 +9,7 @@ namespace sapwood {
 
 Targets::Targets(Context& context, RawTargets raw, size_t rows, Goal goal, RowExtras extras)
     : rows_(rows), count_(goal.targets), values_(raw.values), offsets_(extras.offsets) {
-  check_targets(raw, rows, std::vector(goal.targets, goal.classes));
+  check_targets(context, raw, rows, std::vector(goal.targets, goal.classes));
   if (extras.queries.size() != (goal.ranks ? rows : 0))
     fail("the queries do not match the table's ", rows, " rows.");
   if (count_ > 1) {
@@ -44,9 +44,10 @@ void Targets::take_weights(Context& context, std::span<const double> raw) {
   const bool raised = mean * largest < 1;
   weighted_ = true;
   weights_.resize(raw.size());
-  for (size_t row = 0; row < raw.size(); ++row) {
-    weights_[row] = static_cast<float>(raised ? relative(row) / mean : raw[row]);
-  }
+  context.for_each_run(raw.size(), kTermsPerTask, 2, [&](Range some, size_t) {
+    for (size_t row = some.begin; row < some.end; ++row)
+      weights_[row] = static_cast<float>(raised ? relative(row) / mean : raw[row]);
+  });
   const auto kept = [&](size_t row) { return weights_[row]; };
   total_weight_ = fixed_sum(context, raw.size(), kept);
   largest_weight_ = largest_magnitude(context, raw.size(), kept);

@@ -20,10 +20,10 @@ void require_alike(const TrainingSet& training, const TrainingSet& validation) {
     fail(validation.name, " must have targets, labels and queries as ", training.name, " has.");
 }
 
-void require_valid_targets(TrainingSet& set, const LossSettings& loss) {
+void require_valid_targets(Context& context, TrainingSet& set, const LossSettings& loss) {
   require_indicators(set);
   const TargetRange range = loss.valid_targets();
-  require_range(set, range.least, range.most,
+  require_range(context, set, range.least, range.most,
                 text(range.words, ", under loss='", loss.descriptor->name, "'"));
 }
 
@@ -75,12 +75,12 @@ BoostingSetup::BoostingSetup(Context& context, Job request)
   if (job.earlier) config.follow(*job.earlier);
   if (training.bins) config.set(bin_settings(*training.bins, config));
   if (!training.offsets.empty()) recorded[kOffsetSetting] = true;
-  require_valid_targets(training, config.untuned().loss);
+  require_valid_targets(context, training, config.untuned().loss);
   for (const std::string& warning : many_class_warnings(context.communicator(), training))
     job.warn(warning);
   if (!job.validation) return;
   require_alike(training, *job.validation);
-  require_valid_targets(*job.validation, config.untuned().loss);
+  require_valid_targets(context, *job.validation, config.untuned().loss);
 }
 
 DataSplit BoostingSetup::split(Context& context, const TrainingSet& training,
@@ -110,12 +110,20 @@ DataSplit BoostingSetup::split(Context& context, const TrainingSet& training,
       fail("cv gives a fold with a side whose rows all have weight 0.");
   } else if (std::holds_alternative<HoldOut>(validation)) {
     const BoostSettings& settings = config.untuned();
-    RowMask held = choose_hold_out(workers, set, rows, settings.validation_fraction, settings.seed);
+    RowMask held = choose_hold_out(context, set, rows, settings.validation_fraction, settings.seed);
     split.validation = {set, held};
     for (uint8_t& mark : held) mark = !mark;
     rows = intersect(rows, std::move(held));
   }
   return split;
+}
+
+std::shared_ptr<const Binning> BoostingSetup::binning_of_all_rows(Context& context,
+                                                                  TableSource& source,
+                                                                  const Schema& schema) const {
+  if (!binning_)
+    binning_ = binning_for(context, config.untuned(), source, schema, nullptr, job.device);
+  return binning_;
 }
 
 BoostRows BoostingRun::Rows::borrow() const {
@@ -140,12 +148,6 @@ BoostingRun::BoostingRun(Context& context, const BoostingSetup& setup, const Boo
   const Job& job = setup.job;
   Communicator& workers = context.communicator();
   DataSplit split = setup.split(context, training, validation);
-  if (config.untuned().category_statistics) {  // they are counted on the host
-    const bool is_one_table = split.validation && split.validation->set.table == training.table;
-    move_to_host(split.training.set);
-    if (is_one_table) split.validation->set.table = split.training.set.table;
-    if (split.validation) move_to_host(split.validation->set);
-  }
   const std::vector<Classes>& classes = earlier ? earlier->classes : split.classes;
   const Schema schema = infer_schema(workers, split.training.set, split.training.rows,
                                      earlier ? &earlier->schema : nullptr);
@@ -173,9 +175,16 @@ BoostingRun::BoostingRun(Context& context, const BoostingSetup& setup, const Boo
   }
 
   BoostData data{nullptr, classes, training_->borrow(), {}, resumed ? resumed : earlier};
-  data.binning = training.bins ? training.bins->binning
-                               : binning_for(context, settings, *training_->source, schema,
-                                             data.earlier, job.device);
+  const bool holds_out_rows =
+      std::holds_alternative<HoldOut>(validation) || std::holds_alternative<FoldMask>(validation);
+  TableSource* source = training_->source.get();
+  if (training.bins) {
+    data.binning = training.bins->binning;
+  } else if (&training == &job.training && !holds_out_rows && !data.earlier) {
+    data.binning = setup.binning_of_all_rows(context, *source, schema);
+  } else {
+    data.binning = binning_for(context, settings, *source, schema, data.earlier, job.device);
+  }
   if (split.validation) {
     validation_ = read(*split.validation, classes, schema, columns_of_any_kind(*data.binning));
     data.validation = validation_->borrow();

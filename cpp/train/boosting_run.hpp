@@ -42,10 +42,18 @@ struct BoostingSetup {
   DataSplit split(Context& context, const TrainingSet& training,
                   const Validation& validation) const;
 
+  // The bins of all the job's training rows that have weight, which `source` reads. They are chosen
+  // once, for the tuner and the final fit alike.
+  std::shared_ptr<const Binning> binning_of_all_rows(Context& context, TableSource& source,
+                                                     const Schema& schema) const;
+
   Job job;
   Parameters recorded;  // the settings that the booster never sees
   ClassWeighting class_weighting;
   BoostingConfig config;
+
+ private:
+  mutable std::shared_ptr<const Binning> binning_;
 };
 
 class BoostingRun {

@@ -8,12 +8,12 @@ namespace sapwood::train {
 
 // Marks this fraction of the targets' rows, in proportion from each class if `classes` is not 0. A
 // class always keeps a row. Throws if that leaves none to hold out.
-RowMask choose_hold_out(Communicator& workers, std::span<const double> targets, size_t classes,
+RowMask choose_hold_out(Context& context, std::span<const double> targets, size_t classes,
                         double fraction, uint64_t seed);
 
 // The same among the selected rows of a set. Queries are held out whole. With one seed, a larger
 // fraction holds out the rows of a smaller one, apart from rounding within the classes.
-RowMask choose_hold_out(Communicator& workers, const TrainingSet& set, const RowMask& rows,
+RowMask choose_hold_out(Context& context, const TrainingSet& set, const RowMask& rows,
                         double fraction, uint64_t seed);
 
 // The rows of one table that are learnt from, and those that are validated on. Neither is empty.

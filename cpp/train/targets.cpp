@@ -3,6 +3,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "base/find_first.hpp"
 #include "train/setting_text.hpp"
 
 namespace sapwood::train {
@@ -73,8 +74,8 @@ std::vector<Classes> classes_in(Communicator& workers, const TrainingSet& set,
   std::vector<Classes> all;
   for (const Target& target : set.targets) {
     std::vector<int64_t> occurs(target.classes.labels.size());
-    for (size_t row = 0; row < set.rows(); ++row) {
-      if (selects(rows, row)) occurs[size_t(target.values[row])] = 1;
+    for (size_t row = 0, unseen = occurs.size(); row < set.rows() && unseen > 0; ++row) {
+      if (selects(rows, row)) unseen -= !std::exchange(occurs[size_t(target.values[row])], 1);
     }
     workers.allreduce_max(occurs);
     all.push_back({{}, target.classes.type});
@@ -110,13 +111,16 @@ void require_indicators(TrainingSet& set) {
   }
 }
 
-void require_range(const TrainingSet& set, double least, double most, std::string_view wanted) {
+void require_range(Context& context, const TrainingSet& set, double least, double most,
+                   std::string_view wanted) {
+  if (set.classifies()) return;
   for (const Target& target : set.targets) {
-    for (size_t row = 0; row < set.rows() && !set.classifies(); ++row) {
-      if (const double y = target.values[row]; y < least || y > most)
-        fail(target.name, " holds ", format_real(y), " in row ", row, ", but it must be ", wanted,
-             ".");
-    }
+    const std::span<const double> y = target.values;
+    const size_t row =
+        find_first(context, y.size(), [&](size_t i) { return y[i] < least || y[i] > most; });
+    if (row == y.size()) continue;
+    fail(target.name, " holds ", format_real(y[row]), " in row ", row, ", but it must be ", wanted,
+         ".");
   }
 }
 

@@ -16,7 +16,8 @@ void require_targets_of(const TrainingSet& set, std::span<const Classes> classes
 void require_indicators(TrainingSet& set);
 
 // Throws unless each number is in the range. `wanted` completes "it must be".
-void require_range(const TrainingSet& set, double least, double most, std::string_view wanted);
+void require_range(Context& context, const TrainingSet& set, double least, double most,
+                   std::string_view wanted);
 
 // A warning for each target that looks like a quantity, and not like classes.
 std::vector<std::string> many_class_warnings(Communicator& workers, const TrainingSet& set);

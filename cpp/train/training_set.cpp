@@ -43,10 +43,6 @@ Schema infer_schema(Communicator& workers, const TrainingSet& set, const RowMask
   return std::move(builder).finish(workers).schema;
 }
 
-void move_to_host(TrainingSet& set) {
-  if (auto copy = set.table ? set.table->copy_to_host() : nullptr) set.table = std::move(copy);
-}
-
 std::shared_ptr<const Dataset> select_bins(const Context& context,
                                            std::shared_ptr<const Dataset> bins,
                                            const RowMask& rows) {

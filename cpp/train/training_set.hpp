@@ -23,10 +23,13 @@ class SharedArray : public std::span<const T> {
   explicit SharedArray(std::span<const T> borrowed) : std::span<const T>(borrowed) {}
   SharedArray(std::vector<T>&& values)
       : SharedArray(std::make_shared<const std::vector<T>>(std::move(values))) {}
+  SharedArray(Buffer<T>&& values)
+      : SharedArray(std::make_shared<const Buffer<T>>(std::move(values))) {}
 
  private:
-  explicit SharedArray(std::shared_ptr<const std::vector<T>> owner)
-      : std::span<const T>(*owner), owner_(std::move(owner)) {}
+  template <class Array>
+  explicit SharedArray(std::shared_ptr<const Array> owner)
+      : std::span<const T>(owner->data(), owner->size()), owner_(std::move(owner)) {}
 
   std::shared_ptr<const void> owner_;
 };
@@ -53,9 +56,6 @@ class Table {
   // `any_kind` marks it. That has a flag for each feature, or none.
   virtual std::unique_ptr<TableSource> read(const RowMask& rows, const Schema& schema,
                                             const std::vector<bool>& any_kind = {}) = 0;
-
-  // A copy in host memory, or null if the table is there already.
-  virtual std::shared_ptr<Table> copy_to_host() { return nullptr; }
 };
 
 struct Target {
@@ -88,8 +88,6 @@ RowMask weighted_rows(Communicator& workers, const TrainingSet& set);
 // A Dataset's schema, or else that of the selected rows. It extends `earlier` if that is not null.
 Schema infer_schema(Communicator& workers, const TrainingSet& set, const RowMask& rows,
                     const Schema* earlier = nullptr);
-
-void move_to_host(TrainingSet& set);
 
 // The bins of the selected rows.
 std::shared_ptr<const Dataset> select_bins(const Context& context,

@@ -95,7 +95,7 @@ TreeData::TreeData(Context& context, Job& job, const TreeFamily& family, const s
   Communicator& workers = context.communicator();
   const Model* earlier = job.earlier.get();
   if (is_word(value_of(job.settings, prefix + "criterion"), "poisson"))
-    require_range(job.training, 0, kInfinity, "0 or more under the Poisson criterion");
+    require_range(context, job.training, 0, kInfinity, "0 or more under the Poisson criterion");
   for (const std::string& warning : many_class_warnings(workers, job.training)) {
     if (!earlier) job.warn(warning);
   }

@@ -251,8 +251,7 @@ Tuning tune(Context& context, const BoostingSetup& setup) {
     return (setup.job.max_seconds - spent.count()) / 2;
   };
   const std::optional<TrainingSet>& validation = setup.job.validation;
-  const TrainingSet training = validation ? setup.job.training : binned_once(context, setup);
-  const auto [sample, rows] = draw_sample(context, setup, training);
+  const auto [sample, rows] = draw_sample(context, setup);
 
   // A binned sample has been gathered. Trials on it are quicker on one worker than the exchanges
   // between several would be.
@@ -267,7 +266,8 @@ Tuning tune(Context& context, const BoostingSetup& setup) {
   const DataSplit all = setup.split(local, sample, {});
   if (!can_compare(local, all, *setup.config.untuned().loss.descriptor)) return {};
   if (validation)
-    return Tuner(context, setup, training, rows, {*validation}, half_the_time_left()).run();
+    return Tuner(context, setup, setup.job.training, rows, {*validation}, half_the_time_left())
+        .run();
   if (has_many_duplicates(local, all)) return {};
   Tuning tuning;
   if (workers.rank() == 0) {

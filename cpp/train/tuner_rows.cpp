@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/exact_sum.hpp"
+#include "learn/device.hpp"
 
 namespace sapwood::train {
 namespace {
@@ -56,40 +57,39 @@ bool has_spread_variance(const TrainingSet& set) {
   return effective_count(terms) >= std::min(kMinRows, double(set.rows()) / 20);
 }
 
-}  // namespace
-
-TrainingSet binned_once(Context& context, const BoostingSetup& setup) {
-  TrainingSet set = setup.job.training;
-  const BoostSettings& settings = setup.config.untuned();
-  if (set.bins || settings.method != SplitMethod::kHist) return set;
-  move_to_host(set);
-  const RowMask rows = setup.split(context, set, {}).training.rows;
-  const Schema schema = infer_schema(context.communicator(), set, rows);
-  const std::unique_ptr<TableSource> source = set.table->read(rows, schema);
-  const auto binning = binning_for(context, settings, *source, schema, nullptr, nullptr);
-  set = select_targets(set, rows);
-  set.bins = std::make_shared<Dataset>(
-      Dataset{{}, binning, std::make_shared<BinTable>(context, *source, *binning), {}});
-  return set;
+// Bins the `sampled` rows of the job's table, with cuts that are chosen from `all`.
+std::shared_ptr<const Dataset> bin_sample(Context& context, const BoostingSetup& setup,
+                                          const Subset& all, const RowMask& sampled) {
+  Table& table = *all.set.table;
+  const Schema schema = infer_schema(context.communicator(), all.set, all.rows);
+  const auto binning = setup.binning_of_all_rows(context, *table.read(all.rows, schema), schema);
+  const auto bins = std::make_shared<BinTable>(
+      bins_on_host(context, *table.read(sampled, schema), *binning, setup.job.device));
+  return std::make_shared<Dataset>(Dataset{{}, binning, bins, {}});
 }
 
-TuningSample draw_sample(Context& context, const BoostingSetup& setup, const TrainingSet& set) {
+}  // namespace
+
+TuningSample draw_sample(Context& context, const BoostingSetup& setup) {
   Communicator& workers = context.communicator();
+  const TrainingSet& set = setup.job.training;
+  const BoostSettings& settings = setup.config.untuned();
   const Subset all = setup.split(context, set, {}).training;
   TuningSample sample{set, count_rows(workers, all)};
-  RowMask rows;
-  if (sample.all_rows > kMaxSampleRows) {
-    const double share = kMaxSampleRows / double(sample.all_rows);
-    rows = choose_hold_out(workers, set, all.rows, share, setup.config.untuned().seed);
-  }
-  if (!set.bins) {
+  const double share = kMaxSampleRows / double(sample.all_rows);
+  const RowMask rows =
+      share < 1 ? choose_hold_out(context, set, all.rows, share, settings.seed) : all.rows;
+  if (setup.job.validation) return {select_targets(set, rows), sample.all_rows};
+  if (!set.bins && settings.method != SplitMethod::kHist) {
+    if (share >= 1) return sample;
     std::vector<double> weights(rows.size());
     for (size_t row = 0; row < rows.size(); ++row) weights[row] = rows[row] ? set.weight(row) : 0;
     if (!rows.empty()) sample.set.weights = std::move(weights);
     return sample;
   }
   sample.set = gather_targets(workers, select_targets(set, rows));
-  const std::shared_ptr<const Dataset> own = select_bins(context, set.bins, rows);
+  const std::shared_ptr<const Dataset> own =
+      set.bins ? select_bins(context, set.bins, rows) : bin_sample(context, setup, all, rows);
   sample.set.bins = own;
   if (workers.size() > 1) {
     sample.set.bins = std::make_shared<Dataset>(Dataset{
@@ -138,7 +138,7 @@ std::vector<Validation> make_folds(Context& context, const BoostingSetup& setup,
   for (size_t index = 0; index < count; ++index) {
     const double share = std::min(double(index + 1) * kShare, 1 - 1e-9);
     FoldMask fold{RowMask(set.rows()),
-                  choose_hold_out(workers, set, rows, share, setup.config.untuned().seed)};
+                  choose_hold_out(context, set, rows, share, setup.config.untuned().seed)};
     for (size_t row = 0; row < set.rows(); ++row) {
       fold.held_out[row] &= !taken[row];
       taken[row] |= fold.held_out[row];

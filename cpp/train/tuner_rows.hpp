@@ -5,17 +5,15 @@
 
 namespace sapwood::train {
 
-// The job's training rows as a Dataset would hold them, if its settings can use one. Trials then
-// share the bins.
-TrainingSet binned_once(Context& context, const BoostingSetup& setup);
-
 struct TuningSample {
   TrainingSet set;  // if it is binned, each worker has the rows of them all
   size_t all_rows;  // that have weight, in the set that it was drawn from
 };
 
-// As many rows as trials need.
-TuningSample draw_sample(Context& context, const BoostingSetup& setup, const TrainingSet& set);
+// As many of the job's training rows as trials need. If the settings allow, they are binned as the
+// final fit will bin them, and the trials share the bins. With validation rows the trials learn
+// from all the training rows, and the sample has only targets.
+TuningSample draw_sample(Context& context, const BoostingSetup& setup);
 
 // Not if there are too few rows, or if a few of them hold most of the weight or of the variance.
 bool can_compare(Context& context, const DataSplit& split, const LossDescriptor& loss);

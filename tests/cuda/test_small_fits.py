@@ -47,7 +47,10 @@ FITS = {
     "multiclass": (classifier(early_stopping=True), {"classes": 3}),
     "categories": (regressor(categorical_features=[2, 3]), {}),
     "many levels": (regressor(categorical_features=[2]), {"rows": 1500, "levels": 300}),
-    "statistics": (regressor(categorical_features=[2, 3], category_statistics=True), {}),
+    "statistics": (
+        regressor(categorical_features=[2, 3], category_statistics=True, early_stopping=True),
+        {"levels": 40},
+    ),
     "narrow cells": (classifier(n_estimators=1), {"classes": 2, "rows": 33_000, "columns": 33}),
     "metrics": (classifier(early_stopping=True, metrics=["roc_auc"]), {"classes": 2}),
     "goss": (regressor(sampling="goss", subsample=0.5), {}),

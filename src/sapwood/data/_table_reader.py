@@ -17,11 +17,11 @@ from sapwood import _core
 from sapwood.data._arrays import readable
 from sapwood.data._columns import Categories, Column, Declared, Form, Kind, Mask
 from sapwood.data._frames import is_ordered
-from sapwood.data._gpu import array_module, on_host
+from sapwood.data._gpu import array_module
 from sapwood.data._number_text import warn_of_numbers_as_text
 from sapwood.data._schema import ORDERED_FORM, Schema, SchemaFields, conform, marked_columns
 from sapwood.data._source import PartsSource, Source, column_source, matrix_source
-from sapwood.data._tables import Table, open_table, parts_of
+from sapwood.data._tables import Table, parts_of
 
 
 class TableReader:
@@ -144,12 +144,6 @@ class TableReader:
         if any_kind:
             schema = replace(schema, was_empty=any_kind.__getitem__)
         return schema.match(self.table, self.owner, keep)
-
-    def copy_to_host(self) -> "TableReader | None":
-        if self.table.gpu_array is None:
-            return None
-        table = open_table(on_host(self.table.gpu_array), self.table.argument)
-        return TableReader(table, self.categorical_features, self.owner)
 
     def _is_plain_matrix(self, table: Table) -> bool:
         return table.matrix is not None and not self._marked and self._known.all_numbers

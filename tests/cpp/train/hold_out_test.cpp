@@ -21,8 +21,9 @@ TEST(each_class_holds_out_its_lowest_draws_on_any_workers) {
   for (const size_t size : {1, 4}) {
     on_workers(size, [&](Communicator& workers) {
       const Range own = piece({0, kRows}, workers.rank(), size);
+      Context context({.threads = 3, .communicator = &workers});
       CHECK(std::ranges::equal(
-          train::choose_hold_out(workers, std::span(classes).subspan(own.begin, own.size()), 3, 0.3,
+          train::choose_hold_out(context, std::span(classes).subspan(own.begin, own.size()), 3, 0.3,
                                  9),
           std::span(expected).subspan(own.begin, own.size())));
     });

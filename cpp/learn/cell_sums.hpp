@@ -1,0 +1,111 @@
+// The arithmetic of target statistics, which the CPU and the GPU share.
+//
+// Rows are summed by *slot*, which is one fold of one cell. A cell's values, and the out-of-fold
+// values of its rows, follow from the sums of its slots.
+#pragma once
+
+#include "base/maths.hpp"
+#include "base/random.hpp"
+#include "data/binning.hpp"
+#include "learn/targets.hpp"
+#include "model/target_statistics.hpp"
+
+namespace sapwood {
+
+inline constexpr size_t kStatisticFolds = 5;
+
+// Rows in a cell this large get the cell's overall values. One row leaks little there, and values
+// that vary by fold would only stop trees from telling the cell from others.
+inline constexpr float kLargeCell = 100;
+
+// The value of a categorical column in a bin. `levels` is BinnedColumn::levels.
+SAPWOOD_INLINE double level_in_bin(const LevelId* levels, uint32_t bin) {
+  return bin == kMissingBin ? kNaN : levels[bin - 1];
+}
+
+// Keys order as their cells do: the first column's level code is in the high 32 bits.
+SAPWOOD_INLINE uint64_t cell_key(double first, double second) {
+  return uint64_t{level_code(first)} << 32 | level_code(second);
+}
+
+SAPWOOD_INLINE uint32_t cell_with_key(const TargetStatistics::Evaluator& cells, uint64_t key) {
+  return cells.cell_of(static_cast<uint32_t>(key >> 32), static_cast<uint32_t>(key));
+}
+
+struct StatisticFolds {
+  RandomKey key;
+  RowId first_row;  // of this worker
+
+  SAPWOOD_INLINE size_t slot(size_t cell, size_t row) const {
+    return cell * kStatisticFolds + key.draw_below(RowId(first_row + row), kStatisticFolds);
+  }
+};
+
+// What a row adds to its slot: 1, or its weight, or its weighted distance from a target's mean.
+struct RowTerm {
+  const float* weights = nullptr;
+  const double* targets = nullptr;
+  double label = -1;  // if it is not negative, the target is whether a row has this class
+  double mean = 0;
+
+  SAPWOOD_INLINE double operator()(size_t row) const {
+    const double weight = weights ? weights[row] : 1.0;
+    if (!targets) return weight;
+    return weight * ((label < 0 ? targets[row] : targets[row] == label) - mean);
+  }
+};
+
+SAPWOOD_INLINE double cell_total(const double* by_slot, size_t cell, size_t without = kNone) {
+  double sum = 0;
+  for (size_t slot = cell * kStatisticFolds; slot < (cell + 1) * kStatisticFolds; ++slot)
+    sum += slot == without ? 0 : by_slot[slot];
+  return sum;
+}
+
+// The count that a row of a cell with `count` rows is given.
+SAPWOOD_INLINE float count_out_of_fold(float count) {
+  return count - (count >= kLargeCell ? 0.0f : 1.0f);
+}
+
+// One target's smoothed means. The cell numbered `cells` is the unseen one.
+struct CellMeans {
+  const double* weights;  // by slot
+  const double* sums;
+  size_t cells;
+  double prior;  // the weight of `overall` in each mean
+  double overall;
+
+  SAPWOOD_INLINE float of(size_t cell, size_t without = kNone) const {
+    constexpr double kLargestValue = 1e38;
+    const double lift = cell == cells ? 0
+                                      : cell_total(sums, cell, without) /
+                                            (cell_total(weights, cell, without) + prior);
+    return static_cast<float>(clamped(overall + lift, -kLargestValue, kLargestValue));
+  }
+
+  SAPWOOD_INLINE float out_of_fold(size_t cell, size_t slot, float count) const {
+    return of(cell, count >= kLargeCell ? size_t{kNone} : slot);
+  }
+};
+
+// The targets whose means are taken: one for each class if there are more than two.
+struct StatisticTargets {
+  const Targets& rows;
+  bool by_class;
+  StatisticFolds folds;
+  std::vector<double> means = {};          // by target
+  std::vector<double> largest_terms = {};  // the greatest magnitude of each target's RowTerm
+
+  size_t width() const { return 1 + means.size(); }
+
+  // `values` and `weights` are those of `rows`, on the host or the device. Weights may be null.
+  RowTerm term(size_t k, const double* values, const float* weights) const {
+    return {weights, values + k * rows.stride(), by_class ? double(k) : -1, means[k]};
+  }
+
+  CellMeans cell_means(size_t k, size_t cells, const double* weights, const double* sums) const {
+    return {weights, sums, cells, rows.total_weight() / double(rows.total_rows()), means[k]};
+  }
+};
+
+}  // namespace sapwood
