@@ -85,13 +85,9 @@ class CudaDevice final : public Device {
     return cuda::make_engine(std::move(inputs));
   }
 
-  void predict(const Model& model, const TableView& table, bool linked,
-               std::span<double> out) override {
-    cuda::predict(model, table, linked, out);
-  }
-
-  void apply(const Model& model, const TableView& table, std::span<NodeId> out) override {
-    cuda::apply(model, table, out);
+  std::unique_ptr<DevicePredictor> make_predictor(FrozenModel model,
+                                                  const FlatTrees& flat) override {
+    return cuda::make_predictor(std::move(model), flat);
   }
 };
 

@@ -2,12 +2,10 @@
 // order, so the sums round exactly as on the CPU.
 #pragma once
 
-#include "model/model.hpp"
-#include "table/view.hpp"
+#include "learn/device.hpp"
 
 namespace sapwood::cuda {
 
-void predict(const Model& model, const TableView& table, bool linked, std::span<double> out);
-void apply(const Model& model, const TableView& table, std::span<NodeId> out);
+std::unique_ptr<DevicePredictor> make_predictor(FrozenModel model, const FlatTrees& flat);
 
 }  // namespace sapwood::cuda

@@ -86,6 +86,7 @@ void bind_models(py::module_& module) {
            [](const Predictor& self, const Contiguous<int32_t>& leaves) {
              return in_preorder(self.model(), leaves);
            })
+      .def("preorder_numbers", [](const Predictor& self) { return preorder_numbers(self.model()); })
       .def("feature_gains", [](const Predictor& self) { return feature_gains(self.model()); });
   bind_model_builders(model);
   bind_prediction(module, model);

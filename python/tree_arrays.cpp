@@ -147,6 +147,15 @@ Contiguous<py::ssize_t> in_preorder(const Model& model, const Contiguous<int32_t
   return numbered;
 }
 
+py::tuple preorder_numbers(const Model& model) {
+  std::vector<py::ssize_t> numbers, starts;
+  for (const Tree& tree : model.trees) {
+    starts.push_back(std::ssize(numbers));
+    for (const NodeId number : preorder(tree.nodes())) numbers.push_back(number);
+  }
+  return py::make_tuple(array_of(numbers), array_of(starts));
+}
+
 py::dict arrays_of(const Tree& tree) {
   const auto nodes = tree.nodes();
   py::dict arrays;

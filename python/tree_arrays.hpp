@@ -18,4 +18,7 @@ Tree binary_tree_of(const py::dict& arrays, const Schema& schema);
 // Renumbers the nodes from `apply`, by row and tree, in depth-first preorder.
 Contiguous<py::ssize_t> in_preorder(const Model& model, const Contiguous<int32_t>& leaves);
 
+// The same renumbering as a table: each node's number, tree after tree, and where each tree starts.
+py::tuple preorder_numbers(const Model& model);
+
 }  // namespace sapwood::python

@@ -15,6 +15,27 @@
 namespace sapwood {
 
 class DerivedBins;
+struct FlatTrees;
+
+// As PredictOptions, already checked, with `start` in GPU memory.
+struct DevicePrediction {
+  Link link;
+  Range trees;
+  std::span<const double> start;
+  double margin;
+  size_t margin_period;
+};
+
+// A model in one GPU's memory. Its methods are like Predictor's, with the table and `out` on that
+// GPU. They are synchronous, and any number of threads may call them at once.
+class DevicePredictor {
+ public:
+  virtual ~DevicePredictor() = default;
+
+  virtual void predict(const TableView& table, const DevicePrediction& options,
+                       std::span<double> out) const = 0;
+  virtual void apply(const TableView& table, std::span<NodeId> out) const = 0;
+};
 
 // A binned table in the device's memory.
 class DeviceBins {
@@ -60,10 +81,8 @@ class Device : public DeviceSampler {
                                              const Binning& widened,
                                              std::span<const ColumnId> kept) = 0;
 
-  // Like Predictor's methods, with the table and `out` in GPU memory. Both are synchronous.
-  virtual void predict(const Model& model, const TableView& table, bool linked,
-                       std::span<double> out) = 0;
-  virtual void apply(const Model& model, const TableView& table, std::span<NodeId> out) = 0;
+  virtual std::unique_ptr<DevicePredictor> make_predictor(FrozenModel model,
+                                                          const FlatTrees& flat) = 0;
 };
 
 // The library's one export. It returns null to a core of any other version.

@@ -168,17 +168,8 @@ class Predictor::Block {
     return true;
   }
 
-  // The margin in raw score between the top two classes. For several binary labels, the smallest of
-  // their margins.
   double lead(size_t i) {
-    double first = -kInfinity, second = -kInfinity;
-    const bool signs = model().link != Link::kSoftmax;
-    for (size_t k = 0; k < model().outputs(); ++k) {
-      const double score = signs ? -magnitude(scores(k)[i]) : scores(k)[i];
-      second = larger(second, smaller(first, score));
-      first = larger(first, score);
-    }
-    return signs ? -first : first - second;
+    return class_margin(model().link, model().outputs(), [&](size_t k) { return scores(k)[i]; });
   }
 
   void take_last_row(Block& from, size_t i) {

@@ -6,6 +6,7 @@
 #include "model/link.hpp"
 #include "serve/block.hpp"
 #include "serve/inputs.hpp"
+#include "serve/options.hpp"
 #include "serve/parts.hpp"
 
 namespace sapwood {
@@ -94,15 +95,8 @@ void Predictor::for_each_batch(Context& context, const TableView& table, size_t 
 void Predictor::predict(Context& context, const TableView& table, Output output,
                         std::span<double> out, const PredictOptions& options) const {
   const size_t columns = width(output), outputs = model_->outputs();
-  const Range trees{options.trees.begin, std::min(options.trees.end, model_->trees.size())};
   if (out.size() != table.rows * columns) fail("the output has the wrong size.");
-  if (!options.start.empty() && options.start.size() != table.rows * outputs)
-    fail("the starting scores have the wrong size.");
-  const bool is_partial = trees.size() != model_->trees.size() || options.margin > 0;
-  if ((is_partial && !model_->slopes.empty()) ||
-      ((is_partial || !options.start.empty()) && (parts_ || model_->blend != Blend::kSum))) {
-    fail("only a sum of trees can be taken in part.");
-  }
+  const Range trees = checked_trees(*model_, table.rows, options);
   check_table(*model_, table);
   if (parts_) return parts_->predict(context, table, out);
   const auto write_row = [&](Block& block, size_t i) {

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "base/maths.hpp"
 #include "model/model.hpp"
+#include "model/raw_scores.hpp"
 #include "serve/walk.hpp"
 
 namespace sapwood {
@@ -56,12 +56,6 @@ class TreeOutput {
   std::span<const Classes> classes_;
   std::vector<double> shares_;
 };
-
-// What a slope adds to a row's score.
-inline double linear_term(double slope, double value) {
-  constexpr double kLargest = 1e150;  // stands in for infinity, so that scores can be compared
-  return value == value ? slope * clamped(value, -kLargest, kLargest) : 0;
-}
 
 // Takes pairs of value and weight, and sorts them in place.
 inline double weighted_median(std::span<std::pair<double, double>> values) {

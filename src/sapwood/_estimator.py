@@ -569,12 +569,12 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         record = fitted.schema.record_in(table) if table.rows == 1 else None
         if record is not None and (scores := fitted.records.scores([record], raw)) is not None:
             return scores
-        fill = model.predict if table.gpu_array is None else model.predict_on
+        fill = fitted.model_for(table.gpu_array).predict
         return fitted.fill_by_batch(self, table, model.width(raw), np.float64, fill, raw)
 
     def _leaves(self, fitted: Fitted, X: Any) -> NDArray[np.int32]:
         model, table = fitted.model, fitted.open_to_predict(X)
-        fill = model.apply if table.gpu_array is None else model.apply_on
+        fill = fitted.model_for(table.gpu_array).apply
         return fitted.fill_by_batch(self, table, model.trees(), np.uint32, fill).view(np.int32)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sapwood.data._gpu import array_module
 from sapwood.data._targets import Doubles
 
 
@@ -27,10 +28,12 @@ def intervals(bands: list[Band], predicted: Doubles, coverage: float) -> Doubles
             f"coverage is {coverage}, but the held-out rows can vouch for at most "
             f"{max(np.floor(most * 1e4) / 1e4, 0):g}. Call calibrate(X, y) with more rows."
         )
-    ends = np.empty((*predicted.shape, 2))
+    xp = array_module(predicted)
+    ends: Doubles = xp.empty((*predicted.shape, 2), np.float64)
     shares = [(1 - coverage) / 2, (1 + coverage) / 2]
-    for output, own in enumerate(predicted.T):
-        some = [band for band in bands if band.output == output]
-        errors = np.array([np.interp(shares, band.shares, band.errors) for band in some])
-        ends[:, output] = own[:, None] + errors[np.searchsorted([x.top for x in some[:-1]], own)]
+    for output in range(predicted.shape[1]):
+        own, some = predicted[:, output], [band for band in bands if band.output == output]
+        errors = xp.array(np.array([np.interp(shares, x.shares, x.errors) for x in some]))
+        tops = xp.array([band.top for band in some])  # the last is infinite
+        ends[:, output] = own[:, None] + errors[xp.searchsorted(tops, own)]
     return ends

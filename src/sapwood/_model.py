@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from itertools import accumulate
 from typing import Any, Literal, TypeAlias, TypeVar
 
 import numpy as np
@@ -12,7 +13,7 @@ from sapwood._device import cuda
 from sapwood._records import Records
 from sapwood._settings import OFFSET_SETTING, REFUSES_SPARSE, SPARSE_SETTING, checked_jobs
 from sapwood.data._columns import Array
-from sapwood.data._gpu import array_module, on_gpu_of
+from sapwood.data._gpu import array_module, gpu_of, on_gpu_of
 from sapwood.data._schema import Schema
 from sapwood.data._tables import Table, only_columns, open_table
 from sapwood.data._targets import Doubles, classes_from_fields
@@ -34,12 +35,31 @@ class Fitted:
         self.schema = Schema.of(model)
         self.classes = [classes_from_fields(*fields) for fields in model.classes()]  # by target
         self.explainer: _core.Explainer | None = None  # made on first use
+        self._by_gpu: dict[int | None, _core.DeviceModel] = {}
         self.is_booster = model.family() == _core.BOOSTING_FAMILY
 
     @cached_property
     def records(self) -> Records:
         labels = self.classes[0].tolist() if len(self.classes) == 1 else None
         return Records(self.model, self.schema, labels)
+
+    def model_for(self, gpu_array: Any) -> _core.Model | _core.DeviceModel:
+        """The model on this array's GPU, where it then stays. For None, the one on the host."""
+        if gpu_array is None:
+            return self.model
+        if (gpu := gpu_of(gpu_array)) not in self._by_gpu:
+            with on_gpu_of(gpu_array):
+                self._by_gpu[gpu] = _core.DeviceModel(self.model, cuda())
+        return self._by_gpu[gpu]
+
+    def in_preorder(self, leaves: Array) -> Array:
+        """Renumbers the nodes from `apply` depth first, on the device that holds them."""
+        if (xp := array_module(leaves)) is np:
+            return self.model.in_preorder(leaves)
+        with on_gpu_of(leaves):
+            numbers, starts = map(xp.asarray, self.model.preorder_numbers())
+            renumbered: Array = numbers[leaves + starts]
+        return renumbered
 
     @cached_property
     def _few_columns(self) -> Array | None:
@@ -72,11 +92,11 @@ class Fitted:
         """Predicts for the estimator `owner` on the table's device, and leaves the result there."""
         with on_gpu_of(table.gpu_array):
             source = self.schema.match(table, type(owner).__name__)
-            device_or_jobs = cuda() if source.on_gpu else checked_jobs(owner.n_jobs)
+            jobs = checked_jobs(owner.n_jobs)
             out: Array = array_module(table.gpu_array).empty((source.rows, width), dtype)
             done = 0
             for batch in source.batches(0, len(self.schema.features)):
-                fill(batch, out[done : done + batch.rows], device_or_jobs, *more)
+                fill(batch, out[done : done + batch.rows], jobs, *more)
                 done += batch.rows
         return out
 
@@ -121,8 +141,8 @@ class Fitted:
 
 def by_target(classes: list[Array], scores: Doubles) -> ByTarget:
     """Divides the columns of the scores among the targets."""
-    ends = np.cumsum([len(labels) for labels in classes])
-    return list(zip(classes, np.hsplit(scores, ends[:-1]), strict=True))
+    ends = accumulate(map(len, classes))
+    return [(x, scores[:, end - len(x) : end]) for x, end in zip(classes, ends, strict=True)]
 
 
 # By family and task. The estimators add themselves, so the layers below need not import them.

@@ -18,9 +18,10 @@ from sapwood._losses import has_log_link
 from sapwood._model import ByTarget, Fitted, by_target
 from sapwood._one_row import predict_by_table
 from sapwood._scoring import accuracy, r_squared
-from sapwood.data._gpu import on_host
+from sapwood.data._columns import Array
+from sapwood.data._gpu import array_module, on_gpu_of, on_host
 from sapwood.data._tables import open_table
-from sapwood.data._targets import Doubles, read_numbers, read_weights, split_targets
+from sapwood.data._targets import Doubles, labels_at, read_numbers, read_weights, split_targets
 
 
 class Regressor(RegressorMixin, TreeEstimator):  # type: ignore[misc]
@@ -43,8 +44,8 @@ class Regressor(RegressorMixin, TreeEstimator):  # type: ignore[misc]
         This replaces any earlier calibration, and is saved with the model. The predictions do not
         change.
         """
-        fitted, table = self._require_fitted(), open_table(on_host(X))
-        predicted = self._predicted(table, offset)
+        fitted, table = self._require_fitted(), open_table(X)
+        predicted = on_host(self._predicted(table, offset))
         predicted = predicted if predicted.ndim > 1 else predicted[:, None]
         targets = np.column_stack([read_numbers(each, "y", table) for each in split_targets(y)])
         if targets.shape != predicted.shape:
@@ -90,13 +91,14 @@ class Regressor(RegressorMixin, TreeEstimator):  # type: ignore[misc]
             )
         predicted = self._predicted(X, offset)
         columns = predicted if predicted.ndim > 1 else predicted[:, None]
-        ends = intervals([Band(*band) for band in bands], columns, coverage)
-        if has_log_link(fitted.settings):
-            ends = ends.clip(0)
-        return ends.reshape(*predicted.shape, 2)
+        with on_gpu_of(predicted):
+            ends = intervals([Band(*band) for band in bands], columns, coverage)
+            if has_log_link(fitted.settings):
+                ends = ends.clip(0, None)
+            return ends.reshape(*predicted.shape, 2)
 
     def _predicted(self, X: Any, offset: Any) -> Any:
-        return on_host(self.predict(X, **({} if offset is None else {"offset": offset})))
+        return self.predict(X, **({} if offset is None else {"offset": offset}))
 
 
 class Classifier(ClassifierMixin, TreeEstimator):  # type: ignore[misc]
@@ -127,7 +129,7 @@ class Classifier(ClassifierMixin, TreeEstimator):  # type: ignore[misc]
     def predict_log_proba(self, X: Any) -> Any:
         """Give the logarithm of `predict_proba`."""
         with np.errstate(divide="ignore"):
-            return _one_or_all([np.log(shares) for shares in self._probabilities(X)])
+            return _one_or_all([logarithm(shares) for shares in self._probabilities(X)])
 
     def predict_proba_one(self, record: Any, *, offset: Any = None) -> Any:
         """Give the row that `predict_proba` would. The arguments are those of `predict_one`."""
@@ -153,19 +155,30 @@ class Classifier(ClassifierMixin, TreeEstimator):  # type: ignore[misc]
 
     def _by_target(self, X: Any) -> ByTarget:
         fitted = self._require_fitted()
-        return by_target(fitted.classes, on_host(self._scores(fitted, X, raw=False)))
+        return by_target(fitted.classes, self._scores(fitted, X, raw=False))
 
 
 def labels_of(targets: ByTarget) -> NDArray[Any]:
-    found = [labels[shares.argmax(axis=1)] for labels, shares in targets]
-    if len({labels.dtype.kind for labels in found}) > 1:
-        found = [labels.astype(object) for labels in found]
-    return np.column_stack(found) if found[1:] else found[0]
+    """On the shares' device, unless the labels are text or of several kinds."""
+    with on_gpu_of(targets[0][1]):
+        found = [labels_at(labels, shares.argmax(axis=1)) for labels, shares in targets]
+        if len({labels.dtype.kind for labels in found}) > 1:
+            found = [on_host(labels).astype(object) for labels in found]
+        labels: Array = array_module(found[0]).column_stack(found) if found[1:] else found[0]
+    return labels
 
 
 def probabilities_of(targets: ByTarget) -> list[Doubles]:
     """Each target's probabilities, in the order of its sorted classes."""
-    return [shares.take(np.argsort(labels), axis=1) for labels, shares in targets]
+    xp = array_module(first := targets[0][1])
+    with on_gpu_of(first):
+        return [shares.take(xp.asarray(np.argsort(labels)), axis=1) for labels, shares in targets]
+
+
+def logarithm(shares: Doubles) -> Doubles:
+    with on_gpu_of(shares):
+        logarithms: Doubles = array_module(shares).log(shares)
+    return logarithms
 
 
 def _one_or_all(each: list[Any]) -> Any:

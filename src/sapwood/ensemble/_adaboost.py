@@ -14,8 +14,11 @@ from sapwood._model import Fitted, register_estimator
 from sapwood._scoring import accuracy, r_squared
 from sapwood._settings import Seed
 from sapwood._tasks import Classifier, Regressor, labels_of, probabilities_of
+from sapwood.data._gpu import on_gpu_of, on_host_for
 from sapwood.data._targets import Doubles
 from sapwood.ensemble._ensemble import Ensemble, tree_argument
+
+_STAGES = "AdaBoost's staged prediction"
 
 
 class _AdaBoost(Ensemble):
@@ -93,6 +96,7 @@ class AdaBoostClassifier(_AdaBoost, Classifier):
         return (softmax(self._margins(votes) / others, axis=1) for votes in self._staged_votes(X))
 
     def _staged_votes(self, X: Any) -> Iterator[Doubles]:
+        X = on_host_for(_STAGES, X)
         labels, votes, total = self._require_fitted().classes[0], 0.0, 0.0
         for tree, weight in zip(self.estimators_, self.estimator_weights_, strict=False):
             votes, total = votes + weight * (tree.predict(X)[:, None] == labels), total + weight
@@ -109,8 +113,9 @@ class AdaBoostClassifier(_AdaBoost, Classifier):
         return decisions if decisions.ndim == 2 else decisions[:, None]
 
     def _decision(self, votes: Doubles) -> Doubles:
-        margins = self._margins(votes)
-        return margins[:, 1] - margins[:, 0] if margins.shape[1] == 2 else margins
+        with on_gpu_of(votes):
+            margins = self._margins(votes)
+            return margins[:, 1] - margins[:, 0] if margins.shape[1] == 2 else margins
 
 
 @register_estimator
@@ -141,6 +146,7 @@ class AdaBoostRegressor(_AdaBoost, Regressor):
 
     def staged_predict(self, X: Any) -> Iterator[Doubles]:
         """Predict after each round in turn."""
+        X = on_host_for(_STAGES, X)
         answers = np.column_stack([tree.predict(X) for tree in self.estimators_])
         order, weights = answers.argsort(axis=1), self.estimator_weights_
         ascending = np.take_along_axis(answers, order, axis=1)

@@ -13,7 +13,7 @@ from sapwood._losses import d_squared, levels_of
 from sapwood._model import Fitted, register_estimator
 from sapwood._scoring import accuracy, r_squared, read_for_score
 from sapwood._settings import Seed
-from sapwood._tasks import Classifier, Regressor
+from sapwood._tasks import Classifier, Regressor, logarithm
 from sapwood.data._gpu import on_gpu_of, on_host
 from sapwood.data._targets import Doubles, labels_at
 from sapwood.ensemble._boosting_base import GradientBoosting
@@ -264,7 +264,7 @@ class GradientBoostingClassifier(GradientBoosting, Classifier):
     @lazy_on_dask
     def predict_log_proba(self, X: Any, *, offset: Any = None) -> Doubles:
         """Give the logarithm of `predict_proba`."""
-        return np.log(self.predict_proba(X, offset=offset))
+        return logarithm(self.predict_proba(X, offset=offset))
 
     @lazy_on_dask
     def decision_function(

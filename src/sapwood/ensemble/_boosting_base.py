@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
 
@@ -17,7 +18,16 @@ from sapwood._dataset import Dataset
 from sapwood._estimator import TreeEstimator
 from sapwood._model import Fitted
 from sapwood._settings import FOREST_SETTING, OFFSET_SETTING, SPARSE_SETTING, checked_jobs
-from sapwood.data._gpu import is_dask, on_host
+from sapwood.data._gpu import (
+    array_module,
+    as_cupy,
+    is_dask,
+    is_on_gpu,
+    on_gpu_of,
+    on_host,
+    on_host_for,
+    wait_for_stream,
+)
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import Doubles, read_offsets
 from sapwood.data._warnings import warn
@@ -208,27 +218,32 @@ class GradientBoosting(TreeEstimator):
             raise ValueError(
                 f"stop_margin is {margin!r}, but it must be a number above 0, or None."
             )
-        table = open_table(on_host(X))
+        table = open_table(X)
         end = fitted.model.trees() if n_estimators is None else int(n_estimators)
-        start = _starting_scores(fitted, table, offset)
-        if (used := _fraction_of_forest(fitted, end)) < 1:
+        with on_gpu_of(table.gpu_array):
+            start = _starting_scores(fitted, table, offset)
+            if (used := _fraction_of_forest(fitted, end)) < 1:
+                batches = self._batches(fitted, table)
+                start = self._add_rounds(fitted, batches, start * used, True, (0, end), margin)
+                start, end = start / used, 0
             batches = self._batches(fitted, table)
-            start = self._add_rounds(fitted, batches, start * used, True, (0, end), margin) / used
-            end = 0
-        return self._add_rounds(fitted, self._batches(fitted, table), start, raw, (0, end), margin)
+            return self._add_rounds(fitted, batches, start, raw, (0, end), margin)
 
     def _stages(self, fitted: Fitted, X: Any, raw: bool, offset: Any) -> Iterator[Doubles]:
         _require_trees(fitted, "staged prediction")
-        table = open_table(on_host(X))
-        scores = start = _starting_scores(fitted, table, offset)
-        kept = None if table.parts else list(self._batches(fitted, table))
+        table = open_table(X)
+        with on_gpu_of(table.gpu_array):
+            scores = start = _starting_scores(fitted, table, offset)
+            kept = None if table.parts else list(self._batches(fitted, table))
         for done in range(_core.rounds_of(fitted.model)):
-            scores = self._add_rounds(
-                fitted, kept or self._batches(fitted, table), scores, True, (done, done + 1)
-            )
-            used = _fraction_of_forest(fitted, done + 1)
-            stage = scores if used == 1 else start + (scores - start) / used
-            yield self._add_rounds(fitted, kept or self._batches(fitted, table), stage, raw, (0, 0))
+            with on_gpu_of(table.gpu_array):  # left before each yield, for the caller's sake
+                batches = kept or self._batches(fitted, table)
+                scores = self._add_rounds(fitted, batches, scores, True, (done, done + 1))
+                used = _fraction_of_forest(fitted, done + 1)
+                stage = scores if used == 1 else start + (scores - start) / used
+                batches = kept or self._batches(fitted, table)
+                stage = self._add_rounds(fitted, batches, stage, raw, (0, 0))
+            yield stage
 
     def _add_rounds(
         self,
@@ -239,11 +254,15 @@ class GradientBoosting(TreeEstimator):
         rounds: tuple[int, int],
         margin: Any = None,
     ) -> Doubles:
-        """Adds the trees of a range of rounds to the scores in `start`."""
-        out, done = np.empty((len(start), fitted.model.width(raw))), 0
+        """Adds the trees of a range of rounds to the scores in `start`, on their device."""
+        xp, done = array_module(start), 0
+        out: Doubles = xp.empty((len(start), fitted.model.width(raw)), np.float64)
+        model = fitted.model_for(None if xp is np else start)
+        if xp is not np:
+            wait_for_stream()
         for batch in batches:
             rows = slice(done, done := done + batch.rows)
-            fitted.model.predict_rounds(
+            model.predict_rounds(
                 batch,
                 out[rows],
                 checked_jobs(self.n_jobs),
@@ -315,11 +334,32 @@ def _require_offset(fitted: Fitted, offset: Any) -> None:
 
 def _starting_scores(fitted: Fitted, table: Table, offset: Any) -> Doubles:
     _require_offset(fitted, offset)
-    scores = np.tile(fitted.model.base_scores(), (table.rows, 1))
-    if (offsets := read_offsets(offset, "offset", table)) is not None:
-        if len(offsets) != scores.shape[1] and not np.isscalar(offset):
+    xp, base_scores = array_module(table.gpu_array), fitted.model.base_scores()
+    scores: Doubles = xp.empty((table.rows, len(base_scores)), np.float64)
+    scores[:] = xp.array(base_scores)
+    if offset is not None:
+        offsets = _offsets_beside(table, offset)
+        if offsets.shape[1] != scores.shape[1] and not np.isscalar(offset):
             raise ValueError(
                 f"offset must have {scores.shape[1]} for each row: one for each raw score."
             )
-        scores += offsets.T
+        scores += offsets
     return scores
+
+
+def _offsets_beside(table: Table, offset: Any) -> Any:
+    """By row and output, on the table's device. A scalar may come back as a single row."""
+    xp = array_module(table.gpu_array)
+    if xp is not np and is_on_gpu(offset) and not hasattr(offset, "columns"):
+        given = xp.asarray(as_cupy(offset))
+        if given.dtype.kind in "biuf" and given.shape[:1] == (table.rows,) and given.ndim <= 2:
+            given = (given if given.ndim == 2 else given[:, None]).astype(np.float64)
+            if (xp.abs(given) <= _core.LARGEST_TARGET).all():
+                return given
+        offset = on_host(offset)  # where the fault is found and named
+    elif xp is not np and np.isscalar(offset):
+        table = replace(table, rows=1)
+    if is_on_gpu(offset):
+        offset = on_host_for("Reading this offset", offset, "offset")
+    offsets: Any = read_offsets(offset, "offset", table)
+    return xp.asarray(offsets.T)

@@ -19,7 +19,6 @@ from sapwood._model import ESTIMATOR_CLASSES, Fitted, estimator_of
 from sapwood._settings import Value, checked_verbose, core_value
 from sapwood._training import argument_defaults, core_settings, make_job
 from sapwood.data._columns import Mask
-from sapwood.data._gpu import on_host
 from sapwood.data._targets import Doubles
 from sapwood.data._training_set import TrainingSet
 from sapwood.tree._base import SingleTree
@@ -150,7 +149,7 @@ class Ensemble(TreeEstimator):
         ndarray of shape (n_samples, n_trees)
         """
         fitted = self._require_fitted()
-        return fitted.model.in_preorder(self._leaves(fitted, on_host(X)))
+        return fitted.in_preorder(self._leaves(fitted, X))
 
     @classmethod
     def _tree_of(cls, fitted: Fitted) -> Any:

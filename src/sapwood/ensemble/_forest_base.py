@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 
 from sapwood import _core
 from sapwood._model import ESTIMATOR_CLASSES, Fitted
+from sapwood.data._gpu import on_host_for
 from sapwood.data._training_set import TrainingSet
 from sapwood.ensemble._ensemble import Ensemble
 from sapwood.ensemble._out_of_bag import adopt_bagged, drawn_rows
@@ -43,6 +44,7 @@ class Forest(Ensemble):
         n_nodes_ptr : ndarray of shape (n_trees + 1,)
             Where each tree's columns begin.
         """
+        X = on_host_for("decision_path", X)
         paths = [tree.decision_path(X) for tree in self.estimators_]
         return sparse.hstack(paths, "csr"), np.cumsum([0, *(path.shape[1] for path in paths)])
 

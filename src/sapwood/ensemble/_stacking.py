@@ -25,6 +25,7 @@ from sapwood._scoring import accuracy, r_squared
 from sapwood.data._alignment import require_aligned
 from sapwood.data._columns import Column
 from sapwood.data._frames import is_ordered
+from sapwood.data._gpu import is_on_gpu
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import for_scikit_learn
 from sapwood.ensemble._folds import shuffled_folds
@@ -187,6 +188,8 @@ class _Stacking:
     @lazy_on_dask
     def transform(self, X: Any) -> Any:
         """Give the members' predictions, which the final estimator reads."""
+        if is_on_gpu(X):
+            raise ValueError("a GPU cannot predict with a stack. Copy X to the host.")
         frame, names = nw.from_native(X, pass_through=True), getattr(self, "feature_names_in_", [])
         if isinstance(frame, nw.DataFrame) and len(names):  # passthrough goes by position
             places = {str(name): place for place, name in enumerate(frame.columns)}

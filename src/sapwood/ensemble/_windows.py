@@ -9,7 +9,7 @@ import numpy as np
 
 from sapwood._model import Fitted
 from sapwood._settings import Value, checked_size
-from sapwood.data._gpu import on_host
+from sapwood.data._gpu import on_host_for
 
 
 def window_settings(estimator: Any, X: Any) -> dict[str, Value]:
@@ -48,7 +48,7 @@ def flattened(X: Any, shape: Sequence[int] | None = None) -> Any:
 def as_trained(fitted: Fitted, X: Any) -> Any:
     """X as a table, if the model scans images."""
     shape = fitted.settings.get("input_shape")
-    return flattened(on_host(X), json.loads(shape)) if shape else X
+    return flattened(on_host_for("Scanning images", X), json.loads(shape)) if shape else X
 
 
 def _has_images(X: Any) -> bool:

@@ -15,7 +15,7 @@ from sapwood._estimator import TreeEstimator
 from sapwood._model import ESTIMATOR_CLASSES, Fitted
 from sapwood._settings import Value, checked_jobs
 from sapwood._training import Job, coded_targets, core_settings, make_job
-from sapwood.data._gpu import on_host
+from sapwood.data._gpu import array_module, on_gpu_of, on_host_for
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import Doubles
 from sapwood.data._training_set import TrainingSet
@@ -71,7 +71,10 @@ class SingleTree(TreeEstimator):
         it, as when C4.5 divides it among the branches. Input is always checked.
         """
         fitted = self._require_fitted()
-        return tree_of(fitted).numbers[self._leaves(fitted, on_host(X))[:, 0]]
+        leaves = self._leaves(fitted, X)[:, 0]
+        with on_gpu_of(leaves):
+            numbers: NDArray[np.intp] = array_module(leaves).asarray(tree_of(fitted).numbers)
+            return numbers[leaves]
 
     def decision_path(self, X: Any, check_input: bool = True) -> Any:
         """Find the nodes that each row passes through. Input is always checked.
@@ -81,8 +84,8 @@ class SingleTree(TreeEstimator):
         CSR matrix of shape (n_samples, n_nodes)
             1 where any part of the row visits the node, in the numbering of `apply`.
         """
-        fitted = self._require_fitted()
-        return self._assignments(fitted, open_table(on_host(X))).paths(tree_of(fitted))
+        fitted, X = self._require_fitted(), on_host_for("decision_path", X)
+        return self._assignments(fitted, open_table(X)).paths(tree_of(fitted))
 
     @eager_on_dask
     def rules(self, X: Any = None, y: Any = None, sample_weight: Any = None) -> "DataFrame":
@@ -116,7 +119,7 @@ class SingleTree(TreeEstimator):
             return rules_table(tree_of(fitted), None)
         if X is None or y is None:
             raise ValueError("rules needs both X and y to score the rules on, or no arguments.")
-        rows = self._training_set(on_host(X), y, sample_weight)
+        rows = self._training_set(on_host_for("rules", X), y, sample_weight)
         if (found := len(rows.targets)) != fitted.n_outputs:
             raise ValueError(f"y has {found} target(s), but the tree predicts {fitted.n_outputs}.")
         classes, class_weight = rows.classes, self._arguments_of(fitted).get("class_weight")
@@ -147,7 +150,7 @@ class SingleTree(TreeEstimator):
             ``f_statistic``, ``dof``, ``p_value``, ``p_adjusted`` and ``log_p_adjusted``. The
             scores are NaN if the column offers no split.
         """
-        fitted, X = self._require_fitted(), on_host(X)
+        fitted, X = self._require_fitted(), on_host_for("candidates", X)
         tree, table = tree_of(fitted), open_table(X)
         place = tree.node_numbered(node)
         shares = self._assignments(fitted, table).shares_at(tree, place)

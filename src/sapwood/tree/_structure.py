@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array
+from sapwood.data._gpu import on_host_for
 from sapwood.data._targets import Doubles
 from sapwood.explain._tree import Tree, tree_of
 from sapwood.tree._base import SingleTree
@@ -72,7 +73,7 @@ class TreeStructure:
 
     def predict(self, X: Any) -> Doubles:
         """Give the `value` of the node at which each row ends."""
-        values = self.value[self.apply(X)]
+        values = self.value[self.apply(on_host_for("tree_.predict", X))]
         return values[:, 0] if self.n_outputs == 1 else values
 
     def compute_feature_importances(self, normalize: bool = True) -> Doubles:
