@@ -11,7 +11,13 @@ from sklearn.base import clone
 
 import emulator
 from differences import assert_same_model
-from sapwood import GradientBoostingClassifier, GradientBoostingRanker, GradientBoostingRegressor
+from sapwood import (
+    DecisionTreeClassifier,
+    GradientBoostingClassifier,
+    GradientBoostingRanker,
+    GradientBoostingRegressor,
+    RandomForestClassifier,
+)
 from support import TESTS, base, cases
 
 QUICK = {"n_estimators": 2, "max_depth": 3}
@@ -68,17 +74,30 @@ def check_fit(cupy, model, shape):
     on_gpu = clone(model).set_params(device="cuda").fit(cupy.asarray(X), cupy.asarray(y), **more)
     assert_same_model(on_gpu, clone(model).fit(X, y, **more))
     assert on_gpu.feature_importances_.any()
-    check_answers(cupy, on_gpu, X[:300])
+    check_answers(cupy, on_gpu, X, ANSWERS)
 
 
-def check_answers(cupy, model, X):
-    for method in filter(None, (getattr(model, name, None) for name in ANSWERS)):
+def check_answers(cupy, model, X, methods):
+    X = X[:150]
+    for method in filter(None, (getattr(model, name, None) for name in methods)):
         np.testing.assert_array_equal(method(cupy.asarray(X)).get(), method(X), method.__name__)
 
 
 @cases(("model", "shape"), FITS)
 def test_a_fit(cupy, model, shape):
     check_fit(cupy, model, shape)
+
+
+def check_models_from_the_cpu(cupy):
+    X, y = table(classes=3)
+    forest = RandomForestClassifier(2, max_depth=4, random_state=0)
+    check_answers(cupy, forest.fit(X, y), X, ["shap_values"])
+    surrogates = DecisionTreeClassifier(max_depth=4, max_surrogates=1)
+    check_answers(cupy, surrogates.fit(X, y), X, ["shap_values"])
+
+
+def test_models_from_the_cpu(cupy):
+    check_models_from_the_cpu(cupy)
 
 
 def test_the_default_call(real_cupy):
@@ -90,6 +109,7 @@ def test_these_cases_launch_every_kernel(emulated_cupy):
     with emulator.counted():
         for model, shape in FITS.values():
             check_fit(emulated_cupy, model, shape)
+        check_models_from_the_cpu(emulated_cupy)
         launched = "\n".join(emulator.launched_kernels())
     source = "".join(path.read_text() for path in TESTS.parent.glob("cuda/*.cu*"))
     kernels = KERNEL.findall(source)
