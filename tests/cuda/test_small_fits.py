@@ -91,7 +91,7 @@ def test_a_fit(cupy, model, shape):
 def check_models_from_the_cpu(cupy):
     X, y = table(classes=3)
     forest = RandomForestClassifier(2, max_depth=4, random_state=0)
-    check_answers(cupy, forest.fit(X, y), X, ["shap_values"])
+    check_answers(cupy, forest.fit(X, y), X, ANSWERS)
     surrogates = DecisionTreeClassifier(max_depth=4, max_surrogates=1)
     check_answers(cupy, surrogates.fit(X, y), X, ["shap_values"])
 
