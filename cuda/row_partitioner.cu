@@ -7,12 +7,6 @@ constexpr unsigned kThreads = 256;
 constexpr uint32_t kRowsPerThread = 8;  // so that their loads overlap
 constexpr uint32_t kBlockRows = kThreads * kRowsPerThread;
 
-__global__ void keep_sampled(RowPass pass, RowSample sample, RowId* out, uint32_t* count) {
-  pass.for_each([&](RowId row) {
-    if (sample.keeps(row)) out[atomicAdd(count, 1u)] = row;
-  });
-}
-
 __global__ void fill_root(RowPass pass, RowSample sample, PartitionId* partitions,
                           uint32_t* count) {
   uint32_t kept = 0;
@@ -78,12 +72,6 @@ __global__ void __launch_bounds__(kThreads)
 }
 
 }  // namespace
-
-size_t list_rows(RowSample sample, size_t rows, RowId* out, DeviceArray<uint32_t>& counters) {
-  const RowPass pass(rows);
-  launch(keep_sampled, pass.grid(), pass, sample, out, counters.zeroed(1));
-  return counters.read()[0];
-}
 
 size_t RowPartitioner::reset(RowSample sample) {
   parents_ = {kNone};

@@ -13,9 +13,6 @@
 
 namespace sapwood::cuda {
 
-// Writes the sampled rows to `out`, and returns their number. `counters` is scratch space.
-size_t list_rows(RowSample sample, size_t rows, RowId* out, DeviceArray<uint32_t>& counters);
-
 struct RowList {
   RowId* rows;  // null for all the table's rows
   uint32_t count;

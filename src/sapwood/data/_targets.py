@@ -101,7 +101,7 @@ def read_queries(qid: Any, argument: str, table: Table) -> NDArray[np.uint32] | 
         own, places = np.unique(ids, return_inverse=True)
     if table.workers.size > 1:
         places = table.workers.distinct(own).searchsorted(own)[places]
-    return places.astype(np.uint32)
+    return np.asarray(places, np.uint32)
 
 
 def read_either(y: Any, argument: str, table: Table) -> tuple[list[str], str, Doubles]:
