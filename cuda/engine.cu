@@ -114,6 +114,18 @@ class CudaEngine final : public Engine {
 
 }  // namespace
 
+size_t memory_needed(const EngineInputs& inputs) {
+  const auto scored = [&](Features features) -> size_t {
+    const size_t scores = inputs.objective.outputs() * sizeof(double);
+    if (features.on_device) return static_cast<const Bins&>(**features.on_device).rows() * scores;
+    return features ? features.rows() * (Bins::bytes_per_row(inputs.binning) + scores) : 0;
+  };
+  const size_t training_row =
+      Gradients::bytes_per_row(inputs.objective, inputs.targets) + RowPartitioner::kBytesPerRow;
+  return scored(inputs.training) + scored(inputs.validation) +
+         inputs.targets.rows() * training_row + Histograms::least_memory(inputs.binning);
+}
+
 std::unique_ptr<Engine> make_engine(DeviceEngineInputs inputs) {
   return std::make_unique<CudaEngine>(std::move(inputs));
 }

@@ -5,6 +5,9 @@
 
 namespace sapwood::cuda {
 
+// The bytes that an engine and its bins have yet to take, with the smallest histogram pool.
+size_t memory_needed(const EngineInputs& inputs);
+
 std::unique_ptr<Engine> make_engine(DeviceEngineInputs inputs);
 
 }  // namespace sapwood::cuda

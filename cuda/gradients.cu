@@ -81,6 +81,12 @@ Gradients::Gradients(const Objective& objective, const Targets& targets)
       normalisers_(std::holds_alternative<SoftmaxGradients>(objective.descriptor->gradients) ? rows_
                                                                                              : 0) {}
 
+size_t Gradients::bytes_per_row(const Objective& objective, const Targets& targets) {
+  const bool normalises = std::holds_alternative<SoftmaxGradients>(objective.descriptor->gradients);
+  return objective.outputs() * sizeof(Gradient) + targets.count() * sizeof(double) +
+         (targets.weighted() ? sizeof(float) : 0) + (normalises ? sizeof(Normaliser) : 0);
+}
+
 std::vector<GradientBounds> Gradients::compute(const double* scores) {
   const size_t outputs = objective_.outputs();
   const RowPass pass(rows_, outputs), each_row(rows_);

@@ -23,6 +23,8 @@ class Gradients {
  public:
   Gradients(const Objective& objective, const Targets& targets);
 
+  static size_t bytes_per_row(const Objective& objective, const Targets& targets);
+
   // `scores` is on the device. Returns each output's bound.
   std::vector<GradientBounds> compute(const double* scores);
 

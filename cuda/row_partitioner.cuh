@@ -33,6 +33,8 @@ struct RowNodes {
 
 class RowPartitioner {
  public:
+  static constexpr size_t kBytesPerRow = sizeof(PartitionId) + sizeof(RowId);
+
   explicit RowPartitioner(const Bins& bins)
       : bins_(bins), partitions_(bins.rows()), lists_(bins.rows()) {}
 

@@ -9,12 +9,6 @@ namespace {
 constexpr size_t kStagingBytes = 256 << 10, kMostKeptBytes = 16 << 20;
 constexpr size_t kAlignment = 16;
 
-[[noreturn]] void run_out_of_memory(size_t bytes) {
-  static_cast<void>(cudaGetLastError());
-  throw OutOfMemory(text("the GPU is out of memory: ", ceil_div(bytes, 1'000'000),
-                         " MB more is needed, and ", free_memory() / 1'000'000, " MB is free."));
-}
-
 // Hands out consecutive pieces of pinned memory, each mirrored on the device if `mirrored`.
 class Arena {
  public:
@@ -109,6 +103,14 @@ size_t free_memory() {
   return free;
 }
 
+void run_out_of_memory(const char* what, size_t bytes) {
+  static_cast<void>(cudaGetLastError());
+  throw OutOfMemory(text("GPU ", current_gpu(), " is out of memory: ", what, " needs ",
+                         ceil_div(bytes, 1'000'000), " MB more, and ", free_memory() / 1'000'000,
+                         " MB is free. Free what other arrays hold there, pass fewer rows or "
+                         "columns, or use device='cpu' with the table on the host."));
+}
+
 void wait() {
   check(cudaStreamSynchronize(cudaStreamPerThread), "running a kernel");
   Staging& own = staging();
@@ -121,7 +123,7 @@ namespace detail {
 void* allocate(size_t bytes) {
   void* memory = nullptr;
   const cudaError_t status = cudaMalloc(&memory, bytes);
-  if (status == cudaErrorMemoryAllocation) run_out_of_memory(bytes);
+  if (status == cudaErrorMemoryAllocation) run_out_of_memory("the next step", bytes);
   check(status, "allocating memory");
   return memory;
 }

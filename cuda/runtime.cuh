@@ -27,6 +27,9 @@ int current_gpu();
 size_t multiprocessors();
 size_t free_memory();
 
+// Throws OutOfMemory, with the size that `what` needs and the ways out.
+[[noreturn]] void run_out_of_memory(const char* what, size_t bytes);
+
 // Waits for all of this thread's work.
 void wait();
 

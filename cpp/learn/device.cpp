@@ -64,6 +64,7 @@ std::unique_ptr<Engine> make_device_engine(Device& device, const EngineInputs& i
   if (inputs.context.communicator().size() > 1) {
     fail("device='cuda' cannot train across several workers. Use device='cpu'.");
   }
+  device.require_memory(inputs);
   return device.make_engine({inputs, bins_on_device(device, inputs.training, inputs),
                              bins_on_device(device, inputs.validation, inputs),
                              most_slots(growth)});

@@ -70,6 +70,9 @@ class Device : public DeviceSampler {
   using BinReader = FunctionRef<const uint8_t*(size_t block, ColumnId)>;
   virtual std::unique_ptr<DeviceBins> upload(const BinTable& table, BinReader read) = 0;
   virtual std::unique_ptr<DeviceBins> bin(const TableView& table, const Binning& binning) = 0;
+
+  // Throws OutOfMemory, with the whole size, unless there is room for an engine and its bins.
+  virtual void require_memory(const EngineInputs& inputs) = 0;
   virtual std::unique_ptr<Engine> make_engine(DeviceEngineInputs inputs) = 0;
 
   // Copies the bins to the host, and gives `write` one whole column at a time.

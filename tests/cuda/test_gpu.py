@@ -197,7 +197,7 @@ def test_a_busy_non_blocking_stream_is_waited_for(real_cupy):
 
 def test_running_out_of_memory_is_a_memory_error_with_the_size(emulated_cupy, monkeypatch):
     monkeypatch.setenv("SAPWOOD_EMULATED_GPU", "1")
-    with pytest.raises(MemoryError, match=r"\d+ MB more is needed"):
+    with pytest.raises(MemoryError, match=r"needs \d+ MB more, .* fewer rows"):
         GradientBoostingRegressor(device="cuda").fit(*base(rows=50_000))
 
 

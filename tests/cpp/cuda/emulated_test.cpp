@@ -137,7 +137,7 @@ TEST(running_out_of_memory_gives_the_size_and_frees_what_was_taken) {
   const Problem small = random_problem({10'000, 2}, 0, false, 7);
   const Parameters given{{"n_estimators", 1}, {"max_depth", 1}};
   Context context({});
-  CHECK_THROWS(OutOfMemory, "MB more is needed",
+  CHECK_THROWS(OutOfMemory, "this fit needs 3 MB more",
                train(context, large, given, {.device = &emulated()}));
   CHECK_EQ(train(context, small, given, {.device = &emulated()}).trees.size(), 1);
 }
