@@ -1,6 +1,9 @@
 #include <optional>
 
 #include "engine.cuh"
+#include "leaf_values.cuh"
+#include "metrics.cuh"
+#include "sampling.cuh"
 #include "scores.cuh"
 #include "symmetric.cuh"
 
@@ -17,9 +20,12 @@ class CudaEngine final : public Engine {
  public:
   explicit CudaEngine(DeviceEngineInputs inputs)
       : context_(inputs.common.context),
+        objective_(inputs.common.objective),
+        on_host_(inputs.on_host),
         training_(std::move(inputs.training), inputs.common.objective.base_scores),
         validation_(scored_if_any(std::move(inputs.validation), inputs.common.objective)),
-        gradients_(inputs.common.objective, inputs.common.targets),
+        targets_(inputs.common.targets),
+        gradients_(objective_, targets_),
         partitioner_(training_.bins()),
         finder_(inputs.common.binning),
         histograms_(training_.bins(), inputs.most_slots) {}
@@ -45,12 +51,23 @@ class CudaEngine final : public Engine {
     return *levels_;
   }
 
-  std::vector<GradientBounds> compute_gradients() override {
-    return gradients_.compute(scored(RowSet::kTraining).scores());
+  std::vector<GradientBounds> compute_gradients(RandomKey key) override {
+    ScoredRows& rows = scored(RowSet::kTraining);
+    if (gradients_.can_compute()) return gradients_.compute(rows.scores(), key);
+    const std::span<const double> scores = rows.copy_scores_to_host();
+    host_gradients_.resize(scores.size());
+    auto bounds = on_host_(context_, objective_, targets_.host(), scores, host_gradients_, key);
+    gradients_.assign(host_gradients_);
+    return bounds;
   }
 
-  void edit_gradients(Range outputs, FunctionRef<void(std::span<Gradient>)> edit) override {
-    gradients_.edit(outputs, edit);
+  GradientSampler& sampler() override {
+    if (!sampler_) sampler_.emplace(gradients_.of(0), targets_.rows(), objective_.outputs());
+    return *sampler_;
+  }
+
+  GradientBounds copy_as_first_order(size_t output, RowSample sample) override {
+    return gradients_.copy_as_first_order(output, sample);
   }
 
   GradientProfile quantize(size_t output, const Quantizer& quantizer) override {
@@ -59,20 +76,24 @@ class CudaEngine final : public Engine {
 
   size_t start_tree(RowSample rows, std::span<const ColumnId> columns) override {
     sample_ = rows;
-    if (rows.factors) sample_.factors = factors_.assign({rows.factors, training_.bins().rows()});
     histograms_.start_tree(columns, gradients_.quantized());
     return partitioner_.reset(sample_);
   }
 
   std::vector<LeafSums> sum_leaves(const GrownTree& tree, size_t output,
                                    LeafScales scales) override {
-    const LeafTerms terms{gradients_.of(output), gradients_.weights(), sample_, scales};
+    const LeafTerms terms{gradients_.of(output), targets_.weights(), sample_, scales};
     return training_.sum_leaves(tree, partitioner_.nodes_in(tree), terms, partitioner_.scratch());
   }
 
-  std::span<const NodeId> leaves() override {
-    host_leaves_ = fetch(partitioner_.scratch(), training_.bins().rows());
-    return host_leaves_;
+  std::unique_ptr<LeafResiduals> leaf_residuals(size_t output, size_t nodes) override {
+    const LeafRows rows{.y = targets_.of(output),
+                        .scores = training_.scores() + output * targets_.rows(),
+                        .weights = targets_.weights(),
+                        .leaves = partitioner_.scratch(),
+                        .sample = sample_,
+                        .first_row = 0};
+    return make_residuals(targets_.host(), rows, nodes, digit_histograms_);
   }
 
   void add_new_tree(const GrownTree& tree, size_t output, std::span<const double> values) override {
@@ -91,6 +112,17 @@ class CudaEngine final : public Engine {
     scored(rows).assign_scores(scores);
   }
 
+  DeviceScores* device_scores(RowSet rows, const Targets& targets) override {
+    ScoredRows& own = scored(rows);
+    if (rows == RowSet::kTraining) {
+      if (!training_metrics_) training_metrics_.emplace(objective_, own, targets_);
+      return &*training_metrics_;
+    }
+    if (!validation_metrics_)
+      validation_metrics_.emplace(objective_, own, validation_targets_.emplace(targets));
+    return &*validation_metrics_;
+  }
+
  private:
   // Every round calls this first, so it also checks the current GPU.
   ScoredRows& scored(RowSet rows) {
@@ -100,30 +132,41 @@ class CudaEngine final : public Engine {
 
   const int gpu_ = current_gpu();
   Context& context_;
+  const Objective& objective_;
+  const decltype(DeviceEngineInputs::on_host) on_host_;
   ScoredRows training_;
   std::optional<ScoredRows> validation_;
+  DeviceTargets targets_;
   Gradients gradients_;
   RowPartitioner partitioner_;
   SplitFinder finder_;
   Histograms histograms_;
-  std::optional<DeviceLevelSearch> levels_;
-  std::vector<NodeId> host_leaves_;
   RowSample sample_;
-  DeviceArray<float> factors_;
+
+  // These take memory only in the fits that use them.
+  std::optional<DeviceLevelSearch> levels_;
+  std::optional<DeviceTargets> validation_targets_;
+  std::optional<Metrics> training_metrics_, validation_metrics_;
+  std::optional<Sampler> sampler_;
+  DeviceArray<int64_t> digit_histograms_;
+  std::vector<Gradient> host_gradients_;
 };
 
 }  // namespace
 
 size_t memory_needed(const EngineInputs& inputs) {
-  const auto scored = [&](Features features) -> size_t {
-    const size_t scores = inputs.objective.outputs() * sizeof(double);
-    if (features.on_device) return static_cast<const Bins&>(**features.on_device).rows() * scores;
-    return features ? features.rows() * (Bins::bytes_per_row(inputs.binning) + scores) : 0;
+  const auto scored = [&](Features features, size_t more_per_row) -> size_t {
+    const size_t row = inputs.objective.outputs() * sizeof(double) + more_per_row;
+    if (features.on_device) return static_cast<const Bins&>(**features.on_device).rows() * row;
+    return features ? features.rows() * (Bins::bytes_per_row(inputs.binning) + row) : 0;
   };
   const size_t training_row =
       Gradients::bytes_per_row(inputs.objective, inputs.targets) + RowPartitioner::kBytesPerRow;
-  return scored(inputs.training) + scored(inputs.validation) +
-         inputs.targets.rows() * training_row + Histograms::least_memory(inputs.binning);
+  // The validation targets are taken to be like the training targets.
+  const size_t validation_row =
+      DeviceTargets::bytes_per_row(inputs.targets) + Metrics::bytes_per_row(inputs.objective);
+  return scored(inputs.training, training_row) + scored(inputs.validation, validation_row) +
+         Histograms::least_memory(inputs.binning);
 }
 
 std::unique_ptr<Engine> make_engine(DeviceEngineInputs inputs) {

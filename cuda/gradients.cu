@@ -31,10 +31,7 @@ __device__ void store(RowPass pass, const GradientRows& rows, GradientBounds* bo
     rows.gradients[offset + row] = gradient;
     bound = bound.joined(GradientBounds::of(gradient));
   });
-  bound = warp_reduce(bound, [](GradientBounds a, GradientBounds b) { return a.joined(b); });
-  if (lane() != 0) return;
-  atomicMax(&bounds[output].g, bound.g);
-  atomicMax(&bounds[output].h, bound.h);
+  raise_bounds(bounds + output, bound);
 }
 
 template <PointwiseGradient* GradientOf>
@@ -54,6 +51,18 @@ __global__ void softmax_gradients(RowPass pass, GradientRows rows, const Normali
   });
 }
 
+__global__ void copy_first_order(RowPass pass, const Gradient* gradients, const float* weights,
+                                 RowSample sample, Gradient* copy, GradientBounds* bounds) {
+  GradientBounds bound;
+  pass.for_each([&](RowId row) {
+    const Gradient own =
+        first_order(gradients[row], weights ? weights[row] : 1, sample.factor(row));
+    copy[row] = own;
+    bound = bound.joined(GradientBounds::of(own));
+  });
+  raise_bounds(bounds, bound);
+}
+
 template <CellFormat Format>
 __global__ void profile_as(RowPass pass, QuantizedGradients gradients, GradientProfile* profile) {
   GradientProfile own;
@@ -70,24 +79,28 @@ __global__ void profile_as(RowPass pass, QuantizedGradients gradients, GradientP
 
 }  // namespace
 
-Gradients::Gradients(const Objective& objective, const Targets& targets)
+Gradients::Gradients(const Objective& objective, const DeviceTargets& targets)
     : objective_(objective),
+      targets_(targets),
       rows_(targets.rows()),
-      target_stride_(targets.stride()),
-      targets_(targets.values()),
       parameters_(objective.parameters),
-      weights_(targets.weights()),
       gradients_(rows_ * objective.outputs()),
       normalisers_(std::holds_alternative<SoftmaxGradients>(objective.descriptor->gradients) ? rows_
                                                                                              : 0) {}
 
 size_t Gradients::bytes_per_row(const Objective& objective, const Targets& targets) {
   const bool normalises = std::holds_alternative<SoftmaxGradients>(objective.descriptor->gradients);
-  return objective.outputs() * sizeof(Gradient) + targets.count() * sizeof(double) +
-         (targets.weighted() ? sizeof(float) : 0) + (normalises ? sizeof(Normaliser) : 0);
+  return objective.outputs() * sizeof(Gradient) + DeviceTargets::bytes_per_row(targets) +
+         (normalises ? sizeof(Normaliser) : 0);
 }
 
-std::vector<GradientBounds> Gradients::compute(const double* scores) {
+bool Gradients::can_compute() const {
+  const LossDescriptor& loss = *objective_.descriptor;
+  return loss.has_kernel() ||
+         (std::holds_alternative<RankingLoss>(loss.gradients) && targets_.queries());
+}
+
+std::vector<GradientBounds> Gradients::compute(const double* scores, RandomKey key) {
   const size_t outputs = objective_.outputs();
   const RowPass pass(rows_, outputs), each_row(rows_);
   const GradientRows rows{objective_.kernel_scale(),
@@ -95,26 +108,31 @@ std::vector<GradientBounds> Gradients::compute(const double* scores) {
                           rows_,
                           rows_,
                           scores,
-                          targets_.data(),
-                          weights(),
+                          targets_.of(0),
+                          targets_.weights(),
                           gradients_.data(),
                           parameters_.data(),
-                          target_stride_};
+                          targets_.host().stride()};
   GradientBounds* bounds = stage_zeros<GradientBounds>(outputs);
   const auto launch_pointwise = [&]<PointwiseGradient * GradientOf>() {
     launch(pointwise_gradients<GradientOf>, pass.grid(), pass, rows, bounds);
   };
-  if (!with_pointwise_gradient(objective_.kernel, launch_pointwise)) {
+  if (!objective_.descriptor->has_kernel()) {
+    targets_.queries()->compute_gradients(pair_settings(objective_, key), scores, of(0), bounds);
+  } else if (!with_pointwise_gradient(objective_.kernel, launch_pointwise)) {
     launch(normalise, each_row.grid(), each_row, scores, outputs, normalisers_.data());
     launch(softmax_gradients, pass.grid(), pass, rows, normalisers_.data(), bounds);
   }
   return fetch(bounds, outputs);
 }
 
-void Gradients::edit(Range outputs, FunctionRef<void(std::span<Gradient>)> change) {
-  gradients_.read({outputs.begin * rows_, outputs.end * rows_}, on_host_);
-  change(on_host_);
-  gradients_.write(outputs.begin * rows_, on_host_);
+GradientBounds Gradients::copy_as_first_order(size_t output, RowSample sample) {
+  first_order_.resize(rows_);
+  const RowPass pass(rows_);
+  GradientBounds* bounds = stage_zeros<GradientBounds>(1);
+  launch(copy_first_order, pass.grid(), pass, of(output), targets_.weights(), sample,
+         first_order_.data(), bounds);
+  return fetch(bounds, 1)[0];
 }
 
 GradientProfile Gradients::quantize(size_t output, const Quantizer& quantizer) {

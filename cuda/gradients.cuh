@@ -2,8 +2,8 @@
 #pragma once
 
 #include "block.cuh"
-#include "kernels/gradients.hpp"
-#include "learn/objective.hpp"
+#include "learn/engine.hpp"
+#include "targets.cuh"
 
 namespace sapwood::cuda {
 
@@ -19,22 +19,36 @@ struct QuantizedGradients {
   __device__ Sums operator[](RowId row) const { return quantizer.round(unrounded(row), row); }
 };
 
+// Raises `all` to cover each lane's bounds. The whole warp must call it.
+__device__ inline void raise_bounds(GradientBounds* all, GradientBounds own) {
+  own = warp_reduce(own, [](GradientBounds a, GradientBounds b) { return a.joined(b); });
+  if (lane() != 0) return;
+  atomicMax(&all->g, own.g);
+  atomicMax(&all->h, own.h);
+}
+
 class Gradients {
  public:
-  Gradients(const Objective& objective, const Targets& targets);
+  Gradients(const Objective& objective, const DeviceTargets& targets);
+
+  // False for a custom loss, and for a ranking loss if a query is too large.
+  bool can_compute() const;
 
   static size_t bytes_per_row(const Objective& objective, const Targets& targets);
 
   // `scores` is on the device. Returns each output's bound.
-  std::vector<GradientBounds> compute(const double* scores);
+  std::vector<GradientBounds> compute(const double* scores, RandomKey key);
 
-  // Copies some outputs' gradients to the host and back.
-  void edit(Range outputs, FunctionRef<void(std::span<Gradient>)> change);
+  // Uploads all the gradients.
+  void assign(std::span<const Gradient> from_host) { gradients_.write(0, from_host); }
 
+  // These two are as Engine's.
+  GradientBounds copy_as_first_order(size_t output, RowSample sample);
   GradientProfile quantize(size_t output, const Quantizer& quantizer);
 
-  const Gradient* of(size_t output) const { return gradients_.data() + output * rows_; }
-  const float* weights() const { return weights_.data(); }  // null if there are none
+  Gradient* of(size_t output) const {
+    return output == kFirstOrderCopy ? first_order_.data() : gradients_.data() + output * rows_;
+  }
   const QuantizedGradients& quantized() const { return quantized_; }
 
   // A row's largest score, and the softmax denominator relative to it.
@@ -45,12 +59,11 @@ class Gradients {
 
  private:
   const Objective& objective_;
-  size_t rows_, target_stride_;
-  DeviceArray<double> targets_, parameters_;
-  DeviceArray<float> weights_;
-  DeviceArray<Gradient> gradients_;
+  const DeviceTargets& targets_;
+  size_t rows_;
+  DeviceArray<double> parameters_;
+  DeviceArray<Gradient> gradients_, first_order_;
   DeviceArray<Normaliser> normalisers_;
-  std::vector<Gradient> on_host_;
   QuantizedGradients quantized_{};
 };
 

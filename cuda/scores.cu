@@ -59,8 +59,14 @@ ScoredRows::ScoredRows(std::unique_ptr<DeviceBins> binned, std::span<const doubl
 }
 
 std::span<const double> ScoredRows::copy_scores_to_host() {
-  scores_.read(host_scores_);
+  if (!host_is_current_) scores_.read(host_scores_);
+  host_is_current_ = true;
   return host_scores_;
+}
+
+void ScoredRows::assign_scores(std::span<const double> from_host) {
+  host_is_current_ = false;
+  scores_.assign(from_host);
 }
 
 std::vector<LeafSums> ScoredRows::sum_leaves(const GrownTree& tree, RowNodes starts,
@@ -76,6 +82,7 @@ std::vector<LeafSums> ScoredRows::sum_leaves(const GrownTree& tree, RowNodes sta
 
 void ScoredRows::add_tree(const GrownTree& tree, size_t output, std::span<const double> values,
                           const NodeId* leaves) {
+  host_is_current_ = false;
   const RowPass pass(bins().rows());
   launch(add_values, pass.grid(), pass, Routes(bins(), tree).staged(), leaves, stage(values),
          scores_.data() + output * bins().rows());

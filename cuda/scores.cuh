@@ -23,8 +23,8 @@ class ScoredRows {
 
   const Bins& bins() const { return static_cast<const Bins&>(*bins_); }
   const double* scores() const { return scores_.data(); }
-  std::span<const double> copy_scores_to_host();
-  void assign_scores(std::span<const double> from_host) { scores_.assign(from_host); }
+  std::span<const double> copy_scores_to_host();  // it copies only if they have changed
+  void assign_scores(std::span<const double> from_host);
 
   // Also writes each sampled row's leaf to `leaves`, and kNone for the other rows.
   std::vector<LeafSums> sum_leaves(const GrownTree& tree, RowNodes starts, const LeafTerms& terms,
@@ -38,6 +38,7 @@ class ScoredRows {
   std::unique_ptr<DeviceBins> bins_;
   DeviceArray<double> scores_;
   std::vector<double> host_scores_;
+  bool host_is_current_ = false;
 };
 
 }  // namespace sapwood::cuda

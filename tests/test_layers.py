@@ -129,7 +129,9 @@ def test_the_public_headers_include_only_each_other_and_the_standard_library():
 def test_the_cuda_backend_includes_nothing_of_serving_or_of_the_boosting_loop():
     sources = "".join(path.read_text("utf-8") for path in (CPP.parent / "cuda").glob("*.cu*"))
     included = set(re.findall(r'#include "((?:learn|serve)/\w+)', sources))
-    assert included == {"learn/device", "learn/objective", "learn/losses", "learn/loss_kernels"}
+    interfaces = {"device", "derived_bins", "engine", "leaf_values", "metrics", "sampling"}
+    arithmetic = {"losses", "loss_kernels", "metric_table", "ranked_query"}
+    assert included == {f"learn/{name}" for name in interfaces | arithmetic}
 
 
 def test_a_python_layer_imports_only_the_layers_below_it(import_graph):

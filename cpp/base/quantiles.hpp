@@ -5,10 +5,13 @@
 // histograms that are allreduced.
 #pragma once
 
+#include <bit>
+#include <cmath>
 #include <span>
 #include <vector>
 
 #include "base/context.hpp"
+#include "base/radix_sort.hpp"
 
 namespace sapwood {
 
@@ -16,6 +19,56 @@ struct GroupedValue {
   double value;
   double weight;  // 0 leaves it out
   uint32_t group;
+};
+
+// Turns the weights of `count` values into positive integers, whose sum is exact in a double.
+class IntegerWeights {
+ public:
+  IntegerWeights(uint64_t count, double largest_weight)
+      : scale_(power_of_two(52 - int(std::bit_width(count)) - exponent_above(largest_weight))) {}
+
+  SAPWOOD_INLINE int64_t operator()(double weight) const {
+    return larger<int64_t>(static_cast<int64_t>(weight * scale_), 1);
+  }
+
+ private:
+  double scale_;
+};
+
+// One digit of a sort key.
+struct KeyDigit {
+  int shift, bits;
+
+  SAPWOOD_INLINE uint32_t values() const { return 1u << bits; }
+  SAPWOOD_INLINE uint64_t higher_digits() const { return ~uint64_t{0} << shift << bits; }
+  SAPWOOD_INLINE uint32_t of(uint64_t key) const {
+    return static_cast<uint32_t>(key >> shift) & (values() - 1);
+  }
+};
+
+// The state of one group's selection, whose steps the CPU and the GPU share.
+struct RadixSelection {
+  uint64_t prefix = 0;  // the digits found so far
+  int64_t wanted = 0;   // the weight still to pass, among the values with that prefix
+
+  SAPWOOD_INLINE bool matches(uint64_t key, KeyDigit next) const {
+    return (key & next.higher_digits()) == prefix;
+  }
+
+  // `weights` is the histogram of the digit, over the keys that match.
+  SAPWOOD_INLINE void advance(KeyDigit digit, const int64_t* weights, double share) {
+    if (digit.higher_digits() == 0) {
+      int64_t whole = 0;
+      for (uint32_t i = 0; i < digit.values(); ++i) whole += weights[i];
+      // The margin keeps rounding error from making 0.3 of 10 into 4.
+      wanted = static_cast<int64_t>(std::ceil(static_cast<double>(whole) * share * (1 - 0x1p-50)));
+    }
+    uint64_t value = 0;
+    while (weights[value] < wanted) wanted -= weights[value++];
+    prefix |= value << digit.shift;
+  }
+
+  double quantile() const { return wanted > 0 ? from_order_key(prefix) : 0; }
 };
 
 // For each group, the smallest value that has `share` of the group's weight at or below it, over

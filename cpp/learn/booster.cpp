@@ -249,24 +249,40 @@ void Booster::note_if_best() {
   keep_scores();
 }
 
-// Saves the validation scores, which calibrate a regressor's intervals.
+// The validation scores calibrate a regressor's intervals.
+bool Booster::keeps_scores() const {
+  return validation_targets_ && classes_.empty() && !settings_.loss.goal.ranks;
+}
+
 void Booster::keep_scores() {
-  if (!validation_targets_ || !classes_.empty() || settings_.loss.goal.ranks) return;
+  if (!keeps_scores()) return;
+  if (DeviceScores* on_device = rounds_->device_scores(RowSet::kValidation, *validation_targets_))
+    return on_device->keep();
   const auto scores = rounds_->scores(RowSet::kValidation);
   kept_scores_.assign(scores.begin(), scores.end());
 }
 
 std::vector<double> Booster::validation_predictions() const {
-  if (kept_scores_.empty()) return {};
-  return MetricInputs{objective_.link, objective_.outputs(), kept_scores_, *validation_targets_}
-      .linked(context_);
+  if (!keeps_scores()) return {};
+  const DeviceScores* on_device = rounds_->device_scores(RowSet::kValidation, *validation_targets_);
+  const std::vector<double> kept = on_device ? on_device->kept() : kept_scores_;
+  if (kept.empty()) return {};
+  return MetricInputs{objective_.link, objective_.outputs(), kept, *validation_targets_}.linked(
+      context_);
 }
 
 MetricValues Booster::evaluate() {
   MetricValues values;
   const auto score = [&](const char* prefix, RowSet rows, const Targets& targets) {
-    const MetricInputs scored{objective_.link, objective_.outputs(),  rounds_->scores(rows),
-                              targets,         objective_.parameters, rows};
+    DeviceScores* on_device = rounds_->device_scores(rows, targets);
+    const MetricInputs scored{
+        .link = objective_.link,
+        .outputs = objective_.outputs(),
+        .scores = on_device ? std::span<const double>() : rounds_->scores(rows),
+        .targets = targets,
+        .parameters = objective_.parameters,
+        .rows = rows,
+        .on_device = on_device};
     for (const Metric& metric : settings_.metrics) {
       values.emplace_back(text(prefix, metric.name), metric.evaluate(context_, scored));
     }

@@ -67,6 +67,7 @@ class Booster {
   void log();
   void note_if_best();
   void keep_scores();
+  bool keeps_scores() const;
 
   Context& context_;
   BoostSettings settings_;
@@ -83,7 +84,7 @@ class Booster {
   MetricValues metrics_;
   size_t best_rounds_ = 0;
   double best_value_ = 0;
-  std::vector<double> kept_scores_;  // of the validation rows, under model()
+  std::vector<double> kept_scores_;  // of the validation rows under model(), unless on a GPU
   bool in_round_ = false;
 };
 

@@ -66,8 +66,8 @@ std::unique_ptr<Engine> make_device_engine(Device& device, const EngineInputs& i
   }
   device.require_memory(inputs);
   return device.make_engine({inputs, bins_on_device(device, inputs.training, inputs),
-                             bins_on_device(device, inputs.validation, inputs),
-                             most_slots(growth)});
+                             bins_on_device(device, inputs.validation, inputs), most_slots(growth),
+                             gradients_on_host});
 }
 
 }  // namespace sapwood

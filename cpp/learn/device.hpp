@@ -48,6 +48,7 @@ struct DeviceEngineInputs {
   std::unique_ptr<DeviceBins> training;
   std::unique_ptr<DeviceBins> validation;  // optional
   size_t most_slots;                       // of the histogram pool, that a tree could use
+  decltype(&gradients_on_host) on_host;    // for a loss that the GPU cannot compute
 };
 
 struct DeviceShapJob;

@@ -1,7 +1,7 @@
 // What boosting needs of the CPU or a GPU: a Backend that also holds scores and gradients.
 //
 // An engine makes no decisions. It reports sums over its own rows, and the booster allreduces them.
-// Only histograms are allreduced inside the engine.
+// Only histograms, and statistics that take several passes, are allreduced inside the engine.
 #pragma once
 
 #include <memory>
@@ -12,7 +12,9 @@
 #include "grow/level_search.hpp"
 #include "kernels/gain.hpp"
 #include "kernels/gradients.hpp"
-#include "learn/objective.hpp"
+#include "learn/leaf_values.hpp"
+#include "learn/metrics.hpp"
+#include "learn/sampling.hpp"
 
 namespace sapwood {
 
@@ -40,18 +42,32 @@ struct EngineInputs {
   Features validation;  // optional
 };
 
+// A gradient whose Hessian is its row's weight, times its factor in the sample.
+SAPWOOD_INLINE Gradient first_order(Gradient gradient, float weight, float factor) {
+  return {gradient.g, weight * factor};
+}
+
+// Stands for an output, and names the gradients that Engine::copy_as_first_order made.
+inline constexpr size_t kFirstOrderCopy = kNone;
+
 // Scores and gradients are laid out by output and then row.
 class Engine : public Backend {
  public:
   virtual std::span<const double> scores(RowSet rows) = 0;
   virtual void assign_scores(RowSet rows, std::span<const double> scores) = 0;
 
-  // Computes gradients from the current scores, for a loss that has a kernel. Returns each output's
-  // bounds.
-  virtual std::vector<GradientBounds> compute_gradients() = 0;
+  // Null if the scores are in host memory. `targets` are those of the rows, and outlive the engine.
+  virtual DeviceScores* device_scores(RowSet, const Targets&) { return nullptr; }
 
-  // Lets the host change the gradients of some outputs.
-  virtual void edit_gradients(Range outputs, FunctionRef<void(std::span<Gradient>)> edit) = 0;
+  // Computes gradients from the current scores, and returns each output's bounds. The key is for a
+  // ranking loss.
+  virtual std::vector<GradientBounds> compute_gradients(RandomKey key) = 0;
+
+  // For GOSS and MVS.
+  virtual GradientSampler& sampler() = 0;
+
+  // Copies one output's gradients through first_order, and returns the copy's bounds.
+  virtual GradientBounds copy_as_first_order(size_t output, RowSample sample) = 0;
 
   // Quantizes one output's gradients for the next tree.
   virtual GradientProfile quantize(size_t output, const Quantizer& quantizer) = 0;
@@ -66,8 +82,9 @@ class Engine : public Backend {
   virtual std::vector<LeafSums> sum_leaves(const GrownTree& tree, size_t output,
                                            LeafScales scales) = 0;
 
-  // After sum_leaves: each sampled row's leaf.
-  virtual std::span<const NodeId> leaves() = 0;
+  // After sum_leaves, and until the scores change: the sampled rows' residuals in a tree of
+  // `nodes`.
+  virtual std::unique_ptr<LeafResiduals> leaf_residuals(size_t output, size_t nodes) = 0;
 
   // After sum_leaves: adds values[leaf] to the score of every training row, sampled or not.
   virtual void add_new_tree(const GrownTree& tree, size_t output,

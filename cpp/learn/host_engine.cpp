@@ -29,7 +29,8 @@ HostEngine::HostEngine(const EngineInputs& inputs)
       kernels_(context_.kernels<GradientKernels>()),
       training_(inputs, inputs.training),
       validation_(inputs, inputs.validation),
-      gradients_(training_.scores.size()) {}
+      gradients_(training_.scores.size()),
+      sampler_(make_host_sampler(context_, targets_, gradients_.span(), objective_.outputs())) {}
 
 void HostEngine::for_each_block(RowSet rows, FunctionRef<void(Block)> visit) {
   const size_t length = set(rows).block_rows;
@@ -42,13 +43,26 @@ void HostEngine::assign_scores(RowSet rows, std::span<const double> scores) {
   std::ranges::copy(scores, set(rows).scores.data());
 }
 
-std::vector<GradientBounds> HostEngine::compute_gradients() {
+std::vector<GradientBounds> HostEngine::compute_gradients(RandomKey key) {
   return gradients_on_host(context_, objective_, targets_, training_.scores.span(),
-                           gradients_.span());
+                           gradients_.span(), key);
 }
 
-void HostEngine::edit_gradients(Range outputs, FunctionRef<void(std::span<Gradient>)> edit) {
-  edit(gradients_.span().subspan(outputs.begin * training_.rows, outputs.size() * training_.rows));
+GradientBounds HostEngine::copy_as_first_order(size_t output, RowSample sample) {
+  first_order_.reserve(training_.rows);
+  std::vector<GradientBounds> bounds(context_.threads());
+  for_each_block(RowSet::kTraining, [&](Block block) {
+    const Gradient* gradients = gradients_of(output);
+    GradientBounds bound = bounds[block.thread];
+    for (size_t row = block.rows.begin; row < block.rows.end; ++row) {
+      const float factor = sample.factor(static_cast<RowId>(targets_.first_row() + row));
+      first_order_[row] = first_order(gradients[row], float(targets_.weight(row)), factor);
+      bound = bound.joined(GradientBounds::of(first_order_[row]));
+    }
+    bounds[block.thread] = bound;
+  });
+  return std::accumulate(bounds.begin(), bounds.end(), GradientBounds{},
+                         [](GradientBounds a, GradientBounds b) { return a.joined(b); });
 }
 
 GradientProfile HostEngine::quantize(size_t output, const Quantizer& quantizer) {
@@ -65,7 +79,7 @@ GradientProfile HostEngine::quantize(size_t output, const Quantizer& quantizer) 
 }
 
 size_t HostEngine::start_tree(RowSample rows, std::span<const ColumnId> columns) {
-  has_idle_rows_ = !rows.keeps_all();
+  sample_ = rows;
   return start_search(rows, columns, {format_, cells_.data()});
 }
 
@@ -77,7 +91,7 @@ std::vector<LeafSums> HostEngine::sum_leaves(const GrownTree& tree, size_t outpu
   for_each_block(RowSet::kTraining, [&](Block block) {
     const Range rows = block.rows;
     NodeId* leaves = &training_.leaves[rows.begin];
-    if (has_idle_rows_) std::fill_n(leaves, rows.size(), spare);
+    if (!sample_.keeps_all()) std::fill_n(leaves, rows.size(), spare);
     label(Which::kSampled, tree, block, leaves);
     kernels_.sum_leaves(gradients_of(output) + rows.begin,
                         targets_.weighted() ? &targets_.weights()[rows.begin] : nullptr, leaves,
@@ -90,12 +104,22 @@ std::vector<LeafSums> HostEngine::sum_leaves(const GrownTree& tree, size_t outpu
   return sums;
 }
 
+std::unique_ptr<LeafResiduals> HostEngine::leaf_residuals(size_t output, size_t nodes) {
+  const LeafRows rows{.y = targets_.of(output).data(),
+                      .scores = training_.scores.data() + output * training_.rows,
+                      .weights = targets_.weighted() ? targets_.weights().data() : nullptr,
+                      .leaves = training_.leaves.data(),
+                      .sample = sample_,
+                      .first_row = targets_.first_row()};
+  return make_host_residuals(context_, targets_, rows, nodes);
+}
+
 void HostEngine::add_values(Which which, RowSet rows, const GrownTree& tree, size_t output,
                             std::span<const double> values) {
   ScoredRows& own = set(rows);
   for_each_block(rows, [&](Block block) {
     NodeId* leaves = &own.leaves[block.rows.begin];
-    if (which == Which::kAll || has_idle_rows_) label(which, tree, block, leaves);
+    if (which == Which::kAll || !sample_.keeps_all()) label(which, tree, block, leaves);
     kernels_.add_leaf_values(values.data(), leaves, block.rows.size(),
                              &own.scores[output * own.rows + block.rows.begin]);
   });

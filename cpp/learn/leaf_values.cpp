@@ -1,54 +1,63 @@
 #include "learn/leaf_values.hpp"
 
 #include "base/fixed_sum.hpp"
-#include "base/quantiles.hpp"
 
 namespace sapwood {
 namespace {
 
-// A row's residual, weight and leaf. A row outside the sample has no weight.
-SAPWOOD_INLINE GroupedValue residual_of(const LeafRows& rows, size_t row) {
-  const auto number = static_cast<RowId>(rows.targets.first_row() + row);
-  if (!rows.sample.keeps_all() && !rows.sample.keeps(number)) return {0, 0, 0};
-  return {rows.y[row] - rows.scores[row], rows.targets.weight(row) * rows.sample.factor(number),
-          rows.leaves[row]};
-}
+class HostResiduals final : public LeafResiduals {
+ public:
+  HostResiduals(Context& context, const Targets& targets, const LeafRows& rows, size_t nodes)
+      : context_(context), targets_(targets), rows_(rows), nodes_(nodes) {}
 
-std::vector<double> leaf_quantiles(Context& context, const LeafRows& rows, double level) {
-  const size_t count = rows.y.size();
-  const auto weight = [&](size_t row) { return residual_of(rows, row).weight; };
-  const double heaviest = rows.sample.factors ? largest_magnitude(context, count, weight)
-                                              : rows.targets.largest_weight();
-  return quantiles(context, count, rows.nodes, level, heaviest, [&](Range some, GroupedValue* out) {
-    for (size_t row = some.begin; row < some.end; ++row) *out++ = residual_of(rows, row);
-  });
-}
+  std::vector<double> quantiles(double level) override {
+    const size_t count = targets_.rows();
+    const auto weight = [&](size_t row) { return rows_.residual(row).weight; };
+    const double heaviest = rows_.sample.factors ? largest_magnitude(context_, count, weight)
+                                                 : targets_.largest_weight();
+    const auto residuals = [&](Range some, GroupedValue* out) {
+      for (size_t row = some.begin; row < some.end; ++row) *out++ = rows_.residual(row);
+    };
+    return sapwood::quantiles(context_, count, nodes_, level, heaviest, residuals);
+  }
+
+  Clipped sum_clipped(std::span<const double> centres, double delta) override {
+    const auto leaf = [&](size_t row) { return rows_.residual(row).group; };
+    const auto weight = [&](size_t row) { return rows_.residual(row).weight; };
+    const auto clipped = [&](size_t row) {
+      return clipped_deviation(rows_.residual(row), centres.data(), delta);
+    };
+    return {fixed_sums(context_, targets_.rows(), clipped, nodes_, leaf),
+            fixed_sums(context_, targets_.rows(), weight, nodes_, leaf)};
+  }
+
+ private:
+  Context& context_;
+  const Targets& targets_;
+  const LeafRows rows_;
+  const size_t nodes_;
+};
 
 }  // namespace
 
-std::vector<double> median_leaves(Context& context, const Objective&, const LeafRows& rows) {
-  return leaf_quantiles(context, rows, 0.5);
+std::unique_ptr<LeafResiduals> make_host_residuals(Context& context, const Targets& targets,
+                                                   const LeafRows& rows, size_t nodes) {
+  return std::make_unique<HostResiduals>(context, targets, rows, nodes);
 }
 
-std::vector<double> quantile_leaves(Context& context, const Objective& objective,
-                                    const LeafRows& rows) {
-  return leaf_quantiles(context, rows, objective.parameters[rows.output]);
+std::vector<double> median_leaves(LeafResiduals& residuals, double) {
+  return residuals.quantiles(0.5);
 }
 
-std::vector<double> huber_leaves(Context& context, const Objective& objective,
-                                 const LeafRows& rows) {
-  std::vector<double> steps = leaf_quantiles(context, rows, 0.5);
-  const double delta = objective.parameters[rows.output];
-  const auto leaf = [&](size_t row) { return residual_of(rows, row).group; };
-  const auto weight = [&](size_t row) { return residual_of(rows, row).weight; };
-  const auto clipped = [&](size_t row) {
-    const GroupedValue own = residual_of(rows, row);
-    return own.weight * clamped(own.value - steps[own.group], -delta, delta);
-  };
-  const std::vector<double> sums = fixed_sums(context, rows.y.size(), clipped, rows.nodes, leaf);
-  const std::vector<double> weights = fixed_sums(context, rows.y.size(), weight, rows.nodes, leaf);
-  for (size_t id = 0; id < rows.nodes; ++id)
-    steps[id] += weights[id] > 0 ? sums[id] / weights[id] : 0;
+std::vector<double> quantile_leaves(LeafResiduals& residuals, double level) {
+  return residuals.quantiles(level);
+}
+
+std::vector<double> huber_leaves(LeafResiduals& residuals, double delta) {
+  std::vector<double> steps = residuals.quantiles(0.5);
+  const auto [deviations, weights] = residuals.sum_clipped(steps, delta);
+  for (size_t id = 0; id < steps.size(); ++id)
+    steps[id] += weights[id] > 0 ? deviations[id] / weights[id] : 0;
   return steps;
 }
 

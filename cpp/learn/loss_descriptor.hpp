@@ -13,7 +13,7 @@
 
 namespace sapwood {
 
-struct LeafRows;
+class LeafResiduals;
 struct Objective;
 
 enum class LossTask { kRegression, kBinary, kMulticlass, kRanking };
@@ -33,10 +33,12 @@ using PointwiseGradient = Gradient(double score, double target, double parameter
 // Softmax has kernels of its own, because each gradient depends on all of the row's scores.
 struct SoftmaxGradients {};
 
-// All the weighted gradients, computed on the host, for a loss that has no kernel.
-using HostGradients = void(Context&, const Objective&, const Targets&,
-                           std::span<const double> scores, std::span<Gradient> gradients,
-                           RandomKey key);
+// A ranking loss's gradients depend on all the scores of the row's query.
+enum class RankingLoss { kLambdaRank, kPairwise };
+
+// All the weighted gradients, computed on the host.
+using HostGradients = void(const Objective&, const Targets&, std::span<const double> scores,
+                           std::span<Gradient> gradients);
 
 enum class Hessian {
   kZero,      // the loss is piecewise linear, and trees are grown as if the Hessian were 1
@@ -53,7 +55,7 @@ struct LossParameter {
 struct LeafRule {
   // If null, each leaf takes a Newton step. Otherwise this gives each leaf's step, by NodeId, from
   // the quantiles of its residuals.
-  std::vector<double> (*refit)(Context&, const Objective&, const LeafRows&) = nullptr;
+  std::vector<double> (*refit)(LeafResiduals&, double parameter) = nullptr;
   double max_step = kInfinity;  // of a Newton step, after the learning rate
 };
 
@@ -78,7 +80,8 @@ struct LossDescriptor {
   std::string_view summary = kRequired;  // one sentence, for the manual
   LossTask task = kRequired;
   LossParameter parameter = kRequired;
-  std::variant<PointwiseGradient*, SoftmaxGradients, HostGradients*> gradients = kRequired;
+  std::variant<PointwiseGradient*, SoftmaxGradients, RankingLoss, HostGradients*> gradients =
+      kRequired;
   Hessian hessian = kRequired;
   Link link = kRequired;  // for one target and one level
 
@@ -99,7 +102,12 @@ struct LossDescriptor {
   // Whether it reads "quantile", "huber_delta", "tweedie_power" or "max_rank".
   bool uses(std::string_view parameter_name) const { return parameter.name == parameter_name; }
   bool refits_leaves() const { return leaves.refit != nullptr; }
-  bool has_kernel() const { return !std::holds_alternative<HostGradients*>(gradients); }
+
+  // Whether LossKernels computes its gradients, which then depend on one row alone.
+  bool has_kernel() const {
+    return std::holds_alternative<PointwiseGradient*>(gradients) ||
+           std::holds_alternative<SoftmaxGradients>(gradients);
+  }
 };
 
 // The built-in losses. Each task's default comes before its others.

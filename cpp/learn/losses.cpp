@@ -25,8 +25,8 @@ void scale_below_one(Objective& objective, double largest_gradient) {
     objective.residual_scale = power_of_two(-exponent_above(largest_gradient));
 }
 
-void custom_gradients(Context&, const Objective& objective, const Targets& targets,
-                      std::span<const double> scores, std::span<Gradient> gradients, RandomKey) {
+void custom_gradients(const Objective& objective, const Targets& targets,
+                      std::span<const double> scores, std::span<Gradient> gradients) {
   std::vector<double> g(scores.size()), h(scores.size());
   objective.custom(scores, g, h);
   for (size_t i = 0; i < g.size(); ++i) {

@@ -8,7 +8,6 @@
 
 #include "kernels/logistic.hpp"
 #include "learn/leaf_values.hpp"
-#include "learn/ranking.hpp"
 #include "learn/residuals.hpp"
 
 namespace sapwood {
@@ -141,7 +140,7 @@ constexpr LossDescriptor classification_loss(LossTask task, Link link, auto grad
 }
 
 constexpr LossDescriptor ranking_loss(std::string_view name, std::string_view summary,
-                                      LossParameter parameter, HostGradients* gradients) {
+                                      LossParameter parameter, RankingLoss gradients) {
   return {.name = name,
           .summary = summary,
           .task = LossTask::kRanking,
@@ -249,9 +248,9 @@ inline constexpr LossDescriptor kLosses[] = {
     classification_loss(LossTask::kMulticlass, Link::kSoftmax, SoftmaxGradients{}),
     ranking_loss("lambdarank",
                  "A logistic loss on pairs of rows, each weighted by its effect on NDCG.",
-                 {"max_rank"}, lambdarank_gradients),
+                 {"max_rank"}, RankingLoss::kLambdaRank),
     ranking_loss("pairwise", "A logistic loss on pairs of rows, all weighted alike.", {},
-                 pairwise_gradients),
+                 RankingLoss::kPairwise),
 };
 
 // Calls use.operator()<function>() with the gradient function of kLosses[index], and returns true,

@@ -5,26 +5,22 @@
 
 #include "base/error.hpp"
 #include "base/radix_sort.hpp"
-#include "learn/losses.hpp"
+#include "learn/metric_table.hpp"
 #include "model/link.hpp"
 
 namespace sapwood {
-
-// The scores of one target, or of one level. A regressor's have been through the link.
-struct OneTarget : MetricInputs {
-  std::span<const double> y;
-  double parameter;  // the loss's
-  size_t cutoff;     // the k of a ranking metric at k
-  bool linear_gain;
-};
-
 namespace {
 
 constexpr size_t kTaskRows = 2048;
 
-// The weighted mean of term(class probabilities, label).
-template <class Term>
-double mean_over_probabilities(Context& context, const OneTarget& scored, const Term& term) {
+// The scores of one target, or of one level. A regressor's have been through the link.
+struct OneTarget : MetricInputs {
+  std::span<const double> y;
+  double parameter;
+};
+
+template <MetricTerm* Term>
+double mean_over_probabilities(Context& context, const OneTarget& scored) {
   const size_t rows = scored.targets.rows();
   std::vector<double> terms(rows);
   const size_t work = rows * scored.outputs * 20;
@@ -34,91 +30,18 @@ double mean_over_probabilities(Context& context, const OneTarget& scored, const 
     for (size_t row = some.begin; row < some.end; ++row) {
       for (size_t k = 0; k < scored.outputs; ++k) probabilities[k] = scored.scores[k * rows + row];
       apply_link(scored.link, probabilities.data(), probabilities.size());
-      terms[row] = term(probabilities, static_cast<size_t>(scored.y[row]));
+      terms[row] =
+          Term({probabilities.data(), probabilities.size(), scored.y[row], scored.parameter});
     }
   });
   return weighted_mean(context, scored.targets, [&](size_t row) { return terms[row]; });
 }
 
-double log_loss(Context& context, const OneTarget& scored) {
-  return mean_over_probabilities(context, scored, [](std::span<const double> p, size_t label) {
-    return -log_positive(larger(p[label], 0x1p-52));
-  });
-}
-
-double accuracy(Context& context, const OneTarget& scored) {
-  return mean_over_probabilities(context, scored, [](std::span<const double> p, size_t label) {
-    return std::max_element(p.begin(), p.end()) == p.begin() + static_cast<ptrdiff_t>(label);
-  });
-}
-
-double residual(const OneTarget& scored, size_t row) { return scored.scores[row] - scored.y[row]; }
-
-double mean_squared_error(Context& context, const OneTarget& scored) {
-  return weighted_mean(context, scored.targets,
-                       [&](size_t row) { return residual(scored, row) * residual(scored, row); });
-}
-
-double root_mean_squared_error(Context& context, const OneTarget& scored) {
-  return std::sqrt(mean_squared_error(context, scored));
-}
-
-double mean_absolute_error(Context& context, const OneTarget& scored) {
-  return weighted_mean(context, scored.targets,
-                       [&](size_t row) { return magnitude(residual(scored, row)); });
-}
-
-// Each error is divided by |y|, or by `least` if that is larger.
-double percentage_error(Context& context, const OneTarget& scored, double least) {
+template <MetricTerm* Term>
+double mean_over_numbers(Context& context, const OneTarget& scored) {
   return weighted_mean(context, scored.targets, [&](size_t row) {
-    return magnitude(residual(scored, row)) / larger(magnitude(scored.y[row]), least);
+    return Term({&scored.scores[row], 1, scored.y[row], scored.parameter});
   });
-}
-
-double r2(Context& context, const OneTarget& scored) {
-  const auto y = scored.y;
-  const double mean = weighted_mean(context, scored.targets, [&](size_t row) { return y[row]; });
-  const double variance = weighted_mean(
-      context, scored.targets, [&](size_t row) { return (y[row] - mean) * (y[row] - mean); });
-  const double error = mean_squared_error(context, scored);
-  return variance > 0 ? 1 - error / variance : error == 0;
-}
-
-double mean_pinball_loss(Context& context, const OneTarget& scored) {
-  return weighted_mean(context, scored.targets, [&](size_t row) {
-    return residual(scored, row) * ((residual(scored, row) > 0) - scored.parameter);
-  });
-}
-
-double mean_expectile_loss(Context& context, const OneTarget& scored) {
-  return weighted_mean(context, scored.targets, [&](size_t row) {
-    const double weight = expectile_weight(scored.scores[row], scored.y[row], scored.parameter);
-    return weight * residual(scored, row) * residual(scored, row);
-  });
-}
-
-double huber_loss(Context& context, const OneTarget& scored) {
-  return weighted_mean(context, scored.targets, [&](size_t row) {
-    const double error = magnitude(residual(scored, row)),
-                 within = smaller(error, scored.parameter);
-    return within * (error - within / 2);
-  });
-}
-
-double deviance(Context& context, const OneTarget& scored, double power) {
-  if (std::ranges::any_of(scored.y, [&](double y) { return y < 0 || (y == 0 && power == 2); })) {
-    fail("a deviance cannot be computed, because it needs targets ",
-         power == 2 ? "above 0." : "of 0 or more.");
-  }
-  return 2 * weighted_mean(context, scored.targets, [&](size_t row) {
-           const double y = scored.y[row], mean = larger(scored.scores[row], 1e-150);
-           const double log_y = log_positive(larger(y, 1e-300)), log_mean = log_positive(mean);
-           if (power == 1) return y * (log_y - log_mean) - y + mean;
-           if (power == 2) return log_mean - log_y + y / mean - 1;
-           return (y > 0 ? exponential((2 - power) * log_y) : 0) / ((1 - power) * (2 - power)) -
-                  y * exponential((1 - power) * log_mean) / (1 - power) +
-                  exponential((2 - power) * log_mean) / (2 - power);
-         });
 }
 
 struct ClassWeights {
@@ -129,13 +52,13 @@ struct ClassWeights {
 // Calls visit(above, tied) for each distinct score from the highest down, and returns the totals.
 // All workers' rows are gathered in row order and sorted stably, which fixes the order of the sums.
 template <class Visit>
-ClassWeights for_each_score(Context& context, const OneTarget& scored, const Visit& visit) {
-  const auto scores = scored.scores.last(scored.targets.rows());  // of the positive class
+ClassWeights for_each_score(Context& context, const Targets& targets, std::span<const double> y,
+                            std::span<const double> scores, const Visit& visit) {
   std::vector<int64_t> own;
-  for (size_t row = 0; row < scored.targets.rows(); ++row) {
-    const double sign = scored.y[row] > 0 ? 1 : -1;
+  for (size_t row = 0; row < targets.rows(); ++row) {
+    const double sign = y[row] > 0 ? 1 : -1;
     own.push_back(bits_as<int64_t>(order_key(-scores[row])));
-    own.push_back(bits_as<int64_t>(sign * scored.targets.weight(row)));
+    own.push_back(bits_as<int64_t>(sign * targets.weight(row)));
   }
   const std::vector<int64_t> all = context.communicator().allgather(own);
   std::vector<std::pair<uint64_t, double>> rows(all.size() / 2);
@@ -158,57 +81,7 @@ ClassWeights for_each_score(Context& context, const OneTarget& scored, const Vis
   return above;
 }
 
-double roc_auc(Context& context, const OneTarget& scored) {
-  double area = 0;
-  const auto total = for_each_score(context, scored, [&](ClassWeights above, ClassWeights tied) {
-    area += tied.negative * (above.positive + tied.positive / 2);
-  });
-  return area / (total.positive * total.negative);
-}
-
-double average_precision(Context& context, const OneTarget& scored) {
-  double area = 0;
-  const auto total = for_each_score(context, scored, [&](ClassWeights above, ClassWeights tied) {
-    const double found = above.positive + tied.positive;
-    if (found > 0) area += tied.positive * found / (found + above.negative + tied.negative);
-  });
-  return area / total.positive;
-}
-
 using enum MetricScope;
-
-constexpr MetricDescriptor kMetrics[] = {
-    {"root_mean_squared_error", "root mean squared error", kRegression, false,
-     root_mean_squared_error},
-    {"mean_squared_error", "mean squared error", kRegression, false, mean_squared_error},
-    {"mean_absolute_error", "mean absolute error", kRegression, false, mean_absolute_error},
-    {"mean_absolute_percentage_error", "mean absolute percentage error", kRegression, false,
-     [](Context& c, const OneTarget& s) { return percentage_error(c, s, 0x1p-52); }},
-    {"mean_floored_percentage_error", "mean floored percentage error", kRegression, false,
-     [](Context& c, const OneTarget& s) { return percentage_error(c, s, 1); }},
-    {"r2", "R²", kRegression, true, r2},
-    {"mean_poisson_deviance", "mean Poisson deviance", kRegression, false,
-     [](Context& c, const OneTarget& s) { return deviance(c, s, 1); }},
-    {"mean_gamma_deviance", "mean gamma deviance", kRegression, false,
-     [](Context& c, const OneTarget& s) { return deviance(c, s, 2); }},
-    {"mean_tweedie_deviance", "mean Tweedie deviance", kOwnLoss, false,
-     [](Context& c, const OneTarget& s) { return deviance(c, s, s.parameter); }},
-    {"mean_pinball_loss", "mean pinball loss", kOwnLoss, false, mean_pinball_loss},
-    {"mean_expectile_loss", "mean expectile loss", kOwnLoss, false, mean_expectile_loss},
-    {"huber_loss", "Huber loss", kOwnLoss, false, huber_loss},
-    {"log_loss", "log loss", kClassification, false, log_loss},
-    {"accuracy", "accuracy", kClassification, true, accuracy},
-    {"roc_auc", "ROC AUC", kBinary, true, roc_auc},
-    {"average_precision", "average precision", kBinary, true, average_precision},
-    {"ndcg", "NDCG", kRanking, true,
-     [](Context& c, const OneTarget& s) {
-       return ndcg(c, s.targets, s.scores, s.cutoff, s.linear_gain);
-     }},
-    {"map", "MAP", kRanking, true,
-     [](Context& c, const OneTarget& s) {
-       return mean_average_precision(c, s.targets, s.scores, s.cutoff);
-     }},
-};
 
 constexpr std::string_view without_cutoff(std::string_view name) {
   return name.substr(0, name.find('@'));
@@ -237,38 +110,127 @@ constexpr bool has_default_metric(const LossDescriptor& loss) {
 }
 static_assert(std::ranges::all_of(kLosses, has_default_metric));
 
-double mean_over_targets(Context& context, const MetricInputs& scored,
-                         const MetricDescriptor& metric, size_t cutoff, bool linear_gain) {
+bool has_classes(const MetricDescriptor& metric) {
+  return metric.scope == kClassification || metric.scope == kBinary;
+}
+
+size_t index_of(const MetricDescriptor& metric) { return static_cast<size_t>(&metric - kMetrics); }
+
+// Whether the outputs are the classes of one target, and not a target or a level each.
+bool joins_outputs(const MetricDescriptor& metric, Link link) {
+  return has_classes(metric) && link != Link::kLogisticEach;
+}
+
+// The metric before its `finish`.
+double value_on_host(Context& context, const MetricDescriptor& metric, const OneTarget& scored) {
+  if (const auto* on_host = std::get_if<HostMetric*>(&metric.method)) {
+    const Targets& targets = scored.targets;
+    return (*on_host)(context, targets, scored.y, scored.scores.last(targets.rows()));
+  }
+  double mean = 0;
+  with_metric_term(index_of(metric), [&]<MetricTerm * Term>() {
+    mean = has_classes(metric) ? mean_over_probabilities<Term>(context, scored)
+                               : mean_over_numbers<Term>(context, scored);
+  });
+  return mean;
+}
+
+// Each target's value before the metric's `finish`.
+std::vector<double> values_by_target(Context& context, const MetricDescriptor& metric,
+                                     const MetricInputs& scored,
+                                     std::span<const double> parameters) {
   const Targets& targets = scored.targets;
-  const bool has_classes = metric.scope == kClassification || metric.scope == kBinary;
-  if (has_classes && scored.link != Link::kLogisticEach)
-    return metric.of(context, {scored, targets.values(), 0, cutoff, linear_gain});
-  const std::vector<double> linked = has_classes || scored.link == Link::kIdentity
+  if (scored.on_device && std::holds_alternative<MetricTerm*>(metric.method)) {
+    std::vector<double> means = scored.on_device->sum_terms(index_of(metric), parameters);
+    for (double& mean : means) mean /= targets.total_weight();
+    return means;
+  }
+  const auto scores = scored.host_scores();
+  if (joins_outputs(metric, scored.link)) {
+    const MetricInputs all{scored.link, scored.outputs, scores, targets};
+    return {value_on_host(context, metric, {all, targets.values(), parameters[0]})};
+  }
+  const std::vector<double> linked = has_classes(metric) || scored.link == Link::kIdentity
                                          ? std::vector<double>()
                                          : scored.linked(context);
-  std::vector<double> column(linked.size() / scored.outputs);
-  double total = 0;
+  std::vector<double> column(linked.size() / scored.outputs), values;
   for (size_t k = 0; k < scored.outputs; ++k) {
     for (size_t row = 0; row < column.size(); ++row) column[row] = linked[row * scored.outputs + k];
-    const auto own =
-        linked.empty() ? scored.scores.subspan(k * targets.rows(), targets.rows()) : column;
-    const MetricInputs one{has_classes ? Link::kLogistic : Link::kIdentity, 1, own, targets};
-    const double parameter = scored.parameters.empty() ? 0 : scored.parameters[k];
-    total += metric.of(context, {one, targets.of(k), parameter, cutoff, linear_gain});
+    const auto own = linked.empty() ? scores.subspan(k * targets.rows(), targets.rows()) : column;
+    const MetricInputs one{has_classes(metric) ? Link::kLogistic : Link::kIdentity, 1, own,
+                           targets};
+    values.push_back(value_on_host(context, metric, {one, targets.of(k), parameters[k]}));
   }
-  return total / static_cast<double>(scored.outputs);
+  return values;
+}
+
+double mean_over_targets(Context& context, const MetricDescriptor& metric,
+                         const MetricInputs& scored) {
+  std::vector<double> parameters(joins_outputs(metric, scored.link) ? 1 : scored.outputs);
+  for (size_t k = 0; k < parameters.size(); ++k)
+    parameters[k] = metric.parameter.value_or(scored.parameters.empty() ? 0 : scored.parameters[k]);
+  double total = 0;
+  for (size_t k = 0; const double value : values_by_target(context, metric, scored, parameters)) {
+    total +=
+        metric.finish ? metric.finish(context, {value, scored.targets, k, parameters[k]}) : value;
+    ++k;
+  }
+  return total / static_cast<double>(parameters.size());
+}
+
+double ranking_metric(Context& context, const QueryMetric& metric, const MetricInputs& scored) {
+  const auto found = scored.on_device ? scored.on_device->mean_over_queries(metric) : std::nullopt;
+  return found ? *found : mean_over_queries(context, metric, scored.targets, scored.host_scores());
 }
 
 }  // namespace
+
+double r2_of_mean(Context& context, const TermMean& terms) {
+  const double variance = terms.targets.variance(context, terms.target);
+  return variance > 0 ? 1 - terms.mean / variance : terms.mean == 0;
+}
+
+// A target that has no deviance makes the mean infinite, so only then are the targets searched.
+double deviance_of_mean(Context&, const TermMean& terms) {
+  const double power = terms.parameter;
+  const auto is_valid = [&](double y) { return has_deviance(y, power); };
+  if (std::isinf(terms.mean) && !std::ranges::all_of(terms.targets.of(terms.target), is_valid)) {
+    fail("a deviance cannot be computed, because it needs targets ",
+         power == 2 ? "above 0." : "of 0 or more.");
+  }
+  return 2 * terms.mean;
+}
+
+double roc_auc(Context& context, const Targets& targets, std::span<const double> y,
+               std::span<const double> scores) {
+  double area = 0;
+  const auto add = [&](ClassWeights above, ClassWeights tied) {
+    area += tied.negative * (above.positive + tied.positive / 2);
+  };
+  const ClassWeights total = for_each_score(context, targets, y, scores, add);
+  return area / (total.positive * total.negative);
+}
+
+double average_precision(Context& context, const Targets& targets, std::span<const double> y,
+                         std::span<const double> scores) {
+  double area = 0;
+  const auto add = [&](ClassWeights above, ClassWeights tied) {
+    const double found = above.positive + tied.positive;
+    if (found > 0) area += tied.positive * found / (found + above.negative + tied.negative);
+  };
+  const ClassWeights total = for_each_score(context, targets, y, scores, add);
+  return area / total.positive;
+}
 
 std::span<const MetricDescriptor> all_metrics() { return kMetrics; }
 
 std::vector<double> MetricInputs::linked(Context& context) const {
   const size_t count = targets.rows(), width = linked_width(link, outputs);
+  const auto raw = host_scores();
   std::vector<double> all(count * width);
   context.for_each_run(count, kTaskRows, 20 * outputs, [&](Range some, size_t) {
     for (size_t row = some.begin; row < some.end; ++row) {
-      for (size_t k = 0; k < outputs; ++k) all[row * width + k] = scores[k * count + row];
+      for (size_t k = 0; k < outputs; ++k) all[row * width + k] = raw[k * count + row];
       apply_link(link, &all[row * width], width);
     }
   });
@@ -291,7 +253,9 @@ Metric find_metric(std::string_view name, const LossSettings& loss) {
     return {
         std::string(name), metric.higher_is_better,
         [&metric, cutoff, linear = loss.linear_gain](Context& context, const MetricInputs& scored) {
-          return mean_over_targets(context, scored, metric, cutoff, linear);
+          const auto* ranking = std::get_if<RankingMetric>(&metric.method);
+          return ranking ? ranking_metric(context, {*ranking, cutoff, linear}, scored)
+                         : mean_over_targets(context, metric, scored);
         }};
   }
   if (loss.goal.ranks) suitable += ", those of the first few places, such as 'ndcg@10'";

@@ -1,16 +1,36 @@
 // The built-in metrics, which boosting logs and stops on, and Python's reports and commands show.
 // Each is weighted, is named as scikit-learn names its function, and has the same value however the
 // rows are divided among threads and workers. With several targets or levels, it is the mean of its
-// values for each.
+// values for each. They are listed in learn/metric_table.hpp.
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 #include <string_view>
 
-#include "learn/objective.hpp"
+#include "learn/ranking.hpp"
 
 namespace sapwood {
+
+// The scores of a set of rows on a GPU, which has the built-in metrics computed there.
+class DeviceScores {
+ public:
+  virtual ~DeviceScores() = default;
+
+  // For each target, the weighted fixed-point sum of the terms of all_metrics()[metric].
+  virtual std::vector<double> sum_terms(size_t metric, std::span<const double> parameters) = 0;
+
+  // Nothing if a query is too large for the GPU.
+  virtual std::optional<double> mean_over_queries(const QueryMetric& metric) = 0;
+
+  // A copy of the raw scores, which is valid until they change.
+  virtual std::span<const double> on_host() = 0;
+
+  // keep copies the scores within the GPU, and kept downloads the latest such copy.
+  virtual void keep() = 0;
+  virtual std::vector<double> kept() const = 0;
+};
 
 struct MetricInputs {
   Link link;
@@ -19,6 +39,9 @@ struct MetricInputs {
   const Targets& targets;
   std::span<const double> parameters = {};  // the loss's, by output
   RowSet rows = RowSet::kValidation;
+  DeviceScores* on_device = nullptr;  // if set, it stands for `scores`
+
+  std::span<const double> host_scores() const { return on_device ? on_device->on_host() : scores; }
 
   // The scores after the link, by row, as a model predicts them.
   std::vector<double> linked(Context& context) const;
@@ -34,14 +57,39 @@ struct Metric {
 // metric that reads the loss's parameter.
 enum class MetricScope { kRegression, kOwnLoss, kClassification, kBinary, kRanking };
 
-struct OneTarget;
+// One row's predictions of one target: a number, or the probability of each class.
+struct ScoredRow {
+  const double* predictions;
+  size_t width;
+  double y, parameter;
+
+  SAPWOOD_INLINE double residual() const { return predictions[0] - y; }
+  SAPWOOD_INLINE size_t label() const { return static_cast<size_t>(y); }
+};
+
+// A row's unweighted term of a mean. It is compiled for the CPU and the GPU.
+using MetricTerm = double(ScoredRow);
+
+// A metric that only the host computes, from one target's values and its last output's raw scores.
+using HostMetric = double(Context&, const Targets&, std::span<const double> y,
+                          std::span<const double> scores);
+
+// The weighted mean of one target's terms.
+struct TermMean {
+  double mean;
+  const Targets& targets;
+  size_t target;
+  double parameter;
+};
 
 struct MetricDescriptor {
   std::string_view name = kRequired;
   std::string_view title = kRequired;  // for reports
   MetricScope scope = kRequired;
   bool higher_is_better = kRequired;
-  double (*of)(Context&, const OneTarget&) = kRequired;
+  std::variant<MetricTerm*, RankingMetric, HostMetric*> method = kRequired;
+  double (*finish)(Context&, const TermMean&) = nullptr;  // if the metric is not the mean itself
+  std::optional<double> parameter = {};                   // the terms', if it is not the loss's
 };
 
 std::span<const MetricDescriptor> all_metrics();

@@ -4,6 +4,7 @@
 #include "base/find_first.hpp"
 #include "data/bin_table.hpp"
 #include "learn/loss_kernels.hpp"
+#include "learn/ranking.hpp"
 #include "learn/residuals.hpp"
 
 namespace sapwood {
@@ -92,7 +93,11 @@ std::vector<GradientBounds> gradients_on_host(Context& context, const Objective&
                                               std::span<Gradient> gradients, RandomKey key) {
   const size_t rows = targets.rows(), outputs = objective.outputs();
   if (const auto* on_host = std::get_if<HostGradients*>(&objective.descriptor->gradients)) {
-    (*on_host)(context, objective, targets, scores, gradients, key);
+    (*on_host)(objective, targets, scores, gradients);
+    return bounds_of(gradients, outputs);
+  }
+  if (std::holds_alternative<RankingLoss>(objective.descriptor->gradients)) {
+    ranking_gradients(context, pair_settings(objective, key), targets, scores, gradients);
     return bounds_of(gradients, outputs);
   }
   const auto kernels = context.kernels<LossKernels>();

@@ -2,9 +2,6 @@
 //
 // A query may have rows on several workers. Each of those workers then ranks the whole query, from
 // *copies* of its rows' relevance, weight and score, and keeps the results for its own rows.
-//
-// A query may have rows on several workers. Each of those then ranks all of it, from *copies* of
-// its rows' relevance, weight and score, and keeps the results for its own rows.
 #pragma once
 
 #include <span>
@@ -41,6 +38,13 @@ class Queries {
   Member member(Entry entry) const {
     if (entry >= relevance_.size()) return copies_[entry - relevance_.size()];
     return {first_row_ + entry, relevance_[entry], weights_.empty() ? 1.0 : weights_[entry]};
+  }
+
+  // The mean of its rows' weights.
+  double weight(size_t query) const {
+    double total = 0;
+    for (const Entry entry : entries(query)) total += member(entry).weight;
+    return total / static_cast<double>(entries(query).size());
   }
 
   bool is_own(RowId number) const { return number - first_row_ < relevance_.size(); }

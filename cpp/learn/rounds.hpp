@@ -26,6 +26,9 @@ class Rounds {
   // Raw scores, by output and then row.
   virtual std::span<const double> scores(RowSet rows) = 0;
 
+  // As Engine::device_scores.
+  virtual DeviceScores* device_scores(RowSet, const Targets&) { return nullptr; }
+
   // fill gives the model its trees or coefficients: the latest, or those at the last mark_best.
   virtual void mark_best() = 0;
   virtual void fill(Model& model, bool best) const = 0;

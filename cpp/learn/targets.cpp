@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/fixed_sum.hpp"
+#include "learn/residuals.hpp"
 
 namespace sapwood {
 
@@ -29,6 +30,16 @@ Targets::Targets(Context& context, RawTargets raw, size_t rows, Goal goal, RowEx
   has_offsets_ = workers.allreduce_sum(!offsets_.empty()) > 0;
   take_weights(context, raw.weights);
   if (goal.ranks) queries_ = Queries(workers, extras.queries, first_row_, values_, weights_);
+}
+
+double Targets::variance(Context& context, size_t output) const {
+  while (variances_.size() <= output) {
+    const auto y = of(variances_.size());
+    const double mean = weighted_mean(context, *this, [&](size_t row) { return y[row]; });
+    variances_.push_back(weighted_mean(
+        context, *this, [&](size_t row) { return (y[row] - mean) * (y[row] - mean); }));
+  }
+  return variances_[output];
 }
 
 void Targets::take_weights(Context& context, std::span<const double> raw) {

@@ -62,6 +62,9 @@ class Targets {
   double total_weight() const { return total_weight_; }
   double largest_weight() const { return largest_weight_; }
 
+  // The weighted variance of of(output), over all workers. It is computed when first asked for.
+  double variance(Context& context, size_t output) const;
+
   // The number of rows that workers of lower rank hold.
   RowId first_row() const { return first_row_; }
 
@@ -78,6 +81,7 @@ class Targets {
   RowId first_row_ = 0;
   double total_weight_ = 0;
   double largest_weight_ = 1;
+  mutable std::vector<double> variances_;  // by output
 };
 
 }  // namespace sapwood

@@ -108,23 +108,24 @@ Tree TreeFitter::fit(const Round& round, size_t output, GradientBounds bound) {
                                       : static_cast<double>(grown[id].rows);
     values[id] = value_of(sums[id], scales.gradient);
   }
-  if (objective_.descriptor->refits_leaves())
-    values = refitted(grown, output, round.sample, weights);
+  if (objective_.descriptor->refits_leaves()) values = refitted(grown, output, weights);
   if (settings_.leaf_smoothing > 0) smooth(grown, weights, settings_.leaf_smoothing, values);
   enforce_monotone(grown, constraints_, values);
   round.rescaling.apply(values);
   set_default_directions(grown, weights);
+  if (!std::ranges::all_of(values, [](double x) { return std::isfinite(x); }))
+    diverge(round.number);
 
+  // A GPU updates the scores while the host stores the tree.
+  engine_.add_new_tree(grown, output, values);
+  if (validates_) engine_.add_tree(RowSet::kValidation, grown, output, values);
   Tree tree(static_cast<uint32_t>(output), 1);
   for (size_t id = 0; id < grown.size(); ++id) {
     const GrownNode& node = grown[id];
-    if (!std::isfinite(values[id])) diverge(round.number);
     tree.add_node({static_cast<uint32_t>(node.rows), weights[id], node.split.gain},
                   {&values[id], 1});
     if (!node.is_leaf()) add_split(tree, node.split, binning_);
   }
-  engine_.add_new_tree(grown, output, values);
-  if (validates_) engine_.add_tree(RowSet::kValidation, grown, output, values);
   return tree;
 }
 
@@ -206,21 +207,9 @@ TreeFitter::Quantized TreeFitter::quantize_gradients(size_t output, GradientBoun
   }
   if (objective_.constant_hessian() || !settings_.first_order)
     return quantize_with_hessians(output, bound, key);
-  std::vector<float> hessians;
-  for (RowId row = 0; row < targets_.rows(); ++row) {
-    hessians.push_back(static_cast<float>(targets_.weight(row)) *
-                       sample.factor(targets_.first_row() + row));
-  }
-  int64_t largest_hessian = hessians.empty() ? 0 : bits_as<uint32_t>(std::ranges::max(hessians));
-  workers_.allreduce_max({&largest_hessian, 1});
-  const auto swap_hessians = [&](std::span<Gradient> gradients) {
-    for (size_t row = 0; row < hessians.size(); ++row) std::swap(gradients[row].h, hessians[row]);
-  };
-  engine_.edit_gradients({output, output + 1}, swap_hessians);
-  const Quantized quantized =
-      quantize_with_hessians(output, {bound.g, static_cast<uint32_t>(largest_hessian)}, key);
-  engine_.edit_gradients({output, output + 1}, swap_hessians);
-  return quantized;
+  int64_t largest = engine_.copy_as_first_order(output, sample).h;
+  workers_.allreduce_max({&largest, 1});
+  return quantize_with_hessians(kFirstOrderCopy, {bound.g, static_cast<uint32_t>(largest)}, key);
 }
 
 // Narrow cells are faster, but one outlier can set a scale on which the other rows round to zero.
@@ -317,13 +306,10 @@ double TreeFitter::value_of(LeafSums sums, Scales scales) const {
 }
 
 // Leaf values by the loss's own rule. An inner node gets the weighted mean of its children.
-std::vector<double> TreeFitter::refitted(const GrownTree& grown, size_t output, RowSample sample,
+std::vector<double> TreeFitter::refitted(const GrownTree& grown, size_t output,
                                          std::span<const double> weights) {
-  const auto scores =
-      engine_.scores(RowSet::kTraining).subspan(output * targets_.rows(), targets_.rows());
-  const LeafRows rows{targets_,         output, targets_.of(output), scores,
-                      engine_.leaves(), sample, grown.size()};
-  std::vector<double> values = objective_.descriptor->leaves.refit(context_, objective_, rows);
+  std::vector<double> values = objective_.descriptor->leaves.refit(
+      *engine_.leaf_residuals(output, grown.size()), objective_.parameters[output]);
   for (size_t id = grown.size(); id-- > 0;) {
     const NodeId left = grown[id].left;
     if (grown[id].is_leaf()) {

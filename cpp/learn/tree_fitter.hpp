@@ -63,7 +63,7 @@ class TreeFitter {
   GrownTree grow_structure(uint64_t number, RowSample sample, SplitRules rules);
   std::vector<LeafSums> sum_nodes(const GrownTree& grown, size_t output, LeafScales scales);
   double value_of(LeafSums sums, Scales scales) const;
-  std::vector<double> refitted(const GrownTree& grown, size_t output, RowSample sample,
+  std::vector<double> refitted(const GrownTree& grown, size_t output,
                                std::span<const double> weights);
 
   Context& context_;

@@ -37,8 +37,7 @@ class TreeRounds final : public Rounds {
         targets_(inputs.targets),
         validates_(inputs.validation),
         engine_(make_engine(inputs)),
-        fitter_(inputs, *engine_),
-        sampler_(context_, settings_, targets_) {
+        fitter_(inputs, *engine_) {
     if (settings_.booster == BoosterKind::kDart) {
       const std::vector<double> start = starting_scores(objective_, targets_);
       const double largest =
@@ -74,6 +73,10 @@ class TreeRounds final : public Rounds {
 
   std::span<const double> scores(RowSet rows) override { return engine_->scores(rows); }
 
+  DeviceScores* device_scores(RowSet rows, const Targets& targets) override {
+    return engine_->device_scores(rows, targets);
+  }
+
   void mark_best() override {
     best_count_ = trees_.size();
     at_best_.clear();
@@ -108,28 +111,18 @@ class TreeRounds final : public Rounds {
 
   // Also samples the round's rows. The bounds cover all workers.
   std::vector<GradientBounds> prepare_gradients(TreeFitter::Round& round) {
-    const Range outputs{0, objective_.outputs()};
-    std::vector<GradientBounds> bounds;
-    if (objective_.descriptor->has_kernel()) {
-      bounds = engine_->compute_gradients();
-    } else {
-      engine_->edit_gradients(outputs, [&](std::span<Gradient> gradients) {
-        bounds =
-            gradients_on_host(context_, objective_, targets_, engine_->scores(RowSet::kTraining),
-                              gradients, random_key(settings_.seed, Purpose::kPairs, round.number));
-      });
-    }
+    std::vector<GradientBounds> bounds =
+        engine_->compute_gradients(random_key(settings_.seed, Purpose::kPairs, round.number));
     allreduce_bounds(bounds, objective_.largest_gradient * targets_.largest_weight(), round.number);
 
     const RandomKey key = random_key(settings_.seed, Purpose::kRowSample, round.number);
     round.sample = row_sample(key, settings_.row_fraction);
     if (settings_.sampling == Sampling::kUniform) return bounds;
-    engine_->edit_gradients(outputs, [&](std::span<Gradient> gradients) {
-      round.sample = sampler_.sample(gradients, outputs.size(), key);
-      bounds = bounds_of(gradients, outputs.size());
-    });
-    allreduce_bounds(bounds, kInfinity, round.number);
-    return bounds;
+    SampledGradients sampled =
+        sample_by_gradient(context_, settings_, targets_, engine_->sampler(), key);
+    round.sample = sampled.sample;
+    allreduce_bounds(sampled.bounds, kInfinity, round.number);
+    return sampled.bounds;
   }
 
   void allreduce_bounds(std::span<GradientBounds> bounds, double limit, size_t round) {
@@ -185,7 +178,6 @@ class TreeRounds final : public Rounds {
   const bool validates_;
   const std::unique_ptr<Engine> engine_;
   TreeFitter fitter_;
-  GradientSampler sampler_;
   double quantum_ = 0;
 
   std::vector<Tree> trees_, new_trees_;

@@ -61,6 +61,7 @@ FITS = {
     "metrics": (classifier(early_stopping=True, metrics=["roc_auc"]), {"classes": 2}),
     "goss": (regressor(sampling="goss", subsample=0.5), {}),
     "mvs": (regressor(sampling="mvs", subsample=0.5), {}),
+    "friedman": (classifier(criterion="friedman", class_weight="balanced"), {"classes": 3}),
     "dart": (regressor(booster="dart", drop_rate=1.0, skip_drop=0.0), {}),
     "huber": (regressor(loss="huber"), {}),
     "ranking": (GradientBoostingRanker(**QUICK, early_stopping=True), {"classes": 3}),

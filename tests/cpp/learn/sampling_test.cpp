@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "learn/boost_settings.hpp"
 #include "support/harness.hpp"
 #include "support/rng.hpp"
 
@@ -26,8 +27,9 @@ Drawn draw(const char* sampling, uint64_t seed) {
   for (size_t row = 0; row < kRows; ++row)
     drawn.before.push_back({float(std::pow(rng.bell(), 3)), float(0.5 + rng.uniform())});
   drawn.after = drawn.before;
-  GradientSampler sampler(context, settings, targets);
-  const RowSample sample = sampler.sample(drawn.after, 1, random_key(seed, Purpose::kRowSample));
+  const auto sampler = make_host_sampler(context, targets, drawn.after, 1);
+  const RandomKey key = random_key(seed, Purpose::kRowSample);
+  const RowSample sample = sample_by_gradient(context, settings, targets, *sampler, key).sample;
   for (RowId row = 0; row < kRows; ++row) {
     drawn.factors.push_back(sample.factor(row));
     CHECK_EQ(drawn.after[row].g, drawn.before[row].g * sample.factor(row));
