@@ -49,6 +49,7 @@ FITS = {
     "depth-wise": (classifier(grow_policy="depthwise"), {"classes": 2}),
     "leaf-wise": (classifier(max_depth=None, max_leaf_nodes=9), {"classes": 2}),
     "symmetric": (classifier(grow_policy="symmetric", split_noise=1.0), {"classes": 2}),
+    "symmetric, categories": (regressor(grow_policy="symmetric", categorical_features=[2]), {}),
     "regression": (regressor(subsample=0.7, max_features=0.8), {}),
     "multiclass": (classifier(early_stopping=True), {"classes": 3}),
     "categories": (regressor(categorical_features=[2, 3]), {}),
