@@ -1,8 +1,6 @@
 // The passes of TreeSHAP, and what their kernels share. A thread takes one row through one run.
 #pragma once
 
-#include <algorithm>
-
 #include "block.cuh"
 #include "features.cuh"
 #include "model/shap_arithmetic.hpp"
@@ -88,11 +86,6 @@ struct ShapValues {
   }
 };
 
-template <class T>
-__device__ uint32_t items_below(const T* ascending, uint32_t count, T value) {
-  return static_cast<uint32_t>(std::lower_bound(ascending, ascending + count, value) - ascending);
-}
-
 // One pass over one wave. A task is one run for a block's worth of rows.
 struct ShapTasks {
   const ShapRun* runs;
@@ -123,7 +116,7 @@ struct ShapTasks {
     const auto [first, count] = rule.items;
     if (rule.kind == RuleKind::kThresholds || rule.kind == RuleKind::kReversedThresholds) {
       if (value != value) return rule.otherwise;
-      const uint32_t below = items_below(thresholds + first, count, value);
+      const uint32_t below = count_below(thresholds + first, count, value);
       return rule.kind == RuleKind::kThresholds ? below : count - below;
     }
     const uint32_t* const own = words + first;
@@ -132,7 +125,7 @@ struct ShapTasks {
       const bool is_member = level / 32 < count && (own[level / 32] >> level % 32 & 1);
       return is_member ? rule.kind == RuleKind::kRightSubset : rule.otherwise;
     }
-    const uint32_t listed = count / 2, place = items_below(own, listed, level);
+    const uint32_t listed = count / 2, place = count_below(own, listed, level);
     if (place < listed && own[place] == level) return own[listed + place];
     return count % 2 == 1 && level != kNone ? own[count - 1] : rule.otherwise;
   }

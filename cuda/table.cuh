@@ -53,14 +53,20 @@ __device__ inline double value_at(const ColumnView& column, RowId row, double or
   });
 }
 
+// How many of the ascending items are below the value. The steps do not depend on the value, so a
+// warp takes them together.
+template <class T>
+__device__ uint32_t count_below(const T* items, uint32_t count, T value) {
+  if (count == 0) return 0;
+  uint32_t first = 0;
+  for (; count > 1; count -= count / 2)
+    first += items[first + count / 2 - 1] < value ? count / 2 : 0;
+  return first + (items[first] < value);
+}
+
 // As CutSearch::rank.
 __device__ inline uint32_t bin_of_number(double value, const double* cuts, uint32_t count) {
-  uint32_t low = 0;
-  for (uint32_t high = count; low < high;) {
-    const uint32_t middle = (low + high) / 2;
-    cuts[middle] < value ? low = middle + 1 : high = middle;
-  }
-  return value == value ? 1 + low : 0;
+  return value == value ? 1 + count_below(cuts, count, value) : 0;
 }
 
 struct Key {

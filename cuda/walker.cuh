@@ -33,15 +33,6 @@ struct Walk {
   }
 };
 
-// How many of the ascending items, of which there is at least one, are below the value.
-template <class T>
-__device__ uint32_t count_below(const T* items, uint32_t count, T value) {
-  uint32_t first = 0;
-  for (; count > 1; count -= count / 2)
-    first += items[first + count / 2 - 1] < value ? count / 2 : 0;
-  return first + (items[first] < value);
-}
-
 // kCompact is for the usual booster: every split is a threshold, and every key fits 16 bits and has
 // a place in shared memory.
 template <bool kCompact>
@@ -134,11 +125,10 @@ class Walker {
 
   // The distance to the row's next node, or 0 if it stops here.
   __device__ uint32_t advance(FlatNode node) const {
-    const uint32_t own = key(node.slot());
-    if (kCompact || !node.has_words()) return node.distance() + node.branch(own);
+    if (kCompact || !node.has_words()) return node.distance() + node.branch(key(node.slot()));
     const uint32_t* words = walk_.words + (node.test - FlatNode::kInWords);
-    if (node.distance() == 0) return advance_by_rules(words);
-    const LevelId level = own - 1;
+    if (node.distance() == 0) return advance_by_rules(words);  // such a node has no slot
+    const LevelId level = key(node.slot()) - 1;
     const bool listed = level / 32 < words[0] && (words[3 + level / 32] >> level % 32 & 1);
     return node.distance() + words[listed ? 1 : 2];
   }

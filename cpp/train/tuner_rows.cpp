@@ -84,7 +84,7 @@ TuningSample draw_sample(Context& context, const BoostingSetup& setup) {
     if (share >= 1) return sample;
     std::vector<double> weights(rows.size());
     for (size_t row = 0; row < rows.size(); ++row) weights[row] = rows[row] ? set.weight(row) : 0;
-    if (!rows.empty()) sample.set.weights = std::move(weights);
+    sample.set.weights = std::move(weights);
     return sample;
   }
   sample.set = gather_targets(workers, select_targets(set, rows));

@@ -19,7 +19,7 @@ from sapwood._model import ByTarget, Fitted, by_target
 from sapwood._one_row import predict_by_table
 from sapwood._scoring import accuracy, r_squared
 from sapwood.data._columns import Array
-from sapwood.data._gpu import array_module, on_gpu_of, on_host
+from sapwood.data._gpu import array_module, on_gpu_of, on_host, on_host_for
 from sapwood.data._tables import open_table
 from sapwood.data._targets import Doubles, labels_at, read_numbers, read_weights, split_targets
 
@@ -44,7 +44,8 @@ class Regressor(RegressorMixin, TreeEstimator):  # type: ignore[misc]
         This replaces any earlier calibration, and is saved with the model. The predictions do not
         change.
         """
-        fitted, table = self._require_fitted(), open_table(X)
+        fitted = self._require_fitted()
+        table = open_table(on_host_for("calibrate", X) if fitted.model.parts() else X)
         predicted = on_host(self._predicted(table, offset))
         predicted = predicted if predicted.ndim > 1 else predicted[:, None]
         targets = np.column_stack([read_numbers(each, "y", table) for each in split_targets(y)])

@@ -254,3 +254,26 @@ def test_a_later_prediction_is_one_launch_and_downloads_nothing(emulated_cupy, m
             model.predict(on_gpu, offset=on_gpu[:, 0], n_estimators=3, stop_margin=1)
             list(model.staged_predict_proba(on_gpu))
     assert (counts.bytes_downloaded, emulated_cupy.copied_to_host) == (0, [])
+
+
+@cases(
+    "model",
+    {
+        "surrogates": DecisionTreeClassifier(max_depth=3, max_surrogates=2),
+        "multiway": sapwood.CHAIDClassifier(),
+        "forest": RandomForestClassifier(**FEW),
+    },
+)
+def test_a_model_that_reads_one_column_predicts_alike(cupy, model):
+    X, y, new = awkward(DecisionTreeClassifier)
+    assert_predicts_alike(cupy, model.fit(X[:, :1], y), new[:, :1])
+
+
+def test_a_model_of_parts_is_calibrated_on_the_host_with_a_warning(cupy):
+    X, y = base(rows=100)
+    model = sapwood.DeepForestRegressor(n_estimators=2, max_layers=1).fit(X, y)
+    expected = model.calibrate(X[:60], y[:60]).predict_interval(X)
+    model.calibrate(X, y + 1)
+    with pytest.warns(UserWarning, match="calibrate runs on the host"):
+        model.calibrate(cupy.asarray(X[:60]), y[:60])
+    np.testing.assert_array_equal(model.predict_interval(X), expected)

@@ -1,6 +1,7 @@
 // These need the emulation: they pass ordinary memory as the device's, or make the GPU fail.
 #include <algorithm>
 
+#include "serve/flatten.hpp"
 #include "serve/predictor.hpp"
 #include "support/harness.hpp"
 #include "support/machine.hpp"
@@ -82,18 +83,20 @@ TEST(a_table_on_the_device_trains_as_it_does_on_the_host) {
 
 void check_same_answers(const Model& model) {
   const Predictor host(freeze(model));
+  const auto device = emulated().make_predictor(host.frozen(), flatten(host.model()));
   Context context({});
   for (const size_t rows : {0, 1, 257, 4097}) {
     const Table table = random_rows(host.model().schema, rows, rows);
     for (const Output output : {Output::kRawScores, Output::kLinked}) {
       std::vector<double> expected(rows * host.width(output)), found(expected.size());
       host.predict(context, table.view(), output, expected);
-      emulated().predict(host.model(), on_device(table.view()), output == Output::kLinked, found);
+      const Link link = output == Output::kLinked ? model.link : Link::kIdentity;
+      device->predict(on_device(table.view()), {link, {0, model.trees.size()}, {}, 0, 1}, found);
       CHECK_ITEMS(found, expected);
     }
     std::vector<NodeId> expected(rows * model.trees.size()), found(expected.size());
     host.apply(context, table.view(), expected);
-    emulated().apply(host.model(), on_device(table.view()), found);
+    device->apply(on_device(table.view()), found);
     CHECK_ITEMS(found, expected);
   }
 }
@@ -103,11 +106,19 @@ TEST(predictions_and_leaves_are_the_hosts_to_the_bit) {
   check_same_answers(random_model_with_statistics({{5}, {60}, {400}, {20}}, 4));
 }
 
-TEST(trees_that_the_device_cannot_walk_are_refused_by_name) {
-  const Model model = random_model({{20, true}}, 5);
-  const Table table = random_rows(model.schema, 1, 5);
-  std::vector<NodeId> leaves(1);
-  CHECK_THROWS(InvalidInput, "multiway", emulated().apply(model, on_device(table.view()), leaves));
+TEST(trees_that_divide_a_row_give_their_leaves_and_refuse_to_predict) {
+  const Predictor host(freeze(random_model({{60, true}, {20, true}}, 5)));
+  const auto device = emulated().make_predictor(host.frozen(), flatten(host.model()));
+  const Table table = random_rows(host.model().schema, 500, 5);
+  Context context({});
+  std::vector<NodeId> expected(2 * 500), found(expected.size());
+  host.apply(context, table.view(), expected);
+  device->apply(on_device(table.view()), found);
+  CHECK_ITEMS(found, expected);
+  std::vector<double> scores(500 * host.width(Output::kRawScores));
+  CHECK_THROWS(
+      InvalidInput, "divide a row",
+      device->predict(on_device(table.view()), {Link::kIdentity, {0, 2}, {}, 0, 1}, scores));
 }
 
 TEST(the_cpu_refuses_a_table_that_is_on_the_device) {
