@@ -85,6 +85,7 @@ def test_a_tree_waits_once_a_level_and_three_times_besides(emulated_cupy, policy
 
 
 def test_a_fit_of_28_columns_takes_under_70_bytes_a_row_and_frees_them(emulated_cupy):
+    before = counts_of(*table(100), n_estimators=1)
     few, many = (counts_of(*table(n, 28), n_estimators=1, max_depth=2) for n in (66_000, 96_000))
     assert 0 < many.peak_bytes - few.peak_bytes < 70 * 30_000
-    assert many.bytes_in_use == few.bytes_in_use < 1_000_000
+    assert many.bytes_in_use == few.bytes_in_use <= before.bytes_in_use

@@ -68,13 +68,16 @@ def test_the_earlier_model_and_the_gpu_stay_usable(cupy, full_gpu):
 def test_the_size_that_is_named_is_enough_for_the_whole_fit(emulated_cupy, monkeypatch):
     X, y = base(rows=120_000)
     model = new_model().set_params(n_estimators=1, max_depth=1)
-    monkeypatch.setenv("SAPWOOD_EMULATED_GPU", "2")
+    with emulator.counted() as before:
+        model.fit(*base())
+    held = -(-before.bytes_in_use // 10**6)
+    monkeypatch.setenv("SAPWOOD_EMULATED_GPU", str(held + 1))
     with pytest.raises(MemoryError, match="this fit needs 8 MB more, and 1 MB is free"):
         model.fit(X, y)
-    monkeypatch.setenv("SAPWOOD_EMULATED_GPU", "9")  # the 8, and the 1 that was not free
+    monkeypatch.setenv("SAPWOOD_EMULATED_GPU", str(held + 8))
     with emulator.counted() as counts:
         model.fit(X, y)
-    assert counts.peak_bytes > 7_000_000
+    assert counts.peak_bytes - before.bytes_in_use > 7_000_000
 
 
 def test_a_fit_may_use_the_memory_that_cupy_has_cached(real_cupy, full_gpu):

@@ -121,7 +121,9 @@ def run_rounds(
             if verbose or callbacks:
                 bars.show(fit.rounds_done(), fit.rounds(), fit.metrics())
                 progress = Progress(fit.rounds_done(), fit.rounds(), dict(fit.metrics()), model)
-                verdicts = [callback(progress) for callback in callbacks]  # none is skipped
+                # In Python 3.11 a comprehension here would keep the fit alive in a traceback.
+                for callback in callbacks:
+                    verdicts.append(callback(progress))
             is_done = any(verdict is True or verdict is np.True_ for verdict in verdicts)
             if workers.any(is_done or time.monotonic() >= deadline):
                 break
