@@ -26,6 +26,11 @@ enum class Purpose : uint64_t {
   kSplitNoise = 16,
   kStatisticFolds = 17,
   kStatisticPairs = 18,
+  kGroupFolds = 19,
+  kCountFolds = 20,
+  kRelatedRows = 21,
+  kText = 22,
+  kIntervalScale = 23,
 };
 
 // A bijection that spreads every input bit over the output (the SplitMix64 finaliser).

@@ -147,6 +147,7 @@ void read_splitting(ParameterReader& in, BoostSettings& s) {
   s.category_statistics = in.flag("category_statistics", tuned(false),
                                   "Whether trees may split on target statistics: the counts and "
                                   "mean targets of categories, and of pairs of them.");
+  s.cold_start_rounds = kNoLimit;
 }
 
 void read_regularization(ParameterReader& in, BoostSettings& s) {

@@ -20,6 +20,7 @@ struct BoostExtras {
   // The groups of features that may share a path, and the most that one path may have.
   std::vector<std::vector<FeatureId>> interactions = {};
   size_t most_interacting = kNone;
+  FeatureId late_feature = kNone;  // one that the cold-start rounds do not split on
   CustomLoss loss = {};
   std::vector<Metric> metrics = {};  // the caller's own, which the parameter may name
 };
@@ -44,6 +45,7 @@ struct BoostSettings {
   double split_noise;
   double leaf_smoothing;
   bool category_statistics;
+  size_t cold_start_rounds;  // kNoLimit if there is no id_feature
 
   Sampling sampling;
   double row_fraction;

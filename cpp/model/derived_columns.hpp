@@ -6,6 +6,8 @@
 #include <span>
 #include <variant>
 
+#include "model/calendar.hpp"
+#include "model/seen_values.hpp"
 #include "model/target_statistics.hpp"
 
 namespace sapwood {
@@ -22,7 +24,7 @@ struct TransformKinds {
 };
 
 // A kind's position is saved in model files: add to the end of the list, and never reorder it.
-using AllTransforms = TransformKinds<TargetStatistics>;
+using AllTransforms = TransformKinds<TargetStatistics, Calendar, DateDifference, SeenValues>;
 using Transform = AllTransforms::Any;
 
 inline InputColumns inputs_of(const Transform& transform) {

@@ -147,6 +147,7 @@ void write(ByteWriter& out, const Model& model) {
   out.count(model.derived.transforms().size());
   for (const Transform& transform : model.derived.transforms()) write(out, transform);
   write(out, model.calibration);
+  write(out, model.findings);
 }
 
 FrozenModel read_model(ByteReader& in, uint32_t version, size_t depth) {
@@ -179,6 +180,7 @@ FrozenModel read_model(ByteReader& in, uint32_t version, size_t depth) {
     model.derived.add(read_transform(in));
   }
   if (version > 3) model.calibration = read_calibration(in);
+  if (version > 5) model.findings = read_settings(in);
   return freeze(std::move(model));
 }
 

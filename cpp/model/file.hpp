@@ -11,7 +11,7 @@
 
 namespace sapwood {
 
-inline constexpr uint32_t kFormatVersion = 5;
+inline constexpr uint32_t kFormatVersion = 6;
 
 // Loading a model of version 4 or earlier adds this setting, holding that version, and saving keeps
 // it. It tells readers to parse text cells as that version did in training.

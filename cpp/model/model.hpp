@@ -110,6 +110,9 @@ struct Model {
   // For a regressor's prediction intervals: the bands of each output in turn, or none.
   std::vector<ErrorBand> calibration = {};
 
+  // What the fit found in its rows, and how it held them out. Prediction does not use it.
+  Parameters findings = {};
+
   // A feature is an input column or a derived column.
   size_t features() const { return schema.features.size() + derived.size(); }
   bool is_derived(FeatureId feature) const { return feature >= schema.features.size(); }

@@ -24,6 +24,13 @@ struct InputColumns {
   }
 };
 
+// What an evaluator returns if its transform has a width of 1.
+struct OneOutput {
+  double value;
+
+  SAPWOOD_INLINE double operator[](uint32_t) const { return value; }
+};
+
 // Gives an evaluator the address of an array in the host's memory. The GPU's predictor has a
 // counterpart that uploads the array.
 struct HostAddress {

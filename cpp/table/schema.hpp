@@ -19,10 +19,17 @@ enum class ColumnKind : uint8_t {
   kDuration = 3,        // also a time of day
   kText = 4,            // categories named by text
   kNumberCategory = 5,  // categories named by numbers, such as ids
+  kFreeText = 6,        // it has no levels, and trees split only on what is derived from it
 };
-inline constexpr ColumnKind kLastColumnKind = ColumnKind::kNumberCategory;
+inline constexpr ColumnKind kLastColumnKind = ColumnKind::kFreeText;
 
-inline bool is_categorical(ColumnKind kind) { return kind >= ColumnKind::kText; }
+inline bool is_categorical(ColumnKind kind) {
+  return kind == ColumnKind::kText || kind == ColumnKind::kNumberCategory;
+}
+
+inline bool is_timestamp(ColumnKind kind) {
+  return kind == ColumnKind::kTimestamp || kind == ColumnKind::kZonedTimestamp;
+}
 
 // Marks a numeric or time column that was entirely missing in training. It subtracts as 0 does.
 inline constexpr double kEmptyOrigin = -0.0;

@@ -110,10 +110,10 @@ DataSplit BoostingSetup::split(Context& context, const TrainingSet& training,
       fail("cv gives a fold with a side whose rows all have weight 0.");
   } else if (std::holds_alternative<HoldOut>(validation)) {
     const BoostSettings& settings = config.untuned();
-    RowMask held = choose_hold_out(context, set, rows, settings.validation_fraction, settings.seed);
-    split.validation = {set, held};
-    for (uint8_t& mark : held) mark = !mark;
-    rows = intersect(rows, std::move(held));
+    FoldMask sides =
+        validation_folds(context, set, rows, {settings.validation_fraction, 1, settings.seed})[0];
+    split.validation = {set, std::move(sides.held_out)};
+    rows = std::move(sides.training);
   }
   return split;
 }

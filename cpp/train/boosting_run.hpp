@@ -7,7 +7,7 @@
 
 #include "train/boosting_config.hpp"
 #include "train/calibration.hpp"
-#include "train/hold_out.hpp"
+#include "train/folds.hpp"
 #include "train/job.hpp"
 
 namespace sapwood::train {

@@ -16,9 +16,4 @@ RowMask choose_hold_out(Context& context, std::span<const double> targets, size_
 RowMask choose_hold_out(Context& context, const TrainingSet& set, const RowMask& rows,
                         double fraction, uint64_t seed);
 
-// The rows of one table that are learnt from, and those that are validated on. Neither is empty.
-struct FoldMask {
-  RowMask training, held_out;
-};
-
 }  // namespace sapwood::train

@@ -10,7 +10,9 @@ TrainingSet with_arrays(TrainingSet set, const Change& change) {
   for (Target& target : set.targets) target.values = change(target.values);
   set.weights = change(set.weights);
   for (SharedArray<double>& offsets : set.offsets) offsets = change(offsets);
-  if (set.queries) set.queries = change(*set.queries);
+  for (auto* ranks : {&set.queries, &set.groups, &set.time}) {
+    if (*ranks) *ranks = change(**ranks);
+  }
   return set;
 }
 

@@ -56,6 +56,9 @@ class Table {
   // `any_kind` marks it. That has a flag for each feature, or none.
   virtual std::unique_ptr<TableSource> read(const RowMask& rows, const Schema& schema,
                                             const std::vector<bool>& any_kind = {}) = 0;
+
+  // The zone of a column of zoned times, if this worker's rows have one.
+  virtual std::optional<TimeZone> time_zone(FeatureId) { return {}; }
 };
 
 struct Target {
@@ -76,6 +79,8 @@ struct TrainingSet {
   SharedArray<double> weights = {};               // empty if all are 1
   std::vector<SharedArray<double>> offsets = {};  // by raw score
   std::optional<SharedArray<uint32_t>> queries = {};
+  // Each row's group, and its time, as a rank among the distinct values of all the workers.
+  std::optional<SharedArray<uint32_t>> groups = {}, time = {};
 
   size_t rows() const { return targets[0].values.size(); }
   bool classifies() const { return !targets[0].classes.type.empty(); }
@@ -94,7 +99,7 @@ std::shared_ptr<const Dataset> select_bins(const Context& context,
                                            std::shared_ptr<const Dataset> bins,
                                            const RowMask& rows);
 
-// The targets, weights, offsets and queries of the selected rows, with no table or bins.
+// The arrays of the selected rows, with no table or bins.
 TrainingSet select_targets(const TrainingSet& set, const RowMask& rows);
 
 // The same for all the rows of all the workers, in rank order.

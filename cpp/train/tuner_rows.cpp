@@ -4,6 +4,7 @@
 
 #include "base/exact_sum.hpp"
 #include "learn/device.hpp"
+#include "train/hold_out.hpp"
 
 namespace sapwood::train {
 namespace {
@@ -133,20 +134,9 @@ std::vector<Validation> make_folds(Context& context, const BoostingSetup& setup,
   const double scores_per_fold =
       kShare * double(count_rows(workers, all.training)) * double(scores_per_row(all));
   const auto count = std::min(size_t(std::ceil(kWantedHeldOutScores / scores_per_fold)), kFolds);
-  std::vector<Validation> folds;
-  RowMask taken(set.rows());
-  for (size_t index = 0; index < count; ++index) {
-    const double share = std::min(double(index + 1) * kShare, 1 - 1e-9);
-    FoldMask fold{RowMask(set.rows()),
-                  choose_hold_out(context, set, rows, share, setup.config.untuned().seed)};
-    for (size_t row = 0; row < set.rows(); ++row) {
-      fold.held_out[row] &= !taken[row];
-      taken[row] |= fold.held_out[row];
-      fold.training[row] = selects(rows, row) && !fold.held_out[row];
-    }
-    if (std::ranges::max(fold.held_out) > 0) folds.emplace_back(std::move(fold));
-  }
-  return folds;
+  const auto folds =
+      validation_folds(context, set, rows, {kShare, count, setup.config.untuned().seed});
+  return {folds.begin(), folds.end()};
 }
 
 size_t count_rows(Communicator& workers, const Subset& subset) {
