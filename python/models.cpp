@@ -67,6 +67,7 @@ void bind_models(py::module_& module) {
       .def("family", getter(&Model::family))
       .def("settings", getter(&Model::settings))
       .def("history", getter(&Model::history))
+      .def("findings", getter(&Model::findings))
       .def("schema", [](const Predictor& self) { return fields_of(self.model().schema); })
       .def("used_columns", used_columns)
       .def("empty_columns", [](const Predictor& self) { return empty_columns(self.model()); })
