@@ -27,6 +27,10 @@ inline bool is_categorical(ColumnKind kind) {
   return kind == ColumnKind::kText || kind == ColumnKind::kNumberCategory;
 }
 
+inline bool holds_text(ColumnKind kind) {
+  return kind == ColumnKind::kText || kind == ColumnKind::kFreeText;
+}
+
 inline bool is_timestamp(ColumnKind kind) {
   return kind == ColumnKind::kTimestamp || kind == ColumnKind::kZonedTimestamp;
 }

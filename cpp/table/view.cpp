@@ -118,6 +118,12 @@ void read_keys(const ColumnView& column, Range rows, uint64_t* keys, uint8_t* pr
   for_each_missing(column, rows, [=](size_t i) { present[i] = false; });
 }
 
+void read_texts(const ColumnView& column, Range rows, std::string_view* out) {
+  for (size_t i = 0; i < rows.size(); ++i)
+    out[i] = column.texts ? column.texts[column.skipped + rows.begin + i] : std::string_view();
+  for_each_missing(column, rows, [=](size_t i) { out[i] = {}; });
+}
+
 double value_of_key(const ColumnView& column, uint64_t key, double origin) {
   if (!column.has_wide_integers()) return from_order_key(key) - origin;
   return exact_difference(integer_of(column, key) * column.tick, static_cast<Int128>(origin));

@@ -2,10 +2,12 @@
 //
 // The core never holds a converted table. It reads a short run of one column at a time, as doubles
 // with NaN for a missing value. A categorical column holds LevelIds, and NaN where missing.
-// Unless it is ordered, a negative LevelId is missing too.
+// Unless it is ordered, a negative LevelId is missing too. A column of free text has only missing
+// values, so that no learner splits on it, and read_texts gives its text.
 #pragma once
 
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "base/function_ref.hpp"
@@ -52,7 +54,14 @@ struct ColumnView {
   bool sparse = false;
   Strided stored_rows = {};
   size_t stored = 0;
-  size_t skipped = 0;  // rows at the start, which read_values and read_keys pass over
+  size_t skipped = 0;  // rows at the start, which the functions below pass over
+
+  const std::string_view* texts = nullptr;  // by row, in a column of free text
+
+  // Each text is UTF-8, and a missing one has a null data().
+  static ColumnView of_texts(const std::string_view* texts) {
+    return {.values = {reinterpret_cast<const char*>(&kNaN), 0}, .texts = texts};
+  }
 
   size_t stored_row(size_t index) const {
     return static_cast<size_t>(stored_rows.stride == 4 ? stored_rows.at<int32_t>(index)
@@ -125,6 +134,10 @@ void read_values(const ColumnView& column, Range rows, double origin, double* ou
 // Writes keys that order exactly as the column's values do, one for each of `rows`, and sets
 // present[i] to whether that row has a value.
 void read_keys(const ColumnView& column, Range rows, uint64_t* keys, uint8_t* present);
+
+// Writes the texts in `rows` of a column of free text to `out`. They live as long as the view's
+// batch. A missing one is empty and has a null data(), as has every row of any other column.
+void read_texts(const ColumnView& column, Range rows, std::string_view* out);
 
 // The value that a key from this column encodes, minus `origin`, exactly as read_values gives it.
 double value_of_key(const ColumnView& column, uint64_t key, double origin);
