@@ -31,6 +31,7 @@ enum class Purpose : uint64_t {
   kRelatedRows = 21,
   kText = 22,
   kIntervalScale = 23,
+  kLeakCheck = 24,
 };
 
 // A bijection that spreads every input bit over the output (the SplitMix64 finaliser).

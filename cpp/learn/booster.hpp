@@ -52,6 +52,9 @@ class Booster {
 
   size_t rounds_done() const { return rounds_done_; }
   const BoostSettings& settings() const { return settings_; }
+  const Objective& objective() const { return objective_; }
+  const Binning& binning() const { return *binning_; }
+  const std::optional<Targets>& validation_targets() const { return validation_targets_; }
 
   // The last round's metrics, those of the validation rows first.
   const MetricValues& metrics() const { return metrics_; }

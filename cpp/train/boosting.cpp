@@ -37,6 +37,7 @@ BoostingFit::BoostingFit(Context& context, Job job, std::optional<Tuning> tuning
   if (setup_.job.validation) validation = *setup_.job.validation;
   run_.emplace(context, setup_, config, setup_.job.training, validation, setup_.job.earlier.get(),
                resumed);
+  findings_.emplace(context, setup_.job, *run_);
 }
 
 void BoostingFit::run() {
@@ -54,6 +55,7 @@ Model BoostingFit::model(bool calibrates) const {
   if (calibrates) model.calibration = calibration_of(*run_);
   if (model.calibration.empty() && run_->booster().finished())
     model.calibration = tuning_.calibration;
+  findings_->record(model, calibrates);
   return model;
 }
 

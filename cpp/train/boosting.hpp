@@ -2,6 +2,7 @@
 // rows.
 #pragma once
 
+#include "train/boosting_findings.hpp"
 #include "train/cross_validation.hpp"
 #include "train/tuner.hpp"
 
@@ -32,6 +33,7 @@ class BoostingFit final : public Fit {
   BoostingSetup setup_;
   Tuning tuning_;
   std::optional<BoostingRun> run_;
+  std::optional<BoostingFindings> findings_;
 };
 
 // Cross-validates a booster. Any "auto" settings are picked once, from all the rows, and early

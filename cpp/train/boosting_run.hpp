@@ -66,6 +66,8 @@ class BoostingRun {
 
   Booster& booster() { return *booster_; }
   const Booster& booster() const { return *booster_; }
+  const CodedTargets& training_targets() const { return training_->targets; }
+  Features training_features() const { return training_->borrow().features; }
 
   // Adds all the workers' validation rows, if the model has one prediction for each of their
   // targets. Each worker must call it.

@@ -4,6 +4,7 @@
 #include "ensemble/ensemble.hpp"
 #include "ensemble/out_of_bag.hpp"
 #include "train/calibration.hpp"
+#include "train/leak_check.hpp"
 #include "train/list_settings.hpp"
 #include "train/setting_text.hpp"
 #include "train/single_tree.hpp"
@@ -184,6 +185,7 @@ class EnsembleFit final : public Fit {
     }
     if (divided_.wants("oob_score")) score_out_of_bag();
     model_.settings.merge(divided_.out_of_bag);
+    model_.findings.merge(find_leak(model_, data_.targets, *data_.source));
   }
 
   bool has_model() const override {

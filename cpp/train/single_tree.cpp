@@ -1,5 +1,6 @@
 #include "train/single_tree.hpp"
 
+#include "train/leak_check.hpp"
 #include "train/list_settings.hpp"
 #include "train/tree_data.hpp"
 
@@ -25,6 +26,7 @@ class SingleTreeFit final : public Fit {
   void run() override {
     model_ = rank_rows(context_, job_, data_).model();
     model_->settings.merge(data_.recorded);
+    model_->findings.merge(find_leak(*model_, data_.targets, *data_.source));
     job_.progress({1, 1});
   }
 

@@ -208,6 +208,7 @@ CodedTargets code_targets(const TrainingSet& set, const RowMask& rows,
     offsets.insert(offsets.end(), each.begin(), each.end());
   CodedTargets coded{count, some.targets[0].values, some.weights, std::move(offsets),
                      some.queries.value_or(SharedArray<uint32_t>())};
+  if (some.groups) coded.groups = *some.groups;
   if (count == 1) return coded;
   std::vector<double> by_row(some.rows() * count);
   for (size_t i = 0; i < by_row.size(); ++i) by_row[i] = some.targets[i % count].values[i / count];

@@ -54,6 +54,7 @@ struct CodedTargets {
   SharedArray<double> weights;
   SharedArray<double> offsets;  // by raw score and row
   SharedArray<uint32_t> queries;
+  SharedArray<uint32_t> groups = {};  // or none
 
   size_t rows() const { return values.size() / count; }
   RawTargets raw() const { return {values, weights}; }
