@@ -1,7 +1,7 @@
 find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(pybind11 CONFIG REQUIRED)
 
-pybind11_add_module(_core NO_EXTRAS module.cpp interpreter.cpp tables.cpp tree_arrays.cpp
+pybind11_add_module(_core NO_EXTRAS module.cpp interpreter.cpp tables.cpp time_text.cpp tree_arrays.cpp
                     models.cpp model_builders.cpp prediction.cpp losses.cpp
                     datasets.cpp training_set.cpp job.cpp training.cpp shap.cpp)
 target_link_libraries(_core PRIVATE sapwood_core)

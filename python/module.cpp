@@ -4,6 +4,7 @@
 #include "base/cpu_count.hpp"
 #include "base/files.hpp"
 #include "interpreter.hpp"
+#include "time_text.hpp"
 
 // After pybind11 itself.
 #include <pybind11/stl/filesystem.h>
@@ -36,6 +37,7 @@ PYBIND11_MODULE(_core, module) {
       .def("commit", &AtomicFile::commit, py::call_guard<Unlocked>())
       .def("discard", &AtomicFile::discard);
   bind_tables(module);
+  bind_time_text(module);
   bind_models(module);
   bind_datasets(module);
   bind_losses(module);

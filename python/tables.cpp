@@ -118,8 +118,9 @@ Schema to_schema(SchemaFields fields) {
     schema.add_plain(*width);
     return schema;
   }
-  for (auto& [name, kind, levels, ordered] : std::get<FeatureFields>(fields.first)) {
-    schema.features.push_back({std::move(name), ColumnKind{kind}, 0, std::move(levels), ordered});
+  for (auto& [name, kind, levels, ordered, date_order] : std::get<FeatureFields>(fields.first)) {
+    schema.features.push_back(
+        {std::move(name), ColumnKind{kind}, 0, std::move(levels), ordered, DateOrder{date_order}});
   }
   return schema;
 }
@@ -132,7 +133,8 @@ SchemaFields fields_of(const Schema& schema) {
   FeatureFields fields;
   for (size_t id = 0; id < width; ++id) {
     const Feature& own = schema.features[id];
-    fields.emplace_back(schema.name(id), static_cast<uint8_t>(own.kind), own.levels, own.ordered);
+    fields.emplace_back(schema.name(id), static_cast<uint8_t>(own.kind), own.levels, own.ordered,
+                        static_cast<uint8_t>(own.date_order));
   }
   return {std::move(fields), schema.named};
 }

@@ -52,8 +52,9 @@ std::span<T> device_span_of(const py::object& array) {
   return {static_cast<T*>(device_address(array)), array.attr("nbytes").cast<size_t>() / sizeof(T)};
 }
 
-// Each feature's name, kind and levels, and whether those are ordered.
-using FeatureFields = std::vector<std::tuple<std::string, uint8_t, std::vector<std::string>, bool>>;
+// Each feature's name, kind and levels, whether those are ordered, and its DateOrder.
+using FeatureFields =
+    std::vector<std::tuple<std::string, uint8_t, std::vector<std::string>, bool, uint8_t>>;
 
 // The features, or their number if all are plain; and whether the names are the caller's own.
 using SchemaFields = std::pair<std::variant<size_t, FeatureFields>, bool>;

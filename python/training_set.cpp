@@ -3,6 +3,7 @@
 #include "calibration.hpp"
 #include "interpreter.hpp"
 #include "tables.hpp"
+#include "time_text.hpp"
 #include "train/calibration.hpp"
 #include "train/hold_out.hpp"
 
@@ -38,6 +39,12 @@ class PythonTable final : public train::Table {
     const Locked locked;
     return std::make_unique<PythonSource>(
         call(reader_.attr("read"), to_python(rows), fields_of(schema), any_kind));
+  }
+
+  std::optional<TimeZone> time_zone(FeatureId id) override {
+    const Locked locked;
+    const py::object rules = call(reader_.attr("time_zone"), id);
+    return rules.is_none() ? std::nullopt : std::optional(to_zone(rules.cast<ZoneFields>()));
   }
 
  private:
@@ -94,6 +101,13 @@ void bind_schema_builder(py::module_& module) {
               train::Levels levels, train::Levels declared, bool ordered) {
              self.add(column, {ColumnKind{kind}, std::move(description), std::move(levels),
                                std::move(declared), ordered});
+           })
+      .def("mark",
+           [](SchemaBuilder& self, size_t column, uint8_t kind, bool is_categories,
+              uint8_t date_order) {
+             self.add(column, {.kind = ColumnKind{kind},
+                               .is_categories = is_categories,
+                               .date_order = DateOrder{date_order}});
            })
       .def("finish", [](SchemaBuilder& self) {
         SingleWorker single;

@@ -156,10 +156,10 @@ sapwood_status sapwood_table_set_kind(sapwood_table* table, size_t column, sapwo
     if ((kind == SAPWOOD_TEXT) != (own.kind == ColumnKind::kText))
       fail("column ", column, " cannot change between numbers and text.");
     ValueType& type = own.cells.view.type;
-    const bool is_time = kind >= SAPWOOD_TIMESTAMP && kind <= SAPWOOD_DURATION;
+    const bool holds_times = is_time(static_cast<ColumnKind>(kind));
     if (type == ValueType::kInt64 || type == ValueType::kTicks) {
-      type = is_time ? ValueType::kTicks : ValueType::kInt64;
-    } else if (is_time) {
+      type = holds_times ? ValueType::kTicks : ValueType::kInt64;
+    } else if (holds_times) {
       fail("column ", column, " cannot hold times, which are SAPWOOD_INT64 nanoseconds.");
     }
     own.kind = static_cast<ColumnKind>(kind);

@@ -21,8 +21,7 @@ enum class Spacing { kEqualCounts, kGaps, kGapsAndTails };
 
 // Times get no tail cuts: all future times fall in the last bin, so it must not be tiny.
 inline Spacing spacing_for(ColumnKind kind) {
-  const bool is_time = kind == ColumnKind::kTimestamp || kind == ColumnKind::kZonedTimestamp;
-  return is_time ? Spacing::kGaps : Spacing::kGapsAndTails;
+  return is_timestamp(kind) ? Spacing::kGaps : Spacing::kGapsAndTails;
 }
 
 // Ascending cuts that divide ascending, distinct `values` into at most `max_bins` bins. Some cuts

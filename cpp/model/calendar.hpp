@@ -92,11 +92,12 @@ struct Calendar {
       return offsets[first];
     }
 
-    // A double may round a whole second down, so the time is first raised by that much.
+    // Subtracting the origin, or adding it back, may round a whole second down. So the time is
+    // first raised by that much.
     SAPWOOD_INLINE LocalTime operator()(double value, double) const {
       const double rounded = (value + origin) / 1e9;
-      if (!(magnitude(rounded) < 0x1p48)) return {nullptr, 0};
-      const double seconds = rounded + magnitude(rounded) * 0x1p-52;
+      const double seconds = rounded + larger(magnitude(rounded), magnitude(value) / 1e9) * 0x1p-52;
+      if (!(magnitude(seconds) < 0x1p48)) return {nullptr, 0};
       const int64_t nearest = nearest_integer(seconds);
       const int64_t instant = nearest - (exact_double(nearest) > seconds);
       return {parts, instant + offset_at(instant)};

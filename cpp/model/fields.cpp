@@ -4,10 +4,20 @@ namespace sapwood {
 namespace {
 
 // The first byte of a feature. Nothing follows that of a plain one.
-enum class Mark : uint8_t { kPlain = 0, kUnordered = 1, kOrdered = 2 };
+enum class Mark : uint8_t { kPlain = 0, kUnordered = 1, kOrdered = 2, kWithDateOrder = 3 };
 
-Feature read_feature(ByteReader& in, bool ordered) {
-  return {in.string(), in.choice(kLastColumnKind), in.fixed<double>(), in.strings(), ordered};
+Mark mark_of(const Feature& feature) {
+  if (feature.date_order != DateOrder::kUnknown) return Mark::kWithDateOrder;
+  return feature.ordered ? Mark::kOrdered : Mark::kUnordered;
+}
+
+Feature read_feature(ByteReader& in, Mark mark) {
+  return {in.string(),
+          in.choice(kLastColumnKind),
+          in.fixed<double>(),
+          in.strings(),
+          mark == Mark::kOrdered,
+          mark == Mark::kWithDateOrder ? in.choice(DateOrder::kYearFirst) : DateOrder::kUnknown};
 }
 
 }  // namespace
@@ -43,12 +53,13 @@ void write(ByteWriter& out, const Schema& schema) {
   for (size_t id = 0; id < schema.features.size(); ++id) {
     const Feature& feature = schema.features[id];
     const bool is_plain = schema.is_plain(id) && !is_empty_origin(feature.origin);
-    out.fixed(is_plain ? Mark::kPlain : feature.ordered ? Mark::kOrdered : Mark::kUnordered);
+    out.fixed(is_plain ? Mark::kPlain : mark_of(feature));
     if (is_plain) continue;
     out.string(feature.name);
     out.fixed(feature.kind);
     out.fixed(feature.origin);
     out.strings(feature.levels);
+    if (mark_of(feature) == Mark::kWithDateOrder) out.fixed(feature.date_order);
   }
 }
 
@@ -56,10 +67,9 @@ Schema read_schema(ByteReader& in) {
   Schema schema;
   schema.named = in.choice(true);
   for (uint32_t left = in.count(); left > 0; --left) {
-    const Mark mark = in.choice(Mark::kOrdered);
+    const Mark mark = in.choice(Mark::kWithDateOrder);
     if (mark == Mark::kPlain && schema.named) fail("a column lacks its name.");
-    mark == Mark::kPlain ? schema.add_plain(1)
-                         : schema.features.push_back(read_feature(in, mark == Mark::kOrdered));
+    mark == Mark::kPlain ? schema.add_plain(1) : schema.features.push_back(read_feature(in, mark));
   }
   return schema;
 }
@@ -68,7 +78,7 @@ Schema read_unmarked_schema(ByteReader& in) {
   Schema schema;
   schema.named = in.choice(true);
   for (uint32_t left = in.count(); left > 0; --left)
-    schema.features.push_back(read_feature(in, false));
+    schema.features.push_back(read_feature(in, Mark::kUnordered));
   return schema;
 }
 

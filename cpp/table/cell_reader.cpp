@@ -4,6 +4,7 @@
 #include <charconv>
 #include <cmath>
 
+#include "table/time_text.hpp"
 #include "table/values.hpp"
 
 namespace sapwood {
@@ -88,6 +89,11 @@ std::optional<double> CellReader::integer(FeatureId feature, Int128 value) const
 }
 
 std::optional<double> CellReader::text(FeatureId feature, std::string_view value) const {
+  if (const Feature& column = schema_.features[feature]; is_time(column.kind)) {
+    const std::optional<ParsedTime> time = parse_time(value, column.date_order);
+    if (time && time->kind == column.kind) return integer(feature, time->nanoseconds());
+    if (is_placeholder(value)) return kNaN;
+  }
   if (schema_.features[feature].kind != ColumnKind::kText) return wrong_type(feature);
   return level_in(levels_[places_[feature]].by_text, value);
 }

@@ -22,7 +22,7 @@ class CellReader {
   bool takes_any_type(FeatureId feature) const { return takes_any_type_[feature]; }
 
   // These return nullopt if the column does not accept that type. Text columns accept only text and
-  // the others only numbers, but all accept NaN. A time is given in nanoseconds.
+  // the others only numbers, but all accept NaN. A time is given in nanoseconds, or as text.
   std::optional<double> number(FeatureId feature, double value) const {
     const Feature& column = schema_.features[feature];
     return is_categorical(column.kind) ? numbered_level(feature, value) : value - column.origin;

@@ -35,10 +35,15 @@ inline bool is_timestamp(ColumnKind kind) {
   return kind == ColumnKind::kTimestamp || kind == ColumnKind::kZonedTimestamp;
 }
 
+inline bool is_time(ColumnKind kind) { return is_timestamp(kind) || kind == ColumnKind::kDuration; }
+
 // Marks a numeric or time column that was entirely missing in training. It subtracts as 0 does.
 inline constexpr double kEmptyOrigin = -0.0;
 
 inline bool is_empty_origin(double origin) { return origin == 0 && std::signbit(origin); }
+
+// How text such as 03/04/2021 is read.
+enum class DateOrder : uint8_t { kUnknown = 0, kDayFirst = 1, kMonthFirst = 2, kYearFirst = 3 };
 
 struct Feature {
   std::string name;
@@ -49,6 +54,7 @@ struct Feature {
   std::vector<std::string> levels = {};
   // Whether the levels run from lowest to highest, so that trees split on a LevelId as on a number.
   bool ordered = false;
+  DateOrder date_order = DateOrder::kUnknown;  // that its text had in training
 
   bool splits_by_subset() const { return is_categorical(kind) && !ordered; }
 

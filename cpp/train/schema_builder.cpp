@@ -5,6 +5,7 @@
 #include <unordered_set>
 
 #include "base/radix_sort.hpp"
+#include "train/date_detection.hpp"
 
 namespace sapwood::train {
 namespace {
@@ -34,8 +35,13 @@ struct NumberLevel {
 
 void SchemaBuilder::add(size_t id, ColumnSummary summary) {
   if (id >= schema_.features.size()) fail("there is no column ", id, ".");
+  if (const ColumnKind known = schema_.features[id].kind;
+      is_time(known) || known == ColumnKind::kFreeText)
+    return;
   Column& column = columns_.try_emplace(id, Column{summary.kind, {}, {}, 0, {}}).first->second;
   if (!summary.description.empty()) column.kinds.try_emplace(summary.kind, summary.description);
+  column.is_categories |= summary.is_categories;
+  if (column.date_order == DateOrder::kUnknown) column.date_order = summary.date_order;
   std::ranges::move(summary.levels, std::back_inserter(column.levels));
   if (column.levels.size() > 2 * column.distinct) {
     keep_distinct(column.levels);
@@ -54,17 +60,21 @@ void SchemaBuilder::merge_workers(Communicator& workers) {
     const auto write = [&, id = id](const ColumnSummary& summary) {
       out.count(id), out.fixed(summary.kind), out.string(summary.description);
       out.strings(summary.levels), out.strings(summary.declared);
-      out.fixed<uint8_t>(summary.ordered);
+      out.fixed<uint8_t>(summary.ordered), out.fixed<uint8_t>(summary.is_categories);
+      out.fixed(summary.date_order);
     };
-    write({.kind = column.guess, .levels = column.levels});
+    write({.kind = column.guess,
+           .levels = column.levels,
+           .is_categories = column.is_categories,
+           .date_order = column.date_order});
     for (const auto& [kind, description] : column.kinds) write({kind, description});
     for (const Levels& order : column.orders) write({.declared = order, .ordered = column.ordered});
   }
   for (const Message& message : workers.allgather_messages(std::move(out.bytes()))) {
     for (ByteReader in(message); !in.at_end();) {
       const size_t id = in.count();
-      add(id, {in.choice(kLastColumnKind), in.string(), in.strings(), in.strings(),
-               in.fixed<uint8_t>() != 0});
+      add(id, {in.choice(kLastColumnKind), in.string(), in.strings(), in.strings(), in.choice(true),
+               in.choice(true), in.choice(DateOrder::kYearFirst)});
     }
   }
 }
@@ -79,6 +89,7 @@ Feature SchemaBuilder::feature_of(size_t id, Column& column) const {
          ". Give the column one type throughout.");
   } else {
     feature.kind = column.kinds.empty() ? column.guess : column.kinds.begin()->first;
+    feature.date_order = column.date_order;
   }
   if (column.orders.empty()) {
     std::ranges::move(sorted_levels(std::move(column.levels), feature.kind),
@@ -91,15 +102,35 @@ Feature SchemaBuilder::feature_of(size_t id, Column& column) const {
   return feature;
 }
 
+// `feature` has all the column's distinct texts as its levels.
+void SchemaBuilder::detect_kind(size_t id, const Column& column, Feature& feature,
+                                InferredSchema& found) const {
+  if (mode_ == Mode::kExtend || column.is_categories || !column.orders.empty()) return;
+  const std::string title =
+      text("column ", schema_.named ? text("'", feature.name, "'") : text(id), " of ", table_);
+  const bool is_dates = detection_.dates.named.contains(id);
+  if (is_dates || (detection_.dates.any && !detection_.free_text.named.contains(id))) {
+    if (std::optional<DetectedDates> dates = detect_dates(title, feature.levels, is_dates)) {
+      feature = {.name = feature.name, .kind = dates->kind, .date_order = dates->order};
+      if (dates->kind == ColumnKind::kZonedTimestamp) found.zones[id] = std::move(dates->zone);
+      return;
+    }
+  }
+}
+
 InferredSchema SchemaBuilder::finish(Communicator& workers) && {
   if (workers.size() > 1) merge_workers(workers);
-  std::set<size_t> declared;
+  InferredSchema found;
   for (auto& [id, column] : columns_) {
     Feature feature = feature_of(id, column);
+    const bool was_text = feature.kind == ColumnKind::kText;
+    if (was_text) detect_kind(id, column, feature, found);
+    if (was_text && feature.kind != ColumnKind::kText) found.detected.insert(id);
     if (feature != schema_.feature(id)) schema_.features.edit(id) = std::move(feature);
-    if (!column.orders.empty()) declared.insert(id);
+    if (!column.orders.empty()) found.declared.insert(id);
   }
-  return {std::move(schema_), std::move(declared)};
+  found.schema = std::move(schema_);
+  return found;
 }
 
 Levels sorted_levels(Levels levels, ColumnKind kind) {

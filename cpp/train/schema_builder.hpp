@@ -10,6 +10,7 @@
 #include <set>
 
 #include "base/communicator.hpp"
+#include "model/calendar.hpp"
 #include "table/schema.hpp"
 
 namespace sapwood::train {
@@ -25,11 +26,27 @@ struct ColumnSummary {
   Levels levels = {};    // the categories that occur, in any order
   Levels declared = {};  // those that the column's type lists, in its order
   bool ordered = false;  // whether that order runs from lowest to highest
+  // Whether the column's type or the caller says that its text is categories, and nothing else.
+  bool is_categories = false;
+  DateOrder date_order = DateOrder::kUnknown;  // of times that the front end has read from text
+};
+
+// What inference looks for in the columns of text that are not declared to be categories.
+struct Detection {
+  struct Columns {
+    bool any = false;             // whether to judge each column by its values
+    std::set<size_t> named = {};  // those that the caller says are of this kind
+  };
+
+  Columns dates = {};
+  Columns free_text = {};
 };
 
 struct InferredSchema {
   Schema schema;
-  std::set<size_t> declared;  // the features whose levels are those that their type lists
+  std::set<size_t> declared;       // the features whose levels are those that their type lists
+  std::set<size_t> detected = {};  // those whose text was found to be more than categories
+  std::map<size_t, TimeZone> zones = {};  // of the zoned times among those
 };
 
 class SchemaBuilder {
@@ -40,9 +57,13 @@ class SchemaBuilder {
     kExtend,    // the columns are an earlier model's, and gain new categories after its own
   };
 
-  // A column that gets no summary stays as it is in `columns`. `table` names the table in errors.
-  SchemaBuilder(Schema columns, Mode mode, std::string table)
-      : schema_(std::move(columns)), mode_(mode), table_(std::move(table)) {}
+  // A column stays as it is in `columns` if it gets no summary, or is there a time or free text.
+  // `table` names the table in errors.
+  SchemaBuilder(Schema columns, Mode mode, std::string table, Detection detection = {})
+      : schema_(std::move(columns)),
+        mode_(mode),
+        table_(std::move(table)),
+        detection_(std::move(detection)) {}
 
   const Schema& columns() const { return schema_; }
   Mode mode() const { return mode_; }
@@ -59,15 +80,18 @@ class SchemaBuilder {
     Levels levels;
     size_t distinct = 0;  // how many levels there were when repeats were last removed
     std::set<Levels> orders;
-    bool ordered = false;
+    bool ordered = false, is_categories = false;
+    DateOrder date_order = DateOrder::kUnknown;
   };
 
   void merge_workers(Communicator& workers);
   Feature feature_of(size_t id, Column& column) const;
+  void detect_kind(size_t id, const Column& column, Feature& feature, InferredSchema& found) const;
 
   Schema schema_;
   Mode mode_;
   std::string table_;
+  Detection detection_;
   std::map<size_t, Column> columns_;
 };
 

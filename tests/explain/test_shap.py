@@ -107,7 +107,7 @@ class Game:
 
     def coded(self, frame):
         columns = []
-        for name, _, levels, _ in self.model.schema()[0]:
+        for name, _, levels, *_ in self.model.schema()[0]:
             places = {x: i for i, x in enumerate(levels)}
             spelt = frame[name].map(lambda x: x if isinstance(x, str) else f"{x + 0:.0f}")
             columns.append(spelt.map(places) if levels else frame[name])

@@ -32,7 +32,7 @@ from sapwood.data._tables import Table
 from sapwood.data._warnings import warn
 
 # Each feature's fields, or the number of features if all are plain.
-FeatureFields: TypeAlias = Sequence[tuple[str, int, Sequence[str], bool]] | int
+FeatureFields: TypeAlias = Sequence[tuple[str, int, Sequence[str], bool, int]] | int
 
 SchemaFields: TypeAlias = tuple[FeatureFields, bool]  # and whether the columns have names
 
@@ -45,6 +45,7 @@ class Feature(NamedTuple):
     kind: Kind = Kind.NUMBER
     levels: Sequence[str] = ()
     ordered: bool = False  # whether the levels run from lowest to highest
+    date_order: int = 0  # the core's DateOrder, by which its text is read
 
     @property
     def value_kind(self) -> Kind:
@@ -109,6 +110,8 @@ class Schema:
 
     def fields(self) -> SchemaFields:
         features = self.features
+        if not hasattr(_core, "read_times") and not isinstance(features, PlainFeatures):
+            return [x[:4] for x in features], self.named
         return len(features) if isinstance(features, PlainFeatures) else features, self.named
 
     @cached_property
