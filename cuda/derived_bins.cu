@@ -114,14 +114,14 @@ __global__ void value_cells(RowPass pass, const double* counts, CellMeans means,
 }
 
 __global__ void value_rows(RowPass pass, const uint32_t* cells, StatisticFolds folds,
-                           const float* cell_values, CellMeans means, size_t k, size_t width,
-                           float* values) {
+                           const double* counts, const float* cell_values, CellMeans means,
+                           size_t k, size_t width, float* values) {
   pass.for_each([&](RowId row) {
     const size_t cell = cells[row];
     const float count = cell_values[cell * width];
     float* own = values + row * width;
-    if (k == 0) own[0] = count_out_of_fold(count);
-    own[1 + k] = means.out_of_fold(cell, folds.slot(cell, row), count);
+    if (k == 0) own[0] = folds.count_of(counts, cell, row, count);
+    own[1 + k] = means.of(cell, folds.left_out(cell, row, count));
   });
 }
 
@@ -172,8 +172,9 @@ class DeviceDerivedBins final : public DerivedBins {
     DeviceAddress arrays;
     launch(assign_cells, rows_.grid(), rows_, read(own.inputs), own.evaluator(arrays),
            work.cells.data());
+    const StatisticFolds folds = targets.folds(work.related_folds.data());
     const auto by_slot = [&](RowTerm term, double largest, DeviceArray<double>& sums) {
-      sum_by_slot(cells, targets.folds, term, FixedPoint(largest), sums);
+      sum_by_slot(cells, folds, term, FixedPoint(largest), sums);
       return sums.data();
     };
     const float* row_weights = work.row_weights.data();
@@ -188,7 +189,7 @@ class DeviceDerivedBins final : public DerivedBins {
                                    targets.largest_terms[k], work.sums);
       const CellMeans means = targets.cell_means(k, cells, weights, sums);
       launch(value_cells, each_cell.grid(), each_cell, counts, means, k, width, work.values.data());
-      launch(value_rows, rows_.grid(), rows_, work.cells.data(), targets.folds, work.values.data(),
+      launch(value_rows, rows_.grid(), rows_, work.cells.data(), folds, counts, work.values.data(),
              means, k, width, work.out_of_fold.data());
     }
     work.values.read(own.values);
@@ -211,12 +212,14 @@ class DeviceDerivedBins final : public DerivedBins {
         : width(static_cast<uint32_t>(given.width())),
           targets(given.rows.values()),
           row_weights(given.rows.weights()),
+          related_folds(std::span(given.rows.related_folds().of_row)),
           cells(given.rows.rows()),
           out_of_fold(given.rows.rows() * width) {}
 
     uint32_t width;
     DeviceArray<double> targets;
     DeviceArray<float> row_weights;
+    DeviceArray<uint8_t> related_folds;
     DeviceArray<uint32_t> cells;     // by row
     DeviceArray<float> out_of_fold;  // by row and output
     DeviceArray<int64_t> halves;

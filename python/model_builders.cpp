@@ -16,7 +16,7 @@ using PartFields = std::vector<std::tuple<const Predictor*, Indices, Indices, In
 
 std::unique_ptr<Predictor> of_parts(std::string family, Parameters settings, SchemaFields schema,
                                     ClassFields classes, const PartFields& parts, uint32_t averaged,
-                                    History history) {
+                                    History history, Parameters findings) {
   Model model =
       to_outline(std::move(family), std::move(settings), std::move(schema), std::move(classes));
   size_t outputs = 0;
@@ -27,6 +27,7 @@ std::unique_ptr<Predictor> of_parts(std::string family, Parameters settings, Sch
   model.averaged_parts = averaged;
   model.base_scores.resize(outputs);
   model.history = std::move(history);
+  model.findings = std::move(findings);
   return std::make_unique<Predictor>(freeze(std::move(model)));
 }
 

@@ -6,8 +6,10 @@
 #include "serve/predictor.hpp"
 #include "tables.hpp"
 #include "train/boosting.hpp"
+#include "train/ensemble_hold_out.hpp"
 #include "train/families.hpp"
 #include "train/list_settings.hpp"
+#include "train/related_rows.hpp"
 #include "train/scanner.hpp"
 #include "train/single_tree.hpp"
 #include "training_set.hpp"
@@ -59,6 +61,8 @@ void bind_fit(py::module_& module) {
       .def("targets", [](Self& self) { return array_of(self.fit->outputs.targets); })
       .def("take_draw_rates",
            [](Self& self) { return move_to_array(self.fit->outputs.draw_rates); })
+      .def("take_draw_groups",
+           [](Self& self) { return move_to_array(self.fit->outputs.draw_groups); })
       .def("take_out_of_bag",
            [](Self& self) { return move_to_array(self.fit->outputs.out_of_bag); })
       .def("take_features", [](Self& self) { return move_to_array(self.fit->outputs.features); });
@@ -180,15 +184,37 @@ py::tuple pruning_path(const Predictor& fitted) {
                         array_of(steps, &cart::PruningStep::risk));
 }
 
+// For a stack: the rows that have weight, folds in their numbering, and the findings. There are no
+// folds if the rows are independent.
+py::tuple cross_prediction_folds(const py::object& described, size_t count) {
+  PythonJob job(described);
+  Context& context = job.context();
+  train::RowMask rows;
+  std::vector<Fold> folds;
+  Parameters findings;
+  {
+    const Unlocked unlocked;
+    train::TrainingSet set = job.take().training;
+    rows = train::weighted_rows(context.communicator(), set);
+    set = train::with_related_rows(context, std::move(set), rows, 0, findings);
+    if (set.groups || set.time) folds = train::cross_prediction_folds(context, set, rows, count, 0);
+  }
+  py::list pairs;
+  for (Fold& fold : folds)
+    pairs.append(py::make_tuple(move_to_array(fold.training), move_to_array(fold.held_out)));
+  return py::make_tuple(to_python(rows), pairs, findings);
+}
+
 void bind_members(py::module_& module) {
   module.def("ensemble_member", [](const Predictor& whole, size_t index) {
     return predictor_of(train::ensemble_member(whole.model(), index));
   });
-  module.def("drawn_rows",
-             [](const Predictor& whole, size_t tree, size_t rows, const Contiguous<double>& rates) {
-               const ensemble::Settings settings = train::settings_of_ensemble(whole.model());
-               return array_of(draw_rows(settings, tree, rows, span_of(rates)));
-             });
+  module.def("drawn_rows", [](const Predictor& whole, size_t tree, size_t rows,
+                              const Contiguous<double>& rates, const Contiguous<uint32_t>& groups) {
+    ensemble::Settings settings = train::settings_of_ensemble(whole.model());
+    settings.groups = span_of(groups);
+    return array_of(draw_rows(settings, tree, rows, span_of(rates)));
+  });
   module.def("drawn_features", [](const Predictor& whole, size_t tree) {
     const ensemble::Settings settings = train::settings_of_ensemble(whole.model());
     return array_of(draw_features(settings, tree, whole.model().schema.features.size()));
@@ -212,6 +238,7 @@ void bind_training(py::module_& module) {
   module.def("code_targets", code_targets);
   module.def("candidate_splits", candidate_splits);
   module.def("pruning_path", pruning_path);
+  module.def("cross_prediction_folds", cross_prediction_folds);
   bind_fit(module);
   bind_boosting_fit(module);
   bind_cross_validation(module);

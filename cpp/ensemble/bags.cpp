@@ -66,6 +66,41 @@ std::vector<double> rates_of(std::vector<double> weights) {
   return weights;
 }
 
+size_t count_units(const Settings& settings, size_t rows) {
+  return settings.groups.empty() ? rows : size_t{std::ranges::max(settings.groups)} + 1;
+}
+
+std::vector<double> group_means(std::span<const double> values, std::span<const uint32_t> groups,
+                                size_t count) {
+  std::vector<double> means(count), sizes(count);
+  for (size_t row = 0; row < values.size(); ++row)
+    means[groups[row]] += values[row], ++sizes[groups[row]];
+  for (size_t group = 0; group < count; ++group) means[group] /= sizes[group];
+  return means;
+}
+
+// The number of draws from so many units, which hold so many rows. "max_samples" counts rows.
+size_t count_draws(const Settings& settings, size_t units, size_t rows) {
+  const size_t wanted = settings.rows.of(rows, "max_samples");
+  return std::max<size_t>((wanted * units + rows / 2) / rows, 1);
+}
+
+std::vector<uint32_t> draw_units(const Settings& settings, size_t tree, size_t units, size_t rows,
+                                 std::span<const double> rates) {
+  const size_t count = count_draws(settings, units, rows);
+  const RandomKey key = random_key(settings.seed, Purpose::kBag, 2 * tree);
+  if (rates.empty()) return draw(count, units, settings.rows.replaces, key);
+  const RandomKey period{
+      mix(random_key(settings.seed, Purpose::kBag, tree / kExclusionPeriod).state)};
+  std::vector<double> own(rates.begin(), rates.end());
+  for (uint32_t unit = 0; unit < own.size(); ++unit) {
+    if (own[unit] <= kHighRate) continue;
+    const bool excluded = period.draw_below(unit, kExclusionPeriod) == tree % kExclusionPeriod;
+    own[unit] = excluded ? 0 : own[unit] / (1 - kExcludedShare);
+  }
+  return draw_by_weight(count, own, key);
+}
+
 }  // namespace
 
 // Inverse-CDF sampling. A guide table, indexed by the random number's top bits, replaces the binary
@@ -94,18 +129,16 @@ void shuffle(std::span<uint32_t> items, size_t count, RandomKey key) {
 
 std::vector<uint32_t> draw_rows(const Settings& settings, size_t tree, size_t all,
                                 std::span<const double> rates) {
-  const size_t count = settings.rows.of(all, "max_samples");
-  const RandomKey key = random_key(settings.seed, Purpose::kBag, 2 * tree);
-  if (rates.empty()) return draw(count, all, settings.rows.replaces, key);
-  const RandomKey period{
-      mix(random_key(settings.seed, Purpose::kBag, tree / kExclusionPeriod).state)};
-  std::vector<double> own(rates.begin(), rates.end());
-  for (RowId row = 0; row < own.size(); ++row) {
-    if (own[row] <= kHighRate) continue;
-    const bool excluded = period.draw_below(row, kExclusionPeriod) == tree % kExclusionPeriod;
-    own[row] = excluded ? 0 : own[row] / (1 - kExcludedShare);
-  }
-  return draw_by_weight(count, own, key);
+  const size_t units = count_units(settings, all);
+  const std::vector<uint32_t> drawn = draw_units(settings, tree, units, all, rates);
+  if (settings.groups.empty()) return drawn;
+  std::vector<std::vector<uint32_t>> members(units);
+  for (RowId row = 0; row < settings.groups.size(); ++row)
+    members[settings.groups[row]].push_back(row);
+  std::vector<uint32_t> rows;
+  for (const uint32_t group : drawn)
+    rows.insert(rows.end(), members[group].begin(), members[group].end());
+  return rows;
 }
 
 std::vector<FeatureId> draw_features(const Settings& settings, size_t tree, size_t all) {
@@ -114,39 +147,85 @@ std::vector<FeatureId> draw_features(const Settings& settings, size_t tree, size
 }
 
 Bags::Bags(const Problem& problem, const Settings& settings)
-    : problem_(problem), settings_(settings) {
-  if (settings.folds > 0) fold_of_row_ = assign_folds(problem, settings.folds, settings.seed);
+    : problem_(problem), settings_(settings), units_(count_units(settings, problem.input_rows())) {
+  if (settings.folds > 0 && settings.given_folds.empty())
+    fold_of_row_ = assign_folds(problem, settings.folds, settings.seed);
   weights_ = problem.weights;
   if (settings.balances_bags) {
     weights_.resize(problem.input_rows(), 1);
     balance_classes(problem, weights_);
   }
-  if (settings.rows.replaces) rates_ = rates_of(weights_);
-  for (RowId row = 0; row < rates_.size(); ++row) weights_[row] /= rates_[row];
+  if (!settings.rows.replaces || weights_.empty()) return;
+  rates_ =
+      rates_of(settings.groups.empty() ? weights_ : group_means(weights_, settings.groups, units_));
+  if (rates_.empty()) return;
+  for (RowId row = 0; row < weights_.size(); ++row) weights_[row] /= rates_[unit_of(row)];
 }
 
 double Bags::chance_left_out(RowId row) const {
-  if (rates_.empty()) return 1;
-  const auto draws = double(settings_.rows.of(rates_.size(), "max_samples"));
-  const double out = rates_[row] > kHighRate ? kExcludedShare : 0;
-  return out + (1 - out) * exp_negative(-rates_[row] / (1 - out) * draws / double(rates_.size()));
+  if (rates_.empty() || (settings_.groups.empty() && !settings_.given_folds.empty())) return 1;
+  const auto draws = double(count_draws(settings_, units_, problem_.input_rows()));
+  const double rate = rates_[unit_of(row)], out = rate > kHighRate ? kExcludedShare : 0;
+  return out + (1 - out) * exp_negative(-rate / (1 - out) * draws / double(units_));
+}
+
+// Marks the rows that the tree may learn from. It is empty if there are no folds.
+std::vector<uint8_t> Bags::rows_of_fold(size_t tree) const {
+  const std::span<const Fold> given = settings_.given_folds;
+  std::vector<uint8_t> allowed(given.empty() ? fold_of_row_.size() : problem_.input_rows());
+  for (RowId row = 0; row < fold_of_row_.size(); ++row)
+    allowed[row] = fold_of_row_[row] != tree % settings_.folds;
+  if (given.empty()) return allowed;
+  for (const RowId row : given[tree % given.size()].training) allowed[row] = 1;
+  return allowed;
+}
+
+// How many times each unit is drawn, among those that have an allowed row.
+std::vector<uint32_t> Bags::unit_counts(size_t tree, std::span<const uint8_t> allowed) const {
+  std::vector<uint32_t> times(units_);
+  if (allowed.empty()) {
+    for (const uint32_t unit : draw_units(settings_, tree, units_, problem_.input_rows(), rates_))
+      ++times[unit];
+    return times;
+  }
+  std::vector<uint8_t> has_rows(units_);
+  for (RowId row = 0; row < allowed.size(); ++row) has_rows[unit_of(row)] |= allowed[row];
+  std::vector<uint32_t> units;
+  std::vector<double> rates;
+  for (uint32_t unit = 0; unit < units_; ++unit) {
+    if (!has_rows[unit]) continue;
+    units.push_back(unit);
+    if (!rates_.empty()) rates.push_back(rates_[unit]);
+  }
+  const auto rows = static_cast<size_t>(std::ranges::count(allowed, 1));
+  for (const uint32_t i : draw_units(settings_, tree, units.size(), rows, rates)) ++times[units[i]];
+  return times;
 }
 
 std::vector<uint32_t> Bags::draw_counts(size_t tree) const {
+  const std::vector<uint8_t> allowed = rows_of_fold(tree);
+  std::vector<uint32_t> by_unit = unit_counts(tree, allowed);
+  if (settings_.groups.empty()) return by_unit;
   std::vector<uint32_t> times(problem_.input_rows());
-  if (settings_.folds == 0) {
-    for (const uint32_t row : draw_rows(settings_, tree, times.size(), rates_)) ++times[row];
-    return times;
-  }
-  std::vector<uint32_t> others;
-  std::vector<double> rates;
-  for (uint32_t row = 0; row < times.size(); ++row) {
-    if (fold_of_row_[row] == tree % settings_.folds) continue;
-    others.push_back(row);
-    if (!rates_.empty()) rates.push_back(rates_[row]);
-  }
-  for (const uint32_t i : draw_rows(settings_, tree, others.size(), rates)) ++times[others[i]];
+  for (RowId row = 0; row < times.size(); ++row)
+    times[row] = allowed.empty() || allowed[row] ? by_unit[unit_of(row)] : 0;
   return times;
+}
+
+std::vector<RowId> Bags::left_out(size_t tree, Range range) const {
+  const std::vector<uint32_t> times = unit_counts(tree, rows_of_fold(tree));
+  std::vector<RowId> rows;
+  const auto add = [&](RowId row) {
+    if (times[unit_of(row)] == 0) rows.push_back(row);
+  };
+  if (const std::span<const Fold> given = settings_.given_folds; !given.empty()) {
+    for (const RowId row : given[tree % given.size()].held_out) {
+      if (range.begin <= row && row < range.end) add(row);
+    }
+    return rows;
+  }
+  for (auto row = static_cast<RowId>(range.begin); row < range.end; ++row) add(row);
+  return rows;
 }
 
 std::vector<Case> Bags::cases(size_t tree) const {

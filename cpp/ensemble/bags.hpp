@@ -5,6 +5,8 @@
 //
 // Weights have no effect on a fully grown tree's pure leaves. So a bootstrap draws rows in
 // proportion to their weights instead, and each draw then has the same weight.
+//
+// If the rows have groups, whole groups are drawn in place of rows, by their rows' mean weight.
 #pragma once
 
 #include "base/random.hpp"
@@ -12,8 +14,8 @@
 
 namespace sapwood::ensemble {
 
-// Draws indices below `all`, and returns them in the order drawn. Drawing all of them without
-// replacement gives them in ascending order. `rates` is as in Bags, for just those rows.
+// Draws rows below `all`, and returns them in the order drawn. Drawing all of them without
+// replacement gives them in ascending order, group by group. `rates` is as in Bags.
 std::vector<uint32_t> draw_rows(const Settings& settings, size_t tree, size_t all,
                                 std::span<const double> rates);
 std::vector<FeatureId> draw_features(const Settings& settings, size_t tree, size_t all);
@@ -29,7 +31,8 @@ class Bags {
   // Both must outlive it.
   Bags(const Problem& problem, const Settings& settings);
 
-  // Each input row's relative sampling rate, with a mean of 1. Empty if sampling is uniform.
+  // The relative sampling rate of each input row, or of each group, with a mean of 1. Empty if
+  // sampling is uniform.
   const std::vector<double>& rates() const { return rates_; }
 
   // The probability that a bootstrap leaves the row out. It is used only as a relative weight, so
@@ -39,11 +42,20 @@ class Bags {
   // How many times each input row was drawn for the tree.
   std::vector<uint32_t> draw_counts(size_t tree) const;
 
+  // The input rows in `range` that are out of the tree's bag.
+  std::vector<RowId> left_out(size_t tree, Range range) const;
+
   std::vector<Case> cases(size_t tree) const;
 
  private:
+  // A unit is what one draw takes: a group, or a row if there are no groups.
+  size_t unit_of(RowId row) const { return settings_.groups.empty() ? row : settings_.groups[row]; }
+  std::vector<uint8_t> rows_of_fold(size_t tree) const;
+  std::vector<uint32_t> unit_counts(size_t tree, std::span<const uint8_t> allowed) const;
+
   const Problem& problem_;
   const Settings& settings_;
+  size_t units_;
   std::vector<uint32_t> fold_of_row_;
   std::vector<double> rates_;
   std::vector<double> weights_;  // of one draw of each row; empty if all are 1

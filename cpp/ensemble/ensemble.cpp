@@ -61,9 +61,10 @@ Model empty_model(const Problem& problem, const Settings& settings) {
   model.link = settings.boosts && problem.classifies ? Link::kSamme : Link::kIdentity;
   model.base_scores.assign(problem.outputs(), 0);
   model.history["rows"] = {static_cast<double>(problem.input_rows())};
-  if (const Bags bags(problem, settings); !bags.rates().empty()) {
+  if (const Bags bags(problem, settings); !bags.rates().empty() || !settings.groups.empty()) {
     uint64_t hash = 0;
     for (const double rate : bags.rates()) hash = mix(hash + bits_as<uint64_t>(rate));
+    for (const uint32_t group : settings.groups) hash = mix(hash + group + 1);
     model.history[kRatesHash] = {static_cast<double>(hash >> 12)};
   }
   const std::vector<FeatureId> features = draw_features(settings, 0, problem.width());

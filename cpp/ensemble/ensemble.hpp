@@ -8,8 +8,8 @@ namespace sapwood::ensemble {
 // Called on the caller's thread with the number of newly finished trees. It may throw to cancel.
 using Progress = FunctionRef<void(size_t)>;
 
-// The history key for a hash of the sampling rates, present if weights drove the bootstrap. It lets
-// a warm start check that it would draw the same bags.
+// The history key for a hash of the sampling rates and the groups, present if either drove the
+// draws. It lets a warm start check that it would draw the same bags.
 inline constexpr const char* kRatesHash = "draw_rates_hash";
 
 // A model that is complete except for its trees.

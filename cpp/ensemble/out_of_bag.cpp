@@ -11,16 +11,6 @@ namespace {
 
 constexpr size_t kWindowsAtOnce = 1 << 12;
 
-// The rows in `range` that are out of the tree's bag.
-std::vector<RowId> rows_left_out(const Bags& bags, size_t tree, Range range) {
-  const std::vector<uint32_t> times = bags.draw_counts(tree);
-  std::vector<RowId> rows;
-  for (auto row = static_cast<RowId>(range.begin); row < range.end; ++row) {
-    if (times[row] == 0) rows.push_back(row);
-  }
-  return rows;
-}
-
 // For each feature, the rise in the tree's error when it is permuted. That changes a row's path
 // only from the first node that splits on the feature, so the row is rerouted from there.
 std::vector<double> rises_in_error(const Problem& problem, const Bags& bags, const Tree& tree,
@@ -73,7 +63,7 @@ void out_of_bag(Context& context, const Problem& problem, const Settings& settin
     std::vector<double*> outputs_of;
     for (size_t tree = 0; tree < model.trees.size(); ++tree) {
       const Router router(problem.table, model.trees[tree]);
-      const std::vector<RowId> left_out = rows_left_out(bags, tree, own);
+      const std::vector<RowId> left_out = bags.left_out(tree, own);
       for (const RowId row : left_out) {
         ++voters[row];
         for (size_t w = 0; w < windows.offsets.size(); ++w) {
@@ -100,7 +90,7 @@ std::vector<double> permutation_importances(Context& context, const Problem& pro
   std::vector<std::vector<double>> by_tree(model.trees.size());
   const size_t work = by_tree.size() * problem.table.rows * 500;
   context.parallel_for(by_tree.size(), work, [&](size_t tree, size_t) {
-    const std::vector<RowId> rows = rows_left_out(bags, tree, {0, problem.input_rows()});
+    const std::vector<RowId> rows = bags.left_out(tree, {0, problem.input_rows()});
     if (rows.empty()) return;
     by_tree[tree] = rises_in_error(problem, bags, model.trees[tree], rows,
                                    random_key(settings.seed, Purpose::kPermutation, tree));

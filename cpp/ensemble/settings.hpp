@@ -34,7 +34,7 @@ struct Settings {
 
   std::string family;
   Parameters in_force;
-  std::unique_ptr<TreeLearner> learner;
+  std::shared_ptr<const TreeLearner> learner;
   size_t trees;
   uint64_t seed;
   bool boosts;
@@ -45,6 +45,10 @@ struct Settings {
   bool balances_bags = false;          // whether each tree's classes are given the same weight
   size_t folds = 0;                    // if not 0, tree i learns from all but fold i mod this
   size_t max_windows = kLargestCount;  // for a tree, about
+
+  // These two come from the data, and are borrowed. Either may be empty.
+  std::span<const uint32_t> groups;   // by input row, numbered from 0: a bag draws whole groups
+  std::span<const Fold> given_folds;  // in place of `folds`. A tree leaves out only held-out rows
 
   double learning_rate = 1;
   Loss loss = Loss::kLinear;

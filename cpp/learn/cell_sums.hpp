@@ -14,8 +14,9 @@ namespace sapwood {
 
 inline constexpr size_t kStatisticFolds = 5;
 
-// Rows in a cell this large get the cell's overall values. One row leaks little there, and values
-// that vary by fold would only stop trees from telling the cell from others.
+// Rows in a cell this many times as large as a row, or as the largest group of related rows, get
+// the cell's overall values. A row or a group leaks little there, and values that vary by fold
+// would only stop trees from telling the cell from others.
 inline constexpr float kLargeCell = 100;
 
 // The value of a categorical column in a bin. `levels` is BinnedColumn::levels.
@@ -31,15 +32,6 @@ SAPWOOD_INLINE uint64_t cell_key(double first, double second) {
 SAPWOOD_INLINE uint32_t cell_with_key(const TargetStatistics::Evaluator& cells, uint64_t key) {
   return cells.cell_of(static_cast<uint32_t>(key >> 32), static_cast<uint32_t>(key));
 }
-
-struct StatisticFolds {
-  RandomKey key;
-  RowId first_row;  // of this worker
-
-  SAPWOOD_INLINE size_t slot(size_t cell, size_t row) const {
-    return cell * kStatisticFolds + key.draw_below(RowId(first_row + row), kStatisticFolds);
-  }
-};
 
 // What a row adds to its slot: 1, or its weight, or its weighted distance from a target's mean.
 struct RowTerm {
@@ -62,10 +54,31 @@ SAPWOOD_INLINE double cell_total(const double* by_slot, size_t cell, size_t with
   return sum;
 }
 
-// The count that a row of a cell with `count` rows is given.
-SAPWOOD_INLINE float count_out_of_fold(float count) {
-  return count - (count >= kLargeCell ? 0.0f : 1.0f);
-}
+// In each function, `count` is the number of rows in the cell.
+struct StatisticFolds {
+  RandomKey key;
+  RowId first_row;         // of this worker
+  const uint8_t* related;  // each row's fold, or null if the folds come from hashed row numbers
+  float large_cell;
+  double count_scale;  // from the rows in the other folds, to those that a new group will meet
+
+  SAPWOOD_INLINE size_t slot(size_t cell, size_t row) const {
+    return cell * kStatisticFolds +
+           (related ? related[row] : key.draw_below(RowId(first_row + row), kStatisticFolds));
+  }
+
+  // The slot that a row's means leave out.
+  SAPWOOD_INLINE size_t left_out(size_t cell, size_t row, float count) const {
+    return count >= large_cell ? size_t{kNone} : slot(cell, row);
+  }
+
+  // The count that a row is given. `counts` is by slot.
+  SAPWOOD_INLINE float count_of(const double* counts, size_t cell, size_t row, float count) const {
+    if (count >= large_cell) return count;
+    if (!related) return count - 1;
+    return static_cast<float>(cell_total(counts, cell, slot(cell, row)) * count_scale);
+  }
+};
 
 // One target's smoothed means. The cell numbered `cells` is the unseen one.
 struct CellMeans {
@@ -82,21 +95,25 @@ struct CellMeans {
                                             (cell_total(weights, cell, without) + prior);
     return static_cast<float>(clamped(overall + lift, -kLargestValue, kLargestValue));
   }
-
-  SAPWOOD_INLINE float out_of_fold(size_t cell, size_t slot, float count) const {
-    return of(cell, count >= kLargeCell ? size_t{kNone} : slot);
-  }
 };
 
 // The targets whose means are taken: one for each class if there are more than two.
 struct StatisticTargets {
   const Targets& rows;
   bool by_class;
-  StatisticFolds folds;
+  RandomKey key;                           // of the folds
   std::vector<double> means = {};          // by target
   std::vector<double> largest_terms = {};  // the greatest magnitude of each target's RowTerm
 
   size_t width() const { return 1 + means.size(); }
+
+  // `related` is rows.related_folds().of_row, on the host or the device.
+  StatisticFolds folds(const uint8_t* related) const {
+    const RelatedFolds& own = rows.related_folds();
+    return {key, rows.first_row(), own.count > 0 ? related : nullptr,
+            kLargeCell * static_cast<float>(own.largest_group),
+            own.count > 1 ? double(own.count) / double(own.count - 1) : 1};
+  }
 
   // `values` and `weights` are those of `rows`, on the host or the device. Weights may be null.
   RowTerm term(size_t k, const double* values, const float* weights) const {

@@ -64,7 +64,8 @@ class HostDerivedBins final : public DerivedBins {
     const auto lookup = own.evaluator(HostAddress{});
     std::vector<uint32_t> cells(rows);
     for (size_t row = 0; row < rows; ++row) cells[row] = cell_with_key(lookup, keys_[row]);
-    const auto slot = [&](size_t row) { return targets.folds.slot(cells[row], row); };
+    const StatisticFolds folds = targets.folds(targets.rows.related_folds().of_row.data());
+    const auto slot = [&](size_t row) { return folds.slot(cells[row], row); };
     const auto by_slot = [&](const RowTerm& term) {
       return fixed_sums(context_, rows, term, own.cells() * kStatisticFolds, slot);
     };
@@ -78,7 +79,8 @@ class HostDerivedBins final : public DerivedBins {
     for (size_t cell = 0; cell < own.cells(); ++cell)
       own.values[cell * width] = static_cast<float>(cell_total(counts.data(), cell));
     const auto count = [&](size_t row) { return own.values[cells[row] * width]; };
-    for (size_t row = 0; row < rows; ++row) out_of_fold_[0][row] = count_out_of_fold(count(row));
+    for (size_t row = 0; row < rows; ++row)
+      out_of_fold_[0][row] = folds.count_of(counts.data(), cells[row], row, count(row));
 
     for (size_t k = 0; k + 1 < width; ++k) {
       const auto sums = by_slot(targets.term(k, targets.rows.values().data(), row_weights));
@@ -86,7 +88,8 @@ class HostDerivedBins final : public DerivedBins {
       for (size_t cell = 0; cell <= own.cells(); ++cell)
         own.values[cell * width + 1 + k] = means.of(cell);
       for (size_t row = 0; row < rows; ++row)
-        out_of_fold_[1 + k][row] = means.out_of_fold(cells[row], slot(row), count(row));
+        out_of_fold_[1 + k][row] =
+            means.of(cells[row], folds.left_out(cells[row], row, count(row)));
     }
   }
 

@@ -19,8 +19,7 @@ constexpr size_t kStatisticBins = 64;
 
 StatisticTargets statistic_targets(Context& context, const Targets& rows, Goal goal,
                                    uint64_t seed) {
-  StatisticTargets targets{
-      rows, goal.classes > 2, {random_key(seed, Purpose::kStatisticFolds), rows.first_row()}};
+  StatisticTargets targets{rows, goal.classes > 2, random_key(seed, Purpose::kStatisticFolds)};
   const size_t count = targets.by_class ? goal.classes : rows.count();
   if (count > kMostStatisticTargets) {
     fail("category_statistics takes at most ", kMostStatisticTargets,

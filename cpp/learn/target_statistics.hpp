@@ -4,7 +4,8 @@
 // A training row must not see its own target, so it gets its cell's means over the other folds, and
 // a count that excludes itself. Folds come from hashed row numbers and sums are integers, so the
 // values do not depend on which worker holds which rows. In an id column, where every row is alone
-// in its cell, all rows get the same values.
+// in its cell, all rows get the same values. Where the caller gave groups or a time, the folds are
+// whole groups or periods, and the count also comes from the other folds.
 #pragma once
 
 #include "model/model.hpp"

@@ -13,6 +13,7 @@ Targets::Targets(Context& context, RawTargets raw, size_t rows, Goal goal, RowEx
   check_targets(context, raw, rows, std::vector(goal.targets, goal.classes));
   if (extras.queries.size() != (goal.ranks ? rows : 0))
     fail("the queries do not match the table's ", rows, " rows.");
+  related_folds_ = std::move(extras.folds);
   if (count_ > 1) {
     by_target_.resize(values_.size());
     for (size_t i = 0; i < values_.size(); ++i)

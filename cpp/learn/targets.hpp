@@ -19,10 +19,18 @@ struct Goal {
   bool ranks = false;
 };
 
+// Folds for target statistics that keep related rows together: whole groups, or periods of time.
+struct RelatedFolds {
+  std::vector<uint8_t> of_row = {};
+  size_t count = 0;          // or 0 if the rows are independent
+  size_t largest_group = 1;  // the most rows that a group or a period has
+};
+
 // Optional per-row inputs, besides targets and weights.
 struct RowExtras {
   std::span<const double> offsets = {};    // by output and row: added to the raw scores
   std::span<const uint32_t> queries = {};  // rows that share a number are ranked together
+  RelatedFolds folds = {};
 };
 
 class Targets {
@@ -49,6 +57,7 @@ class Targets {
   }
 
   const Queries& queries() const { return queries_; }
+  const RelatedFolds& related_folds() const { return related_folds_; }
 
   // Empty if all are 1. Weights whose mean is below 1 are scaled to a mean of 1, so that the
   // regularisation does not swamp normalised weights.
@@ -75,6 +84,7 @@ class Targets {
   std::span<const double> values_, offsets_;
   std::vector<double> by_target_;
   Queries queries_;
+  RelatedFolds related_folds_;
   std::vector<float> weights_;
   bool weighted_ = false, has_offsets_ = false;
   int64_t total_rows_ = 0;

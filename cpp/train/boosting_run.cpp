@@ -4,6 +4,7 @@
 #include "model/file.hpp"
 #include "table/empty_columns.hpp"
 #include "train/setting_text.hpp"
+#include "train/statistic_folds.hpp"
 
 namespace sapwood::train {
 namespace {
@@ -175,6 +176,10 @@ BoostingRun::BoostingRun(Context& context, const BoostingSetup& setup, const Boo
   }
 
   BoostData data{nullptr, classes, training_->borrow(), {}, resumed ? resumed : earlier};
+  if (settings.category_statistics) {
+    data.training.extras.folds =
+        statistic_folds(context, split.training.set, split.training.rows, settings.seed);
+  }
   const bool holds_out_rows =
       std::holds_alternative<HoldOut>(validation) || std::holds_alternative<FoldMask>(validation);
   TableSource* source = training_->source.get();

@@ -4,8 +4,6 @@
 #include <set>
 #include <unordered_map>
 
-#include "base/exact_sum.hpp"
-#include "ensemble/ensemble.hpp"
 #include "train/list_settings.hpp"
 #include "train/scanner.hpp"
 #include "train/setting_text.hpp"
@@ -84,29 +82,17 @@ void average_within_groups(std::vector<double>& matrix, std::span<const uint32_t
   }
 }
 
-// The accuracy of the forests' mean, or minus its mean squared error.
-double score_of(std::span<const ClassVectors> forests, const CodedTargets& targets,
-                bool classifies) {
-  const size_t width = forests[0].size() / targets.rows();
-  std::vector<double> terms, weights;
-  for (size_t row = 0; row < targets.rows(); ++row) {
-    std::vector<double> mean(width);
+// Each row's mean over the forests that have class vectors for it.
+ClassVectors mean_of(std::span<const ClassVectors> forests) {
+  ClassVectors mean(forests[0].size());
+  for (size_t i = 0; i < mean.size(); ++i) {
     double voters = 0;
     for (const ClassVectors& forest : forests) {
-      if (std::isnan(forest[row * width])) continue;
-      ++voters;
-      for (size_t k = 0; k < width; ++k) mean[k] += forest[row * width + k];
+      if (!std::isnan(forest[i])) mean[i] += forest[i], ++voters;
     }
-    if (voters == 0) continue;
-    for (double& each : mean) each /= voters;
-    const double y = targets.values[row], error = mean[0] - y;
-    const bool is_right = double(std::ranges::max_element(mean) - mean.begin()) == y;
-    weights.push_back(targets.weights.empty() ? 1 : targets.weights[row]);
-    terms.push_back((classifies ? double(is_right) : -(error * error)) * weights.back());
+    mean[i] = voters > 0 ? mean[i] / voters : kNaN;
   }
-  if (terms.empty()) return 0;
-  return exact_sum(terms.size(), [&](size_t i) { return terms[i]; }) /
-         exact_sum(weights.size(), [&](size_t i) { return weights[i]; });
+  return mean;
 }
 
 // The input columns are ranked once, and each layer replaces only the class vectors.
@@ -123,6 +109,7 @@ class DeepForestFit final : public Fit {
   }
 
   void run() override {
+    hold_out_.emplace(context_, job_, data_, forests_.forest(0, 0, classifies_), true);
     rank_inputs();
     choose_leaf_size();
     do {
@@ -144,6 +131,7 @@ class DeepForestFit final : public Fit {
     model.parts.resize(settings_.scanner.has_value() + best_layers() * forests_.size());
     model.averaged_parts = static_cast<uint32_t>(forests_.size());
     model.history["layer_scores"] = scores_;
+    model.findings.merge(hold_out_->findings);
     return model;
   }
 
@@ -162,7 +150,7 @@ class DeepForestFit final : public Fit {
     if (settings_.scanner) {
       std::vector<float> features;
       const FrozenModel scanner =
-          freeze(train_scanner(context_, job_, *settings_.scanner, data_, &features));
+          freeze(train_scanner(context_, job_, *settings_.scanner, data_, *hold_out_, &features));
       for (const std::string& name : kScannerParameters)
         settings_.in_force[name] = scanner->settings.at(name);
       parts_.push_back({scanner, inputs_});
@@ -189,7 +177,7 @@ class DeepForestFit final : public Fit {
       forests_.set("estimator__min_samples_leaf", sizes[i]);
       std::vector<ClassVectors> vectors;
       grow_forest(0, vectors);
-      const double score = score_of(vectors, data_.targets, classifies_);
+      const double score = held_out_score(vectors[0], data_, 0);
       if (score <= best_score) break;
       best = sizes[i], best_score = score;
     }
@@ -199,11 +187,9 @@ class DeepForestFit final : public Fit {
 
   // One of the next layer's. Its class vectors are added to `vectors`.
   Model grow_forest(size_t index, std::vector<ClassVectors>& vectors) {
-    const ensemble::Settings settings = forests_.forest(scores_.size(), index, classifies_);
-    Model forest = ensemble::empty_model(problem_, settings);
-    grow_trees(context_, job_, problem_, settings, forest, progress_);
-    vectors.push_back(out_of_bag_scores(context_, problem_, settings, forest));
-    return forest;
+    return grow_layer_forest(context_, job_, problem_,
+                             forests_.forest(scores_.size(), index, classifies_), *hold_out_,
+                             progress_, &vectors.emplace_back());
   }
 
   void add_layer() {
@@ -211,7 +197,9 @@ class DeepForestFit final : public Fit {
     for (size_t index = 0; index < forests_.size(); ++index)
       parts_.push_back({freeze(grow_forest(index, vectors)), inputs_});
     replace_class_vectors(vectors);
-    scores_.push_back(score_of(vectors, data_.targets, classifies_));
+    const ClassVectors mean = mean_of(vectors);
+    scores_.push_back(held_out_score(mean, data_, 0));
+    if (best_layers() == scores_.size()) record_scores(mean, data_, hold_out_->findings);
     progress_.metrics = {{"layers", double(scores_.size())}, {"score", scores_.back()}};
   }
 
@@ -248,6 +236,7 @@ class DeepForestFit final : public Fit {
   ForestLayer& forests_;
   TreeData data_;
 
+  std::optional<EnsembleHoldOut> hold_out_;
   Problem problem_;
   RankOptions ranking_;
   size_t base_width_ = 0;         // of the columns that every layer has

@@ -1,5 +1,5 @@
 // Deep forest (gcForest): a cascade of layers of forests, each also fed the class vectors of the
-// layer before. A training row's class vectors come from trees that never saw it.
+// layer before. A training row's class vectors come from trees that saw no related row.
 #pragma once
 
 #include "train/job.hpp"

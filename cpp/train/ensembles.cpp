@@ -4,6 +4,7 @@
 #include "ensemble/ensemble.hpp"
 #include "ensemble/out_of_bag.hpp"
 #include "train/calibration.hpp"
+#include "train/ensemble_hold_out.hpp"
 #include "train/leak_check.hpp"
 #include "train/list_settings.hpp"
 #include "train/setting_text.hpp"
@@ -73,6 +74,7 @@ struct DividedSettings {
   std::optional<ensemble::Settings> settings = {};
 
   bool wants(const char* name) const { return value_of(out_of_bag, name) == Value(true); }
+  bool wants_results() const { return wants("oob_score") || wants("oob_importances"); }
 };
 
 bool is_forest(const std::string& family) { return family != "adaboost" && family != "bagging"; }
@@ -159,8 +161,9 @@ class EnsembleFit final : public Fit {
       : context_(context),
         job_(std::move(job)),
         divided_(take_settings(job_)),
-        settings_(*divided_.settings),
-        data_(context, job_, *divided_.tree, kPrefix, settings_.boosts) {
+        data_(context, job_, *divided_.tree, kPrefix, divided_.settings->boosts),
+        hold_out_(context, job_, data_, *divided_.settings, divided_.wants_results()),
+        settings_(hold_out_.for_model(*divided_.settings)) {
     if (job_.earlier) check_warm_start(job_, settings_, data_);
     problem_ = problem_of(data_, settings_);
     RankOptions options = settings_.ranking(data_.schema.features.size());
@@ -173,16 +176,23 @@ class EnsembleFit final : public Fit {
     outputs.rows = data_.rows;
     outputs.classes = data_.classes;
     outputs.targets = data_.targets.values;
+    outputs.draw_groups.assign(settings_.groups.begin(), settings_.groups.end());
     if (!settings_.boosts) outputs.draw_rates = ensemble::Bags(problem_, settings_).rates();
   }
 
   void run() override {
-    Progress progress{model_.trees.size(), settings_.trees};
+    Progress progress{model_.trees.size(), hold_out_.all_trees(settings_)};
     grow_trees(context_, job_, problem_, settings_, model_, progress);
-    if (divided_.wants("oob_importances")) {
-      model_.history["oob_importances"] =
-          ensemble::permutation_importances(context_, problem_, settings_, model_);
-    }
+    const auto evaluate = [&](const ensemble::Settings& settings, const Model& forest) {
+      if (divided_.wants("oob_importances")) {
+        model_.history["oob_importances"] =
+            ensemble::permutation_importances(context_, problem_, settings, forest);
+      }
+      if (divided_.wants("oob_score"))
+        outputs.out_of_bag = out_of_bag_scores(context_, problem_, settings, forest);
+    };
+    hold_out_.with_forest(context_, job_, problem_, settings_, model_, progress, evaluate);
+    model_.findings.merge(hold_out_.findings);
     if (divided_.wants("oob_score")) score_out_of_bag();
     model_.settings.merge(divided_.out_of_bag);
     model_.findings.merge(find_leak(model_, data_.targets, *data_.source));
@@ -205,10 +215,10 @@ class EnsembleFit final : public Fit {
       return std::pair(history["rows"], history[ensemble::kRatesHash]);
     };
     if (bags_of(earlier.history) != bags_of(model_.history)) {
-      if (divided_.wants("oob_score") || divided_.wants("oob_importances")) {
+      if (divided_.wants_results()) {
         fail(
             "Under warm_start, out-of-bag results need the first fit's rows, drawn by the same "
-            "weights.");
+            "weights and groups.");
       }
       model_.history["rows"].clear();
     }
@@ -216,7 +226,7 @@ class EnsembleFit final : public Fit {
   }
 
   void score_out_of_bag() {
-    outputs.out_of_bag = out_of_bag_scores(context_, problem_, settings_, model_);
+    record_scores(outputs.out_of_bag, data_, model_.findings);
     if (problem_.classifies) return;
     HeldOutPredictions held{data_.targets.count};
     held.add(outputs.out_of_bag, data_.targets.values, data_.targets.weights);
@@ -226,8 +236,9 @@ class EnsembleFit final : public Fit {
   Context& context_;
   Job job_;
   DividedSettings divided_;
-  const ensemble::Settings& settings_;
   TreeData data_;
+  EnsembleHoldOut hold_out_;
+  const ensemble::Settings settings_;
   Problem problem_;
   Model model_;
 };

@@ -65,40 +65,41 @@ std::vector<uint32_t> by_whole_query(Communicator& workers, const TrainingSet& s
   return values;
 }
 
-// Lays the numbers of each stratum end to end, in this order, and gives a row its number's middle.
-// The first and the last go to the very ends, so that any cut has rows on both sides.
+// Lays the numbers of each stratum end to end, in this order, and gives a row a point within its
+// number. That is staggered from one stratum to the next, or many small strata would all fill the
+// same folds. A stratum's only number goes to the middle, so that a hold-out leaves it to be
+// learnt. The first and the last go to the very ends, so that any cut has rows on both sides.
 Places lay_out(Numbers numbers, std::span<const int64_t> sizes, std::span<const uint32_t> order,
                std::span<const int64_t> strata) {
   const auto stratum = [&](uint32_t number) { return strata.empty() ? 0 : size_t(strata[number]); };
   std::vector<double> totals(strata.empty() ? 1 : size_t(std::ranges::max(strata)) + 1);
-  std::vector<double> before(totals.size()), middles(sizes.size());
+  std::vector<double> before(totals.size()), points(sizes.size());
   for (const uint32_t number : order) totals[stratum(number)] += double(sizes[number]);
   for (const uint32_t number : order) {
     const auto size = static_cast<double>(sizes[number]);
-    middles[number] = (before[stratum(number)] + size / 2) / totals[stratum(number)];
-    before[stratum(number)] += size;
+    const size_t own = stratum(number);
+    const double share = size == totals[own] ? 0.5 : (double(own) + 0.5) / double(totals.size());
+    points[number] = (before[own] + size * share) / totals[own];
+    before[own] += size;
   }
   const auto [first, last] =
-      std::ranges::minmax(order, {}, [&](uint32_t number) { return middles[number]; });
-  middles[first] = 0, middles[last] = kLastPlace;
+      std::ranges::minmax(order, {}, [&](uint32_t number) { return points[number]; });
+  points[first] = 0, points[last] = kLastPlace;
   Places places;
-  for (const uint32_t number : numbers) places.push_back(middles[number]);
+  for (const uint32_t number : numbers) places.push_back(points[number]);
   return places;
 }
 
 // The groups in random order. A classifier's are stratified, each by the rarest class that it has.
 Places group_places(Communicator& workers, const TrainingSet& set, const RowMask& rows,
                     const RowNumbers& groups, uint64_t seed) {
-  if (groups.count < 2)
-    fail("the rows of ", set.name,
-         " that have weight are all in one group, so none can be held out.");
   std::vector<int64_t> strata;
   if (set.classifies() && set.targets.size() == 1) {
     const SharedArray<double> values = select(set.targets[0].values, rows);
     const std::vector<uint32_t> classes(values.begin(), values.end());
     const RowNumbers by_size = ranked_by(classes, count_by(workers, classes));
     strata = max_by(workers, groups.of_row,
-                    [&](size_t row) { return uint32_t(by_size.count) - by_size.of_row[row]; });
+                    [&](size_t row) { return uint32_t(by_size.count) - 1 - by_size.of_row[row]; });
   }
   std::vector<uint32_t> order(groups.count);
   std::iota(order.begin(), order.end(), 0);
@@ -115,8 +116,6 @@ Places time_places(Communicator& workers, const TrainingSet& set, const RowMask&
   for (auto time = static_cast<uint32_t>(sizes.size()); time-- > 0;) {
     if (sizes[time] > 0) order.push_back(time);
   }
-  if (order.size() < 2)
-    fail("the rows of ", set.name, " that have weight all have one time, so none can be held out.");
   return lay_out(times, sizes, order, {});
 }
 
@@ -214,10 +213,17 @@ std::vector<FoldMask> forward_group_folds(Communicator& workers, const TrainingS
 std::vector<FoldMask> validation_folds(Context& context, const TrainingSet& set,
                                        const RowMask& rows, FoldOptions options) {
   Communicator& workers = context.communicator();
-  if (set.groups && set.time) return forward_group_folds(workers, set, rows, options);
-  if (set.groups) return group_folds(workers, set, rows, options);
-  if (set.time) return forward_folds(workers, set, rows, options);
-  return shuffled_folds(context, set, rows, options);
+  if (!set.groups && !set.time) return shuffled_folds(context, set, rows, options);
+  const auto divide = !set.time ? group_folds : set.groups ? forward_group_folds : forward_folds;
+  std::vector<FoldMask> folds = divide(workers, set, rows, options);
+  require_folds(set, !folds.empty());
+  return folds;
+}
+
+void require_folds(const TrainingSet& set, bool has_folds) {
+  if (has_folds) return;
+  fail("the rows of ", set.name, " that have weight ",
+       set.groups ? "are all in one group" : "all have one time", ", so none can be held out.");
 }
 
 RowNumbers cross_fitting_folds(Context& context, const TrainingSet& set, const RowMask& rows,

@@ -36,9 +36,13 @@ struct RowNumbers {
 };
 
 // At most `count` folds for cross-fitting, in which every row is held out once: whole groups, or
-// else consecutive periods of time. The set must have groups or a time.
+// else consecutive periods of time, the latest first. The set must have groups or a time. If the
+// rows have only one, there is only one fold.
 RowNumbers cross_fitting_folds(Context& context, const TrainingSet& set, const RowMask& rows,
                                size_t count, uint64_t seed);
+
+// Throws unless `has_folds`, to say that the rows all have one group, or one time.
+void require_folds(const TrainingSet& set, bool has_folds);
 
 // The selected rows' groups, numbered in order of first appearance. The set must have groups.
 RowNumbers group_numbers(Communicator& workers, const TrainingSet& set, const RowMask& rows);

@@ -1,5 +1,7 @@
 #include "train/forest_layer.hpp"
 
+#include "ensemble/ensemble.hpp"
+
 namespace sapwood::train {
 
 ForestLayer::ForestLayer(ParameterReader& in, int64_t default_forests, int64_t default_trees)
@@ -38,6 +40,20 @@ ensemble::Settings ForestLayer::forest(size_t layer, size_t index, bool classifi
                                         : classifies ? Value(std::string("sqrt"))
                                                      : Value(1.0 / 3);
   return {is_extra ? "extra_trees" : "random_forest", std::move(settings), classifies};
+}
+
+Model grow_layer_forest(Context& context, const Job& job, const Problem& problem,
+                        ensemble::Settings settings, const EnsembleHoldOut& hold_out,
+                        Progress& progress, std::vector<double>* class_vectors) {
+  settings = hold_out.for_model(std::move(settings));
+  Model forest = ensemble::empty_model(problem, settings);
+  grow_trees(context, job, problem, settings, forest, progress);
+  const auto predict = [&](const ensemble::Settings& own, const Model& trees) {
+    *class_vectors = out_of_bag_scores(context, problem, own, trees);
+  };
+  if (class_vectors)
+    hold_out.with_forest(context, job, problem, settings, forest, progress, predict);
+  return forest;
 }
 
 std::vector<std::string> output_names(std::span<const Classes> classes) {

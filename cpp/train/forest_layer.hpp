@@ -2,6 +2,7 @@
 // and completely random by turns.
 #pragma once
 
+#include "train/ensemble_hold_out.hpp"
 #include "train/ensembles.hpp"
 
 namespace sapwood::train {
@@ -23,6 +24,12 @@ class ForestLayer {
   size_t forests_;
   Parameters shared_;
 };
+
+// Grows one of a layer's forests. If `class_vectors` is not null, it gets each row's from trees
+// that saw no related row, as `out_of_bag_scores` lays them out.
+Model grow_layer_forest(Context& context, const Job& job, const Problem& problem,
+                        ensemble::Settings settings, const EnsembleHoldOut& hold_out,
+                        Progress& progress, std::vector<double>* class_vectors);
 
 // The name of each output of a forest with these classes.
 std::vector<std::string> output_names(std::span<const Classes> classes);

@@ -52,10 +52,11 @@ struct Job {
 struct RowOutputs {
   RowMask rows;  // those that had weight. The arrays cover only these
   std::vector<Classes> classes;
-  SharedArray<double> targets;     // as in CodedTargets
-  std::vector<double> draw_rates;  // as in ensemble::Bags
-  std::vector<double> out_of_bag;  // by row and output, with "oob_score"
-  std::vector<float> features;     // by row, from a scanner that transforms
+  SharedArray<double> targets;        // as in CodedTargets
+  std::vector<double> draw_rates;     // as in ensemble::Bags
+  std::vector<uint32_t> draw_groups;  // if the bags drew whole groups
+  std::vector<double> out_of_bag;     // by row and output, with "oob_score"
+  std::vector<float> features;        // by row, from a scanner that transforms
 };
 
 // Making one checks the job and reads its rows, and for a booster also runs the tuner. The context

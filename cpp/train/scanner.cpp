@@ -1,7 +1,6 @@
 #include "train/scanner.hpp"
 
 #include "data/window_table.hpp"
-#include "ensemble/ensemble.hpp"
 #include "train/setting_text.hpp"
 #include "train/windows.hpp"
 
@@ -34,8 +33,11 @@ class ScannerFit final : public Fit {
   }
 
   void run() override {
-    model_ = train_scanner(context_, job_, settings_, data_,
+    const ensemble::Settings first = settings_.forests->forest(0, 0, !data_.classes.empty());
+    EnsembleHoldOut hold_out(context_, job_, data_, first, true);
+    model_ = train_scanner(context_, job_, settings_, data_, hold_out,
                            job_.transforms ? &outputs.features : nullptr);
+    model_->findings.merge(hold_out.findings);
   }
 
   bool has_model() const override { return model_.has_value(); }
@@ -69,7 +71,8 @@ ScannerSettings::ScannerSettings(Parameters given, Declarations* declared)
 }
 
 Model train_scanner(Context& context, const Job& job, const ScannerSettings& settings,
-                    const TreeData& data, std::vector<float>* features) {
+                    const TreeData& data, const EnsembleHoldOut& hold_out,
+                    std::vector<float>* features) {
   if (data.targets.count > 1) fail("a scanner learns only one target.");
   const size_t columns = data.schema.features.size(), rows = data.targets.rows();
   for (size_t id = 0; id < columns; ++id) {
@@ -101,17 +104,18 @@ Model train_scanner(Context& context, const Job& job, const ScannerSettings& set
   const ensemble::Settings first = forests.forest(0, 0, classifies);
   Problem problem = problem_of(data, first);
   problem.stride = static_cast<uint32_t>(columns);
-  Progress progress{0, layouts.size() * forests.size() * first.trees};
+  const size_t trees = features ? hold_out.all_trees(first) : first.trees;
+  Progress progress{0, layouts.size() * forests.size() * trees};
   for (size_t layer = 0, done = 0; layer < layouts.size(); ++layer) {
     problem.table = {};  // to free it before the next is made
     problem.table = window_table(*data.source, columns, layouts[layer].cells);
     problem.windows = layouts[layer].positions;
     for (size_t index = 0; index < forests.size(); ++index) {
-      const ensemble::Settings own = forests.forest(layer, index, classifies);
-      Model forest = ensemble::empty_model(problem, own);
-      grow_trees(context, job, problem, own, forest, progress);
-      if (features)
-        copy_columns(out_of_bag_scores(context, problem, own, forest), rows, done, *features);
+      std::vector<double> vectors;
+      Model forest =
+          grow_layer_forest(context, job, problem, forests.forest(layer, index, classifies),
+                            hold_out, progress, features ? &vectors : nullptr);
+      if (features) copy_columns(vectors, rows, done, *features);
       model.parts.push_back({freeze(std::move(forest)), layouts[layer].cells, problem.windows});
       done += model.parts.back().width();
     }

@@ -15,9 +15,10 @@ struct ScannerSettings {
   Parameters in_force;
 };
 
-// If `features` is not null it gets each row's, from the trees that never saw that row.
+// If `features` is not null it gets each row's, from the trees that saw no related row.
 Model train_scanner(Context& context, const Job& job, const ScannerSettings& settings,
-                    const TreeData& data, std::vector<float>* features);
+                    const TreeData& data, const EnsembleHoldOut& hold_out,
+                    std::vector<float>* features);
 
 // As in "window7x7_forest0_at12_cat".
 std::vector<std::string> scanner_feature_names(const Model& scanner);

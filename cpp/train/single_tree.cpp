@@ -2,6 +2,7 @@
 
 #include "train/leak_check.hpp"
 #include "train/list_settings.hpp"
+#include "train/pruning_folds.hpp"
 #include "train/tree_data.hpp"
 
 namespace sapwood::train {
@@ -24,7 +25,10 @@ class SingleTreeFit final : public Fit {
         data_(context, job_, tree_family(job_.family), "") {}
 
   void run() override {
+    Parameters findings = choose_pruning_folds(context_, job_, data_);
     model_ = rank_rows(context_, job_, data_).model();
+    model_->findings.merge(findings);
+    record_pruning_scores(*model_);
     model_->settings.merge(data_.recorded);
     model_->findings.merge(find_leak(*model_, data_.targets, *data_.source));
     job_.progress({1, 1});

@@ -44,7 +44,8 @@ class Ensemble(TreeEstimator):
     verbose: int
     warm_start = False
     _kept_rows: Mask | None = None  # of a bagged fit: the rows that had weight, if not all did
-    _draw_rates: Doubles = np.zeros(0)  # by kept row, if weights drove the draws
+    _draw_rates: Doubles = np.zeros(0)  # by kept row or by group, if weights drove the draws
+    _draw_groups: NDArray[np.uint32] = np.zeros(0, np.uint32)  # by kept row, if they were drawn
 
     @replicated_on_dask
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:

@@ -31,20 +31,20 @@ _BY_ROW = ("oob_decision_function_", "oob_prediction_")
 
 def drawn_rows(ensemble: Ensemble) -> list[NDArray[np.intp]]:
     fitted = ensemble._require_fitted()
-    history, rates = fitted.model.history(), ensemble._draw_rates
+    history, rates, groups = fitted.model.history(), ensemble._draw_rates, ensemble._draw_groups
     if not (counts := history["rows"]):
         raise AttributeError(
-            "estimators_samples_ is absent: a warm start had other rows or weights, or another "
-            "library drew them."
+            "estimators_samples_ is absent: a warm start had other rows, weights or groups, or "
+            "another library drew them."
         )
-    if "draw_rates_hash" in history and not len(rates):
+    if "draw_rates_hash" in history and not len(rates) + len(groups):
         raise AttributeError(
-            "estimators_samples_ is absent: the rows were drawn by their weights, which a "
-            "pickle keeps and a model file does not."
+            "estimators_samples_ is absent: the rows were drawn by their weights or groups, which "
+            "a pickle keeps and a model file does not."
         )
     count, trees = int(counts[0]), range(fitted.model.trees())
     rows = np.arange(count) if ensemble._kept_rows is None else np.flatnonzero(ensemble._kept_rows)
-    return [rows[_core.drawn_rows(fitted.model, tree, count, rates)] for tree in trees]
+    return [rows[_core.drawn_rows(fitted.model, tree, count, rates, groups)] for tree in trees]
 
 
 def adopt_bagged(ensemble: Ensemble, fit: _core.Fit, training: TrainingSet | None) -> None:
@@ -65,6 +65,7 @@ def adopt_bagged(ensemble: Ensemble, fit: _core.Fit, training: TrainingSet | Non
     for name in _BY_ROW:
         ensemble.__dict__.pop(name, None)
     ensemble.__dict__.update(by_row, _kept_rows=keep, _draw_rates=fit.take_draw_rates())
+    ensemble._draw_groups = fit.take_draw_groups()
     ensemble._fitted = fitted
 
 

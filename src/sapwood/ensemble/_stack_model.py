@@ -54,7 +54,7 @@ def model_of_stack(stack: Any) -> _core.Model:
         "passthrough": bool(stack.passthrough),
     }
     fields = schema.fields(), list(map(class_fields, classes))
-    return _core.Model.of_parts("stacking", settings, *fields, parts, 1, {})
+    return _core.Model.of_parts("stacking", settings, *fields, parts, 1, {}, {})
 
 
 def stack_as_one(stack: Any) -> TreeEstimator:
