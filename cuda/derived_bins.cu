@@ -141,8 +141,8 @@ class DeviceDerivedBins final : public DerivedBins {
   void bin_transforms(std::span<const Transform> transforms, ColumnId first) override {
     const auto bin = [&]<class Kind>(const Kind& kind) {
       DeviceAddress arrays;
-      using Outputs = Evaluated<typename Kind::Evaluator>;
-      write_bins(Outputs{kind.evaluator(arrays), read(kind.inputs)}, first, kind.width());
+      using Outputs = Evaluated<EvaluatorOf<Kind>>;
+      write_bins(Outputs{evaluator_of(kind, arrays), read(kind.inputs)}, first, kind.width());
       first += kind.width();
     };
     for (const Transform& transform : transforms) std::visit(bin, transform);

@@ -5,7 +5,7 @@ namespace sapwood::cuda {
 DeviceFeatures::DeviceFeatures(const Model& model) : origins_(origins_in(model.schema)) {
   std::vector<FlatDerivedColumn> columns;
   const auto add = [&](const auto& kind) {
-    const auto evaluator = kind.evaluator(transform_arrays_);
+    const auto evaluator = evaluator_of(kind, transform_arrays_);
     for (uint32_t k = 0; k < kind.width(); ++k) columns.push_back({evaluator, kind.inputs, k});
   };
   for (const Transform& transform : model.derived.transforms()) std::visit(add, transform);

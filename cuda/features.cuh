@@ -49,7 +49,7 @@ struct FeatureReader {
     return value_at(columns[column], row, origins[column]);
   }
 
-  // As read_feature.
+  // As FeatureRun::read.
   __device__ double value_of(FeatureId feature, RowId row) const {
     if (feature < first_derived) return input(feature, row);
     const FlatDerivedColumn& column = derived[feature - first_derived];

@@ -24,7 +24,7 @@ import sys
 
 import numpy as np
 
-from sapwood.data._columns import Kind, kind_of_level
+from sapwood.data._columns import Kind
 from sapwood.data._objects import plain_cell
 
 cdef object empty = np.empty, ndarray = np.ndarray, float32 = np.float32
@@ -57,7 +57,7 @@ cdef class Records:
         self.scorer = scorer_in(self.capsule)
         features = schema.features
         self.names = tuple([sys.intern(x.name) for x in features]) if schema.named else None
-        self.kinds = bytes([kind_taken(x) for x in features])
+        self.kinds = bytes([x.value_kind for x in features])
         self.labels = labels
         self.takes_matrices = not schema.named and not self.kinds.strip(bytes([NUMBER]))
         self.columns = len(features)
@@ -170,7 +170,7 @@ cdef class Records:
                 text = PyUnicode_AsUTF8AndSize(value, &size)
             except UnicodeError:
                 return False
-            return keep(self.scorer.cells().text(j, string_view(text, size)), values + j)
+            return keep(self.scorer.read_text(values, j, string_view(text, size)), values + j)
         if type(value) is int or type(value) is bool:
             return self.kind(j) == NUMBER and self.read_integer(j, value, values)
         if type(value) in WHOLE_TYPES:
@@ -206,9 +206,3 @@ cdef double* first_of(array) except NULL:
     first = <double*>view.buf
     PyBuffer_Release(&view)
     return first
-
-
-cdef object kind_taken(feature):
-    if feature.kind != Kind.NUMBER_CATEGORY:
-        return feature.kind
-    return kind_of_level(feature.levels[0]) if feature.levels else Kind.NUMBER

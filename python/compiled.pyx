@@ -63,7 +63,8 @@ cdef class Scorer:
         if utf8 == NULL:
             return self.set_number(column, NAN)
         cdef string_view text = string_view(utf8, strlen(utf8) if size < 0 else size)
-        return keep(self, column, checked(self, column).cells().text(column, text))
+        cdef double* scratch = (<State*>self._state).scratch.data()
+        return keep(self, column, checked(self, column).read_text(scratch, column, text))
 
     cdef int predict(self, double* out, const double* offsets=NULL) except -1 nogil:
         cdef State* state = <State*>self._state

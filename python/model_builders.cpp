@@ -67,12 +67,17 @@ std::unique_ptr<Predictor> calibrated(const Predictor& self, const BandFields& b
   return std::make_unique<Predictor>(freeze(std::move(model)));
 }
 
+std::unique_ptr<Predictor> widened(const Predictor& self) {
+  return std::make_unique<Predictor>(with_derived_as_inputs(self.model()));
+}
+
 }  // namespace
 
 void bind_model_builders(ModelClass& model) {
   model.def_static("of_parts", of_parts)
       .def_static("of_trees", of_trees)
       .def_static("linear", linear)
+      .def("with_derived_as_inputs", widened)
       .def("calibrated", calibrated);
 }
 

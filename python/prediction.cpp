@@ -2,6 +2,7 @@
 #include "interpreter.hpp"
 #include "learn/device.hpp"
 #include "models.hpp"
+#include "serve/features.hpp"
 #include "serve/flatten.hpp"
 #include "serve/options.hpp"
 #include "serve/row_scorer.hpp"
@@ -56,6 +57,15 @@ py::tuple arrivals(const Predictor& self, const Batch& batch, std::optional<int6
   }();
   return py::make_tuple(array_of(all, &Arrival::row), array_of(all, &Arrival::node),
                         array_of(all, &Arrival::share));
+}
+
+Contiguous<double> derived_values(const Predictor& self, const Batch& batch,
+                                  std::optional<int64_t> n_jobs) {
+  Context context(context_options(n_jobs));
+  Contiguous<double> out(std::vector{self.model().derived.size(), batch.view.rows});
+  const auto values = writable_span_of(out);
+  Unlocked(), read_derived_columns(context, self.model(), batch.view, values);
+  return out;
 }
 
 // sapwood._core.DeviceModel, a copy on the GPU that was current. It has the predicting methods of
@@ -127,6 +137,7 @@ void bind_prediction(py::module_& module, ModelClass& model) {
            py::arg("raw"))
       .def("predict_rounds", predict_rounds)
       .def("apply", apply, py::arg("batch"), py::arg("out").noconvert(), py::arg("n_jobs"))
+      .def("derived_values", derived_values)
       .def("arrivals", arrivals)
       .def("row_scorer", row_scorer);
 }

@@ -15,11 +15,11 @@ cdef extern from "serve/row_scorer.hpp" namespace "sapwood" nogil:
     cdef cppclass CellReader:
         optional[double] number(unsigned feature, double value) const
         optional[double] integer(unsigned feature, Int128 value) const
-        optional[double] text(unsigned feature, string_view value) const
 
     cdef cppclass RowScorer:
         const CellReader& cells() const
         size_t scratch_size() const
+        optional[double] read_text(double* scratch, unsigned column, string_view text) const
         void score(double* scratch, Output output, double* out, const double* offsets) const
 
 

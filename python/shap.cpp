@@ -5,6 +5,7 @@
 #include "interpreter.hpp"
 #include "learn/device.hpp"
 #include "serve/predictor.hpp"
+#include "serve/shap_terms.hpp"
 #include "tables.hpp"
 
 namespace sapwood::python {
@@ -49,6 +50,14 @@ void explain_on(const Explainer& self, const Batch& batch, const py::object& out
   self.on_gpu(context, explain, batch.view, views, with_interactions, places);
 }
 
+py::tuple term_shares(const Predictor& model, const Batch& batch, Contiguous<double> values) {
+  Context context(context_options(1));
+  const auto places = writable_span_of(values);
+  const TermShares found =
+      (Unlocked(), share_among_terms(context, model.model(), batch.view, places));
+  return py::make_tuple(array_of(found.rows), array_of(found.terms), array_of(found.values));
+}
+
 }  // namespace
 
 void bind_shap(py::module_& module) {
@@ -57,6 +66,11 @@ void bind_shap(py::module_& module) {
   module.def(
       "expected_scores", [](const Predictor& model) { return expected_scores(model.model()); },
       py::call_guard<Unlocked>());
+  module.def("share_among_terms", term_shares, py::arg("model"), py::arg("batch"),
+             py::arg("values").noconvert());
+  module.def("term_names", [](const Predictor& model, const Contiguous<uint64_t>& terms) {
+    return term_names(model.model(), span_of(terms));
+  });
   py::class_<Explainer>(module, "Explainer")
       .def(py::init(&make))
       .def("runs_on_gpu", &Explainer::runs_on_gpu)

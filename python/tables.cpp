@@ -43,6 +43,26 @@ void add_column(Batch& batch, const py::array& values, const std::optional<py::a
   batch.view.columns.push_back(column);
 }
 
+// A lone surrogate has no UTF-8, and is passed on as the bytes that it would have.
+std::string_view utf8_of(Batch& batch, const py::handle& text) {
+  Py_ssize_t size = 0;
+  if (const char* bytes = PyUnicode_AsUTF8AndSize(text.ptr(), &size)) return {bytes, size_t(size)};
+  PyErr_Clear();
+  return py::bytes(batch.owners.emplace_back(text.attr("encode")("utf-8", "surrogatepass")));
+}
+
+void add_texts(Batch& batch, const py::tuple& texts) {
+  if (texts.size() != batch.view.rows)
+    fail("a column does not have the ", batch.view.rows, " values that it should.");
+  auto by_row = std::make_unique<std::vector<std::string_view>>();
+  for (const py::handle text : texts)
+    by_row->push_back(text.is_none() ? std::string_view() : utf8_of(batch, text));
+  batch.owners.push_back(texts);
+  batch.owners.push_back(py::capsule(
+      by_row.get(), [](void* own) { delete static_cast<std::vector<std::string_view>*>(own); }));
+  batch.view.columns.push_back(ColumnView::of_texts(by_row.release()->data()));
+}
+
 void add_device_column(Batch& batch, const py::object& values) {
   if (values.attr("shape").cast<std::vector<size_t>>() != std::vector{batch.view.rows}) {
     fail("a column does not have the ", batch.view.rows, " values that it should.");
@@ -163,6 +183,7 @@ void bind_tables(py::module_& module) {
              return array_of(found);
            })
       .def("add_column", add_column)
+      .def("add_texts", add_texts)
       .def("add_device_column", add_device_column)
       .def("add_matrix", add_matrix)
       .def("add_sparse", add_sparse);

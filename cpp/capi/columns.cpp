@@ -80,6 +80,18 @@ int32_t code_of(std::optional<double> level) {
   return level && *level >= 0 ? static_cast<int32_t>(*level) : -1;
 }
 
+Cells free_text_cells(const Column& column, size_t rows) {
+  struct Texts {
+    std::shared_ptr<const Levels> levels;
+    std::vector<std::string_view> by_row;
+  };
+  const auto own =
+      std::make_shared<Texts>(Texts{column.levels, std::vector<std::string_view>(rows)});
+  for_each_present(column, rows,
+                   [&](size_t row, uint64_t key) { own->by_row[row] = *level_at(column, key); });
+  return {ColumnView::of_texts(own->by_row.data()), own};
+}
+
 }  // namespace
 
 Column text_column(std::span<const char* const> values, const size_t* lengths,
@@ -194,6 +206,7 @@ Cells conform(const Column& column, size_t rows, const Schema& schema, FeatureId
               const CellReader& reader) {
   const Feature& feature = schema.features[id];
   if (!is_categorical(feature.kind) && column.kind == feature.kind) return column.cells;
+  if (feature.kind == ColumnKind::kFreeText && column.levels) return free_text_cells(column, rows);
   const ColumnView& view = column.cells.view;
   if (is_categorical(feature.kind) && (feature.kind == ColumnKind::kText) == bool(column.levels)) {
     std::vector<int32_t> codes(rows, -1), by_level;
@@ -219,12 +232,13 @@ Cells conform(const Column& column, size_t rows, const Schema& schema, FeatureId
 
 const char* phrase(ColumnKind kind) {
   constexpr const char* kPhrases[] = {"numbers",   "timestamps", "zoned timestamps",
-                                      "durations", "text",       "numbered categories"};
+                                      "durations", "text",       "numbered categories",
+                                      "free text"};
   return kPhrases[static_cast<size_t>(kind)];
 }
 
 void refuse_kind(const Feature& feature, ColumnKind found) {
-  const bool is_text = feature.kind == ColumnKind::kText || found == ColumnKind::kText;
+  const bool is_text = holds_text(feature.kind) || holds_text(found);
   fail("column '", feature.name, "' held ", phrase(feature.kind), " in training but holds ",
        phrase(found), " here. ", is_text ? "Convert it." : "See sapwood_table_set_kind.");
 }

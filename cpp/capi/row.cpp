@@ -40,6 +40,13 @@ struct sapwood_row {
       refuse(model_->model().schema.feature(column));
   }
 
+  void set_text(size_t column, const char* value, size_t length) {
+    set(column, [&](const CellReader&, FeatureId id) -> std::optional<double> {
+      if (!value) return kNaN;
+      return scorer_.read_text(scratch_.data(), id, given_text(value, length, "value"));
+    });
+  }
+
   template <class T>
   void set_all(const T* values, size_t count) {
     if (count != features_.size()) [[unlikely]]
@@ -69,15 +76,14 @@ struct sapwood_row {
 
  private:
   [[noreturn]] static void refuse(const Feature& feature) {
-    refuse_kind(feature,
-                feature.kind == ColumnKind::kText ? ColumnKind::kNumber : ColumnKind::kText);
+    refuse_kind(feature, holds_text(feature.kind) ? ColumnKind::kNumber : ColumnKind::kText);
   }
 
   const std::unique_ptr<const sapwood_model, void (*)(const sapwood_model*)> model_;
   const CompactList<Feature>& features_;
   const RowScorer& scorer_;
   const size_t raw_width_, linked_width_;
-  std::vector<FeatureId> converted_;  // categorical columns, and those with an origin
+  std::vector<FeatureId> converted_;  // columns of categories or text, and those with an origin
   std::vector<double> scratch_, offsets_;
 };
 
@@ -118,9 +124,7 @@ sapwood_status sapwood_row_set_unsigned(sapwood_row* row, size_t column, uint64_
 
 sapwood_status sapwood_row_set_text(sapwood_row* row, size_t column, const char* value,
                                     size_t length) {
-  return set(row, column, [=](auto& cells, FeatureId id) {
-    return value ? cells.text(id, given_text(value, length, "value")) : std::optional(kNaN);
-  });
+  return guarded([&] { given(row, "row").set_text(column, value, length); });
 }
 
 sapwood_status sapwood_row_set_doubles(sapwood_row* row, const double* values, size_t count) {

@@ -12,7 +12,8 @@ static_assert(SAPWOOD_NUMBER == int(ColumnKind::kNumber) &&
               SAPWOOD_DURATION == int(ColumnKind::kDuration) &&
               SAPWOOD_TEXT == int(ColumnKind::kText) &&
               SAPWOOD_NUMBER_CATEGORY == int(ColumnKind::kNumberCategory) &&
-              SAPWOOD_NUMBER_CATEGORY == int(kLastColumnKind));
+              SAPWOOD_FREE_TEXT == int(ColumnKind::kFreeText) &&
+              SAPWOOD_FREE_TEXT == int(kLastColumnKind));
 
 namespace {
 

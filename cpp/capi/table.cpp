@@ -153,6 +153,9 @@ sapwood_status sapwood_table_set_kind(sapwood_table* table, size_t column, sapwo
     Column& own = column_at(table, column);
     if (kind < 0 || kind > static_cast<int>(kLastColumnKind))
       fail("kind is ", kind, ", which is no sapwood_kind.");
+    if (kind == SAPWOOD_FREE_TEXT)
+      fail("a table does not mark free text. Name column ", column,
+           " in the setting text_features.");
     if ((kind == SAPWOOD_TEXT) != (own.kind == ColumnKind::kText))
       fail("column ", column, " cannot change between numbers and text.");
     ValueType& type = own.cells.view.type;

@@ -111,7 +111,7 @@ class HostDerivedBins final : public DerivedBins {
  private:
   template <class Kind>
   void bin_transform(const Kind& kind, ColumnId first_column) {
-    const auto evaluate = kind.evaluator(HostAddress{});
+    const auto evaluate = evaluator_of(kind, HostAddress{});
     std::vector<decltype(evaluate(0, 0))> outputs;
     for (size_t block = 0; block < base_->blocks(); ++block) {
       const std::vector<double> first = read_levels(*base_, block, kind.inputs.first);

@@ -17,10 +17,13 @@ DerivedColumn DerivedColumns::operator[](size_t index) const {
 }
 
 void DerivedColumns::check(const Schema& schema) const {
-  const auto fits = [&](const auto& kind) {
-    const auto [first, second] = kind.inputs;
-    return first < second && (kind.inputs.is_pair() ? second : first) < schema.features.size() &&
-           kind.is_valid(schema);
+  const auto fits = [&]<class Kind>(const Kind& kind) {
+    const auto is_readable = [&](FeatureId id) {
+      return id < schema.features.size() &&
+             (schema.features[id].kind == ColumnKind::kFreeText) == ReadsText<Kind>;
+    };
+    return kind.inputs.first < kind.inputs.second &&
+           std::ranges::all_of(kind.inputs.list(), is_readable) && kind.is_valid(schema);
   };
   uint32_t statistics_width = 0;  // the file format gives all of a model's statistics one width
   for (const Transform& transform : transforms_) {

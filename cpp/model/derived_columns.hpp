@@ -9,13 +9,14 @@
 #include "model/calendar.hpp"
 #include "model/seen_values.hpp"
 #include "model/target_statistics.hpp"
+#include "model/text_features.hpp"
 
 namespace sapwood {
 
 template <TransformKind... Kinds>
 struct TransformKinds {
   using Any = std::variant<Kinds...>;
-  using AnyEvaluator = std::variant<typename Kinds::Evaluator...>;
+  using AnyEvaluator = std::variant<EvaluatorOf<Kinds>...>;
 
   static constexpr size_t kLast = sizeof...(Kinds) - 1;
 
@@ -24,7 +25,8 @@ struct TransformKinds {
 };
 
 // A kind's position is saved in model files: add to the end of the list, and never reorder it.
-using AllTransforms = TransformKinds<TargetStatistics, Calendar, DateDifference, SeenValues>;
+using AllTransforms =
+    TransformKinds<TargetStatistics, Calendar, DateDifference, SeenValues, TextFeatures>;
 using Transform = AllTransforms::Any;
 
 inline InputColumns inputs_of(const Transform& transform) {
@@ -40,11 +42,12 @@ struct DerivedColumn {
   uint32_t output;
 
   // Calls use(value_of), where value_of(first, second) is the column's value for those inputs. A
-  // loop over rows belongs inside `use`, so that the kind is dispatched on only once.
+  // loop over rows belongs inside `use`, so that the kind is dispatched on only once. For a
+  // transform of text, see FeatureRun.
   template <class Use>
   void with_function(const Use& use) const {
     const auto bind = [&](const auto& kind) {
-      use([evaluate = kind.evaluator(HostAddress{}), k = output](double a, double b) -> double {
+      use([evaluate = evaluator_of(kind, HostAddress{}), k = output](double a, double b) -> double {
         return evaluate(a, b)[k];
       });
     };

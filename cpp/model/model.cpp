@@ -4,6 +4,7 @@
 #include <numeric>
 #include <string_view>
 #include <unordered_set>
+#include <utility>
 
 #include "base/error.hpp"
 #include "model/link.hpp"
@@ -69,18 +70,6 @@ bool trees_suit_blend(const Model& model) {
          (model.blend != Blend::kMedian || model.outputs() == 1);
 }
 
-bool may_use_derived_columns(const Model& model, const Tree& tree) {
-  std::map<FeatureId, InputColumns> pair_of_column;
-  for (const Rule& rule : tree.rules()) {
-    const InputColumns inputs = model.input_columns(rule.feature);
-    if (!inputs.is_pair()) continue;
-    for (const FeatureId column : {inputs.first, inputs.second}) {
-      if (pair_of_column.try_emplace(column, inputs).first->second != inputs) return false;
-    }
-  }
-  return model.blend == Blend::kSum && model.slopes.empty() && tree.is_plain_binary();
-}
-
 bool is_calibration_valid(const Model& model) {
   const auto is_ascending = [](std::span<const double> x) {
     return !x.empty() && all_finite(x) && std::ranges::is_sorted(x);
@@ -125,8 +114,11 @@ void check_parts(const Model& model) {
     for (const size_t offset : part.windows.offsets) {
       for (size_t i = 0; i < features.size(); ++i) {
         const size_t column = part.inputs[i] + offset;
-        require(column < columns &&
-                features[i].kind == (column < own.size() ? own[column].kind : ColumnKind::kNumber));
+        require(column < columns);
+        const ColumnKind kind = column < own.size() ? own[column].kind : ColumnKind::kNumber;
+        require(kind == ColumnKind::kFreeText
+                    ? holds_text(features[i].kind) && part.windows.offsets.size() == 1
+                    : features[i].kind == kind);
       }
     }
     columns += part.width();
@@ -177,18 +169,23 @@ FrozenModel freeze(Model model) {
   }
   model.derived.check(model.schema);
   const bool has_derived = !model.derived.empty();
+  if (has_derived && !model.slopes.empty())
+    fail("a model with slopes cannot have derived columns.");
   // The derived columns get no names here: each would repeat its input's name, however long.
   Schema widened = has_derived ? model.schema : Schema{};
   if (has_derived) widened.add_plain(model.derived.size());
   for (Tree& tree : model.trees) {
     tree.check(has_derived ? widened : model.schema, model.outputs());
-    if (has_derived && !may_use_derived_columns(model, tree))
-      fail("a tree uses the model's derived columns in a way that is not supported.");
     tree.shrink_to_fit();
   }
   if (!is_calibration_valid(model)) fail("the model's calibration does not match its outputs.");
   check_parts(model);
   return std::make_shared<const Model>(std::move(model));
+}
+
+FrozenModel with_derived_as_inputs(Model model) {
+  model.schema = std::exchange(model.derived, {}).appended_to(std::move(model.schema));
+  return freeze(std::move(model));
 }
 
 }  // namespace sapwood

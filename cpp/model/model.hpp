@@ -65,7 +65,7 @@ struct Windows {
 struct Part {
   FrozenModel model;
   // The column for each of the part's features. The outer model's columns are numbered first, and
-  // then each part's linked outputs, pool by pool.
+  // then each part's linked outputs, pool by pool. A part may read free text as categories.
   std::vector<uint32_t> inputs;
   Windows windows = {};
 
@@ -102,9 +102,7 @@ struct Model {
   // concatenated.
   uint32_t averaged_parts = 0;
 
-  // Rules number these after the input columns. A model that has any is a sum of plain binary
-  // trees. Within one tree, two-column transforms have either the same inputs or disjoint ones,
-  // which TreeSHAP needs to be exact.
+  // Rules number these after the input columns. A model that has any has no slopes.
   DerivedColumns derived = {};
 
   // For a regressor's prediction intervals: the bands of each output in turn, or none.
@@ -134,6 +132,10 @@ struct Model {
 // These throw if the pieces do not fit together.
 void check_schema(const Schema& schema);
 FrozenModel freeze(Model model);
+
+// The same trees, for a table that has the derived columns after the inputs. Explaining it gives
+// each derived column credit of its own.
+FrozenModel with_derived_as_inputs(Model model);
 
 // Gain importance: the total gain of the splits on each input column, including its share as a
 // surrogate. Unless trees are summed, each tree's gains are normalized to its weight. A part or a

@@ -5,7 +5,9 @@
 #pragma once
 
 #include <concepts>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "table/schema.hpp"
@@ -46,11 +48,27 @@ struct ArrayVisitor {
   void operator()(const char*, const std::vector<T>&) const {}
 };
 
+// An evaluator runs on the CPU and the GPU, so its functions are SAPWOOD_INLINE. It takes the
+// inputs as read_values gives them, less their origins, with NaN for an absent second input. Work
+// that the outputs share belongs in the call, and the rest in the subscript.
+template <class Kind>
+concept ReadsNumbers = std::is_trivially_copyable_v<typename Kind::Evaluator> &&
+                       requires(const Kind kind, const typename Kind::Evaluator evaluate,
+                                double value, uint32_t output, HostAddress address_of) {
+                         { kind.evaluator(address_of) } -> std::same_as<typename Kind::Evaluator>;
+                         { evaluate(value, value)[output] } -> std::convertible_to<double>;
+                       };
+
+// A transform of one column of free text runs on the host, and writes all its outputs at once,
+// without allocating. They are NaN for a missing text.
+template <class Kind>
+concept ReadsText = requires(const Kind kind, std::optional<std::string_view> text,
+                             double* outputs) { kind.evaluate(text, outputs); };
+
 template <class Kind>
 concept TransformKind =
-    std::regular<Kind> && std::is_trivially_copyable_v<typename Kind::Evaluator> &&
-    requires(const Kind kind, const typename Kind::Evaluator evaluate, const Schema schema,
-             std::string input_names, double value, uint32_t output, HostAddress address_of) {
+    std::regular<Kind> && (ReadsNumbers<Kind> || ReadsText<Kind>) &&
+    requires(const Kind kind, const Schema schema, std::string input_names, uint32_t output) {
       // The kind's name in error messages and in the Python exporters.
       { Kind::kName } -> std::convertible_to<const char*>;
       { kind.inputs } -> std::same_as<const InputColumns&>;
@@ -68,12 +86,23 @@ concept TransformKind =
 
       // An output's name for display, given the names of the inputs joined by ", ".
       { kind.name(input_names, output) } -> std::same_as<std::string>;
-
-      // The evaluator runs on the CPU and the GPU, so its functions are SAPWOOD_INLINE. It takes
-      // the inputs as read_values gives them, less their origins, with NaN for an absent second
-      // input. Work that the outputs share belongs in the call, and the rest in the subscript.
-      { kind.evaluator(address_of) } -> std::same_as<typename Kind::Evaluator>;
-      { evaluate(value, value)[output] } -> std::convertible_to<double>;
     };
+
+// Code that reads only numbers, as a GPU does, sees every text as missing.
+struct MissingText {
+  SAPWOOD_INLINE OneOutput operator()(double, double) const { return {kNaN}; }
+};
+
+template <TransformKind Kind>
+auto evaluator_of(const Kind& kind, const auto& address_of) {
+  if constexpr (ReadsText<Kind>) {
+    return MissingText{};
+  } else {
+    return kind.evaluator(address_of);
+  }
+}
+
+template <TransformKind Kind>
+using EvaluatorOf = decltype(evaluator_of(std::declval<Kind>(), HostAddress{}));
 
 }  // namespace sapwood

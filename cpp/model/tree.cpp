@@ -155,6 +155,7 @@ void Tree::check(const Schema& schema, size_t outputs) const {
 void Tree::check_rule(const Rule& rule, const Node& node, const Schema& schema) const {
   require(rule.feature < schema.features.size(), "splits on a column that the model lacks");
   const Feature& feature = schema.features[rule.feature];
+  require(feature.kind != ColumnKind::kFreeText, "splits on free text");
   require(uses_thresholds(rule.kind) ? !feature.splits_by_subset() : is_categorical(feature.kind),
           "has a rule that does not suit its column");
   if (uses_thresholds(rule.kind)) {

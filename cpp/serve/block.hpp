@@ -37,11 +37,13 @@ class Predictor::Block {
   void read(const TableView& table, Range rows, std::span<const FeatureId> features) {
     size_ = rows.size();
     std::iota(rows_, rows_ + size_, static_cast<RowId>(rows.begin));
+    static_assert(kTraversalRows <= FeatureRun::kMostRows);
+    FeatureRun run(model(), table, rows);
     for (const FeatureId feature : features) {
       double* values =
           values_.data() + (keeps_values_ ? owner_.place_of_feature_[feature] * capacity_ : 0);
       if (!keeps_values_ && read_stored(table, feature, rows)) continue;
-      read_feature(model(), table, feature, rows, values);
+      run.read(feature, values);
       if (compiled_) compiled_->features[feature].fill({values, rows.size()}, bin_columns_.data());
     }
     if (passed_.size() == 0) return;

@@ -1,36 +1,47 @@
 // Reads the values that a model's rules test: input columns and derived columns alike.
 #pragma once
 
-#include <algorithm>
+#include <vector>
 
+#include "base/context.hpp"
 #include "model/model.hpp"
 #include "table/view.hpp"
 
 namespace sapwood {
 
-// As read_values, for any feature that a rule may name.
-inline void read_feature(const Model& model, const TableView& table, FeatureId feature, Range rows,
-                         double* out) {
-  const auto read_column = [&](FeatureId id, Range some, double* values) {
-    read_values(table.columns[id], some, model.schema.features[id].origin, values);
-  };
-  const InputColumns inputs = model.input_columns(feature);
-  read_column(inputs.first, rows, out);
-  if (!model.is_derived(feature)) return;
-  model.derived_column(feature).with_function([&](auto value_of) {
-    if (!inputs.is_pair()) {
-      for (double& value : std::span(out, rows.size())) value = value_of(value, kNaN);
-      return;
-    }
-    constexpr size_t kRun = 256;
-    double seconds[kRun];
-    for (size_t begin = rows.begin; begin < rows.end; begin += kRun) {
-      const Range some{begin, std::min(begin + kRun, rows.end)};
-      read_column(inputs.second, some, seconds);
-      double* const firsts = out + (begin - rows.begin);
-      for (size_t i = 0; i < some.size(); ++i) firsts[i] = value_of(firsts[i], seconds[i]);
-    }
-  });
-}
+// For a short run of rows, since it holds all the outputs of a text transform for each.
+class FeatureRun {
+ public:
+  static constexpr size_t kMostRows = 256;
+
+  FeatureRun(const Model& model, const TableView& table, Range rows)
+      : model_(model), table_(table), rows_(rows) {}
+
+  // As read_values, for any feature that a rule may name. If features are read in ascending order,
+  // each text is tokenized only once.
+  void read(FeatureId feature, double* out) {
+    model_.is_derived(feature) ? read_derived(feature, out) : read_column(feature, out);
+  }
+
+ private:
+  void read_column(FeatureId id, double* out) const {
+    read_values(table_.columns[id], rows_, model_.schema.features[id].origin, out);
+  }
+  void read_derived(FeatureId feature, double* out);
+  void read_text_output(const TextFeatures& transform, uint32_t output, double* out);
+
+  const Model& model_;
+  const TableView& table_;
+  const Range rows_;
+  const TextFeatures* evaluated_ = nullptr;
+  std::vector<double> text_outputs_;  // of that transform, by row
+};
+
+// About how many nanoseconds it takes to read these features of one row.
+size_t reading_work(const Model& model, std::span<const FeatureId> features);
+
+// Fills `out` by derived column and row.
+void read_derived_columns(Context& context, const Model& model, const TableView& table,
+                          std::span<double> out);
 
 }  // namespace sapwood

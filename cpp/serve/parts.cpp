@@ -33,10 +33,21 @@ RecodedLevels recoded_levels(const Model& whole, const Part& part) {
     const Feature& own = part.model->schema.features[i];
     if (!is_categorical(own.kind)) continue;
     const Feature& shared = whole.schema.features[part.inputs[i] + part.windows.offsets[0]];
+    if (shared.kind == ColumnKind::kFreeText) continue;
     if (own.levels != shared.levels || (own.ordered && !shared.ordered))
       ids[i] = level_ids(shared, own);
   }
   return ids;
+}
+
+std::vector<FeatureId> categories_of_free_text(const Model& whole, const Part& part) {
+  std::vector<FeatureId> features;
+  for (FeatureId i = 0; i < part.inputs.size(); ++i) {
+    if (part.model->schema.features[i].kind != ColumnKind::kText) continue;
+    const size_t column = part.inputs[i] + part.windows.offsets[0];
+    if (whole.schema.features[column].kind == ColumnKind::kFreeText) features.push_back(i);
+  }
+  return features;
 }
 
 // Some rows, with the outputs that the parts have given for them so far.
@@ -80,6 +91,15 @@ class PartsPredictor::Chunk {
       for (double& value : values) value = recoded(ids, value);
       table.columns.edit(feature) = view_of(values.data());
     }
+    const auto& [features, cells] = owner_.text_levels_[index];
+    for (const FeatureId feature : features) {
+      std::vector<std::string_view> texts(rows_);
+      read_texts(table.columns[feature], {0, rows_}, texts.data());
+      std::vector<double>& values = recoded_.emplace_back();
+      for (const std::string_view text : texts)
+        values.push_back(text.data() ? *cells->text(feature, text) : kNaN);
+      table.columns.edit(feature) = view_of(values.data());
+    }
     return table;
   }
 
@@ -99,6 +119,9 @@ PartsPredictor::PartsPredictor(const Model& model) : model_(model) {
     predictors_.emplace_back(part.model);
     outputs_ += part.width();
     level_ids_.push_back(recoded_levels(model, part));
+    TextLevels& own =
+        text_levels_.emplace_back(TextLevels{categories_of_free_text(model, part), {}});
+    if (!own.features.empty()) own.cells.emplace(part.model->schema);
   }
 }
 

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "serve/predictor.hpp"
+#include "table/cell_reader.hpp"
 
 namespace sapwood {
 
@@ -25,6 +26,9 @@ inline double recoded(const LevelMap& ids, double value) {
   return found == ids.end() ? kNaN : found->second;
 }
 
+// The part's features that are categories, where the outer model's column is free text.
+std::vector<FeatureId> categories_of_free_text(const Model& whole, const Part& part);
+
 class PartsPredictor {
  public:
   // The model must outlive it.
@@ -39,12 +43,18 @@ class PartsPredictor {
  private:
   class Chunk;
 
+  struct TextLevels {
+    std::vector<FeatureId> features;
+    std::optional<CellReader> cells;  // if there are any
+  };
+
   void for_each_chunk(Context& context, const TableView& table, size_t parts,
                       FunctionRef<void(Chunk&, Range)> visit) const;
 
   const Model& model_;
   std::deque<Predictor> predictors_;
   std::vector<RecodedLevels> level_ids_;  // by part
+  std::vector<TextLevels> text_levels_;   // by part
   size_t outputs_ = 0;                    // of all the parts
 };
 

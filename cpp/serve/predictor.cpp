@@ -78,7 +78,8 @@ void Predictor::for_each_batch(Context& context, const TableView& table, size_t 
     batches = std::min(round_up(ceil_div(count, most), context.threads()), count);
   }
   std::vector<std::vector<Block>> blocks_of_thread(context.threads());
-  const size_t work = table.rows * (model_->trees.size() + used_features_.size()) * 2;
+  const size_t work =
+      table.rows * (2 * model_->trees.size() + reading_work(*model_, used_features_));
   context.parallel_for(batches, work, [&](size_t index, size_t thread) {
     const Range own = piece({0, count}, index, batches);
     std::vector<Block>& blocks = blocks_of_thread[thread];

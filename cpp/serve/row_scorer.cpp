@@ -1,6 +1,7 @@
 #include "serve/row_scorer.hpp"
 
 #include <deque>
+#include <functional>
 #include <memory>
 
 #include "base/buffer.hpp"
@@ -54,8 +55,8 @@ Schema with_origins_of_parts(const Model& model) {
 
 // The layout of one model's scratch space:
 // - With trees: the features, then their keys, then what the blend needs.
-// - With parts: the columns, the parts' outputs, one window's outputs, and that part's scratch
-//   space.
+// - With parts: the columns, the parts' outputs, what the parts need of free text, one window's
+//   outputs, and that part's scratch space.
 class RowScorer::Plan {
  public:
   explicit Plan(const Model& model)
@@ -76,14 +77,25 @@ class RowScorer::Plan {
       features_ += part.width();
       of_parts = std::max(of_parts, stage.width + stage.plan->scratch_size());
     }
+    parts_end_ = features_;
+    for (size_t index = 0; index < stages_.size(); ++index) add_texts_of_part(index);
     scratch_size_ = features_ + of_parts + trees_.keys() + model.outputs() + 2 * pending +
                     (model.blend == Blend::kMedian ? 2 * model.trees.size() : 0);
   }
 
   size_t scratch_size() const { return scratch_size_; }
 
+  void read_text(double* scratch, FeatureId column, std::string_view text) const {
+    for (const UsedText& used : texts_) {
+      if (used.column == column) used.evaluate(text, scratch + used.place);
+    }
+  }
+
   void score(double* scratch, Output output, double* out, const double* offsets) const {
     const size_t outputs = model_.outputs();
+    for (const UsedText& used : texts_) {
+      if (std::isnan(scratch[used.column])) std::fill_n(scratch + used.place, used.width, kNaN);
+    }
     if (!stages_.empty()) return run_parts(scratch, out);
     compute_derived(scratch);
     trees_.make_keys(scratch, scratch + features_);
@@ -107,6 +119,17 @@ class RowScorer::Plan {
     std::vector<uint32_t> outputs;  // those that some rule tests
   };
 
+  // Values that are computed from free text when it is read, since the text is not kept.
+  struct UsedText {
+    FeatureId column;
+    size_t place, width;  // in the scratch space
+    std::function<void(std::string_view, double*)> evaluate;
+  };
+
+  struct Copy {
+    size_t from, count, to;  // from this model's scratch space to a part's
+  };
+
   struct Stage {
     Stage(const Model& whole, const Part& part)
         : plan(std::make_unique<Plan>(*part.model)),
@@ -118,19 +141,45 @@ class RowScorer::Plan {
     size_t width;
     std::vector<double> pool_sizes;
     RecodedLevels level_ids;
+    std::optional<CellReader> cells;  // if it reads free text as categories
+    std::vector<Copy> of_texts;
   };
 
   // Features must be added in ascending order.
   void add_derived(FeatureId feature) {
     const auto [transform, output] = model_.derived_column(feature);
     const FeatureId first_feature = feature - output;
+    if (const auto* own = std::get_if<TextFeatures>(&transform)) {
+      if (!texts_.empty() && texts_.back().place == first_feature) return;
+      const auto evaluate = [own](std::string_view text, double* out) { own->evaluate(text, out); };
+      return texts_.push_back({own->inputs.first, first_feature, own->width(), evaluate});
+    }
     if (transforms_.empty() || transforms_.back().first_feature != first_feature) {
       const auto add = [&](const auto& kind) {
-        transforms_.push_back({kind.evaluator(HostAddress{}), kind.inputs, first_feature, {}});
+        transforms_.push_back({evaluator_of(kind, HostAddress{}), kind.inputs, first_feature, {}});
       };
       std::visit(add, transform);
     }
     transforms_.back().outputs.push_back(output);
+  }
+
+  // The parts share their scratch space, so their values are kept in this model's.
+  void add_texts_of_part(size_t index) {
+    const Part& part = model_.parts[index];
+    Stage& stage = stages_[index];
+    const auto keep = [&](UsedText used) {
+      stage.of_texts.push_back({features_, used.width, used.place});
+      used.column = part.inputs[used.column] + part.windows.offsets[0];
+      used.place = std::exchange(features_, features_ + used.width);
+      texts_.push_back(std::move(used));
+    };
+    std::ranges::for_each(stage.plan->texts_, keep);
+    for (const FeatureId feature : categories_of_free_text(model_, part)) {
+      if (!stage.cells) stage.cells.emplace(part.model->schema);
+      keep({feature, feature, 1, [&stage, feature](std::string_view text, double* out) {
+              *out = *stage.cells->text(feature, text);
+            }});
+    }
   }
 
   // Each transform is evaluated once, for all its outputs.
@@ -196,7 +245,7 @@ class RowScorer::Plan {
 
   void run_parts(double* columns, double* out) const {
     double* written = columns + origins_.size();
-    std::fill(written, columns + features_, 0.0);
+    std::fill(written, columns + parts_end_, 0.0);
     for (size_t index = 0; index < stages_.size(); ++index) {
       const Windows& windows = model_.parts[index].windows;
       const Stage& stage = stages_[index];
@@ -228,15 +277,19 @@ class RowScorer::Plan {
     }
     for (const auto& [feature, ids] : stage.level_ids)
       values[feature] = recoded(ids, values[feature]);
+    for (const auto [from, count, to] : stage.of_texts)
+      std::copy_n(columns + from, count, values + to);
   }
 
   const Model& model_;
   SingleRowTrees trees_;
-  size_t features_;  // including derived columns, or the parts' outputs
+  size_t features_;       // including derived columns, or the parts' outputs and texts
+  size_t parts_end_ = 0;  // of their outputs
   size_t scratch_size_ = 0;
   std::vector<double> origins_;
   std::vector<uint32_t> first_outputs_;  // by tree
   std::vector<UsedTransform> transforms_;
+  std::vector<UsedText> texts_;
   std::deque<Stage> stages_;  // by part
 };
 
@@ -251,6 +304,12 @@ RowScorer::RowScorer(FrozenModel model)
 RowScorer::~RowScorer() = default;
 
 size_t RowScorer::scratch_size() const { return plan_->scratch_size(); }
+
+std::optional<double> RowScorer::read_text(double* scratch, FeatureId column,
+                                           std::string_view text) const {
+  plan_->read_text(scratch, column, text);
+  return cells_.text(column, text);
+}
 
 void RowScorer::score(double* scratch, Output output, double* out, const double* offsets) const {
   plan_->score(scratch, output, out, offsets);

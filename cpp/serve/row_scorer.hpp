@@ -22,6 +22,10 @@ class RowScorer {
   // The number of doubles of scratch space that a call needs.
   size_t scratch_size() const;
 
+  // What cells().text gives, which is how text must be read. Free text is tokenized here, and what
+  // the model needs of it is left in `scratch` until that column is next read.
+  std::optional<double> read_text(double* scratch, FeatureId column, std::string_view text) const;
+
   // `scratch` starts with one value from cells() for each column; these are not modified. `out`
   // gets Predictor::width values. A sum of trees may be given an offset for each raw score.
   void score(double* scratch, Output output, double* out, const double* offsets = nullptr) const;

@@ -45,9 +45,11 @@ std::vector<double> read_inputs(const ShapPlan& plan, std::span<const TableView>
   size_t first = 0;
   for (const TableView& batch : batches) {
     check_table(plan.model, batch);
-    for (size_t input = 0; input < plan.inputs.size(); ++input) {
-      read_feature(plan.model, batch, plan.inputs[input], {0, batch.rows},
-                   values.data() + input * rows + first);
+    for (size_t index = 0; index < ceil_div(batch.rows, FeatureRun::kMostRows); ++index) {
+      const Range some = run(index, FeatureRun::kMostRows, batch.rows);
+      FeatureRun reader(plan.model, batch, some);
+      for (size_t input = 0; input < plan.inputs.size(); ++input)
+        reader.read(plan.inputs[input], &values[input * rows + first + some.begin]);
     }
     first += batch.rows;
   }
@@ -248,20 +250,39 @@ class Explanation {
     }
   }
 
+  // Calls visit(column, share) for each input column that gets some of a player's value.
+  template <class Visit>
+  void for_each_credited(size_t player, const Visit& visit) const {
+    const InputColumns inputs = model_.input_columns(plan_.features[player]);
+    visit(inputs.first, inputs.is_pair() ? 0.5 : 1);
+    if (inputs.is_pair()) visit(inputs.second, 0.5);
+  }
+
   void write_row(const double* sums, size_t row, std::span<double> out) const {
     const size_t features = model_.schema.features.size(), outputs = model_.outputs();
     std::ranges::fill(out, 0.0);
     for (size_t i = 0; i < columns_; ++i) {
-      const size_t first = has_interactions_ ? plan_.features[i] * features : 0;
-      for (size_t k = 0; k < outputs; ++k) {
-        double own = sums[place(k, i) + row] / references();
-        for (size_t j = 0; has_interactions_ && j < columns_; ++j) {
-          if (j == i) continue;
-          own -= out[(first + plan_.features[j]) * outputs + k] =
-              sums[place(k, columns_ + pair_index(i, j)) + row] / 2;
+      for_each_credited(i, [&](size_t column, double share) {
+        for (size_t k = 0; k < outputs; ++k) {
+          double own = share * sums[place(k, i) + row] / references();
+          if (!has_interactions_) {
+            out[column * outputs + k] += own;
+            continue;
+          }
+          const auto add = [&](size_t j, double value) {
+            for_each_credited(j, [&](size_t other, double its_share) {
+              out[(column * features + other) * outputs + k] += its_share * value;
+            });
+          };
+          for (size_t j = 0; j < columns_; ++j) {
+            if (j == i) continue;
+            const double half = share * sums[place(k, columns_ + pair_index(i, j)) + row] / 2;
+            add(j, half);
+            own -= half;
+          }
+          add(i, own);
         }
-        out[(first + plan_.features[i]) * outputs + k] = own;
-      }
+      });
     }
   }
 

@@ -13,7 +13,9 @@
 // A derived column of one input counts as that input. A split on a derived column of two inputs is
 // known when both are. Otherwise the row is divided by weight, or the column is computed for a
 // hybrid row, which takes its known input from the explained row and the rest from the background
-// row.
+// row. That needs a plain binary tree whose two-input columns have the same inputs or disjoint
+// ones. In any other tree such a column is a player of its own, and each input gets half of its
+// value.
 //
 // A linear term uses the row's value if its column is known, and otherwise the background row's, or
 // 0. A split with no training weight, as in a linear model, treats an unknown column as missing.

@@ -23,10 +23,11 @@ ShapBlock::ShapBlock(const ShapPlan& plan, size_t capacity)
 void ShapBlock::read(const TableView& table, Range rows) {
   size_ = rows.size();
   const Model& model = plan_.model;
+  FeatureRun run(model, table, rows);
   for (size_t input = 0; input < plan_.inputs.size(); ++input) {
     const FeatureId id = plan_.inputs[input];
     const size_t first = input * stride_;
-    read_feature(model, table, id, rows, &values_[first]);
+    run.read(id, &values_[first]);
     if (model.is_derived(id) || !is_categorical(model.schema.features[id].kind)) continue;
     for (size_t i = first; i < first + size_; ++i) levels_[i] = level_of(values_[i], kNone);
   }

@@ -263,12 +263,14 @@ bool explains_on_gpu(const ShapPlan& plan) {
       if (model.trees[index].nodes()[split.node].unplaced == kShareOut) return false;
     }
   }
-  return model.slopes.empty();
+  return model.slopes.empty() && (plan.features.empty() || !model.is_derived(plan.features.back()));
 }
 
 ShapLayout layout_of(const ShapPlan& plan, bool interactions, bool with_background) {
   if (!explains_on_gpu(plan)) {
-    fail("a GPU cannot explain linear terms or divided votes. Copy the table to the host.");
+    fail(
+        "a GPU cannot explain linear terms, divided votes, or derived columns that are players of "
+        "their own. Copy the table to the host.");
   }
   ShapLayout layout{};
   layout.interactions = interactions;

@@ -43,6 +43,32 @@ std::vector<double> shares_of(const Tree& tree) {
   return shares;
 }
 
+// Whether the kernels can credit the tree's derived columns of two inputs to those inputs exactly.
+bool has_only_joint_pairs(const Model& model, const Tree& tree) {
+  std::map<FeatureId, InputColumns> pair_of_column;
+  for (const Rule& rule : tree.rules()) {
+    const InputColumns inputs = model.input_columns(rule.feature);
+    if (!inputs.is_pair()) continue;
+    for (const FeatureId column : {inputs.first, inputs.second}) {
+      if (pair_of_column.try_emplace(column, inputs).first->second != inputs) return false;
+    }
+  }
+  return pair_of_column.empty() || tree.is_plain_binary();
+}
+
+// The derived columns that are players of their own in some tree.
+std::vector<FeatureId> derived_players(const Model& model) {
+  std::vector<FeatureId> players;
+  for (const Tree& tree : model.trees) {
+    if (model.derived.empty() || has_only_joint_pairs(model, tree)) continue;
+    for (const Rule& rule : tree.rules()) {
+      if (model.input_columns(rule.feature).is_pair()) players.push_back(rule.feature);
+    }
+  }
+  keep_distinct(players);
+  return players;
+}
+
 class TreePlanner {
  public:
   explicit TreePlanner(const ShapPlan& model_plan)
@@ -109,7 +135,7 @@ class TreePlanner {
 
   void find_joint_columns(const Tree& tree) {
     joint_columns_.clear();
-    if (model_plan_.model.derived.empty()) return;
+    if (model_plan_.model.derived.empty() || !has_only_joint_pairs(model_plan_.model, tree)) return;
     for (const Rule& rule : tree.rules()) {
       const InputColumns inputs = model_plan_.model.input_columns(rule.feature);
       if (!inputs.is_pair() || std::ranges::count(plan_.joint_features, rule.feature) > 0) continue;
@@ -131,7 +157,7 @@ class TreePlanner {
               {model_plan_.input_of_feature[joint_pair.second],
                inputs == joint_pair ? JointTest::kBoth : alone}};
     }
-    return {model_plan_.input_of_feature[id], {}};
+    return {model_plan_.input_of_feature[inputs.is_pair() ? feature : id], {}};
   }
 
   // Enters the inner node that the newest edge leads to.
@@ -211,9 +237,12 @@ ShapPlan::ShapPlan(Context& context, const Model& explained)
       tree_scales(scales_of(model)),
       trees(model.trees.size()) {
   const std::vector<FeatureId> used = used_features(model);
-  inputs = features = input_columns_of(model, used);
+  features = input_columns_of(model, used);
+  std::ranges::copy(derived_players(model), std::back_inserter(features));
+  inputs = features;
   for (const FeatureId feature : used) {
-    if (model.is_derived(feature)) inputs.push_back(feature);
+    if (model.is_derived(feature) && !std::ranges::binary_search(features, feature))
+      inputs.push_back(feature);
   }
   for (uint32_t input = 0; input < inputs.size(); ++input) input_of_feature[inputs[input]] = input;
   size_t nodes = 0;
@@ -261,6 +290,35 @@ std::vector<double> mean_over_leaves(const Model& model) {
     }
   }
   return means;
+}
+
+std::vector<double> trends_of(const Model& model, FeatureId feature) {
+  std::vector<double> trends(model.outputs());
+  const std::vector<double> scales = scales_of(model);
+  TreeOutput tree_output(model);
+  for (size_t index = 0; index < model.trees.size(); ++index) {
+    const Tree& tree = model.trees[index];
+    // By node: its share of the weight, and its branches' distances from the mean, summed.
+    std::vector<double> reach = shares_of(tree), distance(reach.size());
+    for (NodeId id = 0; id < reach.size(); ++id) {
+      const Node node = tree.nodes()[id];
+      if (node.is_leaf()) {
+        tree_output.add_at(tree, id, [&](uint32_t k, double value) {
+          trends[tree.first_output() + k] += scales[index] * reach[id] * distance[id] * value;
+        });
+        continue;
+      }
+      const Rule rule = tree.rules(node)[0];
+      const double step = rule.feature != feature ? 0 : rule.kind == RuleKind::kThresholds ? 1 : -1;
+      double mean = 0;
+      for (uint32_t i = 0; i < node.children; ++i) mean += i * reach[node.first_child + i];
+      for (uint32_t i = 0; i < node.children; ++i) {
+        distance[node.first_child + i] = distance[id] + step * (i - mean);
+        reach[node.first_child + i] *= reach[id];
+      }
+    }
+  }
+  return trends;
 }
 
 }  // namespace sapwood

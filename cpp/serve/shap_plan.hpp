@@ -30,7 +30,7 @@ struct TreePlan {
   std::vector<OtherSplit> other_splits;
   size_t depth = 0;
 
-  // These are empty unless the tree tests a derived column of two inputs.
+  // These are empty unless the tree has joint columns.
   std::vector<JointTest> joint_tests;
   std::vector<FeatureId> joint_features;
   std::vector<PlainSplit> joint_splits;  // copies, whose inputs index `joint_features`
@@ -48,8 +48,10 @@ struct ShapPlan {
   size_t groups(bool interactions) const;
 
   const Model& model;
-  std::vector<FeatureId> features;         // the input columns that the model depends on
-  std::vector<FeatureId> inputs;           // the same, and then the derived columns used
+  // The players: the input columns that the model depends on, and then any derived columns of two
+  // inputs that are players of their own.
+  std::vector<FeatureId> features;
+  std::vector<FeatureId> inputs;           // the same, and then the other derived columns used
   std::vector<uint32_t> input_of_feature;  // or kNone
   std::vector<double> tree_scales;         // what the blend multiplies each tree by
   std::vector<TreePlan> trees;
@@ -60,5 +62,9 @@ struct ShapPlan {
 
 // Each output's raw score when no column is known, and rows go by the training weights.
 std::vector<double> mean_over_leaves(const Model& model);
+
+// For each output: its covariance with the branch taken, summed over the splits on a numeric
+// feature. It is positive if higher values of the feature raise the output on the whole.
+std::vector<double> trends_of(const Model& model, FeatureId feature);
 
 }  // namespace sapwood

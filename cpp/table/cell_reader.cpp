@@ -72,7 +72,7 @@ std::optional<double> CellReader::wrong_type(FeatureId feature) const {
 
 std::optional<double> CellReader::numbered_level(FeatureId feature, double value) const {
   if (value != value) return value;
-  if (schema_.features[feature].kind == ColumnKind::kText) return wrong_type(feature);
+  if (holds_text(schema_.features[feature].kind)) return wrong_type(feature);
   if (std::abs(value) < kLargestWhole && value == std::trunc(value))
     return integer(feature, static_cast<Int128>(value));
   return level_in(levels_[places_[feature]].by_number, as_written(value));
@@ -80,7 +80,7 @@ std::optional<double> CellReader::numbered_level(FeatureId feature, double value
 
 std::optional<double> CellReader::integer(FeatureId feature, Int128 value) const {
   const Feature& column = schema_.features[feature];
-  if (column.kind == ColumnKind::kText) return wrong_type(feature);
+  if (holds_text(column.kind)) return wrong_type(feature);
   if (!is_categorical(column.kind))
     return exact_difference(value, column.origin == 0 ? 0 : static_cast<Int128>(column.origin));
   const auto& levels = levels_[places_[feature]].by_integer;
@@ -94,7 +94,8 @@ std::optional<double> CellReader::text(FeatureId feature, std::string_view value
     if (time && time->kind == column.kind) return integer(feature, time->nanoseconds());
     if (is_placeholder(value)) return kNaN;
   }
-  if (schema_.features[feature].kind != ColumnKind::kText) return wrong_type(feature);
+  const ColumnKind kind = schema_.features[feature].kind;
+  if (kind != ColumnKind::kText) return kind == ColumnKind::kFreeText ? 0 : wrong_type(feature);
   return level_in(levels_[places_[feature]].by_text, value);
 }
 

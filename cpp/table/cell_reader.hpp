@@ -22,10 +22,12 @@ class CellReader {
   bool takes_any_type(FeatureId feature) const { return takes_any_type_[feature]; }
 
   // These return nullopt if the column does not accept that type. Text columns accept only text and
-  // the others only numbers, but all accept NaN. A time is given in nanoseconds, or as text.
+  // the others only numbers, but all accept NaN. A time is given in nanoseconds, or as text. Free
+  // text gives 0.
   std::optional<double> number(FeatureId feature, double value) const {
     const Feature& column = schema_.features[feature];
-    return is_categorical(column.kind) ? numbered_level(feature, value) : value - column.origin;
+    const bool is_looked_up = is_categorical(column.kind) || holds_text(column.kind);
+    return is_looked_up ? numbered_level(feature, value) : value - column.origin;
   }
   std::optional<double> integer(FeatureId feature, Int128 value) const;
   std::optional<double> text(FeatureId feature, std::string_view value) const;

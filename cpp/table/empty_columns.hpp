@@ -12,7 +12,8 @@ inline std::vector<bool> empty_columns(const Schema& schema) {
   std::vector<bool> is_empty;
   for (const Feature& feature : schema.features) {
     is_empty.push_back(is_categorical(feature.kind) ? feature.levels.empty()
-                                                    : is_empty_origin(feature.origin));
+                                                    : feature.kind != ColumnKind::kFreeText &&
+                                                          is_empty_origin(feature.origin));
   }
   return is_empty;
 }

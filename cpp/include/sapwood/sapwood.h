@@ -83,7 +83,8 @@ enum {
   SAPWOOD_ZONED_TIMESTAMP = 2, /* nanoseconds since 1970 in UTC */
   SAPWOOD_DURATION = 3,        /* nanoseconds */
   SAPWOOD_TEXT = 4,            /* categories named by text */
-  SAPWOOD_NUMBER_CATEGORY = 5  /* categories named by numbers, such as ids */
+  SAPWOOD_NUMBER_CATEGORY = 5, /* categories named by numbers, such as ids */
+  SAPWOOD_FREE_TEXT = 6        /* text whose words the model reads; it has no levels */
 };
 
 typedef int sapwood_output;
@@ -193,7 +194,8 @@ SAPWOOD_API sapwood_status sapwood_table_add_numbers(sapwood_table* table, const
                                                      sapwood_type type, const void* values,
                                                      size_t stride);
 
-/* One column of categories, in which NULL is missing. `lengths` may be NULL if all end in NUL. */
+/* One column of categories or of free text, in which NULL is missing. `lengths` may be NULL if all
+ * end in NUL. */
 SAPWOOD_API sapwood_status sapwood_table_add_text(sapwood_table* table, const char* name,
                                                   const char* const* values, const size_t* lengths);
 

@@ -28,6 +28,7 @@ class Kind(IntEnum):
     DURATION = 3
     TEXT = 4
     NUMBER_CATEGORY = 5
+    FREE_TEXT = 6  # a feature's kind. A table's column arrives as TEXT
 
     @property
     def is_categorical(self) -> bool:
@@ -42,6 +43,7 @@ class Kind(IntEnum):
             "durations or times of day",
             "text",
             "numbered categories",
+            "free text",
         )[self]
 
 
@@ -53,7 +55,7 @@ class Form(NamedTuple):
 
 
 class Values(NamedTuple):
-    """Some rows of one column, in a type that the core reads."""
+    """Some rows of one column, in a type that the core reads. Free text is objects: str or None."""
 
     array: Array
     missing: Mask | None = None  # besides NaN and NOT_A_TIME

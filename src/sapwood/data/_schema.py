@@ -26,7 +26,7 @@ from sapwood.data._columns import (
     were_rounded,
 )
 from sapwood.data._frames import pandas_record
-from sapwood.data._gpu import array_module
+from sapwood.data._gpu import array_module, on_host
 from sapwood.data._source import PartsSource, Reader, Source, column_source, matrix_source
 from sapwood.data._tables import Table
 from sapwood.data._warnings import warn
@@ -51,7 +51,7 @@ class Feature(NamedTuple):
     def value_kind(self) -> Kind:
         """The kind of the raw values, which for a numbered category are numbers or times."""
         if self.kind != Kind.NUMBER_CATEGORY:
-            return self.kind
+            return Kind.TEXT if self.kind == Kind.FREE_TEXT else self.kind
         return kind_of_level(self.levels[0]) if self.levels else Kind.NUMBER
 
 
@@ -160,7 +160,8 @@ class Schema:
             if all(form == own for form in forms):
                 return matrix_source(table.matrix, keep)
         readers = [*starmap(self.reader, enumerate(self._columns_at(table, positions)))]
-        return column_source(table, [*map(_held_as, readers, forms)] or readers, keep)
+        readers = [*map(_held_as, readers, forms)] or readers
+        return column_source(table, readers, keep, self.has_free_text)
 
     def record_in(self, table: Table) -> Any:
         """A table of one row as Python values, or None if those would lose a column's type."""
@@ -185,6 +186,9 @@ class Schema:
     def reader(self, index: int, column: Column) -> Reader:
         if not isinstance(column, Categories):
             return column.read
+        if self.features[index].kind == Kind.FREE_TEXT:
+            texts, codes = np.array([*column.levels, None], object), on_host(column.codes)
+            return lambda rows: Values(texts[codes[rows]])
         known, ordered = self._level_ids[index], self.features[index].ordered
         gap, dtype = (np.nan, ORDERED_FORM.dtype) if ordered else (-1, code_type(len(known)))
         places = [*map(known.get, column.levels, repeat(gap)), gap]
@@ -195,6 +199,10 @@ class Schema:
     def all_numbers(self) -> bool:
         features = self.features
         return isinstance(features, PlainFeatures) or all(x.kind == Kind.NUMBER for x in features)
+
+    @cached_property
+    def has_free_text(self) -> bool:
+        return not self.all_numbers and any(x.kind == Kind.FREE_TEXT for x in self.features)
 
     @cached_property
     def _categorical_names(self) -> set[str]:
@@ -238,15 +246,18 @@ def conform(title: str, column: Column, feature: Feature) -> Column:
         return found
     if column.kind == feature.kind:
         return column
+    if (column.kind, feature.kind) == (Kind.TEXT, Kind.FREE_TEXT):
+        return replace(column, kind=Kind.FREE_TEXT)
     if column.is_empty():  # readers can only guess the type of a column with no values
         return (
             column
             if isinstance(column, Numbers)
             else Numbers(feature.kind, "nothing", _all_missing)
         )
+    wanted = Kind.TEXT if feature.kind == Kind.FREE_TEXT else feature.kind
     raise ValueError(
         f"{title} held {feature.kind.phrase} in training but holds {column.type_name} here. "
-        f"Convert it to {feature.kind.phrase}, or train on {column.kind.phrase}."
+        f"Convert it to {wanted.phrase}, or train on {column.kind.phrase}."
     )
 
 

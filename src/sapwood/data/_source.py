@@ -14,7 +14,7 @@ import numpy as np
 from sapwood import _core
 from sapwood.data._arrays import is_readable, readable
 from sapwood.data._columns import Array, Mask, Values
-from sapwood.data._gpu import to_gpu, wait_for_stream
+from sapwood.data._gpu import on_host, to_gpu, wait_for_stream
 from sapwood.data._tables import Table, parts_of
 
 Reader: TypeAlias = Callable[[slice], Values]
@@ -58,7 +58,10 @@ class ColumnSource(Source):
     def batches(self, first: int, last: int) -> Iterator[_core.Batch]:
         for batch, rows, kept in self._row_ranges(last - first):
             for read in self._readers[first:last]:
-                batch.add_column(*read(rows).take(kept))
+                if (values := read(rows).take(kept)).array.dtype == object:
+                    batch.add_texts(tuple(values.array))
+                else:
+                    batch.add_column(*values)
             yield batch
 
 
@@ -133,8 +136,16 @@ class PartsSource(Source):
                 yield from self._match(part, keep=keep).batches(first, last)
 
 
-def column_source(table: Table, readers: Sequence[Reader], keep: Mask | None) -> Source:
-    return (ColumnSource if table.gpu_array is None else GpuSource)(readers, table.rows, keep)
+def column_source(
+    table: Table, readers: Sequence[Reader], keep: Mask | None, has_free_text: bool
+) -> Source:
+    """Text is tokenized on the host, so a table that has free text is copied there from a GPU."""
+    if table.gpu_array is None:
+        return ColumnSource(readers, table.rows, keep)
+    if not has_free_text:
+        return GpuSource(readers, table.rows, keep)
+    whole = (Values(on_host(read(slice(0, table.rows)).array)) for read in readers)
+    return ColumnSource([values.take for values in whole], table.rows, keep)
 
 
 def matrix_source(matrix: Any, keep: Mask | None) -> Source:

@@ -135,7 +135,7 @@ class TableReader:
         schema = Schema.from_fields(*fields)
         if self._columns:  # the schema was inferred from these
             readers = [schema.reader(index, column) for index, column in enumerate(self._columns)]
-            return column_source(self.table, readers, keep)
+            return column_source(self.table, readers, keep, schema.has_free_text)
         if self._columns is not None:  # or from a matrix of numbers
             return matrix_source(self.table.matrix, keep)
         if self._forms is not None:  # or from the table's parts
@@ -223,7 +223,7 @@ def _declared_order(table: Table, position: int, column: Column) -> Declared | N
 
 
 def _levels_seen(column: Column, keep: Mask | None) -> list[str]:
-    if not isinstance(column, Categories):
+    if not (isinstance(column, Categories) and column.kind.is_categorical):
         return []
     xp = array_module(column.codes)
     seen = xp.zeros(len(column.levels) + 1, bool)

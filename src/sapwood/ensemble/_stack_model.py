@@ -119,13 +119,17 @@ def fitted_of(title: str, estimator: Any) -> Fitted:
 
 
 def _shared_schema(names: list[str], schemas: list[Schema]) -> Schema:
-    """It has every level that any member has."""
-    columns = [[feature[:2] for feature in schema.features] for schema in schemas]
+    """It has every level that any member has. Text is free text if it is for any member."""
+    columns = [
+        [(x.name, Kind.TEXT if x.kind == Kind.FREE_TEXT else x.kind) for x in schema.features]
+        for schema in schemas
+    ]
     for name, own in zip(names, columns, strict=True):
         if own != columns[0]:
             _refuse(f"members {names[0]!r} and {name!r} read the columns as different kinds")
     features = [
-        same[0]._replace(levels=list(dict.fromkeys(x for each in same for x in each.levels)))
+        next((each for each in same if each.kind == Kind.FREE_TEXT), None)
+        or same[0]._replace(levels=list(dict.fromkeys(x for each in same for x in each.levels)))
         for same in zip(*(schema.features for schema in schemas), strict=True)
     ]
     return Schema(features, schemas[0].named)

@@ -172,13 +172,7 @@ TEST(damaged_statistics_are_refused) {
 }
 
 TEST(trees_that_misuse_derived_columns_are_refused) {
-  check_refused("in a way that is not supported",
-                {[](Model& m) { m.slopes.resize(15); },
-                 [](Model& m) {
-                   m.trees = random_model_with_statistics({{60}}, 1).trees;
-                   // The fourth pair then shares one column with the third.
-                   edit_statistics(m, [](AllStatistics& s) { s[3] = s[4]; });
-                 }});
+  check_refused("cannot have derived columns", {[](Model& m) { m.slopes.resize(15); }});
   check_refused("damaged", {[](Model& m) { m.derived = {}; }});
 }
 
