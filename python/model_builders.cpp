@@ -1,7 +1,6 @@
-// The methods of sapwood._core.Model that build a model from pieces: imported trees, linear terms,
-// other models, or a calibration.
+// The methods of sapwood._core.Model that build a model from pieces: imported trees, linear terms
+// or other models.
 #include "base/error.hpp"
-#include "calibration.hpp"
 #include "models.hpp"
 #include "tables.hpp"
 #include "tree_arrays.hpp"
@@ -61,12 +60,6 @@ std::unique_ptr<Predictor> of_trees(std::string family, Parameters settings, Sch
   return std::make_unique<Predictor>(freeze(std::move(model)));
 }
 
-std::unique_ptr<Predictor> calibrated(const Predictor& self, const BandFields& bands) {
-  Model model = self.model();
-  model.calibration = to_calibration(bands);
-  return std::make_unique<Predictor>(freeze(std::move(model)));
-}
-
 std::unique_ptr<Predictor> widened(const Predictor& self) {
   return std::make_unique<Predictor>(with_derived_as_inputs(self.model()));
 }
@@ -77,8 +70,7 @@ void bind_model_builders(ModelClass& model) {
   model.def_static("of_parts", of_parts)
       .def_static("of_trees", of_trees)
       .def_static("linear", linear)
-      .def("with_derived_as_inputs", widened)
-      .def("calibrated", calibrated);
+      .def("with_derived_as_inputs", widened);
 }
 
 }  // namespace sapwood::python

@@ -1,11 +1,11 @@
 // sapwood._core.Model: loading, saving, and reading a model's contents.
 #include "models.hpp"
 
-#include "calibration.hpp"
 #include "interpreter.hpp"
 #include "model/file.hpp"
 #include "serve/inputs.hpp"
 #include "tables.hpp"
+#include "train/calibration.hpp"
 #include "tree_arrays.hpp"
 
 // After pybind11 itself.
@@ -41,6 +41,21 @@ std::vector<std::unique_ptr<Predictor>> parts(const Predictor& self) {
   return all;
 }
 
+std::unique_ptr<Predictor> predictor_or_none(const FrozenModel& model) {
+  return model ? std::make_unique<Predictor>(model) : nullptr;
+}
+
+const Calibration& calibration_of(const Predictor& self, bool known) {
+  return known ? self.model().known_calibration : self.model().calibration;
+}
+
+py::list error_bands(const Predictor& self, bool known) {
+  py::list bands;
+  for (const auto& [output, top, errors, shares] : calibration_of(self, known).bands)
+    bands.append(py::make_tuple(output, top, errors, shares));
+  return bands;
+}
+
 template <class Field>
 auto getter(Field Model::* field) {
   return [field](const Predictor& self) { return self.model().*field; };
@@ -73,7 +88,15 @@ void bind_models(py::module_& module) {
       .def("empty_columns", [](const Predictor& self) { return empty_columns(self.model()); })
       .def("origins", origins)
       .def("derived_names", derived_names)
-      .def("calibration", [](const Predictor& self) { return fields_of(self.model().calibration); })
+      .def("calibration", error_bands, py::arg("known") = false)
+      .def("error_scale",
+           [](const Predictor& self, bool known) {
+             return predictor_or_none(calibration_of(self, known).scale);
+           })
+      .def("known_id_indicator",
+           [](const Predictor& self) {
+             return predictor_or_none(train::known_id_indicator(self.model()));
+           })
       .def("classes", [](const Predictor& self) { return fields_of(self.model().classes); })
       .def("base_scores", getter(&Model::base_scores))
       .def("tree",

@@ -87,9 +87,9 @@ void bind_boosting_fit(py::module_& module) {
       .def("rounds_done", [](Self& self) { return self.fit->booster().rounds_done(); })
       .def("metrics", [](Self& self) { return self.fit->booster().metrics(); })
       .def("tuning", [](Self& self) { return py::bytes(to_bytes(self.fit->tuning())); })
-      .def("model", [](Self& self, bool calibrates) {
+      .def("model", [](Self& self, bool is_final) {
         const Unlocked unlocked;
-        return predictor_of(self.fit->model(calibrates));
+        return predictor_of(self.fit->model(is_final));
       });
 }
 
@@ -175,6 +175,17 @@ std::unique_ptr<Predictor> candidate_splits(const py::object& described,
   return predictor_of(train::candidate_splits(job.context(), job.take(), borrowed));
 }
 
+// The job's `earlier` model, calibrated on its training rows.
+std::unique_ptr<Predictor> calibrated(const py::object& described,
+                                      const Contiguous<double>& predicted) {
+  PythonJob held(described);
+  const train::Job job = held.take();
+  const train::SharedArray<double> borrowed(span_of(predicted));
+  const Unlocked unlocked;
+  return predictor_of(
+      train::calibrated(held.context(), *job.earlier, job.training, borrowed, job.device));
+}
+
 py::tuple pruning_path(const Predictor& fitted) {
   const Model& model = fitted.model();
   const bool by_error = model.settings.at("ccp_risk") == Value(std::string("error"));
@@ -237,6 +248,7 @@ void bind_training(py::module_& module) {
   module.def("record_constraints", record_constraints);
   module.def("code_targets", code_targets);
   module.def("candidate_splits", candidate_splits);
+  module.def("calibrated", calibrated);
   module.def("pruning_path", pruning_path);
   module.def("cross_prediction_folds", cross_prediction_folds);
   bind_fit(module);

@@ -1,10 +1,8 @@
 #include "training_set.hpp"
 
-#include "calibration.hpp"
 #include "interpreter.hpp"
 #include "tables.hpp"
 #include "time_text.hpp"
-#include "train/calibration.hpp"
 #include "train/hold_out.hpp"
 
 namespace sapwood::python {
@@ -78,13 +76,6 @@ train::SharedArray<double> to_doubles(Context& context, const py::object& values
   if (py::isinstance<py::array_t<float>>(values))
     return widen(context, values.cast<Contiguous<float>>());
   return borrow<double>(values, owners);
-}
-
-BandFields error_bands(const Contiguous<double>& predicted, const Contiguous<double>& targets,
-                       const std::optional<Contiguous<double>>& weights) {
-  train::HeldOutPredictions held{static_cast<size_t>(targets.shape(1))};
-  held.add(span_of(predicted), span_of(targets), weights ? span_of(*weights) : std::span<double>());
-  return fields_of(train::error_bands(held));
 }
 
 void bind_schema_builder(py::module_& module) {
@@ -168,7 +159,6 @@ py::tuple to_python(const train::CodedTargets& targets) {
 void bind_training_sets(py::module_& module) {
   module.attr("LARGEST_TARGET") = kLargestTarget;
   module.attr("LARGEST_WEIGHT") = kLargestWeight;
-  module.def("error_bands", error_bands);
   module.def("choose_hold_out", [](const Contiguous<double>& targets, size_t classes,
                                    double fraction, uint64_t seed) {
     Context single({});

@@ -90,9 +90,9 @@ void write(ByteWriter& out, const History& history) {
   }
 }
 
-void write(ByteWriter& out, const std::vector<ErrorBand>& calibration) {
-  out.count(calibration.size());
-  for (const ErrorBand& band : calibration) {
+void write(ByteWriter& out, const std::vector<ErrorBand>& bands) {
+  out.count(bands.size());
+  for (const ErrorBand& band : bands) {
     out.count(band.output);
     out.fixed(band.top);
     out.array<double>(band.errors);
@@ -100,7 +100,7 @@ void write(ByteWriter& out, const std::vector<ErrorBand>& calibration) {
   }
 }
 
-std::vector<ErrorBand> read_calibration(ByteReader& in) {
+std::vector<ErrorBand> read_error_bands(ByteReader& in) {
   std::vector<ErrorBand> bands;
   for (uint32_t left = in.count(); left > 0; --left)
     bands.push_back({in.count(), in.fixed<double>(), in.array<double>(), in.array<double>()});

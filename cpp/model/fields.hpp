@@ -28,7 +28,7 @@ Series read_series(ByteReader& in) {
   return series;
 }
 
-void write(ByteWriter& out, const std::vector<ErrorBand>& calibration);
-std::vector<ErrorBand> read_calibration(ByteReader& in);
+void write(ByteWriter& out, const std::vector<ErrorBand>& bands);
+std::vector<ErrorBand> read_error_bands(ByteReader& in);
 
 }  // namespace sapwood

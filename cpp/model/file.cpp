@@ -119,6 +119,45 @@ Transform read_transform(ByteReader& in) {
   return transform;
 }
 
+// A scale is saved without its schema, which is the `owner`'s. A transform that the owner has too
+// is saved as its place there, plus 1.
+void write_scale(ByteWriter& out, const FrozenModel& scale, const Model& owner) {
+  out.array<double>(scale ? scale->base_scores : std::vector<double>());
+  if (!scale) return;
+  out.count(scale->trees.size());
+  for (const Tree& tree : scale->trees) write(out, tree);
+  out.count(scale->derived.transforms().size());
+  const std::span<const Transform> shared = owner.derived.transforms();
+  auto next = shared.begin();
+  for (const Transform& transform : scale->derived.transforms()) {
+    const auto found = std::find(next, shared.end(), transform);
+    if (found == shared.end()) {
+      out.count(0), write(out, transform);
+    } else {
+      next = found + 1;
+      out.count(next - shared.begin());
+    }
+  }
+}
+
+FrozenModel read_scale(ByteReader& in, uint32_t version, const Model& owner) {
+  Model scale;
+  scale.base_scores = in.array<double>();
+  if (scale.base_scores.empty()) return nullptr;
+  scale.schema = owner.schema;
+  scale.link = Link::kExponential;
+  for (uint32_t left = in.count(); left > 0; --left) scale.trees.push_back(read_tree(in, version));
+  const std::span<const Transform> shared = owner.derived.transforms();
+  for (uint32_t left = in.count(), last = 0; left > 0; --left) {
+    const uint32_t place = in.count();
+    // The places ascend, so that a small file cannot ask for many copies of a large transform.
+    if (place > 0 && (place <= std::exchange(last, place) || place > shared.size()))
+      fail("its calibration names a transform that it lacks.");
+    scale.derived.add(place > 0 ? shared[place - 1] : read_transform(in));
+  }
+  return freeze(std::move(scale));
+}
+
 void write(ByteWriter& out, const Model& model) {
   out.string(model.family);
   write(out, model.settings);
@@ -146,8 +185,11 @@ void write(ByteWriter& out, const Model& model) {
   out.count(model.averaged_parts);
   out.count(model.derived.transforms().size());
   for (const Transform& transform : model.derived.transforms()) write(out, transform);
-  write(out, model.calibration);
+  write(out, model.calibration.bands);
   write(out, model.findings);
+  write_scale(out, model.calibration.scale, model);
+  write(out, model.known_calibration.bands);
+  write_scale(out, model.known_calibration.scale, model);
 }
 
 FrozenModel read_model(ByteReader& in, uint32_t version, size_t depth) {
@@ -179,8 +221,12 @@ FrozenModel read_model(ByteReader& in, uint32_t version, size_t depth) {
   for (uint32_t left = version > 3 ? in.count() : 0; left > 0; --left) {
     model.derived.add(read_transform(in));
   }
-  if (version > 3) model.calibration = read_calibration(in);
-  if (version > 5) model.findings = read_settings(in);
+  if (version > 3) model.calibration.bands = read_error_bands(in);
+  if (version > 5) {
+    model.findings = read_settings(in);
+    model.calibration.scale = read_scale(in, version, model);
+    model.known_calibration = {read_error_bands(in), read_scale(in, version, model)};
+  }
   return freeze(std::move(model));
 }
 

@@ -70,13 +70,21 @@ bool trees_suit_blend(const Model& model) {
          (model.blend != Blend::kMedian || model.outputs() == 1);
 }
 
-bool is_calibration_valid(const Model& model) {
+bool is_scale_valid(const Model& model, const Model& scale) {
+  return scale.schema == model.schema && scale.outputs() == model.outputs() &&
+         scale.link == Link::kExponential && scale.blend == Blend::kSum && scale.slopes.empty() &&
+         scale.calibration.empty();
+}
+
+bool is_calibration_valid(const Model& model, const Calibration& calibration) {
+  if (calibration.empty()) return !calibration.scale;
+  if (calibration.scale && !is_scale_valid(model, *calibration.scale)) return false;
   const auto is_ascending = [](std::span<const double> x) {
     return !x.empty() && all_finite(x) && std::ranges::is_sorted(x);
   };
   size_t output = 0;
   double below = -kInfinity;
-  for (const auto& [own, top, errors, shares] : model.calibration) {
+  for (const auto& [own, top, errors, shares] : calibration.bands) {
     if (own != output || !(top > below) || errors.size() != shares.size() ||
         !is_ascending(errors) || !is_ascending(shares) || shares[0] <= 0 || shares.back() >= 1) {
       return false;
@@ -84,8 +92,7 @@ bool is_calibration_valid(const Model& model) {
     output += top == kInfinity;
     below = top == kInfinity ? -kInfinity : top;
   }
-  return model.calibration.empty() ||
-         (model.classes.empty() && output == model.outputs() && below == -kInfinity);
+  return model.classes.empty() && output == model.outputs() && below == -kInfinity;
 }
 
 size_t depth_of_parts(const Model& model) {
@@ -178,7 +185,10 @@ FrozenModel freeze(Model model) {
     tree.check(has_derived ? widened : model.schema, model.outputs());
     tree.shrink_to_fit();
   }
-  if (!is_calibration_valid(model)) fail("the model's calibration does not match its outputs.");
+  for (const Calibration* each : {&model.calibration, &model.known_calibration}) {
+    if (!is_calibration_valid(model, *each))
+      fail("the model's calibration does not match its columns and outputs.");
+  }
   check_parts(model);
   return std::make_shared<const Model>(std::move(model));
 }

@@ -83,6 +83,16 @@ struct ErrorBand {
   std::vector<double> shares;  // by error: the chance that a new one is no larger
 };
 
+// What a regressor's prediction intervals come from.
+struct Calibration {
+  std::vector<ErrorBand> bands = {};  // of each output in turn, or none
+  // If not null, the bands hold residuals divided by this model's outputs, which are positive. It
+  // is a sum of trees, with the same schema as the regressor and derived columns of its own.
+  FrozenModel scale = {};
+
+  bool empty() const { return bands.empty(); }
+};
+
 struct Model {
   std::string family;  // the kind of learner that made it
   Parameters settings;
@@ -105,8 +115,9 @@ struct Model {
   // Rules number these after the input columns. A model that has any has no slopes.
   DerivedColumns derived = {};
 
-  // For a regressor's prediction intervals: the bands of each output in turn, or none.
-  std::vector<ErrorBand> calibration = {};
+  Calibration calibration = {};
+  // If not empty, it serves the rows whose id is among the model's SeenValues.
+  Calibration known_calibration = {};
 
   // What the fit found in its rows, and how it held them out. Prediction does not use it.
   Parameters findings = {};

@@ -3,15 +3,6 @@
 #include "train/list_settings.hpp"
 
 namespace sapwood::train {
-namespace {
-
-std::vector<ErrorBand> calibration_of(const BoostingRun& run) {
-  HeldOutPredictions held;
-  run.add_predictions(held);
-  return error_bands(held);
-}
-
-}  // namespace
 
 Parameters boosting_settings(const std::string&, Parameters given, Goal goal,
                              Declarations& declared) {
@@ -28,7 +19,7 @@ std::unique_ptr<Fit> start_boosting(Context& context, Job job) {
 
 BoostingFit::BoostingFit(Context& context, Job job, std::optional<Tuning> tuning,
                          const Model* resumed)
-    : setup_(context, std::move(job)) {
+    : is_alone_(context.communicator().size() == 1), setup_(context, std::move(job)) {
   BoostingConfig& config = setup_.config;
   tuning_ = tuning ? std::move(*tuning) : config.needs_tuning() ? tune(context, setup_) : Tuning();
   config.set(tuning_.settings);
@@ -49,13 +40,15 @@ void BoostingFit::run() {
 }
 
 // The trials' errors describe only a model that has all its rounds.
-Model BoostingFit::model(bool calibrates) const {
+Model BoostingFit::model(bool is_final) const {
   Model model = run_->model();
   model.history.insert(tuning_.history.begin(), tuning_.history.end());
-  if (calibrates) model.calibration = calibration_of(*run_);
-  if (model.calibration.empty() && run_->booster().finished())
+  if (is_final || is_alone_) model.calibration = run_->calibration(is_final);
+  if (model.calibration.empty() && run_->booster().finished()) {
     model.calibration = tuning_.calibration;
-  findings_->record(model, calibrates);
+    model.known_calibration = tuning_.known_calibration;
+  }
+  findings_->record(model, is_final || is_alone_);
   return model;
 }
 
@@ -73,7 +66,7 @@ BoostingCrossValidation::BoostingCrossValidation(Context& context, Job job,
 Model BoostingCrossValidation::model(size_t fold) const {
   const BoostingRun& run = folds_->runs().at(fold);
   Model model = run.model();
-  model.calibration = calibration_of(run);
+  model.calibration = run.calibration(true);
   return model;
 }
 

@@ -26,10 +26,12 @@ class BoostingFit final : public Fit {
   Booster& booster() { return run_->booster(); }
   const Tuning& tuning() const { return tuning_; }
 
-  // The rounds so far. Calibrating on the validation rows takes a call on every worker.
-  Model model(bool calibrates) const;
+  // The rounds so far. Every worker must ask for the final model. Any other is quick to make: the
+  // validation rows give it no scale, and with several workers no calibration.
+  Model model(bool is_final) const;
 
  private:
+  bool is_alone_;
   BoostingSetup setup_;
   Tuning tuning_;
   std::optional<BoostingRun> run_;

@@ -127,6 +127,16 @@ std::shared_ptr<const Binning> BoostingSetup::binning_of_all_rows(Context& conte
   return binning_;
 }
 
+Calibration BoostingSetup::calibrate_trial(Context& context, HeldOutPredictions held) const {
+  if (job.validation || held.folds.empty()) return {};
+  if (!held.folds[0].set.bins) {  // each fold then had a schema of its own
+    const auto [set, rows] = split(context, job.training, {}).training;
+    const Schema schema = infer_schema(context.communicator(), set, rows);
+    held.binning = binning_of_all_rows(context, *set.table->read(rows, schema), schema);
+  }
+  return calibrate(context, held);
+}
+
 BoostRows BoostingRun::Rows::borrow() const {
   BoostRows rows{{}, targets.raw(), {targets.offsets, targets.queries}};
   rows.features.source = source.get();
@@ -193,20 +203,27 @@ BoostingRun::BoostingRun(Context& context, const BoostingSetup& setup, const Boo
   if (split.validation) {
     validation_ = read(*split.validation, classes, schema, columns_of_any_kind(*data.binning));
     data.validation = validation_->borrow();
+    held_out_ = {{{split.validation->set, split.validation->rows, {}}}, data.binning, job.device};
   }
   booster_.emplace(context, std::move(settings), std::move(data), job.device);
 }
 
 void BoostingRun::add_predictions(HeldOutPredictions& held) const {
   if (!validation_) return;
-  Communicator& workers = context_.communicator();
-  const CodedTargets& targets = validation_->targets;
-  const SharedArray<double> predicted = booster_->validation_predictions();
-  if (workers.allreduce_sum(predicted.size() != targets.values.size()) > 0) return;
-  const auto all_predicted = gather(workers, predicted);
-  const auto all_targets = gather(workers, targets.values);
-  held.outputs = targets.count;
-  held.add(all_predicted, all_targets, gather(workers, targets.weights));
+  HeldOutPredictions::Fold fold = held_out_.folds[0];
+  fold.predicted = booster_->validation_predictions();
+  const bool differs = fold.predicted.size() != validation_->targets.values.size();
+  if (context_.communicator().allreduce_sum(differs) > 0) return;
+  held.folds.push_back(std::move(fold));
+  held.binning = held_out_.binning, held.device = held_out_.device;
+  held.predicts_middle = !booster_->settings().loss.descriptor->uses("quantile");
+}
+
+Calibration BoostingRun::calibration(bool fits_scale) const {
+  HeldOutPredictions held;
+  add_predictions(held);
+  if (!fits_scale) held.binning = nullptr;
+  return calibrate(context_, held);
 }
 
 Model BoostingRun::model() const {

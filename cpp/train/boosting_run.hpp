@@ -47,6 +47,10 @@ struct BoostingSetup {
   std::shared_ptr<const Binning> binning_of_all_rows(Context& context, TableSource& source,
                                                      const Schema& schema) const;
 
+  // For the final model, from a trial's predictions. It is empty if the job has validation rows,
+  // on which the final model is calibrated.
+  Calibration calibrate_trial(Context& context, HeldOutPredictions held) const;
+
   Job job;
   Parameters recorded;  // the settings that the booster never sees
   ClassWeighting class_weighting;
@@ -69,9 +73,12 @@ class BoostingRun {
   const CodedTargets& training_targets() const { return training_->targets; }
   Features training_features() const { return training_->borrow().features; }
 
-  // Adds all the workers' validation rows, if the model has one prediction for each of their
-  // targets. Each worker must call it.
+  // Adds the validation rows, if the model has one prediction for each of their targets. Each
+  // worker must call it.
   void add_predictions(HeldOutPredictions& held) const;
+
+  // From the validation rows. Each worker must call it.
+  Calibration calibration(bool fits_scale) const;
 
   // It has no calibration.
   Model model() const;
@@ -92,6 +99,7 @@ class BoostingRun {
   Context& context_;
   Parameters recorded_;
   std::optional<Rows> training_, validation_;
+  HeldOutPredictions held_out_;  // the validation rows, with no predictions
   std::optional<Booster> booster_;
 };
 

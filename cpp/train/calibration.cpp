@@ -1,79 +1,93 @@
 #include "train/calibration.hpp"
 
-#include <algorithm>
-#include <cmath>
+#include "learn/device.hpp"
+#include "model/fields.hpp"
+#include "model/file.hpp"
+#include "serve/inputs.hpp"
+#include "train/error_bands.hpp"
 
 namespace sapwood::train {
 namespace {
 
-constexpr size_t kMinBandRows = 400, kMaxBands = 20;
-constexpr size_t kMaxKnots = 200;  // the errors that a band keeps
-
-struct Row {
-  double predicted, error, weight;
-};
-
-// A new row's error is at most the i-th of n errors with chance i / (n + 1).
-void add_knots(std::span<Row> rows, ErrorBand& band) {
-  std::ranges::stable_sort(rows, {}, &Row::error);
-  const double heaviest = std::ranges::max(rows, {}, &Row::weight).weight;
-  const auto count = static_cast<double>(rows.size());
-  std::vector<double> middles;  // of each row's share of the cumulative weight
-  double total = 0;
-  for (const Row& row : rows) {
-    const double weight = row.weight / heaviest;
-    total += weight;
-    middles.push_back(total - weight / 2);
-  }
-  for (size_t knot = 0, last = kNone; knot < kMaxKnots; ++knot) {
-    const double step = double(knot) / (kMaxKnots - 1);
-    const double level = step * step * (3 - 2 * step);  // knots are closest in the tails
-    const auto place = static_cast<size_t>(std::nearbyint(level * (count - 1)));
-    if (std::exchange(last, place) == place) continue;
-    const double share = (middles[place] / total * count + 0.5) / (count + 1);
-    band.errors.push_back(rows[place].error);
-    band.shares.push_back(band.shares.empty() ? share : std::max(share, band.shares.back()));
-  }
-}
-
-// Equal predictions share a band.
-void add_bands(std::vector<Row> rows, uint32_t output, std::vector<ErrorBand>& bands) {
-  std::ranges::stable_sort(rows, {}, &Row::predicted);
-  const size_t count = rows.size();
-  const size_t size = count / std::clamp<size_t>(count / kMinBandRows, 1, kMaxBands);
-  for (size_t begin = 0, end; begin < count; begin = end) {
-    end = std::min(begin + size, count);
-    while (end < count && rows[end].predicted == rows[end - 1].predicted) ++end;
-    if (count - end < kMinBandRows) end = count;
-    bands.push_back({output, end < count ? rows[end - 1].predicted : kInfinity, {}, {}});
-    add_knots(std::span(rows).subspan(begin, end - begin), bands.back());
-  }
-}
+constexpr size_t kScaleBins = 64;
 
 }  // namespace
 
-void HeldOutPredictions::add(std::span<const double> more_predicted,
-                             std::span<const double> more_targets,
-                             std::span<const double> more_weights) {
-  predicted.insert(predicted.end(), more_predicted.begin(), more_predicted.end());
-  targets.insert(targets.end(), more_targets.begin(), more_targets.end());
-  weights.insert(weights.end(), more_weights.begin(), more_weights.end());
+Calibration calibrate(Context& context, const HeldOutPredictions& held) {
+  Communicator& workers = context.communicator();
+  std::vector<std::vector<HeldOutError>> by_output;
+  for (const auto& [set, rows, own] : held.folds) {
+    const TrainingSet all = gather_targets(workers, select_targets(set, rows));
+    const SharedArray<double> predicted = gather(workers, own);
+    by_output.resize(all.targets.size());
+    for (size_t i = 0; i < predicted.size(); ++i) {
+      const size_t row = i / by_output.size(), k = i % by_output.size();
+      const double error = all.targets[k].values[row] - predicted[i];
+      if (std::isfinite(error)) by_output[k].push_back({predicted[i], error, all.weight(row)});
+    }
+  }
+  Calibration calibration;
+  for (uint32_t k = 0; k < by_output.size(); ++k) {
+    if (by_output[k].empty()) return {};
+    std::ranges::move(error_bands(by_output[k], k), std::back_inserter(calibration.bands));
+  }
+  return calibration;
 }
 
-std::vector<ErrorBand> error_bands(const HeldOutPredictions& held) {
-  std::vector<std::vector<Row>> by_output(held.outputs);
-  for (size_t row = 0; row * held.outputs < held.targets.size(); ++row) {
-    const double weight = held.weights.empty() ? 1 : held.weights[row];
-    const double* predicted = &held.predicted[row * held.outputs];
-    const double* targets = &held.targets[row * held.outputs];
-    bool counts = weight > 0;
-    for (size_t k = 0; k < held.outputs; ++k) counts &= std::isfinite(targets[k] - predicted[k]);
-    for (size_t k = 0; k < held.outputs && counts; ++k)
-      by_output[k].push_back({predicted[k], targets[k] - predicted[k], weight});
+std::shared_ptr<const Binning> binning_for_scale(Context& context, TableSource& source,
+                                                 const Schema& schema, Device* device) {
+  // As for a warm start, which keeps the origins.
+  const std::vector<std::vector<double>> no_cuts_needed(schema.features.size());
+  return std::make_shared<Binning>(choose_binning(
+      context, source, schema, {.max_bins = kScaleBins, .needed = no_cuts_needed}, device));
+}
+
+Model calibrated(Context& context, const Model& model, const TrainingSet& set,
+                 const SharedArray<double>& predicted, Device* device) {
+  if (predicted.size() != set.rows() * set.targets.size() || set.targets.size() != model.outputs())
+    fail("y has ", set.targets.size(), " column(s), but the model predicts ", model.outputs(), ".");
+  if (!set.weights.empty() && std::ranges::max(set.weights) == 0)
+    fail("calibrate needs some rows whose weight is not 0.");
+  const RowMask rows = weighted_rows(context.communicator(), set);
+  std::vector<double> kept;
+  for (size_t i = 0; i < predicted.size(); ++i) {
+    if (selects(rows, i / model.outputs())) kept.push_back(predicted[i]);
   }
-  std::vector<ErrorBand> bands;
-  for (uint32_t k = 0; k < held.outputs; ++k) add_bands(std::move(by_output[k]), k, bands);
-  return bands;
+  const auto source = set.table->read(rows, model.schema, empty_columns(model));
+  Model copy = model;
+  copy.known_calibration = {};
+  copy.calibration = calibrate(context, {{{set, rows, std::move(kept)}},
+                                         binning_for_scale(context, *source, model.schema, device),
+                                         device});
+  return copy;
+}
+
+FrozenModel known_id_indicator(const Model& model) {
+  const std::vector<SeenValues> seen = model.derived.all_of_kind<SeenValues>();
+  if (model.known_calibration.empty() || seen.empty()) return nullptr;
+  Model indicator;
+  indicator.schema = model.schema;
+  indicator.derived.add(seen[0]);
+  indicator.base_scores = {0};
+  constexpr double kNew[] = {0}, kKnown[] = {1}, kBetween[] = {0.5};
+  Tree& stump = indicator.trees.emplace_back(0, 1);
+  stump.add_node({2, 2}, kNew);
+  stump.branch(2, 0);
+  stump.add_rule(FeatureId(model.schema.features.size()), RuleKind::kThresholds, kBetween);
+  stump.add_node({1, 1}, kNew);
+  stump.add_node({1, 1}, kKnown);
+  return freeze(std::move(indicator));
+}
+
+void write(ByteWriter& out, const Calibration& calibration) {
+  write(out, calibration.bands);
+  out.string(calibration.scale ? to_bytes(*calibration.scale) : "");
+}
+
+Calibration read_calibration(ByteReader& in) {
+  Calibration calibration{read_error_bands(in)};
+  if (const std::string scale = in.string(); !scale.empty()) calibration.scale = from_bytes(scale);
+  return calibration;
 }
 
 }  // namespace sapwood::train

@@ -228,9 +228,10 @@ class EnsembleFit final : public Fit {
   void score_out_of_bag() {
     record_scores(outputs.out_of_bag, data_, model_.findings);
     if (problem_.classifies) return;
-    HeldOutPredictions held{data_.targets.count};
-    held.add(outputs.out_of_bag, data_.targets.values, data_.targets.weights);
-    model_.calibration = error_bands(held);
+    const SharedArray<double> predicted{std::span<const double>(outputs.out_of_bag)};
+    model_.calibration =
+        calibrate(context_, {{{job_.training, data_.rows, predicted}},
+                             binning_for_scale(context_, *data_.source, model_.schema)});
   }
 
   Context& context_;

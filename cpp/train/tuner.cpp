@@ -118,7 +118,7 @@ class Tuner {
     const auto count = static_cast<int64_t>(std::max(std::nearbyint(rounds), 1.0));
     return {with(best.candidate, {{"learning_rate", rate}, {"n_estimators", count}}),
             {{best.metric, std::move(best.curve)}},
-            error_bands(best.predictions)};
+            setup_.calibrate_trial(context_, std::move(best.predictions))};
   }
 
  private:
@@ -282,12 +282,13 @@ std::string to_bytes(const Tuning& tuning) {
   write(out, tuning.settings);
   write(out, tuning.history);
   write(out, tuning.calibration);
+  write(out, tuning.known_calibration);
   return std::move(out.bytes());
 }
 
 Tuning tuning_from_bytes(std::string_view bytes) {
   ByteReader in(bytes);
-  return {read_settings(in), read_series<History>(in), read_calibration(in)};
+  return {read_settings(in), read_series<History>(in), read_calibration(in), read_calibration(in)};
 }
 
 }  // namespace sapwood::train

@@ -13,8 +13,9 @@ namespace sapwood::train {
 // It is empty if trials could show nothing, and the untuned defaults then stand.
 struct Tuning {
   Parameters settings;
-  History history;                     // the winning trial's curve
-  std::vector<ErrorBand> calibration;  // from its held-out rows
+  History history;  // the winning trial's curve
+  // From its held-out rows, as in Model.
+  Calibration calibration, known_calibration = {};
 };
 
 // Every worker must call it, and gets the same result.

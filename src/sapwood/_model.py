@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from itertools import accumulate
-from typing import Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from scipy import sparse
@@ -25,6 +25,23 @@ Task: TypeAlias = Literal["classification", "regression", "ranking"]
 ByTarget: TypeAlias = list[tuple[Array, Doubles]]
 
 
+class Band(NamedTuple):
+    """As the core's ErrorBand."""
+
+    output: int
+    top: float
+    errors: list[float]
+    shares: list[float]
+
+
+class Calibration(NamedTuple):
+    """As the core's."""
+
+    bands: list[Band]
+    scale: "Fitted | None"
+    indicator: "Fitted | None"  # predicts 1 for the rows that it serves, unless it serves all
+
+
 class Fitted:
     """A model, with the parts of it that Python needs on every call."""
 
@@ -42,6 +59,27 @@ class Fitted:
     def records(self) -> Records:
         labels = self.classes[0].tolist() if len(self.classes) == 1 else None
         return Records(self.model, self.schema, labels)
+
+    @cached_property
+    def calibrations(self) -> list[Calibration]:
+        """For prediction intervals: none, one for all rows, or also one for the known ids."""
+
+        def inner(model: _core.Model | None) -> Fitted | None:
+            if model is None:
+                return None
+            fitted = Fitted(model)
+            fitted.schema, fitted.settings = self.schema, self.settings  # to read rows alike
+            return fitted
+
+        def calibration(indicator: _core.Model | None) -> Calibration:
+            known = indicator is not None
+            bands = [Band(*band) for band in self.model.calibration(known)]
+            return Calibration(bands, inner(self.model.error_scale(known)), inner(indicator))
+
+        if not (general := calibration(None)).bands:
+            return []
+        indicator = self.model.known_id_indicator()
+        return [general] if indicator is None else [general, calibration(indicator)]
 
     def model_for(self, gpu_array: Any) -> _core.Model | _core.DeviceModel:
         """The model on this array's GPU, where it then stays. For None, the one on the host."""

@@ -4,6 +4,7 @@ Their `predict` methods suit trees and forests, whose outputs are class probabil
 Boosters override them, to take offsets and a number of rounds.
 """
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,16 +13,20 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 
 from sapwood import _core
 from sapwood._dask import eager_on_dask, lazy_on_dask, with_predictions
+from sapwood._device import cuda
 from sapwood._estimator import TreeEstimator
-from sapwood._intervals import Band, intervals
+from sapwood._intervals import intervals
 from sapwood._losses import has_log_link
 from sapwood._model import ByTarget, Fitted, by_target
 from sapwood._one_row import predict_by_table
 from sapwood._scoring import accuracy, r_squared
+from sapwood._settings import checked_jobs
+from sapwood._training import Job
 from sapwood.data._columns import Array
 from sapwood.data._gpu import array_module, on_gpu_of, on_host, on_host_for
 from sapwood.data._tables import open_table
-from sapwood.data._targets import Doubles, labels_at, read_numbers, read_weights, split_targets
+from sapwood.data._targets import Doubles, labels_at
+from sapwood.data._training_set import TrainingSet
 
 
 class Regressor(RegressorMixin, TreeEstimator):  # type: ignore[misc]
@@ -47,17 +52,18 @@ class Regressor(RegressorMixin, TreeEstimator):  # type: ignore[misc]
         fitted = self._require_fitted()
         table = open_table(on_host_for("calibrate", X) if fitted.model.parts() else X)
         predicted = on_host(self._predicted(table, offset))
-        predicted = predicted if predicted.ndim > 1 else predicted[:, None]
-        targets = np.column_stack([read_numbers(each, "y", table) for each in split_targets(y)])
-        if targets.shape != predicted.shape:
-            raise ValueError(
-                f"y has {targets.shape[1]} column(s), but the model predicts {predicted.shape[1]}."
-            )
-        weights = read_weights(sample_weight, "sample_weight", table)
-        bands = _core.error_bands(predicted, targets, weights)
-        if not bands:
-            raise ValueError("calibrate needs some rows whose weight is not 0.")
-        self._adopt(fitted.model.calibrated(bands))
+        rows = TrainingSet(
+            table,
+            y,
+            sample_weight,
+            classifies=False,
+            owner=type(self).__name__,
+            several_targets=True,
+        )
+        job = Job("", {}, rows, n_jobs=checked_jobs(self.n_jobs), earlier=fitted.model)
+        with on_gpu_of(table.gpu_array):
+            job = job._replace(device=None if table.gpu_array is None else cuda())
+            self._adopt(_core.calibrated(job, predicted))
         return self
 
     @lazy_on_dask
@@ -85,7 +91,7 @@ class Regressor(RegressorMixin, TreeEstimator):  # type: ignore[misc]
         0.8
         """
         fitted = self._require_fitted()
-        if not (bands := fitted.model.calibration()):
+        if not fitted.calibrations:
             raise ValueError(
                 f"This {type(self).__name__} has no errors from held-out rows. Call "
                 "calibrate(X, y) with rows that it did not learn from."
@@ -93,7 +99,7 @@ class Regressor(RegressorMixin, TreeEstimator):  # type: ignore[misc]
         predicted = self._predicted(X, offset)
         columns = predicted if predicted.ndim > 1 else predicted[:, None]
         with on_gpu_of(predicted):
-            ends = intervals([Band(*band) for band in bands], columns, coverage)
+            ends = intervals(fitted, columns, coverage, partial(self._scores, X=X, raw=False))
             if has_log_link(fitted.settings):
                 ends = ends.clip(0, None)
             return ends.reshape(*predicted.shape, 2)

@@ -156,11 +156,11 @@ class LocalFit(_core.BoostingFit):
         super().__init__(job, tuning, resumed)
         self.workers = job.training.table.workers
 
-    def model(self, calibrates: bool = True) -> _core.Model:
-        return super().model(calibrates)
+    def model(self, is_final: bool = True) -> _core.Model:
+        return super().model(is_final)
 
     def snapshot(self) -> _core.Model:
-        return self.model(self.workers.size == 1)
+        return self.model(is_final=False)
 
 
 def _seconds(max_time: Any) -> float:

@@ -21,9 +21,9 @@ Model model_with_statistics_and_calibration() {
   model.classes.clear();
   model.link = Link::kIdentity;
   const std::vector errors{-1.0, 2.0}, shares{0.25, 0.75};
-  model.calibration = {{0, 0.5, errors, shares}};
+  model.calibration.bands = {{0, 0.5, errors, shares}};
   for (const uint32_t output : {0, 1, 2})
-    model.calibration.push_back({output, kInfinity, errors, shares});
+    model.calibration.bands.push_back({output, kInfinity, errors, shares});
   return model;
 }
 
@@ -123,10 +123,10 @@ TEST(statistics_and_calibration_load_as_they_were) {
   const Model model = model_with_statistics_and_calibration();
   const FrozenModel loaded = from_bytes(to_bytes(model));
   CHECK(to_bytes(*loaded) == to_bytes(model) && loaded->derived == model.derived);
-  CHECK_EQ(loaded->calibration[0].top, 0.5);
-  CHECK_EQ(loaded->calibration[3].output, 2);
-  CHECK_ITEMS(loaded->calibration[3].errors, model.calibration[3].errors);
-  CHECK_ITEMS(loaded->calibration[3].shares, model.calibration[3].shares);
+  CHECK_EQ(loaded->calibration.bands[0].top, 0.5);
+  CHECK_EQ(loaded->calibration.bands[3].output, 2);
+  CHECK_ITEMS(loaded->calibration.bands[3].errors, model.calibration.bands[3].errors);
+  CHECK_ITEMS(loaded->calibration.bands[3].shares, model.calibration.bands[3].shares);
 }
 
 void check_refused(const char* message, std::initializer_list<void (*)(Model&)> faults) {
@@ -179,17 +179,21 @@ TEST(trees_that_misuse_derived_columns_are_refused) {
 TEST(damaged_calibration_is_refused) {
   check_refused(
       "calibration does not match",
-      {[](Model& m) { m.calibration.pop_back(); },
-       [](Model& m) { m.calibration.push_back(m.calibration[3]), ++m.calibration[4].output; },
-       [](Model& m) { m.calibration[0].output = 1; }, [](Model& m) { m.calibration[0].top = kNaN; },
-       [](Model& m) { m.calibration[1].top = 0.25; }, [](Model& m) { m.calibration[3].top = 7; },
-       [](Model& m) { m.calibration[1].errors = m.calibration[1].shares = {}; },
-       [](Model& m) { m.calibration[1].errors.push_back(3); },
-       [](Model& m) { m.calibration[1].errors[0] = 3; },
-       [](Model& m) { m.calibration[1].errors[1] = kInfinity; },
-       [](Model& m) { m.calibration[1].shares[0] = 0; },
-       [](Model& m) { m.calibration[1].shares[0] = 0.8; },
-       [](Model& m) { m.calibration[1].shares[1] = 1; },
+      {[](Model& m) { m.calibration.bands.pop_back(); },
+       [](Model& m) {
+         m.calibration.bands.push_back(m.calibration.bands[3]), ++m.calibration.bands[4].output;
+       },
+       [](Model& m) { m.calibration.bands[0].output = 1; },
+       [](Model& m) { m.calibration.bands[0].top = kNaN; },
+       [](Model& m) { m.calibration.bands[1].top = 0.25; },
+       [](Model& m) { m.calibration.bands[3].top = 7; },
+       [](Model& m) { m.calibration.bands[1].errors = m.calibration.bands[1].shares = {}; },
+       [](Model& m) { m.calibration.bands[1].errors.push_back(3); },
+       [](Model& m) { m.calibration.bands[1].errors[0] = 3; },
+       [](Model& m) { m.calibration.bands[1].errors[1] = kInfinity; },
+       [](Model& m) { m.calibration.bands[1].shares[0] = 0; },
+       [](Model& m) { m.calibration.bands[1].shares[0] = 0.8; },
+       [](Model& m) { m.calibration.bands[1].shares[1] = 1; },
        [](Model& m) { m.classes = {numbered_classes(3)}; }});
 }
 
