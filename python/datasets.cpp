@@ -76,6 +76,7 @@ void bind_datasets(py::module_& module) {
           },
           py::call_guard<Unlocked>())
       .def_property_readonly("rows", [](const Dataset& self) { return self.table->rows(); })
+      .def_readwrite("named_columns", &Dataset::named_columns)
       .def("settings", [](const Dataset& self) { return self.settings; })
       .def("empty_columns", [](const Dataset& self) { return empty_columns(self.binning->schema); })
       .def("schema", [](const Dataset& self) { return fields_of(self.binning->schema); })

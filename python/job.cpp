@@ -66,7 +66,8 @@ PythonJob::PythonJob(const py::object& described)
       context_(context_options(described.attr("n_jobs").cast<std::optional<int64_t>>(), &workers_)),
       job_{described.attr("family").cast<std::string>(),
            described.attr("settings").cast<Parameters>(),
-           to_training_set(context_, described.attr("training"), owners_)} {
+           to_training_set(context_, described.attr("training"), owners_)},
+      findings_(described.attr("findings").cast<Parameters>()) {
   owners_.append(described);
   const auto given = [&](const char* name) -> py::handle {
     const py::handle value = py::object(described.attr(name));  // which `described` keeps alive
@@ -99,6 +100,11 @@ PythonJob::PythonJob(const py::object& described)
   }
   job_.tree_workers = &tree_workers_;
   job_.transforms = described.attr("transforms").cast<bool>();
+}
+
+Model PythonJob::with_findings(Model model) const {
+  model.findings.insert(findings_.begin(), findings_.end());
+  return model;
 }
 
 }  // namespace sapwood::python

@@ -16,11 +16,15 @@ class PythonJob {
   Context& context() { return context_; }
   train::Job take() { return std::move(job_); }
 
+  // Adds to a model's findings what only Python knows: the columns that the caller named.
+  Model with_findings(Model model) const;
+
  private:
   py::list owners_;
   PythonWorkers workers_, tree_workers_;
   Context context_;
   train::Job job_;
+  Parameters findings_;
 };
 
 }  // namespace sapwood::python

@@ -52,7 +52,7 @@ void bind_fit(py::module_& module) {
       .def("take_model",
            [](Self& self, History more_history) {
              const Unlocked unlocked;
-             Model model = self.fit->take_model();
+             Model model = self.job.with_findings(self.fit->take_model());
              model.history.merge(more_history);
              return predictor_of(std::move(model));
            })
@@ -89,18 +89,20 @@ void bind_boosting_fit(py::module_& module) {
       .def("tuning", [](Self& self) { return py::bytes(to_bytes(self.fit->tuning())); })
       .def("model", [](Self& self, bool is_final) {
         const Unlocked unlocked;
-        return predictor_of(self.fit->model(is_final));
+        return predictor_of(self.job.with_findings(self.fit->model(is_final)));
       });
 }
 
 void bind_cross_validation(py::module_& module) {
   using Self = Running<train::BoostingCrossValidation>;
-  using Masks = std::vector<std::pair<py::object, py::object>>;
+  using Masks = std::vector<std::tuple<py::object, py::object, std::vector<double>>>;
   py::class_<Self>(module, "CrossValidation")
-      .def(py::init([](const py::object& described, const Masks& masks) {
+      .def(py::init([](const py::object& described, Masks masks) {
         std::vector<train::Validation> folds;
-        for (const auto& [training, held_out] : masks)
-          folds.emplace_back(train::FoldMask{to_mask(training), to_mask(held_out)});
+        for (auto& [training, held_out, counts] : masks) {
+          folds.emplace_back(
+              train::FoldMask{to_mask(training), to_mask(held_out), std::move(counts)});
+        }
         return new Self(described, [&](Context& context, train::Job job) {
           return std::make_unique<train::BoostingCrossValidation>(context, std::move(job), folds);
         });
@@ -115,8 +117,32 @@ void bind_cross_validation(py::module_& module) {
       .def("metrics", [](Self& self) { return self.fit->folds().metrics(); })
       .def("model", [](Self& self, size_t fold) {
         const Unlocked unlocked;
-        return predictor_of(self.fit->model(fold));
+        return predictor_of(self.job.with_findings(self.fit->model(fold)));
       });
+}
+
+// Folds for scoring a whole fit, each with the fields of a FoldMask. There are none if the rows are
+// independent. With no `fraction`, the folds take equal shares.
+py::list related_folds(const py::object& described, size_t count, std::optional<double> fraction,
+                       uint64_t seed) {
+  constexpr double kLatestShare = 0.6;  // which the folds share, so that each has a past to learn
+  PythonJob held(described);
+  train::Job job = held.take();
+  Context& context = held.context();
+  std::vector<train::FoldMask> folds;
+  {
+    const Unlocked unlocked;
+    Parameters unused;
+    const train::RowMask rows = train::weighted_rows(context.communicator(), job.training);
+    const train::TrainingSet set = with_related_rows(context, job.training, rows, seed, unused);
+    const double share = fraction.value_or((set.time ? kLatestShare : 1) / double(count));
+    folds = validation_folds(context, set, rows, {share, count, seed});
+    if (!set.groups && !set.time && folds.at(0).held_out_weights.empty()) folds.clear();
+  }
+  py::list all;
+  for (const auto& [training, held_out, counts] : folds)
+    all.append(py::make_tuple(to_python(training), to_python(held_out), array_of(counts)));
+  return all;
 }
 
 // `task` is "classification", "regression" or "ranking".
@@ -246,6 +272,7 @@ void bind_training(py::module_& module) {
   module.def("check_settings", check_settings);
   module.def("declared_parameters", declared_parameters);
   module.def("record_constraints", record_constraints);
+  module.def("related_folds", related_folds);
   module.def("code_targets", code_targets);
   module.def("candidate_splits", candidate_splits);
   module.def("calibrated", calibrated);

@@ -135,8 +135,11 @@ train::TrainingSet to_training_set(Context& context, const py::object& set, py::
   if (const py::object offsets = set.attr("offsets"); !offsets.is_none()) {
     for (const py::handle each : offsets) own.offsets.push_back(borrow<double>(each, owners));
   }
-  if (const py::object queries = set.attr("queries"); !queries.is_none())
-    own.queries = borrow<uint32_t>(queries, owners);
+  const auto ranks = [&](const char* name) {
+    const py::object values = set.attr(name);
+    return values.is_none() ? std::nullopt : std::optional(borrow<uint32_t>(values, owners));
+  };
+  own.queries = ranks("queries"), own.groups = ranks("groups"), own.time = ranks("time");
   return own;
 }
 

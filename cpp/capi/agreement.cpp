@@ -17,13 +17,16 @@ Parameters terms_of(const sapwood_settings& settings, const sapwood_table& train
         text(std::hash<std::string>()(to_bytes(*settings.earlier)));
   terms["a validation table"] = presence(validation != nullptr);
   const auto add_parts = [&](const sapwood_table& table, const char* of) {
-    terms[text("the list of queries", of)] = presence(table.has_queries);
+    terms[text("the list of queries", of)] = presence(table.queries.has_value());
     terms[text("the count of columns", of)] = text(table.columns.size());
     terms[text("the count of targets", of)] = text(table.targets.size());
     terms[text("the count of columns of labels", of)] = text(table.labels.size());
     terms[text("the count of offsets for each row", of)] = text(table.offsets_per_row);
   };
   add_parts(training, "");
+  terms["the list of groups"] =
+      training.text_groups ? "given as text" : presence(training.groups.has_value());
+  terms["the list of times"] = presence(training.time.has_value());
   if (validation) add_parts(*validation, " in the validation table");
   for (size_t i = 0; i < training.columns.size(); ++i) {
     if (const auto& name = training.columns[i].name)

@@ -230,8 +230,27 @@ sapwood_status sapwood_table_set_weights(sapwood_table* table, const double* wei
 }
 
 sapwood_status sapwood_table_set_queries(sapwood_table* table, const int64_t* queries) {
+  return guarded([&] { table->queries = copy_by_row(table, queries, "queries"); });
+}
+
+sapwood_status sapwood_table_set_groups(sapwood_table* table, const int64_t* groups) {
   return guarded([&] {
-    table->queries = copy_by_row(table, queries, "queries");
-    table->has_queries = true;
+    table->groups = copy_by_row(table, groups, "groups");
+    table->text_groups.reset();
   });
+}
+
+sapwood_status sapwood_table_set_text_groups(sapwood_table* table, const char* const* groups,
+                                             const size_t* lengths) {
+  return guarded([&] {
+    const size_t rows = given(table, "table").rows;
+    Column column = text_column(given(groups, rows, "groups"), lengths, "the groups");
+    if (const auto row = first_gap(column, rows)) fail("the group of row ", *row, " is NULL.");
+    table->text_groups = std::move(column);
+    table->groups.reset();
+  });
+}
+
+sapwood_status sapwood_table_set_time(sapwood_table* table, const int64_t* time) {
+  return guarded([&] { table->time = copy_by_row(table, time, "time"); });
 }

@@ -12,9 +12,9 @@ struct sapwood_table {
   std::vector<std::vector<double>> targets = {};
   std::vector<sapwood::capi::Column> labels = {};
   std::vector<double> weights = {};
-  std::vector<int64_t> queries = {};
-  bool has_queries = false;          // can be true even with no rows
-  std::vector<double> offsets = {};  // by row
+  std::optional<std::vector<int64_t>> queries = {}, groups = {}, time = {};
+  std::optional<sapwood::capi::Column> text_groups = {};  // in place of `groups`
+  std::vector<double> offsets = {};                       // by row
   size_t offsets_per_row = 0;
 
   // Throws if the table could not have this many more columns.

@@ -47,6 +47,7 @@ Model train_model(Communicator& workers, const sapwood_settings& settings,
   require_agreement(workers, settings, training, validation);
   train::Job job{settings.family, settings.values,
                  to_training_set(workers, training, "the training table")};
+  add_groups_and_time(workers, training, job.training);
   if (validation) job.validation = to_training_set(workers, *validation, "the validation table");
   job.earlier = settings.earlier;
   const size_t threads = take_threads(job.settings);

@@ -84,19 +84,46 @@ train::Target to_target(Communicator& workers, const Column& labels, size_t rows
           {schema.features[0].levels, labels.levels ? "object" : "int64"}};
 }
 
-// The rank of each row's query among those of all the workers.
-std::vector<uint32_t> number_queries(Communicator& workers, const std::vector<int64_t>& queries) {
-  std::vector<int64_t> ids = queries;
+// The rank of each row's value among the distinct ones of all the workers.
+std::vector<uint32_t> ranks_of(Communicator& workers, const std::vector<int64_t>& values) {
+  std::vector<int64_t> ids = values;
   keep_distinct(ids);
   ids = workers.allgather(ids);
   keep_distinct(ids);
   std::vector<uint32_t> ranks;
-  for (const int64_t id : queries)
+  for (const int64_t id : values)
     ranks.push_back(static_cast<uint32_t>(std::ranges::lower_bound(ids, id) - ids.begin()));
   return ranks;
 }
 
+// Throws unless the rows that have weight differ in `ranks`.
+void require_several(Communicator& workers, const train::TrainingSet& set,
+                     std::span<const uint32_t> ranks, const char* thing) {
+  const RowMask rows = train::weighted_rows(workers, set);
+  int64_t most[2] = {-1, -int64_t{kNone}};  // of the ranks, and of their negatives
+  for (size_t row = 0; row < ranks.size(); ++row) {
+    if (!train::selects(rows, row)) continue;
+    most[0] = std::max(most[0], int64_t{ranks[row]});
+    most[1] = std::max(most[1], -int64_t{ranks[row]});
+  }
+  workers.allreduce_max(most);
+  if (most[0] == -most[1])
+    fail("the rows of ", set.name, " all have one ", thing, ". Give at least two, or set none.");
+}
+
 }  // namespace
+
+void add_groups_and_time(Communicator& workers, const sapwood_table& table,
+                         train::TrainingSet& set) {
+  if (table.groups) set.groups = ranks_of(workers, *table.groups);
+  if (table.text_groups) {
+    const auto places = to_target(workers, *table.text_groups, table.rows, "the groups").values;
+    set.groups = std::vector<uint32_t>(places.begin(), places.end());
+  }
+  if (table.time) set.time = ranks_of(workers, *table.time);
+  if (set.groups) require_several(workers, set, *set.groups, "group");
+  if (set.time) require_several(workers, set, *set.time, "time");
+}
 
 train::TrainingSet to_training_set(Communicator& workers, const sapwood_table& table,
                                    const std::string& name) {
@@ -120,7 +147,7 @@ train::TrainingSet to_training_set(Communicator& workers, const sapwood_table& t
       offsets[row] = table.offsets[row * table.offsets_per_row + k];
     set.offsets.emplace_back(std::move(offsets));
   }
-  if (table.has_queries) set.queries = number_queries(workers, table.queries);
+  if (table.queries) set.queries = ranks_of(workers, *table.queries);
   return set;
 }
 

@@ -11,4 +11,8 @@ namespace sapwood::capi {
 train::TrainingSet to_training_set(Communicator& workers, const sapwood_table& table,
                                    const std::string& name);
 
+// For the set that is learnt from. Each worker must call it.
+void add_groups_and_time(Communicator& workers, const sapwood_table& table,
+                         train::TrainingSet& set);
+
 }  // namespace sapwood::capi

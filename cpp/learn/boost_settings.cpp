@@ -147,7 +147,21 @@ void read_splitting(ParameterReader& in, BoostSettings& s) {
   s.category_statistics = in.flag("category_statistics", tuned(false),
                                   "Whether trees may split on target statistics: the counts and "
                                   "mean targets of categories, and of pairs of them.");
-  s.cold_start_rounds = kNoLimit;
+}
+
+void read_cold_start(ParameterReader& in, BoostSettings& s) {
+  const auto* id = std::get_if<int64_t>(
+      &in.read({"id_feature",
+                tuned({}),
+                {.integers = Integers{0}, .none = true},
+                "The column that identifies a customer, shop or other entity. A row whose value "
+                "there was not seen in training gets only the first `cold_start_rounds` rounds."}));
+  const auto rounds = in.limit("cold_start_rounds", tuned({}), 0,
+                               "The number of rounds that serve a row whose `id_feature` is new. "
+                               "Give both of the two, or neither.");
+  if (!id != !rounds) fail("id_feature and cold_start_rounds go together. Give both, or neither.");
+  s.id_feature = id ? static_cast<FeatureId>(*id) : kNone;
+  s.cold_start_rounds = rounds.value_or(kNoLimit);
 }
 
 void read_regularization(ParameterReader& in, BoostSettings& s) {
@@ -213,7 +227,23 @@ void read_validation(ParameterReader& in, BoostSettings& s) {
   }
 }
 
+bool constrains_interactions(const BoostExtras& extras) {
+  return !extras.interactions.empty() || extras.most_interacting != kNone;
+}
+
+void refuse_cold_start_conflicts(const BoostSettings& s) {
+  const auto refuse = [](const char* other) {
+    fail("id_feature cannot go with ", other, ". Set id_feature and cold_start_rounds to None.");
+  };
+  if (s.booster != BoosterKind::kTree) refuse("a booster other than 'tree'");
+  if (s.early_stopping) refuse("early_stopping");
+  if (constrains_interactions(s.extras)) refuse("interaction_cst");
+  if (s.id_feature < s.extras.monotone.size() && s.extras.monotone[s.id_feature] != 0)
+    refuse("a monotonic_cst on that column");
+}
+
 void refuse_conflicts(const BoostSettings& s) {
+  if (s.id_feature != kNone) refuse_cold_start_conflicts(s);
   if (s.booster == BoosterKind::kLinear) {
     if (s.loss.descriptor->hessian == Hessian::kZero) {
       fail("booster='linear' cannot fit loss='", s.loss.descriptor->name,
@@ -231,10 +261,8 @@ void refuse_conflicts(const BoostSettings& s) {
     fail("split_noise needs split_method='hist'.");
   if (s.category_statistics && !s.uses_bins())
     fail("category_statistics needs trees, with split_method='hist'.");
-  if (s.category_statistics &&
-      (!s.extras.interactions.empty() || s.extras.most_interacting != kNone)) {
+  if (s.category_statistics && constrains_interactions(s.extras))
     fail("category_statistics joins columns, so it cannot obey interaction_cst.");
-  }
   if (s.loss.goal.classes > 2 && std::ranges::any_of(s.extras.monotone, std::identity())) {
     fail(
         "monotonic_cst cannot apply to more than two classes, whose probabilities cannot all rise "
@@ -271,6 +299,7 @@ BoostSettings read_boost_settings(Parameters given, Goal goal, BoostExtras extra
   s.picks_min_leaf_rows = in.is_auto("min_samples_leaf");
   s.growth = read_growth(in);
   read_splitting(in, s);
+  read_cold_start(in, s);
   read_regularization(in, s);
   read_row_sampling(in, s);
   read_column_sampling(in, s);

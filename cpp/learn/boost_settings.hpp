@@ -45,6 +45,7 @@ struct BoostSettings {
   double split_noise;
   double leaf_smoothing;
   bool category_statistics;
+  FeatureId id_feature;      // or kNone
   size_t cold_start_rounds;  // kNoLimit if there is no id_feature
 
   Sampling sampling;

@@ -12,6 +12,9 @@ namespace {
 
 constexpr Envelope kEnvelope{{"SAPDATA\0", 8}, "dataset", kDatasetVersion};
 
+// Those that may follow a target.
+constexpr std::string_view kLaterVectors[] = {"sample_weight", "offset", "qid", "groups", "time"};
+
 void require(bool holds, const char* what) {
   if (!holds) fail(what, " out of range or out of order.");
 }
@@ -108,6 +111,7 @@ std::string to_bytes(const Dataset& dataset) {
       out.string(name), out.strings(labels.labels), out.string(labels.type);
       for (const double value : values) out.fixed(value);
     }
+    write(out, dataset.named_columns);
     write(out, dataset.binning->schema);
     out.count(dataset.binning->columns.size());
     for (const BinnedColumn& column : dataset.binning->columns) {
@@ -131,15 +135,16 @@ Dataset dataset_from_bytes(Context& context, std::string_view bytes) {
     for (size_t left = in.count(); left > 0; --left) {
       dataset.vectors.push_back({in.string(), {in.strings(), in.string()}, in.array<double>(rows)});
       const std::string& name = dataset.vectors.back().name;
-      require(name == "y" || (dataset.vectors.size() > 1 &&
-                              (name == "sample_weight" || name == "offset" || name == "qid")),
-              "the vectors are");
+      require(
+          name == "y" || (dataset.vectors.size() > 1 && std::ranges::count(kLaterVectors, name)),
+          "the vectors are");
       const auto labels = static_cast<double>(dataset.vectors.back().labels.labels.size());
       const auto is_label = [&](double x) { return x >= 0 && x < labels; };
       require(labels == 0 || std::ranges::all_of(dataset.vectors.back().values, is_label),
               "some labels are");
     }
     require(rows > 0 && rows <= kMaxRows && !dataset.vectors.empty(), "the rows are");
+    if (version > 2) dataset.named_columns = read_settings(in);
     dataset.binning = std::make_shared<Binning>(read_binning(in, version));
     // The bins must be in the file before they are given memory.
     ByteReader ahead = in;

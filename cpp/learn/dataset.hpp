@@ -9,7 +9,7 @@
 
 namespace sapwood {
 
-inline constexpr uint32_t kDatasetVersion = 2;
+inline constexpr uint32_t kDatasetVersion = 3;
 
 struct Dataset {
   // A value for each row, such as its target or weight. With labels, a value is an index into them.
@@ -23,6 +23,7 @@ struct Dataset {
   std::shared_ptr<const Binning> binning;
   std::shared_ptr<const BinTable> table;
   std::vector<Vector> vectors;
+  Parameters named_columns = {};  // which of the caller's columns gave the groups and the time
 };
 
 std::string to_bytes(const Dataset& dataset);

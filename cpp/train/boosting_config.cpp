@@ -70,6 +70,8 @@ void BoostingConfig::follow(const Model& earlier) {
 
 BoostSettings BoostingConfig::resolve(Goal goal, size_t columns, BoostExtras extras,
                                       Parameters& recorded) const {
+  if (const FeatureId id = untuned_.id_feature; id != kNone && id >= columns)
+    fail("id_feature is ", id, ", but the columns are from 0 to ", columns - 1, ".");
   Parameters constraints = constraints_;
   extras.quantiles = quantiles_;
   extras.monotone = take_monotone(constraints, "", columns, recorded);

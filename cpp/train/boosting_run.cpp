@@ -69,6 +69,7 @@ RowMask intersect(const RowMask& rows, RowMask some) {
 BoostingSetup::BoostingSetup(Context& context, Job request)
     : job(std::move(request)),
       class_weighting(job, "", recorded),
+      validation_mode(take_validation_mode(job, recorded)),
       config(std::move(job.settings), goal_of(job.training)) {
   TrainingSet& training = job.training;
   if (training.queries && (training.classifies() || training.targets.size() > 1))

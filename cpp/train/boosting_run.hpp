@@ -8,7 +8,7 @@
 #include "train/boosting_config.hpp"
 #include "train/calibration.hpp"
 #include "train/folds.hpp"
-#include "train/job.hpp"
+#include "train/validation_mode.hpp"
 
 namespace sapwood::train {
 
@@ -35,7 +35,7 @@ struct DataSplit {
 };
 
 // What all the runs of one job share. Making one checks the job, and moves its settings out: first
-// "class_weight" into `class_weighting`, and then the rest into `config`.
+// "class_weight" and "validation", and then the rest into `config`.
 struct BoostingSetup {
   BoostingSetup(Context& context, Job request);
 
@@ -54,6 +54,7 @@ struct BoostingSetup {
   Job job;
   Parameters recorded;  // the settings that the booster never sees
   ClassWeighting class_weighting;
+  ValidationMode validation_mode;
   BoostingConfig config;
 
  private:

@@ -20,6 +20,7 @@ const std::set<std::string> kScannerParameters{"windows", "stride", "pooling", "
 struct DeepForestSettings {
   DeepForestSettings(Parameters given, bool classifies, Declarations* declared = nullptr) {
     if (classifies) given.erase("class_weight");
+    given.erase(kValidationSetting);
     Parameters scanning;
     for (const std::string& name : kScannerParameters) scanning.insert(given.extract(name));
     ParameterReader in(std::move(given), declared);

@@ -97,6 +97,7 @@ DividedSettings divide_settings(const std::string& family, Parameters given, boo
     given.erase(name);
   };
   if (family != "adaboost") {
+    divided.for_data.insert(given.extract(kValidationSetting));
     take_flag("oob_score",
               "Whether to predict each training row with the trees that did not draw it. That "
               "gives `oob_score_`, which is the accuracy or R squared, and "

@@ -5,22 +5,25 @@
 #include "train/ensembles.hpp"
 #include "train/scanner.hpp"
 #include "train/single_tree.hpp"
+#include "train/validation_mode.hpp"
 
 namespace sapwood::train {
 namespace {
 
 std::vector<Family> all_families() {
   std::vector<Family> families{
-      {kBoostingFamily, boosting_settings, start_boosting, true},
-      {"random_forest", ensemble_settings, start_ensemble, true},
-      {"extra_trees", ensemble_settings, start_ensemble, true},
-      {"bagging", ensemble_settings, start_ensemble, true},
-      {"adaboost", ensemble_settings, start_ensemble, false},
-      {"deep_forest", deep_forest_settings, start_deep_forest, false},
-      {"scanner", scanner_settings, start_scanner, false},
+      {kBoostingFamily, boosting_settings, start_boosting, true, true},
+      {"random_forest", ensemble_settings, start_ensemble, true, true},
+      {"extra_trees", ensemble_settings, start_ensemble, true, true},
+      {"bagging", ensemble_settings, start_ensemble, true, true},
+      {"adaboost", ensemble_settings, start_ensemble, false, false},
+      {"deep_forest", deep_forest_settings, start_deep_forest, false, true},
+      {"scanner", scanner_settings, start_scanner, false, true},
   };
-  for (const TreeFamily& tree : tree_families())
-    families.push_back({tree.name, single_tree_settings, start_single_tree, false});
+  for (const TreeFamily& tree : tree_families()) {
+    families.push_back(
+        {tree.name, single_tree_settings, start_single_tree, false, tree.name == "cart"});
+  }
   return families;
 }
 
@@ -28,12 +31,16 @@ std::vector<Family> all_families() {
 
 Parameters Family::check(Parameters given, Goal goal) const {
   Declarations unused;
-  return read(std::string(name), std::move(given), goal, unused);
+  Parameters in_force;
+  if (holds_out_rows) take_validation_mode(given, in_force);
+  in_force.merge(read(std::string(name), std::move(given), goal, unused));
+  return in_force;
 }
 
 Declarations Family::parameters(Goal goal) const {
   Declarations declared;
   read(std::string(name), {}, goal, declared);
+  if (Parameters none, unused; holds_out_rows) take_validation_mode(none, unused, &declared);
   return declared;
 }
 

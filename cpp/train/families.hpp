@@ -17,6 +17,7 @@ struct Family {
 
   std::unique_ptr<Fit> (&start)(Context& context, Job job);
   bool warm_starts;
+  bool holds_out_rows;  // if so, it has the setting "validation", which `read` does not get
 
   // Checks settings and returns those in force. Each "auto" that depends on the rows has its
   // untuned value.

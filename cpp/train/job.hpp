@@ -27,7 +27,8 @@ struct Job {
   Parameters settings;
   TrainingSet training;
   std::optional<TrainingSet> validation = {};
-  FrozenModel earlier = {};  // to go on from, in a warm start
+  FrozenModel earlier = {};      // to go on from, in a warm start
+  std::vector<Fold> folds = {};  // from the caller's splitter. They number this worker's own rows
 
   // A factor for each of each target's classes. If there are any, the setting "class_weight" is
   // only recorded.
@@ -43,7 +44,6 @@ struct Job {
   AddCustomFunctions add_custom = {};
 
   // For the other families.
-  std::vector<Fold> folds = {};          // that choose CART's ccp_alpha
   Communicator* tree_workers = nullptr;  // which all have these rows, and each grow some trees
   bool transforms = false;               // whether a scanner is to give the rows' features
 };

@@ -38,6 +38,7 @@ class ScannerFit final : public Fit {
     model_ = train_scanner(context_, job_, settings_, data_, hold_out,
                            job_.transforms ? &outputs.features : nullptr);
     model_->findings.merge(hold_out.findings);
+    model_->settings.merge(data_.recorded);
   }
 
   bool has_model() const override { return model_.has_value(); }
@@ -55,6 +56,7 @@ class ScannerFit final : public Fit {
 
 ScannerSettings::ScannerSettings(Parameters given, Declarations* declared)
     : windows(take(given, "windows")), input_shape(take(given, "input_shape")) {
+  given.erase(kValidationSetting);
   ParameterReader in(std::move(given), declared);
   stride = in.count("stride", 1, {1}, "The step from one window to the next, along each axis.");
   pooling = in.count("pooling", 1, {1},

@@ -1,5 +1,6 @@
 #include "train/tree_data.hpp"
 
+#include "train/families.hpp"
 #include "train/list_settings.hpp"
 #include "train/setting_text.hpp"
 
@@ -92,6 +93,7 @@ std::vector<Fold> renumbered(std::vector<Fold> folds, const RowMask& mask, size_
 TreeData::TreeData(Context& context, Job& job, const TreeFamily& family, const std::string& prefix,
                    bool separates_class_weights) {
   refuse_boosting_inputs(context, job);
+  if (find_family(job.family).holds_out_rows) validation_mode = take_validation_mode(job, recorded);
   Communicator& workers = context.communicator();
   const Model* earlier = job.earlier.get();
   if (is_word(value_of(job.settings, prefix + "criterion"), "poisson"))

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "classic/learner.hpp"
-#include "train/job.hpp"
+#include "train/validation_mode.hpp"
 
 namespace sapwood::train {
 
@@ -25,6 +25,7 @@ struct TreeData {
   std::unique_ptr<TableSource> source;
   TreeExtras extras;
   Parameters recorded;  // the settings that the learner never sees
+  ValidationMode validation_mode = ValidationMode::kAuto;
 };
 
 // Such as "column 'age' of X".

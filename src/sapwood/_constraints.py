@@ -2,18 +2,22 @@
 
 import json
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from sapwood._model import Fitted
+from sapwood._settings import Value
 from sapwood.data._schema import Schema, marked_columns
-from sapwood.data._tables import Table
+from sapwood.data._tables import Table, as_passed
 
 # What becomes of the columns that no group of interaction_cst lists.
 _UNLISTED = ("together", "alone", "unused")
 
 
-def monotone_text(given: Any, table: Table) -> str:
+def monotone_text(given: Any, learnt: Table) -> str:
+    table = as_passed(learnt)
     signs = list(given) if np.iterable(given) else []
     if isinstance(given, Mapping):
         signs = [0] * table.width
@@ -24,7 +28,32 @@ def monotone_text(given: Any, table: Table) -> str:
             f"monotonic_cst is {given!r}, but it must hold -1, 0 or 1 for each of the "
             f"{table.width} columns, or be a dict of those by column."
         )
+    if table is not learnt and table.names:
+        del signs[table.names.index(str(learnt.named_columns.groups_name))]
     return json.dumps(list(map(int, signs)))
+
+
+def monotone_argument(text: str | None, fitted: Fitted) -> list[int] | dict[str, int] | None:
+    """The value of monotonic_cst that a model records. A list would lack a column of groups."""
+    signs: list[int] | None = json.loads(text or "null")
+    if signs is None or "groups_name" not in fitted.model.findings():
+        return signs
+    return {x.name: sign for x, sign in zip(fitted.schema.features, signs, strict=True) if sign}
+
+
+def id_position(given: Any, table: Table) -> Value:
+    if isinstance(given, str) and given == "auto":
+        return given
+    if isinstance(given, bool) or not isinstance(given, str | Integral):
+        raise ValueError(
+            f"id_feature is {given!r}, but it must be 'auto', None, or a column's name or position."
+        )
+    if not (found := marked_columns(table, "id_feature", [given])):
+        raise ValueError(
+            f"id_feature is {given!r}, the column that groups names, which is not learnt from. "
+            "Give only one of the two."
+        )
+    return found.pop()
 
 
 def interaction_text(given: Any, table: Table) -> str:

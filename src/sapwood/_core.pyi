@@ -11,6 +11,7 @@ _Value: TypeAlias = bool | int | float | str | None
 _SchemaFields: TypeAlias = tuple[Sequence[tuple[str, int, Sequence[str], bool, int]] | int, bool]
 _ClassFields: TypeAlias = Sequence[tuple[Sequence[str], str]]
 _Vector: TypeAlias = tuple[str, list[str], str, NDArray[np.float64]]  # name, labels, type, values
+_Fold: TypeAlias = tuple[NDArray[np.bool_], NDArray[np.bool_], NDArray[np.float64]]  # a FoldMask
 
 MAX_ROWS: int
 LARGEST_TARGET: float
@@ -33,6 +34,7 @@ def code_targets(
     job: object, classes: _ClassFields, /
 ) -> tuple[NDArray[np.bool_] | None, tuple[NDArray[Any], ...]]: ...
 def calibrated(job: Any, predicted: NDArray[np.float64], /) -> Model: ...
+def related_folds(job: object, count: int, fraction: float | None, seed: int, /) -> list[_Fold]: ...
 def choose_hold_out(
     targets: NDArray[np.float64], classes: int, fraction: float, seed: int, /
 ) -> NDArray[np.bool_]: ...
@@ -319,6 +321,7 @@ class SchemaBuilder:
     def finish(self) -> _SchemaFields: ...
 
 class Dataset:
+    named_columns: dict[str, Any]
     def __init__(
         self,
         settings: Mapping[str, _Value],
@@ -371,8 +374,6 @@ class BoostingFit(_Stepper):
     def model(self, is_final: bool, /) -> Model: ...
 
 class CrossValidation(_Stepper):
-    def __init__(
-        self, job: object, folds: Sequence[tuple[NDArray[np.bool_], NDArray[np.bool_]]], /
-    ) -> None: ...
+    def __init__(self, job: object, folds: Sequence[_Fold], /) -> None: ...
     def best_round(self) -> int: ...
     def model(self, fold: int, /) -> Model: ...

@@ -53,6 +53,10 @@ _COMMON = {
         ["int"], "The number of threads, by default every usable core. It never changes the model."
     ),
     "random_state": Argument(["RandomState", "Generator"], "None is the same as 0."),
+    "validation": Argument(
+        ["splitter", "iterable of (train, test)"],
+        "A scikit-learn splitter, which is given the groups, makes the folds itself.",
+    ),
     "verbose": Argument(["int"], "If not 0, show a progress bar."),
     "warm_start": Argument(
         ["bool"], "Whether `fit` keeps the trees that it has, and adds more up to `n_estimators`."

@@ -20,6 +20,7 @@ from sapwood._dask import eager_on_dask, lazy_on_dask
 from sapwood._model import Fitted, Task
 from sapwood._one_row import predict_by_table
 from sapwood._settings import Seed
+from sapwood._validation import with_splitter
 from sapwood.data._schema import marked_columns
 from sapwood.data._targets import Doubles
 from sapwood.explain import _curves as curves
@@ -52,6 +53,8 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
     _family: ClassVar[str]
     _task: ClassVar[Task]
     _fitted: Fitted | None = None
+    # With scikit-learn's default, None, groups that are meant for a splitter alone would raise.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False, "time": False}
 
     def _keep_arguments(self, arguments: dict[str, Any]) -> None:
         """Stores a constructor's `locals()` unchanged, as scikit-learn requires."""
@@ -65,7 +68,8 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
     @classmethod
     def _unfitted(cls, fitted: Fitted) -> Self:
         known = inspect.signature(cls).parameters
-        return cls(**{k: v for k, v in cls._arguments_of(fitted).items() if k in known})
+        arguments = with_splitter(cls._arguments_of(fitted))
+        return cls(**{k: v for k, v in arguments.items() if k in known})
 
     @classmethod
     def _restored(cls, fitted: Fitted) -> Self:
@@ -108,7 +112,7 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
     @property
     def settings_(self) -> dict[str, Any]:
         """The arguments that shaped the model, with the value picked for each "auto"."""
-        return self._arguments_of(self._require_fitted())
+        return with_splitter(self._arguments_of(self._require_fitted()), vars(self))
 
     @classmethod
     def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:

@@ -4,16 +4,16 @@ import inspect
 import json
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from sapwood import _core
 from sapwood._class_weights import given_class_weights, recorded_class_weight
-from sapwood._constraints import interaction_text, monotone_text
+from sapwood._constraints import id_position, interaction_text, monotone_text
 from sapwood._model import Fitted
 from sapwood._settings import Value, checked_jobs, core_seed, core_value
+from sapwood._validation import is_splitter, validation_word
 from sapwood.data._columns import Array, Mask
 from sapwood.data._schema import Schema, marked_columns
 from sapwood.data._tables import Table
@@ -22,8 +22,9 @@ from sapwood.data._training_set import CodedTargets, TrainingSet
 from sapwood.data._warnings import warn
 from sapwood.data._workers import ALONE, Workers
 
-# Each of these names columns, and gives the core JSON with their positions.
-_COLUMN_SETTINGS: dict[str, Callable[[Any, Table], str]] = {
+# Each of these names columns, and gives the core their positions, as JSON if there are several.
+_COLUMN_SETTINGS: dict[str, Callable[[Any, Table], Value]] = {
+    "id_feature": id_position,
     "monotonic_cst": monotone_text,
     "interaction_cst": interaction_text,
     "ordinal_features": lambda given, table: json.dumps(
@@ -54,6 +55,7 @@ class Job(NamedTuple):
     folds: Sequence[tuple[Array, Array]] = ()
     tree_workers: Workers = ALONE
     transforms: bool = False
+    findings: Mapping[str, Value] = {}  # which the model's own are joined to
 
 
 def argument_defaults(estimator: object) -> dict[str, Any]:
@@ -72,6 +74,9 @@ def core_settings(estimator: Any, **converted: Value) -> dict[str, Value]:
     if "random_state" in names:
         names.remove("random_state")
         converted["random_state"] = core_seed(estimator.random_state)
+    if "validation" in names:
+        names.remove("validation")
+        converted["validation"] = validation_word(estimator.validation)
     return {name: core_value(name, getattr(estimator, name)) for name in sorted(names)} | converted
 
 
@@ -79,7 +84,7 @@ def warn_of_unused(estimator: object, names: list[str], why: str) -> None:
     """Warns of each of these arguments that is not at its default."""
     for name in names:
         value = getattr(estimator, name)
-        if np.iterable(value) or value != argument_defaults(estimator)[name]:
+        if is_splitter(value) or value != argument_defaults(estimator)[name]:
             warn(f"{name}={value!r} has no effect, because {why}.")
 
 
@@ -101,15 +106,17 @@ def make_job(
     """`tree` is an ensemble's `estimator`, which then has the arguments that need the rows."""
     table, holder = training.table, estimator if tree is None else tree
     if settled := Schema.of(table.binned) if table.binned else earlier and earlier.schema:
-        settled.require_categories(training.reader.categorical_features)
+        table = replace(settled.heading(), named_columns=table.named_columns)
+        settled.require_categories(table, training.reader.categorical_features)
     arguments = {name: getattr(holder, name) for name in argument_defaults(holder)}
-    with_rows = column_settings(arguments, settled.heading() if settled else table)
+    with_rows = column_settings(arguments, table)
     job = Job(
         estimator._family,
         with_rows,
         training,
         n_jobs=checked_jobs(estimator.n_jobs),
         earlier=earlier.model if earlier else None,
+        findings=_named_columns(table),
     )
     lenient = earlier is not None and not earlier.is_booster
     job = _with_class_weight(job, arguments.get("class_weight"), lenient)
@@ -127,6 +134,14 @@ def coded_targets(
     job = _with_class_weight(Job("", {}, training), class_weight, lenient=True)
     keep, arrays = _core.code_targets(job, list(map(class_fields, classes)))
     return keep, CodedTargets.from_core(arrays, training, weighted=len(arrays[1]) > 0)
+
+
+def _named_columns(table: Table) -> dict[str, Value]:
+    groups, _, time = table.named_columns
+    findings: dict[str, Value] = {} if groups is None else {"groups_name": groups}
+    if time is not None and table.names and time in table.names:
+        findings["time_column"] = table.names.index(time)
+    return findings
 
 
 def _with_class_weight(job: Job, class_weight: Any, lenient: bool) -> Job:

@@ -248,6 +248,15 @@ SAPWOOD_API sapwood_status sapwood_table_add_text_labels(sapwood_table* table,
 SAPWOOD_API sapwood_status sapwood_table_set_weights(sapwood_table* table, const double* weights);
 SAPWOOD_API sapwood_status sapwood_table_set_queries(sapwood_table* table, const int64_t* queries);
 
+/* Rows of one group, such as a customer's, are held out together, and rows of a later time are held
+ * out before earlier ones. Only the order of the times matters. Neither is a column of the model:
+ * to learn from the time, add it as a column too. A validation table needs neither. */
+SAPWOOD_API sapwood_status sapwood_table_set_groups(sapwood_table* table, const int64_t* groups);
+SAPWOOD_API sapwood_status sapwood_table_set_text_groups(sapwood_table* table,
+                                                         const char* const* groups,
+                                                         const size_t* lengths);
+SAPWOOD_API sapwood_status sapwood_table_set_time(sapwood_table* table, const int64_t* time);
+
 /* ---- Predicting and explaining tables --------------------------------------------------------
  * `threads` is the most to use, or 0 for all usable cores. It changes no result. */
 

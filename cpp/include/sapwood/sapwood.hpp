@@ -137,6 +137,22 @@ class Table {
   void set_queries(const Array& queries) {
     check(sapwood_table_set_queries(get(), by_row(queries)));
   }
+
+  // The groups are int64_t or text.
+  template <class Range>
+  void set_groups(const Range& groups) {
+    if constexpr (std::is_integral_v<std::decay_t<decltype(*std::begin(groups))>>) {
+      check(sapwood_table_set_groups(get(), by_row(groups)));
+    } else {
+      const detail::Texts texts(groups);
+      check(sapwood_table_set_text_groups(get(), by_row(texts.starts), texts.lengths.data()));
+    }
+  }
+  template <class Array>
+  void set_time(const Array& time) {
+    check(sapwood_table_set_time(get(), by_row(time)));
+  }
+
   template <class Array>
   void set_offsets(const Array& offsets, size_t count = 1) {
     check(sapwood_table_set_offsets(get(), by_row(offsets, count), count));

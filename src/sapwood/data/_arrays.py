@@ -1,5 +1,6 @@
 """One-dimensional NumPy arrays of any dtype, as columns."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,12 @@ def as_array(values: Any) -> Array:
     ):
         return np.asarray(values, dtype=object)
     return array
+
+
+def concatenated(pieces: Sequence[Array]) -> Array:
+    """Text and numbers are joined as objects, since NumPy would turn the numbers into text."""
+    is_mixed = len({piece.dtype.kind in "US" for piece in pieces}) > 1
+    return np.concatenate(pieces, dtype=object if is_mixed else None)
 
 
 def is_readable(dtype: np.dtype[Any]) -> bool:

@@ -11,9 +11,10 @@ from typing import Any, NoReturn, TypeAlias
 import numpy as np
 
 from sapwood import _core
+from sapwood.data._arrays import concatenated
 from sapwood.data._columns import Array, Mask
 from sapwood.data._gpu import on_host_for
-from sapwood.data._objects import factorize
+from sapwood.data._objects import interned
 from sapwood.data._schema import Schema
 from sapwood.data._source import Source
 from sapwood.data._table_reader import TableReader
@@ -65,7 +66,7 @@ class Batches:
                 )
         self.vectors: Vectors = {
             name: [
-                _concatenate(pieces) for pieces in zip(*(each[name] for each in found), strict=True)
+                concatenated(pieces) for pieces in zip(*(each[name] for each in found), strict=True)
             ]
             for name in found[0]
         }
@@ -158,22 +159,7 @@ def _columns(given: Any, name: str, part: Table) -> list[Array]:
     """Copies of the vectors, since the caller may reuse one buffer for every batch."""
     several = split_targets(given) if name in ("y", "offset") else [given]
     vectors = [np.full(part.rows, given)] if np.isscalar(given) and name != "y" else several
-    return [_interned(name, read_vector(each, name, part)) for each in vectors]
-
-
-def _interned(name: str, vector: Array) -> Array:
-    """A copy in which equal strings are one object, to save memory."""
-    if vector.dtype.kind not in "OT":
-        return vector.copy()
-    codes, distinct = factorize(name, vector.astype(object, copy=False))
-    shared: Array = np.fromiter([*distinct, None], object)[codes]
-    return shared
-
-
-def _concatenate(pieces: tuple[Array, ...]) -> Array:
-    """Text and numbers are joined as objects, since NumPy would turn the numbers into text."""
-    is_mixed = len({piece.dtype.kind in "US" for piece in pieces}) > 1
-    return np.concatenate(pieces, dtype=object if is_mixed else None)
+    return [interned(name, read_vector(each, name, part)) for each in vectors]
 
 
 def _with_row_ranges(

@@ -47,6 +47,15 @@ def factorize(title: str, objects: Array) -> tuple[Array, list[Any]]:
     return codes, distinct
 
 
+def interned(title: str, vector: Array) -> Array:
+    """A copy in which equal strings are one object, to save memory."""
+    if vector.dtype.kind not in "OT":
+        return vector.copy()
+    codes, distinct = factorize(title, vector.astype(object, copy=False))
+    shared: Array = np.fromiter([*distinct, None], object)[codes]
+    return shared
+
+
 def _hashable(title: str, value: Any, row: int) -> Any:
     if value is np.ma.masked:
         return None

@@ -28,7 +28,7 @@ from sapwood.data._columns import (
 from sapwood.data._frames import pandas_record
 from sapwood.data._gpu import array_module, on_host
 from sapwood.data._source import PartsSource, Reader, Source, column_source, matrix_source
-from sapwood.data._tables import Table
+from sapwood.data._tables import Table, as_passed
 from sapwood.data._warnings import warn
 
 # Each feature's fields, or the number of features if all are plain.
@@ -105,7 +105,7 @@ class Schema:
         """The table's columns, as if all held numbers."""
         if table.names is None:
             return cls.of_numbers(table.width)
-        _find_columns(table, table.names, "Training")
+        find_columns(table, table.names, "Training")
         return cls(list(map(Feature, table.names)), named=True)
 
     def fields(self) -> SchemaFields:
@@ -125,9 +125,9 @@ class Schema:
         places = [i for i, x in self.categorical.items() if x.kind == Kind.NUMBER_CATEGORY]
         return self.marking(places) or None
 
-    def require_categories(self, categorical_features: Any) -> None:
+    def require_categories(self, heading: Table, categorical_features: Any) -> None:
         """A Dataset, or an earlier model, has already settled each column's kind."""
-        marked = marked_columns(self.heading(), "categorical_features", categorical_features)
+        marked = marked_columns(heading, "categorical_features", categorical_features)
         if not all(self.features[i].kind.is_categorical for i in marked):
             raise ValueError(
                 "categorical_features is not what the Dataset or the earlier model was made with."
@@ -214,7 +214,7 @@ class Schema:
 
     def positions(self, table: Table, owner: str) -> Sequence[int]:
         if self.named and table.names is not None:
-            return _find_columns(table, [feature.name for feature in self.features], "The model")
+            return find_columns(table, [feature.name for feature in self.features], "The model")
         if table.width != len(self.features):
             raise ValueError(
                 f"{table.argument} has {table.width} features, but {owner} is expecting "
@@ -265,7 +265,7 @@ def _all_missing(rows: slice) -> Values:
     return Values(np.broadcast_to(np.nan, rows.stop - rows.start))
 
 
-def _find_columns(table: Table, wanted: Sequence[str], needed_by: str) -> list[int]:
+def find_columns(table: Table, wanted: Sequence[str], needed_by: str) -> list[int]:
     names = table.names or []
     positions = {name: position for position, name in enumerate(names)}
     if absent := [name for name in wanted if name not in positions]:
@@ -294,7 +294,17 @@ def _unambiguous(table: Table, argument: str, position: int) -> int:
 
 
 def marked_columns(table: Table, argument: str, given: Any) -> set[int]:
-    """The positions of the columns that an argument gives by name, by position or as a mask."""
+    """The positions of the columns that an argument gives by name, by position or as a mask.
+
+    The argument counts any column of groups, which the result leaves out.
+    """
+    if (whole := as_passed(table)) is table:
+        return _marked(table, argument, given)
+    gone = find_columns(whole, [str(table.named_columns.groups_name)], "groups")[0]
+    return {i - (i > gone) for i in _marked(whole, argument, given) - {gone}}
+
+
+def _marked(table: Table, argument: str, given: Any) -> set[int]:
     by_type = isinstance(given, str) and (argument, given) == ("categorical_features", "from_dtype")
     if given is None or by_type:
         return set()
@@ -303,7 +313,7 @@ def marked_columns(table: Table, argument: str, given: Any) -> set[int]:
         if len(items) == table.width:
             return set(np.flatnonzero(items).tolist())
     elif all(isinstance(item, str) for item in items):
-        return set(_find_columns(table, items, argument))
+        return set(find_columns(table, items, argument))
     elif all(isinstance(item, Integral) and 0 <= int(item) < table.width for item in items):
         return {_unambiguous(table, argument, int(item)) for item in items}
     raise ValueError(

@@ -177,7 +177,7 @@ class TableReader:
     ) -> None:
         title = table.title(position)
         if not builder.extends() and table.rows:
-            declared = _declared_order(table, position, column)
+            declared = declared_order(table, position, column)
             declared = declared or (table.declared(position) if builder.keeps_declared() else None)
             if declared:
                 _require_unicode(title, declared.levels)
@@ -204,13 +204,16 @@ class TableReader:
 
 
 def _joined(forms: set[tuple[Kind, Form]], kind: Kind) -> Form | None:
-    if not (own := [form for held, form in forms if held == kind]):
-        return None
-    dtypes, ticks = zip(*own, strict=True)
+    own = [form for held, form in forms if held == kind]
+    return common_form(own) if own else None
+
+
+def common_form(forms: Sequence[Form]) -> Form:
+    dtypes, ticks = zip(*forms, strict=True)
     return Form(np.result_type(*dtypes), math.gcd(*ticks))
 
 
-def _declared_order(table: Table, position: int, column: Column) -> Declared | None:
+def declared_order(table: Table, position: int, column: Column) -> Declared | None:
     """The categories of the table's `column`, if it is ordered and has any."""
     if not isinstance(column, Categories):
         return None

@@ -1,8 +1,8 @@
 """Opens whatever the caller passed as a table, without converting any of it."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -16,6 +16,14 @@ from sapwood.data._cudf import cudf_column
 from sapwood.data._frames import declared_levels, pandas_column, series_column
 from sapwood.data._gpu import as_cupy, is_cudf, is_on_gpu
 from sapwood.data._workers import ALONE, Workers
+
+
+class NamedColumns(NamedTuple):
+    """The columns that `groups` and `time` name. That of the groups is taken out of the table."""
+
+    groups_name: str | None = None
+    groups_position: int | None = None  # where it was, if the caller's positions count it
+    time_name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -35,6 +43,7 @@ class Table:
     as_learnt: Callable[[Any], "Table"] | None = None  # for a file: rereads it in a Schema
     is_sparse: bool = False
     workers: Workers = ALONE  # if it is this worker's rows of a larger table
+    named_columns: NamedColumns = NamedColumns()  # noqa: RUF009
 
     def title(self, position: int) -> str:
         return f"column {self.names[position] if self.names else position!r} of {self.argument}"
@@ -98,7 +107,34 @@ def table_of_parts(
         parts=parts,
         is_sparse=like.is_sparse,
         workers=workers,
+        named_columns=like.named_columns,
     )
+
+
+def without_column(table: Table, name: str) -> Table:
+    """The same table less this column. Nothing is copied."""
+    names, native, parts, as_learnt = table.names, table.native_column, table.parts, table.as_learnt
+    if names is None:  # a part that has no names is refused when it is read
+        return table
+    kept = [position for position, each in enumerate(names) if each != name]
+    return replace(
+        table,
+        width=len(kept),
+        names=[names[position] for position in kept],
+        read_column=lambda title, position: table.read_column(title, kept[position]),
+        native_column=native and (lambda position: native(kept[position])),
+        parts=parts and (lambda: (without_column(part, name) for part in parts())),
+        as_learnt=as_learnt and (lambda schema: without_column(as_learnt(schema), name)),
+    )
+
+
+def as_passed(table: Table) -> Table:
+    """For resolving positions and masks: the heading, with the column of groups put back."""
+    name, position, _ = table.named_columns
+    if name is None or position is None or table.names is None:
+        return table
+    names = [*table.names[:position], name, *table.names[position:]]
+    return Table(table.argument, 0, len(names), table.read_column, names)
 
 
 def parts_of(table: Table, keep: Mask | None) -> Iterator[tuple[Table, Mask | None]]:

@@ -272,14 +272,18 @@ def read_vector(values: Any, argument: str, table: Table) -> Array:
     if array.shape[1:] == (1,):
         column_or_1d(np.empty((1, 1)), warn=True)  # scikit-learn's own warning
         array = array[:, 0]
-    if array.shape != (table.rows,):
-        is_opaque = array.ndim == 0 and array.dtype == object
-        found = f"is a {type(array.item()).__name__}" if is_opaque else f"has shape {array.shape}"
+    require_one_per_row(values, array.shape, argument, table)
+    return array
+
+
+def require_one_per_row(values: Any, shape: tuple[int, ...], argument: str, table: Table) -> None:
+    if shape != (table.rows,):
+        is_opaque = not shape and not (np.isscalar(values) or isinstance(values, np.ndarray))
+        found = f"is a {type(values).__name__}" if is_opaque else f"has shape {shape}"
         raise ValueError(
             f"{argument} {found}, but it must hold one value for each of the "
             f"{table.rows} rows of {table.argument}."
         )
-    return array
 
 
 def _unmasked(values: Any) -> Array:

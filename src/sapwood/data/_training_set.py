@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from sapwood import _core
 from sapwood.data._alignment import require_aligned
 from sapwood.data._columns import Array, Mask
+from sapwood.data._related import read_related, without_groups
 from sapwood.data._schema import Schema
 from sapwood.data._table_reader import TableReader
-from sapwood.data._tables import Table, open_table
+from sapwood.data._tables import NamedColumns, Table, open_table
 from sapwood.data._targets import (
     Doubles,
     class_fields,
@@ -82,12 +83,17 @@ class TrainingSet:
         skips_unlabelled: bool = False,
         offset: Any = None,
         qid: Any = None,
+        groups: Any = None,
+        time: Any = None,
     ) -> None:
-        self.table = table = require_cells(open_table(X, f"X{suffix}"))
+        self.X, self.y = X, y  # as they were given, for a splitter
+        table = require_cells(open_table(X, f"X{suffix}"))
         if table.parts is not None and table is not X:
             raise TypeError("A Dataset has only bins, and only a gradient booster learns from it.")
-        self.reader = TableReader(table, categorical_features, owner)
+        self.table = without_groups(table, groups, time)
+        self.reader = TableReader(self.table, categorical_features, owner)
         per_row = {"y": y, "sample_weight": sample_weight, "offset": offset, "qid": qid}
+        per_row |= {"groups": groups, "time": time}
         require_aligned({name + suffix: values for name, values in per_row.items()})
 
         self.classes: list[Array] = []  # of each target, among all the rows
@@ -114,6 +120,7 @@ class TrainingSet:
             self.weights = np.where(
                 self.unlabelled, 0.0, 1 if self.weights is None else self.weights
             )
+        self.groups, self.time, self.group_values = read_related(table, groups, time, self.weights)
 
 
 def require_cells(table: Table) -> Table:
@@ -128,4 +135,9 @@ def require_cells(table: Table) -> Table:
 
 def table_of_bins(binned: _core.Dataset, argument: str = "X") -> Table:
     heading = Schema.from_fields(*binned.schema()).heading()
-    return replace(heading, argument=argument, rows=binned.rows, binned=binned)
+    found = binned.named_columns
+    kinds = {"groups_name": str, "groups_position": int, "time_name": str}
+    if not all(type(value) is kinds.get(name) for name, value in found.items()):
+        raise ValueError("the dataset file is damaged: its named columns are not valid.")
+    named = NamedColumns(**found)
+    return replace(heading, argument=argument, rows=binned.rows, binned=binned, named_columns=named)

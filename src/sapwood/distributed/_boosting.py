@@ -225,7 +225,8 @@ def _own_rows(start: _Start, suffix: str, actor: WorkerActor) -> Rows:
         name: start.arguments[name + suffix]
         if name + suffix in start.arguments
         else _joined(pieces(name))
-        for name in ("y", "sample_weight", "offset", "qid")
+        for name in ("y", "sample_weight", "offset", "qid", "groups", "time")
+        if name + suffix in start.arguments or name + suffix in start.pieces
     }
     return Rows(table, per_row)
 

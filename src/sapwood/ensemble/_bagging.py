@@ -12,12 +12,14 @@ from sapwood._docstrings import document_parameters
 from sapwood._model import register_estimator
 from sapwood._settings import Seed
 from sapwood._tasks import Classifier, Regressor
+from sapwood._validation import ValidationWord
 from sapwood.data._training_set import TrainingSet
 from sapwood.ensemble._ensemble import Ensemble, tree_argument
 from sapwood.ensemble._out_of_bag import (
     OOB_PREDICTIONS,
     OOB_PROBABILITIES,
     OOB_SCORE,
+    OOB_VALIDATION,
     adopt_bagged,
     drawn_rows,
 )
@@ -38,6 +40,7 @@ class _Bagging(Ensemble):
         bootstrap: bool = True,
         bootstrap_features: bool = False,
         oob_score: bool | Callable[[Any, Any], float] = False,
+        validation: ValidationWord = "auto",
         warm_start: bool = False,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
         n_jobs: int | None = None,
@@ -73,7 +76,9 @@ class _Bagging(Ensemble):
 
 
 @register_estimator
-@document_parameters(OOB_PROBABILITIES, estimator=_TREE, oob_score=OOB_SCORE)
+@document_parameters(
+    OOB_PROBABILITIES, estimator=_TREE, oob_score=OOB_SCORE, validation=OOB_VALIDATION
+)
 class BaggingClassifier(_Bagging, Classifier):
     """The mean of the probabilities of trees that each learn from a random draw of the data.
 
@@ -87,7 +92,9 @@ class BaggingClassifier(_Bagging, Classifier):
 
 
 @register_estimator
-@document_parameters(OOB_PREDICTIONS, estimator=_TREE, oob_score=OOB_SCORE)
+@document_parameters(
+    OOB_PREDICTIONS, estimator=_TREE, oob_score=OOB_SCORE, validation=OOB_VALIDATION
+)
 class BaggingRegressor(_Bagging, Regressor):
     """The mean of trees that each learn from a random draw of the data.
 

@@ -14,6 +14,7 @@ from sapwood._model import Fitted, register_estimator
 from sapwood._scoring import accuracy, r_squared, read_for_score
 from sapwood._settings import Seed
 from sapwood._tasks import Classifier, Regressor, logarithm
+from sapwood._validation import Validation
 from sapwood.data._gpu import on_gpu_of, on_host
 from sapwood.data._targets import Doubles, labels_at
 from sapwood.ensemble._boosting_base import GradientBoosting
@@ -75,6 +76,8 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
         split_noise: float | Auto = "auto",
         leaf_smoothing: float | Auto = "auto",
         category_statistics: bool | Auto = "auto",
+        id_feature: str | int | None = "auto",
+        cold_start_rounds: Limit = "auto",
         subsample: float = 1.0,
         sampling: Literal["uniform", "goss", "mvs"] = "uniform",
         top_fraction: float | Auto = "auto",
@@ -91,6 +94,7 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
         categorical_features: Sequence[str] | Sequence[int] | None = None,
         early_stopping: bool = False,
         n_iter_no_change: int = 10,
+        validation: Validation = "auto",
         validation_fraction: float = 0.1,
         metrics: Metrics = None,
         warm_start: bool = False,
@@ -188,6 +192,8 @@ class GradientBoostingClassifier(GradientBoosting, Classifier):
         split_noise: float | Auto = "auto",
         leaf_smoothing: float | Auto = "auto",
         category_statistics: bool | Auto = "auto",
+        id_feature: str | int | None = "auto",
+        cold_start_rounds: Limit = "auto",
         subsample: float = 1.0,
         sampling: Literal["uniform", "goss", "mvs"] = "uniform",
         top_fraction: float | Auto = "auto",
@@ -204,6 +210,7 @@ class GradientBoostingClassifier(GradientBoosting, Classifier):
         categorical_features: Sequence[str] | Sequence[int] | None = None,
         early_stopping: bool = False,
         n_iter_no_change: int = 10,
+        validation: Validation = "auto",
         validation_fraction: float = 0.1,
         metrics: Metrics = None,
         warm_start: bool = False,

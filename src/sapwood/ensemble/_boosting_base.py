@@ -12,12 +12,13 @@ from scipy import sparse
 from sklearn.utils import Tags
 
 from sapwood import _core, _dask
-from sapwood._constraints import interaction_argument
+from sapwood._constraints import interaction_argument, monotone_argument
 from sapwood._dask import computed_together
 from sapwood._dataset import Dataset
 from sapwood._estimator import TreeEstimator
 from sapwood._model import Fitted
 from sapwood._settings import FOREST_SETTING, OFFSET_SETTING, SPARSE_SETTING, checked_jobs
+from sapwood._validation import is_splitter
 from sapwood.data._gpu import (
     array_module,
     as_cupy,
@@ -41,6 +42,7 @@ _NOT_ARGUMENTS = (OFFSET_SETTING, SPARSE_SETTING, FOREST_SETTING, _core.ROUNDS_S
 
 
 class GradientBoosting(TreeEstimator):
+    validation: Any
     warm_start: bool
     _family = _core.BOOSTING_FAMILY
 
@@ -50,6 +52,8 @@ class GradientBoosting(TreeEstimator):
         y: Any = None,
         sample_weight: Any = None,
         *,
+        groups: Any = None,
+        time: Any = None,
         offset: Any = None,
         X_val: Any = None,
         y_val: Any = None,
@@ -71,6 +75,14 @@ class GradientBoosting(TreeEstimator):
             Several columns of labels must each hold 0 and 1. A Dataset has its own y.
         sample_weight : array-like of shape (n_samples,), optional
             A row of weight 0 is as if absent. Weights whose mean is below 1 are scaled to mean 1.
+        groups : str or array-like of shape (n_samples,), optional
+            Each row's group, such as its customer, when the rows to predict will be of new groups.
+            The fit holds out whole groups. A column that is named here is not learnt from, and is
+            not needed at prediction.
+        time : str or array-like of shape (n_samples,), optional
+            Each row's time, when the rows to predict will be later ones: numbers, dates, ISO 8601
+            text or ordered categories. The fit holds out later rows than it learns from. A column
+            that is named here is still learnt from.
         offset : array-like of shape (n_samples,) or (n_samples, n_scores), optional
             A term added to each row's raw score, such as the logarithm of an exposure, or another
             model's scores. Prediction then needs an offset too.
@@ -84,6 +96,7 @@ class GradientBoosting(TreeEstimator):
         self
         """
         per_row = {"y": y, "sample_weight": sample_weight, "offset": offset, "qid": None}
+        per_row |= {"groups": groups, "time": time}
         for_val = {
             "y": y_val,
             "sample_weight": sample_weight_val,
@@ -107,6 +120,8 @@ class GradientBoosting(TreeEstimator):
             arguments.require_stopping_metric()
         if X_val is None and (stray := [k for k, x in per_row_val.items() if x is not None]):
             raise ValueError(f"{stray[0]}_val needs X_val, which is None.")
+        if X_val is not None and is_splitter(self.validation):
+            raise ValueError("validation is a splitter, and X_val is given. Give one or the other.")
         if earlier and isinstance(X, Dataset) and (again := X._binned_like(earlier.model)) is not X:
             X = again
             X_val = X_val._binned_like(earlier.model, X) if isinstance(X_val, Dataset) else X_val
@@ -295,8 +310,12 @@ class GradientBoosting(TreeEstimator):
         arguments = super()._arguments_of(fitted)
         if names := arguments.get("metrics"):
             arguments["metrics"] = names.split(",")
-        for name in arguments.keys() & {"quantile", "monotonic_cst", "interaction_cst"}:
+        for name in arguments.keys() & {"quantile", "interaction_cst"}:
             arguments[name] = json.loads(arguments[name])
+        if "monotonic_cst" in arguments:
+            arguments["monotonic_cst"] = monotone_argument(arguments["monotonic_cst"], fitted)
+        if (position := arguments.get("id_feature")) is not None:
+            arguments["id_feature"] = fitted.schema.marking([position])[0]
         if isinstance(groups := arguments.get("interaction_cst"), list):
             arguments["interaction_cst"] = interaction_argument(groups, fitted.schema)
         return {k: v for k, v in arguments.items() if k not in _NOT_ARGUMENTS}

@@ -19,16 +19,18 @@ from sapwood._model import Fitted
 from sapwood._progress_bars import ProgressBars
 from sapwood._settings import Value, checked_jobs, checked_verbose
 from sapwood._training import Job, core_settings, make_job
+from sapwood._validation import is_splitter, masks_of
 from sapwood.data._targets import split_targets
 from sapwood.data._training_set import TrainingSet
 from sapwood.data._workers import Workers
+from sapwood.ensemble._boosting_inert import holds_out_rows
 from sapwood.ensemble._custom import custom_functions, is_custom, read_metrics
 from sapwood.ensemble._progress import Stepper
 
 
 class Rows(NamedTuple):
     X: Any
-    per_row: dict[str, Any]  # y, sample_weight, offset and qid
+    per_row: dict[str, Any]  # y, sample_weight, offset and qid; in training also groups and time
 
 
 class BoostingArguments:
@@ -52,6 +54,9 @@ class BoostingArguments:
                 "model imported with a loss that Sapwood lacks, choose another."
             )
         converted: dict[str, Value] = {"metrics": names}
+        # Any position will do until the table is known.
+        is_word = estimator.id_feature is None or str(estimator.id_feature) == "auto"
+        converted["id_feature"] = estimator.id_feature if is_word else 0
         if is_custom(estimator.loss):
             converted["loss"] = "custom"
         if not (self.classifies or self.ranks):
@@ -86,11 +91,14 @@ class BoostingArguments:
     def read(self, rows: Rows, suffix: str = "") -> TrainingSet:
         X, per_row, owner = rows.X, dict(rows.per_row), type(self.estimator).__name__
         if isinstance(X, Dataset):
-            if twice := [name for name, value in per_row.items() if value is not None]:
+            # Groups and times are of the rows that a Dataset has kept, so they may come later.
+            own, late = X._per_row(), ("groups", "time")
+            given = [name for name, value in per_row.items() if value is not None]
+            if twice := [name for name in given if name in own or name not in late]:
                 raise ValueError(
                     f"X{suffix} is a Dataset, so {twice[0]} must be given to that, and not here."
                 )
-            per_row |= X._per_row()
+            per_row |= {k: x for k, x in own.items() if not (suffix and k in late)}
             X = X._table(f"X{suffix}")
         if self.ranks != (per_row["qid"] is not None):
             need = "needs the query of each row" if self.ranks else "does not rank"
@@ -118,6 +126,9 @@ class BoostingArguments:
             device=self.device.backend,
             max_seconds=self.deadline - time.monotonic(),
         )
+        if is_splitter(estimator.validation) and holds_out_rows(estimator):
+            masks = masks_of(estimator.validation, "validation", training)
+            job = job._replace(folds=[(np.flatnonzero(a), np.flatnonzero(b)) for a, b in masks])
         if is_custom(estimator.loss) or self._metrics:
             job = job._replace(custom_functions=partial(self._bind, training, validation))
         with ProgressBars(self.verbose, "round", training.table.workers) as bars:

@@ -7,12 +7,29 @@ import numpy as np
 from sapwood import _core
 from sapwood._losses import LOSSES
 from sapwood._training import argument_defaults
+from sapwood._validation import is_splitter
 from sapwood.data._warnings import warn
+from sapwood.ensemble._custom import is_custom
 
 _OF_TREES = """max_depth max_leaf_nodes grow_policy split_method proposal criterion min_samples_leaf
 min_child_weight min_split_gain prune subsample sampling top_fraction max_features max_bins
 max_features_per_level max_features_per_node min_samples_bin interaction_cst split_noise
 leaf_smoothing max_delta_step"""
+
+
+def holds_out_rows(estimator: Any) -> bool:
+    """Whether a fit with no X_val does so, for the tuner or for early stopping."""
+    tunes = estimator.n_estimators == "auto" and estimator.booster == "tree"
+    return bool(estimator.early_stopping or (tunes and not is_custom(estimator.loss)))
+
+
+def _ignores_validation(estimator: Any) -> bool:
+    """Target statistics also hold rows out. With `settings_`, which leave no "auto", a refit must
+    not warn of what the first fit used.
+    """
+    if holds_out_rows(estimator) or estimator.cold_start_rounds != "auto":
+        return False
+    return is_splitter(estimator.validation) or estimator.category_statistics in ("auto", False)
 
 
 def warn_of_inert_settings(estimator: Any, settings: dict[str, Any], has_validation: bool) -> None:
@@ -27,6 +44,7 @@ def warn_of_inert_settings(estimator: Any, settings: dict[str, Any], has_validat
             not settings["early_stopping"],
             "early_stopping is False",
         ),
+        ("validation", _ignores_validation(estimator), "there is no tuning and no early stopping"),
         ("validation_fraction", has_validation, "validation rows are given"),
         (
             "grow_policy",

@@ -43,6 +43,7 @@ def boosting_arguments(task: Task) -> dict[str, Argument]:
     return {
         "loss": Argument(["callable"], " ".join([*losses, _CUSTOM_LOSS[task]])),
         "metrics": Argument(["Metric"], f"The others are {metrics}, and any `Metric`.{cutoff}"),
+        "id_feature": Argument(["str"], "It is given by name, or by position."),
         "warm_start": Argument(
             ["bool"], "Whether `fit` adds rounds to the fitted model, on the same rows or new ones."
         ),

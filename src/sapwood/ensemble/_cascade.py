@@ -13,6 +13,7 @@ from sapwood._model import Fitted
 from sapwood._settings import checked_verbose
 from sapwood._training import core_settings, make_job, warn_of_unused
 from sapwood.data._training_set import TrainingSet
+from sapwood.ensemble._folds import layer_folds
 from sapwood.ensemble._windows import as_trained, flattened, window_arguments, window_settings
 from sapwood.explain._arguments import checked_index
 from sapwood.explain._tree import Tree, tree_of
@@ -26,7 +27,9 @@ class Cascade(TreeEstimator):
     _family = "deep_forest"
 
     @replicated_on_dask
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
         """Add layers for as long as they do better on the rows that their trees did not see.
 
         If the fit fails, the estimator keeps any earlier model. If it is interrupted with Ctrl-C,
@@ -39,6 +42,8 @@ class Cascade(TreeEstimator):
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
             A row of weight 0 is as if absent.
+        groups, time : str or array-like of shape (n_samples,), optional
+            As in `GradientBoostingRegressor.fit`. The class vectors of each layer honour them.
 
         Returns
         -------
@@ -54,12 +59,15 @@ class Cascade(TreeEstimator):
             is_classifier(self),
             type(self).__name__,
             categorical_features=self.categorical_features,
+            groups=groups,
+            time=time,
         )
 
         def adopt(fit: _core.Fit) -> None:
             self._adopt(fit.take_model({}))
 
-        adopt(run_fit(make_job(self, settings, training), checked_verbose(self.verbose), adopt))
+        job = make_job(self, settings, training)._replace(folds=layer_folds(self, training))
+        adopt(run_fit(job, checked_verbose(self.verbose), adopt))
         return self
 
     @property

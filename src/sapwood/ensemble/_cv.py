@@ -1,26 +1,24 @@
 """Cross-validation of a booster, with all the folds advancing together."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.model_selection import GroupKFold, check_cv
+from sklearn.model_selection import GroupKFold
 
 from sapwood import _core
 from sapwood._dask import eager_on_dask
-from sapwood._dataset import Dataset
-from sapwood.data._alignment import require_aligned
-from sapwood.data._columns import Mask
+from sapwood._validation import is_splitter, masks_of
 from sapwood.data._gpu import on_host
 from sapwood.data._targets import Doubles, for_scikit_learn
 from sapwood.data._training_set import TrainingSet
+from sapwood.data._warnings import warn
 from sapwood.ensemble._boosting_base import GradientBoosting
 from sapwood.ensemble._boosting_fit import BoostingArguments, Rows
 from sapwood.ensemble._boosting_inert import warn_of_inert_settings
-from sapwood.ensemble._folds import shuffled_folds
+from sapwood.ensemble._folds import FoldMask, related_folds, shuffled_folds
 from sapwood.ensemble._progress import Callback, check_callbacks, run_rounds
 
 
@@ -54,6 +52,7 @@ def cv(
     *,
     sample_weight: Any = None,
     groups: Any = None,
+    time: Any = None,
     qid: Any = None,
     offset: Any = None,
     callbacks: Sequence[Callback] | None = None,
@@ -67,14 +66,13 @@ def cv(
     ----------
     estimator : a gradient boosting estimator
         It is not changed.
-    X, y, sample_weight, qid, offset
+    X, y, sample_weight, groups, time, qid, offset
         As in `fit`. Each fold is binned separately, unless X is a Dataset.
     cv : int, scikit-learn splitter, or pairs of row numbers, optional
-        By default the rows are shuffled into five folds, by the estimator's `random_state`. A
-        number gives scikit-learn's folds, which follow the order of the rows. Both keep any groups
-        whole, or else the classes in proportion.
-    groups : array-like, optional
-        For the splitter. A ranker's are its queries by default.
+        The number of folds, by default 5. They keep each group whole, and with a time each learns
+        from earlier rows than it holds out. If neither is given they are looked for, as in `fit`.
+        Independent rows are shuffled by the estimator's `random_state`, with the classes in
+        proportion. A splitter is given the groups, which for a ranker are by default its queries.
     callbacks : list of callable, optional
         As in `fit`. They get the metrics' means over the folds.
 
@@ -100,22 +98,17 @@ def cv(
     checked = check_callbacks(callbacks, has_one_model=False)
     warn_of_inert_settings(estimator, arguments.settings, has_validation=True)
     arguments.require_stopping_metric()
-    require_aligned({"X": X, "y": y, "groups": groups})
     per_row = {"y": y, "sample_weight": sample_weight, "offset": offset, "qid": qid}
+    per_row |= {"groups": groups, "time": time}
     with arguments.device.fitting(X=X):
-        return _cross_validate(arguments, Rows(X, per_row), cv, groups, checked)
+        return _cross_validate(arguments, Rows(X, per_row), cv, checked)
 
 
 def _cross_validate(
-    arguments: BoostingArguments, rows: Rows, cv: Any, groups: Any, callbacks: list[Callback]
+    arguments: BoostingArguments, rows: Rows, cv: Any, callbacks: list[Callback]
 ) -> CVResult:
-    X, y, training = rows.X, rows.per_row["y"], arguments.read(rows)
-    if isinstance(rows.X, Dataset):
-        X, y = np.empty((training.table.rows, 1)), rows.X._per_row()["y"]
-    elif training.table.gpu_array is not None:  # the caller's own array may not have a shape
-        X = training.table.gpu_array
-    y, groups = (for_scikit_learn(on_host(x)) for x in (y, groups))
-    masks = list(_folds(cv, X, y, groups, training, arguments))
+    training = arguments.read(rows)
+    masks = _folds(cv, training, arguments)
     with arguments.job(training, None, None) as job:
         folds = _core.CrossValidation(job, masks)
     callbacks = list(map(arguments.device.on_callers_gpu, callbacks))
@@ -131,29 +124,14 @@ def _cross_validate(
     )
 
 
-def _folds(
-    cv: Any, X: Any, y: Any, groups: Any, training: TrainingSet, arguments: BoostingArguments
-) -> Iterator[tuple[Mask, Mask]]:
-    """Each fold's training rows, and its held-out rows."""
-    queries = training.queries
-    groups = queries if groups is None else groups
-    if groups is not None and (cv is None or isinstance(cv, Integral)):
-        cv = GroupKFold() if cv is None else GroupKFold(cv)
-    elif cv is None:
-        cv = shuffled_folds(None, y, arguments.classifies, arguments.settings["random_state"])
-    for pair in check_cv(cv, y, classifier=arguments.classifies).split(X, y, groups):
-        train, test = (_mask(rows, training.table.rows) for rows in pair)
-        if queries is not None and np.isin(queries[test], queries[train]).any():
-            raise ValueError("cv puts rows of one query on both sides of a fold. Split by groups.")
-        yield train, test
-
-
-def _mask(given: Any, count: int) -> Mask:
-    rows, mask = np.asarray(given), np.zeros(count, bool)
-    if rows.dtype.kind in "iu" and rows.size and rows.min() >= 0 and rows.max() < count:
-        mask[rows] = True
-    if not 0 < mask.sum() == rows.size:
-        raise ValueError(
-            f"cv must give each side of a fold some distinct row numbers below {count}."
-        )
-    return mask
+def _folds(cv: Any, training: TrainingSet, arguments: BoostingArguments) -> list[FoldMask]:
+    if not is_splitter(cv):
+        seed, y = arguments.settings["random_state"], for_scikit_learn(on_host(training.y))
+        splitter = shuffled_folds(cv, y, arguments.classifies, seed)
+        count, n_jobs = splitter.n_splits, arguments.estimator.n_jobs
+        if found := related_folds(training, arguments.estimator.validation, count, seed, n_jobs):
+            if len(found) < count and cv is not None:
+                warn(f"cv is {cv}, but the rows' groups or times make only {len(found)} fold(s).")
+            return found
+        cv = splitter if training.queries is None else GroupKFold(count)
+    return [FoldMask(*sides) for sides in masks_of(cv, "cv", training)]

@@ -7,6 +7,7 @@ from sapwood._docstrings import document_parameters
 from sapwood._model import register_estimator
 from sapwood._settings import Seed
 from sapwood._tasks import Classifier, Regressor
+from sapwood._validation import Validation
 from sapwood.ensemble._cascade import Cascade
 
 
@@ -32,6 +33,7 @@ class DeepForestClassifier(Cascade, Classifier):
         max_layers: int = 20,
         n_iter_no_change: int = 2,
         cv: int | Literal["oob"] = "oob",
+        validation: Validation = "auto",
         min_samples_leaf: int | Literal["auto"] = "auto",
         max_depth: int | None = None,
         max_bins: int | None = 255,
@@ -68,6 +70,7 @@ class DeepForestRegressor(Cascade, Regressor):
         max_layers: int = 20,
         n_iter_no_change: int = 2,
         cv: int | Literal["oob"] = "oob",
+        validation: Validation = "auto",
         min_samples_leaf: int | Literal["auto"] = "auto",
         max_depth: int | None = None,
         max_bins: int | None = 255,

@@ -17,7 +17,8 @@ from sapwood._docstrings import Argument
 from sapwood._estimator import TreeEstimator
 from sapwood._model import ESTIMATOR_CLASSES, Fitted, estimator_of
 from sapwood._settings import Value, checked_verbose, core_value
-from sapwood._training import argument_defaults, core_settings, make_job
+from sapwood._training import argument_defaults, core_settings, make_job, warn_of_unused
+from sapwood._validation import is_splitter
 from sapwood.data._columns import Mask
 from sapwood.data._targets import Doubles
 from sapwood.data._training_set import TrainingSet
@@ -30,8 +31,10 @@ _MEMBERS: WeakKeyDictionary[Fitted, list[Any]] = WeakKeyDictionary()
 
 
 def tree_argument(default: str) -> Argument:
-    text = f"The tree to grow, by default {default}. Its `random_state` and `n_jobs` are not used."
-    return Argument(["a single tree of Sapwood's"], text)
+    unused = "Its `random_state`, `validation` and `n_jobs` are not used."
+    return Argument(
+        ["a single tree of Sapwood's"], f"The tree to grow, by default {default}. {unused}"
+    )
 
 
 class Ensemble(TreeEstimator):
@@ -41,14 +44,18 @@ class Ensemble(TreeEstimator):
     oob_score: Any
     categorical_features: Any
     random_state: Any
+    validation: Any
     verbose: int
+    oob_importances = False
     warm_start = False
     _kept_rows: Mask | None = None  # of a bagged fit: the rows that had weight, if not all did
     _draw_rates: Doubles = np.zeros(0)  # by kept row or by group, if weights drove the draws
     _draw_groups: NDArray[np.uint32] = np.zeros(0, np.uint32)  # by kept row, if they were drawn
 
     @replicated_on_dask
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
         """Grow the trees.
 
         If the fit fails, the estimator keeps any earlier model. If it is interrupted with Ctrl-C,
@@ -61,6 +68,9 @@ class Ensemble(TreeEstimator):
         y : array-like of shape (n_samples,), or for bagged CART (n_samples, n_outputs)
         sample_weight : array-like of shape (n_samples,), optional
             A row of weight 0 is as if absent.
+        groups, time : str or array-like of shape (n_samples,), optional
+            As in `GradientBoostingRegressor.fit`. The bags and the out-of-bag results honour
+            them. AdaBoost holds no rows out, and only leaves out a column of groups.
 
         Returns
         -------
@@ -71,6 +81,8 @@ class Ensemble(TreeEstimator):
         options = {
             "owner": type(self).__name__,
             "several_targets": get_tags(self).target_tags.multi_output,
+            "groups": groups,
+            "time": time,
         }
         if self.categorical_features is not None:
             options["categorical_features"] = self.categorical_features
@@ -79,6 +91,8 @@ class Ensemble(TreeEstimator):
         else:
             training = tree._training_set(X, y, sample_weight, **options)
         job = make_job(self, settings, training, self._fitted if self.warm_start else None, tree)
+        if "validation" in settings:
+            self._check_validation(training)
         self._finish(run_fit(job, verbose, self._finish), training)
         return self
 
@@ -87,9 +101,21 @@ class Ensemble(TreeEstimator):
         flags = argument_defaults(self).keys() & {"oob_score", "oob_importances"}
         settings = core_settings(self, **{x: _oob_flag(x, getattr(self, x)) for x in flags})
         if (tree := self._given_tree()) is not None:
-            settings |= {PREFIX + k: x for k, x in tree._settings().items() if k != "random_state"}
+            own = {
+                k: x for k, x in tree._settings().items() if k not in ("random_state", "validation")
+            }
+            settings |= {PREFIX + name: value for name, value in own.items()}
             settings["estimator"] = tree._family
         return settings
+
+    def _check_validation(self, training: TrainingSet) -> None:
+        if is_splitter(self.validation):
+            raise ValueError(
+                f"validation is a splitter, but {type(self).__name__} holds out the rows that each "
+                "tree did not draw. Give 'auto' or 'shuffle', or use scikit-learn's cross_validate."
+            )
+        if training.groups is None and not (self.oob_score or self.oob_importances):
+            warn_of_unused(self, ["validation"], "there are no groups, and oob_score is False")
 
     def _given_tree(self) -> SingleTree | None:
         if (given := self.estimator) is None:

@@ -62,7 +62,12 @@ class Forest(Ensemble):
             in_each = own.pop("balanced_subsample")
             own["class_weight"] = "balanced_subsample" if in_each else tree["class_weight"]
         names = inspect.signature(ESTIMATOR_CLASSES[cls._family, cls._task]).parameters
-        of_trees = (names.keys() & tree.keys()) - {"class_weight", "n_jobs", "random_state"}
+        of_trees = (names.keys() & tree.keys()) - {
+            "class_weight",
+            "n_jobs",
+            "random_state",
+            "validation",
+        }
         return own | {name: tree[name] for name in sorted(of_trees)}
 
     def __sklearn_tags__(self) -> Tags:

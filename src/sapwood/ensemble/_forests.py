@@ -7,17 +7,19 @@ from sapwood._docstrings import document_parameters
 from sapwood._model import register_estimator
 from sapwood._settings import Seed
 from sapwood._tasks import Classifier, Regressor
+from sapwood._validation import ValidationWord
 from sapwood.ensemble._forest_base import Forest
 from sapwood.ensemble._out_of_bag import (
     OOB_PREDICTIONS,
     OOB_PROBABILITIES,
     OOB_SCORE,
+    OOB_VALIDATION,
 )
 from sapwood.tree._cart import ClassWeight, Loss
 
 
 @register_estimator
-@document_parameters(OOB_PROBABILITIES, oob_score=OOB_SCORE)
+@document_parameters(OOB_PROBABILITIES, oob_score=OOB_SCORE, validation=OOB_VALIDATION)
 class RandomForestClassifier(Forest, Classifier):
     """Breiman's random forest for classification, with scikit-learn's arguments and attributes.
 
@@ -48,6 +50,7 @@ class RandomForestClassifier(Forest, Classifier):
         max_samples: float | None = None,
         oob_score: bool | Callable[[Any, Any], float] = False,
         oob_importances: bool = False,
+        validation: ValidationWord = "auto",
         warm_start: bool = False,
         class_weight: ClassWeight | Literal["balanced_subsample"] | None = None,
         voting: Literal["soft", "hard"] = "soft",
@@ -62,7 +65,7 @@ class RandomForestClassifier(Forest, Classifier):
 
 
 @register_estimator
-@document_parameters(OOB_PREDICTIONS, oob_score=OOB_SCORE)
+@document_parameters(OOB_PREDICTIONS, oob_score=OOB_SCORE, validation=OOB_VALIDATION)
 class RandomForestRegressor(Forest, Regressor):
     """Breiman's random forest for regression, with scikit-learn's arguments and attributes.
 
@@ -92,6 +95,7 @@ class RandomForestRegressor(Forest, Regressor):
         max_samples: float | None = None,
         oob_score: bool | Callable[[Any, Any], float] = False,
         oob_importances: bool = False,
+        validation: ValidationWord = "auto",
         warm_start: bool = False,
         ccp_alpha: float = 0.0,
         monotonic_cst: Sequence[int] | Mapping[str, int] | None = None,
@@ -104,7 +108,7 @@ class RandomForestRegressor(Forest, Regressor):
 
 
 @register_estimator
-@document_parameters(OOB_PROBABILITIES, oob_score=OOB_SCORE)
+@document_parameters(OOB_PROBABILITIES, oob_score=OOB_SCORE, validation=OOB_VALIDATION)
 class ExtraTreesClassifier(Forest, Classifier):
     """A forest in which each column offers one random split, for classification.
 
@@ -137,6 +141,7 @@ class ExtraTreesClassifier(Forest, Classifier):
         max_samples: float | None = None,
         oob_score: bool | Callable[[Any, Any], float] = False,
         oob_importances: bool = False,
+        validation: ValidationWord = "auto",
         warm_start: bool = False,
         class_weight: ClassWeight | Literal["balanced_subsample"] | None = None,
         voting: Literal["soft", "hard"] = "soft",
@@ -151,7 +156,7 @@ class ExtraTreesClassifier(Forest, Classifier):
 
 
 @register_estimator
-@document_parameters(OOB_PREDICTIONS, oob_score=OOB_SCORE)
+@document_parameters(OOB_PREDICTIONS, oob_score=OOB_SCORE, validation=OOB_VALIDATION)
 class ExtraTreesRegressor(Forest, Regressor):
     """A forest in which each column offers one random split, for regression.
 
@@ -183,6 +188,7 @@ class ExtraTreesRegressor(Forest, Regressor):
         max_samples: float | None = None,
         oob_score: bool | Callable[[Any, Any], float] = False,
         oob_importances: bool = False,
+        validation: ValidationWord = "auto",
         warm_start: bool = False,
         ccp_alpha: float = 0.0,
         monotonic_cst: Sequence[int] | Mapping[str, int] | None = None,

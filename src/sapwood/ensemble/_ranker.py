@@ -13,6 +13,7 @@ from sapwood._losses import evaluate
 from sapwood._model import register_estimator
 from sapwood._settings import Seed
 from sapwood._training import coded_targets
+from sapwood._validation import Validation
 from sapwood.data._alignment import require_aligned
 from sapwood.data._targets import Doubles
 from sapwood.data._training_set import TrainingSet
@@ -74,6 +75,8 @@ class GradientBoostingRanker(GradientBoosting):
         split_noise: float | Auto = "auto",
         leaf_smoothing: float | Auto = "auto",
         category_statistics: bool | Auto = "auto",
+        id_feature: str | int | None = "auto",
+        cold_start_rounds: Limit = "auto",
         subsample: float = 1.0,
         sampling: Literal["uniform", "goss", "mvs"] = "uniform",
         top_fraction: float | Auto = "auto",
@@ -90,6 +93,7 @@ class GradientBoostingRanker(GradientBoosting):
         categorical_features: Sequence[str] | Sequence[int] | None = None,
         early_stopping: bool = False,
         n_iter_no_change: int = 10,
+        validation: Validation = "auto",
         validation_fraction: float = 0.1,
         metrics: Metrics = None,
         warm_start: bool = False,
@@ -108,6 +112,8 @@ class GradientBoostingRanker(GradientBoosting):
         sample_weight: Any = None,
         *,
         qid: Any = None,
+        groups: Any = None,
+        time: Any = None,
         offset: Any = None,
         X_val: Any = None,
         y_val: Any = None,
@@ -130,6 +136,7 @@ class GradientBoostingRanker(GradientBoosting):
         self
         """
         per_row = {"y": y, "sample_weight": sample_weight, "offset": offset, "qid": qid}
+        per_row |= {"groups": groups, "time": time}
         for_val = {
             "y": y_val,
             "sample_weight": sample_weight_val,

@@ -15,8 +15,10 @@ from sapwood._estimator import TreeEstimator
 from sapwood._model import Fitted, register_estimator
 from sapwood._settings import Seed, checked_verbose
 from sapwood._training import core_settings, make_job
+from sapwood._validation import Validation
 from sapwood.data._gpu import on_host
 from sapwood.data._training_set import TrainingSet
+from sapwood.ensemble._folds import layer_folds
 from sapwood.ensemble._windows import (
     as_trained,
     flattened,
@@ -74,6 +76,7 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
         min_samples_leaf: int = 10,
         max_depth: int | None = None,
         cv: int | Literal["oob"] = "oob",
+        validation: Validation = "auto",
         task: Literal["auto", "classification", "regression"] = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
@@ -82,18 +85,25 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
         self._keep_arguments(locals())
 
     @replicated_on_dask
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Grow the forests. `X` is a table of numbers, or an array of images."""
-        self._fit(X, y, sample_weight, transforms=False)
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
+        """Grow the forests. `X` is a table of numbers, or an array of images.
+
+        `groups` and `time` are as in `GradientBoostingRegressor.fit`.
+        """
+        self._fit(X, y, sample_weight, groups, time, transforms=False)
         return self
 
     @replicated_on_dask
-    def fit_transform(self, X: Any, y: Any, sample_weight: Any = None) -> NDArray[np.float32]:
+    def fit_transform(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> NDArray[np.float32]:
         """Grow the forests, and give each row its features from the trees that never saw it.
 
         A row that every tree of a forest drew gets NaN from that forest.
         """
-        fit = self._fit(X, y, sample_weight, transforms=True)
+        fit = self._fit(X, y, sample_weight, groups, time, transforms=True)
         features = fit.take_features().reshape(-1, self._require_fitted().model.width(True))
         if (keep := fit.kept_rows()) is None:
             return features
@@ -114,15 +124,27 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
             raise ValueError(f"input_features should have length equal to {self.n_features_in_}.")
         return np.array(_core.scanner_feature_names(model), object)
 
-    def _fit(self, X: Any, y: Any, sample_weight: Any, *, transforms: bool) -> _core.Fit:
+    def _fit(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, time: Any, *, transforms: bool
+    ) -> _core.Fit:
         if self.task not in ("auto", "classification", "regression"):
             raise ValueError(
                 f"task is {self.task!r}, but it must be 'auto', 'classification' or 'regression'."
             )
         checked_settings(self, settings := core_settings(self, **window_settings(self, X)))
         classifies = self.task == "classification" or (self.task == "auto" and _has_no_fraction(y))
-        training = TrainingSet(flattened(X), y, sample_weight, classifies, type(self).__name__)
-        job = make_job(self, settings, training)._replace(transforms=transforms)
+        training = TrainingSet(
+            flattened(X),
+            y,
+            sample_weight,
+            classifies,
+            type(self).__name__,
+            groups=groups,
+            time=time,
+        )
+        job = make_job(self, settings, training)._replace(
+            transforms=transforms, folds=layer_folds(self, training)
+        )
         fit = run_fit(job, checked_verbose(self.verbose))
         self._adopt(fit.take_model({}))
         return fit

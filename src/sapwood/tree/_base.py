@@ -37,7 +37,9 @@ class SingleTree(TreeEstimator):
     categorical_features: Any
 
     @replicated_on_dask
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None, time: Any = None
+    ) -> Self:
         """Grow the tree. If that fails or is interrupted, any earlier tree is kept.
 
         Parameters
@@ -46,12 +48,16 @@ class SingleTree(TreeEstimator):
         y : array-like of shape (n_samples,)
         sample_weight : array-like of shape (n_samples,), optional
             A row of weight 0 is as if absent.
+        groups, time : str or array-like of shape (n_samples,), optional
+            As in `GradientBoostingRegressor.fit`. This tree holds no rows out, so they are
+            only checked, and a column of groups is left out.
 
         Returns
         -------
         self
         """
-        self._adopt(run_fit(self._job(X, y, sample_weight)).take_model({}))
+        job = self._job(X, y, sample_weight, groups=groups, time=time)
+        self._adopt(run_fit(job).take_model({}))
         self._warn()
         return self
 
@@ -161,9 +167,11 @@ class SingleTree(TreeEstimator):
         source = fitted.schema.match(table, type(self).__name__)
         return assign_nodes(fitted, source, checked_jobs(self.n_jobs))
 
-    def _job(self, X: Any, y: Any, sample_weight: Any, earlier: Fitted | None = None) -> Job:
+    def _job(
+        self, X: Any, y: Any, sample_weight: Any, earlier: Fitted | None = None, **related: Any
+    ) -> Job:
         checked_settings(self, settings := self._settings())
-        return make_job(self, settings, self._training_set(X, y, sample_weight), earlier)
+        return make_job(self, settings, self._training_set(X, y, sample_weight, **related), earlier)
 
     def _settings(self) -> dict[str, Value]:
         return core_settings(self)

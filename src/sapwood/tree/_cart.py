@@ -12,6 +12,7 @@ from sapwood._docstrings import Argument, document_parameters
 from sapwood._model import register_estimator
 from sapwood._settings import Seed
 from sapwood._tasks import Classifier, Regressor
+from sapwood._validation import Validation
 from sapwood.tree._cart_base import CART
 
 ClassWeight: TypeAlias = Mapping[Any, float] | Sequence[Mapping[Any, float]] | Literal["balanced"]
@@ -21,10 +22,15 @@ Loss: TypeAlias = Literal["squared_error", "friedman_mse", "absolute_error", "po
 _CV = Argument(
     ["splitter", "iterable of (train, test)"], "A splitter's folds are used as they are."
 )
+_VALIDATION = Argument(
+    ["splitter", "iterable of (train, test)"],
+    'It applies to ``ccp_alpha="cv"``. A single tree does not look for groups or a time. '
+    "A splitter here is the same as one in `cv`.",
+)
 
 
 @register_estimator
-@document_parameters(cv=_CV)
+@document_parameters(cv=_CV, validation=_VALIDATION)
 class DecisionTreeClassifier(CART, Classifier):
     """A CART tree for classification, with the arguments and attributes of scikit-learn's.
 
@@ -53,6 +59,7 @@ class DecisionTreeClassifier(CART, Classifier):
         ccp_alpha: float | Literal["cv"] = 0.0,
         ccp_risk: Literal["impurity", "error"] = "impurity",
         cv: Any = 10,
+        validation: Validation = "auto",
         max_surrogates: int = 0,
         monotonic_cst: Sequence[int] | Mapping[str, int] | None = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
@@ -77,7 +84,7 @@ class DecisionTreeClassifier(CART, Classifier):
 
 
 @register_estimator
-@document_parameters(cv=_CV)
+@document_parameters(cv=_CV, validation=_VALIDATION)
 class DecisionTreeRegressor(CART, Regressor):
     """A CART tree for regression, with the arguments and attributes of scikit-learn's.
 
@@ -105,6 +112,7 @@ class DecisionTreeRegressor(CART, Regressor):
         ccp_alpha: float | Literal["cv"] = 0.0,
         ccp_risk: Literal["impurity", "error"] = "impurity",
         cv: Any = 10,
+        validation: Validation = "auto",
         max_surrogates: int = 0,
         monotonic_cst: Sequence[int] | Mapping[str, int] | None = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,

@@ -1,20 +1,19 @@
 """What the CART estimators share: scikit-learn's interface, constraints and pruning."""
 
-import json
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import check_cv
 from sklearn.utils import Bunch, Tags
 
 from sapwood import _core
+from sapwood._constraints import monotone_argument
 from sapwood._dask import eager_on_dask, replicated_on_dask
 from sapwood._model import Fitted
 from sapwood._settings import Value
 from sapwood._training import Job, core_settings, warn_of_unused
-from sapwood.data._targets import for_scikit_learn
+from sapwood._validation import folds_of, is_splitter
 from sapwood.data._training_set import TrainingSet
 from sapwood.explain._splits import surrogates_table
 from sapwood.explain._tree import tree_of
@@ -33,10 +32,20 @@ class CART(SingleTree):
     cv: Any
     monotonic_cst: Any
     random_state: Any
+    validation: Any
     _family = "cart"
 
     @replicated_on_dask
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        check_input: bool = True,
+        *,
+        groups: Any = None,
+        time: Any = None,
+    ) -> Self:
         """Grow the tree. If that fails or is interrupted, any earlier tree is kept.
 
         Parameters
@@ -48,16 +57,22 @@ class CART(SingleTree):
             A row of weight 0 is as if absent.
         check_input : bool
             Accepted as scikit-learn's trees accept it. Input is always checked.
+        groups, time : str or array-like of shape (n_samples,), optional
+            As in `GradientBoostingRegressor.fit`. The folds of ``ccp_alpha="cv"`` honour them.
 
         Returns
         -------
         self
         """
-        return super().fit(X, y, sample_weight)
+        return super().fit(X, y, sample_weight, groups=groups, time=time)
 
     @eager_on_dask
-    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Bunch:
+    def cost_complexity_pruning_path(
+        self, X: Any, y: Any, sample_weight: Any = None, *, groups: Any = None
+    ) -> Bunch:
         """Find each value of `ccp_alpha` at which the full tree loses a subtree.
+
+        The arguments are those of `fit`.
 
         Returns
         -------
@@ -65,7 +80,7 @@ class CART(SingleTree):
             `ccp_alphas`, ascending from 0, and `impurities`, the risk that is left at each, as
             `ccp_risk` measures it.
         """
-        job = super()._job(X, y, sample_weight)
+        job = super()._job(X, y, sample_weight, groups=groups)
         full = run_fit(job._replace(settings={**job.settings, "ccp_alpha": 0.0})).take_model({})
         alphas, risks = _core.pruning_path(full)
         return Bunch(ccp_alphas=alphas, impurities=risks)
@@ -123,47 +138,38 @@ class CART(SingleTree):
         raise AttributeError('cv_results_ is absent: ccp_alpha was not "cv".')
 
     def _settings(self) -> dict[str, Value]:
-        has_count = self.cv is not None and not self._has_splitter()
+        if is_splitter(self.cv) and (is_splitter(self.validation) or self.validation == "shuffle"):
+            raise ValueError(
+                "cv is a splitter, so validation must be 'auto'. Give one or the other."
+            )
+        has_count = self.cv is not None and not is_splitter(self.cv)
         return core_settings(self) if has_count else core_settings(self, cv=10)
-
-    def _has_splitter(self) -> bool:
-        is_word = isinstance(self.cv, str)
-        return not is_word and (hasattr(self.cv, "split") or np.iterable(self.cv))
 
     def _training_set(self, X: Any, y: Any, sample_weight: Any, **options: Any) -> TrainingSet:
         return super()._training_set(X, y, sample_weight, **{"several_targets": True} | options)
 
-    def _job(self, X: Any, y: Any, sample_weight: Any, earlier: Fitted | None = None) -> Job:
-        job = super()._job(X, y, sample_weight, earlier)
-        if earlier or self.ccp_alpha != "cv" or not self._has_splitter():
+    def _job(
+        self, X: Any, y: Any, sample_weight: Any, earlier: Fitted | None = None, **related: Any
+    ) -> Job:
+        job = super()._job(X, y, sample_weight, earlier, **related)
+        name = "cv" if is_splitter(self.cv) else "validation"
+        if earlier or self.ccp_alpha != "cv" or not is_splitter(splitter := getattr(self, name)):
             return job
-        splits = check_cv(self.cv).split(X, for_scikit_learn(y))
-        return job._replace(folds=_folds(splits, job.training.table.rows))
+        return job._replace(folds=folds_of(splitter, name, job.training))
 
     def _warn(self) -> None:
         if self.ccp_alpha != "cv":
-            warn_of_unused(self, ["cv"], "ccp_alpha is not 'cv'")
+            warn_of_unused(self, ["cv", "validation"], "ccp_alpha is not 'cv'")
+        elif is_splitter(self.validation):
+            warn_of_unused(self, ["cv"], "validation is a splitter")
 
     @classmethod
     def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
         arguments = super()._arguments_of(fitted)
-        return arguments | {"monotonic_cst": json.loads(arguments.get("monotonic_cst", "null"))}
+        signs = monotone_argument(arguments.get("monotonic_cst"), fitted)
+        return arguments | {"monotonic_cst": signs}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
         return tags
-
-
-def _folds(splits: Any, rows: int) -> list[tuple[NDArray[np.uint32], NDArray[np.uint32]]]:
-    numbers = np.arange(rows, dtype=np.uint32)
-    try:
-        folds = [(numbers[np.asarray(a)], numbers[np.asarray(b)]) for a, b in splits]
-    except (IndexError, ValueError) as error:
-        raise ValueError(
-            f"cv failed: {error} It must give row numbers below {rows}. For a splitter that "
-            "needs groups, pass list(splitter.split(X, y, groups))."
-        ) from error
-    if not folds:
-        raise ValueError("cv gave no folds. An iterator of folds can be used only once.")
-    return folds
