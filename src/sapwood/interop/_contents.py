@@ -15,7 +15,7 @@ from sapwood._model import Fitted, family_of
 from sapwood._settings import OFFSET_SETTING
 from sapwood._tree_arrays import Indices, RuleKind, node_values, rule_levels
 from sapwood.data._schema import Feature
-from sapwood.interop._transforms import DECODERS, Transform
+from sapwood.interop._transforms import DECODERS, SeenValues, Transform
 
 SHARE_OUT, STOP_HERE = 2**32 - 1, 2**32 - 2  # what `unplaced` may hold besides a branch
 LARGEST_TERM = 1e150  # a linear term clips its feature to this magnitude
@@ -118,6 +118,23 @@ class Contents:
         self.parts = [Part(Contents(part), *fields) for part, fields in wiring]
         self.averaged_parts = assembly["averaged_parts"]
         self.tree_weights = [] if self.parts else model.tree_weights() or [1.0] * model.trees()
+
+    def evaluated(self, index: int) -> Transform:
+        """A transform in the form that is simplest to evaluate."""
+        transform = self.transforms[index]
+        if isinstance(transform, SeenValues) and transform.columns[0] in self._categorical:
+            return transform.as_table()
+        return transform
+
+    def derived_names(self) -> dict[DerivedColumn, str]:
+        names = self.model.derived_names([x.name for x in self.features]) if self.derived else []
+        return dict(zip(self.derived, names, strict=True))
+
+    def used_derived(self) -> list[DerivedColumn]:
+        """The derived columns that some rule reads."""
+        trees = range(len(self.tree_weights) if self.derived else 0)
+        used = {x for index in trees for x in self.model.tree(index)["rule_feature"].tolist()}
+        return [x for feature, x in enumerate(self.derived, len(self.features)) if feature in used]
 
     def trees(self) -> Iterator[Nodes]:
         return (

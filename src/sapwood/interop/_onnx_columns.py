@@ -11,8 +11,17 @@ from sapwood.data._schema import Feature
 from sapwood.interop._category_codes import codes_of_doubles, codes_of_integers, needs_integers
 from sapwood.interop._contents import Contents, DerivedColumn
 from sapwood.interop._lowering import Lookup, Operand
+from sapwood.interop._onnx_dates import calendar_parts, days_between
 from sapwood.interop._onnx_graph import Graph, MatrixColumn, matrix_columns
-from sapwood.interop._transforms import TargetStatistics
+from sapwood.interop._transforms import (
+    ALWAYS_WHOLE,
+    Calendar,
+    DateDifference,
+    SeenValues,
+    TargetStatistics,
+    TextFeatures,
+    refuse_text,
+)
 
 _INT64 = range(NOT_A_TIME + 1, 2**63)  # its least value stands for a missing one
 
@@ -47,7 +56,7 @@ def add_offset(graph: Graph, scores: int) -> str:
 
 
 def _input_type(feature: Feature, origins: set[int]) -> type:
-    if feature.kind == Kind.TEXT:
+    if feature.value_kind == Kind.TEXT:
         return object
     if feature.kind == Kind.NUMBER_CATEGORY:
         if not needs_integers(feature):
@@ -146,7 +155,7 @@ class Operands:
     def _apply_transform(self, index: int) -> str:
         """A matrix with a column for each of the transform's outputs."""
         graph = self.graph
-        match self.contents.transforms[index]:
+        match transform := self.contents.evaluated(index):
             case TargetStatistics(columns, cells, values):
                 key, keys = self._codes(columns[0]), cells[:, 0].astype(np.int64)
                 if columns[1:]:
@@ -154,3 +163,19 @@ class Operands:
                     key = graph.op("Add", key, self._codes(columns[1]))
                     keys = keys * 2**32 + cells[:, 1]
                 return self._rows_of(values, graph.encoded(key, keys, range(len(keys)), len(keys)))
+            case Calendar():
+                return calendar_parts(graph, transform, *self._inputs(transform.columns))
+            case DateDifference():
+                return days_between(graph, transform, *self._inputs(transform.columns))
+            case SeenValues():
+                (value,), op = self._inputs(transform.columns), graph.op
+                is_small = op("Less", op("Abs", value), ALWAYS_WHOLE)
+                has_fraction = op("And", is_small, op("Less", op("Floor", value), value))
+                key = op("Where", has_fraction, graph.cast(graph.cast(value, np.float32)), value)
+                seen = transform.values
+                return graph.cast(graph.encoded(key, seen, np.ones(len(seen)), 0))
+            case TextFeatures(columns):
+                refuse_text("ONNX", self.contents.features[columns[0]].name)
+
+    def _inputs(self, columns: Sequence[int]) -> list[str]:
+        return [self.graph.matrix([self.number(column)]) for column in columns]

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections import defaultdict
 from typing import Any
 
 from sapwood.interop._contents import (
@@ -12,9 +13,15 @@ from sapwood.interop._contents import (
     ThresholdRule,
     contents_of,
 )
-from sapwood.interop._transforms import TargetStatistics, Transform
-
-_VERSION = 1
+from sapwood.interop._transforms import (
+    Calendar,
+    CalendarPart,
+    DateDifference,
+    SeenValues,
+    TargetStatistics,
+    TextFeatures,
+    Transform,
+)
 
 
 def to_json(model: Any) -> str:
@@ -31,7 +38,8 @@ def to_json(model: Any) -> str:
     >>> json.loads(to_json(model))["trees"][0]["nodes"][0]["rules"]
     [{'feature': 0, 'thresholds': [1.5], 'reversed': False}]
     """
-    document = {"format": "sapwood", "version": _VERSION} | _model(contents_of(model))
+    contents = contents_of(model)
+    document = {"format": "sapwood", "version": _version(contents)} | _model(contents)
     return json.dumps(document, allow_nan=False, separators=(",", ":"))
 
 
@@ -43,8 +51,39 @@ def described_features(contents: Contents) -> list[dict[str, Any]]:
     ]
 
 
+def described_transform(transform: Transform) -> dict[str, Any]:
+    fields: dict[str, Any]
+    match transform:
+        case TargetStatistics():
+            kind, fields = "statistics", {}
+        case Calendar():
+            kind, fields = (
+                "calendar",
+                {
+                    "parts": [CalendarPart(part).name.lower() for part in transform.parts],
+                    "transitions": transform.transitions.tolist(),
+                    "offsets": transform.offsets.tolist() or [0],
+                },
+            )
+        case DateDifference():
+            kind, fields = "days_between", {}
+        case SeenValues():
+            kind, fields = "seen", {"values": list(map(_strict, transform.values.tolist()))}
+        case TextFeatures():
+            kind, fields = "text", {name: x.tolist() for name, x in transform.arrays.items()}
+    return {"kind": kind, "columns": transform.columns} | fields
+
+
+def _version(contents: Contents) -> int:
+    """A reader of version 1 knows no derived columns but statistics. It gets what it can read."""
+    own = 1 if all(isinstance(x, TargetStatistics) for x in contents.transforms) else 2
+    return max([own, *(_version(part.contents) for part in contents.parts)])
+
+
 def _model(contents: Contents) -> dict[str, Any]:
-    model = contents.model
+    model, names = contents.model, defaultdict(list)
+    for column, name in contents.derived_names().items():
+        names[column.transform].append(name)
     return {
         "family": model.family(),
         "settings": {name: _strict(value) for name, value in model.settings().items()},
@@ -57,7 +96,13 @@ def _model(contents: Contents) -> dict[str, Any]:
         "blend": contents.blend.name.lower(),
         "trees": list(map(_tree, contents.trees(), contents.tree_weights)),
         "slopes": contents.slopes.tolist(),
-        "statistics": list(map(_transform, contents.transforms)),
+        "derived": [
+            described_transform(transform) | {"names": names[index]}
+            for index, transform in enumerate(contents.transforms)
+        ],
+        "statistics": [
+            _statistics(x) for x in contents.transforms if isinstance(x, TargetStatistics)
+        ],
         "parts": [
             {"model": _model(part), "inputs": inputs, "offsets": offsets, "pools": pools}
             for part, inputs, offsets, pools in contents.parts
@@ -71,15 +116,14 @@ def _model(contents: Contents) -> dict[str, Any]:
     }
 
 
-def _transform(transform: Transform) -> dict[str, Any]:
-    match transform:
-        case TargetStatistics(columns, cells, values):
-            return {
-                "columns": columns,
-                "cells": cells.tolist(),
-                "figures": values[:-1].tolist(),
-                "other": values[-1].tolist(),
-            }
+def _statistics(statistics: TargetStatistics) -> dict[str, Any]:
+    columns, cells, values = statistics
+    return {
+        "columns": columns,
+        "cells": cells.tolist(),
+        "figures": values[:-1].tolist(),
+        "other": values[-1].tolist(),
+    }
 
 
 def _tree(nodes: Nodes, weight: float) -> dict[str, Any]:

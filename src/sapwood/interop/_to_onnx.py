@@ -20,7 +20,8 @@ def to_onnx(model: Any) -> "onnx.ModelProto":
     Raises
     ------
     ValueError
-        If a column's values are beyond 64-bit integers, or the graph would pass 2 GB.
+        If the model uses text features, a column's values are beyond 64-bit integers, or the graph
+        would pass 2 GB.
 
     Examples
     --------

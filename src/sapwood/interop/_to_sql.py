@@ -23,6 +23,7 @@ from sapwood.interop._contents import (
     contents_of,
 )
 from sapwood.interop._lowering import Lookup, Operand, lowered_trees
+from sapwood.interop._sql_dates import calendar_parts, days_between, nanoseconds
 from sapwood.interop._sql_text import (
     Query,
     as_double,
@@ -37,7 +38,15 @@ from sapwood.interop._sql_text import (
     total,
 )
 from sapwood.interop._sql_trees import TreeWriter
-from sapwood.interop._transforms import TargetStatistics
+from sapwood.interop._transforms import (
+    ALWAYS_WHOLE,
+    Calendar,
+    DateDifference,
+    SeenValues,
+    TargetStatistics,
+    TextFeatures,
+    refuse_text,
+)
 
 # Gives a column's name in the query. It is called only if the column is needed.
 Column = Callable[[], str]
@@ -76,8 +85,8 @@ def to_sql(
     Raises
     ------
     ValueError
-        If the model scans windows or lacks its `offset`, or SQL cannot spell a name or tell it from
-        another.
+        If the model scans windows, uses text features or lacks its `offset`, or SQL cannot spell a
+        name or tell it from another.
 
     Examples
     --------
@@ -251,11 +260,11 @@ class _ModelWriter:
         feature, origin = self.contents.features[column], self.contents.origins[column]
         raw = self.columns[column]()
         if feature.kind.is_categorical:
-            return self._read_code(*_codes(feature, raw))
+            return self._read_code(*_codes(self.query, feature, raw))
         if feature.kind == Kind.NUMBER and not origin:
             return self.query.let(f"nullif({read_double(raw)}, {double(np.nan)})")
         # A wide integer is cast through text because DuckDB's own cast rounds twice.
-        digits = f"CAST({_integer(feature, raw)} - ({origin}) AS VARCHAR)"
+        digits = f"CAST({_integer(self.query, feature, raw)} - ({origin}) AS VARCHAR)"
         return self.query.let(as_double(digits))
 
     def _read_code(self, value: str, codes: dict[str, int]) -> str:
@@ -267,32 +276,42 @@ class _ModelWriter:
 
     def _apply_transform(self, index: int) -> list[str]:
         """A name for each of the transform's outputs."""
-        match self.contents.transforms[index]:
+        match transform := self.contents.evaluated(index):
             case TargetStatistics(columns, cells, values):
                 codes = zip(columns, cells.T.tolist(), strict=True)
                 keys = {self._value(column): numbers(each, "INTEGER") for column, each in codes}
                 outputs = [(numbers(x[:-1], "REAL"), double(x[-1])) for x in values.T]
                 return self.query.look_up(keys, outputs)
+            case Calendar():
+                return calendar_parts(self.query, transform, *map(self._value, transform.columns))
+            case DateDifference():
+                return [days_between(self.query, transform, *map(self._value, transform.columns))]
+            case SeenValues():
+                value, seen = self._value(transform.columns[0]), transform.values.tolist()
+                has_fraction = f"abs({value}) < {double(ALWAYS_WHOLE)} AND floor({value}) < {value}"
+                key = self.query.let(case("", [(has_fraction, as_double(f"{value}::REAL"))], value))
+                ones = numbers([1] * len(seen), "DOUBLE"), double(0)
+                return self.query.look_up({key: numbers(seen, "DOUBLE")}, [ones])
+            case TextFeatures(columns):
+                refuse_text("SQL", self.contents.features[columns[0]].name)
 
 
-def _codes(feature: Feature, raw: str) -> tuple[str, dict[str, int]]:
+def _codes(query: Query, feature: Feature, raw: str) -> tuple[str, dict[str, int]]:
     """A categorical column in a type that compares exactly, and the code of each of its values."""
     if feature.kind == Kind.TEXT:
         codes = {text(level): code for code, level in enumerate(feature.levels, 1)}
         return f'({read_text(raw)}) COLLATE "C"', codes
     if needs_integers(feature):
-        return _integer(feature, raw), {str(x): k for x, k in codes_of_integers(feature).items()}
+        by_value = codes_of_integers(feature).items()
+        return _integer(query, feature, raw), {str(x): k for x, k in by_value}
     return read_double(raw), {double(x): k for x, k in codes_of_doubles(feature).items()}
 
 
-def _integer(feature: Feature, raw: str) -> str:
+def _integer(query: Query, feature: Feature, raw: str) -> str:
     """An integer, or a time's nanoseconds, in 128 bits."""
     if (kind := feature.value_kind) == Kind.NUMBER:
         return f"CAST({raw} AS HUGEINT)"
-    # epoch_ns fails past 292 years, but no value as large as that has nanoseconds.
-    coarse = {Kind.TIMESTAMP: "TIMESTAMP", Kind.ZONED_TIMESTAMP: "TIMESTAMPTZ"}.get(kind)
-    microseconds = f"epoch_us(CAST({raw} AS {coarse}))" if coarse else f"epoch_us({raw})"
-    return f"coalesce(try(epoch_ns({raw})), CAST({microseconds} AS HUGEINT) * 1000)"
+    return nanoseconds(query, raw, kind, feature.name)
 
 
 def _of_greatest(scores: Sequence[str], answers: Sequence[str]) -> str:

@@ -4,9 +4,17 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from sapwood.interop._contents import Blend, Contents, Link, contents_of
+from sapwood.interop._contents import Blend, Contents, DerivedColumn, Link, contents_of
 from sapwood.interop._lowering import lowered_trees
-from sapwood.interop._to_json import described_features
+from sapwood.interop._to_json import described_features, described_transform
+from sapwood.interop._transforms import (
+    Calendar,
+    DateDifference,
+    SeenValues,
+    TargetStatistics,
+    TextFeatures,
+    refuse_text,
+)
 from sapwood.interop._unfolding import (
     MOST_ADDED,
     MOST_ADDED_TO_A_TREE,
@@ -30,18 +38,26 @@ _POSTPROCESSORS = {
 }
 
 
-def to_treelite(model: Any) -> "treelite.Model":
+def to_treelite(model: Any, *, derived_inputs: bool = False) -> "treelite.Model":
     """Write a fitted model as a Treelite model, in doubles.
 
     Treelite reads a matrix of numbers. A category is its place among the column's levels, and a
     time is its nanoseconds less the column's origin. The result's ``attributes["features"]`` has
     both, and docs/exporting.md shows how to use them.
 
+    Parameters
+    ----------
+    model : fitted estimator
+    derived_inputs : bool, default=False
+        Treelite cannot compute calendar parts, the days between dates, or whether a numeric id was
+        seen in training. If True, those that the trees use are further columns of the matrix, which
+        you supply. ``attributes["derived"]`` describes them. If False, such a model is refused.
+
     Raises
     ------
     ValueError
-        If the model needs an offset, or is more than a sum or a mean of trees that send each row
-        one way, or if the copies of subtrees that it needs would be too many.
+        If the model needs an offset or text features, or is more than a sum or a mean of trees that
+        send each row one way, or if the copies of subtrees that it needs would be too many.
 
     Examples
     --------
@@ -58,23 +74,31 @@ def to_treelite(model: Any) -> "treelite.Model":
 
     contents = contents_of(model)
     _require_expressible(contents)
-    layout = _Layout(contents)
+    given = [x for x in contents.used_derived() if _must_be_given(contents, x, derived_inputs)]
+    layout, names = _Layout(contents), contents.derived_names()
+    derived = [
+        described_transform(contents.transforms[x.transform])
+        | {"name": names[x], "output": x.output}
+        for x in given
+    ]
     builder = model_builder.ModelBuilder(
         threshold_type="float64",
         leaf_output_type="float64",
-        metadata=model_builder.Metadata(**layout.metadata()),
+        metadata=model_builder.Metadata(len(contents.features) + len(given), **layout.metadata()),
         tree_annotation=model_builder.TreeAnnotation(len(layout.places), *layout.annotation()),
         postprocessor=model_builder.PostProcessorFunc(layout.postprocessor),
         base_scores=layout.spread(contents.base_scores * contents.softmax_scale, 0).tolist(),
-        attributes={"features": described_features(contents)},
+        attributes={"features": described_features(contents), "derived": derived},
     )
     try:
-        for tree in unfolded(contents, lowered_trees(contents)):
+        for tree in unfolded(contents, lowered_trees(contents), given):
             _add_tree(builder, tree, layout)
     except TooLargeError:
         cause, setting = "surrogates", "max_surrogates=0"
-        if contents.derived:
+        if any(isinstance(x, TargetStatistics) for x in contents.transforms):
             cause, setting = "category statistics", "category_statistics=False"
+        elif any(isinstance(x, SeenValues) for x in contents.transforms):
+            cause, setting = "seen values", 'validation="shuffle"'
         _refuse(
             f"test of several columns, and the copies of subtrees that the model's {cause} need "
             f"would add over {MOST_ADDED_TO_A_TREE:,} nodes to a tree or {MOST_ADDED:,} in all",
@@ -88,6 +112,25 @@ def _refuse(lack: str, other_way: str = "") -> NoReturn:
         f"This model cannot be exported to Treelite, which has no {lack}. "
         f"Export it with to_onnx or to_sql{other_way}."
     )
+
+
+def _must_be_given(contents: Contents, column: DerivedColumn, may_be_given: bool) -> bool:
+    """Whether a derived column cannot be unfolded into tests on the inputs."""
+    match contents.evaluated(column.transform):
+        case TargetStatistics():
+            return False
+        case TextFeatures(columns):
+            refuse_text("Treelite", contents.features[columns[0]].name)
+        case Calendar() | DateDifference():
+            kind, setting = "calendar features", "calendar_features=False"
+        case SeenValues():
+            kind, setting = "seen values", 'validation="shuffle"'
+    if not may_be_given:
+        _refuse(
+            f"way to compute {kind}, such as {contents.derived_names()[column]}",
+            f", or supply those columns and give derived_inputs=True, or fit with {setting}",
+        )
+    return True
 
 
 def _require_expressible(contents: Contents) -> None:
@@ -135,7 +178,6 @@ class _Layout:
         if self.contents.classes:
             task = "kMultiClf" if self.has_classes else "kBinaryClf"
         return {
-            "num_feature": len(self.contents.features),
             "task_type": task,
             "average_tree_output": self.averages,
             "num_target": self.shape[0],

@@ -7,15 +7,15 @@ bits of an integer. For a numeric column the codes are 0 (missing) and 1 (presen
 """
 
 import math
-from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, lru_cache
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from sapwood.data._columns import Mask
 from sapwood.interop._contents import Contents, DerivedColumn
-from sapwood.interop._lowering import BinaryTree, Comparison, Lookup
+from sapwood.interop._lowering import BinaryTree, Comparison, Lookup, Operand
 from sapwood.interop._transforms import TargetStatistics
 
 # Limits on the nodes that copying adds. In a model with derived columns, a categorical test counts
@@ -69,9 +69,14 @@ class _State(NamedTuple):
 _Branching: TypeAlias = tuple[NumberTest | LevelTest, _State, _State]
 
 
-def unfolded(contents: Contents, trees: Iterable[BinaryTree]) -> Iterator[PlainTree]:
-    """Raises TooLargeError as soon as the trees so far, extrapolated, exceed a limit."""
-    unfolder, spare = _Unfolder(contents), float(MOST_ADDED_TO_A_TREE)
+def unfolded(
+    contents: Contents, trees: Iterable[BinaryTree], given: Sequence[DerivedColumn]
+) -> Iterator[PlainTree]:
+    """Raises TooLargeError as soon as the trees so far, extrapolated, exceed a limit.
+
+    The `given` derived columns follow the inputs. Any other must be a table by level.
+    """
+    unfolder, spare = _Unfolder(contents, given), float(MOST_ADDED_TO_A_TREE)
     for tree in trees:
         spare += (MOST_ADDED - MOST_ADDED_TO_A_TREE) / len(contents.tree_weights)
         plain, added = unfolder.unfold(tree, min(spare, MOST_ADDED_TO_A_TREE))
@@ -80,8 +85,12 @@ def unfolded(contents: Contents, trees: Iterable[BinaryTree]) -> Iterator[PlainT
 
 
 class _Unfolder:
-    def __init__(self, contents: Contents) -> None:
+    def __init__(self, contents: Contents, given: Sequence[DerivedColumn]) -> None:
         self.contents = contents
+        self._given: dict[Operand, int] = {
+            x: i for i, x in enumerate(given, len(contents.features))
+        }
+        self._evaluated = cache(contents.evaluated)
         self._sides = lru_cache(4096)(self._find_sides)
         self._rows = lru_cache(256)(self._find_rows)
 
@@ -119,7 +128,7 @@ class _Unfolder:
         )
         if comparison.flipped:
             below, above = above, below
-        if isinstance(column := comparison.operand, int):
+        if isinstance(column := self._given.get(comparison.operand, comparison.operand), int):
             codes = known.get(column, _MISSING | _PRESENT)
             if codes == _MISSING:
                 return unplaced
@@ -159,10 +168,9 @@ class _Unfolder:
         return state.known.get(column) or (2 << len(self.contents.features[column].levels)) - 1
 
     def _table(self, column: DerivedColumn) -> TargetStatistics:
-        """Only a transform that is a table by level can be unfolded into tests on its inputs."""
-        match self.contents.transforms[column.transform]:
-            case TargetStatistics() as statistics:
-                return statistics
+        table = self._evaluated(column.transform)
+        assert isinstance(table, TargetStatistics)
+        return table
 
     def _find_sides(self, comparison: Comparison) -> tuple[int, int, int]:
         """The one column that it reads, and the codes below and above the threshold."""
