@@ -21,7 +21,7 @@ struct TextFeatures {
   std::vector<uint8_t> term_bytes = {};  // the vocabulary's terms, end to end
   std::vector<uint32_t> term_ends = {};  // by term: where its bytes end
   std::vector<uint32_t> buckets = {};    // each hash bucket's first term, and then the end
-  std::vector<float> idf = {};           // by term: its inverse document frequency
+  std::vector<float> idf = {};           // by term: its inverse document frequency, scaled
   std::vector<float> weights = {};       // by term and score
   std::vector<float> intercepts = {};    // by score
   std::vector<uint32_t> words = {};      // the terms whose presence is an output
@@ -55,7 +55,8 @@ struct TextFeatures {
     std::vector<double> to_scores;  // a score is the sum of these, and of a constant
   };
 
-  // One for each distinct term of the text that is in the vocabulary.
+  // One for each distinct term of the text that is in the vocabulary. A character n-gram is counted
+  // with its word, if the vocabulary has that.
   std::vector<Contribution> contributions(std::string_view text) const;
 
   // A term for display, as valid UTF-8. Different terms have different names.
