@@ -121,28 +121,30 @@ void bind_cross_validation(py::module_& module) {
       });
 }
 
-// Folds for scoring a whole fit, each with the fields of a FoldMask. There are none if the rows are
-// independent. With no `fraction`, the folds take equal shares.
-py::list related_folds(const py::object& described, size_t count, std::optional<double> fraction,
-                       uint64_t seed) {
+// Folds for scoring a whole fit, each with the fields of a FoldMask, and whether they go by groups
+// and by time. Independent rows get none. With no `fraction`, the folds take equal shares.
+py::tuple related_folds(const py::object& described, size_t count, std::optional<double> fraction,
+                        uint64_t seed) {
   constexpr double kLatestShare = 0.6;  // which the folds share, so that each has a past to learn
   PythonJob held(described);
   train::Job job = held.take();
   Context& context = held.context();
   std::vector<train::FoldMask> folds;
+  train::TrainingSet set;
   {
     const Unlocked unlocked;
     Parameters unused;
     const train::RowMask rows = train::weighted_rows(context.communicator(), job.training);
-    const train::TrainingSet set = with_related_rows(context, job.training, rows, seed, unused);
+    set = with_related_rows(context, job.training, rows, seed, unused);
     const double share = fraction.value_or((set.time ? kLatestShare : 1) / double(count));
     folds = validation_folds(context, set, rows, {share, count, seed});
-    if (!set.groups && !set.time && folds.at(0).held_out_weights.empty()) folds.clear();
   }
   py::list all;
-  for (const auto& [training, held_out, counts] : folds)
-    all.append(py::make_tuple(to_python(training), to_python(held_out), array_of(counts)));
-  return all;
+  for (const auto& [training, held_out, counts] : folds) {
+    if (set.groups || set.time || !counts.empty())
+      all.append(py::make_tuple(to_python(training), to_python(held_out), array_of(counts)));
+  }
+  return py::make_tuple(all, set.groups.has_value(), set.time.has_value());
 }
 
 // `task` is "classification", "regression" or "ranking".

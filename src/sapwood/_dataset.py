@@ -17,6 +17,7 @@ from sapwood.data._alignment import require_aligned
 from sapwood.data._batches import Batches, MakeBatches
 from sapwood.data._columns import Array, Mask
 from sapwood.data._gpu import on_host_for
+from sapwood.data._related import RelatedReader, without_groups
 from sapwood.data._schema import Schema
 from sapwood.data._table_reader import TableReader
 from sapwood.data._tables import Table, open_table
@@ -55,6 +56,7 @@ class _Streaming(NamedTuple):
     options: dict[str, Value]
     cache: tuple[list[Path], int]  # the folders, and the memory limit
     threads: int | None
+    related: dict[str, Any]  # the arguments groups and time
 
 
 class Dataset:
@@ -71,7 +73,7 @@ class Dataset:
         Their targets.
     sample_weight : array-like of shape (n_samples,), optional
         Rows of weight 0 are left out.
-    offset, qid : optional
+    groups, time, offset, qid : optional
         As in `fit`.
     max_bins : int, default=255
         As in a booster, which can leave its own `max_bins` at the default.
@@ -98,7 +100,7 @@ class Dataset:
 
     _binned: _core.Dataset
     _streamed: Table | None = None  # the batches, for predicting, if it was made from batches
-    _vectors: dict[str, Array]  # in that case, the targets, weights, offsets and queries
+    _vectors: dict[str, Array]  # in that case, the values for each row, as in `_per_row`
     _streaming: _Streaming
 
     @eager_on_dask
@@ -108,6 +110,8 @@ class Dataset:
         y: Any,
         sample_weight: Any = None,
         *,
+        groups: Any = None,
+        time: Any = None,
         offset: Any = None,
         qid: Any = None,
         max_bins: int = 255,
@@ -117,7 +121,10 @@ class Dataset:
         n_jobs: int | None = None,
     ) -> None:
         table = require_cells(open_table(on_host_for("Making a Dataset", X)))
-        vectors, keep = _read_vectors(table, split_targets(y), sample_weight, offset, qid)
+        require_aligned({"y": y, "groups": groups, "time": time})
+        (related := RelatedReader()).add(table, groups, time)
+        table = without_groups(table, groups, time)
+        vectors, keep = _read_vectors(table, split_targets(y), sample_weight, offset, qid, related)
         options, like = _bin_options(max_bins, min_samples_bin, categorical_features, reference)
         reader = TableReader(table, categorical_features, "the reference")
         fields = (like or reader.infer_schema(keep)).fields()
@@ -125,6 +132,7 @@ class Dataset:
         self._binned = _core.Dataset(
             options, fields, source, vectors, bins, checked_jobs(n_jobs), None
         )
+        self._binned.named_columns = _named_columns(table)
 
     @classmethod
     def from_batches(
@@ -133,6 +141,8 @@ class Dataset:
         cache_dir: _Folder | Sequence[_Folder] | None = None,
         memory_limit: int | str = "512MB",
         *,
+        groups: Any = None,
+        time: Any = None,
         max_bins: int = 255,
         min_samples_bin: int = 1,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
@@ -149,13 +159,15 @@ class Dataset:
         make_batches : callable
             Each call gives a fresh iterator over the same rows in the same order, as tuples
             ``(X, y)``. A third item may be the weights, or a dict with any of "sample_weight",
-            "offset" and "qid".
+            "groups", "time", "offset" and "qid".
         cache_dir : path or list of paths, optional
             The folders for the bins, which are spread evenly over them. By default it is the
             system's temporary folder. The space is freed with the Dataset, or with the process.
         memory_limit : int or str, default="512MB"
             In bytes, or with a unit. It bounds the memory that binning and fitting take, apart
             from one batch and about 50 bytes a row.
+        groups, time : str or array-like, optional
+            A column of each batch's X, by name, or the values of all the rows.
         max_bins, min_samples_bin, categorical_features, reference, n_jobs
             As in `Dataset`. A reference must itself be from batches.
 
@@ -174,20 +186,21 @@ class Dataset:
         if reference is not None and reference._streamed is None:
             raise ValueError("reference must itself be from batches, since its bins go on disk.")
         cache = folders_of(cache_dir), bytes_of(memory_limit)
-        streaming = _Streaming(make_batches, options, cache, checked_jobs(n_jobs))
+        related = {"groups": groups, "time": time}
+        streaming = _Streaming(make_batches, options, cache, checked_jobs(n_jobs), related)
         return cls._of_batches(
-            Batches(make_batches, categorical_features, like), streaming, reference
+            Batches(make_batches, categorical_features, like, related), streaming, reference
         )
 
     @classmethod
     def _of_batches(
         cls, batches: Batches, streaming: _Streaming, reference: "Dataset | None"
     ) -> Self:
-        (_, options, cache, threads), given = streaming, batches.vectors
+        (_, options, cache, threads, _), given = streaming, batches.vectors
         offset = np.column_stack(given["offset"]) if "offset" in given else None
         (weights,), (qid,) = given.get("sample_weight", [None]), given.get("qid", [None])
         vectors, keep = _read_vectors(
-            require_cells(batches.table), given["y"], weights, offset, qid
+            require_cells(batches.table), given["y"], weights, offset, qid, batches.related
         )
         dataset = cls.__new__(cls)
         dataset._vectors, vectors = _by_argument(vectors), []
@@ -196,6 +209,7 @@ class Dataset:
         dataset._binned = _core.Dataset(
             options, batches.schema.fields(), source, [], bins, threads, cache
         )
+        dataset._binned.named_columns = _named_columns(batches.table)
         dataset._streamed, dataset._streaming = batches.unchecked(), streaming
         return dataset
 
@@ -206,7 +220,8 @@ class Dataset:
         origins = model.origins()
         if (self._binned.schema(), self._binned.origins()) == (model.schema(), origins):
             return self
-        batches = Batches(self._streaming.make_batches, None, Schema.from_fields(*model.schema()))
+        like = Schema.from_fields(*model.schema())
+        batches = Batches(self._streaming.make_batches, None, like, self._streaming.related)
         if reference is None and batches.has_new_levels:
             return self  # the fit decides whether new levels are allowed
         batches.reader.hold_as_doubles(i for i, origin in enumerate(origins) if origin == 0)
@@ -220,6 +235,8 @@ class Dataset:
         *,
         columns: Sequence[str] | None = None,
         sample_weight: str | None = None,
+        groups: str | None = None,
+        time: str | None = None,
         offset: str | Sequence[str] | None = None,
         qid: str | None = None,
         cache_dir: _Folder | Sequence[_Folder] | None = None,
@@ -244,9 +261,9 @@ class Dataset:
         target : str or list of str
             The column to predict, or several.
         columns : list of str, optional
-            The columns to learn from. By default they are all that no other argument names, but
-            for a pandas index.
-        sample_weight, offset, qid : str, optional
+            The columns to learn from. By default they are that of `time`, and all that no other
+            argument names, but for a pandas index.
+        sample_weight, groups, time, offset, qid : str, optional
             The columns that hold these. There may be a list of offsets, one for each raw score.
         cache_dir, memory_limit, max_bins, min_samples_bin, categorical_features, reference, n_jobs
             As in `from_batches`. The reader also holds a page of each column.
@@ -264,6 +281,7 @@ class Dataset:
         from sapwood.files._parquet_batches import parquet_batches  # it is slow to import
 
         per_row = {"target": target, "sample_weight": sample_weight, "offset": offset, "qid": qid}
+        per_row |= {"groups": groups, "time": time}
         return cls.from_batches(
             parquet_batches(path, columns, per_row, bytes_of(memory_limit)),
             cache_dir,
@@ -295,7 +313,7 @@ class Dataset:
         return table_of_bins(self._binned, argument)
 
     def _per_row(self) -> dict[str, Array]:
-        """The targets, weights, offsets and queries, by the names of `fit`'s arguments."""
+        """The targets, and the other values for each row, by the names of `fit`'s arguments."""
         return self._vectors if self._streamed else _by_argument(self._binned.vectors())
 
     def __array__(self, *_: Any, **__: Any) -> NoReturn:
@@ -315,7 +333,12 @@ class Dataset:
 
 
 def _read_vectors(
-    table: Table, targets: list[Any], sample_weight: Any, offset: Any, qid: Any
+    table: Table,
+    targets: list[Any],
+    sample_weight: Any,
+    offset: Any,
+    qid: Any,
+    related: RelatedReader,
 ) -> tuple[list[_Vector], Mask | None]:
     """The vectors of the rows whose weight is above 0, and a mask of those rows."""
     require_aligned({"y": targets[0], "sample_weight": sample_weight, "offset": offset, "qid": qid})
@@ -328,11 +351,16 @@ def _read_vectors(
         vectors.append(("sample_weight", [], "float64", weights))
     if (offsets := read_offsets(offset, "offset", table)) is not None:
         vectors += [("offset", [], "float64", each) for each in offsets]
-    if (queries := read_queries(qid, "qid", table)) is not None:
-        vectors.append(("qid", [], "uint32", queries.astype(np.float64)))
+    groups, time, _ = related.finish(table.workers, weights)
+    ranks = {"qid": read_queries(qid, "qid", table), "groups": groups, "time": time}
+    vectors += [(k, [], "uint32", x.astype(np.float64)) for k, x in ranks.items() if x is not None]
     return [
         (name, labels, kind, x if keep is None else x[keep]) for name, labels, kind, x in vectors
     ], keep
+
+
+def _named_columns(table: Table) -> dict[str, Any]:
+    return {k: x for k, x in table.named_columns._asdict().items() if x is not None}
 
 
 def _by_argument(vectors: Sequence[Any]) -> dict[str, Array]:

@@ -57,7 +57,7 @@ class RoleOptions:
     offset: Offset = None
     ignore: Ignore = None
 
-    def roles(self, **more: Columns) -> Roles:
+    def roles(self, **more: Columns | str) -> Roles:
         given = vars(self) | more
         return Roles(**{k: [x] if isinstance(x, str) else x or () for k, x in given.items()})
 
@@ -74,13 +74,19 @@ class ModelOptions:
     task: Annotated[Task | None, Option(help="By default it is inferred.")] = None
     categorical: Annotated[Columns, _columns("Its values are categories. May be repeated.")] = None
     numeric: Annotated[Columns, _columns("Its values are numbers. May be repeated.")] = None
+    group: Annotated[
+        str | None, _columns("Each row's group, which is held out whole and not learnt from.")
+    ] = None
+    time: Annotated[str | None, _columns("Each row's time. Later rows are held out.")] = None
     seed: Annotated[
         int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds the model and the hold-out.")
     ] = 0
     quiet: Annotated[bool, Option("--quiet", "-q", help="Show no progress.")] = False
 
     def job(self, data: Path, role_options: RoleOptions, dialect: Dialect) -> _training.Job:
-        roles = role_options.roles(categorical=self.categorical, numeric=self.numeric)
+        roles = role_options.roles(
+            categorical=self.categorical, numeric=self.numeric, group=self.group, time=self.time
+        )
         settings = self.settings or []
         return _training.Job(
             data, dialect, roles, self.model, self.task, settings, self.seed, self.quiet

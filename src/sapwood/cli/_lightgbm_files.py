@@ -22,6 +22,9 @@ COLUMN_KEYS = {
     "query": "group_column",
     "ignore": "ignore_column",
     "categorical": "categorical_feature",
+    # These two are Sapwood's own.
+    "group": "groups_column",
+    "time": "time_column",
 }
 _SIDE_FILES = {"weights": ".weight", "queries": ".query", "offsets": ".init"}
 
@@ -92,7 +95,7 @@ class Layout:
                 f"{len(counted) - 1}." + " It does not count the label." * (role != "target")
             )
         found = raw.find(self._names(role), key) + [counted[index] for index in indexes]
-        if found[1:] and role in ("target", "weight", "query"):
+        if found[1:] and role in ("target", "weight", "query", "group", "time"):
             raise ValueError(f"{key} must give one column.")
         return found
 
@@ -108,7 +111,7 @@ class Layout:
     def _roles(self, source: Source) -> Roles:
         if isinstance(source, SparseFile):
             for role, key in COLUMN_KEYS.items():
-                allowed = {"target": ["", "0"], "weight": [""], "query": [""]}.get(role)
+                allowed = {"target": ["", "0"], "ignore": [], "categorical": []}.get(role, [""])
                 if self._names(role) or (allowed and self.columns[role] not in allowed):
                     raise ValueError(
                         f"{key}={self.columns[role]!r} cannot be honoured: {source.locations.file} "
@@ -120,9 +123,11 @@ class Layout:
         found = {
             role: self._positions(role, source, others) for role in COLUMN_KEYS if role != "target"
         }
-        found["ignore"] = sorted({*found["ignore"]} - {*found["weight"], *found["query"]})
+        found["ignore"] = sorted(
+            {*found["ignore"]} - {*found["weight"], *found["query"], *found["group"]}
+        )
         found["target"] = [label]
-        found["numeric"] = [x for x in others if x not in found["categorical"]]
+        found["numeric"] = [x for x in others if x not in found["categorical"] + found["time"]]
         names = {k: [source.names[x] for x in each if source.names[x]] for k, each in found.items()}
         return Roles(**names)
 

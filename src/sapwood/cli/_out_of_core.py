@@ -79,7 +79,8 @@ class OutOfCore:
         def batches() -> Iterator[tuple[Table, Any, dict[str, Any]]]:
             parts = rows.X.parts() if isinstance(rows.X, Stream) else [(slice(None), rows.X)]
             for some, X in parts:
-                yield X, rows.y[some], {name: x[some] for name, x in rows.for_fit().items()}
+                extras = {name: x[some] for name, x in rows.for_training().items()}
+                yield rows.with_names(X), rows.y[some], extras
 
         assert self.memory is not None
         return Dataset.from_batches(batches, self.cache_dir or None, self.memory, **options)

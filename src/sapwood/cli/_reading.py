@@ -24,7 +24,9 @@ from sapwood.cli._rows import ReadTable, Rows, Stream, are_whole
 from sapwood.data._arrays import array_column
 from sapwood.data._columns import Array, Categories, Column, Kind
 from sapwood.data._messages import counted, listed
+from sapwood.data._related import read_related
 from sapwood.data._schema import Feature, Schema
+from sapwood.data._tables import NamedColumns
 from sapwood.data._warnings import warn
 from sapwood.files._parquet import ParquetFiles
 from sapwood.files._parquet_table import ParquetTable, open_parquet
@@ -46,6 +48,8 @@ class Roles:
     weight: Sequence[str] = ()
     query: Sequence[str] = ()
     offset: Sequence[str] = ()
+    group: Sequence[str] = ()
+    time: Sequence[str] = ()
     ignore: Sequence[str] = ()
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
@@ -58,7 +62,7 @@ class Roles:
         return [x for role in roles for x in raw.find(getattr(self, role), f"--{role}")]
 
     def non_features(self, raw: RawTable) -> list[int]:
-        return self.positions(raw, "target", "weight", "query", "offset", "ignore")
+        return self.positions(raw, "target", "weight", "query", "offset", "group", "ignore")
 
 
 class ExpectedColumns(NamedTuple):
@@ -103,7 +107,32 @@ def training_rows(
     """`classifies` is None if the task will be inferred. With `streams`, X stays on disk."""
     if isinstance(source, SparseFile):
         return _sparse_rows(source, roles, source.matrix.shape[1])
-    return _table_rows(source, dialect, roles, classifies, streams)
+    return _with_related(
+        _table_rows(source, dialect, roles, classifies, streams), source, dialect, roles
+    )
+
+
+def _with_related(rows: Rows, raw: RawTable, dialect: Dialect, roles: Roles) -> Rows:
+    """Adds the ranks of the groups and of the time, and the names that the model has for them."""
+    columns: dict[str, Column] = {}
+    names: dict[str, str] = {}
+    for role in ("group", "time"):
+        for position in roles.positions(raw, role):
+            names[role] = raw.names[position] if raw.has_header else f"column_{position}"
+            if isinstance(rows.X, ReadTable) and names[role] in (features := rows.X.names or []):
+                columns[role] = rows.X.column(features.index(names[role]))
+            else:
+                reader = ColumnReader(raw, position, dialect, may_be_text=True)
+                columns[role] = reader.categories() if role == "group" else reader.inferred()
+            raw.require_role(position, role, columns[role])
+    if not columns:
+        return rows
+    table = ReadTable.of(
+        rows.locations.file, len(rows), list(columns.values()), list(names.values())
+    )
+    groups, time, _ = read_related(table, names.get("group"), names.get("time"), None)
+    named = NamedColumns(names.get("group"), None, names.get("time"))
+    return replace(rows, groups=groups, time=time, named_columns=named)
 
 
 def _table_rows(
@@ -111,7 +140,10 @@ def _table_rows(
 ) -> Rows:
     aside, targets = roles.non_features(source), _target_positions(source, roles)
     categorical, numeric = (set(roles.positions(source, x)) for x in ("categorical", "numeric"))
-    for position in [*(x for x in aside if aside.count(x) > 1), *(categorical & numeric)]:
+    both = categorical & numeric | {*roles.positions(source, "time")} & {
+        *roles.positions(source, "group")
+    }
+    for position in [*(x for x in aside if aside.count(x) > 1), *both]:
         raise ValueError(f"{source.title(position)} is given two roles.")
 
     def read(position: int) -> Column:
@@ -124,7 +156,7 @@ def _table_rows(
             return reader.categories(are_classes=position in targets)
         return reader.of_kind(Kind.NUMBER) if position in numeric else reader.inferred()
 
-    wanted = sorted({*source.positions, *categorical, *numeric})
+    wanted = sorted({*source.positions, *categorical, *numeric, *roles.positions(source, "time")})
     for position, name in enumerate(source.names):
         if name in source.indexes and position not in wanted + aside:
             warn(
@@ -356,7 +388,7 @@ def _role_values(raw: RawTable, position: int, role: str, column: Column) -> Arr
 
 def _sparse_rows(source: SparseFile, roles: Roles, width: int) -> Rows:
     file, matrix = source.locations.file, source.matrix
-    for role in ("weight", "query", "offset", "numeric", "keep"):
+    for role in ("weight", "query", "offset", "group", "time", "numeric", "keep"):
         if getattr(roles, role):
             raise ValueError(f"{file} is LibSVM, which has no column for --{role} to name.")
     if roles.target:

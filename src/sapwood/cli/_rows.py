@@ -11,7 +11,7 @@ import pandas as pd
 
 from sapwood.data._columns import Array, Categories, Column, Mask
 from sapwood.data._schema import Feature, Schema, plain_names
-from sapwood.data._tables import Table, table_of_parts
+from sapwood.data._tables import NamedColumns, Table, table_of_parts
 from sapwood.files._raw_table import Locations, values_of
 
 
@@ -94,14 +94,16 @@ class Rows:
     queries: Array | None = None
     kept: list[tuple[str, Array]] = field(default_factory=list)
     classes: Sequence[str] = ()  # in the order that a Parquet categorical declares, if any
+    groups: Array | None = None  # ranks, as is the time
+    time: Array | None = None
+    named_columns: NamedColumns = NamedColumns()  # noqa: RUF009
 
     def __len__(self) -> int:
         return len(self.locations.numbers)
 
     def take(self, rows: Array) -> "Rows":
-        vectors = {
-            name: getattr(self, name) for name in ("X", "y", "weights", "offsets", "queries")
-        }
+        names = ("X", "y", "weights", "offsets", "queries", "groups", "time")
+        vectors = {name: getattr(self, name) for name in names}
         some = {name: x[rows] for name, x in vectors.items() if x is not None}
         return replace(self, locations=self.locations.take(rows), kept=[], **some)
 
@@ -129,9 +131,18 @@ class Rows:
         return pd.Categorical(self.y, self.classes) if self.classes else self.y
 
     def for_fit(self, suffix: str = "") -> dict[str, Any]:
-        """The arguments of `fit`, besides X and y, that these rows have."""
+        """The arguments of `fit` and `score`, besides X and y, that these rows have."""
         given = {"sample_weight": self.weights, "offset": self.offsets, "qid": self.queries}
         return {name + suffix: x for name, x in given.items() if x is not None}
+
+    def for_training(self) -> dict[str, Any]:
+        """Those, and the arguments that only the rows to learn from have."""
+        given = {"groups": self.groups, "time": self.time}
+        return self.for_fit() | {name: x for name, x in given.items() if x is not None}
+
+    def with_names(self, X: Any) -> Any:
+        """X or a part of it, marked so that the model records its columns of groups and time."""
+        return replace(X, named_columns=self.named_columns) if isinstance(X, Table) else X
 
     def for_predict(self) -> dict[str, Any]:
         return {} if self.offsets is None else {"offset": self.offsets}

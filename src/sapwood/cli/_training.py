@@ -7,13 +7,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 import sapwood
-from sapwood import _core
 from sapwood._losses import loss_of
 from sapwood.cli._console import log_round, progress, say, say_table
 from sapwood.cli._dialect import Dialect
+from sapwood.cli._folds import cv_folds, hold_out, manner_of, sides_of
 from sapwood.cli._models import Task, family_named, fitted, new_estimator, parse_settings, task_of
 from sapwood.cli._out_of_core import OutOfCore
 from sapwood.cli._output import require_writable, writing
@@ -27,13 +26,12 @@ from sapwood.cli._reading import (
 )
 from sapwood.cli._rows import ReadTable, Rows, Stream, are_whole, located_errors
 from sapwood.cli._scores import say_scores, scores_of
-from sapwood.data._columns import Array, Kind
+from sapwood.data._columns import Kind
 from sapwood.data._messages import counted, listed
 from sapwood.data._warnings import warn
 from sapwood.ensemble._boosting_base import GradientBoosting
 
 _MAX_INTEGER_CLASSES = 20
-_MIN_ROWS_TO_HOLD_OUT = 10  # rows
 _LINES_OF_PROGRESS = 10
 
 
@@ -62,8 +60,8 @@ def train(job: Job, output: Path, holdout: float | None, valid: Path | None) -> 
         expected, memory = expected_of(rows, task_of(estimator)), job.out_of_core.memory
         with opened(valid, job.dialect, job.roles.named(), memory) as source:
             validation = rows_like(expected, source, job.dialect, job.roles, memory is not None)
-    elif (held := _held_out(estimator, rows, holdout, job.seed)) is not None:
-        _say_hold_out_score(job, estimator, rows, held)
+    else:
+        _say_hold_out_score(job, estimator, rows, holdout)
     stops = isinstance(estimator, GradientBoosting) and estimator.early_stopping
     title = f"Training on all {counted(len(rows), 'row')}"
     model = _fit(job, estimator, rows, title, validation if stops else None)
@@ -74,34 +72,28 @@ def train(job: Job, output: Path, holdout: float | None, valid: Path | None) -> 
     say(f"Saved {output}")
 
 
-def _say_hold_out_score(job: Job, estimator: Any, rows: Rows, held: Array) -> None:
-    learnt, held_rows = rows.take(~held), rows.take(held)
-    trial = _fit(job, estimator, learnt, f"Training on {counted(len(learnt), 'row')}")
-    say(f"Hold-out score, on the other {counted(len(held_rows), 'row')}:")
-    say_scores(scores_of(trial, held_rows))
+def _say_hold_out_score(job: Job, estimator: Any, rows: Rows, share: float | None) -> None:
+    fold = hold_out(estimator, rows, share, job.seed)
+    for learnt, held in sides_of(rows, fold):
+        trial = _fit(job, estimator, learnt, f"Training on {counted(len(learnt), 'row')}")
+        count = counted(len(held), "row")
+        which = f"the other {count}" if len(learnt) + len(held) == len(rows) else count
+        say(f"Hold-out score, on {which}{manner_of(fold)}:")
+        say_scores(scores_of(trial, held))
 
 
-def cross_validate(job: Job, folds: int) -> None:
+def cross_validate(job: Job, count: int) -> None:
     estimator, rows = _prepared(job)
-    units = len(rows) if rows.queries is None else len(np.unique(rows.queries))
-    if folds > units:
-        things = "rows" if rows.queries is None else "queries"
-        raise ValueError(f"--folds is {folds}, but there are only {units} {things}.")
-    strata = _strata(estimator, rows)
-    is_stratified = strata is not None and np.bincount(strata).max() >= folds
-    kind = GroupKFold if rows.queries is not None else StratifiedKFold if is_stratified else KFold
-    splitter = kind(folds, shuffle=True, random_state=job.seed)
-    found = []
-    for fold, (learnt, held) in enumerate(
-        splitter.split(np.empty(len(rows)), strata, rows.queries)
-    ):
-        model = _fit(job, estimator, rows.take(learnt), f"Fold {fold + 1} of {folds}")
-        found.append(scores_of(model, rows.take(held)))
+    chosen = cv_folds(estimator, rows, count, job.seed)
+    folds, found = len(chosen.masks), []
+    for fold, (learnt, held) in enumerate(sides_of(rows, chosen)):
+        model = _fit(job, estimator, learnt, f"Fold {fold + 1} of {folds}")
+        found.append(scores_of(model, held))
     table = [["", "mean", "std", *(f"fold {fold + 1}" for fold in range(folds))]]
     for name in (name for name in found[0] if all(name in scores for scores in found)):
         each = [scores[name] for scores in found]
         table.append([name, *(f"{x:.6g}" for x in (np.mean(each), np.std(each), *each))])
-    say(f"Scores on {folds} folds:")
+    say(f"Scores on {folds} folds{manner_of(chosen)}:")
     say_table(table)
 
 
@@ -114,7 +106,9 @@ def fit(estimator: Any, rows: Rows, validation: Rows | None, **more: Any) -> Any
     if validation is not None:
         more |= {"X_val": validation.X, "y_val": validation.y, **validation.for_fit("_val")}
     with located_errors(rows, validation):
-        return estimator.fit(rows.X, rows.y_for_fit(), **rows.for_fit(), **more)
+        return estimator.fit(
+            rows.with_names(rows.X), rows.y_for_fit(), **rows.for_training(), **more
+        )
 
 
 def labelled_for(task: Task, rows: Rows) -> Rows:
@@ -212,28 +206,6 @@ def _inferred_task(rows: Rows, roles: Roles) -> tuple[Task, str]:
     other = Task.REGRESSION if are_few else Task.CLASSIFICATION
     found = counted(count, "different whole number")
     return task, f", since the target holds {found} (or give --task {other})"
-
-
-def _strata(estimator: Any, rows: Rows) -> Array | None:
-    if task_of(estimator) != Task.CLASSIFICATION or rows.y.ndim > 1:
-        return None
-    return np.unique(rows.y, return_inverse=True)[1]
-
-
-def _held_out(estimator: Any, rows: Rows, share: float | None, seed: int) -> Array | None:
-    """A mask of the hold-out rows: whole queries, or else stratified by class."""
-    if share == 0:
-        return None
-    units = np.arange(len(rows))
-    if rows.queries is not None:
-        units = np.unique(rows.queries, return_inverse=True)[1]
-    strata = _strata(estimator, rows)
-    strata = np.zeros(units.max() + 1, int) if strata is None else strata
-    if len(rows) < _MIN_ROWS_TO_HOLD_OUT or np.bincount(strata).max() < 2:
-        warn("there are too few rows to hold any out, so there is no score.")
-        return None
-    held = _core.choose_hold_out(strata * 1.0, int(strata.max()) + 1, share or 0.2, seed)
-    return np.asarray(held[units], bool)
 
 
 def _fit(job: Job, estimator: Any, rows: Rows, title: str, validation: Rows | None = None) -> Any:

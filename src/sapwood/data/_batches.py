@@ -6,7 +6,7 @@ The first pass finds the schema and keeps the targets. Every later pass is check
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import chain
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from sapwood.data._arrays import concatenated
 from sapwood.data._columns import Array, Mask
 from sapwood.data._gpu import on_host_for
 from sapwood.data._objects import interned
+from sapwood.data._related import RelatedReader, is_name, without_groups
 from sapwood.data._schema import Schema
 from sapwood.data._source import Source
 from sapwood.data._table_reader import TableReader
@@ -25,13 +26,27 @@ MakeBatches: TypeAlias = Callable[[], Iterable[Any]]
 Vectors: TypeAlias = dict[str, list[Array]]  # by the name of fit's argument: each of its columns
 
 _EXTRAS = ("sample_weight", "offset", "qid")
+_RELATED = ("groups", "time")
+
+
+class _Batch(NamedTuple):
+    part: Table
+    vectors: Vectors
+    related: dict[str, Any]  # any groups and time, as given. Only the first pass reads them
 
 
 class Batches:
-    """If `like` is given, the columns are read in that schema, and none is inferred."""
+    """If `like` is given, the columns are read in that schema, and none is inferred.
+
+    `related` may have the groups and the time of all the batches, by name or as arrays.
+    """
 
     def __init__(
-        self, make_batches: MakeBatches, categorical_features: Any, like: Schema | None
+        self,
+        make_batches: MakeBatches,
+        categorical_features: Any,
+        like: Schema | None,
+        related: Mapping[str, Any],
     ) -> None:
         if not callable(make_batches):
             raise TypeError(
@@ -39,18 +54,20 @@ class Batches:
                 "several times, so it must be a function that starts them afresh on each call."
             )
         self._make, self._like = make_batches, like
-        batches = _open_batches(make_batches, like)
+        self.related = RelatedReader()
+        batches = (self._take_related(each, related) for each in _open_batches(make_batches, like))
         if (first := next(batches, None)) is None:
             raise ValueError("make_batches() gave no rows.")
-        heading, shape = table_of_parts("X", 0, first[0], self._parts), _shape_of(first[1])
+        heading, shape = table_of_parts("X", 0, first.part, self._parts), _shape_of(first)
         self.reader = reader = TableReader(heading, categorical_features, "the Dataset")
         reader.begin(builder := reader.new_builder(like))
         found, rows = [], 0
         batches, first = chain([first], batches), None
-        for part, vectors in batches:
-            if _shape_of(vectors) != shape:
+        for batch in batches:
+            part, vectors, _ = batch
+            if _shape_of(batch) != shape:
                 raise ValueError(
-                    f"{part.argument} has {_shape_of(vectors)}, but the first has {shape}."
+                    f"{part.argument} has {_shape_of(batch)}, but the first has {shape}."
                 )
             weights = vectors.get("sample_weight")
             keep = (
@@ -71,6 +88,7 @@ class Batches:
             for name in found[0]
         }
         self.table = reader.table = replace(heading, rows=rows)
+        self.related.add(self.table, **{k: x for k, x in related.items() if not is_name(x)})
         reader.join_parts(builder)
         inferred = Schema.from_fields(*builder.finish())
         self.schema = like or inferred
@@ -90,6 +108,14 @@ class Batches:
         return replace(
             self.table, parts=lambda: (part for _, part, _ in _with_row_ranges(make, rows, None))
         )
+
+    def _take_related(self, batch: _Batch, of_all: Mapping[str, Any]) -> _Batch:
+        """Reads the batch's groups and time, and gives it without a column of groups."""
+        for name in batch.related.keys() & {k for k, x in of_all.items() if x is not None}:
+            raise ValueError(f"{name} is given both to from_batches and in {batch.part.argument}.")
+        given = batch.related | {k: x for k, x in of_all.items() if is_name(x)}
+        self.related.add(batch.part, **given)
+        return batch._replace(part=without_groups(batch.part, **given))
 
     def _parts(self) -> Iterator[Table]:
         for rows, part, vectors in _with_row_ranges(self._make, self.table.rows, self._like):
@@ -130,9 +156,7 @@ class _CheckedSource(Source):
                 _raise_changed(f"column {self._schema.features[index].name!r} has other values")
 
 
-def _open_batches(
-    make_batches: MakeBatches, like: Schema | None
-) -> Iterator[tuple[Table, Vectors]]:
+def _open_batches(make_batches: MakeBatches, like: Schema | None) -> Iterator[_Batch]:
     for number, batch in enumerate(make_batches()):
         name = f"batch {number}"
         if not isinstance(batch, tuple | list) or len(batch) not in (2, 3):
@@ -142,8 +166,8 @@ def _open_batches(
             )
         extras = batch[2] if batch[2:] else None
         extras = extras if isinstance(extras, Mapping) else {"sample_weight": extras}
-        if unknown := extras.keys() - set(_EXTRAS):
-            raise ValueError(f"{name} has {unknown.pop()!r}, but its dict may have only {_EXTRAS}.")
+        if unknown := extras.keys() - set(known := _EXTRAS + _RELATED):
+            raise ValueError(f"{name} has {unknown.pop()!r}, but its dict may have only {known}.")
         part = open_table(on_host_for("Reading batches", batch[0], "each batch"), name)
         if part.rows == 0:
             continue
@@ -152,7 +176,8 @@ def _open_batches(
         given = {"y": batch[1]} | {
             key: extras[key] for key in _EXTRAS if extras.get(key) is not None
         }
-        yield part, {key: _columns(x, key, part) for key, x in given.items()}
+        related = {key: extras[key] for key in _RELATED if extras.get(key) is not None}
+        yield _Batch(part, {key: _columns(x, key, part) for key, x in given.items()}, related)
 
 
 def _columns(given: Any, name: str, part: Table) -> list[Array]:
@@ -166,7 +191,7 @@ def _with_row_ranges(
     make_batches: MakeBatches, rows: int, like: Schema | None
 ) -> Iterator[tuple[slice, Table, Vectors]]:
     done = 0
-    for part, vectors in _open_batches(make_batches, like):
+    for part, vectors, _ in _open_batches(make_batches, like):
         if done + part.rows > rows:
             _raise_changed(f"there are more than the {rows} rows that there were")
         yield slice(done, done := done + part.rows), part, vectors
@@ -174,8 +199,9 @@ def _with_row_ranges(
         _raise_changed(f"there are {done} rows, and there were {rows}")
 
 
-def _shape_of(vectors: Vectors) -> str:
-    return ", ".join(f"{len(columns)} column(s) of {name}" for name, columns in vectors.items())
+def _shape_of(batch: _Batch) -> str:
+    widths = [f"{len(columns)} column(s) of {name}" for name, columns in batch.vectors.items()]
+    return ", ".join([*widths, *batch.related])
 
 
 def _are_equal(then: Array, now: Array) -> bool:

@@ -57,7 +57,7 @@ def read_related(table: Table, groups: Any, time: Any, weights: Doubles | None) 
     return reader.finish(table.workers, weights)
 
 
-def without_groups(table: Table, groups: Any, time: Any) -> Table:
+def without_groups(table: Table, groups: Any = None, time: Any = None) -> Table:
     """The columns that are learnt from. The table remembers those that the arguments name."""
     named = table.named_columns
     if is_name(time):
@@ -82,7 +82,7 @@ class RelatedReader:
         self._times: list[_Times] = []
         self._titles: dict[str, str] = {}  # for errors, of each argument that was given
 
-    def add(self, table: Table, groups: Any, time: Any) -> None:
+    def add(self, table: Table, groups: Any = None, time: Any = None) -> None:
         for argument, given in {"groups": groups, "time": time}.items():
             if given is None:
                 continue
@@ -98,14 +98,16 @@ class RelatedReader:
                     self._times.append(times)
 
     def finish(self, workers: Workers, weights: Doubles | None) -> Related:
+        """Frees what was kept of the pieces."""
         related = Related()
         if title := self._titles.get("groups"):
-            values = concatenated(self._groups)
+            values = concatenated(self._groups) if self._groups[1:] else self._groups[0]
             related = Related(_rank_groups(values, title, workers), group_values=values)
             _require_several(related.groups, weights, workers, title, "group")
         if title := self._titles.get("time"):
             related = related._replace(time=_rank_times(self._times, title, workers))
             _require_several(related.time, weights, workers, title, "time")
+        self._groups, self._times = [], []
         return related
 
 

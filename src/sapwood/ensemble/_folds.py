@@ -22,6 +22,12 @@ class FoldMask(NamedTuple):
     held_out_weights: Doubles = np.zeros(0)
 
 
+class RelatedFolds(NamedTuple):
+    masks: list[FoldMask]
+    by_groups: bool = False
+    by_time: bool = False
+
+
 def related_folds(
     training: TrainingSet,
     validation: Any,
@@ -29,16 +35,17 @@ def related_folds(
     seed: int,
     n_jobs: Any,
     fraction: float | None = None,
-) -> list[FoldMask]:
+) -> RelatedFolds:
     """Folds for scoring a fit, which honour the groups and the time. Independent rows get none.
 
     The caller's groups and time always count. Others are sought unless `validation` is "shuffle".
     """
     is_given = training.groups is not None or training.time is not None
     if not is_given and isinstance(validation, str) and validation == "shuffle":
-        return []
+        return RelatedFolds([])
     job = Job("", {}, training, n_jobs=checked_jobs(n_jobs))
-    return [FoldMask(*fields) for fields in _core.related_folds(job, count, fraction, seed)]
+    masks, by_groups, by_time = _core.related_folds(job, count, fraction, seed)
+    return RelatedFolds([FoldMask(*fields) for fields in masks], by_groups, by_time)
 
 
 def layer_folds(estimator: Any, training: TrainingSet) -> list[Fold]:

@@ -14,12 +14,13 @@ import pyarrow as pa
 from sapwood.data._batches import MakeBatches
 from sapwood.data._columns import Array, Categories, Column, Kind
 from sapwood.data._schema import Schema
-from sapwood.data._tables import Table
+from sapwood.data._tables import NamedColumns, Table
 from sapwood.files._parquet import ParquetFiles
 from sapwood.files._parquet_table import ParquetTable, open_parquet
 from sapwood.files._raw_table import RawTable, values_of
 
 _ROLES = {"target": "target", "sample_weight": "weight", "offset": "offset", "qid": "query"}
+_ROLES |= {"groups": "group"}
 
 
 def parquet_batches(path: Any, columns: Any, per_row: dict[str, Any], memory: int) -> MakeBatches:
@@ -31,8 +32,16 @@ def parquet_batches(path: Any, columns: Any, per_row: dict[str, Any], memory: in
     with open_parquet(files) as whole:
         given = {k: x for k, x in per_row.items() if x is not None or k == "target"}
         roles = {argument: _positions(whole, argument, x) for argument, x in given.items()}
-        used = [x for x in whole.positions if not any(x in each for each in roles.values())]
+        aside = {x for k, each in roles.items() if k not in ("groups", "time") for x in each}
+        used = [x for x in whole.positions if x not in aside]
         used = used if columns is None else _positions(whole, "columns", columns)
+        named, time = NamedColumns(), roles.pop("time", [])
+        for position in roles.get("groups", []):
+            named = NamedColumns(
+                whole.names[position], used.index(position) if position in used else None
+            )
+            used = [x for x in used if x != position]
+        named = named._replace(time_name=whole.names[time[0]] if time else None)
         for position in set(used) & set(roles["target"]):
             raise ValueError(f"{whole.title(position)} is the target, so columns may not have it.")
         if not used:
@@ -40,16 +49,17 @@ def parquet_batches(path: Any, columns: Any, per_row: dict[str, Any], memory: in
     # An index is not a feature by default, but an existing model may have learnt from it.
     spare = [x for x, name in enumerate(files.names) if name in files.indexes and x not in used]
 
-    def batches() -> Iterator[tuple[Table, Array, dict[str, Array]]]:
-        for raw in whole.batches(chain(used, spare, *roles.values())):
-            vectors = {k: _vectors(raw, _ROLES[k], each) for k, each in roles.items()}
-            yield _table(raw, used, spare), vectors.pop("target"), vectors
+    def batches() -> Iterator[tuple[Table, Array, dict[str, Any]]]:
+        for raw in whole.batches(chain(used, spare, time, *roles.values())):
+            vectors: dict[str, Any] = {k: _vectors(raw, _ROLES[k], x) for k, x in roles.items()}
+            vectors["time"] = _table(raw, time, [], NamedColumns()) if time else None
+            yield _table(raw, used, spare, named), vectors.pop("target"), vectors
 
     return batches
 
 
 def _positions(raw: RawTable, argument: str, given: Any) -> list[int]:
-    takes_list = argument not in ("sample_weight", "qid")
+    takes_list = argument in ("target", "columns", "offset")
     names = list(given) if takes_list and np.iterable(given) else [given]
     names = [given] if isinstance(given, str) else names
     if not (names and all(isinstance(name, str) for name in names)):
@@ -59,7 +69,11 @@ def _positions(raw: RawTable, argument: str, given: Any) -> list[int]:
 
 
 def _table(
-    raw: ParquetTable, used: list[int], spare: list[int], like: Schema | None = None
+    raw: ParquetTable,
+    used: list[int],
+    spare: list[int],
+    named: NamedColumns,
+    like: Schema | None = None,
 ) -> Table:
     def read(_: str, place: int) -> Column:
         name, advice = names[place], "Leave it out of columns."
@@ -73,8 +87,16 @@ def _table(
     features = {x.name: x for x in like.features} if like and like.named else {}
     positions = used + [position for position in spare if raw.names[position] in features]
     names = [raw.names[position] for position in positions]
-    as_learnt = partial(_table, raw, used, spare)
-    return Table(raw.locations.file, len(raw), len(names), read, names, as_learnt=as_learnt)
+    as_learnt = partial(_table, raw, used, spare, named)
+    return Table(
+        raw.locations.file,
+        len(raw),
+        len(names),
+        read,
+        names,
+        as_learnt=as_learnt,
+        named_columns=named,
+    )
 
 
 def _vectors(raw: ParquetTable, role: str, positions: list[int]) -> Array:
@@ -83,6 +105,6 @@ def _vectors(raw: ParquetTable, role: str, positions: list[int]) -> Array:
         kind = Kind.NUMBER if raw.types[position] == "INTERVAL" else None
         column = raw.typed(position, f"It cannot be the {role}.", kind)
         raw.require_role(position, role, column)
-        is_id = role == "query" and pa.types.is_decimal(raw.files.types[position])
+        is_id = role in ("query", "group") and pa.types.is_decimal(raw.files.types[position])
         found.append(raw.loaded[position].to_numpy() if is_id else values_of(column))
     return np.column_stack(found) if found[1:] else found[0]

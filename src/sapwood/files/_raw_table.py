@@ -79,7 +79,7 @@ class RawTable:
         return np.ma.asarray(self.execute(query).fetchnumpy()["found"])
 
     def require_role(self, position: int, role: str, column: Column) -> None:
-        """Raises unless the column can serve as the target, weight, offset or query."""
+        """Raises unless the column can serve in a role such as target, weight or query."""
         is_coded = isinstance(column, Categories)
         gaps = (
             column.codes < 0 if isinstance(column, Categories) else column.read(slice(None)).gaps()
@@ -89,7 +89,7 @@ class RawTable:
                 f"{self.describe_cell(position, int(np.argmax(gaps)))}, but each row needs its "
                 f"{role}. Fill it in, or delete the row."
             )
-        if not (is_coded or column.kind == Kind.NUMBER or role == "query"):
+        if not (is_coded or column.kind == Kind.NUMBER or role in ("query", "group", "time")):
             raise ValueError(
                 f"{self.title(position)} holds {column.kind.phrase}, which no {role} can."
             )
