@@ -89,9 +89,14 @@ void bind_schema_builder(py::module_& module) {
       .def("keeps_declared", [](const SchemaBuilder& self) { return self.mode() == kDeclared; })
       .def("add",
            [](SchemaBuilder& self, size_t column, uint8_t kind, std::string description,
-              train::Levels levels, train::Levels declared, bool ordered) {
-             self.add(column, {ColumnKind{kind}, std::move(description), std::move(levels),
-                               std::move(declared), ordered});
+              train::Levels levels, train::Levels declared, bool ordered,
+              std::vector<int64_t> counts) {
+             self.add(column, {.kind = ColumnKind{kind},
+                               .description = std::move(description),
+                               .levels = std::move(levels),
+                               .declared = std::move(declared),
+                               .ordered = ordered,
+                               .counts = std::move(counts)});
            })
       .def("mark",
            [](SchemaBuilder& self, size_t column, uint8_t kind, bool is_categories,

@@ -175,15 +175,18 @@ bool has_values(const ColumnView& view, size_t rows) {
   return found;
 }
 
-train::Levels levels_seen(const Column& column, size_t rows, const train::RowMask& mask) {
-  std::unordered_set<uint64_t> keys;
+train::ColumnSummary levels_seen(const Column& column, size_t rows, const train::RowMask& mask) {
+  std::unordered_map<uint64_t, int64_t> counts;
   for_each_present(column, rows, [&](size_t row, uint64_t key) {
-    if (train::selects(mask, row)) keys.insert(key);
+    if (train::selects(mask, row)) ++counts[key];
   });
-  train::Levels levels;
-  for (const uint64_t key : keys)
-    levels.push_back(column.levels ? *level_at(column, key) : number_level(column.cells.view, key));
-  return levels;
+  train::ColumnSummary seen{column.kind};
+  for (const auto& [key, count] : counts) {
+    seen.levels.push_back(column.levels ? *level_at(column, key)
+                                        : number_level(column.cells.view, key));
+    if (column.levels) seen.counts.push_back(count);
+  }
+  return seen;
 }
 
 Cells in_form(const ColumnView& view, size_t rows, ValueType form) {

@@ -42,8 +42,9 @@ std::optional<size_t> first_gap(const Column& column, size_t rows);
 // Whether any row holds a number. A text column's codes count as numbers.
 bool has_values(const ColumnView& view, size_t rows);
 
-// The categories that occur in the selected rows, in any order, spelt as Python spells them.
-train::Levels levels_seen(const Column& column, size_t rows, const train::RowMask& mask);
+// The column's kind, and the categories that occur in the selected rows with their counts. They are
+// in any order, and spelt as Python spells them.
+train::ColumnSummary levels_seen(const Column& column, size_t rows, const train::RowMask& mask);
 
 // A column's *form* is its 64-bit integer type, or kFloat64 for any type that a double holds
 // exactly. Workers can merge their samples of a column only if they hold it in the same form.

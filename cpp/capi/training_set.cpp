@@ -11,7 +11,7 @@ using train::SchemaBuilder;
 train::ColumnSummary summary_of(Communicator& workers, const Column& column,
                                 const std::string& name, size_t rows, const RowMask& mask) {
   train::ColumnSummary summary{column.kind};
-  if (is_categorical(column.kind)) summary.levels = levels_seen(column, rows, mask);
+  if (is_categorical(column.kind)) summary = levels_seen(column, rows, mask);
   if (is_categorical(column.kind) ? !summary.levels.empty() : has_values(column.cells.view, rows)) {
     summary.description =
         text("column '", name, "' holds ", phrase(column.kind), " on worker ", workers.rank());

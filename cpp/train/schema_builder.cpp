@@ -5,7 +5,9 @@
 #include <unordered_set>
 
 #include "base/radix_sort.hpp"
+#include "model/text_terms.hpp"
 #include "train/date_detection.hpp"
+#include "train/text_detection.hpp"
 
 namespace sapwood::train {
 namespace {
@@ -33,6 +35,15 @@ struct NumberLevel {
 
 }  // namespace
 
+std::vector<int64_t> SchemaBuilder::Column::counts_of(const Levels& some) const {
+  std::vector<int64_t> found;
+  for (size_t i = 0; i < some.size() && !counts.empty(); ++i) {
+    const auto count = counts.find(hash_of(some[i]));
+    found.push_back(count == counts.end() ? 0 : count->second);
+  }
+  return found;
+}
+
 void SchemaBuilder::add(size_t id, ColumnSummary summary) {
   if (id >= schema_.features.size()) fail("there is no column ", id, ".");
   if (const ColumnKind known = schema_.features[id].kind;
@@ -42,9 +53,16 @@ void SchemaBuilder::add(size_t id, ColumnSummary summary) {
   if (!summary.description.empty()) column.kinds.try_emplace(summary.kind, summary.description);
   column.is_categories |= summary.is_categories;
   if (column.date_order == DateOrder::kUnknown) column.date_order = summary.date_order;
+  column.is_abridged |= summary.is_abridged;
+  const bool may_be_free = detection_.free_text.any && !column.is_categories;
+  for (size_t i = 0; may_be_free && !column.is_abridged && i < summary.counts.size(); ++i)
+    column.counts[hash_of(summary.levels.at(i))] += summary.counts[i];
   std::ranges::move(summary.levels, std::back_inserter(column.levels));
   if (column.levels.size() > 2 * column.distinct) {
     keep_distinct(column.levels);
+    if ((may_be_free || detection_.free_text.named.contains(id)) &&
+        keep_proof_of_free_text(column.levels))
+      column.is_abridged = true, column.counts = {};
     column.distinct = column.levels.size();
   }
   const bool keeps_order = mode_ == Mode::kDeclared || (mode_ == Mode::kNew && summary.ordered);
@@ -56,17 +74,21 @@ void SchemaBuilder::add(size_t id, ColumnSummary summary) {
 // Every worker adds all the workers' summaries in rank order, and so comes to the same result.
 void SchemaBuilder::merge_workers(Communicator& workers) {
   ByteWriter out;
-  for (const auto& [id, column] : std::exchange(columns_, {})) {
+  for (auto& [id, column] : std::exchange(columns_, {})) {
+    keep_distinct(column.levels);
     const auto write = [&, id = id](const ColumnSummary& summary) {
       out.count(id), out.fixed(summary.kind), out.string(summary.description);
       out.strings(summary.levels), out.strings(summary.declared);
       out.fixed<uint8_t>(summary.ordered), out.fixed<uint8_t>(summary.is_categories);
       out.fixed(summary.date_order);
+      out.array<int64_t>(summary.counts), out.fixed<uint8_t>(summary.is_abridged);
     };
     write({.kind = column.guess,
            .levels = column.levels,
            .is_categories = column.is_categories,
-           .date_order = column.date_order});
+           .date_order = column.date_order,
+           .counts = column.counts_of(column.levels),
+           .is_abridged = column.is_abridged});
     for (const auto& [kind, description] : column.kinds) write({kind, description});
     for (const Levels& order : column.orders) write({.declared = order, .ordered = column.ordered});
   }
@@ -74,7 +96,8 @@ void SchemaBuilder::merge_workers(Communicator& workers) {
     for (ByteReader in(message); !in.at_end();) {
       const size_t id = in.count();
       add(id, {in.choice(kLastColumnKind), in.string(), in.strings(), in.strings(), in.choice(true),
-               in.choice(true), in.choice(DateOrder::kYearFirst)});
+               in.choice(true), in.choice(DateOrder::kYearFirst), in.array<int64_t>(),
+               in.choice(true)});
     }
   }
 }
@@ -105,17 +128,27 @@ Feature SchemaBuilder::feature_of(size_t id, Column& column) const {
 // `feature` has all the column's distinct texts as its levels.
 void SchemaBuilder::detect_kind(size_t id, const Column& column, Feature& feature,
                                 InferredSchema& found) const {
-  if (mode_ == Mode::kExtend || column.is_categories || !column.orders.empty()) return;
+  const bool is_named_text = detection_.free_text.named.contains(id);
+  if (mode_ == Mode::kExtend || (is_named_text && column.ordered)) return;
+  if (!is_named_text && (column.is_categories || !column.orders.empty())) {
+    if (!column.is_abridged) return;
+    fail("column '", feature.name, "' of ", table_,
+         " holds free text in some parts, but categories in others. Give the column one type "
+         "throughout.");
+  }
   const std::string title =
       text("column ", schema_.named ? text("'", feature.name, "'") : text(id), " of ", table_);
   const bool is_dates = detection_.dates.named.contains(id);
-  if (is_dates || (detection_.dates.any && !detection_.free_text.named.contains(id))) {
+  if (is_dates || (detection_.dates.any && !is_named_text)) {
     if (std::optional<DetectedDates> dates = detect_dates(title, feature.levels, is_dates)) {
       feature = {.name = feature.name, .kind = dates->kind, .date_order = dates->order};
       if (dates->kind == ColumnKind::kZonedTimestamp) found.zones[id] = std::move(dates->zone);
       return;
     }
   }
+  if (is_named_text ||
+      (detection_.free_text.any && is_free_text(feature.levels, column.counts_of(feature.levels))))
+    feature = {.name = feature.name, .kind = ColumnKind::kFreeText};
 }
 
 InferredSchema SchemaBuilder::finish(Communicator& workers) && {
@@ -127,7 +160,7 @@ InferredSchema SchemaBuilder::finish(Communicator& workers) && {
     if (was_text) detect_kind(id, column, feature, found);
     if (was_text && feature.kind != ColumnKind::kText) found.detected.insert(id);
     if (feature != schema_.feature(id)) schema_.features.edit(id) = std::move(feature);
-    if (!column.orders.empty()) found.declared.insert(id);
+    if (!column.orders.empty() && !found.detected.contains(id)) found.declared.insert(id);
   }
   found.schema = std::move(schema_);
   return found;

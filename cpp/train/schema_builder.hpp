@@ -8,6 +8,7 @@
 
 #include <map>
 #include <set>
+#include <unordered_map>
 
 #include "base/communicator.hpp"
 #include "model/calendar.hpp"
@@ -29,6 +30,8 @@ struct ColumnSummary {
   // Whether the column's type or the caller says that its text is categories, and nothing else.
   bool is_categories = false;
   DateOrder date_order = DateOrder::kUnknown;  // of times that the front end has read from text
+  std::vector<int64_t> counts = {};            // of text: the rows of each of `levels`
+  bool is_abridged = false;  // whether `levels` has only enough to show that it is free text
 };
 
 // What inference looks for in the columns of text that are not declared to be categories.
@@ -82,6 +85,10 @@ class SchemaBuilder {
     std::set<Levels> orders;
     bool ordered = false, is_categories = false;
     DateOrder date_order = DateOrder::kUnknown;
+    std::unordered_map<uint64_t, int64_t> counts = {};  // by a level's hash, if it may be free text
+    bool is_abridged = false;
+
+    std::vector<int64_t> counts_of(const Levels& some) const;
   };
 
   void merge_workers(Communicator& workers);

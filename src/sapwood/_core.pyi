@@ -317,6 +317,7 @@ class SchemaBuilder:
         levels: Sequence[str],
         declared: Sequence[str],
         ordered: bool,
+        counts: Sequence[int],
         /,
     ) -> None: ...
     def mark(self, column: int, kind: int, is_categories: bool, date_order: int, /) -> None: ...

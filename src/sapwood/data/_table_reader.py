@@ -121,7 +121,7 @@ class TableReader:
                 self._forms[index] |= more
         for index in self._forms.keys() if self._matrix_description else ():
             if index is not None:
-                builder.add(index, Kind.NUMBER, self._matrix_description, [], [], False)
+                builder.add(index, Kind.NUMBER, self._matrix_description, [], [], False, [])
 
     def hold_as_doubles(self, indices: Iterable[int]) -> None:
         """Those of these features that are numbers then have no origin."""
@@ -182,14 +182,14 @@ class TableReader:
             if declared:
                 _require_unicode(title, declared.levels)
                 description = f"{title} holds ordered categories"
-                return builder.add(index, declared.kind, description, [], *declared[1:])
-        levels = _levels_seen(column, keep)
+                return builder.add(index, declared.kind, description, [], *declared[1:], [])
+        levels, counts = _levels_seen(column, keep)
         _require_unicode(title, levels)
         if levels and not builder.extends() and index not in self._checked_for_numbers:
             self._checked_for_numbers.add(index)
             warn_of_numbers_as_text(title, column, levels)
         description = f"{title} holds {column.type_name}" if has_values else ""
-        builder.add(index, column.kind, description, levels, [], False)
+        builder.add(index, column.kind, description, levels, [], False, counts)
 
     def _common_forms(self, schema: Schema) -> list[Form | None]:
         """So a column that is of integers in one part and of floats in another is of floats."""
@@ -225,14 +225,19 @@ def declared_order(table: Table, position: int, column: Column) -> Declared | No
     return declared if declared and declared.levels else None
 
 
-def _levels_seen(column: Column, keep: Mask | None) -> list[str]:
+def _levels_seen(column: Column, keep: Mask | None) -> tuple[list[str], list[int]]:
+    """The levels that occur. If they may be free text, also the rows of each."""
     if not (isinstance(column, Categories) and column.kind.is_categorical):
-        return []
+        return [], []
     xp = array_module(column.codes)
-    seen = xp.zeros(len(column.levels) + 1, bool)
     codes = column.codes if keep is None else column.codes[keep]
+    if xp is np and column.kind == Kind.TEXT:
+        counts = np.bincount(np.add(codes, 1, dtype=np.intp))[1:]
+        found = np.flatnonzero(counts)
+        return [column.levels[code] for code in found.tolist()], counts[found].tolist()
+    seen = xp.zeros(len(column.levels) + 1, bool)
     seen[codes.astype(np.int32)] = True  # CuPy before 14.2 wraps -1 round in the codes' own type
-    return [column.levels[code] for code in xp.flatnonzero(seen[:-1]).tolist()]
+    return [column.levels[code] for code in xp.flatnonzero(seen[:-1]).tolist()], []
 
 
 def _require_unicode(title: str, texts: Sequence[str]) -> None:
