@@ -34,14 +34,6 @@ void bind_time_text(py::module_& module) {
     if (!found) return py::none();
     return py::make_tuple(static_cast<uint8_t>(found->kind), static_cast<uint8_t>(found->order));
   });
-  module.def("offsets_in", [](const Texts& texts, uint8_t order) {
-    std::vector<ParsedTime> times;
-    for (const std::string& text : texts) {
-      if (const auto time = parse_time(text, DateOrder{order})) times.push_back(*time);
-    }
-    return py::make_tuple(array_of(times, &ParsedTime::seconds),
-                          array_of(times, &ParsedTime::offset));
-  });
   module.def("zone_of_offsets",
              [](const Contiguous<int64_t>& seconds, const Contiguous<int32_t>& offsets) {
                std::vector<ParsedTime> times;

@@ -7,6 +7,7 @@
 
 #include "capi/boundary.hpp"
 #include "data/examples.hpp"
+#include "table/time_text.hpp"
 #include "table/values.hpp"
 #include "train/setting_text.hpp"
 
@@ -90,6 +91,29 @@ Cells free_text_cells(const Column& column, size_t rows) {
   for_each_present(column, rows,
                    [&](size_t row, uint64_t key) { own->by_row[row] = *level_at(column, key); });
   return {ColumnView::of_texts(own->by_row.data()), own};
+}
+
+Cells tick_cells(std::vector<int64_t> counts, int64_t tick) {
+  const auto owner = std::make_shared<const std::vector<int64_t>>(std::move(counts));
+  return {{ValueType::kTicks, strided(*owner), {}, tick}, owner};
+}
+
+Cells time_cells(const Column& column, size_t rows, const Feature& feature) {
+  Ticks ticks = read_times(column.levels->names, feature);
+  // Nanoseconds are used wherever they fit, so that workers differ only if one's times do not.
+  const auto fits = [](int64_t x) { return x == INT64_MIN || std::abs(x) < INT64_MAX / 1000; };
+  if (ticks.tick == 1000 && std::ranges::all_of(ticks.counts, fits)) {
+    for (int64_t& count : ticks.counts) count *= count == INT64_MIN ? 1 : 1000;
+    ticks.tick = 1;
+  }
+  std::vector<int64_t> counts(rows, INT64_MIN);
+  for_each_present(column, rows, [&](size_t row, uint64_t key) {
+    const auto level = static_cast<size_t>(from_order_key(key));
+    if (std::ranges::binary_search(ticks.unreadable, level))
+      refuse_time(feature, column.levels->names[level]);
+    counts[row] = ticks.counts[level];
+  });
+  return tick_cells(std::move(counts), ticks.tick);
 }
 
 }  // namespace
@@ -205,11 +229,23 @@ Cells in_form(const ColumnView& view, size_t rows, ValueType form) {
   });
 }
 
+Cells in_ticks(const ColumnView& view, size_t rows, int64_t tick) {
+  std::vector<int64_t> counts(rows, INT64_MIN);
+  for_each_key(view, rows, [&](size_t row, uint64_t key) {
+    const auto count = static_cast<int64_t>(integer_of(view, key));
+    const int64_t factor = tick / view.tick;
+    counts[row] = count / factor - (count % factor < 0);
+  });
+  return tick_cells(std::move(counts), tick);
+}
+
 Cells conform(const Column& column, size_t rows, const Schema& schema, FeatureId id,
               const CellReader& reader) {
   const Feature& feature = schema.features[id];
   if (!is_categorical(feature.kind) && column.kind == feature.kind) return column.cells;
   if (feature.kind == ColumnKind::kFreeText && column.levels) return free_text_cells(column, rows);
+  if (is_time(feature.kind) && column.levels && !reader.takes_any_type(id))
+    return time_cells(column, rows, schema.feature(id));
   const ColumnView& view = column.cells.view;
   if (is_categorical(feature.kind) && (feature.kind == ColumnKind::kText) == bool(column.levels)) {
     std::vector<int32_t> codes(rows, -1), by_level;
@@ -244,6 +280,11 @@ void refuse_kind(const Feature& feature, ColumnKind found) {
   const bool is_text = holds_text(feature.kind) || holds_text(found);
   fail("column '", feature.name, "' held ", phrase(feature.kind), " in training but holds ",
        phrase(found), " here. ", is_text ? "Convert it." : "See sapwood_table_set_kind.");
+}
+
+void refuse_time(const Feature& feature, std::string_view value) {
+  require_utf8(value, text("the text for column '", feature.name, "'"));
+  fail("column '", feature.name, "' holds '", value, "'", why_unreadable(value, feature));
 }
 
 void require_usable(std::span<const double> numbers, const char* what) {

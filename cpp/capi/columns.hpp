@@ -26,6 +26,8 @@ struct Column {
   ColumnKind kind = ColumnKind::kNumber;
   Cells cells;                                // for text: indices into `levels`, or -1
   std::shared_ptr<const Levels> levels = {};  // null unless it is text
+  bool is_categories = false;  // whether the caller said that its text is nothing else
+  std::shared_ptr<const TimeZone> zone = {};
 };
 
 // `lengths` may be null. `what` names the values in errors.
@@ -59,8 +61,12 @@ Cells in_form(const ColumnView& view, size_t rows, ValueType form);
 Cells conform(const Column& column, size_t rows, const Schema& schema, FeatureId id,
               const CellReader& reader);
 
+// A copy of a column of times in a coarser unit, of `tick` nanoseconds.
+Cells in_ticks(const ColumnView& view, size_t rows, int64_t tick);
+
 const char* phrase(ColumnKind kind);
 [[noreturn]] void refuse_kind(const Feature& feature, ColumnKind found);
+[[noreturn]] void refuse_time(const Feature& feature, std::string_view value);
 
 // Throws unless each number is a valid target or offset.
 void require_usable(std::span<const double> numbers, const char* what);

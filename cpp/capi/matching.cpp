@@ -33,6 +33,17 @@ std::vector<ValueType> common_forms(Communicator& workers, const TableView& tabl
   return forms;
 }
 
+// For each column, the coarsest unit in which any worker holds times. Text is read in microseconds,
+// unless all of a worker's times fit nanoseconds.
+std::vector<int64_t> common_ticks(Communicator& workers, const TableView& table) {
+  std::vector<int64_t> ticks;
+  for (const ColumnView& view : table.columns) ticks.push_back(view.tick);
+  const std::vector<int64_t> all = workers.allgather(ticks);
+  for (size_t i = 0; i < all.size(); ++i)
+    ticks[i % ticks.size()] = std::max(ticks[i % ticks.size()], all[i]);
+  return ticks;
+}
+
 }  // namespace
 
 std::vector<size_t> positions_in(const sapwood_table& table, const Schema& schema) {
@@ -73,9 +84,12 @@ MatchedTable::MatchedTable(const sapwood_table& table, const Schema& schema,
 void MatchedTable::share_forms(Communicator& workers) {
   if (workers.size() == 1) return;
   const std::vector<ValueType> forms = common_forms(workers, view_);
+  const std::vector<int64_t> ticks = common_ticks(workers, view_);
   for (size_t id = 0; id < forms.size(); ++id) {
-    if (form_of(view_.columns[id]) == forms[id]) continue;
-    Cells cells = in_form(view_.columns[id], view_.rows, forms[id]);
+    const ColumnView& view = view_.columns[id];
+    if (form_of(view) == forms[id] && view.tick == ticks[id]) continue;
+    Cells cells = ticks[id] > 1 ? in_ticks(view, view_.rows, ticks[id])
+                                : in_form(view, view_.rows, forms[id]);
     is_sparse_ = false;
     view_.columns.edit(id) = cells.view;
     owners_[id] = std::move(cells.owner);

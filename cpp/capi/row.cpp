@@ -43,7 +43,13 @@ struct sapwood_row {
   void set_text(size_t column, const char* value, size_t length) {
     set(column, [&](const CellReader&, FeatureId id) -> std::optional<double> {
       if (!value) return kNaN;
-      return scorer_.read_text(scratch_.data(), id, given_text(value, length, "value"));
+      const std::string_view cell = given_text(value, length, "value");
+      const std::optional<double> read = scorer_.read_text(scratch_.data(), id, cell);
+      if (!read && is_time(features_[id].kind)) [[unlikely]] {
+        scratch_[id] = kNaN;
+        refuse_time(features_[id], cell);
+      }
+      return read;
     });
   }
 

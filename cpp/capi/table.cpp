@@ -6,6 +6,7 @@
 #include "base/buffer.hpp"
 #include "data/examples.hpp"
 #include "table/values.hpp"
+#include "train/date_detection.hpp"
 
 using namespace sapwood;
 using namespace sapwood::capi;
@@ -166,6 +167,21 @@ sapwood_status sapwood_table_set_kind(sapwood_table* table, size_t column, sapwo
       fail("column ", column, " cannot hold times, which are SAPWOOD_INT64 nanoseconds.");
     }
     own.kind = static_cast<ColumnKind>(kind);
+    own.is_categories = kind == SAPWOOD_TEXT;
+  });
+}
+
+sapwood_status sapwood_table_set_time_zone(sapwood_table* table, size_t column,
+                                           const int64_t* transitions, const int32_t* offsets,
+                                           size_t count) {
+  return guarded([&] {
+    Column& own = column_at(table, column);
+    if (own.kind != ColumnKind::kZonedTimestamp)
+      fail("column ", column, " holds no zoned timestamps. See sapwood_table_set_kind.");
+    const auto instants = given(transitions, count, "transitions");
+    const auto seconds = given(offsets, count + 1, "offsets");
+    own.zone = std::make_shared<const TimeZone>(train::checked_zone(
+        {{instants.begin(), instants.end()}, {seconds.begin(), seconds.end()}}));
   });
 }
 

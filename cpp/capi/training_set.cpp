@@ -20,6 +20,7 @@ train::ColumnSummary summary_of(Communicator& workers, const Column& column,
     summary.declared = column.levels->names;
     summary.ordered = column.levels->ordered;
   }
+  summary.is_categories = column.is_categories || (column.levels && column.levels->declared);
   return summary;
 }
 
@@ -63,6 +64,11 @@ class CallerTable final : public train::Table {
     auto matched = std::make_unique<MatchedTable>(some, schema, CellReader(schema, any_kind));
     matched->share_forms(workers_);
     return matched;
+  }
+
+  std::optional<TimeZone> time_zone(FeatureId id) override {
+    const std::shared_ptr<const TimeZone>& zone = table_.columns[id].zone;
+    return zone ? std::optional(*zone) : std::nullopt;
   }
 
  private:

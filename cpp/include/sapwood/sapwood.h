@@ -137,9 +137,9 @@ SAPWOOD_API void sapwood_row_free(sapwood_row* row);
 /* Makes every value missing, and removes the offsets. Predicting leaves both as they were set. */
 SAPWOOD_API void sapwood_row_clear(sapwood_row* row);
 
-/* A text column takes text, and every other kind takes numbers. NaN and NULL are missing in any
- * column, and so is a category that the model has not seen. A refused value leaves its column
- * missing. */
+/* A text column takes text, and every other kind takes numbers. A time also takes text, such as
+ * "2024-03-31T09:30:00+02:00". NaN and NULL are missing in any column, and so is a category that
+ * the model has not seen. A refused value leaves its column missing. */
 SAPWOOD_API sapwood_status sapwood_row_set_number(sapwood_row* row, size_t column, double value);
 SAPWOOD_API sapwood_status sapwood_row_set_integer(sapwood_row* row, size_t column, int64_t value);
 SAPWOOD_API sapwood_status sapwood_row_set_unsigned(sapwood_row* row, size_t column,
@@ -194,8 +194,8 @@ SAPWOOD_API sapwood_status sapwood_table_add_numbers(sapwood_table* table, const
                                                      sapwood_type type, const void* values,
                                                      size_t stride);
 
-/* One column of categories or of free text, in which NULL is missing. `lengths` may be NULL if all
- * end in NUL. */
+/* One column of categories, dates or free text, in which NULL is missing. `lengths` may be NULL if
+ * all end in NUL. */
 SAPWOOD_API sapwood_status sapwood_table_add_text(sapwood_table* table, const char* name,
                                                   const char* const* values, const size_t* lengths);
 
@@ -225,9 +225,17 @@ SAPWOOD_API sapwood_status sapwood_table_add_sparse(sapwood_table* table, size_t
 SAPWOOD_API sapwood_status sapwood_table_set_name(sapwood_table* table, size_t column,
                                                   const char* name);
 
-/* Marks a column's numbers as categories or, if they are INT64, as times. */
+/* Marks a column's numbers as categories or, if they are INT64, as times. For a column of text,
+ * SAPWOOD_TEXT says that it is categories, so that training looks for no dates or words in it. */
 SAPWOOD_API sapwood_status sapwood_table_set_kind(sapwood_table* table, size_t column,
                                                   sapwood_kind kind);
+
+/* The zone in which training takes the calendar parts of a SAPWOOD_ZONED_TIMESTAMP column; UTC if
+ * none is given. `transitions` has `count` ascending instants, in seconds since 1970. `offsets` has
+ * count + 1 offsets in seconds east of UTC: the one before the first instant, and one from each. */
+SAPWOOD_API sapwood_status sapwood_table_set_time_zone(sapwood_table* table, size_t column,
+                                                       const int64_t* transitions,
+                                                       const int32_t* offsets, size_t count);
 
 /* `marks` has a byte for each row of a dense column, and is nonzero where the value is missing. */
 SAPWOOD_API sapwood_status sapwood_table_set_missing(sapwood_table* table, size_t column,

@@ -112,6 +112,14 @@ class Table {
   void set_kind(size_t column, sapwood_kind kind) {
     check(sapwood_table_set_kind(get(), column, kind));
   }
+  template <class Transitions, class Offsets>
+  void set_time_zone(size_t column, const Transitions& transitions, const Offsets& offsets) {
+    if (std::size(offsets) != std::size(transitions) + 1)
+      throw Error(SAPWOOD_INVALID_INPUT,
+                  "a time zone needs one more offset than it has transitions.");
+    check(sapwood_table_set_time_zone(get(), column, std::data(transitions), std::data(offsets),
+                                      std::size(transitions)));
+  }
 
   template <class Array>
   void add_target(const Array& values) {
