@@ -15,6 +15,11 @@ _READABLE = {
     Kind.ZONED_TIMESTAMP: rf"({_DAY})[ T]{_CLOCK}(Z| UTC|[+-]\d\d(:?\d\d)?)",
     Kind.DURATION: _CLOCK,
 }
+_TYPES = {
+    Kind.TIMESTAMP: "TIMESTAMP",
+    Kind.ZONED_TIMESTAMP: "TIMESTAMPTZ",
+    Kind.DURATION: "INTERVAL",
+}
 _PARTS = {
     CalendarPart.HOUR: "hour({})",
     CalendarPart.WEEKDAY: "isodow({}) - 1",
@@ -25,27 +30,36 @@ _PARTS = {
 _ROUNDER = 1.5 * 2.0**52  # adding it rounds a double to a whole number, with ties to even
 
 
-def nanoseconds(query: Query, raw: str, kind: Kind, name: str) -> str:
-    """A time, or its text in ISO 8601, as a 128-bit integer. Text with no digit is missing."""
-    shown, is_text = f"CAST({raw} AS VARCHAR)", f"regexp_matches(typeof({raw}), '^(VARCHAR|ENUM)')"
+def nanoseconds(raw: str, kind: Kind, name: str) -> str:
+    """A time, or its text in ISO 8601, as a 128-bit integer. Text with no digit is missing.
+
+    Every branch must compile for a column of any type, so each casts it.
+    """
+
+    def has_type(pattern: str) -> str:
+        return f"regexp_matches(typeof({raw}), '{pattern}')"
+
+    def to_microsecond(value: str, sql_type: str) -> str:
+        return f"CAST(epoch_us(CAST({value} AS {sql_type})) AS HUGEINT) * 1000"
+
+    shown = f"trim(CAST({raw} AS VARCHAR))"
+    whole = to_microsecond(rf"regexp_replace({shown}, '\.\d+', '')", _TYPES[kind])
+    exact = rf"{whole} + CAST(rpad(regexp_extract({shown}, '\.(\d+)', 1), 9, '0') AS BIGINT)"
     problem = text(f"Column {name!r} holds text that the query cannot read as a time: ")
-    branches = [
-        (f"NOT {is_text} OR regexp_full_match(trim({shown}), '{_READABLE[kind]}')", raw),
+    readings = [
+        (f"regexp_full_match({shown}, '{_READABLE[kind]}')", exact),
         (f"regexp_matches({shown}, '[1-9]')", f"error({problem} || {shown})"),
     ]
-    time = query.let(case("", branches, "NULL"))
+    branches = [
+        (has_type("^(VARCHAR|ENUM)"), case("", readings, "NULL")),
+        (has_type("^TIME(STAMPTZ)?_NS"), exact),
+    ]
     if kind == Kind.DURATION:
-        exact = f"CAST({time} AS TIME_NS)"
-        coarse = f"CAST(CAST({time} AS VARCHAR) AS INTERVAL)"
-        is_exact = f"typeof({time}) = 'TIME_NS'"
-    else:
-        exact = f"CAST({time} AS TIMESTAMP_NS)"
-        coarse = f"CAST({time} AS {'TIMESTAMP' if kind == Kind.TIMESTAMP else 'TIMESTAMPTZ'})"
-        is_exact = f"typeof({time}) LIKE 'TIMESTAMP%' AND typeof({time}) NOT LIKE '%ZONE'"
-        is_exact = "TRUE" if kind == Kind.TIMESTAMP else is_exact
+        return case("", branches, to_microsecond(shown, "INTERVAL"))
+    branches.append((has_type("ZONE$"), to_microsecond(raw, "TIMESTAMPTZ")))
     # epoch_ns fails past 292 years, but no value as large as that has nanoseconds.
-    fine = case("", [(is_exact, f"try(epoch_ns({exact}))")], "NULL")
-    return f"coalesce({fine}, CAST(epoch_us({coarse}) AS HUGEINT) * 1000)"
+    fine = f"try(epoch_ns(CAST({raw} AS TIMESTAMP_NS)))"
+    return case("", branches, f"coalesce({fine}, {to_microsecond(raw, 'TIMESTAMP')})")
 
 
 def days_between(query: Query, difference: DateDifference, first: str, second: str) -> str:

@@ -260,11 +260,11 @@ class _ModelWriter:
         feature, origin = self.contents.features[column], self.contents.origins[column]
         raw = self.columns[column]()
         if feature.kind.is_categorical:
-            return self._read_code(*_codes(self.query, feature, raw))
+            return self._read_code(*_codes(feature, raw))
         if feature.kind == Kind.NUMBER and not origin:
             return self.query.let(f"nullif({read_double(raw)}, {double(np.nan)})")
         # A wide integer is cast through text because DuckDB's own cast rounds twice.
-        digits = f"CAST({_integer(self.query, feature, raw)} - ({origin}) AS VARCHAR)"
+        digits = f"CAST({_integer(feature, raw)} - ({origin}) AS VARCHAR)"
         return self.query.let(as_double(digits))
 
     def _read_code(self, value: str, codes: dict[str, int]) -> str:
@@ -296,22 +296,21 @@ class _ModelWriter:
                 refuse_text("SQL", self.contents.features[columns[0]].name)
 
 
-def _codes(query: Query, feature: Feature, raw: str) -> tuple[str, dict[str, int]]:
+def _codes(feature: Feature, raw: str) -> tuple[str, dict[str, int]]:
     """A categorical column in a type that compares exactly, and the code of each of its values."""
     if feature.kind == Kind.TEXT:
         codes = {text(level): code for code, level in enumerate(feature.levels, 1)}
         return f'({read_text(raw)}) COLLATE "C"', codes
     if needs_integers(feature):
-        by_value = codes_of_integers(feature).items()
-        return _integer(query, feature, raw), {str(x): k for x, k in by_value}
+        return _integer(feature, raw), {str(x): k for x, k in codes_of_integers(feature).items()}
     return read_double(raw), {double(x): k for x, k in codes_of_doubles(feature).items()}
 
 
-def _integer(query: Query, feature: Feature, raw: str) -> str:
+def _integer(feature: Feature, raw: str) -> str:
     """An integer, or a time's nanoseconds, in 128 bits."""
     if (kind := feature.value_kind) == Kind.NUMBER:
         return f"CAST({raw} AS HUGEINT)"
-    return nanoseconds(query, raw, kind, feature.name)
+    return nanoseconds(raw, kind, feature.name)
 
 
 def _of_greatest(scores: Sequence[str], answers: Sequence[str]) -> str:
