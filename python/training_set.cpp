@@ -87,24 +87,22 @@ void bind_schema_builder(py::module_& module) {
       .def("columns", [](const SchemaBuilder& self) { return fields_of(self.columns()); })
       .def("extends", [](const SchemaBuilder& self) { return self.mode() == kExtend; })
       .def("keeps_declared", [](const SchemaBuilder& self) { return self.mode() == kDeclared; })
-      .def("add",
-           [](SchemaBuilder& self, size_t column, uint8_t kind, std::string description,
-              train::Levels levels, train::Levels declared, bool ordered,
-              std::vector<int64_t> counts) {
-             self.add(column, {.kind = ColumnKind{kind},
-                               .description = std::move(description),
-                               .levels = std::move(levels),
-                               .declared = std::move(declared),
-                               .ordered = ordered,
-                               .counts = std::move(counts)});
-           })
-      .def("mark",
-           [](SchemaBuilder& self, size_t column, uint8_t kind, bool is_categories,
-              uint8_t date_order) {
-             self.add(column, {.kind = ColumnKind{kind},
-                               .is_categories = is_categories,
-                               .date_order = DateOrder{date_order}});
-           })
+      .def(
+          "add",
+          [](SchemaBuilder& self, size_t column, uint8_t kind, std::string description,
+             train::Levels levels, train::Levels declared, bool ordered,
+             std::vector<int64_t> counts, bool is_categories, uint8_t date_order) {
+            self.add(column, {.kind = ColumnKind{kind},
+                              .description = std::move(description),
+                              .levels = std::move(levels),
+                              .declared = std::move(declared),
+                              .ordered = ordered,
+                              .is_categories = is_categories,
+                              .date_order = DateOrder{date_order},
+                              .counts = std::move(counts)});
+          },
+          py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
+          py::arg("is_categories") = false, py::arg("date_order") = 0)
       .def("finish", [](SchemaBuilder& self) {
         SingleWorker single;
         return fields_of(std::move(self).finish(single).schema);

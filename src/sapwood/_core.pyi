@@ -316,8 +316,9 @@ class SchemaBuilder:
         ordered: bool,
         counts: Sequence[int],
         /,
+        is_categories: bool = False,
+        date_order: int = 0,
     ) -> None: ...
-    def mark(self, column: int, kind: int, is_categories: bool, date_order: int, /) -> None: ...
     def finish(self) -> _SchemaFields: ...
 
 class Dataset:

@@ -9,6 +9,7 @@ import shlex
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any, NoReturn
 
 import numpy as np
@@ -23,10 +24,14 @@ from sapwood.cli._times import (
     nanoseconds_sql,
     parse_times,
     time_kind,
+    times_by_core,
     times_sql,
+    zone_sql,
 )
+from sapwood.cli._zones import zone_sample
 from sapwood.data._columns import (
     EXACT_BELOW,
+    NOT_A_TIME,
     Array,
     Categories,
     Column,
@@ -92,8 +97,8 @@ class ColumnReader:
                 self._refuse_long_ids(column)
                 return column
         text = self._levels()
-        if not self._is_typed and (kind := self._time_kind(text.levels)):
-            return self._times(kind)
+        if found := self._time_kind(text.levels):
+            return self._times(*found)
         if (level := telling_level(text, text.levels)) is None:
             return text if self._is_typed else self._merged_spellings(text)
         if not self._is_typed:
@@ -133,7 +138,7 @@ class ColumnReader:
 
     def like(self, feature: Feature) -> Column:
         """The column, read as this feature of a model was in training."""
-        column = self.of_kind(feature.value_kind, feature.levels)
+        column = self.of_kind(feature.value_kind, feature.levels, feature.date_order)
         if feature.ordered and isinstance(column, Categories) and column.kind == feature.kind:
             return in_order(column, feature.levels)
         if feature.kind != Kind.NUMBER_CATEGORY:
@@ -148,14 +153,14 @@ class ColumnReader:
             self._note_unseen(found, feature.levels)
         return found
 
-    def of_kind(self, kind: Kind, levels: Sequence[str] = ()) -> Column:
+    def of_kind(self, kind: Kind, levels: Sequence[str] = (), date_order: int = 0) -> Column:
         """Text is matched to `levels`. A Parquet column of another kind is left to the model."""
         if self._type != "VARCHAR":
             return self._typed(kind, levels)
         if kind == Kind.TEXT:
             return self._levels() if self._is_typed else self._matched_to_model(levels)
         if kind != Kind.NUMBER:
-            return self._times(kind)
+            return self._times(kind, date_order)
         numbers, bad_rows = self._numbers()
         if len(bad_rows):
             self._refuse(bad_rows[0], kind)
@@ -255,35 +260,53 @@ class ColumnReader:
 
     # Times
 
-    def _time_kind(self, levels: Sequence[str]) -> Kind | None:
+    def _time_kind(self, levels: Sequence[str]) -> tuple[Kind, int] | None:
+        """The kind of time that the cells hold, if any, and the order that they settle."""
         for kind in (Kind.ZONED_TIMESTAMP, Kind.TIMESTAMP) if self._dialect.date_format else ():
             formatted = formatted_sql(f"trim({self._cell})", kind, self._dialect)
             if self._first(f"{formatted} IS NOT NULL") is not None:
-                return kind
+                return kind, 0
+        try:
+            if found := _core.detect_dates(self._title, levels):
+                return Kind(found[0]), found[1]
+            if self._is_typed:
+                return None
+        except ValueError:  # reading the cells raises too, and names the line and the options
+            pass
         sample = [x for x in levels[:: len(levels) // _SAMPLE + 1] if normalized(x) not in _MISSING]
-        return time_kind(sample, self._dialect)
+        return (kind, 0) if (kind := time_kind(sample, self._dialect)) else None
 
-    def _times(self, kind: Kind) -> Column:
+    def _parsed_times(self, rows: Array, kind: Kind, date_order: int) -> Array:
+        """The microseconds in the cells of these rows, or NOT_A_TIME."""
+        codes, cells = factorize(self._title, self._raw.fetch(self._cell).data[rows])
+        cells, database = [cell.strip() for cell in cells], self._raw.database
+        has_options = self._dialect.date_format or self._dialect.zone or self._is_legacy
+        if not has_options and (times := times_by_core(cells, kind, date_order)) is not None:
+            return times[codes]
+        try:
+            return parse_times(database, cells, kind, self._dialect, self._is_legacy)[codes]
+        except BadCell as bad:
+            row = rows[np.argmax(codes == bad.index)]
+            if not bad.reason:
+                self._refuse(row, kind)
+            raise ValueError(f"{self._describe(row)}, {bad.reason}") from None
+
+    def _times(self, kind: Kind, date_order: int) -> Column:
         sql = times_sql(f"trim({self._cell})", kind, self._dialect, self._is_legacy)
         times = self._raw.fetch(sql).copy()
         if len(rows := self._unparsed(times)):
-            codes, cells = factorize(self._title, self._raw.fetch(self._cell).data[rows])
-            cells, database = [cell.strip() for cell in cells], self._raw.database
-            try:
-                parsed = parse_times(database, cells, kind, self._dialect, self._is_legacy)
-            except BadCell as bad:
-                row = rows[np.argmax(codes == bad.index)]
-                if not bad.reason:
-                    self._refuse(row, kind)
-                raise ValueError(f"{self._describe(row)}, {bad.reason}") from None
-            times[rows] = parsed[codes]
+            times[rows] = np.ma.masked_equal(self._parsed_times(rows, kind, date_order), NOT_A_TIME)
         self._note_missing(times)
         unit, rest = "us", self._raw.fetch(nanoseconds_sql(self._cell, kind)).filled(0)
         if rest.any() and np.abs(times).max() < np.iinfo(np.int64).max // 1000:
             unit, times = "ns", 1000 * times + rest
         column = self._column(times.astype(f"{'m' if kind == Kind.DURATION else 'M'}8[{unit}]"))
         assert isinstance(column, Numbers)
-        return replace(column, kind=kind)
+        zone = None
+        if kind == Kind.ZONED_TIMESTAMP:
+            texts = self._distinct(zone_sql(f"trim({self._cell})"))
+            zone = partial(zone_sample, self._dialect.zones(), column.read(slice(None)), *texts)
+        return replace(column, kind=kind, zone=zone, date_order=date_order)
 
     # Text
 

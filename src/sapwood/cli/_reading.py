@@ -178,8 +178,9 @@ def _table_rows(
         def feature(position: int) -> Feature:
             column = read(position)
             are_empty.append(column.is_empty())
-            listed = (column.levels, column.ordered) if isinstance(column, Categories) else ()
-            return Feature(source.names[position], column.kind, *listed)
+            if isinstance(column, Categories):
+                return Feature(source.names[position], column.kind, column.levels, column.ordered)
+            return Feature(source.names[position], column.kind, date_order=column.date_order)
 
         labels = _read_all(read, targets)
         schema = Schema(_read_all(feature, used), named=True, was_empty=are_empty.__getitem__)

@@ -122,7 +122,9 @@ class Rows:
             return Schema.of_numbers(self.X.shape[1])
         pairs = zip(self.X.names or plain_names(self.X.width), self.X.columns, strict=True)
         features = [
-            Feature(name, x.kind, x.levels if isinstance(x, Categories) else ())
+            Feature(name, x.kind, x.levels)
+            if isinstance(x, Categories)
+            else Feature(name, x.kind, date_order=x.date_order)
             for name, x in pairs
         ]
         return Schema(features, self.X.names is not None, lambda i: self.X.column(i).is_empty())

@@ -1,5 +1,8 @@
 """Dates, times of day and durations in text, parsed by DuckDB into microseconds.
 
+Text that the core's parser reads is left to it, so that a file and a data frame agree. This module
+has the faster way for ISO 8601, and the formats that need the command line's options.
+
 DuckDB ignores parts of a cell that it does not know, such as "PM", so it only gets text that
 matches a strict pattern. `times_sql` handles ISO 8601 and --date-format. `parse_times` splits any
 other cell into a date, a clock time and a zone, and refuses one that has two readings.
@@ -15,8 +18,9 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from sapwood import _core
 from sapwood.cli._dialect import Dialect
-from sapwood.data._columns import Array, Kind
+from sapwood.data._columns import NOT_A_TIME, Array, Kind
 from sapwood.files._raw_table import literal
 
 _MONTH = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
@@ -54,6 +58,7 @@ _UNAMBIGUOUS_FORMATS = [
 ]
 # DuckDB's strptime also accepts shorter years, and would read 24 under %Y as the year 0024.
 _YEAR_DIGITS = {"%Y": r"\d{4}", "%y": r"\d\d"}
+_DAY_OR_MONTH_FIRST = [1, 2]  # as the core's DateOrder
 _HOUR = 3_600_000_000  # microseconds
 
 
@@ -116,6 +121,25 @@ def nanoseconds_sql(text: str, kind: Kind) -> str:
     digits = rf"nullif(regexp_extract({text}, ':\d\d[.,]\d{{6}}(\d{{1,3}})', 1), '')"
     sign = rf"if(regexp_matches({text}, '-\d+:'), -1, 1)" if kind == Kind.DURATION else "1"
     return f"{sign} * rpad({digits}, 3, '0')::BIGINT"
+
+
+def zone_sql(text: str) -> str:
+    """SQL for what follows the clock time in `text`."""
+    clock = r"(?:T\d+(?::\d+)*|\d(?::\d+)+|\d\s?[ap]\.?m\b)(?:[.,]\d+)?\s*(?:[ap]\.?m\b)?\.?"
+    return rf"regexp_extract({text}, '(?i){clock}\s*(.*)', 1)"
+
+
+def times_by_core(cells: list[str], kind: Kind, date_order: int) -> Array | None:
+    """As `parse_times`, if the core reads every cell. A placeholder gives NOT_A_TIME.
+
+    With no `date_order`, no cell may depend on one, since the cells must then settle it together.
+    """
+    orders = [date_order] if date_order else _DAY_OR_MONTH_FIRST
+    readings = [_core.read_times(cells, kind, order) for order in orders]
+    counts, tick, _ = readings[0]
+    if any(len(unreadable) or (other != counts).any() for other, _, unreadable in readings):
+        return None
+    return np.where(counts == NOT_A_TIME, counts, counts // (1000 // tick))
 
 
 def parse_times(

@@ -8,9 +8,14 @@ import datetime as dt
 import re
 import shlex
 from collections.abc import Sequence
+from typing import Any
 from zoneinfo import ZoneInfo
 
+import numpy as np
+
+from sapwood.data._columns import Array, Values
 from sapwood.data._messages import quoted
+from sapwood.data._zones import ZoneSample
 
 _OFFSET = re.compile(
     r"(?:UTC|GMT)?\s?([+-])(\d\d|\d(?!\d))(?::?([0-5]\d))?(?::([0-5]\d))?", re.IGNORECASE
@@ -65,6 +70,13 @@ class Zones:
                 )
             self._known[name] = zone
 
+    def named(self, text: str) -> dt.tzinfo:
+        """The zone that the text after a cell's clock time names, or else UTC."""
+        both = _OFFSET_AND_NAME.fullmatch(text)
+        names = [text, *([both[3], both[1]] if both else text.split()[:1])]
+        found = (self._known.get(name) or _zone(name) for name in names if name)
+        return next(filter(None, found), dt.UTC)
+
     def offset(self, name: str, local: dt.datetime) -> dt.timedelta:
         """How far ahead of UTC the zone's clocks are when they show `local`."""
         if name not in self._known and (both := _OFFSET_AND_NAME.fullmatch(name)):
@@ -114,3 +126,23 @@ def _required(name: str) -> dt.tzinfo:
         f"and {quoted(name)} is not a known time zone. Give its offset, as in --zone "
         f"{shlex.quote(f'{name}=+01:00')}, or if it is no zone, the column's --date-format."
     )
+
+
+def zone_sample(
+    zones: Zones, times: Values, codes: Array, texts: list[str], rows: Any
+) -> ZoneSample:
+    """What some rows say of their column's zone. `codes` has the place of each one's zone text."""
+    times, named = times.take(rows), list(map(zones.named, texts))
+    present = ~times.gaps()
+    seconds, codes = times.array[present] // (10**9 // times.tick), codes[rows][present]
+    sample = ZoneSample()
+    for code in np.unique(codes).tolist():
+        zone, own = named[code] if code >= 0 else dt.UTC, seconds[codes == code]
+        if isinstance(zone, dt.timezone):
+            offsets = np.full(len(own), zone.utcoffset(None).total_seconds(), np.int32)
+            sample += ZoneSample((), ((own, offsets),))
+        else:
+            sample += ZoneSample.of_times(
+                [dt.datetime.fromtimestamp(x, zone) for x in own.tolist()]
+            )
+    return sample

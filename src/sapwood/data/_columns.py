@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sapwood.data._gpu import array_module
+from sapwood.data._zones import ZoneSample
 
 Array: TypeAlias = NDArray[Any]
 Mask: TypeAlias = NDArray[np.bool_]
@@ -35,6 +36,10 @@ class Kind(IntEnum):
         return self in (Kind.TEXT, Kind.NUMBER_CATEGORY)
 
     @property
+    def is_time(self) -> bool:
+        return self in TIME_KINDS
+
+    @property
     def phrase(self) -> str:
         return (
             "numbers",
@@ -45,6 +50,9 @@ class Kind(IntEnum):
             "numbered categories",
             "free text",
         )[self]
+
+
+TIME_KINDS = (Kind.TIMESTAMP, Kind.ZONED_TIMESTAMP, Kind.DURATION)
 
 
 class Form(NamedTuple):
@@ -95,6 +103,8 @@ class Numbers:
     type_name: str
     read: Callable[[slice], Values]
     unrounded: Callable[[], "Categories"] | None = None  # if its type has more digits than a double
+    zone: Callable[[Array | slice], ZoneSample] | None = None  # of some rows, if it is zoned times
+    date_order: int = 0  # the core's DateOrder, if it is times that were read from text
 
     def is_empty(self) -> bool:
         return bool(self.read(slice(None)).gaps().all())
@@ -103,7 +113,9 @@ class Numbers:
         """The column at these row indices."""
         whole, values = self.unrounded, self.read(slice(0, int(rows.max(initial=0)) + 1))
         unrounded = whole and cache(lambda: whole().take(rows, self.type_name))
-        return replace(self, read=values.take(rows).take, unrounded=unrounded)
+        zone_of = self.zone
+        zone = zone_of and (lambda some: zone_of(rows[some]))
+        return replace(self, read=values.take(rows).take, unrounded=unrounded, zone=zone)
 
     def categories(self) -> "Categories":
         values = self.read(slice(None))

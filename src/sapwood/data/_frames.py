@@ -24,6 +24,7 @@ from sapwood.data._columns import (
 )
 from sapwood.data._gpu import is_cudf, on_host
 from sapwood.data._objects import factorize, object_column, unrounded
+from sapwood.data._zones import ZoneSample
 
 _CATEGORICAL_DTYPES = ("CategoricalDtype", "StringDtype", "IntervalDtype")
 
@@ -52,7 +53,11 @@ def pandas_column(title: str, series: Any) -> Column:
         return pandas_column(title, series.dt.start_time)
     if family == "SparseDtype":
         return pandas_column(title, series.sparse.to_dense())
-    return series_column(title, nw.from_native(series, series_only=True))
+    column = series_column(title, nw.from_native(series, series_only=True))
+    if family == "DatetimeTZDtype":  # narwhals gives only the zone's name, which some lack
+        assert isinstance(column, Numbers)
+        return replace(column, zone=lambda _: ZoneSample.of_zone(dtype.tz))
+    return column
 
 
 def pandas_record(frame: Any, names: list[str], categorical: set[str]) -> dict[str, Any] | None:
@@ -90,7 +95,9 @@ def series_column(title: str, series: nw.Series[Any]) -> Column:
     else:
         return object_column(title, _objects(series))
     exact = (lambda: unrounded(*factorize(title, _objects(series)))) if dtype.is_decimal() else None
-    return Numbers(kind, str(dtype), lambda rows: _values(series[rows]), exact)
+    name = getattr(dtype, "time_zone", None)
+    zone = (lambda _: ZoneSample.of_zone(name)) if name else None
+    return Numbers(kind, str(dtype), lambda rows: _values(series[rows]), exact, zone)
 
 
 def _objects(series: nw.Series[Any]) -> Array:

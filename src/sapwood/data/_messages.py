@@ -36,3 +36,11 @@ def listed(names: Sequence[object]) -> str:
 
 def counted(count: int, thing: str) -> str:
     return f"{count:,} {thing}{'' if count == 1 else 'es' if thing.endswith('s') else 's'}"
+
+
+def require_unicode(title: str, texts: Sequence[str]) -> None:
+    try:
+        "".join(texts).encode()
+    except UnicodeEncodeError as error:
+        culprit = error.object[error.start]
+        raise ValueError(f"{title} holds {culprit!r}, which is not valid Unicode.") from None

@@ -19,6 +19,7 @@ from sapwood.data._columns import (
     exact_level,
     number_level,
 )
+from sapwood.data._zones import ZoneSample
 
 _FLOATS = {float, np.float64, np.float32, type(None)}
 _EPOCH = dt.datetime(1970, 1, 1)
@@ -99,11 +100,16 @@ def object_column(title: str, objects: Array) -> Column:
         return Categories(kind, "text", codes, list(map(as_text, distinct)))
     typed = number_values(distinct) if kind == Kind.NUMBER else _times(distinct)
     array = np.append(typed.array, np.zeros(1, typed.array.dtype))  # what code -1 selects
+
+    def zone(rows: Array | slice) -> ZoneSample:  # `distinct` merges one instant in two zones
+        return ZoneSample.of_times(objects[rows][codes[rows] >= 0].tolist())
+
     return Numbers(
         kind,
         kind.phrase,
         lambda rows: Values(array[codes[rows]], codes[rows] < 0, typed.tick),
         lambda: unrounded(codes, distinct),
+        zone if kind == Kind.ZONED_TIMESTAMP else None,
     )
 
 

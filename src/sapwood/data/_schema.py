@@ -29,6 +29,7 @@ from sapwood.data._frames import pandas_record
 from sapwood.data._gpu import array_module, on_host
 from sapwood.data._source import PartsSource, Reader, Source, column_source, matrix_source
 from sapwood.data._tables import Table, as_passed
+from sapwood.data._time_text import as_times
 from sapwood.data._warnings import warn
 
 # Each feature's fields, or the number of features if all are plain.
@@ -110,8 +111,6 @@ class Schema:
 
     def fields(self) -> SchemaFields:
         features = self.features
-        if not hasattr(_core, "read_times") and not isinstance(features, PlainFeatures):
-            return [x[:4] for x in features], self.named
         return len(features) if isinstance(features, PlainFeatures) else features, self.named
 
     @cached_property
@@ -159,7 +158,7 @@ class Schema:
             own = Form(readable(np.empty(0, table.matrix.dtype)).dtype, 0)
             if all(form == own for form in forms):
                 return matrix_source(table.matrix, keep)
-        readers = [*starmap(self.reader, enumerate(self._columns_at(table, positions)))]
+        readers = [*starmap(self.reader, enumerate(self._columns_at(table, positions, keep)))]
         readers = [*map(_held_as, readers, forms)] or readers
         return column_source(table, readers, keep, self.has_free_text)
 
@@ -173,10 +172,12 @@ class Schema:
         """The column of `table` for each feature."""
         return self._columns_at(table, self.positions(table, owner))
 
-    def _columns_at(self, table: Table, positions: Sequence[int]) -> Iterator[Column]:
+    def _columns_at(
+        self, table: Table, positions: Sequence[int], keep: Mask | None = None
+    ) -> Iterator[Column]:
         for index, (feature, position) in enumerate(zip(self.features, positions, strict=True)):
             try:
-                column = conform(table.title(position), table.column(position), feature)
+                column = conform(table.title(position), table.column(position), feature, keep)
             except (TypeError, ValueError):
                 if self.was_empty is None or not self.was_empty(index):
                     raise
@@ -232,7 +233,8 @@ def _held_as(read: Reader, form: Form | None) -> Reader:
     return read if form is None else lambda rows: read(rows).held_as(form)
 
 
-def conform(title: str, column: Column, feature: Feature) -> Column:
+def conform(title: str, column: Column, feature: Feature, keep: Mask | None = None) -> Column:
+    """The column as the feature's kind. Text need read as times only in the rows of `keep`."""
     if feature.kind == Kind.NUMBER_CATEGORY and column.kind != Kind.TEXT:
         found = column.categories()
         held, holds = ([kind_of_level(x) for x in side.levels[:1]] for side in (feature, found))
@@ -254,6 +256,8 @@ def conform(title: str, column: Column, feature: Feature) -> Column:
             if isinstance(column, Numbers)
             else Numbers(feature.kind, "nothing", _all_missing)
         )
+    if feature.kind.is_time and isinstance(column, Categories) and column.kind == Kind.TEXT:
+        return as_times(title, column, feature.kind, feature.date_order, keep)
     wanted = Kind.TEXT if feature.kind == Kind.FREE_TEXT else feature.kind
     raise ValueError(
         f"{title} held {feature.kind.phrase} in training but holds {column.type_name} here. "

@@ -9,19 +9,23 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product, starmap
 from typing import Any
 
 import numpy as np
 
 from sapwood import _core
 from sapwood.data._arrays import readable
-from sapwood.data._columns import Categories, Column, Declared, Form, Kind, Mask
+from sapwood.data._columns import TIME_KINDS, Categories, Column, Declared, Form, Kind, Mask
 from sapwood.data._frames import is_ordered
 from sapwood.data._gpu import array_module
+from sapwood.data._messages import require_unicode
 from sapwood.data._number_text import warn_of_numbers_as_text
 from sapwood.data._schema import ORDERED_FORM, Schema, SchemaFields, conform, marked_columns
 from sapwood.data._source import PartsSource, Source, column_source, matrix_source
 from sapwood.data._tables import Table, parts_of
+from sapwood.data._time_text import form_as_times
+from sapwood.data._zones import ZoneRules, ZoneSample
 
 
 class TableReader:
@@ -40,10 +44,11 @@ class TableReader:
         self._known = Schema.of_numbers(0)
         self._marked: set[int] = set()
         self._matrix_description = ""
+        self._zones: defaultdict[int, ZoneSample] = defaultdict(ZoneSample)
 
     def columns(self) -> SchemaFields:
         for position, name in enumerate(self.table.names or ()):
-            _require_unicode(self.table.title(position), [name])
+            require_unicode(self.table.title(position), [name])
         return Schema.outline(self.table).fields()
 
     def infer_schema(self, keep: Mask | None, earlier: Schema | None = None) -> Schema:
@@ -71,7 +76,11 @@ class TableReader:
             given = marked_columns(self.table, "categorical_features", self.categorical_features)
             self._marked = self.mark_more(given)
         self._forms = None if self.table.parts is None else defaultdict(set)
-        self._matrix_description = ""
+        self._matrix_description, self._zones = "", defaultdict(ZoneSample)
+
+    def time_zone(self, index: int) -> ZoneRules | None:
+        """The zone of a column of zoned times, by the rows that were last summarized."""
+        return self._zones[index].rules()
 
     def _summarize_whole(self, keep: Mask | None, builder: _core.SchemaBuilder) -> None:
         table = self.table
@@ -101,17 +110,20 @@ class TableReader:
             column, forms = self._as_marked(index, part.column(position)), self._forms[index]
             has_values = part.rows > 0 and not column.is_empty()
             if builder.extends() and has_values:
-                column = conform(part.title(position), column, self._known.features[index])
+                column = conform(part.title(position), column, self._known.features[index], keep)
             self._add(builder, index, part, position, column, keep, has_values)
             if part.rows > 0 and not isinstance(column, Categories):
                 first = column.read(slice(0, 1))
                 forms.add((column.kind, Form(first.array.dtype, first.tick)))
+            elif isinstance(column, Categories) and column.type_name == "text":
+                forms.update(product(TIME_KINDS, [form_as_times(column)]))
 
     def join_parts(self, builder: _core.SchemaBuilder) -> None:
         """Shares among the workers how their parts hold each column."""
         assert self._forms is not None
-        everyone = self.table.workers.share((self._known.fields(), self._forms))
-        for rank, (columns, forms) in enumerate(everyone):
+        everyone = self.table.workers.share((self._known.fields(), self._forms, self._zones))
+        self._zones = defaultdict(ZoneSample)
+        for rank, (columns, forms, zones) in enumerate(everyone):
             if columns != everyone[0][0]:
                 raise ValueError(
                     f"{self.table.argument} has other columns on worker {rank} than on worker 0, "
@@ -119,6 +131,8 @@ class TableReader:
                 )
             for index, more in forms.items():
                 self._forms[index] |= more
+            for index, zone in zones.items():
+                self._zones[index] += zone
         for index in self._forms.keys() if self._matrix_description else ():
             if index is not None:
                 builder.add(index, Kind.NUMBER, self._matrix_description, [], [], False, [])
@@ -134,7 +148,14 @@ class TableReader:
     ) -> Source:
         schema = Schema.from_fields(*fields)
         if self._columns:  # the schema was inferred from these
-            readers = [schema.reader(index, column) for index, column in enumerate(self._columns)]
+            titles = map(self.table.title, range(self.table.width))
+            columns = (
+                conform(title, column, feature, keep) if feature.kind.is_time else column
+                for title, column, feature in zip(
+                    titles, self._columns, schema.features, strict=True
+                )
+            )
+            readers = [*starmap(schema.reader, enumerate(columns))]
             return column_source(self.table, readers, keep, schema.has_free_text)
         if self._columns is not None:  # or from a matrix of numbers
             return matrix_source(self.table.matrix, keep)
@@ -175,21 +196,29 @@ class TableReader:
         keep: Mask | None,
         has_values: bool,
     ) -> None:
-        title = table.title(position)
+        title, known = table.title(position), self._known.features[index].kind
+        if has_values and not isinstance(column, Categories) and column.zone:
+            self._zones[index] += column.zone(slice(None) if keep is None else keep)
+        if known.is_time or known == Kind.FREE_TEXT:  # the builder keeps these as they are
+            return None
         if not builder.extends() and table.rows:
             declared = declared_order(table, position, column)
             declared = declared or (table.declared(position) if builder.keeps_declared() else None)
             if declared:
-                _require_unicode(title, declared.levels)
+                require_unicode(title, declared.levels)
                 description = f"{title} holds ordered categories"
                 return builder.add(index, declared.kind, description, [], *declared[1:], [])
         levels, counts = _levels_seen(column, keep)
-        _require_unicode(title, levels)
+        require_unicode(title, levels)
         if levels and not builder.extends() and index not in self._checked_for_numbers:
             self._checked_for_numbers.add(index)
             warn_of_numbers_as_text(title, column, levels)
         description = f"{title} holds {column.type_name}" if has_values else ""
-        builder.add(index, column.kind, description, levels, [], False, counts)
+        is_categories = bool(levels) and column.type_name != "text"
+        date_order = 0 if isinstance(column, Categories) else column.date_order
+        return builder.add(
+            index, column.kind, description, levels, [], False, counts, is_categories, date_order
+        )
 
     def _common_forms(self, schema: Schema) -> list[Form | None]:
         """So a column that is of integers in one part and of floats in another is of floats."""
@@ -238,11 +267,3 @@ def _levels_seen(column: Column, keep: Mask | None) -> tuple[list[str], list[int
     seen = xp.zeros(len(column.levels) + 1, bool)
     seen[codes.astype(np.int32)] = True  # CuPy before 14.2 wraps -1 round in the codes' own type
     return [column.levels[code] for code in xp.flatnonzero(seen[:-1]).tolist()], []
-
-
-def _require_unicode(title: str, texts: Sequence[str]) -> None:
-    try:
-        "".join(texts).encode()
-    except UnicodeEncodeError as error:
-        culprit = error.object[error.start]
-        raise ValueError(f"{title} holds {culprit!r}, which is not valid Unicode.") from None

@@ -37,13 +37,18 @@ def plain_type(own: pa.DataType) -> pa.DataType:
         return TEXT
     if own in (pa.binary(), pa.binary_view()) or pa.types.is_fixed_size_binary(own):
         return BYTES
-    if isinstance(own, pa.TimestampType) and own.tz:
-        return pa.timestamp(own.unit, "UTC")
     return pa.float32() if own == pa.float16() else own
 
 
 def joined_type(*types: pa.DataType) -> pa.DataType | None:
-    """The common type, if these differ only in unit or precision, or one is the null type."""
+    """The common type, if these differ only in unit, precision or zone, or one is the null type.
+
+    Times take the first zone.
+    """
+    if zones := [each.tz for each in types if getattr(each, "tz", None)]:
+        types = tuple(
+            pa.timestamp(x.unit, zones[0]) if getattr(x, "tz", None) else x for x in types
+        )
     if len({each.id for each in types} - {pa.null().id}) == 1:
         with suppress(pa.ArrowException):
             schemas = [pa.schema({"column": each}) for each in types]
