@@ -44,6 +44,15 @@ std::vector<int64_t> SchemaBuilder::Column::counts_of(const Levels& some) const 
   return found;
 }
 
+void SchemaBuilder::compact(size_t id, Column& column) const {
+  keep_distinct(column.levels);
+  const auto& [any, named] = detection_.free_text;
+  if (((any && !column.is_categories) || named.contains(id)) &&
+      keep_proof_of_free_text(column.levels))
+    column.is_abridged = true, column.counts = {};
+  column.distinct = column.levels.size();
+}
+
 void SchemaBuilder::add(size_t id, ColumnSummary summary) {
   if (id >= schema_.features.size()) fail("there is no column ", id, ".");
   if (const ColumnKind known = schema_.features[id].kind;
@@ -54,17 +63,13 @@ void SchemaBuilder::add(size_t id, ColumnSummary summary) {
   column.is_categories |= summary.is_categories;
   if (column.date_order == DateOrder::kUnknown) column.date_order = summary.date_order;
   column.is_abridged |= summary.is_abridged;
-  const bool may_be_free = detection_.free_text.any && !column.is_categories;
-  for (size_t i = 0; may_be_free && !column.is_abridged && i < summary.counts.size(); ++i)
-    column.counts[hash_of(summary.levels.at(i))] += summary.counts[i];
-  std::ranges::move(summary.levels, std::back_inserter(column.levels));
-  if (column.levels.size() > 2 * column.distinct) {
-    keep_distinct(column.levels);
-    if ((may_be_free || detection_.free_text.named.contains(id)) &&
-        keep_proof_of_free_text(column.levels))
-      column.is_abridged = true, column.counts = {};
-    column.distinct = column.levels.size();
+  // Only the earlier parts are compacted, since this one may yet be marked as categories.
+  if (!summary.levels.empty() && column.levels.size() > 2 * column.distinct) compact(id, column);
+  if (detection_.free_text.any && !column.is_categories && !column.is_abridged) {
+    for (size_t i = 0; i < summary.counts.size(); ++i)
+      column.counts[hash_of(summary.levels.at(i))] += summary.counts[i];
   }
+  std::ranges::move(summary.levels, std::back_inserter(column.levels));
   const bool keeps_order = mode_ == Mode::kDeclared || (mode_ == Mode::kNew && summary.ordered);
   if (!keeps_order || summary.declared.empty()) return;
   column.orders.insert(std::move(summary.declared));
@@ -75,7 +80,7 @@ void SchemaBuilder::add(size_t id, ColumnSummary summary) {
 void SchemaBuilder::merge_workers(Communicator& workers) {
   ByteWriter out;
   for (auto& [id, column] : std::exchange(columns_, {})) {
-    keep_distinct(column.levels);
+    compact(id, column);
     const auto write = [&, id = id](const ColumnSummary& summary) {
       out.count(id), out.fixed(summary.kind), out.string(summary.description);
       out.strings(summary.levels), out.strings(summary.declared);

@@ -91,6 +91,7 @@ class SchemaBuilder {
     std::vector<int64_t> counts_of(const Levels& some) const;
   };
 
+  void compact(size_t id, Column& column) const;
   void merge_workers(Communicator& workers);
   Feature feature_of(size_t id, Column& column) const;
   void detect_kind(size_t id, const Column& column, Feature& feature, InferredSchema& found) const;
