@@ -45,7 +45,7 @@ class TermSharer {
       if (const auto column = column_of_term_.find(terms[i].term);
           column != column_of_term_.end()) {
         for (size_t k = 0; k < outputs_; ++k) values[column->second * outputs_ + k] += own[k];
-      } else if (std::ranges::any_of(own, [](double share) { return share != 0; })) {
+      } else {
         found.rows.push_back(row);
         found.terms.push_back(first_term_ + terms[i].term);
         found.values.insert(found.values.end(), own.begin(), own.end());

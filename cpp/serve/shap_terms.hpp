@@ -16,7 +16,7 @@
 
 namespace sapwood {
 
-// An entry for each row, and each of its terms that gets a share and has no derived column.
+// An entry for each row, and each of its terms that has no derived column.
 struct TermShares {
   std::vector<RowId> rows;
   std::vector<uint64_t> terms;  // for term_names

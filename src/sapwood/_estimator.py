@@ -195,6 +195,26 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         """
         return self._tree_shap().values(X, background)
 
+    @eager_on_dask
+    def shap_table(self, X: Any, *, by: str = "column", background: Any = None) -> "DataFrame":
+        """Give SHAP values with their names, for the columns or for what is derived from them.
+
+        Parameters
+        ----------
+        X, background
+            As for `shap_values`.
+        by : {"column", "part", "word"}, default="column"
+            With "part", each derived column, such as a date's hour, has a value of its own. With
+            "word", the values of a text's scores are also divided among the words of each row.
+
+        Returns
+        -------
+        pandas DataFrame
+            A row sums as one of `shap_values` does. With several outputs, the columns have two
+            levels: the name, and the output's number.
+        """
+        return self._tree_shap().table(X, background, by)
+
     def shap_interaction_values(self, X: Any) -> Doubles:
         """Divide each of `shap_values` into a main effect and the interactions with other columns.
 
@@ -218,16 +238,16 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         """
         return self._tree_shap().expected_value(None)
 
-    def explain(self, X: Any, *, background: Any = None) -> Any:
+    def explain(self, X: Any, *, background: Any = None, by: str = "column") -> Any:
         """Give `shap_values` with the rows' own values and names, for the shap package's plots.
 
-        It takes the same arguments, and needs that package.
+        It takes the arguments of `shap_table`, and needs that package.
 
         Returns
         -------
         shap.Explanation
         """
-        return self._tree_shap().explanation(X, background)
+        return self._tree_shap().explanation(X, background, by)
 
     @eager_on_dask
     def permutation_importance(
@@ -239,6 +259,7 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         offset: Any = None,
         qid: Any = None,
         columns: Any = None,
+        by: str = "column",
         scoring: Any = None,
         n_repeats: int = 5,
         max_rows: int | None = None,
@@ -254,6 +275,8 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
             For a booster that was fitted with them. They stay with their rows.
         columns : list of str, int or bool, optional
             The columns to try: by name, by position in training, or as a mask. By default all.
+        by : {"column", "part"}, default="column"
+            With "part", each column that is derived from those is shuffled on its own.
         scoring : str or callable, optional
             A scorer of scikit-learn's, or for a ranker a metric such as "ndcg@5". By default a
             booster's own loss, and for other models the Brier score or the mean squared error.
@@ -284,12 +307,16 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         if columns is not None:
             places = places[sorted(marked_columns(view.schema.heading(), "columns", columns))]
         sample = view.labelled(X, y, sample_weight, offset, qid).at_most(most, seed)
-        found = importance.by_permutation(view, sample, places, scoring, repeats, seed)
-        return importance.as_table(view, found)
+        found = importance.by_permutation(view, sample, places, scoring, repeats, seed, by)
+        return importance.as_table(found, by)
 
     @eager_on_dask
-    def shap_importance(self, X: Any, sample_weight: Any = None) -> "DataFrame":
+    def shap_importance(
+        self, X: Any, sample_weight: Any = None, *, by: str = "column"
+    ) -> "DataFrame":
         """Give each column's mean absolute SHAP value, over these rows and all the outputs.
+
+        `by` is as for `shap_table`.
 
         Returns
         -------
@@ -297,8 +324,18 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
             The ``mean`` by column name, most important first.
         """
         view = ModelView(self)
-        found = importance.by_shap(view, view.unlabelled(X, sample_weight))
-        return importance.as_table(view, found)
+        found = importance.by_shap(view, view.unlabelled(X, sample_weight), by)
+        return importance.as_table(found, by)
+
+    def gain_importance(self, *, by: str = "column") -> "DataFrame":
+        """Give `feature_importances_` by name. With by="part", each derived column has its own.
+
+        Returns
+        -------
+        pandas DataFrame
+            The share of the gain, as ``mean``, most important first.
+        """
+        return importance.as_table(importance.by_gain(ModelView(self), by), by)
 
     def plot_importances(
         self,
@@ -312,7 +349,7 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         Parameters
         ----------
         importances : pandas DataFrame, optional
-            From `permutation_importance` or `shap_importance`. By default `feature_importances_`.
+            From `permutation_importance`, `shap_importance` or, by default, `gain_importance`.
         max_columns : int or None, default=20
         ax : matplotlib Axes, optional
             By default a new figure is made.
@@ -328,7 +365,7 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
             found = importance.from_table(view, importances)
         from sapwood.explain._charts import draw_importances
 
-        return draw_importances(found, view.names, most, ax)
+        return draw_importances(found, most, ax)
 
     @eager_on_dask
     def plot_learning_curve(
@@ -380,6 +417,7 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         *,
         output: Any = None,
         offset: Any = None,
+        by: str = "column",
         max_columns: int | None = 10,
         ax: "Axes | None" = None,
     ) -> "Axes":
@@ -395,6 +433,8 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
             number of an output of `shap_values`, by default 0.
         offset : float or array-like, optional
             A booster's offset for the rows of `X`. It gets a bar of its own.
+        by : {"column", "part", "word"}, default="column"
+            As for `shap_table`.
         max_columns : int or None, default=10
             The other columns share one bar.
         ax : matplotlib Axes, optional
@@ -405,7 +445,7 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
         matplotlib Axes
         """
         most = checked_limit("max_columns", max_columns, 1)
-        found = waterfall_of(ModelView(self), X, row, output, offset, most)
+        found = waterfall_of(ModelView(self), X, row, output, offset, most, by)
         from sapwood.explain._charts import draw_waterfall
 
         return draw_waterfall(found, ax)

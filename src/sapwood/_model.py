@@ -1,7 +1,8 @@
 """The Python side of a trained `_core.Model`, and the registry of estimators that open one."""
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 from itertools import accumulate
 from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar
 
@@ -13,7 +14,7 @@ from sapwood._device import cuda
 from sapwood._records import Records
 from sapwood._settings import OFFSET_SETTING, REFUSES_SPARSE, SPARSE_SETTING, checked_jobs
 from sapwood.data._columns import Array
-from sapwood.data._gpu import array_module, gpu_of, on_gpu_of
+from sapwood.data._gpu import array_module, gpu_of, on_gpu_of, on_host, to_gpu
 from sapwood.data._schema import Schema
 from sapwood.data._tables import Table, only_columns, open_table
 from sapwood.data._targets import Doubles, classes_from_fields
@@ -81,10 +82,25 @@ class Fitted:
         indicator = self.model.known_id_indicator()
         return [general] if indicator is None else [general, calibration(indicator)]
 
-    def model_for(self, gpu_array: Any) -> _core.Model | _core.DeviceModel:
+    @property
+    def by_part(self) -> "Fitted":
+        """The same trees, for a table without names that has the derived columns too."""
+        return self._widened or self
+
+    @cached_property
+    def _widened(self) -> "Fitted | None":
+        if not self.model.assembly()["transforms"]:
+            return None
+        widened = Fitted(self.model.with_derived_as_inputs())
+        widened.schema = replace(widened.schema, named=False)
+        return widened
+
+    def model_for(self, gpu_array: Any) -> "_core.Model | _core.DeviceModel | _ThroughHost":
         """The model on this array's GPU, where it then stays. For None, the one on the host."""
         if gpu_array is None:
             return self.model
+        if self.schema.has_free_text:
+            return _ThroughHost(self.model)
         if (gpu := gpu_of(gpu_array)) not in self._by_gpu:
             with on_gpu_of(gpu_array):
                 self._by_gpu[gpu] = _core.DeviceModel(self.model, cuda())
@@ -175,6 +191,20 @@ class Fitted:
     @property
     def lists_quantiles(self) -> bool:
         return str(self.settings.get("quantile")).startswith("[")
+
+
+class _ThroughHost:
+    """Stands in for a DeviceModel whose batches are on the host, as those with free text are."""
+
+    def __init__(self, model: _core.Model) -> None:
+        self.predict = partial(self._fill, model.predict)
+        self.predict_rounds = partial(self._fill, model.predict_rounds)
+        self.apply = partial(self._fill, model.apply)
+
+    @staticmethod
+    def _fill(method: Callable[..., None], batch: _core.Batch, out: Any, *more: Any) -> None:
+        method(batch, own := np.empty(out.shape, out.dtype), *map(on_host, more))
+        out[:] = to_gpu(own)
 
 
 def by_target(classes: list[Array], scores: Doubles) -> ByTarget:

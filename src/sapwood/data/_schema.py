@@ -207,7 +207,7 @@ class Schema:
 
     @cached_property
     def _categorical_names(self) -> set[str]:
-        return {feature.name for feature in self.categorical.values()}
+        return {x.name for x in self.features if x.kind.is_categorical or x.kind == Kind.FREE_TEXT}
 
     @cached_property
     def _level_ids(self) -> list[dict[str, int]]:

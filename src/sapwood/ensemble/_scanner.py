@@ -60,7 +60,7 @@ class MultiGrainedScanner(TransformerMixin, TreeEstimator):  # type: ignore[misc
     # A transformer has no predictions to score and no single tree to show. A property with no
     # getter raises AttributeError, so `hasattr` is False for these.
     predict_one = export_text = export_graphviz = plot_tree = report = _ABSENT
-    permutation_importance = shap_importance = _ABSENT
+    permutation_importance = shap_importance = gain_importance = _ABSENT
     plot_importances = plot_learning_curve = plot_reasons = _ABSENT
 
     def __init__(

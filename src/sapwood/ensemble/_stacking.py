@@ -122,6 +122,7 @@ class _Stacking:
     # A stack keeps its state as scikit-learn does, so it is not a TreeEstimator. These methods of
     # that class need only `_tree_shap` or a ModelView, so they serve a stack too.
     shap_values: Any = TreeEstimator.shap_values
+    shap_table: Any = TreeEstimator.shap_table
     shap_interaction_values: Any = TreeEstimator.shap_interaction_values
     expected_value_: Any = TreeEstimator.expected_value_
     explain: Any = TreeEstimator.explain

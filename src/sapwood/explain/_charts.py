@@ -20,9 +20,9 @@ _BLUE, _ORANGE = "#0072b2", "#c85200"
 _TALLEST = 150  # inches; a larger image could not be saved
 
 
-def draw_importances(found: Importances, names: list[str], top: float, ax: "Axes | None") -> "Axes":
+def draw_importances(found: Importances, top: float, ax: "Axes | None") -> "Axes":
     count = int(min(top, len(found.columns)))
-    labels = [shortened(one_line(names[i]), 40) for i in found.columns[:count]]
+    labels = [shortened(one_line(found.names[i]), 40) for i in found.columns[:count]]
     ax = _bar_axes(ax, labels, found.measure)
     spreads = None if found.spreads is None else found.spreads[:count]
     ax.barh(range(count), found.means[:count], 0.7, xerr=spreads, color=_BLUE, ecolor=FAINT_INK)

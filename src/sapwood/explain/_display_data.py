@@ -4,12 +4,14 @@ import numpy as np
 from scipy import sparse
 
 from sapwood.data._columns import Array, Categories, Column, Kind
+from sapwood.data._messages import shortened
 from sapwood.data._schema import Feature, Schema
 from sapwood.data._tables import Table
 from sapwood.data._targets import Doubles
 from sapwood.explain._formatting import level_text
 
 _MISSING = "(missing)"
+_MOST_CHARACTERS = 40  # of a free text
 
 
 def display_data(schema: Schema, table: Table, owner: str) -> tuple[Doubles, Array | None]:
@@ -46,4 +48,6 @@ def _numbers(column: Column, feature: Feature, rows: int) -> Array:
 
 def _labels(column: Categories) -> Array:
     texts = [level_text(level, column.kind) for level in column.levels]
+    if column.kind == Kind.FREE_TEXT:
+        texts = [shortened(text, _MOST_CHARACTERS) for text in texts]
     return np.array([*texts, _MISSING], object)[column.codes]

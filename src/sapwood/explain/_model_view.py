@@ -20,6 +20,7 @@ from sapwood.data._schema import Feature, Schema
 from sapwood.data._tables import open_table
 from sapwood.data._targets import Doubles, read_weights
 from sapwood.data._training_set import TrainingSet, require_cells
+from sapwood.explain._parts import parts_from, with_parts
 from sapwood.explain._rows import Rows, rows_of
 
 
@@ -81,6 +82,28 @@ class ModelView:
             not self.is_stack or hasattr(model.final_estimator_, "predict_proba")
         )
         self.quantiles = levels_of(self.settings)
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether it has derived columns of its own."""
+        return not self.is_stack and self._own[0].by_part is not self._own[0]
+
+    def by_part(self, columns: Indices) -> tuple["ModelView", Indices]:
+        """A view in which derived columns are inputs, and these columns' parts in that view."""
+        if self.is_stack or self._own[0].model.parts():
+            raise ValueError(f"by is 'part', but a {self.title} has no derived columns of its own.")
+        model = self.model._restored(self._own[0].by_part)
+        model.n_jobs = self.model.n_jobs
+        return ModelView(model), parts_from(self._own[0], columns)
+
+    def with_parts(self, sample: EvalSet) -> EvalSet:
+        """The same rows, for the view that `by_part` gives."""
+        if not self.has_parts:
+            return sample
+        table = with_parts(
+            self._own[0], open_table(sample.rows.table), self.title, self.model.n_jobs
+        )
+        return replace(sample, rows=rows_of(table, ()))
 
     def columns_by_gain(self) -> Indices:
         """The columns by descending gain. A stack sums the shares of its Sapwood members."""

@@ -85,7 +85,7 @@ class Report:
         The whole page.
     """
 
-    def __init__(self, title: str, *parts: Element) -> None:
+    def __init__(self, title: str, *parts: Element | None) -> None:
         head = tag(
             "head",
             tag("meta", charset="utf-8"),

@@ -4,19 +4,25 @@ import numpy as np
 
 from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array, Categories, Kind, Mask
+from sapwood.data._schema import Feature, conform
 from sapwood.data._tables import Table
 from sapwood.explain._formatting import level_text, number_text, time_text
-from sapwood.explain._model_view import ModelView
+
+_TIMES = Kind.TIMESTAMP, Kind.ZONED_TIMESTAMP, Kind.DURATION
 
 
 class ColumnProfile:
     keys: Array  # each row's number, count of ticks, or level's code
     is_missing: Mask
 
-    def __init__(self, view: ModelView, table: Table, position: int) -> None:
-        self.position, self.feature = position, view.schema.features[position]
+    def __init__(
+        self, feature: Feature, table: Table, position: int, knows_kind: bool = True
+    ) -> None:
+        self.position, self.feature = position, feature
         column = table.column(position)
-        self.kind = self.feature.kind if view.has_own_schema else column.kind
+        self.kind = feature.kind if knows_kind else column.kind
+        if column.kind == Kind.TEXT and self.kind in _TIMES and not column.is_empty():
+            column = conform(table.title(position), column, feature)
         self.column = column.categories() if self.kind == Kind.NUMBER_CATEGORY else column
         if isinstance(self.column, Categories):
             self.keys, self.is_missing, self._tick = self.column.codes, self.column.codes < 0, 0

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from sapwood.data._columns import Kind
 from sapwood.data._messages import counted
-from sapwood.data._tables import open_table
+from sapwood.data._tables import Table, open_table
 from sapwood.explain import _curves as curves
 from sapwood.explain import _report_elements as elements
 from sapwood.explain._dependence import MAX_LEVELS, MAX_POINTS, dependence
@@ -17,7 +18,7 @@ _METRIC_ROWS, _CURVE_ROWS, _SHUFFLED_ROWS = 100_000, 5_000, 2_000
 _SHAP_ROWS, _DEPENDENCE_ROWS = 500, 200
 _CELLS = 10_000_000  # in any one table or array of outputs
 _SHAP_NODES = 30_000_000  # rows times the model's nodes, to which SHAP's time is proportional
-_MIN_ROWS = 20
+_MIN_ROWS, _DEPENDENCE_PARTS = 20, 3
 _SHUFFLED_COLUMNS, _SHUFFLES, _DEPENDENCE_COLUMNS, _SCHEMA_COLUMNS = 30, 3, 6, 100
 
 
@@ -39,6 +40,7 @@ class ReportBuilder:
             *self._learning(),
             importances,
             self._dependence(shuffled),
+            self._parts() if view.has_parts else None,
             self._schema(),
             _section("Settings", None, elements.settings(view)),
         )
@@ -87,26 +89,24 @@ class ReportBuilder:
         if len(columns) < width:
             which = "of most gain" if view.has_own_schema else "that come first"
             caption += f" Only the {len(columns)} columns {which} were tried."
-        found = [elements.importances(view, "By permutation", shuffled, caption)]
+        found = [elements.importances("By permutation", shuffled, caption)]
         if view.has_shap:
             rows = min(_SHAP_ROWS, _SHAP_NODES / view.nodes())
             sample = self._pool.at_most(self._limit(rows, width * self._outputs / 10), self._seed)
             caption = f"What a column adds to the {view.shap_unit}, on {self._rows(sample)}."
-            found += [elements.importances(view, "By SHAP", by_shap(view, sample), caption)]
+            found += [elements.importances("By SHAP", by_shap(view, sample), caption)]
         if not view.is_stack:
             caption = "In training. It favours columns with many values."
-            found += [elements.importances(view, "By gain", by_gain(view), caption)]
+            found += [elements.importances("By gain", by_gain(view), caption)]
         caption = f"The {elements.MAX_BARS} leading columns. " * (width > elements.MAX_BARS)
         caption += "" if view.has_shap else "SHAP does not apply to this model."
         return _section("Importances", caption, *found), shuffled
 
     def _dependence(self, leading: Importances) -> Element:
-        view, pool = self._subject, self._pool
         base = self._sample(_DEPENDENCE_ROWS, (MAX_POINTS + 1) * self._row_cells)
-        baseline = np.average(view.outputs(base.rows.table, base), axis=0, weights=base.weights)
-        profiles = map(self._profile, leading.columns[:_DEPENDENCE_COLUMNS].tolist())
-        grids = (dependence(view, profile, pool, base) for profile in profiles)
-        found = [elements.partial_dependence(view, each, baseline) for each in grids]
+        features = self._subject.schema.features
+        columns = [i for i in leading.columns.tolist() if features[i].kind != Kind.FREE_TEXT]
+        found = _dependences(self._subject, columns[:_DEPENDENCE_COLUMNS], self._pool, base)
         caption = (
             f"The mean prediction for {self._rows(base)} when all are given one value of a column, "
             f"for the leading columns by permutation. Each has its own scale. Lines leave out the "
@@ -115,17 +115,36 @@ class ReportBuilder:
         )
         return _section("Dependence", caption, *found)
 
+    def _parts(self) -> Element:
+        view, width = self._subject, len(self._subject.names)
+        by_part, gains = view.by_part(np.arange(width))[0], by_gain(view, "part")
+        rows = min(_SHAP_ROWS, _SHAP_NODES / view.nodes())
+        sample = self._sample(rows, len(gains.names) * self._outputs)
+        found = [elements.importances("By gain", gains, "In training.")]
+        if view.has_shap:
+            words, caption = (
+                by_shap(view, sample, "word"),
+                "A text's scores are shared among its words.",
+            )
+            found.insert(0, elements.importances("By SHAP", words, caption))
+        leading = gains.columns[(gains.columns >= width) & (gains.means > 0)][:_DEPENDENCE_PARTS]
+        rows_with_parts = view.with_parts(sample)
+        found += _dependences(by_part, leading.tolist(), rows_with_parts, rows_with_parts)
+        caption = (
+            f"Importances with each derived column on its own, and the mean prediction when a "
+            f"leading one is changed alone, on {self._rows(sample)}."
+        )
+        return _section("Derived columns", caption, *found)
+
     def _schema(self) -> Element:
         shown = np.sort(self._by_gain[:_SCHEMA_COLUMNS]).tolist()
         caption = f"Levels are those of training. Ranges and gaps are of {self._rows(self._pool)}."
         if len(shown) < (width := len(self._subject.names)):
             caption += f" Only {len(shown)} leading columns of the {width:,} are listed."
-        return _section("Schema", caption, elements.schema(list(map(self._profile, shown))))
+        profiles = [_profile(self._subject, self._table, position) for position in shown]
+        return _section("Schema", caption, elements.schema(profiles))
 
-    def _profile(self, position: int) -> ColumnProfile:
-        return ColumnProfile(self._subject, self._table, position)
-
-    def _sample(self, rows: int, row_cells: float = 1) -> EvalSet:
+    def _sample(self, rows: float, row_cells: float = 1) -> EvalSet:
         return self._pool.at_most(self._limit(rows, row_cells), self._seed)
 
     @staticmethod
@@ -135,6 +154,19 @@ class ReportBuilder:
     def _rows(self, sample: EvalSet) -> str:
         rows = counted(len(sample), "row")
         return f"the {rows}" if len(sample) == len(self._given) else f"a sample of {rows}"
+
+
+def _profile(view: ModelView, table: Table, position: int) -> ColumnProfile:
+    return ColumnProfile(view.schema.features[position], table, position, view.has_own_schema)
+
+
+def _dependences(
+    view: ModelView, columns: list[int], pool: EvalSet, base: EvalSet
+) -> list[Element]:
+    baseline = np.average(view.outputs(base.rows.table, base), axis=0, weights=base.weights)
+    table = open_table(pool.rows.table)
+    grids = (dependence(view, _profile(view, table, i), pool, base) for i in columns)
+    return [elements.partial_dependence(view, each, baseline) for each in grids]
 
 
 def _section(title: str, caption: str | None, *found: Node) -> Element:

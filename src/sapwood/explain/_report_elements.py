@@ -22,7 +22,7 @@ MAX_BARS = 15
 _MAX_CLASSES, _MAX_LINES, _MAX_LISTED_LEVELS, _MIN_LINE_POINTS = 12, 3, 4, 3
 _TICK_CHARACTERS = 25
 _DAY = 86_400 * 10**9
-_KINDS = "number", "date or time", "zoned time", "duration", "text", "category"
+_KINDS = "number", "date or time", "zoned time", "duration", "text", "category", "free text"
 
 
 def metrics(view: ModelView, sample: EvalSet, outputs: Doubles, seed: int) -> Element:
@@ -83,12 +83,12 @@ def curve(curves: Curves) -> Element:
     return _card(name(f"{curves.metric} by {curves.step}"), curves.caveat, legend(lines), chart)
 
 
-def importances(view: ModelView, title: str, found: Importances, caption: str) -> Element:
+def importances(title: str, found: Importances, caption: str) -> Element:
     means = found.means[:MAX_BARS]
     spreads = np.zeros_like(means) if found.spreads is None else found.spreads[:MAX_BARS]
     reach, scale = np.hstack([means - spreads, means + spreads]), np.abs(means).max()
     cells = bars([statistic_text(mean, scale) for mean in means], means, reach, spreads)
-    rows = zip((name(view.names[column]) for column in found.columns), cells, strict=False)
+    rows = zip((name(found.names[column]) for column in found.columns), cells, strict=False)
     return _card(title, None, table("bars", ["column", found.measure], rows), note(caption))
 
 
@@ -186,6 +186,8 @@ def _axis(profile: ColumnProfile, rows: list[int], texts: list[str]) -> tuple[Do
 
 
 def _values(profile: ColumnProfile) -> Element:
+    if profile.kind == Kind.FREE_TEXT:
+        return tag("span", counted(len(profile.distinct()[0]), "distinct text"))
     rows, (_, kind, levels, _) = profile.distinct()[0].tolist(), profile.feature
     if not isinstance(profile.column, Categories) and not levels:
         return tag("span", " to ".join(profile.texts(rows[:1] + rows[1:][-1:])))

@@ -155,6 +155,8 @@ def _taken(column: Column, rows: Indices) -> Column:
 
 def rows_of(X: Any, positions: Sequence[int]) -> Rows:
     """Selects the columns at these positions. A table without names keeps all its columns."""
+    if isinstance(X, Table):
+        return _CodedRows(X)
     if sparse.issparse(X):
         return _SparseRows(X.tocsc())
     if is_pandas_dataframe(X):

@@ -34,7 +34,7 @@ class TreeFormatter:
         self.tree = tree
         own = [feature.name for feature in tree.columns]
         names = _names("feature_names", feature_names, own, "columns")
-        self.columns = names + tree.model.derived_names(names)
+        self.columns = names + list(map(one_line, tree.model.derived_names(names)))
         self.classes = _class_names(class_names, tree)  # by target, in the model's order
         self._decimals = None if decimals is None else checked_count("decimals", decimals)
         self._threshold = cache(self._format_threshold)

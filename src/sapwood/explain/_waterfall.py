@@ -10,6 +10,7 @@ from sapwood.data._targets import Doubles, read_offsets
 from sapwood.explain._arguments import checked_index
 from sapwood.explain._model_view import ModelView
 from sapwood.explain._profile import ColumnProfile
+from sapwood.explain._shap import NamedValues
 
 
 class Waterfall(NamedTuple):
@@ -22,33 +23,37 @@ class Waterfall(NamedTuple):
 
 
 def waterfall_of(
-    view: ModelView, X: Any, row: int, output: Any, offset: Any, most: float
+    view: ModelView, X: Any, row: int, output: Any, offset: Any, most: float, by: str
 ) -> Waterfall:
     model, rows = view.model, view.rows(X)
     one = rows.take(np.array([checked_index("row", row, len(rows))])).table
     if offset is None:
         model.predict(one)  # raises if the model needs an offset
-    values = np.reshape(model.shap_values(one), (len(view.names), -1))
-    expected = np.ravel(model.expected_value_)
+    found = model._tree_shap().named_values(one, None, by)
+    values, expected = found.values[0], np.ravel(model.expected_value_)
     offsets = _offsets(view, rows.table, row, offset, len(expected))
     place, title, sign = _output(view, expected + values.sum(axis=0) + offsets, output)
 
-    own, table = sign * values[:, place], open_table(one)
+    own = sign * values[:, place]
     order = np.argsort(-np.abs(own), kind="stable")
     shown = order if len(order) <= most else order[: int(most)]
-    labels = [
-        f"{shortened(one_line(view.names[i]), 28)} = "
-        f"{shortened(ColumnProfile(view, table, i).text(0), 24)}"
-        for i in shown.tolist()
-    ]
+    labels = [_label(found, i) for i in shown.tolist()]
     steps = own[shown].tolist()
     if rest := len(order) - len(shown):
-        labels.append(counted(rest, "other column"))
+        labels.append(counted(rest, "other column" if by == "column" else "other"))
         steps.append(own[order[len(shown) :]].sum())
     if offset is not None:
         labels.append("the offset")
         steps.append(sign * offsets[place])
     return Waterfall(title, sign * expected[place], labels, np.array(steps))
+
+
+def _label(found: NamedValues, place: int) -> str:
+    value = "1"  # a term that the row has
+    if place < len(found.columns):
+        position = int(found.columns[place])
+        value = ColumnProfile(found.schema.features[position], found.table, position).text(0)
+    return f"{shortened(one_line(found.names[place]), 28)} = {shortened(value, 24)}"
 
 
 def _offsets(view: ModelView, table: Any, row: int, offset: Any, count: int) -> Doubles:
