@@ -194,6 +194,7 @@ FrozenModel freeze(Model model) {
 }
 
 FrozenModel with_derived_as_inputs(Model model) {
+  model.calibration = model.known_calibration = {};  // its scales read the old columns
   model.schema = std::exchange(model.derived, {}).appended_to(std::move(model.schema));
   return freeze(std::move(model));
 }

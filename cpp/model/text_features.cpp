@@ -98,8 +98,9 @@ std::string TextFeatures::name(const std::string& input_names, uint32_t output) 
     return text("score", scores() == 1 ? "" : text("_", output), "(", input_names, ")");
   if (output >= scores() + words.size()) return text("length(", input_names, ")");
   const Term term = term_at(*this, words[output - scores()]);
-  return text(term.kind == TermKind::kWhole ? "is(" : "has(", input_names, ", '",
-              as_written(term.text), "')");
+  if (term.kind == TermKind::kWhole)
+    return text("is(", input_names, ", '", as_written(term.text), "')");
+  return text("has(", input_names, ", '", term_name(words[output - scores()]), "')");
 }
 
 void TextFeatures::evaluate(std::optional<std::string_view> text, double* outputs) const {

@@ -41,6 +41,10 @@ static void use(const sapwood_model* model, sapwood_row* row, size_t turn) {
     if (sapwood_model_column_kind(model, column) == SAPWOOD_TEXT) {
       level = level ? level : "a level that is unknown, and too long for a small string";
       check(sapwood_row_set_text(row, column, level, SAPWOOD_UNTIL_NUL));
+    } else if (sapwood_model_column_kind(model, column) == SAPWOOD_FREE_TEXT) {
+      static char text[1 << 16];
+      for (size_t i = 0; i < sizeof text; ++i) text[i] = "Win CAF\xc3\x89 now "[i % 14];
+      check(sapwood_row_set_text(row, column, text, turn % 3 == 0 ? sizeof text : turn));
     } else {
       check(sapwood_row_set_integer(row, column, 17));
       check(sapwood_row_set_unsigned(row, column, 17));

@@ -130,6 +130,7 @@ def test_a_row_allocates_nothing_once_it_is_made(package, models, tmp_path):
     booster = sapwood.GradientBoostingRegressor(n_estimators=5).fit(X, y, offset=X["noise"])
     booster.save(tmp_path / "offset")
     paths = [*models, tmp_path / "offset", *TESTS.glob("saved/*/*.sapwood")]
+    paths.append(TESTS / "fuzz/derived.sapwood")
     program = package.compile(TESTS / "capi/count_allocations.c", tmp_path / "count")
     counts = np.loadtxt(package.run(program, *paths).splitlines())
     assert len(counts) == len(paths)

@@ -6,6 +6,7 @@
 #include "model/file.hpp"
 #include "serve/row_scorer.hpp"
 #include "serve/shap.hpp"
+#include "serve/shap_terms.hpp"
 
 namespace sapwood::fuzz {
 namespace {
@@ -38,6 +39,22 @@ std::vector<double> rows_for(const Model& model) {
   return values;
 }
 
+void add_terms(const Model& model, std::string& all) {
+  for (const Part& part : model.parts) add_terms(*part.model, all);
+  for (const TextFeatures& own : model.derived.all_of_kind<TextFeatures>()) {
+    for (uint32_t term = 0; term < std::min<size_t>(own.term_ends.size(), 64); ++term)
+      all += own.term_name(term) + ' ';
+  }
+}
+
+// A missing text, and pieces of `terms` that may end within a character.
+std::vector<std::string_view> texts_from(std::string_view terms) {
+  std::vector<std::string_view> texts(1);
+  for (size_t row = 1; row < kRows; ++row)
+    texts.push_back(terms.substr(mix(row) % (terms.size() + 1), 8 * (row - 1)));
+  return texts;
+}
+
 bool has_origins(const Model& model) {
   return std::ranges::any_of(model.schema.features, [](auto& x) { return x.origin != 0; }) ||
          std::ranges::any_of(model.parts, [](auto& x) { return has_origins(*x.model); });
@@ -61,7 +78,10 @@ void predict(Context& context, const FrozenModel& model, std::span<const double>
   for (size_t row = 0; row < kRows; ++row) {
     for (FeatureId i = 0; i < features.size(); ++i) {
       const double value = values[row * features.size() + i];
-      room[i] = is_categorical(features[i].kind) ? value : *scorer.cells().number(i, value);
+      room[i] =
+          is_categorical(features[i].kind) ? value : scorer.cells().number(i, value).value_or(kNaN);
+      if (const auto* texts = table.columns[i].texts; texts && texts[row].data())
+        room[i] = *scorer.read_text(room.data(), i, texts[row]);
     }
     scorer.score(room.data(), Output::kLinked, one.data());
     if (!model->parts.empty() && has_origins(*model)) continue;  // it is rounded between them
@@ -81,6 +101,10 @@ void explain(Context& context, const FrozenModel& model, const TableView& table)
   std::vector<double> out(some.rows * width);
   explainer.values(context, some, {}, out);
   explainer.values(context, one, {&some, 1}, std::span(out).first(width));
+  if (model->features() * model->outputs() <= kMostValues) {
+    std::vector<double> by_part(some.rows * model->features() * model->outputs(), 1);
+    term_names(*model, share_among_terms(context, *model, some, by_part).terms);
+  }
   if (width * columns > kMostValues) return;
   out.resize(width * columns);
   explainer.interactions(context, one, out);
@@ -99,10 +123,15 @@ void run(std::string_view input) {
 
   const std::vector<double> values = rows_for(*model);
   const size_t columns = model->schema.features.size();
+  std::string terms;
+  add_terms(*model, terms);
+  const std::vector<std::string_view> texts = texts_from(terms);
   TableView table{kRows, {}};
   for (size_t i = 0; i < columns; ++i) {
-    table.columns.push_back(
-        {.values = {reinterpret_cast<const char*>(&values[i]), ptrdiff_t(8 * columns)}});
+    const Strided numbers{reinterpret_cast<const char*>(&values[i]), ptrdiff_t(8 * columns)};
+    const bool is_text = model->schema.features[i].kind == ColumnKind::kFreeText;
+    table.columns.push_back(is_text ? ColumnView::of_texts(texts.data())
+                                    : ColumnView{.values = numbers});
   }
   Context context({.isa = std::min(widest_isa(), static_cast<Isa>(input.size() % 3))});
   predict(context, model, values, table);

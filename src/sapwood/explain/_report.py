@@ -122,11 +122,9 @@ class ReportBuilder:
         sample = self._sample(rows, len(gains.names) * self._outputs)
         found = [elements.importances("By gain", gains, "In training.")]
         if view.has_shap:
-            words, caption = (
-                by_shap(view, sample, "word"),
-                "A text's scores are shared among its words.",
-            )
-            found.insert(0, elements.importances("By SHAP", words, caption))
+            shared = " A text's scores are divided among its words." * view.schema.has_free_text
+            caption = f"What each adds to the {view.shap_unit}.{shared}"
+            found.insert(0, elements.importances("By SHAP", by_shap(view, sample, "word"), caption))
         leading = gains.columns[(gains.columns >= width) & (gains.means > 0)][:_DEPENDENCE_PARTS]
         rows_with_parts = view.with_parts(sample)
         found += _dependences(by_part, leading.tolist(), rows_with_parts, rows_with_parts)

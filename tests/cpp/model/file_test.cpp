@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "support/derived_model.hpp"
 #include "support/harness.hpp"
 #include "support/machine.hpp"
 #include "support/models.hpp"
@@ -206,8 +207,14 @@ bool loads_and_predicts(const std::string& bytes) {
     return false;
   }
   const Table rows = random_rows(model->schema, 40, 1);
-  const std::vector<double> few = raw_scores(*model, rows.view({0, 5}));
-  const std::vector<double> all = raw_scores(*model, rows.view());
+  const std::vector<std::string_view> texts(40, "Win cash now");
+  TableView table = rows.view();
+  for (size_t id = 0; id < table.columns.size(); ++id) {
+    if (model->schema.features[id].kind == ColumnKind::kFreeText)
+      table.columns.edit(id) = ColumnView::of_texts(texts.data());
+  }
+  const std::vector<double> few = raw_scores(*model, {5, table.columns});
+  const std::vector<double> all = raw_scores(*model, table);
   CHECK_ITEMS(few, std::span(all).first(few.size()));
   return true;
 }
@@ -230,6 +237,7 @@ void check_damage(const std::string& bytes) {
 
 TEST(damage_under_a_correct_checksum_is_refused_or_harmless) {
   check_damage(to_bytes(small_model()));
+  check_damage(to_bytes(derived_model(std::vector(5, TreeShape{4}))));
   check_damage(to_bytes(model_with_statistics_and_calibration()));
 }
 
