@@ -78,7 +78,18 @@ class Api:
         self.bytes_free(start)
         return saved
 
-    def table(self, X, y=None, labels=False, sample_weight=None, qid=None, offset=None, marked=()):
+    def table(
+        self,
+        X,
+        y=None,
+        labels=False,
+        sample_weight=None,
+        qid=None,
+        offset=None,
+        marked=(),
+        groups=None,
+        time=None,
+    ):
         table = self.new("table", self.table_new, X.shape[0])
         if sparse.issparse(X):
             arrays = type_of(X.data), X.data, type_of(X.indices), X.indices, X.indptr
@@ -99,6 +110,12 @@ class Api:
             self.table_set_weights(table, sample_weight.astype(float))
         if qid is not None:
             self.table_set_queries(table, qid.astype(np.int64))
+        if groups is not None and groups.dtype == object:
+            self.table_set_text_groups(table, texts(groups), None)
+        elif groups is not None:
+            self.table_set_groups(table, groups.astype(np.int64))
+        if time is not None:
+            self.table_set_time(table, time.astype(np.int64))
         if offset is not None:
             self.table_set_offsets(table, offset, offset.size // len(offset))
         return table

@@ -78,6 +78,8 @@ def fits():
         ),
         "validation": (Regressor(metrics=["r2", "loss"], **stops), numbers | validation),
         "hold-out": (Classifier(metrics="roc_auc", **stops), {"X": X, "y": y > 1}),
+        "groups": (Regressor(**stops), numbers | weights | {"groups": X["shop"]}),
+        "time": (Regressor(**stops), numbers | {"time": X["day"].dt.strftime("%Y-%m-%d")}),
         "own functions": (
             Regressor(loss=squared, metrics=[worst], **few),
             numbers,
@@ -96,6 +98,12 @@ def fits():
             numbers | validation,
         ),
     }
+
+
+def named_fit(**more):
+    """An estimator that holds rows out, and rows whose "shop" and "day" can be groups and time."""
+    X, y = table(600)
+    return Regressor(n_estimators=6, early_stopping=True, **more), {"X": X, "y": y}
 
 
 def pieces(value, shares):

@@ -136,6 +136,37 @@ def test_a_ranker_gives_python_s_bytes(api, tmp_path, stops):
     assert_same(api, tmp_path, model, X, Y.round() - 3, qid=queries, sample_weight=WEIGHTS)
 
 
+CUSTOMERS, DAYS = np.arange(ROWS) * 7 % 30 * 1000 - 5000, np.arange(ROWS) * 11 % 50 - 20
+
+
+@cases(
+    "related",
+    {
+        "groups": {"groups": CUSTOMERS},
+        "text groups": {"groups": np.array([f"c{x}" for x in CUSTOMERS], object)},
+        "time": {"time": DAYS},
+        "both": {"groups": CUSTOMERS, "time": DAYS},
+    },
+)
+@pytest.mark.parametrize("validation", ["auto", "shuffle"])
+def test_groups_and_time_give_python_s_bytes(api, tmp_path, related, validation):
+    model = sw.GradientBoostingRegressor(early_stopping=True, validation=validation, **FEW)
+    assert_same(api, tmp_path, model, X, Y, sample_weight=WEIGHTS, **related)
+
+
+@cases(
+    ("related", "message"),
+    {
+        "one group": ({"groups": np.zeros(ROWS)}, "all have one group"),
+        "one time with weight": ({"time": WEIGHTS > 0, "sample_weight": WEIGHTS}, "have one time"),
+        "a gap": ({"groups": np.array(["a", None] * 150)}, "the group of row 1 is NULL"),
+    },
+)
+def test_bad_groups_and_times_are_refused_by_a_fit_that_holds_no_rows_out(api, related, message):
+    with pytest.raises(ApiError, match=message):
+        api.fit_like(sw.DecisionTreeRegressor(), X, Y, **related)
+
+
 def test_validation_rows_are_matched_by_name_and_stop_training(api, tmp_path):
     model = sw.GradientBoostingClassifier(early_stopping=True, learning_rate=0.5, **MARKED)
     validation = X[200:].iloc[:, ::-1], LABELS[200:]

@@ -178,6 +178,18 @@ def test_a_cudf_frame_gives_the_model_of_the_pandas_frame(cudf, settings):
     assert 0 < max(cudf.copied_to_host) < 30  # only lists of categories
 
 
+def test_groups_and_time_may_be_cudf_columns_or_arrays_on_the_gpu(cudf, cupy):
+    X, y = base()
+    who, when = np.arange(len(y)) % 30, np.arange(len(y)) * 7 % 50
+    frame = pd.DataFrame({"a": X[:, 0], "who": as_words(who), "when": when})
+    model, names = GradientBoostingRegressor(**QUICK, early_stopping=True), {"time": "when"}
+    trained = on_cuda(model).fit(cudf.DataFrame(frame), y, groups="who", **names)
+    assert saved_bytes(trained) == saved_bytes(model.fit(frame, y, groups="who", **names))
+    given = {"groups": cudf.Series(frame["who"]), "time": cupy.asarray(when)}
+    trained = on_cuda(model).fit(cupy.asarray(X), y, **given)
+    assert saved_bytes(trained) == saved_bytes(model.fit(X, y, groups=who, time=when))
+
+
 @pytest.mark.parametrize("dtype", ["string", pd.CategoricalDtype(["n1", "n0"]), "frame"], ids=str)
 def test_cudf_labels_and_weights_are_read_as_those_of_pandas(cudf, dtype):
     X, y = base(GradientBoostingClassifier)

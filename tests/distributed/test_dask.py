@@ -23,7 +23,7 @@ from sklearn.base import clone
 import sapwood
 from sapwood import GradientBoostingClassifier as Classifier
 from sapwood import GradientBoostingRegressor as Regressor
-from scaling import fits, pieces, table
+from scaling import fits, named_fit, pieces, table
 from support import FAMILIES, base, cases, saved_bytes, shop
 
 CUTS = (0, 0.03, 0.4, 0.4)
@@ -112,6 +112,14 @@ class TestThreeWorkers:
     def client():
         with cluster(3) as client:
             yield client
+
+    @cases("model", {"a booster": named_fit()[0], "a forest": FAMILIES["RandomForestRegressor"]})
+    def test_groups_and_time_may_be_named_columns_or_arrays_in_memory(self, model):
+        rows = named_fit()[1]
+        shops, days = rows["X"]["shop"], rows["X"]["day"]
+        for given in ({"groups": "shop", "time": "day"}, {"groups": shops, "time": days.values}):
+            found = clone(model).fit(**all_spread(rows), **given)
+            assert saved_bytes(found) == saved_bytes(clone(model).fit(**rows, **given))
 
     @pytest.mark.parametrize("rows", [2, 200])
     def test_more_workers_than_partitions_or_than_rows(self, rows):

@@ -8,9 +8,10 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+from sklearn.model_selection import GroupKFold
 
 from sapwood import GradientBoostingRegressor as Regressor
-from scaling import fits
+from scaling import fits, named_fit
 from support import TESTS, base, saved_bytes
 
 
@@ -40,6 +41,18 @@ def alone(name):
 @pytest.mark.parametrize("name", fits())
 def test_every_rank_gets_the_bytes_of_one_process(ranks, name):
     assert {found[name] for found in ranks} == {alone(name)}
+
+
+def test_columns_of_groups_and_time_may_be_named(ranks):
+    model, rows = named_fit()
+    wanted = saved_bytes(model.fit(**rows, groups="shop", time="day"))
+    assert {found["named"] for found in ranks} == {wanted}
+
+
+def test_a_splitter_divides_the_rows_of_all_the_ranks(ranks):
+    model, rows = named_fit(validation=GroupKFold(3))
+    wanted = saved_bytes(model.fit(**rows, groups="shop"))
+    assert {found["a splitter"] for found in ranks} == {wanted}
 
 
 def test_an_error_on_one_rank_is_raised_on_all(ranks):

@@ -138,7 +138,9 @@ def test_cv_gives_the_mean_and_spread_of_separate_fits(kind, splitter):
     model = kind(n_estimators=25, learning_rate=0.4, subsample=0.8, metrics="loss")
     result = sapwood.cv(model, table, y, splitter, sample_weight=WEIGHTS, groups=groups)
     if splitter == 3:
-        splitter = (StratifiedKFold if kind is GradientBoostingClassifier else KFold)(3)
+        splitter = (StratifiedKFold if kind is GradientBoostingClassifier else KFold)(
+            3, shuffle=True, random_state=0
+        )
     fits = [
         clone(model).fit(
             table.iloc[a],
