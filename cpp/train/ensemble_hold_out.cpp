@@ -5,6 +5,7 @@
 #include "train/ensembles.hpp"
 #include "train/folds.hpp"
 #include "train/related_rows.hpp"
+#include "train/setting_text.hpp"
 
 namespace sapwood::train {
 namespace {
@@ -16,8 +17,9 @@ size_t trees_left_out(size_t trees) { return ceil_div(3 * trees, size_t{8}); }
 
 // Out-of-bag results need the same rows in every fit of a warm start, so one search serves all.
 bool found_independent(const Model* earlier) {
-  return earlier && earlier->findings.contains("validation") &&
-         !earlier->findings.contains("groups") && !earlier->findings.contains("time");
+  return earlier && is_word(value_of(earlier->settings, kValidationSetting), "auto") &&
+         is_word(value_of(earlier->findings, "validation"), "out of bag") &&
+         !earlier->findings.contains("groups");
 }
 
 size_t width_of(const TreeData& data, size_t target) {
@@ -70,11 +72,10 @@ EnsembleHoldOut::EnsembleHoldOut(Context& context, const Job& job, const TreeDat
                                  const ensemble::Settings& settings, bool has_results)
     : set_(job.training) {
   if (settings.boosts) return;
-  const bool has_splitter = !data.extras.folds.empty();
-  if (has_splitter) set_.groups.reset(), set_.time.reset();
   model_draws_groups_ = set_.groups.has_value();
   const bool is_given = set_.groups || set_.time;
-  if (has_results && !has_splitter && (is_given || !found_independent(job.earlier.get())))
+  const bool is_auto = data.validation_mode == ValidationMode::kAuto;
+  if (has_results && is_auto && (is_given || !found_independent(job.earlier.get())))
     set_ = with_related_rows(context, std::move(set_), data.rows, settings.seed, findings);
   if (set_.groups) {
     RowNumbers groups = group_numbers(context.communicator(), set_, data.rows);
@@ -87,7 +88,8 @@ EnsembleHoldOut::EnsembleHoldOut(Context& context, const Job& job, const TreeDat
 
   std::string validation = "out of bag";
   size_t folds = 0;
-  if (has_splitter) {
+  second_draws_groups_ = set_.groups && data.validation_mode != ValidationMode::kSplitter;
+  if (data.validation_mode == ValidationMode::kSplitter) {
     folds_ = data.extras.folds;
     std::erase_if(folds_, [](const Fold& fold) { return fold.training.empty(); });
     if (folds_.empty()) fail("validation gave no fold with rows to learn from.");
@@ -120,10 +122,11 @@ std::optional<ensemble::Settings> EnsembleHoldOut::for_second_forest(
     ensemble::Settings settings) const {
   if (!has_second_forest_) return {};
   settings.rows.replaces = true;
-  settings.groups = groups_;
+  settings.groups = second_draws_groups_ ? groups_ : std::span<const uint32_t>();
   settings.given_folds = folds_;
   if (folds_.empty()) return settings;
-  settings.trees = folds_.size() * (set_.groups ? settings.trees : trees_left_out(settings.trees));
+  settings.trees =
+      folds_.size() * (second_draws_groups_ ? settings.trees : trees_left_out(settings.trees));
   return settings;
 }
 

@@ -3,7 +3,8 @@
 // The caller's groups say that the next rows are new groups, so the model's own bags draw whole
 // groups. But a tree that lacks the latest period forecasts badly, and one that lacks a group that
 // was only found may have to predict that very group. So there the model's trees draw from all the
-// rows, and the out-of-bag results come from a second forest, which is then discarded.
+// rows, and the out-of-bag results come from a second forest, which is then discarded. The same
+// goes for the folds of the caller's splitter.
 #pragma once
 
 #include "ensemble/settings.hpp"
@@ -48,7 +49,8 @@ class EnsembleHoldOut {
   TrainingSet set_;
   std::vector<uint32_t> groups_;
   std::vector<Fold> folds_;
-  bool model_draws_groups_ = false, has_second_forest_ = false;
+  bool model_draws_groups_ = false;
+  bool has_second_forest_ = false, second_draws_groups_ = false;
 };
 
 // One target's accuracy, or minus its mean squared error. The predictions are by row and output,

@@ -231,7 +231,7 @@ class EnsembleFit final : public Fit {
     if (problem_.classifies) return;
     const SharedArray<double> predicted{std::span<const double>(outputs.out_of_bag)};
     model_.calibration =
-        calibrate(context_, {{{job_.training, data_.rows, predicted}},
+        calibrate(context_, {{{hold_out_.set(), data_.rows, predicted}},
                              binning_for_scale(context_, *data_.source, model_.schema)});
   }
 

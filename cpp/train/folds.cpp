@@ -67,7 +67,7 @@ std::vector<uint32_t> by_whole_query(Communicator& workers, const TrainingSet& s
 
 // Lays the numbers of each stratum end to end, in this order, and gives a row a point within its
 // number. That is staggered from one stratum to the next, or many small strata would all fill the
-// same folds. A stratum's only number goes to the middle, so that a hold-out leaves it to be
+// same folds. A stratum's last number is in the second half, so that a hold-out leaves it to be
 // learnt. The first and the last go to the very ends, so that any cut has rows on both sides.
 Places lay_out(Numbers numbers, std::span<const int64_t> sizes, std::span<const uint32_t> order,
                std::span<const int64_t> strata) {
@@ -78,9 +78,10 @@ Places lay_out(Numbers numbers, std::span<const int64_t> sizes, std::span<const 
   for (const uint32_t number : order) {
     const auto size = static_cast<double>(sizes[number]);
     const size_t own = stratum(number);
-    const double share = size == totals[own] ? 0.5 : (double(own) + 0.5) / double(totals.size());
+    const double share = (double(own) + 0.5) / double(totals.size());
     points[number] = (before[own] + size * share) / totals[own];
     before[own] += size;
+    if (before[own] == totals[own]) points[number] = std::max(points[number], 0.5);
   }
   const auto [first, last] =
       std::ranges::minmax(order, {}, [&](uint32_t number) { return points[number]; });

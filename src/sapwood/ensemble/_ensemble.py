@@ -18,7 +18,7 @@ from sapwood._estimator import TreeEstimator
 from sapwood._model import ESTIMATOR_CLASSES, Fitted, estimator_of
 from sapwood._settings import Value, checked_verbose, core_value
 from sapwood._training import argument_defaults, core_settings, make_job, warn_of_unused
-from sapwood._validation import is_splitter
+from sapwood._validation import Fold, folds_of, is_splitter
 from sapwood.data._columns import Mask
 from sapwood.data._targets import Doubles
 from sapwood.data._training_set import TrainingSet
@@ -92,7 +92,7 @@ class Ensemble(TreeEstimator):
             training = tree._training_set(X, y, sample_weight, **options)
         job = make_job(self, settings, training, self._fitted if self.warm_start else None, tree)
         if "validation" in settings:
-            self._check_validation(training)
+            job = job._replace(folds=self._splitter_folds(training))
         self._finish(run_fit(job, verbose, self._finish), training)
         return self
 
@@ -108,14 +108,16 @@ class Ensemble(TreeEstimator):
             settings["estimator"] = tree._family
         return settings
 
-    def _check_validation(self, training: TrainingSet) -> None:
+    def _splitter_folds(self, training: TrainingSet) -> list[Fold]:
+        """There are none unless out-of-bag results are to come from a splitter's folds."""
+        if self.oob_score or self.oob_importances:
+            given = is_splitter(self.validation)
+            return folds_of(self.validation, "validation", training) if given else []
         if is_splitter(self.validation):
-            raise ValueError(
-                f"validation is a splitter, but {type(self).__name__} holds out the rows that each "
-                "tree did not draw. Give 'auto' or 'shuffle', or use scikit-learn's cross_validate."
-            )
-        if training.groups is None and not (self.oob_score or self.oob_importances):
+            warn_of_unused(self, ["validation"], "oob_score is False")
+        elif training.groups is None:
             warn_of_unused(self, ["validation"], "there are no groups, and oob_score is False")
+        return []
 
     def _given_tree(self) -> SingleTree | None:
         if (given := self.estimator) is None:

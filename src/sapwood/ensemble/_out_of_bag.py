@@ -74,8 +74,9 @@ def _score_of(scorer: Any, scores: Doubles, targets: Doubles, classes: list[Arra
     known = ~np.isnan(scores[:, 0])
     if not known.all():
         warn(
-            f"Some inputs do not have OOB scores: every tree drew {np.sum(~known)} of them. "
-            "They get NaN, and are left out of oob_score_. Use more trees."
+            f"Some inputs do not have OOB scores: no tree held out {np.sum(~known)} of them. "
+            "They get NaN, and are left out of oob_score_. Use more trees, or a splitter that "
+            "holds out every row."
         )
     if not known.any():
         return np.nan
