@@ -116,7 +116,7 @@ def make_job(
         training,
         n_jobs=checked_jobs(estimator.n_jobs),
         earlier=earlier.model if earlier else None,
-        findings=_named_columns(table),
+        findings=named_columns(table),
     )
     lenient = earlier is not None and not earlier.is_booster
     job = _with_class_weight(job, arguments.get("class_weight"), lenient)
@@ -136,7 +136,8 @@ def coded_targets(
     return keep, CodedTargets.from_core(arrays, training, weighted=len(arrays[1]) > 0)
 
 
-def _named_columns(table: Table) -> dict[str, Value]:
+def named_columns(table: Table) -> dict[str, Value]:
+    """The findings that say which columns the caller named as groups and as time."""
     groups, _, time = table.named_columns
     findings: dict[str, Value] = {} if groups is None else {"groups_name": groups}
     if time is not None and table.names and time in table.names:

@@ -15,6 +15,7 @@ from sapwood import _core
 from sapwood._estimator import TreeEstimator
 from sapwood._model import Fitted, estimator_of, family_of
 from sapwood._tasks import Classifier, Regressor
+from sapwood._validation import validation_word
 from sapwood.data._columns import Kind
 from sapwood.data._schema import Schema
 from sapwood.data._targets import class_fields
@@ -52,9 +53,10 @@ def model_of_stack(stack: Any) -> _core.Model:
         "names": json.dumps(names),
         "cv": int(stack.cv) if isinstance(stack.cv, Integral) else None,
         "passthrough": bool(stack.passthrough),
+        "validation": validation_word(stack.validation),
     }
     fields = schema.fields(), list(map(class_fields, classes))
-    return _core.Model.of_parts("stacking", settings, *fields, parts, 1, {}, {})
+    return _core.Model.of_parts("stacking", settings, *fields, parts, 1, {}, stack._findings)
 
 
 def stack_as_one(stack: Any) -> TreeEstimator:
@@ -97,9 +99,10 @@ def restore_stack(kind: Any, fitted: Fitted) -> Any:
         final_estimator=None if last.family() == "linear" else clone(final),
         cv=settings["cv"],
         passthrough=settings["passthrough"],
+        validation=settings.get("validation", "auto"),
     )
     stack.estimators_, stack.named_estimators_ = list(members.values()), Bunch(**members)
-    stack.final_estimator_ = final
+    stack.final_estimator_, stack._findings = final, fitted.model.findings()
     if fitted.schema.named:
         stack.feature_names_in_ = stack.estimators_[0].feature_names_in_
     return stack

@@ -2,17 +2,17 @@
 
 import copy
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, ClassVar, NoReturn, Self, TypeVar, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
-from sklearn import ensemble
-from sklearn.base import ClassifierMixin
+from sklearn import config_context, ensemble
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.utils import Bunch, Tags
+from sklearn.utils.metadata_routing import MetadataRequest
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -22,14 +22,16 @@ from sapwood._docstrings import Argument, document_parameters
 from sapwood._estimator import TreeEstimator
 from sapwood._model import ESTIMATOR_CLASSES, Fitted, Task, register_estimator
 from sapwood._scoring import accuracy, r_squared
+from sapwood._settings import Value
+from sapwood._validation import Validation
 from sapwood.data._alignment import require_aligned
 from sapwood.data._columns import Column
 from sapwood.data._frames import is_ordered
 from sapwood.data._gpu import is_on_gpu
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import for_scikit_learn
-from sapwood.ensemble._folds import shuffled_folds
 from sapwood.ensemble._stack_final import FinalClassifier, FinalRegressor
+from sapwood.ensemble._stack_folds import StackFolds
 from sapwood.ensemble._stack_model import model_of_stack, restore_stack, stack_as_one
 from sapwood.explain._shap import not_additive
 
@@ -55,7 +57,14 @@ _ARGUMENTS = {
     "cv": Argument(
         ["int", "splitter", "iterable of (train, test)", '"prefit"'],
         "The folds whose held-out predictions the final estimator learns from. A number, by "
-        "default 5, shuffles the rows into that many folds, the same way each time.",
+        "default 5, is how many folds `validation` makes, the same way each time.",
+    ),
+    "validation": Argument(
+        ['{"auto", "shuffle"}', "splitter", "iterable of (train, test)"],
+        'How the folds are made. "auto" keeps each group whole, or else each period of time, by '
+        '`fit`\'s ``groups`` and ``time`` or by those that it finds in the table. "shuffle" takes '
+        "the rows to be independent. A splitter takes the place of `cv`, and need not hold out "
+        "every row. The members go by their own `validation`.",
     ),
     "stack_method": Argument(
         ['{"auto", "predict_proba", "decision_function", "predict"}'],
@@ -116,6 +125,11 @@ class _Stacking:
     final_estimator: Any
     final_estimator_: Any
     passthrough: bool
+    stack_method_: list[str]
+    validation: Any = "auto"  # for a pickle that is older than the argument
+    _findings: Mapping[str, Value] = {}
+    _folds: StackFolds | None = None  # during a fit in which they give the held-out predictions
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False, "time": False}
     _family: ClassVar[str] = "stacking"
     _task: ClassVar[Task]
 
@@ -134,27 +148,44 @@ class _Stacking:
     report: Any = TreeEstimator.report
 
     @replicated_on_dask
-    def fit(self, X: Any, y: Any, **fit_params: Any) -> Self:
+    def fit(
+        self, X: Any, y: Any, *, groups: Any = None, time: Any = None, **fit_params: Any
+    ) -> Self:
         """Fit the members, and then the final estimator on their out-of-fold predictions.
 
-        If that fails, any earlier model is kept. `fit_params` may hold ``sample_weight``.
+        If that fails, any earlier model is kept. `fit_params` may hold ``sample_weight``. `groups`
+        and `time` are as in `GradientBoostingRegressor.fit`. The folds honour them, and the
+        members that are Sapwood's are given them too.
         """
         require_aligned({"X": X, "y": y} | fit_params)
         stack, y = self._with_members(), for_scikit_learn(y)
-        classifies = isinstance(self, ClassifierMixin)
         stack.__dict__.pop("feature_names_in_", None)
-        if self.cv is None or (isinstance(self.cv, Integral) and int(self.cv) > 1):
-            stack.cv = shuffled_folds(self.cv, y, classifies)
         if self.final_estimator is None:
             members = sum(member != "drop" for _, member in stack.estimators)
+            classifies = isinstance(self, ClassifierMixin)
             stack.final_estimator = FinalClassifier() if classifies else FinalRegressor(members)
-        self._inherited(stack).fit(X, y, **fit_params)
+        related = {k: x for k, x in {"groups": groups, "time": time}.items() if x is not None}
+        folds = StackFolds(copy.copy(stack), X, y, fit_params, related)
+        if folds.fits_members:
+            stack._fit_final_estimator(folds, y)
+        else:
+            stack.cv = folds.cv
+            self._inherited(stack).fit(folds.features, y, **fit_params)
         if self.final_estimator is None:
             stack.final_estimator_ = stack.final_estimator_.estimator_
+        stack._findings = folds.findings
         self.__dict__ = vars(stack) | {
             name: getattr(self, name) for name in ("estimators", "final_estimator", "cv")
         }
         return self
+
+    def _fit_final_estimator(self, folds: StackFolds, y: Any) -> None:
+        """scikit-learn takes the members as prefit, and is handed their held-out predictions."""
+        self.estimators, self.cv, self._folds = folds.fitted_members(), "prefit", folds
+        weights = {} if folds.final_weights is None else {"sample_weight": folds.final_weights}
+        with config_context(enable_metadata_routing=False):  # the members have had theirs
+            self._inherited(self).fit(folds.features, y, **weights)
+        del self._folds
 
     @_if_final_estimator_has
     def predict(self, X: Any, **predict_params: Any) -> Any:
@@ -226,8 +257,10 @@ class _Stacking:
         return self._inherited(self._with_members()).get_feature_names_out(input_features)
 
     def get_metadata_routing(self) -> Any:
-        """Say how metadata gets to the members."""
-        return self._inherited(self._with_members()).get_metadata_routing()
+        """Say how metadata gets to the members, and whether `fit` takes groups and time."""
+        own = MetadataRequest(owner=type(self).__name__)
+        own.fit = BaseEstimator.get_metadata_routing(self).fit
+        return self._inherited(self._with_members()).get_metadata_routing().add_self_request(own)
 
     def _sk_visual_block_(self) -> Any:
         return self._inherited(self._with_members())._sk_visual_block_()
@@ -237,6 +270,8 @@ class _Stacking:
 
     def _concatenate_predictions(self, X: Any, predictions: Any) -> Any:
         """Joining into an array loses X's ordered types, so they are restored for the final fit."""
+        if self._folds:
+            predictions = self._folds.held_out_predictions(self.stack_method_)
         joined = self._inherited(self)._concatenate_predictions(X, predictions)
         final = self.final_estimator_
         learns = isinstance(final, TreeEstimator) and not final.__sklearn_is_fitted__()
@@ -292,6 +327,7 @@ class StackingClassifier(_Stacking, ensemble.StackingClassifier):  # type: ignor
         final_estimator: Any = None,
         *,
         cv: Any = None,
+        validation: Validation = "auto",
         stack_method: str = "auto",
         n_jobs: int | None = None,
         passthrough: bool = False,
@@ -306,6 +342,7 @@ class StackingClassifier(_Stacking, ensemble.StackingClassifier):  # type: ignor
             passthrough=passthrough,
             verbose=verbose,
         )
+        self.validation = validation
 
     def predict_proba_one(self, record: Any) -> Any:
         """Give the row that `predict_proba` would, for a record as `predict_one` takes it."""
@@ -333,6 +370,7 @@ class StackingRegressor(_Stacking, ensemble.StackingRegressor):  # type: ignore[
         final_estimator: Any = None,
         *,
         cv: Any = None,
+        validation: Validation = "auto",
         n_jobs: int | None = None,
         passthrough: bool = False,
         verbose: int = 0,
@@ -345,3 +383,4 @@ class StackingRegressor(_Stacking, ensemble.StackingRegressor):  # type: ignore[
             passthrough=passthrough,
             verbose=verbose,
         )
+        self.validation = validation
