@@ -4,10 +4,12 @@
 #include "tables.hpp"
 #include "time_text.hpp"
 #include "train/hold_out.hpp"
+#include "train/transform_settings.hpp"
 
 namespace sapwood::python {
 namespace {
 
+using train::Detection;
 using train::RowMask;
 using train::SchemaBuilder;
 
@@ -81,8 +83,12 @@ train::SharedArray<double> to_doubles(Context& context, const py::object& values
 void bind_schema_builder(py::module_& module) {
   using enum SchemaBuilder::Mode;
   py::class_<SchemaBuilder>(module, "SchemaBuilder")
-      .def(py::init([](SchemaFields columns, bool extends, std::string table) {
-        return SchemaBuilder(to_schema(std::move(columns)), extends ? kExtend : kNew, table);
+      .def(py::init([](SchemaFields columns, bool extends, std::string table, Parameters settings) {
+        Schema schema = to_schema(std::move(columns));
+        const Detection detection = train::detection_for(
+            train::take_transform_settings(settings, false), schema.features.size());
+        return SchemaBuilder(std::move(schema), extends ? kExtend : kNew, table,
+                             extends ? Detection{} : detection);
       }))
       .def("columns", [](const SchemaBuilder& self) { return fields_of(self.columns()); })
       .def("extends", [](const SchemaBuilder& self) { return self.mode() == kExtend; })
@@ -103,7 +109,8 @@ void bind_schema_builder(py::module_& module) {
           },
           py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(), py::arg(),
           py::arg("is_categories") = false, py::arg("date_order") = 0)
-      .def("finish", [](SchemaBuilder& self) {
+      .def("copy_summaries", &SchemaBuilder::copy_summaries)
+      .def("finish", [](SchemaBuilder self) {
         SingleWorker single;
         return fields_of(std::move(self).finish(single).schema);
       });
@@ -118,13 +125,23 @@ void bind_schema_builder(py::module_& module) {
 
 }  // namespace
 
+std::shared_ptr<train::Table> to_table(const py::object& reader) {
+  return std::make_shared<PythonTable>(reader);
+}
+
 train::TrainingSet to_training_set(Context& context, const py::object& set, py::list& owners) {
   const py::object reader = set.attr("reader"), table = reader.attr("table");
   train::TrainingSet own{table.attr("argument").cast<std::string>(), nullptr, nullptr, {}};
   if (const auto* bins = table.attr("binned").cast<const Dataset*>()) {
-    own.bins = std::make_shared<Dataset>(Dataset{bins->settings, bins->binning, bins->table, {}});
+    own.bins = std::make_shared<Dataset>(Dataset{bins->settings,
+                                                 bins->binning,
+                                                 bins->table,
+                                                 {},
+                                                 {},
+                                                 bins->derived,
+                                                 bins->transform_settings});
   } else {
-    own.table = std::make_shared<PythonTable>(reader);
+    own.table = to_table(reader);
   }
   for (const py::handle target : set.attr("targets")) {
     own.targets.push_back({target.attr("name").cast<std::string>(),

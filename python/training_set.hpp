@@ -6,6 +6,9 @@
 
 namespace sapwood::python {
 
+// `reader` has the methods of a sapwood.data.TableReader.
+std::shared_ptr<train::Table> to_table(const py::object& reader);
+
 // `owners` gets whatever must stay alive for as long as the result does.
 train::TrainingSet to_training_set(Context& context, const py::object& set, py::list& owners);
 

@@ -19,6 +19,7 @@ std::span<const TreeFamily> tree_families() {
        .keeps_declared_order = false,
        .separates_class_weights = false,
        .takes_missing_values = true,
+       .takes_numbers = true,
        .column_setting = "monotonic_cst"},
       {.name = "id3",
        .read = read_id3,
@@ -26,6 +27,7 @@ std::span<const TreeFamily> tree_families() {
        .keeps_declared_order = true,
        .separates_class_weights = false,
        .takes_missing_values = false,
+       .takes_numbers = false,
        .column_setting = ""},
       {.name = "c45",
        .read = read_c45,
@@ -33,6 +35,7 @@ std::span<const TreeFamily> tree_families() {
        .keeps_declared_order = true,
        .separates_class_weights = false,
        .takes_missing_values = true,
+       .takes_numbers = true,
        .column_setting = ""},
       {.name = "chaid",
        .read = read_chaid,
@@ -40,6 +43,7 @@ std::span<const TreeFamily> tree_families() {
        .keeps_declared_order = true,
        .separates_class_weights = true,
        .takes_missing_values = true,
+       .takes_numbers = true,
        .column_setting = "ordinal_features"},
   };
   return kFamilies;

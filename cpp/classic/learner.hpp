@@ -57,6 +57,7 @@ struct TreeFamily {
   bool keeps_declared_order;     // of levels and classes, which then breaks ties
   bool separates_class_weights;  // whether it takes them in TreeExtras, apart from the rows'
   bool takes_missing_values;
+  bool takes_numbers;
   std::string_view column_setting;  // "monotonic_cst", "ordinal_features", or empty
 };
 

@@ -185,6 +185,15 @@ void BinTable::put_column(ColumnId id, const uint8_t* bins) {
   }
 }
 
+void BinTable::copy_columns(const BinTable& from, std::span<const ColumnId> ids) {
+  std::vector<uint8_t> scratch;
+  for (ColumnId id = 0; id < ids.size(); ++id) {
+    sparse_entries_[id] = from.sparse_entries_[ids[id]];
+    for (size_t block = 0; block < blocks() && !binning_.columns[id].is_sparse; ++block)
+      put(block, id, from.bins(block, ids[id], scratch));
+  }
+}
+
 const uint8_t* BinTable::fetch(size_t block, ColumnId id, std::vector<uint8_t>& scratch) const {
   const BinnedColumn& own = binning_.columns[id];
   const Range rows = rows_of(block);

@@ -76,6 +76,9 @@ class BinTable {
   // Stores all the bins of a column that has none yet, whether it is dense or sparse.
   void put_column(ColumnId id, const uint8_t* bins);
 
+  // Fills the first columns with these columns of a table that this one was made `like`.
+  void copy_columns(const BinTable& from, std::span<const ColumnId> ids);
+
  private:
   struct Shape {
     size_t rows, block_rows;

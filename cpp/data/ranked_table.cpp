@@ -13,7 +13,7 @@ namespace sapwood {
 namespace {
 
 constexpr size_t kRunRows = 1024, kCopiedRows = 256;
-constexpr size_t kCellsAtOnce = 1 << 20;
+constexpr size_t kCellsAtOnce = 1 << 20, kMostPerSlowPass = 16;
 constexpr size_t kMaxCodedValues = 255;  // one counting pass sorts this many
 
 void read_levels(const ColumnView& view, size_t rows, size_t first_row, RankedColumn& column) {
@@ -226,8 +226,9 @@ RankedTable rank_table(Context& context, TableSource& source, Schema schema, Ran
   std::optional<RankedColumn> zeros;
 
   // Rank a group of features at a time, so that the sort keys never amount to a copy of the table.
+  const size_t fitting = source.is_sparse() ? kSparseColumnsPerPass : kCellsAtOnce / rows;
   const size_t group_size =
-      std::max(context.threads(), source.is_sparse() ? kSparseColumnsPerPass : kCellsAtOnce / rows);
+      std::max({context.threads(), fitting, std::min(source.columns_per_pass(), kMostPerSlowPass)});
   for (size_t index = 0; index < ceil_div(width, group_size); ++index) {
     const Range group = run(index, group_size, width);
     std::vector<Feature> features = table.schema.slice(group);

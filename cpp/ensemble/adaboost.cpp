@@ -30,7 +30,7 @@ class AdaBooster {
   // Runs one boosting round, and returns whether to continue.
   bool step() {
     const size_t round = model_.trees.size();
-    Tree tree = settings_.learner->grow(context_, problem_, cases(round), settings_.seed_of(round));
+    Tree tree = grow_member(context_, problem_, settings_, cases(round), round);
     const std::vector<double> losses = losses_of(tree);
     const double error =
         std::inner_product(losses.begin(), losses.end(), weights_.begin(), 0.0) / total_;

@@ -146,6 +146,30 @@ std::vector<FeatureId> draw_features(const Settings& settings, size_t tree, size
               random_key(settings.seed, Purpose::kBag, 2 * tree + 1));
 }
 
+std::vector<FeatureId> features_for_tree(const Settings& settings, size_t tree,
+                                         const Schema& schema) {
+  std::vector<FeatureId> features = draw_features(settings, tree, schema.input_count());
+  const DerivedFeatures& derived = schema.derived;
+  if (derived.empty()) return features;
+  for (FeatureId& id : features) id += id >= derived.first ? FeatureId(derived.size()) : 0;
+  const std::vector<FeatureId> left_out =
+      derived.overlapping_pairs(random_key(settings.seed, Purpose::kStatisticPairs, tree));
+  for (FeatureId id = derived.first; derived.contains(id); ++id) {
+    if (places_among(features, derived.inputs_of(id)) && !std::ranges::binary_search(left_out, id))
+      features.push_back(id);
+  }
+  return features;
+}
+
+std::optional<InputColumns> places_among(std::span<const FeatureId> drawn, InputColumns inputs) {
+  const auto place = [&](FeatureId id) {
+    return static_cast<FeatureId>(std::ranges::find(drawn, id) - drawn.begin());
+  };
+  const InputColumns places{place(inputs.first), inputs.is_pair() ? place(inputs.second) : kNone};
+  if (places.contains(FeatureId(drawn.size())) || places.first > places.second) return {};
+  return places;
+}
+
 Bags::Bags(const Problem& problem, const Settings& settings)
     : problem_(problem), settings_(settings), units_(count_units(settings, problem.input_rows())) {
   if (settings.folds > 0 && settings.given_folds.empty())

@@ -9,6 +9,8 @@
 // If the rows have groups, whole groups are drawn in place of rows, by their rows' mean weight.
 #pragma once
 
+#include <optional>
+
 #include "base/random.hpp"
 #include "ensemble/settings.hpp"
 
@@ -19,6 +21,15 @@ namespace sapwood::ensemble {
 std::vector<uint32_t> draw_rows(const Settings& settings, size_t tree, size_t all,
                                 std::span<const double> rates);
 std::vector<FeatureId> draw_features(const Settings& settings, size_t tree, size_t all);
+
+// The features that a tree may split on: the input columns that it draws, and then the derived
+// columns of those, less any pairs that overlap others.
+std::vector<FeatureId> features_for_tree(const Settings& settings, size_t tree,
+                                         const Schema& schema);
+
+// The places of a transform's inputs among the drawn columns. There are none unless both were
+// drawn, and in their order, since the tree must be a model over those columns too.
+std::optional<InputColumns> places_among(std::span<const FeatureId> drawn, InputColumns inputs);
 
 // Draws indices with replacement, in proportion to the weights.
 std::vector<uint32_t> draw_by_weight(size_t count, std::span<const double> weights, RandomKey key);

@@ -35,19 +35,19 @@ Problem with_features(const Problem& problem, std::span<const FeatureId> feature
   return narrow;
 }
 
+}  // namespace
+
 Tree grow_member(Context& context, const Problem& problem, const Settings& settings,
-                 const Bags& bags, size_t index) {
+                 std::vector<Case> cases, size_t index) {
   const auto grow_on = [&](const Problem& own) {
-    return settings.learner->grow(context, own, bags.cases(index), settings.seed_of(index));
+    return settings.learner->grow(context, own, std::move(cases), settings.seed_of(index));
   };
-  const std::vector<FeatureId> features = draw_features(settings, index, problem.width());
+  const std::vector<FeatureId> features = features_for_tree(settings, index, problem.table.schema);
   if (keeps_every_column(features, settings, problem.width())) return grow_on(problem);
   Tree tree = grow_on(with_features(problem, features));
   tree.renumber_features(features);
   return tree;
 }
-
-}  // namespace
 
 Model empty_model(const Problem& problem, const Settings& settings) {
   settings.learner->check(problem);
@@ -67,7 +67,7 @@ Model empty_model(const Problem& problem, const Settings& settings) {
     for (const uint32_t group : settings.groups) hash = mix(hash + group + 1);
     model.history[kRatesHash] = {static_cast<double>(hash >> 12)};
   }
-  const std::vector<FeatureId> features = draw_features(settings, 0, problem.width());
+  const std::vector<FeatureId> features = features_for_tree(settings, 0, problem.table.schema);
   const History entries = keeps_every_column(features, settings, problem.width())
                               ? settings.learner->history_entries(problem)
                               : settings.learner->history_entries(with_features(problem, features));
@@ -106,9 +106,9 @@ void bag(Context& context, const Problem& problem, const Settings& settings, Ran
     const size_t work = std::min<size_t>(trees.size(), 1000) * problem.table.rows * 100;
     context.parallel_for(trees.size(), work, [&](size_t, size_t thread) {
       Context single_threaded({.poll = [&] { context.poll(thread); }});
-      const size_t i = begun++;
+      const size_t i = begun++, index = numbers.begin + i;
       trees[i] = std::make_unique<Tree>(
-          grow_member(single_threaded, problem, settings, bags, numbers.begin + i));
+          grow_member(single_threaded, problem, settings, bags.cases(index), index));
       ++unreported;
       if (thread == 0) progress(unreported.exchange(0));
     });
@@ -139,7 +139,7 @@ Model member(const Model& whole, const Settings& settings, size_t index) {
 
   const size_t width = whole.schema.features.size();
   const std::vector<FeatureId> features = draw_features(settings, index, width);
-  std::vector<FeatureId> numbers(width, kNone);
+  std::vector<FeatureId> numbers(whole.features(), kNone);
   for (const FeatureId feature : features) {
     if (numbers[feature] == kNone) numbers[feature] = FeatureId(model.schema.features.size());
     const bool stays_plain =
@@ -148,6 +148,15 @@ Model member(const Model& whole, const Settings& settings, size_t index) {
                 : model.schema.features.push_back(whole.schema.feature(feature));
   }
   model.schema.named = whole.schema.named && !settings.features.replaces;
+  FeatureId next = static_cast<FeatureId>(width);
+  for (Transform transform : whole.derived.transforms()) {
+    const std::optional<InputColumns> places = places_among(features, inputs_of(transform));
+    for (uint32_t k = 0; k < width_of(transform); ++k)
+      numbers[next++] = places ? FeatureId(model.features() + k) : kNone;
+    if (!places) continue;
+    std::visit([&](auto& kind) { kind.inputs = *places; }, transform);
+    model.derived.add(std::move(transform));
+  }
   model.trees[0].renumber_features(numbers);
   return model;
 }

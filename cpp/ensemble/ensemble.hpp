@@ -31,6 +31,10 @@ void bag(Context& context, const Problem& problem, const Settings& settings, Ran
 void boost(Context& context, const Problem& problem, const Settings& settings, Model& model,
            Progress progress);
 
+// Grows the tree of this index from the cases, on the columns that it draws.
+Tree grow_member(Context& context, const Problem& problem, const Settings& settings,
+                 std::vector<Case> cases, size_t index);
+
 // One of the ensemble's trees as a model of its own, over the columns that it drew. `settings` are
 // the ensemble's.
 Model member(const Model& whole, const Settings& settings, size_t index);

@@ -11,12 +11,14 @@ namespace {
 
 constexpr size_t kWindowsAtOnce = 1 << 12;
 
-// For each feature, the rise in the tree's error when it is permuted. That changes a row's path
-// only from the first node that splits on the feature, so the row is rerouted from there.
+// For each input column, the rise in the tree's error when it is permuted, with all that is derived
+// from it. That changes a row's path only from the first node that splits on one of those, so the
+// row is rerouted from there.
 std::vector<double> rises_in_error(const Problem& problem, const Bags& bags, const Tree& tree,
                                    std::span<const RowId> rows, RandomKey key) {
   std::vector<uint32_t> shuffled(rows.begin(), rows.end());
   shuffle(shuffled, shuffled.size(), key);
+  const DerivedFeatures& derived = problem.table.schema.derived;
   std::vector<double> rises(problem.width());
   std::vector<size_t> last_row_seen(problem.width(), rows.size());
   double total = 0;
@@ -29,11 +31,13 @@ std::vector<double> rises_in_error(const Problem& problem, const Bags& bags, con
     total += weight;
     for (NodeId id = 0; id != leaf;) {
       const Node node = tree.nodes()[id];
-      const FeatureId feature = tree.rules(node)[0].feature;
-      if (std::exchange(last_row_seen[feature], i) != i) {
-        const NodeId end =
-            descend(tree, id, [&](FeatureId f) { return (f == feature ? other : own)(f); });
-        rises[feature] += weight * (problem.error_at(tree, end, own.row) - error);
+      const InputColumns inputs = derived.inputs_of(tree.rules(node)[0].feature);
+      for (const FeatureId input : {inputs.first, inputs.second}) {
+        if (input == kNone || std::exchange(last_row_seen[input], i) == i) continue;
+        const NodeId end = descend(tree, id, [&](FeatureId f) {
+          return (derived.inputs_of(f).contains(input) ? other : own)(f);
+        });
+        rises[input] += weight * (problem.error_at(tree, end, own.row) - error);
       }
       id = node.first_child + branch_taken(tree, node, own);
     }
@@ -96,7 +100,7 @@ std::vector<double> permutation_importances(Context& context, const Problem& pro
                                    random_key(settings.seed, Purpose::kPermutation, tree));
   });
   std::erase_if(by_tree, [](const auto& rises) { return rises.empty(); });
-  std::vector<double> means(problem.width());
+  std::vector<double> means(problem.table.schema.input_count());
   for (const std::vector<double>& rises : by_tree) {
     for (size_t i = 0; i < means.size(); ++i) means[i] += rises[i] / double(by_tree.size());
   }

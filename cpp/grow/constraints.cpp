@@ -1,10 +1,27 @@
 #include "grow/constraints.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "base/portions.hpp"
 
 namespace sapwood {
+namespace {
+
+// Keeps the columns that would leave the path with at most `most_columns` input features.
+void keep_within_limit(std::vector<ColumnId>& columns, std::span<const ColumnId> path,
+                       const Constraints& constraints) {
+  std::set<FeatureId> used;
+  for (const ColumnId id : path)
+    std::ranges::copy(constraints.inputs[id].list(), std::inserter(used, used.end()));
+  std::erase_if(columns, [&](ColumnId id) {
+    const InputColumns own = constraints.inputs[id];
+    const size_t added = !used.contains(own.first) + (own.is_pair() && !used.contains(own.second));
+    return used.size() + added > constraints.most_columns;
+  });
+}
+
+}  // namespace
 
 TreeConstraints::TreeConstraints(const Constraints& constraints, std::span<const ColumnId> columns,
                                  const SplitRules& rules, uint64_t seed, uint64_t tree)
@@ -47,10 +64,15 @@ NodeConstraints TreeConstraints::child(const NodeConstraints& parent, const Spli
 
 // Columns are sampled from those that the interaction constraints allow, so that no draw is wasted.
 void TreeConstraints::choose_columns(NodeConstraints& node) const {
-  const auto& [signs, groups, most_columns, per_level, per_node] = constraints_;
-  if (node.used.empty() && groups.empty() && per_level.is_whole() && per_node.is_whole()) return;
+  const auto& [signs, groups, most_columns, inputs, per_level, per_node] = constraints_;
+  const bool may_interact = node.used.empty() && groups.empty() && inputs.empty();
+  if (may_interact && per_level.is_whole() && per_node.is_whole()) return;
   std::vector<ColumnId> chosen(columns_.begin(), columns_.end());
-  if (node.used.size() == most_columns) chosen = node.used;
+  if (!inputs.empty()) {
+    keep_within_limit(chosen, node.used, constraints_);
+  } else if (node.used.size() == most_columns) {
+    chosen = node.used;
+  }
   if (!groups.empty()) {
     BitSet partners;
     for (const BitSet& group : groups) {

@@ -9,6 +9,7 @@
 #include "base/parameters.hpp"
 #include "base/random.hpp"
 #include "grow/split.hpp"
+#include "table/derived_features.hpp"
 
 namespace sapwood {
 
@@ -19,6 +20,8 @@ struct Constraints {
   // number at most `most_columns`.
   std::vector<BitSet> groups = {};
   size_t most_columns = kNone;
+  // If not empty, a column counts towards that number as these features, which others may share.
+  std::vector<InputColumns> inputs = {};
   Portion per_level = {};  // of the tree's columns
   Portion per_node = {};   // of the level's
 

@@ -195,13 +195,16 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
                            targets_,
                            data.training.features,
                            data.validation ? data.validation->features : Features{}};
-  derived_ = make_derived_table(given, settings_, data.earlier, device);
-  const RoundInputs inputs{derived_ ? derived_->widened(given) : given,
+  if (settings_.category_statistics) {
+    statistics_ = std::make_unique<StatisticsTable>(given, settings_.loss.goal, settings_.seed,
+                                                    data.earlier, device);
+  }
+  const RoundInputs inputs{statistics_ ? statistics_->widened(given) : given,
                            settings_,
                            data.validation ? &*validation_targets_ : nullptr,
                            data.earlier,
                            device,
-                           derived_.get()};
+                           statistics_.get()};
   rounds_ =
       (settings_.booster == BoosterKind::kLinear ? make_linear_rounds : make_tree_rounds)(inputs);
   if (!data.earlier) return;
@@ -301,7 +304,7 @@ Model Booster::model() const {
               .base_scores = objective_.base_scores,
               .trees = {},
               .history = history_};
-  if (derived_) model.derived = derived_->derived();
+  if (statistics_) model.derived = statistics_->derived();
   const bool best = best_rounds_ > 0;
   rounds_->fill(model, best);
   if (objective_.descriptor->uses("huber_delta"))

@@ -79,7 +79,7 @@ class Booster {
   const Targets targets_;
   const Objective objective_;
   std::optional<Targets> validation_targets_;
-  std::unique_ptr<DerivedTable> derived_;
+  std::unique_ptr<StatisticsTable> statistics_;
   std::unique_ptr<Rounds> rounds_;
 
   size_t rounds_done_ = 0;

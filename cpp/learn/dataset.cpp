@@ -64,9 +64,26 @@ void read_bins(ByteReader& in, BinTable& table, ColumnId id) {
   }
 }
 
-Binning read_binning(ByteReader& in, uint32_t version) {
-  Binning binning{version > 1 ? read_schema(in) : read_unmarked_schema(in), {}};
-  check_schema(binning.schema);
+// Marks the schema's last features as the transforms' outputs.
+void read_transforms(ByteReader& in, Dataset& dataset, Schema& schema) {
+  dataset.transform_settings = read_settings(in);
+  const DerivedColumns& derived = dataset.derived = read_derived_columns(in);
+  if (derived.empty()) return;
+  const size_t width = schema.features.size();
+  require(derived.size() < width && std::ranges::all_of(derived.transforms(), is_input_transform),
+          "the derived columns are");
+  Schema inputs = schema;
+  inputs.features.truncate(width - derived.size());
+  derived.check(inputs);
+  schema.derived = derived.widen(std::move(inputs)).derived;
+  for (size_t id = schema.derived.first; id < width; ++id) {
+    const Feature& feature = schema.features[id];
+    require(feature.kind == ColumnKind::kNumber && feature.origin == 0, "the derived columns are");
+  }
+}
+
+Binning read_binning(ByteReader& in, Schema schema) {
+  Binning binning{std::move(schema), {}};
   for (size_t left = in.count(), least = 0; left > 0; --left) {
     BinnedColumn& column = binning.columns.emplace_back();
     column.feature = in.count();
@@ -113,6 +130,7 @@ std::string to_bytes(const Dataset& dataset) {
     }
     write(out, dataset.named_columns);
     write(out, dataset.binning->schema);
+    write(out, dataset.transform_settings), write(out, dataset.derived);
     out.count(dataset.binning->columns.size());
     for (const BinnedColumn& column : dataset.binning->columns) {
       out.count(column.feature);
@@ -145,7 +163,10 @@ Dataset dataset_from_bytes(Context& context, std::string_view bytes) {
     }
     require(rows > 0 && rows <= kMaxRows && !dataset.vectors.empty(), "the rows are");
     if (version > 2) dataset.named_columns = read_settings(in);
-    dataset.binning = std::make_shared<Binning>(read_binning(in, version));
+    Schema schema = version > 1 ? read_schema(in) : read_unmarked_schema(in);
+    check_schema(schema);
+    if (version > 2) read_transforms(in, dataset, schema);
+    dataset.binning = std::make_shared<Binning>(read_binning(in, std::move(schema)));
     // The bins must be in the file before they are given memory.
     ByteReader ahead = in;
     for (const BinnedColumn& column : dataset.binning->columns)

@@ -24,6 +24,11 @@ struct Dataset {
   std::shared_ptr<const BinTable> table;
   std::vector<Vector> vectors;
   Parameters named_columns = {};  // which of the caller's columns gave the groups and the time
+
+  // The transforms whose outputs are the binning's derived features, and the settings that asked
+  // for them.
+  DerivedColumns derived = {};
+  Parameters transform_settings = {};
 };
 
 std::string to_bytes(const Dataset& dataset);

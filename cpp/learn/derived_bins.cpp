@@ -31,12 +31,7 @@ class HostDerivedBins final : public DerivedBins {
         base_(rows.binned ? rows.binned
                           : &own_base_.emplace(context_, *rows.source, inputs.binning)),
         widened_(*base_, widened) {
-    std::vector<uint8_t> scratch;
-    for (ColumnId id = 0; id < kept.size(); ++id) {
-      widened_.sparse_entries(id) = base_->sparse_entries(kept[id]);
-      for (size_t block = 0; block < base_->blocks() && !widened.columns[id].is_sparse; ++block)
-        widened_.put(block, id, base_->bins(block, kept[id], scratch));
-    }
+    widened_.copy_columns(*base_, kept);
   }
 
   void bin_transforms(std::span<const Transform> transforms, ColumnId first) override {

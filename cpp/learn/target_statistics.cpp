@@ -7,8 +7,7 @@
 #include "base/radix_sort.hpp"
 #include "data/cuts.hpp"
 #include "kernels/levels.hpp"
-#include "learn/derived_bins.hpp"
-#include "learn/derived_table.hpp"
+#include "learn/statistics_table.hpp"
 
 namespace sapwood {
 namespace {
@@ -62,33 +61,7 @@ std::vector<double> cuts_of(const TargetStatistics& own, size_t output) {
   return choose_cuts(distinct, kStatisticBins);
 }
 
-class StatisticsTable final : public DerivedTable {
- public:
-  StatisticsTable(const EngineInputs& inputs, Goal goal, uint64_t seed, const Model* earlier,
-                  Device* device);
-  StatisticsTable(const StatisticsTable&) = delete;
-
-  const DerivedColumns& derived() const override { return derived_; }
-
-  // A column that has statistics of its own is replaced by them.
-  EngineInputs widened(const EngineInputs& inputs) const override;
-
-  // The input columns, and the statistics of the tree's own target: those of every single column,
-  // and of a random set of disjoint pairs. That also bounds the cost of a tree.
-  std::vector<ColumnId> columns_for_tree(size_t output, RandomKey key) const override;
-
- private:
-  void keep_columns(const Binning& base, std::span<const TargetStatistics> all);
-  ColumnId column_of_output(size_t transform, size_t output) const;
-
-  size_t width_ = 0;                // of each transform
-  std::vector<FeatureId> columns_;  // the inputs of all the transforms
-  DerivedColumns derived_;
-  Binning binning_;
-  std::vector<ColumnId> kept_;  // the base columns that the table keeps, which come first
-  std::unique_ptr<DerivedBins> training_, validation_;
-  Features training_features_, validation_features_;
-};
+}  // namespace
 
 StatisticsTable::StatisticsTable(const EngineInputs& inputs, Goal goal, uint64_t seed,
                                  const Model* earlier, Device* device) {
@@ -183,8 +156,6 @@ std::vector<ColumnId> StatisticsTable::columns_for_tree(size_t output, RandomKey
   return columns;
 }
 
-}  // namespace
-
 std::vector<FeatureId> columns_for_statistics(const Schema& schema, int64_t rows) {
   const auto levels = [&](FeatureId id) { return schema.features[id].levels.size(); };
   std::vector<FeatureId> columns;
@@ -211,14 +182,6 @@ double counted_rows(const Model& model) {
     return rows;
   }
   return 0;
-}
-
-std::unique_ptr<DerivedTable> make_derived_table(const EngineInputs& inputs,
-                                                 const BoostSettings& settings,
-                                                 const Model* earlier, Device* device) {
-  if (!settings.category_statistics) return nullptr;
-  return std::make_unique<StatisticsTable>(inputs, settings.loss.goal, settings.seed, earlier,
-                                           device);
 }
 
 }  // namespace sapwood

@@ -1,5 +1,5 @@
 // Fits target statistics for boosting, out of fold. target_statistics.cpp also defines
-// make_derived_table, since these are the only derived columns that a booster fits.
+// StatisticsTable.
 //
 // A training row must not see its own target, so it gets its cell's means over the other folds, and
 // a count that excludes itself. Folds come from hashed row numbers and sums are integers, so the

@@ -43,7 +43,17 @@ Constraints constraints_of(const BoostSettings& settings, const Binning& binning
       own.signs.push_back(column.feature < extras.monotone.size() ? extras.monotone[column.feature]
                                                                   : 0);
   }
-  for (const std::vector<FeatureId>& features : extras.interactions) {
+  const DerivedFeatures& derived = binning.schema.derived;
+  if (!derived.empty() && extras.most_interacting != kNone) {
+    for (const BinnedColumn& column : binning.columns)
+      own.inputs.push_back(derived.inputs_of(column.feature));
+  }
+  // A derived column is in each group that has all its inputs.
+  for (std::vector<FeatureId> features : extras.interactions) {
+    const auto is_listed = [&](FeatureId id) { return std::ranges::count(features, id) > 0; };
+    for (FeatureId id = derived.first; derived.contains(id); ++id) {
+      if (std::ranges::all_of(derived.inputs_of(id).list(), is_listed)) features.push_back(id);
+    }
     BitSet& group = own.groups.emplace_back();
     for (const FeatureId feature : features) {
       if (const ColumnId id = column_of(binning, feature); id != kNone) group.insert(id);
@@ -91,7 +101,7 @@ TreeFitter::TreeFitter(const RoundInputs& inputs, Engine& engine)
       objective_(inputs.objective),
       targets_(inputs.targets),
       settings_(inputs.settings),
-      derived_(inputs.derived),
+      statistics_(inputs.statistics),
       constraints_(constraints_of(settings_, binning_)),
       engine_(engine),
       validates_(inputs.validation),
@@ -178,14 +188,19 @@ bool TreeFitter::may_restart_at_random(GradientBounds bound, double squares) con
          settings_.growth.max_leaves > 2;
 }
 
-GrownTree TreeFitter::grow_structure(uint64_t number, RowSample sample, SplitRules rules) {
+// Among them, the derived columns of two inputs have the same inputs or disjoint ones.
+std::vector<ColumnId> TreeFitter::columns_for_tree(uint64_t number) const {
+  const RandomKey key = random_key(settings_.seed, Purpose::kStatisticPairs, number);
   std::vector<ColumnId> columns(binning_.columns.size());
   std::iota(columns.begin(), columns.end(), 0);
-  if (derived_) {
-    columns =
-        derived_->columns_for_tree(number % objective_.outputs(),
-                                   random_key(settings_.seed, Purpose::kStatisticPairs, number));
-  }
+  if (statistics_) columns = statistics_->columns_for_tree(number % objective_.outputs(), key);
+  for (const FeatureId feature : binning_.schema.derived.overlapping_pairs(key))
+    std::erase(columns, column_of(binning_, feature));
+  return columns;
+}
+
+GrownTree TreeFitter::grow_structure(uint64_t number, RowSample sample, SplitRules rules) {
+  std::vector<ColumnId> columns = columns_for_tree(number);
   keep_portion(columns, settings_.columns,
                random_key(settings_.seed, Purpose::kFeatureSample, number));
   const int64_t rows =

@@ -60,6 +60,7 @@ class TreeFitter {
   Structure best_structure(const Round& round, size_t output, GradientBounds bound,
                            LeafScales scales);
   bool may_restart_at_random(GradientBounds bound, double squares) const;
+  std::vector<ColumnId> columns_for_tree(uint64_t number) const;
   GrownTree grow_structure(uint64_t number, RowSample sample, SplitRules rules);
   std::vector<LeafSums> sum_nodes(const GrownTree& grown, size_t output, LeafScales scales);
   double value_of(LeafSums sums, Scales scales) const;
@@ -72,7 +73,7 @@ class TreeFitter {
   const Objective& objective_;
   const Targets& targets_;
   const BoostSettings& settings_;
-  const DerivedTable* derived_;
+  const StatisticsTable* statistics_;
   const Constraints constraints_;
   Engine& engine_;
   const bool validates_;

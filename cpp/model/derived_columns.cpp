@@ -49,4 +49,13 @@ Schema DerivedColumns::appended_to(Schema schema) const {
   return schema;
 }
 
+Schema DerivedColumns::widen(Schema schema) const {
+  if (empty()) return schema;
+  schema.derived = {static_cast<FeatureId>(schema.features.size())};
+  for (size_t index = 0; index < size(); ++index)
+    schema.derived.inputs.push_back(inputs_of((*this)[index].transform));
+  schema.add_plain(size());
+  return schema;
+}
+
 }  // namespace sapwood

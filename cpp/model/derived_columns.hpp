@@ -37,6 +37,12 @@ inline uint32_t width_of(const Transform& transform) {
   return std::visit([](const auto& kind) { return kind.width(); }, transform);
 }
 
+// Whether it is computed from the raw table before training. Such transforms come first in a model.
+inline bool is_input_transform(const Transform& transform) {
+  return !std::holds_alternative<TargetStatistics>(transform) &&
+         !std::holds_alternative<SeenValues>(transform);
+}
+
 struct DerivedColumn {
   const Transform& transform;
   uint32_t output;
@@ -82,6 +88,9 @@ class DerivedColumns {
 
   // The schema, followed by a named numeric feature for each derived column.
   Schema appended_to(Schema schema) const;
+
+  // The same for training: the features have no names, and Schema::derived lists their inputs.
+  Schema widen(Schema schema) const;
 
  private:
   std::vector<Transform> transforms_;

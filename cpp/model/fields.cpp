@@ -20,6 +20,10 @@ Feature read_feature(ByteReader& in, Mark mark) {
           mark == Mark::kWithDateOrder ? in.choice(DateOrder::kYearFirst) : DateOrder::kUnknown};
 }
 
+// A transform of any kind but the first starts with this count, which is no column's number, and
+// then its kind. Target statistics, the first kind, have been saved with no tag since version 4.
+constexpr uint32_t kKindFollows = kNone;
+
 }  // namespace
 
 void write(ByteWriter& out, const Parameters& settings) {
@@ -80,6 +84,44 @@ Schema read_unmarked_schema(ByteReader& in) {
   for (uint32_t left = in.count(); left > 0; --left)
     schema.features.push_back(read_feature(in, Mark::kUnordered));
   return schema;
+}
+
+void write(ByteWriter& out, const Transform& transform) {
+  if (transform.index() > 0) {
+    out.count(kKindFollows);
+    out.fixed(static_cast<uint8_t>(transform.index()));
+  }
+  out.count(inputs_of(transform).first);
+  out.count(inputs_of(transform).second + 1);
+  const auto write_array = [&]<class T>(const char*, const std::vector<T>& array) {
+    static_assert(std::is_arithmetic_v<T>);
+    out.array<T>(array);
+  };
+  std::visit([&](const auto& kind) { kind.for_each_array(kind, write_array); }, transform);
+}
+
+Transform read_transform(ByteReader& in) {
+  const uint32_t lead = in.count();
+  const bool is_tagged = lead == kKindFollows;
+  Transform transform = AllTransforms::make(is_tagged ? in.choice(AllTransforms::kLast) : 0);
+  const auto read = [&](auto& kind) {
+    kind.inputs = {is_tagged ? in.count() : lead, in.count() - 1};
+    kind.for_each_array(
+        kind, [&]<class T>(const char*, std::vector<T>& array) { array = in.array<T>(); });
+  };
+  std::visit(read, transform);
+  return transform;
+}
+
+void write(ByteWriter& out, const DerivedColumns& derived) {
+  out.count(derived.transforms().size());
+  for (const Transform& transform : derived.transforms()) write(out, transform);
+}
+
+DerivedColumns read_derived_columns(ByteReader& in) {
+  DerivedColumns derived;
+  for (uint32_t left = in.count(); left > 0; --left) derived.add(read_transform(in));
+  return derived;
 }
 
 void write(ByteWriter& out, const History& history) {

@@ -15,6 +15,12 @@ Schema read_schema(ByteReader& in);
 // For model formats 1 to 4 and dataset format 1, in which no feature is marked plain or ordered.
 Schema read_unmarked_schema(ByteReader& in);
 
+void write(ByteWriter& out, const Transform& transform);
+Transform read_transform(ByteReader& in);
+
+void write(ByteWriter& out, const DerivedColumns& derived);
+DerivedColumns read_derived_columns(ByteReader& in);
+
 void write(ByteWriter& out, const History& history);
 
 // A model's history, or a tree's notes.

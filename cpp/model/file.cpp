@@ -88,37 +88,6 @@ Tree read_tree(ByteReader& in, uint32_t version) {
   return tree;
 }
 
-// A transform of any kind but the first starts with this count, which is no column's number, and
-// then its kind. Target statistics, the first kind, have been saved with no tag since version 4.
-constexpr uint32_t kKindFollows = kNone;
-
-void write(ByteWriter& out, const Transform& transform) {
-  if (transform.index() > 0) {
-    out.count(kKindFollows);
-    out.fixed(static_cast<uint8_t>(transform.index()));
-  }
-  out.count(inputs_of(transform).first);
-  out.count(inputs_of(transform).second + 1);
-  const auto write_array = [&]<class T>(const char*, const std::vector<T>& array) {
-    static_assert(std::is_arithmetic_v<T>);
-    out.array<T>(array);
-  };
-  std::visit([&](const auto& kind) { kind.for_each_array(kind, write_array); }, transform);
-}
-
-Transform read_transform(ByteReader& in) {
-  const uint32_t lead = in.count();
-  const bool is_tagged = lead == kKindFollows;
-  Transform transform = AllTransforms::make(is_tagged ? in.choice(AllTransforms::kLast) : 0);
-  const auto read = [&](auto& kind) {
-    kind.inputs = {is_tagged ? in.count() : lead, in.count() - 1};
-    kind.for_each_array(
-        kind, [&]<class T>(const char*, std::vector<T>& array) { array = in.array<T>(); });
-  };
-  std::visit(read, transform);
-  return transform;
-}
-
 // A scale is saved without its schema, which is the `owner`'s. A transform that the owner has too
 // is saved as its place there, plus 1.
 void write_scale(ByteWriter& out, const FrozenModel& scale, const Model& owner) {
@@ -183,8 +152,7 @@ void write(ByteWriter& out, const Model& model) {
     out.array<uint32_t>(part.windows.pools);
   }
   out.count(model.averaged_parts);
-  out.count(model.derived.transforms().size());
-  for (const Transform& transform : model.derived.transforms()) write(out, transform);
+  write(out, model.derived);
   write(out, model.calibration.bands);
   write(out, model.findings);
   write_scale(out, model.calibration.scale, model);
@@ -218,9 +186,7 @@ FrozenModel read_model(ByteReader& in, uint32_t version, size_t depth) {
     }
     model.averaged_parts = in.count();
   }
-  for (uint32_t left = version > 3 ? in.count() : 0; left > 0; --left) {
-    model.derived.add(read_transform(in));
-  }
+  if (version > 3) model.derived = read_derived_columns(in);
   if (version > 3) model.calibration.bands = read_error_bands(in);
   if (version > 5) {
     model.findings = read_settings(in);

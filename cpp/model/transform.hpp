@@ -14,18 +14,6 @@
 
 namespace sapwood {
 
-struct InputColumns {
-  FeatureId first = 0;
-  FeatureId second = kNone;  // a later column, or none
-
-  bool operator==(const InputColumns&) const = default;
-
-  SAPWOOD_INLINE bool is_pair() const { return second != kNone; }
-  std::vector<FeatureId> list() const {
-    return is_pair() ? std::vector{first, second} : std::vector{first};
-  }
-};
-
 // What an evaluator returns if its transform has a width of 1.
 struct OneOutput {
   double value;

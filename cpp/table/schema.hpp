@@ -8,6 +8,7 @@
 #include "base/compact_list.hpp"
 #include "base/error.hpp"
 #include "base/types.hpp"
+#include "table/derived_features.hpp"
 
 namespace sapwood {
 
@@ -69,6 +70,10 @@ inline std::string plain_name(size_t id) { return 'x' + std::to_string(id); }
 struct Schema {
   CompactList<Feature> features;
   bool named = false;  // whether columns are matched by name, and not by position
+  // Those that training has computed from the caller's columns. A model's schema has none.
+  DerivedFeatures derived = {};
+
+  size_t input_count() const { return features.size() - derived.size(); }
 
   void add_plain(size_t count) { features.push_shared({}, count); }
 
@@ -106,6 +111,18 @@ struct Schema {
     return true;
   }
 };
+
+// Any features that follow the derived ones move up.
+inline Schema without_derived(Schema schema) {
+  if (schema.derived.empty()) return schema;
+  const size_t first = schema.derived.first;
+  std::vector<Feature> later =
+      schema.slice({first + schema.derived.size(), schema.features.size()});
+  schema.features.truncate(first);
+  for (Feature& feature : later) schema.features.push_back(std::move(feature));
+  schema.derived = {};
+  return schema;
+}
 
 inline std::vector<double> origins_in(const Schema& schema) {
   std::vector<double> origins;

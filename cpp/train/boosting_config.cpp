@@ -4,6 +4,7 @@
 
 #include "train/list_settings.hpp"
 #include "train/setting_text.hpp"
+#include "train/transform_settings.hpp"
 
 namespace sapwood::train {
 namespace {
@@ -20,6 +21,7 @@ BoostingConfig::BoostingConfig(Parameters given, Goal goal)
   quantiles_ = take_quantiles(given_, recorded_quantile_);
   for (const char* name : {"monotonic_cst", "interaction_cst"})
     constraints_[name] = take(given_, name);
+  transform_settings_ = take_transform_settings(given_, true);
   Declarations declared;
   read_boost_settings({}, goal_, {}, &declared);
   for (const auto& [name, fallback, accepted, doc] : declared) {

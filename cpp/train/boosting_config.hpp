@@ -29,6 +29,10 @@ class BoostingConfig {
   }
 
   bool constrains_interactions() const;
+  const Value& monotonic_cst() const { return constraints_.at("monotonic_cst"); }
+
+  // As take_transform_settings gives them.
+  const Parameters& transform_settings() const { return transform_settings_; }
 
   // Whether the loss or a metric may be the caller's own. In a trial neither is.
   bool may_use_custom_functions() const;
@@ -46,7 +50,7 @@ class BoostingConfig {
 
  private:
   Goal goal_;
-  Parameters given_, constraints_, recorded_quantile_;
+  Parameters given_, constraints_, transform_settings_, recorded_quantile_;
   std::vector<double> quantiles_;
   std::set<std::string> automatic_;
   bool is_custom_;

@@ -80,9 +80,21 @@ BoostingSetup::BoostingSetup(Context& context, Job request)
   require_valid_targets(context, training, config.untuned().loss);
   for (const std::string& warning : many_class_warnings(context.communicator(), training))
     job.warn(warning);
-  if (!job.validation) return;
-  require_alike(training, *job.validation);
-  require_valid_targets(context, *job.validation, config.untuned().loss);
+  if (job.validation) {
+    require_alike(training, *job.validation);
+    require_valid_targets(context, *job.validation, config.untuned().loss);
+  }
+  const bool is_linear = config.untuned().booster == BoosterKind::kLinear;
+  transforms = {context,
+                training,
+                {.settings = config.transform_settings(),
+                 .class_weights = class_weighting.weights(context.communicator(), training),
+                 .monotonic_cst = config.monotonic_cst(),
+                 .refusal = is_linear ? "booster='linear'" : "",
+                 .earlier = job.earlier.get(),
+                 .warn = job.warn}};
+  transforms.record(recorded);
+  if (job.validation) transforms.widen(context, *job.validation);
 }
 
 DataSplit BoostingSetup::split(Context& context, const TrainingSet& training,
@@ -135,7 +147,7 @@ Calibration BoostingSetup::calibrate_trial(Context& context, HeldOutPredictions 
     const Schema schema = infer_schema(context.communicator(), set, rows);
     held.binning = binning_of_all_rows(context, *set.table->read(rows, schema), schema);
   }
-  return calibrate(context, held);
+  return transforms.narrow(calibrate(context, held));
 }
 
 BoostRows BoostingRun::Rows::borrow() const {
@@ -156,13 +168,18 @@ BoostingRun::Rows BoostingRun::read(const Subset& subset, std::span<const Classe
 BoostingRun::BoostingRun(Context& context, const BoostingSetup& setup, const BoostingConfig& config,
                          const TrainingSet& training, const Validation& validation,
                          const Model* earlier, const Model* resumed)
-    : context_(context), recorded_(setup.recorded) {
+    : context_(context), transforms_(setup.transforms), recorded_(setup.recorded) {
   const Job& job = setup.job;
   Communicator& workers = context.communicator();
   DataSplit split = setup.split(context, training, validation);
   const std::vector<Classes>& classes = earlier ? earlier->classes : split.classes;
-  const Schema schema = infer_schema(workers, split.training.set, split.training.rows,
-                                     earlier ? &earlier->schema : nullptr);
+  const bool holds_out_rows =
+      std::holds_alternative<HoldOut>(validation) || std::holds_alternative<FoldMask>(validation);
+  const bool has_all_rows = &training == &job.training && !holds_out_rows;
+  const Schema schema = has_all_rows && !earlier
+                            ? transforms_.schema()
+                            : infer_schema(workers, split.training.set, split.training.rows,
+                                           earlier ? &earlier->schema : nullptr);
   training_ = read(split.training, classes, schema);
 
   BoostExtras custom;
@@ -173,8 +190,7 @@ BoostingRun::BoostingRun(Context& context, const BoostingSetup& setup, const Boo
   }
   Goal goal = goal_of(training);
   goal.classes = classes.empty() ? 0 : classes[0].labels.size();
-  BoostSettings settings =
-      config.resolve(goal, schema.features.size(), std::move(custom), recorded_);
+  BoostSettings settings = config.resolve(goal, schema.input_count(), std::move(custom), recorded_);
 
   if (earlier) {
     record_warm_start(earlier->settings, recorded_);
@@ -186,17 +202,19 @@ BoostingRun::BoostingRun(Context& context, const BoostingSetup& setup, const Boo
     }
   }
 
-  BoostData data{nullptr, classes, training_->borrow(), {}, resumed ? resumed : earlier};
+  transforms_.extend_signs(settings.extras.monotone);
+
+  std::optional<Model> start;
+  if (const Model* given = resumed ? resumed : earlier) start = transforms_.widen(*given);
+  BoostData data{nullptr, classes, training_->borrow(), {}, start ? &*start : nullptr};
   if (settings.category_statistics) {
     data.training.extras.folds =
         statistic_folds(context, split.training.set, split.training.rows, settings.seed);
   }
-  const bool holds_out_rows =
-      std::holds_alternative<HoldOut>(validation) || std::holds_alternative<FoldMask>(validation);
   TableSource* source = training_->source.get();
   if (training.bins) {
     data.binning = training.bins->binning;
-  } else if (&training == &job.training && !holds_out_rows && !data.earlier) {
+  } else if (has_all_rows && !data.earlier) {
     data.binning = setup.binning_of_all_rows(context, *source, schema);
   } else {
     data.binning = binning_for(context, settings, *source, schema, data.earlier, job.device);
@@ -224,11 +242,11 @@ Calibration BoostingRun::calibration(bool fits_scale) const {
   HeldOutPredictions held;
   add_predictions(held);
   if (!fits_scale) held.binning = nullptr;
-  return calibrate(context_, held);
+  return transforms_.narrow(calibrate(context_, held));
 }
 
 Model BoostingRun::model() const {
-  Model model = booster_->model();
+  Model model = transforms_.narrow(booster_->model());
   model.settings.insert(recorded_.begin(), recorded_.end());
   return model;
 }

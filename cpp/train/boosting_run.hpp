@@ -8,6 +8,7 @@
 #include "train/boosting_config.hpp"
 #include "train/calibration.hpp"
 #include "train/folds.hpp"
+#include "train/input_transforms.hpp"
 #include "train/validation_mode.hpp"
 
 namespace sapwood::train {
@@ -56,6 +57,7 @@ struct BoostingSetup {
   ClassWeighting class_weighting;
   ValidationMode validation_mode;
   BoostingConfig config;
+  InputTransforms transforms;  // by which the job's sets have been widened
 
  private:
   mutable std::shared_ptr<const Binning> binning_;
@@ -63,8 +65,8 @@ struct BoostingSetup {
 
 class BoostingRun {
  public:
-  // `earlier` supplies the classes and the columns. The booster goes on from `resumed` if that is
-  // not null, and otherwise from `earlier`.
+  // The setup must outlive it. `earlier` supplies the classes and the columns. The booster goes on
+  // from `resumed` if that is not null, and otherwise from `earlier`.
   BoostingRun(Context& context, const BoostingSetup& setup, const BoostingConfig& config,
               const TrainingSet& training, const Validation& validation,
               const Model* earlier = nullptr, const Model* resumed = nullptr);
@@ -98,6 +100,7 @@ class BoostingRun {
             const std::vector<bool>& any_kind = {}) const;
 
   Context& context_;
+  const InputTransforms& transforms_;
   Parameters recorded_;
   std::optional<Rows> training_, validation_;
   HeldOutPredictions held_out_;  // the validation rows, with no predictions

@@ -21,6 +21,7 @@ struct DeepForestSettings {
   DeepForestSettings(Parameters given, bool classifies, Declarations* declared = nullptr) {
     if (classifies) given.erase("class_weight");
     given.erase(kValidationSetting);
+    take_transform_settings(given, true, declared);
     Parameters scanning;
     for (const std::string& name : kScannerParameters) scanning.insert(given.extract(name));
     ParameterReader in(std::move(given), declared);
@@ -125,7 +126,8 @@ class DeepForestFit final : public Fit {
     model.family = job_.family;
     model.settings = settings_.in_force;
     model.settings.merge(data_.recorded);
-    model.schema = data_.schema;
+    data_.transforms.record(model.settings);
+    model.schema = without_derived(data_.schema);
     model.classes = data_.classes;
     model.base_scores.resize(problem_.outputs());
     model.parts = std::move(parts_);
@@ -145,9 +147,9 @@ class DeepForestFit final : public Fit {
   void rank_inputs() {
     const ensemble::Settings first = forests_.forest(0, 0, classifies_);
     problem_ = problem_of(data_, first);
-    inputs_.resize(data_.schema.features.size());
+    inputs_.resize(data_.schema.input_count());
     std::iota(inputs_.begin(), inputs_.end(), 0);
-    ranking_ = first.ranking(inputs_.size());
+    ranking_ = first.ranking(data_.schema.features.size());
     if (settings_.scanner) {
       std::vector<float> features;
       const FrozenModel scanner =
@@ -165,7 +167,7 @@ class DeepForestFit final : public Fit {
       problem_.table = rank_table(context_, *data_.source, data_.schema, ranking_);
     }
     add_row_major_copy(context_, problem_.table);
-    base_width_ = inputs_.size();
+    base_width_ = problem_.width();
     groups_ = group_identical_rows(problem_.table);
   }
 
@@ -196,7 +198,7 @@ class DeepForestFit final : public Fit {
   void add_layer() {
     std::vector<ClassVectors> vectors;
     for (size_t index = 0; index < forests_.size(); ++index)
-      parts_.push_back({freeze(grow_forest(index, vectors)), inputs_});
+      parts_.push_back({freeze(data_.transforms.narrow(grow_forest(index, vectors))), inputs_});
     replace_class_vectors(vectors);
     const ClassVectors mean = mean_of(vectors);
     scores_.push_back(held_out_score(mean, data_, 0));
@@ -221,7 +223,7 @@ class DeepForestFit final : public Fit {
     const uint32_t first_input = inputs_.back() + 1;
     table.columns.truncate(base_width_);
     table.schema.features.truncate(base_width_);
-    inputs_.resize(base_width_);
+    inputs_.resize(table.schema.input_count());
     for (uint32_t id = 0; id < names.size(); ++id) {
       table.columns.push_back(std::move(ranked.columns.edit(id)));
       table.schema.features.push_back(ranked.schema.feature(id));

@@ -85,9 +85,10 @@ DividedSettings divide_settings(const std::string& family, Parameters given, boo
     fail("each tree's seed comes from the ensemble's. Set random_state, and not the estimator's.");
   if (family == "adaboost" && !given.contains("estimator"))
     given.try_emplace(kPrefix + "max_depth", int64_t{classifies ? 1 : 3});
+  Parameters for_data = take_transform_settings(given, true, declared);
   if (is_forest(family)) prefix_tree_settings(given, family == "extra_trees", classifies);
   ParameterReader in(given, declared);
-  DividedSettings divided{&read_tree_family(in, "estimator")};
+  DividedSettings divided{&read_tree_family(in, "estimator"), std::move(for_data)};
   if (classifies) divided.for_data.insert(given.extract(kPrefix + "class_weight"));
   divided.for_data.insert(given.extract(text(kPrefix, divided.tree->column_setting)));
   // TreeData also checks the targets against the criterion, so that errors have the caller's rows.
@@ -146,8 +147,8 @@ void check_warm_start(const Job& job, const ensemble::Settings& settings, const 
   if (settings.trees == earlier.trees.size())
     job.warn("Warm-start fitting without increasing n_estimators adds no trees.");
   Parameters before = earlier.settings, ignored;
-  const std::vector<int> kept = take_monotone(before, "", data.schema.features.size(), ignored);
-  for (size_t id = 0; id < data.extras.monotone.size(); ++id) {
+  const std::vector<int> kept = take_monotone(before, "", data.schema.input_count(), ignored);
+  for (size_t id = 0; id < std::min(data.extras.monotone.size(), data.schema.input_count()); ++id) {
     if (const int sign = data.extras.monotone[id]; sign == 0 || (!kept.empty() && sign == kept[id]))
       continue;
     fail("warm_start cannot add or change monotonic_cst for ",
@@ -173,6 +174,7 @@ class EnsembleFit final : public Fit {
     add_row_major_copy(context, problem_.table);
     model_ = ensemble::empty_model(problem_, settings_);
     model_.settings.merge(data_.recorded);
+    data_.transforms.record(model_.settings);
     if (job_.earlier) continue_from(*job_.earlier);
     outputs.rows = data_.rows;
     outputs.classes = data_.classes;
@@ -196,6 +198,7 @@ class EnsembleFit final : public Fit {
     model_.findings.merge(hold_out_.findings);
     if (divided_.wants("oob_score")) score_out_of_bag();
     model_.settings.merge(divided_.out_of_bag);
+    model_ = data_.transforms.narrow(std::move(model_));
     model_.findings.merge(find_leak(model_, data_.targets, *data_.source));
   }
 
@@ -203,7 +206,7 @@ class EnsembleFit final : public Fit {
     return model_.trees.size() > (job_.earlier ? job_.earlier->trees.size() : 0);
   }
 
-  Model take_model() override { return std::move(model_); }
+  Model take_model() override { return data_.transforms.narrow(std::move(model_)); }
 
  private:
   void continue_from(const Model& earlier) {
@@ -230,9 +233,9 @@ class EnsembleFit final : public Fit {
     record_scores(outputs.out_of_bag, data_, model_.findings);
     if (problem_.classifies) return;
     const SharedArray<double> predicted{std::span<const double>(outputs.out_of_bag)};
-    model_.calibration =
+    model_.calibration = data_.transforms.narrow(
         calibrate(context_, {{{hold_out_.set(), data_.rows, predicted}},
-                             binning_for_scale(context_, *data_.source, model_.schema)});
+                             binning_for_scale(context_, *data_.source, model_.schema)}));
   }
 
   Context& context_;
@@ -285,13 +288,18 @@ Model ensemble_member(const Model& whole, size_t index) {
     model.settings["monotonic_cst"] =
         format_list(features, [&](FeatureId id) { return text(signs[id]); });
   }
-  if (const Value listed = take(model.settings, "ordinal_features"); !is_none(listed)) {
-    const std::vector<double> ordinal = parse_list("ordinal_features", listed);
+  const auto places_of = [&](const char* name) {
+    const std::set<size_t> listed = listed_columns(whole.settings, name, width);
     std::vector<FeatureId> places;
     for (FeatureId place = 0; place < features.size(); ++place) {
-      if (std::ranges::count(ordinal, double(features[place])) > 0) places.push_back(place);
+      if (listed.contains(features[place])) places.push_back(place);
     }
-    model.settings["ordinal_features"] = format_integers(places);
+    return places;
+  };
+  if (!is_none(take(model.settings, "ordinal_features")))
+    model.settings["ordinal_features"] = format_integers(places_of("ordinal_features"));
+  for (const char* name : kTransformSettings) {
+    if (tree_family(model.family).takes_numbers) model.settings[name] = listing(places_of(name));
   }
   return model;
 }

@@ -73,6 +73,9 @@ class SchemaBuilder {
 
   void add(size_t column, ColumnSummary summary);
 
+  // For a table that was summarized before the job began. It replaces any summaries so far.
+  void copy_summaries(const SchemaBuilder& other) { columns_ = other.columns_; }
+
   // Joins the summaries of all the workers.
   InferredSchema finish(Communicator& workers) &&;
 

@@ -26,7 +26,8 @@ class SingleTreeFit final : public Fit {
 
   void run() override {
     Parameters findings = choose_pruning_folds(context_, job_, data_);
-    model_ = rank_rows(context_, job_, data_).model();
+    model_ = data_.transforms.narrow(rank_rows(context_, job_, data_).model());
+    if (tree_family(job_.family).takes_numbers) data_.transforms.record(model_->settings);
     model_->findings.merge(findings);
     record_pruning_scores(*model_);
     model_->settings.merge(data_.recorded);
@@ -54,6 +55,7 @@ Parameters single_tree_settings(const std::string& name, Parameters given, Goal 
     declared.push_back(*list);
     given.erase(list->name);
   }
+  if (family.takes_numbers) take_transform_settings(given, false, &declared);
   read_learner(family, given, goal.classes > 0, &declared);
   return given;
 }
@@ -65,7 +67,8 @@ std::unique_ptr<Fit> start_single_tree(Context& context, Job job) {
 Model candidate_splits(Context& context, Job job, const SharedArray<double>& shares) {
   if (shares.size() != job.training.rows()) fail("the shares do not match the table's rows.");
   const TreeData data(context, job, tree_family(job.family), "");
-  return rank_rows(context, job, data).candidates(select(shares, data.rows));
+  return data.transforms.narrow(
+      rank_rows(context, job, data).candidates(select(shares, data.rows)));
 }
 
 }  // namespace sapwood::train

@@ -42,7 +42,7 @@ Schema infer_schema(Communicator& workers, const TrainingSet& set, const RowMask
   SchemaBuilder builder(earlier ? *earlier : set.table->columns(), earlier ? kExtend : kNew,
                         set.name);
   set.table->summarize(rows, builder);
-  return std::move(builder).finish(workers).schema;
+  return set.table->widen(std::move(builder).finish(workers).schema);
 }
 
 std::shared_ptr<const Dataset> select_bins(const Context& context,

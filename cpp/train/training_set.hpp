@@ -52,6 +52,9 @@ class Table {
   // Adds a summary of the selected rows for each of the builder's columns that needs one.
   virtual void summarize(const RowMask& rows, SchemaBuilder& builder) = 0;
 
+  // The schema of the caller's columns, followed by any that the table derives from them.
+  virtual Schema widen(Schema inputs) const { return inputs; }
+
   // The selected rows, in the schema's columns. Throws for a column of another kind, unless
   // `any_kind` marks it. That has a flag for each feature, or none.
   virtual std::unique_ptr<TableSource> read(const RowMask& rows, const Schema& schema,
@@ -90,7 +93,8 @@ struct TrainingSet {
 // The rows whose weight is not 0. Throws if no worker has any.
 RowMask weighted_rows(Communicator& workers, const TrainingSet& set);
 
-// A Dataset's schema, or else that of the selected rows. It extends `earlier` if that is not null.
+// A Dataset's schema, or else that of the selected rows, with any derived columns. It extends
+// `earlier`, a model's schema, if that is not null.
 Schema infer_schema(Communicator& workers, const TrainingSet& set, const RowMask& rows,
                     const Schema* earlier = nullptr);
 

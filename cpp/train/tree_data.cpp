@@ -29,7 +29,7 @@ std::vector<FeatureId> ordinal_features(const Value& given, const std::string& n
   for (FeatureId id = 0; id < schema.features.size(); ++id) {
     if (schema.features[id].ordered) ids.push_back(id);
   }
-  if (!is_none(given)) ids = to_columns(parse_list(name, given), name, schema.features.size());
+  if (!is_none(given)) ids = to_columns(parse_list(name, given), name, schema.input_count());
   std::erase_if(ids, [&](FeatureId id) { return schema.features[id].levels.empty(); });
   return ids;
 }
@@ -116,24 +116,33 @@ TreeData::TreeData(Context& context, Job& job, const TreeFamily& family, const s
     extras.class_weights = class_weights.by_output(classes);
     class_weights = class_weights.zeros();
   }
+  const bool is_one_tree = job.family == family.name;
+  transforms = {context,
+                job.training,
+                {.settings = take_transform_settings(job.settings, !is_one_tree),
+                 .class_weights = class_weights,
+                 .monotonic_cst = value_of(job.settings, prefix + "monotonic_cst"),
+                 .for_one_tree = is_one_tree,
+                 .refusal = family.takes_numbers ? "" : std::string(family.name),
+                 .finds_dates = family.takes_numbers,
+                 .earlier = earlier,
+                 .warn = job.warn}};
   const TrainingSet set = class_weights.apply(job.training);
   rows = weighted_rows(workers, set);
   targets = code_targets(set, rows, classes);
   extras.folds = renumbered(std::move(job.folds), rows, set.rows());
 
   std::set<size_t> declared;
-  if (earlier) {
-    schema = earlier->schema;
-  } else {
-    using enum SchemaBuilder::Mode;
-    SchemaBuilder builder(set.table->columns(), family.keeps_declared_order ? kDeclared : kNew,
-                          set.name);
+  schema = transforms.schema();
+  if (family.keeps_declared_order && !earlier) {
+    SchemaBuilder builder(set.table->columns(), SchemaBuilder::Mode::kDeclared, set.name);
     set.table->summarize(rows, builder);
     InferredSchema inferred = std::move(builder).finish(workers);
-    schema = std::move(inferred.schema), declared = std::move(inferred.declared);
+    schema = set.table->widen(std::move(inferred.schema)), declared = std::move(inferred.declared);
   }
   if (family.column_setting == "monotonic_cst")
-    extras.monotone = take_monotone(job.settings, prefix, schema.features.size(), recorded);
+    extras.monotone = take_monotone(job.settings, prefix, schema.input_count(), recorded);
+  transforms.extend_signs(extras.monotone);
   if (family.column_setting == "ordinal_features") take_ordinal(job, prefix, declared, *this);
   for (const size_t id : declared) {  // such a learner has its own rules for ordered levels
     if (family.keeps_declared_order) schema.features.edit(id).ordered = false;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "classic/learner.hpp"
+#include "train/input_transforms.hpp"
 #include "train/validation_mode.hpp"
 
 namespace sapwood::train {
@@ -12,14 +13,15 @@ inline constexpr const char* kTreeDataSettings[] = {"class_weight", "monotonic_c
 
 struct TreeData {
   // Takes the settings that depend on the data, whose names begin with `prefix`, out of the job's.
-  // If the job has an earlier model, its columns and classes are kept.
+  // The job's table is widened. If the job has an earlier model, its columns and classes are kept.
   TreeData(Context& context, Job& job, const TreeFamily& family, const std::string& prefix,
            bool separates_class_weights = false);
 
   LabelledRows labelled_rows() const { return {*source, targets.raw()}; }
 
   RowMask rows;  // those that have weight
-  Schema schema;
+  InputTransforms transforms;
+  Schema schema;  // with the derived columns
   std::vector<Classes> classes;
   CodedTargets targets;
   std::unique_ptr<TableSource> source;

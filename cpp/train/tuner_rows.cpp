@@ -62,7 +62,7 @@ bool has_spread_variance(const TrainingSet& set) {
 std::shared_ptr<const Dataset> bin_sample(Context& context, const BoostingSetup& setup,
                                           const Subset& all, const RowMask& sampled) {
   Table& table = *all.set.table;
-  const Schema schema = infer_schema(context.communicator(), all.set, all.rows);
+  const Schema& schema = setup.transforms.schema();
   const auto binning = setup.binning_of_all_rows(context, *table.read(all.rows, schema), schema);
   const auto bins = std::make_shared<BinTable>(
       bins_on_host(context, *table.read(sampled, schema), *binning, setup.job.device));

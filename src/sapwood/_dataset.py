@@ -3,7 +3,8 @@
 import os
 import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn, Self, TypeAlias
@@ -12,13 +13,20 @@ import numpy as np
 
 from sapwood import _core
 from sapwood._dask import eager_on_dask
-from sapwood._settings import Value, checked_jobs, core_value
+from sapwood._settings import checked_jobs, core_value
+from sapwood._transform_settings import (
+    TRANSFORM_SETTINGS,
+    TransformColumns,
+    is_auto,
+    transform_settings,
+)
 from sapwood.data._alignment import require_aligned
 from sapwood.data._batches import Batches, MakeBatches
 from sapwood.data._columns import Array, Mask
 from sapwood.data._gpu import on_host_for
 from sapwood.data._related import RelatedReader, without_groups
-from sapwood.data._schema import Schema
+from sapwood.data._schema import Schema, SchemaFields
+from sapwood.data._source import Source
 from sapwood.data._table_reader import TableReader
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import (
@@ -53,10 +61,30 @@ class _Streaming(NamedTuple):
     """How a Dataset was made from batches."""
 
     make_batches: MakeBatches
-    options: dict[str, Value]
+    options: dict[str, Any]  # the arguments that become the core's settings
     cache: tuple[list[Path], int]  # the folders, and the memory limit
     threads: int | None
     related: dict[str, Any]  # the arguments groups and time
+
+
+class _KeptRows:
+    """The rows that have weight, as a table of the core's with no other rows."""
+
+    def __init__(
+        self,
+        reader: TableReader,
+        keep: Mask | None,
+        summarize: Callable[[_core.SchemaBuilder], None],
+        read: Callable[[Mask | None, SchemaFields], Source],
+    ) -> None:
+        self.columns, self.time_zone = reader.columns, reader.time_zone
+        self._keep, self._summarize, self._read = keep, summarize, read
+
+    def summarize(self, rows: None, builder: _core.SchemaBuilder) -> None:
+        self._summarize(builder)
+
+    def read(self, rows: None, fields: SchemaFields, any_kind: Sequence[bool]) -> Source:
+        return self._read(self._keep, fields)
 
 
 class Dataset:
@@ -81,9 +109,13 @@ class Dataset:
         As in a booster, which can leave its own `min_samples_bin` at the default.
     categorical_features : list of str, int or bool, optional
         As in a booster, which can leave its own `categorical_features` at the default.
+    calendar_features, text_features : "auto", bool, or list of str, int or bool, default="auto"
+        As in a booster, which can leave its own at the default. Each derived column takes a byte
+        for each row, and is not counted in `shape`.
     reference : Dataset, optional
-        Use this Dataset's bins and categories, in place of the three arguments above. The new
-        Dataset can then be the ``X_val`` of a fit on the reference, or warm-start a model of it.
+        Use this Dataset's bins, categories and derived columns, in place of the five arguments
+        above. The new Dataset can then be the ``X_val`` of a fit on the reference, or warm-start a
+        model of it.
     n_jobs : int, optional
         The number of threads. The default is every usable core.
 
@@ -117,6 +149,8 @@ class Dataset:
         max_bins: int = 255,
         min_samples_bin: int = 1,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         reference: "Dataset | None" = None,
         n_jobs: int | None = None,
     ) -> None:
@@ -125,12 +159,13 @@ class Dataset:
         (related := RelatedReader()).add(table, groups, time)
         table = without_groups(table, groups, time)
         vectors, keep = _read_vectors(table, split_targets(y), sample_weight, offset, qid, related)
-        options, like = _bin_options(max_bins, min_samples_bin, categorical_features, reference)
+        options = _bin_options(locals())
         reader = TableReader(table, categorical_features, "the reference")
-        fields = (like or reader.infer_schema(keep)).fields()
-        source, bins = reader.read(keep, fields), reference._binned if reference else None
+        rows = _KeptRows(reader, keep, partial(reader.summarize, keep), reader.read)
+        settings = options | transform_settings(options, table)
+        bins = reference._binned if reference else None
         self._binned = _core.Dataset(
-            options, fields, source, vectors, bins, checked_jobs(n_jobs), None
+            settings, rows, vectors, bins, None, checked_jobs(n_jobs), None
         )
         self._binned.named_columns = _named_columns(table)
 
@@ -146,6 +181,8 @@ class Dataset:
         max_bins: int = 255,
         min_samples_bin: int = 1,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         reference: "Dataset | None" = None,
         n_jobs: int | None = None,
     ) -> Self:
@@ -168,7 +205,9 @@ class Dataset:
             from one batch and about 50 bytes a row.
         groups, time : str or array-like, optional
             A column of each batch's X, by name, or the values of all the rows.
-        max_bins, min_samples_bin, categorical_features, reference, n_jobs
+        max_bins, min_samples_bin, categorical_features, calendar_features, text_features
+            As in `Dataset`.
+        reference, n_jobs
             As in `Dataset`. A reference must itself be from batches.
 
         Examples
@@ -182,19 +221,24 @@ class Dataset:
         >>> model.predict(data).shape
         (2000,)
         """
-        options, like = _bin_options(max_bins, min_samples_bin, categorical_features, reference)
+        options = _bin_options(locals())
+        like = Schema.of(reference._binned) if reference else None
         if reference is not None and reference._streamed is None:
             raise ValueError("reference must itself be from batches, since its bins go on disk.")
         cache = folders_of(cache_dir), bytes_of(memory_limit)
         related = {"groups": groups, "time": time}
         streaming = _Streaming(make_batches, options, cache, checked_jobs(n_jobs), related)
-        return cls._of_batches(
-            Batches(make_batches, categorical_features, like, related), streaming, reference
-        )
+        settings_for = partial(transform_settings, options)
+        batches = Batches(make_batches, categorical_features, like, related, settings_for)
+        return cls._of_batches(batches, streaming, reference)
 
     @classmethod
     def _of_batches(
-        cls, batches: Batches, streaming: _Streaming, reference: "Dataset | None"
+        cls,
+        batches: Batches,
+        streaming: _Streaming,
+        reference: "Dataset | None",
+        earlier: _core.Model | None = None,
     ) -> Self:
         (_, options, cache, threads, _), given = streaming, batches.vectors
         offset = np.column_stack(given["offset"]) if "offset" in given else None
@@ -203,29 +247,34 @@ class Dataset:
             require_cells(batches.table), given["y"], weights, offset, qid, batches.related
         )
         dataset = cls.__new__(cls)
-        dataset._vectors, vectors = _by_argument(vectors), []
-        source = batches.source(keep, cache[1] * 3 // 4 // _SAMPLE_BYTES, threads)
+        dataset._vectors = _by_argument(vectors)
+        per_pass = cache[1] * 3 // 4 // _SAMPLE_BYTES
+        read = partial(batches.read, columns_per_pass=per_pass, n_jobs=threads)
+        rows = _KeptRows(batches.reader, keep, batches.summarize, read)
+        settings = options | batches.settings
         bins = reference._binned if reference else None
-        dataset._binned = _core.Dataset(
-            options, batches.schema.fields(), source, [], bins, threads, cache
-        )
+        dataset._binned = _core.Dataset(settings, rows, vectors, bins, earlier, threads, cache)
         dataset._binned.named_columns = _named_columns(batches.table)
         dataset._streamed, dataset._streaming = batches.unchecked(), streaming
         return dataset
 
     def _binned_like(self, model: _core.Model, reference: "Dataset | None" = None) -> Self:
-        """For a warm start: bins the batches again if the model's schema differs from theirs."""
+        """For a warm start: bins the batches again if the model's columns differ from theirs."""
         if self._streamed is None:
             return self
         origins = model.origins()
-        if (self._binned.schema(), self._binned.origins()) == (model.schema(), origins):
+        is_alike = (self._binned.schema(), self._binned.origins()) == (model.schema(), origins)
+        if is_alike and self._binned.has_transforms_of(model):
             return self
         like = Schema.from_fields(*model.schema())
-        batches = Batches(self._streaming.make_batches, None, like, self._streaming.related)
+        make_batches, *_, related = self._streaming
+        batches = Batches(
+            make_batches, None, like, related, lambda _: dict.fromkeys(TRANSFORM_SETTINGS, "auto")
+        )
         if reference is None and batches.has_new_levels:
             return self  # the fit decides whether new levels are allowed
         batches.reader.hold_as_doubles(i for i, origin in enumerate(origins) if origin == 0)
-        return self._of_batches(batches, self._streaming, reference)
+        return self._of_batches(batches, self._streaming, reference, None if reference else model)
 
     @classmethod
     def from_parquet(
@@ -244,6 +293,8 @@ class Dataset:
         max_bins: int = 255,
         min_samples_bin: int = 1,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         reference: "Dataset | None" = None,
         n_jobs: int | None = None,
     ) -> Self:
@@ -265,8 +316,10 @@ class Dataset:
             argument names, but for a pandas index.
         sample_weight, groups, time, offset, qid : str, optional
             The columns that hold these. There may be a list of offsets, one for each raw score.
-        cache_dir, memory_limit, max_bins, min_samples_bin, categorical_features, reference, n_jobs
+        cache_dir, memory_limit, reference, n_jobs
             As in `from_batches`. The reader also holds a page of each column.
+        max_bins, min_samples_bin, categorical_features, calendar_features, text_features
+            As in `Dataset`.
 
         Examples
         --------
@@ -289,6 +342,8 @@ class Dataset:
             max_bins=max_bins,
             min_samples_bin=min_samples_bin,
             categorical_features=categorical_features,
+            calendar_features=calendar_features,
+            text_features=text_features,
             reference=reference,
             n_jobs=n_jobs,
         )
@@ -381,25 +436,22 @@ def _by_argument(vectors: Sequence[Any]) -> dict[str, Array]:
     return {name: np.column_stack(x) if x[1:] else x[0] for name, x in found.items()}
 
 
-def _bin_options(
-    max_bins: Any, min_samples_bin: Any, categorical_features: Any, reference: Any
-) -> tuple[dict[str, Value], Schema | None]:
-    """The core's binning settings, and the reference's schema if there is a reference."""
-    given = {"max_bins": max_bins, "min_samples_bin": min_samples_bin}
-    options = {name: core_value(name, value) for name, value in given.items()}
+def _bin_options(arguments: dict[str, Any]) -> dict[str, Any]:
+    """The arguments that become the core's settings, checked as far as they can be with no rows."""
+    options = {name: core_value(name, arguments[name]) for name in ("max_bins", "min_samples_bin")}
     _core.check_settings(_core.BOOSTING_FAMILY, "regression", options)  # before any long read
-    if reference is None:
-        return options, None
-    if (
+    transforms = {name: arguments[name] for name in TRANSFORM_SETTINGS}
+    if (reference := arguments["reference"]) is not None and (
         not isinstance(reference, Dataset)
-        or (max_bins, min_samples_bin) != (255, 1)
-        or categorical_features is not None
+        or tuple(options.values()) != (255, 1)
+        or arguments["categorical_features"] is not None
+        or not all(map(is_auto, transforms.values()))
     ):
         raise ValueError(
-            "reference must be a Dataset, and takes the place of max_bins, min_samples_bin "
-            "and categorical_features."
+            "reference must be a Dataset, and takes the place of max_bins, min_samples_bin, "
+            "categorical_features, calendar_features and text_features."
         )
-    return options, Schema.of(reference._binned)
+    return options | transforms
 
 
 def bytes_of(limit: Any) -> int:

@@ -20,6 +20,7 @@ from sapwood._dask import eager_on_dask, lazy_on_dask
 from sapwood._model import Fitted, Task
 from sapwood._one_row import predict_by_table
 from sapwood._settings import Seed
+from sapwood._transform_settings import transform_arguments
 from sapwood._validation import with_splitter
 from sapwood.data._schema import marked_columns
 from sapwood.data._targets import Doubles
@@ -116,7 +117,7 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
 
     @classmethod
     def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
-        arguments = dict(fitted.settings)
+        arguments = fitted.settings | transform_arguments(fitted)
         if (text := arguments.get("class_weight")) is not None:
             arguments["class_weight"] = class_weight_from(text, fitted.classes)
         return arguments | {"categorical_features": fitted.schema.number_categories()}

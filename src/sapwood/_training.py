@@ -13,6 +13,7 @@ from sapwood._class_weights import given_class_weights, recorded_class_weight
 from sapwood._constraints import id_position, interaction_text, monotone_text
 from sapwood._model import Fitted
 from sapwood._settings import Value, checked_jobs, core_seed, core_value
+from sapwood._transform_settings import TRANSFORM_SETTINGS, transform_settings, with_those_of_tree
 from sapwood._validation import is_splitter, validation_word
 from sapwood.data._columns import Array, Mask
 from sapwood.data._schema import Schema, marked_columns
@@ -34,7 +35,7 @@ _COLUMN_SETTINGS: dict[str, Callable[[Any, Table], Value]] = {
 
 # The arguments that Python acts on, or that need the rows.
 _NOT_SCALAR = {"categorical_features", "class_weight", "estimator", "task", *_COLUMN_SETTINGS}
-_NOT_SCALAR |= {"device", "max_time", "n_jobs", "verbose", "warm_start"}
+_NOT_SCALAR |= {"device", "max_time", "n_jobs", "verbose", "warm_start", *TRANSFORM_SETTINGS}
 
 
 class Job(NamedTuple):
@@ -121,7 +122,10 @@ def make_job(
     lenient = earlier is not None and not earlier.is_booster
     job = _with_class_weight(job, arguments.get("class_weight"), lenient)
     prefix = "" if tree is None else "estimator__"
-    return job._replace(settings={**settings, **{prefix + k: x for k, x in job.settings.items()}})
+    own = {name: getattr(estimator, name) for name in argument_defaults(estimator)}
+    transforms = transform_settings(with_those_of_tree(own, arguments) if prefix else own, table)
+    prefixed = {prefix + name: x for name, x in job.settings.items()}
+    return job._replace(settings={**settings, **transforms, **prefixed})
 
 
 def coded_targets(

@@ -67,6 +67,8 @@ class OutOfCore:
                 max_bins=estimator.max_bins,
                 min_samples_bin=estimator.min_samples_bin,
                 categorical_features=rows.schema().number_categories(),
+                calendar_features=estimator.calendar_features,
+                text_features=estimator.text_features,
                 n_jobs=estimator.n_jobs,
             )
         if validation is not None:

@@ -16,7 +16,7 @@ from sapwood.data._columns import Array, Mask
 from sapwood.data._gpu import on_host_for
 from sapwood.data._objects import interned
 from sapwood.data._related import RelatedReader, is_name, without_groups
-from sapwood.data._schema import Schema
+from sapwood.data._schema import Schema, SchemaFields
 from sapwood.data._source import Source
 from sapwood.data._table_reader import TableReader
 from sapwood.data._tables import Table, open_table, table_of_parts
@@ -39,6 +39,7 @@ class Batches:
     """If `like` is given, the columns are read in that schema, and none is inferred.
 
     `related` may have the groups and the time of all the batches, by name or as arrays.
+    `settings_for` gives the core's settings of the derived columns, once the columns are known.
     """
 
     def __init__(
@@ -47,6 +48,7 @@ class Batches:
         categorical_features: Any,
         like: Schema | None,
         related: Mapping[str, Any],
+        settings_for: Callable[[Table], Mapping[str, Any]],
     ) -> None:
         if not callable(make_batches):
             raise TypeError(
@@ -60,7 +62,9 @@ class Batches:
             raise ValueError("make_batches() gave no rows.")
         heading, shape = table_of_parts("X", 0, first.part, self._parts), _shape_of(first)
         self.reader = reader = TableReader(heading, categorical_features, "the Dataset")
-        reader.begin(builder := reader.new_builder(like))
+        self.settings = settings_for(heading)
+        self._summaries = builder = reader.new_builder(like, self.settings)
+        reader.begin(builder)
         found, rows = [], 0
         batches, first = chain([first], batches), None
         for batch in batches:
@@ -90,17 +94,22 @@ class Batches:
         self.table = reader.table = replace(heading, rows=rows)
         self.related.add(self.table, **{k: x for k, x in related.items() if not is_name(x)})
         reader.join_parts(builder)
-        inferred = Schema.from_fields(*builder.finish())
-        self.schema = like or inferred
-        self.has_new_levels = inferred != self.schema
+        self.has_new_levels = like is not None and Schema.from_fields(*builder.finish()) != like
 
-    def source(self, keep: Mask | None, columns_per_pass: int, n_jobs: int | None) -> Source:
+    def summarize(self, builder: _core.SchemaBuilder) -> None:
+        """Gives the builder what the first pass found in the rows that have weight."""
+        builder.copy_summaries(self._summaries)
+
+    def read(
+        self, keep: Mask | None, fields: SchemaFields, columns_per_pass: int, n_jobs: int | None
+    ) -> Source:
+        self._schema = self._like or Schema.from_fields(*fields)
         inner = (
-            self.schema.match(self.table, "the reference", keep)
+            self._schema.match(self.table, "the reference", keep)
             if self.has_new_levels
-            else self.reader.read(keep, self.schema.fields())
+            else self.reader.read(keep, fields)
         )
-        return _CheckedSource(inner, self.schema, columns_per_pass, n_jobs)
+        return _CheckedSource(inner, self._schema, columns_per_pass, n_jobs)
 
     def unchecked(self) -> Table:
         """The table, with no reference to this object and so none to its copy of the targets."""
@@ -125,7 +134,7 @@ class Batches:
                     map(_are_equal, (x[rows] for x in columns), now)
                 ):
                     _raise_changed(f"{name} is not what it was in {part.argument}")
-            known = self.schema
+            known = self._schema
             if not self._like and any(x.levels for x in known.features):
                 weights = vectors.get("sample_weight")
                 keep = weights[0] > 0 if weights else None

@@ -6,7 +6,7 @@ rows in that schema's columns.
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product, starmap
@@ -53,13 +53,16 @@ class TableReader:
 
     def infer_schema(self, keep: Mask | None, earlier: Schema | None = None) -> Schema:
         """For one worker. An `earlier` schema gains any new categories."""
-        builder = self.new_builder(earlier)
+        builder = self.new_builder(earlier, {})
         self.summarize(keep, builder)
         return Schema.from_fields(*builder.finish())
 
-    def new_builder(self, earlier: Schema | None) -> _core.SchemaBuilder:
+    def new_builder(
+        self, earlier: Schema | None, settings: Mapping[str, Any]
+    ) -> _core.SchemaBuilder:
+        """`settings` are the core's, and may say which text is free text."""
         columns = earlier.fields() if earlier else self.columns()
-        return _core.SchemaBuilder(columns, earlier is not None, self.table.argument)
+        return _core.SchemaBuilder(columns, earlier is not None, self.table.argument, settings)
 
     def summarize(self, keep: Mask | None, builder: _core.SchemaBuilder) -> None:
         self.begin(builder)

@@ -14,6 +14,7 @@ from sapwood._model import Fitted, register_estimator
 from sapwood._scoring import accuracy, r_squared
 from sapwood._settings import Seed
 from sapwood._tasks import Classifier, Regressor, labels_of, probabilities_of
+from sapwood._transform_settings import TransformColumns
 from sapwood.data._gpu import on_gpu_of, on_host_for
 from sapwood.data._targets import Doubles
 from sapwood.ensemble._ensemble import Ensemble, tree_argument
@@ -70,6 +71,8 @@ class AdaBoostClassifier(_AdaBoost, Classifier):
         n_estimators: int = 50,
         learning_rate: float = 1.0,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -138,6 +141,8 @@ class AdaBoostRegressor(_AdaBoost, Regressor):
         learning_rate: float = 1.0,
         loss: Literal["linear", "square", "exponential"] = "linear",
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,

@@ -12,6 +12,7 @@ from sapwood._docstrings import document_parameters
 from sapwood._model import register_estimator
 from sapwood._settings import Seed
 from sapwood._tasks import Classifier, Regressor
+from sapwood._transform_settings import TransformColumns
 from sapwood._validation import ValidationWord
 from sapwood.data._training_set import TrainingSet
 from sapwood.ensemble._ensemble import Ensemble, tree_argument
@@ -43,6 +44,8 @@ class _Bagging(Ensemble):
         validation: ValidationWord = "auto",
         warm_start: bool = False,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,

@@ -14,6 +14,7 @@ from sapwood._model import Fitted, register_estimator
 from sapwood._scoring import accuracy, r_squared, read_for_score
 from sapwood._settings import Seed
 from sapwood._tasks import Classifier, Regressor, logarithm
+from sapwood._transform_settings import TransformColumns
 from sapwood._validation import Validation
 from sapwood.data._gpu import on_gpu_of, on_host
 from sapwood.data._targets import Doubles, labels_at
@@ -92,6 +93,8 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
         monotonic_cst: Monotone = None,
         interaction_cst: Interactions = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         early_stopping: bool = False,
         n_iter_no_change: int = 10,
         validation: Validation = "auto",
@@ -208,6 +211,8 @@ class GradientBoostingClassifier(GradientBoosting, Classifier):
         monotonic_cst: Monotone = None,
         interaction_cst: Interactions = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         early_stopping: bool = False,
         n_iter_no_change: int = 10,
         validation: Validation = "auto",

@@ -7,6 +7,7 @@ from sapwood._docstrings import document_parameters
 from sapwood._model import register_estimator
 from sapwood._settings import Seed
 from sapwood._tasks import Classifier, Regressor
+from sapwood._transform_settings import TransformColumns
 from sapwood._validation import Validation
 from sapwood.ensemble._cascade import Cascade
 
@@ -43,6 +44,8 @@ class DeepForestClassifier(Cascade, Classifier):
         input_shape: Sequence[int] | None = None,
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -79,6 +82,8 @@ class DeepForestRegressor(Cascade, Regressor):
         pooling: int = 1,
         input_shape: Sequence[int] | None = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,

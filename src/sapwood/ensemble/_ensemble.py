@@ -18,6 +18,7 @@ from sapwood._estimator import TreeEstimator
 from sapwood._model import ESTIMATOR_CLASSES, Fitted, estimator_of
 from sapwood._settings import Value, checked_verbose, core_value
 from sapwood._training import argument_defaults, core_settings, make_job, warn_of_unused
+from sapwood._transform_settings import transform_arguments
 from sapwood._validation import Fold, folds_of, is_splitter
 from sapwood.data._columns import Mask
 from sapwood.data._targets import Doubles
@@ -135,7 +136,7 @@ class Ensemble(TreeEstimator):
     @classmethod
     def _arguments_of(cls, fitted: Fitted) -> dict[str, Any]:
         own = {k: x for k, x in fitted.settings.items() if k in inspect.signature(cls).parameters}
-        return own | {"estimator": cls._tree_of(fitted)}
+        return own | transform_arguments(fitted) | {"estimator": cls._tree_of(fitted)}
 
     def _finish(self, fit: _core.Fit, training: TrainingSet | None = None) -> None:
         """Adopts the model. There is no `training` if the fit was interrupted."""

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 
 from sapwood import _core
 from sapwood._model import ESTIMATOR_CLASSES, Fitted
+from sapwood._transform_settings import TRANSFORM_SETTINGS, transform_arguments
 from sapwood.data._gpu import on_host_for
 from sapwood.data._training_set import TrainingSet
 from sapwood.ensemble._ensemble import Ensemble
@@ -67,8 +68,9 @@ class Forest(Ensemble):
             "n_jobs",
             "random_state",
             "validation",
+            *TRANSFORM_SETTINGS,
         }
-        return own | {name: tree[name] for name in sorted(of_trees)}
+        return own | transform_arguments(fitted) | {name: tree[name] for name in sorted(of_trees)}
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

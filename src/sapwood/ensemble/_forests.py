@@ -7,6 +7,7 @@ from sapwood._docstrings import document_parameters
 from sapwood._model import register_estimator
 from sapwood._settings import Seed
 from sapwood._tasks import Classifier, Regressor
+from sapwood._transform_settings import TransformColumns
 from sapwood._validation import ValidationWord
 from sapwood.ensemble._forest_base import Forest
 from sapwood.ensemble._out_of_bag import (
@@ -57,6 +58,8 @@ class RandomForestClassifier(Forest, Classifier):
         ccp_alpha: float = 0.0,
         monotonic_cst: Sequence[int] | Mapping[str, int] | None = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -100,6 +103,8 @@ class RandomForestRegressor(Forest, Regressor):
         ccp_alpha: float = 0.0,
         monotonic_cst: Sequence[int] | Mapping[str, int] | None = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -148,6 +153,8 @@ class ExtraTreesClassifier(Forest, Classifier):
         ccp_alpha: float = 0.0,
         monotonic_cst: Sequence[int] | Mapping[str, int] | None = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,
@@ -193,6 +200,8 @@ class ExtraTreesRegressor(Forest, Regressor):
         ccp_alpha: float = 0.0,
         monotonic_cst: Sequence[int] | Mapping[str, int] | None = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         n_jobs: int | None = None,
         random_state: Seed = None,
         verbose: int = 0,

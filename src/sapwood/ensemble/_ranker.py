@@ -13,6 +13,7 @@ from sapwood._losses import evaluate
 from sapwood._model import register_estimator
 from sapwood._settings import Seed
 from sapwood._training import coded_targets
+from sapwood._transform_settings import TransformColumns
 from sapwood._validation import Validation
 from sapwood.data._alignment import require_aligned
 from sapwood.data._targets import Doubles
@@ -91,6 +92,8 @@ class GradientBoostingRanker(GradientBoosting):
         monotonic_cst: Monotone = None,
         interaction_cst: Interactions = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         early_stopping: bool = False,
         n_iter_no_change: int = 10,
         validation: Validation = "auto",

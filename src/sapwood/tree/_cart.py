@@ -12,6 +12,7 @@ from sapwood._docstrings import Argument, document_parameters
 from sapwood._model import register_estimator
 from sapwood._settings import Seed
 from sapwood._tasks import Classifier, Regressor
+from sapwood._transform_settings import TransformColumns
 from sapwood._validation import Validation
 from sapwood.tree._cart_base import CART
 
@@ -63,6 +64,8 @@ class DecisionTreeClassifier(CART, Classifier):
         max_surrogates: int = 0,
         monotonic_cst: Sequence[int] | Mapping[str, int] | None = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = False,
+        text_features: TransformColumns = False,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_arguments(locals())
@@ -116,6 +119,8 @@ class DecisionTreeRegressor(CART, Regressor):
         max_surrogates: int = 0,
         monotonic_cst: Sequence[int] | Mapping[str, int] | None = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = False,
+        text_features: TransformColumns = False,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_arguments(locals())

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from sapwood._docstrings import document_parameters
 from sapwood._model import Fitted, register_estimator
 from sapwood._tasks import Classifier, Regressor
+from sapwood._transform_settings import TransformColumns
 from sapwood.tree._base import SingleTree
 
 
@@ -50,6 +51,8 @@ class CHAIDClassifier(_CHAID, Classifier):
         ordinal_features: Sequence[str] | Sequence[int] | None = None,
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = False,
+        text_features: TransformColumns = False,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_arguments(locals())
@@ -82,6 +85,8 @@ class CHAIDRegressor(_CHAID, Regressor):
         max_bins: int = 10,
         ordinal_features: Sequence[str] | Sequence[int] | None = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = False,
+        text_features: TransformColumns = False,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_arguments(locals())

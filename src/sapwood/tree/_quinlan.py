@@ -11,6 +11,7 @@ from sapwood._docstrings import document_parameters
 from sapwood._model import register_estimator
 from sapwood._tasks import Classifier
 from sapwood._training import warn_of_unused
+from sapwood._transform_settings import TransformColumns
 from sapwood.data._columns import Kind, Numbers
 from sapwood.data._tables import Table
 from sapwood.data._training_set import TrainingSet
@@ -105,6 +106,8 @@ class C45Classifier(SingleTree, Classifier):
         subtree_raising: bool = True,
         class_weight: Mapping[Any, float] | Literal["balanced"] | None = None,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
+        calendar_features: TransformColumns = False,
+        text_features: TransformColumns = False,
         n_jobs: int | None = None,
     ) -> None:
         self._keep_arguments(locals())
@@ -119,8 +122,8 @@ class C45Classifier(SingleTree, Classifier):
         fitted = self._require_fitted()
         if not fitted.settings["prune"]:
             warn_of_unused(self, ["confidence", "subtree_raising"], "prune is False")
-        if crowded := fitted.model.history().get("crowded_features"):
-            names = [fitted.schema.features[int(place)].name for place in crowded]
+        columns, crowded = fitted.schema.features, fitted.model.history().get("crowded_features")
+        if names := [columns[int(place)].name for place in crowded or () if place < len(columns)]:
             warn(
                 f"C4.5 cannot split on {', '.join(map(repr, names[:5]))}, because it cuts only "
                 "between values that are over 0.00001 apart. Scale such columns up."
