@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/folded_text.hpp"
+#include "table/time_text.hpp"
 
 namespace sapwood::train {
 namespace {
@@ -40,11 +41,12 @@ struct Shape {
   size_t words = 0, letters = 0, digits = 0;
 };
 
-// The first kManySentences that are sentences.
+// The first kManySentences that are sentences. A date in full can have as many words.
 std::vector<size_t> find_sentences(std::span<const std::string> levels) {
   std::vector<size_t> found;
   for (size_t i = 0; i < levels.size() && found.size() < kManySentences; ++i) {
-    if (Shape(levels[i]).is_sentence()) found.push_back(i);
+    if (Shape(levels[i]).is_sentence() && !parse_time(levels[i], DateOrder::kUnknown))
+      found.push_back(i);
   }
   return found;
 }
