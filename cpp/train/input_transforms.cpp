@@ -144,7 +144,8 @@ InputTransforms::InputTransforms(Context& context, TrainingSet& set, const Reque
 void InputTransforms::fit(Context& context, TrainingSet& set, const Request& request) {
   recorded_ = settings_for(request);
   Detection detection = detection_for(recorded_, set.table->columns().features.size());
-  detection.dates.any = request.finds_dates;
+  const bool is_asked = !request.for_one_tree || recorded_[kCalendarSetting] != Value(false);
+  detection.dates.any = request.finds_dates && is_asked;
   TrainingSet own = counted(set, request);
   schema_ = detect_kinds(context.communicator(), own, detection);
   set.table = own.table;
