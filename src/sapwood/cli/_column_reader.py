@@ -100,7 +100,8 @@ class ColumnReader:
         if found := self._time_kind(text.levels):
             return self._times(*found)
         if (level := telling_level(text, text.levels)) is None:
-            return text if self._is_typed else self._merged_spellings(text)
+            text = text if self._is_typed else self._merged_spellings(text)
+            return replace(text, type_name="text")  # which training may find to be free text
         if not self._is_typed:
             self._refuse(bad_rows[0], Kind.NUMBER)
         raise ValueError(

@@ -7,7 +7,7 @@ prediction can tell whether a file also holds the target.
 
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -73,6 +73,7 @@ class ExpectedColumns(NamedTuple):
     targets: int
     # Sapwood 0.1 merged all spellings, ignored PM and zone names, and read 55 as 2055.
     is_legacy: bool = False
+    plain_text: Collection[str] = ()  # in training, the text that is not declared to be categories
 
     def file_positions(self) -> list[int] | None:
         """The features' positions in the training file, if that file had no header."""
@@ -173,18 +174,21 @@ def _table_rows(
         names = [f"{'unused' if x in aside else 'column'}_{x}" for x in used]
     if streams and isinstance(source, ParquetTable):
         are_empty: list[bool] = []
+        plain_text: set[str] = set()
 
         # Inferring a kind needs all of a column's cells, so load one column at a time.
         def feature(position: int) -> Feature:
             column = read(position)
             are_empty.append(column.is_empty())
+            if column.type_name == "text":
+                plain_text.add(source.names[position])
             if isinstance(column, Categories):
                 return Feature(source.names[position], column.kind, column.levels, column.ordered)
             return Feature(source.names[position], column.kind, date_order=column.date_order)
 
         labels = _read_all(read, targets)
         schema = Schema(_read_all(feature, used), named=True, was_empty=are_empty.__getitem__)
-        expected = ExpectedColumns(schema, [], len(targets))
+        expected = ExpectedColumns(schema, [], len(targets), plain_text=plain_text)
         return _rows_with_roles(
             source, dialect, roles, _stream(expected, source, dialect, used), labels
         )
@@ -294,11 +298,12 @@ def _table_like(
             return _unused(raw)
         reader = ColumnReader(raw, positions[index], dialect, is_legacy=expected.is_legacy)
         try:
-            return reader.like(feature)
+            column = reader.like(feature)
         except ValueError:
             if not (was_empty and was_empty(index)):
                 raise
             return _unused(raw, np.nan)
+        return replace(column, type_name="text") if feature.name in expected.plain_text else column
 
     raw, is_by_position = raw.only(positions), expected.file_positions() is not None
     columns = _read_all(read, range(len(positions)))
