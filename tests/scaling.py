@@ -51,6 +51,7 @@ def fits():
     grades = {"X": X, "y": np.digitize(y, [0, 1, 2])}
     matrix = np.c_[rng.normal(size=(ROWS, 20)), X["size"]].astype(np.float32)
     worst = sapwood.Metric(max_error, higher_is_better=False)
+    noise = np.random.default_rng(3).normal(size=ROWS)
     few = {"n_estimators": 6, "random_state": 3}
     stops = {"early_stopping": True, "learning_rate": 0.7, "n_iter_no_change": 3}
     return {
@@ -77,6 +78,10 @@ def fits():
             {"X": X.astype({"town": TOWNS}), "y": y},
         ),
         "validation": (Regressor(metrics=["r2", "loss"], **stops), numbers | validation),
+        "widths by town": (
+            Regressor(**few),
+            numbers | {"X_val": X, "y_val": y + (X["town"] == "Ayr").to_numpy(bool) * 9 * noise},
+        ),
         "hold-out": (Classifier(metrics="roc_auc", **stops), {"X": X, "y": y > 1}),
         "groups": (Regressor(**stops), numbers | weights | {"groups": X["shop"]}),
         "time": (Regressor(**stops), numbers | {"time": X["day"].dt.strftime("%Y-%m-%d")}),

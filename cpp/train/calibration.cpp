@@ -1,37 +1,138 @@
 #include "train/calibration.hpp"
 
+#include <deque>
+
+#include "base/radix_sort.hpp"
+#include "base/random.hpp"
 #include "learn/device.hpp"
 #include "model/fields.hpp"
 #include "model/file.hpp"
-#include "serve/inputs.hpp"
 #include "train/error_bands.hpp"
+#include "train/error_scale.hpp"
+#include "train/input_transforms.hpp"
+#include "train/setting_text.hpp"
 
 namespace sapwood::train {
 namespace {
 
 constexpr size_t kScaleBins = 64;
 
-}  // namespace
+// So that a weight, as a share of the largest, can be squared, and held in a float.
+constexpr double kMinWeight = 1e-30;
 
-Calibration calibrate(Context& context, const HeldOutPredictions& held) {
-  Communicator& workers = context.communicator();
-  std::vector<std::vector<HeldOutError>> by_output;
-  for (const auto& [set, rows, own] : held.folds) {
-    const TrainingSet all = gather_targets(workers, select_targets(set, rows));
-    const SharedArray<double> predicted = gather(workers, own);
-    by_output.resize(all.targets.size());
-    for (size_t i = 0; i < predicted.size(); ++i) {
-      const size_t row = i / by_output.size(), k = i % by_output.size();
-      const double error = all.targets[k].values[row] - predicted[i];
-      if (std::isfinite(error)) by_output[k].push_back({predicted[i], error, all.weight(row)});
+// A larger error, from a fit that has diverged, could overflow when it is scaled and widened.
+constexpr double kMaxError = 1e250;
+
+// The rows of one time share a period.
+std::vector<uint32_t> periods_of(std::span<const uint32_t> times) {
+  std::vector<uint32_t> sorted(times.begin(), times.end()), periods;
+  radix_sort(sorted, [](uint32_t time) { return uint64_t{time}; });
+  std::vector<uint32_t> starts;
+  for (size_t period = 1; period < kPeriods && !sorted.empty(); ++period)
+    starts.push_back(sorted[period * sorted.size() / kPeriods]);
+  for (const uint32_t time : times)
+    periods.push_back(uint32_t(std::ranges::upper_bound(starts, time) - starts.begin()));
+  return periods;
+}
+
+// The rows of each fold in turn, and within a fold those of each worker.
+HeldOutErrors gather_errors(Communicator& workers, const HeldOutPredictions& held) {
+  const size_t targets = held.folds[0].set.targets.size();
+  std::vector<std::vector<double>> predicted(targets), errors(targets);
+  std::vector<double> weights;
+  std::vector<uint32_t> groups, times;
+  for (const HeldOutPredictions::Fold& fold : held.folds) {
+    const TrainingSet set = gather_targets(workers, select_targets(fold.set, fold.rows));
+    const SharedArray<double> all = gather(workers, fold.predicted);
+    for (size_t row = 0; row < set.rows(); ++row) {
+      for (size_t k = 0; k < targets; ++k) {
+        predicted[k].push_back(all[row * targets + k]);
+        errors[k].push_back(set.targets[k].values[row] - predicted[k].back());
+      }
+      weights.push_back(set.weight(row));
+      if (set.groups) groups.push_back((*set.groups)[row]);
+      if (set.time) times.push_back((*set.time)[row]);
     }
   }
-  Calibration calibration;
-  for (uint32_t k = 0; k < by_output.size(); ++k) {
-    if (by_output[k].empty()) return {};
-    std::ranges::move(error_bands(by_output[k], k), std::back_inserter(calibration.bands));
+  const double heaviest = std::ranges::max(weights);
+  for (double& weight : weights) weight = std::max(weight / heaviest, kMinWeight);
+  HeldOutErrors gathered{{}, std::move(weights), numbered_as_seen(groups), periods_of(times)};
+  for (size_t k = 0; k < targets; ++k)
+    gathered.targets.push_back({std::move(predicted[k]), std::move(errors[k])});
+  return gathered;
+}
+
+RowMask finite_rows(const HeldOutErrors& all) {
+  RowMask rows(all.rows(), 1);
+  for (const TargetErrors& target : all.targets) {
+    for (size_t row = 0; row < rows.size(); ++row)
+      rows[row] &= std::abs(target.errors[row]) < kMaxError;
   }
-  return calibration;
+  return rows;
+}
+
+// Leaves about this fraction of the selected rows.
+RowMask sample_of(RowMask rows, double fraction) {
+  const RowSample sample = row_sample(random_key(0, Purpose::kIntervalScale), fraction);
+  for (RowId row = 0; row < rows.size(); ++row) rows[row] &= sample.draws(row);
+  return rows;
+}
+
+// They have been read once, so only a column that the model ignores can be of another kind.
+std::unique_ptr<TableSource> read_predicted_rows(const TrainingSet& set, const RowMask& rows,
+                                                 const Schema& schema) {
+  return set.table->read(rows, schema, std::vector(schema.features.size(), true));
+}
+
+BinTable bins_of(Context& context, const HeldOutPredictions& held, const TrainingSet& set,
+                 const RowMask& rows) {
+  if (set.bins) return gather_table(context, *select_bins(context, set.bins, rows)->table);
+  const auto source = read_predicted_rows(set, rows, held.binning->schema);
+  return gather_table(context, bins_on_host(context, *source, *held.binning, held.device));
+}
+
+// The bins of the `sampled` rows, which are numbered as gather_errors gives them.
+BinTable gather_bins(Context& context, const HeldOutPredictions& held, const RowMask& sampled) {
+  std::deque<BinTable> tables;
+  std::deque<std::vector<RowId>> every_row;
+  std::vector<BinTable::Selection> parts;
+  size_t first = 0;
+  for (const auto& [set, rows, predicted] : held.folds) {
+    const std::vector<RowId> own = selected_rows(rows, set.rows());
+    const auto [before, all] = context.communicator().exclusive_scan(own.size());
+    RowMask mask(set.rows());
+    for (size_t i = 0; i < own.size(); ++i) mask[own[i]] = sampled[first + before + i];
+    first += all;
+    const BinTable& table = tables.emplace_back(bins_of(context, held, set, mask));
+    parts.push_back({&table, every_row.emplace_back(selected_rows({}, table.rows()))});
+  }
+  return {context, parts};
+}
+
+}  // namespace
+
+// Each worker fits the same scale to the same gathered rows, which is quicker than sharing the
+// work.
+Calibration calibrate(Context& context, const HeldOutPredictions& held) {
+  if (held.folds.empty()) return {};
+  const HeldOutErrors all = gather_errors(context.communicator(), held);
+  const RowMask finite = finite_rows(all);
+  const auto count = static_cast<size_t>(std::ranges::count(finite, 1));
+  if (count == 0) return {};
+  if (held.binning && count >= kMinScaleRows) {
+    const size_t most = max_scale_rows(*held.binning, all.targets.size());
+    const RowMask sampled = sample_of(finite, double(most) / double(count));
+    HeldOutErrors sample = select(all, sampled);
+    BinTable bins = gather_bins(context, held, sampled);
+    Context::Options options = context.options();
+    options.communicator = nullptr;
+    Context alone(std::move(options));
+    const auto& dataset = held.folds[0].set.bins;
+    const auto binning = dataset ? dataset->binning : held.binning;
+    if (FrozenModel scale = fit_error_scale(alone, sample, std::move(bins), binning))
+      return {error_bands(sample, held.predicts_middle), std::move(scale)};
+  }
+  return {error_bands(select(all, finite), held.predicts_middle)};
 }
 
 std::shared_ptr<const Binning> binning_for_scale(Context& context, TableSource& source,
@@ -42,7 +143,7 @@ std::shared_ptr<const Binning> binning_for_scale(Context& context, TableSource& 
       context, source, schema, {.max_bins = kScaleBins, .needed = no_cuts_needed}, device));
 }
 
-Model calibrated(Context& context, const Model& model, const TrainingSet& set,
+Model calibrated(Context& context, const Model& model, TrainingSet set,
                  const SharedArray<double>& predicted, Device* device) {
   if (predicted.size() != set.rows() * set.targets.size() || set.targets.size() != model.outputs())
     fail("y has ", set.targets.size(), " column(s), but the model predicts ", model.outputs(), ".");
@@ -53,12 +154,17 @@ Model calibrated(Context& context, const Model& model, const TrainingSet& set,
   for (size_t i = 0; i < predicted.size(); ++i) {
     if (selects(rows, i / model.outputs())) kept.push_back(predicted[i]);
   }
-  const auto source = set.table->read(rows, model.schema, empty_columns(model));
+  const InputTransforms transforms(model);
+  transforms.widen(context, set);
+  const auto source = read_predicted_rows(set, rows, transforms.schema());
+  const Value loss = value_of(model.settings, "loss");
+  const HeldOutPredictions held{{{set, rows, std::move(kept)}},
+                                binning_for_scale(context, *source, transforms.schema(), device),
+                                device,
+                                !is_word(loss, "quantile") && !is_word(loss, "expectile")};
   Model copy = model;
+  copy.calibration = transforms.narrow(calibrate(context, held));
   copy.known_calibration = {};
-  copy.calibration = calibrate(context, {{{set, rows, std::move(kept)}},
-                                         binning_for_scale(context, *source, model.schema, device),
-                                         device});
   return copy;
 }
 

@@ -41,7 +41,7 @@ std::shared_ptr<const Binning> binning_for_scale(Context& context, TableSource& 
 
 // A copy of a fitted regressor that is calibrated on the set's rows, and on no others. `predicted`
 // is by row and target.
-Model calibrated(Context& context, const Model& model, const TrainingSet& set,
+Model calibrated(Context& context, const Model& model, TrainingSet set,
                  const SharedArray<double>& predicted, Device* device);
 
 // A model that predicts 1 for the rows that take the `known_calibration`, and 0 for the others. It

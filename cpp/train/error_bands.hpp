@@ -1,15 +1,14 @@
-// Puts one target's held-out errors in bands by their predictions.
+// Puts held-out errors in bands by their predictions, and keeps each band's quantiles.
+//
+// Errors that move together in a group or a period show less than their number suggests. Their
+// bands have more rows, and are widened by what the few groups or periods leave uncertain.
 #pragma once
 
-#include "model/model.hpp"
+#include "train/held_out_errors.hpp"
 
 namespace sapwood::train {
 
-struct HeldOutError {
-  double predicted, error, weight;
-};
-
-// There is at least one row.
-std::vector<ErrorBand> error_bands(std::vector<HeldOutError> rows, uint32_t output);
+// There is at least one row. `predicts_middle` is as in HeldOutPredictions.
+std::vector<ErrorBand> error_bands(const HeldOutErrors& held, bool predicts_middle);
 
 }  // namespace sapwood::train

@@ -141,6 +141,13 @@ InputTransforms::InputTransforms(Context& context, TrainingSet& set, const Reque
   }
 }
 
+InputTransforms::InputTransforms(const Model& model) {
+  const auto all = model.derived.transforms();
+  derived_ =
+      with_origins({all.begin(), std::ranges::find_if_not(all, is_input_transform)}, nullptr);
+  schema_ = derived_.widen(model.schema);
+}
+
 void InputTransforms::fit(Context& context, TrainingSet& set, const Request& request) {
   recorded_ = settings_for(request);
   Detection detection = detection_for(recorded_, set.table->columns().features.size());
@@ -173,12 +180,9 @@ void InputTransforms::fit(Context& context, TrainingSet& set, const Request& req
 // A text's scores are out of fold again if these rows give the transform that the model has.
 void InputTransforms::keep_earlier(Context& context, TrainingSet& set, const Request& request) {
   const Model& earlier = *request.earlier;
+  *this = InputTransforms(earlier);
   recorded_ = settled_transform_settings(request.settings, earlier.settings,
                                          earlier.schema.features.size(), "the earlier model");
-  const auto all = earlier.derived.transforms();
-  derived_ =
-      with_origins({all.begin(), std::ranges::find_if_not(all, is_input_transform)}, nullptr);
-  schema_ = derived_.widen(earlier.schema);
   if (set.bins) {
     const Schema& binned = set.bins->binning->schema;
     const bool has_columns = binned.input_count() == schema_.input_count();

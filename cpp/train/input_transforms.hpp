@@ -31,6 +31,9 @@ class InputTransforms {
   // Every worker must call it. The context must outlive the set's table.
   InputTransforms(Context& context, TrainingSet& set, const Request& request);
 
+  // Those of a fitted model.
+  explicit InputTransforms(const Model& model);
+
   // For rows that the transforms were not fitted to.
   void widen(Context& context, TrainingSet& other) const;
 

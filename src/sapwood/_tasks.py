@@ -24,6 +24,7 @@ from sapwood._settings import checked_jobs
 from sapwood._training import Job
 from sapwood.data._columns import Array
 from sapwood.data._gpu import array_module, on_gpu_of, on_host, on_host_for
+from sapwood.data._related import read_related
 from sapwood.data._tables import open_table
 from sapwood.data._targets import Doubles, labels_at
 from sapwood.data._training_set import TrainingSet
@@ -43,11 +44,21 @@ class Regressor(RegressorMixin, TreeEstimator):  # type: ignore[misc]
         return r_squared(X, *with_predictions(self, X, y, sample_weight))
 
     @eager_on_dask
-    def calibrate(self, X: Any, y: Any, sample_weight: Any = None, *, offset: Any = None) -> Self:
+    def calibrate(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        offset: Any = None,
+        groups: Any = None,
+        time: Any = None,
+    ) -> Self:
         """Calibrate `predict_interval` on the model's errors for rows that it did not learn from.
 
         This replaces any earlier calibration, and is saved with the model. The predictions do not
-        change.
+        change. `groups` and `time`, each a column's name or an array, say which rows' errors may
+        move together, so that the intervals allow for new groups and later times.
         """
         fitted = self._require_fitted()
         table = open_table(on_host_for("calibrate", X) if fitted.model.parts() else X)
@@ -60,6 +71,8 @@ class Regressor(RegressorMixin, TreeEstimator):  # type: ignore[misc]
             owner=type(self).__name__,
             several_targets=True,
         )
+        # These come apart from the other arguments, since the model may need a column they name.
+        rows.groups, rows.time, _ = read_related(table, groups, time, rows.weights)
         job = Job("", {}, rows, n_jobs=checked_jobs(self.n_jobs), earlier=fitted.model)
         with on_gpu_of(table.gpu_array):
             job = job._replace(device=None if table.gpu_array is None else cuda())
@@ -72,6 +85,7 @@ class Regressor(RegressorMixin, TreeEstimator):  # type: ignore[misc]
     ) -> NDArray[np.float64]:
         """Give prediction intervals that cover this fraction of targets like the held-out ones.
 
+        The width follows the prediction, and any inputs that showed larger or smaller errors.
         A booster that had held-out rows, as it does by default, and a forest with
         ``oob_score=True`` are ready for this. Any other model needs `calibrate` first.
 

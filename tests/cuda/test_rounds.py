@@ -124,6 +124,20 @@ def test_intervals_are_calibrated_on_the_best_rounds_scores(cupy):
     assert fitted._fitted.model.calibration()
 
 
+@pytest.mark.parametrize("is_on_gpu", [False, True])
+def test_the_scale_of_the_intervals_is_the_cpus(cupy, is_on_gpu):
+    (X, y), (X_val, y_val) = base(rows=300), base(rows=400, seed=1)
+    y_val += 9 * (X_val[:, 3] > 0) * np.random.default_rng(2).normal(size=400)
+    expected = Regressor(**QUICK).fit(X, y, X_val=X_val, y_val=y_val)
+    assert expected._fitted.model.error_scale(False)
+    put = cupy.asarray if is_on_gpu else np.asarray
+    found = Regressor(device="cuda", **QUICK).fit(put(X), y, X_val=put(X_val), y_val=y_val)
+    assert_same_model(found, expected)
+    assert_same_model(found.calibrate(put(X_val), y_val), expected.calibrate(X_val, y_val))
+    ends = found.predict_interval(cupy.asarray(X)).get()
+    np.testing.assert_array_equal(ends, expected.predict_interval(X))
+
+
 def test_metrics_that_the_host_computes_see_each_rounds_scores(cupy):
     own = Metric(lambda y, p: np.abs(y - p).mean(), higher_is_better=False, name="own")
     model = Classifier(**QUICK, early_stopping=True, metrics=["roc_auc", "average_precision", own])

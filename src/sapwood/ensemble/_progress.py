@@ -37,7 +37,10 @@ class Progress:
     _model: Callable[[], _core.Model] | None = field(default=None, repr=False, compare=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as it would be if the fit ended now. Call it from the callback."""
+        """Write the model as it would be if the fit ended now. Call it from the callback.
+
+        To be quick, it gets intervals whose width follows the prediction alone.
+        """
         if self._model is None:
             raise ValueError(_NO_ONE_MODEL)
         self._model().save(path)

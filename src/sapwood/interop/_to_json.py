@@ -5,6 +5,7 @@ import math
 from collections import defaultdict
 from typing import Any
 
+from sapwood import _core
 from sapwood.interop._contents import (
     SHARE_OUT,
     STOP_HERE,
@@ -84,6 +85,7 @@ def _model(contents: Contents) -> dict[str, Any]:
     model, names = contents.model, defaultdict(list)
     for column, name in contents.derived_names().items():
         names[column.transform].append(name)
+    general = _calibration(model, known=False)
     return {
         "family": model.family(),
         "settings": {name: _strict(value) for name, value in model.settings().items()},
@@ -108,12 +110,23 @@ def _model(contents: Contents) -> dict[str, Any]:
             for part, inputs, offsets, pools in contents.parts
         ],
         "averaged_parts": contents.averaged_parts,
-        "calibration": [
-            {"output": output, "top": _strict(top), "errors": errors, "shares": shares}
-            for output, top, errors, shares in model.calibration()
-        ],
+        # A reader that knows of no scale must not take scaled errors for plain ones.
+        "calibration": general["bands"] if general and not general["scale"] else [],
+        "scaled_calibration": general if general and general["scale"] else None,
+        "known_calibration": _calibration(model, known=True),
         "history": {name: list(map(_strict, each)) for name, each in model.history().items()},
     }
+
+
+def _calibration(model: _core.Model, known: bool) -> dict[str, Any] | None:
+    bands = [
+        {"output": output, "top": _strict(top), "errors": errors, "shares": shares}
+        for output, top, errors, shares in model.calibration(known)
+    ]
+    if (scale := model.error_scale(known)) is None:
+        return {"bands": bands, "scale": None} if bands else None
+    described = _model(Contents(scale))
+    return {"bands": bands, "scale": {x: described[x] for x in ("base_scores", "trees", "derived")}}
 
 
 def _statistics(statistics: TargetStatistics) -> dict[str, Any]:

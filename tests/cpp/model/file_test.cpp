@@ -28,6 +28,18 @@ Model model_with_statistics_and_calibration() {
   return model;
 }
 
+// Its scales share its transforms, or have one of their own.
+Model model_with_scales() {
+  Model model = model_with_statistics_and_calibration(), scale = model;
+  scale.link = Link::kExponential;
+  scale.calibration = {};
+  scale.trees.erase(scale.trees.begin() + 1, scale.trees.end());
+  model.known_calibration = {model.calibration.bands, freeze(scale)};
+  scale.derived.add(SeenValues{{0}, {1, 2}});
+  model.calibration.scale = freeze(scale);
+  return model;
+}
+
 // CRC-32, a bit at a time.
 uint32_t plain_checksum(std::string_view bytes) {
   uint32_t crc = ~0u;
@@ -130,6 +142,18 @@ TEST(statistics_and_calibration_load_as_they_were) {
   CHECK_ITEMS(loaded->calibration.bands[3].shares, model.calibration.bands[3].shares);
 }
 
+TEST(scales_load_as_they_were) {
+  const Model model = model_with_scales();
+  const FrozenModel loaded = from_bytes(to_bytes(model));
+  CHECK(to_bytes(*loaded) == to_bytes(model));
+  for (const auto field : {&Model::calibration, &Model::known_calibration}) {
+    const Model &found = *((*loaded).*field).scale, &wanted = *(model.*field).scale;
+    CHECK(found.derived == wanted.derived);
+    const Table rows = random_rows(model.schema, 40, 1);
+    CHECK_ITEMS(raw_scores(found, rows.view()), raw_scores(wanted, rows.view()));
+  }
+}
+
 void check_refused(const char* message, std::initializer_list<void (*)(Model&)> faults) {
   size_t number = 0;
   for (const auto fault : faults) {
@@ -195,6 +219,9 @@ TEST(damaged_calibration_is_refused) {
        [](Model& m) { m.calibration.bands[1].shares[0] = 0; },
        [](Model& m) { m.calibration.bands[1].shares[0] = 0.8; },
        [](Model& m) { m.calibration.bands[1].shares[1] = 1; },
+       [](Model& m) { m.calibration.scale = freeze(m); },
+       [](Model& m) { m.known_calibration.scale = model_with_scales().calibration.scale; },
+       [](Model& m) { m.known_calibration.bands = {m.calibration.bands[0]}; },
        [](Model& m) { m.classes = {numbered_classes(3)}; }});
 }
 
@@ -238,7 +265,7 @@ void check_damage(const std::string& bytes) {
 TEST(damage_under_a_correct_checksum_is_refused_or_harmless) {
   check_damage(to_bytes(small_model()));
   check_damage(to_bytes(derived_model(std::vector(5, TreeShape{4}))));
-  check_damage(to_bytes(model_with_statistics_and_calibration()));
+  check_damage(to_bytes(model_with_scales()));
 }
 
 }  // namespace
