@@ -30,6 +30,8 @@ struct HeldOutPredictions {
   Device* device = nullptr;  // for a table that is on one
   // Whether the model predicts a mean or a median, so that errors of one sign are a sign of drift.
   bool predicts_middle = true;
+  // Whether to search the rows for groups and dates, if the set has neither.
+  bool seeks_related_rows = false;
 };
 
 // With no rows there are no bands. Every worker must call it, and gets the same result.
