@@ -4,6 +4,7 @@
 #include "tables.hpp"
 #include "time_text.hpp"
 #include "train/hold_out.hpp"
+#include "train/text_detection.hpp"
 #include "train/transform_settings.hpp"
 
 namespace sapwood::python {
@@ -116,6 +117,9 @@ void bind_schema_builder(py::module_& module) {
       });
   module.def("sorted_levels", [](train::Levels levels, uint8_t kind) {
     return train::sorted_levels(std::move(levels), ColumnKind{kind});
+  });
+  module.def("is_free_text", [](const train::Levels& levels, const std::vector<int64_t>& counts) {
+    return train::is_free_text(levels, counts);
   });
   module.def("merged_order",
              [](const std::string& column, const std::vector<train::Levels>& lists) {

@@ -208,7 +208,7 @@ def test_cudf_labels_and_weights_are_read_as_those_of_pandas(cudf, dtype):
 @cases(
     ("column", "message"),
     {
-        "times": (pd.to_datetime([0, 1, 2]), r"holds datetime64.*to_pandas\(\)"),
+        "complex": ([1j, 2j, 3j], r"holds complex128.*to_pandas\(\)"),
         "long ids": (pd.array([2**60, 1, None], "Int64"), r"holds nulls and integers of 2\*\*53"),
     },
 )
@@ -216,6 +216,14 @@ def test_a_cudf_column_that_a_gpu_cannot_read_is_named(cudf, column, message):
     frame = cudf.DataFrame(pd.DataFrame({"a": [1, 2, 3], "odd": column}))
     with pytest.raises(ValueError, match=f"column 'odd' of X {message}"):
         GradientBoostingRegressor(**QUICK, device="cuda").fit(frame, [1, 2, 3])
+
+
+def test_a_cudf_frame_with_times_is_read_on_the_host(cudf):
+    X = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=200, freq="5h")})
+    model, y = GradientBoostingRegressor(**QUICK), X.when.dt.hour
+    with pytest.warns(UserWarning, match="Reading times runs on the host"):
+        trained = on_cuda(model).fit(cudf.DataFrame(X), y)
+    assert saved_bytes(trained) == saved_bytes(model.fit(X, y))
 
 
 def test_cudf_text_that_looks_like_numbers_warns(cudf):

@@ -100,8 +100,9 @@ class ColumnReader:
         if found := self._time_kind(text.levels):
             return self._times(*found)
         if (level := telling_level(text, text.levels)) is None:
-            text = text if self._is_typed else self._merged_spellings(text)
-            return replace(text, type_name="text")  # which training may find to be free text
+            if _core.is_free_text(text.levels, _rows_by_level(text)):
+                return _as_free_text(text)
+            return text if self._is_typed else self._merged_spellings(text)
         if not self._is_typed:
             self._refuse(bad_rows[0], Kind.NUMBER)
         raise ValueError(
@@ -158,6 +159,8 @@ class ColumnReader:
         """Text is matched to `levels`. A Parquet column of another kind is left to the model."""
         if self._type != "VARCHAR":
             return self._typed(kind, levels)
+        if kind == Kind.FREE_TEXT:
+            return _as_free_text(self._levels())
         if kind == Kind.TEXT:
             return self._levels() if self._is_typed else self._matched_to_model(levels)
         if kind != Kind.NUMBER:
@@ -325,8 +328,7 @@ class ColumnReader:
     def _merged_spellings(self, text: Categories) -> Categories:
         """Replaces the spellings of each word by the commonest of them."""
         spellings = Spellings(text.levels, self._dialect.merge_spellings)
-        totals = np.bincount(text.codes[text.codes >= 0], minlength=len(text.levels))
-        counts = dict(zip(text.levels, totals.tolist(), strict=True))
+        counts = dict(zip(text.levels, _rows_by_level(text), strict=True))
         usual: dict[str, str] = {}
         for group in spellings.collisions:
             usual |= {x: max(spellings.same(x), key=lambda x: (counts[x], x)) for x in group}
@@ -432,6 +434,18 @@ class ColumnReader:
 def _as_categorical(column: Column) -> Column:
     """Marks text as categorical, so that an estimator does not warn that it looks numeric."""
     return replace(column, type_name="categories") if isinstance(column, Categories) else column
+
+
+def _as_free_text(text: Categories) -> Categories:
+    """Leaves the estimator to take it as free text, or else as categories."""
+    return replace(text, type_name="text")
+
+
+def _rows_by_level(text: Categories) -> list[int]:
+    counts: list[int] = np.bincount(
+        text.codes[text.codes >= 0], minlength=len(text.levels)
+    ).tolist()
+    return counts
 
 
 def _is_rounded(column: Column) -> bool:

@@ -7,7 +7,7 @@ prediction can tell whether a file also holds the target.
 
 import re
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +20,7 @@ from sapwood.cli._column_reader import ColumnReader
 from sapwood.cli._csv import read_csv, refuse_totals
 from sapwood.cli._dialect import Dialect, Format, copy_as_utf8, is_parquet, name_of
 from sapwood.cli._libsvm import SparseFile, read_libsvm
-from sapwood.cli._rows import ReadTable, Rows, Stream, are_whole
+from sapwood.cli._rows import ReadTable, Rows, Stream, are_whole, feature_of
 from sapwood.data._arrays import array_column
 from sapwood.data._columns import Array, Categories, Column, Kind
 from sapwood.data._messages import counted, listed
@@ -73,7 +73,6 @@ class ExpectedColumns(NamedTuple):
     targets: int
     # Sapwood 0.1 merged all spellings, ignored PM and zone names, and read 55 as 2055.
     is_legacy: bool = False
-    plain_text: Collection[str] = ()  # in training, the text that is not declared to be categories
 
     def file_positions(self) -> list[int] | None:
         """The features' positions in the training file, if that file had no header."""
@@ -174,21 +173,16 @@ def _table_rows(
         names = [f"{'unused' if x in aside else 'column'}_{x}" for x in used]
     if streams and isinstance(source, ParquetTable):
         are_empty: list[bool] = []
-        plain_text: set[str] = set()
 
         # Inferring a kind needs all of a column's cells, so load one column at a time.
         def feature(position: int) -> Feature:
             column = read(position)
             are_empty.append(column.is_empty())
-            if column.type_name == "text":
-                plain_text.add(source.names[position])
-            if isinstance(column, Categories):
-                return Feature(source.names[position], column.kind, column.levels, column.ordered)
-            return Feature(source.names[position], column.kind, date_order=column.date_order)
+            return feature_of(source.names[position], column)
 
         labels = _read_all(read, targets)
         schema = Schema(_read_all(feature, used), named=True, was_empty=are_empty.__getitem__)
-        expected = ExpectedColumns(schema, [], len(targets), plain_text=plain_text)
+        expected = ExpectedColumns(schema, [], len(targets))
         return _rows_with_roles(
             source, dialect, roles, _stream(expected, source, dialect, used), labels
         )
@@ -274,7 +268,8 @@ def batches_like(
 def _can_stream(expected: ExpectedColumns, raw: RawTable, positions: list[int]) -> bool:
     """False if dates are text, since telling days from months may take the whole column."""
     return all(
-        raw.types[position] != "VARCHAR" or feature.value_kind in (Kind.NUMBER, Kind.TEXT)
+        raw.types[position] != "VARCHAR"
+        or feature.value_kind in (Kind.NUMBER, Kind.TEXT, Kind.FREE_TEXT)
         for feature, position in zip(expected.schema.features, positions, strict=True)
     )
 
@@ -298,12 +293,11 @@ def _table_like(
             return _unused(raw)
         reader = ColumnReader(raw, positions[index], dialect, is_legacy=expected.is_legacy)
         try:
-            column = reader.like(feature)
+            return reader.like(feature)
         except ValueError:
             if not (was_empty and was_empty(index)):
                 raise
             return _unused(raw, np.nan)
-        return replace(column, type_name="text") if feature.name in expected.plain_text else column
 
     raw, is_by_position = raw.only(positions), expected.file_positions() is not None
     columns = _read_all(read, range(len(positions)))

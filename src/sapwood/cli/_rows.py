@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sapwood.data._columns import Array, Categories, Column, Mask
+from sapwood.data._columns import Array, Categories, Column, Kind, Mask
 from sapwood.data._schema import Feature, Schema, plain_names
 from sapwood.data._tables import NamedColumns, Table, table_of_parts
 from sapwood.files._raw_table import Locations, values_of
@@ -72,6 +72,15 @@ class Stream:
         return Stream(self.schema, int(keep.sum()), read)
 
 
+def feature_of(name: str, column: Column) -> Feature:
+    """The readers mark all text as categories, unless it looks like free text."""
+    if not isinstance(column, Categories):
+        return Feature(name, column.kind, date_order=column.date_order)
+    if column.type_name == "text":
+        return Feature(name, Kind.FREE_TEXT)
+    return Feature(name, column.kind, column.levels, column.ordered)
+
+
 def are_whole(values: Array) -> bool:
     if values.dtype.kind != "f":
         return values.dtype.kind in "iu"
@@ -121,12 +130,7 @@ class Rows:
         if not isinstance(self.X, ReadTable):
             return Schema.of_numbers(self.X.shape[1])
         pairs = zip(self.X.names or plain_names(self.X.width), self.X.columns, strict=True)
-        features = [
-            Feature(name, x.kind, x.levels)
-            if isinstance(x, Categories)
-            else Feature(name, x.kind, date_order=x.date_order)
-            for name, x in pairs
-        ]
+        features = [feature_of(name, x)._replace(ordered=False) for name, x in pairs]
         return Schema(features, self.X.names is not None, lambda i: self.X.column(i).is_empty())
 
     def y_for_fit(self) -> Any:

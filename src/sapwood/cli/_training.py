@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 import sapwood
 from sapwood._losses import loss_of
+from sapwood._transform_settings import TRANSFORM_SETTINGS
 from sapwood.cli._console import log_round, progress, say, say_table
 from sapwood.cli._dialect import Dialect
 from sapwood.cli._folds import cv_folds, hold_out, manner_of, sides_of
@@ -148,6 +149,9 @@ def _prepared(job: Job) -> tuple[Any, Rows]:
     if marked := settings.pop("categorical_features", None):
         names = list(map(str, marked if isinstance(marked, list) else [marked]))
         roles = replace(roles, categorical=[*roles.categorical, *names])
+    for name in TRANSFORM_SETTINGS:  # one column needs no comma
+        if not isinstance(given := settings.get(name, "auto"), list | bool) and given != "auto":
+            settings[name] = [given]
     if job.task and only and job.task != only:
         raise ValueError(f"The model {job.model} does no {job.task}.")
     task = job.task or only or _task_of_loss(settings.get("loss"))

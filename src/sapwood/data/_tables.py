@@ -14,7 +14,7 @@ from sapwood.data._arrays import array_column, as_array, readable
 from sapwood.data._columns import Array, Column, Declared, Kind, Mask, Numbers, Values
 from sapwood.data._cudf import cudf_column
 from sapwood.data._frames import declared_levels, pandas_column, series_column
-from sapwood.data._gpu import as_cupy, is_cudf, is_on_gpu
+from sapwood.data._gpu import as_cupy, is_cudf, is_on_gpu, on_host_for
 from sapwood.data._workers import ALONE, Workers
 
 
@@ -206,6 +206,8 @@ def _gpu_table(X: Any, argument: str) -> Table:
 def _cudf_table(frame: Any, argument: str) -> Table:
     _check_shape(frame.shape, argument)
     labels = list(frame.columns)  # cuDF allows no two alike
+    if any(getattr(frame[label].dtype, "kind", "O") in "Mm" for label in labels):
+        return open_table(on_host_for("Reading times", frame, argument), argument)
     return Table(
         argument,
         len(frame),

@@ -45,7 +45,11 @@ def model_of_stack(stack: Any) -> _core.Model:
 
     final = _final(stack)
     kinds = [Kind.NUMBER] * len(vectors) + [x.kind for x in schema.features] * stack.passthrough
-    if [feature.kind for feature in final.schema.features] != kinds:
+    final_kinds = [feature.kind for feature in final.schema.features]
+    if len(final_kinds) != len(kinds) or any(
+        read != kind and (read, kind) != (Kind.TEXT, Kind.FREE_TEXT)
+        for read, kind in zip(final_kinds, kinds, strict=True)
+    ):
         _refuse("the final estimator reads its columns as other kinds than the members give")
     inputs = [columns] * len(members) + [vectors + columns * stack.passthrough]
     parts = [(x.model, own, [0], [0]) for x, own in zip([*members, final], inputs, strict=True)]

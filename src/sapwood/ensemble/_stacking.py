@@ -23,6 +23,7 @@ from sapwood._estimator import TreeEstimator
 from sapwood._model import ESTIMATOR_CLASSES, Fitted, Task, register_estimator
 from sapwood._scoring import accuracy, r_squared
 from sapwood._settings import Value
+from sapwood._transform_settings import TransformColumns
 from sapwood._validation import Validation
 from sapwood.data._alignment import require_aligned
 from sapwood.data._columns import Column
@@ -30,6 +31,7 @@ from sapwood.data._frames import is_ordered
 from sapwood.data._gpu import is_on_gpu
 from sapwood.data._tables import Table, open_table
 from sapwood.data._targets import for_scikit_learn
+from sapwood.ensemble._stack_columns import with_transform_settings
 from sapwood.ensemble._stack_final import FinalClassifier, FinalRegressor
 from sapwood.ensemble._stack_folds import StackFolds
 from sapwood.ensemble._stack_model import model_of_stack, restore_stack, stack_as_one
@@ -65,6 +67,15 @@ _ARGUMENTS = {
         '`fit`\'s ``groups`` and ``time`` or by those that it finds in the table. "shuffle" takes '
         "the rows to be independent. A splitter takes the place of `cv`, and need not hold out "
         "every row. The members go by their own `validation`.",
+    ),
+    "calendar_features": Argument(
+        ["bool", '"auto"', "list of str, int or bool"],
+        'As in a booster. Any value but "auto" is given to each member that has this argument.',
+    ),
+    "text_features": Argument(
+        ["bool", '"auto"', "list of str, int or bool"],
+        'The same for free text. Under "auto", all the rows decide which columns are free text, '
+        'for every fold of each member that has "auto" itself.',
     ),
     "stack_method": Argument(
         ['{"auto", "predict_proba", "decision_function", "predict"}'],
@@ -126,7 +137,9 @@ class _Stacking:
     final_estimator_: Any
     passthrough: bool
     stack_method_: list[str]
-    validation: Any = "auto"  # for a pickle that is older than the argument
+    validation: Any = "auto"  # these three serve a pickle that is older than the arguments
+    calendar_features: Any = "auto"
+    text_features: Any = "auto"
     _findings: Mapping[str, Value] = {}
     _folds: StackFolds | None = None  # during a fit in which they give the held-out predictions
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False, "time": False}
@@ -164,6 +177,9 @@ class _Stacking:
             members = sum(member != "drop" for _, member in stack.estimators)
             classifies = isinstance(self, ClassifierMixin)
             stack.final_estimator = FinalClassifier() if classifies else FinalRegressor(members)
+        stack.estimators = with_transform_settings(
+            stack, X, fit_params.get("sample_weight"), groups
+        )
         related = {k: x for k, x in {"groups": groups, "time": time}.items() if x is not None}
         folds = StackFolds(copy.copy(stack), X, y, fit_params, related)
         if folds.fits_members:
@@ -328,6 +344,8 @@ class StackingClassifier(_Stacking, ensemble.StackingClassifier):  # type: ignor
         *,
         cv: Any = None,
         validation: Validation = "auto",
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         stack_method: str = "auto",
         n_jobs: int | None = None,
         passthrough: bool = False,
@@ -343,6 +361,7 @@ class StackingClassifier(_Stacking, ensemble.StackingClassifier):  # type: ignor
             verbose=verbose,
         )
         self.validation = validation
+        self.calendar_features, self.text_features = calendar_features, text_features
 
     def predict_proba_one(self, record: Any) -> Any:
         """Give the row that `predict_proba` would, for a record as `predict_one` takes it."""
@@ -371,6 +390,8 @@ class StackingRegressor(_Stacking, ensemble.StackingRegressor):  # type: ignore[
         *,
         cv: Any = None,
         validation: Validation = "auto",
+        calendar_features: TransformColumns = "auto",
+        text_features: TransformColumns = "auto",
         n_jobs: int | None = None,
         passthrough: bool = False,
         verbose: int = 0,
@@ -384,3 +405,4 @@ class StackingRegressor(_Stacking, ensemble.StackingRegressor):  # type: ignore[
             verbose=verbose,
         )
         self.validation = validation
+        self.calendar_features, self.text_features = calendar_features, text_features
