@@ -201,6 +201,29 @@ def classic_trees() -> Fits:
     yield "forest warm start", resume, frame
 
 
+def dates_and_text() -> Fits:
+    draws = np.random.default_rng(3)
+    hours = pd.to_timedelta(draws.integers(20_000, size=(3, ROWS)).ravel(), "h")
+    start, end, paid = (pd.Timestamp("2022-01-01") + hours).to_numpy().reshape(3, ROWS)
+    words = draws.choice([f"word{letter}" for letter in "abcdefghijklmnopqrst"], (ROWS, 8))
+    X = pd.DataFrame({"start": start, "end": end, "paid": paid, "note": list(map(" ".join, words))})
+    X["seen"] = X.start.dt.tz_localize("UTC").dt.tz_convert("Europe/Oslo")
+    X["day"] = X.end.dt.strftime("%Y-%m-%d")
+    y = (X.start.dt.hour / 8 + (end > start) + 2 * (words == "worda").any(axis=1)).to_numpy()
+    few = {"n_estimators": 6}
+    for name, model in {
+        "tuned": booster(y),
+        "monotone": booster(y, monotonic_cst={"end": 1}, interaction_cst="pairwise", **few),
+        "exact": booster(y, split_method="exact", **few),
+        "forest": sw.RandomForestRegressor(oob_score=True, oob_importances=True, **few),
+        "bagging": sw.BaggingRegressor(max_features=0.7, **few),
+        "tree": sw.DecisionTreeRegressor(calendar_features="auto", text_features=["note"]),
+        "cascade": sw.DeepForestRegressor(max_layers=2, **few),
+    }.items():
+        yield fit(f"derived {name}", model, X, y)
+    yield "derived dataset", lambda: booster(y, **few).fit(sw.Dataset(X, y)), X
+
+
 def digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:12]
 
@@ -220,7 +243,12 @@ def main() -> None:
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model"
-        for name, run, X in (*tuned_boosters(), *plain_boosters(), *classic_trees()):
+        for name, run, X in (
+            *tuned_boosters(),
+            *plain_boosters(),
+            *classic_trees(),
+            *dates_and_text(),
+        ):
             if sys.argv[1:] and not any(word in name for word in sys.argv[1:]):
                 continue
             (model := run()).save(path)

@@ -119,7 +119,7 @@ for _name in ("all", "argmax", "astype", "clip", "reshape", "take", "tolist"):
 array, flatnonzero, full, unique, zeros = map(
     _on_stream, (np.array, np.flatnonzero, np.full, np.unique, np.zeros)
 )
-abs, log, searchsorted = map(_on_stream, (np.abs, np.log, np.searchsorted))
+abs, bincount, log, searchsorted = map(_on_stream, (np.abs, np.bincount, np.log, np.searchsorted))
 
 
 def column_stack(columns):

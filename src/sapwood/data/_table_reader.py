@@ -263,9 +263,9 @@ def _levels_seen(column: Column, keep: Mask | None) -> tuple[list[str], list[int
         return [], []
     xp = array_module(column.codes)
     codes = column.codes if keep is None else column.codes[keep]
-    if xp is np and column.kind == Kind.TEXT:
-        counts = np.bincount(np.add(codes, 1, dtype=np.intp))[1:]
-        found = np.flatnonzero(counts)
+    if column.kind == Kind.TEXT and len(codes):
+        counts = xp.bincount(codes.astype(np.int32) + 1)[1:]
+        found = xp.flatnonzero(counts)
         return [column.levels[code] for code in found.tolist()], counts[found].tolist()
     seen = xp.zeros(len(column.levels) + 1, bool)
     seen[codes.astype(np.int32)] = True  # CuPy before 14.2 wraps -1 round in the codes' own type
