@@ -119,10 +119,11 @@ PythonSource::~PythonSource() {
   source_ = {};
 }
 
-void PythonSource::scan(Range columns, FunctionRef<void(const TableView&)> visit) {
+void PythonSource::scan_by(const char* method, Range columns,
+                           FunctionRef<void(const TableView&)> visit) {
   const Locked locked;
   const py::object batches = owned([&] {
-    return PyObject_CallMethod(source_.ptr(), "batches", "nn", py::ssize_t(columns.begin),
+    return PyObject_CallMethod(source_.ptr(), method, "nn", py::ssize_t(columns.begin),
                                py::ssize_t(columns.end));
   });
   while (const py::object item = owned([&] { return PyIter_Next(batches.ptr()); })) {

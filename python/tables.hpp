@@ -32,9 +32,16 @@ class PythonSource final : public TableSource {
   bool on_device() const override { return on_device_; }
   bool is_sparse() const override { return is_sparse_; }
   size_t columns_per_pass() const override { return columns_per_pass_; }
-  void scan(Range columns, FunctionRef<void(const TableView&)> visit) override;
+  void scan(Range columns, FunctionRef<void(const TableView&)> visit) override {
+    scan_by("batches", columns, visit);
+  }
+  void scan_on_host(Range columns, FunctionRef<void(const TableView&)> visit) override {
+    scan_by(on_device_ ? "batches_on_host" : "batches", columns, visit);
+  }
 
  private:
+  void scan_by(const char* method, Range columns, FunctionRef<void(const TableView&)> visit);
+
   py::object source_;
   size_t rows_;
   bool on_device_, is_sparse_;

@@ -135,7 +135,7 @@ py::tuple related_folds(const py::object& described, size_t count, std::optional
     const Unlocked unlocked;
     Parameters unused;
     const train::RowMask rows = train::weighted_rows(context.communicator(), job.training);
-    set = with_related_rows(context, job.training, rows, seed, unused);
+    set = with_related_rows(context, job.training, rows, seed, unused, job.device);
     const double share = fraction.value_or((set.time ? kLatestShare : 1) / double(count));
     folds = validation_folds(context, set, rows, {share, count, seed});
   }

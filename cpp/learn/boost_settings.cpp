@@ -236,7 +236,6 @@ void refuse_cold_start_conflicts(const BoostSettings& s) {
     fail("id_feature cannot go with ", other, ". Set id_feature and cold_start_rounds to None.");
   };
   if (s.booster != BoosterKind::kTree) refuse("a booster other than 'tree'");
-  if (s.early_stopping) refuse("early_stopping");
   if (constrains_interactions(s.extras)) refuse("interaction_cst");
   if (s.id_feature < s.extras.monotone.size() && s.extras.monotone[s.id_feature] != 0)
     refuse("a monotonic_cst on that column");

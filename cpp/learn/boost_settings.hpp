@@ -20,7 +20,6 @@ struct BoostExtras {
   // The groups of features that may share a path, and the most that one path may have.
   std::vector<std::vector<FeatureId>> interactions = {};
   size_t most_interacting = kNone;
-  FeatureId late_feature = kNone;  // one that the cold-start rounds do not split on
   CustomLoss loss = {};
   std::vector<Metric> metrics = {};  // the caller's own, which the parameter may name
 };

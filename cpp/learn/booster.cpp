@@ -98,6 +98,11 @@ void check_warm_start(const Model& earlier, const BoostSettings& settings, const
   if (!earlier.derived.empty() && !settings.category_statistics) {
     fail("warm_start cannot go on without category_statistics, which the model uses.");
   }
+  for (const char* name : {"id_feature", "cold_start_rounds"}) {
+    const auto before = earlier.settings.find(name);
+    if (settings.in_force.at(name) != (before == earlier.settings.end() ? Value() : before->second))
+      fail("warm_start cannot add or change ", name, ": the earlier trees would not obey it.");
+  }
   if (rounds_of(earlier) > settings.rounds) {
     fail("n_estimators is ", settings.rounds, ", but with warm_start it must be at least the ",
          rounds_of(earlier), " rounds that the model has.");
@@ -205,10 +210,25 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
                            data.earlier,
                            device,
                            statistics_.get()};
+  new_ids_ = std::move(data.new_ids);
+  has_new_ids_ =
+      settings_.id_feature != kNone && context.communicator().allreduce_sum(!new_ids_.empty()) > 0;
+  const size_t earlier_rounds = data.earlier ? rounds_of(*data.earlier) : 0;
+  if (has_new_ids_ && earlier_rounds > settings_.cold_start_rounds) {
+    Model cold = *data.earlier;
+    cold.trees.erase(cold.trees.begin() + ptrdiff_t(settings_.cold_start_rounds * cold.outputs()),
+                     cold.trees.end());
+    RoundInputs shorter = inputs;
+    shorter.earlier = &cold;
+    rounds_ = make_tree_rounds(shorter);
+    update_served_scores(0);
+    rounds_.reset();
+  }
   rounds_ =
       (settings_.booster == BoosterKind::kLinear ? make_linear_rounds : make_tree_rounds)(inputs);
+  update_served_scores(earlier_rounds);
   if (!data.earlier) return;
-  rounds_done_ = rounds_of(*data.earlier);
+  rounds_done_ = earlier_rounds;
   history_ = data.earlier->history;
   // The tuner's curves do not describe this model's rounds.
   std::erase_if(history_, [](const auto& each) { return each.first.starts_with("trial_"); });
@@ -225,6 +245,7 @@ bool Booster::finished() const {
 void Booster::step() {
   if (std::exchange(in_round_, true)) fail("training cannot go on after a round that failed.");
   rounds_->try_round(rounds_done_);
+  update_served_scores(rounds_done_ + 1);
   metrics_ = evaluate();
   rounds_->keep_round();
   ++rounds_done_;
@@ -259,33 +280,53 @@ bool Booster::keeps_scores() const {
 
 void Booster::keep_scores() {
   if (!keeps_scores()) return;
-  if (DeviceScores* on_device = rounds_->device_scores(RowSet::kValidation, *validation_targets_))
+  if (DeviceScores* on_device = device_scores(RowSet::kValidation, *validation_targets_))
     return on_device->keep();
-  const auto scores = rounds_->scores(RowSet::kValidation);
-  kept_scores_.assign(scores.begin(), scores.end());
+  const auto latest = scores(RowSet::kValidation);
+  kept_scores_.assign(latest.begin(), latest.end());
 }
 
 std::vector<double> Booster::validation_predictions() const {
   if (!keeps_scores()) return {};
-  const DeviceScores* on_device = rounds_->device_scores(RowSet::kValidation, *validation_targets_);
+  const DeviceScores* on_device = device_scores(RowSet::kValidation, *validation_targets_);
   const std::vector<double> kept = on_device ? on_device->kept() : kept_scores_;
   if (kept.empty()) return {};
   return MetricInputs{objective_.link, objective_.outputs(), kept, *validation_targets_}.linked(
       context_);
 }
 
+DeviceScores* Booster::device_scores(RowSet rows, const Targets& targets) const {
+  const bool is_adjusted = rows == RowSet::kValidation && has_new_ids_;
+  return is_adjusted ? nullptr : rounds_->device_scores(rows, targets);
+}
+
+std::span<const double> Booster::scores(RowSet rows) {
+  return rows == RowSet::kValidation && has_new_ids_ ? served_scores_ : rounds_->scores(rows);
+}
+
+// The engine adds every tree to every row, but rows with a new id keep the scores that they had
+// after the cold-start rounds.
+void Booster::update_served_scores(size_t rounds) {
+  if (!has_new_ids_) return;
+  const auto latest = rounds_->scores(RowSet::kValidation);
+  const std::vector<double> before = std::exchange(served_scores_, {latest.begin(), latest.end()});
+  if (rounds <= settings_.cold_start_rounds) return;
+  for (size_t first = 0; first < before.size(); first += validation_targets_->rows()) {
+    for (const RowId row : new_ids_) served_scores_[first + row] = before[first + row];
+  }
+}
+
 MetricValues Booster::evaluate() {
   MetricValues values;
   const auto score = [&](const char* prefix, RowSet rows, const Targets& targets) {
-    DeviceScores* on_device = rounds_->device_scores(rows, targets);
-    const MetricInputs scored{
-        .link = objective_.link,
-        .outputs = objective_.outputs(),
-        .scores = on_device ? std::span<const double>() : rounds_->scores(rows),
-        .targets = targets,
-        .parameters = objective_.parameters,
-        .rows = rows,
-        .on_device = on_device};
+    DeviceScores* on_device = device_scores(rows, targets);
+    const MetricInputs scored{.link = objective_.link,
+                              .outputs = objective_.outputs(),
+                              .scores = on_device ? std::span<const double>() : scores(rows),
+                              .targets = targets,
+                              .parameters = objective_.parameters,
+                              .rows = rows,
+                              .on_device = on_device};
     for (const Metric& metric : settings_.metrics) {
       values.emplace_back(text(prefix, metric.name), metric.evaluate(context_, scored));
     }

@@ -30,7 +30,8 @@ struct BoostData {
   std::vector<Classes> classes;
   BoostRows training;
   std::optional<BoostRows> validation = {};
-  const Model* earlier = nullptr;  // for a warm start
+  const Model* earlier = nullptr;   // for a warm start
+  std::vector<RowId> new_ids = {};  // the validation rows that get only the cold-start rounds
 };
 
 // Chooses a table's bins. For a warm start they include the thresholds of the `earlier` model.
@@ -67,6 +68,9 @@ class Booster {
 
  private:
   MetricValues evaluate();
+  std::span<const double> scores(RowSet rows);
+  DeviceScores* device_scores(RowSet rows, const Targets& targets) const;
+  void update_served_scores(size_t rounds);
   void log();
   void note_if_best();
   void keep_scores();
@@ -88,6 +92,9 @@ class Booster {
   size_t best_rounds_ = 0;
   double best_value_ = 0;
   std::vector<double> kept_scores_;  // of the validation rows under model(), unless on a GPU
+  bool has_new_ids_ = false;         // on any worker
+  std::vector<RowId> new_ids_;
+  std::vector<double> served_scores_;  // of the validation rows, if there are new ids among them
   bool in_round_ = false;
 };
 

@@ -196,6 +196,17 @@ std::vector<ColumnId> TreeFitter::columns_for_tree(uint64_t number) const {
   if (statistics_) columns = statistics_->columns_for_tree(number % objective_.outputs(), key);
   for (const FeatureId feature : binning_.schema.derived.overlapping_pairs(key))
     std::erase(columns, column_of(binning_, feature));
+  if (settings_.id_feature == kNone || number / objective_.outputs() >= settings_.cold_start_rounds)
+    return columns;
+  const size_t first_statistic =
+      binning_.schema.features.size() - (statistics_ ? statistics_->derived().size() : 0);
+  std::erase_if(columns, [&](ColumnId id) {
+    const FeatureId feature = binning_.columns[id].feature;
+    return feature < first_statistic
+               ? feature == settings_.id_feature
+               : inputs_of(statistics_->derived()[feature - first_statistic].transform)
+                     .contains(settings_.id_feature);
+  });
   return columns;
 }
 

@@ -113,6 +113,11 @@ class TableSource {
 
   // Visits the batches in row order. Each view holds just `columns`.
   virtual void scan(Range columns, FunctionRef<void(const TableView&)> visit) = 0;
+
+  // The same, with copies of any columns that are on a device.
+  virtual void scan_on_host(Range columns, FunctionRef<void(const TableView&)> visit) {
+    scan(columns, visit);
+  }
 };
 
 void require_on_host(bool on_device);

@@ -1,5 +1,6 @@
 #include "train/boosting.hpp"
 
+#include "train/cold_start.hpp"
 #include "train/list_settings.hpp"
 
 namespace sapwood::train {
@@ -25,10 +26,19 @@ BoostingFit::BoostingFit(Context& context, Job job, std::optional<Tuning> tuning
   tuning_ = tuning ? std::move(*tuning) : config.needs_tuning() ? tune(context, setup_) : Tuning();
   config.set(tuning_.settings);
   Validation validation;
-  if (config.untuned().early_stopping) validation = HoldOut();
-  if (setup_.job.validation) validation = *setup_.job.validation;
+  if (setup_.job.validation) {
+    validation = *setup_.job.validation;
+  } else if (config.untuned().early_stopping) {
+    validation = setup_.hold_out(context, tuning_.findings);
+  }
   run_.emplace(context, setup_, config, setup_.job.training, validation, setup_.job.earlier.get(),
                resumed);
+  if (!tuning_.known_calibration.empty() && config.untuned().id_feature == kNone) {
+    const auto id = FeatureId(std::get<int64_t>(tuning_.findings.at("id_column")));
+    const auto [set, rows] = setup_.split(context, setup_.job.training, {}).training;
+    const std::vector<double> ids = read_ids(set, rows, booster().binning().schema, id);
+    run_->remember(seen_ids(context.communicator(), id, ids));
+  }
   findings_.emplace(context, setup_.job, *run_);
 }
 
@@ -49,6 +59,7 @@ Model BoostingFit::model(bool is_final) const {
     model.calibration = tuning_.calibration;
     model.known_calibration = tuning_.known_calibration;
   }
+  model.findings = tuning_.findings;
   findings_->record(model, is_final || is_alone_);
   return model;
 }

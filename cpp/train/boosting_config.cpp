@@ -44,6 +44,13 @@ bool BoostingConfig::constrains_interactions() const {
   return !is_none(constraints_.at("interaction_cst"));
 }
 
+bool BoostingConfig::may_pick_id(FeatureId id, size_t columns) const {
+  Parameters constraints = constraints_, unused;
+  const std::vector<int> signs = take_monotone(constraints, "", columns, unused);
+  return is_auto("id_feature") && is_auto("cold_start_rounds") && !constrains_interactions() &&
+         (signs.empty() || signs[id] == 0);
+}
+
 bool BoostingConfig::may_use_custom_functions() const {
   return is_custom_ || !is_none(value_of(given_, "metrics"));
 }

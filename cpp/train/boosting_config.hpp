@@ -29,6 +29,9 @@ class BoostingConfig {
   }
 
   bool constrains_interactions() const;
+
+  // Whether the tuner may make this one of so many columns the "id_feature".
+  bool may_pick_id(FeatureId id, size_t columns) const;
   const Value& monotonic_cst() const { return constraints_.at("monotonic_cst"); }
 
   // As take_transform_settings gives them.

@@ -22,11 +22,6 @@ std::vector<FeatureId> constant_columns(const Booster& booster, const Schema& sc
   return ids;
 }
 
-std::string hold_out_name(const TrainingSet& set) {
-  if (set.groups) return set.time ? "groups and time" : "groups";
-  return set.time ? "time" : "shuffle";
-}
-
 std::vector<double> bins_in_rows(const BinTable& table, ColumnId id, std::span<const RowId> rows) {
   const bool wide = table.binning().columns[id].wide();
   std::vector<double> bins;
@@ -49,10 +44,10 @@ BoostingFindings::BoostingFindings(Context& context, const Job& job, const Boost
     : context_(context), run_(run), device_(job.device) {
   const Booster& booster = run.booster();
   if (const auto& held_out = booster.validation_targets()) {
-    fixed_ = {{"validation", job.validation ? "X_val" : hold_out_name(job.training)},
-              {"held_out_rows", held_out->total_rows()},
+    fixed_ = {{"held_out_rows", held_out->total_rows()},
               {"folds", int64_t{1}},
               {"metric", booster.settings().metrics[0].name}};
+    if (job.validation) fixed_["validation"] = "X_val";
     if (const auto score = constant_score(context, booster)) fixed_["constant_score"] = *score;
   }
 }

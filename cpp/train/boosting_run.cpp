@@ -3,6 +3,8 @@
 #include "learn/target_statistics.hpp"
 #include "model/file.hpp"
 #include "table/empty_columns.hpp"
+#include "train/cold_start.hpp"
+#include "train/related_rows.hpp"
 #include "train/setting_text.hpp"
 #include "train/statistic_folds.hpp"
 
@@ -64,6 +66,22 @@ RowMask intersect(const RowMask& rows, RowMask some) {
   return some;
 }
 
+TrainingSet reweighted(TrainingSet set, SharedArray<double> weights) {
+  set.weights = std::move(weights);
+  return set;
+}
+
+// The places, among the selected rows, of those whose id is not among the seen ones.
+std::vector<RowId> new_ids(const Subset& subset, const Schema& schema, const SeenValues& seen) {
+  const std::vector<double> ids = read_ids(subset.set, subset.rows, schema, seen.inputs.first);
+  const auto is_seen = seen.evaluator(HostAddress{});
+  std::vector<RowId> places;
+  for (RowId place = 0; place < ids.size(); ++place) {
+    if (is_seen(ids[place], kNaN)[0] == 0) places.push_back(place);
+  }
+  return places;
+}
+
 }  // namespace
 
 BoostingSetup::BoostingSetup(Context& context, Job request)
@@ -117,19 +135,38 @@ DataSplit BoostingSetup::split(Context& context, const TrainingSet& training,
 
   if (const auto* other = std::get_if<TrainingSet>(&validation)) {
     split.validation = weighted(*other);
-  } else if (fold) {
-    split.validation = {set, intersect(rows, fold->held_out)};
-    rows = intersect(rows, fold->training);
-    if (std::ranges::max(rows) == 0 || std::ranges::max(split.validation->rows) == 0)
-      fail("cv gives a fold with a side whose rows all have weight 0.");
-  } else if (std::holds_alternative<HoldOut>(validation)) {
-    const BoostSettings& settings = config.untuned();
-    FoldMask sides =
-        validation_folds(context, set, rows, {settings.validation_fraction, 1, settings.seed})[0];
-    split.validation = {set, std::move(sides.held_out)};
-    rows = std::move(sides.training);
+    return split;
   }
+  const auto* hold_out = std::get_if<HoldOut>(&validation);
+  if (!fold && !hold_out) return split;
+  const FoldMask& sides = fold ? *fold : hold_out->sides;
+  Subset& held = split.validation.emplace(set, intersect(rows, sides.held_out));
+  rows = intersect(rows, sides.training);
+  if (hold_out) held.set.groups = hold_out->groups, held.set.time = hold_out->time;
+  if (!sides.held_out_weights.empty()) {
+    std::vector<double> rest(training.rows());
+    for (size_t row = 0; row < rest.size(); ++row)
+      rest[row] = training.weight(row) - sides.held_out_weights[row];
+    set.weights = class_weights.apply(reweighted(training, std::move(rest))).weights;
+    held.set.weights = class_weights.apply(reweighted(training, sides.held_out_weights)).weights;
+  }
+  if (count_rows(workers, set, rows) == 0 || count_rows(workers, set, held.rows) == 0)
+    fail("cv gives a fold with a side whose rows all have weight 0.");
   return split;
+}
+
+HoldOut BoostingSetup::hold_out(Context& context, Parameters& findings) const {
+  const BoostSettings& settings = config.untuned();
+  const RowMask rows = split(context, job.training, {}).training.rows;
+  const TrainingSet set =
+      validation_mode == ValidationMode::kAuto
+          ? with_related_rows(context, job.training, rows, settings.seed, findings, job.device)
+          : job.training;
+  findings["validation"] = validation_name(set, validation_mode);
+  const FoldOptions one{settings.validation_fraction, 1, settings.seed};
+  return {job.folds.empty() ? validation_folds(context, set, rows, one)[0]
+                            : to_masks(job.folds.back(), set.rows()),
+          set.groups, set.time};
 }
 
 std::shared_ptr<const Binning> BoostingSetup::binning_of_all_rows(Context& context,
@@ -205,7 +242,8 @@ BoostingRun::BoostingRun(Context& context, const BoostingSetup& setup, const Boo
   transforms_.extend_signs(settings.extras.monotone);
 
   std::optional<Model> start;
-  if (const Model* given = resumed ? resumed : earlier) start = transforms_.widen(*given);
+  if (const Model* given = resumed ? resumed : earlier)
+    start = transforms_.widen(without_cold_start(*given));
   BoostData data{nullptr, classes, training_->borrow(), {}, start ? &*start : nullptr};
   if (settings.category_statistics) {
     data.training.extras.folds =
@@ -219,9 +257,20 @@ BoostingRun::BoostingRun(Context& context, const BoostingSetup& setup, const Boo
   } else {
     data.binning = binning_for(context, settings, *source, schema, data.earlier, job.device);
   }
+  // A trial's sample has only the bins of its ids, and its model is never served.
+  const FeatureId id = training.bins && &training != &job.training ? kNone : settings.id_feature;
+  if (id != kNone) {
+    const auto known =
+        earlier ? earlier->derived.all_of_kind<SeenValues>() : std::vector<SeenValues>();
+    const bool adds = !known.empty() && known[0].inputs.first == id;
+    seen_ = seen_ids(workers, id,
+                     read_ids(split.training.set, split.training.rows, data.binning->schema, id),
+                     adds ? known[0].values : std::span<const double>());
+  }
   if (split.validation) {
     validation_ = read(*split.validation, classes, schema, columns_of_any_kind(*data.binning));
     data.validation = validation_->borrow();
+    if (seen_) data.new_ids = new_ids(*split.validation, data.binning->schema, *seen_);
     held_out_ = {{{split.validation->set, split.validation->rows, {}}}, data.binning, job.device};
   }
   booster_.emplace(context, std::move(settings), std::move(data), job.device);
@@ -248,7 +297,8 @@ Calibration BoostingRun::calibration(bool fits_scale) const {
 Model BoostingRun::model() const {
   Model model = transforms_.narrow(booster_->model());
   model.settings.insert(recorded_.begin(), recorded_.end());
-  return model;
+  if (!seen_) return model;
+  return with_cold_start(std::move(model), *seen_, booster_->settings().cold_start_rounds);
 }
 
 }  // namespace sapwood::train

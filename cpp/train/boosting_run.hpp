@@ -17,8 +17,11 @@ namespace sapwood::train {
 // values.
 inline constexpr const char* kAveragedRoundsSetting = "averaged_rounds";
 
-// Asks for the rows that the settings' "validation_fraction" holds out.
-struct HoldOut {};
+// The rows that early stopping holds out, and the groups and the time that they follow.
+struct HoldOut {
+  FoldMask sides;
+  std::optional<SharedArray<uint32_t>> groups, time;
+};
 
 // The rows that a run is validated on: none, another set, or some of its own.
 using Validation = std::variant<std::monostate, TrainingSet, HoldOut, FoldMask>;
@@ -42,6 +45,9 @@ struct BoostingSetup {
 
   DataSplit split(Context& context, const TrainingSet& training,
                   const Validation& validation) const;
+
+  // By the caller's last fold, or else by "validation_fraction". It says how in `findings`.
+  HoldOut hold_out(Context& context, Parameters& findings) const;
 
   // The bins of all the job's training rows that have weight, which `source` reads. They are chosen
   // once, for the tuner and the final fit alike.
@@ -83,6 +89,9 @@ class BoostingRun {
   // From the validation rows. Each worker must call it.
   Calibration calibration(bool fits_scale) const;
 
+  // Gives the model the training rows' ids, for its known_calibration, unless it has them.
+  void remember(SeenValues ids) { seen_ = seen_.value_or(std::move(ids)); }
+
   // It has no calibration.
   Model model() const;
 
@@ -104,6 +113,7 @@ class BoostingRun {
   Parameters recorded_;
   std::optional<Rows> training_, validation_;
   HeldOutPredictions held_out_;  // the validation rows, with no predictions
+  std::optional<SeenValues> seen_;
   std::optional<Booster> booster_;
 };
 

@@ -1,8 +1,10 @@
 #include "train/folds.hpp"
 
+#include <cmath>
 #include <numeric>
 
 #include "base/radix_sort.hpp"
+#include "base/random.hpp"
 #include "train/hold_out.hpp"
 
 namespace sapwood::train {
@@ -157,6 +159,45 @@ std::vector<FoldMask> shuffled_folds(Context& context, const TrainingSet& set, c
   return folds;
 }
 
+// A binomial draw. Past a few dozen cases it is the normal approximation, from 12 uniform draws.
+double held_out_count(double count, double fraction, RandomKey key) {
+  constexpr double kFewCases = 50;
+  const RowSample cases = row_sample(key, fraction);
+  double held = 0;
+  if (count <= kFewCases) {
+    for (RowId each = 0; each < count; ++each)
+      held += cases.draws(each) * std::min(count - each, 1.0);
+    return held;
+  }
+  double normal = -6;
+  for (uint32_t i = 0; i < 12; ++i) normal += key.draw(i) * 0x1p-32;
+  held = count * fraction + normal * std::sqrt(count * fraction * (1 - fraction));
+  return std::clamp(std::round(held), 0.0, count);
+}
+
+std::vector<FoldMask> count_folds(Communicator& workers, const TrainingSet& set,
+                                  const RowMask& rows, FoldOptions options) {
+  const std::vector<RowId> selected = selected_rows(rows, set.rows());
+  const size_t before = workers.exclusive_scan(selected.size()).before;
+  std::vector<FoldMask> folds;
+  for (size_t index = 0; index < options.count; ++index) {
+    const RandomKey key = random_key(options.seed, Purpose::kCountFolds, index);
+    FoldMask fold{RowMask(set.rows()), RowMask(set.rows())};
+    std::vector<double> held(set.rows());
+    int64_t counts[2] = {};
+    for (size_t i = 0; i < selected.size(); ++i) {
+      const RowId row = selected[i];
+      held[row] = held_out_count(set.weight(row), options.fraction, {mix(key.state + before + i)});
+      counts[0] += fold.training[row] = held[row] < set.weight(row);
+      counts[1] += fold.held_out[row] = held[row] > 0;
+    }
+    fold.held_out_weights = std::move(held);
+    workers.allreduce_sum(counts);
+    if (counts[0] > 0 && counts[1] > 0) folds.push_back(std::move(fold));
+  }
+  return folds;
+}
+
 std::vector<FoldMask> group_folds(Communicator& workers, const TrainingSet& set,
                                   const RowMask& rows, FoldOptions options) {
   const Places places =
@@ -211,9 +252,19 @@ std::vector<FoldMask> forward_group_folds(Communicator& workers, const TrainingS
 
 }  // namespace
 
+FoldMask to_masks(const Fold& fold, size_t rows) {
+  FoldMask masks{RowMask(rows), RowMask(rows)};
+  for (const RowId row : fold.training) masks.training.at(row) = 1;
+  for (const RowId row : fold.held_out) masks.held_out.at(row) = 1;
+  return masks;
+}
+
 std::vector<FoldMask> validation_folds(Context& context, const TrainingSet& set,
                                        const RowMask& rows, FoldOptions options) {
   Communicator& workers = context.communicator();
+  if (set.weights_are_counts) {
+    if (auto folds = count_folds(workers, set, rows, options); !folds.empty()) return folds;
+  }
   if (!set.groups && !set.time) return shuffled_folds(context, set, rows, options);
   const auto divide = !set.time ? group_folds : set.groups ? forward_group_folds : forward_folds;
   std::vector<FoldMask> folds = divide(workers, set, rows, options);

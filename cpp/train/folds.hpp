@@ -5,6 +5,7 @@
 // worker must call these functions.
 #pragma once
 
+#include "classic/problem.hpp"
 #include "train/training_set.hpp"
 
 namespace sapwood::train {
@@ -16,6 +17,9 @@ struct FoldMask {
   SharedArray<double> held_out_weights = {};
 };
 
+// A row that the fold lists several times counts once.
+FoldMask to_masks(const Fold& fold, size_t rows);
+
 struct FoldOptions {
   double fraction;  // of the rows that each fold holds out
   size_t count;     // at most
@@ -25,7 +29,7 @@ struct FoldOptions {
 // Folds for validation among the selected rows, which hold out different rows. With a time, each
 // learns from rows before those that it holds out, and the first holds out the latest. With groups
 // as well, it holds out the latest rows of some groups, and learns from the other groups' earlier
-// ones. Throws if no row can be held out.
+// ones. Weights that are counts are divided, row by row. Throws if no row can be held out.
 std::vector<FoldMask> validation_folds(Context& context, const TrainingSet& set,
                                        const RowMask& rows, FoldOptions options);
 

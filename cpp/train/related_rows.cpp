@@ -1,11 +1,161 @@
 #include "train/related_rows.hpp"
 
-namespace sapwood::train {
+#include <cmath>
+#include <numeric>
 
-TrainingSet with_related_rows(Context&, TrainingSet set, const RowMask&, uint64_t,
-                              Parameters& findings) {
-  if (set.groups) findings["groups"] = std::string("given");
-  if (set.time) findings["time"] = std::string("given");
+#include "base/radix_sort.hpp"
+#include "learn/device.hpp"
+#include "train/entities.hpp"
+#include "train/near_copies.hpp"
+#include "train/setting_text.hpp"
+
+namespace sapwood::train {
+namespace {
+
+using namespace std::string_literals;
+
+constexpr size_t kLeastRows = 60;
+constexpr double kClearlyExplained = 0.15;
+
+// The cells of a table of counts, in which rows with the same columns differ in their targets.
+std::optional<RowNumbers> find_cells(const TrainingSet& sample) {
+  if (sample.weights.empty() ||
+      std::ranges::min(sample.weights) == std::ranges::max(sample.weights))
+    return {};
+  std::vector<uint64_t> hashes = row_hashes(*sample.bins->table);
+  RowNumbers cells = number_distinct(hashes);
+  for (const Target& target : sample.targets) {
+    for (size_t row = 0; row < hashes.size(); ++row)
+      hashes[row] = mix(hashes[row] + order_key(target.values[row]));
+  }
+  const size_t repeats = hashes.size() - cells.count;
+  const size_t copies = hashes.size() - number_distinct(hashes).count;
+  const bool has_few_targets =
+      sample.classifies() ||
+      std::ranges::all_of(sample.targets[0].values, [](double x) { return x == std::floor(x); });
+  if (10 * repeats < hashes.size() || 10 * copies > repeats || !has_few_targets) return {};
+  return cells;
+}
+
+std::optional<RowGroups> find_groups(Context& context, const ResidualTable& table,
+                                     const BinTable& bins) {
+  std::optional<Entities> entities = find_entities(context, table);
+  // Rows that agree on every column are copies, and there is no entity to know again.
+  const bool are_copies =
+      entities && entities->key.size() == table.columns.size() && entities->key.size() > 1;
+  if (entities && !are_copies) {
+    RowGroups groups{std::move(entities->groups), std::move(entities->key), entities->id};
+    groups.is_clear = entities->explained >= kClearlyExplained && !groups.are_large();
+    return groups;
+  }
+  if (std::optional<RowNumbers> copies = find_near_copies(context, table, bins))
+    return RowGroups{std::move(*copies)};
+  return entities ? std::optional(RowGroups{std::move(entities->groups)}) : std::nullopt;
+}
+
+// The bins of the selected rows in some of the binning's features.
+std::vector<std::vector<BinId>> bins_in(Context& context, const TrainingSet& set,
+                                        const RowMask& rows, const Binning& binning,
+                                        std::span<const FeatureId> features, Device* device) {
+  Binning some{binning.schema, {}};
+  for (const FeatureId feature : features)
+    some.columns.push_back(binning.columns[column_of(binning, feature)]);
+  std::optional<BinTable> own;
+  if (!set.bins)
+    own.emplace(bins_on_host(context, *set.table->read(rows, some.schema), some, device));
+  const BinTable& table = own ? *own : *set.bins->table;
+  std::vector<std::vector<BinId>> columns;
+  for (const FeatureId feature : features) {
+    const SharedArray<BinId> all = bins_of(table, column_of(table.binning(), feature));
+    const SharedArray<BinId> selected = own ? all : select(all, rows);
+    columns.emplace_back(selected.begin(), selected.end());
+  }
+  return columns;
+}
+
+// Each hash's rank among those of all the workers.
+std::vector<uint32_t> ranks_of(Communicator& workers, const std::vector<int64_t>& hashes) {
+  std::vector<int64_t> distinct = hashes;
+  keep_distinct(distinct);
+  distinct = workers.allgather(distinct);
+  keep_distinct(distinct);
+  std::vector<uint32_t> ranks;
+  for (const int64_t hash : hashes)
+    ranks.push_back(uint32_t(std::ranges::lower_bound(distinct, hash) - distinct.begin()));
+  return ranks;
+}
+
+}  // namespace
+
+void RowGroups::record(Parameters& findings) const {
+  findings["groups"] = key.empty() ? "copies"s : key.size() == 1 ? "id"s : "columns"s;
+  findings["group_count"] = static_cast<int64_t>(numbers.count);
+  if (!key.empty()) findings["group_columns"] = format_integers(key);
+}
+
+RelatedRows find_related_rows(Context& context, const TrainingSet& sample, uint64_t seed) {
+  if (sample.groups || sample.queries) return {};
+  if (std::optional<RowNumbers> cells = sample.time ? std::nullopt : find_cells(sample)) {
+    // Smaller weights are shares of a cell, which cannot be divided as counts can.
+    const double total = std::accumulate(sample.weights.begin(), sample.weights.end(), 0.0);
+    if (total >= 2 * double(sample.rows())) return {.weights_are_counts = true};
+    if (cells->count >= 10) return {.groups = RowGroups{std::move(*cells)}};
+  }
+  if (sample.rows() < kLeastRows) return {};
+  const ResidualTable table(sample, seed);
+  RelatedRows found{.groups = find_groups(context, table, *sample.bins->table)};
+  if (!sample.time)
+    found.order = find_row_order(table, sample, found.groups ? &found.groups->numbers : nullptr);
+  return found;
+}
+
+TrainingSet with_related_rows(Context& context, TrainingSet set, const RowMask& rows, uint64_t seed,
+                              Parameters& findings, Device* device) {
+  if (set.groups) findings["groups"] = "given"s;
+  if (set.time) findings["time"] = "given"s;
+  if (set.groups || set.time || set.queries) return set;
+  Communicator& workers = context.communicator();
+  std::shared_ptr<const Binning> binning = set.bins ? set.bins->binning : nullptr;
+  if (!binning) {
+    const Schema schema = infer_schema(workers, set, rows);
+    binning = std::make_shared<Binning>(
+        choose_binning(context, *set.table->read(rows, schema), schema, {}, device));
+  }
+  const TrainingSet sample =
+      gather_binned(context, set, sample_rows(context, set, rows, seed), binning, device);
+  const auto [weights_are_counts, groups, order] = find_related_rows(context, sample, seed);
+  set.weights_are_counts = weights_are_counts;
+
+  const size_t own = selected_rows(rows, set.rows()).size();
+  const auto [before, all] = workers.exclusive_scan(own);
+  if (order && order->is_clear()) {
+    std::vector<uint32_t> times(own);
+    std::iota(times.begin(), times.end(), uint32_t(before));
+    if (order->follows_dates())
+      std::ranges::copy(bins_in(context, set, rows, *binning, {&order->column, 1}, device)[0],
+                        times.begin());
+    set.time = scatter<uint32_t>(times, rows);
+    order->record(findings);
+  }
+  if (!groups || !groups->is_clear) return set;
+  groups->record(findings);
+  if (all == sample.rows()) {
+    set.groups = scatter(std::span(groups->numbers.of_row).subspan(before, own), rows);
+    return set;
+  }
+  // Beyond the sample, only exact copies are found.
+  std::vector<FeatureId> key = groups->key;
+  if (key.empty()) {
+    for (const ColumnId id : columns_to_search(*sample.bins->table))
+      key.push_back(binning->columns[id].feature);
+  }
+  std::vector<int64_t> hashes(own);
+  const auto columns = bins_in(context, set, rows, *binning, key, device);
+  for (size_t place = 0; place < key.size(); ++place) {
+    for (size_t row = 0; row < own; ++row)
+      hashes[row] ^= static_cast<int64_t>(bin_hash(key[place], columns[place][row]));
+  }
+  set.groups = scatter<uint32_t>(ranks_of(workers, hashes), rows);
   return set;
 }
 

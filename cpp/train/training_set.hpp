@@ -84,6 +84,7 @@ struct TrainingSet {
   std::optional<SharedArray<uint32_t>> queries = {};
   // Each row's group, and its time, as a rank among the distinct values of all the workers.
   std::optional<SharedArray<uint32_t>> groups = {}, time = {};
+  bool weights_are_counts = false;  // of independent cases, which a hold-out may divide
 
   size_t rows() const { return targets[0].values.size(); }
   bool classifies() const { return !targets[0].classes.type.empty(); }
@@ -131,6 +132,16 @@ SharedArray<T> select(const SharedArray<T>& values, const RowMask& rows) {
     if (rows[row]) some.push_back(values[row]);
   }
   return some;
+}
+
+// The inverse of `select`. The other rows get 0.
+template <class T>
+SharedArray<T> scatter(std::span<const T> selected, const RowMask& rows) {
+  std::vector<T> all(rows.empty() ? selected.size() : rows.size());
+  for (size_t row = 0, next = 0; row < all.size(); ++row) {
+    if (selects(rows, row)) all[row] = selected[next++];
+  }
+  return all;
 }
 
 }  // namespace sapwood::train

@@ -1,246 +1,252 @@
 #include "train/tuner.hpp"
 
-#include <chrono>
-
-#include "base/maths.hpp"
-#include "learn/target_statistics.hpp"
 #include "model/fields.hpp"
-#include "train/cross_validation.hpp"
+#include "train/cold_start.hpp"
+#include "train/related_rows.hpp"
 #include "train/setting_text.hpp"
+#include "train/trials.hpp"
 #include "train/tuner_rows.hpp"
 
 namespace sapwood::train {
 namespace {
 
 using namespace std::string_literals;
+#define DEBUG(what, a, b, c, d) \
+  if (getenv("DBG"))            \
+  fprintf(stderr, "   %s %g %g %g %g\n", what, double(a), double(b), double(c), double(d))
 
-constexpr double kTrialRate = 0.2, kMinRate = 0.03, kMaxRate = 0.3;
-constexpr double kPatience = 4;  // in rounds times the learning rate
+// Stricter folds replace those in use if the settings chosen on these cost this much on those.
+constexpr double kHarmToGroups = 0.02, kHarmToSeries = 0.01;
 
-// The best number of rounds grows a little faster than the learning rate falls, and a little slower
-// than the number of rows rises.
-constexpr double kRateExponent = 1.2, kRowsExponent = 0.75;
+// Rows in order need not be in order of time. So the stricter folds' choice may cost only this many
+// times as much on the folds in use.
+constexpr double kMostRegret = 3;
 
-// A round costs about trees * columns * (rows + kRowsPerScan). The budget of rounds keeps that cost
-// near kWork in all.
-constexpr double kRowsPerScan = 20'000, kWork = 4e9, kMinBudget = 300, kMaxBudget = 1500;
-constexpr double kMaxRounds = 10'000;  // at a learning rate that the caller gave
+// Groups of which fewer held-out rows than this have a row to learn from are apart already.
+constexpr double kLeastOverlap = 0.2;
 
-constexpr double kFullWidth = 100;  // in a wider table, a tree gets only some of the columns
-constexpr size_t kMaxSymmetricWidth = 2000;  // in a wider one, symmetric trees cost too many scans
-constexpr size_t kManyLevels = 32;
+constexpr size_t kBlocks = 25;      // of neighbouring rows
+constexpr double kKnownWeight = 2;  // of the loss on known ids, against that on new ones
 
-// Deeper trees are tried with this many rows, if rounds times the learning rate came to this much.
-constexpr size_t kRowsForDepth = 10'000;
-constexpr double kLearningForDepth = 20;
+// By what share a loss exceeds the best.
+double excess(double loss, double best) { return best > 0 ? loss / best - 1 : 0; }
 
-// A later candidate must lower the loss by this share, divided by the root of the held-out rows.
-constexpr double kMargin = 0.3;
+Tuning untuned(std::string reason) { return {.findings = {{"no_trials", std::move(reason)}}}; }
 
-// std::pow may round differently on another platform.
-double power(double base, double exponent) { return exponential(exponent * log_positive(base)); }
-
-double two_digits(double number) {
-  char digits[32];
-  const char* end =
-      std::to_chars(digits, std::end(digits), number, std::chars_format::scientific, 1).ptr;
-  std::from_chars(digits, end, number);
-  return number;
-}
-
-// `changes` takes precedence.
-Parameters with(const Parameters& settings, Parameters changes) {
-  changes.insert(settings.begin(), settings.end());
-  return changes;
-}
-
-struct Trial {
-  Parameters candidate;
-  double rate, loss;
-  size_t rounds;  // the best number
-  std::string metric;
-  std::vector<double> curve;
-  HeldOutPredictions predictions;
+// One way to hold rows out, and its trials.
+struct Scheme {
+  TrainingSet set;  // the sample, with the groups and the time that the folds honour
+  Parameters findings;
+  Trials trials;
 };
 
+// Held-out errors, and the folds that they come from.
+struct Errors {
+  const Scheme* scheme;
+  Trial trial;
+  size_t round;  // whose score counts
+};
+
+// Chooses the folds along with the settings. It starts from those that the caller's groups and time
+// call for, and tests each sign of related rows: the settings that these folds pick are tried on
+// folds that keep such rows apart. Only if they do harm there do those folds take over.
 class Tuner {
  public:
-  // `all_rows` is the number that the final fit will learn from.
-  Tuner(Context& context, const BoostingSetup& setup, const TrainingSet& training, size_t all_rows,
-        std::vector<Validation> folds, double seconds)
-      : context_(context),
-        setup_(setup),
-        config_(setup.config),
-        training_(training),
-        folds_(std::move(folds)),
-        rows_(all_rows),
-        seconds_(seconds) {
-    Communicator& workers = context.communicator();
-    const DataSplit first = setup.split(context, training, folds_.at(0));
-    trial_rows_ = count_rows(workers, first.training);
-    effective_rows_ = effective_rows(workers, first.training);
-    held_out_rows_ = effective_rows(workers, *first.validation) * double(folds_.size());
-    scores_ = scores_per_row(first);
-    const Schema schema = infer_schema(workers, training, first.training.rows);
-    width_ = schema.features.size();
-    for (const Feature& feature : schema.features) {
-      if (feature.splits_by_subset()) level_counts_.push_back(feature.levels.size());
-    }
-    column_share_ =
-        std::min(1.0, two_digits(std::max(std::sqrt(kFullWidth / double(width_)), 0.1)));
-    const double work = double(scores_) * (double(width_) * column_share_) *
-                        (double(rows_) + kRowsPerScan) * double(folds_.size() + 1) / 2;
-    budget_ = std::nearbyint(
-        std::min(std::clamp(kWork / work, kMinBudget, kMaxBudget), std::max(double(rows_), 100.0)));
-  }
+  Tuner(const TrialRows& rows, const TuningSample& sample) : rows_(rows), sample_(sample) {}
 
-  Tuning run() {
-    const bool picks_rate = config_.is_auto("learning_rate");
-    double rate = picks_rate ? kTrialRate : config_.untuned().learning_rate;
-    const double most = std::min(std::ceil(budget_ * std::max(kTrialRate / rate, 1.0)), kMaxRounds);
-    Trial best = compare_candidates(rate, size_t(most));
-    // A flat curve shows nothing, as when the loss underflows.
-    if (!(std::ranges::min(best.curve) < std::ranges::max(best.curve))) return {};
-
-    const double growth = power(double(rows_) / double(trial_rows_), kRowsExponent);
-    double rounds = double(best.rounds) * growth;
-    if (picks_rate) {
-      const double affordable = rate * power(rounds / budget_, 1 / kRateExponent);
-      rate = two_digits(std::clamp(affordable, kMinRate, kMaxRate));
-      if (rate < 0.7 * kTrialRate && !is_late()) {
-        Trial slow = run_trial(best.candidate, rate, size_t(budget_) * 4 / 3);
-        if (!is_late()) best = std::move(slow);
-      }
-      rate = std::max(rate, best.rate);
-      rounds = double(best.rounds) * growth * power(best.rate / rate, kRateExponent);
-      rounds = std::min(rounds, 2 * budget_);
-    }
-    const auto count = static_cast<int64_t>(std::max(std::nearbyint(rounds), 1.0));
-    return {with(best.candidate, {{"learning_rate", rate}, {"n_estimators", count}}),
-            {{best.metric, std::move(best.curve)}},
-            setup_.calibrate_trial(context_, std::move(best.predictions))};
+  Tuning run(const RelatedRows& found) {
+    TrainingSet set = sample_.set;
+    set.weights_are_counts = found.weights_are_counts;
+    Parameters findings;
+    if (set.groups) findings["groups"] = "given"s;
+    if (set.time) findings["time"] = "given"s;
+    const bool is_by_date = found.order && found.order->kind == OrderKind::kSortedDates;
+    if (is_by_date) apply(*found.order, set, findings);
+    current_ = &add_scheme(std::move(set), std::move(findings));
+    if (found.order && !is_by_date) test_order(*found.order);
+    if (found.groups && overlap(found.groups->numbers) >= kLeastOverlap) test_groups(*found.groups);
+    return finish();
   }
 
  private:
-  // The candidates that overfit least come first, and a later one must clearly beat them.
-  Trial compare_candidates(double rate, size_t rounds) {
-    std::optional<Trial> best;
-    std::set<Parameters> tried;
-    const auto consider = [&](Parameters candidate) {
-      std::erase_if(candidate, [&](const auto& each) { return !config_.is_auto(each.first); });
-      if (!tried.insert(candidate).second || (best && is_late())) return;
-      Trial trial = run_trial(std::move(candidate), rate, rounds);
-      if (!best || beats(trial, *best)) best = std::move(trial);
-    };
-    const std::vector<Parameters> shapes = tree_shapes();
-    const Parameters& first = shapes[0];
-    const bool is_symmetric = is_word(first.at("grow_policy"), "symmetric");
-    consider(is_symmetric && scores_ > 2 ? with(first, {{"max_features_per_level", 0.25}}) : first);
-    // With many scores, this is also where the first shape is tried on all the columns.
-    const bool may_deepen =
-        is_symmetric && rows_ >= kRowsForDepth && double(best->rounds) * rate >= kLearningForDepth;
-    consider(may_deepen ? with(first, {{"max_depth", int64_t{8}}, {"l2_regularization", 1.0}})
-                        : first);
-    for (size_t i = 1; i < shapes.size(); ++i) consider(shapes[i]);
-    if (may_use_target_statistics()) {
-      consider(with(best->candidate, {{"category_statistics", true}}));
-      consider(with(first, {{"category_statistics", true}}));
+  Scheme& add_scheme(TrainingSet set, Parameters findings) {
+    std::vector<Validation> folds = make_folds(rows_.context, rows_.setup, set, sample_);
+    findings["validation"] = validation_name(set, rows_.setup.validation_mode);
+    findings["folds"] = std::ssize(folds);
+    int64_t held_out = 0;
+    for (const Validation& fold : folds)
+      held_out += std::ranges::count(std::get<FoldMask>(fold).held_out, 1);
+    findings["held_out_rows"] = std::min(held_out, int64_t(set.rows()));
+    return schemes_.emplace_back(std::move(set), std::move(findings),
+                                 Trials(rows_, std::move(folds)));
+  }
+
+  void apply(const RowOrder& order, TrainingSet& set, Parameters& findings) const {
+    std::vector<uint32_t> times = selected_rows({}, sample_.binned.rows());
+    const BinTable& bins = *sample_.binned.bins->table;
+    if (order.follows_dates())
+      std::ranges::copy(bins_of(bins, column_of(bins.binning(), order.column)), times.begin());
+    if (order.kind == OrderKind::kNeighbours) {
+      for (uint32_t& time : times) time = uint32_t(time * kBlocks / times.size());
+      set.groups = sample_.by_row_of_set(times);
+      findings["groups"] = "neighbours"s;
+    } else {
+      set.time = sample_.by_row_of_set(times);
+      order.record(findings);
     }
-    return std::move(*best);
   }
 
-  // When log loss is near 0, a few misclassified rows decide it, so the margin is wider.
-  bool beats(const Trial& trial, const Trial& best) const {
-    const double share = best.metric == "trial_log_loss" ? std::min(best.loss, 1.0) : 1;
-    const double margin = kMargin / std::sqrt(std::max(held_out_rows_ * share, 1.0));
-    return trial.loss < best.loss - std::abs(best.loss) * margin;
+  // The share of the first fold's held-out rows whose group has a row to learn from.
+  double overlap(const RowNumbers& groups) const {
+    const auto& fold = std::get<FoldMask>(current_->trials.folds()[0]);
+    const SharedArray<uint32_t> of_row = sample_.by_row_of_set(groups.of_row);
+    std::vector<uint8_t> is_learnt(groups.count);
+    for (size_t row = 0; row < of_row.size(); ++row) is_learnt[of_row[row]] |= fold.training[row];
+    double held = 0, shared = 0;
+    for (size_t row = 0; row < of_row.size(); ++row)
+      held += fold.held_out[row], shared += fold.held_out[row] & is_learnt[of_row[row]];
+    return shared / held;
   }
 
-  std::vector<Parameters> tree_shapes() const {
-    const BoostSettings& settings = config_.untuned();
-    // The L2 penalty does not shrink a leaf that takes its rows' median, so it needs more rows.
-    const auto min_rows = static_cast<int64_t>(
-        settings.loss.descriptor->refits_leaves() ? std::min<size_t>(20, trial_rows_ / 4) : 1);
-    const Parameters symmetric{{"grow_policy", "symmetric"s},  {"max_depth", int64_t{6}},
-                               {"max_leaf_nodes", Value()},    {"l2_regularization", 3.0},
-                               {"split_noise", 1.0},           {"min_samples_leaf", min_rows},
-                               {"max_features", column_share_}};
-    // A node of 32 rows or fewer would be free to memorise a column of ids. In a small table, or
-    // one whose weight lies in a rare class, leaves must be smaller.
-    const bool has_ids =
-        std::ranges::any_of(level_counts_, [](size_t n) { return n > kManyLevels; });
-    const auto leaf_rows =
-        int64_t(std::min(has_ids ? 20.0 : 10.0, std::ceil(effective_rows_ / 10)));
-    const Parameters leafwise{{"grow_policy", "leafwise"s},
-                              {"max_depth", Value()},
-                              {"max_leaf_nodes", int64_t{rows_ > 30'000 ? 127
-                                                         : rows_ > 1000 ? 31
-                                                                        : 8}},
-                              {"leaf_smoothing", 10.0},
-                              {"min_samples_leaf", std::max(min_rows, leaf_rows)},
-                              {"max_features", column_share_}};
-    if (!config_.shape_is_auto()) {
-      Parameters own = settings.growth.policy == GrowPolicy::kSymmetric ? symmetric : leafwise;
-      for (const char* name : kShapeSettings) own[name] = settings.in_force.at(name);
-      return {own};
-    }
-    const bool allows_symmetric = settings.method == SplitMethod::kHist &&
-                                  width_ <= kMaxSymmetricWidth &&
-                                  settings.columns_per_node.is_whole();
-    if (!allows_symmetric) return {leafwise};
-    return {symmetric, leafwise};
+  // What the settings that the current folds pick give on stricter ones.
+  struct Replay {
+    const Trial& source;
+    Trial trial;
+    double harm;
+  };
+
+  // If the first candidate already does harm, the others are not tried.
+  Replay replay(Scheme& strict, double enough_harm) {
+    const Trial& first = current_->trials.first();
+    Trial own = strict.trials.replay(first);
+    const double least = own.loss, harm = excess(own.curve.back(), least);
+    if (harm > enough_harm || &current_->trials.best() == &first)
+      return {first, std::move(own), harm};
+    const Trial& best = current_->trials.best();
+    own = strict.trials.replay(best);
+    const double best_harm = excess(own.curve.back(), std::min(least, own.loss));
+    return {best, std::move(own), best_harm};
   }
 
-  bool may_use_target_statistics() const {
-    const auto suits = [&](size_t levels) {
-      return levels > kManyLevels && levels < trial_rows_ / 2;
+  void switch_to(Scheme& strict) {
+    if (is_word(current_->findings.at("validation"), "shuffle"))
+      strict.findings["shuffled_score"] = current_->trials.first().loss;
+    current_ = &strict;
+    errors_.reset();
+  }
+
+  // The settings stand, but the stricter folds give the honest score and the intervals.
+  void take_errors(const Scheme& strict, Trial trial) {
+    const size_t last = trial.curve.size();
+    if (!errors_ || trial.curve.back() > errors_->trial.curve.back())
+      errors_ = {&strict, std::move(trial), last};
+  }
+
+  void test_order(const RowOrder& order) {
+    TrainingSet set = current_->set;
+    Parameters findings = current_->findings;
+    apply(order, set, findings);
+    Scheme& strict = add_scheme(std::move(set), std::move(findings));
+    const double enough = order.kind == OrderKind::kNeighbours ? kHarmToGroups : kHarmToSeries;
+    auto [source, trial, harm] = replay(strict, enough);
+    const double regret = excess(source.curve[trial.rounds - 1], source.loss);
+    DEBUG("order", harm, regret, trial.rounds, source.rounds);
+    if (harm > enough && regret < kMostRegret * harm) return switch_to(strict);
+    if (order.kind != OrderKind::kNeighbours) take_errors(strict, std::move(trial));
+  }
+
+  void test_groups(const RowGroups& groups) {
+    if (groups.id == kNone && groups.are_large()) return;
+    TrainingSet set = current_->set;
+    Parameters findings = current_->findings;
+    set.groups = sample_.by_row_of_set(groups.numbers.of_row);
+    groups.record(findings);
+    Scheme& strict = add_scheme(std::move(set), std::move(findings));
+    if (groups.id != kNone && test_id(strict, groups.id)) return;
+    if (groups.are_large()) return;
+    auto [source, trial, harm] = replay(strict, kHarmToGroups);
+    DEBUG("groups", harm, trial.loss, trial.rounds, source.rounds);
+    harm > kHarmToGroups ? switch_to(strict) : take_errors(strict, std::move(trial));
+  }
+
+  // An id tells known entities from new ones, so one model can serve both. It returns false if new
+  // entities need the column too, as they do a measurement that happens to be unique.
+  bool test_id(Scheme& strict, FeatureId id) {
+    Trials &for_known = current_->trials, &for_new = strict.trials;
+    const Parameters without_id{{"id_feature", int64_t{id}}, {"cold_start_rounds", kAllRounds}};
+    const Trial& usual = for_known.best();
+    Trial on_new = for_new.replay(usual);
+    const double first = for_new.first(without_id).loss;
+    DEBUG("id", on_new.curve.back(), first, on_new.loss, usual.loss);
+    if (excess(first, on_new.loss) > kHarmToGroups &&
+        excess(on_new.curve.back(), on_new.loss) > kHarmToGroups)
+      return false;
+    known_id_ = id;
+    const double usual_on_new = on_new.curve.back();
+    errors_ = {&strict, on_new, on_new.curve.size()};
+    if (excess(usual_on_new, first) <= kHarmToGroups) return true;
+
+    const Trial& general = for_new.best(without_id);
+    const auto regret = [&](double known, double unknown) {
+      return kKnownWeight * excess(known, usual.loss) + excess(unknown, general.loss);
     };
-    return std::ranges::any_of(level_counts_, suits) && scores_ <= kMostStatisticTargets &&
-           config_.untuned().method == SplitMethod::kHist && !config_.constrains_interactions();
+    double least = regret(usual.loss, usual_on_new);
+    const auto consider = [&](const Trial& cold) {
+      const Trial& both =
+          for_known.trial(with(cold.candidate, {{"cold_start_rounds", int64_t(cold.rounds)}}));
+      DEBUG("gate", both.loss, cold.loss, cold.rounds, both.rounds);
+      if (regret(both.loss, cold.loss) >= least) return;
+      least = regret(both.loss, cold.loss), winner_ = &both, errors_ = {&strict, cold, cold.rounds};
+    };
+    consider(general);
+    if (least > kHarmToGroups) consider(for_new.trial(with(usual.candidate, without_id)));
+    return true;
   }
 
-  Trial run_trial(Parameters candidate, double rate, size_t rounds) {
-    BoostingConfig config = config_;
-    config.set(with(candidate, {{"learning_rate", rate},
-                                {"n_estimators", static_cast<int64_t>(rounds)},
-                                {"metrics", Value()}}));
-    const double patience = std::max(kPatience / rate, 10.0);
-    CrossValidation folds(context_, setup_, config, training_, folds_, patience);
-    std::vector<double> curve;
-    do {
-      folds.step();
-      curve.push_back(folds.metrics()[0].second);
-      setup_.job.progress({curve.size(), rounds, folds.metrics(), true});
-    } while (!is_late() && !folds.finished());
-    HeldOutPredictions predictions;
-    for (const BoostingRun& run : folds.runs()) run.add_predictions(predictions);
-    const std::string metric = "trial_" + folds.runs()[0].booster().settings().metrics[0].name;
-    return {std::move(candidate),  rate,   folds.best_loss(),
-            folds.best_round(),    metric, std::move(curve),
-            std::move(predictions)};
+  Calibration calibration_of(const Scheme& scheme, HeldOutPredictions held) const {
+    for (HeldOutPredictions::Fold& fold : held.folds)
+      fold.set.groups = scheme.set.groups, fold.set.time = scheme.set.time;
+    return rows_.setup.calibrate_trial(rows_.context, std::move(held));
   }
 
-  // If one worker is late, all are.
-  bool is_late() const {
-    const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start_;
-    return context_.communicator().allreduce_sum(spent.count() >= seconds_) > 0;
+  Tuning finish() {
+    Trial best = winner_ ? *winner_ : current_->trials.best();
+    Tuning tuning = current_->trials.finish(best);
+    if (tuning.settings.empty()) return untuned("the held-out loss never changed");
+    const Errors own{current_, std::move(best), 0};
+    const Errors& honest = errors_ ? *errors_ : own;
+    tuning.findings = honest.scheme->findings;
+    honest.trial.record(errors_ ? honest.round : honest.trial.rounds, tuning.findings);
+    tuning.calibration = calibration_of(*honest.scheme, honest.trial.predictions);
+    if (known_id_ == kNone) return tuning;
+    tuning.findings["known_score"] = own.trial.loss;
+    tuning.findings["id_column"] = int64_t{known_id_};
+    tuning.known_calibration = calibration_of(*current_, own.trial.predictions);
+    return tuning;
   }
 
-  Context& context_;
-  const BoostingSetup& setup_;
-  const BoostingConfig& config_;
-  const TrainingSet& training_;
-  const std::vector<Validation> folds_;
-  const size_t rows_;
-  const double seconds_;
-  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-
-  size_t trial_rows_, scores_, width_;
-  double effective_rows_, held_out_rows_;
-  std::vector<size_t> level_counts_;  // of the columns that are split by subset
-  double column_share_;               // for each tree
-  double budget_;                     // of rounds, a whole number
+  const TrialRows& rows_;
+  const TuningSample& sample_;
+  std::deque<Scheme> schemes_;
+  Scheme* current_ = nullptr;
+  const Trial* winner_ = nullptr;  // if it is not the best of the current scheme's candidates
+  std::optional<Errors> errors_;   // if they are not the winner's
+  FeatureId known_id_ = kNone;     // with one, `errors_` are those of new ids
 };
+
+// Whether a model could tell the groups by their id. Every worker must call it.
+bool may_use_id(Context& context, const BoostingSetup& setup, const TuningSample& sample,
+                const RowGroups& groups) {
+  const TrainingSet& set = setup.job.training;
+  const Schema& schema = sample.binned.bins->binning->schema;
+  if (!setup.config.may_pick_id(groups.id, schema.input_count())) return false;
+  if (schema.features[groups.id].splits_by_subset()) return true;
+  if (set.bins) return false;
+  const SeenValues seen =
+      seen_ids(context.communicator(), groups.id, read_ids(set, sample.drawn, schema, groups.id));
+  return 10 * seen.values.size() >= 9 * groups.numbers.count &&
+         4 * seen.values.size() <= 3 * sample.binned.rows();
+}
 
 }  // namespace
 
@@ -250,29 +256,39 @@ Tuning tune(Context& context, const BoostingSetup& setup) {
     const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
     return (setup.job.max_seconds - spent.count()) / 2;
   };
-  const std::optional<TrainingSet>& validation = setup.job.validation;
-  const auto [sample, rows] = draw_sample(context, setup);
+  const TuningSample sample = draw_sample(context, setup);
 
   // A binned sample has been gathered. Trials on it are quicker on one worker than the exchanges
   // between several would be.
   Communicator& workers = context.communicator();
   std::optional<Context> single;
-  if (workers.size() > 1 && sample.bins) {
+  if (workers.size() > 1 && sample.set.bins) {
     Context::Options options = context.options();
     options.communicator = nullptr;
     single.emplace(std::move(options));
   }
   Context& local = single ? *single : context;
-  const DataSplit all = setup.split(local, sample, {});
-  if (!can_compare(local, all, *setup.config.untuned().loss.descriptor)) return {};
-  if (validation)
-    return Tuner(context, setup, setup.job.training, rows, {*validation}, half_the_time_left())
-        .run();
-  if (has_many_duplicates(local, all)) return {};
+  const LossDescriptor& loss = *setup.config.untuned().loss.descriptor;
+  if (std::string reason = why_not_compare(local, setup.split(local, sample.set, {}), loss);
+      !reason.empty())
+    return untuned(std::move(reason));
+  if (setup.job.validation) {
+    const TrialRows rows{context, setup, setup.job.training, sample.all_rows, half_the_time_left()};
+    Trials trials(rows, {*setup.job.validation});
+    Trial best = trials.best();
+    return trials.finish(best);
+  }
+
+  RelatedRows found;
+  if (setup.validation_mode == ValidationMode::kAuto)
+    found = find_related_rows(local, sample.binned, setup.config.untuned().seed);
+  if (found.groups && found.groups->id != kNone &&
+      !may_use_id(context, setup, sample, *found.groups))
+    found.groups->id = kNone;
   Tuning tuning;
   if (workers.rank() == 0) {
-    std::vector<Validation> folds = make_folds(local, setup, sample);
-    tuning = Tuner(local, setup, sample, rows, std::move(folds), half_the_time_left()).run();
+    const TrialRows rows{local, setup, sample.set, sample.all_rows, half_the_time_left()};
+    tuning = Tuner(rows, sample).run(found);
   }
   return tuning_from_bytes(workers.allgather_messages(to_bytes(tuning))[0]);
 }
@@ -283,12 +299,14 @@ std::string to_bytes(const Tuning& tuning) {
   write(out, tuning.history);
   write(out, tuning.calibration);
   write(out, tuning.known_calibration);
+  write(out, tuning.findings);
   return std::move(out.bytes());
 }
 
 Tuning tuning_from_bytes(std::string_view bytes) {
   ByteReader in(bytes);
-  return {read_settings(in), read_series<History>(in), read_calibration(in), read_calibration(in)};
+  return {read_settings(in), read_series<History>(in), read_calibration(in), read_calibration(in),
+          read_settings(in)};
 }
 
 }  // namespace sapwood::train

@@ -1,21 +1,18 @@
-// Hyperparameter tuning: picks a booster's "auto" settings by trial fits on part of the rows.
-//
-// A few candidate configurations are compared at a high learning rate. The winner's rounds show how
-// far the rate can be lowered within a budget, and one more trial at that rate finds the rounds.
-// Every choice follows from the table's size and the held-out loss, so it is the same anywhere.
-// docs/defaults.md gives the rules.
+// Hyperparameter tuning: picks a booster's "auto" settings by trial fits on part of the rows, which
+// it holds out so that they are as new to a trial as the next rows will be to the model.
 #pragma once
 
 #include "train/boosting_run.hpp"
 
 namespace sapwood::train {
 
-// It is empty if trials could show nothing, and the untuned defaults then stand.
+// It has no settings if trials could show nothing, and the untuned defaults then stand.
 struct Tuning {
-  Parameters settings;
-  History history;  // the winning trial's curve
-  // From its held-out rows, as in Model.
-  Calibration calibration, known_calibration = {};
+  Parameters settings = {};
+  History history = {};  // the winning trial's curve
+  // From the held-out rows, as in Model.
+  Calibration calibration = {}, known_calibration = {};
+  Parameters findings = {};
 };
 
 // Every worker must call it, and gets the same result.

@@ -3,18 +3,14 @@
 #include <unordered_map>
 
 #include "base/exact_sum.hpp"
-#include "learn/device.hpp"
-#include "train/hold_out.hpp"
 
 namespace sapwood::train {
 namespace {
 
 constexpr size_t kFolds = 5;
-constexpr size_t kMaxSampleRows = kFolds << 16;
 constexpr double kWantedHeldOutScores = 3000;  // folds are added until their rows have so many
 constexpr double kMinRows = 10;
 constexpr size_t kMinQueries = 10;
-constexpr double kMaxDuplicates = 0.3;  // as a share of the rows
 
 double effective_count(std::span<const double> sizes) {
   const double largest = std::ranges::max(sizes);
@@ -58,15 +54,25 @@ bool has_spread_variance(const TrainingSet& set) {
   return effective_count(terms) >= std::min(kMinRows, double(set.rows()) / 20);
 }
 
-// Bins the `sampled` rows of the job's table, with cuts that are chosen from `all`.
-std::shared_ptr<const Dataset> bin_sample(Context& context, const BoostingSetup& setup,
-                                          const Subset& all, const RowMask& sampled) {
-  Table& table = *all.set.table;
-  const Schema& schema = setup.transforms.schema();
-  const auto binning = setup.binning_of_all_rows(context, *table.read(all.rows, schema), schema);
-  const auto bins = std::make_shared<BinTable>(
-      bins_on_host(context, *table.read(sampled, schema), *binning, setup.job.device));
-  return std::make_shared<Dataset>(Dataset{{}, binning, bins, {}});
+// The caller's last folds that still have both sides among the sample's rows.
+std::vector<FoldMask> splitter_folds(Communicator& workers, const Job& job,
+                                     const TuningSample& sample) {
+  const auto in_sample = [&](RowMask mask) {
+    for (size_t row = 0; row < sample.drawn.size(); ++row) mask[row] &= sample.drawn[row];
+    if (!sample.set.bins) return mask;
+    const auto all = gather(workers, select<uint8_t>(std::move(mask), sample.drawn));
+    return RowMask(all.begin(), all.end());
+  };
+  std::vector<FoldMask> folds;
+  for (size_t index = job.folds.size(); index-- > 0 && folds.size() < kFolds;) {
+    FoldMask own = to_masks(job.folds[index], job.training.rows());
+    FoldMask fold{in_sample(std::move(own.training)), in_sample(std::move(own.held_out))};
+    if (std::ranges::max(fold.training) > 0 && std::ranges::max(fold.held_out) > 0)
+      folds.push_back(std::move(fold));
+  }
+  if (folds.empty() && !job.folds.empty())
+    fail("validation gave no fold that has rows with weight on both sides.");
+  return folds;
 }
 
 }  // namespace
@@ -75,79 +81,63 @@ TuningSample draw_sample(Context& context, const BoostingSetup& setup) {
   Communicator& workers = context.communicator();
   const TrainingSet& set = setup.job.training;
   const BoostSettings& settings = setup.config.untuned();
-  const Subset all = setup.split(context, set, {}).training;
-  TuningSample sample{set, count_rows(workers, all)};
-  const double share = kMaxSampleRows / double(sample.all_rows);
-  const RowMask rows =
-      share < 1 ? choose_hold_out(context, set, all.rows, share, settings.seed) : all.rows;
-  if (setup.job.validation) return {select_targets(set, rows), sample.all_rows};
-  if (!set.bins && settings.method != SplitMethod::kHist) {
-    if (share >= 1) return sample;
-    std::vector<double> weights(rows.size());
-    for (size_t row = 0; row < rows.size(); ++row) weights[row] = rows[row] ? set.weight(row) : 0;
+  const RowMask all = setup.split(context, set, {}).training.rows;
+  TuningSample sample{set, count_rows(workers, set, all),
+                      sample_rows(context, set, all, settings.seed)};
+  if (setup.job.validation) return {select_targets(set, sample.drawn), sample.all_rows};
+
+  const Schema& schema = setup.transforms.schema();
+  const auto binning =
+      set.bins ? nullptr
+               : setup.binning_of_all_rows(context, *set.table->read(all, schema), schema);
+  sample.binned = gather_binned(context, set, sample.drawn, binning, setup.job.device);
+  if (set.bins || settings.method == SplitMethod::kHist) {
+    sample.set = sample.binned;
+  } else if (sample.drawn != all) {
+    std::vector<double> weights(set.rows());
+    for (size_t row = 0; row < set.rows(); ++row)
+      weights[row] = sample.drawn[row] ? set.weight(row) : 0;
     sample.set.weights = std::move(weights);
-    return sample;
   }
-  sample.set = gather_targets(workers, select_targets(set, rows));
-  const std::shared_ptr<const Dataset> own =
-      set.bins ? select_bins(context, set.bins, rows) : bin_sample(context, setup, all, rows);
-  sample.set.bins = own;
-  if (workers.size() > 1) {
-    sample.set.bins = std::make_shared<Dataset>(Dataset{
-        {}, own->binning, std::make_shared<BinTable>(gather_table(context, *own->table)), {}});
-  }
+  sample.splitter_folds = splitter_folds(workers, setup.job, sample);
   return sample;
 }
 
-bool can_compare(Context& context, const DataSplit& split, const LossDescriptor& loss) {
+std::string why_not_compare(Context& context, const DataSplit& split, const LossDescriptor& loss) {
   const TrainingSet all = gather_targets(context.communicator(),
                                          select_targets(split.training.set, split.training.rows));
-  if (all.queries && queries_with_pairs(all) < kMinQueries) return false;
-  if ((all.weights.empty() ? double(all.rows()) : effective_count(all.weights)) < kMinRows)
-    return false;
-  if (all.classifies() && all.rows() < 2 * split.classes[0].labels.size()) return false;
-  return !loss.sensitive_to_outliers || has_spread_variance(all);
-}
-
-// Rows that have the same bins by chance differ in some of their targets.
-bool has_many_duplicates(Context& context, const DataSplit& split) {
-  const auto& [set, rows] = split.training;
-  if (!set.bins) return false;
-  const std::vector<uint64_t> hashes = row_hashes(*select_bins(context, set.bins, rows)->table);
-  const TrainingSet some = select_targets(set, rows);
-  std::unordered_map<uint64_t, size_t> first_rows(hashes.size());
-  for (size_t row = 0; row < hashes.size(); ++row) {
-    const size_t first = first_rows.try_emplace(hashes[row], row).first->second;
-    for (const Target& target : some.targets) {
-      if (target.values[first] != target.values[row]) return false;
-    }
-  }
-  return double(first_rows.size()) < (1 - kMaxDuplicates) * double(hashes.size());
+  if (all.queries && queries_with_pairs(all) < kMinQueries) return "there are too few queries";
+  if (double(all.rows()) < kMinRows) return "there are too few rows";
+  if (!all.weights.empty() && effective_count(all.weights) < kMinRows)
+    return "a few rows have most of the weight";
+  if (all.classifies() && all.rows() < 2 * split.classes[0].labels.size())
+    return "there are too few rows for so many classes";
+  if (loss.sensitive_to_outliers && !has_spread_variance(all))
+    return "a few rows hold all or most of the targets' variance";
+  return {};
 }
 
 std::vector<Validation> make_folds(Context& context, const BoostingSetup& setup,
-                                   const TrainingSet& set) {
-  constexpr double kShare = 1.0 / kFolds;
-  Communicator& workers = context.communicator();
-  const DataSplit all = setup.split(context, set, {});
-  const RowMask& rows = all.training.rows;
-  const double scores_per_fold =
-      kShare * double(count_rows(workers, all.training)) * double(scores_per_row(all));
-  const auto count = std::min(size_t(std::ceil(kWantedHeldOutScores / scores_per_fold)), kFolds);
-  const auto folds =
-      validation_folds(context, set, rows, {kShare, count, setup.config.untuned().seed});
+                                   const TrainingSet& set, const TuningSample& sample) {
+  std::vector<FoldMask> folds = sample.splitter_folds;
+  if (folds.empty()) {
+    constexpr double kShare = 1.0 / kFolds;
+    const DataSplit all = setup.split(context, set, {});
+    const RowMask& rows = all.training.rows;
+    const double scores_per_fold = kShare * double(count_rows(context.communicator(), set, rows)) *
+                                   double(scores_per_row(all));
+    // The rows of a group say less than as many independent ones.
+    const double wanted = kWantedHeldOutScores * (set.groups ? 3 : 1);
+    const auto count = std::min(size_t(std::ceil(wanted / scores_per_fold)), kFolds);
+    folds = validation_folds(context, set, rows, {kShare, count, setup.config.untuned().seed});
+  }
   return {folds.begin(), folds.end()};
-}
-
-size_t count_rows(Communicator& workers, const Subset& subset) {
-  const auto& [set, rows] = subset;
-  return workers.exclusive_scan(rows.empty() ? set.rows() : size_t(std::ranges::count(rows, 1)))
-      .all;
 }
 
 double effective_rows(Communicator& workers, const Subset& subset) {
   const SharedArray<double> weights = gather(workers, select(subset.set.weights, subset.rows));
-  return weights.empty() ? double(count_rows(workers, subset)) : effective_count(weights);
+  return weights.empty() ? double(count_rows(workers, subset.set, subset.rows))
+                         : effective_count(weights);
 }
 
 size_t scores_per_row(const DataSplit& split) {

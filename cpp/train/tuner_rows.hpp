@@ -2,31 +2,37 @@
 #pragma once
 
 #include "train/boosting_run.hpp"
+#include "train/row_sample.hpp"
 
 namespace sapwood::train {
 
 struct TuningSample {
-  TrainingSet set;  // if it is binned, each worker has the rows of them all
-  size_t all_rows;  // that have weight, in the set that it was drawn from
+  TrainingSet set;     // that the trials learn from
+  size_t all_rows;     // that have weight, in the job's training set
+  RowMask drawn = {};  // from that set
+  // The drawn rows of all the workers, binned as the final fit will bin them. It is also `set`,
+  // unless the settings need the table's own values.
+  TrainingSet binned = {};
+
+  // Values for the rows of `binned`, as values for those of `set`.
+  SharedArray<uint32_t> by_row_of_set(std::span<const uint32_t> values) const {
+    return scatter(values, set.bins ? RowMask() : drawn);
+  }
+
+  std::vector<FoldMask> splitter_folds = {};  // the caller's, among the rows of `set`
 };
 
-// As many of the job's training rows as trials need. If the settings allow, they are binned as the
-// final fit will bin them, and the trials share the bins. With validation rows the trials learn
-// from all the training rows, and the sample has only targets.
+// As many of the job's training rows as trials need. With validation rows the trials learn from all
+// the training rows, and the sample has only targets.
 TuningSample draw_sample(Context& context, const BoostingSetup& setup);
 
-// Not if there are too few rows, or if a few of them hold most of the weight or of the variance.
-bool can_compare(Context& context, const DataSplit& split, const LossDescriptor& loss);
+// The reason that held-out rows could not tell candidates apart, or nothing.
+std::string why_not_compare(Context& context, const DataSplit& split, const LossDescriptor& loss);
 
-// Whether many rows repeat others, targets and all. A held-out copy would reward memorising.
-bool has_many_duplicates(Context& context, const DataSplit& split);
-
-// Up to five folds, each of which holds out a fifth of the rows. It is for one worker.
+// The caller's last few folds, or else up to five that each hold out a fifth of `set`. That is the
+// sample's, with the groups and the time to honour. It is for one worker.
 std::vector<Validation> make_folds(Context& context, const BoostingSetup& setup,
-                                   const TrainingSet& set);
-
-// Of all the workers.
-size_t count_rows(Communicator& workers, const Subset& subset);
+                                   const TrainingSet& set, const TuningSample& sample);
 
 // Kish's effective sample size: uneven weights make the rows count as fewer.
 double effective_rows(Communicator& workers, const Subset& subset);

@@ -24,4 +24,10 @@ ValidationMode take_validation_mode(Job& job, Parameters& recorded) {
   return ValidationMode::kSplitter;
 }
 
+std::string validation_name(const TrainingSet& set, ValidationMode mode) {
+  if (mode == ValidationMode::kSplitter) return "splitter";
+  if (set.groups) return set.time ? "groups and time" : "groups";
+  return set.time ? "time" : set.weights_are_counts ? "counts" : "shuffle";
+}
+
 }  // namespace sapwood::train

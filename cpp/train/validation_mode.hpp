@@ -20,4 +20,7 @@ ValidationMode take_validation_mode(Parameters& settings, Parameters& recorded,
 // The same for a job. Under kShuffle its training set loses any groups and time.
 ValidationMode take_validation_mode(Job& job, Parameters& recorded);
 
+// For Model::findings: how the rows of this set are held out.
+std::string validation_name(const TrainingSet& set, ValidationMode mode);
+
 }  // namespace sapwood::train

@@ -82,6 +82,13 @@ class GpuSource(ColumnSource):
         wait_for_stream()
         yield batch
 
+    def batches_on_host(self, first: int, last: int) -> Iterator[_core.Batch]:
+        batch = _core.Batch(self.rows)
+        for read in self._readers[first:last]:
+            values = on_host(read(slice(0, self._all_rows)).array)
+            batch.add_column(*Values(values if self._keep is None else values[self._keep]))
+        yield batch
+
 
 class DenseSource(Source):
     def __init__(self, matrix: Array, keep: Mask | None) -> None:
