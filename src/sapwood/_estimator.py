@@ -26,6 +26,7 @@ from sapwood.data._schema import marked_columns
 from sapwood.data._targets import Doubles
 from sapwood.explain import _curves as curves
 from sapwood.explain import _importances as importance
+from sapwood.explain import _summary
 from sapwood.explain._arguments import checked_count, checked_limit, checked_seed
 from sapwood.explain._diagram import Style, TreeDiagram
 from sapwood.explain._dot import dot_of
@@ -56,6 +57,10 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
     _fitted: Fitted | None = None
     # With scikit-learn's default, None, groups that are meant for a splitter alone would raise.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False, "time": False}
+
+    summary = _summary.summary
+    _repr_html_: Any = _summary.notebook_html
+    _repr_mimebundle_ = _summary.notebook_bundle
 
     def _keep_arguments(self, arguments: dict[str, Any]) -> None:
         """Stores a constructor's `locals()` unchanged, as scikit-learn requires."""

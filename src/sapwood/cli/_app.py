@@ -203,7 +203,7 @@ def cv(
 
 @_command
 def inspect_(model: Model) -> None:
-    """Show a model's classes, columns, importances and settings."""
+    """Show a model's classes, summary, importances and settings."""
     _model_commands.inspect(model)
 
 

@@ -23,7 +23,7 @@ from sapwood.cli._output import require_writable, write_table
 from sapwood.cli._reading import sparse_columns
 from sapwood.cli._rows import ReadTable, Rows, located_errors
 from sapwood.cli._scores import say_scores, scores_of
-from sapwood.cli._training import expected_of, fit, labelled_for, save, say_columns
+from sapwood.cli._training import expected_of, fit, labelled_for, save, say_shape
 from sapwood.data._columns import Array
 from sapwood.data._messages import counted, listed
 from sapwood.data._warnings import warn
@@ -117,7 +117,7 @@ def _train(
         # The new trees may read any column, so none may be ignored.
         expected = expected._replace(schema=replace(expected.schema, was_empty=None))
         rows, indexed_names = layout.labelled(data, expected)
-    say_columns(rows)
+    say_shape(rows)
     if task == Task.CLASSIFICATION:
         _check_classes(keys, np.unique(rows.y), data)
     if indexed_names and expected.schema.named:
@@ -131,6 +131,7 @@ def _train(
         estimator, rows, validation[0] if validation else None, callbacks=[_Log(keys, output)]
     )
     save(model, output)
+    say(model.summary())
     for each in validation:
         say(f"Score on {each.locations.file}:")
         say_scores(scores_of(model, each))

@@ -126,6 +126,7 @@ def inspect(path: Path) -> None:
     say(f"{type(model).__name__}: {counted(trees, 'tree')}, {path.stat().st_size:,} bytes")
     for classes in state.classes:
         say(f"Classes: {listed(classes.tolist())}")
+    say(model.summary())
 
     features = state.schema.features
     gains = None if isinstance(model, _STACKS) else model.feature_importances_

@@ -27,10 +27,10 @@ from sapwood.cli._reading import (
 )
 from sapwood.cli._rows import ReadTable, Rows, Stream, are_whole, located_errors
 from sapwood.cli._scores import say_scores, scores_of
-from sapwood.data._columns import Kind
 from sapwood.data._messages import counted, listed
 from sapwood.data._warnings import warn
 from sapwood.ensemble._boosting_base import GradientBoosting
+from sapwood.explain._summary import column_lines
 
 _MAX_INTEGER_CLASSES = 20
 _LINES_OF_PROGRESS = 10
@@ -67,6 +67,8 @@ def train(job: Job, output: Path, holdout: float | None, valid: Path | None) -> 
     title = f"Training on all {counted(len(rows), 'row')}"
     model = _fit(job, estimator, rows, title, validation if stops else None)
     save(model, output)
+    say("Summary of the saved model:")
+    say(model.summary())
     if validation is not None:
         say(f"Score on {valid}{', which also chose when to stop' if stops else ''}:")
         say_scores(scores_of(model, validation))
@@ -90,6 +92,8 @@ def cross_validate(job: Job, count: int) -> None:
     for fold, (learnt, held) in enumerate(sides_of(rows, chosen)):
         model = _fit(job, estimator, learnt, f"Fold {fold + 1} of {folds}")
         found.append(scores_of(model, held))
+        if fold == 0:
+            say("\n".join(column_lines(model)))
     table = [["", "mean", "std", *(f"fold {fold + 1}" for fold in range(folds))]]
     for name in (name for name in found[0] if all(name in scores for scores in found)):
         each = [scores[name] for scores in found]
@@ -125,21 +129,9 @@ def expected_of(rows: Rows, task: Task) -> ExpectedColumns:
     return ExpectedColumns(rows.schema(), classes, len(targets))
 
 
-def say_columns(rows: Rows) -> None:
-    features = rows.schema().features
-    shape = f"{counted(len(rows), 'row')} and {counted(len(features), 'column')}"
+def say_shape(rows: Rows) -> None:
+    shape = f"{counted(len(rows), 'row')} and {counted(len(rows.schema().features), 'column')}"
     say(f"Read {rows.locations.file}: {shape}")
-    if isinstance(rows.X, ReadTable | Stream):
-        table = []
-        for kind in Kind:
-            names = [
-                f"{x.name} ({len(x.levels):,})" if x.levels else x.name
-                for x in features
-                if x.kind == kind
-            ]
-            title = "categories" if kind == Kind.TEXT else kind.phrase.partition(" with no")[0]
-            table += [[f"{title}:", listed(names)]] if names else []
-        say_table(table)
 
 
 def _prepared(job: Job) -> tuple[Any, Rows]:
@@ -163,7 +155,7 @@ def _prepared(job: Job) -> tuple[Any, Rows]:
     with opened(job.data, job.dialect, roles.named(), memory := job.out_of_core.memory) as source:
         classifies = None if task is None else task == Task.CLASSIFICATION
         rows = training_rows(source, job.dialect, roles, classifies, memory is not None)
-    say_columns(rows)
+    say_shape(rows)
     task, why = (task, "") if task else _inferred_task(rows, roles)
     rows = labelled_for(task, rows)
     if task == Task.CLASSIFICATION and roles.target and rows.y.dtype.kind == "f":

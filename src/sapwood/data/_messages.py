@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Sequence
 
-_MAX_LISTED = 8
+MAX_LISTED = 8
 _MAX_CELL_LENGTH = 60
 _JOINERS = "\u200c\u200d"  # invisible, but part of the spelling of some scripts
 
@@ -28,10 +28,14 @@ def quoted(cell: object) -> str:
     return shortened(repr(cell), _MAX_CELL_LENGTH)
 
 
+def shown(name: object) -> str:
+    return shortened(one_line(name), _MAX_CELL_LENGTH)
+
+
 def listed(names: Sequence[object]) -> str:
-    shown = ", ".join(shortened(one_line(name), _MAX_CELL_LENGTH) for name in names[:_MAX_LISTED])
-    more = len(names) - _MAX_LISTED
-    return f"{shown} and {more:,} more" if more > 0 else shown
+    first = ", ".join(map(shown, names[:MAX_LISTED]))
+    more = len(names) - MAX_LISTED
+    return f"{first} and {more:,} more" if more > 0 else first
 
 
 def counted(count: int, thing: str) -> str:

@@ -159,6 +159,9 @@ class _Stacking:
     plot_learning_curve: Any = TreeEstimator.plot_learning_curve
     plot_reasons: Any = TreeEstimator.plot_reasons
     report: Any = TreeEstimator.report
+    summary: Any = TreeEstimator.summary
+    _repr_html_: Any = TreeEstimator._repr_html_
+    _repr_mimebundle_: Any = TreeEstimator._repr_mimebundle_
 
     @replicated_on_dask
     def fit(

@@ -66,10 +66,10 @@ class ModelView:
         check_is_fitted(model)
         self.model, self.title = model, type(model).__name__
         self.family: str = model._family
-        self.is_stack, self.is_booster = _is_stack(model), self.family == _core.BOOSTING_FAMILY
+        self.is_stack, self.is_booster = is_stack(model), self.family == _core.BOOSTING_FAMILY
         self.settings: dict[str, Any] = {} if self.is_stack else model.settings_
         self.ranks = model._task == "ranking"
-        self._own = _sapwood_models(model)
+        self._own = sapwood_models(model)
         self.has_own_schema = bool(self._own)
         self.schema = self._own[0].schema if self._own else _schema_of_names(model)
         self.names = [feature.name for feature in self.schema.features]
@@ -218,20 +218,20 @@ class ModelView:
         return ["score" if self.ranks else "prediction"]
 
 
-def _is_stack(model: Any) -> bool:
+def is_stack(model: Any) -> bool:
     return family_of(model) == "stacking"
 
 
-def _sapwood_models(model: Any) -> list[Fitted]:
+def sapwood_models(model: Any) -> list[Fitted]:
     """The estimator's own model, or for a stack those of its Sapwood members."""
-    if _is_stack(model):
-        return [each for member in model.estimators_ for each in _sapwood_models(member)]
+    if is_stack(model):
+        return [each for member in model.estimators_ for each in sapwood_models(member)]
     return [model._require_fitted()] if family_of(model) else []
 
 
 def _is_all_sapwood(model: Any) -> bool:
     """Whether no other library's estimator sees the input table."""
-    if _is_stack(model):
+    if is_stack(model):
         return not model.passthrough and all(map(_is_all_sapwood, model.estimators_))
     return family_of(model) is not None
 

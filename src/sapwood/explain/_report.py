@@ -13,6 +13,7 @@ from sapwood.explain._markup import Element, Node, note, tag
 from sapwood.explain._model_view import EvalSet, ModelView
 from sapwood.explain._page import Report
 from sapwood.explain._profile import ColumnProfile
+from sapwood.explain._summary import summary_of
 
 _METRIC_ROWS, _CURVE_ROWS, _SHUFFLED_ROWS = 100_000, 5_000, 2_000
 _SHAP_ROWS, _DEPENDENCE_ROWS = 500, 200
@@ -35,7 +36,12 @@ class ReportBuilder:
         importances, shuffled = self._importances()
         return Report(
             f"Report on a {view.title}",
-            tag("header", tag("h1", view.title), note(self._summary())),
+            tag(
+                "header",
+                tag("h1", view.title),
+                note(self._scope()),
+                summary_of(view.model).element(),
+            ),
             self._metrics(),
             *self._learning(),
             importances,
@@ -45,7 +51,7 @@ class ReportBuilder:
             _section("Settings", None, elements.settings(view)),
         )
 
-    def _summary(self) -> str:
+    def _scope(self) -> str:
         view = self._subject
         task = "Ranking" if view.ranks else "Regression"
         if (targets := self._given.targets.shape[1]) > 1:

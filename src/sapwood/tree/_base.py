@@ -21,6 +21,7 @@ from sapwood.data._targets import Doubles
 from sapwood.data._training_set import TrainingSet
 from sapwood.explain._decision_paths import NodeAssignments, assign_nodes
 from sapwood.explain._diagram import Style, TreeDiagram
+from sapwood.explain._formatting import wrapped
 from sapwood.explain._rules import ScoringRows, rules_table
 from sapwood.explain._splits import candidates_table
 from sapwood.explain._tree import tree_of
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from sapwood.explain._results import DataFrame
 
 _NOTEBOOK_NODES = 15  # about as much as is legible in the width of a cell
+_NOTEBOOK_WIDTH = 100  # of the summary above the picture, in characters
 
 
 class SingleTree(TreeEstimator):
@@ -209,5 +211,7 @@ class SingleTree(TreeEstimator):
         from sapwood.explain._plot import TreePlot
 
         formatter = TreeFormatter(tree_of(self._require_fitted()))
-        plot = TreePlot(TreeDiagram(formatter, Style(), None, _NOTEBOOK_NODES))
-        return {"text/plain": repr(self), "image/png": plot.png()}
+        diagram = TreeDiagram(formatter, Style(), None, _NOTEBOOK_NODES)
+        lines = self.summary().split("\n")
+        diagram.title = [x for line in lines for x in wrapped(line, _NOTEBOOK_WIDTH, 8)]
+        return {"text/plain": repr(self), "image/png": TreePlot(diagram).png()}
