@@ -76,7 +76,7 @@ def summary(self: Any) -> str:
     Numbers: wind.
     Categories: sky (2 levels).
     Left out: wind (never split on).
-    Score: none, since the model records no held-out rows. To get one, evaluate it on new rows.
+    Score: none was recorded on held-out rows. To get one, evaluate it on new rows.
     """
     return summary_of(self)
 
@@ -124,7 +124,7 @@ def _lines(estimator: Any, members: list[Fitted]) -> Iterator[str]:
     each = [member.model.findings() for member in members]
     findings, sees_all = each[0], True
     if is_stack(estimator):
-        findings = {}
+        findings = estimator._findings
         sees_all = len(members) == len(estimator.estimators_) and not estimator.passthrough
     yield from columns.kinds()
     yield from columns.derived()
@@ -205,7 +205,7 @@ def _ids(findings: _Findings, columns: Columns) -> Iterator[str]:
 
 def _no_score(family: str) -> str:
     how = _HOW_TO_SCORE.get(family, "evaluate it on new rows")
-    return f"Score: none, since the model records no held-out rows. To get one, {how}."
+    return f"Score: none was recorded on held-out rows. To get one, {how}."
 
 
 def _score(findings: _Findings) -> str:
@@ -220,8 +220,8 @@ def _score(findings: _Findings) -> str:
         text += f", against {statistic_text(constant)} for a constant"
         is_better = score > constant if metric.higher_is_better else score < constant
         if not is_better or statistic_text(score) == statistic_text(constant):
-            text += f". {'For new ids the' if 'known_score' in findings else 'The'} model is no "
-            text += "better than a constant"
+            where = " for new ids" * ("known_score" in findings)
+            text += f". By this metric the model is no better than a constant{where}"
     if "shuffled_score" in findings:
         text += f". Shuffled rows would have claimed {statistic_text(findings['shuffled_score'])}"
     return f"{text}."
