@@ -1,8 +1,8 @@
 #include "train/boosting_findings.hpp"
 
-#include "learn/device.hpp"
 #include "train/constant_score.hpp"
 #include "train/leak_check.hpp"
+#include "train/residual_table.hpp"
 #include "train/setting_text.hpp"
 
 namespace sapwood::train {
@@ -22,26 +22,10 @@ std::vector<FeatureId> constant_columns(const Booster& booster, const Schema& sc
   return ids;
 }
 
-std::vector<double> bins_in_rows(const BinTable& table, ColumnId id, std::span<const RowId> rows) {
-  const bool wide = table.binning().columns[id].wide();
-  std::vector<double> bins;
-  std::vector<uint8_t> scratch;
-  const uint8_t* held = nullptr;
-  Range in_block;
-  for (const RowId row : rows) {
-    if (row >= in_block.end) {
-      const size_t block = row / table.block_capacity();
-      in_block = table.rows_of(block), held = table.bins(block, id, scratch);
-    }
-    bins.push_back(bin_at(held, row - in_block.begin, wide));
-  }
-  return bins;
-}
-
 }  // namespace
 
 BoostingFindings::BoostingFindings(Context& context, const Job& job, const BoostingRun& run)
-    : context_(context), run_(run), device_(job.device) {
+    : context_(context), run_(run) {
   const Booster& booster = run.booster();
   if (const auto& held_out = booster.validation_targets()) {
     fixed_ = {{"held_out_rows", held_out->total_rows()},
@@ -56,7 +40,8 @@ void BoostingFindings::record(Model& model, bool checks_for_leak) const {
   const Booster& booster = run_.booster();
   Parameters& findings = model.findings;
   if (booster.validation_targets()) {
-    for (const char* name : {"score", "constant_score", "known_score"}) findings.erase(name);
+    for (const char* name : {"score", "constant_score", "known_score", "shuffled_score"})
+      findings.erase(name);
     const auto curve = model.history.find("validation_" + booster.settings().metrics[0].name);
     const size_t rounds = rounds_of(model);
     if (curve != model.history.end() && rounds > 0 && !std::isnan(curve->second[rounds - 1]))
@@ -89,10 +74,8 @@ std::vector<double> BoostingFindings::read_bins(FeatureId feature,
   const Features features = run_.training_features();
   std::vector<double> bins;
   if (features.binned) {
-    bins = bins_in_rows(*features.binned, id, rows);
-  } else if (features.source->on_device()) {
-    const Binning one{binning.schema, {column}};
-    bins = bins_in_rows(bins_on_host(context_, *features.source, one, device_), 0, rows);
+    const std::vector<BinId> all = bins_of(*features.binned, id);
+    for (const RowId row : rows) bins.push_back(all[row]);
   } else {
     bins = read_rows(*features.source, binning.schema, feature, rows);
     for (double& x : bins) {

@@ -4,6 +4,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "train/leak_check.hpp"
 #include "train/list_settings.hpp"
 #include "train/scanner.hpp"
 #include "train/setting_text.hpp"
@@ -117,6 +118,8 @@ class DeepForestFit final : public Fit {
     do {
       add_layer();
     } while (scores_.size() < std::min(settings_.max_layers, best_layers() + settings_.patience));
+    if (!settings_.scanner)
+      hold_out_->findings.merge(find_leak(*parts_[0].model, data_.targets, *data_.source));
   }
 
   bool has_model() const override { return !scores_.empty(); }

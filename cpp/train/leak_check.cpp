@@ -210,13 +210,14 @@ std::vector<FeatureId> leak_suspects(const Model& model, size_t targets) {
     for (size_t id = 0; id < std::min(tree.nodes().size(), kFirstNodes); ++id) {
       const Node node = tree.nodes()[id];
       if (node.is_leaf()) continue;
-      const InputColumns inputs = model.input_columns(tree.rules(node)[0].feature);
-      if (!inputs.is_pair() && node.facts.gain > 0) gains[inputs.first] += node.facts.gain;
+      const FeatureId feature = tree.rules(node)[0].feature;
+      const InputColumns inputs = model.input_columns(feature);
+      if (inputs.is_pair() || !(node.facts.gain > 0)) continue;
+      const bool is_in_table =
+          !model.is_derived(feature) || is_input_transform(model.derived_column(feature).transform);
+      gains[is_in_table ? feature : inputs.first] += node.facts.gain;
     }
   }
-  std::erase_if(gains, [&](const auto& each) {
-    return model.schema.features[each.first].kind == ColumnKind::kFreeText;
-  });
   std::vector<FeatureId> suspects;
   for (const auto& each : gains) suspects.push_back(each.first);
   std::ranges::stable_sort(suspects, std::greater(), [&](FeatureId id) { return gains[id]; });
@@ -235,7 +236,7 @@ Parameters find_leak(Communicator& workers, const Model& model, std::span<const 
   double best = is_class ? kClassLeak : kNumberLeak;
   for (const FeatureId id : suspects) {
     const SharedArray<double> x = gather<double>(workers, read(id, sample.own_rows));
-    const bool has_order = !model.schema.features[id].splits_by_subset();
+    const bool has_order = model.is_derived(id) || !model.schema.features[id].splits_by_subset();
     for (size_t target = 0; target < std::min(targets, kMaxTargets); ++target) {
       std::vector<Row> rows = rows_for_target(sample, target, is_class);
       if (rows.empty()) continue;
@@ -244,7 +245,8 @@ Parameters find_leak(Communicator& workers, const Model& model, std::span<const 
       if (!(score > best)) continue;
       best = score;
       // The last digits would depend on the order of the groups' names.
-      findings = {{"leak_column", int64_t{id}}, {"leak_score", std::nearbyint(score * 1e3) / 1e3}};
+      findings = {{"leak_column", int64_t{model.input_columns(id).first}},
+                  {"leak_score", std::nearbyint(score * 1e3) / 1e3}};
       if (targets > 1) findings["leak_target"] = int64_t(target);
     }
   }
@@ -261,14 +263,15 @@ Parameters find_leak(const Model& model, const CodedTargets& targets, TableSourc
 
 std::vector<double> read_rows(TableSource& source, const Schema& schema, FeatureId feature,
                               std::span<const RowId> rows) {
-  const double origin = schema.features[feature].origin;
+  const double origin = feature < schema.features.size() ? schema.features[feature].origin : 0;
   std::vector<double> values(rows.size());
-  size_t next = 0;
-  scan_checked(source, {feature, feature + 1}, [&](const TableView& batch, size_t first_row) {
+  size_t next = 0, first_row = 0;
+  source.scan_on_host({feature, feature + 1}, [&](const TableView& batch) {
     for (; next < rows.size() && rows[next] < first_row + batch.rows; ++next) {
       const size_t row = rows[next] - first_row;
       read_values(batch.columns[0], {row, row + 1}, origin, &values[next]);
     }
+    first_row += batch.rows;
   });
   return values;
 }

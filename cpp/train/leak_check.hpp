@@ -11,7 +11,8 @@
 
 namespace sapwood::train {
 
-// The input columns with the most gain in the model's first trees: one for each of a few targets.
+// The features with the most gain in the model's first trees: one for each of a few targets. Each
+// is an input column, or a calendar part or text feature of one.
 std::vector<FeatureId> leak_suspects(const Model& model, size_t targets);
 
 // Gives a column's values in some of this worker's rows, which ascend, with NaN if missing. Any
@@ -23,10 +24,10 @@ using RowReader = FunctionRef<std::vector<double>(FeatureId, std::span<const Row
 Parameters find_leak(Communicator& workers, const Model& model, std::span<const FeatureId> suspects,
                      const CodedTargets& targets, RowReader read);
 
-// The same for a fit by one worker, whose table is on the host.
+// The same for a fit by one worker. The source has the derived columns too.
 Parameters find_leak(const Model& model, const CodedTargets& targets, TableSource& source);
 
-// For a RowReader. The source is on the host.
+// For a RowReader.
 std::vector<double> read_rows(TableSource& source, const Schema& schema, FeatureId feature,
                               std::span<const RowId> rows);
 

@@ -16,6 +16,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
+from sapwood import _core
 from sapwood._losses import METRICS
 from sapwood._model import Fitted
 from sapwood.data._messages import counted, shown
@@ -137,7 +138,8 @@ def _lines(estimator: Any, members: list[Fitted]) -> Iterator[str]:
         return
     yield from _related_rows(findings, columns)
     yield from _held_out(findings, estimator._task == "ranking")
-    yield from _ids(findings, columns)
+    if not is_stack(estimator):
+        yield from _ids(members[0], findings, columns)
     if "no_trials" in findings:
         yield f"Not tuned: {findings['no_trials']}."
     yield _score(findings) if "score" in findings else _no_score(estimator._family)
@@ -157,6 +159,7 @@ def _related_rows(findings: _Findings, columns: Columns) -> Iterator[str]:
             "id": f"found from the ids in {names}",
             "columns": f"found from rows that agree on {names}",
             "copies": "found from rows that are copies or near copies of others",
+            "neighbours": "blocks of consecutive rows, since neighbours' errors move together",
         }.get(how, given)
         count = f"{findings['group_count']:,}, " if "group_count" in findings else ""
         yield f"Groups: {count}{why}."
@@ -195,12 +198,18 @@ def _held_out(findings: _Findings, ranks: bool) -> Iterator[str]:
     yield f"Held out: {text}."
 
 
-def _ids(findings: _Findings, columns: Columns) -> Iterator[str]:
-    if ids := columns.inputs_of("seen values"):
-        yield (
-            f"Ids: a value of {columns.names(ids)} that occurred in training keeps what was learnt "
-            "about it. A new one gets only the first rounds, which suit new ids."
-        )
+def _ids(fitted: Fitted, findings: _Findings, columns: Columns) -> Iterator[str]:
+    if (position := fitted.settings.get("id_feature")) is not None:
+        name, rounds = columns.name(position), _core.rounds_of(fitted.model)
+        if (first := fitted.settings["cold_start_rounds"]) >= rounds:
+            yield f"Ids: {name} is not learnt from, so known and new values are treated alike."
+        else:
+            yield (
+                f"Ids: a value of {name} that was in training gets all {counted(rounds, 'round')}. "
+                f"A new one gets the first {first:,}, which do without that column."
+            )
+    elif "id_column" in findings:
+        yield f"Ids: the same rounds serve known and new values of {columns.name(findings['id_column'])}."
 
 
 def _no_score(family: str) -> str:

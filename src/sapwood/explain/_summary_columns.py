@@ -78,9 +78,6 @@ class Columns:
     def names(self, positions: Any) -> str:
         return in_words(positions, self.name)
 
-    def inputs_of(self, kind: str) -> list[int]:
-        return [x for each in self._of_kind(kind) for x in each.columns]
-
     def _of_kind(self, kind: str) -> list[Transform]:
         return [each for each in self._transforms.values() if each.kind == kind]
 
@@ -129,18 +126,15 @@ class Columns:
 
     def left_out(self) -> list[str]:
         """Each column comes under the first reason that applies."""
-        texts = {each.columns[0]: each for each in self._of_kind("text features")}
+        listed = () if isinstance(self.schema.features, PlainFeatures) else self.schema.features
         has_no_words = np.zeros_like(self._is_used)
-        if not isinstance(features := self.schema.features, PlainFeatures):
-            for position, feature in enumerate(features):
-                if feature.kind == Kind.FREE_TEXT:
-                    own = texts.get(position)
-                    has_no_words[position] = own is None or not len(own.arrays["term_ends"])
+        has_no_words[[i for i, x in enumerate(listed) if x.kind == Kind.FREE_TEXT]] = True
+        has_no_words[[each.columns[0] for each in self._of_kind("text features")]] = False
         rest, found = ~self._is_used, []
         reasons: list[tuple[Mask | bool, str]] = [
             (self._is_empty, "empty"),
             (self._is_constant, "constant"),
-            (has_no_words, "text with no word in several rows"),
+            (has_no_words, "no word that is in several rows helps to predict the target"),
             (True, "every slope is 0" if self._is_linear else "never split on"),
         ]
         for applies, reason in reasons:
