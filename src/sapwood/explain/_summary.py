@@ -209,7 +209,8 @@ def _ids(fitted: Fitted, findings: _Findings, columns: Columns) -> Iterator[str]
                 f"A new one gets the first {first:,}, which do without that column."
             )
     elif "id_column" in findings:
-        yield f"Ids: the same rounds serve known and new values of {columns.name(findings['id_column'])}."
+        name = columns.name(findings["id_column"])
+        yield f"Ids: the same rounds serve known and new values of {name}."
 
 
 def _no_score(family: str) -> str:
