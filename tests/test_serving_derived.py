@@ -40,7 +40,7 @@ def test_any_frame_of_text_is_read_alike():
 
 def test_a_missing_text_is_not_an_empty_one():
     model, X = fitted("booster"), new_orders()
-    values = model.explain(X.assign(note=[None, ""] * 20), by="part")[:, "score(note)"].data
+    values = model.explain(X.assign(note=[None, ""] * 20), by="part")[:, "score_0(note)"].data
     assert np.isnan(values).tolist() == [True, False] * 20
     gaps = X.assign(note=pd.Series([None] * len(X), dtype="string"))
     np.testing.assert_array_equal(model.predict(X.assign(note=np.nan)), model.predict(gaps))

@@ -53,7 +53,8 @@ def test_parts_are_named_and_ranked():
         model.permutation_importance(X, y, by="part", n_repeats=1),
     ):
         leading = set(table.index[:5])
-        assert {"score(note)", "days_between(placed, sent)"} < leading
+        assert "days_between(placed, sent)" in leading
+        assert leading & {"score_0(note)", "score_1(note)"}
         assert leading & {"hour(placed)", "hour(sent)"}
         assert "note" not in table.index
     gains = model.gain_importance(by="part")["mean"]
@@ -99,11 +100,11 @@ def test_plots_and_the_report_name_parts_as_text():
     model.plot_importances(model.gain_importance(by="part"), ax=axes[0])
     model.plot_reasons(X.assign(**{"<b>\n$": "refund"}), by="word", ax=axes[1])
     labels = [[label.get_text() for label in each.get_yticklabels()] for each in axes]
-    assert "score(<b>\\n$)" in labels[0]
+    assert "score_0(<b>\\n$)" in labels[0]
     assert "has(<b>\\n$, 'refund') = 1" in labels[1]
-    assert "score(<b>\\n$) <= " in model.export_text()
+    assert "(<b>\\n$) <= " in model.export_text()
     page = model.report(X[:60], y[:60]).html
-    assert "score(&lt;b&gt;\\n$)" in page
+    assert "score_0(&lt;b&gt;\\n$)" in page
     assert "<b>" not in page
     assert not any(note in page for note in X["<b>\n$"])
 
@@ -126,3 +127,26 @@ def test_what_cannot_be_opened_up_is_refused():
         fitted("booster").gain_importance(by="word")
     with pytest.raises(ValueError, match="StackingRegressor has no derived columns of its own"):
         fitted("stack").permutation_importance(X, y, by="part")
+
+
+def test_a_leaf_that_no_training_row_reached_is_explained():
+    """The later trees of a booster with an id add 0 for a new id, in a leaf of no weight."""
+    figure = pytest.importorskip("matplotlib.figure")
+    X, y = orders(200)
+    X = X[["size"]].assign(shop=[f"s{i % 10}" for i in range(200)])
+    settings = {"n_estimators": 6, "id_feature": "shop", "cold_start_rounds": 3, "n_jobs": 1}
+    model = sapwood.GradientBoostingRegressor(**settings).fit(X, y + np.arange(200) % 10)
+    new = X[:9].assign(shop=["s1", "new", None] * 3)
+    for rows in (new, new[:2]):
+        wanted = model.predict(rows)
+        pairs = model.shap_interaction_values(rows)
+        np.testing.assert_allclose(pairs.sum(axis=(1, 2)) + model.expected_value_, wanted)
+        for by in ("column", "part"):
+            sums = model.shap_table(rows, by=by).sum(axis=1)
+            np.testing.assert_allclose(sums + model.expected_value_, wanted)
+        sums = model.shap_values(rows, background=new).sum(axis=1)
+        np.testing.assert_allclose(sums + model.predict(new).mean(), wanted)
+    assert "seen(shop) <= 0.5" in model.export_text(5)
+    assert "seen(shop)" in model.export_graphviz(5)
+    model.plot_tree(5, ax=figure.Figure().add_subplot())
+    assert "undefined" not in model.report(new, y[:9]).html
