@@ -134,7 +134,7 @@ def inspect(path: Path) -> None:
     say(f"{counted(len(features), 'column')}, by {'name' if state.schema.named else 'position'}:")
     table = [["name", "" if gains is None else "importance", "kind"]]
     for position in order[:_MAX_COLUMNS_SHOWN].tolist():
-        name, kind, levels, ordered = features[position]
+        name, kind, levels, ordered, _ = features[position]
         held = kind.phrase
         if kind.is_categorical:
             held = f"categories: {listed([level_text(level, kind) for level in levels])}"

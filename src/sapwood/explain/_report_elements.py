@@ -188,7 +188,7 @@ def _axis(profile: ColumnProfile, rows: list[int], texts: list[str]) -> tuple[Do
 def _values(profile: ColumnProfile) -> Element:
     if profile.kind == Kind.FREE_TEXT:
         return tag("span", counted(len(profile.distinct()[0]), "distinct text"))
-    rows, (_, kind, levels, _) = profile.distinct()[0].tolist(), profile.feature
+    rows, (_, kind, levels, *_) = profile.distinct()[0].tolist(), profile.feature
     if not isinstance(profile.column, Categories) and not levels:
         return tag("span", " to ".join(profile.texts(rows[:1] + rows[1:][-1:])))
     parts: list[Node] = [counted(len(levels) or len(rows), "level")]
