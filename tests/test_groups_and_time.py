@@ -26,7 +26,7 @@ DAYS = pd.Series(pd.Timestamp("2024-03-10") + pd.to_timedelta(WHEN, "D"))
 X = pd.DataFrame({"a": RNG.normal(size=ROWS), "who": as_words(WHO), "when": WHEN, "b": WHO % 3})
 Y = (X["a"] - X["b"] + WHEN / 10).to_numpy()
 LEARNT = X.drop(columns="who")
-STOPS = Regressor(n_estimators=3, early_stopping=True, validation_fraction=0.3, n_jobs=1)
+STOPS = Regressor(n_estimators=3, early_stopping=True, n_jobs=1)
 FEW = Regressor(n_estimators=3, n_jobs=1)
 EVERY = FAMILIES | {"scanner": sapwood.MultiGrainedScanner([1], n_estimators=3)}
 
@@ -39,7 +39,7 @@ def sides(fit):
         seen.append(y_true.astype(int))
         return 0.0
 
-    model = clone(STOPS).set_params(n_estimators=1, metrics=[sapwood.Metric(note, True)])
+    model = clone(STOPS).set_params(n_estimators=1, metrics=[sapwood.Metric(note, higher_is_better=True)])
     fit(model, np.arange(ROWS))
     return list(zip(seen[1::2], seen[::2], strict=True))
 
@@ -51,10 +51,10 @@ def held_out(table=LEARNT, **related):
 
 def test_early_stopping_holds_out_whole_groups_and_the_latest_rows():
     held = np.isin(np.arange(ROWS), held_out(groups=WHO))
-    assert 30 < held.sum() < 90
+    assert 10 < held.sum() < 35
     assert not set(WHO[held]) & set(WHO[~held])
     held = np.isin(np.arange(ROWS), held_out(time=WHEN))
-    assert 30 < held.sum() < 90
+    assert 10 < held.sum() < 35
     assert WHEN[held].min() > WHEN[~held].max()
 
 
@@ -144,7 +144,7 @@ def test_a_column_of_groups_is_harmless_wherever_rows_are_given():
     assert model.score(X, Y) == model.score(LEARNT, Y)
     assert model.predict_one(X.iloc[0].to_dict()) == model.predict(LEARNT)[0]
     np.testing.assert_array_equal(model.shap_values(X), model.shap_values(LEARNT))
-    model.set_params(warm_start=True, n_estimators=5, early_stopping=False, validation_fraction=0.1)
+    model.set_params(warm_start=True, n_estimators=5, early_stopping=False)
     assert model.fit(X, Y, groups="who").n_estimators_ == 5
 
 

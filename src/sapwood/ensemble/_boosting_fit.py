@@ -128,7 +128,8 @@ class BoostingArguments:
         )
         if is_splitter(estimator.validation) and holds_out_rows(estimator):
             masks = masks_of(estimator.validation, "validation", training)
-            job = job._replace(folds=[(np.flatnonzero(a), np.flatnonzero(b)) for a, b in masks])
+            numbers = np.arange(training.table.rows, dtype=np.uint32)
+            job = job._replace(folds=[(numbers[a], numbers[b]) for a, b in masks])
         if is_custom(estimator.loss) or self._metrics:
             job = job._replace(custom_functions=partial(self._bind, training, validation))
         with ProgressBars(self.verbose, "round", training.table.workers) as bars:

@@ -129,8 +129,8 @@ def _folds(cv: Any, training: TrainingSet, arguments: BoostingArguments) -> list
         seed, y = arguments.settings["random_state"], for_scikit_learn(on_host(training.y))
         splitter = shuffled_folds(cv, y, arguments.classifies, seed)
         count, n_jobs = splitter.n_splits, arguments.estimator.n_jobs
-        validation = arguments.estimator.validation
-        if found := related_folds(training, validation, count, seed, n_jobs).masks:
+        validation, device = arguments.estimator.validation, arguments.device.backend
+        if found := related_folds(training, validation, count, seed, n_jobs, device=device).masks:
             if len(found) < count and cv is not None:
                 warn(f"cv is {cv}, but the rows' groups or times make only {len(found)} fold(s).")
             return found

@@ -35,6 +35,7 @@ def related_folds(
     seed: int,
     n_jobs: Any,
     fraction: float | None = None,
+    device: _core.Device | None = None,
 ) -> RelatedFolds:
     """Folds for scoring a fit, which honour the groups and the time. Independent rows get none.
 
@@ -43,7 +44,7 @@ def related_folds(
     is_given = training.groups is not None or training.time is not None
     if not is_given and isinstance(validation, str) and validation == "shuffle":
         return RelatedFolds([])
-    job = Job("", {}, training, n_jobs=checked_jobs(n_jobs))
+    job = Job("", {}, training, n_jobs=checked_jobs(n_jobs), device=device)
     masks, by_groups, by_time = _core.related_folds(job, count, fraction, seed)
     return RelatedFolds([FoldMask(*fields) for fields in masks], by_groups, by_time)
 
