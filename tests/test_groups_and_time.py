@@ -35,7 +35,7 @@ def sides(fit):
     """The training rows and the held-out rows of each booster that `fit(model, y)` runs."""
     seen = []
 
-    def note(y_true, _):
+    def note(y_true, *_, **__):
         seen.append(y_true.astype(int))
         return 0.0
 
