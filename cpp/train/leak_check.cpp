@@ -17,7 +17,7 @@ constexpr size_t kMinRows = 30, kMinOtherRows = 10;
 // The R squared that counts as almost perfect. For two even classes, 0.95 is 1.3% of rows wrong.
 constexpr double kClassLeak = 0.95, kNumberLeak = 0.98;
 
-// A column with few values has a cell for each. Any other numeric column gets too few cells to
+// A column with few values may have a cell for each. Any other numeric column gets too few cells to
 // memorise repeated rows: enough for a monotone copy of the target, or for two runs of each class.
 constexpr size_t kFewValues = 32, kNumberCells = 16, kCellsPerClass = 2, kRowsPerCell = 3;
 
@@ -116,9 +116,10 @@ std::vector<Cell> cells_of(std::vector<Row>& rows, size_t outputs, bool has_orde
   const auto key = [](const Row& row) { return std::isnan(row.x) ? 0 : order_key(row.x); };
   radix_sort(rows, key);
   std::vector<Cell> cells = runs_of(rows, key);
-  if (!has_order || cells.size() <= std::min(kFewValues, rows.size() / kRowsPerCell)) return cells;
+  if (!has_order) return cells;
   const size_t missing = std::isnan(rows[0].x) ? cells[0].size() : 0;
-  const size_t most = outputs > 1 ? kCellsPerClass * outputs : kNumberCells;
+  size_t most = outputs > 1 ? kCellsPerClass * outputs : kNumberCells;
+  if (cells.size() <= kFewValues) most = cells.size();
   cells = intervals_of(Cell(rows).subspan(missing), outputs,
                        std::min(most, rows.size() / kRowsPerCell));
   cells.push_back(Cell(rows).first(missing));

@@ -28,6 +28,8 @@ from sapwood.explain._summary_columns import Columns
 _Findings = Mapping[str, Any]
 
 _MANY_LEVELS = 32
+# A file from before format 6 has no findings, but its history may show that rows were held out.
+_HELD_OUT_CURVES = "validation_", "trial_", "oob_score", "layer_scores", "cv_loss"
 _OUT_OF_BAG = "fit with bootstrap=True and oob_score=True"
 _HOW_TO_SCORE = {
     "gradient_boosting": "give X_val and y_val, or set early_stopping=True",
@@ -123,9 +125,9 @@ def _lines(estimator: Any, members: list[Fitted]) -> Iterator[str]:
         return
     columns = Columns(members[0].schema, [member.model for member in members])
     each = [member.model.findings() for member in members]
-    findings, sees_all = each[0], True
+    findings, validation, sees_all = each[0], members[0].settings.get("validation"), True
     if is_stack(estimator):
-        findings = estimator._findings
+        findings, validation = estimator._findings, estimator.validation
         sees_all = len(members) == len(estimator.estimators_) and not estimator.passthrough
     yield from columns.kinds()
     yield from columns.derived()
@@ -137,12 +139,17 @@ def _lines(estimator: Any, members: list[Fitted]) -> Iterator[str]:
     if estimator._family == "scanner":
         return
     yield from _related_rows(findings, columns)
-    yield from _held_out(findings, estimator._task == "ranking")
+    yield from _held_out(findings, estimator._task == "ranking", validation == "shuffle")
     if not is_stack(estimator):
         yield from _ids(members[0], findings, columns)
     if "no_trials" in findings:
         yield f"Not tuned: {findings['no_trials']}."
-    yield _score(findings) if "score" in findings else _no_score(estimator._family)
+    if "score" in findings:
+        yield _score(findings)
+    elif not findings and any(x.startswith(_HELD_OUT_CURVES) for x in members[0].model.history()):
+        yield "Score: none was recorded beside a constant's. To get one, fit the model again."
+    else:
+        yield _no_score(estimator._family)
     if leaks := [x for x in each if _has_leak(x)]:
         yield _leak(leaks[0], columns)
 
@@ -172,7 +179,7 @@ def _related_rows(findings: _Findings, columns: Columns) -> Iterator[str]:
         yield f"Time: {why}."
 
 
-def _held_out(findings: _Findings, ranks: bool) -> Iterator[str]:
+def _held_out(findings: _Findings, ranks: bool, is_forced: bool) -> Iterator[str]:
     if (how := findings.get("validation")) is None:
         return
     rows = counted(findings["held_out_rows"], "row") if "held_out_rows" in findings else "rows"
@@ -189,10 +196,13 @@ def _held_out(findings: _Findings, ranks: bool) -> Iterator[str]:
         "out of bag": f"{rows}, each from the trees that did not draw it"
         + " or its group" * ("groups" in findings),
     }.get(how, rows)
-    if findings.keys() & {"groups", "time"} or how == "counts":
-        was_found = {findings.get("groups", "given"), findings.get("time", "given")} != {"given"}
-        if was_found or how == "counts":
-            text += '. To override this, give groups or time, or set validation="shuffle"'
+    sources = {findings[x] for x in ("groups", "time") if x in findings}
+    if is_forced and how != "X_val":
+        text += ', as validation="shuffle" asks'
+    elif sources - {"given"} or how == "counts":
+        text += '. To override this, give groups or time, or set validation="shuffle"'
+    elif sources and how != "splitter":
+        text += '. To override this, set validation="shuffle"'
     elif how in ("shuffle", "out of bag") and not ranks:
         text += ". If rows are related, give groups or time"
     yield f"Held out: {text}."
@@ -223,15 +233,18 @@ def _score(findings: _Findings) -> str:
     metric = METRICS.get(name)
     title = f"{metric.title}{at}{places}" if metric else shown(findings["metric"])
     score, constant = findings["score"], findings.get("constant_score")
-    text = f"Score: {title} {statistic_text(score)} on the held-out rows"
-    if "known_score" in findings:
-        text += f" as new ids and {statistic_text(findings['known_score'])} as known ones"
+    known = findings.get("known_score")
+    rows = "rows" if known is None else "new ids"
+    text, verdict = f"Score: {title} {statistic_text(score)} on held-out {rows}", ""
     if constant is not None and metric:
         text += f", against {statistic_text(constant)} for a constant"
         is_better = score > constant if metric.higher_is_better else score < constant
         if not is_better or statistic_text(score) == statistic_text(constant):
-            where = " for new ids" * ("known_score" in findings)
-            text += f". By this metric the model is no better than a constant{where}"
+            where = "" if known is None else " for new ids"
+            verdict = f". By this metric the model is no better than a constant{where}"
+    if known is not None:
+        text += f", and {statistic_text(known)} on known ids"
+    text += verdict
     if "shuffled_score" in findings:
         text += f". Shuffled rows would have claimed {statistic_text(findings['shuffled_score'])}"
     return f"{text}."

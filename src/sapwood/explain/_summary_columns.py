@@ -99,7 +99,7 @@ class Columns:
         for calendar in self._of_kind("calendar parts"):
             by_parts[tuple(calendar.arrays["parts"].tolist())] += calendar.columns
         each = [
-            f"{in_words([_CALENDAR_PARTS[x] for x in parts])} of {self.names(columns)}"
+            f"{in_words([_CALENDAR_PARTS[x] for x in parts])}, from {self.names(columns)}"
             for parts, columns in by_parts.items()
         ]
         if each:
