@@ -99,7 +99,7 @@ def test_offsets_and_weights_are_honoured():
     is_wrong = np.arange(6000) % 2 == 0
     y[is_wrong] = 20 * np.random.default_rng(2).normal(size=3000) * (X[is_wrong, 1] < 0.5)
     model.calibrate(X, y - 4, np.where(is_wrong, 1e-4, 1), offset=-4)
-    assert_each_half_is_covered(model, X_new, y_new + 2, offset=2)
+    assert_each_half_is_covered(model, X_new, y_new - 4, offset=-4)
 
 
 def test_rows_of_weight_zero_and_threads_change_nothing():
@@ -125,7 +125,7 @@ def test_the_scale_uses_calendar_parts_and_words_and_saves_them_once():
     words[:, 0] = np.where(is_rough := rng.random(4000) < 0.5, "rough", "calm")
     day = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(0, 900, 4000), "D")
     X = pd.DataFrame({"note": list(map(" ".join, words)), "day": day})
-    noise = np.where(day.weekday > 4, 5, 1) * np.where(is_rough, 3, 1)
+    noise = np.where(day.day_of_week > 4, 5, 1) * np.where(is_rough, 3, 1)
     y = 3 * is_rough + noise * rng.normal(size=4000)
     model = with_validation(GradientBoostingRegressor(**FEW), X, y)
     plain = len(saved_bytes(clone(model).fit(X[:1500], y[:1500])))
@@ -166,6 +166,34 @@ def test_few_groups_seldom_leave_new_ones_uncovered():
         found.append(covered(model, X_new, y_new).mean())
     assert np.mean(np.array(found) < 0.85) <= 0.1
     assert np.mean(found) < 0.95
+
+
+def test_repeated_customers_are_found_among_the_held_out_rows():
+    rng = np.random.default_rng(0)
+    X, y, groups = customers(100, rng)
+    X = np.c_[X, rng.normal(size=len(X))]
+    model = GradientBoostingRegressor(**FEW).fit(X, y * 0, X_val=X, y_val=y)
+    wanted = predicting_zero(X).calibrate(X, y, groups=groups).predict_interval(X)
+    np.testing.assert_array_equal(model.predict_interval(X), wanted)
+    np.testing.assert_array_equal(model.calibrate(X, y).predict_interval(X), wanted)
+    model.set_params(validation="shuffle").fit(X, y * 0, X_val=X, y_val=y)
+    assert np.ptp(widths(model, X)) > 1  # the scale has then memorized the customers
+
+
+def test_known_ids_get_narrower_intervals_than_new_ones():
+    rng = np.random.default_rng(0)
+    levels = rng.normal(size=4000)
+
+    def rows(ids):
+        X = pd.DataFrame({"id": as_words(ids), "x": rng.normal(size=len(ids))})
+        return X, (X["x"] + levels[ids] + 0.2 * rng.normal(size=len(ids))).to_numpy()
+
+    model = GradientBoostingRegressor(learning_rate=0.3, n_jobs=1)
+    model = reloaded(model.fit(*rows(rng.integers(0, 150, 3000))))
+    known, new = rows(rng.integers(0, 150, 3000)), rows(np.arange(150, 4000))
+    assert 0.87 < covered(model, *known).mean() < 0.97
+    assert 0.85 < covered(model, *new).mean() < 0.97
+    assert widths(model, known[0]).mean() < widths(model, new[0]).mean() / 2
 
 
 def test_a_level_that_wanders_is_allowed_for():

@@ -272,6 +272,7 @@ BoostingRun::BoostingRun(Context& context, const BoostingSetup& setup, const Boo
     data.validation = validation_->borrow();
     if (seen_) data.new_ids = new_ids(*split.validation, data.binning->schema, *seen_);
     held_out_ = {{{split.validation->set, split.validation->rows, {}}}, data.binning, job.device};
+    held_out_.seeks_related_rows = job.validation && setup.validation_mode == ValidationMode::kAuto;
   }
   booster_.emplace(context, std::move(settings), std::move(data), job.device);
 }
@@ -285,6 +286,7 @@ void BoostingRun::add_predictions(HeldOutPredictions& held) const {
   held.folds.push_back(std::move(fold));
   held.binning = held_out_.binning, held.device = held_out_.device;
   held.predicts_middle = !booster_->settings().loss.descriptor->uses("quantile");
+  held.seeks_related_rows = held_out_.seeks_related_rows;
 }
 
 Calibration BoostingRun::calibration(bool fits_scale) const {

@@ -10,6 +10,7 @@
 #include "train/error_bands.hpp"
 #include "train/error_scale.hpp"
 #include "train/input_transforms.hpp"
+#include "train/related_rows.hpp"
 #include "train/setting_text.hpp"
 
 namespace sapwood::train {
@@ -84,8 +85,8 @@ std::unique_ptr<TableSource> read_predicted_rows(const TrainingSet& set, const R
   return set.table->read(rows, schema, std::vector(schema.features.size(), true));
 }
 
-BinTable bins_of(Context& context, const HeldOutPredictions& held, const TrainingSet& set,
-                 const RowMask& rows) {
+BinTable gather_rows(Context& context, const HeldOutPredictions& held, const TrainingSet& set,
+                     const RowMask& rows) {
   if (set.bins) return gather_table(context, *select_bins(context, set.bins, rows)->table);
   const auto source = read_predicted_rows(set, rows, held.binning->schema);
   return gather_table(context, bins_on_host(context, *source, *held.binning, held.device));
@@ -103,35 +104,62 @@ BinTable gather_bins(Context& context, const HeldOutPredictions& held, const Row
     RowMask mask(set.rows());
     for (size_t i = 0; i < own.size(); ++i) mask[own[i]] = sampled[first + before + i];
     first += all;
-    const BinTable& table = tables.emplace_back(bins_of(context, held, set, mask));
+    const BinTable& table = tables.emplace_back(gather_rows(context, held, set, mask));
     parts.push_back({&table, every_row.emplace_back(selected_rows({}, table.rows()))});
   }
   return {context, parts};
 }
 
+// Gives the rows any groups or time that their errors clearly show, and returns whether it did.
+bool find_related_errors(Context& context, HeldOutErrors& held, const Dataset& bins) {
+  TrainingSet set{"", nullptr, std::make_shared<Dataset>(bins), {}};
+  for (const TargetErrors& target : held.targets) set.targets.push_back({"", target.errors});
+  const RelatedRows found = find_related_rows(context, set, 0);
+  if (found.groups && found.groups->is_clear)
+    held.groups = numbered_as_seen(found.groups->numbers.of_row);
+  if (found.order && found.order->is_clear()) {
+    std::vector<uint32_t> times = selected_rows({}, held.rows());
+    if (found.order->follows_dates()) {
+      const ColumnId dates = column_of(*bins.binning, found.order->column);
+      std::ranges::copy(bins_of(*bins.table, dates), times.begin());
+    }
+    held.periods = periods_of(times);
+  }
+  return held.are_related();
+}
+
+// From a sample of the `finite` rows and their bins. It is empty if those show nothing more than
+// the errors alone. Each worker does the same work, which is quicker than sharing so little.
+Calibration calibrate_on_inputs(Context& context, const HeldOutPredictions& held,
+                                const HeldOutErrors& all, const RowMask& finite) {
+  const auto count = static_cast<size_t>(std::ranges::count(finite, 1));
+  if (!held.binning || count < kMinScaleRows) return {};
+  const size_t most = max_scale_rows(*held.binning, all.targets.size());
+  const RowMask sampled = sample_of(finite, double(most) / double(count));
+  HeldOutErrors sample = select(all, sampled);
+  const auto table = std::make_shared<BinTable>(gather_bins(context, held, sampled));
+  const auto& dataset = held.folds[0].set.bins;
+  const auto binning = dataset ? dataset->binning : held.binning;
+
+  Context::Options options = context.options();
+  options.communicator = nullptr;
+  Context alone(std::move(options));
+  const bool found_related = held.seeks_related_rows && !sample.are_related() &&
+                             find_related_errors(alone, sample, {{}, binning, table, {}});
+  FrozenModel scale = fit_error_scale(alone, sample, std::move(*table), binning);
+  if (!scale && !found_related) return {};
+  return {error_bands(sample, held.predicts_middle), std::move(scale)};
+}
+
 }  // namespace
 
-// Each worker fits the same scale to the same gathered rows, which is quicker than sharing the
-// work.
 Calibration calibrate(Context& context, const HeldOutPredictions& held) {
   if (held.folds.empty()) return {};
   const HeldOutErrors all = gather_errors(context.communicator(), held);
   const RowMask finite = finite_rows(all);
-  const auto count = static_cast<size_t>(std::ranges::count(finite, 1));
-  if (count == 0) return {};
-  if (held.binning && count >= kMinScaleRows) {
-    const size_t most = max_scale_rows(*held.binning, all.targets.size());
-    const RowMask sampled = sample_of(finite, double(most) / double(count));
-    HeldOutErrors sample = select(all, sampled);
-    BinTable bins = gather_bins(context, held, sampled);
-    Context::Options options = context.options();
-    options.communicator = nullptr;
-    Context alone(std::move(options));
-    const auto& dataset = held.folds[0].set.bins;
-    const auto binning = dataset ? dataset->binning : held.binning;
-    if (FrozenModel scale = fit_error_scale(alone, sample, std::move(bins), binning))
-      return {error_bands(sample, held.predicts_middle), std::move(scale)};
-  }
+  if (std::ranges::max(finite) == 0) return {};
+  const Calibration on_inputs = calibrate_on_inputs(context, held, all, finite);
+  if (!on_inputs.empty()) return on_inputs;
   return {error_bands(select(all, finite), held.predicts_middle)};
 }
 
@@ -158,10 +186,12 @@ Model calibrated(Context& context, const Model& model, TrainingSet set,
   transforms.widen(context, set);
   const auto source = read_predicted_rows(set, rows, transforms.schema());
   const Value loss = value_of(model.settings, "loss");
-  const HeldOutPredictions held{{{set, rows, std::move(kept)}},
-                                binning_for_scale(context, *source, transforms.schema(), device),
-                                device,
-                                !is_word(loss, "quantile") && !is_word(loss, "expectile")};
+  const HeldOutPredictions held{
+      .folds = {{set, rows, std::move(kept)}},
+      .binning = binning_for_scale(context, *source, transforms.schema(), device),
+      .device = device,
+      .predicts_middle = !is_word(loss, "quantile") && !is_word(loss, "expectile"),
+      .seeks_related_rows = !is_word(value_of(model.settings, "validation"), "shuffle")};
   Model copy = model;
   copy.calibration = transforms.narrow(calibrate(context, held));
   copy.known_calibration = {};

@@ -115,7 +115,7 @@ void add_bands(const HeldOutErrors& held, uint32_t output, bool predicts_middle,
   auto [predicted, errors] = held.targets[output];
   Bands bands = split_into_bands(predicted);
   double factor = 1;
-  if (!held.groups.empty() || !held.periods.empty()) {
+  if (held.are_related()) {
     const auto [sizes, typical] = error_sizes(errors, bands);
     factor = widening(held, sizes);
     const double effect =

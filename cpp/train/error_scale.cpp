@@ -1,12 +1,11 @@
 #include "train/error_scale.hpp"
 
 #include <deque>
-#include <numeric>
 
 #include "base/maths.hpp"
 #include "learn/booster.hpp"
 #include "learn/stored_trees.hpp"
-#include "train/folds.hpp"
+#include "train/residual_table.hpp"
 
 namespace sapwood::train {
 namespace {
@@ -62,15 +61,9 @@ Clusters clusters_of(Context& context, const HeldOutErrors& held) {
 
 // A sparse column's entries, or else every row.
 std::vector<SparseEntry> entries_of(const BinTable& table, ColumnId id) {
-  const BinnedColumn& column = table.binning().columns[id];
-  if (column.is_sparse) return table.sparse_entries(id);
+  if (table.binning().columns[id].is_sparse) return table.sparse_entries(id);
   std::vector<SparseEntry> entries;
-  std::vector<uint8_t> scratch;
-  for (size_t block = 0; block < table.blocks(); ++block) {
-    const uint8_t* bins = table.bins(block, id, scratch);
-    for (size_t i = 0; i < table.rows_of(block).size(); ++i)
-      entries.push_back({RowId(entries.size()), bin_at(bins, i, column.wide())});
-  }
+  for (const BinId bin : bins_of(table, id)) entries.push_back({RowId(entries.size()), bin});
   return entries;
 }
 
@@ -180,11 +173,28 @@ std::vector<double> gains_of(std::span<const double> sizes, std::span<const doub
   return gains;
 }
 
+// Early stopping leaves the fitted sizes too close together, which would undercover the noisiest
+// rows. This power of them fits best, by one Fisher scoring step from 1.
+double best_power(std::span<const double> sizes, std::span<const double> fitted,
+                  std::span<const double> weights) {
+  std::vector<double> logs;
+  for (const double size : fitted) logs.push_back(log_positive(size));
+  const double mean = weighted_mean(logs, weights);
+  double covariance = 0, variance = 0;
+  for (size_t row = 0; row < logs.size(); ++row) {
+    const double centred = logs[row] - mean;
+    covariance += weights[row] * centred * sizes[row] / fitted[row];
+    variance += weights[row] * centred * centred;
+  }
+  return variance > 0 ? std::clamp(1 + covariance / variance, 0.5, 1.5) : 1;
+}
+
 // One target's best round.
 struct CrossFit {
   size_t rounds = 0;
   double gain = -kInfinity;
   std::vector<double> fitted = {};  // by row
+  double power = 0;                 // that turns a fitted size into a scale
 };
 
 std::vector<CrossFit> cross_fit(Context& context, const SizeTable& all, const RowNumbers& folds) {
@@ -215,7 +225,7 @@ std::vector<CrossFit> cross_fit(Context& context, const SizeTable& all, const Ro
   return best;
 }
 
-// It keeps each target's own number of rounds. A size is a square root, so scores are doubled.
+// It keeps each target's own number of rounds.
 Model fit_all_rows(Context& context, const SizeTable& all, std::span<const CrossFit> best) {
   const Side side(context, all, {});
   const size_t rounds = std::ranges::max(best, {}, &CrossFit::rounds).rounds;
@@ -225,12 +235,13 @@ Model fit_all_rows(Context& context, const SizeTable& all, std::span<const Cross
   scale.schema = std::move(fitted.schema);
   scale.link = Link::kExponential;
   for (size_t k = 0; k < best.size(); ++k)
-    scale.base_scores.push_back(best[k].rounds > 0 ? 2 * fitted.base_scores[k] : 0);
+    scale.base_scores.push_back(best[k].power * fitted.base_scores[k]);
   for (size_t index = 0; index < fitted.trees.size(); ++index) {
     Tree& tree = fitted.trees[index];
-    if (index / best.size() >= best[tree.first_output()].rounds) continue;
+    const CrossFit& own = best[tree.first_output()];
+    if (index / best.size() >= own.rounds) continue;
     std::vector<double> values = values_of(tree);
-    for (double& value : values) value *= 2;
+    for (double& value : values) value *= own.power;
     tree.replace_values(values);
     scale.trees.push_back(std::move(tree));
   }
@@ -264,9 +275,12 @@ FrozenModel fit_error_scale(Context& context, HeldOutErrors& held, BinTable bins
       continue;
     }
     helps = true;
+    const double power = 2 * best_power(all.sizes[k], fitted, all.weights);  // a size is a root
+    best[k].power = power;
     std::vector<double> scaled;
     for (size_t row = 0; row < fitted.size(); ++row)
-      scaled.push_back(held.targets[k].errors[row] / (fitted[row] * fitted[row]));
+      scaled.push_back(held.targets[k].errors[row] /
+                       exponential(power * log_positive(fitted[row])));
     held.targets[k].errors = std::move(scaled);
   }
   return helps ? freeze(fit_all_rows(context, all, best)) : nullptr;

@@ -2,7 +2,8 @@
 
 #include <cmath>
 #include <numeric>
-#include <unordered_map>
+
+#include "train/residual_table.hpp"
 
 namespace sapwood::train {
 namespace {
@@ -86,11 +87,7 @@ double weighted_mean(std::span<const double> values, std::span<const double> wei
 }
 
 std::vector<uint32_t> numbered_as_seen(std::span<const uint32_t> values) {
-  std::unordered_map<uint32_t, uint32_t> seen;
-  std::vector<uint32_t> numbers;
-  for (const uint32_t value : values)
-    numbers.push_back(seen.try_emplace(value, uint32_t(seen.size())).first->second);
-  return numbers;
+  return number_distinct(std::vector<uint64_t>(values.begin(), values.end())).of_row;
 }
 
 }  // namespace sapwood::train

@@ -23,6 +23,7 @@ struct HeldOutErrors {
   SharedArray<uint32_t> groups, periods;
 
   size_t rows() const { return weights.size(); }
+  bool are_related() const { return !groups.empty() || !periods.empty(); }
 };
 
 HeldOutErrors select(HeldOutErrors all, const RowMask& rows);

@@ -37,6 +37,9 @@ def warn_of_inert_settings(estimator: Any, settings: dict[str, Any], has_validat
         return settings[name] != value, f"{name} is not {value!r}"
 
     method, is_leafwise = settings["split_method"], settings["grow_policy"] == "leafwise"
+    # A regressor's validation rows are searched for groups and times, for its intervals.
+    searches = has_validation and estimator._task == "regression"
+    skips_a_search = searches and estimator.validation == "shuffle"
     rules = [
         (_OF_TREES, settings["booster"] == "linear", "booster is 'linear'"),
         (
@@ -44,7 +47,11 @@ def warn_of_inert_settings(estimator: Any, settings: dict[str, Any], has_validat
             not settings["early_stopping"],
             "early_stopping is False",
         ),
-        ("validation", _ignores_validation(estimator), "there is no tuning and no early stopping"),
+        (
+            "validation",
+            _ignores_validation(estimator) and not skips_a_search,
+            "there is no tuning and no early stopping",
+        ),
         ("validation_fraction", has_validation, "validation rows are given"),
         (
             "grow_policy",
