@@ -39,7 +39,9 @@ def sides(fit):
         seen.append(y_true.astype(int))
         return 0.0
 
-    model = clone(STOPS).set_params(n_estimators=1, metrics=[sapwood.Metric(note, higher_is_better=True)])
+    model = clone(STOPS).set_params(
+        n_estimators=1, metrics=[sapwood.Metric(note, higher_is_better=True)]
+    )
     fit(model, np.arange(ROWS))
     return list(zip(seen[1::2], seen[::2], strict=True))
 

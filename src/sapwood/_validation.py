@@ -12,8 +12,9 @@ from sapwood.data._gpu import on_host
 from sapwood.data._targets import for_scikit_learn
 from sapwood.data._training_set import TrainingSet
 
-ValidationWord: TypeAlias = Literal["auto", "shuffle"]
-Validation: TypeAlias = ValidationWord | BaseCrossValidator | BaseShuffleSplit | Iterable[Any]
+Validation: TypeAlias = (
+    Literal["auto", "shuffle"] | BaseCrossValidator | BaseShuffleSplit | Iterable[Any]
+)
 Fold: TypeAlias = tuple[NDArray[np.uint32], NDArray[np.uint32]]  # training rows, and held-out ones
 
 _SPLITTER = "splitter"  # what a model records in place of one

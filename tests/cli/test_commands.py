@@ -190,7 +190,7 @@ def test_predict_adds_intervals_shap_values_and_quantiles(run, sales):
 
 
 def test_cv_scores_each_fold_as_scikit_learn_does(run, sales):
-    out = run("cv sales.csv -t spend -m cart --folds 3 --seed 4").out
+    out = run("cv sales.csv -t spend -m cart --folds 3 --seed 4 --set validation=shuffle").out
     y, folds = sales.pop("spend"), KFold(3, shuffle=True, random_state=4)
     each = cross_val_score(sapwood.DecisionTreeRegressor(random_state=4), sales, y, cv=folds)
     name, *figures = out.splitlines()[-1].split()

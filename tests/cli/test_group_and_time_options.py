@@ -57,10 +57,11 @@ def test_the_score_does_not_reward_memorising_a_customer(run, visits, options):
     assert float(out.partition(" r2 ")[2].split()[0]) < 0.2
 
 
-@pytest.mark.filterwarnings("ignore:validation='shuffle' has no effect")
-def test_under_shuffle_the_score_looks_for_no_groups(run, visits):
-    ran = run(f"train visits.csv {TREE} --ignore who --set validation=shuffle")
+@pytest.mark.parametrize("model", ["cart", "adaboost --set estimator=cart --set n_estimators=2"])
+def test_under_shuffle_the_score_of_any_model_looks_for_no_groups(run, visits, model):
+    ran = run(f"train visits.csv -t y -o model -m {model} --ignore who --set validation=shuffle")
     assert ran.scores["r2"] > 0.5
+    assert "no effect" not in ran.err
 
 
 @pytest.mark.parametrize("more", ["", "--ignore t"])

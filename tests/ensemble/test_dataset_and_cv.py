@@ -121,6 +121,15 @@ def test_a_damaged_dataset_is_refused_or_harmless_even_under_a_correct_checksum(
     assert refused > 100
 
 
+def learnt(estimator, table):
+    """All of a booster but its findings, which say where its validation rows came from."""
+    model = estimator._fitted.model
+    trees = list(map(model.tree, range(model.trees())))
+    ends = estimator.predict_interval(table) if not model.classes() else None
+    fields = model.settings(), model.schema(), model.classes(), model.base_scores(), model.history()
+    return *fields, trees, ends
+
+
 @both_estimators
 @pytest.mark.parametrize(
     "splitter",
@@ -152,7 +161,9 @@ def test_cv_gives_the_mean_and_spread_of_separate_fits(kind, splitter):
         )
         for a, b in (map(np.sort, pair) for pair in splitter.split(table, y, groups))
     ]
-    assert list(map(saved_bytes, result.estimators)) == list(map(saved_bytes, fits))
+    np.testing.assert_equal(
+        *([learnt(x, table) for x in each] for each in (result.estimators, fits))
+    )
     for name in fits[0].history_:
         np.testing.assert_allclose(
             result.mean[name], np.mean([x.history_[name] for x in fits], axis=0)

@@ -19,7 +19,9 @@ _MIN_ROWS_TO_HOLD_OUT = 10
 _DEFAULT_SHARE = 0.2
 
 
-def hold_out(estimator: Any, rows: Rows, share: float | None, seed: int) -> RelatedFolds:
+def hold_out(
+    estimator: Any, rows: Rows, share: float | None, seed: int, validation: Any
+) -> RelatedFolds:
     """One fold, or none. Independent rows are held out by query, or else stratified by class."""
     if share == 0:
         return RelatedFolds([])
@@ -31,18 +33,18 @@ def hold_out(estimator: Any, rows: Rows, share: float | None, seed: int) -> Rela
     if len(rows) < _MIN_ROWS_TO_HOLD_OUT or np.bincount(strata).max() < 2:
         warn("there are too few rows to hold any out, so there is no score.")
         return RelatedFolds([])
-    if (found := _related(estimator, rows, 1, seed, share)).masks:
+    if (found := _related(estimator, rows, 1, seed, validation, share)).masks:
         return found
     held = _core.choose_hold_out(strata * 1.0, int(strata.max()) + 1, share, seed)[units]
     return RelatedFolds([FoldMask(~held, held)])
 
 
-def cv_folds(estimator: Any, rows: Rows, count: int, seed: int) -> RelatedFolds:
+def cv_folds(estimator: Any, rows: Rows, count: int, seed: int, validation: Any) -> RelatedFolds:
     units = {"rows": np.arange(len(rows)), "queries": rows.queries}
     for things, values in (units | {"groups": rows.groups, "times": rows.time}).items():
         if values is not None and count > (most := len(np.unique(values))):
             raise ValueError(f"--folds is {count}, but there are only {most} {things}.")
-    if (found := _related(estimator, rows, count, seed)).masks:
+    if (found := _related(estimator, rows, count, seed, validation)).masks:
         return found
     strata = _strata(estimator, rows)
     is_stratified = strata is not None and np.bincount(strata).max() >= count
@@ -82,7 +84,7 @@ def _strata(estimator: Any, rows: Rows) -> Array | None:
 
 
 def _related(
-    estimator: Any, rows: Rows, count: int, seed: int, share: float | None = None
+    estimator: Any, rows: Rows, count: int, seed: int, validation: Any, share: float | None = None
 ) -> RelatedFolds:
     arguments = estimator.get_params(deep=False)
     with located_errors(rows):
@@ -95,5 +97,4 @@ def _related(
             several_targets=rows.y.ndim > 1,
             **{"sample_weight": None} | rows.for_training(),
         )
-        validation, n_jobs = arguments.get("validation"), arguments["n_jobs"]
-        return related_folds(training, validation, count, seed, n_jobs, share)
+        return related_folds(training, validation, count, seed, arguments["n_jobs"], share)

@@ -1,6 +1,7 @@
 """`sapwood train` and `sapwood cv`."""
 
 import sys
+import warnings
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,11 @@ class Job:
     quiet: bool
     out_of_core: OutOfCore = field(default_factory=OutOfCore)
 
+    @property
+    def validation(self) -> Any:
+        """The setting, which governs the score's folds even for a model that does not have it."""
+        return parse_settings(self.settings).get("validation")
+
 
 def train(job: Job, output: Path, holdout: float | None, valid: Path | None) -> None:
     require_writable(output, job.data, valid)
@@ -76,7 +82,7 @@ def train(job: Job, output: Path, holdout: float | None, valid: Path | None) -> 
 
 
 def _say_hold_out_score(job: Job, estimator: Any, rows: Rows, share: float | None) -> None:
-    fold = hold_out(estimator, rows, share, job.seed)
+    fold = hold_out(estimator, rows, share, job.seed, job.validation)
     for learnt, held in sides_of(rows, fold):
         trial = _fit(job, estimator, learnt, f"Training on {counted(len(learnt), 'row')}")
         count = counted(len(held), "row")
@@ -87,7 +93,7 @@ def _say_hold_out_score(job: Job, estimator: Any, rows: Rows, share: float | Non
 
 def cross_validate(job: Job, count: int) -> None:
     estimator, rows = _prepared(job)
-    chosen = cv_folds(estimator, rows, count, job.seed)
+    chosen = cv_folds(estimator, rows, count, job.seed, job.validation)
     folds, found = len(chosen.masks), []
     for fold, (learnt, held) in enumerate(sides_of(rows, chosen)):
         model = _fit(job, estimator, learnt, f"Fold {fold + 1} of {folds}")
@@ -171,6 +177,10 @@ def _prepared(job: Job) -> tuple[Any, Rows]:
         rows = replace(rows, queries=None)
     if roles.categorical and not isinstance(rows.X, ReadTable | Stream):
         settings["categorical_features"] = sparse_columns(roles.categorical, rows.X.shape[1])
+    if job.validation == "shuffle":  # which the score uses, whatever the model makes of it
+        warnings.filterwarnings("ignore", "validation='shuffle' has no effect")
+        if "validation" not in new_estimator(family, task, {}).get_params():
+            del settings["validation"]
     estimator = new_estimator(family, task, settings)
     if "random_state" in estimator.get_params() and "random_state" not in settings:
         estimator.set_params(random_state=job.seed)

@@ -13,7 +13,7 @@ from sapwood._model import register_estimator
 from sapwood._settings import Seed
 from sapwood._tasks import Classifier, Regressor
 from sapwood._transform_settings import TransformColumns
-from sapwood._validation import ValidationWord
+from sapwood._validation import Validation
 from sapwood.data._training_set import TrainingSet
 from sapwood.ensemble._ensemble import Ensemble, tree_argument
 from sapwood.ensemble._out_of_bag import (
@@ -41,7 +41,7 @@ class _Bagging(Ensemble):
         bootstrap: bool = True,
         bootstrap_features: bool = False,
         oob_score: bool | Callable[[Any, Any], float] = False,
-        validation: ValidationWord = "auto",
+        validation: Validation = "auto",
         warm_start: bool = False,
         categorical_features: Sequence[str] | Sequence[int] | None = None,
         calendar_features: TransformColumns = "auto",

@@ -8,7 +8,7 @@ from sapwood._model import register_estimator
 from sapwood._settings import Seed
 from sapwood._tasks import Classifier, Regressor
 from sapwood._transform_settings import TransformColumns
-from sapwood._validation import ValidationWord
+from sapwood._validation import Validation
 from sapwood.ensemble._forest_base import Forest
 from sapwood.ensemble._out_of_bag import (
     OOB_PREDICTIONS,
@@ -51,7 +51,7 @@ class RandomForestClassifier(Forest, Classifier):
         max_samples: float | None = None,
         oob_score: bool | Callable[[Any, Any], float] = False,
         oob_importances: bool = False,
-        validation: ValidationWord = "auto",
+        validation: Validation = "auto",
         warm_start: bool = False,
         class_weight: ClassWeight | Literal["balanced_subsample"] | None = None,
         voting: Literal["soft", "hard"] = "soft",
@@ -98,7 +98,7 @@ class RandomForestRegressor(Forest, Regressor):
         max_samples: float | None = None,
         oob_score: bool | Callable[[Any, Any], float] = False,
         oob_importances: bool = False,
-        validation: ValidationWord = "auto",
+        validation: Validation = "auto",
         warm_start: bool = False,
         ccp_alpha: float = 0.0,
         monotonic_cst: Sequence[int] | Mapping[str, int] | None = None,
@@ -146,7 +146,7 @@ class ExtraTreesClassifier(Forest, Classifier):
         max_samples: float | None = None,
         oob_score: bool | Callable[[Any, Any], float] = False,
         oob_importances: bool = False,
-        validation: ValidationWord = "auto",
+        validation: Validation = "auto",
         warm_start: bool = False,
         class_weight: ClassWeight | Literal["balanced_subsample"] | None = None,
         voting: Literal["soft", "hard"] = "soft",
@@ -195,7 +195,7 @@ class ExtraTreesRegressor(Forest, Regressor):
         max_samples: float | None = None,
         oob_score: bool | Callable[[Any, Any], float] = False,
         oob_importances: bool = False,
-        validation: ValidationWord = "auto",
+        validation: Validation = "auto",
         warm_start: bool = False,
         ccp_alpha: float = 0.0,
         monotonic_cst: Sequence[int] | Mapping[str, int] | None = None,

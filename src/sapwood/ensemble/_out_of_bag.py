@@ -17,7 +17,11 @@ from sapwood.data._warnings import warn
 from sapwood.ensemble._ensemble import Ensemble
 
 OOB_SCORE = Argument(["callable"], "A function ``oob_score(y_true, y_pred)`` replaces that score.")
-OOB_VALIDATION = Argument([], "It applies to the bags and the out-of-bag results.")
+OOB_VALIDATION = Argument(
+    ["splitter", "iterable of (train, test)"],
+    "It applies to the bags and the out-of-bag results. A scikit-learn splitter, which is given "
+    "the groups, changes only those results.",
+)
 OOB_PROBABILITIES = """\
 oob_decision_function_ : ndarray
     With `oob_score`: each training row's probabilities, from the trees that did not draw it.
