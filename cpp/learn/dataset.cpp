@@ -64,24 +64,6 @@ void read_bins(ByteReader& in, BinTable& table, ColumnId id) {
   }
 }
 
-// Marks the schema's last features as the transforms' outputs.
-void read_transforms(ByteReader& in, Dataset& dataset, Schema& schema) {
-  dataset.transform_settings = read_settings(in);
-  const DerivedColumns& derived = dataset.derived = read_derived_columns(in);
-  if (derived.empty()) return;
-  const size_t width = schema.features.size();
-  require(derived.size() < width && std::ranges::all_of(derived.transforms(), is_input_transform),
-          "the derived columns are");
-  Schema inputs = schema;
-  inputs.features.truncate(width - derived.size());
-  derived.check(inputs);
-  schema.derived = derived.widen(std::move(inputs)).derived;
-  for (size_t id = schema.derived.first; id < width; ++id) {
-    const Feature& feature = schema.features[id];
-    require(feature.kind == ColumnKind::kNumber && feature.origin == 0, "the derived columns are");
-  }
-}
-
 Binning read_binning(ByteReader& in, Schema schema) {
   Binning binning{std::move(schema), {}};
   for (size_t left = in.count(), least = 0; left > 0; --left) {
@@ -129,7 +111,7 @@ std::string to_bytes(const Dataset& dataset) {
       for (const double value : values) out.fixed(value);
     }
     write(out, dataset.named_columns);
-    write(out, dataset.binning->schema);
+    write(out, without_derived(dataset.binning->schema));
     write(out, dataset.transform_settings), write(out, dataset.derived);
     out.count(dataset.binning->columns.size());
     for (const BinnedColumn& column : dataset.binning->columns) {
@@ -165,7 +147,14 @@ Dataset dataset_from_bytes(Context& context, std::string_view bytes) {
     if (version > 2) dataset.named_columns = read_settings(in);
     Schema schema = version > 1 ? read_schema(in) : read_unmarked_schema(in);
     check_schema(schema);
-    if (version > 2) read_transforms(in, dataset, schema);
+    if (version > 2) {
+      dataset.transform_settings = read_settings(in);
+      dataset.derived = read_derived_columns(in);
+      dataset.derived.check(schema);
+      require(std::ranges::all_of(dataset.derived.transforms(), is_input_transform),
+              "the transforms are");
+      schema = dataset.derived.widen(std::move(schema));
+    }
     dataset.binning = std::make_shared<Binning>(read_binning(in, std::move(schema)));
     // The bins must be in the file before they are given memory.
     ByteReader ahead = in;

@@ -13,7 +13,9 @@ std::vector<FeatureId> DerivedFeatures::overlapping_pairs(RandomKey key) const {
   }
   std::ranges::sort(pairs, {}, [&](FeatureId id) { return key.draw(id); });
   for (const FeatureId id : pairs) {
-    const auto overlaps = [&](FeatureId other) { return inputs_of(id).overlaps(inputs_of(other)); };
+    const auto overlaps = [&](FeatureId other) {
+      return inputs_of(id).overlaps(inputs_of(other)) || inputs_of(other).overlaps(inputs_of(id));
+    };
     (std::ranges::any_of(kept, overlaps) ? left_out : kept).push_back(id);
   }
   std::ranges::sort(left_out);

@@ -20,6 +20,8 @@ Dataset make_dataset(Context& context, TrainingSet set, DatasetRequest request) 
   const auto source = (reference ? set : fitted).table->read({}, transforms.schema());
   if (!reference) {
     Binning binning = choose_binning(context, *source, transforms.schema(), options);
+    // A file does not mark the derived columns that are empty, and must give equal bins.
+    binning.schema = fitted.table->widen(without_derived(std::move(binning.schema)));
     if (!request.cache.folders.empty()) binning = without_sparse_columns(std::move(binning));
     dataset.binning = std::make_shared<Binning>(std::move(binning));
   }

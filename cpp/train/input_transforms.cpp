@@ -58,7 +58,7 @@ std::vector<Transform> usable(std::span<const Transform> transforms, const Schem
   for (const Transform& each : transforms) {
     const auto overlaps = [&](const Transform& other) {
       const InputColumns a = inputs_of(each), b = inputs_of(other);
-      return a.is_pair() && b.is_pair() && a.overlaps(b);
+      return a.is_pair() && b.is_pair() && (a.overlaps(b) || b.overlaps(a));
     };
     if (sign_for(each, signs) && !(request.for_one_tree && std::ranges::any_of(kept, overlaps)))
       kept.push_back(each);
