@@ -64,6 +64,10 @@ def fits():
         ),
         "symmetric": (Regressor(grow_policy="symmetric", split_noise=1, **few), numbers),
         "statistics": (Regressor(category_statistics=True, **few), numbers | validation),
+        "statistics by group": (
+            Regressor(category_statistics=True, **few),
+            numbers | weights | {"groups": X["shop"]},
+        ),
         "dart quantiles": (
             Regressor(booster="dart", drop_rate=0.5, loss="quantile", quantile=[0.2, 0.8], **few),
             numbers | weights,

@@ -72,6 +72,14 @@ def test_category_statistics_are_the_cpus(cupy, kind, targets):
     assert_same_fit(cupy, model, X=X[:2000], y=y[:2000], sample_weight=weights[:2000], **held_out)
 
 
+@pytest.mark.parametrize("argument", ["groups", "time"])
+def test_statistics_from_other_groups_or_periods_are_the_cpus(cupy, argument):
+    X, y = categories(1500)
+    X[:600, 0] = 0  # a cell that is too large to need folds, if the groups are small
+    model = GradientBoostingRegressor(n_estimators=2, max_depth=3, **CATEGORIES)
+    assert_same_fit(cupy, model, X=X, y=y, **{argument: np.arange(1500) // 3})
+
+
 def test_a_warm_start_on_other_rows_looks_the_statistics_up(cupy):
     model = GradientBoostingRegressor(n_estimators=2, max_depth=3, warm_start=True, **CATEGORIES)
     model.fit(*categories(1000)).set_params(n_estimators=4)

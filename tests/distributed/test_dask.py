@@ -194,6 +194,13 @@ class TestThreeWorkers:
                 np.testing.assert_array_equal(lazy.compute(), getattr(expected, method)(X))
         assert found.score(spread(X), spread(y)) == expected.score(X, y)
 
+    def test_a_forest_holds_out_groups_and_periods_as_one_process_does(self):
+        (X, y), model = base(), sapwood.RandomForestRegressor(25, oob_score=True)
+        given = {"X": X, "y": y, "groups": np.arange(400) % 50, "time": np.arange(400) // 9}
+        found = clone(model).fit(**all_spread(given))
+        assert saved_bytes(found) == saved_bytes(model.fit(**given))
+        np.testing.assert_array_equal(found.estimators_samples_[3], model.estimators_samples_[3])
+
     def test_a_forest_keeps_its_out_of_bag_figures_and_adds_trees(self):
         X, y = base()
         found, expected = (
