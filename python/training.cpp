@@ -224,7 +224,7 @@ py::tuple pruning_path(const Predictor& fitted) {
 }
 
 // For a stack: the rows that have weight, folds in their numbering, and the findings. There are no
-// folds if the rows are independent.
+// folds unless the rows have groups or a time.
 py::tuple cross_prediction_folds(const py::object& described, size_t count) {
   PythonJob job(described);
   Context& context = job.context();
@@ -237,6 +237,7 @@ py::tuple cross_prediction_folds(const py::object& described, size_t count) {
     rows = train::weighted_rows(context.communicator(), set);
     set = train::with_related_rows(context, std::move(set), rows, 0, findings);
     if (set.groups || set.time) folds = train::cross_prediction_folds(context, set, rows, count, 0);
+    findings["validation"] = validation_name(set, train::ValidationMode::kAuto);
   }
   py::list pairs;
   for (Fold& fold : folds)

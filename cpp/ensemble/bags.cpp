@@ -101,6 +101,13 @@ std::vector<uint32_t> draw_units(const Settings& settings, size_t tree, size_t u
   return draw_by_weight(count, own, key);
 }
 
+// The chance that so many draws from a row's cases all miss the first.
+double chance_of_missing(double cases, uint32_t draws) {
+  double chance = cases > 1 ? 1 : 0;
+  for (uint32_t i = 0; i < draws && chance > 0; ++i) chance *= 1 - 1 / cases;
+  return chance;
+}
+
 }  // namespace
 
 // Inverse-CDF sampling. A guide table, indexed by the random number's top bits, replaces the binary
@@ -187,7 +194,8 @@ Bags::Bags(const Problem& problem, const Settings& settings)
 }
 
 double Bags::chance_left_out(RowId row) const {
-  if (rates_.empty() || (settings_.groups.empty() && !settings_.given_folds.empty())) return 1;
+  if (rates_.empty() || !settings_.counts.empty()) return 1;
+  if (settings_.groups.empty() && !settings_.given_folds.empty()) return 1;
   const auto draws = double(count_draws(settings_, units_, problem_.input_rows()));
   const double rate = rates_[unit_of(row)], out = rate > kHighRate ? kExcludedShare : 0;
   return out + (1 - out) * exp_negative(-rate / (1 - out) * draws / double(units_));
@@ -239,8 +247,12 @@ std::vector<uint32_t> Bags::draw_counts(size_t tree) const {
 std::vector<RowId> Bags::left_out(size_t tree, Range range) const {
   const std::vector<uint32_t> times = unit_counts(tree, rows_of_fold(tree));
   std::vector<RowId> rows;
+  const RandomKey key = random_key(settings_.seed, Purpose::kCountFolds, tree);
   const auto add = [&](RowId row) {
-    if (times[unit_of(row)] == 0) rows.push_back(row);
+    const uint32_t draws = times[unit_of(row)];
+    if (draws == 0 || (!settings_.counts.empty() &&
+                       key.draw(row) * 0x1p-32 < chance_of_missing(settings_.counts[row], draws)))
+      rows.push_back(row);
   };
   if (const std::span<const Fold> given = settings_.given_folds; !given.empty()) {
     for (const RowId row : given[tree % given.size()].held_out) {

@@ -53,7 +53,8 @@ class Bags {
   // How many times each input row was drawn for the tree.
   std::vector<uint32_t> draw_counts(size_t tree) const;
 
-  // The input rows in `range` that are out of the tree's bag.
+  // The input rows in `range` that are out of the tree's bag. A row that counts several cases is
+  // out if its first case is.
   std::vector<RowId> left_out(size_t tree, Range range) const;
 
   std::vector<Case> cases(size_t tree) const;

@@ -46,9 +46,11 @@ struct Settings {
   size_t folds = 0;                    // if not 0, tree i learns from all but fold i mod this
   size_t max_windows = kLargestCount;  // for a tree, about
 
-  // These two come from the data, and are borrowed. Either may be empty.
+  // These three come from the data, and are borrowed. Any may be empty.
   std::span<const uint32_t> groups;   // by input row, numbered from 0: a bag draws whole groups
   std::span<const Fold> given_folds;  // in place of `folds`. A tree leaves out only held-out rows
+  std::span<const double>
+      counts;  // by input row: the number of independent cases that it stands for
 
   double learning_rate = 1;
   Loss loss = Loss::kLinear;

@@ -15,6 +15,22 @@ constexpr size_t kPeriods = 4;
 // A bootstrap leaves a row out of about 3 trees in 8, so a second forest gives it as many.
 size_t trees_left_out(size_t trees) { return ceil_div(3 * trees, size_t{8}); }
 
+// Each fold becomes two, which hold out its rows in one half of the time and learn from the other.
+// They learn from both halves only if they would otherwise have no rows.
+std::vector<Fold> halved_in_time(std::span<const Fold> folds, std::span<const uint32_t> half_of) {
+  std::vector<Fold> halves;
+  for (const Fold& whole : folds) {
+    for (const uint32_t half : {0u, 1u}) {
+      Fold fold = whole;
+      std::erase_if(fold.held_out, [&](RowId row) { return half_of[row] != half; });
+      std::erase_if(fold.training, [&](RowId row) { return half_of[row] == half; });
+      if (fold.training.empty()) fold.training = whole.training;
+      if (!fold.held_out.empty()) halves.push_back(std::move(fold));
+    }
+  }
+  return halves;
+}
+
 // Out-of-bag results need the same rows in every fit of a warm start, so one search serves all.
 bool found_independent(const Model* earlier) {
   return earlier && is_word(value_of(earlier->settings, kValidationSetting), "auto") &&
@@ -65,7 +81,10 @@ std::vector<Fold> cross_prediction_folds(Context& context, const TrainingSet& se
       }
     }
   }
-  return folds;
+  if (!set.groups || !set.time) return folds;
+  TrainingSet by_time = set;
+  by_time.groups.reset();
+  return halved_in_time(folds, cross_fitting_folds(context, by_time, rows, 2, seed).of_row);
 }
 
 EnsembleHoldOut::EnsembleHoldOut(Context& context, const Job& job, const TreeData& data,
@@ -86,35 +105,34 @@ EnsembleHoldOut::EnsembleHoldOut(Context& context, const Job& job, const TreeDat
   }
   if (!has_results) return;
 
-  std::string validation = "out of bag";
-  size_t folds = 0;
-  second_draws_groups_ = set_.groups && data.validation_mode != ValidationMode::kSplitter;
-  if (data.validation_mode == ValidationMode::kSplitter) {
+  const bool has_splitter = data.validation_mode == ValidationMode::kSplitter;
+  if (has_splitter) {
     folds_ = data.extras.folds;
     std::erase_if(folds_, [](const Fold& fold) { return fold.training.empty(); });
     if (folds_.empty()) fail("validation gave no fold with rows to learn from.");
-    validation = "splitter", has_second_forest_ = true;
   } else if (set_.time) {
     TrainingSet by_time = set_;
     by_time.groups.reset();  // which the bags keep apart
     folds_ = cross_prediction_folds(context, by_time, data.rows, kPeriods, settings.seed);
-    validation = set_.groups ? "groups and time" : "time", has_second_forest_ = true;
-  } else if (settings.folds > 0) {
-    folds = settings.folds;
-    if (set_.groups)
-      folds_ = cross_prediction_folds(context, set_, data.rows, folds, settings.seed);
-    validation = set_.groups ? "groups" : "shuffle";
-  } else {
-    has_second_forest_ = set_.groups && !model_draws_groups_;
+  } else if (set_.groups && settings.folds > 0) {
+    folds_ = cross_prediction_folds(context, set_, data.rows, settings.folds, settings.seed);
   }
-  findings["validation"] = validation;
-  if (!folds_.empty()) folds = folds_.size();
+  if (set_.weights_are_counts) counts_ = select(set_.weights, data.rows);
+  second_draws_groups_ = set_.groups && !has_splitter;
+  has_second_forest_ =
+      has_splitter || set_.time || (set_.groups && !model_draws_groups_ && folds_.empty());
+
+  const size_t folds = folds_.empty() ? settings.folds : folds_.size();
   if (folds > 0) findings["folds"] = static_cast<int64_t>(folds);
+  findings["validation"] = folds > 0 || set_.weights_are_counts
+                               ? validation_name(set_, data.validation_mode)
+                               : "out of bag";
 }
 
 ensemble::Settings EnsembleHoldOut::for_model(ensemble::Settings settings) const {
   if (model_draws_groups_) settings.groups = groups_;
   if (!has_second_forest_) settings.given_folds = folds_;
+  settings.counts = counts_;
   return settings;
 }
 

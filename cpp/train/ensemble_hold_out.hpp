@@ -12,10 +12,11 @@
 
 namespace sapwood::train {
 
-// At most `count` folds that hold out each selected row once, numbered among those rows: whole
+// Folds that hold out each selected row once, numbered among those rows: at most `count` of whole
 // groups, or else periods of time. A model that saw both sides of a period would interpolate, which
 // is easier than a forecast. So the later periods learn from the rows before them, and the earlier
-// ones, which have too little past, from the rows after them.
+// ones, which have too little past, from the rows after them. With both, each fold of groups is
+// divided in two by time.
 std::vector<Fold> cross_prediction_folds(Context& context, const TrainingSet& set,
                                          const RowMask& rows, size_t count, uint64_t seed);
 
@@ -49,6 +50,7 @@ class EnsembleHoldOut {
   TrainingSet set_;
   std::vector<uint32_t> groups_;
   std::vector<Fold> folds_;
+  SharedArray<double> counts_;
   bool model_draws_groups_ = false;
   bool has_second_forest_ = false, second_draws_groups_ = false;
 };

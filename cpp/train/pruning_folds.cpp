@@ -15,32 +15,24 @@ Parameters choose_pruning_folds(Context& context, const Job& job, TreeData& data
   const auto seed = static_cast<uint64_t>(std::get<int64_t>(settings.at("random_state")));
   const TrainingSet& set = job.training;
   std::vector<Fold>& folds = data.extras.folds;
-  if (!folds.empty()) {
-    findings["validation"] = std::string("splitter");
-  } else if (set.groups || set.time) {
+  findings["validation"] = validation_name(set, data.validation_mode);
+  if (folds.empty() && (set.groups || set.time)) {
     const TrainingSet kept = select_targets(set, data.rows);
     const FoldOptions options{1 / double(count), size_t(count), seed};
     for (const FoldMask& fold : validation_folds(context, kept, {}, options)) {
       folds.push_back(
           {selected_rows(fold.training, kept.rows()), selected_rows(fold.held_out, kept.rows())});
     }
-    findings["validation"] = std::string(!set.time    ? "groups"
-                                         : set.groups ? "groups and time"
-                                                      : "time");
     if (set.time) findings["time"] = std::string("given");
     if (set.groups) {
       findings["groups"] = std::string("given");
       findings["group_count"] = int64_t(group_numbers(context.communicator(), kept, {}).count);
     }
-  } else {
-    return {{"validation", std::string("shuffle")},
-            {"folds", count},
-            {"held_out_rows", int64_t(data.targets.rows())}};
   }
-  int64_t held_out = 0;
-  for (const Fold& fold : folds) held_out += std::ssize(fold.held_out);
-  findings["folds"] = int64_t(folds.size());
-  findings["held_out_rows"] = held_out;
+  size_t held_out = folds.empty() ? data.targets.rows() : 0;
+  for (const Fold& fold : folds) held_out += fold.held_out.size();
+  findings["folds"] = folds.empty() ? count : int64_t(folds.size());
+  findings["held_out_rows"] = int64_t(held_out);
   return findings;
 }
 

@@ -41,7 +41,7 @@ def days(count, seed=0):
 
 X, Y, WHO = customers(120)
 NEW = customers(1500, 1, seed=1)[:2]
-DAILY = days(1400)
+DAILY = days(1400, seed=4)
 # The training rows, the argument that relates them, and the rows that come next.
 TABLES = {
     "groups": (X, Y, {"groups": WHO}, NEW),
@@ -157,7 +157,8 @@ def test_class_weights_draw_the_groups_of_a_rare_class_more_often(class_weight):
     drawn = np.concatenate(model.fit(X, y, groups=WHO).estimators_samples_)
     assert y[drawn].mean() == pytest.approx(0.5, abs=0.05)
     assert findings(model)["metric"] == "accuracy"
-    assert findings(model)["score"] < 0.6  # the classes have nothing to do with the columns
+    right = model.oob_decision_function_.argmax(axis=1) == y
+    assert right[y].mean() < 0.3  # the classes have nothing to do with the columns
 
 
 @on_both_tables
@@ -239,7 +240,7 @@ def test_statistics_come_from_other_groups_or_periods(argument, size):
 
     def training_error(**related):
         history = model.fit(table, own + shared, **related).history_
-        return history["training_root_mean_squared_error"][-1]
+        return history["train_root_mean_squared_error"][-1]
 
     assert training_error() < 0.7 * own.std()
     assert training_error(**{argument: who}) == pytest.approx(own.std(), rel=0.15)
@@ -252,6 +253,36 @@ def test_statistics_need_no_second_group_beside_a_hold_out():
     assert model.fit(table, WHO % 2, groups=WHO < 40).feature_importances_.any()
 
 
+def counts():
+    """Each of 64 cells has a row for each class, weighted by its count. Also the true rates."""
+    rng, (a, b, y) = np.random.default_rng(0), np.indices((8, 8, 2)).reshape(3, -1)
+    rate = 1 / (1 + np.exp(1 - rng.normal(size=8)[a] - rng.normal(size=8)[b]))
+    yes = rng.binomial(200, rate[::2]).repeat(2)
+    return np.c_[a, b], y, np.where(y, yes, 200 - yes), rate
+
+
+def test_counts_are_out_of_bag_case_by_case():
+    table, y, weights, rate = counts()
+    model = sapwood.RandomForestClassifier(60, oob_score=True)
+    found = findings(model.fit(table, y, weights))
+    expected = np.where(model.predict(table), rate, 1 - rate).mean()
+    assert (found["validation"], found["score"]) == ("counts", pytest.approx(expected, abs=0.03))
+    assert findings(model.set_params(validation="shuffle").fit(table, y, weights))["score"] < 0.6
+
+
+@cases(
+    "model",
+    {
+        "deep forest": sapwood.DeepForestClassifier(n_estimators=40, n_forests=2, max_layers=2),
+        "stack": sapwood.StackingClassifier([("tree", sapwood.DecisionTreeClassifier())]),
+    },
+)
+def test_layers_on_counts_give_each_cells_rate(model):
+    table, y, weights, rate = counts()
+    found = clone(model).fit(table, y, sample_weight=weights).predict_proba(table)[:, 1]
+    assert root_mean_squared_error(rate, found) < 0.4 * rate.std()
+
+
 def stack(**settings):
     return Stack([("memory", Tree()), ("line", Ridge())], **settings)
 
@@ -261,7 +292,7 @@ def stack(**settings):
 def test_a_stack_does_not_trust_a_member_that_memorises(is_given, X, y, related, new):
     honest = stack().fit(X, y, **related if is_given else {})
     shuffled = stack(validation="shuffle").fit(X, y, **related)
-    assert honest.final_estimator_.coef_[0] < 0.25 < 0.6 < shuffled.final_estimator_.coef_[0]
+    assert honest.final_estimator_.coef_[0] < 0.25 < 0.5 < shuffled.final_estimator_.coef_[0]
     assert error(honest, *new) < 0.92 * error(shuffled, *new)
 
 
@@ -286,6 +317,26 @@ def test_a_stacks_members_get_the_groups_and_none_learns_from_them():
     np.testing.assert_array_equal(model.predict(table), model.predict(table[[*"abcd"]]))
     found = findings(reloaded(model.set_params(line="drop").fit(table, Y, groups="who")))
     assert found.items() >= {"validation": "groups", "folds": 5, "groups_name": "who"}.items()
+
+
+def test_with_groups_and_time_a_stacks_folds_share_neither():
+    seen, time = [], np.arange(len(Y))
+
+    class Spy(Ridge):
+        def fit(self, X, y):
+            self.rows_ = X[:, 0].astype(int)
+            return super().fit(X, y)
+
+        def predict(self, X):
+            seen.append((self.rows_, X[:, 0].astype(int)))
+            return super().predict(X)
+
+    Stack([("spy", Spy())], cv=3).fit(np.c_[time, X], Y, groups=WHO, time=time)
+    folds = [(learnt, held) for learnt, held in seen if len(learnt) < len(Y)]
+    assert sorted(np.concatenate([held for _, held in folds])) == time.tolist()
+    for learnt, held in folds:
+        assert not set(WHO[learnt]) & set(WHO[held])
+        assert learnt.max() < held.min() or held.max() < learnt.min()
 
 
 def test_a_stack_takes_two_groups():

@@ -18,8 +18,12 @@ _LEAST_SPREAD = 1e-12  # relative to the mean. Less is rounding error in a const
 
 
 class FinalClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    def __init__(self, has_counts: bool = False) -> None:
+        self.has_counts = has_counts  # whether the weights are counts of cases, which have no unit
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        self.estimator_ = LogisticRegression().fit(X, y, _with_mean_one(sample_weight))
+        weights = sample_weight if self.has_counts else _with_mean_one(sample_weight)
+        self.estimator_ = LogisticRegression().fit(X, y, weights)
         return self
 
 

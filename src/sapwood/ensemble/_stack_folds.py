@@ -1,11 +1,10 @@
 """A stack's folds, and its members' fits where they need the groups and the time.
 
 scikit-learn's stack gives its members only weights, and needs folds that hold out every row once.
-So with groups, a time or a splitter in `validation`, the members are fitted and cross-validated
-here, and scikit-learn fits only the final estimator.
+So with groups, a time, counts or a splitter in `validation`, the members are fitted and
+cross-validated here, and scikit-learn fits only the final estimator.
 """
 
-from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
@@ -14,6 +13,7 @@ import numpy as np
 from sklearn import config_context, get_config
 from sklearn.base import clone, is_classifier
 from sklearn.model_selection import cross_val_predict
+from sklearn.utils import _safe_indexing
 from sklearn.utils.metadata_routing import get_routing_for_object, process_routing
 from sklearn.utils.parallel import Parallel, delayed
 
@@ -58,7 +58,7 @@ class StackFolds:
         elif isinstance(self.cv, Integral) and (count := int(self.cv)) > 1:
             if stack.validation == "shuffle" or not self._take_related_folds(count):
                 self.cv = shuffled_folds(count, y, is_classifier(stack))
-                self.findings |= {"validation": "shuffle", "folds": count}
+                self.findings = {"validation": "shuffle", "folds": count} | self.findings
         else:  # "prefit", or what scikit-learn will refuse
             self.fits_members = False
 
@@ -77,28 +77,28 @@ class StackFolds:
 
     def _take_related_folds(self, count: int) -> bool:
         """Whether the rows have groups or a time, given or found."""
-
-        def folds_for(training: TrainingSet) -> Any:
-            job = Job("", {}, training, n_jobs=checked_jobs(None))
-            return _core.cross_prediction_folds(job, count)
-
-        kept, folds, findings = None, [], {}
-        if self._related:
-            kept, folds, findings = folds_for(self._training)
-        elif not is_on_gpu(self._X):
+        if not self._related and is_on_gpu(self._X):
+            return False
+        try:
+            self._training = self._training if self._related else self._read()
+            job = Job("", {}, self._training, n_jobs=checked_jobs(None))
+            kept, folds, findings = _core.cross_prediction_folds(job, count)
+        except (TypeError, ValueError):
+            if self._related:
+                raise
             # Members of other libraries may take what Sapwood cannot read, such as documents.
             # If the input is at fault, the members say so.
-            with suppress(TypeError, ValueError):
-                kept, folds, findings = folds_for(self._read())
+            return False
+        self.findings |= findings
+        self.fits_members |= findings["validation"] == "counts"
         if not folds:
             return False
         rows = sum(len(held_out) for _, held_out in folds)
+        self.cv, self.findings = folds, self.findings | {"folds": len(folds), "held_out_rows": rows}
         if kept is not None:  # the rows of weight 0 join any fold, since they count for nothing
             numbers = np.flatnonzero(kept)
-            folds = [(numbers[training], numbers[held_out]) for training, held_out in folds]
-            folds[0] = folds[0][0], np.append(folds[0][1], np.flatnonzero(~kept))
-        self.cv, how = folds, "groups" if "groups" in findings else "time"
-        self.findings |= findings | {"validation": how, "folds": len(folds), "held_out_rows": rows}
+            self.cv = [(numbers[training], numbers[held_out]) for training, held_out in folds]
+            self.cv[0] = self.cv[0][0], np.append(self.cv[0][1], np.flatnonzero(~kept))
         return True
 
     def _partition(self, folds: list[Fold]) -> None:
@@ -138,6 +138,7 @@ class StackFolds:
             for name, value in self._related.items()
             if all(self._has_several(name, rows) for rows, _ in folds)
         }
+        predict = _predict_counts if self.findings["validation"] == "counts" else cross_val_predict
         options = {"cv": folds, "n_jobs": stack.n_jobs, "verbose": stack.verbose}
         members = [pair for pair in stack.estimators if pair[1] != "drop"]
         for (name, given), method in zip(members, methods, strict=True):
@@ -145,7 +146,7 @@ class StackFolds:
                 X, params = self._inputs(name, member := clone(given), related)
                 if family_of(member) and self._routes:
                     member.set_fit_request(**dict.fromkeys(related, True))
-                own = cross_val_predict(member, X, y, method=method, params=params, **options)
+                own = predict(member, X, y, method=method, params=params, **options)
             predictions.append(own)
         return predictions
 
@@ -184,6 +185,27 @@ def _chosen_cv(stack: Any) -> Any:
     if word == "shuffle" and is_splitter(stack.cv):
         raise ValueError("cv is a splitter, so validation must be 'auto'. Give one or the other.")
     return _DEFAULT_FOLDS if stack.cv is None else stack.cv
+
+
+def _predict_counts(
+    member: Any, X: Any, y: Any, cv: list[Fold], params: dict[str, Any], **options: Any
+) -> Any:
+    """Each fold holds out one of the cases that a row's weight counts, and learns from the rest.
+
+    With the whole row gone, the rows left in its cell would all have other targets.
+    """
+    if params.keys() != {"sample_weight"}:  # metadata routing has given it other things
+        return cross_val_predict(member, X, y, cv=cv, params=params, **options)
+    counts, size = np.asarray(params["sample_weight"], np.float64), len(y)
+    twice, weights, folds = np.tile(np.arange(size), 2), np.append(counts, counts - 1), []
+    for _, held_out in cv:
+        training = np.arange(size)
+        training[held_out] += size
+        folds.append((training[weights[training] > 0], np.append(held_out, held_out + size)))
+    params = params | {"sample_weight": weights}
+    X = _safe_indexing(X, twice)
+    found = cross_val_predict(member, X, y[twice], cv=folds, params=params, **options)
+    return [each[:size] for each in found] if isinstance(found, list) else found[:size]
 
 
 def _fit(member: Any, X: Any, params: dict[str, Any], y: Any) -> Any:

@@ -201,6 +201,8 @@ class _Stacking:
     def _fit_final_estimator(self, folds: StackFolds, y: Any) -> None:
         """scikit-learn takes the members as prefit, and is handed their held-out predictions."""
         self.estimators, self.cv, self._folds = folds.fitted_members(), "prefit", folds
+        if isinstance(self.final_estimator, FinalClassifier):
+            self.final_estimator.has_counts = folds.findings["validation"] == "counts"
         weights = {} if folds.final_weights is None else {"sample_weight": folds.final_weights}
         with config_context(enable_metadata_routing=False):  # the members have had theirs
             self._inherited(self).fit(folds.features, y, **weights)
