@@ -168,6 +168,15 @@ def test_few_groups_seldom_leave_new_ones_uncovered():
     assert np.mean(found) < 0.95
 
 
+def test_bands_of_few_groups_differ_only_where_the_errors_do():
+    X, errors, groups = customers(200, np.random.default_rng(0))
+    model, is_high = sapwood.DecisionTreeRegressor().fit(X, X[:, 0]), X[:, 0] > 0
+    flat = widths(model.calibrate(X, X[:, 0] + errors, groups=groups), X)
+    assert flat.max() < 1.2 * flat.min()
+    fanning = widths(model.calibrate(X, X[:, 0] + errors * np.exp(X[:, 0]), groups=groups), X)
+    assert fanning[is_high].mean() > 3 * fanning[~is_high].mean()
+
+
 def test_repeated_customers_are_found_among_the_held_out_rows():
     rng = np.random.default_rng(0)
     X, y, groups = customers(100, rng)

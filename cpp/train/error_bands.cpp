@@ -46,32 +46,72 @@ double median_of(const ErrorBand& band) {
   return band.errors[std::min(size_t(upper), band.errors.size() - 1)];
 }
 
+// The ratio that a variance among this many things seldom exceeds by chance.
+double chance_ratio(size_t count) { return 1 + 2 * std::sqrt(2 / double(count - 1)); }
+
 // The variance that the clusters add to a mean, beyond what chance could show.
 double excess_variance(const ClusteredMean& found) {
   if (found.clusters < 2) return 0;
-  const double by_chance = 1 + 2 * std::sqrt(2 / double(found.clusters - 1));
-  return std::max(found.clustered_variance - by_chance * found.independent_variance, 0.0);
+  const double by_chance = chance_ratio(found.clusters) * found.independent_variance;
+  return std::max(found.clustered_variance - by_chance, 0.0);
 }
 
-// The design effect within the bands: how many of a band's rows are worth one independent row.
-double rows_per_independent_row(const HeldOutErrors& held, std::span<const double> errors,
-                                const Bands& bands, std::span<const double> sizes,
-                                std::span<const uint32_t> clusters) {
-  if (clusters.empty()) return 1;
-  double sum = 0;
-  for (const std::vector<RowId>& band : bands) {
-    std::vector<double> signed_sizes, weights;
-    std::vector<uint32_t> own;
-    for (const RowId row : band) {
-      signed_sizes.push_back(errors[row] < 0 ? -sizes[row] : sizes[row]);
-      weights.push_back(held.weights[row]), own.push_back(clusters[row]);
+// For each band, the mean of its rows' values by groups or by periods, whichever is less certain.
+std::vector<ClusteredMean> band_means(const HeldOutErrors& held, const Bands& bands,
+                                      std::span<const double> values) {
+  std::vector<ClusteredMean> means(bands.size());
+  for (const std::span<const uint32_t> clusters : {held.groups, held.periods}) {
+    for (size_t band = 0; band < bands.size() && !clusters.empty(); ++band) {
+      std::vector<double> own, weights;
+      std::vector<uint32_t> numbers;
+      for (const RowId row : bands[band]) {
+        own.push_back(values[row]), weights.push_back(held.weights[row]);
+        numbers.push_back(clusters[row]);
+      }
+      const ClusteredMean found = clustered_mean(own, weights, numbers);
+      if (found.clustered_variance >= means[band].clustered_variance) means[band] = found;
     }
-    const ClusteredMean found = clustered_mean(signed_sizes, weights, own);
-    // A band that lies in one cluster has nothing to compare it with.
-    if (found.clusters < 2) sum += double(band.size());
-    if (found.independent_variance > 0) sum += excess_variance(found) / found.independent_variance;
   }
-  return 1 + sum / double(bands.size());
+  return means;
+}
+
+// How many neighbouring bands together are worth kMinBandRows independent rows.
+size_t bands_to_pool(const HeldOutErrors& held, const Bands& bands, std::span<const double> errors,
+                     std::vector<double> sizes) {
+  for (size_t row = 0; row < sizes.size(); ++row)
+    sizes[row] = std::copysign(sizes[row], errors[row]);
+  const auto count = static_cast<double>(bands.size()), rows = double(held.rows()) / count;
+  double design_effect = 1;
+  for (const ClusteredMean& found : band_means(held, bands, sizes)) {
+    if (found.clusters < 2) design_effect += rows / count;
+    if (found.independent_variance > 0)
+      design_effect += excess_variance(found) / found.independent_variance / count;
+  }
+  return size_t(std::clamp(std::nearbyint(kMinBandRows * design_effect / rows), 1.0, count));
+}
+
+// Each band's typical error, shrunk towards the others' by as much as chance could explain.
+std::vector<double> band_units(const HeldOutErrors& held, const Bands& bands,
+                               const ErrorSizes& found) {
+  const std::vector<ClusteredMean> means = band_means(held, bands, found.sizes);
+  std::vector<double> logs, units(bands.size());
+  double noise = 0, spread = 0;
+  for (size_t band = 0; band < bands.size(); ++band) {
+    units[band] = found.typical[bands[band][0]];
+    if (units[band] == 0) continue;
+    logs.push_back(log_positive(units[band]));
+    noise += means[band].clustered_variance;
+  }
+  if (logs.size() < 2) return units;
+  const auto count = static_cast<double>(logs.size());
+  const double centre = std::accumulate(logs.begin(), logs.end(), 0.0) / count;
+  for (const double each : logs) spread += (each - centre) * (each - centre) / (count - 1);
+  noise *= chance_ratio(logs.size()) / count;
+  const double kept = spread > noise ? 1 - noise / spread : 0;
+  for (double& unit : units) {
+    if (unit > 0) unit = exponential(2 * kept * (log_positive(unit) - centre));
+  }
+  return units;
 }
 
 // The factor that widens the bands. A size is a square root, so a width varies twice as much.
@@ -113,23 +153,29 @@ std::vector<double> with_bias_of_either_sign(std::span<const double> errors,
 void add_bands(const HeldOutErrors& held, uint32_t output, bool predicts_middle,
                std::vector<ErrorBand>& added) {
   auto [predicted, errors] = held.targets[output];
-  Bands bands = split_into_bands(predicted);
+  const Bands bands = split_into_bands(predicted);
   double factor = 1;
+  size_t pooled = 1;
+  std::vector<double> units;
   if (held.are_related()) {
-    const auto [sizes, typical] = error_sizes(errors, bands);
-    factor = widening(held, sizes);
-    const double effect =
-        std::max(rows_per_independent_row(held, errors, bands, sizes, held.groups),
-                 rows_per_independent_row(held, errors, bands, sizes, held.periods));
-    bands = split_into_bands(predicted, size_t(kMinBandRows * effect));
+    const ErrorSizes found = error_sizes(errors, bands);
+    factor = widening(held, found.sizes);
+    pooled = bands_to_pool(held, bands, errors, found.sizes);
+    units = band_units(held, bands, found);
     if (!held.periods.empty() && predicts_middle)
-      errors = with_bias_of_either_sign(errors, held.weights, typical);
+      errors = with_bias_of_either_sign(errors, held.weights, found.typical);
   }
-  for (const std::vector<RowId>& rows : bands) {
-    ErrorBand band{output, &rows == &bands.back() ? kInfinity : predicted[rows.back()], {}, {}};
-    std::vector<WeightedError> own;
-    for (const RowId row : rows) own.push_back({errors[row], held.weights[row]});
-    add_knots(std::move(own), band);
+  for (size_t own = 0; own < bands.size(); ++own) {
+    std::vector<WeightedError> rows;
+    const size_t first = std::min(own - std::min(own, pooled / 2), bands.size() - pooled);
+    for (size_t other = first; other < first + pooled; ++other) {
+      if (other != own && units[other] == 0) continue;
+      const double ratio = other == own ? 1 : units[own] / units[other];
+      for (const RowId row : bands[other]) rows.push_back({errors[row] * ratio, held.weights[row]});
+    }
+    ErrorBand band{
+        output, own + 1 < bands.size() ? predicted[bands[own].back()] : kInfinity, {}, {}};
+    add_knots(std::move(rows), band);
     if (const double median = median_of(band); factor > 1) {
       for (double& error : band.errors) error = median + factor * (error - median);
     }

@@ -1,7 +1,7 @@
 // Puts held-out errors in bands by their predictions, and keeps each band's quantiles.
 //
 // Errors that move together in a group or a period show less than their number suggests. Their
-// bands have more rows, and are widened by what the few groups or periods leave uncertain.
+// bands borrow from each other, and are widened by what the few groups or periods leave uncertain.
 #pragma once
 
 #include "train/held_out_errors.hpp"

@@ -12,7 +12,7 @@ namespace {
 
 using namespace std::string_literals;
 
-constexpr size_t kFolds = 3, kMaxRounds = 40, kPatience = 4;
+constexpr size_t kFolds = 3, kMaxRounds = 24, kPatience = 3;
 
 // A scale must lower the cross-fitted loss by this many standard errors, and by as much as widths
 // that rightly differ by about a tenth would.
@@ -27,7 +27,7 @@ constexpr size_t kMinLevelRows = 10;      // that the other folds need, to learn
 BoostSettings scale_settings(size_t rounds, size_t targets) {
   return read_boost_settings({{"loss", "gamma"s},
                               {"n_estimators", static_cast<int64_t>(rounds)},
-                              {"learning_rate", 0.4},
+                              {"learning_rate", 0.5},
                               {"max_leaf_nodes", int64_t{4}},
                               {"min_samples_leaf", int64_t{20}},
                               {"l2_regularization", 10.0},

@@ -30,17 +30,17 @@ HeldOutErrors select(HeldOutErrors all, const RowMask& rows) {
           select(all.periods, rows)};
 }
 
-Bands split_into_bands(std::span<const double> predicted, size_t min_rows) {
+Bands split_into_bands(std::span<const double> predicted) {
   const size_t count = predicted.size();
   std::vector<std::pair<double, RowId>> order;
   for (RowId row = 0; row < count; ++row) order.emplace_back(predicted[row], row);
   std::ranges::sort(order);
-  const size_t size = count / std::clamp<size_t>(count / min_rows, 1, kMaxBands);
+  const size_t size = count / std::clamp<size_t>(count / kMinBandRows, 1, kMaxBands);
   Bands bands;
   for (size_t begin = 0, end; begin < count; begin = end) {
     end = std::min(begin + size, count);
     while (end < count && order[end].first == order[end - 1].first) ++end;
-    if (count - end < min_rows) end = count;
+    if (count - end < kMinBandRows) end = count;
     std::vector<RowId>& band = bands.emplace_back();
     for (size_t i = begin; i < end; ++i) band.push_back(order[i].second);
   }

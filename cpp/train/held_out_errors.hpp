@@ -30,7 +30,7 @@ HeldOutErrors select(HeldOutErrors all, const RowMask& rows);
 
 // The rows of each band, in ascending order of prediction. Equal predictions share a band.
 using Bands = std::vector<std::vector<RowId>>;
-Bands split_into_bands(std::span<const double> predicted, size_t min_rows = kMinBandRows);
+Bands split_into_bands(std::span<const double> predicted);
 
 // An error's *size* is the square root of its magnitude, as a multiple of the typical one in its
 // band. The root, and bounds on the multiple, keep heavy tails and exact zeros from deciding a
