@@ -56,6 +56,10 @@ def fits():
     stops = {"early_stopping": True, "learning_rate": 0.7, "n_iter_no_change": 3}
     return {
         "sampled rows": (Regressor(subsample=0.6, max_features=0.8, **few), numbers),
+        "a leak in a sample of the rows": (
+            Regressor(**few),
+            {"X": np.tile(np.c_[noise, y + 0.05 * noise[::-1]], (2, 1)), "y": np.tile(y, 2)},
+        ),
         "an array": (Regressor(max_depth=5, **few), {"X": matrix, "y": y}),
         "classes": (Classifier(class_weight="balanced", **few), words | weights),
         "leaf-wise goss": (

@@ -95,7 +95,7 @@ class Columns:
                 yield f"{title}: {in_words(positions, lambda x: _with_levels(features[x]))}."
 
     def derived(self) -> Iterator[str]:
-        by_parts = defaultdict(list)
+        by_parts: defaultdict[tuple[int, ...], list[int]] = defaultdict(list)
         for calendar in self._of_kind("calendar parts"):
             by_parts[tuple(calendar.arrays["parts"].tolist())] += calendar.columns
         each = [
