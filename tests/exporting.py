@@ -4,8 +4,10 @@ A runner gives a model's labels, or None, and its probabilities or predictions a
 `offset` is by row and raw score.
 """
 
+import datetime as dt
 import json
 import math
+from bisect import bisect_right
 from decimal import Decimal
 from fractions import Fraction
 
@@ -53,7 +55,7 @@ def level_place(feature, value):
 
 def read(feature, value):
     """A level's place, or a number less its origin; None if it is missing."""
-    if value is None:
+    if value is None or feature["kind"] == "free_text":
         return None
     if feature["kind"] in ("text", "number_category"):
         return level_place(feature, value)
@@ -168,11 +170,13 @@ def answer(model, row, offset=0):
     if model["parts"]:
         return scores + answer_of_parts(model, row)
     values = [read(feature, x) for feature, x in zip(model["features"], row, strict=True)]
-    for own in model["statistics"]:
-        if "by_cell" not in own:
-            own["by_cell"] = dict(zip(map(tuple, own["cells"]), own["figures"], strict=True))
-        cell = tuple(0 if values[i] is None else values[i] + 1 for i in own["columns"])
-        values += own["by_cell"].get(cell, own["other"])
+    statistics = iter(model["statistics"])
+    for own in model["derived"]:
+        inputs = [values[i] for i in own["columns"]]
+        if own["kind"] == "statistics":
+            values += looked_up(next(statistics), inputs)
+        else:
+            values += derived_outputs(own, inputs, [row[i] for i in own["columns"]])
     scores = scores + blend(model, [list(walk(x, values, len(scores))) for x in model["trees"]])
     for slopes, value in zip(model["slopes"], values, strict=False):
         scores += np.multiply(slopes, np.clip(value or 0, -1e150, 1e150))
@@ -186,6 +190,30 @@ def answer(model, row, offset=0):
         "sorted": lambda: np.sort(scores),
         "logistic_each": lambda: expit(scores),
     }[model["link"]]()
+
+
+def looked_up(own, places):
+    if "by_cell" not in own:
+        own["by_cell"] = dict(zip(map(tuple, own["cells"]), own["figures"], strict=True))
+    return own["by_cell"].get(tuple(0 if x is None else x + 1 for x in places), own["other"])
+
+
+def derived_outputs(own, values, raw):
+    if own["kind"] == "seen":
+        value = values[0]
+        value = float(np.float32(value)) if value and math.isfinite(value) and value % 1 else value
+        return [float(value in map(float, own["values"]))]
+    if own["kind"] == "text" or None in raw:
+        return [None] * len(own["names"])
+    if own["kind"] == "days_between":
+        return [round(Fraction(raw[1] - raw[0], 1000)) / 864e8]
+    seconds = raw[0] // 10**9
+    seconds += own["offsets"][bisect_right(own["transitions"], seconds)]
+    days = seconds // 86_400 % 146_097  # the calendar repeats every 400 years
+    time = (dt.date(1970, 1, 1) + dt.timedelta(days)).timetuple()
+    parts = {"hour": seconds // 3600 % 24, "weekday": time.tm_wday, "day": time.tm_mday}
+    parts |= {"month": time.tm_mon, "day_of_year": time.tm_yday}
+    return [parts[name] for name in own["parts"]]
 
 
 def answer_of_parts(model, row):

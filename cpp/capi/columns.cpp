@@ -284,7 +284,8 @@ void refuse_kind(const Feature& feature, ColumnKind found) {
 
 void refuse_time(const Feature& feature, std::string_view value) {
   require_utf8(value, text("the text for column '", feature.name, "'"));
-  fail("column '", feature.name, "' holds '", value, "'", why_unreadable(value, feature));
+  fail("column '", feature.name, "' held ", phrase(feature.kind), " in training but holds text '",
+       value, "'", why_unreadable(value, feature));
 }
 
 void require_usable(std::span<const double> numbers, const char* what) {

@@ -248,7 +248,7 @@ std::string list_readings(std::string_view cell, std::span<const DateOrder> orde
     if (in.name(kWeekdays) > 0) in.take(','), in.skip_spaces();
     const Date date = read_date(in, order);
     if (!date.is_valid()) continue;
-    const bool is_short = cell.find(text(mark, date.year)) == cell.npos;
+    const bool is_short = cell.find(mark + text(date.year)) == cell.npos;
     std::string format = order == DateOrder::kYearFirst  ? "%y/%m/%d"
                          : order == DateOrder::kDayFirst ? "%d/%m/"
                                                          : "%m/%d/";
@@ -261,20 +261,15 @@ std::string list_readings(std::string_view cell, std::span<const DateOrder> orde
 }
 
 std::string why_unreadable(std::string_view cell, const Feature& feature) {
-  if (const auto time = parse_time(cell, feature.date_order)) {
-    return text(", but it held ", phrase_of_time(feature.kind),
-                " in training. Convert it, or train on ", phrase_of_time(time->kind), ".");
-  }
+  if (const auto time = parse_time(cell, feature.date_order))
+    return text(". Convert it, or train on ", phrase_of_time(time->kind), ".");
   const std::string readings = list_readings(cell);
+  if (readings.empty()) return ". Write it in ISO 8601, make it missing, or train on text.";
   constexpr const char* kFix = ". Convert the column to dates, or write them as YYYY-MM-DD.";
-  if (readings.empty()) {
-    return text(", but it held ", phrase_of_time(feature.kind),
-                " in training. Write it in ISO 8601, or leave it empty if it is missing.");
-  }
   if (feature.date_order == DateOrder::kUnknown) return text(", which may be ", readings, kFix);
   constexpr const char* kFirst[] = {"", "day", "month", "year"};
-  return text(", but its dates had the ", kFirst[static_cast<size_t>(feature.date_order)],
-              " first in training", kFix);
+  return text(", which does not have the ", kFirst[static_cast<size_t>(feature.date_order)],
+              " first, as the text in training had", kFix);
 }
 
 Ticks read_times(std::span<const std::string> texts, const Feature& feature) {

@@ -26,7 +26,10 @@ def as_times(title: str, text: Categories, kind: Kind, order: int, keep: Mask | 
         if len(rows := np.flatnonzero(is_bad if keep is None else is_bad & keep)):
             cell = text.levels[text.codes[rows[0]]]
             reason = _core.why_unreadable(cell, kind, order)
-            raise ValueError(f"{title} holds {quoted(cell)} in row {rows[0]}{reason}")
+            raise ValueError(
+                f"{title} held {kind.phrase} in training but holds text {quoted(cell)} in row "
+                f"{rows[0]}{reason}"
+            )
     by_code = np.append(counts, NOT_A_TIME)
     return Numbers(kind, kind.phrase, lambda rows: Values(by_code[text.codes[rows]], None, tick))
 
