@@ -64,7 +64,10 @@ def test_the_current_format_version_has_saved_files():
 def test_a_saved_dataset_opens_whole(path):
     X, y, weights = dataset_rows()
     model = sapwood.GradientBoostingClassifier(
-        n_estimators=2, min_samples_leaf=2, categorical_features=["shop"]
+        n_estimators=2,
+        min_samples_leaf=2,
+        categorical_features=["shop"],
+        calendar_features=path.stem not in ("v1", "v2"),
     )
     wanted = model.fit(X, y, weights, offset=weights / 9).predict_proba(X, offset=0)
     assert model.feature_importances_.all()

@@ -56,6 +56,7 @@ class Batches:
                 "several times, so it must be a function that starts them afresh on each call."
             )
         self._make, self._like = make_batches, like
+        self._fingerprints: dict[int, int] = {}
         self.related = RelatedReader()
         batches = (self._take_related(each, related) for each in _open_batches(make_batches, like))
         if (first := next(batches, None)) is None:
@@ -109,7 +110,7 @@ class Batches:
             if self.has_new_levels
             else self.reader.read(keep, fields)
         )
-        return _CheckedSource(inner, self._schema, columns_per_pass, n_jobs)
+        return _CheckedSource(inner, self._schema, columns_per_pass, n_jobs, self._fingerprints)
 
     def unchecked(self) -> Table:
         """The table, with no reference to this object and so none to its copy of the targets."""
@@ -144,15 +145,23 @@ class Batches:
 
 
 class _CheckedSource(Source):
-    """A source that raises if a column's values change from one pass to the next."""
+    """A source that raises if a column's values change from one pass to the next.
+
+    `fingerprints` has those of the columns that any source of these rows has read.
+    """
 
     def __init__(
-        self, inner: Source, schema: Schema, columns_per_pass: int, n_jobs: int | None
+        self,
+        inner: Source,
+        schema: Schema,
+        columns_per_pass: int,
+        n_jobs: int | None,
+        fingerprints: dict[int, int],
     ) -> None:
         super().__init__(inner.rows, None)
         self.columns_per_pass = columns_per_pass
         self._inner, self._schema, self._n_jobs = inner, schema, n_jobs
-        self._fingerprints: dict[int, int] = {}
+        self._fingerprints = fingerprints
 
     def batches(self, first: int, last: int) -> Iterator[_core.Batch]:
         sums, done = np.zeros(last - first, np.uint64), 0
