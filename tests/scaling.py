@@ -38,6 +38,16 @@ def table(rows=ROWS, seed=0):
     return X, y[order]
 
 
+def notes(y):
+    """Sentences whose first word tells of the target. Some repeat, and some are missing."""
+    rng = np.random.default_rng(3)
+    words = np.c_[np.round(3 * y) + 1000, rng.integers(0, 200, (len(y), 6))].astype(int)
+    texts = np.array([" ".join(row) for row in as_words(words)], object)
+    texts[::7] = texts[rng.integers(0, 100, len(texts[::7]))]
+    texts[::11] = None
+    return texts
+
+
 def squared(y, score):
     return score - y, 1.0
 
@@ -85,6 +95,7 @@ def fits():
             Regressor(monotonic_cst={"town": 1}, **few),
             {"X": X.astype({"town": TOWNS}), "y": y},
         ),
+        "free text": (Regressor(**few), {"X": X.assign(note=notes(y)), "y": y} | weights),
         "validation": (Regressor(metrics=["r2", "loss"], **stops), numbers | validation),
         "widths by town": (
             Regressor(**few),
