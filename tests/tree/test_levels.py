@@ -54,7 +54,8 @@ def test_an_id_or_a_noise_column_costs_next_to_nothing(model, classes, weighted)
     weights = rng.lognormal(size=ROWS) if weighted else None
     plain = held_out_score(model, X, y, weights)
     for codes in (np.arange(len(y)), *(rng.integers(0, x, len(y)) for x in (40, 150, 600))):
-        assert held_out_score(model, X.assign(key=as_words(codes)), y, weights) > plain - 0.05
+        key = pd.Categorical(as_words(codes))
+        assert held_out_score(model, X.assign(key=key), y, weights) > plain - 0.05
 
 
 @each_model
@@ -64,7 +65,7 @@ def test_a_real_effect_of_many_levels_is_found(model, classes):
     X = pd.DataFrame({"x": x, "shop": as_words(codes), "id": as_words(np.arange(len(x)))})
     y = codes % (classes or 4)
     y = y if is_classifier(model) else y + 0.1 * np.abs(x)
-    assert held_out_score(model, X, y) > 0.9
+    assert held_out_score(model, X.astype({"id": "category"}), y) > 0.9
 
 
 def test_levels_of_one_row_beside_large_ones_are_treated_as_unseen():
