@@ -52,6 +52,25 @@ def squared(y, score):
     return score - y, 1.0
 
 
+def dates_and_text(y):
+    """The first rows are too few and too close together to decide on any derived column."""
+    i = np.arange(len(y))
+    day = pd.Timestamp("2022-01-01") + pd.to_timedelta(i * 900 // len(y), "D")
+    words = np.where(y > np.median(y), "late", "early")
+    return pd.DataFrame(
+        {
+            "day": day.strftime("%Y-%m-%d"),
+            "due": day + pd.to_timedelta((y * 9).round(), "h"),
+            "seen": (day + pd.to_timedelta(i % 24, "h"))
+            .tz_localize("UTC")
+            .tz_convert("Asia/Tehran"),
+            "note": [
+                f"parcel {k % 97} came {word} to door {k % 13}" for k, word in enumerate(words)
+            ],
+        }
+    )
+
+
 def fits():
     """By name: an estimator, and the arguments of its fit."""
     (X, y), (X_val, y_val), rng = table(), table(500, 1), np.random.default_rng(2)
@@ -70,6 +89,7 @@ def fits():
             Regressor(**few),
             {"X": np.tile(np.c_[noise, y + 0.05 * noise[::-1]], (2, 1)), "y": np.tile(y, 2)},
         ),
+        "dates and free text": (Regressor(**few), {"X": dates_and_text(y), "y": y}),
         "an array": (Regressor(max_depth=5, **few), {"X": matrix, "y": y}),
         "classes": (Classifier(class_weight="balanced", **few), words | weights),
         "leaf-wise goss": (

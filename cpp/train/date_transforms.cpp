@@ -94,11 +94,13 @@ TimeZone shared_zone(Communicator& workers, std::optional<TimeZone> own, const s
   return {in.array<int64_t>(), in.array<int32_t>()};
 }
 
-// One pass over the rows serves all the columns.
-std::vector<PartTally> tally_parts(Context& context, TableSource& source,
+// One pass over the rows serves all the dates. A source in batches reads every column on any pass,
+// and is asked for them all, so that it can check its later passes against this one.
+std::vector<PartTally> tally_parts(Context& context, TableSource& source, size_t width,
                                    std::span<const Calendar> calendars) {
-  const size_t count = calendars.size(), first = calendars.front().inputs.first;
-  const Range columns{first, calendars.back().inputs.first + size_t{1}};
+  const Range dates{calendars.front().inputs.first, calendars.back().inputs.first + size_t{1}};
+  const Range columns = source.columns_per_pass() > 0 ? Range{0, width} : dates;
+  const size_t count = calendars.size(), first = columns.begin;
   std::vector<PartTally> by_thread(context.threads() * count);
   scan_checked(source, columns, [&](const TableView& batch, size_t) {
     context.for_each_run(batch.rows, kRunRows, 40 * count, [&](Range rows, size_t thread) {
@@ -143,7 +145,8 @@ std::vector<Transform> fit_dates(Context& context, Table& table, const RowMask& 
     calendars.back().zone =
         shared_zone(context.communicator(), table.time_zone(id), schema.name(id));
   }
-  const std::vector<PartTally> tallies = tally_parts(context, *table.read(rows, schema), calendars);
+  const std::vector<PartTally> tallies =
+      tally_parts(context, *table.read(rows, schema), schema.features.size(), calendars);
 
   std::vector<Transform> transforms;
   std::vector<FeatureId> with_values;

@@ -53,6 +53,19 @@ def test_text_that_is_not_declared_to_be_categories_may_be_free_text(run, file):
     assert [x["kind"] for x in features] == ["free_text", "text"]
 
 
+def test_free_text_keeps_its_spellings_and_is_never_unseen(run):
+    notes = [f"Order {i % 97} came {'late' if i % 2 else 'early'} that day" for i in range(300)]
+    rows = pd.DataFrame({"note": notes + [x.upper() for x in notes], "y": np.arange(600) % 2 * 1.5})
+    rows.to_parquet("a.parquet")
+    rows.to_csv("a.csv", index=False)
+    rows.assign(note=rows.note + " again").to_csv("new.csv", index=False)
+    for options in ("a.csv --set text_features=note", "a.parquet --memory-limit 50MB"):
+        ran = run(f"train {options} -t y -o m --valid new.csv --set n_estimators=3")
+        assert "is read as" not in ran.err
+        assert "has not seen" not in ran.err
+        assert sapwood.load("m").settings_["text_features"] == ["note"]
+
+
 def test_a_model_remembers_the_order_of_day_and_month(run):
     model = fitted(TEXTS["the day first"])
     model.save("m")

@@ -140,6 +140,8 @@ class ColumnReader:
 
     def like(self, feature: Feature) -> Column:
         """The column, read as this feature of a model was in training."""
+        if feature.kind == Kind.FREE_TEXT and self._type == "VARCHAR":
+            return _as_free_text(self._levels())
         column = self.of_kind(feature.value_kind, feature.levels, feature.date_order)
         if feature.ordered and isinstance(column, Categories) and column.kind == feature.kind:
             return in_order(column, feature.levels)
@@ -159,8 +161,6 @@ class ColumnReader:
         """Text is matched to `levels`. A Parquet column of another kind is left to the model."""
         if self._type != "VARCHAR":
             return self._typed(kind, levels)
-        if kind == Kind.FREE_TEXT:
-            return _as_free_text(self._levels())
         if kind == Kind.TEXT:
             return self._levels() if self._is_typed else self._matched_to_model(levels)
         if kind != Kind.NUMBER:

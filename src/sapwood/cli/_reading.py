@@ -268,8 +268,7 @@ def batches_like(
 def _can_stream(expected: ExpectedColumns, raw: RawTable, positions: list[int]) -> bool:
     """False if dates are text, since telling days from months may take the whole column."""
     return all(
-        raw.types[position] != "VARCHAR"
-        or feature.value_kind in (Kind.NUMBER, Kind.TEXT, Kind.FREE_TEXT)
+        raw.types[position] != "VARCHAR" or feature.value_kind in (Kind.NUMBER, Kind.TEXT)
         for feature, position in zip(expected.schema.features, positions, strict=True)
     )
 
