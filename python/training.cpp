@@ -130,12 +130,18 @@ py::tuple related_folds(const py::object& described, size_t count, std::optional
   train::Job job = held.take();
   Context& context = held.context();
   std::vector<train::FoldMask> folds;
-  train::TrainingSet set;
+  train::InputTransforms transforms;
+  train::TrainingSet set = std::move(job.training);
   {
     const Unlocked unlocked;
+    // The search must see the dates and the text as a fit does.
+    if (set.table && !set.groups && !set.time && !set.queries) {
+      const Parameters settings = train::take_transform_settings(job.settings, true);
+      transforms = {context, set, {.settings = settings, .for_one_tree = true}};
+    }
     Parameters unused;
-    const train::RowMask rows = train::weighted_rows(context.communicator(), job.training);
-    set = with_related_rows(context, job.training, rows, seed, unused, job.device);
+    const train::RowMask rows = train::weighted_rows(context.communicator(), set);
+    set = with_related_rows(context, std::move(set), rows, seed, unused, job.device);
     const double share = fraction.value_or((set.time ? kLatestShare : 1) / double(count));
     folds = validation_folds(context, set, rows, {share, count, seed});
   }

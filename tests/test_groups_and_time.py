@@ -240,6 +240,26 @@ def test_each_fold_of_cv_learns_from_earlier_rows(count, groups):
         assert groups is None or not set(WHO[learnt]) & set(WHO[held])
 
 
+def test_cv_finds_a_time_in_text_as_it_does_in_dates_unless_it_shuffles():
+    rng = np.random.default_rng(1)
+    day = pd.Series(pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.permutation(400), "D"))
+    y = rng.normal(size=400).cumsum()[day.rank().astype(int) - 1]
+    dated, written = (pd.DataFrame({"day": x}) for x in (day, day.dt.strftime("%Y-%m-%d")))
+    model = clone(FEW).set_params(learning_rate=1.0)
+    wanted = sapwood.cv(model, dated, y, 3, time="day").mean["validation_root_mean_squared_error"]
+    found, in_text, shuffled = (
+        sapwood.cv(each, table, y, 3).mean["validation_root_mean_squared_error"]
+        for each, table in [
+            (model, dated),
+            (model, written),
+            (clone(model).set_params(validation="shuffle"), dated),
+        ]
+    )
+    np.testing.assert_array_equal(in_text, found)
+    assert found[-1] == pytest.approx(wanted[-1], rel=0.1)
+    assert shuffled[-1] < found[-1] / 2
+
+
 def test_cv_gives_a_splitter_the_values_of_a_named_column():
     folds = sides(lambda model, y: sapwood.cv(model, X, y, GroupKFold(3), groups="who"))
     wanted = [held.tolist() for _, held in GroupKFold(3).split(X, Y, X["who"])]

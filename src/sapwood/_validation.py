@@ -1,6 +1,6 @@
 """The argument `validation`, and the folds of a splitter that is given there or as `cv`."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -49,7 +49,7 @@ def folds_of(splitter: Any, argument: str, training: TrainingSet) -> list[Fold]:
     """A fold may repeat a row. `argument` names the splitter in errors."""
     numbers = np.arange(rows := training.table.rows, dtype=np.uint32)
     try:
-        pairs = _split(splitter, *_inputs(training))
+        pairs = check_cv(splitter).split(*_inputs(training))
         folds = [(numbers[np.asarray(a)], numbers[np.asarray(b)]) for a, b in pairs]
     except (IndexError, ValueError) as error:
         raise ValueError(
@@ -69,7 +69,7 @@ def masks_of(splitter: Any, argument: str, training: TrainingSet) -> list[tuple[
         y, groups = (workers.joined(x if x is None else np.asarray(x)) for x in (y, groups))
     masks = []
     if workers.rank == 0:  # a splitter that has no seed would give each worker other folds
-        for pair in _split(splitter, X, y, groups):
+        for pair in check_cv(splitter).split(X, y, groups):
             masks.append(sides := tuple(_mask(rows, sum(sizes), argument) for rows in pair))
             if queries is not None and np.isin(queries[sides[1]], queries[sides[0]]).any():
                 raise ValueError(
@@ -92,10 +92,6 @@ def _inputs(training: TrainingSet) -> tuple[Any, Any, Any]:
     elif groups.dtype.kind == "O" and not all(isinstance(x, str) for x in groups):
         groups = training.groups  # scikit-learn could not sort these
     return X, for_scikit_learn(on_host(training.y)), groups
-
-
-def _split(splitter: Any, X: Any, y: Any, groups: Any) -> Iterator[Any]:
-    return iter(check_cv(splitter).split(X, y, groups))
 
 
 def _require_some(folds: list[Any], argument: str) -> None:

@@ -58,17 +58,19 @@ def sides_of(rows: Rows, folds: RelatedFolds) -> Iterator[tuple[Rows, Rows]]:
     """Each fold's rows to learn from, and its held-out rows."""
     for training, held_out, counts in folds.masks:
         learnt = held = rows
-        if len(counts):
-            learnt, held = (
-                replace(rows, weights=rows.weights - counts),
-                replace(rows, weights=counts),
-            )
+        if len(counts) and rows.weights is not None:
+            learnt = replace(rows, weights=rows.weights - counts)
+            held = replace(rows, weights=counts)
         learnt = learnt.take(training)
-        # A fit refuses a single group or time, which is all that a fold may have left it.
-        groups, time = (
-            x if x is not None and np.ptp(x) else None for x in (learnt.groups, learnt.time)
-        )
+        groups, time = (_if_several(x, learnt.weights) for x in (learnt.groups, learnt.time))
         yield replace(learnt, groups=groups, time=time), held.take(held_out)
+
+
+def _if_several(ranks: Array | None, weights: Array | None) -> Array | None:
+    """A fit refuses a single group or time, which is all that a fold may have left it."""
+    if ranks is None or not np.ptp(ranks if weights is None else ranks[weights > 0]):
+        return None
+    return ranks
 
 
 def manner_of(folds: RelatedFolds) -> str:
@@ -80,21 +82,22 @@ def manner_of(folds: RelatedFolds) -> str:
 def _strata(estimator: Any, rows: Rows) -> Array | None:
     if task_of(estimator) != Task.CLASSIFICATION or rows.y.ndim > 1:
         return None
-    return np.unique(rows.y, return_inverse=True)[1]
+    strata: Array = np.unique(rows.y, return_inverse=True)[1]
+    return strata
 
 
 def _related(
     estimator: Any, rows: Rows, count: int, seed: int, validation: Any, share: float | None = None
 ) -> RelatedFolds:
-    arguments = estimator.get_params(deep=False)
+    given: dict[str, Any] = {"sample_weight": None, **rows.for_training()}
     with located_errors(rows):
         training = TrainingSet(
             rows.X.table() if isinstance(rows.X, Stream) else rows.X,
             rows.y,
             classifies=task_of(estimator) == Task.CLASSIFICATION,
             owner=type(estimator).__name__,
-            categorical_features=arguments.get("categorical_features"),
+            categorical_features=estimator.get_params().get("categorical_features"),
             several_targets=rows.y.ndim > 1,
-            **{"sample_weight": None} | rows.for_training(),
+            **given,
         )
-        return related_folds(training, validation, count, seed, arguments["n_jobs"], share)
+        return related_folds(estimator, training, validation, count, seed, share)

@@ -58,7 +58,8 @@ class Batches:
         self._make, self._like = make_batches, like
         self._fingerprints: dict[int, int] = {}
         self.related = RelatedReader()
-        batches = (self._take_related(each, related) for each in _open_batches(make_batches, like))
+        opened = _open_batches(make_batches, like)
+        batches: Iterator[_Batch] = (self._take_related(each, related) for each in opened)
         if (first := next(batches, None)) is None:
             raise ValueError("make_batches() gave no rows.")
         heading, shape = table_of_parts("X", 0, first.part, self._parts), _shape_of(first)

@@ -224,7 +224,7 @@ def _rank_times(parts: list[_Times], title: str, workers: Workers) -> Ranks:
         form = common_form([each[2] for each in held])
         arrays = [each.values.held_as(form).array for each in parts]
     distinct, codes = np.unique(np.concatenate(arrays or [np.zeros(0, int)]), return_inverse=True)
-    return np.asarray(workers.distinct(distinct).searchsorted(distinct), np.uint32)[codes]
+    return np.asarray(workers.distinct(distinct).searchsorted(distinct)[codes], np.uint32)
 
 
 def _times_of_levels(

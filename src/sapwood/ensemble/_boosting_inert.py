@@ -32,13 +32,15 @@ def _ignores_validation(estimator: Any) -> bool:
     return is_splitter(estimator.validation) or estimator.category_statistics in ("auto", False)
 
 
-def warn_of_inert_settings(estimator: Any, settings: dict[str, Any], has_validation: bool) -> None:
+def warn_of_inert_settings(
+    estimator: Any, settings: dict[str, Any], has_validation: bool, in_cv: bool = False
+) -> None:
     def unless(name: str, value: str) -> tuple[bool, str]:
         return settings[name] != value, f"{name} is not {value!r}"
 
     method, is_leafwise = settings["split_method"], settings["grow_policy"] == "leafwise"
-    # A regressor's validation rows are searched for groups and times, for its intervals.
-    searches = has_validation and estimator._task == "regression"
+    # Groups and times are sought for the folds of cv, and for a regressor's intervals on X_val.
+    searches = in_cv or (has_validation and estimator._task == "regression")
     skips_a_search = searches and estimator.validation == "shuffle"
     rules = [
         (_OF_TREES, settings["booster"] == "linear", "booster is 'linear'"),

@@ -96,7 +96,7 @@ def cv(
         )
     arguments = BoostingArguments(estimator)
     checked = check_callbacks(callbacks, has_one_model=False)
-    warn_of_inert_settings(estimator, arguments.settings, has_validation=True)
+    warn_of_inert_settings(estimator, arguments.settings, has_validation=True, in_cv=True)
     arguments.require_stopping_metric()
     per_row = {"y": y, "sample_weight": sample_weight, "offset": offset, "qid": qid}
     per_row |= {"groups": groups, "time": time}
@@ -128,9 +128,9 @@ def _folds(cv: Any, training: TrainingSet, arguments: BoostingArguments) -> list
     if not is_splitter(cv):
         seed, y = arguments.settings["random_state"], for_scikit_learn(on_host(training.y))
         splitter = shuffled_folds(cv, y, arguments.classifies, seed)
-        count, n_jobs = splitter.n_splits, arguments.estimator.n_jobs
-        validation, device = arguments.estimator.validation, arguments.device.backend
-        if found := related_folds(training, validation, count, seed, n_jobs, device=device).masks:
+        count, model, device = splitter.n_splits, arguments.estimator, arguments.device.backend
+        found = related_folds(model, training, model.validation, count, seed, device=device).masks
+        if found:
             if len(found) < count and cv is not None:
                 warn(f"cv is {cv}, but the rows' groups or times make only {len(found)} fold(s).")
             return found

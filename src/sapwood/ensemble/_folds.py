@@ -8,6 +8,7 @@ from sklearn.model_selection import check_cv
 from sapwood import _core
 from sapwood._settings import checked_jobs
 from sapwood._training import Job
+from sapwood._transform_settings import transform_settings
 from sapwood._validation import Fold, folds_of, is_splitter
 from sapwood.data._columns import Mask
 from sapwood.data._targets import Doubles
@@ -29,11 +30,11 @@ class RelatedFolds(NamedTuple):
 
 
 def related_folds(
+    estimator: Any,
     training: TrainingSet,
     validation: Any,
     count: int,
     seed: int,
-    n_jobs: Any,
     fraction: float | None = None,
     device: _core.Device | None = None,
 ) -> RelatedFolds:
@@ -44,7 +45,8 @@ def related_folds(
     is_given = training.groups is not None or training.time is not None
     if not is_given and isinstance(validation, str) and validation == "shuffle":
         return RelatedFolds([])
-    job = Job("", {}, training, n_jobs=checked_jobs(n_jobs), device=device)
+    settings = transform_settings(estimator.get_params(deep=False), training.table)
+    job = Job("", settings, training, n_jobs=checked_jobs(estimator.n_jobs), device=device)
     masks, by_groups, by_time = _core.related_folds(job, count, fraction, seed)
     return RelatedFolds([FoldMask(*fields) for fields in masks], by_groups, by_time)
 
