@@ -182,6 +182,23 @@ TEST(queries_may_span_workers) {
   check_as_one_process({}, tables, tables);
 }
 
+TEST(groups_and_times_may_span_workers) {
+  const Shop shop;
+  std::vector<std::string> names;
+  for (const int64_t query : shop.queries) names.push_back(text("customer ", query));
+  check_as_one_process({{"early_stopping", "True"}}, [&](Range rows) {
+    api::Table table = shop.graded(rows);
+    table.set_groups(part(shop.queries, rows));
+    return table;
+  });
+  check_as_one_process({{"early_stopping", "True"}}, [&](Range rows) {
+    api::Table table = shop.labelled(rows);
+    table.set_groups(part(names, rows));
+    table.set_time(part(shop.stamps, rows));
+    return table;
+  });
+}
+
 TEST(workers_learn_several_columns_of_labels) {
   const Shop shop;
   std::vector<int64_t> late, good;
@@ -289,6 +306,8 @@ TEST(a_worker_that_differs_or_has_bad_input_is_named_on_all) {
         [&](auto&, auto& table) { table.add_text("more", part(shop.towns, rows)); });
   check("the list of queries is given here",
         [&](auto&, auto& table) { table.set_queries(part(shop.queries, rows)); });
+  check("the list of groups is given here",
+        [&](auto&, auto& table) { table.set_groups(part(shop.queries, rows)); });
   check("the count of columns of labels is 1",
         [&](auto&, auto& table) { table = shop.labelled(rows); });
   check("the count of targets is 0 here", [&](auto&, auto& table) { table = shop.columns(rows); });
