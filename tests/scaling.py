@@ -81,6 +81,9 @@ def fits():
     matrix = np.c_[rng.normal(size=(ROWS, 20)), X["size"]].astype(np.float32)
     worst = sapwood.Metric(max_error, higher_is_better=False)
     noise = np.random.default_rng(3).normal(size=ROWS)
+    # The first rows neither settle the order of day and month, nor have summer time.
+    times = pd.date_range("2021-01-01", periods=ROWS, freq="97min", tz="Europe/Paris")
+    dates = X.assign(text=times.strftime("%d/%m/%Y %H:%M%z"), zoned=times[::-1])
     few = {"n_estimators": 6, "random_state": 3}
     stops = {"early_stopping": True, "learning_rate": 0.7, "n_iter_no_change": 3}
     return {
@@ -90,6 +93,7 @@ def fits():
             {"X": np.tile(np.c_[noise, y + 0.05 * noise[::-1]], (2, 1)), "y": np.tile(y, 2)},
         ),
         "dates and free text": (Regressor(**few), {"X": dates_and_text(y), "y": y}),
+        "dates in text": (Regressor(**few), {"X": dates, "y": y + times.hour.to_numpy() / 4}),
         "an array": (Regressor(max_depth=5, **few), {"X": matrix, "y": y}),
         "classes": (Classifier(class_weight="balanced", **few), words | weights),
         "leaf-wise goss": (

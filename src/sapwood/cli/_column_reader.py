@@ -278,7 +278,7 @@ class ColumnReader:
         except ValueError:  # reading the cells raises too, and names the line and the options
             pass
         sample = [x for x in levels[:: len(levels) // _SAMPLE + 1] if normalized(x) not in _MISSING]
-        return (kind, 0) if (kind := time_kind(sample, self._dialect)) else None
+        return (own, 0) if (own := time_kind(sample, self._dialect)) else None
 
     def _parsed_times(self, rows: Array, kind: Kind, date_order: int) -> Array:
         """The microseconds in the cells of these rows, or NOT_A_TIME."""

@@ -129,6 +129,23 @@ TEST(workers_agree_on_categories_and_classes_that_only_some_have) {
   check_as_one_process({{"category_statistics", "True"}}, tables);
 }
 
+// Only late rows settle the order, have summer time, or lie beyond the range of nanoseconds.
+TEST(workers_read_dates_in_text_as_one_process_does) {
+  const Shop shop;
+  std::vector<std::string> times;
+  for (size_t row = 0; row < kRows; ++row) {
+    const bool is_late = row > 450;
+    times.push_back(text(1 + row % (is_late ? 28 : 12), is_late ? "/7/" : "/1/", 2020 + row % 3,
+                         " ", 5 * int(shop.grades[row]) + row % 7, is_late ? ":00+02" : ":00+01"));
+  }
+  times[599] = "31/12/9999 0:00+01";
+  check_as_one_process({}, [&](Range rows) {
+    api::Table table = shop.graded(rows);
+    table.add_text("time", part(times, rows));
+    return table;
+  });
+}
+
 TEST(workers_sample_the_rows_that_one_process_does) {
   const Shop shop;
   const Tables tables = [&](Range rows) { return shop.graded(rows); };
