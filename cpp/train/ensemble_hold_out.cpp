@@ -94,8 +94,10 @@ EnsembleHoldOut::EnsembleHoldOut(Context& context, const Job& job, const TreeDat
   model_draws_groups_ = set_.groups.has_value();
   const bool is_given = set_.groups || set_.time;
   const bool is_auto = data.validation_mode == ValidationMode::kAuto;
-  if (has_results && is_auto && (is_given || !found_independent(job.earlier.get())))
-    set_ = with_related_rows(context, std::move(set_), data.rows, settings.seed, findings);
+  if (has_results && is_auto && (is_given || !found_independent(job.earlier.get()))) {
+    set_ = with_related_rows(context, std::move(set_), data.rows, settings.seed, findings, nullptr,
+                             &data.schema);
+  }
   if (set_.groups) {
     RowNumbers groups = group_numbers(context.communicator(), set_, data.rows);
     require_folds(set_, groups.count > 1);

@@ -110,16 +110,16 @@ RelatedRows find_related_rows(Context& context, const TrainingSet& sample, uint6
 }
 
 TrainingSet with_related_rows(Context& context, TrainingSet set, const RowMask& rows, uint64_t seed,
-                              Parameters& findings, Device* device) {
+                              Parameters& findings, Device* device, const Schema* schema) {
   if (set.groups) findings["groups"] = "given"s;
   if (set.time) findings["time"] = "given"s;
   if (set.groups || set.time || set.queries) return set;
   Communicator& workers = context.communicator();
   std::shared_ptr<const Binning> binning = set.bins ? set.bins->binning : nullptr;
   if (!binning) {
-    const Schema schema = infer_schema(workers, set, rows);
+    const Schema own = schema ? *schema : infer_schema(workers, set, rows);
     binning = std::make_shared<Binning>(
-        choose_binning(context, *set.table->read(rows, schema), schema, {}, device));
+        choose_binning(context, *set.table->read(rows, own), own, {}, device));
   }
   const TrainingSet sample =
       gather_binned(context, set, sample_rows(context, set, rows, seed), binning, device);

@@ -34,8 +34,9 @@ RelatedRows find_related_rows(Context& context, const TrainingSet& sample, uint6
 
 // The set, with the groups, the time or the counts that a hold-out of its selected rows must
 // honour: the caller's, or else any that the rows clearly show. It says which in `findings`. Every
-// worker must call it. `device` is for a table that is on one.
+// worker must call it. `device` is for a table that is on one. With no `schema`, one is inferred.
 TrainingSet with_related_rows(Context& context, TrainingSet set, const RowMask& rows, uint64_t seed,
-                              Parameters& findings, Device* device = nullptr);
+                              Parameters& findings, Device* device = nullptr,
+                              const Schema* schema = nullptr);
 
 }  // namespace sapwood::train
