@@ -165,6 +165,16 @@ def drawn(family, seed):
     return model, rows, {"offset": rng.normal(size=(len(rows), scores))}
 
 
+def used_transforms(document):
+    """The kind of each transform that a rule reads, and its number of columns."""
+    by_output = [(x["kind"], len(x["columns"])) for x in document["derived"] for _ in x["names"]]
+    rules = (
+        x for tree in document["trees"] for node in tree["nodes"] for x in node.get("rules", [])
+    )
+    width = len(document["features"])
+    return {by_output[rule["feature"] - width] for rule in rules if rule["feature"] >= width}
+
+
 def lacked_by_treelite(document):
     """The first that applies, in the words of its refusal."""
     nodes = (node for tree in document["trees"] for node in tree["nodes"])
@@ -174,6 +184,7 @@ def lacked_by_treelite(document):
         "linear terms": np.any(document["slopes"]) or not document["trees"],
         "weighted median": document["blend"] == "median",
         "quantiles in order": document["link"] == "sorted" and document["base_scores"][1:],
+        "calendar features": used_transforms(document) & {("calendar", 1), ("days_between", 2)},
         "share a row": any(node.get("unplaced") == "share" for node in nodes),
     }
     return next((words for words, applies in lacks.items() if applies), None)
@@ -206,7 +217,7 @@ def test_those_models_have_every_kind_of_column_node_link_and_blend():
         model = strict_json(to_json(drawn(family, seed)[0]))
         seen |= {model["link"], model["blend"], ("offset", model["needs_offset"])}
         seen |= {feature["name"] for feature in model["features"]}
-        width = len(model["features"])
+        seen |= used_transforms(model)
         for node in (x for tree in model["trees"] for x in tree["nodes"] if "rules" in x):
             rule, ways = node["rules"][-1], "multiway" if node["children"][2:] else "binary"
             seen |= {
@@ -215,9 +226,6 @@ def test_those_models_have_every_kind_of_column_node_link_and_blend():
                 ("surrogate", len(node["rules"]) > 1),
             }
             seen |= {("reversed", rule.get("reversed")), ("others", rule.get("others") is not None)}
-            if rule["feature"] >= width:
-                own = (rule["feature"] - width) // len(model["statistics"][0]["other"])
-                seen.add(("statistics", len(model["statistics"][own]["columns"])))
     links = {"identity", "logistic", "softmax", "samme", "exponential", "sorted", "logistic_each"}
     assert seen >= links | {"sum", "mean", "vote", "median", "stop", "share"}
     assert seen >= {(ways, of_levels) for ways in ("binary", "multiway") for of_levels in (0, 1)}
