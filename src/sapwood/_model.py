@@ -99,7 +99,7 @@ class Fitted:
         """The model on this array's GPU, where it then stays. For None, the one on the host."""
         if gpu_array is None:
             return self.model
-        if self.schema.has_free_text:
+        if self.schema.is_read_on_host:
             return _ThroughHost(self.model)
         if (gpu := gpu_of(gpu_array)) not in self._by_gpu:
             with on_gpu_of(gpu_array):

@@ -17,9 +17,14 @@ def cudf(cupy, monkeypatch):
     return sys.modules["cudf"]
 
 
-def test_a_frame_with_free_text_is_read_on_the_host(cudf):
-    (X, y), new = orders(), new_orders()[["note", "size"]]
-    X, settings = X[["note", "size"]], {"n_estimators": 3, "max_depth": 3, "n_jobs": 1}
+@pytest.mark.parametrize("text", ["note", "day"])
+def test_a_frame_with_free_text_or_dates_as_text_is_read_on_the_host(cudf, text):
+    def columns(frame):
+        days = (18_628 + np.arange(len(frame)) * 37 % 500).astype("M8[D]")
+        return frame.assign(day=days.astype(str))[[text, "size"]]
+
+    (X, y), new = orders(), columns(new_orders())
+    X, settings = columns(X), {"n_estimators": 3, "max_depth": 3, "n_jobs": 1}
     model = sapwood.GradientBoostingRegressor(**settings).fit(X, y)
     trained = sapwood.GradientBoostingRegressor(**settings, device="cuda").fit(cudf.DataFrame(X), y)
     assert saved_bytes(trained) == saved_bytes(model)

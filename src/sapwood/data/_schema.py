@@ -160,7 +160,7 @@ class Schema:
                 return matrix_source(table.matrix, keep)
         readers = [*starmap(self.reader, enumerate(self._columns_at(table, positions, keep)))]
         readers = [*map(_held_as, readers, forms)] or readers
-        return column_source(table, readers, keep, self.has_free_text)
+        return column_source(table, readers, keep, self.is_read_on_host)
 
     def record_in(self, table: Table) -> Any:
         """A table of one row as Python values, or None if those would lose a column's type."""
@@ -204,6 +204,13 @@ class Schema:
     @cached_property
     def has_free_text(self) -> bool:
         return not self.all_numbers and any(x.kind == Kind.FREE_TEXT for x in self.features)
+
+    @cached_property
+    def is_read_on_host(self) -> bool:
+        """Only the host reads free text, and times, which a table on a GPU can hold as text."""
+        return self.has_free_text or (
+            not self.all_numbers and any(x.kind.is_time for x in self.features)
+        )
 
     @cached_property
     def _categorical_names(self) -> set[str]:

@@ -144,15 +144,14 @@ class PartsSource(Source):
 
 
 def column_source(
-    table: Table, readers: Sequence[Reader], keep: Mask | None, has_free_text: bool
+    table: Table, readers: Sequence[Reader], keep: Mask | None, is_read_on_host: bool
 ) -> Source:
-    """Text is tokenized on the host, so a table that has free text is copied there from a GPU."""
     if table.gpu_array is None:
         return ColumnSource(readers, table.rows, keep)
-    if not has_free_text:
+    if not is_read_on_host:
         return GpuSource(readers, table.rows, keep)
-    whole = (Values(on_host(read(slice(0, table.rows)).array)) for read in readers)
-    return ColumnSource([values.take for values in whole], table.rows, keep)
+    whole = (read(slice(0, table.rows)) for read in readers)
+    return ColumnSource([x._replace(array=on_host(x.array)).take for x in whole], table.rows, keep)
 
 
 def matrix_source(matrix: Any, keep: Mask | None) -> Source:

@@ -159,7 +159,7 @@ class TableReader:
                 )
             )
             readers = [*starmap(schema.reader, enumerate(columns))]
-            return column_source(self.table, readers, keep, schema.has_free_text)
+            return column_source(self.table, readers, keep, schema.is_read_on_host)
         if self._columns is not None:  # or from a matrix of numbers
             return matrix_source(self.table.matrix, keep)
         if self._forms is not None:  # or from the table's parts

@@ -67,7 +67,7 @@ class TreeShap(NamedTuple):
             return self._values(_opened(X), others, interactions)
         table = _opened(X)
         with on_gpu_of(table.gpu_array):
-            if not self.fitted.schema.has_free_text and self._explainer().runs_on_gpu():
+            if not self.fitted.schema.is_read_on_host and self._explainer().runs_on_gpu():
                 return self._values(table, _background(background), interactions)
             work = "SHAP for this model"
             X, background = on_host_for(work, X), on_host_for(work, background, "background")
