@@ -9,7 +9,7 @@ Parameters boosting_settings(const std::string&, Parameters given, Goal goal,
                              Declarations& declared) {
   read_boost_settings({}, {goal.classes > 0 ? 2u : 0u, 1, goal.ranks}, {}, &declared);
   declared.insert(declared.end(), {kMonotonicCst, kInteractionCst});
-  take_transform_settings(given, true, &declared);
+  given.merge(take_transform_settings(given, true, &declared));
   if (task_of(goal) == LossTask::kRegression) declared.push_back(kQuantile);
   if (goal.classes > 0) declared.push_back(kClassWeight), given.erase("class_weight");
   return BoostingConfig(std::move(given), goal).in_force();

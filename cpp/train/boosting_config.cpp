@@ -91,6 +91,7 @@ BoostSettings BoostingConfig::resolve(Goal goal, size_t columns, BoostExtras ext
 
 Parameters BoostingConfig::in_force() const {
   Parameters all = untuned_.in_force;
+  all.insert(transform_settings_.begin(), transform_settings_.end());
   all.insert(recorded_quantile_.begin(), recorded_quantile_.end());
   return all;
 }

@@ -251,7 +251,7 @@ class Dataset:
         per_pass = cache[1] * 3 // 4 // _SAMPLE_BYTES
         read = partial(batches.read, columns_per_pass=per_pass, n_jobs=threads)
         rows = _KeptRows(batches.reader, keep, batches.summarize, read)
-        settings = options | batches.settings
+        settings = {**options, **batches.settings}
         bins = reference._binned if reference else None
         dataset._binned = _core.Dataset(settings, rows, vectors, bins, earlier, threads, cache)
         dataset._binned.named_columns = _named_columns(batches.table)

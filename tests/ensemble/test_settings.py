@@ -50,6 +50,8 @@ BAD_VALUES = {
     "huber_delta": [0, None],
     "tweedie_power": [0.5, 3],
     "categorical_features": ["x0", ["absent"], [4], [-1], [True], [0.5], 3],
+    "calendar_features": ["x0", None, 1, ["absent"], [4], [0]],
+    "text_features": ["x0", None, 1, ["absent"], [4], [0]],
     "early_stopping": ["auto", None],
     "n_iter_no_change": [0],
     "validation": ["kfold", None, 5, True, []],
