@@ -121,6 +121,15 @@ void bind_cross_validation(py::module_& module) {
       });
 }
 
+// The search for related rows must see the dates and the text as a fit does.
+train::InputTransforms widen_for_search(Context& context, train::TrainingSet& set,
+                                        Parameters settings) {
+  if (!set.table || set.groups || set.time || set.queries) return {};
+  return {context,
+          set,
+          {.settings = train::take_transform_settings(settings, true), .for_one_tree = true}};
+}
+
 // Folds for scoring a whole fit, each with the fields of a FoldMask, and whether they go by groups
 // and by time. Independent rows get none. With no `fraction`, the folds take equal shares.
 py::tuple related_folds(const py::object& described, size_t count, std::optional<double> fraction,
@@ -134,11 +143,7 @@ py::tuple related_folds(const py::object& described, size_t count, std::optional
   train::TrainingSet set = std::move(job.training);
   {
     const Unlocked unlocked;
-    // The search must see the dates and the text as a fit does.
-    if (set.table && !set.groups && !set.time && !set.queries) {
-      const Parameters settings = train::take_transform_settings(job.settings, true);
-      transforms = {context, set, {.settings = settings, .for_one_tree = true}};
-    }
+    transforms = widen_for_search(context, set, job.settings);
     Parameters unused;
     const train::RowMask rows = train::weighted_rows(context.communicator(), set);
     set = with_related_rows(context, std::move(set), rows, seed, unused, job.device);
@@ -240,6 +245,7 @@ py::tuple cross_prediction_folds(const py::object& described, size_t count) {
   {
     const Unlocked unlocked;
     train::TrainingSet set = job.take().training;
+    const train::InputTransforms transforms = widen_for_search(context, set, {});
     rows = train::weighted_rows(context.communicator(), set);
     set = train::with_related_rows(context, std::move(set), rows, 0, findings);
     if (set.groups || set.time) folds = train::cross_prediction_folds(context, set, rows, count, 0);

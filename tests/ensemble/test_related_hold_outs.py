@@ -339,6 +339,16 @@ def test_with_groups_and_time_a_stacks_folds_share_neither():
         assert learnt.max() < held.min() or held.max() < learnt.min()
 
 
+def test_a_stack_finds_a_time_in_dates_that_are_text():
+    X, y, *_ = TABLES["time"]
+    dates = pd.date_range("2020-01-01", periods=len(y)).strftime("%Y-%m-%d")
+    table = (
+        pd.DataFrame(X[:, :4], columns=[*"abcd"]).assign(day=dates).sample(frac=1, random_state=0)
+    )
+    found = findings(Stack([("forest", Forest(3))], cv=2).fit(table, y[table.index]))
+    assert (found["time"], found["time_column"]) == ("column", 4)
+
+
 def test_a_stack_takes_two_groups():
     model = Stack([("forest", Forest(5))]).fit(X, Y, groups=WHO % 2)
     assert findings(model)["folds"] == 2
