@@ -37,6 +37,11 @@ if(SAPWOOD_SANITIZE)
 endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${flags}>")
 
+# Parsing these takes a quarter of a typical file's compile time, so each large target precompiles them.
+set(standard_headers <algorithm> <chrono> <cmath> <deque> <filesystem> <functional> <map> <memory>
+                     <mutex> <numeric> <optional> <set> <span> <string> <thread> <unordered_map>
+                     <variant> <vector>)
+
 add_subdirectory(cpp)
 if(SAPWOOD_PYTHON)
   add_subdirectory(cuda)

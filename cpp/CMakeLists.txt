@@ -8,6 +8,7 @@ list(REMOVE_ITEM sources ${kernel_sources} ${api_sources})
 add_library(sapwood_core STATIC ${sources})
 target_include_directories(sapwood_core PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sapwood_core PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
+target_precompile_headers(sapwood_core PRIVATE ${standard_headers})
 
 # Compiles every *.simd.cpp once more, for one instruction set. See base/simd.hpp.
 function(add_kernels isa)

@@ -5,6 +5,7 @@ pybind11_add_module(_core NO_EXTRAS module.cpp interpreter.cpp tables.cpp time_t
                     models.cpp model_builders.cpp prediction.cpp losses.cpp
                     datasets.cpp training_set.cpp job.cpp training.cpp shap.cpp)
 target_link_libraries(_core PRIVATE sapwood_core)
+target_precompile_headers(_core PRIVATE ${standard_headers} <pybind11/numpy.h> <pybind11/stl.h>)
 install(TARGETS _core DESTINATION sapwood)
 
 # Each Cython module links only the single-row scorer, and is handed its models by _core.

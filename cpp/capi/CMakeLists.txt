@@ -14,6 +14,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_library(sapwood_capi OBJECT ${on_request} ${sources})
 target_include_directories(sapwood_capi PUBLIC ${headers})
 target_link_libraries(sapwood_capi PUBLIC sapwood_core)
+target_precompile_headers(sapwood_capi PRIVATE ${standard_headers})
 
 set(objects $<TARGET_OBJECTS:sapwood_capi> $<TARGET_OBJECTS:sapwood_core> ${kernel_objects})
 add_library(sapwood_shared SHARED ${on_request} ${objects})

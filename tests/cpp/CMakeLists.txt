@@ -8,8 +8,7 @@ target_link_libraries(sapwood_tests PRIVATE sapwood_capi sapwood_core)
 
 # The tests take longer to compile than to run. The core keeps the build type's optimisation.
 target_compile_options(sapwood_tests PRIVATE -Og)
-target_precompile_headers(sapwood_tests PRIVATE <algorithm> <cmath> <filesystem> <functional> <map>
-                          <memory> <optional> <span> <string> <thread> <variant> <vector>)
+target_precompile_headers(sapwood_tests PRIVATE ${standard_headers})
 
 # The emulation switches stacks in x86-64 assembly, and ThreadSanitizer cannot follow that.
 if(LINUX AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64 AND NOT SAPWOOD_SANITIZE MATCHES thread)
