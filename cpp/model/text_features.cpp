@@ -34,7 +34,7 @@ double visit_vocabulary(const TextFeatures& features, std::string_view folded, T
     squares += double{features.idf[term]} * features.idf[term];
     visit(term, word);
   };
-  for_each_term(folded, has_option(features, TextOption::kShortTexts), look_up);
+  for_each_term(folded, features.has(TextOption::kShortTexts), look_up);
   return squares > 0 ? 1 / std::sqrt(squares) : 0;
 }
 
@@ -89,10 +89,6 @@ bool TextFeatures::is_valid(const Schema& schema) const {
          all_of(words, [&](uint32_t term) { return term < terms; });
 }
 
-uint32_t TextFeatures::width() const {
-  return scores() + static_cast<uint32_t>(words.size()) + has_option(*this, TextOption::kLength);
-}
-
 std::string TextFeatures::name(const std::string& input_names, uint32_t output) const {
   if (output < scores())
     return text("score", scores() == 1 ? "" : text("_", output), "(", input_names, ")");
@@ -115,7 +111,7 @@ void TextFeatures::evaluate(std::optional<std::string_view> text, double* output
     ++outputs;
   }
   for (const uint32_t term : words) *outputs++ = found.contains(term);
-  if (has_option(*this, TextOption::kLength)) *outputs = double(count_tokens(folded.view()));
+  if (has(TextOption::kLength)) *outputs = double(count_tokens(folded.view()));
 }
 
 std::vector<TextFeatures::Contribution> TextFeatures::contributions(std::string_view text) const {
@@ -138,7 +134,7 @@ std::vector<TextFeatures::Contribution> TextFeatures::contributions(std::string_
 std::string TextFeatures::term_name(uint32_t term) const {
   const auto [kind, bytes] = term_at(*this, term);
   if (kind != TermKind::kCharacters)
-    return (kind == TermKind::kWhole ? "=" : "") + as_written(bytes);
+    return text(kind == TermKind::kWhole ? "=" : "", as_written(bytes));
   std::string pattern =
       text(bytes.front() == ' ' ? "" : "*", bytes, bytes.back() == ' ' ? "" : "*");
   std::erase(pattern, ' ');

@@ -6,12 +6,19 @@
 // of some of them, and last the text's length if that is wanted.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string_view>
 
 #include "model/transform.hpp"
 
 namespace sapwood {
+
+// Saved in model files: add to the list, and never renumber it.
+enum class TextOption : uint8_t {
+  kShortTexts = 0,  // character n-grams and whole values are terms too
+  kLength = 1,      // the last output is the number of tokens
+};
 
 struct TextFeatures {
   static constexpr const char* kName = "text features";
@@ -40,7 +47,10 @@ struct TextFeatures {
   }
 
   bool is_valid(const Schema& schema) const;
-  uint32_t width() const;
+  bool has(TextOption option) const {
+    return std::count(options.begin(), options.end(), uint8_t(option)) > 0;
+  }
+  uint32_t width() const { return scores() + uint32_t(words.size()) + has(TextOption::kLength); }
   std::string name(const std::string& input_names, uint32_t output) const;
 
   // The first outputs are the scores. Output scores() + i is the presence of the term words[i].

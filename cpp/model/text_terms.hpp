@@ -14,20 +14,12 @@ namespace sapwood {
 
 inline constexpr size_t kMaxTerms = 1 << 16, kMaxTermBytes = 128;
 
-// Saved in model files: add to these lists, and never renumber them.
-enum class TextOption : uint8_t {
-  kShortTexts = 0,  // character n-grams and whole values are terms too
-  kLength = 1,      // the last output is the number of tokens
-};
+// Saved in model files: add to the list, and never renumber it.
 enum class TermKind : char {
   kTokens = 't',      // one token, two in a row, or three of a script without spaces
   kCharacters = 'c',  // three or four characters of a word that has a space on each side
   kWhole = 'w',       // the whole text
 };
-
-inline bool has_option(const TextFeatures& features, TextOption option) {
-  return std::ranges::count(features.options, static_cast<uint8_t>(option)) > 0;
-}
 
 // FNV-1a, mixed so that its low bits can choose a bucket.
 inline uint64_t hash_of(std::string_view bytes) {
