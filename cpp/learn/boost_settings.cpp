@@ -147,6 +147,10 @@ void read_splitting(ParameterReader& in, BoostSettings& s) {
   s.category_statistics = in.flag("category_statistics", tuned(false),
                                   "Whether trees may split on target statistics: the counts and "
                                   "mean targets of categories, and of pairs of them.");
+  s.trend_interactions = in.flag("trend_interactions", tuned(true),
+                                 "Whether a tree may split on a date's raw instant together with "
+                                 "other columns. If not, trends and breaks are additive, so that a "
+                                 "quirk of the latest weeks is not carried to later rows.");
 }
 
 void read_cold_start(ParameterReader& in, BoostSettings& s) {

@@ -44,6 +44,7 @@ struct BoostSettings {
   double split_noise;
   double leaf_smoothing;
   bool category_statistics;
+  bool trend_interactions;
   FeatureId id_feature;      // or kNone
   size_t cold_start_rounds;  // kNoLimit if there is no id_feature
 

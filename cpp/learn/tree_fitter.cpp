@@ -33,6 +33,22 @@ Scales scales_for(GradientBounds bound, int g_bits, int h_bits) {
   return {scale_for(bits_as<float>(bound.g), g_bits), scale_for(bits_as<float>(bound.h), h_bits)};
 }
 
+// Divides each group of columns that may interact into the raw instants of dates, and the rest.
+void separate_instants(const Binning& binning, std::vector<BitSet>& groups) {
+  const auto is_instant = [&](const BinnedColumn& column) {
+    return is_timestamp(binning.schema.features[column.feature].kind);
+  };
+  if (std::ranges::none_of(binning.columns, is_instant)) return;
+  std::vector<BitSet> halves(2 * std::max<size_t>(groups.size(), 1));
+  for (size_t index = 0; index < halves.size() / 2; ++index) {
+    for (ColumnId id = 0; id < binning.columns.size(); ++id) {
+      if (groups.empty() || groups[index].contains(id))
+        halves[2 * index + is_instant(binning.columns[id])].insert(id);
+    }
+  }
+  groups = std::move(halves);
+}
+
 Constraints constraints_of(const BoostSettings& settings, const Binning& binning) {
   const BoostExtras& extras = settings.extras;
   Constraints own{.most_columns = extras.most_interacting,
@@ -59,6 +75,7 @@ Constraints constraints_of(const BoostSettings& settings, const Binning& binning
       if (const ColumnId id = column_of(binning, feature); id != kNone) group.insert(id);
     }
   }
+  if (!settings.trend_interactions) separate_instants(binning, own.groups);
   return own;
 }
 

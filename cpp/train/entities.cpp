@@ -77,15 +77,6 @@ std::set<Key> starting_keys(const ResidualTable& table) {
   return {{}, coarse, shared};
 }
 
-// How closely rows that only a coarser key joins are related, as a share of the correlation within
-// the groups. It is 0 if chance could explain it.
-double share_across(const ResidualTable& table, const RowNumbers& groups, double correlation,
-                    const RowNumbers& coarser) {
-  const Dependence across = table.dependence_across(groups, coarser);
-  const bool is_significant = across.correlation * std::sqrt(across.groups) > 2.5;
-  return is_significant && correlation > 0 ? across.correlation / correlation : 0;
-}
-
 // The search likes columns that change slowly within an entity, and those would divide it.
 Key without_changing_columns(const ResidualTable& table, Key key) {
   while (key.size() > 1) {
@@ -95,9 +86,9 @@ Key without_changing_columns(const ResidualTable& table, Key key) {
     std::pair<double, size_t> closest{0, 0};
     for (const size_t place : key) {
       const RowNumbers coarser = number_distinct(toggled(table, hashes, key, place));
-      closest = std::max(closest, {share_across(table, groups, correlation, coarser), place});
+      closest = std::max(closest, {table.correlation_across(groups, coarser), place});
     }
-    if (closest.first < kRelatedShare) break;
+    if (closest.first <= kRelatedShare * std::max(correlation, 0.0)) break;
     key.erase(closest.second);
   }
   return key;
@@ -113,7 +104,7 @@ bool is_smooth(const ResidualTable& table, const Key& key, const RowNumbers& gro
     Hashes merged = toggled(table, hashes, key, place);
     for (size_t row = 0; row < table.rows; ++row)
       merged[row] += bin_hash(column.feature, BinId((column.bins[row] + 1) / 2));
-    return share_across(table, groups, correlation, number_distinct(merged)) > kSmoothShare;
+    return table.correlation_across(groups, number_distinct(merged)) > kSmoothShare * correlation;
   });
 }
 
@@ -121,7 +112,7 @@ bool is_smooth(const ResidualTable& table, const Key& key, const RowNumbers& gro
 Key with_constant_columns(Context& context, const ResidualTable& table, Key key, size_t groups) {
   const std::vector<double> counts = score_neighbours(
       context, table, key, [](const RowNumbers& finer) { return double(finer.count); });
-  const double allowed = 0.02 * double(std::min(groups, table.rows - groups));
+  const double allowed = 0.1 * double(std::min(groups, table.rows - groups));
   for (size_t place = 0; place < counts.size(); ++place) {
     if (counts[place] <= double(groups) + allowed) key.insert(place);
   }

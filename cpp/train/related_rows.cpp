@@ -14,7 +14,7 @@ namespace {
 
 using namespace std::string_literals;
 
-constexpr size_t kLeastRows = 60;
+constexpr size_t kLeastRows = 60, kLargeGroup = 50;
 constexpr double kClearlyExplained = 0.15;
 
 // The cells of a table of counts, in which rows with the same columns differ in their targets.
@@ -86,6 +86,14 @@ std::vector<uint32_t> ranks_of(Communicator& workers, const std::vector<int64_t>
 }
 
 }  // namespace
+
+bool RowGroups::are_large() const {
+  std::vector<size_t> sizes(numbers.count);
+  for (const uint32_t group : numbers.of_row) ++sizes[group];
+  const auto is_in_large = [&](uint32_t group) { return sizes[group] > kLargeGroup; };
+  return !key.empty() &&
+         2 * std::ranges::count_if(numbers.of_row, is_in_large) > std::ssize(numbers.of_row);
+}
 
 void RowGroups::record(Parameters& findings) const {
   findings["groups"] = key.empty() ? "copies"s : key.size() == 1 ? "id"s : "columns"s;

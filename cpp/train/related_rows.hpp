@@ -17,7 +17,7 @@ struct RowGroups {
   bool is_clear = true;
 
   // Groups of many rows are more like shops than customers: the next rows will be of the same ones.
-  bool are_large() const { return !key.empty() && numbers.of_row.size() > 50 * numbers.count; }
+  bool are_large() const;
 
   void record(Parameters& findings) const;
 };

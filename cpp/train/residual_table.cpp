@@ -1,6 +1,7 @@
 #include "train/residual_table.hpp"
 
 #include <bit>
+#include <cmath>
 #include <numeric>
 
 #include "base/radix_sort.hpp"
@@ -14,6 +15,8 @@ constexpr size_t kMostOutputs = 3, kRuns = 8;
 // more rows with a residual of 0 would.
 constexpr size_t kMostSteps = 16;
 constexpr double kPriorRows = 10;
+
+constexpr double kSignificant = 2.5;  // standard errors
 
 SampleColumn read_column(const BinTable& table, ColumnId id) {
   const BinnedColumn& binned = table.binning().columns[id];
@@ -182,10 +185,10 @@ Dependence Residuals::dependence(const RowNumbers& groups) const {
           effective_count(by_group)};
 }
 
-Dependence Residuals::dependence_across(const RowNumbers& fine, const RowNumbers& coarse) const {
+double Residuals::correlation_across(const RowNumbers& fine, const RowNumbers& coarse) const {
   const std::vector<double> fine_sizes = sums_by(fine, {}), coarse_sizes = sums_by(coarse, {});
   std::vector<double> by_group(coarse.count);
-  double covariance = 0, variance = 0;
+  double variance = 0;
   for (const std::vector<double>& output : residuals) {
     const std::vector<double> fine_sums = sums_by(fine, output);
     const std::vector<double> coarse_sums = sums_by(coarse, output);
@@ -193,11 +196,13 @@ Dependence Residuals::dependence_across(const RowNumbers& fine, const RowNumbers
       const uint32_t inner = fine.of_row[row], outer = coarse.of_row[row];
       const double others = coarse_sizes[outer] - fine_sizes[inner];
       if (others == 0) continue;
-      covariance += output[row] * (coarse_sums[outer] - fine_sums[inner]) / others;
-      variance += output[row] * output[row], by_group[outer] += output[row] * output[row];
+      by_group[outer] += output[row] * (coarse_sums[outer] - fine_sums[inner]) / others;
+      variance += output[row] * output[row];
     }
   }
-  return {variance > 0 ? covariance / variance : 0, 0, effective_count(by_group)};
+  double covariance = 0, squares = 0;
+  for (const double own : by_group) covariance += own, squares += own * own;
+  return covariance > kSignificant * std::sqrt(squares) ? covariance / variance : 0;
 }
 
 RowNumbers number_distinct(std::span<const uint64_t> hashes) {

@@ -37,8 +37,9 @@ struct Residuals {
 
   Dependence dependence(const RowNumbers& groups) const;
 
-  // The same for rows that share a `coarse` group but not a `fine` one. It has no `explained`.
-  Dependence dependence_across(const RowNumbers& fine, const RowNumbers& coarse) const;
+  // The correlation of rows that share a `coarse` group but not a `fine` one, or 0 if chance could
+  // explain it.
+  double correlation_across(const RowNumbers& fine, const RowNumbers& coarse) const;
 };
 
 struct ResidualTable : Residuals {

@@ -73,8 +73,8 @@ void Trial::record(size_t round, Parameters& findings) const {
   if (constant_score) findings["constant_score"] = *constant_score;
 }
 
-Trials::Trials(const TrialRows& rows, std::vector<Validation> folds)
-    : rows_(rows), config_(rows.setup.config), folds_(std::move(folds)) {
+Trials::Trials(const TrialRows& rows, std::vector<Validation> folds, bool is_forward)
+    : rows_(rows), config_(rows.setup.config), folds_(std::move(folds)), is_forward_(is_forward) {
   Communicator& workers = rows.context.communicator();
   const DataSplit first = rows.setup.split(rows.context, rows.training, folds_.at(0));
   trial_rows_ = count_rows(workers, first.training.set, first.training.rows);
@@ -85,6 +85,7 @@ Trials::Trials(const TrialRows& rows, std::vector<Validation> folds)
   width_ = schema.features.size();
   for (const Feature& feature : schema.features) {
     if (feature.splits_by_subset()) level_counts_.push_back(feature.levels.size());
+    has_dates_ |= is_timestamp(feature.kind);
   }
   column_share_ = std::min(1.0, two_digits(std::max(std::sqrt(kFullWidth / double(width_)), 0.1)));
   const auto all_rows = static_cast<double>(rows.all_rows);
@@ -118,6 +119,7 @@ const Trial& Trials::best(const Parameters& fixed) {
   consider(may_deepen ? with(plain, {{"max_depth", int64_t{8}}, {"l2_regularization", 1.0}})
                       : plain);
   for (size_t i = 1; i < shapes.size(); ++i) consider(shapes[i]);
+  if (has_dates_) consider(with(best->candidate, {{"trend_interactions", is_forward_}}));
   if (may_use_target_statistics()) {
     consider(with(best->candidate, {{"category_statistics", true}}));
     consider(with(plain, {{"category_statistics", true}}));
@@ -126,6 +128,7 @@ const Trial& Trials::best(const Parameters& fixed) {
 }
 
 const Trial& Trials::trial(Parameters candidate) {
+  if (has_dates_) candidate.try_emplace("trend_interactions", !is_forward_);
   std::erase_if(candidate, [&](const auto& each) { return !config_.is_auto(each.first); });
   if (const auto found = done_.find(candidate); found != done_.end()) return found->second;
   const size_t least = cold_start_rounds(candidate);

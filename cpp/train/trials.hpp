@@ -38,7 +38,8 @@ struct TrialRows {
 
 class Trials {
  public:
-  Trials(const TrialRows& rows, std::vector<Validation> folds);
+  // `is_forward` says that the folds hold out later rows.
+  Trials(const TrialRows& rows, std::vector<Validation> folds, bool is_forward = false);
 
   // The trial of the candidate that overfits least, and that of the winner. `fixed` is added to
   // each candidate. No trial is run twice.
@@ -51,7 +52,6 @@ class Trials {
   // Takes a trial from other folds for its best number of rounds, unless the loss soars before.
   Trial replay(const Trial& other);
 
-  bool may_use_target_statistics() const;
   const std::vector<Validation>& folds() const { return folds_; }
 
   // The final fit's settings, with no calibration or findings. `best` becomes the trial that they
@@ -65,6 +65,7 @@ class Trials {
   };
 
   std::vector<Parameters> tree_shapes() const;
+  bool may_use_target_statistics() const;
   bool beats(const Trial& trial, const Trial& best) const;
   Trial run(Parameters candidate, double rate, Limits limits);
   bool is_late() const;
@@ -72,6 +73,8 @@ class Trials {
   const TrialRows& rows_;
   const BoostingConfig& config_;
   const std::vector<Validation> folds_;
+  const bool is_forward_;
+  bool has_dates_ = false;
   std::map<Parameters, Trial> done_;
 
   size_t trial_rows_, scores_, width_;

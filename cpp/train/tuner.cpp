@@ -1,5 +1,6 @@
 #include "train/tuner.hpp"
 
+#include "base/maths.hpp"
 #include "model/fields.hpp"
 #include "train/cold_start.hpp"
 #include "train/related_rows.hpp"
@@ -11,16 +12,13 @@ namespace sapwood::train {
 namespace {
 
 using namespace std::string_literals;
-#define DEBUG(what, a, b, c, d) \
-  if (getenv("DBG"))            \
-  fprintf(stderr, "   %s %g %g %g %g\n", what, double(a), double(b), double(c), double(d))
 
 // Stricter folds replace those in use if the settings chosen on these cost this much on those.
-constexpr double kHarmToGroups = 0.02, kHarmToSeries = 0.01;
+constexpr double kHarmToGroups = 0.02, kHarmToSeries = 0.01, kHarmToUnclearGroups = 0.1;
 
 // Rows in order need not be in order of time. So the stricter folds' choice may cost only this many
 // times as much on the folds in use.
-constexpr double kMostRegret = 3;
+constexpr double kMostRegret = 4;
 
 // Groups of which fewer held-out rows than this have a row to learn from are apart already.
 constexpr double kLeastOverlap = 0.2;
@@ -77,8 +75,8 @@ class Tuner {
     for (const Validation& fold : folds)
       held_out += std::ranges::count(std::get<FoldMask>(fold).held_out, 1);
     findings["held_out_rows"] = std::min(held_out, int64_t(set.rows()));
-    return schemes_.emplace_back(std::move(set), std::move(findings),
-                                 Trials(rows_, std::move(folds)));
+    Trials trials(rows_, std::move(folds), set.time.has_value());
+    return schemes_.emplace_back(std::move(set), std::move(findings), std::move(trials));
   }
 
   void apply(const RowOrder& order, TrainingSet& set, Parameters& findings) const {
@@ -96,16 +94,19 @@ class Tuner {
     }
   }
 
-  // The share of the first fold's held-out rows whose group has a row to learn from.
+  // Of the first fold's held-out rows that are not alone in their group, the share whose group has
+  // a row to learn from.
   double overlap(const RowNumbers& groups) const {
     const auto& fold = std::get<FoldMask>(current_->trials.folds()[0]);
     const SharedArray<uint32_t> of_row = sample_.by_row_of_set(groups.of_row);
-    std::vector<uint8_t> is_learnt(groups.count);
-    for (size_t row = 0; row < of_row.size(); ++row) is_learnt[of_row[row]] |= fold.training[row];
-    double held = 0, shared = 0;
+    std::vector<uint32_t> learnt(groups.count), held(groups.count);
     for (size_t row = 0; row < of_row.size(); ++row)
-      held += fold.held_out[row], shared += fold.held_out[row] & is_learnt[of_row[row]];
-    return shared / held;
+      learnt[of_row[row]] += fold.training[row], held[of_row[row]] += fold.held_out[row];
+    double shared = 0, apart = 0;
+    for (size_t group = 0; group < groups.count; ++group) {
+      if (learnt[group] + held[group] > 1) (learnt[group] > 0 ? shared : apart) += held[group];
+    }
+    return shared / std::max(shared + apart, 1.0);
   }
 
   // What the settings that the current folds pick give on stricter ones.
@@ -138,7 +139,8 @@ class Tuner {
   // The settings stand, but the stricter folds give the honest score and the intervals.
   void take_errors(const Scheme& strict, Trial trial) {
     const size_t last = trial.curve.size();
-    if (!errors_ || trial.curve.back() > errors_->trial.curve.back())
+    const double so_far = errors_ ? errors_->trial.curve.back() : current_->trials.best().loss;
+    if (excess(trial.curve.back(), so_far) > kHarmToGroups)
       errors_ = {&strict, std::move(trial), last};
   }
 
@@ -150,13 +152,16 @@ class Tuner {
     const double enough = order.kind == OrderKind::kNeighbours ? kHarmToGroups : kHarmToSeries;
     auto [source, trial, harm] = replay(strict, enough);
     const double regret = excess(source.curve[trial.rounds - 1], source.loss);
-    DEBUG("order", harm, regret, trial.rounds, source.rounds);
-    if (harm > enough && regret < kMostRegret * harm) return switch_to(strict);
+    const bool is_affordable =
+        order.follows_dates() || log_positive(1 + regret) < kMostRegret * log_positive(1 + harm);
+    if (harm > enough && is_affordable) return switch_to(strict);
     if (order.kind != OrderKind::kNeighbours) take_errors(strict, std::move(trial));
   }
 
   void test_groups(const RowGroups& groups) {
-    if (groups.id == kNone && groups.are_large()) return;
+    // Few rows are both late and of a new group, too few to test groups that are not clear.
+    if (groups.id == kNone && (groups.are_large() || (current_->set.time && !groups.is_clear)))
+      return;
     TrainingSet set = current_->set;
     Parameters findings = current_->findings;
     set.groups = sample_.by_row_of_set(groups.numbers.of_row);
@@ -164,9 +169,9 @@ class Tuner {
     Scheme& strict = add_scheme(std::move(set), std::move(findings));
     if (groups.id != kNone && test_id(strict, groups.id)) return;
     if (groups.are_large()) return;
-    auto [source, trial, harm] = replay(strict, kHarmToGroups);
-    DEBUG("groups", harm, trial.loss, trial.rounds, source.rounds);
-    harm > kHarmToGroups ? switch_to(strict) : take_errors(strict, std::move(trial));
+    const double enough = groups.is_clear ? kHarmToGroups : kHarmToUnclearGroups;
+    auto [source, trial, harm] = replay(strict, enough);
+    harm > enough ? switch_to(strict) : take_errors(strict, std::move(trial));
   }
 
   // An id tells known entities from new ones, so one model can serve both. It returns false if new
@@ -177,7 +182,6 @@ class Tuner {
     const Trial& usual = for_known.best();
     Trial on_new = for_new.replay(usual);
     const double first = for_new.first(without_id).loss;
-    DEBUG("id", on_new.curve.back(), first, on_new.loss, usual.loss);
     if (excess(first, on_new.loss) > kHarmToGroups &&
         excess(on_new.curve.back(), on_new.loss) > kHarmToGroups)
       return false;
@@ -194,7 +198,6 @@ class Tuner {
     const auto consider = [&](const Trial& cold) {
       const Trial& both =
           for_known.trial(with(cold.candidate, {{"cold_start_rounds", int64_t(cold.rounds)}}));
-      DEBUG("gate", both.loss, cold.loss, cold.rounds, both.rounds);
       if (regret(both.loss, cold.loss) >= least) return;
       least = regret(both.loss, cold.loss), winner_ = &both, errors_ = {&strict, cold, cold.rounds};
     };

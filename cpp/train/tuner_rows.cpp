@@ -126,8 +126,8 @@ std::vector<Validation> make_folds(Context& context, const BoostingSetup& setup,
     const RowMask& rows = all.training.rows;
     const double scores_per_fold = kShare * double(count_rows(context.communicator(), set, rows)) *
                                    double(scores_per_row(all));
-    // The rows of a group say less than as many independent ones.
-    const double wanted = kWantedHeldOutScores * (set.groups ? 3 : 1);
+    // The rows of a group or a period say less than as many independent ones.
+    const double wanted = kWantedHeldOutScores * (set.groups || set.time ? 3 : 1);
     const auto count = std::min(size_t(std::ceil(wanted / scores_per_fold)), kFolds);
     folds = validation_folds(context, set, rows, {kShare, count, setup.config.untuned().seed});
   }

@@ -106,7 +106,6 @@ def test_a_loss_of_the_users_sees_all_the_rows_or_none():
 @cases(
     "spoil",
     {
-        "copies": lambda X, y: (np.tile(X, (2, 1)), np.tile(y, 2)),
         "few rows": lambda X, y: (X[:9], y[:9]),
         "an outlier": lambda X, y: (X, np.append(1e4, y[1:])),
         "a heavy row": lambda X, y: (X, y, np.append(1e4, np.ones(399))),

@@ -56,6 +56,7 @@ BAD_VALUES = {
     "n_iter_no_change": [0],
     "validation": ["kfold", None, 5, True, []],
     "id_feature": [0, 1.5, True, [0]],
+    "trend_interactions": ["yes", 2],
     "cold_start_rounds": [3, -1, 2.5, "few"],
     "validation_fraction": [0, 1],
     "metrics": ["auc", ["loss", "auc"], 3, [len], len],

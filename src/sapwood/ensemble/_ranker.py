@@ -76,6 +76,7 @@ class GradientBoostingRanker(GradientBoosting):
         split_noise: float | Auto = "auto",
         leaf_smoothing: float | Auto = "auto",
         category_statistics: bool | Auto = "auto",
+        trend_interactions: bool | Auto = "auto",
         id_feature: str | int | None = "auto",
         cold_start_rounds: Limit = "auto",
         subsample: float = 1.0,
