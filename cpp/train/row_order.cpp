@@ -51,7 +51,8 @@ std::optional<RowOrder> order_by_dates(const ResidualTable& table) {
     const double score =
         is_sorted ? 1 + std::max(steps.up, steps.down) / (steps.up + steps.down) : explained;
     if (score <= std::max(best_score, 2 * kLeastExplained)) continue;
-    best = {is_sorted ? OrderKind::kSortedDates : OrderKind::kDates, column.feature, explained};
+    const bool is_sure = is_sorted && explained >= kLeastExplained;
+    best = {is_sure ? OrderKind::kSortedDates : OrderKind::kDates, column.feature, explained};
     best_score = score;
   }
   return best;

@@ -7,8 +7,8 @@ namespace sapwood::train {
 
 // From the strongest evidence to the weakest.
 enum class OrderKind {
-  kSortedDates,  // the rows follow a column of dates
-  kDates,        // they do not, but rows of nearby dates have correlated residuals
+  kSortedDates,  // the rows follow a column of dates, and nearby ones have correlated residuals
+  kDates,        // only one of the two holds
   kSeries,       // neighbours have correlated residuals, and the columns count up or drift
   kNeighbours,   // only that; the rows may as well be in order of place
 };

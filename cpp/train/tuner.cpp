@@ -191,10 +191,12 @@ class Tuner {
     if (excess(usual_on_new, first) <= kHarmToGroups) return true;
 
     const Trial& general = for_new.best(without_id);
+    // Both losses are on one scale, since that of known ids may be near 0.
     const auto regret = [&](double known, double unknown) {
-      return kKnownWeight * excess(known, usual.loss) + excess(unknown, general.loss);
+      return excess(unknown + kKnownWeight * (known - usual.loss), general.loss);
     };
-    double least = regret(usual.loss, usual_on_new);
+    const bool has_soared = on_new.curve.size() < usual.rounds;
+    double least = has_soared ? kInfinity : regret(usual.loss, usual_on_new);
     const auto consider = [&](const Trial& cold) {
       const Trial& both =
           for_known.trial(with(cold.candidate, {{"cold_start_rounds", int64_t(cold.rounds)}}));

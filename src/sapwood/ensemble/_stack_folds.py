@@ -58,7 +58,7 @@ class StackFolds:
         elif isinstance(self.cv, Integral) and (count := int(self.cv)) > 1:
             if stack.validation == "shuffle" or not self._take_related_folds(count):
                 self.cv = shuffled_folds(count, y, is_classifier(stack))
-                self.findings = {"validation": "shuffle", "folds": count} | self.findings
+                self.findings = {"validation": "shuffle", "folds": count, **self.findings}
         else:  # "prefit", or what scikit-learn will refuse
             self.fits_members = False
 
