@@ -260,12 +260,10 @@ BoostingRun::BoostingRun(Context& context, const BoostingSetup& setup, const Boo
   // A trial's sample has only the bins of its ids, and its model is never served.
   const FeatureId id = training.bins && &training != &job.training ? kNone : settings.id_feature;
   if (id != kNone) {
-    const auto known =
-        earlier ? earlier->derived.all_of_kind<SeenValues>() : std::vector<SeenValues>();
-    const bool adds = !known.empty() && known[0].inputs.first == id;
     seen_ = seen_ids(workers, id,
-                     read_ids(split.training.set, split.training.rows, data.binning->schema, id),
-                     adds ? known[0].values : std::span<const double>());
+                     read_ids(split.training.set, split.training.rows, data.binning->schema, id));
+    if (earlier)
+      seen_ = ids_for_warm_start(*earlier, std::move(*seen_), settings.cold_start_rounds);
   }
   if (split.validation) {
     validation_ = read(*split.validation, classes, schema, columns_of_any_kind(*data.binning));

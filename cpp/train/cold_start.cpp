@@ -69,15 +69,28 @@ std::vector<double> read_ids(const TrainingSet& set, const RowMask& rows, const 
   return ids;
 }
 
-SeenValues seen_ids(Communicator& workers, FeatureId feature, std::vector<double> ids,
-                    std::span<const double> earlier) {
+SeenValues seen_ids(Communicator& workers, FeatureId feature, std::vector<double> ids) {
   std::erase_if(ids, [](double id) { return std::isnan(id); });
   for (double& id : ids) id = comparable(id) + 0.0;
   keep_distinct(ids);
   const SharedArray<double> all = gather<double>(workers, std::move(ids));
   SeenValues seen{{feature}, {all.begin(), all.end()}};
-  seen.values.insert(seen.values.end(), earlier.begin(), earlier.end());
   keep_distinct(seen.values);
+  return seen;
+}
+
+SeenValues ids_for_warm_start(const Model& earlier, SeenValues seen, size_t cold_start_rounds) {
+  for (const SeenValues& known : earlier.derived.all_of_kind<SeenValues>()) {
+    if (known.inputs != seen.inputs) continue;
+    if (earlier.trees.size() / earlier.outputs() > cold_start_rounds &&
+        !std::ranges::includes(known.values, seen.values)) {
+      fail("warm_start cannot add ids to column '", earlier.schema.name(seen.inputs.first),
+           "', since the model's later rounds are for the ids that it knows. Fit from the start, "
+           "or make the first fit with id_feature=None.");
+    }
+    seen.values.insert(seen.values.end(), known.values.begin(), known.values.end());
+    keep_distinct(seen.values);
+  }
   return seen;
 }
 

@@ -14,9 +14,12 @@ namespace sapwood::train {
 std::vector<double> read_ids(const TrainingSet& set, const RowMask& rows, const Schema& schema,
                              FeatureId feature);
 
-// The ids of all the workers, and those that an earlier model has seen.
-SeenValues seen_ids(Communicator& workers, FeatureId feature, std::vector<double> ids,
-                    std::span<const double> earlier = {});
+// The ids of all the workers.
+SeenValues seen_ids(Communicator& workers, FeatureId feature, std::vector<double> ids);
+
+// These and the earlier model's. Throws if that has rounds for known ids and any of these are new,
+// since those rounds would then apply to ids that they never learnt.
+SeenValues ids_for_warm_start(const Model& earlier, SeenValues seen, size_t cold_start_rounds);
 
 // `seen` becomes the model's last transform.
 Model with_cold_start(Model model, SeenValues seen, size_t cold_start_rounds);

@@ -107,7 +107,8 @@ RelatedRows find_related_rows(Context& context, const TrainingSet& sample, uint6
     // Smaller weights are shares of a cell, which cannot be divided as counts can.
     const double total = std::accumulate(sample.weights.begin(), sample.weights.end(), 0.0);
     if (total >= 2 * double(sample.rows())) return {.weights_are_counts = true};
-    if (cells->count >= 10) return {.groups = RowGroups{std::move(*cells)}};
+    if (cells->count >= 10)
+      return {.groups = RowGroups{.numbers = std::move(*cells), .are_cells = true}};
   }
   if (sample.rows() < kLeastRows) return {};
   const ResidualTable table(sample, seed);

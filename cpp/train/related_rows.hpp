@@ -15,6 +15,7 @@ struct RowGroups {
   std::vector<FeatureId> key = {};  // the columns that a group's rows agree on; none for copies
   FeatureId id = kNone;             // one of them that tells the groups apart on its own
   bool is_clear = true;
+  bool are_cells = false;  // of a table of shares, whose rows differ only in their targets
 
   // Groups of many rows are more like shops than customers: the next rows will be of the same ones.
   bool are_large() const;

@@ -23,6 +23,8 @@ SampleColumn read_column(const BinTable& table, ColumnId id) {
   const ColumnKind kind = table.binning().schema.features[binned.feature].kind;
   SampleColumn column{
       binned.feature, !binned.categorical, is_timestamp(kind), bins_of(table, id), {}, 0, 0};
+  column.is_whole =
+      std::ranges::all_of(binned.cuts, [](double cut) { return 2 * cut == std::floor(2 * cut); });
   std::vector<size_t> counts(binned.bins());
   for (const BinId bin : column.bins) ++counts[bin];
   size_t below = 0;
@@ -120,9 +122,8 @@ std::vector<ColumnId> columns_to_search(const BinTable& table) {
   const Binning& binning = table.binning();
   const auto priority = [&](ColumnId id) -> size_t {
     const BinnedColumn& column = binning.columns[id];
-    if (is_timestamp(binning.schema.features[column.feature].kind)) return table.rows() + 2;
-    if (column.is_sparse) return table.sparse_entries(id).size();
-    return table.rows() + column.categorical;
+    if (is_timestamp(binning.schema.features[column.feature].kind)) return kMaxBins + 2;
+    return column.categorical ? kMaxBins + 1 : column.bins();
   };
   std::vector<ColumnId> ids(binning.columns.size());
   std::iota(ids.begin(), ids.end(), 0);

@@ -21,7 +21,8 @@ struct SampleColumn {
   std::vector<uint8_t> ranks;  // by bin: its rows' middle quantile, or for a category a hash
   size_t distinct;             // bins that have rows
   double agreement;            // the chance that two rows have the same bin
-  double main_effect = 0;      // the sum of squares that it explains
+  bool is_whole = false;   // whether its numbers are whole, as far as the cuts between them show
+  double main_effect = 0;  // the sum of squares that it explains
 };
 
 // How far the residuals of rows in one group move together.
@@ -53,7 +54,7 @@ struct ResidualTable : Residuals {
   RandomKey key;
 };
 
-// In a wide table: dates, then categories, then dense columns, then the fullest sparse ones.
+// In a wide table: dates, then categories, then the numbers with the most bins.
 std::vector<ColumnId> columns_to_search(const BinTable& table);
 
 // Numbers the distinct hashes in order of first appearance.

@@ -7,6 +7,8 @@ namespace {
 
 constexpr size_t kLeastPeriods = 5, kLeastSortedValues = 10;
 constexpr double kLeastExplained = 0.01, kLeastExplainedByNeighbours = 0.05;
+constexpr double kMostLasting = 0.6;
+constexpr double kLeastDrifting = 3;           // columns
 constexpr double kDrift = 0.8;                 // the columns' mean autocorrelation in a series
 constexpr double kLeastAutocorrelation = 0.3;  // of some column, or no tree could find a neighbour
 
@@ -40,14 +42,19 @@ std::optional<RowOrder> order_by_dates(const ResidualTable& table) {
   for (const SampleColumn& column : table.columns) {
     const auto missing = size_t(std::ranges::count(column.bins, kMissingBin));
     if (!column.is_date || column.distinct < kLeastPeriods || 10 * missing > table.rows) continue;
-    double explained = 0;
-    for (const uint32_t width : {1, 16}) {
-      RowNumbers periods{{}, 256};
-      for (const BinId bin : column.bins) periods.of_row.push_back(column.ranks[bin] / width);
-      explained = std::max(explained, explained_by(table, periods));
-    }
+    const auto periods = [&](uint32_t width) {
+      RowNumbers numbers{{}, 256};
+      for (const BinId bin : column.bins) numbers.of_row.push_back(column.ranks[bin] / width);
+      return numbers;
+    };
+    const RowNumbers finest = periods(1);
+    const double explained =
+        std::max(explained_by(table, finest), explained_by(table, periods(16)));
     const Steps steps = steps_in(column.bins);
     const bool is_sorted = steps.are_mostly_one_way(0.75);
+    // A date of birth has a smooth effect, while the errors that days share soon fade.
+    const double lasting = table.correlation_across(finest, periods(8));
+    if (!is_sorted && lasting > kMostLasting * table.dependence(finest).correlation) continue;
     const double score =
         is_sorted ? 1 + std::max(steps.up, steps.down) / (steps.up + steps.down) : explained;
     if (score <= std::max(best_score, 2 * kLeastExplained)) continue;
@@ -60,9 +67,9 @@ std::optional<RowOrder> order_by_dates(const ResidualTable& table) {
 
 // The first of the columns that the rows ascend by, such as year, month and day, if together they
 // take enough values.
-FeatureId leading_sort_column(const ResidualTable& table) {
+const SampleColumn* leading_sort_column(const ResidualTable& table) {
   std::vector<uint8_t> starts_run(table.rows);
-  FeatureId leading = kNone;
+  const SampleColumn* leading = nullptr;
   for (size_t runs = 1; runs < kLeastSortedValues;) {
     const auto ascends_within_runs = [&](const SampleColumn& column) {
       size_t rises = 0;
@@ -74,8 +81,8 @@ FeatureId leading_sort_column(const ResidualTable& table) {
       return rises > 0;
     };
     const auto next = std::ranges::find_if(table.columns, ascends_within_runs);
-    if (next == table.columns.end()) return kNone;
-    if (leading == kNone) leading = next->feature;
+    if (next == table.columns.end()) return nullptr;
+    if (!leading) leading = &*next;
     for (size_t row = 1; row < table.rows; ++row) {
       if (!starts_run[row] && next->bins[row] != next->bins[row - 1]) starts_run[row] = 1, ++runs;
     }
@@ -132,14 +139,19 @@ std::optional<RowOrder> find_row_order(const ResidualTable& table, const Trainin
   const double explained = explained_by_neighbours(table, entities);
   if (explained < kLeastExplained || table.columns.empty()) return {};
 
-  double mean = 0, greatest = 0;
+  // A time counts in whole units. Rows that are sorted by a measurement, as on a grid, are a series
+  // only if several other columns drift along it.
+  const SampleColumn* sorted_by = leading_sort_column(table);
+  double sum = 0, others = 0, greatest = 0;
   for (const SampleColumn& column : table.columns) {
+    if (&column == sorted_by) continue;
     const double own = autocorrelation(column);
-    mean += own / double(table.columns.size()), greatest = std::max(greatest, own);
+    sum += own, ++others, greatest = std::max(greatest, own);
   }
-  const FeatureId sorted_by = leading_sort_column(table);
-  if (sorted_by != kNone || mean >= kDrift)
-    return RowOrder{OrderKind::kSeries, sorted_by, explained};
+  const bool drifts = others >= (sorted_by ? kLeastDrifting : 1) && sum >= kDrift * others;
+  if (drifts || (sorted_by && sorted_by->is_whole))
+    return RowOrder{OrderKind::kSeries, sorted_by ? sorted_by->feature : kNone, explained};
+  if (sorted_by) return {};
   if (explained < kLeastExplainedByNeighbours || greatest < kLeastAutocorrelation) return {};
   return RowOrder{OrderKind::kNeighbours, kNone, explained};
 }

@@ -35,6 +35,10 @@ constexpr double kLearningForDepth = 20;
 // A later candidate must lower the loss by this share, divided by the root of the held-out rows.
 constexpr double kMargin = 0.3;
 
+// Folds by time never learn from the very latest rows, so a flat loss does not show that there is
+// nothing to learn. The last round whose loss is within this share of the least counts as the best.
+constexpr double kForwardTolerance = 0.001;
+
 constexpr double kSoaringLoss = 1.25;  // times the least
 
 // std::pow may round differently on another platform.
@@ -225,14 +229,15 @@ Trial Trials::run(Parameters candidate, double rate, Limits limits) {
   CrossValidation folds(rows_.context, rows_.setup, config, rows_.training, folds_, kInfinity);
   const Metric& metric = folds.runs()[0].booster().settings().metrics[0];
   const double patience = std::max(kPatience / rate, 10.0);
+  const double tolerance = is_forward_ && !limits.replays ? kForwardTolerance : 0;
   Trial trial{.candidate = std::move(candidate), .rate = rate, .metric = metric.name};
   for (bool is_over = false; !is_over;) {
     folds.step();
     const double score = trial.curve.emplace_back(folds.metrics()[0].second);
     const double loss = metric.higher_is_better ? -score : score;
     const size_t round = trial.curve.size();
-    if (round <= std::max<size_t>(limits.least, 1) || loss < trial.loss)
-      trial.loss = loss, trial.rounds = round;
+    if (round <= std::max<size_t>(limits.least, 1) || loss < trial.loss) trial.loss = loss;
+    if (loss <= trial.loss + tolerance * std::abs(trial.loss)) trial.rounds = round;
     rows_.setup.job.progress({round, limits.most, folds.metrics(), true});
     is_over = is_late() || folds.finished() ||
               (limits.replays ? loss > kSoaringLoss * trial.loss

@@ -17,8 +17,8 @@ using namespace std::string_literals;
 constexpr double kHarmToGroups = 0.02, kHarmToSeries = 0.01, kHarmToUnclearGroups = 0.1;
 
 // Rows in order need not be in order of time. So the stricter folds' choice may cost only this many
-// times as much on the folds in use.
-constexpr double kMostRegret = 4;
+// times as much on the folds in use, on a log scale.
+constexpr double kMostRegret = 2.5;
 
 // Groups of which fewer held-out rows than this have a row to learn from are apart already.
 constexpr double kLeastOverlap = 0.2;
@@ -149,13 +149,16 @@ class Tuner {
     Parameters findings = current_->findings;
     apply(order, set, findings);
     Scheme& strict = add_scheme(std::move(set), std::move(findings));
-    const double enough = order.kind == OrderKind::kNeighbours ? kHarmToGroups : kHarmToSeries;
+    const double enough = order.kind == OrderKind::kSeries ? kHarmToSeries : kHarmToGroups;
     auto [source, trial, harm] = replay(strict, enough);
     const double regret = excess(source.curve[trial.rounds - 1], source.loss);
     const bool is_affordable =
         order.follows_dates() || log_positive(1 + regret) < kMostRegret * log_positive(1 + harm);
     if (harm > enough && is_affordable) return switch_to(strict);
-    if (order.kind != OrderKind::kNeighbours) take_errors(strict, std::move(trial));
+    // If the order is no time, a model that fits well may still be useless beyond its rows.
+    const bool forecasts =
+        order.follows_dates() || trial.curve.back() < trial.constant_score.value_or(0);
+    if (order.kind != OrderKind::kNeighbours && forecasts) take_errors(strict, std::move(trial));
   }
 
   void test_groups(const RowGroups& groups) {
@@ -287,6 +290,8 @@ Tuning tune(Context& context, const BoostingSetup& setup) {
   RelatedRows found;
   if (setup.validation_mode == ValidationMode::kAuto)
     found = find_related_rows(local, sample.binned, setup.config.untuned().seed);
+  if (found.groups && found.groups->are_cells)
+    return untuned("the weights are shares of cells, which cannot be divided");
   if (found.groups && found.groups->id != kNone &&
       !may_use_id(context, setup, sample, *found.groups))
     found.groups->id = kNone;

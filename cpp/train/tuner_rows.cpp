@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kFolds = 5;
 constexpr double kWantedHeldOutScores = 3000;  // folds are added until their rows have so many
+constexpr double kLatestShare = 0.05, kLeastLatestRows = 20;
 constexpr double kMinRows = 10;
 constexpr size_t kMinQueries = 10;
 
@@ -119,18 +120,31 @@ std::string why_not_compare(Context& context, const DataSplit& split, const Loss
 
 std::vector<Validation> make_folds(Context& context, const BoostingSetup& setup,
                                    const TrainingSet& set, const TuningSample& sample) {
-  std::vector<FoldMask> folds = sample.splitter_folds;
-  if (folds.empty()) {
-    constexpr double kShare = 1.0 / kFolds;
-    const DataSplit all = setup.split(context, set, {});
-    const RowMask& rows = all.training.rows;
-    const double scores_per_fold = kShare * double(count_rows(context.communicator(), set, rows)) *
-                                   double(scores_per_row(all));
-    // The rows of a group or a period say less than as many independent ones.
-    const double wanted = kWantedHeldOutScores * (set.groups || set.time ? 3 : 1);
-    const auto count = std::min(size_t(std::ceil(wanted / scores_per_fold)), kFolds);
-    folds = validation_folds(context, set, rows, {kShare, count, setup.config.untuned().seed});
+  if (!sample.splitter_folds.empty())
+    return {sample.splitter_folds.begin(), sample.splitter_folds.end()};
+  constexpr double kShare = 1.0 / kFolds;
+  const uint64_t seed = setup.config.untuned().seed;
+  const DataSplit all = setup.split(context, set, {});
+  const RowMask& rows = all.training.rows;
+  const auto row_count = double(count_rows(context.communicator(), set, rows));
+  // The rows of a group or a period say less than as many independent ones.
+  const double wanted = kWantedHeldOutScores * (set.groups || set.time ? 3 : 1);
+  const double scores_per_fold = kShare * row_count * double(scores_per_row(all));
+  const FoldOptions options{kShare, std::min(size_t(std::ceil(wanted / scores_per_fold)), kFolds),
+                            seed};
+
+  // Only a short last fold learns from a recent break, and so shows that it is worth learning.
+  if (set.time && !set.groups) {
+    const double share = std::clamp(kLeastLatestRows / row_count, kLatestShare, kShare);
+    FoldMask latest = validation_folds(context, set, rows, {share, 1, seed})[0];
+    const auto [first, last] = std::ranges::minmax(select(*set.time, latest.training));
+    if (first < last && !set.queries) {
+      std::vector<FoldMask> folds = validation_folds(context, set, latest.training, options);
+      folds.push_back(std::move(latest));
+      return {folds.begin(), folds.end()};
+    }
   }
+  const std::vector<FoldMask> folds = validation_folds(context, set, rows, options);
   return {folds.begin(), folds.end()};
 }
 

@@ -233,3 +233,52 @@ def test_a_dataset_cannot_tell_numbers_that_it_has_seen():
     model = GradientBoostingRegressor(n_estimators=4, id_feature="id", cold_start_rounds=2)
     with pytest.raises(ValueError, match="whose numbers a Dataset does not keep"):
         model.fit(sapwood.Dataset(*customers(KNOWN, IDS["numbers"])))
+
+
+def test_a_warm_start_cannot_give_new_ids_the_rounds_of_known_ones():
+    model = GradientBoostingRegressor(n_estimators=4, id_feature="id", cold_start_rounds=2)
+    model.fit(*customers(KNOWN, IDS["text"])).set_params(n_estimators=6, warm_start=True)
+    with pytest.raises(ValueError, match="cannot add ids to column 'id'"):
+        model.fit(*customers(NEW, IDS["text"]))
+    assert model.fit(*customers(KNOWN[:100], IDS["text"])).n_estimators_ == 6
+
+
+@cases(
+    "signal",
+    {
+        "a step": lambda day, x: 5.0 * (day > 660),
+        "a later step": lambda day, x: 5.0 * (day > 740),
+        "a step after the last fold's training rows": lambda day, x: 5.0 * (day > 770),
+        "a slope": lambda day, x: x * np.where(day > 660, -2, 1),
+    },
+)
+def test_a_recent_break_is_learnt(signal):
+    rng, day = np.random.default_rng(0), np.arange(900)
+    X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=900), "x": rng.normal(size=900)})
+    y = signal(day, X.x.to_numpy()) + 0.3 * rng.normal(size=900)
+    model = GradientBoostingRegressor(n_jobs=1).fit(X[:800], y[:800], time="day")
+    assert error(model, X[800:], y[800:]) < 0.6
+
+
+@cases(
+    "make",
+    {
+        "a line of points": lambda u: np.sort(10 * u[:, :1], 0),
+        "a grid": lambda u: np.indices((25, 24)).reshape(2, -1).T / 2.7,
+        "dates of birth": lambda u: (22_000 * u[:, :1]).astype(int).astype("datetime64[D]"),
+    },
+)
+def test_a_smooth_effect_of_a_column_is_no_time(make):
+    rng = np.random.default_rng(0)
+    X = make(rng.random((600, 1)))
+    place = X.astype(float).sum(1)
+    y = np.sin(12 * place / place.max()) + 0.3 * rng.normal(size=600)
+    assert findings(GradientBoostingRegressor(**QUICK).fit(X, y))["validation"] == "shuffle"
+
+
+def test_shares_of_cells_are_not_tuned_on():
+    rng = np.random.default_rng(0)
+    a, b, y = np.indices((8, 8, 2)).reshape(3, -1)
+    rate = np.repeat(rng.uniform(0.1, 0.9, 64), 2)
+    model = GradientBoostingClassifier().fit(np.c_[a, b], y, np.where(y, rate, 1 - rate))
+    assert "shares of cells" in findings(model)["no_trials"]

@@ -232,7 +232,8 @@ TEST(null_pointers_and_short_arrays_are_refused) {
   CHECK_REFUSED("values is NULL", sapwood_table_add_numbers(table, "x", SAPWOOD_INT8, nullptr, 0));
   CHECK_REFUSED("no sapwood_type", sapwood_table_add_numbers(table, "x", 10, out, 0));
   CHECK_REFUSED("layout is 2", sapwood_table_add_matrix(table, 1, 2, SAPWOOD_INT8, out));
-  CHECK_REFUSED("no sapwood_kind", sapwood_table_set_kind(table, 0, 6));
+  CHECK_REFUSED("no sapwood_kind", sapwood_table_set_kind(table, 0, 7));
+  CHECK_REFUSED("text_features", sapwood_table_set_kind(table, 0, SAPWOOD_FREE_TEXT));
   CHECK_REFUSED("cannot hold times", sapwood_table_set_kind(table, 0, SAPWOOD_DURATION));
   CHECK_REFUSED("there is no column 3", sapwood_table_set_name(table, 3, "x"));
   CHECK_THROWS(api::Error, "has 2 values", shop.table.set_weights(out));

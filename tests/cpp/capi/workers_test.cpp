@@ -104,20 +104,21 @@ using Tables = std::function<api::Table(Range)>;
 
 void check_as_one_process(const Choices& choices, const Tables& training,
                           const Tables& validation = {}) {
-  const auto train = [&](const api::Settings& settings, Range rows) {
-    // The validation rows are divided the other way round.
+  const auto train = [&](const api::Settings& settings, Range rows, Range held_rows) {
     std::optional<api::Table> held;
-    if (validation) held = validation({kRows - rows.end, kRows - rows.begin});
+    if (validation) held = validation(held_rows);
     return api::train(settings, training(rows), held ? &*held : nullptr).to_bytes();
   };
-  const std::string wanted = train(booster(choices), {0, kRows});
+  const std::string wanted = train(booster(choices), {0, kRows}, {0, kRows});
   for (const Division& starts : kDivisions) {
     on_workers(starts.size() - 1, [&](Communicator& workers) {
       const size_t rank = workers.rank();
       const Note note("worker ", rank, " of ", workers.size(), ", the first with ", starts[1]);
       api::Settings settings = joined(booster(choices), workers);
-      CHECK(train(settings.set("n_jobs", 1 + rank % 2), {starts[rank], starts[rank + 1]}) ==
-            wanted);
+      // The first worker's share of the validation rows is the last one's of the training rows.
+      const size_t mirror = workers.size() - rank;
+      CHECK(train(settings.set("n_jobs", 1 + rank % 2), {starts[rank], starts[rank + 1]},
+                  {kRows - starts[mirror], kRows - starts[mirror - 1]}) == wanted);
     });
   }
 }

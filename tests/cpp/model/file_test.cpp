@@ -219,10 +219,14 @@ TEST(damaged_calibration_is_refused) {
        [](Model& m) { m.calibration.bands[1].shares[0] = 0; },
        [](Model& m) { m.calibration.bands[1].shares[0] = 0.8; },
        [](Model& m) { m.calibration.bands[1].shares[1] = 1; },
-       [](Model& m) { m.calibration.scale = freeze(m); },
        [](Model& m) { m.known_calibration.scale = model_with_scales().calibration.scale; },
        [](Model& m) { m.known_calibration.bands = {m.calibration.bands[0]}; },
        [](Model& m) { m.classes = {numbered_classes(3)}; }});
+
+  // A file cannot hold a scale of another kind, so that is refused before it is saved.
+  Model model = model_with_statistics_and_calibration();
+  model.calibration.scale = freeze(model);
+  CHECK_THROWS(InvalidInput, "calibration does not match", freeze(model));
 }
 
 // A model that loads must predict the same by both methods. The sanitizers check the rest.

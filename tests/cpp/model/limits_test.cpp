@@ -38,9 +38,11 @@ TEST(a_dataset_that_lacks_its_bins_is_refused_before_they_get_memory) {
         write(out, Parameters{});
         out.count(kRows), out.count(1), out.string("y"), out.strings({}), out.string("");
         out.bytes().append(8 * kRows, '\0');
+        write(out, Parameters{});
         Schema schema;
         for (size_t id = 0; id < kColumns; ++id) schema.features.push_back({"", ColumnKind::kText});
         write(out, schema);
+        write(out, Parameters{}), write(out, DerivedColumns{});
         out.count(kColumns);
         for (size_t id = 0; id < kColumns; ++id) out.count(id), out.count(0);
       });
