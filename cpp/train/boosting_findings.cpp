@@ -76,6 +76,16 @@ std::vector<double> BoostingFindings::read_bins(FeatureId feature,
   if (features.binned) {
     const std::vector<BinId> all = bins_of(*features.binned, id);
     for (const RowId row : rows) bins.push_back(all[row]);
+  } else if (features.source->on_device()) {
+    // Only these rows' bins are copied from the device.
+    const auto& [set, selected] = run_.training_rows();
+    RowMask wanted(features.rows());
+    for (const RowId row : rows) wanted[row] = 1;
+    const SharedArray<uint8_t> in_set = scatter<uint8_t>(wanted, selected);
+    const auto source = set.table->read({in_set.begin(), in_set.end()}, binning.schema);
+    const Binning one{binning.schema, {column}};
+    std::ranges::copy(bins_of(bins_on_host(context_, *source, one, device_), 0),
+                      std::back_inserter(bins));
   } else {
     bins = read_rows(*features.source, binning.schema, feature, rows);
     for (double& x : bins) {

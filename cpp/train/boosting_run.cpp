@@ -217,6 +217,7 @@ BoostingRun::BoostingRun(Context& context, const BoostingSetup& setup, const Boo
                             ? transforms_.schema()
                             : infer_schema(workers, split.training.set, split.training.rows,
                                            earlier ? &earlier->schema : nullptr);
+  training_rows_ = split.training;
   training_ = read(split.training, classes, schema);
 
   BoostExtras custom;

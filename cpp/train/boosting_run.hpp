@@ -80,6 +80,7 @@ class BoostingRun {
   Booster& booster() { return *booster_; }
   const Booster& booster() const { return *booster_; }
   const CodedTargets& training_targets() const { return training_->targets; }
+  const Subset& training_rows() const { return training_rows_; }
   Features training_features() const { return training_->borrow().features; }
 
   // Adds the validation rows, if the model has one prediction for each of their targets. Each
@@ -111,6 +112,7 @@ class BoostingRun {
   Context& context_;
   const InputTransforms& transforms_;
   Parameters recorded_;
+  Subset training_rows_;
   std::optional<Rows> training_, validation_;
   HeldOutPredictions held_out_;  // the validation rows, with no predictions
   std::optional<SeenValues> seen_;

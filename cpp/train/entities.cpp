@@ -104,7 +104,10 @@ bool is_smooth(const ResidualTable& table, const Key& key, const RowNumbers& gro
     Hashes merged = toggled(table, hashes, key, place);
     for (size_t row = 0; row < table.rows; ++row)
       merged[row] += bin_hash(column.feature, BinId((column.bins[row] + 1) / 2));
-    return table.correlation_across(groups, number_distinct(merged)) > kSmoothShare * correlation;
+    // Under a key of several columns few groups have such neighbours, and chance must be ruled out.
+    const double standard_errors = key.size() > 1 ? 2.5 : 0;
+    return table.correlation_across(groups, number_distinct(merged), standard_errors) >
+           kSmoothShare * correlation;
   });
 }
 

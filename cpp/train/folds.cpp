@@ -234,7 +234,8 @@ std::vector<FoldMask> forward_group_folds(Communicator& workers, const TrainingS
   const RowNumbers groups = group_numbers(workers, set, rows);
   const Places by_group = group_places(workers, set, rows, groups, options.seed);
   const Places by_time = time_places(workers, set, rows);
-  const double share = std::clamp(1.5 * options.fraction, 0.25, 0.5);
+  const double share =
+      std::clamp(1.5 * options.fraction, std::min(0.25, 1 / double(options.count)), 0.5);
   const auto is_early = [&](size_t i) { return by_time[i] >= share; };
   const std::vector<int64_t> has_early_rows = max_by(workers, groups.of_row, is_early);
   std::vector<FoldMask> folds;

@@ -16,8 +16,6 @@ constexpr size_t kMostOutputs = 3, kRuns = 8;
 constexpr size_t kMostSteps = 16;
 constexpr double kPriorRows = 10;
 
-constexpr double kSignificant = 2.5;  // standard errors
-
 SampleColumn read_column(const BinTable& table, ColumnId id) {
   const BinnedColumn& binned = table.binning().columns[id];
   const ColumnKind kind = table.binning().schema.features[binned.feature].kind;
@@ -186,7 +184,8 @@ Dependence Residuals::dependence(const RowNumbers& groups) const {
           effective_count(by_group)};
 }
 
-double Residuals::correlation_across(const RowNumbers& fine, const RowNumbers& coarse) const {
+double Residuals::correlation_across(const RowNumbers& fine, const RowNumbers& coarse,
+                                     double standard_errors) const {
   const std::vector<double> fine_sizes = sums_by(fine, {}), coarse_sizes = sums_by(coarse, {});
   std::vector<double> by_group(coarse.count);
   double variance = 0;
@@ -203,7 +202,7 @@ double Residuals::correlation_across(const RowNumbers& fine, const RowNumbers& c
   }
   double covariance = 0, squares = 0;
   for (const double own : by_group) covariance += own, squares += own * own;
-  return covariance > kSignificant * std::sqrt(squares) ? covariance / variance : 0;
+  return covariance > standard_errors * std::sqrt(squares) ? covariance / variance : 0;
 }
 
 RowNumbers number_distinct(std::span<const uint64_t> hashes) {

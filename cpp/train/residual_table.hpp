@@ -38,9 +38,10 @@ struct Residuals {
 
   Dependence dependence(const RowNumbers& groups) const;
 
-  // The correlation of rows that share a `coarse` group but not a `fine` one, or 0 if chance could
-  // explain it.
-  double correlation_across(const RowNumbers& fine, const RowNumbers& coarse) const;
+  // The correlation of rows that share a `coarse` group but not a `fine` one, or 0 if it is within
+  // this many standard errors of that.
+  double correlation_across(const RowNumbers& fine, const RowNumbers& coarse,
+                            double standard_errors = 2.5) const;
 };
 
 struct ResidualTable : Residuals {

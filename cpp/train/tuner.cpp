@@ -14,10 +14,10 @@ namespace {
 using namespace std::string_literals;
 
 // Stricter folds replace those in use if the settings chosen on these cost this much on those.
-constexpr double kHarmToGroups = 0.02, kHarmToSeries = 0.01, kHarmToUnclearGroups = 0.1;
+constexpr double kHarm = 0.02, kHarmToSeries = 0.01, kHarmIfUnclear = 0.1;
 
-// Rows in order need not be in order of time. So the stricter folds' choice may cost only this many
-// times as much on the folds in use, on a log scale.
+// The next rows may well be like those of the folds in use. So the stricter folds' choice may cost
+// only this many times as much there.
 constexpr double kMostRegret = 2.5;
 
 // Groups of which fewer held-out rows than this have a row to learn from are apart already.
@@ -111,22 +111,21 @@ class Tuner {
 
   // What the settings that the current folds pick give on stricter ones.
   struct Replay {
-    const Trial& source;
     Trial trial;
-    double harm;
+    double harm;    // there, against stopping at the best round
+    double regret;  // on the current folds, of stopping at that round
   };
 
-  // If the first candidate already does harm, the others are not tried.
+  // If the first candidate already does this much harm, the others are not tried.
   Replay replay(Scheme& strict, double enough_harm) {
     const Trial& first = current_->trials.first();
     Trial own = strict.trials.replay(first);
-    const double least = own.loss, harm = excess(own.curve.back(), least);
-    if (harm > enough_harm || &current_->trials.best() == &first)
-      return {first, std::move(own), harm};
-    const Trial& best = current_->trials.best();
-    own = strict.trials.replay(best);
-    const double best_harm = excess(own.curve.back(), std::min(least, own.loss));
-    return {best, std::move(own), best_harm};
+    const double least = own.loss, if_stopped = first.curve[own.rounds - 1];
+    const bool is_enough = excess(own.curve.back(), least) > enough_harm;
+    const Trial& best = is_enough ? first : current_->trials.best();
+    if (&best != &first) own = strict.trials.replay(best);
+    const double harm = excess(own.curve.back(), std::min(least, own.loss));
+    return {std::move(own), harm, excess(if_stopped, best.loss)};
   }
 
   void switch_to(Scheme& strict) {
@@ -140,8 +139,7 @@ class Tuner {
   void take_errors(const Scheme& strict, Trial trial) {
     const size_t last = trial.curve.size();
     const double so_far = errors_ ? errors_->trial.curve.back() : current_->trials.best().loss;
-    if (excess(trial.curve.back(), so_far) > kHarmToGroups)
-      errors_ = {&strict, std::move(trial), last};
+    if (excess(trial.curve.back(), so_far) > kHarm) errors_ = {&strict, std::move(trial), last};
   }
 
   void test_order(const RowOrder& order) {
@@ -149,9 +147,10 @@ class Tuner {
     Parameters findings = current_->findings;
     apply(order, set, findings);
     Scheme& strict = add_scheme(std::move(set), std::move(findings));
-    const double enough = order.kind == OrderKind::kSeries ? kHarmToSeries : kHarmToGroups;
-    auto [source, trial, harm] = replay(strict, enough);
-    const double regret = excess(source.curve[trial.rounds - 1], source.loss);
+    const double enough = order.kind == OrderKind::kSeries  ? kHarmToSeries
+                          : order.kind == OrderKind::kDates ? kHarm
+                                                            : kHarmIfUnclear;
+    auto [trial, harm, regret] = replay(strict, enough);
     const bool is_affordable =
         order.follows_dates() || log_positive(1 + regret) < kMostRegret * log_positive(1 + harm);
     if (harm > enough && is_affordable) return switch_to(strict);
@@ -172,9 +171,11 @@ class Tuner {
     Scheme& strict = add_scheme(std::move(set), std::move(findings));
     if (groups.id != kNone && test_id(strict, groups.id)) return;
     if (groups.are_large()) return;
-    const double enough = groups.is_clear ? kHarmToGroups : kHarmToUnclearGroups;
-    auto [source, trial, harm] = replay(strict, enough);
-    harm > enough ? switch_to(strict) : take_errors(strict, std::move(trial));
+    // A later candidate may serve known groups far better, and be honest about new ones too.
+    auto [trial, harm, regret] = replay(strict, groups.key.empty() ? kHarm : kInfinity);
+    const bool is_harmful =
+        harm > kHarmIfUnclear || (groups.is_clear && harm > kHarm && regret < kMostRegret * harm);
+    is_harmful ? switch_to(strict) : take_errors(strict, std::move(trial));
   }
 
   // An id tells known entities from new ones, so one model can serve both. It returns false if new
@@ -185,13 +186,12 @@ class Tuner {
     const Trial& usual = for_known.best();
     Trial on_new = for_new.replay(usual);
     const double first = for_new.first(without_id).loss;
-    if (excess(first, on_new.loss) > kHarmToGroups &&
-        excess(on_new.curve.back(), on_new.loss) > kHarmToGroups)
+    if (excess(first, on_new.loss) > kHarm && excess(on_new.curve.back(), on_new.loss) > kHarm)
       return false;
     known_id_ = id;
     const double usual_on_new = on_new.curve.back();
     errors_ = {&strict, on_new, on_new.curve.size()};
-    if (excess(usual_on_new, first) <= kHarmToGroups) return true;
+    if (excess(usual_on_new, first) <= kHarm) return true;
 
     const Trial& general = for_new.best(without_id);
     // Both losses are on one scale, since that of known ids may be near 0.
@@ -207,7 +207,7 @@ class Tuner {
       least = regret(both.loss, cold.loss), winner_ = &both, errors_ = {&strict, cold, cold.rounds};
     };
     consider(general);
-    if (least > kHarmToGroups) consider(for_new.trial(with(usual.candidate, without_id)));
+    if (least > kHarm) consider(for_new.trial(with(usual.candidate, without_id)));
     return true;
   }
 
@@ -250,6 +250,9 @@ bool may_use_id(Context& context, const BoostingSetup& setup, const TuningSample
   if (!setup.config.may_pick_id(groups.id, schema.input_count())) return false;
   if (schema.features[groups.id].splits_by_subset()) return true;
   if (set.bins) return false;
+  // Each of a few values has a bin, and the search has counted those.
+  const Binning& binning = *sample.binned.bins->binning;
+  if (binning.columns[column_of(binning, groups.id)].bins() < kByteBins / 2) return true;
   const SeenValues seen =
       seen_ids(context.communicator(), groups.id, read_ids(set, sample.drawn, schema, groups.id));
   return 10 * seen.values.size() >= 9 * groups.numbers.count &&

@@ -49,9 +49,9 @@ class TreeEstimator(BaseEstimator):  # type: ignore[misc]
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False, "time": False}
 
     plot_importances = _pictures.plot_importances
-    plot_learning_curve = _pictures.plot_learning_curve
-    plot_reasons = _pictures.plot_reasons
-    report = _pictures.report
+    plot_learning_curve = eager_on_dask(_pictures.plot_learning_curve)
+    plot_reasons = eager_on_dask(_pictures.plot_reasons)
+    report = eager_on_dask(_pictures.report)
     export_text = _pictures.export_text
     export_graphviz = _pictures.export_graphviz
     plot_tree = _pictures.plot_tree

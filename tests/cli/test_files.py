@@ -3,6 +3,7 @@
 import csv
 import datetime as dt
 import gzip
+import re
 import unicodedata
 from decimal import Decimal
 from pathlib import Path
@@ -13,6 +14,7 @@ import pytest
 
 import sapwood
 from sapwood.files._raw_table import connect
+from sapwood.interop import to_json
 from support import cases, saved_bytes
 
 TRAIN = "train -t spend -o m -m cart --holdout 0 -q"
@@ -42,10 +44,14 @@ def write(text, name="a.csv"):
     Path(name).write_bytes(text if isinstance(text, bytes) else text.encode())
 
 
-def assert_is_model_of(frame, **settings):
+def assert_is_model_of(frame, keeps_date_order=False, **settings):
     X, y = frame.drop(columns="spend"), frame["spend"]
     model = sapwood.DecisionTreeRegressor(**settings).fit(X, y)
-    assert Path("m").read_bytes() == saved_bytes(model)
+    if keeps_date_order:  # which is one more byte, for reading such dates at prediction
+        assert to_json(sapwood.load("m")) == to_json(model)
+        assert len(Path("m").read_bytes()) == len(saved_bytes(model)) + 1
+    else:
+        assert Path("m").read_bytes() == saved_bytes(model)
     return model.predict(X).tolist()
 
 
@@ -101,7 +107,8 @@ SAME = {
 def test_a_file_gives_the_model_and_the_predictions_of_its_frame(run, sales, spell, options):
     write(spell(sales))
     run(f"{TRAIN} a.csv {options}")
-    wanted = assert_is_model_of(sales)
+    has_two_readings = re.search(r"\b\d\d/\d\d/\d{4}", Path("a.csv").read_text("latin-1"))
+    wanted = assert_is_model_of(sales, keeps_date_order=bool(has_two_readings))
     assert run(f"predict m a.csv {options}").table["prediction"].tolist() == wanted
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import sapwood
-from dates_and_text import fitted, new_orders, orders
+from dates_and_text import fitted, orders
 from support import saved_bytes
 
 
@@ -23,7 +23,7 @@ def test_a_frame_with_free_text_or_dates_as_text_is_read_on_the_host(cudf, text)
         days = (18_628 + np.arange(len(frame)) * 37 % 500).astype("M8[D]")
         return frame.assign(day=days.astype(str))[[text, "size"]]
 
-    (X, y), new = orders(), columns(new_orders())
+    (X, y), new = orders(), columns(orders(40)[0])
     X, settings = columns(X), {"n_estimators": 3, "max_depth": 3, "n_jobs": 1}
     model = sapwood.GradientBoostingRegressor(**settings).fit(X, y)
     trained = sapwood.GradientBoostingRegressor(**settings, device="cuda").fit(cudf.DataFrame(X), y)

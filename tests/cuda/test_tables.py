@@ -127,7 +127,7 @@ def test_a_bad_label_on_the_gpu_is_named(cupy, label):
     {  # `rows` is enough to fill the samples that the fit draws
         "default": ({}, False, 330_000),
         "validation rows": ({}, True, 132_000),
-        "hold-out": ({"n_estimators": 1, "early_stopping": True}, False, 150_000),
+        "hold-out": ({"n_estimators": 1, "early_stopping": True}, False, 330_000),
         "statistics": (
             {"n_estimators": 1, **CATEGORIES, "categorical_features": [0]},
             True,

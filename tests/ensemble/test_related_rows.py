@@ -211,7 +211,9 @@ def test_a_new_id_gets_the_model_of_the_first_rounds(describe, statistics):
     without = GradientBoostingRegressor(n_estimators=5, **QUICK).fit(X[["x"]], y)
     np.testing.assert_allclose(model.predict(X_val[200:]), without.predict(X_val[200:]), 1e-6)
     assert error(model, X_val[:200], y_val[:200]) < 0.8 * error(without, X_val[:200], y_val[:200])
-    assert model.history_["validation_rmse"][-1] == pytest.approx(error(model, X_val, y_val))
+    assert model.history_["validation_root_mean_squared_error"][-1] == pytest.approx(
+        error(model, X_val, y_val)
+    )
 
     for rounds in (3, 12):
         resumed = GradientBoostingRegressor(n_estimators=rounds, **settings, **QUICK)

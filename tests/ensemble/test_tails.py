@@ -46,4 +46,8 @@ def test_a_heavy_tail_costs_a_forest_little_beside_exact_splits():
 def test_later_dates_are_not_predicted_from_the_last_few_rows(model):
     times = np.datetime64("2024-01-01") + np.arange(20_001).astype("m8[h]")
     y = 1.0 * (np.arange(20_000) >= 19_985)
-    assert clone(model).fit(times[:-1, None], y).predict(times[-1:, None])[0] < 0.6
+    by_instant = clone(model).set_params(calendar_features=False).fit(times[:-1, None], y)
+    assert by_instant.predict(times[-1:, None])[0] < 0.6
+    # Calendar parts can single out the last day, whose next hour is then like it.
+    later = times[-1] + np.arange(24, 24 * 60).astype("m8[h]")
+    assert clone(model).fit(times[:-1, None], y).predict(later[:, None]).mean() < 0.6

@@ -97,7 +97,9 @@ def test_every_family_has_the_sections_that_apply_to_it(model):
     report, kind = model.report(X, y, **more), type(model).__name__
     found = sections(report)
     learns = ["Learning curve"] * kind.startswith(("Gradient", "AdaBoost", "Deep"))
-    assert list(found) == ["Metrics", *learns, "Importances", "Dependence", "Schema", "Settings"]
+    derives = ["Derived columns"] * any(x in kind for x in ("Boost", "Bagging", "Random", "Extra"))
+    explains = ["Importances", "Dependence", *derives]
+    assert list(found) == ["Metrics", *learns, *explains, "Schema", "Settings"]
     assert list(cards(found["Dependence"])) == list(
         cells(cards(found["Importances"])["By permutation"])
     )

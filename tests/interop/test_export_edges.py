@@ -335,7 +335,11 @@ def test_json_has_what_prediction_does_not_need():
 def test_a_model_of_any_earlier_format_is_exported(path):
     model = sw.load(path)
     assert len(strict_json(to_json(model))["features"]) == model.n_features_in_
-    assert to_onnx(model).graph.output
+    if "Text features:" in model.summary():
+        with pytest.raises(ValueError, match="cannot express the text features"):
+            to_onnx(model)
+    else:
+        assert to_onnx(model).graph.output
 
 
 @every_export

@@ -40,8 +40,9 @@ def hold_out(
 
 
 def cv_folds(estimator: Any, rows: Rows, count: int, seed: int, validation: Any) -> RelatedFolds:
-    units = {"rows": np.arange(len(rows)), "queries": rows.queries}
-    for things, values in (units | {"groups": rows.groups, "times": rows.time}).items():
+    units = {"queries": rows.queries, "groups": rows.groups, "times": rows.time}
+    units["rows"] = np.arange(len(rows))
+    for things, values in units.items():
         if values is not None and count > (most := len(np.unique(values))):
             raise ValueError(f"--folds is {count}, but there are only {most} {things}.")
     if (found := _related(estimator, rows, count, seed, validation)).masks:

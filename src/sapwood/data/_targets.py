@@ -270,7 +270,8 @@ def read_vector(values: Any, argument: str, table: Table) -> Array:
     if array.dtype.kind == "c":
         raise ValueError(f"{argument} holds {array.dtype}. Complex data not supported.")
     if array.shape[1:] == (1,):
-        column_or_1d(np.empty((1, 1)), warn=True)  # scikit-learn's own warning
+        if argument not in ("groups", "time"):
+            column_or_1d(np.empty((1, 1)), warn=True)  # scikit-learn's own warning, which names y
         array = array[:, 0]
     require_one_per_row(values, array.shape, argument, table)
     return array

@@ -2,7 +2,6 @@
 
 from typing import TYPE_CHECKING, Any
 
-from sapwood._dask import eager_on_dask
 from sapwood._settings import Seed
 from sapwood.explain import _curves as curves
 from sapwood.explain import _importances as importance
@@ -53,7 +52,6 @@ def plot_importances(
     return draw_importances(found, most, ax)
 
 
-@eager_on_dask
 def plot_learning_curve(
     self: Any,
     X: Any = None,
@@ -96,7 +94,6 @@ def plot_learning_curve(
     return draw_curves(found, ax)
 
 
-@eager_on_dask
 def plot_reasons(
     self: Any,
     X: Any,
@@ -138,7 +135,6 @@ def plot_reasons(
     return draw_waterfall(found, ax)
 
 
-@eager_on_dask
 def report(
     self: Any,
     X: Any,
