@@ -23,7 +23,7 @@ def test_a_frame_with_free_text_or_dates_as_text_is_read_on_the_host(cudf, text)
         days = (18_628 + np.arange(len(frame)) * 37 % 500).astype("M8[D]")
         return frame.assign(day=days.astype(str))[[text, "size"]]
 
-    (X, y), new = orders(), columns(orders(40)[0])
+    (X, y), new = orders(), columns(new_orders().drop(index=3))  # cuDF holds only valid Unicode
     X, settings = columns(X), {"n_estimators": 3, "max_depth": 3, "n_jobs": 1}
     model = sapwood.GradientBoostingRegressor(**settings).fit(X, y)
     trained = sapwood.GradientBoostingRegressor(**settings, device="cuda").fit(cudf.DataFrame(X), y)

@@ -279,7 +279,8 @@ def read_vector(values: Any, argument: str, table: Table) -> Array:
 
 def require_one_per_row(values: Any, shape: tuple[int, ...], argument: str, table: Table) -> None:
     if shape != (table.rows,):
-        is_opaque = not shape and not (np.isscalar(values) or isinstance(values, np.ndarray))
+        values = values[()] if isinstance(values, np.ndarray) else values  # unwraps one object
+        is_opaque = not shape and not np.isscalar(values)
         found = f"is a {type(values).__name__}" if is_opaque else f"has shape {shape}"
         raise ValueError(
             f"{argument} {found}, but it must hold one value for each of the "
