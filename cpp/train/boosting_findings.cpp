@@ -1,5 +1,6 @@
 #include "train/boosting_findings.hpp"
 
+#include "learn/device.hpp"
 #include "train/constant_score.hpp"
 #include "train/leak_check.hpp"
 #include "train/residual_table.hpp"
@@ -25,7 +26,7 @@ std::vector<FeatureId> constant_columns(const Booster& booster, const Schema& sc
 }  // namespace
 
 BoostingFindings::BoostingFindings(Context& context, const Job& job, const BoostingRun& run)
-    : context_(context), run_(run) {
+    : context_(context), run_(run), device_(job.device) {
   const Booster& booster = run.booster();
   if (const auto& held_out = booster.validation_targets()) {
     fixed_ = {{"held_out_rows", held_out->total_rows()},

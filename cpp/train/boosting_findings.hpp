@@ -20,6 +20,7 @@ class BoostingFindings {
 
   Context& context_;
   const BoostingRun& run_;
+  Device* device_;
   Parameters fixed_;  // those that no round changes
 
   // A callback may ask for the model after every round, and the suspects seldom change.

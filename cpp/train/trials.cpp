@@ -231,9 +231,20 @@ Trial Trials::run(Parameters candidate, double rate, Limits limits) {
   const double patience = std::max(kPatience / rate, 10.0);
   const double tolerance = is_forward_ && !limits.replays ? kForwardTolerance : 0;
   Trial trial{.candidate = std::move(candidate), .rate = rate, .metric = metric.name};
+  // Folds by time differ in size, and count by their rows.
+  const auto mean = [&](const auto& value_of) {
+    double sum = 0, weights = 0;
+    for (const BoostingRun& run : folds.runs()) {
+      const Booster& booster = run.booster();
+      const double weight = is_forward_ ? double(booster.validation_targets()->total_rows()) : 1;
+      sum += weight * value_of(booster), weights += weight;
+    }
+    return sum / weights;
+  };
   for (bool is_over = false; !is_over;) {
     folds.step();
-    const double score = trial.curve.emplace_back(folds.metrics()[0].second);
+    const double score = trial.curve.emplace_back(
+        mean([](const Booster& each) { return each.metrics()[0].second; }));
     const double loss = metric.higher_is_better ? -score : score;
     const size_t round = trial.curve.size();
     if (round <= std::max<size_t>(limits.least, 1) || loss < trial.loss) trial.loss = loss;
@@ -243,11 +254,10 @@ Trial Trials::run(Parameters candidate, double rate, Limits limits) {
               (limits.replays ? loss > kSoaringLoss * trial.loss
                               : double(round - trial.rounds) >= patience);
   }
-  for (const BoostingRun& run : folds.runs()) {
-    run.add_predictions(trial.predictions);
-    if (const auto score = constant_score(rows_.context, run.booster()))
-      trial.constant_score = trial.constant_score.value_or(0) + *score / double(folds_.size());
-  }
+  for (const BoostingRun& run : folds.runs()) run.add_predictions(trial.predictions);
+  const double constant =
+      mean([&](const Booster& each) { return constant_score(rows_.context, each).value_or(kNaN); });
+  if (!std::isnan(constant)) trial.constant_score = constant;
   return trial;
 }
 

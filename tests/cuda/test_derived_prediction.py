@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import sapwood
-from dates_and_text import fitted, orders
+from dates_and_text import fitted, new_orders, orders
 from support import saved_bytes
 
 
