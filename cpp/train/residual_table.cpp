@@ -23,6 +23,7 @@ SampleColumn read_column(const BinTable& table, ColumnId id) {
       binned.feature, !binned.categorical, is_timestamp(kind), bins_of(table, id), {}, 0, 0};
   column.is_whole =
       std::ranges::all_of(binned.cuts, [](double cut) { return 2 * cut == std::floor(2 * cut); });
+  if (!binned.cuts.empty()) column.span = binned.cuts.back() - binned.cuts.front();
   std::vector<size_t> counts(binned.bins());
   for (const BinId bin : column.bins) ++counts[bin];
   size_t below = 0;

@@ -22,6 +22,7 @@ struct SampleColumn {
   size_t distinct;             // bins that have rows
   double agreement;            // the chance that two rows have the same bin
   bool is_whole = false;   // whether its numbers are whole, as far as the cuts between them show
+  double span = 0;         // from its first cut to its last
   double main_effect = 0;  // the sum of squares that it explains
 };
 

@@ -8,7 +8,8 @@ namespace {
 constexpr size_t kLeastPeriods = 5, kLeastSortedValues = 10;
 constexpr double kLeastExplained = 0.01, kLeastExplainedByNeighbours = 0.05;
 constexpr double kMostLasting = 0.6;
-constexpr double kLeastDrifting = 3;           // columns
+constexpr double kLongestTrend = 20 * 365 * 864e11;  // in nanoseconds
+constexpr double kLeastDrifting = 3;                 // columns
 constexpr double kDrift = 0.8;                 // the columns' mean autocorrelation in a series
 constexpr double kLeastAutocorrelation = 0.3;  // of some column, or no tree could find a neighbour
 
@@ -52,14 +53,20 @@ std::optional<RowOrder> order_by_dates(const ResidualTable& table) {
         std::max(explained_by(table, finest), explained_by(table, periods(16)));
     const Steps steps = steps_in(column.bins);
     const bool is_sorted = steps.are_mostly_one_way(0.75);
-    // A date of birth has a smooth effect, while the errors that days share soon fade.
+    // The errors that days share soon fade, while a trend lasts. So does the effect of a date of
+    // birth, but those dates spread over decades.
     const double lasting = table.correlation_across(finest, periods(8));
-    if (!is_sorted && lasting > kMostLasting * table.dependence(finest).correlation) continue;
+    const bool is_trend =
+        !is_sorted && lasting > kMostLasting * table.dependence(finest).correlation;
+    if (is_trend && column.span > kLongestTrend) continue;
     const double score =
         is_sorted ? 1 + std::max(steps.up, steps.down) / (steps.up + steps.down) : explained;
     if (score <= std::max(best_score, 2 * kLeastExplained)) continue;
     const bool is_sure = is_sorted && explained >= kLeastExplained;
-    best = {is_sure ? OrderKind::kSortedDates : OrderKind::kDates, column.feature, explained};
+    best = {is_sure    ? OrderKind::kSortedDates
+            : is_trend ? OrderKind::kTrend
+                       : OrderKind::kDates,
+            column.feature, explained};
     best_score = score;
   }
   return best;

@@ -9,6 +9,7 @@ namespace sapwood::train {
 enum class OrderKind {
   kSortedDates,  // the rows follow a column of dates, and nearby ones have correlated residuals
   kDates,        // only one of the two holds
+  kTrend,        // they are in no order, and the dates have a smooth effect
   kSeries,       // neighbours have correlated residuals, and the columns count up or drift
   kNeighbours,   // only that; the rows may as well be in order of place
 };
@@ -18,7 +19,7 @@ struct RowOrder {
   FeatureId column;  // the dates, or the first column that the rows are sorted by, or kNone
   double explained;  // the share of the residuals' variance that nearby rows predict
 
-  bool follows_dates() const { return kind <= OrderKind::kDates; }
+  bool follows_dates() const { return kind <= OrderKind::kTrend; }
 
   // Whether a hold-out may follow it without a trial.
   bool is_clear() const {

@@ -147,12 +147,12 @@ class Tuner {
     Parameters findings = current_->findings;
     apply(order, set, findings);
     Scheme& strict = add_scheme(std::move(set), std::move(findings));
-    const double enough = order.kind == OrderKind::kSeries  ? kHarmToSeries
-                          : order.kind == OrderKind::kDates ? kHarm
-                                                            : kHarmIfUnclear;
+    const double enough = order.kind == OrderKind::kSeries ? kHarmToSeries
+                          : order.follows_dates()          ? kHarm
+                                                           : kHarmIfUnclear;
     auto [trial, harm, regret] = replay(strict, enough);
-    const bool is_affordable =
-        order.follows_dates() || log_positive(1 + regret) < kMostRegret * log_positive(1 + harm);
+    const bool is_affordable = order.kind == OrderKind::kDates ||
+                               log_positive(1 + regret) < kMostRegret * log_positive(1 + harm);
     if (harm > enough && is_affordable) return switch_to(strict);
     // If the order is no time, a model that fits well may still be useless beyond its rows.
     const bool forecasts =

@@ -220,7 +220,7 @@ def test_a_new_id_gets_the_model_of_the_first_rounds(describe, statistics):
         resumed.fit(X, y, X_val=X_val, y_val=y_val).set_params(n_estimators=20, warm_start=True)
         resumed.fit(X, y, X_val=X_val, y_val=y_val)
         np.testing.assert_array_equal(resumed.predict(X_val), model.predict(X_val))
-        assert resumed.history_ == model.history_
+        np.testing.assert_equal(resumed.history_, model.history_)
 
 
 def test_a_warm_start_cannot_change_the_rounds_for_new_ids():
@@ -250,7 +250,7 @@ def test_a_warm_start_cannot_give_new_ids_the_rounds_of_known_ones():
     {
         "a step": lambda day, x: 5.0 * (day > 660),
         "a later step": lambda day, x: 5.0 * (day > 740),
-        "a step after the last fold's training rows": lambda day, x: 5.0 * (day > 770),
+        "a step after the last fold's training rows": lambda day, x: x + 5.0 * (day > 770),
         "a slope": lambda day, x: x * np.where(day > 660, -2, 1),
     },
 )
