@@ -17,19 +17,23 @@ using namespace std::string_literals;
 constexpr size_t kLeastRows = 60, kLargeGroup = 50;
 constexpr double kClearlyExplained = 0.15;
 
+// How many rows repeat both the hash and the targets of another.
+size_t count_copies(const TrainingSet& sample, std::vector<uint64_t> hashes) {
+  for (const Target& target : sample.targets) {
+    for (size_t row = 0; row < hashes.size(); ++row)
+      hashes[row] = mix(hashes[row] + order_key(target.values[row]));
+  }
+  return hashes.size() - number_distinct(hashes).count;
+}
+
 // The cells of a table of counts, in which rows with the same columns differ in their targets.
 std::optional<RowNumbers> find_cells(const TrainingSet& sample) {
   if (sample.weights.empty() ||
       std::ranges::min(sample.weights) == std::ranges::max(sample.weights))
     return {};
-  std::vector<uint64_t> hashes = row_hashes(*sample.bins->table);
+  const std::vector<uint64_t> hashes = row_hashes(*sample.bins->table);
   RowNumbers cells = number_distinct(hashes);
-  for (const Target& target : sample.targets) {
-    for (size_t row = 0; row < hashes.size(); ++row)
-      hashes[row] = mix(hashes[row] + order_key(target.values[row]));
-  }
-  const size_t repeats = hashes.size() - cells.count;
-  const size_t copies = hashes.size() - number_distinct(hashes).count;
+  const size_t repeats = hashes.size() - cells.count, copies = count_copies(sample, hashes);
   const bool has_few_targets =
       sample.classifies() ||
       std::ranges::all_of(sample.targets[0].values, [](double x) { return x == std::floor(x); });
@@ -38,11 +42,14 @@ std::optional<RowNumbers> find_cells(const TrainingSet& sample) {
 }
 
 std::optional<RowGroups> find_groups(Context& context, const ResidualTable& table,
-                                     const BinTable& bins) {
+                                     const TrainingSet& sample) {
+  const BinTable& bins = *sample.bins->table;
   std::optional<Entities> entities = find_entities(context, table);
-  // Rows that agree on every column are copies, and there is no entity to know again.
-  const bool are_copies =
-      entities && entities->key.size() == table.columns.size() && entities->key.size() > 1;
+  // Rows that agree on every column and on the target are copies, and no entity to know again.
+  const bool are_copies = entities && entities->key.size() == table.columns.size() &&
+                          entities->key.size() > 1 &&
+                          double(count_copies(sample, row_hashes(bins))) >
+                              0.97 * double(table.rows - entities->groups.count);
   if (entities && !are_copies) {
     RowGroups groups{std::move(entities->groups), std::move(entities->key), entities->id};
     groups.is_clear = entities->explained >= kClearlyExplained && !groups.are_large();
@@ -112,7 +119,7 @@ RelatedRows find_related_rows(Context& context, const TrainingSet& sample, uint6
   }
   if (sample.rows() < kLeastRows) return {};
   const ResidualTable table(sample, seed);
-  RelatedRows found{.groups = find_groups(context, table, *sample.bins->table)};
+  RelatedRows found{.groups = find_groups(context, table, sample)};
   if (!sample.time)
     found.order = find_row_order(table, sample, found.groups ? &found.groups->numbers : nullptr);
   return found;
