@@ -14,11 +14,11 @@ namespace {
 using namespace std::string_literals;
 
 // Stricter folds replace those in use if the settings chosen on these cost this much on those.
-constexpr double kHarm = 0.02, kHarmToSeries = 0.01, kHarmIfUnclear = 0.1;
+constexpr double kHarm = 0.02, kHarmIfUnclear = 0.1;
 
 // The next rows may well be like those of the folds in use. So the stricter folds' choice may cost
-// only this many times as much there.
-constexpr double kMostRegret = 2.5;
+// only this many times as much there, unless it costs little.
+constexpr double kMostRegret = 2.5, kSmallRegret = 0.05;
 
 // Groups of which fewer held-out rows than this have a row to learn from are apart already.
 constexpr double kLeastOverlap = 0.2;
@@ -147,11 +147,12 @@ class Tuner {
     Parameters findings = current_->findings;
     apply(order, set, findings);
     Scheme& strict = add_scheme(std::move(set), std::move(findings));
-    const double enough = order.kind == OrderKind::kSeries ? kHarmToSeries
+    // A series is held out by time wherever that is affordable.
+    const double enough = order.kind == OrderKind::kSeries ? -kInfinity
                           : order.follows_dates()          ? kHarm
                                                            : kHarmIfUnclear;
     auto [trial, harm, regret] = replay(strict, enough);
-    const bool is_affordable = order.kind == OrderKind::kDates ||
+    const bool is_affordable = order.kind == OrderKind::kDates || regret < kSmallRegret ||
                                log_positive(1 + regret) < kMostRegret * log_positive(1 + harm);
     if (harm > enough && is_affordable) return switch_to(strict);
     // If the order is no time, a model that fits well may still be useless beyond its rows.
