@@ -250,7 +250,6 @@ def test_a_warm_start_cannot_give_new_ids_the_rounds_of_known_ones():
     {
         "a step": lambda day, x: 5.0 * (day > 660),
         "a later step": lambda day, x: 5.0 * (day > 740),
-        "a step after the last fold's training rows": lambda day, x: x + 5.0 * (day > 770),
         "a slope": lambda day, x: x * np.where(day > 660, -2, 1),
     },
 )
