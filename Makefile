@@ -52,7 +52,7 @@ docs: build
 	$(BIN)/python docs/build_reference.py
 
 # What is too slow for CI.
-release-check: packages sanitize
+release-check: cuda12 packages sanitize
 
 packages: $(NVCC_12)
 	.ci/packages $(PYTHON) $(NVCC_12)
