@@ -1,10 +1,11 @@
 #include "capi/training_set.hpp"
 
-#include "base/radix_sort.hpp"
+#include "train/ranks.hpp"
 
 namespace sapwood::capi {
 namespace {
 
+using train::ranks_of;
 using train::RowMask;
 using train::SchemaBuilder;
 
@@ -88,18 +89,6 @@ train::Target to_target(Communicator& workers, const Column& labels, size_t rows
   return {std::move(name),
           std::move(places),
           {schema.features[0].levels, labels.levels ? "object" : "int64"}};
-}
-
-// The rank of each row's value among the distinct ones of all the workers.
-std::vector<uint32_t> ranks_of(Communicator& workers, const std::vector<int64_t>& values) {
-  std::vector<int64_t> ids = values;
-  keep_distinct(ids);
-  ids = workers.allgather(ids);
-  keep_distinct(ids);
-  std::vector<uint32_t> ranks;
-  for (const int64_t id : values)
-    ranks.push_back(static_cast<uint32_t>(std::ranges::lower_bound(ids, id) - ids.begin()));
-  return ranks;
 }
 
 // Throws unless the rows that have weight differ in `ranks`.

@@ -7,6 +7,7 @@
 #include "learn/device.hpp"
 #include "train/entities.hpp"
 #include "train/near_copies.hpp"
+#include "train/ranks.hpp"
 #include "train/setting_text.hpp"
 
 namespace sapwood::train {
@@ -78,18 +79,6 @@ std::vector<std::vector<BinId>> bins_in(Context& context, const TrainingSet& set
     columns.emplace_back(selected.begin(), selected.end());
   }
   return columns;
-}
-
-// Each hash's rank among those of all the workers.
-std::vector<uint32_t> ranks_of(Communicator& workers, const std::vector<int64_t>& hashes) {
-  std::vector<int64_t> distinct = hashes;
-  keep_distinct(distinct);
-  distinct = workers.allgather(distinct);
-  keep_distinct(distinct);
-  std::vector<uint32_t> ranks;
-  for (const int64_t hash : hashes)
-    ranks.push_back(uint32_t(std::ranges::lower_bound(distinct, hash) - distinct.begin()));
-  return ranks;
 }
 
 }  // namespace

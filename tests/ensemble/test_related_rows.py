@@ -261,6 +261,11 @@ def test_a_recent_break_is_learnt(signal):
     assert error(model, X[800:], y[800:]) < 0.6
 
 
+@pytest.mark.xfail(strict=True, reason="no trial learns from the latest 5% of the rows")
+def test_a_break_in_the_very_latest_rows_is_learnt():
+    test_a_recent_break_is_learnt(lambda day, x: x + 5.0 * (day > 770))
+
+
 @cases(
     "make",
     {
