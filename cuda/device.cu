@@ -81,6 +81,11 @@ class CudaDevice final : public Device {
     return std::make_unique<Bins>(table, binning);
   }
 
+  void reusing_memory(FunctionRef<void()> work) override {
+    const MemoryCache cache;
+    work();
+  }
+
   void require_memory(const EngineInputs& inputs) override {
     const size_t bytes = memory_needed(inputs);
     if (bytes > free_memory()) run_out_of_memory("this fit", bytes);

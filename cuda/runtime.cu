@@ -75,7 +75,25 @@ Staging& staging() {
   return by_gpu[current_gpu()];
 }
 
+thread_local MemoryCache* innermost_cache = nullptr;
+
+MemoryCache* cache_of(int gpu) {
+  return innermost_cache && innermost_cache->gpu == gpu ? innermost_cache : nullptr;
+}
+
 }  // namespace
+
+MemoryCache::MemoryCache() : outer(std::exchange(innermost_cache, this)) {}
+
+MemoryCache::~MemoryCache() {
+  clear();
+  innermost_cache = outer;
+}
+
+void MemoryCache::clear() noexcept {
+  for (const auto& [bytes, memory] : by_size) static_cast<void>(cudaFree(memory));
+  by_size.clear();
+}
 
 void check(cudaError_t status, const char* doing) {
   if (status == cudaSuccess) return;
@@ -100,6 +118,9 @@ size_t multiprocessors() {
 size_t free_memory() {
   size_t free = 0, total = 0;
   check(cudaMemGetInfo(&free, &total), "asking for the free memory");
+  if (const MemoryCache* cache = cache_of(current_gpu())) {
+    for (const auto& [bytes, memory] : cache->by_size) free += bytes;
+  }
   return free;
 }
 
@@ -121,15 +142,27 @@ void wait() {
 namespace detail {
 
 void* allocate(size_t bytes) {
+  MemoryCache* const cache = cache_of(current_gpu());
+  if (cache && cache->by_size.contains(bytes)) return cache->by_size.extract(bytes).mapped();
   void* memory = nullptr;
   const cudaError_t status = cudaMalloc(&memory, bytes);
+  if (status == cudaErrorMemoryAllocation && cache && !cache->by_size.empty()) {
+    static_cast<void>(cudaGetLastError());
+    cache->clear();
+    return allocate(bytes);
+  }
   if (status == cudaErrorMemoryAllocation) run_out_of_memory("the next step", bytes);
   check(status, "allocating memory");
   return memory;
 }
 
-// Any fault that this could report stays set for the next call.
-void release(void* memory) noexcept { static_cast<void>(cudaFree(memory)); }
+// Work that is still queued may use cached memory, but it is ahead of the next user in the stream.
+// Any fault that cudaFree could report stays set for the next call.
+void Release::operator()(void* memory) const noexcept {
+  MemoryCache* const cache = cache_of(gpu);
+  cache ? static_cast<void>(cache->by_size.emplace(bytes, memory))
+        : static_cast<void>(cudaFree(memory));
+}
 
 Staged stage(size_t bytes) { return staging().uploads.take(bytes); }
 

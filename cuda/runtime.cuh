@@ -8,6 +8,7 @@
 #include <cuda_runtime.h>
 
 #include <cstring>
+#include <map>
 #include <memory>
 #include <ranges>
 #include <span>
@@ -35,8 +36,13 @@ void wait();
 
 namespace detail {
 
+struct Release {
+  size_t bytes = 0;
+  int gpu = 0;
+
+  void operator()(void* memory) const noexcept;
+};
 void* allocate(size_t bytes);
-void release(void* memory) noexcept;
 
 struct Staged {
   void* host;
@@ -50,6 +56,20 @@ void clear(void* memory, size_t bytes);
 void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind);
 
 }  // namespace detail
+
+// While one exists, the memory that its thread frees on its GPU is kept for allocations of the same
+// size. Each of the tuner's trials would otherwise ask the driver for the same arrays again.
+struct MemoryCache {
+  MemoryCache();
+  MemoryCache(const MemoryCache&) = delete;
+  ~MemoryCache();
+
+  void clear() noexcept;
+
+  const int gpu = current_gpu();
+  MemoryCache* const outer;
+  std::multimap<size_t, void*> by_size;
+};
 
 // A copy of a small array on the device, for the launches up to the next wait(). Null if empty.
 template <std::ranges::contiguous_range Items>
@@ -104,7 +124,8 @@ class DeviceArray {
       const size_t wanted = capacity_ == 0 ? size : size + size / 2;
       items_.reset();
       size_ = capacity_ = 0;
-      items_.reset(static_cast<T*>(detail::allocate(wanted * sizeof(T))));
+      const detail::Release release{wanted * sizeof(T), current_gpu()};
+      items_ = {static_cast<T*>(detail::allocate(release.bytes)), release};
       capacity_ = wanted;
     }
     size_ = size;
@@ -145,11 +166,7 @@ class DeviceArray {
   }
 
  private:
-  struct Release {
-    void operator()(T* items) const { detail::release(items); }
-  };
-
-  std::unique_ptr<T, Release> items_;
+  std::unique_ptr<T, detail::Release> items_;
   size_t size_ = 0;
   size_t capacity_ = 0;
 };

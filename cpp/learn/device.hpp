@@ -72,6 +72,9 @@ class Device : public DeviceSampler {
   virtual std::unique_ptr<DeviceBins> upload(const BinTable& table, BinReader read) = 0;
   virtual std::unique_ptr<DeviceBins> bin(const TableView& table, const Binning& binning) = 0;
 
+  // Memory that this thread frees during `work` serves its later allocations, up to the return.
+  virtual void reusing_memory(FunctionRef<void()> work) = 0;
+
   // Throws OutOfMemory, with the whole size, unless there is room for an engine and its bins.
   virtual void require_memory(const EngineInputs& inputs) = 0;
   virtual std::unique_ptr<Engine> make_engine(DeviceEngineInputs inputs) = 0;

@@ -1,6 +1,7 @@
 #include "train/tuner.hpp"
 
 #include "base/maths.hpp"
+#include "learn/device.hpp"
 #include "model/fields.hpp"
 #include "train/cold_start.hpp"
 #include "train/related_rows.hpp"
@@ -260,9 +261,7 @@ bool may_use_id(Context& context, const BoostingSetup& setup, const TuningSample
          4 * seen.values.size() <= 3 * sample.binned.rows();
 }
 
-}  // namespace
-
-Tuning tune(Context& context, const BoostingSetup& setup) {
+Tuning sample_and_tune(Context& context, const BoostingSetup& setup) {
   const auto start = std::chrono::steady_clock::now();
   const auto half_the_time_left = [&] {
     const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - start;
@@ -305,6 +304,15 @@ Tuning tune(Context& context, const BoostingSetup& setup) {
     tuning = Tuner(rows, sample).run(found);
   }
   return tuning_from_bytes(workers.allgather_messages(to_bytes(tuning))[0]);
+}
+
+}  // namespace
+
+Tuning tune(Context& context, const BoostingSetup& setup) {
+  Tuning tuning;
+  const auto work = [&] { tuning = sample_and_tune(context, setup); };
+  setup.job.device ? setup.job.device->reusing_memory(work) : work();
+  return tuning;
 }
 
 std::string to_bytes(const Tuning& tuning) {
