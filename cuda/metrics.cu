@@ -70,12 +70,16 @@ Metrics::Predictions Metrics::predict() {
 std::vector<double> Metrics::sum_terms(size_t metric, std::span<const double> parameters) {
   const Predictions predictions = predict();
   std::vector<double> sums;
-  with_metric_term(metric, [&]<MetricTerm * Term>() {
+  with_metric_function<MetricTerm>(metric, [&]<MetricTerm * Term>() {
     const WeightedTerms<Term> terms{predictions, targets_.of(0), targets_.host().stride(),
                                     targets_.weights(), stage(parameters)};
     sums = sums_of_terms(targets_.rows(), parameters.size(), terms);
   });
   return sums;
+}
+
+CurveTotals Metrics::curve_totals(size_t metric, size_t output) {
+  return curve_.totals(metric, targets_, output, scored_.scores() + output * targets_.rows());
 }
 
 std::optional<double> Metrics::mean_over_queries(const QueryMetric& metric) {

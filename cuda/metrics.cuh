@@ -1,6 +1,7 @@
 // The built-in metrics on the GPU.
 #pragma once
 
+#include "curve.cuh"
 #include "learn/metrics.hpp"
 #include "scores.cuh"
 
@@ -15,6 +16,7 @@ class Metrics final : public DeviceScores {
   static size_t bytes_per_row(const Objective& objective);
 
   std::vector<double> sum_terms(size_t metric, std::span<const double> parameters) override;
+  CurveTotals curve_totals(size_t metric, size_t output) override;
   std::optional<double> mean_over_queries(const QueryMetric& metric) override;
   std::span<const double> on_host() override { return scored_.copy_scores_to_host(); }
   void keep() override;
@@ -33,6 +35,7 @@ class Metrics final : public DeviceScores {
   ScoredRows& scored_;
   const DeviceTargets& targets_;
   DeviceArray<double> linked_, kept_;
+  Curve curve_;
 };
 
 }  // namespace sapwood::cuda

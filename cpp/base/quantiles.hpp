@@ -21,11 +21,13 @@ struct GroupedValue {
   uint32_t group;
 };
 
-// Turns the weights of `count` values into positive integers, whose sum is exact in a double.
+// Turns the weights of `count` values into positive integers, whose sum has `sum_bits` bits. By
+// default it is exact in a double.
 class IntegerWeights {
  public:
-  IntegerWeights(uint64_t count, double largest_weight)
-      : scale_(power_of_two(52 - int(std::bit_width(count)) - exponent_above(largest_weight))) {}
+  IntegerWeights(uint64_t count, double largest_weight, int sum_bits = 52)
+      : scale_(
+            power_of_two(sum_bits - int(std::bit_width(count)) - exponent_above(largest_weight))) {}
 
   SAPWOOD_INLINE int64_t operator()(double weight) const {
     return larger<int64_t>(static_cast<int64_t>(weight * scale_), 1);

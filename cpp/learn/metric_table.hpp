@@ -67,8 +67,17 @@ inline double root_of_mean(Context&, const TermMean& terms) { return std::sqrt(t
 double r2_of_mean(Context&, const TermMean& terms);
 double deviance_of_mean(Context&, const TermMean& terms);
 
-// These two sort all the rows, and add up in that order.
-HostMetric roc_auc, average_precision;
+// Areas under curves. The metric is their sum, over that of a perfect ranking.
+
+SAPWOOD_INLINE double roc_area(CurvePoint from, CurvePoint to) {
+  return double(to.negative - from.negative) * double(from.positive + to.positive);
+}
+
+SAPWOOD_INLINE double precision_area(CurvePoint from, CurvePoint to) {
+  if (to.positive == 0) return 0;
+  const double precision = double(to.positive) / double(to.positive + to.negative);
+  return double(to.positive - from.positive) * precision;
+}
 
 inline constexpr MetricDescriptor kMetrics[] = {
     {"root_mean_squared_error", "root mean squared error", MetricScope::kRegression, false,
@@ -93,21 +102,21 @@ inline constexpr MetricDescriptor kMetrics[] = {
     {"huber_loss", "Huber loss", MetricScope::kOwnLoss, false, huber_term},
     {"log_loss", "log loss", MetricScope::kClassification, false, log_loss_term},
     {"accuracy", "accuracy", MetricScope::kClassification, true, accuracy_term},
-    {"roc_auc", "ROC AUC", MetricScope::kBinary, true, roc_auc},
-    {"average_precision", "average precision", MetricScope::kBinary, true, average_precision},
+    {"roc_auc", "ROC AUC", MetricScope::kBinary, true, roc_area},
+    {"average_precision", "average precision", MetricScope::kBinary, true, precision_area},
     {"ndcg", "NDCG", MetricScope::kRanking, true, RankingMetric::kNdcg},
     {"map", "MAP", MetricScope::kRanking, true, RankingMetric::kAveragePrecision},
 };
 
-// Calls use.operator()<function>() with the term of kMetrics[index], if it has one. It reads the
-// table only at compile time, so the CUDA library may call it.
-template <size_t Index = 0, class Use>
-void with_metric_term(size_t index, const Use& use) {
+// Calls use.operator()<function>() with the method of kMetrics[index], if that is a Function. It
+// reads the table only at compile time, so the CUDA library may call it.
+template <class Function, size_t Index = 0, class Use>
+void with_metric_function(size_t index, const Use& use) {
   if constexpr (Index < std::size(kMetrics)) {
-    if constexpr (std::holds_alternative<MetricTerm*>(kMetrics[Index].method)) {
-      if (index == Index) use.template operator()<std::get<MetricTerm*>(kMetrics[Index].method)>();
+    if constexpr (std::holds_alternative<Function*>(kMetrics[Index].method)) {
+      if (index == Index) use.template operator()<std::get<Function*>(kMetrics[Index].method)>();
     }
-    with_metric_term<Index + 1>(index, use);
+    with_metric_function<Function, Index + 1>(index, use);
   }
 }
 

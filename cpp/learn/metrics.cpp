@@ -44,41 +44,38 @@ double mean_over_numbers(Context& context, const OneTarget& scored) {
   });
 }
 
-struct ClassWeights {
-  double positive = 0;
-  double negative = 0;
-};
-
-// Calls visit(above, tied) for each distinct score from the highest down, and returns the totals.
-// All workers' rows are gathered in row order and sorted stably, which fixes the order of the sums.
-template <class Visit>
-ClassWeights for_each_score(Context& context, const Targets& targets, std::span<const double> y,
-                            std::span<const double> scores, const Visit& visit) {
+// Every worker gathers and sorts all the rows.
+CurveTotals curve_totals(Context& context, CurveArea* area, const OneTarget& scored) {
+  const Targets& targets = scored.targets;
+  const auto scores = scored.scores.last(targets.rows());
+  const CurveSteps steps(targets);
   std::vector<int64_t> own;
   for (size_t row = 0; row < targets.rows(); ++row) {
-    const double sign = y[row] > 0 ? 1 : -1;
     own.push_back(bits_as<int64_t>(order_key(-scores[row])));
-    own.push_back(bits_as<int64_t>(sign * targets.weight(row)));
+    own.push_back(steps.signed_weight(scored.y[row], targets.weight(row)));
   }
   const std::vector<int64_t> all = context.communicator().allgather(own);
-  std::vector<std::pair<uint64_t, double>> rows(all.size() / 2);
-  for (size_t i = 0; i < rows.size(); ++i) {
-    rows[i] = {bits_as<uint64_t>(all[2 * i]), bits_as<double>(all[2 * i + 1])};
-  }
+  std::vector<std::pair<uint64_t, int64_t>> rows(all.size() / 2);
+  for (size_t i = 0; i < rows.size(); ++i)
+    rows[i] = {bits_as<uint64_t>(all[2 * i]), all[2 * i + 1]};
   radix_sort(rows, [](const auto& row) { return row.first; });
 
-  ClassWeights above, tied;
+  std::vector<double> areas(rows.size());
+  CurvePoint from{}, to{};
   for (size_t i = 0; i < rows.size(); ++i) {
-    (rows[i].second > 0 ? tied.positive : tied.negative) += magnitude(rows[i].second);
-    if (i + 1 < rows.size() && rows[i + 1].first == rows[i].first) continue;
-    visit(above, tied);
-    above = {above.positive + tied.positive, above.negative + tied.negative};
-    tied = {};
+    to = to + CurveSteps::step(rows[i].second);
+    if (i + 1 == rows.size() || rows[i + 1].first != rows[i].first)
+      areas[i] = area(std::exchange(from, to), to);
   }
-  if (above.positive == 0 || above.negative == 0) {
+  const double* share = areas.data() + targets.first_row();
+  return {fixed_sum(context, targets.rows(), [&](size_t i) { return share[i]; }), to};
+}
+
+double share_of_perfect(CurveArea* area, CurveTotals totals) {
+  if (totals.end.positive == 0 || totals.end.negative == 0)
     fail("roc_auc and average_precision need rows of both classes, and the rows scored have one.");
-  }
-  return above;
+  const CurvePoint corner{totals.end.positive, 0};
+  return totals.area / (area({}, corner) + area(corner, totals.end));
 }
 
 using enum MetricScope;
@@ -123,29 +120,37 @@ bool joins_outputs(const MetricDescriptor& metric, Link link) {
 
 // The metric before its `finish`.
 double value_on_host(Context& context, const MetricDescriptor& metric, const OneTarget& scored) {
-  if (const auto* on_host = std::get_if<HostMetric*>(&metric.method)) {
-    const Targets& targets = scored.targets;
-    return (*on_host)(context, targets, scored.y, scored.scores.last(targets.rows()));
-  }
+  if (const auto* area = std::get_if<CurveArea*>(&metric.method))
+    return share_of_perfect(*area, curve_totals(context, *area, scored));
   double mean = 0;
-  with_metric_term(index_of(metric), [&]<MetricTerm * Term>() {
+  with_metric_function<MetricTerm>(index_of(metric), [&]<MetricTerm * Term>() {
     mean = has_classes(metric) ? mean_over_probabilities<Term>(context, scored)
                                : mean_over_numbers<Term>(context, scored);
   });
   return mean;
 }
 
-// Each target's value before the metric's `finish`.
+// These two give each target's value before the metric's `finish`.
+std::vector<double> values_on_device(const MetricDescriptor& metric, const MetricInputs& scored,
+                                     std::span<const double> parameters) {
+  std::vector<double> values;
+  if (const auto* area = std::get_if<CurveArea*>(&metric.method)) {
+    for (size_t k = scored.outputs - parameters.size(); k < scored.outputs; ++k)
+      values.push_back(
+          share_of_perfect(*area, scored.on_device->curve_totals(index_of(metric), k)));
+    return values;
+  }
+  for (const double sum : scored.on_device->sum_terms(index_of(metric), parameters))
+    values.push_back(sum / scored.targets.total_weight());
+  return values;
+}
+
 std::vector<double> values_by_target(Context& context, const MetricDescriptor& metric,
                                      const MetricInputs& scored,
                                      std::span<const double> parameters) {
+  if (scored.on_device) return values_on_device(metric, scored, parameters);
   const Targets& targets = scored.targets;
-  if (scored.on_device && std::holds_alternative<MetricTerm*>(metric.method)) {
-    std::vector<double> means = scored.on_device->sum_terms(index_of(metric), parameters);
-    for (double& mean : means) mean /= targets.total_weight();
-    return means;
-  }
-  const auto scores = scored.host_scores();
+  const auto scores = scored.scores;
   if (joins_outputs(metric, scored.link)) {
     const MetricInputs all{scored.link, scored.outputs, scores, targets};
     return {value_on_host(context, metric, {all, targets.values(), parameters[0]})};
@@ -199,27 +204,6 @@ double deviance_of_mean(Context&, const TermMean& terms) {
          power == 2 ? "above 0." : "of 0 or more.");
   }
   return 2 * terms.mean;
-}
-
-double roc_auc(Context& context, const Targets& targets, std::span<const double> y,
-               std::span<const double> scores) {
-  double area = 0;
-  const auto add = [&](ClassWeights above, ClassWeights tied) {
-    area += tied.negative * (above.positive + tied.positive / 2);
-  };
-  const ClassWeights total = for_each_score(context, targets, y, scores, add);
-  return area / (total.positive * total.negative);
-}
-
-double average_precision(Context& context, const Targets& targets, std::span<const double> y,
-                         std::span<const double> scores) {
-  double area = 0;
-  const auto add = [&](ClassWeights above, ClassWeights tied) {
-    const double found = above.positive + tied.positive;
-    if (found > 0) area += tied.positive * found / (found + above.negative + tied.negative);
-  };
-  const ClassWeights total = for_each_score(context, targets, y, scores, add);
-  return area / total.positive;
 }
 
 std::span<const MetricDescriptor> all_metrics() { return kMetrics; }

@@ -9,6 +9,7 @@
 #include <span>
 #include <string_view>
 
+#include "learn/curve.hpp"
 #include "learn/ranking.hpp"
 
 namespace sapwood {
@@ -20,6 +21,9 @@ class DeviceScores {
 
   // For each target, the weighted fixed-point sum of the terms of all_metrics()[metric].
   virtual std::vector<double> sum_terms(size_t metric, std::span<const double> parameters) = 0;
+
+  // Of one output's curve.
+  virtual CurveTotals curve_totals(size_t metric, size_t output) = 0;
 
   // Nothing if a query is too large for the GPU.
   virtual std::optional<double> mean_over_queries(const QueryMetric& metric) = 0;
@@ -70,10 +74,6 @@ struct ScoredRow {
 // A row's unweighted term of a mean. It is compiled for the CPU and the GPU.
 using MetricTerm = double(ScoredRow);
 
-// A metric that only the host computes, from one target's values and its last output's raw scores.
-using HostMetric = double(Context&, const Targets&, std::span<const double> y,
-                          std::span<const double> scores);
-
 // The weighted mean of one target's terms.
 struct TermMean {
   double mean;
@@ -87,7 +87,7 @@ struct MetricDescriptor {
   std::string_view title = kRequired;  // for reports
   MetricScope scope = kRequired;
   bool higher_is_better = kRequired;
-  std::variant<MetricTerm*, RankingMetric, HostMetric*> method = kRequired;
+  std::variant<MetricTerm*, RankingMetric, CurveArea*> method = kRequired;
   double (*finish)(Context&, const TermMean&) = nullptr;  // if the metric is not the mean itself
   std::optional<double> parameter = {};                   // the terms', if it is not the loss's
 };

@@ -22,6 +22,7 @@ REGRESSION_METRICS = [
     "r2",
 ]
 CLASS_METRICS = ["log_loss", "accuracy"]
+BINARY_METRICS = [*CLASS_METRICS, "roc_auc", "average_precision"]
 TARGETS = {
     "number": lambda y: y,
     "numbers": lambda y: np.c_[y, y**2],
@@ -63,9 +64,9 @@ METRICS = {
         Regressor(loss="tweedie", metrics=["loss", "mean_poisson_deviance", "mean_gamma_deviance"]),
         "amount",
     ),
-    "binary": (Classifier(metrics=CLASS_METRICS), "binary"),
+    "binary": (Classifier(metrics=BINARY_METRICS), "binary"),
     "multiclass": (Classifier(metrics=CLASS_METRICS), "classes"),
-    "multilabel": (Classifier(metrics=CLASS_METRICS), "labels"),
+    "multilabel": (Classifier(metrics=BINARY_METRICS), "labels"),
     "ranking": (Ranker(metrics=["ndcg", "ndcg@3", "map", "map@5"]), "relevance"),
 }
 ROUNDS = {
@@ -138,10 +139,17 @@ def test_the_scale_of_the_intervals_is_the_cpus(cupy, is_on_gpu):
     np.testing.assert_array_equal(ends, expected.predict_interval(X))
 
 
-def test_metrics_that_the_host_computes_see_each_rounds_scores(cupy):
+def test_a_custom_metric_sees_each_rounds_scores(cupy):
     own = Metric(lambda y, p: np.abs(y - p).mean(), higher_is_better=False, name="own")
-    model = Classifier(**QUICK, early_stopping=True, metrics=["roc_auc", "average_precision", own])
+    model = Classifier(**QUICK, early_stopping=True, metrics=own)
     fit_on_both(model, **rows_for(model, "binary", 500, False))
+
+
+def test_a_curve_refuses_rows_of_one_class(cupy):
+    X, y = base(Classifier)
+    model = Classifier(**QUICK, device="cuda", metrics="roc_auc")
+    with pytest.raises(ValueError, match="need rows of both classes"):
+        model.fit(X, y, X_val=X[y == y[0]], y_val=y[y == y[0]])
 
 
 def test_a_deviance_refuses_negative_targets(cupy):

@@ -125,6 +125,7 @@ namespace emulation {
 
 using Kernel = void (*)();
 
+cudaError_t enqueue(cudaStream_t stream, std::function<void()> work);
 cudaError_t allow_shared_bytes(Kernel kernel, size_t bytes);
 cudaError_t launch(const cudaLaunchConfig_t& config, Kernel kernel, std::function<void()> thread);
 

@@ -18,6 +18,8 @@
 
 namespace {
 
+using emulation::enqueue;
+
 constexpr size_t kDefaultMegabytes = 256;
 constexpr size_t kSharedWithoutAsking = 48 << 10;
 constexpr int kMultiprocessors = 2;
@@ -73,14 +75,6 @@ size_t release(Allocations& allocations, void* memory) {
   const size_t bytes = allocations.extract(static_cast<const char*>(memory)).mapped();
   std::free(memory);
   return bytes;
-}
-
-cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
-  if (stream != cudaStreamPerThread) return cudaErrorInvalidValue;
-  auto*& queue = stream_work[current_gpu];
-  if (!queue) queue = new std::vector<std::function<void()>>;
-  queue->push_back(std::move(work));
-  return cudaSuccess;
 }
 
 void drain(int gpu = current_gpu) {
@@ -243,6 +237,14 @@ void sapwood_place_on_second_gpu(const void* memory, size_t bytes) {
 int sapwood_gpu_of(const void* address) { return holds(on_second_gpu, address, 1) ? 1 : 0; }
 
 namespace emulation {
+
+cudaError_t enqueue(cudaStream_t stream, std::function<void()> work) {
+  if (stream != cudaStreamPerThread) return cudaErrorInvalidValue;
+  auto*& queue = stream_work[current_gpu];
+  if (!queue) queue = new std::vector<std::function<void()>>;
+  queue->push_back(std::move(work));
+  return cudaSuccess;
+}
 
 cudaError_t allow_shared_bytes(Kernel kernel, size_t bytes) {
   if (bytes > kMaxSharedBytes) return cudaErrorInvalidValue;
