@@ -6,6 +6,7 @@
 #include <cfloat>
 #include <numeric>
 
+#include "classic/cart_direct_splitter.hpp"
 #include "classic/cart_histogram_splitter.hpp"
 #include "classic/cart_partitioner.hpp"
 #include "classic/cart_reliability.hpp"
@@ -61,6 +62,7 @@ class Grower {
       workspaces_.push_back({{problem, settings.criterion, information_},
                              make_sort_splitter(problem, settings, limits),
                              {problem, settings, limits},
+                             {context, problem, settings, limits},
                              Reliability(settings)});
       std::vector<FeatureId>& permutation = workspaces_.back().permutation;
       permutation.resize(drawn_ > 0 ? problem.width() : 0);
@@ -92,13 +94,15 @@ class Grower {
     NodeTargets targets;
     std::unique_ptr<SortSplitter> sort_splitter;
     HistogramSplitter histogram_splitter;
+    DirectSplitter direct_splitter;
     Reliability reliability;
     std::vector<std::optional<Split>> splits = {};  // nullopt for a constant column
     std::vector<FeatureId> permutation = {};        // of the features; the identity between nodes
     std::vector<uint32_t> swaps = {};
     std::vector<FeatureId> features = {};
     std::vector<ActiveColumn> drawn = {};
-    std::vector<size_t> unbatched = {};
+    std::vector<DirectSearch> direct = {};
+    std::vector<size_t> unsearched = {}, unbatched = {};
     std::vector<uint32_t> sides = {};
     Partitioner partitioner = {};
     // Scratch space for the column that this thread is searching.
@@ -274,7 +278,39 @@ class Grower {
     return best;
   }
 
-  // Searches the columns that can be batched, and lists the rest in `unbatched`.
+  bool is_direct(const NodeTargets& targets, FeatureId feature) const {
+    return workspaces_[0].direct_splitter.suits(targets) &&
+           workspaces_[0].histogram_splitter.supports(targets, feature) &&
+           DirectSplitter::supports(problem_.table.columns[feature]);
+  }
+
+  // Searches the columns that the direct splitter can, and lists the rest in `unsearched`.
+  void search_directly(const OpenNode& open, std::span<const ActiveColumn> columns,
+                       NodeThreads threads) {
+    Workspace& workspace = workspaces_[threads.leader()];
+    std::vector<DirectSearch>& direct = workspace.direct;
+    direct.clear(), workspace.unsearched.clear();
+    for (size_t i = 0; i < columns.size(); ++i) {
+      const FeatureId feature = columns[i].feature;
+      is_direct(workspace.targets, feature)
+          ? direct.push_back({feature, key_for(open, feature), &workspace.splits[i]})
+          : workspace.unsearched.push_back(i);
+    }
+    if (direct.empty()) return;
+    const DirectNode node = workspace.direct_splitter.describe(workspace.targets);
+    const auto search_batch = [&](size_t index, size_t thread) {
+      const Range some = run(index, kDirectColumns, direct.size());
+      workspaces_[thread].direct_splitter.search(node, open.cases,
+                                                 {&direct[some.begin], some.size()});
+    };
+    threads.for_each(ceil_div(direct.size(), kDirectColumns), open.cells() / 4, search_batch);
+    for (const DirectSearch& each : direct) {
+      if (!each.is_done)
+        workspace.unsearched.push_back(size_t(each.split - workspace.splits.data()));
+    }
+  }
+
+  // Searches those of the rest that can be batched, and lists the others in `unbatched`.
   void search_batches(const OpenNode& open, std::span<const ActiveColumn> columns,
                       NodeThreads threads) {
     Workspace& workspace = workspaces_[threads.leader()];
@@ -283,7 +319,7 @@ class Grower {
     HistogramBuilder& builder = splitter.builder();
     size_t positions[HistogramBuilder::kMaxBatch], count = 0;
     FeatureId features[HistogramBuilder::kMaxBatch];
-    for (size_t i = 0; i < columns.size(); ++i) {
+    for (const size_t& i : workspace.unsearched) {
       const FeatureId feature = columns[i].feature;
       if (threads.is_single() && uses_histogram(open, workspace.targets, feature) &&
           builder.can_batch(problem_.table.columns[feature])) {
@@ -291,7 +327,8 @@ class Grower {
       } else {
         workspace.unbatched.push_back(i);
       }
-      if (count == 0 || (count < HistogramBuilder::kMaxBatch && i + 1 < columns.size())) continue;
+      if (count == 0 || (count < HistogramBuilder::kMaxBatch && &i != &workspace.unsearched.back()))
+        continue;
       builder.build_batch(workspace.targets, {features, count});
       for (size_t k = 0; k < count; ++k) {
         splitter.search(workspace.targets, features[k], builder.batch_result(features[k], k),
@@ -310,9 +347,11 @@ class Grower {
       return uses_histogram(open, workspace.targets, active.feature);
     };
     if (!std::ranges::all_of(columns, is_histogram)) workspace.targets.prepare_sweep();
-    if (drawn_ > 0 && open.cases.size() <= kFewCases)
+    if (drawn_ > 0 && open.cases.size() <= kFewCases &&
+        !is_direct(workspace.targets, columns[0].feature))
       return search_until_pure(open, columns, threads.leader());
     if (workspace.splits.size() < columns.size()) workspace.splits.resize(columns.size());
+    search_directly(open, columns, threads);
     search_batches(open, columns, threads);
     if (!workspace.unbatched.empty()) {
       workspace.features.clear();

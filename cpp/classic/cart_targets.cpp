@@ -99,32 +99,34 @@ double NodeTargets::summarize_classes(GrowingNode& node, double first, double se
 }
 
 double NodeTargets::summarize_numbers(size_t target, GrowingNode& node) {
+  double* const own_y = y.data() + target;
+  const size_t step = targets;
   // Summing the differences from one case gives a constant target its exact mean.
   const double first = problem_.target(cases[0].row, target);
   double sum = 0;
   for (size_t position = 0; position < cases.size(); ++position) {
-    const double value = y[position * targets + target] =
-        problem_.target(cases[position].row, target);
+    const double value = own_y[position * step] = problem_.target(cases[position].row, target);
     sum += cases[position].weight * (value - first);
   }
-  const bool poisson = criterion_ == Criterion::kPoisson,
-             absolute = criterion_ == Criterion::kAbsolute;
-  const double own = absolute ? median(target) : first + sum / total.weight;
+  const double own =
+      criterion_ == Criterion::kAbsolute ? median(target) : first + sum / total.weight;
   node.values.push_back({static_cast<uint32_t>(target), own});
-  if (target == 0) centre = poisson ? 0 : own;
+  const double offset = criterion_ == Criterion::kPoisson ? 0 : own;
+  if (target == 0) centre = offset;
 
-  double loss = 0;
-  for (size_t position = 0; position < cases.size(); ++position) {
-    double& value = y[position * targets + target];
-    if (!poisson) value -= own;
-    const double each = absolute    ? magnitude(value)
-                        : !poisson  ? value * value
-                        : value > 0 ? value * log_positive(value / own)
-                                    : 0;
-    loss += cases[position].weight * each;
-    total.sums[target] += cases[position].weight * value;
-  }
-  return loss / total.weight;
+  const auto mean_of = [&](const auto& loss_of) {
+    double loss = 0, centred = 0;
+    for (size_t position = 0; position < cases.size(); ++position) {
+      const double value = own_y[position * step] -= offset;
+      loss += cases[position].weight * loss_of(value);
+      centred += cases[position].weight * value;
+    }
+    total.sums[target] = centred;
+    return loss / total.weight;
+  };
+  if (criterion_ == Criterion::kSquares) return mean_of([](double x) { return x * x; });
+  if (criterion_ == Criterion::kAbsolute) return mean_of([](double x) { return magnitude(x); });
+  return mean_of([own](double x) { return x > 0 ? x * log_positive(x / own) : 0; });
 }
 
 // Midway between two values, if exactly half the weight lies on each side.

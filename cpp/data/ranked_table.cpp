@@ -70,13 +70,11 @@ class NumberRanker {
     column.sparse = options.random_access && mostly_zero;
     column.presorted = options.presorts &&
                        (mostly_zero ? !options.random_access : values.size() > kMaxCodedValues);
-    column.binned = options.max_bins != 0;
     const bool coded = options.random_access ? !mostly_zero : !column.presorted;
-    if (column.binned) {
+    if (options.max_bins != 0) {
       const Spacing spacing =
           options.equal_counts ? Spacing::kEqualCounts : spacing_for(feature.kind);
-      column.values = choose_cuts(values, options.max_bins, 1, spacing);
-      column.values.push_back(kInfinity);
+      column.set_bins(choose_cuts(values, options.max_bins, 1, spacing));
     } else if (!column.presorted || coded ||
                !std::ranges::all_of(values, is_float, &ValueCount::value)) {
       column.values.reserve(values.size());
@@ -190,6 +188,21 @@ Rank RankedColumn::rank_of(RowId row) const {
   return found != list.end() && found->position == row ? found->rank : implied;
 }
 
+// The unbounded outer bins are taken to be as wide as their neighbours. Two bins have only one cut
+// between them, so any centres will do.
+void RankedColumn::set_bins(std::vector<double> cuts) {
+  binned = true;
+  centres = {0, 1};
+  centres.resize(cuts.size() + 1);
+  for (size_t bin = 0; cuts.size() > 1 && bin < centres.size(); ++bin) {
+    const size_t inner = std::clamp<size_t>(bin, 1, cuts.size() - 1);
+    const double width = cuts[inner] - cuts[inner - 1];
+    centres[bin] = cuts[inner] + width * (double(bin) - double(inner) - 0.5);
+  }
+  values = std::move(cuts);
+  values.push_back(kInfinity);
+}
+
 double RankedColumn::threshold(Rank low, Rank high) const {
   return binned ? values[(low + high - 1) / 2] : threshold_between(value(low), value(high));
 }
@@ -197,17 +210,11 @@ double RankedColumn::threshold(Rank low, Rank high) const {
 double RankedColumn::threshold(Rank low, Rank high, double share) const {
   if (binned && high - low == 1) return values[low];
   if (binned) {
-    // A bin's centre. The unbounded outer bins are taken to be as wide as their neighbours.
-    const auto middle = [&, last = missing - 1](Rank bin) {
-      const Rank inner = std::clamp<Rank>(bin, 1, last - 1);
-      const double width = values[inner] - values[inner - 1];
-      return values[inner] + width * (static_cast<double>(bin) - inner - 0.5);
-    };
-    const double drawn = middle(low) * (1 - share) + middle(high) * share;
+    const double drawn = centres[low] * (1 - share) + centres[high] * share;
     if (!std::isfinite(drawn)) return values[low + static_cast<Rank>(share * (high - low))];
     while (high - low > 1) {
       const Rank half = (low + high) / 2;
-      (middle(half) <= drawn ? low : high) = half;
+      (centres[half] <= drawn ? low : high) = half;
     }
     return values[low];
   }

@@ -45,9 +45,13 @@ struct RankedColumn {
   // The value of each rank, or for a binned column each bin's upper bound. It is empty for a
   // presorted column whose values are all exact as floats: the rank then encodes the float's bits.
   std::vector<double> values;
+  std::vector<double> centres;  // of a binned column's bins, between which random splits are drawn
   std::variant<std::span<uint8_t>, std::span<uint16_t>, std::span<uint32_t>> codes;
   std::shared_ptr<void> storage;  // of the codes, which columns may share
   std::vector<Entry> list;
+
+  // Makes this a binned column.
+  void set_bins(std::vector<double> cuts);
 
   // Allocates codes that are wide enough for `missing`, and sets every row's to `fill`.
   void make_codes(size_t rows, Rank fill);

@@ -59,10 +59,9 @@ RankedTable window_table(TableSource& source, size_t width, std::span<const uint
     fail("the table has ", count, " cells, and a scan's limit is ", kMaxRows, ".");
   require_memory(double(count), "the table, at a byte a cell");
   RankedColumn all;
-  all.binned = true;
-  all.values = shared_cuts(source, width);
-  const CutSearch search(all.values);
-  all.values.push_back(kInfinity);
+  const std::vector<double> cuts = shared_cuts(source, width);
+  const CutSearch search(cuts);
+  all.set_bins(cuts);
   all.missing = static_cast<Rank>(all.values.size());
   all.make_codes(count, 0);
   const std::span<uint8_t> codes = std::get<0>(all.codes);

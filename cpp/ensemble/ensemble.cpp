@@ -105,7 +105,8 @@ void bag(Context& context, const Problem& problem, const Settings& settings, Ran
   try {
     const size_t work = std::min<size_t>(trees.size(), 1000) * problem.table.rows * 100;
     context.parallel_for(trees.size(), work, [&](size_t, size_t thread) {
-      Context single_threaded({.poll = [&] { context.poll(thread); }});
+      Context single_threaded(
+          {.isa = context.options().isa, .poll = [&] { context.poll(thread); }});
       const size_t i = begun++, index = numbers.begin + i;
       trees[i] = std::make_unique<Tree>(
           grow_member(single_threaded, problem, settings, bags.cases(index), index));

@@ -243,3 +243,29 @@ def test_a_forest_s_settings_give_its_trees_arguments_as_they_were_passed():
     given = {"monotonic_cst": [1, 0, 0, 0], "max_depth": 2, "random_state": 4}
     model = RandomForestRegressor(3, **given).fit(*base())
     assert {name: model.settings_[name] for name in given} == given
+
+
+@each_forest
+@cases(
+    "settings",
+    {
+        "all columns": {"max_features": 1.0},
+        "drawn columns": {"max_features": 3, "min_samples_leaf": 2},
+        "heavy leaves": {"max_features": 9, "min_weight_fraction_leaf": 0.0107},
+    },
+)
+@pytest.mark.parametrize("classes", [2, 4])
+def test_cuts_tried_directly_are_those_that_sorting_finds(kind, settings, classes):
+    """Several targets are always sorted, and two of the same ask for the same splits as one."""
+    rng = np.random.default_rng(classes)
+    X = rng.normal(size=(600, 11))
+    y = X[:, :4].sum(axis=1) + rng.normal(size=600)
+    y = np.digitize(y, range(classes - 1)) if is_classifier(kind()) else y
+    X[:, 1], X[:, 2], X[::7, 3], X[:, 4] = X[:, 1].round(), X[:, 2] > 1, np.nan, 5
+    weights = rng.lognormal(size=600)
+    direct, by_sorting = (
+        kind(2, random_state=0, **settings).fit(X, target, weights) for target in (y, np.c_[y, y])
+    )
+    for found, expected in zip(direct, by_sorting, strict=True):
+        np.testing.assert_array_equal(found.tree_.feature, expected.tree_.feature)
+        np.testing.assert_array_equal(found.tree_.threshold, expected.tree_.threshold)

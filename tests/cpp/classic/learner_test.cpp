@@ -3,6 +3,7 @@
 
 #include "model/file.hpp"
 #include "support/harness.hpp"
+#include "support/machine.hpp"
 #include "support/training.hpp"
 
 namespace sapwood::test {
@@ -15,8 +16,9 @@ struct Setup {
   bool predicts_means = true;  // and each training row reaches the leaf that counted it
 };
 
-Model fit(const Setup& setup, const Problem& problem, size_t threads, size_t batch_rows) {
-  Context context({.threads = threads});
+Model fit(const Setup& setup, const Problem& problem, size_t threads, size_t batch_rows,
+          Isa isa = chosen_isa()) {
+  Context context({.threads = threads, .isa = isa});
   MemorySource source(problem.table.view(), batch_rows);
   Model empty_model;
   empty_model.family = setup.family;
@@ -68,6 +70,18 @@ TEST(cart_keeps_the_totals_on_any_threads_and_batches) {
   check({"cart", 0, {{"splitter", "random"}, {"max_features", 3}}});
   check({"cart", 0, {{"criterion", "absolute_error"}, {"max_depth", 4}}, false});
   check({"cart", 2, {{"max_surrogates", 3}, {"ccp_alpha", "cv"}, {"cv", 2}}, false});
+}
+
+TEST(direct_cuts_are_the_same_on_any_instruction_set_and_threads) {
+  for (const size_t classes : {0, 2, 5}) {
+    const Problem problem = random_problem({250, 11}, classes, true, 1);
+    for (const char* splitter : {"best", "random"}) {
+      const Setup setup{"cart", classes, {{"splitter", splitter}}};
+      const std::string expected = to_bytes(fit(setup, problem, 1, kOneBatch));
+      for_each_isa(
+          [&](Isa isa) { CHECK(to_bytes(fit(setup, problem, 3, kOneBatch, isa)) == expected); });
+    }
+  }
 }
 
 }  // namespace
