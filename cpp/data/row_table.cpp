@@ -41,6 +41,36 @@ void transpose_squares(const uint8_t* const* columns, Range rows, uint8_t* group
   }
 }
 
+// The members that share each byte. The column with the most bins takes as many of those with the
+// fewest as fit.
+std::vector<std::vector<GroupMember>> pack_columns(const Binning& binning,
+                                                   std::vector<ColumnId> ids) {
+  const auto bins_of = [&](ColumnId id) {
+    return static_cast<uint16_t>(binning.columns[id].bins());
+  };
+  std::ranges::stable_sort(ids, std::greater(), bins_of);
+  std::vector<std::vector<GroupMember>> bytes;
+  for (size_t first = 0; first < ids.size(); ++first) {
+    std::vector<GroupMember>& sharers = bytes.emplace_back(1, GroupMember{ids[first]});
+    uint16_t joint_bins = bins_of(ids[first]);
+    for (; first + 1 < ids.size() && size_t{joint_bins} * bins_of(ids.back()) <= kByteBins;
+         ids.pop_back()) {
+      sharers.push_back({ids.back()});
+      joint_bins *= bins_of(ids.back());
+    }
+    if (sharers.size() == 1) continue;
+    for (uint16_t step = joint_bins; GroupMember& each : sharers)
+      each.digit = {step /= bins_of(each.column), bins_of(each.column), joint_bins};
+  }
+  std::ranges::sort(bytes, {}, [](const auto& sharers) { return sharers[0].column; });
+  return bytes;
+}
+
+void add_digits(const uint8_t* __restrict bins, uint8_t step, std::span<uint8_t> joint) {
+  for (size_t i = 0; i < joint.size(); ++i)
+    joint[i] = static_cast<uint8_t>(joint[i] + bins[i] * step);
+}
+
 }  // namespace
 
 RowTable::RowTable(Context& context, const BinTable& table, int64_t min_leaf_rows)
@@ -96,23 +126,31 @@ void RowTable::for_each_window(const BitSet& columns, FunctionRef<void(const Row
 }
 
 void RowTable::lay_out() {
-  const BinTable& table = table_;
-  std::vector<GroupMember> members[2];
+  std::vector<ColumnId> narrow;
+  std::vector<std::vector<GroupMember>> wide;
   for (const ColumnId id : sparse_groups_.dense)
-    members[table.binning().columns[id].wide()].push_back({id});
+    table_.binning().columns[id].wide() ? wide.push_back({{id}}) : narrow.push_back(id);
+  std::vector<std::vector<GroupMember>> bytes = pack_columns(table_.binning(), std::move(narrow));
   for (const SparseGroup& sparse_group : sparse_groups_.bundles)
-    members[0].push_back({kNone, &sparse_group});
-  for (const bool wide : {false, true}) {
-    const size_t bin_bytes = wide ? 2 : 1, per_group = kGroupRowBytes / bin_bytes;
-    const std::vector<GroupMember>& all = members[wide];
-    for (size_t index = 0; index < ceil_div(all.size(), per_group); ++index) {
-      const Range these = run(index, per_group, all.size());
-      // No row spans two cache lines.
-      const size_t stride = std::bit_ceil(these.size() * bin_bytes);
-      groups_.push_back(
-          {{all.data() + these.begin, all.data() + these.end}, wide, stride, block_bytes_});
-      block_bytes_ += table.block_capacity() * stride + kCacheLine;
+    bytes.push_back({{kNone, &sparse_group}});
+  add_groups(bytes, false);
+  add_groups(wide, true);
+}
+
+// Each item of `places` lists the members that share one bin of a row.
+void RowTable::add_groups(std::span<const std::vector<GroupMember>> places, bool wide) {
+  const size_t bin_bytes = wide ? 2 : 1, per_group = kGroupRowBytes / bin_bytes;
+  for (size_t index = 0; index < ceil_div(places.size(), per_group); ++index) {
+    const Range these = run(index, per_group, places.size());
+    FeatureGroup& group =
+        groups_.emplace_back(FeatureGroup{.members = {}, .wide = wide, .offset = block_bytes_});
+    for (const auto& sharers : places.subspan(these.begin, these.size())) {
+      for (const GroupMember& member : sharers)
+        group.members.emplace_back(member).offset = group.used;
+      group.used += bin_bytes;
     }
+    group.stride = std::bit_ceil(group.used);  // so that no row spans two cache lines
+    block_bytes_ += table_.block_capacity() * group.stride + kCacheLine;
   }
 }
 
@@ -121,13 +159,21 @@ void RowTable::lay_out() {
 void RowTable::fill(size_t block, const FeatureGroup& group, const BitSet* columns,
                     Scratch& scratch, uint8_t* block_start) const {
   const Range rows = table_.rows_of(block);
-  const size_t members = group.members.size();
+  const size_t bin_bytes = group.wide ? 2 : 1, places = group.used / bin_bytes;
   const uint8_t *bins[kGroupRowBytes] = {}, *any = nullptr;
-  for (size_t j = 0; j < members; ++j) {
-    const auto [column, sparse_group] = group.members[j];
+  for (const auto& [column, sparse_group, offset, digit] : group.members) {
     if (columns && !columns->contains(column)) continue;
-    any = bins[j] =
-        sparse_group ? &sparse_group->bundled[rows.begin] : table_.bins(block, column, scratch[j]);
+    const uint8_t*& own = bins[offset / bin_bytes];
+    std::vector<uint8_t>& buffer = scratch.by_offset[offset];
+    if (digit.joint_bins == 0) {
+      any = own =
+          sparse_group ? &sparse_group->bundled[rows.begin] : table_.bins(block, column, buffer);
+      continue;
+    }
+    if (!own) buffer.assign(rows.size(), 0);
+    add_digits(table_.bins(block, column, scratch.digits), static_cast<uint8_t>(digit.step),
+               buffer);
+    any = own = buffer.data();
   }
   if (!any) return;
   std::ranges::replace(bins, nullptr, any);
@@ -135,7 +181,7 @@ void RowTable::fill(size_t block, const FeatureGroup& group, const BitSet* colum
   for (size_t index = 0; index < ceil_div(rows.size(), kRunRows); ++index) {
     const Range some = run(index, kRunRows, rows.size());
     const bool by_squares = !group.wide && group.stride >= kSquare && some.size() % kSquare == 0;
-    for (size_t j = 0; j < members; j += by_squares ? kSquare : 1) {
+    for (size_t j = 0; j < places; j += by_squares ? kSquare : 1) {
       by_squares   ? transpose_squares(bins + j, some, first + j, group.stride)
       : group.wide ? transpose_column<2>(bins[j], some, first + 2 * j, group.stride)
                    : transpose_column<1>(bins[j], some, first + j, group.stride);

@@ -3,6 +3,8 @@
 // Partitioning reads one column, but a histogram reads every column of a node's rows, which are far
 // apart. A *feature group* keeps up to 32 bytes of each row together, so a row costs one cache miss
 // and not one per column. Mostly constant columns go in sparse groups (data/sparse_groups.hpp).
+// Columns with few bins are *packed*: several share a byte, whose value is their joint bin, so one
+// update of a joint histogram serves them all.
 //
 // A table on disk has this copy for only two *windows* of blocks: the current and the next.
 #pragma once
@@ -10,23 +12,25 @@
 #include <array>
 
 #include "base/bit_set.hpp"
+#include "data/group_layout.hpp"
 #include "data/sparse_groups.hpp"
 
 namespace sapwood {
 
-inline constexpr size_t kGroupRowBytes = 32;
-
-// What one position in a feature group's rows holds: a column's bin, or an EFB bundle's.
+// A column or an EFB bundle, and its place in a feature group's rows.
 struct GroupMember {
   ColumnId column = kNone;
   const SparseGroup* sparse_group = nullptr;
+  size_t offset = 0;  // in bytes
+  Digit digit = {};
 };
 
 struct FeatureGroup {
-  std::vector<GroupMember> members;
-  bool wide = false;  // two bytes a bin
-  size_t stride = 0;  // bytes a row
-  size_t offset = 0;  // from the start of a block
+  std::vector<GroupMember> members;  // by offset, and then from the highest digit down
+  bool wide = false;                 // two bytes a bin
+  size_t used = 0;                   // bytes a row, without the padding
+  size_t stride = 0;                 // and with it
+  size_t offset = 0;                 // from the start of a block
 };
 
 struct RowWindow {
@@ -54,9 +58,13 @@ class RowTable {
   void for_each_window(const BitSet& columns, FunctionRef<void(const RowWindow&)> visit);
 
  private:
-  using Scratch = std::array<std::vector<uint8_t>, kGroupRowBytes>;
+  struct Scratch {
+    std::array<std::vector<uint8_t>, kGroupRowBytes> by_offset;
+    std::vector<uint8_t> digits;
+  };
 
   void lay_out();
+  void add_groups(std::span<const std::vector<GroupMember>> places, bool wide);
   void fill(size_t block, const FeatureGroup& group, const BitSet* columns, Scratch& scratch,
             uint8_t* block_start) const;
 

@@ -83,7 +83,7 @@ HistogramSearch::HistogramSearch(Context& context, const BinTable& table,
                       : std::clamp(static_cast<size_t>(table_bytes), kMinPoolBytes, kMaxPoolBytes);
   slots_.resize(slots_within(pool, slot_words_));
   for (size_t thread = 0; thread < context.threads(); ++thread) {
-    workspaces_.push_back({{}, {}, {}, SplitSearch(context), {context, table.binning()}});
+    workspaces_.push_back({{}, {}, {}, {}, SplitSearch(context), {context, table.binning()}});
   }
 }
 
@@ -99,16 +99,14 @@ void HistogramSearch::start_tree(std::span<const ColumnId> columns, RowCells cel
   const auto add = [&](const FeatureGroup* group, std::span<const GroupMember> members) {
     const auto is_used = [&](ColumnId id) { return tree_columns_.contains(id); };
     const size_t first = columns_.size();
-    for (size_t place = 0; place < members.size(); ++place) {
-      const GroupMember member = members[place];
+    for (const GroupMember& member : members) {
       if (member.sparse_group
               ? std::ranges::none_of(member.sparse_group->columns, is_used, &SparseColumn::id)
               : !is_used(member.column))
         continue;
       const bool categorical =
           !member.sparse_group && table_.binning().columns[member.column].categorical;
-      columns_.push_back({member, categorical, place * (group && group->wide ? 2 : 1), words,
-                          padded_bins(table_.binning(), member)});
+      columns_.push_back({member, categorical, words, padded_bins(table_.binning(), member)});
       words += 3 * columns_.back().bins;
     }
     if (columns_.size() > first) groups_.push_back({group, {first, columns_.size()}});
@@ -124,9 +122,12 @@ bool HistogramSearch::is_single_pass() const {
 }
 
 double HistogramSearch::work_per_row(const GroupColumns& some) const {
-  return some.group
-             ? double(some.columns.size())
-             : SparseGroup::kEntryCost * columns_[some.columns.begin].sparse_group->entries_per_row;
+  if (!some.group)
+    return SparseGroup::kEntryCost * columns_[some.columns.begin].sparse_group->entries_per_row;
+  size_t updates = 1;
+  for (size_t i = some.columns.begin + 1; i < some.columns.end; ++i)
+    updates += columns_[i].offset != columns_[i - 1].offset;
+  return double(updates);
 }
 
 int64_t HistogramSearch::min_rows_to_cache() const {
@@ -329,7 +330,7 @@ std::span<int64_t> HistogramSearch::totals_of(const NodeSearch& search, Range co
 // Where a group's rows have enough padding, building the root's histograms inlines each row's
 // gradient there. Returns its offset in the row, or 0 if gradients are not inlined.
 size_t HistogramSearch::inlined_offset_in(const FeatureGroup& group) const {
-  const bool fits = !group.wide && group.members.size() + sizeof(InlinedGradient) <= group.stride;
+  const bool fits = !group.wide && group.used + sizeof(InlinedGradient) <= group.stride;
   return fits && inlines_gradients_ ? group.stride - sizeof(InlinedGradient) : 0;
 }
 
@@ -345,12 +346,13 @@ void HistogramSearch::build(const Piece& piece, const RowWindow& window, int64_t
     space.wide_cells.reserve(words.size() / 3 * 2);
     if (!adds) std::fill_n(totals, words.size(), 0);
   }
-  HistogramTarget targets[kGroupRowBytes];
+  space.targets.resize(std::max(count, space.targets.size()));
+  HistogramTarget* const targets = space.targets.data();
   for (size_t j = 0; j < count; ++j) {
     const Column& column = columns_[unit.columns.begin + j];
     const size_t word = column.first_word - words.begin;
     uint64_t* cells = group.wide ? space.wide_cells.data() + word / 3 * 2 : nullptr;
-    targets[j] = {column.group_offset, {totals + word, column.bins}, cells};
+    targets[j] = {column.offset, {totals + word, column.bins}, cells, column.digit};
   }
 
   space.chunk.reserve(1);

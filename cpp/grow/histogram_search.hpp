@@ -44,8 +44,7 @@ class HistogramSearch {
   // A column or a sparse group that this tree uses.
   struct Column : GroupMember {
     bool categorical;
-    size_t group_offset;  // in bytes
-    size_t first_word;    // of its histogram, in a slot
+    size_t first_word;  // of its histogram, in a slot
     size_t bins;
   };
 
@@ -64,6 +63,7 @@ class HistogramSearch {
 
   struct Workspace {
     Buffer<RowChunk> chunk;
+    std::vector<HistogramTarget> targets;
     Buffer<int64_t> totals;  // one piece's sums, or a unit that is not cached
     Buffer<uint64_t> wide_cells;
     SplitSearch search;

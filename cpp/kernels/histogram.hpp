@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/simd.hpp"
+#include "data/group_layout.hpp"
 #include "kernels/cells.hpp"
 
 namespace sapwood {
@@ -42,6 +43,7 @@ struct HistogramTarget {
   size_t offset;  // of the column's bin in a row of its feature group, in bytes
   Histogram histogram;
   uint64_t* cells;  // two-byte bins only: one cell per bin, initially zero
+  Digit digit = {};
 };
 
 // For each row of a block, the bins of one histogram that it adds to.
@@ -59,6 +61,7 @@ struct HistogramKernels {
   void (*inline_gradients)(const RowChunk& chunk, size_t offset);
 
   // Adds the chunk to the histograms of columns with one-byte bins, or replaces them with it.
+  // Packed columns of one byte are next to each other, from the highest digit down.
   void (*add_byte_bins)(RowChunk& chunk, CellFormat format, const HistogramTarget* targets,
                         size_t columns, bool replace);
 

@@ -94,13 +94,13 @@ SAPWOOD_INLINE void for_each_row(RowChunk& chunk, const Read& read, const Add& a
 
 // Sums a tile of `columns` columns, at most Width. Each width has its own unrolled loop.
 template <class Cell, bool First, size_t Width = kTileColumns<Cell>>
-void add_tile(RowChunk& chunk, const HistogramTarget* targets, size_t columns) {
+void add_tile(RowChunk& chunk, const size_t* places, size_t columns) {
   if constexpr (Width > 1) {
-    if (columns < Width) return add_tile<Cell, First, Width - 1>(chunk, targets, columns);
+    if (columns < Width) return add_tile<Cell, First, Width - 1>(chunk, places, columns);
   }
   auto* cells = reinterpret_cast<Cell*>(chunk.tile);
   size_t offsets[Width];
-  for (size_t j = 0; j < Width; ++j) offsets[j] = targets[j].offset;
+  for (size_t j = 0; j < Width; ++j) offsets[j] = places[j];
   if (offsets[Width - 1] - offsets[0] != Width - 1) {
     return for_each_row<Cell, First, 1>(
         chunk, [](const uint8_t* bins) { return bins; },
@@ -154,16 +154,49 @@ void flush(CellFormat format, uint64_t* cells, Histogram histogram, bool replace
   (replace ? flush_any<true> : flush_any<false>)(format, cells, histogram);
 }
 
+// Flushes a byte's joint histogram to each of its packed columns, and leaves the cells at 0. Once
+// the higher digits have been summed out, each of a column's bins is a run of `step` cells.
+template <class Cell>
+void flush_joint(CellFormat format, Cell* joint, const HistogramTarget* target,
+                 const HistogramTarget* end, bool replace) {
+  size_t size = target->digit.joint_bins;
+  for (; target != end; ++target) {
+    const size_t step = target->digit.step, bins = target->digit.bins, span = step * bins;
+    for (; size > span; size -= span) {
+      Cell* __restrict last = joint + size - span;
+      for (size_t i = 0; i < span; ++i) joint[i] += last[i], last[i] = Cell{};
+    }
+    Cell marginal[kTileBins];
+    for (size_t bin = 0; bin < bins; ++bin) {
+      Cell sum{};
+      for (size_t i = 0; i < step; ++i) sum += joint[bin * step + i];
+      marginal[bin] = sum;
+    }
+    for (size_t bin = bins; bin < target->histogram.bins; ++bin) marginal[bin] = Cell{};
+    flush(format, reinterpret_cast<uint64_t*>(marginal), target->histogram, replace);
+  }
+  for (size_t i = 0; i < size; ++i) joint[i] = Cell{};
+}
+
 template <class Cell>
 void add_tiles(RowChunk& chunk, CellFormat format, const HistogramTarget* targets, size_t columns,
                bool replace) {
-  const size_t tiles = ceil_div(columns, kTileColumns<Cell>);
+  size_t offsets[kGroupRowBytes], firsts[kGroupRowBytes + 1], bytes = 0;
+  for (size_t j = 0; j < columns; ++j) {
+    if (j == 0 || targets[j].offset != targets[j - 1].offset)
+      firsts[bytes] = j, offsets[bytes++] = targets[j].offset;
+  }
+  firsts[bytes] = columns;
+  const size_t tiles = ceil_div(bytes, kTileColumns<Cell>);
   for (size_t tile = 0, done = 0; tile < tiles; ++tile) {
-    const size_t width = (columns - done) / (tiles - tile);
-    (tile == 0 ? add_tile<Cell, true> : add_tile<Cell, false>)(chunk, targets + done, width);
+    const size_t width = (bytes - done) / (tiles - tile);
+    (tile == 0 ? add_tile<Cell, true> : add_tile<Cell, false>)(chunk, offsets + done, width);
     for (size_t j = 0; j < width; ++j, ++done) {
-      flush(format, chunk.tile + j * kTileBins * words_in(format), targets[done].histogram,
-            replace);
+      uint64_t* cells = chunk.tile + j * kTileBins * words_in(format);
+      const HistogramTarget *first = targets + firsts[done], *end = targets + firsts[done + 1];
+      first->digit.joint_bins == 0
+          ? flush(format, cells, first->histogram, replace)
+          : flush_joint(format, reinterpret_cast<Cell*>(cells), first, end, replace);
     }
   }
 }

@@ -109,8 +109,7 @@ void check_block(const BinTable& bins, const RowTable& by_row, const RowWindow& 
   std::vector<int> groups_holding(bins.binning().columns.size());
   for (const FeatureGroup& group : by_row.groups()) {
     const size_t width = group.wide ? 2 : 1;
-    for (size_t place = 0; place < group.members.size(); ++place) {
-      const ColumnId id = group.members[place].column;
+    for (const auto& [id, bundle, offset, digit] : group.members) {
       const BinnedColumn& column = bins.binning().columns[id];
       ++groups_holding[id];
       std::vector<uint8_t> scratch;
@@ -120,7 +119,8 @@ void check_block(const BinTable& bins, const RowTable& by_row, const RowWindow& 
         const size_t expected = plain_bin(column, table.columns[column.feature][rows.begin + i]);
         CHECK_EQ(stored_bin(own + i * width, group.wide), expected);
         const uint8_t* row = window.rows_of(block, group) + i * group.stride;
-        CHECK_EQ(stored_bin(row + place * width, group.wide), expected);
+        const size_t stored = stored_bin(row + offset, group.wide);
+        CHECK_EQ(digit.joint_bins > 0 ? stored / digit.step % digit.bins : stored, expected);
       }
     }
   }
@@ -130,7 +130,8 @@ void check_block(const BinTable& bins, const RowTable& by_row, const RowWindow& 
 TEST(columns_and_feature_groups_hold_the_bins_of_a_plain_search) {
   for (const size_t rows : {2, 257, 9001}) {
     const Note note(rows, " rows");
-    const Table table = random_table({rows, 35, {3, 255, 256, 700, 5000}}, rows);
+    const Table table =
+        random_table({rows, 35, {2, 2, 3, 5, 9, 15, 40, 255, 256, 700, 5000}}, rows);
     Context context({.threads = 3});
     const Binning binning = without_sparse_columns(bin(context, table));
     const ScratchFolder folder;
@@ -151,6 +152,17 @@ TEST(columns_and_feature_groups_hold_the_bins_of_a_plain_search) {
       CHECK_EQ(next, bins.blocks());
     }
   }
+}
+
+TEST(columns_of_few_bins_share_bytes) {
+  const Table table = random_table({3000, 0, {2, 2, 2, 2, 2, 15, 15, 100}}, 1);
+  Context context({});
+  const Binning binning = without_sparse_columns(bin(context, table));
+  MemorySource source(table.view(), kOneBatch);
+  const BinTable bins(context, source, binning);
+  const RowTable by_row(context, bins, 0);
+  CHECK_EQ(by_row.groups().at(0).members.size(), 8);
+  CHECK_EQ(by_row.groups().at(0).used, 4);
 }
 
 TEST(mostly_constant_columns_are_bundled_or_listed_or_dropped) {

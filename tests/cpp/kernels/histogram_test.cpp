@@ -22,6 +22,7 @@ struct Job {
   std::vector<Sums> gradients = {};
   std::vector<LocalRow> rows = {};
   size_t inlined_offset = 0;
+  std::vector<Digit> digits = {};  // by column, if they are packed
 };
 
 // The only function here that knows how the summing kernels are called.
@@ -38,7 +39,8 @@ std::vector<PlainHistogram> sum_with_kernels(Isa isa, Job job) {
   for (size_t j = 0; j < sums.size(); ++j) {
     if (!job.wide) std::ranges::fill(sums[j].totals(), 99);  // the first chunk replaces these
     wide_cells.emplace_back(2 * sums[j].view().bins);
-    targets.push_back({job.offsets[j], sums[j].view(), wide_cells[j].data()});
+    targets.push_back({job.offsets[j], sums[j].view(), wide_cells[j].data(),
+                       job.digits.empty() ? Digit{} : job.digits[j]});
   }
   Buffer<RowChunk> chunk(1);
   const RowCells source{job.format, cells.data()};
@@ -72,6 +74,7 @@ void check_against_plain_sums(const Job& job) {
     for (const LocalRow row : job.rows) {
       BinId bin = 0;
       std::memcpy(&bin, &job.group[row * job.stride + job.offsets[j]], job.wide ? 2 : 1);
+      if (!job.digits.empty()) bin = bin / job.digits[j].step % job.digits[j].bins;
       expected[j].view().add(bin, job.gradients[row]);
     }
   }
@@ -127,6 +130,23 @@ TEST(histograms_equal_plain_sums_for_any_choice_of_columns) {
       check_against_plain_sums(job);
       std::erase_if(job.offsets, [&](size_t) { return rng.chance(0.3); });
       if (!job.offsets.empty()) check_against_plain_sums(job);
+    }
+  }
+}
+
+TEST(any_choice_of_packed_columns_equals_plain_sums) {
+  Rng rng(6);
+  const Digit all[] = {{36, 7, 252}, {12, 3, 252}, {3, 4, 252}, {1, 3, 252}};
+  for (const CellFormat format : kCellFormats) {
+    for (const size_t rows : {0, 30, 4500}) {
+      Job job = random_job(format, 252, 16, rows, rng);
+      job.offsets.clear();
+      for (size_t chosen = 1; chosen < 16; ++chosen) {
+        for (size_t k = 0; k < std::size(all); ++k) {
+          if (chosen >> k & 1) job.offsets.push_back(chosen), job.digits.push_back(all[k]);
+        }
+      }
+      check_against_plain_sums(job);
     }
   }
 }
