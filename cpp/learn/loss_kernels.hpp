@@ -1,5 +1,5 @@
-// The CPU kernel that computes the gradients of every loss that has one. cuda/gradients.cu is the
-// GPU's.
+// The CPU kernels that compute the gradients of every loss that has one, and a metric's terms.
+// cuda/gradients.cu and cuda/metrics.cu are the GPU's.
 #pragma once
 
 #include "kernels/gradients.hpp"
@@ -22,6 +22,10 @@ struct GradientRows {
 struct LossKernels {
   // `loss` is an index into all_losses(). Also widens each output's bounds to cover these rows.
   void (*gradients)(size_t loss, const GradientRows& rows, GradientBounds* bounds);
+
+  // The unweighted terms of all_metrics()[metric], from one logistic score for each row.
+  void (*binary_terms)(size_t metric, const double* scores, const double* y, double parameter,
+                       size_t count, double* terms);
 
   template <Isa>
   static LossKernels compiled();

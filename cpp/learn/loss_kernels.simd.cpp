@@ -1,6 +1,7 @@
 #include "learn/loss_kernels.hpp"
 
-#include "learn/losses.hpp"
+#include "learn/metric_table.hpp"
+#include "model/link.hpp"
 
 namespace sapwood {
 namespace {
@@ -71,11 +72,29 @@ void gradients(size_t loss, const GradientRows& rows, GradientBounds* bounds) {
     softmax_run(rows, first, smaller(kRunRows, rows.count - first), bounds);
 }
 
+// The link has a loop of its own, which is vectorised whatever the term.
+void binary_terms(size_t metric, const double* scores, const double* y, double parameter,
+                  size_t count, double* __restrict terms) {
+  for (size_t first = 0; first < count; first += kRunRows) {
+    const size_t rows = smaller(kRunRows, count - first);
+    double probabilities[kRunRows][2];
+    for (size_t i = 0; i < rows; ++i) {
+      double own[2] = {scores[first + i]};
+      apply_link(Link::kLogistic, own, 2);
+      probabilities[i][0] = own[0], probabilities[i][1] = own[1];
+    }
+    with_metric_function<MetricTerm>(metric, [&]<MetricTerm * Term>() {
+      for (size_t i = 0; i < rows; ++i)
+        terms[first + i] = Term({probabilities[i], 2, y[first + i], parameter});
+    });
+  }
+}
+
 }  // namespace
 
 template <Isa>
 LossKernels LossKernels::compiled() {
-  return {sapwood::gradients};
+  return {sapwood::gradients, sapwood::binary_terms};
 }
 template LossKernels LossKernels::compiled<kCompiledIsa>();
 

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/radix_sort.hpp"
+#include "learn/loss_kernels.hpp"
 #include "learn/metric_table.hpp"
 #include "model/link.hpp"
 
@@ -20,13 +21,18 @@ struct OneTarget : MetricInputs {
 };
 
 template <MetricTerm* Term>
-double mean_over_probabilities(Context& context, const OneTarget& scored) {
+double mean_over_probabilities(Context& context, size_t metric, const OneTarget& scored) {
   const size_t rows = scored.targets.rows();
   std::vector<double> terms(rows);
   const size_t work = rows * scored.outputs * 20;
   context.parallel_for(ceil_div(rows, kTaskRows), work, [&](size_t task, size_t) {
-    std::vector<double> probabilities(linked_width(scored.link, scored.outputs));
     const Range some = run(task, kTaskRows, rows);
+    if (scored.link == Link::kLogistic) {
+      return context.kernels<LossKernels>().binary_terms(metric, &scored.scores[some.begin],
+                                                         &scored.y[some.begin], scored.parameter,
+                                                         some.size(), &terms[some.begin]);
+    }
+    std::vector<double> probabilities(linked_width(scored.link, scored.outputs));
     for (size_t row = some.begin; row < some.end; ++row) {
       for (size_t k = 0; k < scored.outputs; ++k) probabilities[k] = scored.scores[k * rows + row];
       apply_link(scored.link, probabilities.data(), probabilities.size());
@@ -124,7 +130,7 @@ double value_on_host(Context& context, const MetricDescriptor& metric, const One
     return share_of_perfect(*area, curve_totals(context, *area, scored));
   double mean = 0;
   with_metric_function<MetricTerm>(index_of(metric), [&]<MetricTerm * Term>() {
-    mean = has_classes(metric) ? mean_over_probabilities<Term>(context, scored)
+    mean = has_classes(metric) ? mean_over_probabilities<Term>(context, index_of(metric), scored)
                                : mean_over_numbers<Term>(context, scored);
   });
   return mean;
