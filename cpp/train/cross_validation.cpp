@@ -1,13 +1,34 @@
 #include "train/cross_validation.hpp"
 
 namespace sapwood::train {
+namespace {
+
+constexpr size_t kMostSmallCells = 1 << 20;  // rows times columns
+constexpr size_t kLeastRoundNanoseconds = 20'000;
+
+// The caller's functions, its workers, a GPU and a table on disk each serve one thread.
+bool runs_side_by_side(Context& context, const BoostingSetup& setup, const BoostingConfig& config,
+                       const TrainingSet& training, size_t folds) {
+  const size_t columns = setup.transforms.schema().features.size();
+  return folds > 1 && context.threads() > 1 && training.rows() * columns <= kMostSmallCells &&
+         !config.may_use_custom_functions() && context.communicator().size() == 1 &&
+         !setup.job.device && !(training.bins && training.bins->table->on_disk());
+}
+
+}  // namespace
 
 CrossValidation::CrossValidation(Context& context, const BoostingSetup& setup,
                                  const BoostingConfig& config, const TrainingSet& training,
                                  std::span<const Validation> folds, double patience)
-    : patience_(patience) {
+    : context_(context), patience_(patience) {
   if (folds.empty()) fail("cv gave no folds. An iterator of folds can be used only once.");
-  for (const Validation& fold : folds) runs_.emplace_back(context, setup, config, training, fold);
+  const bool is_parallel = runs_side_by_side(context, setup, config, training, folds.size());
+  const Context::Options serial{.isa = context.options().isa, .shortcuts = context.shortcuts()};
+  for (const Validation& fold : folds) {
+    context.poll();
+    runs_.emplace_back(is_parallel ? fold_contexts_.emplace_back(serial) : context, setup, config,
+                       training, fold);
+  }
 }
 
 bool CrossValidation::finished() const {
@@ -15,7 +36,12 @@ bool CrossValidation::finished() const {
 }
 
 void CrossValidation::step() {
-  for (BoostingRun& run : runs_) run.booster().step();
+  if (fold_contexts_.empty()) {
+    for (BoostingRun& run : runs_) run.booster().step();
+  } else {
+    context_.parallel_for(runs_.size(), runs_.size() * kLeastRoundNanoseconds,
+                          [&](size_t fold, size_t) { runs_[fold].booster().step(); });
+  }
   ++rounds_done_;
   means_ = runs_[0].booster().metrics();
   for (size_t i = 0; i < means_.size(); ++i) {

@@ -1,4 +1,7 @@
 // Several boosters, each with validation rows of its own, that take their rounds together.
+//
+// On a small table, threads would mostly wait for each other within a round. So there each fold's
+// round is one thread's task.
 #pragma once
 
 #include <deque>
@@ -28,6 +31,8 @@ class CrossValidation {
   const std::deque<BoostingRun>& runs() const { return runs_; }
 
  private:
+  Context& context_;
+  std::deque<Context> fold_contexts_;  // if the folds run side by side
   std::deque<BoostingRun> runs_;
   double patience_;
   size_t rounds_done_ = 0, best_round_ = 0;
