@@ -37,6 +37,7 @@ def cluster(workers):
     with (
         # Otherwise a worker is closed for good if it is down 15 seconds after any of its deaths.
         dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"}),
+        dask.config.set({"sapwood.bytes-per-worker": 0}),  # these tables are small
         dask.config.set(scheduler=None),  # a Client that is closed early leaves this set
         LocalCluster(n_workers=workers, threads_per_worker=1, **options) as own,
         Client(own) as client,
@@ -136,6 +137,19 @@ class TestThreeWorkers:
 
         clone(FAMILIES[name]).fit(*map(spread, base()))
         wait_until(lambda: not any(client.run(left).values()))
+
+    @cases(("least", "workers"), {"the default": (None, 1), "half of X": ("15 kB", 2)})
+    def test_a_small_table_takes_few_workers(self, client, least, workers):
+        def count(_):
+            counts.append(
+                sum(client.run(lambda dask_worker: len(dask_worker.state.actors)).values())
+            )
+
+        (X, y), model, counts = base(rows=1000), Regressor(n_estimators=2), []
+        with dask.config.set({"sapwood": {"bytes-per-worker": least} if least else {}}):
+            found = clone(model).fit(spread(X), y, callbacks=[count])
+        assert counts == [workers] * 2
+        assert saved_bytes(found) == saved_bytes(model.fit(X, y))
 
     def test_validation_rows_may_be_a_short_list(self):
         (X, y), model = base(), Regressor(n_estimators=3)

@@ -10,7 +10,9 @@ from copy import copy
 from functools import partial
 from typing import Any, NamedTuple, Self
 
+import dask
 import numpy as np
+from dask.utils import parse_bytes
 
 from sapwood import _core
 from sapwood._dataset import Dataset
@@ -28,6 +30,12 @@ from sapwood.ensemble._boosting_fit import BoostingArguments, LocalFit, Rows
 
 # The client takes a copy of the model now and then, in case no worker survives.
 _SECONDS_PER_SNAPSHOT = 10
+
+# A call to the workers takes milliseconds, so one call runs many rounds if no callback needs each.
+_SECONDS_PER_CALL = 0.1
+
+# With fewer bytes of X than this, a worker waits on each tree's exchanges longer than it works.
+_BYTES_PER_WORKER = "128 MB"
 
 _SUFFIXES = ("", "_val")
 
@@ -57,7 +65,11 @@ class ClusterFit:
     workers = ALONE
 
     def __init__(
-        self, arguments: BoostingArguments, training: Rows, validation: Rows | None
+        self,
+        arguments: BoostingArguments,
+        training: Rows,
+        validation: Rows | None,
+        has_callbacks: bool,
     ) -> None:
         arguments.require_distributable()
         self._client, self._deadline = active_client(), arguments.deadline
@@ -71,6 +83,7 @@ class ClusterFit:
         self._group: WorkerGroup | None = None
         self._tuning: bytes | None = None
         self._rounds = 0
+        self._has_callbacks, self._rounds_per_call = has_callbacks, 1
         self._status = _Status(0, False, [])
         self._copy: bytes | None = None
         self._copied_at = time.monotonic()
@@ -101,7 +114,8 @@ class ClusterFit:
         return self._status.metrics
 
     def step(self) -> None:
-        wanted = self.rounds_done() + 1
+        """Runs one round or, with no callbacks, about a tenth of a second of them."""
+        wanted, began = self.rounds_done() + self._rounds_per_call, time.monotonic()
 
         def advance(group: WorkerGroup) -> None:
             if self.rounds_done() < wanted:  # a survivor may have finished the round
@@ -111,6 +125,9 @@ class ClusterFit:
                 self._copied_at = time.monotonic()
 
         self._with_recovery(advance)
+        if not self._has_callbacks:
+            growth = min(2, _SECONDS_PER_CALL / max(time.monotonic() - began, 1e-6))
+            self._rounds_per_call = max(round(self._rounds_per_call * growth), 1)
 
     def model(self) -> _core.Model:
         return _core.Model.from_bytes(
@@ -142,10 +159,11 @@ class ClusterFit:
 
     def _start(self) -> WorkerGroup:
         living, X = living_workers(self._client), self._spread[""]["X"]
-        shares = {suffix: own["X"].row_ranges(len(living)) for suffix, own in self._spread.items()}
+        count = min(len(living), self._useful_workers())
+        shares = {suffix: own["X"].row_ranges(count) for suffix, own in self._spread.items()}
         seconds = max(self._deadline - time.monotonic(), 0)
         data, starts = [], []
-        for rank in range(len(living)):
+        for rank in range(count):
             each = [
                 (name + suffix, parts, shares[suffix][rank])
                 for suffix, own in self._spread.items()
@@ -170,6 +188,10 @@ class ClusterFit:
         if self._tuning is None:
             self._tuning, self._rounds, self._status = tuning, rounds, status
         return group
+
+    def _useful_workers(self) -> int:
+        least = parse_bytes(dask.config.get("sapwood.bytes-per-worker", _BYTES_PER_WORKER))
+        return max(sum(own["X"].bytes for own in self._spread.values()) // max(int(least), 1), 1)
 
     def _recover(self) -> None:
         group, self._group = self._group, None
@@ -243,7 +265,7 @@ def _joined(pieces: list[Any]) -> Any:
 
 def _advance(rounds_done: int, actor: WorkerActor) -> _Status:
     fit = actor.state
-    while fit.rounds_done() < rounds_done:
+    while fit.rounds_done() < rounds_done and not fit.finished():
         fit.step()
     return _Status(fit.rounds_done(), fit.finished(), fit.metrics())
 

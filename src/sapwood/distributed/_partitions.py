@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from dask.base import tokenize
+from dask.sizeof import sizeof
 from distributed import Client, Future
 
 from sapwood.data._arrays import as_array
@@ -51,6 +52,7 @@ class Partitions:
             value = as_array(value)
         self._client, self._value, self._futures = client, value, futures
         self._fingerprints = each_of(client, _fingerprint, futures)
+        self.bytes = sum(each_of(client, sizeof, futures))  # on the workers
         self._edges = [
             0,
             *accumulate([rows for rows, _ in self._fingerprints] or [_rows_in(value)]),

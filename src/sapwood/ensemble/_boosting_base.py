@@ -127,7 +127,7 @@ class GradientBoosting(TreeEstimator):
             X_val = X_val._binned_like(earlier.model, X) if isinstance(X_val, Dataset) else X_val
         rows = Rows(X, per_row), None if X_val is None else Rows(X_val, per_row_val)
         if is_dask(X):
-            with _dask.backend.boosting_fit(arguments, *rows) as on_cluster:
+            with _dask.backend.boosting_fit(arguments, *rows, bool(checked)) as on_cluster:
                 return self._run(on_cluster, arguments, checked)
         if is_dask(X_val):
             X_val, *vectors = computed_together(X_val, [X_val, *per_row_val.values()])
