@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "base/maths.hpp"
+#include "table/cut_count.hpp"
 
 namespace sapwood {
 namespace {
@@ -68,7 +69,10 @@ void CutSearch::rank_all(std::span<const double> values, Rank* ranks) const {
 }
 
 void CutSearch::rank(std::span<const double> values, uint8_t* ranks) const {
-  rank_all(values, ranks);
+  static const auto counting = kernels_for<CutCountKernels>(chosen_isa());
+  const size_t cuts = padded_.size() - 2 * first_step_;
+  if (cuts > counting.most_cuts) return rank_all(values, ranks);
+  counting.rank(padded_.data(), cuts, values.data(), values.size(), ranks);
 }
 
 void CutSearch::rank(std::span<const double> values, uint16_t* ranks) const {

@@ -8,6 +8,17 @@ namespace {
 
 constexpr int64_t kNotATime = std::numeric_limits<int64_t>::min();
 
+// A row-major table is read in runs of rows, a column at a time, which the hardware does not
+// predict. So the columns in a cache line each prefetch that line for a share of the next run.
+void prefetch_next_run(Strided values, size_t value_bytes, size_t first, size_t count) {
+  constexpr size_t kLine = 64;
+  if (values.stride < ptrdiff_t{kLine}) return;
+  const auto address = reinterpret_cast<uintptr_t>(values.data);
+  const size_t place = address % kLine, stride = static_cast<size_t>(values.stride);
+  for (size_t i = place * count / kLine; i < (place + value_bytes) * count / kLine; ++i)
+    __builtin_prefetch(reinterpret_cast<const void*>(address + (first + count + i) * stride), 0, 2);
+}
+
 // Calls put(i, value) for each row, i counting from the first of `rows`. In a sparse column a
 // stored row is put twice: first 0, and then its value.
 template <class T, class Put>
@@ -15,6 +26,7 @@ void for_each_value(const ColumnView& column, Range rows, const Put& put) {
   const size_t first = rows.begin + column.skipped;
   if (!column.sparse) {
     const Strided values = column.values;
+    prefetch_next_run(values, sizeof(T), first, rows.size());
     for (size_t i = 0; i < rows.size(); ++i) put(i, values.at<T>(first + i));
     return;
   }

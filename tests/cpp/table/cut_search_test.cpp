@@ -3,7 +3,9 @@
 #include <cmath>
 
 #include "support/harness.hpp"
+#include "support/machine.hpp"
 #include "support/rng.hpp"
+#include "table/cut_count.hpp"
 
 namespace sapwood::test {
 namespace {
@@ -18,6 +20,14 @@ void check_ranks(std::vector<double> cuts) {
   }
   std::vector<Rank> ranks(values.size());
   CutSearch(cuts).rank(values, ranks.data());
+  if constexpr (sizeof(Rank) == 1) {
+    for_each_isa([&](Isa isa) {
+      std::vector<Rank> counted(values.size());
+      kernels_for<CutCountKernels>(isa).rank(cuts.data(), cuts.size(), values.data(), values.size(),
+                                             counted.data());
+      CHECK_ITEMS(counted, ranks);
+    });
+  }
   for (size_t i = 0; i < values.size(); ++i) {
     const auto below = std::lower_bound(cuts.begin(), cuts.end(), values[i]) - cuts.begin();
     CHECK_EQ(ranks[i], std::isnan(values[i]) ? 0 : below + 1);
