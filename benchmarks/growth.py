@@ -87,11 +87,11 @@ def cores(repeats: int) -> None:
         "1,000,000 rows": (Shape(100, depth=8), Size(1_000_000, 28)),
         "20,000 rows": (Shape(500, depth=6), Size(20_000, 8)),
     }
-    print("| Table | One thread, s | Two threads, s | Two, beside a busy process, s |")
-    print("|---|--:|--:|--:|")
+    print("| Table | One thread, s | Two, s | Two, beside a busy process, s | Eight, s |")
+    print("|---|--:|--:|--:|--:|")
     for title, case in cases.items():
         times = []
-        for threads, others in (1, 0), (2, 0), (2, 1):
+        for threads, others in (1, 0), (2, 0), (2, 1), (8, 0):
             with busy(others):
                 times.append(f"{best_of(repeats, *case, threads)[0]:.2f}")
         print(f"| {title} | {' | '.join(times)} |", flush=True)

@@ -57,11 +57,12 @@ CacheOptions cache_for(std::span<const BinTable::Selection> parts) {
 }  // namespace
 
 size_t block_rows_for(const Context& context, size_t rows) {
-  constexpr size_t kMinBlockRows = 4096, kWantedBlocks = 16;
+  constexpr size_t kMinBlockRows = 4096;
+  const size_t most_wanted = std::max<size_t>(16, 2 * std::bit_ceil(context.threads()));
   if (const size_t given = context.shortcuts().block_rows) {
     return std::min(round_up(given, kRunRows), kMaxBlockRows);
   }
-  const size_t wanted = std::bit_floor(std::clamp<size_t>(rows / kMinBlockRows, 1, kWantedBlocks));
+  const size_t wanted = std::bit_floor(std::clamp<size_t>(rows / kMinBlockRows, 1, most_wanted));
   const size_t blocks = std::max(wanted, ceil_div(rows, kMaxBlockRows));
   return round_up(std::max<size_t>(1, ceil_div(rows, blocks)), kRunRows);
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <deque>
 #include <mutex>
 
 #include "grow/split_allreduce.hpp"
@@ -49,16 +48,14 @@ struct HistogramSearch::Unit {
   const FeatureGroup* group;
   Range columns;
   size_t pieces;
+  size_t work;  // of each piece
+  std::unique_ptr<std::mutex> mutex = pieces > 1 ? std::make_unique<std::mutex>() : nullptr;
   size_t pieces_done = 0;
-  std::mutex mutex = {};
   BestSplits found = {};
-
-  Unit(const NodeSearch* s, const FeatureGroup* p, Range c, size_t n)
-      : search(s), group(p), columns(c), pieces(n) {}
 };
 
 struct HistogramSearch::Plan {
-  std::deque<Unit> units;
+  std::vector<Unit> units;
   std::vector<Piece> pieces;
   size_t work = 0;
 };
@@ -291,6 +288,7 @@ HistogramSearch::Plan HistogramSearch::plan(std::span<const NodeSearch> searches
   }
   const size_t threads = context_.threads();
   const size_t share = std::max(ceil_div(plan.work, threads), kMinTaskWork);
+  plan.units.reserve(searches.size() * groups.size() + 2 * threads);
 
   for (const NodeSearch& search : searches) {
     const size_t rows = rows_of(search);
@@ -306,12 +304,14 @@ HistogramSearch::Plan HistogramSearch::plan(std::span<const NodeSearch> searches
       if (search.partition == 0 && unit_count > 1 && group && inlined_offset_in(*group) > 0)
         inlines_gradients_ = false;
       for (size_t u = 0; u < unit_count; ++u) {
-        Unit& unit = plan.units.emplace_back(&search, group, piece(columns, u, unit_count), pieces);
-        for (size_t p = 0; p < pieces; ++p) {
-          plan.pieces.push_back({&unit, piece(blocks, p, pieces), work / unit_count / pieces});
-        }
+        plan.units.push_back(
+            {&search, group, piece(columns, u, unit_count), pieces, work / unit_count / pieces});
       }
     }
+  }
+  for (Unit& unit : plan.units) {
+    for (size_t p = 0; p < unit.pieces; ++p)
+      plan.pieces.push_back({&unit, piece(blocks, p, unit.pieces), unit.work});
   }
   if (searches.size() > 1) deal_largest_first(plan.pieces, threads);
   return plan;
@@ -411,7 +411,7 @@ bool HistogramSearch::add_piece(const Piece& piece, const RowWindow& window, Wor
   }
   space.totals.reserve(totals.size());
   build(piece, window, space.totals.data(), false, space);
-  const std::lock_guard lock(unit.mutex);
+  const std::lock_guard lock(*unit.mutex);
   if (unit.pieces_done == 0 && !adds) {
     std::copy_n(space.totals.data(), totals.size(), totals.begin());
   } else {
