@@ -16,6 +16,8 @@ constexpr auto kSignalInterval = std::chrono::milliseconds(100);
 
 unsigned long main_thread = 0;
 Shortcuts shortcuts;
+LoopSimulator simulator;
+bool simulates = false;
 
 }  // namespace
 
@@ -42,14 +44,26 @@ void set_shortcuts(bool prefetch, bool sparsity, bool bundling, size_t block_row
   shortcuts = {prefetch, sparsity, bundling, block_rows};
 }
 
+void start_simulating_loops() { simulator = {}, simulates = true; }
+
+py::dict stop_simulating_loops() {
+  simulates = false;
+  py::dict found;
+  for (const auto& [phase, totals] : simulator.by_phase())
+    found[py::str(phase)] = py::make_tuple(totals.work, totals.critical_path, totals.loops);
+  return found;
+}
+
 void note_main_thread() {
   main_thread =
       py::module_::import("threading").attr("main_thread")().attr("ident").cast<unsigned long>();
 }
 
 Context::Options context_options(std::optional<int64_t> n_jobs, Communicator* workers) {
-  Context::Options options{
-      .threads = thread_count(n_jobs), .communicator = workers, .shortcuts = shortcuts};
+  Context::Options options{.threads = thread_count(n_jobs),
+                           .communicator = workers,
+                           .shortcuts = shortcuts,
+                           .simulator = simulates ? &simulator : nullptr};
   if (PyThread_get_thread_ident() != main_thread) return options;
   options.poll = [due = Clock::now() + kSignalInterval]() mutable {
     if (Clock::now() < due) return;

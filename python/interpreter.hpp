@@ -50,6 +50,10 @@ py::object call(py::handle function, Arguments&&... arguments) {
 // The shortcuts of every later call. Only tests and benchmarks set them.
 void set_shortcuts(bool prefetch, bool sparsity, bool bundling, size_t block_rows);
 
+// For benchmarks/many_cores.py. Calls between these two, on one thread, use a LoopSimulator.
+void start_simulating_loops();
+py::dict stop_simulating_loops();
+
 // Call this once, on import.
 void note_main_thread();
 

@@ -31,6 +31,9 @@ PYBIND11_MODULE(_core, module) {
   module.def("instruction_set", [] { return name_of(chosen_isa()); });
   module.def("set_shortcuts", set_shortcuts, py::kw_only(), py::arg("prefetch") = true,
              py::arg("sparsity") = true, py::arg("bundling") = true, py::arg("block_rows") = 0);
+  module.def("start_simulating_loops", start_simulating_loops);
+  module.def("stop_simulating_loops", stop_simulating_loops);
+  module.def("measure_barrier", measure_barrier);
   py::class_<AtomicFile>(module, "AtomicFile")
       .def(py::init<std::filesystem::path>())
       .def("fileno", &AtomicFile::descriptor)

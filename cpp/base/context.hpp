@@ -6,6 +6,7 @@
 #include <functional>
 
 #include "base/communicator.hpp"
+#include "base/loop_simulator.hpp"
 #include "base/simd.hpp"
 #include "base/thread_pool.hpp"
 
@@ -27,6 +28,8 @@ class Context {
     Communicator* communicator = nullptr;  // none for a single process
     std::function<void()> poll = {};       // called often on the caller's thread; throws to cancel
     Shortcuts shortcuts = {};
+    LoopSimulator* simulator =
+        nullptr;  // for benchmarks: it runs the loops in place of the threads
   };
 
   explicit Context(Options options) : options_(std::move(options)), pool_(options_.threads) {}
@@ -55,20 +58,28 @@ class Context {
   }
 
   // Runs `count` tasks that together take about `nanoseconds`. Short loops stay on the caller.
-  void parallel_for(size_t count, size_t nanoseconds, Task task) {
+  void parallel_for(size_t count, size_t nanoseconds, Task task,
+                    const char* file = __builtin_FILE()) {
     const auto polled = [&](size_t index, size_t thread) {
       if (thread == 0) poll();
       task(index, thread);
     };
-    if (nanoseconds >= kMinSharedWork) return pool_.run(count, polled, [&] { poll(); });
-    for (size_t index = 0; index < count; ++index) polled(index, 0);
+    if (nanoseconds < kMinSharedWork || count == 1 || threads() == 1) {
+      for (size_t index = 0; index < count; ++index) polled(index, 0);
+    } else if (options_.simulator) {
+      options_.simulator->run(file, threads(), count, polled);
+    } else {
+      pool_.run(count, polled, [&] { poll(); });
+    }
   }
 
   // Calls task(range, thread) on `count` items, `length` at a time. One item takes `nanoseconds`.
   template <class Work>
-  void for_each_run(size_t count, size_t length, size_t nanoseconds, const Work& task) {
-    parallel_for(ceil_div(count, length), count * nanoseconds,
-                 [&](size_t index, size_t thread) { task(run(index, length, count), thread); });
+  void for_each_run(size_t count, size_t length, size_t nanoseconds, const Work& task,
+                    const char* file = __builtin_FILE()) {
+    parallel_for(
+        ceil_div(count, length), count * nanoseconds,
+        [&](size_t index, size_t thread) { task(run(index, length, count), thread); }, file);
   }
 
  private:
