@@ -10,6 +10,7 @@ from sapwood import (
     GradientBoostingRegressor,
     RandomForestClassifier,
     _core,
+    cv,
 )
 from support import saved_bytes, scores
 
@@ -109,6 +110,17 @@ def test_csr_rows_are_checked_when_few_columns_are_read():
         model.predict(sparse.csr_array(X[:, 1:]))
     with pytest.raises(ValueError, match="Complex"):
         model.predict(sparse.csr_array(X.astype(complex)))
+
+
+def test_folds_that_run_side_by_side_give_the_models_of_one_thread():
+    X = np.random.default_rng(0).normal(size=(400, 5))
+    y = X[:, 0] + X[:, 1] ** 2 > 1
+
+    def models(threads):
+        model = GradientBoostingClassifier(learning_rate=0.5, n_jobs=threads)
+        return [saved_bytes(each) for each in cv(model, X, y, cv=3).estimators]
+
+    assert models(3) == models(1)
 
 
 def test_an_unknown_instruction_set_is_refused(monkeypatch):
