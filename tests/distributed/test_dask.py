@@ -23,6 +23,7 @@ from sklearn.base import clone
 import sapwood
 from sapwood import GradientBoostingClassifier as Classifier
 from sapwood import GradientBoostingRegressor as Regressor
+from sapwood.distributed._boosting import ClusterFit
 from scaling import fits, named_fit, pieces, table
 from support import FAMILIES, base, cases, saved_bytes, shop
 
@@ -139,7 +140,8 @@ class TestThreeWorkers:
         wait_until(lambda: not any(client.run(left).values()))
 
     @cases(("least", "workers"), {"the default": (None, 1), "half of X": ("15 kB", 2)})
-    def test_a_small_table_takes_few_workers(self, client, least, workers):
+    @pytest.mark.parametrize("form", [np.asarray, pd.DataFrame])
+    def test_a_small_table_takes_few_workers(self, client, least, workers, form):
         def count(_):
             counts.append(
                 sum(client.run(lambda dask_worker: len(dask_worker.state.actors)).values())
@@ -147,9 +149,9 @@ class TestThreeWorkers:
 
         (X, y), model, counts = base(rows=1000), Regressor(n_estimators=2), []
         with dask.config.set({"sapwood": {"bytes-per-worker": least} if least else {}}):
-            found = clone(model).fit(spread(X), y, callbacks=[count])
+            found = clone(model).fit(spread(form(X)), y, callbacks=[count])
         assert counts == [workers] * 2
-        assert saved_bytes(found) == saved_bytes(model.fit(X, y))
+        assert saved_bytes(found) == saved_bytes(model.fit(form(X), y))
 
     def test_validation_rows_may_be_a_short_list(self):
         (X, y), model = base(), Regressor(n_estimators=3)
@@ -287,6 +289,17 @@ class TestThreeWorkers:
         model = Regressor(n_estimators=9).fit(spread(X), y, callbacks=callbacks)
         assert heard == [1, 2, 3]
         assert saved_bytes(sapwood.load(tmp_path / "model")) == saved_bytes(model)
+
+    @cases(("max_time", "is_batched"), {"no limit": (None, True), "a limit": (1e6, False)})
+    def test_a_call_runs_several_rounds_unless_time_is_limited(
+        self, monkeypatch, max_time, is_batched
+    ):
+        steps, step = [], ClusterFit.step
+        monkeypatch.setattr(ClusterFit, "step", lambda fit: steps.append(step(fit)))
+        monkeypatch.setattr("sapwood.distributed._boosting._SECONDS_PER_CALL", 1e6)
+        (X, y), model = base(), Regressor(n_estimators=6, max_time=max_time)
+        assert model.fit(spread(X), y).n_estimators_ == 6
+        assert len(steps) == (3 if is_batched else 6)
 
     def test_ctrl_c_keeps_the_finished_rounds(self):
         def interrupt(progress):

@@ -4,6 +4,7 @@ The client drives the rounds, so callbacks, the progress bar and Ctrl-C are the 
 worker is lost, the rows are redistributed, and the fit resumes from the last finished round.
 """
 
+import math
 import time
 from collections.abc import Callable
 from copy import copy
@@ -31,7 +32,7 @@ from sapwood.ensemble._boosting_fit import BoostingArguments, LocalFit, Rows
 # The client takes a copy of the model now and then, in case no worker survives.
 _SECONDS_PER_SNAPSHOT = 10
 
-# A call to the workers takes milliseconds, so one call runs many rounds if no callback needs each.
+# A call to the workers takes milliseconds, which is longer than a small table's round.
 _SECONDS_PER_CALL = 0.1
 
 # With fewer bytes of X than this, a worker waits on each tree's exchanges longer than it works.
@@ -83,7 +84,8 @@ class ClusterFit:
         self._group: WorkerGroup | None = None
         self._tuning: bytes | None = None
         self._rounds = 0
-        self._has_callbacks, self._rounds_per_call = has_callbacks, 1
+        self._needs_each_round = has_callbacks or self._deadline < math.inf
+        self._rounds_per_call = 1
         self._status = _Status(0, False, [])
         self._copy: bytes | None = None
         self._copied_at = time.monotonic()
@@ -114,7 +116,7 @@ class ClusterFit:
         return self._status.metrics
 
     def step(self) -> None:
-        """Runs one round or, with no callbacks, about a tenth of a second of them."""
+        """Runs about a tenth of a second of rounds, or with callbacks or max_time just one."""
         wanted, began = self.rounds_done() + self._rounds_per_call, time.monotonic()
 
         def advance(group: WorkerGroup) -> None:
@@ -125,7 +127,7 @@ class ClusterFit:
                 self._copied_at = time.monotonic()
 
         self._with_recovery(advance)
-        if not self._has_callbacks:
+        if not self._needs_each_round:
             growth = min(2, _SECONDS_PER_CALL / max(time.monotonic() - began, 1e-6))
             self._rounds_per_call = max(round(self._rounds_per_call * growth), 1)
 

@@ -52,7 +52,7 @@ class Partitions:
             value = as_array(value)
         self._client, self._value, self._futures = client, value, futures
         self._fingerprints = each_of(client, _fingerprint, futures)
-        self.bytes = sum(each_of(client, sizeof, futures))  # on the workers
+        self.bytes = sum(each_of(client, _bytes_in, futures))  # on the workers
         self._edges = [
             0,
             *accumulate([rows for rows, _ in self._fingerprints] or [_rows_in(value)]),
@@ -118,6 +118,11 @@ class Partitions:
 
 def _rows_in(value: Any) -> int:
     return int(value.shape[0]) if np.ndim(getattr(value, "shape", 0)) else len(value)
+
+
+def _bytes_in(partition: Any) -> int:
+    """A pickled copy of `sizeof` itself would not know arrays and frames."""
+    return int(sizeof(partition))
 
 
 def _fingerprint(partition: Any) -> tuple[int, str]:
