@@ -347,8 +347,10 @@ class Grower {
       return uses_histogram(open, workspace.targets, active.feature);
     };
     if (!std::ranges::all_of(columns, is_histogram)) workspace.targets.prepare_sweep();
-    if (drawn_ > 0 && open.cases.size() <= kFewCases &&
-        !is_direct(workspace.targets, columns[0].feature))
+    const auto suits_direct = [&](ActiveColumn active) {
+      return is_direct(workspace.targets, active.feature);
+    };
+    if (drawn_ > 0 && open.cases.size() <= kFewCases && std::ranges::none_of(columns, suits_direct))
       return search_until_pure(open, columns, threads.leader());
     if (workspace.splits.size() < columns.size()) workspace.splits.resize(columns.size());
     search_directly(open, columns, threads);
