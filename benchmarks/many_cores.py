@@ -63,9 +63,8 @@ def predicted_seconds(phases: dict[str, Phase], barrier: float) -> float:
 
 
 def describe(phases: dict[str, Phase], threads: int) -> None:
-    print(
-        f"\n| Phase on {threads} threads | Work, ms | Critical path, ms | Loops |\n|---|--:|--:|--:|"
-    )
+    print(f"\n| Phase on {threads} threads | Work, ms | Critical path, ms | Loops |")
+    print("|---|--:|--:|--:|")
     for name, phase in sorted(phases.items(), key=lambda each: -each[1].critical_path)[:8]:
         print(
             f"| {name} | {phase.work * 1e3:.0f} | {phase.critical_path * 1e3:.0f} | {phase.loops} |"

@@ -6,9 +6,12 @@
 
 namespace sapwood::cuda {
 
-// It keeps its arrays between rounds: 48 bytes a row.
+// It keeps its arrays between rounds.
 class Curve {
  public:
+  // Two copies of the keys and weights, the points, and under a byte of CUB's scratch.
+  static constexpr size_t kBytesPerRow = 4 * sizeof(uint64_t) + sizeof(CurvePoint) + 1;
+
   // Under the curve of all_metrics()[metric]. `scores` are those of one output.
   CurveTotals totals(size_t metric, const DeviceTargets& targets, size_t output,
                      const double* scores);

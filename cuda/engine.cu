@@ -154,17 +154,18 @@ class CudaEngine final : public Engine {
 
 }  // namespace
 
-size_t memory_needed(const EngineInputs& inputs) {
+size_t memory_needed(const EngineInputs& inputs, MetricNeeds metrics) {
   const auto scored = [&](Features features, size_t more_per_row) -> size_t {
     const size_t row = inputs.objective.outputs() * sizeof(double) + more_per_row;
     if (features.on_device) return static_cast<const Bins&>(**features.on_device).rows() * row;
     return features ? features.rows() * (Bins::bytes_per_row(inputs.binning) + row) : 0;
   };
-  const size_t training_row =
-      Gradients::bytes_per_row(inputs.objective, inputs.targets) + RowPartitioner::kBytesPerRow;
+  const size_t metrics_row = Metrics::bytes_per_row(inputs.objective, metrics.has_curve);
+  const size_t training_row = Gradients::bytes_per_row(inputs.objective, inputs.targets) +
+                              RowPartitioner::kBytesPerRow +
+                              (metrics.scores_training_rows ? metrics_row : 0);
   // The validation targets are taken to be like the training targets.
-  const size_t validation_row =
-      DeviceTargets::bytes_per_row(inputs.targets) + Metrics::bytes_per_row(inputs.objective);
+  const size_t validation_row = DeviceTargets::bytes_per_row(inputs.targets) + metrics_row;
   return scored(inputs.training, training_row) + scored(inputs.validation, validation_row) +
          Histograms::least_memory(inputs.binning);
 }

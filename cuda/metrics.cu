@@ -41,14 +41,15 @@ struct WeightedTerms {
 }  // namespace
 
 // The predictions, unless they are the scores, and a regressor's kept scores.
-size_t Metrics::bytes_per_row(const Objective& objective) {
+size_t Metrics::bytes_per_row(const Objective& objective, bool has_curve) {
   const size_t outputs = objective.outputs();
   const size_t linked = objective.link == Link::kIdentity ? 0
                         : objective.link == Link::kLogisticEach
                             ? 2 * outputs
                             : linked_width(objective.link, outputs);
   return (linked + (task_of(objective.goal) == LossTask::kRegression ? outputs : 0)) *
-         sizeof(double);
+             sizeof(double) +
+         (has_curve ? Curve::kBytesPerRow : 0);
 }
 
 Metrics::Predictions Metrics::predict() {

@@ -13,7 +13,7 @@ class Metrics final : public DeviceScores {
   Metrics(const Objective& objective, ScoredRows& scored, const DeviceTargets& targets)
       : objective_(objective), scored_(scored), targets_(targets) {}
 
-  static size_t bytes_per_row(const Objective& objective);
+  static size_t bytes_per_row(const Objective& objective, bool has_curve);
 
   std::vector<double> sum_terms(size_t metric, std::span<const double> parameters) override;
   CurveTotals curve_totals(size_t metric, size_t output) override;

@@ -130,7 +130,7 @@ def test_the_cuda_backend_includes_nothing_of_serving_or_of_the_boosting_loop():
     sources = "".join(path.read_text("utf-8") for path in (CPP.parent / "cuda").glob("*.cu*"))
     included = set(re.findall(r'#include "((?:learn|serve)/\w+)', sources))
     interfaces = {"device", "derived_bins", "engine", "leaf_values", "metrics", "sampling"}
-    arithmetic = {"losses", "loss_kernels", "metric_table", "ranked_query"}
+    arithmetic = {"curve", "losses", "loss_kernels", "metric_table", "ranked_query"}
     assert included == {f"learn/{name}" for name in interfaces | arithmetic}
 
 

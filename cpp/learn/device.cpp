@@ -60,11 +60,11 @@ Device& open_device(const std::filesystem::path& library, std::optional<int> gpu
 }
 
 std::unique_ptr<Engine> make_device_engine(Device& device, const EngineInputs& inputs,
-                                           const GrowSettings& growth) {
+                                           const GrowSettings& growth, MetricNeeds metrics) {
   if (inputs.context.communicator().size() > 1) {
     fail("device='cuda' cannot train across several workers. Use device='cpu'.");
   }
-  device.require_memory(inputs);
+  device.require_memory(inputs, metrics);
   return device.make_engine({inputs, bins_on_device(device, inputs.training, inputs),
                              bins_on_device(device, inputs.validation, inputs), most_slots(growth),
                              gradients_on_host});

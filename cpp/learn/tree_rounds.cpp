@@ -21,8 +21,18 @@ namespace {
 // DART's scores stay exact while they move less than this many times the largest residual.
 constexpr double kScoreHeadroom = 4096;
 
+MetricNeeds needs_of_metrics(const BoostSettings& settings) {
+  const auto is_curve_in_use = [&](const MetricDescriptor& metric) {
+    return std::holds_alternative<CurveArea*>(metric.method) &&
+           std::ranges::count(settings.metrics, metric.name, &Metric::name) > 0;
+  };
+  return {settings.scores_training_rows, std::ranges::any_of(all_metrics(), is_curve_in_use)};
+}
+
 std::unique_ptr<Engine> make_engine(const RoundInputs& inputs) {
-  if (inputs.device) return make_device_engine(*inputs.device, inputs, inputs.settings.growth);
+  if (inputs.device)
+    return make_device_engine(*inputs.device, inputs, inputs.settings.growth,
+                              needs_of_metrics(inputs.settings));
   return (inputs.settings.uses_bins() ? make_binned_engine : make_sorted_engine)(inputs,
                                                                                  inputs.settings);
 }

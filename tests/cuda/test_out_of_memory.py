@@ -12,8 +12,8 @@ import pytest
 
 import emulator
 import sapwood
-from sapwood import GradientBoostingRegressor
-from support import base, saved_bytes
+from sapwood import GradientBoostingClassifier, GradientBoostingRegressor
+from support import base, cases, saved_bytes
 
 
 @pytest.fixture
@@ -65,19 +65,28 @@ def test_the_earlier_model_and_the_gpu_stay_usable(cupy, full_gpu):
     assert saved_bytes(model.fit(cupy.asarray(X), y)) == earlier
 
 
-def test_the_size_that_is_named_is_enough_for_the_whole_fit(emulated_cupy, monkeypatch):
-    X, y = base(rows=120_000)
-    model = new_model().set_params(n_estimators=1, max_depth=1)
+@cases(
+    ("kind", "metrics", "megabytes"),
+    {
+        "no metric": (GradientBoostingRegressor, None, 8),
+        "a curve": (GradientBoostingClassifier, ["roc_auc", "log_loss"], 16),
+    },
+)
+def test_the_size_that_is_named_is_enough_for_the_whole_fit(
+    emulated_cupy, monkeypatch, kind, metrics, megabytes
+):
+    X, y = base(kind, rows=120_000)
+    model = kind(device="cuda", n_estimators=1, max_depth=1, metrics=metrics)
     with emulator.counted() as before:
-        model.fit(*base())
+        model.fit(*base(kind))
     held = -(-before.bytes_in_use // 10**6)
     monkeypatch.setenv("SAPWOOD_EMULATED_GPU", str(held + 1))
-    with pytest.raises(MemoryError, match="this fit needs 8 MB more, and 1 MB is free"):
+    with pytest.raises(MemoryError, match=f"this fit needs {megabytes} MB more, and 1 MB is free"):
         model.fit(X, y)
-    monkeypatch.setenv("SAPWOOD_EMULATED_GPU", str(held + 8))
+    monkeypatch.setenv("SAPWOOD_EMULATED_GPU", str(held + megabytes))
     with emulator.counted() as counts:
         model.fit(X, y)
-    assert counts.peak_bytes - before.bytes_in_use > 7_000_000
+    assert counts.peak_bytes - before.bytes_in_use > (megabytes - 1) * 10**6
 
 
 def test_a_fit_may_use_the_memory_that_cupy_has_cached(real_cupy, full_gpu):
