@@ -66,6 +66,10 @@ class CudaEngine final : public Engine {
     return *sampler_;
   }
 
+  GradientBounds sketch(std::span<const Gradient> weights) override {
+    return gradients_.sketch(weights);
+  }
+
   GradientBounds copy_as_first_order(size_t output, RowSample sample) override {
     return gradients_.copy_as_first_order(output, sample);
   }
@@ -84,6 +88,10 @@ class CudaEngine final : public Engine {
                                    LeafScales scales) override {
     const LeafTerms terms{gradients_.of(output), targets_.weights(), sample_, scales};
     return training_.sum_leaves(tree, partitioner_.nodes_in(tree), terms, partitioner_.scratch());
+  }
+
+  std::vector<LeafSums> sum_all_outputs(size_t nodes, std::span<const Scales> scales) override {
+    return training_.sum_all_outputs(nodes, gradients_.of(0), scales, partitioner_.scratch());
   }
 
   std::unique_ptr<LeafResiduals> leaf_residuals(size_t output, size_t nodes) override {

@@ -51,6 +51,19 @@ __global__ void softmax_gradients(RowPass pass, GradientRows rows, const Normali
   });
 }
 
+__global__ void sketch_gradients(RowPass pass, const Gradient* gradients, const Gradient* weights,
+                                 size_t outputs, Gradient* sketch, GradientBounds* bounds) {
+  GradientBounds bound;
+  pass.for_each([&](RowId row) {
+    Gradient own{};
+    for (size_t k = 0; k < outputs; ++k)
+      own = add_to_sketch(own, gradients[k * pass.rows + row], weights[k]);
+    sketch[row] = own;
+    bound = bound.joined(GradientBounds::of(own));
+  });
+  raise_bounds(bounds, bound);
+}
+
 __global__ void copy_first_order(RowPass pass, const Gradient* gradients, const float* weights,
                                  RowSample sample, Gradient* copy, GradientBounds* bounds) {
   GradientBounds bound;
@@ -124,6 +137,15 @@ std::vector<GradientBounds> Gradients::compute(const double* scores, RandomKey k
     launch(softmax_gradients, pass.grid(), pass, rows, normalisers_.data(), bounds);
   }
   return fetch(bounds, outputs);
+}
+
+GradientBounds Gradients::sketch(std::span<const Gradient> weights) {
+  sketch_.resize(rows_);
+  const RowPass pass(rows_);
+  GradientBounds* bounds = stage_zeros<GradientBounds>(1);
+  launch(sketch_gradients, pass.grid(), pass, of(0), stage(weights), weights.size(), sketch_.data(),
+         bounds);
+  return fetch(bounds, 1)[0];
 }
 
 GradientBounds Gradients::copy_as_first_order(size_t output, RowSample sample) {

@@ -42,11 +42,13 @@ class Gradients {
   // Uploads all the gradients.
   void assign(std::span<const Gradient> from_host) { gradients_.write(0, from_host); }
 
-  // These two are as Engine's.
+  // These three are as Engine's.
+  GradientBounds sketch(std::span<const Gradient> weights);
   GradientBounds copy_as_first_order(size_t output, RowSample sample);
   GradientProfile quantize(size_t output, const Quantizer& quantizer);
 
   Gradient* of(size_t output) const {
+    if (output == kSketch) return sketch_.data();
     return output == kFirstOrderCopy ? first_order_.data() : gradients_.data() + output * rows_;
   }
   const QuantizedGradients& quantized() const { return quantized_; }
@@ -62,7 +64,7 @@ class Gradients {
   const DeviceTargets& targets_;
   size_t rows_;
   DeviceArray<double> parameters_;
-  DeviceArray<Gradient> gradients_, first_order_;
+  DeviceArray<Gradient> gradients_, first_order_, sketch_;
   DeviceArray<Normaliser> normalisers_;
   QuantizedGradients quantized_{};
 };

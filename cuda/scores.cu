@@ -18,14 +18,15 @@ __device__ void add_to(LeafSums& total, int64_t g, int64_t h, int64_t weight) {
   atomic_add(&total.weight, weight);
 }
 
-__global__ void sum_by_leaf(RowPass pass, DeviceRoutes routes, RowNodes starts, LeafTerms terms,
-                            uint32_t shared_nodes, NodeId* leaves, LeafSums* sums) {
+// Adds the block's rows to their leaves' sums. leaf_of(row) is kNone for a row to leave out.
+template <class LeafOf>
+__device__ void sum_rows(RowPass pass, const LeafTerms& terms, uint32_t shared_nodes,
+                         LeafSums* sums, const LeafOf& leaf_of) {
   const SharedTotals totals(3 * shared_nodes);
   const float* weights = terms.weights;
   pass.for_each([&](RowId row) {
     const Gradient gradient = terms.gradients[row];
-    const NodeId leaf = leaves[row] =
-        terms.sample.keeps(row) ? routes.leaf_below(starts[row], row) : kNone;
+    const NodeId leaf = leaf_of(row);
     if (leaf == kNone) return;
     const int64_t g = nearest_integer(gradient.g * terms.scales.gradient.g);
     const int64_t h = nearest_integer(gradient.h * terms.scales.gradient.h);
@@ -41,13 +42,35 @@ __global__ void sum_by_leaf(RowPass pass, DeviceRoutes routes, RowNodes starts, 
   }
 }
 
-__global__ void add_values(RowPass pass, DeviceRoutes routes, const NodeId* leaves,
-                           const double* values, double* scores) {
-  pass.for_each([&](RowId row) {
-    const double score = scores[row];
-    const NodeId known = leaves ? leaves[row] : kNone;
-    scores[row] = score + values[known == kNone ? routes.leaf_below(0, row) : known];
+__global__ void sum_by_leaf(RowPass pass, DeviceRoutes routes, RowNodes starts, LeafTerms terms,
+                            uint32_t shared_nodes, NodeId* leaves, LeafSums* sums) {
+  sum_rows(pass, terms, shared_nodes, sums, [&](RowId row) {
+    return leaves[row] = terms.sample.keeps(row) ? routes.leaf_below(starts[row], row) : kNone;
   });
+}
+
+__global__ void sum_by_output(RowPass pass, const Gradient* gradients, const Scales* scales,
+                              const NodeId* leaves, size_t nodes, uint32_t shared_nodes,
+                              LeafSums* sums) {
+  const size_t output = pass.layer();
+  const LeafTerms terms{gradients + output * pass.rows, nullptr, {}, {scales[output]}};
+  sum_rows(pass, terms, shared_nodes, sums + output * nodes,
+           [&](RowId row) { return leaves[row]; });
+}
+
+__global__ void add_values(RowPass pass, DeviceRoutes routes, const NodeId* leaves,
+                           const double* values, size_t nodes, size_t outputs, double* scores) {
+  pass.for_each([&](RowId row) {
+    const double first = scores[row];
+    const NodeId known = leaves ? leaves[row] : kNone;
+    const NodeId leaf = known == kNone ? routes.leaf_below(0, row) : known;
+    scores[row] = first + values[leaf];
+    for (size_t k = 1; k < outputs; ++k) scores[k * pass.rows + row] += values[k * nodes + leaf];
+  });
+}
+
+uint32_t shared_nodes_of(size_t nodes) {
+  return nodes <= kMostSharedNodes ? static_cast<uint32_t>(nodes) : 0;
 }
 
 }  // namespace
@@ -71,8 +94,8 @@ void ScoredRows::assign_scores(std::span<const double> from_host) {
 
 std::vector<LeafSums> ScoredRows::sum_leaves(const GrownTree& tree, RowNodes starts,
                                              const LeafTerms& terms, NodeId* leaves) const {
-  const auto nodes = static_cast<uint32_t>(tree.size());
-  const uint32_t shared_nodes = nodes <= kMostSharedNodes ? nodes : 0;
+  const size_t nodes = tree.size();
+  const uint32_t shared_nodes = shared_nodes_of(nodes);
   const RowPass pass(bins().rows());
   LeafSums* sums = stage_zeros<LeafSums>(nodes);
   launch(sum_by_leaf, pass.grid(SharedTotals::bytes_for(3 * shared_nodes)), pass,
@@ -80,12 +103,23 @@ std::vector<LeafSums> ScoredRows::sum_leaves(const GrownTree& tree, RowNodes sta
   return fetch(sums, nodes);
 }
 
+std::vector<LeafSums> ScoredRows::sum_all_outputs(size_t nodes, const Gradient* gradients,
+                                                  std::span<const Scales> scales,
+                                                  const NodeId* leaves) const {
+  const uint32_t shared_nodes = shared_nodes_of(nodes);
+  const RowPass pass(bins().rows(), scales.size());
+  LeafSums* sums = stage_zeros<LeafSums>(scales.size() * nodes);
+  launch(sum_by_output, pass.grid(SharedTotals::bytes_for(3 * shared_nodes)), pass, gradients,
+         stage(scales), leaves, nodes, shared_nodes, sums);
+  return fetch(sums, scales.size() * nodes);
+}
+
 void ScoredRows::add_tree(const GrownTree& tree, size_t output, std::span<const double> values,
                           const NodeId* leaves) {
   host_is_current_ = false;
   const RowPass pass(bins().rows());
   launch(add_values, pass.grid(), pass, Routes(bins(), tree).staged(), leaves, stage(values),
-         scores_.data() + output * bins().rows());
+         tree.size(), values.size() / tree.size(), scores_.data() + output * bins().rows());
 }
 
 }  // namespace sapwood::cuda

@@ -30,7 +30,11 @@ class ScoredRows {
   std::vector<LeafSums> sum_leaves(const GrownTree& tree, RowNodes starts, const LeafTerms& terms,
                                    NodeId* leaves) const;
 
-  // Adds values[leaf] to each row's score. A row whose leaf is not given is routed from the root.
+  // The same for every output, from the `leaves` that sum_leaves wrote.
+  std::vector<LeafSums> sum_all_outputs(size_t nodes, const Gradient* gradients,
+                                        std::span<const Scales> scales, const NodeId* leaves) const;
+
+  // As Engine::add_tree. A row whose leaf is not given is routed from the root.
   void add_tree(const GrownTree& tree, size_t output, std::span<const double> values,
                 const NodeId* leaves = nullptr);
 

@@ -103,6 +103,7 @@ void bind_models(py::module_& module) {
            [](const Predictor& self, size_t i) { return arrays_of(self.model().trees.at(i)); })
       .def("assembly", [](const Predictor& self) { return assembly_of(self.model()); })
       .def("trees", [](const Predictor& self) { return self.trees(); })
+      .def("trees_per_round", [](const Predictor& self) { return self.model().trees_per_round(); })
       .def("tree_weights", getter(&Model::tree_weights))
       .def("slopes", getter(&Model::slopes))
       .def("parts", parts)

@@ -26,9 +26,8 @@ void predict(const Predictor& self, const Batch& batch, Contiguous<double> out,
 
 PredictOptions options_of(const Model& model, std::pair<size_t, size_t> rounds,
                           std::span<const double> start, double margin, size_t margin_period) {
-  const size_t outputs = model.outputs();
-  return {
-      {rounds.first * outputs, rounds.second * outputs}, start, margin, margin_period * outputs};
+  const size_t trees = model.trees_per_round();
+  return {{rounds.first * trees, rounds.second * trees}, start, margin, margin_period * trees};
 }
 
 void predict_rounds(const Predictor& self, const Batch& batch, Contiguous<double> out,

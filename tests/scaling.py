@@ -96,6 +96,7 @@ def fits():
         "dates in text": (Regressor(**few), {"X": dates, "y": y + times.hour.to_numpy() / 4}),
         "an array": (Regressor(max_depth=5, **few), {"X": matrix, "y": y}),
         "classes": (Classifier(class_weight="balanced", **few), words | weights),
+        "vector leaves": (Classifier(multi_strategy="multi_output_tree", **few), words | weights),
         "leaf-wise goss": (
             Classifier(max_leaf_nodes=40, sampling="goss", subsample=0.5, **few),
             {"X": X, "y": y > 1},

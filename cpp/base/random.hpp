@@ -32,6 +32,7 @@ enum class Purpose : uint64_t {
   kText = 22,
   kIntervalScale = 23,
   kLeakCheck = 24,
+  kProjection = 25,
 };
 
 // A bijection that spreads every input bit over the output (the SplitMix64 finaliser).

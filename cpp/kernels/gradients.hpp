@@ -1,4 +1,4 @@
-// Kernels over consecutive rows: gradient quantization, leaf sums and score updates.
+// Kernels over consecutive rows: gradient sketches and quantization, leaf sums and score updates.
 #pragma once
 
 #include "base/simd.hpp"
@@ -24,6 +24,11 @@ SAPWOOD_INLINE Gradient weighted(Gradient gradient, float weight) {
   return {gradient.g * weight, gradient.h * weight};
 }
 
+// Adds one output to a row's sketch. The outputs are taken in order, which fixes the rounding.
+SAPWOOD_INLINE Gradient add_to_sketch(Gradient sketch, Gradient own, Gradient weights) {
+  return {sketch.g + weights.g * own.g, sketch.h + weights.h * own.h};
+}
+
 // A leaf's totals in wide fixed point.
 struct alignas(16) LeafSums {
   int64_t g = 0;
@@ -41,6 +46,10 @@ struct LeafScales {
 };
 
 struct GradientKernels {
+  // Sets each row's sketch, from outputs whose gradients are `stride` apart. Returns its bounds.
+  GradientBounds (*sketch)(const Gradient* gradients, size_t stride, const Gradient* weights,
+                           size_t outputs, size_t count, Gradient* sketch);
+
   // Writes a cell for each row. `first` is the first row's number in the whole table.
   GradientProfile (*quantize)(const Quantizer& quantizer, const Gradient* gradients, size_t count,
                               RowId first, uint64_t* cells);

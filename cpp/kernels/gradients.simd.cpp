@@ -7,6 +7,24 @@ namespace {
 
 constexpr size_t kRunRows = 256;
 
+GradientBounds sketch(const Gradient* gradients, size_t stride, const Gradient* weights,
+                      size_t outputs, size_t count, Gradient* __restrict sums) {
+  for (size_t i = 0; i < count; ++i) sums[i] = {};
+  for (size_t output = 0; output < outputs; ++output) {
+    const Gradient *own = gradients + output * stride, weight = weights[output];
+    for (size_t i = 0; i < count; ++i) {
+      const Gradient sum = add_to_sketch({sums[i].g, sums[i].h}, {own[i].g, own[i].h}, weight);
+      sums[i].g = sum.g, sums[i].h = sum.h;
+    }
+  }
+  uint32_t g_bits = 0, h_bits = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const GradientBounds own = GradientBounds::of({sums[i].g, sums[i].h});
+    g_bits = larger(g_bits, own.g), h_bits = larger(h_bits, own.h);
+  }
+  return {g_bits, h_bits};
+}
+
 template <CellFormat Format>
 GradientProfile quantize_as(const Quantizer quantizer, const Gradient* gradients, size_t count,
                             RowId first, uint64_t* __restrict cells) {
@@ -61,7 +79,7 @@ void add_leaf_values(const double* values, const NodeId* leaves, size_t count,
 
 template <Isa>
 GradientKernels GradientKernels::compiled() {
-  return {sapwood::quantize, sapwood::sum_leaves, sapwood::add_leaf_values};
+  return {sapwood::sketch, sapwood::quantize, sapwood::sum_leaves, sapwood::add_leaf_values};
 }
 template GradientKernels GradientKernels::compiled<kCompiledIsa>();
 

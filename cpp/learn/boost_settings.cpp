@@ -42,6 +42,14 @@ GrowSettings read_growth(ParameterReader& in) {
   return growth;
 }
 
+bool read_multi_strategy(ParameterReader& in) {
+  return in.choice("multi_strategy", tuned("one_output_per_tree"),
+                   {"one_output_per_tree", "multi_output_tree"},
+                   "With several classes, targets or quantiles, whether a round adds a tree for "
+                   "each, or one tree whose leaves hold a value for each. That takes far less "
+                   "time a round, and two to four times the rounds.") == 1;
+}
+
 // For a parameter that stays "auto" in the settings.
 double real_or(const Value& value, double otherwise) {
   return std::holds_alternative<double>(value) ? std::get<double>(value) : otherwise;
@@ -271,6 +279,11 @@ void refuse_conflicts(const BoostSettings& s) {
         "monotonic_cst cannot apply to more than two classes, whose probabilities cannot all rise "
         "together.");
   }
+  if (s.outputs_per_tree() > 1 && std::ranges::any_of(s.extras.monotone, std::identity())) {
+    fail(
+        "monotonic_cst cannot apply to multi_strategy='multi_output_tree', whose splits serve all "
+        "outputs at once. Use 'one_output_per_tree'.");
+  }
 }
 
 }  // namespace
@@ -301,6 +314,7 @@ BoostSettings read_boost_settings(Parameters given, Goal goal, BoostExtras extra
                             "The shrinkage factor, which multiplies each tree's values.");
   s.picks_min_leaf_rows = in.is_auto("min_samples_leaf");
   s.growth = read_growth(in);
+  s.vector_leaves = !goal.ranks && read_multi_strategy(in) && s.booster != BoosterKind::kLinear;
   read_splitting(in, s);
   read_cold_start(in, s);
   read_regularization(in, s);

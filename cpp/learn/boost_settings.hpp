@@ -30,6 +30,7 @@ struct BoostSettings {
   size_t rounds;
   double learning_rate;
   GrowSettings growth;
+  bool vector_leaves;        // whether a round has one tree for all outputs
   bool picks_min_leaf_rows;  // whether that is to be lowered to suit a small table
   SplitMethod method;
   bool proposes_by_node;
@@ -64,6 +65,7 @@ struct BoostSettings {
   BoostExtras extras;
   Parameters in_force;  // as the model records them, with every "auto" settled that can be yet
 
+  size_t outputs_per_tree() const { return vector_leaves ? loss.outputs() : 1; }
   bool uses_bins() const { return method == SplitMethod::kHist && booster != BoosterKind::kLinear; }
 };
 

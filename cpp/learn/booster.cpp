@@ -95,6 +95,9 @@ void check_warm_start(const Model& earlier, const BoostSettings& settings, const
   if (earlier.slopes.empty() == (settings.booster == BoosterKind::kLinear)) {
     fail("warm_start cannot change booster between 'linear' and trees.");
   }
+  const size_t width = settings.vector_leaves ? earlier.outputs() : 1;
+  if (std::ranges::any_of(earlier.trees, [&](const Tree& tree) { return tree.width() != width; }))
+    fail("warm_start cannot change multi_strategy: the model's trees are of the other kind.");
   if (!earlier.derived.empty() && !settings.category_statistics) {
     fail("warm_start cannot go on without category_statistics, which the model uses.");
   }
@@ -156,7 +159,7 @@ size_t rounds_of(const Model& model) {
   const int64_t* noted =
       found == model.settings.end() ? nullptr : std::get_if<int64_t>(&found->second);
   return noted && !model.slopes.empty() ? static_cast<size_t>(*noted)
-                                        : model.trees.size() / model.outputs();
+                                        : model.trees.size() / model.trees_per_round();
 }
 
 Booster::Booster(Context& context, BoostSettings settings, BoostData data, Device* device)
@@ -216,8 +219,8 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
   const size_t earlier_rounds = data.earlier ? rounds_of(*data.earlier) : 0;
   if (has_new_ids_ && earlier_rounds > settings_.cold_start_rounds) {
     Model cold = *data.earlier;
-    cold.trees.erase(cold.trees.begin() + ptrdiff_t(settings_.cold_start_rounds * cold.outputs()),
-                     cold.trees.end());
+    const size_t kept = settings_.cold_start_rounds * cold.trees_per_round();
+    cold.trees.erase(cold.trees.begin() + ptrdiff_t(kept), cold.trees.end());
     RoundInputs shorter = inputs;
     shorter.earlier = &cold;
     rounds_ = make_tree_rounds(shorter);

@@ -47,10 +47,12 @@ SAPWOOD_INLINE Gradient first_order(Gradient gradient, float weight, float facto
   return {gradient.g, weight * factor};
 }
 
-// Stands for an output, and names the gradients that Engine::copy_as_first_order made.
-inline constexpr size_t kFirstOrderCopy = kNone;
+// These stand for an output, and name the gradients that Engine::copy_as_first_order and
+// Engine::sketch made.
+inline constexpr size_t kFirstOrderCopy = kNone, kSketch = kNone - 1;
 
-// Scores and gradients are laid out by output and then row.
+// Scores and gradients are laid out by output and then row. A tree's values are by output and then
+// node, for as many outputs from `output` on as they fill.
 class Engine : public Backend {
  public:
   virtual std::span<const double> scores(RowSet rows) = 0;
@@ -65,6 +67,9 @@ class Engine : public Backend {
 
   // For GOSS and MVS.
   virtual GradientSampler& sampler() = 0;
+
+  // Projects all the outputs' gradients with these weights, and returns the sketch's bounds.
+  virtual GradientBounds sketch(std::span<const Gradient> weights) = 0;
 
   // Copies one output's gradients through first_order, and returns the copy's bounds.
   virtual GradientBounds copy_as_first_order(size_t output, RowSample sample) = 0;
@@ -81,6 +86,10 @@ class Engine : public Backend {
   // For each leaf, by NodeId, the sums over its sampled rows. Inner nodes get zeros.
   virtual std::vector<LeafSums> sum_leaves(const GrownTree& tree, size_t output,
                                            LeafScales scales) = 0;
+
+  // After sum_leaves: those sums of the gradients and Hessians for all outputs, each on its own
+  // scales, in a tree of `nodes`.
+  virtual std::vector<LeafSums> sum_all_outputs(size_t nodes, std::span<const Scales> scales) = 0;
 
   // After sum_leaves, and until the scores change: the sampled rows' residuals in a tree of
   // `nodes`.

@@ -43,6 +43,14 @@ bool ExactGains::far_exceeds(const ExactGains& other, double squares) const {
   return total({}) > chance_gain(squares) && total(rules_) > 2 * other.total(rules_);
 }
 
+void ExactGains::add_to(std::span<double> gains) const {
+  const auto score = [&](size_t id) { return score_of(nodes_[id], rules_); };
+  for (size_t id = 0; id < tree_.size(); ++id) {
+    if (!tree_[id].is_leaf())
+      gains[id] += score(tree_[id].left) + score(tree_[id].left + 1) - score(id);
+  }
+}
+
 GrownTree ExactGains::pruned_tree() const {
   std::vector<double> own(tree_.size()), best(tree_.size());
   for (size_t id = tree_.size(); id-- > 0;) {

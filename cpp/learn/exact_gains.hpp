@@ -23,6 +23,9 @@ class ExactGains {
   // Whether this tree gains more than a split does by chance, and over twice what the other does.
   bool far_exceeds(const ExactGains& other, double squares) const;
 
+  // Adds each split's gain to gains[its node].
+  void add_to(std::span<double> gains) const;
+
   // The tree without the subtrees whose total gain is zero, and with each split's exact gain.
   GrownTree pruned_tree() const;
 

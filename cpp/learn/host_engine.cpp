@@ -6,6 +6,18 @@
 #include "base/error.hpp"
 
 namespace sapwood {
+namespace {
+
+// Follows a thread's sums for a tree's nodes. The idle rows are summed in the first of these, and
+// the rest keep threads a cache line apart.
+constexpr size_t kSpareSums = 4;
+
+GradientBounds joined(std::span<const GradientBounds> all) {
+  return std::accumulate(all.begin(), all.end(), GradientBounds{},
+                         [](GradientBounds a, GradientBounds b) { return a.joined(b); });
+}
+
+}  // namespace
 
 HostEngine::ScoredRows::ScoredRows(const EngineInputs& inputs, Features features)
     : rows(features ? features.rows() : 0),
@@ -48,6 +60,18 @@ std::vector<GradientBounds> HostEngine::compute_gradients(RandomKey key) {
                            gradients_.span(), key);
 }
 
+GradientBounds HostEngine::sketch(std::span<const Gradient> weights) {
+  constexpr size_t kRows = 2048;  // whose sums stay in the L1 cache
+  const size_t rows = training_.rows;
+  sketch_.reserve(rows);
+  std::vector<GradientBounds> bounds(ceil_div(rows, kRows));
+  context_.for_each_run(rows, kRows, weights.size(), [&](Range some, size_t) {
+    bounds[some.begin / kRows] = kernels_.sketch(&gradients_[some.begin], rows, weights.data(),
+                                                 weights.size(), some.size(), &sketch_[some.begin]);
+  });
+  return joined(bounds);
+}
+
 GradientBounds HostEngine::copy_as_first_order(size_t output, RowSample sample) {
   first_order_.reserve(training_.rows);
   std::vector<GradientBounds> bounds(context_.threads());
@@ -61,8 +85,7 @@ GradientBounds HostEngine::copy_as_first_order(size_t output, RowSample sample) 
     }
     bounds[block.thread] = bound;
   });
-  return std::accumulate(bounds.begin(), bounds.end(), GradientBounds{},
-                         [](GradientBounds a, GradientBounds b) { return a.joined(b); });
+  return joined(bounds);
 }
 
 GradientProfile HostEngine::quantize(size_t output, const Quantizer& quantizer) {
@@ -85,8 +108,8 @@ size_t HostEngine::start_tree(RowSample rows, std::span<const ColumnId> columns)
 
 std::vector<LeafSums> HostEngine::sum_leaves(const GrownTree& tree, size_t output,
                                              LeafScales scales) {
-  const auto spare = static_cast<NodeId>(tree.size());  // where the idle rows are summed
-  const size_t stride = tree.size() + 4;                // keeps threads a cache line apart
+  const auto spare = static_cast<NodeId>(tree.size());
+  const size_t stride = tree.size() + kSpareSums;
   std::vector<LeafSums> sums(context_.threads() * stride);
   for_each_block(RowSet::kTraining, [&](Block block) {
     const Range rows = block.rows;
@@ -104,6 +127,30 @@ std::vector<LeafSums> HostEngine::sum_leaves(const GrownTree& tree, size_t outpu
   return sums;
 }
 
+// A task takes one output. Its rows are divided only if the outputs are too few for the threads.
+std::vector<LeafSums> HostEngine::sum_all_outputs(size_t nodes, std::span<const Scales> scales) {
+  const size_t pieces = ceil_div(4 * context_.threads() - 3, scales.size());
+  const size_t tasks = scales.size() * pieces, stride = nodes + kSpareSums;
+  std::vector<LeafSums> sums(tasks * stride);
+  context_.parallel_for(tasks, training_.rows * scales.size(), [&](size_t task, size_t) {
+    const size_t output = task / pieces;
+    const Range rows = piece({0, training_.rows}, task % pieces, pieces);
+    kernels_.sum_leaves(gradients_of(output) + rows.begin, nullptr,
+                        training_.leaves.data() + rows.begin, rows.size(), {scales[output]},
+                        &sums[task * stride]);
+  });
+  // Each total moves to a place that has already been read.
+  for (size_t output = 0; output < scales.size(); ++output) {
+    for (size_t id = 0; id < nodes; ++id) {
+      LeafSums total;
+      for (size_t p = 0; p < pieces; ++p) total += sums[(output * pieces + p) * stride + id];
+      sums[output * nodes + id] = total;
+    }
+  }
+  sums.resize(scales.size() * nodes);
+  return sums;
+}
+
 std::unique_ptr<LeafResiduals> HostEngine::leaf_residuals(size_t output, size_t nodes) {
   const LeafRows rows{.y = targets_.of(output).data(),
                       .scores = training_.scores.data() + output * training_.rows,
@@ -117,11 +164,19 @@ std::unique_ptr<LeafResiduals> HostEngine::leaf_residuals(size_t output, size_t 
 void HostEngine::add_values(Which which, RowSet rows, const GrownTree& tree, size_t output,
                             std::span<const double> values) {
   ScoredRows& own = set(rows);
+  const auto add = [&](size_t k, Range some) {
+    kernels_.add_leaf_values(&values[k * tree.size()], &own.leaves[some.begin], some.size(),
+                             &own.scores[(output + k) * own.rows + some.begin]);
+  };
   for_each_block(rows, [&](Block block) {
-    NodeId* leaves = &own.leaves[block.rows.begin];
-    if (which == Which::kAll || !sample_.keeps_all()) label(which, tree, block, leaves);
-    kernels_.add_leaf_values(values.data(), leaves, block.rows.size(),
-                             &own.scores[output * own.rows + block.rows.begin]);
+    if (which == Which::kAll || !sample_.keeps_all())
+      label(which, tree, block, &own.leaves[block.rows.begin]);
+    add(0, block.rows);
+  });
+  const size_t others = values.size() / tree.size() - 1;
+  const size_t blocks = ceil_div(own.rows, own.block_rows);
+  context_.parallel_for(others * blocks, others * own.rows, [&](size_t task, size_t) {
+    add(1 + task / blocks, run(task % blocks, own.block_rows, own.rows));
   });
 }
 

@@ -16,10 +16,12 @@ class HostEngine : public Engine {
   void assign_scores(RowSet rows, std::span<const double> scores) final;
   std::vector<GradientBounds> compute_gradients(RandomKey key) final;
   GradientSampler& sampler() final { return *sampler_; }
+  GradientBounds sketch(std::span<const Gradient> weights) final;
   GradientBounds copy_as_first_order(size_t output, RowSample sample) final;
   GradientProfile quantize(size_t output, const Quantizer& quantizer) final;
   size_t start_tree(RowSample rows, std::span<const ColumnId> columns) final;
   std::vector<LeafSums> sum_leaves(const GrownTree& tree, size_t output, LeafScales scales) final;
+  std::vector<LeafSums> sum_all_outputs(size_t nodes, std::span<const Scales> scales) final;
   std::unique_ptr<LeafResiduals> leaf_residuals(size_t output, size_t nodes) final;
   void add_new_tree(const GrownTree& tree, size_t output, std::span<const double> values) final;
   void add_tree(RowSet rows, const GrownTree& tree, size_t output,
@@ -55,6 +57,7 @@ class HostEngine : public Engine {
   ScoredRows& set(RowSet rows) { return rows == RowSet::kTraining ? training_ : validation_; }
   const Gradient* gradients_of(size_t output) const {
     if (output == kFirstOrderCopy) return first_order_.data();
+    if (output == kSketch) return sketch_.data();
     return gradients_.data() + output * targets_.rows();
   }
   void for_each_block(RowSet rows, FunctionRef<void(Block)> visit);
@@ -65,7 +68,7 @@ class HostEngine : public Engine {
   const Targets& targets_;
   const GradientKernels kernels_;
   ScoredRows training_, validation_;
-  Buffer<Gradient> gradients_, first_order_;
+  Buffer<Gradient> gradients_, first_order_, sketch_;
   const std::unique_ptr<GradientSampler> sampler_;
   Buffer<uint64_t> cells_;
   CellFormat format_ = CellFormat::kWide;

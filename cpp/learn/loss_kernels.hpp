@@ -20,12 +20,20 @@ struct GradientRows {
 };
 
 struct LossKernels {
+  static constexpr size_t kSoftmaxRows = 32;
+
   // `loss` is an index into all_losses(). Also widens each output's bounds to cover these rows.
   void (*gradients)(size_t loss, const GradientRows& rows, GradientBounds* bounds);
 
   // The unweighted terms of all_metrics()[metric], from one logistic score for each row.
   void (*binary_terms)(size_t metric, const double* scores, const double* y, double parameter,
                        size_t count, double* terms);
+
+  // The same under softmax, with each class's scores `stride` apart. `scratch` has room for
+  // kSoftmaxRows + 1 numbers a class.
+  void (*softmax_terms)(size_t metric, const double* scores, size_t stride, size_t classes,
+                        const double* y, double parameter, size_t count, double* scratch,
+                        double* terms);
 
   template <Isa>
   static LossKernels compiled();

@@ -90,11 +90,46 @@ void binary_terms(size_t metric, const double* scores, const double* y, double p
   }
 }
 
+// As apply_link, with a row in each lane. The probabilities are by class, kSoftmaxRows apart.
+void softmax_by_lane(const double* scores, size_t stride, size_t classes, size_t rows,
+                     double* __restrict probabilities) {
+  constexpr size_t kRows = LossKernels::kSoftmaxRows;
+  double top[kRows], total[kRows] = {};
+  for (size_t i = 0; i < rows; ++i) top[i] = scores[i];
+  for (size_t k = 1; k < classes; ++k) {
+    for (size_t i = 0; i < rows; ++i) top[i] = larger(top[i], scores[k * stride + i]);
+  }
+  for (size_t k = 0; k < classes; ++k) {
+    for (size_t i = 0; i < rows; ++i)
+      total[i] += probabilities[k * kRows + i] = exp_negative(scores[k * stride + i] - top[i]);
+  }
+  for (size_t k = 0; k < classes; ++k) {
+    for (size_t i = 0; i < rows; ++i) probabilities[k * kRows + i] /= total[i];
+  }
+}
+
+void softmax_terms(size_t metric, const double* scores, size_t stride, size_t classes,
+                   const double* y, double parameter, size_t count, double* scratch,
+                   double* terms) {
+  constexpr size_t kRows = LossKernels::kSoftmaxRows;
+  double* const of_row = scratch + classes * kRows;
+  for (size_t first = 0; first < count; first += kRows) {
+    const size_t rows = smaller(kRows, count - first);
+    softmax_by_lane(scores + first, stride, classes, rows, scratch);
+    with_metric_function<MetricTerm>(metric, [&]<MetricTerm * Term>() {
+      for (size_t i = 0; i < rows; ++i) {
+        for (size_t k = 0; k < classes; ++k) of_row[k] = scratch[k * kRows + i];
+        terms[first + i] = Term({of_row, classes, y[first + i], parameter});
+      }
+    });
+  }
+}
+
 }  // namespace
 
 template <Isa>
 LossKernels LossKernels::compiled() {
-  return {sapwood::gradients, sapwood::binary_terms};
+  return {sapwood::gradients, sapwood::binary_terms, sapwood::softmax_terms};
 }
 template LossKernels LossKernels::compiled<kCompiledIsa>();
 

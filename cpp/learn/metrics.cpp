@@ -20,25 +20,19 @@ struct OneTarget : MetricInputs {
   double parameter;
 };
 
-template <MetricTerm* Term>
 double mean_over_probabilities(Context& context, size_t metric, const OneTarget& scored) {
-  const size_t rows = scored.targets.rows();
+  const size_t rows = scored.targets.rows(), outputs = scored.outputs;
+  const auto kernels = context.kernels<LossKernels>();
+  const size_t task_rows = std::max(kTaskRows / outputs, 8 * LossKernels::kSoftmaxRows);
   std::vector<double> terms(rows);
-  const size_t work = rows * scored.outputs * 20;
-  context.parallel_for(ceil_div(rows, kTaskRows), work, [&](size_t task, size_t) {
-    const Range some = run(task, kTaskRows, rows);
-    if (scored.link == Link::kLogistic) {
-      return context.kernels<LossKernels>().binary_terms(metric, &scored.scores[some.begin],
-                                                         &scored.y[some.begin], scored.parameter,
-                                                         some.size(), &terms[some.begin]);
-    }
-    std::vector<double> probabilities(linked_width(scored.link, scored.outputs));
-    for (size_t row = some.begin; row < some.end; ++row) {
-      for (size_t k = 0; k < scored.outputs; ++k) probabilities[k] = scored.scores[k * rows + row];
-      apply_link(scored.link, probabilities.data(), probabilities.size());
-      terms[row] =
-          Term({probabilities.data(), probabilities.size(), scored.y[row], scored.parameter});
-    }
+  context.for_each_run(rows, task_rows, 10 * outputs, [&](Range some, size_t) {
+    const double *scores = &scored.scores[some.begin], *y = &scored.y[some.begin];
+    if (scored.link == Link::kLogistic)
+      return kernels.binary_terms(metric, scores, y, scored.parameter, some.size(),
+                                  &terms[some.begin]);
+    std::vector<double> scratch(outputs * (LossKernels::kSoftmaxRows + 1));
+    kernels.softmax_terms(metric, scores, rows, outputs, y, scored.parameter, some.size(),
+                          scratch.data(), &terms[some.begin]);
   });
   return weighted_mean(context, scored.targets, [&](size_t row) { return terms[row]; });
 }
@@ -128,10 +122,10 @@ bool joins_outputs(const MetricDescriptor& metric, Link link) {
 double value_on_host(Context& context, const MetricDescriptor& metric, const OneTarget& scored) {
   if (const auto* area = std::get_if<CurveArea*>(&metric.method))
     return share_of_perfect(*area, curve_totals(context, *area, scored));
+  if (has_classes(metric)) return mean_over_probabilities(context, index_of(metric), scored);
   double mean = 0;
   with_metric_function<MetricTerm>(index_of(metric), [&]<MetricTerm * Term>() {
-    mean = has_classes(metric) ? mean_over_probabilities<Term>(context, index_of(metric), scored)
-                               : mean_over_numbers<Term>(context, scored);
+    mean = mean_over_numbers<Term>(context, scored);
   });
   return mean;
 }

@@ -119,6 +119,20 @@ std::vector<GradientBounds> gradients_on_host(Context& context, const Objective&
   return bounds;
 }
 
+std::vector<GradientBounds> allreduce_bounds(Communicator& workers,
+                                             std::vector<GradientBounds> bounds, double limit,
+                                             size_t round) {
+  std::vector<int64_t> all;
+  for (const GradientBounds& own : bounds) all.insert(all.end(), {own.g, own.h});
+  workers.allreduce_max(all);
+  for (size_t k = 0; k < bounds.size(); ++k) {
+    bounds[k] = {static_cast<uint32_t>(all[2 * k]), static_cast<uint32_t>(all[2 * k + 1])};
+    if (!(bits_as<float>(bounds[k].g) < limit && bits_as<float>(bounds[k].h) < kInfinity))
+      diverge(round);
+  }
+  return bounds;
+}
+
 void diverge(size_t round) {
   fail("training diverged in round ", round + 1,
        ". Lower learning_rate, or raise l2_regularization or min_child_weight.");

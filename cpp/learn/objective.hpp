@@ -65,6 +65,11 @@ std::vector<GradientBounds> gradients_on_host(Context& context, const Objective&
                                               std::span<Gradient> gradients, RandomKey key = {});
 std::vector<GradientBounds> bounds_of(std::span<const Gradient> gradients, size_t outputs);
 
+// The bounds over all workers. Training has diverged unless every gradient is below `limit`.
+std::vector<GradientBounds> allreduce_bounds(Communicator& workers,
+                                             std::vector<GradientBounds> bounds, double limit,
+                                             size_t round);
+
 [[noreturn]] void diverge(size_t round);
 
 }  // namespace sapwood

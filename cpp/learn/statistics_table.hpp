@@ -24,9 +24,9 @@ class StatisticsTable {
   // of its own is replaced by them.
   EngineInputs widened(const EngineInputs& inputs) const;
 
-  // The other columns, and the statistics of the tree's own target: those of every single column,
+  // The other columns, and the statistics of the tree's own outputs: those of every single column,
   // and of a random set of disjoint pairs. That also bounds the cost of a tree.
-  std::vector<ColumnId> columns_for_tree(size_t output, RandomKey key) const;
+  std::vector<ColumnId> columns_for_tree(Range outputs, RandomKey key) const;
 
  private:
   void keep_columns(const Binning& base, std::span<const TargetStatistics> all);

@@ -39,8 +39,7 @@ Split to_split(const Tree& tree, const Node& node, const Binning& binning, bool 
   return split;
 }
 
-}  // namespace
-
+// Gives the tree's latest node this split.
 void add_split(Tree& tree, const Split& split, const Binning& binning) {
   const BinnedColumn& column = binning.columns[split.column];
   tree.branch(2, split.missing_left ? 0 : 1);
@@ -54,6 +53,22 @@ void add_split(Tree& tree, const Split& split, const Binning& binning) {
                [&](size_t bin) { levels.insert(column.levels[bin - 1]); });
   tree.add_rule(column.feature, split.missing_left ? RuleKind::kRightSubset : RuleKind::kLeftSubset,
                 levels.words());
+}
+
+}  // namespace
+
+Tree to_stored(const GrownTree& grown, std::span<const double> weights, size_t first,
+               std::span<const double> values, const Binning& binning) {
+  std::vector<double> own(values.size() / grown.size());
+  Tree tree(static_cast<uint32_t>(first), static_cast<uint32_t>(own.size()));
+  for (size_t id = 0; id < grown.size(); ++id) {
+    const GrownNode& node = grown[id];
+    for (size_t k = 0; k < own.size(); ++k) own[k] = values[k * grown.size() + id];
+    tree.add_node({static_cast<uint32_t>(node.rows), weights[id], node.split.gain}, own);
+    if (!node.is_leaf()) add_split(tree, node.split, binning);
+  }
+  if (own.size() > 1) tree.shrink_to_fit();
+  return tree;
 }
 
 std::vector<std::vector<double>> needs_of(const Model& model, bool bins) {
@@ -80,8 +95,7 @@ std::vector<std::vector<double>> needs_of(const Model& model, bool bins) {
 }
 
 GrownTree to_grown(const Tree& tree, const Binning& binning, bool bins) {
-  if (!tree.is_plain_binary() || tree.width() != 1)
-    fail("warm_start cannot go on from trees of this kind.");
+  if (!tree.is_plain_binary()) fail("warm_start cannot go on from trees of this kind.");
   GrownTree grown;
   for (const Node& node : tree.nodes()) {
     grown.push_back(node.is_leaf()
@@ -89,12 +103,6 @@ GrownTree to_grown(const Tree& tree, const Binning& binning, bool bins) {
                         : GrownNode{to_split(tree, node, binning, bins), node.first_child});
   }
   return grown;
-}
-
-std::vector<double> values_of(const Tree& tree) {
-  std::vector<double> values;
-  for (NodeId id = 0; id < tree.nodes().size(); ++id) values.push_back(tree.value(id));
-  return values;
 }
 
 }  // namespace sapwood

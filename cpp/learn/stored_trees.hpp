@@ -6,8 +6,9 @@
 
 namespace sapwood {
 
-// Gives the tree's latest node this split.
-void add_split(Tree& tree, const Split& split, const Binning& binning);
+// `weights` are by node, and `values` by output and then node, from the output `first` on.
+Tree to_stored(const GrownTree& grown, std::span<const double> weights, size_t first,
+               std::span<const double> values, const Binning& binning);
 
 // The thresholds and levels that the binning must keep (BinOptions::needed) for an engine to route
 // rows through the model's trees. Without `bins`, only the columns are needed.
@@ -15,7 +16,5 @@ std::vector<std::vector<double>> needs_of(const Model& model, bool bins);
 
 // Throws if the binning lacks a threshold or level that the tree uses.
 GrownTree to_grown(const Tree& tree, const Binning& binning, bool bins);
-
-std::vector<double> values_of(const Tree& tree);
 
 }  // namespace sapwood

@@ -139,7 +139,7 @@ EngineInputs StatisticsTable::widened(const EngineInputs& inputs) const {
           inputs.targets, training_features_, validation_features_};
 }
 
-std::vector<ColumnId> StatisticsTable::columns_for_tree(size_t output, RandomKey key) const {
+std::vector<ColumnId> StatisticsTable::columns_for_tree(Range outputs, RandomKey key) const {
   std::vector<FeatureId> order = columns_;
   std::ranges::stable_sort(order, {}, [&](FeatureId id) { return key.draw(id); });
   const auto pair_of = [&](FeatureId id) {
@@ -151,7 +151,9 @@ std::vector<ColumnId> StatisticsTable::columns_for_tree(size_t output, RandomKey
     const InputColumns inputs = inputs_of(derived_.transforms()[index]);
     if (inputs.is_pair() && pair_of(inputs.first) != pair_of(inputs.second)) continue;
     columns.push_back(column_of_output(index, 0));
-    columns.push_back(column_of_output(index, width_ > 2 ? 1 + output : 1));
+    const Range means = width_ > 2 ? outputs : Range{0, 1};
+    for (size_t k = means.begin; k < means.end; ++k)
+      columns.push_back(column_of_output(index, 1 + k));
   }
   return columns;
 }

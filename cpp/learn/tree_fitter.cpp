@@ -8,6 +8,7 @@
 #include "base/portions.hpp"
 #include "grow/symmetric.hpp"
 #include "learn/exact_gains.hpp"
+#include "learn/gradient_sketch.hpp"
 #include "learn/leaf_values.hpp"
 #include "learn/stored_trees.hpp"
 
@@ -124,50 +125,66 @@ TreeFitter::TreeFitter(const RoundInputs& inputs, Engine& engine)
       validates_(inputs.validation),
       row_bits_(static_cast<int>(std::bit_width(static_cast<uint64_t>(targets_.total_rows())))) {}
 
-Tree TreeFitter::fit(const Round& round, size_t output, GradientBounds bound) {
-  const int bits = std::min(kExactIntegerBits - 1, 62 - row_bits_);
-  const LeafScales scales{scales_for(bound, bits, bits),
-                          scale_for(targets_.largest_weight(), bits)};
-  auto [grown, sums] = best_structure(round, output, bound, scales);
-  std::vector<double> weights(grown.size()), values(grown.size());
-  for (size_t id = 0; id < grown.size(); ++id) {
-    weights[id] = targets_.weighted() ? static_cast<double>(sums[id].weight) / scales.weight
+Tree TreeFitter::fit(const Round& round, size_t first, std::span<const GradientBounds> bounds) {
+  const bool has_vector_leaves = bounds.size() > 1;
+  const GradientBounds bound = has_vector_leaves ? sketch(round.number) : bounds[0];
+  auto [grown, sums] = best_structure(round, round.number * objective_.outputs() + first,
+                                      has_vector_leaves ? kSketch : first, bound);
+  const size_t nodes = grown.size();
+  const double weight_scale = leaf_scales(bound).weight;
+  std::vector<double> weights(nodes), values;
+  for (size_t id = 0; id < nodes; ++id) {
+    weights[id] = targets_.weighted() ? static_cast<double>(sums[id].weight) / weight_scale
                                       : static_cast<double>(grown[id].rows);
-    values[id] = value_of(sums[id], scales.gradient);
   }
-  if (objective_.descriptor->refits_leaves()) values = refitted(grown, output, weights);
-  if (settings_.leaf_smoothing > 0) smooth(grown, weights, settings_.leaf_smoothing, values);
-  enforce_monotone(grown, constraints_, values);
+  std::vector<Scales> scales;
+  for (const GradientBounds own : bounds) scales.push_back(leaf_scales(own).gradient);
+  if (has_vector_leaves) {
+    sums = sum_nodes(grown, engine_.sum_all_outputs(nodes, scales));
+    set_exact_gains(grown, sums, scales);
+  }
+  for (size_t k = 0; k < scales.size(); ++k) {
+    const auto own = node_values(grown, first + k, {&sums[k * nodes], nodes}, scales[k], weights);
+    values.insert(values.end(), own.begin(), own.end());
+  }
   round.rescaling.apply(values);
   set_default_directions(grown, weights);
   if (!std::ranges::all_of(values, [](double x) { return std::isfinite(x); }))
     diverge(round.number);
 
   // A GPU updates the scores while the host stores the tree.
-  engine_.add_new_tree(grown, output, values);
-  if (validates_) engine_.add_tree(RowSet::kValidation, grown, output, values);
-  Tree tree(static_cast<uint32_t>(output), 1);
-  for (size_t id = 0; id < grown.size(); ++id) {
-    const GrownNode& node = grown[id];
-    tree.add_node({static_cast<uint32_t>(node.rows), weights[id], node.split.gain},
-                  {&values[id], 1});
-    if (!node.is_leaf()) add_split(tree, node.split, binning_);
-  }
-  return tree;
+  engine_.add_new_tree(grown, first, values);
+  if (validates_) engine_.add_tree(RowSet::kValidation, grown, first, values);
+  return to_stored(grown, weights, first, values, binning_);
+}
+
+// Sketches the round's gradients, and returns the sketch's bounds over all workers.
+GradientBounds TreeFitter::sketch(size_t round) {
+  const GradientBounds own = engine_.sketch(
+      random_projection(objective_, random_key(settings_.seed, Purpose::kProjection, round)));
+  return allreduce_bounds(workers_, {own}, kInfinity, round)[0];
+}
+
+LeafScales TreeFitter::leaf_scales(GradientBounds bound) const {
+  const int bits = std::min(kExactIntegerBits - 1, 62 - row_bits_);
+  return {scales_for(bound, bits, bits), scale_for(targets_.largest_weight(), bits)};
+}
+
+SplitRules TreeFitter::penalties() const {
+  return {.l1 = settings_.l1 * objective_.residual_scale, .l2 = settings_.l2};
 }
 
 // The greedy tree, unless it stalls and a tree with random first splits does far better.
-TreeFitter::Structure TreeFitter::best_structure(const Round& round, size_t output,
-                                                 GradientBounds bound, LeafScales scales) {
-  const uint64_t number = round.number * objective_.outputs() + output;
+TreeFitter::Structure TreeFitter::best_structure(const Round& round, uint64_t number, size_t output,
+                                                 GradientBounds bound) {
   const RandomKey key = random_key(settings_.seed, Purpose::kRounding, number);
+  const LeafScales scales = leaf_scales(bound);
   const auto summed = [&](GrownTree tree) {
-    std::vector<LeafSums> sums = sum_nodes(tree, output, scales);
+    std::vector<LeafSums> sums = sum_nodes(tree, engine_.sum_leaves(tree, output, scales));
     return Structure{std::move(tree), std::move(sums)};
   };
   const auto gains_of = [&](const Structure& structure) {
-    const SplitRules penalties{.l1 = settings_.l1 * objective_.residual_scale, .l2 = settings_.l2};
-    return ExactGains(structure.tree, structure.sums, scales.gradient, penalties);
+    return ExactGains(structure.tree, structure.sums, scales.gradient, penalties());
   };
   double squares = 0;
   const auto grow_greedily = [&] {
@@ -210,7 +227,9 @@ std::vector<ColumnId> TreeFitter::columns_for_tree(uint64_t number) const {
   const RandomKey key = random_key(settings_.seed, Purpose::kStatisticPairs, number);
   std::vector<ColumnId> columns(binning_.columns.size());
   std::iota(columns.begin(), columns.end(), 0);
-  if (statistics_) columns = statistics_->columns_for_tree(number % objective_.outputs(), key);
+  const size_t first = number % objective_.outputs();
+  if (statistics_)
+    columns = statistics_->columns_for_tree({first, first + settings_.outputs_per_tree()}, key);
   for (const FeatureId feature : binning_.schema.derived.overlapping_pairs(key))
     std::erase(columns, column_of(binning_, feature));
   if (settings_.id_feature == kNone || number / objective_.outputs() >= settings_.cold_start_rounds)
@@ -322,20 +341,43 @@ SplitRules TreeFitter::rules_for(const Quantized& quantized) const {
       .upper = largest_step};
 }
 
-std::vector<LeafSums> TreeFitter::sum_nodes(const GrownTree& grown, size_t output,
-                                            LeafScales scales) {
-  std::vector<LeafSums> sums = engine_.sum_leaves(grown, output, scales);
-  std::vector<int64_t> all;
-  all.reserve(3 * sums.size());
-  for (const LeafSums& own : sums) all.insert(all.end(), {own.g, own.h, own.weight});
-  workers_.allreduce_sum(all);
-  for (size_t id = grown.size(); id-- > 0;) {
-    sums[id] = {all[3 * id], all[3 * id + 1], all[3 * id + 2]};
-    if (grown[id].is_leaf()) continue;
-    sums[id] += sums[grown[id].left];
-    sums[id] += sums[grown[id].left + 1];
+// Completes this worker's sums of the leaves, for one output or several, to those of all nodes.
+std::vector<LeafSums> TreeFitter::sum_nodes(const GrownTree& grown, std::vector<LeafSums> sums) {
+  if (workers_.size() > 1) {
+    std::vector<int64_t> all;
+    for (const LeafSums& own : sums) all.insert(all.end(), {own.g, own.h, own.weight});
+    workers_.allreduce_sum(all);
+    for (size_t i = 0; i < sums.size(); ++i) sums[i] = {all[3 * i], all[3 * i + 1], all[3 * i + 2]};
+  }
+  for (LeafSums* own = sums.data(); own != sums.data() + sums.size(); own += grown.size()) {
+    for (size_t id = grown.size(); id-- > 0;) {
+      if (grown[id].is_leaf()) continue;
+      own[id] += own[grown[id].left];
+      own[id] += own[grown[id].left + 1];
+    }
   }
   return sums;
+}
+
+// Replaces the sketch's gains, which are random, with the sums of the outputs' own.
+void TreeFitter::set_exact_gains(GrownTree& grown, std::span<const LeafSums> sums,
+                                 std::span<const Scales> scales) const {
+  std::vector<double> gains(grown.size());
+  for (size_t k = 0; k < scales.size(); ++k)
+    ExactGains(grown, sums.subspan(k * grown.size()), scales[k], penalties()).add_to(gains);
+  for (size_t id = 0; id < grown.size(); ++id) grown[id].split.gain = larger(gains[id], 0.0);
+  rescale_gains(grown, {}, objective_.residual_scale);
+}
+
+std::vector<double> TreeFitter::node_values(const GrownTree& grown, size_t output,
+                                            std::span<const LeafSums> sums, Scales scales,
+                                            std::span<const double> weights) {
+  std::vector<double> values(grown.size());
+  for (size_t id = 0; id < grown.size(); ++id) values[id] = value_of(sums[id], scales);
+  if (objective_.descriptor->refits_leaves()) values = refitted(grown, output, weights);
+  if (settings_.leaf_smoothing > 0) smooth(grown, weights, settings_.leaf_smoothing, values);
+  enforce_monotone(grown, constraints_, values);
+  return values;
 }
 
 double TreeFitter::value_of(LeafSums sums, Scales scales) const {

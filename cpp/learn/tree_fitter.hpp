@@ -1,7 +1,8 @@
-// Fits one tree to one output's gradients: a Newton step on the regularised loss.
+// Fits one tree to the gradients of one output, or of all: a Newton step on the regularised loss.
 //
 // The tree's structure comes from quantized gradients, which fit the histogram cells. Its leaf
-// values come from the same gradients, summed in wide fixed point.
+// values come from the same gradients, summed in wide fixed point. With vector leaves, the
+// structure comes from a sketch of the outputs' gradients (see gradient_sketch.hpp).
 //
 // On XOR, or a product on a grid, no single split has any gain, though two together do. So when the
 // greedy tree stalls, a second is grown from coarsely quantized gradients, whose noise picks the
@@ -31,8 +32,9 @@ class TreeFitter {
 
   TreeFitter(const RoundInputs& inputs, Engine& engine);
 
-  // Also adds the tree to the engine's scores. `bound` covers all workers.
-  Tree fit(const Round& round, size_t output, GradientBounds bound);
+  // Also adds the tree to the engine's scores. `bounds` are those of its outputs, from `first` on,
+  // and cover all workers.
+  Tree fit(const Round& round, size_t first, std::span<const GradientBounds> bounds);
 
  private:
   struct Quantized {
@@ -48,6 +50,8 @@ class TreeFitter {
     std::vector<LeafSums> sums;
   };
 
+  GradientBounds sketch(size_t round);
+  LeafScales leaf_scales(GradientBounds bound) const;
   Quantized quantize_gradients(size_t output, GradientBounds bound, RowSample sample,
                                RandomKey key);
   Quantized quantize_with_hessians(size_t output, GradientBounds bound, RandomKey key);
@@ -57,12 +61,18 @@ class TreeFitter {
   Scales fine_scales(CellFormat format, GradientBounds bound) const;
   Scales coarse_scales(GradientBounds bound) const;
   SplitRules rules_for(const Quantized& quantized) const;
-  Structure best_structure(const Round& round, size_t output, GradientBounds bound,
-                           LeafScales scales);
+  Structure best_structure(const Round& round, uint64_t number, size_t output,
+                           GradientBounds bound);
+  SplitRules penalties() const;
   bool may_restart_at_random(GradientBounds bound, double squares) const;
   std::vector<ColumnId> columns_for_tree(uint64_t number) const;
   GrownTree grow_structure(uint64_t number, RowSample sample, SplitRules rules);
-  std::vector<LeafSums> sum_nodes(const GrownTree& grown, size_t output, LeafScales scales);
+  std::vector<LeafSums> sum_nodes(const GrownTree& grown, std::vector<LeafSums> leaves);
+  void set_exact_gains(GrownTree& grown, std::span<const LeafSums> sums,
+                       std::span<const Scales> scales) const;
+  std::vector<double> node_values(const GrownTree& grown, size_t output,
+                                  std::span<const LeafSums> sums, Scales scales,
+                                  std::span<const double> weights);
   double value_of(LeafSums sums, Scales scales) const;
   std::vector<double> refitted(const GrownTree& grown, size_t output,
                                std::span<const double> weights);

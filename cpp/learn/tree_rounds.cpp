@@ -1,4 +1,4 @@
-// Boosting rounds that each add one tree for every output.
+// Boosting rounds that each add one tree for every output, or one with vector leaves for all.
 //
 // DART (Rashmi and Gilad-Bachrach 2015) first drops some earlier rounds. With k dropped and a
 // learning rate r, it then scales them by k / (k + r) and the new trees by 1 / (k + r). Its leaf
@@ -46,6 +46,7 @@ class TreeRounds final : public Rounds {
         objective_(inputs.objective),
         targets_(inputs.targets),
         validates_(inputs.validation),
+        per_round_(objective_.outputs() / settings_.outputs_per_tree()),
         engine_(make_engine(inputs)),
         fitter_(inputs, *engine_) {
     if (settings_.booster == BoosterKind::kDart) {
@@ -62,20 +63,20 @@ class TreeRounds final : public Rounds {
 
   void try_round(size_t round) override {
     drop(round);
-    const auto dropped = static_cast<double>(rescaled_.size() / objective_.outputs());
+    const auto dropped = static_cast<double>(rescaled_.size() / per_round_);
     const double share = 1 / (dropped + settings_.learning_rate);
     TreeFitter::Round own{round, {}, {dropped > 0 ? share : 1, quantum_}};
     const std::vector<GradientBounds> bounds = prepare_gradients(own);
     new_trees_.clear();
-    for (size_t output = 0; output < objective_.outputs(); ++output) {
-      new_trees_.push_back(fitter_.fit(own, output, bounds[output]));
-    }
+    for (size_t first = 0, width = settings_.outputs_per_tree(); first < bounds.size();
+         first += width)
+      new_trees_.push_back(fitter_.fit(own, first, {&bounds[first], width}));
     restore({dropped * share, quantum_});
   }
 
   void keep_round() override {
     for (const Rescaled& each : rescaled_) {
-      if (each.index < best_count_) at_best_.try_emplace(each.index, values_of(trees_[each.index]));
+      if (each.index < best_count_) at_best_.try_emplace(each.index, trees_[each.index].values());
       trees_[each.index].replace_values(each.values);
     }
     std::ranges::move(new_trees_, std::back_inserter(trees_));
@@ -116,14 +117,16 @@ class TreeRounds final : public Rounds {
       engine_->assign_scores(rows, scores);
     }
     for (const Tree& tree : trees_)
-      engine_->add_tree(rows, grown(tree), tree.first_output(), values_of(tree));
+      engine_->add_tree(rows, grown(tree), tree.first_output(), tree.values());
   }
 
   // Also samples the round's rows. The bounds cover all workers.
   std::vector<GradientBounds> prepare_gradients(TreeFitter::Round& round) {
-    std::vector<GradientBounds> bounds =
-        engine_->compute_gradients(random_key(settings_.seed, Purpose::kPairs, round.number));
-    allreduce_bounds(bounds, objective_.largest_gradient * targets_.largest_weight(), round.number);
+    Communicator& workers = context_.communicator();
+    const std::vector<GradientBounds> bounds = allreduce_bounds(
+        workers,
+        engine_->compute_gradients(random_key(settings_.seed, Purpose::kPairs, round.number)),
+        objective_.largest_gradient * targets_.largest_weight(), round.number);
 
     const RandomKey key = random_key(settings_.seed, Purpose::kRowSample, round.number);
     round.sample = row_sample(key, settings_.row_fraction);
@@ -131,19 +134,7 @@ class TreeRounds final : public Rounds {
     SampledGradients sampled =
         sample_by_gradient(context_, settings_, targets_, engine_->sampler(), key);
     round.sample = sampled.sample;
-    allreduce_bounds(sampled.bounds, kInfinity, round.number);
-    return sampled.bounds;
-  }
-
-  void allreduce_bounds(std::span<GradientBounds> bounds, double limit, size_t round) {
-    std::vector<int64_t> all;
-    for (const GradientBounds& own : bounds) all.insert(all.end(), {own.g, own.h});
-    context_.communicator().allreduce_max(all);
-    for (size_t k = 0; k < bounds.size(); ++k) {
-      bounds[k] = {static_cast<uint32_t>(all[2 * k]), static_cast<uint32_t>(all[2 * k + 1])};
-      if (!(bits_as<float>(bounds[k].g) < limit && bits_as<float>(bounds[k].h) < kInfinity))
-        diverge(round);
-    }
+    return allreduce_bounds(workers, std::move(sampled.bounds), kInfinity, round.number);
   }
 
   // DART's dropout: subtracts some rounds from the training rows' scores.
@@ -158,20 +149,19 @@ class TreeRounds final : public Rounds {
                   [&](uint32_t each) { return key.draw(each) * 0x1p-32 >= settings_.drop_rate; });
     keep_portion(rounds, {1, settings_.max_drop}, key);
     for (const size_t each : rounds) {
-      for (size_t output = 0; output < objective_.outputs(); ++output) {
-        const size_t index = each * objective_.outputs() + output;
+      for (size_t index = each * per_round_; index < (each + 1) * per_round_; ++index) {
         Rescaled& own =
-            rescaled_.emplace_back(Rescaled{index, grown(trees_[index]), values_of(trees_[index])});
+            rescaled_.emplace_back(Rescaled{index, grown(trees_[index]), trees_[index].values()});
         std::vector<double> negated = own.values;
         Rescaling{-1}.apply(negated);
-        engine_->add_tree(RowSet::kTraining, own.grown, output, negated);
+        engine_->add_tree(RowSet::kTraining, own.grown, trees_[index].first_output(), negated);
       }
     }
   }
 
   void restore(Rescaling rescaling) {
     for (Rescaled& own : rescaled_) {
-      const size_t output = own.index % objective_.outputs();
+      const size_t output = trees_[own.index].first_output();
       std::vector<double> change = own.values;
       rescaling.apply(own.values);
       engine_->add_tree(RowSet::kTraining, own.grown, output, own.values);
@@ -186,6 +176,7 @@ class TreeRounds final : public Rounds {
   const Objective& objective_;
   const Targets& targets_;
   const bool validates_;
+  const size_t per_round_;  // trees
   const std::unique_ptr<Engine> engine_;
   TreeFitter fitter_;
   double quantum_ = 0;

@@ -134,6 +134,8 @@ struct Model {
   }
 
   size_t outputs() const { return base_scores.size(); }
+  // Of a booster: one for each output, or one with vector leaves.
+  size_t trees_per_round() const { return outputs() / (trees.empty() ? 1 : trees[0].width()); }
   double tree_weight(size_t index) const { return tree_weights.empty() ? 1 : tree_weights[index]; }
   std::span<const Part> last_parts() const {
     return std::span(parts).last(averaged_parts > 0 ? averaged_parts : parts.size());

@@ -67,13 +67,17 @@ void Tree::add_node(NodeFacts facts, std::span<const double> values) {
     begin_node(facts);
     return values_.push_back(values[0]);
   }
-  std::vector<NodeValue> listed;
-  for (uint32_t k = 0; k < width_; ++k) listed.push_back({k, values[k]});
+  std::vector<NodeValue> listed(width_);
+  for (uint32_t k = 0; k < width_; ++k) listed[k] = {k, values[k]};
   add_node(facts, listed);
 }
 
 void Tree::add_node(NodeFacts facts, std::span<const NodeValue> ascending_values) {
   begin_node(facts);
+  add_values(ascending_values, facts.weight);
+}
+
+void Tree::add_values(std::span<const NodeValue> ascending_values, double weight) {
   if (width_ == 1 && ascending_values.empty()) values_.push_back(0);
   uint32_t least = 0;
   for (const auto [output, value] : ascending_values) {
@@ -82,7 +86,7 @@ void Tree::add_node(NodeFacts facts, std::span<const NodeValue> ascending_values
     if (width_ == 1) {
       values_.push_back(value);
     } else if (value != 0) {
-      add_value(value, facts.weight);
+      add_value(value, weight);
       value_outputs_.push_back(output);
     }
   }
@@ -116,6 +120,27 @@ void Tree::shrink_to_fit() {
   shrink(first_children_, first_rules_, first_values_, unplaced_, rows_, weights_, values_,
          value_outputs_, rule_features_, rule_kinds_, rule_firsts_, rule_counts_, gains_,
          thresholds_, level_words_);
+}
+
+std::vector<double> Tree::values() const {
+  const size_t count = nodes().size();
+  std::vector<double> all(width_ * count);
+  for (NodeId id = 0; id < count; ++id)
+    for_each_value(id, [&](uint32_t output, double value) { all[output * count + id] = value; });
+  return all;
+}
+
+void Tree::replace_values(std::span<const double> values) {
+  values_ = {}, value_outputs_ = {}, first_values_ = {};
+  values_are_counts_ = false;
+  first_values_.push_back(0);
+  const size_t count = nodes().size();
+  std::vector<NodeValue> listed(width_);
+  for (NodeId id = 0; id < count; ++id) {
+    for (uint32_t k = 0; k < width_; ++k) listed[k] = {k, values[k * count + id]};
+    add_values(listed, weights_[id]);
+  }
+  shrink_to_fit();
 }
 
 void Tree::renumber_features(std::span<const FeatureId> numbers) {

@@ -131,8 +131,9 @@ class Tree {
   // Releases spare capacity after building.
   void shrink_to_fit();
 
-  // For a tree of one output: a value for each node.
-  void replace_values(std::span<const double> values) { values_ = NarrowReals(values); }
+  // All the values, by output and then node.
+  std::vector<double> values() const;
+  void replace_values(std::span<const double> values);
 
   // Feature f becomes `numbers[f]`.
   void renumber_features(std::span<const FeatureId> numbers);
@@ -207,6 +208,7 @@ class Tree {
   }
 
   void begin_node(NodeFacts facts);
+  void add_values(std::span<const NodeValue> ascending_values, double weight);
   void add_value(double value, double weight);
   void add_rule(const Rule& rule);
   void check_rule(const Rule& rule, const Node& node, const Schema& schema) const;

@@ -247,10 +247,12 @@ class Compiler {
     CompiledTree out;
     out.method = CompiledTree::Method::kMasked;
     add_steps(tree, 0, out);
-    for (uint32_t output = 0; output < tree.width(); ++output) {
-      for (const NodeId leaf : out.leaf_of_slot) {
-        out.value_of_slot.push_back(tree.value(leaf, output));
-      }
+    const size_t slots = out.leaf_of_slot.size();
+    out.value_of_slot.resize(tree.width() * slots);
+    for (size_t slot = 0; slot < slots; ++slot) {
+      tree.for_each_value(out.leaf_of_slot[slot], [&](uint32_t output, double value) {
+        out.value_of_slot[output * slots + slot] = value;
+      });
     }
     return out;
   }

@@ -8,13 +8,18 @@
 namespace sapwood::train {
 namespace {
 
+std::vector<NodeValue> values_at(const Tree& tree, NodeId id) {
+  std::vector<NodeValue> values;
+  tree.for_each_value(id, [&](uint32_t k, double value) { values.push_back({k, value}); });
+  return values;
+}
+
 // Appends a copy of the nodes from `first` on. Breadth-first order is kept, since the nodes before
 // them are a root and a leaf, or none.
 void copy_nodes(const Tree& from, NodeId first, Tree& to) {
   for (NodeId id = first; id < from.nodes().size(); ++id) {
     const Node node = from.nodes()[id];
-    const double value = from.value(id);
-    to.add_node(node.facts, {&value, 1});
+    to.add_node(node.facts, values_at(from, id));
     if (node.is_leaf()) continue;
     to.branch(node.children, node.unplaced);
     for (const Rule& rule : from.rules(node)) {
@@ -25,14 +30,13 @@ void copy_nodes(const Tree& from, NodeId first, Tree& to) {
 }
 
 Tree for_known_ids(const Tree& tree, FeatureId is_seen) {
-  constexpr double kBetween[] = {0.5}, kNothing[] = {0};
+  constexpr double kBetween[] = {0.5};
   const NodeFacts all = tree.nodes()[0].facts;
-  const double value = tree.value(0);
-  Tree longer(tree.first_output(), 1);
-  longer.add_node({all.rows, all.weight}, {&value, 1});
+  Tree longer(tree.first_output(), tree.width());
+  longer.add_node({all.rows, all.weight}, values_at(tree, 0));
   longer.branch(2, 0);
   longer.add_rule(is_seen, RuleKind::kThresholds, kBetween);
-  longer.add_node({}, kNothing);
+  longer.add_node({}, std::span<const NodeValue>());
   copy_nodes(tree, 0, longer);
   return longer;
 }
@@ -82,7 +86,7 @@ SeenValues seen_ids(Communicator& workers, FeatureId feature, std::vector<double
 SeenValues ids_for_warm_start(const Model& earlier, SeenValues seen, size_t cold_start_rounds) {
   for (const SeenValues& known : earlier.derived.all_of_kind<SeenValues>()) {
     if (known.inputs != seen.inputs) continue;
-    if (earlier.trees.size() / earlier.outputs() > cold_start_rounds &&
+    if (earlier.trees.size() / earlier.trees_per_round() > cold_start_rounds &&
         !std::ranges::includes(known.values, seen.values)) {
       fail("warm_start cannot add ids to column '", earlier.schema.name(seen.inputs.first),
            "', since the model's later rounds are for the ids that it knows. Fit from the start, "
@@ -98,7 +102,7 @@ Model with_cold_start(Model model, SeenValues seen, size_t cold_start_rounds) {
   const auto is_seen = static_cast<FeatureId>(model.features());
   model.derived.add(std::move(seen));
   for (size_t index = 0; index < model.trees.size(); ++index) {
-    if (index / model.outputs() >= cold_start_rounds)
+    if (index / model.trees_per_round() >= cold_start_rounds)
       model.trees[index] = for_known_ids(model.trees[index], is_seen);
   }
   return model;
@@ -113,9 +117,9 @@ Model without_cold_start(Model model) {
   model.known_calibration = {};
   for (Tree& tree : model.trees) {
     if (tree.rules().size() == 0 || tree.rules()[0].feature != model.features()) continue;
-    if (!tree.is_plain_binary() || tree.width() != 1 || !tree.nodes()[1].is_leaf())
+    if (!tree.is_plain_binary() || !tree.nodes()[1].is_leaf())
       fail("warm_start cannot go on from trees of this kind.");
-    Tree shorter(tree.first_output(), 1);
+    Tree shorter(tree.first_output(), tree.width());
     copy_nodes(tree, 2, shorter);
     tree = std::move(shorter);
   }

@@ -240,7 +240,7 @@ Model fit_all_rows(Context& context, const SizeTable& all, std::span<const Cross
     Tree& tree = fitted.trees[index];
     const CrossFit& own = best[tree.first_output()];
     if (index / best.size() >= own.rounds) continue;
-    std::vector<double> values = values_of(tree);
+    std::vector<double> values = tree.values();
     for (double& value : values) value *= own.power;
     tree.replace_values(values);
     scale.trees.push_back(std::move(tree));

@@ -32,6 +32,13 @@ constexpr size_t kManyLevels = 32;
 constexpr size_t kRowsForDepth = 10'000;
 constexpr double kLearningForDepth = 20;
 
+// Vector leaves are the first choice for several classes. With few, a tree for each is tried too.
+constexpr size_t kMostClassesApart = 16;
+
+// With more scores than this, vector leaves get fewer rounds and no deeper trees, which bounds the
+// model's size. They also get a lower L2 penalty, since a leaf then has few rows of any class.
+constexpr double kManyScores = 100;
+
 // A later candidate must lower the loss by this share, divided by the root of the held-out rows.
 constexpr double kMargin = 0.3;
 
@@ -98,6 +105,19 @@ Trials::Trials(const TrialRows& rows, std::vector<Validation> folds, bool is_for
   budget_ = std::nearbyint(
       std::min(std::clamp(kWork / work, kMinBudget, kMaxBudget), std::max(all_rows, 100.0)));
   rate_ = config_.is_auto("learning_rate") ? kTrialRate : config_.untuned().learning_rate;
+  picks_vector_leaves_ = config_.is_auto("multi_strategy") && !first.classes.empty() &&
+                         first.classes[0].labels.size() > 2;
+}
+
+bool Trials::has_vector_leaves(const Parameters& candidate) const {
+  return picks_vector_leaves_ ? is_word(candidate.at("multi_strategy"), "multi_output_tree")
+                              : config_.untuned().vector_leaves && scores_ > 1;
+}
+
+double Trials::budget(const Parameters& candidate) const {
+  if (!has_vector_leaves(candidate)) return budget_;
+  const double most = kMaxBudget * std::clamp(kManyScores / double(scores_), 0.1, 1.0);
+  return std::nearbyint(std::min(2 * budget_, most));
 }
 
 const Trial& Trials::first(const Parameters& fixed) {
@@ -119,14 +139,21 @@ const Trial& Trials::best(const Parameters& fixed) {
   // With many scores, this is also where the first shape is tried on all the columns.
   const bool may_deepen = is_word(plain.at("grow_policy"), "symmetric") &&
                           rows_.all_rows >= kRowsForDepth &&
-                          double(best->rounds) * rate_ >= kLearningForDepth;
-  consider(may_deepen ? with(plain, {{"max_depth", int64_t{8}}, {"l2_regularization", 1.0}})
-                      : plain);
+                          double(best->rounds) * rate_ >= kLearningForDepth &&
+                          !(has_vector_leaves(plain) && double(scores_) > kManyScores);
+  const Parameters second =
+      may_deepen ? with(plain, {{"max_depth", int64_t{8}}, {"l2_regularization", 1.0}}) : plain;
+  consider(second);
   for (size_t i = 1; i < shapes.size(); ++i) consider(shapes[i]);
   if (has_dates_) consider(with(best->candidate, {{"trend_interactions", is_forward_}}));
   if (may_use_target_statistics()) {
     consider(with(best->candidate, {{"category_statistics", true}}));
     consider(with(plain, {{"category_statistics", true}}));
+  }
+  if (picks_vector_leaves_ && scores_ <= kMostClassesApart) {
+    const Parameters apart{{"multi_strategy", "one_output_per_tree"s}};
+    consider(with(best->candidate, apart));
+    if (!has_vector_leaves(best->candidate)) consider(with(second, apart));
   }
   return *best;
 }
@@ -136,7 +163,8 @@ const Trial& Trials::trial(Parameters candidate) {
   std::erase_if(candidate, [&](const auto& each) { return !config_.is_auto(each.first); });
   if (const auto found = done_.find(candidate); found != done_.end()) return found->second;
   const size_t least = cold_start_rounds(candidate);
-  const double most = std::min(std::ceil(budget_ * std::max(kTrialRate / rate_, 1.0)), kMaxRounds);
+  const double most =
+      std::min(std::ceil(budget(candidate) * std::max(kTrialRate / rate_, 1.0)), kMaxRounds);
   return done_.emplace(candidate, run(candidate, rate_, {least, least + size_t(most)}))
       .first->second;
 }
@@ -152,18 +180,19 @@ Tuning Trials::finish(Trial& best) {
   const double growth = power(double(rows_.all_rows) / double(trial_rows_), kRowsExponent);
   double rate = rate_, rounds = double(best.rounds) * growth;
   if (config_.is_auto("learning_rate")) {
-    const double affordable = rate * power(rounds / budget_, 1 / kRateExponent);
+    const double wanted = budget(best.candidate);
+    const double affordable = rate * power(rounds / wanted, 1 / kRateExponent);
     rate = two_digits(std::clamp(affordable, kMinRate, kMaxRate));
     if (rate < 0.7 * kTrialRate && !is_late()) {
       Parameters candidate = with_cold_start_scaled(best.candidate, best.rate / rate);
       const size_t least = cold_start_rounds(candidate);
       Trial slow =
-          run(std::move(candidate), rate, {least, std::max(size_t(budget_) * 4 / 3, least)});
+          run(std::move(candidate), rate, {least, std::max(size_t(wanted) * 4 / 3, least)});
       if (!is_late()) best = std::move(slow);
     }
     rate = std::max(rate, best.rate);
     rounds = double(best.rounds) * growth * power(best.rate / rate, kRateExponent);
-    rounds = std::min(rounds, 2 * budget_);
+    rounds = std::min(rounds, 2 * wanted);
   }
   const auto count = static_cast<int64_t>(rounded_rounds(rounds));
   Parameters settings = with(with_cold_start_scaled(best.candidate, rounds / double(best.rounds)),
@@ -185,22 +214,28 @@ std::vector<Parameters> Trials::tree_shapes() const {
   // The L2 penalty does not shrink a leaf that takes its rows' median, so it needs more rows.
   const auto min_rows = static_cast<int64_t>(
       settings.loss.descriptor->refits_leaves() ? std::min<size_t>(20, trial_rows_ / 4) : 1);
-  const Parameters symmetric{{"grow_policy", "symmetric"s},  {"max_depth", int64_t{6}},
-                             {"max_leaf_nodes", Value()},    {"l2_regularization", 3.0},
-                             {"split_noise", 1.0},           {"min_samples_leaf", min_rows},
-                             {"max_features", column_share_}};
+  Parameters symmetric{{"grow_policy", "symmetric"s},  {"max_depth", int64_t{6}},
+                       {"max_leaf_nodes", Value()},    {"l2_regularization", 3.0},
+                       {"split_noise", 1.0},           {"min_samples_leaf", min_rows},
+                       {"max_features", column_share_}};
   // A node of 32 rows or fewer would be free to memorise a column of ids. In a small table, or
   // one whose weight lies in a rare class, leaves must be smaller.
   const bool has_ids = std::ranges::any_of(level_counts_, [](size_t n) { return n > kManyLevels; });
   const auto leaf_rows = int64_t(std::min(has_ids ? 20.0 : 10.0, std::ceil(effective_rows_ / 10)));
-  const Parameters leafwise{{"grow_policy", "leafwise"s},
-                            {"max_depth", Value()},
-                            {"max_leaf_nodes", int64_t{rows_.all_rows > 30'000 ? 127
-                                                       : rows_.all_rows > 1000 ? 31
-                                                                               : 8}},
-                            {"leaf_smoothing", 10.0},
-                            {"min_samples_leaf", std::max(min_rows, leaf_rows)},
-                            {"max_features", column_share_}};
+  Parameters leafwise{{"grow_policy", "leafwise"s},
+                      {"max_depth", Value()},
+                      {"max_leaf_nodes", int64_t{rows_.all_rows > 30'000 ? 127
+                                                 : rows_.all_rows > 1000 ? 31
+                                                                         : 8}},
+                      {"leaf_smoothing", 10.0},
+                      {"min_samples_leaf", std::max(min_rows, leaf_rows)},
+                      {"max_features", column_share_}};
+  if (picks_vector_leaves_)
+    symmetric["multi_strategy"] = leafwise["multi_strategy"] = "multi_output_tree"s;
+  if (has_vector_leaves(symmetric) && double(scores_) > kManyScores) {
+    symmetric["l2_regularization"] = two_digits(3 * kManyScores / double(scores_));
+    leafwise["l2_regularization"] = two_digits(kManyScores / double(scores_));
+  }
   if (!config_.shape_is_auto()) {
     Parameters own = settings.growth.policy == GrowPolicy::kSymmetric ? symmetric : leafwise;
     for (const char* name : kShapeSettings) own[name] = settings.in_force.at(name);

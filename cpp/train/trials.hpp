@@ -66,6 +66,8 @@ class Trials {
 
   std::vector<Parameters> tree_shapes() const;
   bool may_use_target_statistics() const;
+  bool has_vector_leaves(const Parameters& candidate) const;
+  double budget(const Parameters& candidate) const;
   bool beats(const Trial& trial, const Trial& best) const;
   Trial run(Parameters candidate, double rate, Limits limits);
   bool is_late() const;
@@ -81,8 +83,9 @@ class Trials {
   double effective_rows_, held_out_rows_;
   std::vector<size_t> level_counts_;  // of the columns that are split by subset
   double column_share_;               // for each tree
-  double budget_;                     // of rounds, a whole number
-  double rate_;                       // at which candidates are compared
+  double budget_;                     // of rounds with a tree for each score; a whole number
+  bool picks_vector_leaves_;
+  double rate_;  // at which candidates are compared
 };
 
 // A candidate's setting for rounds that never use the id, however many there are.

@@ -52,6 +52,10 @@ FITS = {
     "symmetric, categories": (regressor(grow_policy="symmetric", categorical_features=[2]), {}),
     "regression": (regressor(subsample=0.7, max_features=0.8), {}),
     "multiclass": (classifier(early_stopping=True), {"classes": 3}),
+    "vector leaves": (
+        classifier(multi_strategy="multi_output_tree", early_stopping=True, subsample=0.8),
+        {"classes": 4},
+    ),
     "categories": (regressor(categorical_features=[2, 3]), {}),
     "many levels": (regressor(categorical_features=[2]), {"rows": 1500, "levels": 300}),
     "statistics": (

@@ -25,6 +25,7 @@ BAD_VALUES = {
     "l2_regularization": [-1, np.nan],
     "max_delta_step": [-1, np.nan],
     "split_noise": [-1, np.inf, None],
+    "multi_strategy": ["vector", None],
     "leaf_smoothing": [-1, np.nan],
     "category_statistics": [1, None, "pairs"],
     "subsample": [0, 1.1],

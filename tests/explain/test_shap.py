@@ -37,6 +37,10 @@ PLAIN = {
     "booster": (GradientBoostingClassifier(n_estimators=3), 2),
     "booster, three classes": (GradientBoostingClassifier(n_estimators=2), 3),
     "booster, two targets": (GradientBoostingRegressor(n_estimators=2), 2),
+    "vector leaves": (
+        GradientBoostingClassifier(n_estimators=3, multi_strategy="multi_output_tree"),
+        3,
+    ),
     "symmetric": (GradientBoostingRegressor(n_estimators=3, grow_policy="symmetric"), 1),
     "DART": (GradientBoostingRegressor(n_estimators=3, booster="dart"), 1),
     "linear": (GradientBoostingClassifier(n_estimators=5, booster="linear"), 3),

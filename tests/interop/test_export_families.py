@@ -60,6 +60,7 @@ CLASSES, NUMBERS = ["two", "three", "declared"], ["number", "numbers"]
 
 FEW = {"n_estimators": 4}
 BOOSTED = FEW | {"max_depth": 4, "min_samples_leaf": 3, "learning_rate": 0.5}
+VECTOR = {"multi_strategy": "multi_output_tree"}
 C45, UNPRUNED = sw.C45Classifier(), sw.C45Classifier(prune=False)
 CHAID = {"min_samples_split": 6, "min_samples_leaf": 2, "alpha_split": 0.9}
 
@@ -87,6 +88,14 @@ FAMILIES = {
     "boosted regressor": (regressor(), BOOSTING, NUMBERS),
     "boosted classifier": (classifier(), BOOSTING, ["two", "three", "declared"]),
     "boosted labels": (classifier(), BOOSTING, ["labels"]),
+    "vector leaves of classes": (classifier(**VECTOR), BOOSTING, ["three", "declared"]),
+    "vector leaves of labels": (classifier(**VECTOR), BOOSTING, ["labels"]),
+    "vector leaves of targets": (regressor(**VECTOR), BOOSTING, ["numbers"]),
+    "vector leaves of quantiles": (
+        regressor(loss="quantile", quantile=[0.45, 0.5, 0.55], **VECTOR),
+        BOOSTING,
+        ["number"],
+    ),
     "statistics": (regressor(), BOOSTING[-1:], NUMBERS),
     "log link": (regressor(), [{"loss": x} for x in ("poisson", "gamma", "tweedie")], ["count"]),
     "quantile": (regressor(loss="quantile", quantile=0.3), BOOSTING, NUMBERS),

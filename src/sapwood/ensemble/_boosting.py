@@ -29,6 +29,7 @@ from sapwood.ensemble._boosting_parameters import (
     Metrics,
     Monotone,
     Policy,
+    Strategy,
     boosting_arguments,
 )
 
@@ -38,8 +39,9 @@ from sapwood.ensemble._boosting_parameters import (
 class GradientBoostingRegressor(GradientBoosting, Regressor):
     """Gradient-boosted trees for regression.
 
-    A round adds one tree for each column of y, or for each quantile. Under the Poisson, gamma and
-    Tweedie losses, the raw score is the logarithm of the prediction.
+    A round adds one tree for each column of y, or for each quantile, or with vector leaves one for
+    them all. Under the Poisson, gamma and Tweedie losses, the raw score is the logarithm of the
+    prediction.
 
     Examples
     --------
@@ -64,6 +66,7 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
         max_depth: Limit = "auto",
         max_leaf_nodes: Limit = "auto",
         grow_policy: Policy = "auto",
+        multi_strategy: Strategy = "auto",
         split_method: Method = "hist",
         proposal: Literal["tree", "node"] = "tree",
         criterion: Literal["newton", "friedman"] = "newton",
@@ -161,7 +164,8 @@ class GradientBoostingRegressor(GradientBoosting, Regressor):
 class GradientBoostingClassifier(GradientBoosting, Classifier):
     """Gradient-boosted trees for classification.
 
-    A round adds one tree for two classes, and otherwise one for each class, or each column of y.
+    A round adds one tree for two classes. Otherwise it adds one for each class or column of y, or
+    with vector leaves one for them all.
 
     Examples
     --------
@@ -183,6 +187,7 @@ class GradientBoostingClassifier(GradientBoosting, Classifier):
         max_depth: Limit = "auto",
         max_leaf_nodes: Limit = "auto",
         grow_policy: Policy = "auto",
+        multi_strategy: Strategy = "auto",
         split_method: Method = "hist",
         proposal: Literal["tree", "node"] = "tree",
         criterion: Literal["newton", "friedman"] = "newton",

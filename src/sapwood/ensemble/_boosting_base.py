@@ -298,7 +298,7 @@ class GradientBoosting(TreeEstimator):
 
     def _leaves_by_round(self, X: Any) -> NDArray[np.int32]:
         fitted = self._require_fitted()
-        leaves, per_round = self._leaves(fitted, X), fitted.model.width(True)
+        leaves, per_round = self._leaves(fitted, X), fitted.model.trees_per_round()
         return leaves.reshape(len(leaves), leaves.shape[1] // per_round, per_round)
 
     def _shown_tree(self, index: int) -> Tree:

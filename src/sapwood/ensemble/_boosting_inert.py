@@ -14,7 +14,7 @@ from sapwood.ensemble._custom import is_custom
 _OF_TREES = """max_depth max_leaf_nodes grow_policy split_method proposal criterion min_samples_leaf
 min_child_weight min_split_gain prune subsample sampling top_fraction max_features max_bins
 max_features_per_level max_features_per_node min_samples_bin interaction_cst split_noise
-leaf_smoothing max_delta_step"""
+leaf_smoothing max_delta_step multi_strategy"""
 
 
 def holds_out_rows(estimator: Any) -> bool:

@@ -14,6 +14,7 @@ Loss: TypeAlias = Callable[..., tuple[Any, Any]] | compiled.Loss
 Booster: TypeAlias = Literal["tree", "dart", "linear"]
 Limit: TypeAlias = int | Auto | None
 Policy: TypeAlias = Literal["auto", "depthwise", "leafwise", "symmetric"]
+Strategy: TypeAlias = Literal["auto", "one_output_per_tree", "multi_output_tree"]
 Method: TypeAlias = Literal["hist", "approx", "exact"]
 Monotone: TypeAlias = Sequence[int] | Mapping[Any, int] | None
 Interactions: TypeAlias = (

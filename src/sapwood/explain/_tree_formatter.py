@@ -56,11 +56,15 @@ class TreeFormatter:
         if not tree.is_boosted:
             return ""
         output, only_one = tree.arrays["first_output"], tree.model.width(True) == 1
-        if len(self.classes) == 1:
+        has_vector_leaves = tree.values.shape[1] > 1
+        if len(self.classes) == 1 and has_vector_leaves:
+            target = f"the scores of classes {', '.join(self.classes[0])}"
+        elif len(self.classes) == 1:
             target = f"the score of class {self.classes[0][-1 if only_one else output]}"
         else:
             is_logarithm = has_log_link(tree.settings)
             target = "the prediction" if only_one else f"output {output}"
+            target = "each output" if has_vector_leaves else target
             target = f"the logarithm of {target}" if is_logarithm else target
         return f"tree {tree.index} of {tree.model.trees()}, which adds to {target}"
 

@@ -92,6 +92,7 @@ class ImportedBooster:
     def _settings(self, classes: list[Array], rounds: int) -> dict[str, Value]:
         """An invalid setting keeps its default, which is safe: the trees are already grown."""
         arguments = {k: x for k, x in self.arguments.items() if k not in _STOPPING_ARGUMENTS}
+        arguments.pop("multi_strategy", None)  # vector leaves have been divided by output
         arguments["n_estimators"] = rounds or self.recorded.get(_core.ROUNDS_SETTING, 1)
         loss = arguments.setdefault("loss", CUSTOM_LOSS)
         task = "classification" if classes else "regression"

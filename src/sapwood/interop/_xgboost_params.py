@@ -131,6 +131,10 @@ def _trees(params: Params) -> Arguments:
         "l2_regularization": params.take("lambda", 1.0),
         "max_delta_step": _max_delta_step(params),
     }
+    strategies = {"one_output_per_tree": False, "multi_output_tree": True}
+    if params.choose("multi_strategy", "one_output_per_tree", strategies):
+        params.note("multi_strategy", "Sapwood finds the splits from a projection of the gradients")
+        arguments["multi_strategy"] = "multi_output_tree"
     if method != "exact":
         arguments["max_bins"] = _ONE_BYTE_BINS if bins == 256 else bins
     return arguments
@@ -271,7 +275,6 @@ def _refuse_the_rest(params: Params) -> None:
     params.ignore(_INERT)
     params.require(
         "Sapwood has no such setting",
-        multi_strategy="one_output_per_tree",
         process_type="default",
         feature_weights=None,
         lambdarank_pair_method="topk",

@@ -66,6 +66,32 @@ TEST(rounding_has_no_bias_and_leaves_integers_alone) {
   CHECK_NEAR(total.h, 2.9 * kRows, 5 * deviation);
 }
 
+TEST(a_sketch_equals_a_plain_loop) {
+  Rng rng(4);
+  constexpr size_t kOutputs = 5;
+  const std::vector<Gradient> weights = random_gradients(kOutputs, rng);
+  for (const size_t count : kCounts) {
+    const size_t stride = count + 3;
+    const std::vector<Gradient> gradients = random_gradients(kOutputs * stride, rng);
+    for_each_isa([&](Isa isa) {
+      std::vector<Gradient> found(count, {1, 1});
+      const GradientBounds bounds = kernels_for<GradientKernels>(isa).sketch(
+          gradients.data(), stride, weights.data(), kOutputs, count, found.data());
+      float largest_g = 0, largest_h = 0;
+      for (size_t i = 0; i < count; ++i) {
+        float g = 0, h = 0;
+        for (size_t k = 0; k < kOutputs; ++k) {
+          g += weights[k].g * gradients[k * stride + i].g;
+          h += weights[k].h * gradients[k * stride + i].h;
+        }
+        CHECK(found[i].g == g && found[i].h == h);
+        largest_g = std::max(largest_g, std::abs(g)), largest_h = std::max(largest_h, h);
+      }
+      CHECK(bits_as<float>(bounds.g) == largest_g && bits_as<float>(bounds.h) == largest_h);
+    });
+  }
+}
+
 TEST(leaf_sums_and_score_updates_equal_plain_loops) {
   Rng rng(3);
   constexpr size_t kLeaves = 11;

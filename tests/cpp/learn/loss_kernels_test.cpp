@@ -3,6 +3,8 @@
 #include <cmath>
 
 #include "learn/loss_descriptor.hpp"
+#include "learn/metric_table.hpp"
+#include "model/link.hpp"
 #include "support/harness.hpp"
 #include "support/machine.hpp"
 #include "support/rng.hpp"
@@ -82,6 +84,29 @@ TEST(gradients_follow_their_formulas_with_the_same_bits_everywhere) {
         });
       }
     }
+  }
+}
+
+TEST(a_metric_gets_the_probabilities_that_the_link_gives) {
+  Rng rng(2);
+  const auto metric =
+      static_cast<size_t>(std::ranges::find(all_metrics(), "log_loss", &MetricDescriptor::name) -
+                          all_metrics().begin());
+  for (const size_t count : {1, 31, 32, 33, 100}) {
+    const size_t classes = 3 + rng.below(40), stride = count + 3;
+    std::vector<double> scores(classes * stride), y, wanted, row(classes);
+    for (double& score : scores) score = 5 * rng.bell();
+    for (size_t i = 0; i < count; ++i) {
+      for (size_t k = 0; k < classes; ++k) row[k] = scores[k * stride + i];
+      apply_link(Link::kSoftmax, row.data(), classes);
+      wanted.push_back(log_loss_term({row.data(), classes, y.emplace_back(rng.below(classes)), 0}));
+    }
+    for_each_isa([&](Isa isa) {
+      std::vector<double> scratch(classes * (LossKernels::kSoftmaxRows + 1)), found(count);
+      kernels_for<LossKernels>(isa).softmax_terms(metric, scores.data(), stride, classes, y.data(),
+                                                  0, count, scratch.data(), found.data());
+      CHECK_ITEMS(found, wanted);
+    });
   }
 }
 

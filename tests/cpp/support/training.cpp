@@ -218,6 +218,20 @@ std::vector<Variant> variants(const TableShape& shape) {
     for (const auto& column : bits) problem.table.add(column);
   }
 
+  const auto with_vector_leaves = [](Parameters given) {
+    given["multi_strategy"] = "multi_output_tree";
+    return given;
+  };
+  add("vector leaves", 4, true, with_vector_leaves({{"subsample", 0.7}, {"leaf_smoothing", 5.0}}));
+  add("vector leaves, dart", 3, false,
+      with_vector_leaves({{"booster", "dart"}, {"drop_rate", 0.6}, {"split_method", "exact"}}));
+  add("vector leaves, quantiles", 0, false, with_vector_leaves({{"loss", "quantile"}}))
+      .extras.quantiles = {0.2, 0.7};
+  add("vector leaves, friedman", 3, true,
+      with_vector_leaves({{"criterion", "friedman"}, {"sampling", "mvs"}, {"subsample", 0.6}}));
+  add_statistics("vector leaves, statistics", 3, false,
+                 with_vector_leaves({{"grow_policy", "symmetric"}, {"split_noise", 1.0}}));
+
   for (const LossDescriptor& loss : all_losses()) {
     const size_t classes = loss.task == LossTask::kBinary       ? 2
                            : loss.task == LossTask::kMulticlass ? 3
