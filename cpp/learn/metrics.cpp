@@ -20,6 +20,8 @@ struct OneTarget : MetricInputs {
   double parameter;
 };
 
+// The scores may be probabilities already, under the identity link.
+template <MetricTerm* Term>
 double mean_over_probabilities(Context& context, size_t metric, const OneTarget& scored) {
   const size_t rows = scored.targets.rows(), outputs = scored.outputs;
   const auto kernels = context.kernels<LossKernels>();
@@ -27,12 +29,19 @@ double mean_over_probabilities(Context& context, size_t metric, const OneTarget&
   std::vector<double> terms(rows);
   context.for_each_run(rows, task_rows, 10 * outputs, [&](Range some, size_t) {
     const double *scores = &scored.scores[some.begin], *y = &scored.y[some.begin];
+    double* own = &terms[some.begin];
     if (scored.link == Link::kLogistic)
-      return kernels.binary_terms(metric, scores, y, scored.parameter, some.size(),
-                                  &terms[some.begin]);
+      return kernels.binary_terms(metric, scores, y, scored.parameter, some.size(), own);
     std::vector<double> scratch(outputs * (LossKernels::kSoftmaxRows + 1));
-    kernels.softmax_terms(metric, scores, rows, outputs, y, scored.parameter, some.size(),
-                          scratch.data(), &terms[some.begin]);
+    if (scored.link == Link::kSoftmax) {
+      return kernels.softmax_terms(metric, scores, rows, outputs, y, scored.parameter, some.size(),
+                                   scratch.data(), own);
+    }
+    for (size_t i = 0; i < some.size(); ++i) {
+      for (size_t k = 0; k < outputs; ++k) scratch[k] = scores[k * rows + i];
+      apply_link(scored.link, scratch.data(), outputs);
+      own[i] = Term({scratch.data(), outputs, y[i], scored.parameter});
+    }
   });
   return weighted_mean(context, scored.targets, [&](size_t row) { return terms[row]; });
 }
@@ -122,10 +131,10 @@ bool joins_outputs(const MetricDescriptor& metric, Link link) {
 double value_on_host(Context& context, const MetricDescriptor& metric, const OneTarget& scored) {
   if (const auto* area = std::get_if<CurveArea*>(&metric.method))
     return share_of_perfect(*area, curve_totals(context, *area, scored));
-  if (has_classes(metric)) return mean_over_probabilities(context, index_of(metric), scored);
   double mean = 0;
   with_metric_function<MetricTerm>(index_of(metric), [&]<MetricTerm * Term>() {
-    mean = mean_over_numbers<Term>(context, scored);
+    mean = has_classes(metric) ? mean_over_probabilities<Term>(context, index_of(metric), scored)
+                               : mean_over_numbers<Term>(context, scored);
   });
   return mean;
 }
