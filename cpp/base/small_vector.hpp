@@ -24,6 +24,7 @@ class SmallVector {
   const T& operator[](size_t index) const { return begin()[index]; }
   const T& back() const { return end()[-1]; }
 
+  void clear() { few_count_ = 0, many_.clear(); }
   void push_back(const T& item) {
     if (many_.empty()) {
       if (few_count_ < kFew) return void(few_[few_count_++] = item);

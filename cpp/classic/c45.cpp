@@ -174,11 +174,11 @@ class C45Learner final : public TreeLearner {
     return {{"crowded_features", crowded_features(problem.table)}};
   }
 
-  std::vector<GrowingNode> candidates(Context& context, Problem& problem,
-                                      std::vector<Case> cases) const override {
+  std::vector<Tree> candidates(Context& context, Problem& problem,
+                               std::vector<Case> cases) const override {
     auto stumps = MultiwayGrower(context, problem, C45(problem, min_weight_)).stumps(cases);
     for (GrowingNode& stump : stumps) quinlan::finish(problem, stump, true);
-    return stumps;
+    return to_trees(stumps, problem.outputs());
   }
 
  private:

@@ -7,6 +7,8 @@
 namespace sapwood {
 namespace {
 
+using cart::NodeStore;
+
 class CartLearner final : public TreeLearner {
  public:
   explicit CartLearner(cart::Settings settings) : settings_(settings) {}
@@ -36,9 +38,9 @@ class CartLearner final : public TreeLearner {
     cart::Lists lists;
     if (settings.searches_all(problem.width()))
       lists = cart::copy_lists(context, problem.table, cases);
-    GrowingNode root =
+    const NodeStore nodes =
         cart::grow_tree(context, problem, settings, limits, std::move(cases), std::move(lists));
-    return pruned(root, problem, [&](const cart::PruningPath&) { return settings.alpha; });
+    return pruned(nodes, problem, [&](const cart::PruningPath&) { return settings.alpha; });
   }
 
   void fit(Context& context, Problem& problem, TableSource& source, std::vector<Case> cases,
@@ -46,9 +48,9 @@ class CartLearner final : public TreeLearner {
     const cart::Limits limits(settings_, cases, cases.size());
     cart::Lists lists = settings_.cross_validates ? cart::copy_lists(context, problem.table, cases)
                                                   : cart::take_lists(problem.table);
-    GrowingNode root =
+    const NodeStore nodes =
         cart::grow_tree(context, problem, settings_, limits, std::move(cases), std::move(lists));
-    Tree tree = pruned(root, problem, [&](const cart::PruningPath& path) {
+    Tree tree = pruned(nodes, problem, [&](const cart::PruningPath& path) {
       if (!settings_.cross_validates) return settings_.alpha;
       const double alpha = cart::choose_alpha(context, problem, settings_, source, path, model);
       return model.history["ccp_alpha"][0] = alpha;
@@ -56,24 +58,21 @@ class CartLearner final : public TreeLearner {
     model.trees.push_back(std::move(tree));
   }
 
-  std::vector<GrowingNode> candidates(Context& context, Problem& problem,
-                                      std::vector<Case> cases) const override {
+  std::vector<Tree> candidates(Context& context, Problem& problem,
+                               std::vector<Case> cases) const override {
     return cart::grow_stumps(context, problem, settings_, cases);
   }
 
  private:
-  Tree pruned(GrowingNode& root, const Problem& problem,
+  Tree pruned(const NodeStore& nodes, const Problem& problem,
               FunctionRef<double(const cart::PruningPath&)> choose_alpha) const {
-    Tree tree = to_tree(root, problem.outputs());
+    Tree tree = nodes.to_tree(problem.outputs());
     const bool by_error = settings_.risk == cart::Risk::kError;
     if (!settings_.cross_validates && settings_.alpha == 0 && !by_error) return tree;
     const cart::PruningPath path = cart::pruning_path(tree, settings_.risk, problem.classes);
     const double alpha = choose_alpha(path);
-    const std::vector<GrowingNode*> nodes = breadth_first(root);
-    for (size_t id = nodes.size(); id-- > 0;) {
-      if (!cart::survives(path.alpha_of_node[id], alpha)) nodes[id]->make_leaf();
-    }
-    return to_tree(root, problem.outputs());
+    return nodes.to_tree(problem.outputs(),
+                         [&](NodeId id) { return !cart::survives(path.alpha_of_node[id], alpha); });
   }
 
   const cart::Settings settings_;

@@ -1,6 +1,4 @@
-// Each node owns a contiguous slice of the cases and of each presorted list. A split partitions
-// both in place and renumbers the entries' positions, so a small node reads only a small,
-// contiguous range of memory.
+// Each node owns a contiguous slice of the cases, which a split partitions in place.
 #include "classic/cart_grower.hpp"
 
 #include <cfloat>
@@ -16,15 +14,8 @@
 namespace sapwood::cart {
 namespace {
 
-// A column that is not known to be constant at a node. If it is presorted, [begin, end) is the
-// node's slice of its list.
-struct ActiveColumn {
-  FeatureId feature;
-  uint32_t begin = 0, end = 0;
-};
-
 struct OpenNode {
-  GrowingNode* node;
+  NodeStore::Link link;
   std::span<Case> cases;
   size_t width;                       // how many columns it searches, at most
   std::vector<ActiveColumn> columns;  // empty under max_features, where each node samples
@@ -36,9 +27,12 @@ struct OpenNode {
   bool unguarded = false;
   // Each guarded column's effect variance, as estimated so far by Reliability.
   std::vector<double> effects = {};
+  NodeStore::Handle handle = {};  // once it has been summarized
 
   size_t cells() const { return cases.size() * (width + 1); }
 };
+
+constexpr size_t kMostSpareLists = 64;
 
 using Frontier = std::vector<OpenNode>;
 
@@ -53,8 +47,7 @@ class Grower {
         drawn_(settings.searches_all(problem.width())
                    ? 0
                    : settings.searched_features(problem.width())),
-        lists_(std::move(lists)) {
-    if (std::ranges::all_of(lists_, &std::vector<Entry>::empty)) lists_.clear();
+        columns_(problem.table, std::move(lists)) {
     for (FeatureId feature = 0; feature < problem.width(); ++feature) {
       if (has_many_levels(problem.table.columns[feature])) guarded_.push_back(feature);
     }
@@ -68,36 +61,35 @@ class Grower {
       permutation.resize(drawn_ > 0 ? problem.width() : 0);
       std::iota(permutation.begin(), permutation.end(), 0);
     }
+    for (FeatureId feature = 0; feature < problem.width(); ++feature) {
+      is_direct_.push_back(workspaces_[0].histogram_splitter.supports(feature) &&
+                           DirectSplitter::supports(problem.table.columns[feature]));
+    }
   }
 
-  GrowingNode grow_tree(std::span<Case> cases, Range features) {
-    GrowingNode root;
-    OpenNode open{&root, cases, drawn_ > 0 ? drawn_ : features.size(), {}};
+  NodeStore grow_tree(std::span<Case> cases, Range features) {
+    nodes_ = NodeStore(context_.threads());
+    OpenNode open{{}, cases, drawn_ > 0 ? drawn_ : features.size(), {}};
     for (auto feature = FeatureId(features.begin); feature < features.end && !drawn_; ++feature) {
       if (problem_.table.columns.is_shared(feature)) continue;  // it holds only zeros
-      open.columns.push_back({feature, 0, lists_.empty() ? 0 : uint32_t(lists_[feature].size())});
+      open.columns.push_back(columns_.at_root(feature));
     }
-    if (settings_.is_best_first()) {
-      grow_best_first(std::move(open));
-      return root;
-    }
-    grow(context_, std::move(open), [&](OpenNode& next, NodeThreads threads, Frontier& frontier) {
-      if (const Split split = find_split(next, threads))
-        apply_split(next, split, threads, frontier);
-    });
-    return root;
+    settings_.is_best_first() ? grow_best_first(std::move(open)) : grow_all(std::move(open));
+    return std::move(nodes_);
   }
 
  private:
   struct alignas(64) Workspace {
-    // State for the current node. Only the leader thread's `targets` is used.
+    // State for the current node. Only the leader thread's `targets` and `node` are used.
     NodeTargets targets;
     std::unique_ptr<SortSplitter> sort_splitter;
     HistogramSplitter histogram_splitter;
     DirectSplitter direct_splitter;
     Reliability reliability;
-    std::vector<std::optional<Split>> splits = {};  // nullopt for a constant column
-    std::vector<FeatureId> permutation = {};        // of the features; the identity between nodes
+    GrowingNode node = {};
+    std::vector<std::vector<ActiveColumn>> spare_columns = {};  // of finished leaves, for reuse
+    std::vector<std::optional<Split>> splits = {};              // nullopt for a constant column
+    std::vector<FeatureId> permutation = {};  // of the features; the identity between nodes
     std::vector<uint32_t> swaps = {};
     std::vector<FeatureId> features = {};
     std::vector<ActiveColumn> drawn = {};
@@ -109,6 +101,15 @@ class Grower {
     Sorter sorter = {};
     std::vector<Entry> entries = {};
   };
+
+  void grow_all(OpenNode root) {
+    grow(context_, std::move(root), [&](OpenNode& next, NodeThreads threads, Frontier& frontier) {
+      if (const Split split = find_split(next, threads))
+        return apply_split(next, split, threads, frontier);
+      auto& spare = workspaces_[threads.leader()].spare_columns;
+      if (drawn_ == 0 && spare.size() < kMostSpareLists) spare.push_back(std::move(next.columns));
+    });
+  }
 
   void grow_best_first(OpenNode root) {
     struct Candidate {
@@ -132,28 +133,15 @@ class Grower {
       }
       if (heap.empty() || leaves == settings_.max_leaves) return;
       std::ranges::pop_heap(heap, is_worse);
-      GrowingNode unused;  // `targets` has been overwritten by another node since the search
-      workspaces_[0].targets.summarize(heap.back().open.cases, unused);
+      // `targets` has been overwritten by another node since the search.
+      workspaces_[0].targets.summarize(heap.back().open.cases, workspaces_[0].node);
       apply_split(heap.back().open, heap.back().split, threads, unsearched);
       heap.pop_back();
     }
   }
 
-  bool is_in_lists(const RankedColumn& column) const {
-    return column.presorted && (!lists_.empty() || !column.is_coded());
-  }
-
-  std::span<Entry> slice_of(ActiveColumn active) {
-    if (active.begin == active.end) return {};
-    return std::span(lists_[active.feature]).subspan(active.begin, active.end - active.begin);
-  }
-
   SortedColumn sorted(const OpenNode& open, ActiveColumn active, size_t thread) {
-    const RankedColumn& column = problem_.table.columns[active.feature];
-    const Entries entries = is_in_lists(column)
-                                ? slice_of(active)
-                                : workspaces_[thread].sorter.sort(column, open.cases);
-    return {active.feature, column, entries, open.cases.size()};
+    return columns_.at(open.cases, active, workspaces_[thread].sorter);
   }
 
   int sign_of(FeatureId feature) const {
@@ -161,8 +149,7 @@ class Grower {
   }
 
   // With two classes the bounds are on the share of the second.
-  void bound_value(const OpenNode& open) const {
-    NodeValues& values = open.node->values;
+  void bound_value(const OpenNode& open, NodeValues& values) const {
     const double own = problem_.classifies && values.back().output == 0 ? 0 : values.back().value;
     if (open.lower <= own && own <= open.upper) return;
     const double bounded = own < open.lower ? open.lower : open.upper;
@@ -174,10 +161,11 @@ class Grower {
   // that turn out to be constant at the node.
   Split find_split(OpenNode& open, NodeThreads threads) {
     Workspace& workspace = workspaces_[threads.leader()];
-    const bool varies = workspace.targets.summarize(open.cases, *open.node);
-    bound_value(open);
+    const bool varies = workspace.targets.summarize(open.cases, workspace.node);
+    bound_value(open, workspace.node.values);
+    open.handle = nodes_.add(threads.leader(), open.link, workspace.node);
     if (!varies || open.depth >= settings_.max_depth ||
-        open.node->stats.weight < 2 * limits_.leaf_weight ||
+        workspace.node.stats.weight < 2 * limits_.leaf_weight ||
         open.cases.size() < std::max(limits_.split_rows, 2 * limits_.leaf_rows)) {
       return {};
     }
@@ -221,13 +209,16 @@ class Grower {
   }
 
   bool uses_histogram(const OpenNode& open, const NodeTargets& targets, FeatureId feature) const {
-    return workspaces_[0].histogram_splitter.supports(targets, feature) &&
-           !is_guarded(open, feature);
+    return HistogramSplitter::suits(targets) &&
+           workspaces_[0].histogram_splitter.supports(feature) && !is_guarded(open, feature);
   }
 
-  RandomKey key_for(const OpenNode& open, FeatureId feature) const {
-    if (!settings_.random_splits) return {};
-    return random_key(settings_.seed, Purpose::kRandomSplit, mix(open.path) + feature);
+  // Gives each feature's key for a random split.
+  auto keys_at(const OpenNode& open) const {
+    return [draws = settings_.random_splits, seed = settings_.seed,
+            node = mix(open.path)](FeatureId id) {
+      return draws ? random_key(seed, Purpose::kRandomSplit, node + id) : RandomKey{};
+    };
   }
 
   // Sets `split`, or resets it if the column is constant at the node.
@@ -240,13 +231,13 @@ class Grower {
     HistogramSplitter& splitter = workspaces_[thread].histogram_splitter;
     splitter.search(targets, active.feature,
                     splitter.builder().build(targets, active.feature, position),
-                    key_for(open, active.feature), split);
+                    keys_at(open)(active.feature), split);
   }
 
   std::optional<Split> search_sorted(OpenNode& open, const NodeTargets& targets,
                                      ActiveColumn active, size_t thread) {
     Workspace& workspace = workspaces_[thread];
-    const RandomKey key = key_for(open, active.feature);
+    const RandomKey key = keys_at(open)(active.feature);
     const SortedColumn column = sorted(open, active, thread);
     if (column.is_constant()) return std::nullopt;
     const Constraint constraint{sign_of(active.feature), open.lower, open.upper};
@@ -267,7 +258,8 @@ class Grower {
   // can win, so stop there.
   Split search_until_pure(OpenNode& open, std::span<const ActiveColumn> columns, size_t thread) {
     const NodeTargets& targets = workspaces_[thread].targets;
-    const double whole = open.node->impurity * double(problem_.targets) * targets.total.weight;
+    const double whole =
+        workspaces_[thread].node.impurity * double(problem_.targets) * targets.total.weight;
     Split best;
     std::optional<Split> split;
     for (const ActiveColumn active : columns) {
@@ -278,10 +270,8 @@ class Grower {
     return best;
   }
 
-  bool is_direct(const NodeTargets& targets, FeatureId feature) const {
-    return workspaces_[0].direct_splitter.suits(targets) &&
-           workspaces_[0].histogram_splitter.supports(targets, feature) &&
-           DirectSplitter::supports(problem_.table.columns[feature]);
+  bool suits_direct(const NodeTargets& targets) const {
+    return workspaces_[0].direct_splitter.suits(targets) && HistogramSplitter::suits(targets);
   }
 
   // Searches the columns that the direct splitter can, and lists the rest in `unsearched`.
@@ -290,10 +280,12 @@ class Grower {
     Workspace& workspace = workspaces_[threads.leader()];
     std::vector<DirectSearch>& direct = workspace.direct;
     direct.clear(), workspace.unsearched.clear();
+    const bool suits = suits_direct(workspace.targets);
+    const auto key_for = keys_at(open);
     for (size_t i = 0; i < columns.size(); ++i) {
       const FeatureId feature = columns[i].feature;
-      is_direct(workspace.targets, feature)
-          ? direct.push_back({feature, key_for(open, feature), &workspace.splits[i]})
+      suits&& is_direct_[feature]
+          ? direct.push_back({feature, key_for(feature), &workspace.splits[i]})
           : workspace.unsearched.push_back(i);
     }
     if (direct.empty()) return;
@@ -332,11 +324,14 @@ class Grower {
       builder.build_batch(workspace.targets, {features, count});
       for (size_t k = 0; k < count; ++k) {
         splitter.search(workspace.targets, features[k], builder.batch_result(features[k], k),
-                        key_for(open, features[k]), workspace.splits[positions[k]]);
+                        keys_at(open)(features[k]), workspace.splits[positions[k]]);
       }
       count = 0;
     }
   }
+
+  // Any split of two cases is pure. A third of a full regression tree's splits are such.
+  static bool is_pair(const OpenNode& open) { return open.cases.size() == 2; }
 
   // Returns the best split on these columns, and the first wins a tie. Each column's result is left
   // in the leader's `splits`, unless search_until_pure is used.
@@ -347,10 +342,10 @@ class Grower {
       return uses_histogram(open, workspace.targets, active.feature);
     };
     if (!std::ranges::all_of(columns, is_histogram)) workspace.targets.prepare_sweep();
-    const auto suits_direct = [&](ActiveColumn active) {
-      return is_direct(workspace.targets, active.feature);
-    };
-    if (drawn_ > 0 && open.cases.size() <= kFewCases && std::ranges::none_of(columns, suits_direct))
+    const auto is_direct = [&](ActiveColumn active) { return is_direct_[active.feature]; };
+    if (is_pair(open) ||
+        (drawn_ > 0 && open.cases.size() <= kFewCases &&
+         !(suits_direct(workspace.targets) && std::ranges::any_of(columns, is_direct))))
       return search_until_pure(open, columns, threads.leader());
     if (workspace.splits.size() < columns.size()) workspace.splits.resize(columns.size());
     search_directly(open, columns, threads);
@@ -378,6 +373,7 @@ class Grower {
 
   Split search_active(OpenNode& open, NodeThreads threads) {
     Split best = search_each(open, open.columns, threads);
+    if (is_pair(open)) return best;
     for (size_t i = open.width = 0; i < open.columns.size(); ++i) {
       if (workspaces_[threads.leader()].splits[i]) open.columns[open.width++] = open.columns[i];
     }
@@ -430,7 +426,7 @@ class Grower {
   // Returns the side for the cases that no rule can place, or kNone to leave them at the node.
   uint32_t add_surrogates(const OpenNode& open, NodeThreads threads) {
     Workspace& workspace = workspaces_[threads.leader()];
-    std::vector<SplitRule>& rules = open.node->rules;
+    std::vector<SplitRule>& rules = workspace.node.rules;
     const SurrogateSearch search(workspace.targets, workspace.sides);
     std::vector<std::optional<SplitRule>> found(drawn_ > 0 ? problem_.width() : open.width);
     threads.for_each(found.size(), open.cells(), [&](size_t i, size_t thread) {
@@ -445,18 +441,30 @@ class Grower {
       return std::pair(-rule.agreement, rule.feature);
     });
     rules.resize(std::min(rules.size(), settings_.max_surrogates + 1));
-    for (size_t i = 1; i < rules.size() && open.node->saw_missing; ++i) {
+    for (size_t i = 1; i < rules.size() && workspace.node.saw_missing; ++i) {
       route(open, rules[i], workspace.sides, threads.leader());
     }
     return search.majority();
   }
 
+  static std::vector<ActiveColumn> copy_of(std::span<const ActiveColumn> columns,
+                                           Workspace& workspace) {
+    std::vector<ActiveColumn> copy;
+    if (!workspace.spare_columns.empty()) {
+      copy = std::move(workspace.spare_columns.back());
+      workspace.spare_columns.pop_back();
+    }
+    copy.assign(columns.begin(), columns.end());
+    return copy;
+  }
+
   void apply_split(OpenNode& open, const Split& split, NodeThreads threads, Frontier& frontier) {
     Workspace& workspace = workspaces_[threads.leader()];
-    GrowingNode& node = *open.node;
+    GrowingNode& node = workspace.node;
+    node.rules.clear();
     node.stats.gain = split.gain / double(problem_.targets);
     node.rules.push_back(split.rule());
-    const bool directly = lists_.empty() && settings_.max_surrogates == 0 &&
+    const bool directly = !columns_.has_lists() && settings_.max_surrogates == 0 &&
                           problem_.table.columns[split.feature].is_coded();
     node.saw_missing = split.missing_side != kNone;
     const ChildSizes sizes =
@@ -464,14 +472,13 @@ class Grower {
                  : workspace.partitioner.by_sides(open.cases, find_sides(open, split, threads),
                                                   workspace.sides);
     const uint32_t left_rows = sizes.rows[0], right_rows = sizes.rows[1];
-    node.children.resize(2);
-    const auto open_child = [&](size_t side, std::span<Case> cases,
+    const auto open_child = [&](uint32_t side, std::span<Case> cases,
                                 std::vector<ActiveColumn> columns) {
       return OpenNode{
-          &node.children[side],          cases,      open.width, std::move(columns), open.depth + 1,
+          {open.handle, side},           cases,      open.width, std::move(columns), open.depth + 1,
           mix(2 * open.path + 1 + side), open.lower, open.upper, open.unguarded,     open.effects};
     };
-    OpenNode left = open_child(0, open.cases.first(left_rows), open.columns);
+    OpenNode left = open_child(0, open.cases.first(left_rows), copy_of(open.columns, workspace));
     OpenNode right =
         open_child(1, open.cases.subspan(left_rows, right_rows), std::move(open.columns));
     if (const int sign = sign_of(split.feature); sign != 0) {
@@ -483,12 +490,13 @@ class Grower {
     node.unplaced = split.missing_side != kNone ? split.missing_side
                     : stops                     ? kStopHere
                                                 : lead <= 0;
-    if (left.depth < settings_.max_depth && !lists_.empty()) {
-      threads.for_each(left.columns.size(), left.cells() + right.cells(),
-                       [&](size_t i, size_t thread) {
-                         partition_list(left.columns[i], right.columns[i], workspace.sides.data(),
-                                        left_rows, right_rows, thread);
-                       });
+    nodes_.split(open.handle, node);
+    if (left.depth < settings_.max_depth && columns_.has_lists()) {
+      threads.for_each(
+          left.columns.size(), left.cells() + right.cells(), [&](size_t i, size_t thread) {
+            columns_.partition(left.columns[i], right.columns[i], workspace.sides.data(), left_rows,
+                               right_rows, workspaces_[thread].entries);
+          });
     }
     frontier.push_back(std::move(left));
     frontier.push_back(std::move(right));
@@ -498,29 +506,9 @@ class Grower {
   uint32_t find_sides(const OpenNode& open, const Split& split, NodeThreads threads) {
     Workspace& workspace = workspaces_[threads.leader()];
     workspace.sides.assign(open.cases.size(), kNone);
-    route(open, open.node->rules[0], workspace.sides, threads.leader());
-    open.node->saw_missing = std::ranges::count(workspace.sides, kNone) > 0;
+    route(open, workspace.node.rules[0], workspace.sides, threads.leader());
+    workspace.node.saw_missing = std::ranges::count(workspace.sides, kNone) > 0;
     return settings_.max_surrogates > 0 ? add_surrogates(open, threads) : split.missing_side;
-  }
-
-  // `left` and `right` both start as the parent's slice. To avoid a branch, each entry is written
-  // to both outputs, and only one of the pointers advances.
-  void partition_list(ActiveColumn& left, ActiveColumn& right, const uint32_t* new_positions,
-                      uint32_t left_rows, uint32_t right_rows, size_t thread) {
-    const std::span<Entry> list = slice_of(left);
-    std::vector<Entry>& spare = workspaces_[thread].entries;
-    if (spare.size() < list.size()) spare.resize(list.size());
-    Entry *to_left = list.data(), *to_right = spare.data();
-    for (const Entry entry : list) {
-      const uint32_t position = new_positions[entry.position];
-      *to_left = {entry.rank, position};
-      *to_right = {entry.rank, position - left_rows};
-      to_left += position < left_rows;
-      to_right += position - left_rows < right_rows;
-    }
-    std::copy(spare.data(), to_right, to_left);
-    right.begin = left.end = left.begin + static_cast<uint32_t>(to_left - list.data());
-    right.end = right.begin + static_cast<uint32_t>(to_right - spare.data());
   }
 
   Context& context_;
@@ -530,50 +518,22 @@ class Grower {
   const size_t drawn_;              // columns sampled at each node, or 0 if all are searched
   std::vector<FeatureId> guarded_;  // the high-cardinality columns
   const Information information_{DBL_MIN};
-  Lists lists_;
+  std::vector<uint8_t> is_direct_;  // by feature: whether the direct splitter can search it
+  SortedColumns columns_;
+  NodeStore nodes_{0};
   std::vector<Workspace> workspaces_;
 };
 
 }  // namespace
 
-Lists copy_lists(Context& context, const RankedTable& table, std::span<const Case> cases) {
-  if (std::ranges::none_of(table.columns, &RankedColumn::presorted)) return {};
-  std::vector<uint32_t> positions(table.rows, kNone);
-  for (uint32_t position = 0; position < cases.size(); ++position)
-    positions[cases[position].row] = position;
-  Lists lists(table.columns.size());
-  context.parallel_for(lists.size(), lists.size() * table.rows, [&](size_t feature, size_t) {
-    const RankedColumn& column = table.columns[feature];
-    if (!column.presorted) return;
-    std::vector<Entry>& list = lists[feature];
-    list.resize(std::min(column.list.size(), cases.size()) + 1);
-    size_t count = 0;
-    for (const Entry entry : column.list) {
-      list[count] = {entry.rank, positions[entry.position]};
-      count += positions[entry.position] != kNone;
-    }
-    list.resize(count);
-  });
-  return lists;
-}
-
-Lists take_lists(RankedTable& table) {
-  Lists lists(table.columns.size());
-  for (size_t feature = 0; feature < lists.size(); ++feature) {
-    if (table.columns[feature].presorted && !table.columns.is_shared(feature))
-      lists[feature].swap(table.columns.edit(feature).list);
-  }
-  return lists;
-}
-
-GrowingNode grow_tree(Context& context, const Problem& problem, const Settings& settings,
-                      const Limits& limits, std::vector<Case> cases, Lists lists) {
+NodeStore grow_tree(Context& context, const Problem& problem, const Settings& settings,
+                    const Limits& limits, std::vector<Case> cases, Lists lists) {
   return Grower(context, problem, settings, limits, std::move(lists))
       .grow_tree(cases, {0, problem.width()});
 }
 
-std::vector<GrowingNode> grow_stumps(Context& context, const Problem& problem,
-                                     const Settings& settings, const std::vector<Case>& cases) {
+std::vector<Tree> grow_stumps(Context& context, const Problem& problem, const Settings& settings,
+                              const std::vector<Case>& cases) {
   std::vector<Case> own(problem.table.rows);
   for (RowId row = 0; row < own.size(); ++row) own[row] = problem.case_of(row);
   Limits limits(settings, own, own.size());
@@ -584,10 +544,10 @@ std::vector<GrowingNode> grow_stumps(Context& context, const Problem& problem,
   shallow.features = Settings::Features::kAmount;
   shallow.max_features = {};
   Grower grower(context, problem, shallow, limits, copy_lists(context, problem.table, cases));
-  std::vector<GrowingNode> stumps;
+  std::vector<Tree> stumps;
   for (size_t feature = 0; feature < problem.width(); ++feature) {
     own = cases;
-    stumps.push_back(grower.grow_tree(own, {feature, feature + 1}));
+    stumps.push_back(grower.grow_tree(own, {feature, feature + 1}).to_tree(problem.outputs()));
   }
   return stumps;
 }

@@ -17,10 +17,11 @@ class HistogramSplitter {
  public:
   HistogramSplitter(const Problem& problem, const Settings& settings, const Limits& limits);
 
-  bool supports(const NodeTargets& node, FeatureId feature) const {
-    return usable_[feature] && node.output_of_slot.size() <= HistogramBuilder::kMaxClasses &&
+  static bool suits(const NodeTargets& node) {
+    return node.output_of_slot.size() <= HistogramBuilder::kMaxClasses &&
            node.has_similar_weights();
   }
+  bool supports(FeatureId feature) const { return usable_[feature]; }
 
   HistogramBuilder& builder() { return builder_; }
 

@@ -21,6 +21,7 @@ bool NodeTargets::summarize(std::span<const Case> node_cases, GrowingNode& node)
   min_weight = least;
   unweighted = least == 1 && most == 1;
   prepared_ = false;
+  node.values.clear();
   node.stats = {static_cast<uint32_t>(total.rows), total.weight};
   double impurity = 0;
   if (problem_.classifies) {

@@ -119,10 +119,11 @@ double choose_alpha(Context& context, const Problem& problem, const Settings& se
   for (size_t index = 0; index < folds; ++index) {
     const Fold fold = given.empty() ? fold_of(fold_of_row, index) : given[index];
     const std::vector<Case> cases = training_cases(problem, fold);
-    GrowingNode root = grow_tree(context, problem, settings, Limits(settings, cases, cases.size()),
-                                 cases, copy_lists(context, problem.table, cases));
+    const NodeStore nodes =
+        grow_tree(context, problem, settings, Limits(settings, cases, cases.size()), cases,
+                  copy_lists(context, problem.table, cases));
     Model trial = model;
-    trial.trees.push_back(to_tree(root, problem.outputs()));
+    trial.trees.push_back(nodes.to_tree(problem.outputs()));
     const Predictor predictor(freeze(std::move(trial)));
     scan_checked(source, {0, problem.width()}, [&](const TableView& batch, size_t first_row) {
       predictor.apply(context, batch, std::span(node_of_row).subspan(first_row, batch.rows));

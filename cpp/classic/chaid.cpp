@@ -215,12 +215,12 @@ class ChaidLearner final : public TreeLearner {
     return to_tree(root, problem.outputs());
   }
 
-  std::vector<GrowingNode> candidates(Context& context, Problem& problem,
-                                      std::vector<Case> cases) const override {
+  std::vector<Tree> candidates(Context& context, Problem& problem,
+                               std::vector<Case> cases) const override {
     auto stumps =
         MultiwayGrower(context, problem, Chaid(context, problem, settings_)).stumps(cases);
     for (GrowingNode& stump : stumps) derive_gains(stump);
-    return stumps;
+    return to_trees(stumps, problem.outputs());
   }
 
  private:

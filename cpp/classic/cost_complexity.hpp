@@ -21,7 +21,7 @@ struct PruningPath {
   std::vector<double> alpha_of_node;  // the smallest alpha that prunes the node's split
 };
 
-// `tree` must be binary, and made by to_tree. `targets` is empty for regression.
+// `tree` must be binary, and made by TreeBuilder. `targets` is empty for regression.
 PruningPath pruning_path(const Tree& tree, Risk risk, std::span<const Classes> targets);
 
 // Whether a node keeps its split at `alpha`. Alphas that differ only by rounding count as equal.

@@ -5,14 +5,6 @@
 #include "serve/walk.hpp"
 
 namespace sapwood {
-namespace {
-
-void prefetch(const GrowingNode& node) {
-  for (size_t at = 0; at < sizeof node; at += 64)
-    __builtin_prefetch(reinterpret_cast<const char*>(&node) + at);
-}
-
-}  // namespace
 
 uint32_t SplitRule::branch_of(const RankedColumn& column, Rank rank) const {
   if (rank == column.missing) return kNone;
@@ -57,53 +49,71 @@ void GrowingNode::drop_children() {
 std::vector<GrowingNode*> breadth_first(GrowingNode& root) {
   std::vector<GrowingNode*> nodes{&root};
   for (size_t id = 0; id < nodes.size(); ++id) {
-    if (id + 16 < nodes.size()) __builtin_prefetch(&nodes[id + 16]->children);
     for (GrowingNode& child : nodes[id]->children) nodes.push_back(&child);
   }
   return nodes;
 }
 
 Tree to_tree(GrowingNode& root, uint32_t outputs) {
-  constexpr size_t kAhead = 8;
-  const std::vector<GrowingNode*> nodes = breadth_first(root);
-  bool has_surrogates = false;
-  std::vector<double> agreements, adjusted_agreements;
-  Tree tree(0, outputs);
-  std::map<std::string, std::vector<double>> node_notes;
-  const auto note = [&](const char* name) -> std::vector<double>& {
-    return node_notes.try_emplace(name, nodes.size(), kNaN).first->second;
+  TreeBuilder builder(outputs);
+  for (const GrowingNode* node : breadth_first(root)) {
+    builder.add_node(node->stats, node->values, node->impurity, node->saw_missing);
+    if (node->is_leaf()) continue;
+    for (const auto& [name, value] : node->notes) builder.add_note(name, value);
+    builder.add_split(static_cast<uint32_t>(node->children.size()), node->unplaced, node->rules);
+  }
+  return std::move(builder).finish();
+}
+
+std::vector<Tree> to_trees(std::span<GrowingNode> roots, uint32_t outputs) {
+  std::vector<Tree> trees;
+  for (GrowingNode& root : roots) trees.push_back(to_tree(root, outputs));
+  return trees;
+}
+
+void TreeBuilder::add_node(NodeFacts facts, std::span<const NodeValue> values, double impurity,
+                           bool saw_missing) {
+  tree_.add_node(facts, values);
+  impurities_.push_back(impurity);
+  saw_missing_.push_back(saw_missing);
+  double gini = 0;
+  for (const NodeValue& share : values) gini += gini_term(share.value);
+  all_gini_ &= gini == impurity;
+}
+
+void TreeBuilder::add_split(uint32_t children, uint32_t unplaced,
+                            std::span<const SplitRule> rules) {
+  tree_.branch(children, unplaced);
+  for (const SplitRule& rule : rules) {
+    uses_thresholds(rule.kind) ? tree_.add_rule(rule.feature, rule.kind, rule.thresholds)
+                               : tree_.add_rule(rule.feature, rule.kind, rule.words);
+    if (rules.size() == 1) continue;
+    agreements_.resize(tree_.rules().size(), 1), adjusted_agreements_.resize(agreements_.size(), 1);
+    agreements_.back() = rule.agreement, adjusted_agreements_.back() = rule.adjusted_agreement;
+  }
+}
+
+void TreeBuilder::add_note(const char* name, double value) {
+  std::vector<double>& values = notes_[name];
+  values.resize(tree_.nodes().size(), kNaN);
+  values.back() = value;
+}
+
+Tree TreeBuilder::finish() && {
+  const auto padded = [](std::vector<double>& values, size_t size, double fill) {
+    values.resize(size, fill);
+    return NarrowReals(values);
   };
-  std::vector<double>&impurity = note(kImpurityNote), &saw_missing = note(kSawMissingNote);
-  bool all_gini = outputs > 1;
-  for (size_t id = 0; id < nodes.size(); ++id) {
-    const GrowingNode& node = *nodes[id];
-    if (id + 2 * kAhead < nodes.size()) prefetch(*nodes[id + 2 * kAhead]);
-    if (id + kAhead < nodes.size()) __builtin_prefetch(nodes[id + kAhead]->rules.data());
-    tree.add_node(node.stats, node.values);
-    impurity[id] = node.impurity;
-    double gini = 0;
-    for (const NodeValue& share : node.values) gini += gini_term(share.value);
-    all_gini &= gini == node.impurity;
-    saw_missing[id] = node.saw_missing;
-    if (node.is_leaf()) continue;
-    for (const auto& [name, value] : node.notes) note(name)[id] = value;
-    tree.branch(static_cast<uint32_t>(node.children.size()), node.unplaced);
-    for (const SplitRule& rule : node.rules) {
-      uses_thresholds(rule.kind) ? tree.add_rule(rule.feature, rule.kind, rule.thresholds)
-                                 : tree.add_rule(rule.feature, rule.kind, rule.words);
-      agreements.push_back(rule.agreement);
-      adjusted_agreements.push_back(rule.adjusted_agreement);
-    }
-    has_surrogates |= node.rules.size() > 1;
+  if (!agreements_.empty()) {
+    tree_.rule_notes["agreement"] = padded(agreements_, tree_.rules().size(), 1);
+    tree_.rule_notes[kAdjustedAgreement] = padded(adjusted_agreements_, tree_.rules().size(), 1);
   }
-  if (has_surrogates) {
-    tree.rule_notes["agreement"] = NarrowReals(agreements);
-    tree.rule_notes[kAdjustedAgreement] = NarrowReals(adjusted_agreements);
-  }
-  if (all_gini) node_notes.erase(kImpurityNote);
-  for (const auto& [name, values] : node_notes) tree.node_notes[name] = NarrowReals(values);
-  tree.shrink_to_fit();
-  return tree;
+  for (auto& [name, values] : notes_)
+    tree_.node_notes[name] = padded(values, tree_.nodes().size(), kNaN);
+  if (!all_gini_) (tree_.node_notes[kImpurityNote] = std::move(impurities_)).shrink_to_fit();
+  (tree_.node_notes[kSawMissingNote] = std::move(saw_missing_)).shrink_to_fit();
+  tree_.shrink_to_fit();
+  return std::move(tree_);
 }
 
 std::vector<double> impurities_of(const Tree& tree) {

@@ -10,7 +10,7 @@
 namespace sapwood {
 
 inline constexpr const char* kImpurityNote = "impurity";
-inline constexpr const char* kSawMissingNote = "saw_missing";  // to_tree always writes it
+inline constexpr const char* kSawMissingNote = "saw_missing";  // TreeBuilder always writes it
 
 inline double gini_term(double share) { return share * (1 - share); }
 
@@ -61,13 +61,38 @@ struct GrowingNode {
   void drop_children();
 };
 
+// Builds a Tree and its notes from nodes in breadth-first order. Impurities take a fifth of a
+// tree's bytes, so they are not stored when they can be recomputed from the class proportions
+// (Gini). impurities_of returns them either way.
+class TreeBuilder {
+ public:
+  explicit TreeBuilder(uint32_t outputs) : tree_(0, outputs), all_gini_(outputs > 1) {}
+
+  void add_node(NodeFacts facts, std::span<const NodeValue> values, double impurity,
+                bool saw_missing);
+
+  // These two are for the latest node.
+  void add_split(uint32_t children, uint32_t unplaced, std::span<const SplitRule> rules);
+  void add_note(const char* name, double value);
+
+  Tree finish() &&;
+
+ private:
+  Tree tree_;
+  bool all_gini_;
+  NarrowReals impurities_, saw_missing_;
+  std::map<std::string, std::vector<double>> notes_;
+  // By rule, as far as the latest surrogate. A primary split's are 1.
+  std::vector<double> agreements_, adjusted_agreements_;
+};
+
+std::vector<double> impurities_of(const Tree& tree);
+
 // A node's index in this list is its NodeId.
 std::vector<GrowingNode*> breadth_first(GrowingNode& root);
 
-// Flattens the tree. Impurities take a fifth of a tree's bytes, so they are not stored when they
-// can be recomputed from the class proportions (Gini). impurities_of returns them either way.
 Tree to_tree(GrowingNode& root, uint32_t outputs);
-std::vector<double> impurities_of(const Tree& tree);
+std::vector<Tree> to_trees(std::span<GrowingNode> roots, uint32_t outputs);
 
 // Gives each split the gain that its nodes' weights and impurities imply.
 void derive_gains(GrowingNode& root);

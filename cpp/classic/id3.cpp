@@ -64,11 +64,11 @@ class Id3Learner final : public TreeLearner {
     return to_tree(root, problem.outputs());
   }
 
-  std::vector<GrowingNode> candidates(Context& context, Problem& problem,
-                                      std::vector<Case> cases) const override {
+  std::vector<Tree> candidates(Context& context, Problem& problem,
+                               std::vector<Case> cases) const override {
     std::vector<GrowingNode> stumps = MultiwayGrower(context, problem, Id3(problem)).stumps(cases);
     for (GrowingNode& stump : stumps) quinlan::finish(problem, stump, false);
-    return stumps;
+    return to_trees(stumps, problem.outputs());
   }
 };
 

@@ -104,9 +104,7 @@ Model TreeFit::candidates(std::span<const double> shares) && {
     if (shares[row] > 0) cases.push_back(problem_.case_of(row, shares[row]));
   }
   if (cases.empty()) fail("none of these rows reaches the node.");
-  for (GrowingNode& stump : learner_->candidates(context_, problem_, std::move(cases))) {
-    model_.trees.push_back(to_tree(stump, problem_.outputs()));
-  }
+  model_.trees = learner_->candidates(context_, problem_, std::move(cases));
   return std::move(model_);
 }
 

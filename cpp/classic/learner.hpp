@@ -36,8 +36,8 @@ class TreeLearner {
                    Model& model) const;
 
   // For each feature, its best split of these cases, or a leaf if it has none.
-  virtual std::vector<GrowingNode> candidates(Context& context, Problem& problem,
-                                              std::vector<Case> cases) const = 0;
+  virtual std::vector<Tree> candidates(Context& context, Problem& problem,
+                                       std::vector<Case> cases) const = 0;
 };
 
 // "max_depth", or kLargestCount for None.
