@@ -118,6 +118,11 @@ bool HistogramSearch::is_single_pass() const {
   return context_.communicator().size() == 1 && !table_.on_disk();
 }
 
+// Whether building the unit leaves prefix sums in its numeric columns. That pays for one chunk.
+bool HistogramSearch::cumulates_cells(const Unit& unit) const {
+  return unit.group && !unit.group->wide && unit.search->rows <= kRowsPerFlush && is_single_pass();
+}
+
 double HistogramSearch::work_per_row(const GroupColumns& some) const {
   if (!some.group)
     return SparseGroup::kEntryCost * columns_[some.columns.begin].sparse_group->entries_per_row;
@@ -348,11 +353,13 @@ void HistogramSearch::build(const Piece& piece, const RowWindow& window, int64_t
   }
   space.targets.resize(std::max(count, space.targets.size()));
   HistogramTarget* const targets = space.targets.data();
+  const bool cumulates = cumulates_cells(unit);
   for (size_t j = 0; j < count; ++j) {
     const Column& column = columns_[unit.columns.begin + j];
     const size_t word = column.first_word - words.begin;
     uint64_t* cells = group.wide ? space.wide_cells.data() + word / 3 * 2 : nullptr;
-    targets[j] = {column.offset, {totals + word, column.bins}, cells, column.digit};
+    targets[j] = {column.offset, {totals + word, column.bins}, cells, column.digit,
+                  cumulates && !column.categorical && !column.sparse_group};
   }
 
   space.chunk.reserve(1);
@@ -424,6 +431,7 @@ bool HistogramSearch::add_piece(const Piece& piece, const RowWindow& window, Wor
 // pass of its own.
 void HistogramSearch::scan(Unit& unit, int64_t* totals, Workspace& space) {
   const NodeSearch& search = *unit.search;
+  const bool is_cumulated = cumulates_cells(unit);
   for (size_t index = unit.columns.begin; index < unit.columns.end; ++index) {
     const Column& column = columns_[index];
     const auto improve = [&](Split& best, Histogram sums, const NodeConstraints* constraints) {
@@ -438,7 +446,7 @@ void HistogramSearch::scan(Unit& unit, int64_t* totals, Workspace& space) {
     const Histogram own{totals + (column.first_word - words_of(unit.columns).begin), column.bins};
     if (column.sparse_group) {
       space.sparse_search.cumulate(*column.sparse_group, unit.group != nullptr, own);
-    } else if (!column.categorical) {
+    } else if (!column.categorical && !is_cumulated) {
       kernels_.cumulate(own);
     }
     improve(unit.found.own, own, search.constraints);

@@ -79,6 +79,7 @@ class HistogramSearch {
   void allreduce(std::span<const NodeSearch> searches, Range columns);
   Plan plan(std::span<const NodeSearch> searches, Range columns, Range blocks);
   bool is_single_pass() const;
+  bool cumulates_cells(const Unit& unit) const;
   double work_per_row(const GroupColumns& some) const;
   size_t inlined_offset_in(const FeatureGroup& group) const;
   Range columns_of(ColumnId only) const;

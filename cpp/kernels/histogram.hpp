@@ -44,6 +44,7 @@ struct HistogramTarget {
   Histogram histogram;
   uint64_t* cells;  // two-byte bins only: one cell per bin, initially zero
   Digit digit = {};
+  bool cumulates = false;  // one-byte bins only: whether the chunk's prefix sums are wanted
 };
 
 // For each row of a block, the bins of one histogram that it adds to.

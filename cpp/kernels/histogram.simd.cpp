@@ -154,6 +154,18 @@ void flush(CellFormat format, uint64_t* cells, Histogram histogram, bool replace
   (replace ? flush_any<true> : flush_any<false>)(format, cells, histogram);
 }
 
+// A chunk's prefix sums fit the cells, where they take one addition a bin and not three.
+template <class Cell>
+void flush_column(CellFormat format, Cell* cells, const HistogramTarget& target, bool replace) {
+  if (target.cumulates) {
+    Cell sum{};
+    const size_t bins = target.histogram.bins;
+#pragma GCC unroll 8
+    for (size_t bin = 0; bin < bins; ++bin) cells[bin] = sum += cells[bin];
+  }
+  flush(format, reinterpret_cast<uint64_t*>(cells), target.histogram, replace);
+}
+
 // Flushes a byte's joint histogram to each of its packed columns, and leaves the cells at 0. Once
 // the higher digits have been summed out, each of a column's bins is a run of `step` cells.
 template <class Cell>
@@ -173,7 +185,7 @@ void flush_joint(CellFormat format, Cell* joint, const HistogramTarget* target,
       marginal[bin] = sum;
     }
     for (size_t bin = bins; bin < target->histogram.bins; ++bin) marginal[bin] = Cell{};
-    flush(format, reinterpret_cast<uint64_t*>(marginal), target->histogram, replace);
+    flush_column(format, marginal, *target, replace);
   }
   for (size_t i = 0; i < size; ++i) joint[i] = Cell{};
 }
@@ -192,11 +204,11 @@ void add_tiles(RowChunk& chunk, CellFormat format, const HistogramTarget* target
     const size_t width = (bytes - done) / (tiles - tile);
     (tile == 0 ? add_tile<Cell, true> : add_tile<Cell, false>)(chunk, offsets + done, width);
     for (size_t j = 0; j < width; ++j, ++done) {
-      uint64_t* cells = chunk.tile + j * kTileBins * words_in(format);
+      Cell* cells = reinterpret_cast<Cell*>(chunk.tile) + j * kTileBins;
       const HistogramTarget *first = targets + firsts[done], *end = targets + firsts[done + 1];
       first->digit.joint_bins == 0
-          ? flush(format, cells, first->histogram, replace)
-          : flush_joint(format, reinterpret_cast<Cell*>(cells), first, end, replace);
+          ? flush_column(format, cells, *first, replace)
+          : flush_joint(format, cells, first, end, replace);
     }
   }
 }
