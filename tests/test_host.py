@@ -28,7 +28,8 @@ CTRL_C = """
             sent.append(time.clock_gettime(clock))
             os.kill(os.getpid(), signal.SIGINT)
         def interrupt_after(seconds):
-            threading.Thread(target=interrupt, args=[time.clock_gettime(clock) + seconds]).start()
+            due = time.clock_gettime(clock) + seconds
+            threading.Thread(target=interrupt, args=[due], daemon=True).start()
 """
 SLOW_EXIT = """
         class SlowToGo:
@@ -118,7 +119,7 @@ def test_ctrl_c_is_heard_within_a_second_by_a_single_tree(kind):
         import sapwood
         model = getattr(sapwood, sys.argv[1])().fit(X[:100], y[:100])
         steps = np.arange(600_000) // 30  # a chain of 20,000 nodes
-        wide = np.tile(np.arange(9000).astype(str), 20)  # 40 million pairs of levels
+        wide = np.tile(np.arange(20_000).astype(str), 20)  # 200 million pairs of levels
         slow = np.c_[wide, wide, wide, wide] if "CHAID" in sys.argv[1] else steps[:, None]
         interrupt_after(0.7)
         try:
