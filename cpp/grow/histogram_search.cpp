@@ -64,30 +64,46 @@ HistogramSearch::HistogramSearch(Context& context, const BinTable& table,
                                  const RowPartitioner& partitioner, int64_t min_leaf_rows)
     : context_(context),
       table_(table),
-      by_row_(context, table, min_leaf_rows),
+      by_row_(std::make_shared<RowTable>(context, table, min_leaf_rows)),
       partitioner_(partitioner),
       kernels_(context.kernels<HistogramKernels>()) {
-  for (const FeatureGroup& group : by_row_.groups()) {
+  for (const FeatureGroup& group : by_row_->groups()) {
     for (const GroupMember member : group.members)
       slot_words_ += 3 * padded_bins(table.binning(), member);
   }
-  for (const SparseGroup& sparse_group : by_row_.sparse_groups().listed)
+  for (const SparseGroup& sparse_group : by_row_->sparse_groups().listed)
     slot_words_ += 3 * padded_bins(table.binning(), {kNone, &sparse_group});
-  auto table_bytes = static_cast<int64_t>(2 * by_row_.bytes());
+  auto table_bytes = static_cast<int64_t>(2 * by_row_->bytes());
   context.communicator().allreduce_max({&table_bytes, 1});  // all workers must plan alike
   const size_t pool =
       table.on_disk() ? table.cache().quarter()
                       : std::clamp(static_cast<size_t>(table_bytes), kMinPoolBytes, kMaxPoolBytes);
-  slots_.resize(slots_within(pool, slot_words_));
-  for (size_t thread = 0; thread < context.threads(); ++thread) {
-    workspaces_.push_back({{}, {}, {}, {}, SplitSearch(context), {context, table.binning()}});
+  allocate(pool);
+}
+
+HistogramSearch::HistogramSearch(Context& context, const HistogramSearch& other,
+                                 const RowPartitioner& partitioner)
+    : context_(context),
+      table_(other.table_),
+      by_row_(other.by_row_),
+      partitioner_(partitioner),
+      kernels_(other.kernels_),
+      slot_words_(other.slot_words_) {
+  allocate(kMinPoolBytes / 2);
+}
+
+void HistogramSearch::allocate(size_t pool_bytes) {
+  slots_.resize(slots_within(pool_bytes, slot_words_));
+  for (size_t thread = 0; thread < context_.threads(); ++thread) {
+    workspaces_.push_back({{}, {}, {}, {}, SplitSearch(context_), {context_, table_.binning()}});
   }
 }
 
 void HistogramSearch::start_tree(std::span<const ColumnId> columns, RowCells cells) {
   cells_ = cells;
-  inlines_gradients_ =
-      cells.format == CellFormat::kNarrow && !table_.on_disk() && table_.rows() >= kMinRowsToInline;
+  const bool is_shared = by_row_.use_count() > 1;
+  inlines_gradients_ = cells.format == CellFormat::kNarrow && !is_shared && !table_.on_disk() &&
+                       table_.rows() >= kMinRowsToInline;
   tree_columns_ = BitSet(table_.binning().columns.size());
   for (const ColumnId id : columns) tree_columns_.insert(id);
   columns_.clear();
@@ -108,9 +124,9 @@ void HistogramSearch::start_tree(std::span<const ColumnId> columns, RowCells cel
     }
     if (columns_.size() > first) groups_.push_back({group, {first, columns_.size()}});
   };
-  for (const SparseGroup& sparse_group : by_row_.sparse_groups().listed)
+  for (const SparseGroup& sparse_group : by_row_->sparse_groups().listed)
     add(nullptr, std::array{GroupMember{kNone, &sparse_group}});
-  for (const FeatureGroup& group : by_row_.groups()) add(&group, group.members);
+  for (const FeatureGroup& group : by_row_->groups()) add(&group, group.members);
 }
 
 // Whether one pass over this worker's rows completes a histogram: one worker, in memory.
@@ -206,7 +222,7 @@ std::vector<BestSplits> HistogramSearch::search(std::span<const NodeSearch> sear
       }
     });
   };
-  single_pass ? by_row_.for_each_window(tree_columns_, run) : run({});
+  single_pass ? by_row_->for_each_window(tree_columns_, run) : run({});
 
   for (Unit& unit : work.units) {
     BestSplits& best = found[static_cast<size_t>(unit.search - searches.data())];
@@ -223,7 +239,7 @@ void HistogramSearch::sum_rows(std::span<const NodeSearch> searches, Range colum
   for (const Column& column : std::span(columns_).subspan(columns.begin, columns.size())) {
     if (!column.sparse_group) wanted.insert(column.column);
   }
-  by_row_.for_each_window(wanted, [&](const RowWindow& window) {
+  by_row_->for_each_window(wanted, [&](const RowWindow& window) {
     const Plan work = plan(searches, columns, window.blocks);
     context_.parallel_for(work.pieces.size(), work.work / 2, [&](size_t index, size_t thread) {
       add_piece(work.pieces[index], window, workspaces_[thread]);
@@ -358,7 +374,10 @@ void HistogramSearch::build(const Piece& piece, const RowWindow& window, int64_t
     const Column& column = columns_[unit.columns.begin + j];
     const size_t word = column.first_word - words.begin;
     uint64_t* cells = group.wide ? space.wide_cells.data() + word / 3 * 2 : nullptr;
-    targets[j] = {column.offset, {totals + word, column.bins}, cells, column.digit,
+    targets[j] = {column.offset,
+                  {totals + word, column.bins},
+                  cells,
+                  column.digit,
                   cumulates && !column.categorical && !column.sparse_group};
   }
 

@@ -8,6 +8,7 @@
 // workers, all histograms are built first and scanned afterwards.
 #pragma once
 
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -25,6 +26,10 @@ class HistogramSearch {
  public:
   HistogramSearch(Context& context, const BinTable& table, const RowPartitioner& partitioner,
                   int64_t min_leaf_rows);
+
+  // Shares the other's table, which is in memory, so that both can grow trees at the same time.
+  HistogramSearch(Context& context, const HistogramSearch& other,
+                  const RowPartitioner& partitioner);
 
   size_t slots() const { return slots_.size(); }
 
@@ -72,6 +77,7 @@ class HistogramSearch {
 
   struct Plan;
 
+  void allocate(size_t pool_bytes);
   std::vector<BestSplits> search(std::span<const NodeSearch> searches, Range columns,
                                  bool by_owner);
   void sum_rows(std::span<const NodeSearch> searches, Range columns);
@@ -93,7 +99,7 @@ class HistogramSearch {
 
   Context& context_;
   const BinTable& table_;
-  RowTable by_row_;
+  const std::shared_ptr<RowTable> by_row_;
   const RowPartitioner& partitioner_;
   const HistogramKernels kernels_;
   size_t slot_words_ = 0;

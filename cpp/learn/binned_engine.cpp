@@ -12,6 +12,8 @@ struct BinnedRows {
       : table(features.binned ? *features.binned
                               : own.emplace(inputs.context, *features.source, inputs.binning)),
         partitioner(inputs.context, table, inputs.targets.first_row()) {}
+  BinnedRows(Context& context, const BinTable& borrowed)
+      : table(borrowed), partitioner(context, table, 0) {}
 
   std::optional<BinTable> own;
   const BinTable& table;
@@ -24,6 +26,9 @@ bool has_costly_batches(const EngineInputs& inputs) {
          (inputs.training.binned && inputs.training.binned->on_disk());
 }
 
+// A larger table's trees divide well among threads, and each would need much memory of its own.
+constexpr size_t kMostCellsSideBySide = 1 << 23;
+
 class BinnedEngine final : public HostEngine {
  public:
   BinnedEngine(const EngineInputs& inputs, const BoostSettings& settings)
@@ -33,6 +38,23 @@ class BinnedEngine final : public HostEngine {
         search_(inputs.context, training_.table, training_.partitioner,
                 settings.growth.min_leaf_rows) {
     if (inputs.validation) validation_.emplace(inputs, inputs.validation);
+  }
+
+  BinnedEngine(Context& context, const BinnedEngine& other)
+      : HostEngine(context, other),
+        leaf_batch_(other.leaf_batch_),
+        training_(context, other.training_.table),
+        search_(context, other.search_, training_.partitioner) {
+    if (other.validation_) validation_.emplace(context, other.validation_->table);
+  }
+
+  std::unique_ptr<Engine> for_other_output(Context& context) override {
+    const BinTable& table = training_.table;
+    if (context_.communicator().size() > 1 || table.on_disk() ||
+        (validation_ && validation_->table.on_disk()) ||
+        table.rows() * table.binning().columns.size() > kMostCellsSideBySide)
+      return nullptr;
+    return std::make_unique<BinnedEngine>(context, *this);
   }
 
   size_t slots() const override { return search_.slots(); }

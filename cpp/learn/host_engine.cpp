@@ -27,12 +27,16 @@ HostEngine::ScoredRows::ScoredRows(const EngineInputs& inputs, Features features
   require_memory(static_cast<double>(rows) * static_cast<double>(outputs) *
                      (sizeof(double) + sizeof(Gradient)),
                  text("scoring ", rows, " rows for ", outputs, " classes"));
-  scores = Buffer<double>(rows * outputs);
+  own_scores = Buffer<double>(rows * outputs);
+  scores = own_scores.span();
   leaves = Buffer<NodeId>(rows);
   for (size_t output = 0; output < outputs; ++output) {
     std::fill_n(scores.data() + output * rows, rows, inputs.objective.base_scores[output]);
   }
 }
+
+HostEngine::ScoredRows::ScoredRows(const ScoredRows& other)
+    : rows(other.rows), block_rows(other.block_rows), scores(other.scores), leaves(rows) {}
 
 HostEngine::HostEngine(const EngineInputs& inputs)
     : context_(inputs.context),
@@ -41,8 +45,18 @@ HostEngine::HostEngine(const EngineInputs& inputs)
       kernels_(context_.kernels<GradientKernels>()),
       training_(inputs, inputs.training),
       validation_(inputs, inputs.validation),
-      gradients_(training_.scores.size()),
-      sampler_(make_host_sampler(context_, targets_, gradients_.span(), objective_.outputs())) {}
+      own_gradients_(training_.scores.size()),
+      gradients_(own_gradients_.span()),
+      sampler_(make_host_sampler(context_, targets_, gradients_, objective_.outputs())) {}
+
+HostEngine::HostEngine(Context& context, const HostEngine& other)
+    : context_(context),
+      objective_(other.objective_),
+      targets_(other.targets_),
+      kernels_(other.kernels_),
+      training_(other.training_),
+      validation_(other.validation_),
+      gradients_(other.gradients_) {}
 
 void HostEngine::for_each_block(RowSet rows, FunctionRef<void(Block)> visit) {
   const size_t length = set(rows).block_rows;
@@ -56,8 +70,7 @@ void HostEngine::assign_scores(RowSet rows, std::span<const double> scores) {
 }
 
 std::vector<GradientBounds> HostEngine::compute_gradients(RandomKey key) {
-  return gradients_on_host(context_, objective_, targets_, training_.scores.span(),
-                           gradients_.span(), key);
+  return gradients_on_host(context_, objective_, targets_, training_.scores, gradients_, key);
 }
 
 GradientBounds HostEngine::sketch(std::span<const Gradient> weights) {

@@ -12,7 +12,7 @@ class HostEngine : public Engine {
  public:
   explicit HostEngine(const EngineInputs& inputs);
 
-  std::span<const double> scores(RowSet rows) final { return set(rows).scores.span(); }
+  std::span<const double> scores(RowSet rows) final { return set(rows).scores; }
   void assign_scores(RowSet rows, std::span<const double> scores) final;
   std::vector<GradientBounds> compute_gradients(RandomKey key) final;
   GradientSampler& sampler() final { return *sampler_; }
@@ -28,6 +28,9 @@ class HostEngine : public Engine {
                 std::span<const double> values) final;
 
  protected:
+  // Borrows the other's scores and gradients.
+  HostEngine(Context& context, const HostEngine& other);
+
   enum class Which { kSampled, kIdle, kAll };  // idle rows are those that subsampling left out
 
   struct Block {
@@ -48,9 +51,11 @@ class HostEngine : public Engine {
  private:
   struct ScoredRows {
     ScoredRows(const EngineInputs& inputs, Features features);
+    ScoredRows(const ScoredRows& other);  // borrows its scores
 
     size_t rows, block_rows;
-    Buffer<double> scores;
+    Buffer<double> own_scores;
+    std::span<double> scores;
     Buffer<NodeId> leaves;  // in the latest tree
   };
 
@@ -68,7 +73,8 @@ class HostEngine : public Engine {
   const Targets& targets_;
   const GradientKernels kernels_;
   ScoredRows training_, validation_;
-  Buffer<Gradient> gradients_, first_order_, sketch_;
+  Buffer<Gradient> own_gradients_, first_order_, sketch_;
+  const std::span<Gradient> gradients_;
   const std::unique_ptr<GradientSampler> sampler_;
   Buffer<uint64_t> cells_;
   CellFormat format_ = CellFormat::kWide;

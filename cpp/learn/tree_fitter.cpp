@@ -112,9 +112,9 @@ void Rescaling::apply(std::span<double> values) const {
   }
 }
 
-TreeFitter::TreeFitter(const RoundInputs& inputs, Engine& engine)
-    : context_(inputs.context),
-      workers_(inputs.context.communicator()),
+TreeFitter::TreeFitter(Context& context, const RoundInputs& inputs, Engine& engine)
+    : context_(context),
+      workers_(context.communicator()),
       binning_(inputs.binning),
       objective_(inputs.objective),
       targets_(inputs.targets),

@@ -30,7 +30,8 @@ class TreeFitter {
     Rescaling rescaling;
   };
 
-  TreeFitter(const RoundInputs& inputs, Engine& engine);
+  // `context` is that of the engine, and is used in place of the inputs'.
+  TreeFitter(Context& context, const RoundInputs& inputs, Engine& engine);
 
   // Also adds the tree to the engine's scores. `bounds` are those of its outputs, from `first` on,
   // and cover all workers.

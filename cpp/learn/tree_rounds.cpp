@@ -4,6 +4,7 @@
 // learning rate r, it then scales them by k / (k + r) and the new trees by 1 / (k + r). Its leaf
 // values are multiples of one power of two, the quantum, so that their sums are exact. The scores
 // then depend on the model alone, and not on the order of the updates, as a warm start needs.
+#include <deque>
 #include <map>
 #include <numeric>
 
@@ -37,6 +38,28 @@ std::unique_ptr<Engine> make_engine(const RoundInputs& inputs) {
                                                                                  inputs.settings);
 }
 
+// Whether a round's trees, each on one thread, would finish before all threads got through them
+// one by one. On a small table those gain a factor of four at best.
+bool are_better_side_by_side(size_t trees, size_t threads) {
+  const double speed_up = double(trees) / double(ceil_div(trees, threads));
+  return threads > 1 && speed_up > std::min(0.8 * double(threads), 4.0);
+}
+
+// What one thread needs to fit trees beside the others.
+struct ThreadFitter {
+  ThreadFitter(const RoundInputs& all, Engine& shared, size_t thread)
+      : context({.isa = all.context.options().isa,
+                 .poll = [&outer = all.context, thread] { outer.poll(thread); },
+                 .shortcuts = all.context.shortcuts()}),
+        engine(shared.for_other_output(context)) {
+    if (engine) fitter.emplace(context, all, *engine);
+  }
+
+  Context context;
+  const std::unique_ptr<Engine> engine;
+  std::optional<TreeFitter> fitter;
+};
+
 class TreeRounds final : public Rounds {
  public:
   explicit TreeRounds(const RoundInputs& inputs)
@@ -48,7 +71,12 @@ class TreeRounds final : public Rounds {
         validates_(inputs.validation),
         per_round_(objective_.outputs() / settings_.outputs_per_tree()),
         engine_(make_engine(inputs)),
-        fitter_(inputs, *engine_) {
+        fitter_(context_, inputs, *engine_) {
+    if (are_better_side_by_side(per_round_, context_.threads())) {
+      for (size_t thread = 0; thread < context_.threads(); ++thread)
+        by_thread_.emplace_back(inputs, *engine_, thread);
+      if (!by_thread_[0].engine) by_thread_.clear();
+    }
     if (settings_.booster == BoosterKind::kDart) {
       const std::vector<double> start = starting_scores(objective_, targets_);
       const double largest =
@@ -67,10 +95,7 @@ class TreeRounds final : public Rounds {
     const double share = 1 / (dropped + settings_.learning_rate);
     TreeFitter::Round own{round, {}, {dropped > 0 ? share : 1, quantum_}};
     const std::vector<GradientBounds> bounds = prepare_gradients(own);
-    new_trees_.clear();
-    for (size_t first = 0, width = settings_.outputs_per_tree(); first < bounds.size();
-         first += width)
-      new_trees_.push_back(fitter_.fit(own, first, {&bounds[first], width}));
+    fit_trees(own, bounds);
     restore({dropped * share, quantum_});
   }
 
@@ -137,6 +162,21 @@ class TreeRounds final : public Rounds {
     return allreduce_bounds(workers, std::move(sampled.bounds), kInfinity, round.number);
   }
 
+  void fit_trees(const TreeFitter::Round& round, std::span<const GradientBounds> bounds) {
+    const size_t width = settings_.outputs_per_tree();
+    new_trees_.assign(per_round_, Tree(0, 1));
+    const auto fit = [&](TreeFitter& fitter, size_t index) {
+      new_trees_[index] = fitter.fit(round, index * width, bounds.subspan(index * width, width));
+    };
+    if (by_thread_.empty()) {
+      for (size_t index = 0; index < per_round_; ++index) fit(fitter_, index);
+      return;
+    }
+    context_.parallel_for(
+        per_round_, per_round_ * targets_.rows() * 50,
+        [&](size_t index, size_t thread) { fit(*by_thread_[thread].fitter, index); });
+  }
+
   // DART's dropout: subtracts some rounds from the training rows' scores.
   void drop(size_t round) {
     rescaled_.clear();
@@ -179,6 +219,7 @@ class TreeRounds final : public Rounds {
   const size_t per_round_;  // trees
   const std::unique_ptr<Engine> engine_;
   TreeFitter fitter_;
+  std::deque<ThreadFitter> by_thread_;  // if a round's trees are fitted side by side
   double quantum_ = 0;
 
   std::vector<Tree> trees_, new_trees_;

@@ -12,7 +12,7 @@ from sapwood import (
     _core,
     cv,
 )
-from support import saved_bytes, scores
+from support import cases, mixed, saved_bytes, scores
 
 WIDENING = ["portable", "avx2", "avx512"]
 
@@ -45,6 +45,22 @@ def test_saved_bytes_are_the_same_on_any_threads_and_instructions(classes, setti
         model = kind(n_estimators=5, n_jobs=threads, **settings).fit(X, y, weights)
         results.add((saved_bytes(model), scores(model, X).tobytes()))
     assert len(results) == 1
+
+
+@cases(
+    "settings",
+    {
+        "sampled": {"subsample": 0.7, "max_features": 0.8, "early_stopping": True},
+        "symmetric": {"grow_policy": "symmetric", "category_statistics": True},
+        "friedman": {"criterion": "friedman", "sampling": "goss", "subsample": 0.5},
+        "dart": {"booster": "dart", "drop_rate": 0.5, "skip_drop": 0.0},
+        "vector leaves": {"multi_strategy": "multi_output_tree", "early_stopping": True},
+    },
+)
+def test_many_classes_give_the_same_bytes_in_turn_and_side_by_side(settings):
+    X, y = mixed(GradientBoostingClassifier, rows=10_000, classes=8)
+    models = (GradientBoostingClassifier(n_estimators=4, n_jobs=n, **settings) for n in (1, 2, 7))
+    assert len({saved_bytes(model.fit(X, y)) for model in models}) == 1
 
 
 @pytest.mark.parametrize("store", [sparse.csr_array, sparse.csc_array])
