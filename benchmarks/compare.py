@@ -16,6 +16,8 @@ CASES: dict[str, tuple[Callable[[], tables.Task], Shape]] = {
     "leafy": (lambda: tables.numeric(500_000, 28), Shape(100, leaves=255)),
     "mixed": (lambda: tables.mixed(300_000), Shape(100, leaves=31)),
     "small": (lambda: tables.numeric(20_000, 8, classifies=False), Shape(500, depth=6)),
+    "few values": (lambda: tables.few_values(500_000, 60), Shape(50, depth=8)),
+    "classes": (lambda: tables.classes(50_000, 40, 10), Shape(30, leaves=127)),
     "sparse": (lambda: tables.words(100_000, 50_000, 60), Shape(100, depth=6)),
     "exact": (lambda: tables.numeric(200_000, 28), Shape(30, depth=8, exact=True)),
     "symmetric": (lambda: tables.numeric(1_000_000, 28), Shape(100, depth=8, symmetric=True)),
@@ -24,6 +26,10 @@ CASES: dict[str, tuple[Callable[[], tables.Task], Shape]] = {
         Shape(None, peer="DecisionTree"),
     ),
     "forest": (lambda: tables.numeric(100_000, 28), Shape(100, peer="RandomForest")),
+    "extra trees": (
+        lambda: tables.numeric(40_000, 9, classifies=False),
+        Shape(50, peer="ExtraTrees"),
+    ),
     "adaboost": (lambda: tables.numeric(100_000, 28), Shape(50, peer="AdaBoost")),
 }
 HEADING = "| Case | Library | Fit, s | Fit, MB | Predict, ms | Test loss |"

@@ -1,6 +1,7 @@
 """Each library's learner, set to grow the same shape of tree."""
 
 import platform
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -35,13 +36,21 @@ def _sapwood(classifies: bool, shape: Shape, threads: int, **more: Any) -> Any:
     )
 
 
-def _xgboost(classifies: bool, shape: Shape, threads: int, **more: Any) -> Any:
-    settings = {
+def _like_xgboost(shape: Shape) -> dict[str, Any]:
+    return {
         "max_depth": shape.depth or 0,
         "max_leaves": shape.leaves or 0,
         "grow_policy": "lossguide" if shape.leaves else "depthwise",
-        "enable_categorical": True,
     }
+
+
+def _hessboost(classifies: bool, shape: Shape, threads: int) -> Any:
+    settings = _like_xgboost(shape) | {"tree_method": "hist", "n_jobs": threads}
+    return _estimator("hessboost.sklearn", "Hessboost", classifies, shape, **settings)
+
+
+def _xgboost(classifies: bool, shape: Shape, threads: int, **more: Any) -> Any:
+    settings = _like_xgboost(shape) | {"enable_categorical": True}
     return _estimator("xgboost", "XGB", classifies, shape, n_jobs=threads, **settings | more)
 
 
@@ -74,6 +83,8 @@ LIBRARIES: dict[str, Callable[..., Any]] = {
     "LightGBM": _lightgbm,
     "LightGBM, quantised": partial(_lightgbm, use_quantized_grad=True),
 }
+if sys.version_info >= (3, 12):  # which it needs
+    LIBRARIES["hessboost"] = _hessboost
 
 
 def libraries_for(shape: Shape) -> dict[str, Callable[..., Any]]:
@@ -90,6 +101,6 @@ def libraries_for(shape: Shape) -> dict[str, Callable[..., Any]]:
         return LIBRARIES
     theirs = "sklearn.ensemble" if shape.rounds else "sklearn.tree"
     modules = {"Sapwood": "sapwood", "scikit-learn": theirs}
-    if shape.peer == "RandomForest" and platform.machine() == "x86_64":
+    if shape.peer in ("RandomForest", "ExtraTrees") and platform.machine() == "x86_64":
         modules["oneDAL"] = "sklearnex.ensemble"
     return {name: partial(_like_peer, module) for name, module in modules.items()}

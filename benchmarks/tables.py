@@ -27,6 +27,25 @@ def numeric(rows: int, columns: int, *, classifies: bool = True) -> Task:
     return _task(X, _signal(X, rng), rng, classifies)
 
 
+def few_values(rows: int, columns: int) -> Task:
+    """As `numeric`, with flags and counts of up to 15 values in place of the numbers."""
+    rng = np.random.default_rng(6)
+    X = rng.standard_normal((rows + TEST_ROWS, columns), np.float32)
+    signal = _signal(X, rng)
+    for j in range(columns):
+        X[:, j] = np.digitize(X[:, j], np.linspace(-2, 2, (3, 4, 8, 16)[j % 4])[1:-1])
+    return _task(X, signal, rng, classifies=True)
+
+
+def classes(rows: int, columns: int, count: int) -> Task:
+    """Each class is a cloud around a random point, seen through a nonlinear map."""
+    rng = np.random.default_rng(7)
+    y = rng.integers(0, count, rows + TEST_ROWS)
+    hidden = 1.5 * rng.standard_normal((count, 12))[y] + rng.standard_normal((len(y), 12))
+    X = np.sin(hidden @ rng.standard_normal((12, columns)) / 5).astype(np.float32)
+    return Task(X[:rows], y[:rows], X[rows:], y[rows:], classifies=True)
+
+
 def numeric_on_device(cupy: ModuleType, rows: int, columns: int) -> Task:
     """As `numeric`, in CuPy arrays and from CuPy's random numbers."""
     cupy.random.seed(1)
