@@ -284,7 +284,7 @@ class Grower {
     const auto key_for = keys_at(open);
     for (size_t i = 0; i < columns.size(); ++i) {
       const FeatureId feature = columns[i].feature;
-      suits&& is_direct_[feature]
+      (suits && is_direct_[feature])
           ? direct.push_back({feature, key_for(feature), &workspace.splits[i]})
           : workspace.unsearched.push_back(i);
     }

@@ -25,8 +25,8 @@ class NodeStore {
   // Stores the node as a leaf.
   Handle add(size_t thread, Link link, const GrowingNode& node);
 
-  // Stores the node's gain and rules, which it may take. Only the thread that added the node may
-  // call this, and both children must be added later.
+  // Stores the node's gain and rules, and may move the rules out of it. Only the thread that added
+  // the node may call this, and both children must be added later.
   void split(Handle handle, GrowingNode& node);
 
   // `prunes` is asked about each split, by its NodeId in the whole tree.

@@ -82,7 +82,7 @@ class TreeBuilder {
   bool all_gini_;
   NarrowReals impurities_, saw_missing_;
   std::map<std::string, std::vector<double>> notes_;
-  // By rule, as far as the latest surrogate. A primary split's are 1.
+  // By rule, and empty until there is a surrogate. A primary split has an agreement of 1.
   std::vector<double> agreements_, adjusted_agreements_;
 };
 

@@ -134,7 +134,8 @@ bool HistogramSearch::is_single_pass() const {
   return context_.communicator().size() == 1 && !table_.on_disk();
 }
 
-// Whether building the unit leaves prefix sums in its numeric columns. That pays for one chunk.
+// Whether building the unit leaves prefix sums in its numeric columns. This is faster only if the
+// node fits in one chunk.
 bool HistogramSearch::cumulates_cells(const Unit& unit) const {
   return unit.group && !unit.group->wide && unit.search->rows <= kRowsPerFlush && is_single_pass();
 }

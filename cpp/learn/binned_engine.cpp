@@ -27,7 +27,7 @@ bool has_costly_batches(const EngineInputs& inputs) {
 }
 
 // A larger table's trees divide well among threads, and each would need much memory of its own.
-constexpr size_t kMostCellsSideBySide = 1 << 23;
+constexpr size_t kMostRowsSideBySide = 1 << 17, kMostCellsSideBySide = 1 << 23;
 
 class BinnedEngine final : public HostEngine {
  public:
@@ -51,7 +51,7 @@ class BinnedEngine final : public HostEngine {
   std::unique_ptr<Engine> for_other_output(Context& context) override {
     const BinTable& table = training_.table;
     if (context_.communicator().size() > 1 || table.on_disk() ||
-        (validation_ && validation_->table.on_disk()) ||
+        (validation_ && validation_->table.on_disk()) || table.rows() > kMostRowsSideBySide ||
         table.rows() * table.binning().columns.size() > kMostCellsSideBySide)
       return nullptr;
     return std::make_unique<BinnedEngine>(context, *this);

@@ -43,11 +43,12 @@ GrowSettings read_growth(ParameterReader& in) {
 }
 
 bool read_multi_strategy(ParameterReader& in) {
-  return in.choice("multi_strategy", tuned("one_output_per_tree"),
-                   {"one_output_per_tree", "multi_output_tree"},
-                   "With several classes, targets or quantiles, whether a round adds a tree for "
-                   "each, or one tree whose leaves hold a value for each. That takes far less "
-                   "time a round, and two to four times the rounds.") == 1;
+  return in.choice(
+             "multi_strategy", tuned("one_output_per_tree"),
+             {"one_output_per_tree", "multi_output_tree"},
+             "With several classes, targets or quantiles, whether a round adds a tree for "
+             "each, or one tree whose leaves hold a value for each. Such vector leaves make a "
+             "round much faster, but need two to four times as many rounds.") == 1;
 }
 
 // For a parameter that stays "auto" in the settings.

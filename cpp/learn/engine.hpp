@@ -59,7 +59,7 @@ class Engine : public Backend {
   virtual void assign_scores(RowSet rows, std::span<const double> scores) = 0;
 
   // An engine that shares this one's rows, scores and gradients, and grows another output's tree at
-  // the same time. Null if all threads had better work on one tree. This one must outlive it.
+  // the same time. Null if the table is large, on disk or distributed. This one must outlive it.
   virtual std::unique_ptr<Engine> for_other_output(Context&) { return nullptr; }
 
   // Null if the scores are in host memory. `targets` are those of the rows, and outlive the engine.

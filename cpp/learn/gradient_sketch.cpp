@@ -5,9 +5,9 @@
 
 namespace sapwood {
 
-// The weights are not just signs, which would often cancel two targets that are alike. Under
-// softmax a row's gradients sum to 0, so the weights are centred. And its Hessians lie in a few
-// classes, so they are added up where those of other losses are averaged.
+// The weights are uniform draws, since random signs would often cancel two targets that are alike.
+// Under softmax a row's gradients sum to 0, so the weights are centred. Its Hessians lie in a few
+// classes, so they are summed, where those of other losses are averaged.
 std::vector<Gradient> random_projection(const Objective& objective, RandomKey key) {
   const auto outputs = static_cast<double>(objective.outputs());
   const bool is_softmax = objective.link == Link::kSoftmax;

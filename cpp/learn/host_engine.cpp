@@ -8,8 +8,8 @@
 namespace sapwood {
 namespace {
 
-// Follows a thread's sums for a tree's nodes. The idle rows are summed in the first of these, and
-// the rest keep threads a cache line apart.
+// Spare entries after each thread's sums by node. The idle rows are summed in the first, and the
+// rest keep threads a cache line apart.
 constexpr size_t kSpareSums = 4;
 
 GradientBounds joined(std::span<const GradientBounds> all) {

@@ -38,8 +38,9 @@ std::unique_ptr<Engine> make_engine(const RoundInputs& inputs) {
                                                                                  inputs.settings);
 }
 
-// Whether a round's trees, each on one thread, would finish before all threads got through them
-// one by one. On a small table those gain a factor of four at best.
+// Whether a round is quicker with a tree on each thread than with all threads on each tree in turn.
+// On a small table, threads that share a tree are busy about 80% of the time, and are at most about
+// four times as fast as one.
 bool are_better_side_by_side(size_t trees, size_t threads) {
   const double speed_up = double(trees) / double(ceil_div(trees, threads));
   return threads > 1 && speed_up > std::min(0.8 * double(threads), 4.0);
@@ -47,14 +48,15 @@ bool are_better_side_by_side(size_t trees, size_t threads) {
 
 // What one thread needs to fit trees beside the others.
 struct ThreadFitter {
-  ThreadFitter(const RoundInputs& all, Engine& shared, size_t thread)
+  ThreadFitter(const RoundInputs& all, Engine& shared)
       : context({.isa = all.context.options().isa,
-                 .poll = [&outer = all.context, thread] { outer.poll(thread); },
+                 .poll = [&outer = all.context, this] { outer.poll(thread); },
                  .shortcuts = all.context.shortcuts()}),
         engine(shared.for_other_output(context)) {
     if (engine) fitter.emplace(context, all, *engine);
   }
 
+  size_t thread = 0;  // of the outer context, while it fits a tree
   Context context;
   const std::unique_ptr<Engine> engine;
   std::optional<TreeFitter> fitter;
@@ -73,9 +75,9 @@ class TreeRounds final : public Rounds {
         engine_(make_engine(inputs)),
         fitter_(context_, inputs, *engine_) {
     if (are_better_side_by_side(per_round_, context_.threads())) {
-      for (size_t thread = 0; thread < context_.threads(); ++thread)
-        by_thread_.emplace_back(inputs, *engine_, thread);
-      if (!by_thread_[0].engine) by_thread_.clear();
+      while (side_by_side_.size() < std::min(per_round_, context_.threads()))
+        side_by_side_.emplace_back(inputs, *engine_);
+      if (!side_by_side_[0].engine) side_by_side_.clear();
     }
     if (settings_.booster == BoosterKind::kDart) {
       const std::vector<double> start = starting_scores(objective_, targets_);
@@ -168,13 +170,16 @@ class TreeRounds final : public Rounds {
     const auto fit = [&](TreeFitter& fitter, size_t index) {
       new_trees_[index] = fitter.fit(round, index * width, bounds.subspan(index * width, width));
     };
-    if (by_thread_.empty()) {
+    if (side_by_side_.empty()) {
       for (size_t index = 0; index < per_round_; ++index) fit(fitter_, index);
       return;
     }
     context_.parallel_for(
-        per_round_, per_round_ * targets_.rows() * 50,
-        [&](size_t index, size_t thread) { fit(*by_thread_[thread].fitter, index); });
+        per_round_, per_round_ * targets_.rows() * 50, [&](size_t index, size_t thread) {
+          ThreadFitter& own = side_by_side_[side_by_side_.size() == per_round_ ? index : thread];
+          own.thread = thread;
+          fit(*own.fitter, index);
+        });
   }
 
   // DART's dropout: subtracts some rounds from the training rows' scores.
@@ -219,7 +224,7 @@ class TreeRounds final : public Rounds {
   const size_t per_round_;  // trees
   const std::unique_ptr<Engine> engine_;
   TreeFitter fitter_;
-  std::deque<ThreadFitter> by_thread_;  // if a round's trees are fitted side by side
+  std::deque<ThreadFitter> side_by_side_;  // one for each tree or thread, or none
   double quantum_ = 0;
 
   std::vector<Tree> trees_, new_trees_;

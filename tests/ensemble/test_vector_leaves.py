@@ -1,5 +1,7 @@
 """Vector leaves: one tree a round, whose leaves hold a value for each output."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,6 +11,7 @@ from sklearn.datasets import make_classification
 from sklearn.metrics import log_loss
 
 from sapwood import GradientBoostingClassifier, GradientBoostingRegressor
+from sapwood.interop import params_from_xgboost
 from support import base, cases, reloaded, saved_bytes, scores, splits_of
 
 VECTOR = {"multi_strategy": "multi_output_tree"}
@@ -135,12 +138,25 @@ def test_conflicting_settings_are_named():
         GradientBoostingRegressor(booster="linear", n_estimators=2, **VECTOR).fit(X, TARGETS)
 
 
+@pytest.mark.parametrize("objective", ["reg:squarederror", "rank:ndcg"])
+def test_xgboosts_setting_is_translated_where_there_may_be_several_outputs(objective):
+    with pytest.warns(UserWarning, match="projection of the gradients"):
+        arguments = params_from_xgboost({"objective": objective} | VECTOR)
+    assert (VECTOR.items() <= arguments.items()) == objective.startswith("reg")
+
+
 def test_a_tree_is_shown_with_a_value_for_each_class():
     labels = np.array(["a", "b", "c", "d"])[CLASSES]
     model = GradientBoostingClassifier(n_estimators=2, max_depth=1, **VECTOR).fit(X, labels)
     title, *lines = model.export_text(tree=1).splitlines()
-    assert title == "tree 1 of 2, which adds to the scores of classes a, b, c, d"
-    assert [line.count(",") for line in lines] == [3, 3]
+    assert title == "tree 1 of 2, which adds to the score of each class"
+    added = model.decision_function(X) - model.decision_function(X, n_estimators=1)
+    for line, leaf in zip(lines, (1, 2), strict=True):
+        wanted = added[model.apply(X)[:, 1, 0] == leaf][0]
+        shown = {name: float(x) for name, x in re.findall(r"([a-d]) = ([-.\de]+)", line)}
+        assert list(shown) == list(model.classes_[np.argsort(-wanted)])
+        assert shown == pytest.approx(dict(zip("abcd", wanted, strict=True)), abs=1e-3)
+        assert f"{next(iter(shown))} = " in model.export_graphviz(tree=1)
 
 
 def many_classes():

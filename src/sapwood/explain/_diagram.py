@@ -28,6 +28,7 @@ _MAX_TINT = 0.6  # dark text stays legible on it
 
 _LINE_WIDTH = 22
 _MAX_BRANCHES = 12
+_MAX_SCORES = 3  # of the classes that a boosted leaf favours most
 _MAX_LEVELS = 6
 _MAX_CLASSES = 4
 
@@ -110,7 +111,8 @@ class TreeDiagram:
         tree, formatter, node = self._tree, self._formatter, step.node
         label = formatter.edge_label(step.branch, _MAX_LEVELS) if node else None
         branch = [] if label is None else wrapped(label, _LINE_WIDTH, 5)
-        name = formatter.columns[tree.feature[node]] if is_open else formatter.prediction(node)
+        feature = tree.feature[node]
+        name = formatter.columns[feature] if is_open else formatter.prediction(node, _MAX_SCORES)
         heading = wrapped(_as_class(name) if tree.classes and not is_open else name, _LINE_WIDTH, 3)
         place = int(tree.numbers[node]), parent, int(tree.depth[node]), branch, heading
         if not tree.rows[node]:
@@ -124,7 +126,7 @@ class TreeDiagram:
         tree, formatter, style = self._tree, self._formatter, self.style
         is_labelled = style.label == "all" or (style.label == "root" and node == 0)
         statistics = {}
-        if is_open and not tree.classes:
+        if is_open and not tree.classes and not tree.scores_classes:
             statistics["value"] = formatter.prediction(node)
         if style.impurity and not tree.is_boosted:
             statistics[tree.impurity_name] = formatter.number(tree.notes["impurity"][node])
@@ -167,11 +169,14 @@ class TreeDiagram:
 
     @cached_property
     def _shades(self) -> tuple[Array, Array]:
-        """Each node's hue and tint: class and purity, or sign and size of value minus root's."""
+        """Each node's hue and tint: class and purity or score, or the value's sign and size."""
         tree = self._tree
         if tree.classes:
             (majority, shares), even = tree.majority_classes[0], 1 / max(len(tree.classes[0]), 2)
             return tree.class_ranks[0][majority], np.clip((shares - even) / (1 - even), 0, 1)
+        if tree.scores_classes:
+            tops = tree.means.max(axis=1).clip(0)
+            return tree.class_ranks[0][tree.means.argmax(axis=1)], tops / (tops.max() or 1)
         offsets = tree.means[:, 0] - (0 if tree.is_boosted else tree.means[0, 0])
         reaches = np.where(offsets < 0, offsets.min(), offsets.max() or 1)
         return offsets < 0, offsets / reaches

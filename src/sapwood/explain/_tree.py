@@ -51,6 +51,11 @@ class Tree:
         self.numbers = np.arange(self.size) if self.is_boosted else self.preorder
 
     @cached_property
+    def scores_classes(self) -> bool:
+        """Whether it is a boosted tree whose nodes have a value for each class."""
+        return self.is_boosted and len(self.model_classes) == 1 and self.values.shape[1] > 1
+
+    @cached_property
     def by_number(self) -> Indices:
         return np.argsort(self.numbers)
 

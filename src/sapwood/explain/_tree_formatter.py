@@ -43,8 +43,13 @@ class TreeFormatter:
         decimals = _STATISTIC_DECIMALS if self._decimals is None else self._decimals
         return formatting.number_text(float(number), decimals)
 
-    def prediction(self, node: int) -> str:
+    def prediction(self, node: int, most_classes: int | None = None) -> str:
         tree = self.tree
+        if tree.scores_classes:
+            values = tree.means[node]
+            shown = np.argsort(-values, kind="stable")[:most_classes]
+            named = [f"{self.classes[0][k]} = {self.number(values[k])}" for k in shown]
+            return ", ".join(named + ["…"] * (len(shown) < len(values)))
         if not tree.classes:
             return ", ".join(map(self.number, tree.means[node]))
         targets = zip(self.classes, tree.majority_classes, strict=True)
@@ -56,15 +61,14 @@ class TreeFormatter:
         if not tree.is_boosted:
             return ""
         output, only_one = tree.arrays["first_output"], tree.model.width(True) == 1
-        has_vector_leaves = tree.values.shape[1] > 1
-        if len(self.classes) == 1 and has_vector_leaves:
-            target = f"the scores of classes {', '.join(self.classes[0])}"
+        if tree.scores_classes:
+            target = "the score of each class"
         elif len(self.classes) == 1:
             target = f"the score of class {self.classes[0][-1 if only_one else output]}"
         else:
             is_logarithm = has_log_link(tree.settings)
             target = "the prediction" if only_one else f"output {output}"
-            target = "each output" if has_vector_leaves else target
+            target = "each output" if tree.values.shape[1] > 1 else target
             target = f"the logarithm of {target}" if is_logarithm else target
         return f"tree {tree.index} of {tree.model.trees()}, which adds to {target}"
 

@@ -264,6 +264,7 @@ def _match_softmax(params: Params, arguments: Arguments) -> None:
 def _match_ranking(params: Params, arguments: Arguments) -> None:
     """XGBoost doubles each pair's Hessian."""
     rescale(arguments, hessian=2)
+    arguments.pop("multi_strategy", None)  # a ranker has one output
     arguments["relevance_gain"] = "exponential" if params.take("ndcg_exp_gain", True) else "linear"
     if arguments["loss"] == "lambdarank":
         arguments["max_rank"] = params.take("lambdarank_num_pair_per_sample", _DEFAULT_TOP_K)
