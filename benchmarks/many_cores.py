@@ -36,6 +36,7 @@ CASES: dict[str, tuple[Callable[[], tables.Task], Callable[[bool, int], Any]]] =
     "leafy": (partial(tables.numeric, 500_000, 28), shaped(Shape(100, leaves=255))),
     "mixed": (partial(tables.mixed, 300_000), shaped(Shape(100, leaves=31))),
     "small": (partial(tables.numeric, 20_000, 8, classifies=False), shaped(Shape(500, depth=6))),
+    "classes": (partial(tables.classes, 50_000, 40, 10), shaped(Shape(30, leaves=127))),
     "default": (partial(tables.numeric, 32_000, 14), default),
 }
 
