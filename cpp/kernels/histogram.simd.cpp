@@ -206,9 +206,8 @@ void add_tiles(RowChunk& chunk, CellFormat format, const HistogramTarget* target
     for (size_t j = 0; j < width; ++j, ++done) {
       Cell* cells = reinterpret_cast<Cell*>(chunk.tile) + j * kTileBins;
       const HistogramTarget *first = targets + firsts[done], *end = targets + firsts[done + 1];
-      first->digit.joint_bins == 0
-          ? flush_column(format, cells, *first, replace)
-          : flush_joint(format, cells, first, end, replace);
+      first->digit.joint_bins == 0 ? flush_column(format, cells, *first, replace)
+                                   : flush_joint(format, cells, first, end, replace);
     }
   }
 }
