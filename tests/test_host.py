@@ -119,8 +119,8 @@ def test_ctrl_c_is_heard_within_a_second_by_a_single_tree(kind):
         import sapwood
         model = getattr(sapwood, sys.argv[1])().fit(X[:100], y[:100])
         steps = np.arange(600_000) // 30  # a chain of 20,000 nodes
-        wide = np.tile(np.arange(20_000).astype(str), 20)  # 200 million pairs of levels
-        slow = np.c_[wide, wide, wide, wide] if "CHAID" in sys.argv[1] else steps[:, None]
+        levels = np.arange(10_000).astype(str)[:, None]  # CHAID's limit: 50 million pairs
+        slow = np.tile(levels, (10, 32)) if "CHAID" in sys.argv[1] else steps[:, None]
         interrupt_after(0.7)
         try:
             model.fit(slow, X.ravel()[: len(slow)] > 0 if "CHAID" in sys.argv[1] else steps % 2)
