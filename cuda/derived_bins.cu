@@ -13,18 +13,16 @@ namespace {
 // Up to this many slots are summed in shared memory, where a common level's atomics cost less.
 constexpr size_t kMaxSharedSlots = 2048;
 
-// A categorical input of a transform. All its values are missing if it has no bins.
-struct LevelColumn {
+// An input of a transform. All its values are missing if it has no bins.
+struct InputColumn {
   ColumnBins bins;
-  const LevelId* levels;
+  const double* by_bin;
 
-  __device__ double operator[](RowId row) const {
-    return bins.first ? level_in_bin(levels, bins[row]) : kNaN;
-  }
+  __device__ double operator[](RowId row) const { return bins.first ? by_bin[bins[row]] : kNaN; }
 };
 
 struct Inputs {
-  LevelColumn first, second;
+  InputColumn first, second;
 
   __device__ uint64_t key(RowId row) const { return cell_key(first[row], second[row]); }
 };
@@ -233,12 +231,12 @@ class DeviceDerivedBins final : public DerivedBins {
 
   // Valid until the next wait().
   Inputs read(InputColumns inputs) const {
-    const auto levels = [&](FeatureId feature) -> LevelColumn {
+    const auto column = [&](FeatureId feature) -> InputColumn {
       const ColumnId id = base_column(feature);
       if (id == kNone) return {{}, nullptr};
-      return {base().column(id), stage(base().binning().columns[id].levels)};
+      return {base().column(id), stage(base().binning().columns[id].value_in_each_bin())};
     };
-    return {levels(inputs.first), levels(inputs.second)};
+    return {column(inputs.first), column(inputs.second)};
   }
 
   void sum_by_slot(size_t cells, StatisticFolds folds, RowTerm term, FixedPoint fixed,

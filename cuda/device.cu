@@ -86,8 +86,8 @@ class CudaDevice final : public Device {
     work();
   }
 
-  void require_memory(const EngineInputs& inputs, MetricNeeds metrics) override {
-    const size_t bytes = memory_needed(inputs, metrics);
+  void require_memory(const EngineInputs& inputs, MemoryNeeds needs) override {
+    const size_t bytes = memory_needed(inputs, needs);
     if (bytes > free_memory()) run_out_of_memory("this fit", bytes);
   }
 

@@ -120,6 +120,9 @@ class CudaEngine final : public Engine {
     scored(rows).assign_scores(scores);
   }
 
+  void save_scores(size_t spare) override { training_.save_scores(spare); }
+  void load_scores(size_t spare) override { training_.load_scores(spare); }
+
   DeviceScores* device_scores(RowSet rows, const Targets& targets) override {
     ScoredRows& own = scored(rows);
     if (rows == RowSet::kTraining) {
@@ -162,16 +165,17 @@ class CudaEngine final : public Engine {
 
 }  // namespace
 
-size_t memory_needed(const EngineInputs& inputs, MetricNeeds metrics) {
+size_t memory_needed(const EngineInputs& inputs, MemoryNeeds needs) {
   const auto scored = [&](Features features, size_t more_per_row) -> size_t {
     const size_t row = inputs.objective.outputs() * sizeof(double) + more_per_row;
     if (features.on_device) return static_cast<const Bins&>(**features.on_device).rows() * row;
     return features ? features.rows() * (Bins::bytes_per_row(inputs.binning) + row) : 0;
   };
-  const size_t metrics_row = Metrics::bytes_per_row(inputs.objective, metrics.has_curve);
+  const size_t metrics_row = Metrics::bytes_per_row(inputs.objective, needs.has_curve);
   const size_t training_row = Gradients::bytes_per_row(inputs.objective, inputs.targets) +
                               RowPartitioner::kBytesPerRow +
-                              (metrics.scores_training_rows ? metrics_row : 0);
+                              needs.spare_scores * inputs.objective.outputs() * sizeof(double) +
+                              (needs.scores_training_rows ? metrics_row : 0);
   // The validation targets are taken to be like the training targets.
   const size_t validation_row = DeviceTargets::bytes_per_row(inputs.targets) + metrics_row;
   return scored(inputs.training, training_row) + scored(inputs.validation, validation_row) +

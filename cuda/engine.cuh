@@ -6,7 +6,7 @@
 namespace sapwood::cuda {
 
 // The bytes that an engine and its bins have yet to take, with the smallest histogram pool.
-size_t memory_needed(const EngineInputs& inputs, MetricNeeds metrics);
+size_t memory_needed(const EngineInputs& inputs, MemoryNeeds needs);
 
 std::unique_ptr<Engine> make_engine(DeviceEngineInputs inputs);
 

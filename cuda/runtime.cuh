@@ -144,6 +144,11 @@ class DeviceArray {
     return data();
   }
 
+  void copy_from(const DeviceArray& other) {
+    resize(other.size());
+    detail::copy(data(), other.data(), size_ * sizeof(T), cudaMemcpyDeviceToDevice);
+  }
+
   // The items may be changed as soon as this returns: CUDA stages pageable memory before it does.
   void write(size_t first, std::span<const T> items) {
     detail::copy(data() + first, items.data(), items.size_bytes(), cudaMemcpyHostToDevice);

@@ -92,6 +92,13 @@ void ScoredRows::assign_scores(std::span<const double> from_host) {
   scores_.assign(from_host);
 }
 
+void ScoredRows::save_scores(size_t spare) { spare_scores_[spare].copy_from(scores_); }
+
+void ScoredRows::load_scores(size_t spare) {
+  host_is_current_ = false;
+  scores_.copy_from(spare_scores_.at(spare));
+}
+
 std::vector<LeafSums> ScoredRows::sum_leaves(const GrownTree& tree, RowNodes starts,
                                              const LeafTerms& terms, NodeId* leaves) const {
   const size_t nodes = tree.size();

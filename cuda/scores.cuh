@@ -4,6 +4,8 @@
 // and validation rows alike.
 #pragma once
 
+#include <map>
+
 #include "gradients.cuh"
 #include "row_partitioner.cuh"
 
@@ -25,6 +27,8 @@ class ScoredRows {
   const double* scores() const { return scores_.data(); }
   std::span<const double> copy_scores_to_host();  // it copies only if they have changed
   void assign_scores(std::span<const double> from_host);
+  void save_scores(size_t spare);
+  void load_scores(size_t spare);
 
   // Also writes each sampled row's leaf to `leaves`, and kNone for the other rows.
   std::vector<LeafSums> sum_leaves(const GrownTree& tree, RowNodes starts, const LeafTerms& terms,
@@ -41,6 +45,7 @@ class ScoredRows {
  private:
   std::unique_ptr<DeviceBins> bins_;
   DeviceArray<double> scores_;
+  std::map<size_t, DeviceArray<double>> spare_scores_;
   std::vector<double> host_scores_;
   bool host_is_current_ = false;
 };

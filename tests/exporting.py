@@ -7,7 +7,7 @@ A runner gives a model's labels, or None, and its probabilities or predictions a
 import datetime as dt
 import json
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from decimal import Decimal
 from fractions import Fraction
 
@@ -198,6 +198,14 @@ def looked_up(own, places):
     return own["by_cell"].get(tuple(0 if x is None else x + 1 for x in places), own["other"])
 
 
+def cross_outputs(own, values):
+    bins = (bisect_left(edges[1:-1], x) for edges, x in zip(own["edges"], values, strict=True))
+    a, b = ((edges[i] + edges[i + 1]) / 2 for edges, i in zip(own["edges"], bins, strict=True))
+    outputs = {"difference": a - b, "ratio": a / b if abs(b) >= 1e-100 else None, "product": a * b}
+    outputs |= {"scaled_sum": a + own["scale"] * b, "scaled_difference": a - own["scale"] * b}
+    return [outputs[name] for name in own["operations"]]
+
+
 def derived_outputs(own, values, raw):
     if own["kind"] == "seen":
         value = values[0]
@@ -205,6 +213,8 @@ def derived_outputs(own, values, raw):
         return [float(value in map(float, own["values"]))]
     if own["kind"] == "text" or None in raw:
         return [None] * len(own["names"])
+    if own["kind"] == "cross":
+        return cross_outputs(own, values)
     if own["kind"] == "days_between":
         return [round(Fraction(raw[1] - raw[0], 1000)) / 864e8]
     seconds = raw[0] // 10**9

@@ -96,6 +96,18 @@ def fits():
         "dates in text": (Regressor(**few), {"X": dates, "y": y + times.hour.to_numpy() / 4}),
         "an array": (Regressor(max_depth=5, **few), {"X": matrix, "y": y}),
         "classes": (Classifier(class_weight="balanced", **few), words | weights),
+        "blend": (
+            Regressor(
+                blend=[
+                    {"max_depth": 2},
+                    {"grow_policy": "symmetric", "max_depth": 3, "cross_features": 0},
+                ],
+                cross_features=[0, 1],
+                metrics="loss",
+                **few,
+            ),
+            numbers | validation,
+        ),
         "vector leaves": (Classifier(multi_strategy="multi_output_tree", **few), words | weights),
         "leaf-wise goss": (
             Classifier(max_leaf_nodes=40, sampling="goss", subsample=0.5, **few),

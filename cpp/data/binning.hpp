@@ -47,6 +47,15 @@ struct BinnedColumn {
 
   // The values in bins 1 to `bin` are those at or below this.
   double threshold(BinId bin) const { return bin <= cuts.size() ? cuts[bin - 1u] : kInfinity; }
+
+  // For each bin, a value that falls in it.
+  std::vector<double> value_in_each_bin() const {
+    std::vector<double> values{kNaN};
+    values.insert(values.end(), levels.begin(), levels.end());
+    values.insert(values.end(), cuts.begin(), cuts.end());
+    if (!categorical) values.push_back(kInfinity);
+    return values;
+  }
 };
 
 struct Binning {

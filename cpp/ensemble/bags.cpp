@@ -159,8 +159,8 @@ std::vector<FeatureId> features_for_tree(const Settings& settings, size_t tree,
   const DerivedFeatures& derived = schema.derived;
   if (derived.empty()) return features;
   for (FeatureId& id : features) id += id >= derived.first ? FeatureId(derived.size()) : 0;
-  const std::vector<FeatureId> left_out =
-      derived.overlapping_pairs(random_key(settings.seed, Purpose::kStatisticPairs, tree));
+  const std::vector<FeatureId> left_out = derived.overlapping_pairs(
+      random_key(settings.seed, Purpose::kStatisticPairs, tree), [](FeatureId) { return true; });
   for (FeatureId id = derived.first; derived.contains(id); ++id) {
     if (places_among(features, derived.inputs_of(id)) && !std::ranges::binary_search(left_out, id))
       features.push_back(id);

@@ -31,12 +31,11 @@ constexpr size_t kMostRowsSideBySide = 1 << 17, kMostCellsSideBySide = 1 << 23;
 
 class BinnedEngine final : public HostEngine {
  public:
-  BinnedEngine(const EngineInputs& inputs, const BoostSettings& settings)
+  BinnedEngine(const EngineInputs& inputs, int64_t min_leaf_rows)
       : HostEngine(inputs),
         leaf_batch_(has_costly_batches(inputs) ? 64 : 32),
         training_(inputs, inputs.training),
-        search_(inputs.context, training_.table, training_.partitioner,
-                settings.growth.min_leaf_rows) {
+        search_(inputs.context, training_.table, training_.partitioner, min_leaf_rows) {
     if (inputs.validation) validation_.emplace(inputs, inputs.validation);
   }
 
@@ -95,9 +94,8 @@ class BinnedEngine final : public HostEngine {
 
 }  // namespace
 
-std::unique_ptr<Engine> make_binned_engine(const EngineInputs& inputs,
-                                           const BoostSettings& settings) {
-  return std::make_unique<BinnedEngine>(inputs, settings);
+std::unique_ptr<Engine> make_binned_engine(const EngineInputs& inputs, int64_t min_leaf_rows) {
+  return std::make_unique<BinnedEngine>(inputs, min_leaf_rows);
 }
 
 }  // namespace sapwood

@@ -162,6 +162,23 @@ void read_splitting(ParameterReader& in, BoostSettings& s) {
                                  "quirk of the latest weeks is not carried to later rows.");
 }
 
+// These two are only recorded here. Their lists come parsed, in BoostExtras.
+void read_tuned_lists(ParameterReader& in) {
+  in.read({"cross_features",
+           tuned(false),
+           {.flags = true, .lists = "list"},
+           "Arithmetic on pairs of numeric columns, which trees may split on. Each item is "
+           "``(column, column, operation)``, with \"difference\", \"ratio\", \"product\", "
+           "\"scaled_sum\" or \"scaled_difference\". Two columns alone get all five, and a plain "
+           "list of columns stands for all their pairs. False is none, and True is \"auto\"."});
+  in.read({"blend",
+           tuned({}),
+           {.lists = "list of dict", .none = true},
+           "Makes the model a weighted sum of several boosters, which share the `n_estimators` "
+           "rounds. Each dict has one booster's \"weight\", its share of the \"rounds\", and the "
+           "settings in which it differs from the estimator."});
+}
+
 void read_cold_start(ParameterReader& in, BoostSettings& s) {
   const auto* id = std::get_if<int64_t>(
       &in.read({"id_feature",
@@ -275,6 +292,10 @@ void refuse_conflicts(const BoostSettings& s) {
     fail("category_statistics needs trees, with split_method='hist'.");
   if (s.category_statistics && constrains_interactions(s.extras))
     fail("category_statistics joins columns, so it cannot obey interaction_cst.");
+  if (!s.extras.crosses.empty() && !s.uses_bins())
+    fail("cross_features needs trees, with split_method='hist'.");
+  if (!s.extras.blend.empty() && (s.booster != BoosterKind::kTree || !s.uses_bins()))
+    fail("blend needs booster='tree' and split_method='hist'.");
   if (s.loss.goal.classes > 2 && std::ranges::any_of(s.extras.monotone, std::identity())) {
     fail(
         "monotonic_cst cannot apply to more than two classes, whose probabilities cannot all rise "
@@ -305,6 +326,11 @@ BoostSettings read_boost_settings(Parameters given, Goal goal, BoostExtras extra
       in.choice("booster", "tree", {"tree", "dart", "linear"},
                 "\"dart\" drops some earlier rounds while it fits each new one. \"linear\" fits a "
                 "linear model by coordinate descent, one pass in each round."));
+  s.effort = Effort(
+      in.choice("effort", "auto", {"fast", "auto", "best"},
+                "How hard hyperparameter tuning tries. \"fast\" is for exploring. \"best\" tries "
+                "more kinds of trees and blends more of them, which takes several times as long "
+                "and gives a larger model."));
   s.rounds = in.count("n_estimators", tuned(100), {1},
                       "The number of boosting rounds, which with `warm_start` includes the earlier "
                       "ones. \"auto\" turns on hyperparameter tuning: trial fits on held-out rows "
@@ -317,6 +343,7 @@ BoostSettings read_boost_settings(Parameters given, Goal goal, BoostExtras extra
   s.growth = read_growth(in);
   s.vector_leaves = !goal.ranks && read_multi_strategy(in) && s.booster != BoosterKind::kLinear;
   read_splitting(in, s);
+  read_tuned_lists(in);
   read_cold_start(in, s);
   read_regularization(in, s);
   read_row_sampling(in, s);

@@ -5,13 +5,26 @@
 
 #include "base/parameters.hpp"
 #include "grow/grower.hpp"
+#include "learn/cross_columns.hpp"
 #include "learn/metrics.hpp"
 
 namespace sapwood {
 
 enum class SplitMethod { kHist, kApprox, kExact };
 enum class BoosterKind { kTree, kDart, kLinear };
+enum class Effort { kFast, kAuto, kBest };
 enum class Sampling { kUniform, kGoss, kMvs };
+
+// The three settings that give a tree its shape. They are picked together or not at all.
+inline constexpr const char* kShapeSettings[] = {"grow_policy", "max_depth", "max_leaf_nodes"};
+
+// One booster of a blend (see blend.hpp).
+struct BlendMember {
+  double weight = 1;
+  size_t rounds = 1;          // its share of the rounds is in proportion to this
+  size_t crosses = kNoLimit;  // it may use this many of the first cross features
+  Parameters changes = {};    // to the settings of the whole
+};
 
 // The settings that are lists or functions.
 struct BoostExtras {
@@ -20,6 +33,8 @@ struct BoostExtras {
   // The groups of features that may share a path, and the most that one path may have.
   std::vector<std::vector<FeatureId>> interactions = {};
   size_t most_interacting = kNone;
+  std::vector<Cross> crosses = {};
+  std::vector<BlendMember> blend = {};
   CustomLoss loss = {};
   std::vector<Metric> metrics = {};  // the caller's own, which the parameter may name
 };
@@ -27,6 +42,7 @@ struct BoostExtras {
 struct BoostSettings {
   LossSettings loss;
   BoosterKind booster;
+  Effort effort;  // of the tuner
   size_t rounds;
   double learning_rate;
   GrowSettings growth;

@@ -49,6 +49,17 @@ bool has_pair(Context& context, const Queries& queries) {
   return context.communicator().allreduce_sum(found) > 0;
 }
 
+void check_crosses(const BoostExtras& extras, const Schema& schema) {
+  for (const Cross& cross : extras.crosses) {
+    for (const FeatureId id : cross.inputs.list()) {
+      if (schema.features[id].kind != ColumnKind::kNumber)
+        fail("cross_features has column '", schema.name(id), "', which does not hold numbers.");
+      if (!extras.monotone.empty() && extras.monotone[id] != 0)
+        fail("cross_features has column '", schema.name(id), "', which monotonic_cst constrains.");
+    }
+  }
+}
+
 void check_monotone(const BoostSettings& settings, const Schema& schema) {
   const BoostExtras& extras = settings.extras;
   if (extras.monotone.empty()) return;
@@ -98,14 +109,21 @@ void check_warm_start(const Model& earlier, const BoostSettings& settings, const
   const size_t width = settings.vector_leaves ? earlier.outputs() : 1;
   if (std::ranges::any_of(earlier.trees, [&](const Tree& tree) { return tree.width() != width; }))
     fail("warm_start cannot change multi_strategy: the model's trees are of the other kind.");
-  if (!earlier.derived.empty() && !settings.category_statistics) {
+  if (!settings.category_statistics && !earlier.derived.all_of_kind<TargetStatistics>().empty()) {
     fail("warm_start cannot go on without category_statistics, which the model uses.");
   }
-  for (const char* name : {"id_feature", "cold_start_rounds"}) {
+  const auto is_changed = [&](const char* name, const Value& if_absent = {}) {
     const auto before = earlier.settings.find(name);
-    if (settings.in_force.at(name) != (before == earlier.settings.end() ? Value() : before->second))
+    return settings.in_force.at(name) !=
+           (before == earlier.settings.end() ? if_absent : before->second);
+  };
+  for (const char* name : {"id_feature", "cold_start_rounds"}) {
+    if (is_changed(name))
       fail("warm_start cannot add or change ", name, ": the earlier trees would not obey it.");
   }
+  if (is_changed("cross_features", false)) fail("warm_start cannot change cross_features.");
+  if (is_changed("blend") && !settings.extras.blend.empty())
+    fail("warm_start cannot add or change blend. With None, it boosts the model as a whole.");
   if (rounds_of(earlier) > settings.rounds) {
     fail("n_estimators is ", settings.rounds, ", but with warm_start it must be at least the ",
          rounds_of(earlier), " rounds that the model has.");
@@ -173,6 +191,7 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
                                 data.earlier)) {
   check_supported(context, settings_, data, device);
   check_monotone(settings_, binning_->schema);
+  check_crosses(settings_.extras, binning_->schema);
   if (data.earlier) check_warm_start(*data.earlier, settings_, binning_->schema);
   if (settings_.picks_min_leaf_rows && settings_.booster != BoosterKind::kLinear) {
     int64_t& least = settings_.growth.min_leaf_rows;
@@ -203,16 +222,14 @@ Booster::Booster(Context& context, BoostSettings settings, BoostData data, Devic
                            targets_,
                            data.training.features,
                            data.validation ? data.validation->features : Features{}};
-  if (settings_.category_statistics) {
-    statistics_ = std::make_unique<StatisticsTable>(given, settings_.loss.goal, settings_.seed,
-                                                    data.earlier, device);
-  }
-  const RoundInputs inputs{statistics_ ? statistics_->widened(given) : given,
+  if (settings_.category_statistics || !settings_.extras.crosses.empty())
+    derived_ = std::make_unique<DerivedTable>(given, settings_, data.earlier, device);
+  const RoundInputs inputs{derived_ ? derived_->widened(given) : given,
                            settings_,
                            data.validation ? &*validation_targets_ : nullptr,
                            data.earlier,
                            device,
-                           statistics_.get()};
+                           derived_.get()};
   new_ids_ = std::move(data.new_ids);
   has_new_ids_ =
       settings_.id_feature != kNone && context.communicator().allreduce_sum(!new_ids_.empty()) > 0;
@@ -276,23 +293,35 @@ void Booster::note_if_best() {
   keep_scores();
 }
 
-// The validation scores calibrate a regressor's intervals.
-bool Booster::keeps_scores() const {
+bool Booster::is_validated_regressor() const {
   return validation_targets_ && classes_.empty() && !settings_.loss.goal.ranks;
 }
 
+// The validation scores calibrate a regressor's intervals.
 void Booster::keep_scores() {
-  if (!keeps_scores()) return;
+  if (is_validated_regressor() && !has_pinned_scores_) copy_scores();
+}
+
+void Booster::pin_scores() {
+  has_pinned_scores_ = true;
+  copy_scores();
+}
+
+void Booster::copy_scores() {
   if (DeviceScores* on_device = device_scores(RowSet::kValidation, *validation_targets_))
     return on_device->keep();
   const auto latest = scores(RowSet::kValidation);
   kept_scores_.assign(latest.begin(), latest.end());
 }
 
-std::vector<double> Booster::validation_predictions() const {
-  if (!keeps_scores()) return {};
+std::vector<double> Booster::kept_scores() const {
   const DeviceScores* on_device = device_scores(RowSet::kValidation, *validation_targets_);
-  const std::vector<double> kept = on_device ? on_device->kept() : kept_scores_;
+  return on_device ? on_device->kept() : kept_scores_;
+}
+
+std::vector<double> Booster::validation_predictions() const {
+  if (!is_validated_regressor()) return {};
+  const std::vector<double> kept = kept_scores();
   if (kept.empty()) return {};
   return MetricInputs{objective_.link, objective_.outputs(), kept, *validation_targets_}.linked(
       context_);
@@ -348,7 +377,7 @@ Model Booster::model() const {
               .base_scores = objective_.base_scores,
               .trees = {},
               .history = history_};
-  if (statistics_) model.derived = statistics_->derived();
+  if (derived_) model.derived = derived_->derived();
   const bool best = best_rounds_ > 0;
   rounds_->fill(model, best);
   if (objective_.descriptor->uses("huber_delta"))

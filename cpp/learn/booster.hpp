@@ -66,6 +66,11 @@ class Booster {
   // model()'s predictions for the validation rows, by row. Empty unless it is a regressor.
   std::vector<double> validation_predictions() const;
 
+  // For the tuner. Keeps the validation rows' raw scores as they are now. From then on they, and
+  // not a later round's, are what kept_scores and validation_predictions give.
+  void pin_scores();
+  std::vector<double> kept_scores() const;
+
  private:
   MetricValues evaluate();
   std::span<const double> scores(RowSet rows);
@@ -74,7 +79,8 @@ class Booster {
   void log();
   void note_if_best();
   void keep_scores();
-  bool keeps_scores() const;
+  void copy_scores();
+  bool is_validated_regressor() const;
 
   Context& context_;
   BoostSettings settings_;
@@ -83,7 +89,7 @@ class Booster {
   const Targets targets_;
   const Objective objective_;
   std::optional<Targets> validation_targets_;
-  std::unique_ptr<StatisticsTable> statistics_;
+  std::unique_ptr<DerivedTable> derived_;
   std::unique_ptr<Rounds> rounds_;
 
   size_t rounds_done_ = 0;
@@ -92,7 +98,8 @@ class Booster {
   size_t best_rounds_ = 0;
   double best_value_ = 0;
   std::vector<double> kept_scores_;  // of the validation rows under model(), unless on a GPU
-  bool has_new_ids_ = false;         // on any worker
+  bool has_pinned_scores_ = false;
+  bool has_new_ids_ = false;  // on any worker
   std::vector<RowId> new_ids_;
   std::vector<double> served_scores_;  // of the validation rows, if there are new ids among them
   bool in_round_ = false;

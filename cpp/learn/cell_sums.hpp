@@ -19,11 +19,6 @@ inline constexpr size_t kStatisticFolds = 5;
 // would only stop trees from telling the cell from others.
 inline constexpr float kLargeCell = 100;
 
-// The value of a categorical column in a bin. `levels` is BinnedColumn::levels.
-SAPWOOD_INLINE double level_in_bin(const LevelId* levels, uint32_t bin) {
-  return bin == kMissingBin ? kNaN : levels[bin - 1];
-}
-
 // Keys order as their cells do: the first column's level code is in the high 32 bits.
 SAPWOOD_INLINE uint64_t cell_key(double first, double second) {
   return uint64_t{level_code(first)} << 32 | level_code(second);

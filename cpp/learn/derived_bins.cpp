@@ -9,8 +9,8 @@
 namespace sapwood {
 namespace {
 
-// A block of a categorical column. All its values are missing if the column has no bins.
-std::vector<double> read_levels(const BinTable& table, size_t block, FeatureId feature) {
+// For each row of a block, a value in its bin. All are missing if the column has no bins.
+std::vector<double> read_values_of_bins(const BinTable& table, size_t block, FeatureId feature) {
   std::vector<double> values(table.rows_of(block).size(), kNaN);
   const ColumnId id = column_of(table.binning(), feature);
   if (id == kNone) return values;
@@ -18,8 +18,8 @@ std::vector<double> read_levels(const BinTable& table, size_t block, FeatureId f
   std::vector<uint8_t> scratch;
   const uint8_t* bins = table.bins(block, id, scratch);
   const bool wide = column.wide();
-  for (size_t i = 0; i < values.size(); ++i)
-    values[i] = level_in_bin(column.levels.data(), bin_at(bins, i, wide));
+  const std::vector<double> by_bin = column.value_in_each_bin();
+  for (size_t i = 0; i < values.size(); ++i) values[i] = by_bin[bin_at(bins, i, wide)];
   return values;
 }
 
@@ -46,8 +46,8 @@ class HostDerivedBins final : public DerivedBins {
   std::vector<int64_t> find_cells(InputColumns inputs) override {
     keys_.resize(base_->rows());
     context_.parallel_for(base_->blocks(), keys_.size() * 4, [&](size_t block, size_t) {
-      const std::vector<double> first = read_levels(*base_, block, inputs.first);
-      const std::vector<double> second = read_levels(*base_, block, inputs.second);
+      const std::vector<double> first = read_values_of_bins(*base_, block, inputs.first);
+      const std::vector<double> second = read_values_of_bins(*base_, block, inputs.second);
       uint64_t* keys = &keys_[base_->rows_of(block).begin];
       for (size_t i = 0; i < first.size(); ++i) keys[i] = cell_key(first[i], second[i]);
     });
@@ -109,8 +109,8 @@ class HostDerivedBins final : public DerivedBins {
     const auto evaluate = evaluator_of(kind, HostAddress{});
     std::vector<decltype(evaluate(0, 0))> outputs;
     for (size_t block = 0; block < base_->blocks(); ++block) {
-      const std::vector<double> first = read_levels(*base_, block, kind.inputs.first);
-      const std::vector<double> second = read_levels(*base_, block, kind.inputs.second);
+      const std::vector<double> first = read_values_of_bins(*base_, block, kind.inputs.first);
+      const std::vector<double> second = read_values_of_bins(*base_, block, kind.inputs.second);
       outputs.resize(first.size());
       std::ranges::transform(first, second, outputs.begin(), evaluate);
       for (uint32_t k = 0; k < kind.width(); ++k)

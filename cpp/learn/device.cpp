@@ -60,13 +60,13 @@ Device& open_device(const std::filesystem::path& library, std::optional<int> gpu
 }
 
 std::unique_ptr<Engine> make_device_engine(Device& device, const EngineInputs& inputs,
-                                           const GrowSettings& growth, MetricNeeds metrics) {
+                                           size_t most_slots, MemoryNeeds needs) {
   if (inputs.context.communicator().size() > 1) {
     fail("device='cuda' cannot train across several workers. Use device='cpu'.");
   }
-  device.require_memory(inputs, metrics);
+  device.require_memory(inputs, needs);
   return device.make_engine({inputs, bins_on_device(device, inputs.training, inputs),
-                             bins_on_device(device, inputs.validation, inputs), most_slots(growth),
+                             bins_on_device(device, inputs.validation, inputs), most_slots,
                              gradients_on_host});
 }
 

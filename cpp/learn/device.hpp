@@ -51,10 +51,11 @@ struct DeviceEngineInputs {
   decltype(&gradients_on_host) on_host;    // for a loss that the GPU cannot compute
 };
 
-// What a fit's metrics need memory for.
-struct MetricNeeds {
+// What a fit needs memory for, besides its rows.
+struct MemoryNeeds {
   bool scores_training_rows;
   bool has_curve;
+  size_t spare_scores;  // arrays of them
 };
 
 struct DeviceShapJob;
@@ -82,7 +83,7 @@ class Device : public DeviceSampler {
   virtual void reusing_memory(FunctionRef<void()> work) = 0;
 
   // Throws OutOfMemory, with the whole size, unless there is room for an engine and its bins.
-  virtual void require_memory(const EngineInputs& inputs, MetricNeeds metrics) = 0;
+  virtual void require_memory(const EngineInputs& inputs, MemoryNeeds needs) = 0;
   virtual std::unique_ptr<Engine> make_engine(DeviceEngineInputs inputs) = 0;
 
   // Copies the bins to the host, and gives `write` one whole column at a time.
@@ -114,6 +115,6 @@ BinTable bins_on_host(Context& context, TableSource& source, const Binning& binn
                       Device* device);
 
 std::unique_ptr<Engine> make_device_engine(Device& device, const EngineInputs& inputs,
-                                           const GrowSettings& growth, MetricNeeds metrics);
+                                           size_t most_slots, MemoryNeeds needs);
 
 }  // namespace sapwood

@@ -58,6 +58,10 @@ class Engine : public Backend {
   virtual std::span<const double> scores(RowSet rows) = 0;
   virtual void assign_scores(RowSet rows, std::span<const double> scores) = 0;
 
+  // Copy the training rows' scores to and from a numbered spare array, on the engine's own device.
+  virtual void save_scores(size_t spare) = 0;
+  virtual void load_scores(size_t spare) = 0;
+
   // An engine that shares this one's rows, scores and gradients, and grows another output's tree at
   // the same time. Null if the table is large, on disk or distributed. This one must outlive it.
   virtual std::unique_ptr<Engine> for_other_output(Context&) { return nullptr; }

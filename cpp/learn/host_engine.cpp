@@ -69,6 +69,10 @@ void HostEngine::assign_scores(RowSet rows, std::span<const double> scores) {
   std::ranges::copy(scores, set(rows).scores.data());
 }
 
+void HostEngine::save_scores(size_t spare) {
+  spare_scores_[spare].assign(training_.scores.begin(), training_.scores.end());
+}
+
 std::vector<GradientBounds> HostEngine::compute_gradients(RandomKey key) {
   return gradients_on_host(context_, objective_, targets_, training_.scores, gradients_, key);
 }

@@ -2,6 +2,8 @@
 // and its split search. Loops over rows run one block to a task.
 #pragma once
 
+#include <map>
+
 #include "kernels/histogram.hpp"
 #include "learn/boost_settings.hpp"
 #include "learn/engine.hpp"
@@ -14,6 +16,8 @@ class HostEngine : public Engine {
 
   std::span<const double> scores(RowSet rows) final { return set(rows).scores; }
   void assign_scores(RowSet rows, std::span<const double> scores) final;
+  void save_scores(size_t spare) final;
+  void load_scores(size_t spare) final { assign_scores(RowSet::kTraining, spare_scores_[spare]); }
   std::vector<GradientBounds> compute_gradients(RandomKey key) final;
   GradientSampler& sampler() final { return *sampler_; }
   GradientBounds sketch(std::span<const Gradient> weights) final;
@@ -73,6 +77,7 @@ class HostEngine : public Engine {
   const Targets& targets_;
   const GradientKernels kernels_;
   ScoredRows training_, validation_;
+  std::map<size_t, std::vector<double>> spare_scores_;
   Buffer<Gradient> own_gradients_, first_order_, sketch_;
   const std::span<Gradient> gradients_;
   const std::unique_ptr<GradientSampler> sampler_;
@@ -81,8 +86,7 @@ class HostEngine : public Engine {
   RowSample sample_;  // of the latest tree
 };
 
-std::unique_ptr<Engine> make_binned_engine(const EngineInputs& inputs,
-                                           const BoostSettings& settings);
+std::unique_ptr<Engine> make_binned_engine(const EngineInputs& inputs, int64_t min_leaf_rows);
 std::unique_ptr<Engine> make_sorted_engine(const EngineInputs& inputs,
                                            const BoostSettings& settings);
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "learn/boost_settings.hpp"
+#include "learn/derived_table.hpp"
 #include "learn/device.hpp"
-#include "learn/statistics_table.hpp"
 
 namespace sapwood {
 
@@ -12,7 +12,7 @@ struct RoundInputs : EngineInputs {
   const Targets* validation_targets;  // if there are validation rows
   const Model* earlier;               // optional: the model of a warm start
   Device* device;                     // optional
-  const StatisticsTable* statistics;  // optional: the inputs then have its columns
+  const DerivedTable* derived;        // optional: the inputs then have its columns
 };
 
 class Rounds {

@@ -85,6 +85,12 @@ std::vector<std::vector<double>> needs_of(const Model& model, bool bins) {
     }
   }
   for (const Transform& transform : model.derived.transforms()) {
+    if (const auto* own = std::get_if<CrossFeatures>(&transform)) {
+      std::ranges::copy(inner_edges(own->first_edges),
+                        std::back_inserter(needs[own->inputs.first]));
+      std::ranges::copy(inner_edges(own->second_edges),
+                        std::back_inserter(needs[own->inputs.second]));
+    }
     for (const FeatureId id : inputs_of(transform).list()) {
       for (size_t level = 0; level < model.schema.features[id].levels.size(); ++level)
         needs[id].push_back(static_cast<double>(level));

@@ -1,13 +1,10 @@
 #include "learn/target_statistics.hpp"
 
-#include <numeric>
-
 #include "base/error.hpp"
 #include "base/fixed_sum.hpp"
 #include "base/radix_sort.hpp"
 #include "data/cuts.hpp"
 #include "kernels/levels.hpp"
-#include "learn/statistics_table.hpp"
 
 namespace sapwood {
 namespace {
@@ -16,14 +13,21 @@ constexpr size_t kMostColumns = 12;
 constexpr size_t kMostRowsOfPairs = size_t{1} << 25;  // rows times pairs: it bounds the cells
 constexpr size_t kStatisticBins = 64;
 
-StatisticTargets statistic_targets(Context& context, const Targets& rows, Goal goal,
-                                   uint64_t seed) {
-  StatisticTargets targets{rows, goal.classes > 2, random_key(seed, Purpose::kStatisticFolds)};
-  const size_t count = targets.by_class ? goal.classes : rows.count();
+}  // namespace
+
+size_t statistics_width(Goal goal) {
+  const size_t count = goal.classes > 2 ? goal.classes : goal.targets;
   if (count > kMostStatisticTargets) {
     fail("category_statistics takes at most ", kMostStatisticTargets,
          " classes or targets, and y has ", count, ".");
   }
+  return 1 + count;
+}
+
+StatisticTargets statistic_targets(Context& context, const Targets& rows, Goal goal,
+                                   uint64_t seed) {
+  StatisticTargets targets{rows, goal.classes > 2, random_key(seed, Purpose::kStatisticFolds)};
+  const size_t count = statistics_width(goal) - 1;
   targets.means.resize(count);  // while a mean is 0, its term is the weighted target
   for (size_t k = 0; k < count; ++k) {
     const auto term = [&] { return targets.term(k, rows.values().data(), rows.weights().data()); };
@@ -33,7 +37,6 @@ StatisticTargets statistic_targets(Context& context, const Targets& rows, Goal g
   return targets;
 }
 
-// It leaves the rows' out-of-fold values in `rows`.
 TargetStatistics fit_statistics(Communicator& workers, DerivedBins& rows, InputColumns inputs,
                                 const StatisticTargets& targets) {
   TargetStatistics own{inputs};
@@ -46,7 +49,7 @@ TargetStatistics fit_statistics(Communicator& workers, DerivedBins& rows, InputC
   return own;
 }
 
-// Quantile cuts for one output. The unseen cell counts as one row.
+// The unseen cell counts as one row.
 std::vector<double> cuts_of(const TargetStatistics& own, size_t output) {
   std::vector<ValueCount> cells, distinct;
   for (size_t at = 0, width = own.width(); at < own.values.size(); at += width) {
@@ -61,101 +64,18 @@ std::vector<double> cuts_of(const TargetStatistics& own, size_t output) {
   return choose_cuts(distinct, kStatisticBins);
 }
 
-}  // namespace
-
-StatisticsTable::StatisticsTable(const EngineInputs& inputs, Goal goal, uint64_t seed,
-                                 const Model* earlier, Device* device) {
-  Context& context = inputs.context;
-  const Schema& schema = inputs.binning.schema;
-  const StatisticTargets targets = statistic_targets(context, inputs.targets, goal, seed);
-  width_ = targets.width();
+std::vector<TargetStatistics> unfitted_statistics(const Schema& schema, int64_t rows) {
+  const std::vector<FeatureId> columns = columns_for_statistics(schema, rows);
+  const auto levels = [&](FeatureId id) { return int64_t(schema.features[id].levels.size()); };
   std::vector<TargetStatistics> all;
-  if (earlier) {
-    all = earlier->derived.all_of_kind<TargetStatistics>();
-    if (!all.empty() && all[0].width() != width_)
-      fail("warm_start cannot go on: the targets are not those of the model.");
-  } else {
-    const auto columns = columns_for_statistics(schema, inputs.targets.total_rows());
-    const auto levels = [&](FeatureId id) { return int64_t(schema.features[id].levels.size()); };
-    for (const FeatureId first : columns) {
-      if (levels(first) > kFewLevels) all.push_back({.inputs = {first}});
-      for (const FeatureId second : columns) {
-        if (second > first && levels(first) * levels(second) > kFewLevels)
-          all.push_back({.inputs = {first, second}});
-      }
+  for (const FeatureId first : columns) {
+    if (levels(first) > kFewLevels) all.push_back({.inputs = {first}});
+    for (const FeatureId second : columns) {
+      if (second > first && levels(first) * levels(second) > kFewLevels)
+        all.push_back({.inputs = {first, second}});
     }
   }
-  for (const TargetStatistics& own : all)
-    std::ranges::copy(own.inputs.list(), std::back_inserter(columns_));
-  keep_distinct(columns_);
-
-  keep_columns(inputs.binning, all);
-  training_ = make_derived_bins(inputs, inputs.training, binning_, kept_, device);
-  for (size_t index = 0; index < all.size(); ++index) {
-    TargetStatistics& own = all[index];
-    TargetStatistics fresh =
-        fit_statistics(context.communicator(), *training_, own.inputs, targets);
-    const bool counts_these_rows = !earlier || fresh == own;
-    if (!earlier) own = std::move(fresh);
-    for (size_t output = 0; output < width_; ++output) {
-      BinnedColumn& column = binning_.columns[column_of_output(index, output)];
-      column.cuts = cuts_of(own, output);
-      index_column(column, {});
-    }
-    derived_.add(std::move(own));
-    const ColumnId first = column_of_output(index, 0);
-    counts_these_rows ? training_->bin_out_of_fold(first)
-                      : training_->bin_transforms(derived_.transforms().last(1), first);
-  }
-  training_features_ = training_->finish();
-  binning_.schema = derived_.appended_to(schema);
-
-  if (!inputs.validation) return;
-  validation_ = make_derived_bins(inputs, inputs.validation, binning_, kept_, device);
-  validation_->bin_transforms(derived_.transforms(), column_of_output(0, 0));
-  validation_features_ = validation_->finish();
-}
-
-void StatisticsTable::keep_columns(const Binning& base, std::span<const TargetStatistics> all) {
-  for (ColumnId id = 0; id < base.columns.size(); ++id) {
-    const auto replaces = [&](const TargetStatistics& own) {
-      return own.inputs == InputColumns{base.columns[id].feature};
-    };
-    if (std::ranges::any_of(all, replaces)) continue;
-    kept_.push_back(id);
-    binning_.columns.push_back(base.columns[id]);
-  }
-  for (size_t i = 0; i < all.size() * width_; ++i) {
-    binning_.columns.emplace_back().feature = FeatureId(base.schema.features.size() + i);
-  }
-}
-
-ColumnId StatisticsTable::column_of_output(size_t transform, size_t output) const {
-  return static_cast<ColumnId>(kept_.size() + transform * width_ + output);
-}
-
-EngineInputs StatisticsTable::widened(const EngineInputs& inputs) const {
-  return {inputs.context, binning_,           inputs.objective,
-          inputs.targets, training_features_, validation_features_};
-}
-
-std::vector<ColumnId> StatisticsTable::columns_for_tree(Range outputs, RandomKey key) const {
-  std::vector<FeatureId> order = columns_;
-  std::ranges::stable_sort(order, {}, [&](FeatureId id) { return key.draw(id); });
-  const auto pair_of = [&](FeatureId id) {
-    return (std::ranges::find(order, id) - order.begin()) / 2;
-  };
-  std::vector<ColumnId> columns(kept_.size());
-  std::iota(columns.begin(), columns.end(), 0);
-  for (size_t index = 0; index < derived_.transforms().size(); ++index) {
-    const InputColumns inputs = inputs_of(derived_.transforms()[index]);
-    if (inputs.is_pair() && pair_of(inputs.first) != pair_of(inputs.second)) continue;
-    columns.push_back(column_of_output(index, 0));
-    const Range means = width_ > 2 ? outputs : Range{0, 1};
-    for (size_t k = means.begin; k < means.end; ++k)
-      columns.push_back(column_of_output(index, 1 + k));
-  }
-  return columns;
+  return all;
 }
 
 std::vector<FeatureId> columns_for_statistics(const Schema& schema, int64_t rows) {

@@ -80,6 +80,18 @@ Constraints constraints_of(const BoostSettings& settings, const Binning& binning
   return own;
 }
 
+void erase_overlapping_pairs(std::vector<ColumnId>& columns, const Binning& binning,
+                             RandomKey key) {
+  const DerivedFeatures& derived = binning.schema.derived;
+  if (derived.empty()) return;
+  const auto feature_of = [&](ColumnId id) { return binning.columns[id].feature; };
+  const std::vector<FeatureId> left_out = derived.overlapping_pairs(key, [&](FeatureId feature) {
+    return std::ranges::binary_search(columns, feature, {}, feature_of);
+  });
+  std::erase_if(columns,
+                [&](ColumnId id) { return std::ranges::binary_search(left_out, feature_of(id)); });
+}
+
 // Converts the gains from the units of the quantized gradients to those of the loss.
 void rescale_gains(GrownTree& tree, Scales scales, double residual_scale) {
   const double g_unit = 1 / scales.g / residual_scale;
@@ -112,14 +124,20 @@ void Rescaling::apply(std::span<double> values) const {
   }
 }
 
-TreeFitter::TreeFitter(Context& context, const RoundInputs& inputs, Engine& engine)
+std::vector<double> unweighted(std::vector<double> values, double weight) {
+  for (double& value : values) value /= weight;
+  return values;
+}
+
+TreeFitter::TreeFitter(Context& context, const RoundInputs& inputs, const BoostSettings& settings,
+                       Engine& engine)
     : context_(context),
       workers_(context.communicator()),
       binning_(inputs.binning),
       objective_(inputs.objective),
       targets_(inputs.targets),
-      settings_(inputs.settings),
-      statistics_(inputs.statistics),
+      settings_(settings),
+      derived_(inputs.derived),
       constraints_(constraints_of(settings_, binning_)),
       engine_(engine),
       validates_(inputs.validation),
@@ -148,12 +166,14 @@ Tree TreeFitter::fit(const Round& round, size_t first, std::span<const GradientB
     values.insert(values.end(), own.begin(), own.end());
   }
   round.rescaling.apply(values);
+  for (double& value : values) value *= round.weight;
+  for (GrownNode& node : grown) node.split.gain *= round.weight;
   set_default_directions(grown, weights);
   if (!std::ranges::all_of(values, [](double x) { return std::isfinite(x); }))
     diverge(round.number);
 
   // A GPU updates the scores while the host stores the tree.
-  engine_.add_new_tree(grown, first, values);
+  engine_.add_new_tree(grown, first, unweighted(values, round.weight));
   if (validates_) engine_.add_tree(RowSet::kValidation, grown, first, values);
   return to_stored(grown, weights, first, values, binning_);
 }
@@ -228,20 +248,15 @@ std::vector<ColumnId> TreeFitter::columns_for_tree(uint64_t number) const {
   std::vector<ColumnId> columns(binning_.columns.size());
   std::iota(columns.begin(), columns.end(), 0);
   const size_t first = number % objective_.outputs();
-  if (statistics_)
-    columns = statistics_->columns_for_tree({first, first + settings_.outputs_per_tree()}, key);
-  for (const FeatureId feature : binning_.schema.derived.overlapping_pairs(key))
-    std::erase(columns, column_of(binning_, feature));
+  if (derived_)
+    columns =
+        derived_->columns_for_tree(settings_, {first, first + settings_.outputs_per_tree()}, key);
+  erase_overlapping_pairs(columns, binning_, key);
   if (settings_.id_feature == kNone || number / objective_.outputs() >= settings_.cold_start_rounds)
     return columns;
-  const size_t first_statistic =
-      binning_.schema.features.size() - (statistics_ ? statistics_->derived().size() : 0);
   std::erase_if(columns, [&](ColumnId id) {
-    const FeatureId feature = binning_.columns[id].feature;
-    return feature < first_statistic
-               ? feature == settings_.id_feature
-               : inputs_of(statistics_->derived()[feature - first_statistic].transform)
-                     .contains(settings_.id_feature);
+    return (derived_ ? derived_->inputs_of_column(id) : InputColumns{binning_.columns[id].feature})
+        .contains(settings_.id_feature);
   });
   return columns;
 }

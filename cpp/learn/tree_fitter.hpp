@@ -21,6 +21,9 @@ struct Rescaling {
   void apply(std::span<double> values) const;
 };
 
+// A stored tree's values without its weight in a blend: what it adds to its own member's scores.
+std::vector<double> unweighted(std::vector<double> values, double weight);
+
 class TreeFitter {
  public:
   // What the trees of one round share.
@@ -28,10 +31,12 @@ class TreeFitter {
     size_t number;
     RowSample sample;
     Rescaling rescaling;
+    double weight;  // in a blend
   };
 
-  // `context` is that of the engine, and is used in place of the inputs'.
-  TreeFitter(Context& context, const RoundInputs& inputs, Engine& engine);
+  // `context` is that of the engine. It and `settings` are used in place of the inputs'.
+  TreeFitter(Context& context, const RoundInputs& inputs, const BoostSettings& settings,
+             Engine& engine);
 
   // Also adds the tree to the engine's scores. `bounds` are those of its outputs, from `first` on,
   // and cover all workers.
@@ -84,7 +89,7 @@ class TreeFitter {
   const Objective& objective_;
   const Targets& targets_;
   const BoostSettings& settings_;
-  const StatisticsTable* statistics_;
+  const DerivedTable* derived_;
   const Constraints constraints_;
   Engine& engine_;
   const bool validates_;

@@ -7,6 +7,7 @@
 #include <variant>
 
 #include "model/calendar.hpp"
+#include "model/cross_features.hpp"
 #include "model/seen_values.hpp"
 #include "model/target_statistics.hpp"
 #include "model/text_features.hpp"
@@ -25,8 +26,8 @@ struct TransformKinds {
 };
 
 // A kind's position is saved in model files: add to the end of the list, and never reorder it.
-using AllTransforms =
-    TransformKinds<TargetStatistics, Calendar, DateDifference, SeenValues, TextFeatures>;
+using AllTransforms = TransformKinds<TargetStatistics, Calendar, DateDifference, SeenValues,
+                                     TextFeatures, CrossFeatures>;
 using Transform = AllTransforms::Any;
 
 inline InputColumns inputs_of(const Transform& transform) {
@@ -40,6 +41,7 @@ inline uint32_t width_of(const Transform& transform) {
 // Whether it is computed from the raw table before training. Such transforms come first in a model.
 inline bool is_input_transform(const Transform& transform) {
   return !std::holds_alternative<TargetStatistics>(transform) &&
+         !std::holds_alternative<CrossFeatures>(transform) &&
          !std::holds_alternative<SeenValues>(transform);
 }
 

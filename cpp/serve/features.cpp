@@ -1,5 +1,6 @@
 #include "serve/features.hpp"
 
+#include <cmath>
 #include <numeric>
 
 #include "serve/inputs.hpp"
@@ -10,6 +11,8 @@ void FeatureRun::read_derived(FeatureId feature, double* out) {
   const DerivedColumn column = model_.derived_column(feature);
   if (const auto* of_text = std::get_if<TextFeatures>(&column.transform))
     return read_text_output(*of_text, column.output, out);
+  if (const auto* cross = std::get_if<CrossFeatures>(&column.transform))
+    return read_cross(*cross, column.output, out);
   const InputColumns inputs = inputs_of(column.transform);
   double seconds[kMostRows];
   read_column(inputs.first, out);
@@ -32,6 +35,36 @@ void FeatureRun::read_text_output(const TextFeatures& transform, uint32_t output
     }
   }
   for (size_t i = 0; i < rows_.size(); ++i) out[i] = text_outputs_[i * width + output];
+}
+
+void FeatureRun::read_cross(const CrossFeatures& transform, uint32_t output, double* out) {
+  const double* first = rounded(transform.inputs.first, transform.first_edges);
+  const double* second = rounded(transform.inputs.second, transform.second_edges);
+  const double scale = transform.scale[0];
+  const uint8_t operation = transform.operations[output];
+  for (size_t i = 0; i < rows_.size(); ++i)
+    out[i] = CrossFeatures::Outputs{first[i], second[i], scale, &operation}[0];
+}
+
+// As CrossFeatures::Bins::rounded. All the rows take each step of the search together, so that none
+// waits for its last load.
+const double* FeatureRun::rounded(FeatureId id, const std::vector<double>& edges) {
+  for (const RoundedColumn& known : rounded_) {
+    if (known.id == id && *known.edges == edges) return known.values.data();
+  }
+  rounded_.push_back({id, &edges, std::vector<double>(rows_.size())});
+  double* values = rounded_.back().values.data();
+  read_column(id, values);
+  const CrossFeatures::Bins bins{edges.data(), static_cast<uint32_t>(edges.size() - 1)};
+  uint32_t found[kMostRows] = {};
+  for (uint32_t left = bins.count; left > 1; left -= left / 2) {
+    const double* middles = bins.edges + left / 2;
+    for (size_t i = 0; i < rows_.size(); ++i)
+      found[i] += (middles[found[i]] < values[i]) * (left / 2);
+  }
+  for (size_t i = 0; i < rows_.size(); ++i)
+    values[i] = std::isnan(values[i]) ? kNaN : bins.middle(found[i]);
+  return values;
 }
 
 size_t reading_work(const Model& model, std::span<const FeatureId> features) {

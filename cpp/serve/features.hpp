@@ -29,12 +29,22 @@ class FeatureRun {
   }
   void read_derived(FeatureId feature, double* out);
   void read_text_output(const TextFeatures& transform, uint32_t output, double* out);
+  void read_cross(const CrossFeatures& transform, uint32_t output, double* out);
+  const double* rounded(FeatureId id, const std::vector<double>& edges);
+
+  // An input of cross features, which most of them share with others.
+  struct RoundedColumn {
+    FeatureId id;
+    const std::vector<double>* edges;
+    std::vector<double> values;
+  };
 
   const Model& model_;
   const TableView& table_;
   const Range rows_;
   const TextFeatures* evaluated_ = nullptr;
   std::vector<double> text_outputs_;  // of that transform, by row
+  std::vector<RoundedColumn> rounded_;
 };
 
 // About how many nanoseconds it takes to read these features of one row.

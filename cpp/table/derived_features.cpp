@@ -6,10 +6,11 @@
 
 namespace sapwood {
 
-std::vector<FeatureId> DerivedFeatures::overlapping_pairs(RandomKey key) const {
+std::vector<FeatureId> DerivedFeatures::overlapping_pairs(
+    RandomKey key, FunctionRef<bool(FeatureId)> may_use) const {
   std::vector<FeatureId> pairs, kept, left_out;
   for (FeatureId id = first; contains(id); ++id) {
-    if (inputs_of(id).is_pair()) pairs.push_back(id);
+    if (inputs_of(id).is_pair() && may_use(id)) pairs.push_back(id);
   }
   std::ranges::sort(pairs, {}, [&](FeatureId id) { return key.draw(id); });
   for (const FeatureId id : pairs) {

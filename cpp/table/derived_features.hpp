@@ -3,6 +3,7 @@
 
 #include <vector>
 
+#include "base/function_ref.hpp"
 #include "base/types.hpp"
 
 namespace sapwood {
@@ -45,7 +46,9 @@ struct DerivedFeatures {
 
   // The features that one tree must do without, so that no two pairs of inputs among the rest
   // overlap, as TreeSHAP needs. The key picks the pairs that stay. The result is ascending.
-  std::vector<FeatureId> overlapping_pairs(RandomKey key) const;
+  // Only the features that the tree `may_use` count.
+  std::vector<FeatureId> overlapping_pairs(RandomKey key,
+                                           FunctionRef<bool(FeatureId)> may_use) const;
 };
 
 }  // namespace sapwood

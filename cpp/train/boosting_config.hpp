@@ -7,9 +7,6 @@
 
 namespace sapwood::train {
 
-// The three settings that give a tree its shape. They are picked together or not at all.
-inline constexpr const char* kShapeSettings[] = {"grow_policy", "max_depth", "max_leaf_nodes"};
-
 class BoostingConfig {
  public:
   // Checks all that can be checked with no rows.
@@ -32,6 +29,7 @@ class BoostingConfig {
 
   // Whether the tuner may make this one of so many columns the "id_feature".
   bool may_pick_id(FeatureId id, size_t columns) const;
+  std::vector<int> monotone_signs(size_t columns) const;
   const Value& monotonic_cst() const { return constraints_.at("monotonic_cst"); }
 
   // As take_transform_settings gives them.
@@ -52,6 +50,8 @@ class BoostingConfig {
   Parameters in_force() const;
 
  private:
+  bool can_go_on_with_blend(const Model& earlier) const;
+
   Goal goal_;
   Parameters given_, constraints_, transform_settings_, recorded_quantile_;
   std::vector<double> quantiles_;

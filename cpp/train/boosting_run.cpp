@@ -177,6 +177,13 @@ std::shared_ptr<const Binning> BoostingSetup::binning_of_all_rows(Context& conte
   return binning_;
 }
 
+std::shared_ptr<const Binning> BoostingSetup::final_binning(Context& context) const {
+  if (job.training.bins || binning_) return binning_;
+  const RowMask rows = split(context, job.training, {}).training.rows;
+  const Schema& schema = transforms.schema();
+  return binning_of_all_rows(context, *job.training.table->read(rows, schema), schema);
+}
+
 Calibration BoostingSetup::calibrate_trial(Context& context, HeldOutPredictions held) const {
   if (job.validation || held.folds.empty()) return {};
   if (!held.folds[0].set.bins) {  // each fold then had a schema of its own

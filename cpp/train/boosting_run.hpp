@@ -54,6 +54,9 @@ struct BoostingSetup {
   std::shared_ptr<const Binning> binning_of_all_rows(Context& context, TableSource& source,
                                                      const Schema& schema) const;
 
+  // The same, for a caller that has no source. It is null if the rows are a Dataset.
+  std::shared_ptr<const Binning> final_binning(Context& context) const;
+
   // For the final model, from a trial's predictions. It is empty if the job has validation rows,
   // on which the final model is calibrated.
   Calibration calibrate_trial(Context& context, HeldOutPredictions held) const;
@@ -80,6 +83,7 @@ class BoostingRun {
   Booster& booster() { return *booster_; }
   const Booster& booster() const { return *booster_; }
   const CodedTargets& training_targets() const { return training_->targets; }
+  const CodedTargets& validation_targets() const { return validation_->targets; }
   const Subset& training_rows() const { return training_rows_; }
   Features training_features() const { return training_->borrow().features; }
 

@@ -19,20 +19,27 @@ bool runs_side_by_side(Context& context, const BoostingSetup& setup, const Boost
 
 CrossValidation::CrossValidation(Context& context, const BoostingSetup& setup,
                                  const BoostingConfig& config, const TrainingSet& training,
-                                 std::span<const Validation> folds, double patience)
+                                 std::span<const Validation> folds, double patience,
+                                 std::span<const Parameters> by_fold)
     : context_(context), patience_(patience) {
   if (folds.empty()) fail("cv gave no folds. An iterator of folds can be used only once.");
   const bool is_parallel = runs_side_by_side(context, setup, config, training, folds.size());
   const Context::Options serial{.isa = context.options().isa, .shortcuts = context.shortcuts()};
   for (const Validation& fold : folds) {
     context.poll();
-    runs_.emplace_back(is_parallel ? fold_contexts_.emplace_back(serial) : context, setup, config,
+    BoostingConfig own = config;
+    if (!by_fold.empty()) own.set(by_fold[runs_.size()]);
+    runs_.emplace_back(is_parallel ? fold_contexts_.emplace_back(serial) : context, setup, own,
                        training, fold);
   }
 }
 
 bool CrossValidation::finished() const {
   return runs_[0].booster().finished() || double(rounds_done_ - best_round_) >= patience_;
+}
+
+void CrossValidation::pin_scores() {
+  for (BoostingRun& run : runs_) run.booster().pin_scores();
 }
 
 void CrossValidation::step() {

@@ -13,8 +13,10 @@ namespace sapwood::train {
 class CrossValidation {
  public:
   // It is finished once `patience` rounds have not improved the mean of the first metric.
+  // `by_fold` has settings that are each fold's own, or is empty.
   CrossValidation(Context& context, const BoostingSetup& setup, const BoostingConfig& config,
-                  const TrainingSet& training, std::span<const Validation> folds, double patience);
+                  const TrainingSet& training, std::span<const Validation> folds, double patience,
+                  std::span<const Parameters> by_fold = {});
 
   bool finished() const;
   void step();
@@ -27,6 +29,9 @@ class CrossValidation {
 
   // The last round's means over the folds.
   const MetricValues& metrics() const { return means_; }
+
+  // As Booster::pin_scores.
+  void pin_scores();
 
   const std::deque<BoostingRun>& runs() const { return runs_; }
 

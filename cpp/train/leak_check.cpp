@@ -213,7 +213,13 @@ std::vector<FeatureId> leak_suspects(const Model& model, size_t targets) {
       if (node.is_leaf()) continue;
       const FeatureId feature = tree.rules(node)[0].feature;
       const InputColumns inputs = model.input_columns(feature);
-      if (inputs.is_pair() || !(node.facts.gain > 0)) continue;
+      if (!(node.facts.gain > 0)) continue;
+      if (inputs.is_pair()) {
+        // A leak may reach the root as one side of a cross feature.
+        if (std::holds_alternative<CrossFeatures>(model.derived_column(feature).transform))
+          gains[inputs.first] += node.facts.gain / 2, gains[inputs.second] += node.facts.gain / 2;
+        continue;
+      }
       const bool is_in_table =
           !model.is_derived(feature) || is_input_transform(model.derived_column(feature).transform);
       gains[is_in_table ? feature : inputs.first] += node.facts.gain;

@@ -59,11 +59,35 @@ ListReader::ListReader(std::string_view name, const Value& written, const char* 
   rest_ = std::get<std::string>(written);
 }
 
-double ListReader::number() {
+std::string_view ListReader::token() {
   require(!is_next("["));
-  const std::string_view digits = rest_.substr(0, rest_.find_first_of(", ]"));
-  rest_.remove_prefix(digits.size());
-  const auto number = number_in<double>(digits);
+  const std::string_view found = rest_.substr(0, rest_.find_first_of(", ]}"));
+  rest_.remove_prefix(found.size());
+  return found;
+}
+
+std::string ListReader::word() {
+  expect("\"");
+  const std::string found(rest_.substr(0, rest_.find_first_of("\"\\")));
+  rest_.remove_prefix(found.size());
+  expect("\"");
+  return found;
+}
+
+Parameters ListReader::object() {
+  Parameters fields;
+  expect("{");
+  while (!takes("}")) {
+    if (!fields.empty()) expect(",");
+    Value& value = fields[word()];
+    expect(":");
+    value = takes("null") ? Value() : is_next("\"") ? word() : parse_value(token());
+  }
+  return fields;
+}
+
+double ListReader::number() {
+  const auto number = number_in<double>(token());
   require(number.has_value());
   return *number;
 }
@@ -90,6 +114,20 @@ std::vector<double> parse_list(std::string_view name, const Value& written) {
   std::vector<double> numbers = in.numbers();
   in.finish();
   return numbers;
+}
+
+std::string format_object(const Parameters& fields) {
+  const auto format = [](const Value& value) -> std::string {
+    if (const auto* flag = std::get_if<bool>(&value)) return *flag ? "true" : "false";
+    if (const auto* integer = std::get_if<int64_t>(&value)) return text(*integer);
+    if (const auto* word = std::get_if<std::string>(&value)) return text("\"", *word, "\"");
+    const auto* real = std::get_if<double>(&value);
+    return real && std::isfinite(*real) ? format_real(*real) : "null";
+  };
+  std::string all;
+  for (const auto& [name, value] : fields)
+    all += text(all.empty() ? "\"" : ", \"", name, "\": ", format(value));
+  return "{" + all + "}";
 }
 
 std::string format_integers(const std::vector<uint32_t>& integers) {

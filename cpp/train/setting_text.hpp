@@ -19,7 +19,8 @@ inline bool is_word(const Value& value, const char* word) {
   return value == Value(std::string(word));
 }
 
-// Reads JSON lists of numbers. Anything unexpected throws, with the setting's name and an example.
+// Reads JSON lists of numbers, of words that need no escapes, and of flat objects. Anything
+// unexpected throws, with the setting's name and an example.
 class ListReader {
  public:
   ListReader(std::string_view name, const Value& written, const char* example);
@@ -36,6 +37,8 @@ class ListReader {
     return items;
   }
 
+  std::string word();
+  Parameters object();
   double number();
   std::vector<double> numbers() {
     return list([&] { return number(); });
@@ -49,6 +52,7 @@ class ListReader {
   void finish();
 
  private:
+  std::string_view token();
   void require(bool holds) const;
 
   std::string_view name_, rest_;
@@ -65,6 +69,9 @@ std::string format_list(const Items& items, const Format& format) {
   for (const auto& item : items) all += (all.empty() ? "" : ", ") + format(item);
   return "[" + all + "]";
 }
+
+// What ListReader::object reads.
+std::string format_object(const Parameters& fields);
 
 std::string format_integers(const std::vector<uint32_t>& integers);
 

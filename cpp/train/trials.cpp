@@ -1,10 +1,10 @@
 #include "train/trials.hpp"
 
 #include "base/maths.hpp"
-#include "learn/target_statistics.hpp"
+#include "train/blend_candidate.hpp"
 #include "train/constant_score.hpp"
-#include "train/cross_validation.hpp"
 #include "train/setting_text.hpp"
+#include "train/tuned_lists.hpp"
 #include "train/tuner_rows.hpp"
 
 namespace sapwood::train {
@@ -12,32 +12,41 @@ namespace {
 
 using namespace std::string_literals;
 
-constexpr double kTrialRate = 0.2, kMinRate = 0.03, kMaxRate = 0.3;
+constexpr double kMaxRate = 0.3;
 constexpr double kPatience = 4;  // in rounds times the learning rate
 
 // The best number of rounds grows a little faster than the learning rate falls, and a little slower
 // than the number of rows rises.
-constexpr double kRateExponent = 1.2, kRowsExponent = 0.75;
+constexpr double kRateExponent = 1.1, kRowsExponent = 0.75;
+
+// A trial's curve is flat around its best round, and stopping too soon costs more than too late.
+constexpr double kExtraRounds = 1.15;
 
 // A round costs about trees * columns * (rows + kRowsPerScan). The budget of rounds keeps that cost
 // near kWork in all.
 constexpr double kRowsPerScan = 20'000, kWork = 4e9, kMinBudget = 300, kMaxBudget = 1500;
+constexpr double kLeastBudget = 150;   // below which a lower effort does not cut it
 constexpr double kMaxRounds = 10'000;  // at a learning rate that the caller gave
 
-constexpr double kFullWidth = 100;  // in a wider table, a tree gets only some of the columns
-constexpr size_t kMaxSymmetricWidth = 2000;  // in a wider one, symmetric trees cost too many scans
-constexpr size_t kManyLevels = 32;
+// The fast effort tries leaf-wise trees only if rounds times the learning rate came to this much.
+constexpr double kLearningForLeaves = 30;
 
-// Deeper trees are tried with this many rows, if rounds times the learning rate came to this much.
-constexpr size_t kRowsForDepth = 10'000;
-constexpr double kLearningForDepth = 20;
+constexpr int64_t kDepthForCrosses = 4;  // of the symmetric trees that rank them
 
-// Vector leaves are the first choice for several classes. With few, a tree for each is tried too.
-constexpr size_t kMostClassesApart = 16;
+// With more held-out scores than this there is no blend, since each trial would keep them all.
+constexpr double kMostKeptScores = 1 << 21;
 
-// With more scores than this, vector leaves get fewer rounds and no deeper trees, which bounds the
-// model's size. They also get a lower L2 penalty, since a leaf then has few rows of any class.
-constexpr double kManyScores = 100;
+// A blend that is too large is made smaller by a higher learning rate, up to this one.
+constexpr double kMaxBlendRate = 0.12;
+
+// A blend's candidate has its budget of rounds under this name, which is no setting.
+constexpr const char* kBudget = "budget";
+
+// A blend's trial may take this many times the rounds that its members took alone.
+constexpr double kMostBlendRounds = 1.3;
+
+// Under max_time, the trials for a blend stop at this share of the time, so that it can be tried.
+constexpr double kTimeForMembers = 0.6;
 
 // A later candidate must lower the loss by this share, divided by the root of the held-out rows.
 constexpr double kMargin = 0.3;
@@ -50,14 +59,6 @@ constexpr double kSoaringLoss = 1.25;  // times the least
 
 // std::pow may round differently on another platform.
 double power(double base, double exponent) { return exponential(exponent * log_positive(base)); }
-
-double two_digits(double number) {
-  char digits[32];
-  const char* end =
-      std::to_chars(digits, std::end(digits), number, std::chars_format::scientific, 1).ptr;
-  std::from_chars(digits, end, number);
-  return number;
-}
 
 size_t rounded_rounds(double rounds) {
   return static_cast<size_t>(std::max(std::nearbyint(rounds), 1.0));
@@ -76,6 +77,31 @@ Parameters with_cold_start_scaled(Parameters candidate, double factor) {
   return candidate;
 }
 
+double nodes_of(const Model& model, size_t rounds) {
+  double nodes = 0;
+  for (const Tree& tree : std::span(model.trees).first(rounds * model.trees_per_round()))
+    nodes += double(tree.nodes().size());
+  return nodes;
+}
+
+// As JSON: the candidate, with a blend as its number of members, and its best score.
+std::string describe(const Trial* trial) {
+  Parameters fields = trial->candidate;
+  fields.erase(kBudget);
+  if (fields.contains(kBlendSetting)) fields[kBlendSetting] = int64_t(members_of(fields));
+  fields["score"] = trial->curve[trial->rounds - 1];
+  return format_object(fields);
+}
+
+// The settings that a blend's members get from the winner among single boosters.
+Parameters shared_with(const Parameters& winner) {
+  Parameters shared;
+  for (const char* name : {"multi_strategy", "trend_interactions"}) {
+    if (winner.contains(name)) shared[name] = winner.at(name);
+  }
+  return shared;
+}
+
 }  // namespace
 
 void Trial::record(size_t round, Parameters& findings) const {
@@ -85,121 +111,199 @@ void Trial::record(size_t round, Parameters& findings) const {
 }
 
 Trials::Trials(const TrialRows& rows, std::vector<Validation> folds, bool is_forward)
-    : rows_(rows), config_(rows.setup.config), folds_(std::move(folds)), is_forward_(is_forward) {
-  Communicator& workers = rows.context.communicator();
-  const DataSplit first = rows.setup.split(rows.context, rows.training, folds_.at(0));
-  trial_rows_ = count_rows(workers, first.training.set, first.training.rows);
-  effective_rows_ = effective_rows(workers, first.training);
-  held_out_rows_ = effective_rows(workers, *first.validation) * double(folds_.size());
-  scores_ = scores_per_row(first);
-  const Schema schema = infer_schema(workers, rows.training, first.training.rows);
-  width_ = schema.features.size();
-  for (const Feature& feature : schema.features) {
-    if (feature.splits_by_subset()) level_counts_.push_back(feature.levels.size());
-    has_dates_ |= is_timestamp(feature.kind);
-  }
-  column_share_ = std::min(1.0, two_digits(std::max(std::sqrt(kFullWidth / double(width_)), 0.1)));
-  const auto all_rows = static_cast<double>(rows.all_rows);
-  const double work = double(scores_) * (double(width_) * column_share_) *
-                      (all_rows + kRowsPerScan) * double(folds_.size() + 1) / 2;
-  budget_ = std::nearbyint(
-      std::min(std::clamp(kWork / work, kMinBudget, kMaxBudget), std::max(all_rows, 100.0)));
-  rate_ = config_.is_auto("learning_rate") ? kTrialRate : config_.untuned().learning_rate;
-  picks_vector_leaves_ = config_.is_auto("multi_strategy") && !first.classes.empty() &&
-                         first.classes[0].labels.size() > 2;
-}
+    : Trials(rows, rows.setup.split(rows.context, rows.training, folds.at(0)), folds, is_forward) {}
 
-bool Trials::has_vector_leaves(const Parameters& candidate) const {
-  return picks_vector_leaves_ ? is_word(candidate.at("multi_strategy"), "multi_output_tree")
-                              : config_.untuned().vector_leaves && scores_ > 1;
+Trials::Trials(const TrialRows& rows, const DataSplit& first_fold, std::vector<Validation>& folds,
+               bool is_forward)
+    : rows_(rows),
+      config_(rows.setup.config),
+      effort_(rules_of(config_.untuned().effort)),
+      folds_(std::move(folds)),
+      is_forward_(is_forward),
+      candidates_(config_, {rows.context, rows.training, first_fold, rows.all_rows}) {
+  Communicator& workers = rows.context.communicator();
+  const TableShape& table = candidates_.table();
+  const Subset& held = *first_fold.validation;
+  held_out_rows_ = effective_rows(workers, held) * double(folds_.size());
+  const size_t held_scores =
+      count_rows(workers, held.set, held.rows) * folds_.size() * table.scores;
+  keeps_scores_ = effort_.blend_members > 1 && double(held_scores) <= kMostKeptScores;
+  const auto all_rows = static_cast<double>(rows.all_rows);
+  // The other levels' folds are part of what they spend.
+  const double folds_at_auto =
+      config_.untuned().effort == Effort::kAuto ? double(folds_.size()) : 1;
+  const double work = double(table.scores) * (double(table.width) * candidates_.column_share()) *
+                      (all_rows + kRowsPerScan) * (folds_at_auto + 1) / 2;
+  budget_ = std::min(std::clamp(kWork / work, kMinBudget, kMaxBudget), std::max(all_rows, 100.0));
+  rate_ = config_.is_auto("learning_rate") ? effort_.trial_rate : config_.untuned().learning_rate;
 }
 
 double Trials::budget(const Parameters& candidate) const {
-  if (!has_vector_leaves(candidate)) return budget_;
-  const double most = kMaxBudget * std::clamp(kManyScores / double(scores_), 0.1, 1.0);
-  return std::nearbyint(std::min(2 * budget_, most));
+  if (candidate.contains(kBudget)) return std::get<double>(candidate.at(kBudget));
+  const double scores = double(candidates_.table().scores);
+  const double most = kMaxBudget * std::clamp(Candidates::kManyScores / scores, 0.1, 1.0);
+  const double usual =
+      candidates_.has_vector_leaves(candidate) ? std::min(2 * budget_, most) : budget_;
+  return std::nearbyint(std::max(usual * effort_.budget, std::min(usual, kLeastBudget)));
+}
+
+// How many more rounds the final fit needs for its rows.
+double Trials::growth() const {
+  return power(double(rows_.all_rows) / double(candidates_.table().trial_rows), kRowsExponent);
+}
+
+double Trials::final_rate(const Trial& trial) const {
+  if (!config_.is_auto("learning_rate")) return rate_;
+  const double excess = double(trial.rounds) * growth() / budget(trial.candidate);
+  const double affordable = trial.rate * power(excess, 1 / kRateExponent);
+  return two_digits(std::clamp(affordable, effort_.min_rate, kMaxRate));
+}
+
+double Trials::final_rounds(const Trial& trial, double rate) const {
+  const double rounds = double(trial.rounds) * growth();
+  if (!config_.is_auto("learning_rate")) return rounds;
+  return std::min(kExtraRounds * rounds * power(trial.rate / rate, kRateExponent),
+                  2 * budget(trial.candidate));
 }
 
 const Trial& Trials::first(const Parameters& fixed) {
-  Parameters candidate = with(tree_shapes()[0], fixed);
-  if (is_word(candidate.at("grow_policy"), "symmetric") && scores_ > 2)
-    candidate["max_features_per_level"] = 0.25;
-  return trial(std::move(candidate));
+  return trial(with(candidates_.first(), fixed));
+}
+
+const Trial& Trials::best(const Parameters& fixed) {
+  if (const auto found = best_.find(fixed); found != best_.end()) return *found->second;
+  Pool pool;
+  const Trial& winner = best_alone(fixed, pool);
+  if (!keeps_scores_ || !config_.untuned().uses_bins() || is_late(kTimeForMembers))
+    return *(best_[fixed] = &winner);
+
+  const Parameters shared = shared_with(winner.candidate);
+  std::erase_if(pool, [&](const Trial* each) { return shared_with(each->candidate) != shared; });
+  for (Parameters candidate : candidates_.for_blend(may_cross())) {
+    if (is_late(kTimeForMembers)) break;
+    if (has_statistics(winner.candidate)) candidate["category_statistics"] = true;
+    pool.push_back(&trial(with(with(candidate, shared), fixed)));
+  }
+  return *(best_[fixed] = &blend(winner, std::move(pool)));
 }
 
 // The candidates that overfit least come first, and a later one must clearly beat them.
-const Trial& Trials::best(const Parameters& fixed) {
-  const Trial* best = &first(fixed);
+const Trial& Trials::best_alone(const Parameters& fixed, Pool& tried) {
+  const Trial* best = tried.emplace_back(&first(fixed));
   const auto consider = [&](const Parameters& candidate) {
     if (is_late()) return;
-    if (const Trial& next = trial(with(candidate, fixed)); beats(next, *best)) best = &next;
+    if (beats(*tried.emplace_back(&trial(with(candidate, fixed))), *best)) best = tried.back();
   };
-  const std::vector<Parameters> shapes = tree_shapes();
-  const Parameters& plain = shapes[0];
-  // With many scores, this is also where the first shape is tried on all the columns.
-  const bool may_deepen = is_word(plain.at("grow_policy"), "symmetric") &&
-                          rows_.all_rows >= kRowsForDepth &&
-                          double(best->rounds) * rate_ >= kLearningForDepth &&
-                          !(has_vector_leaves(plain) && double(scores_) > kManyScores);
-  const Parameters second =
-      may_deepen ? with(plain, {{"max_depth", int64_t{8}}, {"l2_regularization", 1.0}}) : plain;
-  consider(second);
-  for (size_t i = 1; i < shapes.size(); ++i) consider(shapes[i]);
-  if (has_dates_) consider(with(best->candidate, {{"trend_interactions", is_forward_}}));
-  if (may_use_target_statistics()) {
-    consider(with(best->candidate, {{"category_statistics", true}}));
-    consider(with(plain, {{"category_statistics", true}}));
+  const bool is_fast = config_.untuned().effort == Effort::kFast;
+  const std::vector<Parameters> shapes = candidates_.shapes();
+  const Parameters second = candidates_.second(double(best->rounds) * rate_);
+  if (!is_fast) consider(second);
+  if (!is_fast || double(best->rounds) * rate_ >= kLearningForLeaves) consider(shapes.back());
+  if (candidates_.table().has_dates && !is_fast)
+    consider(with(best->candidate, {{"trend_interactions", is_forward_}}));
+  if (candidates_.may_use_statistics()) {
+    if (!is_fast) consider(with(best->candidate, {{"category_statistics", true}}));
+    consider(with(shapes[0], {{"category_statistics", true}}));
   }
-  if (picks_vector_leaves_ && scores_ <= kMostClassesApart) {
+  if (candidates_.may_try_tree_per_class() && !is_fast) {
     const Parameters apart{{"multi_strategy", "one_output_per_tree"s}};
     consider(with(best->candidate, apart));
-    if (!has_vector_leaves(best->candidate)) consider(with(second, apart));
+    if (!candidates_.has_vector_leaves(best->candidate)) consider(with(second, apart));
   }
   return *best;
 }
 
+bool Trials::may_cross() { return config_.is_auto(kCrossSetting) && !crosses().empty(); }
+
+const CrossSearch& Trials::crosses() {
+  if (crosses_) return *crosses_;
+  Parameters shape = candidates_.shapes()[0];
+  if (!is_none(shape["max_depth"])) shape["max_depth"] = kDepthForCrosses;
+  std::erase_if(shape, [&](const auto& each) { return !config_.is_auto(each.first); });
+  return crosses_.emplace(rows_.context, rows_.setup, rows_.training, folds_, shape);
+}
+
+// The best blend of the pool's trials, or else the `winner` among them.
+const Trial& Trials::blend(const Trial& winner, Pool pool) {
+  if (is_late()) return winner;
+  const double rate = final_rate(winner), usual_size = effort_.blend_size * winner.nodes;
+  const double highest = config_.is_auto("learning_rate") ? std::max(rate, kMaxBlendRate) : rate;
+  Pool distinct;
+  std::vector<BlendOption> options;
+  for (const Trial* each : pool) {
+    if (std::ranges::count(distinct, each) > 0) continue;
+    distinct.push_back(each), options.push_back({&each->scores, each->nodes});
+  }
+  const size_t most_members = config_.is_auto(kBlendSetting) ? effort_.blend_members : 1;
+  const BlendWeights found = choose_weights(*held_out_loss_, options, most_members,
+                                            usual_size * power(highest / rate, kRateExponent));
+  if (!(found.loss < winner.loss)) return winner;
+  std::vector<WeightedCandidate> members;
+  const Trial* member = nullptr;
+  double rounds = 0;
+  for (size_t i = 0; i < distinct.size(); ++i) {
+    if (found.weights[i] == 0) continue;
+    member = distinct[i], rounds += double(member->rounds);
+    members.push_back({member->candidate, found.weights[i], member->rounds});
+  }
+  // Prediction takes time by the tree and by the node, so both are bounded.
+  const double smaller = (winner.nodes / double(winner.rounds)) / (found.size / rounds);
+  const Parameters budget{
+      {kBudget, effort_.blend_size * final_rounds(winner, rate) * std::min(smaller, 1.0)}};
+  if (members.size() > 1) {
+    const Trial& tried = trial(with(blend_of(members, config_.untuned().in_force), budget));
+    return beats(winner, tried) ? winner : tried;
+  }
+  if (!beats(*member, winner)) return winner;
+  Trial alone = *member;
+  alone.candidate = with(alone.candidate, budget);
+  return done_.emplace(alone.candidate, alone).first->second;
+}
+
 const Trial& Trials::trial(Parameters candidate) {
-  if (has_dates_) candidate.try_emplace("trend_interactions", !is_forward_);
-  std::erase_if(candidate, [&](const auto& each) { return !config_.is_auto(each.first); });
+  if (candidates_.table().has_dates) candidate.try_emplace("trend_interactions", !is_forward_);
+  std::erase_if(candidate, [&](const auto& each) {
+    return !config_.is_auto(each.first) && each.first != kBudget;
+  });
   if (const auto found = done_.find(candidate); found != done_.end()) return found->second;
   const size_t least = cold_start_rounds(candidate);
-  const double most =
-      std::min(std::ceil(budget(candidate) * std::max(kTrialRate / rate_, 1.0)), kMaxRounds);
-  return done_.emplace(candidate, run(candidate, rate_, {least, least + size_t(most)}))
-      .first->second;
+  const double slowness = std::max(effort_.trial_rate / rate_, 1.0);
+  double most = std::min(std::ceil(budget(candidate) * slowness), kMaxRounds);
+  if (const Value blend = value_of(candidate, kBlendSetting); !is_none(blend))
+    most = std::ceil(kMostBlendRounds * rounds_of_members(blend));
+  Trial done = run(candidate, rate_, {least, least + size_t(most)});
+  return *order_.emplace_back(&done_.emplace(candidate, std::move(done)).first->second);
 }
 
 Trial Trials::replay(const Trial& other) {
   return run(other.candidate, other.rate, {0, other.rounds, true});
 }
 
-Tuning Trials::finish(Trial& best) {
+Tuning Trials::finish(const Trial& best) {
   // A flat curve shows nothing, as when the loss underflows.
   if (!(std::ranges::min(best.curve) < std::ranges::max(best.curve))) return {};
 
-  const double growth = power(double(rows_.all_rows) / double(trial_rows_), kRowsExponent);
-  double rate = rate_, rounds = double(best.rounds) * growth;
-  if (config_.is_auto("learning_rate")) {
-    const double wanted = budget(best.candidate);
-    const double affordable = rate * power(rounds / wanted, 1 / kRateExponent);
-    rate = two_digits(std::clamp(affordable, kMinRate, kMaxRate));
-    if (rate < 0.7 * kTrialRate && !is_late()) {
-      Parameters candidate = with_cold_start_scaled(best.candidate, best.rate / rate);
-      const size_t least = cold_start_rounds(candidate);
-      Trial slow =
-          run(std::move(candidate), rate, {least, std::max(size_t(wanted) * 4 / 3, least)});
-      if (!is_late()) best = std::move(slow);
-    }
-    rate = std::max(rate, best.rate);
-    rounds = double(best.rounds) * growth * power(best.rate / rate, kRateExponent);
-    rounds = std::min(rounds, 2 * wanted);
-  }
-  const auto count = static_cast<int64_t>(rounded_rounds(rounds));
-  Parameters settings = with(with_cold_start_scaled(best.candidate, rounds / double(best.rounds)),
-                             {{"learning_rate", rate}, {"n_estimators", count}});
+  const double rate = std::max(final_rate(best), is_late() ? best.rate : 0);
+  const double rounds = final_rounds(best, rate);
+  const size_t count = rounded_rounds(rounds);
+  Parameters settings =
+      with(settings_of(with_cold_start_scaled(best.candidate, rounds / double(best.rounds)), {}),
+           {{"learning_rate", rate}, {"n_estimators", int64_t(count)}});
   if (value_of(settings, "cold_start_rounds") == Value(kAllRounds))
-    settings["cold_start_rounds"] = count;
-  return {std::move(settings), {{"trial_" + best.metric, best.curve}}};
+    settings["cold_start_rounds"] = int64_t(count);
+  if (settings.contains(kBlendSetting))
+    settings[kBlendSetting] = with_rounds_shared(settings[kBlendSetting], count);
+  return {.settings = std::move(settings),
+          .history = {{"trial_" + best.metric, best.curve}},
+          .findings = {{"candidates", format_list(order_, describe)}}};
+}
+
+// For one fold's trial, or for the final fit.
+Parameters Trials::settings_of(Parameters candidate, std::optional<size_t> fold) {
+  candidate.erase(kBudget);
+  if (const int64_t count = cross_count(candidate))
+    candidate[kCrossSetting] = format_crosses(crosses().best(size_t(count), fold));
+  return candidate;
 }
 
 // When log loss is near 0, a few misclassified rows decide it, so the margin is wider.
@@ -209,72 +313,30 @@ bool Trials::beats(const Trial& trial, const Trial& best) const {
   return trial.loss < best.loss - std::abs(best.loss) * margin;
 }
 
-std::vector<Parameters> Trials::tree_shapes() const {
-  const BoostSettings& settings = config_.untuned();
-  // The L2 penalty does not shrink a leaf that takes its rows' median, so it needs more rows.
-  const auto min_rows = static_cast<int64_t>(
-      settings.loss.descriptor->refits_leaves() ? std::min<size_t>(20, trial_rows_ / 4) : 1);
-  Parameters symmetric{{"grow_policy", "symmetric"s},  {"max_depth", int64_t{6}},
-                       {"max_leaf_nodes", Value()},    {"l2_regularization", 3.0},
-                       {"split_noise", 1.0},           {"min_samples_leaf", min_rows},
-                       {"max_features", column_share_}};
-  // A node of 32 rows or fewer would be free to memorise a column of ids. In a small table, or
-  // one whose weight lies in a rare class, leaves must be smaller.
-  const bool has_ids = std::ranges::any_of(level_counts_, [](size_t n) { return n > kManyLevels; });
-  const auto leaf_rows = int64_t(std::min(has_ids ? 20.0 : 10.0, std::ceil(effective_rows_ / 10)));
-  Parameters leafwise{{"grow_policy", "leafwise"s},
-                      {"max_depth", Value()},
-                      {"max_leaf_nodes", int64_t{rows_.all_rows > 30'000 ? 127
-                                                 : rows_.all_rows > 1000 ? 31
-                                                                         : 8}},
-                      {"leaf_smoothing", 10.0},
-                      {"min_samples_leaf", std::max(min_rows, leaf_rows)},
-                      {"max_features", column_share_}};
-  if (picks_vector_leaves_)
-    symmetric["multi_strategy"] = leafwise["multi_strategy"] = "multi_output_tree"s;
-  if (has_vector_leaves(symmetric) && double(scores_) > kManyScores) {
-    symmetric["l2_regularization"] = two_digits(3 * kManyScores / double(scores_));
-    leafwise["l2_regularization"] = two_digits(kManyScores / double(scores_));
-  }
-  if (!config_.shape_is_auto()) {
-    Parameters own = settings.growth.policy == GrowPolicy::kSymmetric ? symmetric : leafwise;
-    for (const char* name : kShapeSettings) own[name] = settings.in_force.at(name);
-    return {own};
-  }
-  const bool allows_symmetric = settings.method == SplitMethod::kHist &&
-                                width_ <= kMaxSymmetricWidth &&
-                                settings.columns_per_node.is_whole();
-  if (!allows_symmetric) return {leafwise};
-  return {symmetric, leafwise};
-}
-
-bool Trials::may_use_target_statistics() const {
-  const auto suits = [&](size_t levels) {
-    return levels > kManyLevels && levels < trial_rows_ / 2;
-  };
-  return std::ranges::any_of(level_counts_, suits) && scores_ <= kMostStatisticTargets &&
-         config_.untuned().method == SplitMethod::kHist && !config_.constrains_interactions();
-}
-
 Trial Trials::run(Parameters candidate, double rate, Limits limits) {
   BoostingConfig config = config_;
-  config.set(with(candidate, {{"learning_rate", rate},
-                              {"n_estimators", static_cast<int64_t>(limits.most)},
-                              {"metrics", Value()}}));
-  CrossValidation folds(rows_.context, rows_.setup, config, rows_.training, folds_, kInfinity);
+  config.set({{"learning_rate", rate},
+              {"n_estimators", static_cast<int64_t>(limits.most)},
+              {"metrics", Value()}});
+  std::vector<Parameters> by_fold;
+  for (size_t fold = 0; fold < folds_.size(); ++fold)
+    by_fold.push_back(settings_of(candidate, fold));
+  CrossValidation folds(rows_.context, rows_.setup, config, rows_.training, folds_, kInfinity,
+                        by_fold);
   const Metric& metric = folds.runs()[0].booster().settings().metrics[0];
-  const double patience = std::max(kPatience / rate, 10.0);
+  const double patience =
+      std::max(kPatience / rate, 10.0) * std::sqrt(double(members_of(candidate)));
   const double tolerance = is_forward_ && !limits.replays ? kForwardTolerance : 0;
   Trial trial{.candidate = std::move(candidate), .rate = rate, .metric = metric.name};
   // Folds by time differ in size, and count by their rows.
+  std::vector<double> weights;
+  for (const BoostingRun& run : folds.runs())
+    weights.push_back(is_forward_ ? double(run.booster().validation_targets()->total_rows()) : 1);
   const auto mean = [&](const auto& value_of) {
-    double sum = 0, weights = 0;
-    for (const BoostingRun& run : folds.runs()) {
-      const Booster& booster = run.booster();
-      const double weight = is_forward_ ? double(booster.validation_targets()->total_rows()) : 1;
-      sum += weight * value_of(booster), weights += weight;
-    }
-    return sum / weights;
+    double sum = 0, total = 0;
+    for (size_t i = 0; i < weights.size(); ++i)
+      sum += weights[i] * value_of(folds.runs()[i].booster()), total += weights[i];
+    return sum / total;
   };
   for (bool is_over = false; !is_over;) {
     folds.step();
@@ -284,12 +346,18 @@ Trial Trials::run(Parameters candidate, double rate, Limits limits) {
     const size_t round = trial.curve.size();
     if (round <= std::max<size_t>(limits.least, 1) || loss < trial.loss) trial.loss = loss;
     if (loss <= trial.loss + tolerance * std::abs(trial.loss)) trial.rounds = round;
+    if (keeps_scores_ && (trial.rounds == round || limits.replays)) folds.pin_scores();
     rows_.setup.job.progress({round, limits.most, folds.metrics(), true});
     is_over = is_late() || folds.finished() ||
               (limits.replays ? loss > kSoaringLoss * trial.loss
                               : double(round - trial.rounds) >= patience);
   }
   for (const BoostingRun& run : folds.runs()) run.add_predictions(trial.predictions);
+  if (keeps_scores_ && !limits.replays) {
+    for (const BoostingRun& run : folds.runs()) trial.scores.push_back(run.booster().kept_scores());
+    trial.nodes = nodes_of(folds.runs()[0].booster().model(), trial.rounds);
+    if (!held_out_loss_) held_out_loss_.emplace(rows_.context, folds, weights);
+  }
   const double constant =
       mean([&](const Booster& each) { return constant_score(rows_.context, each).value_or(kNaN); });
   if (!std::isnan(constant)) trial.constant_score = constant;
@@ -297,9 +365,9 @@ Trial Trials::run(Parameters candidate, double rate, Limits limits) {
 }
 
 // If one worker is late, all are.
-bool Trials::is_late() const {
+bool Trials::is_late(double share) const {
   const std::chrono::duration<double> spent = std::chrono::steady_clock::now() - rows_.start;
-  return rows_.context.communicator().allreduce_sum(spent.count() >= rows_.seconds) > 0;
+  return rows_.context.communicator().allreduce_sum(spent.count() >= share * rows_.seconds) > 0;
 }
 
 }  // namespace sapwood::train

@@ -1,13 +1,17 @@
 // Trial fits of candidate configurations, on one list of folds.
 //
-// A few candidates are compared at a high learning rate. The winner's rounds show how far the rate
-// can be lowered within a budget, and one more trial at that rate finds the rounds. Every choice
-// follows from the table's size and the held-out loss, so it is the same anywhere.
+// A few candidates are compared at a high learning rate, and then blended. The winner's rounds show
+// how far the rate can be lowered within a budget, and how many rounds the final fit then needs.
+// Every choice follows from the table's size and the held-out loss, so it is the same anywhere.
 // docs/defaults.md gives the rules.
 #pragma once
 
 #include <chrono>
 
+#include "train/blend_search.hpp"
+#include "train/candidates.hpp"
+#include "train/cross_search.hpp"
+#include "train/effort.hpp"
 #include "train/tuner.hpp"
 
 namespace sapwood::train {
@@ -17,10 +21,14 @@ struct Trial {
   double rate = 0;
   double loss = 0;    // the least, negated if the metric is better when higher
   size_t rounds = 0;  // that gave it
+  double nodes = 0;   // in those rounds' trees
   std::string metric = {};
   std::vector<double> curve = {};  // the metric after each round
   std::optional<double> constant_score = {};
-  HeldOutPredictions predictions = {};  // after the last round
+  // Both after the best round, or in a replay after the last. The scores are kept only for
+  // blending.
+  HeldOutPredictions predictions = {};
+  FoldScores scores = {};
 
   // Adds the metric after this many rounds, and what it compares with.
   void record(size_t round, Parameters& findings) const;
@@ -41,8 +49,8 @@ class Trials {
   // `is_forward` says that the folds hold out later rows.
   Trials(const TrialRows& rows, std::vector<Validation> folds, bool is_forward = false);
 
-  // The trial of the candidate that overfits least, and that of the winner. `fixed` is added to
-  // each candidate. No trial is run twice.
+  // The trial of the candidate that overfits least, and that of the winner, which may be a blend.
+  // `fixed` is added to each candidate. No trial is run twice.
   const Trial& first(const Parameters& fixed = {});
   const Trial& best(const Parameters& fixed = {});
 
@@ -54,9 +62,9 @@ class Trials {
 
   const std::vector<Validation>& folds() const { return folds_; }
 
-  // The final fit's settings, with no calibration or findings. `best` becomes the trial that they
-  // come from. They are empty if it showed nothing.
-  Tuning finish(Trial& best);
+  // The final fit's settings, and in the findings what was tried. They are empty if the trial
+  // showed nothing.
+  Tuning finish(const Trial& best);
 
  private:
   struct Limits {
@@ -64,37 +72,43 @@ class Trials {
     bool replays = false;
   };
 
-  std::vector<Parameters> tree_shapes() const;
-  bool may_use_target_statistics() const;
-  bool has_vector_leaves(const Parameters& candidate) const;
-  double budget(const Parameters& candidate) const;
+  using Pool = std::vector<const Trial*>;
+
+  Trials(const TrialRows& rows, const DataSplit& first_fold, std::vector<Validation>& folds,
+         bool is_forward);
+
+  const Trial& best_alone(const Parameters& fixed, Pool& tried);
+  bool may_cross();
+  const Trial& blend(const Trial& winner, Pool pool);
   bool beats(const Trial& trial, const Trial& best) const;
+  double budget(const Parameters& candidate) const;
+  double growth() const;
+  double final_rate(const Trial& trial) const;
+  double final_rounds(const Trial& trial, double rate) const;
+  const CrossSearch& crosses();
+  Parameters settings_of(Parameters candidate, std::optional<size_t> fold);
   Trial run(Parameters candidate, double rate, Limits limits);
-  bool is_late() const;
+  bool is_late(double share = 1) const;
 
   const TrialRows& rows_;
   const BoostingConfig& config_;
+  const EffortRules effort_;
   const std::vector<Validation> folds_;
   const bool is_forward_;
-  bool has_dates_ = false;
-  std::map<Parameters, Trial> done_;
+  const Candidates candidates_;
+  double held_out_rows_;
+  bool keeps_scores_;
+  double budget_;  // of rounds with a tree for each score; a whole number
+  double rate_;    // at which candidates are compared
 
-  size_t trial_rows_, scores_, width_;
-  double effective_rows_, held_out_rows_;
-  std::vector<size_t> level_counts_;  // of the columns that are split by subset
-  double column_share_;               // for each tree
-  double budget_;                     // of rounds with a tree for each score; a whole number
-  bool picks_vector_leaves_;
-  double rate_;  // at which candidates are compared
+  std::map<Parameters, Trial> done_;
+  Pool order_;                               // in which those were run
+  std::map<Parameters, const Trial*> best_;  // by `fixed`
+  std::optional<CrossSearch> crosses_;
+  std::optional<HeldOutLoss> held_out_loss_;
 };
 
 // A candidate's setting for rounds that never use the id, however many there are.
 inline constexpr int64_t kAllRounds = 1 << 30;
-
-// `changes` takes precedence.
-inline Parameters with(const Parameters& settings, Parameters changes) {
-  changes.insert(settings.begin(), settings.end());
-  return changes;
-}
 
 }  // namespace sapwood::train

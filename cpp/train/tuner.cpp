@@ -220,12 +220,14 @@ class Tuner {
   }
 
   Tuning finish() {
-    Trial best = winner_ ? *winner_ : current_->trials.best();
+    const Trial& best = winner_ ? *winner_ : current_->trials.best();
     Tuning tuning = current_->trials.finish(best);
-    if (tuning.settings.empty()) return untuned("the held-out loss never changed");
-    const Errors own{current_, std::move(best), 0};
+    if (tuning.settings.empty())
+      return untuned(best.curve.size() > 1 ? "the held-out loss never changed"
+                                           : "max_time left no time for trials");
+    const Errors own{current_, best, 0};
     const Errors& honest = errors_ ? *errors_ : own;
-    tuning.findings = honest.scheme->findings;
+    tuning.findings = with(tuning.findings, honest.scheme->findings);
     honest.trial.record(errors_ ? honest.round : honest.trial.rounds, tuning.findings);
     tuning.calibration = calibration_of(*honest.scheme, honest.trial.predictions);
     if (known_id_ == kNone) return tuning;
@@ -272,13 +274,8 @@ Tuning sample_and_tune(Context& context, const BoostingSetup& setup) {
   // A binned sample has been gathered. Trials on it are quicker on one worker than the exchanges
   // between several would be.
   Communicator& workers = context.communicator();
-  std::optional<Context> single;
-  if (workers.size() > 1 && sample.set.bins) {
-    Context::Options options = context.options();
-    options.communicator = nullptr;
-    single.emplace(std::move(options));
-  }
-  Context& local = single ? *single : context;
+  const SingleWorker single(context);
+  Context& local = sample.set.bins ? single.context() : context;
   const LossDescriptor& loss = *setup.config.untuned().loss.descriptor;
   if (std::string reason = why_not_compare(local, setup.split(local, sample.set, {}), loss);
       !reason.empty())
@@ -286,8 +283,7 @@ Tuning sample_and_tune(Context& context, const BoostingSetup& setup) {
   if (setup.job.validation) {
     const TrialRows rows{context, setup, setup.job.training, sample.all_rows, half_the_time_left()};
     Trials trials(rows, {*setup.job.validation});
-    Trial best = trials.best();
-    return trials.finish(best);
+    return trials.finish(trials.best());
   }
 
   RelatedRows found;

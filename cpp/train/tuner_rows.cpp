@@ -3,12 +3,12 @@
 #include <unordered_map>
 
 #include "base/exact_sum.hpp"
+#include "train/effort.hpp"
 
 namespace sapwood::train {
 namespace {
 
 constexpr size_t kFolds = 5;
-constexpr double kWantedHeldOutScores = 3000;  // folds are added until their rows have so many
 constexpr double kLatestShare = 0.05, kLeastLatestRows = 20;
 constexpr double kMinRows = 10;
 constexpr size_t kMinQueries = 10;
@@ -78,6 +78,13 @@ std::vector<FoldMask> splitter_folds(Communicator& workers, const Job& job,
 
 }  // namespace
 
+SingleWorker::SingleWorker(Context& context) : context_(&context) {
+  if (context.communicator().size() == 1) return;
+  Context::Options options = context.options();
+  options.communicator = nullptr;
+  context_ = &own_.emplace(std::move(options));
+}
+
 TuningSample draw_sample(Context& context, const BoostingSetup& setup) {
   Communicator& workers = context.communicator();
   const TrainingSet& set = setup.job.training;
@@ -87,11 +94,8 @@ TuningSample draw_sample(Context& context, const BoostingSetup& setup) {
                       sample_rows(context, set, all, settings.seed)};
   if (setup.job.validation) return {select_targets(set, sample.drawn), sample.all_rows};
 
-  const Schema& schema = setup.transforms.schema();
-  const auto binning =
-      set.bins ? nullptr
-               : setup.binning_of_all_rows(context, *set.table->read(all, schema), schema);
-  sample.binned = gather_binned(context, set, sample.drawn, binning, setup.job.device);
+  sample.binned =
+      gather_binned(context, set, sample.drawn, setup.final_binning(context), setup.job.device);
   if (set.bins || settings.method == SplitMethod::kHist) {
     sample.set = sample.binned;
   } else if (sample.drawn != all) {
@@ -128,7 +132,8 @@ std::vector<Validation> make_folds(Context& context, const BoostingSetup& setup,
   const RowMask& rows = all.training.rows;
   const auto row_count = double(count_rows(context.communicator(), set, rows));
   // The rows of a group or a period say less than as many independent ones.
-  const double wanted = kWantedHeldOutScores * (set.groups || set.time ? 3 : 1);
+  const double wanted =
+      rules_of(setup.config.untuned().effort).held_out_scores * (set.groups || set.time ? 3 : 1);
   const double scores_per_fold = kShare * row_count * double(scores_per_row(all));
   const FoldOptions options{kShare, std::min(size_t(std::ceil(wanted / scores_per_fold)), kFolds),
                             seed};

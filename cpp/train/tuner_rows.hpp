@@ -22,6 +22,18 @@ struct TuningSample {
   std::vector<FoldMask> splitter_folds = {};  // the caller's, among the rows of `set`
 };
 
+// A context for rows that this worker has gathered: it has the same threads, and no other workers.
+class SingleWorker {
+ public:
+  explicit SingleWorker(Context& context);
+
+  Context& context() const { return *context_; }
+
+ private:
+  std::optional<Context> own_;
+  Context* context_;
+};
+
 // As many of the job's training rows as trials need. With validation rows the trials learn from all
 // the training rows, and the sample has only targets.
 TuningSample draw_sample(Context& context, const BoostingSetup& setup);

@@ -14,6 +14,7 @@ from sapwood._constraints import id_position, interaction_text, monotone_text
 from sapwood._model import Fitted
 from sapwood._settings import Value, checked_jobs, core_seed, core_value
 from sapwood._transform_settings import TRANSFORM_SETTINGS, transform_settings, with_those_of_tree
+from sapwood._tuned_lists import crosses_text
 from sapwood._validation import is_splitter, validation_word
 from sapwood.data._columns import Array, Mask
 from sapwood.data._schema import Schema, marked_columns
@@ -26,6 +27,7 @@ from sapwood.data._workers import ALONE, Workers
 # Each of these names columns, and gives the core their positions, as JSON if there are several.
 _COLUMN_SETTINGS: dict[str, Callable[[Any, Table], Value]] = {
     "id_feature": id_position,
+    "cross_features": crosses_text,
     "monotonic_cst": monotone_text,
     "interaction_cst": interaction_text,
     "ordinal_features": lambda given, table: json.dumps(

@@ -67,6 +67,10 @@ MODELS = [
     sw.GradientBoostingClassifier(class_weight="balanced", subsample=0.7, **FEW),
     sw.GradientBoostingClassifier(early_stopping=True, learning_rate=0.5, metrics="accuracy"),
     sw.GradientBoostingClassifier(category_statistics=True, grow_policy="symmetric", **FEW),
+    sw.GradientBoostingClassifier(
+        blend=[{"max_depth": 2}, {"grow_policy": "symmetric", "max_depth": 3, "cross_features": 0}],
+        **FEW,
+    ),
     sw.GradientBoostingClassifier(multi_strategy="multi_output_tree", **FEW),
     sw.GradientBoostingRegressor(monotonic_cst=SIGNS, interaction_cst=[[2, 0], [1]], **FEW),
     sw.GradientBoostingRegressor(interaction_cst="pairwise", split_method="exact", **FEW),

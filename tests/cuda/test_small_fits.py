@@ -52,6 +52,18 @@ FITS = {
     "symmetric, categories": (regressor(grow_policy="symmetric", categorical_features=[2]), {}),
     "regression": (regressor(subsample=0.7, max_features=0.8), {}),
     "multiclass": (classifier(early_stopping=True), {"classes": 3}),
+    "blend": (
+        regressor(
+            blend=[
+                {"max_depth": 2},
+                {"grow_policy": "symmetric", "max_depth": 3, "cross_features": 0},
+            ],
+            cross_features=[0, 1],
+            metrics="loss",
+            early_stopping=True,
+        ),
+        {},
+    ),
     "vector leaves": (
         classifier(multi_strategy="multi_output_tree", early_stopping=True, subsample=0.8),
         {"classes": 4},

@@ -18,6 +18,7 @@ from sapwood._dataset import Dataset
 from sapwood._estimator import TreeEstimator
 from sapwood._model import Fitted
 from sapwood._settings import FOREST_SETTING, OFFSET_SETTING, SPARSE_SETTING, checked_jobs
+from sapwood._tuned_lists import crosses_argument
 from sapwood._validation import is_splitter
 from sapwood.data._gpu import (
     array_module,
@@ -312,6 +313,10 @@ class GradientBoosting(TreeEstimator):
             arguments["metrics"] = names.split(",")
         for name in arguments.keys() & {"quantile", "interaction_cst"}:
             arguments[name] = json.loads(arguments[name])
+        if members := arguments.get("blend"):
+            arguments["blend"] = json.loads(members)
+        if crosses := arguments.get("cross_features"):
+            arguments["cross_features"] = crosses_argument(crosses, fitted.schema)
         if "monotonic_cst" in arguments:
             arguments["monotonic_cst"] = monotone_argument(arguments["monotonic_cst"], fitted)
         if (position := arguments.get("id_feature")) is not None:

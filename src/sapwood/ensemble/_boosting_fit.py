@@ -19,6 +19,7 @@ from sapwood._model import Fitted
 from sapwood._progress_bars import ProgressBars
 from sapwood._settings import Value, checked_jobs, checked_verbose
 from sapwood._training import Job, core_settings, make_job
+from sapwood._tuned_lists import blend_text
 from sapwood._validation import is_splitter, masks_of
 from sapwood.data._targets import split_targets
 from sapwood.data._training_set import TrainingSet
@@ -53,7 +54,7 @@ class BoostingArguments:
                 "loss is 'custom', and a model file keeps no code. Set the function again. For a "
                 "model imported with a loss that Sapwood lacks, choose another."
             )
-        converted: dict[str, Value] = {"metrics": names}
+        converted: dict[str, Value] = {"metrics": names, "blend": blend_text(estimator.blend)}
         # Any position will do until the table is known.
         is_word = estimator.id_feature is None or str(estimator.id_feature) == "auto"
         converted["id_feature"] = estimator.id_feature if is_word else 0

@@ -19,8 +19,12 @@ leaf_smoothing max_delta_step multi_strategy"""
 
 def holds_out_rows(estimator: Any) -> bool:
     """Whether a fit with no X_val does so, for the tuner or for early stopping."""
-    tunes = estimator.n_estimators == "auto" and estimator.booster == "tree"
-    return bool(estimator.early_stopping or (tunes and not is_custom(estimator.loss)))
+    return bool(estimator.early_stopping or _tunes(estimator))
+
+
+def _tunes(estimator: Any) -> bool:
+    is_asked = estimator.n_estimators == "auto" and not estimator.early_stopping
+    return bool(is_asked and estimator.booster == "tree" and not is_custom(estimator.loss))
 
 
 def _ignores_validation(estimator: Any) -> bool:
@@ -53,6 +57,11 @@ def warn_of_inert_settings(
             "validation",
             _ignores_validation(estimator) and not skips_a_search,
             "there is no tuning and no early stopping",
+        ),
+        (
+            "effort",
+            not _tunes(estimator) and estimator.cold_start_rounds == "auto",  # as in settings_
+            "there is no tuning",
         ),
         ("validation_fraction", has_validation, "validation rows are given"),
         (

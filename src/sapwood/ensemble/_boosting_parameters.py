@@ -12,6 +12,9 @@ from sapwood.ensemble._custom import Metric
 Auto: TypeAlias = Literal["auto"]
 Loss: TypeAlias = Callable[..., tuple[Any, Any]] | compiled.Loss
 Booster: TypeAlias = Literal["tree", "dart", "linear"]
+Effort: TypeAlias = Literal["fast", "auto", "best"]
+Crosses: TypeAlias = Sequence[Any] | bool | Auto
+Members: TypeAlias = Sequence[Mapping[str, Any]] | Auto | None
 Limit: TypeAlias = int | Auto | None
 Policy: TypeAlias = Literal["auto", "depthwise", "leafwise", "symmetric"]
 Strategy: TypeAlias = Literal["auto", "one_output_per_tree", "multi_output_tree"]

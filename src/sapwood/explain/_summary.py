@@ -24,6 +24,7 @@ from sapwood.explain._formatting import statistic_text
 from sapwood.explain._markup import Element, tag
 from sapwood.explain._model_view import is_stack, sapwood_models
 from sapwood.explain._summary_columns import Columns
+from sapwood.explain._summary_tuning import tuning_lines
 
 _Findings = Mapping[str, Any]
 
@@ -63,8 +64,8 @@ def summary(self: Any) -> str:
     """Say in a few lines what the fit found in the table, and what it did.
 
     The lines give each column's kind and what was derived from it, the columns that were left
-    out and why, how rows were held out, the held-out score beside a constant's, and a warning if
-    one column alone predicts the target almost perfectly.
+    out and why, how rows were held out, what tuning tried and chose, the held-out score beside a
+    constant's, and a warning if one column alone predicts the target almost perfectly.
 
     Returns
     -------
@@ -141,6 +142,7 @@ def _lines(estimator: Any, members: list[Fitted]) -> Iterator[str]:
     yield from _related_rows(findings, columns)
     yield from _held_out(findings, estimator._task == "ranking", validation == "shuffle")
     if not is_stack(estimator):
+        yield from tuning_lines(members[0], findings)
         yield from _ids(members[0], findings, columns)
     if "no_trials" in findings:
         yield f"Not tuned: {findings['no_trials']}."

@@ -107,6 +107,7 @@ class Columns:
         for kind, title, text in [
             ("date differences", "Days between dates", self._span),
             ("text features", "Text features", self._text_features),
+            ("cross features", "Cross features", self._paired),
             ("category statistics", "Category statistics", self._crossed),
         ]:
             if found := self._of_kind(kind):
@@ -114,6 +115,9 @@ class Columns:
 
     def _span(self, difference: Transform) -> str:
         return " to ".join(map(self.name, difference.columns))
+
+    def _paired(self, cross: Transform) -> str:
+        return " with ".join(map(self.name, cross.columns))
 
     def _crossed(self, statistics: Transform) -> str:
         return " by ".join(map(self.name, statistics.columns))

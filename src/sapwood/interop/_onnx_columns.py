@@ -11,11 +11,13 @@ from sapwood.data._schema import Feature
 from sapwood.interop._category_codes import codes_of_doubles, codes_of_integers, needs_integers
 from sapwood.interop._contents import Contents, DerivedColumn
 from sapwood.interop._lowering import Lookup, Operand
+from sapwood.interop._onnx_crosses import cross_features
 from sapwood.interop._onnx_dates import calendar_parts, days_between
 from sapwood.interop._onnx_graph import Graph, MatrixColumn, matrix_columns
 from sapwood.interop._transforms import (
     ALWAYS_WHOLE,
     Calendar,
+    CrossFeatures,
     DateDifference,
     SeenValues,
     TargetStatistics,
@@ -167,6 +169,8 @@ class Operands:
                 return calendar_parts(graph, transform, *self._inputs(transform.columns))
             case DateDifference():
                 return days_between(graph, transform, *self._inputs(transform.columns))
+            case CrossFeatures():
+                return cross_features(graph, transform, *self._inputs(transform.columns))
             case SeenValues():
                 (value,), op = self._inputs(transform.columns), graph.op
                 is_small = op("Less", op("Abs", value), ALWAYS_WHOLE)

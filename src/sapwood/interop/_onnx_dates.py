@@ -38,16 +38,10 @@ def calendar_parts(graph: Graph, calendar: Calendar, value: str) -> str:
 
 
 def _local_time(graph: Graph, calendar: Calendar, instant: str) -> str:
-    """Finds each instant's offset by a binary search of the transitions."""
-    if not (count := len(calendar.offsets)):
+    if not len(calendar.offsets):
         return instant
-    op, place = graph.op, graph.constant(np.int64(0))
-    begins = graph.constant(np.append(0, calendar.transitions)) if count > 1 else ""
-    while half := np.int64(count // 2):
-        middle = op("Add", place, half)
-        place = op("Where", op("Less", instant, op("Gather", begins, middle)), place, middle)
-        count -= int(half)
-    return op("Add", instant, op("Gather", calendar.offsets.astype(np.int64), place))
+    place = graph.count_below(calendar.transitions - 1, instant)
+    return graph.op("Add", instant, graph.op("Gather", calendar.offsets.astype(np.int64), place))
 
 
 def _parts_of(graph: Graph, seconds: str) -> dict[CalendarPart, str]:

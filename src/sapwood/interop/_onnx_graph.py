@@ -96,6 +96,16 @@ class Graph:
         running = self.op("CumSum", tensor, np.int64(axis))
         return self.op("Gather", running, np.int64(-1), axis=axis)
 
+    def count_below(self, ascending: Array, value: str) -> str:
+        """How many of the numbers are below each value, by a binary search, as int64."""
+        place, count = self.constant(np.int64(0)), len(ascending) + 1
+        padded = self.constant(np.append(0, ascending)) if count > 1 else ""
+        while half := np.int64(count // 2):
+            middle = self.op("Add", place, half)
+            is_below = self.op("Less", self.op("Gather", padded, middle), value)
+            place, count = self.op("Where", is_below, middle, place), count - int(half)
+        return place
+
     def encoded(self, value: str, keys: Array, numbers: Any, other: int) -> str:
         """Maps each of `keys` to its number, and anything else to `other`, as int64."""
         if not len(keys):  # which ONNX does not allow

@@ -17,6 +17,8 @@ from sapwood.interop._contents import (
 from sapwood.interop._transforms import (
     Calendar,
     CalendarPart,
+    CrossFeatures,
+    CrossOperation,
     DateDifference,
     SeenValues,
     TargetStatistics,
@@ -68,6 +70,15 @@ def described_transform(transform: Transform) -> dict[str, Any]:
             )
         case DateDifference():
             kind, fields = "days_between", {}
+        case CrossFeatures():
+            kind, fields = (
+                "cross",
+                {
+                    "edges": [transform.first_edges.tolist(), transform.second_edges.tolist()],
+                    "scale": transform.scale.item(),
+                    "operations": [CrossOperation(x).name.lower() for x in transform.operations],
+                },
+            )
         case SeenValues():
             kind, fields = "seen", {"values": list(map(_strict, transform.values.tolist()))}
         case TextFeatures():

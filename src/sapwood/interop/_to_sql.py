@@ -23,6 +23,7 @@ from sapwood.interop._contents import (
     contents_of,
 )
 from sapwood.interop._lowering import Lookup, Operand, lowered_trees
+from sapwood.interop._sql_crosses import cross_features
 from sapwood.interop._sql_dates import calendar_parts, days_between, nanoseconds
 from sapwood.interop._sql_text import (
     Query,
@@ -41,6 +42,7 @@ from sapwood.interop._sql_trees import TreeWriter
 from sapwood.interop._transforms import (
     ALWAYS_WHOLE,
     Calendar,
+    CrossFeatures,
     DateDifference,
     SeenValues,
     TargetStatistics,
@@ -286,6 +288,8 @@ class _ModelWriter:
                 return calendar_parts(self.query, transform, *map(self._value, transform.columns))
             case DateDifference():
                 return [days_between(self.query, transform, *map(self._value, transform.columns))]
+            case CrossFeatures():
+                return cross_features(self.query, transform, *map(self._value, transform.columns))
             case SeenValues():
                 value, seen = self._value(transform.columns[0]), transform.values.tolist()
                 has_fraction = f"abs({value}) < {double(ALWAYS_WHOLE)} AND floor({value}) < {value}"

@@ -9,6 +9,7 @@ from sapwood.interop._lowering import lowered_trees
 from sapwood.interop._to_json import described_features, described_transform
 from sapwood.interop._transforms import (
     Calendar,
+    CrossFeatures,
     DateDifference,
     SeenValues,
     TargetStatistics,
@@ -123,6 +124,8 @@ def _must_be_given(contents: Contents, column: DerivedColumn, may_be_given: bool
             refuse_text("Treelite", contents.features[columns[0]].name)
         case Calendar() | DateDifference():
             kind, setting = "calendar features", "calendar_features=False"
+        case CrossFeatures():
+            kind, setting = "cross features", "cross_features=False"
         case SeenValues():
             kind, setting = "seen values", 'validation="shuffle"'
     if not may_be_given:

@@ -15,6 +15,7 @@ from sapwood._tree_arrays import Indices
 from sapwood.data._columns import Array
 
 ALWAYS_WHOLE = 2.0**51  # the core does not round a double of this size or more to a whole number
+SMALLEST_DIVISOR = 1e-100  # a cross feature's ratio is missing below it
 
 
 class TargetStatistics(NamedTuple):
@@ -63,7 +64,31 @@ class TextFeatures(NamedTuple):
     arrays: dict[str, Array]
 
 
-Transform: TypeAlias = TargetStatistics | Calendar | DateDifference | SeenValues | TextFeatures
+class CrossOperation(IntEnum):
+    DIFFERENCE = 0
+    RATIO = 1
+    PRODUCT = 2
+    SCALED_SUM = 3
+    SCALED_DIFFERENCE = 4
+
+
+class CrossFeatures(NamedTuple):
+    """Each input is first rounded to the middle of its bin."""
+
+    columns: tuple[int, ...]
+    first_edges: NDArray[np.float64]
+    second_edges: NDArray[np.float64]
+    scale: NDArray[np.float64]  # one number
+    operations: NDArray[np.uint8]  # by output: a CrossOperation
+
+    def bins(self) -> list[tuple[NDArray[np.float64], NDArray[np.float64]]]:
+        """For each input, its cuts and the middles of its bins. A cut is in the bin below it."""
+        return [(x[1:-1], (x[:-1] + x[1:]) / 2) for x in (self.first_edges, self.second_edges)]
+
+
+Transform: TypeAlias = (
+    TargetStatistics | Calendar | DateDifference | SeenValues | TextFeatures | CrossFeatures
+)
 
 
 def _target_statistics(
@@ -79,6 +104,7 @@ DECODERS: dict[str, Callable[..., Transform]] = {
     "category statistics": _target_statistics,
     "calendar parts": Calendar,
     "date differences": DateDifference,
+    "cross features": CrossFeatures,
     "seen values": SeenValues,
     "text features": lambda columns, **arrays: TextFeatures(columns, arrays),
 }
