@@ -34,6 +34,8 @@ BoostSettings settings_of(const BlendMember& member, const BoostSettings& blend)
   for (const auto& [name, value] : member.changes) {
     if (std::ranges::count(kMemberSettings, name) == 0)
       fail("blend has a member with '", name, "', which is no setting that members may differ in.");
+    if (value == Value(std::string("auto")))
+      fail("blend has a member whose ", name, " is 'auto'. Leave it out, to get the estimator's.");
     given[name] = value;
   }
   BoostExtras extras = blend.extras;

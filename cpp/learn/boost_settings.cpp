@@ -169,7 +169,9 @@ void read_tuned_lists(ParameterReader& in) {
            {.flags = true, .lists = "list"},
            "Arithmetic on pairs of numeric columns, which trees may split on. Each item is "
            "``(column, column, operation)``, with \"difference\", \"ratio\", \"product\", "
-           "\"scaled_sum\" or \"scaled_difference\". Two columns alone get all five, and a plain "
+           "\"scaled_sum\" or \"scaled_difference\". The table's order of the two counts, and not "
+           "yours. "
+           "Two columns alone get all five, and a plain "
            "list of columns stands for all their pairs. False is none, and True is \"auto\"."});
   in.read({"blend",
            tuned({}),

@@ -45,6 +45,10 @@ BoostingConfig::BoostingConfig(Parameters given, Goal goal)
     automatic_.insert(name);
   }
   set({});
+  // Tuning scales the rounds to the rate that it picks, which such a member would not follow.
+  for (const BlendMember& member : untuned_.extras.blend) {
+    if (member.changes.contains("learning_rate")) automatic_.erase("learning_rate");
+  }
   if (!untuned_.loss.descriptor->uses("quantile")) recorded_quantile_.clear();
   if (untuned_.early_stopping && is_auto("n_estimators"))
     set({{"n_estimators", kRoundsUnderEarlyStopping}});
@@ -105,6 +109,12 @@ void BoostingConfig::follow(const Model& earlier) {
     if (!shape_is_auto()) picked.erase(name);
   }
   if (untuned_.method != SplitMethod::kHist) picked.erase("split_noise");
+  if (!untuned_.uses_bins() &&
+      std::holds_alternative<std::string>(value_of(picked, kCrossSetting))) {
+    fail(
+        "warm_start needs trees with split_method='hist' for the model's cross features. Or make "
+        "the first fit with cross_features=False.");
+  }
   if (!can_go_on_with_blend(earlier)) picked.erase(kBlendSetting);
   set(picked);
 }

@@ -84,6 +84,16 @@ std::vector<RowId> new_ids(const Subset& subset, const Schema& schema, const See
 
 }  // namespace
 
+TrainingSet without_held_out_weights(const TrainingSet& set, const Validation& validation) {
+  const auto* hold_out = std::get_if<HoldOut>(&validation);
+  const FoldMask* sides = hold_out ? &hold_out->sides : std::get_if<FoldMask>(&validation);
+  if (!sides || sides->held_out_weights.empty()) return set;
+  std::vector<double> rest(set.rows());
+  for (size_t row = 0; row < rest.size(); ++row)
+    rest[row] = set.weight(row) - sides->held_out_weights[row];
+  return reweighted(set, std::move(rest));
+}
+
 BoostingSetup::BoostingSetup(Context& context, Job request)
     : job(std::move(request)),
       class_weighting(job, "", recorded),
@@ -144,10 +154,7 @@ DataSplit BoostingSetup::split(Context& context, const TrainingSet& training,
   rows = intersect(rows, sides.training);
   if (hold_out) held.set.groups = hold_out->groups, held.set.time = hold_out->time;
   if (!sides.held_out_weights.empty()) {
-    std::vector<double> rest(training.rows());
-    for (size_t row = 0; row < rest.size(); ++row)
-      rest[row] = training.weight(row) - sides.held_out_weights[row];
-    set.weights = class_weights.apply(reweighted(training, std::move(rest))).weights;
+    set.weights = class_weights.apply(without_held_out_weights(training, validation)).weights;
     held.set.weights = class_weights.apply(reweighted(training, sides.held_out_weights)).weights;
   }
   if (count_rows(workers, set, rows) == 0 || count_rows(workers, set, held.rows) == 0)

@@ -26,6 +26,9 @@ struct HoldOut {
 // The rows that a run is validated on: none, another set, or some of its own.
 using Validation = std::variant<std::monostate, TrainingSet, HoldOut, FoldMask>;
 
+// Where weights are counts, a fold holds out a part of each row's. This leaves the rest.
+TrainingSet without_held_out_weights(const TrainingSet& set, const Validation& validation);
+
 // Some rows of a set, whose weights include those of their classes.
 struct Subset {
   TrainingSet set;

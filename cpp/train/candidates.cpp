@@ -2,6 +2,7 @@
 
 #include <charconv>
 
+#include "learn/blend.hpp"
 #include "learn/target_statistics.hpp"
 #include "train/setting_text.hpp"
 #include "train/tuned_lists.hpp"
@@ -113,8 +114,12 @@ bool Candidates::has_ids() const {
 bool Candidates::allows_symmetric() const {
   const BoostSettings& settings = config_.untuned();
   if (!config_.shape_is_auto()) return settings.growth.policy == GrowPolicy::kSymmetric;
+  const auto samples_by_node = [](const BoostSettings& own) {
+    return !own.columns_per_node.is_whole();
+  };
   return settings.method == SplitMethod::kHist && table_.width <= kMaxSymmetricWidth &&
-         settings.columns_per_node.is_whole();
+         !samples_by_node(settings) &&
+         std::ranges::none_of(settings_of_members(settings), samples_by_node);
 }
 
 std::vector<Parameters> Candidates::shapes() const {
@@ -160,12 +165,15 @@ std::vector<Parameters> Candidates::for_blend(bool has_crosses) const {
     if (has_crosses) shape[kCrossSetting] = crosses;
     return shape;
   };
-  std::vector<Parameters> all{varied(both.front(), 0.7, 16), varied(both.back(), 0.4, 16)};
-  if (config_.untuned().effort != Effort::kBest) return all;
-  all.insert(all.end(), {varied(both.front(), 0.4, 32), varied(of_depth(7), 0.5, 96),
-                         varied(randomized(), 0.3, 32), of_depth(4),
-                         varied(with(of_depth(8), {{"l2_regularization", 1.0}}), 0.7, 32)});
-  return all;
+  const Parameters usual = varied(both.front(), 1, 16);
+  if (config_.untuned().effort != Effort::kBest) return {usual};
+  return {usual,
+          varied(both.back(), 0.4, 32),
+          varied(both.front(), 0.5, 32),
+          varied(of_depth(7), 0.5, 96),
+          varied(randomized(), 0.3, 32),
+          of_depth(4),
+          varied(with(of_depth(8), {{"l2_regularization", 1.0}}), 0.7, 32)};
 }
 
 bool Candidates::may_use_statistics() const {

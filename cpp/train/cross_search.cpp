@@ -25,13 +25,19 @@ TrainingSet sample_of(Context& context, const BoostingSetup& setup, const Traini
   const double share = kMaxRows / double(count_rows(context.communicator(), training, rows));
   if (share < 1)
     rows = choose_hold_out(context, training, rows, share, setup.config.untuned().seed);
-  return gather_binned(context, training, rows, setup.final_binning(context), setup.job.device);
+  return gather_binned(context, without_held_out_weights(training, fold), rows,
+                       setup.final_binning(context), setup.job.device);
 }
 
 class ShortFits {
  public:
-  ShortFits(Context& context, const BoostingSetup& setup, TrainingSet sample, Parameters shape)
-      : context_(context), setup_(setup), sample_(std::move(sample)), shape_(std::move(shape)) {}
+  ShortFits(Context& context, const BoostingSetup& setup, TrainingSet sample, Parameters shape,
+            FunctionRef<bool()> is_late)
+      : context_(context),
+        setup_(setup),
+        sample_(std::move(sample)),
+        shape_(std::move(shape)),
+        is_late_(is_late) {}
 
   std::vector<CrossSearch::Gain> gains_of_crosses() const {
     const std::vector<Cross> crosses = all_crosses(columns());
@@ -70,7 +76,7 @@ class ShortFits {
           can_cross(binning, id) && (signs.empty() || signs[id] == 0))
         ids.push_back(id);
     }
-    if (ids.size() < 2 || !has_something_to_learn()) return {};
+    if (ids.size() < 2 || is_late_() || !has_something_to_learn()) return {};
     if (ids.size() <= kMaxColumns) return ids;
     const std::vector<double> gains = gains_of(fit(kRoundsForColumns, false));
     std::ranges::stable_sort(ids, std::greater(), [&](FeatureId id) { return gains[id]; });
@@ -89,7 +95,7 @@ class ShortFits {
                              {"id_feature", Value()},
                              {"cold_start_rounds", Value()}}));
     BoostingRun run(context_, setup_, config, sample_, {});
-    while (!run.booster().finished()) run.booster().step();
+    while (!run.booster().finished() && !is_late_()) run.booster().step();
     return run.booster().model();
   }
 
@@ -111,6 +117,7 @@ class ShortFits {
   const BoostingSetup& setup_;
   const TrainingSet sample_;
   const Parameters shape_;
+  const FunctionRef<bool()> is_late_;
 };
 
 void rank(std::vector<CrossSearch::Gain>& gains) {
@@ -120,10 +127,12 @@ void rank(std::vector<CrossSearch::Gain>& gains) {
 }  // namespace
 
 CrossSearch::CrossSearch(Context& context, const BoostingSetup& setup, const TrainingSet& training,
-                         std::span<const Validation> folds, const Parameters& shape) {
+                         std::span<const Validation> folds, const Parameters& shape,
+                         FunctionRef<bool()> is_late) {
   const SingleWorker alone(context);
   for (const Validation& fold : folds) {
-    const ShortFits fits(alone.context(), setup, sample_of(context, setup, training, fold), shape);
+    const ShortFits fits(alone.context(), setup, sample_of(context, setup, training, fold), shape,
+                         is_late);
     rank(by_fold_.emplace_back(fits.gains_of_crosses()));
     for (const Gain& own : by_fold_.back()) {
       const auto known = std::ranges::find(pooled_, own.cross, &Gain::cross);
@@ -131,6 +140,7 @@ CrossSearch::CrossSearch(Context& context, const BoostingSetup& setup, const Tra
     }
   }
   rank(pooled_);
+  if (is_late()) pooled_.clear();
 }
 
 std::vector<Cross> CrossSearch::best(size_t count, std::optional<size_t> fold) const {

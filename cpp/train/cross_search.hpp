@@ -10,9 +10,11 @@ namespace sapwood::train {
 
 class CrossSearch {
  public:
-  // `shape` has the settings of the short fits' trees. Every worker must call it.
+  // `shape` has the settings of the short fits' trees. It finds nothing if `is_late` becomes true.
+  // Every worker must call it, and they must agree on that.
   CrossSearch(Context& context, const BoostingSetup& setup, const TrainingSet& training,
-              std::span<const Validation> folds, const Parameters& shape);
+              std::span<const Validation> folds, const Parameters& shape,
+              FunctionRef<bool()> is_late);
 
   bool empty() const { return pooled_.empty(); }
 

@@ -16,7 +16,7 @@ struct EffortRules {
 
 inline constexpr EffortRules rules_of(Effort effort) {
   constexpr EffortRules kByEffort[] = {
-      {1500, 0.25, 0.07, 0.45, 1, 1}, {3000, 0.2, 0.03, 1, 4, 1.3}, {6000, 0.17, 0.03, 1.25, 8, 5}};
+      {1500, 0.25, 0.07, 0.45, 1, 1}, {3000, 0.2, 0.03, 1, 4, 1.2}, {6000, 0.17, 0.03, 1.25, 8, 5}};
   return kByEffort[static_cast<size_t>(effort)];
 }
 

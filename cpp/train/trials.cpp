@@ -31,7 +31,7 @@ constexpr double kMaxRounds = 10'000;  // at a learning rate that the caller gav
 // The fast effort tries leaf-wise trees only if rounds times the learning rate came to this much.
 constexpr double kLearningForLeaves = 30;
 
-constexpr int64_t kDepthForCrosses = 4;  // of the symmetric trees that rank them
+constexpr int64_t kDepthForCrosses = 5;  // of the symmetric trees that rank them
 
 // With more held-out scores than this there is no blend, since each trial would keep them all.
 constexpr double kMostKeptScores = 1 << 21;
@@ -220,7 +220,8 @@ const CrossSearch& Trials::crosses() {
   Parameters shape = candidates_.shapes()[0];
   if (!is_none(shape["max_depth"])) shape["max_depth"] = kDepthForCrosses;
   std::erase_if(shape, [&](const auto& each) { return !config_.is_auto(each.first); });
-  return crosses_.emplace(rows_.context, rows_.setup, rows_.training, folds_, shape);
+  return crosses_.emplace(rows_.context, rows_.setup, rows_.training, folds_, shape,
+                          [&] { return is_late(kTimeForMembers); });
 }
 
 // The best blend of the pool's trials, or else the `winner` among them.
@@ -284,7 +285,8 @@ Tuning Trials::finish(const Trial& best) {
   if (!(std::ranges::min(best.curve) < std::ranges::max(best.curve))) return {};
 
   const double rate = std::max(final_rate(best), is_late() ? best.rate : 0);
-  const double rounds = final_rounds(best, rate);
+  // If the first round was the best, even that may have been too much.
+  const double rounds = best.rounds > 1 ? final_rounds(best, rate) : 1;
   const size_t count = rounded_rounds(rounds);
   Parameters settings =
       with(settings_of(with_cold_start_scaled(best.candidate, rounds / double(best.rounds)), {}),
@@ -345,7 +347,7 @@ Trial Trials::run(Parameters candidate, double rate, Limits limits) {
     const double loss = metric.higher_is_better ? -score : score;
     const size_t round = trial.curve.size();
     if (round <= std::max<size_t>(limits.least, 1) || loss < trial.loss) trial.loss = loss;
-    if (loss <= trial.loss + tolerance * std::abs(trial.loss)) trial.rounds = round;
+    if (round == 1 || loss <= trial.loss + tolerance * std::abs(trial.loss)) trial.rounds = round;
     if (keeps_scores_ && (trial.rounds == round || limits.replays)) folds.pin_scores();
     rows_.setup.job.progress({round, limits.most, folds.metrics(), true});
     is_over = is_late() || folds.finished() ||

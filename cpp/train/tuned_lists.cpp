@@ -1,5 +1,7 @@
 #include "train/tuned_lists.hpp"
 
+#include <cmath>
+
 #include "learn/blend.hpp"
 #include "train/list_settings.hpp"
 #include "train/setting_text.hpp"
@@ -7,7 +9,8 @@
 namespace sapwood::train {
 namespace {
 
-constexpr Bounds kWeights{1e-6, 1e6};
+constexpr Bounds kWeights{1e-6, 1};
+constexpr double kWeightTolerance = 0.02;  // in their sum, so that thirds may be written as 0.33
 
 void require_few(size_t crosses) {
   if (crosses > kMaxCrosses)
@@ -95,8 +98,17 @@ std::vector<BlendMember> parse_blend(const Value& written) {
   in.finish();
   if (all.size() > kMaxBlendMembers)
     fail("blend has ", all.size(), " members, but the limit is ", kMaxBlendMembers, ".");
+  for (const char* name : {"weight", "rounds"}) {
+    const auto has_it = [&](const Parameters& member) { return member.contains(name); };
+    if (std::ranges::any_of(all, has_it) && !std::ranges::all_of(all, has_it))
+      fail("blend gives '", name, "' for only some members. Give it for all of them, or none.");
+  }
   std::vector<BlendMember> members;
   for (const Parameters& given : all) members.push_back(to_member(given, all.size()));
+  double total = 0;
+  for (const BlendMember& member : members) total += member.weight;
+  if (!members.empty() && std::abs(total - 1) > kWeightTolerance)
+    fail("blend's weights add up to ", total, ", but they must add up to 1.");
   return members;
 }
 

@@ -88,9 +88,10 @@ def test_trials_take_the_memory_of_earlier_ones_and_free_it(emulated_cupy):
     X, y = table(100)
     before = counts_of(X, y, n_estimators=1)
     one_trial = counts_of(X, y, learning_rate=1.0, max_time=1e-9)
-    all_trials = counts_of(X, y, learning_rate=1.0)
+    all_trials = counts_of(X, y, learning_rate=1.0, blend=None)
     assert all_trials.allocations < 1.5 * one_trial.allocations
-    assert all_trials.bytes_in_use == before.bytes_in_use
+    blended = counts_of(X, y, learning_rate=1.0)
+    assert all_trials.bytes_in_use == blended.bytes_in_use == before.bytes_in_use
 
 
 def test_a_fit_of_28_columns_takes_under_70_bytes_a_row_and_frees_them(emulated_cupy):

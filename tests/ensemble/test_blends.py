@@ -17,8 +17,8 @@ DERIVED = {
     "category_statistics": True,
     "cross_features": [("0", "1", "product"), ("1", "2", "ratio")],
     "blend": [
-        {"category_statistics": False, "cross_features": 0},
-        {"cross_features": 1, "subsample": 0.7, "grow_policy": "symmetric", "max_depth": 3},
+        {"category_statistics": False, "cross_features": 0, "rounds": 1},
+        {"cross_features": 1, "subsample": 0.7, "max_depth": 3, "rounds": 1},
         {"rounds": 2},
     ],
 }
@@ -93,6 +93,13 @@ def test_it_is_monotone_if_its_members_are():
     assert steps.min() >= 0 < steps.max()
 
 
+def test_tuning_keeps_to_what_the_members_give():
+    members = [{"learning_rate": 0.1, "max_features_per_node": 0.5}, {"learning_rate": 0.1}]
+    model = GradientBoostingRegressor(effort="fast", blend=members).fit(X, Y)
+    assert (model.learning_rate_, model.settings_["grow_policy"]) == (0.1, "leafwise")
+    assert model.n_estimators_ < 1.3 * len(model.history_["trial_root_mean_squared_error"])
+
+
 def test_the_settings_and_the_summary_show_the_members():
     model = reloaded(GradientBoostingRegressor(n_estimators=3, blend=BLEND).fit(X, Y))
     assert model.settings_["blend"] == BLEND
@@ -106,6 +113,9 @@ def test_the_settings_and_the_summary_show_the_members():
         "weight": ({"blend": [{"weight": 0}]}, "member's weight is 0, but"),
         "not a number": ({"blend": [{"weight": np.nan}]}, "member's weight is nan, but"),
         "rounds": ({"blend": [{"rounds": 0.5}]}, "member's rounds is 0.5, but"),
+        "sum": ({"blend": [{"weight": 1}, {"weight": 1}]}, "add up to 2, but"),
+        "some": ({"blend": [{"rounds": 300}, {}]}, "'rounds' for only some members"),
+        "auto": ({"blend": [{"min_samples_leaf": "auto"}]}, "min_samples_leaf is 'auto'"),
         "shared": ({"blend": [{"max_bins": 9}]}, "'max_bins', which is no setting that members"),
         "range": ({"blend": [{"max_depth": 0}]}, "max_depth is 0, but"),
         "statistics": ({"blend": [{"category_statistics": True}]}, "estimator needs that too"),

@@ -136,6 +136,9 @@ def test_a_warm_start_keeps_them_on_any_rows():
     np.testing.assert_array_equal(model.predict(X, n_estimators=12), before)
     error = np.sqrt(np.mean((model.predict(NEW) - NEW_Y) ** 2))
     assert model.history_["train_root_mean_squared_error"][-1] == pytest.approx(error, 1e-9)
+    with pytest.raises(ValueError, match="the first fit with cross_features=False"):
+        model.set_params(n_estimators=20, split_method="exact").fit(X, Y)
+    model.set_params(split_method="hist")
     with pytest.raises(ValueError, match="warm_start cannot change cross_features"):
         model.set_params(n_estimators=20, cross_features=False).fit(X, Y)
 

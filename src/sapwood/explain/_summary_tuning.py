@@ -9,13 +9,16 @@ from sapwood.data._messages import counted
 from sapwood.explain._formatting import statistic_text
 
 _Settings = Mapping[str, Any]
+_SHAPE = "grow_policy", "max_depth", "max_leaf_nodes"
 
 
 def tuning_lines(fitted: Fitted, findings: Mapping[str, Any]) -> Iterator[str]:
     settings = fitted.settings
     if tried := json.loads(findings.get("candidates", "[]")):
+        # A candidate lacks the settings that the caller gave.
+        tried = [{name: settings[name] for name in _SHAPE} | each for each in tried]
         scored = "; ".join(
-            f"{_candidate(each, tried[0])}: {_score(each['score'])}" for each in tried
+            f"{_candidate(each, tried[0])} ({_score(each['score'])})" for each in tried
         )
         yield f'Tried, with effort="{settings["effort"]}" and by held-out score: {scored}.'
     crosses = len(json.loads(settings.get("cross_features") or "[]"))
@@ -31,7 +34,7 @@ def tuning_lines(fitted: Fitted, findings: Mapping[str, Any]) -> Iterator[str]:
 
 def _member(whole: _Settings, own: _Settings) -> _Settings:
     """A member that has any setting of the trees' shape inherits none."""
-    shape = dict.fromkeys(["grow_policy", "max_depth", "max_leaf_nodes"])
+    shape = dict.fromkeys(_SHAPE)
     return {**whole, **(shape if shape.keys() & own.keys() else {}), **own}
 
 
@@ -40,7 +43,6 @@ def _score(score: float | None) -> str:
 
 
 def _candidate(candidate: _Settings, first: _Settings) -> str:
-    """A candidate lacks the settings that the caller gave."""
     if members := candidate.get("blend"):
         return f"a blend of {members}"
     text = _booster(candidate)
@@ -58,7 +60,7 @@ def _booster(settings: _Settings) -> str:
     elif depth := settings.get("max_depth"):
         text = f"{'symmetric' if policy == 'symmetric' else 'depth-wise'} depth {depth}"
     else:
-        text = "trees as given"
+        text = "trees of any size"
     share = settings.get("max_features_per_level")
     if isinstance(share, float) and share < 1:
         text += f", {share:.0%} of the columns"
