@@ -29,9 +29,9 @@ class Case(NamedTuple):
 MNIST = {"n_forests": 8, "n_estimators": 80, "max_layers": 6, "min_samples_leaf": 1}
 SCANNING = {"windows": [7, 10, 13], "stride": 2, "pooling": 2, "input_shape": (28, 28)}
 CASES = {
-    "letter": Case("letter", 97.40, 3, {}),
+    "letter": Case("letter", 97.40, 6, {}),
     "adult": Case("adult", 86.40, 3, {}),
-    "yeast": Case("yeast", 63.45, 3, {}),
+    "yeast": Case("yeast", 63.45, 20, {}),
     "mnist": Case("mnist", 98.02, 1, MNIST),
     "mnist-scanned": Case("mnist", 99.26, 1, MNIST | SCANNING | {"max_layers": 3}),
 }
@@ -58,8 +58,9 @@ def main() -> None:
     parser.add_argument("--validation", action="store_true")
     options = parser.parse_args()
 
-    print("| Data | Paper | Deep forest | Random forest | Layers | Fit and test, s | Peak, GB |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    titles = ["Paper", "Deep forest", "Over the seeds", "Random forest", "Layers"]
+    print(f"| Data | {' | '.join(titles)} | Fit and test, s | Peak, GB |")
+    print("|---|--:|--:|--:|--:|--:|--:|--:|")
     for name in options.cases:
         case = CASES[name]
         runs = [
@@ -67,7 +68,8 @@ def main() -> None:
             for seed in range(case.seeds)
         ]
         deep, forest, layers, seconds, memory = map(statistics.mean, zip(*runs, strict=True))
-        row = f"{deep:.2f} | {forest:.2f} | {layers:.1f} | {seconds:.0f} | {memory:.1f}"
+        spread = f"{min(runs)[0]:.2f} to {max(runs)[0]:.2f}" if runs[1:] else ""
+        row = f"{deep:.2f} | {spread} | {forest:.2f} | {layers:.1f} | {seconds:.0f} | {memory:.1f}"
         print(f"| {name} | {case.paper:.2f} | {row} |", flush=True)
 
 

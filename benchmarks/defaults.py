@@ -22,6 +22,7 @@ import sapwood
 TABLES = """adult amazon_access ames bank_marketing bike_sharing california_housing covertype_93k
 credit_default credit_g diamonds flights higgs_7k hypothyroid king_county_houses letter magic
 pendigits protein_casp titanic yeast"""
+TURNED_OFF = {"blend": None, "cross_features": False}
 
 
 def read(folder: Path, name: str) -> Task:
@@ -39,12 +40,12 @@ def read(folder: Path, name: str) -> Task:
     return Task(X[train], y[train], X[~train], y[~train], classifies)
 
 
-def models(task: Task) -> dict[str, Any]:
+def models(task: Task, settings: dict[str, Any]) -> dict[str, Any]:
     kind = "Classifier" if task.classifies else "Regressor"
     quiet = {"verbose": 0, "allow_writing_files": False}
     categories = list(task.X.select_dtypes("category"))
     return {
-        "Sapwood": getattr(sapwood, f"GradientBoosting{kind}")(),
+        "Sapwood": getattr(sapwood, f"GradientBoosting{kind}")(**settings),
         "CatBoost": getattr(catboost, f"CatBoost{kind}")(cat_features=categories, **quiet),
         "LightGBM": getattr(lightgbm, f"LGBM{kind}")(verbose=-1),
         "XGBoost": getattr(xgboost, f"XGB{kind}")(enable_categorical=True),
@@ -66,7 +67,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("tables", nargs="*", default=TABLES.split())
+    parser.add_argument("--effort", choices=["fast", "auto", "best"], default="auto")
+    parser.add_argument("--without", nargs="+", choices=TURNED_OFF, default=[])
     options = parser.parse_args()
+    settings = {"effort": options.effort} | {name: TURNED_OFF[name] for name in options.without}
     print("| Table | Loss | ÷ CatBoost's | ÷ LightGBM's | ÷ XGBoost's | Fit, s | CatBoost's, s |")
     print("|---|--:|--:|--:|--:|--:|--:|")
     ratios, times = [], []
@@ -77,7 +81,9 @@ def main() -> None:
 
     for name in options.tables:
         task = read(options.folder, name)
-        losses, seconds = np.transpose([measure(each, task) for each in models(task).values()])
+        losses, seconds = np.transpose(
+            [measure(each, task) for each in models(task, settings).values()]
+        )
         ratios.append(losses[0] / losses[1:])
         times.append(seconds[:2])
         show(name, f"{losses[0]:.5g}", ratios[-1], times[-1])

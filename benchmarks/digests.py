@@ -114,6 +114,7 @@ def plain_boosters() -> Fits:
             {"split_method": "approx"},
             {"grow_policy": "symmetric", "split_noise": 1.0},
             {"category_statistics": True, "categorical_features": ["code"]},
+            {"cross_features": ["a", "b"], "blend": [{"max_depth": 2}, {"cross_features": 0}]},
             {"subsample": 0.5, "sampling": "goss", "max_features": 0.5},
             {"subsample": 0.5, "sampling": "mvs", "metrics": ["loss"]},
             {"interaction_cst": {"groups": [["a", "b"], ["shop"]], "unlisted": "unused"}},
