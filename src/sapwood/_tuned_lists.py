@@ -44,7 +44,7 @@ def crosses_argument(text: str, schema: Schema) -> list[tuple[Any, ...]]:
 def blend_text(given: Any) -> Value:
     if given is None or is_auto(given):
         return core_value("blend", given)
-    members = list(given) if _is_list(given) else [None]
+    members: list[Any] = list(given) if _is_list(given) else [None]
     if not all(isinstance(member, Mapping) for member in members):
         raise ValueError(f"blend is {given!r}, but it must be 'auto', None, or a list of dicts.")
     return json.dumps([{str(k): core_value(k, x) for k, x in each.items()} for each in members])
