@@ -59,11 +59,12 @@ def draw_effort() -> Figure:
             is_own = point in levels
             if not is_own:
                 axes.plot(*point, "o", color="#666666")
-            shift = 0, -13 if is_own else 6
-            axes.annotate(name, point, shift, textcoords="offset points", ha="center")
+            shift = 0, -14 if is_own else 6
+            side = "left" if point[0] == max(points.values())[0] else "right"
+            axes.annotate(name, point, shift, textcoords="offset points", ha=side)
         axes.set(title=f"{title} over the tables", xscale="log", ylabel="Loss, over the ensemble's")
         axes.set_xlabel("Seconds for all the tables")
-        axes.margins(0.15, 0.12)
+        axes.margins(0.25, 0.12)
         axes.spines[["top", "right"]].set_visible(False)
     return figure
 

@@ -187,6 +187,11 @@ const Trial& Trials::best(const Parameters& fixed) {
   return *(best_[fixed] = &blend(winner, std::move(pool)));
 }
 
+const Trial& Trials::best_alone() {
+  Pool tried;
+  return best_alone({}, tried);
+}
+
 // The candidates that overfit least come first, and a later one must clearly beat them.
 const Trial& Trials::best_alone(const Parameters& fixed, Pool& tried) {
   const Trial* best = tried.emplace_back(&first(fixed));
@@ -348,18 +353,20 @@ Trial Trials::run(Parameters candidate, double rate, Limits limits) {
     const size_t round = trial.curve.size();
     if (round <= std::max<size_t>(limits.least, 1) || loss < trial.loss) trial.loss = loss;
     if (round == 1 || loss <= trial.loss + tolerance * std::abs(trial.loss)) trial.rounds = round;
-    if (keeps_scores_ && (trial.rounds == round || limits.replays)) folds.pin_scores();
+    if (keeps_scores_ && trial.rounds == round && !limits.replays) folds.pin_scores();
     rows_.setup.job.progress({round, limits.most, folds.metrics(), true});
     is_over = is_late() || folds.finished() ||
               (limits.replays ? loss > kSoaringLoss * trial.loss
                               : double(round - trial.rounds) >= patience);
   }
-  for (const BoostingRun& run : folds.runs()) run.add_predictions(trial.predictions);
   if (keeps_scores_ && !limits.replays) {
     for (const BoostingRun& run : folds.runs()) trial.scores.push_back(run.booster().kept_scores());
     trial.nodes = nodes_of(folds.runs()[0].booster().model(), trial.rounds);
     if (!held_out_loss_) held_out_loss_.emplace(rows_.context, folds, weights);
   }
+  // The final fit goes on past the best round, so the last round's errors are more like its own.
+  if (keeps_scores_) folds.pin_scores();
+  for (const BoostingRun& run : folds.runs()) run.add_predictions(trial.predictions);
   const double constant =
       mean([&](const Booster& each) { return constant_score(rows_.context, each).value_or(kNaN); });
   if (!std::isnan(constant)) trial.constant_score = constant;

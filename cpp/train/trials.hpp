@@ -25,10 +25,8 @@ struct Trial {
   std::string metric = {};
   std::vector<double> curve = {};  // the metric after each round
   std::optional<double> constant_score = {};
-  // Both after the best round, or in a replay after the last. The scores are kept only for
-  // blending.
-  HeldOutPredictions predictions = {};
-  FoldScores scores = {};
+  HeldOutPredictions predictions = {};  // after the last round
+  FoldScores scores = {};               // after the best, if it may join a blend
 
   // Adds the metric after this many rounds, and what it compares with.
   void record(size_t round, Parameters& findings) const;
@@ -53,6 +51,9 @@ class Trials {
   // `fixed` is added to each candidate. No trial is run twice.
   const Trial& first(const Parameters& fixed = {});
   const Trial& best(const Parameters& fixed = {});
+
+  // The winner before any blend or cross features.
+  const Trial& best_alone();
 
   // Its best round comes after any "cold_start_rounds" that the candidate has.
   const Trial& trial(Parameters candidate);

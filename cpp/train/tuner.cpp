@@ -7,6 +7,7 @@
 #include "train/related_rows.hpp"
 #include "train/setting_text.hpp"
 #include "train/trials.hpp"
+#include "train/tuned_lists.hpp"
 #include "train/tuner_rows.hpp"
 
 namespace sapwood::train {
@@ -118,12 +119,13 @@ class Tuner {
   };
 
   // If the first candidate already does this much harm, the others are not tried.
-  Replay replay(Scheme& strict, double enough_harm) {
+  // `chosen` stands in for the winner.
+  Replay replay(Scheme& strict, double enough_harm, const Trial* chosen = nullptr) {
     const Trial& first = current_->trials.first();
     Trial own = strict.trials.replay(first);
     const double least = own.loss, if_stopped = first.curve[own.rounds - 1];
     const bool is_enough = excess(own.curve.back(), least) > enough_harm;
-    const Trial& best = is_enough ? first : current_->trials.best();
+    const Trial& best = is_enough ? first : chosen ? *chosen : current_->trials.best();
     if (&best != &first) own = strict.trials.replay(best);
     const double harm = excess(own.curve.back(), std::min(least, own.loss));
     return {std::move(own), harm, excess(if_stopped, best.loss)};
@@ -174,10 +176,18 @@ class Tuner {
     if (groups.id != kNone && test_id(strict, groups.id)) return;
     if (groups.are_large()) return;
     // A later candidate may serve known groups far better, and be honest about new ones too.
-    auto [trial, harm, regret] = replay(strict, groups.key.empty() ? kHarm : kInfinity);
-    const bool is_harmful =
-        harm > kHarmIfUnclear || (groups.is_clear && harm > kHarm && regret < kMostRegret * harm);
-    is_harmful ? switch_to(strict) : take_errors(strict, std::move(trial));
+    Replay found = replay(strict, groups.key.empty() ? kHarm : kInfinity);
+    const auto is_harmful = [&] {
+      return found.harm > kHarmIfUnclear ||
+             (groups.is_clear && found.harm > kHarm && found.regret < kMostRegret * found.harm);
+    };
+    // So may the best single booster, if it is only a blend's other members that memorise.
+    if (is_harmful() && found.trial.candidate.contains(kBlendSetting)) {
+      const Trial& alone = current_->trials.best_alone();
+      found = replay(strict, kInfinity, &alone);
+      if (!is_harmful()) winner_ = &alone;
+    }
+    is_harmful() ? switch_to(strict) : take_errors(strict, std::move(found.trial));
   }
 
   // An id tells known entities from new ones, so one model can serve both. It returns false if new
